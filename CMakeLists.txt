@@ -1,0 +1,50 @@
+cmake_minimum_required(VERSION 3.21)
+project(tumble VERSION 0.1.0 LANGUAGES C DESCRIPTION "A multithreaded rigid-body physics server")
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
+
+option(TUMBLE_WERROR "Treat compiler warnings as errors" OFF)
+option(TUMBLE_TESTS "Build the tests and benchmarks" ON)
+set(TUMBLE_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
+
+# Fused multiply-add rounds differently, so it would give each instruction set its own results.
+add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-psabi)
+add_compile_definitions(_GNU_SOURCE TUMBLE_VERSION="${PROJECT_VERSION}")
+if(TUMBLE_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(TUMBLE_SANITIZE)
+  add_compile_options(-fsanitize=${TUMBLE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${TUMBLE_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+
+# A static library of every source under `folder`. Headers are included by their path from the top of the
+# project, through a link that only this target and its dependants see: an include that points the wrong way fails.
+function(tumble_library target folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.[ch])
+  list(FILTER sources EXCLUDE REGEX "(/main|_lanes)\\.c$")
+  add_library(${target} STATIC ${sources})
+  set_target_properties(${target} PROPERTIES LINKER_LANGUAGE C)
+  set(view ${PROJECT_BINARY_DIR}/include/${target})
+  get_filename_component(parent ${view}/${folder} DIRECTORY)
+  file(MAKE_DIRECTORY ${parent})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${view}/${folder} SYMBOLIC)
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${view}>)
+  target_link_libraries(${target} PUBLIC ${ARGN})
+endfunction()
+
+add_subdirectory(core)
+if(TUMBLE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

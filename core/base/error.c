@@ -1,0 +1,13 @@
+#include "core/base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+bool tum_fail(tum_error *error, tum_status status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    error->status = status;
+    vsnprintf(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+    return false;
+}

@@ -1,0 +1,13 @@
+// The range of every number that a world holds.
+#pragma once
+
+#define TUM_MAX_COORDINATE 1e7 // m
+#define TUM_MIN_SIZE 1e-3      // m
+#define TUM_MAX_SIZE 1e5       // m
+#define TUM_MIN_MASS 1e-6      // kg
+#define TUM_MAX_MASS 1e15      // kg
+#define TUM_MAX_FORCE 1e18     // N, N m, N s or N m s
+#define TUM_MAX_SPEED 1e4      // m/s
+#define TUM_MAX_SPIN 1e3       // rad/s
+
+enum { TUM_MAX_NAME_BYTES = 128, TUM_MAX_DATA_BYTES = 1024 };

@@ -1,0 +1,41 @@
+// Allocation and growable arrays. Limits keep requests sane, so running out of memory ends the process.
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+// Zeroed. Release with free().
+void *tum_alloc(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
+// Zeroed and aligned to a cache line. Release with free().
+void *tum_alloc_aligned(size_t size) __attribute__((returns_nonnull, malloc));
+void *tum_copy(const void *data, size_t size) __attribute__((returns_nonnull, malloc));
+
+// Zero is an empty array. Items are aligned to a cache line, move when it grows, and start uninitialised.
+#define TUM_ARRAY(type)                                                                                                \
+    struct {                                                                                                           \
+        type *items;                                                                                                   \
+        uint32_t count, capacity;                                                                                      \
+    }
+
+typedef TUM_ARRAY(uint32_t) tum_indices;
+
+void *tum_array_grow(void *items, uint32_t count, uint32_t *capacity, size_t wanted, size_t item_size)
+    __attribute__((returns_nonnull));
+
+#define array_reserve(array, wanted)                                                                                   \
+    ((wanted) > (array)->capacity                                                                                      \
+         ? (void)((array)->items = tum_array_grow((array)->items, (array)->count, &(array)->capacity, (wanted),        \
+                                                  sizeof *(array)->items))                                             \
+         : (void)0)
+#define array_resize(array, wanted) (array_reserve(array, wanted), (void)((array)->count = (wanted)))
+// Appends an uninitialised item and gives its address.
+#define array_add(array) (array_reserve(array, (array)->count + 1), &(array)->items[(array)->count++])
+#define array_push(array, ...)                                                                                         \
+    do {                                                                                                               \
+        array_reserve(array, (array)->count + 1);                                                                      \
+        (array)->items[(array)->count] = (__VA_ARGS__);                                                                \
+        (array)->count++;                                                                                              \
+    } while (0)
+#define array_free(array) (free((array)->items), (array)->items = NULL, (void)((array)->count = (array)->capacity = 0))
+
+#define TUM_COUNT_OF(fixed_array) (sizeof(fixed_array) / sizeof((fixed_array)[0]))

@@ -1,0 +1,34 @@
+// The worker pool: posted jobs, and loops that any idle worker helps with.
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct tum_pool tum_pool;
+
+// Lives in the caller's own struct, and must stay there until `run` is called.
+typedef struct tum_job {
+    void (*run)(struct tum_job *job);
+    struct tum_job *next;
+} tum_job;
+
+// Starts `workers` threads; 0 is allowed if no job is ever posted.
+tum_pool *tum_pool_create(uint32_t workers);
+// Runs the jobs still posted, then joins the workers.
+void tum_pool_destroy(tum_pool *pool);
+
+// From any thread. A free worker takes urgent jobs first, then the others, and only then helps with a loop; one that
+// is helping leaves between two items to take a job. Every few urgent jobs, another gets its turn.
+void tum_pool_post(tum_pool *pool, tum_job *job, bool urgent);
+
+// One more than the largest `worker` that a loop's body can be given. `pool` may be NULL.
+uint32_t tum_pool_width(const tum_pool *pool);
+
+typedef void tum_loop_body(void *context, uint32_t item, uint32_t worker);
+
+// Calls `body` for each item below `count`, and returns when all are done. The caller works too, so it never waits
+// for a particular worker. Call it from a job or from outside the pool, from many threads at once, but not from
+// another loop's body. No two calls of one loop run at once with the same `worker`. A NULL pool runs it in place.
+void tum_parallel_for(tum_pool *pool, uint32_t count, tum_loop_body *body, void *context);
+
+// The cores that this process may use.
+uint32_t tum_usable_cores(void);

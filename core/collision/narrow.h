@@ -1,0 +1,63 @@
+// What two shapes do to each other: contacts, times of impact, rays, sweeps and overlaps.
+//
+// Everything is in world axes, relative to an origin that the caller picks near the smaller shape. The functions
+// are pure: they allocate nothing, and give the same bits on every platform.
+#pragma once
+#include "core/shapes/shape.h"
+
+// A shape at the start of a tick, and its motion through it: the centre travels in a line while it turns steadily.
+typedef struct {
+    const tum_shape *shape;
+    pose pose;  // of the shape's frame
+    v3 center;  // of mass
+    v3 travel;  // of the centre
+    v3 turn;    // rotation vector, about the centre
+    bool solid; // a mesh is its solid (dynamic bodies), not a two-sided surface
+} tum_collider;
+
+enum { TUM_MANIFOLD_POINTS = 4, TUM_MAX_MANIFOLDS = 16 };
+
+// A patch of contact with one normal. The solver keeps each point's
+//     separation + normal . (travel_a + turn_a x arm_a - travel_b - turn_b x arm_b)
+// from going below zero through the tick, where arm_b = arm_a + offset.
+typedef struct {
+    v3 normal; // unit, from b to a
+    v3 offset; // centre of a less centre of b, at the moment that the arms describe
+    uint32_t count;
+    struct {
+        v3 arm;           // from a's centre to the point of contact
+        float separation; // at the start of the tick; negative where they overlap
+    } points[TUM_MANIFOLD_POINTS];
+} tum_manifold;
+
+// Carried from one tick to the next for a pair, and saved with it. Zero at first. Any bits are safe.
+typedef struct {
+    uint32_t words[2];
+} tum_pair_hint;
+
+typedef struct {
+    uint32_t count;
+    float clearance; // with no manifolds: a lower bound on the distance at the start of the tick, or 0
+    bool swept;      // a manifold was taken later in the tick, so it must not be kept for the next
+    tum_manifold manifolds[TUM_MAX_MANIFOLDS];
+} tum_contacts;
+
+// Finds where two shapes are within `margin` now, or will come within it during the tick. A gap that closes in the
+// tick is described as at the moment of impact; a near miss gives no plane that the motion crosses.
+void tum_collide(const tum_collider *a, const tum_collider *b, float margin, tum_pair_hint *hint, tum_contacts *out);
+
+// The fraction of the tick, up to 1, for which the two can move before they sink `depth` further into each other
+// than they start (or than touching). This is the net under the solver: it stops tunnelling, by travel or by spin.
+float tum_time_of_impact(const tum_collider *a, const tum_collider *b, float depth);
+
+typedef struct {
+    float distance;
+    v3 point;
+    v3 normal; // of the surface hit, facing the ray or the swept shape
+} tum_cast_hit;
+
+// These three read only `shape`, `pose` and `solid`. `direction` is a unit vector. Starting inside a solid hits at 0.
+bool tum_cast_ray(const tum_collider *target, v3 origin, v3 direction, float distance, tum_cast_hit *hit);
+bool tum_cast_shape(const tum_collider *target, const tum_collider *moving, v3 direction, float distance,
+                    tum_cast_hit *hit);
+bool tum_shapes_overlap(const tum_collider *a, const tum_collider *b);

@@ -1,0 +1,94 @@
+// Shapes: immutable, counted references that any number of bodies, worlds and threads may share.
+#pragma once
+#include "core/base/archive.h"
+#include "core/base/error.h"
+#include "core/base/maths.h"
+
+typedef enum {
+    TUM_SPHERE,
+    TUM_CAPSULE,
+    TUM_BOX,
+    TUM_CYLINDER,
+    TUM_HULL,
+    TUM_PLANE,
+    TUM_MESH,
+    TUM_HEIGHTFIELD,
+    TUM_COMPOUND,
+    TUM_SHAPE_TYPES
+} tum_shape_type;
+
+typedef struct tum_shape tum_shape;
+
+typedef struct {
+    tum_shape *shape;
+    pose pose;
+} tum_shape_part;
+
+// Only the fields of `type` are read. Lists are copied.
+typedef struct {
+    tum_shape_type type;
+    double radius, height; // sphere, capsule, cylinder; the height is the total, along Y
+    dv3 size;              // box: full lengths
+    const dv3 *points;     // hull: points; mesh: vertices
+    uint32_t point_count;
+    const uint32_t *triangles; // mesh: three indices each
+    uint32_t triangle_count;
+    dv3 scale;            // hull, mesh: negative mirrors; all zero means 1
+    const float *heights; // height field: x runs fastest
+    uint32_t count_x, count_z;
+    double spacing_x, spacing_z;
+    const tum_shape_part *parts; // compound
+    uint32_t part_count;
+} tum_shape_def;
+
+// At a density of 1 kg/m^3, in the shape's frame.
+typedef struct {
+    double volume; // 0 for a shape that can't be dynamic
+    dv3 center;
+    double inertia[9]; // row by row, about the centre
+    dv3 moments;       // principal, about the x, y and z of `axes`
+    quat axes;         // from the principal frame to the shape's; the identity if the tensor is diagonal
+} tum_mass;
+
+// What had to be mended to find a mesh's solid.
+typedef struct {
+    uint32_t welded_vertices, degenerate_triangles, duplicate_triangles, flipped_triangles, capped_holes,
+        overlapping_shells;
+} tum_repairs;
+
+struct tum_shape {
+    tum_shape_type type;
+    float radius;       // sphere, capsule, cylinder
+    float half_height;  // capsule: of its core segment; cylinder: of its side
+    v3 half;            // box
+    aabb bounds;        // a plane's reach past the coordinate range
+    float outer_radius; // from mass.center to the farthest point
+    float thickness;    // about the width of its thinnest solid part: what a sweep must not step over
+    tum_mass mass;
+    tum_repairs repairs;
+    uint64_t hash; // of its definition
+    _Atomic uint32_t references;
+};
+
+// Checks and cooks a definition, which takes a while for a large mesh. The caller holds one reference.
+tum_shape *tum_shape_create(const tum_shape_def *def, tum_error *error);
+tum_shape *tum_shape_retain(tum_shape *shape);
+void tum_shape_release(tum_shape *shape);
+
+// Cooks what a shape needs to be dynamic, once, or says why it can't be. Slow for a mesh, so do it off the tick
+// first. Safe from many threads at once.
+bool tum_shape_make_solid(tum_shape *shape, tum_error *error);
+// Whether tum_shape_make_solid would return at once.
+bool tum_shape_solid_is_settled(const tum_shape *shape);
+// Planes, height fields and compounds that hold them.
+bool tum_shape_is_static_only(const tum_shape *shape);
+
+// A definition that gives this shape again, with any scale applied. Its lists live as long as the shape.
+tum_shape_def tum_shape_describe(const tum_shape *shape);
+
+// Writes a shape, or reads and validates one (NULL on a fault), so that it collides with the same bits as before.
+// `solid` includes what tum_shape_make_solid cooked; without it the bytes don't depend on whether that has run.
+void tum_shape_archive(tum_archive *archive, tum_shape **shape, bool solid);
+
+// Principal moments and axes of a symmetric tensor; the axes are the identity if it is diagonal.
+void tum_principal_axes(const double tensor[9], dv3 *moments, quat *axes);

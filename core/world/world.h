@@ -1,0 +1,211 @@
+// A world of rigid bodies: the whole of the core's interface.
+//
+// One thread uses a world at a time; functions that take it as const may run on many at once. The same calls give
+// the same bits on any thread count and instruction set, and reads never affect later steps. A refused call changes
+// nothing. Pointers that it hands out last until the next change.
+#pragma once
+#include "core/base/pool.h"
+#include "core/dynamics/definitions.h"
+
+typedef struct tum_world tum_world;
+
+typedef enum { TUM_SIMD_AUTO, TUM_SIMD_BASELINE, TUM_SIMD_AVX2 } tum_simd;
+
+// What AUTO means on this processor.
+tum_simd tum_best_simd(void);
+
+// How a world runs. None of it is saved, and none of it changes results.
+typedef struct {
+    tum_pool *pool; // or NULL
+    tum_simd simd;
+    uint64_t (*now_ns)(void); // or NULL; times the phases
+    uint32_t max_bodies, max_joints, max_shapes;
+    uint32_t max_pushes, max_pushes_per_sender; // pending and lasting forces, impulses and moves
+} tum_world_config;
+
+tum_world_config tum_default_world_config(void);
+tum_world *tum_world_create(const tum_world_config *config);
+void tum_world_destroy(tum_world *world);
+
+const tum_settings *tum_world_settings(const tum_world *world);
+bool tum_world_configure(tum_world *world, const tum_settings *settings, tum_error *error);
+
+// Bytes that the host keeps with the world, saved and hashed with it: the settings that are no physics.
+void tum_world_set_annex(tum_world *world, const void *data, size_t size);
+const void *tum_world_annex(const tum_world *world, size_t *size);
+
+// ---- Stepping
+
+enum { TUM_PHASES = 9 };
+extern const char *const tum_phase_names[TUM_PHASES];
+
+typedef struct {
+    uint64_t tick;
+    uint32_t bodies, awake, joints, contacts, pushes;
+    uint64_t dropped_pairs;        // in crowds past the cap on pairs per body, since it was made or loaded
+    uint64_t phase_ns[TUM_PHASES]; // of the last step
+} tum_world_stats;
+
+void tum_world_step(tum_world *world);
+uint64_t tum_world_tick(const tum_world *world);
+tum_world_stats tum_world_statistics(const tum_world *world);
+// The last step's events, in a deterministic order.
+const tum_event *tum_world_events(const tum_world *world, uint32_t *count);
+
+// ---- Saving
+
+// Release the result with free().
+void *tum_world_save(const tum_world *world, size_t *size);
+// `data` is untrusted. Senders' pushes are still there: see tum_world_drop_all_senders.
+tum_world *tum_world_load(const tum_world_config *config, const void *data, size_t size, tum_error *error);
+// Of all that a save holds.
+uint64_t tum_world_hash(const tum_world *world);
+
+// ---- Shapes. A body's unnamed shape gets a name that starts with '#', and goes with its last body.
+
+// Takes a reference. Defining a name again as the same shape is no error; as another, even after removal, it is.
+bool tum_world_define_shape(tum_world *world, const char *name, tum_shape *shape, tum_error *error);
+// Refused while a body uses it.
+bool tum_world_remove_shape(tum_world *world, const char *name, tum_error *error);
+tum_shape *tum_world_find_shape(const tum_world *world, const char *name);
+
+// ---- Bodies
+
+// Whether `count` more bodies fit.
+bool tum_world_has_room(const tum_world *world, uint64_t count, tum_error *error);
+// Whether tum_body_create would take this, room aside: check every definition of a command, then create.
+bool tum_body_check(const tum_world *world, const tum_body_def *def, tum_error *error);
+tum_id tum_body_create(tum_world *world, const tum_body_def *def, tum_error *error);
+bool tum_body_remove(tum_world *world, tum_id id, tum_error *error);
+// Give it what tum_body_describe gave, edited. What is unchanged keeps its exact state.
+bool tum_body_update(tum_world *world, tum_id id, const tum_body_def *def, tum_error *error);
+
+tum_id tum_body_named(const tum_world *world, const char *name);
+// These return false for an unknown id.
+bool tum_body_read(const tum_world *world, tum_id id, tum_body_state *state);
+bool tum_body_describe(const tum_world *world, tum_id id, tum_body_def *def);
+
+// What a definition comes to. Static and kinematic bodies report what they would weigh, or zero.
+typedef struct {
+    double mass, inertia[9], world_inertia[9];
+    v3 center_of_mass;
+    float max_force, max_impulse;
+    bool grounded;
+} tum_body_facts;
+bool tum_body_examine(const tum_world *world, tum_id id, tum_body_facts *facts);
+
+// What a client is told of a body, and what decides who sees it.
+typedef struct {
+    const char *shape_name, *name, *owner;
+    const void *data;
+    uint32_t data_size;
+    tum_motion motion;
+    const tum_shape *shape;
+} tum_body_entry;
+bool tum_body_identify(const tum_world *world, tum_id id, tum_body_entry *entry);
+
+// Writes every id, ascending. `ids` has room for tum_world_statistics().bodies.
+void tum_world_list_bodies(const tum_world *world, tum_id *ids);
+// The bodies that may have moved in the last step, in no order: `first + count` is at most the statistics' `awake`.
+void tum_world_read_awake(const tum_world *world, uint32_t first, uint32_t count, tum_body_state *states);
+
+enum {
+    TUM_CHANGE_CREATED = 1,
+    TUM_CHANGE_REMOVED = 2,
+    TUM_CHANGE_TELEPORTED = 4,
+    TUM_CHANGE_ENTRY = 8,  // its tum_body_entry
+    TUM_CHANGE_STATE = 16, // a command changed its state, or it fell asleep
+};
+
+typedef struct {
+    tum_id id;
+    uint32_t index, what;
+} tum_change;
+
+// All that has happened since the last call and that tum_world_read_awake doesn't show, each body once, in the order
+// of their first changes. The first call starts the record and gives nothing; from then on, call it every tick.
+const tum_change *tum_world_take_changes(tum_world *world, uint32_t *count);
+
+// ---- Pushes: forces, impulses and moves
+
+typedef enum { TUM_PUSH_FORCE, TUM_PUSH_IMPULSE, TUM_PUSH_MOVE, TUM_PUSH_WALK } tum_push_type;
+typedef enum { TUM_AT_CENTER, TUM_AT_WORLD_POINT, TUM_AT_LOCAL_POINT } tum_push_place;
+
+typedef struct {
+    tum_push_type type;
+    tum_id body;
+    uint64_t sender;  // any number but 0 that names a connection; 0 never leaves
+    bool capped;      // a player's: held to the body's max_force, max_impulse, max_speed and max_jump
+    uint64_t at_tick; // acts in the step that produces this tick; 0 or past: the next. At most 2 s ahead.
+    uint32_t ticks;   // how long a force, move or walk lasts; 0 is until replaced (not for a move)
+
+    v3 linear, angular; // force and torque; impulse and angular impulse; a walk's velocity
+    tum_push_place place;
+    dv3 point; // of a force or impulse; the position that a move arrives at
+    bool local_frame;
+    const char *key; // of a force, or NULL
+
+    bool has_position, has_rotation; // of a move
+    quat rotation;
+    bool has_yaw; // of a walk: `character.move`
+    float yaw, jump;
+} tum_push;
+
+// An impulse with no at_tick changes the velocity at once.
+bool tum_world_push(tum_world *world, const tum_push *push, tum_error *error);
+// Ends a sender's lasting forces, moves and walks, started or not. Its one-tick pushes still act.
+void tum_world_drop_sender(tum_world *world, uint64_t sender);
+void tum_world_drop_all_senders(tum_world *world);
+void tum_world_explode(tum_world *world, dv3 position, double radius, double impulse);
+
+// ---- Joints
+
+bool tum_world_has_joint_room(const tum_world *world, uint64_t count, tum_error *error);
+bool tum_joint_check(const tum_world *world, const tum_joint_def *def, tum_error *error);
+tum_id tum_joint_create(tum_world *world, const tum_joint_def *def, tum_error *error);
+bool tum_joint_remove(tum_world *world, tum_id id, tum_error *error);
+// Reads only `name`, `owner` and `options`.
+bool tum_joint_update(tum_world *world, tum_id id, const tum_joint_def *def, tum_error *error);
+tum_id tum_joint_named(const tum_world *world, const char *name);
+
+typedef struct {
+    tum_joint_def def; // with every anchor, and the axis, as they are now
+    float value;
+    v3 force, torque; // on `a`; the torque is about its anchor
+} tum_joint_facts;
+bool tum_joint_examine(const tum_world *world, tum_id id, tum_joint_facts *facts);
+
+// ---- Queries. They refresh search structures, so they take the world as changeable.
+
+typedef struct {
+    uint32_t mask;
+    const tum_id *ignore; // ascending
+    uint32_t ignore_count;
+    bool sensors, has_past_tick;
+    double past_tick;
+    bool (*visible)(void *context, tum_id id); // or NULL
+    void *context;
+    uint64_t *work_left; // or NULL; counts down by about one for each body tried, and TUM_LIMIT follows at 0
+} tum_query_filter;
+
+typedef struct {
+    dv3 origin;
+    v3 direction; // of any length but 0
+    double distance;
+} tum_ray;
+
+typedef struct {
+    tum_id body; // 0 for a miss
+    double distance;
+    dv3 point;
+    v3 normal;
+} tum_hit;
+
+bool tum_world_cast_rays(tum_world *world, const tum_query_filter *filter, const tum_ray *rays, uint32_t count,
+                         tum_hit *hits, tum_error *error);
+// The shape's frame starts at the ray's origin.
+bool tum_world_sweep(tum_world *world, const tum_query_filter *filter, const tum_shape *shape, quat rotation,
+                     const tum_ray *path, tum_hit *hit, tum_error *error);
+// `ids` ascend, and last until the next query or change.
+bool tum_world_overlap(tum_world *world, const tum_query_filter *filter, const tum_shape *shape, dv3 position,
+                       quat rotation, const tum_id **ids, uint32_t *count, tum_error *error);
