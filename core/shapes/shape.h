@@ -3,6 +3,20 @@
 #include "core/base/archive.h"
 #include "core/base/error.h"
 #include "core/base/maths.h"
+#include "core/shapes/convex.h"
+#include "core/shapes/heightfield.h"
+#include "core/shapes/pieces.h"
+#include "core/shapes/surface.h"
+
+enum {
+    TUM_MAX_TRIANGLES = 8000000,
+    TUM_MAX_MESH_VERTICES = 3 * TUM_MAX_TRIANGLES,
+    TUM_MAX_DYNAMIC_TRIANGLES = 500000, // in all the meshes of one dynamic shape
+    TUM_MAX_HULL_POINTS = TUM_MAX_MESH_VERTICES,
+    TUM_MAX_HEIGHTS = 8193 * 8193,
+    TUM_MAX_COMPOUND_DEPTH = 8,
+    TUM_MAX_PIECES = 65536, // a compound's parts, counted at every depth
+};
 
 typedef enum {
     TUM_SPHERE,
@@ -16,8 +30,6 @@ typedef enum {
     TUM_COMPOUND,
     TUM_SHAPE_TYPES
 } tum_shape_type;
-
-typedef struct tum_shape tum_shape;
 
 typedef struct {
     tum_shape *shape;
@@ -68,7 +80,20 @@ struct tum_shape {
     tum_repairs repairs;
     uint64_t hash; // of its definition
     _Atomic uint32_t references;
+
+    tum_convex *convex;           // box, hull
+    tum_surface *surface;         // mesh
+    tum_heightfield *heightfield; // height field
+    tum_pieces *pieces;           // compound
+    tum_pieces *_Atomic solid;    // mesh, compound: set by tum_shape_make_solid
+    struct tum_shape_source *source;
 };
+
+// What a shape collides as, if that is a list of pieces: a compound, or a mesh that is `solid`. Otherwise NULL.
+// With `solid`, tum_shape_make_solid must have succeeded.
+static inline const tum_pieces *tum_shape_pieces(const tum_shape *shape, bool solid) {
+    return solid ? shape->solid : shape->pieces;
+}
 
 // Checks and cooks a definition, which takes a while for a large mesh. The caller holds one reference.
 tum_shape *tum_shape_create(const tum_shape_def *def, tum_error *error);

@@ -1,0 +1,59 @@
+// A convex polyhedron: a box, a hull, or one piece of a mesh's solid.
+#pragma once
+#include "core/base/maths.h"
+
+enum {
+    TUM_MAX_CONVEX_VERTICES = 1024,
+    TUM_CONVEX_PADDING = 8, // the columns' length is a multiple of this
+};
+
+// Points with dot(normal, point) > offset are outside.
+typedef struct {
+    v3 normal;
+    float offset;
+} tum_plane;
+
+// A range of `corners`, anticlockwise from outside. Coplanar triangles are merged, so a face may be any size.
+typedef struct {
+    uint16_t first, count;
+} tum_face;
+
+// `faces[0]` runs along it from `vertices[0]` to `vertices[1]`, and `faces[1]` the other way.
+typedef struct {
+    uint16_t vertices[2], faces[2];
+} tum_edge;
+
+// One allocation, lists included. Release with free().
+typedef struct {
+    uint32_t vertex_count, padded_count, face_count, edge_count;
+    const float *x, *y, *z; // the vertices again, 32-byte aligned, and padded with copies of vertex 0
+    const v3 *vertices;
+    const tum_plane *planes; // by face; no vertex is outside one
+    const tum_face *faces;
+    const uint16_t *corners;      // vertex indices
+    const uint16_t *corner_edges; // by corner: the edge from it to its face's next corner
+    const tum_edge *edges;
+    // Links first_link[v] up to first_link[v + 1] are the edges at vertex v: their far ends, and a face each, so
+    // that every face at v comes once.
+    const uint16_t *first_link, *link_vertices, *link_faces;
+    v3 center;          // well inside
+    float inner_radius; // from `center` to the nearest face
+    float outer_radius; // from `center` to the farthest vertex
+} tum_convex;
+
+static inline float tum_plane_distance(tum_plane plane, v3 point) { return v3_dot(plane.normal, point) - plane.offset; }
+
+// The vertex farthest along `direction`, by walking uphill from `start`. Beyond about 100 vertices this beats a scan
+// of the columns.
+static inline uint32_t tum_convex_climb(const tum_convex *convex, v3 direction, uint32_t start) {
+    uint32_t best = start, from;
+    float height = v3_dot(convex->vertices[best], direction);
+    do {
+        from = best;
+        for (uint32_t link = convex->first_link[from]; link < convex->first_link[from + 1]; link++) {
+            float next = v3_dot(convex->vertices[convex->link_vertices[link]], direction);
+            if (next > height) height = next, best = convex->link_vertices[link];
+        }
+    } while (best != from);
+    return best;
+}

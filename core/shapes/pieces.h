@@ -1,0 +1,24 @@
+// A shape as a flat list of simpler ones: a compound's parts at every depth, or the convex pieces of a mesh's solid.
+#pragma once
+#include "core/shapes/bvh.h"
+
+typedef struct tum_shape tum_shape;
+
+typedef struct {
+    // Never a compound. In a solid list it is convex: a sphere, capsule, box, cylinder or hull. In a compound's plain
+    // list it may also be a plane, a height field or a mesh's surface.
+    const tum_shape *shape;
+    pose pose;   // in the whole shape's frame
+    aabb bounds; // likewise
+    // For a box or hull, by face, or NULL: whether other pieces cover the face, so that it is a cut inside the whole
+    // and nothing outside can touch it.
+    const uint8_t *buried;
+} tum_piece;
+
+typedef struct {
+    uint32_t count;
+    tum_piece *items; // in the tree's order
+    tum_bvh bvh;      // one piece a leaf
+    float thickness;  // of the thinnest
+    uint8_t *flags;   // what `buried` points into
+} tum_pieces;

@@ -1,0 +1,50 @@
+// A mesh as a two-sided surface of triangles, for static and kinematic bodies.
+#pragma once
+#include "core/shapes/bvh.h"
+
+// A triangle with what lies beyond its edges. Its front is the side from which the corners run anticlockwise;
+// neighbours need not agree on that. Edge e runs from corner e to corner (e + 1) % 3.
+typedef struct {
+    v3 corners[3];
+    // The far corner of the triangle across each edge. For an open edge it is this triangle's own far corner, as
+    // though the surface folded right back.
+    v3 wings[3];
+    // Bit e: edge e is a ridge seen from the front. Bit 3 + e: seen from the back. An open edge is both. An edge that
+    // is flat or a valley from one side can't be touched from there, except as part of a face.
+    uint32_t ridges;
+} tum_triangle;
+
+enum { TUM_RIDGE_FRONT = 1, TUM_RIDGE_BACK = 8 }; // shift left by the edge
+
+// The sine of the least bend that makes a ridge.
+#define TUM_RIDGE_SINE 1e-3f
+
+// TUM_RIDGE_FRONT, TUM_RIDGE_BACK or 0 for the edge from `a` to `b` of a triangle with this normal, of any length.
+static inline uint32_t tum_edge_ridge(v3 a, v3 b, v3 normal, v3 wing) {
+    v3 unit = v3_normalize_or(normal, (v3){0, 0, 0}), along = v3_normalize_or(v3_sub(b, a), (v3){0, 0, 0});
+    v3 reach = v3_sub(wing, a);
+    float rise = v3_dot(reach, unit), out = v3_dot(reach, v3_cross(along, unit));
+    if (fabsf(rise) > TUM_RIDGE_SINE * fabsf(out)) return rise < 0 ? TUM_RIDGE_FRONT : TUM_RIDGE_BACK;
+    return out > 0 ? 0 : TUM_RIDGE_FRONT | TUM_RIDGE_BACK;
+}
+
+typedef struct {
+    uint32_t vertex_count, triangle_count;
+    v3 *vertices;           // welded
+    uint32_t (*corners)[3]; // by triangle, in the tree's order; none is degenerate or repeated
+    uint32_t (*wings)[3];
+    uint8_t *ridges;
+    tum_bvh bvh;
+} tum_surface;
+
+static inline void tum_surface_corners(const tum_surface *surface, uint32_t triangle, v3 corners[3]) {
+    for (int k = 0; k < 3; k++) corners[k] = surface->vertices[surface->corners[triangle][k]];
+}
+
+static inline tum_triangle tum_surface_triangle(const tum_surface *surface, uint32_t triangle) {
+    tum_triangle out;
+    tum_surface_corners(surface, triangle, out.corners);
+    for (int k = 0; k < 3; k++) out.wings[k] = surface->vertices[surface->wings[triangle][k]];
+    out.ridges = surface->ridges[triangle];
+    return out;
+}
