@@ -44,6 +44,7 @@ function(tumble_library target folder)
 endfunction()
 
 add_subdirectory(core)
+add_subdirectory(protocol)
 if(TUMBLE_TESTS)
   enable_testing()
   add_subdirectory(tests)

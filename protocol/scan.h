@@ -1,0 +1,49 @@
+// Finds where a MessagePack-RPC message ends, without allocating, and refuses a bad one at the first header that
+// shows it. Only a message that has passed is safe to give to msgpack_unpack, which allocates from claimed counts.
+#pragma once
+#include <stdint.h>
+
+#include "protocol/errors.h"
+
+enum { TUM_PROTOCOL_VERSION = 1, TUM_MAX_DEPTH = 32, TUM_MAX_REPLY_DEPTH = 48 };
+
+typedef enum { TUM_REQUEST, TUM_RESPONSE, TUM_NOTIFICATION } tum_message_kind;
+
+typedef struct {
+    uint64_t max_bytes, max_values;
+    bool from_server; // responses in place of requests, and room to wrap a body's `data`
+} tum_message_limits;
+
+#define TUM_ADMIN_LIMITS ((tum_message_limits){.max_bytes = 256u << 20, .max_values = 4u << 20})
+#define TUM_GUEST_LIMITS ((tum_message_limits){.max_bytes = 64u << 10, .max_values = 64u << 10})
+
+// What a message says of itself. Offsets count from its first byte.
+typedef struct {
+    tum_message_kind kind;
+    uint64_t id;                     // of a request or response
+    uint32_t method_at, method_size; // of a request or notification
+    uint32_t payload_at;             // its array of params; a response's error, which its result follows
+} tum_envelope;
+
+// Zero it before each message.
+typedef struct {
+    uint64_t size;         // bytes passed, or skipped in advance; the message's length once it is done
+    uint64_t values, owed; // values passed; those that open containers have promised
+    uint32_t depth, length;
+    uint32_t left[TUM_MAX_REPLY_DEPTH]; // in each open container
+    tum_envelope envelope;
+} tum_scanner;
+
+typedef enum { TUM_SCAN_MORE, TUM_SCAN_DONE, TUM_SCAN_REFUSED } tum_scan_status;
+
+// `message` is the message's first byte, and may move between calls. After MORE, call again when `available` has
+// grown; the work done is kept.
+tum_scan_status tum_scan(tum_scanner *scanner, const uint8_t *message, size_t available, tum_message_limits limits,
+                         tum_fault *fault);
+
+// In a map that has been scanned, the value of a string key, or NULL. Also NULL if `map` is no map.
+const uint8_t *tum_scanned_find(const uint8_t *map, const char *key);
+// The first item of an array that has been scanned, or NULL if it is empty.
+const uint8_t *tum_scanned_first(const uint8_t *array);
+// The bytes of a string that has been scanned, or NULL if `value` is something else.
+const char *tum_scanned_text(const uint8_t *value, uint32_t *size);

@@ -1,0 +1,73 @@
+#include "protocol/text.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+// The length of the character that starts at `bytes`, or 0 if it is ill-formed (Unicode 15, table 3-7).
+static size_t character_size(const uint8_t *bytes, size_t size) {
+    uint8_t lead = bytes[0];
+    if (lead < 0x80) return 1;
+    size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+    if (lead < 0xc2 || lead > 0xf4 || length > size) return 0;
+    uint8_t low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+    uint8_t high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+    if (bytes[1] < low || bytes[1] > high) return 0;
+    for (size_t i = 2; i < length; i++)
+        if ((bytes[i] & 0xc0) != 0x80) return 0;
+    return length;
+}
+
+size_t tum_utf8_prefix(const char *data, size_t size) {
+    size_t at = 0;
+    for (size_t length = 1; at < size && length; at += length)
+        length = character_size((const uint8_t *)data + at, size - at);
+    return at;
+}
+
+tum_quoted tum_quote(tum_text text) {
+    tum_quoted quoted = {"\""};
+    size_t used = 1, at = 0;
+    while (at < text.size && used + sizeof "\\x00...\"" < sizeof quoted.text) {
+        const uint8_t *next = (const uint8_t *)text.data + at;
+        size_t length = character_size(next, text.size - at);
+        if (!length || *next < ' ' || *next == 0x7f || *next == '"') {
+            used += (size_t)snprintf(quoted.text + used, 5, "\\x%02x", *next);
+            at++;
+        } else {
+            memcpy(quoted.text + used, next, length);
+            used += length;
+            at += length;
+        }
+    }
+    snprintf(quoted.text + used, sizeof quoted.text - used, "%s\"", at < text.size ? "..." : "");
+    return quoted;
+}
+
+enum { LONGEST_WORD = 32 };
+
+static uint32_t least(uint32_t a, uint32_t b) { return a < b ? a : b; }
+
+// Edits that turn one word into the other, ignoring case; swapping two neighbours is one (Damerau, 1964).
+static uint32_t edit_distance(tum_text a, tum_text b) {
+    uint32_t rows = least(a.size, LONGEST_WORD), columns = least(b.size, LONGEST_WORD);
+    uint32_t cost[LONGEST_WORD + 1][LONGEST_WORD + 1];
+    for (uint32_t i = 0; i <= rows; i++)
+        for (uint32_t j = 0; j <= columns; j++) {
+            cost[i][j] = i + j;
+            if (!i || !j) continue;
+            bool differ = tolower((uint8_t)a.data[i - 1]) != tolower((uint8_t)b.data[j - 1]);
+            cost[i][j] = least(least(cost[i - 1][j], cost[i][j - 1]) + 1, cost[i - 1][j - 1] + differ);
+            if (i > 1 && j > 1 && a.data[i - 1] == b.data[j - 2] && a.data[i - 2] == b.data[j - 1])
+                cost[i][j] = least(cost[i][j], cost[i - 2][j - 2] + 1);
+        }
+    return cost[rows][columns];
+}
+
+void tum_speller_offer(tum_speller *speller, const char *candidate) {
+    tum_text typed = speller->typed, word = tum_text_of(candidate);
+    uint32_t distance = edit_distance(typed, word), shared = least(typed.size, word.size);
+    if (shared >= 3 && !memcmp(typed.data, word.data, shared)) distance = least(distance, 2); // an abbreviation
+    if (speller->best && distance >= speller->distance) return;
+    speller->best = candidate;
+    speller->distance = distance;
+}
