@@ -1,0 +1,173 @@
+// Eight floats at a time. Kernels are written once, in files named *_lanes.c, which the build compiles for each
+// instruction set. Every operation here rounds as IEEE 754 says, so all the sets give the same bits.
+#pragma once
+#include <string.h>
+
+#include "core/base/maths.h"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#else
+#include <arm_neon.h>
+#endif
+
+// A kernel's name in the instruction set being compiled.
+#ifdef TUM_LANES_AVX2
+#define TUM_LANES(name) name##_avx2
+#else
+#define TUM_LANES(name) name##_baseline
+#endif
+
+// Declares a kernel for every set, and picks one.
+#if defined(__x86_64__)
+#define TUM_KERNEL(result, name, ...)                                                                                  \
+    result name##_baseline(__VA_ARGS__);                                                                               \
+    result name##_avx2(__VA_ARGS__)
+#define TUM_PICK(avx2, name) ((avx2) ? name##_avx2 : name##_baseline)
+#else
+#define TUM_KERNEL(result, name, ...) result name##_baseline(__VA_ARGS__)
+#define TUM_PICK(avx2, name) ((void)(avx2), name##_baseline)
+#endif
+
+#define LANE_INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 8")
+
+enum { LANES = 8, ALL_LANES = 0xff };
+
+typedef float f8 __attribute__((vector_size(32), aligned(32)));
+typedef int32_t mask8 __attribute__((vector_size(32), aligned(32))); // each lane all ones or all zeros
+typedef float f4 __attribute__((vector_size(16)));
+typedef int32_t mask4 __attribute__((vector_size(16)));
+
+// Four fields of eight records.
+typedef struct {
+    f8 x, y, z, w;
+} f8x4;
+
+LANE_INLINE f8 f8_splat(float s) { return (f8){s, s, s, s, s, s, s, s}; }
+#define F8_ZERO f8_splat(0)
+
+#ifdef __AVX2__
+
+LANE_INLINE mask8 f8_less(f8 a, f8 b) { return a < b; }
+LANE_INLINE mask8 f8_at_most(f8 a, f8 b) { return a <= b; }
+LANE_INLINE f8 f8_min(f8 a, f8 b) { return _mm256_min_ps(a, b); }
+LANE_INLINE f8 f8_max(f8 a, f8 b) { return _mm256_max_ps(a, b); }
+LANE_INLINE f8 f8_sqrt(f8 a) { return _mm256_sqrt_ps(a); }
+LANE_INLINE f8 f8_select(mask8 when, f8 then, f8 otherwise) { return _mm256_blendv_ps(otherwise, then, (f8)when); }
+LANE_INLINE uint32_t mask8_bits(mask8 m) { return (uint32_t)_mm256_movemask_ps((f8)m); }
+
+LANE_INLINE f8x4 transpose_halves(f8 a, f8 b, f8 c, f8 d) {
+    f8 ab0 = _mm256_unpacklo_ps(a, b), ab1 = _mm256_unpackhi_ps(a, b);
+    f8 cd0 = _mm256_unpacklo_ps(c, d), cd1 = _mm256_unpackhi_ps(c, d);
+    return (f8x4){_mm256_shuffle_ps(ab0, cd0, 0x44), _mm256_shuffle_ps(ab0, cd0, 0xee),
+                  _mm256_shuffle_ps(ab1, cd1, 0x44), _mm256_shuffle_ps(ab1, cd1, 0xee)};
+}
+
+// Reads the four floats at `offset` bytes into each of eight records.
+LANE_INLINE f8x4 f8_gather(void *const records[LANES], size_t offset) {
+    f8 rows[4];
+    UNROLLED for (int i = 0; i < 4; i++) {
+        rows[i] =
+            _mm256_loadu2_m128((float *)((char *)records[i + 4] + offset), (float *)((char *)records[i] + offset));
+    }
+    return transpose_halves(rows[0], rows[1], rows[2], rows[3]);
+}
+
+LANE_INLINE void f8_scatter(void *const records[LANES], size_t offset, f8x4 fields) {
+    f8x4 t = transpose_halves(fields.x, fields.y, fields.z, fields.w);
+    f8 rows[4] = {t.x, t.y, t.z, t.w};
+    UNROLLED for (int i = 0; i < 4; i++) {
+        _mm256_storeu2_m128((float *)((char *)records[i + 4] + offset), (float *)((char *)records[i] + offset),
+                            rows[i]);
+    }
+}
+
+#else // Two halves of four: left to itself, GCC would compare wide vectors a lane at a time.
+
+typedef union {
+    f8 all;
+    f4 half[2];
+} f8_halves;
+
+#if defined(__x86_64__)
+LANE_INLINE f4 half_min(f4 a, f4 b) { return _mm_min_ps(a, b); }
+LANE_INLINE f4 half_max(f4 a, f4 b) { return _mm_max_ps(a, b); }
+LANE_INLINE f4 half_sqrt(f4 a) { return _mm_sqrt_ps(a); }
+LANE_INLINE uint32_t half_bits(f4 m) { return (uint32_t)_mm_movemask_ps(m); }
+#else // NEON's own minimum and maximum differ from x86's on NaN and signed zero.
+LANE_INLINE f4 half_min(f4 a, f4 b) { return vbslq_f32(vcltq_f32(a, b), a, b); }
+LANE_INLINE f4 half_max(f4 a, f4 b) { return vbslq_f32(vcgtq_f32(a, b), a, b); }
+LANE_INLINE f4 half_sqrt(f4 a) { return vsqrtq_f32(a); }
+LANE_INLINE uint32_t half_bits(f4 m) { return vaddvq_u32((uint32x4_t)m & (uint32x4_t){1, 2, 4, 8}); }
+#endif
+
+LANE_INLINE f4 half_of(f8 a, int which) { return (f8_halves){.all = a}.half[which]; }
+LANE_INLINE f8 join_halves(f4 low, f4 high) { return (f8_halves){.half = {low, high}}.all; }
+
+LANE_INLINE mask8 f8_less(f8 a, f8 b) {
+    return (mask8)join_halves((f4)(half_of(a, 0) < half_of(b, 0)), (f4)(half_of(a, 1) < half_of(b, 1)));
+}
+LANE_INLINE mask8 f8_at_most(f8 a, f8 b) {
+    return (mask8)join_halves((f4)(half_of(a, 0) <= half_of(b, 0)), (f4)(half_of(a, 1) <= half_of(b, 1)));
+}
+LANE_INLINE f8 f8_min(f8 a, f8 b) {
+    return join_halves(half_min(half_of(a, 0), half_of(b, 0)), half_min(half_of(a, 1), half_of(b, 1)));
+}
+LANE_INLINE f8 f8_max(f8 a, f8 b) {
+    return join_halves(half_max(half_of(a, 0), half_of(b, 0)), half_max(half_of(a, 1), half_of(b, 1)));
+}
+LANE_INLINE f8 f8_sqrt(f8 a) { return join_halves(half_sqrt(half_of(a, 0)), half_sqrt(half_of(a, 1))); }
+LANE_INLINE f8 f8_select(mask8 when, f8 then, f8 otherwise) {
+    return (f8)((when & (mask8)then) | (~when & (mask8)otherwise));
+}
+LANE_INLINE uint32_t mask8_bits(mask8 m) { return half_bits(half_of((f8)m, 0)) | half_bits(half_of((f8)m, 1)) << 4; }
+
+LANE_INLINE void transpose_four(f4 rows[4]) {
+    f4 ab0 = __builtin_shufflevector(rows[0], rows[1], 0, 4, 1, 5);
+    f4 ab1 = __builtin_shufflevector(rows[0], rows[1], 2, 6, 3, 7);
+    f4 cd0 = __builtin_shufflevector(rows[2], rows[3], 0, 4, 1, 5);
+    f4 cd1 = __builtin_shufflevector(rows[2], rows[3], 2, 6, 3, 7);
+    rows[0] = __builtin_shufflevector(ab0, cd0, 0, 1, 4, 5);
+    rows[1] = __builtin_shufflevector(ab0, cd0, 2, 3, 6, 7);
+    rows[2] = __builtin_shufflevector(ab1, cd1, 0, 1, 4, 5);
+    rows[3] = __builtin_shufflevector(ab1, cd1, 2, 3, 6, 7);
+}
+
+LANE_INLINE f8x4 f8_gather(void *const records[LANES], size_t offset) {
+    f4 rows[LANES];
+    UNROLLED for (int i = 0; i < LANES; i++) memcpy(&rows[i], (char *)records[i] + offset, sizeof(f4));
+    transpose_four(rows);
+    transpose_four(rows + 4);
+    return (f8x4){join_halves(rows[0], rows[4]), join_halves(rows[1], rows[5]), join_halves(rows[2], rows[6]),
+                  join_halves(rows[3], rows[7])};
+}
+
+LANE_INLINE void f8_scatter(void *const records[LANES], size_t offset, f8x4 fields) {
+    UNROLLED for (int side = 0; side < 2; side++) {
+        f4 rows[4] = {half_of(fields.x, side), half_of(fields.y, side), half_of(fields.z, side),
+                      half_of(fields.w, side)};
+        transpose_four(rows);
+        UNROLLED for (int i = 0; i < 4; i++) memcpy((char *)records[4 * side + i] + offset, &rows[i], sizeof(f4));
+    }
+}
+
+#endif
+
+LANE_INLINE f8 f8_abs(f8 a) { return (f8)((mask8)a & 0x7fffffff); }
+LANE_INLINE f8 f8_keep(mask8 when, f8 a) { return (f8)(when & (mask8)a); }
+LANE_INLINE f8 f8_clamp(f8 a, f8 low, f8 high) { return f8_min(f8_max(a, low), high); }
+LANE_INLINE mask8 f8_positive(f8 a) { return f8_less(F8_ZERO, a); }
+// 1 / a, or 0 where a is not positive: no mass, no response.
+LANE_INLINE f8 f8_inverse_or_zero(f8 a) { return f8_keep(f8_less(f8_splat(1e-36f), a), 1 / a); }
+// To the nearest whole number, for magnitudes below 2^22.
+LANE_INLINE f8 f8_round(f8 a) { return (a + 0x1.8p23f) - 0x1.8p23f; }
+LANE_INLINE mask8 mask8_from_bits(uint32_t bits) {
+    mask8 set = (mask8){1, 2, 4, 8, 16, 32, 64, 128} & (int32_t)bits;
+    return -set >> 31;
+}
+
+// Visits the set bits of `bits`, lowest first.
+#define FOR_EACH_LANE(lane, bits)                                                                                      \
+    for (uint32_t left_##lane = (bits), lane; left_##lane && ((lane) = (uint32_t)__builtin_ctz(left_##lane), 1);       \
+         left_##lane &= left_##lane - 1)

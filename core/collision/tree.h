@@ -1,0 +1,55 @@
+// An 8-wide tree of boxes that is refitted as they move and rebuilt as it wears.
+//
+// It is only a cache: what a search finds never depends on the tree's shape, though the order does.
+#pragma once
+#include <stdatomic.h>
+
+#include "core/base/lanes.h"
+#include "core/base/pool.h"
+#include "core/base/ranked.h"
+
+// The caller keeps these in an array, by item, which several trees may share.
+typedef struct {
+    aabb box;
+    uint32_t order; // unique; breaks ties in a canonical rebuild
+    uint32_t place; // the tree's own
+} tum_proxy;
+
+typedef struct {
+    f8 low[3], high[3];
+    uint32_t child[LANES]; // an item or a node
+    uint32_t place;        // in its parent: node * 8 + lane
+    uint8_t leaves, branches;
+    atomic_bool stale;
+} tum_tree_node;
+
+// Zero is an empty tree.
+typedef struct {
+    TUM_ARRAY(tum_tree_node) nodes; // the root is first
+    tum_indices pending;
+    tum_ranking sorted;
+    uint32_t count; // pending ones too
+    uint32_t wear;  // changes since it was built
+} tum_tree;
+
+void tum_tree_free(tum_tree *tree);
+void tum_tree_add(tum_tree *tree, tum_proxy *proxies, uint32_t item);
+void tum_tree_remove(tum_tree *tree, tum_proxy *proxies, uint32_t item);
+// Call when an item's box has changed. Safe from many threads at once, for different items. Add their count to `wear`.
+void tum_tree_move(tum_tree *tree, const tum_proxy *proxies, uint32_t item);
+// Makes the changes above visible to searches.
+void tum_tree_settle(tum_tree *tree, tum_proxy *proxies, tum_pool *pool);
+// Settles it into the one shape that its boxes and their `order` give, so that even the order of a search is fixed.
+void tum_tree_rebuild_canonical(tum_tree *tree, tum_proxy *proxies);
+
+// Returns whether to go on.
+typedef bool tum_box_visitor(void *context, uint32_t item);
+// Visits the items whose boxes touch `box`. Returns false if the visitor stopped it.
+bool tum_tree_search(const tum_tree *tree, aabb box, tum_box_visitor *visit, void *context);
+
+// Returns the distance beyond which nothing more is wanted; a negative one stops the search.
+typedef float tum_path_visitor(void *context, uint32_t item);
+// Visits, roughly nearest first, the items met by `box` as it moves `distance` along `direction`. Returns the distance
+// that the visitor left.
+float tum_tree_sweep(const tum_tree *tree, aabb box, v3 direction, float distance, tum_path_visitor *visit,
+                     void *context);
