@@ -10,9 +10,6 @@ typedef struct {
     const tum_shape *shape;
     pose pose;   // in the whole shape's frame
     aabb bounds; // likewise
-    // For a box or hull, by face, or NULL: whether other pieces cover the face, so that it is a cut inside the whole
-    // and nothing outside can touch it.
-    const uint8_t *buried;
 } tum_piece;
 
 typedef struct {
@@ -20,5 +17,4 @@ typedef struct {
     tum_piece *items; // in the tree's order
     tum_bvh bvh;      // one piece a leaf
     float thickness;  // of the thinnest
-    uint8_t *flags;   // what `buried` points into
 } tum_pieces;

@@ -14,6 +14,8 @@ enum {
     TUM_MAX_DYNAMIC_TRIANGLES = 500000, // in all the meshes of one dynamic shape
     TUM_MAX_HULL_POINTS = TUM_MAX_MESH_VERTICES,
     TUM_MAX_HEIGHTS = 8193 * 8193,
+    TUM_MAX_HEIGHTS_A_SIDE = 1 << 20,
+    TUM_MAX_MESH_PIECES = 1024,
     TUM_MAX_COMPOUND_DEPTH = 8,
     TUM_MAX_PIECES = 65536, // a compound's parts, counted at every depth
 };

@@ -48,3 +48,5 @@ static inline tum_triangle tum_surface_triangle(const tum_surface *surface, uint
     out.ridges = surface->ridges[triangle];
     return out;
 }
+
+void tum_surface_destroy(tum_surface *surface);

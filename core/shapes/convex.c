@@ -1,0 +1,220 @@
+#include "core/base/limits.h"
+#include "core/shapes/polytope.h"
+
+// Euler's formula bounds the rest by the vertices.
+enum { MAX_CORNERS = 6 * TUM_MAX_CONVEX_VERTICES };
+
+// A tum_convex's lists, while they may be written.
+typedef struct {
+    float *columns[3];
+    v3 *vertices;
+    tum_plane *planes;
+    tum_face *faces;
+    tum_edge *edges;
+    uint16_t *corners, *corner_edges, *first_link, *link_vertices, *link_faces;
+} lists;
+
+static void *take(char **memory, size_t count, size_t size) {
+    void *start = *memory;
+    *memory += count * size;
+    return start;
+}
+
+static tum_convex *allocate(uint32_t vertices, uint32_t faces, uint32_t corners, lists *l) {
+    uint32_t padded = (vertices + TUM_CONVEX_PADDING - 1) / TUM_CONVEX_PADDING * TUM_CONVEX_PADDING;
+    size_t header = (sizeof(tum_convex) + 63) / 64 * 64;
+    tum_convex *convex =
+        tum_alloc_aligned(header + (padded + vertices) * sizeof(v3) + faces * (sizeof(tum_plane) + sizeof(tum_face)) +
+                          corners / 2 * sizeof(tum_edge) + (4 * corners + vertices + 1) * sizeof(uint16_t));
+    char *memory = (char *)convex + header;
+    convex->vertex_count = vertices, convex->padded_count = padded;
+    convex->face_count = faces, convex->edge_count = corners / 2;
+    convex->x = l->columns[0] = take(&memory, padded, sizeof(float));
+    convex->y = l->columns[1] = take(&memory, padded, sizeof(float));
+    convex->z = l->columns[2] = take(&memory, padded, sizeof(float));
+    convex->planes = l->planes = take(&memory, faces, sizeof(tum_plane));
+    convex->vertices = l->vertices = take(&memory, vertices, sizeof(v3));
+    convex->faces = l->faces = take(&memory, faces, sizeof(tum_face));
+    convex->corners = l->corners = take(&memory, corners, sizeof(uint16_t));
+    convex->corner_edges = l->corner_edges = take(&memory, corners, sizeof(uint16_t));
+    convex->edges = l->edges = take(&memory, corners / 2, sizeof(tum_edge));
+    convex->first_link = l->first_link = take(&memory, vertices + 1, sizeof(uint16_t));
+    convex->link_vertices = l->link_vertices = take(&memory, corners, sizeof(uint16_t));
+    convex->link_faces = l->link_faces = take(&memory, corners, sizeof(uint16_t));
+    return convex;
+}
+
+static bool lists_are_sound(const tum_polytope *p) {
+    uint32_t vertices = p->vertices.count, faces = p->ends.count, corners = p->corners.count;
+    if (vertices < 4 || vertices > TUM_MAX_CONVEX_VERTICES || corners > MAX_CORNERS || faces < 4) return false;
+    if (vertices + faces != corners / 2 + 2 || p->ends.items[faces - 1] != corners) return false;
+    uint32_t last_face[TUM_MAX_CONVEX_VERTICES] = {0}; // counted from 1
+    for (uint32_t face = 0, k = 0; face < faces; face++) {
+        if (p->ends.items[face] < k + 3 || p->ends.items[face] > corners) return false;
+        for (; k < p->ends.items[face]; k++) {
+            uint32_t vertex = p->corners.items[k];
+            if (vertex >= vertices || last_face[vertex] == face + 1) return false;
+            last_face[vertex] = face + 1;
+        }
+    }
+    for (uint32_t i = 0; i < vertices; i++)
+        if (!last_face[i] || !(dv3_largest_abs(p->vertices.items[i]) <= 1.001 * TUM_MAX_COORDINATE)) return false;
+    return true;
+}
+
+static void fill_topology(const tum_polytope *p, const uint32_t *twins, const lists *l) {
+    uint32_t *owners = tum_polytope_owners(p), edges = 0;
+    const uint32_t *corners = p->corners.items;
+    for (uint32_t face = 0; face < p->ends.count; face++) {
+        uint32_t first = tum_polytope_first(p, face);
+        l->faces[face] = (tum_face){(uint16_t)first, (uint16_t)(p->ends.items[face] - first)};
+    }
+    for (uint32_t k = 0; k < p->corners.count; k++) {
+        l->corners[k] = (uint16_t)corners[k];
+        l->first_link[corners[k]]++;
+        if (twins[k] < k) continue;
+        l->corner_edges[k] = l->corner_edges[twins[k]] = (uint16_t)edges;
+        l->edges[edges++] = (tum_edge){{(uint16_t)corners[k], (uint16_t)corners[twins[k]]},
+                                       {(uint16_t)owners[k], (uint16_t)owners[twins[k]]}};
+    }
+    for (uint32_t i = 0; i < p->vertices.count; i++) l->first_link[i + 1] += l->first_link[i];
+    for (uint32_t k = 0; k < p->corners.count; k++) {
+        uint16_t link = --l->first_link[corners[k]];
+        l->link_vertices[link] = (uint16_t)corners[twins[k]];
+        l->link_faces[link] = (uint16_t)owners[k];
+    }
+    free(owners);
+}
+
+// Returns whether every face lies about in its plane, which no vertex is beyond: that is, whether it is convex.
+static bool fill_geometry(const tum_polytope *p, const lists *l, tum_convex *convex) {
+    const dv3 *vertices = p->vertices.items;
+    dbox box = dbox_of(vertices, p->vertices.count);
+    tum_moments moments = tum_polytope_moments(p, dbox_center(box));
+    if (!(moments.volume > 0)) return false;
+    dv3 center = dv3_add_scaled(dbox_center(box), moments.first, 1 / moments.volume);
+    if (!dbox_holds(box, center, 0)) return false;
+    convex->center = v3_from(center);
+    for (uint32_t i = 0; i < convex->padded_count; i++) {
+        uint32_t source = i < p->vertices.count ? i : 0;
+        v3 vertex = l->vertices[source] = v3_from(vertices[source]);
+        l->columns[0][i] = vertex.x, l->columns[1][i] = vertex.y, l->columns[2][i] = vertex.z;
+        convex->outer_radius = f_max(convex->outer_radius, v3_length(v3_sub(vertex, convex->center)));
+    }
+    double inner = INFINITY, slack = 5e-3 * dbox_extent(box) + 8 * dbox_float_step(box);
+    for (uint32_t face = 0; face < p->ends.count; face++) {
+        v3 normal = v3_from(dv3_unit(tum_polytope_normal(p, face)));
+        dplane plane = {dv3_from(normal), -INFINITY};
+        for (uint32_t i = 0; i < p->vertices.count; i++)
+            plane.offset = d_max(plane.offset, dv3_dot(plane.normal, vertices[i]));
+        for (uint32_t k = tum_polytope_first(p, face); k < p->ends.items[face]; k++)
+            if (dplane_distance(plane, tum_polytope_corner(p, k)) < -slack) return false;
+        l->planes[face] = (tum_plane){normal, (float)plane.offset};
+        inner = d_min(inner, -dplane_distance(plane, center));
+    }
+    convex->inner_radius = (float)inner;
+    return inner > 1e-9;
+}
+
+tum_convex *tum_convex_assemble(const tum_polytope *polytope) {
+    uint32_t *twins = lists_are_sound(polytope) ? tum_polytope_twins(polytope) : NULL;
+    if (!twins) return NULL;
+    // All is derived from the rounded vertices, so that an archive of them gives the same bits.
+    tum_polytope rounded = *polytope;
+    rounded.vertices.items = tum_alloc(polytope->vertices.count, sizeof(dv3));
+    for (uint32_t i = 0; i < polytope->vertices.count; i++)
+        rounded.vertices.items[i] = dv3_rounded(polytope->vertices.items[i]);
+    lists l;
+    tum_convex *convex = allocate(polytope->vertices.count, polytope->ends.count, polytope->corners.count, &l);
+    fill_topology(polytope, twins, &l);
+    bool sound = fill_geometry(&rounded, &l, convex);
+    free(rounded.vertices.items);
+    free(twins);
+    if (sound) return convex;
+    free(convex);
+    return NULL;
+}
+
+static tum_convex *merge_and_assemble(const tum_polytope *polytope, double tolerance) {
+    tum_polytope merged;
+    tum_convex *convex = tum_polytope_merge_faces(polytope, tolerance, &merged) ? tum_convex_assemble(&merged) : NULL;
+    tum_polytope_free(&merged);
+    return convex;
+}
+
+// Rounding can turn a sliver face over. The hull of the rounded vertices has no such face.
+static tum_convex *assemble_rounded_hull(const tum_polytope *polytope, double tolerance) {
+    dv3 *points = tum_alloc(polytope->vertices.count, sizeof *points);
+    for (uint32_t i = 0; i < polytope->vertices.count; i++) points[i] = dv3_rounded(polytope->vertices.items[i]);
+    tum_polytope hull;
+    tum_convex *convex = NULL;
+    if (tum_polytope_hull(points, polytope->vertices.count, tolerance, 0, &hull)) {
+        convex = merge_and_assemble(&hull, tolerance);
+        if (!convex) convex = tum_convex_assemble(&hull);
+    }
+    tum_polytope_free(&hull);
+    free(points);
+    return convex;
+}
+
+tum_convex *tum_convex_create(const tum_polytope *polytope) {
+    dbox box = dbox_of(polytope->vertices.items, polytope->vertices.count);
+    double width = tum_rough_width(polytope->vertices.items, polytope->vertices.count);
+    double tolerance = d_min(d_max(1e-4 * width, 2 * dbox_float_step(box)), 0.02 * width);
+    tum_convex *convex = merge_and_assemble(polytope, tolerance);
+    return convex ? convex : assemble_rounded_hull(polytope, tolerance);
+}
+
+tum_convex *tum_convex_box(v3 half) {
+    // Faces +x, -x, +y, -y, +z, -z. Bits 0, 1 and 2 of a vertex's index are set where x, y and z are positive.
+    uint32_t corners[] = {1, 3, 7, 5, 0, 4, 6, 2, 2, 6, 7, 3, 0, 1, 5, 4, 4, 5, 7, 6, 0, 2, 3, 1};
+    uint32_t ends[] = {4, 8, 12, 16, 20, 24};
+    dv3 vertices[8];
+    for (int i = 0; i < 8; i++)
+        vertices[i] = (dv3){i & 1 ? half.x : -half.x, i & 2 ? half.y : -half.y, i & 4 ? half.z : -half.z};
+    tum_convex *convex = tum_convex_assemble(&(tum_polytope){{vertices, 8, 8}, {corners, 24, 24}, {ends, 6, 6}});
+    convex->center = (v3){0, 0, 0};
+    return convex;
+}
+
+float tum_convex_width(const tum_convex *convex) {
+    float least = INFINITY;
+    for (uint32_t face = 0; face < convex->face_count; face++) {
+        float depth = 0;
+        for (uint32_t i = 0; i < convex->vertex_count; i++)
+            depth = f_max(depth, -tum_plane_distance(convex->planes[face], convex->vertices[i]));
+        least = f_min(least, depth);
+    }
+    return f_max(least, 2 * convex->inner_radius);
+}
+
+static void archive_indices(tum_archive *archive, tum_indices *list) {
+    uint32_t count = list->count;
+    tum_archive_count(archive, &count, sizeof(uint32_t));
+    array_resize(list, count);
+    tum_archive_bytes(archive, list->items, count * sizeof(uint32_t));
+}
+
+void tum_convex_archive(tum_archive *archive, tum_convex **convex) {
+    tum_polytope p = {0};
+    const tum_convex *from = archive->reading ? NULL : *convex;
+    uint32_t vertices = from ? from->vertex_count : 0;
+    tum_archive_count(archive, &vertices, sizeof(v3));
+    for (uint32_t i = 0; i < vertices; i++) {
+        v3 vertex = from ? from->vertices[i] : (v3){0, 0, 0};
+        tum_archive_v3(archive, &vertex);
+        array_push(&p.vertices, dv3_from(vertex));
+    }
+    for (uint32_t face = 0; from && face < from->face_count; face++) {
+        for (uint32_t k = 0; k < from->faces[face].count; k++)
+            array_push(&p.corners, from->corners[from->faces[face].first + k]);
+        array_push(&p.ends, p.corners.count);
+    }
+    archive_indices(archive, &p.corners);
+    archive_indices(archive, &p.ends);
+    if (archive->reading) {
+        *convex = tum_archive_ok(archive) ? tum_convex_assemble(&p) : NULL;
+        tum_archive_require(archive, *convex != NULL, "a hull is not a closed convex solid");
+    }
+    tum_polytope_free(&p);
+}

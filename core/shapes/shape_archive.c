@@ -1,0 +1,196 @@
+// A shape is stored as its definition, with whatever qhull had a hand in: that may round differently elsewhere. The
+// rest is cooked again on reading, by the code that checks a user's definitions.
+#include "core/shapes/cook.h"
+#include "core/shapes/sets.h"
+
+// Within one compound, a shape that comes again is stored as its place among those before.
+typedef struct {
+    tum_archive *archive;
+    bool solid;
+    tum_map places; // when writing, by hash
+    uint32_t written;
+    TUM_ARRAY(tum_shape *) known; // when reading; holds references
+    uint64_t pieces;              // read so far, since a few bytes can stand for very many
+} session;
+
+// Returns the list: when reading, a new one.
+static const void *archive_list(tum_archive *archive, const void *items, uint32_t *count, size_t item_bytes) {
+    tum_archive_count(archive, count, item_bytes);
+    void *list = archive->reading ? tum_alloc(*count, item_bytes) : (void *)items;
+    tum_archive_bytes(archive, list, *count * item_bytes);
+    return list;
+}
+
+static void archive_heights(tum_archive *archive, tum_shape_def *def) {
+    tum_archive_u32(archive, &def->count_x);
+    tum_archive_u32(archive, &def->count_z);
+    tum_archive_f64(archive, &def->spacing_x);
+    tum_archive_f64(archive, &def->spacing_z);
+    uint32_t count = def->count_x * def->count_z;
+    def->heights = archive_list(archive, def->heights, &count, sizeof(float));
+    tum_archive_require(archive, count == (uint64_t)def->count_x * def->count_z, "a height field is the wrong size");
+}
+
+static tum_shape *archive_shape(session *s, tum_shape *shape, uint32_t depth);
+
+// NOLINTBEGIN(misc-no-recursion): compounds nest only so deep
+static void archive_parts(session *s, tum_shape_def *def, uint32_t depth) {
+    tum_archive *archive = s->archive;
+    tum_archive_require(archive, depth < TUM_MAX_COMPOUND_DEPTH, "compounds nest too deep");
+    tum_archive_count(archive, &def->part_count, sizeof(pose) + sizeof(uint32_t));
+    tum_shape_part *read = archive->reading ? tum_alloc(def->part_count, sizeof *read) : NULL;
+    if (read) def->parts = read;
+    for (uint32_t i = 0; i < def->part_count && tum_archive_ok(archive); i++) {
+        tum_shape_part part = def->parts[i];
+        tum_archive_v3(archive, &part.pose.position);
+        tum_archive_quat(archive, &part.pose.rotation);
+        part.shape = archive_shape(s, part.shape, depth + 1);
+        if (!read || !part.shape) continue;
+        read[i] = part;
+        s->pieces += part.shape->pieces ? part.shape->pieces->count : 1;
+        tum_archive_require(archive, s->pieces <= (uint64_t)TUM_MAX_COMPOUND_DEPTH * TUM_MAX_PIECES,
+                            "a compound has too many parts");
+    }
+}
+
+static void archive_definition(session *s, tum_shape_def *def, uint32_t depth) {
+    tum_archive *archive = s->archive;
+    uint8_t type = (uint8_t)def->type;
+    tum_archive_u8(archive, &type);
+    def->type = (tum_shape_type)type;
+    switch (def->type) {
+    case TUM_CAPSULE:
+    case TUM_CYLINDER: tum_archive_f64(archive, &def->height); // fall through
+    case TUM_SPHERE: tum_archive_f64(archive, &def->radius); break;
+    case TUM_BOX: tum_archive_dv3(archive, &def->size); break;
+    case TUM_MESH:
+        def->triangles =
+            archive_list(archive, def->triangles, &def->triangle_count, sizeof(uint32_t[3])); // fall through
+    case TUM_HULL: def->points = archive_list(archive, def->points, &def->point_count, sizeof(dv3)); break;
+    case TUM_HEIGHTFIELD: archive_heights(archive, def); break;
+    case TUM_COMPOUND: archive_parts(s, def, depth); break;
+    default: break;
+    }
+}
+
+static bool mass_suits(const tum_mass *mass, const tum_shape_def *def, const tum_convex *convex) {
+    dbox box = dbox_of(def->points, def->point_count);
+    double extent = dbox_extent(box), slack = 2 * dbox_float_step(box);
+    for (uint32_t i = 0; i < convex->vertex_count; i++)
+        if (!dbox_holds(box, dv3_from(convex->vertices[i]), slack)) return false;
+    if (!(mass->volume > 1e-12 && mass->volume <= 1.01 * extent * extent * extent)) return false;
+    for (int axis = 0; axis < 3; axis++) {
+        double spread = dv3_at(mass->moments, axis) / mass->volume;
+        if (!(spread > 1e-12 && spread <= 3 * extent * extent)) return false;
+    }
+    return dbox_holds(box, mass->center, 0);
+}
+
+static void archive_hull(tum_archive *archive, tum_shape *shape) {
+    tum_mass mass = shape->mass;
+    tum_convex *convex = shape->convex;
+    tum_archive_f64(archive, &mass.volume);
+    tum_archive_dv3(archive, &mass.center);
+    for (int row = 0; row < 3; row++) {
+        for (int column = row; column < 3; column++) {
+            tum_archive_f64(archive, &mass.inertia[3 * row + column]);
+            mass.inertia[3 * column + row] = mass.inertia[3 * row + column];
+        }
+    }
+    tum_convex_archive(archive, &convex);
+    if (!archive->reading || !convex) return;
+    tum_principal_axes(mass.inertia, &mass.moments, &mass.axes);
+    tum_archive_require(archive, mass_suits(&mass, &shape->source->def, convex),
+                        "a hull's mass doesn't suit its points");
+    shape->mass = mass;
+    tum_hull_adopt(shape, convex);
+}
+
+static void read_mesh_solid(tum_archive *archive, tum_shape *shape) {
+    uint32_t count = 0, read = 0;
+    tum_archive_count(archive, &count, 4 * sizeof(v3));
+    tum_archive_require(archive, count && count <= TUM_MAX_MESH_PIECES && !tum_shape_solid_is_settled(shape),
+                        "a mesh can't have the solid that is given");
+    if (!tum_archive_ok(archive)) return;
+    tum_convex **convexes = tum_alloc(count, sizeof(tum_convex *));
+    dbox box = {dv3_from(shape->bounds.low), dv3_from(shape->bounds.high)};
+    for (; read < count && tum_archive_ok(archive); read++) {
+        tum_convex_archive(archive, &convexes[read]);
+        for (uint32_t i = 0; convexes[read] && i < convexes[read]->vertex_count; i++)
+            tum_archive_require(archive, dbox_holds(box, dv3_from(convexes[read]->vertices[i]), 0.1 * dbox_extent(box)),
+                                "a piece lies outside its mesh");
+    }
+    if (tum_archive_ok(archive)) {
+        tum_mesh_adopt_solid(shape, convexes, count);
+        shape->source->settled = true;
+    }
+    for (uint32_t i = 0; i < read && !tum_archive_ok(archive); i++) free(convexes[i]);
+    free((void *)convexes);
+}
+
+static void archive_mesh_solid(session *s, tum_shape *shape) {
+    bool present = s->solid && shape->solid;
+    tum_archive_bool(s->archive, &present);
+    if (!present) return;
+    if (s->archive->reading) {
+        read_mesh_solid(s->archive, shape);
+        return;
+    }
+    uint32_t count = shape->solid->count;
+    tum_archive_u32(s->archive, &count);
+    for (uint32_t i = 0; i < count; i++) tum_convex_archive(s->archive, &shape->source->solid_hulls[i].convex);
+}
+
+static tum_shape *read_definition(session *s, uint32_t depth) {
+    tum_shape_def def = {0};
+    archive_definition(s, &def, depth);
+    tum_error error = {0};
+    tum_shape *shape = tum_archive_ok(s->archive) ? tum_shape_define(&def, &error) : NULL;
+    free((void *)def.points);
+    free((void *)def.triangles);
+    free((void *)def.heights);
+    free((void *)def.parts);
+    bool cooked = shape && (shape->type == TUM_HULL || tum_shape_cook(shape, &error));
+    tum_archive_require(s->archive, cooked, error.message);
+    return shape;
+}
+
+// Returns the shape, which `s` keeps alive, or NULL after a fault.
+static tum_shape *archive_shape(session *s, tum_shape *shape, uint32_t depth) {
+    tum_archive *archive = s->archive;
+    uint32_t place = archive->reading ? 0 : *tum_map_at(&s->places, shape->hash);
+    if (depth) tum_archive_u32(archive, &place);
+    if (depth && place != TUM_NO_INDEX) {
+        if (!archive->reading) return shape;
+        return tum_archive_require(archive, place < s->known.count, "a part is missing") ? s->known.items[place] : NULL;
+    }
+    if (archive->reading) {
+        shape = read_definition(s, depth);
+        if (shape) array_push(&s->known, shape);
+    } else {
+        tum_shape_def def = shape->source->def;
+        archive_definition(s, &def, depth);
+        *tum_map_at(&s->places, shape->hash) = s->written++;
+    }
+    if (!shape || !tum_archive_ok(archive)) return NULL;
+    if (shape->type == TUM_HULL) archive_hull(archive, shape);
+    if (shape->type == TUM_MESH) archive_mesh_solid(s, shape);
+    return tum_archive_ok(archive) ? shape : NULL;
+}
+// NOLINTEND(misc-no-recursion)
+
+void tum_shape_archive(tum_archive *archive, tum_shape **shape, bool solid) {
+    session s = {.archive = archive, .solid = solid && !archive->reading};
+    tum_shape *whole = archive_shape(&s, archive->reading ? NULL : *shape, 0);
+    // A compound's solid is its meshes' pieces put together, so only whether it has one is stored.
+    bool assembled = s.solid && whole && whole->pieces && whole->solid;
+    tum_archive_bool(archive, &assembled);
+    if (archive->reading) {
+        tum_error error = {0};
+        if (whole && assembled) tum_archive_require(archive, tum_shape_make_solid(whole, &error), error.message);
+        *shape = whole && tum_archive_ok(archive) ? tum_shape_retain(whole) : NULL;
+    }
+    for (uint32_t i = 0; i < s.known.count; i++) tum_shape_release(s.known.items[i]);
+    array_free(&s.known);
+    tum_map_free(&s.places);
+}

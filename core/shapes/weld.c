@@ -1,0 +1,117 @@
+#include "core/shapes/weld.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#include "core/shapes/sets.h"
+
+typedef TUM_ARRAY(uint64_t) key_list;
+
+static uint32_t low_end(const uint32_t *corners, uint32_t side) {
+    return u32_min(corners[side], corners[side_next(side)]);
+}
+
+// Sorts the sides by their lower vertex, and then each vertex's few by their higher one.
+void tum_welded_link(tum_welded *mesh) {
+    const uint32_t *corners = mesh->corners.items;
+    uint32_t sides = mesh->corners.count, vertices = mesh->vertices.count;
+    free(mesh->rings);
+    uint32_t *rings = mesh->rings = tum_alloc(sides, sizeof *rings);
+    uint32_t *last = tum_alloc(vertices, sizeof *last); // of each vertex's list, plus 1; `rings` holds the links
+    for (uint32_t side = 0; side < sides; side++) {
+        uint32_t *head = &last[low_end(corners, side)];
+        rings[side] = *head, *head = side + 1;
+    }
+    key_list keys = {0};
+    for (uint32_t vertex = 0; vertex < vertices; vertex++) {
+        keys.count = 0;
+        for (uint32_t link = last[vertex]; link; link = rings[link - 1])
+            array_push(&keys, tum_key(u32_max(corners[link - 1], corners[side_next(link - 1)]), link - 1));
+        tum_sort_keys(keys.items, keys.count);
+        for (uint32_t i = 0, first = 0; i < keys.count; i++) {
+            bool more = i + 1 < keys.count && keys.items[i + 1] >> 32 == keys.items[i] >> 32;
+            rings[(uint32_t)keys.items[i]] = (uint32_t)keys.items[more ? i + 1 : first];
+            if (!more) first = i + 1;
+        }
+    }
+    array_free(&keys);
+    free(last);
+}
+
+bool *tum_welded_repeats(const tum_welded *mesh) {
+    bool *repeats = tum_alloc(tum_welded_count(mesh), sizeof *repeats);
+    key_list keys = {0};
+    for (uint32_t last = 0; last < mesh->corners.count; last++) {
+        if (mesh->rings[last] >= last) continue;
+        keys.count = 0;
+        uint32_t side = last;
+        do {
+            side = mesh->rings[side];
+            array_push(&keys, tum_key(mesh->corners.items[side_before(side)], side / 3));
+        } while (side != last);
+        tum_sort_keys(keys.items, keys.count);
+        for (uint32_t i = 1; i < keys.count; i++)
+            if (keys.items[i] >> 32 == keys.items[i - 1] >> 32) repeats[(uint32_t)keys.items[i]] = true;
+    }
+    array_free(&keys);
+    return repeats;
+}
+
+static bool has_area(dv3 a, dv3 b, dv3 c) {
+    dv3 normal = triangle_normal(a, b, c), ab = dv3_sub(b, a), ac = dv3_sub(c, a);
+    double length2 = d_max(dv3_dot(ab, ab), dv3_dot(ac, ac));
+    return dv3_dot(normal, normal) > 1e-22 * length2 * length2;
+}
+
+// By vertex of the definition: its place among the distinct ones that triangles use.
+static uint32_t *join_equal_vertices(const tum_shape_def *def, tum_welded *mesh, tum_repairs *repairs) {
+    uint32_t *places = tum_alloc(def->point_count, sizeof *places), slots = 16;
+    for (uint32_t i = 0; i < 3 * def->triangle_count; i++) places[def->triangles[i]] = 1;
+    while (slots < def->point_count + def->point_count / 2) slots *= 2;
+    uint32_t *table = tum_alloc(slots, sizeof *table); // places, plus 1
+    array_reserve(&mesh->vertices, def->point_count);
+    for (uint32_t i = 0; i < def->point_count; i++) {
+        if (!places[i]) continue;
+        dv3 point = def->points[i];
+        uint32_t slot = (uint32_t)XXH3_64bits(&point, sizeof point) & (slots - 1);
+        while (table[slot] && dv3_largest_abs(dv3_sub(mesh->vertices.items[table[slot] - 1], point)) > 0)
+            slot = (slot + 1) & (slots - 1);
+        if (table[slot]) {
+            repairs->welded_vertices++;
+        } else {
+            array_push(&mesh->vertices, point);
+            table[slot] = mesh->vertices.count;
+        }
+        places[i] = table[slot] - 1;
+    }
+    free(table);
+    return places;
+}
+
+tum_welded tum_weld(const tum_shape_def *def, tum_repairs *repairs) {
+    tum_welded mesh = {.bounds = DBOX_EMPTY};
+    uint32_t *places = join_equal_vertices(def, &mesh, repairs);
+    array_reserve(&mesh.corners, 3 * def->triangle_count);
+    for (const uint32_t *t = def->triangles; t < def->triangles + (size_t)3 * def->triangle_count; t += 3) {
+        if (!has_area(def->points[t[0]], def->points[t[1]], def->points[t[2]])) {
+            repairs->degenerate_triangles++;
+            continue;
+        }
+        for (int k = 0; k < 3; k++) {
+            array_push(&mesh.corners, places[t[k]]);
+            mesh.bounds = dbox_include(mesh.bounds, def->points[t[k]]);
+        }
+    }
+    free(places);
+    tum_welded_link(&mesh);
+    if (mesh.corners.count)
+        tum_stitch(&mesh, 1e-5 * dbox_extent(mesh.bounds) + 2 * dbox_float_step(mesh.bounds), 0.02, repairs);
+    return mesh;
+}
+
+void tum_welded_free(tum_welded *mesh) {
+    array_free(&mesh->vertices);
+    array_free(&mesh->corners);
+    free(mesh->rings);
+    mesh->rings = NULL;
+}
