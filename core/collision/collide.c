@@ -1,0 +1,206 @@
+// Contacts for the solver: find each pair of elements' gap, follow it through the tick if it closes, mend it if it
+// is at a seam, and turn it into points.
+#include "core/base/limits.h"
+#include "core/collision/merge.h"
+#include "core/collision/seams.h"
+#include "core/collision/search.h"
+#include "core/collision/sweep.h"
+
+#define SLOP_PER_MARGIN 0.025f
+
+typedef struct {
+    tum_pair_search search;
+    const tum_collider *a, *b;
+    tum_tolerances tolerances;
+    tum_merger *merger; // NULL for a pair of single elements
+    tum_contacts *out;
+} collision;
+
+// Two elements where their contact is to be described.
+typedef struct {
+    tum_side a, b;
+    float time;
+    tum_gap gap;
+    bool misses; // they pass each other, so no point may close
+} meeting;
+
+// Turns points into arms, takes their separations back to the tick's start, and drops those that stay away.
+static void linearise(const meeting *m, tum_tolerances tolerances, tum_patch *patch) {
+    const tum_element *a = m->a.now, *b = m->b.now;
+    v3 n = patch->normal, tilt_b = v3_cross(n, b->turn), tilt = v3_sub(v3_cross(n, a->turn), tilt_b);
+    float drift = v3_dot(n, v3_sub(a->travel, b->travel)) - v3_dot(tilt_b, v3_sub(a->pivot, b->pivot));
+    uint32_t kept = 0;
+    for (uint32_t k = 0; k < patch->count; k++) {
+        v3 arm = v3_sub(patch->points[k].position, a->pivot);
+        float now = patch->points[k].separation, rate = drift + v3_dot(tilt, arm);
+        float start = now - m->time * rate, end = start + rate;
+        if (m->misses && f_min(start, end) < 0) continue;
+        // A point that is turning away was never under the plane.
+        if (m->time > 0) start = f_max(start, f_min(now, 0));
+        patch->points[kept] = (tum_patch_point){arm, start, f_min(now, end)};
+        kept += f_min(now, end) <= tolerances.margin;
+    }
+    patch->count = kept;
+}
+
+static tum_seam mend_seams(meeting *m, tum_tolerances tolerances) {
+    tum_seam of_b = tum_mend_seam(m->b, m->a.now, tolerances, &m->gap);
+    if (of_b != TUM_SEAM_NONE || tum_is_one_element(m->a.collider)) return of_b;
+    tum_flip_gap(&m->gap);
+    tum_seam of_a = tum_mend_seam(m->a, m->b.now, tolerances, &m->gap);
+    tum_flip_gap(&m->gap);
+    return of_a;
+}
+
+static void describe(collision *c, meeting *m) {
+    const tum_element *a = m->a.now, *b = m->b.now;
+    tum_tolerances tolerances = c->tolerances;
+    bool touching = m->gap.distance <= tolerances.slop;
+    tum_seam seam = c->merger ? mend_seams(m, tolerances) : TUM_SEAM_NONE;
+    if (seam == TUM_SEAM_HIDDEN) return;
+    tum_patch patch;
+    patch.normal = m->gap.normal, patch.count = 0;
+    if (seam == TUM_SEAM_TURNED || (a->type != TUM_SPHERE && b->type != TUM_SPHERE)) {
+        float reach = tolerances.margin + f_max(tum_approach_along(a, b, m->gap.normal), 0);
+        tum_clip_faces(a, b, &m->gap, reach, tolerances.slop, &patch);
+    }
+    // A sharp edge that has just reached the foot of a slope is not yet over it, but is about to be.
+    if (seam == TUM_SEAM_NONE || (patch.count == 0 && touching && a->radius + b->radius == 0))
+        tum_add_nearest(&m->gap, tolerances.slop, &patch);
+    linearise(m, tolerances, &patch);
+    if (patch.count > TUM_MANIFOLD_POINTS)
+        patch.count = tum_choose_points(patch.points, patch.count, patch.normal, tolerances);
+    if (patch.count == 0) return;
+    c->out->swept |= m->time > 0;
+    if (c->merger)
+        tum_merge_patch(c->merger, &patch, v3_sub(a->pivot, b->pivot));
+    else
+        tum_add_manifold(patch.normal, v3_sub(a->pivot, b->pivot), patch.points, patch.count, c->out);
+}
+
+// The gap's plane would be crossed. Either they hit, or the plane is no obstacle.
+static void follow(collision *c, meeting *m, tum_pair_hint hint) {
+    tum_tolerances tolerances = c->tolerances;
+    tum_moment moment;
+    moment.gap = m->gap;
+    m->misses = !tum_advance(m->a.start, m->b.start, 0.25f * tolerances.slop, 0.5f * tolerances.slop, 1, hint, &moment);
+    bool as_at_start = m->gap.distance <= tolerances.margin && v3_dot(moment.gap.normal, m->gap.normal) > 0.9999f &&
+                       m->a.start->swing + m->b.start->swing <= 2 * tolerances.margin;
+    if (moment.time > 0 && !as_at_start) {
+        m->a.now = &moment.a, m->b.now = &moment.b;
+        m->time = moment.time;
+        m->gap = moment.gap;
+    }
+    describe(c, m);
+}
+
+static void collide_elements(collision *c, const tum_element *a, const tum_element *b, tum_pair_hint *hint) {
+    float margin = c->tolerances.margin, slop = c->tolerances.slop;
+    tum_element cropped_a, cropped_b;
+    b = tum_near_part(b, a, margin, &cropped_b);
+    a = tum_near_part(a, b, margin, &cropped_a);
+    meeting m;
+    m.a = (tum_side){c->a, a, a}, m.b = (tum_side){c->b, b, b}, m.time = 0, m.misses = false;
+    float cutoff = margin + tum_greatest_approach(a, b);
+    tum_find_gap(a, b, cutoff, hint, &m.gap);
+    float distance = m.gap.distance;
+    c->out->clearance = f_min(c->out->clearance, f_max(distance, 0));
+    if (distance > cutoff) return;
+    if (distance > slop) {
+        float end = distance - tum_approach_along(a, b, m.gap.normal);
+        if (end < 0 || (distance > margin && end <= margin)) end = distance - tum_closing(a, b, &m.gap);
+        if (f_min(distance, end) > margin) return;
+        if (end < -0.25f * slop) {
+            follow(c, &m, *hint);
+            return;
+        }
+    }
+    describe(c, &m);
+}
+
+static void visit_pair(tum_pair_search *search, const tum_element *a, const tum_element *b) {
+    collide_elements((collision *)search, a, b, &(tum_pair_hint){0});
+}
+
+static void collide_many(collision *c) {
+    const tum_collider *a = c->a, *b = c->b;
+    tum_merger merger;
+    merger.tolerances = c->tolerances;
+    merger.approach = v3_length(v3_sub(a->travel, b->travel));
+    merger.b_fixed = v3_is_zero(b->turn) && (b->shape->type == TUM_PLANE || (!b->solid && !tum_is_one_element(b)));
+    merger.count = 0;
+    c->merger = &merger;
+    c->search = (tum_pair_search){visit_pair, 1};
+    c->out->clearance = c->tolerances.margin;
+    tum_search_pairs(a, b, c->tolerances.margin, &c->search);
+    tum_finish_merge(&merger, c->out);
+}
+
+static bool is_centred_sphere(const tum_collider *c) {
+    return c->shape->type == TUM_SPHERE && v3_length2(v3_sub(c->center, c->pose.position)) < 1e-10f;
+}
+
+// The same rules in closed form, for the commonest pair of all.
+static void collide_spheres(const tum_collider *a, const tum_collider *b, float margin, tum_contacts *out) {
+    v3 apart = v3_sub(a->center, b->center), travel = v3_sub(a->travel, b->travel);
+    float radii = a->shape->radius + b->shape->radius, length = v3_length(apart), distance = length - radii;
+    v3 normal = length > 1e-6f * radii ? v3_scale(apart, 1 / length) : (v3){0, 1, 0};
+    float rate = v3_dot(normal, travel), start = distance, slop = SLOP_PER_MARGIN * margin;
+    out->clearance = f_max(distance, 0);
+    if (f_min(distance, distance + rate) > margin) return;
+    float travel2 = v3_length2(travel);
+    // The plane at the start is wrong by the square of the sideways travel over twice the radii.
+    if (distance > slop && distance + rate < 0 && (distance > margin || travel2 - rate * rate > 0.5f * slop * radii)) {
+        float nearest = -rate * length / travel2;
+        float miss2 = v3_length2(v3_add_scaled(apart, travel, nearest));
+        float time = f_clamp(nearest - sqrtf(f_max(radii * radii - miss2, 0) / travel2), 0, 1);
+        apart = v3_add_scaled(apart, travel, time);
+        normal = v3_normalize_or(apart, normal);
+        distance = v3_dot(apart, normal) - radii;
+        if (distance > margin) return;
+        start = distance - time * v3_dot(normal, travel);
+        out->swept = true;
+    }
+    tum_patch_point point = {v3_scale(normal, -a->shape->radius - 0.5f * distance), start, start};
+    tum_add_manifold(normal, apart, &point, 1, out);
+}
+
+// Whether their bounding spheres stay more than `margin` apart.
+static bool stay_apart(const tum_collider *a, const tum_collider *b, float margin, float *clearance) {
+    if (!a->solid || !b->solid) return false;
+    v3 middle_a = pose_apply(a->pose, v3_from(a->shape->mass.center)),
+       middle_b = pose_apply(b->pose, v3_from(b->shape->mass.center));
+    *clearance = v3_length(v3_sub(middle_a, middle_b)) - a->shape->outer_radius - b->shape->outer_radius;
+    return *clearance > margin &&
+           *clearance > margin + v3_length(v3_sub(a->travel, b->travel)) +
+                            2 * (v3_length(v3_sub(middle_a, a->center)) + v3_length(v3_sub(middle_b, b->center)));
+}
+
+static void flip_manifolds(tum_contacts *out) {
+    for (tum_manifold *m = out->manifolds; m < out->manifolds + out->count; m++) {
+        for (uint32_t k = 0; k < m->count; k++) m->points[k].arm = v3_add(m->points[k].arm, m->offset);
+        m->normal = v3_neg(m->normal);
+        m->offset = v3_neg(m->offset);
+    }
+}
+
+void tum_collide(const tum_collider *a, const tum_collider *b, float margin, tum_pair_hint *hint, tum_contacts *out) {
+    out->count = 0, out->swept = false;
+    if (is_centred_sphere(a) && is_centred_sphere(b)) {
+        collide_spheres(a, b, margin, out);
+        return;
+    }
+    collision c = {.a = a, .b = b, .tolerances = {margin, f_max(SLOP_PER_MARGIN * margin, 1e-7f)}, .out = out};
+    bool swap = tum_should_swap(a, b);
+    if (swap) c.a = b, c.b = a;
+    if (tum_is_one_element(a) && tum_is_one_element(b)) {
+        tum_element of_a, of_b;
+        tum_make_element(c.a, c.a->shape, c.a->pose, &of_a);
+        tum_make_element(c.b, c.b->shape, c.b->pose, &of_b);
+        out->clearance = TUM_MAX_SIZE;
+        collide_elements(&c, &of_a, &of_b, hint);
+    } else if (!stay_apart(a, b, margin, &out->clearance)) {
+        collide_many(&c);
+    }
+    if (swap) flip_manifolds(out);
+}

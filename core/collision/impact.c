@@ -1,0 +1,122 @@
+// Times of impact, shape casts and overlaps: the questions that need a gap but no contact points.
+#include "core/collision/search.h"
+#include "core/collision/sweep.h"
+
+static tum_collider at_rest(const tum_collider *c) {
+    return (tum_collider){.shape = c->shape, .pose = c->pose, .center = c->pose.position, .solid = c->solid};
+}
+
+typedef struct {
+    tum_pair_search search;
+    float distance; // the least so far, up to 0
+    bool touching, first_only;
+} overlap_search;
+
+static void visit_overlap(tum_pair_search *search, const tum_element *a, const tum_element *b) {
+    overlap_search *overlap = (overlap_search *)search;
+    tum_element cropped_a, cropped_b;
+    b = tum_near_part(b, a, 0, &cropped_b);
+    a = tum_near_part(a, b, 0, &cropped_a);
+    tum_gap gap;
+    tum_find_gap(a, b, 0, &(tum_pair_hint){0}, &gap);
+    if (a->type == TUM_PLANE && b->type == TUM_PLANE) // they miss only back to back
+        gap.distance =
+            v3_dot(a->axes.y, b->axes.y) > -0.9999999f ? 0 : v3_dot(v3_sub(a->position, b->position), b->axes.y);
+    if (gap.distance > 0) return;
+    overlap->touching = true;
+    overlap->distance = f_min(overlap->distance, gap.distance);
+    if (overlap->first_only) search->until = -1;
+}
+
+static overlap_search find_overlap(const tum_collider *a, const tum_collider *b, bool first_only) {
+    bool swap = tum_should_swap(a, b);
+    tum_collider first = at_rest(swap ? b : a), second = at_rest(swap ? a : b);
+    overlap_search overlap = {{visit_overlap, 1}, 0, false, first_only};
+    tum_search_pairs(&first, &second, 0, &overlap.search);
+    return overlap;
+}
+
+bool tum_shapes_overlap(const tum_collider *a, const tum_collider *b) { return find_overlap(a, b, true).touching; }
+
+typedef struct {
+    tum_pair_search search;
+    float depth;
+    float sunk; // the whole pair's distance at the start, if known and negative
+} impact_search;
+
+static void visit_impact(tum_pair_search *search, const tum_element *a, const tum_element *b) {
+    const impact_search *impact = (impact_search *)search;
+    tum_element cropped_a, cropped_b;
+    b = tum_near_part(b, a, impact->depth, &cropped_b);
+    a = tum_near_part(a, b, impact->depth, &cropped_a);
+    // Past their inner radii, thin things would be through each other without ever being that deep.
+    float thickness = 0.8f * (a->inner + b->inner), depth = f_min(impact->depth, thickness);
+    if (b->type == TUM_TRIANGLE && a->type != TUM_PLANE) { // sliding or rolling along it, most often
+        v3 up = tum_normal_towards(b, a->center);
+        float height = -tum_extent(a, v3_neg(up)) - v3_dot(up, b->center);
+        if (height - f_max(tum_approach_along(a, b, up), 0) > -depth) return;
+    }
+    tum_pair_hint hint = {0};
+    tum_moment moment;
+    float cutoff = tum_greatest_approach(a, b) - depth;
+    tum_find_gap(a, b, f_max(cutoff, 0), &hint, &moment.gap);
+    if (moment.gap.distance > cutoff && moment.gap.distance > 0) return;
+    float start = f_min(moment.gap.distance, 0);
+    float target = f_min(f_max(f_min(start, impact->sunk) - depth, -thickness), start - 0.1f * depth);
+    if (moment.gap.distance - tum_approach_along(a, b, moment.gap.normal) > target) return;
+    float tolerance = f_max(0.125f * (start - target), 1e-6f * f_min(a->outer, b->outer));
+    if (tum_advance(a, b, target, tolerance, search->until, hint, &moment)) search->until = moment.time;
+}
+
+float tum_time_of_impact(const tum_collider *a, const tum_collider *b, float depth) {
+    bool swap = tum_should_swap(a, b);
+    const tum_collider *first = swap ? b : a, *second = swap ? a : b;
+    impact_search impact = {{visit_impact, 1}, depth, 0};
+    tum_search_pairs(first, second, 0, &impact.search);
+    if (impact.search.until == 1 || (tum_is_one_element(a) && tum_is_one_element(b))) return impact.search.until;
+    // A body that starts sunk in one part may slide on to the next at that depth.
+    impact.sunk = find_overlap(a, b, false).distance;
+    if (impact.sunk == 0) return impact.search.until;
+    impact.search.until = 1;
+    tum_search_pairs(first, second, 0, &impact.search);
+    return impact.search.until;
+}
+
+typedef struct {
+    tum_pair_search search;
+    bool found, swapped; // if swapped, a is the target
+    tum_cast_hit hit;
+} cast_search;
+
+static void visit_cast(tum_pair_search *search, const tum_element *a, const tum_element *b) {
+    cast_search *cast = (cast_search *)search;
+    tum_element cropped_a, cropped_b;
+    b = tum_near_part(b, a, 0, &cropped_b);
+    a = tum_near_part(a, b, 0, &cropped_a);
+    tum_pair_hint hint = {0};
+    tum_moment moment;
+    float cutoff = tum_greatest_approach(a, b) * search->until;
+    tum_find_gap(a, b, cutoff, &hint, &moment.gap);
+    if (moment.gap.distance > cutoff) return;
+    float start = moment.gap.distance, tolerance = 2e-5f * f_min(f_min(a->outer, b->outer), 1);
+    // What starts just clear, and doesn't approach, is not hit.
+    if (start > 0 && tum_approach_along(a, b, moment.gap.normal) * search->until < start) return;
+    if (!tum_advance(a, b, 0.5f * tolerance, 0.5f * tolerance, search->until, hint, &moment)) return;
+    if (cast->found && moment.time >= search->until) return;
+    if (cast->swapped) tum_flip_gap(&moment.gap);
+    cast->found = true;
+    cast->hit = (tum_cast_hit){moment.time, v3_add_scaled(moment.gap.point, a->travel, moment.time), moment.gap.normal};
+    search->until = start <= 0 ? -1 : moment.time;
+}
+
+bool tum_cast_shape(const tum_collider *target, const tum_collider *moving, v3 direction, float distance,
+                    tum_cast_hit *hit) {
+    tum_collider still = at_rest(target), mover = at_rest(moving);
+    mover.travel = v3_scale(direction, distance);
+    cast_search cast = {.search = {visit_cast, 1}, .swapped = tum_should_swap(&mover, &still)};
+    tum_search_pairs(cast.swapped ? &still : &mover, cast.swapped ? &mover : &still, 0, &cast.search);
+    if (!cast.found) return false;
+    *hit = cast.hit;
+    hit->distance *= distance;
+    return true;
+}

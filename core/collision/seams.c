@@ -1,0 +1,137 @@
+#include "core/collision/seams.h"
+
+#include "core/collision/search.h"
+
+typedef struct {
+    tum_search search;
+    v3 point, normal;
+    float slop;
+} cover_search;
+
+static bool holds_point(const tum_element *e, v3 point, float slop) {
+    if (e->type != TUM_HULL) return tum_point_gap(point, e, slop).distance <= slop;
+    v3 at = tum_to_local(e, point);
+    for (uint32_t f = 0; f < e->hull->face_count; f++)
+        if (tum_plane_distance(e->hull->planes[f], at) > slop) return false;
+    return true;
+}
+
+static void visit_cover(tum_search *search, const tum_element *e) {
+    const cover_search *cover = (cover_search *)search;
+    bool rises = e->type == TUM_PLANE ? v3_dot(cover->normal, e->axes.y) < 0.9999999f
+                                      : tum_extent(e, cover->normal) - v3_dot(cover->normal, cover->point) >
+                                            cover->slop + 1e-4f * e->outer;
+    if (rises && holds_point(e, cover->point, cover->slop)) search->until = -1;
+}
+
+// Whether some element of the collider passes through `point` and rises from it along `normal`.
+static bool is_covered(tum_side side, v3 point, v3 normal, float slop) {
+    if (side.now != side.start) {
+        point = tum_from_local(side.start, tum_to_local(side.now, point));
+        normal = m3_apply(side.start->axes, m3_apply_transposed(side.now->axes, normal));
+    }
+    tum_collider still = {.shape = side.collider->shape, .pose = side.collider->pose, .solid = side.collider->solid};
+    tum_element probe = tum_ball_element(point, 0);
+    cover_search cover = {{visit_cover, 1}, point, normal, slop};
+    tum_search_elements(&still, &probe, slop, &cover.search);
+    return cover.search.until < 0;
+}
+
+static float separation_along(const tum_element *other, const tum_element *e, v3 normal) {
+    return -tum_extent(other, v3_neg(normal)) - tum_extent(e, normal);
+}
+
+static tum_seam turn_gap(const tum_element *e, v3 normal, tum_gap *gap) {
+    v3 on_other = v3_add_scaled(gap->point, gap->normal, gap->distance);
+    float height = v3_dot(on_other, normal) - tum_extent(e, normal);
+    *gap = (tum_gap){normal, height, v3_add_scaled(on_other, normal, -height), TUM_NO_VERTEX, TUM_NO_VERTEX};
+    return TUM_SEAM_TURNED;
+}
+
+static tum_seam mend_triangle(tum_side side, const tum_element *other, tum_tolerances tolerances, tum_gap *gap) {
+    const tum_element *e = side.now;
+    const tum_facet *facet = e->facet;
+    v3 up = tum_normal_towards(e, other->center);
+    if (v3_length2(v3_sub(gap->normal, up)) < 1e-10f) return TUM_SEAM_NONE;
+    tum_triangle t = tum_facet_surroundings(facet);
+    v3 normal = m3_apply_transposed(e->axes, gap->normal), local_up = m3_apply_transposed(e->axes, up);
+    bool front = v3_dot(local_up, facet->normal) > 0, open = false, flat = false, sheltered = false;
+    tum_f4 overhang = tum_facet_overhang(facet, tum_to_local(e, gap->point));
+    uint32_t edges =
+        i4_bits(overhang >= f_min(f4_largest(overhang)[0], 0) - 0.25f * tolerances.slop - 1e-6f * e->outer);
+    v3 best = up;
+    for (uint32_t k = 0; k < 3; k++) {
+        if (!(edges >> k & 1)) continue;
+        if (v3_is_zero(v3_sub(t.wings[k], t.corners[(k + 2) % 3]))) {
+            open = true;
+            continue;
+        }
+        v3 along = v3_normalize_or(v3_sub(t.corners[(k + 1) % 3], t.corners[k]), (v3){0, 0, 0});
+        v3 wing = v3_sub(t.wings[k], t.corners[k]);
+        wing = v3_normalize_or(v3_add_scaled(wing, along, -v3_dot(wing, along)), (v3){0, 0, 0});
+        bool ridge = t.ridges & (front ? TUM_RIDGE_FRONT : TUM_RIDGE_BACK) << k;
+        if (v3_dot(wing, normal) <= (ridge ? 1e-4f : -1e-4f)) continue;
+        flat |= !ridge, sheltered |= ridge;
+        // Over a ridge, the neighbour's face may be the easier way out.
+        v3 beyond = m3_apply(e->axes, front ? v3_cross(wing, along) : v3_cross(along, wing));
+        if (ridge && gap->distance <= 0 && separation_along(other, e, beyond) > separation_along(other, e, best))
+            best = beyond;
+    }
+    // Triangles may meet without sharing an edge: at a T, or three to an edge.
+    if (open && !flat && !sheltered) flat = is_covered(side, gap->point, gap->normal, 0.25f * tolerances.slop);
+    if (!flat && !sheltered) return TUM_SEAM_NONE;
+    if (sheltered && gap->distance > 0) return TUM_SEAM_HIDDEN;
+    return turn_gap(e, best, gap);
+}
+
+// Whether a piece's surface with this normal is uncovered a little way from `point`: at the foot of a wall or a
+// ramp it is, and along a flush join it is not.
+static bool is_exposed_near(tum_side side, const tum_element *other, v3 point, v3 normal, tum_tolerances tolerances) {
+    const v3 goals[2] = {other->center, side.now->center};
+    float top = tum_extent(side.now, normal), slop = 0.25f * tolerances.slop;
+    for (int k = 0; k < 2; k++) {
+        v3 way = v3_sub(goals[k], point);
+        way = v3_normalize_or(v3_add_scaled(way, normal, -v3_dot(way, normal)), (v3){0, 0, 0});
+        v3 above = v3_add_scaled(v3_add_scaled(point, way, 2 * tolerances.margin), normal, 20 * tolerances.margin);
+        v3 near = tum_point_gap(above, side.now, INFINITY).point;
+        if (v3_dot(near, normal) > top - slop && !is_covered(side, near, normal, slop)) return true;
+    }
+    return false;
+}
+
+static uint32_t face_count(const tum_element *e) {
+    if (e->type == TUM_HULL) return e->hull->face_count;
+    return e->type == TUM_BOX ? 6 : e->type == TUM_CYLINDER ? 2 : 0;
+}
+
+static tum_plane face_plane(const tum_element *e, uint32_t face) {
+    static const v3 NORMALS[6] = {{0, 1, 0}, {0, -1, 0}, {1, 0, 0}, {-1, 0, 0}, {0, 0, 1}, {0, 0, -1}};
+    if (e->type == TUM_HULL) return e->hull->planes[face];
+    return (tum_plane){NORMALS[face], v3_dot(v3_abs(NORMALS[face]), e->half)};
+}
+
+static tum_seam mend_piece(tum_side side, const tum_element *other, tum_tolerances tolerances, tum_gap *gap) {
+    const tum_element *e = side.now;
+    if (!is_covered(side, gap->point, gap->normal, 0.25f * tolerances.slop) ||
+        is_exposed_near(side, other, gap->point, gap->normal, tolerances))
+        return TUM_SEAM_NONE;
+    float shallow = 0.5f * tolerances.margin, best = f_min(gap->distance, 0) - shallow;
+    v3 at = tum_to_local(e, gap->point), best_normal = {0, 0, 0};
+    for (uint32_t f = 0; f < face_count(e); f++) {
+        tum_plane plane = face_plane(e, f);
+        if (tum_plane_distance(plane, at) < -shallow) continue;
+        v3 normal = m3_apply(e->axes, plane.normal);
+        float separation = separation_along(other, e, normal);
+        if (separation > best && is_exposed_near(side, other, gap->point, normal, tolerances))
+            best = separation, best_normal = normal;
+    }
+    if (!v3_is_zero(best_normal)) return turn_gap(e, best_normal, gap);
+    return gap->distance > -shallow ? TUM_SEAM_HIDDEN : TUM_SEAM_NONE;
+}
+
+tum_seam tum_mend_seam(tum_side side, const tum_element *other, tum_tolerances tolerances, tum_gap *gap) {
+    if (tum_is_one_element(side.collider) || side.now->type == TUM_PLANE || other->type == TUM_PLANE)
+        return TUM_SEAM_NONE;
+    return side.now->type == TUM_TRIANGLE ? mend_triangle(side, other, tolerances, gap)
+                                          : mend_piece(side, other, tolerances, gap);
+}

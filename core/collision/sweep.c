@@ -1,0 +1,71 @@
+// Conservative advancement (Mirtich, 1996), with a bound of second order.
+//
+// Along a fixed normal n, a point at arm r rises by t n . (travel + turn x r), give or take t^2 bend / 2. The highest
+// point of that linear motion is the support along n + t n x turn, and its height is convex in t. So one support for
+// each element bounds the separation over a whole span of time, and is exact when nothing turns.
+#include "core/collision/sweep.h"
+
+enum { MAX_STEPS = 200 };
+
+// How far turning raises an element's top along `normal` over `span`, to first order. `top` is its highest point.
+static float rise(const tum_element *e, v3 normal, v3 top, float span) {
+    if (e->swing == 0) return 0;
+    v3 tilt = v3_scale(v3_cross(normal, tum_visible_turn(e)), span), direction = v3_add(normal, tilt);
+    uint32_t vertex = 0;
+    v3 highest = e->type == TUM_SPHERE ? e->position : tum_support(e, direction, &vertex);
+    return v3_dot(normal, v3_sub(highest, top)) + e->radius + v3_dot(tilt, v3_sub(highest, e->center)) +
+           span * v3_dot(normal, v3_cross(e->turn, v3_sub(e->center, e->pivot)));
+}
+
+// The greatest acceleration along `normal` of any point that can be highest.
+static float bend(const tum_element *e, v3 normal) {
+    if (e->swing == 0) return 0;
+    // A rim's highest point slides round it as the axis tilts.
+    if (e->type == TUM_CYLINDER) return 2 * v3_length(e->turn) * e->swing;
+    return v3_length(v3_cross(normal, e->turn)) * e->swing;
+}
+
+// The mean rate at which the separation falls over `span`, to first order.
+static float closing_rate(const tum_element *a, const tum_element *b, const tum_gap *gap, float span) {
+    v3 n = gap->normal, on_a = v3_add_scaled(gap->point, n, gap->distance);
+    return v3_dot(v3_sub(b->travel, a->travel), n) +
+           (rise(a, v3_neg(n), on_a, span) + rise(b, n, gap->point, span)) / span;
+}
+
+float tum_closing(const tum_element *a, const tum_element *b, const tum_gap *gap) {
+    return closing_rate(a, b, gap, 1) + 0.5f * (bend(a, gap->normal) + bend(b, gap->normal));
+}
+
+// How much of `span` may pass before the separation can have fallen by `room`.
+static float safe_step(const tum_element *a, const tum_element *b, const tum_gap *gap, float room, float span) {
+    float rate = closing_rate(a, b, gap, span), curve = bend(a, gap->normal) + bend(b, gap->normal);
+    if (span * (rate + 0.5f * curve * span) <= room) return span;
+    float root = sqrtf(rate * rate + 2 * curve * room);
+    return rate > 0 ? 2 * room / (rate + root) : (root - rate) / curve;
+}
+
+bool tum_advance(const tum_element *a, const tum_element *b, float target, float tolerance, float until,
+                 tum_pair_hint hint, tum_moment *moment) {
+    const tum_element *now_a = a, *now_b = b;
+    bool turning = a->swing + b->swing > 0, touched = true;
+    float span = until;
+    moment->time = 0;
+    for (uint32_t count = 0; count < MAX_STEPS && moment->gap.distance > target + tolerance; count++) {
+        float left = until - moment->time, room = moment->gap.distance - target;
+        float step = left > 0 ? safe_step(now_a, now_b, &moment->gap, room, f_min(span, left)) : 0;
+        if (step >= left) {
+            touched = false;
+            break;
+        }
+        if (!(moment->time + step > moment->time)) break; // as near as a float can tell
+        // A short span gives a closer bound.
+        if (turning) span = step < span ? 2 * step : 4 * step;
+        moment->time += step;
+        tum_move_element(a, moment->time, a->travel, &moment->a);
+        tum_move_element(b, moment->time, a->travel, &moment->b);
+        now_a = &moment->a, now_b = &moment->b;
+        tum_find_gap(now_a, now_b, INFINITY, &hint, &moment->gap);
+    }
+    if (now_a == a) moment->a = *a, moment->b = *b;
+    return touched;
+}
