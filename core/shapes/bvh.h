@@ -97,6 +97,14 @@ static inline tum_f4 tum_f4_select(tum_i4 mask, tum_f4 yes, tum_f4 no) {
     return (tum_f4)((mask & (tum_i4)yes) | (~mask & (tum_i4)no));
 }
 
+// Puts a child among those pending from `base` up, so that the least `entry` is on top.
+static inline void tum_bvh_queue(tum_bvh_walk *walk, uint32_t base, uint32_t child, float entry) {
+    uint32_t at = walk->pending++;
+    for (; at > base && walk->entries[at - 1] < entry; at--)
+        walk->entries[at] = walk->entries[at - 1], walk->stack[at] = walk->stack[at - 1];
+    walk->entries[at] = entry, walk->stack[at] = child;
+}
+
 // Gives near leaves first. Lower `reach` between calls, as hits are found, to skip what lies beyond.
 static inline bool tum_bvh_next_on_ray(tum_bvh_walk *walk, const tum_bvh_ray *ray, float reach, uint32_t *item) {
     while (walk->item == walk->end) {
@@ -115,13 +123,8 @@ static inline bool tum_bvh_next_on_ray(tum_bvh_walk *walk, const tum_bvh_ray *ra
             leave = tum_f4_select(far < leave, far, leave);
         }
         uint32_t base = walk->pending;
-        for (int k = 0; k < 4; k++) {
-            if (!(enter[k] <= leave[k]) || !node->children[k]) continue;
-            uint32_t at = walk->pending++;
-            for (; at > base && walk->entries[at - 1] < enter[k]; at--)
-                walk->entries[at] = walk->entries[at - 1], walk->stack[at] = walk->stack[at - 1];
-            walk->entries[at] = enter[k], walk->stack[at] = node->children[k];
-        }
+        for (int k = 0; k < 4; k++)
+            if (enter[k] <= leave[k] && node->children[k]) tum_bvh_queue(walk, base, node->children[k], enter[k]);
     }
     *item = walk->item++;
     return true;

@@ -48,7 +48,7 @@ bool tum_cook_compound(tum_shape *shape, tum_error *error) {
     for (uint32_t i = 0; i < shape->pieces->count; i++)
         if (v3_largest(v3_abs(shape->pieces->items[i].pose.position)) > TUM_MAX_COORDINATE)
             return tum_fail(error, TUM_BAD_REQUEST, "parts: a nested part lies outside ±%g m", TUM_MAX_COORDINATE);
-    if (solid) shape->mass = tum_pieces_mass(shape->pieces, &shape->repairs);
+    if (solid && !tum_weigh_compound(shape, error)) return false;
     shape->bounds = AABB_EMPTY;
     shape->thickness = shape->pieces->thickness;
     for (uint32_t i = 0; i < shape->pieces->count; i++) {

@@ -103,13 +103,12 @@ static bool fill_geometry(const tum_polytope *p, const lists *l, tum_convex *con
     }
     double inner = INFINITY, slack = 5e-3 * dbox_extent(box) + 8 * dbox_float_step(box);
     for (uint32_t face = 0; face < p->ends.count; face++) {
-        v3 normal = v3_from(dv3_unit(tum_polytope_normal(p, face)));
-        dplane plane = {dv3_from(normal), -INFINITY};
+        dplane plane = {dv3_rounded(dv3_unit(tum_polytope_normal(p, face))), -INFINITY};
         for (uint32_t i = 0; i < p->vertices.count; i++)
             plane.offset = d_max(plane.offset, dv3_dot(plane.normal, vertices[i]));
         for (uint32_t k = tum_polytope_first(p, face); k < p->ends.items[face]; k++)
             if (dplane_distance(plane, tum_polytope_corner(p, k)) < -slack) return false;
-        l->planes[face] = (tum_plane){normal, (float)plane.offset};
+        l->planes[face] = (tum_plane){v3_from(plane.normal), (float)plane.offset};
         inner = d_min(inner, -dplane_distance(plane, center));
     }
     convex->inner_radius = (float)inner;

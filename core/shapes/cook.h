@@ -40,5 +40,5 @@ void tum_mesh_adopt_solid(tum_shape *shape, tum_convex **convexes, uint32_t coun
 // Copies `items`, whose shapes and poses are set.
 tum_pieces *tum_pieces_create(const tum_piece *items, uint32_t count);
 void tum_pieces_destroy(tum_pieces *pieces);
-// The mass of a compound's pieces, with what several share counted once. Adds to the count of overlaps.
-tum_mass tum_pieces_mass(const tum_pieces *pieces, tum_repairs *repairs);
+// Sets a compound's mass from its pieces, with what several share counted once.
+bool tum_weigh_compound(tum_shape *shape, tum_error *error);

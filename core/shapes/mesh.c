@@ -1,16 +1,26 @@
 #include "core/shapes/cook.h"
-#include "core/shapes/weld.h"
+#include "core/shapes/decompose.h"
 
 bool tum_cook_mesh(tum_shape *shape, tum_error *error) {
     tum_welded mesh = tum_weld(&shape->source->def, &shape->repairs);
     bool *repeats = tum_welded_repeats(&mesh);
-    shape->surface = tum_surface_create(&mesh, repeats);
     shape->source->triangles = shape->source->def.triangle_count;
-    shape->bounds = dbox_round(mesh.bounds);
-    shape->outer_radius = v3_length(v3_max(v3_abs(shape->bounds.low), v3_abs(shape->bounds.high)));
+    shape->surface = tum_surface_create(&mesh, repeats);
+    if (shape->surface) {
+        for (uint32_t t = 0; t < tum_welded_count(&mesh); t++) shape->repairs.duplicate_triangles += repeats[t];
+        shape->bounds = dbox_round(mesh.bounds);
+        tum_enclosure solid = tum_enclose(&mesh, repeats, &shape->repairs);
+        shape->mass = tum_enclosure_mass(&solid, &shape->repairs);
+        shape->thickness = (float)tum_mean_thickness(&solid, shape->mass.volume);
+        tum_enclosure_free(&solid);
+        for (uint32_t i = 0; i < shape->surface->vertex_count; i++) {
+            double reach = dv3_distance(dv3_from(shape->surface->vertices[i]), shape->mass.center);
+            shape->outer_radius = f_max(shape->outer_radius, (float)reach);
+        }
+    }
     free(repeats);
     tum_welded_free(&mesh);
-    return shape->surface || tum_fail(error, TUM_BAD_REQUEST, "triangles: none has any area");
+    return shape->surface || tum_fail(error, TUM_BAD_REQUEST, "triangles: none has any area, so there is no surface");
 }
 
 void tum_mesh_adopt_solid(tum_shape *shape, tum_convex **convexes, uint32_t count) {
@@ -27,6 +37,15 @@ void tum_mesh_adopt_solid(tum_shape *shape, tum_convex **convexes, uint32_t coun
 }
 
 bool tum_cook_mesh_solid(tum_shape *shape, tum_error *error) {
-    (void)shape;
-    return tum_fail(error, TUM_BAD_REQUEST, "shape: meshes can't be dynamic yet");
+    tum_enclosure solid = tum_enclose_definition(&shape->source->def);
+    tum_convex *convexes[TUM_MAX_MESH_PIECES];
+    uint32_t count = tum_decompose(&solid, shape->thickness, convexes);
+    tum_enclosure_free(&solid);
+    if (!count)
+        return tum_fail(error, TUM_BAD_REQUEST,
+                        "shape: the mesh can't be dynamic: at %.3g m thick, it is too thin for its size or for its "
+                        "distance from its origin",
+                        shape->thickness);
+    tum_mesh_adopt_solid(shape, convexes, count);
+    return true;
 }

@@ -8,7 +8,7 @@ static void add_outer(double sum[9], dv3 p, double weight) {
         for (int column = 0; column < 3; column++) sum[3 * row + column] += v[row] * v[column] * weight;
 }
 
-static void add_point(tum_moments *moments, dv3 at, double volume) {
+void tum_moments_add_point(tum_moments *moments, dv3 at, double volume) {
     moments->volume += volume;
     moments->first = dv3_add_scaled(moments->first, at, volume);
     add_outer(moments->second, at, volume);
@@ -26,12 +26,12 @@ void tum_moments_add_triangle(tum_moments *moments, dv3 a, dv3 b, dv3 c) {
 
 void tum_moments_add_rod(tum_moments *moments, dv3 from, dv3 to, double area) {
     double volume = area * dv3_distance(from, to);
-    add_point(moments, dv3_lerp(from, to, 0.5), volume);
+    tum_moments_add_point(moments, dv3_lerp(from, to, 0.5), volume);
     add_outer(moments->second, dv3_sub(to, from), volume / 12);
 }
 
 void tum_moments_add_solid(tum_moments *moments, const tum_mass *mass, dv3 position, quat rotation) {
-    add_point(moments, dv3_add(position, dv3_rotate(rotation, mass->center)), mass->volume);
+    tum_moments_add_point(moments, dv3_add(position, dv3_rotate(rotation, mass->center)), mass->volume);
     dv3 axes[3] = {dv3_rotate(rotation, (dv3){1, 0, 0}), dv3_rotate(rotation, (dv3){0, 1, 0}),
                    dv3_rotate(rotation, (dv3){0, 0, 1})};
     double half_trace = (mass->inertia[0] + mass->inertia[4] + mass->inertia[8]) / 2;

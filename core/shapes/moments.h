@@ -10,6 +10,7 @@ typedef struct {
     double second[9]; // of p p^T
 } tum_moments;
 
+void tum_moments_add_point(tum_moments *moments, dv3 at, double volume);
 // The cone from the origin to a triangle: positive if the triangle faces away.
 void tum_moments_add_triangle(tum_moments *moments, dv3 a, dv3 b, dv3 c);
 // A thin rod of cross-section `area`.

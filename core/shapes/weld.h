@@ -25,6 +25,11 @@ static inline dv3 tum_welded_normal(const tum_welded *mesh, uint32_t triangle) {
 // True of exactly one side of each edge.
 static inline bool tum_welded_ends_ring(const tum_welded *mesh, uint32_t side) { return mesh->rings[side] <= side; }
 
+// 1 if a side runs from its edge's lower vertex to the higher, else -1.
+static inline int tum_welded_way(const tum_welded *mesh, uint32_t side) {
+    return mesh->corners.items[side] < mesh->corners.items[side_next(side)] ? 1 : -1;
+}
+
 // Joins equal vertices, drops triangles with no area, and closes cracks no wider than rounding.
 tum_welded tum_weld(const tum_shape_def *def, tum_repairs *repairs);
 // Closes cracks up to `width` wide, and up to `fraction` of the triangles beside them: joins the vertices of open

@@ -1,0 +1,177 @@
+#include "core/shapes/decompose.h"
+
+#include <string.h>
+
+#include "core/shapes/sets.h"
+
+enum {
+    FULL_TOLERANCE_PIECES = 12, // fewer are held to less, as they cost little
+    AMPLE_PIECES = 64,          // more are allowed more, as they cost much
+    MAX_SEPARATE_SHELLS = 512,
+    PLAIN_VERTICES = 32, // a piece with more is simplified
+    LONE_VERTICES = 256, // unless it is the only one
+};
+
+typedef TUM_ARRAY(tum_cell *) cell_list;
+
+// How far a piece may stray from the solid, when there are `count`: 1% of the size, or up to 2% for a stout solid.
+static double tolerance_for(const tum_carving *carving, uint32_t count) {
+    double full = d_clamp(0.1 * carving->thickness, 0.01 * carving->extent, 0.02 * carving->extent);
+    if (count > AMPLE_PIECES) return full * sqrt((double)count / AMPLE_PIECES);
+    return full * d_clamp((double)count / FULL_TOLERANCE_PIECES, 0.2, 1);
+}
+
+static void add_cell(tum_carving *carving, cell_list *cells, tum_cell *cell, const tum_indices *facets) {
+    if (tum_cell_fill(carving, cell, facets))
+        array_push(cells, cell);
+    else
+        tum_cell_free(cell);
+}
+
+// Shells that only add to the solid each start a cell of their own, which keeps a model made of parts to those parts.
+static void start_cells(tum_carving *carving, cell_list *cells) {
+    const tum_enclosure *solid = carving->solid;
+    bool separate = !solid->has_cavities && solid->shells.count <= MAX_SEPARATE_SHELLS;
+    uint32_t count = separate ? solid->shells.count : 1;
+    tum_indices *facets = tum_alloc(count, sizeof *facets);
+    for (uint32_t t = 0; t < solid->facets.count; t++)
+        array_push(&facets[separate ? solid->facets.items[t].shell : 0], t);
+    for (uint32_t s = 0; s < count; s++) {
+        tum_cell *cell = tum_alloc(1, sizeof *cell);
+        cell->shell = separate ? s : TUM_NO_INDEX;
+        add_cell(carving, cells, cell, &facets[s]);
+        array_free(&facets[s]);
+    }
+    free(facets);
+}
+
+static void split_cell(tum_carving *carving, cell_list *cells, uint32_t index, dplane cut) {
+    tum_cell *whole = cells->items[index];
+    cells->items[index] = cells->items[--cells->count];
+    for (int side = 0; side < 2; side++) {
+        tum_cell *half = tum_alloc(1, sizeof *half);
+        memcpy(half->cuts, whole->cuts, sizeof half->cuts);
+        half->cuts[whole->cut_count] = side ? dplane_flip(cut) : cut;
+        half->cut_count = whole->cut_count + 1;
+        half->shell = whole->shell;
+        add_cell(carving, cells, half, &whole->facets);
+    }
+    tum_cell_free(whole);
+}
+
+// Returns the largest error that is left.
+static double split_until_close(tum_carving *carving, cell_list *cells) {
+    for (uint32_t cuts = 0; cells->count; cuts++) {
+        uint32_t worst = 0;
+        for (uint32_t i = 1; i < cells->count; i++)
+            if (cells->items[i]->error > cells->items[worst]->error) worst = i;
+        tum_cell *cell = cells->items[worst];
+        double tolerance = tolerance_for(carving, cuts + 1);
+        if (cell->error <= tolerance || cells->count == TUM_MAX_MESH_PIECES || cuts == 2 * TUM_MAX_MESH_PIECES)
+            return d_min(cell->error, tolerance);
+        dplane cut;
+        if (cell->cut_count < TUM_MAX_CUTS && tum_cell_choose_cut(carving, cell, &cut))
+            split_cell(carving, cells, worst, cut);
+        else
+            cell->error = 0;
+    }
+    return 0;
+}
+
+// Builds the hull of two, if it strays no more than `limit`.
+static bool try_merge(tum_carving *carving, const tum_polytope *a, const tum_polytope *b, double limit,
+                      tum_polytope *both) {
+    // Points between the two rule out most pairs cheaply, and find any cavity that they would close in.
+    for (uint32_t i = 0; i < 48; i++) {
+        double u, v;
+        spread_in_square(i, &u, &v);
+        dv3 between = dv3_lerp(a->vertices.items[(uint32_t)(u * a->vertices.count)],
+                               b->vertices.items[(uint32_t)(v * b->vertices.count)], 0.5);
+        if (tum_enclosure_distance(carving->solid, between, limit) > limit) return false;
+    }
+    uint32_t count = a->vertices.count + b->vertices.count;
+    dv3 *points = tum_alloc(count, sizeof *points);
+    memcpy(points, a->vertices.items, a->vertices.count * sizeof *points);
+    memcpy(points + a->vertices.count, b->vertices.items, b->vertices.count * sizeof *points);
+    bool close = tum_polytope_hull(points, count, carving->slack, 0, both) &&
+                 tum_hull_error(carving, both, limit, limit) <= limit;
+    free(points);
+    if (!close) tum_polytope_free(both);
+    return close;
+}
+
+static aabb bounds_of(const tum_cell *cell) {
+    return dbox_round(dbox_of(cell->hull.vertices.items, cell->hull.vertices.count));
+}
+
+// Each cell, from the smallest up, joins the first of its neighbours that it can, the smallest first.
+static void merge_neighbours(tum_carving *carving, cell_list *cells, double limit) {
+    uint32_t count = cells->count, kept = 0;
+    uint64_t *order = tum_alloc(count, sizeof *order);
+    aabb *bounds = tum_alloc(count, sizeof *bounds);
+    for (uint32_t i = 0; i < count; i++) {
+        bounds[i] = bounds_of(cells->items[i]);
+        order[i] = tum_key(tum_float_rank(v3_length2(aabb_half(bounds[i]))), i);
+    }
+    tum_sort_keys(order, count);
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t small = (uint32_t)order[i];
+        aabb reach = aabb_grow(bounds[small], (float)(4 * carving->slack));
+        for (uint32_t k = i + 1, tries = 0; k < count && tries < 32; k++) {
+            uint32_t large = (uint32_t)order[k];
+            if (!aabb_overlap(reach, bounds[large])) continue;
+            tries++;
+            tum_polytope both;
+            if (!try_merge(carving, &cells->items[small]->hull, &cells->items[large]->hull, limit, &both)) continue;
+            tum_polytope_free(&cells->items[large]->hull);
+            cells->items[large]->hull = both;
+            bounds[large] = aabb_union(bounds[large], bounds[small]);
+            tum_cell_free(cells->items[small]);
+            cells->items[small] = NULL;
+            break;
+        }
+    }
+    for (uint32_t i = 0; i < count; i++)
+        if (cells->items[i]) cells->items[kept++] = cells->items[i];
+    cells->count = kept;
+    free(order);
+    free(bounds);
+}
+
+// Simplifies a hull and moves it to the shape's frame. A sliver that floats can't hold gives NULL, and is no loss.
+static tum_convex *finish_piece(tum_carving *carving, tum_polytope *hull, uint32_t count) {
+    tum_points *points = &hull->vertices;
+    double width = tum_rough_width(points->items, points->count);
+    for (uint32_t i = 0; i < points->count; i++) points->items[i] = dv3_add(points->items[i], carving->solid->origin);
+    tum_convex *convex = NULL;
+    if (points->count <= (count == 1 ? LONE_VERTICES : PLAIN_VERTICES)) convex = tum_convex_create(hull);
+    tum_polytope fewer = {0};
+    double allowance = d_min(0.25 * tolerance_for(carving, count), d_min(0.1 * width, 0.25 * carving->thickness));
+    if (!convex && tum_polytope_hull(points->items, points->count, allowance, TUM_MAX_CONVEX_VERTICES, &fewer))
+        convex = tum_convex_create(&fewer);
+    tum_polytope_free(&fewer);
+    carving->failed |= !convex && width > 0.2 * d_min(carving->thickness, tolerance_for(carving, count));
+    return convex;
+}
+
+uint32_t tum_decompose(tum_enclosure *solid, double thickness, tum_convex **pieces) {
+    tum_carving carving = {.solid = solid, .extent = dbox_extent(solid->mesh.bounds), .thickness = thickness};
+    // Enough for a flat face whose corners were rounded to lie in one plane.
+    carving.slack = d_min(3e-5 * carving.extent + 2e-7 * dv3_largest_abs(solid->origin), 0.02 * thickness);
+    carving.stamps = tum_alloc(solid->mesh.vertices.count, sizeof *carving.stamps);
+    tum_welded_link(&solid->mesh);
+    cell_list cells = {0};
+    start_cells(&carving, &cells);
+    double limit = d_max(1.02 * split_until_close(&carving, &cells), 0.2 * tolerance_for(&carving, 1));
+    merge_neighbours(&carving, &cells, limit);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < cells.count; i++) {
+        pieces[count] = finish_piece(&carving, &cells.items[i]->hull, cells.count);
+        count += pieces[count] != NULL;
+        tum_cell_free(cells.items[i]);
+    }
+    while (carving.failed && count) free(pieces[--count]);
+    array_free(&cells);
+    free(carving.stamps);
+    return count;
+}

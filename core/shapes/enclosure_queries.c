@@ -1,0 +1,157 @@
+#include <string.h>
+
+#include "core/shapes/enclosure.h"
+#include "core/shapes/sets.h"
+
+void tum_enclosure_index(tum_enclosure *solid) {
+    if (solid->bvh.nodes) return;
+    uint32_t count = solid->facets.count, *order = tum_alloc(count, sizeof *order);
+    aabb *boxes = tum_alloc(count, sizeof *boxes);
+    for (uint32_t t = 0; t < count; t++) {
+        dbox box = DBOX_EMPTY;
+        for (uint32_t k = 0; k < 3; k++) box = dbox_include(box, tum_welded_point(&solid->mesh, 3 * t + k));
+        boxes[t] = dbox_round(box);
+    }
+    solid->bvh = tum_bvh_build(boxes, count, 4, order);
+    free(boxes);
+    uint32_t *corners = tum_copy(solid->mesh.corners.items, count * sizeof(uint32_t[3]));
+    tum_facet *facets = tum_copy(solid->facets.items, count * sizeof *facets);
+    for (size_t t = 0; t < count; t++) {
+        memcpy(solid->mesh.corners.items + 3 * t, corners + (size_t)3 * order[t], sizeof(uint32_t[3]));
+        solid->facets.items[t] = facets[order[t]];
+    }
+    free(corners);
+    free(facets);
+    free(order);
+}
+
+typedef struct {
+    dv3 point, direction, u, v; // u x v = direction
+} line;
+
+// Which way the edge passes the line, which is at the origin of `x` and `y`. Reversing the edge always gives the
+// opposite, and a tie goes as though the line were moved a hair, so no line slips between two triangles.
+static int passes(const double x[3], const double y[3], int from, int to, double *area) {
+    *area = x[from] * y[to] - y[from] * x[to];
+    double sign = *area != 0 ? *area : y[from] != y[to] ? y[from] - y[to] : x[to] - x[from];
+    return (sign > 0) - (sign < 0);
+}
+
+static void cross_facet(tum_enclosure *solid, const line *l, uint32_t facet) {
+    dv3 corners[3];
+    double x[3], y[3], weights[3];
+    for (uint32_t k = 0; k < 3; k++) {
+        corners[k] = dv3_sub(tum_welded_point(&solid->mesh, 3 * facet + k), l->point);
+        x[k] = dv3_dot(corners[k], l->u), y[k] = dv3_dot(corners[k], l->v);
+    }
+    int way = passes(x, y, 1, 2, &weights[0]);
+    if (!way || passes(x, y, 2, 0, &weights[1]) != way || passes(x, y, 0, 1, &weights[2]) != way) return;
+    double shown = weights[0] + weights[1] + weights[2], at = 0;
+    if (shown == 0) weights[0] = shown = 1e-100;
+    for (int k = 0; k < 3; k++) at += weights[k] / shown * dv3_dot(corners[k], l->direction);
+    double slant = dv3_length(triangle_normal(corners[0], corners[1], corners[2])) / fabs(shown);
+    array_push(&solid->keys, tum_key(tum_float_rank((float)at), solid->unsorted.count));
+    array_push(&solid->unsorted,
+               (tum_crossing){.at = at, .slant = slant, .shell = solid->facets.items[facet].shell, .step = -way});
+}
+
+static void sort_crossings(tum_enclosure *solid) {
+    tum_sort_keys(solid->keys.items, solid->keys.count);
+    array_resize(&solid->crossings, solid->keys.count);
+    int count = 0, holders = 0;
+    for (uint32_t i = 0; i < solid->keys.count; i++) {
+        tum_crossing crossing = solid->unsorted.items[(uint32_t)solid->keys.items[i]];
+        int sign = solid->shells.items[crossing.shell].sign, *winding = &solid->windings[crossing.shell];
+        holders += sign * ((*winding + crossing.step != 0) - (*winding != 0));
+        *winding += crossing.step;
+        crossing.count = count += sign * crossing.step;
+        crossing.inside = holders > 0;
+        solid->crossings.items[i] = crossing;
+    }
+    for (uint32_t i = 0; i < solid->keys.count; i++) solid->windings[solid->crossings.items[i].shell] = 0;
+}
+
+void tum_enclosure_trace(tum_enclosure *solid, dv3 point, dv3 direction) {
+    line l = {point,
+              direction,
+              dv3_unit(dv3_cross(direction, fabs(direction.x) < 0.6 ? (dv3){1, 0, 0} : (dv3){0, 1, 0})),
+              {0, 0, 0}};
+    l.v = dv3_cross(direction, l.u);
+    double extent = dbox_extent(solid->mesh.bounds); // more than the distance to any corner
+    dv3 start = dv3_add_scaled(point, direction, -extent - dv3_dot(point, direction));
+    tum_bvh_ray ray = tum_bvh_make_ray(v3_from(start), v3_from(direction), v3_splat((float)(1e-6 * extent)));
+    solid->unsorted.count = solid->keys.count = 0;
+    tum_bvh_walk walk;
+    tum_bvh_start(&walk, &solid->bvh);
+    for (uint32_t facet; tum_bvh_next_on_ray(&walk, &ray, (float)(2 * extent), &facet); solid->tests++)
+        cross_facet(solid, &l, facet);
+    sort_crossings(solid);
+}
+
+bool tum_enclosure_holds(tum_enclosure *solid, dv3 point, uint32_t shell) {
+    // Along an axis a line meets the fewest boxes, also of long triangles; the tilt keeps it out of flat faces.
+    dv3 size = dv3_sub(solid->mesh.bounds.high, solid->mesh.bounds.low);
+    dv3 direction = size.y <= d_min(size.x, size.z) ? (dv3){0.013, 1, 0.007}
+                    : size.x <= size.z              ? (dv3){1, 0.013, 0.007}
+                                                    : (dv3){0.013, 0.007, 1};
+    tum_enclosure_trace(solid, point, dv3_unit(direction));
+    int winding = 0;
+    for (uint32_t i = 0; i < solid->crossings.count && solid->crossings.items[i].at < 0; i++) {
+        const tum_crossing *crossing = &solid->crossings.items[i];
+        if (shell == TUM_NO_INDEX) winding = crossing->inside;
+        if (shell == crossing->shell) winding += crossing->step;
+    }
+    return winding != 0;
+}
+
+static dv3 nearest_on_triangle(const tum_welded *mesh, uint32_t t, dv3 point) {
+    dv3 normal = tum_welded_normal(mesh, t), best = tum_welded_point(mesh, 3 * t);
+    double least = INFINITY;
+    for (uint32_t side = 3 * t; side < 3 * t + 3; side++) {
+        dv3 from = tum_welded_point(mesh, side), along = dv3_sub(tum_welded_point(mesh, side_next(side)), from);
+        dv3 offset = dv3_sub(point, from);
+        if (dv3_dot(dv3_cross(along, offset), normal) > 0) continue;
+        dv3 foot =
+            dv3_add_scaled(from, along, d_clamp(dv3_dot(offset, along) / (dv3_dot(along, along) + 1e-300), 0, 1));
+        double distance2 = dv3_dot(dv3_sub(point, foot), dv3_sub(point, foot));
+        if (distance2 < least) least = distance2, best = foot;
+    }
+    if (least < INFINITY) return best;
+    return dv3_add_scaled(point, normal, -dv3_dot(dv3_sub(point, best), normal) / dv3_dot(normal, normal));
+}
+
+// The caps of a hole within a hole cancel, and bound nothing there.
+static bool bounds_solid(tum_enclosure *solid, uint32_t facet, dv3 point) {
+    if (!solid->facets.items[facet].cap) return true;
+    dv3 behind = dv3_add_scaled(point, tum_enclosure_normal(solid, facet), -1e-5 * dbox_extent(solid->mesh.bounds));
+    return tum_enclosure_holds(solid, behind, TUM_NO_INDEX);
+}
+
+// Queues a node's children with the nearest on top, each with its box's squared distance.
+static void queue_by_distance(tum_bvh_walk *walk, const tum_bvh_node *node, v3 point) {
+    uint32_t base = walk->pending;
+    for (int k = 0; k < 4 && node->children[k]; k++) {
+        aabb box = tum_bvh_child_box(node, k);
+        float distance2 = v3_length2(v3_sub(point, v3_max(box.low, v3_min(point, box.high))));
+        tum_bvh_queue(walk, base, node->children[k], distance2);
+    }
+}
+
+double tum_enclosure_distance(tum_enclosure *solid, dv3 point, double least) {
+    if (tum_enclosure_holds(solid, point, TUM_NO_INDEX)) return least;
+    double best = INFINITY;
+    tum_bvh_walk walk;
+    tum_bvh_start(&walk, &solid->bvh);
+    while (walk.pending && best > least) {
+        // Callers only weigh it against a tolerance, and the last few hundredths would cost the most.
+        bool hopeless = walk.entries[walk.pending - 1] >= 0.92 * best * best;
+        const tum_bvh_node *node = tum_bvh_pop(&walk);
+        if (hopeless) continue;
+        if (node) queue_by_distance(&walk, node, v3_from(point));
+        for (uint32_t facet = walk.item; facet < walk.end; facet++, solid->tests++) {
+            dv3 foot = nearest_on_triangle(&solid->mesh, facet, point);
+            if (dv3_distance(foot, point) < best && bounds_solid(solid, facet, foot)) best = dv3_distance(foot, point);
+        }
+    }
+    return d_max(best, least);
+}
