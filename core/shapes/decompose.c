@@ -111,7 +111,7 @@ static void merge_neighbours(tum_carving *carving, cell_list *cells, double limi
     aabb *bounds = tum_alloc(count, sizeof *bounds);
     for (uint32_t i = 0; i < count; i++) {
         bounds[i] = bounds_of(cells->items[i]);
-        order[i] = tum_key(tum_float_rank(v3_length2(aabb_half(bounds[i]))), i);
+        order[i] = sort_key(tum_float_rank(v3_length2(aabb_half(bounds[i]))), i);
     }
     tum_sort_keys(order, count);
     for (uint32_t i = 0; i < count; i++) {

@@ -20,7 +20,7 @@ typedef struct {
 } rims;
 
 static uint32_t node_at(rims *r, uint32_t shell, uint32_t vertex) {
-    uint32_t *place = tum_map_at(&r->places, tum_key(shell, vertex));
+    uint32_t *place = tum_map_at(&r->places, sort_key(shell, vertex));
     if (*place == TUM_NO_INDEX) {
         *place = r->nodes.count;
         array_push(&r->nodes, (rim_node){vertex, shell, TUM_NO_INDEX, 0});

@@ -50,7 +50,7 @@ static void cross_facet(tum_enclosure *solid, const line *l, uint32_t facet) {
     if (shown == 0) weights[0] = shown = 1e-100;
     for (int k = 0; k < 3; k++) at += weights[k] / shown * dv3_dot(corners[k], l->direction);
     double slant = dv3_length(triangle_normal(corners[0], corners[1], corners[2])) / fabs(shown);
-    array_push(&solid->keys, tum_key(tum_float_rank((float)at), solid->unsorted.count));
+    array_push(&solid->keys, sort_key(tum_float_rank((float)at), solid->unsorted.count));
     array_push(&solid->unsorted,
                (tum_crossing){.at = at, .slant = slant, .shell = solid->facets.items[facet].shell, .step = -way});
 }

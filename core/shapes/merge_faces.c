@@ -111,7 +111,7 @@ bool tum_polytope_merge_faces(const tum_polytope *polytope, double tolerance, tu
     // Large faces have the surest planes, so they go first.
     uint64_t *order = tum_alloc(faces, sizeof *order);
     for (uint32_t face = 0; face < faces; face++) {
-        order[face] = tum_key(~tum_float_rank((float)dv3_length(tum_polytope_normal(polytope, face))), face);
+        order[face] = sort_key(~tum_float_rank((float)dv3_length(tum_polytope_normal(polytope, face))), face);
         m.regions[face] = TUM_NO_INDEX;
     }
     tum_sort_keys(order, faces);

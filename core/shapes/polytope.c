@@ -48,7 +48,7 @@ uint32_t *tum_polytope_twins(const tum_polytope *polytope) {
     for (uint32_t face = 0, corner = 0; face < polytope->ends.count; face++) {
         for (; corner < polytope->ends.items[face]; corner++) {
             uint32_t from = corners[corner], to = corners[tum_polytope_next(polytope, face, corner)];
-            uint32_t *seen = tum_map_at(&edges, tum_key(u32_min(from, to), u32_max(from, to)));
+            uint32_t *seen = tum_map_at(&edges, sort_key(u32_min(from, to), u32_max(from, to)));
             twins[corner] = TUM_NO_INDEX;
             if (*seen == TUM_NO_INDEX) {
                 *seen = corner;
@@ -131,7 +131,7 @@ static void sort_faces(const tum_polytope *from, tum_polytope *to) {
     face_rank *ranks = tum_alloc(from->ends.count, sizeof *ranks);
     for (uint32_t face = 0; face < from->ends.count; face++) {
         const uint32_t *corners = from->corners.items + tum_polytope_first(from, face);
-        ranks[face] = (face_rank){tum_key(corners[0], corners[1]), face};
+        ranks[face] = (face_rank){sort_key(corners[0], corners[1]), face};
     }
     qsort(ranks, from->ends.count, sizeof *ranks, compare_faces);
     for (uint32_t i = 0; i < from->ends.count; i++) {

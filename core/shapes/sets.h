@@ -7,7 +7,7 @@
 #define TUM_NO_INDEX UINT32_MAX
 
 // A key whose order is that of `major`, then of `minor`.
-static inline uint64_t tum_key(uint32_t major, uint32_t minor) { return (uint64_t)major << 32 | minor; }
+static inline uint64_t sort_key(uint32_t major, uint32_t minor) { return (uint64_t)major << 32 | minor; }
 // Bits whose order is that of the number.
 uint32_t tum_float_rank(float value);
 void tum_sort_keys(uint64_t *keys, uint32_t count);

@@ -103,7 +103,7 @@ static void add_junctions(border *b, uint32_t side, tum_indices *outline) {
         double t = dv3_dot(offset, along) / dv3_dot(along, along);
         if (t > 1e-9 && t < 1 - 1e-9 &&
             dv3_length(dv3_add_scaled(offset, along, -t)) < d_min(reach, b->reaches[vertex]))
-            array_push(&found, tum_key(tum_float_rank((float)t), vertex));
+            array_push(&found, sort_key(tum_float_rank((float)t), vertex));
     }
     tum_sort_keys(found.items, found.count);
     for (uint32_t i = 0; i < found.count; i++) array_push(outline, (uint32_t)found.items[i]);

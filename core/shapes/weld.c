@@ -26,7 +26,7 @@ void tum_welded_link(tum_welded *mesh) {
     for (uint32_t vertex = 0; vertex < vertices; vertex++) {
         keys.count = 0;
         for (uint32_t link = last[vertex]; link; link = rings[link - 1])
-            array_push(&keys, tum_key(u32_max(corners[link - 1], corners[side_next(link - 1)]), link - 1));
+            array_push(&keys, sort_key(u32_max(corners[link - 1], corners[side_next(link - 1)]), link - 1));
         tum_sort_keys(keys.items, keys.count);
         for (uint32_t i = 0, first = 0; i < keys.count; i++) {
             bool more = i + 1 < keys.count && keys.items[i + 1] >> 32 == keys.items[i] >> 32;
@@ -47,7 +47,7 @@ bool *tum_welded_repeats(const tum_welded *mesh) {
         uint32_t side = last;
         do {
             side = mesh->rings[side];
-            array_push(&keys, tum_key(mesh->corners.items[side_before(side)], side / 3));
+            array_push(&keys, sort_key(mesh->corners.items[side_before(side)], side / 3));
         } while (side != last);
         tum_sort_keys(keys.items, keys.count);
         for (uint32_t i = 1; i < keys.count; i++)

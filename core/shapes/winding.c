@@ -71,7 +71,7 @@ static void join_wedges(const tum_welded *mesh, const bool *repeats, uint32_t la
         side = mesh->rings[side];
         dv3 wing = dv3_sub(tum_welded_point(mesh, side_before(side)), from);
         float angle = (float)pseudo_angle(dv3_dot(wing, x), dv3_dot(wing, y));
-        if (!repeats[side / 3]) array_push(&fan, tum_key(tum_float_rank(angle), side));
+        if (!repeats[side / 3]) array_push(&fan, sort_key(tum_float_rank(angle), side));
     } while (side != last);
     tum_sort_keys(fan.items, fan.count);
     for (uint32_t i = 0; fan.count > 1 && i < fan.count; i++)
