@@ -6,7 +6,7 @@
 
 #define TUM_MIN_POSITION_STEP 1e-6 // m
 #define TUM_MAX_POSITION_STEP 1e3  // m
-enum { TUM_MIN_ROTATION_BITS = 4, TUM_MAX_ROTATION_BITS = 20 };
+enum { TUM_MIN_ROTATION_BITS = 4, TUM_MAX_ROTATION_BITS = 16 };
 
 typedef struct {
     uint32_t id;
@@ -17,11 +17,11 @@ typedef struct {
 // What one subscription's bins have left behind. Zero is a new one. It needs no word of bodies that leave: the
 // server gives their slots to others.
 typedef struct {
-    struct tum_packed_slot *slots;
+    struct tum_packed_slot *slots; // a hash table
     tum_packed_pose *poses;
-    uint32_t slot_count, slot_capacity, pose_capacity;
-    uint32_t *lookup;
-    uint32_t lookup_size;
+    uint32_t slot_count, slot_capacity, pose_capacity, rotation_bits;
+    double position_step;
+    uint64_t clock;
 } tum_packed_decoder;
 
 // Releases its memory and leaves it as new. Do this too for a snapshot with `reset`, before decoding that.

@@ -32,3 +32,7 @@ tumble_unit_tests(core/shapes tumble_shapes)
 tumble_unit_tests(core/collision tumble_collision)
 
 tumble_unit_tests(core/world tumble_world)
+
+pkg_check_modules(vectors_json REQUIRED IMPORTED_TARGET jansson)
+tumble_unit_tests(protocol/packed tumble_protocol PkgConfig::vectors_json)
+add_test(NAME vectors_manual COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/vectors/manual_test.py)

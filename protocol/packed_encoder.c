@@ -1,0 +1,209 @@
+#include "protocol/packed_encoder.h"
+
+// The largest component of a quaternion is at least 1/2. A predicted one may be a little smaller, so that a body
+// near a tie needs no key; much smaller, and it would magnify the errors of the three that it is derived from.
+#define SMALLEST_DROPPED 0.45f
+
+enum { LONGEST_DELTA_BITS = 112, FIRST_LEVEL = 48 };
+
+static inline void quantise_position(const double position[3], const tum_packed_frame *frame, int64_t steps[3]) {
+    for (int i = 0; i < 3; i++) steps[i] = llrint(position[i] / frame->position_step);
+}
+
+// Of q and -q, takes the one whose dropped component has the given sign.
+static inline void quantise_rotation(const float rotation[4], const tum_packed_frame *frame, uint32_t dropped,
+                                     bool negative, int32_t kept[3]) {
+    double scale = (rotation[dropped] < 0) == negative ? frame->unit : -frame->unit;
+    for (uint32_t i = 0; i < 3; i++) kept[i] = (int32_t)lrint(rotation[tum_kept(dropped, i)] * scale);
+}
+
+static void turn_afresh(tum_track *track, const tum_packed_frame *frame, const float rotation[4]) {
+    uint32_t dropped = 0;
+    double alignment = 0;
+    for (uint32_t i = 0; i < 4; i++) {
+        if (fabsf(rotation[i]) > fabsf(rotation[dropped])) dropped = i;
+        alignment += (double)rotation[i] * track->rotation[i];
+    }
+    bool negative = (rotation[dropped] < 0) != (alignment < 0); // the shorter way round
+    int32_t kept[3];
+    quantise_rotation(rotation, frame, dropped, negative, kept);
+    tum_track_turn_to(track, dropped, negative, kept, tum_dropped_size(kept, frame));
+}
+
+void tum_track_start(tum_track *track, const tum_packed_frame *frame, uint32_t id, const double position[3],
+                     const float rotation[4]) {
+    *track = (tum_track){.id = id, .clock = frame->clock, .span = frame->horizon, .levels = {FIRST_LEVEL, 0}};
+    quantise_position(position, frame, track->position);
+    turn_afresh(track, frame, rotation);
+    memset(track->spin, 0, sizeof track->spin);
+}
+
+static inline bool holds(const tum_track *track, const tum_packed_frame *frame, const int64_t steps[3],
+                         const float rotation[4]) {
+    if ((steps[0] ^ track->position[0]) | (steps[1] ^ track->position[1]) | (steps[2] ^ track->position[2]))
+        return false;
+    int32_t kept[3];
+    quantise_rotation(rotation, frame, track->dropped, track->rotation[track->dropped] < 0, kept);
+    for (uint32_t i = 0; i < 3; i++)
+        if (kept[i] != track->rotation[tum_kept(track->dropped, i)]) return false;
+    return true;
+}
+
+bool tum_track_holds(const tum_track *track, const tum_packed_frame *frame, const double position[3],
+                     const float rotation[4]) {
+    int64_t steps[3];
+    quantise_position(position, frame, steps);
+    return holds(track, frame, steps, rotation);
+}
+
+typedef struct {
+    unsigned __int128 bits;
+    uint32_t length; // past LONGEST_DELTA_BITS, the bits mean nothing
+} codes;
+
+// Appends three residuals as Rice codes (Rice, 1979) with an Elias gamma tail, and returns their folded sum.
+static inline uint32_t code_residuals(codes *out, const int64_t residuals[3], uint32_t level) {
+    uint32_t shift = tum_rice_shift(level), sum = 0;
+    for (int i = 0; i < 3; i++) {
+        uint64_t folded = tum_fold(residuals[i]);
+        if (folded >> TUM_PACKED_RESIDUAL_BITS) {
+            out->length += LONGEST_DELTA_BITS;
+            folded = (1 << TUM_PACKED_RESIDUAL_BITS) - 1;
+        }
+        uint64_t quotient = folded >> shift, zeros = quotient, width = shift;
+        if (quotient > TUM_PACKED_UNARY) {
+            uint32_t more = tum_bit_length(quotient - (TUM_PACKED_UNARY - 1)) - 1;
+            zeros = TUM_PACKED_UNARY + more;
+            quotient = TUM_PACKED_UNARY - 1 + ((uint64_t)1 << more);
+            width += more;
+        }
+        uint64_t code = ((folded - (quotient << shift)) << 1 | 1) << zeros;
+        out->bits |= (unsigned __int128)code << (out->length & 127);
+        out->length += (uint32_t)(zeros + 1 + width);
+        sum += (uint32_t)folded;
+    }
+    return sum;
+}
+
+bool tum_track_advance(tum_track *track, const tum_packed_frame *frame, const double position[3],
+                       const float rotation[4], tum_delta *delta) {
+    int64_t steps[3], residuals[3];
+    quantise_position(position, frame, steps);
+    if (holds(track, frame, steps, rotation)) return false;
+    *delta = (tum_delta){0};
+    for (int i = 0; i < 3; i++) {
+        if (llabs(steps[i] - track->position[i]) <= TUM_PACKED_MAX_MOTION) continue;
+        tum_track_start(track, frame, track->id, position, rotation);
+        return true;
+    }
+
+    tum_prediction guess = tum_predict(track, frame);
+    codes out = {0};
+    uint32_t sums[2] = {0, track->levels[1] / 2};
+    for (int i = 0; i < 3; i++) {
+        residuals[i] = steps[i] - guess.position[i];
+        track->motion[i] = (int32_t)(steps[i] - track->position[i]);
+        track->position[i] = steps[i];
+    }
+    sums[0] = code_residuals(&out, residuals, track->levels[0]);
+    if (fabsf(rotation[guess.dropped]) >= SMALLEST_DROPPED) {
+        bool negative = guess.rotation[guess.dropped] < 0;
+        int32_t kept[3];
+        quantise_rotation(rotation, frame, guess.dropped, negative, kept);
+        for (uint32_t i = 0; i < 3; i++) residuals[i] = kept[i] - guess.rotation[tum_kept(guess.dropped, i)];
+        sums[1] = code_residuals(&out, residuals, track->levels[1]);
+        tum_track_turn_to(track, guess.dropped, negative, kept, tum_dropped_size(kept, frame));
+        if (out.length <= LONGEST_DELTA_BITS)
+            *delta = (tum_delta){(uint64_t)out.bits & (UINT64_MAX >> 8), out.length, (uint64_t)(out.bits >> 56)};
+    } else {
+        turn_afresh(track, frame, rotation);
+    }
+    tum_track_close_record(track, frame, sums);
+    return true;
+}
+
+void tum_put_natural(tum_record_list *list, uint64_t value) {
+    uint32_t width = tum_bit_length((value + 1) >> 1);
+    uint64_t rest = value + 1 - ((uint64_t)1 << width);
+    if (width < 28) {
+        tum_put_bits(list, (rest << 1 | 1) << width, 2 * width + 1);
+        return;
+    }
+    tum_put_bits(list, (uint64_t)1 << width, width + 1);
+    tum_put_bits(list, rest, width);
+}
+
+static void put_vector(tum_record_list *list, const int64_t *values, int count) {
+    uint64_t any = 0;
+    for (int i = 0; i < count; i++) any |= tum_fold(values[i]);
+    uint32_t width = tum_bit_length(any);
+    tum_put_bits(list, width, 6);
+    for (int i = 0; width && i < count; i++) tum_put_bits(list, tum_fold(values[i]), width);
+}
+
+void tum_bin_add_key(tum_bin_builder *bin, uint32_t slot, const tum_track *track, const tum_packed_frame *frame) {
+    tum_record_list *list = &bin->keys;
+    int64_t offset[3], kept[3], motion[3] = {0}, spin[4] = {0};
+    for (uint32_t i = 0; i < 3; i++) {
+        offset[i] = track->position[i] - bin->last_position[i];
+        bin->last_position[i] = track->position[i];
+        kept[i] = track->rotation[tum_kept(track->dropped, i)];
+    }
+    if (track->clock == frame->clock) {
+        for (int i = 0; i < 3; i++) motion[i] = track->motion[i];
+        for (int i = 0; i < 4; i++) spin[i] = track->spin[i];
+    }
+    tum_put_natural(list, slot - list->next_slot);
+    tum_put_natural(list, tum_fold((int64_t)track->id - bin->last_id - 1));
+    put_vector(list, offset, 3);
+    tum_put_bits(list, track->dropped | (track->rotation[track->dropped] < 0) << 2, 3);
+    put_vector(list, kept, 3);
+    put_vector(list, motion, 3);
+    put_vector(list, spin, 4);
+    tum_put_natural(list, frame->horizon - (track->clock == frame->clock ? track->span : frame->horizon));
+    for (int i = 0; i < 2; i++) tum_put_natural(list, track->levels[i]);
+    bin->last_id = track->id;
+    list->next_slot = slot + 1;
+    list->records++;
+}
+
+static void pad_to_a_byte(tum_record_list *list) { tum_put_bits(list, 0, -list->partial_count & 7); }
+
+static void move_out(tum_writer *writer, tum_record_list *list) {
+    tum_put_raw(writer, list->bytes.data, list->bytes.size);
+    *list = (tum_record_list){.bytes = {.data = list->bytes.data, .capacity = list->bytes.capacity}};
+}
+
+static uint8_t *put_varint(uint8_t *at, uint64_t value) {
+    for (; value >= 128; value >>= 7) *at++ = (uint8_t)(value | 128);
+    *at++ = (uint8_t)value;
+    return at;
+}
+
+void tum_put_packed(tum_writer *writer, tum_bin_builder *bin, const tum_packed_frame *frame) {
+    uint8_t header[48], *end = header;
+    end = put_varint(end, bin->keys.records);
+    end = put_varint(end, bin->deltas.records);
+    end = put_varint(end, frame->clock);
+    end = put_varint(end, frame->horizon);
+    if (bin->keys.records) {
+        uint64_t step;
+        memcpy(&step, &frame->position_step, 8);
+        *end++ = (uint8_t)frame->rotation_bits;
+        for (int i = 0; i < 8; i++) *end++ = (uint8_t)(step >> 8 * i);
+    }
+    pad_to_a_byte(&bin->keys);
+    pad_to_a_byte(&bin->deltas);
+    msgpack_pack_bin(TUM_PACKER(writer), (size_t)(end - header) + bin->keys.bytes.size + bin->deltas.bytes.size);
+    tum_put_raw(writer, header, (size_t)(end - header));
+    move_out(writer, &bin->keys);
+    move_out(writer, &bin->deltas);
+    bin->last_id = 0;
+    memset(bin->last_position, 0, sizeof bin->last_position);
+}
+
+void tum_bin_free(tum_bin_builder *bin) {
+    tum_writer_free(&bin->keys.bytes);
+    tum_writer_free(&bin->deltas.bytes);
+    *bin = (tum_bin_builder){0};
+}
