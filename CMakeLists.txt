@@ -45,6 +45,7 @@ endfunction()
 
 add_subdirectory(core)
 add_subdirectory(protocol)
+add_subdirectory(server/replication)
 if(TUMBLE_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,1 @@
+tumble_library(tumble_replication server/replication tumble_world tumble_protocol)

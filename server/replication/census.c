@@ -1,0 +1,220 @@
+#include "server/replication/census.h"
+
+#include <stddef.h>
+#include <string.h>
+
+enum { READ_BATCH = 128, BODIES_PER_ITEM = 8192 };
+
+uint32_t census_hold_owner(census *all, const char *name) {
+    uint64_t hash = tum_hash_text(name);
+    FOR_EACH_MATCH(owner, &all->owner_names, hash) {
+        if (strcmp(all->owners.items[owner].name, name) != 0) continue;
+        all->owners.items[owner].holders++;
+        return owner;
+    }
+    uint32_t owner = all->owners.count;
+    if (all->spare_owners.count)
+        owner = all->spare_owners.items[--all->spare_owners.count];
+    else
+        (void)array_add(&all->owners);
+    all->owners.items[owner] = (census_owner){.name = tum_copy(name, strlen(name) + 1), .holders = 1};
+    tum_table_add(&all->owner_names, hash, owner);
+    return owner;
+}
+
+void census_release_owner(census *all, uint32_t owner) {
+    census_owner *record = &all->owners.items[owner];
+    if (--record->holders) return;
+    tum_table_remove(&all->owner_names, tum_hash_text(record->name), owner);
+    free(record->name);
+    array_free(&record->bodies);
+    array_push(&all->spare_owners, owner);
+}
+
+static void set_owner(census *all, uint32_t index, const char *name) {
+    census_facts *facts = &all->facts.items[index];
+    if (facts->owner != TUM_NONE) {
+        tum_indices *bodies = &all->owners.items[facts->owner].bodies;
+        uint32_t last = bodies->items[--bodies->count];
+        bodies->items[facts->place] = last;
+        all->facts.items[last].place = facts->place;
+        census_release_owner(all, facts->owner);
+    }
+    facts->owner = name ? census_hold_owner(all, name) : TUM_NONE;
+    if (!name) return;
+    facts->place = all->owners.items[facts->owner].bodies.count;
+    array_push(&all->owners.items[facts->owner].bodies, index);
+}
+
+void census_clear(census *all) {
+    for (uint32_t i = 0; i < all->bodies.count; i++)
+        if (all->bodies.items[i].state.id) set_owner(all, i, NULL);
+    array_free(&all->bodies);
+    array_free(&all->facts);
+    array_free(&all->blocks);
+    array_free(&all->removals);
+    octree_free(&all->tree);
+    all->started = all->has_tree = false;
+    all->population = 0;
+}
+
+void census_free(census *all) {
+    census_clear(all);
+    for (uint32_t i = 0; i < all->strays.count; i++) array_free(&all->strays.items[i]);
+    array_free(&all->strays);
+    array_free(&all->owners);
+    array_free(&all->spare_owners);
+    tum_table_free(&all->owner_names);
+}
+
+census_bounds census_bounds_of(const tum_shape *shape) {
+    bool round = shape->type == TUM_SPHERE;
+    v3 corner = v3_max(v3_abs(shape->bounds.low), v3_abs(shape->bounds.high));
+    return (census_bounds){shape->bounds, round ? shape->radius : (float)dv3_length(dv3_from(corner)), round};
+}
+
+float census_distance(const census_bounds *bounds, const tum_body_state *state, dv3 point) {
+    v3 offset = dv3_relative(point, state->position);
+    if (bounds->round) return f_max(v3_length(offset) - bounds->reach, 0);
+    v3 local = quat_unrotate(state->rotation, offset);
+    return v3_length(v3_sub(local, v3_min(v3_max(local, bounds->box.low), bounds->box.high)));
+}
+
+static void make_room(census *all, uint32_t index) {
+    while (index >= all->bodies.count) {
+        uint32_t first = all->bodies.count;
+        array_resize(&all->bodies, first + BLOCK_BODIES);
+        array_resize(&all->facts, first + BLOCK_BODIES);
+        memset(&all->bodies.items[first], 0, BLOCK_BODIES * sizeof *all->bodies.items);
+        memset(array_add(&all->blocks), 0, sizeof *all->blocks.items);
+    }
+}
+
+static inline void stamp(census *all, uint32_t index, uint64_t clock) {
+    all->bodies.items[index].changed = clock;
+    // Reading first keeps the line shared between workers.
+    if (census_block_changed(all, index / BLOCK_BODIES) != clock)
+        atomic_store_explicit(&all->blocks.items[index / BLOCK_BODIES].changed, clock, memory_order_relaxed);
+}
+
+static void notice(census *all, uint32_t index, uint64_t clock) {
+    stamp(all, index, clock);
+    all->noticed = all->blocks.items[index / BLOCK_BODIES].noticed = clock;
+}
+
+// Says whether it differs, in anything that a snapshot carries.
+static inline bool take_state(census *all, const tum_body_state *state, uint64_t clock) {
+    enum { FIRST = offsetof(tum_body_state, position), SIZE = sizeof(dv3) + sizeof(quat) + 2 * sizeof(v3) };
+    _Static_assert(FIRST + SIZE == offsetof(tum_body_state, asleep), "the motion is one run of bytes");
+    char *known = (char *)&all->bodies.items[state->index].state + FIRST;
+    if (memcmp(known, (const char *)state + FIRST, SIZE) == 0) return false;
+    memcpy(known, (const char *)state + FIRST, SIZE);
+    stamp(all, state->index, clock);
+    return true;
+}
+
+static void take_body(census *all, const tum_world *world, tum_id id, uint32_t what, uint64_t clock) {
+    tum_body_state state;
+    if (!tum_body_read(world, id, &state)) return;
+    uint32_t index = state.index;
+    make_room(all, index);
+    census_facts *facts = &all->facts.items[index];
+    bool created = all->bodies.items[index].state.id != id;
+    if (created) {
+        all->bodies.items[index].state = state;
+        *facts = (census_facts){.owner = TUM_NONE, .created = clock};
+        all->population++;
+    }
+    bool moved = take_state(all, &state, clock);
+    tum_body_entry entry;
+    if ((created || what & TUM_CHANGE_ENTRY) && tum_body_identify(world, id, &entry)) {
+        facts->entered = clock;
+        facts->bounds = census_bounds_of(entry.shape);
+        set_owner(all, index, entry.owner);
+        notice(all, index, clock);
+        if (all->has_tree && !created) octree_remove(&all->tree, index);
+        if (all->has_tree) octree_insert(&all->tree, index, state.position, facts->bounds.reach);
+    } else if (moved && all->has_tree && !octree_move(&all->tree, index, state.position)) {
+        octree_refile(&all->tree, index);
+    }
+    if (what & TUM_CHANGE_TELEPORTED && !created) {
+        facts->teleported = clock;
+        notice(all, index, clock);
+    }
+}
+
+static void drop_body(census *all, tum_change change, uint64_t clock) {
+    if (change.index >= all->bodies.count || all->bodies.items[change.index].state.id != change.id) return;
+    array_push(&all->removals, (census_removal){change.id, all->facts.items[change.index].created});
+    set_owner(all, change.index, NULL);
+    if (all->has_tree) octree_remove(&all->tree, change.index);
+    all->bodies.items[change.index].state.id = 0;
+    all->population--;
+    notice(all, change.index, clock);
+}
+
+static void start(census *all, const tum_world *world, uint64_t clock) {
+    uint32_t count = tum_world_statistics(world).bodies;
+    tum_id *ids = tum_alloc(count + 1, sizeof *ids);
+    tum_world_list_bodies(world, ids);
+    array_reserve(&all->bodies, count + BLOCK_BODIES);
+    array_reserve(&all->facts, count + BLOCK_BODIES);
+    for (uint32_t i = 0; i < count; i++) take_body(all, world, ids[i], TUM_CHANGE_CREATED, clock);
+    free(ids);
+    all->started = true;
+}
+
+bool census_update(census *all, tum_world *world, uint64_t clock) {
+    uint32_t count;
+    const tum_change *changes = tum_world_take_changes(world, &count);
+    all->removals.count = 0;
+    if (!all->started) {
+        start(all, world, clock);
+        return true;
+    }
+    // Removals first: they free the indices that new bodies may have.
+    for (uint32_t i = 0; i < count; i++)
+        if (changes[i].what & TUM_CHANGE_REMOVED) drop_body(all, changes[i], clock);
+    for (uint32_t i = 0; i < count; i++)
+        if (!(changes[i].what & TUM_CHANGE_REMOVED)) take_body(all, world, changes[i].id, changes[i].what, clock);
+    return count > 0;
+}
+
+typedef struct {
+    census *all;
+    const tum_world *world;
+    uint32_t awake;
+    uint64_t clock;
+} reading;
+
+static void read_some(void *context, uint32_t item, uint32_t worker) {
+    const reading *job = context;
+    census *all = job->all;
+    tum_body_state states[READ_BATCH];
+    uint32_t end = u32_min(job->awake, (item + 1) * BODIES_PER_ITEM);
+    for (uint32_t first = item * BODIES_PER_ITEM; first < end; first += READ_BATCH) {
+        uint32_t count = u32_min(READ_BATCH, end - first);
+        tum_world_read_awake(job->world, first, count, states);
+        for (const tum_body_state *state = states; state < states + count; state++)
+            if (take_state(all, state, job->clock) && all->has_tree &&
+                !octree_move(&all->tree, state->index, state->position))
+                array_push(&all->strays.items[worker], state->index);
+    }
+}
+
+void census_read_awake(census *all, const tum_world *world, tum_pool *pool, uint64_t clock) {
+    while (all->strays.count < tum_pool_width(pool)) array_push(&all->strays, (tum_indices){0});
+    reading job = {all, world, tum_world_statistics(world).awake, clock};
+    tum_parallel_for(pool, (job.awake + BODIES_PER_ITEM - 1) / BODIES_PER_ITEM, read_some, &job);
+    for (tum_indices *strays = all->strays.items; strays < all->strays.items + all->strays.count; strays++)
+        while (strays->count) octree_refile(&all->tree, strays->items[--strays->count]);
+}
+
+void census_keep_tree(census *all, bool wanted) {
+    if (wanted == all->has_tree) return;
+    all->has_tree = wanted;
+    octree_free(&all->tree);
+    for (uint32_t i = 0; wanted && i < all->bodies.count; i++)
+        if (all->bodies.items[i].state.id)
+            octree_insert(&all->tree, i, all->bodies.items[i].state.position, all->facts.items[i].bounds.reach);
+}

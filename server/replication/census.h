@@ -1,0 +1,87 @@
+// A copy of every body's state, by its index, stamped with when each thing about it last changed.
+//
+// Stamps are readings of the replicator's clock, which rises with every step and between snapshots; 0 is never. So
+// "what has this client missed" is a comparison with the stamp of its last snapshot, however long ago that was.
+#pragma once
+#include <stdatomic.h>
+
+#include "core/base/table.h"
+#include "core/world/world.h"
+#include "server/replication/octree.h"
+
+// Bodies are stamped in blocks too, so that a search for changes passes quickly over those at rest.
+enum { BLOCK_BODIES = 64 };
+
+typedef struct {
+    tum_body_state state; // with an id of 0 at a free index
+    uint64_t changed;     // anything: its state, or one of the stamps in its facts
+} census_body;
+
+// In the body's frame.
+typedef struct {
+    aabb box;
+    float reach; // from the origin to the farthest point
+    bool round;
+} census_bounds;
+
+typedef struct {
+    census_bounds bounds;
+    uint32_t owner, place;                 // TUM_NONE, or where it is in `owners` and in that one's list
+    uint64_t created, entered, teleported; // `entered` is when its entry was made or last changed
+} census_facts;
+
+typedef struct {
+    _Atomic uint64_t changed;
+    uint64_t noticed; // a body was created, removed or teleported, or its entry changed
+} census_block;
+
+typedef struct {
+    char *name;
+    tum_indices bodies;
+    uint32_t holders;
+} census_owner;
+
+typedef struct {
+    tum_id id;
+    uint64_t created;
+} census_removal;
+typedef TUM_ARRAY(census_removal) census_removals;
+
+// Zero is one that has yet to read its world.
+typedef struct {
+    bool started, has_tree;
+    TUM_ARRAY(census_body) bodies; // a whole number of blocks
+    TUM_ARRAY(census_facts) facts;
+    TUM_ARRAY(census_block) blocks;
+    uint32_t population;
+    uint64_t noticed;
+    census_removals removals; // by the last census_update
+    octree tree;
+    TUM_ARRAY(census_owner) owners;
+    tum_indices spare_owners;
+    tum_table owner_names;
+    TUM_ARRAY(tum_indices) strays; // for each worker: bodies that have left their node of the tree
+} census;
+
+// Forgets the bodies, for a new world. Owners that are held stay.
+void census_clear(census *all);
+void census_free(census *all);
+
+// Takes what commands and sleep have changed, and says if there was any.
+bool census_update(census *all, tum_world *world, uint64_t clock);
+// Reads the bodies that steps have moved. Call census_update first.
+void census_read_awake(census *all, const tum_world *world, tum_pool *pool, uint64_t clock);
+// The tree costs time on every read, so it is kept only while areas need it.
+void census_keep_tree(census *all, bool wanted);
+
+// A place in `owners` that stays valid until it is released.
+uint32_t census_hold_owner(census *all, const char *name);
+void census_release_owner(census *all, uint32_t owner);
+
+census_bounds census_bounds_of(const tum_shape *shape);
+// From a point to a body's bounds; 0 inside them.
+float census_distance(const census_bounds *bounds, const tum_body_state *state, dv3 point);
+
+static inline uint64_t census_block_changed(const census *all, uint32_t block) {
+    return atomic_load_explicit(&all->blocks.items[block].changed, memory_order_relaxed);
+}

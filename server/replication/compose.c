@@ -1,0 +1,145 @@
+// Puts one client's snapshot together.
+#include "server/replication/state.h"
+
+static int compare_ids(const void *a, const void *b) {
+    return (*(const tum_id *)a > *(const tum_id *)b) - (*(const tum_id *)a < *(const tum_id *)b);
+}
+
+bool is_favoured(const census *all, const subscription *member, uint32_t index) {
+    return is_owned_by(all, member, index) ||
+           (member->precise.count && bsearch(&all->bodies.items[index].state.id, member->precise.items,
+                                             member->precise.count, sizeof(tum_id), compare_ids));
+}
+
+// Lists what has happened to a body besides motion. Returns whether the client's history of it is now useless.
+static bool add_notices(const census *all, const subscription *member, view_slot *slot, message_bodies *bodies) {
+    const census_facts *facts = &all->facts.items[slot->index];
+    bool enters = slot->state == SLOT_ENTERING || facts->entered > slot->synced;
+    bool jumped = slot->state == SLOT_KNOWN && facts->teleported > slot->synced;
+    if (jumped) array_push(&bodies->teleported, slot->id);
+    if (enters) {
+        array_push(&bodies->entries, slot->index);
+        slot->in_columns = wants_columns(all, member, slot->index);
+        slot->state = SLOT_KNOWN;
+    }
+    return enters || jumped;
+}
+
+typedef struct {
+    const census *all;
+    const subscription *member;
+    const track_set *shared; // or NULL
+    tum_packed_frame packed;
+    bool in_step, needs_keys, noticed;
+    message_bodies *bodies;
+} composer;
+
+static inline void add_shared_record(const composer *job, const view_slot *slot, uint32_t number, bool fresh) {
+    const track_record *record = tracks_record(job->shared, slot->index);
+    if (!fresh && record->clock <= slot->synced) return;
+    if (!fresh && job->in_step && record->delta.length)
+        tum_bin_add_delta(&job->bodies->bin, number, record->delta);
+    else
+        tum_bin_add_key(&job->bodies->bin, number, tracks_track(job->shared, slot->index), &job->packed);
+}
+
+static void add_own_record(const composer *job, const view_slot *slot, uint32_t number, bool fresh) {
+    const census_body *body = &job->all->bodies.items[slot->index];
+    tum_track *track = &job->member->view->own_tracks.items[number];
+    tum_delta delta = {0};
+    if (fresh || !track->id)
+        tum_track_start(track, &job->packed, slot->id, POSE_OF(&body->state));
+    else if (body->changed <= slot->synced || !tum_track_advance(track, &job->packed, POSE_OF(&body->state), &delta))
+        return;
+    if (delta.length)
+        tum_bin_add_delta(&job->bodies->bin, number, delta);
+    else
+        tum_bin_add_key(&job->bodies->bin, number, track, &job->packed);
+}
+
+static inline void add_slot(const composer *job, view_slot *slot, uint32_t number) {
+    const census *all = job->all;
+    bool fresh = (slot->state == SLOT_ENTERING ||
+                  (job->noticed && all->blocks.items[slot->index / BLOCK_BODIES].noticed > slot->synced)) &&
+                 add_notices(all, job->member, slot, job->bodies);
+    if (slot->in_columns) {
+        if (fresh || all->bodies.items[slot->index].changed > slot->synced)
+            array_push(&job->bodies->columns, slot->index);
+    } else if (job->shared) {
+        add_shared_record(job, slot, number, fresh || job->needs_keys);
+    } else {
+        add_own_record(job, slot, number, fresh);
+    }
+    slot->synced = job->packed.clock;
+}
+
+// A budget leaves longer gaps between a body's records than between snapshots.
+static uint32_t own_horizon(const tum_replicator *replicator, const subscription *member) {
+    uint32_t second = (uint32_t)tum_world_settings(replicator->world)->tick_rate;
+    return u32_max(horizon_since(replicator, member->synced), member->budget.bytes_per_second ? second : 1);
+}
+
+static void prepare_own_tracks(view *seen, const tum_packed_frame *packed) {
+    if (seen->position_step != packed->position_step || seen->rotation_bits != packed->rotation_bits)
+        seen->own_tracks.count = 0;
+    seen->position_step = packed->position_step;
+    seen->rotation_bits = packed->rotation_bits;
+    while (seen->own_tracks.count < seen->slots.count) array_add(&seen->own_tracks)->id = 0;
+}
+
+static void write_view(const frame *now, subscription *member, scratch *work, message *out) {
+    const tum_replicator *replicator = now->replicator;
+    view *seen = member->view;
+    composer job = {.all = &replicator->census,
+                    .member = member,
+                    .shared = seen->shares_tracks ? &now->stream->tracks : NULL,
+                    .packed = now->packed,
+                    .in_step = member->synced == now->stream->clock,
+                    .needs_keys = seen->needs_keys,
+                    .noticed = member->budget.bytes_per_second || replicator->census.noticed > member->synced,
+                    .bodies = &work->bodies};
+    if (member->packed && !job.shared) {
+        job.packed.horizon = own_horizon(replicator, member);
+        prepare_own_tracks(seen, &job.packed);
+    }
+    view_slot *slots = seen->slots.items;
+    if (member->budget.bytes_per_second) {
+        budget_choose(now, member, work);
+        for (uint32_t i = 0; i < work->chosen.count; i++)
+            add_slot(&job, &slots[work->chosen.items[i]], work->chosen.items[i]);
+        budget_learn(&member->budget, &work->bodies.bin);
+    } else {
+        for (uint32_t i = 0, count = seen->slots.count; i < count; i++)
+            if (slots[i].state >= SLOT_ENTERING) add_slot(&job, &slots[i], i);
+    }
+    seen->needs_keys = false;
+    message_put_ids(out, "leave", &seen->left);
+    seen->left.count = 0;
+    message_put_bodies(out, &work->bodies, job.all, replicator->world, &job.packed);
+}
+
+void compose_snapshot(const frame *now, subscription *member, scratch *work) {
+    tum_subscriber *client = member->client;
+    message out = {member->out, 0};
+    size_t start = out.writer->size;
+    tum_put_notification(out.writer, "snapshot");
+    size_t map = out.writer->size;
+    tum_put_map(out.writer, 0);
+    tum_put_uint(message_key(&out, "number"), ++client->number);
+    tum_put_uint(message_key(&out, "tick"), now->tick);
+    member->sent_seq = subscriber_seq(now->replicator, client);
+    tum_put_uint(message_key(&out, "seq"), member->sent_seq);
+    if (!member->synced) tum_put_bool(message_key(&out, "reset"), true);
+    if (member->view)
+        write_view(now, member, work, &out);
+    else
+        whole_write(now, member, work, &out);
+    message_put_ids(&out, "removed", &member->removed);
+    array_free(&member->removed);
+    events_write(now, member, work, &out);
+    out.writer->data[map] |= out.keys;
+
+    member->written = out.writer->size - start;
+    if (member->budget.bytes_per_second) member->budget.credit_bytes -= (double)member->written;
+    member->synced = now->packed.clock;
+}

@@ -1,0 +1,30 @@
+// Writes the keys of a snapshot that concern bodies.
+#pragma once
+#include "protocol/packed_encoder.h"
+#include "server/replication/census.h"
+
+// A run of a map's entries. A snapshot has at most 15, so its count is one byte that can be filled in last.
+typedef struct {
+    tum_writer *writer;
+    uint32_t keys;
+} message;
+
+// What one message is to hold. Zero is nothing.
+typedef struct {
+    tum_indices entries, columns; // indices of bodies
+    tum_indices teleported;       // ids
+    tum_bin_builder bin;
+} message_bodies;
+
+// Returns the writer, for the value.
+tum_writer *message_key(message *out, const char *key);
+// Nothing, if there are none.
+void message_put_ids(message *out, const char *key, const tum_indices *ids);
+// Leaves `bodies` empty.
+void message_put_bodies(message *out, message_bodies *bodies, const census *all, const tum_world *world,
+                        const tum_packed_frame *frame);
+void message_bodies_free(message_bodies *bodies);
+
+// About what a body costs in the columns, and in `enter`.
+enum { COLUMN_BYTES = 3 + 3 * 9 + 10 * 5 };
+uint32_t message_entry_bytes(const tum_world *world, tum_id id);

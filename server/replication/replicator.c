@@ -1,0 +1,140 @@
+// A world's replicator: its clock, and what each step and each change sets off.
+#include "server/replication/state.h"
+
+enum {
+    CATCH_UP_BODIES_PER_TICK = 16384, // 2 or 3 ms of entries and key records
+    RETRY_NS = 20000000,
+    TREE_KEPT_TICKS = 4096, // after the last area has gone
+};
+
+tum_replicator *tum_replicator_create(tum_world *world, const tum_replication_settings *settings,
+                                      const tum_replication_host *host, tum_pool *pool) {
+    tum_replicator *replicator = tum_alloc(1, sizeof *replicator);
+    *replicator = (tum_replicator){.world = world, .pool = pool, .settings = *settings, .host = *host, .clock = 1};
+    replicator->scratch = tum_alloc_aligned(tum_pool_width(pool) * sizeof *replicator->scratch);
+    return replicator;
+}
+
+static void free_scratch(scratch *work) {
+    array_free(&work->sight.owned);
+    array_free(&work->hits);
+    array_free(&work->marks);
+    array_free(&work->sorted);
+    array_free(&work->chosen);
+    array_free(&work->by_priority);
+    array_free(&work->by_age);
+    message_bodies_free(&work->bodies);
+    tum_writer_free(&work->event);
+}
+
+void tum_replicator_destroy(tum_replicator *replicator) {
+    if (!replicator) return;
+    for (uint32_t i = 0; i < tum_pool_width(replicator->pool); i++) free_scratch(&replicator->scratch[i]);
+    for (uint32_t i = 0; i < replicator->parts.count; i++) tum_writer_free(&replicator->parts.items[i].bytes);
+    census_free(&replicator->census);
+    pairs_free(&replicator->open);
+    array_free(&replicator->streams);
+    array_free(&replicator->step_events);
+    array_free(&replicator->chosen);
+    array_free(&replicator->overrun);
+    array_free(&replicator->parts);
+    free(replicator->scratch);
+    free(replicator);
+}
+
+void tum_replicator_configure(tum_replicator *replicator, const tum_replication_settings *settings) {
+    replicator->settings = *settings;
+    replicator->touched = true;
+    for (uint32_t i = 0; i < replicator->streams.count; i++) {
+        stream *feed = replicator->streams.items[i];
+        feed->wait_ticks = fmin(feed->wait_ticks, stream_period_ticks(replicator, feed->rate));
+        for (uint32_t j = 0; j < feed->members.count; j++)
+            if (!feed->members.items[j]->bounded && is_confined(replicator, feed->members.items[j]))
+                events_bound(replicator, feed->members.items[j]);
+    }
+}
+
+void tum_replicator_reset(tum_replicator *replicator, tum_world *world, const tum_replication_settings *settings) {
+    replicator->world = world;
+    replicator->steps += UINT32_MAX; // whatever was scheduled has gone with the old world
+    for (uint32_t i = 0; i < replicator->streams.count; i++) {
+        stream *feed = replicator->streams.items[i];
+        for (uint32_t j = 0; j < feed->members.count; j++) subscription_restart(replicator, feed->members.items[j]);
+        tracks_free(&feed->tracks);
+        notices_keep_announcements(&feed->events);
+        feed->removals.count = 0;
+    }
+    census_clear(&replicator->census);
+    pairs_free(&replicator->open);
+    tum_replicator_configure(replicator, settings);
+}
+
+void replicator_take_changes(tum_replicator *replicator) {
+    census *all = &replicator->census;
+    if (replicator->clock == replicator->framed) {
+        replicator->clock++;
+        replicator->clock_is_early = true;
+    }
+    if (census_update(all, replicator->world, replicator->clock) || replicator->touched)
+        replicator->changed = replicator->clock;
+    replicator->touched = false;
+    for (uint32_t i = 0; all->removals.count && i < replicator->streams.count; i++)
+        for (uint32_t j = 0; j < all->removals.count; j++)
+            array_push(&replicator->streams.items[i]->removals, all->removals.items[j]);
+}
+
+// So that a crowd that joins at once is spread over several ticks. One large snapshot leaves a debt.
+static void refill_catch_up_credit(tum_replicator *replicator) {
+    int64_t share = CATCH_UP_BODIES_PER_TICK + replicator->census.population / 16;
+    replicator->catch_up_credit = replicator->catch_up_credit < 0 ? replicator->catch_up_credit + share : share;
+}
+
+void tum_replicator_stepped(tum_replicator *replicator) {
+    replicator->steps++;
+    // Predictions are best when the clock keeps pace with the ticks, so a reading that was taken early is used now.
+    replicator->clock += !replicator->clock_is_early || replicator->clock == replicator->framed;
+    replicator->clock_is_early = false;
+    replicator->touched = replicator->stepped_since_read = true;
+    if (!replicator->census.started && !replicator->streams.count) return;
+    replicator_take_changes(replicator);
+    if (replicator->clock - replicator->tree_used > TREE_KEPT_TICKS) census_keep_tree(&replicator->census, false);
+    if (!replicator->streams.count) return;
+    events_route(replicator);
+    if (replicator->settings.paused) return;
+    refill_catch_up_credit(replicator);
+    for (uint32_t i = 0; i < replicator->streams.count; i++) replicator->streams.items[i]->wait_ticks--;
+}
+
+static void close_overrun(tum_replicator *replicator) {
+    while (replicator->overrun.count) {
+        subscription *member = replicator->overrun.items[--replicator->overrun.count];
+        tum_subscriber *client = member->client;
+        tum_fault fault;
+        tum_refuse(&fault, TUM_CODE_TOO_SLOW, "%u events are waiting for this client, which isn't taking snapshots",
+                   member->events.count);
+        tum_unsubscribe(replicator, client);
+        replicator->host.too_slow(client->connection, &fault);
+    }
+}
+
+uint64_t tum_replicator_publish(tum_replicator *replicator, uint64_t now_ns) {
+    bool paused = replicator->settings.paused, waiting = false, fresh = false;
+    // Changes pile up in a paused world until they are taken, whoever is listening.
+    if (paused && (replicator->census.started || replicator->streams.count)) {
+        replicator_take_changes(replicator);
+        refill_catch_up_credit(replicator);
+        fresh = true;
+    }
+    for (uint32_t i = 0; i < replicator->streams.count; i++) {
+        stream *feed = replicator->streams.items[i];
+        if (!paused && feed->wait_ticks > DUE_WITHIN) continue;
+        if (!paused) feed->wait_ticks = fmax(feed->wait_ticks, -1) + stream_period_ticks(replicator, feed->rate);
+        if (!fresh) replicator_take_changes(replicator);
+        fresh = true;
+        waiting |= stream_serve(replicator, feed, now_ns);
+    }
+    close_overrun(replicator);
+    return paused && waiting ? now_ns + RETRY_NS : 0;
+}
+
+tum_replication_totals tum_replicator_totals(const tum_replicator *replicator) { return replicator->totals; }

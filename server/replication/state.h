@@ -1,0 +1,276 @@
+// What the parts of replication share. docs/architecture.md gives the outline.
+//
+// Subscriptions with one rate belong to a stream, whose frames fall on the same ticks. A client that sees the whole
+// world gets a copy of bytes that were written once for all who missed the same frames (whole.c). Any other has a
+// view: a list of the bodies that it knows (view.c), for which it gets copies of the stream's records (compose.c).
+#pragma once
+#include "server/replication/message.h"
+#include "server/replication/notices.h"
+#include "server/replication/tracks.h"
+
+typedef struct tum_subscription subscription;
+
+typedef enum {
+    SLOT_FREE,
+    SLOT_HIDDEN,   // just past view_radius: remembered, so that it doesn't flicker
+    SLOT_ENTERING, // in view, but the client hasn't been told
+    SLOT_KNOWN,
+} slot_state;
+
+typedef struct {
+    uint32_t index;
+    tum_id id;
+    uint64_t synced; // the client has the body as it was then; of a hidden one, when it was last too far
+    uint8_t state;
+    bool in_columns;
+} view_slot;
+
+// A slot's claim on a budget, while it has something unsent.
+typedef struct {
+    uint32_t snapshots; // that it has waited
+    float priority;
+} slot_claim;
+
+typedef struct {
+    TUM_ARRAY(view_slot) slots; // a slot's place is its number in the packed format
+    tum_indices spare_slots, left;
+    tum_indices gained, lost; // indices that the stream's tracks have yet to hear of
+    uint64_t updated;
+    bool shares_tracks; // it watches the stream's tracks
+    bool needs_keys;    // the client's tracks are not those that its next deltas would assume
+    TUM_ARRAY(tum_track) own_tracks;
+    double position_step; // of those
+    uint32_t rotation_bits;
+    TUM_ARRAY(slot_claim) claims;
+} view;
+
+typedef struct {
+    double bytes_per_second;                        // 0: no budget
+    double credit_bytes, favour_bytes, delta_bytes; // the last is a running mean
+    uint64_t refilled_ns;
+    bool backlog;
+} budget;
+
+// The bodies part of a snapshot, for every client of the whole world whose last one was at `since`.
+typedef struct {
+    uint64_t since;
+    bool packed, written;
+    uint32_t keys;
+    tum_writer bytes;
+} shared_part;
+
+typedef struct {
+    double rate, wait_ticks;
+    TUM_ARRAY(subscription *) members;
+    uint32_t first_served; // turns, so that the same members aren't always the ones put off
+    uint64_t clock;        // of its last frame
+    track_set tracks;
+    // Since the last frame was due, for members that aren't bounded.
+    census_removals removals;
+    notice_queue events;
+} stream;
+
+struct tum_subscription {
+    tum_subscriber *client;
+    stream *stream;
+    uint32_t place; // among the stream's members
+
+    bool packed;
+    dv3 center;
+    double radius; // 0: no area
+    tum_id follow;
+    uint64_t window;
+    tum_indices precise; // ids, ascending
+    uint32_t owner;      // in the census, or TUM_NONE
+    budget budget;
+
+    uint64_t synced; // the clock at its last snapshot; 0 until the one with `reset`
+    uint64_t sent_seq;
+    uint64_t behind_since_ns; // 0 unless its last snapshot was skipped
+    uint32_t epoch;
+    uint32_t misses;        // rises with each snapshot that follows a gap, and falls with the others
+    uint32_t lagging_slots; // not 0 while it has its own tracks for falling behind: its share of the allowance
+    bool bounded;           // by an area or view_radius
+    view *view;             // or NULL
+    tum_indices removed;    // ids
+    notice_queue events;
+    pair_set open;    // of a bounded one: those whose begin it has
+    bool check_pairs; // some may be out of view
+
+    // During a frame that serves it.
+    tum_writer *out;
+    uint32_t part;
+    size_t written;
+};
+
+// What a subscription can see at one moment.
+typedef struct {
+    dv3 center;
+    double radius;      // 0: no area
+    double view_radius; // 0: not confined
+    TUM_ARRAY(dv3) owned;
+} sight;
+
+typedef struct {
+    uint64_t key;
+    uint32_t slot;
+} ranked_slot;
+typedef TUM_ARRAY(ranked_slot) slot_heap;
+
+// One worker's temporary lists.
+typedef struct {
+    _Alignas(64) sight sight;
+    octree_hits hits;
+    TUM_ARRAY(uint8_t) marks; // by body index; all zero between uses
+    TUM_ARRAY(uint64_t) sorted;
+    tum_indices chosen;
+    slot_heap by_priority, by_age;
+    message_bodies bodies;
+    tum_writer event;
+} scratch;
+
+typedef struct {
+    const tum_event *event;
+    notice *notice;
+    tum_body_state a, b; // with an id of 0 for none, and for an end
+} step_event;
+
+struct tum_replicator {
+    tum_world *world;
+    tum_pool *pool;
+    tum_replication_settings settings;
+    tum_replication_host host;
+    tum_replication_totals totals;
+    census census;
+    TUM_ARRAY(stream *) streams;
+    scratch *scratch;
+
+    uint64_t steps; // unlike the tick, it never goes back
+    uint64_t clock;
+    uint64_t framed, changed; // the clock at the last frame, and at the last step or change
+    uint64_t tree_used;
+    bool touched, stepped_since_read, clock_is_early;
+    int64_t catch_up_credit; // bodies
+    uint32_t lagging_slots;
+
+    uint32_t epoch;
+    bool epoch_has_events;
+    pair_set open;
+
+    // During one step or one frame.
+    TUM_ARRAY(step_event) step_events;
+    TUM_ARRAY(subscription *) chosen, overrun;
+    TUM_ARRAY(shared_part) parts;
+    uint32_t part_count;
+};
+
+// One frame of one stream.
+typedef struct {
+    tum_replicator *replicator;
+    stream *stream;
+    tum_packed_frame packed;
+    uint64_t tick;
+} frame;
+
+static inline bool is_confined(const tum_replicator *replicator, const subscription *member) {
+    return member->client->confined && replicator->settings.view_radius > 0;
+}
+
+static inline uint32_t horizon_since(const tum_replicator *replicator, uint64_t clock) {
+    uint64_t gap = replicator->clock - clock;
+    return gap < TUM_PACKED_MAX_HORIZON ? (uint32_t)gap : TUM_PACKED_MAX_HORIZON;
+}
+
+static inline bool is_owned_by(const census *all, const subscription *member, uint32_t index) {
+    return member->owner != TUM_NONE && all->facts.items[index].owner == member->owner;
+}
+
+// ---- replicator.c
+
+// Brings the census up to date with commands, at a clock that no snapshot has had.
+void replicator_take_changes(tum_replicator *replicator);
+
+// ---- sight.c
+
+enum {
+    SIGHT_STAYS = 1,   // if it is in view
+    SIGHT_ENTERS = 2,  // if it isn't
+    SIGHT_LINGERS = 4, // near enough to view_radius to be remembered
+    SIGHT_RETURNS = 8, // far enough inside view_radius to come back at once
+};
+
+// Reads where the followed and the owned bodies are now.
+void sight_aim(sight *eyes, const tum_replicator *replicator, subscription *member);
+uint32_t sight_judge(const sight *eyes, const census_bounds *bounds, const tum_body_state *state);
+// All in a tree that may be in sight, some more than once.
+void sight_search(const sight *eyes, const octree *tree, octree_hits *hits);
+// Leaves in `hits` the bodies that may be in sight, and in `marks` the verdict on each.
+void sight_survey(const sight *eyes, const census *all, octree_hits *hits, uint8_t *marks);
+bool sight_allows(const tum_replicator *replicator, const tum_subscriber *client, uint32_t owner, tum_id id);
+
+// ---- view.c
+
+// Gives it a view of what it already knows.
+void view_create(const tum_replicator *replicator, subscription *member);
+void view_destroy(subscription *member);
+// Finds what has entered, left and gone. Safe for different members at once.
+void view_update(const tum_replicator *replicator, subscription *member, scratch *work);
+// Tells the stream's tracks what it now watches.
+void view_share_tracks(subscription *member, bool shares);
+uint8_t *scratch_marks(scratch *work, const census *all);
+// Sets the mark of every body in view.
+void view_mark(const view *seen, const census *all, uint8_t *marks, uint8_t value);
+void sort_keys(uint64_t *keys, uint32_t count);
+
+// ---- compose.c, whole.c
+
+// Writes the member's snapshot. Safe for different members at once.
+void compose_snapshot(const frame *now, subscription *member, scratch *work);
+// Owned, or listed in `precise`.
+bool is_favoured(const census *all, const subscription *member, uint32_t index);
+
+static inline bool wants_columns(const census *all, const subscription *member, uint32_t index) {
+    return !member->packed || is_favoured(all, member, index);
+}
+
+// Finds the member's shared part for this frame, and says whether it is the first to need that one.
+bool whole_reserve_part(tum_replicator *replicator, subscription *member);
+// Writes the member's part if nobody has, and returns its size.
+size_t whole_prepare(const frame *now, subscription *member);
+void whole_release_parts(tum_replicator *replicator);
+void whole_write(const frame *now, const subscription *member, scratch *work, message *out);
+
+// ---- budget.c
+
+// Whether it can afford a snapshot now.
+bool budget_refill(budget *account, double rate, uint64_t now_ns);
+// Leaves in `work->chosen`, ascending, the slots that the next snapshot can afford.
+void budget_choose(const frame *now, subscription *member, scratch *work);
+void budget_learn(budget *account, const tum_bin_builder *bin);
+
+// ---- events.c
+
+void events_route(tum_replicator *replicator);
+// From now on it gets only the events that it can see.
+void events_bound(tum_replicator *replicator, subscription *member);
+uint32_t events_waiting(const subscription *member);
+// Copies to its own queue what waits for it in its stream's.
+void events_hold(subscription *member);
+// Writes and empties its queue, with an end for each pair that has left its view.
+void events_write(const frame *now, subscription *member, scratch *work, message *out);
+
+// ---- stream.c
+
+#define DUE_WITHIN 1e-6 // ticks
+
+void stream_join(tum_replicator *replicator, subscription *member, double rate);
+void stream_leave(tum_replicator *replicator, subscription *member);
+double stream_period_ticks(const tum_replicator *replicator, double rate);
+// Serves the members that can take a snapshot. Returns whether any that had to wait may be ready soon.
+bool stream_serve(tum_replicator *replicator, stream *feed, uint64_t now_ns);
+
+// ---- subscribers.c
+
+uint64_t subscriber_seq(const tum_replicator *replicator, tum_subscriber *client);
+// Forgets all that the client has been told, so that its next snapshot has `reset`.
+void subscription_restart(tum_replicator *replicator, subscription *member);

@@ -1,0 +1,241 @@
+// Streams: when frames fall, and who is served in one.
+#include "server/replication/state.h"
+
+enum {
+    // A client that has missed snapshots for a while may have this many events waiting; none may have the second.
+    PATIENT_EVENTS = 16384,
+    MOST_EVENTS = 16 * PATIENT_EVENTS,
+    // A packed client that follows a gap needs key records, several times the size of deltas, which would keep a slow
+    // link behind for ever. After a few such gaps it gets tracks of its own, while the allowance for those lasts.
+    MISS_WEIGHT = 4,
+    LAGGING_MISSES = 10,
+    MOST_MISSES = 100,
+    MOST_LAGGING_SLOTS = 100000,
+    BODIES_PER_ITEM = 8192, // about 200 microseconds
+};
+#define PATIENCE_NS 2000000000u
+#define LONGEST_FIRST_WAIT_S 0.1
+
+double stream_period_ticks(const tum_replicator *replicator, double rate) {
+    return fmax(tum_world_settings(replicator->world)->tick_rate / rate, 1);
+}
+
+static uint32_t ticks_to_wait(const stream *feed) { return (uint32_t)fmax(ceil(feed->wait_ticks - DUE_WITHIN), 1); }
+
+// Once writing to a stream's members outweighs reading the world for it, later clients get a stream whose frames
+// fall on other ticks. That spreads the writes, so that commands don't wait behind them all at once.
+static stream *find_stream(tum_replicator *replicator, double rate) {
+    uint32_t full = 64 + tum_world_statistics(replicator->world).awake / 8;
+    double patience_ticks = fmax(LONGEST_FIRST_WAIT_S * tum_world_settings(replicator->world)->tick_rate, 1);
+    uint32_t phases = (uint32_t)fmin(fmin(stream_period_ticks(replicator, rate), patience_ticks), 32), taken = 0;
+    stream *emptiest = NULL;
+    for (uint32_t i = 0; i < replicator->streams.count; i++) {
+        stream *feed = replicator->streams.items[i];
+        if (feed->rate != rate || ticks_to_wait(feed) > patience_ticks) continue;
+        if (ticks_to_wait(feed) <= phases) taken |= 1u << (ticks_to_wait(feed) - 1);
+        if (!emptiest || feed->members.count < emptiest->members.count) emptiest = feed;
+    }
+    uint32_t phase = (uint32_t)__builtin_ctzll(~(uint64_t)taken);
+    if (emptiest && (emptiest->members.count < full || phase >= phases)) return emptiest;
+    stream *feed = tum_alloc(1, sizeof *feed);
+    *feed = (stream){.rate = rate, .wait_ticks = phase + 1};
+    array_push(&replicator->streams, feed);
+    return feed;
+}
+
+void stream_join(tum_replicator *replicator, subscription *member, double rate) {
+    member->stream = find_stream(replicator, rate);
+    member->place = member->stream->members.count;
+    array_push(&member->stream->members, member);
+}
+
+void stream_leave(tum_replicator *replicator, subscription *member) {
+    stream *feed = member->stream;
+    subscription *last = feed->members.items[--feed->members.count];
+    feed->members.items[member->place] = last;
+    last->place = member->place;
+    if (feed->members.count) return;
+    for (uint32_t i = 0; i < replicator->streams.count; i++)
+        if (replicator->streams.items[i] == feed)
+            replicator->streams.items[i] = replicator->streams.items[--replicator->streams.count];
+    tracks_free(&feed->tracks);
+    notices_clear(&feed->events);
+    array_free(&feed->events);
+    array_free(&feed->removals);
+    array_free(&feed->members);
+    free(feed);
+}
+
+static void take_removals(subscription *member) {
+    const census_removals *removals = &member->stream->removals;
+    for (uint32_t i = 0; !member->view && i < removals->count; i++)
+        if (removals->items[i].created <= member->synced) array_push(&member->removed, removals->items[i].id);
+}
+
+static void skip(tum_replicator *replicator, subscription *member, uint64_t now_ns) {
+    replicator->totals.skipped++;
+    events_hold(member);
+    if (!member->behind_since_ns) member->behind_since_ns = now_ns;
+    if (member->events.count > (now_ns - member->behind_since_ns > PATIENCE_NS ? PATIENT_EVENTS : MOST_EVENTS))
+        array_push(&replicator->overrun, member);
+}
+
+static bool is_owed(const tum_replicator *replicator, subscription *member) {
+    return !replicator->settings.paused || member->synced < replicator->changed || member->budget.backlog ||
+           member->sent_seq != subscriber_seq(replicator, member->client) || events_waiting(member);
+}
+
+static bool is_in_step(const subscription *member) { return member->synced && member->synced == member->stream->clock; }
+
+static void read_world(tum_replicator *replicator, const subscription *member) {
+    if (replicator->stepped_since_read)
+        census_read_awake(&replicator->census, replicator->world, replicator->pool, replicator->clock);
+    replicator->stepped_since_read = false;
+    if (!member->bounded) return;
+    census_keep_tree(&replicator->census, true);
+    replicator->tree_used = replicator->clock;
+}
+
+static uint32_t bodies_in_view(tum_replicator *replicator, subscription *member) {
+    if (!member->bounded) return replicator->census.population;
+    if (member->view) return member->view->slots.count;
+    scratch *work = &replicator->scratch[0];
+    sight_aim(&work->sight, replicator, member);
+    sight_search(&work->sight, &replicator->census.tree, &work->hits);
+    return work->hits.count;
+}
+
+static void review_lag(tum_replicator *replicator, subscription *member) {
+    if (!member->packed || member->budget.bytes_per_second || !member->synced) return;
+    member->misses =
+        is_in_step(member) ? member->misses - !!member->misses : u32_min(member->misses + MISS_WEIGHT, MOST_MISSES);
+    if (!member->lagging_slots && member->misses < LAGGING_MISSES) return;
+    replicator->lagging_slots -= member->lagging_slots;
+    uint32_t slots = bodies_in_view(replicator, member) + 1;
+    member->lagging_slots = member->misses && replicator->lagging_slots + slots <= MOST_LAGGING_SLOTS ? slots : 0;
+    replicator->lagging_slots += member->lagging_slots;
+}
+
+// What joining or catching up costs, in bodies encoded. Bytes that another client's snapshot holds too are only copied.
+static uint32_t catch_up_cost(tum_replicator *replicator, subscription *member) {
+    if (is_in_step(member) || (member->synced && (member->lagging_slots || member->budget.bytes_per_second))) return 0;
+    uint32_t bodies = bodies_in_view(replicator, member);
+    if (member->bounded || member->budget.bytes_per_second || whole_reserve_part(replicator, member)) return bodies;
+    return bodies / (member->synced && member->packed ? 16 : 4);
+}
+
+static bool try_to_serve(tum_replicator *replicator, subscription *member, uint64_t now_ns) {
+    if (member->budget.bytes_per_second && !budget_refill(&member->budget, member->stream->rate, now_ns)) return false;
+    bool costs_extra = !is_in_step(member) && !(member->synced && member->budget.bytes_per_second);
+    if (costs_extra && replicator->catch_up_credit <= 0) return false;
+    member->out = replicator->host.open(member->client->connection);
+    if (!member->out) return false;
+    read_world(replicator, member);
+    review_lag(replicator, member);
+    replicator->catch_up_credit -= catch_up_cost(replicator, member);
+    member->behind_since_ns = 0;
+    array_push(&replicator->chosen, member);
+    return true;
+}
+
+static bool choose_members(tum_replicator *replicator, stream *feed, uint64_t now_ns) {
+    bool waiting = false;
+    uint32_t first = feed->first_served % feed->members.count;
+    replicator->chosen.count = replicator->part_count = 0;
+    for (uint32_t i = 0, at = first; i < feed->members.count; i++, at = at + 1 < feed->members.count ? at + 1 : 0) {
+        subscription *member = feed->members.items[at];
+        member->out = NULL;
+        if (!is_owed(replicator, member)) continue;
+        take_removals(member);
+        if (member->window && member->client->number - member->client->acknowledged >= member->window) {
+            skip(replicator, member, now_ns);
+        } else if (!try_to_serve(replicator, member, now_ns)) {
+            skip(replicator, member, now_ns);
+            waiting = true;
+        } else if (replicator->catch_up_credit <= 0 && !is_in_step(member)) {
+            feed->first_served = at + 1;
+        }
+    }
+    return waiting;
+}
+
+typedef struct {
+    const frame *now;
+    uint32_t members_per_item;
+    void (*run)(const frame *now, subscription *member, scratch *work);
+} member_loop;
+
+static void run_some(void *context, uint32_t item, uint32_t worker) {
+    const member_loop *loop = context;
+    const tum_replicator *replicator = loop->now->replicator;
+    uint32_t end = u32_min(replicator->chosen.count, (item + 1) * loop->members_per_item);
+    for (uint32_t i = item * loop->members_per_item; i < end; i++)
+        loop->run(loop->now, replicator->chosen.items[i], &replicator->scratch[worker]);
+}
+
+// `bodies` is about how many the loop will touch in all.
+static void for_each_chosen(const frame *now, uint64_t bodies,
+                            void (*run)(const frame *now, subscription *member, scratch *work)) {
+    uint32_t count = now->replicator->chosen.count, items = (uint32_t)(bodies / BODIES_PER_ITEM) + 1;
+    member_loop loop = {now, (count + items - 1) / items, run};
+    tum_parallel_for(now->replicator->pool, (count + loop.members_per_item - 1) / loop.members_per_item, run_some,
+                     &loop);
+}
+
+static void update_view(const frame *now, subscription *member, scratch *work) {
+    if (member->view) view_update(now->replicator, member, work);
+}
+
+static void advance_tracks(const frame *now) {
+    tum_replicator *replicator = now->replicator;
+    stream *feed = now->stream;
+    bool watch_all = false;
+    for (uint32_t i = 0; i < feed->members.count; i++) {
+        subscription *member = feed->members.items[i];
+        watch_all |= member->packed && !member->view && (member->synced || member->out);
+        if (member->view && member->out)
+            view_share_tracks(member, member->packed && !member->budget.bytes_per_second && !member->lagging_slots);
+    }
+    tracks_advance(&feed->tracks, &replicator->census, &now->packed, watch_all, replicator->pool);
+}
+
+static void write_frame(tum_replicator *replicator, stream *feed) {
+    // The work of other things, in bodies.
+    enum { NEW_VIEW_BODIES = 500, ENVELOPE_BODIES = 8, COPIED_BYTES_PER_BODY = 256 };
+    frame now = {replicator,
+                 feed,
+                 {.clock = replicator->clock, .horizon = horizon_since(replicator, feed->clock)},
+                 tum_world_tick(replicator->world)};
+    tum_packed_set_precision(&now.packed, replicator->settings.position_step, replicator->settings.rotation_bits);
+    uint64_t viewed = 0, copied = 0;
+    for (uint32_t i = 0; i < replicator->chosen.count; i++) {
+        subscription *member = replicator->chosen.items[i];
+        if (!member->view && (member->bounded || member->budget.bytes_per_second || member->lagging_slots))
+            view_create(replicator, member);
+        if (member->view) viewed += member->synced ? member->view->slots.count + ENVELOPE_BODIES : NEW_VIEW_BODIES;
+    }
+    if (viewed) for_each_chosen(&now, viewed, update_view);
+    advance_tracks(&now);
+    for (uint32_t i = 0; i < replicator->chosen.count; i++)
+        if (!replicator->chosen.items[i]->view) copied += whole_prepare(&now, replicator->chosen.items[i]);
+    for_each_chosen(&now, viewed + copied / COPIED_BYTES_PER_BODY, compose_snapshot);
+
+    replicator->totals.snapshots += replicator->chosen.count;
+    for (uint32_t i = 0; i < replicator->chosen.count; i++)
+        replicator->totals.bytes += replicator->chosen.items[i]->written;
+    // In a paused world, those who were owed nothing have missed nothing.
+    for (uint32_t i = 0; replicator->settings.paused && i < feed->members.count; i++) {
+        subscription *member = feed->members.items[i];
+        if (is_in_step(member) && member->synced >= replicator->changed) member->synced = replicator->clock;
+    }
+    feed->clock = replicator->framed = replicator->clock;
+    whole_release_parts(replicator);
+}
+
+bool stream_serve(tum_replicator *replicator, stream *feed, uint64_t now_ns) {
+    bool waiting = choose_members(replicator, feed, now_ns);
+    if (replicator->chosen.count) write_frame(replicator, feed);
+    feed->removals.count = 0;
+    notices_clear(&feed->events);
+    return waiting;
+}

@@ -1,0 +1,97 @@
+#include "server/replication/tracks.h"
+
+enum { BLOCKS_PER_ITEM = 64 };
+
+void tracks_free(track_set *set) {
+    for (uint32_t i = 0; i < set->blocks.count; i++) free(set->blocks.items[i]);
+    array_free(&set->blocks);
+    *set = (track_set){0};
+}
+
+static void make_room(track_set *set, uint32_t blocks) {
+    while (set->blocks.count < blocks) array_push(&set->blocks, NULL);
+}
+
+static track_block *block_at(track_set *set, uint32_t number) {
+    if (!set->blocks.items[number]) {
+        set->blocks.items[number] = tum_alloc(1, sizeof(track_block));
+        set->blocks.items[number]->has_newcomers = true;
+    }
+    return set->blocks.items[number];
+}
+
+void tracks_watch(track_set *set, uint32_t index) {
+    make_room(set, index / BLOCK_BODIES + 1);
+    track_block *block = block_at(set, index / BLOCK_BODIES);
+    block->watcher_total++;
+    if (block->watchers[index % BLOCK_BODIES]++ || set->all_watched) return;
+    block->tracks[index % BLOCK_BODIES].id = 0;
+    block->has_newcomers = true;
+}
+
+void tracks_unwatch(track_set *set, uint32_t index) {
+    track_block *block = set->blocks.items[index / BLOCK_BODIES];
+    block->watchers[index % BLOCK_BODIES]--;
+    block->watcher_total--;
+}
+
+typedef struct {
+    track_set *set;
+    const census *all;
+    const tum_packed_frame *frame;
+    bool restart_all, restart_unwatched;
+} advance;
+
+static void advance_block(const advance *job, uint32_t number) {
+    const census *all = job->all;
+    const tum_packed_frame *frame = job->frame;
+    track_block *block = block_at(job->set, number);
+    uint64_t since = job->set->clock;
+    bool all_watched = job->set->all_watched, noticed = all->blocks.items[number].noticed > since;
+    for (uint32_t i = 0; i < BLOCK_BODIES; i++) {
+        if (!all_watched && !block->watchers[i]) continue;
+        const census_body *body = &all->bodies.items[number * BLOCK_BODIES + i];
+        const census_facts *facts = &all->facts.items[number * BLOCK_BODIES + i];
+        tum_track *track = &block->tracks[i];
+        track_record *record = &block->records[i];
+        if (!body->state.id) continue;
+        if (track->id != body->state.id || job->restart_all || (job->restart_unwatched && !block->watchers[i]) ||
+            (noticed && (facts->entered > since || facts->teleported > since))) {
+            tum_track_start(track, frame, body->state.id, POSE_OF(&body->state));
+            record->delta = (tum_delta){0};
+        } else if (body->changed <= since || !tum_track_advance(track, frame, POSE_OF(&body->state), &record->delta)) {
+            continue;
+        }
+        block->clock = record->clock = frame->clock;
+    }
+    block->has_newcomers = false;
+}
+
+static void advance_some(void *context, uint32_t item, uint32_t worker) {
+    (void)worker;
+    const advance *job = context;
+    track_set *set = job->set;
+    for (uint32_t i = item * BLOCKS_PER_ITEM; i < u32_min(set->blocks.count, (item + 1) * BLOCKS_PER_ITEM); i++) {
+        track_block *block = set->blocks.items[i];
+        if (!set->all_watched && !(block && block->watcher_total)) {
+            free(block);
+            set->blocks.items[i] = NULL;
+        } else if (!block || block->has_newcomers || job->restart_all || job->restart_unwatched ||
+                   census_block_changed(job->all, i) > set->clock) {
+            advance_block(job, i);
+        }
+    }
+}
+
+void tracks_advance(track_set *set, const census *all, const tum_packed_frame *frame, bool watch_all, tum_pool *pool) {
+    advance job = {set, all, frame,
+                   .restart_all =
+                       set->position_step != frame->position_step || set->rotation_bits != frame->rotation_bits,
+                   .restart_unwatched = watch_all && !set->all_watched};
+    set->all_watched = watch_all;
+    if (watch_all) make_room(set, all->blocks.count);
+    tum_parallel_for(pool, (set->blocks.count + BLOCKS_PER_ITEM - 1) / BLOCKS_PER_ITEM, advance_some, &job);
+    set->clock = frame->clock;
+    set->position_step = frame->position_step;
+    set->rotation_bits = frame->rotation_bits;
+}

@@ -1,0 +1,48 @@
+// The prediction state that a stream's packed clients share, so that each body is encoded once for all who see it.
+#pragma once
+#include "protocol/packed_encoder.h"
+#include "server/replication/census.h"
+
+// A body's latest record. Its delta serves only clients that had the stream's frame before that one.
+typedef struct {
+    uint64_t clock;
+    tum_delta delta;
+} track_record;
+
+typedef struct {
+    uint64_t clock; // of its latest record
+    uint32_t watcher_total;
+    bool has_newcomers;
+    uint32_t watchers[BLOCK_BODIES];
+    track_record records[BLOCK_BODIES];
+    tum_track tracks[BLOCK_BODIES]; // one with an id of 0 starts afresh
+} track_block;
+
+// Only watched bodies are kept up to date. Zero is an empty one.
+typedef struct {
+    TUM_ARRAY(track_block *) blocks; // NULL where nothing is watched
+    bool all_watched;
+    uint64_t clock; // of the last frame
+    double position_step;
+    uint32_t rotation_bits;
+} track_set;
+
+void tracks_free(track_set *set);
+void tracks_watch(track_set *set, uint32_t index);
+void tracks_unwatch(track_set *set, uint32_t index);
+// Encodes what has changed since the last frame.
+void tracks_advance(track_set *set, const census *all, const tum_packed_frame *frame, bool watch_all, tum_pool *pool);
+
+static inline const track_record *tracks_record(const track_set *set, uint32_t index) {
+    return &set->blocks.items[index / BLOCK_BODIES]->records[index % BLOCK_BODIES];
+}
+
+static inline const tum_track *tracks_track(const track_set *set, uint32_t index) {
+    return &set->blocks.items[index / BLOCK_BODIES]->tracks[index % BLOCK_BODIES];
+}
+
+// A body's pose, as the encoder takes it.
+#define POSE_OF(state)                                                                                                 \
+    (const double[]){(state)->position.x, (state)->position.y, (state)->position.z}, (const float[]) {                 \
+        (state)->rotation.x, (state)->rotation.y, (state)->rotation.z, (state)->rotation.w                             \
+    }
