@@ -21,7 +21,8 @@ typedef struct {
     tum_side a, b;
     float time;
     tum_gap gap;
-    bool misses; // they pass each other, so no point may close
+    bool touches; // at the start, or later
+    bool misses;  // they pass each other, so no point may close
 } meeting;
 
 // Turns points into arms, takes their separations back to the tick's start, and drops those that stay away.
@@ -36,7 +37,7 @@ static void linearise(const meeting *m, tum_tolerances tolerances, tum_patch *pa
         float start = now - m->time * rate, end = start + rate;
         if (m->misses && f_min(start, end) < 0) continue;
         // A point that is turning away was never under the plane.
-        if (m->time > 0) start = f_max(start, f_min(now, 0));
+        start = f_max(start, now);
         patch->points[kept] = (tum_patch_point){arm, start, f_min(now, end)};
         kept += f_min(now, end) <= tolerances.margin;
     }
@@ -44,10 +45,10 @@ static void linearise(const meeting *m, tum_tolerances tolerances, tum_patch *pa
 }
 
 static tum_seam mend_seams(meeting *m, tum_tolerances tolerances) {
-    tum_seam of_b = tum_mend_seam(m->b, m->a.now, tolerances, &m->gap);
+    tum_seam of_b = tum_mend_seam(m->b, m->a, tolerances, &m->gap);
     if (of_b != TUM_SEAM_NONE || tum_is_one_element(m->a.collider)) return of_b;
     tum_flip_gap(&m->gap);
-    tum_seam of_a = tum_mend_seam(m->a, m->b.now, tolerances, &m->gap);
+    tum_seam of_a = tum_mend_seam(m->a, m->b, tolerances, &m->gap);
     tum_flip_gap(&m->gap);
     return of_a;
 }
@@ -55,7 +56,9 @@ static tum_seam mend_seams(meeting *m, tum_tolerances tolerances) {
 static void describe(collision *c, meeting *m) {
     const tum_element *a = m->a.now, *b = m->b.now;
     tum_tolerances tolerances = c->tolerances;
-    bool touching = m->gap.distance <= tolerances.slop;
+
+    bool apart = m->gap.distance > 0;
+    v3 nearest = m->gap.normal;
     tum_seam seam = c->merger ? mend_seams(m, tolerances) : TUM_SEAM_NONE;
     if (seam == TUM_SEAM_HIDDEN) return;
     tum_patch patch;
@@ -64,8 +67,12 @@ static void describe(collision *c, meeting *m) {
         float reach = tolerances.margin + f_max(tum_approach_along(a, b, m->gap.normal), 0);
         tum_clip_faces(a, b, &m->gap, reach, tolerances.slop, &patch);
     }
-    // A sharp edge that has just reached the foot of a slope is not yet over it, but is about to be.
-    if (seam == TUM_SEAM_NONE || (patch.count == 0 && touching && a->radius + b->radius == 0))
+    // Under a face's plane without having touched it, a shape has reached round its edge.
+    for (uint32_t k = 0; seam == TUM_SEAM_TURNED && apart && k < patch.count; k++)
+        if (patch.points[k].separation < -0.5f * tolerances.margin) return;
+    // What has just reached a face, as a sharp edge does at the foot of a slope, is not yet over it but soon will be.
+    bool round = a->radius + b->radius > 0, nearly_over = v3_dot(nearest, m->gap.normal) > 0.9995f;
+    if (seam == TUM_SEAM_NONE || (round ? nearly_over : patch.count == 0 && (m->touches || nearly_over)))
         tum_add_nearest(&m->gap, tolerances.slop, &patch);
     linearise(m, tolerances, &patch);
     if (patch.count > TUM_MANIFOLD_POINTS)
@@ -84,6 +91,9 @@ static void follow(collision *c, meeting *m, tum_pair_hint hint) {
     tum_moment moment;
     moment.gap = m->gap;
     m->misses = !tum_advance(m->a.start, m->b.start, 0.25f * tolerances.slop, 0.5f * tolerances.slop, 1, hint, &moment);
+    m->touches = !m->misses;
+    float approach = f_max(tum_approach_along(m->a.start, m->b.start, moment.gap.normal), 0);
+    if (moment.gap.distance - (1 - moment.time) * approach > tolerances.margin) return;
     bool as_at_start = m->gap.distance <= tolerances.margin && v3_dot(moment.gap.normal, m->gap.normal) > 0.9999f &&
                        m->a.start->swing + m->b.start->swing <= 2 * tolerances.margin;
     if (moment.time > 0 && !as_at_start) {
@@ -106,7 +116,8 @@ static void collide_elements(collision *c, const tum_element *a, const tum_eleme
     float distance = m.gap.distance;
     c->out->clearance = f_min(c->out->clearance, f_max(distance, 0));
     if (distance > cutoff) return;
-    if (distance > slop) {
+    m.touches = distance <= slop;
+    if (!m.touches) {
         float end = distance - tum_approach_along(a, b, m.gap.normal);
         if (end < 0 || (distance > margin && end <= margin)) end = distance - tum_closing(a, b, &m.gap);
         if (f_min(distance, end) > margin) return;

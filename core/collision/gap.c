@@ -122,9 +122,12 @@ static bool triangle_gap(const tum_element *a, const tum_element *b, float cutof
     v3 lowest = tum_support(a, v3_neg(normal), &vertex);
     float height = v3_dot(v3_sub(lowest, b->center), normal);
     set_face_gap(a, normal, height, lowest, vertex, gap);
-    // A point under the face may have come round an edge, unless it is much farther from them than it is deep.
-    return gap->distance > cutoff ||
-           !i4_bits(tum_facet_overhang(b->facet, tum_to_local(b, lowest)) > 8 * f_min(height, 0));
+    if (gap->distance > cutoff) return true;
+    if (i4_bits(tum_facet_overhang(b->facet, tum_to_local(b, lowest)) > 0)) return false;
+    if (height >= 0) return true;
+    // A point under the face may have come round an edge, unless the line from it to the centre goes through.
+    v3 crossing = v3_lerp(lowest, a->center, -height / f_max(v3_dot(v3_sub(a->center, lowest), normal), -height));
+    return !i4_bits(tum_facet_overhang(b->facet, tum_to_local(b, crossing)) > 0);
 }
 
 // a's type is no later than b's, unless b is a plane.

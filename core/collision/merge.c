@@ -18,34 +18,39 @@ static tum_group *find_like(tum_merger *merger, v3 normal, v3 offset) {
     return NULL;
 }
 
-// With every group taken, the higher of the two contacts that are most alike goes. Returns its place, or NULL if
+// With every group taken, the lesser of the two contacts that are most alike goes. Returns its place, or NULL if
 // that is the new one.
-static tum_group *make_room(tum_merger *merger, v3 normal, float lowest) {
+static tum_group *make_room(tum_merger *merger, v3 normal, float rank) {
     tum_group *loser = NULL;
     float least = INFINITY;
-    for (uint32_t g = 0; g < merger->count; g++) {
-        tum_group *group = &merger->groups[g];
+    for (tum_group *group = merger->groups; group < merger->groups + merger->count; group++) {
         if (difference(group, normal) < least)
-            least = difference(group, normal), loser = group->lowest > lowest ? group : NULL;
+            least = difference(group, normal), loser = group->rank > rank ? group : NULL;
         for (tum_group *other = merger->groups; other < group; other++)
             if (difference(group, other->normal) < least)
-                least = difference(group, other->normal), loser = group->lowest > other->lowest ? group : other;
+                least = difference(group, other->normal), loser = group->rank > other->rank ? group : other;
     }
     return loser;
 }
 
+// Overlaps come first, by depth; then gaps that close, by time; then the others, by width.
+static float rank_of(tum_patch_point point) {
+    if (point.separation <= 0) return point.separation;
+    return point.lowest < 0 ? point.separation / (point.separation - point.lowest) : 1 + point.lowest;
+}
+
 void tum_merge_patch(tum_merger *merger, const tum_patch *patch, v3 offset) {
-    float lowest = INFINITY;
-    for (uint32_t k = 0; k < patch->count; k++) lowest = f_min(lowest, patch->points[k].lowest);
+    float rank = INFINITY;
+    for (uint32_t k = 0; k < patch->count; k++) rank = f_min(rank, rank_of(patch->points[k]));
     tum_group *group = find_like(merger, patch->normal, offset);
     if (!group) {
-        group = merger->count < TUM_MAX_MANIFOLDS ? &merger->groups[merger->count++]
-                                                  : make_room(merger, patch->normal, lowest);
+        bool full = merger->count == TUM_MAX_MANIFOLDS;
+        group = full ? make_room(merger, patch->normal, rank) : &merger->groups[merger->count++];
         if (!group) return;
         group->count = 0;
     }
-    if (group->count == 0 || lowest < group->lowest)
-        group->normal = patch->normal, group->offset = offset, group->lowest = lowest;
+    if (group->count == 0 || rank < group->rank)
+        group->normal = patch->normal, group->offset = offset, group->rank = rank;
     if (group->count + patch->count > TUM_GROUP_POINTS)
         group->count = tum_choose_points(group->points, group->count, group->normal, merger->tolerances);
     for (uint32_t k = 0; k < patch->count; k++) group->points[group->count++] = patch->points[k];

@@ -7,7 +7,7 @@ enum { TUM_GROUP_POINTS = 16 };
 // Patches of like normal. Here a point's position is its arm, and its separation is at the tick's start.
 typedef struct {
     v3 normal, offset;
-    float lowest;
+    float rank; // lower matters more
     uint32_t count;
     tum_patch_point points[TUM_GROUP_POINTS];
 } tum_group;

@@ -206,7 +206,7 @@ static void add_corners_within(const clipper *c, const outline *corners, const o
 }
 
 // Two round sides that lie along each other touch at both ends of the stretch that they share.
-static void clip_sides(const clipper *c, const outline *a, const outline *b, float radii) {
+static void clip_sides(const clipper *c, const outline *a, const outline *b, float radius_a, float radii) {
     float bu = b->u[1] - b->u[0], bv = b->v[1] - b->v[0], length2 = bu * bu + bv * bv;
     float au = a->u[1] - a->u[0], av = a->v[1] - a->v[0], along = au * bu + av * bv;
     if (!(fabsf(au * bv - av * bu) < 0.2f * fabsf(along))) return;
@@ -217,7 +217,8 @@ static void clip_sides(const clipper *c, const outline *a, const outline *b, flo
     tum_f4 aside = (u - b->u[0]) * bv - (v - b->v[0]) * bu;
     // The sides curve away from each other by aside^2 / (2 radii).
     tum_f4 high = a->h[0] + (a->h[1] - a->h[0]) * on_a + aside * aside / (2 * radii * length2);
-    add_points(c, 3, u, v, b->h[0] + (b->h[1] - b->h[0]) * on_b, high);
+    tum_f4 shift = aside * (radius_a / (radii * length2));
+    add_points(c, 3, u - shift * bv, v + shift * bu, b->h[0] + (b->h[1] - b->h[0]) * on_b, high);
 }
 
 static float lean(const outline *o) { return o->flat ? fabsf(o->normal.z) : 0; }
@@ -239,7 +240,7 @@ void tum_clip_faces(const tum_element *a, const tum_element *b, const tum_gap *g
         if ((a->type == TUM_CYLINDER || b->type == TUM_CYLINDER) && lean(window) > 0.99999f)
             patch->normal = v3_scale(m3_apply(c.frame, window->normal), b_frames ? 1 : -1);
     } else if (of_a.count == 2 && of_b.count == 2) {
-        clip_sides(&c, &of_a, &of_b, a->radius + a->half.x + b->radius + b->half.x);
+        clip_sides(&c, &of_a, &of_b, a->radius + a->half.x, a->radius + a->half.x + b->radius + b->half.x);
     }
 }
 

@@ -27,10 +27,14 @@ typedef struct {
 void tum_clip_faces(const tum_element *a, const tum_element *b, const tum_gap *gap, float reach, float slop,
                     tum_patch *patch);
 
-// Adds the gap's own point, unless the patch is as deep already.
+// Makes the patch exactly as deep as the gap, if need be by adding the gap's own point.
 static inline void tum_add_nearest(const tum_gap *gap, float slop, tum_patch *patch) {
-    for (uint32_t k = 0; k < patch->count; k++)
-        if (patch->points[k].separation < gap->distance + 0.1f * slop) return;
+    float least = INFINITY;
+    for (uint32_t k = 0; k < patch->count; k++) {
+        patch->points[k].separation = f_max(patch->points[k].separation, gap->distance);
+        least = f_min(least, patch->points[k].separation);
+    }
+    if (least < gap->distance + 0.1f * slop) return;
     patch->count -= patch->count == TUM_PATCH_POINTS;
     patch->points[patch->count++] =
         (tum_patch_point){v3_add_scaled(gap->point, gap->normal, 0.5f * gap->distance), gap->distance, gap->distance};

@@ -48,40 +48,62 @@ static tum_seam turn_gap(const tum_element *e, v3 normal, tum_gap *gap) {
     return TUM_SEAM_TURNED;
 }
 
-static tum_seam mend_triangle(tum_side side, const tum_element *other, tum_tolerances tolerances, tum_gap *gap) {
-    const tum_element *e = side.now;
-    const tum_facet *facet = e->facet;
-    v3 up = tum_normal_towards(e, other->center);
-    if (v3_length2(v3_sub(gap->normal, up)) < 1e-10f) return TUM_SEAM_NONE;
-    tum_triangle t = tum_facet_surroundings(facet);
-    v3 normal = m3_apply_transposed(e->axes, gap->normal), local_up = m3_apply_transposed(e->axes, up);
-    bool front = v3_dot(local_up, facet->normal) > 0, open = false, flat = false, sheltered = false;
-    tum_f4 overhang = tum_facet_overhang(facet, tum_to_local(e, gap->point));
-    uint32_t edges =
-        i4_bits(overhang >= f_min(f4_largest(overhang)[0], 0) - 0.25f * tolerances.slop - 1e-6f * e->outer);
-    v3 best = up;
+// What lies beyond the edges of a triangle that a contact is on.
+typedef struct {
+    bool level;     // a flat or hollow neighbour rises along the normal
+    bool sheltered; // one beyond a ridge does
+    bool unknown;   // there may be others: at an open edge, or round a corner
+    bool corner;
+    v3 way_out; // the triangle's normal or a sheltering neighbour's, whichever the other is less deep along
+} surroundings;
+
+static surroundings look_round(const tum_element *e, const tum_element *other, v3 up, const tum_gap *gap, float slop) {
+    tum_triangle t = tum_facet_surroundings(e->facet);
+    v3 normal = m3_apply_transposed(e->axes, gap->normal), at = tum_to_local(e, gap->point);
+    bool front = v3_dot(m3_apply_transposed(e->axes, up), e->facet->normal) > 0;
+    tum_f4 overhang = tum_facet_overhang(e->facet, at);
+    uint32_t edges = 7 & i4_bits(overhang >= f_min(f4_largest(overhang)[0], 0) - slop - 1e-6f * e->outer);
+    surroundings found = {.corner = edges & (edges - 1), .way_out = up};
+    found.unknown = found.corner;
     for (uint32_t k = 0; k < 3; k++) {
         if (!(edges >> k & 1)) continue;
         if (v3_is_zero(v3_sub(t.wings[k], t.corners[(k + 2) % 3]))) {
-            open = true;
+            found.unknown = true;
             continue;
         }
-        v3 along = v3_normalize_or(v3_sub(t.corners[(k + 1) % 3], t.corners[k]), (v3){0, 0, 0});
-        v3 wing = v3_sub(t.wings[k], t.corners[k]);
-        wing = v3_normalize_or(v3_add_scaled(wing, along, -v3_dot(wing, along)), (v3){0, 0, 0});
+        v3 wing = v3_sub(t.wings[k], at);
         bool ridge = t.ridges & (front ? TUM_RIDGE_FRONT : TUM_RIDGE_BACK) << k;
-        if (v3_dot(wing, normal) <= (ridge ? 1e-4f : -1e-4f)) continue;
-        flat |= !ridge, sheltered |= ridge;
-        // Over a ridge, the neighbour's face may be the easier way out.
-        v3 beyond = m3_apply(e->axes, front ? v3_cross(wing, along) : v3_cross(along, wing));
-        if (ridge && gap->distance <= 0 && separation_along(other, e, beyond) > separation_along(other, e, best))
-            best = beyond;
+        if (v3_dot(wing, normal) <= (ridge || found.corner ? 1e-4f : -1e-4f) * v3_length(wing)) continue;
+        found.level |= !ridge, found.sheltered |= ridge;
+        if (!ridge || gap->distance > 0) continue;
+        v3 beyond = v3_cross(wing, v3_sub(t.corners[(k + 1) % 3], t.corners[k]));
+        beyond = v3_normalize_or(m3_apply(e->axes, front ? beyond : v3_neg(beyond)), up);
+        if (separation_along(other, e, beyond) > separation_along(other, e, found.way_out)) found.way_out = beyond;
     }
-    // Triangles may meet without sharing an edge: at a T, or three to an edge.
-    if (open && !flat && !sheltered) flat = is_covered(side, gap->point, gap->normal, 0.25f * tolerances.slop);
-    if (!flat && !sheltered) return TUM_SEAM_NONE;
-    if (sheltered && gap->distance > 0) return TUM_SEAM_HIDDEN;
-    return turn_gap(e, best, gap);
+    return found;
+}
+
+static tum_seam mend_triangle(tum_side side, tum_side facing, tum_tolerances tolerances, tum_gap *gap) {
+    const tum_element *e = side.now, *other = facing.now;
+    float slop = 0.25f * tolerances.slop;
+    v3 up = tum_normal_towards(e, other->center);
+    if (v3_length2(v3_sub(gap->normal, up)) < 1e-10f) return TUM_SEAM_NONE;
+    surroundings round = look_round(e, other, up, gap, slop);
+    if (!round.level && !round.sheltered && !(round.unknown && is_covered(side, gap->point, gap->normal, slop)))
+        return TUM_SEAM_NONE;
+    if (round.sheltered && gap->distance > 0) return TUM_SEAM_HIDDEN;
+    // To have changed sides, it has gone through a neighbour.
+    if (v3_dot(m3_apply_transposed(e->axes, up),
+               m3_apply_transposed(side.start->axes, tum_normal_towards(side.start, facing.start->center))) < 0)
+        return TUM_SEAM_HIDDEN;
+    turn_gap(e, round.way_out, gap);
+    // If it dips far below this plane somewhere else, as over a crest, then this plane is not what it rests on.
+    uint32_t vertex = 0;
+    v3 lowest = tum_support(other, v3_neg(gap->normal), &vertex);
+    float dip = v3_dot(v3_sub(gap->point, lowest), gap->normal) + other->radius + f_min(gap->distance, 0);
+    bool beside = i4_bits(tum_facet_overhang(e->facet, tum_to_local(e, lowest)) > slop);
+    return beside && dip > (round.corner ? 2 * tolerances.slop : 0.5f * tolerances.margin) ? TUM_SEAM_HIDDEN
+                                                                                           : TUM_SEAM_TURNED;
 }
 
 // Whether a piece's surface with this normal is uncovered a little way from `point`: at the foot of a wall or a
@@ -92,7 +114,8 @@ static bool is_exposed_near(tum_side side, const tum_element *other, v3 point, v
     for (int k = 0; k < 2; k++) {
         v3 way = v3_sub(goals[k], point);
         way = v3_normalize_or(v3_add_scaled(way, normal, -v3_dot(way, normal)), (v3){0, 0, 0});
-        v3 above = v3_add_scaled(v3_add_scaled(point, way, 2 * tolerances.margin), normal, 20 * tolerances.margin);
+        // From far out along the normal, the nearest point stays on the face or edge that has that normal.
+        v3 above = v3_add_scaled(v3_add_scaled(point, way, 2 * tolerances.margin), normal, 1000 * tolerances.margin);
         v3 near = tum_point_gap(above, side.now, INFINITY).point;
         if (v3_dot(near, normal) > top - slop && !is_covered(side, near, normal, slop)) return true;
     }
@@ -129,9 +152,10 @@ static tum_seam mend_piece(tum_side side, const tum_element *other, tum_toleranc
     return gap->distance > -shallow ? TUM_SEAM_HIDDEN : TUM_SEAM_NONE;
 }
 
-tum_seam tum_mend_seam(tum_side side, const tum_element *other, tum_tolerances tolerances, tum_gap *gap) {
-    if (tum_is_one_element(side.collider) || side.now->type == TUM_PLANE || other->type == TUM_PLANE)
+tum_seam tum_mend_seam(tum_side side, tum_side facing, tum_tolerances tolerances, tum_gap *gap) {
+    // A plane or a triangle has no centre to be on one side of a surface.
+    if (tum_is_one_element(side.collider) || side.now->type == TUM_PLANE || facing.now->type >= TUM_PLANE)
         return TUM_SEAM_NONE;
-    return side.now->type == TUM_TRIANGLE ? mend_triangle(side, other, tolerances, gap)
-                                          : mend_piece(side, other, tolerances, gap);
+    return side.now->type == TUM_TRIANGLE ? mend_triangle(side, facing, tolerances, gap)
+                                          : mend_piece(side, facing.now, tolerances, gap);
 }

@@ -5,7 +5,7 @@
 // each element bounds the separation over a whole span of time, and is exact when nothing turns.
 #include "core/collision/sweep.h"
 
-enum { MAX_STEPS = 200 };
+enum { MAX_STEPS = 1000 };
 
 // How far turning raises an element's top along `normal` over `span`, to first order. `top` is its highest point.
 static float rise(const tum_element *e, v3 normal, v3 top, float span) {
@@ -64,6 +64,8 @@ bool tum_advance(const tum_element *a, const tum_element *b, float target, float
         tum_move_element(a, moment->time, a->travel, &moment->a);
         tum_move_element(b, moment->time, a->travel, &moment->b);
         now_a = &moment->a, now_b = &moment->b;
+        // In an overlap, a hint would keep to the way in, which may no longer be the shortest way out.
+        if (target < 0) hint = (tum_pair_hint){0};
         tum_find_gap(now_a, now_b, INFINITY, &hint, &moment->gap);
     }
     if (now_a == a) moment->a = *a, moment->b = *b;
