@@ -8,6 +8,14 @@
 
 #include <cmocka.h>
 
+// cmocka doesn't tell the static analyser that a failed assertion ends the test.
+#ifdef __clang_analyzer__
+#undef assert_true
+#undef assert_non_null
+#define assert_true(condition) ((condition) ? (void)0 : __builtin_trap())
+#define assert_non_null(pointer) assert_true((pointer) != NULL)
+#endif
+
 #define assert_near(got, want, tolerance) check_near((got), (want), (tolerance), #got, __FILE__, __LINE__)
 
 static inline void check_near(double got, double want, double tolerance, const char *what, const char *file, int line) {
