@@ -1,0 +1,30 @@
+find_package(OpenSSL 3 REQUIRED)
+pkg_check_modules(client_jansson REQUIRED IMPORTED_TARGET jansson)
+
+# The tools link the client statically. Users get a shared library of the same objects, which exports only what
+# tumble/client.h declares.
+tumble_library(tumble_client clients/c tumble_protocol OpenSSL::SSL)
+target_include_directories(tumble_client PUBLIC c/include)
+set_target_properties(tumble_client tumble_protocol PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+
+add_library(tumble_client_shared SHARED $<TARGET_OBJECTS:tumble_client>)
+target_link_libraries(tumble_client_shared PRIVATE tumble_protocol OpenSSL::SSL)
+target_link_options(tumble_client_shared PRIVATE LINKER:--as-needed)
+target_include_directories(tumble_client_shared INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/c/include>)
+set_target_properties(tumble_client_shared PROPERTIES
+  OUTPUT_NAME tumble-client EXPORT_NAME client VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+  LINKER_LANGUAGE C LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+tumble_library(tumble_client_tools clients/cli tumble_client PkgConfig::client_jansson)
+add_executable(tumble-cli cli/main.c)
+target_link_libraries(tumble-cli PRIVATE tumble_client_tools)
+
+tumble_library(tumble_load clients/load tumble_client_tools)
+add_executable(tumble-load load/main.c)
+target_link_libraries(tumble-load PRIVATE tumble_load)
+
+# Built so that the compiler and the linter see it.
+if(TUMBLE_TESTS)
+  add_library(quick_start OBJECT ${PROJECT_SOURCE_DIR}/docs/examples/quick_start.c)
+  target_link_libraries(quick_start PRIVATE tumble_client_shared)
+endif()

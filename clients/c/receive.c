@@ -1,0 +1,150 @@
+// What the server sends: responses, snapshots and other notifications.
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "clients/c/data.h"
+#include "clients/c/session.h"
+#include "clients/c/support.h"
+
+// Room for a snapshot of the largest world. Memory is taken only for bytes that have come.
+static const tum_message_limits reply_limits = {.max_bytes = 2u << 30, .max_values = 128u << 20, .from_server = true};
+
+static bool damaged(tum_client *client, const char *part, const char *cause) {
+    tum_client_error error;
+    tum_client_fail(&error, "protocol", "a bad %s came from %s: %s", part, client->link.address, cause);
+    return tum_session_lose(client, &error);
+}
+
+static tum_client_error error_in(const tum_data *fault) {
+    const char *code = tum_data_text(tum_data_get(fault, "code"));
+    const char *message = tum_data_text(tum_data_get(fault, "message"));
+    tum_client_error error;
+    tum_client_fail(&error, code ? code : "protocol", "%s", message ? message : "the server gave no reason");
+    return error;
+}
+
+static tum_awaited next_awaited(tum_client *client) {
+    return client->awaited[client->answered++ % client->awaited_capacity];
+}
+
+bool tum_session_lose(tum_client *client, const tum_client_error *error) {
+    if (client->lost) return false;
+    client->error = *error;
+    client->lost = true;
+    client->ready = false;
+    tum_link_close(&client->link);
+    bool was_in_handler = client->in_handler;
+    client->in_handler = true;
+    while (client->answered < client->requested) {
+        tum_awaited request = next_awaited(client);
+        if (request.reply) request.reply(request.user, NULL, &client->error);
+    }
+    client->in_handler = was_in_handler;
+    return false;
+}
+
+static void note_join(tum_client *client, const tum_data *result) {
+    double tick_rate = tum_data_number(tum_data_get(tum_data_get(result, "settings"), "tick_rate"));
+    if (tick_rate > 0 && isfinite(tick_rate)) client->clock.nominal_rate = tick_rate;
+    client->avatar = (uint32_t)tum_data_integer(tum_data_get(result, "avatar"));
+}
+
+static void take_response(tum_client *client, uint64_t id, const tum_data *fault, const tum_data *result) {
+    if (client->answered == client->requested || id != (uint32_t)(client->answered + 1)) {
+        damaged(client, "response", "it answers no request that is due");
+        return;
+    }
+    tum_awaited request = next_awaited(client);
+    client->answered_seq = request.seq;
+    if (fault->type != TUM_DATA_NIL) {
+        tum_client_error error = error_in(fault);
+        if (request.reply) request.reply(request.user, NULL, &error);
+        return;
+    }
+    if (request.joins) note_join(client, result);
+    if (request.reply) request.reply(request.user, result, NULL);
+}
+
+static void take_snapshot(tum_client *client, const tum_data *snapshot) {
+    uint64_t number = (uint64_t)tum_data_integer(tum_data_get(snapshot, "number"));
+    // Each is a change from the one before, so a gap would leave the mirror wrong for good.
+    const char *damage =
+        number == client->number + 1 ? tum_mirror_apply(&client->mirror, snapshot) : "its number is not the next";
+    if (damage) {
+        damaged(client, "snapshot", damage);
+        return;
+    }
+    client->number = number;
+    if (tum_data_bool(tum_data_get(snapshot, "reset"))) tum_clock_restart(&client->clock);
+    tum_clock_hear(&client->clock, tum_client_now_s(), (double)client->mirror.tick);
+    const tum_client_options *handlers = &client->options;
+    if (handlers->on_snapshot) handlers->on_snapshot(handlers->user, snapshot);
+    const tum_data *events = tum_data_get(snapshot, "events");
+    for (size_t i = 0; handlers->on_event && i < tum_data_count(events); i++)
+        handlers->on_event(handlers->user, &events->items[i]);
+}
+
+static void take_refusal(tum_client *client, const char *method, const tum_data *params) {
+    tum_client_error error = error_in(params);
+    uint64_t seq = (uint64_t)tum_data_integer(tum_data_get(params, "seq"));
+    if (client->options.on_refusal)
+        client->options.on_refusal(client->options.user, &error, method, seq);
+    else
+        fprintf(stderr, "tumble: the server refused %s (seq %" PRIu64 "): %s: %s\n",
+                tum_quote(tum_text_of(method)).text, seq, error.code, error.message);
+}
+
+static void take_notice(tum_client *client, const char *method, const tum_data *params) {
+    bool is_error = !strcmp(method, "error");
+    const char *refused = is_error ? tum_data_text(tum_data_get(params, "method")) : NULL;
+    if (refused) {
+        take_refusal(client, refused, params);
+        return;
+    }
+    // An error that names no method is about the connection, which is about to close.
+    if (is_error || !strcmp(method, "closing")) client->farewell = error_in(params);
+    if (!strcmp(method, "left")) {
+        tum_mirror_clear(&client->mirror);
+        client->subscribed = false;
+        client->avatar = 0;
+    }
+    if (client->options.on_notice) client->options.on_notice(client->options.user, method, params);
+}
+
+static void take_message(tum_client *client, const uint8_t *message) {
+    const tum_envelope *envelope = &client->scanner.envelope;
+    tum_text method = {(const char *)message + envelope->method_at, envelope->method_size};
+    bool is_snapshot = envelope->kind == TUM_NOTIFICATION && tum_text_is(method, "snapshot");
+    const uint8_t *to_skim = is_snapshot && client->skim ? tum_scanned_first(message + envelope->payload_at) : NULL;
+    if (to_skim) {
+        client->skim(client->options.user, to_skim);
+        return;
+    }
+    const tum_data *parts = tum_data_decode(message, &client->scanner, &client->decoded)->items;
+    if (envelope->kind == TUM_RESPONSE)
+        take_response(client, envelope->id, &parts[2], &parts[3]);
+    else if (is_snapshot)
+        take_snapshot(client, tum_data_at(&parts[2], 0));
+    else
+        take_notice(client, parts[1].text, tum_data_at(&parts[2], 0));
+}
+
+bool tum_session_digest(tum_client *client) {
+    tum_writer *in = &client->link.in;
+    size_t used = 0;
+    client->in_handler = true;
+    while (!client->lost && used < in->size) {
+        tum_fault fault;
+        tum_scan_status status = tum_scan(&client->scanner, in->data + used, in->size - used, reply_limits, &fault);
+        if (status == TUM_SCAN_REFUSED) damaged(client, "message", fault.message);
+        if (status != TUM_SCAN_DONE) break;
+        take_message(client, in->data + used);
+        used += client->scanner.size;
+        client->scanner = (tum_scanner){0};
+    }
+    client->in_handler = false;
+    if (used) memmove(in->data, in->data + used, in->size - used);
+    in->size -= used;
+    return !client->lost;
+}

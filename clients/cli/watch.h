@@ -1,0 +1,7 @@
+// `tumble-cli watch`: snapshots as JSON Lines.
+#pragma once
+#include <tumble/client.h>
+
+// Subscribes with `params`, and prints until `count` snapshots or `seconds` have passed, where those aren't 0, or
+// until interrupted. Returns the exit status.
+int tum_watch(tum_client_options options, const tum_data *params, uint32_t count, double seconds);

@@ -1,0 +1,39 @@
+// One simulated client. It joins, subscribes, pushes a body when told to, and counts what it receives.
+#pragma once
+#include "clients/load/load.h"
+#include "clients/load/verify.h"
+
+// What all the bots of a run share.
+typedef struct {
+    const tum_load_plan *plan;
+    const tum_load_stage *stage;
+    tum_load_result *result;
+    int epoll;
+    double from_s, until_s;  // the span that is measured; infinite until each is known
+    uint32_t waiting;        // bots that have had no snapshot yet and are not lost
+    uint32_t alive;          // connected bots, less the stalled ones
+    uint64_t unacknowledged; // commands that were due within the span
+    uint64_t first_world_tick;
+    unsigned short random[3];
+} tum_load_crowd;
+
+typedef struct {
+    tum_load_crowd *crowd;
+    uint32_t index;     // stalled bots come after the plan's clients
+    tum_client *client; // NULL while there is no connection
+    tum_load_verifier *verifier;
+    uint32_t body;
+    double mass;
+    bool is_character, introduced, subscribed, has_snapshot;
+    double first_due_s; // of `seq` 1; the rest follow at even intervals
+    uint64_t acknowledged, bytes_counted;
+    uint32_t watched_events, watched_attempt;
+} tum_load_bot;
+
+void tum_load_bot_connect(tum_load_bot *bot);
+void tum_load_bot_disconnect(tum_load_bot *bot);
+// For when its socket is ready.
+void tum_load_bot_serve(tum_load_bot *bot);
+void tum_load_bot_command(tum_load_bot *bot, double due_s);
+// Counts a connection that failed, and disconnects.
+void tum_load_bot_drop(tum_load_bot *bot, const tum_client_error *why);

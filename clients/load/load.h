@@ -1,0 +1,49 @@
+// What the parts of the load tester share: what to do, where, and what came of it.
+#pragma once
+#include "clients/c/session.h"
+#include "clients/load/histogram.h"
+
+typedef struct {
+    tum_client_options connection;
+    uint32_t clients, stalled, verifiers, worlds;
+    double seconds, rate, commands, radius, churn; // the rates are a second
+    bool packed;
+} tum_load_plan;
+
+// The worlds under test, and the connection that looks after them.
+typedef struct {
+    tum_client *control;
+    SSL_CTX *trust;
+    struct tum_load_world {
+        char name[48];
+    } * copies; // of the first world
+    uint32_t copy_count;
+    uint32_t *bodies, body_count; // that can be pushed, in every world
+    bool has_avatars, limits_view;
+    double tick_rate, position_step, rotation_bits;
+} tum_load_stage;
+
+// Returns 0, or an exit status having said why. Strike it either way.
+int tum_load_stage_set(tum_load_stage *stage, const tum_load_plan *plan);
+// Destroys the copies.
+void tum_load_stage_strike(tum_load_stage *stage);
+// The name of a copy, or NULL for the first world.
+static inline const char *tum_load_copy_name(const tum_load_stage *stage, uint32_t world) {
+    return world ? stage->copies[world - 1].name : NULL;
+}
+
+typedef struct {
+    uint32_t clients;
+    uint64_t dropped, errors, reconnects;
+    tum_client_error first_drop, first_error;
+    uint64_t verified, mismatches; // comparisons of a mirror with the server; those that failed, which are errors too
+    double seconds, tick_rate;     // the rate is the slowest world's, and NaN if the server did not say
+    uint64_t snapshots, bytes, body_updates;
+    tum_latencies ack;  // from when a command was due until a snapshot showed it applied
+    tum_latencies late; // from when a command was due until it was sent
+    double cpu_share;   // of one core, used by the tester
+} tum_load_result;
+
+// Runs the plan once. `result` starts as zero.
+void tum_load_run(const tum_load_plan *plan, const tum_load_stage *stage, tum_load_result *result);
+void tum_load_count_error(tum_load_result *result, const tum_client_error *error);

@@ -1,0 +1,220 @@
+// One run: connect every client, measure, then wait for the last commands and audit the mirrors.
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "clients/c/support.h"
+#include "clients/cli/tool.h"
+#include "clients/load/bot.h"
+
+enum { CONNECTS_PER_ROUND = 16, EVENTS_PER_WAIT = 64 };
+
+static const double round_s = 0.001;       // work is done in rounds, so that the server's writes never wake the tester
+static const double join_timeout_s = 30;   // with no client getting its first snapshot
+static const double finish_timeout_s = 10; // beyond a snapshot interval, for the last acknowledgements
+static const double sample_interval_s = 0.1; // on average, for each verifier
+
+// A world's tick at each end of the measured span, by the server's own clock.
+typedef struct {
+    tum_clock_sample ends[2];
+    uint32_t count;
+} tick_span;
+
+typedef struct {
+    tum_load_crowd crowd;
+    tum_load_bot *bots;
+    uint32_t bot_count, started;
+    tick_span *spans; // one for each world
+    double schedule_s, next_sample_s;
+    uint64_t next_command;
+    bool shows_progress;
+    double shown_s;
+    uint64_t shown_tick;
+} run;
+
+static double cpu_seconds(void) {
+    struct timespec used;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    return (double)used.tv_sec + 1e-9 * (double)used.tv_nsec;
+}
+
+// Each client's commands are evenly spaced, and the clients take turns. Nothing that the server does moves this.
+static void send_due_commands(run *r, double now_s) {
+    const tum_load_plan *plan = r->crowd.plan;
+    // If the tester can't keep up, it must still read and end on time.
+    for (uint32_t sent = 0; plan->commands && sent < 4 * plan->clients + 1024; sent++) {
+        double due_s = r->schedule_s + (double)r->next_command / (plan->clients * plan->commands);
+        if (due_s > now_s) return;
+        tum_load_bot_command(&r->bots[r->next_command++ % plan->clients], due_s);
+    }
+}
+
+static void serve_sockets(run *r) {
+    struct epoll_event events[EVENTS_PER_WAIT];
+    int count = EVENTS_PER_WAIT;
+    for (uint32_t served = 0; count == EVENTS_PER_WAIT && served < r->bot_count; served += EVENTS_PER_WAIT) {
+        send_due_commands(r, tum_client_now_s());
+        count = epoll_wait(r->crowd.epoll, events, EVENTS_PER_WAIT, 0);
+        for (int i = 0; i < count; i++) {
+            if (events[i].data.ptr) tum_load_bot_serve(events[i].data.ptr);
+            if (!events[i].data.ptr) tum_client_poll(r->crowd.stage->control, 0);
+        }
+    }
+}
+
+static void show_progress(run *r, double now_s) {
+    if (!r->shows_progress || now_s - r->shown_s < 0.5) return;
+    const tum_load_crowd *crowd = &r->crowd;
+    const tum_load_result *result = crowd->result;
+    double elapsed_s = now_s - crowd->from_s;
+    if (elapsed_s <= 0)
+        fprintf(stderr, "\r%u of %u clients have joined\33[K", r->started - crowd->waiting, r->bot_count);
+    else if (now_s < crowd->until_s)
+        fprintf(stderr, "\r%3.0f s  %u clients  %.0f ticks/s  %.1f snapshots/s  p99 %.0f ms  %" PRIu64 " errors\33[K",
+                elapsed_s, crowd->alive, (double)(crowd->first_world_tick - r->shown_tick) / elapsed_s,
+                (double)result->snapshots / result->clients / elapsed_s,
+                fmax(tum_latencies_percentile(&result->ack, 0.99), 0), result->errors);
+    r->shown_s = now_s;
+}
+
+static void play_round(run *r) {
+    double start_s = tum_client_now_s();
+    serve_sockets(r);
+    show_progress(r, start_s);
+    double spare_s = start_s + round_s - tum_client_now_s();
+    if (spare_s > 0) nanosleep(&(struct timespec){.tv_nsec = (long)(1e9 * spare_s)}, NULL);
+}
+
+static void join(run *r) {
+    double progress_s = tum_client_now_s();
+    while (!tum_interrupted && (r->started < r->bot_count || r->crowd.waiting) &&
+           tum_client_now_s() - progress_s < join_timeout_s) {
+        for (int i = 0; i < CONNECTS_PER_ROUND && r->started < r->bot_count; i++)
+            tum_load_bot_connect(&r->bots[r->started++]);
+        uint32_t waiting = r->crowd.waiting;
+        play_round(r);
+        if (r->crowd.waiting != waiting || r->started < r->bot_count) progress_s = tum_client_now_s();
+    }
+    tum_client_error late;
+    tum_client_fail(&late, "timeout", "no first snapshot came within %g s", join_timeout_s);
+    for (uint32_t i = 0; i < r->bot_count && !tum_interrupted; i++)
+        if (r->bots[i].client && !r->bots[i].has_snapshot) tum_load_bot_drop(&r->bots[i], &late);
+}
+
+static void take_tick(void *user, const tum_data *result, const tum_client_error *error) {
+    (void)error;
+    tick_span *span = user;
+    span->ends[span->count++] = (tum_clock_sample){tum_data_number(tum_data_get(result, "time")),
+                                                   tum_data_number(tum_data_get(result, "tick"))};
+}
+
+static void ask_ticks(run *r) {
+    for (uint32_t i = 0; i < r->crowd.plan->worlds; i++) {
+        const char *copy = tum_load_copy_name(r->crowd.stage, i);
+        if (!tum_client_request(r->crowd.stage->control, take_tick, &r->spans[i], "ping", "{world: %s}", copy))
+            take_tick(&r->spans[i], NULL, NULL);
+    }
+}
+
+static double slowest_tick_rate(const run *r) {
+    double slowest = INFINITY;
+    for (const tick_span *span = r->spans; span < r->spans + r->crowd.plan->worlds; span++) {
+        double rate = (span->ends[1].tick - span->ends[0].tick) / (span->ends[1].time_s - span->ends[0].time_s);
+        if (!(rate >= 0)) return NAN;
+        slowest = fmin(slowest, rate);
+    }
+    return slowest;
+}
+
+// At random moments, so that the samples can't keep missing the ticks that have snapshots.
+static void sample_mirrors(run *r, double now_s) {
+    if (now_s < r->next_sample_s) return;
+    r->next_sample_s = now_s + sample_interval_s * (0.5 + erand48(r->crowd.random));
+    for (uint32_t i = 0; i < r->crowd.plan->verifiers && i < r->bot_count; i++)
+        if (r->bots[i].verifier) tum_load_verifier_sample(r->bots[i].verifier);
+}
+
+// Clients reconnect in turn. One that is still joining is left to it.
+static void churn(run *r, double now_s, uint64_t *turns) {
+    const tum_load_plan *plan = r->crowd.plan;
+    for (int i = 0; i < CONNECTS_PER_ROUND && (double)(*turns + 1) <= (now_s - r->crowd.from_s) * plan->churn; i++) {
+        tum_load_bot *bot = &r->bots[plan->clients - 1 - (*turns)++ % plan->clients];
+        if (bot->client && !bot->has_snapshot) continue;
+        tum_load_bot_disconnect(bot);
+        tum_load_bot_connect(bot);
+        r->crowd.result->reconnects++;
+    }
+}
+
+static void measure(run *r) {
+    tum_load_crowd *crowd = &r->crowd;
+    double cpu_s = cpu_seconds(), now_s = crowd->from_s = tum_client_now_s();
+    crowd->until_s = now_s + crowd->plan->seconds;
+    r->shown_tick = crowd->first_world_tick;
+    ask_ticks(r);
+    for (uint64_t turns = 0; now_s < crowd->until_s && crowd->alive && !tum_interrupted; now_s = tum_client_now_s()) {
+        sample_mirrors(r, now_s);
+        churn(r, now_s, &turns);
+        play_round(r);
+    }
+    crowd->until_s = fmin(crowd->until_s, tum_client_now_s());
+    ask_ticks(r);
+    crowd->result->seconds = crowd->until_s - crowd->from_s;
+    crowd->result->cpu_share = (cpu_seconds() - cpu_s) / (tum_client_now_s() - crowd->from_s);
+}
+
+static bool is_auditing(const run *r) {
+    for (uint32_t i = 0; i < r->crowd.plan->verifiers && i < r->bot_count; i++)
+        if (r->bots[i].verifier && tum_load_verifier_is_auditing(r->bots[i].verifier)) return true;
+    return false;
+}
+
+static bool has_every_tick(const run *r) { return r->spans[r->crowd.plan->worlds - 1].count == 2; }
+
+// The load stays on, so that the last commands meet what the others did. Audits are heavy, and so come after them.
+static void finish(run *r) {
+    double deadline_s = tum_client_now_s() + finish_timeout_s + 1 / r->crowd.plan->rate;
+    do play_round(r);
+    while ((r->crowd.unacknowledged || !has_every_tick(r)) && tum_client_now_s() < deadline_s);
+    tum_client_error late;
+    tum_client_fail(&late, "timeout", "the server had not caught up %g s after the end", finish_timeout_s);
+    if (!has_every_tick(r)) tum_session_lose(r->crowd.stage->control, &late);
+    for (uint32_t i = 0; i < r->crowd.plan->verifiers && i < r->bot_count; i++)
+        if (r->bots[i].verifier && r->bots[i].has_snapshot)
+            tum_load_verifier_audit(r->bots[i].verifier, r->bots[i].body);
+    while (is_auditing(r) && tum_client_now_s() < deadline_s + 1 / r->crowd.plan->rate) play_round(r);
+    if (r->crowd.unacknowledged || is_auditing(r)) tum_load_count_error(r->crowd.result, &late);
+}
+
+void tum_load_run(const tum_load_plan *plan, const tum_load_stage *stage, tum_load_result *result) {
+    run r = {
+        .crowd = {plan, stage, result, epoll_create1(EPOLL_CLOEXEC), INFINITY, INFINITY, .random = {1, 2, 3}},
+        .bot_count = plan->clients + plan->stalled,
+        .schedule_s = tum_client_now_s(),
+        .shows_progress = isatty(STDERR_FILENO),
+    };
+    if (r.crowd.epoll < 0) tum_exit(TUM_EXIT_FAILED, "can't watch sockets: %s", strerror(errno));
+    epoll_ctl(r.crowd.epoll, EPOLL_CTL_ADD, tum_client_socket(stage->control),
+              &(struct epoll_event){.events = EPOLLIN});
+    r.spans = tum_client_alloc(plan->worlds, sizeof *r.spans);
+    r.bots = tum_client_alloc(r.bot_count, sizeof *r.bots);
+    for (uint32_t i = 0; i < r.bot_count; i++) r.bots[i] = (tum_load_bot){.crowd = &r.crowd, .index = i};
+    result->clients = plan->clients;
+
+    join(&r);
+    measure(&r);
+    finish(&r);
+
+    result->tick_rate = slowest_tick_rate(&r);
+    if (isnan(result->tick_rate) && tum_client_is_lost(stage->control) && !result->dropped)
+        tum_load_count_error(result, tum_client_last_error(stage->control));
+    if (r.shows_progress) fputs("\r\33[K", stderr);
+    for (uint32_t i = 0; i < r.bot_count; i++) tum_load_bot_disconnect(&r.bots[i]);
+    close(r.crowd.epoll);
+    free(r.bots);
+    free(r.spans);
+}

@@ -1,0 +1,105 @@
+// Looks the world over before a test, and makes and destroys its copies.
+#include <stdio.h>
+#include <unistd.h>
+
+#include "clients/c/support.h"
+#include "clients/cli/tool.h"
+#include "clients/load/load.h"
+
+enum { CONTROL_TIMEOUT_S = 30 };
+
+static int refused(const tum_load_stage *stage, const char *what) {
+    const tum_client_error *error = tum_client_last_error(stage->control);
+    tum_warn("can't %s: %s: %s", what, error->code, error->message);
+    return TUM_EXIT_FAILED;
+}
+
+static int read_settings(tum_load_stage *stage) {
+    const tum_data *info = tum_client_call(stage->control, "world.info", NULL);
+    if (!info) return refused(stage, "read the world");
+    const tum_data *settings = tum_data_get(info, "settings");
+    if (tum_data_bool(tum_data_get(settings, "paused"))) {
+        tum_warn("the world is paused; start it with: tumble-cli world.set '{\"paused\": false}'");
+        return TUM_EXIT_FAILED;
+    }
+    stage->has_avatars = tum_data_get(settings, "avatar");
+    stage->limits_view = tum_data_number(tum_data_get(settings, "view_radius")) > 0;
+    stage->tick_rate = tum_data_number(tum_data_get(settings, "tick_rate"));
+    stage->position_step = tum_data_number(tum_data_get(settings, "position_step"));
+    stage->rotation_bits = tum_data_number(tum_data_get(settings, "rotation_bits"));
+    return 0;
+}
+
+static bool may_push(const tum_data *welcome, const tum_client_body *body) {
+    const char *role = tum_data_text(tum_data_get(welcome, "role"));
+    const char *player = tum_data_text(tum_data_get(welcome, "player"));
+    if (!body->motion || !role || strcmp(body->motion, "dynamic") != 0) return false;
+    return !strcmp(role, "admin") || (!strcmp(role, "player") && player && body->owner && !strcmp(body->owner, player));
+}
+
+// Only a snapshot tells every body's motion in one message.
+static int find_bodies(tum_load_stage *stage) {
+    tum_client *control = stage->control;
+    if (!tum_client_call(control, "subscribe", "{format: 'packed'}")) return refused(stage, "subscribe");
+    double deadline_s = tum_client_now_s() + CONTROL_TIMEOUT_S;
+    while (!control->number && tum_client_now_s() < deadline_s) {
+        if (!tum_client_poll(control, 1)) return refused(stage, "subscribe");
+    }
+    stage->bodies = tum_client_alloc(tum_client_body_count(control), sizeof *stage->bodies);
+    for (size_t i = 0; i < tum_client_body_count(control); i++) {
+        const tum_client_body *body = tum_client_body_at(control, i);
+        if (may_push(tum_client_welcome(control), body)) stage->bodies[stage->body_count++] = body->id;
+    }
+    if (!tum_client_call(control, "unsubscribe", NULL)) return refused(stage, "unsubscribe");
+    tum_mirror_clear(&control->mirror);
+    return 0;
+}
+
+static int make_copies(tum_load_stage *stage, uint32_t count) {
+    tum_data *state = tum_data_copy(tum_data_get(tum_client_call(stage->control, "world.save", NULL), "state"));
+    if (!state) return refused(stage, "save the world for --worlds");
+    stage->copies = tum_client_alloc(count, sizeof *stage->copies);
+    int status = 0;
+    while (!status && stage->copy_count < count) {
+        struct tum_load_world *copy = &stage->copies[stage->copy_count];
+        snprintf(copy->name, sizeof copy->name, "load-%d-%u", getpid(), stage->copy_count + 1);
+        if (tum_interrupted)
+            status = TUM_EXIT_FAILED;
+        else if (tum_client_call(stage->control, "world.create", "{name: %s, state: %p}", copy->name, (void *)state))
+            stage->copy_count++;
+        else
+            status = refused(stage, "copy the world for --worlds");
+    }
+    free(state);
+    return status;
+}
+
+int tum_load_stage_set(tum_load_stage *stage, const tum_load_plan *plan) {
+    tum_client_options options = plan->connection;
+    options.timeout_s = CONTROL_TIMEOUT_S;
+    tum_client_error error;
+    stage->control = tum_client_connect(&options, &error);
+    if (!stage->control || !tum_link_trust(options.address, options.ca_file, &stage->trust, &error))
+        return tum_explain_no_connection(&error);
+    int status = read_settings(stage);
+    if (!status && !stage->has_avatars) status = find_bodies(stage);
+    if (!status && !stage->has_avatars && !stage->body_count)
+        tum_warn("there is no avatar and no dynamic body that this role may push, so the commands will be pings");
+    if (!status && plan->worlds > 1) status = make_copies(stage, plan->worlds - 1);
+    return status;
+}
+
+void tum_load_stage_strike(tum_load_stage *stage) {
+    for (uint32_t i = 0; i < stage->copy_count; i++) {
+        if (tum_client_call(stage->control, "world.destroy", "{name: %s}", stage->copies[i].name)) continue;
+        const tum_client_error *error = tum_client_last_error(stage->control);
+        if (!strcmp(error->code, "not_found")) continue;
+        tum_warn("worlds %s to %s may be left on the server: %s", stage->copies[i].name,
+                 stage->copies[stage->copy_count - 1].name, error->message);
+        break;
+    }
+    tum_client_close(stage->control);
+    tum_tls_release_trust(stage->trust);
+    free(stage->copies);
+    free(stage->bodies);
+}

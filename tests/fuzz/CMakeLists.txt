@@ -1,0 +1,20 @@
+add_library(fuzz_driver OBJECT driver.c)
+target_include_directories(fuzz_driver PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(fuzz_driver PUBLIC tumble_protocol PkgConfig::cmocka)
+
+# NAME_fuzz.c, linked with the given libraries: a test of `rounds` mutations, and in the `fuzz` preset a libFuzzer program.
+function(tumble_fuzz_target name rounds)
+  add_executable(${name}_fuzz ${name}_fuzz.c)
+  target_link_libraries(${name}_fuzz PRIVATE fuzz_driver ${ARGN})
+  add_test(NAME ${name}_fuzz COMMAND ${name}_fuzz ${rounds} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  if(TUMBLE_SANITIZE MATCHES "fuzzer")
+    add_executable(${name}_libfuzzer ${name}_fuzz.c)
+    target_include_directories(${name}_libfuzzer PRIVATE ${PROJECT_SOURCE_DIR})
+    target_link_libraries(${name}_libfuzzer PRIVATE tumble_protocol ${ARGN})
+    target_link_options(${name}_libfuzzer PRIVATE -fsanitize=fuzzer)
+  endif()
+endfunction()
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+tumble_fuzz_target(client_stream 20000 tumble_client)
+tumble_fuzz_target(message_reader 50000 tumble_client)
