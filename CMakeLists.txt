@@ -45,7 +45,7 @@ endfunction()
 
 add_subdirectory(core)
 add_subdirectory(protocol)
-add_subdirectory(server/replication)
+add_subdirectory(server)
 add_subdirectory(clients)
 if(TUMBLE_TESTS)
   enable_testing()

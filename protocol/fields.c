@@ -2,9 +2,11 @@
 
 #include <math.h>
 
-#include "protocol/scan.h"
-
-enum { MAX_NAME_BYTES = 128, MAX_DATA_ITEMS = 1024 };
+enum {
+    MAX_NAME_BYTES = 128,
+    MAX_DATA_ITEMS = 1024,
+    MAX_DATA_DEPTH = 24, // the replies that carry data wrap it in up to 8 more levels
+};
 
 static tum_text text_in(const msgpack_object *string) { return (tum_text){string->via.str.ptr, string->via.str.size}; }
 
@@ -90,9 +92,9 @@ static bool check_data_map(const msgpack_object_map *map, const tum_path *path, 
 static bool check_data(const msgpack_object *object, const tum_path *path, uint32_t depth, tum_fault *fault) {
     bool is_map = object->type == MSGPACK_OBJECT_MAP;
     if (is_map || object->type == MSGPACK_OBJECT_ARRAY) {
-        if (depth == TUM_MAX_DEPTH || (is_map ? object->via.map.size : object->via.array.size) > MAX_DATA_ITEMS)
+        if (depth == MAX_DATA_DEPTH || (is_map ? object->via.map.size : object->via.array.size) > MAX_DATA_ITEMS)
             return tum_refuse_at(fault, TUM_CODE_LIMIT, path, "past the limit of 1024 bytes and %d deep",
-                                 TUM_MAX_DEPTH);
+                                 MAX_DATA_DEPTH);
         if (is_map) return check_data_map(&object->via.map, path, depth, fault);
         for (uint32_t i = 0; i < object->via.array.size; i++)
             if (!check_data(&object->via.array.ptr[i], path, depth + 1, fault)) return false;
@@ -173,6 +175,8 @@ bool tum_read_value(const tum_field *field, const msgpack_object *object, const 
         return good;
     }
     }
+    if (!good && field->is_secret)
+        return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, path, "want %s", tum_field_allows(field).text);
     return good || tum_refuse_value(fault, path, object, tum_field_allows(field).text);
 }
 

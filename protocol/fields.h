@@ -48,6 +48,7 @@ typedef struct tum_field {
     const char *about; // for the reference
     double low, high;
     bool required;
+    bool is_secret;             // a refusal doesn't repeat its value
     const char *fallback;       // the default, as JSON, for the reference
     const char *const *choices; // ends with NULL
     const struct tum_schema *schema;

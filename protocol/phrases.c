@@ -70,8 +70,10 @@ bool tum_refuse_value(tum_fault *fault, const tum_path *path, const msgpack_obje
 
 static void say_range(tum_phrase *phrase, const char *what, const tum_field *field) {
     say(phrase, "%s", what);
-    if (field->low == field->high) return; // a result's fields have no range
-    if (field->high == TUM_MAX_INTEGER)
+    if (field->low == 0 && field->high == 0) return; // a result's fields have no range
+    if (field->low == field->high)
+        say(phrase, " equal to %.10g", field->low);
+    else if (field->high == TUM_MAX_INTEGER)
         say(phrase, " from %.10g", field->low);
     else
         say(phrase, " from %.10g to %.10g", field->low, field->high);

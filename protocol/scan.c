@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#include "protocol/text.h"
-
 typedef enum { INVALID, OTHER, UNSIGNED, SIGNED, STRING, BLOB, ARRAY, MAP } family;
 
 // A value is its first byte, a big-endian number of `width` bytes, then `fixed` bytes and whatever the number counts.
@@ -106,9 +104,8 @@ static inline bool pass_value(tum_scanner *scanner, header value, tum_message_li
                           scanner->values + scanner->owed, limits.max_values);
     if (scanner->depth) scanner->left[scanner->depth - 1]--;
     if (value.family == ARRAY || value.family == MAP) {
-        uint32_t max_depth = limits.from_server ? TUM_MAX_REPLY_DEPTH : TUM_MAX_DEPTH;
-        if (scanner->depth == max_depth)
-            return tum_refuse(fault, TUM_CODE_LIMIT, "a message is nested past the limit of %u deep", max_depth);
+        if (scanner->depth == TUM_MAX_DEPTH)
+            return tum_refuse(fault, TUM_CODE_LIMIT, "a message is nested past the limit of %d deep", TUM_MAX_DEPTH);
         scanner->left[scanner->depth++] = (uint32_t)value.children;
     }
     while (scanner->depth && !scanner->left[scanner->depth - 1]) scanner->depth--;
@@ -127,42 +124,14 @@ tum_scan_status tum_scan(tum_scanner *scanner, const uint8_t *message, size_t av
     return scanner->size <= available ? TUM_SCAN_DONE : TUM_SCAN_MORE;
 }
 
-static header scanned_header(const uint8_t *at) {
-    header value = {0};
-    read_header(at, SIZE_MAX, &value);
-    return value;
-}
-
-static const uint8_t *skip_value(const uint8_t *at) {
-    for (uint64_t left = 1; left; left--) {
-        header value = scanned_header(at);
-        at += value.size;
-        left += value.children;
-    }
-    return at;
-}
-
-const char *tum_scanned_text(const uint8_t *value, uint32_t *size) {
-    header text = scanned_header(value);
-    if (text.family != STRING) return NULL;
-    *size = (uint32_t)text.number;
-    return (const char *)value + text.size - text.number;
-}
-
-const uint8_t *tum_scanned_first(const uint8_t *array) {
-    header list = scanned_header(array);
-    return list.children ? array + list.size : NULL;
-}
-
-const uint8_t *tum_scanned_find(const uint8_t *map, const char *key) {
-    header pairs = scanned_header(map);
-    const uint8_t *at = map + pairs.size;
-    for (uint64_t i = 0; pairs.family == MAP && i < pairs.number; i++) {
-        tum_text name = {0};
-        name.data = tum_scanned_text(at, &name.size);
-        at = skip_value(at);
-        if (name.data && tum_text_is(name, key)) return at;
-        if (i + 1 < pairs.number) at = skip_value(at);
-    }
-    return NULL;
+bool tum_scan_value(const uint8_t *data, size_t size) {
+    tum_scanner scanner = {0};
+    tum_message_limits limits = {.max_bytes = size, .max_values = size};
+    tum_fault fault;
+    header value;
+    do {
+        if (scanner.size >= size || !read_header(data + scanner.size, size - scanner.size, &value)) return false;
+        if (!pass_value(&scanner, value, limits, &fault)) return false;
+    } while (scanner.depth);
+    return scanner.size == size;
 }

@@ -5,13 +5,13 @@
 
 #include "protocol/errors.h"
 
-enum { TUM_PROTOCOL_VERSION = 1, TUM_MAX_DEPTH = 32, TUM_MAX_REPLY_DEPTH = 48 };
+enum { TUM_PROTOCOL_VERSION = 1, TUM_MAX_DEPTH = 32 };
 
 typedef enum { TUM_REQUEST, TUM_RESPONSE, TUM_NOTIFICATION } tum_message_kind;
 
 typedef struct {
     uint64_t max_bytes, max_values;
-    bool from_server; // responses in place of requests, and room to wrap a body's `data`
+    bool from_server; // responses in place of requests
 } tum_message_limits;
 
 #define TUM_ADMIN_LIMITS ((tum_message_limits){.max_bytes = 256u << 20, .max_values = 4u << 20})
@@ -30,7 +30,7 @@ typedef struct {
     uint64_t size;         // bytes passed, or skipped in advance; the message's length once it is done
     uint64_t values, owed; // values passed; those that open containers have promised
     uint32_t depth, length;
-    uint32_t left[TUM_MAX_REPLY_DEPTH]; // in each open container
+    uint32_t left[TUM_MAX_DEPTH]; // in each open container
     tum_envelope envelope;
 } tum_scanner;
 
@@ -41,9 +41,5 @@ typedef enum { TUM_SCAN_MORE, TUM_SCAN_DONE, TUM_SCAN_REFUSED } tum_scan_status;
 tum_scan_status tum_scan(tum_scanner *scanner, const uint8_t *message, size_t available, tum_message_limits limits,
                          tum_fault *fault);
 
-// In a map that has been scanned, the value of a string key, or NULL. Also NULL if `map` is no map.
-const uint8_t *tum_scanned_find(const uint8_t *map, const char *key);
-// The first item of an array that has been scanned, or NULL if it is empty.
-const uint8_t *tum_scanned_first(const uint8_t *array);
-// The bytes of a string that has been scanned, or NULL if `value` is something else.
-const char *tum_scanned_text(const uint8_t *value, uint32_t *size);
+// Whether these bytes are exactly one value of any kind, no deeper than a message may be.
+bool tum_scan_value(const uint8_t *data, size_t size);

@@ -12,7 +12,7 @@ static const tum_field area_fields[] = {
     [AREA_RADIUS] = {"radius", TUM_FIELD_NUMBER, "In metres. A body leaves a tenth farther out than it enters.",
                      TUM_MIN_SIZE, 100 * TUM_MAX_COORDINATE, .required = true},
 };
-static const tum_schema area_schema = {.name = "area", TUM_FIELDS(area_fields)};
+static const tum_schema area_schema = {.name = "Area", TUM_FIELDS(area_fields)};
 
 enum { RATE, FORMAT, AREA, BUDGET, WINDOW, PRECISE };
 enum { PLAIN, PACKED };

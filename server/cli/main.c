@@ -1,0 +1,58 @@
+// The `tumble` program.
+#include <errno.h>
+#include <stdio.h>
+
+#include "core/base/memory.h"
+#include "protocol/text.h"
+#include "server/cli/measure.h"
+#include "server/cli/options.h"
+#include "server/cli/reference.h"
+#include "server/cli/run.h"
+#include "server/cli/serve.h"
+
+static const struct {
+    const char *name, *operand, *about;
+    int (*run)(int argc, char **argv);
+} commands[] = {
+    {"serve", "[SCENE]", "Serves worlds to clients", tum_serve_main},
+    {"run", "SCENE", "Steps a scene offline at full speed", tum_run_main},
+    {"measure", "MESHFILE", "Gives a model's mass properties", tum_measure_main},
+    {"reference", "", "Prints the reference of every method", tum_reference_main},
+};
+
+static void print_usage(FILE *out) {
+    fputs("Usage: tumble COMMAND [OPTION...]\n\nTumble is a rigid-body physics server.\n\n", out);
+    for (size_t i = 0; i < TUM_COUNT_OF(commands); i++)
+        fprintf(out, "  %-9s %-9s %s\n", commands[i].name, commands[i].operand, commands[i].about);
+    fputs("\n`tumble COMMAND --help` lists a command's options. `tumble --version` prints the version.\n", out);
+}
+
+static int dispatch(int argc, char **argv) {
+    if (argc < 2) {
+        print_usage(stderr);
+        return TUM_EXIT_USAGE;
+    }
+    if (!strcmp(argv[1], "--version")) {
+        puts("tumble " TUMBLE_VERSION);
+        return TUM_EXIT_DONE;
+    }
+    if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
+        print_usage(stdout);
+        return TUM_EXIT_DONE;
+    }
+    tum_speller speller = {.typed = tum_text_of(argv[1])};
+    for (size_t i = 0; i < TUM_COUNT_OF(commands); i++) {
+        if (!strcmp(argv[1], commands[i].name)) return commands[i].run(argc - 1, argv + 1);
+        tum_speller_offer(&speller, commands[i].name);
+    }
+    return tum_complain(TUM_EXIT_USAGE, "there is no command \"%s\"; the nearest is %s. See tumble --help", argv[1],
+                        speller.best);
+}
+
+int main(int argc, char **argv) {
+    int status = dispatch(argc, argv);
+    bool is_serving = argc > 1 && !strcmp(argv[1], "serve"); // whoever read its address may have gone
+    if (status == TUM_EXIT_DONE && !is_serving && (fflush(stdout) != 0 || ferror(stdout)))
+        return tum_complain(TUM_EXIT_FAILED, "can't write the result: %s", strerror(errno));
+    return status;
+}

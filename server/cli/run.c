@@ -1,0 +1,147 @@
+#include "server/cli/run.h"
+
+#include <errno.h>
+#include <jansson.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "server/cli/options.h"
+#include "server/cli/scene_file.h"
+#include "server/cli/trace.h"
+#include "server/hosting/clock.h"
+
+enum { PROGRESS_NS = 200 * TUM_MILLISECOND, MAX_SAMPLES = 1 << 20 };
+
+typedef struct {
+    tum_compute compute;
+    uint32_t ticks, every;
+    const char *scene, *trace;
+    bool json;
+} run_options;
+
+typedef struct {
+    uint64_t total_ns, max_ns, phase_ns[TUM_PHASES];
+    TUM_ARRAY(uint64_t) samples; // every step's time; of a very long run, evenly spread
+} timings;
+
+static void time_step(tum_world *world, timings *times, bool is_sampled) {
+    uint64_t start = tum_now_ns();
+    tum_world_step(world);
+    uint64_t took = tum_now_ns() - start;
+    times->total_ns += took;
+    if (took > times->max_ns) times->max_ns = took;
+    if (is_sampled) array_push(&times->samples, took);
+    tum_world_stats stats = tum_world_statistics(world);
+    for (uint32_t i = 0; i < TUM_PHASES; i++) times->phase_ns[i] += stats.phase_ns[i];
+}
+
+// Returns false, with errno, if the trace can't be written.
+static bool step_all(const run_options *options, tum_stage *stage, FILE *trace, timings *times) {
+    bool shows_progress = isatty(STDERR_FILENO),
+         good = !trace || tum_trace_write(trace, stage->world, stage->config->pool);
+    uint64_t next_progress = tum_now_ns() + PROGRESS_NS;
+    for (uint32_t done = 0; good && done < options->ticks;) {
+        time_step(stage->world, times, done % (options->ticks / MAX_SAMPLES + 1) == 0);
+        done++;
+        if (trace && (done % options->every == 0 || done == options->ticks))
+            good = tum_trace_write(trace, stage->world, stage->config->pool);
+        if (!shows_progress || tum_now_ns() < next_progress) continue;
+        next_progress = tum_now_ns() + PROGRESS_NS;
+        fprintf(stderr, "\rtick %u of %u, %.3f ms a step\033[K", done, options->ticks,
+                (double)times->total_ns / done / TUM_MILLISECOND);
+    }
+    if (shows_progress) fputs("\r\033[K", stderr);
+    return good;
+}
+
+static int compare_times(const void *a, const void *b) {
+    uint64_t first = *(const uint64_t *)a, second = *(const uint64_t *)b;
+    return (first > second) - (first < second);
+}
+
+// By nearest rank, of sorted samples.
+static double percentile_ms(const timings *times, uint32_t percent) {
+    uint32_t count = times->samples.count, rank = (count * percent + 99) / 100;
+    return count ? (double)times->samples.items[rank - 1] / TUM_MILLISECOND : 0;
+}
+
+static void report(const run_options *options, tum_stage *stage, timings *times) {
+    if (times->samples.count) qsort(times->samples.items, times->samples.count, sizeof(uint64_t), compare_times);
+    double to_mean_ms = 1.0 / u32_max(options->ticks, 1) / TUM_MILLISECOND;
+    double mean = (double)times->total_ns * to_mean_ms, median = percentile_ms(times, 50),
+           p99 = percentile_ms(times, 99), most = (double)times->max_ns / TUM_MILLISECOND;
+    tum_world_stats stats = tum_world_statistics(stage->world);
+    const char *simd = tum_simd_names[stage->config->simd];
+    tum_hash_text hash = tum_format_hash(tum_stage_hash(stage));
+    if (stats.dropped_pairs)
+        tum_complain(0, "%llu pairs were left out, in crowds past the cap on pairs per body",
+                     (unsigned long long)stats.dropped_pairs);
+    if (!options->json) {
+        printf("%u ticks of %u bodies (%u awake) on %u threads, %s\nhash   %s\n", options->ticks, stats.bodies,
+               stats.awake, options->compute.threads, simd, hash.text);
+        printf("step   mean %.3f ms, p50 %.3f, p99 %.3f, max %.3f\n", mean, median, p99, most);
+        for (uint32_t i = 0; i < TUM_PHASES; i++)
+            printf("  %-14s %8.3f ms\n", tum_phase_names[i], (double)times->phase_ns[i] * to_mean_ms);
+        return;
+    }
+    json_t *phases = json_object();
+    for (uint32_t i = 0; i < TUM_PHASES; i++)
+        json_object_set_new(phases, tum_phase_names[i], json_real((double)times->phase_ns[i] * to_mean_ms));
+    json_t *summary =
+        json_pack("{sI sI sI ss ss s{sf sf sf sf} so}", "ticks", (json_int_t)options->ticks, "bodies",
+                  (json_int_t)stats.bodies, "threads", (json_int_t)options->compute.threads, "simd", simd, "hash",
+                  hash.text, "step_ms", "mean", mean, "p50", median, "p99", p99, "max", most, "phase_ms", phases);
+    json_dumpf(summary, stdout, JSON_REAL_PRECISION(6));
+    putchar('\n');
+    json_decref(summary);
+}
+
+static int run_stage(const run_options *options, tum_stage *stage) {
+    FILE *trace = options->trace ? tum_trace_open(options->trace) : NULL;
+    if (options->trace && !trace) return tum_complain(TUM_EXIT_FAILED, "%s: %s", options->trace, strerror(errno));
+    timings times = {0};
+    bool good = step_all(options, stage, trace, &times);
+    if (trace && fclose(trace) != 0) good = false;
+    int status = good ? TUM_EXIT_DONE : tum_complain(TUM_EXIT_FAILED, "%s: %s", options->trace, strerror(errno));
+    if (good) report(options, stage, &times);
+    array_free(&times.samples);
+    return status;
+}
+
+static bool is_same_file(const char *a, const char *b) {
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+int tum_run_main(int argc, char **argv) {
+    run_options options = {.compute = tum_default_compute(), .every = 1};
+    tum_limits limits = tum_default_limits();
+    const tum_option table[] = {
+        {"ticks", "N", "How many steps to take.", .number = &options.ticks, .most = UINT32_MAX, .is_required = true},
+        {"trace", "FILE", "Writes every body's state as CSV.", .text = &options.trace},
+        {"every", "N", "Traces every Nth tick, beside the first and the last.", .number = &options.every, .least = 1,
+         .most = UINT32_MAX},
+        {"json", NULL, "Prints the summary as JSON.", .flag = &options.json},
+        TUM_COMPUTE_OPTIONS(&options.compute),
+        {"max-bodies", "N", "The most that the scene may make.", .number = &limits.max_bodies, .least = 1,
+         .most = 100000000},
+    };
+    options.scene =
+        tum_parse_command(&(tum_command){"run", "SCENE", "Steps a scene offline at full speed, paused or not.", table,
+                                         TUM_COUNT_OF(table), false},
+                          argc, argv);
+    if (options.trace && is_same_file(options.scene, options.trace))
+        return tum_complain(TUM_EXIT_USAGE, "--trace: %s is the scene itself", options.trace);
+
+    tum_stage_config config = {.simd = tum_chosen_simd(&options.compute), .now_ns = tum_now_ns, .limits = limits};
+    config.pool = options.compute.threads > 1 ? tum_pool_create(options.compute.threads - 1) : NULL;
+    config.shapes = tum_shape_cache_create();
+    tum_fault fault;
+    tum_stage *stage = tum_load_scene_file(options.scene, &config, &fault);
+    int status = stage ? run_stage(&options, stage) : tum_complain(TUM_EXIT_USAGE, "%s", fault.message);
+    tum_stage_destroy(stage);
+    tum_shape_cache_destroy(config.shapes);
+    tum_pool_destroy(config.pool);
+    return status;
+}

@@ -1,0 +1,243 @@
+// A JSON tree takes ten times the memory of its text. So jansson parses one body or joint at a time, each is kept as
+// MessagePack, and the text is freed before the world is built.
+#include "server/cli/scene_file.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <malloc.h>
+#include <stdio.h>
+
+#include "server/cli/mesh_file.h"
+#include "server/commands/scene.h"
+
+enum { BODIES, JOINTS, LISTS, READ_BYTES = 1 << 20 };
+static const char *const list_keys[LISTS] = {"bodies", "joints"};
+
+typedef struct {
+    tum_writer items;
+    tum_indices lines; // where each starts
+} item_list;
+
+typedef struct {
+    tum_writer rest; // a map of the other keys
+    item_list lists[LISTS];
+} packed_scene;
+
+typedef struct {
+    const char *text;
+    size_t size, at, counted_to;
+    uint32_t line;
+} cursor;
+
+static void pack_json(tum_writer *writer, json_t *value) {
+    const char *key;
+    json_t *member;
+    size_t index;
+    switch (json_typeof(value)) {
+    case JSON_OBJECT:
+        tum_put_map(writer, json_object_size(value));
+        json_object_foreach(value, key, member) {
+            tum_put_string(writer, key);
+            pack_json(writer, member);
+        }
+        break;
+    case JSON_ARRAY:
+        tum_put_array(writer, json_array_size(value));
+        json_array_foreach(value, index, member) pack_json(writer, member);
+        break;
+    case JSON_STRING:
+        tum_put_text(writer, (tum_text){json_string_value(value), (uint32_t)json_string_length(value)});
+        break;
+    case JSON_INTEGER: tum_put_int(writer, json_integer_value(value)); break;
+    case JSON_REAL: tum_put_double(writer, json_real_value(value)); break;
+    case JSON_NULL: tum_put_nil(writer); break;
+    default: tum_put_bool(writer, json_is_true(value));
+    }
+}
+
+static void skip_space(cursor *text) {
+    while (text->at < text->size && text->text[text->at] && strchr(" \t\r\n", text->text[text->at])) text->at++;
+}
+
+static bool take(cursor *text, char mark) {
+    skip_space(text);
+    bool is_there = text->at < text->size && text->text[text->at] == mark;
+    text->at += is_there;
+    return is_there;
+}
+
+static json_t *take_value(cursor *text) {
+    json_error_t error;
+    json_t *value = json_loadb(text->text + text->at, text->size - text->at,
+                               JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES, &error);
+    if (value) text->at += (size_t)error.position;
+    return value;
+}
+
+static bool pack_value(cursor *text, tum_writer *writer) {
+    json_t *value = take_value(text);
+    if (!value) return false;
+    pack_json(writer, value);
+    json_decref(value);
+    return true;
+}
+
+static bool pack_items(cursor *text, item_list *list) {
+    if (take(text, ']')) return true;
+    do {
+        for (skip_space(text); text->counted_to < text->at; text->counted_to++)
+            text->line += text->text[text->counted_to] == '\n';
+        array_push(&list->lines, text->line);
+        if (!pack_value(text, &list->items)) return false;
+    } while (take(text, ','));
+    return take(text, ']');
+}
+
+static bool pack_member(cursor *text, packed_scene *scene, tum_open_map rest, json_t *seen) {
+    json_t *key = take_value(text);
+    const char *name = json_string_value(key);
+    bool good = name && !json_object_get(seen, name) && take(text, ':');
+    if (good) {
+        json_object_set_new(seen, name, json_true());
+        uint32_t list = 0;
+        while (list < LISTS && strcmp(name, list_keys[list]) != 0) list++;
+        good = list < LISTS && take(text, '[') ? pack_items(text, &scene->lists[list])
+                                               : pack_value(text, tum_key(rest, name));
+    }
+    json_decref(key);
+    return good;
+}
+
+static bool pack_scene(cursor *text, packed_scene *scene) {
+    tum_open_map rest = tum_begin_map(&scene->rest);
+    if (!take(text, '{')) return false;
+    bool good = true;
+    if (!take(text, '}')) {
+        json_t *seen = json_object();
+        do good = pack_member(text, scene, rest, seen);
+        while (good && take(text, ','));
+        json_decref(seen);
+        good = good && take(text, '}');
+    }
+    skip_space(text);
+    return good && text->at == text->size;
+}
+
+// Parsing it whole gives the line, the column and jansson's own words.
+static bool refuse_syntax(const char *path, const cursor *text, tum_fault *fault) {
+    if (text->size >= 2 &&
+        (!text->text[0] || !text->text[1] || !memcmp(text->text, "\xff\xfe", 2) || !memcmp(text->text, "\xfe\xff", 2)))
+        return tum_refuse(fault, TUM_CODE_BAD_REQUEST, "%s: this looks like UTF-16; save it as UTF-8", path);
+    json_error_t error;
+    json_t *whole = json_loadb(text->text, text->size, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &error);
+    json_decref(whole);
+    if (whole) return tum_refuse(fault, TUM_CODE_BAD_REQUEST, "%s:1: a scene is one JSON object, in braces", path);
+    if (json_error_code(&error) == json_error_invalid_utf8)
+        return tum_refuse(fault, TUM_CODE_BAD_REQUEST, "%s:%d:%d: %s; save it as UTF-8", path, error.line, error.column,
+                          error.text);
+    return tum_refuse(fault, TUM_CODE_BAD_REQUEST, "%s:%d:%d: %s", path, error.line, error.column, error.text);
+}
+
+static bool read_file(const char *path, tum_writer *bytes, tum_fault *fault) {
+    FILE *file = fopen(path, "rb");
+    if (!file) return tum_refuse(fault, TUM_CODE_NOT_FOUND, "%s: %s", path, strerror(errno));
+    while (!feof(file) && !ferror(file) && bytes->size < INT_MAX) {
+        uint8_t *room = tum_writer_reserve(bytes, READ_BYTES);
+        bytes->size += fread(room, 1, READ_BYTES, file);
+    }
+    bool good = (!ferror(file) || tum_refuse(fault, TUM_CODE_BAD_REQUEST, "%s: %s", path, strerror(errno))) &&
+                (bytes->size < INT_MAX ||
+                 tum_refuse(fault, TUM_CODE_LIMIT,
+                            "%s: a scene is at most 2 GiB; put large meshes in files of their own", path));
+    fclose(file);
+    return good;
+}
+
+static bool read_scene(const char *path, packed_scene *scene, tum_fault *fault) {
+    tum_writer bytes = {0};
+    bool good = read_file(path, &bytes, fault);
+    if (good) {
+        size_t mark = bytes.size >= 3 && !memcmp(bytes.data, "\xef\xbb\xbf", 3) ? 3 : 0; // of byte order
+        cursor text = {.text = (const char *)bytes.data + mark, .size = bytes.size - mark, .line = 1};
+        good = pack_scene(&text, scene) || refuse_syntax(path, &text, fault);
+    }
+    tum_writer_free(&bytes);
+    return good;
+}
+
+static tum_shape *cook_model(const char *path, tum_shape_def def, tum_error *error) {
+    tum_mesh_file mesh;
+    if (!tum_mesh_file_read(path, def.type == TUM_MESH, &mesh, error)) return NULL;
+    def.points = mesh.vertices;
+    def.point_count = mesh.vertex_count;
+    def.triangles = mesh.triangles;
+    def.triangle_count = mesh.triangle_count;
+    tum_shape *shape = tum_shape_create(&def, error);
+    tum_mesh_file_free(&mesh);
+    return shape;
+}
+
+static bool unpack_next(const tum_writer *packed, size_t *at, msgpack_zone *zone, msgpack_object *value,
+                        const tum_path *path, tum_fault *fault) {
+    msgpack_zone_clear(zone);
+    return msgpack_unpack((const char *)packed->data, packed->size, at, zone, value) >= 0 ||
+           tum_refuse_at(fault, TUM_CODE_LIMIT, path, "nested past the limit of 32 deep");
+}
+
+// `line` gets that of the body or joint at fault.
+static bool build(tum_call *call, packed_scene *scene, msgpack_zone *zone, uint32_t *line) {
+    msgpack_object value;
+    tum_value keys[TUM_MAX_FIELDS];
+    if (!unpack_next(&scene->rest, &(size_t){0}, zone, &value, NULL, call->fault) ||
+        !tum_read_map(&tum_scene_schema, &value, NULL, keys, call->fault))
+        return false;
+    call->stage = tum_build_stage(call, keys);
+    if (!call->stage) return false;
+    for (uint32_t which = 0; which < LISTS; which++) {
+        const item_list *list = &scene->lists[which];
+        size_t at = 0;
+        for (uint32_t i = 0; i < list->lines.count; i++) {
+            const tum_path *path = TUM_AT_INDEX(TUM_AT_KEY(NULL, list_keys[which]), i);
+            *line = list->lines.items[i];
+            if (!unpack_next(&list->items, &at, zone, &value, path, call->fault) ||
+                !(which == BODIES ? tum_add_bodies : tum_add_joint)(call, &value, path))
+                return false;
+        }
+    }
+    return true;
+}
+
+static tum_stage *build_stage(const char *path, packed_scene *scene, const tum_stage_config *config, tum_fault *fault) {
+    const char *slash = strrchr(path, '/');
+    size_t folder_size = slash ? (size_t)(slash - path) + 1 : 0;
+    char *folder = memcpy(tum_alloc(folder_size + 1, 1), path, folder_size);
+    tum_fault cause;
+    tum_call call = {
+        .sender = &tum_operator, .config = config, .fault = &cause, .files = &(tum_model_files){folder, cook_model}};
+    msgpack_zone *zone = tum_zone_create();
+    uint32_t line = 0;
+    bool good = build(&call, scene, zone, &line);
+    msgpack_zone_free(zone);
+    free(folder);
+    if (good) return call.stage;
+    tum_stage_destroy(call.stage);
+    if (line)
+        tum_refuse(fault, cause.code, "%s:%u: %s", path, line, cause.message);
+    else
+        tum_refuse(fault, cause.code, "%s: %s", path, cause.message);
+    return NULL;
+}
+
+tum_stage *tum_load_scene_file(const char *path, const tum_stage_config *config, tum_fault *fault) {
+    packed_scene scene = {0};
+    bool good = read_scene(path, &scene, fault);
+    malloc_trim(0);
+    tum_stage *stage = good ? build_stage(path, &scene, config, fault) : NULL;
+    tum_writer_free(&scene.rest);
+    for (uint32_t i = 0; i < LISTS; i++) {
+        tum_writer_free(&scene.lists[i].items);
+        array_free(&scene.lists[i].lines);
+    }
+    malloc_trim(0);
+    return stage;
+}

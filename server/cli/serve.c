@@ -1,0 +1,132 @@
+#include "server/cli/serve.h"
+
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "server/cli/options.h"
+#include "server/cli/scene_file.h"
+#include "server/hosting/calls.h"
+#include "server/hosting/log.h"
+#include "server/net/tcp.h"
+
+enum { SPARE_FILES = 128 };
+
+typedef struct {
+    tum_host_options host;
+    const char *scene;
+    struct sockaddr_storage address;
+} serve_options;
+
+static serve_options read_options(int argc, char **argv) {
+    static const char *const guest_roles[] = {"none", "spectator", "player", "admin", NULL};
+    serve_options options = {.host.limits = tum_default_limits()};
+    tum_compute compute = tum_default_compute();
+    const char *listen = "127.0.0.1:7420";
+    uint32_t guest = TUM_ROLE_NONE;
+#define LIMIT_OPTION(key, fallback, low, high, meaning)                                                                \
+    {#key, "N", meaning, .number = &options.host.limits.key, .least = (low), .most = (high)},
+    const tum_option table[] = {
+        {"listen", "HOST:PORT", "Where clients connect over TCP. Port 0 picks a free one.", .text = &listen},
+        {"guest", "ROLE", "The role of a client that has no token.", .choice = &guest, .choices = guest_roles},
+        TUM_COMPUTE_OPTIONS(&compute),
+        TUM_LIMITS(LIMIT_OPTION)};
+    options.scene =
+        tum_parse_command(&(tum_command){"serve", "[SCENE]", "Serves SCENE, or an empty world, as the world \"main\".",
+                                         table, TUM_COUNT_OF(table), true},
+                          argc, argv);
+    options.host.threads = compute.threads;
+    options.host.simd = tum_chosen_simd(&compute);
+    options.host.guest = (tum_role)guest;
+    tum_fault fault;
+    if (!tum_parse_address(listen, &options.address, &fault))
+        exit(tum_complain(TUM_EXIT_USAGE, "--listen: %s", fault.message));
+    if (guest == TUM_ROLE_NONE && !options.host.verify_token)
+        exit(tum_complain(TUM_EXIT_USAGE,
+                          "nobody could use this server. Give one of:\n"
+                          "  --guest admin        to trust whoever can reach the port, as on your own machine\n"
+                          "  --secret-file FILE   to take clients that have a token"));
+    return options;
+}
+
+// Out of files, libuv drops new connections without a word, so the limit on connections must come first.
+static void fit_file_limit(tum_limits *limits) {
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+    if (files.rlim_cur >= limits->max_connections + SPARE_FILES) return;
+    limits->max_connections =
+        files.rlim_cur > 2 * SPARE_FILES ? (uint32_t)files.rlim_cur - SPARE_FILES : (uint32_t)files.rlim_cur / 2;
+    tum_log(TUM_LOG_WARNING, "the system's limit on open files allows only %u connections", limits->max_connections);
+}
+
+static void on_signal(uv_signal_t *handle, int number) {
+    tum_log(TUM_LOG_INFO, "shutting down on %s", number == SIGINT ? "SIGINT" : "SIGTERM");
+    uv_stop(handle->loop);
+}
+
+// Runs the loop until a signal comes.
+static int listen_and_serve(serve_options *options, tum_network *network) {
+    tum_tcp_listener listener;
+    tum_fault fault;
+    int status = TUM_EXIT_DONE;
+    if (tum_tcp_listen(&listener, network, &options->address, &fault)) {
+        if (options->host.guest == TUM_ROLE_ADMIN && !tum_is_loopback(&options->address))
+            tum_log(TUM_LOG_WARNING, "whoever can reach this port is an admin, because of --guest admin");
+        tum_log(TUM_LOG_INFO, "worlds live in memory only, and go when the server stops");
+        printf("listening on tcp://%s\n", tum_format_address(&options->address).text);
+        fflush(stdout);
+        uv_run(network->loop, UV_RUN_DEFAULT);
+    } else {
+        status = tum_complain(TUM_EXIT_FAILED, "%s", fault.message);
+    }
+    tum_tcp_close(&listener);
+    uv_run(network->loop, UV_RUN_NOWAIT);
+    tum_network_stop(network);
+    return status;
+}
+
+static int serve(serve_options *options, tum_host *host, tum_stage *stage) {
+    static const int stop_signals[] = {SIGTERM, SIGINT};
+    uv_signal_t signals[TUM_COUNT_OF(stop_signals)];
+    uv_loop_t loop;
+    tum_network network;
+    uv_loop_init(&loop);
+    tum_network_start(&network, &loop, host);
+    for (size_t i = 0; i < TUM_COUNT_OF(signals); i++) {
+        uv_signal_init(&loop, &signals[i]);
+        uv_signal_start(&signals[i], on_signal, stop_signals[i]);
+    }
+    tum_host_add_world(host, TUM_FIRST_WORLD, stage, &(tum_fault){0});
+    int status = listen_and_serve(options, &network);
+    // Cooking can't be interrupted, and its result is no longer wanted.
+    if (atomic_load(&host->sessions)) _exit(status);
+
+    tum_host_destroy(host);
+    tum_network_close(&network);
+    for (size_t i = 0; i < TUM_COUNT_OF(signals); i++) uv_close((uv_handle_t *)&signals[i], NULL);
+    uv_run(&loop, UV_RUN_NOWAIT);
+    uv_loop_close(&loop);
+    return status;
+}
+
+static void stop_at_once(int number) {
+    (void)number;
+    _exit(TUM_EXIT_DONE);
+}
+
+int tum_serve_main(int argc, char **argv) {
+    serve_options options = read_options(argc, argv);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGTERM, stop_at_once); // while the scene loads
+    signal(SIGINT, stop_at_once);
+    fit_file_limit(&options.host.limits);
+    tum_host *host = tum_host_create(&options.host);
+    tum_fault fault;
+    tum_stage *stage =
+        options.scene ? tum_load_scene_file(options.scene, &host->stages, &fault) : tum_stage_create(&host->stages);
+    if (stage) return serve(&options, host, stage);
+    tum_host_destroy(host);
+    return tum_complain(TUM_EXIT_USAGE, "%s", fault.message);
+}

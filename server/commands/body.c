@@ -1,0 +1,217 @@
+// body.create, body.remove, body.set, body.get and body.info.
+#include "server/commands/body_definition.h"
+#include "server/commands/cooking.h"
+#include "server/commands/methods.h"
+#include "server/commands/scene.h"
+#include "server/commands/sight.h"
+
+#define BODY_FIELD FIELD("body", ID, "Its id or name.", REQUIRED)
+
+static void plan_create(tum_call *call) {
+    const msgpack_object *bodies = tum_map_find(call->params, "bodies");
+    for (uint32_t i = 0; bodies && bodies->type == MSGPACK_OBJECT_ARRAY && i < bodies->via.array.size; i++)
+        tum_plan_body(call, &bodies->via.array.ptr[i], TUM_DYNAMIC, NULL);
+}
+
+// Reads each definition here and again to create it, so that no list of them all is held.
+static bool check_all(tum_call *call, const tum_value *bodies, uint64_t *count) {
+    json_t *names = NULL;
+    bool good = true;
+    for (uint32_t i = 0; good && i < bodies->count; i++) {
+        const tum_path *path = TUM_AT_INDEX(TUM_AT_KEY(NULL, "bodies"), i);
+        tum_body_draft draft;
+        good = tum_read_body(call, tum_item(bodies, i), path, &draft) && tum_check_body(call, &draft, *count, path) &&
+               tum_claim_name(&names, draft.def.name, path, call->fault);
+        *count += good ? tum_body_draft_count(&draft) : 0;
+        tum_body_draft_free(&draft);
+    }
+    json_decref(names);
+    return good;
+}
+
+tum_id tum_add_bodies(tum_call *call, const msgpack_object *definition, const tum_path *path) {
+    tum_body_draft draft;
+    bool good = tum_read_body(call, definition, path, &draft) && tum_check_body(call, &draft, 0, path);
+    tum_id first = good ? tum_create_bodies(call, &draft, path) : 0;
+    tum_body_draft_free(&draft);
+    return first;
+}
+
+static bool create(tum_call *call) {
+    const tum_value *bodies = &call->values[0];
+    uint64_t count = 0;
+    if (!check_all(call, bodies, &count)) return false;
+    tum_id first = 0;
+    for (uint32_t i = 0; i < bodies->count; i++) {
+        tum_id id = tum_add_bodies(call, tum_item(bodies, i), TUM_AT_INDEX(TUM_AT_KEY(NULL, "bodies"), i));
+        if (!id) return false;
+        if (!i) first = id;
+    }
+    tum_put_array(tum_key(call->result, "ids"), count);
+    for (uint64_t i = 0; i < count; i++) tum_put_uint(call->reply, first + i);
+    return true;
+}
+
+const tum_method tum_body_create_method = {
+    .name = "body.create",
+    .about = "Makes all of the bodies, or none.",
+    .role = TUM_ROLE_ADMIN,
+    .changes = true,
+    .params = SCHEMA(FIELD("bodies", LIST, "Their definitions.", OF(MAP, .schema = &tum_body_schema), REQUIRED)),
+    .result = SCHEMA(FIELD("ids", LIST, "One for each body, copies included, in order.", OF(INTEGER), REQUIRED)),
+    .plan = plan_create,
+    .run = create,
+};
+
+static bool remove_bodies(tum_call *call) {
+    tum_id *ids = tum_find_bodies(call, NULL, &call->values[0], "bodies");
+    if (!ids) return false;
+    // Every one was there, so only one listed twice can be refused, and it is gone as asked.
+    for (uint32_t i = 0; i < call->values[0].count; i++) tum_body_remove(call->stage->world, ids[i], &(tum_error){0});
+    free(ids);
+    return true;
+}
+
+const tum_method tum_body_remove_method = {
+    .name = "body.remove",
+    .about = "Removes all of the bodies and their joints, or none.",
+    .role = TUM_ROLE_ADMIN,
+    .changes = true,
+    .params = SCHEMA(FIELD("bodies", LIST, "Their ids or names.", OF(ID), REQUIRED)),
+    .run = remove_bodies,
+};
+
+enum { SET_BODY, SET_CLEAR, SET_KEYS };
+static const tum_field set_fields[] = {[SET_BODY] = BODY_FIELD, [SET_CLEAR] = CLEAR_FIELD};
+
+static void plan_set(tum_call *call) {
+    const msgpack_object *body = tum_map_find(call->params, "body");
+    tum_value id;
+    tum_body_entry entry = {.motion = TUM_DYNAMIC};
+    if (call->stage && body && tum_read_value(&set_fields[SET_BODY], body, NULL, &id, call->fault))
+        tum_body_identify(call->stage->world, tum_find_body(call, NULL, &id, NULL), &entry);
+    tum_plan_body(call, call->params, entry.motion, entry.shape);
+}
+
+static bool set(tum_call *call) {
+    const tum_value *keys = &call->values[SET_KEYS];
+    tum_id id = tum_find_body(call, NULL, &call->values[SET_BODY], TUM_AT_KEY(NULL, "body"));
+    uint64_t cleared;
+    if (!id || !tum_read_clear(&call->values[SET_CLEAR], &tum_body_keys, keys, &cleared, call->fault)) return false;
+    tum_body_def before;
+    tum_body_describe(call->stage->world, id, &before);
+    tum_body_draft draft;
+    tum_body_draft_begin(&draft, before);
+    tum_error error;
+    bool good =
+        tum_edit_body(call, keys, cleared, NULL, &draft) &&
+        (tum_body_update(call->stage->world, id, &draft.def, &error) || tum_refuse_error(call->fault, NULL, &error));
+    if (good && tum_map_find(call->params, "owner")) tum_note_owner(call->stage, id, draft.def.owner);
+    tum_body_draft_free(&draft);
+    return good;
+}
+
+const tum_method tum_body_set_method = {
+    .name = "body.set",
+    .about = "Changes the keys that are given; the others stay. A new position or rotation is a teleport.",
+    .role = TUM_ROLE_ADMIN,
+    .changes = true,
+    .params = &(const tum_schema){TUM_FIELDS(set_fields), .more = &tum_body_keys, .partial = true},
+    .plan = plan_set,
+    .run = set,
+};
+
+static tum_id *all_in_sight(const tum_world *world, tum_sight *sight, uint32_t *count) {
+    uint32_t total = tum_world_statistics(world).bodies;
+    tum_id *ids = tum_alloc(total, sizeof *ids);
+    tum_world_list_bodies(world, ids);
+    for (uint32_t i = 0; i < total; i++)
+        if (tum_sees(sight, ids[i])) ids[(*count)++] = ids[i];
+    return ids;
+}
+
+static void put_column(tum_open_map map, const char *key, const tum_body_state *states, uint32_t count, size_t offset,
+                       size_t width) {
+    tum_put_array(tum_key(map, key), width * count);
+    for (uint32_t i = 0; i < count; i++)
+        for (size_t part = 0; part < width; part++)
+            tum_put_float(map.writer, ((const float *)((const char *)&states[i] + offset))[part]);
+}
+
+static void put_states(tum_open_map map, const tum_world *world, const tum_id *ids, uint32_t count) {
+    enum { BYTES_PER_BODY = 83 };
+    tum_body_state *states = tum_alloc(count, sizeof *states);
+    for (uint32_t i = 0; i < count; i++) tum_body_read(world, ids[i], &states[i]);
+    tum_writer_reserve(map.writer, 128 + (size_t)count * BYTES_PER_BODY);
+    tum_put_uint(tum_key(map, "tick"), tum_world_tick(world));
+    tum_put_uints(tum_key(map, "ids"), ids, count);
+    tum_put_array(tum_key(map, "position"), 3 * (size_t)count);
+    for (uint32_t i = 0; i < count; i++) {
+        tum_put_double(map.writer, states[i].position.x);
+        tum_put_double(map.writer, states[i].position.y);
+        tum_put_double(map.writer, states[i].position.z);
+    }
+    put_column(map, "rotation", states, count, offsetof(tum_body_state, rotation), 4);
+    put_column(map, "velocity", states, count, offsetof(tum_body_state, velocity), 3);
+    put_column(map, "angular_velocity", states, count, offsetof(tum_body_state, angular_velocity), 3);
+    tum_put_array(tum_key(map, "asleep"), count);
+    for (uint32_t i = 0; i < count; i++) tum_put_bool(map.writer, states[i].asleep);
+    free(states);
+}
+
+static bool get(tum_call *call) {
+    const tum_value *bodies = &call->values[0];
+    tum_sight sight = tum_sight_of(call);
+    uint32_t count = bodies->count;
+    tum_id *ids = bodies->object ? tum_find_bodies(call, &sight, bodies, "bodies")
+                                 : all_in_sight(call->stage->world, &sight, &count);
+    tum_sight_free(&sight);
+    if (!ids) return false;
+    put_states(call->result, call->stage->world, ids, count);
+    free(ids);
+    return true;
+}
+
+const tum_method tum_body_get_method = {
+    .name = "body.get",
+    .about = "Reads the state of bodies as flat columns at full precision, in the order asked.",
+    .role = TUM_ROLE_SPECTATOR,
+    .costly = true,
+    .params =
+        SCHEMA(FIELD("bodies", LIST, "Their ids or names. Without it, all that the client may see, by id.", OF(ID))),
+    .result = SCHEMA(FIELD("tick", INTEGER, "Finished steps.", REQUIRED),
+                     FIELD("ids", LIST, "One for each body.", OF(INTEGER), REQUIRED),
+                     FIELD("position", LIST, "3 for each.", OF(NUMBER), REQUIRED),
+                     FIELD("rotation", LIST, "4 for each.", OF(NUMBER), REQUIRED),
+                     FIELD("velocity", LIST, "3 for each.", OF(NUMBER), REQUIRED),
+                     FIELD("angular_velocity", LIST, "3 for each.", OF(NUMBER), REQUIRED),
+                     FIELD("asleep", LIST, "One for each.", OF(BOOL), REQUIRED)),
+    .run = get,
+};
+
+static bool info(tum_call *call) {
+    tum_sight sight = tum_sight_of(call);
+    tum_id id = tum_find_body(call, &sight, &call->values[0], TUM_AT_KEY(NULL, "body"));
+    tum_sight_free(&sight);
+    if (!id) return false;
+    tum_put_uint(tum_key(call->result, "id"), id);
+    tum_put_body(call->result, call->stage->world, id);
+    return true;
+}
+
+static const tum_field info_fields[] = {
+    FIELD("id", INTEGER, "The body's.", REQUIRED),
+    FIELD("world_inertia", LIST, "The tensor in world axes, row by row.", OF(NUMBER), REQUIRED),
+    FIELD("grounded", BOOL, "For a character: whether it stands on something."),
+};
+
+const tum_method tum_body_info_method = {
+    .name = "body.info",
+    .about =
+        "Gives a body's keys as they are now. `mass`, `center_of_mass`, `inertia` and the caps are what they come to.",
+    .role = TUM_ROLE_SPECTATOR,
+    .costly = true,
+    .params = SCHEMA(BODY_FIELD),
+    .result = &(const tum_schema){TUM_FIELDS(info_fields), .more = &tum_body_keys},
+    .run = info,
+};

@@ -1,0 +1,323 @@
+#include "server/commands/body_definition.h"
+
+#include "server/commands/shape_definition.h"
+#include "server/commands/sight.h"
+
+static const char *const motion_names[] = {"dynamic", "static", "kinematic", "character", NULL};
+static const char *const axis_names[] = {"x", "y", "z", "rx", "ry", "rz", NULL};
+
+enum {
+    SHAPE,
+    MOTION,
+    NAME,
+    OWNER,
+    DATA,
+    POSITION,
+    ROTATION,
+    VELOCITY,
+    ANGULAR_VELOCITY,
+    DENSITY,
+    MASS,
+    CENTER_OF_MASS,
+    INERTIA,
+    LOCK,
+    LAYER,
+    MASK,
+    SENSOR,
+    REPORT_CONTACTS,
+    FRICTION,
+    RESTITUTION,
+    LINEAR_DAMPING,
+    ANGULAR_DAMPING,
+    ROLLING_RESISTANCE,
+    GRAVITY_SCALE,
+    MAX_FORCE,
+    MAX_IMPULSE,
+    STEP_HEIGHT,
+    MAX_SLOPE,
+    MAX_SPEED,
+    MAX_JUMP,
+    KEYS
+};
+
+static const tum_field fields[] = {
+    [SHAPE] = SHAPE_FIELD("A shape's name, or a definition."),
+    [MOTION] = FIELD("motion", CHOICE, "What moves it.", .choices = motion_names, .fallback = "\"dynamic\""),
+    [NAME] = FIELD("name", TEXT, "Unique among the world's bodies. It serves wherever an id does.", NAME_SIZE),
+    [OWNER] = FIELD("owner", TEXT, "The player who may drive it.", NAME_SIZE),
+    [DATA] = FIELD("data", DATA, "Up to 1 KiB as MessagePack, passed on to clients. Keys are text."),
+    [POSITION] =
+        FIELD("position", VECTOR, "Of the origin of its frame.", WITHIN(TUM_MAX_COORDINATE), .fallback = "[0, 0, 0]"),
+    [ROTATION] = FIELD("rotation", ROTATION, "Normalised on input.", .fallback = "[0, 0, 0, 1]"),
+    [VELOCITY] = FIELD("velocity", VECTOR, "Of its centre of mass, in world axes.", WITHIN(TUM_MAX_SPEED),
+                       .fallback = "[0, 0, 0]"),
+    [ANGULAR_VELOCITY] =
+        FIELD("angular_velocity", VECTOR, "In world axes.", WITHIN(TUM_MAX_SPIN), .fallback = "[0, 0, 0]"),
+    [DENSITY] = FIELD("density", NUMBER, "Give this or `mass`.", RANGE(1e-9, 1e24), .fallback = "1000"),
+    [MASS] = FIELD("mass", NUMBER, "A character has 80 kg unless this is given.", RANGE(TUM_MIN_MASS, TUM_MAX_MASS)),
+    [CENTER_OF_MASS] = FIELD("center_of_mass", VECTOR, "In its frame, in place of the shape's.", WITHIN(TUM_MAX_SIZE)),
+    [INERTIA] = FIELD("inertia", LIST, "3 principal moments, or a tensor of 9, in place of the shape's.",
+                      OF(NUMBER, WITHIN(1e26))),
+    [LOCK] =
+        FIELD("lock", LIST, "World axes along or about which it is held still.", OF(CHOICE, .choices = axis_names)),
+    [LAYER] = FIELD("layer", INTEGER, "Bits. Two bodies collide if each one's mask meets the other's layer.",
+                    RANGE(0, UINT32_MAX), .fallback = "1"),
+    [MASK] = FIELD("mask", INTEGER, "Bits: the layers that it collides with.", RANGE(0, UINT32_MAX),
+                   .fallback = "4294967295"),
+    [SENSOR] = FIELD("sensor", BOOL, "Reports what overlaps it, static bodies aside, and blocks nothing.",
+                     .fallback = "false"),
+    [REPORT_CONTACTS] =
+        FIELD("report_contacts", BOOL, "Gives events when its contacts begin and end.", .fallback = "false"),
+    [FRICTION] = FIELD("friction", NUMBER, "A pair uses the geometric mean.", RANGE(0, 100), .fallback = "0.6"),
+    [RESTITUTION] = FIELD("restitution", NUMBER, "A pair uses the larger.", RANGE(0, 1), .fallback = "0"),
+    [LINEAR_DAMPING] = FIELD("linear_damping", NUMBER, "Per second.", RANGE(0, 1000), .fallback = "0"),
+    [ANGULAR_DAMPING] = FIELD("angular_damping", NUMBER, "Per second.", RANGE(0, 1000), .fallback = "0"),
+    [ROLLING_RESISTANCE] =
+        FIELD("rolling_resistance", NUMBER, "Slows a body that rolls.", RANGE(0, 10), .fallback = "0"),
+    [GRAVITY_SCALE] = FIELD("gravity_scale", NUMBER, "Multiplies the world's gravity.", WITHIN(1000), .fallback = "1"),
+    [MAX_FORCE] = FIELD("max_force", NUMBER,
+                        "The most that a player's forces add up to in a tick: 50 N per kg, or 0 for a character.",
+                        RANGE(0, TUM_MAX_FORCE)),
+    [MAX_IMPULSE] =
+        FIELD("max_impulse", NUMBER,
+              "The most that a player's impulses add up to in a second: 10 N·s per kg, or 0 for a character.",
+              RANGE(0, TUM_MAX_FORCE)),
+    [STEP_HEIGHT] = FIELD("step_height", NUMBER, "The tallest step that a character climbs.", RANGE(0, TUM_MAX_SIZE),
+                          .fallback = "0.3"),
+    [MAX_SLOPE] = FIELD("max_slope", NUMBER, "The steepest slope that a character walks up.", RANGE(0, TUM_PI / 2),
+                        .fallback = "0.7853982"),
+    [MAX_SPEED] =
+        FIELD("max_speed", NUMBER, "Caps a player's `character.move`.", RANGE(0, TUM_MAX_SPEED), .fallback = "10"),
+    [MAX_JUMP] = FIELD("max_jump", NUMBER, "Caps a player's jump, in m/s.", RANGE(0, TUM_MAX_SPEED), .fallback = "5"),
+};
+const tum_schema tum_body_keys = {.name = "BodyKeys", TUM_FIELDS(fields)};
+
+enum { REPEAT_COUNT, REPEAT_STEP, REPEAT_KEYS };
+static const tum_field repeat_fields[] = {
+    [REPEAT_COUNT] = FIELD("count", LIST, "Copies along x, y and z. Ids run x fastest, then y, then z.",
+                           OF(INTEGER, RANGE(1, TUM_MAX_INTEGER)), REQUIRED),
+    [REPEAT_STEP] =
+        FIELD("step", VECTOR, "From one copy to the next along each axis.", WITHIN(TUM_MAX_COORDINATE), REQUIRED),
+};
+static const tum_schema repeat_schema = {.name = "Repeat", TUM_FIELDS(repeat_fields)};
+static const tum_field repeat_field[] = {FIELD("repeat", MAP, "Makes a grid of copies.", .schema = &repeat_schema)};
+const tum_schema tum_body_schema = {.name = "Body", TUM_FIELDS(repeat_field), .more = &tum_body_keys};
+
+// The keys from FRICTION on are plain floats.
+static float *float_at(tum_body_def *def, uint32_t key) {
+    float *const places[] = {&def->friction,           &def->restitution,   &def->linear_damping, &def->angular_damping,
+                             &def->rolling_resistance, &def->gravity_scale, &def->max_force,      &def->max_impulse,
+                             &def->step_height,        &def->max_slope,     &def->max_speed,      &def->max_jump};
+    return places[key - FRICTION];
+}
+
+// The definition's strings may be the world's own, which an update would free under it.
+void tum_body_draft_begin(tum_body_draft *draft, tum_body_def def) {
+    draft->shape = NULL;
+    draft->data = (tum_writer){0};
+    draft->copies[0] = draft->copies[1] = draft->copies[2] = 1;
+    draft->step = (dv3){0};
+    if (def.shape_name) def.shape_name = tum_name_copy(&draft->shape_name, tum_text_of(def.shape_name));
+    if (def.name) def.name = tum_name_copy(&draft->name, tum_text_of(def.name));
+    if (def.owner) def.owner = tum_name_copy(&draft->owner, tum_text_of(def.owner));
+    tum_put_raw(&draft->data, def.data, def.data_size);
+    def.data = draft->data.data;
+    draft->def = def;
+}
+
+void tum_body_draft_free(tum_body_draft *draft) {
+    if (draft->shape) tum_shape_release(draft->shape);
+    tum_writer_free(&draft->data);
+}
+
+static bool edit_shape(tum_call *call, const tum_value *value, const tum_path *path, tum_body_draft *draft) {
+    draft->def.shape = draft->shape = tum_read_shape(call, value->object, path);
+    draft->def.shape_name = value->second ? NULL : tum_name_copy(&draft->shape_name, value->text);
+    return draft->shape;
+}
+
+static bool edit_data(const tum_value *value, const tum_path *path, tum_body_draft *draft, tum_fault *fault) {
+    draft->data.size = 0;
+    if (value->object) msgpack_pack_object(TUM_PACKER(&draft->data), *value->object);
+    draft->def.data = value->object ? draft->data.data : NULL;
+    draft->def.data_size = (uint32_t)draft->data.size;
+    return draft->data.size <= TUM_MAX_DATA_BYTES ||
+           tum_refuse_at(fault, TUM_CODE_LIMIT, path, "got %zu bytes; the limit is %d", draft->data.size,
+                         TUM_MAX_DATA_BYTES);
+}
+
+static bool edit_inertia(const tum_value *value, const tum_path *path, tum_body_def *def, tum_fault *fault) {
+    memset(def->inertia, 0, sizeof def->inertia);
+    def->has_inertia = value->object;
+    if (!value->object) return true;
+    if (value->count == 9) return tum_read_tuple(&fields[INERTIA], value, 9, path, def->inertia, fault);
+    if (value->count != 3) return tum_refuse_value(fault, path, value->object, "3 principal moments or a tensor of 9");
+    double moments[3];
+    if (!tum_read_tuple(&fields[INERTIA], value, 3, path, moments, fault)) return false;
+    for (uint32_t i = 0; i < 3; i++) def->inertia[4 * i] = moments[i];
+    return true;
+}
+
+static bool edit_lock(const tum_value *value, const tum_path *path, tum_body_def *def, tum_fault *fault) {
+    def->lock = 0;
+    for (uint32_t i = 0; i < value->count; i++) {
+        tum_value axis;
+        if (!tum_read_value(fields[LOCK].item, tum_item(value, i), TUM_AT_INDEX(path, i), &axis, fault)) return false;
+        def->lock |= 1u << axis.integer;
+    }
+    return true;
+}
+
+// Each part may be in range, and the whole not. The slack lets a clamped speed be sent back.
+static bool edit_rate(const tum_value *value, double most, const tum_path *path, v3 *rate, tum_fault *fault) {
+    *rate = tum_v3_in(value);
+    double length = dv3_length(tum_dv3_in(value));
+    return length <= most * (1 + 1e-6) ||
+           tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, path, "got a length of %g; want at most %g", length, most);
+}
+
+// An absent value restores the default.
+static bool edit_key(tum_call *call, uint32_t key, const tum_value *value, tum_body_def *plain, const tum_path *path,
+                     tum_body_draft *draft) {
+    tum_body_def *def = &draft->def;
+    switch (key) {
+    case SHAPE: return edit_shape(call, value, path, draft);
+    case MOTION: def->motion = (tum_motion)value->integer; break;
+    case NAME: def->name = value->object ? tum_name_copy(&draft->name, value->text) : NULL; break;
+    case OWNER: def->owner = value->object ? tum_name_copy(&draft->owner, value->text) : NULL; break;
+    case DATA: return edit_data(value, path, draft, call->fault);
+    case POSITION: def->position = tum_dv3_in(value); break;
+    case ROTATION: def->rotation = tum_quat_in(value); break;
+    case VELOCITY: return edit_rate(value, TUM_MAX_SPEED, path, &def->velocity, call->fault);
+    case ANGULAR_VELOCITY: return edit_rate(value, TUM_MAX_SPIN, path, &def->angular_velocity, call->fault);
+    case DENSITY:
+        def->density = tum_number_or(value, plain->density);
+        if (value->object) def->mass = 0;
+        break;
+    case MASS: def->mass = value->number; break;
+    case CENTER_OF_MASS:
+        def->has_center_of_mass = value->object;
+        def->center_of_mass = tum_v3_in(value);
+        break;
+    case INERTIA: return edit_inertia(value, path, def, call->fault);
+    case LOCK: return edit_lock(value, path, def, call->fault);
+    case LAYER: def->layer = (uint32_t)tum_number_or(value, plain->layer); break;
+    case MASK: def->mask = (uint32_t)tum_number_or(value, plain->mask); break;
+    case SENSOR: def->sensor = value->flag; break;
+    case REPORT_CONTACTS: def->report_contacts = value->flag; break;
+    default: *float_at(def, key) = (float)tum_number_or(value, *float_at(plain, key));
+    }
+    return true;
+}
+
+bool tum_edit_body(tum_call *call, const tum_value *values, uint64_t cleared, const tum_path *path,
+                   tum_body_draft *draft) {
+    if (values[DENSITY].object && values[MASS].object)
+        return tum_refuse_at(call->fault, TUM_CODE_BAD_REQUEST, TUM_AT_KEY(path, "density"),
+                             "give this or mass, not both");
+    tum_body_def plain = tum_default_body();
+    for (uint32_t key = 0; key < KEYS; key++)
+        if ((values[key].object || cleared >> key & 1) &&
+            !edit_key(call, key, &values[key], &plain, TUM_AT_KEY(path, fields[key].name), draft))
+            return false;
+    return true;
+}
+
+static dv3 place_of_copy(const tum_body_draft *draft, double x, double y, double z) {
+    return dv3_add(draft->def.position, (dv3){x * draft->step.x, y * draft->step.y, z * draft->step.z});
+}
+
+static bool read_repeat(const msgpack_object *repeat, const tum_path *path, tum_body_draft *draft, tum_fault *fault) {
+    tum_value values[REPEAT_KEYS];
+    if (!tum_read_map(&repeat_schema, repeat, path, values, fault) ||
+        !tum_read_tuple(&repeat_fields[REPEAT_COUNT], &values[REPEAT_COUNT], 3, TUM_AT_KEY(path, "count"),
+                        draft->copies, fault))
+        return false;
+    draft->step = tum_dv3_in(&values[REPEAT_STEP]);
+    return true;
+}
+
+bool tum_read_body(tum_call *call, const msgpack_object *definition, const tum_path *path, tum_body_draft *draft) {
+    tum_body_draft_begin(draft, tum_default_body());
+    tum_value values[1 + KEYS];
+    return tum_read_map(&tum_body_schema, definition, path, values, call->fault) &&
+           (!values[0].object || read_repeat(values[0].object, TUM_AT_KEY(path, "repeat"), draft, call->fault)) &&
+           tum_edit_body(call, values + 1, 0, path, draft);
+}
+
+uint64_t tum_body_draft_count(const tum_body_draft *draft) {
+    return (uint64_t)fmin(draft->copies[0] * draft->copies[1] * draft->copies[2], 1e18);
+}
+
+bool tum_check_body(tum_call *call, const tum_body_draft *draft, uint64_t pending, const tum_path *path) {
+    const tum_world *world = call->stage->world;
+    uint64_t count = tum_body_draft_count(draft);
+    tum_error error;
+    if (!tum_world_has_room(world, pending + count, &error))
+        return tum_refuse_at(call->fault, TUM_CODE_LIMIT, count > 1 ? TUM_AT_KEY(path, "repeat") : path, "%s",
+                             error.message);
+    if (count > 1 && draft->def.name)
+        return tum_refuse_at(call->fault, TUM_CODE_BAD_REQUEST, TUM_AT_KEY(path, "name"),
+                             "a name is unique, so a named body can't repeat");
+    dv3 last = place_of_copy(draft, draft->copies[0] - 1, draft->copies[1] - 1, draft->copies[2] - 1);
+    if (!tum_is_in_range(last))
+        return tum_refuse_at(call->fault, TUM_CODE_BAD_REQUEST, TUM_AT_KEY(path, "repeat"),
+                             "the last copy is at [%g, %g, %g]; want coordinates within %g", last.x, last.y, last.z,
+                             TUM_MAX_COORDINATE);
+    return tum_body_check(world, &draft->def, &error) || tum_refuse_error(call->fault, path, &error);
+}
+
+tum_id tum_create_bodies(tum_call *call, const tum_body_draft *draft, const tum_path *path) {
+    tum_body_def def = draft->def;
+    uint64_t count = tum_body_draft_count(draft), row = (uint64_t)draft->copies[0], rows = (uint64_t)draft->copies[1];
+    tum_id first = 0;
+    for (uint64_t i = 0; i < count; i++) {
+        uint64_t x = i % row, y = i / row % rows, z = i / row / rows;
+        if (i) def.position = place_of_copy(draft, (double)x, (double)y, (double)z);
+        tum_error error;
+        tum_id id = tum_body_create(call->stage->world, &def, &error);
+        if (!id) return tum_refuse_error(call->fault, path, &error);
+        tum_note_owner(call->stage, id, def.owner);
+        if (!i) first = id;
+    }
+    return first;
+}
+
+static void put_mass_keys(tum_open_map map, const tum_body_def *def, const tum_body_facts *facts) {
+    if (def->mass == 0 && def->motion != TUM_CHARACTER) tum_put_double(tum_key(map, "density"), def->density);
+    tum_put_double(tum_key(map, "mass"), facts->mass);
+    tum_put_v3(tum_key(map, "center_of_mass"), facts->center_of_mass);
+    tum_put_doubles(tum_key(map, "inertia"), facts->inertia, 9);
+    tum_put_doubles(tum_key(map, "world_inertia"), facts->world_inertia, 9);
+}
+
+void tum_put_body(tum_open_map map, const tum_world *world, tum_id id) {
+    tum_body_def def;
+    tum_body_entry entry;
+    tum_body_facts facts;
+    tum_body_describe(world, id, &def);
+    tum_body_identify(world, id, &entry);
+    tum_body_examine(world, id, &facts);
+    tum_put_string(tum_key(map, "shape"), entry.shape_name);
+    tum_put_string(tum_key(map, "motion"), motion_names[def.motion]);
+    if (def.name) tum_put_string(tum_key(map, "name"), def.name);
+    if (def.owner) tum_put_string(tum_key(map, "owner"), def.owner);
+    if (def.data_size) tum_put_raw(tum_key(map, "data"), def.data, def.data_size);
+    tum_put_dv3(tum_key(map, "position"), def.position);
+    tum_put_quat(tum_key(map, "rotation"), def.rotation);
+    tum_put_v3(tum_key(map, "velocity"), def.velocity);
+    tum_put_v3(tum_key(map, "angular_velocity"), def.angular_velocity);
+    put_mass_keys(map, &def, &facts);
+    tum_put_array(tum_key(map, "lock"), (size_t)__builtin_popcount(def.lock));
+    for (uint32_t axis = 0; axis_names[axis]; axis++)
+        if (def.lock >> axis & 1) tum_put_string(map.writer, axis_names[axis]);
+    tum_put_uint(tum_key(map, "layer"), def.layer);
+    tum_put_uint(tum_key(map, "mask"), def.mask);
+    tum_put_bool(tum_key(map, "sensor"), def.sensor);
+    tum_put_bool(tum_key(map, "report_contacts"), def.report_contacts);
+    def.max_force = facts.max_force;
+    def.max_impulse = facts.max_impulse;
+    for (uint32_t key = FRICTION; key < (def.motion == TUM_CHARACTER ? KEYS : STEP_HEIGHT); key++)
+        tum_put_setting(tum_key(map, fields[key].name), *float_at(&def, key));
+    if (def.motion == TUM_CHARACTER) tum_put_bool(tum_key(map, "grounded"), facts.grounded);
+}

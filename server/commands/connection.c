@@ -1,0 +1,167 @@
+// The methods that concern a connection, which the host carries out, and what the server sends unasked.
+#include "protocol/scan.h"
+#include "server/commands/methods.h"
+#include "server/replication/replication.h"
+
+#define LIMIT_FIELD(key, fallback, least, most, meaning) FIELD(#key, INTEGER, meaning, REQUIRED),
+static const tum_field limit_fields[] = {
+    FIELD("max_message_bytes", INTEGER, "Of one message from this client.", REQUIRED),
+    FIELD("max_message_values", INTEGER, "In one message from this client.", REQUIRED),
+    FIELD("max_message_depth", INTEGER, "Of nesting in a message.", REQUIRED), TUM_LIMITS(LIMIT_FIELD)};
+static const tum_schema limits_schema = {.name = "Limits", TUM_FIELDS(limit_fields)};
+
+const tum_method tum_hello_method = {
+    .name = "hello",
+    .about = "Agrees on the protocol and presents a token. A guest need not send it.",
+    .role = TUM_ROLE_NONE,
+    .scope = TUM_IN_NO_WORLD,
+    .costly = true,
+    .unbatched = true,
+    .params =
+        SCHEMA([TUM_HELLO_PROTOCOL] = FIELD("protocol", INTEGER, "The version that the client speaks.",
+                                            RANGE(TUM_PROTOCOL_VERSION, TUM_PROTOCOL_VERSION), .fallback = "1"),
+               [TUM_HELLO_TOKEN] = FIELD("token", TEXT, "A JWT. Without one, the client keeps the role that it has.",
+                                         RANGE(0, 16384), .is_secret = true)),
+    .result = SCHEMA(FIELD("protocol", INTEGER, "The version in use.", REQUIRED),
+                     FIELD("server", TEXT, "Its name and version.", REQUIRED),
+                     FIELD("role", CHOICE, "The client's.", CHOICES("spectator", "player", "admin"), REQUIRED),
+                     FIELD("player", TEXT, "The token's subject, or a name made up for a guest.", REQUIRED),
+                     FIELD("client", INTEGER, "The connection's number, as events give it.", REQUIRED),
+                     FIELD("limits", MAP, "The server's.", .schema = &limits_schema, REQUIRED)),
+    .hosted = TUM_HOSTED_HELLO,
+};
+
+const tum_method tum_ping_method = {
+    .name = "ping",
+    .about = "Reads the clocks.",
+    .role = TUM_ROLE_SPECTATOR,
+    .scope = TUM_IN_NO_WORLD,
+    .result = SCHEMA(FIELD("tick", INTEGER, "The world's finished steps; 0 outside a world.", REQUIRED),
+                     FIELD("time", NUMBER, "Seconds since the server started.", REQUIRED)),
+    .hosted = TUM_HOSTED_PING,
+};
+
+bool tum_read_batched(const msgpack_object *item, const tum_path *path, tum_text *method, const msgpack_object **params,
+                      tum_fault *fault) {
+    uint32_t size = item->type == MSGPACK_OBJECT_ARRAY ? item->via.array.size : 0;
+    if (size < 1 || size > 2 || item->via.array.ptr[0].type != MSGPACK_OBJECT_STR)
+        return tum_refuse_value(fault, path, item, "[method, params]");
+    *method = tum_text_in(&item->via.array.ptr[0]);
+    const msgpack_object *given = size == 2 ? &item->via.array.ptr[1] : NULL;
+    bool is_empty =
+        !given || given->type == MSGPACK_OBJECT_NIL || (given->type == MSGPACK_OBJECT_ARRAY && !given->via.array.size);
+    *params = is_empty ? NULL : given;
+    return true;
+}
+
+static void plan_batch(tum_call *batch) {
+    const msgpack_object *calls = tum_map_find(batch->params, "calls");
+    for (uint32_t i = 0; calls && calls->type == MSGPACK_OBJECT_ARRAY && i < calls->via.array.size; i++) {
+        tum_call call = *batch;
+        call.is_batched = true;
+        tum_text name;
+        if (!tum_read_batched(&calls->via.array.ptr[i], NULL, &name, &call.params, call.fault)) return;
+        call.method = tum_find_method(name, call.sender->role, NULL);
+        if (call.method && call.method->plan && !call.method->unbatched && tum_authorise(&call))
+            call.method->plan(&call);
+    }
+}
+
+const tum_method tum_batch_method = {
+    .name = "batch",
+    .about = "Makes several calls on one world. Each succeeds or fails alone. No other client comes between them, and "
+             "no tick but their own `world.step`.",
+    .role = TUM_ROLE_SPECTATOR,
+    .costly = true,
+    .unbatched = true,
+    .params =
+        SCHEMA([TUM_BATCH_CALLS] = FIELD("calls", LIST, "Each is `[method, params]`.", OF(LIST, OF(DATA)), REQUIRED)),
+    .result = SCHEMA(FIELD("results", LIST, "Each is `[error, result]`.", OF(LIST, OF(DATA)), REQUIRED)),
+    .plan = plan_batch,
+    .hosted = TUM_HOSTED_BATCH,
+};
+
+const tum_method tum_subscribe_method = {
+    .name = "subscribe",
+    .about = "Starts snapshots of the client's world, in place of any earlier subscription.",
+    .role = TUM_ROLE_SPECTATOR,
+    .costly = true,
+    .params = &tum_subscribe_params,
+    .hosted = TUM_HOSTED_SUBSCRIBE,
+};
+
+const tum_method tum_unsubscribe_method = {
+    .name = "unsubscribe",
+    .about = "Ends snapshots.",
+    .role = TUM_ROLE_SPECTATOR,
+    .hosted = TUM_HOSTED_UNSUBSCRIBE,
+};
+
+const tum_method tum_ack_method = {
+    .name = "ack",
+    .about = "Acknowledges snapshots, for a subscription with a `window`.",
+    .role = TUM_ROLE_SPECTATOR,
+    .params = &tum_ack_params,
+    .hosted = TUM_HOSTED_ACK,
+};
+
+static const tum_field event_fields[] = {
+    FIELD("tick", INTEGER, "The step that it came with.", REQUIRED),
+    FIELD("type", CHOICE, "The last two go only to admins, in snapshots.",
+          CHOICES("contact_begin", "contact_end", "sensor_enter", "sensor_exit", "joint_break", "out_of_bounds",
+                  "client_join", "client_leave"),
+          REQUIRED),
+    FIELD("a", INTEGER, "A body; the sensor, in a sensor's events."),
+    FIELD("b", INTEGER, "The other body."),
+    FIELD("joint", INTEGER, "That broke."),
+    FIELD("point", VECTOR, "Where a contact began."),
+    FIELD("normal", VECTOR, "From `b` to `a`."),
+    FIELD("impulse", NUMBER, "The pair's total normal impulse in that tick."),
+    FIELD("client", INTEGER, "The number of the connection that came or went."),
+    FIELD("player", TEXT, "Its player."),
+    FIELD("role", TEXT, "Its role."),
+};
+const tum_schema tum_event_schema = {.name = "Event", TUM_FIELDS(event_fields)};
+
+static const tum_field entry_fields[] = {
+    FIELD("id", INTEGER, "The body's.", REQUIRED),
+    FIELD("shape", TEXT, "A name for `shape.get`.", REQUIRED),
+    FIELD("motion", CHOICE, "The body's.", CHOICES("dynamic", "static", "kinematic", "character"), REQUIRED),
+    FIELD("name", TEXT, "The body's."),
+    FIELD("owner", TEXT, "The body's."),
+    FIELD("data", DATA, "The body's."),
+};
+static const tum_schema entry_schema = {.name = "Entry", TUM_FIELDS(entry_fields)};
+
+#define FAULT_FIELDS                                                                                                   \
+    FIELD("code", TEXT, "One of the error codes.", REQUIRED), FIELD("message", TEXT, "The cause.", REQUIRED)
+
+const tum_method tum_notifications[] = {
+    {.name = "snapshot",
+     .about = "A change from the snapshot before. Empty keys may be left out.",
+     .params = SCHEMA(
+         FIELD("number", INTEGER, "Counts the connection's snapshots from 1.", REQUIRED),
+         FIELD("tick", INTEGER, "Finished steps.", REQUIRED),
+         FIELD("seq", INTEGER, "The highest such that every command up to it has acted in a step or been refused.",
+               REQUIRED),
+         FIELD("reset", BOOL, "Forget all that came before."),
+         FIELD("enter", LIST, "Bodies new to this client, or whose entry changed.", OF(MAP, .schema = &entry_schema)),
+         FIELD("leave", LIST, "Bodies that left the area.", OF(INTEGER)),
+         FIELD("removed", LIST, "Bodies that no longer exist.", OF(INTEGER)),
+         FIELD("teleported", LIST, "Bodies that `body.set` placed.", OF(INTEGER)),
+         FIELD("ids", LIST, "The bodies of the next four columns.", OF(INTEGER)),
+         FIELD("position", LIST, "3 for each.", OF(NUMBER)), FIELD("rotation", LIST, "4 for each.", OF(NUMBER)),
+         FIELD("velocity", LIST, "3 for each.", OF(NUMBER)), FIELD("angular_velocity", LIST, "3 for each.", OF(NUMBER)),
+         FIELD("packed", BYTES, "Poses, in the packed format."),
+         FIELD("events", LIST, "Since the snapshot before.", OF(MAP, .schema = &tum_event_schema)))},
+    {.name = "error",
+     .about =
+         "A notification was refused; or, just before a close, the bytes were no message or the client was too slow.",
+     .params = SCHEMA(FAULT_FIELDS, FIELD("method", TEXT, "Of the refused notification."),
+                      FIELD("seq", INTEGER, "Of the refused notification."))},
+    {.name = "left",
+     .about = "The client's world was destroyed. It stays connected.",
+     .params = SCHEMA(FIELD("world", TEXT, "Its name.", REQUIRED))},
+    {.name = "closing", .about = "The server is shutting down.", .params = SCHEMA(FAULT_FIELDS)},
+    {0},
+};

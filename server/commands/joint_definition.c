@@ -1,0 +1,224 @@
+#include "server/commands/joint_definition.h"
+
+#include "server/commands/sight.h"
+
+#define COORDINATE WITHIN(TUM_MAX_COORDINATE)
+
+static const char *const type_names[] = {"ball", "hinge", "slider", "fixed", "distance", NULL};
+
+enum { SPEED, MAX_FORCE, MAX_TORQUE, MOTOR_KEYS };
+static const tum_field motor_fields[] = {
+    [SPEED] = FIELD("speed", NUMBER, "Of the joint's coordinate.", WITHIN(TUM_MAX_SPEED), .fallback = "0"),
+    [MAX_FORCE] = FIELD("max_force", NUMBER, "Of a slider's or distance joint's motor.", RANGE(0, TUM_MAX_FORCE),
+                        .fallback = "1e18"),
+    [MAX_TORQUE] = FIELD("max_torque", NUMBER, "Of a hinge's motor.", RANGE(0, TUM_MAX_FORCE), .fallback = "1e18"),
+};
+static const tum_schema motor_schema = {.name = "Motor", TUM_FIELDS(motor_fields)};
+
+enum { HERTZ, DAMPING_RATIO, TARGET, SPRING_KEYS };
+static const tum_field spring_fields[] = {
+    [HERTZ] = FIELD("hertz", NUMBER, "Its natural frequency.", RANGE(0, 1000), .fallback = "1"),
+    [DAMPING_RATIO] = FIELD("damping_ratio", NUMBER, "1 is critical.", RANGE(0, 1000), .fallback = "0"),
+    [TARGET] = FIELD("target", NUMBER, "The coordinate at rest: by default 0, or a distance joint's present length.",
+                     COORDINATE),
+};
+static const tum_schema spring_schema = {.name = "Spring", TUM_FIELDS(spring_fields)};
+
+enum { NAME, OWNER, LIMITS, SWING_LIMIT, MOTOR, SPRING, BREAK_FORCE, COLLIDE, KEYS };
+static const tum_field fields[] = {
+    [NAME] = FIELD("name", TEXT, "Unique among the world's joints. It serves wherever an id does.", NAME_SIZE),
+    [OWNER] = FIELD("owner", TEXT, "The player who may set its motor's speed and its spring's target.", NAME_SIZE),
+    [LIMITS] =
+        FIELD("limits", LIST, "`[low, high]` of its coordinate; of the twist, for a ball.", OF(NUMBER, COORDINATE)),
+    [SWING_LIMIT] = FIELD("swing_limit", NUMBER, "For a ball: how far its axis may lean.", RANGE(0, TUM_PI)),
+    [MOTOR] = FIELD("motor", MAP, "Drives its coordinate at a speed.", .schema = &motor_schema),
+    [SPRING] = FIELD("spring", MAP, "Draws its coordinate to a target.", .schema = &spring_schema),
+    [BREAK_FORCE] = FIELD("break_force", NUMBER, "The load past which it breaks.", RANGE(1e-9, TUM_MAX_FORCE)),
+    [COLLIDE] = FIELD("collide", BOOL, "Whether its two bodies collide.", .fallback = "false"),
+};
+const tum_schema tum_joint_keys = {.name = "JointKeys", TUM_FIELDS(fields)};
+
+enum { TYPE, BODY_A, BODY_B, ANCHOR, ANCHOR_B, LOCAL_ANCHOR_A, LOCAL_ANCHOR_B, AXIS, FIXED_KEYS };
+static const tum_field fixed_fields[] = {
+    [TYPE] = FIELD("type", CHOICE, "What it leaves free.", .choices = type_names, REQUIRED),
+    [BODY_A] = FIELD("a", ID, "A body. The joint's coordinate is that of `a` relative to `b`.", REQUIRED),
+    [BODY_B] = FIELD("b", ID, "The other body. Without it, the world."),
+    [ANCHOR] = FIELD("anchor", VECTOR, "In world space, at creation.", COORDINATE),
+    [ANCHOR_B] = FIELD("anchor_b", VECTOR, "A distance joint's end on `b`, in world space.", COORDINATE),
+    [LOCAL_ANCHOR_A] = FIELD("local_anchor_a", VECTOR, "In the frame of `a`, in place of `anchor`.", COORDINATE),
+    [LOCAL_ANCHOR_B] = FIELD("local_anchor_b", VECTOR, "In the frame of `b`, in place of an anchor.", COORDINATE),
+    [AXIS] = FIELD("axis", VECTOR, "In world space, at creation. Of any length but 0.", COORDINATE),
+};
+const tum_schema tum_joint_schema = {.name = "Joint", TUM_FIELDS(fixed_fields), .more = &tum_joint_keys};
+
+void tum_joint_draft_begin(tum_joint_draft *draft, tum_joint_def def) {
+    if (def.name) def.name = tum_name_copy(&draft->name, tum_text_of(def.name));
+    if (def.owner) def.owner = tum_name_copy(&draft->owner, tum_text_of(def.owner));
+    draft->def = def;
+    draft->lacks_target = false;
+}
+
+static bool turns(const tum_joint_def *def) { return def->type == TUM_HINGE || def->type == TUM_BALL; }
+static uint32_t strength_key(const tum_joint_def *def) { return turns(def) ? MAX_TORQUE : MAX_FORCE; }
+
+static bool edit_limits(const tum_value *value, const tum_path *path, tum_joint_options *options, tum_fault *fault) {
+    double ends[2] = {0, 0};
+    if (value->object && !tum_read_tuple(&fields[LIMITS], value, 2, path, ends, fault)) return false;
+    if (ends[0] > ends[1]) return tum_refuse_value(fault, path, value->object, "[low, high], and these are reversed");
+    options->has_limits = value->object;
+    options->low = (float)ends[0];
+    options->high = (float)ends[1];
+    return true;
+}
+
+static bool read_motor(const msgpack_object *map, const tum_path *path, const tum_joint_def *def, tum_value *motor,
+                       tum_fault *fault) {
+    if (!tum_read_map(&motor_schema, map, path, motor, fault)) return false;
+    uint32_t right = strength_key(def), wrong = right == MAX_FORCE ? MAX_TORQUE : MAX_FORCE;
+    if (motor[wrong].object)
+        return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, TUM_AT_KEY(path, motor_fields[wrong].name),
+                             "a %s has %s in its place", type_names[def->type], motor_fields[right].name);
+    tum_field spin = {.type = TUM_FIELD_NUMBER, WITHIN(TUM_MAX_SPIN)};
+    return !turns(def) || !motor[SPEED].object ||
+           tum_read_value(&spin, motor[SPEED].object, TUM_AT_KEY(path, "speed"), &motor[SPEED], fault);
+}
+
+static bool edit_motor(const tum_value *value, const tum_path *path, tum_joint_def *def, tum_fault *fault) {
+    tum_value motor[MOTOR_KEYS];
+    if (!read_motor(value->object, path, def, motor, fault)) return false;
+    def->options.has_motor = value->object;
+    def->options.motor_speed = (float)motor[SPEED].number;
+    def->options.motor_max_force = (float)tum_number_or(&motor[strength_key(def)], value->object ? TUM_MAX_FORCE : 0);
+    return true;
+}
+
+static bool edit_spring(const tum_value *value, const tum_path *path, tum_joint_draft *draft, tum_fault *fault) {
+    tum_value spring[SPRING_KEYS];
+    if (!tum_read_map(&spring_schema, value->object, path, spring, fault)) return false;
+    tum_joint_options *options = &draft->def.options;
+    options->has_spring = value->object;
+    options->spring_hertz = (float)tum_number_or(&spring[HERTZ], value->object ? 1 : 0);
+    options->spring_damping_ratio = (float)spring[DAMPING_RATIO].number;
+    options->spring_target = (float)spring[TARGET].number;
+    draft->lacks_target = value->object && !spring[TARGET].object;
+    return true;
+}
+
+// An absent value restores the default.
+static bool edit_key(uint32_t key, const tum_value *value, const tum_path *path, tum_joint_draft *draft,
+                     tum_fault *fault) {
+    tum_joint_def *def = &draft->def;
+    switch (key) {
+    case NAME: def->name = value->object ? tum_name_copy(&draft->name, value->text) : NULL; break;
+    case OWNER: def->owner = value->object ? tum_name_copy(&draft->owner, value->text) : NULL; break;
+    case LIMITS: return edit_limits(value, path, &def->options, fault);
+    case SWING_LIMIT:
+        def->options.has_swing_limit = value->object;
+        def->options.swing_limit = (float)value->number;
+        break;
+    case MOTOR: return edit_motor(value, path, def, fault);
+    case SPRING: return edit_spring(value, path, draft, fault);
+    case BREAK_FORCE: def->options.break_force = (float)value->number; break;
+    default: def->options.collide = value->flag;
+    }
+    return true;
+}
+
+bool tum_edit_joint(const tum_value *values, uint64_t cleared, const tum_path *path, tum_joint_draft *draft,
+                    tum_fault *fault) {
+    for (uint32_t key = 0; key < KEYS; key++)
+        if ((values[key].object || cleared >> key & 1) &&
+            !edit_key(key, &values[key], TUM_AT_KEY(path, fields[key].name), draft, fault))
+            return false;
+    return true;
+}
+
+static bool refuse_player(const char *key, tum_fault *fault) {
+    return tum_refuse(fault, TUM_CODE_FORBIDDEN,
+                      "%s: a player may set only the speed of a joint's motor and the target of its spring", key);
+}
+
+static bool leaves_alone(const tum_value *value, float present) {
+    return !value->object || (float)value->number == present;
+}
+
+bool tum_drive_joint(const tum_value *values, tum_joint_draft *draft, tum_fault *fault) {
+    tum_joint_options *options = &draft->def.options;
+    for (uint32_t key = 0; key < KEYS; key++)
+        if (values[key].object && !(key == MOTOR && options->has_motor) && !(key == SPRING && options->has_spring))
+            return refuse_player(fields[key].name, fault);
+    tum_value motor[MOTOR_KEYS], spring[SPRING_KEYS];
+    if (!read_motor(values[MOTOR].object, TUM_AT_KEY(NULL, "motor"), &draft->def, motor, fault) ||
+        !tum_read_map(&spring_schema, values[SPRING].object, TUM_AT_KEY(NULL, "spring"), spring, fault))
+        return false;
+    if (!leaves_alone(&motor[strength_key(&draft->def)], options->motor_max_force))
+        return refuse_player("motor", fault);
+    if (!leaves_alone(&spring[HERTZ], options->spring_hertz) ||
+        !leaves_alone(&spring[DAMPING_RATIO], options->spring_damping_ratio))
+        return refuse_player("spring", fault);
+    options->motor_speed = (float)tum_number_or(&motor[SPEED], options->motor_speed);
+    options->spring_target = (float)tum_number_or(&spring[TARGET], options->spring_target);
+    return true;
+}
+
+bool tum_read_joint(tum_call *call, const msgpack_object *definition, const tum_path *path, tum_joint_draft *draft) {
+    tum_value values[FIXED_KEYS + KEYS];
+    if (!tum_read_map(&tum_joint_schema, definition, path, values, call->fault)) return false;
+    tum_joint_draft_begin(draft, (tum_joint_def){
+                                     .type = (tum_joint_type)values[TYPE].integer,
+                                     .has_anchor = values[ANCHOR].object,
+                                     .anchor = tum_dv3_in(&values[ANCHOR]),
+                                     .has_anchor_b = values[ANCHOR_B].object,
+                                     .anchor_b = tum_dv3_in(&values[ANCHOR_B]),
+                                     .has_local_anchor_a = values[LOCAL_ANCHOR_A].object,
+                                     .local_anchor_a = tum_dv3_in(&values[LOCAL_ANCHOR_A]),
+                                     .has_local_anchor_b = values[LOCAL_ANCHOR_B].object,
+                                     .local_anchor_b = tum_dv3_in(&values[LOCAL_ANCHOR_B]),
+                                     .has_axis = values[AXIS].object,
+                                 });
+    tum_joint_def *def = &draft->def;
+    def->a = tum_find_body(call, NULL, &values[BODY_A], TUM_AT_KEY(path, "a"));
+    if (!def->a) return false;
+    def->b = values[BODY_B].object ? tum_find_body(call, NULL, &values[BODY_B], TUM_AT_KEY(path, "b")) : 0;
+    if (values[BODY_B].object && !def->b) return false;
+    if (def->has_axis && !tum_read_direction(&values[AXIS], TUM_AT_KEY(path, "axis"), &def->axis, call->fault))
+        return false;
+    return tum_edit_joint(values + FIXED_KEYS, 0, path, draft, call->fault);
+}
+
+static void put_options(tum_open_map map, const tum_joint_def *def) {
+    const tum_joint_options *options = &def->options;
+    if (options->has_limits) {
+        tum_put_array(tum_key(map, "limits"), 2);
+        tum_put_setting(map.writer, options->low);
+        tum_put_setting(map.writer, options->high);
+    }
+    if (options->has_swing_limit) tum_put_setting(tum_key(map, "swing_limit"), options->swing_limit);
+    if (options->has_motor) {
+        tum_open_map motor = tum_begin_map(tum_key(map, "motor"));
+        tum_put_setting(tum_key(motor, "speed"), options->motor_speed);
+        tum_put_setting(tum_key(motor, motor_fields[strength_key(def)].name), options->motor_max_force);
+    }
+    if (options->has_spring) {
+        tum_open_map spring = tum_begin_map(tum_key(map, "spring"));
+        tum_put_setting(tum_key(spring, "hertz"), options->spring_hertz);
+        tum_put_setting(tum_key(spring, "damping_ratio"), options->spring_damping_ratio);
+        tum_put_setting(tum_key(spring, "target"), options->spring_target);
+    }
+    if (options->break_force > 0) tum_put_setting(tum_key(map, "break_force"), options->break_force);
+    tum_put_bool(tum_key(map, "collide"), options->collide);
+}
+
+void tum_put_joint(tum_open_map map, const tum_joint_def *def) {
+    tum_put_string(tum_key(map, "type"), type_names[def->type]);
+    tum_put_uint(tum_key(map, "a"), def->a);
+    if (def->b) tum_put_uint(tum_key(map, "b"), def->b);
+    if (def->name) tum_put_string(tum_key(map, "name"), def->name);
+    if (def->owner) tum_put_string(tum_key(map, "owner"), def->owner);
+    tum_put_dv3(tum_key(map, "anchor"), def->anchor);
+    if (def->type == TUM_DISTANCE) tum_put_dv3(tum_key(map, "anchor_b"), def->anchor_b);
+    tum_put_dv3(tum_key(map, "local_anchor_a"), def->local_anchor_a);
+    tum_put_dv3(tum_key(map, "local_anchor_b"), def->local_anchor_b);
+    if (def->has_axis) tum_put_v3(tum_key(map, "axis"), def->axis);
+    put_options(map, def);
+}

@@ -1,0 +1,22 @@
+// Joints as scenes and the wire spell them.
+#pragma once
+#include "server/commands/call.h"
+
+// The keys that may change later; and those, after the ones that may not.
+extern const tum_schema tum_joint_keys, tum_joint_schema;
+
+// A definition, and the storage that it points into. Don't move it.
+typedef struct {
+    tum_joint_def def;
+    tum_name name, owner;
+    bool lacks_target; // it has a spring whose target was not given
+} tum_joint_draft;
+
+void tum_joint_draft_begin(tum_joint_draft *draft, tum_joint_def def);
+// Applies values of tum_joint_keys, and restores the keys that have a bit in `cleared`.
+bool tum_edit_joint(const tum_value *values, uint64_t cleared, const tum_path *path, tum_joint_draft *draft,
+                    tum_fault *fault);
+// As a player may: only the speed of a motor and the target of a spring that the joint already has.
+bool tum_drive_joint(const tum_value *values, tum_joint_draft *draft, tum_fault *fault);
+bool tum_read_joint(tum_call *call, const msgpack_object *definition, const tum_path *path, tum_joint_draft *draft);
+void tum_put_joint(tum_open_map map, const tum_joint_def *def);

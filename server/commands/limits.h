@@ -1,0 +1,37 @@
+// The limits that an operator can set. One table gives the flags, the reply to `hello` and the reference.
+#pragma once
+#include <stdint.h>
+
+// X(name, default, least, most, meaning). The flag is the name with dashes.
+#define TUM_LIMITS(X)                                                                                                  \
+    X(max_connections, 10000, 1, 1000000, "Connections at once, over all transports.")                                 \
+    X(max_worlds, 1024, 1, 1000000, "Worlds at once.")                                                                 \
+    X(max_bodies, 2000000, 1, 100000000, "Bodies in a world.")                                                         \
+    X(max_joints, 1000000, 1, 100000000, "Joints in a world.")                                                         \
+    X(max_shapes, 2000000, 1, 100000000, "Shapes in a world, inline ones included.")                                   \
+    X(max_forces, 4000000, 1, 100000000, "Pending and lasting forces, impulses and moves in a world.")                 \
+    X(max_player_forces, 1024, 1, 100000000, "The same, from one player's connection.")                                \
+    X(max_commands, 1024, 1, 1000000,                                                                                  \
+      "Commands a tick from a player or spectator. More wait their turn; a longer batch is refused.")                  \
+    X(max_query_work, 200000, 1, 1000000000, "Bodies that one message from a player or spectator may try in queries.") \
+    X(max_batch_reply_kib, 1024, 1, 1048576,                                                                           \
+      "Size of a batch's results past which its further reads are refused. An admin gets 16 times this.")              \
+    X(max_unsent_mib, 256, 1, 1048576,                                                                                 \
+      "Unsent replies of all clients past which large reads by players and spectators are refused.")                   \
+    X(max_step_events, 1000000, 1, 10000000, "Events past which a `world.step` stops early.")                          \
+    X(first_message_seconds, 30, 1, 86400, "Time in which a new connection must send a message and have a role.")      \
+    X(dead_peer_seconds, 60, 2, 86400,                                                                                 \
+      "Time after which a peer that takes no bytes, or answers no keep-alive probe, is closed.")                       \
+    X(avatar_seconds, 10, 0, 86400, "Time for which an avatar outlives its player's last connection.")
+
+typedef struct {
+#define TUM_LIMIT_MEMBER(name, fallback, least, most, meaning) uint32_t name;
+    TUM_LIMITS(TUM_LIMIT_MEMBER)
+#undef TUM_LIMIT_MEMBER
+} tum_limits;
+
+static inline tum_limits tum_default_limits(void) {
+#define TUM_LIMIT_DEFAULT(name, fallback, least, most, meaning) .name = (fallback),
+    return (tum_limits){TUM_LIMITS(TUM_LIMIT_DEFAULT)};
+#undef TUM_LIMIT_DEFAULT
+}

@@ -1,0 +1,35 @@
+// Every method, in the order of the reference. Each is defined beside its handler, in the file of its noun.
+#pragma once
+#include "server/commands/call.h"
+
+// clang-format off
+#define TUM_METHODS(X) \
+    X(hello) X(ping) X(batch) \
+    X(world_create) X(world_reset) X(world_join) X(world_list) X(world_destroy) \
+    X(world_set) X(world_info) X(world_step) X(world_save) X(world_explode) \
+    X(shape_define) X(shape_get) X(shape_remove) \
+    X(body_create) X(body_remove) X(body_set) X(body_get) X(body_info) \
+    X(body_force) X(body_impulse) X(body_move) X(character_move) \
+    X(joint_create) X(joint_remove) X(joint_set) X(joint_info) \
+    X(query_ray) X(query_sweep) X(query_overlap) \
+    X(subscribe) X(unsubscribe) X(ack) \
+    X(avatar_spawn) X(avatar_remove) X(sender_drop)
+// clang-format on
+
+#define TUM_DECLARE_METHOD(method) extern const tum_method tum_##method##_method;
+TUM_METHODS(TUM_DECLARE_METHOD)
+#undef TUM_DECLARE_METHOD
+
+// The params of the hosted methods.
+enum { TUM_HELLO_PROTOCOL, TUM_HELLO_TOKEN };
+enum { TUM_BATCH_CALLS };
+enum { TUM_WORLD_NAME, TUM_JOIN_AVATAR };
+enum { TUM_STEP_TICKS };
+
+// What the server sends unasked, for the reference: `params` describes each. Ends with a row that has no name.
+extern const tum_method tum_notifications[];
+extern const tum_schema tum_event_schema;
+
+// Splits one item of a batch's `calls`.
+bool tum_read_batched(const msgpack_object *item, const tum_path *path, tum_text *method, const msgpack_object **params,
+                      tum_fault *fault);

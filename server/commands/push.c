@@ -1,0 +1,159 @@
+// body.force, body.impulse, body.move and character.move.
+#include "server/commands/methods.h"
+#include "server/commands/sight.h"
+
+enum { BODY, AT_TICK, OWN_KEYS };
+#define PUSH_FIELDS                                                                                                    \
+    [BODY] = FIELD("body", ID, "Its id or name. A player must own it.", REQUIRED),                                     \
+    [AT_TICK] = FIELD("at_tick", INTEGER,                                                                              \
+                      "Acts in the step that produces this tick, up to 2 s ahead; in the next, if it has passed.",     \
+                      RANGE(0, TUM_MAX_INTEGER))
+
+enum { LINEAR = OWN_KEYS, ANGULAR, POINT, LOCAL_POINT, FRAME, FORCE_TICKS, FORCE_KEY };
+#define PLACE_FIELDS                                                                                                   \
+    [POINT] =                                                                                                          \
+        FIELD("point", VECTOR,                                                                                         \
+              "In world space: the spot on the body that is there when it starts. By default, the centre of mass.",    \
+              WITHIN(TUM_MAX_COORDINATE)),                                                                             \
+    [LOCAL_POINT] =                                                                                                    \
+        FIELD("local_point", VECTOR, "In the body's frame, in place of `point`.", WITHIN(TUM_MAX_COORDINATE)),         \
+    [FRAME] = FIELD("frame", CHOICE, "With `local`, the vectors turn with the body.", CHOICES("world", "local"),       \
+                    .fallback = "\"world\"")
+#define PUSH_VECTOR(key, text) FIELD(key, VECTOR, text, WITHIN(TUM_MAX_FORCE), .fallback = "[0, 0, 0]")
+
+static bool send_push(tum_call *call, tum_push *push) {
+    tum_world *world = call->stage->world;
+    push->body = tum_find_body(call, NULL, &call->values[BODY], TUM_AT_KEY(NULL, "body"));
+    if (!push->body) return false;
+    push->sender = call->sender->id;
+    push->capped = call->sender->role < TUM_ROLE_ADMIN;
+    push->at_tick = (uint64_t)call->values[AT_TICK].integer;
+    tum_body_entry entry;
+    if (push->capped && tum_body_identify(world, push->body, &entry) && !tum_may_drive(call, entry.owner, "body"))
+        return false;
+    tum_error error;
+    if (!tum_world_push(world, push, &error)) return tum_refuse_error(call->fault, NULL, &error);
+    call->at_tick = push->at_tick;
+    call->may_last = push->type != TUM_PUSH_IMPULSE && push->ticks != 1;
+    return true;
+}
+
+static bool send_at_point(tum_call *call, tum_push *push) {
+    const tum_value *values = call->values;
+    if (values[POINT].object && values[LOCAL_POINT].object)
+        return tum_refuse(call->fault, TUM_CODE_BAD_REQUEST, "local_point: give this or point, not both");
+    push->linear = tum_v3_in(&values[LINEAR]);
+    push->angular = tum_v3_in(&values[ANGULAR]);
+    push->place = values[POINT].object         ? TUM_AT_WORLD_POINT
+                  : values[LOCAL_POINT].object ? TUM_AT_LOCAL_POINT
+                                               : TUM_AT_CENTER;
+    push->point = tum_dv3_in(&values[values[POINT].object ? POINT : LOCAL_POINT]);
+    push->local_frame = values[FRAME].integer;
+    return send_push(call, push);
+}
+
+static bool force(tum_call *call) {
+    const tum_value *key = &call->values[FORCE_KEY];
+    tum_name name;
+    return send_at_point(call, &(tum_push){.type = TUM_PUSH_FORCE,
+                                           .ticks = (uint32_t)tum_number_or(&call->values[FORCE_TICKS], 1),
+                                           .key = key->object ? tum_name_copy(&name, key->text) : NULL});
+}
+
+const tum_method tum_body_force_method = {
+    .name = "body.force",
+    .about = "Applies a force and a torque. Forces add up, and a connection's lasting ones end when it closes or "
+             "leaves the world.",
+    .role = TUM_ROLE_PLAYER,
+    .changes = true,
+    .params = SCHEMA(
+        PUSH_FIELDS, [LINEAR] = PUSH_VECTOR("force", "In N."), [ANGULAR] = PUSH_VECTOR("torque", "In N·m."),
+        PLACE_FIELDS,
+        [FORCE_TICKS] =
+            FIELD("ticks", INTEGER, "How long it lasts; 0 is until replaced.", RANGE(0, UINT32_MAX), .fallback = "1"),
+        [FORCE_KEY] =
+            FIELD("key", TEXT, "Replaces the sender's earlier force of this key on this body. A zero force removes it.",
+                  NAME_SIZE)),
+    .run = force,
+};
+
+static bool impulse(tum_call *call) { return send_at_point(call, &(tum_push){.type = TUM_PUSH_IMPULSE}); }
+
+const tum_method tum_body_impulse_method = {
+    .name = "body.impulse",
+    .about = "Changes a body's momentum, at once unless it has `at_tick`.",
+    .role = TUM_ROLE_PLAYER,
+    .changes = true,
+    .params = SCHEMA(PUSH_FIELDS, [LINEAR] = PUSH_VECTOR("impulse", "In N·s."),
+                     [ANGULAR] = PUSH_VECTOR("angular_impulse", "In N·m·s."), PLACE_FIELDS),
+    .run = impulse,
+};
+
+enum { POSITION = OWN_KEYS, ROTATION, MOVE_TICKS };
+
+static bool move(tum_call *call) {
+    const tum_value *values = call->values;
+    return send_push(call, &(tum_push){.type = TUM_PUSH_MOVE,
+                                       .ticks = (uint32_t)tum_number_or(&values[MOVE_TICKS], 1),
+                                       .has_position = values[POSITION].object,
+                                       .point = tum_dv3_in(&values[POSITION]),
+                                       .has_rotation = values[ROTATION].object,
+                                       .rotation = tum_quat_in(&values[ROTATION])});
+}
+
+const tum_method tum_body_move_method = {
+    .name = "body.move",
+    .about = "Gives a kinematic body the velocity that arrives at a pose, then stops it.",
+    .role = TUM_ROLE_ADMIN,
+    .changes = true,
+    .params =
+        SCHEMA(PUSH_FIELDS, [POSITION] = FIELD("position", VECTOR, "Where it arrives.", WITHIN(TUM_MAX_COORDINATE)),
+               [ROTATION] = FIELD("rotation", ROTATION, "How it is turned then."),
+               [MOVE_TICKS] = FIELD("ticks", INTEGER, "How long it takes.", RANGE(1, UINT32_MAX), .fallback = "1")),
+    .run = move,
+};
+
+enum { VELOCITY = OWN_KEYS, YAW, JUMP, WALK_TICKS };
+
+static bool walk(tum_call *call) {
+    const tum_value *values = call->values;
+    return send_push(call, &(tum_push){.type = TUM_PUSH_WALK,
+                                       .ticks = (uint32_t)values[WALK_TICKS].integer,
+                                       .linear = tum_v3_in(&values[VELOCITY]),
+                                       .has_yaw = values[YAW].object,
+                                       .yaw = (float)values[YAW].number,
+                                       .jump = (float)values[JUMP].number});
+}
+
+const tum_method tum_character_move_method = {
+    .name = "character.move",
+    .about = "Walks, turns and jumps a character.",
+    .role = TUM_ROLE_PLAYER,
+    .changes = true,
+    .params = SCHEMA(PUSH_FIELDS,
+                     [VELOCITY] = FIELD("velocity", VECTOR, "Its level part holds until the next move.",
+                                        WITHIN(TUM_MAX_SPEED), .fallback = "[0, 0, 0]"),
+                     [YAW] = FIELD("yaw", NUMBER, "Its heading, about Y.", WITHIN(1e6)),
+                     [JUMP] = FIELD("jump", NUMBER, "Upward speed, given once if it is grounded.",
+                                    RANGE(0, TUM_MAX_SPEED), .fallback = "0"),
+                     [WALK_TICKS] = FIELD("ticks", INTEGER, "How long the velocity holds; 0 is until the next move.",
+                                          RANGE(0, UINT32_MAX), .fallback = "0")),
+    .run = walk,
+};
+
+static bool drop_sender(tum_call *call) {
+    if (call->values[0].object)
+        tum_world_drop_sender(call->stage->world, (uint64_t)call->values[0].integer);
+    else
+        tum_world_drop_all_senders(call->stage->world);
+    return true;
+}
+
+const tum_method tum_sender_drop_method = {
+    .name = "sender.drop",
+    .about = "Ends the lasting forces and moves of a connection that has left.",
+    .role = TUM_ROLE_SERVER,
+    .changes = true,
+    .params = SCHEMA(FIELD("sender", INTEGER, "Its number. Without it, every sender.", RANGE(1, TUM_MAX_INTEGER))),
+    .run = drop_sender,
+};

@@ -1,0 +1,113 @@
+#include "server/commands/scene.h"
+
+#include "server/commands/body_definition.h"
+#include "server/commands/cooking.h"
+#include "server/commands/joint_definition.h"
+#include "server/commands/settings.h"
+#include "server/commands/shape_definition.h"
+
+enum { FORMAT, SETTINGS, SHAPES, BODIES, JOINTS, KEYS };
+static const tum_field fields[] = {
+    [FORMAT] = FIELD("format", INTEGER, "The version of the scene format.", RANGE(1, 1), .fallback = "1"),
+    [SETTINGS] = FIELD("settings", MAP, "The world's.", .schema = &tum_settings_schema),
+    [SHAPES] = FIELD("shapes", NAMED, "Shapes by name.", OF(MAP, .schema = &tum_shape_schema)),
+    [BODIES] = FIELD("bodies", LIST, "Their ids count from 1, copies included.", OF(MAP, .schema = &tum_body_schema)),
+    [JOINTS] = FIELD("joints", LIST, "Their ids count from 1.", OF(MAP, .schema = &tum_joint_schema)),
+};
+const tum_schema tum_scene_schema = {.name = "Scene", TUM_FIELDS(fields)};
+
+static bool is_new_name(json_t **names, const char *name) {
+    if (!*names) *names = json_object();
+    if (json_object_get(*names, name)) return false;
+    json_object_set_new_nocheck(*names, name, json_true());
+    return true;
+}
+
+bool tum_claim_name(json_t **names, const char *name, const tum_path *item, tum_fault *fault) {
+    return !name || is_new_name(names, name) ||
+           tum_refuse_at(fault, TUM_CODE_EXISTS, TUM_AT_KEY(item, "name"), "an earlier item has the name %s",
+                         tum_quote(tum_text_of(name)).text);
+}
+
+static bool check_shape_names(const tum_value *shapes, const tum_path *path, tum_fault *fault) {
+    json_t *names = NULL;
+    bool good = true;
+    for (uint32_t i = 0; good && i < shapes->count; i++) {
+        tum_value name;
+        good = tum_read_value(&tum_name_or_shape[0], &shapes->object->via.map.ptr[i].key, path, &name, fault) &&
+               (is_new_name(&names, TUM_NAME(name.text)) ||
+                tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, path, "the key %s is repeated", tum_quote(name.text).text));
+    }
+    json_decref(names);
+    return good;
+}
+
+// A map has no order, so a compound may come before its parts: it is tried again once they are there.
+static bool define_shapes(tum_call *call, const tum_value *shapes) {
+    const tum_path *path = TUM_AT_KEY(NULL, "shapes");
+    if (!check_shape_names(shapes, path, call->fault)) return false;
+    for (uint32_t round = 0; round <= TUM_MAX_COMPOUND_DEPTH + 1; round++) {
+        bool some_wait = false;
+        for (uint32_t i = 0; i < shapes->count; i++) {
+            const msgpack_object_kv *entry = &shapes->object->via.map.ptr[i];
+            const char *name = TUM_NAME(tum_text_in(&entry->key));
+            const tum_path *place = TUM_AT_KEY(path, name);
+            if (entry->val.type == MSGPACK_OBJECT_NIL || tum_world_find_shape(call->stage->world, name)) continue;
+            if (!tum_read_value(fields[SHAPES].item, &entry->val, place, &(tum_value){0}, call->fault)) return false;
+            if (tum_define_shape(call, name, place, &entry->val, place)) continue;
+            if (call->fault->code != TUM_CODE_NOT_FOUND) return false;
+            some_wait = true;
+        }
+        if (!some_wait) return true;
+    }
+    return false;
+}
+
+static bool add_all(tum_call *call, const tum_value *list, const char *key,
+                    tum_id (*add)(tum_call *, const msgpack_object *, const tum_path *)) {
+    for (uint32_t i = 0; i < list->count; i++)
+        if (!add(call, tum_item(list, i), TUM_AT_INDEX(TUM_AT_KEY(NULL, key), i))) return false;
+    return true;
+}
+
+tum_stage *tum_build_stage(const tum_call *outer, const tum_value *scene) {
+    tum_call call = {.sender = outer->sender,
+                     .config = outer->config,
+                     .fault = outer->fault,
+                     .files = outer->files,
+                     .stage = tum_stage_create(outer->config)};
+    const tum_path *path = TUM_AT_KEY(NULL, "settings");
+    tum_value settings[TUM_MAX_FIELDS];
+    if (tum_read_map(&tum_settings_schema, scene[SETTINGS].object, path, settings, call.fault) &&
+        define_shapes(&call, &scene[SHAPES]) && tum_edit_settings(&call, settings, 0, path) &&
+        add_all(&call, &scene[BODIES], "bodies", tum_add_bodies) &&
+        add_all(&call, &scene[JOINTS], "joints", tum_add_joint))
+        return call.stage;
+    tum_stage_destroy(call.stage);
+    return NULL;
+}
+
+tum_stage *tum_make_stage(const tum_call *call) {
+    tum_schema schema = tum_common_params;
+    schema.more = call->method->params;
+    tum_value values[TUM_MAX_FIELDS];
+    if (!tum_read_map(&schema, call->params, NULL, values, call->fault)) return NULL;
+    // The method's own keys end with `state`, and the scene's follow.
+    const tum_value *scene = values + schema.count + schema.more->count, *state = scene - 1;
+    if (!state->object) return tum_build_stage(call, scene);
+    for (uint32_t key = 0; key < KEYS; key++) {
+        if (!scene[key].object) continue;
+        tum_refuse(call->fault, TUM_CODE_BAD_REQUEST, "%s: give a scene's keys or state, not both", fields[key].name);
+        return NULL;
+    }
+    return tum_stage_load(call->config, state->text.data, state->text.size, call->fault);
+}
+
+tum_stage *tum_take_stage(const tum_call *call) {
+    tum_order *order = tum_cooked(call->cooking, TUM_ORDER_STAGE, call->params);
+    if (!order) return tum_make_stage(call);
+    if (order->fault) *call->fault = *order->fault;
+    tum_stage *stage = order->stage;
+    order->stage = NULL;
+    return stage;
+}

@@ -1,0 +1,128 @@
+#include "server/commands/settings.h"
+
+#include "protocol/packed.h"
+#include "server/commands/avatar.h"
+#include "server/commands/body_definition.h"
+
+enum {
+    GRAVITY,
+    TICK_RATE,
+    SUBSTEPS,
+    SLEEP,
+    PAUSED,
+    MUTUAL_GRAVITY,
+    HISTORY,
+    POSITION_STEP,
+    ROTATION_BITS,
+    VIEW_RADIUS,
+    SPAWN_POINTS,
+    AVATAR,
+    KEYS
+};
+static const tum_field fields[] = {
+    [GRAVITY] = FIELD("gravity", VECTOR, "In m/s².", WITHIN(1e6), .fallback = "[0, -9.81, 0]"),
+    [TICK_RATE] = FIELD("tick_rate", NUMBER, "Ticks a second.", RANGE(1, 1000), .fallback = "60"),
+    [SUBSTEPS] = FIELD("substeps", INTEGER, "The least that a body in contact gets.", RANGE(1, 64), .fallback = "4"),
+    [SLEEP] = FIELD("sleep", BOOL, "Whether bodies at rest may sleep.", .fallback = "true"),
+    [PAUSED] = FIELD("paused", BOOL, "A paused world moves only by `world.step`.", .fallback = "false"),
+    [MUTUAL_GRAVITY] = FIELD("mutual_gravity", NUMBER, "G of the attraction between all dynamic bodies.",
+                             RANGE(0, 1e12), .fallback = "0"),
+    [HISTORY] = FIELD("history", NUMBER, "Seconds of past poses kept for queries.", RANGE(0, 10), .fallback = "0"),
+    [POSITION_STEP] = FIELD("position_step", NUMBER, "Precision of positions in packed snapshots.",
+                            RANGE(TUM_MIN_POSITION_STEP, TUM_MAX_POSITION_STEP), .fallback = "0.001953125"),
+    [ROTATION_BITS] = FIELD("rotation_bits", INTEGER, "Precision of rotations in packed snapshots.",
+                            RANGE(TUM_MIN_ROTATION_BITS, TUM_MAX_ROTATION_BITS), .fallback = "10"),
+    [VIEW_RADIUS] = FIELD("view_radius", NUMBER, "A player reads only bodies within this distance of one that it owns.",
+                          RANGE(TUM_MIN_SIZE, TUM_MAX_VIEW_RADIUS)),
+    [SPAWN_POINTS] =
+        FIELD("spawn_points", LIST, "Where avatars are made, in turn. By default, at the avatar's own position.",
+              OF(VECTOR, WITHIN(TUM_MAX_COORDINATE)), .high = 3 * 4096),
+    [AVATAR] =
+        FIELD("avatar", MAP, "The body made for each player who joins and asks. It has no name, owner or repeat.",
+              .schema = &tum_body_keys),
+};
+const tum_schema tum_settings_schema = {.name = "Settings", TUM_FIELDS(fields)};
+
+// As a list of vectors, or flat like other long lists.
+static bool read_spawn_points(const tum_value *list, const tum_path *path, tum_rules *rules, tum_fault *fault) {
+    bool is_flat = list->count && list->count % 3 == 0 && tum_item(list, 0)->type != MSGPACK_OBJECT_ARRAY;
+    rules->spawn_count = is_flat ? list->count / 3 : list->count;
+    rules->spawn_points = tum_alloc(rules->spawn_count, sizeof(dv3));
+    if (is_flat) return tum_read_floats(fields[SPAWN_POINTS].item, list, path, (double *)rules->spawn_points, fault);
+    for (uint32_t i = 0; i < list->count; i++) {
+        tum_value point;
+        if (!tum_read_value(fields[SPAWN_POINTS].item, tum_item(list, i), TUM_AT_INDEX(path, i), &point, fault))
+            return false;
+        rules->spawn_points[i] = tum_dv3_in(&point);
+    }
+    return true;
+}
+
+// An absent value restores the default.
+static bool edit_key(tum_call *call, uint32_t key, const tum_value *value, const tum_path *path, tum_settings *settings,
+                     tum_rules *rules) {
+    tum_settings plain = tum_default_settings();
+    switch (key) {
+    case GRAVITY: settings->gravity = value->object ? tum_v3_in(value) : plain.gravity; break;
+    case TICK_RATE: settings->tick_rate = tum_number_or(value, plain.tick_rate); break;
+    case SUBSTEPS: settings->substeps = (uint32_t)tum_number_or(value, plain.substeps); break;
+    case SLEEP: settings->sleep = value->object ? value->flag : plain.sleep; break;
+    case PAUSED: rules->paused = value->flag; break;
+    case MUTUAL_GRAVITY: settings->mutual_gravity = value->number; break;
+    case HISTORY: settings->history = value->number; break;
+    case POSITION_STEP: rules->position_step = tum_number_or(value, TUM_DEFAULT_RULES.position_step); break;
+    case ROTATION_BITS: rules->rotation_bits = (uint32_t)tum_number_or(value, TUM_DEFAULT_RULES.rotation_bits); break;
+    case VIEW_RADIUS: rules->view_radius = value->number; break;
+    case SPAWN_POINTS: return read_spawn_points(value, path, rules, call->fault);
+    default:
+        rules->avatar = value->object ? tum_read_avatar_model(call, value->object, path) : NULL;
+        return rules->avatar || !value->object;
+    }
+    return true;
+}
+
+static void free_what_differs(tum_rules *dropped, const tum_rules *kept) {
+    if (dropped->avatar != kept->avatar) tum_avatar_model_free(dropped->avatar);
+    if (dropped->spawn_points != kept->spawn_points) free(dropped->spawn_points);
+}
+
+bool tum_edit_settings(tum_call *call, const tum_value *values, uint64_t cleared, const tum_path *path) {
+    tum_stage *stage = call->stage;
+    tum_settings settings = *tum_world_settings(stage->world);
+    tum_rules rules = stage->rules;
+    bool good = true;
+    for (uint32_t key = 0; good && key < KEYS; key++)
+        if (values[key].object || cleared >> key & 1)
+            good = edit_key(call, key, &values[key], TUM_AT_KEY(path, fields[key].name), &settings, &rules);
+    tum_error error;
+    if (!good ||
+        !(tum_world_configure(stage->world, &settings, &error) || tum_refuse_error(call->fault, path, &error))) {
+        free_what_differs(&rules, &stage->rules);
+        return false;
+    }
+    free_what_differs(&stage->rules, &rules);
+    stage->rules = rules;
+    stage->annex_is_stale = true;
+    stage->reconfigurations++;
+    return true;
+}
+
+void tum_put_settings(tum_writer *writer, const tum_stage *stage) {
+    const tum_settings *settings = tum_world_settings(stage->world);
+    const tum_rules *rules = &stage->rules;
+    tum_open_map map = tum_begin_map(writer);
+    tum_put_array(tum_key(map, "gravity"), 3);
+    for (int axis = 0; axis < 3; axis++) tum_put_setting(writer, v3_at(settings->gravity, axis));
+    tum_put_double(tum_key(map, "tick_rate"), settings->tick_rate);
+    tum_put_uint(tum_key(map, "substeps"), settings->substeps);
+    tum_put_bool(tum_key(map, "sleep"), settings->sleep);
+    tum_put_bool(tum_key(map, "paused"), rules->paused);
+    tum_put_double(tum_key(map, "mutual_gravity"), settings->mutual_gravity);
+    tum_put_double(tum_key(map, "history"), settings->history);
+    tum_put_double(tum_key(map, "position_step"), rules->position_step);
+    tum_put_uint(tum_key(map, "rotation_bits"), rules->rotation_bits);
+    if (rules->view_radius > 0) tum_put_double(tum_key(map, "view_radius"), rules->view_radius);
+    if (rules->spawn_count) tum_put_array(tum_key(map, "spawn_points"), rules->spawn_count);
+    for (uint32_t i = 0; i < rules->spawn_count; i++) tum_put_dv3(writer, rules->spawn_points[i]);
+    if (rules->avatar) tum_put_avatar_model(tum_key(map, "avatar"), rules->avatar);
+}

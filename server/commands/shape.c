@@ -1,0 +1,148 @@
+// shape.define, shape.get and shape.remove.
+#include "server/commands/avatar.h"
+#include "server/commands/cooking.h"
+#include "server/commands/methods.h"
+#include "server/commands/scene.h"
+#include "server/commands/shape_definition.h"
+
+enum { NAME, SHAPE };
+#define NAME_FIELD FIELD("name", TEXT, "The shape's name in this world.", NAME_SIZE, REQUIRED)
+
+static const tum_field repair_fields[] = {
+    FIELD("welded_vertices", INTEGER, "Vertices merged with another at the same place."),
+    FIELD("degenerate_triangles", INTEGER, "Triangles with no area, dropped."),
+    FIELD("duplicate_triangles", INTEGER, "Repeated triangles, dropped."),
+    FIELD("flipped_triangles", INTEGER, "Triangles whose winding was reversed."),
+    FIELD("capped_holes", INTEGER, "Holes closed."),
+    FIELD("overlapping_shells", INTEGER, "Shells whose overlap was counted once."),
+};
+static const tum_schema repairs_schema = {.name = "Repairs", TUM_FIELDS(repair_fields)};
+
+static const tum_field mass_fields[] = {
+    FIELD("volume", NUMBER, "0 for a shape that can't be dynamic.", REQUIRED),
+    FIELD("mass", NUMBER, "At a density of 1000.", REQUIRED),
+    FIELD("center_of_mass", VECTOR, "In the shape's frame.", REQUIRED),
+    FIELD("inertia", LIST, "The tensor about the centre of mass, row by row.", OF(NUMBER), REQUIRED),
+    FIELD("principal_moments", VECTOR, "About the principal axes.", REQUIRED),
+    FIELD("principal_axes", ROTATION, "From the principal frame to the shape's.", REQUIRED),
+    FIELD("repairs", MAP, "What had to be mended to find a mesh's solid. Empty for a clean one.",
+          .schema = &repairs_schema, REQUIRED),
+};
+const tum_schema tum_mass_schema = {TUM_FIELDS(mass_fields)};
+
+void tum_put_mass(tum_open_map map, const tum_shape *shape, double density) {
+    const tum_mass *mass = &shape->mass;
+    double inertia[9];
+    for (uint32_t i = 0; i < 9; i++) inertia[i] = mass->inertia[i] * density;
+    tum_put_double(tum_key(map, "volume"), mass->volume);
+    tum_put_double(tum_key(map, "mass"), mass->volume * density);
+    tum_put_dv3(tum_key(map, "center_of_mass"), mass->center);
+    tum_put_doubles(tum_key(map, "inertia"), inertia, 9);
+    tum_put_dv3(tum_key(map, "principal_moments"), dv3_scale(mass->moments, density));
+    tum_put_quat(tum_key(map, "principal_axes"), mass->axes);
+    const tum_repairs *made = &shape->repairs;
+    uint32_t counts[] = {made->welded_vertices,   made->degenerate_triangles, made->duplicate_triangles,
+                         made->flipped_triangles, made->capped_holes,         made->overlapping_shells};
+    tum_open_map repairs = tum_begin_map(tum_key(map, "repairs"));
+    for (uint32_t i = 0; i < TUM_COUNT_OF(counts); i++)
+        if (counts[i]) tum_put_uint(tum_key(repairs, repair_fields[i].name), counts[i]);
+}
+
+const tum_shape *tum_define_shape(tum_call *call, const char *name, const tum_path *name_path,
+                                  const msgpack_object *definition, const tum_path *path) {
+    if (name[0] == '#') {
+        tum_refuse_at(call->fault, TUM_CODE_BAD_REQUEST, name_path, "got %s; only the server's names start with #",
+                      tum_quote(tum_text_of(name)).text);
+        return NULL;
+    }
+    tum_shape *shape = tum_read_shape(call, definition, path);
+    if (!shape) return NULL;
+    tum_error error;
+    bool defined = tum_world_define_shape(call->stage->world, name, shape, &error) ||
+                   tum_refuse_error(call->fault, name_path->parent, &error);
+    tum_shape_release(shape);
+    return defined ? tum_world_find_shape(call->stage->world, name) : NULL;
+}
+
+static void plan_define(tum_call *call) {
+    tum_plan_shape(call, tum_map_find(call->params, "shape"), false, tum_map_find(call->params, "name"));
+}
+
+static bool define(tum_call *call) {
+    const tum_shape *shape = tum_define_shape(call, TUM_NAME(call->values[NAME].text), TUM_AT_KEY(NULL, "name"),
+                                              call->values[SHAPE].object, TUM_AT_KEY(NULL, "shape"));
+    if (shape) tum_put_mass(call->result, shape, tum_default_body().density);
+    return shape;
+}
+
+const tum_method tum_shape_define_method = {
+    .name = "shape.define",
+    .about = "Names a shape and weighs it. A name never changes meaning in a world; defining it again as the same "
+             "shape is no error.",
+    .role = TUM_ROLE_ADMIN,
+    .changes = true,
+    .params = SCHEMA([NAME] = NAME_FIELD, [SHAPE] = FIELD("shape", MAP, "Its definition.", .schema = &tum_shape_schema,
+                                                          REQUIRED)),
+    .result = &tum_mass_schema,
+    .plan = plan_define,
+    .run = define,
+};
+
+static uint64_t numbers_in(const tum_shape *shape) {
+    tum_shape_def def = tum_shape_describe(shape);
+    uint64_t count = 3 * ((uint64_t)def.point_count + def.triangle_count) + (uint64_t)def.count_x * def.count_z;
+    for (uint32_t i = 0; i < def.part_count; i++) count += 16 + numbers_in(def.parts[i].shape);
+    return count;
+}
+
+// A batch's descriptions are written as it goes, where the limit on its reply can stop them.
+static void plan_get(tum_call *call) {
+    enum { QUICK_NUMBERS = 50000 };
+    const msgpack_object *name = tum_map_find(call->params, "name");
+    if (!call->stage || call->is_batched || !name || name->type != MSGPACK_OBJECT_STR ||
+        name->via.str.size > TUM_MAX_NAME_BYTES)
+        return;
+    tum_shape *shape = tum_world_find_shape(call->stage->world, TUM_NAME(tum_text_in(name)));
+    if (shape && numbers_in(shape) > QUICK_NUMBERS) tum_plan_description(call, shape);
+}
+
+static bool get(tum_call *call) {
+    tum_shape *shape = tum_read_shape(call, call->values[NAME].object, TUM_AT_KEY(NULL, "name"));
+    if (!shape) return false;
+    const tum_order *order = call->is_batched ? NULL : tum_cooked(call->cooking, TUM_ORDER_DESCRIPTION, call->params);
+    if (order && order->shape == shape)
+        tum_put_raw(tum_key(call->result, "shape"), order->description.data, order->description.size);
+    else
+        tum_put_shape(tum_key(call->result, "shape"), shape);
+    tum_shape_release(shape);
+    return true;
+}
+
+const tum_method tum_shape_get_method = {
+    .name = "shape.get",
+    .about = "Gives a shape's definition, with its scale applied and its geometry in place of any file.",
+    .role = TUM_ROLE_SPECTATOR,
+    .costly = true,
+    .params = SCHEMA([NAME] = NAME_FIELD),
+    .result = SCHEMA(FIELD("shape", MAP, "Its definition.", .schema = &tum_shape_schema, REQUIRED)),
+    .plan = plan_get,
+    .run = get,
+};
+
+static bool remove_shape(tum_call *call) {
+    const char *name = TUM_NAME(call->values[NAME].text);
+    if (tum_avatar_model_uses(call->stage->rules.avatar, name))
+        return tum_refuse(call->fault, TUM_CODE_BAD_REQUEST, "name: the world's avatar uses the shape %s",
+                          tum_quote(tum_text_of(name)).text);
+    tum_error error;
+    return tum_world_remove_shape(call->stage->world, name, &error) || tum_refuse_error(call->fault, NULL, &error);
+}
+
+const tum_method tum_shape_remove_method = {
+    .name = "shape.remove",
+    .about = "Frees a named shape that no body uses.",
+    .role = TUM_ROLE_ADMIN,
+    .changes = true,
+    .params = SCHEMA([NAME] = NAME_FIELD),
+    .run = remove_shape,
+};

@@ -1,0 +1,20 @@
+// Cooked shapes by definition, so that bodies and worlds share them. Safe from any thread.
+#pragma once
+#include "core/shapes/shape.h"
+
+typedef struct tum_shape_cache tum_shape_cache;
+
+typedef struct {
+    uint64_t low, high;
+} tum_shape_key;
+
+tum_shape_cache *tum_shape_cache_create(void);
+void tum_shape_cache_destroy(tum_shape_cache *cache);
+
+// `path` is the file that stands in for the definition's lists, or NULL.
+tum_shape_key tum_shape_key_of(const tum_shape_def *def, const char *path);
+// Gives the caller a reference, or NULL.
+tum_shape *tum_shape_cache_find(tum_shape_cache *cache, tum_shape_key key);
+void tum_shape_cache_add(tum_shape_cache *cache, tum_shape_key key, tum_shape *shape);
+// Frees the shapes that nothing else uses.
+void tum_shape_cache_sweep(tum_shape_cache *cache);

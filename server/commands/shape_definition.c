@@ -1,0 +1,323 @@
+#include "server/commands/shape_definition.h"
+
+#include <stdio.h>
+
+#include "server/commands/cooking.h"
+
+#define SIZE RANGE(TUM_MIN_SIZE, TUM_MAX_SIZE)
+#define ANY_COORDINATE WITHIN(1e12) // the core holds them to its range once they are scaled
+#define MAX_SCALE 1e9
+
+// In the order of tum_shape_type.
+static const char *const type_names[] = {"sphere", "capsule", "box",         "cylinder", "hull",
+                                         "plane",  "mesh",    "heightfield", "compound", NULL};
+
+const tum_field tum_name_or_shape[2] = {{.type = TUM_FIELD_TEXT, NAME_SIZE},
+                                        {.type = TUM_FIELD_MAP, .schema = &tum_shape_schema}};
+
+enum { PART_SHAPE, PART_POSITION, PART_ROTATION, PART_KEYS };
+static const tum_field part_fields[] = {
+    [PART_SHAPE] = SHAPE_FIELD("A shape's name, or a definition."),
+    [PART_POSITION] =
+        FIELD("position", VECTOR, "In the compound's frame.", WITHIN(TUM_MAX_SIZE), .fallback = "[0, 0, 0]"),
+    [PART_ROTATION] = FIELD("rotation", ROTATION, "In the compound's frame.", .fallback = "[0, 0, 0, 1]"),
+};
+static const tum_schema part_schema = {.name = "Part", TUM_FIELDS(part_fields)};
+
+static const tum_field scale_forms[] = {{.type = TUM_FIELD_NUMBER, WITHIN(MAX_SCALE)},
+                                        {.type = TUM_FIELD_VECTOR, WITHIN(MAX_SCALE)}};
+static const tum_field spacing_forms[] = {{.type = TUM_FIELD_NUMBER, SIZE}, {.type = TUM_FIELD_LIST, OF(NUMBER, SIZE)}};
+
+enum {
+    TYPE,
+    RADIUS,
+    HEIGHT,
+    FULL_SIZE,
+    POINTS,
+    VERTICES,
+    TRIANGLES,
+    FILE_NAME,
+    SCALE,
+    HEIGHTS,
+    COUNT,
+    SPACING,
+    PARTS,
+    KEYS
+};
+static const tum_field fields[] = {
+    [TYPE] = FIELD("type", CHOICE, "Which of the other keys it takes.", .choices = type_names, REQUIRED),
+    [RADIUS] = FIELD("radius", NUMBER, "Of a sphere, capsule or cylinder.", SIZE),
+    [HEIGHT] = FIELD("height", NUMBER, "Of a capsule or cylinder: the total, along Y.", SIZE),
+    [FULL_SIZE] = FIELD("size", VECTOR, "Of a box: its full lengths.", SIZE),
+    [POINTS] = FIELD("points", FLOATS, "Of a hull: x, y and z of each.", ANY_COORDINATE),
+    [VERTICES] = FIELD("vertices", FLOATS, "Of a mesh: x, y and z of each.", ANY_COORDINATE),
+    [TRIANGLES] = FIELD("triangles", INDICES, "Of a mesh: three vertices each, counted from 0."),
+    [FILE_NAME] =
+        FIELD("file", TEXT, "In a scene file only: a hull's or mesh's model, relative to the scene.", RANGE(1, 4000)),
+    [SCALE] = FIELD("scale", EITHER, "Of a hull or mesh. Negative mirrors.", .item = scale_forms, .fallback = "1"),
+    [HEIGHTS] = FIELD("heights", FLOATS, "Of a height field; x runs fastest.", WITHIN(TUM_MAX_COORDINATE)),
+    [COUNT] = FIELD("count", LIST, "Of a height field: `[nx, nz]` samples.", OF(INTEGER, RANGE(2, TUM_MAX_INTEGER))),
+    [SPACING] = FIELD("spacing", EITHER, "Of a height field's samples: one number, or `[x, z]`.", .item = spacing_forms,
+                      .fallback = "1"),
+    [PARTS] = FIELD("parts", LIST, "Of a compound.", OF(MAP, .schema = &part_schema), .high = TUM_MAX_PIECES),
+};
+const tum_schema tum_shape_schema = {.name = "Shape", TUM_FIELDS(fields)};
+
+#define BIT(key) (1u << (key))
+static const struct {
+    uint32_t needed, optional;
+} keys_of[TUM_SHAPE_TYPES] = {
+    [TUM_SPHERE] = {BIT(RADIUS), 0},
+    [TUM_CAPSULE] = {BIT(RADIUS) | BIT(HEIGHT), 0},
+    [TUM_BOX] = {BIT(FULL_SIZE), 0},
+    [TUM_CYLINDER] = {BIT(RADIUS) | BIT(HEIGHT), 0},
+    [TUM_HULL] = {BIT(POINTS), BIT(FILE_NAME) | BIT(SCALE)},
+    [TUM_MESH] = {BIT(VERTICES) | BIT(TRIANGLES), BIT(FILE_NAME) | BIT(SCALE)},
+    [TUM_HEIGHTFIELD] = {BIT(HEIGHTS) | BIT(COUNT), BIT(SPACING)},
+    [TUM_COMPOUND] = {BIT(PARTS), 0},
+};
+
+static bool is_cooked_type(int64_t type) {
+    return type == TUM_HULL || type == TUM_MESH || type == TUM_HEIGHTFIELD || type == TUM_COMPOUND;
+}
+
+bool tum_shape_needs_cooking(const msgpack_object *shape) {
+    const msgpack_object *type = tum_map_find(shape, "type");
+    for (int64_t i = 0; type && type->type == MSGPACK_OBJECT_STR && type_names[i]; i++)
+        if (tum_text_is(tum_text_in(type), type_names[i])) return is_cooked_type(i);
+    return false;
+}
+
+static bool refuse_foreign_key(int64_t type, uint32_t key, const tum_path *path, tum_fault *fault) {
+    char own[96] = "type";
+    for (uint32_t i = 0; i < KEYS; i++)
+        if ((keys_of[type].needed | keys_of[type].optional) & BIT(i))
+            snprintf(own + strlen(own), sizeof own - strlen(own), ", %s", fields[i].name);
+    return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, TUM_AT_KEY(path, fields[key].name),
+                         "a %s has no such key; it has %s", type_names[type], own);
+}
+
+static bool check_keys(const tum_value *values, const tum_path *path, tum_fault *fault) {
+    int64_t type = values[TYPE].integer;
+    for (uint32_t key = TYPE + 1; key < KEYS; key++)
+        if (values[key].object && !((keys_of[type].needed | keys_of[type].optional) & BIT(key)))
+            return refuse_foreign_key(type, key, path, fault);
+    for (uint32_t key = TYPE + 1; key < KEYS; key++) {
+        const tum_path *place = TUM_AT_KEY(path, fields[key].name);
+        if (!(keys_of[type].needed & BIT(key)) || !values[key].object != !values[FILE_NAME].object) continue;
+        if (values[key].object) return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, place, "give this or file, not both");
+        return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, place, "missing; want %s",
+                             tum_field_allows(&fields[key]).text);
+    }
+    return true;
+}
+
+// A definition being read. It owns its lists.
+typedef struct {
+    tum_call *call;
+    const tum_path *path;
+    tum_value values[KEYS];
+    tum_shape_def def;
+    dv3 *points;
+    uint32_t *triangles;
+    float *heights;
+    tum_shape_part *parts;
+} draft;
+
+static bool count_triples(draft *shape, uint32_t key, uint32_t most, uint32_t *count) {
+    const tum_path *path = TUM_AT_KEY(shape->path, fields[key].name);
+    uint32_t numbers = shape->values[key].count;
+    *count = numbers / 3;
+    if (numbers % 3)
+        return tum_refuse_at(shape->call->fault, TUM_CODE_BAD_REQUEST, path,
+                             "got %u items; want a flat list of numbers, three for each", numbers);
+    return *count <= most ||
+           tum_refuse_at(shape->call->fault, TUM_CODE_LIMIT, path, "got %u; the limit is %u", *count, most);
+}
+
+static bool read_points(draft *shape, uint32_t key) {
+    if (!count_triples(shape, key, TUM_MAX_MESH_VERTICES, &shape->def.point_count)) return false;
+    shape->def.points = shape->points = tum_alloc(shape->def.point_count, sizeof(dv3));
+    return tum_read_floats(&fields[key], &shape->values[key], TUM_AT_KEY(shape->path, fields[key].name),
+                           (double *)shape->points, shape->call->fault);
+}
+
+static bool read_triangles(draft *shape) {
+    if (!count_triples(shape, TRIANGLES, TUM_MAX_TRIANGLES, &shape->def.triangle_count)) return false;
+    shape->def.triangles = shape->triangles = tum_alloc(shape->values[TRIANGLES].count, sizeof(uint32_t));
+    return tum_read_indices(&shape->values[TRIANGLES], TUM_AT_KEY(shape->path, "triangles"), shape->triangles,
+                            shape->call->fault);
+}
+
+static bool read_scale(draft *shape) {
+    const tum_value *scale = &shape->values[SCALE];
+    double even = tum_number_or(scale, 1);
+    dv3 by = shape->def.scale = scale->second ? tum_dv3_in(scale) : (dv3){even, even, even};
+    return (by.x != 0 && by.y != 0 && by.z != 0) ||
+           tum_refuse_value(shape->call->fault, TUM_AT_KEY(shape->path, "scale"), scale->object, "no zero");
+}
+
+static bool read_heights(draft *shape) {
+    const tum_value *values = shape->values, *heights = &values[HEIGHTS];
+    const tum_path *path = TUM_AT_KEY(shape->path, "heights");
+    tum_fault *fault = shape->call->fault;
+    double count[2], spacing[2] = {tum_number_or(&values[SPACING], 1), tum_number_or(&values[SPACING], 1)};
+    if (!tum_read_tuple(&fields[COUNT], &values[COUNT], 2, TUM_AT_KEY(shape->path, "count"), count, fault))
+        return false;
+    if (values[SPACING].second &&
+        !tum_read_tuple(&spacing_forms[1], &values[SPACING], 2, TUM_AT_KEY(shape->path, "spacing"), spacing, fault))
+        return false;
+    if (count[0] * count[1] > TUM_MAX_HEIGHTS)
+        return tum_refuse_at(fault, TUM_CODE_LIMIT, TUM_AT_KEY(shape->path, "count"),
+                             "asks for %.0f heights; the limit is %d", count[0] * count[1], TUM_MAX_HEIGHTS);
+    if (count[0] * count[1] != heights->count)
+        return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, path, "got %u numbers; want %.0f, as count says",
+                             heights->count, count[0] * count[1]);
+    double *wide = tum_alloc(heights->count, sizeof *wide);
+    bool good = tum_read_floats(&fields[HEIGHTS], heights, path, wide, fault);
+    shape->def.heights = shape->heights = tum_alloc(heights->count, sizeof(float));
+    for (uint32_t i = 0; good && i < heights->count; i++) shape->heights[i] = (float)wide[i];
+    free(wide);
+    shape->def.count_x = (uint32_t)count[0];
+    shape->def.count_z = (uint32_t)count[1];
+    shape->def.spacing_x = spacing[0];
+    shape->def.spacing_z = spacing[1];
+    return good;
+}
+
+static bool read_parts(draft *shape) {
+    const tum_value *parts = &shape->values[PARTS];
+    shape->def.parts = shape->parts = tum_alloc(parts->count, sizeof *shape->parts);
+    for (uint32_t i = 0; i < parts->count; i++) {
+        const tum_path *path = TUM_AT_INDEX(TUM_AT_KEY(shape->path, "parts"), i);
+        tum_value part[PART_KEYS];
+        if (!tum_read_map(&part_schema, tum_item(parts, i), path, part, shape->call->fault)) return false;
+        tum_shape *piece = (part[PART_SHAPE].second ? tum_make_shape : tum_read_shape)(
+            shape->call, part[PART_SHAPE].object, TUM_AT_KEY(path, "shape"));
+        if (!piece) return false;
+        shape->parts[shape->def.part_count++] =
+            (tum_shape_part){piece, {tum_v3_in(&part[PART_POSITION]), tum_quat_in(&part[PART_ROTATION])}};
+    }
+    return true;
+}
+
+static bool read_geometry(draft *shape) {
+    bool from_file = shape->values[FILE_NAME].object;
+    if (from_file && !shape->call->files)
+        return tum_refuse_at(shape->call->fault, TUM_CODE_BAD_REQUEST, TUM_AT_KEY(shape->path, "file"),
+                             "only a scene file may name a file; send the geometry");
+    switch (shape->def.type) {
+    case TUM_HULL: return read_scale(shape) && (from_file || read_points(shape, POINTS));
+    case TUM_MESH: return read_scale(shape) && (from_file || (read_triangles(shape) && read_points(shape, VERTICES)));
+    case TUM_HEIGHTFIELD: return read_heights(shape);
+    case TUM_COMPOUND: return read_parts(shape);
+    default: return true;
+    }
+}
+
+static tum_shape *create_from_file(draft *shape, const char *file) {
+    tum_error error;
+    tum_shape *made = shape->call->files->cook(file, shape->def, &error);
+    if (!made)
+        tum_refuse_at(shape->call->fault, error.status == TUM_LIMIT ? TUM_CODE_LIMIT : TUM_CODE_BAD_REQUEST,
+                      TUM_AT_KEY(shape->path, "file"), "%s: %s", file, error.message);
+    return made;
+}
+
+static tum_shape *create(draft *shape) {
+    tum_error error;
+    tum_shape *made = tum_shape_create(&shape->def, &error);
+    if (!made) tum_refuse_error(shape->call->fault, shape->path, &error);
+    return made;
+}
+
+// The key is no cryptographic hash, so only an admin's shapes are shared.
+static tum_shape *find_or_create(draft *shape) {
+    const tum_call *call = shape->call;
+    if (!is_cooked_type(shape->def.type) || call->sender->role < TUM_ROLE_ADMIN) return create(shape);
+    tum_text name = shape->values[FILE_NAME].text;
+    char *file = NULL;
+    if (name.size &&
+        asprintf(&file, "%s%.*s", name.data[0] == '/' ? "" : call->files->folder, (int)name.size, name.data) < 0)
+        abort();
+    tum_shape_key key = tum_shape_key_of(&shape->def, file);
+    tum_shape *made = tum_shape_cache_find(call->config->shapes, key);
+    if (!made) {
+        made = file ? create_from_file(shape, file) : create(shape);
+        if (made) tum_shape_cache_add(call->config->shapes, key, made);
+    }
+    free(file);
+    return made;
+}
+
+tum_shape *tum_make_shape(tum_call *call, const msgpack_object *definition, const tum_path *path) {
+    draft shape = {.call = call, .path = path};
+    const tum_value *values = shape.values;
+    if (!tum_read_map(&tum_shape_schema, definition, path, shape.values, call->fault) ||
+        !check_keys(values, path, call->fault))
+        return NULL;
+    shape.def = (tum_shape_def){.type = (tum_shape_type)values[TYPE].integer,
+                                .radius = values[RADIUS].number,
+                                .height = values[HEIGHT].number,
+                                .size = tum_dv3_in(&values[FULL_SIZE])};
+    tum_shape *made = read_geometry(&shape) ? find_or_create(&shape) : NULL;
+    for (uint32_t i = 0; i < shape.def.part_count; i++) tum_shape_release(shape.parts[i].shape);
+    free(shape.points);
+    free(shape.triangles);
+    free(shape.heights);
+    free(shape.parts);
+    return made;
+}
+
+tum_shape *tum_read_shape(tum_call *call, const msgpack_object *shape, const tum_path *path) {
+    if (shape->type == MSGPACK_OBJECT_STR) {
+        tum_text name = tum_text_in(shape);
+        tum_shape *found = call->stage ? tum_world_find_shape(call->stage->world, TUM_NAME(name))
+                                       : tum_cooking_find_shape(call->cooking, name);
+        if (found) return tum_shape_retain(found);
+        tum_refuse_at(call->fault, TUM_CODE_NOT_FOUND, path, "there is no shape %s", tum_quote(name).text);
+        return NULL;
+    }
+    // Named parts must be the world's own: a batch may have removed them, or failed to define them.
+    const tum_order *order =
+        call->cooking && tum_shape_needs_cooking(shape) ? tum_cooked(call->cooking, TUM_ORDER_SHAPE, shape) : NULL;
+    if (!order || !tum_parts_are_as_cooked(call, shape)) return tum_make_shape(call, shape, path);
+    if (order->shape) return tum_shape_retain(order->shape);
+    tum_refuse_within(call->fault, order->fault->code, path, order->fault->message);
+    return NULL;
+}
+
+static void put_lists(tum_open_map map, const tum_shape_def *def) {
+    if (def->type == TUM_HULL || def->type == TUM_MESH)
+        tum_put_doubles(tum_key(map, def->type == TUM_HULL ? "points" : "vertices"), (const double *)def->points,
+                        3 * (size_t)def->point_count);
+    if (def->type == TUM_MESH)
+        tum_put_uints(tum_key(map, "triangles"), def->triangles, 3 * (size_t)def->triangle_count);
+    if (def->type == TUM_HEIGHTFIELD) {
+        tum_put_floats(tum_key(map, "heights"), def->heights, (size_t)def->count_x * def->count_z);
+        tum_put_uints(tum_key(map, "count"), (uint32_t[]){def->count_x, def->count_z}, 2);
+        if (def->spacing_x == def->spacing_z)
+            tum_put_double(tum_key(map, "spacing"), def->spacing_x);
+        else
+            tum_put_doubles(tum_key(map, "spacing"), (double[]){def->spacing_x, def->spacing_z}, 2);
+    }
+    if (def->type != TUM_COMPOUND) return;
+    tum_put_array(tum_key(map, "parts"), def->part_count);
+    for (uint32_t i = 0; i < def->part_count; i++) {
+        tum_open_map part = tum_begin_map(map.writer);
+        tum_put_shape(tum_key(part, "shape"), def->parts[i].shape);
+        tum_put_v3(tum_key(part, "position"), def->parts[i].pose.position);
+        tum_put_quat(tum_key(part, "rotation"), def->parts[i].pose.rotation);
+    }
+}
+
+void tum_put_shape(tum_writer *writer, const tum_shape *shape) {
+    tum_shape_def def = tum_shape_describe(shape);
+    tum_open_map map = tum_begin_map(writer);
+    tum_put_string(tum_key(map, "type"), type_names[def.type]);
+    uint32_t keys = keys_of[def.type].needed;
+    if (keys & BIT(RADIUS)) tum_put_double(tum_key(map, "radius"), def.radius);
+    if (keys & BIT(HEIGHT)) tum_put_double(tum_key(map, "height"), def.height);
+    if (keys & BIT(FULL_SIZE)) tum_put_dv3(tum_key(map, "size"), def.size);
+    put_lists(map, &def);
+}

@@ -1,0 +1,109 @@
+#include "server/commands/sight.h"
+
+#include <xxhash.h>
+
+#include "server/replication/replication.h"
+
+static uint32_t hash_of(const char *owner) { return (uint32_t)XXH3_64bits(owner, strlen(owner)); }
+
+static const char *owner_of(const tum_world *world, tum_id body) {
+    tum_body_entry entry;
+    return tum_body_identify(world, body, &entry) ? entry.owner : NULL;
+}
+
+static int compare_ids(const void *a, const void *b) {
+    tum_id first = *(const tum_id *)a, second = *(const tum_id *)b;
+    return (first > second) - (first < second);
+}
+
+static int compare_owned(const void *a, const void *b) {
+    return compare_ids(&((const tum_owned *)a)->body, &((const tum_owned *)b)->body);
+}
+
+// The list only says where to look, so nothing need tell it when a body goes or changes hands.
+static void sweep_owned(tum_stage *stage) {
+    tum_owned *owned = stage->owned.items;
+    qsort(owned, stage->owned.count, sizeof *owned, compare_owned);
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < stage->owned.count; i++) {
+        const char *owner = owner_of(stage->world, owned[i].body);
+        if (owner && hash_of(owner) == owned[i].owner_hash && !(kept && owned[kept - 1].body == owned[i].body))
+            owned[kept++] = owned[i];
+    }
+    stage->owned.count = stage->owned_when_swept = kept;
+}
+
+void tum_note_owner(tum_stage *stage, tum_id body, const char *owner) {
+    if (!owner) return;
+    array_push(&stage->owned, (tum_owned){hash_of(owner), body});
+    if (stage->owned.count > 2 * stage->owned_when_swept + 64) sweep_owned(stage);
+}
+
+tum_sight tum_sight_of(const tum_call *call) {
+    const tum_stage *stage = call->stage;
+    tum_sight sight = {.world = stage->world,
+                       .radius = call->sender->role == TUM_ROLE_PLAYER ? stage->rules.view_radius : 0};
+    if (sight.radius == 0) return sight;
+    const char *player = call->sender->player.text;
+    uint32_t hash = hash_of(player);
+    for (uint32_t i = 0; i < stage->owned.count; i++) {
+        tum_owned candidate = stage->owned.items[i];
+        const char *owner = candidate.owner_hash == hash ? owner_of(stage->world, candidate.body) : NULL;
+        tum_body_state state;
+        if (owner && !strcmp(owner, player) && tum_body_read(stage->world, candidate.body, &state))
+            array_push(&sight.places, state.position);
+    }
+    return sight;
+}
+
+void tum_sight_free(tum_sight *sight) { array_free(&sight->places); }
+
+bool tum_sees(void *context, tum_id body) {
+    const tum_sight *sight = context;
+    for (uint32_t i = 0; i < sight->places.count; i++)
+        if (tum_body_touches_ball(sight->world, body, sight->places.items[i], sight->radius)) return true;
+    return sight->radius == 0;
+}
+
+bool tum_refuse_unknown(const tum_call *call, const char *noun, const tum_value *id, const tum_path *path) {
+    if (id->text.size)
+        return tum_refuse_at(call->fault, TUM_CODE_NOT_FOUND, path, "there is no %s %s", noun,
+                             tum_quote(id->text).text);
+    return tum_refuse_at(call->fault, TUM_CODE_NOT_FOUND, path, "there is no %s %u", noun, (tum_id)id->integer);
+}
+
+tum_id tum_find_body(const tum_call *call, tum_sight *sight, const tum_value *id, const tum_path *path) {
+    const tum_world *world = call->stage->world;
+    tum_id body = id->text.size ? tum_body_named(world, TUM_NAME(id->text)) : (tum_id)id->integer;
+    if (body && tum_body_identify(world, body, &(tum_body_entry){0}) && (!sight || tum_sees(sight, body))) return body;
+    return tum_refuse_unknown(call, "body", id, path);
+}
+
+tum_id *tum_find_bodies(const tum_call *call, tum_sight *sight, const tum_value *list, const char *key) {
+    tum_id *ids = tum_alloc(list->count, sizeof *ids);
+    for (uint32_t i = 0; i < list->count; i++) {
+        const tum_path *path = TUM_AT_INDEX(TUM_AT_KEY(NULL, key), i);
+        tum_value id;
+        if (tum_read_value(&(tum_field){.type = TUM_FIELD_ID}, tum_item(list, i), path, &id, call->fault))
+            ids[i] = tum_find_body(call, sight, &id, path);
+        if (ids[i]) continue;
+        free(ids);
+        return NULL;
+    }
+    return ids;
+}
+
+bool tum_may_drive(const tum_call *call, const char *owner, const char *noun) {
+    const char *player = call->sender->player.text;
+    if (call->sender->role >= TUM_ROLE_ADMIN || (owner && !strcmp(owner, player))) return true;
+    return tum_refuse(call->fault, TUM_CODE_FORBIDDEN, "%s: the player %s doesn't own this %s", noun,
+                      tum_quote(tum_text_of(player)).text, noun);
+}
+
+uint32_t tum_sort_ids(tum_id *ids, uint32_t count) {
+    qsort(ids, count, sizeof *ids, compare_ids);
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < count; i++)
+        if (!kept || ids[kept - 1] != ids[i]) ids[kept++] = ids[i];
+    return kept;
+}

@@ -1,0 +1,31 @@
+// What a sender may see and drive: ownership and `view_radius`. Every handler finds its bodies through here.
+#pragma once
+#include "server/commands/call.h"
+
+// Call it for a new body, and for one whose owner has changed. `owner` may be NULL.
+void tum_note_owner(tum_stage *stage, tum_id body, const char *owner);
+
+typedef struct {
+    const tum_world *world;
+    double radius;         // 0: it sees everything
+    TUM_ARRAY(dv3) places; // of the bodies that it owns
+} tum_sight;
+
+tum_sight tum_sight_of(const tum_call *call);
+void tum_sight_free(tum_sight *sight);
+// `sight` is a tum_sight: this also serves as a query's `visible`.
+bool tum_sees(void *sight, tum_id body);
+
+// The body that an id or name means, or 0 and a refusal. One that is out of sight is refused just as if it didn't
+// exist. `sight` may be NULL.
+tum_id tum_find_body(const tum_call *call, tum_sight *sight, const tum_value *id, const tum_path *path);
+// The same for each item of the list of ids under `key`. Release the result with free(); NULL is a refusal.
+tum_id *tum_find_bodies(const tum_call *call, tum_sight *sight, const tum_value *list, const char *key);
+// Refuses an id or name, where `noun` is "body" or "joint".
+bool tum_refuse_unknown(const tum_call *call, const char *noun, const tum_value *id, const tum_path *path);
+
+// Whether the sender may drive something with this owner, which may be NULL.
+bool tum_may_drive(const tum_call *call, const char *owner, const char *noun);
+
+// Sorts ids and drops repeats. Returns how many are left.
+uint32_t tum_sort_ids(tum_id *ids, uint32_t count);

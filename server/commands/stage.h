@@ -1,0 +1,72 @@
+// A stage is all that commands change and a save holds: the core's world, and the rules that are no physics.
+#pragma once
+#include "server/commands/limits.h"
+#include "server/commands/shape_cache.h"
+#include "server/commands/values.h"
+
+// What the stages of one process share. It outlives them.
+typedef struct {
+    tum_pool *pool;
+    tum_simd simd;
+    uint64_t (*now_ns)(void);
+    tum_limits limits;
+    tum_shape_cache *shapes;
+} tum_stage_config;
+
+typedef struct tum_avatar_model tum_avatar_model;
+
+// The settings that the core doesn't know.
+typedef struct {
+    bool paused;
+    double position_step;
+    uint32_t rotation_bits;
+    double view_radius;       // 0: none
+    tum_avatar_model *avatar; // or NULL
+    dv3 *spawn_points;
+    uint32_t spawn_count;
+} tum_rules;
+
+#define TUM_DEFAULT_RULES ((tum_rules){.position_step = 1.0 / 512, .rotation_bits = 10})
+
+typedef struct {
+    char *player;
+    tum_id body;
+    uint64_t expires_ns; // the host's, and not saved; 0 while its player is there
+} tum_avatar;
+
+typedef struct {
+    uint32_t owner_hash;
+    tum_id body;
+} tum_owned;
+
+typedef struct tum_stage {
+    const tum_stage_config *config;
+    tum_world *world;
+    tum_rules rules;
+    TUM_ARRAY(tum_avatar) avatars;
+    bool annex_is_stale; // set it on changing the rules or the avatars
+
+    TUM_ARRAY(tum_owned) owned; // see sight.h
+    uint32_t owned_when_swept;
+
+    // These belong to the place and not to its contents, so they stay through a reset.
+    struct tum_journal *journal; // or NULL
+    uint64_t resets, reconfigurations;
+} tum_stage;
+
+tum_stage *tum_stage_create(const tum_stage_config *config);
+void tum_stage_destroy(tum_stage *stage);
+// Gives `stage` the contents of `fresh`, and destroys `fresh`.
+void tum_stage_replace(tum_stage *stage, tum_stage *fresh);
+
+// Use these in place of the core's, which see the rules only once they are in the annex.
+void *tum_stage_save(tum_stage *stage, size_t *size);
+uint64_t tum_stage_hash(tum_stage *stage);
+// `data` is untrusted. Slow for a large world.
+tum_stage *tum_stage_load(const tum_stage_config *config, const void *data, size_t size, tum_fault *fault);
+
+// A hash as users see it.
+typedef struct {
+    char text[17];
+} tum_hash_text;
+tum_hash_text tum_format_hash(uint64_t hash);

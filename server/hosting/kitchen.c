@@ -1,0 +1,74 @@
+#include "server/hosting/kitchen.h"
+
+#include <pthread.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "core/base/memory.h"
+
+// Enough that one connection's mesh doesn't hold up another's; a connection has one job at a time.
+enum { TRUSTED_COOKS = 16, OTHER_COOKS = 2, NICENESS = 5 };
+
+typedef struct {
+    tum_kitchen *kitchen;
+    tum_job *first, *last;
+    uint32_t cooks, max_cooks;
+} station;
+
+struct tum_kitchen {
+    pthread_mutex_t lock;
+    pthread_cond_t emptied;
+    station stations[2]; // by `trusted`
+};
+
+tum_kitchen *tum_kitchen_create(void) {
+    tum_kitchen *kitchen = tum_alloc(1, sizeof *kitchen);
+    pthread_mutex_init(&kitchen->lock, NULL);
+    pthread_cond_init(&kitchen->emptied, NULL);
+    kitchen->stations[false] = (station){.kitchen = kitchen, .max_cooks = OTHER_COOKS};
+    kitchen->stations[true] = (station){.kitchen = kitchen, .max_cooks = TRUSTED_COOKS};
+    return kitchen;
+}
+
+void tum_kitchen_destroy(tum_kitchen *kitchen) {
+    pthread_mutex_lock(&kitchen->lock);
+    while (kitchen->stations[false].cooks || kitchen->stations[true].cooks)
+        pthread_cond_wait(&kitchen->emptied, &kitchen->lock);
+    pthread_mutex_unlock(&kitchen->lock);
+    pthread_cond_destroy(&kitchen->emptied);
+    pthread_mutex_destroy(&kitchen->lock);
+    free(kitchen);
+}
+
+static void *cook(void *argument) {
+    station *own = argument;
+    tum_kitchen *kitchen = own->kitchen;
+    setpriority(PRIO_PROCESS, (id_t)gettid(),
+                getpriority(PRIO_PROCESS, 0) + NICENESS); // on Linux, of this thread alone
+    pthread_mutex_lock(&kitchen->lock);
+    for (tum_job *job; (job = own->first);) {
+        own->first = job->next;
+        pthread_mutex_unlock(&kitchen->lock);
+        job->run(job);
+        pthread_mutex_lock(&kitchen->lock);
+    }
+    own->cooks--;
+    pthread_cond_signal(&kitchen->emptied);
+    pthread_mutex_unlock(&kitchen->lock);
+    return NULL;
+}
+
+void tum_kitchen_post(tum_kitchen *kitchen, tum_job *job, bool trusted) {
+    station *own = &kitchen->stations[trusted];
+    job->next = NULL;
+    pthread_mutex_lock(&kitchen->lock);
+    *(own->first ? &own->last->next : &own->first) = job;
+    own->last = job;
+    pthread_t thread;
+    if (own->cooks < own->max_cooks && pthread_create(&thread, NULL, cook, own) == 0) {
+        pthread_detach(thread);
+        own->cooks++;
+    }
+    if (!own->cooks) abort(); // the system refuses threads, as it might memory
+    pthread_mutex_unlock(&kitchen->lock);
+}

@@ -1,0 +1,234 @@
+// A message's way through the host: unpack, route, cook, run, move, reply.
+#include "server/hosting/task.h"
+
+#include "server/commands/methods.h"
+#include "server/hosting/calls.h"
+#include "server/hosting/members.h"
+
+enum { QUICK_UNPACK_BYTES = 256 << 10 };
+
+// A stage of the task returns this to go straight on to the next; anything else ends the turn.
+#define GO_ON TUM_TURN_MORE
+
+static tum_session *session_of(tum_job *job) { return (tum_session *)((char *)job - offsetof(tum_session, task.job)); }
+
+static tum_turn hand_over(tum_room *room, tum_session *session) {
+    tum_room_enqueue(room, session, true);
+    return TUM_TURN_GONE;
+}
+
+static tum_turn hand_to_kitchen(tum_session *session, void (*run)(tum_job *job)) {
+    session->task.job.run = run;
+    tum_kitchen_post(session->host->kitchen, &session->task.job, session->sender.role >= TUM_ROLE_ADMIN);
+    return TUM_TURN_GONE;
+}
+
+void tum_task_begin(tum_session *session) {
+    tum_task *task = &session->task;
+    task->zone = tum_zone_create();
+    task->state = TUM_TASK_MOVING;
+    if (session->sender.role > TUM_ROLE_NONE)
+        task->destination = tum_host_find_room(session->host, tum_text_of(TUM_FIRST_WORLD));
+}
+
+// A session may spend one tick's share ahead. Once past that, it rests until half of that is back.
+uint64_t tum_rest_end(const tum_room *room, const tum_session *session) {
+    return session->busy_until_ns - room->period_ns / 2;
+}
+
+static void unpack(tum_session *session) {
+    tum_task *task = &session->task;
+    // It has been scanned, so only memory can run out.
+    if (msgpack_unpack((const char *)session->working.data, session->working.size, &session->working_at, task->zone,
+                       &task->message) < 0)
+        abort();
+    task->state = TUM_TASK_UNPACKED;
+}
+
+static void unpack_in_kitchen(tum_job *job) {
+    tum_session *session = session_of(job);
+    unpack(session);
+    hand_over(session->home, session);
+}
+
+static tum_turn start(tum_room *room, tum_session *session, uint64_t now_ns) {
+    tum_task *task = &session->task;
+    if (session->unnoted_seq && session->home != session->host->lobby) {
+        if (room != session->home) return hand_over(session->home, session);
+        tum_note_seq(room, session, 0, 0, false);
+    }
+    if (session->busy_until_ns > now_ns + room->period_ns && !atomic_load(&session->is_dismissed)) return TUM_TURN_REST;
+    switch (tum_session_await_input(session)) {
+    case TUM_INPUT_NONE: return TUM_TURN_GONE;
+    case TUM_INPUT_ENDED:
+        task->is_last = true;
+        task->state = TUM_TASK_MOVING;
+        return GO_ON;
+    case TUM_INPUT_READY: break;
+    }
+    if (session->working.size - session->working_at > QUICK_UNPACK_BYTES)
+        return hand_to_kitchen(session, unpack_in_kitchen);
+    unpack(session);
+    return GO_ON;
+}
+
+static bool read_envelope(tum_session *session) {
+    tum_task *task = &session->task;
+    const msgpack_object_array *items = &task->message.via.array;
+    const msgpack_object *list = &items->ptr[items->size - 1];
+    task->expects_reply = items->size == 4;
+    task->method_name = tum_text_in(list - 1);
+    task->query_work_left = session->host->options.limits.max_query_work;
+    task->call = (tum_call){
+        .method = tum_find_method(task->method_name, session->sender.role, &task->fault),
+        .params = list->via.array.size && list->via.array.ptr->type != MSGPACK_OBJECT_NIL ? list->via.array.ptr : NULL,
+        .sender = &session->sender,
+        .config = &session->host->stages,
+        .fault = &task->fault,
+        .reply = &task->reply,
+        .cooking = &task->cooking,
+        .query_work_left = session->sender.role < TUM_ROLE_ADMIN ? &task->query_work_left : NULL,
+        .hosted = tum_hosted_handlers,
+        .session = session,
+    };
+    if (task->expects_reply) tum_put_response(&task->reply, items->ptr[1].via.u64);
+    if (!task->call.method) return false;
+    return (list->via.array.size <= 1 ||
+            tum_refuse_value(&task->fault, TUM_AT_KEY(NULL, "params"), list, "a list of one map")) &&
+           tum_authorise(&task->call);
+}
+
+static tum_turn route(tum_session *session) {
+    tum_task *task = &session->task;
+    task->state = TUM_TASK_ROUTED;
+    task->is_refused = !read_envelope(session);
+    const tum_method *method = task->call.method;
+    const msgpack_object *name =
+        task->is_refused ? NULL
+                         : tum_map_find(task->call.params, method->scope == TUM_IN_NAMED_WORLD ? "name" : "world");
+    if (!name)
+        task->room = tum_room_retain(session->home);
+    else if (name->type == MSGPACK_OBJECT_STR)
+        task->room = tum_host_find_room(session->host, tum_text_in(name));
+    return GO_ON;
+}
+
+static void cook_in_kitchen(tum_job *job) {
+    tum_session *session = session_of(job);
+    if (!atomic_load(&session->is_dismissed))
+        tum_cook(&session->task.cooking, &session->sender, &session->host->stages);
+    hand_over(session->task.room ? session->task.room : session->home, session);
+}
+
+static bool must_wait(const tum_room *room, const tum_task *task) {
+    const tum_method *method = task->call.method;
+    return room->batcher && task->room && !task->is_refused && method->scope != TUM_IN_NO_WORLD &&
+           method->hosted != TUM_HOSTED_DESTROY;
+}
+
+static tum_turn plan(tum_room *room, tum_session *session) {
+    tum_task *task = &session->task;
+    if (task->room && task->room != room) return hand_over(task->room, session);
+    if (must_wait(room, task)) return TUM_TURN_WAIT;
+    task->state = TUM_TASK_PLANNED;
+    task->call.stage = task->room ? room->stage : NULL;
+    const tum_method *method = task->call.method;
+    if (task->is_refused || !method->plan || (!task->call.stage && method->scope != TUM_IN_NO_WORLD)) return GO_ON;
+    method->plan(&task->call);
+    return task->cooking.is_slow ? hand_to_kitchen(session, cook_in_kitchen) : GO_ON;
+}
+
+static void put_error_notice(tum_task *task) {
+    tum_put_notification(&task->reply, "error");
+    tum_open_map notice = tum_put_fault(&task->reply, &task->fault);
+    tum_text name = task->method_name;
+    name.size = (uint32_t)tum_utf8_prefix(name.data, u32_min(name.size, TUM_MAX_NAME_BYTES));
+    tum_put_text(tum_key(notice, "method"), name);
+    if (tum_map_find(task->call.params, "seq"))
+        tum_put_uint(tum_key(notice, "seq"), tum_seq_of(task->call.params));
+    else
+        tum_put_nil(tum_key(notice, "seq"));
+}
+
+static tum_turn reply(tum_session *session) {
+    tum_task *task = &session->task;
+    if (!task->expects_reply) {
+        tum_recycle(&task->reply);
+        if (task->is_refused) put_error_notice(task);
+    }
+    if (task->reply.size) tum_session_reply(session, &task->reply, task->call.commit);
+    if (task->call.method == &tum_hello_method) tum_session_note_greeting(session);
+    tum_room_release(task->room);
+    if (task->cooking.orders.count) tum_cooking_clear(&task->cooking);
+    msgpack_zone_clear(task->zone);
+    task->room = NULL;
+    task->call.method = NULL;
+    task->is_refused = task->moves = false;
+    task->state = TUM_TASK_IDLE;
+    return GO_ON;
+}
+
+static tum_turn run(tum_room *room, tum_session *session, uint64_t now_ns, uint64_t until_ns) {
+    tum_task *task = &session->task;
+    if (room->batcher != session && must_wait(room, task)) return TUM_TURN_WAIT;
+    if (task->cooking.is_slow && !task->cooking.is_cooked && !task->is_refused)
+        task->is_refused = !tum_refuse(&task->fault, TUM_CODE_UNAVAILABLE, "the connection is closing");
+    if (!tum_run_calls(room, session, now_ns, until_ns)) return GO_ON;
+    if (!task->moves) return reply(session);
+    task->state = TUM_TASK_MOVING;
+    return GO_ON;
+}
+
+static tum_turn finish(tum_session *session) {
+    msgpack_zone_free(session->task.zone);
+    tum_writer_free(&session->task.reply);
+    tum_session_finish(session);
+    return TUM_TURN_GONE;
+}
+
+// The session itself goes to each room in turn, so by its reply it has left the one and is in the other.
+static tum_turn move(tum_room *room, tum_session *session) {
+    tum_task *task = &session->task;
+    bool is_at_home = session->home != session->host->lobby;
+    if (is_at_home || (session->visited.count && (task->is_last || task->changes_sender))) {
+        tum_room *left = is_at_home ? session->home : session->visited.items[session->visited.count - 1];
+        if (left != room) return hand_over(left, session);
+        if (room->batcher && session->has_lasting_pushes) return TUM_TURN_WAIT;
+        if (is_at_home) {
+            tum_depart(room, session);
+        } else {
+            tum_drop_pushes(room, session);
+            tum_room_release(session->visited.items[--session->visited.count]);
+        }
+        return GO_ON;
+    }
+    if (task->is_last) return finish(session);
+    if (task->changes_sender) session->sender = task->new_sender;
+    task->changes_sender = false;
+    if (task->destination && task->destination != room) return hand_over(task->destination, session);
+    if (task->destination) tum_arrive(room, session);
+    tum_room_release(task->destination);
+    task->destination = NULL;
+    return reply(session);
+}
+
+static tum_turn advance(tum_room *room, tum_session *session, uint64_t now_ns, uint64_t until_ns) {
+    switch (session->task.state) {
+    case TUM_TASK_IDLE: return start(room, session, now_ns);
+    case TUM_TASK_UNPACKED: return route(session);
+    case TUM_TASK_ROUTED: return plan(room, session);
+    case TUM_TASK_MOVING: return move(room, session);
+    default: return run(room, session, now_ns, until_ns);
+    }
+}
+
+tum_turn tum_take_turn(tum_room *room, tum_session *session, uint64_t now_ns, uint64_t until_ns) {
+    for (;;) {
+        tum_turn turn = advance(room, session, now_ns, until_ns);
+        if (turn != GO_ON) return turn;
+        tum_task_state state = session->task.state;
+        if (state != TUM_TASK_IDLE && state != TUM_TASK_RUNNING) continue;
+        now_ns = tum_now_ns();
+        if (now_ns >= until_ns) return TUM_TURN_MORE;
+    }
+}

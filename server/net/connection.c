@@ -1,0 +1,290 @@
+#include "server/net/connection.h"
+
+enum {
+    HOUSEKEEPING_MS = 500,
+    LINGER_MS = 2000,
+    MAX_LINGERING_REFUSALS = 64,
+    SHUTDOWN_MS = 1000,
+};
+
+struct tum_connection {
+    tum_network *network;
+    uint32_t index;
+    const tum_transport *transport;
+    void *link;
+    tum_session *session; // NULL if it was refused
+
+    tum_writer partial; // bytes that are not yet with the session
+    tum_scanner scanner;
+    tum_role role;
+    uint64_t greetings;   // `hello`s sent on
+    uint64_t deadline_ms; // to speak, or to go; 0 for none
+    tum_writer output;
+
+    bool awaits_greeting; // a `hello` may change the limits, so what follows it waits
+    bool is_full, is_reading, is_sending, has_spoken;
+    bool peer_has_ended, input_is_over, is_finished, is_closing;
+};
+
+static void close_now(tum_connection *connection) {
+    if (connection->is_closing) return;
+    connection->is_closing = true;
+    connection->transport->close(connection->link);
+}
+
+static void update_reading(tum_connection *connection) {
+    bool wanted = !connection->peer_has_ended &&
+                  (connection->input_is_over || !(connection->is_full || connection->awaits_greeting));
+    if (wanted == connection->is_reading || connection->is_closing) return;
+    connection->is_reading = wanted;
+    connection->transport->set_reading(connection->link, wanted);
+}
+
+static void end_input(tum_connection *connection, const tum_fault *fault) {
+    if (connection->input_is_over) return;
+    connection->input_is_over = true;
+    tum_session_end(connection->session, fault);
+}
+
+// ---- Input
+
+// Returns how many bytes are whole messages.
+static size_t scan_messages(tum_connection *connection, const uint8_t *data, size_t size, bool *expects_reply,
+                            tum_fault *fault) {
+    tum_scanner *scanner = &connection->scanner;
+    size_t whole = 0;
+    while (whole < size && !connection->awaits_greeting &&
+           tum_scan(scanner, data + whole, size - whole, tum_limits_of_role(connection->role), fault) ==
+               TUM_SCAN_DONE) {
+        tum_text method = {(const char *)data + whole + scanner->envelope.method_at, scanner->envelope.method_size};
+        connection->awaits_greeting = tum_text_is(method, "hello");
+        connection->greetings += connection->awaits_greeting;
+        *expects_reply |= scanner->envelope.kind == TUM_REQUEST || connection->awaits_greeting;
+        whole += scanner->size;
+        *scanner = (tum_scanner){0};
+    }
+    return whole;
+}
+
+// `data` is either new, with nothing partial before it, or all of `partial`.
+static void take_input(tum_connection *connection, const uint8_t *data, size_t size) {
+    bool expects_reply = false, is_partial = data == connection->partial.data;
+    tum_fault fault;
+    fault.code = TUM_CODE_OK;
+    size_t whole = scan_messages(connection, data, size, &expects_reply, &fault);
+    if (whole) {
+        // A message may be 256 MiB, so its buffer is handed over and only what follows it is copied.
+        tum_writer gathered = is_partial ? connection->partial : (tum_writer){0};
+        if (is_partial) connection->partial = (tum_writer){0};
+        tum_put_raw(&connection->partial, data + whole, size - whole);
+        gathered.size = whole;
+        connection->is_full =
+            !tum_session_feed(connection->session, data, whole, is_partial ? &gathered : NULL, expects_reply);
+        connection->has_spoken = true;
+        free(gathered.data);
+    } else if (!is_partial) {
+        tum_put_raw(&connection->partial, data, size);
+    }
+    if (!fault.code) return;
+    tum_writer_free(&connection->partial);
+    end_input(connection, &fault);
+}
+
+void tum_connection_received(tum_connection *connection, const uint8_t *data, size_t size) {
+    connection->network->received_bytes += size;
+    if (connection->input_is_over || !size) return;
+    if (connection->partial.size) {
+        tum_put_raw(&connection->partial, data, size);
+        take_input(connection, connection->partial.data, connection->partial.size);
+    } else {
+        take_input(connection, data, size);
+    }
+    update_reading(connection);
+}
+
+void tum_connection_ended(tum_connection *connection, const tum_fault *fault) {
+    connection->peer_has_ended = true;
+    if (fault || !connection->awaits_greeting) end_input(connection, fault);
+    update_reading(connection);
+    if (connection->is_finished) close_now(connection);
+}
+
+// ---- Output
+
+static void finish(tum_connection *connection) {
+    if (connection->is_finished) return;
+    connection->is_finished = true;
+    connection->deadline_ms = uv_now(connection->network->loop) + LINGER_MS;
+    connection->transport->finish(connection->link);
+    if (connection->peer_has_ended || connection->network->is_stopping) close_now(connection);
+}
+
+static void count_sent(tum_connection *connection) {
+    connection->network->sent_bytes += connection->output.size;
+    if (connection->session) tum_session_sent(connection->session, connection->output.size);
+    tum_recycle(&connection->output);
+}
+
+static void send_output(tum_connection *connection) {
+    if (connection->is_sending || !connection->output.size) return;
+    connection->is_sending =
+        !connection->transport->send(connection->link, connection->output.data, connection->output.size);
+    if (connection->session)
+        atomic_store_explicit(&connection->session->is_blocked, connection->is_sending, memory_order_relaxed);
+    if (!connection->is_sending) count_sent(connection);
+}
+
+static void hear_news(tum_connection *connection, bool was_flagged) {
+    tum_session_news news = tum_session_collect(connection->session, &connection->output, was_flagged);
+    if (connection->is_closing) return;
+    send_output(connection);
+    connection->role = news.role;
+    connection->is_full = !news.wants_input;
+    connection->input_is_over |= news.has_ended;
+    if (connection->awaits_greeting && news.greetings == connection->greetings) {
+        connection->awaits_greeting = false;
+        if (connection->partial.size && !connection->input_is_over)
+            take_input(connection, connection->partial.data, connection->partial.size);
+        if (connection->peer_has_ended && !connection->awaits_greeting) end_input(connection, NULL);
+    }
+    update_reading(connection);
+    if (news.is_finished && !connection->is_sending) finish(connection);
+}
+
+void tum_connection_sent(tum_connection *connection) {
+    connection->is_sending = false;
+    count_sent(connection);
+    if (!connection->session) {
+        finish(connection);
+        return;
+    }
+    atomic_store_explicit(&connection->session->is_blocked, false, memory_order_relaxed);
+    hear_news(connection, false);
+}
+
+static void on_news(uv_async_t *handle) {
+    tum_network *network = handle->data;
+    for (tum_session *session = tum_host_take_flagged(network->host), *next; session; session = next) {
+        next = session->next_flagged;
+        if (session->connection) hear_news(session->connection, true);
+        tum_session_release(session);
+    }
+}
+
+// ---- Opening and closing
+
+static void refuse(tum_connection *connection) {
+    tum_network *network = connection->network;
+    tum_fault fault;
+    tum_refuse(&fault, TUM_CODE_LIMIT, "the server has its limit of %u connections (--max-connections)",
+               network->host->options.limits.max_connections);
+    atomic_fetch_add(&network->host->refusals[fault.code], 1);
+    tum_put_fault_notice(&connection->output, "error", &fault);
+    connection->input_is_over = true;
+    send_output(connection);
+    if (!connection->is_sending) finish(connection);
+    if (network->connections.count - network->admitted > MAX_LINGERING_REFUSALS) close_now(connection);
+}
+
+tum_connection *tum_connection_open(tum_network *network, const tum_transport *transport, void *link) {
+    const tum_host_options *options = &network->host->options;
+    tum_connection *connection = tum_alloc(1, sizeof *connection);
+    *connection =
+        (tum_connection){.network = network,
+                         .index = network->connections.count,
+                         .transport = transport,
+                         .link = link,
+                         .role = options->guest,
+                         .deadline_ms = uv_now(network->loop) + 1000ull * options->limits.first_message_seconds};
+    array_push(&network->connections, connection);
+    if (network->admitted < options->limits.max_connections) {
+        network->admitted++;
+        connection->session = tum_session_open(network->host, connection);
+    } else {
+        refuse(connection);
+    }
+    update_reading(connection);
+    return connection;
+}
+
+void tum_connection_failed(tum_connection *connection) { close_now(connection); }
+
+void tum_connection_closed(tum_connection *connection) {
+    tum_network *network = connection->network;
+    tum_connection *last = network->connections.items[--network->connections.count];
+    last->index = connection->index;
+    network->connections.items[last->index] = last;
+    if (connection->session) {
+        network->admitted--;
+        connection->session->connection = NULL;
+        tum_session_abandon(connection->session);
+        tum_session_release(connection->session);
+    }
+    tum_writer_free(&connection->partial);
+    tum_writer_free(&connection->output);
+    free(connection);
+}
+
+static void meet_deadline(tum_connection *connection) {
+    connection->deadline_ms = 0;
+    if (connection->is_finished || !connection->session) {
+        close_now(connection);
+    } else if (!connection->has_spoken || connection->role == TUM_ROLE_NONE) {
+        tum_fault fault;
+        tum_refuse(&fault, TUM_CODE_LIMIT, "no %s came within %u s (--first-message-seconds)",
+                   connection->role == TUM_ROLE_NONE ? "hello with a valid token" : "message",
+                   connection->network->host->options.limits.first_message_seconds);
+        tum_session_dismiss(connection->session, "error", &fault);
+        connection->has_spoken = true;
+    }
+}
+
+static void keep_house(uv_timer_t *timer) {
+    tum_network *network = timer->data;
+    uint64_t now = uv_now(network->loop);
+    for (uint32_t i = 0; i < network->connections.count; i++) {
+        tum_connection *connection = network->connections.items[i];
+        if (connection->deadline_ms && connection->deadline_ms <= now) meet_deadline(connection);
+    }
+    tum_shape_cache_sweep(network->host->stages.shapes);
+}
+
+static void wake_loop(void *news) { uv_async_send(news); }
+
+void tum_network_start(tum_network *network, uv_loop_t *loop, tum_host *host) {
+    *network = (tum_network){.loop = loop, .host = host, .news.data = network, .housekeeping.data = network};
+    uv_async_init(loop, &network->news, on_news);
+    uv_timer_init(loop, &network->housekeeping);
+    uv_timer_start(&network->housekeeping, keep_house, HOUSEKEEPING_MS, HOUSEKEEPING_MS);
+    host->notify = wake_loop;
+    host->notify_context = &network->news;
+}
+
+static void run_until_gone(tum_network *network) {
+    uint64_t deadline = uv_now(network->loop) + SHUTDOWN_MS;
+    while ((network->connections.count || atomic_load(&network->host->sessions)) && uv_now(network->loop) < deadline)
+        uv_run(network->loop, UV_RUN_ONCE);
+}
+
+void tum_network_stop(tum_network *network) {
+    tum_fault fault;
+    tum_refuse(&fault, TUM_CODE_UNAVAILABLE, "the server is shutting down");
+    network->is_stopping = true;
+    uv_timer_start(&network->housekeeping, keep_house, 10, 10); // so that the loop never waits long
+    for (uint32_t i = 0; i < network->connections.count; i++) {
+        tum_connection *connection = network->connections.items[i];
+        if (connection->session && !connection->is_finished)
+            tum_session_dismiss(connection->session, "closing", &fault);
+        else
+            close_now(connection);
+    }
+    run_until_gone(network);
+    for (uint32_t i = 0; i < network->connections.count; i++) close_now(network->connections.items[i]);
+    run_until_gone(network);
+}
+
+void tum_network_close(tum_network *network) {
+    uv_close((uv_handle_t *)&network->news, NULL);
+    uv_close((uv_handle_t *)&network->housekeeping, NULL);
+    array_free(&network->connections);
+}

@@ -1,0 +1,52 @@
+// Connections on the network loop, whatever carries their bytes: framing, back-pressure and closing.
+#pragma once
+#include <uv.h>
+
+#include "server/hosting/session.h"
+
+typedef struct tum_connection tum_connection;
+
+// What a transport does for a connection. None of these may call back into it before it returns.
+typedef struct {
+    // `data` is whole messages. Returns whether all was taken. If not, the bytes stay where they are until the
+    // transport calls tum_connection_sent or tum_connection_closed.
+    bool (*send)(void *link, const uint8_t *data, size_t size);
+    // Bytes may still come after reading is turned off; they are kept.
+    void (*set_reading)(void *link, bool on);
+    // All has been sent: tell the peer so. The connection goes on reading for a moment, since a close with unread
+    // input could destroy the last message on its way.
+    void (*finish)(void *link);
+    // Calls tum_connection_closed later.
+    void (*close)(void *link);
+} tum_transport;
+
+// Every connection of one loop.
+typedef struct {
+    uv_loop_t *loop;
+    tum_host *host;
+    uv_async_t news;
+    uv_timer_t housekeeping;
+    TUM_ARRAY(tum_connection *) connections;
+    uint32_t admitted; // those that have a session
+    uint64_t received_bytes, sent_bytes;
+    bool is_stopping;
+} tum_network;
+
+void tum_network_start(tum_network *network, uv_loop_t *loop, tum_host *host);
+// Sends every client `closing`, and runs the loop until they have gone or a second has passed. Stop the listeners
+// first.
+void tum_network_stop(tum_network *network);
+// Once the host is destroyed, and so can't wake the loop.
+void tum_network_close(tum_network *network);
+
+// Starts reading. Past the limit on connections, it sends an error and closes.
+tum_connection *tum_connection_open(tum_network *network, const tum_transport *transport, void *link);
+// Any piece of the stream.
+void tum_connection_received(tum_connection *connection, const uint8_t *data, size_t size);
+// The peer will send no more, but may still read. `fault`, if not NULL, is what the transport found wrong.
+void tum_connection_ended(tum_connection *connection, const tum_fault *fault);
+void tum_connection_sent(tum_connection *connection);
+// Reading or writing has failed: closes it.
+void tum_connection_failed(tum_connection *connection);
+// The link has gone, asked or not. Frees the connection.
+void tum_connection_closed(tum_connection *connection);

@@ -1,0 +1,18 @@
+// The plain TCP transport.
+#pragma once
+#include "server/net/address.h"
+#include "server/net/connection.h"
+
+typedef struct {
+    uv_tcp_t handle;
+    tum_network *network;
+} tum_tcp_listener;
+
+// Afterwards `address` has the port that was chosen. Close the listener whatever this returns.
+bool tum_tcp_listen(tum_tcp_listener *listener, tum_network *network, struct sockaddr_storage *address,
+                    tum_fault *fault);
+void tum_tcp_close(tum_tcp_listener *listener);
+
+// What every client's socket needs, on any transport: no delay, little stale data in the kernel, and dead peers
+// noticed.
+void tum_tune_socket(int socket, const tum_limits *limits);

@@ -1,1 +1,0 @@
-tumble_library(tumble_replication server/replication tumble_world tumble_protocol)
