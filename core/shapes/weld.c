@@ -63,24 +63,23 @@ static bool has_area(dv3 a, dv3 b, dv3 c) {
     return dv3_dot(normal, normal) > 1e-22 * length2 * length2;
 }
 
-// By vertex of the definition: its place among the distinct ones that triangles use.
-static uint32_t *join_equal_vertices(const tum_shape_def *def, tum_welded *mesh, tum_repairs *repairs) {
+uint32_t *tum_join_equal_vertices(const tum_shape_def *def, tum_points *distinct, tum_repairs *repairs) {
     uint32_t *places = tum_alloc(def->point_count, sizeof *places), slots = 16;
     for (uint32_t i = 0; i < 3 * def->triangle_count; i++) places[def->triangles[i]] = 1;
     while (slots < def->point_count + def->point_count / 2) slots *= 2;
     uint32_t *table = tum_alloc(slots, sizeof *table); // places, plus 1
-    array_reserve(&mesh->vertices, def->point_count);
+    array_reserve(distinct, def->point_count);
     for (uint32_t i = 0; i < def->point_count; i++) {
         if (!places[i]) continue;
         dv3 point = def->points[i];
         uint32_t slot = (uint32_t)XXH3_64bits(&point, sizeof point) & (slots - 1);
-        while (table[slot] && dv3_largest_abs(dv3_sub(mesh->vertices.items[table[slot] - 1], point)) > 0)
+        while (table[slot] && dv3_largest_abs(dv3_sub(distinct->items[table[slot] - 1], point)) > 0)
             slot = (slot + 1) & (slots - 1);
         if (table[slot]) {
             repairs->welded_vertices++;
         } else {
-            array_push(&mesh->vertices, point);
-            table[slot] = mesh->vertices.count;
+            array_push(distinct, point);
+            table[slot] = distinct->count;
         }
         places[i] = table[slot] - 1;
     }
@@ -90,7 +89,7 @@ static uint32_t *join_equal_vertices(const tum_shape_def *def, tum_welded *mesh,
 
 tum_welded tum_weld(const tum_shape_def *def, tum_repairs *repairs) {
     tum_welded mesh = {.bounds = DBOX_EMPTY};
-    uint32_t *places = join_equal_vertices(def, &mesh, repairs);
+    uint32_t *places = tum_join_equal_vertices(def, &mesh.vertices, repairs);
     array_reserve(&mesh.corners, 3 * def->triangle_count);
     for (const uint32_t *t = def->triangles; t < def->triangles + (size_t)3 * def->triangle_count; t += 3) {
         if (!has_area(def->points[t[0]], def->points[t[1]], def->points[t[2]])) {

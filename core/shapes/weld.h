@@ -30,6 +30,8 @@ static inline int tum_welded_way(const tum_welded *mesh, uint32_t side) {
     return mesh->corners.items[side] < mesh->corners.items[side_next(side)] ? 1 : -1;
 }
 
+// Lists the distinct vertices that a mesh's triangles use, and returns each one's place there. Release with free().
+uint32_t *tum_join_equal_vertices(const tum_shape_def *def, tum_points *distinct, tum_repairs *repairs);
 // Joins equal vertices, drops triangles with no area, and closes cracks no wider than rounding.
 tum_welded tum_weld(const tum_shape_def *def, tum_repairs *repairs);
 // Closes cracks up to `width` wide, and up to `fraction` of the triangles beside them: joins the vertices of open

@@ -12,6 +12,6 @@ typedef struct {
 } tum_mesh_file;
 
 // With `need_surface`, a file that has no faces is refused; without it, bare points will do, as for a hull.
-// A refusal's message gives the cause, and leaves naming the file to the caller.
+// A refusal's message gives the cause, and leaves naming the file to the caller. For one thread at a time.
 bool tum_mesh_file_read(const char *path, bool need_surface, tum_mesh_file *mesh, tum_error *error);
 void tum_mesh_file_free(tum_mesh_file *mesh);
