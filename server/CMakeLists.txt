@@ -5,7 +5,12 @@ tumble_library(tumble_replication server/replication tumble_world tumble_protoco
 tumble_library(tumble_commands server/commands tumble_replication PkgConfig::jansson)
 tumble_library(tumble_hosting server/hosting tumble_commands)
 tumble_library(tumble_net server/net tumble_hosting PkgConfig::libuv)
-tumble_library(tumble_subcommands server/cli tumble_net)
+tumble_library(tumble_subcommands server/cli tumble_net ${CMAKE_DL_LIBS})
+
+# Not linked, but loaded by name when a mesh file is first read. See cli/mesh_file.c.
+find_package(assimp REQUIRED)
+target_include_directories(tumble_subcommands SYSTEM PRIVATE $<TARGET_PROPERTY:assimp::assimp,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_definitions(tumble_subcommands PRIVATE TUMBLE_ASSIMP_LIBRARY="$<TARGET_SONAME_FILE_NAME:assimp::assimp>")
 
 add_executable(tumble EXCLUDE_FROM_ALL cli/main.c)
 target_link_libraries(tumble PRIVATE tumble_subcommands)
