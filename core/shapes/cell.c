@@ -108,9 +108,13 @@ static tum_spot spot_on(const tum_carving *carving, const tum_cell *cell, uint32
         normal};
 }
 
+static dv3 before_spot(const tum_carving *carving, tum_spot spot) {
+    return dv3_add_scaled(spot.point, spot.normal, 4 * carving->slack);
+}
+
 // Picks the cell's spots. Small triangles mark detail, such as a bore in a plate, so they get more than their area
 // earns.
-static void survey(const tum_carving *carving, tum_cell *cell, double *areas) {
+static void survey(tum_carving *carving, tum_cell *cell, double *areas) {
     double total = 0, depths[SURVEY];
     for (uint32_t i = 0; i < cell->facets.count; i++) total += areas[i];
     for (uint32_t i = 0; i < cell->facets.count; i++) areas[i] += 0.3 * total / cell->facets.count;
@@ -124,6 +128,9 @@ static void survey(const tum_carving *carving, tum_cell *cell, double *areas) {
         for (uint32_t v = 0; v < cell->hull.vertices.count; v++)
             top = d_max(top, dv3_dot(spots[i].normal, cell->hull.vertices.items[v]));
         depths[i] = d_max(top - dv3_dot(spots[i].normal, spots[i].point) - 4 * carving->slack, 0);
+        if (depths[i] > 0 && carving->has_inner_walls &&
+            tum_enclosure_holds(carving->solid, before_spot(carving, spots[i]), TUM_NO_INDEX))
+            depths[i] = 0;
     }
     cell->spot_count = u32_min(count, TUM_CELL_SPOTS);
     for (uint32_t i = 0; i < cell->spot_count; i++) cell->spots[i] = spots[i * count / cell->spot_count];
@@ -132,24 +139,20 @@ static void survey(const tum_carving *carving, tum_cell *cell, double *areas) {
     cell->hollow_count = hollows;
 }
 
-// Looks into the gap before each hollow, for the cavities and narrow holes that the hull's faces don't show. Drops
-// the hollows that are buried in the solid.
-static double gap_error(tum_carving *carving, tum_cell *cell, double error) {
-    const tum_polytope *hull = &cell->hull;
+double tum_gap_error(tum_carving *carving, const tum_polytope *hull, const tum_spot *spots, uint32_t spot_count,
+                     double error) {
     dplane *planes = tum_alloc(hull->ends.count, sizeof *planes);
     for (uint32_t face = 0; face < hull->ends.count; face++)
         planes[face] = dplane_through(tum_polytope_corner(hull, tum_polytope_first(hull, face)),
                                       dv3_unit(tum_polytope_normal(hull, face)));
-    uint32_t kept = 0;
-    for (uint32_t i = 0; i < cell->hollow_count; i++) {
-        tum_spot spot = cell->hollows[i];
-        dv3 start = dv3_add_scaled(spot.point, spot.normal, 4 * carving->slack);
+    for (uint32_t i = 0; i < spot_count; i++) {
+        tum_spot spot = spots[i];
+        dv3 start = before_spot(carving, spot);
         tum_enclosure_trace(carving->solid, start, spot.normal);
         const tum_crossing *crossings = carving->solid->crossings.items;
         uint32_t next = 0, count = carving->solid->crossings.count;
         while (next < count && crossings[next].at < 0) next++;
         if (next && crossings[next - 1].inside) continue;
-        cell->hollows[kept++] = spot;
         double gap = next < count ? crossings[next].at : carving->extent;
         for (uint32_t face = 0; face < hull->ends.count && gap > 2 * error; face++) {
             double rate = dv3_dot(planes[face].normal, spot.normal), height = dplane_distance(planes[face], start);
@@ -158,7 +161,6 @@ static double gap_error(tum_carving *carving, tum_cell *cell, double error) {
         if (gap > 2 * error)
             error = tum_enclosure_distance(carving->solid, dv3_add_scaled(start, spot.normal, gap / 2), error);
     }
-    cell->hollow_count = kept;
     free(planes);
     return error;
 }
@@ -216,7 +218,8 @@ bool tum_cell_fill(tum_carving *carving, tum_cell *cell, const tum_indices *face
     bool solid = build_hull(carving, &points, &cell->hull);
     if (solid) {
         survey(carving, cell, areas);
-        cell->error = tum_hull_error(carving, &cell->hull, gap_error(carving, cell, 4 * carving->slack), INFINITY);
+        double gap = tum_gap_error(carving, &cell->hull, cell->hollows, cell->hollow_count, 4 * carving->slack);
+        cell->error = tum_hull_error(carving, &cell->hull, gap, INFINITY);
     }
     free(areas);
     array_free(&points);

@@ -79,9 +79,10 @@ static double split_until_close(tum_carving *carving, cell_list *cells) {
 }
 
 // Builds the hull of two, if it strays no more than `limit`.
-static bool try_merge(tum_carving *carving, const tum_polytope *a, const tum_polytope *b, double limit,
+static bool try_merge(tum_carving *carving, const tum_cell *small, const tum_cell *large, double limit,
                       tum_polytope *both) {
-    // Points between the two rule out most pairs cheaply, and find any cavity that they would close in.
+    const tum_polytope *a = &small->hull, *b = &large->hull;
+    // Points between the two rule out most pairs cheaply.
     for (uint32_t i = 0; i < 48; i++) {
         double u, v;
         spread_in_square(i, &u, &v);
@@ -94,7 +95,9 @@ static bool try_merge(tum_carving *carving, const tum_polytope *a, const tum_pol
     memcpy(points, a->vertices.items, a->vertices.count * sizeof *points);
     memcpy(points + a->vertices.count, b->vertices.items, b->vertices.count * sizeof *points);
     bool close = tum_polytope_hull(points, count, carving->slack, 0, both) &&
-                 tum_hull_error(carving, both, limit, limit) <= limit;
+                 tum_hull_error(carving, both, limit, limit) <= limit &&
+                 tum_gap_error(carving, both, small->spots, small->spot_count, limit) <= limit &&
+                 tum_gap_error(carving, both, large->spots, large->spot_count, limit) <= limit;
     free(points);
     if (!close) tum_polytope_free(both);
     return close;
@@ -122,7 +125,7 @@ static void merge_neighbours(tum_carving *carving, cell_list *cells, double limi
             if (!aabb_overlap(reach, bounds[large])) continue;
             tries++;
             tum_polytope both;
-            if (!try_merge(carving, &cells->items[small]->hull, &cells->items[large]->hull, limit, &both)) continue;
+            if (!try_merge(carving, cells->items[small], cells->items[large], limit, &both)) continue;
             tum_polytope_free(&cells->items[large]->hull);
             cells->items[large]->hull = both;
             bounds[large] = aabb_union(bounds[large], bounds[small]);
@@ -160,6 +163,9 @@ uint32_t tum_decompose(tum_enclosure *solid, double thickness, tum_convex **piec
     carving.slack = d_min(3e-5 * carving.extent + 2e-7 * dv3_largest_abs(solid->origin), 0.02 * thickness);
     carving.stamps = tum_alloc(solid->mesh.vertices.count, sizeof *carving.stamps);
     tum_welded_link(&solid->mesh);
+    carving.has_inner_walls = solid->shells.count > 1 || solid->cap_area > 0;
+    for (uint32_t side = 0; side < solid->mesh.corners.count; side++)
+        carving.has_inner_walls |= solid->mesh.rings[solid->mesh.rings[side]] != side;
     cell_list cells = {0};
     start_cells(&carving, &cells);
     double limit = d_max(1.02 * split_until_close(&carving, &cells), 0.2 * tolerance_for(&carving, 1));

@@ -16,7 +16,8 @@ typedef struct {
     double slack;     // a corner this near a plane is on it
     uint32_t *stamps; // by vertex: the last `stamp` under which it was gathered
     uint32_t stamp;
-    bool failed; // a hull that matters could not be built
+    bool has_inner_walls; // some facets may be buried in the solid
+    bool failed;          // a hull that matters could not be built
 } tum_carving;
 
 // A point just under the surface.
@@ -41,6 +42,10 @@ bool tum_cell_fill(tum_carving *carving, tum_cell *cell, const tum_indices *face
 void tum_cell_free(tum_cell *cell);
 // Returns false if no plane passes through it.
 bool tum_cell_choose_cut(const tum_carving *carving, const tum_cell *cell, dplane *cut);
+// The farthest from the solid that the gaps before some spots get, within a hull, but at least `error`. This finds
+// the cavities and narrow holes that the hull's faces don't show.
+double tum_gap_error(tum_carving *carving, const tum_polytope *hull, const tum_spot *spots, uint32_t spot_count,
+                     double error);
 // The farthest that the hull's faces are from the solid, but at least `least`. Stops looking once past `most`.
 double tum_hull_error(tum_carving *carving, const tum_polytope *hull, double least, double most);
 

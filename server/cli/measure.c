@@ -1,6 +1,5 @@
 #include "server/cli/measure.h"
 
-#include <getopt.h>
 #include <jansson.h>
 #include <stdio.h>
 #include <string.h>
@@ -8,25 +7,7 @@
 #include "core/base/memory.h"
 #include "core/shapes/shape.h"
 #include "server/cli/mesh_file.h"
-
-enum { DONE, FAILED, BAD_INPUT, GO_ON };
-
-static const char USAGE[] =
-    "Usage: tumble measure MESHFILE [FLAG...]\n"
-    "\n"
-    "Prints the mass properties of an OBJ, STL, PLY, glTF or GLB file, whose unit is the metre.\n"
-    "\n"
-    "  --density KG/M3   Default 1000\n"
-    "  --scale S|X,Y,Z   Multiplies the coordinates; a negative factor mirrors\n"
-    "  --json            Prints the result of shape.define as JSON\n"
-    "  --help, --version\n";
-
-typedef struct {
-    const char *path;
-    double density;
-    dv3 scale;
-    bool json;
-} request;
+#include "server/cli/options.h"
 
 // Reads up to three finite numbers, as `1,2,3` or `[1, 2, 3]`. Returns how many, or 0 if there is anything else.
 static int read_numbers(const char *text, double numbers[3]) {
@@ -39,47 +20,6 @@ static int read_numbers(const char *text, double numbers[3]) {
         if (*end != ',') return strcmp(end, bracketed ? "]" : "") ? 0 : count;
     }
     return 0;
-}
-
-static int refuse(const char *what, const char *detail) {
-    (void)fprintf(stderr, "tumble measure: %s: %s\n", what, detail);
-    return BAD_INPUT;
-}
-
-static int read_flag(int flag, const char *word, request *r) {
-    double n[3] = {0};
-    int count = flag == 'd' || flag == 's' ? read_numbers(optarg, n) : 0;
-    switch (flag) {
-    case 'd':
-        r->density = n[0];
-        return count == 1 && n[0] > 0 && n[0] <= 1e24
-                   ? GO_ON
-                   : refuse(optarg, "--density takes a positive number of kg/m3, up to 1e24");
-    case 's':
-        r->scale = count == 1 ? (dv3){n[0], n[0], n[0]} : (dv3){n[0], n[1], n[2]};
-        return count && r->scale.x != 0 && r->scale.y != 0 && r->scale.z != 0
-                   ? GO_ON
-                   : refuse(optarg, "--scale takes a number, or three as X,Y,Z, and none may be zero");
-    case 'j': r->json = true; return GO_ON;
-    case 'h': return fputs(USAGE, stdout) < 0;
-    case 'v': return puts("tumble " TUMBLE_VERSION) < 0;
-    case ':': return refuse(word, "needs a value");
-    default: return refuse(word, "no such flag; the flags are --density, --scale and --json");
-    }
-}
-
-static int read_request(int argc, char **argv, request *r) {
-    static const struct option FLAGS[] = {
-        {"density", required_argument, NULL, 'd'}, {"scale", required_argument, NULL, 's'},
-        {"json", no_argument, NULL, 'j'},          {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'v'},       {0}};
-    for (int flag; (flag = getopt_long(argc, argv, ":h", FLAGS, NULL)) != -1;) {
-        int status = read_flag(flag, argv[optind - 1], r);
-        if (status != GO_ON) return status;
-    }
-    if (optind + 1 < argc) return refuse(argv[optind + 1], "it measures one file at a time");
-    r->path = argv[optind];
-    return r->path ? GO_ON : refuse("MESHFILE", "is required; see `tumble measure --help`");
 }
 
 static json_t *list_of(const double *values, size_t count, double factor) {
@@ -136,32 +76,62 @@ static void print_table(const json_t *result) {
     printf("\n");
 }
 
-int tum_measure_main(int argc, char **argv) {
-    request r = {.density = 1000, .scale = {1, 1, 1}};
-    int status = read_request(argc, argv, &r);
-    if (status != GO_ON) return status;
-    tum_error error;
+static tum_shape *cook_file(const char *path, dv3 scale, tum_error *error) {
     tum_mesh_file file;
-    if (!tum_mesh_file_read(r.path, true, &file, &error)) return refuse(r.path, error.message);
+    if (!tum_mesh_file_read(path, true, &file, error)) return NULL;
     tum_shape_def def = {.type = TUM_MESH,
                          .points = file.vertices,
                          .point_count = file.vertex_count,
                          .triangles = file.triangles,
                          .triangle_count = file.triangle_count,
-                         .scale = r.scale};
-    tum_shape *shape = tum_shape_create(&def, &error);
+                         .scale = scale};
+    tum_shape *shape = tum_shape_create(&def, error);
     tum_mesh_file_free(&file);
-    if (!shape) return refuse(r.path, error.message);
-    if (shape->mass.volume == 0)
-        (void)fprintf(stderr, "tumble measure: %s: it encloses no volume, so it can't be dynamic\n", r.path);
-    json_t *result = describe(shape, r.density);
-    if (r.json) {
+    return shape;
+}
+
+static int print_mass(const tum_shape *shape, double density, bool json) {
+    json_t *result = describe(shape, density);
+    if (json) {
         json_dumpf(result, stdout, 0);
         printf("\n");
     } else {
         print_table(result);
     }
     json_decref(result);
+    return fflush(stdout) ? tum_complain(TUM_EXIT_FAILED, "can't write the result") : TUM_EXIT_DONE;
+}
+
+int tum_measure_main(int argc, char **argv) {
+    const char *density_text = "1000", *scale_text = "1";
+    bool json = false;
+    const tum_option options[] = {
+        {"density", "KG/M3", "The density.", .text = &density_text},
+        {"scale", "S|X,Y,Z", "Multiplies the coordinates, which are metres. A negative factor mirrors.",
+         .text = &scale_text},
+        {"json", NULL, "Prints the result of shape.define, as JSON.", .flag = &json},
+    };
+    const tum_command command = {"measure",
+                                 "MESHFILE",
+                                 "Prints the mass properties of an OBJ, STL, PLY, glTF or GLB file.",
+                                 options,
+                                 TUM_COUNT_OF(options),
+                                 false};
+    const char *path = tum_parse_command(&command, argc, argv);
+    double density[3] = {0}, s[3] = {0};
+    if (read_numbers(density_text, density) != 1 || density[0] <= 0 || density[0] > 1e24)
+        return tum_complain(TUM_EXIT_USAGE, "--density: got %s; want a number of kg/m3 above 0, up to 1e24",
+                            density_text);
+    int factors = read_numbers(scale_text, s);
+    if (factors == 1) s[1] = s[2] = s[0];
+    if (!factors || s[0] == 0 || s[1] == 0 || s[2] == 0)
+        return tum_complain(TUM_EXIT_USAGE, "--scale: got %s; want a number, or three as X,Y,Z, and none zero",
+                            scale_text);
+    tum_error error;
+    tum_shape *shape = cook_file(path, (dv3){s[0], s[1], s[2]}, &error);
+    if (!shape) return tum_complain(TUM_EXIT_USAGE, "%s: %s", path, error.message);
+    if (shape->mass.volume == 0) tum_complain(TUM_EXIT_DONE, "%s: it encloses no volume, so it can't be dynamic", path);
+    int status = print_mass(shape, density[0], json);
     tum_shape_release(shape);
-    return fflush(stdout) ? FAILED : DONE;
+    return status;
 }
