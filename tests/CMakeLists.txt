@@ -40,3 +40,5 @@ add_test(NAME vectors_manual COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_
 tumble_unit_tests(clients/c tumble_client)
 tumble_unit_tests(clients/load tumble_load)
 add_subdirectory(fuzz)
+
+tumble_unit_tests(protocol tumble_protocol)

@@ -120,6 +120,7 @@ static const tum_field event_fields[] = {
     FIELD("client", INTEGER, "The number of the connection that came or went."),
     FIELD("player", TEXT, "Its player."),
     FIELD("role", TEXT, "Its role."),
+    FIELD("avatar", INTEGER, "Its avatar, if it has one."),
 };
 const tum_schema tum_event_schema = {.name = "Event", TUM_FIELDS(event_fields)};
 

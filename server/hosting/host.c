@@ -23,9 +23,10 @@ void tum_host_destroy(tum_host *host) {
     atomic_store(&host->is_stopping, true);
     tum_clock_stop(host->clock);
     tum_kitchen_destroy(host->kitchen);
-    tum_pool_destroy(host->stages.pool);
+    while (atomic_load(&host->posted_rooms)) nanosleep(&(struct timespec){.tv_nsec = TUM_MILLISECOND}, NULL);
     for (uint32_t i = 0; i < host->rooms.count; i++) tum_room_release(host->rooms.items[i]);
     tum_room_release(host->lobby);
+    tum_pool_destroy(host->stages.pool);
     for (tum_session *session = tum_host_take_flagged(host), *next; session; session = next) {
         next = session->next_flagged;
         tum_session_release(session);

@@ -48,6 +48,7 @@ typedef struct tum_host {
     uint32_t overloaded_running;
 
     atomic_bool has_news, is_stopping;
+    atomic_uint posted_rooms;
     atomic_uint sessions; // not yet finished
     _Atomic uint64_t last_sender, committed, unsent_bytes;
     _Atomic uint64_t refusals[TUM_CODES];

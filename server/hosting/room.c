@@ -232,12 +232,14 @@ static void schedule_next(tum_room *room, uint64_t start, bool has_served) {
     if (again) room->is_overloaded = is_busy && now - start > OVERLOADED_SLICE_NS;
     pthread_mutex_unlock(&room->lock);
 
-    if (!again)
+    if (!again) {
         tum_room_release(room);
-    else if (room->is_overloaded)
+        atomic_fetch_sub(&host->posted_rooms, 1);
+    } else if (room->is_overloaded) {
         tum_host_post_overloaded(host, &room->job);
-    else
+    } else {
         tum_pool_post(host->stages.pool, &room->job, is_on_time || !is_busy);
+    }
 }
 
 static void run(tum_job *job) {
@@ -257,6 +259,7 @@ static bool claim(tum_room *room) {
     room->must_run = true;
     if (room->is_posted) return false;
     room->is_posted = true;
+    atomic_fetch_add(&room->host->posted_rooms, 1);
     tum_room_retain(room);
     return true;
 }

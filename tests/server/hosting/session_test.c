@@ -1,0 +1,125 @@
+// The host with no sockets: what a journal sees, and responses that wait for it.
+#include <semaphore.h>
+
+#include "server/commands/methods.h"
+#include "server/hosting/room.h"
+#include "tests/testing.h"
+
+typedef struct {
+    tum_journal journal;
+    tum_host *host;
+    tum_session *session;
+    sem_t news, recorded;
+    char changes[256];
+    uint64_t commits;
+    bool is_full;
+} fixture;
+
+static bool admit(tum_journal *journal, const tum_call *call) {
+    return !((fixture *)journal)->is_full || tum_refuse(call->fault, TUM_CODE_UNAVAILABLE, "the disk is full");
+}
+
+static uint64_t record(tum_journal *journal, const tum_call *call) {
+    fixture *test = (fixture *)journal;
+    size_t used = strlen(test->changes);
+    if (call->method->changes)
+        snprintf(test->changes + used, sizeof test->changes - used, "%s@%d ", call->method->name, (int)tum_world_tick(call->stage->world));
+    uint64_t commit = call->method->changes ? ++test->commits : 0;
+    sem_post(&test->recorded);
+    return commit;
+}
+
+static void notify(void *news) { sem_post(news); }
+
+static int start(void **state) {
+    fixture *test = *state = tum_alloc(1, sizeof *test);
+    test->journal = (tum_journal){.admit = admit, .record = record};
+    sem_init(&test->news, 0, 0);
+    sem_init(&test->recorded, 0, 0);
+    test->host = tum_host_create(&(tum_host_options){.threads = 2, .limits = tum_default_limits(), .guest = TUM_ROLE_ADMIN});
+    test->host->notify = notify;
+    test->host->notify_context = &test->news;
+    tum_stage *stage = tum_stage_create(&test->host->stages);
+    stage->rules.paused = true;
+    stage->journal = &test->journal;
+    tum_host_add_world(test->host, "main", stage, &(tum_fault){0});
+    test->session = tum_session_open(test->host, NULL);
+    return 0;
+}
+
+static tum_session_news collect(fixture *test, tum_writer *output) {
+    tum_session *flagged = tum_host_take_flagged(test->host);
+    tum_session_news news = tum_session_collect(test->session, output, flagged);
+    if (flagged) tum_session_release(flagged);
+    return news;
+}
+
+static int stop(void **state) {
+    fixture *test = *state;
+    tum_session_abandon(test->session);
+    while (!collect(test, &(tum_writer){0}).is_finished) sem_wait(&test->news);
+    tum_host_commit(test->host, UINT64_MAX);
+    tum_session_release(test->session);
+    tum_host_destroy(test->host);
+    free(test);
+    return 0;
+}
+
+static void request(fixture *test, uint64_t id, const char *method) {
+    tum_writer message = {0};
+    tum_put_request(&message, id, method);
+    tum_put_nil(&message);
+    tum_session_feed(test->session, message.data, message.size, NULL, true);
+    tum_writer_free(&message);
+}
+
+// Waits for this many responses, and gives their ids as digits; a refusal's is followed by '!'.
+static void assert_responses(fixture *test, const char *wanted) {
+    char got[16] = "";
+    do {
+        tum_writer output = {0};
+        collect(test, &output);
+        if (!output.size && *wanted) sem_wait(&test->news);
+        for (size_t at = 0; at < output.size;) {
+            tum_scanner scanner = {0};
+            tum_scan(&scanner, output.data + at, output.size - at, (tum_message_limits){4096, 4096, true}, &(tum_fault){0});
+            bool is_refusal = output.data[at + scanner.envelope.payload_at] != 0xc0;
+            snprintf(got + strlen(got), sizeof got - strlen(got), "%d%s", (int)scanner.envelope.id, is_refusal ? "!" : "");
+            at += scanner.size;
+        }
+        tum_writer_free(&output);
+    } while (strlen(got) < strlen(wanted));
+    assert_string_equal(got, wanted);
+}
+
+static void responses_wait_for_their_commit_and_keep_their_order(void **state) {
+    fixture *test = *state;
+    static const char *const methods[] = {"ping", "world.step", "ping", "world.set", "ping"};
+    for (uint64_t i = 0; i < 5; i++) request(test, i + 1, methods[i]);
+    for (uint64_t i = 0; i < 5; i++) sem_wait(&test->recorded);
+    assert_string_equal(test->changes, "world.step@1 world.set@1 ");
+    assert_responses(test, "1");
+    assert_responses(test, "");
+    tum_host_commit(test->host, 1);
+    assert_responses(test, "23");
+    assert_responses(test, "");
+    tum_host_commit(test->host, 2);
+    assert_responses(test, "45");
+}
+
+static void a_journal_can_refuse_changes_but_not_reads(void **state) {
+    fixture *test = *state;
+    test->is_full = true;
+    request(test, 1, "world.step");
+    request(test, 2, "world.info");
+    assert_responses(test, "1!2");
+    assert_string_equal(test->changes, "");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(responses_wait_for_their_commit_and_keep_their_order, start, stop),
+        cmocka_unit_test_setup_teardown(a_journal_can_refuse_changes_but_not_reads, start, stop),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
