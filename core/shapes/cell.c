@@ -129,7 +129,7 @@ static void survey(tum_carving *carving, tum_cell *cell, double *areas) {
             top = d_max(top, dv3_dot(spots[i].normal, cell->hull.vertices.items[v]));
         depths[i] = d_max(top - dv3_dot(spots[i].normal, spots[i].point) - 4 * carving->slack, 0);
         if (depths[i] > 0 && carving->has_inner_walls &&
-            tum_enclosure_holds(carving->solid, before_spot(carving, spots[i]), TUM_NO_INDEX))
+            tum_enclosure_holds(carving->solid, before_spot(carving, spots[i]), TUM_NONE))
             depths[i] = 0;
     }
     cell->spot_count = u32_min(count, TUM_CELL_SPOTS);

@@ -15,13 +15,13 @@ static void add_placed(piece_list *list, const tum_shape *shape, const tum_piece
 
 // Returns whether any piece is a mesh.
 static bool count_triangles(tum_shape *shape) {
-    tum_map seen = {0};
+    tum_table seen = {0};
     for (uint32_t i = 0; i < shape->pieces->count; i++) {
         const tum_shape *part = shape->pieces->items[i].shape;
-        uint32_t *mark = part->type == TUM_MESH ? tum_map_at(&seen, part->hash) : NULL;
-        if (mark && *mark == TUM_NO_INDEX) *mark = i, shape->source->triangles += part->source->triangles;
+        if (part->type == TUM_MESH && tum_table_first(&seen, part->hash, i) == i)
+            shape->source->triangles += part->source->triangles;
     }
-    tum_map_free(&seen);
+    tum_table_free(&seen);
     return shape->source->triangles > 0;
 }
 
@@ -64,13 +64,12 @@ bool tum_cook_compound(tum_shape *shape, tum_error *error) {
 }
 
 bool tum_cook_compound_solid(tum_shape *shape, tum_error *error) {
-    tum_map cooked = {0}; // equal meshes are cooked once: the first piece with each hash
+    tum_table cooked = {0}; // equal meshes are cooked once: the first piece with each hash
     piece_list list = {0};
     bool sound = true;
     for (uint32_t i = 0; sound && i < shape->pieces->count; i++) {
-        uint32_t *first = tum_map_at(&cooked, shape->pieces->items[i].shape->hash);
-        if (*first == TUM_NO_INDEX) *first = i;
-        tum_shape *part = (tum_shape *)shape->pieces->items[*first].shape;
+        uint32_t first = tum_table_first(&cooked, shape->pieces->items[i].shape->hash, i);
+        tum_shape *part = (tum_shape *)shape->pieces->items[first].shape;
         sound = tum_shape_make_solid(part, error);
         if (sound) add_placed(&list, part, part->solid, shape->pieces->items[i].pose);
         if (list.count > TUM_MAX_PIECES)
@@ -79,6 +78,6 @@ bool tum_cook_compound_solid(tum_shape *shape, tum_error *error) {
     }
     if (sound) shape->solid = tum_pieces_create(list.items, list.count);
     array_free(&list);
-    tum_map_free(&cooked);
+    tum_table_free(&cooked);
     return sound;
 }

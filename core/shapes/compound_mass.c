@@ -10,13 +10,16 @@ typedef struct {
 
 typedef TUM_ARRAY(stretch) stretches;
 
+enum { MAX_STEPS = 40000000 }; // of a line against a piece: a second or two
+
 typedef struct {
     const tum_pieces *pieces;
     dv3 origin;
-    tum_map places; // in `enclosures`, by a mesh's hash
+    tum_table places; // in `enclosures`, by a mesh's hash
     TUM_ARRAY(tum_enclosure) enclosures;
     stretches own, left, cover, spare;
     int64_t steps; // that may still be taken
+    double lines_cast;
 } scales;
 
 static const stretch NOWHERE = {INFINITY, -INFINITY};
@@ -58,12 +61,9 @@ static stretch in_polyhedron(const tum_convex *convex, dv3 point, dv3 direction)
 }
 
 static void in_mesh(scales *w, const tum_shape *mesh, dv3 point, dv3 direction, stretches *out) {
-    uint32_t *place = tum_map_at(&w->places, mesh->hash);
-    if (*place == TUM_NO_INDEX) {
-        *place = w->enclosures.count;
-        array_push(&w->enclosures, tum_enclose_definition(&mesh->source->def));
-    }
-    tum_enclosure *solid = &w->enclosures.items[*place];
+    uint32_t place = tum_table_first(&w->places, mesh->hash, w->enclosures.count);
+    if (place == w->enclosures.count) array_push(&w->enclosures, tum_enclose_definition(&mesh->source->def));
+    tum_enclosure *solid = &w->enclosures.items[place];
     solid->tests = 0;
     tum_enclosure_trace(solid, dv3_sub(point, solid->origin), direction);
     w->steps -= (int64_t)solid->tests;
@@ -159,8 +159,13 @@ static double box_volume(aabb box) {
 // more.
 static void cast_lines(scales *w, const tum_piece *piece, aabb box, tum_moments *whole, tum_moments *alone) {
     double filled = piece->shape->mass.volume / box_volume(piece->shape->bounds);
-    uint32_t lines = (uint32_t)(d_clamp(200000.0 / w->pieces->count, 4, 3000) / d_clamp(2 * filled, 0.05, 1));
-    uint32_t first = (uint32_t)(piece - w->pieces->items) * lines;
+    uint32_t index = (uint32_t)(piece - w->pieces->items);
+    // The errors of many pieces average out, so each can do with fewer lines.
+    double wanted = d_clamp(100000.0 / w->pieces->count, 4, 3000) / d_clamp(2 * filled, 0.05, 1);
+    double steps_a_line = (double)(MAX_STEPS - w->steps + w->pieces->count) / (w->lines_cast + 1);
+    double affordable = 0.5 * (double)w->steps / (w->pieces->count - index) / (3 * steps_a_line);
+    uint32_t lines = (uint32_t)d_clamp(affordable, 2, wanted), first = index * 4099;
+    w->lines_cast += 3 * lines;
     dv3 size = dv3_sub(dv3_from(box.high), dv3_from(box.low));
     for (int axis = 0; axis < 3; axis++) {
         dv3 direction = dv3_rotate(piece->pose.rotation, (dv3){axis == 0, axis == 1, axis == 2});
@@ -196,13 +201,13 @@ static bool add_piece(scales *w, const tum_piece *piece, tum_moments *sum) {
 
 bool tum_weigh_compound(tum_shape *shape, tum_error *error) {
     const tum_pieces *pieces = shape->pieces;
-    scales w = {.pieces = pieces, .origin = dv3_from(aabb_center(pieces->items[0].bounds)), .steps = 200000000};
+    scales w = {.pieces = pieces, .origin = dv3_from(aabb_center(pieces->items[0].bounds)), .steps = MAX_STEPS};
     tum_moments sum = {0};
     for (uint32_t i = 0; i < pieces->count && w.steps > 0; i++)
         shape->repairs.overlapping_shells += add_piece(&w, &pieces->items[i], &sum);
     for (uint32_t i = 0; i < w.enclosures.count; i++) tum_enclosure_free(&w.enclosures.items[i]);
     array_free(&w.enclosures);
-    tum_map_free(&w.places);
+    tum_table_free(&w.places);
     array_free(&w.own);
     array_free(&w.left);
     array_free(&w.cover);

@@ -10,8 +10,7 @@ typedef struct {
     v3 *vertices;
     tum_plane *planes;
     tum_face *faces;
-    tum_edge *edges;
-    uint16_t *corners, *corner_edges, *first_link, *link_vertices, *link_faces;
+    uint16_t *corners, *first_link, *link_vertices, *link_faces;
 } lists;
 
 static void *take(char **memory, size_t count, size_t size) {
@@ -25,7 +24,7 @@ static tum_convex *allocate(uint32_t vertices, uint32_t faces, uint32_t corners,
     size_t header = (sizeof(tum_convex) + 63) / 64 * 64;
     tum_convex *convex =
         tum_alloc_aligned(header + (padded + vertices) * sizeof(v3) + faces * (sizeof(tum_plane) + sizeof(tum_face)) +
-                          corners / 2 * sizeof(tum_edge) + (4 * corners + vertices + 1) * sizeof(uint16_t));
+                          (3 * corners + vertices + 1) * sizeof(uint16_t));
     char *memory = (char *)convex + header;
     convex->vertex_count = vertices, convex->padded_count = padded;
     convex->face_count = faces, convex->edge_count = corners / 2;
@@ -36,8 +35,6 @@ static tum_convex *allocate(uint32_t vertices, uint32_t faces, uint32_t corners,
     convex->vertices = l->vertices = take(&memory, vertices, sizeof(v3));
     convex->faces = l->faces = take(&memory, faces, sizeof(tum_face));
     convex->corners = l->corners = take(&memory, corners, sizeof(uint16_t));
-    convex->corner_edges = l->corner_edges = take(&memory, corners, sizeof(uint16_t));
-    convex->edges = l->edges = take(&memory, corners / 2, sizeof(tum_edge));
     convex->first_link = l->first_link = take(&memory, vertices + 1, sizeof(uint16_t));
     convex->link_vertices = l->link_vertices = take(&memory, corners, sizeof(uint16_t));
     convex->link_faces = l->link_faces = take(&memory, corners, sizeof(uint16_t));
@@ -63,7 +60,7 @@ static bool lists_are_sound(const tum_polytope *p) {
 }
 
 static void fill_topology(const tum_polytope *p, const uint32_t *twins, const lists *l) {
-    uint32_t *owners = tum_polytope_owners(p), edges = 0;
+    uint32_t *owners = tum_polytope_owners(p);
     const uint32_t *corners = p->corners.items;
     for (uint32_t face = 0; face < p->ends.count; face++) {
         uint32_t first = tum_polytope_first(p, face);
@@ -72,10 +69,6 @@ static void fill_topology(const tum_polytope *p, const uint32_t *twins, const li
     for (uint32_t k = 0; k < p->corners.count; k++) {
         l->corners[k] = (uint16_t)corners[k];
         l->first_link[corners[k]]++;
-        if (twins[k] < k) continue;
-        l->corner_edges[k] = l->corner_edges[twins[k]] = (uint16_t)edges;
-        l->edges[edges++] = (tum_edge){{(uint16_t)corners[k], (uint16_t)corners[twins[k]]},
-                                       {(uint16_t)owners[k], (uint16_t)owners[twins[k]]}};
     }
     for (uint32_t i = 0; i < p->vertices.count; i++) l->first_link[i + 1] += l->first_link[i];
     for (uint32_t k = 0; k < p->corners.count; k++) {

@@ -18,11 +18,6 @@ typedef struct {
     uint16_t first, count;
 } tum_face;
 
-// `faces[0]` runs along it from `vertices[0]` to `vertices[1]`, and `faces[1]` the other way.
-typedef struct {
-    uint16_t vertices[2], faces[2];
-} tum_edge;
-
 // One allocation, lists included. Release with free().
 typedef struct {
     uint32_t vertex_count, padded_count, face_count, edge_count;
@@ -30,9 +25,7 @@ typedef struct {
     const v3 *vertices;
     const tum_plane *planes; // by face; no vertex is outside one
     const tum_face *faces;
-    const uint16_t *corners;      // vertex indices
-    const uint16_t *corner_edges; // by corner: the edge from it to its face's next corner
-    const tum_edge *edges;
+    const uint16_t *corners; // vertex indices
     // Links first_link[v] up to first_link[v + 1] are the edges at vertex v: their far ends, and a face each, so
     // that every face at v comes once.
     const uint16_t *first_link, *link_vertices, *link_faces;

@@ -21,6 +21,11 @@ static double tolerance_for(const tum_carving *carving, uint32_t count) {
     return full * d_clamp((double)count / FULL_TOLERANCE_PIECES, 0.2, 1);
 }
 
+// Work is counted in triangles tested, not in time, so that the result is the same everywhere.
+static bool has_time(const tum_carving *carving, uint64_t shares) {
+    return carving->solid->tests < shares * (30000000 + 200 * (uint64_t)carving->solid->facets.count);
+}
+
 static void add_cell(tum_carving *carving, cell_list *cells, tum_cell *cell, const tum_indices *facets) {
     if (tum_cell_fill(carving, cell, facets))
         array_push(cells, cell);
@@ -38,8 +43,9 @@ static void start_cells(tum_carving *carving, cell_list *cells) {
         array_push(&facets[separate ? solid->facets.items[t].shell : 0], t);
     for (uint32_t s = 0; s < count; s++) {
         tum_cell *cell = tum_alloc(1, sizeof *cell);
-        cell->shell = separate ? s : TUM_NO_INDEX;
-        add_cell(carving, cells, cell, &facets[s]);
+        cell->shell = separate ? s : TUM_NONE;
+        carving->too_intricate |= !has_time(carving, 1);
+        add_cell(carving, cells, cell, carving->too_intricate ? &(tum_indices){0} : &facets[s]);
         array_free(&facets[s]);
     }
     free(facets);
@@ -67,8 +73,11 @@ static double split_until_close(tum_carving *carving, cell_list *cells) {
             if (cells->items[i]->error > cells->items[worst]->error) worst = i;
         tum_cell *cell = cells->items[worst];
         double tolerance = tolerance_for(carving, cuts + 1);
-        if (cell->error <= tolerance || cells->count == TUM_MAX_MESH_PIECES || cuts == 2 * TUM_MAX_MESH_PIECES)
-            return d_min(cell->error, tolerance);
+        if (cell->error <= tolerance) return cell->error;
+        if (cells->count == TUM_MAX_MESH_PIECES || cuts == 2 * TUM_MAX_MESH_PIECES || !has_time(carving, 1)) {
+            carving->too_intricate |= cell->error > 0.1 * carving->extent;
+            return tolerance;
+        }
         dplane cut;
         if (cell->cut_count < TUM_MAX_CUTS && tum_cell_choose_cut(carving, cell, &cut))
             split_cell(carving, cells, worst, cut);
@@ -110,18 +119,18 @@ static aabb bounds_of(const tum_cell *cell) {
 // Each cell, from the smallest up, joins the first of its neighbours that it can, the smallest first.
 static void merge_neighbours(tum_carving *carving, cell_list *cells, double limit) {
     uint32_t count = cells->count, kept = 0;
-    uint64_t *order = tum_alloc(count, sizeof *order);
+    tum_ranking order = {0};
     aabb *bounds = tum_alloc(count, sizeof *bounds);
     for (uint32_t i = 0; i < count; i++) {
         bounds[i] = bounds_of(cells->items[i]);
-        order[i] = sort_key(tum_float_rank(v3_length2(aabb_half(bounds[i]))), i);
+        tum_rank_by(&order, v3_length2(aabb_half(bounds[i])), i);
     }
-    tum_sort_keys(order, count);
-    for (uint32_t i = 0; i < count; i++) {
-        uint32_t small = (uint32_t)order[i];
+    tum_sort_ranking(&order);
+    for (uint32_t i = 0; i < count && has_time(carving, 2); i++) {
+        uint32_t small = order.items[i].item;
         aabb reach = aabb_grow(bounds[small], (float)(4 * carving->slack));
         for (uint32_t k = i + 1, tries = 0; k < count && tries < 32; k++) {
-            uint32_t large = (uint32_t)order[k];
+            uint32_t large = order.items[k].item;
             if (!aabb_overlap(reach, bounds[large])) continue;
             tries++;
             tum_polytope both;
@@ -137,7 +146,7 @@ static void merge_neighbours(tum_carving *carving, cell_list *cells, double limi
     for (uint32_t i = 0; i < count; i++)
         if (cells->items[i]) cells->items[kept++] = cells->items[i];
     cells->count = kept;
-    free(order);
+    array_free(&order);
     free(bounds);
 }
 
@@ -157,7 +166,7 @@ static tum_convex *finish_piece(tum_carving *carving, tum_polytope *hull, uint32
     return convex;
 }
 
-uint32_t tum_decompose(tum_enclosure *solid, double thickness, tum_convex **pieces) {
+uint32_t tum_decompose(tum_enclosure *solid, double thickness, tum_convex **pieces, tum_error *error) {
     tum_carving carving = {.solid = solid, .extent = dbox_extent(solid->mesh.bounds), .thickness = thickness};
     // Enough for a flat face whose corners were rounded to lie in one plane.
     carving.slack = d_min(3e-5 * carving.extent + 2e-7 * dv3_largest_abs(solid->origin), 0.02 * thickness);
@@ -176,7 +185,14 @@ uint32_t tum_decompose(tum_enclosure *solid, double thickness, tum_convex **piec
         count += pieces[count] != NULL;
         tum_cell_free(cells.items[i]);
     }
-    while (carving.failed && count) free(pieces[--count]);
+    while ((carving.failed || carving.too_intricate) && count) free(pieces[--count]);
+    if (carving.too_intricate)
+        tum_fail(error, TUM_LIMIT, "shape: the mesh is too intricate to be dynamic; simplify it, or make it static");
+    else if (!count)
+        tum_fail(error, TUM_BAD_REQUEST,
+                 "shape: the mesh can't be dynamic: at %.3g m thick, it is too thin for its size or for its distance "
+                 "from its origin",
+                 thickness);
     array_free(&cells);
     free(carving.stamps);
     return count;

@@ -4,8 +4,8 @@
 #pragma once
 #include "core/shapes/enclosure.h"
 
-// Fills `pieces`, which has room for TUM_MAX_MESH_PIECES. Returns how many, or 0 if floats can't hold them.
-uint32_t tum_decompose(tum_enclosure *solid, double thickness, tum_convex **pieces);
+// Fills `pieces`, which has room for TUM_MAX_MESH_PIECES. Returns how many, or 0 with the cause.
+uint32_t tum_decompose(tum_enclosure *solid, double thickness, tum_convex **pieces, tum_error *error);
 
 enum { TUM_MAX_CUTS = 48, TUM_CELL_HOLLOWS = 96, TUM_CELL_SPOTS = 96 };
 
@@ -17,6 +17,7 @@ typedef struct {
     uint32_t *stamps; // by vertex: the last `stamp` under which it was gathered
     uint32_t stamp;
     bool has_inner_walls; // some facets may be buried in the solid
+    bool too_intricate;   // the work ran out while a hull was still far off
     bool failed;          // a hull that matters could not be built
 } tum_carving;
 
@@ -28,7 +29,7 @@ typedef struct {
 typedef struct {
     dplane cuts[TUM_MAX_CUTS];
     uint32_t cut_count;
-    uint32_t shell;     // the one that it takes its solid from, or TUM_NO_INDEX for all
+    uint32_t shell;     // the one that it takes its solid from, or TUM_NONE for all
     tum_indices facets; // that reach into it
     tum_polytope hull;
     double error; // about the farthest that a point of the hull is from the solid

@@ -14,18 +14,15 @@ typedef struct {
 } rim_edge;
 
 typedef struct {
-    tum_map places;
+    tum_table places;
     TUM_ARRAY(rim_node) nodes;
     TUM_ARRAY(rim_edge) edges;
 } rims;
 
 static uint32_t node_at(rims *r, uint32_t shell, uint32_t vertex) {
-    uint32_t *place = tum_map_at(&r->places, sort_key(shell, vertex));
-    if (*place == TUM_NO_INDEX) {
-        *place = r->nodes.count;
-        array_push(&r->nodes, (rim_node){vertex, shell, TUM_NO_INDEX, 0});
-    }
-    return *place;
+    uint32_t place = tum_table_first(&r->places, key_of_two(shell, vertex), r->nodes.count);
+    if (place == r->nodes.count) array_push(&r->nodes, (rim_node){vertex, shell, TUM_NONE, 0});
+    return place;
 }
 
 // The edges that caps must have, so that every edge is run along equally often each way.
@@ -54,7 +51,7 @@ static void cap_holes(tum_enclosure *solid, rims *r, uint32_t *holes) {
     tum_indices path = {0}, loop = {0};
     for (uint32_t start = 0; start < r->nodes.count; start++) {
         uint32_t at = start;
-        while (r->nodes.items[at].edge != TUM_NO_INDEX) {
+        while (r->nodes.items[at].edge != TUM_NONE) {
             rim_node *node = &r->nodes.items[at];
             array_push(&path, at);
             node->depth = path.count;
@@ -116,8 +113,8 @@ static void keep_solid_shells(tum_enclosure *solid, tally *tallies) {
     for (uint32_t s = 0; s < solid->shells.count; s++) {
         tum_shell shell = solid->shells.items[s];
         solid->area += shell.area, solid->cap_area += shell.cap_area;
-        tallies[s].place = tallies[s].bulk > 1e-7 * shell.area * dbox_extent(shell.bounds) ? kept : TUM_NO_INDEX;
-        if (tallies[s].place == TUM_NO_INDEX) continue;
+        tallies[s].place = tallies[s].bulk > 1e-7 * shell.area * dbox_extent(shell.bounds) ? kept : TUM_NONE;
+        if (tallies[s].place == TUM_NONE) continue;
         tallies[s].backward = shell.moments.volume < 0;
         shell.inverted = tallies[s].backward != (tallies[s].agreement < 0);
         if (tallies[s].backward) tum_moments_add(&shell.moments, &solid->shells.items[s].moments, -2);
@@ -128,82 +125,13 @@ static void keep_solid_shells(tum_enclosure *solid, tally *tallies) {
     for (uint32_t t = 0; t < solid->facets.count; t++) {
         tum_facet facet = solid->facets.items[t];
         const tally *from = &tallies[facet.shell];
-        if (from->place == TUM_NO_INDEX) continue;
+        if (from->place == TUM_NONE) continue;
         if (from->backward) turn_over(&solid->mesh, t);
         for (uint32_t k = 0; k < 3; k++) solid->mesh.corners.items[3 * kept + k] = solid->mesh.corners.items[3 * t + k];
         solid->facets.items[kept++] = (tum_facet){from->place, facet.cap};
     }
     solid->facets.count = kept;
     solid->mesh.corners.count = 3 * kept;
-}
-
-// Of the shells that hold every probe so far, keeps those that also hold `point`. The first probe starts the list.
-static void narrow_holders(tum_enclosure *solid, dv3 point, bool first, tum_indices *holders) {
-    tum_enclosure_trace(solid, point, dv3_unit((dv3){0.31, 0.83, 0.47}));
-    const tum_crossing *crossings = solid->crossings.items;
-    uint32_t before = 0, kept = 0;
-    for (; before < solid->crossings.count && crossings[before].at < 0; before++) {
-        solid->windings[crossings[before].shell] += crossings[before].step;
-        if (first) array_push(holders, crossings[before].shell);
-    }
-    for (uint32_t i = 0; i < holders->count; i++) {
-        uint32_t shell = holders->items[i];
-        if (solid->windings[shell]) holders->items[kept++] = shell;
-        solid->windings[shell] = 0;
-    }
-    holders->count = kept;
-    for (uint32_t i = 0; i < before; i++) solid->windings[crossings[i].shell] = 0;
-}
-
-// Whether a shell is wholly inside others, and wound against the outermost of them.
-static bool is_cavity(tum_enclosure *solid, uint32_t index, const uint32_t *facets, uint32_t count) {
-    const tum_shell *shell = &solid->shells.items[index], *outermost = shell;
-    double slack = 1e-6 * dbox_extent(shell->bounds);
-    tum_indices holders = {0};
-    uint32_t probes = u32_min(u32_max(count, 48), 4 + 200000 / solid->shells.count);
-    probes = u32_min(probes, 512);
-    for (uint32_t i = 0; i < probes && (!i || holders.count > 1); i++) {
-        uint32_t t = facets[(uint64_t)i * count / probes];
-        dv3 point =
-            spread_in_triangle(i, tum_welded_point(&solid->mesh, 3 * t), tum_welded_point(&solid->mesh, 3 * t + 1),
-                               tum_welded_point(&solid->mesh, 3 * t + 2));
-        narrow_holders(solid, dv3_add_scaled(point, dv3_unit(tum_welded_normal(&solid->mesh, t)), -slack), !i,
-                       &holders);
-        uint32_t self = 0;
-        while (self < holders.count && holders.items[self] != index) self++;
-        if (self == holders.count) array_push(&holders, index); // where it crosses itself, a probe may fall outside it
-    }
-    for (uint32_t i = 0; i < holders.count; i++) {
-        const tum_shell *holder = &solid->shells.items[holders.items[i]];
-        bool around = dbox_holds(holder->bounds, shell->bounds.low, slack) &&
-                      dbox_holds(holder->bounds, shell->bounds.high, slack);
-        if (around && holder->moments.volume > outermost->moments.volume) outermost = holder;
-    }
-    array_free(&holders);
-    return outermost->inverted != shell->inverted;
-}
-
-// Returns false if the shells are nested too intricately to sort out in time that is linear in their size.
-static bool find_cavities(tum_enclosure *solid) {
-    uint32_t inverted = 0, shells = solid->shells.count;
-    for (uint32_t s = 0; s < shells; s++) inverted += solid->shells.items[s].inverted;
-    if (inverted == 0 || inverted == shells) return true;
-    tum_enclosure_index(solid);
-    uint32_t *starts = tum_alloc(shells + 1, sizeof *starts), *sorted = tum_alloc(solid->facets.count, sizeof *sorted);
-    for (uint32_t t = 0; t < solid->facets.count; t++)
-        starts[solid->facets.items[t].shell] += !solid->facets.items[t].cap;
-    for (uint32_t s = 0; s < shells; s++) starts[s + 1] += starts[s];
-    for (uint32_t t = 0; t < solid->facets.count; t++)
-        if (!solid->facets.items[t].cap) sorted[--starts[solid->facets.items[t].shell]] = t;
-    uint64_t budget = 200000000 + 200 * (uint64_t)solid->facets.count;
-    for (uint32_t s = 0; s < shells && solid->tests < budget; s++) {
-        if (!is_cavity(solid, s, sorted + starts[s], starts[s + 1] - starts[s])) continue;
-        solid->shells.items[s].sign = -1;
-        solid->has_cavities = true;
-    }
-    free(starts);
-    free(sorted);
-    return solid->tests < budget;
 }
 
 // Starts the enclosure with the mesh's kept triangles, and turns `groups` into shell numbers.
@@ -241,16 +169,16 @@ static tum_enclosure close_shells(const tum_welded *mesh, const bool *repeats, t
     free(groups);
     free(ways);
     cap_holes(&solid, &r, holes);
-    tum_map_free(&r.places);
+    tum_table_free(&r.places);
     array_free(&r.nodes);
     array_free(&r.edges);
     measure_shells(&solid, tallies);
     keep_solid_shells(&solid, tallies);
     solid.windings = tum_alloc(solid.shells.count, sizeof *solid.windings);
-    bool sorted_out = find_cavities(&solid);
+    bool sorted_out = tum_find_cavities(&solid);
     repairs->flipped_triangles = repairs->capped_holes = 0;
     for (uint32_t s = 0; s < shells; s++) {
-        if (tallies[s].place == TUM_NO_INDEX) continue;
+        if (tallies[s].place == TUM_NONE) continue;
         bool reversed = tallies[s].backward != (solid.shells.items[tallies[s].place].sign < 0);
         repairs->flipped_triangles += reversed ? tallies[s].triangles - tallies[s].turned : tallies[s].turned;
         repairs->capped_holes += holes[s];
@@ -290,7 +218,7 @@ void tum_enclosure_free(tum_enclosure *solid) {
     array_free(&solid->shells);
     array_free(&solid->crossings);
     array_free(&solid->unsorted);
-    array_free(&solid->keys);
+    array_free(&solid->order);
     free(solid->bvh.nodes);
     free(solid->windings);
 }

@@ -1,5 +1,6 @@
 // The solid that a mesh encloses, as closed shells.
 #pragma once
+#include "core/shapes/sets.h"
 #include "core/shapes/weld.h"
 
 typedef struct {
@@ -36,7 +37,7 @@ typedef struct {
     tum_bvh bvh;                       // has no nodes until tum_enclosure_index
     TUM_ARRAY(tum_crossing) crossings; // of the last line traced, in order
     TUM_ARRAY(tum_crossing) unsorted;
-    TUM_ARRAY(uint64_t) keys;
+    tum_ranking order;
     int *windings;  // by shell; zero between calls
     uint64_t tests; // of triangles so far, for callers that bound their work
 } tum_enclosure;
@@ -60,7 +61,7 @@ tum_mass tum_enclosure_mass(tum_enclosure *solid, tum_repairs *repairs);
 
 // Fills `crossings` for the whole line. `direction` is a unit vector. A line through an edge passes to one side of it.
 void tum_enclosure_trace(tum_enclosure *solid, dv3 point, dv3 direction);
-// Whether a point is in one shell or, for TUM_NO_INDEX, in the solid.
+// Whether a point is in one shell or, for TUM_NONE, in the solid.
 bool tum_enclosure_holds(tum_enclosure *solid, dv3 point, uint32_t shell);
 // The distance from the solid to a point, or `least` if that is more.
 double tum_enclosure_distance(tum_enclosure *solid, dv3 point, double least);
@@ -74,5 +75,7 @@ static inline dv3 tum_enclosure_normal(const tum_enclosure *solid, uint32_t face
 // By triangle: 1 to keep it, -1 to turn it over and 0 to drop it, so that each shell is wound one way.
 // `groups` are sets of triangles, which this joins into shells. Release with free().
 int8_t *tum_wind_shells(const tum_welded *mesh, const bool *repeats, uint32_t *groups);
+// Sets the shells' signs. Returns false if they are nested too intricately to sort out in linear time.
+bool tum_find_cavities(tum_enclosure *solid);
 // Appends the triangles that close a loop of vertices, wound as it is. The loop is overwritten.
 void tum_cap_loop(const dv3 *vertices, uint32_t *loop, uint32_t count, tum_indices *corners);

@@ -39,9 +39,7 @@ static estimate cast_batch(tum_enclosure *solid, const double *areas, uint32_t b
     estimate sum = {0};
     for (uint32_t i = 0, t = 0; i < lines; i++) {
         while (t + 1 < solid->facets.count && areas[t] < total * (i + u) / lines) t++;
-        dv3 point =
-            spread_in_triangle(batch * lines + i, tum_welded_point(&solid->mesh, 3 * t),
-                               tum_welded_point(&solid->mesh, 3 * t + 1), tum_welded_point(&solid->mesh, 3 * t + 2));
+        dv3 point = tum_welded_spread(&solid->mesh, t, batch * lines + i);
         add_line(solid, point, direction, total / lines, &sum, overlapping);
     }
     return sum;
@@ -80,7 +78,7 @@ static tum_moments count_once(tum_enclosure *solid, const tum_moments *shells, t
     for (uint32_t t = 0; t < facets; t++) areas[t] = total += dv3_length(tum_welded_normal(&solid->mesh, t)) / 2;
     bool *overlapping = tum_alloc(solid->shells.count, sizeof *overlapping), settled = false;
     // A few lines show how much each costs, lest a heap of surfaces take quadratic time.
-    uint64_t before = solid->tests, budget = 40000000 + 40 * (uint64_t)facets;
+    uint64_t before = solid->tests, budget = 16000000 + 20 * (uint64_t)facets;
     cast_batch(solid, areas, 0, 16, overlapping);
     uint64_t affordable = budget / MIN_BATCHES / ((solid->tests - before) / 16 + 1);
     uint32_t lines = solid->shells.count == 1 ? u32_min(BATCH_LINES, 32 * facets) : BATCH_LINES;

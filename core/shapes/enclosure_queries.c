@@ -50,17 +50,17 @@ static void cross_facet(tum_enclosure *solid, const line *l, uint32_t facet) {
     if (shown == 0) weights[0] = shown = 1e-100;
     for (int k = 0; k < 3; k++) at += weights[k] / shown * dv3_dot(corners[k], l->direction);
     double slant = dv3_length(triangle_normal(corners[0], corners[1], corners[2])) / fabs(shown);
-    array_push(&solid->keys, sort_key(tum_float_rank((float)at), solid->unsorted.count));
+    tum_rank_by(&solid->order, at, solid->unsorted.count);
     array_push(&solid->unsorted,
                (tum_crossing){.at = at, .slant = slant, .shell = solid->facets.items[facet].shell, .step = -way});
 }
 
 static void sort_crossings(tum_enclosure *solid) {
-    tum_sort_keys(solid->keys.items, solid->keys.count);
-    array_resize(&solid->crossings, solid->keys.count);
+    tum_sort_ranking(&solid->order);
+    array_resize(&solid->crossings, solid->order.count);
     int count = 0, holders = 0;
-    for (uint32_t i = 0; i < solid->keys.count; i++) {
-        tum_crossing crossing = solid->unsorted.items[(uint32_t)solid->keys.items[i]];
+    for (uint32_t i = 0; i < solid->order.count; i++) {
+        tum_crossing crossing = solid->unsorted.items[solid->order.items[i].item];
         int sign = solid->shells.items[crossing.shell].sign, *winding = &solid->windings[crossing.shell];
         holders += sign * ((*winding + crossing.step != 0) - (*winding != 0));
         *winding += crossing.step;
@@ -68,40 +68,47 @@ static void sort_crossings(tum_enclosure *solid) {
         crossing.inside = holders > 0;
         solid->crossings.items[i] = crossing;
     }
-    for (uint32_t i = 0; i < solid->keys.count; i++) solid->windings[solid->crossings.items[i].shell] = 0;
+    for (uint32_t i = 0; i < solid->order.count; i++) solid->windings[solid->crossings.items[i].shell] = 0;
+}
+
+// Finds the crossings of a line from `from` on, which is at or before `point`, and perhaps a few before that.
+static void find_crossings(tum_enclosure *solid, dv3 point, dv3 direction, double from) {
+    dv3 u = dv3_unit(dv3_cross(direction, fabs(direction.x) < 0.6 ? (dv3){1, 0, 0} : (dv3){0, 1, 0}));
+    line l = {point, direction, u, dv3_cross(direction, u)};
+    v3 padding = v3_splat((float)(1e-6 * dbox_extent(solid->mesh.bounds)));
+    tum_bvh_ray ray = tum_bvh_make_ray(v3_from(dv3_add_scaled(point, direction, from)), v3_from(direction), padding);
+    solid->unsorted.count = solid->order.count = 0;
+    tum_bvh_walk walk;
+    tum_bvh_start(&walk, &solid->bvh);
+    for (uint32_t facet; tum_bvh_next_on_ray(&walk, &ray, 1e30f, &facet); solid->tests++) cross_facet(solid, &l, facet);
 }
 
 void tum_enclosure_trace(tum_enclosure *solid, dv3 point, dv3 direction) {
-    line l = {point,
-              direction,
-              dv3_unit(dv3_cross(direction, fabs(direction.x) < 0.6 ? (dv3){1, 0, 0} : (dv3){0, 1, 0})),
-              {0, 0, 0}};
-    l.v = dv3_cross(direction, l.u);
-    double extent = dbox_extent(solid->mesh.bounds); // more than the distance to any corner
-    dv3 start = dv3_add_scaled(point, direction, -extent - dv3_dot(point, direction));
-    tum_bvh_ray ray = tum_bvh_make_ray(v3_from(start), v3_from(direction), v3_splat((float)(1e-6 * extent)));
-    solid->unsorted.count = solid->keys.count = 0;
-    tum_bvh_walk walk;
-    tum_bvh_start(&walk, &solid->bvh);
-    for (uint32_t facet; tum_bvh_next_on_ray(&walk, &ray, (float)(2 * extent), &facet); solid->tests++)
-        cross_facet(solid, &l, facet);
+    // The extent is more than the distance from the origin to any corner.
+    find_crossings(solid, point, direction, -dbox_extent(solid->mesh.bounds) - dv3_dot(point, direction));
     sort_crossings(solid);
 }
 
+// Toward the nearest side of the bounds, tilted to keep out of flat faces.
+static dv3 way_out(const tum_enclosure *solid, dv3 point) {
+    dv3 high = solid->mesh.bounds.high, room = {high.x - fabs(point.x), high.y - fabs(point.y), high.z - fabs(point.z)};
+    if (room.x <= d_min(room.y, room.z)) return dv3_unit((dv3){point.x < 0 ? -1 : 1, 0.013, 0.007});
+    if (room.y <= room.z) return dv3_unit((dv3){0.013, point.y < 0 ? -1 : 1, 0.007});
+    return dv3_unit((dv3){0.013, 0.007, point.z < 0 ? -1 : 1});
+}
+
 bool tum_enclosure_holds(tum_enclosure *solid, dv3 point, uint32_t shell) {
-    // Along an axis a line meets the fewest boxes, also of long triangles; the tilt keeps it out of flat faces.
-    dv3 size = dv3_sub(solid->mesh.bounds.high, solid->mesh.bounds.low);
-    dv3 direction = size.y <= d_min(size.x, size.z) ? (dv3){0.013, 1, 0.007}
-                    : size.x <= size.z              ? (dv3){1, 0.013, 0.007}
-                                                    : (dv3){0.013, 0.007, 1};
-    tum_enclosure_trace(solid, point, dv3_unit(direction));
-    int winding = 0;
-    for (uint32_t i = 0; i < solid->crossings.count && solid->crossings.items[i].at < 0; i++) {
-        const tum_crossing *crossing = &solid->crossings.items[i];
-        if (shell == TUM_NO_INDEX) winding = crossing->inside;
-        if (shell == crossing->shell) winding += crossing->step;
+    find_crossings(solid, point, way_out(solid, point), 0);
+    const tum_crossing *crossings = solid->unsorted.items;
+    for (uint32_t i = 0; i < solid->unsorted.count; i++)
+        if (crossings[i].at > 0) solid->windings[crossings[i].shell] += crossings[i].step;
+    int holders = 0;
+    for (uint32_t i = 0; i < solid->unsorted.count; i++) {
+        uint32_t s = crossings[i].shell;
+        if (solid->windings[s]) holders += shell == TUM_NONE ? solid->shells.items[s].sign : s == shell;
+        solid->windings[s] = 0;
     }
-    return winding != 0;
+    return holders > 0;
 }
 
 static dv3 nearest_on_triangle(const tum_welded *mesh, uint32_t t, dv3 point) {
@@ -124,7 +131,7 @@ static dv3 nearest_on_triangle(const tum_welded *mesh, uint32_t t, dv3 point) {
 static bool bounds_solid(tum_enclosure *solid, uint32_t facet, dv3 point) {
     if (!solid->facets.items[facet].cap) return true;
     dv3 behind = dv3_add_scaled(point, tum_enclosure_normal(solid, facet), -1e-5 * dbox_extent(solid->mesh.bounds));
-    return tum_enclosure_holds(solid, behind, TUM_NO_INDEX);
+    return tum_enclosure_holds(solid, behind, TUM_NONE);
 }
 
 // Queues a node's children with the nearest on top, each with its box's squared distance.
@@ -138,7 +145,7 @@ static void queue_by_distance(tum_bvh_walk *walk, const tum_bvh_node *node, v3 p
 }
 
 double tum_enclosure_distance(tum_enclosure *solid, dv3 point, double least) {
-    if (tum_enclosure_holds(solid, point, TUM_NO_INDEX)) return least;
+    if (tum_enclosure_holds(solid, point, TUM_NONE)) return least;
     double best = INFINITY;
     tum_bvh_walk walk;
     tum_bvh_start(&walk, &solid->bvh);

@@ -36,7 +36,7 @@ bool tum_cook_hull(tum_shape *shape, tum_error *error) {
     double width = tum_rough_width(def->points, def->point_count);
     if (width < TUM_MIN_SIZE / 2) return refuse_flat(width, error);
     // Among very many points, those that add next to nothing would still cost qhull dearly.
-    double tolerance = def->point_count > 4096 ? 2e-5 * width : 0;
+    double tolerance = def->point_count > 1024 ? d_clamp(4e-10 * def->point_count, 1e-5, 2e-4) * width : 0;
     tum_polytope whole;
     tum_convex *convex = NULL;
     if (width > 4 * dbox_float_step(box) && tum_polytope_hull(def->points, def->point_count, tolerance, 0, &whole)) {

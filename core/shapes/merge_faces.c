@@ -5,8 +5,8 @@
 typedef struct {
     const tum_polytope *from;
     uint32_t *twins, *owners;
-    uint32_t *regions;   // by face: the face that its region grew from, or TUM_NO_INDEX
-    uint32_t *exits;     // by vertex: the next one around the current region, or TUM_NO_INDEX
+    uint32_t *regions;   // by face: the face that its region grew from, or TUM_NONE
+    uint32_t *exits;     // by vertex: the next one around the current region, or TUM_NONE
     tum_indices members; // of the current region
     tum_polytope *to;
 } merger;
@@ -25,7 +25,7 @@ static void grow_region(merger *m, uint32_t seed, dplane plane, double tolerance
         uint32_t face = m->members.items[i];
         for (uint32_t k = tum_polytope_first(m->from, face); k < m->from->ends.items[face]; k++) {
             uint32_t beyond = m->owners[m->twins[k]];
-            if (m->regions[beyond] != TUM_NO_INDEX || !lies_in(m->from, beyond, plane, tolerance)) continue;
+            if (m->regions[beyond] != TUM_NONE || !lies_in(m->from, beyond, plane, tolerance)) continue;
             m->regions[beyond] = seed;
             array_push(&m->members, beyond);
         }
@@ -35,7 +35,7 @@ static void grow_region(merger *m, uint32_t seed, dplane plane, double tolerance
 // Appends the region's outline to the corners. Returns whether it is one simple loop.
 static bool trace_outline(merger *m, uint32_t seed) {
     const uint32_t *corners = m->from->corners.items;
-    uint32_t start = TUM_NO_INDEX, length = 0;
+    uint32_t start = TUM_NONE, length = 0;
     for (uint32_t i = 0; i < m->members.count; i++) {
         uint32_t face = m->members.items[i];
         for (uint32_t k = tum_polytope_first(m->from, face); k < m->from->ends.items[face]; k++) {
@@ -74,7 +74,7 @@ static void add_region(merger *m, uint32_t seed, double tolerance) {
         grow_region(m, seed, plane, tries[i]);
         bool simple = trace_outline(m, seed);
         if (m->members.count == 1 || (simple && outline_is_convex(m->to, first, normal, tolerance))) break;
-        for (uint32_t k = 0; k < m->members.count; k++) m->regions[m->members.items[k]] = TUM_NO_INDEX;
+        for (uint32_t k = 0; k < m->members.count; k++) m->regions[m->members.items[k]] = TUM_NONE;
         m->to->corners.count = first;
     }
     array_push(&m->to->ends, m->to->corners.count);
@@ -109,17 +109,17 @@ bool tum_polytope_merge_faces(const tum_polytope *polytope, double tolerance, tu
     m.exits = tum_alloc(polytope->vertices.count, sizeof *m.exits);
     for (uint32_t i = 0; i < polytope->vertices.count; i++) array_push(&merged->vertices, polytope->vertices.items[i]);
     // Large faces have the surest planes, so they go first.
-    uint64_t *order = tum_alloc(faces, sizeof *order);
+    tum_ranking order = {0};
     for (uint32_t face = 0; face < faces; face++) {
-        order[face] = sort_key(~tum_float_rank((float)dv3_length(tum_polytope_normal(polytope, face))), face);
-        m.regions[face] = TUM_NO_INDEX;
+        tum_rank_by(&order, -dv3_length(tum_polytope_normal(polytope, face)), face);
+        m.regions[face] = TUM_NONE;
     }
-    tum_sort_keys(order, faces);
-    for (uint32_t i = 0; i < faces; i++)
-        if (m.regions[(uint32_t)order[i]] == TUM_NO_INDEX) add_region(&m, (uint32_t)order[i], tolerance);
+    tum_sort_ranking(&order);
+    for (uint32_t i = 0; i < order.count; i++)
+        if (m.regions[order.items[i].item] == TUM_NONE) add_region(&m, order.items[i].item, tolerance);
     drop_mid_edge_vertices(merged);
     tum_polytope_compact(merged);
-    free(order);
+    array_free(&order);
     free(m.twins);
     free(m.owners);
     free(m.regions);

@@ -39,13 +39,9 @@ void tum_mesh_adopt_solid(tum_shape *shape, tum_convex **convexes, uint32_t coun
 bool tum_cook_mesh_solid(tum_shape *shape, tum_error *error) {
     tum_enclosure solid = tum_enclose_definition(&shape->source->def);
     tum_convex *convexes[TUM_MAX_MESH_PIECES];
-    uint32_t count = tum_decompose(&solid, shape->thickness, convexes);
+    uint32_t count = tum_decompose(&solid, shape->thickness, convexes, error);
     tum_enclosure_free(&solid);
-    if (!count)
-        return tum_fail(error, TUM_BAD_REQUEST,
-                        "shape: the mesh can't be dynamic: at %.3g m thick, it is too thin for its size or for its "
-                        "distance from its origin",
-                        shape->thickness);
+    if (!count) return false;
     tum_mesh_adopt_solid(shape, convexes, count);
     return true;
 }

@@ -44,21 +44,19 @@ uint32_t *tum_polytope_twins(const tum_polytope *polytope) {
     uint32_t count = polytope->corners.count, paired = 0;
     uint32_t *twins = tum_alloc(count, sizeof *twins);
     const uint32_t *corners = polytope->corners.items;
-    tum_map edges = {0};
+    tum_table edges = {0};
     for (uint32_t face = 0, corner = 0; face < polytope->ends.count; face++) {
         for (; corner < polytope->ends.items[face]; corner++) {
             uint32_t from = corners[corner], to = corners[tum_polytope_next(polytope, face, corner)];
-            uint32_t *seen = tum_map_at(&edges, sort_key(u32_min(from, to), u32_max(from, to)));
-            twins[corner] = TUM_NO_INDEX;
-            if (*seen == TUM_NO_INDEX) {
-                *seen = corner;
-            } else if (twins[*seen] == TUM_NO_INDEX && corners[*seen] != from) {
-                twins[corner] = *seen, twins[*seen] = corner;
+            uint32_t seen = tum_table_first(&edges, key_of_two(u32_min(from, to), u32_max(from, to)), corner);
+            twins[corner] = TUM_NONE;
+            if (twins[seen] == TUM_NONE && corners[seen] != from) {
+                twins[corner] = seen, twins[seen] = corner;
                 paired += 2;
             }
         }
     }
-    tum_map_free(&edges);
+    tum_table_free(&edges);
     if (paired == count) return twins;
     free(twins);
     return NULL;
@@ -115,31 +113,22 @@ static void read_facet(qhT *qh, facetT *facet, tum_polytope *out) {
     qh_settempfree(qh, &ring);
 }
 
-typedef struct {
-    uint64_t edge;
-    uint32_t face;
-} face_rank;
-
-static int compare_faces(const void *a, const void *b) {
-    const face_rank *left = a, *right = b;
-    if (left->edge != right->edge) return left->edge < right->edge ? -1 : 1;
-    return (left->face > right->face) - (left->face < right->face);
-}
-
 // Qhull's order of facets follows its rounding, which differs between platforms.
 static void sort_faces(const tum_polytope *from, tum_polytope *to) {
-    face_rank *ranks = tum_alloc(from->ends.count, sizeof *ranks);
-    for (uint32_t face = 0; face < from->ends.count; face++) {
-        const uint32_t *corners = from->corners.items + tum_polytope_first(from, face);
-        ranks[face] = (face_rank){sort_key(corners[0], corners[1]), face};
+    tum_ranking order = {0};
+    for (uint32_t face = 0; face < from->ends.count; face++) array_push(&order, (tum_ranked){0, face});
+    for (uint32_t corner = 2; corner-- > 0;) {
+        for (uint32_t i = 0; i < order.count; i++)
+            order.items[i].rank = from->corners.items[tum_polytope_first(from, order.items[i].item) + corner];
+        tum_sort_ranking(&order);
     }
-    qsort(ranks, from->ends.count, sizeof *ranks, compare_faces);
-    for (uint32_t i = 0; i < from->ends.count; i++) {
-        for (uint32_t k = tum_polytope_first(from, ranks[i].face); k < from->ends.items[ranks[i].face]; k++)
+    for (uint32_t i = 0; i < order.count; i++) {
+        uint32_t face = order.items[i].item;
+        for (uint32_t k = tum_polytope_first(from, face); k < from->ends.items[face]; k++)
             array_push(&to->corners, from->corners.items[k]);
         array_push(&to->ends, to->corners.count);
     }
-    free(ranks);
+    array_free(&order);
 }
 
 // Qhull reports a fault by a jump, also from the calls that read its result.

@@ -1,16 +1,7 @@
-// Sorting, disjoint sets and a hash map, over indices.
+// Disjoint sets of indices, and ways to key and rank them.
 #pragma once
-#include <stdbool.h>
-
-#include "core/base/memory.h"
-
-#define TUM_NO_INDEX UINT32_MAX
-
-// A key whose order is that of `major`, then of `minor`.
-static inline uint64_t sort_key(uint32_t major, uint32_t minor) { return (uint64_t)major << 32 | minor; }
-// Bits whose order is that of the number.
-uint32_t tum_float_rank(float value);
-void tum_sort_keys(uint64_t *keys, uint32_t count);
+#include "core/base/ranked.h"
+#include "core/base/table.h"
 
 // The list 0, 1, 2 and so on: each index in a set of its own. Release with free().
 uint32_t *tum_sets_create(uint32_t count);
@@ -18,12 +9,9 @@ uint32_t *tum_sets_create(uint32_t count);
 uint32_t tum_sets_find(uint32_t *sets, uint32_t member);
 void tum_sets_join(uint32_t *sets, uint32_t a, uint32_t b);
 
-// Zero is an empty map.
-typedef struct {
-    struct tum_map_slot *slots;
-    uint32_t count, capacity;
-} tum_map;
+static inline uint64_t key_of_two(uint32_t major, uint32_t minor) { return (uint64_t)major << 32 | minor; }
+// The first value that was offered for `key`: this one, if the key is new.
+uint32_t tum_table_first(tum_table *table, uint64_t key, uint32_t value);
 
-// The value kept for `key`, which starts as TUM_NO_INDEX. The address holds until the next call.
-uint32_t *tum_map_at(tum_map *map, uint64_t key);
-void tum_map_free(tum_map *map);
+// Adds an item that sorts by a number.
+void tum_rank_by(tum_ranking *ranking, double number, uint32_t item);

@@ -7,8 +7,8 @@
 typedef struct {
     tum_archive *archive;
     bool solid;
-    tum_map places; // when writing, by hash
-    uint32_t written;
+    tum_table places; // when writing, by hash
+
     TUM_ARRAY(tum_shape *) known; // when reading; holds references
     uint64_t pieces;              // read so far, since a few bytes can stand for very many
 } session;
@@ -158,9 +158,9 @@ static tum_shape *read_definition(session *s, uint32_t depth) {
 // Returns the shape, which `s` keeps alive, or NULL after a fault.
 static tum_shape *archive_shape(session *s, tum_shape *shape, uint32_t depth) {
     tum_archive *archive = s->archive;
-    uint32_t place = archive->reading ? 0 : *tum_map_at(&s->places, shape->hash);
+    uint32_t place = archive->reading ? 0 : tum_table_find(&s->places, shape->hash);
     if (depth) tum_archive_u32(archive, &place);
-    if (depth && place != TUM_NO_INDEX) {
+    if (depth && place != TUM_NONE) {
         if (!archive->reading) return shape;
         return tum_archive_require(archive, place < s->known.count, "a part is missing") ? s->known.items[place] : NULL;
     }
@@ -170,7 +170,7 @@ static tum_shape *archive_shape(session *s, tum_shape *shape, uint32_t depth) {
     } else {
         tum_shape_def def = shape->source->def;
         archive_definition(s, &def, depth);
-        *tum_map_at(&s->places, shape->hash) = s->written++;
+        tum_table_add(&s->places, shape->hash, s->places.count);
     }
     if (!shape || !tum_archive_ok(archive)) return NULL;
     if (shape->type == TUM_HULL) archive_hull(archive, shape);
@@ -192,5 +192,5 @@ void tum_shape_archive(tum_archive *archive, tum_shape **shape, bool solid) {
     }
     for (uint32_t i = 0; i < s.known.count; i++) tum_shape_release(s.known.items[i]);
     array_free(&s.known);
-    tum_map_free(&s.places);
+    tum_table_free(&s.places);
 }

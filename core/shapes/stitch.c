@@ -94,7 +94,7 @@ static void add_junctions(border *b, uint32_t side, tum_indices *outline) {
     double reach = reach_of_side(b, side);
     tum_bvh_ray ray =
         tum_bvh_make_ray(dv3_relative(from, b->origin), v3_from(along), v3_splat((float)reach + b->padding));
-    TUM_ARRAY(uint64_t) found = {0};
+    tum_ranking found = {0};
     tum_bvh_walk walk;
     tum_bvh_start(&walk, &b->bvh);
     for (uint32_t k; b->visits-- > 0 && tum_bvh_next_on_ray(&walk, &ray, 1, &k);) {
@@ -103,10 +103,10 @@ static void add_junctions(border *b, uint32_t side, tum_indices *outline) {
         double t = dv3_dot(offset, along) / dv3_dot(along, along);
         if (t > 1e-9 && t < 1 - 1e-9 &&
             dv3_length(dv3_add_scaled(offset, along, -t)) < d_min(reach, b->reaches[vertex]))
-            array_push(&found, sort_key(tum_float_rank((float)t), vertex));
+            tum_rank_by(&found, t, vertex);
     }
-    tum_sort_keys(found.items, found.count);
-    for (uint32_t i = 0; i < found.count; i++) array_push(outline, (uint32_t)found.items[i]);
+    tum_sort_ranking(&found);
+    for (uint32_t i = 0; i < found.count; i++) array_push(outline, found.items[i].item);
     array_free(&found);
 }
 

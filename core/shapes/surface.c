@@ -41,7 +41,7 @@ static float link_edge(tum_surface *surface, const tum_welded *mesh, uint32_t si
     return flattest;
 }
 
-// The corner farthest out of a triangle that is level with the edge's own and holds `probe`, or TUM_NO_INDEX.
+// The corner farthest out of a triangle that is level with the edge's own and holds `probe`, or TUM_NONE.
 static uint32_t level_wing(const tum_surface *surface, const rim *edge, v3 probe, float slack) {
     tum_bvh_walk walk;
     tum_bvh_start(&walk, &surface->bvh);
@@ -59,18 +59,18 @@ static uint32_t level_wing(const tum_surface *surface, const rim *edge, v3 probe
         }
         if (level == 3 && (left == 3) != (right == 3)) return surface->corners[t][best];
     }
-    return TUM_NO_INDEX;
+    return TUM_NONE;
 }
 
 // Tiles that overlap, or blocks set side by side, share no edges but still make one floor.
 static uint32_t wing_beyond(const tum_surface *surface, const rim *edge) {
     static const float ALONG[] = {0.5f, 0.02f, 0.98f, 0.26f, 0.74f};
     float slack = 1e-6f * v3_length(v3_sub(edge->to, edge->from)) + 3e-7f * v3_largest(v3_abs(edge->from));
-    uint32_t wing = TUM_NO_INDEX;
+    uint32_t wing = TUM_NONE;
     for (size_t i = 0; i < TUM_COUNT_OF(ALONG); i++) {
         v3 probe = v3_add_scaled(v3_lerp(edge->from, edge->to, ALONG[i]), edge->out, 8 * slack);
         uint32_t found = level_wing(surface, edge, probe, slack);
-        if (found == TUM_NO_INDEX) return found;
+        if (found == TUM_NONE) return found;
         if (!i) wing = found;
     }
     return wing;
@@ -85,8 +85,8 @@ static void link_triangle(tum_surface *surface, const tum_welded *mesh, uint32_t
         edge.out = unit(v3_cross(v3_sub(edge.to, edge.from), normal));
         uint32_t ridges, *wing = &surface->wings[triangle][e];
         bool sharp = link_edge(surface, mesh, 3 * source + e, &edge, wing, &ridges) < 0.6f && ridges;
-        uint32_t level = sharp ? wing_beyond(surface, &edge) : TUM_NO_INDEX;
-        if (level != TUM_NO_INDEX) *wing = level, ridges = 0;
+        uint32_t level = sharp ? wing_beyond(surface, &edge) : TUM_NONE;
+        if (level != TUM_NONE) *wing = level, ridges = 0;
         surface->ridges[triangle] |= (uint8_t)(ridges << e);
     }
 }

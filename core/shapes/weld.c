@@ -5,8 +5,6 @@
 
 #include "core/shapes/sets.h"
 
-typedef TUM_ARRAY(uint64_t) key_list;
-
 static uint32_t low_end(const uint32_t *corners, uint32_t side) {
     return u32_min(corners[side], corners[side_next(side)]);
 }
@@ -17,41 +15,41 @@ void tum_welded_link(tum_welded *mesh) {
     uint32_t sides = mesh->corners.count, vertices = mesh->vertices.count;
     free(mesh->rings);
     uint32_t *rings = mesh->rings = tum_alloc(sides, sizeof *rings);
-    uint32_t *last = tum_alloc(vertices, sizeof *last); // of each vertex's list, plus 1; `rings` holds the links
-    for (uint32_t side = 0; side < sides; side++) {
-        uint32_t *head = &last[low_end(corners, side)];
+    uint32_t *firsts = tum_alloc(vertices, sizeof *firsts); // of each vertex's list, plus 1; `rings` holds the links
+    for (uint32_t side = sides; side-- > 0;) {
+        uint32_t *head = &firsts[low_end(corners, side)];
         rings[side] = *head, *head = side + 1;
     }
-    key_list keys = {0};
+    tum_ranking keys = {0};
     for (uint32_t vertex = 0; vertex < vertices; vertex++) {
         keys.count = 0;
-        for (uint32_t link = last[vertex]; link; link = rings[link - 1])
-            array_push(&keys, sort_key(u32_max(corners[link - 1], corners[side_next(link - 1)]), link - 1));
-        tum_sort_keys(keys.items, keys.count);
+        for (uint32_t link = firsts[vertex]; link; link = rings[link - 1])
+            array_push(&keys, (tum_ranked){u32_max(corners[link - 1], corners[side_next(link - 1)]), link - 1});
+        tum_sort_ranking(&keys);
         for (uint32_t i = 0, first = 0; i < keys.count; i++) {
-            bool more = i + 1 < keys.count && keys.items[i + 1] >> 32 == keys.items[i] >> 32;
-            rings[(uint32_t)keys.items[i]] = (uint32_t)keys.items[more ? i + 1 : first];
+            bool more = i + 1 < keys.count && keys.items[i + 1].rank == keys.items[i].rank;
+            rings[keys.items[i].item] = keys.items[more ? i + 1 : first].item;
             if (!more) first = i + 1;
         }
     }
     array_free(&keys);
-    free(last);
+    free(firsts);
 }
 
 bool *tum_welded_repeats(const tum_welded *mesh) {
     bool *repeats = tum_alloc(tum_welded_count(mesh), sizeof *repeats);
-    key_list keys = {0};
+    tum_ranking keys = {0};
     for (uint32_t last = 0; last < mesh->corners.count; last++) {
         if (mesh->rings[last] >= last) continue;
         keys.count = 0;
         uint32_t side = last;
         do {
             side = mesh->rings[side];
-            array_push(&keys, sort_key(mesh->corners.items[side_before(side)], side / 3));
+            array_push(&keys, (tum_ranked){mesh->corners.items[side_before(side)], side / 3});
         } while (side != last);
-        tum_sort_keys(keys.items, keys.count);
+        tum_sort_ranking(&keys);
         for (uint32_t i = 1; i < keys.count; i++)
-            if (keys.items[i] >> 32 == keys.items[i - 1] >> 32) repeats[(uint32_t)keys.items[i]] = true;
+            if (keys.items[i].rank == keys.items[i - 1].rank) repeats[keys.items[i].item] = true;
     }
     array_free(&keys);
     return repeats;

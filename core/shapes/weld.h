@@ -22,6 +22,11 @@ static inline dv3 tum_welded_normal(const tum_welded *mesh, uint32_t triangle) {
     return triangle_normal(tum_welded_point(mesh, 3 * triangle), tum_welded_point(mesh, 3 * triangle + 1),
                            tum_welded_point(mesh, 3 * triangle + 2));
 }
+// Point `index` of a sequence that covers a triangle evenly.
+static inline dv3 tum_welded_spread(const tum_welded *mesh, uint32_t triangle, uint32_t index) {
+    return spread_in_triangle(index, tum_welded_point(mesh, 3 * triangle), tum_welded_point(mesh, 3 * triangle + 1),
+                              tum_welded_point(mesh, 3 * triangle + 2));
+}
 // True of exactly one side of each edge.
 static inline bool tum_welded_ends_ring(const tum_welded *mesh, uint32_t side) { return mesh->rings[side] <= side; }
 

@@ -65,18 +65,17 @@ static void join_wedges(const tum_welded *mesh, const bool *repeats, uint32_t la
     dv3 from = tum_welded_point(mesh, last), axis = dv3_sub(tum_welded_point(mesh, side_next(last)), from);
     dv3 y = dv3_scale(dv3_unit(tum_welded_normal(mesh, last / 3)), tum_welded_way(mesh, last));
     dv3 x = dv3_scale(dv3_unit(dv3_cross(y, axis)), tum_welded_way(mesh, last));
-    TUM_ARRAY(uint64_t) fan = {0};
+    tum_ranking fan = {0};
     uint32_t side = last;
     do {
         side = mesh->rings[side];
         dv3 wing = dv3_sub(tum_welded_point(mesh, side_before(side)), from);
-        float angle = (float)pseudo_angle(dv3_dot(wing, x), dv3_dot(wing, y));
-        if (!repeats[side / 3]) array_push(&fan, sort_key(tum_float_rank(angle), side));
+        if (!repeats[side / 3]) tum_rank_by(&fan, pseudo_angle(dv3_dot(wing, x), dv3_dot(wing, y)), side);
     } while (side != last);
-    tum_sort_keys(fan.items, fan.count);
+    tum_sort_ranking(&fan);
     for (uint32_t i = 0; fan.count > 1 && i < fan.count; i++)
-        tum_sets_join(skins, rising_face(mesh, (uint32_t)fan.items[i]),
-                      rising_face(mesh, (uint32_t)fan.items[(i + 1) % fan.count]) ^ 1);
+        tum_sets_join(skins, rising_face(mesh, fan.items[i].item),
+                      rising_face(mesh, fan.items[(i + 1) % fan.count].item) ^ 1);
     array_free(&fan);
 }
 

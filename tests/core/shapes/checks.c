@@ -64,9 +64,9 @@ static void assert_sound_face(const tum_convex *c, uint32_t f, float slack) {
         assert_true(tum_plane_distance(c->planes[f], c->vertices[i]) <= slack);
     for (uint32_t k = 0; k < face.count; k++) {
         uint16_t from = c->corners[face.first + k], to = c->corners[face.first + (k + 1) % face.count];
-        tum_edge edge = c->edges[c->corner_edges[face.first + k]];
-        int way = edge.faces[0] != f;
-        assert_true(edge.faces[way] == f && edge.vertices[way] == from && edge.vertices[!way] == to);
+        uint32_t link = c->first_link[from];
+        while (link < c->first_link[from + 1] && c->link_faces[link] != f) link++;
+        assert_true(link < c->first_link[from + 1] && c->link_vertices[link] == to);
         assert_near(tum_plane_distance(c->planes[f], c->vertices[from]), 0, slack);
         v3 along = v3_sub(c->vertices[to], c->vertices[from]);
         v3 onward = v3_sub(c->vertices[c->corners[face.first + (k + 2) % face.count]], c->vertices[from]);
