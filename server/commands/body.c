@@ -161,6 +161,8 @@ static void put_states(tum_open_map map, const tum_world *world, const tum_id *i
 
 static bool get(tum_call *call) {
     const tum_value *bodies = &call->values[0];
+    if (!tum_spend_work(call, bodies->object ? bodies->count : tum_world_statistics(call->stage->world).bodies))
+        return false;
     tum_sight sight = tum_sight_of(call);
     uint32_t count = bodies->count;
     tum_id *ids = bodies->object ? tum_find_bodies(call, &sight, bodies, "bodies")

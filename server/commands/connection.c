@@ -37,7 +37,8 @@ const tum_method tum_ping_method = {
     .role = TUM_ROLE_SPECTATOR,
     .scope = TUM_IN_NO_WORLD,
     .result = SCHEMA(FIELD("tick", INTEGER, "The world's finished steps; 0 outside a world.", REQUIRED),
-                     FIELD("time", NUMBER, "Seconds since the server started.", REQUIRED)),
+                     FIELD("time", NUMBER, "Seconds since the server started.", REQUIRED),
+                     FIELD("step_ms", NUMBER, "The mean time that the world's recent steps took.", REQUIRED)),
     .hosted = TUM_HOSTED_PING,
 };
 

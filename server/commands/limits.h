@@ -13,9 +13,12 @@
     X(max_player_forces, 1024, 1, 100000000, "The same, from one player's connection.")                                \
     X(max_commands, 1024, 1, 1000000,                                                                                  \
       "Commands a tick from a player or spectator. More wait their turn; a longer batch is refused.")                  \
-    X(max_query_work, 200000, 1, 1000000000, "Bodies that one message from a player or spectator may try in queries.") \
+    X(max_query_work, 200000, 1, 1000000000,                                                                           \
+      "Bodies that one message from a player or spectator may read or try in queries.")                                \
     X(max_batch_reply_kib, 1024, 1, 1048576,                                                                           \
       "Size of a batch's results past which its further reads are refused. An admin gets 16 times this.")              \
+    X(max_batch_read_ms, 10, 1, 60000,                                                                                 \
+      "Processor time past which the further reads in a player's or spectator's batch are refused.")                   \
     X(max_unsent_mib, 256, 1, 1048576,                                                                                 \
       "Unsent replies of all clients past which large reads by players and spectators are refused.")                   \
     X(max_step_events, 1000000, 1, 10000000, "Events past which a `world.step` stops early.")                          \

@@ -88,6 +88,8 @@ const tum_method tum_shape_define_method = {
     .run = define,
 };
 
+enum { QUICK_NUMBERS = 100000 }; // about a megabyte, and a millisecond
+
 static uint64_t numbers_in(const tum_shape *shape) {
     tum_shape_def def = tum_shape_describe(shape);
     uint64_t count = 3 * ((uint64_t)def.point_count + def.triangle_count) + (uint64_t)def.count_x * def.count_z;
@@ -97,7 +99,6 @@ static uint64_t numbers_in(const tum_shape *shape) {
 
 // A batch's descriptions are written as it goes, where the limit on its reply can stop them.
 static void plan_get(tum_call *call) {
-    enum { QUICK_NUMBERS = 50000 };
     const msgpack_object *name = tum_map_find(call->params, "name");
     if (!call->stage || call->is_batched || !name || name->type != MSGPACK_OBJECT_STR ||
         name->via.str.size > TUM_MAX_NAME_BYTES)
@@ -109,6 +110,11 @@ static void plan_get(tum_call *call) {
 static bool get(tum_call *call) {
     tum_shape *shape = tum_read_shape(call, call->values[NAME].object, TUM_AT_KEY(NULL, "name"));
     if (!shape) return false;
+    if (call->is_batched && call->sender->role < TUM_ROLE_ADMIN && numbers_in(shape) > QUICK_NUMBERS) {
+        tum_shape_release(shape);
+        return tum_refuse(call->fault, TUM_CODE_LIMIT,
+                          "name: this shape is too large to read in a batch; ask for it alone");
+    }
     const tum_order *order = call->is_batched ? NULL : tum_cooked(call->cooking, TUM_ORDER_DESCRIPTION, call->params);
     if (order && order->shape == shape)
         tum_put_raw(tum_key(call->result, "shape"), order->description.data, order->description.size);

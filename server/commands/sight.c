@@ -39,6 +39,11 @@ void tum_note_owner(tum_stage *stage, tum_id body, const char *owner) {
     if (stage->owned.count > 2 * stage->owned_when_swept + 64) sweep_owned(stage);
 }
 
+static int compare_places(const void *a, const void *b) {
+    double first = ((const dv3 *)a)->x, second = ((const dv3 *)b)->x;
+    return (first > second) - (first < second);
+}
+
 tum_sight tum_sight_of(const tum_call *call) {
     const tum_stage *stage = call->stage;
     tum_sight sight = {.world = stage->world,
@@ -53,16 +58,50 @@ tum_sight tum_sight_of(const tum_call *call) {
         if (owner && !strcmp(owner, player) && tum_body_read(stage->world, candidate.body, &state))
             array_push(&sight.places, state.position);
     }
+    if (sight.places.count) qsort(sight.places.items, sight.places.count, sizeof(dv3), compare_places);
     return sight;
 }
 
 void tum_sight_free(tum_sight *sight) { array_free(&sight->places); }
 
+static uint32_t first_place_from(const tum_sight *sight, double x) {
+    uint32_t low = 0, high = sight->places.count;
+    while (low < high) {
+        uint32_t middle = (low + high) / 2;
+        if (sight->places.items[middle].x < x)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 bool tum_sees(void *context, tum_id body) {
     const tum_sight *sight = context;
-    for (uint32_t i = 0; i < sight->places.count; i++)
-        if (tum_body_touches_ball(sight->world, body, sight->places.items[i], sight->radius)) return true;
-    return sight->radius == 0;
+    if (sight->radius == 0) return true;
+    tum_body_state state;
+    tum_body_entry entry;
+    if (!tum_body_read(sight->world, body, &state) || !tum_body_identify(sight->world, body, &entry)) return false;
+    // A player may own thousands of bodies, so only those near enough to matter get the exact test.
+    aabb bounds = entry.shape->bounds;
+    double reach = sight->radius + 2 * v3_length(v3_max(v3_abs(bounds.low), v3_abs(bounds.high)));
+    for (uint32_t i = first_place_from(sight, state.position.x - reach); i < sight->places.count; i++) {
+        dv3 place = sight->places.items[i], apart = dv3_sub(place, state.position);
+        if (apart.x > reach) break;
+        if (dv3_dot(apart, apart) <= reach * reach && tum_body_touches_ball(sight->world, body, place, sight->radius))
+            return true;
+    }
+    return false;
+}
+
+bool tum_spend_work(const tum_call *call, uint64_t bodies) {
+    if (!call->query_work_left) return true;
+    if (bodies > *call->query_work_left)
+        return tum_refuse(call->fault, TUM_CODE_LIMIT,
+                          "one message may read %u bodies (--max-query-work); ask for fewer, or subscribe",
+                          call->config->limits.max_query_work);
+    *call->query_work_left -= bodies;
+    return true;
 }
 
 bool tum_refuse_unknown(const tum_call *call, const char *noun, const tum_value *id, const tum_path *path) {

@@ -8,7 +8,7 @@ void tum_note_owner(tum_stage *stage, tum_id body, const char *owner);
 typedef struct {
     const tum_world *world;
     double radius;         // 0: it sees everything
-    TUM_ARRAY(dv3) places; // of the bodies that it owns
+    TUM_ARRAY(dv3) places; // of the bodies that it owns, in order of x
 } tum_sight;
 
 tum_sight tum_sight_of(const tum_call *call);
@@ -26,6 +26,9 @@ bool tum_refuse_unknown(const tum_call *call, const char *noun, const tum_value 
 
 // Whether the sender may drive something with this owner, which may be NULL.
 bool tum_may_drive(const tum_call *call, const char *owner, const char *noun);
+
+// Counts reading this many bodies against the sender's limit for one message.
+bool tum_spend_work(const tum_call *call, uint64_t bodies);
 
 // Sorts ids and drops repeats. Returns how many are left.
 uint32_t tum_sort_ids(tum_id *ids, uint32_t count);

@@ -3,6 +3,7 @@
 #include "server/commands/methods.h"
 #include "server/commands/scene.h"
 #include "server/commands/settings.h"
+#include "server/commands/sight.h"
 
 #define NAME_FIELD FIELD("name", TEXT, "The world's.", NAME_SIZE, REQUIRED)
 #define STATE_FIELD FIELD("state", BYTES, "From `world.save`, in place of a scene's keys.")
@@ -48,10 +49,10 @@ const tum_method tum_world_join_method = {
     .scope = TUM_IN_NAMED_WORLD,
     .costly = true,
     .unbatched = true,
-    .params = SCHEMA([TUM_WORLD_NAME] = NAME_FIELD, [TUM_JOIN_AVATAR] =
-                                                        FIELD("avatar", BOOL,
-                                                              "Asks for the player's avatar, which is made if need be.",
-                                                              .fallback = "false")),
+    .params =
+        SCHEMA([TUM_WORLD_NAME] = FIELD("name", TEXT, "The world's. By default, the client's own.", NAME_SIZE),
+               [TUM_JOIN_AVATAR] = FIELD("avatar", BOOL, "Asks for the player's avatar, which is made if need be.",
+                                         .fallback = "false")),
     .result = SCHEMA(TICK_FIELD, SETTINGS_FIELD,
                      FIELD("avatar", INTEGER, "Its id, if one was asked for and the world has them.")),
     .hosted = TUM_HOSTED_JOIN,
@@ -103,6 +104,7 @@ const tum_method tum_world_set_method = {
 
 static bool info(tum_call *call) {
     tum_world_stats stats = tum_world_statistics(call->stage->world);
+    if (call->values[0].flag && !tum_spend_work(call, stats.bodies)) return false;
     tum_put_uint(tum_key(call->result, "tick"), stats.tick);
     tum_put_settings(tum_key(call->result, "settings"), call->stage);
     tum_put_uint(tum_key(call->result, "bodies"), stats.bodies);

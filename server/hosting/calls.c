@@ -7,6 +7,7 @@
 enum {
     LARGE_REPLY_BYTES = 64 << 10,
     ADMIN_BATCH_FACTOR = 16,
+    MAX_BATCH_NOTICES = 64,
     TIME_SHARE = 8, // a player's or spectator's reads may take one part in this many of a world's time
     // A client that has only shut its sending side still gets a quick step's reply.
     STEP_GRACE_NS = 100 * TUM_MILLISECOND,
@@ -18,6 +19,17 @@ uint64_t tum_seq_of(const msgpack_object *params) {
     tum_fault ignored;
     return given && tum_read_value(&tum_common_params.fields[0], given, NULL, &seq, &ignored) ? (uint64_t)seq.integer
                                                                                               : 0;
+}
+
+void tum_put_error_notice(tum_writer *writer, const tum_fault *fault, tum_text method, const msgpack_object *params) {
+    tum_put_notification(writer, "error");
+    tum_open_map notice = tum_put_fault(writer, fault);
+    method.size = (uint32_t)tum_utf8_prefix(method.data, u32_min(method.size, TUM_MAX_NAME_BYTES));
+    tum_put_text(tum_key(notice, "method"), method);
+    if (tum_map_find(params, "seq"))
+        tum_put_uint(tum_key(notice, "seq"), tum_seq_of(params));
+    else
+        tum_put_nil(tum_key(notice, "seq"));
 }
 
 void tum_note_seq(tum_room *room, tum_session *session, uint64_t seq, uint64_t at_tick, bool has_acted) {
@@ -135,12 +147,28 @@ static bool may_be_batched(const tum_room *room, const tum_session *session, con
         return tum_refuse(call->fault, TUM_CODE_BAD_REQUEST,
                           "world: a batch's calls are all for one world, here %s; give the batch itself a world",
                           tum_quote(tum_text_of(room->name.text)).text);
-    uint64_t most_kib = (uint64_t)session->host->options.limits.max_batch_reply_kib *
-                        (session->sender.role >= TUM_ROLE_ADMIN ? ADMIN_BATCH_FACTOR : 1);
-    bool reads = is_read(call->method) || call->method->hosted == TUM_HOSTED_LIST;
-    return !reads || call->reply->size <= most_kib << 10 ||
-           tum_refuse(call->fault, TUM_CODE_LIMIT,
-                      "the batch's results are past %" PRIu64 " KiB (--max-batch-reply-kib)", most_kib);
+    if (call->method->changes || !call->method->costly) return true;
+    const tum_limits *limits = &session->host->options.limits;
+    uint64_t most_kib =
+        (uint64_t)limits->max_batch_reply_kib * (session->sender.role >= TUM_ROLE_ADMIN ? ADMIN_BATCH_FACTOR : 1);
+    if (call->reply->size > most_kib << 10)
+        return tum_refuse(call->fault, TUM_CODE_LIMIT,
+                          "the batch's results are past %" PRIu64 " KiB (--max-batch-reply-kib)", most_kib);
+    return session->task.used_ns <= limits->max_batch_read_ms * TUM_MILLISECOND ||
+           tum_refuse(call->fault, TUM_CODE_LIMIT, "the batch has held the world for %u ms (--max-batch-read-ms)",
+                      limits->max_batch_read_ms);
+}
+
+// A batch that was sent as a notification has no results to show its refusals in.
+static void refuse_batched(tum_session *session, tum_text name) {
+    tum_task *task = &session->task;
+    put_refusal(session, task->batched_error_at);
+    if (task->expects_reply || task->refused_calls++ >= MAX_BATCH_NOTICES) return;
+    tum_writer notice = {0};
+    bool has_own_seq = tum_map_find(task->batched.params, "seq");
+    tum_put_error_notice(&notice, &task->fault, name, has_own_seq ? task->batched.params : task->call.params);
+    tum_session_reply(session, &notice, 0);
+    tum_writer_free(&notice);
 }
 
 static void start_batched(tum_room *room, tum_session *session) {
@@ -154,7 +182,7 @@ static void start_batched(tum_room *room, tum_session *session) {
     task->batched_error_at = task->reply.size;
     call->method = tum_find_method(name, session->sender.role, call->fault);
     bool applied = call->method && may_be_batched(room, session, call) && apply(room, session, call);
-    if (!applied) put_refusal(session, task->batched_error_at);
+    if (!applied) refuse_batched(session, name);
     tum_note_seq(room, session, tum_seq_of(call->params), applied ? call->at_tick : 0, !applied);
     task->last_call_stepped = task->is_stepping;
 }
@@ -163,7 +191,7 @@ static void go_on_with_batch(tum_room *room, tum_session *session, uint64_t now_
     tum_task *task = &session->task;
     if (!task->is_stepping) start_batched(room, session);
     if (task->is_stepping && !go_on_stepping(room, session, &task->batched, now_ns))
-        put_refusal(session, task->batched_error_at);
+        refuse_batched(session, tum_text_of(task->batched.method->name));
     if (task->batched.commit > task->call.commit) task->call.commit = task->batched.commit;
 }
 
@@ -213,6 +241,8 @@ bool tum_run_calls(tum_room *room, tum_session *session, uint64_t now_ns, uint64
     uint32_t commands = !is_done                                                      ? 0
                         : task->call.method == &tum_batch_method && !task->is_refused ? u32_max(task->call_count, 1)
                                                                                       : 1;
-    charge(room, session, now_ns, commands, is_timed ? tum_thread_time_ns() - start_ns : 0);
+    uint64_t used_ns = is_timed ? tum_thread_time_ns() - start_ns : 0;
+    task->used_ns += used_ns;
+    charge(room, session, now_ns, commands, used_ns);
     return is_done;
 }

@@ -59,6 +59,8 @@ static bool ping(tum_call *call) {
     tum_put_uint(tum_key(call->result, "tick"), call->stage ? tum_world_tick(call->stage->world) : 0);
     tum_put_double(tum_key(call->result, "time"),
                    (double)(tum_now_ns() - call->session->host->started_ns) / TUM_SECOND);
+    tum_put_double(tum_key(call->result, "step_ms"),
+                   call->stage ? call->session->task.room->recent_step_ns / TUM_MILLISECOND : 0);
     return true;
 }
 
@@ -77,7 +79,8 @@ static bool batch(tum_call *call) {
     }
     task->calls = calls->object->via.array.ptr;
     task->call_count = calls->count;
-    task->next_call = 0;
+    task->next_call = task->refused_calls = 0;
+    task->used_ns = 0;
     task->last_call_stepped = false;
     task->room->batcher = call->session;
     tum_put_array(tum_key(call->result, "results"), calls->count);

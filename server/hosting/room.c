@@ -13,6 +13,7 @@ enum {
     CROWD = 64,
     NAP_NS = TUM_MILLISECOND,
     MAX_WAITING_SNAPSHOTS = 2,
+    RECENT_STEPS = 16,
 };
 
 static uint64_t earlier(uint64_t a, uint64_t b) { return a < b ? a : b; }
@@ -106,7 +107,10 @@ void tum_room_notice_changes(tum_room *room) {
 
 void tum_room_step(tum_room *room) {
     tum_host_announce(room->host); // replies need not wait for the step
+    uint64_t start = tum_now_ns();
     tum_world_step(room->stage->world);
+    double took = (double)(tum_now_ns() - start);
+    room->recent_step_ns += (took - room->recent_step_ns) / (room->recent_step_ns > 0 ? RECENT_STEPS : 1);
     tum_replicator_stepped(room->replicator);
     read_gauges(room);
 }
@@ -135,9 +139,15 @@ static void tick(tum_room *room) {
 
 // ---- Sessions
 
+static bool has_ready(const tum_room *room) { return room->light.first || room->heavy.first; }
+
+static void make_ready(tum_room *room, tum_session *session) {
+    append(session->is_heavy ? &room->heavy : &room->light, session);
+}
+
 void tum_room_end_batch(tum_room *room) {
     room->batcher = NULL;
-    append_all(&room->ready, &room->waiting);
+    for (tum_session *session; (session = take_first(&room->waiting));) make_ready(room, session);
 }
 
 static void rest(tum_room *room, tum_session *session) {
@@ -147,35 +157,44 @@ static void rest(tum_room *room, tum_session *session) {
 
 static void gather(tum_room *room, uint64_t now) {
     pthread_mutex_lock(&room->lock);
-    append_all(&room->ready, &room->arrivals);
-    room->must_run = false;
+    tum_session_queue arrivals = room->arrivals;
+    room->arrivals.first = NULL;
+    room->must_run = room->is_napping = false;
     pthread_mutex_unlock(&room->lock);
+    for (tum_session *session; (session = take_first(&arrivals));) make_ready(room, session);
     tum_session_queue resting = room->resting;
     room->resting.first = NULL;
     room->next_rest_end_ns = TUM_NEVER;
     for (tum_session *session; (session = take_first(&resting));)
         if (tum_rest_end(room, session) <= now || atomic_load(&session->is_dismissed))
-            append(&room->ready, session);
+            make_ready(room, session);
         else
             rest(room, session);
 }
 
-// Gives each ready session one turn, or as many as there is time for. Returns the time.
-static uint64_t serve_round(tum_room *room, uint64_t now, uint64_t until) {
-    tum_session_queue round = room->ready;
-    room->ready.first = NULL;
-    for (tum_session *session; (session = take_first(&round));) {
-        switch (tum_take_turn(room, session, now, now + TURN_NS)) {
-        case TUM_TURN_MORE: append(&room->ready, session); break;
-        case TUM_TURN_REST: rest(room, session); break;
-        case TUM_TURN_WAIT: append(&room->waiting, session); break;
-        case TUM_TURN_GONE: atomic_fetch_sub(&room->references, 1); break; // the job has its own
-        }
-        now = tum_now_ns();
-        if (now >= until) break;
+static uint64_t give_turn(tum_room *room, tum_session *session, uint64_t now) {
+    switch (tum_take_turn(room, session, now, now + TURN_NS)) {
+    case TUM_TURN_MORE: make_ready(room, session); break;
+    case TUM_TURN_REST: rest(room, session); break;
+    case TUM_TURN_WAIT: append(&room->waiting, session); break;
+    case TUM_TURN_GONE: atomic_fetch_sub(&room->references, 1); break; // the job has its own
     }
-    append_all(&round, &room->ready);
-    room->ready = round;
+    return tum_now_ns();
+}
+
+// A turn for each light session that there is time for, and for one heavy one. So however many clients make costly
+// calls, the others wait for only one of them. Returns the time.
+static uint64_t serve_round(tum_room *room, uint64_t now, uint64_t until) {
+    while (room->light.first && now < until) now = give_turn(room, take_first(&room->light), now);
+    return room->heavy.first ? give_turn(room, take_first(&room->heavy), now) : now;
+}
+
+static uint64_t serve_until(tum_room *room, uint64_t now, uint64_t until) {
+    while (has_ready(room) && now < until) {
+        now = serve_round(room, now, until);
+        tum_host_announce(room->host);
+        if (has_ready(room)) gather(room, now);
+    }
     return now;
 }
 
@@ -189,15 +208,13 @@ static void charge_for_delay(tum_room *room, uint64_t delay_ns) {
 static void work(tum_room *room, uint64_t start) {
     uint64_t now = start;
     if (tick_is_due(room, start)) {
-        if (room->credit_ns > 0) now = serve_round(room, now, now + (uint64_t)room->credit_ns);
+        // A world that is behind has no time between its ticks, so its commands get all of their share here.
+        bool is_behind = start > room->next_tick_ns + room->period_ns;
+        if (room->credit_ns > 0)
+            now = (is_behind ? serve_until : serve_round)(room, now, now + (uint64_t)room->credit_ns);
         charge_for_delay(room, now - start);
     } else {
-        uint64_t until = earlier(start + SLICE_NS, room->batcher ? TUM_NEVER : room->next_tick_ns);
-        while (room->ready.first && now < until) {
-            now = serve_round(room, now, until);
-            tum_host_announce(room->host);
-            if (room->ready.first) gather(room, now);
-        }
+        now = serve_until(room, now, earlier(start + SLICE_NS, room->batcher ? TUM_NEVER : room->next_tick_ns));
         if (tick_is_due(room, now))
             charge_for_delay(room, now - (room->next_tick_ns > start ? room->next_tick_ns : start));
         // Commands that came meanwhile get their round before that tick.
@@ -216,7 +233,7 @@ static void schedule_next(tum_room *room, uint64_t start, bool has_served) {
     uint64_t now = tum_now_ns();
     uint64_t next = earlier(earlier(room->next_tick_ns, room->next_publish_ns),
                             earlier(room->next_expiry_ns, room->next_rest_end_ns));
-    bool is_stopping = atomic_load(&host->is_stopping), is_busy = room->ready.first || next <= now;
+    bool is_stopping = atomic_load(&host->is_stopping), is_busy = has_ready(room) || next <= now;
     bool naps = has_served && !is_busy && room->members.count >= CROWD && room->next_tick_ns != TUM_NEVER;
     bool is_on_time = tick_is_due(room, now) && now - start < room->period_ns;
     tum_clock_set(host->clock, &room->alarm,
@@ -246,7 +263,7 @@ static void run(tum_job *job) {
     tum_room *room = (tum_room *)job;
     uint64_t start = tum_now_ns();
     gather(room, start);
-    bool has_served = room->ready.first;
+    bool has_served = has_ready(room);
     work(room, start);
     tum_host_announce(room->host);
     if (room->is_overloaded) tum_host_finish_overloaded(room->host);

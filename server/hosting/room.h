@@ -34,11 +34,13 @@ struct tum_room {
     tum_stage *stage;
     tum_replicator *replicator;
     uint64_t resets, reconfigurations; // of the stage, as last seen
-    tum_session_queue ready, resting, waiting;
+    tum_session_queue light, heavy;    // ready, by how long their last turn took
+    tum_session_queue resting, waiting;
     tum_session *batcher; // has the stage to itself, and the others are `waiting`
     TUM_ARRAY(tum_session *) members;
     TUM_ARRAY(tum_session *) snapshotted; // during a publish
     uint64_t period_ns, next_tick_ns, next_publish_ns, next_expiry_ns, next_rest_end_ns, next_warning_ns;
+    double recent_step_ns;
     int64_t credit_ns; // for which commands may hold up a tick that is due
     bool is_overloaded;
 };

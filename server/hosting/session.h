@@ -44,6 +44,7 @@ struct tum_session {
     tum_task task;
     uint64_t busy_until_ns; // how far ahead it has spent its share
     uint64_t unnoted_seq;   // of a command that was applied away from home
+    bool is_heavy;          // it used up its last turn
     bool has_lasting_pushes;
     TUM_ARRAY(tum_room *) visited; // other worlds that may have them
 

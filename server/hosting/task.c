@@ -45,6 +45,13 @@ static void unpack(tum_session *session) {
     task->state = TUM_TASK_UNPACKED;
 }
 
+static bool next_is_large(const tum_session *session) {
+    const uint8_t *next = session->working.data + session->working_at;
+    tum_fault unused;
+    return session->working.size - session->working_at > QUICK_UNPACK_BYTES &&
+           tum_scan(&(tum_scanner){0}, next, QUICK_UNPACK_BYTES, TUM_ADMIN_LIMITS, &unused) != TUM_SCAN_DONE;
+}
+
 static void unpack_in_kitchen(tum_job *job) {
     tum_session *session = session_of(job);
     unpack(session);
@@ -66,8 +73,7 @@ static tum_turn start(tum_room *room, tum_session *session, uint64_t now_ns) {
         return GO_ON;
     case TUM_INPUT_READY: break;
     }
-    if (session->working.size - session->working_at > QUICK_UNPACK_BYTES)
-        return hand_to_kitchen(session, unpack_in_kitchen);
+    if (next_is_large(session)) return hand_to_kitchen(session, unpack_in_kitchen);
     unpack(session);
     return GO_ON;
 }
@@ -106,7 +112,9 @@ static tum_turn route(tum_session *session) {
     const msgpack_object *name =
         task->is_refused ? NULL
                          : tum_map_find(task->call.params, method->scope == TUM_IN_NAMED_WORLD ? "name" : "world");
-    if (!name)
+    if (!name && method == &tum_world_join_method && *session->sender.world.text)
+        task->room = tum_host_find_room(session->host, tum_text_of(session->sender.world.text));
+    else if (!name)
         task->room = tum_room_retain(session->home);
     else if (name->type == MSGPACK_OBJECT_STR)
         task->room = tum_host_find_room(session->host, tum_text_in(name));
@@ -138,23 +146,11 @@ static tum_turn plan(tum_room *room, tum_session *session) {
     return task->cooking.is_slow ? hand_to_kitchen(session, cook_in_kitchen) : GO_ON;
 }
 
-static void put_error_notice(tum_task *task) {
-    tum_put_notification(&task->reply, "error");
-    tum_open_map notice = tum_put_fault(&task->reply, &task->fault);
-    tum_text name = task->method_name;
-    name.size = (uint32_t)tum_utf8_prefix(name.data, u32_min(name.size, TUM_MAX_NAME_BYTES));
-    tum_put_text(tum_key(notice, "method"), name);
-    if (tum_map_find(task->call.params, "seq"))
-        tum_put_uint(tum_key(notice, "seq"), tum_seq_of(task->call.params));
-    else
-        tum_put_nil(tum_key(notice, "seq"));
-}
-
 static tum_turn reply(tum_session *session) {
     tum_task *task = &session->task;
     if (!task->expects_reply) {
         tum_recycle(&task->reply);
-        if (task->is_refused) put_error_notice(task);
+        if (task->is_refused) tum_put_error_notice(&task->reply, &task->fault, task->method_name, task->call.params);
     }
     if (task->reply.size) tum_session_reply(session, &task->reply, task->call.commit);
     if (task->call.method == &tum_hello_method) tum_session_note_greeting(session);
@@ -229,6 +225,7 @@ tum_turn tum_take_turn(tum_room *room, tum_session *session, uint64_t now_ns, ui
         tum_task_state state = session->task.state;
         if (state != TUM_TASK_IDLE && state != TUM_TASK_RUNNING) continue;
         now_ns = tum_now_ns();
-        if (now_ns >= until_ns) return TUM_TURN_MORE;
+        session->is_heavy = now_ns >= until_ns;
+        if (session->is_heavy) return TUM_TURN_MORE;
     }
 }

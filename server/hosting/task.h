@@ -32,7 +32,8 @@ typedef struct {
 
     // A batch.
     const msgpack_object *calls;
-    uint32_t call_count, next_call;
+    uint32_t call_count, next_call, refused_calls;
+    uint64_t used_ns; // of the processor, by a player's or spectator's
     tum_call batched;
     size_t batched_error_at;
 

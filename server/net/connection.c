@@ -23,6 +23,7 @@ struct tum_connection {
 
     bool awaits_greeting; // a `hello` may change the limits, so what follows it waits
     bool is_full, is_reading, is_sending, has_spoken;
+    bool peer_has_hung_up; // so what is left to read is bounded
     bool peer_has_ended, input_is_over, is_finished, is_closing;
 };
 
@@ -33,8 +34,8 @@ static void close_now(tum_connection *connection) {
 }
 
 static void update_reading(tum_connection *connection) {
-    bool wanted = !connection->peer_has_ended &&
-                  (connection->input_is_over || !(connection->is_full || connection->awaits_greeting));
+    bool wanted = !connection->peer_has_ended && (connection->input_is_over || connection->peer_has_hung_up ||
+                                                  !(connection->is_full || connection->awaits_greeting));
     if (wanted == connection->is_reading || connection->is_closing) return;
     connection->is_reading = wanted;
     connection->transport->set_reading(connection->link, wanted);
@@ -239,12 +240,20 @@ static void meet_deadline(tum_connection *connection) {
     }
 }
 
+// The end of a stream lies behind its unread bytes, and a long command must not outlive its client.
+static void look_for_hang_up(tum_connection *connection) {
+    if (connection->is_reading || connection->is_closing || !connection->transport->has_hung_up) return;
+    connection->peer_has_hung_up = connection->transport->has_hung_up(connection->link);
+    update_reading(connection);
+}
+
 static void keep_house(uv_timer_t *timer) {
     tum_network *network = timer->data;
     uint64_t now = uv_now(network->loop);
     for (uint32_t i = 0; i < network->connections.count; i++) {
         tum_connection *connection = network->connections.items[i];
         if (connection->deadline_ms && connection->deadline_ms <= now) meet_deadline(connection);
+        look_for_hang_up(connection);
     }
     tum_shape_cache_sweep(network->host->stages.shapes);
 }

@@ -18,6 +18,8 @@ typedef struct {
     void (*finish)(void *link);
     // Calls tum_connection_closed later.
     void (*close)(void *link);
+    // Whether the peer has closed its side, asked now and then while reading is off. May be NULL.
+    bool (*has_hung_up)(void *link);
 } tum_transport;
 
 // Every connection of one loop.

@@ -1,6 +1,7 @@
 #include "server/net/tcp.h"
 
 #include <netinet/tcp.h>
+#include <poll.h>
 
 enum { READ_BYTES = 64 << 10, KERNEL_UNSENT_BYTES = 32 << 10, KEEPALIVE_PROBES = 3 };
 
@@ -78,9 +79,17 @@ static void finish(void *link) {
     if (uv_fileno(link, &socket) == 0) shutdown(socket, SHUT_WR);
 }
 
+static bool has_hung_up(void *link) {
+    struct pollfd socket = {.events = POLLRDHUP};
+    return uv_fileno(link, &socket.fd) == 0 && poll(&socket, 1, 0) > 0;
+}
+
 static void on_connection(uv_stream_t *stream, int status) {
-    static const tum_transport transport = {
-        .send = send_bytes, .set_reading = set_reading, .finish = finish, .close = close_link};
+    static const tum_transport transport = {.send = send_bytes,
+                                            .set_reading = set_reading,
+                                            .finish = finish,
+                                            .close = close_link,
+                                            .has_hung_up = has_hung_up};
     if (status < 0) return;
     tum_network *network = ((tum_tcp_listener *)stream)->network;
     tcp_link *link = tum_alloc(1, sizeof *link);

@@ -35,13 +35,28 @@ class Pressure(Case):
         self.assertTrue(all(len(flooder.response()[3]["ids"]) == 1000 for _ in range(100)))
 
     def test_a_batch_cannot_ask_for_gigabytes(self):
-        server = self.serve(crowd(2000), "--guest", "spectator")
+        server = self.serve(crowd(2000), "--guest", "spectator", "--max-batch-read-ms", 60000)
         c = server.connect()
         before = server.megabytes()
         self.assertIn("--max-commands", c.refused("limit", "batch", calls=[["body.get", {}]] * 5000))
         codes = [error and error["code"] for error, _ in c.call("batch", calls=[["body.get", {}]] * 1000)["results"]]
         self.assertEqual(codes, [None] * 7 + ["limit"] * 993)  # of 163 kB each, to just past 1 MiB
         self.assert_grown_less(server, before, 10)
+
+    def test_a_batch_cannot_hold_the_world_for_long(self):
+        flags = "--guest", "spectator", "--max-query-work", 10**9, "--max-batch-read-ms", 1
+        c = self.serve(crowd(2000), *flags).connect()
+        results = c.call("batch", calls=[["world.info", {"hash": True}]] * 1000 + [["ping", {}]])["results"]
+        self.assertIn("--max-batch-read-ms", results[-2][0]["message"])
+        self.assertEqual((results[0][0], results[-1][0]), (None, None))
+
+    def test_one_message_reads_a_limited_number_of_bodies(self):
+        c = self.serve(crowd(100), "--guest", "spectator", "--max-query-work", 60).connect()
+        c.refused("limit", "body.get")
+        c.refused("limit", "world.info", hash=True)
+        c.refused("limit", "query.overlap", shape=sphere(1e4))
+        results = c.call("batch", calls=[["body.get", {"bodies": [1] * 40}]] * 2)["results"]
+        self.assertEqual([error and error["code"] for error, _ in results], [None, "limit"])
 
     def test_large_reads_are_refused_while_too_much_is_unsent(self):
         server = self.serve(crowd(30000, paused=True), "--guest", "spectator", "--max-unsent-mib", 1)
@@ -80,6 +95,9 @@ class Pressure(Case):
         stepper.send("world.step", ticks=10**12)
         eventually(lambda: c.call("ping")["tick"])
         c.call("body.set", body=1, friction=1)
+        for _ in range(2):  # enough that the server stops reading before the close
+            stepper.socket.sendall(msgpack.packb([2, "ping", []]) * 4200)
+            c.call("ping")
         stepper.close()
         eventually(lambda: c.call("world.list")["worlds"][0]["clients"] == 1)
         self.assertEqual(c.call("ping")["tick"], c.call("ping")["tick"])

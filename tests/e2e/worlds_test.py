@@ -104,6 +104,12 @@ class Batches(Case):
         self.assertIn("calls[1]", c.refused("bad_request", "batch", calls=[["world.step", {}], "ping"]))
         self.assertEqual(c.call("ping")["tick"], 10)
 
+    def test_a_notified_batch_reports_its_refusals(self):
+        c = self.admin()
+        c.notify("batch", calls=[["ping", {}], ["body.force", {"body": 9}]], seq=5)
+        error = c.notice("error")
+        self.assertEqual((error["code"], error["method"], error["seq"]), ("not_found", "body.force", 5))
+
     def test_no_tick_comes_between_the_calls(self):
         c = self.serve(crowd(50, tick_rate=1000)).connect()
         results = c.call("batch", calls=[["ping", {}]] * 30000)["results"]
@@ -135,7 +141,7 @@ class Avatars(Case):
         clients = [server.connect() for _ in range(40)]
         avatars = [c.call("world.join", name="main", avatar=True)["avatar"] for c in clients]
         c = clients[0]
-        self.assertEqual(c.call("world.join", name="main", avatar=True)["avatar"], avatars[0])
+        self.assertEqual(c.call("world.join", avatar=True)["avatar"], avatars[0])
         self.assertEqual(c.call("body.info", body=avatars[0])["owner"], c.call("hello")["player"])
         places = [c.state(avatar)["position"] for avatar in avatars]
         self.assertGreater(min(math.dist(a, b) for a, b in itertools.combinations(places, 2)), 1)
