@@ -1,6 +1,9 @@
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
 pkg_check_modules(qhull REQUIRED IMPORTED_TARGET qhull_r)
 
+# GCC 12's vectoriser can drop the rounding of a double to a float and back, which would make results differ by build.
+add_compile_options($<$<C_COMPILER_ID:GNU>:-fno-tree-vectorize>)
+
 # Compiles each `*_lanes.c` under `folder` once per instruction set. See base/lanes.h.
 function(tumble_lanes target folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*_lanes.c)

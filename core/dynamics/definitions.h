@@ -15,6 +15,8 @@ typedef struct {
     double history;        // 0 to 10 s
 } tum_settings;
 
+enum { TUM_MAX_SUBSTEPS = 64 };
+
 typedef enum { TUM_DYNAMIC, TUM_STATIC, TUM_KINEMATIC, TUM_CHARACTER } tum_motion;
 
 enum { TUM_LOCK_X = 1, TUM_LOCK_Y = 2, TUM_LOCK_Z = 4, TUM_LOCK_RX = 8, TUM_LOCK_RY = 16, TUM_LOCK_RZ = 32 };
@@ -57,6 +59,7 @@ typedef enum { TUM_BALL, TUM_HINGE, TUM_SLIDER, TUM_FIXED, TUM_DISTANCE, TUM_JOI
 // What may change after a joint is made. Zero is a plain joint.
 typedef struct {
     bool has_limits, has_swing_limit, has_motor, has_spring, collide;
+    bool has_spring_target; // without it, a target of 0 means the coordinate as the joint was made
     float low, high, swing_limit;
     float motor_speed, motor_max_force; // a torque for a hinge
     float spring_hertz, spring_damping_ratio, spring_target;
@@ -93,3 +96,10 @@ typedef struct {
 
 tum_settings tum_default_settings(void);
 tum_body_def tum_default_body(void);
+
+// Each refuses NaN too, and names `key` in its message.
+bool tum_check_range(const char *key, double value, double low, double high, tum_error *error);
+bool tum_check_vector(const char *key, v3 value, double limit, tum_error *error);
+bool tum_check_point(const char *key, dv3 value, tum_error *error);
+bool tum_check_rotation(const char *key, quat value, tum_error *error);
+bool tum_check_settings(const tum_settings *settings, tum_error *error);

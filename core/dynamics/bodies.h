@@ -1,0 +1,53 @@
+// Making, changing and reading bodies, and moving them in and out of the shards. `index` is into `sim->bodies`.
+#pragma once
+#include "core/dynamics/sim.h"
+
+// The body takes over the caller's hold on `traits`.
+uint32_t tum_add_body(tum_sim *sim, tum_id id, const tum_traits *traits, const tum_kinetics *kinetics);
+// The same for a saved body, which keeps its box and stays asleep if it was. `box` is NULL if it had none.
+uint32_t tum_restore_body(tum_sim *sim, tum_id id, const tum_traits *traits, const tum_kinetics *kinetics, bool awake,
+                          const aabb *box);
+// Its joints must have gone. Wakes what it touched.
+void tum_remove_body(tum_sim *sim, uint32_t index);
+// Gives it new traits (as tum_add_body takes them) and a new state, and wakes it and what it touched.
+void tum_change_body(tum_sim *sim, uint32_t index, const tum_traits *traits, const tum_kinetics *kinetics);
+
+// Gives a sleeping body a slot, or takes an awake one's. These move one body: see sleep.h for islands.
+void tum_seat_body(tum_sim *sim, uint32_t index);
+void tum_unseat_body(tum_sim *sim, uint32_t index);
+
+tum_kinetics tum_kinetics_from(const tum_traits *traits, dv3 position, quat rotation, v3 velocity, v3 spin);
+tum_kinetics tum_kinetics_of(const tum_sim *sim, const tum_body *body);
+tum_body_state tum_state_of(const tum_sim *sim, uint32_t index);
+
+static inline v3 tum_spin_of(const tum_traits *traits, const tum_kinetics *kinetics) {
+    return quat_rotate(kinetics->rotation, v3_mul(traits->turning, kinetics->momentum));
+}
+
+// The rotation of the body's own frame, from that of its principal frame.
+static inline quat tum_frame_rotation(const tum_traits *traits, quat rotation) {
+    return traits->offset ? quat_mul(rotation, quat_conjugate(traits->principal)) : rotation;
+}
+
+// A body's shape at rest at a pose, relative to `origin`.
+static inline tum_collider tum_collider_at(const tum_traits *traits, dv3 center, quat rotation, dv3 origin) {
+    tum_collider collider = {.shape = traits->shape, .center = dv3_relative(center, origin), .solid = traits->dynamic};
+    collider.pose = (pose){collider.center, tum_frame_rotation(traits, rotation)};
+    if (traits->offset)
+        collider.pose.position = v3_sub(collider.center, quat_rotate(collider.pose.rotation, traits->center));
+    return collider;
+}
+
+// A body's shape and its motion through the step. Only within a step, and for a body that collides.
+static inline tum_collider tum_moving_collider(const tum_body *body, dv3 origin) {
+    tum_collider collider = tum_collider_at(body->traits, body->center, body->rotation, origin);
+    collider.travel = body->travel;
+    collider.turn = body->turn;
+    return collider;
+}
+
+// These take an awake body, and respect its locks and the limits on speed and spin. Vectors are in world axes.
+void tum_set_motion(tum_sim *sim, tum_body *body, v3 velocity, v3 spin);
+void tum_apply_impulse(tum_sim *sim, tum_body *body, v3 impulse, v3 angular_impulse);
+// Acts through the coming step, and keeps the body awake. Only between the start of a step and its survey.
+void tum_apply_force(tum_sim *sim, tum_body *body, v3 force, v3 torque);

@@ -1,0 +1,27 @@
+// Each body's box in the broad phase: roomy enough to last several ticks, and filed in the tree for its kind.
+// An awake body that collides with nothing has no box.
+#pragma once
+#include "core/dynamics/sim.h"
+
+// A float box that holds `relative` moved to `origin`, whatever the rounding.
+aabb tum_box_in_world(dv3 origin, aabb relative);
+
+// Makes its box anew from where it is now, and has the next step find its pairs.
+void tum_refresh_box(tum_sim *sim, uint32_t index);
+void tum_restore_box(tum_sim *sim, uint32_t index, const aabb *box);
+void tum_remove_box(tum_sim *sim, uint32_t index);
+// Moves its box to the right tree, after it wakes or sleeps.
+void tum_file_box(tum_sim *sim, uint32_t index);
+// Copies its box to its shard.
+void tum_mirror_box(tum_sim *sim, uint32_t index);
+// Has the next step find its pairs.
+void tum_mark_fresh(tum_sim *sim, uint32_t index);
+
+// Foresees each awake body's motion through the step, and renews the boxes that it would leave.
+void tum_survey(tum_sim *sim);
+TUM_KERNEL(void, tum_survey_shard, void *context, uint32_t shard_index, uint32_t worker);
+// Gives an awake body a box for its present motion. Safe from many threads at once, for different bodies.
+void tum_renew_box(tum_sim *sim, uint32_t index, dv3 center, v3 half, v3 travel, float angle);
+
+// Makes every change visible to searches of the trees.
+void tum_settle_trees(tum_sim *sim);

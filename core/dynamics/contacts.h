@@ -1,0 +1,23 @@
+// The narrow phase: keeps each listed pair's contacts current, wakes what is touched, and links it all for the solver.
+#pragma once
+#include "core/dynamics/sim.h"
+
+void tum_update_contacts(tum_sim *sim);
+// After the bodies have moved: the begins and ends of contacts and of sensor overlaps.
+void tum_report_touches(tum_sim *sim);
+
+// Finds a pair's manifolds anew and carries its forces over to them. Safe from many threads, for different pairs.
+void tum_renew_contacts(const tum_sim *sim, tum_pair *pair, uint32_t worker);
+// Gives a pair `count` contacts, whose fields are then to be set.
+void tum_resize_contacts(const tum_sim *sim, tum_pair *pair, uint32_t count, uint32_t worker);
+// Fills in what a contact takes from its bodies.
+void tum_dress_contact(tum_contact *contact, const tum_traits *a, const tum_traits *b);
+void tum_clear_contacts(tum_sim *sim, tum_pair *pair);
+
+struct tum_contact_store *tum_contact_store_create(uint32_t width);
+void tum_contact_store_destroy(struct tum_contact_store *store);
+
+// The least separation of any of a pair's points, or infinity.
+float tum_least_separation(const tum_pair *pair);
+// Closer than this, two bodies are touching.
+static inline float tum_touching_gap(const tum_traits *a) { return 0.05f * a->margin; }

@@ -1,0 +1,107 @@
+// From the shapes' manifolds to the solver's contacts.
+#include "core/dynamics/bodies.h"
+#include "core/dynamics/contacts.h"
+
+static const float WEAR_ALLOWED = 0.1f; // as a share of the margin
+static const float SAME_NORMAL = 0.8f;  // the least cosine at which forces carry over
+
+// What the solver had found, moved onto a new manifold.
+typedef struct {
+    v3 grip, drift, rolling;
+    float twist, force[TUM_MANIFOLD_POINTS];
+} inheritance;
+
+static uint32_t nearest_point(const tum_manifold *manifold, v3 arm, float *distance2) {
+    uint32_t nearest = 0;
+    *distance2 = INFINITY;
+    for (uint32_t i = 0; i < manifold->count; i++) {
+        float here = v3_length2(v3_sub(manifold->points[i].arm, arm));
+        if (here < *distance2) *distance2 = here, nearest = i;
+    }
+    return nearest;
+}
+
+static uint32_t heir_of(const tum_contact *old, const tum_contacts *found) {
+    uint32_t heir = TUM_NONE;
+    float best = INFINITY;
+    for (uint32_t i = 0; i < found->count; i++) {
+        float cosine = v3_dot(old->normal, found->manifolds[i].normal), distance2 = 0;
+        if (cosine < SAME_NORMAL) continue;
+        if (found->count > 1) nearest_point(&found->manifolds[i], old->points[0].arm, &distance2);
+        float unlike = distance2 + 8 * (1 - cosine) * old->radius * old->radius;
+        if (unlike < best) best = unlike, heir = i;
+    }
+    return heir;
+}
+
+// Every force goes to the nearest new point, so a load is never dropped because the points were picked differently.
+static void bequeath(const tum_contact *old, const tum_contacts *found, inheritance *heirs) {
+    uint32_t index = heir_of(old, found);
+    if (index == TUM_NONE) return;
+    inheritance *heir = &heirs[index];
+    const tum_manifold *manifold = &found->manifolds[index];
+    for (uint32_t i = 0; i < (uint32_t)old->count; i++) {
+        float distance2;
+        if (old->force[i] > 0)
+            heir->force[manifold->count > 1 ? nearest_point(manifold, old->points[i].arm, &distance2) : 0] +=
+                old->force[i];
+    }
+    heir->grip = v3_add(heir->grip, old->grip);
+    heir->drift = old->drift;
+    heir->twist += old->twist;
+    heir->rolling = v3_add(heir->rolling, old->rolling);
+}
+
+void tum_dress_contact(tum_contact *contact, const tum_traits *a, const tum_traits *b) {
+    float thinnest = b->dynamic ? f_min(a->thickness, b->thickness) : a->thickness;
+    contact->friction = a->friction == b->friction ? a->friction : sqrtf(a->friction * b->friction);
+    contact->restitution = f_max(a->restitution, b->restitution);
+    contact->size = f_max(thinnest, f_min(0.1f, 4 * thinnest)); // small things may sag a little more for their size
+    contact->radius = a->radius;
+    contact->rolling_arm = f_max(a->rolling_resistance, b->rolling_resistance) * a->thickness / 2;
+}
+
+static void adopt(tum_contact *contact, const tum_manifold *manifold, const inheritance *carried) {
+    contact->normal = manifold->normal;
+    contact->offset = manifold->offset;
+    contact->count = (float)manifold->count;
+    contact->grip = carried->grip, contact->drift = carried->drift, contact->rolling = carried->rolling;
+    contact->twist = carried->twist;
+    contact->wear = contact->impulse = 0;
+    memcpy(contact->force, carried->force, sizeof contact->force);
+    for (uint32_t i = 0; i < TUM_MANIFOLD_POINTS; i++) {
+        uint32_t from = i < manifold->count ? i : 0;
+        contact->points[i].arm = manifold->points[from].arm;
+        contact->points[i].separation = manifold->points[from].separation;
+    }
+}
+
+void tum_renew_contacts(const tum_sim *sim, tum_pair *pair, uint32_t worker) {
+    const tum_body *a = &sim->bodies.items[pair->body[0]], *b = &sim->bodies.items[pair->body[1]];
+    tum_collider collider_a = tum_moving_collider(a, a->center), collider_b = tum_moving_collider(b, a->center);
+    float margin = 2 * a->traits->margin;
+    tum_contacts found;
+    tum_collide(&collider_a, &collider_b, margin, &pair->hint, &found);
+    if (!found.count) {
+        pair->slack = f_max(found.clearance - margin - (a->reach + b->reach), -1);
+        if (pair->contacts) tum_resize_contacts(sim, pair, 0, worker);
+        return;
+    }
+    inheritance heirs[TUM_MAX_MANIFOLDS];
+    for (uint32_t i = 0; i < found.count; i++) heirs[i] = (inheritance){0};
+    for (const tum_contact *old = pair->contacts; old; old = old->next) bequeath(old, &found, heirs);
+    if (found.count != pair->contact_count) tum_resize_contacts(sim, pair, found.count, worker);
+    uint32_t i = 0;
+    for (tum_contact *contact = pair->contacts; contact && i < found.count; contact = contact->next, i++) {
+        adopt(contact, &found.manifolds[i], &heirs[i]);
+        tum_dress_contact(contact, a->traits, b->traits);
+    }
+    pair->slack = found.swept ? -1 : WEAR_ALLOWED * margin;
+}
+
+float tum_least_separation(const tum_pair *pair) {
+    float least = INFINITY;
+    for (const tum_contact *contact = pair->contacts; contact; contact = contact->next)
+        for (uint32_t i = 0; i < (uint32_t)contact->count; i++) least = f_min(least, contact->points[i].separation);
+    return least;
+}

@@ -1,0 +1,203 @@
+// The broad phase: each body whose box has changed searches the trees for new partners, in parallel.
+#include "core/dynamics/boxes.h"
+#include "core/dynamics/pairs.h"
+
+enum {
+    MAX_CHUNKS = 128,
+    LEAST_CHUNK = 32,
+    COINCIDENT_WEIGHT = 32, // a partner at the same spot counts this many times towards the cap
+    KEPT_IN_A_CROWD = 16,
+    KNOWN_SLOTS = 128,
+};
+
+typedef struct {
+    uint32_t a, b;
+} candidate;
+
+typedef struct {
+    _Alignas(64) TUM_ARRAY(candidate) found;
+    tum_indices crowded;
+    tum_ranking partners;
+} chunk;
+
+typedef struct tum_search {
+    tum_ranking fresh;
+    tum_indices seekers;
+    uint32_t chunk_count;
+    chunk chunks[MAX_CHUNKS];
+} tum_search;
+
+typedef struct {
+    const tum_sim *sim;
+    uint32_t index;
+    const tum_body *body;
+    aabb box;
+    uint32_t load; // towards the cap
+    tum_ranking *partners;
+    uint32_t known[KNOWN_SLOTS]; // a small hash set of the partners that it has
+    bool knows_all;
+} seeker;
+
+tum_search *tum_search_create(void) { return tum_alloc_aligned(sizeof(tum_search)); }
+
+void tum_search_destroy(tum_search *search) {
+    for (int i = 0; i < MAX_CHUNKS; i++) {
+        array_free(&search->chunks[i].found);
+        array_free(&search->chunks[i].crowded);
+        array_free(&search->chunks[i].partners);
+    }
+    array_free(&search->fresh);
+    array_free(&search->seekers);
+    free(search);
+}
+
+static uint32_t known_slot(const seeker *s, uint32_t partner) {
+    uint32_t at = partner * 0x9e3779b1u >> 25;
+    while (s->known[at] != TUM_NONE && s->known[at] != partner) at = (at + 1) % KNOWN_SLOTS;
+    return at;
+}
+
+static void recall_partners(seeker *s) {
+    uint32_t count = 0;
+    memset(s->known, 0xff, sizeof s->known);
+    s->knows_all = false;
+    FOR_EACH_PAIR(entry, s->sim, s->body) {
+        if (++count > KNOWN_SLOTS * 3 / 4) return;
+        uint32_t partner = s->sim->pairs.items[entry / 2].body[~entry % 2];
+        s->known[known_slot(s, partner)] = partner;
+    }
+    s->knows_all = true;
+}
+
+static bool already_paired(const seeker *s, uint32_t other) {
+    if (s->known[known_slot(s, other)] == other) return true;
+    if (s->knows_all) return false;
+    // Both lists in step, to stop at the end of the shorter.
+    uint32_t entries[2] = {s->body->first_pair, s->sim->bodies.items[other].first_pair};
+    for (int turn = 0; entries[0] != TUM_NONE && entries[1] != TUM_NONE; turn ^= 1) {
+        const tum_pair *pair = &s->sim->pairs.items[entries[turn] / 2];
+        if (pair->body[~entries[turn] % 2] == (turn ? s->index : other)) return true;
+        entries[turn] = pair->edges[entries[turn] % 2].next;
+    }
+    return false;
+}
+
+// Of two that are both searching, a static body gives way, and otherwise the larger.
+static bool reports_for_both(const tum_body *own, const tum_body *other) {
+    if ((own->tree == TUM_STATIC_TREE) != (other->tree == TUM_STATIC_TREE)) return other->tree == TUM_STATIC_TREE;
+    return own->traits->radius != other->traits->radius ? own->traits->radius < other->traits->radius
+                                                        : own->id < other->id;
+}
+
+static bool consider(void *context, uint32_t other_index) {
+    seeker *s = context;
+    if (other_index == s->index) return true;
+    const tum_body *other = &s->sim->bodies.items[other_index];
+    if (!tum_may_pair(s->sim, s->index, other_index)) return true;
+    if (s->body->tree != TUM_STATIC_TREE && !s->body->traits->sensor &&
+        tum_counts_against(s->body->traits, other->traits)) {
+        float near = 0.25f * s->body->traits->thickness;
+        bool coincident =
+            other->tree != TUM_STATIC_TREE && v3_length2(dv3_relative(other->center, s->body->center)) < near * near;
+        s->load += coincident ? COINCIDENT_WEIGHT : 1;
+        if (s->load > TUM_MAX_PAIRS_PER_BODY) return false;
+    }
+    if (other->moved && !reports_for_both(s->body, other)) return true;
+    if (!already_paired(s, other_index)) array_push(s->partners, (tum_ranked){other->id, other_index});
+    return true;
+}
+
+static void search_for(const tum_sim *sim, uint32_t index, chunk *out) {
+    seeker s; // left unset for speed: `known` is large
+    s.sim = sim, s.index = index, s.body = &sim->bodies.items[index], s.box = sim->proxies.items[index].box;
+    s.load = 0, s.partners = &out->partners;
+    out->partners.count = 0;
+    recall_partners(&s);
+    bool whole = true;
+    if (s.body->tree != TUM_STATIC_TREE) whole = tum_tree_search(&sim->trees[TUM_STATIC_TREE], s.box, consider, &s);
+    uint32_t fixed = out->partners.count;
+    s.load = 0;
+    if (!tum_tree_search(&sim->trees[TUM_RESTING_TREE], s.box, consider, &s) ||
+        !tum_tree_search(&sim->trees[TUM_MOVING_TREE], s.box, consider, &s)) {
+        out->partners.count = u32_min(out->partners.count, fixed + KEPT_IN_A_CROWD);
+        whole = false;
+    }
+    if (!whole) array_push(&out->crowded, index);
+    tum_sort_ranking(&out->partners); // by id, since the trees' order is an accident
+    for (uint32_t i = 0; i < out->partners.count; i++)
+        array_push(&out->found, (candidate){index, out->partners.items[i].item});
+}
+
+static void search_chunk(void *context, uint32_t number, uint32_t worker) {
+    (void)worker;
+    const tum_sim *sim = context;
+    tum_search *search = sim->search;
+    chunk *out = &search->chunks[number];
+    out->found.count = out->crowded.count = 0;
+    uint64_t count = search->seekers.count;
+    for (uint64_t i = count * number / search->chunk_count; i < count * (number + 1) / search->chunk_count; i++)
+        search_for(sim, search->seekers.items[i], out);
+}
+
+// Returns whether any search was cut short.
+static bool search_all(tum_sim *sim) {
+    tum_search *search = sim->search;
+    search->chunk_count = u32_min((search->seekers.count + LEAST_CHUNK - 1) / LEAST_CHUNK, MAX_CHUNKS);
+    tum_parallel_for(sim->pool, search->chunk_count, search_chunk, sim);
+    bool crowded = false;
+    for (uint32_t i = 0; i < search->chunk_count; i++) crowded |= search->chunks[i].crowded.count > 0;
+    return crowded;
+}
+
+static void gather_seekers(tum_sim *sim) {
+    tum_search *search = sim->search;
+    search->seekers.count = search->fresh.count = 0;
+    for (uint32_t i = 0; sim->trees[TUM_MOVING_TREE].count && i < tum_shards_in_use(sim); i++) {
+        const tum_shard *shard = sim->shards.items[i];
+        for (uint32_t bundle = 0; shard->escaped_count && bundle < TUM_SHARD_BUNDLES; bundle++)
+            FOR_EACH_LANE(lane, shard->escaped[bundle])
+            array_push(&search->seekers, shard->body[bundle * LANES + lane]);
+    }
+    for (uint32_t i = 0; i < sim->fresh.count; i++) {
+        tum_body *body = &sim->bodies.items[sim->fresh.items[i]];
+        if (body->fresh && !body->moved && body->traits->collides) {
+            body->moved = true;
+            array_push(&search->fresh, (tum_ranked){body->id, sim->fresh.items[i]});
+        }
+        body->fresh = false;
+    }
+    sim->fresh.count = 0;
+    tum_sort_ranking(&search->fresh);
+    for (uint32_t i = 0; i < search->fresh.count; i++) array_push(&search->seekers, search->fresh.items[i].item);
+}
+
+static void rebuild_canonical(tum_sim *sim) {
+    for (int tree = 0; tree < TUM_TREES; tree++) tum_tree_rebuild_canonical(&sim->trees[tree], sim->proxies.items);
+}
+
+void tum_find_pairs(tum_sim *sim) {
+    tum_search *search = sim->search;
+    gather_seekers(sim);
+    // A search that is cut short depends on the trees' shapes, so those must then follow from the state alone.
+    bool canonical = sim->crowded;
+    if (canonical)
+        rebuild_canonical(sim);
+    else
+        tum_settle_trees(sim);
+    sim->crowded = search_all(sim);
+    if (sim->crowded && !canonical) {
+        rebuild_canonical(sim);
+        search_all(sim);
+    }
+    for (uint32_t i = 0; i < search->chunk_count; i++) {
+        const chunk *out = &search->chunks[i];
+        for (uint32_t k = 0; k < out->found.count; k++) tum_add_pair(sim, out->found.items[k].a, out->found.items[k].b);
+        for (uint32_t k = 0; k < out->crowded.count; k++) tum_mark_fresh(sim, out->crowded.items[k]);
+        sim->dropped_pairs += out->crowded.count;
+    }
+}
+
+void tum_forget_moves(tum_sim *sim) {
+    const tum_ranking *fresh = &sim->search->fresh;
+    for (uint32_t i = 0; i < fresh->count; i++) sim->bodies.items[fresh->items[i].item].moved = false;
+}

@@ -1,0 +1,187 @@
+#include "core/dynamics/solver/contact_bundle.h"
+
+static const float MAX_PUSH_M_PER_S = 3; // for each metre of size above one
+static const float LEAST_BOUNCE_M_PER_S = 0.02f;
+static const float TWIST_ARM_SHARE = 0.6f; // pressure spread over a face acts nearer its centre than at its corners
+
+typedef struct {
+    w3 arm[TUM_MANIFOLD_POINTS], offset;
+    f8 force[TUM_MANIFOLD_POINTS], approach[TUM_MANIFOLD_POINTS], load, count;
+    mask8 present[TUM_MANIFOLD_POINTS];
+} patch_points;
+
+LANE_INLINE void read_points(contact_bundle *c, patch_points *p, const tum_velocities *first, int points) {
+    f8x4 forces = f8_gather(c->ends.items, CONTACT(force));
+    p->force[0] = forces.x, p->force[1] = forces.y, p->force[2] = forces.z, p->force[3] = forces.w;
+    p->load = F8_ZERO;
+    UNROLLED for (int i = 0; i < points; i++) {
+        f8x4 point = f8_gather(c->ends.items, CONTACT_POINT(i));
+        p->present[i] = f8_less(f8_splat((float)i), p->count);
+        p->arm[i] = w3_of(point);
+        p->force[i] = f8_keep(p->present[i], p->force[i]);
+        p->load += p->force[i];
+        p->approach[i] = -w3_dot(relative_velocity(first, p->arm[i], w3_add(p->arm[i], p->offset)), c->axis[0]);
+        point_at(c, i)->separation = point.w;
+    }
+}
+
+// Where the load was, or for a new contact, where it is heading deepest.
+LANE_INLINE w3 center_of_pressure(contact_bundle *c, const patch_points *p, int points, float dt) {
+    if (points == 1) return p->arm[0];
+    w3 sum = W3_ZERO;
+    f8 total = F8_ZERO;
+    UNROLLED for (int i = 0; i < points; i++) {
+        f8 depth = f8_max(p->approach[i] * dt - point_at(c, i)->separation, F8_ZERO) + 1e-5f;
+        f8 weight = f8_select(f8_less(f8_splat(1e-20f), p->load), p->force[i], f8_keep(p->present[i], depth));
+        sum = w3_add_scaled(sum, p->arm[i], weight);
+        total += weight;
+    }
+    return w3_scale(sum, f8_inverse_or_zero(total));
+}
+
+LANE_INLINE void find_responses(contact_bundle *c, int freedoms) {
+    UNROLLED for (int side = 0; side < 2; side++) {
+        w3 angular[FREEDOMS];
+        UNROLLED for (int i = 0; i < freedoms; i++) {
+            angular[i] = i < 3 ? w3_cross(c->arm[side], c->axis[i]) : c->axis[i - 3];
+            w3 spin = wsym_apply(c->mobility[side].inverse_inertia, angular[i]);
+            UNROLLED for (int j = 0; j <= i; j++) K(i, j) =
+                side ? K(i, j) + w3_dot(spin, angular[j]) : w3_dot(spin, angular[j]);
+        }
+    }
+    w3 inverse_mass = w3_add(c->mobility[0].inverse_mass, c->mobility[1].inverse_mass);
+    UNROLLED for (int i = 0; i < 3; i++) {
+        w3 velocity = w3_mul(inverse_mass, c->axis[i]);
+        UNROLLED for (int j = 0; j <= i; j++) K(i, j) += w3_dot(velocity, c->axis[j]);
+    }
+}
+
+// 1 / k, or 0 where locks leave a row all but unable to move anything.
+LANE_INLINE f8 mass_from(f8 k, f8 scale) { return f8_keep(f8_less(1e-6f * scale, k), f8_inverse_or_zero(k)); }
+
+LANE_INLINE void prepare_points(contact_bundle *c, const patch_points *p, const tum_pace *pace, int points,
+                                bool patch) {
+    f8 scale = w3_largest(w3_add(c->mobility[0].inverse_mass, c->mobility[1].inverse_mass));
+    UNROLLED for (int i = 0; i < points; i++) {
+        point_row *row = point_at(c, i);
+        f8 k = K(NORMAL, NORMAL);
+        if (patch) {
+            w3 from_center = w3_sub(p->arm[i], c->arm[0]);
+            f8 lever_1 = c->lever[i][0] = w3_dot(from_center, c->axis[2]),
+               lever_2 = c->lever[i][1] = -w3_dot(from_center, c->axis[1]);
+            c->spread[i] = TWIST_ARM_SHARE * f8_sqrt(lever_1 * lever_1 + lever_2 * lever_2);
+            c->response[i][0] = k + lever_1 * K(NORMAL, TILT_1) + lever_2 * K(NORMAL, TILT_2);
+            c->response[i][1] = K(TILT_1, NORMAL) + lever_1 * K(TILT_1, TILT_1) + lever_2 * K(TILT_1, TILT_2);
+            c->response[i][2] = K(TILT_2, NORMAL) + lever_1 * K(TILT_2, TILT_1) + lever_2 * K(TILT_2, TILT_2);
+            k = c->response[i][0] + lever_1 * c->response[i][1] + lever_2 * c->response[i][2];
+        }
+        // Points close together act as one, and must not add up to a stiffer one than is stable.
+        row->compliance = pace->leak * (patch ? f8_max(k, p->count * K(NORMAL, NORMAL)) : k);
+        row->mass = f8_keep(p->present[i], mass_from(k, scale));
+        row->soft_mass = f8_keep(f8_positive(row->mass), f8_inverse_or_zero(k + row->compliance));
+        row->impulse = p->force[i] * pace->h;
+        row->earlier = -row->impulse; // the first substep adds it back
+        row->bounce = F8_ZERO;
+    }
+}
+
+// The speed of impact counts what is gained while the gap closes, so a bounce keeps its energy exactly.
+LANE_INLINE bool prepare_bounces(contact_bundle *c, const patch_points *p, f8 restitution, const tum_pace *pace,
+                                 int points) {
+    mask8 able = f8_positive(restitution) & ~f8_positive(p->load);
+    if (!mask8_bits(able)) return false;
+    f8x4 a = f8_gather(c->ends.read[0], RECORD(inverse_inertia[5])),
+         b = f8_gather(c->ends.read[1], RECORD(inverse_inertia[5]));
+    f8 closing = w3_dot((w3){b.y - a.y, b.z - a.z, b.w - a.w}, c->axis[0]);
+    f8 least =
+        f8_max(f8_splat(LEAST_BOUNCE_M_PER_S), 2 * pace->dt * f8_abs(w3_dot(w3_splat(pace->gravity), c->axis[0])));
+    uint32_t any = 0;
+    UNROLLED for (int i = 0; i < points; i++) {
+        point_row *row = point_at(c, i);
+        f8 approach = f8_max(p->approach[i], F8_ZERO);
+        f8 speed = f8_sqrt(f8_max(approach * approach + 2 * closing * f8_max(row->separation, F8_ZERO), F8_ZERO));
+        mask8 bounces = able & p->present[i] & f8_less(least, speed);
+        row->bounce = f8_keep(bounces, restitution * speed);
+        any |= mask8_bits(bounces);
+    }
+    return any;
+}
+
+LANE_INLINE void prepare_friction(contact_bundle *c, const tum_pace *pace, bool patch) {
+    f8x4 grip = f8_gather(c->ends.items, CONTACT(grip));
+    w3 drift = w3_of(f8_gather(c->ends.items, CONTACT(drift)));
+    UNROLLED for (int i = 0; i < 2; i++) {
+        c->grip[i] = w3_dot(w3_of(grip), c->axis[1 + i]) * pace->h;
+        c->anchor[i] = -w3_dot(drift, c->axis[1 + i]);
+    }
+    // Scaled by the larger entry, so that the determinant can't underflow. A lock can make it singular, hence the
+    // floor.
+    f8 largest = f8_max(K(1, 1), K(2, 2)), unit = mass_from(largest, K(NORMAL, NORMAL));
+    f8 k11 = K(1, 1) * unit + 1e-4f, k22 = K(2, 2) * unit + 1e-4f, k12 = K(1, 2) * unit,
+       inverse = unit / (k11 * k22 - k12 * k12);
+    c->grip_mass[0] = k22 * inverse, c->grip_mass[1] = -k12 * inverse, c->grip_mass[2] = k11 * inverse;
+    c->slide_mass = unit / (1 + f8_abs(k12));
+    if (!patch) return;
+    f8x4 rolling = f8_gather(c->ends.items, CONTACT(rolling));
+    c->twist = grip.w * pace->h;
+    c->twist_mass = mass_from(K(TWIST, TWIST), K(TILT_1, TILT_1) + K(TILT_2, TILT_2));
+    c->roll_arm = rolling.w;
+    c->rolling = mask8_bits(f8_positive(rolling.w));
+    c->roll_mass = mass_from(f8_max(K(TILT_1, TILT_1), K(TILT_2, TILT_2)) + f8_abs(K(TILT_1, TILT_2)), K(TWIST, TWIST));
+    UNROLLED for (int i = 0; i < 2; i++) c->roll[i] =
+        f8_keep(f8_positive(rolling.w), w3_dot(w3_of(rolling), c->axis[1 + i]) * pace->h);
+}
+
+// Two bodies that turn as one, like a box on a turntable, go round a curve that fixed arms would miss.
+LANE_INLINE void prepare_curve(contact_bundle *c, const tum_velocities *first, w3 offset, float dt) {
+    w3 spin = first->angular[1], orbit = w3_cross(spin, offset);
+    f8 spin2 = w3_length2(spin);
+    mask8 together = f8_less(w3_length2(w3_sub(first->angular[0], spin)), 0.06f * spin2) &
+                     f8_less(spin2 * (dt * dt), f8_splat(0.25f)) & f8_less(f8_splat(1e-4f), spin2);
+    if (mask8_bits(together))
+        together &= f8_less(w3_length2(relative_velocity(first, c->arm[0], c->arm[1])), 0.06f * w3_length2(orbit));
+    c->curved = mask8_bits(together);
+    if (!c->curved) return;
+    w3 curve = w3_keep(together, w3_cross(orbit, spin));
+    UNROLLED for (int i = 0; i < 3; i++) c->curve[i] = w3_dot(curve, c->axis[i]);
+}
+
+LANE_INLINE void warm_start(contact_bundle *c, int points, bool patch) {
+    f8 impulses[FREEDOMS] = {F8_ZERO, c->grip[0], c->grip[1]};
+    if (patch) impulses[TWIST] = c->twist, impulses[TILT_1] = c->roll[0], impulses[TILT_2] = c->roll[1];
+    UNROLLED for (int i = 0; i < points; i++) {
+        f8 impulse = point_at(c, i)->impulse;
+        impulses[NORMAL] += impulse;
+        if (patch) impulses[TILT_1] += c->lever[i][0] * impulse, impulses[TILT_2] += c->lever[i][1] * impulse;
+    }
+    tum_velocities v = gather_motion(&c->ends, RECORD(velocity), RECORD(spin));
+    apply_impulses(c, &v, impulses, patch);
+}
+
+LANE_INLINE bool prepare(contact_bundle *c, const tum_pace *pace, int points, bool patch) {
+    f8x4 normal = f8_gather(c->ends.items, CONTACT(normal)), offset = f8_gather(c->ends.items, CONTACT(offset));
+    f8x4 sizes = f8_gather(c->ends.items, CONTACT(impulse));
+    c->axis[0] = w3_of(normal);
+    c->axis[1] = w3_perpendicular(c->axis[0]);
+    c->axis[2] = w3_cross(c->axis[0], c->axis[1]);
+    c->friction = normal.w;
+    c->max_push = MAX_PUSH_M_PER_S * f8_max(sizes.y, f8_splat(1));
+    c->rolling = false;
+    tum_velocities first = gather_motion(&c->ends, RECORD(first_velocity), RECORD(first_spin));
+    patch_points p;
+    p.offset = w3_of(offset), p.count = sizes.w;
+    read_points(c, &p, &first, points);
+    c->arm[0] = center_of_pressure(c, &p, points, pace->dt);
+    c->arm[1] = w3_add(c->arm[0], p.offset);
+    UNROLLED for (int side = 0; side < 2; side++) c->mobility[side] = gather_mobility(c->ends.read[side]);
+    find_responses(c, patch ? FREEDOMS : 3);
+    prepare_points(c, &p, pace, points, patch);
+    prepare_friction(c, pace, patch);
+    prepare_curve(c, &first, p.offset, pace->dt);
+    warm_start(c, points, patch);
+    return prepare_bounces(c, &p, offset.w, pace, points);
+}
+
+bool TUM_LANES(tum_prepare_contacts)(contact_bundle *c, const tum_pace *pace) {
+    return FOR_KIND_OF(c, prepare, c, pace);
+}

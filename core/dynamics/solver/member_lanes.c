@@ -1,0 +1,250 @@
+// Bodies' side of the solver: into records, through the substeps, and back to their shards.
+//
+// Contacts hold their arms and inertia fixed through a tick, so a body with only contacts is turned once, at the end,
+// by its mean momentum. Joints follow their bodies, so a jointed body is turned at every substep.
+#include "core/dynamics/bodies.h"
+#include "core/dynamics/flight.h"
+#include "core/dynamics/solver/records.h"
+#include "core/dynamics/solver/solver.h"
+#include "core/dynamics/turning.h"
+
+static const float MOST_RESPONSE_RATIO = 1e4f; // a world-space tensor in floats can't hold more
+static const float SLENDER_RATIO = 16;
+static const float SLEEP_SPEED = 0.02f, SLEEP_RADII_PER_S = 0.25f, ADRIFT_SLEEP_SPEED = 1e-5f; // m/s
+static const float FAST_SHARE = 0.4f; // of its thickness in a tick, past which a body is swept
+
+static void scatter_inertia(const tum_members *members, w3 inverse_mass, wsym inverse, w3 acceleration) {
+    f8_scatter(members->records, RECORD(inverse_mass), w3_with(inverse_mass, inverse.xx));
+    f8_scatter(members->records, RECORD(inverse_inertia[1]), (f8x4){inverse.yy, inverse.zz, inverse.xy, inverse.xz});
+    f8_scatter(members->records, RECORD(inverse_inertia[5]),
+               (f8x4){inverse.yz, acceleration.x, acceleration.y, acceleration.z});
+}
+
+typedef struct {
+    w3 velocity, inverse_mass, acceleration, torque;
+    f8 linear_damping, angular_damping, supported;
+} arrival;
+
+static void read_member(const tum_sim *sim, tum_members *members, uint32_t lane, arrival *in) {
+    uint32_t slot = members->slots[lane], from = slot % LANES;
+    const tum_motion_lanes *motion = tum_motion_of(sim, slot);
+    const tum_body *body = &sim->bodies.items[tum_body_in(sim, slot)];
+    wquat_set_lane(&members->rotation, lane, wquat_lane(&motion->rotation, from));
+    w3_set_lane(&members->momentum, lane, w3_lane(&motion->momentum, from));
+    w3_set_lane(&members->turning, lane, body->traits->turning);
+    w3_set_lane(&in->velocity, lane, w3_lane(&motion->velocity, from));
+    w3_set_lane(&in->inverse_mass, lane, body->traits->inverse_mass);
+    in->supported[lane] = body->strain;
+    if (!body->traits->dynamic || body->traits->lock & TUM_LOCK_ROTATION) members->steady |= 1u << lane;
+    if (!is_driven(tum_sets_of(sim, slot))) return;
+    const tum_drive_lanes *drive = &tum_shard_of(sim, slot)->drive[tum_bundle_of(slot)];
+    v3 gravity = v3_mul(sim->settings.gravity, w3_lane(&drive->gravity_scale, from));
+    w3_set_lane(&in->acceleration, lane, v3_add(gravity, w3_lane(&drive->acceleration, from)));
+    w3_set_lane(&in->torque, lane, w3_lane(&drive->torque, from));
+    in->linear_damping[lane] = drive->linear_damping[from];
+    in->angular_damping[lane] = drive->angular_damping[from];
+}
+
+static void hold_locked_axes(const tum_sim *sim, tum_members *members, wsym *inverse, w3 *spin) {
+    FOR_EACH_LANE(lane, members->steady) {
+        const tum_traits *traits = sim->bodies.items[tum_body_in(sim, members->slots[lane])].traits;
+        quat rotation = wquat_lane(&members->rotation, lane);
+        m3 m = tum_world_inverse_inertia(traits, rotation);
+        inverse->xx[lane] = m.x.x, inverse->yy[lane] = m.y.y, inverse->zz[lane] = m.z.z;
+        inverse->xy[lane] = m.x.y, inverse->xz[lane] = m.x.z, inverse->yz[lane] = m.y.z;
+        v3 allowed = v3_mul(w3_lane(spin, lane), tum_free_axes(traits->lock >> 3));
+        w3_set_lane(spin, lane, allowed);
+        w3_set_lane(&members->momentum, lane, quat_unrotate(rotation, allowed));
+    }
+}
+
+static void load(const tum_sim *sim, tum_members *members, const tum_pace *pace) {
+    arrival in = {.acceleration = w3_splat(pace->gravity)};
+    members->rotation = w3_with(W3_ZERO, f8_splat(1));
+    members->momentum = W3_ZERO;
+    members->turning = w3_splat(v3_splat(1));
+    members->steady = 0;
+    for (uint32_t lane = 0; lane < members->count; lane++) read_member(sim, members, lane, &in);
+
+    w3 velocity = w3_scale(in.velocity, damping_over(in.linear_damping * pace->dt).kept);
+    members->momentum = w3_scale(members->momentum, damping_over(in.angular_damping * pace->dt).kept);
+    members->response = w3_min(members->turning, w3_uniform(MOST_RESPONSE_RATIO * w3_smallest(members->turning)));
+    wm3 axes = wm3_from_quat(members->rotation);
+    wsym inverse = wsym_rotated(axes, members->response);
+    w3 spin = wm3_apply(axes, w3_mul(members->turning, members->momentum));
+    w3 spin_rate = wsym_apply(inverse, in.torque);
+    if (members->steady) hold_locked_axes(sim, members, &inverse, &spin);
+
+    members->last_velocity = velocity, members->last_spin = spin;
+    f8_scatter(members->records, RECORD(velocity),
+               w3_with(w3_add(velocity, w3_times(in.acceleration, pace->h)), F8_ZERO));
+    f8_scatter(members->records, RECORD(spin), w3_with(w3_add(spin, w3_times(spin_rate, pace->h)), F8_ZERO));
+    f8_scatter(members->records, RECORD(shift), w3_with(W3_ZERO, F8_ZERO));
+    f8_scatter(members->records, RECORD(turn), w3_with(W3_ZERO, F8_ZERO));
+    scatter_inertia(members, in.inverse_mass, inverse, w3_keep(~f8_positive(in.supported), in.acceleration));
+    f8_scatter(members->records, RECORD(rotation), members->rotation);
+    f8_scatter(members->records, RECORD(first_velocity), w3_with(velocity, F8_ZERO));
+    f8_scatter(members->records, RECORD(first_spin), w3_with(spin, F8_ZERO));
+}
+
+void TUM_LANES(tum_load_members)(const tum_sim *sim, tum_members *members, uint32_t count, const tum_pace *pace) {
+    for (uint32_t i = 0; i < count; i++) load(sim, &members[i], pace);
+}
+
+// Turns jointed bodies through a substep. Gives the spin that they then have, and what the same impulse would add to
+// it.
+LANE_INLINE w3 turn_with_joints(tum_members *members, w3 *spin, float h) {
+    wm3 axes = wm3_from_quat(members->rotation);
+    w3 gained = w3_div(wm3_apply_transposed(axes, w3_sub(*spin, members->last_spin)), members->turning);
+    w3 impulse = wm3_apply(axes, w3_mul(gained, w3_div(members->turning, members->response)));
+    members->momentum = w3_add(members->momentum, gained);
+    members->momentum = held_within(members->momentum, w3_mul(members->turning, members->momentum), TUM_MAX_SPIN);
+    turn_freely(&members->rotation, &members->momentum, members->turning, h);
+    axes = wm3_from_quat(members->rotation);
+    *spin = wm3_apply(axes, w3_mul(members->turning, members->momentum));
+    wsym inverse = wsym_rotated(axes, members->response);
+    w3 repeat = wsym_apply(inverse, impulse);
+
+    f8x4 first = f8_gather(members->records, RECORD(inverse_mass)),
+         last = f8_gather(members->records, RECORD(inverse_inertia[5]));
+    if (members->steady) {
+        mask8 steady = mask8_from_bits(members->steady);
+        wsym held = gather_mobility(members->records).inverse_inertia;
+        inverse = (wsym){f8_select(steady, held.xx, inverse.xx), f8_select(steady, held.yy, inverse.yy),
+                         f8_select(steady, held.zz, inverse.zz), f8_select(steady, held.xy, inverse.xy),
+                         f8_select(steady, held.xz, inverse.xz), f8_select(steady, held.yz, inverse.yz)};
+    }
+    scatter_inertia(members, w3_of(first), inverse, (w3){last.y, last.z, last.w});
+    f8_scatter(members->records, RECORD(rotation), members->rotation);
+    return repeat;
+}
+
+LANE_INLINE void advance(tum_members *members, float h, bool articulated, bool last) {
+    f8x4 linear = f8_gather(members->records, RECORD(velocity));
+    w3 velocity = w3_of(linear), spin = w3_of(f8_gather(members->records, RECORD(spin)));
+    w3 shift = w3_add(w3_of(f8_gather(members->records, RECORD(shift))), w3_times(velocity, h));
+    w3 turn = w3_add(w3_of(f8_gather(members->records, RECORD(turn))), w3_times(spin, h));
+    f8_scatter(members->records, RECORD(shift), w3_with(shift, F8_ZERO));
+    f8_scatter(members->records, RECORD(turn), w3_with(turn, F8_ZERO));
+    w3 velocity_gain = w3_sub(velocity, members->last_velocity);
+    w3 spin_gain = articulated ? turn_with_joints(members, &spin, h) : w3_sub(spin, members->last_spin);
+    members->last_velocity = velocity, members->last_spin = spin;
+    if (!last) f8_scatter(members->records, RECORD(velocity), w3_with(w3_add(velocity, velocity_gain), linear.w));
+    if (!last || articulated)
+        f8_scatter(members->records, RECORD(spin), w3_with(last ? spin : w3_add(spin, spin_gain), F8_ZERO));
+}
+
+void TUM_LANES(tum_advance_members)(tum_members *members, uint32_t count, const tum_pace *pace, bool articulated,
+                                    bool last) {
+    if (articulated)
+        for (uint32_t i = 0; i < count; i++) advance(&members[i], pace->h, true, last);
+    else
+        for (uint32_t i = 0; i < count; i++) advance(&members[i], pace->h, false, last);
+}
+
+typedef struct {
+    wquat rotation;
+    w3 momentum, velocity, shift, turn;
+    f8 strain, speed, spin;
+} departure;
+
+// A kick to the mean momentum, a free turn, and a kick to the final momentum. The second kick keeps its direction in
+// the world, except along a slender body's axis: there the least leak from the other axes would be a violent spin.
+LANE_INLINE void turn_once(const tum_members *members, departure *out, w3 spin, float dt) {
+    wm3 before = wm3_from_quat(members->rotation);
+    w3 turning = members->turning, mean = w3_times(out->turn, 1 / dt);
+    w3 first_spin = w3_of(f8_gather(members->records, RECORD(first_spin)));
+    out->momentum = w3_add(out->momentum, w3_div(wm3_apply_transposed(before, w3_sub(mean, first_spin)), turning));
+    out->momentum = held_within(out->momentum, w3_mul(turning, out->momentum), TUM_MAX_SPIN);
+    turn_freely(&out->rotation, &out->momentum, turning, dt);
+    w3 kick = w3_div(wm3_apply_transposed(before, w3_sub(spin, mean)), turning);
+    f8 limit = SLENDER_RATIO * w3_smallest(turning);
+    mask8 x = f8_less(limit, turning.x), y = f8_less(limit, turning.y), z = f8_less(limit, turning.z);
+    w3 across = {f8_keep(~x, kick.x), f8_keep(~y, kick.y), f8_keep(~z, kick.z)};
+    across = wquat_unrotate(out->rotation, wm3_apply(before, across));
+    kick = (w3){f8_select(x, kick.x, across.x), f8_select(y, kick.y, across.y), f8_select(z, kick.z, across.z)};
+    out->momentum = w3_add(out->momentum, kick);
+}
+
+static departure depart(const tum_members *members, float dt, bool articulated) {
+    f8x4 linear = f8_gather(members->records, RECORD(velocity));
+    w3 spin = w3_of(f8_gather(members->records, RECORD(spin)));
+    departure out = {.rotation = members->rotation,
+                     .momentum = members->momentum,
+                     .velocity = w3_of(linear),
+                     .strain = linear.w,
+                     .shift = w3_of(f8_gather(members->records, RECORD(shift))),
+                     .turn = w3_of(f8_gather(members->records, RECORD(turn)))};
+    if (articulated)
+        out.momentum = w3_add(out.momentum,
+                              w3_div(wquat_unrotate(out.rotation, w3_sub(spin, members->last_spin)), members->turning));
+    else
+        turn_once(members, &out, spin, dt);
+    w3 own_spin = w3_mul(members->turning, out.momentum);
+    out.momentum = held_within(flushed(out.momentum, own_spin), own_spin, TUM_MAX_SPIN);
+    out.velocity = held_within(flushed(out.velocity, out.velocity), out.velocity, TUM_MAX_SPEED);
+    out.shift = held_within(out.shift, out.shift, (float)TUM_MAX_SPEED * dt);
+    out.speed = f8_max(w3_length(out.velocity), w3_length(out.shift) * (1 / dt));
+    out.spin = f8_max(w3_length(own_spin), w3_length(out.turn) * (1 / dt));
+    return out;
+}
+
+// Stops a fast body where it would pass into something. It keeps its angular momentum, but never gains energy by that.
+static void sweep_fast_body(const tum_sim *sim, uint32_t index, quat *rotation, v3 *momentum) {
+    const tum_body *body = &sim->bodies.items[index];
+    if (!tum_cut_short(sim, index)) return;
+    quat stopped = quat_normalize(quat_mul(tum_quat_from_turn(body->turn), body->rotation));
+    v3 kept = quat_unrotate(stopped, quat_rotate(*rotation, *momentum)), turning = body->traits->turning;
+    float before = v3_dot(*momentum, v3_mul(turning, *momentum)), after = v3_dot(kept, v3_mul(turning, kept));
+    *momentum = after > before ? v3_scale(kept, sqrtf(before / after)) : kept;
+    *rotation = stopped;
+}
+
+static void write_member(tum_sim *sim, tum_node *node, const departure *out, uint32_t lane) {
+    uint32_t index = tum_body_in(sim, node->slot), to = node->slot % LANES;
+    tum_body *body = &sim->bodies.items[index];
+    const tum_traits *traits = body->traits;
+    tum_motion_lanes *motion = tum_motion_of(sim, node->slot);
+    quat rotation = wquat_lane(&out->rotation, lane);
+    v3 momentum = w3_lane(&out->momentum, lane), shift = w3_lane(&out->shift, lane);
+    dv3 center = {motion->x[to], motion->y[to], motion->z[to]};
+    v3 heading_for = v3_abs(v3_from(dv3_offset(center, shift)));
+    node->lost = !isfinite(heading_for.x + heading_for.y + heading_for.z + out->speed[lane] + out->spin[lane] +
+                           rotation.w + out->velocity.x[lane] + out->velocity.y[lane] + out->velocity.z[lane] +
+                           momentum.x + momentum.y + momentum.z) ||
+                 v3_largest(heading_for) > TUM_MAX_COORDINATE;
+    if (node->lost) return;
+    if (traits->collides) {
+        v3 foreseen_travel = body->travel, foreseen_turn = body->turn;
+        body->travel = shift, body->turn = w3_lane(&out->turn, lane);
+        if ((out->speed[lane] + out->spin[lane] * traits->swing) * sim->tick_s > FAST_SHARE * traits->thickness &&
+            !traits->sensor)
+            sweep_fast_body(sim, index, &rotation, &momentum);
+        shift = body->travel;
+        body->overrun = v3_length(v3_sub(shift, foreseen_travel)) +
+                        f_min(v3_length(v3_sub(body->turn, foreseen_turn)), 2) * traits->swing;
+        node->wayward = body->overrun > TUM_BOX_SLACK;
+    }
+    center = dv3_offset(center, shift);
+    motion->x[to] = center.x, motion->y[to] = center.y, motion->z[to] = center.z;
+    wquat_set_lane(&motion->rotation, to, rotation);
+    w3_set_lane(&motion->velocity, to, w3_lane(&out->velocity, lane));
+    w3_set_lane(&motion->momentum, to, momentum);
+
+    // What floats free keeps its momentum, however small.
+    float still = node->grounded ? f_min(SLEEP_SPEED, SLEEP_RADII_PER_S * traits->radius) : ADRIFT_SLEEP_SPEED;
+    bool resting = !node->carried && out->speed[lane] + out->spin[lane] * traits->radius < still;
+    body->rest_s = resting ? f_min(body->rest_s + sim->tick_s, TUM_SLEEP_AFTER_S) : 0;
+    body->strain = out->strain[lane];
+}
+
+void TUM_LANES(tum_store_members)(tum_sim *sim, const tum_members *members, const tum_part *part, tum_node *nodes,
+                                  const tum_pace *pace) {
+    for (uint32_t first = 0; first < part->node_count; first += LANES, members++) {
+        departure out = depart(members, pace->dt, part->articulated);
+        for (uint32_t lane = 0; lane < members->count; lane++) {
+            write_member(sim, &nodes[first + lane], &out, lane);
+            sim->bodies.items[tum_body_in(sim, nodes[first + lane].slot)].substeps = (uint8_t)part->substeps;
+        }
+    }
+}

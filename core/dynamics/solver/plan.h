@@ -1,0 +1,76 @@
+// Divides a step's islands into parts, the units of the solver's work. It follows from the state alone, never from
+// the number of threads.
+//
+// Small islands are batched into whole parts, which one worker takes through every substep while they stay in its
+// cache. A large island is cut into slabs along its longest side. A slab's links reach only into the next slab, so all
+// the even slabs can be solved at once, and then all the odd. The few links that reach further form a stray part.
+#pragma once
+#include "core/dynamics/graph.h"
+
+typedef enum { TUM_STRAY_PART, TUM_EVEN_SLAB, TUM_ODD_SLAB, TUM_WHOLE_PART, TUM_PART_ROLES } tum_part_role;
+
+typedef struct {
+    uint32_t first_node, node_count; // its own bodies
+    uint32_t span;                   // how many nodes from the first its links may touch
+    uint32_t first_link, link_count;
+    uint32_t leader;     // a slab's or stray part's island: its stray part, which the slabs follow
+    uint32_t slab_count; // in that island
+    uint32_t workspace;  // unless whole
+    uint32_t substeps;
+    tum_part_role role;
+    bool articulated; // it has joints
+    bool bouncy;      // set while solving
+} tum_part;
+
+// A dynamic body's place in the solver.
+typedef struct {
+    uint32_t slot, part;
+    bool grounded, carried;
+    bool lost, wayward; // set while solving: out of bounds; out of its box
+} tum_node;
+
+typedef struct {
+    uint32_t count;
+    uint8_t marks;
+    float least_rest_s;
+    float total_strain, most_strain, total_substeps, total_radius;
+    float lightest, heaviest, thinnest; // kg, kg, m
+    uint32_t part;                      // TUM_NONE if it goes to sleep
+    uint32_t cut;                       // TUM_NONE unless it is cut into slabs
+} tum_island;
+
+// How many substeps an island needs to be stiff enough.
+uint32_t tum_choose_substeps(const tum_sim *sim, const tum_island *island);
+
+typedef struct {
+    aabb bounds; // of its bodies' centres
+    dv3 origin;
+    int axis;
+    float cells_per_m;
+    uint32_t first_cell, cell_count, island;
+} tum_cut;
+
+typedef struct {
+    TUM_ARRAY(tum_part) parts;
+    tum_indices by_role[TUM_PART_ROLES];
+    TUM_ARRAY(tum_node) nodes; // each part's start at a multiple of eight
+    TUM_ARRAY(tum_link) links;
+    uint32_t workspace_count;
+
+    TUM_ARRAY(tum_island) islands;
+    TUM_ARRAY(tum_cut) cuts;
+    struct {
+        struct tum_recruit {
+            uint32_t slot, island, part;
+            v3 at; // from its cut's origin
+        } * items;
+        uint32_t count, capacity;
+    } recruits;
+    tum_indices cells, by_slot, tallies;
+} tum_plan;
+
+// Islands that have rested long enough are marked drowsy, and left out.
+void tum_make_plan(tum_sim *sim, tum_plan *plan);
+// The second half of that: sorts the graph's links into the parts.
+void tum_deal_links(tum_sim *sim, tum_plan *plan);
+void tum_plan_free(tum_plan *plan);

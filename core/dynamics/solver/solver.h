@@ -1,0 +1,13 @@
+// The solver: moves every body that has a contact or a joint through one tick.
+#pragma once
+#include "core/dynamics/sim.h"
+
+// Finds the islands in the step's graph, and decides how each is solved.
+void tum_plan_solving(tum_sim *sim);
+void tum_solve(tum_sim *sim);
+
+struct tum_solver *tum_solver_create(uint32_t width);
+void tum_solver_destroy(struct tum_solver *solver);
+
+// Shortens a body's solved `travel` and `turn` if they would carry it through something. Returns whether it did.
+bool tum_cut_short(const tum_sim *sim, uint32_t index);

@@ -1,0 +1,79 @@
+// Events for the pairs that ask for them: contacts that are reported, and sensors.
+#include "core/dynamics/bodies.h"
+#include "core/dynamics/contacts.h"
+#include "core/dynamics/graph.h"
+#include "core/dynamics/pairs.h"
+
+static void report_sensor(const tum_sim *sim, tum_pair *pair, tum_events *events) {
+    const tum_body *sensor = &sim->bodies.items[pair->body[0]], *other = &sim->bodies.items[pair->body[1]];
+    dv3 origin = (sensor->traits->radius < other->traits->radius ? sensor : other)->center;
+    tum_kinetics sensor_now = tum_kinetics_of(sim, sensor), other_now = tum_kinetics_of(sim, other);
+    tum_collider a = tum_collider_at(sensor->traits, sensor_now.center, sensor_now.rotation, origin);
+    tum_collider b = tum_collider_at(other->traits, other_now.center, other_now.rotation, origin);
+    bool inside = tum_shapes_overlap(&a, &b);
+    if (!inside && !pair->touching) { // it may have gone right through
+        a = tum_moving_collider(sensor, origin), b = tum_moving_collider(other, origin);
+        if (tum_shapes_overlap(&a, &b) || tum_time_of_impact(&b, &a, 0) < 1) tum_flip_touching(sim, pair, events);
+    }
+    if (inside != pair->touching) tum_flip_touching(sim, pair, events);
+}
+
+// Where the impulse fell, or with none, where the bodies are closest.
+static void describe_contact(const tum_sim *sim, const tum_pair *pair, tum_event *event) {
+    const tum_contact *main = pair->contacts;
+    for (const tum_contact *contact = pair->contacts; contact; contact = contact->next) {
+        event->impulse += contact->impulse;
+        if (contact->impulse > main->impulse) main = contact;
+    }
+    const tum_body *a = &sim->bodies.items[pair->body[0]], *b = &sim->bodies.items[pair->body[1]];
+    float least = INFINITY, count = 0;
+    for (uint32_t i = 0; i < (uint32_t)main->count; i++) least = f_min(least, main->points[i].separation);
+    v3 arm = v3_splat(0);
+    for (uint32_t i = 0; i < (uint32_t)main->count; i++) {
+        if (main->points[i].separation > least + a->traits->margin) continue;
+        arm = v3_add(arm, main->points[i].arm);
+        count++;
+    }
+    arm = v3_scale(arm, 1 / f_max(count, 1));
+    event->normal = main->normal;
+    if (tum_is_awake(b)) {
+        event->point = dv3_offset(tum_kinetics_of(sim, a).center, arm);
+    } else { // on b's surface, which has stayed where it was
+        v3 from_a = v3_add(arm, v3_sub(main->offset, dv3_relative(a->center, b->center)));
+        v3 landed = v3_add(dv3_relative(tum_kinetics_of(sim, a).center, a->center), arm);
+        float along = v3_dot(v3_sub(landed, from_a), main->normal);
+        event->point = dv3_offset(a->center, v3_add_scaled(from_a, main->normal, along));
+    }
+}
+
+static void report_contact(const tum_sim *sim, tum_pair *pair, tum_events *events) {
+    const tum_traits *a = sim->bodies.items[pair->body[0]].traits;
+    // It takes a wider gap to end than to begin, so a resting body doesn't chatter.
+    bool touching = tum_least_separation(pair) < (pair->touching ? 5.0f : 0.0f) * tum_touching_gap(a);
+    for (const tum_contact *contact = pair->contacts; contact; contact = contact->next)
+        touching |= contact->impulse > 0;
+    if (touching == pair->touching) return;
+    tum_event *event = tum_flip_touching(sim, pair, events);
+    if (touching && pair->contacts) describe_contact(sim, pair, event);
+}
+
+static void report_chunk(void *context, uint32_t number, uint32_t worker) {
+    (void)worker;
+    const tum_sim *sim = context;
+    tum_chunk *chunk = &sim->graph->chunks[number];
+    for (uint32_t i = 0; i < chunk->watched.count; i++) {
+        tum_pair *pair = &sim->pairs.items[chunk->watched.items[i]];
+        (pair->sensor ? report_sensor : report_contact)(sim, pair, &chunk->events);
+    }
+}
+
+void tum_report_touches(tum_sim *sim) {
+    const tum_graph *graph = sim->graph;
+    uint32_t watched = 0;
+    for (uint32_t i = 0; i < graph->chunk_count; i++) watched += graph->chunks[i].watched.count;
+    if (!watched) return;
+    tum_parallel_for(sim->pool, graph->chunk_count, report_chunk, sim);
+    for (uint32_t i = 0; i < graph->chunk_count; i++)
+        for (uint32_t k = 0; k < graph->chunks[i].events.count; k++)
+            array_push(&sim->events, graph->chunks[i].events.items[k]);
+}

@@ -1,0 +1,82 @@
+// Torque-free rotation, as a symplectic splitting into exact turns (McLachlan, 1993; Reich, 1994).
+//
+// With y the axis of the middle moment, the energy is |L|^2 / 2 I_y + a L_x^2 / 2 + c L_z^2 / 2, where
+// a = 1/I_x - 1/I_y and c = 1/I_z - 1/I_y. The first term turns the body about L and commutes with the others; each of
+// those turns it about one principal axis. Every part keeps L, and the energy has no drift. A body with two equal
+// moments moves exactly.
+#pragma once
+#include "core/base/wide.h"
+
+// The energy's ripple grows as the square of this, and is about 0.03% here.
+#define TURNING_MAX_COUPLING 0.1f
+#define TURNING_MAX_ANGLE 1.0f // rad in a step, for the series below
+#define TURNING_MAX_STEPS 16384.0f
+
+typedef struct {
+    f8 sinc, cosine; // sin(x) / x and cos(x)
+} half_angle;
+
+LANE_INLINE half_angle half_angle_series(f8 x2) {
+    f8 x4 = x2 * x2;
+    return (half_angle){(1 - x2 * (1.0f / 6)) + x4 * (1.0f / 120 - x2 * (1.0f / 5040)),
+                        (1 - x2 * 0.5f) + x4 * ((1.0f / 24 - x2 * (1.0f / 720)) + x4 * (1.0f / 40320))};
+}
+
+// Turns the body about one axis, and so its momentum the other way. (axis, u, v) are components in cyclic order.
+LANE_INLINE void turn_about_axis(f8 half, f8 *q_axis, f8 *q_u, f8 *q_v, f8 *q_w, f8 *momentum_u, f8 *momentum_v) {
+    half_angle series = half_angle_series(half * half);
+    f8 s = half * series.sinc, c = series.cosine, sine = (s + s) * c, versine = (s + s) * s;
+    f8 axis = *q_axis, u = *q_u, v = *q_v, w = *q_w, mu = *momentum_u, mv = *momentum_v;
+    *q_axis = axis * c + w * s, *q_w = w * c - axis * s;
+    *q_u = u * c + v * s, *q_v = v * c - u * s;
+    // As increments, so that rounding has no bias.
+    *momentum_u = mu + (sine * mv - versine * mu), *momentum_v = mv - (sine * mu + versine * mv);
+}
+
+// Cycles components so that x, or z, or else y, takes the place of y.
+LANE_INLINE w3 cycled(w3 a, mask8 x_to_y, mask8 z_to_y) {
+    return w3_select(x_to_y, (w3){a.z, a.x, a.y}, w3_select(z_to_y, (w3){a.y, a.z, a.x}, a));
+}
+
+// One step: `rates` are the half angles for each unit of momentum about x, about L and about z.
+LANE_INLINE wquat turning_step(w3 *momentum, w3 rates) {
+    w3 l = *momentum, about_l = w3_scale(l, rates.y);
+    half_angle series = half_angle_series(w3_length2(about_l));
+    wquat q = w3_with(w3_scale(about_l, series.sinc), series.cosine);
+    turn_about_axis(0.5f * rates.x * l.x, &q.x, &q.y, &q.z, &q.w, &l.y, &l.z);
+    turn_about_axis(rates.z * l.z, &q.z, &q.x, &q.y, &q.w, &l.x, &l.y);
+    turn_about_axis(0.5f * rates.x * l.x, &q.x, &q.y, &q.z, &q.w, &l.y, &l.z);
+    *momentum = l;
+    return q;
+}
+
+// Advances `rotation` and `momentum` (in the body's frame) by `seconds`. Each body takes only the steps that it needs.
+LANE_INLINE void turn_freely(wquat *rotation, w3 *momentum, w3 turning, float seconds) {
+    mask8 xy = f8_less(turning.x, turning.y), yz = f8_less(turning.y, turning.z), xz = f8_less(turning.x, turning.z);
+    mask8 x_middle = xy ^ xz, z_middle = yz ^ xz;
+    w3 l = cycled(*momentum, x_middle, z_middle), inverse = w3_times(cycled(turning, x_middle, z_middle), seconds / 2);
+    w3 rates = {inverse.x - inverse.y, inverse.y, inverse.z - inverse.y};
+
+    f8 coupling2 = f8_abs(w3_dot(w3_scale(l, rates.x), w3_scale(l, rates.z))), along_x = rates.x * l.x,
+       along_z = rates.z * l.z;
+    f8 angle2 = f8_max(w3_length2(w3_scale(l, rates.y)), f8_max(along_x * along_x, along_z * along_z));
+    f8 steps2 = f8_max(coupling2 * (4 / (TURNING_MAX_COUPLING * TURNING_MAX_COUPLING)),
+                       angle2 * (4 / (TURNING_MAX_ANGLE * TURNING_MAX_ANGLE)));
+    wquat turned;
+    if (__builtin_expect(!mask8_bits(f8_less(f8_splat(1), steps2)), 1)) {
+        turned = turning_step(&l, rates);
+    } else {
+        f8 steps = f8_round(f8_min(f8_sqrt(steps2), f8_splat(TURNING_MAX_STEPS)) + 0.5f);
+        steps = f8_select(f8_less(f8_splat(1), steps2), steps, f8_splat(1));
+        rates = w3_scale(rates, 1 / steps);
+        turned = turning_step(&l, rates);
+        for (mask8 more; steps -= 1, more = f8_positive(steps), mask8_bits(more);) {
+            w3 next = l;
+            turned = wquat_select(more, wquat_renormalize(wquat_mul(turned, turning_step(&next, rates))), turned);
+            l = w3_select(more, next, l);
+        }
+    }
+    turned = w3_with(cycled(w3_of(turned), z_middle, x_middle), turned.w);
+    *rotation = wquat_select(f8_positive(angle2), wquat_renormalize(wquat_mul(*rotation, turned)), *rotation);
+    *momentum = cycled(l, z_middle, x_middle);
+}

@@ -1,0 +1,247 @@
+// Bodies by id and name.
+#include <inttypes.h>
+
+#include "core/world/internal.h"
+
+bool tum_find_body(const tum_world *world, const char *key, tum_id id, uint32_t *index, tum_error *error) {
+    *index = tum_body_index(world, id);
+    return *index != TUM_NONE || tum_fail(error, TUM_NOT_FOUND, "%s: there is no body %u", key, id);
+}
+
+tum_id tum_body_named(const tum_world *world, const char *name) {
+    FOR_EACH_MATCH(index, &world->bodies_by_name, tum_hash_text(name)) {
+        const tum_body *body = &world->sim.bodies.items[index];
+        if (strcmp(body->label->name, name) == 0) return body->id;
+    }
+    return 0;
+}
+
+void tum_free_label(tum_label *label) {
+    if (!label) return;
+    free(label->name);
+    free(label->owner);
+    free(label->data);
+    free(label);
+}
+
+static tum_label label_from(const tum_body_def *def) {
+    return (tum_label){tum_copy_text(def->name), tum_copy_text(def->owner),
+                       def->data_size ? tum_copy(def->data, def->data_size) : NULL, def->data_size};
+}
+
+static void attach_label(tum_world *world, uint32_t index, tum_label label) {
+    if (label.name || label.owner || label.data) world->sim.bodies.items[index].label = tum_copy(&label, sizeof label);
+    if (label.name) tum_table_add(&world->bodies_by_name, tum_hash_text(label.name), index);
+}
+
+static void detach_label(tum_world *world, uint32_t index) {
+    tum_body *body = &world->sim.bodies.items[index];
+    if (body->label && body->label->name)
+        tum_table_remove(&world->bodies_by_name, tum_hash_text(body->label->name), index);
+    tum_free_label(body->label);
+    body->label = NULL;
+}
+
+void tum_register_body(tum_world *world, uint32_t index, tum_label label) {
+    tum_table_add(&world->bodies_by_id, world->sim.bodies.items[index].id, index);
+    attach_label(world, index, label);
+    world->body_count++;
+}
+
+// ---- Creating, changing and removing
+
+bool tum_world_has_room(const tum_world *world, uint64_t count, tum_error *error) {
+    if (count > world->config.max_bodies || world->body_count + count > world->config.max_bodies)
+        return tum_fail(error, TUM_LIMIT, "%" PRIu64 " more bodies don't fit: a world holds at most %u, and has %u",
+                        count, world->config.max_bodies, world->body_count);
+    return count < UINT32_MAX - world->last_body || tum_fail(error, TUM_LIMIT, "this world has used up its body ids");
+}
+
+// Checks `def` for the body `self`, or for a new one, and points it at its shape.
+static bool resolve(const tum_world *world, tum_id self, tum_body_def *def, tum_error *error) {
+    if (def->shape_name) def->shape = tum_world_find_shape(world, def->shape_name);
+    if (!def->shape && def->shape_name)
+        return tum_fail(error, TUM_NOT_FOUND, "shape: there is no shape \"%s\"", def->shape_name);
+    if (!def->shape) return tum_fail(error, TUM_BAD_REQUEST, "shape: a body needs one");
+    if (!tum_check_name("name", def->name, error) || !tum_check_name("owner", def->owner, error)) return false;
+    if (def->data_size > TUM_MAX_DATA_BYTES)
+        return tum_fail(error, TUM_LIMIT, "data: it has %u bytes; allowed is at most %d", def->data_size,
+                        TUM_MAX_DATA_BYTES);
+    tum_id holder = def->name ? tum_body_named(world, def->name) : 0;
+    if (holder && holder != self)
+        return tum_fail(error, TUM_EXISTS, "name: \"%s\" is already body %u", def->name, holder);
+    if (def->motion == TUM_STATIC && !(v3_is_zero(def->velocity) && v3_is_zero(def->angular_velocity)))
+        return tum_fail(error, TUM_BAD_REQUEST, "%s: a static body can't move; make it \"kinematic\"",
+                        v3_is_zero(def->velocity) ? "angular_velocity" : "velocity");
+    return tum_check_body(def, error);
+}
+
+bool tum_body_check(const tum_world *world, const tum_body_def *def, tum_error *error) {
+    tum_body_def resolved = *def;
+    return resolve(world, 0, &resolved, error);
+}
+
+tum_id tum_body_create(tum_world *world, const tum_body_def *def, tum_error *error) {
+    tum_body_def resolved = *def;
+    if (!tum_world_has_room(world, 1, error) || !resolve(world, 0, &resolved, error)) return 0;
+    tum_label label = label_from(def);
+    tum_catalog_use(&world->catalog, &resolved);
+    const tum_traits *traits = tum_traits_acquire(&world->sim.traits, &resolved);
+    tum_kinetics kinetics =
+        tum_kinetics_from(traits, def->position, def->rotation, def->velocity, def->angular_velocity);
+    uint32_t index = tum_add_body(&world->sim, ++world->last_body, traits, &kinetics);
+    tum_register_body(world, index, label);
+    tum_note_change(world, index, TUM_CHANGE_CREATED);
+    return world->last_body;
+}
+
+bool tum_body_remove(tum_world *world, tum_id id, tum_error *error) {
+    uint32_t index;
+    if (!tum_find_body(world, "body", id, &index, error)) return false;
+    tum_body *body = &world->sim.bodies.items[index];
+    tum_body_def def = body->traits->def;
+    while (body->first_joint != TUM_NONE) tum_discard_joint(world, body->first_joint / 2);
+    tum_note_change(world, index, TUM_CHANGE_REMOVED);
+    detach_label(world, index);
+    tum_table_remove(&world->bodies_by_id, id, index);
+    tum_remove_body(&world->sim, index);
+    tum_catalog_release(&world->catalog, &def);
+    world->body_count--;
+    return true;
+}
+
+static bool same_v3(v3 a, v3 b) { return a.x == b.x && a.y == b.y && a.z == b.z; }
+static bool same_dv3(dv3 a, dv3 b) { return a.x == b.x && a.y == b.y && a.z == b.z; }
+static bool same_quat(quat a, quat b) { return same_v3(quat_vector(a), quat_vector(b)) && a.w == b.w; }
+
+static bool same_pose(const tum_body_def *a, const tum_body_def *b) {
+    return same_dv3(a->position, b->position) && same_quat(a->rotation, b->rotation);
+}
+
+static bool same_label(const tum_body_def *a, const tum_body_def *b) {
+    return tum_same_text(a->name, b->name) && tum_same_text(a->owner, b->owner) && a->data_size == b->data_size &&
+           (!a->data_size || memcmp(a->data, b->data, a->data_size) == 0);
+}
+
+// The new state, with the bits of whatever has not changed.
+static tum_kinetics updated_kinetics(const tum_sim *sim, const tum_body *body, const tum_traits *traits,
+                                     const tum_body_def *before, const tum_body_def *after) {
+    tum_kinetics old = tum_kinetics_of(sim, body);
+    tum_kinetics fresh =
+        tum_kinetics_from(traits, after->position, after->rotation, after->velocity, after->angular_velocity);
+    if (!same_v3(traits->center, body->traits->center) || !same_quat(traits->principal, body->traits->principal))
+        return fresh;
+    if (same_pose(before, after)) fresh.center = old.center;
+    if (!same_quat(before->rotation, after->rotation)) return fresh;
+    fresh.rotation = old.rotation;
+    if (same_v3(before->angular_velocity, after->angular_velocity) && same_v3(traits->turning, body->traits->turning) &&
+        traits->lock == body->traits->lock && after->motion != TUM_STATIC)
+        fresh.momentum = old.momentum;
+    return fresh;
+}
+
+bool tum_body_update(tum_world *world, tum_id id, const tum_body_def *def, tum_error *error) {
+    tum_sim *sim = &world->sim;
+    uint32_t index;
+    tum_body_def before, after = *def;
+    if (!tum_find_body(world, "body", id, &index, error) || !tum_body_describe(world, id, &before)) return false;
+    if (after.motion == TUM_STATIC && same_v3(after.velocity, before.velocity)) after.velocity = v3_splat(0);
+    if (after.motion == TUM_STATIC && same_v3(after.angular_velocity, before.angular_velocity))
+        after.angular_velocity = v3_splat(0);
+    if (!resolve(world, id, &after, error)) return false;
+    tum_body *body = &sim->bodies.items[index];
+    tum_catalog_use(&world->catalog, &after);
+    const tum_traits *traits = tum_traits_acquire(&sim->traits, &after);
+    bool relabelled = !same_label(&before, &after), placed = !same_pose(&before, &after);
+    bool redirected =
+        !same_v3(before.velocity, after.velocity) || !same_v3(before.angular_velocity, after.angular_velocity);
+    uint32_t what =
+        (relabelled || after.shape_name != before.shape_name || after.motion != before.motion ? TUM_CHANGE_ENTRY : 0) |
+        (placed ? TUM_CHANGE_TELEPORTED : 0);
+    if (placed || redirected || traits != body->traits) {
+        tum_kinetics kinetics = updated_kinetics(sim, body, traits, &before, &after);
+        if (placed || redirected || after.motion != before.motion)
+            tum_cancel_steering(world, id, after.motion == before.motion);
+        tum_change_body(sim, index, traits, &kinetics);
+        what |= TUM_CHANGE_STATE;
+    } else {
+        tum_traits_release(&sim->traits, traits);
+    }
+    if (relabelled) {
+        tum_label label = label_from(&after); // before the old one goes, since `after` may point into it
+        detach_label(world, index);
+        attach_label(world, index, label);
+    }
+    tum_catalog_release(&world->catalog, &before);
+    if (what) tum_note_change(world, index, what);
+    return true;
+}
+
+// ---- Reading
+
+bool tum_body_read(const tum_world *world, tum_id id, tum_body_state *state) {
+    uint32_t index = tum_body_index(world, id);
+    if (index != TUM_NONE) *state = tum_state_of(&world->sim, index);
+    return index != TUM_NONE;
+}
+
+bool tum_body_identify(const tum_world *world, tum_id id, tum_body_entry *entry) {
+    uint32_t index = tum_body_index(world, id);
+    if (index == TUM_NONE) return false;
+    const tum_body *body = &world->sim.bodies.items[index];
+    tum_label label = body->label ? *body->label : (tum_label){0};
+    *entry =
+        (tum_body_entry){body->traits->def.shape_name, label.name,         label.owner, label.data, label.data_size,
+                         body->traits->def.motion,     body->traits->shape};
+    return true;
+}
+
+bool tum_body_describe(const tum_world *world, tum_id id, tum_body_def *def) {
+    tum_body_state state;
+    if (!tum_body_read(world, id, &state)) return false;
+    const tum_body *body = &world->sim.bodies.items[state.index];
+    tum_label label = body->label ? *body->label : (tum_label){0};
+    *def = body->traits->def;
+    def->name = label.name, def->owner = label.owner, def->data = label.data, def->data_size = label.data_size;
+    def->position = state.position, def->rotation = state.rotation;
+    def->velocity = state.velocity, def->angular_velocity = state.angular_velocity;
+    return true;
+}
+
+bool tum_body_examine(const tum_world *world, tum_id id, tum_body_facts *facts) {
+    tum_body_state state;
+    if (!tum_body_read(world, id, &state)) return false;
+    const tum_traits *traits = world->sim.bodies.items[state.index].traits;
+    const tum_body_def *def = &traits->def;
+    *facts = (tum_body_facts){.mass = traits->mass,
+                              .max_force = traits->max_force,
+                              .max_impulse = traits->max_impulse,
+                              .center_of_mass =
+                                  def->has_center_of_mass ? def->center_of_mass : v3_from(def->shape->mass.center)};
+    memcpy(facts->inertia, traits->inertia, sizeof facts->inertia);
+    m3 r = m3_transpose(m3_from_quat(state.rotation));
+    v3 rows[3] = {r.x, r.y, r.z};
+    for (int out = 0; out < 9; out++)
+        for (int in = 0; in < 9; in++)
+            facts->world_inertia[out] +=
+                (double)v3_at(rows[out / 3], in / 3) * traits->inertia[in] * v3_at(rows[out % 3], in % 3);
+    return true;
+}
+
+tum_ranking tum_bodies_in_order(const tum_world *world) {
+    tum_ranking order = {0};
+    for (uint32_t i = 0; i < world->sim.bodies.count; i++)
+        if (world->sim.bodies.items[i].traits) array_push(&order, (tum_ranked){world->sim.bodies.items[i].id, i});
+    tum_sort_ranking(&order);
+    return order;
+}
+
+void tum_world_list_bodies(const tum_world *world, tum_id *ids) {
+    tum_ranking order = tum_bodies_in_order(world);
+    for (uint32_t i = 0; i < order.count; i++) ids[i] = order.items[i].rank;
+    array_free(&order);
+}
+
+void tum_world_read_awake(const tum_world *world, uint32_t first, uint32_t count, tum_body_state *states) {
+    for (uint32_t i = 0; i < count; i++) states[i] = tum_state_of(&world->sim, tum_body_in(&world->sim, first + i));
+}

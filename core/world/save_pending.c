@@ -1,0 +1,73 @@
+// Saving what is still to happen: pushes, and the events that commands have caused.
+#include "core/world/save.h"
+
+static void archive_push(tum_archive *archive, tum_held_push *held) {
+    tum_push *push = &held->push;
+    ARCHIVE_ENUM(archive, push->type, TUM_PUSH_WALK);
+    ARCHIVE_ENUM(archive, push->place, TUM_AT_LOCAL_POINT);
+    ARCHIVE_BOOLS(archive, &held->started, &push->capped, &push->local_frame, &push->has_position, &push->has_rotation,
+                  &push->has_yaw);
+    ARCHIVE_EACH(archive, uint32_t, tum_archive_u32, &push->body, &push->ticks);
+    ARCHIVE_EACH(archive, uint64_t, tum_archive_u64, &push->sender, &push->at_tick);
+    ARCHIVE_VECTORS(archive, &push->linear, &push->angular);
+    tum_archive_dv3(archive, &push->point);
+    tum_archive_quat(archive, &push->rotation);
+    ARCHIVE_FLOATS(archive, &push->yaw, &push->jump);
+    tum_archive_text(archive, (char **)&push->key, TUM_MAX_NAME_BYTES);
+}
+
+static void read_push(tum_archive *archive, tum_world *world) {
+    tum_held_push held = {0};
+    tum_error error;
+    archive_push(archive, &held);
+    bool sound =
+        dv3_length(held.push.point) < 100 * TUM_MAX_COORDINATE && !(held.started && held.push.type == TUM_PUSH_IMPULSE);
+    tum_archive_require(archive, sound, "a force is out of range");
+    if (tum_archive_accept(archive, tum_check_push(&held.push, &error), &error))
+        tum_hold_push(world, held);
+    else
+        free((char *)held.push.key);
+}
+
+static void archive_allowances(tum_archive *archive, tum_pushes *pushes) {
+    uint32_t count = pushes->allowances.count;
+    tum_archive_count(archive, &count, 100);
+    for (uint32_t i = 0; i < count; i++) {
+        if (archive->reading) array_push(&pushes->allowances, (tum_allowance){0});
+        tum_allowance *allowance = &pushes->allowances.items[i];
+        tum_archive_u32(archive, &allowance->body);
+        tum_archive_u64(archive, &allowance->period);
+        for (int period = 0; period <= TUM_ALLOWANCE_PERIODS; period++)
+            ARCHIVE_FLOATS(archive, &allowance->linear[period], &allowance->angular[period]);
+        if (!archive->reading) continue;
+        if (!tum_archive_require(archive, tum_table_find(&pushes->allowances_by_body, allowance->body) == TUM_NONE,
+                                 "an allowance is there twice"))
+            return;
+        tum_table_add(&pushes->allowances_by_body, allowance->body, i);
+    }
+}
+
+void tum_archive_pushes(tum_archive *archive, tum_world *world) {
+    tum_pushes *pushes = &world->pushes;
+    uint32_t count = pushes->count;
+    tum_archive_count(archive, &count, 100);
+    for (uint32_t i = 0; archive->reading && i < count && tum_archive_ok(archive); i++) read_push(archive, world);
+    for (uint32_t i = 0; !archive->reading && i < pushes->held.count; i++) {
+        tum_held_push copy = pushes->held.items[i];
+        if (!copy.spent) archive_push(archive, &copy);
+    }
+    archive_allowances(archive, pushes);
+}
+
+// A command only ever ends a touch, so these carry no more than their bodies.
+void tum_archive_events(tum_archive *archive, tum_world *world) {
+    tum_events *events = &world->sim.events;
+    uint32_t count = events->count;
+    tum_archive_count(archive, &count, 9);
+    for (uint32_t i = 0; i < count; i++) {
+        tum_event event = archive->reading ? (tum_event){0} : events->items[i];
+        ARCHIVE_ENUM(archive, event.type, TUM_SENSOR_EXIT);
+        ARCHIVE_EACH(archive, uint32_t, tum_archive_u32, &event.a, &event.b);
+        if (archive->reading) array_push(events, event);
+    }
+}
