@@ -12,5 +12,5 @@ find_package(assimp REQUIRED)
 target_include_directories(tumble_subcommands SYSTEM PRIVATE $<TARGET_PROPERTY:assimp::assimp,INTERFACE_INCLUDE_DIRECTORIES>)
 target_compile_definitions(tumble_subcommands PRIVATE TUMBLE_ASSIMP_LIBRARY="$<TARGET_SONAME_FILE_NAME:assimp::assimp>")
 
-add_executable(tumble EXCLUDE_FROM_ALL cli/main.c)
+add_executable(tumble cli/main.c)
 target_link_libraries(tumble PRIVATE tumble_subcommands)

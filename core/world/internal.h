@@ -37,6 +37,7 @@ struct tum_world {
     tum_pushes pushes;
     tum_events events; // of the last step
     tum_ranking scratch;
+    tum_indices found;
     uint8_t *annex;
     size_t annex_size;
     bool tracking;

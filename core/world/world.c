@@ -41,6 +41,7 @@ void tum_world_destroy(tum_world *world) {
     tum_pushes_free(&world->pushes);
     array_free(&world->events);
     array_free(&world->scratch);
+    array_free(&world->found);
     array_free(&world->changes);
     array_free(&world->taken_changes);
     free(world->annex);
