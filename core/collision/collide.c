@@ -4,6 +4,7 @@
 #include "core/collision/merge.h"
 #include "core/collision/seams.h"
 #include "core/collision/search.h"
+#include "core/collision/skim.h"
 #include "core/collision/sweep.h"
 
 #define SLOP_PER_MARGIN 0.025f
@@ -13,6 +14,8 @@ typedef struct {
     const tum_collider *a, *b;
     tum_tolerances tolerances;
     tum_merger *merger; // NULL for a pair of single elements
+    tum_skimmer *skimmer;
+    uint32_t skimmed; // the count of firsts when `skimmer` was filled
     tum_contacts *out;
 } collision;
 
@@ -129,8 +132,23 @@ static void collide_elements(collision *c, const tum_element *a, const tum_eleme
     describe(c, &m);
 }
 
+static bool skim(collision *c, const tum_element *a, const tum_element *triangle) {
+    if (c->skimmed != c->search.firsts) tum_start_skimming(a, triangle, c->tolerances.margin, c->skimmer);
+    c->skimmed = c->search.firsts;
+    tum_patch patch;
+    if (!tum_skim(c->skimmer, a, triangle, c->tolerances, &patch)) return false;
+    c->out->clearance = 0;
+    if (patch.count > TUM_MANIFOLD_POINTS)
+        patch.count = tum_choose_points(patch.points, patch.count, patch.normal, c->tolerances);
+    for (uint32_t k = 0; k < patch.count; k++)
+        c->out->swept |= patch.points[k].separation > c->tolerances.margin && patch.points[k].lowest < 0;
+    if (patch.count) tum_merge_patch(c->merger, &patch, v3_sub(a->pivot, triangle->pivot));
+    return true;
+}
+
 static void visit_pair(tum_pair_search *search, const tum_element *a, const tum_element *b) {
-    collide_elements((collision *)search, a, b, &(tum_pair_hint){0});
+    collision *c = (collision *)search;
+    if (b->type != TUM_TRIANGLE || !skim(c, a, b)) collide_elements(c, a, b, &(tum_pair_hint){0});
 }
 
 static void collide_many(collision *c) {
@@ -141,7 +159,9 @@ static void collide_many(collision *c) {
     merger.b_fixed = v3_is_zero(b->turn) && (b->shape->type == TUM_PLANE || (!b->solid && !tum_is_one_element(b)));
     merger.count = 0;
     c->merger = &merger;
-    c->search = (tum_pair_search){visit_pair, 1};
+    c->search = (tum_pair_search){visit_pair, 1, 0};
+    tum_skimmer skimmer;
+    c->skimmer = &skimmer;
     c->out->clearance = c->tolerances.margin;
     tum_search_pairs(a, b, c->tolerances.margin, &c->search);
     tum_finish_merge(&merger, c->out);

@@ -130,6 +130,33 @@ static bool triangle_gap(const tum_element *a, const tum_element *b, float cutof
     return !i4_bits(tum_facet_overhang(b->facet, tum_to_local(b, crossing)) > 0);
 }
 
+// The nearest of a triangle's edges to a capsule's axis, all three at once. Returns false if the axis may pierce it.
+static bool capsule_edge_gap(const tum_element *a, const tum_element *b, tum_gap *gap) {
+    const v3 *c = b->facet->corners;
+    v3 at = tum_to_local(b, a->position), axis = m3_apply_transposed(b->axes, a->axes.y);
+    float height = v3_dot(v3_sub(at, c[0]), b->facet->normal), slope = v3_dot(axis, b->facet->normal);
+    if (fabsf(height) <= fabsf(slope) * a->half.y &&
+        !i4_bits(tum_facet_overhang(b->facet, v3_add_scaled(at, axis, -height / slope)) > 0))
+        return false;
+    tum_f4 x = at.x - (tum_f4){c[0].x, c[1].x, c[2].x, c[0].x}, y = at.y - (tum_f4){c[0].y, c[1].y, c[2].y, c[0].y},
+           z = at.z - (tum_f4){c[0].z, c[1].z, c[2].z, c[0].z};
+    tum_f4 ex = x - f4_next_corner(x), ey = y - f4_next_corner(y), ez = z - f4_next_corner(z);
+    tum_f4 length2 = ex * ex + ey * ey + ez * ez, cosine = ex * axis.x + ey * axis.y + ez * axis.z;
+    tum_f4 along_axis = x * axis.x + y * axis.y + z * axis.z, along_edge = x * ex + y * ey + z * ez;
+    tum_f4 s = (cosine * along_edge - along_axis * length2) / f4_max(length2 - cosine * cosine, 1e-7f * length2);
+    tum_f4 t = f4_clamp((along_edge + f4_clamp(s, -a->half.y, a->half.y) * cosine) / length2, 0, 1);
+    s = f4_clamp(t * cosine - along_axis, -a->half.y, a->half.y);
+    x += s * axis.x - t * ex, y += s * axis.y - t * ey, z += s * axis.z - t * ez;
+    tum_f4 nearness = -(x * x + y * y + z * z);
+    int k = __builtin_ctz(i4_bits(nearness == f4_largest(nearness)) | 8);
+    float distance = sqrtf(-nearness[k]);
+    // Floats blur an edge that is very long or very near.
+    if (!(distance > 0.01f * b->outer)) return false;
+    v3 normal = m3_apply(b->axes, v3_scale((v3){x[k], y[k], z[k]}, 1 / distance));
+    set_face_gap(a, normal, distance, v3_add_scaled(a->position, a->axes.y, s[k]), TUM_NO_VERTEX, gap);
+    return true;
+}
+
 // a's type is no later than b's, unless b is a plane.
 static void ordered_gap(const tum_element *a, const tum_element *b, float cutoff, tum_pair_hint *hint, tum_gap *gap) {
     if (b->type == TUM_PLANE) {
@@ -139,7 +166,8 @@ static void ordered_gap(const tum_element *a, const tum_element *b, float cutoff
     } else if (a->type == TUM_SPHERE && b->type != TUM_HULL) {
         sphere_gap(a, b, gap);
     } else if (b->type == TUM_TRIANGLE) {
-        if (!triangle_gap(a, b, cutoff, gap)) tum_search_gap(a, b, cutoff, hint, gap);
+        if (!triangle_gap(a, b, cutoff, gap) && !(a->type == TUM_CAPSULE && capsule_edge_gap(a, b, gap)))
+            tum_search_gap(a, b, cutoff, hint, gap);
     } else if (b->type != TUM_CYLINDER || a->type == TUM_BOX || !side_gap(a, b, gap)) {
         // A face is worth trying first where it is wide, or where the search would be slow.
         bool round = a->type == TUM_CYLINDER || b->type == TUM_CYLINDER;

@@ -31,7 +31,7 @@ static void visit_overlap(tum_pair_search *search, const tum_element *a, const t
 static overlap_search find_overlap(const tum_collider *a, const tum_collider *b, bool first_only) {
     bool swap = tum_should_swap(a, b);
     tum_collider first = at_rest(swap ? b : a), second = at_rest(swap ? a : b);
-    overlap_search overlap = {{visit_overlap, 1}, 0, false, first_only};
+    overlap_search overlap = {{visit_overlap, 1, 0}, 0, false, first_only};
     tum_search_pairs(&first, &second, 0, &overlap.search);
     return overlap;
 }
@@ -71,7 +71,7 @@ static void visit_impact(tum_pair_search *search, const tum_element *a, const tu
 float tum_time_of_impact(const tum_collider *a, const tum_collider *b, float depth) {
     bool swap = tum_should_swap(a, b);
     const tum_collider *first = swap ? b : a, *second = swap ? a : b;
-    impact_search impact = {{visit_impact, 1}, depth, 0};
+    impact_search impact = {{visit_impact, 1, 0}, depth, 0};
     tum_search_pairs(first, second, 0, &impact.search);
     if (impact.search.until == 1 || (tum_is_one_element(a) && tum_is_one_element(b))) return impact.search.until;
     // A body that starts sunk in one part may slide on to the next at that depth.
@@ -113,7 +113,7 @@ bool tum_cast_shape(const tum_collider *target, const tum_collider *moving, v3 d
                     tum_cast_hit *hit) {
     tum_collider still = at_rest(target), mover = at_rest(moving);
     mover.travel = v3_scale(direction, distance);
-    cast_search cast = {.search = {visit_cast, 1}, .swapped = tum_should_swap(&mover, &still)};
+    cast_search cast = {.search = {visit_cast, 1, 0}, .swapped = tum_should_swap(&mover, &still)};
     tum_search_pairs(cast.swapped ? &still : &mover, cast.swapped ? &mover : &still, 0, &cast.search);
     if (!cast.found) return false;
     *hit = cast.hit;

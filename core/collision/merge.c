@@ -49,6 +49,7 @@ void tum_merge_patch(tum_merger *merger, const tum_patch *patch, v3 offset) {
         if (!group) return;
         group->count = 0;
     }
+    group->mixed = group->count > 0;
     if (group->count == 0 || rank < group->rank)
         group->normal = patch->normal, group->offset = offset, group->rank = rank;
     if (group->count + patch->count > TUM_GROUP_POINTS)
@@ -59,7 +60,8 @@ void tum_merge_patch(tum_merger *merger, const tum_patch *patch, v3 offset) {
 void tum_finish_merge(tum_merger *merger, tum_contacts *out) {
     for (uint32_t g = 0; g < merger->count; g++) {
         tum_group *group = &merger->groups[g];
-        uint32_t count = tum_choose_points(group->points, group->count, group->normal, merger->tolerances);
-        tum_add_manifold(group->normal, group->offset, group->points, count, out);
+        if (group->mixed)
+            group->count = tum_choose_points(group->points, group->count, group->normal, merger->tolerances);
+        tum_add_manifold(group->normal, group->offset, group->points, group->count, out);
     }
 }

@@ -9,6 +9,7 @@ typedef struct {
     v3 normal, offset;
     float rank; // lower matters more
     uint32_t count;
+    bool mixed; // from several patches
     tum_patch_point points[TUM_GROUP_POINTS];
 } tum_group;
 

@@ -24,6 +24,12 @@ static inline uint32_t i4_bits(tum_i4 mask) {
 static inline tum_f4 f4_splat(float s) { return (tum_f4){s, s, s, s}; }
 static inline tum_f4 f4_keep(tum_i4 mask, tum_f4 a) { return (tum_f4)(mask & (tum_i4)a); }
 
+static inline tum_f4 f4_clamp(tum_f4 a, float low, float high) {
+    return f4_min(f4_max(a, f4_splat(low)), f4_splat(high));
+}
+// For a triangle's corners 0, 1, 2 and 0 again: the corner after each.
+static inline tum_f4 f4_next_corner(tum_f4 a) { return __builtin_shufflevector(a, a, 1, 2, 0, 1); }
+
 static inline tum_f4 f4_load(const float *from) {
     tum_f4 value;
     memcpy(&value, from, sizeof value);

@@ -59,8 +59,7 @@ static bool frame_facet(const walk *w, tum_facet *facet) {
     if (above > radius) return false;
     tum_f4 x = {c[0].x, c[1].x, c[2].x, c[0].x}, y = {c[0].y, c[1].y, c[2].y, c[0].y},
            z = {c[0].z, c[1].z, c[2].z, c[0].z};
-    tum_f4 dx = __builtin_shufflevector(x, x, 1, 2, 0, 1) - x, dy = __builtin_shufflevector(y, y, 1, 2, 0, 1) - y,
-           dz = __builtin_shufflevector(z, z, 1, 2, 0, 1) - z;
+    tum_f4 dx = f4_next_corner(x) - x, dy = f4_next_corner(y) - y, dz = f4_next_corner(z) - z;
     tum_f4 scale = 1 / f4_sqrt(dx * dx + dy * dy + dz * dz);
     facet->out_x = (dy * n.z - dz * n.y) * scale;
     facet->out_y = (dz * n.x - dx * n.z) * scale;
@@ -198,6 +197,7 @@ static void visit_first(tum_search *search, const tum_element *found) {
     pairing inner = *(pairing *)search;
     inner.search.visit = visit_second;
     inner.of_a = found;
+    inner.pairs->firsts++;
     tum_search_elements(inner.b, found, inner.margin, &inner.search);
     search->until = inner.pairs->until;
 }
@@ -228,6 +228,10 @@ void tum_search_pairs(const tum_collider *a, const tum_collider *b, float margin
     tum_element own, cropped;
     enclose(a, &own);
     tum_search_elements(a, tum_near_part(&whole, &own, margin, &cropped), margin, &outer.search);
+}
+
+uint32_t tum_facet_ridges(const tum_facet *facet) {
+    return facet->shape->surface ? facet->shape->surface->ridges[facet->index] : tum_facet_surroundings(facet).ridges;
 }
 
 tum_triangle tum_facet_surroundings(const tum_facet *facet) {

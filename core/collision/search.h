@@ -14,6 +14,7 @@ void tum_search_elements(const tum_collider *target, const tum_element *probe, f
 typedef struct tum_pair_search {
     void (*visit)(struct tum_pair_search *search, const tum_element *a, const tum_element *b);
     float until;
+    uint32_t firsts; // how many elements have been `a`, this one included
 } tum_pair_search;
 
 // Likewise, for every pair of elements. It is quickest with the smaller collider as `a`.
@@ -28,5 +29,7 @@ static inline bool tum_should_swap(const tum_collider *a, const tum_collider *b)
     return t->type != TUM_PLANE && (s->type == TUM_PLANE || s->outer_radius > t->outer_radius);
 }
 
+// As in tum_triangle.
+uint32_t tum_facet_ridges(const tum_facet *facet);
 // A triangle's neighbours, in its element's frame.
 tum_triangle tum_facet_surroundings(const tum_facet *facet);

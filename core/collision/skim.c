@@ -1,0 +1,110 @@
+#include "core/collision/skim.h"
+
+#include "core/collision/search.h"
+
+enum { GROUPS = TUM_SKIM_VERTICES / 4 };
+_Static_assert((int)TUM_SKIM_VERTICES <= (int)TUM_PATCH_POINTS, "every vertex may touch");
+
+void tum_start_skimming(const tum_element *e, const tum_element *triangle, float margin, tum_skimmer *s) {
+    s->count = e->type == TUM_SPHERE ? 1 : e->type == TUM_CAPSULE ? 2 : e->type <= TUM_HULL ? tum_vertex_count(e) : 0;
+    float curve = 0.5f * v3_length(e->turn) * e->swing; // how far a vertex may stray from its tangent
+    bool suits = s->count <= TUM_SKIM_VERTICES && curve <= 2 * margin && v3_is_zero(triangle->turn);
+    s->groups = suits ? (s->count + 3) / 4 : 0;
+    s->reach = margin + e->radius + f_max(curve - 0.5f * margin, 0);
+    v3 shift = v3_sub(e->position, e->center), w = e->turn;
+    v3 travel = v3_add(v3_sub(e->travel, triangle->travel), v3_cross(w, v3_sub(e->center, e->pivot)));
+    const m3 *m = &e->axes;
+    for (uint32_t g = 0; g < s->groups; g++) {
+        tum_f4 u, v, t;
+        if (e->type == TUM_HULL)
+            u = f4_load(e->hull->x + 4 * g), v = f4_load(e->hull->y + 4 * g), t = f4_load(e->hull->z + 4 * g);
+        else
+            u = (tum_f4){1, 1, -1, -1} * e->half.x, v = (tum_f4){1, -1, 1, -1} * e->half.y,
+            t = f4_splat(g ? -e->half.z : e->half.z);
+        tum_f4 x = s->start[g].x = u * m->x.x + v * m->y.x + t * m->z.x + shift.x;
+        tum_f4 y = s->start[g].y = u * m->x.y + v * m->y.y + t * m->z.y + shift.y;
+        tum_f4 z = s->start[g].z = u * m->x.z + v * m->y.z + t * m->z.z + shift.z;
+        s->end[g].x = x + travel.x + (z * w.y - y * w.z);
+        s->end[g].y = y + travel.y + (x * w.z - z * w.x);
+        s->end[g].z = z + travel.z + (y * w.x - x * w.y);
+    }
+}
+
+// Each vertex's distance from a plane.
+typedef struct {
+    tum_f4 start[GROUPS], end[GROUPS];
+} distances;
+
+static inline void measure(const tum_skimmer *s, v3 normal, float offset, distances *d) {
+    for (uint32_t g = 0; g < s->groups; g++) {
+        d->start[g] = s->start[g].x * normal.x + s->start[g].y * normal.y + s->start[g].z * normal.z - offset;
+        d->end[g] = s->end[g].x * normal.x + s->end[g].y * normal.y + s->end[g].z * normal.z - offset;
+    }
+}
+
+// Seen along an edge, the triangle with all within `reach` of it is a quadrant. Is there a line through its corner
+// that has every vertex beyond it? Those outside the edge bound its slope from below, and the others from above.
+static bool clears_edge(const tum_skimmer *s, const distances *height, const distances *overhang) {
+    tum_f4 steepest = f4_splat(0), flattest = f4_splat(INFINITY);
+    for (uint32_t g = 0; g < s->groups; g++) {
+        tum_f4 out[2] = {overhang->start[g] - s->reach, overhang->end[g] - s->reach};
+        tum_f4 dip[2] = {s->reach - height->start[g], s->reach - height->end[g]};
+        for (int k = 0; k < 2; k++) {
+            tum_i4 outside = out[k] > 0;
+            tum_f4 slope = dip[k] / tum_f4_select(outside, out[k], f4_min(out[k], f4_splat(-1e-20f)));
+            steepest = f4_max(steepest, f4_keep(outside, slope));
+            flattest = f4_min(flattest, tum_f4_select(outside, f4_splat(INFINITY), slope));
+        }
+    }
+    return !i4_bits(flattest <= f4_largest(steepest));
+}
+
+bool tum_skim(const tum_skimmer *s, const tum_element *e, const tum_element *triangle, tum_tolerances tolerances,
+              tum_patch *patch) {
+    if (s->groups == 0) return false;
+    // The triangle's frame has its origin at the element's centre.
+    const tum_facet *facet = triangle->facet;
+    float level = v3_dot(facet->normal, facet->corners[0]), side = level > 0 ? -1 : 1;
+    v3 up = v3_scale(m3_apply(triangle->axes, facet->normal), side);
+    distances height, overhang;
+    measure(s, up, side * level, &height);
+    uint32_t low = 0;
+    for (uint32_t g = 0; g < s->groups; g++) low |= i4_bits(f4_min(height.start[g], height.end[g]) < s->reach) << 4 * g;
+    low &= UINT32_MAX >> (32 - s->count);
+    patch->normal = up, patch->count = 0;
+    if (!low) return true;
+
+    uint32_t over = low, doubtful = 0;
+    for (uint32_t edge = 0; edge < 3; edge++) {
+        v3 out = m3_apply(triangle->axes, (v3){facet->out_x[edge], facet->out_y[edge], facet->out_z[edge]});
+        if (facet->out_offset[edge] > e->outer + e->swing + f_max(v3_dot(out, v3_sub(e->travel, triangle->travel)), 0))
+            continue;
+        measure(s, out, facet->out_offset[edge] + 0.25f * tolerances.slop, &overhang);
+        uint32_t ever = 0, always = 0, lands_beyond = 0;
+        for (uint32_t g = 0; g < s->groups; g++) {
+            ever |= i4_bits(f4_max(overhang.start[g], overhang.end[g]) > 0) << 4 * g;
+            always |= i4_bits(f4_min(overhang.start[g], overhang.end[g]) > 0) << 4 * g;
+            tum_f4 above = height.start[g] - e->radius, below = e->radius - height.end[g];
+            tum_f4 landing = overhang.start[g] * below + overhang.end[g] * above;
+            lands_beyond |= i4_bits((above > 0) & (below > 0) & (landing > 2 * tolerances.margin * (above + below)))
+                            << 4 * g;
+        }
+        if (!(low & ~always) && clears_edge(s, &height, &overhang)) return true;
+        doubtful |= (uint32_t)((ever & low) != 0) << edge;
+        over &= ~(always | lands_beyond);
+    }
+    // A flat or hollow edge can't be touched before the faces beside it, but a ridge can.
+    if (doubtful && doubtful & tum_facet_ridges(facet) / (side > 0 ? TUM_RIDGE_FRONT : TUM_RIDGE_BACK)) return false;
+
+    v3 lever = v3_add_scaled(v3_sub(e->center, e->pivot), up, -e->radius);
+    for (; over; over &= over - 1) {
+        uint32_t vertex = (uint32_t)__builtin_ctz(over), g = vertex / 4, k = vertex % 4;
+        float start = height.start[g][k] - e->radius, lowest = f_min(start, height.end[g][k] - e->radius);
+        if (start < -0.25f * tolerances.margin) return false; // it may have come round an edge
+        v3 arm = v3_add(lever, (v3){s->start[g].x[k], s->start[g].y[k], s->start[g].z[k]});
+        arm = v3_add_scaled(arm, up, -0.5f * f_min(start, tolerances.margin));
+        patch->points[patch->count] = (tum_patch_point){arm, start, lowest};
+        patch->count += lowest <= tolerances.margin;
+    }
+    return true;
+}
