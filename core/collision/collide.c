@@ -31,12 +31,12 @@ typedef struct {
 // Turns points into arms, takes their separations back to the tick's start, and drops those that stay away.
 static void linearise(const meeting *m, tum_tolerances tolerances, tum_patch *patch) {
     const tum_element *a = m->a.now, *b = m->b.now;
-    v3 n = patch->normal, tilt_b = v3_cross(n, b->turn), tilt = v3_sub(v3_cross(n, a->turn), tilt_b);
-    float drift = v3_dot(n, v3_sub(a->travel, b->travel)) - v3_dot(tilt_b, v3_sub(a->pivot, b->pivot));
+    vec n = patch->normal, tilt_b = vec_cross(n, b->turn), tilt = vec_cross(n, a->turn) - tilt_b;
+    float drift = vec_dot(n, a->travel - b->travel) - vec_dot(tilt_b, a->pivot - b->pivot);
     uint32_t kept = 0;
     for (uint32_t k = 0; k < patch->count; k++) {
-        v3 arm = v3_sub(patch->points[k].position, a->pivot);
-        float now = patch->points[k].separation, rate = drift + v3_dot(tilt, arm);
+        vec arm = patch->points[k].position - a->pivot;
+        float now = patch->points[k].separation, rate = drift + vec_dot(tilt, arm);
         float start = now - m->time * rate, end = start + rate;
         if (m->misses && f_min(start, end) < 0) continue;
         // A point that is turning away was never under the plane.
@@ -61,7 +61,7 @@ static void describe(collision *c, meeting *m) {
     tum_tolerances tolerances = c->tolerances;
 
     bool apart = m->gap.distance > 0;
-    v3 nearest = m->gap.normal;
+    vec nearest = m->gap.normal;
     tum_seam seam = c->merger ? mend_seams(m, tolerances) : TUM_SEAM_NONE;
     if (seam == TUM_SEAM_HIDDEN) return;
     tum_patch patch;
@@ -74,7 +74,7 @@ static void describe(collision *c, meeting *m) {
     for (uint32_t k = 0; seam == TUM_SEAM_TURNED && apart && k < patch.count; k++)
         if (patch.points[k].separation < -0.5f * tolerances.margin) return;
     // What has just reached a face, as a sharp edge does at the foot of a slope, is not yet over it but soon will be.
-    bool round = a->radius + b->radius > 0, nearly_over = v3_dot(nearest, m->gap.normal) > 0.9995f;
+    bool round = a->radius + b->radius > 0, nearly_over = vec_dot(nearest, m->gap.normal) > 0.9995f;
     if (seam == TUM_SEAM_NONE || (round ? nearly_over : patch.count == 0 && (m->touches || nearly_over)))
         tum_add_nearest(&m->gap, tolerances.slop, &patch);
     linearise(m, tolerances, &patch);
@@ -83,9 +83,9 @@ static void describe(collision *c, meeting *m) {
     if (patch.count == 0) return;
     c->out->swept |= m->time > 0;
     if (c->merger)
-        tum_merge_patch(c->merger, &patch, v3_sub(a->pivot, b->pivot));
+        tum_merge_patch(c->merger, &patch, a->pivot - b->pivot);
     else
-        tum_add_manifold(patch.normal, v3_sub(a->pivot, b->pivot), patch.points, patch.count, c->out);
+        tum_add_manifold(patch.normal, a->pivot - b->pivot, patch.points, patch.count, c->out);
 }
 
 // The gap's plane would be crossed. Either they hit, or the plane is no obstacle.
@@ -97,7 +97,7 @@ static void follow(collision *c, meeting *m, tum_pair_hint hint) {
     m->touches = !m->misses;
     float approach = f_max(tum_approach_along(m->a.start, m->b.start, moment.gap.normal), 0);
     if (moment.gap.distance - (1 - moment.time) * approach > tolerances.margin) return;
-    bool as_at_start = m->gap.distance <= tolerances.margin && v3_dot(moment.gap.normal, m->gap.normal) > 0.9999f &&
+    bool as_at_start = m->gap.distance <= tolerances.margin && vec_dot(moment.gap.normal, m->gap.normal) > 0.9999f &&
                        m->a.start->swing + m->b.start->swing <= 2 * tolerances.margin;
     if (moment.time > 0 && !as_at_start) {
         m->a.now = &moment.a, m->b.now = &moment.b;
@@ -142,7 +142,7 @@ static bool skim(collision *c, const tum_element *a, const tum_element *triangle
         patch.count = tum_choose_points(patch.points, patch.count, patch.normal, c->tolerances);
     for (uint32_t k = 0; k < patch.count; k++)
         c->out->swept |= patch.points[k].separation > c->tolerances.margin && patch.points[k].lowest < 0;
-    if (patch.count) tum_merge_patch(c->merger, &patch, v3_sub(a->pivot, triangle->pivot));
+    if (patch.count) tum_merge_patch(c->merger, &patch, a->pivot - triangle->pivot);
     return true;
 }
 
@@ -173,38 +173,37 @@ static bool is_centred_sphere(const tum_collider *c) {
 
 // The same rules in closed form, for the commonest pair of all.
 static void collide_spheres(const tum_collider *a, const tum_collider *b, float margin, tum_contacts *out) {
-    v3 apart = v3_sub(a->center, b->center), travel = v3_sub(a->travel, b->travel);
-    float radii = a->shape->radius + b->shape->radius, length = v3_length(apart), distance = length - radii;
-    v3 normal = length > 1e-6f * radii ? v3_scale(apart, 1 / length) : (v3){0, 1, 0};
-    float rate = v3_dot(normal, travel), start = distance, slop = SLOP_PER_MARGIN * margin;
+    vec apart = vec_from(a->center) - vec_from(b->center), travel = vec_from(a->travel) - vec_from(b->travel);
+    float radii = a->shape->radius + b->shape->radius, length = vec_length(apart), distance = length - radii;
+    vec normal = length > 1e-6f * radii ? apart * (1 / length) : (vec){0, 1, 0};
+    float rate = vec_dot(normal, travel), start = distance, slop = SLOP_PER_MARGIN * margin;
     out->clearance = f_max(distance, 0);
     if (f_min(distance, distance + rate) > margin) return;
-    float travel2 = v3_length2(travel);
+    float travel2 = vec_length2(travel);
     // The plane at the start is wrong by the square of the sideways travel over twice the radii.
     if (distance > slop && distance + rate < 0 && (distance > margin || travel2 - rate * rate > 0.5f * slop * radii)) {
         float nearest = -rate * length / travel2;
-        float miss2 = v3_length2(v3_add_scaled(apart, travel, nearest));
+        float miss2 = vec_length2(apart + travel * nearest);
         float time = f_clamp(nearest - sqrtf(f_max(radii * radii - miss2, 0) / travel2), 0, 1);
-        apart = v3_add_scaled(apart, travel, time);
-        normal = v3_normalize_or(apart, normal);
-        distance = v3_dot(apart, normal) - radii;
+        apart = apart + travel * time;
+        normal = vec_normalize_or(apart, normal);
+        distance = vec_dot(apart, normal) - radii;
         if (distance > margin) return;
-        start = distance - time * v3_dot(normal, travel);
+        start = distance - time * vec_dot(normal, travel);
         out->swept = true;
     }
-    tum_patch_point point = {v3_scale(normal, -a->shape->radius - 0.5f * distance), start, start};
+    tum_patch_point point = {normal * (-a->shape->radius - 0.5f * distance), start, start};
     tum_add_manifold(normal, apart, &point, 1, out);
 }
 
 // Whether their bounding spheres stay more than `margin` apart.
 static bool stay_apart(const tum_collider *a, const tum_collider *b, float margin, float *clearance) {
     if (!a->solid || !b->solid) return false;
-    v3 middle_a = pose_apply(a->pose, v3_from(a->shape->mass.center)),
-       middle_b = pose_apply(b->pose, v3_from(b->shape->mass.center));
+    v3 middle_a = pose_apply(a->pose, v3_from(a->shape->mass.center));
+    v3 middle_b = pose_apply(b->pose, v3_from(b->shape->mass.center));
     *clearance = v3_length(v3_sub(middle_a, middle_b)) - a->shape->outer_radius - b->shape->outer_radius;
-    return *clearance > margin &&
-           *clearance > margin + v3_length(v3_sub(a->travel, b->travel)) +
-                            2 * (v3_length(v3_sub(middle_a, a->center)) + v3_length(v3_sub(middle_b, b->center)));
+    float wobble = 2 * (v3_length(v3_sub(middle_a, a->center)) + v3_length(v3_sub(middle_b, b->center)));
+    return *clearance > margin + v3_length(v3_sub(a->travel, b->travel)) + wobble;
 }
 
 static void flip_manifolds(tum_contacts *out) {

@@ -56,7 +56,7 @@ static dv3 square_to(const tum_simplex *s, dv3 guess) {
     if (!(dv3_dot(out, out) > 0)) {
         out = dv3_cross(dv3_cross(along, guess), along);
         if (!(dv3_length(out) > 1e-4 * dv3_dot(along, along)))
-            out = dv3_from(v3_perpendicular(v3_normalize_or(v3_from(along), (v3){1, 0, 0})));
+            out = vec_widen(vec_perpendicular(vec_normalize_or(vec_narrow(along), (vec){1, 0, 0})));
     }
     return dv3_scale(out, (dv3_dot(out, guess) < 0 ? -1 : 1) / dv3_length(out));
 }

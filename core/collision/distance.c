@@ -141,15 +141,15 @@ void tum_search_gap(const tum_element *a, const tum_element *b, float cutoff, tu
     dv3 normal = {0, 1, 0};
     s.count = recall(a, b, hint, &s);
     if (s.count == 0) {
-        normal = dv3_from(v3_normalize_or(v3_sub(a->center, b->center), (v3){0, 1, 0}));
+        normal = vec_widen(vec_normalize_or(a->center - b->center, (vec){0, 1, 0}));
         s.corners[s.count++] = tum_least_difference(a, b, normal, &(tum_difference){0});
         distance = dv3_dot(normal, s.corners[0].at);
     }
     if (!(distance > cutoff + rounding)) distance = descend(a, b, cutoff + rounding, &s, &normal);
     remember(&s, normal, hint);
     dv3 point = {0, 0, 0};
-    for (uint32_t k = 0; k < s.count; k++) point = dv3_add(point, dv3_scale(dv3_from(s.corners[k].on_b), s.weights[k]));
-    *gap = (tum_gap){v3_from(normal), (float)distance - rounding,
-                     v3_add_scaled(v3_from(point), v3_from(normal), b->radius), s.corners[0].vertex_a,
-                     s.corners[0].vertex_b};
+    for (uint32_t k = 0; k < s.count; k++)
+        point = dv3_add(point, dv3_scale(vec_widen(s.corners[k].on_b), s.weights[k]));
+    *gap = (tum_gap){vec_narrow(normal), (float)distance - rounding, vec_narrow(point) + vec_narrow(normal) * b->radius,
+                     s.corners[0].vertex_a, s.corners[0].vertex_b};
 }

@@ -2,31 +2,38 @@
 // It is a core, rounded by `radius`: a sphere's core is a point and a capsule's a segment.
 #pragma once
 #include "core/collision/narrow.h"
-#include "core/collision/quad.h"
+#include "core/collision/vec.h"
 
 #define TUM_TRIANGLE TUM_MESH // as the type of an element
+#define TUM_HOT static inline __attribute__((always_inline))
 
 // A triangle in its element's frame, whose origin is near the other shape so that far meshes stay precise.
 typedef struct {
-    v3 corners[3], normal;
+    vec corners[3], normal;
     tum_f4 out_x, out_y, out_z, out_offset; // by edge, the upright plane through it; lane 3 repeats lane 0
     const tum_shape *shape;                 // the mesh or height field
     uint32_t index;                         // of the triangle; in a height field, 2 * (z * count_x + x) + half
-    v3 origin;                              // of the element's frame, in the shape's
+    vec origin;                             // of the element's frame, in the shape's
 } tum_facet;
 
 typedef struct {
     tum_shape_type type;
     float radius;
-    v3 half; // of a box on `axes` around `center` that holds the core
-    m3 axes;
-    v3 position, center;
+    vec half;       // of a box on `axes` around `center` that holds the core
+    mat axes, rows; // the rotation and its inverse
+    vec position, center;
     float inner, outer; // radii about `center`, rounding included
     const tum_convex *hull;
     const tum_facet *facet;
-    v3 pivot, travel, turn; // the collider's centre and motion
-    float swing;            // the farthest that turning moves its surface in the tick
+    vec pivot, travel, turn; // the collider's centre and motion
+    float swing;             // the farthest that turning moves its surface in the tick
 } tum_element;
+
+static inline void tum_set_axes(tum_element *e, mat axes) { e->axes = axes, e->rows = mat_transpose(axes); }
+
+static inline void tum_set_motion(tum_element *e, const tum_collider *collider) {
+    e->pivot = vec_from(collider->center), e->travel = vec_from(collider->travel), e->turn = vec_from(collider->turn);
+}
 
 static inline bool tum_is_one_element(const tum_collider *collider) {
     tum_shape_type type = collider->shape->type;
@@ -34,22 +41,22 @@ static inline bool tum_is_one_element(const tum_collider *collider) {
 }
 
 // The part of `turn` that matters: spinning about an axis of symmetry moves no surface.
-static inline v3 tum_visible_turn(const tum_element *e) {
+static inline vec tum_visible_turn(const tum_element *e) {
     if (e->type != TUM_CAPSULE && e->type != TUM_CYLINDER) return e->turn;
-    return v3_add_scaled(e->turn, e->axes.y, -v3_dot(e->turn, e->axes.y));
+    return e->turn - e->axes.y * vec_dot(e->turn, e->axes.y);
 }
 
 static inline float tum_swing(const tum_element *e) {
-    return v3_length(tum_visible_turn(e)) * (e->outer - e->radius) +
-           v3_length(v3_cross(e->turn, v3_sub(e->center, e->pivot)));
+    return vec_length(tum_visible_turn(e)) * (e->outer - e->radius) +
+           vec_length(vec_cross(e->turn, e->center - e->pivot));
 }
 
 // `shape`, at `at`, is the collider's own or one of its pieces.
 void tum_make_element(const tum_collider *collider, const tum_shape *shape, pose at, tum_element *e);
 // A sphere or a point that stays still.
-tum_element tum_ball_element(v3 center, float radius);
+tum_element tum_ball_element(vec center, float radius);
 // `e` after a fraction `time` of the tick, seen by an observer whose travel is `observer`.
-void tum_move_element(const tum_element *e, float time, v3 observer, tum_element *moved);
+void tum_move_element(const tum_element *e, float time, vec observer, tum_element *moved);
 // The part of a box that `other` can come within `margin` of. It is as far from `other` as the whole is.
 void tum_crop_box(const tum_element *box, const tum_element *other, float margin, tum_element *cropped);
 
@@ -61,30 +68,26 @@ static inline const tum_element *tum_near_part(const tum_element *e, const tum_e
     return storage;
 }
 
-static inline v3 tum_to_local(const tum_element *e, v3 point) {
-    return m3_apply_transposed(e->axes, v3_sub(point, e->position));
-}
-static inline v3 tum_from_local(const tum_element *e, v3 point) {
-    return v3_add(e->position, m3_apply(e->axes, point));
-}
+static inline vec tum_to_local(const tum_element *e, vec point) { return mat_apply(e->rows, point - e->position); }
+static inline vec tum_from_local(const tum_element *e, vec point) { return e->position + mat_apply(e->axes, point); }
 
 // How far a point is outside each edge of a triangle, along its plane.
-static inline tum_f4 tum_facet_overhang(const tum_facet *facet, v3 point) {
-    return facet->out_x * point.x + facet->out_y * point.y + facet->out_z * point.z - facet->out_offset;
+static inline tum_f4 tum_facet_overhang(const tum_facet *facet, vec point) {
+    return facet->out_x * point[0] + facet->out_y * point[1] + facet->out_z * point[2] - facet->out_offset;
 }
 
 // A triangle's normal, on the side where `point` is.
-static inline v3 tum_normal_towards(const tum_element *triangle, v3 point) {
-    v3 normal = m3_apply(triangle->axes, triangle->facet->normal);
-    return v3_scale(normal, copysignf(1, v3_dot(normal, v3_sub(point, triangle->center))));
+static inline vec tum_normal_towards(const tum_element *triangle, vec point) {
+    vec normal = mat_apply(triangle->axes, triangle->facet->normal);
+    return normal * copysignf(1, vec_dot(normal, point - triangle->center));
 }
 
-static inline uint32_t tum_hull_support(const tum_convex *hull, v3 direction, uint32_t start) {
-    if (hull->vertex_count > 128) return tum_convex_climb(hull, direction, start);
+static inline uint32_t tum_hull_support(const tum_convex *hull, vec direction, uint32_t start) {
+    if (hull->vertex_count > 128) return tum_convex_climb(hull, vec_to_v3(direction), start);
     tum_f4 best = f4_splat(-INFINITY), best_index = f4_splat(0), index = {0, 1, 2, 3};
     for (uint32_t i = 0; i < hull->vertex_count; i += 4, index += 4) {
-        tum_f4 height = f4_load(hull->x + i) * direction.x + f4_load(hull->y + i) * direction.y +
-                        f4_load(hull->z + i) * direction.z;
+        tum_f4 height = f4_load(hull->x + i) * direction[0] + f4_load(hull->y + i) * direction[1] +
+                        f4_load(hull->z + i) * direction[2];
         best_index = f4_max(best_index, f4_keep(height > best, index));
         best = f4_max(best, height);
     }
@@ -99,40 +102,41 @@ static inline uint32_t tum_vertex_count(const tum_element *e) {
 }
 
 // Points and segments are numbered as boxes with sides of no length.
-static inline v3 tum_local_vertex(const tum_element *e, uint32_t vertex) {
-    if (e->type == TUM_HULL) return e->hull->vertices[vertex];
+static inline vec tum_local_vertex(const tum_element *e, uint32_t vertex) {
+    if (e->type == TUM_HULL) return vec_from(e->hull->vertices[vertex]);
     if (e->type == TUM_TRIANGLE) return e->facet->corners[vertex];
-    static const v3 SIGNS[8] = {{1, 1, 1},  {-1, 1, 1},  {1, -1, 1},  {-1, -1, 1},
-                                {1, 1, -1}, {-1, 1, -1}, {1, -1, -1}, {-1, -1, -1}};
-    return v3_mul(e->half, SIGNS[vertex]);
+    static const vec SIGNS[8] = {{1, 1, 1},  {-1, 1, 1},  {1, -1, 1},  {-1, -1, 1},
+                                 {1, 1, -1}, {-1, 1, -1}, {1, -1, -1}, {-1, -1, -1}};
+    return e->half * SIGNS[vertex];
 }
 
 // The core's farthest point along a direction, both in the element's frame. `vertex` holds a guess, and gets its
 // number. Not for planes.
-static inline v3 tum_local_support(const tum_element *e, v3 direction, uint32_t *vertex) {
-    if (e->type == TUM_HULL) return e->hull->vertices[*vertex = tum_hull_support(e->hull, direction, *vertex)];
+TUM_HOT vec tum_local_support(const tum_element *e, vec direction, uint32_t *vertex) {
+    if (e->type == TUM_HULL)
+        return vec_from(e->hull->vertices[*vertex = tum_hull_support(e->hull, direction, *vertex)]);
     if (e->type == TUM_TRIANGLE) {
-        const v3 *corners = e->facet->corners;
-        float h0 = v3_dot(corners[0], direction), h1 = v3_dot(corners[1], direction);
-        uint32_t third = v3_dot(corners[2], direction) > f_max(h0, h1);
+        const vec *corners = e->facet->corners;
+        float h0 = vec_dot(corners[0], direction), h1 = vec_dot(corners[1], direction);
+        uint32_t third = vec_dot(corners[2], direction) > f_max(h0, h1);
         return corners[*vertex = u32_max(h1 > h0, 2 * third)];
     }
     if (e->type == TUM_CYLINDER) {
-        v3 rim = v3_scale(v3_normalize_or((v3){direction.x, 0, direction.z}, (v3){0, 0, 0}), e->half.x);
-        return (v3){rim.x, copysignf(e->half.y, direction.y), rim.z};
+        vec rim = vec_normalize_or((vec){direction[0], 0, direction[2]}, (vec){0, 0, 0}) * e->half[0];
+        return (vec){rim[0], copysignf(e->half[1], direction[1]), rim[2]};
     }
-    *vertex = (uint32_t)(direction.x < 0) | (uint32_t)(direction.y < 0) << 1 | (uint32_t)(direction.z < 0) << 2;
+    *vertex = (uint32_t)(direction[0] < 0) | (uint32_t)(direction[1] < 0) << 1 | (uint32_t)(direction[2] < 0) << 2;
     return tum_local_vertex(e, *vertex);
 }
 
-static inline v3 tum_support(const tum_element *e, v3 direction, uint32_t *vertex) {
-    return tum_from_local(e, tum_local_support(e, m3_apply_transposed(e->axes, direction), vertex));
+TUM_HOT vec tum_support(const tum_element *e, vec direction, uint32_t *vertex) {
+    return tum_from_local(e, tum_local_support(e, mat_apply(e->rows, direction), vertex));
 }
 
 // How far the surface reaches along a unit direction. For a plane, that must be its normal.
-static inline float tum_extent(const tum_element *e, v3 direction) {
-    if (e->type == TUM_PLANE || e->type == TUM_SPHERE) return v3_dot(direction, e->position) + e->radius;
+static inline float tum_extent(const tum_element *e, vec direction) {
+    if (e->type == TUM_PLANE || e->type == TUM_SPHERE) return vec_dot(direction, e->position) + e->radius;
     uint32_t vertex = 0;
-    v3 local = m3_apply_transposed(e->axes, direction);
-    return v3_dot(direction, e->position) + v3_dot(local, tum_local_support(e, local, &vertex)) + e->radius;
+    vec local = mat_apply(e->rows, direction);
+    return vec_dot(direction, e->position) + vec_dot(local, tum_local_support(e, local, &vertex)) + e->radius;
 }

@@ -5,9 +5,9 @@
 enum { TUM_NO_VERTEX = 0xffff };
 
 typedef struct {
-    v3 normal;                   // unit, from b to a
+    vec normal;                  // unit, from b to a
     float distance;              // negative where they overlap
-    v3 point;                    // on b's surface; a's is `distance` along the normal
+    vec point;                   // on b's surface; a's is `distance` along the normal
     uint32_t vertex_a, vertex_b; // of the nearest features, or TUM_NO_VERTEX
 } tum_gap;
 
@@ -19,7 +19,7 @@ void tum_find_gap(const tum_element *a, const tum_element *b, float cutoff, tum_
 void tum_search_gap(const tum_element *a, const tum_element *b, float cutoff, tum_pair_hint *hint, tum_gap *gap);
 
 // From a point to an element: `point` is the nearest of its surface, and the normal points out of it.
-static inline tum_gap tum_point_gap(v3 point, const tum_element *e, float cutoff) {
+static inline tum_gap tum_point_gap(vec point, const tum_element *e, float cutoff) {
     tum_element probe = tum_ball_element(point, 0);
     tum_gap gap;
     tum_find_gap(&probe, e, cutoff, &(tum_pair_hint){0}, &gap);
@@ -27,6 +27,6 @@ static inline tum_gap tum_point_gap(v3 point, const tum_element *e, float cutoff
 }
 
 static inline void tum_flip_gap(tum_gap *gap) {
-    *gap = (tum_gap){v3_neg(gap->normal), gap->distance, v3_add_scaled(gap->point, gap->normal, gap->distance),
-                     gap->vertex_b, gap->vertex_a};
+    *gap =
+        (tum_gap){-gap->normal, gap->distance, gap->point + gap->normal * gap->distance, gap->vertex_b, gap->vertex_a};
 }

@@ -20,8 +20,7 @@ static void visit_overlap(tum_pair_search *search, const tum_element *a, const t
     tum_gap gap;
     tum_find_gap(a, b, 0, &(tum_pair_hint){0}, &gap);
     if (a->type == TUM_PLANE && b->type == TUM_PLANE) // they miss only back to back
-        gap.distance =
-            v3_dot(a->axes.y, b->axes.y) > -0.9999999f ? 0 : v3_dot(v3_sub(a->position, b->position), b->axes.y);
+        gap.distance = vec_dot(a->axes.y, b->axes.y) > -0.9999999f ? 0 : vec_dot(a->position - b->position, b->axes.y);
     if (gap.distance > 0) return;
     overlap->touching = true;
     overlap->distance = f_min(overlap->distance, gap.distance);
@@ -52,8 +51,8 @@ static void visit_impact(tum_pair_search *search, const tum_element *a, const tu
     // Past their inner radii, thin things would be through each other without ever being that deep.
     float thickness = 0.8f * (a->inner + b->inner), depth = f_min(impact->depth, thickness);
     if (b->type == TUM_TRIANGLE && a->type != TUM_PLANE) { // sliding or rolling along it, most often
-        v3 up = tum_normal_towards(b, a->center);
-        float height = -tum_extent(a, v3_neg(up)) - v3_dot(up, b->center);
+        vec up = tum_normal_towards(b, a->center);
+        float height = -tum_extent(a, -up) - vec_dot(up, b->center);
         if (height - f_max(tum_approach_along(a, b, up), 0) > -depth) return;
     }
     tum_pair_hint hint = {0};
@@ -105,7 +104,8 @@ static void visit_cast(tum_pair_search *search, const tum_element *a, const tum_
     if (cast->found && moment.time >= search->until) return;
     if (cast->swapped) tum_flip_gap(&moment.gap);
     cast->found = true;
-    cast->hit = (tum_cast_hit){moment.time, v3_add_scaled(moment.gap.point, a->travel, moment.time), moment.gap.normal};
+    cast->hit = (tum_cast_hit){moment.time, vec_to_v3(moment.gap.point + a->travel * moment.time),
+                               vec_to_v3(moment.gap.normal)};
     search->until = start <= 0 ? -1 : moment.time;
 }
 

@@ -3,16 +3,16 @@
 // Normals this near, about 2 degrees, act as one.
 #define LIKE_NORMALS 0.035f
 
-static float difference(const tum_group *group, v3 normal) { return v3_length(v3_sub(group->normal, normal)); }
+static float difference(const tum_group *group, vec normal) { return vec_length(group->normal - normal); }
 
-static tum_group *find_like(tum_merger *merger, v3 normal, v3 offset) {
+static tum_group *find_like(tum_merger *merger, vec normal, vec offset) {
     float margin = merger->tolerances.margin, limit = LIKE_NORMALS;
     if (limit * merger->approach > 2 * merger->tolerances.slop)
         limit = f_max(2 * merger->tolerances.slop / merger->approach, 1e-4f);
     for (uint32_t g = 0; g < merger->count; g++) {
         tum_group *group = &merger->groups[g];
-        if (v3_length2(v3_sub(group->normal, normal)) < limit * limit &&
-            (merger->b_fixed || v3_length2(v3_sub(group->offset, offset)) <= margin * margin))
+        if (vec_length2(group->normal - normal) < limit * limit &&
+            (merger->b_fixed || vec_length2(group->offset - offset) <= margin * margin))
             return group;
     }
     return NULL;
@@ -20,7 +20,7 @@ static tum_group *find_like(tum_merger *merger, v3 normal, v3 offset) {
 
 // With every group taken, the lesser of the two contacts that are most alike goes. Returns its place, or NULL if
 // that is the new one.
-static tum_group *make_room(tum_merger *merger, v3 normal, float rank) {
+static tum_group *make_room(tum_merger *merger, vec normal, float rank) {
     tum_group *loser = NULL;
     float least = INFINITY;
     for (tum_group *group = merger->groups; group < merger->groups + merger->count; group++) {
@@ -39,7 +39,7 @@ static float rank_of(tum_patch_point point) {
     return point.lowest < 0 ? point.separation / (point.separation - point.lowest) : 1 + point.lowest;
 }
 
-void tum_merge_patch(tum_merger *merger, const tum_patch *patch, v3 offset) {
+void tum_merge_patch(tum_merger *merger, const tum_patch *patch, vec offset) {
     float rank = INFINITY;
     for (uint32_t k = 0; k < patch->count; k++) rank = f_min(rank, rank_of(patch->points[k]));
     tum_group *group = find_like(merger, patch->normal, offset);

@@ -6,7 +6,7 @@ enum { TUM_GROUP_POINTS = 16 };
 
 // Patches of like normal. Here a point's position is its arm, and its separation is at the tick's start.
 typedef struct {
-    v3 normal, offset;
+    vec normal, offset;
     float rank; // lower matters more
     uint32_t count;
     bool mixed; // from several patches
@@ -22,15 +22,15 @@ typedef struct {
 } tum_merger;
 
 // Takes a patch of at most TUM_MANIFOLD_POINTS.
-void tum_merge_patch(tum_merger *merger, const tum_patch *patch, v3 offset);
+void tum_merge_patch(tum_merger *merger, const tum_patch *patch, vec offset);
 void tum_finish_merge(tum_merger *merger, tum_contacts *out);
 
-static inline void tum_add_manifold(v3 normal, v3 offset, const tum_patch_point *points, uint32_t count,
+static inline void tum_add_manifold(vec normal, vec offset, const tum_patch_point *points, uint32_t count,
                                     tum_contacts *out) {
     tum_manifold *manifold = &out->manifolds[out->count++];
-    manifold->normal = normal, manifold->offset = offset, manifold->count = count;
+    manifold->normal = vec_to_v3(normal), manifold->offset = vec_to_v3(offset), manifold->count = count;
     for (uint32_t k = 0; k < count; k++) {
-        manifold->points[k].arm = points[k].position;
+        manifold->points[k].arm = vec_to_v3(points[k].position);
         manifold->points[k].separation = points[k].separation;
     }
 }

@@ -5,13 +5,13 @@
 enum { TUM_PATCH_POINTS = 48 };
 
 typedef struct {
-    v3 position;      // midway between the surfaces
+    vec position;     // midway between the surfaces
     float separation; // along the normal
     float lowest;     // the least separation expected in the tick
 } tum_patch_point;
 
 typedef struct {
-    v3 normal;
+    vec normal;
     uint32_t count;
     tum_patch_point points[TUM_PATCH_POINTS];
 } tum_patch;
@@ -37,8 +37,8 @@ static inline void tum_add_nearest(const tum_gap *gap, float slop, tum_patch *pa
     if (least < gap->distance + 0.1f * slop) return;
     patch->count -= patch->count == TUM_PATCH_POINTS;
     patch->points[patch->count++] =
-        (tum_patch_point){v3_add_scaled(gap->point, gap->normal, 0.5f * gap->distance), gap->distance, gap->distance};
+        (tum_patch_point){gap->point + gap->normal * (0.5f * gap->distance), gap->distance, gap->distance};
 }
 
 // Moves to the front the lowest point and up to three that spread widest from it. Returns how many that is.
-uint32_t tum_choose_points(tum_patch_point *points, uint32_t count, v3 normal, tum_tolerances tolerances);
+uint32_t tum_choose_points(tum_patch_point *points, uint32_t count, vec normal, tum_tolerances tolerances);

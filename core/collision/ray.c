@@ -59,8 +59,8 @@ static void cut_by_capsule(chord *c, double radius, double half_height) {
 
 // Neighbours compute the same number, but for its sign, at the edge that they share, so no ray slips between them.
 static void cut_by_triangle(chord *c, const tum_facet *facet) {
-    dv3 p = dv3_sub(dv3_from(facet->corners[0]), c->origin), q = dv3_sub(dv3_from(facet->corners[1]), c->origin),
-        r = dv3_sub(dv3_from(facet->corners[2]), c->origin);
+    dv3 p = dv3_sub(vec_widen(facet->corners[0]), c->origin), q = dv3_sub(vec_widen(facet->corners[1]), c->origin),
+        r = dv3_sub(vec_widen(facet->corners[2]), c->origin);
     double u = dv3_dot(c->direction, dv3_cross(q, r)), v = dv3_dot(c->direction, dv3_cross(r, p)),
            w = dv3_dot(c->direction, dv3_cross(p, q));
     dv3 normal = dv3_cross(dv3_sub(q, p), dv3_sub(r, p));
@@ -74,14 +74,14 @@ static void cut_by_triangle(chord *c, const tum_facet *facet) {
 static void cut_by_element(chord *c, const tum_element *e) {
     switch (e->type) {
     case TUM_SPHERE: cut_by_round(c, 0, e->radius, false); break;
-    case TUM_CAPSULE: cut_by_capsule(c, e->radius, e->half.y); break;
-    case TUM_CYLINDER: cut_by_cylinder(c, e->half.x, e->half.y); break;
+    case TUM_CAPSULE: cut_by_capsule(c, e->radius, e->half[1]); break;
+    case TUM_CYLINDER: cut_by_cylinder(c, e->half[0], e->half[1]); break;
     case TUM_PLANE: cut_by_plane(c, (dv3){0, 1, 0}, 0); break;
     case TUM_TRIANGLE: cut_by_triangle(c, e->facet); break;
     case TUM_BOX:
-        cut_by_slab(c, (dv3){1, 0, 0}, e->half.x);
-        cut_by_slab(c, (dv3){0, 1, 0}, e->half.y);
-        cut_by_slab(c, (dv3){0, 0, 1}, e->half.z);
+        cut_by_slab(c, (dv3){1, 0, 0}, e->half[0]);
+        cut_by_slab(c, (dv3){0, 1, 0}, e->half[1]);
+        cut_by_slab(c, (dv3){0, 0, 1}, e->half[2]);
         break;
     default:
         for (uint32_t f = 0; f < e->hull->face_count && c->enter <= c->leave; f++)
@@ -91,33 +91,33 @@ static void cut_by_element(chord *c, const tum_element *e) {
 
 typedef struct {
     tum_search search;
-    v3 origin, direction;
+    vec origin, direction;
     float length;
     bool found;
     tum_cast_hit hit;
 } ray_search;
 
-static dv3 into_frame(const m3 *axes, dv3 a) {
-    return (dv3){dv3_dot(dv3_from(axes->x), a), dv3_dot(dv3_from(axes->y), a), dv3_dot(dv3_from(axes->z), a)};
+static dv3 into_frame(const mat *axes, dv3 a) {
+    return (dv3){dv3_dot(vec_widen(axes->x), a), dv3_dot(vec_widen(axes->y), a), dv3_dot(vec_widen(axes->z), a)};
 }
 
 static void visit_ray(tum_search *search, const tum_element *e) {
     ray_search *ray = (ray_search *)search;
-    dv3 direction = into_frame(&e->axes, dv3_from(ray->direction));
-    chord c = {into_frame(&e->axes, dv3_sub(dv3_from(ray->origin), dv3_from(e->position))), direction, 0,
+    dv3 direction = into_frame(&e->axes, vec_widen(ray->direction));
+    chord c = {into_frame(&e->axes, dv3_sub(vec_widen(ray->origin), vec_widen(e->position))), direction, 0,
                ray->found ? ray->hit.distance : ray->length, dv3_scale(direction, -1)};
     cut_by_element(&c, e);
     if (!(c.enter <= c.leave)) return;
     ray->found = true;
-    ray->hit = (tum_cast_hit){(float)c.enter, tum_from_local(e, v3_from(point_at(&c, c.enter))),
-                              m3_apply(e->axes, v3_from(dv3_scale(c.normal, 1 / dv3_length(c.normal))))};
+    ray->hit = (tum_cast_hit){(float)c.enter, vec_to_v3(tum_from_local(e, vec_narrow(point_at(&c, c.enter)))),
+                              vec_to_v3(mat_apply(e->axes, vec_narrow(dv3_scale(c.normal, 1 / dv3_length(c.normal)))))};
     search->until = c.enter > 0 ? ray->hit.distance / ray->length * 1.000001f : -1;
 }
 
-static bool cast(const tum_collider *target, bool solid, v3 origin, v3 direction, float length, tum_cast_hit *hit) {
+static bool cast(const tum_collider *target, bool solid, vec origin, vec direction, float length, tum_cast_hit *hit) {
     tum_collider still = {.shape = target->shape, .pose = target->pose, .solid = solid};
     tum_element probe = tum_ball_element(origin, 0);
-    probe.travel = v3_scale(direction, length);
+    probe.travel = direction * length;
     ray_search ray = {.search = {visit_ray, 1}, .origin = origin, .direction = direction, .length = length};
     tum_search_elements(&still, &probe, 0, &ray.search);
     if (ray.found) *hit = ray.hit;
@@ -126,6 +126,8 @@ static bool cast(const tum_collider *target, bool solid, v3 origin, v3 direction
 
 bool tum_cast_ray(const tum_collider *target, v3 origin, v3 direction, float distance, tum_cast_hit *hit) {
     // A solid mesh's pieces say what is inside it, but its triangles are the truer surface.
-    if (target->solid && !tum_is_one_element(target) && cast(target, true, origin, direction, 0, hit)) return true;
-    return cast(target, false, origin, direction, distance, hit);
+    if (target->solid && !tum_is_one_element(target) &&
+        cast(target, true, vec_from(origin), vec_from(direction), 0, hit))
+        return true;
+    return cast(target, false, vec_from(origin), vec_from(direction), distance, hit);
 }

@@ -4,31 +4,31 @@
 
 typedef struct {
     tum_search search;
-    v3 point, normal;
+    vec point, normal;
     float slop;
 } cover_search;
 
-static bool holds_point(const tum_element *e, v3 point, float slop) {
+static bool holds_point(const tum_element *e, vec point, float slop) {
     if (e->type != TUM_HULL) return tum_point_gap(point, e, slop).distance <= slop;
-    v3 at = tum_to_local(e, point);
+    vec at = tum_to_local(e, point);
     for (uint32_t f = 0; f < e->hull->face_count; f++)
-        if (tum_plane_distance(e->hull->planes[f], at) > slop) return false;
+        if (tum_plane_distance(e->hull->planes[f], vec_to_v3(at)) > slop) return false;
     return true;
 }
 
 static void visit_cover(tum_search *search, const tum_element *e) {
     const cover_search *cover = (cover_search *)search;
-    bool rises = e->type == TUM_PLANE ? v3_dot(cover->normal, e->axes.y) < 0.9999999f
-                                      : tum_extent(e, cover->normal) - v3_dot(cover->normal, cover->point) >
+    bool rises = e->type == TUM_PLANE ? vec_dot(cover->normal, e->axes.y) < 0.9999999f
+                                      : tum_extent(e, cover->normal) - vec_dot(cover->normal, cover->point) >
                                             cover->slop + 1e-4f * e->outer;
     if (rises && holds_point(e, cover->point, cover->slop)) search->until = -1;
 }
 
 // Whether some element of the collider passes through `point` and rises from it along `normal`.
-static bool is_covered(tum_side side, v3 point, v3 normal, float slop) {
+static bool is_covered(tum_side side, vec point, vec normal, float slop) {
     if (side.now != side.start) {
         point = tum_from_local(side.start, tum_to_local(side.now, point));
-        normal = m3_apply(side.start->axes, m3_apply_transposed(side.now->axes, normal));
+        normal = mat_apply(side.start->axes, mat_apply(side.now->rows, normal));
     }
     tum_collider still = {.shape = side.collider->shape, .pose = side.collider->pose, .solid = side.collider->solid};
     tum_element probe = tum_ball_element(point, 0);
@@ -37,14 +37,14 @@ static bool is_covered(tum_side side, v3 point, v3 normal, float slop) {
     return cover.search.until < 0;
 }
 
-static float separation_along(const tum_element *other, const tum_element *e, v3 normal) {
-    return -tum_extent(other, v3_neg(normal)) - tum_extent(e, normal);
+static float separation_along(const tum_element *other, const tum_element *e, vec normal) {
+    return -tum_extent(other, -normal) - tum_extent(e, normal);
 }
 
-static tum_seam turn_gap(const tum_element *e, v3 normal, tum_gap *gap) {
-    v3 on_other = v3_add_scaled(gap->point, gap->normal, gap->distance);
-    float height = v3_dot(on_other, normal) - tum_extent(e, normal);
-    *gap = (tum_gap){normal, height, v3_add_scaled(on_other, normal, -height), TUM_NO_VERTEX, TUM_NO_VERTEX};
+static tum_seam turn_gap(const tum_element *e, vec normal, tum_gap *gap) {
+    vec on_other = gap->point + gap->normal * gap->distance;
+    float height = vec_dot(on_other, normal) - tum_extent(e, normal);
+    *gap = (tum_gap){normal, height, on_other - normal * height, TUM_NO_VERTEX, TUM_NO_VERTEX};
     return TUM_SEAM_TURNED;
 }
 
@@ -54,13 +54,13 @@ typedef struct {
     bool sheltered; // one beyond a ridge does
     bool unknown;   // there may be others: at an open edge, or round a corner
     bool corner;
-    v3 way_out; // the triangle's normal or a sheltering neighbour's, whichever the other is less deep along
+    vec way_out; // the triangle's normal or a sheltering neighbour's, whichever the other is less deep along
 } surroundings;
 
-static surroundings look_round(const tum_element *e, const tum_element *other, v3 up, const tum_gap *gap, float slop) {
+static surroundings look_round(const tum_element *e, const tum_element *other, vec up, const tum_gap *gap, float slop) {
     tum_triangle t = tum_facet_surroundings(e->facet);
-    v3 normal = m3_apply_transposed(e->axes, gap->normal), at = tum_to_local(e, gap->point);
-    bool front = v3_dot(m3_apply_transposed(e->axes, up), e->facet->normal) > 0;
+    vec normal = mat_apply(e->rows, gap->normal), at = tum_to_local(e, gap->point);
+    bool front = vec_dot(mat_apply(e->rows, up), e->facet->normal) > 0;
     tum_f4 overhang = tum_facet_overhang(e->facet, at);
     uint32_t edges = 7 & i4_bits(overhang >= f_min(f4_largest(overhang)[0], 0) - slop - 1e-6f * e->outer);
     surroundings found = {.corner = edges & (edges - 1), .way_out = up};
@@ -71,13 +71,13 @@ static surroundings look_round(const tum_element *e, const tum_element *other, v
             found.unknown = true;
             continue;
         }
-        v3 wing = v3_sub(t.wings[k], at);
+        vec wing = vec_from(t.wings[k]) - e->facet->origin - at;
         bool ridge = t.ridges & (front ? TUM_RIDGE_FRONT : TUM_RIDGE_BACK) << k;
-        if (v3_dot(wing, normal) <= (ridge || found.corner ? 1e-4f : -1e-4f) * v3_length(wing)) continue;
+        if (vec_dot(wing, normal) <= (ridge || found.corner ? 1e-4f : -1e-4f) * vec_length(wing)) continue;
         found.level |= !ridge, found.sheltered |= ridge;
         if (!ridge || gap->distance > 0) continue;
-        v3 beyond = v3_cross(wing, v3_sub(t.corners[(k + 1) % 3], t.corners[k]));
-        beyond = v3_normalize_or(m3_apply(e->axes, front ? beyond : v3_neg(beyond)), up);
+        vec beyond = vec_cross(wing, e->facet->corners[(k + 1) % 3] - e->facet->corners[k]);
+        beyond = vec_normalize_or(mat_apply(e->axes, front ? beyond : -beyond), up);
         if (separation_along(other, e, beyond) > separation_along(other, e, found.way_out)) found.way_out = beyond;
     }
     return found;
@@ -86,21 +86,21 @@ static surroundings look_round(const tum_element *e, const tum_element *other, v
 static tum_seam mend_triangle(tum_side side, tum_side facing, tum_tolerances tolerances, tum_gap *gap) {
     const tum_element *e = side.now, *other = facing.now;
     float slop = 0.25f * tolerances.slop;
-    v3 up = tum_normal_towards(e, other->center);
-    if (v3_length2(v3_sub(gap->normal, up)) < 1e-10f) return TUM_SEAM_NONE;
+    vec up = tum_normal_towards(e, other->center);
+    if (vec_length2(gap->normal - up) < 1e-10f) return TUM_SEAM_NONE;
     surroundings round = look_round(e, other, up, gap, slop);
     if (!round.level && !round.sheltered && !(round.unknown && is_covered(side, gap->point, gap->normal, slop)))
         return TUM_SEAM_NONE;
     if (round.sheltered && gap->distance > 0) return TUM_SEAM_HIDDEN;
     // To have changed sides, it has gone through a neighbour.
-    if (v3_dot(m3_apply_transposed(e->axes, up),
-               m3_apply_transposed(side.start->axes, tum_normal_towards(side.start, facing.start->center))) < 0)
+    if (vec_dot(mat_apply(e->rows, up),
+                mat_apply(side.start->rows, tum_normal_towards(side.start, facing.start->center))) < 0)
         return TUM_SEAM_HIDDEN;
     turn_gap(e, round.way_out, gap);
     // If it dips far below this plane somewhere else, as over a crest, then this plane is not what it rests on.
     uint32_t vertex = 0;
-    v3 lowest = tum_support(other, v3_neg(gap->normal), &vertex);
-    float dip = v3_dot(v3_sub(gap->point, lowest), gap->normal) + other->radius + f_min(gap->distance, 0);
+    vec lowest = tum_support(other, -gap->normal, &vertex);
+    float dip = vec_dot(gap->point - lowest, gap->normal) + other->radius + f_min(gap->distance, 0);
     bool beside = i4_bits(tum_facet_overhang(e->facet, tum_to_local(e, lowest)) > slop);
     return beside && dip > (round.corner ? 2 * tolerances.slop : 0.5f * tolerances.margin) ? TUM_SEAM_HIDDEN
                                                                                            : TUM_SEAM_TURNED;
@@ -108,16 +108,16 @@ static tum_seam mend_triangle(tum_side side, tum_side facing, tum_tolerances tol
 
 // Whether a piece's surface with this normal is uncovered a little way from `point`: at the foot of a wall or a
 // ramp it is, and along a flush join it is not.
-static bool is_exposed_near(tum_side side, const tum_element *other, v3 point, v3 normal, tum_tolerances tolerances) {
-    const v3 goals[2] = {other->center, side.now->center};
+static bool is_exposed_near(tum_side side, const tum_element *other, vec point, vec normal, tum_tolerances tolerances) {
+    const vec goals[2] = {other->center, side.now->center};
     float top = tum_extent(side.now, normal), slop = 0.25f * tolerances.slop;
     for (int k = 0; k < 2; k++) {
-        v3 way = v3_sub(goals[k], point);
-        way = v3_normalize_or(v3_add_scaled(way, normal, -v3_dot(way, normal)), (v3){0, 0, 0});
+        vec way = goals[k] - point;
+        way = vec_normalize_or(way - normal * vec_dot(way, normal), (vec){0, 0, 0});
         // From far out along the normal, the nearest point stays on the face or edge that has that normal.
-        v3 above = v3_add_scaled(v3_add_scaled(point, way, 2 * tolerances.margin), normal, 1000 * tolerances.margin);
-        v3 near = tum_point_gap(above, side.now, INFINITY).point;
-        if (v3_dot(near, normal) > top - slop && !is_covered(side, near, normal, slop)) return true;
+        vec above = point + way * (2 * tolerances.margin) + normal * (1000 * tolerances.margin);
+        vec near = tum_point_gap(above, side.now, INFINITY).point;
+        if (vec_dot(near, normal) > top - slop && !is_covered(side, near, normal, slop)) return true;
     }
     return false;
 }
@@ -128,9 +128,9 @@ static uint32_t face_count(const tum_element *e) {
 }
 
 static tum_plane face_plane(const tum_element *e, uint32_t face) {
-    static const v3 NORMALS[6] = {{0, 1, 0}, {0, -1, 0}, {1, 0, 0}, {-1, 0, 0}, {0, 0, 1}, {0, 0, -1}};
+    static const vec NORMALS[6] = {{0, 1, 0}, {0, -1, 0}, {1, 0, 0}, {-1, 0, 0}, {0, 0, 1}, {0, 0, -1}};
     if (e->type == TUM_HULL) return e->hull->planes[face];
-    return (tum_plane){NORMALS[face], v3_dot(v3_abs(NORMALS[face]), e->half)};
+    return (tum_plane){vec_to_v3(NORMALS[face]), vec_dot(vec_abs(NORMALS[face]), e->half)};
 }
 
 static tum_seam mend_piece(tum_side side, const tum_element *other, tum_tolerances tolerances, tum_gap *gap) {
@@ -139,16 +139,16 @@ static tum_seam mend_piece(tum_side side, const tum_element *other, tum_toleranc
         is_exposed_near(side, other, gap->point, gap->normal, tolerances))
         return TUM_SEAM_NONE;
     float shallow = 0.5f * tolerances.margin, best = f_min(gap->distance, 0) - shallow;
-    v3 at = tum_to_local(e, gap->point), best_normal = {0, 0, 0};
+    vec at = tum_to_local(e, gap->point), best_normal = {0, 0, 0};
     for (uint32_t f = 0; f < face_count(e); f++) {
         tum_plane plane = face_plane(e, f);
-        if (tum_plane_distance(plane, at) < -shallow) continue;
-        v3 normal = m3_apply(e->axes, plane.normal);
+        if (tum_plane_distance(plane, vec_to_v3(at)) < -shallow) continue;
+        vec normal = mat_apply(e->axes, vec_from(plane.normal));
         float separation = separation_along(other, e, normal);
         if (separation > best && is_exposed_near(side, other, gap->point, normal, tolerances))
             best = separation, best_normal = normal;
     }
-    if (!v3_is_zero(best_normal)) return turn_gap(e, best_normal, gap);
+    if (!vec_is_zero(best_normal)) return turn_gap(e, best_normal, gap);
     return gap->distance > -shallow ? TUM_SEAM_HIDDEN : TUM_SEAM_NONE;
 }
 

@@ -31,5 +31,5 @@ static inline bool tum_should_swap(const tum_collider *a, const tum_collider *b)
 
 // As in tum_triangle.
 uint32_t tum_facet_ridges(const tum_facet *facet);
-// A triangle's neighbours, in its element's frame.
+// The triangle with its neighbours, in the shape's frame.
 tum_triangle tum_facet_surroundings(const tum_facet *facet);

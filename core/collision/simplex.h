@@ -5,7 +5,7 @@
 
 typedef struct {
     dv3 at;
-    v3 on_b;
+    vec on_b;
     uint16_t vertex_a, vertex_b;
 } tum_difference;
 
@@ -15,15 +15,15 @@ typedef struct {
     uint32_t count;
 } tum_simplex;
 
-static inline tum_difference tum_make_difference(v3 on_a, v3 on_b, uint32_t vertex_a, uint32_t vertex_b) {
-    return (tum_difference){dv3_sub(dv3_from(on_a), dv3_from(on_b)), on_b, (uint16_t)vertex_a, (uint16_t)vertex_b};
+static inline tum_difference tum_make_difference(vec on_a, vec on_b, uint32_t vertex_a, uint32_t vertex_b) {
+    return (tum_difference){dv3_sub(vec_widen(on_a), vec_widen(on_b)), on_b, (uint16_t)vertex_a, (uint16_t)vertex_b};
 }
 
 // The difference that is least along `normal`. A search of a large hull starts from `near`.
 static inline tum_difference tum_least_difference(const tum_element *a, const tum_element *b, dv3 normal,
                                                   const tum_difference *near) {
     uint32_t vertex_a = near->vertex_a, vertex_b = near->vertex_b;
-    v3 on_a = tum_support(a, v3_neg(v3_from(normal)), &vertex_a), on_b = tum_support(b, v3_from(normal), &vertex_b);
+    vec on_a = tum_support(a, -vec_narrow(normal), &vertex_a), on_b = tum_support(b, vec_narrow(normal), &vertex_b);
     return tum_make_difference(on_a, on_b, vertex_a, vertex_b);
 }
 

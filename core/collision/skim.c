@@ -7,26 +7,26 @@ _Static_assert((int)TUM_SKIM_VERTICES <= (int)TUM_PATCH_POINTS, "every vertex ma
 
 void tum_start_skimming(const tum_element *e, const tum_element *triangle, float margin, tum_skimmer *s) {
     s->count = e->type == TUM_SPHERE ? 1 : e->type == TUM_CAPSULE ? 2 : e->type <= TUM_HULL ? tum_vertex_count(e) : 0;
-    float curve = 0.5f * v3_length(e->turn) * e->swing; // how far a vertex may stray from its tangent
-    bool suits = s->count <= TUM_SKIM_VERTICES && curve <= 2 * margin && v3_is_zero(triangle->turn);
+    float curve = 0.5f * vec_length(e->turn) * e->swing; // how far a vertex may stray from its tangent
+    bool suits = s->count <= TUM_SKIM_VERTICES && curve <= 2 * margin && vec_is_zero(triangle->turn);
     s->groups = suits ? (s->count + 3) / 4 : 0;
     s->reach = margin + e->radius + f_max(curve - 0.5f * margin, 0);
-    v3 shift = v3_sub(e->position, e->center), w = e->turn;
-    v3 travel = v3_add(v3_sub(e->travel, triangle->travel), v3_cross(w, v3_sub(e->center, e->pivot)));
-    const m3 *m = &e->axes;
+    vec shift = e->position - e->center, w = e->turn;
+    vec travel = e->travel - triangle->travel + vec_cross(w, e->center - e->pivot);
+    const mat *m = &e->axes;
     for (uint32_t g = 0; g < s->groups; g++) {
         tum_f4 u, v, t;
         if (e->type == TUM_HULL)
             u = f4_load(e->hull->x + 4 * g), v = f4_load(e->hull->y + 4 * g), t = f4_load(e->hull->z + 4 * g);
         else
-            u = (tum_f4){1, 1, -1, -1} * e->half.x, v = (tum_f4){1, -1, 1, -1} * e->half.y,
-            t = f4_splat(g ? -e->half.z : e->half.z);
-        tum_f4 x = s->start[g].x = u * m->x.x + v * m->y.x + t * m->z.x + shift.x;
-        tum_f4 y = s->start[g].y = u * m->x.y + v * m->y.y + t * m->z.y + shift.y;
-        tum_f4 z = s->start[g].z = u * m->x.z + v * m->y.z + t * m->z.z + shift.z;
-        s->end[g].x = x + travel.x + (z * w.y - y * w.z);
-        s->end[g].y = y + travel.y + (x * w.z - z * w.x);
-        s->end[g].z = z + travel.z + (y * w.x - x * w.y);
+            u = (tum_f4){1, 1, -1, -1} * e->half[0], v = (tum_f4){1, -1, 1, -1} * e->half[1],
+            t = f4_splat(g ? -e->half[2] : e->half[2]);
+        tum_f4 x = s->start[g].x = u * m->x[0] + v * m->y[0] + t * m->z[0] + shift[0];
+        tum_f4 y = s->start[g].y = u * m->x[1] + v * m->y[1] + t * m->z[1] + shift[1];
+        tum_f4 z = s->start[g].z = u * m->x[2] + v * m->y[2] + t * m->z[2] + shift[2];
+        s->end[g].x = x + travel[0] + (z * w[1] - y * w[2]);
+        s->end[g].y = y + travel[1] + (x * w[2] - z * w[0]);
+        s->end[g].z = z + travel[2] + (y * w[0] - x * w[1]);
     }
 }
 
@@ -35,10 +35,10 @@ typedef struct {
     tum_f4 start[GROUPS], end[GROUPS];
 } distances;
 
-static inline void measure(const tum_skimmer *s, v3 normal, float offset, distances *d) {
+static inline void measure(const tum_skimmer *s, vec normal, float offset, distances *d) {
     for (uint32_t g = 0; g < s->groups; g++) {
-        d->start[g] = s->start[g].x * normal.x + s->start[g].y * normal.y + s->start[g].z * normal.z - offset;
-        d->end[g] = s->end[g].x * normal.x + s->end[g].y * normal.y + s->end[g].z * normal.z - offset;
+        d->start[g] = s->start[g].x * normal[0] + s->start[g].y * normal[1] + s->start[g].z * normal[2] - offset;
+        d->end[g] = s->end[g].x * normal[0] + s->end[g].y * normal[1] + s->end[g].z * normal[2] - offset;
     }
 }
 
@@ -64,8 +64,8 @@ bool tum_skim(const tum_skimmer *s, const tum_element *e, const tum_element *tri
     if (s->groups == 0) return false;
     // The triangle's frame has its origin at the element's centre.
     const tum_facet *facet = triangle->facet;
-    float level = v3_dot(facet->normal, facet->corners[0]), side = level > 0 ? -1 : 1;
-    v3 up = v3_scale(m3_apply(triangle->axes, facet->normal), side);
+    float level = vec_dot(facet->normal, facet->corners[0]), side = level > 0 ? -1 : 1;
+    vec up = mat_apply(triangle->axes, facet->normal) * side;
     distances height, overhang;
     measure(s, up, side * level, &height);
     uint32_t low = 0;
@@ -76,8 +76,8 @@ bool tum_skim(const tum_skimmer *s, const tum_element *e, const tum_element *tri
 
     uint32_t over = low, doubtful = 0;
     for (uint32_t edge = 0; edge < 3; edge++) {
-        v3 out = m3_apply(triangle->axes, (v3){facet->out_x[edge], facet->out_y[edge], facet->out_z[edge]});
-        if (facet->out_offset[edge] > e->outer + e->swing + f_max(v3_dot(out, v3_sub(e->travel, triangle->travel)), 0))
+        vec out = mat_apply(triangle->axes, (vec){facet->out_x[edge], facet->out_y[edge], facet->out_z[edge]});
+        if (facet->out_offset[edge] > e->outer + e->swing + f_max(vec_dot(out, e->travel - triangle->travel), 0))
             continue;
         measure(s, out, facet->out_offset[edge] + 0.25f * tolerances.slop, &overhang);
         uint32_t ever = 0, always = 0, lands_beyond = 0;
@@ -96,13 +96,13 @@ bool tum_skim(const tum_skimmer *s, const tum_element *e, const tum_element *tri
     // A flat or hollow edge can't be touched before the faces beside it, but a ridge can.
     if (doubtful && doubtful & tum_facet_ridges(facet) / (side > 0 ? TUM_RIDGE_FRONT : TUM_RIDGE_BACK)) return false;
 
-    v3 lever = v3_add_scaled(v3_sub(e->center, e->pivot), up, -e->radius);
+    vec lever = e->center - e->pivot - up * e->radius;
     for (; over; over &= over - 1) {
         uint32_t vertex = (uint32_t)__builtin_ctz(over), g = vertex / 4, k = vertex % 4;
         float start = height.start[g][k] - e->radius, lowest = f_min(start, height.end[g][k] - e->radius);
         if (start < -0.25f * tolerances.margin) return false; // it may have come round an edge
-        v3 arm = v3_add(lever, (v3){s->start[g].x[k], s->start[g].y[k], s->start[g].z[k]});
-        arm = v3_add_scaled(arm, up, -0.5f * f_min(start, tolerances.margin));
+        vec arm = lever + (vec){s->start[g].x[k], s->start[g].y[k], s->start[g].z[k]};
+        arm = arm - up * (0.5f * f_min(start, tolerances.margin));
         patch->points[patch->count] = (tum_patch_point){arm, start, lowest};
         patch->count += lowest <= tolerances.margin;
     }

@@ -8,28 +8,27 @@
 enum { MAX_STEPS = 1000 };
 
 // How far turning raises an element's top along `normal` over `span`, to first order. `top` is its highest point.
-static float rise(const tum_element *e, v3 normal, v3 top, float span) {
+static float rise(const tum_element *e, vec normal, vec top, float span) {
     if (e->swing == 0) return 0;
-    v3 tilt = v3_scale(v3_cross(normal, tum_visible_turn(e)), span), direction = v3_add(normal, tilt);
+    vec tilt = vec_cross(normal, tum_visible_turn(e)) * span, direction = normal + tilt;
     uint32_t vertex = 0;
-    v3 highest = e->type == TUM_SPHERE ? e->position : tum_support(e, direction, &vertex);
-    return v3_dot(normal, v3_sub(highest, top)) + e->radius + v3_dot(tilt, v3_sub(highest, e->center)) +
-           span * v3_dot(normal, v3_cross(e->turn, v3_sub(e->center, e->pivot)));
+    vec highest = e->type == TUM_SPHERE ? e->position : tum_support(e, direction, &vertex);
+    return vec_dot(normal, highest - top) + e->radius + vec_dot(tilt, highest - e->center) +
+           span * vec_dot(normal, vec_cross(e->turn, e->center - e->pivot));
 }
 
 // The greatest acceleration along `normal` of any point that can be highest.
-static float bend(const tum_element *e, v3 normal) {
+static float bend(const tum_element *e, vec normal) {
     if (e->swing == 0) return 0;
     // A rim's highest point slides round it as the axis tilts.
-    if (e->type == TUM_CYLINDER) return 2 * v3_length(e->turn) * e->swing;
-    return v3_length(v3_cross(normal, e->turn)) * e->swing;
+    if (e->type == TUM_CYLINDER) return 2 * vec_length(e->turn) * e->swing;
+    return vec_length(vec_cross(normal, e->turn)) * e->swing;
 }
 
 // The mean rate at which the separation falls over `span`, to first order.
 static float closing_rate(const tum_element *a, const tum_element *b, const tum_gap *gap, float span) {
-    v3 n = gap->normal, on_a = v3_add_scaled(gap->point, n, gap->distance);
-    return v3_dot(v3_sub(b->travel, a->travel), n) +
-           (rise(a, v3_neg(n), on_a, span) + rise(b, n, gap->point, span)) / span;
+    vec n = gap->normal, on_a = gap->point + n * gap->distance;
+    return vec_dot(b->travel - a->travel, n) + (rise(a, -n, on_a, span) + rise(b, n, gap->point, span)) / span;
 }
 
 float tum_closing(const tum_element *a, const tum_element *b, const tum_gap *gap) {

@@ -11,12 +11,12 @@ typedef struct {
 
 // The most that the distance between two elements can fall in the tick.
 static inline float tum_greatest_approach(const tum_element *a, const tum_element *b) {
-    return v3_length(v3_sub(a->travel, b->travel)) + a->swing + b->swing;
+    return vec_length(a->travel - b->travel) + a->swing + b->swing;
 }
 
 // A quick bound on how far their separation along `normal` can fall in the tick.
-static inline float tum_approach_along(const tum_element *a, const tum_element *b, v3 normal) {
-    return v3_dot(v3_sub(b->travel, a->travel), normal) + a->swing + b->swing;
+static inline float tum_approach_along(const tum_element *a, const tum_element *b, vec normal) {
+    return vec_dot(b->travel - a->travel, normal) + a->swing + b->swing;
 }
 
 // A close bound on the same, along an exact gap's normal.
