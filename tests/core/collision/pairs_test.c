@@ -1,0 +1,228 @@
+// Every pair of kinds of shape, in random poses, against the reference.
+#include "tests/core/collision/reference.h"
+
+static const v3 UP = {0, 1, 0};
+
+static bool is_convex(const tum_collider *c) { return c->shape->type <= TUM_PLANE; }
+
+// A direction from which `a` can come to `b`, starting clear of it.
+static v3 way_in(const tum_collider *a, const tum_collider *b, uint64_t *seed) {
+    v3 way = random_direction(seed);
+    if (b->shape->type == TUM_PLANE) way = v3_add_scaled(way, quat_rotate(b->pose.rotation, UP), -2);
+    if (a->shape->type == TUM_PLANE) way = v3_add_scaled(way, quat_rotate(a->pose.rotation, UP), 2);
+    return v3_normalize_or(way, UP);
+}
+
+// Puts `a` where it first touches `b`, coming along `way`. The casts that this relies on have their own test.
+static bool bring_together(tum_collider *a, const tum_collider *b, v3 way, uint64_t *seed) {
+    *a = shifted(*a, v3_add_scaled(v3_scale(random_direction(seed), 0.3f), way, -30));
+    tum_cast_hit hit;
+    if (!tum_cast_shape(b, a, way, 60, &hit)) return false;
+    *a = shifted(*a, v3_scale(way, hit.distance));
+    return true;
+}
+
+static void check_cast(tum_collider a, tum_collider b, uint64_t *seed) {
+    v3 way = way_in(&a, &b, seed);
+    a = shifted(a, v3_add_scaled(random_direction(seed), way, -20));
+    tum_cast_hit hit = {.distance = 40};
+    bool found = tum_cast_shape(&b, &a, way, 40, &hit);
+    // Steps of the true distance can't pass a touch.
+    float travelled = 0;
+    for (int step = 0; step < 30 && travelled < hit.distance; step++) {
+        tum_collider there = shifted(a, v3_scale(way, travelled));
+        float distance = (float)reference_distance(&there, &b, NULL);
+        if (distance == 0) assert_true(found && travelled > hit.distance - 0.01f);
+        if (distance < 1e-4f) break;
+        travelled += distance + 2e-3f;
+    }
+    if (!found) return;
+    tum_collider there = shifted(a, v3_scale(way, hit.distance)), before = shifted(there, v3_scale(hit.normal, 1e-3f));
+    assert_near(reference_distance(&there, &b, NULL), 0, 1e-4);
+    if (is_convex(&a) && is_convex(&b)) assert_near(reference_distance(&before, &b, NULL), 1e-3, 2e-4);
+    assert_near(reference_point_distance(hit.point, &b), 0, 2e-4);
+    assert_near(reference_point_distance(hit.point, &there), 0, 2e-4);
+    assert_true(v3_dot(hit.normal, way) < 1e-3f);
+}
+
+static void casts_stop_at_first_touch(void **state) {
+    (void)state;
+    for_all_pairs(KINDS, 4, check_cast);
+}
+
+static void check_points_lie_between(const tum_collider *a, const tum_collider *b, const tum_contacts *contacts) {
+    for (const tum_manifold *m = contacts->manifolds; m < contacts->manifolds + contacts->count; m++) {
+        assert_near(v3_length(m->normal), 1, 1e-5);
+        assert_in_range(m->count, 1, TUM_MANIFOLD_POINTS);
+        for (uint32_t k = 0; k < m->count; k++) {
+            v3 point = v3_add(a->center, m->points[k].arm);
+            double within = 0.5f * fabsf(m->points[k].separation) + 1e-3;
+            assert_near(reference_point_distance(point, a), 0, within);
+            assert_near(reference_point_distance(point, b), 0, within);
+        }
+    }
+}
+
+static void check_gap(tum_collider a, tum_collider b, uint64_t *seed) {
+    v3 way = way_in(&a, &b, seed);
+    if (!bring_together(&a, &b, way, seed)) return;
+    tum_collider near = shifted(a, v3_scale(way, -random_between(seed, 0.002f, 0.019f)));
+    tum_contacts contacts = collide(&near, &b);
+    double distance = reference_distance(&near, &b, NULL);
+    assert_near(least_separation(&near, &b, &contacts, 0), distance, 1e-4);
+    assert_true(distance < 1e-5 || !tum_shapes_overlap(&near, &b));
+    check_points_lie_between(&near, &b, &contacts);
+
+    tum_collider far = shifted(a, v3_scale(way, -random_between(seed, 0.05f, 3)));
+    contacts = collide(&far, &b);
+    distance = reference_distance(&far, &b, NULL);
+    if (distance > MARGIN + 1e-4) assert_true(contacts.count == 0 && contacts.clearance <= distance + 1e-4);
+
+    tum_collider sunk = shifted(a, v3_scale(way, 0.004f));
+    if (reference_distance(&sunk, &b, NULL) > 0) return;
+    contacts = collide(&sunk, &b);
+    assert_true(tum_shapes_overlap(&sunk, &b));
+    // Through a triangle, the way out is along its normal even if an edge is nearer.
+    if (a.solid || b.solid) assert_near(least_separation(&sunk, &b, &contacts, 0), -0.002, 0.0021);
+}
+
+static void contacts_match_the_distance(void **state) {
+    (void)state;
+    for_all_pairs(KINDS, 8, check_gap);
+}
+
+// The hint is stale or nonsense at first, and then what the last call left.
+static void check_depth(tum_collider a, tum_collider b, uint64_t *seed) {
+    v3 way = way_in(&a, &b, seed);
+    if (random_below(seed, 8) && !bring_together(&a, &b, way, seed)) return;
+    tum_pair_hint hint;
+    for (int k = 0; k < 2; k++) hint.words[k] = (uint32_t)random_bits(seed) & 0x01c0701f;
+    float step = 0.001f;
+    for (int k = 0; k < 4; k++, step *= 6) {
+        a = shifted(a, v3_scale(way, step));
+        if (reference_distance(&a, &b, NULL) > 0) return;
+        tum_contacts contacts;
+        tum_collide(&a, &b, MARGIN, &hint, &contacts);
+        assert_int_equal(contacts.count, 1);
+        double depth = -least_separation(&a, &b, &contacts, 0), bound = reference_depth_bound(&a, &b, seed);
+        assert_near(depth, -reference_separation(&a, &b, contacts.manifolds[0].normal), 2.5e-3);
+        assert_true(depth < 1.02 * bound + 1e-3);
+    }
+}
+
+static void overlaps_take_the_shortest_way_out(void **state) {
+    (void)state;
+    for_all_pairs(SURFACE, 10, check_depth);
+}
+
+static void check_hit(tum_collider a, tum_collider b, uint64_t *seed) {
+    v3 way = way_in(&a, &b, seed);
+    if (!bring_together(&a, &b, way, seed)) return;
+    tum_collider sunk = shifted(a, v3_scale(way, 0.01f));
+    if (reference_distance(&sunk, &b, NULL) > 0) return;
+    float length = random_below(seed, 2) ? random_between(seed, 0.2f, 1) : random_between(seed, 5, 20);
+    float time = random_between(seed, 0.2f, 0.9f);
+    a = shifted(a, v3_scale(way, -time * length));
+    b.travel = v3_scale(random_direction(seed), 2);
+    a.travel = v3_add_scaled(b.travel, way, length);
+    tum_contacts contacts = collide(&a, &b);
+    assert_near(least_separation(&a, &b, &contacts, time), 0, 1e-3);
+    assert_true(least_separation(&a, &b, &contacts, 0) > 0);
+}
+
+static void a_hit_closes_at_the_moment_of_impact(void **state) {
+    (void)state;
+    for_all_pairs(KINDS, 8, check_hit);
+}
+
+// Convex shapes that move square to their nearest normal never come nearer.
+static void check_near_miss(tum_collider a, tum_collider b, uint64_t *seed) {
+    v3 way = way_in(&a, &b, seed), normal;
+    if (!bring_together(&a, &b, way, seed)) return;
+    a = shifted(a, v3_scale(way, -0.05f));
+    reference_distance(&a, &b, &normal);
+    a = shifted(a, v3_scale(normal, 0.002f - (float)reference_separation(&a, &b, normal)));
+    static const float SPEEDS[] = {0.3f, 1, 5, 20, 300};
+    for (int k = 0; k < 5; k++) {
+        v3 travel = v3_scale(v3_normalize_or(v3_cross(normal, random_direction(seed)), UP), SPEEDS[k] / 60);
+        tum_collider passing = shifted(a, v3_scale(travel, -random_between(seed, 0, 1.5f)));
+        passing.travel = travel;
+        tum_contacts contacts = collide(&passing, &b);
+        assert_true(least_separation(&passing, &b, &contacts, 0) > 0);
+        assert_true(least_separation(&passing, &b, &contacts, 1) > -2e-4f);
+        assert_true(tum_time_of_impact(&passing, &b, 0.005f) == 1);
+    }
+}
+
+static void a_near_miss_crosses_no_plane(void **state) {
+    (void)state;
+    for_all_pairs(SURFACE, 20, check_near_miss);
+}
+
+// Whether some point of a's is well inside b, or through it: then no small shift parts them.
+static bool is_jammed(tum_collider a, const tum_collider *b, uint64_t *seed) {
+    for (int k = 0; k < 200; k++) {
+        tum_collider eased = shifted(a, v3_scale(random_direction(seed), 0.03f));
+        if (reference_distance(&eased, b, NULL) > 0) return false;
+    }
+    return true;
+}
+
+static void check_time_of_impact(tum_collider a, tum_collider b, uint64_t *seed) {
+    v3 way = way_in(&a, &b, seed);
+    if (!bring_together(&a, &b, way, seed)) return;
+    a = shifted(a, v3_scale(way, -random_between(seed, 0.05f, 1)));
+    a.travel = v3_scale(way, random_between(seed, 0, 4));
+    float spin = random_below(seed, 2) ? 0.5f : 12;
+    if (a.shape->type != TUM_PLANE) a.turn = v3_scale(random_direction(seed), spin);
+    if (b.shape->type != TUM_PLANE) b.turn = v3_scale(random_direction(seed), 0.3f);
+    float time = tum_time_of_impact(&a, &b, 0.005f);
+    for (int k = 1; k <= 6; k++) {
+        tum_collider now_a = moved(a, time * (float)k / 6), now_b = moved(b, time * (float)k / 6);
+        if (k == 6 && time < 1) assert_near(reference_distance(&now_a, &now_b, NULL), 0, 1e-5);
+        assert_false(is_jammed(now_a, &now_b, seed));
+    }
+    // What the net would stop, the solver must have been told of.
+    tum_contacts contacts = collide(&a, &b);
+    if (time < 1 && spin < 1) assert_true(least_separation(&a, &b, &contacts, 1) < 0.05f);
+}
+
+static void time_of_impact_stops_travel_and_spin(void **state) {
+    (void)state;
+    for_all_pairs(KINDS, 4, check_time_of_impact);
+}
+
+static void check_ray(tum_collider unused, tum_collider b, uint64_t *seed) {
+    (void)unused;
+    v3 origin = v3_scale(random_direction(seed), 0.1f), way = random_direction(seed);
+    origin = v3_add_scaled(v3_scale(origin, 4), way, -random_between(seed, 0, 3));
+    tum_cast_hit hit = {.distance = 5};
+    bool found = tum_cast_ray(&b, origin, way, 5, &hit);
+    float travelled = 0;
+    for (int step = 0; step < 30 && travelled < hit.distance - 0.01f; step++) {
+        float distance = (float)reference_point_distance(v3_add_scaled(origin, way, travelled), &b);
+        assert_true(distance > 0);
+        travelled += distance + 1e-3f;
+    }
+    if (!found) return;
+    assert_near(v3_length(v3_sub(hit.point, v3_add_scaled(origin, way, hit.distance))), 0, 1e-5);
+    assert_near(reference_point_distance(hit.point, &b), 0, 1e-4);
+    assert_true(v3_dot(hit.normal, way) < 0);
+    if (hit.distance > 0 && is_convex(&b))
+        assert_near(reference_point_distance(v3_add_scaled(hit.point, hit.normal, 0.1f), &b), 0.1, 1e-4);
+}
+
+static void rays_stop_at_the_surface(void **state) {
+    (void)state;
+    for_all_pairs(KINDS, 4, check_ray);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        pair_test(casts_stop_at_first_touch),          pair_test(contacts_match_the_distance),
+        pair_test(overlaps_take_the_shortest_way_out), pair_test(a_hit_closes_at_the_moment_of_impact),
+        pair_test(a_near_miss_crosses_no_plane),       pair_test(time_of_impact_stops_travel_and_spin),
+        pair_test(rays_stop_at_the_surface),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
