@@ -7,30 +7,35 @@ _Static_assert(TUM_MAX_CONVEX_VERTICES <= 1 << VERTEX_BITS, "a hint holds six ve
 // The part of a simplex that is nearest to the origin.
 typedef struct {
     dv3 point;
-    double length2, weights[3];
-    uint32_t count, corners[3];
+    double length2;
+    uint32_t corners;  // a bit for each
+    double weights[3]; // of those corners, in order
 } nearest_part;
 
-static inline void try_edge(const tum_simplex *s, uint32_t i, uint32_t j, nearest_part *best) {
+// Here and below, corners are given in rising order.
+TUM_HOT void try_edge(const tum_simplex *s, uint32_t i, uint32_t j, nearest_part *best) {
     dv3 p = s->corners[i].at, along = dv3_sub(s->corners[j].at, p);
-    double reach = -dv3_dot(p, along), length2 = dv3_dot(along, along);
-    bool inside = reach > 0 && reach < length2;
-    double t = inside ? reach / length2 : 0;
-    uint32_t first = reach > 0 && !inside ? j : i;
-    dv3 point = dv3_add(s->corners[first].at, dv3_scale(along, t));
-    double distance2 = dv3_dot(point, point);
-    if (distance2 < best->length2) *best = (nearest_part){point, distance2, {1 - t, t, 0}, 1u + inside, {first, j, 0}};
+    double reach = -dv3_dot(p, along), length2 = dv3_dot(along, along), t = 0;
+    uint32_t corners = 1u << i;
+    if (reach >= length2)
+        p = s->corners[j].at, corners = 1u << j;
+    else if (reach > 0)
+        t = reach / length2, p = dv3_add(p, dv3_scale(along, t)), corners |= 1u << j;
+    double distance2 = dv3_dot(p, p);
+    if (distance2 < best->length2) *best = (nearest_part){p, distance2, corners, {1 - t, t, 0}};
 }
 
-static inline void try_triangle(const tum_simplex *s, uint32_t i, uint32_t j, uint32_t k, nearest_part *best) {
+static void try_triangle(const tum_simplex *s, uint32_t i, uint32_t j, uint32_t k, nearest_part *best) {
     dv3 p = s->corners[i].at, q = s->corners[j].at, r = s->corners[k].at, normal = tum_triangle_normal(p, q, r);
     double w[3];
     tum_triangle_weights(p, q, r, normal, w);
-    if (w[0] > 0 && w[1] > 0 && w[2] > 0) {
+    if ((w[0] > 0) & (w[1] > 0) & (w[2] > 0)) {
         double scale = 1 / dv3_dot(normal, normal), height = dv3_dot(normal, p), distance2 = height * height * scale;
         if (distance2 < best->length2)
-            *best = (nearest_part){
-                dv3_scale(normal, height * scale), distance2, {w[0] * scale, w[1] * scale, w[2] * scale}, 3, {i, j, k}};
+            *best = (nearest_part){dv3_scale(normal, height * scale),
+                                   distance2,
+                                   1u << i | 1u << j | 1u << k,
+                                   {w[0] * scale, w[1] * scale, w[2] * scale}};
         return;
     }
     if (!(w[0] > 0)) try_edge(s, j, k, best);
@@ -47,21 +52,17 @@ static bool try_tetrahedron(const tum_simplex *s, nearest_part *best) {
         uint32_t j = i == 2 ? 0 : i + 1;
         if (dv3_dot(dv3_cross(c[i].at, c[j].at), c[3].at) * volume > 0) continue;
         inside = false;
-        try_triangle(s, i, j, 3, best);
+        try_triangle(s, u32_min(i, j), u32_max(i, j), 3, best);
     }
     return inside;
 }
 
 static void keep_part(tum_simplex *s, const nearest_part *part) {
-    // The corners are in rising order, so none is overwritten before it is read.
-    uint32_t order[3] = {part->corners[0], part->corners[1], part->corners[2]};
-    double weights[3] = {part->weights[0], part->weights[1], part->weights[2]};
-    if (part->count > 1 && order[0] > order[1]) {
-        order[0] = part->corners[1], order[1] = part->corners[0];
-        weights[0] = part->weights[1], weights[1] = part->weights[0];
-    }
-    for (uint32_t k = 0; k < part->count; k++) s->corners[k] = s->corners[order[k]], s->weights[k] = weights[k];
-    s->count = part->count;
+    memcpy(s->weights, part->weights, sizeof part->weights);
+    if (part->corners == (1u << s->count) - 1) return;
+    s->count = 0;
+    for (uint32_t left = part->corners; left; left &= left - 1)
+        s->corners[s->count++] = s->corners[__builtin_ctz(left)];
 }
 
 static uint32_t recall(const tum_element *a, const tum_element *b, const tum_pair_hint *hint, tum_simplex *s) {
@@ -103,7 +104,7 @@ static bool still_resting(const tum_element *a, const tum_element *b, const tum_
 
 // Returns the signed distance between the cores, or a lower bound on it that is over `cutoff`.
 static double descend(const tum_element *a, const tum_element *b, double cutoff, tum_simplex *s, dv3 *normal) {
-    double size = f_max(f_min(a->outer, b->outer), 1e-3f * f_max(a->outer, b->outer) * (a->outer * b->outer == 0));
+    double size = a->outer > 0 ? f_min(a->outer, b->outer) : 1e-3f * b->outer; // a may be a point
     double tolerance = 2e-6 * size, distance = INFINITY;
     nearest_part part = {.length2 = INFINITY};
     for (uint32_t step = 0; step < MAX_STEPS; step++) {
@@ -112,8 +113,10 @@ static double descend(const tum_element *a, const tum_element *b, double cutoff,
             if (try_tetrahedron(s, &part)) return tum_find_depth(a, b, tolerance, s, normal);
         } else if (s->count == 3) {
             try_triangle(s, 0, 1, 2, &part);
+        } else if (s->count == 2) {
+            try_edge(s, 0, 1, &part);
         } else {
-            try_edge(s, 0, s->count - 1, &part);
+            part = (nearest_part){s->corners[0].at, dv3_dot(s->corners[0].at, s->corners[0].at), 1, {1, 0, 0}};
         }
         if (!(part.length2 < before)) { // rounding has the last word
             s->count -= step > 0;
@@ -147,9 +150,15 @@ void tum_search_gap(const tum_element *a, const tum_element *b, float cutoff, tu
     }
     if (!(distance > cutoff + rounding)) distance = descend(a, b, cutoff + rounding, &s, &normal);
     remember(&s, normal, hint);
-    dv3 point = {0, 0, 0};
-    for (uint32_t k = 0; k < s.count; k++)
-        point = dv3_add(point, dv3_scale(vec_widen(s.corners[k].on_b), s.weights[k]));
-    *gap = (tum_gap){vec_narrow(normal), (float)distance - rounding, vec_narrow(point) + vec_narrow(normal) * b->radius,
-                     s.corners[0].vertex_a, s.corners[0].vertex_b};
+    vec point = s.corners[0].on_b, n = vec_narrow(normal);
+    if (b->outer < 16 * a->outer) {
+        for (uint32_t k = 1; k < s.count; k++) point += (s.corners[k].on_b - s.corners[0].on_b) * (float)s.weights[k];
+    } else { // b's corners may be too far away for floats
+        dv3 sum = {0, 0, 0};
+        for (uint32_t k = 0; k < s.count; k++)
+            sum = dv3_add(sum, dv3_scale(vec_widen(s.corners[k].on_b), s.weights[k]));
+        point = vec_narrow(sum);
+    }
+    *gap =
+        (tum_gap){n, (float)distance - rounding, point + n * b->radius, s.corners[0].vertex_a, s.corners[0].vertex_b};
 }

@@ -85,11 +85,11 @@ static inline vec tum_normal_towards(const tum_element *triangle, vec point) {
 static inline uint32_t tum_hull_support(const tum_convex *hull, vec direction, uint32_t start) {
     if (hull->vertex_count > 128) return tum_convex_climb(hull, vec_to_v3(direction), start);
     tum_f4 best = f4_splat(-INFINITY), best_index = f4_splat(0), index = {0, 1, 2, 3};
-    for (uint32_t i = 0; i < hull->vertex_count; i += 4, index += 4) {
-        tum_f4 height = f4_load(hull->x + i) * direction[0] + f4_load(hull->y + i) * direction[1] +
-                        f4_load(hull->z + i) * direction[2];
-        best_index = f4_max(best_index, f4_keep(height > best, index));
+    const tum_f4 *x = (const tum_f4 *)hull->x, *y = (const tum_f4 *)hull->y, *z = (const tum_f4 *)hull->z;
+    for (size_t g = 0, groups = (hull->vertex_count + 3) / 4; g < groups; g++, index += 4) {
+        tum_f4 height = x[g] * direction[0] + y[g] * direction[1] + z[g] * direction[2];
         best = f4_max(best, height);
+        best_index = f4_max(best_index, f4_keep(height == best, index));
     }
     uint32_t found = (uint32_t)f4_largest(f4_keep(best == f4_largest(best), best_index))[0];
     return found < hull->vertex_count ? found : 0;
@@ -125,8 +125,9 @@ TUM_HOT vec tum_local_support(const tum_element *e, vec direction, uint32_t *ver
         vec rim = vec_normalize_or((vec){direction[0], 0, direction[2]}, (vec){0, 0, 0}) * e->half[0];
         return (vec){rim[0], copysignf(e->half[1], direction[1]), rim[2]};
     }
-    *vertex = (uint32_t)(direction[0] < 0) | (uint32_t)(direction[1] < 0) << 1 | (uint32_t)(direction[2] < 0) << 2;
-    return tum_local_vertex(e, *vertex);
+    tum_i4 negative = direction < 0;
+    *vertex = i4_bits(negative) & 7;
+    return (vec)((tum_i4)e->half ^ (negative & INT32_MIN));
 }
 
 TUM_HOT vec tum_support(const tum_element *e, vec direction, uint32_t *vertex) {
