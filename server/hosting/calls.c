@@ -102,7 +102,6 @@ static bool apply(tum_room *room, tum_session *session, tum_call *call) {
 static bool may_take_tick(const tum_room *room, tum_session *session, uint64_t now_ns) {
     tum_task *task = &session->task;
     if (!task->gives_up_ns && atomic_load(&session->has_ended)) task->gives_up_ns = now_ns + STEP_GRACE_NS;
-    if (!room->stage) return tum_refuse(&task->fault, TUM_CODE_NOT_FOUND, "the world was destroyed during the step");
     uint64_t tick = tum_world_tick(room->stage->world);
     uint32_t most = session->host->options.limits.max_step_events;
     if (task->gives_up_ns && now_ns > task->gives_up_ns)
@@ -119,7 +118,11 @@ static bool may_take_tick(const tum_room *room, tum_session *session, uint64_t n
 static bool go_on_stepping(tum_room *room, tum_session *session, tum_call *call, uint64_t now_ns) {
     tum_task *task = &session->task;
     call->stage = room->stage;
-    if ((task->ticks_left || !room->stage) && !may_take_tick(room, session, now_ns)) return task->is_stepping = false;
+    if (!room->stage) tum_refuse(&task->fault, TUM_CODE_NOT_FOUND, "the world was destroyed during the step");
+    if (!room->stage || (task->ticks_left && !may_take_tick(room, session, now_ns))) {
+        task->is_stepping = false;
+        return false;
+    }
     if (task->ticks_left) {
         tum_room_step(room);
         task->ticks_left--;

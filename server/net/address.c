@@ -20,8 +20,7 @@ bool tum_parse_address(const char *text, struct sockaddr_storage *address, tum_f
     if (status != 0) return tum_refuse(fault, TUM_CODE_BAD_REQUEST, "%s: %s", host, gai_strerror(status));
     // Clients of a name such as localhost most often try IPv4.
     const struct addrinfo *chosen = found;
-    while (chosen && chosen->ai_family != AF_INET) chosen = chosen->ai_next;
-    if (!chosen) chosen = found;
+    while (chosen->ai_family != AF_INET && chosen->ai_next) chosen = chosen->ai_next;
     *address = (struct sockaddr_storage){0};
     memcpy(address, chosen->ai_addr, chosen->ai_addrlen);
     freeaddrinfo(found);

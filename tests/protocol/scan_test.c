@@ -43,7 +43,8 @@ static void finds_the_end_however_the_bytes_arrive(void **state) {
         size_t arrived = 0;
         for (; arrived < size; arrived += 1 + random_below(&seed, 1u << round % 12))
             assert_int_equal(tum_scan(&scanner, stream.data, arrived, TUM_ADMIN_LIMITS, &fault), TUM_SCAN_MORE);
-        assert_int_equal(tum_scan(&scanner, stream.data, round & 1 ? size : stream.size, TUM_ADMIN_LIMITS, &fault), TUM_SCAN_DONE);
+        assert_int_equal(tum_scan(&scanner, stream.data, round & 1 ? size : stream.size, TUM_ADMIN_LIMITS, &fault),
+                         TUM_SCAN_DONE);
         assert_int_equal(scanner.size, size);
         assert_int_equal(scanner.envelope.id, id);
         assert_memory_equal(stream.data + scanner.envelope.method_at, "body.get", scanner.envelope.method_size);
@@ -53,7 +54,8 @@ static void finds_the_end_however_the_bytes_arrive(void **state) {
         msgpack_unpacked unpacked;
         msgpack_unpacked_init(&unpacked);
         size_t used = 0;
-        assert_int_equal(msgpack_unpack_next(&unpacked, (char *)stream.data, stream.size, &used), MSGPACK_UNPACK_SUCCESS);
+        assert_int_equal(msgpack_unpack_next(&unpacked, (char *)stream.data, stream.size, &used),
+                         MSGPACK_UNPACK_SUCCESS);
         assert_int_equal(used, size);
         msgpack_unpacked_destroy(&unpacked);
         tum_writer_free(&stream);

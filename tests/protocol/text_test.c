@@ -18,7 +18,8 @@ static size_t prefix_by_libc(const char *bytes, size_t size) {
 
 static void utf8_is_judged_as_libc_judges_it(void **state) {
     (void)state;
-    static const uint8_t edges[] = {0x01, 0x7f, 0x80, 0x8f, 0x90, 0x9f, 0xa0, 0xbf, 0xc0, 0xc1, 0xc2, 0xdf, 0xe0, 0xed, 0xef, 0xf0, 0xf4, 0xf5, 0xff};
+    static const uint8_t edges[] = {0x01, 0x7f, 0x80, 0x8f, 0x90, 0x9f, 0xa0, 0xbf, 0xc0, 0xc1,
+                                    0xc2, 0xdf, 0xe0, 0xed, 0xef, 0xf0, 0xf4, 0xf5, 0xff};
     enum { EDGES = sizeof edges };
     assert_non_null(setlocale(LC_CTYPE, "C.UTF-8"));
     for (uint32_t pick = 0; pick < EDGES * EDGES * EDGES * EDGES; pick++) {
@@ -46,8 +47,13 @@ static void a_message_cut_inside_a_character_is_still_utf8(void **state) {
 
 static void the_nearest_word_is_the_one_meant(void **state) {
     (void)state;
-    static const char *const words[] = {"force", "torque", "mass", "position", "rotation", "velocity", "angular_velocity"};
-    static const char *const cases[][2] = {{"troque", "torque"}, {"pos", "position"}, {"angularVelocity", "angular_velocity"}, {"ROTATION", "rotation"}, {"forces", "force"}};
+    static const char *const words[] = {"force",    "torque",          "mass", "position", "rotation",
+                                        "velocity", "angular_velocity"};
+    static const char *const cases[][2] = {{"troque", "torque"},
+                                           {"pos", "position"},
+                                           {"angularVelocity", "angular_velocity"},
+                                           {"ROTATION", "rotation"},
+                                           {"forces", "force"}};
     for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
         tum_speller speller = {.typed = tum_text_of(cases[i][0])};
         for (size_t j = 0; j < sizeof words / sizeof words[0]; j++) tum_speller_offer(&speller, words[j]);

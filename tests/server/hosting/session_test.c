@@ -23,7 +23,8 @@ static uint64_t record(tum_journal *journal, const tum_call *call) {
     fixture *test = (fixture *)journal;
     size_t used = strlen(test->changes);
     if (call->method->changes)
-        snprintf(test->changes + used, sizeof test->changes - used, "%s@%d ", call->method->name, (int)tum_world_tick(call->stage->world));
+        snprintf(test->changes + used, sizeof test->changes - used, "%s@%d ", call->method->name,
+                 (int)tum_world_tick(call->stage->world));
     uint64_t commit = call->method->changes ? ++test->commits : 0;
     sem_post(&test->recorded);
     return commit;
@@ -36,7 +37,8 @@ static int start(void **state) {
     test->journal = (tum_journal){.admit = admit, .record = record};
     sem_init(&test->news, 0, 0);
     sem_init(&test->recorded, 0, 0);
-    test->host = tum_host_create(&(tum_host_options){.threads = 2, .limits = tum_default_limits(), .guest = TUM_ROLE_ADMIN});
+    test->host =
+        tum_host_create(&(tum_host_options){.threads = 2, .limits = tum_default_limits(), .guest = TUM_ROLE_ADMIN});
     test->host->notify = notify;
     test->host->notify_context = &test->news;
     tum_stage *stage = tum_stage_create(&test->host->stages);
@@ -82,9 +84,11 @@ static void assert_responses(fixture *test, const char *wanted) {
         if (!output.size && *wanted) sem_wait(&test->news);
         for (size_t at = 0; at < output.size;) {
             tum_scanner scanner = {0};
-            tum_scan(&scanner, output.data + at, output.size - at, (tum_message_limits){4096, 4096, true}, &(tum_fault){0});
+            tum_scan(&scanner, output.data + at, output.size - at, (tum_message_limits){4096, 4096, true},
+                     &(tum_fault){0});
             bool is_refusal = output.data[at + scanner.envelope.payload_at] != 0xc0;
-            snprintf(got + strlen(got), sizeof got - strlen(got), "%d%s", (int)scanner.envelope.id, is_refusal ? "!" : "");
+            snprintf(got + strlen(got), sizeof got - strlen(got), "%d%s", (int)scanner.envelope.id,
+                     is_refusal ? "!" : "");
             at += scanner.size;
         }
         tum_writer_free(&output);
