@@ -43,7 +43,6 @@ const uint8_t *tum_data_read_head(const uint8_t *at, tum_data *head) {
     static const uint8_t widths[32] = {0, 0, 0, 0, 1, 2, 4, 1, 2, 4, 4, 8, 1, 2, 4, 8,
                                        1, 2, 4, 8, 0, 0, 0, 0, 0, 1, 2, 4, 2, 4, 2, 4};
     *head = (tum_data){0};
-    if (!at) return NULL;
     uint8_t first = *at++;
     unsigned width = first >= 0xc0 && first < 0xe0 ? widths[first - 0xc0] : 0;
     uint64_t number = big_endian(at, width);
@@ -66,6 +65,23 @@ const uint8_t *tum_data_read_head(const uint8_t *at, tum_data *head) {
     default: *head = signed_value(first, 1); // both kinds of fixint
     }
     return at;
+}
+
+static const uint8_t *skip(const uint8_t *at, size_t values) {
+    for (tum_data head; values; values += tum_data_children(&head) - 1) at = tum_data_read_head(at, &head);
+    return at;
+}
+
+tum_data tum_data_peek(const uint8_t *map, const char *key) {
+    tum_data pairs, name, value;
+    const uint8_t *at = tum_data_read_head(map, &pairs);
+    for (uint32_t i = 0; pairs.type == TUM_DATA_MAP && i < pairs.count; i++) {
+        at = tum_data_read_head(at, &name);
+        at = tum_data_read_head(skip(at, tum_data_children(&name)), &value);
+        if (name.type == TUM_DATA_TEXT && tum_text_is((tum_text){name.text, name.count}, key)) return value;
+        at = skip(at, tum_data_children(&value));
+    }
+    return (tum_data){0};
 }
 
 // A tree in one block: its nodes, then its strings.

@@ -1,4 +1,4 @@
-// MessagePack to values. msgpack-c can't serve here: it stops at 32 deep, and a reply wraps `data` deeper than that.
+// MessagePack to values. Not by msgpack-c, which can't skim a message, and whose strings have no NUL.
 #pragma once
 #include <tumble/client.h>
 
@@ -6,8 +6,11 @@
 #include "protocol/writer.h"
 
 // Reads one scanned value without its children, and returns what follows. Text and bytes point into the message, so
-// text has no NUL. NULL reads as nil.
+// text has no NUL.
 const uint8_t *tum_data_read_head(const uint8_t *at, tum_data *head);
+
+// The head of a key's value in a scanned map; nil if there is no such key, or `map` is no map.
+tum_data tum_data_peek(const uint8_t *map, const char *key);
 
 // Decodes a message that `scanner` has passed. The tree lives in `storage`, replacing what was there.
 const tum_data *tum_data_decode(const uint8_t *message, const tum_scanner *scanner, tum_writer *storage);

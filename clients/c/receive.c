@@ -116,9 +116,10 @@ static void take_message(tum_client *client, const uint8_t *message) {
     const tum_envelope *envelope = &client->scanner.envelope;
     tum_text method = {(const char *)message + envelope->method_at, envelope->method_size};
     bool is_snapshot = envelope->kind == TUM_NOTIFICATION && tum_text_is(method, "snapshot");
-    const uint8_t *to_skim = is_snapshot && client->skim ? tum_scanned_first(message + envelope->payload_at) : NULL;
-    if (to_skim) {
-        client->skim(client->options.user, to_skim);
+    tum_data params;
+    const uint8_t *first = tum_data_read_head(message + envelope->payload_at, &params);
+    if (is_snapshot && client->skim && params.count) {
+        client->skim(client->options.user, first);
         return;
     }
     const tum_data *parts = tum_data_decode(message, &client->scanner, &client->decoded)->items;

@@ -10,10 +10,7 @@
 enum { MAX_BACKLOG_BYTES = 16 << 20, MAX_AWAITED = 1 << 20 };
 
 static void note_subscription(tum_client *client, const uint8_t *params) {
-    tum_data rate;
-    tum_data window;
-    tum_data_read_head(tum_scanned_find(params, "rate"), &rate);
-    tum_data_read_head(tum_scanned_find(params, "window"), &window);
+    tum_data rate = tum_data_peek(params, "rate"), window = tum_data_peek(params, "window");
     client->snapshot_rate = tum_data_number(&rate) > 0 ? tum_data_number(&rate) : TUM_DEFAULT_SNAPSHOT_RATE;
     // It stays set: if this one is refused, the one before goes on.
     client->acknowledges |= window.type != TUM_DATA_NIL;

@@ -40,12 +40,6 @@ static void count_snapshot(tum_load_bot *bot, uint64_t tick, uint64_t seq, uint6
     crowd->result->body_updates += body_updates;
 }
 
-static tum_data head_of(const uint8_t *snapshot, const char *key) {
-    tum_data head;
-    tum_data_read_head(tum_scanned_find(snapshot, key), &head);
-    return head;
-}
-
 // A body in the columns of a packed snapshot is usually in its bin too, and must not count twice.
 static size_t count_updates(const tum_data *ids, const tum_data *bin) {
     size_t packed = bin && bin->type == TUM_DATA_BYTES ? tum_packed_count(bin->bytes, bin->count) : 0;
@@ -55,8 +49,9 @@ static size_t count_updates(const tum_data *ids, const tum_data *bin) {
 // Reads four headers and decodes nothing: this is what lets one core play a thousand clients.
 static void skim_snapshot(void *user, const uint8_t *snapshot) {
     tum_load_bot *bot = user;
-    tum_data tick = head_of(snapshot, "tick"), seq = head_of(snapshot, "seq"), ids = head_of(snapshot, "ids");
-    tum_data packed = bot->crowd->plan->packed ? head_of(snapshot, "packed") : (tum_data){0};
+    tum_data tick = tum_data_peek(snapshot, "tick"), seq = tum_data_peek(snapshot, "seq");
+    tum_data ids = tum_data_peek(snapshot, "ids");
+    tum_data packed = bot->crowd->plan->packed ? tum_data_peek(snapshot, "packed") : (tum_data){0};
     count_snapshot(bot, (uint64_t)tum_data_integer(&tick), (uint64_t)tum_data_integer(&seq),
                    count_updates(&ids, &packed));
 }

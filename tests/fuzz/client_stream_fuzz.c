@@ -1,4 +1,5 @@
 // The C client's way in: framing, responses, notices, both snapshot formats, the mirror and interpolation.
+#include "clients/c/data.h"
 #include "clients/c/session.h"
 #include "protocol/packed_encoder.h"
 #include "tests/fuzz/template.h"
@@ -17,6 +18,12 @@ static void take_event(void *user, const tum_data *event) {
 static void take_refusal(void *user, const tum_client_error *error, const char *method, uint64_t seq) {
     (void)user, (void)seq;
     fuzz_require(method && !strchr(error->message, '\n'));
+}
+
+static void skim(void *user, const uint8_t *snapshot) {
+    (void)user;
+    tum_data bin = tum_data_peek(snapshot, "packed");
+    if (bin.type == TUM_DATA_BYTES) tum_packed_count(bin.bytes, bin.count);
 }
 
 static void check_mirror(tum_client *client) {
@@ -53,6 +60,12 @@ static int read_stream(const uint8_t *data, size_t size) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     read_stream(data, size);
+    // As the load tester reads it.
+    tum_client *client = tum_session_new(&(tum_client_options){.on_refusal = take_refusal});
+    client->skim = skim;
+    tum_put_raw(&client->link.in, data, size);
+    tum_session_digest(client);
+    tum_session_free(client);
     return 0;
 }
 

@@ -80,9 +80,6 @@ static bool read_message(const uint8_t *message, const tum_scanner *scanner) {
     fuzz_require(msgpack_unpack_next(&unpacked, (const char *)message, scanner->size, &used) == MSGPACK_UNPACK_SUCCESS);
     fuzz_require(used == scanner->size);
     const msgpack_object_array *params = &unpacked.data.via.array.ptr[unpacked.data.via.array.size - 1].via.array;
-    const uint8_t *map = tum_scanned_first(message + scanner->envelope.payload_at);
-    fuzz_require(!map == !params->size);
-    if (map && tum_map_find(params->ptr, "text")) fuzz_require(tum_scanned_find(map, "text"));
     tum_fault fault = {0};
     bool accepted = read_map(params->size ? params->ptr : NULL, NULL, &fault);
     if (!accepted) check_refusal(&fault);
