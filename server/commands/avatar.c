@@ -163,7 +163,7 @@ static bool spawn(tum_call *call) {
     tum_body_draft draft;
     tum_body_draft_begin(&draft, stage->rules.avatar->draft.def);
     draft.def.owner = player;
-    bool good = tum_check_body(call, &draft, 0, path) &&
+    bool good = tum_check_body_draft(call, &draft, 0, path) &&
                 (find_free_spot(stage, &draft, stage->rules.avatar->draft.shape) ||
                  tum_refuse_at(call->fault, TUM_CODE_LIMIT, path, "there is no free spot near the spawn point"));
     tum_id body = good ? tum_create_bodies(call, &draft, path) : 0;

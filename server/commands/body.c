@@ -20,7 +20,8 @@ static bool check_all(tum_call *call, const tum_value *bodies, uint64_t *count) 
     for (uint32_t i = 0; good && i < bodies->count; i++) {
         const tum_path *path = TUM_AT_INDEX(TUM_AT_KEY(NULL, "bodies"), i);
         tum_body_draft draft;
-        good = tum_read_body(call, tum_item(bodies, i), path, &draft) && tum_check_body(call, &draft, *count, path) &&
+        good = tum_read_body(call, tum_item(bodies, i), path, &draft) &&
+               tum_check_body_draft(call, &draft, *count, path) &&
                tum_claim_name(&names, draft.def.name, path, call->fault);
         *count += good ? tum_body_draft_count(&draft) : 0;
         tum_body_draft_free(&draft);
@@ -31,7 +32,7 @@ static bool check_all(tum_call *call, const tum_value *bodies, uint64_t *count) 
 
 tum_id tum_add_bodies(tum_call *call, const msgpack_object *definition, const tum_path *path) {
     tum_body_draft draft;
-    bool good = tum_read_body(call, definition, path, &draft) && tum_check_body(call, &draft, 0, path);
+    bool good = tum_read_body(call, definition, path, &draft) && tum_check_body_draft(call, &draft, 0, path);
     tum_id first = good ? tum_create_bodies(call, &draft, path) : 0;
     tum_body_draft_free(&draft);
     return first;
@@ -64,7 +65,7 @@ const tum_method tum_body_create_method = {
 };
 
 static bool remove_bodies(tum_call *call) {
-    tum_id *ids = tum_find_bodies(call, NULL, &call->values[0], "bodies");
+    tum_id *ids = tum_read_body_ids(call, NULL, &call->values[0], "bodies");
     if (!ids) return false;
     // Every one was there, so only one listed twice can be refused, and it is gone as asked.
     for (uint32_t i = 0; i < call->values[0].count; i++) tum_body_remove(call->stage->world, ids[i], &(tum_error){0});
@@ -89,13 +90,13 @@ static void plan_set(tum_call *call) {
     tum_value id;
     tum_body_entry entry = {.motion = TUM_DYNAMIC};
     if (call->stage && body && tum_read_value(&set_fields[SET_BODY], body, NULL, &id, call->fault))
-        tum_body_identify(call->stage->world, tum_find_body(call, NULL, &id, NULL), &entry);
+        tum_body_identify(call->stage->world, tum_read_body_id(call, NULL, &id, NULL), &entry);
     tum_plan_body(call, call->params, entry.motion, entry.shape);
 }
 
 static bool set(tum_call *call) {
     const tum_value *keys = &call->values[SET_KEYS];
-    tum_id id = tum_find_body(call, NULL, &call->values[SET_BODY], TUM_AT_KEY(NULL, "body"));
+    tum_id id = tum_read_body_id(call, NULL, &call->values[SET_BODY], TUM_AT_KEY(NULL, "body"));
     uint64_t cleared;
     if (!id || !tum_read_clear(&call->values[SET_CLEAR], &tum_body_keys, keys, &cleared, call->fault)) return false;
     tum_body_def before;
@@ -165,7 +166,7 @@ static bool get(tum_call *call) {
         return false;
     tum_sight sight = tum_sight_of(call);
     uint32_t count = bodies->count;
-    tum_id *ids = bodies->object ? tum_find_bodies(call, &sight, bodies, "bodies")
+    tum_id *ids = bodies->object ? tum_read_body_ids(call, &sight, bodies, "bodies")
                                  : all_in_sight(call->stage->world, &sight, &count);
     tum_sight_free(&sight);
     if (!ids) return false;
@@ -193,7 +194,7 @@ const tum_method tum_body_get_method = {
 
 static bool info(tum_call *call) {
     tum_sight sight = tum_sight_of(call);
-    tum_id id = tum_find_body(call, &sight, &call->values[0], TUM_AT_KEY(NULL, "body"));
+    tum_id id = tum_read_body_id(call, &sight, &call->values[0], TUM_AT_KEY(NULL, "body"));
     tum_sight_free(&sight);
     if (!id) return false;
     tum_put_uint(tum_key(call->result, "id"), id);

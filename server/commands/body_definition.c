@@ -249,7 +249,7 @@ uint64_t tum_body_draft_count(const tum_body_draft *draft) {
     return (uint64_t)fmin(draft->copies[0] * draft->copies[1] * draft->copies[2], 1e18);
 }
 
-bool tum_check_body(tum_call *call, const tum_body_draft *draft, uint64_t pending, const tum_path *path) {
+bool tum_check_body_draft(tum_call *call, const tum_body_draft *draft, uint64_t pending, const tum_path *path) {
     const tum_world *world = call->stage->world;
     uint64_t count = tum_body_draft_count(draft);
     tum_error error;

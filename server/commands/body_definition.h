@@ -26,7 +26,7 @@ bool tum_read_body(tum_call *call, const msgpack_object *definition, const tum_p
 // How many bodies it makes.
 uint64_t tum_body_draft_count(const tum_body_draft *draft);
 // Whether the world would take every copy, beside `pending` other new bodies.
-bool tum_check_body(tum_call *call, const tum_body_draft *draft, uint64_t pending, const tum_path *path);
+bool tum_check_body_draft(tum_call *call, const tum_body_draft *draft, uint64_t pending, const tum_path *path);
 // Makes every copy. Their ids run on from the one returned; 0 is a refusal.
 tum_id tum_create_bodies(tum_call *call, const tum_body_draft *draft, const tum_path *path);
 

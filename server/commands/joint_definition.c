@@ -177,9 +177,9 @@ bool tum_read_joint(tum_call *call, const msgpack_object *definition, const tum_
                                      .has_axis = values[AXIS].object,
                                  });
     tum_joint_def *def = &draft->def;
-    def->a = tum_find_body(call, NULL, &values[BODY_A], TUM_AT_KEY(path, "a"));
+    def->a = tum_read_body_id(call, NULL, &values[BODY_A], TUM_AT_KEY(path, "a"));
     if (!def->a) return false;
-    def->b = values[BODY_B].object ? tum_find_body(call, NULL, &values[BODY_B], TUM_AT_KEY(path, "b")) : 0;
+    def->b = values[BODY_B].object ? tum_read_body_id(call, NULL, &values[BODY_B], TUM_AT_KEY(path, "b")) : 0;
     if (values[BODY_B].object && !def->b) return false;
     if (def->has_axis && !tum_read_direction(&values[AXIS], TUM_AT_KEY(path, "axis"), &def->axis, call->fault))
         return false;

@@ -23,7 +23,7 @@ enum { LINEAR = OWN_KEYS, ANGULAR, POINT, LOCAL_POINT, FRAME, FORCE_TICKS, FORCE
 
 static bool send_push(tum_call *call, tum_push *push) {
     tum_world *world = call->stage->world;
-    push->body = tum_find_body(call, NULL, &call->values[BODY], TUM_AT_KEY(NULL, "body"));
+    push->body = tum_read_body_id(call, NULL, &call->values[BODY], TUM_AT_KEY(NULL, "body"));
     if (!push->body) return false;
     push->sender = call->sender->id;
     push->capped = call->sender->role < TUM_ROLE_ADMIN;

@@ -42,7 +42,7 @@ static void put_hit(tum_writer *writer, const tum_hit *hit) {
 static bool with_filter(tum_call *call, bool (*query)(tum_call *call, const tum_query_filter *filter)) {
     const tum_value *values = call->values + call->method->params->count;
     tum_sight sight = tum_sight_of(call);
-    tum_id *ignored = tum_find_bodies(call, &sight, &values[IGNORE], "ignore");
+    tum_id *ignored = tum_read_body_ids(call, &sight, &values[IGNORE], "ignore");
     bool good = ignored && query(call, &(tum_query_filter){
                                            .mask = (uint32_t)tum_number_or(&values[MASK], UINT32_MAX),
                                            .ignore = ignored,

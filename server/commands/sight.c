@@ -111,20 +111,20 @@ bool tum_refuse_unknown(const tum_call *call, const char *noun, const tum_value 
     return tum_refuse_at(call->fault, TUM_CODE_NOT_FOUND, path, "there is no %s %u", noun, (tum_id)id->integer);
 }
 
-tum_id tum_find_body(const tum_call *call, tum_sight *sight, const tum_value *id, const tum_path *path) {
+tum_id tum_read_body_id(const tum_call *call, tum_sight *sight, const tum_value *id, const tum_path *path) {
     const tum_world *world = call->stage->world;
     tum_id body = id->text.size ? tum_body_named(world, TUM_NAME(id->text)) : (tum_id)id->integer;
     if (body && tum_body_identify(world, body, &(tum_body_entry){0}) && (!sight || tum_sees(sight, body))) return body;
     return tum_refuse_unknown(call, "body", id, path);
 }
 
-tum_id *tum_find_bodies(const tum_call *call, tum_sight *sight, const tum_value *list, const char *key) {
+tum_id *tum_read_body_ids(const tum_call *call, tum_sight *sight, const tum_value *list, const char *key) {
     tum_id *ids = tum_alloc(list->count, sizeof *ids);
     for (uint32_t i = 0; i < list->count; i++) {
         const tum_path *path = TUM_AT_INDEX(TUM_AT_KEY(NULL, key), i);
         tum_value id;
         if (tum_read_value(&(tum_field){.type = TUM_FIELD_ID}, tum_item(list, i), path, &id, call->fault))
-            ids[i] = tum_find_body(call, sight, &id, path);
+            ids[i] = tum_read_body_id(call, sight, &id, path);
         if (ids[i]) continue;
         free(ids);
         return NULL;

@@ -18,9 +18,9 @@ bool tum_sees(void *sight, tum_id body);
 
 // The body that an id or name means, or 0 and a refusal. One that is out of sight is refused just as if it didn't
 // exist. `sight` may be NULL.
-tum_id tum_find_body(const tum_call *call, tum_sight *sight, const tum_value *id, const tum_path *path);
+tum_id tum_read_body_id(const tum_call *call, tum_sight *sight, const tum_value *id, const tum_path *path);
 // The same for each item of the list of ids under `key`. Release the result with free(); NULL is a refusal.
-tum_id *tum_find_bodies(const tum_call *call, tum_sight *sight, const tum_value *list, const char *key);
+tum_id *tum_read_body_ids(const tum_call *call, tum_sight *sight, const tum_value *list, const char *key);
 // Refuses an id or name, where `noun` is "body" or "joint".
 bool tum_refuse_unknown(const tum_call *call, const char *noun, const tum_value *id, const tum_path *path);
 
