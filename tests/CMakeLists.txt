@@ -42,3 +42,4 @@ tumble_unit_tests(clients/load tumble_load)
 add_subdirectory(fuzz)
 
 tumble_unit_tests(protocol tumble_protocol)
+tumble_unit_tests(server/replication tumble_replication)

@@ -1,0 +1,144 @@
+// Events in snapshots. The mirror itself fails a test on an end with no begin, or on two begins.
+#include "tests/server/replication/rig.h"
+
+static tum_id add_solid(rig *test, dv3 position, v3 velocity) {
+    tum_body_def def = ghost(test, position, velocity);
+    def.mask = UINT32_MAX;
+    def.report_contacts = true;
+    return add_body(test, def);
+}
+
+static tum_id add_sensor(rig *test, tum_shape *shape, dv3 position) {
+    tum_body_def def = ghost(test, position, (v3){0});
+    def.shape = shape;
+    def.mask = UINT32_MAX;
+    def.motion = TUM_STATIC;
+    def.sensor = true;
+    return add_body(test, def);
+}
+
+static void expect(const client *user, uint32_t enters, uint32_t exits) {
+    assert_int_equal(count_events(user, "sensor_enter"), enters);
+    assert_int_equal(count_events(user, "sensor_exit"), exits);
+}
+
+static void an_end_goes_to_those_who_got_the_begin(void **state) {
+    rig *test = *state;
+    add_sensor(test, test->ball, (dv3){0});
+    client *early = subscribe(test, (wishes){0}), *early_area = subscribe(test, (wishes){.radius = 20});
+    client *elsewhere = subscribe(test, (wishes){.center = {100, 0, 0}, .radius = 20});
+    rig_run(test, 1);
+    tum_id visitor = add_solid(test, (dv3){0}, (v3){0});
+    rig_run(test, 1);
+    client *late = subscribe(test, (wishes){0}), *late_area = subscribe(test, (wishes){.radius = 20});
+    rig_run(test, 6);
+    expect(early, 1, 0);
+    expect(early_area, 1, 0);
+    remove_body(test, visitor);
+    rig_run(test, 6);
+    expect(early, 1, 1);
+    expect(early_area, 1, 1);
+    assert_true(!late->events.count && !late_area->events.count && !elsewhere->events.count);
+}
+
+static void leaving_the_view_ends_a_pair(void **state) {
+    rig *test = *state;
+    add_sensor(test, test->slab, (dv3){0});
+    client *user = subscribe(test, (wishes){.radius = 10}),
+           *ahead = subscribe(test, (wishes){.center = {60, 0, 0}, .radius = 10});
+    client *whole = subscribe(test, (wishes){0});
+    tum_id runner = add_solid(test, (dv3){0}, (v3){60, 0, 0});
+    rig_run(test, 30);
+    expect(user, 1, 1);
+    expect(whole, 1, 0);
+    rig_run(test, 90);
+    expect(user, 1, 1);
+    expect(whole, 1, 1);
+    assert_true(mirror_of(ahead, runner)->enters == 1 && !ahead->events.count);
+}
+
+static void a_hit_between_two_snapshots_is_told(void **state) {
+    rig *test = *state;
+    add_solid(test, (dv3){0}, (v3){0});
+    client *user = subscribe(test, (wishes){.rate = 1, .radius = 10, .packed = true});
+    rig_run(test, 2);
+    tum_id bullet = add_solid(test, (dv3){-2, 0, 0}, (v3){20, 0, 0});
+    rig_run(test, 10);
+    remove_body(test, bullet);
+    rig_run(test, 60);
+    assert_true(count_events(user, "contact_begin") == 1 && count_events(user, "contact_end") == 1);
+    assert_int_equal(mirror_of(user, bullet)->enters, 0);
+}
+
+static void view_radius_hides_events_and_ends_open_pairs(void **state) {
+    rig *test = *state;
+    tum_body_def avatar = ghost(test, (dv3){0}, (v3){0});
+    avatar.owner = "ann";
+    add_body(test, avatar);
+    add_sensor(test, test->slab, (dv3){0});
+    client *user = add_client(test, "ann");
+    assert_int_equal(try_subscribe(test, user, (wishes){0}), TUM_CODE_OK);
+    add_solid(test, (dv3){50, 0, 0}, (v3){0});
+    rig_run(test, 4);
+    expect(user, 1, 0);
+    test->settings.view_radius = 10;
+    rig_configure(test);
+    add_solid(test, (dv3){0, 0, 11}, (v3){0});
+    add_solid(test, (dv3){0, 0, 9}, (v3){0});
+    rig_run(test, 3);
+    expect(user, 2, 1);
+}
+
+static void only_admins_hear_of_clients(void **state) {
+    rig *test = *state;
+    client *admins[] = {subscribe(test, (wishes){0}), subscribe(test, (wishes){.radius = 1})};
+    client *other = subscribe(test, (wishes){0});
+    admins[0]->subscriber.admin = admins[1]->subscriber.admin = true;
+    tum_replicator_announce(test->replicator, true, 7, "ann", "player", 0);
+    rig_reset(test);
+    tum_replicator_announce(test->replicator, false, 7, "ann", "player", 0);
+    rig_run(test, 6);
+    for (int i = 0; i < 2; i++)
+        assert_true(admins[i]->events.count == 2 && count_events(admins[i], "client_join") == 1);
+    assert_int_equal(other->events.count, 0);
+}
+
+// 100 events a tick.
+static void flicker(rig *test, uint32_t ticks) {
+    for (uint32_t tick = 0; tick < ticks; tick++) {
+        teleport(test, 1, (dv3){0, tick % 2 ? 10 : 0, 0});
+        rig_run(test, 1);
+    }
+}
+
+static void events_wait_for_a_stalled_client_up_to_a_limit(void **state) {
+    rig *test = *state;
+    add_sensor(test, test->slab, (dv3){0, 10, 0});
+    for (int i = 0; i < 100; i++) add_solid(test, (dv3){2 * i - 99, 0, 0}, (v3){0});
+    client *steady = subscribe(test, (wishes){0});
+    client *slow[] = {subscribe(test, (wishes){0}), subscribe(test, (wishes){.radius = 200})};
+    rig_run(test, 1);
+    slow[0]->blocked = slow[1]->blocked = true;
+    flicker(test, 150);
+    slow[0]->blocked = slow[1]->blocked = false;
+    rig_run(test, 3);
+    for (int i = 0; i < 2; i++) expect(slow[i], 7500, 7500);
+
+    slow[0]->blocked = slow[1]->blocked = true;
+    flicker(test, 180);
+    assert_true(slow[0]->too_slow && slow[1]->too_slow && !steady->too_slow);
+    assert_null(slow[0]->subscriber.subscription);
+    expect(steady, 16500, 16500);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        rig_test(an_end_goes_to_those_who_got_the_begin),
+        rig_test(leaving_the_view_ends_a_pair),
+        rig_test(a_hit_between_two_snapshots_is_told),
+        rig_test(view_radius_hides_events_and_ends_open_pairs),
+        rig_test(only_admins_hear_of_clients),
+        rig_test(events_wait_for_a_stalled_client_up_to_a_limit),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
