@@ -43,3 +43,4 @@ add_subdirectory(fuzz)
 
 tumble_unit_tests(protocol tumble_protocol)
 tumble_unit_tests(server/replication tumble_replication)
+add_subdirectory(bench)

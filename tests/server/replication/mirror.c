@@ -56,10 +56,10 @@ static void read_packed(client *user, const msgpack_object *bin) {
     uint32_t count;
     const char *fault = tum_packed_decode(&user->decoder, bin->via.bin.ptr, bin->via.bin.size, &poses, &count);
     if (fault) fail_msg("%s", fault);
-    for (const tum_packed_pose *pose = poses; pose < poses + count; pose++) {
-        tum_body_state *state = &updated_body(user, pose->id, false)->state;
-        state->position = (dv3){pose->position[0], pose->position[1], pose->position[2]};
-        state->rotation = (quat){pose->rotation[0], pose->rotation[1], pose->rotation[2], pose->rotation[3]};
+    for (const tum_packed_pose *item = poses; item < poses + count; item++) {
+        tum_body_state *state = &updated_body(user, item->id, false)->state;
+        state->position = (dv3){item->position[0], item->position[1], item->position[2]};
+        state->rotation = (quat){item->rotation[0], item->rotation[1], item->rotation[2], item->rotation[3]};
     }
 }
 

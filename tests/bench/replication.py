@@ -1,0 +1,188 @@
+#!/usr/bin/python3
+"""Measures what clients cost the server, with tumble-load on the same machine, over loopback.
+
+    tests/bench/replication.py BUILD_FOLDER [clients] [areas] [worlds] [stalled]
+
+Each case takes under a minute. The exit status is 1 if a figure misses its target.
+"""
+import contextlib
+import json
+import math
+import pathlib
+import random
+import re
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+
+ARENA = json.loads((pathlib.Path(__file__).parents[2] / "docs/examples/arena.json").read_text(encoding="utf-8"))
+SETTLE_S, MEASURE_S = 2, 5
+SPACING_M = 4
+missed = []
+
+
+def report(what, figure, unit="", most=None, least=None):
+    target = f" (at most {most:g})" if most is not None else f" (at least {least:g})" if least is not None else ""
+    good = (most is None or figure <= most) and (least is None or figure >= least)
+    print(f"{'    ' if not target else 'ok  ' if good else 'MISS'} {what}: {figure:.4g} {unit}".rstrip() + target, flush=True)
+    if not good:
+        missed.append(what)
+
+
+class Server:
+    def __init__(self, build, process):
+        self.build, self.process = build, process
+        self.address = re.search(r"tcp://(\S+)", process.stdout.readline())[1]
+
+    def cpu_seconds(self):
+        tasks = pathlib.Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
+        return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
+
+    def resident_kib(self):
+        return int(re.search(r"VmRSS:\s+(\d+)", pathlib.Path(f"/proc/{self.process.pid}/status").read_text())[1])
+
+    def cores(self, seconds=MEASURE_S):
+        start, used = time.monotonic(), self.cpu_seconds()
+        time.sleep(seconds)
+        return (self.cpu_seconds() - used) / (time.monotonic() - start)
+
+    def call(self, method, **params):
+        command = [self.build / "bin/tumble-cli", "--connect", self.address, method, json.dumps(params)]
+        return json.loads(subprocess.run(command, capture_output=True, check=True, timeout=60).stdout)
+
+    def load(self, seconds=MEASURE_S, **flags):
+        """The tester's result, with the server's `cores` and `resident_kib` while all its clients were there."""
+        command = [self.build / "bin/tumble-load", "--connect", self.address, "--json"]
+        for name, value in {"seconds": SETTLE_S + seconds, "format": "packed", **flags}.items():
+            command += [f"--{name}", str(value)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as tester:
+            time.sleep(SETTLE_S)
+            ours = {"cores": self.cores(seconds), "resident_kib": self.resident_kib()}
+            result = json.loads(tester.communicate(timeout=90)[0])
+        if result["dropped"] or result["errors"]:
+            sys.exit(f"the run failed: {result}")
+        return {**result, **ours, "snapshot_bytes": result["bytes_per_second"] / result["snapshots_per_second"]}
+
+
+@contextlib.contextmanager
+def running(build, *command):
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
+        try:
+            yield Server(build, process)
+        finally:
+            process.kill()
+
+
+@contextlib.contextmanager
+def tumble(build, scene):
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+        json.dump(scene, file)
+        file.flush()
+        with running(build, build / "bin/tumble", "serve", file.name, "--listen", "127.0.0.1:0", "--http", "off",
+                     "--guest", "admin") as server:
+            yield server
+
+
+def bare_load(build, like, **flags):
+    """The same load, with snapshots of the same size, on a program that only reads and writes."""
+    with running(build, build / "tests/bare_server", str(round(like["snapshot_bytes"]))) as server:
+        return server.load(clients=like["clients"], verify=0, **flags)
+
+
+def drifting(count):
+    """Small balls that drift and tumble over a square, in an order that has nothing to do with where they are."""
+    chance, across = random.Random(count), math.ceil(math.sqrt(count))
+    bodies = [{"shape": "ball", "position": [SPACING_M * (i % across), chance.uniform(-2, 2), SPACING_M * (i // across)],
+               "velocity": [chance.uniform(-0.5, 0.5), 0, chance.uniform(-0.5, 0.5)],
+               "angular_velocity": [chance.uniform(-1, 1) for _ in range(3)]} for i in range(count)]
+    chance.shuffle(bodies)
+    return {"settings": {"gravity": [0, 0, 0]}, "shapes": {"ball": {"type": "sphere", "radius": 0.2}}, "bodies": bodies}
+
+
+def radius_for(seen, count):
+    """Areas near the square's edge are partly empty, so a smaller world needs a larger radius for the same mean."""
+    radius = SPACING_M * math.sqrt(seen / math.pi)
+    return radius / math.sqrt(1 - 8 * radius / (3 * math.pi * SPACING_M * math.sqrt(count))) / 1.02
+
+
+def clients(build):
+    few_count, many_count = 100, 1000
+    with tumble(build, ARENA) as server:
+        time.sleep(3)
+        few, many = server.load(clients=few_count), server.load(clients=many_count)
+    added_us = 1e6 * (many["cores"] - few["cores"]) / (many_count - few_count)
+    bare_us = 1e6 * (bare_load(build, many)["cores"] - bare_load(build, few)["cores"]) / (many_count - few_count)
+    report("1,000 clients on arena", many["tick_rate"], "ticks a second", least=59)
+    report("  snapshots for each", many["snapshots_per_second"], "a second", least=19)
+    report("  input to snapshot, p99", many["ack_ms"]["p99"], "ms", most=100)
+    report("  size", many["bits_per_body"], "bits for each body update")
+    report("  server", many["cores"], "cores")
+    report("CPU for each added client", added_us, "us a second")
+    report("  of the bare program", bare_us, "us a second")
+    report("  ratio", added_us / bare_us, most=2)
+
+
+def areas(build):
+    def snapshot_us(result, idle_cores=0):
+        return 1e6 * (result["cores"] - idle_cores) / (result["clients"] * result["snapshots_per_second"])
+
+    costs = []
+    for count in (5000, 50000):
+        with tumble(build, drifting(count)) as server:
+            time.sleep(1)
+            before = server.cores(3)
+            result = server.load(clients=500, commands=0, radius=radius_for(200, count))
+            time.sleep(0.5)
+            costs.append(snapshot_us(result, (before + server.cores(3)) / 2))
+        report(f"500 areas among {count:,} bodies", result["tick_rate"], "ticks a second", least=59)
+        report("  bodies in a snapshot", 8 * result["snapshot_bytes"] / result["bits_per_body"])
+        report("  CPU for a snapshot", costs[-1], "us")
+    bare_us = snapshot_us(bare_load(build, result, commands=0))
+    report("CPU for the bare write", bare_us, "us")
+    report("  the dearer snapshot over that", max(costs) / bare_us, most=5)
+    report("  over the cheaper snapshot", max(costs) / min(costs), most=1.5)
+
+
+def worlds(build):
+    pile = [{"shape": {"type": "plane"}, "motion": "static"},
+            {"shape": {"type": "box", "size": [1, 1, 1]}, "position": [0, 0.5, 0],
+             "repeat": {"count": [60, 10, 60], "step": [1.1, 1, 1.1]}}]
+    with tumble(build, drifting(100)) as server:
+        calm = server.load(worlds=200, clients=800)
+        report("the slowest of 200 worlds", calm["tick_rate"], "ticks a second", least=59)
+        report("  server", calm["cores"], "cores")
+        server.call("world.create", name="overloaded", settings={"sleep": False}, bodies=pile)
+        start = time.monotonic()
+        busy = server.load(worlds=200, clients=800)
+        ticks = server.call("world.info", world="overloaded")["tick"]
+        report("an overloaded world", ticks / (time.monotonic() - start), "ticks a second", most=45)
+        report("  the slowest of the 200 beside it", busy["tick_rate"], "ticks a second", least=57)
+        report("  their input to snapshot, p99", busy["ack_ms"]["p99"], "ms")
+
+
+def stalled(build):
+    for format_name, count in (("packed", 300), ("plain", 30)):
+        results = []
+        for stalled_count in (0, 100):
+            with tumble(build, ARENA) as server:
+                results.append(server.load(seconds=9, clients=count, format=format_name, stalled=stalled_count))
+        alone, beside = results
+        report(f"{count} {format_name} clients, p99", alone["ack_ms"]["p99"], "ms")
+        report("  rise with 100 stalled", 100 * (beside["ack_ms"]["p99"] / alone["ack_ms"]["p99"] - 1), "%", most=20)
+        report("  memory for each stalled", (beside["resident_kib"] - alone["resident_kib"]) / 100, "KiB", most=256)
+
+
+def main():
+    cases = {case.__name__: case for case in (clients, areas, worlds, stalled)}
+    if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(cases):
+        sys.exit(__doc__)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    for name in sys.argv[2:] or cases:
+        cases[name](pathlib.Path(sys.argv[1]))
+    sys.exit(1 if missed else 0)
+
+
+if __name__ == "__main__":
+    main()
