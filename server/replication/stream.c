@@ -177,7 +177,7 @@ static void run_some(void *context, uint32_t item, uint32_t worker) {
 static void for_each_chosen(const frame *now, uint64_t bodies,
                             void (*run)(const frame *now, subscription *member, scratch *work)) {
     uint32_t count = now->replicator->chosen.count, items = (uint32_t)(bodies / BODIES_PER_ITEM) + 1;
-    member_loop loop = {now, (count + items - 1) / items, run};
+    member_loop loop = {now, count / items + 1, run};
     tum_parallel_for(now->replicator->pool, (count + loop.members_per_item - 1) / loop.members_per_item, run_some,
                      &loop);
 }

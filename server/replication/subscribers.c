@@ -7,8 +7,10 @@ static const tum_field body_field = {.type = TUM_FIELD_ID};
 
 enum { AREA_CENTER, AREA_FOLLOW, AREA_RADIUS, AREA_FIELDS };
 static const tum_field area_fields[] = {
-    [AREA_CENTER] = {"center", TUM_FIELD_VECTOR, "Where a fixed area is.", -TUM_MAX_COORDINATE, TUM_MAX_COORDINATE},
-    [AREA_FOLLOW] = {"follow", TUM_FIELD_ID, "The body that it moves with. If that goes, it stays where it was."},
+    [AREA_CENTER] = {"center", TUM_FIELD_VECTOR, "Where a fixed area is.", .low = -TUM_MAX_COORDINATE,
+                     .high = TUM_MAX_COORDINATE},
+    [AREA_FOLLOW] = {"follow", TUM_FIELD_ID,
+                     .about = "The body that it moves with. If that goes, it stays where it was."},
     [AREA_RADIUS] = {"radius", TUM_FIELD_NUMBER, "In metres. A body leaves a tenth farther out than it enters.",
                      TUM_MIN_SIZE, 100 * TUM_MAX_COORDINATE, .required = true},
 };
@@ -22,8 +24,10 @@ static const tum_field subscribe_fields[] = {
     [FORMAT] = {"format", TUM_FIELD_CHOICE, "Exact columns, or compressed poses.", .fallback = "\"plain\"",
                 .choices = (const char *const[]){[PLAIN] = "plain", [PACKED] = "packed", NULL}},
     [AREA] = {"area", TUM_FIELD_MAP, "Only the bodies whose bounds touch this ball.", .schema = &area_schema},
-    [BUDGET] = {"budget", TUM_FIELD_NUMBER, "Bytes a second. Near, owned and long-unsent bodies go first.", 100, 1e12},
-    [WINDOW] = {"window", TUM_FIELD_INTEGER, "The most snapshots that are sent beyond the last `ack`.", 1, 1e9},
+    [BUDGET] = {"budget", TUM_FIELD_NUMBER, "Bytes a second. Near, owned and long-unsent bodies go first.", .low = 100,
+                .high = 1e12},
+    [WINDOW] = {"window", TUM_FIELD_INTEGER, "The most snapshots that are sent beyond the last `ack`.", .low = 1,
+                .high = 1e9},
     [PRECISE] = {"precise", TUM_FIELD_LIST, "Bodies that come in the exact columns of packed snapshots too.",
                  .high = MOST_PRECISE, .item = &body_field},
 };
@@ -166,17 +170,19 @@ uint64_t subscriber_seq(const tum_replicator *replicator, tum_subscriber *client
 
 void tum_note_command(tum_replicator *replicator, tum_subscriber *client, uint64_t seq, uint64_t at_tick,
                       bool refused) {
-    uint64_t highest = subscriber_seq(replicator, client), tick = tum_world_tick(replicator->world);
+    uint64_t done = subscriber_seq(replicator, client), tick = tum_world_tick(replicator->world);
     uint64_t step = replicator->steps + (refused ? 0 : at_tick > tick ? at_tick - tick : 1);
-    struct tum_pending_seq *last = client->pending.count ? &client->pending.items[client->pending.count - 1] : NULL;
-    if (last) highest = last->seq;
-    if (last && step <= last->step) {
-        if (seq > highest) last->seq = seq;
-        return;
-    }
+    struct tum_pending_seq *pending = client->pending.items;
+    uint32_t count = client->pending.count;
     // Commands may share a seq, which is then done when the last of them is.
-    if (last && seq == highest && seq > client->seq) last->seq--;
-    array_push(&client->pending, (struct tum_pending_seq){step, seq > highest ? seq : highest});
+    for (uint32_t i = count; seq > done && i-- > 0 && pending[i].seq == seq && pending[i].step < step;)
+        pending[i].seq--;
+    uint64_t highest = count ? pending[count - 1].seq : done;
+    if (seq > highest) highest = seq;
+    if (count && step <= pending[count - 1].step)
+        pending[count - 1].seq = highest;
+    else
+        array_push(&client->pending, (struct tum_pending_seq){step, highest});
 }
 
 void tum_subscriber_leave(tum_replicator *replicator, tum_subscriber *client) {

@@ -26,7 +26,8 @@ missed = []
 def report(what, figure, unit="", most=None, least=None):
     target = f" (at most {most:g})" if most is not None else f" (at least {least:g})" if least is not None else ""
     good = (most is None or figure <= most) and (least is None or figure >= least)
-    print(f"{'    ' if not target else 'ok  ' if good else 'MISS'} {what}: {figure:.4g} {unit}".rstrip() + target, flush=True)
+    verdict = "    " if not target else "ok  " if good else "MISS"
+    print(f"{verdict} {what}: {figure:.4g} {unit}".rstrip() + target, flush=True)
     if not good:
         missed.append(what)
 
@@ -94,7 +95,8 @@ def bare_load(build, like, **flags):
 def drifting(count):
     """Small balls that drift and tumble over a square, in an order that has nothing to do with where they are."""
     chance, across = random.Random(count), math.ceil(math.sqrt(count))
-    bodies = [{"shape": "ball", "position": [SPACING_M * (i % across), chance.uniform(-2, 2), SPACING_M * (i // across)],
+    bodies = [{"shape": "ball",
+               "position": [SPACING_M * (i % across), chance.uniform(-2, 2), SPACING_M * (i // across)],
                "velocity": [chance.uniform(-0.5, 0.5), 0, chance.uniform(-0.5, 0.5)],
                "angular_velocity": [chance.uniform(-1, 1) for _ in range(3)]} for i in range(count)]
     chance.shuffle(bodies)

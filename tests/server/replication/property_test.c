@@ -23,7 +23,7 @@ static v3 any_vector(game *play, float size) {
     return (v3){x, y, random_between(&play->seed, -size, size)};
 }
 
-static tum_id any_body(game *play) { return play->ids.items[random_below(&play->seed, play->ids.count)]; }
+static tum_id any_body(game *play) { return play->ids.items[random_below(&play->seed, u32_max(play->ids.count, 1))]; }
 
 static void create(game *play) {
     dv3 position = dv3_from(any_vector(play, HALF_SIDE));
@@ -136,7 +136,7 @@ static void check_client(const game *play, uint32_t number) {
     wishes asked = play->asked[number];
     double view_radius = user->subscriber.player ? test->settings.view_radius : 0;
     points owned = {0};
-    for (uint32_t i = 0; view_radius && i < play->ids.count; i++) {
+    for (uint32_t i = 0; user->subscriber.player && i < play->ids.count; i++) {
         tum_body_def def = describe(test, play->ids.items[i]);
         if (def.owner && !strcmp(def.owner, user->subscriber.player)) array_push(&owned, def.position);
     }
