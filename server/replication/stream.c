@@ -235,6 +235,7 @@ static void write_frame(tum_replicator *replicator, stream *feed) {
 bool stream_serve(tum_replicator *replicator, stream *feed, uint64_t now_ns) {
     bool waiting = choose_members(replicator, feed, now_ns);
     if (replicator->chosen.count) write_frame(replicator, feed);
+    for (uint32_t i = 0; i < replicator->chosen.count; i++) waiting |= replicator->chosen.items[i]->budget.backlog;
     feed->removals.count = 0;
     notices_clear(&feed->events);
     return waiting;
