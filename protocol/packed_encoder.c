@@ -38,6 +38,30 @@ void tum_track_start(tum_track *track, const tum_packed_frame *frame, uint32_t i
     memset(track->spin, 0, sizeof track->spin);
 }
 
+void tum_track_expect(tum_track *track, const tum_packed_frame *frame, const float travel[3], const float turn[3]) {
+    enum { LONGEST_SPAN = 8 };
+    uint32_t span = frame->horizon < LONGEST_SPAN ? frame->horizon : LONGEST_SPAN;
+    double half[3], steps[3], farthest = 0, half2 = 0;
+    for (int i = 0; i < 3; i++) {
+        steps[i] = (double)travel[i] * span / frame->position_step;
+        half[i] = (double)turn[i] * span / 2;
+        farthest += fabs(steps[i]);
+        half2 += half[i] * half[i];
+    }
+    if (!(farthest + half2 > 0)) return;
+    track->span = span;
+    for (int i = 0; farthest < TUM_PACKED_MAX_MOTION && i < 3; i++) track->motion[i] = (int32_t)lrint(steps[i]);
+    if (half2 > 1) return;
+    // q less its value a span ago, which was (cos|h| - sin|h| h/|h|) q for the half turn h; to third order.
+    const int32_t *q = track->rotation;
+    double sine = 1 - half2 / 6, versine = half2 / 2;
+    for (int i = 0; i < 3; i++) {
+        int j = (i + 1) % 3, k = (i + 2) % 3;
+        track->spin[i] = (int32_t)lrint(sine * (half[i] * q[3] + half[j] * q[k] - half[k] * q[j]) + versine * q[i]);
+    }
+    track->spin[3] = (int32_t)lrint(versine * q[3] - sine * (half[0] * q[0] + half[1] * q[1] + half[2] * q[2]));
+}
+
 static inline bool holds(const tum_track *track, const tum_packed_frame *frame, const int64_t steps[3],
                          const float rotation[4]) {
     if ((steps[0] ^ track->position[0]) | (steps[1] ^ track->position[1]) | (steps[2] ^ track->position[2]))

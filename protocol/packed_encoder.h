@@ -14,6 +14,9 @@ typedef struct {
 // Starts a track at a pose, with no history. The quaternion is [x, y, z, w], of unit length.
 void tum_track_start(tum_track *track, const tum_packed_frame *frame, uint32_t id, const double position[3],
                      const float rotation[4]);
+// Gives a track that has just started the motion that it is expected to go on with: metres, and a rotation vector in
+// radians, for each unit of the clock. This only saves bits.
+void tum_track_expect(tum_track *track, const tum_packed_frame *frame, const float travel[3], const float turn[3]);
 // Whether the pose is the track's, once it is quantised.
 bool tum_track_holds(const tum_track *track, const tum_packed_frame *frame, const double position[3],
                      const float rotation[4]);

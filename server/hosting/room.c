@@ -56,7 +56,10 @@ static tum_replication_settings replication_settings(const tum_stage *stage) {
 }
 
 static void publish(tum_room *room) {
-    uint64_t again = tum_replicator_publish(room->replicator, tum_now_ns());
+    bool midway = false;
+    for (const tum_session *session = room->ready.first; session; session = session->next)
+        midway |= session->task.is_stepping;
+    uint64_t again = tum_replicator_publish(room->replicator, tum_now_ns(), midway);
     room->next_publish_ns = again && room->stage->rules.paused ? again : TUM_NEVER;
     for (uint32_t i = 0; i < room->snapshotted.count; i++)
         if (room->snapshotted.items[i]->snapshot.size) tum_session_send_snapshot(room->snapshotted.items[i]);

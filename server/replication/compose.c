@@ -30,6 +30,7 @@ typedef struct {
     const subscription *member;
     const track_set *shared; // or NULL
     tum_packed_frame packed;
+    float tick_s;
     bool in_step, needs_keys, noticed;
     message_bodies *bodies;
 } composer;
@@ -48,7 +49,7 @@ static void add_own_record(const composer *job, const view_slot *slot, uint32_t 
     tum_track *track = &job->member->view->own_tracks.items[number];
     tum_delta delta = {0};
     if (fresh || !track->id)
-        tum_track_start(track, &job->packed, slot->id, POSE_OF(&body->state));
+        track_start(track, &job->packed, job->tick_s, &body->state);
     else if (body->changed <= slot->synced || !tum_track_advance(track, &job->packed, POSE_OF(&body->state), &delta))
         return;
     if (delta.length)
@@ -94,6 +95,7 @@ static void write_view(const frame *now, subscription *member, scratch *work, me
                     .member = member,
                     .shared = seen->shares_tracks ? &now->stream->tracks : NULL,
                     .packed = now->packed,
+                    .tick_s = now->tick_s,
                     .in_step = member->synced == now->stream->clock,
                     .needs_keys = seen->needs_keys,
                     .noticed = member->budget.bytes_per_second || replicator->census.noticed > member->synced,

@@ -52,9 +52,9 @@ void tum_replicator_reset(tum_replicator *replicator, tum_world *world, const tu
 // Straight after every tum_world_step, before any command.
 void tum_replicator_stepped(tum_replicator *replicator);
 // Writes the snapshots that are due, and is cheap when none are. In a running world, call it straight after each
-// tum_replicator_stepped. In a paused one, call it when the inbox has been applied, now and then during a long
+// tum_replicator_stepped. In a paused one, call it when the inbox has been applied, now and then `midway` through a
 // world.step, and at the time that the last call returned (0: no need), when a client that had to wait gets its turn.
-uint64_t tum_replicator_publish(tum_replicator *replicator, uint64_t now_ns);
+uint64_t tum_replicator_publish(tum_replicator *replicator, uint64_t now_ns, bool midway);
 
 // Totals since it was made.
 typedef struct {

@@ -117,18 +117,30 @@ static void close_overrun(tum_replicator *replicator) {
     }
 }
 
-uint64_t tum_replicator_publish(tum_replicator *replicator, uint64_t now_ns) {
-    bool paused = replicator->settings.paused, waiting = false, fresh = false;
+// A running world's frames keep to its ticks. A paused one has a frame for each change, but while it races through a
+// long world.step, only at the rate by the wall clock.
+static bool frame_is_due(const tum_replicator *replicator, stream *feed, uint64_t now_ns, bool midway) {
+    if (!replicator->settings.paused) {
+        if (feed->wait_ticks > DUE_WITHIN) return false;
+        feed->wait_ticks = fmax(feed->wait_ticks, -1) + stream_period_ticks(replicator, feed->rate);
+        return true;
+    }
+    bool due = !midway || (feed->midway_ns && now_ns >= feed->midway_ns);
+    if (due || !feed->midway_ns) feed->midway_ns = midway ? now_ns + (uint64_t)(1e9 / feed->rate) : 0;
+    return due;
+}
+
+uint64_t tum_replicator_publish(tum_replicator *replicator, uint64_t now_ns, bool midway) {
+    bool paused = replicator->settings.paused, waiting = false;
     // Changes pile up in a paused world until they are taken, whoever is listening.
-    if (paused && (replicator->census.started || replicator->streams.count)) {
+    bool fresh = paused && (replicator->census.started || replicator->streams.count);
+    if (fresh) {
         replicator_take_changes(replicator);
         refill_catch_up_credit(replicator);
-        fresh = true;
     }
     for (uint32_t i = 0; i < replicator->streams.count; i++) {
         stream *feed = replicator->streams.items[i];
-        if (!paused && feed->wait_ticks > DUE_WITHIN) continue;
-        if (!paused) feed->wait_ticks = fmax(feed->wait_ticks, -1) + stream_period_ticks(replicator, feed->rate);
+        if (!frame_is_due(replicator, feed, now_ns, midway)) continue;
         if (!fresh) replicator_take_changes(replicator);
         fresh = true;
         waiting |= stream_serve(replicator, feed, now_ns);

@@ -64,6 +64,7 @@ typedef struct {
     TUM_ARRAY(subscription *) members;
     uint32_t first_served; // turns, so that the same members aren't always the ones put off
     uint64_t clock;        // of its last frame
+    uint64_t midway_ns;    // when its next frame is due during a long world.step; 0 outside one
     track_set tracks;
     // Since the last frame was due, for members that aren't bounded.
     census_removals removals;
@@ -170,6 +171,7 @@ typedef struct {
     stream *stream;
     tum_packed_frame packed;
     uint64_t tick;
+    float tick_s;
 } frame;
 
 static inline bool is_confined(const tum_replicator *replicator, const subscription *member) {
@@ -177,7 +179,7 @@ static inline bool is_confined(const tum_replicator *replicator, const subscript
 }
 
 static inline uint32_t horizon_since(const tum_replicator *replicator, uint64_t clock) {
-    uint64_t gap = replicator->clock - clock;
+    uint64_t gap = clock ? replicator->clock - clock : 4; // with no earlier frame, any will do
     return gap < TUM_PACKED_MAX_HORIZON ? (uint32_t)gap : TUM_PACKED_MAX_HORIZON;
 }
 

@@ -196,16 +196,16 @@ static void advance_tracks(const frame *now) {
         if (member->view && member->out)
             view_share_tracks(member, member->packed && !member->budget.bytes_per_second && !member->lagging_slots);
     }
-    tracks_advance(&feed->tracks, &replicator->census, &now->packed, watch_all, replicator->pool);
+    tracks_advance(&feed->tracks, &replicator->census, &now->packed, now->tick_s, watch_all, replicator->pool);
 }
 
 static void write_frame(tum_replicator *replicator, stream *feed) {
     // The work of other things, in bodies.
     enum { NEW_VIEW_BODIES = 500, ENVELOPE_BODIES = 8, COPIED_BYTES_PER_BODY = 256 };
-    frame now = {replicator,
-                 feed,
-                 {.clock = replicator->clock, .horizon = horizon_since(replicator, feed->clock)},
-                 tum_world_tick(replicator->world)};
+    frame now = {replicator, feed, .tick = tum_world_tick(replicator->world),
+                 .tick_s = (float)(1 / tum_world_settings(replicator->world)->tick_rate)};
+    now.packed.clock = replicator->clock;
+    now.packed.horizon = horizon_since(replicator, feed->clock);
     tum_packed_set_precision(&now.packed, replicator->settings.position_step, replicator->settings.rotation_bits);
     uint64_t viewed = 0, copied = 0;
     for (uint32_t i = 0; i < replicator->chosen.count; i++) {

@@ -35,10 +35,17 @@ void tracks_unwatch(track_set *set, uint32_t index) {
     block->watcher_total--;
 }
 
+void track_start(tum_track *track, const tum_packed_frame *frame, float tick_s, const tum_body_state *state) {
+    v3 travel = v3_scale(state->velocity, tick_s), turn = v3_scale(state->angular_velocity, tick_s);
+    tum_track_start(track, frame, state->id, POSE_OF(state));
+    tum_track_expect(track, frame, (float[]){travel.x, travel.y, travel.z}, (float[]){turn.x, turn.y, turn.z});
+}
+
 typedef struct {
     track_set *set;
     const census *all;
     const tum_packed_frame *frame;
+    float tick_s;
     bool restart_all, restart_unwatched;
 } advance;
 
@@ -57,7 +64,7 @@ static void advance_block(const advance *job, uint32_t number) {
         if (!body->state.id) continue;
         if (track->id != body->state.id || job->restart_all || (job->restart_unwatched && !block->watchers[i]) ||
             (noticed && (facts->entered > since || facts->teleported > since))) {
-            tum_track_start(track, frame, body->state.id, POSE_OF(&body->state));
+            track_start(track, frame, job->tick_s, &body->state);
             record->delta = (tum_delta){0};
         } else if (body->changed <= since || !tum_track_advance(track, frame, POSE_OF(&body->state), &record->delta)) {
             continue;
@@ -83,8 +90,12 @@ static void advance_some(void *context, uint32_t item, uint32_t worker) {
     }
 }
 
-void tracks_advance(track_set *set, const census *all, const tum_packed_frame *frame, bool watch_all, tum_pool *pool) {
-    advance job = {set, all, frame,
+void tracks_advance(track_set *set, const census *all, const tum_packed_frame *frame, float tick_s, bool watch_all,
+                    tum_pool *pool) {
+    advance job = {set,
+                   all,
+                   frame,
+                   tick_s,
                    .restart_all =
                        set->position_step != frame->position_step || set->rotation_bits != frame->rotation_bits,
                    .restart_unwatched = watch_all && !set->all_watched};

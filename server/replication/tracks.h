@@ -31,7 +31,10 @@ void tracks_free(track_set *set);
 void tracks_watch(track_set *set, uint32_t index);
 void tracks_unwatch(track_set *set, uint32_t index);
 // Encodes what has changed since the last frame.
-void tracks_advance(track_set *set, const census *all, const tum_packed_frame *frame, bool watch_all, tum_pool *pool);
+void tracks_advance(track_set *set, const census *all, const tum_packed_frame *frame, float tick_s, bool watch_all,
+                    tum_pool *pool);
+// At the body's pose, expecting it to keep its velocities.
+void track_start(tum_track *track, const tum_packed_frame *frame, float tick_s, const tum_body_state *state);
 
 static inline const track_record *tracks_record(const track_set *set, uint32_t index) {
     return &set->blocks.items[index / BLOCK_BODIES]->records[index % BLOCK_BODIES];

@@ -74,7 +74,7 @@ void rig_reset(rig *test) {
 }
 
 void rig_publish(rig *test) {
-    test->wake_ns = tum_replicator_publish(test->replicator, test->now_ns);
+    test->wake_ns = tum_replicator_publish(test->replicator, test->now_ns, false);
     for (uint32_t i = 0; i < test->clients.count; i++) client_read(test->clients.items[i]);
 }
 

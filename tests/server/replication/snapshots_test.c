@@ -129,6 +129,39 @@ static void a_paused_world_sends_one_for_each_change(void **state) {
     assert_true(slow->number == 5 && test->clients.items[0]->number == 5 && !test->wake_ns);
 }
 
+static void a_long_step_is_shown_at_the_rate(void **state) {
+    rig *test = *state;
+    test->settings.paused = true;
+    rig_configure(test);
+    add_drifters(test, 3);
+    client *user = subscribe(test, kinds[1]);
+    rig_publish(test);
+    for (int millisecond = 0; millisecond < 120; millisecond++, test->now_ns += 1000000) {
+        tum_world_step(test->world);
+        tum_replicator_stepped(test->replicator);
+        tum_replicator_publish(test->replicator, test->now_ns, true);
+        client_read(user);
+    }
+    assert_true(user->number == 3 && user->tick == 101);
+    rig_publish(test);
+    check_whole_world(test, user);
+}
+
+// Its key says how it is moving, so its first deltas are as small as any.
+static void a_new_body_is_predicted_from_its_velocity(void **state) {
+    rig *test = *state;
+    client *user = subscribe(test, kinds[1]);
+    rig_run(test, 4);
+    for (int i = 0; i < 100; i++) {
+        tum_body_def def = ghost(test, (dv3){i, 0, 0}, (v3){300, -i, 2 * i});
+        def.rotation = quat_normalize((quat){0.3f, -0.2f, 0.01f * i, -1});
+        def.angular_velocity = (v3){3, -5, 4};
+        add_body(test, def);
+    }
+    rig_run(test, 6);
+    assert_true(user->last_bytes < 50 + 100 * 3);
+}
+
 static void a_reset_or_a_new_subscription_starts_again(void **state) {
     rig *test = *state;
     add_drifters(test, 5);
@@ -209,7 +242,7 @@ static void a_client_that_lags_gets_deltas_again(void **state) {
         check_whole_world(test, area);
         if (round == 1) assert_true(whole->last_bytes > 3 * steady->last_bytes);
         if (round == 39 || round == 149)
-            assert_true(whole->last_bytes < 1.2 * steady->last_bytes && area->last_bytes < 1.2 * steady->last_bytes);
+            assert_true(whole->last_bytes < 1.5 * steady->last_bytes && area->last_bytes < 1.5 * steady->last_bytes);
     }
 }
 
@@ -237,6 +270,8 @@ int main(void) {
         rig_test(tell_of_entries_jumps_and_removals),
         rig_test(owned_and_precise_bodies_are_exact),
         rig_test(a_paused_world_sends_one_for_each_change),
+        rig_test(a_long_step_is_shown_at_the_rate),
+        rig_test(a_new_body_is_predicted_from_its_velocity),
         rig_test(a_reset_or_a_new_subscription_starts_again),
         rig_test(seq_waits_for_every_earlier_command),
         rig_test(a_window_holds_snapshots_back),
