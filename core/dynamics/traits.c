@@ -60,7 +60,7 @@ static bool check_numbers(const tum_body_def *def, tum_error *error) {
            tum_check_range("max_jump", def->max_jump, 0, TUM_MAX_SPEED, error);
 }
 
-bool tum_check_body(const tum_body_def *def, tum_error *error) {
+bool tum_check_traits(const tum_body_def *def, tum_error *error) {
     if (!check_numbers(def, error)) return false;
     if (def->motion == TUM_STATIC) return true;
     if (tum_shape_is_static_only(def->shape))

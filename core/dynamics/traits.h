@@ -41,7 +41,7 @@ typedef struct {
 } tum_traits_store;
 
 // `def->shape` must be set.
-bool tum_check_body(const tum_body_def *def, tum_error *error);
+bool tum_check_traits(const tum_body_def *def, tum_error *error);
 // `def` has been checked; its shape and `shape_name` outlive the record.
 const tum_traits *tum_traits_acquire(tum_traits_store *store, const tum_body_def *def);
 void tum_traits_release(tum_traits_store *store, const tum_traits *traits);

@@ -3,7 +3,7 @@
 
 #include "core/world/internal.h"
 
-bool tum_find_body(const tum_world *world, const char *key, tum_id id, uint32_t *index, tum_error *error) {
+bool tum_locate_body(const tum_world *world, const char *key, tum_id id, uint32_t *index, tum_error *error) {
     *index = tum_body_index(world, id);
     return *index != TUM_NONE || tum_fail(error, TUM_NOT_FOUND, "%s: there is no body %u", key, id);
 }
@@ -73,7 +73,7 @@ static bool resolve(const tum_world *world, tum_id self, tum_body_def *def, tum_
     if (def->motion == TUM_STATIC && !(v3_is_zero(def->velocity) && v3_is_zero(def->angular_velocity)))
         return tum_fail(error, TUM_BAD_REQUEST, "%s: a static body can't move; make it \"kinematic\"",
                         v3_is_zero(def->velocity) ? "angular_velocity" : "velocity");
-    return tum_check_body(def, error);
+    return tum_check_traits(def, error);
 }
 
 bool tum_body_check(const tum_world *world, const tum_body_def *def, tum_error *error) {
@@ -97,7 +97,7 @@ tum_id tum_body_create(tum_world *world, const tum_body_def *def, tum_error *err
 
 bool tum_body_remove(tum_world *world, tum_id id, tum_error *error) {
     uint32_t index;
-    if (!tum_find_body(world, "body", id, &index, error)) return false;
+    if (!tum_locate_body(world, "body", id, &index, error)) return false;
     tum_body *body = &world->sim.bodies.items[index];
     tum_body_def def = body->traits->def;
     while (body->first_joint != TUM_NONE) tum_discard_joint(world, body->first_joint / 2);
@@ -144,7 +144,7 @@ bool tum_body_update(tum_world *world, tum_id id, const tum_body_def *def, tum_e
     tum_sim *sim = &world->sim;
     uint32_t index;
     tum_body_def before, after = *def;
-    if (!tum_find_body(world, "body", id, &index, error) || !tum_body_describe(world, id, &before)) return false;
+    if (!tum_locate_body(world, "body", id, &index, error) || !tum_body_describe(world, id, &before)) return false;
     if (after.motion == TUM_STATIC && same_v3(after.velocity, before.velocity)) after.velocity = v3_splat(0);
     if (after.motion == TUM_STATIC && same_v3(after.angular_velocity, before.angular_velocity))
         after.angular_velocity = v3_splat(0);

@@ -53,7 +53,7 @@ static inline uint32_t tum_joint_index(const tum_world *world, tum_id id) {
     return tum_table_find(&world->joints_by_id, id);
 }
 // The same, with a refusal that names `key`.
-bool tum_find_body(const tum_world *world, const char *key, tum_id id, uint32_t *index, tum_error *error);
+bool tum_locate_body(const tum_world *world, const char *key, tum_id id, uint32_t *index, tum_error *error);
 
 // Every body's or joint's index, by ascending id. Release with array_free().
 tum_ranking tum_bodies_in_order(const tum_world *world);

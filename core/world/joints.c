@@ -32,8 +32,9 @@ static bool check_names(const tum_world *world, tum_id self, const tum_joint_def
 
 static bool design(const tum_world *world, const tum_joint_def *def, tum_joint *joint, tum_error *error) {
     uint32_t a, b = TUM_NONE;
-    return tum_find_body(world, "a", def->a, &a, error) && (!def->b || tum_find_body(world, "b", def->b, &b, error)) &&
-           check_names(world, 0, def, error) && tum_design_joint(&world->sim, def, a, b, joint, error);
+    return tum_locate_body(world, "a", def->a, &a, error) &&
+           (!def->b || tum_locate_body(world, "b", def->b, &b, error)) && check_names(world, 0, def, error) &&
+           tum_design_joint(&world->sim, def, a, b, joint, error);
 }
 
 bool tum_joint_check(const tum_world *world, const tum_joint_def *def, tum_error *error) {

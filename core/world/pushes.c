@@ -147,7 +147,7 @@ bool tum_world_push(tum_world *world, const tum_push *push, tum_error *error) {
                             : push->place == TUM_AT_LOCAL_POINT ? "local_point"
                                                                 : "point";
     if (!tum_check_push(push, error) || !tum_check_point(point_key, push->point, error) ||
-        !tum_find_body(world, "body", push->body, &body, error))
+        !tum_locate_body(world, "body", push->body, &body, error))
         return false;
     if (!suits(push, sim->bodies.items[body].traits))
         return tum_fail(error, TUM_BAD_REQUEST, "body: %u is not %s", push->body, NEEDS[push->type]);

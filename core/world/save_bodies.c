@@ -95,7 +95,7 @@ static const tum_body_def *read_def(tum_archive *archive, const tum_world *world
     if (!tum_archive_require(archive, sound, "a body's definition or shape is missing") || !entry) return NULL;
     def.shape = entry->shape, def.shape_name = entry->name;
     tum_error error;
-    if (!tum_archive_accept(archive, tum_check_body(&def, &error), &error)) return NULL;
+    if (!tum_archive_accept(archive, tum_check_traits(&def, &error), &error)) return NULL;
     array_push(&known->defs, def);
     return &known->defs.items[number];
 }
