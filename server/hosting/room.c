@@ -55,10 +55,13 @@ static tum_replication_settings replication_settings(const tum_stage *stage) {
     return (tum_replication_settings){rules->position_step, rules->rotation_bits, rules->view_radius, rules->paused};
 }
 
+static bool any_is_stepping(const tum_session *session) {
+    while (session && !session->task.is_stepping) session = session->next;
+    return session;
+}
+
 static void publish(tum_room *room) {
-    bool midway = false;
-    for (const tum_session *session = room->ready.first; session; session = session->next)
-        midway |= session->task.is_stepping;
+    bool midway = any_is_stepping(room->light.first) || any_is_stepping(room->heavy.first);
     uint64_t again = tum_replicator_publish(room->replicator, tum_now_ns(), midway);
     room->next_publish_ns = again && room->stage->rules.paused ? again : TUM_NEVER;
     for (uint32_t i = 0; i < room->snapshotted.count; i++)
