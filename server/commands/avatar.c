@@ -24,6 +24,11 @@ static tum_avatar_model *read_model(tum_call *call, const msgpack_object *defini
                       "each player gets one avatar and owns it, so it has no such key");
         return NULL;
     }
+    const msgpack_object *shape = tum_map_find(definition, "shape");
+    if (shape && shape->type == MSGPACK_OBJECT_STR && shape->via.str.size && shape->via.str.ptr[0] == '#') {
+        tum_refuse_value(call->fault, TUM_AT_KEY(path, "shape"), shape, "a shape that won't go with its last body");
+        return NULL;
+    }
     tum_avatar_model *model = tum_alloc(1, sizeof *model);
     tum_error error;
     if (tum_read_body(call, definition, path, &model->draft) &&

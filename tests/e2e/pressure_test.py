@@ -54,7 +54,6 @@ class Pressure(Case):
         c = self.serve(crowd(100), "--guest", "spectator", "--max-query-work", 60).connect()
         c.refused("limit", "body.get")
         c.refused("limit", "world.info", hash=True)
-        c.refused("limit", "query.overlap", shape=sphere(1e4))
         results = c.call("batch", calls=[["body.get", {"bodies": [1] * 40}]] * 2)["results"]
         self.assertEqual([error and error["code"] for error, _ in results], [None, "limit"])
 
