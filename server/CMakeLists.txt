@@ -1,10 +1,13 @@
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET GLOBAL jansson>=2.14)
 pkg_check_modules(libuv REQUIRED IMPORTED_TARGET GLOBAL libuv)
+pkg_check_modules(web REQUIRED IMPORTED_TARGET GLOBAL libwebsockets>=4.1 libjwt openssl)
 
 tumble_library(tumble_replication server/replication tumble_world tumble_protocol)
 tumble_library(tumble_commands server/commands tumble_replication PkgConfig::jansson)
 tumble_library(tumble_hosting server/hosting tumble_commands)
-tumble_library(tumble_net server/net tumble_hosting PkgConfig::libuv)
+tumble_library(tumble_net server/net tumble_hosting PkgConfig::libuv PkgConfig::web)
+include(net/embed.cmake)
+tumble_embed_viewer(tumble_net)
 tumble_library(tumble_subcommands server/cli tumble_net ${CMAKE_DL_LIBS})
 
 # Not linked, but loaded by name when a mesh file is first read. See cli/mesh_file.c.

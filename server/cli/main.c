@@ -9,6 +9,7 @@
 #include "server/cli/reference.h"
 #include "server/cli/run.h"
 #include "server/cli/serve.h"
+#include "server/cli/token.h"
 
 static const struct {
     const char *name, *operand, *about;
@@ -17,6 +18,7 @@ static const struct {
     {"serve", "[SCENE]", "Serves worlds to clients", tum_serve_main},
     {"run", "SCENE", "Steps a scene offline at full speed", tum_run_main},
     {"measure", "MESHFILE", "Gives a model's mass properties", tum_measure_main},
+    {"token", "", "Mints a token for a client", tum_token_main},
     {"reference", "", "Prints the reference of every method", tum_reference_main},
 };
 

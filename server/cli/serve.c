@@ -1,34 +1,33 @@
 #include "server/cli/serve.h"
 
-#include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "server/cli/options.h"
+#include "server/cli/doors.h"
 #include "server/cli/scene_file.h"
 #include "server/hosting/calls.h"
 #include "server/hosting/log.h"
-#include "server/net/tcp.h"
 
-enum { SPARE_FILES = 128 };
+enum { SPARE_FILES = 256, MOST_FILES = 1 << 22 };
 
 typedef struct {
     tum_host_options host;
     const char *scene;
-    struct sockaddr_storage address;
+    tum_doors doors;
 } serve_options;
 
 static serve_options read_options(int argc, char **argv) {
     static const char *const guest_roles[] = {"none", "spectator", "player", "admin", NULL};
-    serve_options options = {.host.limits = tum_default_limits()};
+    static const char *const log_formats[] = {"text", "json", NULL};
+    serve_options options = {.host.limits = tum_default_limits(), .doors = TUM_DEFAULT_DOORS};
     tum_compute compute = tum_default_compute();
-    const char *listen = "127.0.0.1:7420";
-    uint32_t guest = TUM_ROLE_NONE;
+    uint32_t guest = TUM_ROLE_NONE, log_format = TUM_LOG_TEXT;
 #define LIMIT_OPTION(key, fallback, low, high, meaning)                                                                \
     {#key, "N", meaning, .number = &options.host.limits.key, .least = (low), .most = (high)},
     const tum_option table[] = {
-        {"listen", "HOST:PORT", "Where clients connect over TCP. Port 0 picks a free one.", .text = &listen},
+        TUM_DOOR_OPTIONS(&options.doors),
         {"guest", "ROLE", "The role of a client that has no token.", .choice = &guest, .choices = guest_roles},
+        {"log-format", "FORMAT", "Of the log, on standard error.", .choice = &log_format, .choices = log_formats},
         TUM_COMPUTE_OPTIONS(&compute),
         TUM_LIMITS(LIMIT_OPTION)};
     options.scene =
@@ -38,14 +37,7 @@ static serve_options read_options(int argc, char **argv) {
     options.host.threads = compute.threads;
     options.host.simd = tum_chosen_simd(&compute);
     options.host.guest = (tum_role)guest;
-    tum_fault fault;
-    if (!tum_parse_address(listen, &options.address, &fault))
-        exit(tum_complain(TUM_EXIT_USAGE, "--listen: %s", fault.message));
-    if (guest == TUM_ROLE_NONE && !options.host.verify_token)
-        exit(tum_complain(TUM_EXIT_USAGE,
-                          "nobody could use this server. Give one of:\n"
-                          "  --guest admin        to trust whoever can reach the port, as on your own machine\n"
-                          "  --secret-file FILE   to take clients that have a token"));
+    tum_set_log_format((tum_log_format)log_format);
     return options;
 }
 
@@ -53,7 +45,8 @@ static serve_options read_options(int argc, char **argv) {
 static void fit_file_limit(tum_limits *limits) {
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
-    files.rlim_cur = files.rlim_max;
+    // libwebsockets sizes its tables by this, and a container may allow a billion.
+    files.rlim_cur = files.rlim_max < MOST_FILES ? files.rlim_max : MOST_FILES;
     setrlimit(RLIMIT_NOFILE, &files);
     if (files.rlim_cur >= limits->max_connections + SPARE_FILES) return;
     limits->max_connections =
@@ -68,22 +61,12 @@ static void on_signal(uv_signal_t *handle, int number) {
 
 // Runs the loop until a signal comes.
 static int listen_and_serve(serve_options *options, tum_network *network) {
-    tum_tcp_listener listener;
-    tum_fault fault;
-    int status = TUM_EXIT_DONE;
-    if (tum_tcp_listen(&listener, network, &options->address, &fault)) {
-        if (options->host.guest == TUM_ROLE_ADMIN && !tum_is_loopback(&options->address))
-            tum_log(TUM_LOG_WARNING, "whoever can reach this port is an admin, because of --guest admin");
+    int status = tum_open_doors(&options->doors, network);
+    if (status == TUM_EXIT_DONE) {
         tum_log(TUM_LOG_INFO, "worlds live in memory only, and go when the server stops");
-        printf("listening on tcp://%s\n", tum_format_address(&options->address).text);
-        fflush(stdout);
         uv_run(network->loop, UV_RUN_DEFAULT);
-    } else {
-        status = tum_complain(TUM_EXIT_FAILED, "%s", fault.message);
     }
-    tum_tcp_close(&listener);
-    uv_run(network->loop, UV_RUN_NOWAIT);
-    tum_network_stop(network);
+    tum_close_doors(&options->doors);
     return status;
 }
 
@@ -118,6 +101,7 @@ static void stop_at_once(int number) {
 
 int tum_serve_main(int argc, char **argv) {
     serve_options options = read_options(argc, argv);
+    tum_check_doors(&options.doors, &options.host);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGTERM, stop_at_once); // while the scene loads
     signal(SIGINT, stop_at_once);

@@ -12,6 +12,7 @@
 #include "server/commands/call.h"
 #include "server/hosting/clock.h"
 #include "server/hosting/kitchen.h"
+#include "server/hosting/totals.h"
 
 typedef struct tum_room tum_room;
 typedef struct tum_session tum_session;
@@ -52,6 +53,7 @@ typedef struct tum_host {
     atomic_uint sessions; // not yet finished
     _Atomic uint64_t last_sender, committed, unsent_bytes;
     _Atomic uint64_t refusals[TUM_CODES];
+    tum_totals totals;
 } tum_host;
 
 tum_host *tum_host_create(const tum_host_options *options);

@@ -62,7 +62,11 @@ static bool any_is_stepping(const tum_session *session) {
 
 static void publish(tum_room *room) {
     bool midway = any_is_stepping(room->light.first) || any_is_stepping(room->heavy.first);
+    tum_replication_totals before = tum_replicator_totals(room->replicator);
     uint64_t again = tum_replicator_publish(room->replicator, tum_now_ns(), midway);
+    tum_replication_totals after = tum_replicator_totals(room->replicator);
+    tum_add_total(&room->host->totals.snapshots, after.snapshots - before.snapshots);
+    tum_add_total(&room->host->totals.skipped_snapshots, after.skipped - before.skipped);
     room->next_publish_ns = again && room->stage->rules.paused ? again : TUM_NEVER;
     for (uint32_t i = 0; i < room->snapshotted.count; i++)
         if (room->snapshotted.items[i]->snapshot.size) tum_session_send_snapshot(room->snapshotted.items[i]);
@@ -117,6 +121,7 @@ void tum_room_step(tum_room *room) {
     tum_world_step(room->stage->world);
     double took = (double)(tum_now_ns() - start);
     room->recent_step_ns += (took - room->recent_step_ns) / (room->recent_step_ns > 0 ? RECENT_STEPS : 1);
+    if (room->stage->rules.paused) tum_count_tick(&room->host->totals, (uint64_t)took); // else tick() counts it
     tum_replicator_stepped(room->replicator);
     read_gauges(room);
 }
@@ -125,6 +130,7 @@ static void give_up_backlog(tum_room *room, uint64_t now) {
     uint64_t missed = (now - room->next_tick_ns) / room->period_ns;
     set_next_tick(room, room->next_tick_ns + missed * room->period_ns);
     uint64_t total = atomic_fetch_add(&room->gauges.overruns, missed) + missed;
+    tum_add_total(&room->host->totals.overruns, missed);
     if (!missed || now < room->next_warning_ns) return;
     room->next_warning_ns = now + 10 * TUM_SECOND;
     tum_log(TUM_LOG_WARNING, "world %s can't keep its tick rate and has slowed down: %llu ticks behind in all",
@@ -136,6 +142,7 @@ static void tick(tum_room *room) {
     tum_room_step(room);
     publish(room);
     uint64_t now = tum_now_ns();
+    tum_count_tick(&room->host->totals, now - start);
     set_next_tick(room, room->next_tick_ns + room->period_ns);
     if (now > room->next_tick_ns + MAX_BACKLOG_NS) give_up_backlog(room, now);
     // Commands get a share of the time even when ticks alone would take it all.

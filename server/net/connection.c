@@ -103,6 +103,15 @@ void tum_connection_received(tum_connection *connection, const uint8_t *data, si
     update_reading(connection);
 }
 
+bool tum_connection_is_mid_message(const tum_connection *connection) {
+    return connection->partial.size && !connection->awaits_greeting;
+}
+
+void tum_connection_refuse_input(tum_connection *connection, const tum_fault *fault) {
+    end_input(connection, fault);
+    update_reading(connection);
+}
+
 void tum_connection_ended(tum_connection *connection, const tum_fault *fault) {
     connection->peer_has_ended = true;
     if (fault || !connection->awaits_greeting) end_input(connection, fault);

@@ -45,6 +45,9 @@ void tum_network_close(tum_network *network);
 tum_connection *tum_connection_open(tum_network *network, const tum_transport *transport, void *link);
 // Any piece of the stream.
 void tum_connection_received(tum_connection *connection, const uint8_t *data, size_t size);
+// For a transport that has frames: whether the bytes so far end inside a message, and a refusal of what comes next.
+bool tum_connection_is_mid_message(const tum_connection *connection);
+void tum_connection_refuse_input(tum_connection *connection, const tum_fault *fault);
 // The peer will send no more, but may still read. `fault`, if not NULL, is what the transport found wrong.
 void tum_connection_ended(tum_connection *connection, const tum_fault *fault);
 void tum_connection_sent(tum_connection *connection);

@@ -1,5 +1,6 @@
 #include "server/net/tcp.h"
 
+#include <fcntl.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 
@@ -91,7 +92,8 @@ static void on_connection(uv_stream_t *stream, int status) {
                                             .close = close_link,
                                             .has_hung_up = has_hung_up};
     if (status < 0) return;
-    tum_network *network = ((tum_tcp_listener *)stream)->network;
+    tum_tcp_listener *listener = (tum_tcp_listener *)stream;
+    tum_network *network = listener->network;
     tcp_link *link = tum_alloc(1, sizeof *link);
     uv_tcp_init(network->loop, &link->handle);
     uv_os_fd_t socket;
@@ -100,7 +102,13 @@ static void on_connection(uv_stream_t *stream, int status) {
         return;
     }
     tum_tune_socket(socket, &network->host->options.limits);
-    link->connection = tum_connection_open(network, &transport, link);
+    if (!listener->adopt) {
+        link->connection = tum_connection_open(network, &transport, link);
+        return;
+    }
+    int copy = fcntl(socket, F_DUPFD_CLOEXEC, 0); // libuv never gives a socket up
+    close_link(link);
+    if (copy >= 0) listener->adopt(listener, copy);
 }
 
 bool tum_tcp_listen(tum_tcp_listener *listener, tum_network *network, struct sockaddr_storage *address,

@@ -3,9 +3,11 @@
 #include "server/net/address.h"
 #include "server/net/connection.h"
 
-typedef struct {
+typedef struct tum_tcp_listener {
     uv_tcp_t handle;
     tum_network *network;
+    // If set, it is given each new socket, tuned, in place of the plain transport.
+    void (*adopt)(struct tum_tcp_listener *listener, int socket);
 } tum_tcp_listener;
 
 // Afterwards `address` has the port that was chosen. Close the listener whatever this returns.

@@ -1,0 +1,13 @@
+// What /metrics and /healthz report. Call from the network loop; neither waits for a world.
+#pragma once
+#include "server/net/connection.h"
+
+typedef struct {
+    uint64_t refused_hosts, refused_origins;
+} tum_web_counts;
+
+// Appends Prometheus's text format.
+void tum_write_metrics(tum_writer *out, const tum_network *network, const tum_web_counts *counts);
+
+// How many running worlds have a tick that is long overdue. One that is merely overloaded gives up ticks and goes on.
+uint32_t tum_stalled_worlds(tum_host *host);
