@@ -79,7 +79,8 @@ tum_client *tum_client_connect(const tum_client_options *options, tum_client_err
     while (!client->ready && tum_client_now_s() < deadline_s)
         if (!tum_client_poll(client, deadline_s - tum_client_now_s())) return give_up(client, error);
     if (client->ready) return client;
-    tum_client_fail(&client->error, "timeout", "no answer from %s within %g s", client->link.address, timeout_s);
+    tum_client_fail(&client->error, "timeout", "no answer from %s within %g s%s", client->link.address, timeout_s,
+                    tum_link_hint(&client->link));
     return give_up(client, error);
 }
 

@@ -130,8 +130,8 @@ bool tum_link_flush(tum_link *link, tum_client_error *error) {
     return true;
 }
 
-// Nothing at all from the server is how a disagreement about TLS looks.
-static const char *closing_hint(const tum_link *link) {
+const char *tum_link_hint(const tum_link *link) {
+    if (link->connecting) return "";
     if (link->tls) return tum_tls_is_established(link->tls) ? "" : "; does the server use TLS on this port?";
     return link->bytes_received ? "" : "; if the server uses TLS, put tls:// before the address";
 }
@@ -144,7 +144,7 @@ bool tum_link_read(tum_link *link, bool *more, tum_client_error *error) {
     if (size < 0 && (errno == EAGAIN || errno == EINTR)) return true;
     if (size <= 0)
         return tum_client_fail(error, "connection", "lost the connection to %s: %s%s", link->address,
-                               size ? strerror(errno) : "the server closed it", closing_hint(link));
+                               size ? strerror(errno) : "the server closed it", tum_link_hint(link));
     link->bytes_received += (size_t)size;
     *more = size == READ_SIZE;
     if (link->tls) return tum_tls_decrypt(link->tls, encrypted, (size_t)size, &link->in, error);

@@ -34,5 +34,7 @@ bool tum_link_read(tum_link *link, bool *more, tum_client_error *error);
 // Returns whether the socket became ready for something in time.
 bool tum_link_wait(const tum_link *link, double timeout_s);
 
+// To end an error message with, or "". Nothing at all from the server is how a disagreement about TLS looks.
+const char *tum_link_hint(const tum_link *link);
 size_t tum_link_backlog(const tum_link *link);
 bool tum_link_wants_write(const tum_link *link);

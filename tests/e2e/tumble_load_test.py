@@ -1,0 +1,148 @@
+"""tumble-load against the real server. Nothing here needs the machine to be fast."""
+import json
+import math
+import signal
+import subprocess
+import time
+
+import msgpack
+from harness import BIN, BRICK, PATIENCE, ROOT, SPACE, Case, crowd, eventually, main
+from relay import Relay, run_tool
+
+COLUMNS = {"ids": 1, "position": 3, "rotation": 4, "velocity": 3, "angular_velocity": 3}
+ONE_BRICK = {"settings": {"gravity": [0, 0, 0]}, "bodies": [BRICK]}
+
+
+class Load(Case):
+    def load(self, server, *flags, status=0):
+        done = run_tool("tumble-load", "--connect", f"127.0.0.1:{server.port}", "--json", "--clients", 6,
+                        "--seconds", 0.5, *flags)
+        self.assertEqual(done.returncode, status, done.stderr)
+        return {**json.loads(done.stdout), "stderr": done.stderr}
+
+    def start(self, server, *flags):
+        """A long run, of 3 clients, once it has pushed the brick."""
+        tester = self.enterContext(subprocess.Popen(
+            [BIN / "tumble-load", "--connect", f"127.0.0.1:{server.port}", "--json", "--clients", "3", *flags,
+             "--seconds", str(PATIENCE)], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True))
+        self.addCleanup(tester.kill)
+        client = server.connect()
+        eventually(lambda: client.state(1)["velocity"][2])
+        return tester
+
+    def test_its_counts_are_those_of_the_wire(self):
+        seen = {"bytes": 0, "bodies": 0}
+
+        def count(message):
+            if message[1] == "snapshot" and not message[2][0].get("reset") and "ids" in message[2][0]:
+                seen["bytes"] += len(msgpack.packb(message))
+                seen["bodies"] += len(message[2][0]["ids"])
+
+        with Relay(self.serve(crowd(100, tick_rate=30)), meddle=count) as relay:
+            result = self.load(relay, "--verify", 0, "--rate", 10, "--seconds", 1)
+        self.assertEqual((result["clients"], result["dropped"], result["errors"]), (6, 0, 0))
+        self.near(result["bits_per_body"] / (8 * seen["bytes"] / seen["bodies"]), 1, 0.25)
+        self.near(result["bytes_per_second"] * 8 / result["bits_per_body"] / result["snapshots_per_second"], 100, 0.5)
+        self.assertTrue(0 < result["ack_ms"]["p50"] <= result["ack_ms"]["p99"] <= result["ack_ms"]["max"])
+        self.assertTrue(0 < result["tick_rate"] < 45)
+
+    def test_each_command_is_a_level_push_of_6_newtons_per_kg(self):
+        with Relay(self.serve(ONE_BRICK)) as relay:
+            self.load(relay, "--clients", 1)
+        unpacker = msgpack.Unpacker()
+        unpacker.feed(relay.sent)
+        pushes = [message[2][0] for message in unpacker if message[1] == "body.force"]
+        self.assertGreaterEqual(len(pushes), 10)
+        self.assertEqual([push["seq"] for push in pushes], list(range(1, len(pushes) + 1)))
+        for push in pushes:
+            self.near([math.hypot(*push["force"]), push["force"][1]], [6 * 12, 0])
+
+    def test_a_stall_shows_in_every_command_that_it_holds_up(self):
+        stalled = []
+
+        def stall(message):
+            if message[1] == "snapshot" and message[2][0]["seq"] and not stalled:
+                stalled.append(True)
+                time.sleep(1)
+
+        with Relay(self.serve(crowd(50)), meddle=stall) as relay:
+            self.assertGreater(self.load(relay, "--clients", 1)["ack_ms"]["p50"], 500)
+
+    def test_a_mirror_that_is_wrong_is_caught(self):
+        def shift(snapshot):
+            snapshot["position"] = [x + 1e-4 for x in snapshot.get("position", [])]
+
+        def lose_a_body(snapshot):
+            snapshot["enter"] = [entry for entry in snapshot.get("enter", []) if entry["id"] != 1]
+            if 1 in snapshot.get("ids", []):
+                row = snapshot["ids"].index(1)
+                for key, width in COLUMNS.items():
+                    del snapshot[key][width * row:width * (row + 1)]
+
+        def keep_a_ghost(snapshot):
+            snapshot["enter"] = [*snapshot.get("enter", []), {"id": 2}]
+
+        def to_plain_snapshots(change):
+            return lambda message: message[1] == "snapshot" and "packed" not in message[2][0] and change(message[2][0])
+
+        server = self.serve(crowd(50))
+        server.connect().call("body.remove", bodies=[2])
+        for change, cause in (shift, "pose"), (lose_a_body, "missing"), (keep_a_ghost, "not the world"):
+            with Relay(server, meddle=to_plain_snapshots(change)) as relay:
+                result = self.load(relay, "--clients", 2, "--rate", 60, status=1)
+            self.assertGreater(result["mismatches"], 0)
+            self.assertIn(cause, result["stderr"])
+
+    def test_avatars_areas_worlds_churn_and_stalls_together(self):
+        server = self.serve(ROOT / "docs/examples/playground.json")
+        result = self.load(server, "--format", "packed", "--radius", 15, "--worlds", 3, "--churn", 10, "--stalled", 2)
+        self.assertEqual((result["dropped"], result["errors"], result["worlds"]), (0, 0, 3))
+        self.assertTrue(result["verified"] and result["reconnects"])
+        self.assertEqual([world["name"] for world in server.connect().call("world.list")["worlds"]], ["main"])
+
+    def test_find_max_reports_what_held_and_what_stopped_it(self):
+        result = self.load(self.serve(crowd(50)), "--find-max", "--clients", 2, "--max-p99", 0.001, "--seconds", 0.2,
+                           status=1)
+        self.assertEqual(result["max_clients"], 0)
+        server = self.serve(crowd(50, tick_rate=4), "--max-connections", 7)
+        result = self.load(server, "--find-max", "--clients", 4, "--max-p99", 1e5, "--seconds", 0.1, "--verify", 0)
+        self.assertIn(result["max_clients"], (4, 5, 6))
+
+    def test_an_interrupt_gives_the_figures_and_removes_the_copies(self):
+        server = self.serve(ONE_BRICK)
+        tester = self.start(server, "--worlds", "2")
+        tester.send_signal(signal.SIGINT)
+        self.assertLess(json.loads(tester.communicate(timeout=PATIENCE)[0])["seconds"], PATIENCE)
+        self.assertEqual(len(server.connect().call("world.list")["worlds"]), 1)
+
+    def test_it_stops_and_fails_when_the_server_goes(self):
+        server = self.serve(ONE_BRICK)
+        tester = self.start(server)
+        server.process.terminate()
+        self.assertEqual(json.loads(tester.communicate(timeout=PATIENCE)[0])["dropped"], 3)
+        self.assertEqual((tester.returncode, server.process.wait(PATIENCE)), (1, 0))
+
+    def test_it_says_when_it_was_the_bottleneck(self):
+        server = self.serve(ONE_BRICK)
+        tester = self.start(server)
+        for _ in range(3):  # the first may come before the measuring starts
+            tester.send_signal(signal.SIGSTOP)
+            time.sleep(0.2)
+            tester.send_signal(signal.SIGCONT)
+            time.sleep(0.1)
+        tester.send_signal(signal.SIGINT)
+        output, log = tester.communicate(timeout=PATIENCE)
+        self.assertTrue(json.loads(output)["tester"]["bottleneck"])
+        self.assertIn("the tester was the bottleneck", log)
+
+    def test_what_it_cannot_measure_is_refused(self):
+        flags = ["--connect", f"127.0.0.1:{self.serve({'settings': SPACE}).port}"]
+        for status, cause, *more in [(1, "paused"), (2, "--clients", "--clients", 0), (2, "plain", "--format", "x"),
+                                     (2, "--seconds", "--seconds", "nan"), (2, "--help", "--bogus")]:
+            done = run_tool("tumble-load", *flags, *more)
+            self.assertEqual((done.returncode, done.stdout), (status, ""))
+            self.assertIn(cause, done.stderr)
+
+
+if __name__ == "__main__":
+    main()
