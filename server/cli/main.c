@@ -7,6 +7,7 @@
 #include "server/cli/measure.h"
 #include "server/cli/options.h"
 #include "server/cli/reference.h"
+#include "server/cli/replay.h"
 #include "server/cli/run.h"
 #include "server/cli/serve.h"
 #include "server/cli/token.h"
@@ -18,6 +19,7 @@ static const struct {
     {"serve", "[SCENE]", "Serves worlds to clients", tum_serve_main},
     {"run", "SCENE", "Steps a scene offline at full speed", tum_run_main},
     {"measure", "MESHFILE", "Gives a model's mass properties", tum_measure_main},
+    {"replay", "DIR", "Re-runs a world's stored history", tum_replay_main},
     {"token", "", "Mints a token for a client", tum_token_main},
     {"reference", "", "Prints the reference of every method", tum_reference_main},
 };

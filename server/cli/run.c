@@ -72,7 +72,7 @@ static void report(const run_options *options, tum_stage *stage, timings *times)
            p99 = percentile_ms(times, 99), most = (double)times->max_ns / TUM_MILLISECOND;
     tum_world_stats stats = tum_world_statistics(stage->world);
     const char *simd = tum_simd_names[stage->config->simd];
-    tum_hash_text hash = tum_format_hash(tum_stage_hash(stage));
+    tum_printed_hash hash = tum_format_hash(tum_stage_hash(stage));
     if (stats.dropped_pairs)
         tum_complain(0, "%llu pairs were left out, in crowds past the cap on pairs per body",
                      (unsigned long long)stats.dropped_pairs);

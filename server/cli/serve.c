@@ -4,14 +4,14 @@
 #include <unistd.h>
 
 #include "server/cli/doors.h"
-#include "server/cli/scene_file.h"
-#include "server/hosting/calls.h"
+#include "server/cli/worlds.h"
 #include "server/hosting/log.h"
 
 enum { SPARE_FILES = 256, MOST_FILES = 1 << 22 };
 
 typedef struct {
     tum_host_options host;
+    tum_store_options store;
     const char *scene;
     tum_doors doors;
 } serve_options;
@@ -19,7 +19,8 @@ typedef struct {
 static serve_options read_options(int argc, char **argv) {
     static const char *const guest_roles[] = {"none", "spectator", "player", "admin", NULL};
     static const char *const log_formats[] = {"text", "json", NULL};
-    serve_options options = {.host.limits = tum_default_limits(), .doors = TUM_DEFAULT_DOORS};
+    serve_options options = {
+        .host.limits = tum_default_limits(), .doors = TUM_DEFAULT_DOORS, .store = TUM_DEFAULT_STORE_OPTIONS};
     tum_compute compute = tum_default_compute();
     uint32_t guest = TUM_ROLE_NONE, log_format = TUM_LOG_TEXT;
 #define LIMIT_OPTION(key, fallback, low, high, meaning)                                                                \
@@ -27,6 +28,7 @@ static serve_options read_options(int argc, char **argv) {
     const tum_option table[] = {
         TUM_DOOR_OPTIONS(&options.doors),
         {"guest", "ROLE", "The role of a client that has no token.", .choice = &guest, .choices = guest_roles},
+        TUM_STORE_OPTIONS(&options.store),
         {"log-format", "FORMAT", "Of the log, on standard error.", .choice = &log_format, .choices = log_formats},
         TUM_COMPUTE_OPTIONS(&compute),
         TUM_LIMITS(LIMIT_OPTION)};
@@ -42,15 +44,16 @@ static serve_options read_options(int argc, char **argv) {
 }
 
 // Out of files, libuv drops new connections without a word, so the limit on connections must come first.
-static void fit_file_limit(tum_limits *limits) {
+static void fit_file_limit(tum_limits *limits, bool stores_worlds) {
+    uint32_t spare = SPARE_FILES + (stores_worlds ? limits->max_worlds : 0);
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     // libwebsockets sizes its tables by this, and a container may allow a billion.
     files.rlim_cur = files.rlim_max < MOST_FILES ? files.rlim_max : MOST_FILES;
     setrlimit(RLIMIT_NOFILE, &files);
-    if (files.rlim_cur >= limits->max_connections + SPARE_FILES) return;
+    if (files.rlim_cur >= limits->max_connections + spare) return;
     limits->max_connections =
-        files.rlim_cur > 2 * SPARE_FILES ? (uint32_t)files.rlim_cur - SPARE_FILES : (uint32_t)files.rlim_cur / 2;
+        files.rlim_cur > 2 * spare ? (uint32_t)files.rlim_cur - spare : (uint32_t)files.rlim_cur / 2;
     tum_log(TUM_LOG_WARNING, "the system's limit on open files allows only %u connections", limits->max_connections);
 }
 
@@ -63,14 +66,13 @@ static void on_signal(uv_signal_t *handle, int number) {
 static int listen_and_serve(serve_options *options, tum_network *network) {
     int status = tum_open_doors(&options->doors, network);
     if (status == TUM_EXIT_DONE) {
-        tum_log(TUM_LOG_INFO, "worlds live in memory only, and go when the server stops");
         uv_run(network->loop, UV_RUN_DEFAULT);
     }
     tum_close_doors(&options->doors);
     return status;
 }
 
-static int serve(serve_options *options, tum_host *host, tum_stage *stage) {
+static int serve(serve_options *options, tum_host *host) {
     static const int stop_signals[] = {SIGTERM, SIGINT};
     uv_signal_t signals[TUM_COUNT_OF(stop_signals)];
     uv_loop_t loop;
@@ -81,12 +83,12 @@ static int serve(serve_options *options, tum_host *host, tum_stage *stage) {
         uv_signal_init(&loop, &signals[i]);
         uv_signal_start(&signals[i], on_signal, stop_signals[i]);
     }
-    tum_host_add_world(host, TUM_FIRST_WORLD, stage, &(tum_fault){0});
     int status = listen_and_serve(options, &network);
+    tum_settle_worlds(host);
     // Cooking can't be interrupted, and its result is no longer wanted.
     if (atomic_load(&host->sessions)) _exit(status);
 
-    tum_host_destroy(host);
+    tum_end_worlds(host);
     tum_network_close(&network);
     for (size_t i = 0; i < TUM_COUNT_OF(signals); i++) uv_close((uv_handle_t *)&signals[i], NULL);
     uv_run(&loop, UV_RUN_NOWAIT);
@@ -105,12 +107,8 @@ int tum_serve_main(int argc, char **argv) {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGTERM, stop_at_once); // while the scene loads
     signal(SIGINT, stop_at_once);
-    fit_file_limit(&options.host.limits);
-    tum_host *host = tum_host_create(&options.host);
-    tum_fault fault;
-    tum_stage *stage =
-        options.scene ? tum_load_scene_file(options.scene, &host->stages, &fault) : tum_stage_create(&host->stages);
-    if (stage) return serve(&options, host, stage);
-    tum_host_destroy(host);
-    return tum_complain(TUM_EXIT_USAGE, "%s", fault.message);
+    fit_file_limit(&options.host.limits, options.store.directory);
+    int status;
+    tum_host *host = tum_start_worlds(&options.host, &options.store, options.scene, &status);
+    return host ? serve(&options, host) : status;
 }

@@ -92,7 +92,9 @@ struct tum_call {
     // What came of it.
     uint64_t at_tick; // that a push was scheduled for, or 0
     bool may_last;    // it left a force or move that must end when its sender leaves
-    uint64_t commit;  // the journal's, which the response must wait for; 0 for none
+    bool reports_hash;
+    uint64_t hash;
+    uint64_t commit; // the journal's, which the response must wait for; 0 for none
 };
 
 // Where every change to a stage passes. Storage embeds one.
@@ -102,6 +104,8 @@ typedef struct tum_journal {
     // After every call that succeeded, and so not for a batch's refused calls. Returns the number of the commit that
     // its response must wait for, or 0. The tick is the stage's; a world.step comes here after its last tick.
     uint64_t (*record)(struct tum_journal *journal, const tum_call *call);
+    // When its stage is destroyed. May be NULL.
+    void (*close)(struct tum_journal *journal);
 } tum_journal;
 
 // Refuses with the nearest name, if there is a `fault`. The server's own methods are found only if `role` is SERVER.

@@ -36,6 +36,7 @@ tum_stage *tum_stage_create(const tum_stage_config *config) {
 
 void tum_stage_destroy(tum_stage *stage) {
     if (!stage) return;
+    if (stage->journal && stage->journal->close) stage->journal->close(stage->journal);
     tum_world_destroy(stage->world);
     tum_avatar_model_free(stage->rules.avatar);
     free(stage->rules.spawn_points);
@@ -52,6 +53,7 @@ void tum_stage_replace(tum_stage *stage, tum_stage *fresh) {
     stage->resets = old.resets + 1;
     stage->reconfigurations = old.reconfigurations;
     *fresh = old;
+    fresh->journal = NULL;
     tum_stage_destroy(fresh);
 }
 
@@ -139,8 +141,8 @@ tum_stage *tum_stage_load(const tum_stage_config *config, const void *data, size
     return NULL;
 }
 
-tum_hash_text tum_format_hash(uint64_t hash) {
-    tum_hash_text formatted;
+tum_printed_hash tum_format_hash(uint64_t hash) {
+    tum_printed_hash formatted;
     snprintf(formatted.text, sizeof formatted.text, "%016" PRIx64, hash);
     return formatted;
 }

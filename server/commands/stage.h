@@ -68,5 +68,5 @@ tum_stage *tum_stage_load(const tum_stage_config *config, const void *data, size
 // A hash as users see it.
 typedef struct {
     char text[17];
-} tum_hash_text;
-tum_hash_text tum_format_hash(uint64_t hash);
+} tum_printed_hash;
+tum_printed_hash tum_format_hash(uint64_t hash);

@@ -112,8 +112,10 @@ static bool info(tum_call *call) {
     tum_put_uint(tum_key(call->result, "joints"), stats.joints);
     tum_put_uint(tum_key(call->result, "contacts"), stats.contacts);
     tum_put_uint(tum_key(call->result, "dropped_pairs"), stats.dropped_pairs);
-    if (call->values[0].flag)
-        tum_put_string(tum_key(call->result, "hash"), tum_format_hash(tum_stage_hash(call->stage)).text);
+    call->reports_hash = call->values[0].flag;
+    if (!call->reports_hash) return true;
+    call->hash = tum_stage_hash(call->stage);
+    tum_put_string(tum_key(call->result, "hash"), tum_format_hash(call->hash).text);
     return true;
 }
 

@@ -6,6 +6,8 @@
 #include "server/hosting/calls.h"
 #include "server/hosting/log.h"
 #include "server/hosting/members.h"
+#include "server/hosting/storage/ledger.h"
+#include "server/hosting/storage/store.h"
 
 static void put_limits(tum_writer *writer, const tum_limits *limits, tum_role role) {
     tum_open_map map = tum_begin_map(writer);
@@ -93,7 +95,9 @@ static bool create(tum_call *call) {
     tum_stage *stage = tum_take_stage(call);
     if (!stage) return false;
     bool has_pushes = tum_world_statistics(stage->world).pushes;
-    if (!tum_host_add_world(session->host, TUM_NAME(name), stage, call->fault)) return false;
+    if (!(session->host->store ? tum_store_add_world(stage, &call->commit, call->fault)
+                               : tum_host_add_world(session->host, TUM_NAME(name), stage, call->fault)))
+        return false;
     tum_log(TUM_LOG_INFO, "world %s was created", tum_quote(name).text);
     // A saved state may hold this connection's own lasting forces.
     tum_room *room = has_pushes && session->has_lasting_pushes ? tum_host_find_room(session->host, name) : NULL;
@@ -149,6 +153,7 @@ static bool list(tum_call *call) {
 }
 
 static bool destroy(tum_call *call) {
+    call->commit = tum_ledger_erase(call->session->task.room);
     tum_room_close(call->session->task.room);
     call->stage = NULL;
     tum_log(TUM_LOG_INFO, "world %s was destroyed", tum_quote(call->values[TUM_WORLD_NAME].text).text);

@@ -34,7 +34,9 @@ void tum_host_destroy(tum_host *host) {
     tum_clock_destroy(host->clock);
     tum_shape_cache_destroy(host->stages.shapes);
     array_free(&host->rooms);
+    for (uint32_t i = 0; i < host->holding.count; i++) tum_session_release(host->holding.items[i]);
     array_free(&host->holding);
+    tum_table_free(&host->unkept_commits);
     pthread_mutex_destroy(&host->directory_lock);
     pthread_mutex_destroy(&host->lock);
     free(host);
@@ -92,9 +94,26 @@ tum_session *tum_host_take_flagged(tum_host *host) {
     return first;
 }
 
-void tum_host_commit(tum_host *host, uint64_t commit) {
-    atomic_store(&host->committed, commit);
+uint64_t tum_host_open_commit(tum_host *host) {
     pthread_mutex_lock(&host->lock);
+    uint64_t commit = ++host->last_commit;
+    tum_table_add(&host->unkept_commits, commit, TUM_COMMIT_OPEN);
+    pthread_mutex_unlock(&host->lock);
+    return commit;
+}
+
+tum_commit_state tum_host_commit_state(tum_host *host, uint64_t commit) {
+    if (!commit || commit == TUM_LOST_COMMIT) return commit ? TUM_COMMIT_LOST : TUM_COMMIT_KEPT;
+    pthread_mutex_lock(&host->lock);
+    uint32_t state = tum_table_find(&host->unkept_commits, commit);
+    pthread_mutex_unlock(&host->lock);
+    return state == TUM_NONE ? TUM_COMMIT_KEPT : (tum_commit_state)state;
+}
+
+void tum_host_commit(tum_host *host, uint64_t commit, bool is_kept) {
+    pthread_mutex_lock(&host->lock);
+    tum_table_remove(&host->unkept_commits, commit, TUM_COMMIT_OPEN);
+    if (!is_kept) tum_table_add(&host->unkept_commits, commit, TUM_COMMIT_LOST);
     tum_session **sessions = host->holding.items;
     uint32_t count = host->holding.count;
     host->holding.items = NULL;

@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "core/base/table.h"
 #include "server/commands/call.h"
 #include "server/hosting/clock.h"
 #include "server/hosting/kitchen.h"
@@ -32,7 +33,8 @@ typedef struct tum_host {
     tum_stage_config stages;
     tum_clock *clock;
     tum_kitchen *kitchen;
-    tum_room *lobby; // serves the sessions that are in no world
+    tum_room *lobby;         // serves the sessions that are in no world
+    struct tum_store *store; // or NULL
     uint64_t started_ns;
 
     // The network loop sets these before it opens a session. `notify` is called from any thread.
@@ -45,13 +47,15 @@ typedef struct tum_host {
     pthread_mutex_t lock;
     tum_session *first_flagged, *last_flagged; // they have news for the network loop
     TUM_ARRAY(tum_session *) holding;          // their replies wait for a commit
+    tum_table unkept_commits;                  // those that are open or lost, to their tum_commit_state
+    uint64_t last_commit;
     tum_job *first_overloaded, *last_overloaded;
     uint32_t overloaded_running;
 
     atomic_bool has_news, is_stopping;
     atomic_uint posted_rooms;
     atomic_uint sessions; // not yet finished
-    _Atomic uint64_t last_sender, committed, unsent_bytes;
+    _Atomic uint64_t last_sender, unsent_bytes;
     _Atomic uint64_t refusals[TUM_CODES];
     tum_totals totals;
 } tum_host;
@@ -72,9 +76,14 @@ void tum_host_announce(tum_host *host);
 // A list through `next_flagged`. Each comes with a reference; read `next_flagged` before tum_session_collect.
 tum_session *tum_host_take_flagged(tum_host *host);
 
-// Sends the responses that were waiting for this commit or an earlier one. From any thread; commits count up over
-// all worlds.
-void tum_host_commit(tum_host *host, uint64_t commit);
+// A commit is a promise to store some changes, which their responses wait for. Commits count up over all worlds, but
+// each ends by itself, so that no world waits for another. From any thread.
+typedef enum { TUM_COMMIT_OPEN, TUM_COMMIT_KEPT, TUM_COMMIT_LOST } tum_commit_state;
+#define TUM_LOST_COMMIT UINT64_MAX // and commit 0 is always kept
+uint64_t tum_host_open_commit(tum_host *host);
+// Sends its responses; or, unless it `is_kept`, `unavailable` in the place of each.
+void tum_host_commit(tum_host *host, uint64_t commit, bool is_kept);
+tum_commit_state tum_host_commit_state(tum_host *host, uint64_t commit);
 
 // Overloaded worlds take turns on all workers but one, which stays free for those that are on time. Call the second
 // when such a job has run.

@@ -2,6 +2,7 @@
 
 #include "server/hosting/log.h"
 #include "server/hosting/members.h"
+#include "server/hosting/storage/ledger.h"
 
 enum {
     TURN_NS = 200000,               // for one session, before the next
@@ -118,7 +119,9 @@ void tum_room_notice_changes(tum_room *room) {
 void tum_room_step(tum_room *room) {
     tum_host_announce(room->host); // replies need not wait for the step
     uint64_t start = tum_now_ns();
+    tum_ledger_before_step(room);
     tum_world_step(room->stage->world);
+    tum_ledger_after_step(room);
     double took = (double)(tum_now_ns() - start);
     room->recent_step_ns += (took - room->recent_step_ns) / (room->recent_step_ns > 0 ? RECENT_STEPS : 1);
     if (room->stage->rules.paused) tum_count_tick(&room->host->totals, (uint64_t)took); // else tick() counts it
@@ -245,7 +248,7 @@ static void schedule_next(tum_room *room, uint64_t start, bool has_served) {
     tum_host *host = room->host;
     uint64_t now = tum_now_ns();
     uint64_t next = earlier(earlier(room->next_tick_ns, room->next_publish_ns),
-                            earlier(room->next_expiry_ns, room->next_rest_end_ns));
+                            earlier(earlier(room->next_expiry_ns, room->next_rest_end_ns), room->next_ledger_ns));
     bool is_stopping = atomic_load(&host->is_stopping), is_busy = has_ready(room) || next <= now;
     bool naps = has_served && !is_busy && room->members.count >= CROWD && room->next_tick_ns != TUM_NEVER;
     bool is_on_time = tick_is_due(room, now) && now - start < room->period_ns;
@@ -278,6 +281,7 @@ static void run(tum_job *job) {
     gather(room, start);
     bool has_served = has_ready(room);
     work(room, start);
+    room->next_ledger_ns = tum_ledger_tend(room);
     tum_host_announce(room->host);
     if (room->is_overloaded) tum_host_finish_overloaded(room->host);
     room->is_overloaded = false;

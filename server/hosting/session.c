@@ -116,24 +116,50 @@ static void end_input(tum_session *session, const char *method, const tum_fault 
     hand_to_home(session, true);
 }
 
+// Sends an error in the place of a reply whose commit was lost.
+static void send_loss(tum_session *session, const uint8_t *reply, size_t size) {
+    tum_fault fault;
+    tum_scanner scanner = {0};
+    tum_scan(&scanner, reply, size, (tum_message_limits){UINT64_MAX, UINT64_MAX, .from_server = true}, &fault);
+    tum_refuse(&fault, TUM_CODE_UNAVAILABLE, "the disk failed to store this; the server's log has the cause");
+    size_t before = session->outgoing.size;
+    if (scanner.envelope.kind == TUM_RESPONSE) {
+        tum_put_response(&session->outgoing, scanner.envelope.id);
+        tum_put_fault(&session->outgoing, &fault);
+        tum_put_nil(&session->outgoing);
+    } else {
+        tum_put_fault_notice(&session->outgoing, "error", &fault);
+    }
+    atomic_fetch_add(&session->host->refusals[fault.code], 1);
+    count_unsent(session, session->outgoing.size - before);
+    count_sent(session, size);
+}
+
+static void await_commit(tum_session *session) {
+    if (session->awaits_commit) return;
+    session->awaits_commit = true;
+    retain(session);
+    pthread_mutex_lock(&session->host->lock);
+    array_push(&session->host->holding, session);
+    pthread_mutex_unlock(&session->host->lock);
+}
+
 // Joins the host's list first and looks at the commit after, so that one that comes in between is not missed.
 static void send_committed(tum_session *session) {
-    tum_host *host = session->host;
     if (!session->held_replies.count) return;
-    if (!session->awaits_commit) {
-        session->awaits_commit = true;
-        retain(session);
-        pthread_mutex_lock(&host->lock);
-        array_push(&host->holding, session);
-        pthread_mutex_unlock(&host->lock);
-    }
-    uint64_t committed = atomic_load(&host->committed);
+    await_commit(session);
     tum_held_reply *replies = session->held_replies.items;
     uint32_t done = 0;
-    while (done < session->held_replies.count && replies[done].commit <= committed) done++;
+    size_t size = 0;
+    for (; done < session->held_replies.count; size = replies[done++].end) {
+        tum_commit_state state = tum_host_commit_state(session->host, replies[done].commit);
+        if (state == TUM_COMMIT_OPEN) break;
+        if (state == TUM_COMMIT_KEPT)
+            tum_put_raw(&session->outgoing, session->held.data + size, replies[done].end - size);
+        else
+            send_loss(session, session->held.data + size, replies[done].end - size);
+    }
     if (!done) return;
-    size_t size = replies[done - 1].end;
-    tum_put_raw(&session->outgoing, session->held.data, size);
     session->held.size -= size;
     memmove(session->held.data, session->held.data + size, session->held.size);
     session->held_replies.count -= done;
@@ -150,7 +176,7 @@ static void queue_reply(tum_session *session, tum_writer *reply, uint64_t commit
     }
     count_unsent(session, reply->size);
     session->unsent_reply_bytes += reply->size;
-    if (!session->held_replies.count && commit <= atomic_load(&session->host->committed)) {
+    if (!session->held_replies.count && tum_host_commit_state(session->host, commit) == TUM_COMMIT_KEPT) {
         move_bytes(&session->outgoing, reply);
         flag(session);
         return;

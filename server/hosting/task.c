@@ -4,6 +4,7 @@
 #include "server/commands/methods.h"
 #include "server/hosting/calls.h"
 #include "server/hosting/members.h"
+#include "server/hosting/storage/store.h"
 
 enum { QUICK_UNPACK_BYTES = 256 << 10 };
 
@@ -121,10 +122,21 @@ static tum_turn route(tum_session *session) {
     return GO_ON;
 }
 
+// A new world's first checkpoint is slow work too.
+static void prepare_storage(tum_session *session) {
+    tum_task *task = &session->task;
+    bool is_stored = session->host->store && task->call.method == &tum_world_create_method;
+    tum_order *order = is_stored ? tum_cooked(&task->cooking, TUM_ORDER_STAGE, task->call.params) : NULL;
+    if (!order || !order->stage) return;
+    tum_text name = tum_text_in(tum_map_find(task->call.params, "name"));
+    task->is_refused = !tum_store_prepare(session->host->store, TUM_NAME(name), order->stage, &task->fault);
+}
+
 static void cook_in_kitchen(tum_job *job) {
     tum_session *session = session_of(job);
     if (!atomic_load(&session->is_dismissed))
         tum_cook(&session->task.cooking, &session->sender, &session->host->stages);
+    prepare_storage(session);
     hand_over(session->task.room ? session->task.room : session->home, session);
 }
 

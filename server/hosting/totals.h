@@ -12,6 +12,7 @@ static const uint64_t tum_tick_bounds_us[TUM_TICK_BUCKETS] = {100,   250,   500,
 typedef struct {
     _Atomic uint64_t ticks[TUM_TICK_BUCKETS + 1]; // by the first bound that their time is within
     _Atomic uint64_t tick_ns, overruns, snapshots, skipped_snapshots;
+    _Atomic uint64_t journal_syncs, checkpoints, storage_failures;
 } tum_totals;
 
 static inline void tum_add_total(_Atomic uint64_t *total, uint64_t amount) {

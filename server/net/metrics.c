@@ -127,6 +127,10 @@ static void put_process(tum_writer *out, const tum_host *host) {
     uv_resident_set_memory(&resident);
     describe(out, "build_info", "gauge", "Always 1; its label is the server's version.");
     put_labelled(out, "build_info", "version", TUMBLE_VERSION, 1);
+    put_single(out, "journal_syncs_total", "counter", "Groups of changes made durable.", host->totals.journal_syncs);
+    put_single(out, "checkpoints_total", "counter", "Checkpoints written.", host->totals.checkpoints);
+    put_single(out, "storage_failures_total", "counter", "Failures to write, sync or find room on the disk.",
+               host->totals.storage_failures);
     put_single(out, "uptime_seconds", "gauge", "Time since the server started.",
                (tum_now_ns() - host->started_ns) / TUM_SECOND);
     put_single(out, "resident_memory_bytes", "gauge", "Memory in use.", resident);

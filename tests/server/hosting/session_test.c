@@ -11,7 +11,6 @@ typedef struct {
     tum_session *session;
     sem_t news, recorded;
     char changes[256];
-    uint64_t commits;
     bool is_full;
 } fixture;
 
@@ -25,7 +24,7 @@ static uint64_t record(tum_journal *journal, const tum_call *call) {
     if (call->method->changes)
         snprintf(test->changes + used, sizeof test->changes - used, "%s@%d ", call->method->name,
                  (int)tum_world_tick(call->stage->world));
-    uint64_t commit = call->method->changes ? ++test->commits : 0;
+    uint64_t commit = call->method->changes ? tum_host_open_commit(test->host) : 0;
     sem_post(&test->recorded);
     return commit;
 }
@@ -60,7 +59,6 @@ static int stop(void **state) {
     fixture *test = *state;
     tum_session_abandon(test->session);
     while (!collect(test, &(tum_writer){0}).is_finished) sem_wait(&test->news);
-    tum_host_commit(test->host, UINT64_MAX);
     tum_session_release(test->session);
     tum_host_destroy(test->host);
     free(test);
@@ -104,11 +102,11 @@ static void responses_wait_for_their_commit_and_keep_their_order(void **state) {
     assert_string_equal(test->changes, "world.step@1 world.set@1 ");
     assert_responses(test, "1");
     assert_responses(test, "");
-    tum_host_commit(test->host, 1);
+    tum_host_commit(test->host, 1, true);
     assert_responses(test, "23");
     assert_responses(test, "");
-    tum_host_commit(test->host, 2);
-    assert_responses(test, "45");
+    tum_host_commit(test->host, 2, false);
+    assert_responses(test, "4!5");
 }
 
 static void a_journal_can_refuse_changes_but_not_reads(void **state) {

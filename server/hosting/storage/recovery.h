@@ -1,0 +1,26 @@
+// Bringing a world back from its newest segment.
+#pragma once
+#include "server/commands/stage.h"
+#include "server/hosting/storage/segment.h"
+
+typedef struct {
+    tum_disk *disk;
+    const char *folder, *segment;
+    uint64_t most_bytes; // of that segment
+    const char *version; // of this program
+} tum_recovery;
+
+// The world at the end of its journal, with every sender gone.
+typedef struct {
+    void *state; // for tum_stage_load; release it with free(). NULL if `fault` says why there is none.
+    size_t size;
+    uint64_t last_sender;
+    tum_fault fault;
+} tum_recovered;
+
+// Logs what it found.
+tum_recovered tum_recover(const tum_recovery *recovery, const tum_stage_config *config);
+
+// The same in a child process, which then runs the world on a little, as far as a crash may have cut its journal
+// short. Returns false if the child crashed or was killed, and `fault` says how. The caller must have no other threads.
+bool tum_recover_apart(const tum_recovery *recovery, uint32_t threads, tum_simd simd, tum_recovered *recovered);
