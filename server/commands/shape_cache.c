@@ -13,10 +13,13 @@ typedef struct {
     tum_shape *shape;
 } entry;
 
+enum { RECENT_PRIMITIVES = 64 };
+
 struct tum_shape_cache {
     pthread_mutex_t lock;
     TUM_ARRAY(entry) entries;
-    json_t *places; // from a key's bytes to its index in `entries`
+    entry recent[RECENT_PRIMITIVES]; // by key; these are too many and too cheap to keep them all
+    json_t *places;                  // from a key's bytes to its index in `entries`
 };
 
 tum_shape_cache *tum_shape_cache_create(void) {
@@ -28,6 +31,8 @@ tum_shape_cache *tum_shape_cache_create(void) {
 
 void tum_shape_cache_destroy(tum_shape_cache *cache) {
     for (uint32_t i = 0; i < cache->entries.count; i++) tum_shape_release(cache->entries.items[i].shape);
+    for (uint32_t i = 0; i < RECENT_PRIMITIVES; i++)
+        if (cache->recent[i].shape) tum_shape_release(cache->recent[i].shape);
     array_free(&cache->entries);
     json_decref(cache->places);
     pthread_mutex_destroy(&cache->lock);
@@ -40,8 +45,9 @@ static void mix(tum_shape_key *key, const void *data, size_t size) {
 }
 
 tum_shape_key tum_shape_key_of(const tum_shape_def *def, const char *path) {
-    double numbers[] = {def->type,    def->scale.x, def->scale.y,   def->scale.z,
-                        def->count_x, def->count_z, def->spacing_x, def->spacing_z};
+    double numbers[] = {def->type,    def->radius,    def->height,   def->size.x,  def->size.y,
+                        def->size.z,  def->scale.x,   def->scale.y,  def->scale.z, def->count_x,
+                        def->count_z, def->spacing_x, def->spacing_z};
     tum_shape_key key = {0};
     mix(&key, numbers, sizeof numbers);
     mix(&key, path, path ? strlen(path) : 0);
@@ -61,15 +67,22 @@ static json_t *place_of(const tum_shape_cache *cache, tum_shape_key key) {
 
 tum_shape *tum_shape_cache_find(tum_shape_cache *cache, tum_shape_key key) {
     pthread_mutex_lock(&cache->lock);
-    json_t *place = place_of(cache, key);
-    tum_shape *shape = place ? tum_shape_retain(cache->entries.items[json_integer_value(place)].shape) : NULL;
+    const entry *recent = &cache->recent[key.low % RECENT_PRIMITIVES];
+    tum_shape *shape = recent->key.low == key.low && recent->key.high == key.high ? recent->shape : NULL;
+    json_t *place = shape ? NULL : place_of(cache, key);
+    if (place) shape = cache->entries.items[json_integer_value(place)].shape;
+    if (shape) tum_shape_retain(shape);
     pthread_mutex_unlock(&cache->lock);
     return shape;
 }
 
 void tum_shape_cache_add(tum_shape_cache *cache, tum_shape_key key, tum_shape *shape) {
     pthread_mutex_lock(&cache->lock);
-    if (!place_of(cache, key)) {
+    if (!tum_is_cooked_type(shape->type)) {
+        entry *recent = &cache->recent[key.low % RECENT_PRIMITIVES];
+        if (recent->shape) tum_shape_release(recent->shape);
+        *recent = (entry){key, tum_shape_retain(shape)};
+    } else if (!place_of(cache, key)) {
         json_object_setn_new_nocheck(cache->places, (const char *)&key, sizeof key, json_integer(cache->entries.count));
         array_push(&cache->entries, (entry){key, tum_shape_retain(shape)});
     }

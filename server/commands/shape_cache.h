@@ -8,6 +8,11 @@ typedef struct {
     uint64_t low, high;
 } tum_shape_key;
 
+// The types that take a while to make.
+static inline bool tum_is_cooked_type(tum_shape_type type) {
+    return type == TUM_HULL || type == TUM_MESH || type == TUM_HEIGHTFIELD || type == TUM_COMPOUND;
+}
+
 tum_shape_cache *tum_shape_cache_create(void);
 void tum_shape_cache_destroy(tum_shape_cache *cache);
 

@@ -77,14 +77,10 @@ static const struct {
     [TUM_COMPOUND] = {BIT(PARTS), 0},
 };
 
-static bool is_cooked_type(int64_t type) {
-    return type == TUM_HULL || type == TUM_MESH || type == TUM_HEIGHTFIELD || type == TUM_COMPOUND;
-}
-
 bool tum_shape_needs_cooking(const msgpack_object *shape) {
     const msgpack_object *type = tum_map_find(shape, "type");
     for (int64_t i = 0; type && type->type == MSGPACK_OBJECT_STR && type_names[i]; i++)
-        if (tum_text_is(tum_text_in(type), type_names[i])) return is_cooked_type(i);
+        if (tum_text_is(tum_text_in(type), type_names[i])) return tum_is_cooked_type((tum_shape_type)i);
     return false;
 }
 
@@ -234,7 +230,7 @@ static tum_shape *create(draft *shape) {
 // The key is no cryptographic hash, so only an admin's shapes are shared.
 static tum_shape *find_or_create(draft *shape) {
     const tum_call *call = shape->call;
-    if (!is_cooked_type(shape->def.type) || call->sender->role < TUM_ROLE_ADMIN) return create(shape);
+    if (call->sender->role < TUM_ROLE_ADMIN) return create(shape);
     tum_text name = shape->values[FILE_NAME].text;
     char *file = NULL;
     if (name.size &&
