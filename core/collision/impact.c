@@ -63,7 +63,7 @@ static void visit_impact(tum_pair_search *search, const tum_element *a, const tu
     float start = f_min(moment.gap.distance, 0);
     float target = f_min(f_max(f_min(start, impact->sunk) - depth, -thickness), start - 0.1f * depth);
     if (moment.gap.distance - tum_approach_along(a, b, moment.gap.normal) > target) return;
-    float tolerance = f_max(0.125f * (start - target), 1e-6f * f_min(a->outer, b->outer));
+    float tolerance = start > target ? 0.125f * (start - target) : 1e-4f * f_min(a->outer, b->outer);
     if (tum_advance(a, b, target, tolerance, search->until, hint, &moment)) search->until = moment.time;
 }
 
