@@ -33,9 +33,10 @@ void tum_start_skimming(const tum_element *e, const tum_element *triangle, float
 // Each vertex's distance from a plane.
 typedef struct {
     tum_f4 start[GROUPS], end[GROUPS];
-} distances;
+ float center; } distances;
 
 static inline void measure(const tum_skimmer *s, vec normal, float offset, distances *d) {
+ d->center = -offset;
     for (uint32_t g = 0; g < s->groups; g++) {
         d->start[g] = s->start[g].x * normal[0] + s->start[g].y * normal[1] + s->start[g].z * normal[2] - offset;
         d->end[g] = s->end[g].x * normal[0] + s->end[g].y * normal[1] + s->end[g].z * normal[2] - offset;
@@ -59,13 +60,38 @@ static bool clears_edge(const tum_skimmer *s, const distances *height, const dis
     return !i4_bits(flattest <= f4_largest(steepest));
 }
 
+// Where the vertices are with respect to one edge, a bit for each.
+typedef struct {
+    uint32_t ever, always; // beyond it
+    uint32_t elsewhere;    // they meet the face's plane beyond it, so are a neighbour's affair
+    uint32_t marginal;     // they land just beyond it, or are under the face and may have come round it
+} edge_verdict;
+
+static inline edge_verdict judge_edge(const tum_skimmer *s, const distances *height, const distances *overhang,
+                                      float radius, float margin) {
+    edge_verdict v = {0};
+    for (uint32_t g = 0; g < s->groups; g++) {
+        tum_f4 from = overhang->start[g], to = overhang->end[g];
+        tum_f4 above = height->start[g] - radius, below = radius - height->end[g];
+        tum_f4 landing = from * below + to * above; // the overhang on landing, times above + below
+        tum_i4 lands = (above > 0) & (below > 0);
+        // The overhang where the line to the centre meets the plane, likewise scaled.
+        tum_f4 crossing = from * height->center - overhang->center * height->start[g];
+        v.ever |= i4_bits(f4_max(from, to) > 0) << 4 * g;
+        v.always |= i4_bits(f4_min(from, to) > 0) << 4 * g;
+        v.elsewhere |= i4_bits((lands & (landing > 2 * margin * (above + below))) | ((above <= 0) & (from > 0))) << 4 * g;
+        v.marginal |= i4_bits((lands & (landing > 0)) | ((height->start[g] < 0) & (crossing > 0))) << 4 * g;
+    }
+    return v;
+}
+
 bool tum_skim(const tum_skimmer *s, const tum_element *e, const tum_element *triangle, tum_tolerances tolerances,
               tum_patch *patch) {
     if (s->groups == 0) return false;
     // The triangle's frame has its origin at the element's centre.
     const tum_facet *facet = triangle->facet;
     float level = vec_dot(facet->normal, facet->corners[0]), side = level > 0 ? -1 : 1;
-    vec up = mat_apply(triangle->axes, facet->normal) * side;
+    vec up = mat_apply(triangle->axes, facet->normal) * side, travel = e->travel - triangle->travel;
     distances height, overhang;
     measure(s, up, side * level, &height);
     uint32_t low = 0;
@@ -74,36 +100,29 @@ bool tum_skim(const tum_skimmer *s, const tum_element *e, const tum_element *tri
     patch->normal = up, patch->count = 0;
     if (!low) return true;
 
-    uint32_t over = low, doubtful = 0;
-    for (uint32_t edge = 0; edge < 3; edge++) {
+    uint32_t over = low, marginal = 0, crossed_edges = 0;
+    tum_f4 nearest = f4_max(tum_facet_overhang(facet, mat_apply(triangle->rows, travel)), -facet->out_offset);
+    for (uint32_t edges = i4_bits(nearest > e->radius - e->outer - e->swing) & 7; edges; edges &= edges - 1) {
+        uint32_t edge = (uint32_t)__builtin_ctz(edges);
         vec out = mat_apply(triangle->axes, (vec){facet->out_x[edge], facet->out_y[edge], facet->out_z[edge]});
-        if (facet->out_offset[edge] > e->outer + e->swing + f_max(vec_dot(out, e->travel - triangle->travel), 0))
-            continue;
         measure(s, out, facet->out_offset[edge] + 0.25f * tolerances.slop, &overhang);
-        uint32_t ever = 0, always = 0, lands_beyond = 0;
-        for (uint32_t g = 0; g < s->groups; g++) {
-            ever |= i4_bits(f4_max(overhang.start[g], overhang.end[g]) > 0) << 4 * g;
-            always |= i4_bits(f4_min(overhang.start[g], overhang.end[g]) > 0) << 4 * g;
-            tum_f4 above = height.start[g] - e->radius, below = e->radius - height.end[g];
-            tum_f4 landing = overhang.start[g] * below + overhang.end[g] * above;
-            lands_beyond |= i4_bits((above > 0) & (below > 0) & (landing > 2 * tolerances.margin * (above + below)))
-                            << 4 * g;
-        }
-        if (!(low & ~always) && clears_edge(s, &height, &overhang)) return true;
-        doubtful |= (uint32_t)((ever & low) != 0) << edge;
-        over &= ~(always | lands_beyond);
+        edge_verdict verdict = judge_edge(s, &height, &overhang, e->radius, tolerances.margin);
+        if (!(low & ~verdict.always) && clears_edge(s, &height, &overhang)) return true;
+        crossed_edges |= (uint32_t)(((verdict.ever | verdict.marginal) & low) != 0) << edge;
+        over &= ~(verdict.always | verdict.elsewhere);
+        marginal |= verdict.marginal;
     }
+    if (over & marginal) return false;
     // A flat or hollow edge can't be touched before the faces beside it, but a ridge can.
-    if (doubtful && doubtful & tum_facet_ridges(facet) / (side > 0 ? TUM_RIDGE_FRONT : TUM_RIDGE_BACK)) return false;
+    if (crossed_edges && crossed_edges & tum_facet_ridges(facet) / (side > 0 ? TUM_RIDGE_FRONT : TUM_RIDGE_BACK))
+        return false;
 
     vec lever = e->center - e->pivot - up * e->radius;
     for (; over; over &= over - 1) {
         uint32_t vertex = (uint32_t)__builtin_ctz(over), g = vertex / 4, k = vertex % 4;
         float start = height.start[g][k] - e->radius, lowest = f_min(start, height.end[g][k] - e->radius);
-        if (start < -0.25f * tolerances.margin) return false; // it may have come round an edge
         vec arm = lever + (vec){s->start[g].x[k], s->start[g].y[k], s->start[g].z[k]};
-        arm = arm - up * (0.5f * f_min(start, tolerances.margin));
-        patch->points[patch->count] = (tum_patch_point){arm, start, lowest};
+        patch->points[patch->count] = (tum_patch_point){arm - up * (0.5f * f_min(start, tolerances.margin)), start, lowest};
         patch->count += lowest <= tolerances.margin;
     }
     return true;
