@@ -7,7 +7,12 @@
 #include "core/collision/skim.h"
 #include "core/collision/sweep.h"
 
-#define SLOP_PER_MARGIN 0.025f
+// The solver stops a body at any plane that it reaches, however late, so a miss must clear it by this share of the
+// slop.
+#define CLEAR 0.1f
+
+// At most half a millimetre, until bodies are so large that floats can't tell that.
+static float slop_for(float margin) { return f_clamp(0.025f * margin, 1e-7f, f_max(5e-4f, 0.0025f * margin)); }
 
 typedef struct {
     tum_pair_search search;
@@ -24,8 +29,7 @@ typedef struct {
     tum_side a, b;
     float time;
     tum_gap gap;
-    bool touches; // at the start, or later
-    bool misses;  // they pass each other, so no point may close
+    bool touches; // at the start or later; if not, no point may close
 } meeting;
 
 // Turns points into arms, takes their separations back to the tick's start, and drops those that stay away.
@@ -38,7 +42,7 @@ static void linearise(const meeting *m, tum_tolerances tolerances, tum_patch *pa
         vec arm = patch->points[k].position - a->pivot;
         float now = patch->points[k].separation, rate = drift + vec_dot(tilt, arm);
         float start = now - m->time * rate, end = start + rate;
-        if (m->misses && f_min(start, end) < 0) continue;
+        if (!m->touches && f_min(start, end) < CLEAR * tolerances.slop) continue;
         // A point that is turning away was never under the plane.
         start = f_max(start, now);
         patch->points[kept] = (tum_patch_point){arm, start, f_min(now, end)};
@@ -74,7 +78,8 @@ static void describe(collision *c, meeting *m) {
     for (uint32_t k = 0; seam == TUM_SEAM_TURNED && apart && k < patch.count; k++)
         if (patch.points[k].separation < -0.5f * tolerances.margin) return;
     // What has just reached a face, as a sharp edge does at the foot of a slope, is not yet over it but soon will be.
-    bool round = a->radius + b->radius > 0, nearly_over = vec_dot(nearest, m->gap.normal) > 0.9995f;
+    bool round = a->radius + b->radius > 0 || a->type == TUM_CYLINDER,
+         nearly_over = vec_dot(nearest, m->gap.normal) > 0.9995f;
     if (seam == TUM_SEAM_NONE || (round ? nearly_over : patch.count == 0 && (m->touches || nearly_over)))
         tum_add_nearest(&m->gap, tolerances.slop, &patch);
     linearise(m, tolerances, &patch);
@@ -93,8 +98,8 @@ static void follow(collision *c, meeting *m, tum_pair_hint hint) {
     tum_tolerances tolerances = c->tolerances;
     tum_moment moment;
     moment.gap = m->gap;
-    m->misses = !tum_advance(m->a.start, m->b.start, 0.25f * tolerances.slop, 0.5f * tolerances.slop, 1, hint, &moment);
-    m->touches = !m->misses;
+    m->touches = tum_advance(m->a.start, m->b.start, 0.25f * tolerances.slop, 0.5f * tolerances.slop, 1, hint, &moment);
+
     float approach = f_max(tum_approach_along(m->a.start, m->b.start, moment.gap.normal), 0);
     if (moment.gap.distance - (1 - moment.time) * approach > tolerances.margin) return;
     bool as_at_start = m->gap.distance <= tolerances.margin && vec_dot(moment.gap.normal, m->gap.normal) > 0.9999f &&
@@ -113,7 +118,7 @@ static void collide_elements(collision *c, const tum_element *a, const tum_eleme
     b = tum_near_part(b, a, margin, &cropped_b);
     a = tum_near_part(a, b, margin, &cropped_a);
     meeting m;
-    m.a = (tum_side){c->a, a, a}, m.b = (tum_side){c->b, b, b}, m.time = 0, m.misses = false;
+    m.a = (tum_side){c->a, a, a}, m.b = (tum_side){c->b, b, b}, m.time = 0;
     float cutoff = margin + tum_greatest_approach(a, b);
     tum_find_gap(a, b, cutoff, hint, &m.gap);
     float distance = m.gap.distance;
@@ -122,9 +127,9 @@ static void collide_elements(collision *c, const tum_element *a, const tum_eleme
     m.touches = distance <= slop;
     if (!m.touches) {
         float end = distance - tum_approach_along(a, b, m.gap.normal);
-        if (end < 0 || (distance > margin && end <= margin)) end = distance - tum_closing(a, b, &m.gap);
+        if (end < CLEAR * slop || (distance > margin && end <= margin)) end = distance - tum_closing(a, b, &m.gap);
         if (f_min(distance, end) > margin) return;
-        if (end < -0.25f * slop) {
+        if (end < CLEAR * slop) {
             follow(c, &m, *hint);
             return;
         }
@@ -176,12 +181,13 @@ static void collide_spheres(const tum_collider *a, const tum_collider *b, float 
     vec apart = vec_from(a->center) - vec_from(b->center), travel = vec_from(a->travel) - vec_from(b->travel);
     float radii = a->shape->radius + b->shape->radius, length = vec_length(apart), distance = length - radii;
     vec normal = length > 1e-6f * radii ? apart * (1 / length) : (vec){0, 1, 0};
-    float rate = vec_dot(normal, travel), start = distance, slop = SLOP_PER_MARGIN * margin;
+    float rate = vec_dot(normal, travel), start = distance, slop = slop_for(margin);
     out->clearance = f_max(distance, 0);
     if (f_min(distance, distance + rate) > margin) return;
     float travel2 = vec_length2(travel);
     // The plane at the start is wrong by the square of the sideways travel over twice the radii.
-    if (distance > slop && distance + rate < 0 && (distance > margin || travel2 - rate * rate > 0.5f * slop * radii)) {
+    if (distance > slop && distance + rate < CLEAR * slop &&
+        (distance > margin || travel2 - rate * rate > 0.5f * slop * radii)) {
         float nearest = -rate * length / travel2;
         float miss2 = vec_length2(apart + travel * nearest);
         float time = f_clamp(nearest - sqrtf(f_max(radii * radii - miss2, 0) / travel2), 0, 1);
@@ -220,7 +226,7 @@ void tum_collide(const tum_collider *a, const tum_collider *b, float margin, tum
         collide_spheres(a, b, margin, out);
         return;
     }
-    collision c = {.a = a, .b = b, .tolerances = {margin, f_max(SLOP_PER_MARGIN * margin, 1e-7f)}, .out = out};
+    collision c = {.a = a, .b = b, .tolerances = {margin, slop_for(margin)}, .out = out};
     bool swap = tum_should_swap(a, b);
     if (swap) c.a = b, c.b = a;
     if (tum_is_one_element(a) && tum_is_one_element(b)) {

@@ -41,8 +41,16 @@ static float separation_along(const tum_element *other, const tum_element *e, ve
     return -tum_extent(other, -normal) - tum_extent(e, normal);
 }
 
-static tum_seam turn_gap(const tum_element *e, vec normal, tum_gap *gap) {
-    vec on_other = gap->point + gap->normal * gap->distance;
+// Slides a point round an element's curved surface to where that faces against `normal`, as a rolling contact must.
+static vec roll_round(const tum_element *e, vec point, vec was, vec normal) {
+    if (e->type != TUM_CYLINDER) return point + (was - normal) * e->radius;
+    vec radial = mat_apply(e->rows, normal) * (vec){-1, 0, -1};
+    if (vec_length2(radial) < 0.5f) return point; // on its cap
+    return tum_from_local(e, tum_to_local(e, point) * (vec){0, 1, 0} + radial * (e->half[0] / vec_length(radial)));
+}
+
+static tum_seam turn_gap(const tum_element *e, const tum_element *other, vec normal, tum_gap *gap) {
+    vec on_other = roll_round(other, gap->point + gap->normal * gap->distance, gap->normal, normal);
     float height = vec_dot(on_other, normal) - tum_extent(e, normal);
     *gap = (tum_gap){normal, height, on_other - normal * height, TUM_NO_VERTEX, TUM_NO_VERTEX};
     return TUM_SEAM_TURNED;
@@ -96,7 +104,7 @@ static tum_seam mend_triangle(tum_side side, tum_side facing, tum_tolerances tol
     if (vec_dot(mat_apply(e->rows, up),
                 mat_apply(side.start->rows, tum_normal_towards(side.start, facing.start->center))) < 0)
         return TUM_SEAM_HIDDEN;
-    turn_gap(e, round.way_out, gap);
+    turn_gap(e, other, round.way_out, gap);
     // If it dips far below this plane somewhere else, as over a crest, then this plane is not what it rests on.
     uint32_t vertex = 0;
     vec lowest = tum_support(other, -gap->normal, &vertex);
@@ -148,7 +156,7 @@ static tum_seam mend_piece(tum_side side, const tum_element *other, tum_toleranc
         if (separation > best && is_exposed_near(side, other, gap->point, normal, tolerances))
             best = separation, best_normal = normal;
     }
-    if (!vec_is_zero(best_normal)) return turn_gap(e, best_normal, gap);
+    if (!vec_is_zero(best_normal)) return turn_gap(e, other, best_normal, gap);
     return gap->distance > -shallow ? TUM_SEAM_HIDDEN : TUM_SEAM_NONE;
 }
 

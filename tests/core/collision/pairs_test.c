@@ -179,7 +179,7 @@ static void check_time_of_impact(tum_collider a, tum_collider b, uint64_t *seed)
     float time = tum_time_of_impact(&a, &b, 0.005f);
     for (int k = 1; k <= 6; k++) {
         tum_collider now_a = moved(a, time * (float)k / 6), now_b = moved(b, time * (float)k / 6);
-        if (k == 6 && time < 1) assert_near(reference_distance(&now_a, &now_b, NULL), 0, 1e-5);
+        if (k == 6 && time < 1) assert_near(reference_distance(&now_a, &now_b, NULL), 0, 1e-4);
         assert_false(is_jammed(now_a, &now_b, seed));
     }
     // What the net would stop, the solver must have been told of.

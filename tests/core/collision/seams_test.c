@@ -161,6 +161,35 @@ static void a_sunk_box_is_not_held_back(void **state) {
     tum_shape_release(cube);
 }
 
+// Wherever the seams are, a rolling log and a sliding crate are borne at their own ends.
+static void seams_take_no_support_away(void **state) {
+    (void)state;
+    tum_shape *floors[] = {mesh_floor(level, false), field_floor(level), tiled_floor(false)};
+    tum_shape *movers[] = {make_shape((tum_shape_def){.type = TUM_CYLINDER, .radius = 0.5, .height = 1.4}),
+                           make_shape((tum_shape_def){.type = TUM_CAPSULE, .radius = 0.5, .height = 2.4}),
+                           make_box(1, 1.4, 1)};
+    for (int round = 0; round < 9 * 300; round++) {
+        int mover = round % 3, step = round / 9;
+        float x = 0.0037f * (float)step, turn = mover < 2 ? -2 * x : 0;
+        quat lying = quat_mul(tum_quat_from_turn((v3){0, 0, turn}), tum_quat_from_turn((v3){TUM_PI / 2, 0, 0}));
+        tum_collider floor = place(floors[round / 3 % 3], NOWHERE, QUAT_IDENTITY),
+                     body = place(movers[mover], (v3){x, 0.4996f, 0}, lying);
+        body.travel = (v3){0.025f, -0.002f, 0}, body.turn.z = mover < 2 ? -0.05f : 0;
+        tum_contacts contacts = collide(&body, &floor);
+        assert_int_equal(contacts.count, 1);
+        aabb spread = AABB_EMPTY;
+        for (uint32_t k = 0; k < contacts.manifolds[0].count; k++) {
+            const v3 arm = contacts.manifolds[0].points[k].arm;
+            float end = contacts.manifolds[0].points[k].separation - 0.002f + body.turn.z * arm.x;
+            if (end < -0.00245f) fail_msg("round %d: a point sinks to %g", round, end);
+            if (end < -0.0023f) spread = aabb_include(spread, arm);
+        }
+        if (spread.high.z < 0.69f || spread.low.z > -0.69f)
+            fail_msg("round %d: borne from %g to %g", round, spread.low.z, spread.high.z);
+    }
+    for (int k = 0; k < 3; k++) tum_shape_release(floors[k]), tum_shape_release(movers[k]);
+}
+
 static bool has_normal(const tum_contacts *contacts, v3 normal) {
     for (uint32_t m = 0; m < contacts->count; m++)
         if (v3_length(v3_sub(contacts->manifolds[m].normal, normal)) < 1e-3f) return true;
@@ -229,8 +258,8 @@ int main(void) {
         cmocka_unit_test(a_level_mesh_has_no_bumps),         cmocka_unit_test(a_mesh_with_t_junctions_has_no_bumps),
         cmocka_unit_test(a_level_height_field_has_no_bumps), cmocka_unit_test(flush_boxes_have_no_bumps),
         cmocka_unit_test(flush_hulls_have_no_bumps),         cmocka_unit_test(the_foot_of_a_ramp_has_the_ramps_normal),
-        cmocka_unit_test(a_sunk_box_is_not_held_back),       cmocka_unit_test(a_kerb_in_a_compound_is_a_wall),
-        cmocka_unit_test(a_ridge_bears_a_level_plank),
+        cmocka_unit_test(a_sunk_box_is_not_held_back),       cmocka_unit_test(seams_take_no_support_away),
+        cmocka_unit_test(a_kerb_in_a_compound_is_a_wall),    cmocka_unit_test(a_ridge_bears_a_level_plank),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
