@@ -174,6 +174,7 @@ static void seams_take_no_support_away(void **state) {
         quat lying = quat_mul(tum_quat_from_turn((v3){0, 0, turn}), tum_quat_from_turn((v3){TUM_PI / 2, 0, 0}));
         tum_collider floor = place(floors[round / 3 % 3], NOWHERE, QUAT_IDENTITY),
                      body = place(movers[mover], (v3){x, 0.4996f, 0}, lying);
+        floor.solid = false;
         body.travel = (v3){0.025f, -0.002f, 0}, body.turn.z = mover < 2 ? -0.05f : 0;
         tum_contacts contacts = collide(&body, &floor);
         assert_int_equal(contacts.count, 1);
