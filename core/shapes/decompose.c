@@ -21,9 +21,10 @@ static double tolerance_for(const tum_carving *carving, uint32_t count) {
     return full * d_clamp((double)count / FULL_TOLERANCE_PIECES, 0.2, 1);
 }
 
-// Work is counted in triangles tested, not in time, so that the result is the same everywhere.
-static bool has_time(const tum_carving *carving, uint64_t shares) {
-    return carving->solid->tests < shares * (30000000 + 200 * (uint64_t)carving->solid->facets.count);
+// Work is counted in triangles tested, not in time, so that the result is the same everywhere. Cutting gets the first
+// third of it and merging the second; the last is for finishing what they began.
+static bool has_time(const tum_carving *carving, uint64_t thirds) {
+    return carving->solid->tests < carving->solid->most_tests / 3 * thirds;
 }
 
 static void add_cell(tum_carving *carving, cell_list *cells, tum_cell *cell, const tum_indices *facets) {
@@ -171,6 +172,8 @@ uint32_t tum_decompose(tum_enclosure *solid, double thickness, tum_convex **piec
     // Enough for a flat face whose corners were rounded to lie in one plane.
     carving.slack = d_min(3e-5 * carving.extent + 2e-7 * dv3_largest_abs(solid->origin), 0.02 * thickness);
     carving.stamps = tum_alloc(solid->mesh.vertices.count, sizeof *carving.stamps);
+    solid->tests = 0;
+    solid->most_tests = 75000000 + 600 * (uint64_t)solid->facets.count;
     tum_welded_link(&solid->mesh);
     carving.has_inner_walls = solid->shells.count > 1 || solid->cap_area > 0;
     for (uint32_t side = 0; side < solid->mesh.corners.count; side++)
@@ -178,7 +181,8 @@ uint32_t tum_decompose(tum_enclosure *solid, double thickness, tum_convex **piec
     cell_list cells = {0};
     start_cells(&carving, &cells);
     double limit = d_max(1.02 * split_until_close(&carving, &cells), 0.2 * tolerance_for(&carving, 1));
-    merge_neighbours(&carving, &cells, limit);
+    if (!carving.too_intricate) merge_neighbours(&carving, &cells, limit);
+    carving.too_intricate |= !has_time(&carving, 3);
     uint32_t count = 0;
     for (uint32_t i = 0; i < cells.count; i++) {
         pieces[count] = finish_piece(&carving, &cells.items[i]->hull, cells.count);

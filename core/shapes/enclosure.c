@@ -160,7 +160,7 @@ static tally *copy_wound(tum_enclosure *solid, const tum_welded *mesh, const int
 }
 
 static tum_enclosure close_shells(const tum_welded *mesh, const bool *repeats, tum_repairs *repairs) {
-    tum_enclosure solid = {.origin = dbox_center(mesh->bounds)};
+    tum_enclosure solid = {.origin = dbox_center(mesh->bounds), .most_tests = UINT64_MAX};
     uint32_t *groups = tum_sets_create(tum_welded_count(mesh));
     int8_t *ways = tum_wind_shells(mesh, repeats, groups);
     tally *tallies = copy_wound(&solid, mesh, ways, groups);

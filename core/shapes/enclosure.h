@@ -38,8 +38,9 @@ typedef struct {
     TUM_ARRAY(tum_crossing) crossings; // of the last line traced, in order
     TUM_ARRAY(tum_crossing) unsorted;
     tum_ranking order;
-    int *windings;  // by shell; zero between calls
-    uint64_t tests; // of triangles so far, for callers that bound their work
+    int *windings;       // by shell; zero between calls
+    uint64_t most_tests; // past this, queries give up and find nothing
+    uint64_t tests;      // of triangles so far, for callers that bound their work
 } tum_enclosure;
 
 // Takes over `mesh`.

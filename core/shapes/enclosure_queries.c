@@ -78,6 +78,7 @@ static void find_crossings(tum_enclosure *solid, dv3 point, dv3 direction, doubl
     v3 padding = v3_splat((float)(1e-6 * dbox_extent(solid->mesh.bounds)));
     tum_bvh_ray ray = tum_bvh_make_ray(v3_from(dv3_add_scaled(point, direction, from)), v3_from(direction), padding);
     solid->unsorted.count = solid->order.count = 0;
+    if (solid->tests > solid->most_tests) return;
     tum_bvh_walk walk;
     tum_bvh_start(&walk, &solid->bvh);
     for (uint32_t facet; tum_bvh_next_on_ray(&walk, &ray, 1e30f, &facet); solid->tests++) cross_facet(solid, &l, facet);
@@ -149,7 +150,7 @@ double tum_enclosure_distance(tum_enclosure *solid, dv3 point, double least) {
     double best = INFINITY;
     tum_bvh_walk walk;
     tum_bvh_start(&walk, &solid->bvh);
-    while (walk.pending && best > least) {
+    while (walk.pending && best > least && solid->tests <= solid->most_tests) {
         // Callers only weigh it against a tolerance, and the last few hundredths would cost the most.
         bool hopeless = walk.entries[walk.pending - 1] >= 0.92 * best * best;
         const tum_bvh_node *node = tum_bvh_pop(&walk);
