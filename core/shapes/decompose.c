@@ -173,7 +173,7 @@ uint32_t tum_decompose(tum_enclosure *solid, double thickness, tum_convex **piec
     carving.slack = d_min(3e-5 * carving.extent + 2e-7 * dv3_largest_abs(solid->origin), 0.02 * thickness);
     carving.stamps = tum_alloc(solid->mesh.vertices.count, sizeof *carving.stamps);
     solid->tests = 0;
-    solid->most_tests = 75000000 + 600 * (uint64_t)solid->facets.count;
+    solid->most_tests = 60000000 + 300 * (uint64_t)solid->facets.count;
     tum_welded_link(&solid->mesh);
     carving.has_inner_walls = solid->shells.count > 1 || solid->cap_area > 0;
     for (uint32_t side = 0; side < solid->mesh.corners.count; side++)

@@ -41,7 +41,7 @@ static border find_border(tum_welded *mesh, double width, double fraction) {
     array_resize(&b.vertices, found.count);
     b.bvh = tum_bvh_build(boxes, found.count, 4, b.vertices.items);
     for (uint32_t i = 0; i < found.count; i++) b.vertices.items[i] = found.items[b.vertices.items[i]];
-    b.visits = 1000000 + 64 * (int64_t)found.count;
+    b.visits = 200000 + 32 * (int64_t)found.count;
     free(boxes);
     array_free(&found);
     return b;

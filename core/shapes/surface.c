@@ -46,7 +46,7 @@ static uint32_t level_wing(const tum_surface *surface, const rim *edge, v3 probe
     tum_bvh_walk walk;
     tum_bvh_start(&walk, &surface->bvh);
     for (uint32_t t, n = 0;
-         n < 4 * MAX_NEIGHBOURS && tum_bvh_next_in_box(&walk, aabb_around(probe, v3_splat(slack)), &t); n++) {
+         n < 2 * MAX_NEIGHBOURS && tum_bvh_next_in_box(&walk, aabb_around(probe, v3_splat(slack)), &t); n++) {
         v3 corners[3];
         tum_surface_corners(surface, t, corners);
         int level = 0, left = 0, right = 0, best = 0;
