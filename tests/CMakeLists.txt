@@ -47,11 +47,3 @@ add_subdirectory(bench)
 tumble_unit_tests(server/cli tumble_subcommands)
 tumble_unit_tests(server/hosting tumble_hosting)
 add_subdirectory(e2e)
-
-# Benchmarks of shapes, which share the shape tests' models.
-foreach(name cooking_bench mesh_pile_bench)
-  add_executable(${name} bench/${name}.c)
-  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
-  target_link_libraries(${name} PRIVATE core_shapes_helpers tumble_world)
-endforeach()

@@ -3,3 +3,10 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 pkg_check_modules(bench_uv REQUIRED IMPORTED_TARGET libuv)
 add_executable(bare_server bare_server.c)
 target_link_libraries(bare_server PRIVATE tumble_protocol PkgConfig::bench_uv)
+
+# Benchmarks of shapes, which share the shape tests' models.
+foreach(name cooking_bench mesh_pile_bench)
+  add_executable(${name} ${name}.c)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PRIVATE core_shapes_helpers tumble_world)
+endforeach()
