@@ -112,9 +112,24 @@ static inline bool pass_value(tum_scanner *scanner, header value, tum_message_li
     return true;
 }
 
+// Columns are long runs of floats of one width. This passes such a run quickly, stopping short of anything that needs
+// a decision: the container's last item, or the limit on bytes.
+static inline void pass_floats(tum_scanner *scanner, const uint8_t *message, size_t available, uint64_t max_bytes) {
+    uint64_t at = scanner->size, end = available < max_bytes - scanner->owed ? available : max_bytes - scanner->owed;
+    if (scanner->depth < 2 || at >= end || (message[at] != 0xca && message[at] != 0xcb)) return;
+    uint8_t first = message[at];
+    uint32_t size = first == 0xca ? 5 : 9, *left = &scanner->left[scanner->depth - 1], count = 0;
+    for (; count + 1 < *left && at + size <= end && message[at] == first; count++) at += size;
+    scanner->size = at;
+    scanner->values += count;
+    scanner->owed -= count;
+    *left -= count;
+}
+
 tum_scan_status tum_scan(tum_scanner *scanner, const uint8_t *message, size_t available, tum_message_limits limits,
                          tum_fault *fault) {
     while (scanner->depth || !scanner->values) {
+        pass_floats(scanner, message, available, limits.max_bytes);
         header value;
         if (scanner->size >= available || !read_header(message + scanner->size, available - scanner->size, &value))
             return TUM_SCAN_MORE;

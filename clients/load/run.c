@@ -12,6 +12,8 @@
 #include "clients/load/bot.h"
 
 enum { CONNECTS_PER_ROUND = 16, EVENTS_PER_WAIT = 64 };
+// The most sent at once. A tester that can't keep to its schedule must still read, and end on time.
+enum { COMMANDS_PER_ROUND = 4096, COMMANDS_PER_READ = 16 };
 
 static const double round_s = 0.001;       // work is done in rounds, so that the server's writes never wake the tester
 static const double join_timeout_s = 30;   // with no client getting its first snapshot
@@ -43,10 +45,9 @@ static double cpu_seconds(void) {
 }
 
 // Each client's commands are evenly spaced, and the clients take turns. Nothing that the server does moves this.
-static void send_due_commands(run *r, double now_s) {
+static void send_due_commands(run *r, double now_s, uint32_t most) {
     const tum_load_plan *plan = r->crowd.plan;
-    // If the tester can't keep up, it must still read and end on time.
-    for (uint32_t sent = 0; plan->commands && sent < 4 * plan->clients + 1024; sent++) {
+    for (uint32_t sent = 0; plan->commands && sent < most; sent++) {
         double due_s = r->schedule_s + (double)r->next_command / (plan->clients * plan->commands);
         if (due_s > now_s) return;
         tum_load_bot_command(&r->bots[r->next_command++ % plan->clients], due_s);
@@ -57,11 +58,13 @@ static void serve_sockets(run *r) {
     struct epoll_event events[EVENTS_PER_WAIT];
     int count = EVENTS_PER_WAIT;
     for (uint32_t served = 0; count == EVENTS_PER_WAIT && served < r->bot_count; served += EVENTS_PER_WAIT) {
-        send_due_commands(r, tum_client_now_s());
         count = epoll_wait(r->crowd.epoll, events, EVENTS_PER_WAIT, 0);
         for (int i = 0; i < count; i++) {
-            if (events[i].data.ptr) tum_load_bot_serve(events[i].data.ptr);
-            if (!events[i].data.ptr) tum_client_poll(r->crowd.stage->control, 0);
+            if (events[i].data.ptr)
+                tum_load_bot_serve(events[i].data.ptr);
+            else
+                tum_client_poll(r->crowd.stage->control, 0);
+            send_due_commands(r, tum_client_now_s(), COMMANDS_PER_READ);
         }
     }
 }
@@ -83,6 +86,7 @@ static void show_progress(run *r, double now_s) {
 
 static void play_round(run *r) {
     double start_s = tum_client_now_s();
+    send_due_commands(r, start_s, COMMANDS_PER_ROUND);
     serve_sockets(r);
     show_progress(r, start_s);
     double spare_s = start_s + round_s - tum_client_now_s();
