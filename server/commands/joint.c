@@ -103,9 +103,11 @@ static bool set(tum_call *call) {
     const tum_value *keys = &call->values[SET_KEYS];
     tum_joint_facts facts;
     tum_id id = find_joint(call, &call->values[SET_JOINT], TUM_AT_KEY(NULL, "joint"), &facts);
-    uint64_t cleared;
-    if (!id || !tum_may_drive(call, facts.def.owner, "joint") ||
-        !tum_read_clear(&call->values[SET_CLEAR], &tum_joint_keys, keys, &cleared, call->fault))
+    if (!id) return false;
+if (!tum_may_drive(call, facts.def.owner, "joint"))
+  return !tum_sender_sees(call, facts.def.a, facts.def.b) && tum_refuse_unknown(call, "joint", &call->values[SET_JOINT], TUM_AT_KEY(NULL, "joint"));
+uint64_t cleared;
+if (!tum_read_clear(&call->values[SET_CLEAR], &tum_joint_keys, keys, &cleared, call->fault))
         return false;
     bool is_admin = call->sender->role >= TUM_ROLE_ADMIN;
     if (cleared && !is_admin)
@@ -133,10 +135,7 @@ static bool info(tum_call *call) {
     tum_joint_facts facts;
     tum_id id = find_joint(call, &call->values[0], path, &facts);
     if (!id) return false;
-    tum_sight sight = tum_sight_of(call);
-    bool seen = tum_sees(&sight, facts.def.a) && (!facts.def.b || tum_sees(&sight, facts.def.b));
-    tum_sight_free(&sight);
-    if (!seen) return tum_refuse_unknown(call, "joint", &call->values[0], path);
+    if (!tum_sender_sees(call, facts.def.a, facts.def.b)) return tum_refuse_unknown(call, "joint", &call->values[0], path);
     tum_put_uint(tum_key(call->result, "id"), id);
     tum_put_joint(call->result, &facts.def);
     tum_put_float(tum_key(call->result, "value"), facts.value);

@@ -22,7 +22,8 @@
     X(max_unsent_mib, 256, 1, 1048576,                                                                                 \
       "Unsent replies of all clients past which large reads by players and spectators are refused.")                   \
     X(max_step_events, 1000000, 1, 10000000, "Events past which a `world.step` stops early.")                          \
-    X(first_message_seconds, 30, 1, 86400, "Time in which a new connection must send a message and have a role.")      \
+    X(first_message_seconds, 30, 1, 86400, "Time in which a guest must send a message.")      \
+    X(hello_seconds, 10, 1, 86400, "The same for a valid `hello`, where guests have no role.") \
     X(dead_peer_seconds, 60, 2, 86400,                                                                                 \
       "Time after which a peer that takes no bytes, or answers no keep-alive probe, is closed.")                       \
     X(avatar_seconds, 10, 0, 86400, "Time for which an avatar outlives its player's last connection.")

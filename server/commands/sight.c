@@ -94,6 +94,13 @@ bool tum_sees(void *context, tum_id body) {
     return false;
 }
 
+bool tum_sender_sees(const tum_call *call, tum_id a, tum_id b) {
+    tum_sight sight = tum_sight_of(call);
+    bool sees = tum_sees(&sight, a) && (!b || tum_sees(&sight, b));
+    tum_sight_free(&sight);
+    return sees;
+}
+
 bool tum_spend_work(const tum_call *call, uint64_t bodies) {
     if (!call->query_work_left) return true;
     if (bodies > *call->query_work_left)

@@ -16,6 +16,9 @@ void tum_sight_free(tum_sight *sight);
 // `sight` is a tum_sight: this also serves as a query's `visible`.
 bool tum_sees(void *sight, tum_id body);
 
+// For one or two bodies, where 0 is none.
+bool tum_sender_sees(const tum_call *call, tum_id a, tum_id b);
+
 // The body that an id or name means, or 0 and a refusal. One that is out of sight is refused just as if it didn't
 // exist. `sight` may be NULL.
 tum_id tum_read_body_id(const tum_call *call, tum_sight *sight, const tum_value *id, const tum_path *path);

@@ -183,6 +183,11 @@ static void on_news(uv_async_t *handle) {
 
 // ---- Opening and closing
 
+static uint32_t seconds_to_speak(const tum_host_options *options) {
+    const tum_limits *limits = &options->limits;
+    return u32_min(limits->first_message_seconds, options->guest == TUM_ROLE_NONE ? limits->hello_seconds : UINT32_MAX);
+}
+
 static void refuse(tum_connection *connection) {
     tum_network *network = connection->network;
     tum_fault fault;
@@ -205,7 +210,7 @@ tum_connection *tum_connection_open(tum_network *network, const tum_transport *t
                          .transport = transport,
                          .link = link,
                          .role = options->guest,
-                         .deadline_ms = uv_now(network->loop) + 1000ull * options->limits.first_message_seconds};
+                         .deadline_ms = uv_now(network->loop) + 1000ull * seconds_to_speak(options)};
     array_push(&network->connections, connection);
     if (network->admitted < options->limits.max_connections) {
         network->admitted++;
@@ -241,9 +246,9 @@ static void meet_deadline(tum_connection *connection) {
         close_now(connection);
     } else if (!connection->has_spoken || connection->role == TUM_ROLE_NONE) {
         tum_fault fault;
-        tum_refuse(&fault, TUM_CODE_LIMIT, "no %s came within %u s (--first-message-seconds)",
-                   connection->role == TUM_ROLE_NONE ? "hello with a valid token" : "message",
-                   connection->network->host->options.limits.first_message_seconds);
+        const tum_host_options *options = &connection->network->host->options;
+uint32_t seconds = seconds_to_speak(options);
+tum_refuse(&fault, TUM_CODE_LIMIT, "no %s came within %u s (--%s-seconds)", connection->role == TUM_ROLE_NONE ? "hello with a valid token" : "message", seconds, seconds == options->limits.first_message_seconds ? "first-message" : "hello");
         tum_session_dismiss(connection->session, "error", &fault);
         connection->has_spoken = true;
     }

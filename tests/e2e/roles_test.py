@@ -64,7 +64,9 @@ class Roles(Case):
         self.assertEqual(c.refused("not_found", "body.info", body="at 50").replace("50", "60"),
                          c.refused("not_found", "body.info", body="at 60"))
         c.refused("not_found", "body.get", bodies=[1, 3])
-        c.refused("not_found", "joint.info", joint=1)
+        for method, params in (("joint.info", {"joint": 1}), ("joint.set", {"joint": 1}), ("body.force", {"body": 3})):
+            c.refused("not_found", method, **params)
+        c.refused("forbidden", "body.force", body=2)
         c.call("subscribe")
         self.assertEqual(sorted(c.snapshot()["ids"]), [1, 2, 5, 6])
 

@@ -122,11 +122,13 @@ class Closing(Case):
             return c.read()[0] == 1
         eventually(is_admitted)
 
-    def test_a_silent_connection_is_closed(self):
-        c = self.serve(None, "--first-message-seconds", 1).connect()
-        c.socket.sendall(HEAD)
-        self.assertIn("--first-message-seconds", c.notice("error")["message"])
-        self.assertIsNone(c.read())
+    def test_a_silent_or_nameless_connection_is_closed(self):
+        silent = self.serve(None, "--first-message-seconds", 1).connect()
+        nameless = self.serve_with_tokens(None, "--hello-seconds", 1).connect()
+        silent.socket.sendall(HEAD)
+        for c, flag in ((silent, "--first-message-seconds"), (nameless, "--hello-seconds")):
+            self.assertIn(flag, c.notice("error")["message"])
+            self.assertIsNone(c.read())
 
 
 if __name__ == "__main__":
