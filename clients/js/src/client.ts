@@ -1,0 +1,376 @@
+import { nowS, TickClock } from "./clock.js";
+import { Emitter } from "./emitter.js";
+import { asTumbleError, TumbleError } from "./errors.js";
+import type * as wire from "./generated.js";
+import { Commands, type Method, type Params, PROTOCOL, type Result } from "./generated.js";
+import { Link } from "./link.js";
+import { Mirror, type MirroredBody } from "./mirror.js";
+import type { Dial } from "./transport.js";
+import type { Id } from "./values.js";
+
+const PING_MS = 1000;
+const FIRST_RETRY_MS = 250;
+const LAST_RETRY_MS = 5000;
+const DEFAULT_SNAPSHOT_RATE = 20;
+
+export interface ClientOptions {
+  /** In a browser, the page's own server by default; in Node, `127.0.0.1:7420`. */
+  address?: string;
+  /** A function is asked again at each reconnection, so it can renew a token. */
+  token?: string | (() => string | undefined | Promise<string | undefined>);
+  /** By default the token's, else `main`. */
+  world?: string;
+  /** Asks for an avatar, whose id is then `client.avatar`. */
+  avatar?: boolean;
+  /** Whether to reconnect after a loss. Default: true. */
+  reconnect?: boolean;
+  /** How long connecting may take, and a ping go unanswered in silence. Default: 10,000. */
+  timeoutMs?: number;
+  /** Another transport. */
+  dial?: Dial;
+}
+
+export interface ClientEvents {
+  /** The mirror has taken it, and its `leave`, `enter` and `event` events have been given. */
+  snapshot: [snapshot: wire.SnapshotNotice];
+  /** Came into view, or its entry changed. */
+  enter: [body: MirroredBody];
+  /** Left the view or was removed. A reset gives one for every body. */
+  leave: [body: MirroredBody];
+  event: [event: wire.Event];
+  /** A `send` was refused, or a subscription could not be renewed. With no listener, it is logged. */
+  refusal: [error: TumbleError];
+  /** The client's world is gone. It stays connected. */
+  left: [world: string];
+  disconnect: [error: TumbleError];
+  /** Connected again, in the same world and with the same subscription. */
+  reconnect: [];
+  /** For good: by `close`, or with the error that ended it. */
+  close: [error?: TumbleError];
+}
+
+type Batchable = { [M in Method]: wire.Methods[M]["batchable"] extends true ? M : never }[Method];
+export type BatchCall = { [M in Batchable]: readonly [method: M, params: Params<M>] }[Batchable];
+export type BatchResults<Calls extends readonly BatchCall[]> = {
+  -readonly [I in keyof Calls]: Result<Calls[I][0]> | TumbleError;
+};
+
+/** A connection to a server, which outlasts losses. Make one with `connect`. */
+export class Client extends Commands {
+  /** The bodies in view, once subscribed. */
+  readonly bodies = new Mirror();
+  state: "connecting" | "open" | "reconnecting" | "closed" = "connecting";
+  /** What `hello` gave: the role, the player's name and the limits. */
+  session!: wire.HelloResult;
+  /** The world that the client is in. */
+  worldName?: string;
+  /** As of the last join or `world.info`. */
+  settings: wire.Settings = {};
+  avatar?: number;
+  /** The size of all snapshots so far. */
+  snapshotBytes = 0;
+
+  readonly #options: ClientOptions & { address: string; dial: Dial; timeoutMs: number };
+  readonly #emitter = new Emitter<ClientEvents>();
+  readonly #clock = new TickClock();
+  #link?: Link;
+  #token: ClientOptions["token"];
+  #wantsAvatar: boolean;
+  #subscription?: wire.SubscribeParams;
+  /** Whether the subscription's first snapshot has come. */
+  #isStreaming = false;
+  #lastSeq = 0;
+  #retryMs = FIRST_RETRY_MS;
+  #timer?: ReturnType<typeof setTimeout>;
+
+  private constructor(options: ClientOptions & { address: string; dial: Dial }) {
+    super();
+    this.#options = { ...options, timeoutMs: options.timeoutMs ?? 10_000 };
+    this.#token = options.token;
+    this.#wantsAvatar = options.avatar ?? false;
+    this.worldName = options.world;
+  }
+
+  /** For a transport of your own; `connect` is this with the platform's. */
+  static async open(options: ClientOptions & { address: string; dial: Dial }): Promise<Client> {
+    const client = new Client(options);
+    await client.#connect();
+    return client;
+  }
+
+  /** Returns a function that removes the listener. */
+  on<K extends keyof ClientEvents>(name: K, listener: (...args: ClientEvents[K]) => void): () => void {
+    return this.#emitter.on(name, listener as never);
+  }
+
+  /** Resolves with the next such event's value, and rejects if the client closes first. */
+  next<K extends keyof ClientEvents>(name: K): Promise<ClientEvents[K][0]> {
+    return new Promise((resolve, reject) => {
+      const closed = new TumbleError("connection", "the client is closed");
+      if (this.state === "closed") throw closed;
+      const finish = (settle: () => void): void => {
+        for (const remove of removers) remove();
+        settle();
+      };
+      const removers = [
+        this.on(name, (...args) => finish(() => resolve(args[0]))),
+        this.on("close", (error) => finish(() => reject(error ?? closed))),
+      ];
+    });
+  }
+
+  /** Resolves once the command is applied. It is never sent twice: if the connection breaks first, it rejects. */
+  override call<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
+    this.#lastSeq = Math.max(this.#lastSeq, params.seq ?? 0);
+    if (this.state === "open" && this.#link) return this.#request(this.#link, method, params);
+    return Promise.reject(new TumbleError("connection", `the client is ${this.state}`, method));
+  }
+
+  /**
+   * Sends a command that needs no response, such as input, and returns its `seq`. While disconnected it is dropped,
+   * since stale input does harm, and this returns 0.
+   */
+  send<M extends Exclude<Method, "hello" | "world.join" | "subscribe" | "unsubscribe">>(
+    method: M,
+    params: Params<M>,
+  ): number {
+    if (this.state !== "open") return 0;
+    const seq = params.seq ?? this.#lastSeq + 1;
+    this.#link?.notify(method, { ...params, seq });
+    this.#lastSeq = seq;
+    return seq;
+  }
+
+  /** Makes calls with no other client between them. Each gives its result or, in its place, a TumbleError. */
+  async batch<const Calls extends readonly BatchCall[]>(
+    calls: Calls,
+    params: wire.CommonParams = {},
+  ): Promise<BatchResults<Calls>> {
+    const { results } = await this.call("batch", { ...params, calls });
+    return results.map(([error, result], i) => {
+      const refusal = error as wire.ErrorNotice | null;
+      return refusal ? new TumbleError(refusal.code, refusal.message, calls[i][0]) : result;
+    }) as BatchResults<Calls>;
+  }
+
+  /** The fractional tick to draw now, for `body.poseAt`: two snapshot intervals behind those arriving. */
+  renderTick(): number {
+    const delayS = 2 / (this.#subscription?.rate ?? DEFAULT_SNAPSHOT_RATE);
+    return this.#clock.renderTick(nowS(), delayS, this.bodies.tick);
+  }
+
+  /** An estimate of where the server is now, for `at_tick`. */
+  serverTick(): number {
+    return this.#clock.serverTick(nowS());
+  }
+
+  get roundTripMs(): number {
+    return 1000 * this.#clock.roundTripS;
+  }
+
+  /** Commands already sent still reach the server. Calls that are waiting reject. */
+  close(): void {
+    this.#finish();
+  }
+
+  async #connect(): Promise<void> {
+    const { address, dial, timeoutMs } = this.#options;
+    const token = typeof this.#token === "function" ? await this.#token() : this.#token;
+    if (this.state === "closed") return;
+    const link: Link = new Link(dial, address, {
+      notice: (name, params, bytes) => this.#hear(link, name, params, bytes),
+      close: (error) => this.#lose(error),
+    });
+    const late = new TumbleError("timeout", `${address} did not answer in ${timeoutMs} ms`);
+    const deadline = setTimeout(() => link.abort(late), timeoutMs);
+    this.#link = link;
+    this.#isStreaming = false;
+    try {
+      await link.opened;
+      this.#greeted(link, await link.request("hello", { protocol: PROTOCOL, token: token?.trim() || undefined }));
+      await this.#join(link);
+      await this.#ping(link);
+    } catch (error) {
+      link.abort(asTumbleError(error, "connection"));
+      throw error;
+    } finally {
+      clearTimeout(deadline);
+    }
+    if (this.#link !== link) throw new TumbleError("connection", "the connection closed");
+    this.state = "open";
+    this.#retryMs = FIRST_RETRY_MS;
+    this.#timer = setInterval(() => this.#keepAlive(link), PING_MS);
+  }
+
+  #greeted(link: Link, session: wire.HelloResult): void {
+    this.session = session;
+    link.maxMessageBytes = session.limits.max_message_bytes ?? link.maxMessageBytes;
+  }
+
+  /** Joins the world and renews the subscription. Only the first connection fails for want of the world. */
+  async #join(link: Link): Promise<void> {
+    const { avatar: formerAvatar } = this;
+    const subscription = this.#subscription;
+    const name = this.worldName ?? (this.state === "connecting" ? await this.#defaultWorld(link) : undefined);
+    if (name === undefined) return;
+    try {
+      await this.#request(link, "world.join", { name, avatar: this.#wantsAvatar });
+    } catch (error) {
+      if (this.state === "connecting" || (error as TumbleError).code !== "not_found") throw error;
+      return this.#leaveWorld(name);
+    }
+    if (!subscription) return;
+    // The avatar may be a new body, and the subscription meant the avatar.
+    const renew = (id: Id): Id => (id === formerAvatar ? (this.avatar ?? id) : id);
+    const { area, precise } = subscription;
+    this.#subscription = {
+      ...subscription,
+      seq: undefined,
+      area: area?.follow === undefined ? area : { ...area, follow: renew(area.follow) },
+      precise: precise?.map(renew),
+    };
+    await this.#request(link, "subscribe", this.#subscription).catch((error: TumbleError) => {
+      if (this.#link !== link) throw error;
+      this.#endSubscription();
+      this.#refuse(error);
+    });
+  }
+
+  /** A token that names a world lists only that one. */
+  async #defaultWorld(link: Link): Promise<string | undefined> {
+    const names = (await link.request("world.list", {})).worlds.map(({ name }) => name);
+    if (names.includes("main")) return "main";
+    const isInOne = await link.request("world.info", {}).then(Boolean, () => false);
+    return isInOne ? names[0] : undefined;
+  }
+
+  #request<M extends Method>(link: Link, method: M, params: Params<M>): Promise<Result<M>> {
+    return link.request(method, params, (result) => this.#note(link, method, params, result));
+  }
+
+  /** Keeps what a reconnection must restore. */
+  #note(link: Link, method: Method, params: wire.CommonParams, result: unknown): void {
+    if (method === "hello") {
+      this.#token = (params as wire.HelloParams).token ?? this.#token;
+      this.#greeted(link, result as wire.HelloResult);
+    } else if (method === "world.join") {
+      const { name, avatar = false } = params as wire.WorldJoinParams;
+      this.worldName = name;
+      this.#wantsAvatar = avatar;
+      this.avatar = (result as wire.WorldJoinResult).avatar ?? undefined;
+      this.#takeSettings((result as wire.WorldJoinResult).settings);
+      this.#isStreaming = false;
+      if (this.state === "open") this.#endSubscription();
+    } else if (method === "world.info" && (params.world ?? this.worldName) === this.worldName) {
+      this.#takeSettings((result as wire.WorldInfoResult).settings);
+    } else if (method === "subscribe") {
+      this.#subscription = { ...params };
+      this.#isStreaming = false;
+    } else if (method === "unsubscribe") {
+      this.#endSubscription();
+    } else if (method === "batch") {
+      (result as wire.BatchResult).results.forEach(([error, inner], i) => {
+        const [name, innerParams] = (params as wire.BatchParams).calls[i] as BatchCall;
+        if (!error) this.#note(link, name, { world: params.world, ...innerParams }, inner);
+      });
+    }
+  }
+
+  #takeSettings(settings: wire.Settings): void {
+    this.settings = settings;
+    this.#clock.nominalRate = settings.tick_rate ?? this.#clock.nominalRate;
+  }
+
+  #endSubscription(): void {
+    this.#subscription = undefined;
+    this.#isStreaming = false;
+    for (const body of this.bodies.clear()) this.#emitter.emit("leave", body);
+  }
+
+  #leaveWorld(name: string): void {
+    this.worldName = this.avatar = undefined;
+    this.#endSubscription();
+    this.#emitter.emit("left", name);
+  }
+
+  #refuse(error: TumbleError): void {
+    if (!this.#emitter.emit("refusal", error)) console.warn(`tumble: ${error.method} was refused: ${error.message}`);
+  }
+
+  #hear(link: Link, name: string, params: unknown, bytes: number): void {
+    if (name === "snapshot") {
+      this.snapshotBytes += bytes;
+      this.#takeSnapshot(link, params as wire.SnapshotNotice);
+    } else if (name === "error") {
+      const { code, message, method, seq } = params as wire.ErrorNotice;
+      this.#refuse(new TumbleError(code, message, method, seq));
+    } else if (name === "left") {
+      this.#leaveWorld((params as wire.LeftNotice).world);
+    }
+  }
+
+  #takeSnapshot(link: Link, snapshot: wire.SnapshotNotice): void {
+    if (!snapshot.reset && !this.#isStreaming) return; // the tail of an ended subscription
+    const worldWasReset = snapshot.reset && this.#isStreaming;
+    const { entered, gone } = this.bodies.apply(snapshot);
+    this.#isStreaming = true;
+    if (snapshot.reset) this.#clock.restart();
+    this.#clock.hear(nowS(), snapshot.tick);
+    if (this.#subscription?.window) link.notify("ack", { number: snapshot.number });
+    if (worldWasReset && this.#wantsAvatar)
+      this.#join(link).catch((error) => this.#link === link && this.#refuse(error));
+    for (const body of gone) this.#emitter.emit("leave", body);
+    for (const body of entered) this.#emitter.emit("enter", body);
+    for (const event of snapshot.events ?? []) this.#emitter.emit("event", event);
+    this.#emitter.emit("snapshot", snapshot);
+  }
+
+  #ping(link: Link): Promise<unknown> {
+    const sentS = nowS();
+    return link.request("ping", {}, ({ tick }) => {
+      this.#clock.addTrip(nowS() - sentS);
+      if (this.#isStreaming) this.#clock.hear(nowS(), tick);
+    });
+  }
+
+  /** Responses come in order, so silence says that the server is gone only while a ping is first in line. */
+  #keepAlive(link: Link): void {
+    const { timeoutMs } = this.#options;
+    if (link.oldestPending === undefined) {
+      link.lastHeardS = nowS();
+      this.#ping(link).catch(() => {}); // a loss is reported by the link
+    } else if (link.oldestPending === "ping" && 1000 * (nowS() - link.lastHeardS) > timeoutMs) {
+      link.abort(new TumbleError("timeout", `the server has been silent for ${timeoutMs} ms`));
+    }
+  }
+
+  #lose(error: TumbleError): void {
+    this.#link = undefined;
+    if (this.state !== "open") return;
+    clearInterval(this.#timer);
+    this.state = "reconnecting";
+    this.#emitter.emit("disconnect", error);
+    if (this.#options.reconnect === false) this.#finish(error);
+    else this.#retry();
+  }
+
+  /** Waits twice as long each time, by a random share so that a restarted server isn't met by everyone at once. */
+  #retry(): void {
+    if (this.state === "closed") return;
+    const attempt = (): Promise<unknown> =>
+      this.#connect().then(
+        () => this.state === "open" && this.#emitter.emit("reconnect"),
+        (error) => (error?.code === "forbidden" || error?.code === "bad_request" ? this.#finish(error) : this.#retry()),
+      );
+    this.#timer = setTimeout(attempt, this.#retryMs * (0.5 + Math.random() / 2));
+    this.#retryMs = Math.min(2 * this.#retryMs, LAST_RETRY_MS);
+  }
+
+  #finish(error?: TumbleError): void {
+    if (this.state === "closed") return;
+    this.state = "closed";
+    clearTimeout(this.#timer);
+    this.#link?.close(new TumbleError("connection", "the client is closed"));
+    this.#emitter.emit("close", error);
+  }
+}

@@ -1,0 +1,28 @@
+type Listener<Args> = Args extends unknown[] ? (...args: Args) => void : never;
+
+/** Typed events, alike in browsers and Node. */
+export class Emitter<Events> {
+  readonly #listeners = new Map<keyof Events, Set<unknown>>();
+
+  on<K extends keyof Events>(name: K, listener: Listener<Events[K]>): () => void {
+    const listeners = this.#listeners.get(name) ?? new Set();
+    this.#listeners.set(name, listeners.add(listener));
+    return () => void listeners.delete(listener);
+  }
+
+  /** Returns whether anyone listened. A listener's exception goes uncaught later, so that it can't cut the stream. */
+  emit<K extends keyof Events>(name: K, ...args: Events[K] & unknown[]): boolean {
+    const listeners = this.#listeners.get(name);
+    if (!listeners?.size) return false;
+    for (const listener of [...listeners]) {
+      try {
+        (listener as (...args: unknown[]) => void)(...args);
+      } catch (error) {
+        queueMicrotask(() => {
+          throw error;
+        });
+      }
+    }
+    return true;
+  }
+}

@@ -1,0 +1,145 @@
+import { Decoder } from "@msgpack/msgpack";
+import { nowS } from "./clock.js";
+import { encodeMessage } from "./encode.js";
+import { asTumbleError, TumbleError } from "./errors.js";
+import type { ErrorNotice, Method, Params, Result } from "./generated.js";
+import type { Dial, Transport } from "./transport.js";
+
+const REQUEST = 0;
+const RESPONSE = 1;
+const NOTIFICATION = 2;
+const MAX_UNSENT_BYTES = 64 << 20;
+const MAX_PENDING = 1 << 20;
+
+interface Pending {
+  method: string;
+  resolve(result: unknown): void;
+  reject(error: TumbleError): void;
+}
+
+export interface LinkEvents {
+  notice(name: string, params: unknown, bytes: number): void;
+  /** Comes once, however the link ends. */
+  close(error: TumbleError): void;
+}
+
+/** MessagePack-RPC over one connection. */
+export class Link {
+  /** Past this the server would close the connection, so the message is refused here. */
+  maxMessageBytes = Number.POSITIVE_INFINITY;
+  lastHeardS = nowS();
+  readonly opened: Promise<void>;
+  readonly #transport: Transport;
+  readonly #events: LinkEvents;
+  readonly #decoder = new Decoder();
+  readonly #pending = new Map<number, Pending>();
+  #lastId = 0;
+  #failOpening?: (error: TumbleError) => void;
+  #farewell?: TumbleError;
+  #error?: TumbleError;
+
+  constructor(dial: Dial, address: string, events: LinkEvents) {
+    let open = (): void => {};
+    this.#events = events;
+    this.opened = new Promise((resolve, reject) => {
+      open = resolve;
+      this.#failOpening = reject;
+    });
+    this.#transport = dial(address, {
+      open,
+      message: (message) => this.#receive(message),
+      close: (reason) => this.abort(this.#farewell ?? new TumbleError("connection", reason)),
+    });
+  }
+
+  /** The request that the server is working on. */
+  get oldestPending(): string | undefined {
+    return this.#pending.values().next().value?.method;
+  }
+
+  /** `then` runs as the response arrives, before any later message is handled; the promise settles after. */
+  request<M extends Method>(method: M, params: Params<M>, then?: (result: Result<M>) => void): Promise<Result<M>> {
+    return new Promise((settle, reject) => {
+      if (this.#pending.size >= MAX_PENDING) throw new TumbleError("limit", "too many requests are waiting", method);
+      this.#lastId = (this.#lastId + 1) >>> 0;
+      this.#write(method, [REQUEST, this.#lastId, method, [params]]);
+      const resolve = (result: Result<M>): void => {
+        then?.(result);
+        settle(result);
+      };
+      this.#pending.set(this.#lastId, { method, resolve, reject });
+    });
+  }
+
+  notify<M extends Method>(method: M, params: Params<M>): void {
+    this.#write(method, [NOTIFICATION, method, [params]]);
+  }
+
+  /** Commands already sent still reach the server. */
+  close(error: TumbleError): void {
+    if (this.#error) return;
+    this.#transport.close();
+    this.#end(error);
+  }
+
+  abort(error: TumbleError): void {
+    if (this.#error) return;
+    this.#transport.abort();
+    this.#end(error);
+  }
+
+  #end(error: TumbleError): void {
+    this.#error = error;
+    this.#failOpening?.(error);
+    for (const { method, reject } of this.#pending.values()) reject(new TumbleError(error.code, error.message, method));
+    this.#pending.clear();
+    this.#events.close(error);
+  }
+
+  #write(method: string, message: unknown[]): void {
+    if (this.#error) throw this.#error;
+    let bytes: Uint8Array;
+    try {
+      bytes = encodeMessage(message);
+    } catch (error) {
+      throw new TumbleError("bad_request", `the params can't be sent: ${(error as Error).message}`, method);
+    }
+    if (bytes.length > this.maxMessageBytes)
+      throw new TumbleError(
+        "limit",
+        `the message has ${bytes.length} bytes; the most is ${this.maxMessageBytes}`,
+        method,
+      );
+    if (this.#transport.unsentBytes() > MAX_UNSENT_BYTES)
+      throw new TumbleError("limit", "64 MiB of commands are waiting to be sent", method);
+    this.#transport.send(bytes);
+  }
+
+  #receive(bytes: Uint8Array): void {
+    if (this.#error) return;
+    this.lastHeardS = nowS();
+    try {
+      const message = this.#decoder.decode(bytes);
+      if (Array.isArray(message) && message[0] === RESPONSE) this.#answer(message[1], message[2], message[3]);
+      else if (Array.isArray(message) && message[0] === NOTIFICATION) this.#notice(message[1], message[2][0], bytes);
+      else throw new Error("the reply is not MessagePack-RPC; is this the port of Tumble's protocol?");
+    } catch (error) {
+      this.abort(asTumbleError(error, "protocol"));
+    }
+  }
+
+  #answer(id: number, error: ErrorNotice | null, result: unknown): void {
+    const pending = this.#pending.get(id);
+    if (!pending) throw new Error(`the server answered request ${id}, which was not sent`);
+    if (error) pending.reject(new TumbleError(error.code, error.message, pending.method));
+    else pending.resolve(result);
+    this.#pending.delete(id);
+  }
+
+  #notice(name: string, params: ErrorNotice, bytes: Uint8Array): void {
+    // These two say why the server is about to close.
+    if (name === "closing" || (name === "error" && !params.method))
+      this.#farewell = new TumbleError(params.code, params.message);
+    else this.#events.notice(name, params, bytes.length);
+  }
+}

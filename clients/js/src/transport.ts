@@ -1,0 +1,18 @@
+/** A connection that carries whole messages. */
+export interface Transport {
+  send(message: Uint8Array): void;
+  /** Sends what is waiting, then closes. */
+  close(): void;
+  /** Closes without waiting for the peer. */
+  abort(): void;
+  unsentBytes(): number;
+}
+
+export interface TransportEvents {
+  open(): void;
+  message(message: Uint8Array): void;
+  close(reason: string): void;
+}
+
+/** Starts a connection. It calls none of `events` before it has returned. */
+export type Dial = (address: string, events: TransportEvents) => Transport;

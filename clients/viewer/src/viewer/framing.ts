@@ -1,0 +1,99 @@
+import { Box3, MathUtils, Matrix4, type PerspectiveCamera, Ray, Vector3 } from "three";
+import type { Figure } from "../drawing/figure.js";
+import type { Figures } from "../drawing/figures.js";
+import type { View } from "../drawing/view.js";
+
+const FIRST_VIEW = new Vector3(0.42, 0.56, 1).normalize();
+const EMPTY_STAGE = new Box3(new Vector3(-5, 0, -5), new Vector3(5, 2, 5));
+/** The share of bodies at each end of an axis that may be left out: some fall off the world. */
+const STRAYS = 0.02;
+/** Scenery is framed with the bodies unless it is this many times their size. */
+const BACKDROP = 3;
+
+function boxOf(figure: Figure): Box3 {
+  return new Box3().copy(figure.model?.bounds ?? new Box3()).applyMatrix4(figure.matrix());
+}
+
+function boundsOfMost(boxes: Box3[]): Box3 {
+  const strays = Math.floor(STRAYS * boxes.length);
+  const bounds = new Box3();
+  for (const axis of ["x", "y", "z"] as const) {
+    bounds.min[axis] = Float64Array.from(boxes, ({ min }) => min[axis]).sort()[strays];
+    bounds.max[axis] = Float64Array.from(boxes, ({ max }) => max[axis]).sort()[boxes.length - 1 - strays];
+  }
+  return bounds;
+}
+
+/** The bodies that move and the ground below them; and those with the scenery about them. */
+function subjectOf(figures: Figure[]): { core: Box3; setting: Box3 } {
+  const solid = figures.filter(({ model }) => model?.pieces.length && model.type !== "plane");
+  const movable = solid.filter(({ body }) => body.motion !== "static");
+  const core = solid.length ? boundsOfMost((movable.length ? movable : solid).map(boxOf)) : EMPTY_STAGE.clone();
+  const reach = BACKDROP * core.getSize(new Vector3()).length();
+  const center = core.getCenter(new Vector3());
+  const setting = core.clone();
+  for (const figure of figures) {
+    if (figure.body.motion !== "static") continue;
+    const box = boxOf(figure);
+    const isBackdrop = figure.model?.type === "plane" || box.getSize(new Vector3()).length() > reach;
+    if (!isBackdrop && box.distanceToPoint(center) < reach / 2) setting.union(box);
+    const drop = center.y - box.max.y;
+    if (isBackdrop && drop > 0 && drop < reach) core.expandByPoint(center.clone().setY(box.max.y));
+  }
+  return { core, setting: setting.union(core) };
+}
+
+/** How far from its middle, towards `back`, the camera just sees all of a box. */
+function fit({ fov, aspect }: PerspectiveCamera, bounds: Box3, back: Vector3): number {
+  const right = new Vector3(0, 1, 0).cross(back).normalize();
+  const up = back.clone().cross(right);
+  const { x, y, z } = bounds.getSize(new Vector3()).divideScalar(2);
+  const distances = [0, 1, 2, 3, 4, 5, 6, 7].map((i) => {
+    const corner = new Vector3(i & 1 ? x : -x, i & 2 ? y : -y, i & 4 ? z : -z);
+    const aside = Math.max(Math.abs(corner.dot(right)) / aspect, Math.abs(corner.dot(up)));
+    return corner.dot(back) + aside / Math.tan(MathUtils.degToRad(fov / 2));
+  });
+  return Math.max(...distances);
+}
+
+/** Puts one figure in view, or else all the bodies and as much of their setting as leaves them large. */
+export function frame(view: View, figures: Figures, only?: Figure): void {
+  const { camera, target } = view;
+  if (only?.model && only.model.type !== "plane") {
+    const back = camera.position.clone().sub(target).normalize();
+    const bounds = boxOf(only);
+    camera.position.copy(bounds.getCenter(target)).addScaledVector(back, 3 * fit(camera, bounds, back));
+    return;
+  }
+  const { core, setting } = subjectOf([...figures]);
+  const [near, far] = [core, setting].map((bounds) => fit(camera, bounds, FIRST_VIEW));
+  view.extent = setting.getSize(new Vector3()).length() / 2;
+  core.getCenter(target).lerp(setting.getCenter(new Vector3()), 0.5);
+  target.y -= (target.y - core.min.y) / 3; // things fall, and the toolbar covers the bottom
+  camera.position.copy(target).addScaledVector(FIRST_VIEW, Math.max(1.1 * near, 0.85 * Math.sqrt(near * far)));
+}
+
+/** Whether this is a tall box of scenery whose side comes between the camera and what it looks at. */
+function isInTheWay(figure: Figure, view: View, sights: Vector3[]): boolean {
+  const { model, body } = figure;
+  if (body.motion !== "static" || model?.type !== "box" || model.radius < view.distance / 6) return false;
+  const box = boxOf(figure);
+  if (box.max.y < view.target.y) return false;
+  const toLocal = new Matrix4().copy(figure.matrix()).invert();
+  return sights.some((sight) => {
+    const ray = new Ray(view.camera.position.clone()).lookAt(sight).applyMatrix4(toLocal);
+    const hit = ray.intersectBox(model.bounds, new Vector3());
+    return hit !== null && hit.distanceTo(ray.origin) < 0.85 * view.distance;
+  });
+}
+
+/** Makes ghosts of the walls that would hide the view. */
+export function seeThroughWalls(view: View, figures: Figures): void {
+  const aside = new Vector3(view.distance / 6, 0, 0).applyQuaternion(view.camera.quaternion);
+  const sights = [-1, 0, 1].map((side) => view.target.clone().addScaledVector(aside, side));
+  for (const figure of figures) {
+    if (figure.isInTheWay === isInTheWay(figure, view, sights)) continue;
+    figure.isInTheWay = !figure.isInTheWay;
+    figures.restyle(figure);
+  }
+}

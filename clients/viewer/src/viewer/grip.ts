@@ -1,0 +1,58 @@
+import { Matrix3, Matrix4, Quaternion, Vector3 } from "three";
+import type { BodyGetResult, BodyInfoResult, Vec3 } from "tumble-client";
+import { tensorOf } from "./inertia.js";
+
+const MAX_FREQUENCY = 14; // rad/s
+/** The most phase, in radians, that the loop's delay may cost. Much more and a held body would ring. */
+const MAX_LAG = 0.3;
+const SPIN_DAMPING = 3; // per second
+
+/** Finds the force that draws a point of a body to a target as a critically damped spring would. */
+export class Grip {
+  readonly #mass: number;
+  readonly #inertia: Matrix3;
+  readonly #center: Vector3;
+  readonly #gravity: Vector3;
+  /** Keeps the world axes that the body may turn about. */
+  readonly #freedom: Matrix3;
+
+  /** `point` is in the body's frame. The pull stops growing at a stretch of `reach`. */
+  constructor(
+    info: BodyInfoResult,
+    gravity: Vec3,
+    readonly point: Vector3,
+    readonly reach: number,
+  ) {
+    this.#mass = info.mass ?? 1;
+    this.#inertia = tensorOf(info.inertia ?? [1, 1, 1]);
+    this.#center = new Vector3(...(info.center_of_mass ?? [0, 0, 0]));
+    this.#gravity = new Vector3(...gravity).multiplyScalar(info.gravity_scale ?? 1);
+    this.#freedom = tensorOf((["rx", "ry", "rz"] as const).map((axis) => (info.lock?.includes(axis) ? 0 : 1)));
+  }
+
+  /** `state` is the body's alone. `delayS` is how long it is from one reading to the next. */
+  pull(state: BodyGetResult, target: Vector3, delayS: number): { force: Vec3; torque: Vec3 } {
+    const rotation = new Quaternion().fromArray(state.rotation);
+    const spin = new Vector3().fromArray(state.angular_velocity);
+    const arm = this.point.clone().sub(this.#center).applyQuaternion(rotation);
+    const place = this.point.clone().applyQuaternion(rotation).add(new Vector3().fromArray(state.position));
+    const velocity = spin.clone().cross(arm).add(new Vector3().fromArray(state.velocity));
+    const turn = new Matrix3().setFromMatrix4(new Matrix4().makeRotationFromQuaternion(rotation));
+    const inertia = turn.clone().multiply(this.#inertia).multiply(turn.transpose());
+
+    const frequency = Math.min(MAX_FREQUENCY, MAX_LAG / delayS);
+    const stretch = target.clone().sub(place).clampLength(0, this.reach);
+    const acceleration = stretch.multiplyScalar(frequency ** 2).addScaledVector(velocity, -2 * frequency);
+    const force = acceleration.sub(this.#gravity).applyMatrix3(this.#massAt(arm, inertia));
+    const torque = spin.applyMatrix3(inertia).multiplyScalar(-Math.min(SPIN_DAMPING, frequency));
+    return { force: force.toArray(), torque: torque.toArray() };
+  }
+
+  /** A force F at arm r accelerates that point by (1/m − [r]× I⁻¹ [r]×) F. This is that matrix's inverse. */
+  #massAt({ x, y, z }: Vector3, inertia: Matrix3): Matrix3 {
+    const cross = new Matrix3(0, -z, y, z, 0, -x, -y, x, 0).multiply(this.#freedom);
+    const response = cross.clone().multiply(inertia.clone().invert()).multiply(cross.transpose());
+    for (const i of [0, 4, 8]) response.elements[i] += 1 / this.#mass;
+    return response.invert();
+  }
+}

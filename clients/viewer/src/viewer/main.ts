@@ -1,0 +1,94 @@
+import type { Client } from "tumble-client";
+import { Figures } from "../drawing/figures.js";
+import { View } from "../drawing/view.js";
+import { openConnection } from "./connection.js";
+import { element, poll } from "./dom.js";
+import { frame, seeThroughWalls } from "./framing.js";
+import { Inspector } from "./inspector.js";
+import { Joints } from "./joints.js";
+import { Pointer } from "./pointer.js";
+import { Stats } from "./stats.js";
+import { Survey } from "./survey.js";
+import { Toolbar } from "./toolbar.js";
+import { Toys } from "./toys.js";
+import { Walker } from "./walker.js";
+import { Worlds } from "./worlds.js";
+
+function run(client: Client, view: View): void {
+  const figures = new Figures(client, view);
+  const pointer = new Pointer(client, view, figures);
+  const inspector = new Inspector(client, view, figures);
+  const walker = new Walker(client, view, figures);
+  const joints = new Joints(client, view, figures);
+  const survey = new Survey(client, figures);
+  const stats = new Stats(client);
+  const toolbar = new Toolbar({
+    client,
+    pointer,
+    inspector,
+    toys: new Toys(client, view, figures),
+    worlds: new Worlds(client),
+    frame: () => frame(view, figures, inspector.selected),
+  });
+  Object.assign(globalThis, { tumble: { client, view, figures } }); // for the browser's console
+
+  poll(500, async () => {
+    toolbar.refresh();
+    const [info, { step_ms: stepMs = 0 }] = await Promise.all([client.world.info(), client.ping()]);
+    stats.show(info, info.settings.paused ? 0 : stepMs);
+    await survey.findSleepers(info);
+  });
+  poll(700, async () => joints.search((await client.world.info()).joints));
+
+  // The camera is placed anew for another world, and stays put through a reconnection or a new avatar.
+  let framedWorld: string | undefined;
+  let isFresh = false;
+  let isStreaming = false;
+  client.on("snapshot", ({ reset }) => {
+    isFresh ||= reset === true;
+    isStreaming = true;
+  });
+  client.on("leave", () => {
+    if (!client.bodies.size && !client.bodies.tick) isStreaming = false;
+  });
+
+  let lastMs = performance.now();
+  requestAnimationFrame(function draw(nowMs) {
+    requestAnimationFrame(draw);
+    const elapsedS = Math.max(nowMs - lastMs, 1) / 1000;
+    lastMs = nowMs;
+    if (figures.isHeld || (!isStreaming && client.worldName !== undefined)) return;
+    const hasLoaded = isFresh && !figures.isLoading;
+    if (hasLoaded) {
+      isFresh = false;
+      if (framedWorld !== client.worldName) frame(view, figures);
+      framedWorld = client.worldName;
+      document.body.dataset.world = framedWorld;
+      toolbar.refresh();
+    }
+    view.setNight(client.settings.gravity?.every((part) => part === 0) ?? false);
+    figures.advance(client.renderTick());
+    walker.followWithCamera(elapsedS);
+    pointer.update(elapsedS);
+    if (view.aim() || hasLoaded) {
+      figures.followCamera();
+      seeThroughWalls(view, figures);
+    }
+    joints.draw();
+    inspector.draw();
+    view.draw();
+  });
+}
+
+function openView(): View | undefined {
+  try {
+    return new View(element("view"));
+  } catch {
+    element("banner").textContent = "The viewer needs WebGL 2, which this browser lacks or has switched off.";
+    element("banner").hidden = false;
+    return undefined;
+  }
+}
+
+const view = openView();
+if (view) run(await openConnection(), view);

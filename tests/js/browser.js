@@ -1,0 +1,41 @@
+// Headless Chromium, drawing in software. CHROMIUM names one that is not `chromium` on the PATH.
+import { execFileSync } from "node:child_process";
+import { chromium } from "playwright-core";
+import { PATIENCE_MS } from "./harness.js";
+
+export function launch() {
+  return chromium.launch({
+    executablePath: process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim(),
+    args: ["--disable-quic", "--use-angle=swiftshader", "--enable-unsafe-swiftshader"],
+  });
+}
+
+/** A page of its own, whose `errors` gathers all that would be red in the console. */
+export async function open(browser, url, viewport = { width: 560, height: 380 }) {
+  const page = await browser.newPage({ viewport });
+  page.setDefaultTimeout(PATIENCE_MS);
+  page.errors = [];
+  page.on("pageerror", (error) => page.errors.push(error.stack));
+  page.on("console", (message) => message.type() === "error" && page.errors.push(message.text()));
+  await page.goto(url);
+  return page;
+}
+
+/** Resolves once the viewer has framed the world and has every shape. */
+export function showing(page, world = "main") {
+  return page.waitForSelector(`body[data-world="${world}"]`, { state: "attached" });
+}
+
+/** Where a point of the world is on the page. */
+export function onPage(page, point) {
+  return page.evaluate((place) => {
+    const { camera } = tumble.view;
+    const { x, y } = camera.position.clone().fromArray(place).project(camera);
+    return [((x + 1) / 2) * innerWidth, ((1 - y) / 2) * innerHeight];
+  }, point);
+}
+
+/** Where the page draws a body. */
+export function drawnAt(page, body) {
+  return page.evaluate((id) => tumble.figures.get(tumble.client.bodies.get(id)?.id)?.position.toArray(), body);
+}
