@@ -65,9 +65,7 @@ static void on_signal(uv_signal_t *handle, int number) {
 // Runs the loop until a signal comes.
 static int listen_and_serve(serve_options *options, tum_network *network) {
     int status = tum_open_doors(&options->doors, network);
-    if (status == TUM_EXIT_DONE) {
-        uv_run(network->loop, UV_RUN_DEFAULT);
-    }
+    if (status == TUM_EXIT_DONE) uv_run(network->loop, UV_RUN_DEFAULT);
     tum_close_doors(&options->doors);
     return status;
 }

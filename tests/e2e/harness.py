@@ -11,6 +11,7 @@ import os
 import pathlib
 import re
 import select
+import signal
 import socket
 import subprocess
 import tempfile
@@ -158,6 +159,7 @@ class Server:
     def __init__(self, scene=None, *flags, **environment):
         self.folder = tempfile.TemporaryDirectory()
         self.clients = []
+        self.expected_status = 0
         self.log_path = pathlib.Path(self.folder.name, "log")
         path = scene if isinstance(scene, pathlib.Path) else pathlib.Path(self.folder.name, "scene.json")
         if path is not scene:
@@ -191,6 +193,13 @@ class Server:
         status = pathlib.Path(f"/proc/{self.process.pid}/status").read_text(encoding="ascii")
         return int(re.search(field + r":\s+(\d+)", status)[1]) / 1024
 
+    def kill(self):
+        """Ends it as a crash would."""
+        self.process.kill()
+        self.process.wait()
+        self.process.stdout.close()
+        self.expected_status = self.process.returncode if self.process.returncode == -signal.SIGKILL else 0
+
     def stop(self):
         """Ends it as an operator would. A sanitizer's report shows in the exit status."""
         for client in self.clients:
@@ -203,7 +212,8 @@ class Server:
             self.process.stdout.close()
         log = self.log()
         self.folder.cleanup()
-        assert status == 0 and "Sanitizer" not in log, f"the server ended with status {status}:\n{log[-6000:]}"
+        assert status == self.expected_status and "Sanitizer" not in log, \
+            f"the server ended with status {status}:\n{log[-6000:]}"
 
 
 class Case(unittest.TestCase):
