@@ -62,6 +62,13 @@ static void visit_impact(tum_pair_search *search, const tum_element *a, const tu
     if (moment.gap.distance > cutoff && moment.gap.distance > 0) return;
     float start = f_min(moment.gap.distance, 0);
     float target = f_min(f_max(f_min(start, impact->sunk) - depth, -thickness), start - 0.1f * depth);
+    // A rod that is already through a wall could be drawn after its tip without ever being deeper.
+    if (start < -thickness && a->outer > a->inner && a->inner > 0) {
+        tum_element heart = tum_ball_element(a->center, a->inner);
+        heart.pivot = a->pivot, heart.travel = a->travel, heart.turn = a->turn;
+        heart.swing = tum_swing(&heart);
+        visit_impact(search, &heart, b);
+    }
     if (moment.gap.distance - tum_approach_along(a, b, moment.gap.normal) > target) return;
     float tolerance = start > target ? 0.125f * (start - target) : 1e-4f * f_min(a->outer, b->outer);
     if (tum_advance(a, b, target, tolerance, search->until, hint, &moment)) search->until = moment.time;

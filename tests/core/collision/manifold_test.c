@@ -178,6 +178,20 @@ static void a_whirling_rod_is_stopped_at_the_floor(void **state) {
     tum_shape_release(shape);
 }
 
+// It swings flat against the wall as it goes, so that its tip is never deeper than at the start.
+static void a_rod_is_not_drawn_through_a_wall_that_it_has_pierced(void **state) {
+    (void)state;
+    tum_shape *shape = make_round(TUM_CAPSULE, 0.01, 1), *walls[] = {make_box(20, 0.02, 20), make_sheet(20)};
+    for (int k = 0; k < 2; k++) {
+        tum_collider rod = place(shape, (v3){1, 0.05f, 2}, tum_quat_from_turn((v3){0, 0, TUM_PI / 2 - 0.4f}));
+        tum_collider wall = place(walls[k], NOWHERE, QUAT_IDENTITY);
+        rod.travel.y = -0.1f, rod.turn.z = 0.4f;
+        assert_near(0.1 * tum_time_of_impact(&rod, &wall, 0.004f), k ? 0.044 : 0.034, 6e-4);
+        tum_shape_release(walls[k]);
+    }
+    tum_shape_release(shape);
+}
+
 static void long_rays_and_casts_find_a_cell_of_a_large_field(void **state) {
     (void)state;
     enum { SIDE = 301 };
@@ -234,6 +248,7 @@ int main(void) {
         cmocka_unit_test(parallel_logs_touch_along_the_stretch_they_share),
         cmocka_unit_test(the_fastest_shot_meets_the_thinnest_wall),
         cmocka_unit_test(a_whirling_rod_is_stopped_at_the_floor),
+        cmocka_unit_test(a_rod_is_not_drawn_through_a_wall_that_it_has_pierced),
         cmocka_unit_test(long_rays_and_casts_find_a_cell_of_a_large_field),
         cmocka_unit_test(casts_reach_as_far_as_the_coordinates_go),
     };
