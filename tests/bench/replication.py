@@ -8,6 +8,7 @@ Each case takes under a minute. The exit status is 1 if a figure misses its targ
 import contextlib
 import json
 import math
+import os
 import pathlib
 import random
 import re
@@ -69,7 +70,9 @@ class Server:
 
 @contextlib.contextmanager
 def running(build, *command):
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
+    settings = {**os.environ, "TUMBLE_HTTP": "off", "TUMBLE_GUEST": "admin"}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True,
+                          env=settings) as process:
         try:
             yield Server(build, process)
         finally:
@@ -81,8 +84,7 @@ def tumble(build, scene):
     with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
         json.dump(scene, file)
         file.flush()
-        with running(build, build / "bin/tumble", "serve", file.name, "--listen", "127.0.0.1:0", "--http", "off",
-                     "--guest", "admin") as server:
+        with running(build, build / "bin/tumble", "serve", file.name, "--listen", "127.0.0.1:0") as server:
             yield server
 
 
