@@ -71,7 +71,7 @@ static void read_vector(reader *in, int64_t *values, int count, int64_t limit) {
 // Returns the sum of the folded residuals.
 static inline uint32_t read_residuals(reader *in, uint32_t level, int64_t residuals[3]) {
     uint32_t shift = tum_rice_shift(level), sum = 0;
-    for (int i = 0; i < 3; i++) {
+    TUM_EACH(i, 3) {
         uint64_t word = peek(in);
         uint32_t zeros = (uint32_t)__builtin_ctzll(word | 1u << 29), width = shift;
         uint64_t quotient = zeros;
@@ -115,8 +115,8 @@ static inline void give_pose(const tum_track *track, const tum_packed_frame *fra
                              tum_packed_pose *pose) {
     double per_step = 1 / frame->unit;
     pose->id = track->id;
-    for (int i = 0; i < 3; i++) pose->position[i] = (double)track->position[i] * frame->position_step;
-    for (int i = 0; i < 4; i++) pose->rotation[i] = (float)(track->rotation[i] * per_step);
+    TUM_EACH(i, 3) pose->position[i] = (double)track->position[i] * frame->position_step;
+    TUM_EACH(i, 4) pose->rotation[i] = (float)(track->rotation[i] * per_step);
     pose->rotation[track->dropped] = (float)((negative ? -dropped_size : dropped_size) * per_step);
 }
 
@@ -133,12 +133,12 @@ static const char *read_key(reader *in, const tum_packed_frame *frame, tum_track
     read_vector(in, motion, 3, TUM_PACKED_MAX_MOTION);
     read_vector(in, spin, 4, (int64_t)2 << frame->rotation_bits);
     uint64_t shortfall = read_natural(in);
-    for (int i = 0; i < 2; i++) {
+    TUM_EACH(i, 2) {
         uint64_t level = read_natural(in);
         in->damaged |= level >= TUM_PACKED_MAX_LEVEL;
         track->levels[i] = (uint32_t)level;
     }
-    for (int i = 0; i < 3; i++) {
+    TUM_EACH(i, 3) {
         track->position[i] += offset[i];
         track->motion[i] = (int32_t)motion[i];
         in->damaged |= llabs(track->position[i]) > TUM_PACKED_MAX_POSITION;
@@ -149,7 +149,7 @@ static const char *read_key(reader *in, const tum_packed_frame *frame, tum_track
     double size = tum_dropped_size(kept, frame);
     if (size < 0) return bad_rotation;
     tum_track_turn_to(track, dropped, negative, kept, size);
-    for (int i = 0; i < 4; i++) track->spin[i] = (int32_t)spin[i];
+    TUM_EACH(i, 4) track->spin[i] = (int32_t)spin[i];
     track->id = (uint32_t)id;
     track->clock = frame->clock;
     track->span = frame->horizon - (uint32_t)shortfall;
@@ -163,10 +163,11 @@ static inline const char *read_delta(reader *in, const tum_packed_frame *frame, 
     uint32_t sums[2];
     sums[0] = read_residuals(in, track->levels[0], moved);
     sums[1] = read_residuals(in, track->levels[1], turned);
-    tum_prediction guess = tum_predict(track, frame);
+    tum_prediction guess;
+    tum_predict(track, frame, &guess);
     int32_t kept[3];
     bool wild = in->damaged;
-    for (uint32_t i = 0; i < 3; i++) {
+    TUM_EACH(i, 3) {
         moved[i] += guess.position[i];
         turned[i] += guess.rotation[tum_kept(guess.dropped, i)];
         kept[i] = (int32_t)turned[i];
@@ -178,7 +179,7 @@ static inline const char *read_delta(reader *in, const tum_packed_frame *frame, 
     if (size < 0) return bad_rotation;
 
     bool negative = guess.rotation[guess.dropped] < 0;
-    for (int i = 0; i < 3; i++) {
+    TUM_EACH(i, 3) {
         track->motion[i] = (int32_t)(moved[i] - track->position[i]);
         track->position[i] = moved[i];
     }

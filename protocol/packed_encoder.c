@@ -4,23 +4,23 @@
 // near a tie needs no key; much smaller, and it would magnify the errors of the three that it is derived from.
 #define SMALLEST_DROPPED 0.45f
 
-enum { LONGEST_DELTA_BITS = 112, FIRST_LEVEL = 48 };
+enum { WORD_BITS = 56, LONGEST_DELTA_BITS = 2 * WORD_BITS, FIRST_LEVEL = 48 };
 
 static inline void quantise_position(const double position[3], const tum_packed_frame *frame, int64_t steps[3]) {
-    for (int i = 0; i < 3; i++) steps[i] = llrint(position[i] / frame->position_step);
+    TUM_EACH(i, 3) steps[i] = llrint(position[i] / frame->position_step);
 }
 
 // Of q and -q, takes the one whose dropped component has the given sign.
 static inline void quantise_rotation(const float rotation[4], const tum_packed_frame *frame, uint32_t dropped,
                                      bool negative, int32_t kept[3]) {
-    double scale = (rotation[dropped] < 0) == negative ? frame->unit : -frame->unit;
-    for (uint32_t i = 0; i < 3; i++) kept[i] = (int32_t)lrint(rotation[tum_kept(dropped, i)] * scale);
+    double scale = copysign(frame->unit, rotation[dropped]) * (1 - 2 * negative);
+    TUM_EACH(i, 3) kept[i] = (int32_t)lrint(rotation[tum_kept(dropped, i)] * scale);
 }
 
 static void turn_afresh(tum_track *track, const tum_packed_frame *frame, const float rotation[4]) {
     uint32_t dropped = 0;
     double alignment = 0;
-    for (uint32_t i = 0; i < 4; i++) {
+    TUM_EACH(i, 4) {
         if (fabsf(rotation[i]) > fabsf(rotation[dropped])) dropped = i;
         alignment += (double)rotation[i] * track->rotation[i];
     }
@@ -42,7 +42,7 @@ void tum_track_expect(tum_track *track, const tum_packed_frame *frame, const flo
     enum { LONGEST_SPAN = 8 };
     uint32_t span = frame->horizon < LONGEST_SPAN ? frame->horizon : LONGEST_SPAN;
     double half[3], steps[3], farthest = 0, half2 = 0;
-    for (int i = 0; i < 3; i++) {
+    TUM_EACH(i, 3) {
         steps[i] = (double)travel[i] * span / frame->position_step;
         half[i] = (double)turn[i] * span / 2;
         farthest += fabs(steps[i]);
@@ -55,7 +55,7 @@ void tum_track_expect(tum_track *track, const tum_packed_frame *frame, const flo
     // q less its value a span ago, which was (cos|h| - sin|h| h/|h|) q for the half turn h; to third order.
     const int32_t *q = track->rotation;
     double sine = 1 - half2 / 6, versine = half2 / 2;
-    for (int i = 0; i < 3; i++) {
+    TUM_EACH(i, 3) {
         int j = (i + 1) % 3, k = (i + 2) % 3;
         track->spin[i] = (int32_t)lrint(sine * (half[i] * q[3] + half[j] * q[k] - half[k] * q[j]) + versine * q[i]);
     }
@@ -68,8 +68,8 @@ static inline bool holds(const tum_track *track, const tum_packed_frame *frame, 
         return false;
     int32_t kept[3];
     quantise_rotation(rotation, frame, track->dropped, track->rotation[track->dropped] < 0, kept);
-    for (uint32_t i = 0; i < 3; i++)
-        if (kept[i] != track->rotation[tum_kept(track->dropped, i)]) return false;
+    TUM_EACH(i, 3)
+    if (kept[i] != track->rotation[tum_kept(track->dropped, i)]) return false;
     return true;
 }
 
@@ -80,33 +80,53 @@ bool tum_track_holds(const tum_track *track, const tum_packed_frame *frame, cons
     return holds(track, frame, steps, rotation);
 }
 
+// The codes of three residuals.
 typedef struct {
-    unsigned __int128 bits;
-    uint32_t length; // past LONGEST_DELTA_BITS, the bits mean nothing
+    uint64_t bits[3];
+    uint32_t starts[3], length;
+    uint32_t sum; // of the folded residuals
 } codes;
 
-// Appends three residuals as Rice codes (Rice, 1979) with an Elias gamma tail, and returns their folded sum.
-static inline uint32_t code_residuals(codes *out, const int64_t residuals[3], uint32_t level) {
-    uint32_t shift = tum_rice_shift(level), sum = 0;
-    for (int i = 0; i < 3; i++) {
+// Rice codes (Rice, 1979) with an Elias gamma tail.
+static inline __attribute__((always_inline)) void code_residuals(const int64_t residuals[3], uint32_t level,
+                                                                 codes *out) {
+    uint32_t shift = tum_rice_shift(level);
+    out->length = out->sum = 0;
+    TUM_EACH(i, 3) {
         uint64_t folded = tum_fold(residuals[i]);
-        if (folded >> TUM_PACKED_RESIDUAL_BITS) {
+        if (__builtin_expect(folded >> TUM_PACKED_RESIDUAL_BITS, 0)) {
             out->length += LONGEST_DELTA_BITS;
             folded = (1 << TUM_PACKED_RESIDUAL_BITS) - 1;
         }
         uint64_t quotient = folded >> shift, zeros = quotient, width = shift;
-        if (quotient > TUM_PACKED_UNARY) {
+        if (__builtin_expect(quotient > TUM_PACKED_UNARY, 0)) {
             uint32_t more = tum_bit_length(quotient - (TUM_PACKED_UNARY - 1)) - 1;
             zeros = TUM_PACKED_UNARY + more;
             quotient = TUM_PACKED_UNARY - 1 + ((uint64_t)1 << more);
             width += more;
         }
-        uint64_t code = ((folded - (quotient << shift)) << 1 | 1) << zeros;
-        out->bits |= (unsigned __int128)code << (out->length & 127);
+        out->bits[i] = ((folded - (quotient << shift)) << 1 | 1) << zeros;
+        out->starts[i] = out->length;
         out->length += (uint32_t)(zeros + 1 + width);
-        sum += (uint32_t)folded;
+        out->sum += (uint32_t)folded;
     }
-    return sum;
+}
+
+static inline __attribute__((always_inline)) tum_delta join(const codes *first, const codes *second) {
+    uint32_t length = first->length + second->length;
+    if (__builtin_expect(length <= WORD_BITS, 1)) {
+        uint64_t bits = 0;
+        TUM_EACH(i, 3)
+        bits |= first->bits[i] << first->starts[i] | second->bits[i] << (first->length + second->starts[i]);
+        return (tum_delta){bits << 8 | length, 0};
+    }
+    if (length > LONGEST_DELTA_BITS) return (tum_delta){0};
+    unsigned __int128 bits = 0;
+    TUM_EACH(i, 3) {
+        bits |= (unsigned __int128)first->bits[i] << first->starts[i];
+        bits |= (unsigned __int128)second->bits[i] << (first->length + second->starts[i]);
+    }
+    return (tum_delta){(uint64_t)bits << 8 | length, (uint64_t)(bits >> WORD_BITS)};
 }
 
 bool tum_track_advance(tum_track *track, const tum_packed_frame *frame, const double position[3],
@@ -115,34 +135,34 @@ bool tum_track_advance(tum_track *track, const tum_packed_frame *frame, const do
     quantise_position(position, frame, steps);
     if (holds(track, frame, steps, rotation)) return false;
     *delta = (tum_delta){0};
-    for (int i = 0; i < 3; i++) {
+    TUM_EACH(i, 3) {
         if (llabs(steps[i] - track->position[i]) <= TUM_PACKED_MAX_MOTION) continue;
         tum_track_start(track, frame, track->id, position, rotation);
         return true;
     }
 
-    tum_prediction guess = tum_predict(track, frame);
-    codes out = {0};
-    uint32_t sums[2] = {0, track->levels[1] / 2};
-    for (int i = 0; i < 3; i++) {
+    tum_prediction guess;
+    tum_predict(track, frame, &guess);
+    TUM_EACH(i, 3) {
         residuals[i] = steps[i] - guess.position[i];
         track->motion[i] = (int32_t)(steps[i] - track->position[i]);
         track->position[i] = steps[i];
     }
-    sums[0] = code_residuals(&out, residuals, track->levels[0]);
+    codes moved, turned;
+    code_residuals(residuals, track->levels[0], &moved);
     if (fabsf(rotation[guess.dropped]) >= SMALLEST_DROPPED) {
         bool negative = guess.rotation[guess.dropped] < 0;
         int32_t kept[3];
         quantise_rotation(rotation, frame, guess.dropped, negative, kept);
-        for (uint32_t i = 0; i < 3; i++) residuals[i] = kept[i] - guess.rotation[tum_kept(guess.dropped, i)];
-        sums[1] = code_residuals(&out, residuals, track->levels[1]);
+        TUM_EACH(i, 3) residuals[i] = kept[i] - guess.rotation[tum_kept(guess.dropped, i)];
+        code_residuals(residuals, track->levels[1], &turned);
         tum_track_turn_to(track, guess.dropped, negative, kept, tum_dropped_size(kept, frame));
-        if (out.length <= LONGEST_DELTA_BITS)
-            *delta = (tum_delta){(uint64_t)out.bits & (UINT64_MAX >> 8), out.length, (uint64_t)(out.bits >> 56)};
+        *delta = join(&moved, &turned);
     } else {
         turn_afresh(track, frame, rotation);
+        turned.sum = track->levels[1] / 2;
     }
-    tum_track_close_record(track, frame, sums);
+    tum_track_close_record(track, frame, (uint32_t[]){moved.sum, turned.sum});
     return true;
 }
 
@@ -168,14 +188,14 @@ static void put_vector(tum_record_list *list, const int64_t *values, int count) 
 void tum_bin_add_key(tum_bin_builder *bin, uint32_t slot, const tum_track *track, const tum_packed_frame *frame) {
     tum_record_list *list = &bin->keys;
     int64_t offset[3], kept[3], motion[3] = {0}, spin[4] = {0};
-    for (uint32_t i = 0; i < 3; i++) {
+    TUM_EACH(i, 3) {
         offset[i] = track->position[i] - bin->last_position[i];
         bin->last_position[i] = track->position[i];
         kept[i] = track->rotation[tum_kept(track->dropped, i)];
     }
     if (track->clock == frame->clock) {
-        for (int i = 0; i < 3; i++) motion[i] = track->motion[i];
-        for (int i = 0; i < 4; i++) spin[i] = track->spin[i];
+        TUM_EACH(i, 3) motion[i] = track->motion[i];
+        TUM_EACH(i, 4) spin[i] = track->spin[i];
     }
     tum_put_natural(list, slot - list->next_slot);
     tum_put_natural(list, tum_fold((int64_t)track->id - bin->last_id - 1));
@@ -185,7 +205,7 @@ void tum_bin_add_key(tum_bin_builder *bin, uint32_t slot, const tum_track *track
     put_vector(list, motion, 3);
     put_vector(list, spin, 4);
     tum_put_natural(list, frame->horizon - (track->clock == frame->clock ? track->span : frame->horizon));
-    for (int i = 0; i < 2; i++) tum_put_natural(list, track->levels[i]);
+    TUM_EACH(i, 2) tum_put_natural(list, track->levels[i]);
     bin->last_id = track->id;
     list->next_slot = slot + 1;
     list->records++;

@@ -5,11 +5,13 @@
 #include "protocol/packed_track.h"
 #include "protocol/writer.h"
 
-// A delta record's bits, in two words of up to 56. A length of 0 means that only a key record can say it.
+// A delta record's bits. A length of 0 means that only a key record can say it.
 typedef struct {
-    uint64_t low : 56, length : 8;
-    uint64_t high;
+    uint64_t low;  // the length in a byte, and above it the first 56 bits
+    uint64_t high; // any more
 } tum_delta;
+
+static inline uint32_t tum_delta_length(tum_delta delta) { return delta.low & 255; }
 
 // Starts a track at a pose, with no history. The quaternion is [x, y, z, w], of unit length.
 void tum_track_start(tum_track *track, const tum_packed_frame *frame, uint32_t id, const double position[3],
@@ -55,15 +57,15 @@ void tum_put_natural(tum_record_list *list, uint64_t value);
 // For a client that has the track's previous record.
 static inline void tum_bin_add_delta(tum_bin_builder *bin, uint32_t slot, tum_delta delta) {
     tum_record_list *list = &bin->deltas;
-    uint32_t skipped = slot - list->next_slot, length = delta.length;
+    uint32_t skipped = slot - list->next_slot, length = tum_delta_length(delta);
     list->next_slot = slot + 1;
     list->records++;
     if (!skipped && length < 56) {
-        tum_put_bits(list, (uint64_t)delta.low << 1 | 1, length + 1);
+        tum_put_bits(list, delta.low >> 7 | 1, length + 1);
         return;
     }
     tum_put_natural(list, skipped);
-    tum_put_bits(list, delta.low, length < 56 ? length : 56);
+    tum_put_bits(list, delta.low >> 8, length < 56 ? length : 56);
     if (length > 56) tum_put_bits(list, delta.high, length - 56);
 }
 

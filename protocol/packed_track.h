@@ -15,6 +15,9 @@ enum {
     TUM_PACKED_UNARY = 4, // quotients past this are Elias gamma codes
 };
 
+// A loop over the components of a vector, unrolled so that they stay in registers.
+#define TUM_EACH(i, count) _Pragma("GCC unroll 4") for (uint32_t i = 0; i < (count); i++)
+
 // What all the records of one bin share.
 typedef struct {
     double position_step;
@@ -48,7 +51,7 @@ static inline uint64_t tum_fold(int64_t value) { return (uint64_t)value << 1 ^ (
 static inline int64_t tum_unfold(uint64_t folded) { return (int64_t)(folded >> 1) ^ -(int64_t)(folded & 1); }
 
 // The mean residual is a sixth of the level, and a Rice code wants the logarithm of the mean.
-static inline uint32_t tum_rice_shift(uint32_t level) { return tum_bit_length(level / 12 * 2 + 1) - 1; }
+static inline uint32_t tum_rice_shift(uint32_t level) { return 31 ^ (uint32_t)__builtin_clz(level / 12 * 2 + 1); }
 
 // The `n`th component that isn't the dropped one.
 static inline uint32_t tum_kept(uint32_t dropped, uint32_t n) { return n + (n >= dropped); }
@@ -64,48 +67,47 @@ static inline int64_t tum_rescale(int64_t change, uint64_t gap, uint32_t span) {
 
 // Positions go on in a straight line. A steady turn moves a quaternion round a great circle, where
 // q' = 2 cos(a) q - q_before = q + spin - |spin|^2 q.
-static inline tum_prediction tum_predict(const tum_track *track, const tum_packed_frame *frame) {
+static inline __attribute__((always_inline)) void tum_predict(const tum_track *track, const tum_packed_frame *frame,
+                                                              tum_prediction *guess) {
     const int32_t *spin = track->spin;
     int64_t motion[3] = {0}, turn[4] = {0};
     uint64_t gap = frame->clock - track->clock;
     if (gap <= frame->horizon) {
         int64_t spin2 = 0;
-        for (int i = 0; i < 4; i++) spin2 += (int64_t)spin[i] * spin[i];
+        TUM_EACH(i, 4) spin2 += (int64_t)spin[i] * spin[i];
         int64_t bend = (int64_t)((double)(spin2 << 16) / (double)frame->unit2);
-        for (int i = 0; i < 4; i++) turn[i] = spin[i] - ((bend * track->rotation[i] + 32768) >> 16);
-        for (int i = 0; i < 3; i++) motion[i] = track->motion[i];
+        TUM_EACH(i, 4) turn[i] = spin[i] - ((bend * track->rotation[i] + 32768) >> 16);
+        TUM_EACH(i, 3) motion[i] = track->motion[i];
         if (gap != track->span) {
-            for (int i = 0; i < 3; i++) motion[i] = tum_rescale(motion[i], gap, track->span);
-            for (int i = 0; i < 4; i++) turn[i] = tum_rescale(turn[i], gap, track->span);
+            TUM_EACH(i, 3) motion[i] = tum_rescale(motion[i], gap, track->span);
+            TUM_EACH(i, 4) turn[i] = tum_rescale(turn[i], gap, track->span);
         }
     }
-    tum_prediction guess = {.dropped = 0};
-    int64_t largest = -1;
-    for (int i = 0; i < 3; i++) guess.position[i] = track->position[i] + motion[i];
-    for (uint32_t i = 0; i < 4; i++) {
-        guess.rotation[i] = track->rotation[i] + turn[i];
-        int64_t size = llabs(guess.rotation[i]);
-        guess.dropped = size > largest ? i : guess.dropped;
-        largest = size > largest ? size : largest;
+    TUM_EACH(i, 3) guess->position[i] = track->position[i] + motion[i];
+    int64_t largest = 0; // the size, and below it a tie-breaker that favours the first
+    TUM_EACH(i, 4) {
+        guess->rotation[i] = track->rotation[i] + turn[i];
+        int64_t rank = llabs(guess->rotation[i]) << 2 | (3 - i);
+        largest = rank > largest ? rank : largest;
     }
-    return guess;
+    guess->dropped = 3 - (largest & 3);
 }
 
 // The size of the dropped component in steps, unrounded; negative if the other three are too long for a rotation.
 static inline double tum_dropped_size(const int32_t kept[3], const tum_packed_frame *frame) {
     int64_t rest = frame->unit2;
-    for (int i = 0; i < 3; i++) rest -= (int64_t)kept[i] * kept[i];
+    TUM_EACH(i, 3) rest -= (int64_t)kept[i] * kept[i];
     return rest < 0 ? -1 : sqrt((double)rest);
 }
 
 static inline void tum_track_turn_to(tum_track *track, uint32_t dropped, bool negative, const int32_t kept[3],
                                      double dropped_size) {
-    int32_t rotation[4], rounded = (int32_t)lrint(dropped_size); // the root of an integer is never a tie
-    for (uint32_t i = 0; i < 3; i++) rotation[tum_kept(dropped, i)] = kept[i];
-    rotation[dropped] = negative ? -rounded : rounded;
-    for (int i = 0; i < 4; i++) {
-        track->spin[i] = rotation[i] - track->rotation[i];
-        track->rotation[i] = rotation[i];
+    int32_t rounded = (int32_t)lrint(dropped_size); // the root of an integer is never a tie
+    TUM_EACH(i, 4) {
+        uint32_t at = i < 3 ? tum_kept(dropped, i) : dropped;
+        int32_t value = i < 3 ? kept[i] : rounded * (1 - 2 * negative);
+        track->spin[at] = value - track->rotation[at];
+        track->rotation[at] = value;
     }
     track->dropped = dropped;
 }
@@ -115,5 +117,5 @@ static inline void tum_track_close_record(tum_track *track, const tum_packed_fra
     uint64_t gap = frame->clock - track->clock;
     track->span = gap < frame->horizon ? (uint32_t)gap : frame->horizon;
     track->clock = frame->clock;
-    for (int i = 0; i < 2; i++) track->levels[i] = track->levels[i] / 2 + sums[i];
+    TUM_EACH(i, 2) track->levels[i] = track->levels[i] / 2 + sums[i];
 }

@@ -242,6 +242,27 @@ void tum_world_list_bodies(const tum_world *world, tum_id *ids) {
     array_free(&order);
 }
 
+// As tum_state_of, which a frame that is offset or locked still needs, but a bundle at a time: snapshots read them all.
 void tum_world_read_awake(const tum_world *world, uint32_t first, uint32_t count, tum_body_state *states) {
-    for (uint32_t i = 0; i < count; i++) states[i] = tum_state_of(&world->sim, tum_body_in(&world->sim, first + i));
+    const tum_sim *sim = &world->sim;
+    for (uint32_t i = 0; i < count; i++) __builtin_prefetch(&sim->bodies.items[tum_body_in(sim, first + i)].id);
+    for (uint32_t slot = first; slot < first + count;) {
+        const tum_motion_lanes *motion = tum_motion_of(sim, slot);
+        w3 spin = wquat_rotate(motion->rotation, w3_mul(motion->turning, motion->momentum));
+        for (uint32_t lane = slot % LANES; lane < LANES && slot < first + count; lane++, slot++, states++) {
+            uint32_t index = tum_body_in(sim, slot);
+            const tum_body *body = &sim->bodies.items[index];
+            if (body->traits->offset || body->traits->lock) {
+                *states = tum_state_of(sim, index);
+                continue;
+            }
+            states->id = body->id;
+            states->index = index;
+            states->position = (dv3){motion->x[lane], motion->y[lane], motion->z[lane]};
+            states->rotation = wquat_lane(&motion->rotation, lane);
+            states->velocity = w3_lane(&motion->velocity, lane);
+            states->angular_velocity = w3_lane(&spin, lane);
+            states->asleep = false;
+        }
+    }
 }

@@ -70,7 +70,13 @@ void census_free(census *all) {
 census_bounds census_bounds_of(const tum_shape *shape) {
     bool round = shape->type == TUM_SPHERE;
     v3 corner = v3_max(v3_abs(shape->bounds.low), v3_abs(shape->bounds.high));
-    return (census_bounds){shape->bounds, round ? shape->radius : (float)dv3_length(dv3_from(corner)), round};
+    float reach = round ? shape->radius : (float)dv3_length(dv3_from(corner));
+    float depth = v3_smallest(v3_min(v3_neg(shape->bounds.low), shape->bounds.high)); // of the origin, in the box
+    return (census_bounds){shape->bounds, reach,
+                           octree_radii_of(reach, round       ? reach
+                                                  : depth < 0 ? -reach
+                                                              : depth),
+                           round};
 }
 
 float census_distance(const census_bounds *bounds, const tum_body_state *state, dv3 point) {
@@ -133,7 +139,7 @@ static void take_body(census *all, const tum_world *world, tum_id id, uint32_t w
         set_owner(all, index, entry.owner);
         notice(all, index, clock);
         if (all->has_tree && !created) octree_remove(&all->tree, index);
-        if (all->has_tree) octree_insert(&all->tree, index, state.position, facts->bounds.reach);
+        if (all->has_tree) octree_insert(&all->tree, index, state.position, facts->bounds.radii);
     } else if (moved && all->has_tree && !octree_move(&all->tree, index, state.position)) {
         octree_refile(&all->tree, index);
     }
@@ -190,15 +196,22 @@ typedef struct {
 static void read_some(void *context, uint32_t item, uint32_t worker) {
     const reading *job = context;
     census *all = job->all;
-    tum_body_state states[READ_BATCH];
+    tum_body_state states[READ_BATCH], *movers[READ_BATCH];
     uint32_t end = u32_min(job->awake, (item + 1) * BODIES_PER_ITEM);
     for (uint32_t first = item * BODIES_PER_ITEM; first < end; first += READ_BATCH) {
         uint32_t count = u32_min(READ_BATCH, end - first);
         tum_world_read_awake(job->world, first, count, states);
-        for (const tum_body_state *state = states; state < states + count; state++)
-            if (take_state(all, state, job->clock) && all->has_tree &&
-                !octree_move(&all->tree, state->index, state->position))
-                array_push(&all->strays.items[worker], state->index);
+        uint32_t moved = 0;
+        for (uint32_t i = 0; i < count; i++) __builtin_prefetch(&all->bodies.items[states[i].index].changed, 1);
+        for (uint32_t i = 0; i < count; i++) {
+            if (!take_state(all, &states[i], job->clock) || !all->has_tree) continue;
+            octree_prefetch_node(&all->tree, states[i].index);
+            movers[moved++] = &states[i];
+        }
+        for (uint32_t i = 0; i < moved; i++) octree_prefetch_entry(&all->tree, movers[i]->index);
+        for (uint32_t i = 0; i < moved; i++)
+            if (!octree_move(&all->tree, movers[i]->index, movers[i]->position))
+                array_push(&all->strays.items[worker], movers[i]->index);
     }
 }
 
@@ -216,5 +229,5 @@ void census_keep_tree(census *all, bool wanted) {
     octree_free(&all->tree);
     for (uint32_t i = 0; wanted && i < all->bodies.count; i++)
         if (all->bodies.items[i].state.id)
-            octree_insert(&all->tree, i, all->bodies.items[i].state.position, all->facts.items[i].bounds.reach);
+            octree_insert(&all->tree, i, all->bodies.items[i].state.position, all->facts.items[i].bounds.radii);
 }

@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     aabb box;
     float reach; // from the origin to the farthest point
+    octree_radii radii;
     bool round;
 } census_bounds;
 

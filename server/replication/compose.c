@@ -38,7 +38,7 @@ typedef struct {
 static inline void add_shared_record(const composer *job, const view_slot *slot, uint32_t number, bool fresh) {
     const track_record *record = tracks_record(job->shared, slot->index);
     if (!fresh && record->clock <= slot->synced) return;
-    if (!fresh && job->in_step && record->delta.length)
+    if (!fresh && job->in_step && tum_delta_length(record->delta))
         tum_bin_add_delta(&job->bodies->bin, number, record->delta);
     else
         tum_bin_add_key(&job->bodies->bin, number, tracks_track(job->shared, slot->index), &job->packed);
@@ -52,13 +52,13 @@ static void add_own_record(const composer *job, const view_slot *slot, uint32_t 
         track_start(track, &job->packed, job->tick_s, &body->state);
     else if (body->changed <= slot->synced || !tum_track_advance(track, &job->packed, POSE_OF(&body->state), &delta))
         return;
-    if (delta.length)
+    if (tum_delta_length(delta))
         tum_bin_add_delta(&job->bodies->bin, number, delta);
     else
         tum_bin_add_key(&job->bodies->bin, number, track, &job->packed);
 }
 
-static inline void add_slot(const composer *job, view_slot *slot, uint32_t number) {
+static inline __attribute__((always_inline)) void add_slot(const composer *job, view_slot *slot, uint32_t number) {
     const census *all = job->all;
     bool fresh = (slot->state == SLOT_ENTERING ||
                   (job->noticed && all->blocks.items[slot->index / BLOCK_BODIES].noticed > slot->synced)) &&
@@ -72,6 +72,17 @@ static inline void add_slot(const composer *job, view_slot *slot, uint32_t numbe
         add_own_record(job, slot, number, fresh);
     }
     slot->synced = job->packed.clock;
+}
+
+// The bodies in a view lie anywhere in memory, so each is asked for some way ahead.
+static void add_all_slots(const composer *job, view_slot *slots, uint32_t count) {
+    enum { AHEAD = 32 };
+    for (uint32_t i = 0; i < count + AHEAD; i++) {
+        if (i < count && slots[i].state >= SLOT_ENTERING)
+            __builtin_prefetch(job->shared ? (const void *)tracks_record(job->shared, slots[i].index)
+                                           : &job->all->bodies.items[slots[i].index].changed);
+        if (i >= AHEAD && slots[i - AHEAD].state >= SLOT_ENTERING) add_slot(job, &slots[i - AHEAD], i - AHEAD);
+    }
 }
 
 // A budget leaves longer gaps between a body's records than between snapshots.
@@ -111,8 +122,7 @@ static void write_view(const frame *now, subscription *member, scratch *work, me
             add_slot(&job, &slots[work->chosen.items[i]], work->chosen.items[i]);
         budget_learn(&member->budget, &work->bodies.bin);
     } else {
-        for (uint32_t i = 0, count = seen->slots.count; i < count; i++)
-            if (slots[i].state >= SLOT_ENTERING) add_slot(&job, &slots[i], i);
+        add_all_slots(&job, slots, seen->slots.count);
     }
     seen->needs_keys = false;
     message_put_ids(out, "leave", &seen->left);

@@ -57,7 +57,7 @@ static void arrange(routing *job) {
             bool at_b = item->b.id && item->event->type != TUM_SENSOR_ENTER &&
                         facts[item->b.index].bounds.reach < facts[item->a.index].bounds.reach;
             const tum_body_state *body = at_b ? &item->b : &item->a;
-            octree_insert(&job->places, i, body->position, facts[body->index].bounds.reach);
+            octree_insert(&job->places, i, body->position, facts[body->index].bounds.radii);
         }
     }
 }

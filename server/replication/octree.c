@@ -11,6 +11,12 @@ enum { SPLIT_ABOVE = 48, MERGE_AT = 20, MAX_DEPTH = 34 };
 #define FOR_EACH_OCTANT(octant, mask)                                                                                  \
     for (uint32_t rest_ = (mask), octant; rest_ && (octant = (uint32_t)__builtin_ctz(rest_), true); rest_ &= rest_ - 1)
 
+octree_radii octree_radii_of(float outer, float inner) {
+    uint32_t bits[2];
+    memcpy(bits, (float[]){outer, inner}, sizeof bits);
+    return (octree_radii){(bits[0] + 0xffff) >> 16, (bits[1] + (inner < 0 ? 0xffff : 0)) >> 16};
+}
+
 void octree_free(octree *tree) {
     for (uint32_t i = 0; i < tree->nodes.count; i++) array_free(&tree->nodes.items[i].entries);
     array_free(&tree->nodes);
@@ -35,7 +41,7 @@ static bool cube_contains(const octree_node *node, dv3 point) {
 
 // Whether it is small enough to lie anywhere in a child, and is in one.
 static bool belongs_below(const octree_node *node, const octree_entry *entry) {
-    return node->split && entry->radius <= (OCTREE_LOOSENESS - 1) * node->half / 2 &&
+    return node->split && octree_radius(entry->radii.outer) <= (OCTREE_LOOSENESS - 1) * node->half / 2 &&
            cube_contains(node, entry->center);
 }
 
@@ -117,11 +123,11 @@ static void tidy(octree *tree, uint32_t number) {
     }
 }
 
-void octree_insert(octree *tree, uint32_t item, dv3 center, float radius) {
+void octree_insert(octree *tree, uint32_t item, dv3 center, octree_radii radii) {
     if (!tree->nodes.count)
         array_push(&tree->nodes, (octree_node){.center = {ROOT_CENTER, ROOT_CENTER, ROOT_CENTER}, .half = ROOT_HALF});
     if (item >= tree->places.count) array_resize(&tree->places, item + 1);
-    file_under(tree, 0, (octree_entry){center, radius, item});
+    file_under(tree, 0, (octree_entry){center, radii, item});
 }
 
 void octree_remove(octree *tree, uint32_t item) {
@@ -135,7 +141,7 @@ void octree_refile(octree *tree, uint32_t item) {
     octree_entry entry = detach(tree, place);
     uint32_t number = place.node;
     while (number && !(cube_contains(&tree->nodes.items[number], entry.center) &&
-                       octree_node_holds(&tree->nodes.items[number], entry.center, entry.radius)))
+                       octree_node_holds(&tree->nodes.items[number], entry.center, entry.radii)))
         number = tree->nodes.items[number].parent;
     file_under(tree, number, entry);
     tidy(tree, place.node);
@@ -146,8 +152,8 @@ static void collect(const octree_node *node, dv3 center, double radius, octree_h
     octree_hit *next = hits->items + hits->count;
     for (const octree_entry *entry = node->entries.items, *end = entry + node->entries.count; entry < end; entry++) {
         dv3 offset = dv3_sub(entry->center, center);
-        double distance2 = dv3_dot(offset, offset), reach = radius + entry->radius;
-        *next = (octree_hit){entry->item, (float)distance2, entry->radius};
+        double distance2 = dv3_dot(offset, offset), reach = radius + octree_radius(entry->radii.outer);
+        *next = (octree_hit){entry->item, (float)distance2, entry->radii};
         next += distance2 <= reach * reach;
     }
     hits->count = (uint32_t)(next - hits->items);
@@ -161,20 +167,31 @@ static inline void child_gaps(double offset, double half, double gaps2[2]) {
     }
 }
 
+// In a large world each node and each list is a wait for memory, so they are asked for well before they are read.
 void octree_query(const octree *tree, dv3 center, double radius, octree_hits *hits) {
-    uint32_t stack[8 * (MAX_DEPTH + 1)], depth = tree->nodes.count > 0;
+    enum { DEFERRED = 64, ENTRIES_PER_LINE = 2 };
+    const octree_node *deferred[DEFERRED];
+    uint32_t stack[8 * (MAX_DEPTH + 1)], depth = tree->nodes.count > 0, waiting = 0;
     stack[0] = 0;
     while (depth) {
         const octree_node *node = &tree->nodes.items[stack[--depth]];
-        if (node->entries.count) collect(node, center, radius, hits);
-        if (!node->occupied) continue;
-        double x2[2], y2[2], z2[2];
-        child_gaps(center.x - node->center.x, node->half, x2);
-        child_gaps(center.y - node->center.y, node->half, y2);
-        child_gaps(center.z - node->center.z, node->half, z2);
-        FOR_EACH_OCTANT(octant, node->occupied) {
-            stack[depth] = node->children[octant];
-            depth += x2[octant & 1] + y2[octant >> 1 & 1] + z2[octant >> 2] <= radius * radius;
+        for (uint32_t i = 0; i < u32_min(node->entries.count, SPLIT_ABOVE); i += ENTRIES_PER_LINE)
+            __builtin_prefetch(&node->entries.items[i]);
+        deferred[waiting] = node;
+        waiting += node->entries.count > 0;
+        if (node->occupied) {
+            double x2[2], y2[2], z2[2];
+            child_gaps(center.x - node->center.x, node->half, x2);
+            child_gaps(center.y - node->center.y, node->half, y2);
+            child_gaps(center.z - node->center.z, node->half, z2);
+            FOR_EACH_OCTANT(octant, node->occupied) {
+                stack[depth] = node->children[octant];
+                __builtin_prefetch(&tree->nodes.items[stack[depth]]);
+                depth += x2[octant & 1] + y2[octant >> 1 & 1] + z2[octant >> 2] <= radius * radius;
+            }
         }
+        if (depth && waiting < DEFERRED) continue;
+        for (uint32_t i = 0; i < waiting; i++) collect(deferred[i], center, radius, hits);
+        waiting = 0;
     }
 }

@@ -7,23 +7,25 @@
 #define MARGIN 0.1
 #define EVERYWHERE (8 * TUM_MAX_COORDINATE)
 
-// The distances at which a verdict changes.
+// Three distances, from the nearest out, and the verdict on a body that is within none, one, two or all of them.
 typedef struct {
-    float returns, enters, stays, lingers;
+    float near, middle, far;
+    uint8_t verdicts[4];
 } zones;
 
+enum { NEAR = SIGHT_LINGERS | SIGHT_STAYS, IN = NEAR | SIGHT_ENTERS, WELL_IN = IN | SIGHT_RETURNS };
+
 static zones area_zones(double radius) {
-    float outer = (float)(radius * (1 + MARGIN));
-    return (zones){outer, (float)radius, outer, outer};
+    return (zones){(float)radius, (float)radius, (float)(radius * (1 + MARGIN)), {0, NEAR, WELL_IN, WELL_IN}};
 }
 
 static zones confined_zones(double radius) {
-    return (zones){(float)(radius * (1 - MARGIN)), (float)radius, (float)radius, (float)(radius * (1 + MARGIN))};
+    return (zones){
+        (float)(radius * (1 - MARGIN)), (float)radius, (float)(radius * (1 + MARGIN)), {0, SIGHT_LINGERS, IN, WELL_IN}};
 }
 
 static inline uint32_t verdict_at(zones limits, float distance) {
-    return (distance <= limits.returns) * SIGHT_RETURNS | (distance <= limits.enters) * SIGHT_ENTERS |
-           (distance <= limits.stays) * SIGHT_STAYS | (distance <= limits.lingers) * SIGHT_LINGERS;
+    return limits.verdicts[(distance <= limits.near) + (distance <= limits.middle) + (distance <= limits.far)];
 }
 
 bool tum_body_touches_ball(const tum_world *world, tum_id id, dv3 center, double radius) {
@@ -82,40 +84,51 @@ uint32_t sight_judge(const sight *eyes, const census_bounds *bounds, const tum_b
 
 void sight_search(const sight *eyes, const octree *tree, octree_hits *hits) {
     hits->count = 0;
-    if (!eyes->view_radius) octree_query(tree, eyes->center, area_zones(eyes->radius).lingers, hits);
+    if (!eyes->view_radius) octree_query(tree, eyes->center, area_zones(eyes->radius).far, hits);
     for (uint32_t i = 0; i < eyes->owned.count; i++)
-        octree_query(tree, eyes->owned.items[i], confined_zones(eyes->view_radius).lingers, hits);
+        octree_query(tree, eyes->owned.items[i], confined_zones(eyes->view_radius).far, hits);
 }
 
-// Adds the bodies near one centre that aren't listed yet. Most lie wholly in one zone, and need no closer look.
-static void survey_ball(const census *all, dv3 center, zones limits, octree_hits *hits, uint8_t *marks) {
-    uint32_t kept = hits->count;
-    octree_query(&all->tree, center, limits.lingers, hits);
-    octree_hit *items = hits->items;
-    for (uint32_t i = kept, count = hits->count; i < count; i++) {
-        octree_hit hit = items[i];
+// Adds the bodies near one centre that aren't listed yet. Most lie wholly in one zone; the few that need a closer
+// look get it afterwards, by when their memory has been fetched.
+static void survey_ball(const census *all, dv3 center, zones limits, scratch *work) {
+    uint8_t *marks = work->marks.items;
+    uint32_t kept = work->hits.count;
+    octree_query(&all->tree, center, limits.far, &work->hits);
+    octree_hit *hits = work->hits.items;
+    work->chosen.count = 0;
+    for (uint32_t i = kept, count = work->hits.count; i < count; i++) {
+        octree_hit hit = hits[i];
         float distance = sqrtf(hit.distance2);
-        uint32_t verdict = verdict_at(limits, distance + hit.radius);
-        if (verdict != verdict_at(limits, distance - hit.radius))
-            verdict = verdict_at(limits, census_distance(&all->facts.items[hit.item].bounds,
-                                                         &all->bodies.items[hit.item].state, center));
-        items[kept] = hit;
-        kept += !marks[hit.item] && verdict;
-        marks[hit.item] |= verdict;
+        uint32_t least = verdict_at(limits, distance - octree_radius(hit.radii.inner));
+        if (least != verdict_at(limits, distance - octree_radius(hit.radii.outer))) {
+            __builtin_prefetch(&all->facts.items[hit.item]);
+            __builtin_prefetch(&all->bodies.items[hit.item].state.position);
+            __builtin_prefetch(&all->bodies.items[hit.item].state.rotation.w);
+            array_push(&work->chosen, hit.item);
+        }
+        hits[kept] = hit;
+        kept += !marks[hit.item];
+        marks[hit.item] |= least | SIGHT_LISTED;
     }
-    hits->count = kept;
+    work->hits.count = kept;
+    for (const uint32_t *index = work->chosen.items; index < work->chosen.items + work->chosen.count; index++)
+        marks[*index] |= verdict_at(
+            limits, census_distance(&all->facts.items[*index].bounds, &all->bodies.items[*index].state, center));
 }
 
-void sight_survey(const sight *eyes, const census *all, octree_hits *hits, uint8_t *marks) {
-    hits->count = 0;
+void sight_survey(const census *all, scratch *work) {
+    const sight *eyes = &work->sight;
+    uint8_t *marks = scratch_marks(work, all);
+    work->hits.count = 0;
     if (!eyes->view_radius) {
-        survey_ball(all, eyes->center, area_zones(eyes->radius), hits, marks);
+        survey_ball(all, eyes->center, area_zones(eyes->radius), work);
         return;
     }
     for (uint32_t i = 0; i < eyes->owned.count; i++)
-        survey_ball(all, eyes->owned.items[i], confined_zones(eyes->view_radius), hits, marks);
-    for (uint32_t i = 0; eyes->radius && i < hits->count; i++) {
-        uint32_t index = hits->items[i].item;
+        survey_ball(all, eyes->owned.items[i], confined_zones(eyes->view_radius), work);
+    for (uint32_t i = 0; eyes->radius && i < work->hits.count; i++) {
+        uint32_t index = work->hits.items[i].item;
         marks[index] &= judge_by_area(eyes, &all->facts.items[index].bounds, &all->bodies.items[index].state);
     }
 }

@@ -199,6 +199,7 @@ enum {
     SIGHT_ENTERS = 2,  // if it isn't
     SIGHT_LINGERS = 4, // near enough to view_radius to be remembered
     SIGHT_RETURNS = 8, // far enough inside view_radius to come back at once
+    SIGHT_LISTED = 16,
 };
 
 // Reads where the followed and the owned bodies are now.
@@ -206,8 +207,8 @@ void sight_aim(sight *eyes, const tum_replicator *replicator, subscription *memb
 uint32_t sight_judge(const sight *eyes, const census_bounds *bounds, const tum_body_state *state);
 // All in a tree that may be in sight, some more than once.
 void sight_search(const sight *eyes, const octree *tree, octree_hits *hits);
-// Leaves in `hits` the bodies that may be in sight, and in `marks` the verdict on each.
-void sight_survey(const sight *eyes, const census *all, octree_hits *hits, uint8_t *marks);
+// Leaves in its `hits` the bodies that may be in its `sight`, and in its `marks` the verdict on each.
+void sight_survey(const census *all, scratch *work);
 bool sight_allows(const tum_replicator *replicator, const tum_subscriber *client, uint32_t owner, tum_id id);
 
 // ---- view.c

@@ -14,7 +14,7 @@ static void make_room(track_set *set, uint32_t blocks) {
 
 static track_block *block_at(track_set *set, uint32_t number) {
     if (!set->blocks.items[number]) {
-        set->blocks.items[number] = tum_alloc(1, sizeof(track_block));
+        set->blocks.items[number] = tum_alloc_aligned(sizeof(track_block));
         set->blocks.items[number]->has_newcomers = true;
     }
     return set->blocks.items[number];

@@ -5,7 +5,7 @@
 
 // A body's latest record. Its delta serves only clients that had the stream's frame before that one.
 typedef struct {
-    uint64_t clock;
+    _Alignas(32) uint64_t clock; // never across two cache lines
     tum_delta delta;
 } track_record;
 

@@ -132,7 +132,7 @@ static void look_around(const tum_replicator *replicator, subscription *member, 
     view *seen = member->view;
     uint8_t *marks = scratch_marks(work, all);
     sight_aim(&work->sight, replicator, member);
-    sight_survey(&work->sight, all, &work->hits, marks);
+    sight_survey(all, work);
     for (view_slot *slot = seen->slots.items, *end = slot + seen->slots.count; slot < end; slot++) {
         if (slot->state == SLOT_FREE) continue;
         uint32_t verdict = marks[slot->index];

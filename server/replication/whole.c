@@ -31,7 +31,7 @@ static void list_records(const frame *now, uint64_t since, tum_bin_builder *bin)
         for (uint32_t i = 0, index = number * BLOCK_BODIES; i < BLOCK_BODIES; i++, index++) {
             const track_record *record = &block->records[i];
             if (record->clock <= since) continue;
-            if (in_step && record->delta.length)
+            if (in_step && tum_delta_length(record->delta))
                 tum_bin_add_delta(bin, index, record->delta);
             else if (all->bodies.items[index].state.id)
                 tum_bin_add_key(bin, index, &block->tracks[i], &now->packed);

@@ -33,22 +33,33 @@ def report(what, figure, unit="", most=None, least=None):
         missed.append(what)
 
 
+def cpu_seconds(process):
+    tasks = pathlib.Path(f"/proc/{process.pid}/task").glob("*/schedstat")
+    return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
+
+
 class Server:
     def __init__(self, build, process):
         self.build, self.process = build, process
         self.address = re.search(r"tcp://(\S+)", process.stdout.readline())[1]
 
-    def cpu_seconds(self):
-        tasks = pathlib.Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
-        return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
-
     def resident_kib(self):
         return int(re.search(r"VmRSS:\s+(\d+)", pathlib.Path(f"/proc/{self.process.pid}/status").read_text())[1])
 
-    def cores(self, seconds=MEASURE_S):
-        start, used = time.monotonic(), self.cpu_seconds()
+    def cores(self, seconds=MEASURE_S, beside=None):
+        """Also warns if programs other than this and `beside` took a part of the machine."""
+        def usage():
+            ours = cpu_seconds(self.process), cpu_seconds(beside) if beside else 0
+            idle = int(pathlib.Path("/proc/stat").read_text().split()[4]) / os.sysconf("SC_CLK_TCK")
+            return time.monotonic(), *ours, idle
+
+        before = usage()
         time.sleep(seconds)
-        return (self.cpu_seconds() - used) / (time.monotonic() - start)
+        elapsed, server, tester, idle = (now - then for now, then in zip(usage(), before))
+        others = os.cpu_count() - (server + tester + idle) / elapsed
+        if others > 0.25:
+            print(f"other programs used {others:.2f} cores, so these figures are too high", file=sys.stderr)
+        return server / elapsed
 
     def call(self, method, **params):
         command = [self.build / "bin/tumble-cli", "--connect", self.address, method, json.dumps(params)]
@@ -61,7 +72,7 @@ class Server:
             command += [f"--{name}", str(value)]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as tester:
             time.sleep(SETTLE_S)
-            ours = {"cores": self.cores(seconds), "resident_kib": self.resident_kib()}
+            ours = {"cores": self.cores(seconds, tester), "resident_kib": self.resident_kib()}
             result = json.loads(tester.communicate(timeout=90)[0])
         if result["dropped"] or result["errors"]:
             sys.exit(f"the run failed: {result}")

@@ -43,7 +43,7 @@ void sender_step(sender *server, uint32_t ticks) {
 bytes sender_bin(sender *server, bool in_step) {
     for (const sent_body *body = server->bodies; body < server->bodies + SENDER_BODIES; body++) {
         if (!body->id || (in_step && !body->moved)) continue;
-        if (in_step && body->delta.length)
+        if (in_step && tum_delta_length(body->delta))
             tum_bin_add_delta(&server->builder, body->slot, body->delta);
         else
             tum_bin_add_key(&server->builder, body->slot, &body->track, &server->frame);

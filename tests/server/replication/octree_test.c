@@ -16,7 +16,7 @@ static void check_query(const octree *tree, const octree_entry *spheres, dv3 cen
     for (uint32_t i = 0; i < hits.count; i++) found[hits.items[i].item]++;
     for (uint32_t i = 0; i < SPHERES; i++) {
         double distance = dv3_length(dv3_sub(spheres[i].center, center));
-        assert_int_equal(found[i], spheres[i].item && distance <= radius + spheres[i].radius);
+        assert_int_equal(found[i], spheres[i].item && distance <= radius + octree_radius(spheres[i].radii.outer));
     }
     array_free(&hits);
 }
@@ -34,8 +34,11 @@ static void finds_what_touches_a_ball(void **state) {
             bool emptying = round % 100 > 70;
             if (!spheres[i].item && !emptying) {
                 dv3 center = near_to((dv3){cluster * 50, 0, 0}, scales[cluster], &seed);
-                spheres[i] = (octree_entry){center, powf(10, random_between(&seed, -3, i % 50 ? 0 : 7)), 1};
-                octree_insert(&tree, i, center, spheres[i].radius);
+                float radius = powf(10, random_between(&seed, -3, i % 50 ? 0 : 7));
+                spheres[i] = (octree_entry){center, octree_radii_of(radius, -radius), 1};
+                assert_true(octree_radius(spheres[i].radii.outer) >= radius &&
+                            octree_radius(spheres[i].radii.inner) <= -radius);
+                octree_insert(&tree, i, center, spheres[i].radii);
             } else if (spheres[i].item && (emptying || !random_below(&seed, 8))) {
                 spheres[i].item = 0;
                 octree_remove(&tree, i);
