@@ -204,13 +204,12 @@ static void refuse(tum_connection *connection) {
 tum_connection *tum_connection_open(tum_network *network, const tum_transport *transport, void *link) {
     const tum_host_options *options = &network->host->options;
     tum_connection *connection = tum_alloc(1, sizeof *connection);
-    *connection =
-        (tum_connection){.network = network,
-                         .index = network->connections.count,
-                         .transport = transport,
-                         .link = link,
-                         .role = options->guest,
-                         .deadline_ms = uv_now(network->loop) + 1000ull * seconds_to_speak(options)};
+    *connection = (tum_connection){.network = network,
+                                   .index = network->connections.count,
+                                   .transport = transport,
+                                   .link = link,
+                                   .role = options->guest,
+                                   .deadline_ms = uv_now(network->loop) + 1000ull * seconds_to_speak(options)};
     array_push(&network->connections, connection);
     if (network->admitted < options->limits.max_connections) {
         network->admitted++;
@@ -247,8 +246,10 @@ static void meet_deadline(tum_connection *connection) {
     } else if (!connection->has_spoken || connection->role == TUM_ROLE_NONE) {
         tum_fault fault;
         const tum_host_options *options = &connection->network->host->options;
-uint32_t seconds = seconds_to_speak(options);
-tum_refuse(&fault, TUM_CODE_LIMIT, "no %s came within %u s (--%s-seconds)", connection->role == TUM_ROLE_NONE ? "hello with a valid token" : "message", seconds, seconds == options->limits.first_message_seconds ? "first-message" : "hello");
+        uint32_t seconds = seconds_to_speak(options);
+        tum_refuse(&fault, TUM_CODE_LIMIT, "no %s came within %u s (--%s-seconds)",
+                   connection->role == TUM_ROLE_NONE ? "hello with a valid token" : "message", seconds,
+                   seconds == options->limits.first_message_seconds ? "first-message" : "hello");
         tum_session_dismiss(connection->session, "error", &fault);
         connection->has_spoken = true;
     }

@@ -99,6 +99,7 @@ static response scrape(tum_link *link) {
 
 static response route(tum_link *link, const char *path) {
     unsigned serves = link->listener->serves;
+    if (tum_link_lacks_tls(link)) return say("400 Bad Request", "This port speaks only TLS: use https or wss.\n");
     if (!has_good_host(link)) return refuse(link, true);
     if (!has_header(link, WSI_TOKEN_GET_URI) && !has_header(link, WSI_TOKEN_HEAD_URI))
         return say("405 Method Not Allowed\r\nAllow: GET, HEAD", "Only GET and HEAD are served.\n");
@@ -151,8 +152,8 @@ int tum_on_http(tum_link *link, enum lws_callback_reasons reason, void *data, si
     case LWS_CALLBACK_HTTP: return begin_response(link, data);
     case LWS_CALLBACK_TIMER: return continue_response(link);
     case LWS_CALLBACK_HTTP_CONFIRM_UPGRADE:
-        link->may_upgrade =
-            !strcasecmp(data, "websocket") && asks_for_websocket(link) && has_good_host(link) && has_good_origin(link);
+        link->may_upgrade = !tum_link_lacks_tls(link) && !strcasecmp(data, "websocket") && asks_for_websocket(link) &&
+                            has_good_host(link) && has_good_origin(link);
         // With the header blank it goes on as a plain request: a refusal says why, and an offer of HTTP/2 is declined.
         if (!link->may_upgrade) *(char *)data = 0;
         return 0;

@@ -47,7 +47,8 @@ int tum_on_http(tum_link *link, enum lws_callback_reasons reason, void *data, si
 int tum_on_websocket(tum_link *link, enum lws_callback_reasons reason, void *data, size_t size);
 int tum_on_tls(tum_link *link, enum lws_callback_reasons reason, void *data, size_t size);
 
-// Gives a visitor its connection. Returns false if it is too late.
+bool tum_link_lacks_tls(const tum_link *link);
+// Gives a visitor its connection. Returns false if it is too late, or lacks TLS.
 bool tum_link_connect(tum_link *link, const tum_transport *transport);
 // Writes as much of `unsent` as the socket takes, and returns whether that was all. A failure closes the link.
 bool tum_link_write(tum_link *link);

@@ -16,6 +16,17 @@ static bool send_bytes(void *context, const uint8_t *data, size_t size) {
     return flush(link);
 }
 
+static int refuse_plain_text(tum_link *link) {
+    tum_fault fault;
+    tum_refuse(&fault, TUM_CODE_BAD_REQUEST, "this port speaks only TLS: connect to tls://HOST:PORT");
+    tum_writer notice = {0};
+    tum_put_fault_notice(&notice, "error", &fault);
+    send_bytes(link, notice.data, notice.size);
+    tum_writer_free(&notice);
+    link->is_sending = false;
+    return -1;
+}
+
 int tum_on_tls(tum_link *link, enum lws_callback_reasons reason, void *data, size_t size) {
     static const tum_transport transport = {.send = send_bytes,
                                             .set_reading = tum_link_set_reading,
@@ -25,6 +36,7 @@ int tum_on_tls(tum_link *link, enum lws_callback_reasons reason, void *data, siz
     // The handshake is done. libwebsockets has no call for a raw socket that is ready, so ask for one.
     if (reason == LWS_CALLBACK_SSL_INFO) lws_callback_on_writable(link->wsi);
     if (reason != LWS_CALLBACK_RAW_RX && reason != LWS_CALLBACK_RAW_WRITEABLE) return 0;
+    if (tum_link_lacks_tls(link)) return refuse_plain_text(link);
     if (!link->connection && !tum_link_connect(link, &transport)) return -1;
     if (reason == LWS_CALLBACK_RAW_RX)
         tum_connection_received(link->connection, data, size);

@@ -6,8 +6,10 @@
 #include "server/net/link.h"
 
 enum {
+    // Every read must have room for a whole record. libwebsockets 4.1 loops for ever if a WebSocket's reading is
+    // turned off with a record half read.
     TLS_RECORD_BYTES = 16 << 10,
-    READ_BYTES = 4 * TLS_RECORD_BYTES, // so that no record is left half read
+    READ_BYTES = 4 * TLS_RECORD_BYTES,
     HEADER_BYTES = 8 << 10,
     WRITE_BYTES = 8 << 20,
     MIN_VISITORS = 32,
@@ -15,9 +17,11 @@ enum {
 
 // ---- Links
 
+bool tum_link_lacks_tls(const tum_link *link) { return link->listener->has_tls && !lws_get_ssl(link->wsi); }
+
 bool tum_link_connect(tum_link *link, const tum_transport *transport) {
     tum_network *network = link->listener->web->network;
-    if (link->is_closing || network->is_stopping) return false;
+    if (link->is_closing || network->is_stopping || tum_link_lacks_tls(link)) return false;
     lws_dll2_remove(&link->visit);
     lws_set_timeout(link->wsi, NO_PENDING_TIMEOUT, 0);
     link->connection = tum_connection_open(network, transport, link);
@@ -145,17 +149,19 @@ bool tum_web_listen(tum_web *web, unsigned serves, struct sockaddr_storage *addr
 
 tum_web *tum_web_create(tum_network *network, const tum_web_options *options, tum_fault *fault) {
     static const struct lws_protocols protocols[] = {
-        {.name = "tumble", .callback = on_call, .rx_buffer_size = 4096, .tx_packet_size = WRITE_BYTES}, {0}};
+        {.name = "tumble", .callback = on_call, .rx_buffer_size = TLS_RECORD_BYTES, .tx_packet_size = WRITE_BYTES},
+        {0}};
     // TCP notices dead peers. A ping's answer would wait behind commands that are held back, and look like one.
     static const lws_retry_bo_t no_pings = {0};
     tum_web *web = tum_alloc(1, sizeof *web);
     web->network = network;
     web->options = options;
     int first_message_seconds = (int)network->host->options.limits.first_message_seconds;
+    // A client that speaks plain text to a TLS port is let through only to be told so.
+    uint64_t tls_options = LWS_SERVER_OPTION_CREATE_VHOST_SSL_CTX | LWS_SERVER_OPTION_ALLOW_NON_SSL_ON_SSL_PORT |
+                           LWS_SERVER_OPTION_ALLOW_HTTP_ON_HTTPS_LISTENER | LWS_SERVER_OPTION_DISABLE_OS_CA_CERTS;
     struct lws_context_creation_info info = {
-        .options =
-            LWS_SERVER_OPTION_LIBUV | LWS_SERVER_OPTION_EXPLICIT_VHOSTS | LWS_SERVER_OPTION_DISABLE_OS_CA_CERTS |
-            (options->tls_cert ? LWS_SERVER_OPTION_DO_SSL_GLOBAL_INIT | LWS_SERVER_OPTION_CREATE_VHOST_SSL_CTX : 0),
+        .options = LWS_SERVER_OPTION_LIBUV | LWS_SERVER_OPTION_EXPLICIT_VHOSTS | (options->tls_cert ? tls_options : 0),
         .foreign_loops = (void *[]){network->loop},
         .pcontext = &web->context,
         .port = CONTEXT_PORT_NO_LISTEN_SERVER,

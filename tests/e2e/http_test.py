@@ -1,0 +1,171 @@
+"""Pages, the checks of Host and Origin, metrics, health and the log."""
+import json
+import re
+import shutil
+import subprocess
+import unittest
+
+from harness import BRICK, ROOT, SPACE, Case, crowd, eventually, main, tumble
+from prometheus_client.parser import text_string_to_metric_families
+from transports import UPGRADE, OverTcp, WebServer, is_closed
+
+AWKWARD = 'a"b\\c\n2026 error: forged\r\x1b[2J\u2028\x85é%'
+
+
+class Pages(OverTcp, Case):
+    def test_the_viewer_and_all_that_it_links_to_are_served(self):
+        server = self.serve()
+        page = server.get("/?world=main")
+        self.assertEqual((page.status, page.headers.get_content_type()), (200, "text/html"))
+        self.assertIn("default-src 'self'", page.headers["Content-Security-Policy"])
+        self.assertEqual(page.headers["X-Content-Type-Options"], "nosniff")
+        for name in re.findall(r'(?:src|href)="(?:\./)?([\w.-]+)"', page.text):
+            file = server.get("/" + name)
+            self.assertEqual(file.status, 200)
+            self.assertNotEqual(file.headers.get_content_type(), "application/octet-stream")
+        head = server.get("/", "HEAD")
+        self.assertEqual(int(head.headers["Content-Length"]), len(page.text.encode()))
+
+    def test_other_paths_and_methods_are_refused(self):
+        server = self.serve()
+        for path in ("/absent", "/../../etc/passwd", "/%2e%2e/%2e%2e/etc/passwd", "/<script>", "/metrics/x"):
+            response = server.get(path)
+            self.assertEqual((response.status, response.text), (404, "There is no such page.\n"))
+        self.assertEqual([server.get("/healthz", method).status for method in ("POST", "DELETE")], [405, 405])
+        self.assertEqual(server.get("/ws").status, 426)
+        self.assertEqual(server.get("/absent", **UPGRADE).status, 404)
+        self.assertEqual(server.get("/healthz", Connection="Upgrade", Upgrade="h2c").text, "ok\n")
+
+    def test_malformed_requests_are_closed_and_reach_no_world(self):
+        server, start = self.serve(), b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n"
+        for request in (b"\x94\x00\x01\xa4ping\x90\r\n\r\n", b"CONNECT localhost:1 HTTP/1.1\r\n\r\n\x93\x02\xa4ping\x90",
+                        b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", start + b"X: " + b"x" * 20000 + b"\r\n\r\n",
+                        start + b"Upgrade: other\r\n\r\n", start + b"Content-Length: 99999999999\r\n\r\nx",
+                        start + b"Content-Length: -1\r\n\r\n", (start + b"\r\n") * 3):
+            with self.subTest(request=request[-30:]):
+                connection = server.raw()
+                connection.sendall(request)
+                self.assertTrue(is_closed(connection))
+        self.assertEqual(server.metrics()["tumble_received_bytes_total"], 0)
+
+    def test_sockets_that_say_nothing_cannot_keep_others_out(self):
+        server = self.serve(None, "--max-connections", 4, "--first-message-seconds", 3600)
+        idlers = [server.raw() for _ in range(100)]
+        self.assertEqual(server.get("/healthz").status, 200)
+        self.assertTrue(all(map(is_closed, idlers[:60])))
+
+    def test_addresses(self):
+        server = self.serve(None, "--metrics", "127.0.0.1:0")
+        port = server.announced_port("http")
+        self.assertEqual([server.get(path).status for path in ("/", "/metrics", "/healthz")], [200, 404, 404])
+        self.assertEqual([server.get(path, port=port).status for path in ("/", "/metrics", "/healthz")],
+                         [404, 200, 200])
+        self.assertEqual(server.get("/ws", port=port, **UPGRADE).status, 404)
+        taken = tumble("serve", "--guest", "admin", "--listen", "127.0.0.1:0", "--http", f"127.0.0.1:{port}")
+        self.assertEqual((taken.returncode, taken.stdout), (1, ""))
+        self.assertIn("address already in use; --http", taken.stderr)
+
+    def test_metrics_of_a_server_with_tls_are_plain_at_their_own_address(self):
+        server = WebServer(None, "--metrics", "127.0.0.1:0", tls=True)
+        self.addCleanup(server.stop)
+        self.assertEqual(server.get("/healthz", port=server.announced_port("http")).text, "ok\n")
+        self.assertEqual(server.get("/").status, 200)
+
+
+class Browsers(OverTcp, Case):
+    def test_the_host_must_be_an_address_localhost_or_allowed(self):
+        server = self.serve(TUMBLE_ALLOW_HOST="game.test, other.test:8443")
+        for host in ("127.0.0.1", "192.0.2.7:80", "[::1]:7421", "LocalHost:1", "GAME.test:443", "other.test"):
+            self.assertEqual((server.get("/", Host=host).status, server.get("/ws", Host=host, **UPGRADE).status),
+                             (200, 101), host)
+        refused = ("site.invalid", "localhost.site.invalid", "127.0.0.1.site.invalid", "a.game.test", "game.tes", "",
+                   "localhost@site.invalid", "localhost:1@site.invalid", "[site.invalid]", "localhost" * 100)
+        for host in refused:
+            for path, headers in (("/metrics", {}), ("/ws", UPGRADE)):
+                self.assertIn("--allow-host", server.get(path, Host=host, **headers).text, host)
+        self.assertEqual(server.metrics()['tumble_http_refusals_total{header="host"}'], 2 * len(refused))
+        self.assertIn('Host "site.invalid"; --allow-host', server.log())
+
+    def test_the_origin_must_be_its_own_or_allowed(self):
+        server = self.serve(None, "--allow-origin", "https://Game.test/", "--allow-origin", "http://localhost:5173",
+                            "--allow-host", "proxy.test")
+        own = f"127.0.0.1:{server.http_port}"
+        for origin in (f"http://{own}", "https://game.test", "https://game.test:443", "http://localhost:5173"):
+            self.assertEqual(server.get("/ws", Origin=origin, **UPGRADE).status, 101, origin)
+        self.assertEqual(server.get("/ws", Origin="https://proxy.test", Host="proxy.test", **UPGRADE).status, 101)
+        for origin in ("null", "http://127.0.0.1:1", "http://127.0.0.1", f"http://{own}.site.invalid", own,
+                       "http://game.test", "https://game.test:444", "https://game.test.site.invalid",
+                       "https://proxy.test", "http://localhost:517", "https://" + "x" * 600):
+            response = server.get("/ws", Origin=origin, **UPGRADE)
+            self.assertEqual(response.status, 403, origin)
+            self.assertIn("--allow-origin", response.text)
+
+    def test_a_pattern_that_could_never_match_is_refused(self):
+        for flag, value in (("--allow-origin", "game.test"), ("--allow-origin", "https://game.test/play"),
+                            ("--allow-host", "https://game.test"), ("--allow-host", "*.game.test")):
+            result = tumble("serve", "--guest", "admin", "--listen", "127.0.0.1:0", "--http", "off", flag, value)
+            self.assertEqual(result.returncode, 2)
+            self.assertIn(f'{flag}: got "{value}"', result.stderr)
+
+
+class Monitoring(OverTcp, Case):
+    def test_metrics_count_what_a_client_did(self):
+        server = self.serve({"settings": SPACE, "bodies": [BRICK]})
+        c = server.connect()
+        requests = c.request("world.step", ticks=7) + c.request("body.info", body=9) + c.request("nonsense")
+        c.socket.sendall(requests)
+        received = b""
+        while b"nonsense" not in received:
+            received += c.socket.recv(4096)
+        metrics = server.metrics()
+        wanted = {"tick_seconds_count": 7, 'tick_seconds_bucket{le="+Inf"}': 7, "clients": 1, "worlds": 1,
+                  'world_bodies{world="main"}': 1, 'world_clients{world="main"}': 1, 'world_tick{world="main"}': 7,
+                  "received_bytes_total": len(requests), "sent_bytes_total": len(received), "overruns_total": 0,
+                  'refusals_total{code="not_found"}': 1, 'refusals_total{code="unknown_method"}': 1,
+                  'refusals_total{code="limit"}': 0, "snapshots_total": 0}
+        self.assertEqual({name: metrics["tumble_" + name] for name in wanted}, wanted)
+        self.assertGreater(metrics["tumble_tick_seconds_sum"], 0)
+
+    def test_a_stalled_reader_shows_as_skipped_snapshots(self):
+        server = self.serve(crowd(2000))
+        server.connect().call("subscribe", rate=60)
+        metrics = eventually(lambda: (now := server.metrics())["tumble_skipped_snapshots_total"] and now)
+        self.assertGreater(min(metrics["tumble_snapshots_total"], metrics["tumble_unsent_bytes"]), 0)
+
+    def metrics_of_awkward_worlds(self):
+        server = self.serve()
+        c = server.connect()
+        for name in (AWKWARD, "\x01", "%01", "\x01" * 128):
+            c.call("world.create", name=name)
+        return server.get("/metrics").text
+
+    def test_labels_stay_apart_whatever_worlds_are_called_and_the_manual_lists_every_metric(self):
+        text = self.metrics_of_awkward_worlds()
+        bodies, = (family for family in text_string_to_metric_families(text) if family.name == "tumble_world_bodies")
+        self.assertEqual([sample.labels["world"] for sample in bodies.samples],
+                         ["main", 'a"b\\c\n2026 error: forged%0D%1B[2J\u2028\x85é%25', "%01", "%2501", "%01" * 128])
+        table = (ROOT / "docs/monitoring.md").read_text(encoding="utf-8").partition("| To see")[0]
+        self.assertEqual(set(re.findall(r"# TYPE (\w+)", text)), set(re.findall(r"`(tumble_\w+)", table)))
+
+    # Debian 12 has it only in the package of the Prometheus server, which starts a daemon, so ./dev doesn't install it.
+    @unittest.skipUnless(shutil.which("promtool"), "promtool is not installed")
+    def test_promtool_finds_no_fault(self):
+        text = self.metrics_of_awkward_worlds()
+        check = subprocess.run(["promtool", "check", "metrics"], input=text.encode(), capture_output=True, check=False)
+        self.assertEqual((check.returncode, check.stdout + check.stderr), (0, b""))
+
+    def test_a_log_entry_is_one_line_in_either_format(self):
+        for form in ("text", "json"):
+            server = self.serve(None, "--log-format", form)
+            server.connect().call("world.create", name=AWKWARD)
+            lines = server.log().splitlines()
+            self.assertTrue(all(line.isprintable() for line in lines), lines)
+            entries = [json.loads(line) if form == "json" else
+                       re.fullmatch(r"(?P<time>\S+Z) (?P<level>\w+): (?P<message>.*)", line) for line in lines]
+            created, = (entry for entry in entries if "forged" in entry["message"])
+            self.assertEqual(created["level"], "info")
+            self.assertRegex(created["message"], r'^world "a.*é%" was created$')
+
+
+if __name__ == "__main__":
+    main()
