@@ -231,8 +231,8 @@ void tum_collide(const tum_collider *a, const tum_collider *b, float margin, tum
     if (swap) c.a = b, c.b = a;
     if (tum_is_one_element(a) && tum_is_one_element(b)) {
         tum_element of_a, of_b;
-        tum_make_element(c.a, c.a->shape, c.a->pose, &of_a);
-        tum_make_element(c.b, c.b->shape, c.b->pose, &of_b);
+        tum_make_element(c.a, c.a->shape, &c.a->pose, &of_a);
+        tum_make_element(c.b, c.b->shape, &c.b->pose, &of_b);
         out->clearance = TUM_MAX_SIZE;
         collide_elements(&c, &of_a, &of_b, hint);
     } else if (!stay_apart(a, b, margin, &out->clearance)) {

@@ -4,11 +4,11 @@
 
 static const mat IDENTITY = {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}};
 
-void tum_make_element(const tum_collider *collider, const tum_shape *shape, pose at, tum_element *e) {
+void tum_make_element(const tum_collider *collider, const tum_shape *shape, const pose *at, tum_element *e) {
     e->type = shape->type;
     e->radius = 0;
-    tum_set_axes(e, mat_from_quat(at.rotation));
-    e->position = e->center = vec_from(at.position);
+    tum_set_axes(e, mat_from_quat(at->rotation));
+    e->position = e->center = vec_from(at->position);
     e->hull = shape->convex;
     e->facet = NULL;
     tum_set_motion(e, collider);

@@ -52,7 +52,7 @@ static inline float tum_swing(const tum_element *e) {
 }
 
 // `shape`, at `at`, is the collider's own or one of its pieces.
-void tum_make_element(const tum_collider *collider, const tum_shape *shape, pose at, tum_element *e);
+void tum_make_element(const tum_collider *collider, const tum_shape *shape, const pose *at, tum_element *e);
 // A sphere or a point that stays still.
 tum_element tum_ball_element(vec center, float radius);
 // `e` after a fraction `time` of the tick, seen by an observer whose travel is `observer`.

@@ -67,7 +67,9 @@ static void visit_impact(tum_pair_search *search, const tum_element *a, const tu
         tum_element heart = tum_ball_element(a->center, a->inner);
         heart.pivot = a->pivot, heart.travel = a->travel, heart.turn = a->turn;
         heart.swing = tum_swing(&heart);
-        visit_impact(search, &heart, b);
+        impact_search strict = {*search, 0.1f * depth, 0};
+        visit_impact(&strict.search, &heart, b);
+        search->until = strict.search.until;
     }
     if (moment.gap.distance - tum_approach_along(a, b, moment.gap.normal) > target) return;
     float tolerance = start > target ? 0.125f * (start - target) : 1e-4f * f_min(a->outer, b->outer);

@@ -1,5 +1,7 @@
 #include "core/collision/search.h"
 
+enum { LEAF_BATCH = 16 };
+
 // A search of one shape, in that shape's frame, for what a moving box meets.
 typedef struct {
     const tum_collider *target;
@@ -105,6 +107,18 @@ static void visit_items(walk *w, uint32_t first, uint32_t count) {
     }
 }
 
+static void fetch_triangles(const tum_surface *surface, const uint32_t *leaves, uint32_t count) {
+    for (uint32_t k = 0; k < count; k++) {
+        uint32_t first = leaves[k] >> TUM_BVH_COUNT_BITS, last = first + (leaves[k] & TUM_BVH_COUNT_MASK) - 1;
+        __builtin_prefetch(&surface->ridges[first]);
+        __builtin_prefetch(&surface->wings[first]);
+        for (int corner = 0; corner < 3; corner++) {
+            __builtin_prefetch(&surface->vertices[surface->corners[first][corner]]);
+            __builtin_prefetch(&surface->vertices[surface->corners[last][corner]]);
+        }
+    }
+}
+
 static void walk_tree(walk *w, const tum_bvh *bvh) {
     tum_bvh_walk tree;
     tum_bvh_start(&tree, bvh);
@@ -113,16 +127,22 @@ static void walk_tree(walk *w, const tum_bvh *bvh) {
             visit_items(w, item, 1);
         return;
     }
+    // Leaves wait in a batch while their triangles come from memory.
     aabb bounds = {vec_to_v3(w->low), vec_to_v3(w->high)};
+    uint32_t leaves[LEAF_BATCH + 4];
     for (uint32_t pending = 1; pending > 0 && w->search->until >= 0;) {
-        uint32_t child = tree.stack[--pending];
-        if (child & TUM_BVH_COUNT_MASK) {
-            visit_items(w, child >> TUM_BVH_COUNT_BITS, child & TUM_BVH_COUNT_MASK);
-            continue;
+        uint32_t leaf_count = 0;
+        while (pending > 0 && leaf_count < LEAF_BATCH) {
+            const tum_bvh_node *node = &bvh->nodes[tree.stack[--pending] >> TUM_BVH_COUNT_BITS];
+            for (uint32_t hits = i4_bits(tum_bvh_overlaps(node, bounds)); hits; hits &= hits - 1) {
+                uint32_t child = node->children[__builtin_ctz(hits)], is_leaf = (child & TUM_BVH_COUNT_MASK) != 0;
+                tree.stack[pending] = leaves[leaf_count] = child;
+                pending += 1 - is_leaf, leaf_count += is_leaf;
+            }
         }
-        const tum_bvh_node *node = &bvh->nodes[child >> TUM_BVH_COUNT_BITS];
-        for (uint32_t hits = i4_bits(tum_bvh_overlaps(node, bounds)); hits; hits &= hits - 1)
-            tree.stack[pending++] = node->children[__builtin_ctz(hits)];
+        if (!w->pieces) fetch_triangles(w->facet.shape->surface, leaves, leaf_count);
+        for (uint32_t k = 0; k < leaf_count; k++)
+            visit_items(w, leaves[k] >> TUM_BVH_COUNT_BITS, leaves[k] & TUM_BVH_COUNT_MASK);
     }
 }
 
@@ -165,7 +185,7 @@ static void search_shape(const tum_collider *target, const tum_shape *shape, pos
                          float margin, tum_search *search) {
     if (shape->type != TUM_MESH && shape->type != TUM_HEIGHTFIELD && shape->type != TUM_COMPOUND) {
         tum_element e;
-        tum_make_element(target, shape, at, &e);
+        tum_make_element(target, shape, &at, &e);
         search->visit(search, &e);
         return;
     }
@@ -226,7 +246,7 @@ void tum_search_pairs(const tum_collider *a, const tum_collider *b, float margin
     pairing outer = {{visit_first, search->until}, search, b, NULL, margin};
     tum_element whole;
     if (tum_is_one_element(a)) {
-        tum_make_element(a, a->shape, a->pose, &whole);
+        tum_make_element(a, a->shape, &a->pose, &whole);
         visit_first(&outer.search, &whole);
         return;
     }

@@ -186,7 +186,7 @@ static void a_rod_is_not_drawn_through_a_wall_that_it_has_pierced(void **state) 
         tum_collider rod = place(shape, (v3){1, 0.05f, 2}, tum_quat_from_turn((v3){0, 0, TUM_PI / 2 - 0.4f}));
         tum_collider wall = place(walls[k], NOWHERE, QUAT_IDENTITY);
         rod.travel.y = -0.1f, rod.turn.z = 0.4f;
-        assert_near(0.1 * tum_time_of_impact(&rod, &wall, 0.004f), k ? 0.044 : 0.034, 6e-4);
+        assert_near(0.1 * tum_time_of_impact(&rod, &wall, 0.004f), k ? 0.0404 : 0.0304, 1e-4);
         tum_shape_release(walls[k]);
     }
     tum_shape_release(shape);
