@@ -138,7 +138,7 @@ static int find_max(const request *asked, const tum_load_stage *stage) {
     tum_load_plan plan = asked->plan;
     double max_p99_ms = asked->max_p99_ms ? asked->max_p99_ms : 50 + 1000 / fmin(plan.rate, stage->tick_rate);
     tum_load_result held = {0}, failed = {0};
-    const char *limit = "the search reached its most clients";
+    const char *limit = "nothing was tried";
     for (;;) {
         tum_load_result result = {0};
         tum_load_run(&plan, stage, &result);

@@ -76,7 +76,8 @@ class Installed(Case):
             page = self.shell(f'man --warnings -l "$PAGES/{program}.1"', PAGES=str(ROOT / "docs/man"), MANWIDTH="900")
             self.assertNotIn("warning", page)
             flags = re.findall(r"^  (--(?!max-)[a-z-]+)", run_tool(program, *command, "--help").stdout, re.M)
-            self.assertEqual([word for word in command + flags if word not in page], [], f"{program}.1 lacks these")
+            missing = [word for word in command + flags if word not in page]
+            self.assertEqual(missing, [], f"add them to docs/man/{program}.1")
 
 
 if __name__ == "__main__":

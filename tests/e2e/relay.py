@@ -10,8 +10,10 @@ from harness import BIN, PATIENCE
 
 
 def run_tool(name, *arguments, **options):
-    return subprocess.run([BIN / name, *map(str, arguments)], capture_output=True, encoding="utf-8",
+    done = subprocess.run([BIN / name, *map(str, arguments)], capture_output=True, encoding="utf-8",
                           timeout=2 * PATIENCE, check=False, **options)
+    assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
+    return done
 
 
 class Relay:

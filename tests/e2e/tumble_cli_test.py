@@ -4,7 +4,7 @@ import socket
 import ssl
 import subprocess
 
-from harness import BIN, BRICK, PATIENCE, SPACE, Case, crowd, main
+from harness import BIN, BRICK, PATIENCE, SPACE, Case, crowd, main, token
 from relay import Relay, run_tool
 
 
@@ -106,7 +106,7 @@ class Watch(Case):
 
 
 class Tls(Case):
-    """Against Python's TLS, in front of the server."""
+    """Mostly against Python's TLS, in front of the server."""
 
     def setUp(self):
         self.server = self.serve(crowd(2000, paused=True))
@@ -147,11 +147,13 @@ class Tls(Case):
         self.assertIn("tls://", cli(self.server, "ping", "--ca-file", certificate).stderr)
         self.assertIn("use TLS", cli(self.server, "ping", "--connect", f"tls://127.0.0.1:{self.server.port}").stderr)
 
-    def test_the_load_tester_speaks_it(self):
-        relay, certificate = self.certify("DNS:localhost")
-        self.server.connect().call("world.reset", **crowd(50))
-        done = run_tool("tumble-load", "--connect", f"tls://localhost:{relay.port}", "--ca-file", certificate,
-                        "--clients", 5, "--seconds", 0.2, "--json")
+    def test_players_with_a_token_load_the_servers_own_tls(self):
+        _, certificate = self.certify("DNS:localhost")
+        server = self.serve_with_tokens(crowd(50, avatar=BRICK, spawn_points=[[0, 9, 0]]), "--tls-cert", certificate,
+                                        "--tls-key", certificate.with_name("key"))
+        certificate.with_name("token").write_text(token(sub="ada", role="player"), encoding="utf-8")
+        done = run_tool("tumble-load", "--connect", f"tls://localhost:{server.port}", "--ca-file", certificate,
+                        "--token-file", certificate.with_name("token"), "--clients", 5, "--seconds", 0.2, "--json")
         self.assertEqual(done.returncode, 0, done.stderr)
         self.assertGreaterEqual(json.loads(done.stdout)["verified"], 4 * 50)
 
