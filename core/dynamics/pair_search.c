@@ -156,7 +156,7 @@ static void gather_seekers(tum_sim *sim) {
         const tum_shard *shard = sim->shards.items[i];
         for (uint32_t bundle = 0; shard->escaped_count && bundle < TUM_SHARD_BUNDLES; bundle++)
             FOR_EACH_LANE(lane, shard->escaped[bundle])
-            array_push(&search->seekers, shard->body[bundle * LANES + lane]);
+        array_push(&search->seekers, shard->body[bundle * LANES + lane]);
     }
     for (uint32_t i = 0; i < sim->fresh.count; i++) {
         tum_body *body = &sim->bodies.items[sim->fresh.items[i]];

@@ -25,7 +25,7 @@ static void describe_contact(const tum_sim *sim, const tum_pair *pair, tum_event
         event->impulse += contact->impulse;
         if (contact->impulse > main->impulse) main = contact;
     }
-    const tum_body *a = &sim->bodies.items[pair->body[0]], *b = &sim->bodies.items[pair->body[1]];
+    const tum_body *a = &sim->bodies.items[pair->body[0]];
     float least = INFINITY, count = 0;
     for (uint32_t i = 0; i < (uint32_t)main->count; i++) least = f_min(least, main->points[i].separation);
     v3 arm = v3_splat(0);
@@ -36,14 +36,7 @@ static void describe_contact(const tum_sim *sim, const tum_pair *pair, tum_event
     }
     arm = v3_scale(arm, 1 / f_max(count, 1));
     event->normal = main->normal;
-    if (tum_is_awake(b)) {
-        event->point = dv3_offset(tum_kinetics_of(sim, a).center, arm);
-    } else { // on b's surface, which has stayed where it was
-        v3 from_a = v3_add(arm, v3_sub(main->offset, dv3_relative(a->center, b->center)));
-        v3 landed = v3_add(dv3_relative(tum_kinetics_of(sim, a).center, a->center), arm);
-        float along = v3_dot(v3_sub(landed, from_a), main->normal);
-        event->point = dv3_offset(a->center, v3_add_scaled(from_a, main->normal, along));
-    }
+    event->point = dv3_offset(tum_kinetics_of(sim, a).center, arm);
 }
 
 static void report_contact(const tum_sim *sim, tum_pair *pair, tum_events *events) {

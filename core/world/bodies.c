@@ -167,6 +167,7 @@ bool tum_body_update(tum_world *world, tum_id id, const tum_body_def *def, tum_e
     } else {
         tum_traits_release(&sim->traits, traits);
     }
+    if (!tum_same_text(before.owner, after.owner)) tum_cancel_players_pushes(world, id);
     if (relabelled) {
         tum_label label = label_from(&after); // before the old one goes, since `after` may point into it
         detach_label(world, index);

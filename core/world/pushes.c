@@ -193,6 +193,13 @@ static void drop_senders(tum_world *world, bool all, uint64_t sender) {
 void tum_world_drop_sender(tum_world *world, uint64_t sender) { drop_senders(world, false, sender); }
 void tum_world_drop_all_senders(tum_world *world) { drop_senders(world, true, 0); }
 
+void tum_cancel_players_pushes(tum_world *world, tum_id body) {
+    for (uint32_t i = 0; world->pushes.per_sender.count && i < world->pushes.held.count; i++) {
+        const tum_held_push *held = &world->pushes.held.items[i];
+        if (!held->spent && held->push.capped && held->push.body == body) end(world, i);
+    }
+}
+
 void tum_cancel_steering(tum_world *world, tum_id body, bool keep_walk) {
     for (tum_push_type type = TUM_PUSH_MOVE; type <= (keep_walk ? TUM_PUSH_MOVE : TUM_PUSH_WALK); type++) {
         uint32_t index = find_replaced(&world->pushes, &(tum_push){.type = type, .body = body});

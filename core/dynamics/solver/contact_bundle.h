@@ -19,12 +19,13 @@ typedef struct {
         f8 compliance;
         f8 least_impulse; // when relaxing
     };
-    f8 bounce; // the speed that it leaves at, if it is hit
+    f8 overlap; // beyond `separation`, if the bundle is `overlapping`
+    f8 bounce;  // the speed that it leaves at, if it is hit
 } point_row;
 
 typedef struct {
     tum_ends ends;
-    bool curved, rolling;
+    bool curved, rolling, overlapping;
     w3 axis[3], arm[2];
     tum_mobility mobility[2];
     f8 point_k[6]; // see K
@@ -39,6 +40,7 @@ typedef struct {
     f8 lever[TUM_MANIFOLD_POINTS][2];    // a point's normal rate for each unit of tilt
     f8 response[TUM_MANIFOLD_POINTS][3]; // of the normal and the two tilts to its impulse
     f8 spread[TUM_MANIFOLD_POINTS];      // its arm against twisting
+    f8 tolerance;                        // the error in speed that its points may be left with
     f8 twist, twist_mass;
     f8 roll[2], roll_mass, roll_arm;
 } contact_bundle;
@@ -82,7 +84,6 @@ LANE_INLINE void apply_impulses(const contact_bundle *c, tum_velocities *v, cons
         on_a = w3_add(on_a, couple), on_b = w3_add(on_b, couple);
     }
     push_apart(v, c->mobility, linear, on_a, on_b);
-    scatter_velocities(&c->ends, v);
 }
 
 // A point's share of a motion of the patch.
@@ -94,5 +95,5 @@ LANE_INLINE f8 at_point(const contact_bundle *c, const f8 motion[FREEDOMS], int 
 #define CONTACT(field) offsetof(tum_contact, field)
 #define CONTACT_POINT(i) (CONTACT(points) + (size_t)(i)*4 * sizeof(float))
 
-// Fills in a bundle from its contacts, and applies the last tick's forces. Returns whether any point may bounce.
-TUM_KERNEL(bool, tum_prepare_contacts, contact_bundle *c, const tum_pace *pace);
+// Fills in a bundle from its contacts, and applies the last tick's forces. Returns its needs: see tum_part.
+TUM_KERNEL(uint32_t, tum_prepare_contacts, contact_bundle *c, const tum_pace *pace);

@@ -1,6 +1,9 @@
 // The passes over contacts: each substep's, and the relaxing one that ends the tick.
 #include "core/dynamics/solver/contact_bundle.h"
 
+static const float SEPARATED_SHARE = 0.3f; // of an overlap, in a tick
+enum { MOST_SWEEPS = 24 };
+
 // One pass's view of a bundle: its six rates, and the impulses that have changed them.
 typedef struct {
     f8 rates[FREEDOMS], impulses[FREEDOMS];
@@ -10,16 +13,18 @@ typedef struct {
     float grip_kept; // 1 / (1 + leak), or 1 for rigid friction
 } visit;
 
-LANE_INLINE void solve_point(contact_bundle *c, visit *s, int i, bool patch) {
+// Gives the change of its impulse.
+LANE_INLINE f8 solve_point(contact_bundle *c, visit *s, int i, bool patch) {
     point_row *row = point_at(c, i);
     f8 error = at_point(c, s->rates, i, patch) + (s->bias[i] + s->compliance[i] * row->impulse);
     f8 change = f8_max(-s->mass[i] * error, s->least[i] - row->impulse);
     row->impulse += change;
     s->impulses[NORMAL] += change;
     s->rates[NORMAL] += (patch ? c->response[i][0] : K(NORMAL, NORMAL)) * change;
-    if (!patch) return;
+    if (!patch) return change;
     s->rates[TILT_1] += c->response[i][1] * change, s->rates[TILT_2] += c->response[i][2] * change;
     s->impulses[TILT_1] += c->lever[i][0] * change, s->impulses[TILT_2] += c->lever[i][1] * change;
+    return change;
 }
 
 // The factor that brings a vector of squared length `length2` within `limit`.
@@ -45,25 +50,35 @@ LANE_INLINE mask8 solve_grip(contact_bundle *c, visit *s, f8 limit) {
        error_2 = rate_2 + s->grip_bias[1];
     f8 stick_1 = (c->grip[0] - (c->grip_mass[0] * error_1 + c->grip_mass[1] * error_2)) * s->grip_kept;
     f8 stick_2 = (c->grip[1] - (c->grip_mass[1] * error_1 + c->grip_mass[2] * error_2)) * s->grip_kept;
-    f8 slide_1 = c->grip[0] - c->slide_mass * rate_1, slide_2 = c->grip[1] - c->slide_mass * rate_2;
-    // In units of the limit, since a heavy body's impulse squared would overflow.
-    f8 unit = f8_inverse_or_zero(limit + 1e-15f), a = stick_1 * unit, b = stick_2 * unit;
-    mask8 slides = f8_less(f8_splat(1), a * a + b * b) | ~f8_positive(limit);
-    a = slide_1 * unit, b = slide_2 * unit;
-    f8 scale = f8_keep(f8_positive(limit), within(a * a + b * b, f8_splat(1)));
-    s->impulses[TANGENT_1] = f8_select(slides, slide_1 * scale, stick_1) - c->grip[0];
-    s->impulses[TANGENT_2] = f8_select(slides, slide_2 * scale, stick_2) - c->grip[1];
-    c->grip[0] += s->impulses[TANGENT_1], c->grip[1] += s->impulses[TANGENT_2];
+    // Compared as speeds, since a heavy body's impulse squared would overflow.
+    f8 most = limit * K(1, 1), a = stick_1 * K(1, 1), b = stick_2 * K(1, 1);
+    mask8 slides = f8_less(most * most, a * a + b * b);
+    if (mask8_bits(slides)) {
+        f8 slide_1 = c->grip[0] - c->slide_mass * rate_1, slide_2 = c->grip[1] - c->slide_mass * rate_2;
+        a = slide_1 * K(1, 1), b = slide_2 * K(1, 1);
+        f8 scale = within(a * a + b * b, most);
+        stick_1 = f8_select(slides, slide_1 * scale, stick_1), stick_2 = f8_select(slides, slide_2 * scale, stick_2);
+    }
+    s->impulses[TANGENT_1] = stick_1 - c->grip[0], s->impulses[TANGENT_2] = stick_2 - c->grip[1];
+    c->grip[0] = stick_1, c->grip[1] = stick_2;
     return slides;
 }
 
-// Normals, friction, then normals again in reverse, which takes up the tipping that friction causes and has no
-// favourite corner. Returns the lanes that slide.
+// A patch under a steady load is right after one sweep. After a blow, its points go on until they agree.
+LANE_INLINE void settle_points(contact_bundle *c, visit *s, f8 unrest, int points) {
+    for (int sweep = 0; sweep < MOST_SWEEPS && mask8_bits(f8_less(c->tolerance, unrest * K(NORMAL, NORMAL))); sweep++) {
+        unrest = F8_ZERO;
+        UNROLLED for (int i = points - 1; i >= 0; i--) unrest += f8_abs(solve_point(c, s, i, true));
+    }
+}
+
+// Normals, friction, and normals again to take up the tipping that friction causes. Returns the lanes that slide.
 LANE_INLINE mask8 solve_rows(contact_bundle *c, visit *s, int points, bool patch) {
     UNROLLED for (int i = 0; i < FREEDOMS; i++) s->impulses[i] = F8_ZERO;
-    f8 load = F8_ZERO, twist_arm = F8_ZERO;
+    f8 load = F8_ZERO, twist_arm = F8_ZERO, unrest = F8_ZERO;
+    UNROLLED for (int i = 0; i < points; i++) unrest += f8_abs(solve_point(c, s, i, patch));
+    if (patch) settle_points(c, s, unrest, points);
     UNROLLED for (int i = 0; i < points; i++) {
-        solve_point(c, s, i, patch);
         f8 pressing = f8_max(point_at(c, i)->impulse, F8_ZERO);
         load += pressing;
         if (patch) twist_arm += pressing * c->spread[i];
@@ -78,14 +93,17 @@ LANE_INLINE mask8 solve_rows(contact_bundle *c, visit *s, int points, bool patch
     UNROLLED for (int i = 0; i < freedoms; i++) {
         s->rates[i] += K(i, TANGENT_1) * s->impulses[TANGENT_1] + K(i, TANGENT_2) * s->impulses[TANGENT_2];
     }
-    if (patch) {
-        f8 limit = c->friction * twist_arm + c->roll_arm * load;
-        f8 change = s->impulses[TWIST] = f8_clamp(c->twist - c->twist_mass * s->rates[TWIST], -limit, limit) - c->twist;
-        c->twist += change;
-        s->rates[NORMAL] += K(NORMAL, TWIST) * change;
-        s->rates[TILT_1] += K(TILT_1, TWIST) * change, s->rates[TILT_2] += K(TILT_2, TWIST) * change;
+    if (!patch) {
+        solve_point(c, s, 0, false);
+        return slides;
     }
-    UNROLLED for (int i = points - 1; i >= 0; i--) solve_point(c, s, i, patch);
+    f8 limit = c->friction * twist_arm + c->roll_arm * load;
+    f8 change = s->impulses[TWIST] = f8_clamp(c->twist - c->twist_mass * s->rates[TWIST], -limit, limit) - c->twist;
+    c->twist += change;
+    s->rates[NORMAL] += K(NORMAL, TWIST) * change;
+    s->rates[TILT_1] += K(TILT_1, TWIST) * change, s->rates[TILT_2] += K(TILT_2, TWIST) * change;
+
+    settle_points(c, s, f8_abs(s->impulses[TANGENT_1]) + f8_abs(s->impulses[TANGENT_2]), points);
     return slides;
 }
 
@@ -118,9 +136,30 @@ LANE_INLINE void substep(contact_bundle *c, const tum_pace *pace, float elapsed,
     follow_curve(c, s.rates, elapsed + pace->h / 2);
     mask8 slides = solve_rows(c, &s, points, patch);
     apply_impulses(c, &v, s.impulses, patch);
+    scatter_velocities(&c->ends, &v);
     UNROLLED for (int i = 0; i < 2; i++) {
         c->anchor[i] = f8_select(slides, moved[TANGENT_1 + i] + s.rates[TANGENT_1 + i] * pace->h, c->anchor[i]);
     }
+}
+
+// Moves bodies part of the way out of their overlaps, and leaves their velocities alone.
+LANE_INLINE void separate(contact_bundle *c, const tum_pace *pace, int points, bool patch) {
+    f8 moved[FREEDOMS], pushes[FREEDOMS] = {0};
+    tum_velocities so_far = gather_motion(&c->ends, RECORD(shift), RECORD(turn));
+    project(c, &so_far, moved, patch);
+    UNROLLED for (int i = 0; i < points; i++) {
+        point_row *row = point_at(c, i);
+        f8 goal = f8_min(SEPARATED_SHARE * row->overlap, c->max_push * pace->dt);
+        f8 push = row->mass * f8_clamp(goal - at_point(c, moved, i, patch), F8_ZERO, 2 * goal);
+        row->separation -= row->overlap;
+        pushes[NORMAL] += push;
+        if (!patch) continue;
+        moved[NORMAL] += c->response[i][0] * push;
+        UNROLLED for (int k = 0; k < 2; k++) moved[TILT_1 + k] += c->response[i][1 + k] * push,
+            pushes[TILT_1 + k] += c->lever[i][k] * push;
+    }
+    apply_impulses(c, &so_far, pushes, patch);
+    scatter_motion(&c->ends, RECORD(shift), RECORD(turn), &so_far);
 }
 
 // How far the manifold has moved from what the narrow phase saw, or is about to.
@@ -170,6 +209,9 @@ LANE_INLINE void close_tick(contact_bundle *c, tum_velocities *v, const tum_pace
     }
     f8 wear =
         f8_gather(items, CONTACT(drift)).w + wear_of(c, &so_far, v, sizes.z, pace->dt) + f8_keep(bounced, sizes.z);
+    f8x4 offset = f8_gather(items, CONTACT(offset));
+    f8_scatter(items, CONTACT(offset),
+               w3_with(w3_add(w3_of(offset), w3_sub(w3_of(so_far.linear[0]), w3_of(so_far.linear[1]))), offset.w));
     f8_scatter(items, CONTACT(force), (f8x4){forces[0], forces[1], forces[2], forces[3]});
     f8_scatter(items, CONTACT(grip), w3_with(grip, patch ? c->twist * per_s : F8_ZERO));
     f8_scatter(items, CONTACT(drift), w3_with(drift, wear));
@@ -193,6 +235,7 @@ LANE_INLINE void relax(contact_bundle *c, const tum_pace *pace, tum_pass pass, i
     follow_curve(c, s.rates, pace->dt);
     solve_rows(c, &s, points, patch);
     apply_impulses(c, &v, s.impulses, patch);
+    scatter_velocities(&c->ends, &v);
     if (!pass.last) return;
     f8x4 sizes = f8_gather(c->ends.items, CONTACT(impulse));
     sizes.x = F8_ZERO;
@@ -209,11 +252,11 @@ static void prefetch_contacts(const tum_line *line, const tum_line *end) {
             __builtin_prefetch((const tum_line *)ends->items[lane] + at, 1);
 }
 
-bool TUM_LANES(tum_solve_contacts)(tum_workspace *space, tum_pass pass) {
+uint32_t TUM_LANES(tum_solve_contacts)(tum_workspace *space, tum_pass pass) {
     const tum_pace pace = space->pace;
     tum_line *line = space->contacts.items;
-    if (!space->contacts.count) return false;
-    bool bouncy = false;
+    if (!space->contacts.count) return 0;
+    uint32_t needs = 0;
     for (const tum_line *end = line + space->contacts.count; line < end;) {
         contact_bundle *c = (contact_bundle *)line;
         line += contact_bundle_lines(c->ends.kind);
@@ -221,11 +264,15 @@ bool TUM_LANES(tum_solve_contacts)(tum_workspace *space, tum_pass pass) {
             FOR_KIND_OF(c, substep, c, &pace, (float)pass.number * pace.h);
             continue;
         }
+        if (pass.kind == TUM_SEPARATE) {
+            if (c->overlapping) FOR_KIND_OF(c, separate, c, &pace);
+            continue;
+        }
         prefetch_contacts(line, end);
         if (pass.kind == TUM_WARM_START)
-            bouncy |= TUM_LANES(tum_prepare_contacts)(c, &pace);
+            needs |= TUM_LANES(tum_prepare_contacts)(c, &pace);
         else
             FOR_KIND_OF(c, relax, c, &pace, pass);
     }
-    return bouncy;
+    return needs;
 }

@@ -1,6 +1,9 @@
 #include "core/dynamics/solver/contact_bundle.h"
 
-static const float MAX_PUSH_M_PER_S = 3; // for each metre of size above one
+static const float MAX_PUSH_M_PER_S = 1.5f;                     // for each metre of size above one
+static const float UNSOLVED_SHARE = 0.005f;                     // of its size, in a tick
+static const float SAG_LEEWAY = 1.5f, SAG_LEEWAY_SHARE = 5e-4f; // of the sag that its load explains; of its size
+static const float FIRST_BLOW_TOLERANCE_M_PER_S = 0.005f;
 static const float LEAST_BOUNCE_M_PER_S = 0.02f;
 static const float TWIST_ARM_SHARE = 0.6f; // pressure spread over a face acts nearer its centre than at its corners
 
@@ -146,6 +149,21 @@ LANE_INLINE void prepare_curve(contact_bundle *c, const tum_velocities *first, w
     UNROLLED for (int i = 0; i < 3; i++) c->curve[i] = w3_dot(curve, c->axis[i]);
 }
 
+// A spring that pushed out of a deep overlap would throw the bodies apart. So it is shown only the sag that its load
+// explains, and the rest is mended by moving them, in a pass of its own.
+LANE_INLINE void set_overlaps_aside(contact_bundle *c, f8 size, const tum_pace *pace, int points) {
+    f8 sag = F8_ZERO, any = F8_ZERO;
+    UNROLLED for (int i = 0; i < points; i++) sag = f8_max(sag, point_at(c, i)->compliance * point_at(c, i)->impulse);
+    f8 deepest = sag * (-SAG_LEEWAY / pace->bias_rate) - SAG_LEEWAY_SHARE * size;
+    UNROLLED for (int i = 0; i < points; i++) {
+        point_row *row = point_at(c, i);
+        row->overlap = f8_max(deepest - row->separation, F8_ZERO);
+        row->separation += row->overlap;
+        any += row->overlap;
+    }
+    c->overlapping = mask8_bits(f8_positive(any));
+}
+
 LANE_INLINE void warm_start(contact_bundle *c, int points, bool patch) {
     f8 impulses[FREEDOMS] = {F8_ZERO, c->grip[0], c->grip[1]};
     if (patch) impulses[TWIST] = c->twist, impulses[TILT_1] = c->roll[0], impulses[TILT_2] = c->roll[1];
@@ -156,9 +174,10 @@ LANE_INLINE void warm_start(contact_bundle *c, int points, bool patch) {
     }
     tum_velocities v = gather_motion(&c->ends, RECORD(velocity), RECORD(spin));
     apply_impulses(c, &v, impulses, patch);
+    scatter_velocities(&c->ends, &v);
 }
 
-LANE_INLINE bool prepare(contact_bundle *c, const tum_pace *pace, int points, bool patch) {
+LANE_INLINE uint32_t prepare(contact_bundle *c, const tum_pace *pace, int points, bool patch) {
     f8x4 normal = f8_gather(c->ends.items, CONTACT(normal)), offset = f8_gather(c->ends.items, CONTACT(offset));
     f8x4 sizes = f8_gather(c->ends.items, CONTACT(impulse));
     c->axis[0] = w3_of(normal);
@@ -167,10 +186,14 @@ LANE_INLINE bool prepare(contact_bundle *c, const tum_pace *pace, int points, bo
     c->friction = normal.w;
     c->max_push = MAX_PUSH_M_PER_S * f8_max(sizes.y, f8_splat(1));
     c->rolling = false;
+
     tum_velocities first = gather_motion(&c->ends, RECORD(first_velocity), RECORD(first_spin));
     patch_points p;
     p.offset = w3_of(offset), p.count = sizes.w;
     read_points(c, &p, &first, points);
+    if (patch)
+        c->tolerance = f8_select(f8_positive(p.load), sizes.y * (UNSOLVED_SHARE / pace->dt),
+                                 f8_splat(FIRST_BLOW_TOLERANCE_M_PER_S));
     c->arm[0] = center_of_pressure(c, &p, points, pace->dt);
     c->arm[1] = w3_add(c->arm[0], p.offset);
     UNROLLED for (int side = 0; side < 2; side++) c->mobility[side] = gather_mobility(c->ends.read[side]);
@@ -179,9 +202,11 @@ LANE_INLINE bool prepare(contact_bundle *c, const tum_pace *pace, int points, bo
     prepare_friction(c, pace, patch);
     prepare_curve(c, &first, p.offset, pace->dt);
     warm_start(c, points, patch);
-    return prepare_bounces(c, &p, offset.w, pace, points);
+    c->overlapping = false;
+    if (!pace->articulated) set_overlaps_aside(c, sizes.y, pace, points);
+    return (prepare_bounces(c, &p, offset.w, pace, points) ? TUM_BOUNCES : 0) | (c->overlapping ? TUM_OVERLAPS : 0);
 }
 
-bool TUM_LANES(tum_prepare_contacts)(contact_bundle *c, const tum_pace *pace) {
+uint32_t TUM_LANES(tum_prepare_contacts)(contact_bundle *c, const tum_pace *pace) {
     return FOR_KIND_OF(c, prepare, c, pace);
 }

@@ -3,7 +3,7 @@
 #include "core/dynamics/bodies.h"
 
 static const float NO_LIMIT = 1e15f;
-static const float JOINT_STRICTNESS = 6; // a gap in a joint shows more than a contact's sag
+static const float JOINT_STRICTNESS = 2; // a gap in a joint shows more than a contact's sag
 
 // A body that has no record of its own is read as fixed and unturned, so its anchor and frame are given in the world.
 static dv3 load_side(const tum_sim *sim, joint_bundle *j, uint32_t lane, int side, float *size) {

@@ -134,9 +134,8 @@ LANE_INLINE void advance(tum_members *members, float h, bool articulated, bool l
         f8_scatter(members->records, RECORD(spin), w3_with(last ? spin : w3_add(spin, spin_gain), F8_ZERO));
 }
 
-void TUM_LANES(tum_advance_members)(tum_members *members, uint32_t count, const tum_pace *pace, bool articulated,
-                                    bool last) {
-    if (articulated)
+void TUM_LANES(tum_advance_members)(tum_members *members, uint32_t count, const tum_pace *pace, bool last) {
+    if (pace->articulated)
         for (uint32_t i = 0; i < count; i++) advance(&members[i], pace->h, true, last);
     else
         for (uint32_t i = 0; i < count; i++) advance(&members[i], pace->h, false, last);
@@ -196,7 +195,8 @@ static void sweep_fast_body(const tum_sim *sim, uint32_t index, quat *rotation, 
     quat stopped = quat_normalize(quat_mul(tum_quat_from_turn(body->turn), body->rotation));
     v3 kept = quat_unrotate(stopped, quat_rotate(*rotation, *momentum)), turning = body->traits->turning;
     float before = v3_dot(*momentum, v3_mul(turning, *momentum)), after = v3_dot(kept, v3_mul(turning, kept));
-    *momentum = after > before ? v3_scale(kept, sqrtf(before / after)) : kept;
+    float scale = after > before ? sqrtf(before / after) : 1, spin = v3_length(v3_mul(turning, kept));
+    *momentum = v3_scale(kept, scale * spin > TUM_MAX_SPIN ? (float)TUM_MAX_SPIN / spin : scale);
     *rotation = stopped;
 }
 
@@ -235,7 +235,9 @@ static void write_member(tum_sim *sim, tum_node *node, const departure *out, uin
     float still = node->grounded ? f_min(SLEEP_SPEED, SLEEP_RADII_PER_S * traits->radius) : ADRIFT_SLEEP_SPEED;
     bool resting = !node->carried && out->speed[lane] + out->spin[lane] * traits->radius < still;
     body->rest_s = resting ? f_min(body->rest_s + sim->tick_s, TUM_SLEEP_AFTER_S) : 0;
-    body->strain = out->strain[lane];
+    // A blow that lasts one tick is no reason for more substeps, but a joint's load comes all at once.
+    body->strain =
+        body->first_joint == TUM_NONE ? f_min(out->strain[lane], 1.5f * body->strain + 0.01f) : out->strain[lane];
 }
 
 void TUM_LANES(tum_store_members)(tum_sim *sim, const tum_members *members, const tum_part *part, tum_node *nodes,
@@ -244,7 +246,7 @@ void TUM_LANES(tum_store_members)(tum_sim *sim, const tum_members *members, cons
         departure out = depart(members, pace->dt, part->articulated);
         for (uint32_t lane = 0; lane < members->count; lane++) {
             write_member(sim, &nodes[first + lane], &out, lane);
-            sim->bodies.items[tum_body_in(sim, nodes[first + lane].slot)].substeps = (uint8_t)part->substeps;
+            sim->bodies.items[tum_body_in(sim, nodes[first + lane].slot)].substeps = (uint8_t)part->effort.substeps;
         }
     }
 }

@@ -25,6 +25,7 @@ void tum_plan_free(tum_plan *plan) {
 static void enrol(tum_island *island, const tum_body *body, uint8_t marks) {
     const tum_traits *traits = body->traits;
     island->count++;
+    if (traits->collides) island->travels = aabb_include(island->travels, body->travel);
     island->marks |= marks;
     island->least_rest_s = f_min(island->least_rest_s, body->rest_s);
     island->total_strain += body->strain;
@@ -44,9 +45,11 @@ static void find_islands(tum_sim *sim, tum_plan *plan) {
         uint32_t parent = atomic_load_explicit(&graph->parents.items[slot], memory_order_relaxed);
         if (parent == TUM_NONE) continue;
         if (parent == slot)
-            array_push(
-                &plan->islands,
-                (tum_island){.least_rest_s = INFINITY, .lightest = INFINITY, .thinnest = INFINITY, .cut = TUM_NONE});
+            array_push(&plan->islands, (tum_island){.least_rest_s = INFINITY,
+                                                    .lightest = INFINITY,
+                                                    .thinnest = INFINITY,
+                                                    .travels = AABB_EMPTY,
+                                                    .cut = TUM_NONE});
         uint32_t island = plan->by_slot.items[slot] =
             parent == slot ? plan->islands.count - 1 : plan->by_slot.items[parent];
         array_push(&plan->recruits, (recruit){.slot = slot, .island = island});
@@ -66,7 +69,7 @@ static uint32_t add_part(tum_plan *plan, tum_part part) {
 }
 
 static void batch_islands(tum_sim *sim, tum_plan *plan) {
-    uint32_t open[2][TUM_MAX_SUBSTEPS + 1];
+    uint32_t open[2][TUM_CUSHIONS][TUM_MAX_SUBSTEPS + 1];
     memset(open, 0xff, sizeof open);
     for (uint32_t i = 0; i < plan->islands.count; i++) {
         tum_island *island = &plan->islands.items[i];
@@ -79,9 +82,9 @@ static void batch_islands(tum_sim *sim, tum_plan *plan) {
             continue;
         }
         tum_part part = {.role = TUM_WHOLE_PART,
-                         .substeps = tum_choose_substeps(sim, island),
+                         .effort = tum_choose_effort(sim, island),
                          .articulated = island->marks & TUM_ARTICULATED};
-        uint32_t *batch = &open[part.articulated][part.substeps];
+        uint32_t *batch = &open[part.articulated][part.effort.cushion][part.effort.substeps];
         if (*batch == TUM_NONE || plan->parts.items[*batch].node_count >= BATCH_BODIES) *batch = add_part(plan, part);
         plan->parts.items[*batch].node_count += island->count;
         island->part = *batch;
@@ -127,7 +130,7 @@ static void make_slabs(const tum_sim *sim, tum_plan *plan, const tum_cut *cut) {
     tum_island *island = &plan->islands.items[cut->island];
     tum_part part = {.role = TUM_STRAY_PART,
                      .leader = plan->parts.count,
-                     .substeps = tum_choose_substeps(sim, island),
+                     .effort = tum_choose_effort(sim, island),
                      .articulated = island->marks & TUM_ARTICULATED};
     island->part = add_part(plan, part);
     uint64_t wanted = u32_max(u32_min(island->count / SLAB_BODIES, MOST_SLABS) / 4, 1) * 4ul, passed = 0,

@@ -9,6 +9,17 @@
 
 typedef enum { TUM_STRAY_PART, TUM_EVEN_SLAB, TUM_ODD_SLAB, TUM_WHOLE_PART, TUM_PART_ROLES } tum_part_role;
 
+// What calls for more passes than usual.
+enum { TUM_BOUNCES = 1, TUM_OVERLAPS = 2 };
+
+// How much a heavy body's blow on a light one is damped.
+typedef enum { TUM_FIRM, TUM_THIN_CUSHION, TUM_CUSHION, TUM_DEEP_CUSHION, TUM_CUSHIONS } tum_cushion;
+
+typedef struct {
+    uint32_t substeps;
+    tum_cushion cushion;
+} tum_effort;
+
 typedef struct {
     uint32_t first_node, node_count; // its own bodies
     uint32_t span;                   // how many nodes from the first its links may touch
@@ -16,10 +27,10 @@ typedef struct {
     uint32_t leader;     // a slab's or stray part's island: its stray part, which the slabs follow
     uint32_t slab_count; // in that island
     uint32_t workspace;  // unless whole
-    uint32_t substeps;
+    tum_effort effort;
     tum_part_role role;
     bool articulated; // it has joints
-    bool bouncy;      // set while solving
+    uint32_t needs;   // found while solving: TUM_BOUNCES and TUM_OVERLAPS
 } tum_part;
 
 // A dynamic body's place in the solver.
@@ -35,12 +46,13 @@ typedef struct {
     float least_rest_s;
     float total_strain, most_strain, total_substeps, total_radius;
     float lightest, heaviest, thinnest; // kg, kg, m
+    aabb travels;                       // holds each body's foreseen travel
     uint32_t part;                      // TUM_NONE if it goes to sleep
     uint32_t cut;                       // TUM_NONE unless it is cut into slabs
 } tum_island;
 
-// How many substeps an island needs to be stiff enough.
-uint32_t tum_choose_substeps(const tum_sim *sim, const tum_island *island);
+// What an island needs to be stiff enough.
+tum_effort tum_choose_effort(const tum_sim *sim, const tum_island *island);
 
 typedef struct {
     aabb bounds; // of its bodies' centres

@@ -58,9 +58,10 @@ typedef struct {
     float h, inverse_h, dt, leak, bias_rate;
     uint32_t substeps;
     v3 gravity;
+    bool articulated;
 } tum_pace;
 
-typedef enum { TUM_WARM_START, TUM_SUBSTEP, TUM_RELAX } tum_pass_kind;
+typedef enum { TUM_WARM_START, TUM_SUBSTEP, TUM_SEPARATE, TUM_RELAX } tum_pass_kind;
 
 typedef struct {
     tum_pass_kind kind;
@@ -90,15 +91,14 @@ void tum_bundle_links(const tum_plan *plan, const tum_part *part, tum_record *re
 
 LANE_INLINE size_t whole_lines(size_t size) { return (size + sizeof(tum_line) - 1) / sizeof(tum_line); }
 
-// Returns whether any contact may bounce.
-TUM_KERNEL(bool, tum_solve_contacts, tum_workspace *space, tum_pass pass);
+// The first pass returns the contacts' needs: see tum_part.
+TUM_KERNEL(uint32_t, tum_solve_contacts, tum_workspace *space, tum_pass pass);
 TUM_KERNEL(void, tum_solve_joints, const tum_sim *sim, tum_workspace *space, tum_pass pass);
 
 // `members` have their slots, counts and records set.
 TUM_KERNEL(void, tum_load_members, const tum_sim *sim, tum_members *members, uint32_t count, const tum_pace *pace);
 // Ends a substep: moves them, and unless it is the last, starts the next.
-TUM_KERNEL(void, tum_advance_members, tum_members *members, uint32_t count, const tum_pace *pace, bool articulated,
-           bool last);
+TUM_KERNEL(void, tum_advance_members, tum_members *members, uint32_t count, const tum_pace *pace, bool last);
 TUM_KERNEL(void, tum_store_members, tum_sim *sim, const tum_members *members, const tum_part *part, tum_node *nodes,
            const tum_pace *pace);
 
@@ -123,11 +123,15 @@ LANE_INLINE tum_velocities gather_motion(const tum_ends *ends, size_t linear, si
                             {w3_of(f8_gather(ends->read[0], angular)), w3_of(f8_gather(ends->read[1], angular))}};
 }
 
-LANE_INLINE void scatter_velocities(const tum_ends *ends, const tum_velocities *v) {
+LANE_INLINE void scatter_motion(const tum_ends *ends, size_t linear, size_t angular, const tum_velocities *v) {
     UNROLLED for (int side = 0; side < 2; side++) {
-        f8_scatter(ends->write[side], RECORD(velocity), v->linear[side]);
-        f8_scatter(ends->write[side], RECORD(spin), w3_with(v->angular[side], F8_ZERO));
+        f8_scatter(ends->write[side], linear, v->linear[side]);
+        f8_scatter(ends->write[side], angular, w3_with(v->angular[side], F8_ZERO));
     }
+}
+
+LANE_INLINE void scatter_velocities(const tum_ends *ends, const tum_velocities *v) {
+    scatter_motion(ends, RECORD(velocity), RECORD(spin), v);
 }
 
 // Body a takes `impulse` and `angular_a`; body b takes the opposite of `impulse` and of `angular_b`.

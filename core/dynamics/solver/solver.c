@@ -43,9 +43,18 @@ void tum_solver_destroy(tum_solver *solver) {
     free(solver);
 }
 
-static tum_pace pace_of(const tum_sim *sim, uint32_t substeps) {
-    float h = sim->tick_s / (float)substeps, leak = f_min(LEAK_PER_S * h, MOST_LEAK);
-    return (tum_pace){h, 1 / h, sim->tick_s, leak, leak / (2 * h), substeps, sim->settings.gravity};
+static tum_pace pace_of(const tum_sim *sim, const tum_part *part) {
+    tum_effort effort = part->effort;
+    static const float CUSHION_LEAKS[TUM_CUSHIONS] = {0, 0.05f, 0.12f, 0.3f};
+    float h = sim->tick_s / (float)effort.substeps, leak = f_min(LEAK_PER_S * h, MOST_LEAK);
+    return (tum_pace){h,
+                      1 / h,
+                      sim->tick_s,
+                      f_max(leak, CUSHION_LEAKS[effort.cushion]),
+                      leak / (2 * h),
+                      effort.substeps,
+                      sim->settings.gravity,
+                      part->articulated};
 }
 
 static void seat_members(tum_members *members, uint32_t first, uint32_t total, tum_record *records) {
@@ -55,7 +64,7 @@ static void seat_members(tum_members *members, uint32_t first, uint32_t total, t
 
 static void load_part(tum_sim *sim, const tum_part *part, tum_workspace *space) {
     tum_solver *solver = sim->solver;
-    space->pace = pace_of(sim, part->substeps);
+    space->pace = pace_of(sim, part);
     tum_bundle_links(&solver->plan, part, solver->records.items, space);
     space->members.count = space->guests.count = 0;
     for (uint32_t first = 0; first < part->node_count; first += LANES) {
@@ -73,31 +82,34 @@ static void load_part(tum_sim *sim, const tum_part *part, tum_workspace *space) 
     TUM_PICK(sim->avx2, tum_load_members)(sim, space->guests.items, space->guests.count, &space->pace);
 }
 
-static uint32_t pass_count(const tum_part *part) { return 1 + part->substeps + (part->bouncy ? BOUNCE_PASSES : 1); }
+static uint32_t first_relaxing_pass(const tum_part *part) {
+    return 1 + part->effort.substeps + (part->needs & TUM_OVERLAPS ? 1 : 0);
+}
+static uint32_t pass_count(const tum_part *part) {
+    return first_relaxing_pass(part) + (part->needs & TUM_BOUNCES ? BOUNCE_PASSES : 1);
+}
 
 static tum_pass pass_at(const tum_part *part, uint32_t number) {
     if (number == 0) return (tum_pass){TUM_WARM_START, 0, true};
-    if (number <= part->substeps) return (tum_pass){TUM_SUBSTEP, number - 1, number == part->substeps};
-    return (tum_pass){TUM_RELAX, number - 1 - part->substeps, number + 1 == pass_count(part)};
+    if (number <= part->effort.substeps) return (tum_pass){TUM_SUBSTEP, number - 1, number == part->effort.substeps};
+    if (number < first_relaxing_pass(part)) return (tum_pass){TUM_SEPARATE, 0, true};
+    return (tum_pass){TUM_RELAX, number - first_relaxing_pass(part), number + 1 == pass_count(part)};
 }
 
 static void solve_links(tum_sim *sim, tum_part *part, tum_workspace *space, tum_pass pass) {
-    if (pass.kind != TUM_RELAX) TUM_PICK(sim->avx2, tum_solve_joints)(sim, space, pass);
-    bool bouncy = TUM_PICK(sim->avx2, tum_solve_contacts)(space, pass);
-    if (pass.kind == TUM_WARM_START) part->bouncy = bouncy;
-    if (pass.kind == TUM_SUBSTEP)
-        TUM_PICK(sim->avx2, tum_advance_members)
-        (space->guests.items, space->guests.count, &space->pace, part->articulated, pass.last);
+    if (pass.kind <= TUM_SUBSTEP) TUM_PICK(sim->avx2, tum_solve_joints)(sim, space, pass);
+    uint32_t needs = TUM_PICK(sim->avx2, tum_solve_contacts)(space, pass);
+    if (needs) part->needs = needs;
+    if (pass.kind == TUM_SUBSTEP) TUM_PICK(sim->avx2, tum_advance_members)
+    (space->guests.items, space->guests.count, &space->pace, pass.last);
 }
 
 // Once every link of the part's bodies has had this pass.
 static void move_members(tum_sim *sim, const tum_part *part, tum_workspace *space, tum_pass pass) {
-    if (pass.kind == TUM_SUBSTEP)
-        TUM_PICK(sim->avx2, tum_advance_members)
-        (space->members.items, space->members.count, &space->pace, part->articulated, pass.last);
-    if (pass.kind == TUM_RELAX && pass.last)
-        TUM_PICK(sim->avx2, tum_store_members)
-        (sim, space->members.items, part, sim->solver->plan.nodes.items + part->first_node, &space->pace);
+    if (pass.kind == TUM_SUBSTEP) TUM_PICK(sim->avx2, tum_advance_members)
+    (space->members.items, space->members.count, &space->pace, pass.last);
+    if (pass.kind == TUM_RELAX && pass.last) TUM_PICK(sim->avx2, tum_store_members)
+    (sim, space->members.items, part, sim->solver->plan.nodes.items + part->first_node, &space->pace);
 }
 
 static void solve_whole(void *context, uint32_t item, uint32_t worker) {
@@ -143,13 +155,13 @@ static void solve_slab(void *context, uint32_t item, uint32_t worker) {
         move_members(job->sim, part + 1, space_of(solver, part + 1), pass);
 }
 
-// If any slab of an island bounces, all take the extra passes. Returns the most passes that any island takes.
+// All of an island's slabs take the passes that any needs. Returns the most passes that any island takes.
 static uint32_t agree_on_passes(tum_plan *plan) {
     uint32_t most = 0;
     for (uint32_t i = 0; i < plan->by_role[TUM_STRAY_PART].count; i++) {
         tum_part *leader = &plan->parts.items[plan->by_role[TUM_STRAY_PART].items[i]];
-        for (uint32_t slab = 1; slab <= leader->slab_count; slab++) leader->bouncy |= leader[slab].bouncy;
-        for (uint32_t slab = 1; slab <= leader->slab_count; slab++) leader[slab].bouncy = leader->bouncy;
+        for (uint32_t slab = 1; slab <= leader->slab_count; slab++) leader->needs |= leader[slab].needs;
+        for (uint32_t slab = 1; slab <= leader->slab_count; slab++) leader[slab].needs = leader->needs;
         most = u32_max(most, pass_count(leader));
     }
     return most;

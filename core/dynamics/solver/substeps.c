@@ -2,31 +2,58 @@
 // is s at one substep a tick needs sqrt(s / allowed) of them.
 #include "core/dynamics/solver/plan.h"
 
-static const uint32_t LEVELS[] = {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, TUM_MAX_SUBSTEPS};
+static const uint32_t LEVELS[] = {1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48, TUM_MAX_SUBSTEPS};
+enum { FEW_BODIES = 32, TALLEST_COLUMN = 128, SHORTEST_COLUMN = 6 };
+static const float EVEN_MASS_RATIO = 4; // up to this, a blow is absorbed within a few passes
 
 // Sag adds up along a stack, so a body or two may give more than a tower's. A big pile may too: it is bound by time.
-static float allowed_strain(float bodies) { return f_min(0.001f * f_max(8 / bodies, f_max(1, bodies / 24)), 0.02f); }
+static float allowed_strain(const tum_island *island) {
+    float bodies = (float)island->count, few = island->marks & TUM_ARTICULATED ? 1 : 6 / bodies;
+    return f_min(0.002f * f_max(few, f_max(1, bodies / FEW_BODIES)), 0.025f);
+}
 
 static uint32_t most_substeps(const tum_island *island) {
     uint32_t count = island->marks & TUM_ARTICULATED ? island->count / 4 : island->count;
     return count <= 128 ? TUM_MAX_SUBSTEPS : count <= 1024 ? 32 : 16;
 }
 
-// Before any load is measured, the masses tell what it could be. A quarter of that covers the first impact.
-static float foreseen_strain(const tum_sim *sim, const tum_island *island) {
-    float fall_m = v3_length(sim->settings.gravity) * sim->tick_s * sim->tick_s;
-    return (island->heaviest / island->lightest - 1) * fall_m / f_max(island->thinnest, 0.1f);
+// A column buckles under its own weight unless its stiffness grows faster than its load (Greenhill, 1881). The load of
+// a single file of bodies grows with their number; in a pile it is shared, and this comes to little.
+static float against_buckling(const tum_island *island, float typical) {
+    bool column =
+        island->count >= SHORTEST_COLUMN && island->count <= TALLEST_COLUMN && !(island->marks & TUM_ARTICULATED);
+    return column ? 70 * typical : 0;
 }
 
-uint32_t tum_choose_substeps(const tum_sim *sim, const tum_island *island) {
-    float bodies = (float)island->count;
-    float typical = f_min(2 * island->total_strain / bodies, island->most_strain);
-    float worst = f_max(island->most_strain, foreseen_strain(sim, island)) / f_clamp(bodies / 16, 1, 32);
-    float needed = sqrtf(f_max(typical, worst) / allowed_strain(bodies));
-    // Coming down softens it, which shakes it, so that waits until there is plenty to spare.
-    float before = island->total_substeps / bodies;
-    if (needed < before) needed = needed > 0.5f * before ? 0.9f * before : 0.6f * before;
+// A mass M that strikes a supported mass m at speed v sinks v h sqrt(2 M / m) before the passes have stopped it.
+static float against_crushing(const tum_island *island, float ratio) {
+    float closing_m = v3_length(v3_sub(island->travels.high, island->travels.low));
+    return closing_m * sqrtf(2 * f_max(ratio - EVEN_MASS_RATIO, 0)) /
+           (2 * allowed_strain(island) * f_max(island->thinnest, 0.1f));
+}
+
+// Coming down softens an island, which shakes it, so that waits until there is plenty to spare.
+static uint32_t level_for(const tum_island *island, float needed) {
+    float before = island->total_substeps / (float)island->count;
+    if (needed < before) needed = needed > 0.65f * before ? 0.95f * before : 0.74f * before;
     uint32_t level = 0, most = most_substeps(island);
     while ((float)LEVELS[level] < needed && LEVELS[level] < most) level++;
-    return u32_max(LEVELS[level], sim->settings.substeps);
+    return LEVELS[level];
+}
+
+tum_effort tum_choose_effort(const tum_sim *sim, const tum_island *island) {
+    float bodies = (float)island->count, ratio = island->heaviest / island->lightest;
+    float dilution = f_clamp(bodies / 16, 1, 32); // one body's trouble counts for less in a crowd
+    // Before any load is measured, the masses tell what it could be.
+    float foreseen =
+        (ratio - 1) * v3_length(sim->settings.gravity) * sim->tick_s * sim->tick_s / f_max(island->thinnest, 0.1f);
+    float typical = f_min(2 * island->total_strain / bodies, island->most_strain);
+    float worst = f_max(island->most_strain, foreseen) / dilution;
+    float for_load = f_max(sqrtf(f_max(typical, worst) / allowed_strain(island)), against_buckling(island, typical));
+    float for_blow = island->marks & TUM_ARTICULATED ? 0 : against_crushing(island, ratio) / dilution;
+    tum_effort effort = {u32_max(level_for(island, f_max(for_load, for_blow)), sim->settings.substeps), TUM_FIRM};
+    // The passes act on the heavy body as a spring, and would throw it back. A leak of sqrt(2 m / M) damps that.
+    if (for_blow > for_load && for_blow > (float)sim->settings.substeps && island->count <= FEW_BODIES)
+        effort.cushion = ratio < 60 ? TUM_DEEP_CUSHION : ratio < 400 ? TUM_CUSHION : TUM_THIN_CUSHION;
+    return effort;
 }
