@@ -28,7 +28,8 @@ typedef struct tum_cooking {
     TUM_ARRAY(tum_order) orders;
     json_t *names; // from a shape's name to its order
     bool is_slow, is_cooked;
-    uint32_t next; // where the next result is likely to be
+    uint64_t took_ns; // if the host timed it
+    uint32_t next;    // where the next result is likely to be
 } tum_cooking;
 
 // `shape` is a name or a definition. `name` is what a batch is about to define it as, or NULL.

@@ -104,6 +104,9 @@ static bool may_take_tick(const tum_room *room, tum_session *session, uint64_t n
     if (!task->gives_up_ns && atomic_load(&session->has_ended)) task->gives_up_ns = now_ns + STEP_GRACE_NS;
     uint64_t tick = tum_world_tick(room->stage->world);
     uint32_t most = session->host->options.limits.max_step_events;
+    if (task->reloads != room->reloads)
+        return tum_refuse(&task->fault, TUM_CODE_UNAVAILABLE,
+                          "the disk failed, and the world went back to tick %" PRIu64, tick);
     if (task->gives_up_ns && now_ns > task->gives_up_ns)
         return tum_refuse(&task->fault, TUM_CODE_UNAVAILABLE,
                           "stopped at tick %" PRIu64 ", since the connection is closing", tick);

@@ -168,6 +168,7 @@ static bool step(tum_call *call) {
     task->is_stepping = true;
     task->ticks_left = (uint64_t)tum_number_or(&call->values[TUM_STEP_TICKS], 1);
     task->events = 0;
+    task->reloads = task->room->reloads;
     task->events_at = tum_begin_array(tum_key(call->result, "events"));
     return true;
 }

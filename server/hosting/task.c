@@ -134,8 +134,10 @@ static void prepare_storage(tum_session *session) {
 
 static void cook_in_kitchen(tum_job *job) {
     tum_session *session = session_of(job);
+    uint64_t start_ns = tum_thread_time_ns();
     if (!atomic_load(&session->is_dismissed))
         tum_cook(&session->task.cooking, &session->sender, &session->host->stages);
+    session->task.cooking.took_ns = tum_thread_time_ns() - start_ns;
     prepare_storage(session);
     hand_over(session->task.room ? session->task.room : session->home, session);
 }

@@ -41,7 +41,7 @@ typedef struct {
     bool is_stepping, last_call_stepped;
     uint64_t ticks_left, gives_up_ns;
     size_t events_at;
-    uint32_t events;
+    uint32_t events, reloads; // the room's, when it began
 
     // A move.
     bool moves, changes_sender, is_last;

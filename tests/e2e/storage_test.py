@@ -90,14 +90,15 @@ class Restarts(Stored):
         self.assertEqual(self.replay("--world", "apple")["hash"], c.hash(world="apple"))
 
     def test_every_sender_is_gone(self):
-        c = self.start({"settings": {**SPACE, "avatar": {"shape": sphere(0.5), "position": [50, 0, 0]}}, "bodies": [BRICK]})
+        settings = {**SPACE, "avatar": {"shape": sphere(0.5), "position": [50, 0, 0]}}
+        c = self.start({"settings": settings, "bodies": [BRICK]})
         avatar = c.call("world.join", name="main", avatar=True)["avatar"]
         c.call("body.force", body=1, force=[12, 0, 0], ticks=0)
         c.step(60)
         c = self.crash_and_start("--avatar-seconds", 1)
         c.step(60)
         self.near(c.state(1)["velocity"], [1, 0, 0])
-        self.assertNotEqual(c.call("world.join", name="main", avatar=True)["avatar"], avatar, "a new guest is someone else")
+        self.assertNotEqual(c.call("world.join", name="main", avatar=True)["avatar"], avatar, "it is a new guest")
         eventually(lambda: avatar not in c.call("body.get")["ids"])
         self.assertEqual(c.hash(), self.replay()["hash"])
 
@@ -133,7 +134,7 @@ class Restarts(Stored):
         stopped = self.replay()["tick"]
         self.assertGreaterEqual(stopped, tick)
         self.start()
-        self.assertIn(f"back at tick {stopped}, from the checkpoint of tick {stopped} and 0 commands", self.server.log())
+        self.assertIn(f"at tick {stopped}, from the checkpoint of tick {stopped} and 0 commands", self.server.log())
 
     def test_a_name_cannot_escape_the_directory(self):
         names = ["../../out", "/", ".", "..", "a/b", "a_b", "A_B", "lock", "x.scrap", "-rf\n", "é" * 64]
@@ -219,7 +220,7 @@ class Replay(Stored):
         self.shut_down()
         before = contents(self.data)
         replayed = self.replay("--trace", folder / "replayed.csv", "--every", 10)
-        ran = tumble("run", folder / "scene.json", "--ticks", 45, "--trace", folder / "ran.csv", "--every", 10, "--json")
+        ran = tumble("run", "scene.json", "--ticks", 45, "--trace", "ran.csv", "--every", 10, "--json", cwd=folder)
         self.assertEqual((replayed["tick"], replayed["hash"]), (45, json.loads(ran.stdout)["hash"]))
         self.assertEqual((folder / "replayed.csv").read_text(), (folder / "ran.csv").read_text())
         self.assertEqual(tumble("replay", self.data, "--trace", self.segments()[0]).returncode, 2)

@@ -10,14 +10,13 @@
 #define UNAWAITED_NS (100 * TUM_MILLISECOND) // for which a change that no response waits for gathers company
 #define UNSYNCED_NS (10 * TUM_SECOND)        // for which motion alone may stay off the disk
 #define CHECKPOINT_NS (600 * TUM_SECOND)     // between checkpoints of a world that changes, at most
-// Checkpoints come when recovery would take this long for all worlds together...
+// A checkpoint is made when recovery would take a world's share of the first, or the second if that is more.
 #define REDO_NS (4 * TUM_SECOND)
 #define LEAST_REDO_NS (100 * TUM_MILLISECOND)
-#define COOKING_NS (20 * TUM_MILLISECOND) // ...counting this for a command that was cooked...
 #define MAX_HASH_CREDIT_NS (4 * TUM_MILLISECOND)
 
 enum {
-    SAVE_SHARE = 50,  // ...unless saving would take over one part in this many of the time spent stepping
+    SAVE_SHARE = 50,  // checkpoints for that reason take at most one part in this many of a world's time
     HASH_SHARE = 100, // hashes for `replay` take one part in this many of one core, for all worlds together
     PARCEL_BYTES = 64 << 10,
     MAX_QUEUED_MIB = 512,
@@ -131,6 +130,7 @@ static bool admit(tum_journal *journal, const tum_call *call) {
     tum_put_command(frame, call);
     ledger->tally.admitted_bytes = frame->size - start;
     frame->size = start;
+    ledger->tally.started_ns = tum_now_ns();
     return is_leave || make_room(ledger, ledger->tally.admitted_bytes, call->fault);
 }
 
@@ -147,7 +147,7 @@ static uint64_t record_command(tum_ledger *ledger, const tum_call *call) {
     own->marked_tick = tum_world_tick(call->stage->world);
     own->has_changed = true;
     own->is_as_recovered = false;
-    if (call->cooking && call->cooking->is_slow) own->redo_ns += COOKING_NS;
+    own->redo_ns += tum_now_ns() - own->started_ns + (call->cooking ? call->cooking->took_ns : 0);
     return commit_for(ledger, call);
 }
 
@@ -176,7 +176,7 @@ void tum_ledger_before_step(tum_room *room) {
     tum_ledger *ledger = ledger_of(room);
     if (!ledger) return;
     if (ledger->tally.is_awaited && !room->batcher) send_parcel(ledger);
-    ledger->tally.step_started_ns = tum_now_ns();
+    ledger->tally.started_ns = tum_now_ns();
 }
 
 // As many ticks get a hash as the budget allows: the closer they are, the closer `replay` places a difference.
@@ -199,7 +199,7 @@ void tum_ledger_after_step(tum_room *room) {
     if (!ledger) return;
     tally *own = &ledger->tally;
     uint64_t now_ns = tum_now_ns();
-    own->redo_ns += now_ns - own->step_started_ns;
+    own->redo_ns += now_ns - own->started_ns;
     own->has_changed = own->has_moved_since_commit = true;
     own->is_as_recovered = false;
     own->send_by_ns = least(own->send_by_ns, now_ns + TUM_MARK_INTERVAL_NS);
@@ -275,6 +275,7 @@ static bool take_reloaded(tum_ledger *ledger, tum_room *room) {
     if (!reloaded) return false;
     tum_stage_replace(room->stage, reloaded);
     tum_room_notice_changes(room);
+    room->reloads++;
     ledger->tally.is_as_recovered = true;
     atomic_store(&ledger->health, TUM_LEDGER_DETACHED);
     return true;

@@ -59,7 +59,7 @@ typedef struct {
     tum_job job; // its scribe: one runs at a time
     tum_store *store;
     tum_name name;
-    char folder_stem[64];
+    char folder_stem[NAME_MAX + 1];
 
     _Atomic tum_ledger_health health;
     _Atomic int64_t credit; // reserved bytes that no record has claimed
@@ -90,8 +90,9 @@ typedef struct {
         bool has_moved_since_commit, is_as_recovered;
         uint64_t last_commit, marked_tick;
         uint64_t send_by_ns, sync_by_ns, checkpoint_by_ns, retry_ns;
-        uint64_t step_started_ns, redo_ns; // how long recovery would take from the checkpoint
-        uint64_t save_ns, hash_ns;         // what each last cost
+        uint64_t started_ns;       // the present tick or command
+        uint64_t redo_ns;          // how long recovery would take from the checkpoint
+        uint64_t save_ns, hash_ns; // what each last cost
         uint64_t hash_credit_ns, credited_at_ns, hashed_at_ns;
     } tally;
 } tum_ledger;

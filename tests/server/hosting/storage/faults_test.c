@@ -82,6 +82,17 @@ static void a_failed_sync_takes_the_world_back_and_is_never_retried(void **state
     assert_int_equal(count_of(admin, "tick"), 4);
 }
 
+static void a_step_that_a_reload_cuts_short_is_refused(void **state) {
+    rig *test = *state;
+    client *stepper = &test->clients[0], *other = &test->clients[1];
+    assert_true(rig_start(test));
+    send_request(stepper, "world.step", "{ticks: 1e15}");
+    for (uint64_t deadline = patience(); !count_of(other, "tick");) wait_a_moment(deadline);
+    atomic_store(&test->disk.fails_syncs, true);
+    assert_int_equal(add_body(other, 1, 0), TUM_CODE_UNAVAILABLE);
+    assert_int_equal(await_response(stepper), TUM_CODE_UNAVAILABLE);
+}
+
 static void a_full_disk_refuses_changes_before_they_are_applied(void **state) {
     rig *test = *state;
     client *admin = &test->clients[0], *pusher = &test->clients[1];
@@ -153,6 +164,7 @@ int main(void) {
         TEST(a_world_ticks_while_its_disk_is_stuck_and_changes_share_a_sync),
         TEST(short_writes_lose_nothing),
         TEST(a_failed_sync_takes_the_world_back_and_is_never_retried),
+        TEST(a_step_that_a_reload_cuts_short_is_refused),
         TEST(a_full_disk_refuses_changes_before_they_are_applied),
         TEST(whichever_call_fails_the_disk_holds_just_what_was_acknowledged),
     };

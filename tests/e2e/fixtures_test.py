@@ -1,0 +1,85 @@
+"""Every version opens, whole, the saved states and data directories that earlier ones left in tests/fixtures.
+
+A later version may step otherwise and report more keys, so where steps are run again, only what they can't change
+is compared.
+"""
+import json
+import re
+import shutil
+
+from harness import BRICK, ROOT, Case, main, sphere
+
+FIXTURES = sorted(path.parent for path in (ROOT / "tests/fixtures").glob("*/world.state"))
+JOURNALLED = "journal / ü"
+MOVING = {"position", "rotation", "velocity", "angular_velocity", "world_inertia", "grounded", "asleep", "awake",
+          "contacts", "value", "force", "torque", "anchor", "anchor_b", "axis"}
+
+
+def describe(client):
+    """All that a client can read of its world."""
+    info = client.call("world.info")
+    bodies = [client.call("body.info", body=body) for body in client.call("body.get")["ids"]]
+    names = sorted({body["shape"] for body in bodies} | {"drum", "wedge", "gem"})
+    return {"info": info, "states": client.call("body.get"), "bodies": bodies,
+            "joints": [client.call("joint.info", joint=joint + 1) for joint in range(info["joints"])],
+            "shapes": {name: client.call("shape.get", name=name) for name in names}}
+
+
+class Fixtures(Case):
+    def holds(self, got, want, ignored, path="world"):
+        if isinstance(want, dict):
+            for key in want.keys() - ignored:
+                self.assertIn(key, got, path)
+                self.holds(got[key], want[key], () if key == "shapes" else ignored, f"{path}.{key}")
+        elif isinstance(want, list):
+            self.assertEqual(len(got), len(want), path)
+            for index, item in enumerate(want):
+                self.holds(got[index], item, ignored, f"{path}[{index}]")
+        elif isinstance(want, float):
+            self.assertAlmostEqual(got, want, delta=1e-5 * (1 + abs(want)), msg=path)
+        else:
+            self.assertEqual(got, want, path)
+
+    def check(self, server, world, fixture, ignored=()):
+        c = server.connect(sub="operator", role="admin", world=world)
+        want = json.loads((fixture / "contents.json").read_text(encoding="utf-8"))
+        self.holds(describe(c), want, ignored)
+        # And what no read shows: whose avatar is whose, used names and ids, and an impulse that is yet to act.
+        bob = server.connect(sub="bob", role="player", world=world)
+        self.assertEqual(bob.call("world.join", name=world, avatar=True)["avatar"], 22)
+        c.refused("exists", "shape.define", name="spare", shape=sphere(3))
+        self.assertEqual(c.call("body.create", bodies=[{**BRICK, "position": [0, -50, 90], "layer": 0}])["ids"], [23])
+        self.assertEqual(c.call("joint.create", joints=[{"type": "ball", "a": 23, "anchor": [0, -50, 90]}])["ids"], [8])
+        c.step(4)
+        self.near(c.state("probe")["velocity"], [0, 0, 0])
+        c.step(1)
+        self.near(c.state("probe")["velocity"], [3, 0, 0])
+        return c
+
+    def start(self, *flags):
+        return self.serve_with_tokens(None, "--avatar-seconds", 600, *flags, TUMBLE_GUEST="admin")
+
+    def test_there_are_some(self):
+        self.assertTrue(FIXTURES)
+
+    def test_saved_states_open(self):
+        for fixture in FIXTURES:
+            with self.subTest(fixture.name):
+                server = self.start()
+                server.connect().call("world.reset", state=(fixture / "world.state").read_bytes())
+                c = self.check(server, "main", fixture)
+                c.step(100)
+                self.near(c.state("lift")["position"], [-10, 9, 0], 1e-3)  # the move was under way
+
+    def test_data_directories_open(self):
+        for fixture in FIXTURES:
+            with self.subTest(fixture.name):
+                server = self.start("--data", shutil.copytree(fixture / "data", self.scratch() / "data"))
+                self.assertNotRegex(server.log(), "no longer apply|torn|error")
+                self.assertGreater(int(re.search(JOURNALLED + r".* and (\d+) commands", server.log())[1]), 20)
+                self.check(server, "main", fixture, {"velocity", "angular_velocity"})  # moves end with their senders
+                self.check(server, JOURNALLED, fixture, MOVING)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,86 @@
+// Commands from any role, against a world that has one of everything. Beside what tour.h checks, playing back a journal
+// of them must reach the same state.
+#include "server/hosting/storage/records.h"
+#include "tests/fuzz/tour.h"
+
+enum { MOST_TICKS = 3, SEED_COMMANDS = 3 };
+
+typedef struct {
+    tum_journal journal;
+    tum_writer frame;
+    size_t kept_bytes;
+    uint32_t records;
+} recorder;
+
+static bool admit(tum_journal *journal, const tum_call *call) {
+    recorder *own = (recorder *)journal;
+    own->frame.size = own->kept_bytes;
+    tum_put_command(&own->frame, call);
+    return true;
+}
+
+static uint64_t record(tum_journal *journal, const tum_call *call) {
+    recorder *own = (recorder *)journal;
+    if (!call->method->changes) return 0;
+    own->kept_bytes = own->frame.size;
+    own->records++;
+    return 0;
+}
+
+static tum_bytes first_state(void) {
+    static tum_bytes state;
+    if (state.data) return state;
+    tum_stage *stage = tum_stage_create(tour_config());
+    tum_writer commands = {0};
+    fuzz_require(tour_command(0, &commands) && tour_command(1, &commands));
+    run_commands(stage, commands.data, commands.size, UINT32_MAX);
+    fuzz_require(tum_world_statistics(stage->world).contacts);
+    state.data = tum_stage_save(stage, &state.size);
+    tum_writer_free(&commands);
+    tum_stage_destroy(stage);
+    return state;
+}
+
+static void check_plays_back(recorder *own, size_t count_at, tum_stage *stage) {
+    uint64_t hash = tum_stage_hash(stage);
+    own->frame.size = own->kept_bytes;
+    tum_put_mark(&own->frame, tum_world_tick(stage->world), &hash);
+    tum_end_array(&own->frame, count_at, own->records + 1);
+    tum_segment segment = {.state = first_state(), .frames = {&(tum_bytes){own->frame.data, own->frame.size}, 1, 1}};
+    tum_playback playback;
+    tum_playback_begin(&playback, stage->config);
+    fuzz_require(tum_play_segment(&playback, &segment, &(tum_fault){0}) && !playback.differs && playback.hashes == 1);
+    tum_playback_end(&playback);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    tum_stage *stage = tum_stage_load(tour_config(), first_state().data, first_state().size, &(tum_fault){0});
+    fuzz_require(stage);
+    recorder own = {.journal = {.admit = admit, .record = record}};
+    size_t count_at = tum_begin_array(&own.frame);
+    own.kept_bytes = own.frame.size;
+    stage->journal = &own.journal;
+    run_commands(stage, data, size, MOST_TICKS);
+    if (own.records) {
+        check_plays_back(&own, count_at, stage);
+        check_goes_on_alike(stage, 2);
+    }
+    tum_stage_destroy(stage);
+    tum_writer_free(&own.frame);
+    tum_shape_cache_sweep(tour_config()->shapes);
+    return 0;
+}
+
+bool fuzz_seed(uint32_t index, tum_writer *out) {
+    static const char *const own_methods[] = {"avatar.spawn", "avatar.remove", "sender.drop"};
+    for (uint32_t i = 0; !index && i < TUM_COUNT_OF(own_methods); i++) {
+        bool names_player = own_methods[i][0] == 'a';
+        tum_put_array(out, 3);
+        tum_put_uint(out, TUM_ROLE_SERVER);
+        tum_put_string(out, own_methods[i]);
+        tum_put_array(out, names_player);
+        if (names_player) tum_put_string(tum_key(tum_begin_map(out), "player"), "ann");
+    }
+    for (uint32_t i = 0; index && i < SEED_COMMANDS; i++) tour_command(index - 1 + i, out);
+    return out->size;
+}

@@ -1,0 +1,52 @@
+// Saved state. The input lacks the checksum, which is added here so that mutations reach the parser. A world that loads
+// must be fit to read, to step and to save again.
+#include <xxhash.h>
+
+#include "tests/fuzz/tour.h"
+
+// The tour's last commands only read.
+static const tum_writer *reads(void) {
+    static tum_writer commands;
+    enum { READS = 10 };
+    if (commands.size) return &commands;
+    uint32_t count = 0;
+    while (tour_command(count, &commands)) count++;
+    commands.size = 0;
+    for (uint32_t i = count - READS; i < count; i++) tour_command(i, &commands);
+    return &commands;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    uint64_t checksum = XXH3_64bits(data, size);
+    uint8_t *sealed = tum_alloc(size + sizeof checksum, 1);
+    if (size) memcpy(sealed, data, size);
+    memcpy(sealed + size, &checksum, sizeof checksum);
+    tum_fault fault = {0};
+    tum_stage *stage = tum_stage_load(tour_config(), sealed, size + sizeof checksum, &fault);
+    free(sealed);
+    fuzz_require(stage || (fault.code && !strstr(fault.message, "checksum")));
+    if (stage) {
+        run_commands(stage, reads()->data, reads()->size, 0);
+        check_goes_on_alike(stage, 2);
+    }
+    tum_stage_destroy(stage);
+    tum_shape_cache_sweep(tour_config()->shapes);
+    return 0;
+}
+
+// An empty world, the tour's scene, that scene in motion, and the end of the tour.
+bool fuzz_seed(uint32_t index, tum_writer *out) {
+    if (index > 3) return false;
+    tum_stage *stage = tum_stage_create(tour_config());
+    tum_writer commands = {0};
+    for (uint32_t i = 0; (i < index || index == 3) && tour_command(i, &commands);) i++;
+    run_commands(stage, commands.data, commands.size, UINT32_MAX);
+    fuzz_require(!index || tum_world_statistics(stage->world).joints);
+    size_t size;
+    void *state = tum_stage_save(stage, &size);
+    tum_put_raw(out, state, size - sizeof(uint64_t));
+    free(state);
+    tum_writer_free(&commands);
+    tum_stage_destroy(stage);
+    return true;
+}
