@@ -145,7 +145,9 @@ LANE_INLINE void prepare_curve(contact_bundle *c, const tum_velocities *first, w
         together &= f8_less(w3_length2(relative_velocity(first, c->arm[0], c->arm[1])), 0.06f * w3_length2(orbit));
     c->curved = mask8_bits(together);
     if (!c->curved) return;
-    w3 curve = w3_keep(together, w3_cross(orbit, spin));
+    w3 curve = w3_cross(orbit, spin);
+    curve = w3_keep(together,
+                    w3_add(curve, w3_times(w3_cross(spin, curve), dt / 3))); // as it is a third of the way through
     UNROLLED for (int i = 0; i < 3; i++) c->curve[i] = w3_dot(curve, c->axis[i]);
 }
 

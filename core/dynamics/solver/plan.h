@@ -12,12 +12,11 @@ typedef enum { TUM_STRAY_PART, TUM_EVEN_SLAB, TUM_ODD_SLAB, TUM_WHOLE_PART, TUM_
 // What calls for more passes than usual.
 enum { TUM_BOUNCES = 1, TUM_OVERLAPS = 2 };
 
-// How much a heavy body's blow on a light one is damped.
-typedef enum { TUM_FIRM, TUM_THIN_CUSHION, TUM_CUSHION, TUM_DEEP_CUSHION, TUM_CUSHIONS } tum_cushion;
+enum { TUM_CUSHIONS = 5 };
 
 typedef struct {
     uint32_t substeps;
-    tum_cushion cushion;
+    uint32_t cushion; // damps a heavy body's blow on a light one: 0 for none, and each step up doubles the leak
 } tum_effort;
 
 typedef struct {

@@ -45,7 +45,7 @@ void tum_solver_destroy(tum_solver *solver) {
 
 static tum_pace pace_of(const tum_sim *sim, const tum_part *part) {
     tum_effort effort = part->effort;
-    static const float CUSHION_LEAKS[TUM_CUSHIONS] = {0, 0.05f, 0.12f, 0.3f};
+    static const float CUSHION_LEAKS[TUM_CUSHIONS] = {0, 0.017f, 0.033f, 0.065f, 0.13f};
     float h = sim->tick_s / (float)effort.substeps, leak = f_min(LEAK_PER_S * h, MOST_LEAK);
     return (tum_pace){h,
                       1 / h,

@@ -8,7 +8,8 @@ static const float EVEN_MASS_RATIO = 4; // up to this, a blow is absorbed within
 
 // Sag adds up along a stack, so a body or two may give more than a tower's. A big pile may too: it is bound by time.
 static float allowed_strain(const tum_island *island) {
-    float bodies = (float)island->count, few = island->marks & TUM_ARTICULATED ? 1 : 6 / bodies;
+    float bodies = (float)island->count, few = 6 / bodies;
+    if (island->marks & TUM_ARTICULATED && bodies < 4) return 0.0005f * bodies; // a pendulum shows every loss
     return f_min(0.002f * f_max(few, f_max(1, bodies / FEW_BODIES)), 0.025f);
 }
 
@@ -26,8 +27,10 @@ static float against_buckling(const tum_island *island, float typical) {
 }
 
 // A mass M that strikes a supported mass m at speed v sinks v h sqrt(2 M / m) before the passes have stopped it.
-static float against_crushing(const tum_island *island, float ratio) {
-    float closing_m = v3_length(v3_sub(island->travels.high, island->travels.low));
+static float against_crushing(const tum_sim *sim, const tum_island *island, float ratio) {
+    v3 down = v3_normalize_or(sim->settings.gravity, v3_splat(0));
+    float sinking_m = island->marks & TUM_GROUNDED ? v3_dot(aabb_center(island->travels), down) : 0;
+    float closing_m = f_max(v3_length(v3_sub(island->travels.high, island->travels.low)), sinking_m);
     return closing_m * sqrtf(2 * f_max(ratio - EVEN_MASS_RATIO, 0)) /
            (2 * allowed_strain(island) * f_max(island->thinnest, 0.1f));
 }
@@ -50,10 +53,10 @@ tum_effort tum_choose_effort(const tum_sim *sim, const tum_island *island) {
     float typical = f_min(2 * island->total_strain / bodies, island->most_strain);
     float worst = f_max(island->most_strain, foreseen) / dilution;
     float for_load = f_max(sqrtf(f_max(typical, worst) / allowed_strain(island)), against_buckling(island, typical));
-    float for_blow = island->marks & TUM_ARTICULATED ? 0 : against_crushing(island, ratio) / dilution;
-    tum_effort effort = {u32_max(level_for(island, f_max(for_load, for_blow)), sim->settings.substeps), TUM_FIRM};
-    // The passes act on the heavy body as a spring, and would throw it back. A leak of sqrt(2 m / M) damps that.
+    float for_blow = island->marks & TUM_ARTICULATED ? 0 : against_crushing(sim, island, ratio) / dilution;
+    tum_effort effort = {u32_max(level_for(island, f_max(for_load, for_blow)), sim->settings.substeps), 0};
+    // The passes act on the heavy body as a spring, and would throw it back. A leak of 0.6 sqrt(m / M) damps that.
     if (for_blow > for_load && for_blow > (float)sim->settings.substeps && island->count <= FEW_BODIES)
-        effort.cushion = ratio < 60 ? TUM_DEEP_CUSHION : ratio < 400 ? TUM_CUSHION : TUM_THIN_CUSHION;
+        effort.cushion = ratio < 40 ? 4 : ratio < 160 ? 3 : ratio < 640 ? 2 : 1;
     return effort;
 }

@@ -1,0 +1,132 @@
+// The same commands give the same bits, on any threads, on either SIMD path, and across a save at any tick.
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/core/world/stage.h"
+
+static tum_body_def random_body(uint64_t *seed, float spread) {
+    uint32_t kind = random_below(seed, 3);
+    tum_body_def def = kind == 0 ? ball(0.4) : kind == 1 ? box(0.8, 0.6, 0.7) : capsule(0.25, 1);
+    v3 where = random_vector(seed, spread);
+    def = at(def, where.x, 0.6 + fabsf(where.y) / 2, where.z);
+    def.rotation = random_rotation(seed);
+    def.restitution = random_below(seed, 8) ? 0 : 0.5f;
+    def.report_contacts = !random_below(seed, 8);
+    def.sensor = !random_below(seed, 40);
+    def.lock = random_below(seed, 20) ? 0 : random_below(seed, 64);
+    def.linear_damping = def.rolling_resistance = random_below(seed, 2) ? 0 : 0.3f;
+    return def;
+}
+
+static void edit(tum_world *world, tum_id id, uint64_t *seed) {
+    tum_body_def def = describe(world, id);
+    switch (random_below(seed, 5)) {
+    case 0: def.position.y += 2; break;
+    case 1: def.motion = random_below(seed, 3); break;
+    case 2: def.mask = random_below(seed, 2); break;
+    case 3: def.name = "it"; break;
+    default: def.density *= 2;
+    }
+    tum_body_update(world, id, &def, &(tum_error){0});
+}
+
+// Some of these are refused, alike everywhere.
+static void random_command(tum_world *world, uint64_t seed, uint32_t bodies, float spread) {
+    tum_error error;
+    tum_body_state target;
+    tum_id id = 2 + random_below(&seed, bodies);
+    if (!tum_body_read(world, id, &target)) return;
+    tum_push shove = {.body = id, .sender = 1, .linear = random_vector(&seed, 900)};
+    shove.ticks = random_below(&seed, 9), shove.capped = random_below(&seed, 2);
+    tum_joint_def joint = {.type = random_below(&seed, TUM_JOINT_TYPES),
+                           .a = id,
+                           .b = id + 1,
+                           .has_axis = true,
+                           .axis = {0, 1, 0},
+                           .options.break_force = 2e4f};
+    switch (random_below(&seed, 16)) {
+    case 0: add(world, random_body(&seed, spread)); break;
+    case 1: tum_body_remove(world, id, &error); break;
+    case 2: edit(world, id, &seed); break;
+    case 3: shove.type = TUM_PUSH_IMPULSE, tum_world_push(world, &shove, &error); break;
+    case 4: shove.key = "jet", shove.at_tick = tum_world_tick(world) + 3, tum_world_push(world, &shove, &error); break;
+    case 5: tum_joint_create(world, &joint, &error); break;
+    case 6: tum_world_drop_sender(world, 1); break;
+    default: break;
+    }
+}
+
+static tum_world *reloaded(tum_world *world, const tum_world_config *config) {
+    size_t size;
+    tum_error error;
+    void *saved = tum_world_save(world, &size);
+    tum_world *copy = tum_world_load(config, saved, size, &error);
+    if (!copy) fail_msg("%s", error.message);
+    free(saved);
+    tum_world_destroy(world);
+    return copy;
+}
+
+static void assert_same_events(const tum_world *a, const tum_world *b) {
+    uint32_t count, other_count;
+    const tum_event *events = tum_world_events(a, &count), *others = tum_world_events(b, &other_count);
+    assert_int_equal(count, other_count);
+    for (uint32_t i = 0; i < count; i++)
+        assert_true(events[i].type == others[i].type && events[i].a == others[i].a && events[i].b == others[i].b &&
+                    events[i].impulse == others[i].impulse);
+}
+
+static void replay(uint32_t bodies, float spread, int ticks, int save_every) {
+    tum_world_config plain = tum_default_world_config(), varied = plain;
+    plain.simd = TUM_SIMD_BASELINE;
+    varied.pool = tum_pool_create(3);
+    tum_world *worlds[2] = {tum_world_create(&plain), tum_world_create(&varied)};
+    for (int w = 0; w < 2; w++) {
+        uint64_t seed = bodies;
+        add_ground(worlds[w], 0.6f);
+        for (uint32_t i = 0; i < bodies; i++) add(worlds[w], random_body(&seed, spread));
+    }
+    for (int tick = 0; tick < ticks; tick++) {
+        for (int w = 0; w < 2; w++) random_command(worlds[w], (uint64_t)tick, bodies, spread);
+        if (tick % save_every == save_every - 1) worlds[1] = reloaded(worlds[1], &varied);
+        for (int w = 0; w < 2; w++) run(worlds[w], 1);
+        assert_int_equal(tum_world_hash(worlds[0]), tum_world_hash(worlds[1]));
+        assert_same_events(worlds[0], worlds[1]);
+    }
+    for (int w = 0; w < 2; w++) tum_world_destroy(worlds[w]);
+    tum_pool_destroy(varied.pool);
+}
+
+static void small_islands_that_sleep_and_wake(void **state) { (void)state, replay(60, 7, 700, 1); }
+static void an_island_cut_into_slabs(void **state) { (void)state, replay(1500, 5.5f, 24, 7); }
+static void a_crowd_past_the_cap(void **state) { (void)state, replay(200, 0.1f, 20, 3); }
+
+static void a_damaged_save_is_refused(void **state) {
+    (void)state;
+    uint64_t seed = 7;
+    tum_world *world = earth();
+    tum_world_config config = tum_default_world_config();
+    add_ground(world, 0.6f);
+    for (int i = 0; i < 5; i++) add(world, random_body(&seed, 1));
+    run(world, 20);
+    size_t size;
+    uint8_t *saved = tum_world_save(world, &size);
+    for (size_t i = 0; i < size; i++) {
+        assert_null(tum_world_load(&config, saved, i, &(tum_error){0}));
+        saved[i] ^= 4;
+        assert_null(tum_world_load(&config, saved, size, &(tum_error){0}));
+        saved[i] ^= 4;
+    }
+    free(saved);
+    tum_world_destroy(world);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(small_islands_that_sleep_and_wake),
+        cmocka_unit_test(an_island_cut_into_slabs),
+        cmocka_unit_test(a_crowd_past_the_cap),
+        cmocka_unit_test(a_damaged_save_is_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
