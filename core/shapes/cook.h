@@ -35,7 +35,7 @@ bool tum_cook_compound_solid(tum_shape *shape, tum_error *error);
 // Gives a hull, whose mass is set, its polyhedron and the measures that follow from that.
 void tum_hull_adopt(tum_shape *shape, tum_convex *convex);
 // Gives a mesh its solid. It takes over the polyhedra.
-void tum_mesh_adopt_solid(tum_shape *shape, tum_convex **convexes, uint32_t count);
+void tum_mesh_adopt_solid(tum_shape *shape, const tum_placed_convex *placed, uint32_t count);
 
 // Copies `items`, whose shapes and poses are set.
 tum_pieces *tum_pieces_create(const tum_piece *items, uint32_t count);

@@ -35,12 +35,16 @@ static void place_marks(trial *t) {
     }
 }
 
-static uint8_t farthest_among(const uint8_t *restrict reaches, const uint8_t *restrict mask) {
-    uint8_t farthest = 0;
-    for (int k = 0; k < MARKS; k++) {
-        uint8_t reach = reaches[k] & mask[k];
-        farthest = reach > farthest ? reach : farthest;
+typedef uint8_t bytes __attribute__((vector_size(16), aligned(1), may_alias));
+
+static uint8_t farthest_among(const uint8_t *reaches, const uint8_t *mask) {
+    bytes lanes = {0};
+    for (size_t k = 0; k < MARKS; k += sizeof(bytes)) {
+        bytes reach = *(const bytes *)(reaches + k) & *(const bytes *)(mask + k), more = (bytes)(reach > lanes);
+        lanes = (reach & more) | (lanes & ~more);
     }
+    uint8_t farthest = 0;
+    for (size_t k = 0; k < sizeof(bytes); k++) farthest = lanes[k] > farthest ? lanes[k] : farthest;
     return farthest;
 }
 

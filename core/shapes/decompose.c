@@ -151,11 +151,34 @@ static void merge_neighbours(tum_carving *carving, cell_list *cells, double limi
     free(bounds);
 }
 
-// Simplifies a hull and moves it to the shape's frame. A sliver that floats can't hold gives NULL, and is no loss.
-static tum_convex *finish_piece(tum_carving *carving, tum_polytope *hull, uint32_t count) {
+static dbox box_in_frame(const tum_points *points, quat frame) {
+    dbox box = DBOX_EMPTY;
+    for (uint32_t i = 0; i < points->count; i++)
+        box = dbox_include(box, dv3_rotate(quat_conjugate(frame), points->items[i]));
+    return box;
+}
+
+static double box_bulk(dbox box) {
+    return (box.high.x - box.low.x) * (box.high.y - box.low.y) * (box.high.z - box.low.z);
+}
+
+// Moves a hull into a frame whose box fits it closely, which lets the narrow phase rule out more pairs of pieces.
+static pose take_own_frame(tum_polytope *hull, dv3 origin) {
     tum_points *points = &hull->vertices;
+    tum_moments moments = tum_polytope_moments(hull, points->items[0]);
+    quat axes = moments.volume > 0 ? tum_moments_to_mass(&moments, origin).axes : QUAT_IDENTITY;
+    if (box_bulk(box_in_frame(points, axes)) > 0.9 * box_bulk(box_in_frame(points, QUAT_IDENTITY)))
+        axes = QUAT_IDENTITY;
+    dv3 middle = dv3_rounded(dv3_add(origin, dv3_rotate(axes, dbox_center(box_in_frame(points, axes)))));
+    for (uint32_t i = 0; i < points->count; i++)
+        points->items[i] = dv3_rotate(quat_conjugate(axes), dv3_add(points->items[i], dv3_sub(origin, middle)));
+    return (pose){v3_from(middle), axes};
+}
+
+// Simplifies a hull. A sliver that floats can't hold gives NULL, and is no loss.
+static tum_convex *finish_piece(tum_carving *carving, const tum_polytope *hull, uint32_t count) {
+    const tum_points *points = &hull->vertices;
     double width = tum_rough_width(points->items, points->count);
-    for (uint32_t i = 0; i < points->count; i++) points->items[i] = dv3_add(points->items[i], carving->solid->origin);
     tum_convex *convex = NULL;
     if (points->count <= (count == 1 ? LONE_VERTICES : PLAIN_VERTICES)) convex = tum_convex_create(hull);
     tum_polytope fewer = {0};
@@ -167,7 +190,7 @@ static tum_convex *finish_piece(tum_carving *carving, tum_polytope *hull, uint32
     return convex;
 }
 
-uint32_t tum_decompose(tum_enclosure *solid, double thickness, tum_convex **pieces, tum_error *error) {
+uint32_t tum_decompose(tum_enclosure *solid, double thickness, tum_placed_convex *pieces, tum_error *error) {
     tum_carving carving = {.solid = solid, .extent = dbox_extent(solid->mesh.bounds), .thickness = thickness};
     // Enough for a flat face whose corners were rounded to lie in one plane.
     carving.slack = d_min(3e-5 * carving.extent + 2e-7 * dv3_largest_abs(solid->origin), 0.02 * thickness);
@@ -185,11 +208,12 @@ uint32_t tum_decompose(tum_enclosure *solid, double thickness, tum_convex **piec
     carving.too_intricate |= !has_time(&carving, 3);
     uint32_t count = 0;
     for (uint32_t i = 0; i < cells.count; i++) {
-        pieces[count] = finish_piece(&carving, &cells.items[i]->hull, cells.count);
-        count += pieces[count] != NULL;
+        pieces[count].pose = take_own_frame(&cells.items[i]->hull, solid->origin);
+        pieces[count].convex = finish_piece(&carving, &cells.items[i]->hull, cells.count);
+        count += pieces[count].convex != NULL;
         tum_cell_free(cells.items[i]);
     }
-    while ((carving.failed || carving.too_intricate) && count) free(pieces[--count]);
+    while ((carving.failed || carving.too_intricate) && count) free(pieces[--count].convex);
     if (carving.too_intricate)
         tum_fail(error, TUM_LIMIT, "shape: the mesh is too intricate to be dynamic; simplify it, or make it static");
     else if (!count)

@@ -5,7 +5,7 @@
 #include "core/shapes/enclosure.h"
 
 // Fills `pieces`, which has room for TUM_MAX_MESH_PIECES. Returns how many, or 0 with the cause.
-uint32_t tum_decompose(tum_enclosure *solid, double thickness, tum_convex **pieces, tum_error *error);
+uint32_t tum_decompose(tum_enclosure *solid, double thickness, tum_placed_convex *pieces, tum_error *error);
 
 enum { TUM_MAX_CUTS = 48, TUM_CELL_HOLLOWS = 96, TUM_CELL_SPOTS = 96 };
 

@@ -23,14 +23,14 @@ bool tum_cook_mesh(tum_shape *shape, tum_error *error) {
     return shape->surface || tum_fail(error, TUM_BAD_REQUEST, "triangles: none has any area, so there is no surface");
 }
 
-void tum_mesh_adopt_solid(tum_shape *shape, tum_convex **convexes, uint32_t count) {
+void tum_mesh_adopt_solid(tum_shape *shape, const tum_placed_convex *placed, uint32_t count) {
     tum_shape *hulls = shape->source->solid_hulls = tum_alloc(count, sizeof *hulls);
     tum_piece *items = tum_alloc(count, sizeof *items);
     for (uint32_t i = 0; i < count; i++) {
         hulls[i].type = TUM_HULL;
-        hulls[i].mass = (tum_mass){.center = dv3_from(convexes[i]->center), .axes = QUAT_IDENTITY};
-        tum_hull_adopt(&hulls[i], convexes[i]);
-        items[i] = (tum_piece){.shape = &hulls[i], .pose = POSE_IDENTITY};
+        hulls[i].mass = (tum_mass){.center = dv3_from(placed[i].convex->center), .axes = QUAT_IDENTITY};
+        tum_hull_adopt(&hulls[i], placed[i].convex);
+        items[i] = (tum_piece){.shape = &hulls[i], .pose = placed[i].pose};
     }
     shape->solid = tum_pieces_create(items, count);
     free(items);
@@ -38,10 +38,10 @@ void tum_mesh_adopt_solid(tum_shape *shape, tum_convex **convexes, uint32_t coun
 
 bool tum_cook_mesh_solid(tum_shape *shape, tum_error *error) {
     tum_enclosure solid = tum_enclose_definition(&shape->source->def);
-    tum_convex *convexes[TUM_MAX_MESH_PIECES];
-    uint32_t count = tum_decompose(&solid, shape->thickness, convexes, error);
+    tum_placed_convex pieces[TUM_MAX_MESH_PIECES];
+    uint32_t count = tum_decompose(&solid, shape->thickness, pieces, error);
     tum_enclosure_free(&solid);
     if (!count) return false;
-    tum_mesh_adopt_solid(shape, convexes, count);
+    tum_mesh_adopt_solid(shape, pieces, count);
     return true;
 }

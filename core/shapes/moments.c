@@ -54,6 +54,7 @@ tum_mass tum_moments_to_mass(const tum_moments *moments, dv3 origin) {
     memcpy(spread, moments->second, sizeof spread);
     add_outer(spread, center, -moments->volume);
     double trace = spread[0] + spread[4] + spread[8];
+    if (dv3_dot(center, center) * moments->volume < 1e-28 * trace) center = (dv3){0, 0, 0};
     tum_mass mass = {.volume = moments->volume, .center = dv3_add(origin, center)};
     for (size_t i = 0; i < 3; i++) {
         size_t j = (i + 1) % 3, k = (i + 2) % 3;

@@ -3,7 +3,7 @@
 static aabb placed_bounds(const tum_piece *piece) {
     const tum_shape *shape = piece->shape;
     if (shape->type == TUM_SPHERE) return aabb_around(piece->pose.position, v3_splat(shape->radius));
-    if (!shape->convex || shape->convex->vertex_count > 64) return aabb_transform(shape->bounds, piece->pose);
+    if (!shape->convex || shape->convex->vertex_count > 256) return aabb_transform(shape->bounds, piece->pose);
     aabb box = AABB_EMPTY;
     for (uint32_t i = 0; i < shape->convex->vertex_count; i++)
         box = aabb_include(box, pose_apply(piece->pose, shape->convex->vertices[i]));

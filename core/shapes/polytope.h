@@ -43,6 +43,12 @@ void tum_polytope_compact(tum_polytope *polytope);
 // Merges faces that are coplanar within `tolerance`. Returns false if they don't form a closed surface.
 bool tum_polytope_merge_faces(const tum_polytope *polytope, double tolerance, tum_polytope *merged);
 
+// A piece of a mesh, in a frame of its own.
+typedef struct {
+    tum_convex *convex;
+    pose pose;
+} tum_placed_convex;
+
 // Rounds a polytope to floats. Returns NULL unless it is closed, convex, solid and within the vertex limit, so any
 // lists are safe.
 tum_convex *tum_convex_assemble(const tum_polytope *polytope);

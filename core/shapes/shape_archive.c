@@ -106,26 +106,35 @@ static void archive_hull(tum_archive *archive, tum_shape *shape) {
     tum_hull_adopt(shape, convex);
 }
 
+static void archive_piece(tum_archive *archive, tum_placed_convex *piece) {
+    tum_archive_v3(archive, &piece->pose.position);
+    tum_archive_quat(archive, &piece->pose.rotation);
+    tum_convex_archive(archive, &piece->convex);
+}
+
 static void read_mesh_solid(tum_archive *archive, tum_shape *shape) {
     uint32_t count = 0, read = 0;
     tum_archive_count(archive, &count, 4 * sizeof(v3));
     tum_archive_require(archive, count && count <= TUM_MAX_MESH_PIECES && !tum_shape_solid_is_settled(shape),
                         "a mesh can't have the solid that is given");
     if (!tum_archive_ok(archive)) return;
-    tum_convex **convexes = tum_alloc(count, sizeof(tum_convex *));
+    tum_placed_convex *pieces = tum_alloc(count, sizeof *pieces);
     dbox box = {dv3_from(shape->bounds.low), dv3_from(shape->bounds.high)};
+    double slack = 0.1 * dbox_extent(box) + 4 * dbox_float_step(box);
     for (; read < count && tum_archive_ok(archive); read++) {
-        tum_convex_archive(archive, &convexes[read]);
-        for (uint32_t i = 0; convexes[read] && i < convexes[read]->vertex_count; i++)
-            tum_archive_require(archive, dbox_holds(box, dv3_from(convexes[read]->vertices[i]), 0.1 * dbox_extent(box)),
+        tum_placed_convex *piece = &pieces[read];
+        archive_piece(archive, piece);
+        for (uint32_t i = 0; piece->convex && i < piece->convex->vertex_count; i++)
+            tum_archive_require(archive,
+                                dbox_holds(box, dv3_from(pose_apply(piece->pose, piece->convex->vertices[i])), slack),
                                 "a piece lies outside its mesh");
     }
     if (tum_archive_ok(archive)) {
-        tum_mesh_adopt_solid(shape, convexes, count);
+        tum_mesh_adopt_solid(shape, pieces, count);
         shape->source->settled = true;
     }
-    for (uint32_t i = 0; i < read && !tum_archive_ok(archive); i++) free(convexes[i]);
-    free((void *)convexes);
+    for (uint32_t i = 0; i < read && !tum_archive_ok(archive); i++) free(pieces[i].convex);
+    free(pieces);
 }
 
 static void archive_mesh_solid(session *s, tum_shape *shape) {
@@ -138,7 +147,12 @@ static void archive_mesh_solid(session *s, tum_shape *shape) {
     }
     uint32_t count = shape->solid->count;
     tum_archive_u32(s->archive, &count);
-    for (uint32_t i = 0; i < count; i++) tum_convex_archive(s->archive, &shape->source->solid_hulls[i].convex);
+    // In the order that they were made, so that reading builds the same tree.
+    pose *poses = tum_alloc(count, sizeof *poses);
+    const tum_shape *hulls = shape->source->solid_hulls;
+    for (uint32_t i = 0; i < count; i++) poses[shape->solid->items[i].shape - hulls] = shape->solid->items[i].pose;
+    for (uint32_t i = 0; i < count; i++) archive_piece(s->archive, &(tum_placed_convex){hulls[i].convex, poses[i]});
+    free(poses);
 }
 
 static tum_shape *read_definition(session *s, uint32_t depth) {
