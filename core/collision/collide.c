@@ -21,6 +21,7 @@ typedef struct {
     tum_merger *merger; // NULL for a pair of single elements
     tum_skimmer *skimmer;
     uint32_t skimmed; // the count of firsts when `skimmer` was filled
+    vec parting;      // the normal of the last gap found, or zero
     tum_contacts *out;
 } collision;
 
@@ -112,6 +113,30 @@ static void follow(collision *c, meeting *m, tum_pair_hint hint) {
     describe(c, m);
 }
 
+// A piece is small beside its distance from its body's pivot, so most of its swing is a drift in one direction.
+// Adds that to `drift`, and returns a bound on the rest.
+static float split_swing(const tum_element *e, float sign, vec *drift) {
+    vec arm = e->center - e->pivot;
+    float turn = vec_length(e->turn);
+    *drift += (e->travel + vec_cross(e->turn, arm)) * sign;
+    return turn * (e->outer + 0.5f * turn * vec_length(arm));
+}
+
+// Returns a bound on how far two pieces can approach, or -1 if a plane between them shows that they stay apart.
+static float approach_of_pieces(const collision *c, const tum_element *a, const tum_element *b) {
+    vec drift = {0, 0, 0}, apart = a->center - b->center;
+    float rest = split_swing(a, 1, &drift);
+    rest += split_swing(b, -1, &drift);
+    const vec normals[2] = {c->parting, vec_normalize_or(apart, c->parting)};
+    for (int k = 0; k < 2; k++) {
+        float needed = c->tolerances.margin + f_max(rest - vec_dot(drift, normals[k]), 0);
+        if (vec_dot(apart, normals[k]) - a->inner - b->inner > needed &&
+            -tum_extent(a, -normals[k]) - tum_extent(b, normals[k]) > needed)
+            return -1;
+    }
+    return vec_length(drift) + rest;
+}
+
 static void collide_elements(collision *c, const tum_element *a, const tum_element *b, tum_pair_hint *hint) {
     float margin = c->tolerances.margin, slop = c->tolerances.slop;
     tum_element cropped_a, cropped_b;
@@ -119,9 +144,14 @@ static void collide_elements(collision *c, const tum_element *a, const tum_eleme
     a = tum_near_part(a, b, margin, &cropped_a);
     meeting m;
     m.a = (tum_side){c->a, a, a}, m.b = (tum_side){c->b, b, b}, m.time = 0;
-    float cutoff = margin + tum_greatest_approach(a, b);
+    float approach = tum_greatest_approach(a, b);
+    if (c->merger && a->type == TUM_HULL && b->type == TUM_HULL)
+        approach = f_min(approach, approach_of_pieces(c, a, b));
+    if (approach < 0) return;
+    float cutoff = margin + approach;
     tum_find_gap(a, b, cutoff, hint, &m.gap);
     float distance = m.gap.distance;
+    c->parting = m.gap.normal;
     c->out->clearance = f_min(c->out->clearance, f_max(distance, 0));
     if (distance > cutoff) return;
     m.touches = distance <= slop;

@@ -77,13 +77,17 @@ static tum_moments count_once(tum_enclosure *solid, const tum_moments *shells, t
     double *areas = tum_alloc(facets, sizeof *areas), total = 0;
     for (uint32_t t = 0; t < facets; t++) areas[t] = total += dv3_length(tum_welded_normal(&solid->mesh, t)) / 2;
     bool *overlapping = tum_alloc(solid->shells.count, sizeof *overlapping), settled = false;
+
+    // A lone sheet that dips through its own cap is scenery, whose volume is a matter of taste and worth little.
+    bool scenery = tum_enclosure_is_sheet(solid) && solid->shells.count == 1;
+    uint64_t before = solid->tests,
+             budget = 20 * (uint64_t)facets + (scenery ? 100000 : 3000000 + 300 * u32_min(facets, 40000));
     // A few lines show how much each costs, lest a heap of surfaces take quadratic time.
-    uint64_t before = solid->tests, budget = 16000000 + 20 * (uint64_t)facets;
     cast_batch(solid, areas, 0, 16, overlapping);
     uint64_t affordable = budget / MIN_BATCHES / ((solid->tests - before) / 16 + 1);
     uint32_t lines = solid->shells.count == 1 ? u32_min(BATCH_LINES, 32 * facets) : BATCH_LINES;
     if (affordable < lines) lines = (uint32_t)affordable + 1;
-    uint32_t most = tum_enclosure_is_sheet(solid) && solid->shells.count == 1 ? MIN_BATCHES : MAX_BATCHES;
+    uint32_t most = scenery ? MIN_BATCHES : MAX_BATCHES;
     estimate batches[MAX_BATCHES];
     tum_moments mean = *shells;
     for (uint32_t b = 0; b < most && !settled && (b < MIN_BATCHES || solid->tests - before < budget); b++) {
