@@ -22,7 +22,7 @@ typedef struct {
 } tum_store_options;
 
 #define TUM_DEFAULT_STORE_OPTIONS                                                                                      \
-    ((tum_store_options){.journal_kib = 8192, .history_mib = 64, .version = TUMBLE_VERSION, .disk = &tum_real_disk})
+    ((tum_store_options){.journal_kib = 8192, .history_mib = 32, .version = TUMBLE_VERSION, .disk = &tum_real_disk})
 
 // Locks the directory, checks all that it holds, and recovers each world in a child process, so the caller must have
 // no other threads. A refusal has overwritten nothing.
