@@ -29,8 +29,13 @@
 #define TUM_PICK(avx2, name) ((void)(avx2), name##_baseline)
 #endif
 
+#ifdef TUMBLE_SANITIZED // instrumenting a kernel that is inlined and unrolled whole takes the compiler minutes
+#define LANE_INLINE static inline
+#define UNROLLED
+#else
 #define LANE_INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 8")
+#endif
 
 enum { LANES = 8, ALL_LANES = 0xff };
 
