@@ -96,6 +96,7 @@ static void fill_slot(tum_sim *sim, uint32_t slot, uint32_t index, const tum_kin
     put_in_set(&sets->colliding, slot, traits->collides);
     put_in_set(&sets->jointed, slot, body->first_joint != TUM_NONE);
     put_in_set(&sets->special, slot, !traits->plain);
+    put_in_set(&shard->adjusted[tum_bundle_of(slot)], slot, traits->offset || traits->lock);
     if (!traits->plain || shard->drive) {
         tum_drive_lanes *drive = drive_of(shard, slot);
         float responds = traits->dynamic ? 1.0f : 0.0f;

@@ -39,8 +39,9 @@ typedef struct {
     tum_motion_lanes motion[TUM_SHARD_BUNDLES];
     tum_lane_sets sets[TUM_SHARD_BUNDLES];
     uint32_t body[TUM_SHARD_SLOTS];
-    tum_drive_lanes *drive;             // one for each bundle, or NULL until a body needs it
-    tum_bounds_lanes *bounds;           // likewise
-    uint8_t escaped[TUM_SHARD_BUNDLES]; // lanes that outgrew their boxes in this step
+    uint8_t adjusted[TUM_SHARD_BUNDLES]; // lanes that are offset or locked, so that their columns are not their state
+    tum_drive_lanes *drive;              // one for each bundle, or NULL until a body needs it
+    tum_bounds_lanes *bounds;            // likewise
+    uint8_t escaped[TUM_SHARD_BUNDLES];  // lanes that outgrew their boxes in this step
     uint32_t escaped_count;
 } tum_shard;

@@ -243,27 +243,39 @@ void tum_world_list_bodies(const tum_world *world, tum_id *ids) {
     array_free(&order);
 }
 
-// As tum_state_of, which a frame that is offset or locked still needs, but a bundle at a time: snapshots read them all.
+static bool is_adjusted(const tum_sim *sim, uint32_t slot) {
+    return tum_shard_of(sim, slot)->adjusted[tum_bundle_of(slot)] & tum_lane_bit(slot);
+}
+
+// As tum_state_of, but from the columns alone and a bundle at a time: snapshots read every awake body.
 void tum_world_read_awake(const tum_world *world, uint32_t first, uint32_t count, tum_body_state *states) {
     const tum_sim *sim = &world->sim;
-    for (uint32_t i = 0; i < count; i++) __builtin_prefetch(&sim->bodies.items[tum_body_in(sim, first + i)].id);
     for (uint32_t slot = first; slot < first + count;) {
         const tum_motion_lanes *motion = tum_motion_of(sim, slot);
         w3 spin = wquat_rotate(motion->rotation, w3_mul(motion->turning, motion->momentum));
         for (uint32_t lane = slot % LANES; lane < LANES && slot < first + count; lane++, slot++, states++) {
-            uint32_t index = tum_body_in(sim, slot);
-            const tum_body *body = &sim->bodies.items[index];
-            if (body->traits->offset || body->traits->lock) {
-                *states = tum_state_of(sim, index);
-                continue;
-            }
-            states->id = body->id;
-            states->index = index;
+            states->index = tum_body_in(sim, slot);
             states->position = (dv3){motion->x[lane], motion->y[lane], motion->z[lane]};
             states->rotation = wquat_lane(&motion->rotation, lane);
             states->velocity = w3_lane(&motion->velocity, lane);
             states->angular_velocity = w3_lane(&spin, lane);
             states->asleep = false;
+            if (is_adjusted(sim, slot)) *states = tum_state_of(sim, states->index);
+            states->id = 0;
+        }
+    }
+}
+
+void tum_world_locate_awake(const tum_world *world, uint32_t first, uint32_t count, uint32_t *indices, dv3 *positions) {
+    const tum_sim *sim = &world->sim;
+    for (uint32_t i = 0, slot = first; i < count;) {
+        const tum_motion_lanes *motion = tum_motion_of(sim, slot);
+        const uint32_t *bodies = &tum_shard_of(sim, slot)->body[tum_bundle_of(slot) * LANES];
+        uint32_t adjusted = tum_shard_of(sim, slot)->adjusted[tum_bundle_of(slot)];
+        for (uint32_t lane = slot % LANES; lane < LANES && i < count; lane++, slot++, i++) {
+            indices[i] = bodies[lane];
+            positions[i] = (dv3){motion->x[lane], motion->y[lane], motion->z[lane]};
+            if (adjusted >> lane & 1) positions[i] = tum_state_of(sim, bodies[lane]).position;
         }
     }
 }

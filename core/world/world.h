@@ -107,7 +107,10 @@ bool tum_body_identify(const tum_world *world, tum_id id, tum_body_entry *entry)
 // Writes every id, ascending. `ids` has room for tum_world_statistics().bodies.
 void tum_world_list_bodies(const tum_world *world, tum_id *ids);
 // The bodies that may have moved in the last step, in no order: `first + count` is at most the statistics' `awake`.
+// Their ids are left 0, since fetching those would double the time: know them by their indices.
 void tum_world_read_awake(const tum_world *world, uint32_t first, uint32_t count, tum_body_state *states);
+// The same bodies' indices and positions alone.
+void tum_world_locate_awake(const tum_world *world, uint32_t first, uint32_t count, uint32_t *indices, dv3 *positions);
 
 enum {
     TUM_CHANGE_CREATED = 1,

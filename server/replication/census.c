@@ -51,6 +51,7 @@ void census_clear(census *all) {
         if (all->bodies.items[i].state.id) set_owner(all, i, NULL);
     array_free(&all->bodies);
     array_free(&all->facts);
+    array_free(&all->filings);
     array_free(&all->blocks);
     array_free(&all->removals);
     octree_free(&all->tree);
@@ -91,7 +92,9 @@ static void make_room(census *all, uint32_t index) {
         uint32_t first = all->bodies.count;
         array_resize(&all->bodies, first + BLOCK_BODIES);
         array_resize(&all->facts, first + BLOCK_BODIES);
+        array_resize(&all->filings, first + BLOCK_BODIES);
         memset(&all->bodies.items[first], 0, BLOCK_BODIES * sizeof *all->bodies.items);
+        memset(&all->filings.items[first], 0, BLOCK_BODIES * sizeof *all->filings.items);
         memset(array_add(&all->blocks), 0, sizeof *all->blocks.items);
     }
 }
@@ -119,6 +122,21 @@ static inline bool take_state(census *all, const tum_body_state *state, uint64_t
     return true;
 }
 
+static void unfile(census *all, uint32_t index, census_standing next) {
+    if (all->filings.items[index].standing == CENSUS_FILED) octree_remove(&all->tree, index);
+    all->filings.items[index].standing = next;
+}
+
+// Puts it in the tree, or in the right place there.
+static void file(census *all, uint32_t index) {
+    dv3 position = all->bodies.items[index].state.position;
+    if (all->filings.items[index].standing != CENSUS_FILED)
+        octree_insert(&all->tree, index, position, all->facts.items[index].bounds.radii);
+    else if (!octree_move(&all->tree, index, position))
+        octree_refile(&all->tree, index);
+    all->filings.items[index].standing = CENSUS_FILED;
+}
+
 static void take_body(census *all, const tum_world *world, tum_id id, uint32_t what, uint64_t clock) {
     tum_body_state state;
     if (!tum_body_read(world, id, &state)) return;
@@ -129,20 +147,20 @@ static void take_body(census *all, const tum_world *world, tum_id id, uint32_t w
     if (created) {
         all->bodies.items[index].state = state;
         *facts = (census_facts){.owner = TUM_NONE, .created = clock};
+        all->filings.items[index].standing = CENSUS_UNFILED;
         all->population++;
     }
-    bool moved = take_state(all, &state, clock);
+    take_state(all, &state, clock);
     tum_body_entry entry;
     if ((created || what & TUM_CHANGE_ENTRY) && tum_body_identify(world, id, &entry)) {
         facts->entered = clock;
         facts->bounds = census_bounds_of(entry.shape);
         set_owner(all, index, entry.owner);
         notice(all, index, clock);
-        if (all->has_tree && !created) octree_remove(&all->tree, index);
-        if (all->has_tree) octree_insert(&all->tree, index, state.position, facts->bounds.radii);
-    } else if (moved && all->has_tree && !octree_move(&all->tree, index, state.position)) {
-        octree_refile(&all->tree, index);
+        all->filings.items[index].reach = facts->bounds.radii.outer;
+        unfile(all, index, CENSUS_UNFILED);
     }
+    if (all->has_tree) file(all, index);
     if (what & TUM_CHANGE_TELEPORTED && !created) {
         facts->teleported = clock;
         notice(all, index, clock);
@@ -153,7 +171,7 @@ static void drop_body(census *all, tum_change change, uint64_t clock) {
     if (change.index >= all->bodies.count || all->bodies.items[change.index].state.id != change.id) return;
     array_push(&all->removals, (census_removal){change.id, all->facts.items[change.index].created});
     set_owner(all, change.index, NULL);
-    if (all->has_tree) octree_remove(&all->tree, change.index);
+    unfile(all, change.index, CENSUS_UNFILED);
     all->bodies.items[change.index].state.id = 0;
     all->population--;
     notice(all, change.index, clock);
@@ -189,45 +207,88 @@ bool census_update(census *all, tum_world *world, uint64_t clock) {
 typedef struct {
     census *all;
     const tum_world *world;
+    const vicinity *watched;
     uint32_t awake;
     uint64_t clock;
 } reading;
 
+#define GOES_AFAR 0x80000000u // on a stray's index
+
+// Reads those of a batch that are near enough to be seen, and returns how many.
+static uint32_t read_watched(const reading *job, uint32_t first, uint32_t count, tum_body_state *states,
+                             tum_indices *strays) {
+    uint32_t indices[READ_BATCH], near = 0;
+    dv3 positions[READ_BATCH];
+    tum_world_locate_awake(job->world, first, count, indices, positions);
+    const vicinity watched = *job->watched;
+    const census_filing *filings = job->all->filings.items;
+    for (uint32_t i = 0; i < count; i++) {
+        census_filing filing = filings[indices[i]];
+        if (vicinity_includes(&watched, positions[i]) || octree_radius(filing.reach) > watched.margin)
+            tum_world_read_awake(job->world, first + i, 1, &states[near++]);
+        else if (filing.standing != CENSUS_AFAR)
+            array_push(strays, indices[i] | GOES_AFAR);
+    }
+    return near;
+}
+
+static void take_states(const reading *job, const tum_body_state *states, uint32_t count, tum_indices *strays) {
+    census *all = job->all;
+    const tum_body_state *movers[READ_BATCH];
+    uint32_t moved = 0;
+    for (uint32_t i = 0; i < count; i++) __builtin_prefetch(&all->bodies.items[states[i].index].changed, 1);
+    for (const tum_body_state *state = states; state < states + count; state++) {
+        bool differs = take_state(all, state, job->clock);
+        if (!all->has_tree) continue;
+        if (all->filings.items[state->index].standing != CENSUS_FILED) {
+            array_push(strays, state->index);
+        } else if (differs) {
+            octree_prefetch_node(&all->tree, state->index);
+            movers[moved++] = state;
+        }
+    }
+    for (uint32_t i = 0; i < moved; i++) octree_prefetch_entry(&all->tree, movers[i]->index);
+    for (uint32_t i = 0; i < moved; i++)
+        if (!octree_move(&all->tree, movers[i]->index, movers[i]->position)) array_push(strays, movers[i]->index);
+}
+
 static void read_some(void *context, uint32_t item, uint32_t worker) {
     const reading *job = context;
-    census *all = job->all;
-    tum_body_state states[READ_BATCH], *movers[READ_BATCH];
+    tum_indices *strays = &job->all->strays.items[worker];
+    tum_body_state states[READ_BATCH];
     uint32_t end = u32_min(job->awake, (item + 1) * BODIES_PER_ITEM);
     for (uint32_t first = item * BODIES_PER_ITEM; first < end; first += READ_BATCH) {
         uint32_t count = u32_min(READ_BATCH, end - first);
-        tum_world_read_awake(job->world, first, count, states);
-        uint32_t moved = 0;
-        for (uint32_t i = 0; i < count; i++) __builtin_prefetch(&all->bodies.items[states[i].index].changed, 1);
-        for (uint32_t i = 0; i < count; i++) {
-            if (!take_state(all, &states[i], job->clock) || !all->has_tree) continue;
-            octree_prefetch_node(&all->tree, states[i].index);
-            movers[moved++] = &states[i];
-        }
-        for (uint32_t i = 0; i < moved; i++) octree_prefetch_entry(&all->tree, movers[i]->index);
-        for (uint32_t i = 0; i < moved; i++)
-            if (!octree_move(&all->tree, movers[i]->index, movers[i]->position))
-                array_push(&all->strays.items[worker], movers[i]->index);
+        if (job->watched)
+            count = read_watched(job, first, count, states, strays);
+        else
+            tum_world_read_awake(job->world, first, count, states);
+        take_states(job, states, count, strays);
     }
 }
 
-void census_read_awake(census *all, const tum_world *world, tum_pool *pool, uint64_t clock) {
+void census_read_awake(census *all, const tum_world *world, tum_pool *pool, uint64_t clock, bool needs_tree,
+                       const vicinity *watched) {
     while (all->strays.count < tum_pool_width(pool)) array_push(&all->strays, (tum_indices){0});
-    reading job = {all, world, tum_world_statistics(world).awake, clock};
+    bool plants_tree = needs_tree && !all->has_tree;
+    all->has_tree |= needs_tree;
+    reading job = {all, world, watched, tum_world_statistics(world).awake, clock};
     tum_parallel_for(pool, (job.awake + BODIES_PER_ITEM - 1) / BODIES_PER_ITEM, read_some, &job);
-    for (tum_indices *strays = all->strays.items; strays < all->strays.items + all->strays.count; strays++)
-        while (strays->count) octree_refile(&all->tree, strays->items[--strays->count]);
+    for (tum_indices *strays = all->strays.items; strays < all->strays.items + all->strays.count; strays++) {
+        for (const uint32_t *index = strays->items; index < strays->items + strays->count; index++)
+            if (*index & GOES_AFAR)
+                unfile(all, *index & ~GOES_AFAR, CENSUS_AFAR);
+            else
+                file(all, *index);
+        strays->count = 0;
+    }
+    for (uint32_t i = 0; plants_tree && i < all->bodies.count; i++)
+        if (all->filings.items[i].standing == CENSUS_UNFILED && all->bodies.items[i].state.id) file(all, i);
 }
 
-void census_keep_tree(census *all, bool wanted) {
-    if (wanted == all->has_tree) return;
-    all->has_tree = wanted;
+void census_drop_tree(census *all) {
+    if (!all->has_tree) return;
+    all->has_tree = false;
     octree_free(&all->tree);
-    for (uint32_t i = 0; wanted && i < all->bodies.count; i++)
-        if (all->bodies.items[i].state.id)
-            octree_insert(&all->tree, i, all->bodies.items[i].state.position, all->facts.items[i].bounds.radii);
+    for (uint32_t i = 0; i < all->filings.count; i++) all->filings.items[i].standing = CENSUS_UNFILED;
 }

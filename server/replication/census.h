@@ -8,6 +8,7 @@
 #include "core/base/table.h"
 #include "core/world/world.h"
 #include "server/replication/octree.h"
+#include "server/replication/vicinity.h"
 
 // Bodies are stamped in blocks too, so that a search for changes passes quickly over those at rest.
 enum { BLOCK_BODIES = 64 };
@@ -31,6 +32,18 @@ typedef struct {
     uint64_t created, entered, teleported; // `entered` is when its entry was made or last changed
 } census_facts;
 
+typedef enum {
+    CENSUS_UNFILED,
+    CENSUS_FILED, // in the tree
+    CENSUS_AFAR,  // awake where nobody is looking: not in the tree, and its state here is out of date
+} census_standing;
+
+// All that is touched of a body that is afar.
+typedef struct {
+    uint16_t reach; // as in octree_radii
+    uint8_t standing;
+} census_filing;
+
 typedef struct {
     _Atomic uint64_t changed;
     uint64_t noticed; // a body was created, removed or teleported, or its entry changed
@@ -53,6 +66,7 @@ typedef struct {
     bool started, has_tree;
     TUM_ARRAY(census_body) bodies; // a whole number of blocks
     TUM_ARRAY(census_facts) facts;
+    TUM_ARRAY(census_filing) filings;
     TUM_ARRAY(census_block) blocks;
     uint32_t population;
     uint64_t noticed;
@@ -61,7 +75,7 @@ typedef struct {
     TUM_ARRAY(census_owner) owners;
     tum_indices spare_owners;
     tum_table owner_names;
-    TUM_ARRAY(tum_indices) strays; // for each worker: bodies that have left their node of the tree
+    TUM_ARRAY(tum_indices) strays; // for each worker: bodies whose place in the tree must change
 } census;
 
 // Forgets the bodies, for a new world. Owners that are held stay.
@@ -70,10 +84,12 @@ void census_free(census *all);
 
 // Takes what commands and sleep have changed, and says if there was any.
 bool census_update(census *all, tum_world *world, uint64_t clock);
-// Reads the bodies that steps have moved. Call census_update first.
-void census_read_awake(census *all, const tum_world *world, tum_pool *pool, uint64_t clock);
+// Reads the bodies that steps have moved. Call census_update first. With a `watched` map, which needs the tree, only
+// the bodies there are read, and the rest are afar until the next call.
+void census_read_awake(census *all, const tum_world *world, tum_pool *pool, uint64_t clock, bool needs_tree,
+                       const vicinity *watched);
 // The tree costs time on every read, so it is kept only while areas need it.
-void census_keep_tree(census *all, bool wanted);
+void census_drop_tree(census *all);
 
 // A place in `owners` that stays valid until it is released.
 uint32_t census_hold_owner(census *all, const char *name);

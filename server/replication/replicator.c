@@ -32,6 +32,8 @@ void tum_replicator_destroy(tum_replicator *replicator) {
     for (uint32_t i = 0; i < tum_pool_width(replicator->pool); i++) free_scratch(&replicator->scratch[i]);
     for (uint32_t i = 0; i < replicator->parts.count; i++) tum_writer_free(&replicator->parts.items[i].bytes);
     census_free(&replicator->census);
+    vicinity_free(&replicator->watched);
+    array_free(&replicator->ranked);
     pairs_free(&replicator->open);
     array_free(&replicator->streams);
     array_free(&replicator->step_events);
@@ -83,6 +85,40 @@ void replicator_take_changes(tum_replicator *replicator) {
             array_push(&replicator->streams.items[i]->removals, all->removals.items[j]);
 }
 
+static void map_watched_places(tum_replicator *replicator) {
+    sight *eyes = &replicator->scratch[0].sight;
+    replicator->watched.balls.count = 0;
+    for (uint32_t i = 0; i < replicator->streams.count; i++)
+        for (uint32_t j = 0; j < replicator->streams.items[i]->members.count; j++) {
+            sight_aim(eyes, replicator, replicator->streams.items[i]->members.items[j]);
+            sight_add_balls(eyes, &replicator->watched);
+        }
+    vicinity_draw(&replicator->watched);
+}
+
+// When all clients together see much less than the world, a glance at where each awake body is lets most go unread.
+void replicator_read_world(tum_replicator *replicator) {
+    enum { GLANCE_BODIES_PER_CLIENT = 16 };
+    if (replicator->read == replicator->clock) return;
+    replicator->read = replicator->clock;
+    bool any_bounded = false, all_bounded = true, glanced = replicator->glances;
+    uint64_t seen = 0;
+    for (uint32_t i = 0; i < replicator->streams.count; i++)
+        for (uint32_t j = 0; j < replicator->streams.items[i]->members.count; j++) {
+            const subscription *member = replicator->streams.items[i]->members.items[j];
+            any_bounded |= member->bounded;
+            all_bounded &= member->bounded;
+            seen += GLANCE_BODIES_PER_CLIENT + member->view_size;
+        }
+    if (any_bounded) replicator->tree_used = replicator->clock;
+    if (!replicator->stepped_since_read && !glanced && (replicator->census.has_tree || !any_bounded)) return;
+    replicator->stepped_since_read = false;
+    replicator->glances = all_bounded && seen * (glanced ? 2 : 4) < tum_world_statistics(replicator->world).awake;
+    if (replicator->glances) map_watched_places(replicator);
+    census_read_awake(&replicator->census, replicator->world, replicator->pool, replicator->clock, any_bounded,
+                      replicator->glances ? &replicator->watched : NULL);
+}
+
 // So that a crowd that joins at once is spread over several ticks. One large snapshot leaves a debt.
 static void refill_catch_up_credit(tum_replicator *replicator) {
     int64_t share = CATCH_UP_BODIES_PER_TICK + replicator->census.population / 16;
@@ -97,7 +133,7 @@ void tum_replicator_stepped(tum_replicator *replicator) {
     replicator->touched = replicator->stepped_since_read = true;
     if (!replicator->census.started && !replicator->streams.count) return;
     replicator_take_changes(replicator);
-    if (replicator->clock - replicator->tree_used > TREE_KEPT_TICKS) census_keep_tree(&replicator->census, false);
+    if (replicator->clock - replicator->tree_used > TREE_KEPT_TICKS) census_drop_tree(&replicator->census);
     if (!replicator->streams.count) return;
     events_route(replicator);
     if (replicator->settings.paused) return;

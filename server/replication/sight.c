@@ -82,6 +82,12 @@ uint32_t sight_judge(const sight *eyes, const census_bounds *bounds, const tum_b
     return verdict & judge_by_area(eyes, bounds, state);
 }
 
+void sight_add_balls(const sight *eyes, vicinity *map) {
+    if (!eyes->view_radius) array_push(&map->balls, (vicinity_ball){eyes->center, area_zones(eyes->radius).far});
+    for (uint32_t i = 0; i < eyes->owned.count; i++)
+        array_push(&map->balls, (vicinity_ball){eyes->owned.items[i], confined_zones(eyes->view_radius).far});
+}
+
 void sight_search(const sight *eyes, const octree *tree, octree_hits *hits) {
     hits->count = 0;
     if (!eyes->view_radius) octree_query(tree, eyes->center, area_zones(eyes->radius).far, hits);

@@ -93,7 +93,8 @@ struct tum_subscription {
     uint32_t lagging_slots; // not 0 while it has its own tracks for falling behind: its share of the allowance
     bool bounded;           // by an area or view_radius
     view *view;             // or NULL
-    tum_indices removed;    // ids
+    uint32_t view_size;
+    tum_indices removed; // ids
     notice_queue events;
     pair_set open;    // of a bounded one: those whose begin it has
     bool check_pairs; // some may be out of view
@@ -149,7 +150,9 @@ struct tum_replicator {
     uint64_t steps; // unlike the tick, it never goes back
     uint64_t clock;
     uint64_t framed, changed; // the clock at the last frame, and at the last step or change
-    uint64_t tree_used;
+    uint64_t read, tree_used; // when awake bodies were last read, and when an area last needed the tree
+    bool glances;             // the last read was only of the bodies in `watched`
+    vicinity watched;
     bool touched, stepped_since_read, clock_is_early;
     int64_t catch_up_credit; // bodies
     uint32_t lagging_slots;
@@ -161,6 +164,7 @@ struct tum_replicator {
     // During one step or one frame.
     TUM_ARRAY(step_event) step_events;
     TUM_ARRAY(subscription *) chosen, overrun;
+    TUM_ARRAY(uint64_t) ranked;
     TUM_ARRAY(shared_part) parts;
     uint32_t part_count;
 };
@@ -191,6 +195,8 @@ static inline bool is_owned_by(const census *all, const subscription *member, ui
 
 // Brings the census up to date with commands, at a clock that no snapshot has had.
 void replicator_take_changes(tum_replicator *replicator);
+// Then with steps, as far as any client can see.
+void replicator_read_world(tum_replicator *replicator);
 
 // ---- sight.c
 
@@ -205,6 +211,7 @@ enum {
 // Reads where the followed and the owned bodies are now.
 void sight_aim(sight *eyes, const tum_replicator *replicator, subscription *member);
 uint32_t sight_judge(const sight *eyes, const census_bounds *bounds, const tum_body_state *state);
+void sight_add_balls(const sight *eyes, vicinity *map);
 // All in a tree that may be in sight, some more than once.
 void sight_search(const sight *eyes, const octree *tree, octree_hits *hits);
 // Leaves in its `hits` the bodies that may be in its `sight`, and in its `marks` the verdict on each.

@@ -87,18 +87,9 @@ static bool is_owed(const tum_replicator *replicator, subscription *member) {
 
 static bool is_in_step(const subscription *member) { return member->synced && member->synced == member->stream->clock; }
 
-static void read_world(tum_replicator *replicator, const subscription *member) {
-    if (replicator->stepped_since_read)
-        census_read_awake(&replicator->census, replicator->world, replicator->pool, replicator->clock);
-    replicator->stepped_since_read = false;
-    if (!member->bounded) return;
-    census_keep_tree(&replicator->census, true);
-    replicator->tree_used = replicator->clock;
-}
-
 static uint32_t bodies_in_view(tum_replicator *replicator, subscription *member) {
     if (!member->bounded) return replicator->census.population;
-    if (member->view) return member->view->slots.count;
+    if (member->view) return member->view_size;
     scratch *work = &replicator->scratch[0];
     sight_aim(&work->sight, replicator, member);
     sight_search(&work->sight, &replicator->census.tree, &work->hits);
@@ -130,7 +121,7 @@ static bool try_to_serve(tum_replicator *replicator, subscription *member, uint6
     if (costs_extra && replicator->catch_up_credit <= 0) return false;
     member->out = replicator->host.open(member->client->connection);
     if (!member->out) return false;
-    read_world(replicator, member);
+    replicator_read_world(replicator);
     review_lag(replicator, member);
     replicator->catch_up_credit -= catch_up_cost(replicator, member);
     member->behind_since_ns = 0;
@@ -199,6 +190,26 @@ static void advance_tracks(const frame *now) {
     tracks_advance(&feed->tracks, &replicator->census, &now->packed, now->tick_s, watch_all, replicator->pool);
 }
 
+// Neighbours see many of the same bodies, which are then still in the cache. The order is Morton's.
+static void order_by_place(tum_replicator *replicator) {
+    enum { AXIS_BITS = 10, CELL_METRES = 16 };
+    uint32_t count = replicator->chosen.count;
+    array_resize(&replicator->ranked, count);
+    array_resize(&replicator->chosen, 2 * count);
+    subscription **members = replicator->chosen.items;
+    for (uint32_t i = 0; i < count; i++) {
+        dv3 at = dv3_scale(members[i]->center, 1.0 / CELL_METRES);
+        uint64_t x = (uint64_t)(int64_t)at.x, y = (uint64_t)(int64_t)at.y, z = (uint64_t)(int64_t)at.z, code = 0;
+        for (uint32_t bit = 0; bit < AXIS_BITS; bit++)
+            code |= ((x >> bit & 1) | (z >> bit & 1) << 1 | (y >> bit & 1) << 2) << 3 * bit;
+        replicator->ranked.items[i] = code << 32 | i;
+        members[count + i] = members[i];
+    }
+    sort_keys(replicator->ranked.items, count);
+    for (uint32_t i = 0; i < count; i++) members[i] = members[count + (uint32_t)replicator->ranked.items[i]];
+    replicator->chosen.count = count;
+}
+
 static void write_frame(tum_replicator *replicator, stream *feed) {
     // The work of other things, in bodies.
     enum { NEW_VIEW_BODIES = 500, ENVELOPE_BODIES = 8, COPIED_BYTES_PER_BODY = 256 };
@@ -214,6 +225,7 @@ static void write_frame(tum_replicator *replicator, stream *feed) {
             view_create(replicator, member);
         if (member->view) viewed += member->synced ? member->view->slots.count + ENVELOPE_BODIES : NEW_VIEW_BODIES;
     }
+    if (viewed > BODIES_PER_ITEM) order_by_place(replicator);
     if (viewed) for_each_chosen(&now, viewed, update_view);
     advance_tracks(&now);
     for (uint32_t i = 0; i < replicator->chosen.count; i++)

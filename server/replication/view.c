@@ -180,5 +180,6 @@ void view_update(const tum_replicator *replicator, subscription *member, scratch
     else if (all->noticed > seen->updated)
         add_created(all, seen);
     close_gaps(seen);
+    member->view_size = seen->slots.count - seen->spare_slots.count;
     seen->updated = replicator->clock;
 }

@@ -33,6 +33,28 @@ static void an_area_follows_its_body_until_that_goes(void **state) {
     assert_true(count_known(user) == 3 && mirror_of(user, 12)->known && mirror_of(user, runner)->removals == 1);
 }
 
+// Bodies far from every area go unread, and must be right as soon as anyone looks.
+static void far_bodies_are_found_when_looked_at(void **state) {
+    rig *test = *state;
+    for (int i = 0; i < 1000; i++) add_body(test, ghost(test, (dv3){100 * i, 0, 0}, (v3){0, 0, 6}));
+    tum_body_def wide = ghost(test, (dv3){-90, -50, 0}, (v3){0, 30, 0});
+    wide.shape = test->slab;
+    tum_id slab = add_body(test, wide), eye = add_post(test, (dv3){0}, NULL);
+    client *user = subscribe(test, (wishes){.follow = eye, .radius = 5, .packed = true});
+    rig_run(test, 100);
+    assert_true(count_known(user) == 2 && mirror_of(user, slab)->known && mirror_of(user, 1)->leaves == 1);
+
+    test->settings.paused = true;
+    rig_configure(test);
+    rig_publish(test);
+    teleport(test, eye, (dv3){50000, 0, 10});
+    rig_publish(test);
+    check_body(test, user, 501);
+    client *whole = subscribe(test, (wishes){0});
+    rig_publish(test);
+    check_whole_world(test, whole);
+}
+
 static void an_area_goes_by_bounds(void **state) {
     rig *test = *state;
     tum_body_def def = ghost(test, (dv3){0, -1, 0}, (v3){0});
@@ -163,6 +185,7 @@ static void a_budget_favours_the_near_and_starves_nobody(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         rig_test(an_area_follows_its_body_until_that_goes),
+        rig_test(far_bodies_are_found_when_looked_at),
         rig_test(an_area_goes_by_bounds),
         rig_test(nothing_flickers_at_an_areas_edge),
         rig_test(nothing_flickers_or_shows_past_view_radius),

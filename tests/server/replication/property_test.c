@@ -4,12 +4,13 @@
 
 enum { CLIENTS = 24, TICKS = 400, HALF_SIDE = 15 };
 static const char *const players[] = {"ann", "bob", "cat"};
-static uint32_t seeds = 24;
+static uint32_t seeds = 18;
 
 typedef struct {
     rig *test;
     uint64_t seed;
     uint32_t crowd; // about how many bodies
+    bool sparse;    // every client sees a small part of the world, so the rest goes unread
     tum_indices ids;
     wishes asked[CLIENTS];
     bool subscribed[CLIENTS];
@@ -26,8 +27,11 @@ static v3 any_vector(game *play, float size) {
 static tum_id any_body(game *play) { return play->ids.items[random_below(&play->seed, u32_max(play->ids.count, 1))]; }
 
 static void create(game *play) {
-    dv3 position = dv3_from(any_vector(play, HALF_SIDE));
+    dv3 position = dv3_from(any_vector(play, play->sparse ? 10 * HALF_SIDE : HALF_SIDE));
     tum_body_def def = ghost(play->test, position, one_in(play, 3) ? (v3){0} : any_vector(play, 4));
+    if (play->sparse) def.velocity = v3_scale(def.velocity, 20);
+    def.has_center_of_mass = one_in(play, 10);
+    def.center_of_mass = (v3){0.3f, 0, 0.1f};
     def.angular_velocity = any_vector(play, one_in(play, 8) ? 60 : 3);
     def.owner = one_in(play, 30) ? players[random_below(&play->seed, 3)] : NULL;
     def.mask = random_below(&play->seed, play->crowd) < 150 ? UINT32_MAX : 0;
@@ -89,6 +93,7 @@ static void resubscribe(game *play, uint32_t number) {
     wishes asked = {.rate = rates[random_below(&play->seed, 5)]};
     asked.packed = !one_in(play, 4);
     if (one_in(play, 2)) asked.radius = random_between(&play->seed, 2, 20);
+    if (play->sparse && !one_in(play, 60)) asked.radius = random_between(&play->seed, 2, 10);
     asked.center = dv3_from(any_vector(play, HALF_SIDE));
     if (one_in(play, 2)) asked.follow = any_body(play);
     if (one_in(play, 4)) asked.budget = random_between(&play->seed, 500, 50000);
@@ -179,8 +184,9 @@ static void settle(game *play) {
 }
 
 static void play_one(uint64_t seed) {
-    bool large = seed % 12 == 11; // enough for the pool to share the work, and for views to be closed up
-    game play = {.test = rig_create(large ? 2 : 0), .seed = seed, .crowd = large ? 1500 : 100};
+    bool large = seed % 6 == 5; // enough for the pool to share the work, and for views to be closed up
+    game play = {
+        .test = rig_create(large ? 2 : 0), .seed = seed, .crowd = large ? 2000 : 100, .sparse = seed % 12 == 5};
     for (uint32_t i = 0; i < CLIENTS; i++) add_client(play.test, i % 3 ? NULL : players[i / 3 % 3]);
     for (uint32_t tick = 0; tick < (large ? TICKS / 2 : TICKS); tick++) {
         change_bodies(&play);
