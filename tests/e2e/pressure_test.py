@@ -1,5 +1,5 @@
 """What one client does must cost the server bounded memory, and never hold up another for long."""
-import math
+import itertools
 import struct
 
 import msgpack
@@ -108,20 +108,25 @@ class Pressure(Case):
 
     def test_cooking_holds_up_only_its_own_connection(self):
         n = 100
-        vertices = [v for z in range(n + 1) for x in range(n + 1) for v in (x, math.sin(x * z), z)]
+        vertices = [v for z in range(n + 1) for x in range(n + 1) for v in (x, 0, z)]
         corners = [z * (n + 1) + x for z in range(n) for x in range(n)]
         triangles = [c + step for c in corners for step in (0, n + 1, 1, 1, n + 1, n + 2)]
         land = {"type": "mesh", "vertices": struct.pack(f"<{len(vertices)}f", *vertices),
                 "triangles": struct.pack(f"<{len(triangles)}I", *triangles)}
         server = self.serve({"settings": SPACE}, "--threads", 1)
         cook, other = server.connect(), server.connect()
-        cook.socket.sendall(cook.request("body.create", bodies=[BRICK])
-                            + cook.request("body.create", bodies=[{"shape": land, "motion": "static"}])
-                            + msgpack.packb([2, "body.create", [{"bodies": [BRICK]}]]))
-        counts = [0]
-        while counts[-1] < 3:
-            counts.append(other.call("world.info")["bodies"])
-        self.assertGreater(counts.count(1), 3)
+        scales = itertools.count(1)  # a new shape each time, so that it is cooked again
+
+        def answers_while_cooking():
+            cook.call("world.reset", settings=SPACE)
+            scenery = {"shape": {**land, "scale": next(scales)}, "motion": "static"}
+            cook.socket.sendall(b"".join(msgpack.packb([2, "body.create", [{"bodies": [body]}]])
+                                         for body in (BRICK, scenery, BRICK)))
+            counts = [0]
+            while counts[-1] < 3:
+                counts.append(other.call("world.info")["bodies"])
+            return counts.count(1)
+        eventually(lambda: answers_while_cooking() > 20)
         self.assertEqual(other.call("body.info", body=2)["motion"], "static")
 
 
