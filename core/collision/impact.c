@@ -2,8 +2,13 @@
 #include "core/collision/search.h"
 #include "core/collision/sweep.h"
 
-static tum_collider at_rest(const tum_collider *c) {
-    return (tum_collider){.shape = c->shape, .pose = c->pose, .center = c->pose.position, .solid = c->solid};
+// The two of a pair share whichever has a limit on work.
+static tum_collider at_rest(const tum_collider *c, const tum_collider *other) {
+    return (tum_collider){.shape = c->shape,
+                          .pose = c->pose,
+                          .center = c->pose.position,
+                          .solid = c->solid,
+                          .work_left = c->work_left ? c->work_left : other->work_left};
 }
 
 typedef struct {
@@ -29,7 +34,7 @@ static void visit_overlap(tum_pair_search *search, const tum_element *a, const t
 
 static overlap_search find_overlap(const tum_collider *a, const tum_collider *b, bool first_only) {
     bool swap = tum_should_swap(a, b);
-    tum_collider first = at_rest(swap ? b : a), second = at_rest(swap ? a : b);
+    tum_collider first = swap ? at_rest(b, a) : at_rest(a, b), second = swap ? at_rest(a, b) : at_rest(b, a);
     overlap_search overlap = {{visit_overlap, 1, 0}, 0, false, first_only};
     tum_search_pairs(&first, &second, 0, &overlap.search);
     return overlap;
@@ -120,7 +125,7 @@ static void visit_cast(tum_pair_search *search, const tum_element *a, const tum_
 
 bool tum_cast_shape(const tum_collider *target, const tum_collider *moving, v3 direction, float distance,
                     tum_cast_hit *hit) {
-    tum_collider still = at_rest(target), mover = at_rest(moving);
+    tum_collider still = at_rest(target, moving), mover = at_rest(moving, target);
     mover.travel = v3_scale(direction, distance);
     cast_search cast = {.search = {visit_cast, 1, 0}, .swapped = tum_should_swap(&mover, &still)};
     tum_search_pairs(cast.swapped ? &still : &mover, cast.swapped ? &mover : &still, 0, &cast.search);

@@ -13,6 +13,8 @@ typedef struct {
     v3 travel;  // of the centre
     v3 turn;    // rotation vector, about the centre
     bool solid; // a mesh is its solid (dynamic bodies), not a two-sided surface
+    // For a query, or NULL: counts down as triangles and parts are tried. At 0 the search ends, and its answer is void.
+    uint64_t *work_left;
 } tum_collider;
 
 enum { TUM_MANIFOLD_POINTS = 4, TUM_MAX_MANIFOLDS = 16 };

@@ -1,6 +1,6 @@
 #include "core/collision/search.h"
 
-enum { LEAF_BATCH = 16 };
+enum { LEAF_BATCH = 16, ELEMENT_WORK = 4 }; // work is counted in bodies read
 
 // A search of one shape, in that shape's frame, for what a moving box meets.
 typedef struct {
@@ -94,7 +94,16 @@ static inline void visit_triangle(walk *w, const v3 corners[3], uint32_t index) 
 static void search_shape(const tum_collider *target, const tum_shape *shape, pose at, const tum_element *probe,
                          float margin, tum_search *search);
 
+static inline bool spend_work(walk *w, uint32_t elements) {
+    uint64_t *left = w->target->work_left;
+    if (!left) return true;
+    *left = *left > ELEMENT_WORK * elements ? *left - ELEMENT_WORK * elements : 0;
+    if (!*left) w->search->until = -1;
+    return *left;
+}
+
 static void visit_items(walk *w, uint32_t first, uint32_t count) {
+    if (!spend_work(w, count)) return;
     for (uint32_t item = first; item < first + count; item++) {
         if (w->pieces) {
             const tum_piece *piece = &w->pieces->items[item];
@@ -158,6 +167,7 @@ static bool path_meets(const walk *w, vec low, vec high) {
 static void walk_cells(walk *w, const tum_heightfield *field, tum_cells cells) {
     uint32_t wide = cells.end_x - cells.x, deep = cells.end_z - cells.z;
     if (wide <= 3 && deep <= 3) {
+        if (!spend_work(w, 2 * wide * deep)) return;
         for (uint32_t z = cells.z; z < cells.end_z; z++)
             for (uint32_t x = cells.x; x < cells.end_x; x++)
                 for (uint32_t half = 0; half < 2; half++) {

@@ -52,8 +52,9 @@ void tum_register_body(tum_world *world, uint32_t index, tum_label label) {
 
 bool tum_world_has_room(const tum_world *world, uint64_t count, tum_error *error) {
     if (count > world->config.max_bodies || world->body_count + count > world->config.max_bodies)
-        return tum_fail(error, TUM_LIMIT, "%" PRIu64 " more bodies don't fit: a world holds at most %u, and has %u",
-                        count, world->config.max_bodies, world->body_count);
+        return tum_fail(error, TUM_LIMIT,
+                        "%" PRIu64 " more bodies don't fit: a world holds at most %u, and has %u (--max-bodies)", count,
+                        world->config.max_bodies, world->body_count);
     return count < UINT32_MAX - world->last_body || tum_fail(error, TUM_LIMIT, "this world has used up its body ids");
 }
 

@@ -81,7 +81,8 @@ bool tum_world_define_shape(tum_world *world, const char *name, tum_shape *shape
                         name, entry->shape ? "is" : "was");
     if (entry && entry->shape) return true;
     if (catalog->named_count >= world->config.max_shapes)
-        return tum_fail(error, TUM_LIMIT, "a world holds at most %u named shapes", world->config.max_shapes);
+        return tum_fail(error, TUM_LIMIT, "a world holds at most %u named shapes (--max-shapes)",
+                        world->config.max_shapes);
     if (entry) {
         entry->shape = tum_shape_retain(shape);
         catalog->named_count++, catalog->removed_count--;

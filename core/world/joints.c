@@ -18,8 +18,9 @@ tum_id tum_joint_named(const tum_world *world, const char *name) {
 
 bool tum_world_has_joint_room(const tum_world *world, uint64_t count, tum_error *error) {
     if (count > world->config.max_joints || world->sim.joint_count + count > world->config.max_joints)
-        return tum_fail(error, TUM_LIMIT, "%" PRIu64 " more joints don't fit: a world holds at most %u, and has %u",
-                        count, world->config.max_joints, world->sim.joint_count);
+        return tum_fail(error, TUM_LIMIT,
+                        "%" PRIu64 " more joints don't fit: a world holds at most %u, and has %u (--max-joints)", count,
+                        world->config.max_joints, world->sim.joint_count);
     return count < UINT32_MAX - world->last_joint || tum_fail(error, TUM_LIMIT, "this world has used up its joint ids");
 }
 

@@ -3,6 +3,7 @@
 #include "core/world/internal.h"
 
 static const double MOST_AHEAD_S = 2;
+enum { SENDERS_PER_BODY = 4 };
 
 bool tum_check_push(const tum_push *push, tum_error *error) {
     static const char *const LINEAR[] = {"force", "impulse", "position", "velocity"}, *const ANGULAR[] = {
@@ -56,12 +57,20 @@ static uint32_t held_by(const tum_pushes *pushes, uint64_t sender) {
     return count == TUM_NONE ? 0 : count;
 }
 
+// A player may have many connections, and its pushes may outlive them, so they are also counted by body.
+static uint64_t body_key(tum_id body) { return 1ull << 63 | body; }
+
+static void add_held(tum_pushes *pushes, uint64_t key, int change) {
+    uint32_t count = held_by(pushes, key);
+    tum_table_remove(&pushes->per_sender, key, count);
+    if (count + (uint32_t)change) tum_table_add(&pushes->per_sender, key, count + (uint32_t)change);
+}
+
 static void count_push(tum_pushes *pushes, const tum_push *push, int change) {
     pushes->count += (uint32_t)change;
     if (!push->capped) return;
-    uint32_t count = held_by(pushes, push->sender);
-    tum_table_remove(&pushes->per_sender, push->sender, count);
-    if (count + (uint32_t)change) tum_table_add(&pushes->per_sender, push->sender, count + (uint32_t)change);
+    add_held(pushes, push->sender, change);
+    add_held(pushes, body_key(push->body), change);
 }
 
 static void spend(tum_pushes *pushes, uint32_t index) {
@@ -131,11 +140,15 @@ static bool check_room(const tum_world *world, const tum_push *push, bool due, t
     if (due && (push->type == TUM_PUSH_IMPULSE || is_zero_force(push) || find_replaced(pushes, push) != TUM_NONE))
         return true;
     if (pushes->count >= world->config.max_pushes)
-        return tum_fail(error, TUM_LIMIT, "a world holds at most %u pending and lasting forces",
+        return tum_fail(error, TUM_LIMIT, "a world holds at most %u pending and lasting forces (--max-forces)",
                         world->config.max_pushes);
     if (push->capped && held_by(pushes, push->sender) >= world->config.max_pushes_per_sender)
-        return tum_fail(error, TUM_LIMIT, "a player may have at most %u pending and lasting forces",
+        return tum_fail(error, TUM_LIMIT,
+                        "a player may have at most %u pending and lasting forces (--max-player-forces)",
                         world->config.max_pushes_per_sender);
+    if (push->capped && held_by(pushes, body_key(push->body)) / SENDERS_PER_BODY >= world->config.max_pushes_per_sender)
+        return tum_fail(error, TUM_LIMIT, "a body takes at most %d times --max-player-forces from its owner",
+                        SENDERS_PER_BODY);
     return true;
 }
 

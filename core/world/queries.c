@@ -37,18 +37,24 @@ bool tum_world_cast_rays(tum_world *world, const tum_query_filter *filter, const
     return true;
 }
 
+static bool has_work_left(const tum_query_filter *filter, tum_error *error) {
+    return !filter->work_left || *filter->work_left ||
+           tum_fail(error, TUM_LIMIT, "the query tries too many bodies, parts and triangles (--max-query-work)");
+}
+
 bool tum_world_sweep(tum_world *world, const tum_query_filter *filter, const tum_shape *shape, quat rotation,
                      const tum_ray *path, tum_hit *hit, tum_error *error) {
     if (filter->has_past_tick) return tum_fail(error, TUM_BAD_REQUEST, "past_tick: no history is kept");
-    *hit = cast(world, filter, &(tum_collider){.shape = shape, .pose.rotation = rotation}, path);
-    return true;
+    *hit = cast(world, filter,
+                &(tum_collider){.shape = shape, .pose.rotation = rotation, .work_left = filter->work_left}, path);
+    return has_work_left(filter, error);
 }
 
 bool tum_world_overlap(tum_world *world, const tum_query_filter *filter, const tum_shape *shape, dv3 position,
                        quat rotation, const tum_id **ids, uint32_t *count, tum_error *error) {
     if (filter->has_past_tick) return tum_fail(error, TUM_BAD_REQUEST, "past_tick: no history is kept");
     tum_ranking order = tum_bodies_in_order(world);
-    tum_collider probe = {.shape = shape, .pose.rotation = rotation};
+    tum_collider probe = {.shape = shape, .pose.rotation = rotation, .work_left = filter->work_left};
     world->found.count = 0;
     for (uint32_t i = 0; i < order.count; i++) {
         const tum_body *body = &world->sim.bodies.items[order.items[i].item];
@@ -57,7 +63,7 @@ bool tum_world_overlap(tum_world *world, const tum_query_filter *filter, const t
     }
     array_free(&order);
     *ids = world->found.items, *count = world->found.count;
-    return true;
+    return has_work_left(filter, error);
 }
 
 void tum_world_explode(tum_world *world, dv3 position, double radius, double impulse) {

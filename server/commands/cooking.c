@@ -104,7 +104,8 @@ void tum_cook(tum_cooking *cooking, const tum_sender *sender, const tum_stage_co
         tum_fault fault;
         tum_call call = {.sender = sender, .config = config, .fault = &fault, .cooking = cooking};
         // A name may yet be found: the world can change before the handler runs.
-        if (!fill(order, &call) && (order->type == TUM_ORDER_STAGE || fault.code != TUM_CODE_NOT_FOUND))
+        bool may_retry = order->type != TUM_ORDER_STAGE && sender->role >= TUM_ROLE_ADMIN;
+        if (!fill(order, &call) && !(may_retry && fault.code == TUM_CODE_NOT_FOUND))
             order->fault = tum_copy(&fault, sizeof fault);
     }
     cooking->is_cooked = true;

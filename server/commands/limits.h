@@ -5,6 +5,7 @@
 // X(name, default, least, most, meaning). The flag is the name with dashes.
 #define TUM_LIMITS(X)                                                                                                  \
     X(max_connections, 10000, 1, 1000000, "Connections at once, over all transports.")                                 \
+    X(max_player_connections, 256, 1, 1000000, "Connections at once by player and spectator tokens of one `sub`.")     \
     X(max_worlds, 1024, 1, 1000000, "Worlds at once.")                                                                 \
     X(max_bodies, 2000000, 1, 100000000, "Bodies in a world.")                                                         \
     X(max_joints, 1000000, 1, 100000000, "Joints in a world.")                                                         \
@@ -14,7 +15,7 @@
     X(max_commands, 1024, 1, 1000000,                                                                                  \
       "Commands a tick from a player or spectator. More wait their turn; a longer batch is refused.")                  \
     X(max_query_work, 200000, 1, 1000000000,                                                                           \
-      "Bodies that one message from a player or spectator may read or try in queries.")                                \
+      "Bodies that one message from a player or spectator may read or try in queries. A triangle or part is 4.")       \
     X(max_batch_reply_kib, 1024, 1, 1048576,                                                                           \
       "Size of a batch's results past which its further reads are refused. An admin gets 16 times this.")              \
     X(max_batch_read_ms, 10, 1, 60000,                                                                                 \
@@ -22,8 +23,8 @@
     X(max_unsent_mib, 256, 1, 1048576,                                                                                 \
       "Unsent replies of all clients past which large reads by players and spectators are refused.")                   \
     X(max_step_events, 1000000, 1, 10000000, "Events past which a `world.step` stops early.")                          \
-    X(first_message_seconds, 30, 1, 86400, "Time in which a guest must send a message.")      \
-    X(hello_seconds, 10, 1, 86400, "The same for a valid `hello`, where guests have no role.") \
+    X(first_message_seconds, 30, 1, 86400, "Time in which a guest must send a message.")                               \
+    X(hello_seconds, 10, 1, 86400, "The same for a valid `hello`, where guests have no role.")                         \
     X(dead_peer_seconds, 60, 2, 86400,                                                                                 \
       "Time after which a peer that takes no bytes, or answers no keep-alive probe, is closed.")                       \
     X(avatar_seconds, 10, 0, 86400, "Time for which an avatar outlives its player's last connection.")

@@ -277,7 +277,15 @@ tum_shape *tum_read_shape(tum_call *call, const msgpack_object *shape, const tum
     // Named parts must be the world's own: a batch may have removed them, or failed to define them.
     const tum_order *order =
         call->cooking && tum_shape_needs_cooking(shape) ? tum_cooked(call->cooking, TUM_ORDER_SHAPE, shape) : NULL;
-    if (!order || !tum_parts_are_as_cooked(call, shape)) return tum_make_shape(call, shape, path);
+    if (!order) return tum_make_shape(call, shape, path);
+    // Cooking it again would be on the world's time, which only an admin may spend.
+    if (!tum_parts_are_as_cooked(call, shape)) {
+        if (call->sender->role >= TUM_ROLE_ADMIN) return tum_make_shape(call, shape, path);
+        if (order->shape) {
+            tum_refuse_at(call->fault, TUM_CODE_NOT_FOUND, path, "the shape of one of its parts has been removed");
+            return NULL;
+        }
+    }
     if (order->shape) return tum_shape_retain(order->shape);
     tum_refuse_within(call->fault, order->fault->code, path, order->fault->message);
     return NULL;

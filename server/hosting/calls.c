@@ -8,7 +8,8 @@ enum {
     LARGE_REPLY_BYTES = 64 << 10,
     ADMIN_BATCH_FACTOR = 16,
     MAX_BATCH_NOTICES = 64,
-    TIME_SHARE = 8, // a player's or spectator's reads may take one part in this many of a world's time
+    TIME_SHARE = 8,                // a player's or spectator's reads may take one part in this many of a world's time
+    MOVE_NS = 4 * TUM_MILLISECOND, // of its share for changing worlds or tokens, which every admin is told of
     // A client that has only shut its sending side still gets a quick step's reply.
     STEP_GRACE_NS = 100 * TUM_MILLISECOND,
 };
@@ -234,8 +235,8 @@ static bool go_on(tum_room *room, tum_session *session, uint64_t now_ns, uint64_
 // Each command takes a part of a tick's share, and a costly one takes the time that it really used.
 static void charge(const tum_room *room, tum_session *session, uint64_t now_ns, uint32_t commands, uint64_t used_ns) {
     if (session->busy_until_ns < now_ns) session->busy_until_ns = now_ns;
-    session->busy_until_ns +=
-        commands * room->period_ns / session->host->options.limits.max_commands + used_ns * TIME_SHARE;
+    session->busy_until_ns += commands * room->period_ns / session->host->options.limits.max_commands +
+                              used_ns * TIME_SHARE + (session->task.moves ? MOVE_NS : 0);
 }
 
 bool tum_run_calls(tum_room *room, tum_session *session, uint64_t now_ns, uint64_t until_ns) {

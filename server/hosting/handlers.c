@@ -6,6 +6,7 @@
 #include "server/hosting/calls.h"
 #include "server/hosting/log.h"
 #include "server/hosting/members.h"
+#include "server/hosting/seats.h"
 #include "server/hosting/storage/ledger.h"
 #include "server/hosting/storage/store.h"
 
@@ -41,6 +42,7 @@ static bool hello(tum_call *call) {
     tum_sender sender = session->sender;
     if (!identify(call, &sender)) return false;
     if (!is_same_sender(&sender, &session->sender)) {
+        if (!tum_change_seat(session->host, &session->sender, &sender, call->fault)) return false;
         task->moves = task->changes_sender = true;
         task->new_sender = sender;
         bool has_home = session->home != session->host->lobby;
@@ -179,9 +181,21 @@ static bool is_at_home(const tum_call *call) {
                       "world: snapshots are only of the client's own world; use world.join");
 }
 
+// A first snapshot may hold the whole world, and is made on the tick's time. So a client that asks for one too soon
+// after the last must then rest.
+static void charge_for_first_snapshot(tum_session *session) {
+    enum { BODY_NS = 2000 }; // several times what one takes
+    uint64_t now = tum_now_ns(), start = session->next_subscribe_ns > now ? session->next_subscribe_ns : now;
+    if (start > session->busy_until_ns) session->busy_until_ns = start;
+    session->next_subscribe_ns = start + (uint64_t)atomic_load(&session->home->gauges.bodies) * BODY_NS;
+}
+
 static bool subscribe(tum_call *call) {
-    return is_at_home(call) &&
-           tum_subscribe(call->session->home->replicator, &call->session->subscriber, call->values, call->fault);
+    tum_session *session = call->session;
+    if (!is_at_home(call) || !tum_subscribe(session->home->replicator, &session->subscriber, call->values, call->fault))
+        return false;
+    if (call->sender->role < TUM_ROLE_ADMIN) charge_for_first_snapshot(session);
+    return true;
 }
 
 static bool unsubscribe(tum_call *call) {

@@ -12,6 +12,7 @@ tum_host *tum_host_create(const tum_host_options *options) {
                                       .shapes = tum_shape_cache_create()};
     host->clock = tum_clock_create();
     host->kitchen = tum_kitchen_create();
+    host->seats = json_object();
     host->started_ns = tum_now_ns();
     pthread_mutex_init(&host->directory_lock, NULL);
     pthread_mutex_init(&host->lock, NULL);
@@ -36,6 +37,7 @@ void tum_host_destroy(tum_host *host) {
     array_free(&host->rooms);
     for (uint32_t i = 0; i < host->holding.count; i++) tum_session_release(host->holding.items[i]);
     array_free(&host->holding);
+    json_decref(host->seats);
     tum_table_free(&host->unkept_commits);
     pthread_mutex_destroy(&host->directory_lock);
     pthread_mutex_destroy(&host->lock);

@@ -6,6 +6,7 @@
 //
 // Locks are taken in the order session, clock, room; the host's own are never held while taking another.
 #pragma once
+#include <jansson.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -51,6 +52,7 @@ typedef struct tum_host {
     uint64_t last_commit;
     tum_job *first_overloaded, *last_overloaded;
     uint32_t overloaded_running;
+    json_t *seats; // each player's count of connections
 
     atomic_bool has_news, is_stopping;
     atomic_uint posted_rooms;

@@ -42,9 +42,10 @@ struct tum_session {
     tum_writer working; // messages taken from `incoming`
     size_t working_at;
     tum_task task;
-    uint64_t busy_until_ns; // how far ahead it has spent its share
-    uint64_t unnoted_seq;   // of a command that was applied away from home
-    bool is_heavy;          // it used up its last turn
+    uint64_t busy_until_ns;     // how far ahead it has spent its share
+    uint64_t next_subscribe_ns; // when the first snapshot of its last subscription has been paid for
+    uint64_t unnoted_seq;       // of a command that was applied away from home
+    bool is_heavy;              // it used up its last turn
     bool has_lasting_pushes;
     TUM_ARRAY(tum_room *) visited; // other worlds that may have them
 

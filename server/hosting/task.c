@@ -4,6 +4,7 @@
 #include "server/commands/methods.h"
 #include "server/hosting/calls.h"
 #include "server/hosting/members.h"
+#include "server/hosting/seats.h"
 #include "server/hosting/storage/store.h"
 
 enum { QUICK_UNPACK_BYTES = 256 << 10 };
@@ -190,6 +191,7 @@ static tum_turn run(tum_room *room, tum_session *session, uint64_t now_ns, uint6
 }
 
 static tum_turn finish(tum_session *session) {
+    tum_leave_seat(session->host, &session->sender);
     msgpack_zone_free(session->task.zone);
     tum_writer_free(&session->task.reply);
     tum_session_finish(session);
