@@ -199,6 +199,9 @@ static void collide_many(collision *c) {
     c->skimmer = &skimmer;
     c->out->clearance = c->tolerances.margin;
     tum_search_pairs(a, b, c->tolerances.margin, &c->search);
+    // Something convex may really be wedged, so it gets more leeway.
+    float leeway = c->tolerances.margin * (tum_is_one_element(a) || tum_is_one_element(b) ? 1 : 0.5f);
+    if (a->solid && b->solid) tum_untangle(&merger, vec_from(v3_sub(a->center, b->center)), leeway);
     tum_finish_merge(&merger, c->out);
 }
 

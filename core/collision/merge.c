@@ -57,6 +57,24 @@ void tum_merge_patch(tum_merger *merger, const tum_patch *patch, vec offset) {
     for (uint32_t k = 0; k < patch->count; k++) group->points[group->count++] = patch->points[k];
 }
 
+static bool is_tangled(const tum_merger *merger, float depth) {
+    for (const tum_group *group = merger->groups; group < merger->groups + merger->count; group++)
+        for (const tum_group *other = merger->groups; other < group && group->rank < -depth; other++)
+            if (other->rank < -depth && vec_dot(group->normal, other->normal) < -0.5f) return true;
+    return false;
+}
+
+void tum_untangle(tum_merger *merger, vec apart, float depth) {
+    if (!is_tangled(merger, depth)) return;
+    tum_group all = {.normal = vec_normalize_or(apart, (vec){0, 1, 0}), .offset = apart, .count = 1};
+    // One point, on the line of the centres, so that they back out without turning.
+    for (const tum_group *group = merger->groups; group < merger->groups + merger->count; group++)
+        all.rank = f_min(all.rank, group->rank);
+    all.points[0] = (tum_patch_point){apart * -0.5f, all.rank, all.rank};
+    merger->groups[0] = all;
+    merger->count = 1;
+}
+
 void tum_finish_merge(tum_merger *merger, tum_contacts *out) {
     for (uint32_t g = 0; g < merger->count; g++) {
         tum_group *group = &merger->groups[g];

@@ -23,6 +23,9 @@ typedef struct {
 
 // Takes a patch of at most TUM_MANIFOLD_POINTS.
 void tum_merge_patch(tum_merger *merger, const tum_patch *patch, vec offset);
+// Bodies made or knocked into each other may have pieces that push opposite ways, and so stay locked. If they do so
+// from below `depth`, this replaces their contacts by one that parts them along `apart`.
+void tum_untangle(tum_merger *merger, vec apart, float depth);
 void tum_finish_merge(tum_merger *merger, tum_contacts *out);
 
 static inline void tum_add_manifold(vec normal, vec offset, const tum_patch_point *points, uint32_t count,

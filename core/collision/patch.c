@@ -272,7 +272,7 @@ uint32_t tum_choose_points(tum_patch_point *points, uint32_t count, vec normal, 
         if (score > best_score) best_score = score, best = k;
     }
     bring_forward(points, 0, best);
-    float least = tolerances.slop, give = 4 * tolerances.slop;
+    float least = tolerances.slop, give = tolerances.slop;
     for (uint32_t chosen = 1; chosen < TUM_MANIFOLD_POINTS; chosen++) {
         best = 0, best_score = 0;
         for (uint32_t k = chosen; k < count; k++) {

@@ -146,11 +146,14 @@ static tum_seam mend_piece(tum_side side, const tum_element *other, tum_toleranc
     if (!is_covered(side, gap->point, gap->normal, 0.25f * tolerances.slop) ||
         is_exposed_near(side, other, gap->point, gap->normal, tolerances))
         return TUM_SEAM_NONE;
-    float shallow = 0.5f * tolerances.margin, best = f_min(gap->distance, 0) - shallow;
+    float shallow = 0.5f * tolerances.margin;
+    // What is buried in the scenery may leave by any exposed face, however far.
+    float reach = gap->distance < -tolerances.margin && !side.collider->solid ? INFINITY : shallow;
+    float best = f_min(gap->distance, 0) - reach;
     vec at = tum_to_local(e, gap->point), best_normal = {0, 0, 0};
     for (uint32_t f = 0; f < face_count(e); f++) {
         tum_plane plane = face_plane(e, f);
-        if (tum_plane_distance(plane, vec_to_v3(at)) < -shallow) continue;
+        if (tum_plane_distance(plane, vec_to_v3(at)) < -reach) continue;
         vec normal = mat_apply(e->axes, vec_from(plane.normal));
         float separation = separation_along(other, e, normal);
         if (separation > best && is_exposed_near(side, other, gap->point, normal, tolerances))

@@ -191,6 +191,39 @@ static void seams_take_no_support_away(void **state) {
     for (int k = 0; k < 3; k++) tum_shape_release(floors[k]), tum_shape_release(movers[k]);
 }
 
+static void what_is_buried_at_a_join_has_one_way_out(void **state) {
+    (void)state;
+    tum_shape *tiles = tiled_floor(false), *ball = make_shape((tum_shape_def){.type = TUM_SPHERE, .radius = 0.05});
+    tum_collider floor = place(tiles, NOWHERE, QUAT_IDENTITY),
+                 body = place(ball, (v3){0.01f, -0.1f, 0.4f}, QUAT_IDENTITY);
+    tum_contacts contacts = collide(&body, &floor);
+    assert_true(contacts.count == 1 && v3_dot(contacts.manifolds[0].normal, v3_sub(body.center, floor.center)) > 0);
+    floor.solid = false;
+    contacts = collide(&body, &floor);
+    assert_true(contacts.count == 1 && contacts.manifolds[0].normal.y == 1);
+    assert_near(least_separation(&body, &floor, &contacts, 0), -0.15, 1e-5);
+    tum_shape_release(tiles), tum_shape_release(ball);
+}
+
+// Of the many edges within the margin, those that it will roll on to next must be kept, or it rocks for ever.
+static void a_many_sided_wheel_keeps_its_nearest_edges(void **state) {
+    (void)state;
+    enum { SIDES = 120 };
+    tum_shape_part parts[SIDES];
+    for (int k = 0; k < SIDES; k++) {
+        quat turn = tum_quat_from_turn((v3){0, 0, 2 * TUM_PI * (float)k / SIDES});
+        parts[k] = (tum_shape_part){make_shape((tum_shape_def){.type = TUM_CAPSULE, .radius = 0.002, .height = 0.5}),
+                                    {quat_rotate(turn, (v3){0, -0.5f, 0}), {0.70710678f, 0, 0, 0.70710678f}}};
+    }
+    tum_shape *shape = compound_of(parts, SIDES), *slab = make_box(9, 1, 9);
+    tum_collider wheel = place(shape, (v3){0, 1.002f, 0}, QUAT_IDENTITY), floor = place(slab, NOWHERE, QUAT_IDENTITY);
+    tum_contacts contacts = collide(&wheel, &floor);
+    assert_int_equal(contacts.count, 1);
+    for (uint32_t k = 0; k < contacts.manifolds[0].count; k++)
+        assert_near(contacts.manifolds[0].points[k].arm.x, 0, 0.03);
+    tum_shape_release(shape), tum_shape_release(slab);
+}
+
 static bool has_normal(const tum_contacts *contacts, v3 normal) {
     for (uint32_t m = 0; m < contacts->count; m++)
         if (v3_length(v3_sub(contacts->manifolds[m].normal, normal)) < 1e-3f) return true;
@@ -256,11 +289,18 @@ static void a_ridge_bears_a_level_plank(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_level_mesh_has_no_bumps),         cmocka_unit_test(a_mesh_with_t_junctions_has_no_bumps),
-        cmocka_unit_test(a_level_height_field_has_no_bumps), cmocka_unit_test(flush_boxes_have_no_bumps),
-        cmocka_unit_test(flush_hulls_have_no_bumps),         cmocka_unit_test(the_foot_of_a_ramp_has_the_ramps_normal),
-        cmocka_unit_test(a_sunk_box_is_not_held_back),       cmocka_unit_test(seams_take_no_support_away),
-        cmocka_unit_test(a_kerb_in_a_compound_is_a_wall),    cmocka_unit_test(a_ridge_bears_a_level_plank),
+        cmocka_unit_test(a_level_mesh_has_no_bumps),
+        cmocka_unit_test(a_mesh_with_t_junctions_has_no_bumps),
+        cmocka_unit_test(a_level_height_field_has_no_bumps),
+        cmocka_unit_test(flush_boxes_have_no_bumps),
+        cmocka_unit_test(flush_hulls_have_no_bumps),
+        cmocka_unit_test(the_foot_of_a_ramp_has_the_ramps_normal),
+        cmocka_unit_test(a_sunk_box_is_not_held_back),
+        cmocka_unit_test(seams_take_no_support_away),
+        cmocka_unit_test(what_is_buried_at_a_join_has_one_way_out),
+        cmocka_unit_test(a_many_sided_wheel_keeps_its_nearest_edges),
+        cmocka_unit_test(a_kerb_in_a_compound_is_a_wall),
+        cmocka_unit_test(a_ridge_bears_a_level_plank),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
