@@ -272,13 +272,15 @@ uint32_t tum_choose_points(tum_patch_point *points, uint32_t count, vec normal, 
         if (score > best_score) best_score = score, best = k;
     }
     bring_forward(points, 0, best);
-    float least = tolerances.slop, give = tolerances.slop;
+    float least = tolerances.slop;
     for (uint32_t chosen = 1; chosen < TUM_MANIFOLD_POINTS; chosen++) {
         best = 0, best_score = 0;
         for (uint32_t k = chosen; k < count; k++) {
             // A point that bears weight counts for more than a wider one that hovers.
             float width = widening(points, chosen, normal, points[k].position);
-            float score = width / (give + f_max(points[k].lowest - points[0].lowest, 0));
+            float hover =
+                f_min(points[k].separation - f_max(points[0].separation, 0), points[k].lowest - points[0].lowest);
+            float score = width / (tolerances.slop + f_max(hover, 0));
             if (width > least && score > best_score) best_score = score, best = k;
         }
         if (best == 0) return chosen;
