@@ -92,7 +92,8 @@ static void put_packed_snapshots(tum_writer *out) {
             const float rotation[4] = {0.6f * sinf(angle), 0, 0.8f * sinf(angle), cosf(angle)};
             tum_delta delta = {0};
             if (number == 2) tum_track_start(&tracks[i], &frame, i + 1, position, rotation);
-            if (number > 2 && tum_track_advance(&tracks[i], &frame, position, rotation, &delta) && delta.length)
+            if (number > 2 && tum_track_advance(&tracks[i], &frame, position, rotation, &delta) &&
+                tum_delta_length(delta))
                 tum_bin_add_delta(&bin, i, delta);
             else
                 tum_bin_add_key(&bin, i, &tracks[i], &frame);
