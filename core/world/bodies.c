@@ -269,6 +269,10 @@ void tum_world_read_awake(const tum_world *world, uint32_t first, uint32_t count
 
 void tum_world_locate_awake(const tum_world *world, uint32_t first, uint32_t count, uint32_t *indices, dv3 *positions) {
     const tum_sim *sim = &world->sim;
+    for (uint32_t slot = first; slot < first + count; slot += LANES) { // too sparse for the processor to foresee
+        const tum_motion_lanes *motion = tum_motion_of(sim, slot);
+        __builtin_prefetch(motion->x), __builtin_prefetch(motion->y), __builtin_prefetch(motion->z);
+    }
     for (uint32_t i = 0, slot = first; i < count;) {
         const tum_motion_lanes *motion = tum_motion_of(sim, slot);
         const uint32_t *bodies = &tum_shard_of(sim, slot)->body[tum_bundle_of(slot) * LANES];

@@ -97,10 +97,8 @@ static void map_watched_places(tum_replicator *replicator) {
 }
 
 // When all clients together see much less than the world, a glance at where each awake body is lets most go unread.
-void replicator_read_world(tum_replicator *replicator) {
+static void read_awake(tum_replicator *replicator) {
     enum { GLANCE_BODIES_PER_CLIENT = 16 };
-    if (replicator->read == replicator->clock) return;
-    replicator->read = replicator->clock;
     bool any_bounded = false, all_bounded = true, glanced = replicator->glances;
     uint64_t seen = 0;
     for (uint32_t i = 0; i < replicator->streams.count; i++)
@@ -117,6 +115,11 @@ void replicator_read_world(tum_replicator *replicator) {
     if (replicator->glances) map_watched_places(replicator);
     census_read_awake(&replicator->census, replicator->world, replicator->pool, replicator->clock, any_bounded,
                       replicator->glances ? &replicator->watched : NULL);
+}
+
+void replicator_read_world(tum_replicator *replicator) {
+    if (replicator->read != replicator->clock) read_awake(replicator);
+    replicator->read = replicator->clock;
 }
 
 // So that a crowd that joins at once is spread over several ticks. One large snapshot leaves a debt.

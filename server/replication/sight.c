@@ -53,14 +53,27 @@ bool sight_allows(const tum_replicator *replicator, const tum_subscriber *client
     return false;
 }
 
+static void follow(const tum_replicator *replicator, subscription *member) {
+    const census *all = &replicator->census;
+    uint32_t index = member->follow_index;
+    tum_body_state state;
+    // The census is quicker to ask than the world, but only up to date during a frame.
+    if (replicator->read == replicator->clock && index < all->bodies.count &&
+        all->bodies.items[index].state.id == member->follow) {
+        member->center = all->bodies.items[index].state.position;
+    } else if (tum_body_read(replicator->world, member->follow, &state)) {
+        member->center = state.position;
+        member->follow_index = state.index;
+    }
+}
+
 void sight_aim(sight *eyes, const tum_replicator *replicator, subscription *member) {
     const census *all = &replicator->census;
     tum_body_state state;
     bool confined = is_confined(replicator, member);
     // An area that went on following a body out of sight would give away where that is.
-    if (member->follow && (!confined || sight_allows(replicator, member->client, member->owner, member->follow)) &&
-        tum_body_read(replicator->world, member->follow, &state))
-        member->center = state.position;
+    if (member->follow && (!confined || sight_allows(replicator, member->client, member->owner, member->follow)))
+        follow(replicator, member);
     eyes->center = member->center;
     eyes->radius = member->radius || confined ? member->radius : EVERYWHERE;
     eyes->view_radius = confined ? replicator->settings.view_radius : 0;

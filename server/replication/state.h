@@ -80,6 +80,7 @@ struct tum_subscription {
     dv3 center;
     double radius; // 0: no area
     tum_id follow;
+    uint32_t follow_index;
     uint64_t window;
     tum_indices precise; // ids, ascending
     uint32_t owner;      // in the census, or TUM_NONE

@@ -3,7 +3,7 @@
 
     tests/bench/replication.py BUILD_FOLDER [clients] [areas] [worlds] [stalled]
 
-Each case takes under a minute. The exit status is 1 if a figure misses its target.
+Each case takes about a minute. The exit status is 1 if a figure misses its target.
 """
 import contextlib
 import json
@@ -105,13 +105,22 @@ def bare_load(build, like, **flags):
         return server.load(clients=like["clients"], verify=0, **flags)
 
 
-def drifting(count):
-    """Small balls that drift and tumble over a square, in an order that has nothing to do with where they are."""
-    chance, across = random.Random(count), math.ceil(math.sqrt(count))
-    bodies = [{"shape": "ball",
-               "position": [SPACING_M * (i % across), chance.uniform(-2, 2), SPACING_M * (i // across)],
-               "velocity": [chance.uniform(-0.5, 0.5), 0, chance.uniform(-0.5, 0.5)],
-               "angular_velocity": [chance.uniform(-1, 1) for _ in range(3)]} for i in range(count)]
+def drifting(count, watched=None):
+    """Small balls that drift and tumble over a square, in an order that has nothing to do with where they are.
+
+    With `watched`, only that many are dynamic, in a square of their own, so the tester's clients all follow those.
+    """
+    chance = random.Random(count)
+
+    def square(size, left, motion):
+        across = math.ceil(math.sqrt(size))
+        return [{"shape": "ball", "motion": motion,
+                 "position": [left + SPACING_M * (i % across), chance.uniform(-2, 2), SPACING_M * (i // across)],
+                 "velocity": [chance.uniform(-0.5, 0.5), 0, chance.uniform(-0.5, 0.5)],
+                 "angular_velocity": [chance.uniform(-1, 1) for _ in range(3)]} for i in range(size)]
+
+    watched = watched or count
+    bodies = square(watched, 0, "dynamic") + square(count - watched, SPACING_M * math.sqrt(watched) + 50, "kinematic")
     chance.shuffle(bodies)
     return {"settings": {"gravity": [0, 0, 0]}, "shapes": {"ball": {"type": "sphere", "radius": 0.2}}, "bodies": bodies}
 
@@ -143,21 +152,23 @@ def areas(build):
     def snapshot_us(result, idle_cores=0):
         return 1e6 * (result["cores"] - idle_cores) / (result["clients"] * result["snapshots_per_second"])
 
+    # Spread over the larger world, areas also overlap less, so more bodies are encoded. Both layouts are measured.
     costs = []
-    for count in (5000, 50000):
-        with tumble(build, drifting(count)) as server:
+    for count, watched in ((5000, 5000), (50000, 5000), (50000, 50000)):
+        with tumble(build, drifting(count, watched)) as server:
             time.sleep(1)
             before = server.cores(3)
-            result = server.load(clients=500, commands=0, radius=radius_for(200, count))
+            result = server.load(clients=500, commands=0, radius=radius_for(200, watched))
             time.sleep(0.5)
             costs.append(snapshot_us(result, (before + server.cores(3)) / 2))
-        report(f"500 areas among {count:,} bodies", result["tick_rate"], "ticks a second", least=59)
+        report(f"500 areas over {watched:,} of {count:,} bodies", result["tick_rate"], "ticks a second", least=59)
         report("  bodies in a snapshot", 8 * result["snapshot_bytes"] / result["bits_per_body"])
         report("  CPU for a snapshot", costs[-1], "us")
+        if count > 5000:
+            report("  over that in the small world", costs[-1] / costs[0], most=1.5)
     bare_us = snapshot_us(bare_load(build, result, commands=0))
     report("CPU for the bare write", bare_us, "us")
-    report("  the dearer snapshot over that", max(costs) / bare_us, most=5)
-    report("  over the cheaper snapshot", max(costs) / min(costs), most=1.5)
+    report("  the dearest snapshot over that", max(costs) / bare_us, most=5)
 
 
 def worlds(build):
