@@ -183,7 +183,8 @@ class Tcp(OverTcp, Access, Case):
     def test_one_player_cannot_take_every_connection(self):
         admin = self.start(SPACE, flags=("--max-player-connections", 2))
         first, second, third = self.client(), self.client("spectator"), self.client(sub="bob")
-        self.assertIn("--max-player-connections", third.refused("limit", "hello", token=token(role="player", sub="ann")))
+        refusal = third.refused("limit", "hello", token=token(role="player", sub="ann"))
+        self.assertIn("--max-player-connections", refusal)
         self.assertEqual(third.call("hello")["player"], "bob")
         second.call("hello", token=token(role="player", sub="ann"))  # keeps its seat
         second.call("hello", token=token(role="admin", sub="ann"))  # needs none
@@ -199,7 +200,8 @@ class Tcp(OverTcp, Access, Case):
         watcher = self.client("spectator")
         tilt = [0, 0, math.sin(0.01), math.cos(0.01)]  # its bounds reach every triangle, and it touches none
         slab = {"shape": box(1000, 0.1, 1000), "position": [0, 1, 0], "rotation": tilt}
-        for method, params in (("query.overlap", slab), ("query.sweep", {**slab, "direction": [0, 0, 1], "distance": 1})):
+        for method, params in (("query.overlap", slab),
+                               ("query.sweep", {**slab, "direction": [0, 0, 1], "distance": 1})):
             self.assertIn("--max-query-work", watcher.refused("limit", method, **params))
             self.assertFalse(any(admin.call(method, **params).values()))
         self.assertEqual(watcher.call("query.overlap", shape=sphere(1))["ids"], [1])

@@ -38,7 +38,8 @@ class Pages(OverTcp, Case):
 
     def test_malformed_requests_are_closed_and_reach_no_world(self):
         server, start = self.serve(), b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n"
-        for request in (b"\x94\x00\x01\xa4ping\x90\r\n\r\n", b"CONNECT localhost:1 HTTP/1.1\r\n\r\n\x93\x02\xa4ping\x90",
+        for request in (b"\x94\x00\x01\xa4ping\x90\r\n\r\n",
+                        b"CONNECT localhost:1 HTTP/1.1\r\n\r\n\x93\x02\xa4ping\x90",
                         b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", start + b"X: " + b"x" * 20000 + b"\r\n\r\n",
                         start + b"Upgrade: other\r\n\r\n", start + b"Content-Length: 99999999999\r\n\r\nx",
                         start + b"Content-Length: -1\r\n\r\n", (start + b"\r\n") * 3):
@@ -125,6 +126,21 @@ class Monitoring(OverTcp, Case):
                   'refusals_total{code="limit"}': 0, "snapshots_total": 0}
         self.assertEqual({name: metrics["tumble_" + name] for name in wanted}, wanted)
         self.assertGreater(metrics["tumble_tick_seconds_sum"], 0)
+
+    def test_a_long_response_waits_for_its_reader_and_only_a_few_may(self):
+        server = self.serve()
+        c = server.connect()
+        for i in range(200):
+            c.call("world.create", name=f"{i:%>128}", settings=SPACE)
+        readers = [server.raw() for _ in range(16)]
+        for reader in readers:
+            reader.sendall(b"GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            reader.recv(1)
+        self.assertEqual((server.get("/metrics").status, server.get("/healthz").status), (503, 200))
+        with readers[0].makefile("rb") as rest:
+            head, _, body = rest.read().partition(b"\r\n\r\n")
+        self.assertIn(b"Content-Length: %d\r\n" % len(body), head)
+        self.assertEqual(server.metrics()["tumble_worlds"], 201)
 
     def test_a_stalled_reader_shows_as_skipped_snapshots(self):
         server = self.serve(crowd(2000))

@@ -5,10 +5,11 @@ import sys
 import time
 
 import jwt
-from harness import ROOT, SECRET, Case, main, token, tumble
+from harness import BRICK, ROOT, SECRET, Case, main, token, tumble
 from transports import OverTcp
 
 LATER = int(time.time()) + 3600
+CANARY = {**BRICK, "name": "canary"}
 
 
 class Tokens(OverTcp, Case):
@@ -35,8 +36,9 @@ class Tokens(OverTcp, Case):
         for wrong, cause in (({"exp": None}, "exp is required"), ({"exp": str(LATER)}, "exp"), ({"exp": 5}, "expired"),
                              ({"nbf": LATER}, "nbf"), ({"role": None}, "role"), ({"role": "server"}, "role"),
                              ({"role": "none"}, "role"), ({"sub": None}, "needs sub"), ({"sub": 7}, "sub must"),
-                             ({"sub": "x" * 129}, "sub must"), ({"sub": "#guest-2"}, "guest"), ({"sub": "a\0"}, "token"),
-                             ({"world": ""}, "world must"), ({"world": ["main"]}, "world must")):
+                             ({"sub": "x" * 129}, "sub must"), ({"sub": "#guest-2"}, "guest"),
+                             ({"sub": "a\0"}, "token"), ({"world": ""}, "world must"),
+                             ({"world": ["main"]}, "world must")):
             bad = token(**{"sub": "ann", "role": "player", **wrong})
             self.assertIn(cause, c.refused("forbidden", "hello", token=bad))
         lenient = token(sub="é" * 64, role="player", exp=LATER + 0.5, nbf=time.time() + 5, world=None, level=3)
@@ -49,16 +51,21 @@ class Tokens(OverTcp, Case):
         self.assertEqual(c.call("hello", token=token(role="admin"))["role"], "admin")
 
     def test_neither_secret_nor_token_shows_anywhere(self):
-        server = self.serve_with_tokens()
+        data = self.scratch()
+        server = self.serve_with_tokens(None, "--data", data)
         good, bad = token(sub="ann", role="admin"), token(sub="ann", role="admin", exp=1)
         c, said = server.connect(), []
         for params in ({"token": bad}, {"token": [good]}, {"token": good.encode()}, {"token": good * 200},
                        {"tokn": good}, {"token": good, "protocol": 2}, {"token": good}):
             c.send("hello", **params)
             said.append(c.response())
-        said += [c.call("batch", calls=[["hello", {"token": good}]]), c.call("world.save"),
+        said += [c.call("batch", calls=[["hello", {"token": good}], ["body.create", {"bodies": [CANARY]}]]),
+                 c.call("world.save"),
                  server.get(f"/?token={good}", Authorization=f"Bearer {good}").text, server.get("/metrics").text,
                  server.log(), tumble("token", "--secret-file", SECRET, "--role", "admin").stderr]
+        stored = b"".join(path.read_bytes() for path in data.rglob("*") if path.is_file())
+        self.assertIn(b"canary", stored)
+        said.append(stored.replace(b"\0", b""))
         self.assertNotIn(good[:12], str(said))
         self.assertNotIn(SECRET, str(said))
 
