@@ -73,6 +73,8 @@ void tum_tree_free(tum_tree *tree) {
     tree->count = tree->wear = 0;
 }
 
+void tum_tree_clear(tum_tree *tree) { tree->nodes.count = tree->pending.count = tree->count = tree->wear = 0; }
+
 void tum_tree_add(tum_tree *tree, tum_proxy *proxies, uint32_t item) {
     proxies[item].place = PENDING | tree->pending.count;
     array_push(&tree->pending, item);

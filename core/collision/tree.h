@@ -27,12 +27,14 @@ typedef struct {
 typedef struct {
     TUM_ARRAY(tum_tree_node) nodes; // the root is first
     tum_indices pending;
-    tum_ranking sorted;
-    uint32_t count; // pending ones too
-    uint32_t wear;  // changes since it was built
+    tum_ranking sorted; // just after a rebuild, the items along the curve
+    uint32_t count;     // pending ones too
+    uint32_t wear;      // changes since it was built
 } tum_tree;
 
 void tum_tree_free(tum_tree *tree);
+// Empties it, and keeps its memory.
+void tum_tree_clear(tum_tree *tree);
 void tum_tree_add(tum_tree *tree, tum_proxy *proxies, uint32_t item);
 void tum_tree_remove(tum_tree *tree, tum_proxy *proxies, uint32_t item);
 // Call when an item's box has changed. Safe from many threads at once, for different items. Add their count to `wear`.

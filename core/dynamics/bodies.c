@@ -22,6 +22,8 @@ static v3 allowed_velocity(const tum_traits *traits, v3 velocity) {
 }
 
 tum_kinetics tum_kinetics_from(const tum_traits *traits, dv3 position, quat rotation, v3 velocity, v3 spin) {
+    if (traits->character)
+        rotation = fabsf(rotation.y) + fabsf(rotation.w) > 1e-6f ? (quat){0, rotation.y, 0, rotation.w} : QUAT_IDENTITY;
     if (fabsf(quat_dot(rotation, rotation) - 1) > 2e-7f) rotation = quat_normalize(rotation);
     tum_kinetics kinetics = {.center = position, .rotation = rotation};
     if (traits->offset) {
@@ -99,12 +101,13 @@ static void fill_slot(tum_sim *sim, uint32_t slot, uint32_t index, const tum_kin
     put_in_set(&shard->adjusted[tum_bundle_of(slot)], slot, traits->offset || traits->lock);
     if (!traits->plain || shard->drive) {
         tum_drive_lanes *drive = drive_of(shard, slot);
-        float responds = traits->dynamic ? 1.0f : 0.0f;
+        float responds = traits->def.motion == TUM_DYNAMIC ? 1.0f : 0.0f; // a character falls by its own plan
         w3_set_lane(&drive->gravity_scale, lane,
                     v3_scale(tum_free_axes(traits->lock), responds * traits->def.gravity_scale));
         drive->linear_damping[lane] = responds * traits->def.linear_damping;
         drive->angular_damping[lane] = responds * traits->def.angular_damping;
     }
+    sim->slot_changes += !traits->collides;
     if (!traits->collides) return;
     if (!shard->bounds) shard->bounds = tum_alloc_aligned(TUM_SHARD_BUNDLES * sizeof *shard->bounds);
     tum_bounds_lanes *bounds = &shard->bounds[tum_bundle_of(slot)];
@@ -123,6 +126,7 @@ static void take_slot(tum_sim *sim, uint32_t index, const tum_kinetics *kinetics
 
 // The last awake body fills the hole.
 static void give_up_slot(tum_sim *sim, tum_body *body) {
+    sim->slot_changes += body->tree == TUM_TREES;
     uint32_t last = --sim->awake, mover = tum_body_in(sim, last);
     if (last != body->slot) {
         tum_kinetics kinetics = tum_kinetics_of(sim, &sim->bodies.items[mover]);
@@ -145,6 +149,7 @@ static void rest_at(tum_body *body, const tum_kinetics *kinetics) {
 
 void tum_seat_body(tum_sim *sim, uint32_t index) {
     tum_body *body = &sim->bodies.items[index];
+    sim->on_stir(sim->stir_context, index);
     take_slot(sim, index, &(tum_kinetics){.center = body->center, .rotation = body->rotation});
     tum_file_box(sim, index);
 }
@@ -190,8 +195,8 @@ void tum_remove_body(tum_sim *sim, uint32_t index) {
     tum_body *body = &sim->bodies.items[index];
     tum_wake_neighbours(sim, index);
     while (body->first_pair != TUM_NONE) tum_remove_pair(sim, body->first_pair / 2);
-    tum_remove_box(sim, index);
     if (tum_is_awake(body)) give_up_slot(sim, body);
+    tum_remove_box(sim, index);
     tum_traits_release(&sim->traits, body->traits);
     *body = (tum_body){.slot = TUM_NONE};
     array_push(&sim->vacant_bodies, index);
@@ -207,6 +212,8 @@ void tum_change_body(tum_sim *sim, uint32_t index, const tum_traits *traits, con
     body->frozen = false;
     tum_wake(sim, index);
     tum_wake_neighbours(sim, index);
+    if (!tum_is_awake(body)) sim->on_stir(sim->stir_context, index);
+    sim->slot_changes += body->tree == TUM_TREES;
     tum_traits_release(&sim->traits, body->traits);
     body->traits = traits;
     if (traits->def.motion == TUM_STATIC) {
@@ -227,6 +234,13 @@ void tum_change_body(tum_sim *sim, uint32_t index, const tum_traits *traits, con
 }
 
 // ---- Pushing
+
+void tum_nudge_body(tum_sim *sim, uint32_t index, v3 by) {
+    tum_body *body = &sim->bodies.items[index];
+    tum_kinetics kinetics = tum_kinetics_of(sim, body);
+    kinetics.center = dv3_offset(kinetics.center, v3_mul(by, tum_free_axes(body->traits->lock)));
+    write_motion(tum_motion_of(sim, body->slot), body->slot % LANES, &kinetics, body->traits->turning);
+}
 
 void tum_set_motion(tum_sim *sim, tum_body *body, v3 velocity, v3 spin) {
     tum_motion_lanes *motion = tum_motion_of(sim, body->slot);

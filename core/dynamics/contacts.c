@@ -14,6 +14,7 @@ static tum_link_kind kind_of(const tum_contact *contact) {
 
 static void link_pair(const tum_sim *sim, const tum_pair *pair, tum_chunk *chunk) {
     const tum_body *a = &sim->bodies.items[pair->body[0]], *b = &sim->bodies.items[pair->body[1]];
+    if (tum_is_walked_past(a->traits, b->traits)) return;
     bool grounded = !b->traits->dynamic && tum_least_separation(pair) < tum_touching_gap(a->traits);
     tum_link link = tum_graph_join(sim, a, b, grounded || a->frozen || b->frozen ? TUM_GROUNDED : 0);
     for (tum_contact *contact = pair->contacts; contact; contact = contact->next) {

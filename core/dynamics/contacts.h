@@ -17,6 +17,11 @@ void tum_clear_contacts(tum_sim *sim, tum_pair *pair);
 struct tum_contact_store *tum_contact_store_create(uint32_t width);
 void tum_contact_store_destroy(struct tum_contact_store *store);
 
+// A character keeps clear of all but dynamic bodies by itself, so those contacts only wake it and give events.
+static inline bool tum_is_walked_past(const tum_traits *a, const tum_traits *b) {
+    return a->character && (b->character || !b->dynamic);
+}
+
 // The least separation of any of a pair's points, or infinity.
 float tum_least_separation(const tum_pair *pair);
 // Closer than this, two bodies are touching.

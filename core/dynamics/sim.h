@@ -116,6 +116,10 @@ typedef struct {
     tum_traits_store traits;
     TUM_ARRAY(tum_shard *) shards;
     uint32_t awake;
+    uint64_t slot_changes; // counts those of bodies that collide with nothing
+    // Told of a body that is not awake just before it is woken or moved.
+    void (*on_stir)(void *context, uint32_t index);
+    void *stir_context;
     atomic_bool unsettled; // some shard has drowsy or lost lanes
 
     TUM_ARRAY(tum_proxy) proxies; // by body

@@ -3,6 +3,7 @@
 #include "core/dynamics/contacts.h"
 #include "core/dynamics/graph.h"
 #include "core/dynamics/pairs.h"
+#include "core/dynamics/walking.h"
 
 static void report_sensor(const tum_sim *sim, tum_pair *pair, tum_events *events) {
     const tum_body *sensor = &sim->bodies.items[pair->body[0]], *other = &sim->bodies.items[pair->body[1]];
@@ -41,8 +42,10 @@ static void describe_contact(const tum_sim *sim, const tum_pair *pair, tum_event
 
 static void report_contact(const tum_sim *sim, tum_pair *pair, tum_events *events) {
     const tum_traits *a = sim->bodies.items[pair->body[0]].traits;
+    const tum_traits *b = sim->bodies.items[pair->body[1]].traits;
+    float skin = a->character ? 1.5f * tum_skin(a) : b->character ? 1.5f * tum_skin(b) : 0;
     // It takes a wider gap to end than to begin, so a resting body doesn't chatter.
-    bool touching = tum_least_separation(pair) < (pair->touching ? 5.0f : 0.0f) * tum_touching_gap(a);
+    bool touching = tum_least_separation(pair) < skin + (pair->touching ? 5.0f : 0.0f) * tum_touching_gap(a);
     for (const tum_contact *contact = pair->contacts; contact; contact = contact->next)
         touching |= contact->impulse > 0;
     if (touching == pair->touching) return;

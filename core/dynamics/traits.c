@@ -124,7 +124,8 @@ static void derive(tum_traits *traits) {
     traits->layer = def->layer;
     traits->mask = def->mask;
     traits->lock = def->lock | (character ? TUM_LOCK_ROTATION : 0);
-    traits->friction = def->friction;
+    traits->character = character;
+    traits->friction = character ? 0 : def->friction; // a character's own slows it after a knock
     traits->restitution = def->restitution;
     traits->rolling_resistance = def->rolling_resistance;
     traits->plain = traits->dynamic && !traits->lock && def->gravity_scale == 1 && def->linear_damping == 0 &&

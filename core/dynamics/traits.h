@@ -12,7 +12,7 @@ typedef struct {
     bool collides; // it has a layer and a mask
     bool offset;   // its principal frame is not its shape's
     bool plain;    // in free flight only the world's gravity acts on it
-    bool sensor, reports;
+    bool sensor, reports, character;
     uint32_t layer, mask, lock;
     float friction, restitution, rolling_resistance;
     float radius;    // from the centre of mass to its farthest point

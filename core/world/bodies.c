@@ -46,6 +46,9 @@ void tum_register_body(tum_world *world, uint32_t index, tum_label label) {
     tum_table_add(&world->bodies_by_id, world->sim.bodies.items[index].id, index);
     attach_label(world, index, label);
     world->body_count++;
+    const tum_body *body = &world->sim.bodies.items[index];
+    if (body->traits->character) tum_enlist_character(world, body->id, true);
+    if (!tum_is_awake(body)) tum_note_rest(world, index);
 }
 
 // ---- Creating, changing and removing
@@ -108,6 +111,7 @@ bool tum_body_remove(tum_world *world, tum_id id, tum_error *error) {
     tum_remove_body(&world->sim, index);
     tum_catalog_release(&world->catalog, &def);
     world->body_count--;
+    if (def.motion == TUM_CHARACTER) tum_enlist_character(world, id, false);
     return true;
 }
 
@@ -163,7 +167,10 @@ bool tum_body_update(tum_world *world, tum_id id, const tum_body_def *def, tum_e
         tum_kinetics kinetics = updated_kinetics(sim, body, traits, &before, &after);
         if (placed || redirected || after.motion != before.motion)
             tum_cancel_steering(world, id, after.motion == before.motion);
+        if (redirected || after.motion != before.motion) tum_enlist_character(world, id, traits->character);
+        world->history.reshapings += traits->radius != body->traits->radius;
         tum_change_body(sim, index, traits, &kinetics);
+        if (!tum_is_awake(body)) tum_note_rest(world, index);
         what |= TUM_CHANGE_STATE;
     } else {
         tum_traits_release(&sim->traits, traits);
@@ -220,6 +227,7 @@ bool tum_body_examine(const tum_world *world, tum_id id, tum_body_facts *facts) 
                               .max_impulse = traits->max_impulse,
                               .center_of_mass =
                                   def->has_center_of_mass ? def->center_of_mass : v3_from(def->shape->mass.center)};
+    facts->grounded = traits->character && tum_find_walker(world, id)->grounded;
     memcpy(facts->inertia, traits->inertia, sizeof facts->inertia);
     m3 r = m3_transpose(m3_from_quat(state.rotation));
     v3 rows[3] = {r.x, r.y, r.z};

@@ -1,6 +1,9 @@
 // The inside of a world, for the files of this folder.
 #pragma once
+#include "core/dynamics/attraction.h"
 #include "core/dynamics/bodies.h"
+#include "core/world/characters.h"
+#include "core/world/lookout.h"
 #include "core/world/pushes.h"
 #include "core/world/world.h"
 
@@ -35,9 +38,13 @@ struct tum_world {
     tum_table bodies_by_id, bodies_by_name, joints_by_id, joints_by_name;
     tum_catalog catalog;
     tum_pushes pushes;
+    tum_characters characters;
+    tum_attraction attraction;
+    tum_history history;
+    tum_ghosts ghosts;
     tum_events events; // of the last step
     tum_ranking scratch;
-    tum_indices found;
+    tum_indices found; // the last overlap's ids
     uint8_t *annex;
     size_t annex_size;
     bool tracking;

@@ -220,6 +220,11 @@ void tum_cancel_steering(tum_world *world, tum_id body, bool keep_walk) {
     }
 }
 
+const tum_push *tum_walk_order(const tum_world *world, tum_id body) {
+    uint32_t index = find_replaced(&world->pushes, &(tum_push){.type = TUM_PUSH_WALK, .body = body});
+    return index == TUM_NONE ? NULL : &world->pushes.held.items[index].push;
+}
+
 // ---- In the step
 
 // The body that a push can still act on, or TUM_NONE once it has been spent.

@@ -43,6 +43,8 @@ void tum_expire_pushes(tum_world *world);
 void tum_cancel_steering(tum_world *world, tum_id body, bool keep_walk);
 // Ends all that players have asked of a body, since it has a new owner.
 void tum_cancel_players_pushes(tum_world *world, tum_id body);
+// The walk that a character is on, or NULL.
+const tum_push *tum_walk_order(const tum_world *world, tum_id body);
 void tum_pushes_free(tum_pushes *pushes);
 void tum_archive_pushes(tum_archive *archive, tum_world *world);
 

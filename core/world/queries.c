@@ -1,80 +1,185 @@
-// Rays, sweeps, overlaps and explosions, by trying every body.
-#include "core/dynamics/sleep.h"
+// Rays, sweeps, overlaps and explosions.
 #include "core/world/internal.h"
 
-static bool wanted(const tum_query_filter *filter, const tum_body *body) {
-    if (!(body->traits->layer & filter->mask) || (body->traits->sensor && !filter->sensors)) return false;
-    for (uint32_t i = 0; i < filter->ignore_count; i++)
-        if (filter->ignore[i] == body->id) return false;
-    return !filter->visible || filter->visible(filter->context, body->id);
+enum { RAYS_IN_A_JOB = 64, COSTLY_SHAPE_WORK = 16 };
+
+// One query's way through the bodies that the lookout offers.
+typedef struct {
+    const tum_lookout *lookout;
+    const tum_query_filter *filter;
+    tum_collider probe; // with no shape for a ray
+    float probe_radius;
+    dv3 origin;
+    v3 direction;
+    double distance;
+    tum_hit hit;
+    tum_ranking *found;
+    bool exhausted;
+} query;
+
+static int compare_ids(const void *a, const void *b) {
+    return (*(const tum_id *)a > *(const tum_id *)b) - (*(const tum_id *)a < *(const tum_id *)b);
 }
 
-static tum_collider collider_of(const tum_world *world, const tum_body *body, dv3 origin) {
-    tum_kinetics now = tum_kinetics_of(&world->sim, body);
-    return tum_collider_at(body->traits, now.center, now.rotation, origin);
-}
-
-static tum_hit cast(const tum_world *world, const tum_query_filter *filter, const tum_collider *moving,
-                    const tum_ray *ray) {
-    tum_hit best = {.distance = ray->distance};
-    v3 direction = v3_normalize_or(ray->direction, (v3){0, 1, 0});
-    for (uint32_t i = 0; i < world->sim.bodies.count; i++) {
-        const tum_body *body = &world->sim.bodies.items[i];
-        if (!body->traits || !wanted(filter, body)) continue;
-        tum_collider target = collider_of(world, body, ray->origin);
-        tum_cast_hit hit;
-        if (moving ? tum_cast_shape(&target, moving, direction, (float)best.distance, &hit)
-                   : tum_cast_ray(&target, v3_splat(0), direction, (float)best.distance, &hit))
-            best = (tum_hit){body->id, hit.distance, dv3_offset(ray->origin, hit.point), hit.normal};
+static bool is_wanted(query *q, const tum_body *body) {
+    const tum_query_filter *filter = q->filter;
+    if (filter->work_left) {
+        uint64_t work = q->probe.shape && body->traits->shape->type >= TUM_MESH ? COSTLY_SHAPE_WORK : 1;
+        q->exhausted |= *filter->work_left < work;
+        *filter->work_left = q->exhausted ? 0 : *filter->work_left - work;
     }
-    return best;
+    return !q->exhausted && body->traits->layer & filter->mask && (filter->sensors || !body->traits->sensor) &&
+           !(filter->ignore_count &&
+             bsearch(&body->id, filter->ignore, filter->ignore_count, sizeof(tum_id), compare_ids)) &&
+           (!filter->visible || filter->visible(filter->context, body->id));
+}
+
+static bool finished(const query *q, tum_error *error) {
+    return !q->exhausted || tum_fail(error, TUM_LIMIT, "the query tries more bodies than is allowed in a tick");
+}
+
+// The cast starts close to each body, so that floats are precise however long the path.
+static float try_cast(void *context, uint32_t index, dv3 center, quat rotation) {
+    query *q = context;
+    const tum_body *body = &q->lookout->world->sim.bodies.items[index];
+    if (!is_wanted(q, body)) return q->exhausted ? -1 : INFINITY;
+    dv3 direction = dv3_from(q->direction);
+    double along = dv3_dot(dv3_sub(center, q->origin), direction),
+           reach = 1.5 * (body->traits->radius + q->probe_radius);
+    double skipped = body->traits->shape->type == TUM_PLANE ? 0 : fmax(along - reach, 0);
+    double length = body->traits->shape->type == TUM_PLANE ? q->distance : fmin(q->distance - skipped, 2 * reach);
+    dv3 start = dv3_add(q->origin, dv3_scale(direction, skipped));
+    tum_collider target = tum_collider_at(body->traits, center, rotation, start);
+    tum_cast_hit hit;
+    if (length < 0 || !(q->probe.shape ? tum_cast_shape(&target, &q->probe, q->direction, (float)length, &hit)
+                                       : tum_cast_ray(&target, v3_splat(0), q->direction, (float)length, &hit)))
+        return INFINITY;
+    double distance = skipped + hit.distance;
+    if (!q->hit.body || distance < q->hit.distance || (distance == q->hit.distance && body->id < q->hit.body))
+        q->hit = (tum_hit){body->id, distance, dv3_offset(start, hit.point), hit.normal};
+    return (float)q->hit.distance * 1.000001f;
+}
+
+static bool check_path(const tum_ray *path, tum_error *error) {
+    double length = dv3_length(dv3_from(path->direction));
+    if (!(length > 0 && length < INFINITY))
+        return tum_fail(error, TUM_BAD_REQUEST, "direction: it is zero; it must point somewhere");
+    return tum_check_point("origin", path->origin, error) &&
+           tum_check_range("distance", path->distance, 0, 1e30, error);
+}
+
+static aabb bounds_of(const tum_collider *probe) {
+    return probe->shape ? aabb_transform(probe->shape->bounds, probe->pose) : (aabb){0};
+}
+
+static tum_hit cast(query *q, const tum_ray *path) {
+    dv3 direction = dv3_from(path->direction);
+    q->origin = path->origin;
+    q->direction = v3_from(dv3_scale(direction, 1 / dv3_length(direction)));
+    q->distance = fmin(path->distance, 8 * TUM_MAX_COORDINATE);
+    q->hit = (tum_hit){0};
+    tum_look(q->lookout, q->origin, bounds_of(&q->probe), q->direction, (float)q->distance * 1.000001f, try_cast, q);
+    return q->hit;
+}
+
+typedef struct {
+    query model;
+    const tum_ray *rays;
+    tum_hit *hits;
+    uint32_t count;
+} volley;
+
+static void cast_share(void *context, uint32_t share, uint32_t worker) {
+    (void)worker;
+    const volley *job = context;
+    query q = job->model;
+    for (uint32_t i = share * RAYS_IN_A_JOB; i < u32_min((share + 1) * RAYS_IN_A_JOB, job->count); i++)
+        job->hits[i] = cast(&q, &job->rays[i]);
 }
 
 bool tum_world_cast_rays(tum_world *world, const tum_query_filter *filter, const tum_ray *rays, uint32_t count,
                          tum_hit *hits, tum_error *error) {
-    if (filter->has_past_tick) return tum_fail(error, TUM_BAD_REQUEST, "past_tick: no history is kept");
-    for (uint32_t i = 0; i < count; i++) hits[i] = cast(world, filter, NULL, &rays[i]);
-    return true;
+    tum_lookout lookout;
+    for (uint32_t i = 0; i < count; i++)
+        if (!check_path(&rays[i], error)) return false;
+    if (!tum_post_lookout(world, filter, &lookout, error)) return false;
+    volley job = {{.lookout = &lookout, .filter = filter}, rays, hits, count};
+    if (count > 4 * RAYS_IN_A_JOB && !filter->work_left && !filter->visible) // those two are for one thread
+        tum_parallel_for(world->config.pool, (count + RAYS_IN_A_JOB - 1) / RAYS_IN_A_JOB, cast_share, &job);
+    else
+        for (uint32_t i = 0; i < count && !job.model.exhausted; i++) hits[i] = cast(&job.model, &rays[i]);
+    return finished(&job.model, error);
 }
 
-static bool has_work_left(const tum_query_filter *filter, tum_error *error) {
-    return !filter->work_left || *filter->work_left ||
-           tum_fail(error, TUM_LIMIT, "the query tries too many bodies, parts and triangles (--max-query-work)");
+static bool take_probe(query *q, const tum_shape *shape, quat rotation, tum_error *error) {
+    if (tum_shape_is_static_only(shape))
+        return tum_fail(error, TUM_BAD_REQUEST, "shape: a plane or a height field can't be a query's shape");
+    if (!tum_check_rotation("rotation", rotation, error)) return false;
+    q->probe = (tum_collider){.shape = shape, .pose.rotation = quat_normalize(rotation)};
+    q->probe_radius = shape->outer_radius + (float)dv3_length(shape->mass.center);
+    return true;
 }
 
 bool tum_world_sweep(tum_world *world, const tum_query_filter *filter, const tum_shape *shape, quat rotation,
                      const tum_ray *path, tum_hit *hit, tum_error *error) {
-    if (filter->has_past_tick) return tum_fail(error, TUM_BAD_REQUEST, "past_tick: no history is kept");
-    *hit = cast(world, filter,
-                &(tum_collider){.shape = shape, .pose.rotation = rotation, .work_left = filter->work_left}, path);
-    return has_work_left(filter, error);
+    tum_lookout lookout;
+    query q = {.lookout = &lookout, .filter = filter};
+    if (!check_path(path, error) || !take_probe(&q, shape, rotation, error) ||
+        !tum_post_lookout(world, filter, &lookout, error))
+        return false;
+    *hit = cast(&q, path);
+    return finished(&q, error);
+}
+
+static float try_overlap(void *context, uint32_t index, dv3 center, quat rotation) {
+    query *q = context;
+    const tum_body *body = &q->lookout->world->sim.bodies.items[index];
+    if (!is_wanted(q, body)) return q->exhausted ? -1 : 0;
+    tum_collider target = tum_collider_at(body->traits, center, rotation, q->origin);
+    if (tum_shapes_overlap(&q->probe, &target)) array_push(q->found, (tum_ranked){body->id, index});
+    return 0;
+}
+
+static void search(tum_world *world, query *q, aabb box, tum_sighting *see) {
+    q->found = &world->scratch;
+    q->found->count = 0;
+    tum_look(q->lookout, q->origin, box, (v3){0, 1, 0}, 0, see, q);
+    tum_sort_ranking(q->found);
 }
 
 bool tum_world_overlap(tum_world *world, const tum_query_filter *filter, const tum_shape *shape, dv3 position,
                        quat rotation, const tum_id **ids, uint32_t *count, tum_error *error) {
-    if (filter->has_past_tick) return tum_fail(error, TUM_BAD_REQUEST, "past_tick: no history is kept");
-    tum_ranking order = tum_bodies_in_order(world);
-    tum_collider probe = {.shape = shape, .pose.rotation = rotation, .work_left = filter->work_left};
+    tum_lookout lookout;
+    query q = {.lookout = &lookout, .filter = filter, .origin = position};
+    if (!tum_check_point("position", position, error) || !take_probe(&q, shape, rotation, error) ||
+        !tum_post_lookout(world, filter, &lookout, error))
+        return false;
+    search(world, &q, bounds_of(&q.probe), try_overlap);
     world->found.count = 0;
-    for (uint32_t i = 0; i < order.count; i++) {
-        const tum_body *body = &world->sim.bodies.items[order.items[i].item];
-        tum_collider target = collider_of(world, body, position);
-        if (wanted(filter, body) && tum_shapes_overlap(&probe, &target)) array_push(&world->found, body->id);
-    }
-    array_free(&order);
+    for (uint32_t i = 0; i < q.found->count; i++) array_push(&world->found, q.found->items[i].rank);
     *ids = world->found.items, *count = world->found.count;
-    return has_work_left(filter, error);
+    return finished(&q, error);
+}
+
+static float try_blast(void *context, uint32_t index, dv3 center, quat rotation) {
+    (void)rotation;
+    query *q = context;
+    const tum_body *body = &q->lookout->world->sim.bodies.items[index];
+    if (body->traits->dynamic && dv3_length(dv3_sub(center, q->origin)) < q->distance)
+        array_push(q->found, (tum_ranked){body->id, index});
+    return 0;
 }
 
 void tum_world_explode(tum_world *world, dv3 position, double radius, double impulse) {
-    tum_ranking order = tum_bodies_in_order(world);
-    for (uint32_t i = 0; i < order.count; i++) {
-        const tum_body *body = &world->sim.bodies.items[order.items[i].item];
-        v3 away = dv3_relative(tum_kinetics_of(&world->sim, body).center, position);
-        if (!body->traits->dynamic || v3_length(away) >= radius) continue;
-        float strength = (float)(impulse * (1 - v3_length(away) / radius));
-        tum_deliver_impulse(world, order.items[i].item,
-                            &(tum_push){.linear = v3_scale(v3_normalize_or(away, (v3){0, 1, 0}), strength)});
+    tum_lookout lookout;
+    tum_post_lookout(world, NULL, &lookout, &(tum_error){0});
+    query q = {.lookout = &lookout, .origin = position, .distance = radius};
+    search(world, &q, aabb_around(v3_splat(0), v3_splat((float)radius)), try_blast);
+    for (uint32_t i = 0; i < q.found->count; i++) {
+        uint32_t index = q.found->items[i].item;
+        dv3 away = dv3_sub(tum_kinetics_of(&world->sim, &world->sim.bodies.items[index]).center, position);
+        float strength = (float)(impulse * (1 - dv3_length(away) / radius));
+        tum_deliver_impulse(world, index,
+                            &(tum_push){.linear = v3_scale(v3_normalize_or(v3_from(away), (v3){0, 1, 0}), strength)});
     }
-    array_free(&order);
 }

@@ -52,6 +52,8 @@ static void archive_world(tum_archive *archive, tum_world *world, bool hashing) 
     tum_archive_pairs(archive, world);
     tum_archive_pushes(archive, world);
     tum_archive_events(archive, world);
+    tum_archive_characters(archive, world);
+    tum_archive_history(archive, world);
 }
 
 void *tum_world_save(const tum_world *world, size_t *size) {

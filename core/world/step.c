@@ -15,8 +15,8 @@ const char *const tum_phase_names[TUM_PHASES] = {"forces", "survey", "broad",  "
 
 // Waking other threads costs tens of microseconds, which a small step is better without.
 static bool is_worth_sharing(const tum_sim *sim) {
-    return sim->awake / 8 + sim->fresh.count + sim->listed_pairs.count + 32 * sim->costly_pairs +
-               (sim->awake ? sim->joint_count : 0) >
+    return (sim->settings.mutual_gravity > 0 ? 4 * sim->awake : sim->awake / 8) + sim->fresh.count +
+               sim->listed_pairs.count + 32 * sim->costly_pairs + (sim->awake ? sim->joint_count : 0) >
            1000;
 }
 
@@ -26,6 +26,14 @@ static void end_phase(tum_world *world, phase done, uint64_t *since_ns) {
     uint64_t now_ns = clock_ns(world);
     world->phase_ns[done] = now_ns - *since_ns;
     *since_ns = now_ns;
+}
+
+static void put_to_sleep(tum_world *world) {
+    tum_settle_bodies(&world->sim);
+    for (uint32_t i = 0; i < world->sim.slept.count; i++) {
+        tum_note_change(world, world->sim.slept.items[i], TUM_CHANGE_STATE);
+        tum_note_rest(world, world->sim.slept.items[i]);
+    }
 }
 
 static void break_joints(tum_world *world) {
@@ -67,7 +75,10 @@ void tum_world_step(tum_world *world) {
     uint64_t since_ns = clock_ns(world);
     sim->pool = is_worth_sharing(sim) ? world->config.pool : NULL;
 
+    tum_begin_frame(world);
     tum_apply_pushes(world);
+    tum_attract(sim, &world->attraction);
+    tum_move_characters(world);
     end_phase(world, FORCES, &since_ns);
     tum_survey(sim);
     end_phase(world, SURVEY, &since_ns);
@@ -85,9 +96,9 @@ void tum_world_step(tum_world *world) {
     tum_report_touches(sim);
     end_phase(world, EVENTS, &since_ns);
 
+    tum_end_frame(world);
     sim->tick++;
-    tum_settle_bodies(sim);
-    for (uint32_t i = 0; i < sim->slept.count; i++) tum_note_change(world, sim->slept.items[i], TUM_CHANGE_STATE);
+    put_to_sleep(world);
     break_joints(world);
     tum_expire_pushes(world);
     publish_events(world);

@@ -21,6 +21,8 @@ tum_world *tum_world_create(const tum_world_config *config) {
     world->config = *config;
     tum_sim_init(&world->sim, tum_pool_width(config->pool),
                  config->simd != TUM_SIMD_BASELINE && tum_best_simd() == TUM_SIMD_AVX2);
+    world->sim.on_stir = tum_write_back_rest;
+    world->sim.stir_context = world;
     return world;
 }
 
@@ -39,6 +41,11 @@ void tum_world_destroy(tum_world *world) {
     tum_table_free(&world->joints_by_name);
     tum_catalog_free(&world->catalog);
     tum_pushes_free(&world->pushes);
+    array_free(&world->characters.walkers);
+    array_free(&world->characters.nearby);
+    tum_attraction_free(&world->attraction);
+    tum_history_free(&world->history);
+    tum_ghosts_free(&world->ghosts);
     array_free(&world->events);
     array_free(&world->scratch);
     array_free(&world->found);
@@ -57,6 +64,7 @@ bool tum_world_configure(tum_world *world, const tum_settings *settings, tum_err
                  settings->mutual_gravity != sim->settings.mutual_gravity || (sim->settings.sleep && !settings->sleep);
     sim->settings = *settings;
     sim->tick_s = (float)(1 / settings->tick_rate);
+    tum_trim_history(world);
     if (stirs) tum_wake_all(sim);
     return true;
 }

@@ -34,6 +34,7 @@ static void read_member(const tum_sim *sim, tum_members *members, uint32_t lane,
     w3_set_lane(&members->turning, lane, body->traits->turning);
     w3_set_lane(&in->velocity, lane, w3_lane(&motion->velocity, from));
     w3_set_lane(&in->inverse_mass, lane, body->traits->inverse_mass);
+    if (body->traits->character) in->inverse_mass.y[lane] = 0; // nothing presses it into the floor
     in->supported[lane] = body->strain;
     if (!body->traits->dynamic || body->traits->lock & TUM_LOCK_ROTATION) members->steady |= 1u << lane;
     if (!is_driven(tum_sets_of(sim, slot))) return;
@@ -217,8 +218,10 @@ static void write_member(tum_sim *sim, tum_node *node, const departure *out, uin
     if (traits->collides) {
         v3 foreseen_travel = body->travel, foreseen_turn = body->turn;
         body->travel = shift, body->turn = w3_lane(&out->turn, lane);
-        if ((out->speed[lane] + out->spin[lane] * traits->swing) * sim->tick_s > FAST_SHARE * traits->thickness &&
-            !traits->sensor)
+        // A character's planned path may cut a step's corner, and is safe.
+        float swept = traits->character ? v3_length(v3_sub(shift, foreseen_travel))
+                                        : (out->speed[lane] + out->spin[lane] * traits->swing) * sim->tick_s;
+        if (swept > FAST_SHARE * traits->thickness && !traits->sensor)
             sweep_fast_body(sim, index, &rotation, &momentum);
         shift = body->travel;
         body->overrun = v3_length(v3_sub(shift, foreseen_travel)) +

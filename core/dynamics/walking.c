@@ -1,0 +1,292 @@
+#include "core/dynamics/walking.h"
+
+#include "core/dynamics/bodies.h"
+#include "core/dynamics/boxes.h"
+#include "core/dynamics/pairs.h"
+#include "core/dynamics/sleep.h"
+
+static const v3 UP = {0, 1, 0}, DOWN = {0, -1, 0};
+static const float PUSH_M_PER_S2 = 10; // the force that it pushes with, for each kg of its own
+enum { MOST_SLIDES = 4, MOST_NEARBY = 4096 };
+
+// Positions here are of the character's centre, relative to where that was as the tick began.
+typedef struct {
+    tum_sim *sim;
+    uint32_t index;
+    const tum_traits *traits;
+    dv3 origin;
+    tum_collider self;
+    tum_ranking *nearby;
+    uint32_t ignored;     // a body, or TUM_NONE
+    float skin, least_up; // `least_up` is the cosine of the steepest slope
+} walk;
+
+typedef struct {
+    uint32_t body;  // TUM_NONE for a miss
+    float distance; // that leaves the skin clear; negative if it is not clear now
+    v3 point, normal;
+} touch;
+
+static v3 level(v3 a) { return (v3){a.x, 0, a.z}; }
+
+static bool note_nearby(void *context, uint32_t index) {
+    walk *w = context;
+    const tum_body *other = &w->sim->bodies.items[index];
+    if (index != w->index && !other->traits->sensor && tum_may_pair(w->sim, w->index, index))
+        array_push(w->nearby, (tum_ranked){other->id, index});
+    return true;
+}
+
+// A character that has planned already is taken where it will be, so that two never claim one spot.
+static tum_collider obstacle(const walk *w, uint32_t index) {
+    const tum_body *other = &w->sim->bodies.items[index];
+    tum_kinetics now = tum_kinetics_of(w->sim, other);
+    if (other->traits->character && other->id < w->sim->bodies.items[w->index].id)
+        now.center = dv3_offset(now.center, v3_scale(now.velocity, w->sim->tick_s));
+    return tum_collider_at(other->traits, now.center, now.rotation, w->origin);
+}
+
+static tum_collider self_at(const walk *w, v3 at) {
+    tum_collider moved = w->self;
+    moved.center = at;
+    moved.pose.position = v3_add(moved.pose.position, at);
+    return moved;
+}
+
+static float foot_of(const walk *w, v3 at) { return at.y + w->self.pose.position.y + w->self.shape->bounds.low.y; }
+
+static touch cast(const walk *w, v3 from, v3 direction, float distance) {
+    touch first = {.body = TUM_NONE, .distance = distance};
+    tum_collider moving = self_at(w, from);
+    for (uint32_t i = 0; i < w->nearby->count; i++) {
+        uint32_t index = w->nearby->items[i].item;
+        tum_collider target = obstacle(w, index);
+        tum_cast_hit hit;
+        if (index == w->ignored || !tum_cast_shape(&target, &moving, direction, distance + 2 * w->skin, &hit)) continue;
+        if (hit.distance <= 0 && w->sim->bodies.items[index].traits->dynamic)
+            continue; // it leans on us: the solver's business
+        float clear = hit.distance - w->skin / f_max(-v3_dot(direction, hit.normal), 0.25f);
+        if (clear < first.distance) first = (touch){index, clear, hit.point, hit.normal};
+    }
+    return first;
+}
+
+// Whether it can stand on this. On an edge the normal leans, so it is the face beyond the edge that counts.
+static bool is_footing(const walk *w, const touch *t, float foot) {
+    if (t->body == TUM_NONE || t->normal.y < 0.02f) return false;
+    if (t->normal.y >= w->least_up) return true;
+    if (t->point.y - foot > w->traits->def.step_height + w->skin) return false;
+    v3 above = v3_add_scaled(v3_add_scaled(t->point, v3_normalize_or(level(t->normal), UP), -w->skin), UP, 4 * w->skin);
+    tum_collider target = obstacle(w, t->body);
+    tum_cast_hit face;
+    return tum_cast_ray(&target, above, DOWN, 8 * w->skin, &face) && face.distance > 0 && face.normal.y >= w->least_up;
+}
+
+static v3 escape_overlaps(const walk *w) {
+    v3 at = v3_splat(0);
+    for (int round = 0, moved = 1; moved && round < MOST_SLIDES; round++) {
+        moved = 0;
+        for (uint32_t i = 0; i < w->nearby->count; i++) {
+            const tum_traits *other = w->sim->bodies.items[w->nearby->items[i].item].traits;
+            tum_collider self = self_at(w, at), target = obstacle(w, w->nearby->items[i].item);
+            tum_contacts found;
+            tum_collide(&self, &target, w->skin, &(tum_pair_hint){0}, &found);
+            v3 before = at;
+            for (const tum_manifold *m = found.manifolds; m < found.manifolds + found.count; m++) {
+                float gap = INFINITY;
+                for (uint32_t k = 0; k < m->count; k++)
+                    gap = f_min(gap, m->points[k].separation + v3_dot(v3_sub(at, before), m->normal));
+                if (gap >= w->skin / 4 || (other->dynamic && !other->character && m->normal.y < w->least_up)) continue;
+                bool side_by_side = other->character && m->normal.y < w->least_up;
+                at = v3_add_scaled(at, side_by_side ? v3_normalize_or(level(m->normal), (v3){1, 0, 0}) : m->normal,
+                                   w->skin - gap);
+                moved = 1;
+            }
+        }
+    }
+    return at;
+}
+
+typedef struct {
+    v3 at;
+    touch wall; // the first that it met, if any
+} progress;
+
+// Goes up gentle slopes at the same level speed. Anything steeper is a wall, to slide along but never up.
+static progress slide_level(const walk *w, v3 from, v3 wanted) {
+    progress out = {from, {.body = TUM_NONE}};
+    v3 left = wanted;
+    for (int slide = 0; slide < MOST_SLIDES && v3_dot(left, wanted) > 1e-4f * v3_length2(wanted); slide++) {
+        float length = v3_length(left);
+        v3 direction = v3_scale(left, 1 / length);
+        touch t = cast(w, out.at, direction, length);
+        out.at = v3_add_scaled(out.at, direction, f_max(t.distance, 0));
+        if (t.body == TUM_NONE) break;
+        left = level(v3_scale(direction, length - f_max(t.distance, 0)));
+        if (t.normal.y >= w->least_up) {
+            left.y = f_max(-v3_dot(left, t.normal) / t.normal.y, 0);
+            continue;
+        }
+        if (out.wall.body == TUM_NONE) out.wall = t;
+        v3 away = v3_normalize_or(level(t.normal), v3_neg(direction));
+        left = v3_add_scaled(left, away, f_max(-v3_dot(left, away), 0));
+    }
+    return out;
+}
+
+static bool is_loose(const walk *w, uint32_t index) {
+    const tum_traits *other = w->sim->bodies.items[index].traits;
+    return other->character || (other->dynamic && other->mass < w->traits->mass);
+}
+
+// Up, along and down again. It counts if that gets further and ends on footing no higher than a step.
+static bool step_up(const walk *w, v3 from, v3 wanted, progress *best) {
+    float height = w->traits->def.step_height, rise = f_max(cast(w, from, UP, height + w->skin).distance, 0);
+    progress over = slide_level(w, v3_add_scaled(from, UP, rise), wanted);
+    touch landing = cast(w, over.at, DOWN, over.at.y - from.y + height);
+    if (v3_dot(v3_sub(over.at, best->at), wanted) < 0.01f * v3_length2(wanted) ||
+        !is_footing(w, &landing, foot_of(w, from)))
+        return false;
+    if (is_loose(w, landing.body) || landing.point.y - foot_of(w, from) > height + w->skin) return false;
+    *best = over;
+    best->at.y -= f_max(landing.distance, 0);
+    return true;
+}
+
+// Rises or falls, sliding off whatever is too steep to stand on. Gives what it lands on.
+static touch move_vertically(const walk *w, v3 *at, float rise, float *speed) {
+    v3 left = {0, rise, 0}, from = *at;
+    for (int slide = 0; slide < MOST_SLIDES && v3_length2(left) > 1e-12f; slide++) {
+        float length = v3_length(left);
+        v3 direction = v3_scale(left, 1 / length);
+        touch t = cast(w, *at, direction, length);
+        *at = v3_add_scaled(*at, direction, f_max(t.distance, 0));
+        if (t.body == TUM_NONE) break;
+        if (rise < 0 && is_footing(w, &t, foot_of(w, *at))) return t;
+        left = v3_scale(direction, length - f_max(t.distance, 0));
+        left = v3_add_scaled(left, t.normal, f_max(-v3_dot(left, t.normal), 0));
+    }
+    if (fabsf(at->y - from.y) < 0.3f * fabsf(rise)) *speed = 0; // under a ceiling, or wedged
+    return (touch){.body = TUM_NONE};
+}
+
+static void shove(const walk *w, const touch *wall, v3 velocity) {
+    tum_body *other = &w->sim->bodies.items[wall->body];
+    if (!tum_responds(other) || other->traits->character) return;
+    v3 into = v3_normalize_or(level(v3_neg(wall->normal)), v3_splat(0));
+    float lag = v3_dot(v3_sub(velocity, tum_kinetics_of(w->sim, other).velocity), into);
+    if (lag <= 0) return;
+    tum_wake(w->sim, wall->body);
+    // A force, not an impulse: that would kick even what friction holds, and let it creep.
+    float force = f_min(lag * (float)other->traits->mass / w->sim->tick_s, PUSH_M_PER_S2 * (float)w->traits->mass);
+    tum_apply_force(w->sim, other, v3_scale(into, force), v3_splat(0));
+}
+
+// Gives how far the ground carries the point `at` in this tick, and puts the character's weight on it.
+static v3 ride(const walk *w, const touch *ground, v3 at, float gravity) {
+    tum_body *other = &w->sim->bodies.items[ground->body];
+    if (tum_responds(other) && !other->traits->character) tum_wake(w->sim, ground->body);
+    if (!tum_is_awake(other)) return v3_splat(0);
+    tum_kinetics now = tum_kinetics_of(w->sim, other);
+    v3 center = dv3_relative(now.center, w->origin), arm = v3_sub((v3){at.x, foot_of(w, at), at.z}, center);
+    if (!other->traits->character) {
+        // No more than it could bear without being shot from underfoot.
+        v3 weight = {0, gravity * (float)fmin(w->traits->mass, 20 * other->traits->mass), 0};
+        tum_apply_force(w->sim, other, weight, v3_cross(v3_sub(ground->point, center), weight));
+    }
+    quat turn = tum_quat_from_turn(v3_scale(tum_spin_of(other->traits, &now), w->sim->tick_s));
+    return v3_add_scaled(v3_sub(quat_rotate(turn, arm), arm), now.velocity, w->sim->tick_s);
+}
+
+static touch find_ground(const walk *w, v3 *at, float within) {
+    touch ground = cast(w, *at, DOWN, within);
+    if (!is_footing(w, &ground, foot_of(w, *at) - f_max(ground.distance, 0))) return (touch){.body = TUM_NONE};
+    if (fabsf(ground.distance) > w->skin / 4) at->y -= ground.distance; // else it would never be quite still
+    return ground;
+}
+
+static walk begin_walk(tum_sim *sim, uint32_t index, float reach, tum_ranking *nearby) {
+    const tum_body *body = &sim->bodies.items[index];
+    tum_kinetics now = tum_kinetics_of(sim, body);
+    double sine, cosine;
+    tum_sincos(body->traits->def.max_slope, &sine, &cosine);
+    walk w = {sim,
+              index,
+              body->traits,
+              now.center,
+              tum_collider_at(body->traits, now.center, now.rotation, now.center),
+              nearby,
+              TUM_NONE,
+              tum_skin(body->traits),
+              f_max((float)cosine - 1e-4f, 0.05f)};
+    v3 half = v3_add(w.traits->extent, (v3){reach, reach + w.traits->def.step_height, reach});
+    aabb around = tum_box_in_world(w.origin, aabb_grow(aabb_around(v3_splat(0), half), TUM_BOX_SLACK + 4 * w.skin));
+    nearby->count = 0;
+    for (int tree = 0; tree < TUM_TREES; tree++) tum_tree_search(&sim->trees[tree], around, note_nearby, &w);
+    tum_sort_ranking(nearby);
+    nearby->count = u32_min(nearby->count, MOST_NEARBY);
+    return w;
+}
+
+static v3 slowed(v3 velocity, float by) {
+    return v3_scale(velocity, f_max(1 - by / f_max(v3_length(velocity), 1e-9f), 0));
+}
+
+void tum_walk(tum_sim *sim, uint32_t index, tum_walker *walker, v3 velocity, float jump, tum_ranking *nearby) {
+    tum_body *body = &sim->bodies.items[index];
+    const tum_body_def *def = &body->traits->def;
+    float dt = sim->tick_s, gravity = sim->settings.gravity.y * def->gravity_scale;
+    v3 present = tum_kinetics_of(sim, body).velocity, *momentum = &walker->momentum;
+    *momentum = slowed(v3_add(*momentum, v3_sub(present, walker->planned)), 1e-4f);
+    float speed = v3_length(velocity) + v3_length(*momentum) + v3_length(level(present)) + jump + fabsf(gravity) * dt;
+    walk w = begin_walk(sim, index, 2 * speed * dt, nearby);
+
+    v3 start = escape_overlaps(&w), at = start, carried = v3_splat(0);
+    bool supported = gravity < 0 && (walker->grounded ? momentum->y < -gravity * dt : momentum->y <= 0);
+    touch ground = supported ? find_ground(&w, &at, walker->grounded ? 4 * w.skin : w.skin) : (touch){.body = TUM_NONE};
+    bool grounded = ground.body != TUM_NONE;
+    if (grounded) {
+        start = at;
+        carried = ride(&w, &ground, at, gravity);
+        *momentum = slowed(level(*momentum), -gravity * def->friction * dt);
+        if (jump > 0) momentum->y = jump, grounded = false;
+    }
+
+    v3 wanted = v3_scale(level(v3_add(velocity, *momentum)), dt);
+    progress walked = slide_level(&w, at, wanted);
+    if (walked.wall.body != TUM_NONE && grounded && def->step_height > 0 && !is_loose(&w, walked.wall.body))
+        step_up(&w, at, wanted, &walked);
+    at = walked.at;
+    if (walked.wall.body != TUM_NONE) {
+        shove(&w, &walked.wall, v3_add_scaled(velocity, carried, 1 / dt));
+        v3 away = v3_normalize_or(level(walked.wall.normal), v3_splat(0));
+        *momentum = v3_add_scaled(*momentum, away, f_max(-v3_dot(*momentum, away), 0));
+    }
+    if (grounded && !v3_is_zero(wanted)) {
+        float steepest = sqrtf(1 - w.least_up * w.least_up) / w.least_up;
+        grounded =
+            find_ground(&w, &at, def->step_height + v3_length(wanted) * f_min(steepest, 2) + w.skin).body != TUM_NONE;
+    }
+    bool landed = false;
+    if (!grounded) {
+        float rise = (momentum->y + gravity * dt / 2) * dt;
+        momentum->y = f_clamp(momentum->y + gravity * dt, -TUM_MAX_SPEED, TUM_MAX_SPEED);
+        landed = move_vertically(&w, &at, rise, &momentum->y).body != TUM_NONE;
+        *momentum = landed ? v3_splat(0) : v3_add_scaled(*momentum, carried, 1 / dt);
+    }
+    if (!v3_is_zero(carried)) {
+        w.ignored = ground.body;
+        at = slide_level(&w, at, level(carried)).at;
+        at.y += carried.y;
+    }
+    walker->grounded = grounded || landed;
+
+    // Getting out of an overlap is no speed. In the air it is the speed at the tick's end that users expect to read.
+    v3 planned = v3_scale(v3_sub(at, start), 1 / dt);
+    if (!walker->grounded) planned.y = momentum->y, start.y = at.y - planned.y * dt;
+    float rest_s = body->rest_s;
+    tum_nudge_body(sim, index, start);
+    tum_set_motion(sim, body, planned, v3_splat(0));
+    walker->planned = tum_kinetics_of(sim, body).velocity;
+    if (v3_is_zero(planned) && v3_is_zero(start)) body->rest_s = rest_s;
+}

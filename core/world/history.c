@@ -1,0 +1,139 @@
+#include "core/world/save.h"
+
+static void free_frame(tum_frame *frame) {
+    array_free(&frame->poses);
+    array_free(&frame->proxies);
+    tum_tree_free(&frame->tree);
+}
+
+void tum_history_free(tum_history *history) {
+    for (uint32_t i = 0; i < history->frames.count; i++) free_frame(&history->frames.items[i]);
+    free_frame(&history->open);
+    array_free(&history->frames);
+    array_free(&history->resting_since);
+    history->pose_count = 0;
+}
+
+static bool is_recording(const tum_world *world) { return world->sim.settings.history > 0; }
+
+uint64_t tum_resting_since(const tum_history *history, uint32_t index) {
+    return index < history->resting_since.count ? history->resting_since.items[index] : 0;
+}
+
+static void set_resting_since(tum_history *history, uint32_t index, uint64_t tick) {
+    while (history->resting_since.count <= index) array_push(&history->resting_since, 0);
+    history->resting_since.items[index] = tick;
+}
+
+void tum_note_rest(tum_world *world, uint32_t index) {
+    if (is_recording(world)) set_resting_since(&world->history, index, world->sim.tick);
+}
+
+static tum_past_pose still_pose(tum_id id, dv3 center, quat rotation) {
+    return (tum_past_pose){.center = center, .from = rotation, .to = rotation, .id = id};
+}
+
+void tum_write_back_rest(void *context, uint32_t index) {
+    tum_world *world = context;
+    tum_history *history = &world->history;
+    const tum_body *body = &world->sim.bodies.items[index];
+    uint64_t ticks = world->sim.tick - tum_resting_since(history, index);
+    for (uint32_t back = 1;
+         back <= ticks && back <= history->frames.count && history->pose_count < 2ul * TUM_MOST_PAST_POSES; back++) {
+        array_push(&history->frames.items[history->frames.count - back].poses,
+                   still_pose(body->id, body->center, body->rotation));
+        history->pose_count++;
+    }
+    if (history->pose_count >= 2ul * TUM_MOST_PAST_POSES) tum_trim_history(world);
+    tum_note_rest(world, index);
+}
+
+void tum_begin_frame(tum_world *world) {
+    if (!is_recording(world)) return;
+    const tum_sim *sim = &world->sim;
+    tum_frame *open = &world->history.open;
+    open->poses.count = open->proxies.count = 0;
+    for (uint32_t slot = 0; slot < sim->awake; slot++) {
+        const tum_body *body = &sim->bodies.items[tum_body_in(sim, slot)];
+        tum_kinetics now = tum_kinetics_of(sim, body);
+        array_push(&open->poses, still_pose(body->id, now.center, now.rotation));
+    }
+}
+
+void tum_end_frame(tum_world *world) {
+    if (!is_recording(world)) return;
+    const tum_sim *sim = &world->sim;
+    tum_history *history = &world->history;
+    for (uint32_t slot = 0; slot < sim->awake; slot++) {
+        const tum_body *body = &sim->bodies.items[tum_body_in(sim, slot)];
+        if (slot == history->open.poses.count)
+            array_push(&history->open.poses, still_pose(body->id, body->center, body->rotation)); // woken in this step
+        tum_kinetics now = tum_kinetics_of(sim, body);
+        tum_past_pose *past = &history->open.poses.items[slot];
+        past->shift = dv3_relative(now.center, past->center);
+        past->to = now.rotation;
+    }
+    history->pose_count += history->open.poses.count;
+    array_push(&history->frames, history->open);
+    history->open = (tum_frame){0};
+    tum_trim_history(world);
+}
+
+void tum_trim_history(tum_world *world) {
+    tum_history *history = &world->history;
+    if (!is_recording(world)) tum_history_free(history);
+    double wanted = ceil(world->sim.settings.history * world->sim.settings.tick_rate);
+    uint32_t dropped = 0;
+    for (; dropped < history->frames.count &&
+           (history->frames.count - dropped > wanted || history->pose_count > TUM_MOST_PAST_POSES);
+         dropped++) {
+        tum_frame *oldest = &history->frames.items[dropped];
+        history->pose_count -= oldest->poses.count;
+        if (history->open.poses.capacity)
+            free_frame(oldest);
+        else // its memory serves the next
+            history->open = *oldest, history->open.poses.count = history->open.proxies.count = 0;
+    }
+    history->frames.count -= dropped;
+    if (dropped)
+        memmove(history->frames.items, history->frames.items + dropped, history->frames.count * sizeof(tum_frame));
+}
+
+static void archive_frame(tum_archive *archive, tum_frame *frame) {
+    uint32_t count = frame->poses.count;
+    tum_archive_count(archive, &count, 72);
+    if (archive->reading) array_resize(&frame->poses, count);
+    for (uint32_t i = 0; i < count; i++) {
+        tum_past_pose *past = &frame->poses.items[i];
+        tum_archive_u32(archive, &past->id);
+        tum_archive_dv3(archive, &past->center);
+        tum_archive_v3(archive, &past->shift);
+        ARCHIVE_EACH(archive, quat, tum_archive_quat, &past->from, &past->to);
+        if (archive->reading)
+            tum_archive_require(archive, dv3_length(past->center) + v3_length(past->shift) < 100 * TUM_MAX_COORDINATE,
+                                "a past pose is out of range");
+    }
+}
+
+void tum_archive_history(tum_archive *archive, tum_world *world) {
+    if (!is_recording(world)) return;
+    tum_history *history = &world->history;
+    uint32_t count = history->frames.count;
+    tum_archive_count(archive, &count, 4);
+    if (!tum_archive_require(archive, count <= world->sim.tick && count <= 10001, "its history is too long")) return;
+    for (uint32_t i = 0; i < count; i++) {
+        if (archive->reading) array_push(&history->frames, (tum_frame){0});
+        archive_frame(archive, &history->frames.items[i]);
+        if (archive->reading) history->pose_count += history->frames.items[i].poses.count;
+    }
+    tum_ranking order = tum_bodies_in_order(world);
+    for (uint32_t i = 0; i < order.count; i++) {
+        uint32_t index = order.items[i].item;
+        if (tum_is_awake(&world->sim.bodies.items[index])) continue;
+        uint64_t since = tum_resting_since(history, index);
+        tum_archive_u64(archive, &since);
+        if (archive->reading && tum_archive_require(archive, since <= world->sim.tick, "a body rests from the future"))
+            set_resting_since(history, index, since);
+    }
+    array_free(&order);
+}
