@@ -21,21 +21,27 @@ static int compare_ids(const void *a, const void *b) {
     return (*(const tum_id *)a > *(const tum_id *)b) - (*(const tum_id *)a < *(const tum_id *)b);
 }
 
+// The narrow phase draws on the same count, for each part and triangle that it tries.
+static void charge(query *q, uint64_t work) {
+    uint64_t *left = q->filter->work_left;
+    if (!left) return;
+    *left = *left > work ? *left - work : 0;
+    q->exhausted = !*left;
+}
+
 static bool is_wanted(query *q, const tum_body *body) {
     const tum_query_filter *filter = q->filter;
-    if (filter->work_left) {
-        uint64_t work = q->probe.shape && body->traits->shape->type >= TUM_MESH ? COSTLY_SHAPE_WORK : 1;
-        q->exhausted |= *filter->work_left < work;
-        *filter->work_left = q->exhausted ? 0 : *filter->work_left - work;
-    }
+    charge(q, q->probe.shape && body->traits->shape->type >= TUM_MESH ? COSTLY_SHAPE_WORK : 1);
     return !q->exhausted && body->traits->layer & filter->mask && (filter->sensors || !body->traits->sensor) &&
            !(filter->ignore_count &&
              bsearch(&body->id, filter->ignore, filter->ignore_count, sizeof(tum_id), compare_ids)) &&
            (!filter->visible || filter->visible(filter->context, body->id));
 }
 
-static bool finished(const query *q, tum_error *error) {
-    return !q->exhausted || tum_fail(error, TUM_LIMIT, "the query tries more bodies than is allowed in a tick");
+static bool finished(query *q, tum_error *error) {
+    charge(q, 0);
+    return !q->exhausted ||
+           tum_fail(error, TUM_LIMIT, "the query tries too many bodies, parts and triangles (--max-query-work)");
 }
 
 // The cast starts close to each body, so that floats are precise however long the path.
@@ -78,6 +84,7 @@ static tum_hit cast(query *q, const tum_ray *path) {
     q->direction = v3_from(dv3_scale(direction, 1 / dv3_length(direction)));
     q->distance = fmin(path->distance, 8 * TUM_MAX_COORDINATE);
     q->hit = (tum_hit){0};
+    charge(q, 1);
     tum_look(q->lookout, q->origin, bounds_of(&q->probe), q->direction, (float)q->distance * 1.000001f, try_cast, q);
     return q->hit;
 }
@@ -115,7 +122,8 @@ static bool take_probe(query *q, const tum_shape *shape, quat rotation, tum_erro
     if (tum_shape_is_static_only(shape))
         return tum_fail(error, TUM_BAD_REQUEST, "shape: a plane or a height field can't be a query's shape");
     if (!tum_check_rotation("rotation", rotation, error)) return false;
-    q->probe = (tum_collider){.shape = shape, .pose.rotation = quat_normalize(rotation)};
+    q->probe =
+        (tum_collider){.shape = shape, .pose.rotation = quat_normalize(rotation), .work_left = q->filter->work_left};
     q->probe_radius = shape->outer_radius + (float)dv3_length(shape->mass.center);
     return true;
 }
