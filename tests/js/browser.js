@@ -10,9 +10,9 @@ export function launch() {
   });
 }
 
-/** A page of its own, whose `errors` gathers all that would be red in the console. */
-export async function open(browser, url, viewport = { width: 560, height: 380 }) {
-  const page = await browser.newPage({ viewport });
+/** A new tab, whose `errors` gathers all that would be red in the console. */
+export async function open(context, url) {
+  const page = await context.newPage();
   page.setDefaultTimeout(PATIENCE_MS);
   page.errors = [];
   page.on("pageerror", (error) => page.errors.push(error.stack));

@@ -56,7 +56,7 @@ export async function serve(t, scene = {}, { guest = "admin", flags = [] } = {})
         log += text;
       });
       for await (const line of createInterface(child.stdout)) {
-        if (line.startsWith("listening on")) server.address = line.split("//")[1];
+        if (line.startsWith("listening on")) server.address = /[\d.]+:\d+/.exec(line)[0];
         if (line.startsWith("viewer on")) return Object.assign(server, { url: line.split(" ")[2] });
       }
       assert.fail(`the server did not start: ${log}`);

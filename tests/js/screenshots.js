@@ -8,12 +8,13 @@ import { serve } from "./harness.js";
 
 const [folder, ticks, ...scenes] = process.argv.slice(2);
 const browser = await launch();
+const context = await browser.newContext({ viewport: { width: 1000, height: 620 } });
 for (const scene of scenes) {
   const endings = [];
   const server = await serve({ after: (ending) => endings.push(ending) }, scene);
   const client = await connect({ address: server.address });
   await client.world.set({ paused: true });
-  const page = await open(browser, server.url, { width: 1000, height: 620 });
+  const page = await open(context, server.url);
   await showing(page);
   await client.world.step({ ticks: Number(ticks) });
   await sleep(2000); // for the page's polls, which find joints and sleepers

@@ -79,6 +79,8 @@ export class Client extends Commands {
   #subscription?: wire.SubscribeParams;
   /** Whether the subscription's first snapshot has come. */
   #isStreaming = false;
+  /** The calls of `subscribe` that wait for it. */
+  readonly #subscribers: (() => void)[] = [];
   #lastSeq = 0;
   #retryMs = FIRST_RETRY_MS;
   #timer?: ReturnType<typeof setTimeout>;
@@ -119,11 +121,20 @@ export class Client extends Commands {
     });
   }
 
-  /** Resolves once the command is applied. It is never sent twice: if the connection breaks first, it rejects. */
-  override call<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
+  /**
+   * Resolves once the command is applied; `subscribe`, once the mirror has its first snapshot. A command is never sent
+   * twice: if the connection breaks first, it rejects.
+   */
+  override async call<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
     this.#lastSeq = Math.max(this.#lastSeq, params.seq ?? 0);
-    if (this.state === "open" && this.#link) return this.#request(this.#link, method, params);
-    return Promise.reject(new TumbleError("connection", `the client is ${this.state}`, method));
+    const link = this.#link;
+    if (this.state !== "open" || !link) throw new TumbleError("connection", `the client is ${this.state}`, method);
+    const result = await this.#request(link, method, params);
+    if (method !== "subscribe") return result;
+    if (this.#link === link && this.#subscription && !this.#isStreaming)
+      await new Promise<void>((resolve) => this.#subscribers.push(resolve));
+    if (this.#link !== link) throw new TumbleError("connection", "the connection closed", method);
+    return result;
   }
 
   /**
@@ -284,7 +295,12 @@ export class Client extends Commands {
   #endSubscription(): void {
     this.#subscription = undefined;
     this.#isStreaming = false;
+    this.#wakeSubscribers();
     for (const body of this.bodies.clear()) this.#emitter.emit("leave", body);
+  }
+
+  #wakeSubscribers(): void {
+    for (const wake of this.#subscribers.splice(0)) wake();
   }
 
   #leaveWorld(name: string): void {
@@ -314,6 +330,7 @@ export class Client extends Commands {
     const worldWasReset = snapshot.reset && this.#isStreaming;
     const { entered, gone } = this.bodies.apply(snapshot);
     this.#isStreaming = true;
+    this.#wakeSubscribers();
     if (snapshot.reset) this.#clock.restart();
     this.#clock.hear(nowS(), snapshot.tick);
     if (this.#subscription?.window) link.notify("ack", { number: snapshot.number });
@@ -346,6 +363,7 @@ export class Client extends Commands {
 
   #lose(error: TumbleError): void {
     this.#link = undefined;
+    this.#wakeSubscribers();
     if (this.state !== "open") return;
     clearInterval(this.#timer);
     this.state = "reconnecting";

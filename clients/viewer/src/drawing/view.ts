@@ -14,7 +14,7 @@ import { grid } from "./materials.js";
 const DAY = new Color("#e3ecf7");
 const NIGHT = new Color("#0d1220");
 const TO_SUN = new Vector3(-0.38, 0.85, 0.36).normalize();
-const SHADOW_TEXELS = 2048;
+const MAX_SHADOW_TEXELS = 4096;
 /** The origin moves to the target once that is this many view distances away. */
 const ORIGIN_SLACK = 50;
 
@@ -43,7 +43,6 @@ export class View {
     this.#renderer = new WebGLRenderer({ canvas, antialias: true });
     this.#renderer.shadowMap.enabled = true;
     this.#sun.castShadow = true;
-    this.#sun.shadow.mapSize.setScalar(SHADOW_TEXELS);
     this.#sun.shadow.radius = 1.5;
     this.scene.fog = this.#fog;
     this.scene.background = this.#fog.color;
@@ -115,7 +114,7 @@ export class View {
   #placeSun(): void {
     const { shadow, position, target } = this.#sun;
     const reach = 1.25 ** Math.ceil(Math.log(Math.max(this.distance, this.extent / 2)) / Math.log(1.25));
-    const texel = (2 * reach) / SHADOW_TEXELS;
+    const texel = (2 * reach) / shadow.mapSize.x;
     const across = new Vector3(0, 1, 0).cross(TO_SUN).normalize();
     const center = target.position.copy(this.target).sub(this.origin);
     for (const axis of [across, TO_SUN.clone().cross(across)])
@@ -127,11 +126,22 @@ export class View {
     shadow.bias = (-1.5 * texel) / (4 * reach);
   }
 
+  /** About a texel for each pixel, so that a small window is cheap and a large one sharp. */
+  #sizeShadows(pixels: number): void {
+    const { shadow } = this.#sun;
+    const texels = Math.min(2 ** Math.ceil(Math.log2(1.05 * pixels)), MAX_SHADOW_TEXELS);
+    if (shadow.mapSize.x === texels) return;
+    shadow.mapSize.setScalar(texels);
+    shadow.map?.dispose();
+    shadow.map = null;
+  }
+
   #resize(): void {
     const { clientWidth, clientHeight } = this.canvas;
     if (!clientWidth || !clientHeight) return;
     this.#renderer.setPixelRatio(Math.min(devicePixelRatio, 2));
     this.#renderer.setSize(clientWidth, clientHeight, false);
+    this.#sizeShadows(Math.max(this.canvas.width, this.canvas.height));
     this.camera.aspect = clientWidth / clientHeight;
     this.camera.updateProjectionMatrix();
     this.invalidate();

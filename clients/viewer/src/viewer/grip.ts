@@ -43,15 +43,20 @@ export class Grip {
     const frequency = Math.min(MAX_FREQUENCY, MAX_LAG / delayS);
     const stretch = target.clone().sub(place).clampLength(0, this.reach);
     const acceleration = stretch.multiplyScalar(frequency ** 2).addScaledVector(velocity, -2 * frequency);
-    const force = acceleration.sub(this.#gravity).applyMatrix3(this.#massAt(arm, inertia));
-    const torque = spin.applyMatrix3(inertia).multiplyScalar(-Math.min(SPIN_DAMPING, frequency));
+
+    // The torque slows the swing about the held point. The force makes up for what that and gravity do to the point.
+    const orbit = arm.clone().cross(spin.clone().cross(arm)).multiplyScalar(this.#mass);
+    const torque = spin.applyMatrix3(inertia).add(orbit).multiplyScalar(-Math.min(SPIN_DAMPING, frequency));
+    const inverseInertia = this.#freedom.clone().multiply(inertia.invert()).multiply(this.#freedom);
+    acceleration.sub(this.#gravity).sub(torque.clone().applyMatrix3(inverseInertia).cross(arm));
+    const force = acceleration.applyMatrix3(this.#massAt(arm, inverseInertia));
     return { force: force.toArray(), torque: torque.toArray() };
   }
 
   /** A force F at arm r accelerates that point by (1/m − [r]× I⁻¹ [r]×) F. This is that matrix's inverse. */
-  #massAt({ x, y, z }: Vector3, inertia: Matrix3): Matrix3 {
-    const cross = new Matrix3(0, -z, y, z, 0, -x, -y, x, 0).multiply(this.#freedom);
-    const response = cross.clone().multiply(inertia.clone().invert()).multiply(cross.transpose());
+  #massAt({ x, y, z }: Vector3, inverseInertia: Matrix3): Matrix3 {
+    const cross = new Matrix3(0, -z, y, z, 0, -x, -y, x, 0);
+    const response = cross.clone().multiply(inverseInertia).multiply(cross.transpose());
     for (const i of [0, 4, 8]) response.elements[i] += 1 / this.#mass;
     return response.invert();
   }

@@ -2,6 +2,8 @@ import type { Client, WorldInfoResult } from "tumble-client";
 import { brief, element, setRows, setText } from "./dom.js";
 
 const POINTS = 60;
+/** In a narrower window the panel starts folded. */
+const ROOMY_PIXELS = 720;
 
 /** The recent values of one quantity, scaled from zero to their peak. */
 class Plot {
@@ -28,7 +30,9 @@ export class Stats {
   #bytes = 0;
   #timeMs = performance.now();
 
-  constructor(readonly client: Client) {}
+  constructor(readonly client: Client) {
+    element<HTMLDetailsElement>("stats").open = innerWidth > ROOMY_PIXELS;
+  }
 
   show(info: WorldInfoResult, stepMs: number): void {
     const { snapshotBytes, roundTripMs } = this.client;
