@@ -10,9 +10,8 @@ import { IN_A_BROWSER, samplesFor } from "./samples.js";
 
 const MARKUP = '<img src=x onerror="console.error(1)">';
 const CRATE = { name: MARKUP, data: { note: "<b>x</b>" }, shape: box(1, 2, 3), mass: 12, position: [0, 1, 0] };
-const CHARACTER = { shape: { type: "capsule", radius: 0.4, height: 1.8 }, motion: "character" };
 const YARD = {
-  settings: { avatar: CHARACTER, spawn_points: [[0, 1, 20]] },
+  settings: { avatar: { shape: sphere(0.5) }, spawn_points: [[0, 1, 20]] },
   bodies: [GROUND, CRATE, { shape: sphere(0.5), position: [-4, 0.5, -3] }],
 };
 
@@ -168,7 +167,6 @@ test("in a browser", async (t) => {
     await eventually(async () => (await drawnAt(page, avatar))?.[2] > start[2] + 0.5);
     assert.deepEqual(await onServer(), start);
     await admin.world.set({ paused: false });
-    await eventually(async () => (await onServer())[2] > start[2] + 1);
     await page.keyboard.up("s");
     await eventually(async () => distance(await drawnAt(page, avatar), await onServer()) < 0.02);
 

@@ -19,6 +19,7 @@ const VERTEX = /* glsl */ `
 const FRAGMENT_HEAD = /* glsl */ `
   uniform float gridSpacing;
   uniform vec3 gridOffset;
+  uniform bool hasEdges, hasQuarters, hasGrid;
 
   // Lines about a pixel wide, which fade out before they crowd. A surface gets none from the axis that it faces.
   float rule(vec3 cells, vec3 facing) {
@@ -29,25 +30,24 @@ const FRAGMENT_HEAD = /* glsl */ `
   }
 `;
 
-const SHADING: Record<Marking | Look, string> = {
-  edges: /* glsl */ `
+// Chosen by uniforms, so that most materials share a program: compiling one stalls the page.
+const FRAGMENT = /* glsl */ `
+  if (hasEdges) {
     vec3 pixels = (vHalf - abs(vLocal)) / max(fwidth(vLocal), 1e-3 * min(vHalf.x, min(vHalf.y, vHalf.z)));
     float toEdge = max(min(pixels.x, pixels.y), min(max(pixels.x, pixels.y), pixels.z));
     float edge = 1.0 - smoothstep(0.3, 1.4, toEdge);
     diffuseColor.rgb *= 1.0 - 0.35 * edge;
-    diffuseColor.a = min(diffuseColor.a + 0.4 * edge, 1.0);`,
-  quarters: /* glsl */ `
+    diffuseColor.a = min(diffuseColor.a + 0.4 * edge, 1.0);
+  }
+  if (hasQuarters) {
     vec3 side = clamp(vLocal / max(fwidth(vLocal), 1e-9), -1.0, 1.0);
-    diffuseColor.rgb = mix(diffuseColor.rgb, sqrt(diffuseColor.rgb), 0.3 + 0.3 * side.x * side.z);`,
-  scenery: /* glsl */ `
+    diffuseColor.rgb = mix(diffuseColor.rgb, sqrt(diffuseColor.rgb), 0.25 + 0.25 * side.x * side.z);
+  }
+  if (hasGrid) {
     vec3 cells = (vPlace + gridOffset) / gridSpacing, facing = abs(normalize(vFacing));
-    diffuseColor.rgb *= 1.0 - step(0.5, facing.y) * (0.13 * rule(cells, facing) + 0.15 * rule(cells / 10.0, facing));`,
-  facets: "",
-  terrain: "",
-  plain: "",
-  solid: "",
-  ghost: "",
-};
+    diffuseColor.rgb *= 1.0 - step(0.5, facing.y) * (0.13 * rule(cells, facing) + 0.15 * rule(cells / 10.0, facing));
+  }
+`;
 
 const materials = new Map<string, Material>();
 
@@ -65,13 +65,17 @@ export function materialFor(marking: Marking, look: Look): Material {
     opacity: look === "ghost" ? 0.16 : 1,
     depthWrite: look !== "ghost",
   });
-  material.customProgramCacheKey = () => key;
   material.onBeforeCompile = (shader) => {
-    Object.assign(shader.uniforms, { gridSpacing: grid.spacing, gridOffset: grid.offset });
+    Object.assign(shader.uniforms, {
+      gridSpacing: grid.spacing,
+      gridOffset: grid.offset,
+      hasEdges: { value: marking === "edges" },
+      hasQuarters: { value: marking === "quarters" && look !== "scenery" },
+      hasGrid: { value: look === "scenery" },
+    });
     shader.vertexShader = VARYINGS + shader.vertexShader.replace("#include <begin_vertex>", `$&${VERTEX}`);
-    const shading = `$&${SHADING[marking]}${SHADING[look]}`;
     shader.fragmentShader =
-      VARYINGS + FRAGMENT_HEAD + shader.fragmentShader.replace("#include <color_fragment>", shading);
+      VARYINGS + FRAGMENT_HEAD + shader.fragmentShader.replace("#include <color_fragment>", `$&${FRAGMENT}`);
   };
   materials.set(key, material);
   return material;

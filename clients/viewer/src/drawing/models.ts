@@ -39,9 +39,9 @@ export interface Model {
 }
 
 const BOX: Form = { geometry: new BoxGeometry(), marking: "edges" };
-const PLANE: Form = { geometry: new PlaneGeometry(2, 2, 24, 24).rotateX(-Math.PI / 2), marking: "plain" };
+const PLANE: Form = { geometry: new PlaneGeometry(2, 2, 8, 8).rotateX(-Math.PI / 2), marking: "plain" };
 const SPHERE: Form = {
-  geometry: new SphereGeometry(1, 28, 18),
+  geometry: new SphereGeometry(1, 24, 16),
   coarse: new SphereGeometry(1, 10, 7),
   marking: "quarters",
 };

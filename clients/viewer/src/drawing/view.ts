@@ -13,7 +13,7 @@ import { grid } from "./materials.js";
 
 const DAY = new Color("#e3ecf7");
 const NIGHT = new Color("#0d1220");
-const TO_SUN = new Vector3(-0.38, 0.85, 0.36).normalize();
+const TO_SUN = new Vector3(-0.36, 0.8, 0.52).normalize();
 const MAX_SHADOW_TEXELS = 4096;
 /** The origin moves to the target once that is this many view distances away. */
 const ORIGIN_SLACK = 50;
@@ -46,7 +46,7 @@ export class View {
     this.#sun.shadow.radius = 1.5;
     this.scene.fog = this.#fog;
     this.scene.background = this.#fog.color;
-    this.scene.add(this.world, this.#sun, this.#sun.target, new HemisphereLight("#eef4ff", "#c9c0b6", 2));
+    this.scene.add(this.world, this.#sun, this.#sun.target, new HemisphereLight("#eef4ff", "#d8d0c6", 2.05));
     this.camera.position.set(8, 7, 12);
     new ResizeObserver(() => this.#resize()).observe(canvas);
     canvas.addEventListener("webglcontextrestored", () => this.invalidate());

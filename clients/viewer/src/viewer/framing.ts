@@ -70,7 +70,7 @@ export function frame(view: View, figures: Figures, only?: Figure): void {
   view.extent = setting.getSize(new Vector3()).length() / 2;
   core.getCenter(target).lerp(setting.getCenter(new Vector3()), 0.5);
   target.y -= (target.y - core.min.y) / 3; // things fall, and the toolbar covers the bottom
-  camera.position.copy(target).addScaledVector(FIRST_VIEW, Math.max(1.1 * near, 0.85 * Math.sqrt(near * far)));
+  camera.position.copy(target).addScaledVector(FIRST_VIEW, Math.max(1.15 * near, 0.85 * Math.sqrt(near * far)));
 }
 
 /** Whether this is a tall box of scenery whose side comes between the camera and what it looks at. */

@@ -34,7 +34,7 @@ export class Survey {
     }
     const seesAll = bodies === this.client.bodies.size;
     if (seesAll && awake === movable.filter(({ isAsleep }) => !isAsleep).length) return;
-    const still = dynamic.filter(({ body }) => body.tick < stillSince);
+    const still = dynamic.filter(({ body }) => settings.paused || body.tick < stillSince);
     if (seesAll && still.length > MAX_SLEEP_READS && awake === movable.length - still.length) {
       for (const figure of still) this.#mark(figure, true);
       return;
