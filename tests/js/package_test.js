@@ -33,9 +33,10 @@ test("the packed client", async (t) => {
     const running = promisify(execFile)(program, words, { cwd, timeout: 2 * PATIENCE_MS });
     return (await running.catch(({ message, stdout }) => assert.fail(message + stdout))).stdout;
   };
-  // Its one dependency is packed too, so that the test needs no registry. It is built already, and in use.
+  // It is built already, and other tests are using it. Its dependency is archived too, to need no registry.
   writeFileSync(`${cwd}/package.json`, '{"type": "module"}');
-  await run("npm", "pack", "--ignore-scripts", `${ROOT}/clients/js`, `${ROOT}/clients/node_modules/@msgpack/msgpack`);
+  await run("npm", "pack", "--ignore-scripts", `${ROOT}/clients/js`);
+  await run("tar", "-czf", "msgpack.tgz", "-C", `${ROOT}/clients/node_modules/@msgpack`, "msgpack");
   const archives = readdirSync(cwd).filter((name) => name.endsWith(".tgz"));
   await run("npm", "install", "--offline", "--no-audit", ...archives.map((name) => `./${name}`));
 

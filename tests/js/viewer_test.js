@@ -64,7 +64,7 @@ test("in a browser", async (t) => {
     await t.test("drags a body in one page, and another sees it move", async (t) => {
       const watcher = await visit(t, server.url);
       await showing(watcher);
-      const picture = () => watcher.screenshot({ clip: { x: 280, y: 80, width: 380, height: 400 } });
+      const picture = () => watcher.screenshot({ clip: { x: 280, y: 70, width: 390, height: 420 } });
       const before = await picture();
       const [x, y] = await onPage(page, [0, 2, 0]);
       await page.mouse.move(x, y);
@@ -161,6 +161,7 @@ test("in a browser", async (t) => {
     await admin.world.join({ name: "hoard" });
     const onServer = async () => (await admin.body.get({ bodies: [avatar] })).position;
 
+    await eventually(() => page.evaluate((id) => tumble.figures.get(id)?.color.getHexString() === "e5484d", avatar));
     await admin.world.set({ paused: true }); // so that no input can have acted
     const start = await onServer();
     await page.keyboard.down("s");

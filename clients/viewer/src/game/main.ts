@@ -64,7 +64,6 @@ client.on("close", (error) => error && giveUp(error));
 client.on("refusal", (error) => error.code !== "not_found" && announce(error.message));
 element("restart").disabled = client.session.role !== "admin";
 element("restart").onclick = () => client.send("world.reset", SCENE);
-await join().catch(giveUp);
 
 // ---- Input. Each one is kept until a snapshot's `seq` shows that it has acted.
 
@@ -120,8 +119,7 @@ function showScore(): void {
   announce(winner ? `The ${winner.name} team has the hoard!` : "");
   const { name } = teamOf(client.avatar ?? 0);
   element("hint").textContent =
-    `You are ${name}. Shove ${WINNING_SCORE} balls into the ${name} end with W A S D. ` +
-    "Open a second window for a rival. The ring is where the server has you.";
+    `Shove ${WINNING_SCORE} balls into the ${name} end with W A S D. A second window is a rival.`;
 }
 
 client.on("enter", ({ id, motion }) => {
@@ -131,6 +129,7 @@ client.on("enter", ({ id, motion }) => {
   figures.restyle(figure);
 });
 
+/** Marks where the server has the avatar. */
 const ring = new Mesh(
   new RingGeometry(0.62, 0.74, 32).rotateX(-Math.PI / 2),
   new MeshBasicMaterial({ color: "#27324a" }),
@@ -150,8 +149,11 @@ requestAnimationFrame(function draw() {
     const position = predict(nowS).add(easing);
     if (position.distanceTo(me.position) > 1e-4) figures.place(Object.assign(me, { position }));
   }
+  ring.visible = me !== undefined;
   ring.position.copy(confirmed).setY(0.04);
   view.camera.position.set(0, 0.8, 0.6).multiplyScalar(Math.max(27, 42 / view.camera.aspect));
   if (view.aim()) figures.followCamera();
   if (!figures.isHeld) view.draw();
 });
+
+await join().catch(giveUp);

@@ -1,4 +1,4 @@
-import { Box3, MathUtils, Matrix4, type PerspectiveCamera, Ray, Vector3 } from "three";
+import { Box3, MathUtils, Matrix4, type PerspectiveCamera, Ray, Sphere, Vector3 } from "three";
 import type { Figure } from "../drawing/figure.js";
 import type { Figures } from "../drawing/figures.js";
 import type { View } from "../drawing/view.js";
@@ -11,7 +11,10 @@ const STRAYS = 0.02;
 const BACKDROP = 3;
 
 function boxOf(figure: Figure): Box3 {
-  return new Box3().copy(figure.model?.bounds ?? new Box3()).applyMatrix4(figure.matrix());
+  const box = new Box3().copy(figure.model?.bounds ?? new Box3());
+  // A body that may tumble needs room for any attitude.
+  if (figure.body.motion !== "dynamic") return box.applyMatrix4(figure.matrix());
+  return box.getBoundingSphere(new Sphere()).applyMatrix4(figure.matrix()).getBoundingBox(box);
 }
 
 function boundsOfMost(boxes: Box3[]): Box3 {
@@ -62,15 +65,14 @@ export function frame(view: View, figures: Figures, only?: Figure): void {
   if (only?.model && only.model.type !== "plane") {
     const back = camera.position.clone().sub(target).normalize();
     const bounds = boxOf(only);
-    camera.position.copy(bounds.getCenter(target)).addScaledVector(back, 3 * fit(camera, bounds, back));
+    camera.position.copy(bounds.getCenter(target)).addScaledVector(back, 2 * fit(camera, bounds, back));
     return;
   }
   const { core, setting } = subjectOf([...figures]);
   const [near, far] = [core, setting].map((bounds) => fit(camera, bounds, FIRST_VIEW));
   view.extent = setting.getSize(new Vector3()).length() / 2;
-  core.getCenter(target).lerp(setting.getCenter(new Vector3()), 0.5);
-  target.y -= (target.y - core.min.y) / 3; // things fall, and the toolbar covers the bottom
-  camera.position.copy(target).addScaledVector(FIRST_VIEW, Math.max(1.15 * near, 0.85 * Math.sqrt(near * far)));
+  core.getCenter(target);
+  camera.position.copy(target).addScaledVector(FIRST_VIEW, Math.max(1.25 * near, 0.85 * Math.sqrt(near * far)));
 }
 
 /** Whether this is a tall box of scenery whose side comes between the camera and what it looks at. */
