@@ -33,10 +33,11 @@ void tum_start_skimming(const tum_element *e, const tum_element *triangle, float
 // Each vertex's distance from a plane.
 typedef struct {
     tum_f4 start[GROUPS], end[GROUPS];
- float center; } distances;
+    float center;
+} distances;
 
 static inline void measure(const tum_skimmer *s, vec normal, float offset, distances *d) {
- d->center = -offset;
+    d->center = -offset;
     for (uint32_t g = 0; g < s->groups; g++) {
         d->start[g] = s->start[g].x * normal[0] + s->start[g].y * normal[1] + s->start[g].z * normal[2] - offset;
         d->end[g] = s->end[g].x * normal[0] + s->end[g].y * normal[1] + s->end[g].z * normal[2] - offset;
@@ -79,7 +80,8 @@ static inline edge_verdict judge_edge(const tum_skimmer *s, const distances *hei
         tum_f4 crossing = from * height->center - overhang->center * height->start[g];
         v.ever |= i4_bits(f4_max(from, to) > 0) << 4 * g;
         v.always |= i4_bits(f4_min(from, to) > 0) << 4 * g;
-        v.elsewhere |= i4_bits((lands & (landing > 2 * margin * (above + below))) | ((above <= 0) & (from > 0))) << 4 * g;
+        v.elsewhere |= i4_bits((lands & (landing > 2 * margin * (above + below))) | ((above <= 0) & (from > 0)))
+                       << 4 * g;
         v.marginal |= i4_bits((lands & (landing > 0)) | ((height->start[g] < 0) & (crossing > 0))) << 4 * g;
     }
     return v;
@@ -122,7 +124,8 @@ bool tum_skim(const tum_skimmer *s, const tum_element *e, const tum_element *tri
         uint32_t vertex = (uint32_t)__builtin_ctz(over), g = vertex / 4, k = vertex % 4;
         float start = height.start[g][k] - e->radius, lowest = f_min(start, height.end[g][k] - e->radius);
         vec arm = lever + (vec){s->start[g].x[k], s->start[g].y[k], s->start[g].z[k]};
-        patch->points[patch->count] = (tum_patch_point){arm - up * (0.5f * f_min(start, tolerances.margin)), start, lowest};
+        patch->points[patch->count] =
+            (tum_patch_point){arm - up * (0.5f * f_min(start, tolerances.margin)), start, lowest};
         patch->count += lowest <= tolerances.margin;
     }
     return true;
