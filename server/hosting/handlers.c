@@ -184,7 +184,7 @@ static bool is_at_home(const tum_call *call) {
 // A first snapshot may hold the whole world, and is made on the tick's time. So a client that asks for one too soon
 // after the last must then rest.
 static void charge_for_first_snapshot(tum_session *session) {
-    enum { BODY_NS = 4000 }; // about eight times what one takes
+    enum { BODY_NS = 4000 }; // a few times what one takes
     uint64_t now = tum_now_ns(), start = session->next_subscribe_ns > now ? session->next_subscribe_ns : now;
     if (start > session->busy_until_ns) session->busy_until_ns = start;
     session->next_subscribe_ns = start + (uint64_t)atomic_load(&session->home->gauges.bodies) * BODY_NS;
