@@ -63,8 +63,6 @@ static bool load(SSL_CTX *tls, const tum_web_options *options, tum_fault *fault)
         SSL_CTX_check_private_key(tls) != 1)
         return refuse_file(fault, "--tls-key", options->tls_key, "the certificate's PEM key, with no passphrase");
     SSL_CTX_set_min_proto_version(tls, TLS1_2_VERSION);
-    // libwebsockets allows only one curve, which costs the loop several times as much and most clients a round trip.
-    SSL_CTX_set1_groups_list(tls, "X25519:P-256:P-384");
     SSL_CTX_set_options(tls, SSL_OP_NO_RENEGOTIATION);
     return true;
 }
