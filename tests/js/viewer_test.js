@@ -11,7 +11,10 @@ import { IN_A_BROWSER, samplesFor } from "./samples.js";
 const MARKUP = '<img src=x onerror="console.error(1)">';
 const CRATE = { name: MARKUP, data: { note: "<b>x</b>" }, shape: box(1, 2, 3), mass: 12, position: [0, 1, 0] };
 const YARD = {
-  settings: { avatar: { shape: sphere(0.5) }, spawn_points: [[0, 1, 20]] },
+  settings: {
+    avatar: { shape: { type: "capsule", radius: 0.4, height: 1.8 }, motion: "character" },
+    spawn_points: [[0, 1, 20]],
+  },
   bodies: [GROUND, CRATE, { shape: sphere(0.5), position: [-4, 0.5, -3] }],
 };
 
@@ -93,12 +96,26 @@ test("in a browser", async (t) => {
       await eventually(async () => /^[\d.]+ ms$/.test(await text(page, "#step-plot b")));
     });
 
-    await t.test("walks an avatar away from the camera", async () => {
+    await t.test("blasts a body into the air", async () => {
+      await admin.world.set({ paused: true });
+      await admin.body.set({ body: 2, position: CRATE.position, rotation: [0, 0, 0, 1], velocity: [0, 0, 0] });
+      await eventually(async () => distance(await drawnAt(page, 2), CRATE.position) < 0.005);
+      await page.mouse.move(...(await onPage(page, [0.5, 0.2, 0])));
+      await page.keyboard.press("x");
+      await eventually(async () => (await admin.body.get({ bodies: [2] })).velocity[1] > 0.5);
+      await admin.world.set({ paused: false });
+    });
+
+    await t.test("walks an avatar of either kind away from the camera", async () => {
       await page.keyboard.press("v");
-      const avatar = await eventually(() => page.evaluate(() => tumble.client.avatar));
-      await page.keyboard.down("w");
-      await eventually(async () => (await admin.body.get({ bodies: [avatar] })).position[2] < 19);
-      await page.keyboard.up("w");
+      const body = await eventually(() => page.evaluate(() => tumble.client.avatar));
+      const start = { position: [30, 1, 20], rotation: [0, 0, 0, 1], velocity: [0, 0, 0], angular_velocity: [0, 0, 0] };
+      for (const motion of ["character", "dynamic"]) {
+        await admin.body.set({ body, motion, ...start });
+        await page.keyboard.down("w");
+        await eventually(async () => (await admin.body.get({ bodies: [body] })).position[2] < 18);
+        await page.keyboard.up("w");
+      }
       await admin.world.set({ paused: true });
     });
 
@@ -168,11 +185,14 @@ test("in a browser", async (t) => {
     await eventually(async () => (await drawnAt(page, avatar))?.[2] > start[2] + 0.5);
     assert.deepEqual(await onServer(), start);
     await admin.world.set({ paused: false });
+    await eventually(async () => (await onServer())[2] > start[2] + 1);
     await page.keyboard.up("s");
     await eventually(async () => distance(await drawnAt(page, avatar), await onServer()) < 0.02);
 
-    await admin.body.set({ body: 8, position: [10, 0.55, 0], velocity: [0, 0, 0] });
-    await eventually(async () => (await text(page, "#score")) === "0 : 1");
+    await admin.body.set({ body: avatar, position: [-5, 0.9, 0] });
+    await admin.body.set({ body: 8, position: [-6.5, 0.55, 0], velocity: [0, 0, 0], restitution: 0 });
+    await page.keyboard.down("a");
+    await eventually(async () => (await text(page, "#score")) === "1 : 0");
     assert.deepEqual(page.errors, []);
   });
 });
