@@ -103,10 +103,20 @@ test("in a browser", async (t) => {
       await page.mouse.move(...(await onPage(page, [0.5, 0.2, 0])));
       await page.keyboard.press("x");
       await eventually(async () => (await admin.body.get({ bodies: [2] })).velocity[1] > 0.5);
-      await admin.world.set({ paused: false });
+    });
+
+    await t.test("follows the selection", async () => {
+      await page.mouse.click(...(await onPage(page, CRATE.position)));
+      await page.keyboard.press("f");
+      await admin.body.set({ body: 2, position: [-20, 1, 0] });
+      await eventually(
+        async () => distance(await page.evaluate(() => tumble.view.target.toArray()), [-20, 1, 0]) < 0.1,
+      );
+      await page.keyboard.press("Escape");
     });
 
     await t.test("walks an avatar of either kind away from the camera", async () => {
+      await admin.world.set({ paused: false });
       await page.keyboard.press("v");
       const body = await eventually(() => page.evaluate(() => tumble.client.avatar));
       const start = { position: [30, 1, 20], rotation: [0, 0, 0, 1], velocity: [0, 0, 0], angular_velocity: [0, 0, 0] };

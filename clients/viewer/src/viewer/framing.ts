@@ -9,6 +9,8 @@ const EMPTY_STAGE = new Box3(new Vector3(-5, 0, -5), new Vector3(5, 2, 5));
 const STRAYS = 0.02;
 /** Scenery is framed with the bodies unless it is this many times their size. */
 const BACKDROP = 3;
+/** A world of up to this many is shown whole. */
+const FEW_BODIES = 50;
 
 function boxOf(figure: Figure): Box3 {
   const box = new Box3().copy(figure.model?.bounds ?? new Box3());
@@ -71,8 +73,20 @@ export function frame(view: View, figures: Figures, only?: Figure): void {
   const { core, setting } = subjectOf([...figures]);
   const [near, far] = [core, setting].map((bounds) => fit(camera, bounds, FIRST_VIEW));
   view.extent = setting.getSize(new Vector3()).length() / 2;
-  core.getCenter(target);
-  camera.position.copy(target).addScaledVector(FIRST_VIEW, Math.max(1.25 * near, 0.85 * Math.sqrt(near * far)));
+  const middle = core.getCenter(new Vector3());
+  const isCrowd = [...figures].length > FEW_BODIES;
+  setting.getCenter(target).lerp(middle, isCrowd ? 0.4 : 0);
+  target.y = Math.min(target.y, middle.y); // things fall, so tall walls don't raise it
+  camera.position
+    .copy(target)
+    .addScaledVector(FIRST_VIEW, Math.max(1.25 * near, isCrowd ? 0.95 * Math.sqrt(near * far) : 1.2 * far));
+}
+
+/** Moves the camera with a figure, keeping its angle and distance. */
+export function follow({ camera, target }: View, figure: Figure): void {
+  const middle = figure.toWorld(figure.model?.bounds.getCenter(new Vector3()) ?? new Vector3());
+  camera.position.add(middle).sub(target);
+  target.copy(middle);
 }
 
 /** Whether this is a tall box of scenery whose side comes between the camera and what it looks at. */

@@ -1,9 +1,10 @@
 import type { Client } from "tumble-client";
+import type { Figure } from "../drawing/figure.js";
 import { Figures } from "../drawing/figures.js";
 import { View } from "../drawing/view.js";
 import { openConnection } from "./connection.js";
 import { element, poll } from "./dom.js";
-import { frame, seeThroughWalls } from "./framing.js";
+import { follow, frame, seeThroughWalls } from "./framing.js";
 import { Inspector } from "./inspector.js";
 import { Joints } from "./joints.js";
 import { Pointer } from "./pointer.js";
@@ -22,13 +23,17 @@ function run(client: Client, view: View): void {
   const joints = new Joints(client, view, figures);
   const survey = new Survey(client, figures);
   const stats = new Stats(client);
+  let followed: Figure | undefined;
   const toolbar = new Toolbar({
     client,
     pointer,
     inspector,
     toys: new Toys(client, view, figures),
     worlds: new Worlds(client),
-    frame: () => frame(view, figures, inspector.selected),
+    frame() {
+      frame(view, figures, inspector.selected);
+      followed = inspector.selected?.body.motion === "static" ? undefined : inspector.selected;
+    },
   });
   Object.assign(globalThis, { tumble: { client, view, figures } }); // for the browser's console
 
@@ -68,7 +73,9 @@ function run(client: Client, view: View): void {
     }
     view.setNight(client.settings.gravity?.every((part) => part === 0) ?? false);
     figures.advance(client.renderTick());
-    walker.followWithCamera(elapsedS);
+    if (followed !== inspector.selected || pointer.isDragging) followed = undefined;
+    if (followed) follow(view, followed);
+    else walker.followWithCamera(elapsedS);
     pointer.update(elapsedS);
     if (view.aim() || hasLoaded) {
       figures.followCamera();

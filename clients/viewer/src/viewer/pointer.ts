@@ -49,6 +49,10 @@ export class Pointer {
     return rayThrough(this.view, this.#spot ?? { x: innerWidth / 2, y: innerHeight / 2 });
   }
 
+  get isDragging(): boolean {
+    return this.#drag !== undefined;
+  }
+
   update(elapsedS: number): void {
     this.#orbit.dampingFactor = 1 - Math.exp(-14 * elapsedS);
     this.#orbit.update();
