@@ -4,8 +4,8 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-// Gives back what an allocator returned, unless that is NULL.
-void *tum_checked(void *memory) __attribute__((returns_nonnull));
+// Aligned to a cache line, and not zeroed. Release with free().
+void *tum_alloc_lines(size_t size) __attribute__((returns_nonnull, malloc));
 // Zeroed. Release with free().
 void *tum_alloc(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
 // Zeroed and aligned to a cache line. Release with free().

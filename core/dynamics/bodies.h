@@ -29,21 +29,26 @@ static inline quat tum_frame_rotation(const tum_traits *traits, quat rotation) {
     return traits->offset ? quat_mul(rotation, quat_conjugate(traits->principal)) : rotation;
 }
 
-// A body's shape at rest at a pose, relative to `origin`.
-static inline tum_collider tum_collider_at(const tum_traits *traits, dv3 center, quat rotation, dv3 origin) {
-    tum_collider collider = {.shape = traits->shape, .center = dv3_relative(center, origin), .solid = traits->dynamic};
-    collider.pose = (pose){collider.center, tum_frame_rotation(traits, rotation)};
-    if (traits->offset)
-        collider.pose.position = v3_sub(collider.center, quat_rotate(collider.pose.rotation, traits->center));
-    return collider;
+// A body's shape at a pose, relative to `origin`, and moving as given.
+static inline __attribute__((always_inline)) tum_collider
+tum_collider_with(const tum_traits *traits, dv3 center, quat rotation, dv3 origin, v3 travel, v3 turn) {
+    v3 at = dv3_relative(center, origin);
+    quat frame = tum_frame_rotation(traits, rotation);
+    return (tum_collider){.shape = traits->shape,
+                          .pose = {traits->offset ? v3_sub(at, quat_rotate(frame, traits->center)) : at, frame},
+                          .center = at,
+                          .travel = travel,
+                          .turn = turn,
+                          .solid = traits->dynamic};
 }
 
-// A body's shape and its motion through the step. Only within a step, and for a body that collides.
-static inline tum_collider tum_moving_collider(const tum_body *body, dv3 origin) {
-    tum_collider collider = tum_collider_at(body->traits, body->center, body->rotation, origin);
-    collider.travel = body->travel;
-    collider.turn = body->turn;
-    return collider;
+static inline tum_collider tum_collider_at(const tum_traits *traits, dv3 center, quat rotation, dv3 origin) {
+    return tum_collider_with(traits, center, rotation, origin, v3_splat(0), v3_splat(0));
+}
+
+// With its motion through the step. Only within a step, and for a body that collides.
+static inline __attribute__((always_inline)) tum_collider tum_moving_collider(const tum_body *body, dv3 origin) {
+    return tum_collider_with(body->traits, body->center, body->rotation, origin, body->travel, body->turn);
 }
 
 // These take an awake body, and respect its locks and the limits on speed and spin. Vectors are in world axes.

@@ -71,7 +71,11 @@ void tum_restore_box(tum_sim *sim, uint32_t index, const aabb *box) {
     body->tree = tree_for(body);
     if (body->tree == TUM_TREES) return;
     aabb kept = box ? *box : present_box(sim, body); // `box` may be among the proxies, which are about to move
-    if (index >= sim->proxies.count) array_resize(&sim->proxies, index + 1);
+    if (index >= sim->proxies.count) {
+        array_resize(&sim->proxies, index + 1);
+        array_resize(&sim->searched, index + 1);
+    }
+    sim->searched.items[index] = (tum_searched_box){.box = kept};
     sim->proxies.items[index] = (tum_proxy){.box = kept, .order = body->id};
     tum_tree_add(&sim->trees[body->tree], sim->proxies.items, index);
     if (tum_is_awake(body)) tum_mirror_box(sim, index);

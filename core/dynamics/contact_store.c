@@ -38,9 +38,9 @@ void tum_contact_store_destroy(tum_contact_store *store) {
 static void refill(tum_contact_store *store, pocket *into) {
     pthread_mutex_lock(&store->lock);
     if (!store->stock.count) {
-        uint32_t count = BATCH * (1 + store->made / (4 * BATCH));
-        tum_contact *block = aligned_alloc(_Alignof(tum_contact), count * sizeof *block);
-        array_push(&store->blocks, tum_checked(block));
+        uint32_t count = BATCH * (1 + store->made / BATCH);
+        tum_contact *block = tum_alloc_lines(count * sizeof *block);
+        array_push(&store->blocks, block);
         store->made += count;
         array_reserve(&store->stock, store->made);
         while (count--) array_push(&store->stock, &block[count]);
@@ -65,7 +65,7 @@ void tum_resize_contacts(const tum_sim *sim, tum_pair *pair, uint32_t count, uin
         added->next = pair->contacts;
         pair->contacts = added;
     }
-    for (; pair->contact_count > count; pair->contact_count--) {
+    for (; pair->contacts && pair->contact_count > count; pair->contact_count--) {
         if (own->count == 2 * BATCH) spill(sim->contact_store, own);
         own->spare[own->count++] = pair->contacts;
         pair->contacts = pair->contact_count > 1 ? pair->contacts->next : NULL;

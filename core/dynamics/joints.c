@@ -118,8 +118,17 @@ tum_joint_pose tum_joint_pose_of(const tum_sim *sim, const tum_joint *joint) {
     return now;
 }
 
+static uint8_t kind_of(const tum_joint_options *options, tum_joint_type type) {
+    bool plain = !(options->has_limits || options->has_swing_limit || options->has_motor || options->has_spring);
+    return (uint8_t)(type == TUM_BALL && plain ? TUM_LINK_PLAIN_BALL : TUM_LINK_JOINTS + type);
+}
+
 void tum_refresh_joint(tum_sim *sim, uint32_t index) {
     tum_joint *joint = &sim->joints.items[index];
+    const tum_joint_options *options = &joint->options;
+    joint->kind = kind_of(options, joint->type);
+    joint->driven = options->has_motor && options->motor_speed != 0 && options->motor_max_force > 0;
+    joint->breakable = options->break_force > 0;
     for (int side = 0; side < 2 && joint->body[side] != TUM_NONE; side++) {
         const tum_traits *traits = sim->bodies.items[joint->body[side]].traits;
         joint->arm[side] =
@@ -131,11 +140,6 @@ void tum_relieve_joint(tum_joint *joint) {
     memset(joint->forces, 0, sizeof joint->forces);
     joint->force = joint->torque = v3_splat(0);
     if (!isfinite(joint->value)) joint->value = 0;
-}
-
-static uint8_t kind_of(const tum_joint_options *options, tum_joint_type type) {
-    bool plain = !(options->has_limits || options->has_swing_limit || options->has_motor || options->has_spring);
-    return (uint8_t)(type == TUM_BALL && plain ? TUM_LINK_PLAIN_BALL : TUM_LINK_JOINTS + type);
 }
 
 static void note_jointed(tum_sim *sim, const tum_body *body) {
@@ -180,6 +184,7 @@ void tum_set_joint_options(tum_sim *sim, uint32_t index, const tum_joint_options
     if (kind_of(&joint->options, joint->type) != kind_of(options, joint->type))
         joint->value = tum_joint_pose_of(sim, joint).value;
     joint->options = *options;
+    tum_refresh_joint(sim, index);
     (same_filter ? wake_both : disturb)(sim, joint->body);
 }
 
@@ -205,12 +210,12 @@ static void link_joints_of(const tum_sim *sim, const tum_body *body, tum_chunk *
         if (entry % 2 && tum_is_awake(a) && a->traits->dynamic) continue; // that one links it
         tum_link link = tum_graph_join(sim, a, joint->body[1] == TUM_NONE ? NULL : &sim->bodies.items[joint->body[1]],
                                        TUM_GROUNDED);
-        bool driven = joint->options.has_motor && joint->options.motor_speed != 0 && joint->options.motor_max_force > 0;
-        tum_graph_mark(sim, body->slot, TUM_ARTICULATED | (driven ? TUM_CARRIED : 0));
+
+        tum_graph_mark(sim, body->slot, TUM_ARTICULATED | (joint->driven ? TUM_CARRIED : 0));
         link.item = joint;
-        link.kind = kind_of(&joint->options, joint->type);
+        link.kind = joint->kind;
         array_push(&chunk->links, link);
-        if (joint->options.break_force > 0) array_push(&chunk->breakable, entry / 2);
+        if (joint->breakable) array_push(&chunk->breakable, entry / 2);
     }
 }
 

@@ -13,7 +13,7 @@ uint32_t tum_link_joint(tum_sim *sim, const tum_joint *joint);
 void tum_announce_joint(tum_sim *sim, uint32_t index);
 void tum_set_joint_options(tum_sim *sim, uint32_t index, const tum_joint_options *options);
 void tum_remove_joint(tum_sim *sim, uint32_t index);
-// Call when either body's traits change.
+// Call when its options or either body's traits change.
 void tum_refresh_joint(tum_sim *sim, uint32_t index);
 // Forgets its load.
 void tum_relieve_joint(tum_joint *joint);

@@ -78,10 +78,15 @@ static void adopt(tum_contact *contact, const tum_manifold *manifold, const inhe
 
 void tum_renew_contacts(const tum_sim *sim, tum_pair *pair, uint32_t worker) {
     const tum_body *a = &sim->bodies.items[pair->body[0]], *b = &sim->bodies.items[pair->body[1]];
-    tum_collider collider_a = tum_moving_collider(a, a->center), collider_b = tum_moving_collider(b, a->center);
     float margin = 2 * a->traits->margin;
     tum_contacts found;
-    tum_collide(&collider_a, &collider_b, margin, &pair->hint, &found);
+    found.count = 0;
+    found.clearance =
+        v3_length(dv3_relative(a->center, b->center)) * 0.999999f - (a->traits->radius + b->traits->radius);
+    if (b->traits->shape->type == TUM_PLANE || found.clearance <= margin + v3_length(v3_sub(a->travel, b->travel))) {
+        tum_collider collider_a = tum_moving_collider(a, a->center), collider_b = tum_moving_collider(b, a->center);
+        tum_collide(&collider_a, &collider_b, margin, &pair->hint, &found);
+    }
     if (!found.count) {
         pair->slack = f_max(found.clearance - margin - (a->reach + b->reach), -1);
         if (pair->contacts) tum_resize_contacts(sim, pair, 0, worker);

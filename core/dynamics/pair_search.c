@@ -5,9 +5,9 @@
 enum {
     MAX_CHUNKS = 128,
     LEAST_CHUNK = 32,
-    COINCIDENT_WEIGHT = 32, // a partner at the same spot counts this many times towards the cap
+    COINCIDENT_WEIGHT = 32, // a partner that is sunk deep into it counts this many times towards the cap
     KEPT_IN_A_CROWD = 16,
-    KNOWN_SLOTS = 128,
+
 };
 
 typedef struct {
@@ -31,11 +31,9 @@ typedef struct {
     const tum_sim *sim;
     uint32_t index;
     const tum_body *body;
-    aabb box;
+    tum_searched_box before;
     uint32_t load; // towards the cap
     tum_ranking *partners;
-    uint32_t known[KNOWN_SLOTS]; // a small hash set of the partners that it has
-    bool knows_all;
 } seeker;
 
 tum_search *tum_search_create(void) { return tum_alloc_aligned(sizeof(tum_search)); }
@@ -51,28 +49,8 @@ void tum_search_destroy(tum_search *search) {
     free(search);
 }
 
-static uint32_t known_slot(const seeker *s, uint32_t partner) {
-    uint32_t at = partner * 0x9e3779b1u >> 25;
-    while (s->known[at] != TUM_NONE && s->known[at] != partner) at = (at + 1) % KNOWN_SLOTS;
-    return at;
-}
-
-static void recall_partners(seeker *s) {
-    uint32_t count = 0;
-    memset(s->known, 0xff, sizeof s->known);
-    s->knows_all = false;
-    FOR_EACH_PAIR(entry, s->sim, s->body) {
-        if (++count > KNOWN_SLOTS * 3 / 4) return;
-        uint32_t partner = s->sim->pairs.items[entry / 2].body[~entry % 2];
-        s->known[known_slot(s, partner)] = partner;
-    }
-    s->knows_all = true;
-}
-
-static bool already_paired(const seeker *s, uint32_t other) {
-    if (s->known[known_slot(s, other)] == other) return true;
-    if (s->knows_all) return false;
-    // Both lists in step, to stop at the end of the shorter.
+// Walks both lists in step, to stop at the end of the shorter.
+static bool has_pair_with(const seeker *s, uint32_t other) {
     uint32_t entries[2] = {s->body->first_pair, s->sim->bodies.items[other].first_pair};
     for (int turn = 0; entries[0] != TUM_NONE && entries[1] != TUM_NONE; turn ^= 1) {
         const tum_pair *pair = &s->sim->pairs.items[entries[turn] / 2];
@@ -91,35 +69,36 @@ static bool reports_for_both(const tum_body *own, const tum_body *other) {
 
 static bool consider(void *context, uint32_t other_index) {
     seeker *s = context;
-    if (other_index == s->index) return true;
+    const tum_searched_box *before = &s->sim->searched.items[other_index];
+    bool fresh = before->fresh | s->before.fresh;
+    if (other_index == s->index || (!fresh && aabb_overlap(before->box, s->before.box))) return true;
     const tum_body *other = &s->sim->bodies.items[other_index];
     if (!tum_may_pair(s->sim, s->index, other_index)) return true;
     if (s->body->tree != TUM_STATIC_TREE && !s->body->traits->sensor &&
         tum_counts_against(s->body->traits, other->traits)) {
-        float near = 0.25f * s->body->traits->thickness;
+        float near = 0.375f * (s->body->traits->thickness + other->traits->thickness);
         bool coincident =
             other->tree != TUM_STATIC_TREE && v3_length2(dv3_relative(other->center, s->body->center)) < near * near;
         s->load += coincident ? COINCIDENT_WEIGHT : 1;
         if (s->load > TUM_MAX_PAIRS_PER_BODY) return false;
     }
     if (other->moved && !reports_for_both(s->body, other)) return true;
-    if (!already_paired(s, other_index)) array_push(s->partners, (tum_ranked){other->id, other_index});
+    if (!fresh || !has_pair_with(s, other_index)) array_push(s->partners, (tum_ranked){other->id, other_index});
     return true;
 }
 
 static void search_for(const tum_sim *sim, uint32_t index, chunk *out) {
-    seeker s; // left unset for speed: `known` is large
-    s.sim = sim, s.index = index, s.body = &sim->bodies.items[index], s.box = sim->proxies.items[index].box;
-    s.load = 0, s.partners = &out->partners;
+    seeker s = {sim, index, &sim->bodies.items[index], sim->searched.items[index], 0, &out->partners};
+    aabb box = sim->proxies.items[index].box;
     out->partners.count = 0;
-    recall_partners(&s);
     bool whole = true;
-    if (s.body->tree != TUM_STATIC_TREE) whole = tum_tree_search(&sim->trees[TUM_STATIC_TREE], s.box, consider, &s);
+    if (s.body->tree != TUM_STATIC_TREE) whole = tum_tree_search(&sim->trees[TUM_STATIC_TREE], box, consider, &s);
     uint32_t fixed = out->partners.count;
     s.load = 0;
-    if (!tum_tree_search(&sim->trees[TUM_RESTING_TREE], s.box, consider, &s) ||
-        !tum_tree_search(&sim->trees[TUM_MOVING_TREE], s.box, consider, &s)) {
-        out->partners.count = u32_min(out->partners.count, fixed + KEPT_IN_A_CROWD);
+    if (!tum_tree_search(&sim->trees[TUM_RESTING_TREE], box, consider, &s) ||
+        !tum_tree_search(&sim->trees[TUM_MOVING_TREE], box, consider, &s)) {
+        out->partners.count =
+            u32_min(out->partners.count, fixed + KEPT_IN_A_CROWD - u32_min(s.body->pair_count, KEPT_IN_A_CROWD));
         whole = false;
     }
     if (!whole) array_push(&out->crowded, index);
@@ -128,15 +107,27 @@ static void search_for(const tum_sim *sim, uint32_t index, chunk *out) {
         array_push(&out->found, (candidate){index, out->partners.items[i].item});
 }
 
+static const uint32_t *chunk_start(const tum_search *search, uint32_t number) {
+    return search->seekers.items + (uint64_t)search->seekers.count * number / search->chunk_count;
+}
+
 static void search_chunk(void *context, uint32_t number, uint32_t worker) {
     (void)worker;
     const tum_sim *sim = context;
     tum_search *search = sim->search;
     chunk *out = &search->chunks[number];
     out->found.count = out->crowded.count = 0;
-    uint64_t count = search->seekers.count;
-    for (uint64_t i = count * number / search->chunk_count; i < count * (number + 1) / search->chunk_count; i++)
-        search_for(sim, search->seekers.items[i], out);
+    for (const uint32_t *index = chunk_start(search, number), *end = chunk_start(search, number + 1); index < end;
+         index++)
+        search_for(sim, *index, out);
+}
+
+static void remember_chunk(void *context, uint32_t number, uint32_t worker) {
+    (void)worker;
+    const tum_sim *sim = context;
+    for (const uint32_t *index = chunk_start(sim->search, number), *end = chunk_start(sim->search, number + 1);
+         index < end; index++)
+        sim->searched.items[*index] = (tum_searched_box){.box = sim->proxies.items[*index].box};
 }
 
 // Returns whether any search was cut short.
@@ -160,6 +151,7 @@ static void gather_seekers(tum_sim *sim) {
     }
     for (uint32_t i = 0; i < sim->fresh.count; i++) {
         tum_body *body = &sim->bodies.items[sim->fresh.items[i]];
+        if (body->fresh && body->traits->collides) sim->searched.items[sim->fresh.items[i]].fresh = true;
         if (body->fresh && !body->moved && body->traits->collides) {
             body->moved = true;
             array_push(&search->fresh, (tum_ranked){body->id, sim->fresh.items[i]});
@@ -173,6 +165,13 @@ static void gather_seekers(tum_sim *sim) {
 
 static void rebuild_canonical(tum_sim *sim) {
     for (int tree = 0; tree < TUM_TREES; tree++) tum_tree_rebuild_canonical(&sim->trees[tree], sim->proxies.items);
+}
+
+static void prefetch_newest_pairs(const tum_sim *sim, uint32_t a, uint32_t b) {
+    for (int side = 0; side < 2; side++) {
+        uint32_t first = sim->bodies.items[side ? b : a].first_pair;
+        if (first != TUM_NONE) __builtin_prefetch(&sim->pairs.items[first / 2], 1);
+    }
 }
 
 void tum_find_pairs(tum_sim *sim) {
@@ -189,9 +188,14 @@ void tum_find_pairs(tum_sim *sim) {
         rebuild_canonical(sim);
         search_all(sim);
     }
+    tum_parallel_for(sim->pool, search->chunk_count, remember_chunk, sim);
     for (uint32_t i = 0; i < search->chunk_count; i++) {
         const chunk *out = &search->chunks[i];
-        for (uint32_t k = 0; k < out->found.count; k++) tum_add_pair(sim, out->found.items[k].a, out->found.items[k].b);
+        for (uint32_t k = 0; k < out->found.count; k++) {
+            if (k + 4 < out->found.count)
+                prefetch_newest_pairs(sim, out->found.items[k + 4].a, out->found.items[k + 4].b);
+            tum_add_pair(sim, out->found.items[k].a, out->found.items[k].b);
+        }
         for (uint32_t k = 0; k < out->crowded.count; k++) tum_mark_fresh(sim, out->crowded.items[k]);
         sim->dropped_pairs += out->crowded.count;
     }

@@ -1,5 +1,6 @@
 #include "core/dynamics/pairs.h"
 
+#include "core/dynamics/boxes.h"
 #include "core/dynamics/contacts.h"
 
 // Walks both lists in step, since either body may be an anchor with thousands of joints.
@@ -63,10 +64,12 @@ void tum_add_pair(tum_sim *sim, uint32_t index_a, uint32_t index_b) {
     bool counted_b = !fixed && tum_counts_against(b->traits, a->traits);
     // A body in a crowd still has room for the floor.
     uint32_t cap = fixed ? 2 * TUM_MAX_PAIRS_PER_BODY : TUM_MAX_PAIRS_PER_BODY;
-    if ((counted_a && a->pair_count >= cap) || (counted_b && b->pair_count >= cap))
+    if ((counted_a && a->pair_count >= cap) || (counted_b && b->pair_count >= cap)) {
         sim->dropped_pairs++;
-    else
-        tum_list_pair(sim, tum_link_pair(sim, first, second, counted_a, counted_b));
+        tum_mark_fresh(sim, index_a); // to try again
+        return;
+    }
+    tum_list_pair(sim, tum_link_pair(sim, first, second, counted_a, counted_b));
 }
 
 tum_event *tum_flip_touching(const tum_sim *sim, tum_pair *pair, tum_events *events) {

@@ -87,20 +87,28 @@ typedef struct {
 enum { TUM_JOINT_FORCES = 10 };
 
 typedef struct {
-    tum_id id; // 0 for a vacant index
-    tum_joint_type type;
-    uint32_t body[2]; // the second is TUM_NONE for the world
+    _Alignas(64) uint32_t body[2]; // the second is TUM_NONE for the world
     tum_list_edge edges[2];
+    uint8_t kind; // a tum_link_kind; these three follow from the options
+    bool driven, breakable;
     v3 arm[2];                      // anchors, in the principal frames
     float forces[TUM_JOINT_FORCES]; // of its rows, for warm starting
     v3 force, torque;               // on a, averaged over the last tick
-    float value;                    // its coordinate, with whole turns counted
-    float length;                   // of a distance joint, as made
+    tum_id id;                      // 0 for a vacant index
+    tum_joint_type type;
+    float value;  // its coordinate, with whole turns counted
+    float length; // of a distance joint, as made
     tum_joint_options options;
     dv3 anchor[2];      // in each body's own frame, or the world's
     quat frame[2];      // likewise; x is the axis
     char *name, *owner; // the world's
 } tum_joint;
+
+// A body's box as the last search for pairs left it. Two that touched then have a pair already, unless one is fresh.
+typedef struct {
+    _Alignas(32) aabb box;
+    bool fresh;
+} tum_searched_box;
 
 typedef TUM_ARRAY(tum_event) tum_events;
 
@@ -122,7 +130,8 @@ typedef struct {
     void *stir_context;
     atomic_bool unsettled; // some shard has drowsy or lost lanes
 
-    TUM_ARRAY(tum_proxy) proxies; // by body
+    TUM_ARRAY(tum_proxy) proxies;         // by body
+    TUM_ARRAY(tum_searched_box) searched; // likewise
     tum_tree trees[TUM_TREES];
     tum_indices fresh; // bodies; may hold ones that no longer are
     bool crowded;      // the last search for pairs was cut short

@@ -97,6 +97,8 @@ static void read_pair(tum_archive *archive, tum_world *world, tum_table *seen) {
     uint64_t key = (uint64_t)u32_min(a->id, b->id) << 32 | u32_max(a->id, b->id);
     bool sound = a != b && tum_table_find(seen, key) == TUM_NONE && tum_may_pair(sim, saved.body[0], saved.body[1]) &&
                  (a->traits->sensor ? !saved.contact_count : a->traits->dynamic && !b->traits->sensor) &&
+                 (a->fresh || b->fresh ||
+                  aabb_overlap(sim->proxies.items[saved.body[0]].box, sim->proxies.items[saved.body[1]].box)) &&
                  saved.contact_count <= TUM_MAX_MANIFOLDS &&
                  u32_max(a->pair_count, b->pair_count) <= 2 * TUM_MAX_PAIRS_PER_BODY;
     if (!tum_archive_require(archive, sound, "it pairs bodies that can't collide, or pairs them twice")) return;

@@ -6,7 +6,7 @@ enum { COLOURS = 64, KIND_BITS = 4, RECENT_GUESTS = 4 };
 
 #define CONTACT_RANK (1u << 12) // joints come first, so that contacts have the last word
 
-const tum_record TUM_IMMOVABLE = {.rotation = {0, 0, 0, 1}};
+const tum_record TUM_IMMOVABLE = {.rotation = {0, 0, 0, 1}, .size = INFINITY};
 
 static bool is_member(const tum_link *link, int side) { return link->slot[side] != TUM_NONE && !link->guest[side]; }
 static bool is_contact(uint32_t kind) { return kind <= TUM_LINK_ONE_POINT; }

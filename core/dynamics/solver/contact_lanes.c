@@ -244,22 +244,18 @@ LANE_INLINE void relax(contact_bundle *c, const tum_pace *pace, tum_pass pass, i
     f8_scatter(c->ends.items, CONTACT(impulse), sizes);
 }
 
-static void prefetch_contacts(const tum_line *line, const tum_line *end) {
-    if (line >= end) return;
-    const tum_ends *ends = (const tum_ends *)line;
-    for (uint32_t lane = 0; lane < LANES; lane++)
-        for (size_t at = 0; at < (ends->kind == TUM_LINK_ONE_POINT ? 2 : 3); at++)
-            __builtin_prefetch((const tum_line *)ends->items[lane] + at, 1);
-}
-
 uint32_t TUM_LANES(tum_solve_contacts)(tum_workspace *space, tum_pass pass) {
     const tum_pace pace = space->pace;
+
     tum_line *line = space->contacts.items;
     if (!space->contacts.count) return 0;
     uint32_t needs = 0;
     for (const tum_line *end = line + space->contacts.count; line < end;) {
         contact_bundle *c = (contact_bundle *)line;
         line += contact_bundle_lines(c->ends.kind);
+
+        if (line < end && (pass.kind == TUM_WARM_START || pass.kind == TUM_RELAX))
+            prefetch_items(line, c->ends.kind == TUM_LINK_ONE_POINT ? 2 : 3);
         if (pass.kind == TUM_SUBSTEP) {
             FOR_KIND_OF(c, substep, c, &pace, (float)pass.number * pace.h);
             continue;
@@ -268,7 +264,7 @@ uint32_t TUM_LANES(tum_solve_contacts)(tum_workspace *space, tum_pass pass) {
             if (c->overlapping) FOR_KIND_OF(c, separate, c, &pace);
             continue;
         }
-        prefetch_contacts(line, end);
+
         if (pass.kind == TUM_WARM_START)
             needs |= TUM_LANES(tum_prepare_contacts)(c, &pace);
         else

@@ -3,25 +3,24 @@
 #include "core/dynamics/bodies.h"
 
 static const float NO_LIMIT = 1e15f;
-static const float JOINT_STRICTNESS = 2; // a gap in a joint shows more than a contact's sag
 
 // A body that has no record of its own is read as fixed and unturned, so its anchor and frame are given in the world.
-static dv3 load_side(const tum_sim *sim, joint_bundle *j, uint32_t lane, int side, float *size) {
+static dv3 load_side(const tum_sim *sim, joint_bundle *j, uint32_t lane, int side) {
     const tum_joint *joint = j->ends.items[lane];
-    const tum_body *body = joint->body[side] == TUM_NONE ? NULL : &sim->bodies.items[joint->body[side]];
-    bool general = j->ends.kind != TUM_LINK_PLAIN_BALL;
-    quat frame =
-        body && general ? quat_mul(quat_conjugate(body->traits->principal), joint->frame[side]) : joint->frame[side];
-    dv3 center = joint->anchor[side];
-    if (body && j->ends.read[side][lane] != &TUM_IMMOVABLE) {
-        const tum_motion_lanes *motion = tum_motion_of(sim, body->slot);
-        center = (dv3){motion->x[body->slot % LANES], motion->y[body->slot % LANES], motion->z[body->slot % LANES]};
-        w3_set_lane(&j->arm[side], lane, joint->arm[side]);
-        if (body->traits->dynamic) *size = f_min(*size, 2 * body->traits->radius);
-    } else if (body) {
-        tum_kinetics fixed = tum_kinetics_of(sim, body);
-        center = dv3_offset(fixed.center, quat_rotate(fixed.rotation, joint->arm[side]));
-        frame = quat_mul(fixed.rotation, frame);
+    const tum_record *record = j->ends.read[side][lane];
+    bool moves = record != &TUM_IMMOVABLE, general = j->ends.kind != TUM_LINK_PLAIN_BALL;
+    if (moves) w3_set_lane(&j->arm[side], lane, joint->arm[side]);
+    if (moves && !general) return record->center;
+    dv3 center = moves ? record->center : joint->anchor[side];
+    quat frame = joint->frame[side];
+    if (joint->body[side] != TUM_NONE) {
+        const tum_body *body = &sim->bodies.items[joint->body[side]];
+        frame = quat_mul(quat_conjugate(body->traits->principal), frame);
+        if (!moves) {
+            tum_kinetics fixed = tum_kinetics_of(sim, body);
+            center = dv3_offset(fixed.center, quat_rotate(fixed.rotation, joint->arm[side]));
+            frame = quat_mul(fixed.rotation, frame);
+        }
     }
     if (general) wquat_set_lane(&j->frame[side], lane, frame);
     return center;
@@ -57,18 +56,13 @@ void tum_load_joints(const tum_sim *sim, joint_bundle *j, const tum_pace *pace) 
     }
     for (uint32_t lane = 0; lane < j->ends.count; lane++) {
         const tum_joint *joint = j->ends.items[lane];
-        float size = INFINITY;
-        dv3 center_a = load_side(sim, j, lane, 0, &size), center_b = load_side(sim, j, lane, 1, &size);
+        dv3 center_a = load_side(sim, j, lane, 0), center_b = load_side(sim, j, lane, 1);
         w3_set_lane(&j->base, lane, dv3_relative(center_a, center_b));
-        size = f_max(size, 0.2f);
-        j->strain_scale[lane] = JOINT_STRICTNESS * (float)(pace->substeps * pace->substeps) / size;
-        if (general) {
-            j->size[lane] = size;
+        if (general)
             load_options(j, lane, pace->h);
-        } else {
+        else
             w3_set_lane(&j->impulse, lane,
                         v3_scale((v3){joint->forces[0], joint->forces[1], joint->forces[2]}, pace->h));
-        }
     }
 }
 

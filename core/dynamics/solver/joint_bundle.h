@@ -9,11 +9,13 @@ _Static_assert(SWING + 1 == TUM_JOINT_FORCES, "one force for each");
 
 typedef struct {
     tum_ends ends;
+    bool round;             // no body is `uneven`
     w3 arm[2];              // in the records' frames
     w3 base;                // centre of a less centre of b, as the tick began
     w3 impulse, angular[2]; // what the last substep applied, and the bodies have applied again
     w3 total_impulse;
     f8 strain_scale;
+    f8 inverse_mass[2], inverse_inertia[2]; // if `round`
 
     // A bundle of plain ball joints ends here.
     w3 total_couple;

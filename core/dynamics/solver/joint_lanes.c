@@ -7,6 +7,7 @@
 
 static const float MAX_SPRING_STEP = 0.7f; // rad of its cycle in a substep: the stiffness of a rigid row
 static const float SPRING_STRAIN = 0.01f;  // asks for the substeps that a stiff spring needs
+static const float JOINT_STRICTNESS = 2;   // a gap in a joint shows more than a contact's sag
 static const float MAX_PULL_M_PER_S = 50;  // the fastest that a joint mends a gap
 
 // What a substep knows of both bodies.
@@ -17,10 +18,10 @@ typedef struct {
     w3 arm[2], gap; // the gap is from b's anchor to a's
 } stance;
 
-LANE_INLINE void take_stance(const joint_bundle *j, stance *s) {
+LANE_INLINE void take_stance(const joint_bundle *j, stance *s, bool round) {
     s->v = gather_motion(&j->ends, RECORD(velocity), RECORD(spin));
     UNROLLED for (int side = 0; side < 2; side++) {
-        s->mobility[side] = gather_mobility(j->ends.read[side]);
+        if (!round) s->mobility[side] = gather_mobility(j->ends.read[side]);
         s->rotation[side] = f8_gather(j->ends.read[side], RECORD(rotation));
         s->arm[side] = wquat_rotate(s->rotation[side], j->arm[side]);
     }
@@ -82,31 +83,64 @@ LANE_INLINE void add_turning_response(f8 k[MOST_ROWS][MOST_ROWS], wsym m, w3 r) 
     k[1][1] += y.z * r.x - y.x * r.z, k[2][1] += y.x * r.y - y.y * r.x, k[2][2] += z_x * r.y - z_y * r.x;
 }
 
-static void solve_balls(joint_bundle *j, const tum_pace *pace, tum_pass pass) {
+// The same for a round body, whose inertia is one number.
+LANE_INLINE void add_round_response(f8 k[MOST_ROWS][MOST_ROWS], f8 inverse_inertia, w3 r) {
+    w3 s = w3_scale(r, inverse_inertia), squares = w3_mul(s, r);
+    k[0][0] += squares.y + squares.z, k[1][1] += squares.x + squares.z, k[2][2] += squares.x + squares.y;
+    k[1][0] -= s.x * r.y, k[2][0] -= s.x * r.z, k[2][1] -= s.y * r.z;
+}
+
+LANE_INLINE void hold_balls(joint_bundle *j, stance *s, w3 impulse, bool round) {
+    w3 angular_a = w3_cross(s->arm[0], impulse), angular_b = w3_cross(s->arm[1], impulse),
+       change = w3_sub(impulse, j->impulse);
+    if (!round) {
+        hold_with(j, s, impulse, angular_a, angular_b);
+        return;
+    }
+    s->v.linear[0] = w3_with(w3_add_scaled(w3_of(s->v.linear[0]), change, j->inverse_mass[0]), s->v.linear[0].w);
+    s->v.linear[1] = w3_with(w3_sub(w3_of(s->v.linear[1]), w3_scale(change, j->inverse_mass[1])), s->v.linear[1].w);
+    s->v.angular[0] = w3_add_scaled(s->v.angular[0], w3_sub(angular_a, j->angular[0]), j->inverse_inertia[0]);
+    s->v.angular[1] = w3_add_scaled(s->v.angular[1], w3_sub(j->angular[1], angular_b), j->inverse_inertia[1]);
+    j->impulse = impulse, j->angular[0] = angular_a, j->angular[1] = angular_b;
+}
+
+LANE_INLINE void solve_balls(joint_bundle *j, const tum_pace *pace, tum_pass pass, bool round) {
     stance s;
-    take_stance(j, &s);
+    take_stance(j, &s, round);
     w3 impulse = j->impulse;
     if (pass.kind == TUM_WARM_START) j->impulse = W3_ZERO;
-    hold_with(j, &s, impulse, w3_cross(s.arm[0], impulse), w3_cross(s.arm[1], impulse));
+    hold_balls(j, &s, impulse, round);
     if (pass.kind == TUM_SUBSTEP) {
         w3 rate = w3_add(relative_velocity(&s.v, s.arm[0], s.arm[1]),
                          w3_sub(swerve(s.v.angular[0], s.arm[0], pace->h), swerve(s.v.angular[1], s.arm[1], pace->h)));
-        w3 inverse_mass = w3_add(s.mobility[0].inverse_mass, s.mobility[1].inverse_mass);
+        w3 inverse_mass = round ? w3_uniform(j->inverse_mass[0] + j->inverse_mass[1])
+                                : w3_add(s.mobility[0].inverse_mass, s.mobility[1].inverse_mass);
         f8 k[MOST_ROWS][MOST_ROWS], changes[MOST_ROWS], errors[MOST_ROWS];
         errors[0] = rate.x + pull(s.gap.x, pace), errors[1] = rate.y + pull(s.gap.y, pace),
         errors[2] = rate.z + pull(s.gap.z, pace);
         k[0][0] = inverse_mass.x, k[1][1] = inverse_mass.y, k[2][2] = inverse_mass.z;
         k[1][0] = k[2][0] = k[2][1] = F8_ZERO;
-        UNROLLED for (int side = 0; side < 2; side++)
-            add_turning_response(k, s.mobility[side].inverse_inertia, s.arm[side]);
+        UNROLLED for (int side = 0; side < 2; side++) {
+            if (round)
+                add_round_response(k, j->inverse_inertia[side], s.arm[side]);
+            else
+                add_turning_response(k, s.mobility[side].inverse_inertia, s.arm[side]);
+        }
         eliminate(k, errors, 3, 3);
         substitute(k, errors, changes, 3, 3);
         impulse = w3_times(w3_add(impulse, (w3){changes[0], changes[1], changes[2]}), 1 / (1 + pace->leak));
-        hold_with(j, &s, impulse, w3_cross(s.arm[0], impulse), w3_cross(s.arm[1], impulse));
+        hold_balls(j, &s, impulse, round);
         j->total_impulse = w3_add(j->total_impulse, impulse);
         if (pass.last) report_strain(&s.v, w3_length(s.gap) * j->strain_scale);
     }
     scatter_velocities(&j->ends, &s.v);
+}
+
+static void solve_round_balls(joint_bundle *j, const tum_pace *pace, tum_pass pass) {
+    solve_balls(j, pace, pass, true);
+}
+static void solve_uneven_balls(joint_bundle *j, const tum_pace *pace, tum_pass pass) {
+    solve_balls(j, pace, pass, false);
 }
 
 // ---- All other joints, as rows: first those that are held at zero, then the coordinate, then a ball's swing
@@ -287,7 +321,7 @@ LANE_INLINE f8 strain_of(const joint_bundle *j, const row_set *set, const tum_pa
 LANE_INLINE void solve_general(joint_bundle *j, const tum_pace *pace, tum_pass pass, tum_joint_type type) {
     stance s;
     row_set set;
-    take_stance(j, &s);
+    take_stance(j, &s, false);
     build_rows(j, &s, pace->h, type, &set);
     hold_rows(j, &s, &set);
     if (pass.kind == TUM_SUBSTEP) {
@@ -300,20 +334,38 @@ LANE_INLINE void solve_general(joint_bundle *j, const tum_pace *pace, tum_pass p
     scatter_velocities(&j->ends, &s.v);
 }
 
+static void prepare(const tum_sim *sim, joint_bundle *j, const tum_pace *pace) {
+    tum_load_joints(sim, j, pace);
+    f8 size = f8_splat(TUM_MAX_SIZE), uneven = F8_ZERO;
+    UNROLLED for (int side = 0; side < 2; side++) {
+        f8x4 mobility = f8_gather(j->ends.read[side], RECORD(inverse_mass));
+        j->inverse_mass[side] = mobility.x, j->inverse_inertia[side] = mobility.w;
+        size = f8_min(size, f8_gather(j->ends.read[side], RECORD(first_velocity)).w);
+        uneven += f8_gather(j->ends.read[side], RECORD(first_spin)).w;
+    }
+    size = f8_max(size, f8_splat(0.2f));
+    j->round = !mask8_bits(f8_positive(uneven));
+    j->strain_scale = JOINT_STRICTNESS * (float)(pace->substeps * pace->substeps) / size;
+    if (j->ends.kind != TUM_LINK_PLAIN_BALL) j->size = size;
+}
+
 void TUM_LANES(tum_solve_joints)(const tum_sim *sim, tum_workspace *space, tum_pass pass) {
     const tum_pace pace = space->pace;
     for (size_t line = 0; line < space->joints.count;) {
         joint_bundle *j = (joint_bundle *)&space->joints.items[line];
         line += joint_bundle_lines(j->ends.kind);
-        if (pass.kind == TUM_WARM_START) tum_load_joints(sim, j, &pace);
+        bool storing = pass.kind == TUM_SUBSTEP && pass.last;
+        if (line < space->joints.count)
+            prefetch_items(&space->joints.items[line], pass.kind == TUM_WARM_START ? 1 : storing ? 2 : 0);
+        if (pass.kind == TUM_WARM_START) prepare(sim, j, &pace);
         switch (j->ends.kind - TUM_LINK_JOINTS) {
         case TUM_BALL: solve_general(j, &pace, pass, TUM_BALL); break;
         case TUM_HINGE: solve_general(j, &pace, pass, TUM_HINGE); break;
         case TUM_SLIDER: solve_general(j, &pace, pass, TUM_SLIDER); break;
         case TUM_FIXED: solve_general(j, &pace, pass, TUM_FIXED); break;
         case TUM_DISTANCE: solve_general(j, &pace, pass, TUM_DISTANCE); break;
-        default: solve_balls(j, &pace, pass);
+        default: (j->round ? solve_round_balls : solve_uneven_balls)(j, &pace, pass);
         }
-        if (pass.kind == TUM_SUBSTEP && pass.last) tum_store_joints(j, &pace);
+        if (storing) tum_store_joints(j, &pace);
     }
 }

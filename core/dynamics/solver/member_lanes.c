@@ -22,7 +22,7 @@ static void scatter_inertia(const tum_members *members, w3 inverse_mass, wsym in
 
 typedef struct {
     w3 velocity, inverse_mass, acceleration, torque;
-    f8 linear_damping, angular_damping, supported;
+    f8 linear_damping, angular_damping, supported, size, uneven;
 } arrival;
 
 static void read_member(const tum_sim *sim, tum_members *members, uint32_t lane, arrival *in) {
@@ -36,6 +36,11 @@ static void read_member(const tum_sim *sim, tum_members *members, uint32_t lane,
     w3_set_lane(&in->inverse_mass, lane, body->traits->inverse_mass);
     if (body->traits->character) in->inverse_mass.y[lane] = 0; // nothing presses it into the floor
     in->supported[lane] = body->strain;
+    in->size[lane] = body->traits->dynamic ? 2 * body->traits->radius : INFINITY;
+    v3 turning = body->traits->turning;
+    in->uneven[lane] =
+        body->traits->dynamic && (body->traits->lock || turning.x != turning.y || turning.x != turning.z) ? 1.0f : 0.0f;
+    ((tum_record *)members->records[lane])->center = (dv3){motion->x[from], motion->y[from], motion->z[from]};
     if (!body->traits->dynamic || body->traits->lock & TUM_LOCK_ROTATION) members->steady |= 1u << lane;
     if (!is_driven(tum_sets_of(sim, slot))) return;
     const tum_drive_lanes *drive = &tum_shard_of(sim, slot)->drive[tum_bundle_of(slot)];
@@ -56,6 +61,17 @@ static void hold_locked_axes(const tum_sim *sim, tum_members *members, wsym *inv
         v3 allowed = v3_mul(w3_lane(spin, lane), tum_free_axes(traits->lock >> 3));
         w3_set_lane(spin, lane, allowed);
         w3_set_lane(&members->momentum, lane, quat_unrotate(rotation, allowed));
+    }
+}
+
+// Bodies come to the solver from all over their shards, so each bundle's are fetched while the last is worked on.
+static void prefetch_members(const tum_sim *sim, const tum_members *members) {
+    for (uint32_t lane = 0; lane < members->count; lane++) {
+        uint32_t slot = members->slots[lane];
+        __builtin_prefetch(&sim->bodies.items[tum_body_in(sim, slot)].traits, 1);
+        if (lane && slot / LANES == members->slots[lane - 1] / LANES) continue;
+        for (size_t at = 0; at < offsetof(tum_motion_lanes, turning) + sizeof(f8); at += sizeof(tum_line))
+            __builtin_prefetch((char *)tum_motion_of(sim, slot) + at, 1);
     }
 }
 
@@ -84,12 +100,16 @@ static void load(const tum_sim *sim, tum_members *members, const tum_pace *pace)
     f8_scatter(members->records, RECORD(turn), w3_with(W3_ZERO, F8_ZERO));
     scatter_inertia(members, in.inverse_mass, inverse, w3_keep(~f8_positive(in.supported), in.acceleration));
     f8_scatter(members->records, RECORD(rotation), members->rotation);
-    f8_scatter(members->records, RECORD(first_velocity), w3_with(velocity, F8_ZERO));
-    f8_scatter(members->records, RECORD(first_spin), w3_with(spin, F8_ZERO));
+    f8_scatter(members->records, RECORD(first_velocity), w3_with(velocity, in.size));
+    f8_scatter(members->records, RECORD(first_spin), w3_with(spin, in.uneven));
+    members->round = !members->steady && !mask8_bits(f8_positive(in.uneven));
 }
 
 void TUM_LANES(tum_load_members)(const tum_sim *sim, tum_members *members, uint32_t count, const tum_pace *pace) {
-    for (uint32_t i = 0; i < count; i++) load(sim, &members[i], pace);
+    for (uint32_t i = 0; i < count; i++) {
+        if (i + 1 < count) prefetch_members(sim, &members[i + 1]);
+        load(sim, &members[i], pace);
+    }
 }
 
 // Turns jointed bodies through a substep. Gives the spin that they then have, and what the same impulse would add to
@@ -120,6 +140,20 @@ LANE_INLINE w3 turn_with_joints(tum_members *members, w3 *spin, float h) {
     return repeat;
 }
 
+// A round body simply turns about its spin. A large turn is made of a small one, doubled.
+LANE_INLINE void turn_round(tum_members *members, w3 spin, float h) {
+    w3 half = w3_times(spin, h / 2);
+    int doublings = 0;
+    for (; doublings < 16 && mask8_bits(f8_less(f8_splat(TURNING_MAX_ANGLE * TURNING_MAX_ANGLE / 4), w3_length2(half)));
+         doublings++)
+        half = w3_times(half, 0.5f);
+    half_angle series = half_angle_series(w3_length2(half));
+    wquat turn = w3_with(w3_scale(half, series.sinc), series.cosine);
+    while (doublings--) turn = wquat_renormalize(wquat_mul(turn, turn));
+    members->rotation = wquat_renormalize(wquat_mul(turn, members->rotation));
+    f8_scatter(members->records, RECORD(rotation), members->rotation);
+}
+
 LANE_INLINE void advance(tum_members *members, float h, bool articulated, bool last) {
     f8x4 linear = f8_gather(members->records, RECORD(velocity));
     w3 velocity = w3_of(linear), spin = w3_of(f8_gather(members->records, RECORD(spin)));
@@ -128,7 +162,9 @@ LANE_INLINE void advance(tum_members *members, float h, bool articulated, bool l
     f8_scatter(members->records, RECORD(shift), w3_with(shift, F8_ZERO));
     f8_scatter(members->records, RECORD(turn), w3_with(turn, F8_ZERO));
     w3 velocity_gain = w3_sub(velocity, members->last_velocity);
-    w3 spin_gain = articulated ? turn_with_joints(members, &spin, h) : w3_sub(spin, members->last_spin);
+    if (articulated && members->round) turn_round(members, spin, h);
+    w3 spin_gain =
+        articulated && !members->round ? turn_with_joints(members, &spin, h) : w3_sub(spin, members->last_spin);
     members->last_velocity = velocity, members->last_spin = spin;
     if (!last) f8_scatter(members->records, RECORD(velocity), w3_with(w3_add(velocity, velocity_gain), linear.w));
     if (!last || articulated)
@@ -175,7 +211,9 @@ static departure depart(const tum_members *members, float dt, bool articulated) 
                      .strain = linear.w,
                      .shift = w3_of(f8_gather(members->records, RECORD(shift))),
                      .turn = w3_of(f8_gather(members->records, RECORD(turn)))};
-    if (articulated)
+    if (articulated && members->round)
+        out.momentum = w3_div(wquat_unrotate(out.rotation, spin), members->turning);
+    else if (articulated)
         out.momentum = w3_add(out.momentum,
                               w3_div(wquat_unrotate(out.rotation, w3_sub(spin, members->last_spin)), members->turning));
     else
@@ -239,13 +277,15 @@ static void write_member(tum_sim *sim, tum_node *node, const departure *out, uin
     bool resting = !node->carried && out->speed[lane] + out->spin[lane] * traits->radius < still;
     body->rest_s = resting ? f_min(body->rest_s + sim->tick_s, TUM_SLEEP_AFTER_S) : 0;
     // A blow that lasts one tick is no reason for more substeps, but a joint's load comes all at once.
-    body->strain =
-        body->first_joint == TUM_NONE ? f_min(out->strain[lane], 1.5f * body->strain + 0.01f) : out->strain[lane];
+    body->strain = body->first_joint == TUM_NONE && body->substeps
+                       ? f_min(out->strain[lane], 1.5f * body->strain + 0.01f)
+                       : out->strain[lane];
 }
 
 void TUM_LANES(tum_store_members)(tum_sim *sim, const tum_members *members, const tum_part *part, tum_node *nodes,
                                   const tum_pace *pace) {
     for (uint32_t first = 0; first < part->node_count; first += LANES, members++) {
+        if (first + LANES < part->node_count) prefetch_members(sim, members + 1);
         departure out = depart(members, pace->dt, part->articulated);
         for (uint32_t lane = 0; lane < members->count; lane++) {
             write_member(sim, &nodes[first + lane], &out, lane);

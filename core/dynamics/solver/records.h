@@ -22,8 +22,10 @@ typedef struct {
     v3 acceleration;          // if nothing supports it
     quat rotation;
     v3 first_velocity;
-    float unused3;
+    float size; // twice its radius, or infinity if it doesn't respond
     v3 first_spin;
+    float uneven; // 0 if its mass and its inertia are each the same in every direction
+    dv3 center;   // as the tick began
 } tum_record;
 
 #define RECORD(field) offsetof(tum_record, field)
@@ -39,6 +41,7 @@ typedef struct {
     void *records[LANES];
     uint32_t slots[LANES];
     uint32_t count;
+    bool round;      // none is `uneven` or steady, so none has a gyroscopic term
     uint32_t steady; // lanes whose world inertia is taken as fixed: locked or kinematic
 } tum_members;
 
@@ -110,6 +113,13 @@ typedef struct {
 LANE_INLINE tum_mobility gather_mobility(void *const records[LANES]) {
     f8x4 a = f8_gather(records, RECORD(inverse_mass)), b = f8_gather(records, RECORD(inverse_inertia[1]));
     return (tum_mobility){w3_of(a), {a.w, b.x, b.y, b.z, b.w, f8_gather(records, RECORD(inverse_inertia[5])).x}};
+}
+
+// Starts fetching the first `lines` of each of a bundle's contacts or joints.
+static inline void prefetch_items(const tum_line *bundle, size_t lines) {
+    for (size_t at = 0; at < lines; at++)
+        for (uint32_t lane = 0; lane < LANES; lane++)
+            __builtin_prefetch((const tum_line *)((const tum_ends *)bundle)->items[lane] + at, 1);
 }
 
 // Both bodies' velocities. `linear[side].w` is the strain, which rides along.

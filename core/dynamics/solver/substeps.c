@@ -10,8 +10,11 @@ static const float EVEN_MASS_RATIO = 4; // up to this, a blow is absorbed within
 static float allowed_strain(const tum_island *island) {
     float bodies = (float)island->count, few = 6 / bodies;
     if (island->marks & TUM_ARTICULATED && bodies < 4) return 0.0005f * bodies; // a pendulum shows every loss
-    return f_min(0.002f * f_max(few, f_max(1, bodies / FEW_BODIES)), 0.025f);
+    return f_min(0.002f * f_max(few, f_max(1, bodies / FEW_BODIES)), island->marks & TUM_ARTICULATED ? 0.035f : 0.025f);
 }
+
+// As a contact's: small things may sag a little more for their size.
+static float size_of(const tum_island *island) { return f_max(island->thinnest, f_min(0.1f, 4 * island->thinnest)); }
 
 static uint32_t most_substeps(const tum_island *island) {
     uint32_t count = island->marks & TUM_ARTICULATED ? island->count / 4 : island->count;
@@ -31,14 +34,15 @@ static float against_crushing(const tum_sim *sim, const tum_island *island, floa
     v3 down = v3_normalize_or(sim->settings.gravity, v3_splat(0));
     float sinking_m = island->marks & TUM_GROUNDED ? v3_dot(aabb_center(island->travels), down) : 0;
     float closing_m = f_max(v3_length(v3_sub(island->travels.high, island->travels.low)), sinking_m);
-    return closing_m * sqrtf(2 * f_max(ratio - EVEN_MASS_RATIO, 0)) /
-           (2 * allowed_strain(island) * f_max(island->thinnest, 0.1f));
+    return closing_m * sqrtf(2 * f_max(ratio - EVEN_MASS_RATIO, 0)) / (2 * allowed_strain(island) * size_of(island));
 }
 
 // Coming down softens an island, which shakes it, so that waits until there is plenty to spare.
 static uint32_t level_for(const tum_island *island, float needed) {
     float before = island->total_substeps / (float)island->count;
-    if (needed < before) needed = needed > 0.65f * before ? 0.95f * before : 0.74f * before;
+    float spare =
+        island->count <= FEW_BODIES && island->marks & TUM_ARTICULATED ? 0.4f : 0.7f; // a swing's load comes and goes
+    if (needed < before) needed = needed > spare * before ? 0.95f * before : 0.74f * before;
     uint32_t level = 0, most = most_substeps(island);
     while ((float)LEVELS[level] < needed && LEVELS[level] < most) level++;
     return LEVELS[level];
@@ -48,8 +52,8 @@ tum_effort tum_choose_effort(const tum_sim *sim, const tum_island *island) {
     float bodies = (float)island->count, ratio = island->heaviest / island->lightest;
     float dilution = f_clamp(bodies / 16, 1, 32); // one body's trouble counts for less in a crowd
     // Before any load is measured, the masses tell what it could be.
-    float foreseen =
-        (ratio - 1) * v3_length(sim->settings.gravity) * sim->tick_s * sim->tick_s / f_max(island->thinnest, 0.1f);
+    float borne = f_max(ratio, island->total_substeps == 0 && island->count <= FEW_BODIES ? bodies : 0) - 1;
+    float foreseen = borne * v3_length(sim->settings.gravity) * sim->tick_s * sim->tick_s / size_of(island);
     float typical = f_min(2 * island->total_strain / bodies, island->most_strain);
     float worst = f_max(island->most_strain, foreseen) / dilution;
     float for_load = f_max(sqrtf(f_max(typical, worst) / allowed_strain(island)), against_buckling(island, typical));
