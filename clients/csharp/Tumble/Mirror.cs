@@ -1,0 +1,138 @@
+using System.Collections;
+using System.Collections.Generic;
+
+namespace Tumble
+{
+    /// <summary>The bodies in view, kept up from snapshots of either format. It changes only in Client.Poll.</summary>
+    public sealed class Mirror : IEnumerable<MirroredBody>
+    {
+        readonly Dictionary<long, MirroredBody> bodies = new Dictionary<long, MirroredBody>();
+        readonly Dictionary<string, MirroredBody> named = new Dictionary<string, MirroredBody>();
+        PackedDecoder decoder = new PackedDecoder();
+
+        /// <summary>The newest snapshot's, as are Tick and Seq.</summary>
+        public long Number { get; private set; }
+        public long Tick { get; private set; }
+
+        /// <summary>Every command up to this one has acted in the poses here.</summary>
+        public long Seq { get; private set; }
+
+        public int Count => bodies.Count;
+
+        /// <summary>Under a budget, a body that a snapshot leaves out may have moved.</summary>
+        internal bool HasBudget { get; set; }
+
+        /// <summary>Null for a body that isn't in view.</summary>
+        public MirroredBody this[Id id]
+        {
+            get
+            {
+                MirroredBody body;
+                if (id.Name == null) bodies.TryGetValue(id.Number, out body);
+                else named.TryGetValue(id.Name, out body);
+                return body;
+            }
+        }
+
+        public Dictionary<long, MirroredBody>.ValueCollection.Enumerator GetEnumerator() =>
+            bodies.Values.GetEnumerator();
+        IEnumerator<MirroredBody> IEnumerable<MirroredBody>.GetEnumerator() => GetEnumerator();
+        IEnumerator IEnumerable.GetEnumerator() => GetEnumerator();
+
+        internal void Clear(List<MirroredBody> gone)
+        {
+            gone.AddRange(bodies.Values);
+            bodies.Clear();
+            named.Clear();
+            decoder = new PackedDecoder();
+        }
+
+        internal void Apply(Record snapshot, List<MirroredBody> gone, List<MirroredBody> entered,
+            List<MirroredBody> changed)
+        {
+            long tick = Wire.Integer(snapshot["tick"]);
+            if (snapshot.Get("reset", Wire.Bool)) Clear(gone);
+            Drop(snapshot["leave"], gone);
+            Drop(snapshot["removed"], gone);
+            try
+            {
+                foreach (object entry in Wire.Items(snapshot["enter"]))
+                    Enter(Wire.Expect<Record>(entry), entered, changed);
+                TakePoses(snapshot, tick);
+                if (!entered.TrueForAll(body => body.IsPlaced))
+                    throw TumbleException.Damaged("a body entered with no pose");
+            }
+            catch (TumbleException)
+            {
+                // The frame loop may go on drawing, so leave it no body without a pose.
+                entered.ForEach(Forget);
+                throw;
+            }
+            Number = Wire.Integer(snapshot["number"]);
+            Seq = Wire.Integer(snapshot["seq"]);
+            Tick = tick;
+        }
+
+        void Drop(object ids, List<MirroredBody> gone)
+        {
+            foreach (object id in Wire.Items(ids))
+            {
+                if (!bodies.TryGetValue(Wire.Integer(id), out MirroredBody body)) continue;
+                Forget(body);
+                gone.Add(body);
+            }
+        }
+
+        void Forget(MirroredBody body)
+        {
+            bodies.Remove(body.Id);
+            // Another body in the same snapshot may have taken the name already.
+            string name = body.Entry.Name;
+            if (name != null && this[name] == body) named.Remove(name);
+        }
+
+        void Enter(Record entry, List<MirroredBody> entered, List<MirroredBody> changed)
+        {
+            long id = Wire.Integer(entry["id"]);
+            string name = entry.Get("name", Wire.Text);
+            MirroredBody body = this[id];
+            if (body == null) entered.Add(body = new MirroredBody(id));
+            else
+            {
+                Forget(body);
+                changed.Add(body);
+            }
+            body.Entry = entry.As<Entry>();
+            bodies[id] = body;
+            if (name != null) named[name] = body;
+        }
+
+        void TakePoses(Record snapshot, long tick)
+        {
+            var teleported = new HashSet<long>(Wire.List(snapshot["teleported"], Wire.Integer));
+            if (snapshot["packed"] != null)
+                decoder.Decode(Wire.Bytes(snapshot["packed"]), (id, pose) => Place(id, pose, tick, teleported));
+
+            object[] ids = Wire.Items(snapshot["ids"]);
+            object[] position = Wire.Column(snapshot["position"], 3 * ids.Length);
+            object[] rotation = Wire.Column(snapshot["rotation"], 4 * ids.Length);
+            object[] velocity = Wire.Column(snapshot["velocity"], 3 * ids.Length);
+            object[] spin = Wire.Column(snapshot["angular_velocity"], 3 * ids.Length);
+            for (int row = 0; row < ids.Length; row++)
+            {
+                var pose = new BodyPose(Wire.VectorAt(position, row), Wire.RotationAt(rotation, row));
+                MirroredBody body = Place(Wire.Integer(ids[row]), pose, tick, teleported);
+                body.Velocity = Wire.VectorAt(velocity, row);
+                body.AngularVelocity = Wire.VectorAt(spin, row);
+            }
+        }
+
+        MirroredBody Place(long id, BodyPose pose, long tick, HashSet<long> teleported)
+        {
+            MirroredBody body = this[id] ?? throw TumbleException.Damaged($"body {id} has a pose, but has not entered");
+            body.Place(pose, tick, HasBudget ? 0 : Tick, teleported.Contains(id));
+            body.Velocity = body.AngularVelocity = null;
+            return body;
+        }
+    }
+}

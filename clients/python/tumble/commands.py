@@ -1,0 +1,320 @@
+# Written by generate_python.py from docs/commands.json. Do not edit.
+"""A method for each of the server's commands."""
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, cast
+
+from .schema import (
+    Area, Body, BodyCreateResult, BodyGetResult, BodyInfoResult, BodyKeys, HelloResult, Joint, JointCreateResult,
+    JointInfoResult, Motor, PingResult, QueryOverlapResult, QueryRayResult, QuerySweepResult, Ray, Settings, Shape,
+    ShapeDefineResult, ShapeGetResult, Spring, WorldInfoResult, WorldJoinResult, WorldListResult, WorldSaveResult,
+    WorldStepResult)
+from .values import Id, Ids, Numbers
+
+
+class Commands(ABC):
+    @abstractmethod
+    def call(self, method: str, /, **params: Any) -> dict[str, Any]:
+        """Sends a command and returns its result."""
+
+    def hello(
+        self, *, protocol: int | None = None, token: str | None = None, seq: int | None = None,
+        world: str | None = None
+    ) -> HelloResult:
+        """Agrees on the protocol and presents a token. A guest need not send it."""
+        return cast(HelloResult, self.call(
+            "hello", protocol=protocol, token=token, seq=seq, world=world))
+
+    def ping(
+        self, *, seq: int | None = None, world: str | None = None
+    ) -> PingResult:
+        """Reads the clocks."""
+        return cast(PingResult, self.call(
+            "ping", seq=seq, world=world))
+
+    def world_create(
+        self, name: str, *, state: bytes | None = None, format: int | None = None, settings: Settings | None = None,
+        shapes: Mapping[str, Shape] | None = None, bodies: Sequence[Body] | None = None,
+        joints: Sequence[Joint] | None = None, seq: int | None = None, world: str | None = None
+    ) -> None:
+        """Makes a world from a scene or a saved state. The client stays where it is."""
+        self.call(
+            "world.create", name=name, state=state, format=format, settings=settings, shapes=shapes, bodies=bodies,
+            joints=joints, seq=seq, world=world)
+
+    def world_reset(
+        self, *, state: bytes | None = None, format: int | None = None, settings: Settings | None = None,
+        shapes: Mapping[str, Shape] | None = None, bodies: Sequence[Body] | None = None,
+        joints: Sequence[Joint] | None = None, seq: int | None = None, world: str | None = None
+    ) -> None:
+        """Replaces the world's contents, settings, ids and tick, and keeps its clients."""
+        self.call(
+            "world.reset", state=state, format=format, settings=settings, shapes=shapes, bodies=bodies, joints=joints,
+            seq=seq, world=world)
+
+    def world_join(
+        self, *, name: str | None = None, avatar: bool | None = None, seq: int | None = None, world: str | None = None
+    ) -> WorldJoinResult:
+        """Moves the connection to a world, and ends any subscription."""
+        return cast(WorldJoinResult, self.call(
+            "world.join", name=name, avatar=avatar, seq=seq, world=world))
+
+    def world_list(
+        self, *, seq: int | None = None, world: str | None = None
+    ) -> WorldListResult:
+        """Lists the worlds that the client may see, oldest first."""
+        return cast(WorldListResult, self.call(
+            "world.list", seq=seq, world=world))
+
+    def world_destroy(
+        self, name: str, *, seq: int | None = None, world: str | None = None
+    ) -> None:
+        """Destroys a world. Its clients get `left`, and stay connected."""
+        self.call(
+            "world.destroy", name=name, seq=seq, world=world)
+
+    def world_set(
+        self, *, clear: Sequence[str] | None = None, gravity: Numbers | None = None, tick_rate: float | None = None,
+        substeps: int | None = None, sleep: bool | None = None, paused: bool | None = None,
+        mutual_gravity: float | None = None, history: float | None = None, position_step: float | None = None,
+        rotation_bits: int | None = None, view_radius: float | None = None,
+        spawn_points: Sequence[Numbers] | None = None, avatar: BodyKeys | None = None, seq: int | None = None,
+        world: str | None = None
+    ) -> None:
+        """Changes the settings that are given; the others stay."""
+        self.call(
+            "world.set", clear=clear, gravity=gravity, tick_rate=tick_rate, substeps=substeps, sleep=sleep,
+            paused=paused, mutual_gravity=mutual_gravity, history=history, position_step=position_step,
+            rotation_bits=rotation_bits, view_radius=view_radius, spawn_points=spawn_points, avatar=avatar, seq=seq,
+            world=world)
+
+    def world_info(
+        self, *, hash: bool | None = None, seq: int | None = None, world: str | None = None
+    ) -> WorldInfoResult:
+        """Gives a world's settings and counts."""
+        return cast(WorldInfoResult, self.call(
+            "world.info", hash=hash, seq=seq, world=world))
+
+    def world_step(
+        self, *, ticks: int | None = None, seq: int | None = None, world: str | None = None
+    ) -> WorldStepResult:
+        """Steps a paused world. Other clients are served between its ticks, and it stops if its client goes."""
+        return cast(WorldStepResult, self.call(
+            "world.step", ticks=ticks, seq=seq, world=world))
+
+    def world_save(
+        self, *, seq: int | None = None, world: str | None = None
+    ) -> WorldSaveResult:
+        """Saves the world. The same version goes on from it bit for bit, and later versions open it whole."""
+        return cast(WorldSaveResult, self.call(
+            "world.save", seq=seq, world=world))
+
+    def world_explode(
+        self, position: Numbers, radius: float, impulse: float, *, seq: int | None = None, world: str | None = None
+    ) -> None:
+        """Pushes bodies away from a point, through walls."""
+        self.call(
+            "world.explode", position=position, radius=radius, impulse=impulse, seq=seq, world=world)
+
+    def shape_define(
+        self, name: str, shape: Shape, *, seq: int | None = None, world: str | None = None
+    ) -> ShapeDefineResult:
+        """Names a shape and weighs it. A name never changes meaning in a world; defining it again as the same shape is
+        no error."""
+        return cast(ShapeDefineResult, self.call(
+            "shape.define", name=name, shape=shape, seq=seq, world=world))
+
+    def shape_get(
+        self, name: str, *, seq: int | None = None, world: str | None = None
+    ) -> ShapeGetResult:
+        """Gives a shape's definition, with its scale applied and its geometry in place of any file."""
+        return cast(ShapeGetResult, self.call(
+            "shape.get", name=name, seq=seq, world=world))
+
+    def shape_remove(
+        self, name: str, *, seq: int | None = None, world: str | None = None
+    ) -> None:
+        """Frees a named shape that no body uses."""
+        self.call(
+            "shape.remove", name=name, seq=seq, world=world)
+
+    def body_create(
+        self, bodies: Sequence[Body], *, seq: int | None = None, world: str | None = None
+    ) -> BodyCreateResult:
+        """Makes all of the bodies, or none."""
+        return cast(BodyCreateResult, self.call(
+            "body.create", bodies=bodies, seq=seq, world=world))
+
+    def body_remove(
+        self, bodies: Ids, *, seq: int | None = None, world: str | None = None
+    ) -> None:
+        """Removes all of the bodies and their joints, or none."""
+        self.call(
+            "body.remove", bodies=bodies, seq=seq, world=world)
+
+    def body_set(
+        self, body: Id, *, clear: Sequence[str] | None = None, shape: str | Shape | None = None,
+        motion: Literal["dynamic", "static", "kinematic", "character"] | None = None, name: str | None = None,
+        owner: str | None = None, data: Any | None = None, position: Numbers | None = None,
+        rotation: Numbers | None = None, velocity: Numbers | None = None, angular_velocity: Numbers | None = None,
+        density: float | None = None, mass: float | None = None, center_of_mass: Numbers | None = None,
+        inertia: Numbers | None = None, lock: Sequence[Literal["x", "y", "z", "rx", "ry", "rz"]] | None = None,
+        layer: int | None = None, mask: int | None = None, sensor: bool | None = None,
+        report_contacts: bool | None = None, friction: float | None = None, restitution: float | None = None,
+        linear_damping: float | None = None, angular_damping: float | None = None,
+        rolling_resistance: float | None = None, gravity_scale: float | None = None, max_force: float | None = None,
+        max_impulse: float | None = None, step_height: float | None = None, max_slope: float | None = None,
+        max_speed: float | None = None, max_jump: float | None = None, seq: int | None = None,
+        world: str | None = None
+    ) -> None:
+        """Changes the keys that are given; the others stay. A new position or rotation is a teleport."""
+        self.call(
+            "body.set", body=body, clear=clear, shape=shape, motion=motion, name=name, owner=owner, data=data,
+            position=position, rotation=rotation, velocity=velocity, angular_velocity=angular_velocity,
+            density=density, mass=mass, center_of_mass=center_of_mass, inertia=inertia, lock=lock, layer=layer,
+            mask=mask, sensor=sensor, report_contacts=report_contacts, friction=friction, restitution=restitution,
+            linear_damping=linear_damping, angular_damping=angular_damping, rolling_resistance=rolling_resistance,
+            gravity_scale=gravity_scale, max_force=max_force, max_impulse=max_impulse, step_height=step_height,
+            max_slope=max_slope, max_speed=max_speed, max_jump=max_jump, seq=seq, world=world)
+
+    def body_get(
+        self, *, bodies: Ids | None = None, seq: int | None = None, world: str | None = None
+    ) -> BodyGetResult:
+        """Reads the state of bodies as flat columns at full precision, in the order asked."""
+        return cast(BodyGetResult, self.call(
+            "body.get", bodies=bodies, seq=seq, world=world))
+
+    def body_info(
+        self, body: Id, *, seq: int | None = None, world: str | None = None
+    ) -> BodyInfoResult:
+        """Gives a body's keys as they are now. `mass`, `center_of_mass`, `inertia` and the caps are what they come
+        to."""
+        return cast(BodyInfoResult, self.call(
+            "body.info", body=body, seq=seq, world=world))
+
+    def body_force(
+        self, body: Id, *, at_tick: int | None = None, force: Numbers | None = None, torque: Numbers | None = None,
+        point: Numbers | None = None, local_point: Numbers | None = None,
+        frame: Literal["world", "local"] | None = None, ticks: int | None = None, key: str | None = None,
+        seq: int | None = None, world: str | None = None
+    ) -> None:
+        """Applies a force and a torque. Forces add up, and a connection's lasting ones end when it closes or leaves the
+        world."""
+        self.call(
+            "body.force", body=body, at_tick=at_tick, force=force, torque=torque, point=point,
+            local_point=local_point, frame=frame, ticks=ticks, key=key, seq=seq, world=world)
+
+    def body_impulse(
+        self, body: Id, *, at_tick: int | None = None, impulse: Numbers | None = None,
+        angular_impulse: Numbers | None = None, point: Numbers | None = None, local_point: Numbers | None = None,
+        frame: Literal["world", "local"] | None = None, seq: int | None = None, world: str | None = None
+    ) -> None:
+        """Changes a body's momentum, at once unless it has `at_tick`."""
+        self.call(
+            "body.impulse", body=body, at_tick=at_tick, impulse=impulse, angular_impulse=angular_impulse, point=point,
+            local_point=local_point, frame=frame, seq=seq, world=world)
+
+    def body_move(
+        self, body: Id, *, at_tick: int | None = None, position: Numbers | None = None,
+        rotation: Numbers | None = None, ticks: int | None = None, seq: int | None = None, world: str | None = None
+    ) -> None:
+        """Gives a kinematic body the velocity that arrives at a pose, then stops it."""
+        self.call(
+            "body.move", body=body, at_tick=at_tick, position=position, rotation=rotation, ticks=ticks, seq=seq,
+            world=world)
+
+    def character_move(
+        self, body: Id, *, at_tick: int | None = None, velocity: Numbers | None = None, yaw: float | None = None,
+        jump: float | None = None, ticks: int | None = None, seq: int | None = None, world: str | None = None
+    ) -> None:
+        """Walks, turns and jumps a character."""
+        self.call(
+            "character.move", body=body, at_tick=at_tick, velocity=velocity, yaw=yaw, jump=jump, ticks=ticks, seq=seq,
+            world=world)
+
+    def joint_create(
+        self, joints: Sequence[Joint], *, seq: int | None = None, world: str | None = None
+    ) -> JointCreateResult:
+        """Makes all of the joints, or none."""
+        return cast(JointCreateResult, self.call(
+            "joint.create", joints=joints, seq=seq, world=world))
+
+    def joint_remove(
+        self, joints: Ids, *, seq: int | None = None, world: str | None = None
+    ) -> None:
+        """Removes all of the joints, or none."""
+        self.call(
+            "joint.remove", joints=joints, seq=seq, world=world)
+
+    def joint_set(
+        self, joint: Id, *, clear: Sequence[str] | None = None, name: str | None = None, owner: str | None = None,
+        limits: Numbers | None = None, swing_limit: float | None = None, motor: Motor | None = None,
+        spring: Spring | None = None, break_force: float | None = None, collide: bool | None = None,
+        seq: int | None = None, world: str | None = None
+    ) -> None:
+        """Changes the keys that are given; the others stay. A player may give only the `speed` of the `motor` and the
+        `target` of the `spring` of a joint that it owns, and their other keys stay too."""
+        self.call(
+            "joint.set", joint=joint, clear=clear, name=name, owner=owner, limits=limits, swing_limit=swing_limit,
+            motor=motor, spring=spring, break_force=break_force, collide=collide, seq=seq, world=world)
+
+    def joint_info(
+        self, joint: Id, *, seq: int | None = None, world: str | None = None
+    ) -> JointInfoResult:
+        """Gives a joint's keys as they are now, its coordinate and its load, which can be read while it sleeps."""
+        return cast(JointInfoResult, self.call(
+            "joint.info", joint=joint, seq=seq, world=world))
+
+    def query_ray(
+        self, rays: Sequence[Ray], *, mask: int | None = None, ignore: Ids | None = None, sensors: bool | None = None,
+        past_tick: float | None = None, seq: int | None = None, world: str | None = None
+    ) -> QueryRayResult:
+        """Finds the first body along each ray. Queries see every command sent before them."""
+        return cast(QueryRayResult, self.call(
+            "query.ray", rays=rays, mask=mask, ignore=ignore, sensors=sensors, past_tick=past_tick, seq=seq,
+            world=world))
+
+    def query_sweep(
+        self, shape: str | Shape, direction: Numbers, *, position: Numbers | None = None,
+        rotation: Numbers | None = None, distance: float | None = None, mask: int | None = None,
+        ignore: Ids | None = None, sensors: bool | None = None, past_tick: float | None = None,
+        seq: int | None = None, world: str | None = None
+    ) -> QuerySweepResult:
+        """Finds the first body that a moving shape would touch."""
+        return cast(QuerySweepResult, self.call(
+            "query.sweep", shape=shape, direction=direction, position=position, rotation=rotation, distance=distance,
+            mask=mask, ignore=ignore, sensors=sensors, past_tick=past_tick, seq=seq, world=world))
+
+    def query_overlap(
+        self, shape: str | Shape, *, position: Numbers | None = None, rotation: Numbers | None = None,
+        mask: int | None = None, ignore: Ids | None = None, sensors: bool | None = None,
+        past_tick: float | None = None, seq: int | None = None, world: str | None = None
+    ) -> QueryOverlapResult:
+        """Finds the bodies that a shape overlaps."""
+        return cast(QueryOverlapResult, self.call(
+            "query.overlap", shape=shape, position=position, rotation=rotation, mask=mask, ignore=ignore,
+            sensors=sensors, past_tick=past_tick, seq=seq, world=world))
+
+    def subscribe(
+        self, *, rate: float | None = None, format: Literal["plain", "packed"] | None = None,
+        area: Area | None = None, budget: float | None = None, window: int | None = None, precise: Ids | None = None,
+        seq: int | None = None, world: str | None = None
+    ) -> None:
+        """Starts snapshots of the client's world, in place of any earlier subscription."""
+        self.call(
+            "subscribe", rate=rate, format=format, area=area, budget=budget, window=window, precise=precise, seq=seq,
+            world=world)
+
+    def unsubscribe(
+        self, *, seq: int | None = None, world: str | None = None
+    ) -> None:
+        """Ends snapshots."""
+        self.call(
+            "unsubscribe", seq=seq, world=world)
+
+    def ack(
+        self, number: int, *, seq: int | None = None, world: str | None = None
+    ) -> None:
+        """Acknowledges snapshots, for a subscription with a `window`."""
+        self.call(
+            "ack", number=number, seq=seq, world=world)

@@ -1,0 +1,379 @@
+# Written by generate_python.py from docs/commands.json. Do not edit.
+"""The maps that commands take and return."""
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Literal, NotRequired, TypedDict
+
+from .values import Id, Numbers
+
+
+class Limits(TypedDict):
+    max_message_bytes: int
+    max_message_values: int
+    max_message_depth: int
+    max_connections: int
+    max_player_connections: int
+    max_worlds: int
+    max_bodies: int
+    max_joints: int
+    max_shapes: int
+    max_forces: int
+    max_player_forces: int
+    max_commands: int
+    max_query_work: int
+    max_batch_reply_kib: int
+    max_batch_read_ms: int
+    max_unsent_mib: int
+    max_step_events: int
+    first_message_seconds: int
+    hello_seconds: int
+    dead_peer_seconds: int
+    avatar_seconds: int
+
+
+class Settings(TypedDict):
+    gravity: NotRequired[Numbers]
+    tick_rate: NotRequired[float]
+    substeps: NotRequired[int]
+    sleep: NotRequired[bool]
+    paused: NotRequired[bool]
+    mutual_gravity: NotRequired[float]
+    history: NotRequired[float]
+    position_step: NotRequired[float]
+    rotation_bits: NotRequired[int]
+    view_radius: NotRequired[float]
+    spawn_points: NotRequired[Sequence[Numbers]]
+    avatar: NotRequired[BodyKeys]
+
+
+class Shape(TypedDict):
+    type: Literal["sphere", "capsule", "box", "cylinder", "hull", "plane", "mesh", "heightfield", "compound"]
+    radius: NotRequired[float]
+    height: NotRequired[float]
+    size: NotRequired[Numbers]
+    points: NotRequired[Numbers | bytes]
+    vertices: NotRequired[Numbers | bytes]
+    triangles: NotRequired[Numbers | bytes]
+    file: NotRequired[str]
+    scale: NotRequired[float | Numbers]
+    heights: NotRequired[Numbers | bytes]
+    count: NotRequired[Sequence[int]]
+    spacing: NotRequired[float | Numbers]
+    parts: NotRequired[Sequence[Part]]
+
+
+class Body(TypedDict):
+    repeat: NotRequired[Repeat]
+    shape: str | Shape
+    motion: NotRequired[Literal["dynamic", "static", "kinematic", "character"]]
+    name: NotRequired[str]
+    owner: NotRequired[str]
+    data: NotRequired[Any]
+    position: NotRequired[Numbers]
+    rotation: NotRequired[Numbers]
+    velocity: NotRequired[Numbers]
+    angular_velocity: NotRequired[Numbers]
+    density: NotRequired[float]
+    mass: NotRequired[float]
+    center_of_mass: NotRequired[Numbers]
+    inertia: NotRequired[Numbers]
+    lock: NotRequired[Sequence[Literal["x", "y", "z", "rx", "ry", "rz"]]]
+    layer: NotRequired[int]
+    mask: NotRequired[int]
+    sensor: NotRequired[bool]
+    report_contacts: NotRequired[bool]
+    friction: NotRequired[float]
+    restitution: NotRequired[float]
+    linear_damping: NotRequired[float]
+    angular_damping: NotRequired[float]
+    rolling_resistance: NotRequired[float]
+    gravity_scale: NotRequired[float]
+    max_force: NotRequired[float]
+    max_impulse: NotRequired[float]
+    step_height: NotRequired[float]
+    max_slope: NotRequired[float]
+    max_speed: NotRequired[float]
+    max_jump: NotRequired[float]
+
+
+class Joint(TypedDict):
+    type: Literal["ball", "hinge", "slider", "fixed", "distance"]
+    a: Id
+    b: NotRequired[Id]
+    anchor: NotRequired[Numbers]
+    anchor_b: NotRequired[Numbers]
+    local_anchor_a: NotRequired[Numbers]
+    local_anchor_b: NotRequired[Numbers]
+    axis: NotRequired[Numbers]
+    name: NotRequired[str]
+    owner: NotRequired[str]
+    limits: NotRequired[Numbers]
+    swing_limit: NotRequired[float]
+    motor: NotRequired[Motor]
+    spring: NotRequired[Spring]
+    break_force: NotRequired[float]
+    collide: NotRequired[bool]
+
+
+class WorldSummary(TypedDict):
+    name: str
+    tick: int
+    bodies: int
+    clients: int
+
+
+class BodyKeys(TypedDict):
+    shape: str | Shape
+    motion: NotRequired[Literal["dynamic", "static", "kinematic", "character"]]
+    name: NotRequired[str]
+    owner: NotRequired[str]
+    data: NotRequired[Any]
+    position: NotRequired[Numbers]
+    rotation: NotRequired[Numbers]
+    velocity: NotRequired[Numbers]
+    angular_velocity: NotRequired[Numbers]
+    density: NotRequired[float]
+    mass: NotRequired[float]
+    center_of_mass: NotRequired[Numbers]
+    inertia: NotRequired[Numbers]
+    lock: NotRequired[Sequence[Literal["x", "y", "z", "rx", "ry", "rz"]]]
+    layer: NotRequired[int]
+    mask: NotRequired[int]
+    sensor: NotRequired[bool]
+    report_contacts: NotRequired[bool]
+    friction: NotRequired[float]
+    restitution: NotRequired[float]
+    linear_damping: NotRequired[float]
+    angular_damping: NotRequired[float]
+    rolling_resistance: NotRequired[float]
+    gravity_scale: NotRequired[float]
+    max_force: NotRequired[float]
+    max_impulse: NotRequired[float]
+    step_height: NotRequired[float]
+    max_slope: NotRequired[float]
+    max_speed: NotRequired[float]
+    max_jump: NotRequired[float]
+
+
+class Event(TypedDict):
+    tick: int
+    type: str
+    a: NotRequired[int]
+    b: NotRequired[int]
+    joint: NotRequired[int]
+    point: NotRequired[list[float]]
+    normal: NotRequired[list[float]]
+    impulse: NotRequired[float]
+    client: NotRequired[int]
+    player: NotRequired[str]
+    role: NotRequired[str]
+    avatar: NotRequired[int]
+
+
+class Repairs(TypedDict):
+    welded_vertices: NotRequired[int]
+    degenerate_triangles: NotRequired[int]
+    duplicate_triangles: NotRequired[int]
+    flipped_triangles: NotRequired[int]
+    capped_holes: NotRequired[int]
+    overlapping_shells: NotRequired[int]
+
+
+class Motor(TypedDict):
+    speed: NotRequired[float]
+    max_force: NotRequired[float]
+    max_torque: NotRequired[float]
+
+
+class Spring(TypedDict):
+    hertz: NotRequired[float]
+    damping_ratio: NotRequired[float]
+    target: NotRequired[float]
+
+
+class Hit(TypedDict):
+    body: int
+    distance: float
+    point: list[float]
+    normal: list[float]
+
+
+class Ray(TypedDict):
+    origin: Numbers
+    direction: Numbers
+    distance: NotRequired[float]
+
+
+class Area(TypedDict):
+    center: NotRequired[Numbers]
+    follow: NotRequired[Id]
+    radius: float
+
+
+class Entry(TypedDict):
+    id: int
+    shape: str
+    motion: str
+    name: NotRequired[str]
+    owner: NotRequired[str]
+    data: NotRequired[Any]
+
+
+class Part(TypedDict):
+    shape: str | Shape
+    position: NotRequired[Numbers]
+    rotation: NotRequired[Numbers]
+
+
+class Repeat(TypedDict):
+    count: Sequence[int]
+    step: Numbers
+
+
+class HelloResult(TypedDict):
+    protocol: int
+    server: str
+    role: str
+    player: str
+    client: int
+    limits: Limits
+
+
+class PingResult(TypedDict):
+    tick: int
+    time: float
+    step_ms: float
+
+
+class WorldJoinResult(TypedDict):
+    tick: int
+    settings: Settings
+    avatar: NotRequired[int]
+
+
+class WorldListResult(TypedDict):
+    worlds: list[WorldSummary]
+
+
+class WorldInfoResult(TypedDict):
+    tick: int
+    settings: Settings
+    bodies: int
+    awake: int
+    joints: int
+    contacts: int
+    dropped_pairs: int
+    hash: NotRequired[str]
+
+
+class WorldStepResult(TypedDict):
+    tick: int
+    events: list[Event]
+
+
+class WorldSaveResult(TypedDict):
+    state: bytes
+
+
+class ShapeDefineResult(TypedDict):
+    volume: float
+    mass: float
+    center_of_mass: list[float]
+    inertia: list[float]
+    principal_moments: list[float]
+    principal_axes: list[float]
+    repairs: Repairs
+
+
+class ShapeGetResult(TypedDict):
+    shape: Shape
+
+
+class BodyCreateResult(TypedDict):
+    ids: list[int]
+
+
+class BodyGetResult(TypedDict):
+    tick: int
+    ids: list[int]
+    position: list[float]
+    rotation: list[float]
+    velocity: list[float]
+    angular_velocity: list[float]
+    asleep: list[bool]
+
+
+class BodyInfoResult(TypedDict):
+    id: int
+    world_inertia: list[float]
+    grounded: NotRequired[bool]
+    shape: str | Shape
+    motion: NotRequired[str]
+    name: NotRequired[str]
+    owner: NotRequired[str]
+    data: NotRequired[Any]
+    position: NotRequired[list[float]]
+    rotation: NotRequired[list[float]]
+    velocity: NotRequired[list[float]]
+    angular_velocity: NotRequired[list[float]]
+    density: NotRequired[float]
+    mass: NotRequired[float]
+    center_of_mass: NotRequired[list[float]]
+    inertia: NotRequired[list[float]]
+    lock: NotRequired[list[str]]
+    layer: NotRequired[int]
+    mask: NotRequired[int]
+    sensor: NotRequired[bool]
+    report_contacts: NotRequired[bool]
+    friction: NotRequired[float]
+    restitution: NotRequired[float]
+    linear_damping: NotRequired[float]
+    angular_damping: NotRequired[float]
+    rolling_resistance: NotRequired[float]
+    gravity_scale: NotRequired[float]
+    max_force: NotRequired[float]
+    max_impulse: NotRequired[float]
+    step_height: NotRequired[float]
+    max_slope: NotRequired[float]
+    max_speed: NotRequired[float]
+    max_jump: NotRequired[float]
+
+
+class JointCreateResult(TypedDict):
+    ids: list[int]
+
+
+class JointInfoResult(TypedDict):
+    id: int
+    value: float
+    force: list[float]
+    torque: list[float]
+    type: str
+    a: Id
+    b: NotRequired[Id]
+    anchor: NotRequired[list[float]]
+    anchor_b: NotRequired[list[float]]
+    local_anchor_a: NotRequired[list[float]]
+    local_anchor_b: NotRequired[list[float]]
+    axis: NotRequired[list[float]]
+    name: NotRequired[str]
+    owner: NotRequired[str]
+    limits: NotRequired[list[float]]
+    swing_limit: NotRequired[float]
+    motor: NotRequired[Motor]
+    spring: NotRequired[Spring]
+    break_force: NotRequired[float]
+    collide: NotRequired[bool]
+
+
+class QueryRayResult(TypedDict):
+    hits: list[Hit | None]
+
+
+class QuerySweepResult(TypedDict):
+    hit: NotRequired[Hit]
+
+
+class QueryOverlapResult(TypedDict):
+    ids: list[int]
