@@ -1,6 +1,6 @@
 #include "core/dynamics/attraction.h"
 
-static const float OPENING = 0.45f; // a cluster acts as one when its reach is less than this share of its distance
+static const float OPENING = 0.4f; // a cluster acts as one when its reach is less than this share of its distance
 enum { SUMMED_DIRECTLY = 256, STACK_SIZE = 512 };
 
 typedef struct {

@@ -6,6 +6,8 @@
 #include "core/dynamics/pairs.h"
 #include "core/dynamics/sleep.h"
 
+static const float SWAY_M_PER_S = 0.002f;
+
 bool tum_check_joint_options(tum_joint_type type, const tum_joint_options *options, tum_error *error) {
     bool turns = type == TUM_BALL || type == TUM_HINGE;
     double least = type == TUM_DISTANCE ? 0 : -TUM_MAX_COORDINATE, top_speed = turns ? TUM_MAX_SPIN : TUM_MAX_SPEED;
@@ -203,6 +205,14 @@ void tum_remove_joint(tum_sim *sim, uint32_t index) {
 
 // ---- In the step
 
+// A slow spring or a long pendulum moves too slowly to stay awake as other bodies do, but is not at rest.
+static bool is_swaying(const tum_sim *sim, const tum_joint *joint, const tum_body *body, const tum_link *link) {
+    bool anchored = link->slot[0] == TUM_NONE || link->slot[1] == TUM_NONE;
+    if (!anchored && !(link->kind != TUM_LINK_PLAIN_BALL && joint->options.has_spring)) return false;
+    tum_kinetics now = tum_kinetics_of(sim, body);
+    return v3_length(now.velocity) + v3_length(tum_spin_of(body->traits, &now)) * body->traits->radius > SWAY_M_PER_S;
+}
+
 static void link_joints_of(const tum_sim *sim, const tum_body *body, tum_chunk *chunk) {
     FOR_EACH_JOINT(entry, sim, body) {
         tum_joint *joint = &sim->joints.items[entry / 2];
@@ -216,6 +226,7 @@ static void link_joints_of(const tum_sim *sim, const tum_body *body, tum_chunk *
         link.kind = joint->kind;
         array_push(&chunk->links, link);
         if (joint->breakable) array_push(&chunk->breakable, entry / 2);
+        if (is_swaying(sim, joint, body, &link)) tum_graph_mark(sim, body->slot, TUM_CARRIED);
     }
 }
 

@@ -19,6 +19,33 @@ static void report_sensor(const tum_sim *sim, tum_pair *pair, tum_events *events
     if (inside != pair->touching) tum_flip_touching(sim, pair, events);
 }
 
+static v3 relative_travel(const tum_sim *sim, const tum_pair *pair) {
+    return v3_sub(sim->bodies.items[pair->body[0]].travel, sim->bodies.items[pair->body[1]].travel);
+}
+
+// How far the solver has carried the pair's contacts on from the start of the tick.
+static v3 advance_of(const tum_sim *sim, const tum_pair *pair) {
+    bool solved = !tum_is_walked_past(sim->bodies.items[pair->body[0]].traits, sim->bodies.items[pair->body[1]].traits);
+    return solved ? relative_travel(sim, pair) : v3_splat(0);
+}
+
+// Where a's centre was as the gap closed. A blow moves b the less, so it is found from b's path before the blow.
+static dv3 center_at_blow(const tum_sim *sim, const tum_pair *pair, const tum_contact *contact, float separation) {
+    const tum_body *a = &sim->bodies.items[pair->body[0]], *b = &sim->bodies.items[pair->body[1]];
+    v3 advance = advance_of(sim, pair), offset = v3_sub(contact->offset, advance);
+    float gap = separation - v3_dot(advance, contact->normal);
+    if (gap < a->traits->margin) return a->center;
+    v3 blow = v3_scale(contact->normal, contact->impulse);
+    v3 before_a = v3_sub(tum_kinetics_of(sim, a).velocity, v3_mul(blow, a->traits->inverse_mass));
+    v3 before_b = v3_add(tum_kinetics_of(sim, b).velocity, v3_mul(blow, b->traits->inverse_mass));
+    v3 relative = v3_sub(before_a, before_b);
+    float closing = f_max(-v3_dot(relative, contact->normal), gap / sim->tick_s);
+    // The contact may describe any moment up to the blow.
+    float left = gap + v3_dot(v3_sub(offset, dv3_relative(a->center, b->center)), contact->normal);
+    offset = v3_add_scaled(offset, relative, f_clamp(left, 0, gap) / closing);
+    return dv3_offset(b->center, v3_add_scaled(offset, before_b, gap / closing));
+}
+
 // Where the impulse fell, or with none, where the bodies are closest.
 static void describe_contact(const tum_sim *sim, const tum_pair *pair, tum_event *event) {
     const tum_contact *main = pair->contacts;
@@ -29,15 +56,16 @@ static void describe_contact(const tum_sim *sim, const tum_pair *pair, tum_event
     const tum_body *a = &sim->bodies.items[pair->body[0]];
     float least = INFINITY, count = 0;
     for (uint32_t i = 0; i < (uint32_t)main->count; i++) least = f_min(least, main->points[i].separation);
+    float level = a->traits->margin + 0.1f * fabsf(v3_dot(advance_of(sim, pair), main->normal));
     v3 arm = v3_splat(0);
     for (uint32_t i = 0; i < (uint32_t)main->count; i++) {
-        if (main->points[i].separation > least + a->traits->margin) continue;
+        if (main->points[i].separation > least + level) continue;
         arm = v3_add(arm, main->points[i].arm);
         count++;
     }
     arm = v3_scale(arm, 1 / f_max(count, 1));
     event->normal = main->normal;
-    event->point = dv3_offset(tum_kinetics_of(sim, a).center, arm);
+    event->point = dv3_offset(center_at_blow(sim, pair, main, least), arm);
 }
 
 static void report_contact(const tum_sim *sim, tum_pair *pair, tum_events *events) {
@@ -45,9 +73,16 @@ static void report_contact(const tum_sim *sim, tum_pair *pair, tum_events *event
     const tum_traits *b = sim->bodies.items[pair->body[1]].traits;
     float skin = a->character ? 1.5f * tum_skin(a) : b->character ? 1.5f * tum_skin(b) : 0;
     // It takes a wider gap to end than to begin, so a resting body doesn't chatter.
-    bool touching = tum_least_separation(pair) < skin + (pair->touching ? 5.0f : 0.0f) * tum_touching_gap(a);
-    for (const tum_contact *contact = pair->contacts; contact; contact = contact->next)
+    float near = skin + (pair->touching ? 5.0f : 0.0f) * tum_touching_gap(a);
+    bool touching = false;
+    for (const tum_contact *contact = pair->contacts; contact; contact = contact->next) {
+        // A character stops short with no impulse, so the gap at the tick's end tells. A body that only just arrives
+        // has its blow still to come, so that waits for a tick that starts close.
+        float closed = f_max(-v3_dot(relative_travel(sim, pair), contact->normal), 0);
+        float within = tum_is_walked_past(a, b) ? near + closed : pair->touching ? near : near - closed;
         touching |= contact->impulse > 0;
+        for (uint32_t i = 0; i < (uint32_t)contact->count; i++) touching |= contact->points[i].separation < within;
+    }
     if (touching == pair->touching) return;
     tum_event *event = tum_flip_touching(sim, pair, events);
     if (touching && pair->contacts) describe_contact(sim, pair, event);

@@ -153,6 +153,17 @@ static bool step_up(const walk *w, v3 from, v3 wanted, progress *best) {
     return true;
 }
 
+// A slow walk may not reach the edge within a tick, across the skin of a sheer face or the lean of a steep one. It then
+// reaches further, so that what it can climb depends on neither its speed nor the tick rate.
+static void climb(const walk *w, v3 from, v3 wanted, progress *best) {
+    v3 normal = best->wall.normal, into = v3_normalize_or(level(v3_neg(normal)), v3_splat(0));
+    float across = f_max(3 * w->skin - v3_dot(v3_sub(v3_add(from, wanted), best->at), into), 0);
+    float above = w->traits->def.step_height - (best->wall.point.y - foot_of(w, from));
+    float lean = above * normal.y / f_max(v3_length(level(normal)), 0.2f);
+    if (!step_up(w, from, v3_add_scaled(wanted, into, normal.y < 0.25f ? across : 0), best) && lean > w->skin)
+        step_up(w, from, v3_add_scaled(wanted, into, across + lean), best);
+}
+
 // Rises or falls, sliding off whatever is too steep to stand on. Gives what it lands on.
 static touch move_vertically(const walk *w, v3 *at, float rise, float *speed) {
     v3 left = {0, rise, 0}, from = *at;
@@ -170,16 +181,30 @@ static touch move_vertically(const walk *w, v3 *at, float rise, float *speed) {
     return (touch){.body = TUM_NONE};
 }
 
+// Of the part of a body that is at `point`.
+static v3 velocity_at(const walk *w, uint32_t index, v3 point) {
+    const tum_body *other = &w->sim->bodies.items[index];
+    tum_kinetics now = tum_kinetics_of(w->sim, other);
+    v3 arm = v3_sub(point, dv3_relative(now.center, w->origin));
+    return v3_add(now.velocity, v3_cross(tum_spin_of(other->traits, &now), arm));
+}
+
+// It pushes level with the body's centre, so a door turns but a crate doesn't tip.
 static void shove(const walk *w, const touch *wall, v3 velocity) {
     tum_body *other = &w->sim->bodies.items[wall->body];
     if (!tum_responds(other) || other->traits->character) return;
     v3 into = v3_normalize_or(level(v3_neg(wall->normal)), v3_splat(0));
-    float lag = v3_dot(v3_sub(velocity, tum_kinetics_of(w->sim, other).velocity), into);
+    tum_kinetics now = tum_kinetics_of(w->sim, other);
+    v3 center = dv3_relative(now.center, w->origin), arm = level(v3_sub(wall->point, center));
+    float lag = v3_dot(v3_sub(velocity, velocity_at(w, wall->body, v3_add(center, arm))), into);
     if (lag <= 0) return;
+    v3 lever = v3_cross(arm, into);
+    float ease = (float)(1 / other->traits->mass) +
+                 v3_dot(lever, m3_apply(tum_world_inverse_inertia(other->traits, now.rotation), lever));
     tum_wake(w->sim, wall->body);
     // A force, not an impulse: that would kick even what friction holds, and let it creep.
-    float force = f_min(lag * (float)other->traits->mass / w->sim->tick_s, PUSH_M_PER_S2 * (float)w->traits->mass);
-    tum_apply_force(w->sim, other, v3_scale(into, force), v3_splat(0));
+    float force = f_min(lag / ease / w->sim->tick_s, PUSH_M_PER_S2 * (float)w->traits->mass);
+    tum_apply_force(w->sim, other, v3_scale(into, force), v3_scale(lever, force));
 }
 
 // Gives how far the ground carries the point `at` in this tick, and puts the character's weight on it.
@@ -203,6 +228,34 @@ static touch find_ground(const walk *w, v3 *at, float within) {
     if (!is_footing(w, &ground, foot_of(w, *at) - f_max(ground.distance, 0))) return (touch){.body = TUM_NONE};
     if (fabsf(ground.distance) > w->skin / 4) at->y -= ground.distance; // else it would never be quite still
     return ground;
+}
+
+// What it stands on as the tick begins. In the air its momentum is the world's; on the ground it is the ground's.
+static touch take_footing(const walk *w, tum_walker *walker, v3 *at, float gravity) {
+    touch none = {.body = TUM_NONE};
+    v3 standing = *at, *momentum = &walker->momentum;
+    if (gravity >= 0 || (walker->grounded && momentum->y >= -gravity * w->sim->tick_s)) return none;
+    touch ground = find_ground(w, &standing, walker->grounded ? 4 * w->skin : w->skin);
+    if (ground.body == TUM_NONE) return none;
+    if (!walker->grounded) {
+        v3 underfoot = velocity_at(w, ground.body, ground.point);
+        if (momentum->y > f_max(underfoot.y, 0)) return none;
+        if (!v3_is_zero(underfoot)) *momentum = v3_splat(0);
+    }
+    *at = standing;
+    return ground;
+}
+
+// One tick in the air. What it lands on was swept against as it was, so that body's own rise or fall is added.
+static bool fall(const walk *w, v3 *at, float *speed, float gravity) {
+    float dt = w->sim->tick_s, rise = (*speed + gravity * dt / 2) * dt, unhindered = at->y + rise;
+    *speed = f_clamp(*speed + gravity * dt, -TUM_MAX_SPEED, TUM_MAX_SPEED);
+    touch ground = move_vertically(w, at, rise, speed);
+    if (ground.body == TUM_NONE) return false;
+    float lift = velocity_at(w, ground.body, ground.point).y * dt;
+    bool outrun = lift < 0 && at->y + lift < unhindered;
+    at->y = outrun ? unhindered : at->y + lift;
+    return !outrun;
 }
 
 static walk begin_walk(tum_sim *sim, uint32_t index, float reach, tum_ranking *nearby) {
@@ -242,8 +295,7 @@ void tum_walk(tum_sim *sim, uint32_t index, tum_walker *walker, v3 velocity, flo
     walk w = begin_walk(sim, index, 2 * speed * dt, nearby);
 
     v3 start = escape_overlaps(&w), at = start, carried = v3_splat(0);
-    bool supported = gravity < 0 && (walker->grounded ? momentum->y < -gravity * dt : momentum->y <= 0);
-    touch ground = supported ? find_ground(&w, &at, walker->grounded ? 4 * w.skin : w.skin) : (touch){.body = TUM_NONE};
+    touch ground = take_footing(&w, walker, &at, gravity);
     bool grounded = ground.body != TUM_NONE;
     if (grounded) {
         start = at;
@@ -253,9 +305,10 @@ void tum_walk(tum_sim *sim, uint32_t index, tum_walker *walker, v3 velocity, flo
     }
 
     v3 wanted = v3_scale(level(v3_add(velocity, *momentum)), dt);
+    walker->intent = v3_add_scaled(v3_add(velocity, *momentum), carried, 1 / dt);
     progress walked = slide_level(&w, at, wanted);
     if (walked.wall.body != TUM_NONE && grounded && def->step_height > 0 && !is_loose(&w, walked.wall.body))
-        step_up(&w, at, wanted, &walked);
+        climb(&w, at, wanted, &walked);
     at = walked.at;
     if (walked.wall.body != TUM_NONE) {
         shove(&w, &walked.wall, v3_add_scaled(velocity, carried, 1 / dt));
@@ -269,9 +322,8 @@ void tum_walk(tum_sim *sim, uint32_t index, tum_walker *walker, v3 velocity, flo
     }
     bool landed = false;
     if (!grounded) {
-        float rise = (momentum->y + gravity * dt / 2) * dt;
-        momentum->y = f_clamp(momentum->y + gravity * dt, -TUM_MAX_SPEED, TUM_MAX_SPEED);
-        landed = move_vertically(&w, &at, rise, &momentum->y).body != TUM_NONE;
+        walker->intent.y += gravity * dt / 2;
+        landed = fall(&w, &at, &momentum->y, gravity);
         *momentum = landed ? v3_splat(0) : v3_add_scaled(*momentum, carried, 1 / dt);
     }
     if (!v3_is_zero(carried)) {

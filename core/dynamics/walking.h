@@ -10,6 +10,7 @@ typedef struct {
     tum_id id;
     v3 planned;  // the velocity that it was last given: any difference since is a knock
     v3 momentum; // per kg, besides walking: falling, knocks, and what a platform left it with
+    v3 intent;   // the velocity that it would have had in this tick with nothing in its way; not saved
     bool grounded;
 } tum_walker;
 

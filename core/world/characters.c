@@ -45,6 +45,7 @@ static void move_character(tum_world *world, tum_walker *walker) {
         jump = f_min(jump, body->traits->def.max_jump);
     }
     if (order && (speed > 0 || jump > 0 || order->has_yaw)) tum_wake(sim, index);
+    walker->intent = v3_splat(0);
     if (!tum_is_awake(body)) return;
     if (order && order->has_yaw)
         wquat_set_lane(&tum_motion_of(sim, body->slot)->rotation, body->slot % LANES,
@@ -56,6 +57,24 @@ static void move_character(tum_world *world, tum_walker *walker) {
 void tum_move_characters(tum_world *world) {
     for (uint32_t i = 0; i < world->characters.walkers.count; i++)
         move_character(world, &world->characters.walkers.items[i]);
+}
+
+void tum_weigh_bumps(tum_world *world) {
+    const tum_sim *sim = &world->sim;
+    for (uint32_t i = 0; world->characters.walkers.count && i < sim->events.count; i++) {
+        tum_event *event = &sim->events.items[i];
+        if (event->type != TUM_CONTACT_BEGIN || !(tum_find_walker(world, event->a) || tum_find_walker(world, event->b)))
+            continue;
+        float closing = 0, ease = 0;
+        for (int side = 0; side < 2; side++) {
+            const tum_body *body = &sim->bodies.items[tum_body_index(world, side ? event->b : event->a)];
+            v3 velocity = body->traits->character ? tum_find_walker(world, body->id)->intent
+                                                  : tum_kinetics_of(sim, body).velocity;
+            closing += v3_dot(velocity, event->normal) * (side ? 1.0f : -1.0f);
+            if (body->traits->dynamic) ease += (float)(1 / body->traits->mass);
+        }
+        if (event->impulse == 0) event->impulse = f_max(closing, 0) / ease;
+    }
 }
 
 // The bodies say which characters there are, so only their state is saved.

@@ -12,4 +12,6 @@ typedef struct {
 void tum_enlist_character(tum_world *world, tum_id id, bool is_character);
 const tum_walker *tum_find_walker(const tum_world *world, tum_id id);
 void tum_move_characters(tum_world *world);
+// Gives the step's contact events the impulses that the solver never saw: those of characters stopping short.
+void tum_weigh_bumps(tum_world *world);
 void tum_archive_characters(tum_archive *archive, tum_world *world);

@@ -44,17 +44,31 @@ static bool finished(query *q, tum_error *error) {
            tum_fail(error, TUM_LIMIT, "the query tries too many bodies, parts and triangles (--max-query-work)");
 }
 
+// The stretch of the path on which the probe could first meet a body.
+static void find_stretch(const query *q, const tum_traits *traits, dv3 center, quat rotation, double *from,
+                         double *to) {
+    dv3 direction = dv3_from(q->direction), towards = dv3_sub(center, q->origin);
+    double along = dv3_dot(towards, direction), reach = 1.5 * (traits->radius + q->probe_radius);
+    if (traits->shape->type == TUM_PLANE) {
+        dv3 down = dv3_from(quat_rotate(rotation, (v3){0, -1, 0}));
+        double descent = dv3_dot(direction, down), height = dv3_dot(towards, down);
+        bool descends = descent > 0 && height > 0;
+        along = descends ? height / descent : 0;
+        reach = (1.5 * q->probe_radius + 1e-3 + 1e-6 * fabs(height)) / (descends ? descent : 1);
+    }
+    *from = fmax(along - reach, 0);
+    *to = fmin(q->distance, *from + 2 * reach);
+}
+
 // The cast starts close to each body, so that floats are precise however long the path.
 static float try_cast(void *context, uint32_t index, dv3 center, quat rotation) {
     query *q = context;
     const tum_body *body = &q->lookout->world->sim.bodies.items[index];
     if (!is_wanted(q, body)) return q->exhausted ? -1 : INFINITY;
-    dv3 direction = dv3_from(q->direction);
-    double along = dv3_dot(dv3_sub(center, q->origin), direction),
-           reach = 1.5 * (body->traits->radius + q->probe_radius);
-    double skipped = body->traits->shape->type == TUM_PLANE ? 0 : fmax(along - reach, 0);
-    double length = body->traits->shape->type == TUM_PLANE ? q->distance : fmin(q->distance - skipped, 2 * reach);
-    dv3 start = dv3_add(q->origin, dv3_scale(direction, skipped));
+    double skipped, end;
+    find_stretch(q, body->traits, center, rotation, &skipped, &end);
+    double length = end - skipped;
+    dv3 start = dv3_add(q->origin, dv3_scale(dv3_from(q->direction), skipped));
     tum_collider target = tum_collider_at(body->traits, center, rotation, start);
     tum_cast_hit hit;
     if (length < 0 || !(q->probe.shape ? tum_cast_shape(&target, &q->probe, q->direction, (float)length, &hit)

@@ -94,6 +94,7 @@ void tum_world_step(tum_world *world) {
     tum_fly(sim);
     end_phase(world, FLIGHT, &since_ns);
     tum_report_touches(sim);
+    tum_weigh_bumps(world);
     end_phase(world, EVENTS, &since_ns);
 
     tum_end_frame(world);

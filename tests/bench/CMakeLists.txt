@@ -10,3 +10,7 @@ foreach(name cooking_bench mesh_pile_bench)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PRIVATE core_shapes_helpers tumble_world)
 endforeach()
+
+add_executable(game_bench game_bench.c)
+target_include_directories(game_bench PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(game_bench PRIVATE core_world_helpers)

@@ -6,8 +6,9 @@
 #include "core/dynamics/solver/joint_bundle.h"
 
 static const float MAX_SPRING_STEP = 0.7f; // rad of its cycle in a substep: the stiffness of a rigid row
-static const float SPRING_STRAIN = 0.01f;  // asks for the substeps that a stiff spring needs
 static const float JOINT_STRICTNESS = 2;   // a gap in a joint shows more than a contact's sag
+static const float SPRING_STRAIN = 0.01f;  // asks for the substeps that a stiff spring or a fast wheel needs
+static const float MOTOR_EASING = 0.1f;    // the most of the way to a limit that a motor goes in a substep
 static const float MAX_PULL_M_PER_S = 50;  // the fastest that a joint mends a gap
 
 // What a substep knows of both bodies.
@@ -256,7 +257,10 @@ static f8 solve_coordinate(joint_bundle *j, f8 value, f8 rate, f8 k, const tum_p
         (1 + damping);
     f8 change = wanted - *spring;
     *spring = wanted;
-    wanted = f8_clamp(*motor - mass * (rate + k * change - j->motor_speed), -j->motor_impulse, j->motor_impulse);
+    // A motor eases off at a limit, since a strong one would force its way through.
+    f8 speed = f8_clamp(j->motor_speed, f8_min(j->low - value, F8_ZERO) * pace->inverse_h * MOTOR_EASING,
+                        f8_max(j->high - value, F8_ZERO) * pace->inverse_h * MOTOR_EASING);
+    wanted = f8_clamp(*motor - mass * (rate + k * change - speed), -j->motor_impulse, j->motor_impulse);
     change += wanted - *motor;
     *motor = wanted;
     change += solve_stop(&j->impulses[LIMIT], value - j->low, rate + k * change, mass, pace);
@@ -305,7 +309,7 @@ LANE_INLINE void solve_block(joint_bundle *j, const stance *s, const row_set *se
 }
 
 // The widest gap in any row, with angles taken at the joint's size.
-LANE_INLINE f8 strain_of(const joint_bundle *j, const row_set *set, const tum_pace *pace) {
+LANE_INLINE f8 strain_of(const joint_bundle *j, const stance *s, const row_set *set, const tum_pace *pace) {
     f8 gap = F8_ZERO;
     UNROLLED for (int i = 0; i < set->count; i++) {
         f8 at = set->rows[i].position;
@@ -314,7 +318,8 @@ LANE_INLINE f8 strain_of(const joint_bundle *j, const row_set *set, const tum_pa
                                      : at - j->swing_limit;
         gap = f8_max(gap, beyond * f8_select(f8_positive(w3_length2(set->rows[i].linear)), f8_splat(1), j->size / 2));
     }
-    f8 cycle = j->spring_rate * pace->dt;
+    f8 spin = f8_sqrt(f8_max(w3_length2(s->v.angular[0]), w3_length2(s->v.angular[1])));
+    f8 cycle = f8_max(j->spring_rate, spin) * pace->dt;
     return f8_max(gap * j->strain_scale, SPRING_STRAIN * cycle * cycle);
 }
 
@@ -329,7 +334,7 @@ LANE_INLINE void solve_general(joint_bundle *j, const tum_pace *pace, tum_pass p
         hold_rows(j, &s, &set);
         j->total_impulse = w3_add(j->total_impulse, j->impulse);
         j->total_couple = w3_add(j->total_couple, w3_sub(j->angular[0], w3_cross(s.arm[0], j->impulse)));
-        if (pass.last) report_strain(&s.v, strain_of(j, &set, pace));
+        if (pass.last) report_strain(&s.v, strain_of(j, &s, &set, pace));
     }
     scatter_velocities(&j->ends, &s.v);
 }

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tests/core/world/stage.h"
+#include "tests/core/world/scenery.h"
 
 static tum_body_def random_body(uint64_t *seed, float spread) {
     uint32_t kind = random_below(seed, 3);
@@ -14,6 +14,7 @@ static tum_body_def random_body(uint64_t *seed, float spread) {
     def.report_contacts = !random_below(seed, 8);
     def.sensor = !random_below(seed, 40);
     def.lock = random_below(seed, 20) ? 0 : random_below(seed, 64);
+    if (kind == 2 && !random_below(seed, 3)) def.motion = TUM_CHARACTER;
     def.linear_damping = def.rolling_resistance = random_below(seed, 2) ? 0 : 0.3f;
     return def;
 }
@@ -22,7 +23,7 @@ static void edit(tum_world *world, tum_id id, uint64_t *seed) {
     tum_body_def def = describe(world, id);
     switch (random_below(seed, 5)) {
     case 0: def.position.y += 2; break;
-    case 1: def.motion = random_below(seed, 3); break;
+    case 1: def.motion = random_below(seed, 4); break;
     case 2: def.mask = random_below(seed, 2); break;
     case 3: def.name = "it"; break;
     default: def.density *= 2;
@@ -44,6 +45,13 @@ static void random_command(tum_world *world, uint64_t seed, uint32_t bodies, flo
                            .has_axis = true,
                            .axis = {0, 1, 0},
                            .options.break_force = 2e4f};
+    if (joint.type != TUM_FIXED) {
+        joint.options.has_limits = random_below(&seed, 2), joint.options.high = 3;
+        joint.options.has_spring = random_below(&seed, 2), joint.options.spring_hertz = 2;
+        joint.options.has_motor = random_below(&seed, 2), joint.options.motor_max_force = 500;
+    }
+    tum_push walk = {.type = TUM_PUSH_WALK, .body = id, .linear = random_vector(&seed, 4), .ticks = 40, .jump = 2};
+    tum_world_push(world, &walk, &error);
     switch (random_below(&seed, 16)) {
     case 0: add(world, random_body(&seed, spread)); break;
     case 1: tum_body_remove(world, id, &error); break;
@@ -52,19 +60,9 @@ static void random_command(tum_world *world, uint64_t seed, uint32_t bodies, flo
     case 4: shove.key = "jet", shove.at_tick = tum_world_tick(world) + 3, tum_world_push(world, &shove, &error); break;
     case 5: tum_joint_create(world, &joint, &error); break;
     case 6: tum_world_drop_sender(world, 1); break;
+    case 7: tum_world_explode(world, target.position, 2, 300); break;
     default: break;
     }
-}
-
-static tum_world *reloaded(tum_world *world, const tum_world_config *config) {
-    size_t size;
-    tum_error error;
-    void *saved = tum_world_save(world, &size);
-    tum_world *copy = tum_world_load(config, saved, size, &error);
-    if (!copy) fail_msg("%s", error.message);
-    free(saved);
-    tum_world_destroy(world);
-    return copy;
 }
 
 static void assert_same_events(const tum_world *a, const tum_world *b) {
@@ -76,19 +74,40 @@ static void assert_same_events(const tum_world *a, const tum_world *b) {
                     events[i].impulse == others[i].impulse);
 }
 
-static void replay(uint32_t bodies, float spread, int ticks, int save_every) {
+static tum_hit random_ray(tum_world *world, uint64_t seed, float spread) {
+    tum_hit hit;
+    tum_ray ray = {
+        .origin = {0, 9, 0}, .direction = v3_add(random_vector(&seed, spread), (v3){0, -9, 0}), .distance = 99};
+    tum_query_filter filter = {.mask = UINT32_MAX, .has_past_tick = random_below(&seed, 4)};
+    filter.past_tick = fmax((double)tum_world_tick(world) - random_between(&seed, 0, 6), 0);
+    assert_true(tum_world_cast_rays(world, &filter, &ray, 1, &hit, &(tum_error){0}));
+    return hit;
+}
+
+// The second world is asked more, since queries must not affect it.
+static void assert_same_answers(tum_world *worlds[2], uint64_t seed, float spread) {
+    random_ray(worlds[1], ~seed, spread);
+    if (seed % 3) return;
+    tum_hit hit = random_ray(worlds[0], seed, spread), other = random_ray(worlds[1], seed, spread);
+    assert_true(hit.body == other.body && hit.distance == other.distance);
+}
+
+static void replay(uint32_t bodies, float spread, int ticks, int save_every, double mutual_gravity) {
     tum_world_config plain = tum_default_world_config(), varied = plain;
     plain.simd = TUM_SIMD_BASELINE;
     varied.pool = tum_pool_create(3);
     tum_world *worlds[2] = {tum_world_create(&plain), tum_world_create(&varied)};
     for (int w = 0; w < 2; w++) {
         uint64_t seed = bodies;
+        CONFIGURE(worlds[w], history, 0.1);
+        CONFIGURE(worlds[w], mutual_gravity, mutual_gravity);
         add_ground(worlds[w], 0.6f);
         for (uint32_t i = 0; i < bodies; i++) add(worlds[w], random_body(&seed, spread));
     }
     for (int tick = 0; tick < ticks; tick++) {
         for (int w = 0; w < 2; w++) random_command(worlds[w], (uint64_t)tick, bodies, spread);
         if (tick % save_every == save_every - 1) worlds[1] = reloaded(worlds[1], &varied);
+        assert_same_answers(worlds, (uint64_t)tick, spread);
         for (int w = 0; w < 2; w++) run(worlds[w], 1);
         assert_int_equal(tum_world_hash(worlds[0]), tum_world_hash(worlds[1]));
         assert_same_events(worlds[0], worlds[1]);
@@ -97,9 +116,10 @@ static void replay(uint32_t bodies, float spread, int ticks, int save_every) {
     tum_pool_destroy(varied.pool);
 }
 
-static void small_islands_that_sleep_and_wake(void **state) { (void)state, replay(60, 7, 700, 1); }
-static void an_island_cut_into_slabs(void **state) { (void)state, replay(1500, 5.5f, 24, 7); }
-static void a_crowd_past_the_cap(void **state) { (void)state, replay(200, 0.1f, 20, 3); }
+static void small_islands_that_sleep_and_wake(void **state) { (void)state, replay(60, 7, 700, 1, 0); }
+static void an_island_cut_into_slabs(void **state) { (void)state, replay(1500, 5.5f, 24, 7, 0); }
+static void a_crowd_past_the_cap(void **state) { (void)state, replay(200, 0.1f, 20, 3, 0); }
+static void bodies_that_attract(void **state) { (void)state, replay(500, 20, 40, 3, 0.01); }
 
 static void a_damaged_save_is_refused(void **state) {
     (void)state;
@@ -126,6 +146,7 @@ int main(void) {
         cmocka_unit_test(small_islands_that_sleep_and_wake),
         cmocka_unit_test(an_island_cut_into_slabs),
         cmocka_unit_test(a_crowd_past_the_cap),
+        cmocka_unit_test(bodies_that_attract),
         cmocka_unit_test(a_damaged_save_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
