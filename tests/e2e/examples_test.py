@@ -36,6 +36,7 @@ class Examples(Case):
             arm, forearm, thigh, shin = vectors(c.call("body.get", bodies=limb)["position"])
             self.assertTrue(math.dist(arm, forearm) < 0.33 and math.dist(thigh, shin) < 0.46)
         self.assertLess(c.state("head")["position"][1], 0.8)
+        c.step(1800)
         self.assertEqual(c.call("world.info")["awake"], 0)
 
     def test_the_cart_rides_bumps_on_its_springs_and_brakes(self):
