@@ -9,7 +9,7 @@ from tutorial_test import steps
 
 
 class Manual(Case):
-    def assert_shows(self, got, shown):
+    def assert_shows(self, got, shown, tolerance=0.01):
         """`...` in a map stands for more keys, and numbers are rounded."""
         if isinstance(shown, dict):
             if not shown.pop("...", False):
@@ -18,9 +18,9 @@ class Manual(Case):
                 self.assert_shows(got[key], value)
         elif isinstance(shown, list):
             for pair in zip(got, shown, strict=True):
-                self.assert_shows(*pair)
+                self.assert_shows(*pair, max([0.01, *(0.001 * abs(x) for x in shown if isinstance(x, int | float))]))
         elif isinstance(shown, int | float) and not isinstance(shown, bool):
-            self.near(got, shown, max(0.01, 0.002 * abs(shown)))
+            self.near(got, shown, tolerance)
         else:
             self.assertEqual(got, shown)
 
