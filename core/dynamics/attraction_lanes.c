@@ -1,6 +1,9 @@
 #include "core/dynamics/attraction.h"
 
-static const float OPENING = 0.4f; // a cluster acts as one when its reach is less than this share of its distance
+// A cluster's opening is its reach over its distance. A rough walk finds how strong the force is, and the true one then
+// opens the clusters whose error would show against that (as in Springel, 2005).
+static const float ROUGH_OPENING = 1.2f, WIDEST_OPENING = 0.7f, NARROWEST_OPENING = 0.25f;
+static const float TOLERANCE = 0.004f; // of one cluster's error, as a share of the weakest force in the group
 enum { SUMMED_DIRECTLY = 256, STACK_SIZE = 512 };
 
 typedef struct {
@@ -35,6 +38,41 @@ LANE_INLINE void feel_cluster(group *g, const tum_cluster *source, v3 center) {
     }
 }
 
+// A cluster's error is about that of the first term left out, pull / r^2 * (reach / r)^3.
+LANE_INLINE bool acts_as_one(const tum_cluster *cluster, float distance, float tolerance, float widest) {
+    if (!(cluster->reach < widest * distance)) return false;
+    float inverse = 1 / distance, opening = cluster->reach * inverse;
+    return opening < NARROWEST_OPENING ||
+           (float)cluster->pull * inverse * inverse * (opening * opening * opening) < tolerance;
+}
+
+static void feel_tree(group *g, const tum_attraction *field, float tolerance, float widest) {
+    uint32_t stack[STACK_SIZE], depth = 1;
+    stack[0] = 0;
+    while (depth) {
+        const tum_tree_node *node = &field->tree.nodes.items[stack[--depth]];
+        FOR_EACH_LANE(lane, node->leaves) feel_body(g, &field->attractors.items[node->child[lane]]);
+        FOR_EACH_LANE(lane, node->branches) {
+            const tum_cluster *cluster = &field->clusters.items[node->child[lane]];
+            v3 center = dv3_relative(cluster->at, g->origin);
+            v3 nearest = v3_min(v3_max(center, g->bounds.low), g->bounds.high);
+            if (acts_as_one(cluster, v3_length(v3_sub(center, nearest)), tolerance, widest))
+                feel_cluster(g, cluster, center);
+            else
+                stack[depth++] = node->child[lane];
+        }
+    }
+}
+
+// Gives the least of the group's accelerations, and clears them.
+static float take_weakest(group *g) {
+    float weakest = INFINITY;
+    for (uint32_t i = 0; i < TUM_GROUP; i++)
+        weakest = f_min(weakest, v3_length(w3_lane(&g->acceleration[i / LANES], i % LANES)));
+    for (int i = 0; i < TUM_GROUP_BUNDLES; i++) g->acceleration[i] = W3_ZERO;
+    return weakest;
+}
+
 void TUM_LANES(tum_attract_group)(void *context, uint32_t number, uint32_t worker) {
     (void)worker;
     tum_attraction *field = context;
@@ -48,22 +86,12 @@ void TUM_LANES(tum_attract_group)(void *context, uint32_t number, uint32_t worke
         g.core[i / LANES][i % LANES] = member->core;
         g.bounds = aabb_union(g.bounds, aabb_around(at, v3_splat(member->core)));
     }
-    float opening2 = field->attractors.count > SUMMED_DIRECTLY ? OPENING * OPENING : 0;
-    uint32_t stack[STACK_SIZE], depth = 1;
-    stack[0] = 0;
-    while (depth) {
-        const tum_tree_node *node = &field->tree.nodes.items[stack[--depth]];
-        FOR_EACH_LANE(lane, node->leaves) feel_body(&g, &field->attractors.items[node->child[lane]]);
-        FOR_EACH_LANE(lane, node->branches) {
-            const tum_cluster *cluster = &field->clusters.items[node->child[lane]];
-            v3 center = dv3_relative(cluster->at, g.origin),
-               nearest = v3_min(v3_max(center, g.bounds.low), g.bounds.high);
-            if (cluster->reach * cluster->reach < opening2 * v3_length2(v3_sub(center, nearest)))
-                feel_cluster(&g, cluster, center);
-            else
-                stack[depth++] = node->child[lane];
-        }
+    float tolerance = 0;
+    if (field->attractors.count > SUMMED_DIRECTLY) {
+        feel_tree(&g, field, INFINITY, ROUGH_OPENING);
+        tolerance = TOLERANCE * take_weakest(&g);
     }
+    feel_tree(&g, field, tolerance, field->attractors.count > SUMMED_DIRECTLY ? WIDEST_OPENING : 0);
     for (uint32_t i = 0; i < count; i++)
         field->attractors.items[members[i].item].acceleration = w3_lane(&g.acceleration[i / LANES], i % LANES);
 }
