@@ -12,6 +12,7 @@ set(CMAKE_C_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
 
 option(TUMBLE_WERROR "Treat compiler warnings as errors" OFF)
 option(TUMBLE_TESTS "Build the tests and benchmarks" ON)
+option(TUMBLE_CORE_ONLY "Build only the physics" OFF)
 set(TUMBLE_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 
 # Fused multiply-add rounds differently, so it would give each instruction set its own results.
@@ -44,6 +45,13 @@ function(tumble_library target folder)
 endfunction()
 
 add_subdirectory(core)
+# The core alone is what is built for another processor, to compare results.
+add_executable(hash_scene tests/bench/hash_scene.c)
+set_target_properties(hash_scene PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests EXCLUDE_FROM_ALL ON)
+target_link_libraries(hash_scene PRIVATE tumble_world)
+if(TUMBLE_CORE_ONLY)
+  return()
+endif()
 add_subdirectory(protocol)
 add_subdirectory(server)
 add_subdirectory(clients)

@@ -98,6 +98,7 @@ static void fill_slot(tum_sim *sim, uint32_t slot, uint32_t index, const tum_kin
     put_in_set(&sets->colliding, slot, traits->collides);
     put_in_set(&sets->jointed, slot, body->first_joint != TUM_NONE);
     put_in_set(&sets->special, slot, !traits->plain);
+    sim->awake_joints_stale |= body->first_joint != TUM_NONE;
     put_in_set(&shard->adjusted[tum_bundle_of(slot)], slot, traits->offset || traits->lock);
     if (!traits->plain || shard->drive) {
         tum_drive_lanes *drive = drive_of(shard, slot);
@@ -127,6 +128,7 @@ static void take_slot(tum_sim *sim, uint32_t index, const tum_kinetics *kinetics
 // The last awake body fills the hole.
 static void give_up_slot(tum_sim *sim, tum_body *body) {
     sim->slot_changes += body->tree == TUM_TREES;
+    sim->awake_joints_stale |= body->first_joint != TUM_NONE;
     uint32_t last = --sim->awake, mover = tum_body_in(sim, last);
     if (last != body->slot) {
         tum_kinetics kinetics = tum_kinetics_of(sim, &sim->bodies.items[mover]);

@@ -16,11 +16,15 @@ static void link_pair(const tum_sim *sim, const tum_pair *pair, tum_chunk *chunk
     const tum_body *a = &sim->bodies.items[pair->body[0]], *b = &sim->bodies.items[pair->body[1]];
     if (tum_is_walked_past(a->traits, b->traits)) return;
     bool grounded = !b->traits->dynamic && tum_least_separation(pair) < tum_touching_gap(a->traits);
-    tum_link link = tum_graph_join(sim, a, b, grounded || a->frozen || b->frozen ? TUM_GROUNDED : 0);
-    for (tum_contact *contact = pair->contacts; contact; contact = contact->next) {
-        link.item = contact;
-        link.kind = (uint8_t)kind_of(contact);
-        array_push(&chunk->links, link);
+    tum_link *link = array_add(&chunk->links);
+    tum_graph_join(sim, a, b, grounded || a->frozen || b->frozen ? TUM_GROUNDED : 0, link);
+    tum_contact *contact = pair->contacts;
+    for (uint32_t left = pair->contact_count;; contact = contact->next) {
+        link->item = contact;
+        link->kind = (uint8_t)kind_of(contact);
+        if (!--left) return;
+        tum_link alike = *link;
+        *(link = array_add(&chunk->links)) = alike;
     }
 }
 

@@ -69,18 +69,18 @@ bool tum_is_stirring(const tum_sim *sim, const tum_body *body) {
     return !v3_is_zero(w3_lane(&motion->velocity, lane)) || !v3_is_zero(w3_lane(&motion->momentum, lane));
 }
 
-tum_link tum_graph_join(const tum_sim *sim, const tum_body *a, const tum_body *b, uint8_t marks) {
-    tum_link link = {.slot = {a->slot, b ? b->slot : TUM_NONE}};
+void tum_graph_join(const tum_sim *sim, const tum_body *a, const tum_body *b, uint8_t marks, tum_link *link) {
+    link->slot[0] = a->slot, link->slot[1] = b ? b->slot : TUM_NONE;
+    link->guest[0] = link->guest[1] = false;
     bool member_a = tum_is_awake(a) && a->traits->dynamic, member_b = b && tum_is_awake(b) && b->traits->dynamic;
     if (member_a && member_b) {
         unite(sim->graph->parents.items, a->slot, b->slot);
-        return link;
+        return;
     }
     int outside = member_a;
     const tum_body *other = member_a ? b : a;
-    link.guest[outside] = other && tum_is_stirring(sim, other);
-    if (!link.guest[outside]) link.slot[outside] = TUM_NONE;
-    root_of(sim->graph->parents.items, link.slot[!outside]);
-    tum_graph_mark(sim, link.slot[!outside], marks | (link.guest[outside] ? TUM_CARRIED : 0));
-    return link;
+    link->guest[outside] = other && tum_is_stirring(sim, other);
+    if (!link->guest[outside]) link->slot[outside] = TUM_NONE;
+    root_of(sim->graph->parents.items, link->slot[!outside]);
+    tum_graph_mark(sim, link->slot[!outside], marks | (link->guest[outside] ? TUM_CARRIED : 0));
 }

@@ -53,9 +53,9 @@ void tum_graph_fit(tum_sim *sim);
 // Takes the next `count` chunks, emptied, and returns the first.
 uint32_t tum_graph_take_chunks(tum_graph *graph, uint32_t count);
 
-// Joins the bodies' islands, and gives the link between them, less its item and kind. `marks` are added to a body
+// Joins the bodies' islands, and fills in the link between them, less its item and kind. `marks` are added to a body
 // whose partner doesn't respond. `b` is NULL for the world. Safe from many threads at once.
-tum_link tum_graph_join(const tum_sim *sim, const tum_body *a, const tum_body *b, uint8_t marks);
+void tum_graph_join(const tum_sim *sim, const tum_body *a, const tum_body *b, uint8_t marks, tum_link *link);
 void tum_graph_mark(const tum_sim *sim, uint32_t slot, uint8_t marks);
 // Whether a body is awake and would move what it touches.
 bool tum_is_stirring(const tum_sim *sim, const tum_body *body);

@@ -145,6 +145,7 @@ void tum_relieve_joint(tum_joint *joint) {
 }
 
 static void note_jointed(tum_sim *sim, const tum_body *body) {
+    sim->awake_joints_stale = true;
     if (!tum_is_awake(body)) return;
     tum_lane_sets *sets = tum_sets_of(sim, body->slot);
     sets->jointed = (uint8_t)((sets->jointed & ~tum_lane_bit(body->slot)) |
@@ -205,6 +206,8 @@ void tum_remove_joint(tum_sim *sim, uint32_t index) {
 
 // ---- In the step
 
+enum { LEAST_CHUNK = 512, LOOK_AHEAD = 24 };
+
 // A slow spring or a long pendulum moves too slowly to stay awake as other bodies do, but is not at rest.
 static bool is_swaying(const tum_sim *sim, const tum_joint *joint, const tum_body *body, const tum_link *link) {
     bool anchored = link->slot[0] == TUM_NONE || link->slot[1] == TUM_NONE;
@@ -213,21 +216,35 @@ static bool is_swaying(const tum_sim *sim, const tum_joint *joint, const tum_bod
     return v3_length(now.velocity) + v3_length(tum_spin_of(body->traits, &now)) * body->traits->radius > SWAY_M_PER_S;
 }
 
-static void link_joints_of(const tum_sim *sim, const tum_body *body, tum_chunk *chunk) {
+static void list_joints_of(tum_sim *sim, const tum_body *body) {
     FOR_EACH_JOINT(entry, sim, body) {
-        tum_joint *joint = &sim->joints.items[entry / 2];
-        const tum_body *a = &sim->bodies.items[joint->body[0]];
-        if (entry % 2 && tum_is_awake(a) && a->traits->dynamic) continue; // that one links it
-        tum_link link = tum_graph_join(sim, a, joint->body[1] == TUM_NONE ? NULL : &sim->bodies.items[joint->body[1]],
-                                       TUM_GROUNDED);
-
-        tum_graph_mark(sim, body->slot, TUM_ARTICULATED | (joint->driven ? TUM_CARRIED : 0));
-        link.item = joint;
-        link.kind = joint->kind;
-        array_push(&chunk->links, link);
-        if (joint->breakable) array_push(&chunk->breakable, entry / 2);
-        if (is_swaying(sim, joint, body, &link)) tum_graph_mark(sim, body->slot, TUM_CARRIED);
+        const tum_body *a = &sim->bodies.items[sim->joints.items[entry / 2].body[0]];
+        if (entry % 2 == 0 || !(tum_is_awake(a) && a->traits->dynamic)) array_push(&sim->awake_joints, entry / 2);
     }
+}
+
+static void list_awake_joints(tum_sim *sim) {
+    sim->awake_joints.count = 0;
+    sim->awake_joints_stale = false;
+    for (uint32_t slot = 0; slot < sim->awake; slot += LANES) {
+        FOR_EACH_LANE(lane, tum_sets_of(sim, slot)->jointed) {
+            const tum_body *body = &sim->bodies.items[tum_body_in(sim, slot + lane)];
+            if (body->traits->dynamic) list_joints_of(sim, body);
+        }
+    }
+}
+
+static void link_joint(const tum_sim *sim, uint32_t index, tum_chunk *chunk) {
+    tum_joint *joint = &sim->joints.items[index];
+    tum_link *link = array_add(&chunk->links);
+    tum_graph_join(sim, &sim->bodies.items[joint->body[0]],
+                   joint->body[1] == TUM_NONE ? NULL : &sim->bodies.items[joint->body[1]], TUM_GROUNDED, link);
+    link->item = joint;
+    link->kind = joint->kind;
+    const tum_body *member = &sim->bodies.items[joint->body[link->slot[0] == TUM_NONE || link->guest[0]]];
+    tum_graph_mark(sim, member->slot,
+                   TUM_ARTICULATED | (joint->driven || is_swaying(sim, joint, member, link) ? TUM_CARRIED : 0));
+    if (joint->breakable) array_push(&chunk->breakable, index);
 }
 
 typedef struct {
@@ -239,19 +256,20 @@ static void link_chunk(void *context, uint32_t number, uint32_t worker) {
     (void)worker;
     const linking *job = context;
     const tum_sim *sim = job->sim;
-    uint64_t bundles = (sim->awake + LANES - 1) / LANES;
-    for (uint64_t bundle = bundles * number / job->chunk_count; bundle < bundles * (number + 1) / job->chunk_count;
-         bundle++) {
-        FOR_EACH_LANE(lane, tum_sets_of(sim, (uint32_t)bundle * LANES)->jointed) {
-            const tum_body *body = &sim->bodies.items[tum_body_in(sim, (uint32_t)bundle * LANES + lane)];
-            if (body->traits->dynamic) link_joints_of(sim, body, &sim->graph->chunks[job->first_chunk + number]);
+    const uint32_t *listed = sim->awake_joints.items;
+    uint64_t count = sim->awake_joints.count;
+    for (uint64_t i = count * number / job->chunk_count, end = count * (number + 1) / job->chunk_count; i < end; i++) {
+        if (i + LOOK_AHEAD < end) {
+            __builtin_prefetch(&sim->joints.items[listed[i + LOOK_AHEAD]]);
+            __builtin_prefetch(&sim->bodies.items[sim->joints.items[listed[i + LOOK_AHEAD / 2]].body[0]].traits);
         }
+        link_joint(sim, listed[i], &sim->graph->chunks[job->first_chunk + number]);
     }
 }
 
 void tum_link_joints(tum_sim *sim) {
-    if (!sim->joint_count) return;
-    linking job = {sim, 0, u32_min(tum_shards_in_use(sim), TUM_JOINT_CHUNKS)};
+    if (sim->awake_joints_stale) list_awake_joints(sim);
+    linking job = {sim, 0, u32_min((sim->awake_joints.count + LEAST_CHUNK - 1) / LEAST_CHUNK, TUM_JOINT_CHUNKS)};
     job.first_chunk = tum_graph_take_chunks(sim->graph, job.chunk_count);
     tum_parallel_for(sim->pool, job.chunk_count, link_chunk, &job);
 }

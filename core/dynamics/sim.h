@@ -146,6 +146,8 @@ typedef struct {
     TUM_ARRAY(tum_joint) joints;
     tum_indices vacant_joints;
     uint32_t joint_count;
+    tum_indices awake_joints; // in the order that they are solved
+    bool awake_joints_stale;
 
     tum_events events;  // since the last step ended
     tum_indices slept;  // bodies, in this step

@@ -14,3 +14,7 @@ endforeach()
 add_executable(game_bench game_bench.c)
 target_include_directories(game_bench PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(game_bench PRIVATE core_world_helpers)
+
+add_executable(scaling_bench scaling_bench.c)
+target_include_directories(scaling_bench PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(scaling_bench PRIVATE core_world_helpers)

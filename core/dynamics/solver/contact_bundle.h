@@ -28,8 +28,8 @@ typedef struct {
     bool curved, rolling, overlapping;
     w3 axis[3], arm[2];
     tum_mobility mobility[2];
-    f8 point_k[6]; // see K
-    f8 friction, max_push;
+    f8 point_k[6];          // see K
+    f8 friction, most_give; // the fastest that it yields to a blow, or pushes out of an overlap
     f8 grip[2], anchor[2], grip_mass[3], slide_mass;
     point_row first;
     f8 curve[3]; // the acceleration along each axis that turning together calls for, if `curved`

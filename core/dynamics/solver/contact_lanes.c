@@ -16,8 +16,11 @@ typedef struct {
 // Gives the change of its impulse.
 LANE_INLINE f8 solve_point(contact_bundle *c, visit *s, int i, bool patch) {
     point_row *row = point_at(c, i);
-    f8 error = at_point(c, s->rates, i, patch) + (s->bias[i] + s->compliance[i] * row->impulse);
-    f8 change = f8_max(-s->mass[i] * error, s->least[i] - row->impulse);
+    f8 rate = at_point(c, s->rates, i, patch),
+       soft = -s->mass[i] * (rate + (s->bias[i] + s->compliance[i] * row->impulse));
+    // The spring lets a share of any blow through, which at high speed would be more than the body is thick.
+    f8 firm = -row->mass * (rate + (s->bias[i] + c->most_give));
+    f8 change = f8_max(soft, f8_max(firm, s->least[i] - row->impulse));
     row->impulse += change;
     s->impulses[NORMAL] += change;
     s->rates[NORMAL] += (patch ? c->response[i][0] : K(NORMAL, NORMAL)) * change;
@@ -123,7 +126,7 @@ LANE_INLINE void substep(contact_bundle *c, const tum_pace *pace, float elapsed,
         // Across a gap a point may close just that gap, rigidly. Overlapping, it is a spring.
         f8 separation = row->separation + at_point(c, moved, i, patch);
         mask8 apart = f8_positive(separation);
-        s.bias[i] = f8_select(apart, separation * pace->inverse_h, f8_max(separation * pace->bias_rate, -c->max_push));
+        s.bias[i] = f8_select(apart, separation * pace->inverse_h, f8_max(separation * pace->bias_rate, -c->most_give));
         s.mass[i] = f8_select(apart, row->mass, row->soft_mass);
         s.compliance[i] = f8_keep(~apart, row->compliance);
         s.least[i] = F8_ZERO;
@@ -147,9 +150,13 @@ LANE_INLINE void separate(contact_bundle *c, const tum_pace *pace, int points, b
     f8 moved[FREEDOMS], pushes[FREEDOMS] = {0};
     tum_velocities so_far = gather_motion(&c->ends, RECORD(shift), RECORD(turn));
     project(c, &so_far, moved, patch);
+    // A floor must win against any crowd that is pushing down on it.
+    mask8 movable = f8_positive(w3_largest(c->mobility[1].inverse_mass));
+    f8 share = f8_select(movable, f8_splat(SEPARATED_SHARE), f8_splat(2 * SEPARATED_SHARE));
+    f8 most = c->most_give * f8_select(movable, f8_splat(pace->dt / 2), f8_splat(4 * pace->dt));
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
-        f8 goal = f8_min(SEPARATED_SHARE * row->overlap, c->max_push * pace->dt);
+        f8 goal = f8_min(share * row->overlap, most);
         f8 push = row->mass * f8_clamp(goal - at_point(c, moved, i, patch), F8_ZERO, 2 * goal);
         row->separation -= row->overlap;
         pushes[NORMAL] += push;

@@ -5,7 +5,8 @@
 static const float NO_LIMIT = 1e15f;
 
 // A body that has no record of its own is read as fixed and unturned, so its anchor and frame are given in the world.
-static dv3 load_side(const tum_sim *sim, joint_bundle *j, uint32_t lane, int side) {
+static inline __attribute__((always_inline)) dv3 load_side(const tum_sim *sim, joint_bundle *j, uint32_t lane,
+                                                           int side) {
     const tum_joint *joint = j->ends.items[lane];
     const tum_record *record = j->ends.read[side][lane];
     bool moves = record != &TUM_IMMOVABLE, general = j->ends.kind != TUM_LINK_PLAIN_BALL;

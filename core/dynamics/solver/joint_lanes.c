@@ -362,6 +362,7 @@ void TUM_LANES(tum_solve_joints)(const tum_sim *sim, tum_workspace *space, tum_p
         bool storing = pass.kind == TUM_SUBSTEP && pass.last;
         if (line < space->joints.count)
             prefetch_items(&space->joints.items[line], pass.kind == TUM_WARM_START ? 1 : storing ? 2 : 0);
+        if (pass.kind == TUM_WARM_START && line < space->joints.count) prefetch_records(&space->joints.items[line]);
         if (pass.kind == TUM_WARM_START) prepare(sim, j, &pace);
         switch (j->ends.kind - TUM_LINK_JOINTS) {
         case TUM_BALL: solve_general(j, &pace, pass, TUM_BALL); break;

@@ -45,6 +45,7 @@ typedef struct {
     float least_rest_s;
     float total_strain, most_strain, total_substeps, total_radius;
     float lightest, heaviest, thinnest; // kg, kg, m
+    aabb centers;                       // from its root's
     aabb travels;                       // holds each body's foreseen travel
     uint32_t part;                      // TUM_NONE if it goes to sleep
     uint32_t cut;                       // TUM_NONE unless it is cut into slabs
@@ -53,9 +54,19 @@ typedef struct {
 // What an island needs to be stiff enough.
 tum_effort tum_choose_effort(const tum_sim *sim, const tum_island *island);
 
+// Neighbouring slots that are in one island.
 typedef struct {
-    aabb bounds; // of its bodies' centres
-    dv3 origin;
+    uint32_t root, first_slot, island;
+    tum_island summary;
+} tum_run;
+
+enum { TUM_CENSUS_CHUNKS = 32 };
+
+typedef struct {
+    _Alignas(64) TUM_ARRAY(tum_run) runs;
+} tum_census;
+
+typedef struct {
     int axis;
     float cells_per_m;
     uint32_t first_cell, cell_count, island;
@@ -70,16 +81,19 @@ typedef struct {
 
     TUM_ARRAY(tum_island) islands;
     TUM_ARRAY(tum_cut) cuts;
-    struct {
-        struct tum_recruit {
-            uint32_t slot, island, part;
-            v3 at; // from its cut's origin
-        } * items;
-        uint32_t count, capacity;
-    } recruits;
+    tum_census census[TUM_CENSUS_CHUNKS];
+    uint32_t census_count;
+    TUM_ARRAY(v3) places; // by slot: its centre, from its root's
     tum_indices cells, by_slot, tallies;
 } tum_plan;
 
+#define FOR_EACH_RUN(run, plan)                                                                                        \
+    for (tum_census *census_ = (plan)->census; census_ < (plan)->census + (plan)->census_count; census_++)             \
+        for (tum_run *run = census_->runs.items;                                                                       \
+             census_->runs.count && (run) < census_->runs.items + census_->runs.count; (run)++)
+
+// Fills in `islands`, `census` and `places` from the graph's forest, and clears that.
+void tum_find_islands(tum_sim *sim, tum_plan *plan);
 // Islands that have rested long enough are marked drowsy, and left out.
 void tum_make_plan(tum_sim *sim, tum_plan *plan);
 // The second half of that: sorts the graph's links into the parts.

@@ -122,6 +122,13 @@ static inline void prefetch_items(const tum_line *bundle, size_t lines) {
             __builtin_prefetch((const tum_line *)((const tum_ends *)bundle)->items[lane] + at, 1);
 }
 
+// Starts fetching what only the first pass reads of a bundle's bodies.
+static inline void prefetch_records(const tum_line *bundle) {
+    for (int side = 0; side < 2; side++)
+        for (uint32_t lane = 0; lane < LANES; lane++)
+            __builtin_prefetch((const char *)((const tum_ends *)bundle)->read[side][lane] + RECORD(first_velocity));
+}
+
 // Both bodies' velocities. `linear[side].w` is the strain, which rides along.
 typedef struct {
     f8x4 linear[2];

@@ -19,7 +19,7 @@ typedef struct {
 } turn_of_work;
 
 tum_solver *tum_solver_create(uint32_t width) {
-    tum_solver *solver = tum_alloc(1, sizeof *solver);
+    tum_solver *solver = tum_alloc_aligned(sizeof *solver);
     while (width--) array_push(&solver->of_workers, tum_alloc_aligned(sizeof(tum_workspace)));
     return solver;
 }

@@ -125,6 +125,21 @@ static void nothing_passes_a_thin_wall(void **state) {
     }
 }
 
+static void bullets_meet_head_on(void **state) {
+    (void)state;
+    for (int i = 0; i < 18; i++) {
+        tum_world *world = space();
+        for (int side = -1; side <= 1; side += 2) {
+            int kind = side < 0 ? i % 3 : i / 3 % 3;
+            tum_body_def def = kind == 0 ? ball(0.05) : kind == 1 ? box(0.1, 0.1, 0.1) : capsule(0.025, 0.1);
+            add(world, moving(at(def, 5 * side, 0, 0), (v3){(i < 9 ? -200.0f : -1300.0f) * (float)side, 0, 0}, NONE));
+        }
+        run(world, 6);
+        assert_true(state_of(world, 1).position.x < state_of(world, 2).position.x);
+        tum_world_destroy(world);
+    }
+}
+
 // The ball's speed comes within the tick, after its contacts were chosen.
 static void a_struck_ball_does_not_pass_a_wall(void **state) {
     (void)state;
@@ -169,6 +184,7 @@ int main(void) {
         cmocka_unit_test(a_pendulum_keeps_its_swing),
         cmocka_unit_test(a_gyroscope_precesses),
         cmocka_unit_test(nothing_passes_a_thin_wall),
+        cmocka_unit_test(bullets_meet_head_on),
         cmocka_unit_test(a_struck_ball_does_not_pass_a_wall),
         cmocka_unit_test(a_near_miss_stays_a_miss),
     };

@@ -1,0 +1,119 @@
+// The base library, against libm, qsort and plain arrays.
+#include <stdatomic.h>
+
+#include "core/base/pool.h"
+#include "core/base/ranked.h"
+#include "core/base/table.h"
+#include "core/base/wide.h"
+#include "tests/testing.h"
+
+static void trigonometry_agrees_with_libm(void **state) {
+    (void)state;
+    uint64_t seed = 1;
+    for (int i = 0; i < 20000; i++) {
+        float x = random_between(&seed, -50, 50), y = i % 9 ? random_between(&seed, -50, 50) : 0;
+        double sine, cosine;
+        tum_sincos(x, &sine, &cosine);
+        assert_near(sine, sin(x), 1e-13);
+        assert_near(cosine, cos(x), 1e-13);
+        assert_near(tum_atan2(y, x), atan2(y, x), 1e-14);
+        assert_near(f8_atan2(f8_splat(y), f8_splat(x))[i % LANES], atan2(y, x), 1e-6);
+    }
+}
+
+static void rotations_convert_and_come_back(void **state) {
+    (void)state;
+    uint64_t seed = 2;
+    for (int i = 0; i < 5000; i++) {
+        float x = random_between(&seed, -1.8f, 1.8f), y = random_between(&seed, -1.8f, 1.8f);
+        v3 turn = v3_scale((v3){x, y, random_between(&seed, -1.8f, 1.8f)}, i % 2 ? 1 : 0.1f);
+        quat q = tum_quat_from_turn(turn);
+        assert_near(q.w, cos(v3_length(turn) / 2), 1e-6);
+        assert_near(v3_length(v3_sub(tum_quat_to_turn(q), turn)), 0, 2e-6);
+        assert_near(fabsf(quat_dot(tum_quat_from_matrix(m3_from_quat(q)), q)), 1, 1e-6);
+    }
+}
+
+static int by_rank_then_item(const void *a, const void *b) {
+    const tum_ranked *x = a, *y = b;
+    return x->rank != y->rank ? (x->rank > y->rank) - (x->rank < y->rank) : (x->item > y->item) - (x->item < y->item);
+}
+
+static void ranks_sort_stably(void **state) {
+    (void)state;
+    uint64_t seed = 3;
+    for (uint32_t count = 1; count < 3000; count = count * 2 + 1) {
+        tum_ranking ranking = {0};
+        for (uint32_t i = 0; i < count; i++)
+            array_push(&ranking, (tum_ranked){(uint32_t)random_bits(&seed) & 0x83000107, i});
+        tum_ranked *want = tum_copy(ranking.items, count * sizeof *want);
+        qsort(want, count, sizeof *want, by_rank_then_item);
+        tum_sort_ranking(&ranking);
+        assert_memory_equal(ranking.items, want, count * sizeof *want);
+        free(want);
+        array_free(&ranking);
+    }
+}
+
+static void a_table_holds_what_was_added(void **state) {
+    (void)state;
+    enum { VALUES = 600, KEYS = 200 };
+    uint64_t seed = 4;
+    bool held[VALUES] = {false};
+    tum_table table = {0};
+    for (int i = 0; i < 30000; i++) {
+        uint32_t value = random_below(&seed, VALUES), key = random_below(&seed, KEYS), found = 0;
+        (held[value] ? tum_table_remove : tum_table_add)(&table, value % KEYS, value);
+        held[value] ^= true;
+        FOR_EACH_MATCH(match, &table, key) found |= 1u << match / KEYS;
+        assert_int_equal(found, held[key] | held[key + KEYS] << 1 | held[key + 2 * KEYS] << 2);
+    }
+    tum_table_free(&table);
+}
+
+enum { ITEMS = 97, ROUNDS = 200, JOBS = 6 };
+
+typedef struct {
+    tum_job job;
+    tum_pool *pool;
+    int visits[ITEMS];
+    atomic_int busy[8], clashes;
+} looper;
+
+static void visit(void *context, uint32_t item, uint32_t worker) {
+    looper *own = context;
+    own->clashes += own->busy[worker]++;
+    own->visits[item]++;
+    own->busy[worker]--;
+}
+
+static void run_loops(tum_job *job) {
+    for (int round = 0; round < ROUNDS; round++) tum_parallel_for(((looper *)job)->pool, ITEMS, visit, job);
+}
+
+static void loops_in_many_jobs_visit_each_item_once(void **state) {
+    (void)state;
+    static looper loopers[JOBS];
+    tum_pool *pool = tum_pool_create(3);
+    for (int i = 0; i < JOBS; i++) {
+        loopers[i].job.run = run_loops, loopers[i].pool = pool;
+        if (i) tum_pool_post(pool, &loopers[i].job, i % 2);
+    }
+    run_loops(&loopers[0].job);
+    tum_pool_destroy(pool);
+    for (int i = 0; i < JOBS; i++) {
+        assert_int_equal(loopers[i].clashes, 0);
+        for (int item = 0; item < ITEMS; item++) assert_int_equal(loopers[i].visits[item], ROUNDS);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(trigonometry_agrees_with_libm),
+        cmocka_unit_test(rotations_convert_and_come_back),
+        cmocka_unit_test(ranks_sort_stably),
+        cmocka_unit_test(a_table_holds_what_was_added),
+        cmocka_unit_test(loops_in_many_jobs_visit_each_item_once),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
