@@ -86,6 +86,8 @@ LANE_INLINE void apply_impulses(const contact_bundle *c, tum_velocities *v, cons
     push_apart(v, c->mobility, linear, on_a, on_b);
 }
 
+LANE_INLINE mask8 is_movable(const contact_bundle *c) { return f8_positive(w3_largest(c->mobility[1].inverse_mass)); }
+
 // A point's share of a motion of the patch.
 LANE_INLINE f8 at_point(const contact_bundle *c, const f8 motion[FREEDOMS], int i, bool patch) {
     return patch ? motion[NORMAL] + (c->lever[i][0] * motion[TILT_1] + c->lever[i][1] * motion[TILT_2])

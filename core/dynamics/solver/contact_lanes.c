@@ -150,13 +150,12 @@ LANE_INLINE void separate(contact_bundle *c, const tum_pace *pace, int points, b
     f8 moved[FREEDOMS], pushes[FREEDOMS] = {0};
     tum_velocities so_far = gather_motion(&c->ends, RECORD(shift), RECORD(turn));
     project(c, &so_far, moved, patch);
-    // A floor must win against any crowd that is pushing down on it.
-    mask8 movable = f8_positive(w3_largest(c->mobility[1].inverse_mass));
-    f8 share = f8_select(movable, f8_splat(SEPARATED_SHARE), f8_splat(2 * SEPARATED_SHARE));
-    f8 most = c->most_give * f8_select(movable, f8_splat(pace->dt / 2), f8_splat(4 * pace->dt));
+    // A floor must win against any crowd, so a body that is deep in one is pushed by that alone.
+    mask8 yields = is_movable(c) & f8_positive(so_far.linear[0].w + so_far.linear[1].w);
+    f8 most = f8_keep(~yields, c->most_give * pace->dt);
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
-        f8 goal = f8_min(share * row->overlap, most);
+        f8 goal = f8_min(SEPARATED_SHARE * row->overlap, most);
         f8 push = row->mass * f8_clamp(goal - at_point(c, moved, i, patch), F8_ZERO, 2 * goal);
         row->separation -= row->overlap;
         pushes[NORMAL] += push;

@@ -1,6 +1,7 @@
 #include "core/dynamics/solver/contact_bundle.h"
 
 static const float GIVE_SIZES_PER_S = 3;
+static const float EMBEDDED_SHARE = 0.1f;                       // of its size
 static const float UNSOLVED_SHARE = 0.005f;                     // of its size, in a tick
 static const float SAG_LEEWAY = 1.5f, SAG_LEEWAY_SHARE = 5e-4f; // of the sag that its load explains; of its size
 static const float FIRST_BLOW_TOLERANCE_M_PER_S = 0.005f;
@@ -161,9 +162,11 @@ LANE_INLINE void set_overlaps_aside(contact_bundle *c, f8 size, const tum_pace *
         point_row *row = point_at(c, i);
         row->overlap = f8_max(deepest - row->separation, F8_ZERO);
         row->separation += row->overlap;
-        any += row->overlap;
+        any = f8_max(any, row->overlap);
     }
     c->overlapping = mask8_bits(f8_positive(any));
+    FOR_EACH_LANE(lane, mask8_bits(f8_less(EMBEDDED_SHARE * size, any) & ~is_movable(c)))
+    ((tum_record *)c->ends.write[0][lane])->embedded = 1;
 }
 
 LANE_INLINE void warm_start(contact_bundle *c, int points, bool patch) {

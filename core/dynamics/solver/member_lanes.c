@@ -157,9 +157,10 @@ LANE_INLINE void turn_round(tum_members *members, w3 spin, float h) {
 LANE_INLINE void advance(tum_members *members, float h, bool articulated, bool last) {
     f8x4 linear = f8_gather(members->records, RECORD(velocity));
     w3 velocity = w3_of(linear), spin = w3_of(f8_gather(members->records, RECORD(spin)));
-    w3 shift = w3_add(w3_of(f8_gather(members->records, RECORD(shift))), w3_times(velocity, h));
+    f8x4 shifted = f8_gather(members->records, RECORD(shift));
+    w3 shift = w3_add(w3_of(shifted), w3_times(velocity, h));
     w3 turn = w3_add(w3_of(f8_gather(members->records, RECORD(turn))), w3_times(spin, h));
-    f8_scatter(members->records, RECORD(shift), w3_with(shift, F8_ZERO));
+    f8_scatter(members->records, RECORD(shift), w3_with(shift, shifted.w));
     f8_scatter(members->records, RECORD(turn), w3_with(turn, F8_ZERO));
     w3 velocity_gain = w3_sub(velocity, members->last_velocity);
     if (articulated && members->round) turn_round(members, spin, h);

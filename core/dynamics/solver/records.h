@@ -13,10 +13,10 @@ typedef struct {
     float strain;
     v3 spin;
     float unused0;
-    v3 shift; // since the tick began
-    float unused1;
+    v3 shift;       // since the tick began
+    float embedded; // 1 if it is deep in something immovable
     v3 turn;
-    float unused2;
+    float unused1;
     v3 inverse_mass;
     float inverse_inertia[6]; // as in wsym
     v3 acceleration;          // if nothing supports it
