@@ -28,8 +28,10 @@ typedef struct tum_cooking {
     TUM_ARRAY(tum_order) orders;
     json_t *names; // from a shape's name to its order
     bool is_slow, is_cooked;
-    uint64_t took_ns; // if the host timed it
-    uint32_t next;    // where the next result is likely to be
+    uint64_t took_ns;                 // if the host timed it
+    uint64_t (*thread_time_ns)(void); // if not NULL, a player's or spectator's shapes are begun only before `until_ns`
+    uint64_t until_ns;
+    uint32_t next; // where the next result is likely to be
 } tum_cooking;
 
 // `shape` is a name or a definition. `name` is what a batch is about to define it as, or NULL.

@@ -20,6 +20,8 @@
       "Size of a batch's results past which its further reads are refused. An admin gets 16 times this.")              \
     X(max_batch_read_ms, 10, 1, 60000,                                                                                 \
       "Processor time past which the further reads in a player's or spectator's batch are refused.")                   \
+    X(max_cooking_ms, 100, 1, 60000,                                                                                   \
+      "Processor time past which no more inline shapes are made for one message from a player or spectator.")          \
     X(max_unsent_mib, 256, 1, 1048576,                                                                                 \
       "Unsent replies of all clients past which large reads by players and spectators are refused.")                   \
     X(max_step_events, 1000000, 1, 10000000, "Events past which a `world.step` stops early.")                          \

@@ -227,10 +227,19 @@ static tum_shape *create(draft *shape) {
     return made;
 }
 
+static bool has_time_to_cook(const draft *shape) {
+    const tum_cooking *cooking = shape->call->cooking;
+    if (!cooking || cooking->is_cooked || !cooking->thread_time_ns || !tum_is_cooked_type(shape->def.type)) return true;
+    return cooking->thread_time_ns() < cooking->until_ns ||
+           tum_refuse_at(shape->call->fault, TUM_CODE_LIMIT, shape->path,
+                         "this message's shapes have taken %u ms to make (--max-cooking-ms); use named shapes",
+                         shape->call->config->limits.max_cooking_ms);
+}
+
 // The key is no cryptographic hash, so only an admin's shapes are shared.
 static tum_shape *find_or_create(draft *shape) {
     const tum_call *call = shape->call;
-    if (call->sender->role < TUM_ROLE_ADMIN) return create(shape);
+    if (call->sender->role < TUM_ROLE_ADMIN) return has_time_to_cook(shape) ? create(shape) : NULL;
     tum_text name = shape->values[FILE_NAME].text;
     char *file = NULL;
     if (name.size &&

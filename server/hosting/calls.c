@@ -250,6 +250,6 @@ bool tum_run_calls(tum_room *room, tum_session *session, uint64_t now_ns, uint64
                                                                                       : 1;
     uint64_t used_ns = is_timed ? tum_thread_time_ns() - start_ns : 0;
     task->used_ns += used_ns;
-    charge(room, session, now_ns, commands, used_ns);
+    charge(room, session, now_ns, commands, used_ns + (is_done ? task->cooking.took_ns : 0));
     return is_done;
 }

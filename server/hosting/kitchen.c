@@ -7,12 +7,15 @@
 #include "core/base/memory.h"
 
 // Enough that one connection's mesh doesn't hold up another's; a connection has one job at a time.
-enum { TRUSTED_COOKS = 16, OTHER_COOKS = 2, NICENESS = 5 };
+enum { TRUSTED_COOKS = 16, OTHER_COOKS = 2 };
+// Beside a busy worker, these get about a quarter and a thirtieth of its core.
+enum { TRUSTED_NICENESS = 5, OTHER_NICENESS = 15 };
 
 typedef struct {
     tum_kitchen *kitchen;
     tum_job *first, *last;
     uint32_t cooks, max_cooks;
+    int niceness;
 } station;
 
 struct tum_kitchen {
@@ -25,8 +28,8 @@ tum_kitchen *tum_kitchen_create(void) {
     tum_kitchen *kitchen = tum_alloc(1, sizeof *kitchen);
     pthread_mutex_init(&kitchen->lock, NULL);
     pthread_cond_init(&kitchen->emptied, NULL);
-    kitchen->stations[false] = (station){.kitchen = kitchen, .max_cooks = OTHER_COOKS};
-    kitchen->stations[true] = (station){.kitchen = kitchen, .max_cooks = TRUSTED_COOKS};
+    kitchen->stations[false] = (station){.kitchen = kitchen, .max_cooks = OTHER_COOKS, .niceness = OTHER_NICENESS};
+    kitchen->stations[true] = (station){.kitchen = kitchen, .max_cooks = TRUSTED_COOKS, .niceness = TRUSTED_NICENESS};
     return kitchen;
 }
 
@@ -44,7 +47,7 @@ static void *cook(void *argument) {
     station *own = argument;
     tum_kitchen *kitchen = own->kitchen;
     setpriority(PRIO_PROCESS, (id_t)gettid(),
-                getpriority(PRIO_PROCESS, 0) + NICENESS); // on Linux, of this thread alone
+                getpriority(PRIO_PROCESS, 0) + own->niceness); // on Linux, of this thread alone
     pthread_mutex_lock(&kitchen->lock);
     for (tum_job *job; (job = own->first);) {
         own->first = job->next;

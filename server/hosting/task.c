@@ -106,6 +106,20 @@ static bool read_envelope(tum_session *session) {
            tum_authorise(&task->call);
 }
 
+// The world that every call of an admin's batch names, or NULL.
+static const msgpack_object *world_of_calls(const tum_call *batch) {
+    const msgpack_object *calls = tum_map_find(batch->params, "calls"), *first = NULL;
+    if (batch->sender->role < TUM_ROLE_ADMIN || *batch->sender->world.text) return NULL;
+    for (uint32_t i = 0; calls && calls->type == MSGPACK_OBJECT_ARRAY && i < calls->via.array.size; i++) {
+        const msgpack_object *params = NULL;
+        tum_read_batched(&calls->via.array.ptr[i], NULL, &(tum_text){0}, &params, batch->fault);
+        const msgpack_object *name = tum_map_find(params, "world");
+        if (!name || name->type != MSGPACK_OBJECT_STR || (first && !msgpack_object_equal(*first, *name))) return NULL;
+        first = name;
+    }
+    return first;
+}
+
 static tum_turn route(tum_session *session) {
     tum_task *task = &session->task;
     task->state = TUM_TASK_ROUTED;
@@ -114,12 +128,17 @@ static tum_turn route(tum_session *session) {
     const msgpack_object *name =
         task->is_refused ? NULL
                          : tum_map_find(task->call.params, method->scope == TUM_IN_NAMED_WORLD ? "name" : "world");
+    bool calls_name_it = !name && !task->is_refused && method == &tum_batch_method;
+    if (calls_name_it) name = world_of_calls(&task->call);
     if (!name && method == &tum_world_join_method && *session->sender.world.text)
         task->room = tum_host_find_room(session->host, tum_text_of(session->sender.world.text));
     else if (!name)
         task->room = tum_room_retain(session->home);
     else if (name->type == MSGPACK_OBJECT_STR)
         task->room = tum_host_find_room(session->host, tum_text_in(name));
+    if (calls_name_it && name && !task->room)
+        task->is_refused = !tum_refuse(&task->fault, TUM_CODE_NOT_FOUND, "world: there is no world %s",
+                                       tum_quote(tum_text_in(name)).text);
     return GO_ON;
 }
 
@@ -136,9 +155,11 @@ static void prepare_storage(tum_session *session) {
 static void cook_in_kitchen(tum_job *job) {
     tum_session *session = session_of(job);
     uint64_t start_ns = tum_thread_time_ns();
-    if (!atomic_load(&session->is_dismissed))
-        tum_cook(&session->task.cooking, &session->sender, &session->host->stages);
-    session->task.cooking.took_ns = tum_thread_time_ns() - start_ns;
+    tum_cooking *cooking = &session->task.cooking;
+    cooking->thread_time_ns = tum_thread_time_ns;
+    cooking->until_ns = start_ns + session->host->options.limits.max_cooking_ms * TUM_MILLISECOND;
+    if (!atomic_load(&session->is_dismissed)) tum_cook(cooking, &session->sender, &session->host->stages);
+    cooking->took_ns = tum_thread_time_ns() - start_ns;
     prepare_storage(session);
     hand_over(session->task.room ? session->task.room : session->home, session);
 }

@@ -56,6 +56,21 @@ class Pressure(Case):
         c.refused("limit", "world.info", hash=True)
         results = c.call("batch", calls=[["body.get", {"bodies": [1] * 40}]] * 2)["results"]
         self.assertEqual([error and error["code"] for error, _ in results], [None, "limit"])
+        self.assertIn("--max-query-work", c.refused("limit", "query.overlap", shape=sphere(1000)))
+        ray = {"origin": [0, 5, 0], "direction": [0, -1, 0], "distance": 9}
+        self.assertIn("--max-query-work", c.refused("limit", "query.ray", rays=[ray] * 100))
+        self.assertTrue(c.call("query.ray", rays=[ray])["hits"][0])
+
+    def test_a_spectator_pays_for_cooking(self):
+        c = self.serve({"settings": SPACE, "bodies": [BRICK]}, "--guest", "spectator", "--max-cooking-ms", 1).connect()
+        cluster = {"type": "compound", "parts": [{"shape": sphere(1), "position": [i / 4, 0, 0]} for i in range(4)]}
+        results = c.call("batch", calls=[["query.overlap", {"shape": cluster}]] * 100)["results"]
+        self.assertEqual(results[0], [None, {"ids": [1]}])
+        self.assertIn("--max-cooking-ms", results[-1][0]["message"])
+        start = c.call("ping")["time"]
+        for _ in range(10):  # each takes a millisecond or more, and so a rest of eight
+            c.call("batch", calls=[["query.overlap", {"shape": cluster}]] * 100)
+        self.assertGreater(c.call("ping")["time"] - start, 0.08 - 1 / 60)
 
     def test_large_reads_are_refused_while_too_much_is_unsent(self):
         server = self.serve(crowd(30000, paused=True), "--guest", "spectator", "--max-unsent-mib", 1)

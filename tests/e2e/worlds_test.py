@@ -104,6 +104,14 @@ class Batches(Case):
         self.assertIn("calls[1]", c.refused("bad_request", "batch", calls=[["world.step", {}], "ping"]))
         self.assertEqual(c.call("ping")["tick"], 10)
 
+    def test_calls_that_all_name_one_world_act_on_it(self):
+        c = self.admin(SPACE)
+        c.call("world.create", name="other", settings=SPACE)
+        calls = [["body.create", {"world": "other", "bodies": [BRICK]}], ["world.step", {"world": "other"}]]
+        self.assertEqual([error for error, _ in c.call("batch", calls=calls)["results"]], [None, None])
+        self.assertEqual([(w["bodies"], w["tick"]) for w in c.call("world.list")["worlds"]], [(0, 0), (1, 1)])
+        self.assertIn('"absent"', c.refused("not_found", "batch", calls=[["world.info", {"world": "absent"}]]))
+
     def test_a_notified_batch_reports_its_refusals(self):
         c = self.admin()
         c.notify("batch", calls=[["ping", {}], ["body.force", {"body": 9}]], seq=5)
