@@ -43,17 +43,18 @@ static bool with_filter(tum_call *call, bool (*query)(tum_call *call, const tum_
     const tum_value *values = call->values + call->method->params->count;
     tum_sight sight = tum_sight_of(call);
     tum_id *ignored = tum_read_body_ids(call, &sight, &values[IGNORE], "ignore");
-    bool good = ignored && query(call, &(tum_query_filter){
-                                           .mask = (uint32_t)tum_number_or(&values[MASK], UINT32_MAX),
-                                           .ignore = ignored,
-                                           .ignore_count = tum_sort_ids(ignored, values[IGNORE].count),
-                                           .sensors = values[SENSORS].flag,
-                                           .has_past_tick = values[PAST_TICK].object,
-                                           .past_tick = values[PAST_TICK].number,
-                                           .visible = sight.radius > 0 ? tum_sees : NULL,
-                                           .context = &sight,
-                                           .work_left = call->query_work_left,
-                                       });
+    tum_query_filter filter = {
+        .mask = (uint32_t)tum_number_or(&values[MASK], UINT32_MAX),
+        .ignore = ignored,
+        .ignore_count = ignored ? tum_sort_ids(ignored, values[IGNORE].count) : 0,
+        .sensors = values[SENSORS].flag,
+        .has_past_tick = values[PAST_TICK].object,
+        .past_tick = values[PAST_TICK].number,
+        .visible = sight.radius > 0 ? tum_sees : NULL,
+        .context = &sight,
+        .work_left = call->query_work_left,
+    };
+    bool good = ignored && tum_sight_look_back(call, &sight, &filter) && query(call, &filter);
     free(ignored);
     tum_sight_free(&sight);
     return good;

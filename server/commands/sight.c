@@ -62,7 +62,30 @@ tum_sight tum_sight_of(const tum_call *call) {
     return sight;
 }
 
-void tum_sight_free(tum_sight *sight) { array_free(&sight->places); }
+// A body that is near now may have come from anywhere, which a query of the past would give away.
+bool tum_sight_look_back(const tum_call *call, tum_sight *sight, const tum_query_filter *filter) {
+    if (!filter->has_past_tick || sight->radius == 0) return true;
+    tum_error error;
+    tum_shape *ball =
+        tum_shape_create(&(tum_shape_def){.type = TUM_SPHERE, .radius = fmin(sight->radius, TUM_MAX_SIZE)}, &error);
+    bool good = ball;
+    for (uint32_t i = 0; good && i < sight->places.count; i++) {
+        const tum_id *ids;
+        uint32_t count;
+        good = tum_world_overlap(call->stage->world, filter, ball, sight->places.items[i], QUAT_IDENTITY, &ids, &count,
+                                 &error);
+        for (uint32_t j = 0; good && j < count; j++) array_push(&sight->seen_then, ids[j]);
+    }
+    tum_shape_release(ball);
+    if (sight->seen_then.count) sight->seen_then.count = tum_sort_ids(sight->seen_then.items, sight->seen_then.count);
+    sight->looks_back = true;
+    return good || tum_refuse_error(call->fault, NULL, &error);
+}
+
+void tum_sight_free(tum_sight *sight) {
+    array_free(&sight->places);
+    array_free(&sight->seen_then);
+}
 
 static uint32_t first_place_from(const tum_sight *sight, double x) {
     uint32_t low = 0, high = sight->places.count;
@@ -79,6 +102,9 @@ static uint32_t first_place_from(const tum_sight *sight, double x) {
 bool tum_sees(void *context, tum_id body) {
     const tum_sight *sight = context;
     if (sight->radius == 0) return true;
+    const tum_indices *then = &sight->seen_then;
+    if (sight->looks_back && !(then->count && bsearch(&body, then->items, then->count, sizeof body, compare_ids)))
+        return false;
     tum_body_state state;
     tum_body_entry entry;
     if (!tum_body_read(sight->world, body, &state) || !tum_body_identify(sight->world, body, &entry)) return false;

@@ -9,9 +9,13 @@ typedef struct {
     const tum_world *world;
     double radius;         // 0: it sees everything
     TUM_ARRAY(dv3) places; // of the bodies that it owns, in order of x
+    bool looks_back;
+    tum_indices seen_then; // ids, ascending, if it looks back
 } tum_sight;
 
 tum_sight tum_sight_of(const tum_call *call);
+// Narrows it to the bodies that were also within reach of those places at the filter's `past_tick`.
+bool tum_sight_look_back(const tum_call *call, tum_sight *sight, const tum_query_filter *filter);
 void tum_sight_free(tum_sight *sight);
 // `sight` is a tum_sight: this also serves as a query's `visible`.
 bool tum_sees(void *sight, tum_id body);

@@ -140,6 +140,21 @@ class Access:
         self.assertEqual(ann.call("body.get")["ids"], [1, 2])
         self.assertEqual(self.client("spectator").call("body.get")["ids"], [1, 2, 3])
 
+    def test_view_radius_holds_in_the_past(self):
+        balls = [{"shape": sphere(0.5), "position": [x, 0, 0]} for x in (0, 3, -3, 50, 60)]
+        admin = self.start({**SPACE, "view_radius": 5, "history": 1}, {**balls[0], "owner": "ann"}, *balls[1:])
+        admin.step(10)
+        admin.call("body.set", body=3, position=[-70, 0, 0])
+        admin.call("body.set", body=4, position=[0, 3, 0])
+        admin.step(10)
+        ann = self.client()
+        self.assertEqual(admin.call("query.overlap", shape=sphere(99), past_tick=5)["ids"], [1, 2, 3, 4, 5])
+        self.assertEqual(ann.call("query.overlap", shape=sphere(99), past_tick=5)["ids"], [1, 2])
+        self.assertEqual(ann.call("query.overlap", shape=sphere(99), past_tick=15.5)["ids"], [1, 2, 4])
+        rays = [{"origin": [x, 0, 0], "direction": [1, 0, 0], "distance": 99} for x in (1, 9)]
+        self.assertEqual([hit and hit["body"] for hit in ann.call("query.ray", rays=rays, past_tick=5)["hits"]],
+                         [2, None])
+
     def test_a_player_who_comes_back_has_the_same_avatar(self):
         admin = self.start(AVATARS)
         first = self.client()

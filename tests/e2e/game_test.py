@@ -64,6 +64,15 @@ class Queries(Case):
 
 
 class Effects(Case):
+    def test_a_character_walks_for_its_ticks(self):
+        walker = {"shape": {"type": "capsule", "radius": 0.3, "height": 1.8}, "motion": "character"}
+        c = self.admin(STILL, {**walker, "position": [0, 0.9, 0]}, GROUND)
+        c.call("character.move", body=1, velocity=[2, 0, 0], ticks=30)
+        c.refused("bad_request", "character.move", body=2, velocity=[2, 0, 0])
+        c.step(60)
+        info = c.call("body.info", body=1)
+        self.near([*info["position"], info["mass"], info["grounded"]], [1, 0.9, 0, 80, True], 0.05)
+
     def test_a_step_gives_its_events(self):
         crate = {"shape": box(1, 1, 1), "position": [0, 1, 0], "report_contacts": True}
         c = self.admin(STILL, GROUND, crate)

@@ -3,6 +3,7 @@ import json
 import re
 import shutil
 import subprocess
+import time
 import unittest
 
 from harness import BRICK, ROOT, SPACE, Case, crowd, eventually, main, tumble
@@ -110,6 +111,15 @@ class Browsers(OverTcp, Case):
 
 
 class Monitoring(OverTcp, Case):
+    def test_health_fails_while_a_running_world_has_stalled(self):
+        server = self.serve(crowd(20000))
+        self.assertEqual(server.get("/healthz").status, 200)
+        server.connect().send("batch", calls=[["world.info", {"hash": True}]] * 100000)  # no tick comes between them
+        eventually(lambda: time.sleep(0.1) or server.get("/healthz").status == 503)
+        self.assertEqual(server.metrics()['tumble_world_stalled{world="main"}'], 1)
+        server.connect().call("world.destroy", name="main")
+        self.assertEqual(server.get("/healthz").status, 200)
+
     def test_metrics_count_what_a_client_did(self):
         server = self.serve({"settings": SPACE, "bodies": [BRICK]})
         c = server.connect()
