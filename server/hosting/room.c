@@ -15,6 +15,8 @@ enum {
     NAP_NS = TUM_MILLISECOND,
     MAX_WAITING_SNAPSHOTS = 2,
     RECENT_STEPS = 16,
+    // A world that is behind spends one part in this many on large snapshots for players and spectators.
+    LARGE_SNAPSHOT_SHARE = 32,
 };
 
 static uint64_t earlier(uint64_t a, uint64_t b) { return a < b ? a : b; }
@@ -64,8 +66,11 @@ static bool any_is_stepping(const tum_session *session) {
 static void publish(tum_room *room) {
     bool midway = any_is_stepping(room->light.first) || any_is_stepping(room->heavy.first);
     tum_replication_totals before = tum_replicator_totals(room->replicator);
-    uint64_t again = tum_replicator_publish(room->replicator, tum_now_ns(), midway);
+    uint64_t start = tum_now_ns();
+    tum_replicator_save_time(room->replicator, room->is_behind && start < room->next_large_ns);
+    uint64_t again = tum_replicator_publish(room->replicator, start, midway);
     tum_replication_totals after = tum_replicator_totals(room->replicator);
+    if (after.large > before.large) room->next_large_ns = start + (tum_now_ns() - start) * LARGE_SNAPSHOT_SHARE;
     tum_add_total(&room->host->totals.snapshots, after.snapshots - before.snapshots);
     tum_add_total(&room->host->totals.skipped_snapshots, after.skipped - before.skipped);
     room->next_publish_ns = again && room->stage->rules.paused ? again : TUM_NEVER;
@@ -142,6 +147,7 @@ static void give_up_backlog(tum_room *room, uint64_t now) {
 
 static void tick(tum_room *room) {
     uint64_t start = tum_now_ns();
+    room->is_behind = start > room->next_tick_ns + room->period_ns;
     tum_room_step(room);
     publish(room);
     uint64_t now = tum_now_ns();

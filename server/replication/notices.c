@@ -43,6 +43,16 @@ void notices_clear(notice_queue *queue) {
     if (queue->capacity > KEPT_CAPACITY) array_free(queue);
 }
 
+uint64_t notices_share_bytes(const notice_queue *queue) {
+    enum { SAMPLES = 15, ALLOCATOR_BYTES = 16 };
+    uint64_t sampled = 0;
+    for (uint64_t i = 0; queue->count && i < SAMPLES; i++) {
+        notice *item = queue->items[i * queue->count / SAMPLES];
+        sampled += (sizeof *item + item->size + ALLOCATOR_BYTES) / atomic_load(&item->references);
+    }
+    return queue->capacity * sizeof(notice *) + sampled * queue->count / SAMPLES;
+}
+
 void notices_keep_announcements(notice_queue *queue) {
     uint32_t kept = 0;
     for (uint32_t i = 0; i < queue->count; i++) {

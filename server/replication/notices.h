@@ -21,6 +21,8 @@ void notice_release(notice *item);
 // Adds a reference.
 void notices_push(notice_queue *queue, notice *item);
 void notices_clear(notice_queue *queue);
+// About its share of the memory that its notices take, each being shared among all that refer to it.
+uint64_t notices_share_bytes(const notice_queue *queue);
 // Drops all but those for admins.
 void notices_keep_announcements(notice_queue *queue);
 

@@ -56,9 +56,13 @@ void tum_replicator_stepped(tum_replicator *replicator);
 // world.step, and at the time that the last call returned (0: no need), when a client that had to wait gets its turn.
 uint64_t tum_replicator_publish(tum_replicator *replicator, uint64_t now_ns, bool midway);
 
+// While `is_short` of time, it skips the snapshots of thousands of bodies that are due to clients other than admins.
+void tum_replicator_save_time(tum_replicator *replicator, bool is_short);
+
 // Totals since it was made.
 typedef struct {
     uint64_t snapshots, bytes, skipped;
+    uint64_t large; // snapshots that tum_replicator_save_time would have put off
 } tum_replication_totals;
 tum_replication_totals tum_replicator_totals(const tum_replicator *replicator);
 

@@ -171,6 +171,7 @@ static bool frame_is_due(const tum_replicator *replicator, stream *feed, uint64_
 
 uint64_t tum_replicator_publish(tum_replicator *replicator, uint64_t now_ns, bool midway) {
     bool paused = replicator->settings.paused, waiting = false;
+    replicator->large_bodies = 0;
     // Changes pile up in a paused world until they are taken, whoever is listening.
     bool fresh = paused && (replicator->census.started || replicator->streams.count);
     if (fresh) {
@@ -185,7 +186,11 @@ uint64_t tum_replicator_publish(tum_replicator *replicator, uint64_t now_ns, boo
         waiting |= stream_serve(replicator, feed, now_ns);
     }
     close_overrun(replicator);
+    // Without a frame the clock may stand, and a client that comes next must find the world read for its own area.
+    if (replicator->framed != replicator->clock) replicator->read = 0;
     return paused && waiting ? now_ns + RETRY_NS : 0;
 }
+
+void tum_replicator_save_time(tum_replicator *replicator, bool is_short) { replicator->is_short_of_time = is_short; }
 
 tum_replication_totals tum_replicator_totals(const tum_replicator *replicator) { return replicator->totals; }

@@ -89,6 +89,7 @@ struct tum_subscription {
     uint64_t synced; // the clock at its last snapshot; 0 until the one with `reset`
     uint64_t sent_seq;
     uint64_t behind_since_ns; // 0 unless its last snapshot was skipped
+    uint64_t overdraft_bytes; // by which the events that wait for it are past its own allowance
     uint32_t epoch;
     uint32_t misses;        // rises with each snapshot that follows a gap, and falls with the others
     uint32_t lagging_slots; // not 0 while it has its own tracks for falling behind: its share of the allowance
@@ -156,7 +157,10 @@ struct tum_replicator {
     vicinity watched;
     bool touched, stepped_since_read, clock_is_early;
     int64_t catch_up_credit; // bodies
+    bool is_short_of_time;
+    uint64_t large_bodies; // the work of this publish's large snapshots
     uint32_t lagging_slots;
+    uint64_t overdraft_bytes; // of all members
 
     uint32_t epoch;
     bool epoch_has_events;
@@ -277,6 +281,7 @@ void events_write(const frame *now, subscription *member, scratch *work, message
 void stream_join(tum_replicator *replicator, subscription *member, double rate);
 void stream_leave(tum_replicator *replicator, subscription *member);
 double stream_period_ticks(const tum_replicator *replicator, double rate);
+void stream_set_overdraft(tum_replicator *replicator, subscription *member, uint64_t bytes);
 // Serves the members that can take a snapshot. Returns whether any that had to wait may be ready soon.
 bool stream_serve(tum_replicator *replicator, stream *feed, uint64_t now_ns);
 

@@ -5,6 +5,12 @@ enum {
     // A client that has missed snapshots for a while may have this many events waiting; none may have the second.
     PATIENT_EVENTS = 16384,
     MOST_EVENTS = 16 * PATIENT_EVENTS,
+    // Past its own allowance of memory, a stalled client's events draw on one that its world's clients share.
+    OWN_EVENT_BYTES = 96 << 10,
+    SHARED_EVENT_BYTES = 4 << 20,
+    // A large snapshot has this many bodies in view. The second is the most work that one tick spends on such.
+    LARGE_VIEW_BODIES = 4096,
+    MOST_LARGE_BODIES = 1 << 20,
     // A packed client that follows a gap needs key records, several times the size of deltas, which would keep a slow
     // link behind for ever. After a few such gaps it gets tracks of its own, while the allowance for those lasts.
     MISS_WEIGHT = 4,
@@ -14,6 +20,7 @@ enum {
     BODIES_PER_ITEM = 8192, // about 200 microseconds
 };
 #define PATIENCE_NS 2000000000u
+#define OVERDRAFT_PATIENCE_NS 250000000u
 #define LONGEST_FIRST_WAIT_S 0.1
 
 double stream_period_ticks(const tum_replicator *replicator, double rate) {
@@ -72,12 +79,25 @@ static void take_removals(subscription *member) {
         if (removals->items[i].created <= member->synced) array_push(&member->removed, removals->items[i].id);
 }
 
+void stream_set_overdraft(tum_replicator *replicator, subscription *member, uint64_t bytes) {
+    replicator->overdraft_bytes += bytes - member->overdraft_bytes;
+    member->overdraft_bytes = bytes;
+}
+
+static bool has_too_many_events(tum_replicator *replicator, subscription *member, uint64_t behind_ns) {
+    if (member->events.count > (behind_ns > PATIENCE_NS ? PATIENT_EVENTS : MOST_EVENTS)) return true;
+    uint64_t bytes = behind_ns > OVERDRAFT_PATIENCE_NS ? notices_share_bytes(&member->events) : 0;
+    stream_set_overdraft(replicator, member, bytes > OWN_EVENT_BYTES ? bytes - OWN_EVENT_BYTES : 0);
+    return member->overdraft_bytes && replicator->overdraft_bytes > SHARED_EVENT_BYTES;
+}
+
 static void skip(tum_replicator *replicator, subscription *member, uint64_t now_ns) {
     replicator->totals.skipped++;
     events_hold(member);
     if (!member->behind_since_ns) member->behind_since_ns = now_ns;
-    if (member->events.count > (now_ns - member->behind_since_ns > PATIENCE_NS ? PATIENT_EVENTS : MOST_EVENTS))
-        array_push(&replicator->overrun, member);
+    if (!has_too_many_events(replicator, member, now_ns - member->behind_since_ns)) return;
+    stream_set_overdraft(replicator, member, 0);
+    array_push(&replicator->overrun, member);
 }
 
 static bool is_owed(const tum_replicator *replicator, subscription *member) {
@@ -89,11 +109,12 @@ static bool is_in_step(const subscription *member) { return member->synced && me
 
 static uint32_t bodies_in_view(tum_replicator *replicator, subscription *member) {
     if (!member->bounded) return replicator->census.population;
-    if (member->view) return member->view_size;
+    if (member->view || member->view_size) return member->view_size;
+    replicator_read_world(replicator);
     scratch *work = &replicator->scratch[0];
     sight_aim(&work->sight, replicator, member);
     sight_search(&work->sight, &replicator->census.tree, &work->hits);
-    return work->hits.count;
+    return member->view_size = work->hits.count;
 }
 
 static void review_lag(tum_replicator *replicator, subscription *member) {
@@ -115,12 +136,25 @@ static uint32_t catch_up_cost(tum_replicator *replicator, subscription *member) 
     return bodies / (member->synced && member->packed ? 16 : 4);
 }
 
+// In bodies encoded; 0 unless it is large. Bytes that all clients of the whole world share are only copied.
+static uint32_t large_snapshot_cost(tum_replicator *replicator, subscription *member) {
+    if (member->client->admin || replicator->settings.paused) return 0;
+    uint32_t bodies = bodies_in_view(replicator, member);
+    if (bodies < LARGE_VIEW_BODIES) return 0;
+    return member->bounded || member->budget.bytes_per_second ? bodies : bodies / (member->packed ? 64 : 4);
+}
+
 static bool try_to_serve(tum_replicator *replicator, subscription *member, uint64_t now_ns) {
     if (member->budget.bytes_per_second && !budget_refill(&member->budget, member->stream->rate, now_ns)) return false;
     bool costs_extra = !is_in_step(member) && !(member->synced && member->budget.bytes_per_second);
     if (costs_extra && replicator->catch_up_credit <= 0) return false;
+    uint32_t large_cost = large_snapshot_cost(replicator, member);
+    if (large_cost && (replicator->is_short_of_time || replicator->large_bodies >= MOST_LARGE_BODIES)) return false;
     member->out = replicator->host.open(member->client->connection);
     if (!member->out) return false;
+    replicator->large_bodies += large_cost;
+    replicator->totals.large += large_cost > 0;
+    stream_set_overdraft(replicator, member, 0);
     replicator_read_world(replicator);
     review_lag(replicator, member);
     replicator->catch_up_credit -= catch_up_cost(replicator, member);
@@ -138,12 +172,14 @@ static bool choose_members(tum_replicator *replicator, stream *feed, uint64_t no
         member->out = NULL;
         if (!is_owed(replicator, member)) continue;
         take_removals(member);
+        uint64_t large_bodies = replicator->large_bodies;
         if (member->window && member->client->number - member->client->acknowledged >= member->window) {
             skip(replicator, member, now_ns);
         } else if (!try_to_serve(replicator, member, now_ns)) {
             skip(replicator, member, now_ns);
             waiting = true;
-        } else if (replicator->catch_up_credit <= 0 && !is_in_step(member)) {
+        } else if ((replicator->catch_up_credit <= 0 && !is_in_step(member)) ||
+                   (large_bodies < MOST_LARGE_BODIES && replicator->large_bodies >= MOST_LARGE_BODIES)) {
             feed->first_served = at + 1;
         }
     }

@@ -127,8 +127,9 @@ void subscription_restart(tum_replicator *replicator, subscription *member) {
     array_free(&member->removed);
     pairs_free(&member->open);
     notices_keep_announcements(&member->events);
+    stream_set_overdraft(replicator, member, 0);
     replicator->lagging_slots -= member->lagging_slots;
-    member->synced = member->lagging_slots = member->misses = 0;
+    member->synced = member->view_size = member->lagging_slots = member->misses = 0;
 }
 
 void tum_unsubscribe(tum_replicator *replicator, tum_subscriber *client) {

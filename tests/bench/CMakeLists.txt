@@ -18,3 +18,7 @@ target_link_libraries(game_bench PRIVATE core_world_helpers)
 add_executable(scaling_bench scaling_bench.c)
 target_include_directories(scaling_bench PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(scaling_bench PRIVATE core_world_helpers)
+
+add_executable(areas_bench areas_bench.c)
+target_include_directories(areas_bench PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(areas_bench PRIVATE server_replication_helpers)

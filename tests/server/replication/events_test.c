@@ -131,6 +131,32 @@ static void events_wait_for_a_stalled_client_up_to_a_limit(void **state) {
     expect(steady, 16500, 16500);
 }
 
+static void stalled_clients_in_separate_areas_share_a_limit_on_memory(void **state) {
+    enum { AREAS = 60, BALLS = 10, EVENT_BYTES = 64, MOST_BYTES = AREAS * (256 << 10) }; // an event takes more
+    rig *test = *state;
+    for (int area = 0; area < AREAS; area++) add_sensor(test, test->slab, (dv3){500 * area, 10, 0});
+    for (int area = 0; area < AREAS; area++) {
+        for (int i = 0; i < BALLS; i++) add_solid(test, (dv3){500 * area + 2 * i, 0, 0}, (v3){0});
+        subscribe(test, (wishes){.center = {500 * area, 0, 0}, .radius = 50});
+    }
+    rig_run(test, 6);
+    for (int area = 1; area < AREAS; area++) test->clients.items[area]->blocked = true;
+    uint32_t waiting = 0, ticks = 0;
+    for (; ticks < 450; ticks++) {
+        for (int area = 0; area < AREAS; area++) teleport(test, area + 1, (dv3){500 * area, ticks % 2 ? 10 : 0, 0});
+        rig_run(test, 1);
+        waiting = 0;
+        for (int area = 1; area < AREAS; area++) waiting += !test->clients.items[area]->too_slow;
+        assert_true(waiting * ticks * BALLS * EVENT_BYTES < MOST_BYTES);
+    }
+    assert_true(waiting > 0);
+    for (int area = 0; area < AREAS; area++) test->clients.items[area]->blocked = false;
+    rig_run(test, 6);
+    for (int area = 0; area < AREAS; area++)
+        if (!area || !test->clients.items[area]->too_slow)
+            expect(test->clients.items[area], ticks * BALLS / 2, ticks * BALLS / 2);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         rig_test(an_end_goes_to_those_who_got_the_begin),
@@ -139,6 +165,7 @@ int main(void) {
         rig_test(view_radius_hides_events_and_ends_open_pairs),
         rig_test(only_admins_hear_of_clients),
         rig_test(events_wait_for_a_stalled_client_up_to_a_limit),
+        rig_test(stalled_clients_in_separate_areas_share_a_limit_on_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -263,6 +263,24 @@ static void a_crowd_joins_over_several_ticks(void **state) {
     FOR_EACH_CLIENT(user, test) check_whole_world(test, user);
 }
 
+static void a_world_short_of_time_puts_off_only_large_snapshots(void **state) {
+    rig *test = *state;
+    for (int i = 0; i < 5000; i++) add_body(test, ghost(test, (dv3){2 * i, 0, 0}, (v3){0, 1, 0}));
+    client *large[] = {subscribe(test, (wishes){.packed = true}), subscribe(test, (wishes){.radius = 1e5})};
+    client *small = subscribe(test, (wishes){.radius = 20, .packed = true}), *admin = subscribe(test, (wishes){0});
+    admin->subscriber.admin = true;
+    for (uint64_t round = 0; round < 2; round++) {
+        tum_replicator_save_time(test->replicator, true);
+        rig_run(test, 9);
+        assert_true(large[0]->number == 2 * round && large[1]->number == 2 * round);
+        assert_true(small->number == 5 * round + 3 && admin->number == small->number);
+        tum_replicator_save_time(test->replicator, false);
+        rig_run(test, 6);
+    }
+    rig_run(test, 1);
+    for (int i = 0; i < 2; i++) check_whole_world(test, large[i]);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         rig_test(come_at_the_rate),
@@ -277,6 +295,7 @@ int main(void) {
         rig_test(a_window_holds_snapshots_back),
         rig_test(a_client_that_lags_gets_deltas_again),
         rig_test(a_crowd_joins_over_several_ticks),
+        rig_test(a_world_short_of_time_puts_off_only_large_snapshots),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
