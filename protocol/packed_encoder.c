@@ -1,9 +1,5 @@
 #include "protocol/packed_encoder.h"
 
-// The largest component of a quaternion is at least 1/2. A predicted one may be a little smaller, so that a body
-// near a tie needs no key; much smaller, and it would magnify the errors of the three that it is derived from.
-#define SMALLEST_DROPPED 0.45f
-
 enum { WORD_BITS = 56, LONGEST_DELTA_BITS = 2 * WORD_BITS, FIRST_LEVEL = 48 };
 
 static inline void quantise_position(const double position[3], const tum_packed_frame *frame, int64_t steps[3]) {
@@ -150,7 +146,7 @@ bool tum_track_advance(tum_track *track, const tum_packed_frame *frame, const do
     }
     codes moved, turned;
     code_residuals(residuals, track->levels[0], &moved);
-    if (fabsf(rotation[guess.dropped]) >= SMALLEST_DROPPED) {
+    if (fabsf(rotation[guess.dropped]) >= TUM_SMALLEST_DROPPED) {
         bool negative = guess.rotation[guess.dropped] < 0;
         int32_t kept[3];
         quantise_rotation(rotation, frame, guess.dropped, negative, kept);

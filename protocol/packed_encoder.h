@@ -5,6 +5,10 @@
 #include "protocol/packed_track.h"
 #include "protocol/writer.h"
 
+// The largest component of a quaternion is at least 1/2. A predicted one may be a little smaller, so that a body
+// near a tie needs no key; much smaller, and it would magnify the errors of the three that it is derived from.
+#define TUM_SMALLEST_DROPPED 0.45f
+
 // A delta record's bits. A length of 0 means that only a key record can say it.
 typedef struct {
     uint64_t low;  // the length in a byte, and above it the first 56 bits
@@ -25,6 +29,17 @@ bool tum_track_holds(const tum_track *track, const tum_packed_frame *frame, cons
 // Moves a track to a pose and gives the record; or returns false, and changes nothing, if it holds that pose.
 bool tum_track_advance(tum_track *track, const tum_packed_frame *frame, const double position[3],
                        const float rotation[4], tum_delta *delta);
+
+typedef struct {
+    tum_track *track;
+    const double *position;
+    const float *rotation;
+    tum_delta *delta;
+} tum_track_move;
+
+enum { TUM_MOST_MOVES = 64 };
+// The same for up to that many different tracks, and quicker. Returns a bit for each that gave a record.
+uint64_t tum_tracks_advance(const tum_track_move *moves, uint32_t count, const tum_packed_frame *frame);
 
 // Records in ascending order of slot. Bits fill each byte from its lowest.
 typedef struct {

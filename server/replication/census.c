@@ -4,6 +4,7 @@
 #include <string.h>
 
 enum { READ_BATCH = 128, BODIES_PER_ITEM = 8192 };
+#define MOST_SLACK_M 0.125f // more would leave many bodies near the edge of an area needing a closer look
 
 uint32_t census_hold_owner(census *all, const char *name) {
     uint64_t hash = tum_hash_text(name);
@@ -52,6 +53,7 @@ void census_clear(census *all) {
     array_free(&all->bodies);
     array_free(&all->facts);
     array_free(&all->filings);
+    array_free(&all->tethers);
     array_free(&all->blocks);
     array_free(&all->removals);
     octree_free(&all->tree);
@@ -93,6 +95,7 @@ static void make_room(census *all, uint32_t index) {
         array_resize(&all->bodies, first + BLOCK_BODIES);
         array_resize(&all->facts, first + BLOCK_BODIES);
         array_resize(&all->filings, first + BLOCK_BODIES);
+        array_resize(&all->tethers, first + BLOCK_BODIES);
         memset(&all->bodies.items[first], 0, BLOCK_BODIES * sizeof *all->bodies.items);
         memset(&all->filings.items[first], 0, BLOCK_BODIES * sizeof *all->filings.items);
         memset(array_add(&all->blocks), 0, sizeof *all->blocks.items);
@@ -127,13 +130,32 @@ static void unfile(census *all, uint32_t index, census_standing next) {
     all->filings.items[index].standing = next;
 }
 
+// Far from the origin, where floats are coarser than the slack, it is always taut.
+static inline bool is_taut(const census_tether *tether, dv3 position) {
+    dv3 offset = dv3_sub(position, (dv3){tether->x, tether->y, tether->z});
+    return dv3_dot(offset, offset) > (double)tether->slack * tether->slack;
+}
+
+// Returns the centre to file it at.
+static inline dv3 tie(census_tether *tether, dv3 position) {
+    *tether = (census_tether){(float)position.x, (float)position.y, (float)position.z, tether->slack};
+    bool is_near = !is_taut(tether, position);
+    if (!is_near) tether->x = INFINITY;
+    return is_near ? (dv3){tether->x, tether->y, tether->z} : position;
+}
+
 // Puts it in the tree, or in the right place there.
 static void file(census *all, uint32_t index) {
     dv3 position = all->bodies.items[index].state.position;
-    if (all->filings.items[index].standing != CENSUS_FILED)
-        octree_insert(&all->tree, index, position, all->facts.items[index].bounds.radii);
-    else if (!octree_move(&all->tree, index, position))
+    census_tether *tether = &all->tethers.items[index];
+    if (all->filings.items[index].standing != CENSUS_FILED) {
+        octree_radii radii = all->facts.items[index].bounds.radii;
+        float outer = octree_radius(radii.outer), slack = tether->slack = f_min(outer, MOST_SLACK_M);
+        octree_insert(&all->tree, index, tie(tether, position),
+                      octree_radii_of(outer + slack, octree_radius(radii.inner) - slack));
+    } else if (!octree_move(&all->tree, index, tie(tether, position))) {
         octree_refile(&all->tree, index);
+    }
     all->filings.items[index].standing = CENSUS_FILED;
 }
 
@@ -242,14 +264,17 @@ static void take_states(const reading *job, const tum_body_state *states, uint32
         if (!all->has_tree) continue;
         if (all->filings.items[state->index].standing != CENSUS_FILED) {
             array_push(strays, state->index);
-        } else if (differs) {
+        } else if (differs && is_taut(&all->tethers.items[state->index], state->position)) {
             octree_prefetch_node(&all->tree, state->index);
             movers[moved++] = state;
         }
     }
     for (uint32_t i = 0; i < moved; i++) octree_prefetch_entry(&all->tree, movers[i]->index);
-    for (uint32_t i = 0; i < moved; i++)
-        if (!octree_move(&all->tree, movers[i]->index, movers[i]->position)) array_push(strays, movers[i]->index);
+    for (uint32_t i = 0; i < moved; i++) {
+        uint32_t index = movers[i]->index;
+        if (!octree_move(&all->tree, index, tie(&all->tethers.items[index], movers[i]->position)))
+            array_push(strays, index);
+    }
 }
 
 static void read_some(void *context, uint32_t item, uint32_t worker) {

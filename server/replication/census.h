@@ -44,6 +44,11 @@ typedef struct {
     uint8_t standing;
 } census_filing;
 
+// The tree is told of a move only once a body is farther than `slack` from where it was filed.
+typedef struct {
+    float x, y, z, slack;
+} census_tether;
+
 typedef struct {
     _Atomic uint64_t changed;
     uint64_t noticed; // a body was created, removed or teleported, or its entry changed
@@ -67,6 +72,7 @@ typedef struct {
     TUM_ARRAY(census_body) bodies; // a whole number of blocks
     TUM_ARRAY(census_facts) facts;
     TUM_ARRAY(census_filing) filings;
+    TUM_ARRAY(census_tether) tethers;
     TUM_ARRAY(census_block) blocks;
     uint32_t population;
     uint64_t noticed;

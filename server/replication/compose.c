@@ -29,6 +29,7 @@ typedef struct {
     const census *all;
     const subscription *member;
     const track_set *shared; // or NULL
+    const uint64_t *briefs;
     tum_packed_frame packed;
     float tick_s;
     bool in_step, needs_keys, noticed;
@@ -36,6 +37,11 @@ typedef struct {
 } composer;
 
 static inline void add_shared_record(const composer *job, const view_slot *slot, uint32_t number, bool fresh) {
+    if (!fresh && job->in_step) {
+        tum_delta brief = {job->briefs[slot->index], 0};
+        if (tum_delta_length(brief)) tum_bin_add_delta(&job->bodies->bin, number, brief);
+        if (tum_delta_length(brief) || !brief.low) return;
+    }
     const track_record *record = tracks_record(job->shared, slot->index);
     if (!fresh && record->clock <= slot->synced) return;
     if (!fresh && job->in_step && tum_delta_length(record->delta))
@@ -79,7 +85,7 @@ static void add_all_slots(const composer *job, view_slot *slots, uint32_t count)
     enum { AHEAD = 32 };
     for (uint32_t i = 0; i < count + AHEAD; i++) {
         if (i < count && slots[i].state >= SLOT_ENTERING)
-            __builtin_prefetch(job->shared ? (const void *)tracks_record(job->shared, slots[i].index)
+            __builtin_prefetch(job->shared ? &job->briefs[slots[i].index]
                                            : &job->all->bodies.items[slots[i].index].changed);
         if (i >= AHEAD && slots[i - AHEAD].state >= SLOT_ENTERING) add_slot(job, &slots[i - AHEAD], i - AHEAD);
     }
@@ -105,6 +111,7 @@ static void write_view(const frame *now, subscription *member, scratch *work, me
     composer job = {.all = &replicator->census,
                     .member = member,
                     .shared = seen->shares_tracks ? &now->stream->tracks : NULL,
+                    .briefs = replicator->briefs.items,
                     .packed = now->packed,
                     .tick_s = now->tick_s,
                     .in_step = member->synced == now->stream->clock,

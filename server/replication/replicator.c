@@ -34,6 +34,7 @@ void tum_replicator_destroy(tum_replicator *replicator) {
     census_free(&replicator->census);
     vicinity_free(&replicator->watched);
     array_free(&replicator->ranked);
+    array_free(&replicator->briefs);
     pairs_free(&replicator->open);
     array_free(&replicator->streams);
     array_free(&replicator->step_events);

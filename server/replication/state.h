@@ -170,6 +170,7 @@ struct tum_replicator {
     TUM_ARRAY(step_event) step_events;
     TUM_ARRAY(subscription *) chosen, overrun;
     TUM_ARRAY(uint64_t) ranked;
+    track_briefs briefs;
     TUM_ARRAY(shared_part) parts;
     uint32_t part_count;
 };

@@ -223,7 +223,8 @@ static void advance_tracks(const frame *now) {
         if (member->view && member->out)
             view_share_tracks(member, member->packed && !member->budget.bytes_per_second && !member->lagging_slots);
     }
-    tracks_advance(&feed->tracks, &replicator->census, &now->packed, now->tick_s, watch_all, replicator->pool);
+    tracks_advance(&feed->tracks, &replicator->census, &now->packed, now->tick_s, watch_all, &replicator->briefs,
+                   replicator->pool);
 }
 
 // Neighbours see many of the same bodies, which are then still in the cache. The order is Morton's.

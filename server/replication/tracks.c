@@ -1,6 +1,7 @@
 #include "server/replication/tracks.h"
 
 enum { BLOCKS_PER_ITEM = 64 };
+_Static_assert((int)BLOCK_BODIES <= (int)TUM_MOST_MOVES, "a block is advanced in one call");
 
 void tracks_free(track_set *set) {
     for (uint32_t i = 0; i < set->blocks.count; i++) free(set->blocks.items[i]);
@@ -46,8 +47,26 @@ typedef struct {
     const census *all;
     const tum_packed_frame *frame;
     float tick_s;
+    uint64_t *briefs;
     bool restart_all, restart_unwatched;
 } advance;
+
+static void note_record(const advance *job, track_block *block, uint32_t index) {
+    enum { WORD_BITS = 56, NOT_BRIEF = 1 << 8 };
+    track_record *record = &block->records[index % BLOCK_BODIES];
+    uint32_t length = tum_delta_length(record->delta);
+    job->briefs[index] = length && length <= WORD_BITS ? record->delta.low : NOT_BRIEF;
+    block->clock = record->clock = job->frame->clock;
+}
+
+// Blocks lie apart in memory, where the processor doesn't foresee them.
+static inline __attribute__((always_inline)) void prefetch_body(const advance *job, const track_block *block,
+                                                                uint32_t index) {
+    __builtin_prefetch(&block->tracks[index % BLOCK_BODIES], 1);
+    __builtin_prefetch(&block->tracks[index % BLOCK_BODIES].id, 1);
+    __builtin_prefetch(&block->records[index % BLOCK_BODIES], 1);
+    __builtin_prefetch(&job->all->bodies.items[index].changed);
+}
 
 static void advance_block(const advance *job, uint32_t number) {
     const census *all = job->all;
@@ -55,22 +74,35 @@ static void advance_block(const advance *job, uint32_t number) {
     track_block *block = block_at(job->set, number);
     uint64_t since = job->set->clock;
     bool all_watched = job->set->all_watched, noticed = all->blocks.items[number].noticed > since;
-    for (uint32_t i = 0; i < BLOCK_BODIES; i++) {
-        if (!all_watched && !block->watchers[i]) continue;
+    uint64_t watched = 0;
+    for (uint32_t i = 0; i < BLOCK_BODIES; i++) watched |= (uint64_t)(all_watched | (block->watchers[i] > 0)) << i;
+    tum_track_move moves[BLOCK_BODIES];
+    uint8_t movers[BLOCK_BODIES];
+    const track_block *next = number + 1 < job->set->blocks.count && (number + 1) % BLOCKS_PER_ITEM
+                                  ? job->set->blocks.items[number + 1]
+                                  : NULL;
+    uint32_t count = 0;
+    for (; watched; watched &= watched - 1) {
+        uint32_t i = (uint32_t)__builtin_ctzll(watched);
         const census_body *body = &all->bodies.items[number * BLOCK_BODIES + i];
         const census_facts *facts = &all->facts.items[number * BLOCK_BODIES + i];
         tum_track *track = &block->tracks[i];
         track_record *record = &block->records[i];
+        if (next) prefetch_body(job, next, (number + 1) * BLOCK_BODIES + i);
         if (!body->state.id) continue;
         if (track->id != body->state.id || job->restart_all || (job->restart_unwatched && !block->watchers[i]) ||
             (noticed && (facts->entered > since || facts->teleported > since))) {
             track_start(track, frame, job->tick_s, &body->state);
             record->delta = (tum_delta){0};
-        } else if (body->changed <= since || !tum_track_advance(track, frame, POSE_OF(&body->state), &record->delta)) {
-            continue;
+            note_record(job, block, number * BLOCK_BODIES + i);
+        } else if (body->changed > since) {
+            movers[count] = (uint8_t)i;
+            moves[count++] = (tum_track_move){track, (const double *)&body->state.position,
+                                              (const float *)&body->state.rotation, &record->delta};
         }
-        block->clock = record->clock = frame->clock;
     }
+    for (uint64_t made = tum_tracks_advance(moves, count, frame); made; made &= made - 1)
+        note_record(job, block, number * BLOCK_BODIES + movers[__builtin_ctzll(made)]);
     block->has_newcomers = false;
 }
 
@@ -80,6 +112,8 @@ static void advance_some(void *context, uint32_t item, uint32_t worker) {
     track_set *set = job->set;
     for (uint32_t i = item * BLOCKS_PER_ITEM; i < u32_min(set->blocks.count, (item + 1) * BLOCKS_PER_ITEM); i++) {
         track_block *block = set->blocks.items[i];
+        if (block && block->watcher_total)
+            memset(&job->briefs[i * BLOCK_BODIES], 0, BLOCK_BODIES * sizeof *job->briefs);
         if (!set->all_watched && !(block && block->watcher_total)) {
             free(block);
             set->blocks.items[i] = NULL;
@@ -91,11 +125,13 @@ static void advance_some(void *context, uint32_t item, uint32_t worker) {
 }
 
 void tracks_advance(track_set *set, const census *all, const tum_packed_frame *frame, float tick_s, bool watch_all,
-                    tum_pool *pool) {
+                    track_briefs *briefs, tum_pool *pool) {
+    array_resize(briefs, all->bodies.count);
     advance job = {set,
                    all,
                    frame,
                    tick_s,
+                   briefs->items,
                    .restart_all =
                        set->position_step != frame->position_step || set->rotation_bits != frame->rotation_bits,
                    .restart_unwatched = watch_all && !set->all_watched};

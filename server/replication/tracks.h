@@ -27,12 +27,16 @@ typedef struct {
     uint32_t rotation_bits;
 } track_set;
 
+// One frame's records of the bodies in views, by index, small enough to stay in the cache: the low word of the delta;
+// or 0 for no record; or a word with a length of 0 if the record must be looked up.
+typedef TUM_ARRAY(uint64_t) track_briefs;
+
 void tracks_free(track_set *set);
 void tracks_watch(track_set *set, uint32_t index);
 void tracks_unwatch(track_set *set, uint32_t index);
 // Encodes what has changed since the last frame.
 void tracks_advance(track_set *set, const census *all, const tum_packed_frame *frame, float tick_s, bool watch_all,
-                    tum_pool *pool);
+                    track_briefs *briefs, tum_pool *pool);
 // At the body's pose, expecting it to keep its velocities.
 void track_start(tum_track *track, const tum_packed_frame *frame, float tick_s, const tum_body_state *state);
 
