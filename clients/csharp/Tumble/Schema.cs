@@ -20,6 +20,7 @@ namespace Tumble
         public long MaxQueryWork { get => Get<long>("max_query_work", Wire.Integer); set => this["max_query_work"] = value; }
         public long MaxBatchReplyKib { get => Get<long>("max_batch_reply_kib", Wire.Integer); set => this["max_batch_reply_kib"] = value; }
         public long MaxBatchReadMs { get => Get<long>("max_batch_read_ms", Wire.Integer); set => this["max_batch_read_ms"] = value; }
+        public long MaxCookingMs { get => Get<long>("max_cooking_ms", Wire.Integer); set => this["max_cooking_ms"] = value; }
         public long MaxUnsentMib { get => Get<long>("max_unsent_mib", Wire.Integer); set => this["max_unsent_mib"] = value; }
         public long MaxStepEvents { get => Get<long>("max_step_events", Wire.Integer); set => this["max_step_events"] = value; }
         public long FirstMessageSeconds { get => Get<long>("first_message_seconds", Wire.Integer); set => this["first_message_seconds"] = value; }

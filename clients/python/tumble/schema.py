@@ -24,6 +24,7 @@ class Limits(TypedDict):
     max_query_work: int
     max_batch_reply_kib: int
     max_batch_read_ms: int
+    max_cooking_ms: int
     max_unsent_mib: int
     max_step_events: int
     first_message_seconds: int
