@@ -54,7 +54,7 @@ int main(int count, char **arguments) {
     rig *test = rig_create(0);
     scatter(test, bodies);
     // Areas near the square's edge are partly empty, and a body leaves a little farther out than it enters.
-    double radius = SPACING_M * sqrt(SEEN / TUM_PI);
+    double radius = SPACING_M * sqrt((double)SEEN / TUM_PI);
     radius /= 1.02 * sqrt(1 - 8 * radius / (3 * TUM_PI * SPACING_M * sqrt(bodies)));
     for (tum_id id = 1; id <= CLIENTS; id++) subscribe(test, (wishes){.packed = true, .follow = id, .radius = radius});
     run(test, SETTLING_TICKS);
