@@ -67,10 +67,14 @@ static void publish(tum_room *room) {
     bool midway = any_is_stepping(room->light.first) || any_is_stepping(room->heavy.first);
     tum_replication_totals before = tum_replicator_totals(room->replicator);
     uint64_t start = tum_now_ns();
-    tum_replicator_save_time(room->replicator, room->is_behind && start < room->next_large_ns);
+    tum_replicator_save_time(room->replicator,
+                             (room->is_behind || room->has_lost_ticks) && start < room->next_large_ns);
     uint64_t again = tum_replicator_publish(room->replicator, start, midway);
     tum_replication_totals after = tum_replicator_totals(room->replicator);
-    if (after.large > before.large) room->next_large_ns = start + (tum_now_ns() - start) * LARGE_SNAPSHOT_SHARE;
+    if (after.large > before.large) {
+        room->next_large_ns = start + (tum_now_ns() - start) * LARGE_SNAPSHOT_SHARE;
+        room->has_lost_ticks = false;
+    }
     tum_add_total(&room->host->totals.snapshots, after.snapshots - before.snapshots);
     tum_add_total(&room->host->totals.skipped_snapshots, after.skipped - before.skipped);
     room->next_publish_ns = again && room->stage->rules.paused ? again : TUM_NEVER;
@@ -139,6 +143,7 @@ static void give_up_backlog(tum_room *room, uint64_t now) {
     set_next_tick(room, room->next_tick_ns + missed * room->period_ns);
     uint64_t total = atomic_fetch_add(&room->gauges.overruns, missed) + missed;
     tum_add_total(&room->host->totals.overruns, missed);
+    room->has_lost_ticks |= missed > 0;
     if (!missed || now < room->next_warning_ns) return;
     room->next_warning_ns = now + 10 * TUM_SECOND;
     tum_log(TUM_LOG_WARNING, "world %s can't keep its tick rate and has slowed down: %llu ticks behind in all",

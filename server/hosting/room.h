@@ -41,12 +41,13 @@ struct tum_room {
     TUM_ARRAY(tum_session *) snapshotted; // during a publish
     uint64_t period_ns, next_tick_ns, next_publish_ns, next_expiry_ns, next_rest_end_ns, next_warning_ns;
     uint64_t next_ledger_ns;
-    uint64_t next_large_ns; // until when, if the world is behind, large snapshots are put off
+    uint64_t next_large_ns; // until when, if the world is behind or has lost ticks, large snapshots are put off
     uint32_t reloads;       // of the world from its disk
     double recent_step_ns;
     int64_t credit_ns; // for which commands may hold up a tick that is due
     bool is_overloaded;
-    bool is_behind; // its last tick began when the next was already due
+    bool has_lost_ticks; // since its last large snapshot
+    bool is_behind;      // its last tick began when the next was already due
 };
 
 // The caller has one reference. `stage` may be NULL.

@@ -5,7 +5,7 @@
 // the pairs whose begin it got, so that each gets exactly one end.
 #include "server/replication/state.h"
 
-enum { CLIENTS_PER_ITEM = 64 };
+enum { CLIENTS_PER_ITEM = 64, CROWDED_EVENTS = 16384 };
 
 static bool is_end(tum_event_type type) { return type == TUM_CONTACT_END || type == TUM_SENSOR_EXIT; }
 static bool is_begin(tum_event_type type) { return type == TUM_CONTACT_BEGIN || type == TUM_SENSOR_ENTER; }
@@ -130,6 +130,14 @@ static void route_to_some(void *context, uint32_t item, uint32_t worker) {
         route_to(job, replicator->chosen.items[i], &replicator->scratch[worker]);
 }
 
+// A slow stream has its frame early, lest it hoard events for as long as a client cares to ask.
+static void hasten_if_crowded(const tum_replicator *replicator, stream *feed) {
+    if (feed->wait_ticks <= tum_world_settings(replicator->world)->tick_rate) return;
+    uint32_t most = feed->events.count;
+    for (uint32_t i = 0; i < feed->members.count; i++) most = u32_max(most, feed->members.items[i]->events.count);
+    if (most > CROWDED_EVENTS) feed->wait_ticks = 1;
+}
+
 void events_route(tum_replicator *replicator) {
     uint32_t count;
     const tum_event *events = tum_world_events(replicator->world, &count);
@@ -156,6 +164,8 @@ void events_route(tum_replicator *replicator) {
         tum_table_free(&job.ends_by_pair);
         array_free(&job.ends);
     }
+    for (uint32_t i = 0; i < replicator->streams.count; i++)
+        hasten_if_crowded(replicator, replicator->streams.items[i]);
     while (replicator->step_events.count)
         notice_release(replicator->step_events.items[--replicator->step_events.count].notice);
 }

@@ -179,12 +179,15 @@ uint64_t tum_replicator_publish(tum_replicator *replicator, uint64_t now_ns, boo
         replicator_take_changes(replicator);
         refill_catch_up_credit(replicator);
     }
-    for (uint32_t i = 0; i < replicator->streams.count; i++) {
-        stream *feed = replicator->streams.items[i];
+    for (uint32_t i = 0, first = replicator->first_stream; i < replicator->streams.count; i++) {
+        uint32_t at = (first + i) % replicator->streams.count;
+        stream *feed = replicator->streams.items[at];
         if (!frame_is_due(replicator, feed, now_ns, midway)) continue;
         if (!fresh) replicator_take_changes(replicator);
         fresh = true;
+        bool was_spent = stream_work_is_spent(replicator);
         waiting |= stream_serve(replicator, feed, now_ns);
+        if (!was_spent && stream_work_is_spent(replicator)) replicator->first_stream = at + 1;
     }
     close_overrun(replicator);
     // Without a frame the clock may stand, and a client that comes next must find the world read for its own area.

@@ -147,6 +147,7 @@ struct tum_replicator {
     tum_replication_totals totals;
     census census;
     TUM_ARRAY(stream *) streams;
+    uint32_t first_stream; // turns, so that the same streams aren't always the ones put off
     scratch *scratch;
 
     uint64_t steps; // unlike the tick, it never goes back
@@ -283,6 +284,8 @@ void stream_join(tum_replicator *replicator, subscription *member, double rate);
 void stream_leave(tum_replicator *replicator, subscription *member);
 double stream_period_ticks(const tum_replicator *replicator, double rate);
 void stream_set_overdraft(tum_replicator *replicator, subscription *member, uint64_t bytes);
+// Whether this tick has done all that it may for clients that are catching up, or for those with large views.
+bool stream_work_is_spent(const tum_replicator *replicator);
 // Serves the members that can take a snapshot. Returns whether any that had to wait may be ready soon.
 bool stream_serve(tum_replicator *replicator, stream *feed, uint64_t now_ns);
 

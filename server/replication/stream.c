@@ -136,12 +136,14 @@ static uint32_t catch_up_cost(tum_replicator *replicator, subscription *member) 
     return bodies / (member->synced && member->packed ? 16 : 4);
 }
 
-// In bodies encoded; 0 unless it is large. Bytes that all clients of the whole world share are only copied.
+// In bodies encoded; 0 unless it is large. After the first, clients of the whole world only copy its bytes.
 static uint32_t large_snapshot_cost(tum_replicator *replicator, subscription *member) {
     if (member->client->admin || replicator->settings.paused) return 0;
     uint32_t bodies = bodies_in_view(replicator, member);
     if (bodies < LARGE_VIEW_BODIES) return 0;
-    return member->bounded || member->budget.bytes_per_second ? bodies : bodies / (member->packed ? 64 : 4);
+    return member->bounded || member->budget.bytes_per_second || !replicator->chosen.count
+               ? bodies
+               : bodies / (member->packed ? 64 : 4);
 }
 
 static bool try_to_serve(tum_replicator *replicator, subscription *member, uint64_t now_ns) {
@@ -161,6 +163,10 @@ static bool try_to_serve(tum_replicator *replicator, subscription *member, uint6
     member->behind_since_ns = 0;
     array_push(&replicator->chosen, member);
     return true;
+}
+
+bool stream_work_is_spent(const tum_replicator *replicator) {
+    return replicator->catch_up_credit <= 0 || replicator->large_bodies >= MOST_LARGE_BODIES;
 }
 
 static bool choose_members(tum_replicator *replicator, stream *feed, uint64_t now_ns) {

@@ -6,6 +6,7 @@ import contextlib
 import math
 import os
 import pathlib
+import socket
 import struct
 import sys
 import threading
@@ -53,6 +54,21 @@ def terrain(cells):
             "triangles": struct.pack(f"<{len(triangles)}I", *triangles)}
 
 
+def come_and_go(server):
+    """A new connection for each first snapshot, so that no rest is served."""
+    def visit():
+        with socket.create_connection(("127.0.0.1", server.port), timeout=5) as visitor:
+            visitor.sendall(msgpack.packb([2, "subscribe", [{}]]))
+            return visitor.recv(1)
+    in_background(visit)
+
+
+def watch_at_many_rates(server, clients):
+    for i, client in enumerate(server.connect() for _ in range(clients)):
+        client.notify("subscribe", rate=60 + i, format="packed")
+        in_background(lambda c=client: c.socket.recv(1 << 20))
+
+
 def step_elsewhere(server):
     c = server.connect()
     c.call("world.create", name="gym", **crowd(20000, paused=True))
@@ -69,6 +85,7 @@ def overload(server, small_worlds, large_worlds):
 
 
 FORCE = msgpack.packb([2, "body.force", [{"body": 1, "force": [1, 0, 0]}]])
+HEAP = {"type": "compound", "parts": [{"shape": terrain(3), "position": [i / 9, 0, 0]} for i in range(100)]}
 # name: (the guests' role, bodies in the bystander's world, what the others do)
 CASES = {
     "alone": ("admin", 2000, lambda s: None),
@@ -78,6 +95,10 @@ CASES = {
     "refused_flood": ("spectator", 2000, lambda s: flood(s, FORCE, 10)),
     "hash_flood": ("spectator", 20000, lambda s: flood(s, request("world.info", hash=True), 30)),
     "batch_flood": ("spectator", 2000, lambda s: flood(s, request("batch", calls=[["body.get", {}]] * 1000), 10)),
+    "resubscribing": ("spectator", 90000, lambda s: flood(s, request("subscribe"))),
+    "revisiting": ("spectator", 90000, come_and_go),
+    "many_rates": ("spectator", 90000, lambda s: watch_at_many_rates(s, 20)),
+    "query_cooking": ("spectator", 2000, lambda s: flood(s, request("query.overlap", shape=HEAP), 4)),
     "long_step": ("admin", 2000, step_elsewhere),
     "cooking": ("admin", 2000, lambda s: s.connect().send("shape.define", name="land", shape=terrain(700))),
     "overloaded": ("admin", 100, lambda s: overload(s, 200, 1)),

@@ -131,6 +131,16 @@ static void events_wait_for_a_stalled_client_up_to_a_limit(void **state) {
     expect(steady, 16500, 16500);
 }
 
+static void a_slow_rate_hoards_no_events(void **state) {
+    rig *test = *state;
+    add_sensor(test, test->slab, (dv3){0, 10, 0});
+    for (int i = 0; i < 100; i++) add_solid(test, (dv3){2 * i - 99, 0, 0}, (v3){0});
+    client *slow[] = {subscribe(test, (wishes){.rate = 0.01}), subscribe(test, (wishes){.rate = 0.02, .radius = 200})};
+    rig_run(test, 1);
+    flicker(test, 200);
+    for (int i = 0; i < 2; i++) assert_true(slow[i]->number == 2 && slow[i]->events.count == 16400);
+}
+
 static void stalled_clients_in_separate_areas_share_a_limit_on_memory(void **state) {
     enum { AREAS = 60, BALLS = 10, EVENT_BYTES = 64, MOST_BYTES = AREAS * (256 << 10) }; // an event takes more
     rig *test = *state;
@@ -165,6 +175,7 @@ int main(void) {
         rig_test(view_radius_hides_events_and_ends_open_pairs),
         rig_test(only_admins_hear_of_clients),
         rig_test(events_wait_for_a_stalled_client_up_to_a_limit),
+        rig_test(a_slow_rate_hoards_no_events),
         rig_test(stalled_clients_in_separate_areas_share_a_limit_on_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

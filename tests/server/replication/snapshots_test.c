@@ -281,6 +281,19 @@ static void a_world_short_of_time_puts_off_only_large_snapshots(void **state) {
     for (int i = 0; i < 2; i++) check_whole_world(test, large[i]);
 }
 
+static void a_client_that_keeps_subscribing_keeps_no_other_waiting(void **state) {
+    rig *test = *state;
+    for (int i = 0; i < 20000; i++) add_body(test, ghost(test, (dv3){2 * i, 0, 0}, (v3){0}));
+    client *restless = subscribe(test, (wishes){.rate = 60, .packed = true});
+    client *keeper = subscribe(test, (wishes){.rate = 60, .radius = 1}); // keeps that stream first in the list
+    client *late = subscribe(test, (wishes){.rate = 61, .packed = true});
+    for (int tick = 0; tick < 6; tick++) {
+        assert_int_equal(try_subscribe(test, restless, (wishes){.rate = 60, .packed = true}), TUM_CODE_OK);
+        rig_run(test, 1);
+    }
+    assert_true(restless->number && keeper->number && late->number);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         rig_test(come_at_the_rate),
@@ -296,6 +309,7 @@ int main(void) {
         rig_test(a_client_that_lags_gets_deltas_again),
         rig_test(a_crowd_joins_over_several_ticks),
         rig_test(a_world_short_of_time_puts_off_only_large_snapshots),
+        rig_test(a_client_that_keeps_subscribing_keeps_no_other_waiting),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
