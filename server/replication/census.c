@@ -176,6 +176,8 @@ static void take_body(census *all, const tum_world *world, tum_id id, uint32_t w
     tum_body_entry entry;
     if ((created || what & TUM_CHANGE_ENTRY) && tum_body_identify(world, id, &entry)) {
         facts->entered = clock;
+        bool is_plain = entry.shape_name && !entry.name && !entry.owner && !entry.data_size;
+        facts->kind = is_plain ? tum_hash_text(entry.shape_name) + entry.motion : 0;
         facts->bounds = census_bounds_of(entry.shape);
         set_owner(all, index, entry.owner);
         notice(all, index, clock);

@@ -30,6 +30,7 @@ typedef struct {
     census_bounds bounds;
     uint32_t owner, place;                 // TUM_NONE, or where it is in `owners` and in that one's list
     uint64_t created, entered, teleported; // `entered` is when its entry was made or last changed
+    uint64_t kind; // a hash of its shape's name and its motion, if its entry has no more than those; or 0
 } census_facts;
 
 typedef enum {

@@ -21,19 +21,48 @@ static void put_text_entry(tum_writer *writer, const char *key, const char *text
     tum_put_string(writer, text);
 }
 
-static void put_entry(tum_writer *writer, const tum_world *world, tum_id id) {
+static void begin_entry(tum_writer *writer, uint32_t keys, tum_id id) {
+    tum_put_raw(writer, (uint8_t[]){0x80 | keys, 0xa2, 'i', 'd'}, 4); // a map, and its first key
+    tum_put_uint(writer, id);
+}
+
+// Returns where the keys after the id begin.
+static size_t put_entry(tum_writer *writer, const tum_world *world, tum_id id) {
     tum_body_entry entry = {0};
     tum_body_identify(world, id, &entry);
-    tum_put_map(writer, 2 + !!entry.shape_name + !!entry.name + !!entry.owner + !!entry.data_size);
-    tum_put_string(writer, "id");
-    tum_put_uint(writer, id);
+    begin_entry(writer, 2 + !!entry.shape_name + !!entry.name + !!entry.owner + !!entry.data_size, id);
+    size_t rest = writer->size;
     put_text_entry(writer, "shape", entry.shape_name);
     put_text_entry(writer, "motion", motion_names[entry.motion]);
     put_text_entry(writer, "name", entry.name);
     put_text_entry(writer, "owner", entry.owner);
-    if (!entry.data_size) return;
+    if (!entry.data_size) return rest;
     tum_put_string(writer, "data");
     tum_put_raw(writer, entry.data, entry.data_size);
+    return rest;
+}
+
+// Finding a body in the world is slow, so one of the same kind as an earlier entry copies that.
+static void put_entries(tum_writer *writer, const tum_indices *indices, const census *all, const tum_world *world) {
+    enum { REMEMBERED = 32, PLAIN_KEYS = 3 };
+    struct written {
+        uint64_t kind;
+        size_t at, size;
+    } earlier[REMEMBERED] = {0};
+    tum_put_array(writer, indices->count);
+    for (const uint32_t *index = indices->items; index < indices->items + indices->count; index++) {
+        uint64_t kind = all->facts.items[*index].kind;
+        tum_id id = all->bodies.items[*index].state.id;
+        struct written *like = &earlier[kind % REMEMBERED];
+        if (kind && like->kind == kind) {
+            begin_entry(writer, PLAIN_KEYS, id);
+            tum_writer_reserve(writer, like->size); // first, since it may move what is copied
+            tum_put_raw(writer, writer->data + like->at, like->size);
+        } else {
+            size_t at = put_entry(writer, world, id);
+            *like = (struct written){kind, at, writer->size - at};
+        }
+    }
 }
 
 static uint32_t text_entry_bytes(const char *text) { return text ? 8 + (uint32_t)strlen(text) : 0; }
@@ -84,9 +113,7 @@ static void put_columns(message *out, const census *all, const tum_indices *indi
 
 void message_put_bodies(message *out, message_bodies *bodies, const census *all, const tum_world *world,
                         const tum_packed_frame *frame) {
-    if (bodies->entries.count) tum_put_array(message_key(out, "enter"), bodies->entries.count);
-    for (uint32_t i = 0; i < bodies->entries.count; i++)
-        put_entry(out->writer, world, all->bodies.items[bodies->entries.items[i]].state.id);
+    if (bodies->entries.count) put_entries(message_key(out, "enter"), &bodies->entries, all, world);
     message_put_ids(out, "teleported", &bodies->teleported);
     if (tum_bin_records(&bodies->bin)) tum_put_packed(message_key(out, "packed"), &bodies->bin, frame);
     if (bodies->columns.count) put_columns(out, all, &bodies->columns);

@@ -180,6 +180,15 @@ class Subscriptions(Case):
             self.assertEqual(snapshot["seq"], seq)
             self.near(snapshot["velocity"], [speed, 0, 0])
 
+    def test_each_entry_has_its_own_keys_among_many_alike(self):
+        bodies = [{"shape": f"s{i * 7 % 50}", "motion": ("dynamic", "static", "kinematic")[i % 3], "mask": 0,
+                   **({"name": f"b{i}"} if i % 11 == 0 else {}), **({"data": i} if i % 13 == 0 else {})}
+                  for i in range(600)]
+        c = self.admin(SPACE, *bodies, shapes={f"s{i}": sphere(1) for i in range(50)})
+        c.call("subscribe")
+        self.assertEqual([{**entry, "mask": 0} for entry in c.snapshot()["enter"]],
+                         [{**body, "id": i + 1} for i, body in enumerate(bodies)])
+
     def test_a_running_world_takes_up_notifications(self):
         c = self.admin({"gravity": [0, 0, 0]}, BRICK)
         c.call("subscribe", rate=60)
