@@ -49,11 +49,11 @@ typedef struct {
     f8 x, y, z, w;
 } f8x4;
 
-LANE_INLINE f8 f8_splat(float s) { return (f8){s, s, s, s, s, s, s, s}; }
 #define F8_ZERO f8_splat(0)
 
 #ifdef __AVX2__
 
+LANE_INLINE f8 f8_splat(float s) { return (f8){s, s, s, s, s, s, s, s}; }
 LANE_INLINE mask8 f8_less(f8 a, f8 b) { return a < b; }
 LANE_INLINE mask8 f8_at_most(f8 a, f8 b) { return a <= b; }
 LANE_INLINE f8 f8_min(f8 a, f8 b) { return _mm256_min_ps(a, b); }
@@ -109,6 +109,7 @@ LANE_INLINE uint32_t half_bits(f4 m) { return vaddvq_u32((uint32x4_t)m & (uint32
 
 LANE_INLINE f4 half_of(f8 a, int which) { return (f8_halves){.all = a}.half[which]; }
 LANE_INLINE f8 join_halves(f4 low, f4 high) { return (f8_halves){.half = {low, high}}.all; }
+LANE_INLINE f8 f8_splat(float s) { return join_halves((f4){s, s, s, s}, (f4){s, s, s, s}); }
 
 LANE_INLINE mask8 f8_less(f8 a, f8 b) {
     return (mask8)join_halves((f4)(half_of(a, 0) < half_of(b, 0)), (f4)(half_of(a, 1) < half_of(b, 1)));

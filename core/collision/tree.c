@@ -7,6 +7,7 @@ enum {
     EVEN_SPLIT_DEPTH = 20, // from here down, ranges are halved, which bounds the depth
     MAX_DEPTH = 32,
     STACK_SIZE = LANES * (MAX_DEPTH + 1),
+    NODES_AT_ONCE = 8,
     WEAR_PER_ITEM = 4,
     PARALLEL_REFIT_NODES = 512,
 };
@@ -146,6 +147,8 @@ static uint32_t build(tum_tree *tree, tum_proxy *proxies, uint32_t first, uint32
                       uint32_t depth) {
     uint32_t index = add_node(tree, place);
     if (end - first <= LANES) {
+        for (uint32_t i = end; i < u32_min(end + LANES, tree->sorted.count); i++)
+            __builtin_prefetch(&proxies[tree->sorted.items[i].item], 1);
         for (uint32_t i = first; i < end; i++)
             put_leaf(tree, proxies, index * LANES + i - first, tree->sorted.items[i].item);
         return index;
@@ -274,21 +277,48 @@ void tum_tree_settle(tum_tree *tree, tum_proxy *proxies, tum_pool *pool) {
 
 // ---- Searching
 
+static inline uint32_t touching_lanes(const tum_tree_node *node, const f4 low[3], const f4 high[3]) {
+    uint32_t hits = 0;
+    UNROLLED for (int half = 0; half < 2; half++) {
+        mask4 touching = ~(mask4){0};
+        UNROLLED for (int axis = 0; axis < 3; axis++) {
+            touching &= (((const f4 *)&node->low[axis])[half] <= high[axis]) &
+                        (low[axis] <= ((const f4 *)&node->high[axis])[half]);
+        }
+        hits |= half_bits((f4)touching) << 4 * half;
+    }
+    return hits;
+}
+
+// Appends the children in `lanes` with no branch to mispredict. There must be room for eight.
+static inline uint32_t append_children(uint32_t *list, uint32_t count, const tum_tree_node *node, uint32_t lanes) {
+    UNROLLED for (uint32_t lane = 0; lane < LANES; lane++) {
+        list[count] = node->child[lane];
+        count += lanes >> lane & 1;
+    }
+    return count;
+}
+
+// Takes a few nodes at a time, so that their cache misses overlap.
 bool tum_tree_search(const tum_tree *tree, aabb box, tum_box_visitor *visit, void *context) {
-    f8 low[3] = {f8_splat(box.low.x), f8_splat(box.low.y), f8_splat(box.low.z)};
-    f8 high[3] = {f8_splat(box.high.x), f8_splat(box.high.y), f8_splat(box.high.z)};
-    uint32_t stack[STACK_SIZE], depth = tree->nodes.count ? 1 : 0;
+    if (!tree->nodes.count) return true;
+    const f4 ones = {1, 1, 1, 1};
+    const f4 low[3] = {ones * box.low.x, ones * box.low.y, ones * box.low.z},
+             high[3] = {ones * box.high.x, ones * box.high.y, ones * box.high.z};
+    uint32_t stack[NODES_AT_ONCE * STACK_SIZE], depth = 1;
     stack[0] = 0;
     while (depth) {
-        const tum_tree_node *node = &tree->nodes.items[stack[--depth]];
-        mask8 touching = f8_at_most(node->low[0], high[0]) & f8_at_most(low[0], node->high[0]);
-        touching &= f8_at_most(node->low[1], high[1]) & f8_at_most(low[1], node->high[1]);
-        touching &= f8_at_most(node->low[2], high[2]) & f8_at_most(low[2], node->high[2]);
-        uint32_t hits = mask8_bits(touching);
-        FOR_EACH_LANE(lane, hits & node->branches) stack[depth++] = node->child[lane];
-        FOR_EACH_LANE(lane, hits & node->leaves) {
-            if (!visit(context, node->child[lane])) return false;
+        uint32_t taken[NODES_AT_ONCE], count = u32_min(depth, NODES_AT_ONCE), items[NODES_AT_ONCE * LANES], found = 0;
+        depth -= count;
+        memcpy(taken, stack + depth, sizeof taken);
+        for (uint32_t i = 0; i < count; i++) {
+            const tum_tree_node *node = &tree->nodes.items[taken[i]];
+            uint32_t hits = touching_lanes(node, low, high);
+            depth = append_children(stack, depth, node, hits & node->branches);
+            if (node->leaves) found = append_children(items, found, node, hits & node->leaves);
         }
+        for (uint32_t i = 0; i < found; i++)
+            if (!visit(context, items[i])) return false;
     }
     return true;
 }

@@ -30,6 +30,10 @@ static uint32_t survey_bundle(tum_sim *sim, tum_shard *shard, uint32_t bundle) {
     uint32_t colliding = shard->sets[bundle].colliding;
     uint32_t escaped = colliding & mask8_bits(outgrown | f8_less(ample, w3_sum(w3_add(below, above))));
 
+    // One that was resting when its support shot away must not be taken for resting when it lands.
+    uint32_t moving =
+        mask8_bits(f8_less(f8_splat(TUM_SLEEP_M_PER_S * TUM_SLEEP_M_PER_S), w3_length2(motion->velocity)));
+
     FOR_EACH_LANE(lane, colliding) {
         uint32_t index = shard->body[bundle * LANES + lane];
         tum_body *body = &sim->bodies.items[index];
@@ -39,6 +43,7 @@ static uint32_t survey_bundle(tum_sim *sim, tum_shard *shard, uint32_t bundle) {
         body->turn = w3_lane(&turn, lane);
         body->reach = body->disturbed ? INFINITY : reach[lane] + body->overrun;
         body->overrun = 0;
+        if (moving >> lane & 1) body->rest_s = 0;
         body->disturbed = body->moved = false;
         if (escaped >> lane & 1)
             tum_renew_box(sim, index, body->center, w3_lane(&half, lane), body->travel, angle[lane]);

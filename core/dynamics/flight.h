@@ -3,6 +3,7 @@
 #include "core/dynamics/sim.h"
 
 #define TUM_SLEEP_AFTER_S 0.5f
+#define TUM_SLEEP_M_PER_S 0.02f
 
 void tum_fly(tum_sim *sim);
 TUM_KERNEL(void, tum_fly_shard, void *context, uint32_t shard_index, uint32_t worker);

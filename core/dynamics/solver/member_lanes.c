@@ -10,7 +10,7 @@
 
 static const float MOST_RESPONSE_RATIO = 1e4f; // a world-space tensor in floats can't hold more
 static const float SLENDER_RATIO = 16;
-static const float SLEEP_SPEED = 0.02f, SLEEP_RADII_PER_S = 0.25f, ADRIFT_SLEEP_SPEED = 1e-5f; // m/s
+static const float SLEEP_RADII_PER_S = 0.25f, ADRIFT_SLEEP_SPEED = 1e-5f; // m/s
 static const float FAST_SHARE = 0.4f; // of its thickness in a tick, past which a body is swept
 
 static void scatter_inertia(const tum_members *members, w3 inverse_mass, wsym inverse, w3 acceleration) {
@@ -274,7 +274,7 @@ static void write_member(tum_sim *sim, tum_node *node, const departure *out, uin
     w3_set_lane(&motion->momentum, to, momentum);
 
     // What floats free keeps its momentum, however small.
-    float still = node->grounded ? f_min(SLEEP_SPEED, SLEEP_RADII_PER_S * traits->radius) : ADRIFT_SLEEP_SPEED;
+    float still = node->grounded ? f_min(TUM_SLEEP_M_PER_S, SLEEP_RADII_PER_S * traits->radius) : ADRIFT_SLEEP_SPEED;
     bool resting = !node->carried && out->speed[lane] + out->spin[lane] * traits->radius < still;
     body->rest_s = resting ? f_min(body->rest_s + sim->tick_s, TUM_SLEEP_AFTER_S) : 0;
     // A blow that lasts one tick is no reason for more substeps, but a joint's load comes all at once.

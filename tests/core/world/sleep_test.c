@@ -42,6 +42,22 @@ static void it_falls_when_its_support_goes(void **state) {
     }
 }
 
+// The support is kept awake by a force, while the box on it has long been still.
+static void it_lands_after_its_support_shoots_away(void **state) {
+    (void)state;
+    tum_world *world = earth();
+    add_ground(world, 0);
+    tum_body_def pillar = at(box(1, 3, 1), 0, 1.5, 0);
+    pillar.friction = 0, pillar.lock = 63 & ~TUM_LOCK_X;
+    tum_id support = add(world, pillar), rider = add(world, at(box(1, 1, 1), 0, 3.5, 0));
+    push(world, (tum_push){.body = support, .linear = {0, -1, 0}});
+    run(world, 90);
+    push(world, (tum_push){.type = TUM_PUSH_IMPULSE, .body = support, .linear = {3e5f, 0, 0}});
+    run(world, 150);
+    assert_near(state_of(world, rider).position.y, 0.5, 1e-3);
+    tum_world_destroy(world);
+}
+
 static void a_slow_lift_carries_a_sleeper(void **state) {
     (void)state;
     tum_world *world = sleeping_stack(TUM_KINEMATIC);
@@ -105,9 +121,13 @@ static void a_dumped_heap_comes_to_rest(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_push_wakes_its_island_alone), cmocka_unit_test(it_falls_when_its_support_goes),
-        cmocka_unit_test(a_slow_lift_carries_a_sleeper), cmocka_unit_test(a_blow_or_a_new_wall_wakes_it),
-        cmocka_unit_test(a_change_of_gravity_wakes_it),  cmocka_unit_test(what_drifts_never_sleeps),
+        cmocka_unit_test(a_push_wakes_its_island_alone),
+        cmocka_unit_test(it_falls_when_its_support_goes),
+        cmocka_unit_test(it_lands_after_its_support_shoots_away),
+        cmocka_unit_test(a_slow_lift_carries_a_sleeper),
+        cmocka_unit_test(a_blow_or_a_new_wall_wakes_it),
+        cmocka_unit_test(a_change_of_gravity_wakes_it),
+        cmocka_unit_test(what_drifts_never_sleeps),
         cmocka_unit_test(a_dumped_heap_comes_to_rest),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
