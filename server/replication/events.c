@@ -19,6 +19,14 @@ static open_pair pair_of(const step_event *begin, uint32_t epoch) {
     return (open_pair){begin->event->a, begin->event->b, begin->a.index, begin->b.index, epoch, end};
 }
 
+// For an overlap, where on its way through the step the visitor was nearest to the sensor.
+static dv3 place_of(const tum_replicator *replicator, const step_event *begin) {
+    if (begin->event->type == TUM_CONTACT_BEGIN) return begin->event->point;
+    dv3 back = dv3_scale(dv3_from(begin->b.velocity), -1 / tum_world_settings(replicator->world)->tick_rate);
+    double along = dv3_dot(dv3_sub(begin->a.position, begin->b.position), back), length2 = dv3_dot(back, back);
+    return dv3_add(begin->b.position, dv3_scale(back, along <= 0 ? 0 : fmin(along / length2, 1)));
+}
+
 static void record(tum_replicator *replicator, const tum_event *event) {
     step_event item = {.event = event};
     uint32_t epoch = replicator->epoch;
@@ -30,7 +38,10 @@ static void record(tum_replicator *replicator, const tum_event *event) {
     } else {
         tum_body_read(replicator->world, event->a, &item.a);
         tum_body_read(replicator->world, event->b, &item.b);
-        if (is_begin(event->type)) pairs_add(&replicator->open, pair_of(&item, epoch));
+        if (is_begin(event->type)) {
+            pairs_add(&replicator->open, pair_of(&item, epoch));
+            item.place = place_of(replicator, &item);
+        }
     }
     tum_put_event(&replicator->scratch[0].event, event);
     item.notice = notice_create(&replicator->scratch[0].event, epoch, false);
@@ -57,7 +68,10 @@ static void arrange(routing *job) {
             bool at_b = item->b.id && item->event->type != TUM_SENSOR_ENTER &&
                         facts[item->b.index].bounds.reach < facts[item->a.index].bounds.reach;
             const tum_body_state *body = at_b ? &item->b : &item->a;
-            octree_insert(&job->places, i, body->position, facts[body->index].bounds.radii);
+            float reach = facts[body->index].bounds.reach;
+            if (item->event->type == TUM_CONTACT_BEGIN)
+                reach = f_max(reach, v3_length(dv3_relative(item->place, body->position)));
+            octree_insert(&job->places, i, body->position, octree_radii_of(reach, 0));
         }
     }
 }
@@ -99,6 +113,15 @@ static bool can_see(const census *all, const subscription *member, const tum_bod
     return work->marks.items[body->index];
 }
 
+static bool sees_event(const census *all, const subscription *member, const step_event *item, scratch *work,
+                       bool *marked) {
+    bool sees_a = can_see(all, member, &item->a, work, marked);
+    if (sees_a && can_see(all, member, &item->b, work, marked)) return true;
+    if (item->event->type != TUM_CONTACT_BEGIN && !(item->event->type == TUM_SENSOR_ENTER && sees_a)) return false;
+    return sight_judge(&work->sight, &(census_bounds){.round = true}, &(tum_body_state){.position = item->place}) &
+           SIGHT_ENTERS;
+}
+
 static void route_to(const routing *job, subscription *member, scratch *work) {
     const census *all = &job->replicator->census;
     bool marked = false;
@@ -111,7 +134,7 @@ static void route_to(const routing *job, subscription *member, scratch *work) {
             uint32_t place = pairs_find(&member->open, item->event);
             if (place == TUM_NONE) continue;
             pairs_remove(&member->open, place);
-        } else if (!can_see(all, member, &item->a, work, &marked) || !can_see(all, member, &item->b, work, &marked)) {
+        } else if (!sees_event(all, member, item, work, &marked)) {
             continue;
         } else if (is_begin(item->event->type)) {
             pairs_add(&member->open, pair_of(item, 0));

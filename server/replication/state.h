@@ -137,6 +137,7 @@ typedef struct {
     const tum_event *event;
     notice *notice;
     tum_body_state a, b; // with an id of 0 for none, and for an end
+    dv3 place;           // of a begin: where it happened, which a fast body has left by the end of the step
 } step_event;
 
 struct tum_replicator {

@@ -62,15 +62,15 @@ class Pressure(Case):
         self.assertTrue(c.call("query.ray", rays=[ray])["hits"][0])
 
     def test_a_spectator_pays_for_cooking(self):
-        c = self.serve({"settings": SPACE, "bodies": [BRICK]}, "--guest", "spectator", "--max-cooking-ms", 1).connect()
+        c = self.serve({"settings": SPACE, "bodies": [BRICK]}, "--guest", "spectator", "--max-cooking-ms", 5).connect()
         cluster = {"type": "compound", "parts": [{"shape": sphere(1), "position": [i / 4, 0, 0]} for i in range(4)]}
         results = c.call("batch", calls=[["query.overlap", {"shape": cluster}]] * 100)["results"]
         self.assertEqual(results[0], [None, {"ids": [1]}])
         self.assertIn("--max-cooking-ms", results[-1][0]["message"])
         start = c.call("ping")["time"]
-        for _ in range(10):  # each takes a millisecond or more, and so a rest of eight
+        for _ in range(4):  # each takes 5 ms or more, and so a rest of 40
             c.call("batch", calls=[["query.overlap", {"shape": cluster}]] * 100)
-        self.assertGreater(c.call("ping")["time"] - start, 0.08 - 1 / 60)
+        self.assertGreater(c.call("ping")["time"] - start, 0.16 - 1 / 60)
 
     def test_large_reads_are_refused_while_too_much_is_unsent(self):
         server = self.serve(crowd(30000, paused=True), "--guest", "spectator", "--max-unsent-mib", 1)

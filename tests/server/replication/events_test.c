@@ -70,6 +70,23 @@ static void a_hit_between_two_snapshots_is_told(void **state) {
     assert_int_equal(mirror_of(user, bullet)->enters, 0);
 }
 
+static void a_body_that_crosses_an_area_within_a_tick_has_its_events_told(void **state) {
+    rig *test = *state;
+    add_sensor(test, test->ball, (dv3){0});
+    tum_body_def wall = ghost(test, (dv3){0, 3, 0}, (v3){0});
+    wall.motion = TUM_STATIC, wall.mask = UINT32_MAX, wall.restitution = 1;
+    add_body(test, wall);
+    client *user = subscribe(test, (wishes){.radius = 5}), *whole = subscribe(test, (wishes){0});
+    client *elsewhere = subscribe(test, (wishes){.center = {0, 30, 0}, .radius = 5});
+    rig_run(test, 1);
+    add_solid(test, (dv3){-10, 0, 0}, (v3){3000, 0, 0});
+    add_solid(test, (dv3){-10, 3, 0}, (v3){3000, 0, 0});
+    rig_run(test, 9);
+    expect(user, 1, 1);
+    assert_true(count_events(whole, "contact_begin") == 1 && !elsewhere->events.count);
+    assert_true(count_events(user, "contact_begin") == 1 && count_events(user, "contact_end") == 1);
+}
+
 static void view_radius_hides_events_and_ends_open_pairs(void **state) {
     rig *test = *state;
     tum_body_def avatar = ghost(test, (dv3){0}, (v3){0});
@@ -172,6 +189,7 @@ int main(void) {
         rig_test(an_end_goes_to_those_who_got_the_begin),
         rig_test(leaving_the_view_ends_a_pair),
         rig_test(a_hit_between_two_snapshots_is_told),
+        rig_test(a_body_that_crosses_an_area_within_a_tick_has_its_events_told),
         rig_test(view_radius_hides_events_and_ends_open_pairs),
         rig_test(only_admins_hear_of_clients),
         rig_test(events_wait_for_a_stalled_client_up_to_a_limit),
