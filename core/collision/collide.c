@@ -10,6 +10,8 @@
 // The solver stops a body at any plane that it reaches, however late, so a miss must clear it by this share of the
 // slop.
 #define CLEAR 0.1f
+// As a share of the margin: more than a pair can close before its contacts are found again.
+#define HOVER 0.2f
 
 // At most half a millimetre, until bodies are so large that floats can't tell that.
 static float slop_for(float margin) { return f_clamp(0.025f * margin, 1e-7f, f_max(5e-4f, 0.0025f * margin)); }
@@ -22,6 +24,8 @@ typedef struct {
     tum_skimmer *skimmer;
     uint32_t skimmed; // the count of firsts when `skimmer` was filled
     vec parting;      // the normal of the last gap found, or zero
+    float spare;      // how much farther than the margin to look, so as to report a clearance that lasts
+    tum_pair_hint *hint;
     tum_contacts *out;
 } collision;
 
@@ -31,6 +35,7 @@ typedef struct {
     float time;
     tum_gap gap;
     bool touches; // at the start or later; if not, no point may close
+    bool hovers;  // they stay well clear all through the tick
 } meeting;
 
 // Turns points into arms, takes their separations back to the tick's start, and drops those that stay away.
@@ -53,10 +58,10 @@ static void linearise(const meeting *m, tum_tolerances tolerances, tum_patch *pa
 }
 
 static tum_seam mend_seams(meeting *m, tum_tolerances tolerances) {
-    tum_seam of_b = tum_mend_seam(m->b, m->a, tolerances, &m->gap);
+    tum_seam of_b = tum_mend_seam(m->b, m->a, tolerances, m->hovers, &m->gap);
     if (of_b != TUM_SEAM_NONE || tum_is_one_element(m->a.collider)) return of_b;
     tum_flip_gap(&m->gap);
-    tum_seam of_a = tum_mend_seam(m->a, m->b, tolerances, &m->gap);
+    tum_seam of_a = tum_mend_seam(m->a, m->b, tolerances, m->hovers, &m->gap);
     tum_flip_gap(&m->gap);
     return of_a;
 }
@@ -123,17 +128,16 @@ static float split_swing(const tum_element *e, float sign, vec *drift) {
 }
 
 // Returns a bound on how far two pieces can approach, or -1 if a plane between them shows that they stay apart.
-static float approach_of_pieces(const collision *c, const tum_element *a, const tum_element *b) {
+// Neighbouring pairs part in much the same direction, so the vertices nearest to that plane become the hint.
+static float approach_of_pieces(const collision *c, const tum_element *a, const tum_element *b, tum_pair_hint *hint) {
     vec drift = {0, 0, 0}, apart = a->center - b->center;
     float rest = split_swing(a, 1, &drift);
     rest += split_swing(b, -1, &drift);
-    const vec normals[2] = {c->parting, vec_normalize_or(apart, c->parting)};
-    for (int k = 0; k < 2; k++) {
-        float needed = c->tolerances.margin + f_max(rest - vec_dot(drift, normals[k]), 0);
-        if (vec_dot(apart, normals[k]) - a->inner - b->inner > needed &&
-            -tum_extent(a, -normals[k]) - tum_extent(b, normals[k]) > needed)
-            return -1;
-    }
+    vec normal = vec_dot(apart, c->parting) > 0 ? c->parting : vec_normalize_or(apart, (vec){0, 1, 0});
+    float needed = c->tolerances.margin + c->spare + f_max(rest - vec_dot(drift, normal), 0);
+    uint32_t vertex_a = 0, vertex_b = 0;
+    if (vec_dot(tum_support(a, -normal, &vertex_a) - tum_support(b, normal, &vertex_b), normal) > needed) return -1;
+    *hint = tum_hint_from_vertices(vertex_a, vertex_b);
     return vec_length(drift) + rest;
 }
 
@@ -143,12 +147,12 @@ static void collide_elements(collision *c, const tum_element *a, const tum_eleme
     b = tum_near_part(b, a, margin, &cropped_b);
     a = tum_near_part(a, b, margin, &cropped_a);
     meeting m;
-    m.a = (tum_side){c->a, a, a}, m.b = (tum_side){c->b, b, b}, m.time = 0;
+    m.a = (tum_side){c->a, a, a}, m.b = (tum_side){c->b, b, b}, m.time = 0, m.hovers = false;
     float approach = tum_greatest_approach(a, b);
     if (c->merger && a->type == TUM_HULL && b->type == TUM_HULL)
-        approach = f_min(approach, approach_of_pieces(c, a, b));
+        approach = f_min(approach, approach_of_pieces(c, a, b, hint));
     if (approach < 0) return;
-    float cutoff = margin + approach;
+    float cutoff = margin + c->spare + approach;
     tum_find_gap(a, b, cutoff, hint, &m.gap);
     float distance = m.gap.distance;
     c->parting = m.gap.normal;
@@ -163,6 +167,7 @@ static void collide_elements(collision *c, const tum_element *a, const tum_eleme
             follow(c, &m, *hint);
             return;
         }
+        m.hovers = f_min(distance, end) > HOVER * margin;
     }
     describe(c, &m);
 }
@@ -183,7 +188,17 @@ static bool skim(collision *c, const tum_element *a, const tum_element *triangle
 
 static void visit_pair(tum_pair_search *search, const tum_element *a, const tum_element *b) {
     collision *c = (collision *)search;
+    if (b->type == TUM_TRIANGLE && b->facet->shape == c->b->shape && b->facet->shape->surface)
+        *c->hint = (tum_pair_hint){{b->facet->index, b->facet->node | TUM_HINT_ON_SURFACE}};
     if (b->type != TUM_TRIANGLE || !skim(c, a, b)) collide_elements(c, a, b, &(tum_pair_hint){0});
+}
+
+// Slow solids that had no contacts are likely to stay so for many ticks.
+static float spare_for(const collision *c) {
+    const tum_collider *a = c->a, *b = c->b;
+    if (c->hint->words[0] || !a->solid || !(b->solid || tum_is_one_element(b))) return 0;
+    float swing = v3_length(a->turn) * a->shape->outer_radius + v3_length(b->turn) * b->shape->outer_radius;
+    return v3_length(a->travel) + v3_length(b->travel) + swing < 0.5f * c->tolerances.margin ? c->tolerances.margin : 0;
 }
 
 static void collide_many(collision *c) {
@@ -197,8 +212,11 @@ static void collide_many(collision *c) {
     c->search = (tum_pair_search){visit_pair, 1, 0};
     tum_skimmer skimmer;
     c->skimmer = &skimmer;
-    c->out->clearance = c->tolerances.margin;
-    tum_search_pairs(a, b, c->tolerances.margin, &c->search);
+    c->spare = spare_for(c);
+    c->out->clearance = c->tolerances.margin + c->spare;
+    *c->hint = (tum_pair_hint){0};
+    tum_search_pairs(a, b, c->tolerances.margin + c->spare, &c->search);
+    if (!c->hint->words[1]) c->hint->words[0] = merger.count;
     // Something convex may really be wedged, so it gets more leeway.
     float leeway = c->tolerances.margin * (tum_is_one_element(a) || tum_is_one_element(b) ? 1 : 0.5f);
     if (a->solid && b->solid) tum_untangle(&merger, vec_from(v3_sub(a->center, b->center)), leeway);
@@ -259,7 +277,7 @@ void tum_collide(const tum_collider *a, const tum_collider *b, float margin, tum
         collide_spheres(a, b, margin, out);
         return;
     }
-    collision c = {.a = a, .b = b, .tolerances = {margin, slop_for(margin)}, .out = out};
+    collision c = {.a = a, .b = b, .tolerances = {margin, slop_for(margin)}, .hint = hint, .out = out};
     bool swap = tum_should_swap(a, b);
     if (swap) c.a = b, c.b = a;
     if (tum_is_one_element(a) && tum_is_one_element(b)) {

@@ -90,6 +90,10 @@ static void remember(const tum_simplex *s, dv3 normal, tum_pair_hint *hint) {
     *hint = (tum_pair_hint){{(uint32_t)bits, (uint32_t)(bits >> 32)}};
 }
 
+tum_pair_hint tum_hint_from_vertices(uint32_t vertex_a, uint32_t vertex_b) {
+    return (tum_pair_hint){{1 | (vertex_a | vertex_b << VERTEX_BITS) << 2, 0}};
+}
+
 // In a resting contact the origin stays just under the same triangle of the boundary from tick to tick.
 static bool still_resting(const tum_element *a, const tum_element *b, const tum_simplex *s, double tolerance,
                           dv3 *normal, double *distance) {

@@ -13,6 +13,7 @@ typedef struct {
     tum_f4 out_x, out_y, out_z, out_offset; // by edge, the upright plane through it; lane 3 repeats lane 0
     const tum_shape *shape;                 // the mesh or height field
     uint32_t index;                         // of the triangle; in a height field, 2 * (z * count_x + x) + half
+    uint32_t node;                          // in a mesh's tree: one just above it, or near that
     vec origin;                             // of the element's frame, in the shape's
 } tum_facet;
 

@@ -18,6 +18,9 @@ void tum_find_gap(const tum_element *a, const tum_element *b, float cutoff, tum_
 // The general method behind tum_find_gap, for anything but planes.
 void tum_search_gap(const tum_element *a, const tum_element *b, float cutoff, tum_pair_hint *hint, tum_gap *gap);
 
+// A hint that starts that search from a vertex of each.
+tum_pair_hint tum_hint_from_vertices(uint32_t vertex_a, uint32_t vertex_b);
+
 // From a point to an element: `point` is the nearest of its surface, and the normal points out of it.
 static inline tum_gap tum_point_gap(vec point, const tum_element *e, float cutoff) {
     tum_element probe = tum_ball_element(point, 0);

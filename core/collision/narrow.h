@@ -37,6 +37,13 @@ typedef struct {
     uint32_t words[2];
 } tum_pair_hint;
 
+// Such a hint says where on a mesh the pair was. A few pairs ahead of tum_collide, the two functions after it, in
+// that order and a while apart, bring that part of the mesh into the cache. They change no result.
+#define TUM_HINT_ON_SURFACE 0x80000000u
+static inline bool tum_hint_is_on_surface(tum_pair_hint hint) { return hint.words[1] & TUM_HINT_ON_SURFACE; }
+void tum_prefetch_tree(const tum_shape *shape, tum_pair_hint hint);
+void tum_prefetch_vertices(const tum_shape *shape, tum_pair_hint hint);
+
 typedef struct {
     uint32_t count;
     float clearance; // with no manifolds: a lower bound on the distance at the start of the tick, or 0

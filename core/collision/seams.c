@@ -1,6 +1,6 @@
 #include "core/collision/seams.h"
 
-#include "core/collision/search.h"
+#include "core/collision/piece_search.h"
 
 typedef struct {
     tum_search search;
@@ -31,9 +31,13 @@ static bool is_covered(tum_side side, vec point, vec normal, float slop) {
         normal = mat_apply(side.start->axes, mat_apply(side.now->rows, normal));
     }
     tum_collider still = {.shape = side.collider->shape, .pose = side.collider->pose, .solid = side.collider->solid};
-    tum_element probe = tum_ball_element(point, 0);
     cover_search cover = {{visit_cover, 1}, point, normal, slop};
-    tum_search_elements(&still, &probe, slop, &cover.search);
+    if (still.solid) {
+        tum_search_pieces_at(&still, point, slop, side.start, &cover.search);
+    } else {
+        tum_element probe = tum_ball_element(point, 0);
+        tum_search_elements(&still, &probe, slop, &cover.search);
+    }
     return cover.search.until < 0;
 }
 
@@ -122,9 +126,10 @@ static bool is_exposed_near(tum_side side, const tum_element *other, vec point, 
     for (int k = 0; k < 2; k++) {
         vec way = goals[k] - point;
         way = vec_normalize_or(way - normal * vec_dot(way, normal), (vec){0, 0, 0});
+        vec near = point + way * (2 * tolerances.margin) + normal * (top - vec_dot(point, normal));
         // From far out along the normal, the nearest point stays on the face or edge that has that normal.
-        vec above = point + way * (2 * tolerances.margin) + normal * (1000 * tolerances.margin);
-        vec near = tum_point_gap(above, side.now, INFINITY).point;
+        if (side.now->type != TUM_HULL || !holds_point(side.now, near, 0.01f * slop))
+            near = tum_point_gap(near + normal * (1000 * tolerances.margin), side.now, INFINITY).point;
         if (vec_dot(near, normal) > top - slop && !is_covered(side, near, normal, slop)) return true;
     }
     return false;
@@ -141,11 +146,13 @@ static tum_plane face_plane(const tum_element *e, uint32_t face) {
     return (tum_plane){vec_to_v3(NORMALS[face]), vec_dot(vec_abs(NORMALS[face]), e->half)};
 }
 
-static tum_seam mend_piece(tum_side side, const tum_element *other, tum_tolerances tolerances, tum_gap *gap) {
+static tum_seam mend_piece(tum_side side, const tum_element *other, tum_tolerances tolerances, bool hovers,
+                           tum_gap *gap) {
     const tum_element *e = side.now;
-    if (!is_covered(side, gap->point, gap->normal, 0.25f * tolerances.slop) ||
-        is_exposed_near(side, other, gap->point, gap->normal, tolerances))
-        return TUM_SEAM_NONE;
+    if (!is_covered(side, gap->point, gap->normal, 0.25f * tolerances.slop)) return TUM_SEAM_NONE;
+    // The piece that covers it is nearer, and speaks for both until this one is about to be touched.
+    if (hovers && side.collider->shape->type == TUM_MESH) return TUM_SEAM_HIDDEN;
+    if (is_exposed_near(side, other, gap->point, gap->normal, tolerances)) return TUM_SEAM_NONE;
     float shallow = 0.5f * tolerances.margin;
     // What is buried in the scenery may leave by any exposed face, however far.
     float reach = gap->distance < -tolerances.margin && !side.collider->solid ? INFINITY : shallow;
@@ -155,7 +162,7 @@ static tum_seam mend_piece(tum_side side, const tum_element *other, tum_toleranc
         tum_plane plane = face_plane(e, f);
         if (tum_plane_distance(plane, vec_to_v3(at)) < -reach) continue;
         vec normal = mat_apply(e->axes, vec_from(plane.normal));
-        float separation = separation_along(other, e, normal);
+        float separation = -tum_extent(other, -normal) - vec_dot(normal, e->position) - plane.offset;
         if (separation > best && is_exposed_near(side, other, gap->point, normal, tolerances))
             best = separation, best_normal = normal;
     }
@@ -163,10 +170,10 @@ static tum_seam mend_piece(tum_side side, const tum_element *other, tum_toleranc
     return gap->distance > -shallow ? TUM_SEAM_HIDDEN : TUM_SEAM_NONE;
 }
 
-tum_seam tum_mend_seam(tum_side side, tum_side facing, tum_tolerances tolerances, tum_gap *gap) {
+tum_seam tum_mend_seam(tum_side side, tum_side facing, tum_tolerances tolerances, bool hovers, tum_gap *gap) {
     // A plane or a triangle has no centre to be on one side of a surface.
     if (tum_is_one_element(side.collider) || side.now->type == TUM_PLANE || facing.now->type >= TUM_PLANE)
         return TUM_SEAM_NONE;
     return side.now->type == TUM_TRIANGLE ? mend_triangle(side, facing, tolerances, gap)
-                                          : mend_piece(side, facing.now, tolerances, gap);
+                                          : mend_piece(side, facing.now, tolerances, hovers, gap);
 }

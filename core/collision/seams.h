@@ -17,5 +17,5 @@ typedef struct {
     const tum_element *start, *now;
 } tum_side;
 
-// Judges a gap whose b is `side.now` and whose a is `facing.now`.
-tum_seam tum_mend_seam(tum_side side, tum_side facing, tum_tolerances tolerances, tum_gap *gap);
+// Judges a gap whose b is `side.now` and whose a is `facing.now`. `hovers` says that it stays well open in the tick.
+tum_seam tum_mend_seam(tum_side side, tum_side facing, tum_tolerances tolerances, bool hovers, tum_gap *gap);

@@ -1,5 +1,7 @@
 #include "core/collision/search.h"
 
+#include "core/collision/piece_search.h"
+
 enum { LEAF_BATCH = 16, ELEMENT_WORK = 4 }; // work is counted in bodies read
 
 // A search of one shape, in that shape's frame, for what a moving box meets.
@@ -142,7 +144,9 @@ static void walk_tree(walk *w, const tum_bvh *bvh) {
     for (uint32_t pending = 1; pending > 0 && w->search->until >= 0;) {
         uint32_t leaf_count = 0;
         while (pending > 0 && leaf_count < LEAF_BATCH) {
-            const tum_bvh_node *node = &bvh->nodes[tree.stack[--pending] >> TUM_BVH_COUNT_BITS];
+            uint32_t index = tree.stack[--pending] >> TUM_BVH_COUNT_BITS;
+            const tum_bvh_node *node = &bvh->nodes[index];
+            if (!leaf_count) w->facet.node = index;
             for (uint32_t hits = i4_bits(tum_bvh_overlaps(node, bounds)); hits; hits &= hits - 1) {
                 uint32_t child = node->children[__builtin_ctz(hits)], is_leaf = (child & TUM_BVH_COUNT_MASK) != 0;
                 tree.stack[pending] = leaves[leaf_count] = child;
@@ -203,7 +207,7 @@ static void search_shape(const tum_collider *target, const tum_shape *shape, pos
     w.target = target, w.probe = probe, w.margin = margin, w.search = search, w.at = at;
     w.pieces = tum_shape_pieces(shape, target->solid);
     start_walk(&w);
-    w.facet.shape = shape, w.facet.origin = w.center;
+    w.facet.shape = shape, w.facet.origin = w.center, w.facet.node = 0;
     tum_element *e = &w.triangle;
     e->type = TUM_TRIANGLE, e->radius = e->inner = 0, e->position = probe->center, e->hull = NULL, e->facet = &w.facet;
     tum_cells cells;
@@ -260,11 +264,39 @@ void tum_search_pairs(const tum_collider *a, const tum_collider *b, float margin
         visit_first(&outer.search, &whole);
         return;
     }
+    if (tum_search_piece_pairs(a, b, margin, search)) return;
     enclose(b, &whole);
     // Triangles are measured from the probe's centre, so it must be near them.
     tum_element own, cropped;
     enclose(a, &own);
     tum_search_elements(a, tum_near_part(&whole, &own, margin, &cropped), margin, &outer.search);
+}
+
+static void prefetch_span(const void *from, const void *to) {
+    for (const char *line = from; line < (const char *)to; line += 64) __builtin_prefetch(line);
+}
+
+void tum_prefetch_tree(const tum_shape *shape, tum_pair_hint hint) {
+    const tum_surface *surface = shape->surface;
+    uint32_t triangle = hint.words[0], node = hint.words[1] & ~TUM_HINT_ON_SURFACE;
+    if (!surface || triangle >= surface->triangle_count || node >= surface->bvh.node_count) return;
+    // A node's parent and siblings are stored beside it, as a triangle's neighbours are.
+    prefetch_span(surface->bvh.nodes + node - u32_min(node, 4),
+                  surface->bvh.nodes + u32_min(node + 2, surface->bvh.node_count));
+    prefetch_span(surface->corners + triangle - u32_min(triangle, 8),
+                  surface->corners + u32_min(triangle + 10, surface->triangle_count));
+    __builtin_prefetch(&surface->ridges[triangle]);
+    __builtin_prefetch(&surface->wings[triangle]);
+}
+
+void tum_prefetch_vertices(const tum_shape *shape, tum_pair_hint hint) {
+    const tum_surface *surface = shape->surface;
+    uint32_t triangle = hint.words[0];
+    if (!surface || triangle >= surface->triangle_count) return;
+    for (int k = 0; k < 3; k++) {
+        __builtin_prefetch(&surface->vertices[surface->corners[triangle][k]]);
+        __builtin_prefetch(&surface->vertices[surface->wings[triangle][k]]);
+    }
 }
 
 uint32_t tum_facet_ridges(const tum_facet *facet) {

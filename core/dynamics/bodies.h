@@ -24,6 +24,11 @@ static inline v3 tum_spin_of(const tum_traits *traits, const tum_kinetics *kinet
     return quat_rotate(kinetics->rotation, v3_mul(traits->turning, kinetics->momentum));
 }
 
+// The most that such a motion moves any of a body's surface.
+static inline float tum_reach_of(const tum_traits *traits, v3 travel, v3 turn) {
+    return v3_length(travel) + f_min(v3_length(turn), 2) * traits->swing;
+}
+
 // The rotation of the body's own frame, from that of its principal frame.
 static inline quat tum_frame_rotation(const tum_traits *traits, quat rotation) {
     return traits->offset ? quat_mul(rotation, quat_conjugate(traits->principal)) : rotation;

@@ -41,7 +41,7 @@ static uint32_t survey_bundle(tum_sim *sim, tum_shard *shard, uint32_t bundle) {
         body->rotation = wquat_lane(&motion->rotation, lane);
         body->travel = w3_lane(&travel, lane);
         body->turn = w3_lane(&turn, lane);
-        body->reach = body->disturbed ? INFINITY : reach[lane] + body->overrun;
+        body->reach = body->disturbed ? INFINITY : f_max(reach[lane] + body->overrun, 0);
         body->overrun = 0;
         if (moving >> lane & 1) body->rest_s = 0;
         body->disturbed = body->moved = false;

@@ -88,6 +88,7 @@ static void update_chunk(void *context, uint32_t number, uint32_t worker) {
             for (int line = 0; soon->contacts && line < 3; line++)
                 __builtin_prefetch((const char *)soon->contacts + 64 * line, 1);
         }
+        if (sim->costly_pairs && i + 4 < count) tum_prefetch_meshes(sim, listed[i + 4], listed[i + 2]);
         if (update_pair(sim, listed[i], chunk, worker)) listed[chunk->kept++] = listed[i];
     }
 }

@@ -8,6 +8,8 @@ void tum_report_touches(tum_sim *sim);
 
 // Finds a pair's manifolds anew and carries its forces over to them. Safe from many threads, for different pairs.
 void tum_renew_contacts(const tum_sim *sim, tum_pair *pair, uint32_t worker);
+// Starts loading the parts of meshes that two pairs will read. Each pair is given as `later`, and then as `soon`.
+void tum_prefetch_meshes(const tum_sim *sim, uint32_t later, uint32_t soon);
 // Gives a pair `count` contacts, whose fields are then to be set.
 void tum_resize_contacts(const tum_sim *sim, tum_pair *pair, uint32_t count, uint32_t worker);
 // Fills in what a contact takes from its bodies.

@@ -76,9 +76,30 @@ static void adopt(tum_contact *contact, const tum_manifold *manifold, const inhe
     }
 }
 
+// A gap that was measured in this step gets no refund for the last.
+static float charge_for(const tum_body *body) {
+    return f_max(body->reach, tum_reach_of(body->traits, body->travel, body->turn));
+}
+
+// NULL if the pair's body has gone.
+static const tum_shape *hinted_mesh(const tum_sim *sim, const tum_pair *pair) {
+    if (!tum_hint_is_on_surface(pair->hint) || !pair->alive) return NULL;
+    return sim->bodies.items[pair->body[1]].traits->shape;
+}
+
+void tum_prefetch_meshes(const tum_sim *sim, uint32_t later, uint32_t soon) {
+    const tum_pair *far = &sim->pairs.items[later], *near = &sim->pairs.items[soon];
+    const tum_shape *shape = hinted_mesh(sim, far);
+    if (shape) tum_prefetch_tree(shape, far->hint);
+    shape = hinted_mesh(sim, near);
+    if (shape) tum_prefetch_vertices(shape, near->hint);
+}
+
 void tum_renew_contacts(const tum_sim *sim, tum_pair *pair, uint32_t worker) {
     const tum_body *a = &sim->bodies.items[pair->body[0]], *b = &sim->bodies.items[pair->body[1]];
     float margin = 2 * a->traits->margin;
+    for (size_t line = 0; pair->contact_count > 1 && line < sizeof(tum_contact); line += 64)
+        __builtin_prefetch((const char *)pair->contacts->next + line, 1);
     tum_contacts found;
     found.count = 0;
     found.clearance =
@@ -88,7 +109,7 @@ void tum_renew_contacts(const tum_sim *sim, tum_pair *pair, uint32_t worker) {
         tum_collide(&collider_a, &collider_b, margin, &pair->hint, &found);
     }
     if (!found.count) {
-        pair->slack = f_max(found.clearance - margin - (a->reach + b->reach), -1);
+        pair->slack = f_max(found.clearance - margin - (charge_for(a) + charge_for(b)), -1);
         if (pair->contacts) tum_resize_contacts(sim, pair, 0, worker);
         return;
     }

@@ -31,8 +31,8 @@ typedef struct {
     struct tum_label *label;  // the world's
     tum_id id;
     uint32_t slot; // TUM_NONE unless awake
-    float reach;   // the most that any of it moves in this step, plus `overrun`
-    float overrun; // how far the last step took it from where it was foreseen to go
+    float reach;   // the most that any of it moves in this step, plus `overrun`, but at least 0
+    float overrun; // how much farther the last step took it than was foreseen; negative if less far
     float rest_s;  // how long it has been still
     float strain;  // how much its contacts and joints would give at one substep a tick, as a share of its size
     uint32_t first_pair, first_joint;

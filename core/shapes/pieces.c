@@ -10,6 +10,16 @@ static aabb placed_bounds(const tum_piece *piece) {
     return box;
 }
 
+static tum_f4 lanes_of(v3 a) { return (tum_f4){a.x, a.y, a.z, 0}; }
+
+static void fit_box(tum_piece *piece) {
+    static const v3 AXES[3] = {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}};
+    for (int k = 0; k < 3; k++) piece->rows[k] = lanes_of(quat_rotate(quat_conjugate(piece->pose.rotation), AXES[k]));
+    v3 half = aabb_half(piece->shape->bounds);
+    piece->center = lanes_of(pose_apply(piece->pose, aabb_center(piece->shape->bounds)));
+    piece->half = lanes_of(half) + 2e-6f * v3_largest(half);
+}
+
 tum_pieces *tum_pieces_create(const tum_piece *items, uint32_t count) {
     tum_pieces *pieces = tum_alloc(1, sizeof *pieces);
     *pieces = (tum_pieces){.count = count, .items = tum_alloc(count, sizeof *items), .thickness = INFINITY};
@@ -18,7 +28,9 @@ tum_pieces *tum_pieces_create(const tum_piece *items, uint32_t count) {
     for (uint32_t i = 0; i < count; i++) boxes[i] = placed_bounds(&items[i]);
     pieces->bvh = tum_bvh_build(boxes, count, 1, order);
     for (uint32_t i = 0; i < count; i++) {
-        pieces->items[i] = (tum_piece){items[order[i]].shape, items[order[i]].pose, boxes[order[i]]};
+        pieces->items[i] =
+            (tum_piece){.shape = items[order[i]].shape, .pose = items[order[i]].pose, .bounds = boxes[order[i]]};
+        fit_box(&pieces->items[i]);
         pieces->thickness = f_min(pieces->thickness, items[i].shape->thickness);
     }
     free(boxes);

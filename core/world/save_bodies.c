@@ -150,8 +150,9 @@ static bool is_sound(const tum_world *world, const saved_body *saved, const tum_
            !(saved->awake && (body->frozen || def->motion == TUM_STATIC)) &&
            saved->boxed == (def->layer && def->mask) && v3_largest(where) <= 8 * TUM_MAX_COORDINATE &&
            v3_smallest(size) >= 0 && v3_largest(v3_max(v3_abs(saved->box.low), v3_abs(saved->box.high))) < 1e12f &&
-           v3_length(saved->kinetics.velocity) <= 1.01f * TUM_MAX_SPEED && body->overrun >= 0 && body->strain >= 0 &&
-           body->strain <= 1e9f && body->substeps <= TUM_MAX_SUBSTEPS && label->data_size <= TUM_MAX_DATA_BYTES &&
+           v3_length(saved->kinetics.velocity) <= 1.01f * TUM_MAX_SPEED && isfinite(body->overrun) &&
+           body->strain >= 0 && body->strain <= 1e9f && body->substeps <= TUM_MAX_SUBSTEPS &&
+           label->data_size <= TUM_MAX_DATA_BYTES &&
            !(label->name && (!label->name[0] || tum_body_named(world, label->name)));
 }
 

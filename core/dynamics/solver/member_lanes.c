@@ -263,9 +263,9 @@ static void write_member(tum_sim *sim, tum_node *node, const departure *out, uin
         if (swept > FAST_SHARE * traits->thickness && !traits->sensor)
             sweep_fast_body(sim, index, &rotation, &momentum);
         shift = body->travel;
-        body->overrun = v3_length(v3_sub(shift, foreseen_travel)) +
-                        f_min(v3_length(v3_sub(body->turn, foreseen_turn)), 2) * traits->swing;
-        node->wayward = body->overrun > TUM_BOX_SLACK;
+        body->overrun = tum_reach_of(traits, shift, body->turn) - tum_reach_of(traits, foreseen_travel, foreseen_turn);
+        node->wayward =
+            tum_reach_of(traits, v3_sub(shift, foreseen_travel), v3_sub(body->turn, foreseen_turn)) > TUM_BOX_SLACK;
     }
     center = dv3_offset(center, shift);
     motion->x[to] = center.x, motion->y[to] = center.y, motion->z[to] = center.z;

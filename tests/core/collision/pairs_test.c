@@ -1,4 +1,5 @@
 // Every pair of kinds of shape, in random poses, against the reference.
+#include "core/collision/piece_search.h"
 #include "tests/core/collision/reference.h"
 
 static const v3 UP = {0, 1, 0};
@@ -217,12 +218,80 @@ static void rays_stop_at_the_surface(void **state) {
     for_all_pairs(KINDS, 4, check_ray);
 }
 
+enum { PARTS = 10 };
+
+typedef struct {
+    tum_pair_search search;
+    const tum_collider *a, *b;
+    bool visited[PARTS][PARTS];
+} pair_record;
+
+static tum_collider piece_of(tum_collider whole, uint32_t index) {
+    const tum_piece *piece = &whole.shape->solid->items[index];
+    pose at = pose_mul(whole.pose, piece->pose);
+    return place(piece->shape, at.position, at.rotation);
+}
+
+static uint32_t index_of(const tum_collider *whole, const tum_element *e) {
+    uint32_t index = 0;
+    while (index < PARTS && vec_length(vec_from(piece_of(*whole, index).pose.position) - e->position) > 1e-5f) index++;
+    assert_true(index < PARTS);
+    return index;
+}
+
+static void record_pair(tum_pair_search *search, const tum_element *a, const tum_element *b) {
+    pair_record *record = (pair_record *)search;
+    record->visited[index_of(record->a, a)][index_of(record->b, b)] = true;
+}
+
+static tum_collider flying_sticks(uint64_t *seed, float pace) {
+    tum_shape_part parts[PARTS];
+    for (int i = 0; i < PARTS; i++) {
+        parts[i].shape = make_box(random_between(seed, 0.2f, 1), 0.06, random_between(seed, 0.02f, 0.2f));
+        parts[i].pose.position = v3_scale(random_direction(seed), 0.5f);
+        parts[i].pose.rotation = random_rotation(seed);
+    }
+    tum_shape *shape = make_shape((tum_shape_def){.type = TUM_COMPOUND, .parts = parts, .part_count = PARTS});
+    for (int i = 0; i < PARTS; i++) tum_shape_release(parts[i].shape);
+    v3 position = v3_scale(random_direction(seed), 0.3f);
+    tum_collider c = place(shape, position, random_rotation(seed));
+    c.travel = v3_scale(random_direction(seed), pace);
+    c.turn = v3_scale(random_direction(seed), pace);
+    return c;
+}
+
+static void the_piece_search_misses_no_pair_that_meets(void **state) {
+    (void)state;
+    uint64_t seed = 1;
+    uint32_t met = 0, visited = 0;
+    for (int round = 0; round < 60; round++) {
+        float pace = 0.05f * (float)(round % 5);
+        tum_collider a = flying_sticks(&seed, pace), b = flying_sticks(&seed, pace);
+        pair_record record = {.search = {record_pair, 1, 0}, .a = &a, .b = &b};
+        assert_true(tum_search_piece_pairs(&a, &b, 1e-4f, &record.search));
+        for (uint32_t pair = 0; pair < PARTS * PARTS; pair++) {
+            uint32_t i = pair / PARTS, j = pair % PARTS;
+            bool meet = false;
+            for (int step = 0; step <= 4; step++) {
+                float time = 0.25f * (float)step;
+                tum_collider of_a = piece_of(moved(a, time), i), of_b = piece_of(moved(b, time), j);
+                meet |= tum_shapes_overlap(&of_a, &of_b);
+            }
+            assert_true(record.visited[i][j] || !meet);
+            met += meet, visited += record.visited[i][j];
+        }
+        tum_shape_release((tum_shape *)a.shape);
+        tum_shape_release((tum_shape *)b.shape);
+    }
+    assert_true(met > 100 && visited < 60 * PARTS * PARTS / 2);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         pair_test(casts_stop_at_first_touch),          pair_test(contacts_match_the_distance),
         pair_test(overlaps_take_the_shortest_way_out), pair_test(a_hit_closes_at_the_moment_of_impact),
         pair_test(a_near_miss_crosses_no_plane),       pair_test(time_of_impact_stops_travel_and_spin),
-        pair_test(rays_stop_at_the_surface),
+        pair_test(rays_stop_at_the_surface),           cmocka_unit_test(the_piece_search_misses_no_pair_that_meets),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
