@@ -277,7 +277,9 @@ void tum_collide(const tum_collider *a, const tum_collider *b, float margin, tum
         collide_spheres(a, b, margin, out);
         return;
     }
-    collision c = {.a = a, .b = b, .tolerances = {margin, slop_for(margin)}, .hint = hint, .out = out};
+    collision c; // set field by field, as clearing the whole is slow
+    c.a = a, c.b = b, c.tolerances = (tum_tolerances){margin, slop_for(margin)}, c.hint = hint, c.out = out;
+    c.merger = NULL, c.skimmed = 0, c.parting = f4_splat(0), c.spare = 0;
     bool swap = tum_should_swap(a, b);
     if (swap) c.a = b, c.b = a;
     if (tum_is_one_element(a) && tum_is_one_element(b)) {

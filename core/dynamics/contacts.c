@@ -4,7 +4,7 @@
 #include "core/dynamics/pairs.h"
 #include "core/dynamics/sleep.h"
 
-enum { LEAST_CHUNK = 16, LOOK_AHEAD = 16 };
+enum { LEAST_CHUNK = 16, LOOK_AHEAD = 24 };
 
 static tum_link_kind kind_of(const tum_contact *contact) {
     uint32_t count = (uint32_t)contact->count;
@@ -82,9 +82,10 @@ static void update_chunk(void *context, uint32_t number, uint32_t worker) {
             const tum_pair *soon = &sim->pairs.items[listed[i + LOOK_AHEAD / 2]];
             __builtin_prefetch(&sim->bodies.items[soon->body[0]].traits);
             __builtin_prefetch(&sim->bodies.items[soon->body[1]].traits);
-            if (soon->contacts)
-                __builtin_prefetch(&sim->bodies.items[soon->body[0]]),
-                    __builtin_prefetch(&sim->bodies.items[soon->body[1]]);
+            for (int k = 0; k < 2; k++) {
+                __builtin_prefetch(&sim->bodies.items[soon->body[k]]);
+                __builtin_prefetch(&sim->proxies.items[soon->body[k]]);
+            }
             for (int line = 0; soon->contacts && line < 3; line++)
                 __builtin_prefetch((const char *)soon->contacts + 64 * line, 1);
         }
