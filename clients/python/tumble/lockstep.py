@@ -45,7 +45,7 @@ class Lockstep:
         return self._exchange([*calls, *pushes, ("world.step", {"ticks": ticks})])
 
     def reset(self, *, calls: Iterable[Call] = ()) -> ExactState:
-        """Puts the world back as this helper found it, makes `calls`, and reads back, in one round trip."""
+        """Puts the world back as this object found it, makes `calls`, and reads back, in one round trip."""
         return self._exchange([("world.reset", {"state": self._start}), *calls])
 
     def _exchange(self, calls: list[Call]) -> ExactState:
@@ -59,7 +59,7 @@ class Lockstep:
         if isinstance(pushes, Mapping):
             for body, vector in pushes.items():
                 if body not in self._rows:
-                    raise KeyError(f"{what}: {body!r} is not among this helper's bodies")
+                    raise KeyError(f"{what}: {body!r} is not among this Lockstep's bodies")
                 table[self._rows[body]] += _checked(f"{what}[{body!r}]", vector, (3,))
         elif pushes is not None:
             table = _checked(what, pushes, table.shape)
