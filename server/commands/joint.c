@@ -104,11 +104,11 @@ static bool set(tum_call *call) {
     tum_joint_facts facts;
     tum_id id = find_joint(call, &call->values[SET_JOINT], TUM_AT_KEY(NULL, "joint"), &facts);
     if (!id) return false;
-if (!tum_may_drive(call, facts.def.owner, "joint"))
-  return !tum_sender_sees(call, facts.def.a, facts.def.b) && tum_refuse_unknown(call, "joint", &call->values[SET_JOINT], TUM_AT_KEY(NULL, "joint"));
-uint64_t cleared;
-if (!tum_read_clear(&call->values[SET_CLEAR], &tum_joint_keys, keys, &cleared, call->fault))
-        return false;
+    if (!tum_may_drive(call, facts.def.owner, "joint"))
+        return !tum_sender_sees(call, facts.def.a, facts.def.b) &&
+               tum_refuse_unknown(call, "joint", &call->values[SET_JOINT], TUM_AT_KEY(NULL, "joint"));
+    uint64_t cleared;
+    if (!tum_read_clear(&call->values[SET_CLEAR], &tum_joint_keys, keys, &cleared, call->fault)) return false;
     bool is_admin = call->sender->role >= TUM_ROLE_ADMIN;
     if (cleared && !is_admin)
         return tum_refuse(call->fault, TUM_CODE_FORBIDDEN, "clear: only an admin may clear a joint's keys");
@@ -135,7 +135,8 @@ static bool info(tum_call *call) {
     tum_joint_facts facts;
     tum_id id = find_joint(call, &call->values[0], path, &facts);
     if (!id) return false;
-    if (!tum_sender_sees(call, facts.def.a, facts.def.b)) return tum_refuse_unknown(call, "joint", &call->values[0], path);
+    if (!tum_sender_sees(call, facts.def.a, facts.def.b))
+        return tum_refuse_unknown(call, "joint", &call->values[0], path);
     tum_put_uint(tum_key(call->result, "id"), id);
     tum_put_joint(call->result, &facts.def);
     tum_put_float(tum_key(call->result, "value"), facts.value);

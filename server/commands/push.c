@@ -30,7 +30,8 @@ static bool send_push(tum_call *call, tum_push *push) {
     push->at_tick = (uint64_t)call->values[AT_TICK].integer;
     tum_body_entry entry;
     if (push->capped && tum_body_identify(world, push->body, &entry) && !tum_may_drive(call, entry.owner, "body"))
-    return !tum_sender_sees(call, push->body, 0) && tum_refuse_unknown(call, "body", &call->values[BODY], TUM_AT_KEY(NULL, "body"));
+        return !tum_sender_sees(call, push->body, 0) &&
+               tum_refuse_unknown(call, "body", &call->values[BODY], TUM_AT_KEY(NULL, "body"));
     tum_error error;
     if (!tum_world_push(world, push, &error)) return tum_refuse_error(call->fault, NULL, &error);
     call->at_tick = push->at_tick;
