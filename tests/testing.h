@@ -16,6 +16,13 @@
 #define assert_non_null(pointer) assert_true((pointer) != NULL)
 #endif
 
+// ThreadSanitizer slows arithmetic most, and sees a race the first time that both sides of it run.
+#ifdef __SANITIZE_THREAD__
+enum { SEEKING_RACES = 1 };
+#else
+enum { SEEKING_RACES = 0 };
+#endif
+
 #define assert_near(got, want, tolerance) check_near((got), (want), (tolerance), #got, __FILE__, __LINE__)
 
 static inline void check_near(double got, double want, double tolerance, const char *what, const char *file, int line) {

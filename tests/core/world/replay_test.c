@@ -93,6 +93,7 @@ static void assert_same_answers(tum_world *worlds[2], uint64_t seed, float sprea
 }
 
 static void replay(uint32_t bodies, float spread, int ticks, int save_every, double mutual_gravity) {
+    if (SEEKING_RACES) ticks /= 3;
     tum_world_config plain = tum_default_world_config(), varied = plain;
     plain.simd = TUM_SIMD_BASELINE;
     varied.pool = tum_pool_create(3);

@@ -4,7 +4,7 @@
 
 enum { CLIENTS = 24, TICKS = 400, HALF_SIDE = 15 };
 static const char *const players[] = {"ann", "bob", "cat"};
-static uint32_t seeds = 18;
+static uint32_t seeds = SEEKING_RACES ? 12 : 18;
 
 typedef struct {
     rig *test;
@@ -185,10 +185,11 @@ static void settle(game *play) {
 
 static void play_one(uint64_t seed) {
     bool large = seed % 6 == 5; // enough for the pool to share the work, and for views to be closed up
+    if (SEEKING_RACES && !large) return;
     game play = {
         .test = rig_create(large ? 2 : 0), .seed = seed, .crowd = large ? 2000 : 100, .sparse = seed % 12 == 5};
     for (uint32_t i = 0; i < CLIENTS; i++) add_client(play.test, i % 3 ? NULL : players[i / 3 % 3]);
-    for (uint32_t tick = 0; tick < (large ? TICKS / 2 : TICKS); tick++) {
+    for (uint32_t tick = 0; tick < (SEEKING_RACES ? TICKS / 8 : large ? TICKS / 2 : TICKS); tick++) {
         change_bodies(&play);
         change_settings(&play);
         change_clients(&play);
