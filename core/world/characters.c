@@ -33,6 +33,10 @@ void tum_enlist_character(tum_world *world, tum_id id, bool is_character) {
     walkers->items[at] = (tum_walker){.id = id};
 }
 
+void tum_lift_character(tum_world *world, tum_id id) {
+    if (tum_find_walker(world, id)) world->characters.walkers.items[place_of(&world->characters, id)].grounded = false;
+}
+
 static void move_character(tum_world *world, tum_walker *walker) {
     tum_sim *sim = &world->sim;
     uint32_t index = tum_body_index(world, walker->id);

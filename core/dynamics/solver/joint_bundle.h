@@ -3,8 +3,8 @@
 #include "core/dynamics/solver/records.h"
 
 // Indices of a joint's forces: up to six that hold it together, then those along its coordinate, then the swing
-// limit's.
-enum { MOST_ROWS = 6, SPRING = MOST_ROWS, MOTOR, LIMIT, SWING };
+// limit's. A joint with a coordinate is held by five at most, so the sixth keeps its motor's mean.
+enum { MOST_ROWS = 6, MEAN_MOTOR = 5, SPRING = MOST_ROWS, MOTOR, LIMIT, SWING };
 _Static_assert(SWING + 1 == TUM_JOINT_FORCES, "one force for each");
 
 typedef struct {

@@ -242,7 +242,9 @@ LANE_INLINE void hold_rows(joint_bundle *j, stance *s, const row_set *set) {
 static f8 solve_stop(f8 *impulse, f8 room, f8 rate, f8 mass, const tum_pace *pace) {
     mask8 apart = f8_positive(room);
     f8 rigid = *impulse - mass * (rate + f8_select(apart, room * pace->inverse_h, pull(room, pace))), before = *impulse;
-    *impulse = f8_max(f8_select(apart, rigid, rigid / (1 + pace->leak)), F8_ZERO);
+    // It may hold back just enough to take away the speed that it gave, or a body that it drew in would be flung on.
+    f8 least = mass * pull(f8_min(room, F8_ZERO), pace) * (3 * pace->bias_rate * pace->h);
+    *impulse = f8_max(f8_select(apart, rigid, rigid / (1 + pace->leak)), least);
     return *impulse - before;
 }
 
@@ -260,7 +262,11 @@ static f8 solve_coordinate(joint_bundle *j, f8 value, f8 rate, f8 k, const tum_p
     // A motor eases off at a limit, since a strong one would force its way through.
     f8 speed = f8_clamp(j->motor_speed, f8_min(j->low - value, F8_ZERO) * pace->inverse_h * MOTOR_EASING,
                         f8_max(j->high - value, F8_ZERO) * pace->inverse_h * MOTOR_EASING);
-    wanted = f8_clamp(*motor - mass * (rate + k * change - speed), -j->motor_impulse, j->motor_impulse);
+    // It leaks towards its own recent mean: that damps a chain of motors as the other rows are damped, with no creep.
+    f8 *mean = &j->impulses[MEAN_MOTOR];
+    wanted = (*motor - mass * (rate + k * change - speed) + pace->leak * *mean) / (1 + pace->leak);
+    wanted = f8_clamp(wanted, -j->motor_impulse, j->motor_impulse);
+    *mean += (wanted - *mean) * (pace->bias_rate * pace->h);
     change += wanted - *motor;
     *motor = wanted;
     change += solve_stop(&j->impulses[LIMIT], value - j->low, rate + k * change, mass, pace);

@@ -285,6 +285,9 @@ static void falls_when_its_floor_goes(void **state) {
     discard(world, shelf);
     run_for(world, 0.5);
     assert_near(feet(me).y, 2 - GRAVITY / 8, 0.01);
+    run_for(world, 1);
+    SET_BODY(world, me, position.y, 5);
+    assert_false(is_grounded(me));
 }
 
 static void is_knocked_back_and_slides_to_a_stop(void **state) {

@@ -85,6 +85,35 @@ static void a_weak_motor_gives_its_most_and_reacts_on_the_other_body(void **stat
     tum_world_destroy(world);
 }
 
+static void motors_hold_a_heavy_load_still_on_a_light_arm(void **state) {
+    (void)state;
+    for (int rate = 60; rate <= 240; rate *= 4) {
+        tum_world *world = restless_earth();
+        CONFIGURE(world, tick_rate, rate);
+        for (tum_id i = 0; i < 5; i++) {
+            tum_body_def def = i < 4 ? weighing(box(1, 0.1, 0.1), 2) : weighing(box(1, 0.3, 0.3), 100);
+            add_with(world, joint(TUM_HINGE, add(world, at(def, i + 0.5, 0, 0)), i, (dv3){i, 0, 0}, Z), motor(0, 1e9f));
+        }
+        run_for(world, 3);
+        dv3 settled = state_of(world, 5).position;
+        run_for(world, 2);
+        assert_near(settled.y, 0, 0.15);
+        assert_near(distance(state_of(world, 5).position, settled), 0, 0.003);
+        assert_near(facts_of(world, 1).torque.z, (100 * 4.5 + 8 * 2) * GRAVITY, 30);
+        tum_world_destroy(world);
+    }
+}
+
+static void a_body_outside_its_limits_is_drawn_in_and_not_flung(void **state) {
+    (void)state;
+    tum_world *world = space();
+    tum_id id = add_with(world, joint(TUM_HINGE, add(world, brick()), 0, ORIGIN, X),
+                         (tum_joint_options){.has_limits = true, .low = 1, .high = 2});
+    run(world, 90);
+    assert_near(facts_of(world, id).value, 1.05, 0.05);
+    tum_world_destroy(world);
+}
+
 static void a_fast_wheel_counts_its_turns(void **state) {
     (void)state;
     tum_world *world = space();
@@ -362,6 +391,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(motors_run_to_limits_past_a_full_turn_and_back),
         cmocka_unit_test(a_weak_motor_gives_its_most_and_reacts_on_the_other_body),
+        cmocka_unit_test(motors_hold_a_heavy_load_still_on_a_light_arm),
+        cmocka_unit_test(a_body_outside_its_limits_is_drawn_in_and_not_flung),
         cmocka_unit_test(a_fast_wheel_counts_its_turns),
         cmocka_unit_test(springs_have_their_frequency_and_damping),
         cmocka_unit_test(a_spring_sags_by_its_load),
