@@ -49,6 +49,7 @@ static dv3 center_at_blow(const tum_sim *sim, const tum_pair *pair, const tum_co
 // Where the impulse fell, or with none, where the bodies are closest.
 static void describe_contact(const tum_sim *sim, const tum_pair *pair, tum_event *event) {
     const tum_contact *main = pair->contacts;
+    if (!main) return;
     for (const tum_contact *contact = pair->contacts; contact; contact = contact->next) {
         event->impulse += contact->impulse;
         if (contact->impulse > main->impulse) main = contact;
@@ -85,7 +86,7 @@ static void report_contact(const tum_sim *sim, tum_pair *pair, tum_events *event
     }
     if (touching == pair->touching) return;
     tum_event *event = tum_flip_touching(sim, pair, events);
-    if (touching && pair->contacts) describe_contact(sim, pair, event);
+    if (touching) describe_contact(sim, pair, event);
 }
 
 static void report_chunk(void *context, uint32_t number, uint32_t worker) {

@@ -212,7 +212,12 @@ LANE_INLINE void build_rows(const joint_bundle *j, const stance *s, float h, tum
         f8 cosine = w3_dot(axis_a, b.x), sine = w3_length(bend);
         rows[3] = turning_row(w3_scale(w3_add(axis_a, b.x), 1 / f8_max(1 + cosine, f8_splat(0.05f))),
                               twist_near(relative, j->value), W3_ZERO);
-        rows[4] = turning_row(direction_or(bend, sine, b.y), f8_atan2(sine, cosine), W3_ZERO);
+        rows[4] = turning_row(direction_or(bend, sine, b.y), f8_atan2(sine, cosine), twisting);
+        // Turning steadily, an axis that circles the cone would run out of it: angle'' = -(b.a'' + cos angle'^2) / sin.
+        w3 spin = w3_sub(spin_a, spin_b);
+        f8 opening = w3_dot(spin, rows[4].angular[0]);
+        rows[4].swerve -= (w3_dot(b.x, swerve(spin, axis_a, h)) + (h / 2) * cosine * opening * opening) /
+                          f8_max(sine, f8_splat(0.05f));
         return;
     }
     rows[3] = turning_row(b.y, type == TUM_HINGE ? w3_dot(bend, b.y) : tilt.y, twisting);

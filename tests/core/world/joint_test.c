@@ -110,7 +110,7 @@ static void a_body_outside_its_limits_is_drawn_in_and_not_flung(void **state) {
     tum_id id = add_with(world, joint(TUM_HINGE, add(world, brick()), 0, ORIGIN, X),
                          (tum_joint_options){.has_limits = true, .low = 1, .high = 2});
     run(world, 90);
-    assert_near(facts_of(world, id).value, 1.05, 0.05);
+    assert_near(facts_of(world, id).value, 1, 0.01);
     tum_world_destroy(world);
 }
 
