@@ -18,6 +18,7 @@ typedef struct {
     tum_collider self;
     tum_ranking *nearby;
     uint32_t ignored;     // a body, or TUM_NONE
+    bool scenery_only;    // it passes through all that is dynamic
     float skin, least_up; // `least_up` is the cosine of the steepest slope
 } walk;
 
@@ -35,6 +36,15 @@ static bool note_nearby(void *context, uint32_t index) {
     if (index != w->index && !other->traits->sensor && tum_may_pair(w->sim, w->index, index))
         array_push(w->nearby, (tum_ranked){other->id, index});
     return true;
+}
+
+static void gather(walk *w, float reach) {
+    v3 half = v3_add(w->traits->extent, (v3){reach, reach + w->traits->def.step_height, reach});
+    aabb around = tum_box_in_world(w->origin, aabb_grow(aabb_around(v3_splat(0), half), TUM_BOX_SLACK + 4 * w->skin));
+    w->nearby->count = 0;
+    for (int tree = 0; tree < TUM_TREES; tree++) tum_tree_search(&w->sim->trees[tree], around, note_nearby, w);
+    tum_sort_ranking(w->nearby);
+    w->nearby->count = u32_min(w->nearby->count, MOST_NEARBY);
 }
 
 // A character that has planned already is taken where it will be, so that two never claim one spot.
@@ -60,12 +70,16 @@ static touch cast(const walk *w, v3 from, v3 direction, float distance) {
     tum_collider moving = self_at(w, from);
     for (uint32_t i = 0; i < w->nearby->count; i++) {
         uint32_t index = w->nearby->items[i].item;
+        const tum_body *other = &w->sim->bodies.items[index];
+        if (w->scenery_only && other->traits->dynamic) continue;
         tum_collider target = obstacle(w, index);
         tum_cast_hit hit;
         if (index == w->ignored || !tum_cast_shape(&target, &moving, direction, distance + 2 * w->skin, &hit)) continue;
-        if (hit.distance <= 0 && w->sim->bodies.items[index].traits->dynamic)
-            continue; // it leans on us: the solver's business
-        float clear = hit.distance - w->skin / f_max(-v3_dot(direction, hit.normal), 0.25f);
+        if (hit.distance <= 0 && other->traits->dynamic) continue; // it leans on us: the solver's business
+        // What it pushes makes way during the tick.
+        bool pushed = other->traits->def.motion == TUM_DYNAMIC && fabsf(hit.normal.y) < 0.25f && direction.y == 0;
+        float way = pushed ? -v3_dot(level(tum_kinetics_of(w->sim, other).velocity), hit.normal) * w->sim->tick_s : 0;
+        float clear = hit.distance + (f_max(way, 0) - w->skin) / f_max(-v3_dot(direction, hit.normal), 0.25f);
         if (clear < first.distance) first = (touch){index, clear, hit.point, hit.normal};
     }
     return first;
@@ -82,8 +96,17 @@ static bool is_footing(const walk *w, const touch *t, float foot) {
     return tum_cast_ray(&target, above, DOWN, 8 * w->skin, &face) && face.distance > 0 && face.normal.y >= w->least_up;
 }
 
-static v3 escape_overlaps(const walk *w) {
+// Making room for another character must not take it through a wall.
+static v3 short_of_walls(walk w, v3 at, float reach) {
+    gather(&w, reach + v3_length(at));
+    v3 from = {0, at.y, 0}, direction = v3_normalize_or(level(at), UP);
+    w.scenery_only = true;
+    return v3_add_scaled(from, direction, f_max(cast(&w, from, direction, v3_length(level(at))).distance, 0));
+}
+
+static v3 escape_overlaps(const walk *w, float reach) {
     v3 at = v3_splat(0);
+    bool jostled = false;
     for (int round = 0, moved = 1; moved && round < MOST_SLIDES; round++) {
         moved = 0;
         for (uint32_t i = 0; i < w->nearby->count; i++) {
@@ -100,11 +123,11 @@ static v3 escape_overlaps(const walk *w) {
                 bool side_by_side = other->character && m->normal.y < w->least_up;
                 at = v3_add_scaled(at, side_by_side ? v3_normalize_or(level(m->normal), (v3){1, 0, 0}) : m->normal,
                                    w->skin - gap);
-                moved = 1;
+                moved = 1, jostled |= side_by_side;
             }
         }
     }
-    return at;
+    return jostled ? short_of_walls(*w, at, reach) : at;
 }
 
 typedef struct {
@@ -270,14 +293,10 @@ static walk begin_walk(tum_sim *sim, uint32_t index, float reach, tum_ranking *n
               tum_collider_at(body->traits, now.center, now.rotation, now.center),
               nearby,
               TUM_NONE,
+              false,
               tum_skin(body->traits),
               f_max((float)cosine - 1e-4f, 0.05f)};
-    v3 half = v3_add(w.traits->extent, (v3){reach, reach + w.traits->def.step_height, reach});
-    aabb around = tum_box_in_world(w.origin, aabb_grow(aabb_around(v3_splat(0), half), TUM_BOX_SLACK + 4 * w.skin));
-    nearby->count = 0;
-    for (int tree = 0; tree < TUM_TREES; tree++) tum_tree_search(&sim->trees[tree], around, note_nearby, &w);
-    tum_sort_ranking(nearby);
-    nearby->count = u32_min(nearby->count, MOST_NEARBY);
+    gather(&w, reach);
     return w;
 }
 
@@ -294,7 +313,7 @@ void tum_walk(tum_sim *sim, uint32_t index, tum_walker *walker, v3 velocity, flo
     float speed = v3_length(velocity) + v3_length(*momentum) + v3_length(level(present)) + jump + fabsf(gravity) * dt;
     walk w = begin_walk(sim, index, 2 * speed * dt, nearby);
 
-    v3 start = escape_overlaps(&w), at = start, carried = v3_splat(0);
+    v3 start = escape_overlaps(&w, 2 * speed * dt), at = start, carried = v3_splat(0);
     touch ground = take_footing(&w, walker, &at, gravity);
     bool grounded = ground.body != TUM_NONE;
     if (grounded) {
@@ -311,7 +330,7 @@ void tum_walk(tum_sim *sim, uint32_t index, tum_walker *walker, v3 velocity, flo
         climb(&w, at, wanted, &walked);
     at = walked.at;
     if (walked.wall.body != TUM_NONE) {
-        shove(&w, &walked.wall, v3_add_scaled(velocity, carried, 1 / dt));
+        if (walked.wall.body != ground.body) shove(&w, &walked.wall, v3_add_scaled(velocity, carried, 1 / dt));
         v3 away = v3_normalize_or(level(walked.wall.normal), v3_splat(0));
         *momentum = v3_add_scaled(*momentum, away, f_max(-v3_dot(*momentum, away), 0));
     }

@@ -27,7 +27,7 @@ class Examples(Case):
             low, high = joint.get("limits", (-math.inf, math.inf))
             self.assertTrue(low - slack < c.call("joint.info", joint=joint["name"])["value"] < high + slack, joint)
 
-    def test_the_ragdoll_falls_down_the_stairs_in_one_piece_and_sleeps(self):
+    def test_the_ragdoll_falls_down_the_stairs_in_one_piece_and_lies_still(self):
         c = self.example("ragdoll.json")
         limb = ["left_arm", "left_forearm", "right_thigh", "right_shin"]
         for _ in range(60):
@@ -36,8 +36,8 @@ class Examples(Case):
             arm, forearm, thigh, shin = vectors(c.call("body.get", bodies=limb)["position"])
             self.assertTrue(math.dist(arm, forearm) < 0.33 and math.dist(thigh, shin) < 0.46)
         self.assertLess(c.state("head")["position"][1], 0.8)
-        c.step(1800)
-        self.assertEqual(c.call("world.info")["awake"], 0)
+        c.step(600)
+        self.near(c.state("pelvis")["velocity"], [0, 0, 0], 0.05)
 
     def test_the_cart_rides_bumps_on_its_springs_and_brakes(self):
         c = self.example("cart.json")

@@ -206,8 +206,20 @@ static void pushes_light_bodies_but_not_heavy_ones(void **state) {
         run_grounded(me, 3);
         double x = state_of(world, crate).position.x;
         if (masses[i] > 100 ? fabs(x - 1.8) > 0.01 : x < 5 || x > 7) fail_msg("%g kg went to x = %g", masses[i], x);
-        assert_near(feet(me).x, x - 0.8, 0.1);
+        assert_near(feet(me).x, x - 0.8, 0.02);
         assert_near(feet(me).y, 0, 0.01);
+    }
+}
+
+static void is_not_sped_up_by_what_it_kicks_along(void **state) {
+    (void)state;
+    for (int centimetres = 3; centimetres < 20; centimetres++) {
+        renew_level();
+        tum_id me = add(world, person(0, 0, 0));
+        add(world, weighing(at(box(0.4, 0.01 * centimetres, 0.4), 2, 0.005 * centimetres, 0), 2));
+        walk(me, 3, 0, 0);
+        run_for(world, 2);
+        assert_near(feet(me).x, 5.7, 0.5);
     }
 }
 
@@ -263,6 +275,14 @@ static void gets_out_of_what_it_is_made_in(void **state) {
     assert_near(distance(feet(sunk), (dv3){9, 0, 0}), 0, 0.01);
     assert_near(distance(feet(one), feet(two)), 0.65, 0.06);
     assert_near(feet(one).y + feet(two).y, 0, 0.02);
+}
+
+static void a_heap_of_characters_stays_in_its_room(void **state) {
+    (void)state, renew_level();
+    for (int side = -1; side < 2; side += 2) add(world, fixed(at(box(0.02, 9, 99), side * 0.7, 0, 0)));
+    for (int i = 0; i < 6; i++) add(world, person(0, 0, 0));
+    run_for(world, 0.5);
+    for (tum_id id = 4; id < 10; id++) assert_true(fabs(feet(id).x) < 0.4 && fabs(feet(id).y) < 0.01);
 }
 
 static void is_stopped_by_ceilings_and_corners(void **state) {
@@ -336,11 +356,13 @@ int main(void) {
         cmocka_unit_test(rides_a_turntable),
         cmocka_unit_test(is_swept_along_by_a_moving_wall),
         cmocka_unit_test(pushes_light_bodies_but_not_heavy_ones),
+        cmocka_unit_test(is_not_sped_up_by_what_it_kicks_along),
         cmocka_unit_test(turns_a_revolving_door),
         cmocka_unit_test(stands_on_dynamic_bodies_and_weighs_on_them),
         cmocka_unit_test(is_blocked_by_other_characters),
         cmocka_unit_test(follows_another_character_closely),
         cmocka_unit_test(gets_out_of_what_it_is_made_in),
+        cmocka_unit_test(a_heap_of_characters_stays_in_its_room),
         cmocka_unit_test(is_stopped_by_ceilings_and_corners),
         cmocka_unit_test(falls_when_its_floor_goes),
         cmocka_unit_test(is_knocked_back_and_slides_to_a_stop),

@@ -140,6 +140,18 @@ static void a_character_touches_the_floor_and_a_wall_once(void **state) {
     tum_world_destroy(world);
 }
 
+static void a_character_touches_the_crate_that_it_pushes(void **state) {
+    (void)state;
+    tum_world *world = earth();
+    add_ground(world, 0.6f);
+    add(world, weighing(at(box(1, 1, 1), 2, 0.5, 0), 9));
+    tum_id me = add(world, reporting(person(0, 0, 0)));
+    run(world, 60);
+    push(world, (tum_push){.type = TUM_PUSH_WALK, .body = me, .linear = {3, 0, 0}});
+    assert_tally(watch(world, 180), 1, 0, 0, 0);
+    tum_world_destroy(world);
+}
+
 enum { BODIES = 50 };
 
 static void meddle(tum_world *world, uint64_t *seed) {
@@ -196,6 +208,7 @@ int main(void) {
         cmocka_unit_test(a_fast_body_crosses_a_sensor_within_a_tick),
         cmocka_unit_test(sleep_saves_and_edits_end_only_what_they_part),
         cmocka_unit_test(a_character_touches_the_floor_and_a_wall_once),
+        cmocka_unit_test(a_character_touches_the_crate_that_it_pushes),
         cmocka_unit_test(every_begin_has_exactly_one_end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
