@@ -22,8 +22,9 @@ static void link_pair(const tum_sim *sim, const tum_pair *pair, tum_chunk *chunk
     for (uint32_t left = pair->contact_count;; contact = contact->next) {
         link->item = contact;
         link->kind = (uint8_t)kind_of(contact);
-        if (!--left) return;
         tum_link alike = *link;
+        chunk->links.count -= tum_is_trodden(a->traits, b->traits, contact->normal);
+        if (!--left) return;
         *(link = array_add(&chunk->links)) = alike;
     }
 }

@@ -24,6 +24,11 @@ static inline bool tum_is_walked_past(const tum_traits *a, const tum_traits *b) 
     return a->character && (b->character || !b->dynamic);
 }
 
+// So it does of what it treads on. Nothing moves it vertically, so the solver could only squirt it out sideways.
+static inline bool tum_is_trodden(const tum_traits *a, const tum_traits *b, v3 normal) {
+    return a->character ? normal.y > 0.7f : b->character && normal.y < -0.7f;
+}
+
 // The least separation of any of a pair's points, or infinity.
 float tum_least_separation(const tum_pair *pair);
 // Closer than this, two bodies are touching.

@@ -23,16 +23,20 @@ static v3 relative_travel(const tum_sim *sim, const tum_pair *pair) {
     return v3_sub(sim->bodies.items[pair->body[0]].travel, sim->bodies.items[pair->body[1]].travel);
 }
 
-// How far the solver has carried the pair's contacts on from the start of the tick.
-static v3 advance_of(const tum_sim *sim, const tum_pair *pair) {
-    bool solved = !tum_is_walked_past(sim->bodies.items[pair->body[0]].traits, sim->bodies.items[pair->body[1]].traits);
-    return solved ? relative_travel(sim, pair) : v3_splat(0);
+static bool is_solved(const tum_sim *sim, const tum_pair *pair, const tum_contact *contact) {
+    const tum_traits *a = sim->bodies.items[pair->body[0]].traits, *b = sim->bodies.items[pair->body[1]].traits;
+    return !tum_is_walked_past(a, b) && !tum_is_trodden(a, b, contact->normal);
+}
+
+// How far the solver has carried a contact on from the start of the tick.
+static v3 advance_of(const tum_sim *sim, const tum_pair *pair, const tum_contact *contact) {
+    return is_solved(sim, pair, contact) ? relative_travel(sim, pair) : v3_splat(0);
 }
 
 // Where a's centre was as the gap closed. A blow moves b the less, so it is found from b's path before the blow.
 static dv3 center_at_blow(const tum_sim *sim, const tum_pair *pair, const tum_contact *contact, float separation) {
     const tum_body *a = &sim->bodies.items[pair->body[0]], *b = &sim->bodies.items[pair->body[1]];
-    v3 advance = advance_of(sim, pair), offset = v3_sub(contact->offset, advance);
+    v3 advance = advance_of(sim, pair, contact), offset = v3_sub(contact->offset, advance);
     float gap = separation - v3_dot(advance, contact->normal);
     if (gap < a->traits->margin) return a->center;
     v3 blow = v3_scale(contact->normal, contact->impulse);
@@ -57,7 +61,7 @@ static void describe_contact(const tum_sim *sim, const tum_pair *pair, tum_event
     const tum_body *a = &sim->bodies.items[pair->body[0]];
     float least = INFINITY, count = 0;
     for (uint32_t i = 0; i < (uint32_t)main->count; i++) least = f_min(least, main->points[i].separation);
-    float level = a->traits->margin + 0.1f * fabsf(v3_dot(advance_of(sim, pair), main->normal));
+    float level = a->traits->margin + 0.1f * fabsf(v3_dot(advance_of(sim, pair, main), main->normal));
     v3 arm = v3_splat(0);
     for (uint32_t i = 0; i < (uint32_t)main->count; i++) {
         if (main->points[i].separation > least + level) continue;
@@ -80,7 +84,7 @@ static void report_contact(const tum_sim *sim, tum_pair *pair, tum_events *event
         // A character stops short with no impulse, so the gap at the tick's end tells. A body that only just arrives
         // has its blow still to come, so that waits for a tick that starts close.
         float closed = f_max(-v3_dot(relative_travel(sim, pair), contact->normal), 0);
-        float within = tum_is_walked_past(a, b) ? near + closed : pair->touching ? near : near - closed;
+        float within = !is_solved(sim, pair, contact) ? near + closed : pair->touching ? near : near - closed;
         touching |= contact->impulse > 0;
         for (uint32_t i = 0; i < (uint32_t)contact->count; i++) touching |= contact->points[i].separation < within;
     }

@@ -6,7 +6,8 @@
 #include "core/dynamics/sleep.h"
 
 static const v3 UP = {0, 1, 0}, DOWN = {0, -1, 0};
-static const float PUSH_M_PER_S2 = 10; // the force that it pushes with, for each kg of its own
+static const float PUSH_M_PER_S2 = 10;    // the force that it pushes with, for each kg of its own
+static const float LITTER_SHARE = 0.125f; // of its own mass
 enum { MOST_SLIDES = 4, MOST_NEARBY = 4096 };
 
 // Positions here are of the character's centre, relative to where that was as the tick began.
@@ -230,6 +231,11 @@ static void shove(const walk *w, const touch *wall, v3 velocity) {
     tum_apply_force(w->sim, other, v3_scale(into, force), v3_scale(lever, force));
 }
 
+static bool is_roller(const tum_traits *other, const tum_traits *self) {
+    return (other->shape->type == TUM_CYLINDER || other->shape->type == TUM_CAPSULE) &&
+           other->shape->radius < self->shape->radius;
+}
+
 // Gives how far the ground carries the point `at` in this tick, and puts the character's weight on it.
 static v3 ride(const walk *w, const touch *ground, v3 at, float gravity) {
     tum_body *other = &w->sim->bodies.items[ground->body];
@@ -237,11 +243,17 @@ static v3 ride(const walk *w, const touch *ground, v3 at, float gravity) {
     if (!tum_is_awake(other)) return v3_splat(0);
     tum_kinetics now = tum_kinetics_of(w->sim, other);
     v3 center = dv3_relative(now.center, w->origin), arm = v3_sub((v3){at.x, foot_of(w, at), at.z}, center);
+    // What is light or small would skid, flip or spin underfoot, and fling it.
+    bool is_litter = other->traits->def.motion == TUM_DYNAMIC &&
+                     (other->traits->mass < LITTER_SHARE * w->traits->mass ||
+                      other->traits->radius < w->traits->shape->radius || is_roller(other->traits, w->traits));
     if (!other->traits->character) {
         // No more than it could bear without being shot from underfoot.
         v3 weight = {0, gravity * (float)fmin(w->traits->mass, 20 * other->traits->mass), 0};
-        tum_apply_force(w->sim, other, weight, v3_cross(v3_sub(ground->point, center), weight));
+        tum_apply_force(w->sim, other, weight,
+                        is_litter ? v3_splat(0) : v3_cross(v3_sub(ground->point, center), weight));
     }
+    if (is_litter) return v3_splat(0);
     quat turn = tum_quat_from_turn(v3_scale(tum_spin_of(other->traits, &now), w->sim->tick_s));
     return v3_add_scaled(v3_sub(quat_rotate(turn, arm), arm), now.velocity, w->sim->tick_s);
 }
@@ -328,9 +340,11 @@ void tum_walk(tum_sim *sim, uint32_t index, tum_walker *walker, v3 velocity, flo
     progress walked = slide_level(&w, at, wanted);
     if (walked.wall.body != TUM_NONE && grounded && def->step_height > 0 && !is_loose(&w, walked.wall.body))
         climb(&w, at, wanted, &walked);
+    // Reaching for an edge is no speed either.
+    if (v3_length2(level(v3_sub(walked.at, at))) > 1.1f * v3_length2(wanted)) start = v3_sub(walked.at, wanted);
     at = walked.at;
     if (walked.wall.body != TUM_NONE) {
-        if (walked.wall.body != ground.body) shove(&w, &walked.wall, v3_add_scaled(velocity, carried, 1 / dt));
+        shove(&w, &walked.wall, v3_add_scaled(velocity, carried, walked.wall.body == ground.body ? 0 : 1 / dt));
         v3 away = v3_normalize_or(level(walked.wall.normal), v3_splat(0));
         *momentum = v3_add_scaled(*momentum, away, f_max(-v3_dot(*momentum, away), 0));
     }

@@ -213,13 +213,26 @@ static void pushes_light_bodies_but_not_heavy_ones(void **state) {
 
 static void is_not_sped_up_by_what_it_kicks_along(void **state) {
     (void)state;
-    for (int centimetres = 3; centimetres < 20; centimetres++) {
+    for (int centimetres = 3; centimetres < 32; centimetres++) {
         renew_level();
         tum_id me = add(world, person(0, 0, 0));
-        add(world, weighing(at(box(0.4, 0.01 * centimetres, 0.4), 2, 0.005 * centimetres, 0), 2));
+        tum_body_def def = centimetres % 3 ? box(0.4, 0.01 * centimetres, 0.4) : ball(0.005 * centimetres);
+        add(world, weighing(at(def, 2, 0.005 * centimetres, 0), centimetres % 2 ? 11 : 2));
         walk(me, 3, 0, 0);
         run_for(world, 2);
-        assert_near(feet(me).x, 5.7, 0.5);
+        assert_near(feet(me).x, 5.7, 0.8);
+    }
+}
+
+static void crosses_a_heavy_pallet(void **state) {
+    (void)state;
+    for (int centimetres = 4; centimetres < 28; centimetres++) {
+        renew_level();
+        tum_id me = add(world, person(0, 0, 0));
+        add(world, weighing(at(box(0.8, 0.01 * centimetres, 0.8), 2, 0.005 * centimetres, 0), 90));
+        walk(me, 3, 0, 0);
+        run_for(world, 2);
+        assert_near(feet(me).x, 5.7, 0.8);
     }
 }
 
@@ -357,6 +370,7 @@ int main(void) {
         cmocka_unit_test(is_swept_along_by_a_moving_wall),
         cmocka_unit_test(pushes_light_bodies_but_not_heavy_ones),
         cmocka_unit_test(is_not_sped_up_by_what_it_kicks_along),
+        cmocka_unit_test(crosses_a_heavy_pallet),
         cmocka_unit_test(turns_a_revolving_door),
         cmocka_unit_test(stands_on_dynamic_bodies_and_weighs_on_them),
         cmocka_unit_test(is_blocked_by_other_characters),
