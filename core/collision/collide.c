@@ -25,6 +25,7 @@ typedef struct {
     uint32_t skimmed; // the count of firsts when `skimmer` was filled
     vec parting;      // the normal of the last gap found, or zero
     float spare;      // how much farther than the margin to look, so as to report a clearance that lasts
+    tum_gap deepest;  // of the overlaps between elements, before any seam is mended
     tum_pair_hint *hint;
     tum_contacts *out;
 } collision;
@@ -156,6 +157,7 @@ static void collide_elements(collision *c, const tum_element *a, const tum_eleme
     tum_find_gap(a, b, cutoff, hint, &m.gap);
     float distance = m.gap.distance;
     c->parting = m.gap.normal;
+    if (c->merger && distance < c->deepest.distance) c->deepest = m.gap;
     c->out->clearance = f_min(c->out->clearance, f_max(distance, 0));
     if (distance > cutoff) return;
     m.touches = distance <= slop;
@@ -193,6 +195,21 @@ static void visit_pair(tum_pair_search *search, const tum_element *a, const tum_
     if (b->type != TUM_TRIANGLE || !skim(c, a, b)) collide_elements(c, a, b, &(tum_pair_hint){0});
 }
 
+// Two solids overlap at least as deeply as any two of their pieces. Where a seam of one crosses a seam of the other,
+// each contact may have been left to a neighbour; then the deepest stands as it was found.
+static void keep_deepest(const collision *c) {
+    const tum_gap *gap = &c->deepest;
+    if (gap->distance > -2 * c->tolerances.slop) return;
+    for (uint32_t g = 0; g < c->merger->count; g++)
+        if (c->merger->groups[g].rank < 0.5f * gap->distance) return;
+    vec pivot = vec_from(c->a->center);
+    tum_patch patch;
+    patch.normal = gap->normal, patch.count = 1;
+    patch.points[0] =
+        (tum_patch_point){gap->point + gap->normal * (0.5f * gap->distance) - pivot, gap->distance, gap->distance};
+    tum_merge_patch(c->merger, &patch, pivot - vec_from(c->b->center));
+}
+
 // Slow solids that had no contacts are likely to stay so for many ticks.
 static float spare_for(const collision *c) {
     const tum_collider *a = c->a, *b = c->b;
@@ -212,10 +229,11 @@ static void collide_many(collision *c) {
     c->search = (tum_pair_search){visit_pair, 1, 0};
     tum_skimmer skimmer;
     c->skimmer = &skimmer;
-    c->spare = spare_for(c);
+    c->spare = spare_for(c), c->deepest.distance = 0;
     c->out->clearance = c->tolerances.margin + c->spare;
     *c->hint = (tum_pair_hint){0};
     tum_search_pairs(a, b, c->tolerances.margin + c->spare, &c->search);
+    if (a->solid && b->solid && !tum_is_one_element(a) && !tum_is_one_element(b)) keep_deepest(c);
     if (!c->hint->words[1]) c->hint->words[0] = merger.count;
     // Something convex may really be wedged, so it gets more leeway.
     float leeway = c->tolerances.margin * (tum_is_one_element(a) || tum_is_one_element(b) ? 1 : 0.5f);
