@@ -193,5 +193,6 @@ int main(void) {
         cmocka_unit_test(threads_may_cook_one_mesh_through_several_shapes),
         cmocka_unit_test(too_many_triangles_can_be_static_but_not_dynamic),
     };
+    if (SEEKING_RACES) cmocka_set_test_filter("threads_*");
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
