@@ -40,4 +40,7 @@ void *tum_array_grow(void *items, uint32_t count, uint32_t *capacity, size_t wan
     } while (0)
 #define array_free(array) (free((array)->items), (array)->items = NULL, (void)((array)->count = (array)->capacity = 0))
 
+// For a function that only prefetches. GCC takes one that is not inlined early to do nothing, and drops its calls.
+#define PREFETCHER static inline __attribute__((always_inline)) void
+
 #define TUM_COUNT_OF(fixed_array) (sizeof(fixed_array) / sizeof((fixed_array)[0]))

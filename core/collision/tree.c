@@ -181,6 +181,7 @@ static void rebuild(tum_tree *tree, tum_proxy *proxies, bool canonical) {
         FOR_EACH_LANE(lane, tree->nodes.items[i].leaves) array_add(sorted)->item = tree->nodes.items[i].child[lane];
     for (uint32_t i = 0; i < tree->pending.count; i++) array_add(sorted)->item = tree->pending.items[i];
     tree->nodes.count = tree->pending.count = tree->wear = 0;
+    tree->canonical = canonical;
     if (!sorted->count) return;
     if (canonical) {
         for (uint32_t i = 0; i < sorted->count; i++) sorted->items[i].rank = proxies[sorted->items[i].item].order;
@@ -190,7 +191,9 @@ static void rebuild(tum_tree *tree, tum_proxy *proxies, bool canonical) {
     build(tree, proxies, 0, sorted->count, 0, 0);
 }
 
-void tum_tree_rebuild_canonical(tum_tree *tree, tum_proxy *proxies) { rebuild(tree, proxies, true); }
+void tum_tree_rebuild_canonical(tum_tree *tree, tum_proxy *proxies) {
+    if (!tree->canonical || tree->wear || tree->pending.count) rebuild(tree, proxies, true);
+}
 
 // ---- Keeping it up to date
 

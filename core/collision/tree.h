@@ -29,6 +29,7 @@ typedef struct {
     tum_indices pending;
     tum_ranking sorted; // just after a rebuild, the items along the curve
     uint32_t count;     // pending ones too
+    bool canonical;     // how it was built
     uint32_t wear;      // changes since it was built
 } tum_tree;
 

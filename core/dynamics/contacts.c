@@ -1,6 +1,6 @@
 #include "core/dynamics/contacts.h"
 
-#include "core/dynamics/graph.h"
+#include "core/dynamics/blows.h"
 #include "core/dynamics/pairs.h"
 #include "core/dynamics/sleep.h"
 
@@ -23,7 +23,10 @@ static void link_pair(const tum_sim *sim, const tum_pair *pair, tum_chunk *chunk
         link->item = contact;
         link->kind = (uint8_t)kind_of(contact);
         tum_link alike = *link;
-        chunk->links.count -= tum_is_trodden(a->traits, b->traits, contact->normal);
+        if (tum_is_trodden(a->traits, b->traits, contact->normal))
+            chunk->links.count--;
+        else if (pair->slack < 0) // as it is for a swept contact
+            tum_note_blow(sim, pair, contact, chunk);
         if (!--left) return;
         *(link = array_add(&chunk->links)) = alike;
     }
@@ -95,6 +98,15 @@ static void update_chunk(void *context, uint32_t number, uint32_t worker) {
     }
 }
 
+PREFETCHER prefetch_neighbours(const tum_sim *sim, const tum_pair *pair) {
+    for (int side = 0; side < 2; side++) {
+        __builtin_prefetch(&sim->bodies.items[pair->body[side]].first_pair, 1);
+        if (pair->edges[side].next != TUM_NONE) __builtin_prefetch(&sim->pairs.items[pair->edges[side].next / 2], 1);
+        if (pair->edges[side].previous != TUM_NONE)
+            __builtin_prefetch(&sim->pairs.items[pair->edges[side].previous / 2], 1);
+    }
+}
+
 static void close_ranks(tum_sim *sim) {
     uint32_t kept = 0;
     sim->costly_pairs = 0;
@@ -106,6 +118,8 @@ static void close_ranks(tum_sim *sim) {
         kept += chunk->kept;
         sim->touching_pairs += (uint32_t)chunk->touching_change;
         sim->costly_pairs += chunk->costly;
+        for (uint32_t i = 0; i < chunk->retired.count; i++)
+            prefetch_neighbours(sim, &sim->pairs.items[chunk->retired.items[i]]);
         for (uint32_t i = 0; i < chunk->retired.count; i++) {
             if (sim->pairs.items[chunk->retired.items[i]].alive)
                 tum_remove_pair(sim, chunk->retired.items[i]);
@@ -157,5 +171,6 @@ void tum_update_contacts(tum_sim *sim) {
     tum_parallel_for(sim->pool, graph->pair_chunk_count, update_chunk, sim);
     close_ranks(sim);
     if (graph->pair_chunk_count) wake_touched(sim);
+    tum_drop_hidden_blows(graph);
     tum_forget_moves(sim);
 }

@@ -8,9 +8,11 @@ void tum_graph_destroy(tum_graph *graph) {
         array_free(&chunk->retired);
         array_free(&chunk->waking);
         array_free(&chunk->watched);
+        array_free(&chunk->blows);
         array_free(&chunk->breakable);
         array_free(&chunk->events);
     }
+    tum_table_free(&graph->first_stops);
     array_free(&graph->parents);
     array_free(&graph->marks);
     free(graph);
@@ -31,6 +33,7 @@ uint32_t tum_graph_take_chunks(tum_graph *graph, uint32_t count) {
             0;
         chunk->breakable.count = chunk->kept = chunk->costly = 0;
         chunk->touching_change = 0;
+        chunk->blows.count = 0;
     }
     graph->chunk_count += count;
     return graph->chunk_count - count;

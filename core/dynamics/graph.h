@@ -22,6 +22,13 @@ typedef struct {
     bool guest[2]; // awake but kinematic; stays a slot
 } tum_link;
 
+// A contact that a fast body is foreseen to strike.
+typedef struct {
+    uint32_t link, body; // in its chunk; the fast body
+    float time, leeway;  // as shares of the tick; blows within `leeway` of each other are one
+    bool stops;          // the other body is far too heavy to give way
+} tum_blow;
+
 // What a body's links say of it.
 enum { TUM_GROUNDED = 1, TUM_CARRIED = 2, TUM_ARTICULATED = 4 };
 
@@ -32,6 +39,7 @@ typedef struct {
     _Alignas(64) TUM_ARRAY(tum_link) links;
     tum_indices retired, waking, watched; // pairs
     tum_indices breakable;                // joints
+    TUM_ARRAY(tum_blow) blows;
     tum_events events;
     uint32_t kept, costly;
     int32_t touching_change;
@@ -40,6 +48,7 @@ typedef struct {
 typedef struct tum_graph {
     tum_chunk chunks[TUM_CHUNKS];
     uint32_t chunk_count, pair_chunk_count;
+    tum_table first_stops; // by body: the time of its first blow that stops it, as a float's bits
     // By slot, and TUM_NONE or 0 between steps. A union-find forest whose roots are the least slots, so that
     // threads can build it in any order (Anderson and Woll, 1991).
     TUM_ARRAY(atomic_uint) parents;

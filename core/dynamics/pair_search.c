@@ -10,13 +10,16 @@ enum {
 
 };
 
+static const float BULLET_RADII = 8; // in a tick
+
 typedef struct {
     uint32_t a, b;
 } candidate;
 
 typedef struct {
     _Alignas(64) TUM_ARRAY(candidate) found;
-    tum_indices crowded;
+    tum_indices unfinished; // bodies that must search afresh in the next step
+    uint32_t crowded;       // searches that were cut short
     tum_ranking partners;
 } chunk;
 
@@ -34,6 +37,7 @@ typedef struct {
     tum_searched_box before;
     uint32_t load; // towards the cap
     tum_ranking *partners;
+    bool bullet;
 } seeker;
 
 tum_search *tum_search_create(void) { return tum_alloc_aligned(sizeof(tum_search)); }
@@ -41,7 +45,7 @@ tum_search *tum_search_create(void) { return tum_alloc_aligned(sizeof(tum_search
 void tum_search_destroy(tum_search *search) {
     for (int i = 0; i < MAX_CHUNKS; i++) {
         array_free(&search->chunks[i].found);
-        array_free(&search->chunks[i].crowded);
+        array_free(&search->chunks[i].unfinished);
         array_free(&search->chunks[i].partners);
     }
     array_free(&search->fresh);
@@ -67,13 +71,33 @@ static bool reports_for_both(const tum_body *own, const tum_body *other) {
                                                         : own->id < other->id;
 }
 
+// A bullet's box is mostly empty, and may hold any number of bodies that are nowhere near its path.
+static bool is_bullet(const tum_body *body) {
+    return body->moved &&
+           v3_length2(body->travel) > BULLET_RADII * BULLET_RADII * body->traits->radius * body->traits->radius;
+}
+
+static bool is_off_path(const tum_body *bullet, aabb box) {
+    float reach = 1.5f * bullet->traits->radius + 2 * bullet->traits->margin, enter = 0, leave = 1;
+    v3 low = dv3_relative(dv3_from(box.low), bullet->center), high = dv3_relative(dv3_from(box.high), bullet->center);
+    for (int axis = 0; axis < 3; axis++) {
+        float along = v3_at(bullet->travel, axis), inverse = fabsf(along) > 1e-9f ? 1 / along : 1e9f;
+        float from = (v3_at(low, axis) - reach) * inverse, to = (v3_at(high, axis) + reach) * inverse;
+        enter = f_max(enter, f_min(from, to)), leave = f_min(leave, f_max(from, to));
+    }
+    return enter > leave;
+}
+
 static bool consider(void *context, uint32_t other_index) {
     seeker *s = context;
     const tum_searched_box *before = &s->sim->searched.items[other_index];
     bool fresh = before->fresh | s->before.fresh;
     if (other_index == s->index || (!fresh && aabb_overlap(before->box, s->before.box))) return true;
     const tum_body *other = &s->sim->bodies.items[other_index];
-    if (!tum_may_pair(s->sim, s->index, other_index)) return true;
+    if (!tum_may_pair(s->sim, s->index, other_index) ||
+        (s->bullet && is_off_path(s->body, s->sim->proxies.items[other_index].box)) ||
+        (is_bullet(other) && is_off_path(other, s->sim->proxies.items[s->index].box)))
+        return true;
     if (s->body->tree != TUM_STATIC_TREE && !s->body->traits->sensor &&
         tum_counts_against(s->body->traits, other->traits)) {
         float near = 0.375f * (s->body->traits->thickness + other->traits->thickness);
@@ -88,7 +112,8 @@ static bool consider(void *context, uint32_t other_index) {
 }
 
 static void search_for(const tum_sim *sim, uint32_t index, chunk *out) {
-    seeker s = {sim, index, &sim->bodies.items[index], sim->searched.items[index], 0, &out->partners};
+    seeker s = {sim, index,          &sim->bodies.items[index],           sim->searched.items[index],
+                0,   &out->partners, is_bullet(&sim->bodies.items[index])};
     aabb box = sim->proxies.items[index].box;
     out->partners.count = 0;
     bool whole = true;
@@ -101,7 +126,8 @@ static void search_for(const tum_sim *sim, uint32_t index, chunk *out) {
             u32_min(out->partners.count, fixed + KEPT_IN_A_CROWD - u32_min(s.body->pair_count, KEPT_IN_A_CROWD));
         whole = false;
     }
-    if (!whole) array_push(&out->crowded, index);
+    out->crowded += !whole;
+    if (!whole || s.bullet) array_push(&out->unfinished, index);
     tum_sort_ranking(&out->partners); // by id, since the trees' order is an accident
     for (uint32_t i = 0; i < out->partners.count; i++)
         array_push(&out->found, (candidate){index, out->partners.items[i].item});
@@ -116,7 +142,7 @@ static void search_chunk(void *context, uint32_t number, uint32_t worker) {
     const tum_sim *sim = context;
     tum_search *search = sim->search;
     chunk *out = &search->chunks[number];
-    out->found.count = out->crowded.count = 0;
+    out->found.count = out->unfinished.count = out->crowded = 0;
     for (const uint32_t *index = chunk_start(search, number), *end = chunk_start(search, number + 1); index < end;
          index++)
         search_for(sim, *index, out);
@@ -136,7 +162,7 @@ static bool search_all(tum_sim *sim) {
     search->chunk_count = u32_min((search->seekers.count + LEAST_CHUNK - 1) / LEAST_CHUNK, MAX_CHUNKS);
     tum_parallel_for(sim->pool, search->chunk_count, search_chunk, sim);
     bool crowded = false;
-    for (uint32_t i = 0; i < search->chunk_count; i++) crowded |= search->chunks[i].crowded.count > 0;
+    for (uint32_t i = 0; i < search->chunk_count; i++) crowded |= search->chunks[i].crowded > 0;
     return crowded;
 }
 
@@ -167,7 +193,7 @@ static void rebuild_canonical(tum_sim *sim) {
     for (int tree = 0; tree < TUM_TREES; tree++) tum_tree_rebuild_canonical(&sim->trees[tree], sim->proxies.items);
 }
 
-static void prefetch_newest_pairs(const tum_sim *sim, uint32_t a, uint32_t b) {
+PREFETCHER prefetch_newest_pairs(const tum_sim *sim, uint32_t a, uint32_t b) {
     for (int side = 0; side < 2; side++) {
         uint32_t first = sim->bodies.items[side ? b : a].first_pair;
         if (first != TUM_NONE) __builtin_prefetch(&sim->pairs.items[first / 2], 1);
@@ -196,8 +222,8 @@ void tum_find_pairs(tum_sim *sim) {
                 prefetch_newest_pairs(sim, out->found.items[k + 4].a, out->found.items[k + 4].b);
             tum_add_pair(sim, out->found.items[k].a, out->found.items[k].b);
         }
-        for (uint32_t k = 0; k < out->crowded.count; k++) tum_mark_fresh(sim, out->crowded.items[k]);
-        sim->dropped_pairs += out->crowded.count;
+        for (uint32_t k = 0; k < out->unfinished.count; k++) tum_mark_fresh(sim, out->unfinished.items[k]);
+        sim->dropped_pairs += out->crowded;
     }
 }
 

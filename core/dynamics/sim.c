@@ -25,10 +25,11 @@ void tum_sim_free(tum_sim *sim) {
     tum_contact_store_destroy(sim->contact_store);
     tum_graph_destroy(sim->graph);
     tum_solver_destroy(sim->solver);
-    void *arrays[] = {
-        sim->bodies.items,       sim->vacant_bodies.items, sim->shards.items,        sim->proxies.items,
-        sim->searched.items,     sim->fresh.items,         sim->pairs.items,         sim->vacant_pairs.items,
-        sim->listed_pairs.items, sim->joints.items,        sim->vacant_joints.items, sim->awake_joints.items,
-        sim->events.items,       sim->slept.items,         sim->broken.items,        sim->waking.items};
+    void *arrays[] = {sim->bodies.items,     sim->vacant_bodies.items, sim->shards.items,
+                      sim->proxies.items,    sim->searched.items,      sim->fresh.items,
+                      sim->pairs.items,      sim->vacant_pairs.items,  sim->listed_pairs.items,
+                      sim->joints.items,     sim->vacant_joints.items, sim->awake_joints.items,
+                      sim->events.items,     sim->slept.items,         sim->broken.items,
+                      sim->overtakers.items, sim->waking.items};
     for (size_t i = 0; i < TUM_COUNT_OF(arrays); i++) free(arrays[i]);
 }

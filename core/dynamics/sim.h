@@ -149,10 +149,11 @@ typedef struct {
     tum_indices awake_joints; // in the order that they are solved
     bool awake_joints_stale;
 
-    tum_events events;  // since the last step ended
-    tum_indices slept;  // bodies, in this step
-    tum_indices broken; // joints, in this step
-    tum_indices waking; // scratch
+    tum_events events;      // since the last step ended
+    tum_indices slept;      // bodies, in this step
+    tum_indices broken;     // joints, in this step
+    tum_ranking overtakers; // scratch
+    tum_indices waking;     // scratch
 
     // Each phase's own working memory, kept so that a steady tick allocates nothing.
     struct tum_search *search;

@@ -262,6 +262,9 @@ uint32_t TUM_LANES(tum_solve_contacts)(tum_workspace *space, tum_pass pass) {
 
         if (line < end && (pass.kind == TUM_WARM_START || pass.kind == TUM_RELAX))
             prefetch_items(line, c->ends.kind == TUM_LINK_ONE_POINT ? 2 : 3);
+        // The processor's own prefetching can't follow the order in which a bundle is read.
+        if (line < end && pass.kind != TUM_SEPARATE && c->ends.kind == TUM_LINK_ONE_POINT)
+            for (size_t at = 0; at < contact_bundle_lines(TUM_LINK_ONE_POINT); at++) __builtin_prefetch(line + at, 1);
         if (pass.kind == TUM_SUBSTEP) {
             FOR_KIND_OF(c, substep, c, &pace, (float)pass.number * pace.h);
             continue;

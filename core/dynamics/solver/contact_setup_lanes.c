@@ -1,6 +1,6 @@
 #include "core/dynamics/solver/contact_bundle.h"
 
-static const float GIVE_SIZES_PER_S = 3;
+static const float GIVE_SIZES_PER_S = 3, CUSHIONED_GIVE_SIZES_PER_S = 100;
 static const float EMBEDDED_SHARE = 0.1f;                       // of its size
 static const float UNSOLVED_SHARE = 0.005f;                     // of its size, in a tick
 static const float SAG_LEEWAY = 1.5f, SAG_LEEWAY_SHARE = 5e-4f; // of the sag that its load explains; of its size
@@ -189,7 +189,7 @@ LANE_INLINE uint32_t prepare(contact_bundle *c, const tum_pace *pace, int points
     c->axis[1] = w3_perpendicular(c->axis[0]);
     c->axis[2] = w3_cross(c->axis[0], c->axis[1]);
     c->friction = normal.w;
-    c->most_give = GIVE_SIZES_PER_S * sizes.y;
+    c->most_give = (pace->cushioned ? CUSHIONED_GIVE_SIZES_PER_S : GIVE_SIZES_PER_S) * sizes.y;
     c->rolling = false;
 
     tum_velocities first = gather_motion(&c->ends, RECORD(first_velocity), RECORD(first_spin));

@@ -11,6 +11,7 @@
 static const float MOST_RESPONSE_RATIO = 1e4f; // a world-space tensor in floats can't hold more
 static const float SLENDER_RATIO = 16;
 static const float SLEEP_RADII_PER_S = 0.25f, ADRIFT_SLEEP_SPEED = 1e-5f; // m/s
+static const float STRUCK_SHARE = 0.6f;                                   // of its thickness from its foreseen path
 static const float FAST_SHARE = 0.4f; // of its thickness in a tick, past which a body is swept
 
 static void scatter_inertia(const tum_members *members, w3 inverse_mass, wsym inverse, w3 acceleration) {
@@ -65,10 +66,12 @@ static void hold_locked_axes(const tum_sim *sim, tum_members *members, wsym *inv
 }
 
 // Bodies come to the solver from all over their shards, so each bundle's are fetched while the last is worked on.
-static void prefetch_members(const tum_sim *sim, const tum_members *members) {
+PREFETCHER prefetch_members(const tum_sim *sim, const tum_members *members) {
     for (uint32_t lane = 0; lane < members->count; lane++) {
         uint32_t slot = members->slots[lane];
-        __builtin_prefetch(&sim->bodies.items[tum_body_in(sim, slot)].traits, 1);
+        const tum_body *body = &sim->bodies.items[tum_body_in(sim, slot)];
+        __builtin_prefetch(&body->traits, 1);
+        if (tum_sets_of(sim, slot)->colliding) __builtin_prefetch(&body->travel, 1);
         if (lane && slot / LANES == members->slots[lane - 1] / LANES) continue;
         for (size_t at = 0; at < offsetof(tum_motion_lanes, turning) + sizeof(f8); at += sizeof(tum_line))
             __builtin_prefetch((char *)tum_motion_of(sim, slot) + at, 1);
@@ -83,8 +86,9 @@ static void load(const tum_sim *sim, tum_members *members, const tum_pace *pace)
     members->steady = 0;
     for (uint32_t lane = 0; lane < members->count; lane++) read_member(sim, members, lane, &in);
 
-    w3 velocity = w3_scale(in.velocity, damping_over(in.linear_damping * pace->dt).kept);
-    members->momentum = w3_scale(members->momentum, damping_over(in.angular_damping * pace->dt).kept);
+    w3 velocity = in.velocity;
+    members->linear_kept = f8_max(1 - in.linear_damping * pace->h, F8_ZERO);
+    members->angular_kept = f8_max(1 - in.angular_damping * pace->h, F8_ZERO);
     members->response = w3_min(members->turning, w3_uniform(MOST_RESPONSE_RATIO * w3_smallest(members->turning)));
     wm3 axes = wm3_from_quat(members->rotation);
     wsym inverse = wsym_rotated(axes, members->response);
@@ -94,8 +98,9 @@ static void load(const tum_sim *sim, tum_members *members, const tum_pace *pace)
 
     members->last_velocity = velocity, members->last_spin = spin;
     f8_scatter(members->records, RECORD(velocity),
-               w3_with(w3_add(velocity, w3_times(in.acceleration, pace->h)), F8_ZERO));
-    f8_scatter(members->records, RECORD(spin), w3_with(w3_add(spin, w3_times(spin_rate, pace->h)), F8_ZERO));
+               w3_with(w3_add_scaled(w3_times(in.acceleration, pace->h), velocity, members->linear_kept), F8_ZERO));
+    f8_scatter(members->records, RECORD(spin),
+               w3_with(w3_add_scaled(w3_times(spin_rate, pace->h), spin, members->angular_kept), F8_ZERO));
     f8_scatter(members->records, RECORD(shift), w3_with(W3_ZERO, F8_ZERO));
     f8_scatter(members->records, RECORD(turn), w3_with(W3_ZERO, F8_ZERO));
     scatter_inertia(members, in.inverse_mass, inverse, w3_keep(~f8_positive(in.supported), in.acceleration));
@@ -167,9 +172,12 @@ LANE_INLINE void advance(tum_members *members, float h, bool articulated, bool l
     w3 spin_gain =
         articulated && !members->round ? turn_with_joints(members, &spin, h) : w3_sub(spin, members->last_spin);
     members->last_velocity = velocity, members->last_spin = spin;
-    if (!last) f8_scatter(members->records, RECORD(velocity), w3_with(w3_add(velocity, velocity_gain), linear.w));
+    if (!last)
+        f8_scatter(members->records, RECORD(velocity),
+                   w3_with(w3_add_scaled(velocity, velocity_gain, members->linear_kept), linear.w));
     if (!last || articulated)
-        f8_scatter(members->records, RECORD(spin), w3_with(last ? spin : w3_add(spin, spin_gain), F8_ZERO));
+        f8_scatter(members->records, RECORD(spin),
+                   w3_with(last ? spin : w3_add_scaled(spin, spin_gain, members->angular_kept), F8_ZERO));
 }
 
 void TUM_LANES(tum_advance_members)(tum_members *members, uint32_t count, const tum_pace *pace, bool last) {
@@ -228,16 +236,30 @@ static departure depart(const tum_members *members, float dt, bool articulated) 
     return out;
 }
 
-// Stops a fast body where it would pass into something. It keeps its angular momentum, but never gains energy by that.
-static void sweep_fast_body(const tum_sim *sim, uint32_t index, quat *rotation, v3 *momentum) {
-    const tum_body *body = &sim->bodies.items[index];
-    if (!tum_cut_short(sim, index)) return;
-    quat stopped = quat_normalize(quat_mul(tum_quat_from_turn(body->turn), body->rotation));
-    v3 kept = quat_unrotate(stopped, quat_rotate(*rotation, *momentum)), turning = body->traits->turning;
-    float before = v3_dot(*momentum, v3_mul(turning, *momentum)), after = v3_dot(kept, v3_mul(turning, kept));
-    float scale = after > before ? sqrtf(before / after) : 1, spin = v3_length(v3_mul(turning, kept));
-    *momentum = v3_scale(kept, scale * spin > TUM_MAX_SPIN ? (float)TUM_MAX_SPIN / spin : scale);
-    *rotation = stopped;
+static bool has_left_box(const tum_sim *sim, uint32_t index) {
+    const tum_traits *traits = sim->bodies.items[index].traits;
+    tum_kinetics now = tum_kinetics_of(sim, &sim->bodies.items[index]);
+    v3 half = v3_min(m3_apply(m3_abs(m3_from_quat(now.rotation)), traits->extent), v3_splat(traits->radius));
+    aabb box = sim->proxies.items[index].box;
+    v3 room = v3_min(dv3_relative(now.center, dv3_from(box.low)), dv3_relative(dv3_from(box.high), now.center));
+    return v3_largest(v3_sub(half, room)) > TUM_BOX_SLACK;
+}
+
+// Compares where a body went with where it was foreseen to go. `speed` is that of its fastest point.
+static void review_path(tum_sim *sim, uint32_t index, tum_node *node, v3 travel, v3 turn, float speed) {
+    tum_body *body = &sim->bodies.items[index];
+    const tum_traits *traits = body->traits;
+    v3 foreseen_travel = body->travel, foreseen_turn = body->turn;
+    body->travel = travel, body->turn = turn;
+    float astray = v3_length(v3_sub(travel, foreseen_travel));
+    // A character's planned path may cut a step's corner, and is safe.
+    bool fast = (traits->character ? astray : speed * sim->tick_s) > FAST_SHARE * traits->thickness;
+    if (fast && !traits->sensor && tum_cut_short(sim, index)) astray = v3_length(v3_sub(body->travel, foreseen_travel));
+    body->overrun =
+        tum_reach_of(traits, body->travel, body->turn) - tum_reach_of(traits, foreseen_travel, foreseen_turn);
+    node->wayward = astray + tum_reach_of(traits, v3_splat(0), v3_sub(body->turn, foreseen_turn)) > TUM_BOX_SLACK &&
+                    has_left_box(sim, index);
+    node->struck = astray > STRUCK_SHARE * traits->thickness && !traits->sensor;
 }
 
 static void write_member(tum_sim *sim, tum_node *node, const departure *out, uint32_t lane) {
@@ -254,24 +276,14 @@ static void write_member(tum_sim *sim, tum_node *node, const departure *out, uin
                            momentum.x + momentum.y + momentum.z) ||
                  v3_largest(heading_for) > TUM_MAX_COORDINATE;
     if (node->lost) return;
-    if (traits->collides) {
-        v3 foreseen_travel = body->travel, foreseen_turn = body->turn;
-        body->travel = shift, body->turn = w3_lane(&out->turn, lane);
-        // A character's planned path may cut a step's corner, and is safe.
-        float swept = traits->character ? v3_length(v3_sub(shift, foreseen_travel))
-                                        : (out->speed[lane] + out->spin[lane] * traits->swing) * sim->tick_s;
-        if (swept > FAST_SHARE * traits->thickness && !traits->sensor)
-            sweep_fast_body(sim, index, &rotation, &momentum);
-        shift = body->travel;
-        body->overrun = tum_reach_of(traits, shift, body->turn) - tum_reach_of(traits, foreseen_travel, foreseen_turn);
-        node->wayward =
-            tum_reach_of(traits, v3_sub(shift, foreseen_travel), v3_sub(body->turn, foreseen_turn)) > TUM_BOX_SLACK;
-    }
     center = dv3_offset(center, shift);
     motion->x[to] = center.x, motion->y[to] = center.y, motion->z[to] = center.z;
     wquat_set_lane(&motion->rotation, to, rotation);
     w3_set_lane(&motion->velocity, to, w3_lane(&out->velocity, lane));
     w3_set_lane(&motion->momentum, to, momentum);
+    if (traits->collides)
+        review_path(sim, index, node, shift, w3_lane(&out->turn, lane),
+                    out->speed[lane] + out->spin[lane] * traits->swing);
 
     // What floats free keeps its momentum, however small.
     float still = node->grounded ? f_min(TUM_SLEEP_M_PER_S, SLEEP_RADII_PER_S * traits->radius) : ADRIFT_SLEEP_SPEED;

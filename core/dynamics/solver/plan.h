@@ -36,7 +36,7 @@ typedef struct {
 typedef struct {
     uint32_t slot, part;
     bool grounded, carried;
-    bool lost, wayward; // set while solving: out of bounds; out of its box
+    bool lost, wayward, struck; // set while solving: out of bounds; out of its box; far from its foreseen path
 } tum_node;
 
 typedef struct {

@@ -38,6 +38,7 @@ typedef struct {
     wquat rotation;
     w3 momentum, turning, response; // `response` is `turning` with a needle's axis dulled
     w3 last_velocity, last_spin;    // before this substep's impulses
+    f8 linear_kept, angular_kept;   // through a substep's damping
     void *records[LANES];
     uint32_t slots[LANES];
     uint32_t count;
@@ -61,7 +62,7 @@ typedef struct {
     float h, inverse_h, dt, leak, bias_rate;
     uint32_t substeps;
     v3 gravity;
-    bool articulated;
+    bool articulated, cushioned;
 } tum_pace;
 
 typedef enum { TUM_WARM_START, TUM_SUBSTEP, TUM_SEPARATE, TUM_RELAX } tum_pass_kind;
@@ -116,14 +117,14 @@ LANE_INLINE tum_mobility gather_mobility(void *const records[LANES]) {
 }
 
 // Starts fetching the first `lines` of each of a bundle's contacts or joints.
-static inline void prefetch_items(const tum_line *bundle, size_t lines) {
+PREFETCHER prefetch_items(const tum_line *bundle, size_t lines) {
     for (size_t at = 0; at < lines; at++)
         for (uint32_t lane = 0; lane < LANES; lane++)
             __builtin_prefetch((const tum_line *)((const tum_ends *)bundle)->items[lane] + at, 1);
 }
 
 // Starts fetching what only the first pass reads of a bundle's bodies.
-static inline void prefetch_records(const tum_line *bundle) {
+PREFETCHER prefetch_records(const tum_line *bundle) {
     for (int side = 0; side < 2; side++)
         for (uint32_t lane = 0; lane < LANES; lane++)
             __builtin_prefetch((const char *)((const tum_ends *)bundle)->read[side][lane] + RECORD(first_velocity));

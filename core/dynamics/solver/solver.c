@@ -3,11 +3,13 @@
 #include "core/dynamics/boxes.h"
 #include "core/dynamics/solver/records.h"
 
-static const float LEAK_PER_S = 15, MOST_LEAK = 0.25f;
+// A leak damps best the swaying that is about as slow as it is, and a great island sways slowly.
+static const float LEAK_PER_S = 15, GREAT_LEAK_PER_S = 5, MOST_LEAK = 0.25f;
 enum { BOUNCE_PASSES = 4 }; // a bounce has to spread through the contacts around it
 
 typedef struct tum_solver {
     tum_plan plan;
+    tum_indices struck;            // bodies
     TUM_ARRAY(tum_record) records; // by node
     TUM_ARRAY(tum_workspace *) of_workers, of_slabs;
 } tum_solver;
@@ -38,6 +40,7 @@ static void free_workspaces(tum_workspace **spaces, uint32_t count) {
 void tum_solver_destroy(tum_solver *solver) {
     tum_plan_free(&solver->plan);
     array_free(&solver->records);
+    array_free(&solver->struck);
     free_workspaces(solver->of_workers.items, solver->of_workers.count);
     free_workspaces(solver->of_slabs.items, solver->of_slabs.count);
     free(solver);
@@ -46,7 +49,8 @@ void tum_solver_destroy(tum_solver *solver) {
 static tum_pace pace_of(const tum_sim *sim, const tum_part *part) {
     tum_effort effort = part->effort;
     static const float CUSHION_LEAKS[TUM_CUSHIONS] = {0, 0.017f, 0.033f, 0.065f, 0.13f};
-    float h = sim->tick_s / (float)effort.substeps, leak = f_min(LEAK_PER_S * h, MOST_LEAK);
+    float h = sim->tick_s / (float)effort.substeps,
+          leak = f_min((part->role == TUM_WHOLE_PART ? LEAK_PER_S : GREAT_LEAK_PER_S) * h, MOST_LEAK);
     return (tum_pace){h,
                       1 / h,
                       sim->tick_s,
@@ -54,7 +58,8 @@ static tum_pace pace_of(const tum_sim *sim, const tum_part *part) {
                       leak / (2 * h),
                       effort.substeps,
                       sim->settings.gravity,
-                      part->articulated};
+                      part->articulated,
+                      effort.cushion > 0};
 }
 
 static void seat_members(tum_members *members, uint32_t first, uint32_t total, tum_record *records) {
@@ -183,13 +188,20 @@ static void solve_slabs(tum_sim *sim) {
 
 static void mind_outcomes(tum_sim *sim) {
     const tum_plan *plan = &sim->solver->plan;
-    for (uint32_t i = 0; i < plan->nodes.count; i++) {
-        const tum_node *node = &plan->nodes.items[i];
-        if (node->wayward) tum_refresh_box(sim, tum_body_in(sim, node->slot));
+    tum_indices *struck = &sim->solver->struck;
+    bool wayward = false;
+    struck->count = 0;
+    for (const tum_node *node = plan->nodes.items; plan->nodes.count && node < plan->nodes.items + plan->nodes.count;
+         node++) {
+        wayward |= node->wayward;
+        if (node->struck) array_push(struck, tum_body_in(sim, node->slot));
         if (!node->lost) continue;
         tum_sets_of(sim, node->slot)->lost |= tum_lane_bit(node->slot);
         atomic_store_explicit(&sim->unsettled, true, memory_order_relaxed);
     }
+    for (uint32_t i = 0; wayward && i < plan->nodes.count; i++)
+        if (plan->nodes.items[i].wayward) tum_refresh_box(sim, tum_body_in(sim, plan->nodes.items[i].slot));
+    tum_untangle(sim, struck);
 }
 
 void tum_plan_solving(tum_sim *sim) { tum_make_plan(sim, &sim->solver->plan); }

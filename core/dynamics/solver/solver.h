@@ -9,5 +9,7 @@ void tum_solve(tum_sim *sim);
 struct tum_solver *tum_solver_create(uint32_t width);
 void tum_solver_destroy(struct tum_solver *solver);
 
-// Shortens a body's solved `travel` and `turn` if they would carry it through something. Returns whether it did.
+// Stops a solved body where its path would pass into one that is not being solved. Returns whether it did.
 bool tum_cut_short(const tum_sim *sim, uint32_t index);
+// Once all are solved, does the same between the `struck` bodies and all others. That list is used as scratch.
+void tum_untangle(tum_sim *sim, tum_indices *struck);

@@ -146,6 +146,19 @@ static void holds_below_the_friction_angle_and_slides_above_it(void **state) {
     }
 }
 
+static void damping_gives_the_same_terminal_speed_on_a_slope(void **state) {
+    (void)state;
+    tum_world *world = restless_earth();
+    tilt(world, 30);
+    add_ground(world, 0);
+    tum_body_def def = at(box(1, 1, 1), 0, 0.5, 0);
+    def.linear_damping = 10;
+    tum_id id = add(world, def);
+    run(world, 120);
+    assert_near(state_of(world, id).velocity.x, GRAVITY / 2 / 10, 1e-4);
+    tum_world_destroy(world);
+}
+
 static void a_ball_rolls_with_five_sevenths(void **state) {
     (void)state;
     tum_world *world = restless_earth();
@@ -230,6 +243,7 @@ int main(void) {
         cmocka_unit_test(collisions_keep_momentum_and_gain_no_energy),
         cmocka_unit_test(slides_as_far_in_every_direction),
         cmocka_unit_test(holds_below_the_friction_angle_and_slides_above_it),
+        cmocka_unit_test(damping_gives_the_same_terminal_speed_on_a_slope),
         cmocka_unit_test(a_ball_rolls_with_five_sevenths),
         cmocka_unit_test(rolling_resistance_stops_a_ball),
         cmocka_unit_test(rests_at_its_height_at_any_size),

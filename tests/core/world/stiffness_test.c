@@ -156,6 +156,66 @@ static void a_struck_ball_does_not_pass_a_wall(void **state) {
     }
 }
 
+static void a_struck_ball_does_not_pass_the_next(void **state) {
+    (void)state;
+    for (int i = 0; i < 8; i++) {
+        tum_world *world = restless_earth();
+        add_ground(world, 0.2f);
+        for (int k = 0; k < 3; k++) {
+            tum_body_def def = moving(at(ball(0.03), k ? 0.12 * k : -0.02 * i, 0.03, 0),
+                                      (v3){k ? 0 : 10.0f + 5.0f * (float)i, 0, 0}, NONE);
+            def.restitution = i % 2 ? 0.95f : 0;
+            add(world, def);
+        }
+        run(world, 6);
+        for (tum_id id = 2; id < 4; id++)
+            assert_true(state_of(world, id).position.x < state_of(world, id + 1).position.x);
+        tum_world_destroy(world);
+    }
+}
+
+static void a_wall_shields_what_is_behind_it(void **state) {
+    (void)state;
+    for (int i = 0; i < 4; i++) {
+        float speed = i < 2 ? 21 : 210;
+        tum_world *world = space();
+        add(world, fixed(box(0.02, 40, 400)));
+        tum_body_def hidden = at(box(0.1, 0.1, 0.1), 0.15, 0, 0.25),
+                     shot = moving(at(ball(0.02), -0.05, 0, 0), (v3){speed, 0, speed}, NONE);
+        shot.friction = 0;
+        tum_id behind = add(world, i % 2 ? hidden : fixed(hidden)), id = add(world, shot);
+        run(world, 3);
+        assert_near(v3_length(v3_sub(state_of(world, id).velocity, (v3){0, 0, speed})), 0, 0.01 * speed);
+        assert_near(v3_length(state_of(world, behind).velocity), 0, 0);
+        tum_world_destroy(world);
+    }
+}
+
+static void a_bullet_hits_a_wall_of_many_small_bricks(void **state) {
+    (void)state;
+    tum_world *world = space();
+    for (int i = 0; i < 1024; i++) add(world, at(box(0.1, 0.1, 0.1), 0, 0.1 * (i & 31), 0.1 * (i >> 5)));
+    tum_id id = add(world, moving(at(ball(0.02), -1.6, 0, 0.03), v3_splat(190), NONE));
+    run(world, 3);
+    assert_true(state_of(world, id).velocity.x < 20);
+    tum_world_destroy(world);
+}
+
+static void a_heavy_blow_on_a_light_body_does_not_rebound(void **state) {
+    (void)state;
+    for (int i = 0; i < 2; i++) {
+        tum_world *world = space();
+        add(world, fixed(at(box(1, 9, 9), 0.6, 0, 0)));
+        tum_body_def light = box(0.2, 0.2, 0.2), heavy = moving(at(box(0.2, 0.2, 0.2), -1, 0, 0), (v3){5, 0, 0}, NONE);
+        light.mass = 1, heavy.mass = i ? 100 : 10;
+        add(world, light);
+        tum_id id = add(world, heavy);
+        run(world, 30);
+        assert_near(state_of(world, id).velocity.x, 0, 0.75);
+        tum_world_destroy(world);
+    }
+}
+
 static void a_near_miss_stays_a_miss(void **state) {
     (void)state;
     for (int i = 0; i < 24; i++) {
@@ -186,6 +246,10 @@ int main(void) {
         cmocka_unit_test(nothing_passes_a_thin_wall),
         cmocka_unit_test(bullets_meet_head_on),
         cmocka_unit_test(a_struck_ball_does_not_pass_a_wall),
+        cmocka_unit_test(a_struck_ball_does_not_pass_the_next),
+        cmocka_unit_test(a_wall_shields_what_is_behind_it),
+        cmocka_unit_test(a_bullet_hits_a_wall_of_many_small_bricks),
+        cmocka_unit_test(a_heavy_blow_on_a_light_body_does_not_rebound),
         cmocka_unit_test(a_near_miss_stays_a_miss),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
