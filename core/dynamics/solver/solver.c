@@ -201,7 +201,7 @@ static void mind_outcomes(tum_sim *sim) {
     }
     for (uint32_t i = 0; wayward && i < plan->nodes.count; i++)
         if (plan->nodes.items[i].wayward) tum_refresh_box(sim, tum_body_in(sim, plan->nodes.items[i].slot));
-    tum_untangle(sim, struck);
+    tum_sweep_struck(sim, struck);
 }
 
 void tum_plan_solving(tum_sim *sim) { tum_make_plan(sim, &sim->solver->plan); }

@@ -12,4 +12,4 @@ void tum_solver_destroy(struct tum_solver *solver);
 // Stops a solved body where its path would pass into one that is not being solved. Returns whether it did.
 bool tum_cut_short(const tum_sim *sim, uint32_t index);
 // Once all are solved, does the same between the `struck` bodies and all others. That list is used as scratch.
-void tum_untangle(tum_sim *sim, tum_indices *struck);
+void tum_sweep_struck(tum_sim *sim, tum_indices *struck);

@@ -77,7 +77,7 @@ static bool sweep_body(const tum_sim *sim, uint32_t index, tum_ranking *overtake
 bool tum_cut_short(const tum_sim *sim, uint32_t index) { return sweep_body(sim, index, NULL); }
 
 // A body that is stopped may now be in the way of what struck it, so it is swept again to find those.
-void tum_untangle(tum_sim *sim, tum_indices *struck) {
+void tum_sweep_struck(tum_sim *sim, tum_indices *struck) {
     uint32_t most = struck->count * MOST_KNOCK_ONS, stopped = 0;
     if (struck->count) tum_settle_trees(sim);
     for (uint32_t i = 0; i < struck->count; i++) {
