@@ -1,7 +1,8 @@
 // The passes over contacts: each substep's, and the relaxing one that ends the tick.
 #include "core/dynamics/solver/contact_bundle.h"
 
-static const float SEPARATED_SHARE = 0.3f; // of an overlap, in a tick
+static const float CUSHION_REACH_S = 2e-5f; // a point that has only just closed is cushioned too
+static const float SEPARATED_SHARE = 0.3f;  // of an overlap, in a tick
 enum { MOST_SWEEPS = 24 };
 
 // One pass's view of a bundle: its six rates, and the impulses that have changed them.
@@ -125,7 +126,7 @@ LANE_INLINE void substep(contact_bundle *c, const tum_pace *pace, float elapsed,
         point_row *row = point_at(c, i);
         // Across a gap a point may close just that gap, rigidly. Overlapping, it is a spring.
         f8 separation = row->separation + at_point(c, moved, i, patch);
-        mask8 apart = f8_positive(separation);
+        mask8 apart = f8_less(pace->cushioned ? c->most_give * CUSHION_REACH_S : F8_ZERO, separation);
         s.bias[i] = f8_select(apart, separation * pace->inverse_h, f8_max(separation * pace->bias_rate, -c->most_give));
         s.mass[i] = f8_select(apart, row->mass, row->soft_mass);
         s.compliance[i] = f8_keep(~apart, row->compliance);

@@ -3,14 +3,14 @@
 #include "core/dynamics/solver/plan.h"
 
 static const uint32_t LEVELS[] = {1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48, TUM_MAX_SUBSTEPS};
-enum { FEW_BODIES = 32, TALLEST_COLUMN = 128, SHORTEST_COLUMN = 6 };
+enum { FEW_BODIES = 32, TALLEST_COLUMN = 128, SHORTEST_COLUMN = 6, GREAT_DESCENT_TICKS = 24 };
 static const float EVEN_MASS_RATIO = 4; // up to this, a blow is absorbed within a few passes
 
 // Sag adds up along a stack, so a body or two may give more than a tower's. A big pile may too: it is bound by time.
 static float allowed_strain(const tum_island *island) {
     float bodies = (float)island->count, few = 6 / bodies;
     if (island->marks & TUM_ARTICULATED && bodies < 4) return 0.0005f * bodies; // a pendulum shows every loss
-    return f_min(0.002f * f_max(few, f_max(1, bodies / FEW_BODIES)), island->marks & TUM_ARTICULATED ? 0.035f : 0.025f);
+    return f_min(0.002f * f_max(few, f_max(1, bodies / FEW_BODIES)), island->marks & TUM_ARTICULATED ? 0.04f : 0.03f);
 }
 
 // As a contact's: small things may sag a little more for their size.
@@ -38,11 +38,13 @@ static float against_crushing(const tum_sim *sim, const tum_island *island, floa
 }
 
 // Coming down softens an island, which shakes it, so that waits until there is plenty to spare.
-static uint32_t level_for(const tum_island *island, float needed) {
+static uint32_t level_for(const tum_sim *sim, const tum_island *island, float needed) {
     float before = island->total_substeps / (float)island->count;
     float spare =
         island->count <= FEW_BODIES && island->marks & TUM_ARTICULATED ? 0.4f : 0.7f; // a swing's load comes and goes
-    if (needed < before) needed = needed > spare * before ? 0.95f * before : 0.74f * before;
+    // Stiffness that followed a great pile's slow bounce would pump it up, as legs do a swing.
+    bool waits = island->count > TALLEST_COLUMN && sim->tick % GREAT_DESCENT_TICKS;
+    if (needed < before) needed = waits || needed > spare * before ? 0.95f * before : 0.74f * before;
     uint32_t level = 0, most = most_substeps(island);
     while ((float)LEVELS[level] < needed && LEVELS[level] < most) level++;
     return LEVELS[level];
@@ -58,7 +60,7 @@ tum_effort tum_choose_effort(const tum_sim *sim, const tum_island *island) {
     float worst = f_max(island->most_strain, foreseen) / dilution;
     float for_load = f_max(sqrtf(f_max(typical, worst) / allowed_strain(island)), against_buckling(island, typical));
     float for_blow = island->marks & TUM_ARTICULATED ? 0 : against_crushing(sim, island, ratio) / dilution;
-    tum_effort effort = {u32_max(level_for(island, f_max(for_load, for_blow)), sim->settings.substeps), 0};
+    tum_effort effort = {u32_max(level_for(sim, island, f_max(for_load, for_blow)), sim->settings.substeps), 0};
     // The passes act on the heavy body as a spring, and would throw it back. A leak of 0.6 sqrt(m / M) damps that.
     if (for_blow > for_load && for_blow > (float)sim->settings.substeps && island->count <= FEW_BODIES)
         effort.cushion = ratio < 40 ? 4 : ratio < 160 ? 3 : ratio < 640 ? 2 : 1;
