@@ -15,7 +15,7 @@ from scenes import SCENES, Outcome
 
 
 def step(program, path, ticks, threads, *flags):
-    """The run's summary, with its peak memory. GNU time measures that, since a child of ours starts as large as we are."""
+    """The run's summary and peak memory. GNU time measures that, since a child of ours starts as large as we are."""
     command = ["/usr/bin/time", "-f", "%M", program, "run", path, "--ticks", str(ticks), "--threads", str(threads)]
     done = subprocess.run([*command, "--json", *flags], capture_output=True, text=True, check=True)
     return {**json.loads(done.stdout), "peak_mb": int(done.stderr.split()[-1]) / 1024}
