@@ -14,10 +14,10 @@ static void trigonometry_agrees_with_libm(void **state) {
         float x = random_between(&seed, -50, 50), y = i % 9 ? random_between(&seed, -50, 50) : 0;
         double sine, cosine;
         tum_sincos(x, &sine, &cosine);
-        assert_near(sine, sin(x), 1e-13);
-        assert_near(cosine, cos(x), 1e-13);
-        assert_near(tum_atan2(y, x), atan2(y, x), 1e-14);
-        assert_near(f8_atan2(f8_splat(y), f8_splat(x))[i % LANES], atan2(y, x), 1e-6);
+        assert_near(sine, sin((double)x), 1e-13);
+        assert_near(cosine, cos((double)x), 1e-13);
+        assert_near(tum_atan2(y, x), atan2((double)y, (double)x), 1e-14);
+        assert_near(f8_atan2(f8_splat(y), f8_splat(x))[i % LANES], atan2((double)y, (double)x), 1e-6);
     }
 }
 
@@ -28,7 +28,7 @@ static void rotations_convert_and_come_back(void **state) {
         float x = random_between(&seed, -1.8f, 1.8f), y = random_between(&seed, -1.8f, 1.8f);
         v3 turn = v3_scale((v3){x, y, random_between(&seed, -1.8f, 1.8f)}, i % 2 ? 1 : 0.1f);
         quat q = tum_quat_from_turn(turn);
-        assert_near(q.w, cos(v3_length(turn) / 2), 1e-6);
+        assert_near(q.w, cos(v3_length(turn) / 2.0), 1e-6);
         assert_near(v3_length(v3_sub(tum_quat_to_turn(q), turn)), 0, 2e-6);
         assert_near(fabsf(quat_dot(tum_quat_from_matrix(m3_from_quat(q)), q)), 1, 1e-6);
     }
