@@ -59,6 +59,8 @@ tum_effort tum_choose_effort(const tum_sim *sim, const tum_island *island) {
     float typical = f_min(2 * island->total_strain / bodies, island->most_strain);
     float worst = f_max(island->most_strain, foreseen) / dilution;
     float for_load = f_max(sqrtf(f_max(typical, worst) / allowed_strain(island)), against_buckling(island, typical));
+    // In a loose pile, shifting chains of bodies bear several times the typical load, and the first substeps are cheap.
+    if (island->count > TALLEST_COLUMN) for_load = f_max(for_load, f_min(1.7f * for_load, 5));
     float for_blow = island->marks & TUM_ARTICULATED ? 0 : against_crushing(sim, island, ratio) / dilution;
     tum_effort effort = {u32_max(level_for(sim, island, f_max(for_load, for_blow)), sim->settings.substeps), 0};
     // The passes act on the heavy body as a spring, and would throw it back. A leak of 0.6 sqrt(m / M) damps that.
