@@ -2,11 +2,10 @@
 #include "server/replication/state.h"
 
 enum {
-    // A client that has missed snapshots for a while may have this many events waiting; none may have the second.
-    PATIENT_EVENTS = 16384,
-    MOST_EVENTS = 16 * PATIENT_EVENTS,
-    // Past its own allowance of memory, a stalled client's events draw on one that its world's clients share.
-    OWN_EVENT_BYTES = 96 << 10,
+    MOST_EVENTS = 1 << 18, // that wait for one client
+    // Through a hiccup, a client's events may go past its own allowance of memory, and draw on one that its world's
+    // clients share. Once it has stalled they may not.
+    OWN_EVENT_BYTES = 192 << 10,
     SHARED_EVENT_BYTES = 4 << 20,
     // A large snapshot has this many bodies in view. The second is the most work that one tick spends on such.
     LARGE_VIEW_BODIES = 4096,
@@ -85,10 +84,10 @@ void stream_set_overdraft(tum_replicator *replicator, subscription *member, uint
 }
 
 static bool has_too_many_events(tum_replicator *replicator, subscription *member, uint64_t behind_ns) {
-    if (member->events.count > (behind_ns > PATIENCE_NS ? PATIENT_EVENTS : MOST_EVENTS)) return true;
+    if (member->events.count > MOST_EVENTS) return true;
     uint64_t bytes = behind_ns > OVERDRAFT_PATIENCE_NS ? notices_share_bytes(&member->events) : 0;
     stream_set_overdraft(replicator, member, bytes > OWN_EVENT_BYTES ? bytes - OWN_EVENT_BYTES : 0);
-    return member->overdraft_bytes && replicator->overdraft_bytes > SHARED_EVENT_BYTES;
+    return member->overdraft_bytes && (behind_ns > PATIENCE_NS || replicator->overdraft_bytes > SHARED_EVENT_BYTES);
 }
 
 static void skip(tum_replicator *replicator, subscription *member, uint64_t now_ns) {

@@ -120,7 +120,7 @@ static void only_admins_hear_of_clients(void **state) {
     assert_int_equal(other->events.count, 0);
 }
 
-// 100 events a tick.
+// An event each tick for each body under the sensor.
 static void flicker(rig *test, uint32_t ticks) {
     for (uint32_t tick = 0; tick < ticks; tick++) {
         teleport(test, 1, (dv3){0, tick % 2 ? 10 : 0, 0});
@@ -136,16 +136,35 @@ static void events_wait_for_a_stalled_client_up_to_a_limit(void **state) {
     client *slow[] = {subscribe(test, (wishes){0}), subscribe(test, (wishes){.radius = 200})};
     rig_run(test, 1);
     slow[0]->blocked = slow[1]->blocked = true;
-    flicker(test, 150);
+    flicker(test, 110);
     slow[0]->blocked = slow[1]->blocked = false;
     rig_run(test, 3);
-    for (int i = 0; i < 2; i++) expect(slow[i], 7500, 7500);
+    for (int i = 0; i < 2; i++) expect(slow[i], 5500, 5500);
 
     slow[0]->blocked = slow[1]->blocked = true;
-    flicker(test, 180);
+    flicker(test, 130);
     assert_true(slow[0]->too_slow && slow[1]->too_slow && !steady->too_slow);
     assert_null(slow[0]->subscriber.subscription);
-    expect(steady, 16500, 16500);
+    expect(steady, 12000, 12000);
+}
+
+static void a_lone_stalled_client_holds_under_256_kib_of_events(void **state) {
+    enum { EVENT_BYTES = 64, FEW = 1500, TOO_MANY = (256 << 10) / EVENT_BYTES }; // an event takes more
+    rig *test = *state;
+    add_sensor(test, test->slab, (dv3){0, 10, 0});
+    for (int i = 0; i < 10; i++) add_solid(test, (dv3){2 * i, 0, 0}, (v3){0});
+    client *slow = subscribe(test, (wishes){0});
+    rig_run(test, 1);
+    slow->blocked = true;
+    flicker(test, FEW / 10);
+    rig_run(test, 600);
+    slow->blocked = false;
+    rig_run(test, 3);
+    expect(slow, FEW / 2, FEW / 2);
+
+    slow->blocked = true;
+    flicker(test, TOO_MANY / 10);
+    assert_true(slow->too_slow);
 }
 
 static void a_slow_rate_hoards_no_events(void **state) {
@@ -159,17 +178,17 @@ static void a_slow_rate_hoards_no_events(void **state) {
 }
 
 static void stalled_clients_in_separate_areas_share_a_limit_on_memory(void **state) {
-    enum { AREAS = 60, BALLS = 10, EVENT_BYTES = 64, MOST_BYTES = AREAS * (256 << 10) }; // an event takes more
+    enum { AREAS = 60, BALLS = 60, EVENT_BYTES = 64, MOST_BYTES = AREAS * (256 << 10) }; // an event takes more
     rig *test = *state;
     for (int area = 0; area < AREAS; area++) add_sensor(test, test->slab, (dv3){500 * area, 10, 0});
     for (int area = 0; area < AREAS; area++) {
-        for (int i = 0; i < BALLS; i++) add_solid(test, (dv3){500 * area + 2 * i, 0, 0}, (v3){0});
-        subscribe(test, (wishes){.center = {500 * area, 0, 0}, .radius = 50});
+        for (int i = 0; i < BALLS; i++) add_solid(test, (dv3){500 * area + 2 * i - BALLS, 0, 0}, (v3){0});
+        subscribe(test, (wishes){.center = {500 * area, 0, 0}, .radius = 100});
     }
     rig_run(test, 6);
     for (int area = 1; area < AREAS; area++) test->clients.items[area]->blocked = true;
     uint32_t waiting = 0, ticks = 0;
-    for (; ticks < 450; ticks++) {
+    for (; ticks < 110; ticks++) { // under 2 s
         for (int area = 0; area < AREAS; area++) teleport(test, area + 1, (dv3){500 * area, ticks % 2 ? 10 : 0, 0});
         rig_run(test, 1);
         waiting = 0;
@@ -193,6 +212,7 @@ int main(void) {
         rig_test(view_radius_hides_events_and_ends_open_pairs),
         rig_test(only_admins_hear_of_clients),
         rig_test(events_wait_for_a_stalled_client_up_to_a_limit),
+        rig_test(a_lone_stalled_client_holds_under_256_kib_of_events),
         rig_test(a_slow_rate_hoards_no_events),
         rig_test(stalled_clients_in_separate_areas_share_a_limit_on_memory),
     };
