@@ -65,23 +65,47 @@ tum_recovered tum_recover(const tum_recovery *recovery, const tum_stage_config *
 
 // ---- In a child process
 
-// A step that crashed the server is not in the journal, but would come again soon after its end.
-static void run_trial(tum_stage *stage) {
-    double seconds = 1.25 * TUM_MARK_INTERVAL_NS / TUM_SECOND;
-    uint64_t ticks = (uint64_t)(seconds * tum_world_settings(stage->world)->tick_rate) + 1;
-    for (uint64_t until_ns = tum_now_ns() + MAX_TRIAL_NS; ticks && tum_now_ns() < until_ns; ticks--)
-        tum_world_step(stage->world);
+// A long journal may take any time, so each tick has an alarm of its own, which ends the process.
+static bool wind_alarm(tum_playback *playback, tum_fault *fault) {
+    (void)fault;
+    alarm(*(const uint32_t *)playback->context);
+    return true;
 }
 
-static _Noreturn void be_child(const tum_recovery *recovery, uint32_t threads, tum_simd simd, pid_t parent, FILE *out) {
+// Whatever started the server may have ignored or blocked the signal.
+static void heed_alarms(void) {
+    sigset_t alarms;
+    sigemptyset(&alarms);
+    sigaddset(&alarms, SIGALRM);
+    sigprocmask(SIG_UNBLOCK, &alarms, NULL);
+    signal(SIGALRM, SIG_DFL);
+}
+
+// A step that crashed or hung the server is not in the journal, but would come again soon after its end.
+static void run_trial(tum_playback *playback) {
+    tum_stage *stage = playback->stage;
+    double seconds = 1.25 * TUM_MARK_INTERVAL_NS / TUM_SECOND;
+    uint64_t ticks = (uint64_t)(seconds * tum_world_settings(stage->world)->tick_rate) + 1;
+    for (uint64_t until_ns = tum_now_ns() + MAX_TRIAL_NS; ticks && tum_now_ns() < until_ns; ticks--) {
+        wind_alarm(playback, NULL);
+        tum_world_step(stage->world);
+    }
+}
+
+static _Noreturn void be_child(const tum_recovery *recovery, tum_recovery_process process, pid_t parent, FILE *out) {
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent) _exit(EXIT_FAILURE);
+    heed_alarms();
     tum_playback playback;
-    tum_playback_begin(
-        &playback,
-        &(tum_stage_config){.pool = tum_pool_create(threads - 1), .simd = simd, .shapes = tum_shape_cache_create()});
+    tum_playback_begin(&playback, &(tum_stage_config){.pool = tum_pool_create(process.threads - 1),
+                                                      .simd = process.simd,
+                                                      .shapes = tum_shape_cache_create()});
+    playback.before_step = wind_alarm;
+    playback.context = &process.tick_seconds;
+    wind_alarm(&playback, NULL);
     bool was_shut_down = false;
     tum_recovered recovered = play(recovery, &playback, &was_shut_down);
-    if (recovered.state && !was_shut_down && !playback.stage->rules.paused) run_trial(playback.stage);
+    if (recovered.state && !was_shut_down && !playback.stage->rules.paused) run_trial(&playback);
+    alarm(0);
     bool sent = fwrite(&recovered, sizeof recovered, 1, out) == 1 &&
                 (!recovered.state || fwrite(recovered.state, recovered.size, 1, out) == 1) && fflush(out) == 0;
     _exit(sent ? EXIT_SUCCESS : EXIT_FAILURE);
@@ -99,11 +123,11 @@ static bool receive(FILE *in, tum_recovered *recovered) {
     return false;
 }
 
-bool tum_recover_apart(const tum_recovery *recovery, uint32_t threads, tum_simd simd, tum_recovered *recovered) {
+bool tum_recover_apart(const tum_recovery *recovery, tum_recovery_process process, tum_recovered *recovered) {
     *recovered = (tum_recovered){0};
     int ends[2] = {-1, -1}, status = 0;
     pid_t parent = getpid(), child = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
-    if (child == 0) be_child(recovery, threads, simd, parent, fdopen(ends[1], "w"));
+    if (child == 0) be_child(recovery, process, parent, fdopen(ends[1], "w"));
     if (child < 0) {
         tum_refuse(&recovered->fault, TUM_CODE_UNAVAILABLE, "can't start a process to recover %s: %s", recovery->folder,
                    strerror(errno));
@@ -117,6 +141,9 @@ bool tum_recover_apart(const tum_recovery *recovery, uint32_t threads, tum_simd 
     fclose(in);
     while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
     if (has_answered) return true;
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
+        return tum_refuse(&recovered->fault, TUM_CODE_UNAVAILABLE, "it hung for %u s at one tick (--recovery-seconds)",
+                          process.tick_seconds);
     if (WIFSIGNALED(status))
         return tum_refuse(&recovered->fault, TUM_CODE_UNAVAILABLE, "%s", strsignal(WTERMSIG(status)));
     return tum_refuse(&recovered->fault, TUM_CODE_UNAVAILABLE, "exit status %d", WEXITSTATUS(status));

@@ -21,6 +21,13 @@ typedef struct {
 // Logs what it found.
 tum_recovered tum_recover(const tum_recovery *recovery, const tum_stage_config *config);
 
+typedef struct {
+    uint32_t threads;
+    tum_simd simd;
+    uint32_t tick_seconds; // at one tick, after which it counts as hung
+} tum_recovery_process;
+
 // The same in a child process, which then runs the world on a little, as far as a crash may have cut its journal
-// short. Returns false if the child crashed or was killed, and `fault` says how. The caller must have no other threads.
-bool tum_recover_apart(const tum_recovery *recovery, uint32_t threads, tum_simd simd, tum_recovered *recovered);
+// short. Returns false if the child crashed, hung or was killed, and `fault` says how. The caller must have no other
+// threads.
+bool tum_recover_apart(const tum_recovery *recovery, tum_recovery_process process, tum_recovered *recovered);

@@ -91,14 +91,15 @@ static bool recover_world(const tum_store *store, tum_stored_world *world, const
                           tum_fault *fault) {
     tum_file_path folder = folder_of(store, world);
     tum_recovery recovery = {store->options.disk, folder.text, world->newest.name, UINT64_MAX, store->options.version};
+    tum_recovery_process process = {host->threads, host->simd, store->options.recovery_seconds};
     for (uint32_t attempt = 0; attempt < RECOVERY_ATTEMPTS; attempt++) {
-        if (tum_recover_apart(&recovery, host->threads, host->simd, &world->recovered)) {
+        if (tum_recover_apart(&recovery, process, &world->recovered)) {
             *fault = world->recovered.fault;
             return world->recovered.state;
         }
-        tum_log(TUM_LOG_ERROR, "world %s crashed in recovery: %s", name_of(world).text, world->recovered.fault.message);
+        tum_log(TUM_LOG_ERROR, "world %s failed in recovery: %s", name_of(world).text, world->recovered.fault.message);
     }
-    tum_refuse(&world->recovered.fault, TUM_CODE_UNAVAILABLE, "it crashed in recovery twice");
+    tum_refuse(&world->recovered.fault, TUM_CODE_UNAVAILABLE, "it crashed or hung in recovery twice");
     return true;
 }
 

@@ -15,14 +15,19 @@ typedef struct tum_store tum_store;
 
 typedef struct {
     const char *directory;
-    uint32_t journal_kib; // of commands, past which a checkpoint is made
-    uint32_t history_mib; // of a world's older segments
-    const char *version;  // of this program
+    uint32_t journal_kib;      // of commands, past which a checkpoint is made
+    uint32_t history_mib;      // of a world's older segments
+    uint32_t recovery_seconds; // at one tick, after which a recovery counts as hung
+    const char *version;       // of this program
     tum_disk *disk;
 } tum_store_options;
 
 #define TUM_DEFAULT_STORE_OPTIONS                                                                                      \
-    ((tum_store_options){.journal_kib = 8192, .history_mib = 32, .version = TUMBLE_VERSION, .disk = &tum_real_disk})
+    ((tum_store_options){.journal_kib = 8192,                                                                          \
+                         .history_mib = 32,                                                                            \
+                         .recovery_seconds = 60,                                                                       \
+                         .version = TUMBLE_VERSION,                                                                    \
+                         .disk = &tum_real_disk})
 
 // Locks the directory, checks all that it holds, and recovers each world in a child process, so the caller must have
 // no other threads. A refusal has overwritten nothing.

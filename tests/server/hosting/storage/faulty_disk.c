@@ -44,6 +44,7 @@ static ssize_t read_at(tum_disk *base, int file, void *data, size_t size, uint64
         atomic_fetch_sub(disk->crashes_left, 1);
         raise(SIGKILL);
     }
+    while (getpid() != disk->process && path_holds(file, disk->hangs_on)) pause();
     return tum_real_disk.read(base, file, data, size, offset);
 }
 

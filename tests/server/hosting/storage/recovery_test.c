@@ -95,7 +95,7 @@ static void a_world_that_crashes_recovery_twice_is_set_aside_and_the_others_star
         rig_stop(test);
         atomic_store(test->disk.crashes_left, crashes);
         assert_true(rig_start(test));
-        assert_true(has_body(admin, 1) && rig_has_logged(test, "\"cursed\" crashed in recovery"));
+        assert_true(has_body(admin, 1) && rig_has_logged(test, "\"cursed\" failed in recovery"));
         must_call(admin, "ping", "{world: \"later\"}");
         assert_int_equal(call(admin, "ping", "{world: \"cursed\"}"), crashes == 1 ? TUM_CODE_OK : TUM_CODE_NOT_FOUND);
         assert_int_equal(rig_has_logged(test, "is set aside"), crashes == 2);
@@ -108,6 +108,23 @@ static void a_world_that_crashes_recovery_twice_is_set_aside_and_the_others_star
                      0);
     assert_true(rig_start(test));
     must_call(admin, "ping", "{world: \"cursed\"}");
+}
+
+static void a_world_whose_recovery_hangs_is_set_aside_and_the_others_start(void **state) {
+    rig *test = *state;
+    client *admin = test->clients;
+    assert_true(rig_start(test));
+    must_call(admin, "world.create", "{name: \"cursed\"}");
+    must_call(admin, "world.create", "{name: \"later\"}");
+    rig_stop(test);
+    test->disk.hangs_on = "cursed";
+    test->options.recovery_seconds = 2;
+    assert_true(rig_start(test));
+    assert_true(
+        rig_has_logged(test, "\"cursed\" failed in recovery: it hung for 2 s at one tick (--recovery-seconds)"));
+    assert_true(rig_has_logged(test, "\"cursed\" is set aside"));
+    assert_int_equal(call(admin, "ping", "{world: \"cursed\"}"), TUM_CODE_NOT_FOUND);
+    must_call(admin, "ping", "{world: \"later\"}");
 }
 
 static void a_later_version_applies_the_journal_and_says_that_it_recomputed_motion(void **state) {
@@ -183,6 +200,7 @@ int main(void) {
         TEST(a_flipped_bit_in_anything_committed_is_damage),
         TEST(a_hole_in_what_was_never_sealed_is_a_torn_tail),
         TEST(a_world_that_crashes_recovery_twice_is_set_aside_and_the_others_start),
+        TEST(a_world_whose_recovery_hangs_is_set_aside_and_the_others_start),
         TEST(a_later_version_applies_the_journal_and_says_that_it_recomputed_motion),
         TEST(playback_names_the_first_tick_that_differs_and_recovery_goes_on),
     };
