@@ -53,7 +53,8 @@ static const tum_field fields[] = {
                        .fallback = "[0, 0, 0]"),
     [ANGULAR_VELOCITY] =
         FIELD("angular_velocity", VECTOR, "In world axes.", WITHIN(TUM_MAX_SPIN), .fallback = "[0, 0, 0]"),
-    [DENSITY] = FIELD("density", NUMBER, "Give this or `mass`.", RANGE(1e-9, 1e24), .fallback = "1000"),
+    [DENSITY] = FIELD("density", NUMBER, "Give this or `mass`; both only if they agree, as in `body.info`.",
+                      RANGE(1e-9, 1e24), .fallback = "1000"),
     [MASS] = FIELD("mass", NUMBER, "A character has 80 kg unless this is given.", RANGE(TUM_MIN_MASS, TUM_MAX_MASS)),
     [CENTER_OF_MASS] = FIELD("center_of_mass", VECTOR, "In its frame, in place of the shape's.", WITHIN(TUM_MAX_SIZE)),
     [INERTIA] = FIELD("inertia", LIST, "3 principal moments, or a tensor of 9, in place of the shape's.",
@@ -210,17 +211,29 @@ static bool edit_key(tum_call *call, uint32_t key, const tum_value *value, tum_b
     return true;
 }
 
+// body.info gives both for a dynamic body, and what it gives may be sent back. The density then rules, as it did.
+static bool reconcile_mass(tum_body_def *def, const tum_path *path, tum_fault *fault) {
+    if (def->motion != TUM_DYNAMIC || !def->shape || tum_shape_is_static_only(def->shape))
+        return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, TUM_AT_KEY(path, "density"), "give this or mass, not both");
+    tum_error error;
+    if (!tum_shape_make_solid(def->shape, &error)) return tum_refuse_error(fault, path, &error);
+    double mass = def->density * def->shape->mass.volume;
+    if (fabs(mass - def->mass) > 1e-6 * mass)
+        return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, TUM_AT_KEY(path, "density"),
+                             "%g kg/m^3 makes this shape %.9g kg, and mass is %.9g; give one of them, not both",
+                             def->density, mass, def->mass);
+    def->mass = 0;
+    return true;
+}
+
 bool tum_edit_body(tum_call *call, const tum_value *values, uint64_t cleared, const tum_path *path,
                    tum_body_draft *draft) {
-    if (values[DENSITY].object && values[MASS].object)
-        return tum_refuse_at(call->fault, TUM_CODE_BAD_REQUEST, TUM_AT_KEY(path, "density"),
-                             "give this or mass, not both");
     tum_body_def plain = tum_default_body();
     for (uint32_t key = 0; key < KEYS; key++)
         if ((values[key].object || cleared >> key & 1) &&
             !edit_key(call, key, &values[key], &plain, TUM_AT_KEY(path, fields[key].name), draft))
             return false;
-    return true;
+    return !values[DENSITY].object || !values[MASS].object || reconcile_mass(&draft->def, path, call->fault);
 }
 
 static dv3 place_of_copy(const tum_body_draft *draft, double x, double y, double z) {
@@ -283,11 +296,13 @@ tum_id tum_create_bodies(tum_call *call, const tum_body_draft *draft, const tum_
     return first;
 }
 
+// No mass is derived for a body that forces don't move: a plane's 0 would be refused if it were sent back.
 static void put_mass_keys(tum_open_map map, const tum_body_def *def, const tum_body_facts *facts) {
+    bool responds = def->motion == TUM_DYNAMIC || def->motion == TUM_CHARACTER;
     if (def->mass == 0 && def->motion != TUM_CHARACTER) tum_put_double(tum_key(map, "density"), def->density);
-    tum_put_double(tum_key(map, "mass"), facts->mass);
+    if (responds || def->mass > 0) tum_put_double(tum_key(map, "mass"), facts->mass);
     tum_put_v3(tum_key(map, "center_of_mass"), facts->center_of_mass);
-    tum_put_doubles(tum_key(map, "inertia"), facts->inertia, 9);
+    if (responds || def->has_inertia) tum_put_doubles(tum_key(map, "inertia"), facts->inertia, 9);
     tum_put_doubles(tum_key(map, "world_inertia"), facts->world_inertia, 9);
 }
 
@@ -315,8 +330,8 @@ void tum_put_body(tum_open_map map, const tum_world *world, tum_id id) {
     tum_put_uint(tum_key(map, "mask"), def.mask);
     tum_put_bool(tum_key(map, "sensor"), def.sensor);
     tum_put_bool(tum_key(map, "report_contacts"), def.report_contacts);
-    def.max_force = facts.max_force;
-    def.max_impulse = facts.max_impulse;
+    def.max_force = f_min(facts.max_force, TUM_MAX_FORCE); // a vast static body's come to more
+    def.max_impulse = f_min(facts.max_impulse, TUM_MAX_FORCE);
     for (uint32_t key = FRICTION; key < (def.motion == TUM_CHARACTER ? KEYS : STEP_HEIGHT); key++)
         tum_put_setting(tum_key(map, fields[key].name), *float_at(&def, key));
     if (def.motion == TUM_CHARACTER) tum_put_bool(tum_key(map, "grounded"), facts.grounded);

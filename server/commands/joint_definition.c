@@ -161,6 +161,23 @@ bool tum_drive_joint(const tum_value *values, tum_joint_draft *draft, tum_fault 
     return true;
 }
 
+// `body` is 0 for the world.
+static bool is_same_spot(const tum_world *world, tum_id body, dv3 local, dv3 point) {
+    tum_body_state frame = {.rotation = QUAT_IDENTITY};
+    if (body) tum_body_read(world, body, &frame);
+    dv3 spot = body ? dv3_offset(frame.position, quat_rotate(frame.rotation, v3_from(local))) : local;
+    return dv3_length(dv3_sub(spot, point)) <= 1e-5 * (1 + (body ? dv3_length(local) : 0));
+}
+
+// joint.info gives each anchor both ways, and what it gives may be sent back. Any that disagree are left to be refused.
+static void drop_repeated_anchors(const tum_world *world, tum_joint_def *def) {
+    if (def->has_anchor && def->has_local_anchor_a && is_same_spot(world, def->a, def->local_anchor_a, def->anchor))
+        def->has_anchor = false;
+    if (def->type == TUM_DISTANCE && def->has_anchor_b && def->has_local_anchor_b &&
+        is_same_spot(world, def->b, def->local_anchor_b, def->anchor_b))
+        def->has_anchor_b = false;
+}
+
 bool tum_read_joint(tum_call *call, const msgpack_object *definition, const tum_path *path, tum_joint_draft *draft) {
     tum_value values[FIXED_KEYS + KEYS];
     if (!tum_read_map(&tum_joint_schema, definition, path, values, call->fault)) return false;
@@ -181,6 +198,7 @@ bool tum_read_joint(tum_call *call, const msgpack_object *definition, const tum_
     if (!def->a) return false;
     def->b = values[BODY_B].object ? tum_read_body_id(call, NULL, &values[BODY_B], TUM_AT_KEY(path, "b")) : 0;
     if (values[BODY_B].object && !def->b) return false;
+    drop_repeated_anchors(call->stage->world, def);
     if (def->has_axis && !tum_read_direction(&values[AXIS], TUM_AT_KEY(path, "axis"), &def->axis, call->fault))
         return false;
     return tum_edit_joint(values + FIXED_KEYS, 0, path, draft, call->fault);

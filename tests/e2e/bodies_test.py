@@ -90,6 +90,25 @@ class Bodies(Case):
         info = c.call("body.info", body=1)
         self.near([info["mass"], *info["inertia"]], [10, 2, 0, 0, 0, 3, 0, 0, 0, 4])
 
+    def test_what_info_gives_can_be_sent_back(self):
+        sheet = {"type": "mesh", "vertices": CORNERS, "triangles": FACES[:3]}
+        bodies = [BRICK, {"shape": TETRAHEDRON, "density": 7.3, "velocity": [1, 2, 3], "lock": ["ry"], "data": [1]},
+                  {"shape": {"type": "capsule", "radius": 0.3, "height": 2}, "motion": "character"},
+                  {"shape": {"type": "plane"}, "motion": "static"}, {"shape": sheet, "motion": "kinematic"},
+                  {"shape": sphere(1e5), "motion": "static"}, {**BRICK, "motion": "static", "inertia": [2, 3, 4]}]
+        c = self.admin(SPACE, *bodies)
+
+        def keys_of(body):
+            return {key: value for key, value in c.call("body.info", body=body).items()
+                    if key not in ("id", "world_inertia", "grounded")}
+        for body in range(1, len(bodies) + 1):
+            keys = keys_of(body)
+            copy, = c.call("body.create", bodies=[keys])["ids"]
+            c.call("body.set", body=body, **keys)
+            self.assertEqual([keys_of(copy), keys_of(body)], [keys, keys])
+        self.near([keys_of(2)["density"], keys_of(2)["mass"], keys_of(7)["mass"]], [7.3, 7.3, 12])
+        self.assertIn("7.3 kg, and mass is 7.31", c.refused("bad_request", "body.set", body=2, density=7.3, mass=7.31))
+
     def test_a_refusal_names_the_path_and_changes_nothing(self):
         c = self.admin(SPACE, {**BRICK, "name": "brick"})
         before = c.hash()

@@ -18,6 +18,21 @@ class Joints(Case):
         info = c.call("joint.info", joint=1)
         self.assertEqual((info["motor"], info.get("limits")), ({"speed": 0, "max_torque": 5}, None))
 
+    def test_what_info_gives_can_be_sent_back(self):
+        turned = [{**BRICK, "position": [1e6, 0, z], "rotation": [1, 2, 3, z], "center_of_mass": [0.1, 0.2, 0]}
+                  for z in (0, 5)]
+        c = self.admin(SPACE, *turned)
+        for keys in ({"type": "hinge", "b": 2, "axis": [0, 1, 0]}, {"type": "ball"},
+                     {"type": "distance", "b": 2, "anchor_b": [1e6, 1, 5]},
+                     {"type": "distance", "anchor_b": [1e6 + 0.3, 9, 0]}):
+            joint, = c.call("joint.create", joints=[{"a": 1, "anchor": [1e6, 1, 2], **keys}])["ids"]
+            info = {key: value for key, value in c.call("joint.info", joint=joint).items()
+                    if key not in ("id", "value", "force", "torque")}
+            copy = c.call("joint.info", joint=c.call("joint.create", joints=[info])["ids"][0])
+            self.near(copy["anchor"] + copy.get("anchor_b", []), [1e6, 1, 2] + keys.get("anchor_b", []))
+            moved = {**info, "anchor": [1e6, 1, 2.001]}
+            self.assertIn("not both", c.refused("bad_request", "joint.create", joints=[moved]))
+
     def test_a_distance_spring_rests_at_its_length(self):
         rope = {"type": "distance", "a": 1, "anchor": [0, 0, 0], "anchor_b": [0, 3, 0], "spring": {"hertz": 2}}
         self.near(self.admin(SPACE, BRICK, joints=[rope]).call("joint.info", joint=1)["spring"]["target"], 3)

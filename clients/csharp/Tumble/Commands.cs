@@ -152,8 +152,9 @@ namespace Tumble
             new Command<BodyGetResult>("body.get", new Record {
                 ["bodies"] = bodies, ["world"] = world });
 
-        /// <summary>Gives a body's keys as they are now. `mass`, `center_of_mass`, `inertia` and the caps are what they
-        /// come to.</summary>
+        /// <summary>Gives a body's keys as they are now, which `body.create` and `body.set` take back, less `id`,
+        /// `world_inertia` and `grounded`. `center_of_mass` and the caps are what they come to, and so are `mass` and
+        /// `inertia` unless it is static or kinematic.</summary>
         public static Command<BodyInfoResult> BodyInfo(
             Id body, string world = null) =>
             new Command<BodyInfoResult>("body.info", new Record {

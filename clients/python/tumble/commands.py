@@ -187,8 +187,9 @@ class Commands(ABC):
     def body_info(
         self, body: Id, *, seq: int | None = None, world: str | None = None
     ) -> BodyInfoResult:
-        """Gives a body's keys as they are now. `mass`, `center_of_mass`, `inertia` and the caps are what they come
-        to."""
+        """Gives a body's keys as they are now, which `body.create` and `body.set` take back, less `id`, `world_inertia`
+        and `grounded`. `center_of_mass` and the caps are what they come to, and so are `mass` and `inertia` unless it
+        is static or kinematic."""
         return cast(BodyInfoResult, self.call(
             "body.info", body=body, seq=seq, world=world))
 
