@@ -106,6 +106,7 @@ static void announce(const tum_doors *doors) {
 
 int tum_open_doors(tum_doors *doors, tum_network *network) {
     doors->network = network;
+    network->peers.exemption = (tum_exemption)doors->exemption;
     tum_fault fault;
     if (!start_web(doors, &fault))
         return tum_complain(fault.code == TUM_CODE_BAD_REQUEST ? TUM_EXIT_USAGE : TUM_EXIT_FAILED, "%s", fault.message);

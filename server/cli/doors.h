@@ -8,6 +8,7 @@
 typedef struct {
     const char *listen, *http, *metrics, *secret_file;
     tum_web_options web_options;
+    uint32_t exemption; // a tum_exemption
 
     struct sockaddr_storage address, http_address, metrics_address;
     tum_secret secret;
@@ -34,7 +35,9 @@ void tum_allow(void *allowed, const char *pattern);
     {"allow-host", "NAME", "A name by which HTTP clients may reach this server. May be repeated.", .add = tum_allow,   \
      .list = &(doors)->web_options.hosts},                                                                             \
     {"allow-origin", "ORIGIN", "Another site whose pages may connect, as https://example.com. May be repeated.",       \
-     .add = tum_allow, .list = &(doors)->web_options.origins}
+     .add = tum_allow, .list = &(doors)->web_options.origins},                                                         \
+    {"exempt-addresses", "KIND", "Those that --max-address-connections spares. Private includes loopback.",            \
+     .choice = &(doors)->exemption, .choices = tum_exemption_names}
 // clang-format on
 
 // Checks the options and gives `host` the secret. After a mistake, it prints and ends the process.

@@ -5,6 +5,8 @@
 // X(name, default, least, most, meaning). The flag is the name with dashes.
 #define TUM_LIMITS(X)                                                                                                  \
     X(max_connections, 10000, 1, 1000000, "Connections at once, over all transports.")                                 \
+    X(max_address_connections, 1024, 1, 1000000,                                                                       \
+      "Connections at once from one IPv4 address or IPv6 /64, unless it is exempt.")                                   \
     X(max_player_connections, 256, 1, 1000000, "Connections at once by player and spectator tokens of one `sub`.")     \
     X(max_worlds, 1024, 1, 1000000, "Worlds at once.")                                                                 \
     X(max_bodies, 2000000, 1, 100000000, "Bodies in a world.")                                                         \

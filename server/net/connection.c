@@ -13,6 +13,7 @@ struct tum_connection {
     const tum_transport *transport;
     void *link;
     tum_session *session; // NULL if it was refused
+    tum_peer peer;
 
     tum_writer partial; // bytes that are not yet with the session
     tum_scanner scanner;
@@ -188,20 +189,34 @@ static uint32_t seconds_to_speak(const tum_host_options *options) {
     return u32_min(limits->first_message_seconds, options->guest == TUM_ROLE_NONE ? limits->hello_seconds : UINT32_MAX);
 }
 
-static void refuse(tum_connection *connection) {
+static bool admit(tum_connection *connection, int socket, tum_fault *fault) {
     tum_network *network = connection->network;
-    tum_fault fault;
-    tum_refuse(&fault, TUM_CODE_LIMIT, "the server has its limit of %u connections (--max-connections)",
-               network->host->options.limits.max_connections);
-    atomic_fetch_add(&network->host->refusals[fault.code], 1);
-    tum_put_fault_notice(&connection->output, "error", &fault);
+    const tum_limits *limits = &network->host->options.limits;
+    if (network->admitted >= limits->max_connections)
+        return tum_refuse(fault, TUM_CODE_LIMIT, "the server has its limit of %u connections (--max-connections)",
+                          limits->max_connections);
+    struct sockaddr_storage address = {0}; // and so it stays if the peer has gone already
+    getpeername(socket, (struct sockaddr *)&address, &(socklen_t){sizeof address});
+    connection->peer = tum_peer_at(&network->peers, &address);
+    if (!tum_peers_admit(&network->peers, connection->peer, limits->max_address_connections))
+        return tum_refuse(fault, TUM_CODE_LIMIT,
+                          "this client's address has its limit of %u connections (--max-address-connections)",
+                          limits->max_address_connections);
+    network->admitted++;
+    return true;
+}
+
+static void refuse(tum_connection *connection, const tum_fault *fault) {
+    tum_network *network = connection->network;
+    atomic_fetch_add(&network->host->refusals[fault->code], 1);
+    tum_put_fault_notice(&connection->output, "error", fault);
     connection->input_is_over = true;
     send_output(connection);
     if (!connection->is_sending) finish(connection);
     if (network->connections.count - network->admitted > MAX_LINGERING_REFUSALS) close_now(connection);
 }
 
-tum_connection *tum_connection_open(tum_network *network, const tum_transport *transport, void *link) {
+tum_connection *tum_connection_open(tum_network *network, const tum_transport *transport, void *link, int socket) {
     const tum_host_options *options = &network->host->options;
     tum_connection *connection = tum_alloc(1, sizeof *connection);
     *connection = (tum_connection){.network = network,
@@ -211,12 +226,11 @@ tum_connection *tum_connection_open(tum_network *network, const tum_transport *t
                                    .role = options->guest,
                                    .deadline_ms = uv_now(network->loop) + 1000ull * seconds_to_speak(options)};
     array_push(&network->connections, connection);
-    if (network->admitted < options->limits.max_connections) {
-        network->admitted++;
+    tum_fault fault;
+    if (admit(connection, socket, &fault))
         connection->session = tum_session_open(network->host, connection);
-    } else {
-        refuse(connection);
-    }
+    else
+        refuse(connection, &fault);
     update_reading(connection);
     return connection;
 }
@@ -230,6 +244,7 @@ void tum_connection_closed(tum_connection *connection) {
     network->connections.items[last->index] = last;
     if (connection->session) {
         network->admitted--;
+        tum_peers_release(&network->peers, connection->peer);
         connection->session->connection = NULL;
         tum_session_abandon(connection->session);
         tum_session_release(connection->session);
@@ -311,4 +326,5 @@ void tum_network_close(tum_network *network) {
     uv_close((uv_handle_t *)&network->news, NULL);
     uv_close((uv_handle_t *)&network->housekeeping, NULL);
     array_free(&network->connections);
+    tum_peers_free(&network->peers);
 }

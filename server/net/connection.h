@@ -3,6 +3,7 @@
 #include <uv.h>
 
 #include "server/hosting/session.h"
+#include "server/net/peers.h"
 
 typedef struct tum_connection tum_connection;
 
@@ -30,6 +31,7 @@ typedef struct {
     uv_timer_t housekeeping;
     TUM_ARRAY(tum_connection *) connections;
     uint32_t admitted; // those that have a session
+    tum_peers peers;   // of those
     uint64_t received_bytes, sent_bytes;
     bool is_stopping;
 } tum_network;
@@ -41,8 +43,8 @@ void tum_network_stop(tum_network *network);
 // Once the host is destroyed, and so can't wake the loop.
 void tum_network_close(tum_network *network);
 
-// Starts reading. Past the limit on connections, it sends an error and closes.
-tum_connection *tum_connection_open(tum_network *network, const tum_transport *transport, void *link);
+// Starts reading. Past a limit on connections, it sends an error and closes.
+tum_connection *tum_connection_open(tum_network *network, const tum_transport *transport, void *link, int socket);
 // Any piece of the stream.
 void tum_connection_received(tum_connection *connection, const uint8_t *data, size_t size);
 // For a transport that has frames: whether the bytes so far end inside a message, and a refusal of what comes next.

@@ -103,7 +103,7 @@ static void on_connection(uv_stream_t *stream, int status) {
     }
     tum_tune_socket(socket, &network->host->options.limits);
     if (!listener->adopt) {
-        link->connection = tum_connection_open(network, &transport, link);
+        link->connection = tum_connection_open(network, &transport, link, socket);
         return;
     }
     int copy = fcntl(socket, F_DUPFD_CLOEXEC, 0); // libuv never gives a socket up

@@ -24,7 +24,7 @@ bool tum_link_connect(tum_link *link, const tum_transport *transport) {
     if (link->is_closing || network->is_stopping || tum_link_lacks_tls(link)) return false;
     lws_dll2_remove(&link->visit);
     lws_set_timeout(link->wsi, NO_PENDING_TIMEOUT, 0);
-    link->connection = tum_connection_open(network, transport, link);
+    link->connection = tum_connection_open(network, transport, link, lws_get_socket_fd(link->wsi));
     return true;
 }
 

@@ -22,6 +22,7 @@ class LikeTcp:
     test_only_an_admin_may_send_more_than_64_kib = wire_test.Framing.test_only_an_admin_may_send_more_than_64_kib
     test_shutdown_tells_clients = wire_test.Closing.test_shutdown_tells_clients_even_during_a_long_step
     test_connections_past_the_limit_are_told_so = wire_test.Closing.test_connections_past_the_limit_are_told_so
+    test_one_address_has_a_limit = wire_test.Closing.test_one_address_has_a_limit_unless_it_is_exempt
     assert_grown_less = pressure_test.Pressure.assert_grown_less
     test_a_client_that_never_reads = pressure_test.Pressure.test_a_client_that_never_reads_is_no_longer_read
     test_a_stalled_subscriber_gets_no_backlog = pressure_test.Pressure.test_a_stalled_subscriber_gets_no_backlog

@@ -122,6 +122,24 @@ class Closing(Case):
             return c.read()[0] == 1
         eventually(is_admitted)
 
+    def test_one_address_has_a_limit_unless_it_is_exempt(self):
+        server = self.serve(None, "--max-address-connections", 1)
+        for c in [server.connect(), server.connect()]:
+            c.call("ping")
+        server = self.serve(None, "--max-address-connections", 1, "--exempt-addresses", "none")
+        first = server.connect()
+        first.call("ping")
+        second = server.connect()
+        self.assertIn("--max-address-connections", second.notice("error")["message"])
+        self.assertIsNone(second.read())
+        first.close()
+
+        def is_admitted():
+            c = server.connect()
+            c.send("ping")
+            return c.read()[0] == 1
+        eventually(is_admitted)
+
     def test_a_silent_or_nameless_connection_is_closed(self):
         silent = self.serve(None, "--first-message-seconds", 1).connect()
         nameless = self.serve_with_tokens(None, "--hello-seconds", 1).connect()

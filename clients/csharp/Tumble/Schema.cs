@@ -9,6 +9,7 @@ namespace Tumble
         public long MaxMessageValues { get => Get<long>("max_message_values", Wire.Integer); set => this["max_message_values"] = value; }
         public long MaxMessageDepth { get => Get<long>("max_message_depth", Wire.Integer); set => this["max_message_depth"] = value; }
         public long MaxConnections { get => Get<long>("max_connections", Wire.Integer); set => this["max_connections"] = value; }
+        public long MaxAddressConnections { get => Get<long>("max_address_connections", Wire.Integer); set => this["max_address_connections"] = value; }
         public long MaxPlayerConnections { get => Get<long>("max_player_connections", Wire.Integer); set => this["max_player_connections"] = value; }
         public long MaxWorlds { get => Get<long>("max_worlds", Wire.Integer); set => this["max_worlds"] = value; }
         public long MaxBodies { get => Get<long>("max_bodies", Wire.Integer); set => this["max_bodies"] = value; }

@@ -13,6 +13,7 @@ class Limits(TypedDict):
     max_message_values: int
     max_message_depth: int
     max_connections: int
+    max_address_connections: int
     max_player_connections: int
     max_worlds: int
     max_bodies: int
