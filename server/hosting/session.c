@@ -8,7 +8,7 @@
 enum {
     INPUT_WINDOW_BYTES = 32 << 10, // queued commands past which the socket is left unread
     KEPT_BUFFER_BYTES = 32 << 10,
-    REPLY_WINDOW_BYTES = 64 << 10, // unsent replies past which its commands wait
+    REPLY_WINDOW_BYTES = 32 << 10, // unsent replies past which its commands wait
     ADMIN_REPLY_WINDOW_BYTES = 256 << 10,
 };
 

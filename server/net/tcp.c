@@ -4,7 +4,11 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 
-enum { READ_BYTES = 64 << 10, KERNEL_UNSENT_BYTES = 32 << 10, KEEPALIVE_PROBES = 3 };
+enum {
+    READ_BYTES = 32 << 10, // a client whose commands wait holds two reads, which must fit in 256 KiB with its replies
+    KERNEL_UNSENT_BYTES = 32 << 10,
+    KEEPALIVE_PROBES = 3,
+};
 
 typedef struct {
     uv_tcp_t handle;

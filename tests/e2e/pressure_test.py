@@ -1,6 +1,7 @@
 """What one client does must cost the server bounded memory, and never hold up another for long."""
 import itertools
 import struct
+from concurrent.futures import ThreadPoolExecutor
 
 import msgpack
 from harness import BRICK, GROUND, SANITIZED, SPACE, STILL, Case, crowd, eventually, main, sphere
@@ -33,6 +34,14 @@ class Pressure(Case):
         eventually(lambda: c.call("ping")["tick"] > first + 5)
         self.assert_grown_less(server, before, 10)
         self.assertTrue(all(len(flooder.response()[3]["ids"]) == 1000 for _ in range(100)))
+
+    def test_a_player_that_asks_and_never_reads_holds_under_256_kib(self):
+        server = self.serve({"settings": SPACE, "bodies": [BRICK]}, "--guest", "player", "--threads", 1)
+        server.connect().call("body.info", body=1)
+        before, flooders = server.megabytes(), [server.connect() for _ in range(40)]
+        with ThreadPoolExecutor(len(flooders)) as pool:
+            list(pool.map(lambda c: send_until_blocked(c, c.request("body.info", body=1)), flooders))
+        self.assert_grown_less(server, before, len(flooders) / 4)
 
     def test_a_batch_cannot_ask_for_gigabytes(self):
         server = self.serve(crowd(2000), "--guest", "spectator", "--max-batch-read-ms", 60000)
