@@ -48,6 +48,14 @@ typedef struct {
     float sunk; // the whole pair's distance at the start, if known and negative
 } impact_search;
 
+static float distance_at_end(const tum_element *a, const tum_element *b) {
+    tum_moment end;
+    tum_move_element(a, 1, a->travel, &end.a);
+    tum_move_element(b, 1, a->travel, &end.b);
+    tum_find_gap(&end.a, &end.b, 0, &(tum_pair_hint){0}, &end.gap);
+    return end.gap.distance;
+}
+
 static void visit_impact(tum_pair_search *search, const tum_element *a, const tum_element *b) {
     const impact_search *impact = (impact_search *)search;
     tum_element cropped_a, cropped_b;
@@ -76,9 +84,14 @@ static void visit_impact(tum_pair_search *search, const tum_element *a, const tu
         visit_impact(&strict.search, &heart, b);
         search->until = strict.search.until;
     }
-    if (moment.gap.distance - tum_approach_along(a, b, moment.gap.normal) > target) return;
+    // What is as deep as it may be gets no further. Pressed on at every tick, as in a drum, it would creep through.
+    bool at_limit = start < -thickness;
+    float lowest_end = at_limit ? start - 1e-3f * depth : target;
+    if (moment.gap.distance - tum_approach_along(a, b, moment.gap.normal) > lowest_end) return;
     float tolerance = start > target ? 0.125f * (start - target) : 1e-4f * f_min(a->outer, b->outer);
-    if (tum_advance(a, b, target, tolerance, search->until, hint, &moment)) search->until = moment.time;
+    if ((at_limit && distance_at_end(a, b) < lowest_end) ||
+        tum_advance(a, b, target, tolerance, search->until, hint, &moment))
+        search->until = at_limit ? 0 : moment.time;
 }
 
 float tum_time_of_impact(const tum_collider *a, const tum_collider *b, float depth) {

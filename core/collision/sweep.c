@@ -35,12 +35,44 @@ float tum_closing(const tum_element *a, const tum_element *b, const tum_gap *gap
     return closing_rate(a, b, gap, 1) + 0.5f * (bend(a, gap->normal) + bend(b, gap->normal));
 }
 
-// How much of `span` may pass before the separation can have fallen by `room`.
-static float safe_step(const tum_element *a, const tum_element *b, const tum_gap *gap, float room, float span) {
-    float rate = closing_rate(a, b, gap, span), curve = bend(a, gap->normal) + bend(b, gap->normal);
+// How much of `span` may pass before rate t + curve t^2 / 2 comes to `room`.
+static float time_to_close(float rate, float curve, float room, float span) {
     if (span * (rate + 0.5f * curve * span) <= room) return span;
     float root = sqrtf(rate * rate + 2 * curve * room);
     return rate > 0 ? 2 * room / (rate + root) : (root - rate) / curve;
+}
+
+// How much of `span` may pass before the separation can have fallen by `room`.
+static float safe_step(const tum_element *a, const tum_element *b, const tum_gap *gap, float room, float span) {
+    return time_to_close(closing_rate(a, b, gap, span), bend(a, gap->normal) + bend(b, gap->normal), room, span);
+}
+
+// The same along a normal that turns with `wide`, and points from it to `e`, whose nearest point is `bottom`. A fixed
+// normal is soon crossed by the far end of something wide, however little happens between the two.
+static float safe_step_turning(const tum_element *e, const tum_element *wide, vec normal, vec bottom, float room,
+                               float span) {
+    vec apart = e->pivot - wide->pivot, travel = e->travel - wide->travel;
+    vec tilt = vec_cross(normal, e->turn - wide->turn) * span;
+    uint32_t vertex = 0;
+    vec lowest = tum_support(e, -(normal + tilt), &vertex);
+    float fall = vec_dot(normal, bottom - lowest) + e->radius - vec_dot(tilt, lowest - e->pivot);
+    float rate = fall / span - vec_dot(normal, travel - vec_cross(wide->turn, apart));
+    // In a turning frame, a point's acceleration is its own, and the Coriolis and centrifugal terms.
+    float arm = vec_length(e->center - e->pivot) + e->outer - e->radius;
+    float spin = vec_length(e->turn), frame_spin = vec_length(wide->turn), speed = vec_length(travel);
+    float curve = spin * spin * arm + 2 * frame_spin * (speed + spin * arm) +
+                  frame_spin * frame_spin * (vec_length(apart) + arm + speed * span);
+    return time_to_close(rate, curve, room, span);
+}
+
+static float longest_step(const tum_element *a, const tum_element *b, const tum_gap *gap, float room, float span,
+                          bool any_normal) {
+    float step = safe_step(a, b, gap, room, span);
+    bool b_wider = b->outer > a->outer;
+    if (!any_normal || step == span || (b_wider ? b : a)->swing == 0) return step;
+    vec n = gap->normal;
+    return f_max(step, b_wider ? safe_step_turning(a, b, n, gap->point + n * gap->distance, room, span)
+                               : safe_step_turning(b, a, -n, gap->point, room, span));
 }
 
 bool tum_advance(const tum_element *a, const tum_element *b, float target, float tolerance, float until,
@@ -51,7 +83,7 @@ bool tum_advance(const tum_element *a, const tum_element *b, float target, float
     moment->time = 0;
     for (uint32_t count = 0; count < MAX_STEPS && moment->gap.distance > target + tolerance; count++) {
         float left = until - moment->time, room = moment->gap.distance - target;
-        float step = left > 0 ? safe_step(now_a, now_b, &moment->gap, room, f_min(span, left)) : 0;
+        float step = left > 0 ? longest_step(now_a, now_b, &moment->gap, room, f_min(span, left), target < 0) : 0;
         if (step >= left) {
             touched = false;
             break;

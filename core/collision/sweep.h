@@ -23,7 +23,7 @@ static inline float tum_approach_along(const tum_element *a, const tum_element *
 float tum_closing(const tum_element *a, const tum_element *b, const tum_gap *gap);
 
 // From the gap at the start, which `moment` holds, goes on until the distance is within `tolerance` above `target`,
-// and returns true. If that doesn't come before `until`, returns false, at a moment whose plane keeps them apart
-// from then on.
+// and returns true. If that doesn't come before `until`, returns false: for a `target` that is not negative, at a
+// moment whose plane keeps them apart from then on.
 bool tum_advance(const tum_element *a, const tum_element *b, float target, float tolerance, float until,
                  tum_pair_hint hint, tum_moment *moment);
