@@ -6,9 +6,9 @@
 #include "core/dynamics/sleep.h"
 
 static const v3 UP = {0, 1, 0}, DOWN = {0, -1, 0};
-static const float PUSH_M_PER_S2 = 10;    // the force that it pushes with, for each kg of its own
-static const float LITTER_SHARE = 0.125f; // of its own mass
-enum { MOST_SLIDES = 4, MOST_NEARBY = 4096 };
+static const float PUSH_M_PER_S2 = 10;                     // the force that it pushes with, for each kg of its own
+static const float LITTER_SHARE = 0.125f;                  // of its own mass
+enum { MOST_SLIDES = 4, MOST_NEARBY = 4096, THRONG = 32 }; // more characters than that don't fit round one
 
 // Positions here are of the character's centre, relative to where that was as the tick began.
 typedef struct {
@@ -21,6 +21,8 @@ typedef struct {
     uint32_t ignored;     // a body, or TUM_NONE
     bool scenery_only;    // it passes through all that is dynamic
     float skin, least_up; // `least_up` is the cosine of the steepest slope
+    uint32_t crowd;       // other characters that are about, by their boxes
+    uint32_t stacked;     // those of them whose centres are within it
 } walk;
 
 typedef struct {
@@ -31,19 +33,35 @@ typedef struct {
 
 static v3 level(v3 a) { return (v3){a.x, 0, a.z}; }
 
+// As when many are made at one spot. Sorting those out pair by pair would be slow, and string them out in a long line.
+static bool is_in_throng(const walk *w) { return w->crowd > THRONG && w->stacked > 0; }
+
 static bool note_nearby(void *context, uint32_t index) {
     walk *w = context;
     const tum_body *other = &w->sim->bodies.items[index];
-    if (index != w->index && !other->traits->sensor && tum_may_pair(w->sim, w->index, index))
-        array_push(w->nearby, (tum_ranked){other->id, index});
+    if (index == w->index || other->traits->sensor || !tum_may_pair(w->sim, w->index, index)) return true;
+    array_push(w->nearby, (tum_ranked){other->id, index});
+    if (!other->traits->character) return true;
+    float radius = w->traits->shape->radius;
+    w->crowd++;
+    w->stacked += v3_length2(dv3_relative(tum_kinetics_of(w->sim, other).center, w->origin)) < radius * radius;
     return true;
+}
+
+static void overlook_characters(const walk *w) {
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < w->nearby->count; i++)
+        if (!w->sim->bodies.items[w->nearby->items[i].item].traits->character)
+            w->nearby->items[kept++] = w->nearby->items[i];
+    w->nearby->count = kept;
 }
 
 static void gather(walk *w, float reach) {
     v3 half = v3_add(w->traits->extent, (v3){reach, reach + w->traits->def.step_height, reach});
     aabb around = tum_box_in_world(w->origin, aabb_grow(aabb_around(v3_splat(0), half), TUM_BOX_SLACK + 4 * w->skin));
-    w->nearby->count = 0;
+    w->nearby->count = w->crowd = w->stacked = 0;
     for (int tree = 0; tree < TUM_TREES; tree++) tum_tree_search(&w->sim->trees[tree], around, note_nearby, w);
+    if (is_in_throng(w)) overlook_characters(w);
     tum_sort_ranking(w->nearby);
     w->nearby->count = u32_min(w->nearby->count, MOST_NEARBY);
 }
@@ -105,6 +123,16 @@ static v3 short_of_walls(walk w, v3 at, float reach) {
     return v3_add_scaled(from, direction, f_max(cast(&w, from, direction, v3_length(level(at))).distance, 0));
 }
 
+// Each that leaves a stack sees one fewer in it, and so gets a place of its own on a sunflower's spiral (Vogel, 1979),
+// where neighbours are at least 1.6 scales apart.
+static v3 place_in_spiral(const walk *w) {
+    const double golden_angle = 2.399963229728653;
+    double sine, cosine;
+    tum_sincos(golden_angle * w->stacked, &sine, &cosine);
+    float scale = 1.3f * (w->traits->shape->radius + w->skin);
+    return v3_scale((v3){(float)cosine, 0, (float)sine}, scale * sqrtf((float)w->stacked + 2));
+}
+
 static v3 escape_overlaps(const walk *w, float reach) {
     v3 at = v3_splat(0);
     bool jostled = false;
@@ -128,6 +156,7 @@ static v3 escape_overlaps(const walk *w, float reach) {
             }
         }
     }
+    if (is_in_throng(w)) at = v3_add(at, place_in_spiral(w)), jostled = true;
     return jostled ? short_of_walls(*w, at, reach) : at;
 }
 
@@ -307,7 +336,9 @@ static walk begin_walk(tum_sim *sim, uint32_t index, float reach, tum_ranking *n
               TUM_NONE,
               false,
               tum_skin(body->traits),
-              f_max((float)cosine - 1e-4f, 0.05f)};
+              f_max((float)cosine - 1e-4f, 0.05f),
+              0,
+              0};
     gather(&w, reach);
     return w;
 }

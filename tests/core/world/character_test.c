@@ -298,6 +298,17 @@ static void a_heap_of_characters_stays_in_its_room(void **state) {
     for (tum_id id = 4; id < 10; id++) assert_true(fabs(feet(id).x) < 0.4 && fabs(feet(id).y) < 0.01);
 }
 
+// 150 discs of radius 0.3, packed as closely as can be, fill a circle of radius 3.9.
+static void a_throng_at_one_spot_spreads_evenly(void **state) {
+    (void)state, renew_level();
+    for (int i = 0; i < 150; i++) add(world, person(0, 0, 0));
+    run(world, 2);
+    for (tum_id id = 2; id < 152; id++) {
+        assert_true(distance(feet(id), (dv3){0, 0, 0}) < 5.5 && fabs(feet(id).y) < 0.01);
+        for (tum_id other = 2; other < id; other++) assert_true(distance(feet(id), feet(other)) > 0.6);
+    }
+}
+
 static void is_stopped_by_ceilings_and_corners(void **state) {
     (void)state, renew_level();
     add(world, fixed(at(box(20, 1, 20), 0, 2.7, 0)));
@@ -377,6 +388,7 @@ int main(void) {
         cmocka_unit_test(follows_another_character_closely),
         cmocka_unit_test(gets_out_of_what_it_is_made_in),
         cmocka_unit_test(a_heap_of_characters_stays_in_its_room),
+        cmocka_unit_test(a_throng_at_one_spot_spreads_evenly),
         cmocka_unit_test(is_stopped_by_ceilings_and_corners),
         cmocka_unit_test(falls_when_its_floor_goes),
         cmocka_unit_test(is_knocked_back_and_slides_to_a_stop),
