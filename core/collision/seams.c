@@ -1,44 +1,14 @@
 #include "core/collision/seams.h"
 
-#include "core/collision/piece_search.h"
+#include "core/collision/cover.h"
+#include "core/collision/search.h"
 
-typedef struct {
-    tum_search search;
-    vec point, normal;
-    float slop;
-} cover_search;
-
-static bool holds_point(const tum_element *e, vec point, float slop) {
-    if (e->type != TUM_HULL) return tum_point_gap(point, e, slop).distance <= slop;
-    vec at = tum_to_local(e, point);
-    for (uint32_t f = 0; f < e->hull->face_count; f++)
-        if (tum_plane_distance(e->hull->planes[f], vec_to_v3(at)) > slop) return false;
-    return true;
-}
-
-static void visit_cover(tum_search *search, const tum_element *e) {
-    const cover_search *cover = (cover_search *)search;
-    bool rises = e->type == TUM_PLANE ? vec_dot(cover->normal, e->axes.y) < 0.9999999f
-                                      : tum_extent(e, cover->normal) - vec_dot(cover->normal, cover->point) >
-                                            cover->slop + 1e-4f * e->outer;
-    if (rises && holds_point(e, cover->point, cover->slop)) search->until = -1;
-}
-
-// Whether some element of the collider passes through `point` and rises from it along `normal`.
 static bool is_covered(tum_side side, vec point, vec normal, float slop) {
     if (side.now != side.start) {
         point = tum_from_local(side.start, tum_to_local(side.now, point));
         normal = mat_apply(side.start->axes, mat_apply(side.now->rows, normal));
     }
-    tum_collider still = {.shape = side.collider->shape, .pose = side.collider->pose, .solid = side.collider->solid};
-    cover_search cover = {{visit_cover, 1}, point, normal, slop};
-    if (still.solid) {
-        tum_search_pieces_at(&still, point, slop, side.start, &cover.search);
-    } else {
-        tum_element probe = tum_ball_element(point, 0);
-        tum_search_elements(&still, &probe, slop, &cover.search);
-    }
-    return cover.search.until < 0;
+    return tum_is_covered(side.collider, side.start, point, normal, slop);
 }
 
 static float separation_along(const tum_element *other, const tum_element *e, vec normal) {
@@ -118,18 +88,42 @@ static tum_seam mend_triangle(tum_side side, tum_side facing, tum_tolerances tol
                                                                                            : TUM_SEAM_TURNED;
 }
 
+// The point of an element that is nearest to one far outside. On a hull that is mostly on an edge from `top`, its
+// farthest vertex that way.
+static vec nearest_to_far(const tum_element *e, uint32_t top, vec far) {
+    if (e->type != TUM_HULL) return tum_point_gap(far, e, INFINITY).point;
+    const tum_convex *hull = e->hull;
+    vec corner = vec_from(hull->vertices[top]), away = tum_to_local(e, far) - corner, best = {0, 0, 0};
+    float best_gain = 0;
+    for (uint32_t link = hull->first_link[top]; link < hull->first_link[top + 1]; link++) {
+        vec edge = vec_from(hull->vertices[hull->link_vertices[link]]) - corner;
+        float lead = vec_dot(edge, away);
+        if (lead <= 0) continue;
+        vec step = edge * f_min(lead / vec_length2(edge), 1);
+        float gain = vec_dot(step, 2 * away - step); // in the squared distance
+        if (gain > best_gain) best_gain = gain, best = step;
+    }
+    if (best_gain == 0) return tum_from_local(e, corner);
+    away -= best;
+    float beyond = vec_dot(tum_local_support(e, away, &top) - corner - best, away);
+    return beyond <= 2e-6f * e->outer * vec_length(away) ? tum_from_local(e, corner + best)
+                                                         : tum_point_gap(far, e, INFINITY).point;
+}
+
 // Whether a piece's surface with this normal is uncovered a little way from `point`: at the foot of a wall or a
 // ramp it is, and along a flush join it is not.
 static bool is_exposed_near(tum_side side, const tum_element *other, vec point, vec normal, tum_tolerances tolerances) {
     const vec goals[2] = {other->center, side.now->center};
-    float top = tum_extent(side.now, normal), slop = 0.25f * tolerances.slop;
+    uint32_t vertex = 0;
+    float top = vec_dot(tum_support(side.now, normal, &vertex), normal) + side.now->radius;
+    float slop = 0.25f * tolerances.slop;
     for (int k = 0; k < 2; k++) {
         vec way = goals[k] - point;
         way = vec_normalize_or(way - normal * vec_dot(way, normal), (vec){0, 0, 0});
         vec near = point + way * (2 * tolerances.margin) + normal * (top - vec_dot(point, normal));
         // From far out along the normal, the nearest point stays on the face or edge that has that normal.
-        if (side.now->type != TUM_HULL || !holds_point(side.now, near, 0.01f * slop))
-            near = tum_point_gap(near + normal * (1000 * tolerances.margin), side.now, INFINITY).point;
+        if (side.now->type != TUM_HULL || !tum_hull_holds(side.now->hull, tum_to_local(side.now, near), 0.01f * slop))
+            near = nearest_to_far(side.now, vertex, near + normal * (1000 * tolerances.margin));
         if (vec_dot(near, normal) > top - slop && !is_covered(side, near, normal, slop)) return true;
     }
     return false;

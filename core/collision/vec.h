@@ -43,6 +43,13 @@ static inline tum_f4 f4_largest(tum_f4 a) {
     return f4_max(a, __builtin_shufflevector(a, a, 2, 3, 0, 1));
 }
 
+// The sums of the lanes of each.
+static inline tum_f4 f4_sums(tum_f4 a, tum_f4 b, tum_f4 c, tum_f4 d) {
+    tum_f4 ab = __builtin_shufflevector(a, b, 0, 4, 1, 5) + __builtin_shufflevector(a, b, 2, 6, 3, 7);
+    tum_f4 cd = __builtin_shufflevector(c, d, 0, 4, 1, 5) + __builtin_shufflevector(c, d, 2, 6, 3, 7);
+    return __builtin_shufflevector(ab, cd, 0, 1, 4, 5) + __builtin_shufflevector(ab, cd, 2, 3, 6, 7);
+}
+
 // A 3-vector that takes the arithmetic operators. Its last lane means nothing.
 typedef tum_f4 vec;
 

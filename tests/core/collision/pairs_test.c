@@ -286,12 +286,50 @@ static void the_piece_search_misses_no_pair_that_meets(void **state) {
     assert_true(met > 100 && visited < 60 * PARTS * PARTS / 2);
 }
 
+static void record_piece(tum_pair_search *search, const tum_element *a, const tum_element *b) {
+    (void)b;
+    pair_record *record = (pair_record *)search;
+    record->visited[index_of(record->a, a)][0] = true;
+}
+
+static void the_piece_search_misses_no_piece_that_meets_a_wall(void **state) {
+    (void)state;
+    uint64_t seed = 2;
+    uint32_t met = 0, visited = 0;
+    for (int round = 0; round < 120; round++) {
+        tum_collider a = flying_sticks(&seed, 0.05f * (float)(round % 5));
+        tum_shape *wall = round % 2 ? make_box(30, 0.4, 30) : make_shape((tum_shape_def){.type = TUM_PLANE});
+        quat rotation = random_rotation(&seed);
+        tum_collider b = place(wall, quat_rotate(rotation, (v3){2, -0.6f, 1}), rotation);
+        if (round % 4 == 1) b.turn = v3_scale(random_direction(&seed), 0.05f);
+        pair_record record = {.search = {record_piece, 1, 0}, .a = &a};
+        assert_true(tum_search_piece_pairs(&a, &b, 1e-4f, &record.search));
+        for (uint32_t i = 0; i < PARTS; i++) {
+            bool meet = false;
+            for (int step = 0; step <= 4; step++) {
+                tum_collider of_a = piece_of(moved(a, 0.25f * (float)step), i), of_b = moved(b, 0.25f * (float)step);
+                meet |= tum_shapes_overlap(&of_a, &of_b);
+            }
+            assert_true(record.visited[i][0] || !meet);
+            met += meet, visited += record.visited[i][0];
+        }
+        tum_shape_release((tum_shape *)a.shape);
+        tum_shape_release(wall);
+    }
+    assert_true(met > 100 && visited < 2 * met);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        pair_test(casts_stop_at_first_touch),          pair_test(contacts_match_the_distance),
-        pair_test(overlaps_take_the_shortest_way_out), pair_test(a_hit_closes_at_the_moment_of_impact),
-        pair_test(a_near_miss_crosses_no_plane),       pair_test(time_of_impact_stops_travel_and_spin),
-        pair_test(rays_stop_at_the_surface),           cmocka_unit_test(the_piece_search_misses_no_pair_that_meets),
+        pair_test(casts_stop_at_first_touch),
+        pair_test(contacts_match_the_distance),
+        pair_test(overlaps_take_the_shortest_way_out),
+        pair_test(a_hit_closes_at_the_moment_of_impact),
+        pair_test(a_near_miss_crosses_no_plane),
+        pair_test(time_of_impact_stops_travel_and_spin),
+        pair_test(rays_stop_at_the_surface),
+        cmocka_unit_test(the_piece_search_misses_no_pair_that_meets),
+        cmocka_unit_test(the_piece_search_misses_no_piece_that_meets_a_wall),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
