@@ -195,7 +195,7 @@ static void visit_pair(tum_pair_search *search, const tum_element *a, const tum_
     if (b->type != TUM_TRIANGLE || !skim(c, a, b)) collide_elements(c, a, b, &(tum_pair_hint){0});
 }
 
-// Two solids overlap at least as deeply as any two of their pieces. Where a seam of one crosses a seam of the other,
+// Two shapes overlap at least as deeply as any two of their elements. Where seams meet, or an edge crosses one,
 // each contact may have been left to a neighbour; then the deepest stands as it was found.
 static void keep_deepest(const collision *c) {
     const tum_gap *gap = &c->deepest;
@@ -233,7 +233,7 @@ static void collide_many(collision *c) {
     c->out->clearance = c->tolerances.margin + c->spare;
     *c->hint = (tum_pair_hint){0};
     tum_search_pairs(a, b, c->tolerances.margin + c->spare, &c->search);
-    if (a->solid && b->solid && !tum_is_one_element(a) && !tum_is_one_element(b)) keep_deepest(c);
+    keep_deepest(c);
     if (!c->hint->words[1]) c->hint->words[0] = merger.count;
     // Something convex may really be wedged, so it gets more leeway.
     float leeway = c->tolerances.margin * (tum_is_one_element(a) || tum_is_one_element(b) ? 1 : 0.5f);

@@ -55,6 +55,15 @@ tum_element tum_ball_element(vec center, float radius) {
                          .pivot = center};
 }
 
+tum_element tum_line_element(vec center, vec direction, float half_length) {
+    tum_element e = tum_ball_element(center, 0);
+    vec across = vec_perpendicular(direction);
+    tum_set_axes(&e, (mat){across, direction, vec_cross(across, direction)});
+    e.type = TUM_CAPSULE;
+    e.half[1] = e.outer = half_length;
+    return e;
+}
+
 void tum_move_element(const tum_element *e, float time, vec observer, tum_element *moved) {
     *moved = *e;
     vec shift = (e->travel - observer) * time;

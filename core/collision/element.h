@@ -56,6 +56,8 @@ static inline float tum_swing(const tum_element *e) {
 void tum_make_element(const tum_collider *collider, const tum_shape *shape, const pose *at, tum_element *e);
 // A sphere or a point that stays still.
 tum_element tum_ball_element(vec center, float radius);
+// A segment that stays still. `direction` is a unit vector.
+tum_element tum_line_element(vec center, vec direction, float half_length);
 // `e` after a fraction `time` of the tick, seen by an observer whose travel is `observer`.
 void tum_move_element(const tum_element *e, float time, vec observer, tum_element *moved);
 // The part of a box that `other` can come within `margin` of. It is as far from `other` as the whole is.

@@ -36,7 +36,8 @@ typedef struct {
     bool sheltered; // one beyond a ridge does
     bool unknown;   // there may be others: at an open edge, or round a corner
     bool corner;
-    vec way_out; // the triangle's normal or a sheltering neighbour's, whichever the other is less deep along
+    uint32_t ridges; // a bit for each of those edges that is one
+    vec way_out;     // the triangle's normal or a sheltering neighbour's, whichever the other is less deep along
 } surroundings;
 
 static surroundings look_round(const tum_element *e, const tum_element *other, vec up, const tum_gap *gap, float slop) {
@@ -47,6 +48,7 @@ static surroundings look_round(const tum_element *e, const tum_element *other, v
     uint32_t edges = 7 & i4_bits(overhang >= f_min(f4_largest(overhang)[0], 0) - slop - 1e-6f * e->outer);
     surroundings found = {.corner = edges & (edges - 1), .way_out = up};
     found.unknown = found.corner;
+    found.ridges = edges & t.ridges / (front ? TUM_RIDGE_FRONT : TUM_RIDGE_BACK);
     for (uint32_t k = 0; k < 3; k++) {
         if (!(edges >> k & 1)) continue;
         if (v3_is_zero(v3_sub(t.wings[k], t.corners[(k + 2) % 3]))) {
@@ -65,6 +67,30 @@ static surroundings look_round(const tum_element *e, const tum_element *other, v
     return found;
 }
 
+// At a saddle a ridge bends upwards, so each stretch of it covers the next one's end, and no face will do instead.
+// Carried on a little past that end, a stretch lies under the surface, and gives the gap square to itself.
+static bool rest_on_ridge(const tum_element *e, const tum_element *other, uint32_t ridges, float slop, tum_gap *gap) {
+    tum_triangle t = tum_facet_surroundings(e->facet);
+    const vec *corners = e->facet->corners;
+    float overshoot = 4 * slop - f_min(gap->distance, 0);
+    for (; ridges; ridges &= ridges - 1) {
+        int k = __builtin_ctz(ridges);
+        vec from = tum_from_local(e, corners[k]), along = mat_apply(e->axes, corners[(k + 1) % 3] - corners[k]);
+        tum_element line =
+            tum_line_element(from + along * 0.5f, along / vec_length(along), 0.5f * vec_length(along) + overshoot);
+        tum_gap found;
+        tum_find_gap(other, &line, INFINITY, &(tum_pair_hint){0}, &found);
+        vec normal = mat_apply(e->rows, found.normal);
+        vec own = corners[(k + 2) % 3] - corners[k], wing = vec_from(t.wings[k]) - e->facet->origin - corners[k];
+        if (fabsf(vec_dot(found.normal, line.axes.y)) > 1e-3f || vec_dot(own, normal) > 0 ||
+            vec_dot(wing, normal) > 0 || vec_length(found.point - gap->point) > 2 * overshoot)
+            continue;
+        *gap = found;
+        return true;
+    }
+    return false;
+}
+
 static tum_seam mend_triangle(tum_side side, tum_side facing, tum_tolerances tolerances, tum_gap *gap) {
     const tum_element *e = side.now, *other = facing.now;
     float slop = 0.25f * tolerances.slop;
@@ -72,6 +98,8 @@ static tum_seam mend_triangle(tum_side side, tum_side facing, tum_tolerances tol
     if (vec_length2(gap->normal - up) < 1e-10f) return TUM_SEAM_NONE;
     surroundings round = look_round(e, other, up, gap, slop);
     if (!round.level && !round.sheltered && !(round.unknown && is_covered(side, gap->point, gap->normal, slop)))
+        return TUM_SEAM_NONE;
+    if (round.corner && round.ridges && rest_on_ridge(e, other, round.ridges, tolerances.slop, gap))
         return TUM_SEAM_NONE;
     if (round.sheltered && gap->distance > 0) return TUM_SEAM_HIDDEN;
     // To have changed sides, it has gone through a neighbour.

@@ -287,6 +287,30 @@ static void a_ridge_bears_a_level_plank(void **state) {
     tum_shape_release(plank);
 }
 
+// A ridge along x, bent upwards each way from the origin with a slope of 0.1, like the inside of a ring. A beam lies
+// across it there, edge down.
+static void a_saddle_bears_what_lies_across_it(void **state) {
+    (void)state;
+    float heights[25];
+    for (int k = 0; k < 25; k++) heights[k] = 0.1f * (0.5f * (float)abs(k % 5 - 2) - 1.5f * (float)abs(k / 5 - 2));
+    tum_shape *saddle = make_shape((tum_shape_def){
+        .type = TUM_HEIGHTFIELD, .heights = heights, .count_x = 5, .count_z = 5, .spacing_x = 0.5, .spacing_z = 0.5});
+    // Its underside is a blunt wedge, with a slope of 0.25.
+    dv3 corners[6];
+    for (int k = 0; k < 6; k++) corners[k] = (dv3){0.2 * (k % 3 - 1), k % 3 == 1 ? 0 : 0.05, k < 3 ? -0.3 : 0.3};
+    tum_shape *wedge = make_shape((tum_shape_def){.type = TUM_HULL, .points = corners, .point_count = 6});
+    tum_collider floor = place(saddle, NOWHERE, QUAT_IDENTITY);
+    for (int step = 0; step < 40; step++) {
+        float height = 0.003f - 0.0004f * (float)step;
+        tum_collider beam = place(wedge, (v3){0, height, 0}, QUAT_IDENTITY);
+        tum_contacts contacts = collide(&beam, &floor);
+        assert_near(least_separation(&beam, &floor, &contacts, 0), height / sqrt(1.01), 1e-4);
+        for (uint32_t m = 0; m < contacts.count; m++) assert_near(contacts.manifolds[m].normal.y, 1 / sqrt(1.01), 1e-3);
+    }
+    tum_shape_release(saddle);
+    tum_shape_release(wedge);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_level_mesh_has_no_bumps),
@@ -301,6 +325,7 @@ int main(void) {
         cmocka_unit_test(a_many_sided_wheel_keeps_its_nearest_edges),
         cmocka_unit_test(a_kerb_in_a_compound_is_a_wall),
         cmocka_unit_test(a_ridge_bears_a_level_plank),
+        cmocka_unit_test(a_saddle_bears_what_lies_across_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
