@@ -1,10 +1,13 @@
 #include "core/base/archive.h"
 
 #include <string.h>
+#include <xxhash.h>
 
 #include "core/base/memory.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "fields are copied as they lie in memory");
+
+enum { HASHED_AT_ONCE = 16 << 10 };
 
 bool tum_archive_require(tum_archive *archive, bool condition, const char *what) {
     if (!condition && tum_archive_ok(archive))
@@ -12,7 +15,26 @@ bool tum_archive_require(tum_archive *archive, bool condition, const char *what)
     return tum_archive_ok(archive);
 }
 
+tum_archive tum_archive_hasher(void) {
+    XXH3_state_t *digest = tum_checked(XXH3_createState());
+    XXH3_64bits_reset(digest);
+    return (tum_archive){.data = tum_alloc(HASHED_AT_ONCE, 1), .capacity = HASHED_AT_ONCE, .digest = digest};
+}
+
+uint64_t tum_archive_finish_hash(tum_archive *archive) {
+    XXH3_64bits_update(archive->digest, archive->data, archive->size);
+    uint64_t hash = XXH3_64bits_digest(archive->digest);
+    XXH3_freeState(archive->digest);
+    free(archive->data);
+    return hash;
+}
+
 static void make_room(tum_archive *archive, size_t size) {
+    if (archive->digest) {
+        XXH3_64bits_update(archive->digest, archive->data, archive->size);
+        archive->size = 0;
+        if (size <= archive->capacity) return;
+    }
     archive->capacity = 2 * (archive->size + size) + 256;
     uint8_t *grown = tum_alloc(archive->capacity, 1);
     if (archive->size) memcpy(grown, archive->data, archive->size);

@@ -9,12 +9,16 @@ typedef struct {
     bool reading;
     uint8_t *data; // when writing, grows and belongs to the caller; when reading, is never written
     size_t size, capacity, cursor;
-    tum_error error; // the first fault; after it, every read gives zero
+    struct XXH3_state_s *digest; // if set, what is written goes into this and is not kept
+    tum_error error;             // the first fault; after it, every read gives zero
 } tum_archive;
 
 static inline tum_archive tum_archive_reader(const void *data, size_t size) {
     return (tum_archive){.reading = true, .data = (uint8_t *)data, .size = size};
 }
+// A writer for what is only wanted as a hash, and the call that ends it.
+tum_archive tum_archive_hasher(void);
+uint64_t tum_archive_finish_hash(tum_archive *archive);
 static inline bool tum_archive_ok(const tum_archive *archive) { return archive->error.status == TUM_OK; }
 
 // Records `what` as the fault unless `condition` holds. Returns whether the archive is still sound.

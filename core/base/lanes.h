@@ -40,6 +40,7 @@
 enum { LANES = 8, ALL_LANES = 0xff };
 
 typedef float f8 __attribute__((vector_size(32), aligned(32)));
+typedef f8 f8_in_place __attribute__((may_alias));                   // eight floats of a struct, as one
 typedef int32_t mask8 __attribute__((vector_size(32), aligned(32))); // each lane all ones or all zeros
 typedef float f4 __attribute__((vector_size(16)));
 typedef int32_t mask4 __attribute__((vector_size(16)));

@@ -4,6 +4,13 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+enum {
+    TUM_CACHE_LINE = 64,
+    TUM_LEAST_MAPPED = 64 << 10, // a block this large is best given pages of its own: see M_MMAP_THRESHOLD
+};
+
+// Gives back what an allocator gave, unless that is NULL.
+void *tum_checked(void *memory) __attribute__((returns_nonnull));
 // Aligned to a cache line, and not zeroed. Release with free().
 void *tum_alloc_lines(size_t size) __attribute__((returns_nonnull, malloc));
 // Zeroed. Release with free().

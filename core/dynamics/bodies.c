@@ -112,7 +112,7 @@ static void fill_slot(tum_sim *sim, uint32_t slot, uint32_t index, const tum_kin
     if (!traits->collides) return;
     if (!shard->bounds) shard->bounds = tum_alloc_aligned(TUM_SHARD_BUNDLES * sizeof *shard->bounds);
     tum_bounds_lanes *bounds = &shard->bounds[tum_bundle_of(slot)];
-    w3_set_lane(&bounds->extent, lane, traits->extent);
+
     bounds->radius[lane] = traits->radius;
     bounds->swing[lane] = traits->swing;
     bounds->margin[lane] = traits->margin;
@@ -187,8 +187,9 @@ uint32_t tum_add_body(tum_sim *sim, tum_id id, const tum_traits *traits, const t
 }
 
 uint32_t tum_restore_body(tum_sim *sim, tum_id id, const tum_traits *traits, const tum_kinetics *kinetics, bool awake,
-                          const aabb *box) {
+                          const aabb *box, bool rounded) {
     uint32_t index = make_body(sim, id, traits, kinetics, awake);
+    sim->bodies.items[index].fillet = tum_fillet_for(traits, rounded);
     tum_restore_box(sim, index, box);
     return index;
 }

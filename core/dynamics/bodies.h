@@ -6,7 +6,7 @@
 uint32_t tum_add_body(tum_sim *sim, tum_id id, const tum_traits *traits, const tum_kinetics *kinetics);
 // The same for a saved body, which keeps its box and stays asleep if it was. `box` is NULL if it had none.
 uint32_t tum_restore_body(tum_sim *sim, tum_id id, const tum_traits *traits, const tum_kinetics *kinetics, bool awake,
-                          const aabb *box);
+                          const aabb *box, bool rounded);
 // Its joints must have gone. Wakes what it touched.
 void tum_remove_body(tum_sim *sim, uint32_t index);
 // Gives it new traits (as tum_add_body takes them) and a new state, and wakes it and what it touched.

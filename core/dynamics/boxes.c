@@ -6,6 +6,7 @@ static const float ROOM = 0.1f; // all round a moving body, as a share of its ra
 // A box is stretched along the body's path: far for a loner, less in a crowd, where every neighbour costs.
 static const float LONE_TICKS = 32, LONE_RADII = 2.5f, CROWD_TICKS = 8, CROWD_RADII = 0.5f;
 enum { LONE_PAIRS = 2 };
+static const float ROUNDED_SHARE = 0.8f; // a box this near to its bounding sphere's is larger than that one rounded
 
 static float below(double x) { return (float)(x - fabs(x) * 0x1p-22); }
 static float above(double x) { return (float)(x + fabs(x) * 0x1p-22); }
@@ -15,12 +16,17 @@ aabb tum_box_in_world(dv3 origin, aabb relative) {
     return (aabb){{below(low.x), below(low.y), below(low.z)}, {above(high.x), above(high.y), above(high.z)}};
 }
 
-static aabb roomy_box(const tum_body *body, dv3 center, v3 half, v3 travel, float angle) {
+// Also sets its fillet.
+static aabb roomy_box(tum_body *body, dv3 center, quat rotation, v3 travel, float angle) {
     const tum_traits *traits = body->traits;
     bool lone = body->pair_count <= LONE_PAIRS;
     float furthest = (lone ? LONE_RADII : CROWD_RADII) * traits->radius;
     float ticks = 1 + f_min(lone ? LONE_TICKS : CROWD_TICKS, furthest / (v3_length(travel) + 1e-9f));
+    v3 half = m3_apply(m3_abs(m3_from_quat(rotation)), traits->extent);
     half = v3_min(v3_add(half, v3_splat(ticks * angle * traits->swing)), v3_splat(traits->radius));
+    bool rounded = !lone && half.x + half.y + half.z > 3 * ROUNDED_SHARE * traits->radius;
+    if (rounded) half = v3_splat(traits->radius);
+    body->fillet = tum_fillet_for(traits, rounded);
     aabb here = aabb_around(v3_splat(0), v3_add(half, v3_splat(traits->margin + ROOM * traits->radius)));
     v3 path = v3_scale(travel, ticks);
     return tum_box_in_world(center, aabb_union(here, (aabb){v3_add(here.low, path), v3_add(here.high, path)}));
@@ -39,12 +45,13 @@ static aabb fixed_box(const tum_body *body) {
     return tum_box_in_world(body->center, aabb_grow(box, body->traits->margin + 1e-3f));
 }
 
-static aabb present_box(const tum_sim *sim, const tum_body *body) {
+static aabb present_box(const tum_sim *sim, tum_body *body) {
+    body->fillet = 0;
     if (!tum_is_awake(body)) return fixed_box(body);
     tum_kinetics now = tum_kinetics_of(sim, body);
-    v3 half = m3_apply(m3_abs(m3_from_quat(now.rotation)), body->traits->extent);
+
     float angle = v3_length(v3_mul(body->traits->turning, now.momentum)) * sim->tick_s;
-    return roomy_box(body, now.center, half, v3_scale(now.velocity, sim->tick_s), angle);
+    return roomy_box(body, now.center, now.rotation, v3_scale(now.velocity, sim->tick_s), angle);
 }
 
 static uint8_t tree_for(const tum_body *body) {
@@ -53,8 +60,11 @@ static uint8_t tree_for(const tum_body *body) {
 }
 
 void tum_mirror_box(tum_sim *sim, uint32_t index) {
-    uint32_t slot = sim->bodies.items[index].slot;
+    const tum_body *body = &sim->bodies.items[index];
+    uint32_t slot = body->slot;
     tum_bounds_lanes *bounds = &tum_shard_of(sim, slot)->bounds[tum_bundle_of(slot)];
+    w3_set_lane(&bounds->extent, slot % LANES,
+                body->fillet > 0 ? v3_splat(body->traits->radius) : body->traits->extent);
     w3_set_lane(&bounds->low, slot % LANES, sim->proxies.items[index].box.low);
     w3_set_lane(&bounds->high, slot % LANES, sim->proxies.items[index].box.high);
 }
@@ -75,7 +85,7 @@ void tum_restore_box(tum_sim *sim, uint32_t index, const aabb *box) {
         array_resize(&sim->proxies, index + 1);
         array_resize(&sim->searched, index + 1);
     }
-    sim->searched.items[index] = (tum_searched_box){.box = kept};
+    sim->searched.items[index] = (tum_searched_box){.box = kept, .fillet = body->fillet};
     sim->proxies.items[index] = (tum_proxy){.box = kept, .order = body->id};
     tum_tree_add(&sim->trees[body->tree], sim->proxies.items, index);
     if (tum_is_awake(body)) tum_mirror_box(sim, index);
@@ -104,9 +114,9 @@ void tum_refresh_box(tum_sim *sim, uint32_t index) {
     tum_mark_fresh(sim, index);
 }
 
-void tum_renew_box(tum_sim *sim, uint32_t index, dv3 center, v3 half, v3 travel, float angle) {
+void tum_renew_box(tum_sim *sim, uint32_t index, float angle) {
     tum_body *body = &sim->bodies.items[index];
-    sim->proxies.items[index].box = roomy_box(body, center, half, travel, angle);
+    sim->proxies.items[index].box = roomy_box(body, body->center, body->rotation, body->travel, angle);
     tum_tree_move(&sim->trees[TUM_MOVING_TREE], sim->proxies.items, index);
     tum_mirror_box(sim, index);
     body->moved = true;

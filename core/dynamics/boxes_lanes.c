@@ -45,8 +45,7 @@ static uint32_t survey_bundle(tum_sim *sim, tum_shard *shard, uint32_t bundle) {
         body->overrun = 0;
         if (moving >> lane & 1) body->rest_s = 0;
         body->disturbed = body->moved = false;
-        if (escaped >> lane & 1)
-            tum_renew_box(sim, index, body->center, w3_lane(&half, lane), body->travel, angle[lane]);
+        if (escaped >> lane & 1) tum_renew_box(sim, index, angle[lane]);
     }
     return escaped;
 }

@@ -1,6 +1,7 @@
 #include "core/dynamics/contacts.h"
 
 #include "core/dynamics/blows.h"
+#include "core/dynamics/boxes.h"
 #include "core/dynamics/pairs.h"
 #include "core/dynamics/sleep.h"
 
@@ -49,8 +50,7 @@ static bool update_pair(const tum_sim *sim, uint32_t index, tum_chunk *chunk, ui
     tum_pair *pair = &sim->pairs.items[index];
     const tum_body *a = &sim->bodies.items[pair->body[0]], *b = &sim->bodies.items[pair->body[1]];
     bool moved = a->moved || b->moved;
-    if (!pair->alive ||
-        (moved && !aabb_overlap(sim->proxies.items[pair->body[0]].box, sim->proxies.items[pair->body[1]].box))) {
+    if (!pair->alive || (moved && !tum_bodies_are_near(sim, pair->body[0], pair->body[1]))) {
         array_push(&chunk->retired, index);
         return pair->listed = false;
     }
@@ -83,6 +83,7 @@ static void update_chunk(void *context, uint32_t number, uint32_t worker) {
     for (uint32_t i = 0; i < count; i++) {
         if (i + LOOK_AHEAD < count) {
             __builtin_prefetch(&sim->pairs.items[listed[i + LOOK_AHEAD]], 1);
+            __builtin_prefetch(&sim->pairs.items[listed[i + LOOK_AHEAD]].hint, 1);
             const tum_pair *soon = &sim->pairs.items[listed[i + LOOK_AHEAD / 2]];
             __builtin_prefetch(&sim->bodies.items[soon->body[0]].traits);
             __builtin_prefetch(&sim->bodies.items[soon->body[1]].traits);
@@ -90,7 +91,7 @@ static void update_chunk(void *context, uint32_t number, uint32_t worker) {
                 __builtin_prefetch(&sim->bodies.items[soon->body[k]]);
                 __builtin_prefetch(&sim->proxies.items[soon->body[k]]);
             }
-            for (int line = 0; soon->contacts && line < 3; line++)
+            for (int line = 0; soon->contacts && line < 2; line++)
                 __builtin_prefetch((const char *)soon->contacts + 64 * line, 1);
         }
         if (sim->costly_pairs && i + 4 < count) tum_prefetch_meshes(sim, listed[i + 4], listed[i + 2]);
@@ -101,9 +102,10 @@ static void update_chunk(void *context, uint32_t number, uint32_t worker) {
 PREFETCHER prefetch_neighbours(const tum_sim *sim, const tum_pair *pair) {
     for (int side = 0; side < 2; side++) {
         __builtin_prefetch(&sim->bodies.items[pair->body[side]].first_pair, 1);
-        if (pair->edges[side].next != TUM_NONE) __builtin_prefetch(&sim->pairs.items[pair->edges[side].next / 2], 1);
+        if (pair->edges[side].next != TUM_NONE)
+            __builtin_prefetch(EDGE_AT(sim->pairs.items, pair->edges[side].next), 1);
         if (pair->edges[side].previous != TUM_NONE)
-            __builtin_prefetch(&sim->pairs.items[pair->edges[side].previous / 2], 1);
+            __builtin_prefetch(EDGE_AT(sim->pairs.items, pair->edges[side].previous), 1);
     }
 }
 

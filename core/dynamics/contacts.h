@@ -10,14 +10,23 @@ void tum_report_touches(tum_sim *sim);
 void tum_renew_contacts(const tum_sim *sim, tum_pair *pair, uint32_t worker);
 // Starts loading the parts of meshes that two pairs will read. Each pair is given as `later`, and then as `soon`.
 void tum_prefetch_meshes(const tum_sim *sim, uint32_t later, uint32_t soon);
-// Gives a pair `count` contacts, whose fields are then to be set.
-void tum_resize_contacts(const tum_sim *sim, tum_pair *pair, uint32_t count, uint32_t worker);
+// Only `brief` and `next` are set.
+tum_contact *tum_new_contact(const tum_sim *sim, bool brief, uint32_t worker);
+void tum_drop_contacts(const tum_sim *sim, tum_pair *pair, uint32_t worker);
 // Fills in what a contact takes from its bodies.
 void tum_dress_contact(tum_contact *contact, const tum_traits *a, const tum_traits *b);
+// Drops them outside the narrow phase.
 void tum_clear_contacts(tum_sim *sim, tum_pair *pair);
 
 struct tum_contact_store *tum_contact_store_create(uint32_t width);
 void tum_contact_store_destroy(struct tum_contact_store *store);
+
+static inline size_t tum_contact_size(bool brief) {
+    return brief ? offsetof(tum_contact, points[1]) : sizeof(tum_contact);
+}
+static inline bool tum_may_be_brief(uint32_t points, const tum_traits *a, const tum_traits *b) {
+    return points == 1 && a->rolling_resistance == 0 && b->rolling_resistance == 0;
+}
 
 // A character keeps clear of all but dynamic bodies by itself, so those contacts only wake it and give events.
 static inline bool tum_is_walked_past(const tum_traits *a, const tum_traits *b) {

@@ -131,6 +131,7 @@ void tum_refresh_joint(tum_sim *sim, uint32_t index) {
     joint->kind = kind_of(options, joint->type);
     joint->driven = options->has_motor && options->motor_speed != 0 && options->motor_max_force > 0;
     joint->breakable = options->break_force > 0;
+    if (joint->kind == TUM_LINK_PLAIN_BALL) joint->torque = v3_splat(0);
     for (int side = 0; side < 2 && joint->body[side] != TUM_NONE; side++) {
         const tum_traits *traits = sim->bodies.items[joint->body[side]].traits;
         joint->arm[side] =

@@ -49,7 +49,7 @@ static void bequeath(const tum_contact *old, const tum_contacts *found, inherita
     heir->grip = v3_add(heir->grip, old->grip);
     heir->drift = old->drift;
     heir->twist += old->twist;
-    heir->rolling = v3_add(heir->rolling, old->rolling);
+    if (!old->brief) heir->rolling = v3_add(heir->rolling, old->rolling);
 }
 
 void tum_dress_contact(tum_contact *contact, const tum_traits *a, const tum_traits *b) {
@@ -65,14 +65,14 @@ static void adopt(tum_contact *contact, const tum_manifold *manifold, const inhe
     contact->normal = manifold->normal;
     contact->offset = manifold->offset;
     contact->count = (float)manifold->count;
-    contact->grip = carried->grip, contact->drift = carried->drift, contact->rolling = carried->rolling;
+    contact->grip = carried->grip, contact->drift = carried->drift;
+    if (!contact->brief) contact->rolling = carried->rolling;
     contact->twist = carried->twist;
     contact->wear = contact->impulse = 0;
     memcpy(contact->force, carried->force, sizeof contact->force);
-    for (uint32_t i = 0; i < TUM_MANIFOLD_POINTS; i++) {
-        uint32_t from = i < manifold->count ? i : 0;
-        contact->points[i].arm = manifold->points[from].arm;
-        contact->points[i].separation = manifold->points[from].separation;
+    for (uint32_t i = 0; i < manifold->count; i++) {
+        contact->points[i].arm = manifold->points[i].arm;
+        contact->points[i].separation = manifold->points[i].separation;
     }
 }
 
@@ -110,17 +110,18 @@ void tum_renew_contacts(const tum_sim *sim, tum_pair *pair, uint32_t worker) {
     }
     if (!found.count) {
         pair->slack = f_max(found.clearance - margin - (charge_for(a) + charge_for(b)), -1);
-        if (pair->contacts) tum_resize_contacts(sim, pair, 0, worker);
+        if (pair->contacts) tum_drop_contacts(sim, pair, worker);
         return;
     }
     inheritance heirs[TUM_MAX_MANIFOLDS];
     for (uint32_t i = 0; i < found.count; i++) heirs[i] = (inheritance){0};
     for (const tum_contact *old = pair->contacts; old; old = old->next) bequeath(old, &found, heirs);
-    if (found.count != pair->contact_count) tum_resize_contacts(sim, pair, found.count, worker);
-    uint32_t i = 0;
-    for (tum_contact *contact = pair->contacts; contact && i < found.count; contact = contact->next, i++) {
-        adopt(contact, &found.manifolds[i], &heirs[i]);
-        tum_dress_contact(contact, a->traits, b->traits);
+    tum_drop_contacts(sim, pair, worker);
+    for (tum_contact **end = &pair->contacts; pair->contact_count < found.count; end = &(*end)->next) {
+        uint32_t i = pair->contact_count++;
+        *end = tum_new_contact(sim, tum_may_be_brief(found.manifolds[i].count, a->traits, b->traits), worker);
+        adopt(*end, &found.manifolds[i], &heirs[i]);
+        tum_dress_contact(*end, a->traits, b->traits);
     }
     pair->slack = found.swept ? -1 : WEAR_ALLOWED * margin;
 }

@@ -92,9 +92,11 @@ static bool consider(void *context, uint32_t other_index) {
     seeker *s = context;
     const tum_searched_box *before = &s->sim->searched.items[other_index];
     bool fresh = before->fresh | s->before.fresh;
-    if (other_index == s->index || (!fresh && aabb_overlap(before->box, s->before.box))) return true;
+    if (other_index == s->index ||
+        (!fresh && tum_boxes_touch(before->box, s->before.box, before->fillet + s->before.fillet)))
+        return true;
     const tum_body *other = &s->sim->bodies.items[other_index];
-    if (!tum_may_pair(s->sim, s->index, other_index) ||
+    if (!tum_bodies_are_near(s->sim, s->index, other_index) || !tum_may_pair(s->sim, s->index, other_index) ||
         (s->bullet && is_off_path(s->body, s->sim->proxies.items[other_index].box)) ||
         (is_bullet(other) && is_off_path(other, s->sim->proxies.items[s->index].box)))
         return true;
@@ -153,7 +155,8 @@ static void remember_chunk(void *context, uint32_t number, uint32_t worker) {
     const tum_sim *sim = context;
     for (const uint32_t *index = chunk_start(sim->search, number), *end = chunk_start(sim->search, number + 1);
          index < end; index++)
-        sim->searched.items[*index] = (tum_searched_box){.box = sim->proxies.items[*index].box};
+        sim->searched.items[*index] =
+            (tum_searched_box){.box = sim->proxies.items[*index].box, .fillet = sim->bodies.items[*index].fillet};
 }
 
 // Returns whether any search was cut short.
@@ -196,7 +199,7 @@ static void rebuild_canonical(tum_sim *sim) {
 PREFETCHER prefetch_newest_pairs(const tum_sim *sim, uint32_t a, uint32_t b) {
     for (int side = 0; side < 2; side++) {
         uint32_t first = sim->bodies.items[side ? b : a].first_pair;
-        if (first != TUM_NONE) __builtin_prefetch(&sim->pairs.items[first / 2], 1);
+        if (first != TUM_NONE) __builtin_prefetch(EDGE_AT(sim->pairs.items, first), 1);
     }
 }
 

@@ -3,6 +3,8 @@
 #include "core/dynamics/boxes.h"
 #include "core/dynamics/contacts.h"
 
+_Static_assert(sizeof(tum_pair) == 48, "a pile has a dozen for each body");
+
 // Walks both lists in step, since either body may be an anchor with thousands of joints.
 static bool held_apart_by_joint(const tum_sim *sim, uint32_t index_a, uint32_t index_b) {
     uint32_t entries[2] = {sim->bodies.items[index_a].first_joint, sim->bodies.items[index_b].first_joint};
@@ -35,16 +37,16 @@ uint32_t tum_link_pair(tum_sim *sim, uint32_t index_a, uint32_t index_b, bool co
     const tum_traits *a = sim->bodies.items[index_a].traits, *b = sim->bodies.items[index_b].traits;
     tum_pair *pair = &sim->pairs.items[index];
     *pair = (tum_pair){.body = {index_a, index_b},
-                       .serial = sim->pair_serial++,
+
                        .slack = -1,
                        .alive = true,
                        .sensor = a->sensor,
                        .watched = gives_events(a, b),
-                       .counted = {counted_a, counted_b}};
+                       .counted = (uint8_t)(counted_a | counted_b << 1)};
     for (uint32_t side = 0; side < 2; side++) {
         tum_body *body = &sim->bodies.items[pair->body[side]];
         EDGE_LINK(sim->pairs.items, body->first_pair, 2 * index + side);
-        body->pair_count += pair->counted[side];
+        body->pair_count += pair->counted >> side & 1;
     }
     return index;
 }
@@ -90,7 +92,7 @@ void tum_remove_pair(tum_sim *sim, uint32_t pair_index) {
     for (uint32_t side = 0; side < 2; side++) {
         tum_body *body = &sim->bodies.items[pair->body[side]];
         EDGE_UNLINK(sim->pairs.items, body->first_pair, 2 * pair_index + side);
-        body->pair_count -= pair->counted[side];
+        body->pair_count -= pair->counted >> side & 1;
     }
     pair->alive = false;
     if (!pair->listed) array_push(&sim->vacant_pairs, pair_index);

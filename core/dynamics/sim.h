@@ -35,6 +35,7 @@ typedef struct {
     float overrun; // how much farther the last step took it than was foreseen; negative if less far
     float rest_s;  // how long it has been still
     float strain;  // how much its contacts and joints would give at one substep a tick, as a share of its size
+    float fillet;  // the radius of its box's edges: see tum_boxes_touch
     uint32_t first_pair, first_joint;
     uint32_t change;     // the world's
     uint16_t pair_count; // of those that count towards its cap
@@ -60,41 +61,43 @@ typedef struct tum_contact {
     float impulse;      // along the normal, over the last tick
     float size, radius; // of the smaller body: the scale of allowed sag, and of turning as motion
     float count;
+    float rolling_arm;
+    bool brief; // it has one point and no rolling resistance, and its memory ends after that point
+    struct tum_contact *next;
     struct {
         v3 arm;
         float separation;
     } points[TUM_MANIFOLD_POINTS];
     v3 rolling; // resisting torque on a
-    float rolling_arm;
-    struct tum_contact *next;
 } tum_contact;
 
 // Two bodies whose boxes touch. `body[0]` is the sensor, or else the smaller dynamic one.
 typedef struct {
-    _Alignas(64) uint32_t body[2];
-    tum_list_edge edges[2];
-    tum_contact *contacts;
-    uint64_t serial; // orders pairs by age
-    tum_pair_hint hint;
+    _Alignas(16) uint32_t body[2];
     float slack; // with contacts, the wear that they stand; without, the gap still to close. Negative: look again.
     uint8_t contact_count;
-    bool alive, listed;
-    bool sensor, watched; // `watched`: it gives events
-    bool touching;        // it has given a begin or an enter, and no end
-    bool counted[2];      // towards each body's cap
+    bool alive : 1, listed : 1;
+    bool sensor : 1, watched : 1; // `watched`: it gives events
+    bool touching;                // it has given a begin or an enter, and no end
+    uint8_t counted;              // a bit for each body towards whose cap it counts
+    tum_contact *contacts;
+    tum_pair_hint hint;
+    tum_list_edge edges[2];
 } tum_pair;
 
 enum { TUM_JOINT_FORCES = 10 };
 
+// A step touches only the first cache line of a plain ball joint.
 typedef struct {
     _Alignas(64) uint32_t body[2]; // the second is TUM_NONE for the world
-    tum_list_edge edges[2];
-    uint8_t kind; // a tum_link_kind; these three follow from the options
+    uint8_t kind;                  // a tum_link_kind; these three follow from the options
     bool driven, breakable;
+    v3 force;                       // on a, averaged over the last tick
     v3 arm[2];                      // anchors, in the principal frames
     float forces[TUM_JOINT_FORCES]; // of its rows, for warm starting
-    v3 force, torque;               // on a, averaged over the last tick
-    tum_id id;                      // 0 for a vacant index
+    v3 torque;                      // as `force`
+    tum_list_edge edges[2];
+    tum_id id; // 0 for a vacant index
     tum_joint_type type;
     float value;  // its coordinate, with whole turns counted
     float length; // of a distance joint, as made
@@ -107,6 +110,7 @@ typedef struct {
 // A body's box as the last search for pairs left it. Two that touched then have a pair already, unless one is fresh.
 typedef struct {
     _Alignas(32) aabb box;
+    float fillet;
     bool fresh;
 } tum_searched_box;
 
@@ -140,7 +144,7 @@ typedef struct {
     TUM_ARRAY(tum_pair) pairs;
     tum_indices vacant_pairs;
     tum_indices listed_pairs; // those with an awake body, in the order that they are solved
-    uint64_t pair_serial;
+
     uint32_t touching_pairs, costly_pairs;
 
     TUM_ARRAY(tum_joint) joints;

@@ -69,11 +69,9 @@ void *tum_world_save(const tum_world *world, size_t *size) {
 }
 
 uint64_t tum_world_hash(const tum_world *world) {
-    tum_archive archive = {0};
+    tum_archive archive = tum_archive_hasher();
     archive_world(&archive, (tum_world *)world, true);
-    uint64_t hash = XXH3_64bits(archive.data, archive.size);
-    free(archive.data);
-    return hash;
+    return tum_archive_finish_hash(&archive);
 }
 
 static bool check_envelope(const uint8_t *data, size_t size, tum_error *error) {

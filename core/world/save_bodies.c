@@ -105,7 +105,7 @@ typedef struct {
     tum_kinetics kinetics;
     tum_label label;
     aabb box;
-    bool awake, boxed, labelled;
+    bool awake, boxed, rounded, labelled;
 } saved_body;
 
 static void archive_body(tum_archive *archive, saved_body *saved) {
@@ -117,6 +117,7 @@ static void archive_body(tum_archive *archive, saved_body *saved) {
     tum_archive_quat(archive, &saved->kinetics.rotation);
     if (saved->awake) ARCHIVE_VECTORS(archive, &saved->kinetics.velocity, &saved->kinetics.momentum);
     if (saved->awake) ARCHIVE_FLOATS(archive, &body->overrun, &body->rest_s);
+    if (saved->boxed) tum_archive_bool(archive, &saved->rounded);
     if (saved->boxed) ARCHIVE_VECTORS(archive, &saved->box.low, &saved->box.high);
     tum_archive_f32(archive, &body->strain);
     tum_archive_u8(archive, &body->substeps);
@@ -135,6 +136,7 @@ static void write_body(tum_archive *archive, const tum_sim *sim, uint32_t index,
                         .kinetics = tum_kinetics_of(sim, body),
                         .awake = tum_is_awake(body),
                         .boxed = body->traits->collides,
+                        .rounded = body->fillet > 0,
                         .labelled = body->label};
     if (saved.boxed) saved.box = sim->proxies.items[index].box;
     if (body->label) saved.label = *body->label;
@@ -171,8 +173,8 @@ static void read_body(tum_archive *archive, tum_world *world, definitions *known
     // Tumbling can take a body past the spin that it was given, by up to the square root of its moments' ratio.
     tum_archive_require(archive, v3_length(v3_mul(traits->turning, saved.kinetics.momentum)) <= 2000 * TUM_MAX_SPIN,
                         "a body's spin is out of range");
-    uint32_t index =
-        tum_restore_body(sim, saved.body.id, traits, &saved.kinetics, saved.awake, saved.boxed ? &saved.box : NULL);
+    uint32_t index = tum_restore_body(sim, saved.body.id, traits, &saved.kinetics, saved.awake,
+                                      saved.boxed ? &saved.box : NULL, saved.rounded);
     tum_body *body = &sim->bodies.items[index];
     body->frozen = saved.body.frozen, body->disturbed = saved.body.disturbed;
     body->overrun = saved.body.overrun, body->rest_s = saved.body.rest_s;

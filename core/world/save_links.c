@@ -1,5 +1,6 @@
 // Saving what lies between bodies: joints, and pairs with their contacts. Both go oldest first, so that each body's
 // lists come back in the same order.
+#include "core/dynamics/boxes.h"
 #include "core/dynamics/contacts.h"
 #include "core/dynamics/joints.h"
 #include "core/dynamics/pairs.h"
@@ -67,7 +68,8 @@ static void archive_contact(tum_archive *archive, tum_contact *contact) {
     if (!tum_archive_require(archive, count >= 1 && count <= TUM_MANIFOLD_POINTS,
                              "a contact has no points, or too many"))
         return;
-    ARCHIVE_VECTORS(archive, &contact->normal, &contact->offset, &contact->grip, &contact->drift, &contact->rolling);
+    ARCHIVE_VECTORS(archive, &contact->normal, &contact->offset, &contact->grip, &contact->drift,
+                    contact->brief ? &(v3){0} : &contact->rolling);
     ARCHIVE_FLOATS(archive, &contact->twist, &contact->wear, &contact->impulse);
     for (uint32_t i = 0; i < count; i++) {
         tum_archive_v3(archive, &contact->points[i].arm);
@@ -75,14 +77,16 @@ static void archive_contact(tum_archive *archive, tum_contact *contact) {
     }
     if (!archive->reading) return;
     contact->count = count;
-    for (uint32_t i = count; i < TUM_MANIFOLD_POINTS; i++) contact->points[i] = contact->points[0];
+
     tum_archive_require(archive, fabsf(v3_length2(contact->normal) - 1) < 0.1f,
                         "a contact's normal is not of unit length");
 }
 
 static void archive_pair(tum_archive *archive, const tum_world *world, tum_pair *pair) {
     for (int side = 0; side < 2; side++) tum_archive_body_ref(archive, world, &pair->body[side], false);
-    ARCHIVE_BOOLS(archive, &pair->counted[0], &pair->counted[1], &pair->touching);
+    bool counted_a = pair->counted & 1, counted_b = pair->counted & 2;
+    ARCHIVE_BOOLS(archive, &counted_a, &counted_b, &pair->touching);
+    pair->counted = (uint8_t)(counted_a | counted_b << 1);
     for (size_t i = 0; i < TUM_COUNT_OF(pair->hint.words); i++) tum_archive_u32(archive, &pair->hint.words[i]);
     tum_archive_f32(archive, &pair->slack);
     tum_archive_u8(archive, &pair->contact_count);
@@ -97,21 +101,22 @@ static void read_pair(tum_archive *archive, tum_world *world, tum_table *seen) {
     uint64_t key = (uint64_t)u32_min(a->id, b->id) << 32 | u32_max(a->id, b->id);
     bool sound = a != b && tum_table_find(seen, key) == TUM_NONE && tum_may_pair(sim, saved.body[0], saved.body[1]) &&
                  (a->traits->sensor ? !saved.contact_count : a->traits->dynamic && !b->traits->sensor) &&
-                 (a->fresh || b->fresh ||
-                  aabb_overlap(sim->proxies.items[saved.body[0]].box, sim->proxies.items[saved.body[1]].box)) &&
+                 (a->fresh || b->fresh || tum_bodies_are_near(sim, saved.body[0], saved.body[1])) &&
                  saved.contact_count <= TUM_MAX_MANIFOLDS &&
                  u32_max(a->pair_count, b->pair_count) <= 2 * TUM_MAX_PAIRS_PER_BODY;
     if (!tum_archive_require(archive, sound, "it pairs bodies that can't collide, or pairs them twice")) return;
     tum_table_add(seen, key, 0);
-    uint32_t index = tum_link_pair(sim, saved.body[0], saved.body[1], saved.counted[0], saved.counted[1]);
+    uint32_t index = tum_link_pair(sim, saved.body[0], saved.body[1], saved.counted & 1, saved.counted & 2);
     tum_pair *pair = &sim->pairs.items[index];
     pair->touching = saved.touching, pair->hint = saved.hint, pair->slack = saved.slack;
-    tum_resize_contacts(sim, pair, saved.contact_count, 0);
     sim->touching_pairs += saved.contact_count > 0;
-    for (tum_contact *contact = pair->contacts; contact; contact = contact->next) {
-        *contact = (tum_contact){.next = contact->next};
-        archive_contact(archive, contact);
-        tum_dress_contact(contact, a->traits, b->traits);
+    for (tum_contact **end = &pair->contacts; pair->contact_count < saved.contact_count; end = &(*end)->next) {
+        tum_contact contact = {0};
+        archive_contact(archive, &contact);
+        tum_dress_contact(&contact, a->traits, b->traits);
+        contact.brief = tum_may_be_brief((uint32_t)contact.count, a->traits, b->traits) && v3_is_zero(contact.rolling);
+        *end = memcpy(tum_new_contact(sim, contact.brief, 0), &contact, tum_contact_size(contact.brief));
+        pair->contact_count++;
     }
 }
 
@@ -130,25 +135,43 @@ static void read_pairs(tum_archive *archive, tum_world *world) {
     }
 }
 
-static tum_ranking pairs_by_age(const tum_sim *sim) {
-    tum_ranking order = {0};
-    for (uint32_t i = 0; i < sim->pairs.count; i++)
-        if (sim->pairs.items[i].alive) array_push(&order, (tum_ranked){(uint32_t)sim->pairs.items[i].serial, i});
-    tum_sort_ranking(&order);
-    for (uint32_t i = 0; i < order.count; i++)
-        order.items[i].rank = (uint32_t)(sim->pairs.items[order.items[i].item].serial >> 32);
-    tum_sort_ranking(&order);
+// An order that agrees with every body's list, newest first. A pair is next once it heads what is left of both its
+// bodies' lists; until then, the newer pairs of the other body go first.
+static tum_indices order_pairs(const tum_world *world) {
+    const tum_sim *sim = &world->sim;
+    tum_indices order = {0}, waiting = {0};
+    tum_ranking bodies = tum_bodies_in_order(world);
+    uint32_t *heads = tum_alloc(sim->bodies.count, sizeof *heads);
+    for (uint32_t i = 0; i < sim->bodies.count; i++) heads[i] = sim->bodies.items[i].first_pair;
+    for (uint32_t i = 0; i < bodies.count; i++) {
+        while (waiting.count || heads[bodies.items[i].item] != TUM_NONE) {
+            if (!waiting.count) array_push(&waiting, bodies.items[i].item);
+            uint32_t entry = heads[waiting.items[waiting.count - 1]];
+            const tum_pair *pair = &sim->pairs.items[entry / 2];
+            if (heads[pair->body[~entry % 2]] != (entry ^ 1)) {
+                array_push(&waiting, pair->body[~entry % 2]);
+                continue;
+            }
+            for (int side = 0; side < 2; side++) heads[pair->body[side]] = pair->edges[side].next;
+            array_push(&order, entry / 2);
+            waiting.count--;
+        }
+    }
+    free(heads);
+    array_free(&bodies);
+    array_free(&waiting);
     return order;
 }
 
 static void write_pairs(tum_archive *archive, const tum_world *world) {
     const tum_sim *sim = &world->sim;
-    tum_ranking order = pairs_by_age(sim);
+    tum_indices order = order_pairs(world);
     uint32_t *numbers = tum_alloc(sim->pairs.count, sizeof *numbers), listed = 0;
     tum_archive_u32(archive, &order.count);
     for (uint32_t i = 0; i < order.count; i++) {
-        tum_pair pair = sim->pairs.items[order.items[i].item];
-        numbers[order.items[i].item] = i;
+        uint32_t index = order.items[order.count - 1 - i];
+        tum_pair pair = sim->pairs.items[index];
+        numbers[index] = i;
         listed += pair.listed;
         archive_pair(archive, world, &pair);
         for (tum_contact *contact = pair.contacts; contact; contact = contact->next) archive_contact(archive, contact);

@@ -1,5 +1,6 @@
 // The `tumble` program.
 #include <errno.h>
+#include <malloc.h>
 #include <stdio.h>
 
 #include "core/base/memory.h"
@@ -54,6 +55,8 @@ static int dispatch(int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
+    // Left to itself, glibc raises this as arrays grow, and then keeps every block that they have outgrown.
+    mallopt(M_MMAP_THRESHOLD, TUM_LEAST_MAPPED);
     int status = dispatch(argc, argv);
     bool is_serving = argc > 1 && !strcmp(argv[1], "serve"); // whoever read its address may have gone
     if (status == TUM_EXIT_DONE && !is_serving && (fflush(stdout) != 0 || ferror(stdout)))

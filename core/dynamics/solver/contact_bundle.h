@@ -23,26 +23,33 @@ typedef struct {
     f8 bounce;  // the speed that it leaves at, if it is hit
 } point_row;
 
+// What a patch knows of each of its points.
+typedef struct {
+    f8 lever[2];    // its normal rate for each unit of tilt
+    f8 response[3]; // of the normal and the two tilts to its impulse
+    f8 spread;      // its arm against twisting
+} patch_point;
+
+// A bundle is only as long as its kind needs.
 typedef struct {
     tum_ends ends;
     bool curved, rolling, overlapping;
     w3 axis[3], arm[2];
-    tum_mobility mobility[2];
     f8 point_k[6];          // see K
     f8 friction, most_give; // the fastest that it yields to a blow, or pushes out of an overlap
     f8 grip[2], anchor[2], grip_mass[3], slide_mass;
     point_row first;
     f8 curve[3]; // the acceleration along each axis that turning together calls for, if `curved`
 
-    // A bundle of single points ends here.
     f8 patch_k[15];
-    point_row others[TUM_MANIFOLD_POINTS - 1];
-    f8 lever[TUM_MANIFOLD_POINTS][2];    // a point's normal rate for each unit of tilt
-    f8 response[TUM_MANIFOLD_POINTS][3]; // of the normal and the two tilts to its impulse
-    f8 spread[TUM_MANIFOLD_POINTS];      // its arm against twisting
-    f8 tolerance;                        // the error in speed that its points may be left with
+    f8 tolerance; // the error in speed that its points may be left with
     f8 twist, twist_mass;
     f8 roll[2], roll_mass, roll_arm;
+    patch_point first_in_patch;
+    struct {
+        point_row row;
+        patch_point in_patch;
+    } others[TUM_MANIFOLD_POINTS - 1];
 } contact_bundle;
 
 // The symmetric matrix of how each freedom responds to an impulse in each.
@@ -52,7 +59,10 @@ LANE_INLINE f8 *k_entry(contact_bundle *c, int i, int j) {
 }
 #define K(i, j) (*k_entry(c, i, j))
 
-LANE_INLINE point_row *point_at(contact_bundle *c, int i) { return i ? &c->others[i - 1] : &c->first; }
+LANE_INLINE point_row *point_at(contact_bundle *c, int i) { return i ? &c->others[i - 1].row : &c->first; }
+LANE_INLINE patch_point *in_patch(contact_bundle *c, int i) {
+    return i ? &c->others[i - 1].in_patch : &c->first_in_patch;
+}
 
 // Calls `kernel(..., points, patch)` with constants, so that each kind of bundle gets code of its own.
 #define FOR_KIND_OF(c, kernel, ...)                                                                                    \
@@ -61,11 +71,14 @@ LANE_INLINE point_row *point_at(contact_bundle *c, int i) { return i ? &c->other
                                              : kernel(__VA_ARGS__, TUM_MANIFOLD_POINTS, true))
 
 LANE_INLINE size_t contact_bundle_lines(tum_link_kind kind) {
-    return whole_lines(kind == TUM_LINK_ONE_POINT ? offsetof(contact_bundle, patch_k) : sizeof(contact_bundle));
+    return whole_lines(kind == TUM_LINK_ONE_POINT    ? offsetof(contact_bundle, patch_k)
+                       : kind >= TUM_LINK_TWO_POINTS ? offsetof(contact_bundle, others[1])
+                                                     : sizeof(contact_bundle));
 }
 
 LANE_INLINE void project(const contact_bundle *c, const tum_velocities *v, f8 rates[FREEDOMS], bool patch) {
-    w3 linear = relative_velocity(v, c->arm[0], c->arm[1]), angular = w3_sub(v->angular[0], v->angular[1]);
+    w3 linear = relative_velocity(v, c->arm[0], c->arm[1]),
+       angular = w3_sub(w3_of(v->angular[0]), w3_of(v->angular[1]));
     UNROLLED for (int i = 0; i < 3; i++) {
         rates[i] = w3_dot(linear, c->axis[i]);
         rates[TWIST + i] = patch ? w3_dot(angular, c->axis[i]) : F8_ZERO;
@@ -77,25 +90,54 @@ LANE_INLINE w3 along_axes(const contact_bundle *c, const f8 amounts[3]) {
                   w3_add_scaled(w3_scale(c->axis[1], amounts[1]), c->axis[2], amounts[2]));
 }
 
-LANE_INLINE void apply_impulses(const contact_bundle *c, tum_velocities *v, const f8 impulses[FREEDOMS], bool patch) {
+// The six impulses as push_apart takes them.
+typedef struct {
+    w3 linear, on_a, on_b;
+} world_impulses;
+
+LANE_INLINE world_impulses in_world(const contact_bundle *c, const f8 impulses[FREEDOMS], bool patch) {
     w3 linear = along_axes(c, impulses), on_a = w3_cross(c->arm[0], linear), on_b = w3_cross(c->arm[1], linear);
-    if (patch) {
-        w3 couple = along_axes(c, impulses + TWIST);
-        on_a = w3_add(on_a, couple), on_b = w3_add(on_b, couple);
-    }
-    push_apart(v, c->mobility, linear, on_a, on_b);
+    if (!patch) return (world_impulses){linear, on_a, on_b};
+    w3 couple = along_axes(c, impulses + TWIST);
+    return (world_impulses){linear, w3_add(on_a, couple), w3_add(on_b, couple)};
 }
 
-LANE_INLINE mask8 is_movable(const contact_bundle *c) { return f8_positive(w3_largest(c->mobility[1].inverse_mass)); }
+// `v` holds the bodies' velocities, as gathered.
+LANE_INLINE void apply_impulses(const contact_bundle *c, tum_velocities *v, const f8 impulses[FREEDOMS], bool patch) {
+    world_impulses push = in_world(c, impulses, patch);
+    if (c->ends.round) {
+        push_round_apart(v, push.linear, push.on_a, push.on_b);
+    } else {
+        tum_mobility mobility[2];
+        gather_mobilities(&c->ends, v, mobility);
+        push_apart(v, mobility, push.linear, push.on_a, push.on_b);
+    }
+    scatter_velocities(&c->ends, v);
+}
+
+LANE_INLINE mask8 is_movable(const tum_mobility *mobility) { return f8_positive(w3_largest(mobility->inverse_mass)); }
 
 // A point's share of a motion of the patch.
-LANE_INLINE f8 at_point(const contact_bundle *c, const f8 motion[FREEDOMS], int i, bool patch) {
-    return patch ? motion[NORMAL] + (c->lever[i][0] * motion[TILT_1] + c->lever[i][1] * motion[TILT_2])
+LANE_INLINE f8 at_point(contact_bundle *c, const f8 motion[FREEDOMS], int i, bool patch) {
+    return patch ? motion[NORMAL] +
+                       (in_patch(c, i)->lever[0] * motion[TILT_1] + in_patch(c, i)->lever[1] * motion[TILT_2])
                  : motion[NORMAL];
 }
 
 #define CONTACT(field) offsetof(tum_contact, field)
 #define CONTACT_POINT(i) (CONTACT(points) + (size_t)(i)*4 * sizeof(float))
+
+// The contacts, for reading and writing the fields that a brief one lacks.
+typedef struct {
+    tum_contact scrap;
+    void *diverted[LANES];
+    void *const *items;
+} contact_tails;
+
+LANE_INLINE void find_tails(const contact_bundle *c, contact_tails *tails) {
+    if (c->ends.single) tails->scrap = (tum_contact){0};
+    tails->items = divert(c->ends.items, c->ends.single, &tails->scrap, tails->diverted);
+}
 
 // Fills in a bundle from its contacts, and applies the last tick's forces. Returns its needs: see tum_part.
 TUM_KERNEL(uint32_t, tum_prepare_contacts, contact_bundle *c, const tum_pace *pace);

@@ -24,10 +24,10 @@ LANE_INLINE f8 solve_point(contact_bundle *c, visit *s, int i, bool patch) {
     f8 change = f8_max(soft, f8_max(firm, s->least[i] - row->impulse));
     row->impulse += change;
     s->impulses[NORMAL] += change;
-    s->rates[NORMAL] += (patch ? c->response[i][0] : K(NORMAL, NORMAL)) * change;
+    s->rates[NORMAL] += (patch ? in_patch(c, i)->response[0] : K(NORMAL, NORMAL)) * change;
     if (!patch) return change;
-    s->rates[TILT_1] += c->response[i][1] * change, s->rates[TILT_2] += c->response[i][2] * change;
-    s->impulses[TILT_1] += c->lever[i][0] * change, s->impulses[TILT_2] += c->lever[i][1] * change;
+    s->rates[TILT_1] += in_patch(c, i)->response[1] * change, s->rates[TILT_2] += in_patch(c, i)->response[2] * change;
+    s->impulses[TILT_1] += in_patch(c, i)->lever[0] * change, s->impulses[TILT_2] += in_patch(c, i)->lever[1] * change;
     return change;
 }
 
@@ -85,7 +85,7 @@ LANE_INLINE mask8 solve_rows(contact_bundle *c, visit *s, int points, bool patch
     UNROLLED for (int i = 0; i < points; i++) {
         f8 pressing = f8_max(point_at(c, i)->impulse, F8_ZERO);
         load += pressing;
-        if (patch) twist_arm += pressing * c->spread[i];
+        if (patch) twist_arm += pressing * in_patch(c, i)->spread;
     }
     if (patch && c->rolling) resist_rolling(c, s, load);
     int last_sideways = patch ? TWIST : TANGENT_2, freedoms = patch ? FREEDOMS : 3;
@@ -135,12 +135,11 @@ LANE_INLINE void substep(contact_bundle *c, const tum_pace *pace, float elapsed,
     }
     UNROLLED for (int i = 0; i < 2; i++) s.grip_bias[i] = (moved[TANGENT_1 + i] - c->anchor[i]) * pace->bias_rate;
     s.grip_kept = 1 / (1 + pace->leak);
-    tum_velocities v = gather_motion(&c->ends, RECORD(velocity), RECORD(spin));
+    tum_velocities v = gather_velocities(&c->ends);
     project(c, &v, s.rates, patch);
     follow_curve(c, s.rates, elapsed + pace->h / 2);
     mask8 slides = solve_rows(c, &s, points, patch);
     apply_impulses(c, &v, s.impulses, patch);
-    scatter_velocities(&c->ends, &v);
     UNROLLED for (int i = 0; i < 2; i++) {
         c->anchor[i] = f8_select(slides, moved[TANGENT_1 + i] + s.rates[TANGENT_1 + i] * pace->h, c->anchor[i]);
     }
@@ -151,8 +150,11 @@ LANE_INLINE void separate(contact_bundle *c, const tum_pace *pace, int points, b
     f8 moved[FREEDOMS], pushes[FREEDOMS] = {0};
     tum_velocities so_far = gather_motion(&c->ends, RECORD(shift), RECORD(turn));
     project(c, &so_far, moved, patch);
+    tum_velocities v = gather_velocities(&c->ends);
+    tum_mobility mobility[2];
+    gather_mobilities(&c->ends, &v, mobility);
     // A floor must win against any crowd, so a body that is deep in one is pushed by that alone.
-    mask8 yields = is_movable(c) & f8_positive(so_far.linear[0].w + so_far.linear[1].w);
+    mask8 yields = is_movable(&mobility[1]) & f8_positive(so_far.linear[0].w + so_far.linear[1].w);
     f8 most = f8_keep(~yields, c->most_give * pace->dt);
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
@@ -161,11 +163,12 @@ LANE_INLINE void separate(contact_bundle *c, const tum_pace *pace, int points, b
         row->separation -= row->overlap;
         pushes[NORMAL] += push;
         if (!patch) continue;
-        moved[NORMAL] += c->response[i][0] * push;
-        UNROLLED for (int k = 0; k < 2; k++) moved[TILT_1 + k] += c->response[i][1 + k] * push,
-            pushes[TILT_1 + k] += c->lever[i][k] * push;
+        moved[NORMAL] += in_patch(c, i)->response[0] * push;
+        UNROLLED for (int k = 0; k < 2; k++) moved[TILT_1 + k] += in_patch(c, i)->response[1 + k] * push,
+            pushes[TILT_1 + k] += in_patch(c, i)->lever[k] * push;
     }
-    apply_impulses(c, &so_far, pushes, patch);
+    world_impulses push = in_world(c, pushes, patch);
+    push_apart(&so_far, mobility, push.linear, push.on_a, push.on_b);
     scatter_motion(&c->ends, RECORD(shift), RECORD(turn), &so_far);
 }
 
@@ -174,15 +177,17 @@ LANE_INLINE f8 wear_of(const contact_bundle *c, const tum_velocities *so_far, co
                        float dt) {
     f8 slid2 = f8_max(w3_length2(relative_velocity(so_far, c->arm[0], c->arm[1])),
                       w3_length2(relative_velocity(v, c->arm[0], c->arm[1])) * (dt * dt));
-    f8 turned2 = f8_max(w3_length2(so_far->angular[0]), w3_length2(so_far->angular[1]));
-    f8 turning2 = f8_max(w3_length2(v->angular[0]), w3_length2(v->angular[1])) * (dt * dt);
+    f8 turned2 = f8_max(w3_length2(w3_of(so_far->angular[0])), w3_length2(w3_of(so_far->angular[1])));
+    f8 turning2 = f8_max(w3_length2(w3_of(v->angular[0])), w3_length2(w3_of(v->angular[1]))) * (dt * dt);
     return f8_sqrt(slid2 + f8_max(turned2, turning2) * radius * radius);
 }
 
 // Stores the substeps' outcome for the next tick, and sets each point's goal for relaxing: to lose the speed that
 // pushing out of an overlap gave it, or to bounce.
-LANE_INLINE void close_tick(contact_bundle *c, tum_velocities *v, const tum_pace *pace, int points, bool patch) {
+LANE_INLINE void close_tick(contact_bundle *c, const tum_velocities *v, const tum_pace *pace, int points, bool patch) {
     void *const *items = c->ends.items;
+    contact_tails tails;
+    if (patch) find_tails(c, &tails);
     f8 moved[FREEDOMS], forces[TUM_MANIFOLD_POINTS] = {0}, sag = F8_ZERO;
     tum_velocities so_far = gather_motion(&c->ends, RECORD(shift), RECORD(turn));
     project(c, &so_far, moved, patch);
@@ -190,9 +195,9 @@ LANE_INLINE void close_tick(contact_bundle *c, tum_velocities *v, const tum_pace
     mask8 bounced = {0};
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
-        f8x4 stored = f8_gather(items, CONTACT_POINT(i));
+        f8x4 stored = f8_gather(i ? tails.items : items, CONTACT_POINT(i));
         f8 separation = stored.w = row->separation + at_point(c, moved, i, patch);
-        f8_scatter(items, CONTACT_POINT(i), stored);
+        f8_scatter(i ? tails.items : items, CONTACT_POINT(i), stored);
         mask8 hit = f8_positive(row->earlier + row->impulse), bounces = hit & f8_positive(row->bounce),
               sunk = f8_less(separation, F8_ZERO);
         forces[i] = f8_keep(~bounces, row->impulse * pace->inverse_h);
@@ -203,15 +208,15 @@ LANE_INLINE void close_tick(contact_bundle *c, tum_velocities *v, const tum_pace
         row->least_impulse = f8_keep(sunk & ~bounces, -f8_max(row->earlier, F8_ZERO));
     }
     f8x4 sizes = f8_gather(items, CONTACT(impulse));
-    report_strain(v, sag * ((float)(pace->substeps * pace->substeps) / pace->bias_rate) / sizes.y);
+    report_strain(&c->ends, sag * ((float)(pace->substeps * pace->substeps) / pace->bias_rate) / sizes.y);
 
     f8 per_s = f8_keep(~bounced, f8_splat(pace->inverse_h));
     w3 grip = w3_add_scaled(w3_scale(c->axis[1], c->grip[0] * per_s), c->axis[2], c->grip[1] * per_s);
     w3 drift = w3_add_scaled(w3_scale(c->axis[1], moved[TANGENT_1] - c->anchor[0]), c->axis[2],
                              moved[TANGENT_2] - c->anchor[1]);
     if (c->curved) { // what is held in a turning frame turns with it
-        w3 turn =
-            w3_keep(f8_positive(f8_abs(c->curve[0]) + f8_abs(c->curve[1]) + f8_abs(c->curve[2])), so_far.angular[1]);
+        w3 turn = w3_keep(f8_positive(f8_abs(c->curve[0]) + f8_abs(c->curve[1]) + f8_abs(c->curve[2])),
+                          w3_of(so_far.angular[1]));
         grip = w3_add(grip, w3_cross(turn, grip)), drift = w3_add(drift, w3_cross(turn, drift));
     }
     f8 wear =
@@ -223,13 +228,13 @@ LANE_INLINE void close_tick(contact_bundle *c, tum_velocities *v, const tum_pace
     f8_scatter(items, CONTACT(grip), w3_with(grip, patch ? c->twist * per_s : F8_ZERO));
     f8_scatter(items, CONTACT(drift), w3_with(drift, wear));
     if (patch && c->rolling)
-        f8_scatter(items, CONTACT(rolling),
-                   w3_with(w3_add_scaled(w3_scale(c->axis[1], c->roll[0] * per_s), c->axis[2], c->roll[1] * per_s),
-                           c->roll_arm));
+        f8_scatter(
+            tails.items, CONTACT(rolling),
+            w3_with(w3_add_scaled(w3_scale(c->axis[1], c->roll[0] * per_s), c->axis[2], c->roll[1] * per_s), F8_ZERO));
 }
 
 LANE_INLINE void relax(contact_bundle *c, const tum_pace *pace, tum_pass pass, int points, bool patch) {
-    tum_velocities v = gather_motion(&c->ends, RECORD(velocity), RECORD(spin));
+    tum_velocities v = gather_velocities(&c->ends);
     if (pass.number == 0) close_tick(c, &v, pace, points, patch);
     visit s;
     UNROLLED for (int i = 0; i < points; i++) {
@@ -242,7 +247,6 @@ LANE_INLINE void relax(contact_bundle *c, const tum_pace *pace, tum_pass pass, i
     follow_curve(c, s.rates, pace->dt);
     solve_rows(c, &s, points, patch);
     apply_impulses(c, &v, s.impulses, patch);
-    scatter_velocities(&c->ends, &v);
     if (!pass.last) return;
     f8x4 sizes = f8_gather(c->ends.items, CONTACT(impulse));
     sizes.x = F8_ZERO;
@@ -254,10 +258,8 @@ LANE_INLINE void relax(contact_bundle *c, const tum_pace *pace, tum_pass pass, i
 uint32_t TUM_LANES(tum_solve_contacts)(tum_workspace *space, tum_pass pass) {
     const tum_pace pace = space->pace;
 
-    tum_line *line = space->contacts.items;
-    if (!space->contacts.count) return 0;
     uint32_t needs = 0;
-    for (const tum_line *end = line + space->contacts.count; line < end;) {
+    for (tum_line *line = space->contacts, *end = space->end; line < end;) {
         contact_bundle *c = (contact_bundle *)line;
         line += contact_bundle_lines(c->ends.kind);
 

@@ -12,6 +12,7 @@ typedef struct {
     w3 arm[TUM_MANIFOLD_POINTS], offset;
     f8 force[TUM_MANIFOLD_POINTS], approach[TUM_MANIFOLD_POINTS], load, count;
     mask8 present[TUM_MANIFOLD_POINTS];
+    contact_tails tails; // of a patch
 } patch_points;
 
 LANE_INLINE void read_points(contact_bundle *c, patch_points *p, const tum_velocities *first, int points) {
@@ -19,8 +20,9 @@ LANE_INLINE void read_points(contact_bundle *c, patch_points *p, const tum_veloc
     p->force[0] = forces.x, p->force[1] = forces.y, p->force[2] = forces.z, p->force[3] = forces.w;
     p->load = F8_ZERO;
     UNROLLED for (int i = 0; i < points; i++) {
-        f8x4 point = f8_gather(c->ends.items, CONTACT_POINT(i));
+        f8x4 point = f8_gather(i ? p->tails.items : c->ends.items, CONTACT_POINT(i));
         p->present[i] = f8_less(f8_splat((float)i), p->count);
+        if (i) point = wquat_select(p->present[i], point, w3_with(p->arm[0], c->first.separation));
         p->arm[i] = w3_of(point);
         p->force[i] = f8_keep(p->present[i], p->force[i]);
         p->load += p->force[i];
@@ -43,17 +45,17 @@ LANE_INLINE w3 center_of_pressure(contact_bundle *c, const patch_points *p, int 
     return w3_scale(sum, f8_inverse_or_zero(total));
 }
 
-LANE_INLINE void find_responses(contact_bundle *c, int freedoms) {
+LANE_INLINE void find_responses(contact_bundle *c, const tum_mobility mobility[2], int freedoms) {
     UNROLLED for (int side = 0; side < 2; side++) {
         w3 angular[FREEDOMS];
         UNROLLED for (int i = 0; i < freedoms; i++) {
             angular[i] = i < 3 ? w3_cross(c->arm[side], c->axis[i]) : c->axis[i - 3];
-            w3 spin = wsym_apply(c->mobility[side].inverse_inertia, angular[i]);
+            w3 spin = wsym_apply(mobility[side].inverse_inertia, angular[i]);
             UNROLLED for (int j = 0; j <= i; j++) K(i, j) =
                 side ? K(i, j) + w3_dot(spin, angular[j]) : w3_dot(spin, angular[j]);
         }
     }
-    w3 inverse_mass = w3_add(c->mobility[0].inverse_mass, c->mobility[1].inverse_mass);
+    w3 inverse_mass = w3_add(mobility[0].inverse_mass, mobility[1].inverse_mass);
     UNROLLED for (int i = 0; i < 3; i++) {
         w3 velocity = w3_mul(inverse_mass, c->axis[i]);
         UNROLLED for (int j = 0; j <= i; j++) K(i, j) += w3_dot(velocity, c->axis[j]);
@@ -63,21 +65,22 @@ LANE_INLINE void find_responses(contact_bundle *c, int freedoms) {
 // 1 / k, or 0 where locks leave a row all but unable to move anything.
 LANE_INLINE f8 mass_from(f8 k, f8 scale) { return f8_keep(f8_less(1e-6f * scale, k), f8_inverse_or_zero(k)); }
 
-LANE_INLINE void prepare_points(contact_bundle *c, const patch_points *p, const tum_pace *pace, int points,
-                                bool patch) {
-    f8 scale = w3_largest(w3_add(c->mobility[0].inverse_mass, c->mobility[1].inverse_mass));
+LANE_INLINE void prepare_points(contact_bundle *c, const patch_points *p, const tum_mobility mobility[2],
+                                const tum_pace *pace, int points, bool patch) {
+    f8 scale = w3_largest(w3_add(mobility[0].inverse_mass, mobility[1].inverse_mass));
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
         f8 k = K(NORMAL, NORMAL);
         if (patch) {
             w3 from_center = w3_sub(p->arm[i], c->arm[0]);
-            f8 lever_1 = c->lever[i][0] = w3_dot(from_center, c->axis[2]),
-               lever_2 = c->lever[i][1] = -w3_dot(from_center, c->axis[1]);
-            c->spread[i] = TWIST_ARM_SHARE * f8_sqrt(lever_1 * lever_1 + lever_2 * lever_2);
-            c->response[i][0] = k + lever_1 * K(NORMAL, TILT_1) + lever_2 * K(NORMAL, TILT_2);
-            c->response[i][1] = K(TILT_1, NORMAL) + lever_1 * K(TILT_1, TILT_1) + lever_2 * K(TILT_1, TILT_2);
-            c->response[i][2] = K(TILT_2, NORMAL) + lever_1 * K(TILT_2, TILT_1) + lever_2 * K(TILT_2, TILT_2);
-            k = c->response[i][0] + lever_1 * c->response[i][1] + lever_2 * c->response[i][2];
+            f8 lever_1 = in_patch(c, i)->lever[0] = w3_dot(from_center, c->axis[2]),
+               lever_2 = in_patch(c, i)->lever[1] = -w3_dot(from_center, c->axis[1]);
+            in_patch(c, i)->spread = TWIST_ARM_SHARE * f8_sqrt(lever_1 * lever_1 + lever_2 * lever_2);
+            in_patch(c, i)->response[0] = k + lever_1 * K(NORMAL, TILT_1) + lever_2 * K(NORMAL, TILT_2);
+            in_patch(c, i)->response[1] = K(TILT_1, NORMAL) + lever_1 * K(TILT_1, TILT_1) + lever_2 * K(TILT_1, TILT_2);
+            in_patch(c, i)->response[2] = K(TILT_2, NORMAL) + lever_1 * K(TILT_2, TILT_1) + lever_2 * K(TILT_2, TILT_2);
+            k = in_patch(c, i)->response[0] + lever_1 * in_patch(c, i)->response[1] +
+                lever_2 * in_patch(c, i)->response[2];
         }
         // Points close together act as one, and must not add up to a stiffer one than is stable.
         row->compliance = pace->leak * (patch ? f8_max(k, p->count * K(NORMAL, NORMAL)) : k);
@@ -94,9 +97,9 @@ LANE_INLINE bool prepare_bounces(contact_bundle *c, const patch_points *p, f8 re
                                  int points) {
     mask8 able = f8_positive(restitution) & ~f8_positive(p->load);
     if (!mask8_bits(able)) return false;
-    f8x4 a = f8_gather(c->ends.read[0], RECORD(inverse_inertia[5])),
-         b = f8_gather(c->ends.read[1], RECORD(inverse_inertia[5]));
-    f8 closing = w3_dot((w3){b.y - a.y, b.z - a.z, b.w - a.w}, c->axis[0]);
+    f8 closing = w3_dot(w3_sub(w3_of(f8_gather(c->ends.records[1], RECORD(acceleration))),
+                               w3_of(f8_gather(c->ends.records[0], RECORD(acceleration)))),
+                        c->axis[0]);
     f8 least =
         f8_max(f8_splat(LEAST_BOUNCE_M_PER_S), 2 * pace->dt * f8_abs(w3_dot(w3_splat(pace->gravity), c->axis[0])));
     uint32_t any = 0;
@@ -111,7 +114,7 @@ LANE_INLINE bool prepare_bounces(contact_bundle *c, const patch_points *p, f8 re
     return any;
 }
 
-LANE_INLINE void prepare_friction(contact_bundle *c, const tum_pace *pace, bool patch) {
+LANE_INLINE void prepare_friction(contact_bundle *c, const patch_points *p, const tum_pace *pace, bool patch) {
     f8x4 grip = f8_gather(c->ends.items, CONTACT(grip));
     w3 drift = w3_of(f8_gather(c->ends.items, CONTACT(drift)));
     UNROLLED for (int i = 0; i < 2; i++) {
@@ -126,21 +129,23 @@ LANE_INLINE void prepare_friction(contact_bundle *c, const tum_pace *pace, bool 
     c->grip_mass[0] = k22 * inverse, c->grip_mass[1] = -k12 * inverse, c->grip_mass[2] = k11 * inverse;
     c->slide_mass = unit / (1 + f8_abs(k12));
     if (!patch) return;
-    f8x4 rolling = f8_gather(c->ends.items, CONTACT(rolling));
+
     c->twist = grip.w * pace->h;
     c->twist_mass = mass_from(K(TWIST, TWIST), K(TILT_1, TILT_1) + K(TILT_2, TILT_2));
-    c->roll_arm = rolling.w;
-    c->rolling = mask8_bits(f8_positive(rolling.w));
+    c->roll_arm = f8_gather(c->ends.items, CONTACT(rolling_arm)).x;
+    c->roll[0] = c->roll[1] = F8_ZERO;
+    c->rolling = mask8_bits(f8_positive(c->roll_arm));
+    if (!c->rolling) return;
     c->roll_mass = mass_from(f8_max(K(TILT_1, TILT_1), K(TILT_2, TILT_2)) + f8_abs(K(TILT_1, TILT_2)), K(TWIST, TWIST));
-    UNROLLED for (int i = 0; i < 2; i++) c->roll[i] =
-        f8_keep(f8_positive(rolling.w), w3_dot(w3_of(rolling), c->axis[1 + i]) * pace->h);
+    w3 rolling = w3_keep(f8_positive(c->roll_arm), w3_of(f8_gather(p->tails.items, CONTACT(rolling))));
+    UNROLLED for (int i = 0; i < 2; i++) c->roll[i] = w3_dot(rolling, c->axis[1 + i]) * pace->h;
 }
 
 // Two bodies that turn as one, like a box on a turntable, go round a curve that fixed arms would miss.
 LANE_INLINE void prepare_curve(contact_bundle *c, const tum_velocities *first, w3 offset, float dt) {
-    w3 spin = first->angular[1], orbit = w3_cross(spin, offset);
+    w3 spin = w3_of(first->angular[1]), orbit = w3_cross(spin, offset);
     f8 spin2 = w3_length2(spin);
-    mask8 together = f8_less(w3_length2(w3_sub(first->angular[0], spin)), 0.06f * spin2) &
+    mask8 together = f8_less(w3_length2(w3_sub(w3_of(first->angular[0]), spin)), 0.06f * spin2) &
                      f8_less(spin2 * (dt * dt), f8_splat(0.25f)) & f8_less(f8_splat(1e-4f), spin2);
     if (mask8_bits(together))
         together &= f8_less(w3_length2(relative_velocity(first, c->arm[0], c->arm[1])), 0.06f * w3_length2(orbit));
@@ -154,7 +159,7 @@ LANE_INLINE void prepare_curve(contact_bundle *c, const tum_velocities *first, w
 
 // A spring that pushed out of a deep overlap would throw the bodies apart. So it is shown only the sag that its load
 // explains, and the rest is mended by moving them, in a pass of its own.
-LANE_INLINE void set_overlaps_aside(contact_bundle *c, f8 size, const tum_pace *pace, int points) {
+LANE_INLINE void set_overlaps_aside(contact_bundle *c, f8 size, mask8 movable, const tum_pace *pace, int points) {
     f8 sag = F8_ZERO, any = F8_ZERO;
     UNROLLED for (int i = 0; i < points; i++) sag = f8_max(sag, point_at(c, i)->compliance * point_at(c, i)->impulse);
     f8 deepest = sag * (-SAG_LEEWAY / pace->bias_rate) - SAG_LEEWAY_SHARE * size;
@@ -165,21 +170,21 @@ LANE_INLINE void set_overlaps_aside(contact_bundle *c, f8 size, const tum_pace *
         any = f8_max(any, row->overlap);
     }
     c->overlapping = mask8_bits(f8_positive(any));
-    FOR_EACH_LANE(lane, mask8_bits(f8_less(EMBEDDED_SHARE * size, any) & ~is_movable(c)))
-    ((tum_record *)c->ends.write[0][lane])->embedded = 1;
+    FOR_EACH_LANE(lane, mask8_bits(f8_less(EMBEDDED_SHARE * size, any) & ~movable) & ~c->ends.outsiders[0])
+    ((tum_record *)c->ends.records[0][lane])->embedded = 1;
 }
 
-LANE_INLINE void warm_start(contact_bundle *c, int points, bool patch) {
+LANE_INLINE void warm_start(contact_bundle *c, tum_velocities *v, int points, bool patch) {
     f8 impulses[FREEDOMS] = {F8_ZERO, c->grip[0], c->grip[1]};
     if (patch) impulses[TWIST] = c->twist, impulses[TILT_1] = c->roll[0], impulses[TILT_2] = c->roll[1];
     UNROLLED for (int i = 0; i < points; i++) {
         f8 impulse = point_at(c, i)->impulse;
         impulses[NORMAL] += impulse;
-        if (patch) impulses[TILT_1] += c->lever[i][0] * impulse, impulses[TILT_2] += c->lever[i][1] * impulse;
+        if (patch)
+            impulses[TILT_1] += in_patch(c, i)->lever[0] * impulse,
+                impulses[TILT_2] += in_patch(c, i)->lever[1] * impulse;
     }
-    tum_velocities v = gather_motion(&c->ends, RECORD(velocity), RECORD(spin));
-    apply_impulses(c, &v, impulses, patch);
-    scatter_velocities(&c->ends, &v);
+    apply_impulses(c, v, impulses, patch);
 }
 
 LANE_INLINE uint32_t prepare(contact_bundle *c, const tum_pace *pace, int points, bool patch) {
@@ -195,20 +200,24 @@ LANE_INLINE uint32_t prepare(contact_bundle *c, const tum_pace *pace, int points
     tum_velocities first = gather_motion(&c->ends, RECORD(first_velocity), RECORD(first_spin));
     patch_points p;
     p.offset = w3_of(offset), p.count = sizes.w;
+    if (patch) find_tails(c, &p.tails);
     read_points(c, &p, &first, points);
     if (patch)
         c->tolerance = f8_select(f8_positive(p.load), sizes.y * (UNSOLVED_SHARE / pace->dt),
                                  f8_splat(FIRST_BLOW_TOLERANCE_M_PER_S));
     c->arm[0] = center_of_pressure(c, &p, points, pace->dt);
     c->arm[1] = w3_add(c->arm[0], p.offset);
-    UNROLLED for (int side = 0; side < 2; side++) c->mobility[side] = gather_mobility(c->ends.read[side]);
-    find_responses(c, patch ? FREEDOMS : 3);
-    prepare_points(c, &p, pace, points, patch);
-    prepare_friction(c, pace, patch);
+    tum_velocities v = gather_velocities(&c->ends);
+    tum_mobility mobility[2];
+    gather_mobilities(&c->ends, &v, mobility);
+    c->ends.round = are_round(mobility);
+    find_responses(c, mobility, patch ? FREEDOMS : 3);
+    prepare_points(c, &p, mobility, pace, points, patch);
+    prepare_friction(c, &p, pace, patch);
     prepare_curve(c, &first, p.offset, pace->dt);
-    warm_start(c, points, patch);
+    warm_start(c, &v, points, patch);
     c->overlapping = false;
-    if (!pace->articulated) set_overlaps_aside(c, sizes.y, pace, points);
+    if (!pace->articulated) set_overlaps_aside(c, sizes.y, is_movable(&mobility[1]), pace, points);
     return (prepare_bounces(c, &p, offset.w, pace, points) ? TUM_BOUNCES : 0) | (c->overlapping ? TUM_OVERLAPS : 0);
 }
 

@@ -14,11 +14,49 @@ static const float SLEEP_RADII_PER_S = 0.25f, ADRIFT_SLEEP_SPEED = 1e-5f; // m/s
 static const float STRUCK_SHARE = 0.6f;                                   // of its thickness from its foreseen path
 static const float FAST_SHARE = 0.4f; // of its thickness in a tick, past which a body is swept
 
-static void scatter_inertia(const tum_members *members, w3 inverse_mass, wsym inverse, w3 acceleration) {
-    f8_scatter(members->records, RECORD(inverse_mass), w3_with(inverse_mass, inverse.xx));
-    f8_scatter(members->records, RECORD(inverse_inertia[1]), (f8x4){inverse.yy, inverse.zz, inverse.xy, inverse.xz});
-    f8_scatter(members->records, RECORD(inverse_inertia[5]),
-               (f8x4){inverse.yz, acceleration.x, acceleration.y, acceleration.z});
+typedef struct {
+    void *of[LANES];
+} record_list;
+
+LANE_INLINE record_list list_records(const tum_members *members) {
+    record_list records;
+    UNROLLED for (int lane = 0; lane < LANES; lane++) records.of[lane] = members->records + lane;
+    return records;
+}
+
+LANE_INLINE f8x4 gather_field(const tum_members *members, size_t offset) {
+    record_list records = list_records(members);
+    return f8_gather(records.of, offset);
+}
+
+LANE_INLINE void scatter_field(const tum_members *members, size_t offset, f8x4 field) {
+    record_list records = list_records(members);
+    f8_scatter(records.of, offset, field);
+}
+
+// `last` is laid out as the start of a record is.
+LANE_INLINE record_list list_last(const tum_members *members) {
+    record_list last;
+    UNROLLED for (int lane = 0; lane < LANES; lane++) last.of[lane] = (void *)&members->last[lane];
+    return last;
+}
+
+LANE_INLINE w3 last_spin_of(const tum_members *members) {
+    record_list last = list_last(members);
+    return w3_of(f8_gather(last.of, RECORD(spin)));
+}
+
+// All but the two numbers that ride with the velocities.
+LANE_INLINE void scatter_mobility(const tum_members *members, const tum_mobility *mobility) {
+    wsym inverse = mobility->inverse_inertia;
+    scatter_field(members, RECORD(other_inertia), (f8x4){inverse.yy, inverse.zz, inverse.xy, inverse.xz});
+    scatter_field(members, RECORD(other_inertia[4]),
+                  (f8x4){inverse.yz, mobility->inverse_mass.y, mobility->inverse_mass.z, mobility->uneven});
+}
+
+// `turning`, with a needle's axis dulled.
+LANE_INLINE w3 response_of(const tum_members *members) {
+    return w3_min(members->turning, w3_uniform(MOST_RESPONSE_RATIO * w3_smallest(members->turning)));
 }
 
 typedef struct {
@@ -39,9 +77,11 @@ static void read_member(const tum_sim *sim, tum_members *members, uint32_t lane,
     in->supported[lane] = body->strain;
     in->size[lane] = body->traits->dynamic ? 2 * body->traits->radius : INFINITY;
     v3 turning = body->traits->turning;
-    in->uneven[lane] =
-        body->traits->dynamic && (body->traits->lock || turning.x != turning.y || turning.x != turning.z) ? 1.0f : 0.0f;
-    ((tum_record *)members->records[lane])->center = (dv3){motion->x[from], motion->y[from], motion->z[from]};
+    in->uneven[lane] = body->traits->dynamic && (body->traits->lock || body->traits->character ||
+                                                 turning.x != turning.y || turning.x != turning.z)
+                           ? 1.0f
+                           : 0.0f;
+    members->records[lane].center = (dv3){motion->x[from], motion->y[from], motion->z[from]};
     if (!body->traits->dynamic || body->traits->lock & TUM_LOCK_ROTATION) members->steady |= 1u << lane;
     if (!is_driven(tum_sets_of(sim, slot))) return;
     const tum_drive_lanes *drive = &tum_shard_of(sim, slot)->drive[tum_bundle_of(slot)];
@@ -89,25 +129,32 @@ static void load(const tum_sim *sim, tum_members *members, const tum_pace *pace)
     w3 velocity = in.velocity;
     members->linear_kept = f8_max(1 - in.linear_damping * pace->h, F8_ZERO);
     members->angular_kept = f8_max(1 - in.angular_damping * pace->h, F8_ZERO);
-    members->response = w3_min(members->turning, w3_uniform(MOST_RESPONSE_RATIO * w3_smallest(members->turning)));
+    members->damped = mask8_bits(f8_positive(in.linear_damping + in.angular_damping));
+    members->round = !members->steady && !mask8_bits(f8_positive(in.uneven));
     wm3 axes = wm3_from_quat(members->rotation);
-    wsym inverse = wsym_rotated(axes, members->response);
+    f8 each_way = members->turning.x;
+    wsym inverse = members->round ? (wsym){.xx = each_way, .yy = each_way, .zz = each_way}
+                                  : wsym_rotated(axes, response_of(members));
     w3 spin = wm3_apply(axes, w3_mul(members->turning, members->momentum));
     w3 spin_rate = wsym_apply(inverse, in.torque);
     if (members->steady) hold_locked_axes(sim, members, &inverse, &spin);
 
-    members->last_velocity = velocity, members->last_spin = spin;
-    f8_scatter(members->records, RECORD(velocity),
-               w3_with(w3_add_scaled(w3_times(in.acceleration, pace->h), velocity, members->linear_kept), F8_ZERO));
-    f8_scatter(members->records, RECORD(spin),
-               w3_with(w3_add_scaled(w3_times(spin_rate, pace->h), spin, members->angular_kept), F8_ZERO));
-    f8_scatter(members->records, RECORD(shift), w3_with(W3_ZERO, F8_ZERO));
-    f8_scatter(members->records, RECORD(turn), w3_with(W3_ZERO, F8_ZERO));
-    scatter_inertia(members, in.inverse_mass, inverse, w3_keep(~f8_positive(in.supported), in.acceleration));
-    f8_scatter(members->records, RECORD(rotation), members->rotation);
-    f8_scatter(members->records, RECORD(first_velocity), w3_with(velocity, in.size));
-    f8_scatter(members->records, RECORD(first_spin), w3_with(spin, in.uneven));
-    members->round = !members->steady && !mask8_bits(f8_positive(in.uneven));
+    record_list last = list_last(members);
+    f8_scatter(last.of, RECORD(velocity), w3_with(velocity, F8_ZERO));
+    f8_scatter(last.of, RECORD(spin), w3_with(spin, F8_ZERO));
+    scatter_field(
+        members, RECORD(velocity),
+        w3_with(w3_add_scaled(w3_times(in.acceleration, pace->h), velocity, members->linear_kept), in.inverse_mass.x));
+    scatter_field(members, RECORD(spin),
+                  w3_with(w3_add_scaled(w3_times(spin_rate, pace->h), spin, members->angular_kept), inverse.xx));
+    scatter_field(members, RECORD(shift), w3_with(W3_ZERO, F8_ZERO));
+    scatter_field(members, RECORD(turn), w3_with(W3_ZERO, F8_ZERO));
+    scatter_field(members, RECORD(rotation), members->rotation);
+    scatter_mobility(members, &(tum_mobility){in.inverse_mass, inverse, in.uneven});
+    scatter_field(members, RECORD(acceleration),
+                  w3_with(w3_keep(~f8_positive(in.supported), in.acceleration), in.size));
+    scatter_field(members, RECORD(first_velocity), w3_with(velocity, F8_ZERO));
+    scatter_field(members, RECORD(first_spin), w3_with(spin, F8_ZERO));
 }
 
 void TUM_LANES(tum_load_members)(const tum_sim *sim, tum_members *members, uint32_t count, const tum_pace *pace) {
@@ -117,37 +164,40 @@ void TUM_LANES(tum_load_members)(const tum_sim *sim, tum_members *members, uint3
     }
 }
 
-// Turns jointed bodies through a substep. Gives the spin that they then have, and what the same impulse would add to
-// it.
-LANE_INLINE w3 turn_with_joints(tum_members *members, w3 *spin, float h) {
+// Turns jointed bodies through a substep. Their spin becomes what it then is, and their `last` falls short of that by
+// what the same impulse would add to it.
+static void turn_with_joints(tum_members *members, float h) {
+    f8x4 before = gather_field(members, RECORD(spin));
     wm3 axes = wm3_from_quat(members->rotation);
-    w3 gained = w3_div(wm3_apply_transposed(axes, w3_sub(*spin, members->last_spin)), members->turning);
-    w3 impulse = wm3_apply(axes, w3_mul(gained, w3_div(members->turning, members->response)));
+    w3 response = response_of(members);
+    w3 gained = w3_div(wm3_apply_transposed(axes, w3_sub(w3_of(before), last_spin_of(members))), members->turning);
+    w3 impulse = wm3_apply(axes, w3_mul(gained, w3_div(members->turning, response)));
     members->momentum = w3_add(members->momentum, gained);
     members->momentum = held_within(members->momentum, w3_mul(members->turning, members->momentum), TUM_MAX_SPIN);
     turn_freely(&members->rotation, &members->momentum, members->turning, h);
     axes = wm3_from_quat(members->rotation);
-    *spin = wm3_apply(axes, w3_mul(members->turning, members->momentum));
-    wsym inverse = wsym_rotated(axes, members->response);
-    w3 repeat = wsym_apply(inverse, impulse);
+    w3 spin = wm3_apply(axes, w3_mul(members->turning, members->momentum));
+    wsym inverse = wsym_rotated(axes, response);
+    record_list records = list_records(members), last = list_last(members);
+    f8_scatter(last.of, RECORD(spin), w3_with(w3_sub(spin, wsym_apply(inverse, impulse)), F8_ZERO));
 
-    f8x4 first = f8_gather(members->records, RECORD(inverse_mass)),
-         last = f8_gather(members->records, RECORD(inverse_inertia[5]));
+    tum_mobility mobility = gather_mobility(records.of, F8_ZERO, before.w);
     if (members->steady) {
         mask8 steady = mask8_from_bits(members->steady);
-        wsym held = gather_mobility(members->records).inverse_inertia;
+        wsym held = mobility.inverse_inertia;
         inverse = (wsym){f8_select(steady, held.xx, inverse.xx), f8_select(steady, held.yy, inverse.yy),
                          f8_select(steady, held.zz, inverse.zz), f8_select(steady, held.xy, inverse.xy),
                          f8_select(steady, held.xz, inverse.xz), f8_select(steady, held.yz, inverse.yz)};
     }
-    scatter_inertia(members, w3_of(first), inverse, (w3){last.y, last.z, last.w});
-    f8_scatter(members->records, RECORD(rotation), members->rotation);
-    return repeat;
+    mobility.inverse_inertia = inverse;
+    scatter_mobility(members, &mobility);
+    scatter_field(members, RECORD(spin), w3_with(spin, inverse.xx));
+    scatter_field(members, RECORD(rotation), members->rotation);
 }
 
 // A round body simply turns about its spin. A large turn is made of a small one, doubled.
-LANE_INLINE void turn_round(tum_members *members, w3 spin, float h) {
-    w3 half = w3_times(spin, h / 2);
+LANE_INLINE void turn_round(tum_members *members, float h) {
+    w3 half = w3_times(w3_of(gather_field(members, RECORD(spin))), h / 2);
     int doublings = 0;
     for (; doublings < 16 && mask8_bits(f8_less(f8_splat(TURNING_MAX_ANGLE * TURNING_MAX_ANGLE / 4), w3_length2(half)));
          doublings++)
@@ -156,35 +206,45 @@ LANE_INLINE void turn_round(tum_members *members, w3 spin, float h) {
     wquat turn = w3_with(w3_scale(half, series.sinc), series.cosine);
     while (doublings--) turn = wquat_renormalize(wquat_mul(turn, turn));
     members->rotation = wquat_renormalize(wquat_mul(turn, members->rotation));
-    f8_scatter(members->records, RECORD(rotation), members->rotation);
+    scatter_field(members, RECORD(rotation), members->rotation);
 }
 
-LANE_INLINE void advance(tum_members *members, float h, bool articulated, bool last) {
-    f8x4 linear = f8_gather(members->records, RECORD(velocity));
-    w3 velocity = w3_of(linear), spin = w3_of(f8_gather(members->records, RECORD(spin)));
-    f8x4 shifted = f8_gather(members->records, RECORD(shift));
-    w3 shift = w3_add(w3_of(shifted), w3_times(velocity, h));
-    w3 turn = w3_add(w3_of(f8_gather(members->records, RECORD(turn))), w3_times(spin, h));
-    f8_scatter(members->records, RECORD(shift), w3_with(shift, shifted.w));
-    f8_scatter(members->records, RECORD(turn), w3_with(turn, F8_ZERO));
-    w3 velocity_gain = w3_sub(velocity, members->last_velocity);
-    if (articulated && members->round) turn_round(members, spin, h);
-    w3 spin_gain =
-        articulated && !members->round ? turn_with_joints(members, &spin, h) : w3_sub(spin, members->last_spin);
-    members->last_velocity = velocity, members->last_spin = spin;
-    if (!last)
-        f8_scatter(members->records, RECORD(velocity),
-                   w3_with(w3_add_scaled(velocity, velocity_gain, members->linear_kept), linear.w));
-    if (!last || articulated)
-        f8_scatter(members->records, RECORD(spin),
-                   w3_with(last ? spin : w3_add_scaled(spin, spin_gain, members->angular_kept), F8_ZERO));
+// These two work on a record's linear and angular halves as one vector, so nothing is transposed.
+LANE_INLINE f8 by_halves(float linear, float angular) {
+    return (f8){linear, linear, linear, 0, angular, angular, angular, 0};
+}
+
+LANE_INLINE void move_on(const tum_members *members, float h) {
+    UNROLLED for (int lane = 0; lane < LANES; lane++) {
+        tum_record *record = &members->records[lane];
+        *(f8_in_place *)&record->shift += *(const f8_in_place *)&record->velocity * by_halves(h, h);
+    }
+}
+
+LANE_INLINE void repeat_gains(tum_members *members, bool damped, bool last) {
+    UNROLLED for (int lane = 0; lane < LANES; lane++) {
+        f8_in_place *motion = (f8_in_place *)&members->records[lane].velocity;
+        f8 now = *motion,
+           kept = damped ? by_halves(members->linear_kept[lane], members->angular_kept[lane]) : by_halves(1, 1);
+        if (!last) *motion = now + (now - members->last[lane]) * kept;
+        members->last[lane] = now;
+    }
 }
 
 void TUM_LANES(tum_advance_members)(tum_members *members, uint32_t count, const tum_pace *pace, bool last) {
-    if (pace->articulated)
-        for (uint32_t i = 0; i < count; i++) advance(&members[i], pace->h, true, last);
-    else
-        for (uint32_t i = 0; i < count; i++) advance(&members[i], pace->h, false, last);
+    float h = pace->h;
+    bool articulated = pace->articulated;
+    for (const tum_members *end = members + count; members < end; members++) {
+        move_on(members, h);
+        if (articulated && members->round)
+            turn_round(members, h);
+        else if (articulated)
+            turn_with_joints(members, h);
+        if (members->damped || last)
+            repeat_gains(members, true, last);
+        else
+            repeat_gains(members, false, false);
+    }
 }
 
 typedef struct {
@@ -198,7 +258,7 @@ typedef struct {
 LANE_INLINE void turn_once(const tum_members *members, departure *out, w3 spin, float dt) {
     wm3 before = wm3_from_quat(members->rotation);
     w3 turning = members->turning, mean = w3_times(out->turn, 1 / dt);
-    w3 first_spin = w3_of(f8_gather(members->records, RECORD(first_spin)));
+    w3 first_spin = w3_of(gather_field(members, RECORD(first_spin)));
     out->momentum = w3_add(out->momentum, w3_div(wm3_apply_transposed(before, w3_sub(mean, first_spin)), turning));
     out->momentum = held_within(out->momentum, w3_mul(turning, out->momentum), TUM_MAX_SPIN);
     turn_freely(&out->rotation, &out->momentum, turning, dt);
@@ -212,19 +272,19 @@ LANE_INLINE void turn_once(const tum_members *members, departure *out, w3 spin, 
 }
 
 static departure depart(const tum_members *members, float dt, bool articulated) {
-    f8x4 linear = f8_gather(members->records, RECORD(velocity));
-    w3 spin = w3_of(f8_gather(members->records, RECORD(spin)));
+    f8x4 turned = gather_field(members, RECORD(turn));
+    w3 spin = w3_of(gather_field(members, RECORD(spin)));
     departure out = {.rotation = members->rotation,
                      .momentum = members->momentum,
-                     .velocity = w3_of(linear),
-                     .strain = linear.w,
-                     .shift = w3_of(f8_gather(members->records, RECORD(shift))),
-                     .turn = w3_of(f8_gather(members->records, RECORD(turn)))};
+                     .velocity = w3_of(gather_field(members, RECORD(velocity))),
+                     .strain = turned.w,
+                     .shift = w3_of(gather_field(members, RECORD(shift))),
+                     .turn = w3_of(turned)};
     if (articulated && members->round)
         out.momentum = w3_div(wquat_unrotate(out.rotation, spin), members->turning);
     else if (articulated)
-        out.momentum = w3_add(out.momentum,
-                              w3_div(wquat_unrotate(out.rotation, w3_sub(spin, members->last_spin)), members->turning));
+        out.momentum = w3_add(
+            out.momentum, w3_div(wquat_unrotate(out.rotation, w3_sub(spin, last_spin_of(members))), members->turning));
     else
         turn_once(members, &out, spin, dt);
     w3 own_spin = w3_mul(members->turning, out.momentum);

@@ -7,11 +7,17 @@
 static const float LEAK_PER_S = 15, GREAT_LEAK_PER_S = 5, MOST_LEAK = 0.25f;
 enum { BOUNCE_PASSES = 4 }; // a bounce has to spread through the contacts around it
 
+enum { FIRST_SHARE_BYTES = 4096 };
+
 typedef struct tum_solver {
     tum_plan plan;
-    tum_indices struck;            // bodies
-    TUM_ARRAY(tum_record) records; // by node
-    TUM_ARRAY(tum_workspace *) of_workers, of_slabs;
+    tum_indices struck; // bodies
+    TUM_ARRAY(tum_solver_scratch) of_workers;
+    TUM_ARRAY(tum_workspace) of_slabs;
+    // Whole parts take their memory from this, a share for each worker, and then the slabs take theirs.
+    tum_arena arena;
+    size_t share_bytes;
+    tum_record *slab_records; // by node, from the first that is in a slab
 } tum_solver;
 
 typedef struct {
@@ -22,27 +28,24 @@ typedef struct {
 
 tum_solver *tum_solver_create(uint32_t width) {
     tum_solver *solver = tum_alloc_aligned(sizeof *solver);
-    while (width--) array_push(&solver->of_workers, tum_alloc_aligned(sizeof(tum_workspace)));
+    solver->share_bytes = FIRST_SHARE_BYTES;
+    while (width--) array_push(&solver->of_workers, (tum_solver_scratch){0});
     return solver;
 }
 
-static void free_workspaces(tum_workspace **spaces, uint32_t count) {
-    for (uint32_t i = 0; i < count; i++) {
-        tum_workspace *space = spaces[i];
-        void *owned[] = {space->members.items, space->guests.items,      space->guest_records.items,
-                         space->joints.items,  space->contacts.items,    space->colours.items,
-                         space->order.items,   space->guest_slots.items, space};
-        for (size_t k = 0; k < TUM_COUNT_OF(owned); k++) free(owned[k]);
-    }
-    free(spaces);
-}
-
 void tum_solver_destroy(tum_solver *solver) {
+    for (uint32_t i = 0; i < solver->of_workers.count; i++) {
+        tum_solver_scratch *scratch = &solver->of_workers.items[i];
+
+        array_free(&scratch->colours);
+        array_free(&scratch->order);
+        array_free(&scratch->guest_slots);
+    }
     tum_plan_free(&solver->plan);
-    array_free(&solver->records);
+    free(solver->arena.block);
     array_free(&solver->struck);
-    free_workspaces(solver->of_workers.items, solver->of_workers.count);
-    free_workspaces(solver->of_slabs.items, solver->of_slabs.count);
+    array_free(&solver->of_workers);
+    array_free(&solver->of_slabs);
     free(solver);
 }
 
@@ -62,29 +65,10 @@ static tum_pace pace_of(const tum_sim *sim, const tum_part *part) {
                       effort.cushion > 0};
 }
 
-static void seat_members(tum_members *members, uint32_t first, uint32_t total, tum_record *records) {
-    members->count = u32_min(total - first, LANES);
-    for (uint32_t lane = 0; lane < LANES; lane++) members->records[lane] = &records[first + lane];
-}
-
 static void load_part(tum_sim *sim, const tum_part *part, tum_workspace *space) {
-    tum_solver *solver = sim->solver;
     space->pace = pace_of(sim, part);
-    tum_bundle_links(&solver->plan, part, solver->records.items, space);
-    space->members.count = space->guests.count = 0;
-    for (uint32_t first = 0; first < part->node_count; first += LANES) {
-        tum_members *members = array_add(&space->members);
-        seat_members(members, first, part->node_count, solver->records.items + part->first_node);
-        for (uint32_t lane = 0; lane < members->count; lane++)
-            members->slots[lane] = solver->plan.nodes.items[part->first_node + first + lane].slot;
-    }
-    for (uint32_t first = 0; first < space->guest_slots.count; first += LANES) {
-        tum_members *guests = array_add(&space->guests);
-        seat_members(guests, first, space->guest_slots.count, space->guest_records.items);
-        memcpy(guests->slots, space->guest_slots.items + first, guests->count * sizeof(uint32_t));
-    }
-    TUM_PICK(sim->avx2, tum_load_members)(sim, space->members.items, space->members.count, &space->pace);
-    TUM_PICK(sim->avx2, tum_load_members)(sim, space->guests.items, space->guests.count, &space->pace);
+    TUM_PICK(sim->avx2, tum_load_members)(sim, space->members, space->member_count, &space->pace);
+    TUM_PICK(sim->avx2, tum_load_members)(sim, space->guests, space->guest_count, &space->pace);
 }
 
 static uint32_t first_relaxing_pass(const tum_part *part) {
@@ -106,42 +90,73 @@ static void solve_links(tum_sim *sim, tum_part *part, tum_workspace *space, tum_
     uint32_t needs = TUM_PICK(sim->avx2, tum_solve_contacts)(space, pass);
     if (needs) part->needs = needs;
     if (pass.kind == TUM_SUBSTEP) TUM_PICK(sim->avx2, tum_advance_members)
-    (space->guests.items, space->guests.count, &space->pace, pass.last);
+    (space->guests, space->guest_count, &space->pace, pass.last);
 }
 
 // Once every link of the part's bodies has had this pass.
 static void move_members(tum_sim *sim, const tum_part *part, tum_workspace *space, tum_pass pass) {
     if (pass.kind == TUM_SUBSTEP) TUM_PICK(sim->avx2, tum_advance_members)
-    (space->members.items, space->members.count, &space->pace, pass.last);
+    (space->members, space->member_count, &space->pace, pass.last);
     if (pass.kind == TUM_RELAX && pass.last) TUM_PICK(sim->avx2, tum_store_members)
-    (sim, space->members.items, part, sim->solver->plan.nodes.items + part->first_node, &space->pace);
+    (sim, space->members, part, sim->solver->plan.nodes.items + part->first_node, &space->pace);
 }
 
 static void solve_whole(void *context, uint32_t item, uint32_t worker) {
     const turn_of_work *job = context;
-    tum_part *part = &job->sim->solver->plan.parts.items[job->parts[item]];
-    tum_workspace *space = job->sim->solver->of_workers.items[worker];
-    load_part(job->sim, part, space);
+    tum_solver *solver = job->sim->solver;
+    tum_part *part = &solver->plan.parts.items[job->parts[item]];
+    tum_solver_scratch *scratch = &solver->of_workers.items[worker];
+
+    tum_arena arena = {.block = solver->arena.block + worker * solver->share_bytes, .size = solver->share_bytes};
+    tum_workspace space;
+    tum_bundle_part(&solver->plan, part, arena_take_array(&arena, tum_record, part->span), scratch, &arena, &space);
+    load_part(job->sim, part, &space);
     for (uint32_t number = 0; number < pass_count(part); number++) {
         tum_pass pass = pass_at(part, number);
-        solve_links(job->sim, part, space, pass);
-        move_members(job->sim, part, space, pass);
+        solve_links(job->sim, part, &space, pass);
+        move_members(job->sim, part, &space, pass);
     }
+    size_t used = tum_arena_clear(&arena);
+    if (used > scratch->most_bytes) scratch->most_bytes = used;
+}
+
+// Pages that are never reached cost nothing, so there is room to spare.
+static void fit_block(tum_arena *arena, size_t bytes) {
+    if (bytes <= arena->size) return;
+    free(arena->block);
+    arena->size = 2 * bytes;
+    arena->block = tum_alloc_lines(arena->size);
+}
+
+static void solve_wholes(tum_sim *sim) {
+    tum_solver *solver = sim->solver;
+    const tum_indices *whole = &solver->plan.by_role[TUM_WHOLE_PART];
+    if (!whole->count) return;
+    fit_block(&solver->arena, (sim->pool ? solver->of_workers.count : 1) * solver->share_bytes);
+    tum_parallel_for(sim->pool, whole->count, solve_whole, &(turn_of_work){sim, whole->items, 0});
+    for (uint32_t i = 0; i < solver->of_workers.count; i++)
+        if (solver->of_workers.items[i].most_bytes > solver->share_bytes)
+            solver->share_bytes = 2 * solver->of_workers.items[i].most_bytes;
 }
 
 // ---- Islands cut into slabs
 
 static tum_workspace *space_of(const tum_solver *solver, const tum_part *part) {
-    return solver->of_slabs.items[part->workspace];
+    return &solver->of_slabs.items[part->workspace];
 }
 
 // The parts of cut islands are the plan's last, in order, so each worker loads the slabs that it will solve.
+static const tum_part *first_cut_part(const tum_plan *plan) {
+    return &plan->parts.items[plan->parts.count - plan->workspace_count];
+}
+
 static void load_slab(void *context, uint32_t item, uint32_t worker) {
-    (void)worker;
     tum_sim *sim = context;
-    const tum_plan *plan = &sim->solver->plan;
-    const tum_part *part = &plan->parts.items[plan->parts.count - plan->workspace_count + item];
-    load_part(sim, part, space_of(sim->solver, part));
+    tum_solver *solver = sim->solver;
+    const tum_part *first = first_cut_part(&solver->plan), *part = first + item;
+    tum_bundle_part(&solver->plan, part, solver->slab_records + (part->first_node - first->first_node),
+                    &solver->of_workers.items[worker], &solver->arena, space_of(solver, part));
+    load_part(sim, part, space_of(solver, part));
 }
 
 static void solve_slab(void *context, uint32_t item, uint32_t worker) {
@@ -175,8 +190,10 @@ static uint32_t agree_on_passes(tum_plan *plan) {
 static void solve_slabs(tum_sim *sim) {
     tum_solver *solver = sim->solver;
     tum_plan *plan = &solver->plan;
-    while (solver->of_slabs.count < plan->workspace_count)
-        array_push(&solver->of_slabs, tum_alloc_aligned(sizeof(tum_workspace)));
+    array_resize(&solver->of_slabs, plan->workspace_count);
+
+    solver->slab_records =
+        arena_take_array(&solver->arena, tum_record, plan->nodes.count - first_cut_part(plan)->first_node);
     tum_parallel_for(sim->pool, plan->workspace_count, load_slab, sim);
     for (uint32_t pass = 0, passes = 1; pass < passes; pass++) {
         for (int role = TUM_STRAY_PART; role <= TUM_ODD_SLAB; role++)
@@ -184,6 +201,7 @@ static void solve_slabs(tum_sim *sim) {
                              &(turn_of_work){sim, plan->by_role[role].items, pass});
         if (pass == 0) passes = agree_on_passes(plan);
     }
+    fit_block(&solver->arena, tum_arena_clear(&solver->arena));
 }
 
 static void mind_outcomes(tum_sim *sim) {
@@ -207,11 +225,7 @@ static void mind_outcomes(tum_sim *sim) {
 void tum_plan_solving(tum_sim *sim) { tum_make_plan(sim, &sim->solver->plan); }
 
 void tum_solve(tum_sim *sim) {
-    tum_solver *solver = sim->solver;
-    const tum_indices *whole = &solver->plan.by_role[TUM_WHOLE_PART];
-    solver->records.count = 0;
-    array_resize(&solver->records, solver->plan.nodes.count);
-    tum_parallel_for(sim->pool, whole->count, solve_whole, &(turn_of_work){sim, whole->items, 0});
-    if (solver->plan.workspace_count) solve_slabs(sim);
+    solve_wholes(sim);
+    if (sim->solver->plan.workspace_count) solve_slabs(sim);
     mind_outcomes(sim);
 }
