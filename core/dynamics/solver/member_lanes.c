@@ -319,7 +319,9 @@ static void review_path(tum_sim *sim, uint32_t index, tum_node *node, v3 travel,
         tum_reach_of(traits, body->travel, body->turn) - tum_reach_of(traits, foreseen_travel, foreseen_turn);
     node->wayward = astray + tum_reach_of(traits, v3_splat(0), v3_sub(body->turn, foreseen_turn)) > TUM_BOX_SLACK &&
                     has_left_box(sim, index);
-    node->struck = astray > STRUCK_SHARE * traits->thickness && !traits->sensor;
+    // Contacts hold their arms fixed, and so miss how a turn bends each point's path.
+    float bend = tum_reach_of(traits, v3_splat(0), turn) * v3_length(turn);
+    node->struck = astray + bend > STRUCK_SHARE * traits->thickness && !traits->sensor;
 }
 
 static void write_member(tum_sim *sim, tum_node *node, const departure *out, uint32_t lane) {

@@ -64,6 +64,18 @@ static void a_driven_drum_keeps_its_load(void **state) {
     }
 }
 
+static void a_free_crate_keeps_its_load(void **state) {
+    (void)state;
+    uint64_t seed = 2;
+    for (int i = 0; i < 6 * CARGO_KINDS; i++) {
+        tum_body_def cage = crate(TUM_DYNAMIC, &seed), load = cargo(i % CARGO_KINDS, &seed);
+        cage.angular_velocity = random_heading(&seed, i % 2 ? 0 : 20);
+        load.velocity = random_heading(&seed, i % 2 ? 200 : 10);
+        load.density = 20000, load.restitution = 0.5f;
+        assert_held(cage, load, 60);
+    }
+}
+
 // A T flies at a pellet, which glances off the end of its bar and into its stem within one tick.
 static void a_ricochet_meets_the_body_that_caused_it(void **state) {
     (void)state;
@@ -83,6 +95,7 @@ static void a_ricochet_meets_the_body_that_caused_it(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_driven_drum_keeps_its_load),
+        cmocka_unit_test(a_free_crate_keeps_its_load),
         cmocka_unit_test(a_ricochet_meets_the_body_that_caused_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
