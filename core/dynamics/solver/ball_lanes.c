@@ -1,14 +1,17 @@
 // Ball joints with no limit, motor or spring: the joints of chains, ropes and nets, which come in the largest numbers.
 #include "core/dynamics/solver/joint_bundle.h"
 
-static const float LEAST_PIVOT = 2e-6f; // as in eliminate
-
-// How fast the anchors part over the substep, and what it takes to mend their gap.
-LANE_INLINE w3 error_of(const stance *s, const tum_pace *pace) {
+// What the anchors' parting needs beside their velocities: the bend of their paths, and the mending of their gap.
+// It must see the spins before last substep's impulse is moved onto the new arms, which jolts a small body on a long
+// one.
+LANE_INLINE w3 bias_of(const stance *s, const tum_pace *pace) {
     w3 swerving =
         w3_sub(swerve(w3_of(s->v.angular[0]), s->arm[0], pace->h), swerve(w3_of(s->v.angular[1]), s->arm[1], pace->h));
-    w3 mending = {pull(s->gap.x, pace), pull(s->gap.y, pace), pull(s->gap.z, pace)};
-    return w3_add(w3_add(relative_velocity(&s->v, s->arm[0], s->arm[1]), mending), swerving);
+    return w3_add(swerving, (w3){pull(s->gap.x, pace), pull(s->gap.y, pace), pull(s->gap.z, pace)});
+}
+
+LANE_INLINE w3 error_of(const stance *s, w3 bias) {
+    return w3_add(relative_velocity(&s->v, s->arm[0], s->arm[1]), bias);
 }
 
 // ---- Any bodies
@@ -57,8 +60,10 @@ LANE_INLINE void end_substep(joint_bundle *j, const stance *s, const tum_pace *p
 static void solve_uneven(joint_bundle *j, const tum_pace *pace, bool last) {
     stance s;
     take_stance(j, &s);
+    w3 bias = bias_of(&s, pace);
     hold_anchors(j, &s, j->impulse);
-    hold_anchors(j, &s, w3_times(w3_add(j->impulse, impulse_against(error_of(&s, pace), &s)), 1 / (1 + pace->leak)));
+    f8 kept = is_overloaded(j, &s, pace->h) ? bearable_share(j, &s, pace->h) : f8_splat(1);
+    hold_anchors(j, &s, w3_scale(w3_add(j->impulse, impulse_against(error_of(&s, bias), &s)), kept / (1 + pace->leak)));
     end_substep(j, &s, pace, last);
 }
 
@@ -100,9 +105,14 @@ static void solve_round(joint_bundle *j, const tum_pace *pace, bool last) {
     stance s;
     place_anchors(j, &s);
     s.v = gather_velocities(&j->ends);
+    if (is_overloaded(j, &s, pace->h)) {
+        solve_uneven(j, pace, last);
+        return;
+    }
     round_mass mass = round_mass_of(&s);
+    w3 bias = bias_of(&s, pace);
     turn_by_anchors(j, &s, j->impulse);
-    w3 impulse = w3_times(w3_sub(j->impulse, round_impulse_for(error_of(&s, pace), &s, mass)), 1 / (1 + pace->leak));
+    w3 impulse = w3_times(w3_sub(j->impulse, round_impulse_for(error_of(&s, bias), &s, mass)), 1 / (1 + pace->leak));
     w3 change = w3_sub(impulse, j->impulse);
     s.v.linear[0] = plus(s.v.linear[0], w3_scale(change, s.v.linear[0].w));
     s.v.linear[1] = minus(s.v.linear[1], w3_scale(change, s.v.linear[1].w));

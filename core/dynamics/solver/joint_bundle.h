@@ -34,6 +34,10 @@ TUM_KERNEL(void, tum_solve_balls, joint_bundle *j, const tum_pace *pace, tum_pas
 
 // ---- What the kinds of joint share
 
+#define LEAST_PIVOT 2e-6f // as a share of its row's own response
+// A joint's stride is how far its impulse alone would move its bodies in a substep: half of the gap under that load.
+#define JOINT_SAFE_STRIDE_M 0.02f
+#define JOINT_MOST_STRIDE_SIZES 0.1f
 #define JOINT_STRICTNESS 2.0f        // a gap in a joint shows more than a contact's sag
 #define JOINT_MAX_PULL_M_PER_S 50.0f // the fastest that a joint mends a gap
 
@@ -81,6 +85,30 @@ LANE_INLINE f8 strain_of_gap(f8 gap, f8 size, const tum_pace *pace) {
     return gap * (JOINT_STRICTNESS * (float)(pace->substeps * pace->substeps)) / size;
 }
 
+// The share of its impulse that a joint keeps in this substep, judging by its last. A joint that can't be obeyed, as
+// when a kinematic body drags its partner against a wall, would pull ever harder. Once h |impulse| |arm| / inertia
+// passes 1, the body wobbles faster than the substeps can follow, and is thrown (Andrews and others, 2017). So the
+// joint gives.
+LANE_INLINE bool is_overloaded(const joint_bundle *j, const stance *s, float h) {
+    w3 moved = w3_scale(j->impulse, h * (s->v.linear[0].w + s->v.linear[1].w));
+    return __builtin_expect(mask8_bits(f8_less(f8_splat(JOINT_SAFE_STRIDE_M * JOINT_SAFE_STRIDE_M), w3_length2(moved))),
+                            0);
+}
+
+LANE_INLINE f8 bearable_share(const joint_bundle *j, const stance *s, float h) {
+    tum_mobility mobility[2];
+    gather_mobilities(&j->ends, &s->v, mobility);
+    f8 stride = w3_length(w3_scale(j->impulse, h * (s->v.linear[0].w + s->v.linear[1].w)));
+    f8 load = stride / (JOINT_MOST_STRIDE_SIZES * joint_size(j));
+    UNROLLED for (int side = 0; side < 2; side++) {
+        wsym response = mobility[side].inverse_inertia;
+        load =
+            f8_max(load, w3_length(w3_scale(j->impulse, h * w3_length(s->arm[side]) *
+                                                            w3_smallest((w3){response.xx, response.yy, response.zz}))));
+    }
+    return 1 / f8_max(f8_min(load, stride / JOINT_SAFE_STRIDE_M), f8_splat(1));
+}
+
 // Changes what the joint applies to this.
 LANE_INLINE void hold_with(joint_bundle *j, stance *s, w3 impulse, w3 angular_a, w3 angular_b) {
     push_apart(&s->v, s->mobility, w3_sub(impulse, j->impulse), w3_sub(angular_a, j->angular[0]),
@@ -88,11 +116,11 @@ LANE_INLINE void hold_with(joint_bundle *j, stance *s, w3 impulse, w3 angular_a,
     j->impulse = impulse, j->angular[0] = angular_a, j->angular[1] = angular_b;
 }
 
-// Gaussian elimination of the first `held` of `count` rows, on the lower triangle. The diagonal is left inverted. A
-// pivot that rounding has eaten is raised, which only slows that row down.
+// Gaussian elimination of the first `held` of `count` rows, on the lower triangle. The diagonal is left inverted. It is
+// first raised by more than rounding can take from it, which only slows down a row that is all but redundant.
 LANE_INLINE void eliminate(f8 k[MOST_ROWS][MOST_ROWS], f8 errors[MOST_ROWS], int held, int count) {
     f8 least[MOST_ROWS];
-    UNROLLED for (int i = 0; i < count; i++) least[i] = 2e-6f * k[i][i];
+    UNROLLED for (int i = 0; i < count; i++) k[i][i] += least[i] = LEAST_PIVOT * k[i][i];
     UNROLLED for (int pivot = 0; pivot < held; pivot++) {
         k[pivot][pivot] = f8_inverse_or_zero(f8_max(k[pivot][pivot], least[pivot]));
         UNROLLED for (int i = pivot + 1; i < count; i++) {

@@ -5,9 +5,10 @@
 // velocity instead would take energy from a pendulum at every substep.
 #include "core/dynamics/solver/joint_bundle.h"
 
-static const float MAX_SPRING_STEP = 0.7f; // rad of its cycle in a substep: the stiffness of a rigid row
-static const float SPRING_STRAIN = 0.01f;  // asks for the substeps that a stiff spring or a fast wheel needs
-static const float MOTOR_EASING = 0.1f;    // the most of the way to a limit that a motor goes in a substep
+static const float MAX_SPRING_STEP = 0.7f;    // rad of its cycle in a substep: the stiffness of a rigid row
+static const float DOUBTFUL_LEVERAGE = 0.02f; // see trust_in_swerve
+static const float SPRING_STRAIN = 0.01f;     // asks for the substeps that a stiff spring or a fast wheel needs
+static const float MOTOR_EASING = 0.1f;       // the most of the way to a limit that a motor goes in a substep
 
 // A joint is a set of rows: first those that are held at zero, then the coordinate, then a ball's swing.
 typedef struct {
@@ -18,6 +19,7 @@ typedef struct {
 typedef struct {
     row rows[MOST_ROWS];
     int held, count;
+
 } row_set;
 
 LANE_INLINE row sliding_row(w3 direction, w3 arm_a, w3 arm_b, w3 gap, w3 swerving) {
@@ -40,6 +42,20 @@ LANE_INLINE f8 twist_near(wquat relative, f8 foreseen) {
     return twist + (2 * TUM_PI) * f8_round((foreseen - twist) * (0.5f / TUM_PI));
 }
 
+// A single row's response swings with its arms, by about (h spin x arm)^2 mass / inertia of itself in a substep. Where
+// that is large, as when a rope whips a small body round, the spins foretell nothing, and aiming by them adds energy.
+LANE_INLINE f8 trust_in_swerve(const stance *s, float h) {
+    f8 leverage = F8_ZERO;
+    UNROLLED for (int side = 0; side < 2; side++) {
+        wsym response = s->mobility[side].inverse_inertia;
+        leverage += w3_length2(w3_cross(w3_of(s->v.angular[side]), s->arm[side])) *
+                    w3_largest((w3){response.xx, response.yy, response.zz});
+    }
+    f8 mass = f8_inverse_or_zero(w3_largest(w3_add(s->mobility[0].inverse_mass, s->mobility[1].inverse_mass)));
+    f8 doubt = leverage * mass * (h * h / DOUBTFUL_LEVERAGE);
+    return 1 / (1 + doubt * doubt);
+}
+
 LANE_INLINE void build_rows(const joint_bundle *j, const stance *s, float h, tum_joint_type type, row_set *set) {
     row *rows = set->rows;
     wquat frame_a = wquat_mul(s->rotation[0], j->frame[0]), frame_b = wquat_mul(s->rotation[1], j->frame[1]);
@@ -52,10 +68,12 @@ LANE_INLINE void build_rows(const joint_bundle *j, const stance *s, float h, tum
     w3 swerving = w3_sub(swerve(spin_a, s->arm[0], h), swerve(spin_b, arm_b, h)),
        twisting = w3_times(w3_cross(spin_a, spin_b), h / 2);
     if (type == TUM_DISTANCE) {
+        f8 trust = trust_in_swerve(s, h);
+        swerving = w3_scale(swerving, trust);
         f8 length = w3_length(s->gap);
         rows[0] = sliding_row(direction_or(s->gap, length, b.x), s->arm[0], arm_b, s->gap, swerving);
         f8 along = w3_dot(rate, rows[0].linear), across2 = f8_max(w3_length2(rate) - along * along, F8_ZERO);
-        rows[0].swerve += (h / 2) * across2 * f8_inverse_or_zero(length + f8_sqrt(across2) * (h / 8));
+        rows[0].swerve += trust * (h / 2) * across2 * f8_inverse_or_zero(length + f8_sqrt(across2) * (h / 8));
         set->held = 0, set->count = 1;
         return;
     }
@@ -163,10 +181,13 @@ LANE_INLINE void solve_block(joint_bundle *j, const stance *s, const row_set *se
         const row *r = &set->rows[i];
         errors[i] = w3_dot(closing, r->linear) + w3_dot(w3_of(s->v.angular[0]), r->angular[0]) -
                     w3_dot(w3_of(s->v.angular[1]), r->angular[1]) + r->swerve;
-        if (i >= held) continue;
-        f8 leaked = F8_ZERO;
-        UNROLLED for (int c = 0; c < held; c++) leaked += k[i][c] * j->impulses[c];
-        errors[i] = (errors[i] + pull(r->position, pace) + pace->leak * leaked) / (1 + pace->leak);
+        if (i < held) errors[i] = (errors[i] + pull(r->position, pace)) / (1 + pace->leak);
+    }
+    // The leak is taken off the impulses themselves: through k, rounding could turn it into a gain on a long arm.
+    UNROLLED for (int i = 0; i < held; i++) {
+        f8 leaked = j->impulses[i] * (pace->leak / (1 + pace->leak));
+        j->impulses[i] -= leaked;
+        UNROLLED for (int free = held; free < count; free++) errors[free] -= k[free][i] * leaked;
     }
     eliminate(k, errors, held, count);
     if (count == held + 2) {
@@ -198,14 +219,23 @@ LANE_INLINE f8 strain_of(const joint_bundle *j, const stance *s, const row_set *
     return f8_max(strain_of_gap(gap, size, pace), SPRING_STRAIN * cycle * cycle);
 }
 
+static void give_way(joint_bundle *j, f8 kept) {
+    for (int i = 0; i < TUM_JOINT_FORCES; i++) j->impulses[i] *= kept;
+    j->upper *= kept;
+}
+
 LANE_INLINE void solve_general(joint_bundle *j, const tum_pace *pace, tum_pass pass, tum_joint_type type) {
     stance s;
     row_set set;
+
     take_stance(j, &s);
     build_rows(j, &s, pace->h, type, &set);
+
     hold_rows(j, &s, &set);
     if (pass.kind == TUM_SUBSTEP) {
+
         solve_block(j, &s, &set, pace);
+        if (is_overloaded(j, &s, pace->h)) give_way(j, bearable_share(j, &s, pace->h));
         hold_rows(j, &s, &set);
         j->total_impulse = w3_add(j->total_impulse, j->impulse);
         j->total_couple = w3_add(j->total_couple, w3_sub(j->angular[0], w3_cross(s.arm[0], j->impulse)));
