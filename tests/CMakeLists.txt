@@ -32,7 +32,7 @@ tumble_unit_tests(core/shapes tumble_shapes)
 tumble_unit_tests(core/collision tumble_collision)
 
 tumble_unit_tests(core/world tumble_world)
-target_link_options(core_world_allocation_test PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc)
+target_link_options(core_world_allocation_test PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc)
 
 pkg_check_modules(vectors_json REQUIRED IMPORTED_TARGET jansson)
 tumble_unit_tests(protocol/packed tumble_protocol PkgConfig::vectors_json)

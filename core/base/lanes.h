@@ -45,6 +45,12 @@ typedef int32_t mask8 __attribute__((vector_size(32), aligned(32))); // each lan
 typedef float f4 __attribute__((vector_size(16)));
 typedef int32_t mask4 __attribute__((vector_size(16)));
 
+typedef double d4 __attribute__((vector_size(32), aligned(32)));
+
+typedef struct {
+    d4 low, high;
+} d8;
+
 // Four fields of eight records.
 typedef struct {
     f8 x, y, z, w;
@@ -62,6 +68,11 @@ LANE_INLINE f8 f8_max(f8 a, f8 b) { return _mm256_max_ps(a, b); }
 LANE_INLINE f8 f8_sqrt(f8 a) { return _mm256_sqrt_ps(a); }
 LANE_INLINE f8 f8_select(mask8 when, f8 then, f8 otherwise) { return _mm256_blendv_ps(otherwise, then, (f8)when); }
 LANE_INLINE uint32_t mask8_bits(mask8 m) { return (uint32_t)_mm256_movemask_ps((f8)m); }
+
+LANE_INLINE d8 d8_from(f8 a) {
+    return (d8){_mm256_cvtps_pd(_mm256_castps256_ps128(a)), _mm256_cvtps_pd(_mm256_extractf128_ps(a, 1))};
+}
+LANE_INLINE f8 f8_from(d8 a) { return _mm256_set_m128(_mm256_cvtpd_ps(a.high), _mm256_cvtpd_ps(a.low)); }
 
 LANE_INLINE f8x4 transpose_halves(f8 a, f8 b, f8 c, f8 d) {
     f8 ab0 = _mm256_unpacklo_ps(a, b), ab1 = _mm256_unpackhi_ps(a, b);
@@ -130,6 +141,13 @@ LANE_INLINE f8 f8_select(mask8 when, f8 then, f8 otherwise) {
 }
 LANE_INLINE uint32_t mask8_bits(mask8 m) { return half_bits(half_of((f8)m, 0)) | half_bits(half_of((f8)m, 1)) << 4; }
 
+LANE_INLINE d8 d8_from(f8 a) {
+    return (d8){__builtin_convertvector(half_of(a, 0), d4), __builtin_convertvector(half_of(a, 1), d4)};
+}
+LANE_INLINE f8 f8_from(d8 a) {
+    return join_halves(__builtin_convertvector(a.low, f4), __builtin_convertvector(a.high, f4));
+}
+
 LANE_INLINE void transpose_four(f4 rows[4]) {
     f4 ab0 = __builtin_shufflevector(rows[0], rows[1], 0, 4, 1, 5);
     f4 ab1 = __builtin_shufflevector(rows[0], rows[1], 2, 6, 3, 7);
@@ -160,6 +178,11 @@ LANE_INLINE void f8_scatter(void *const records[LANES], size_t offset, f8x4 fiel
 }
 
 #endif
+
+LANE_INLINE d8 d8_load(const double from[LANES]) { return (d8){*(const d4 *)from, *(const d4 *)(from + 4)}; }
+LANE_INLINE void d8_store(double to[LANES], d8 a) { *(d4 *)to = a.low, *(d4 *)(to + 4) = a.high; }
+LANE_INLINE d8 d8_add(d8 a, d8 b) { return (d8){a.low + b.low, a.high + b.high}; }
+LANE_INLINE d8 d8_sub(d8 a, d8 b) { return (d8){a.low - b.low, a.high - b.high}; }
 
 LANE_INLINE f8 f8_abs(f8 a) { return (f8)((mask8)a & 0x7fffffff); }
 LANE_INLINE f8 f8_keep(mask8 when, f8 a) { return (f8)(when & (mask8)a); }

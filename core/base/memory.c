@@ -4,8 +4,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
-// Large arrays are read at random, where huge pages save a tenth of a step. But one counts whole from its first use.
-enum { HUGE_PAGE = 2 << 20, LEAST_ON_HUGE_PAGES = 10 * HUGE_PAGE };
+// Large arrays are read at random, where huge pages save a tenth of a step. But such a page counts whole from its
+// first use, so only a vast block has them beyond the part that is needed at once.
+enum { HUGE_PAGE = 2 << 20, LEAST_ON_HUGE_PAGES = 3 << 20, VAST = 32 << 20 };
 
 void *tum_checked(void *memory) {
     if (memory) return memory;
@@ -13,12 +14,14 @@ void *tum_checked(void *memory) {
     abort();
 }
 
-void *tum_alloc_lines(size_t size) {
-    size_t alignment = size < LEAST_ON_HUGE_PAGES ? TUM_CACHE_LINE : HUGE_PAGE;
+void *tum_alloc_room(size_t needed, size_t size) {
+    size_t alignment = needed < LEAST_ON_HUGE_PAGES ? TUM_CACHE_LINE : HUGE_PAGE;
     void *memory = tum_checked(aligned_alloc(alignment, (size / alignment + 1) * alignment));
-    if (alignment == HUGE_PAGE) madvise(memory, size / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE); // only advice
+    if (alignment == HUGE_PAGE) madvise(memory, (size < VAST ? needed : size) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
     return memory;
 }
+
+void *tum_alloc_lines(size_t size) { return tum_alloc_room(size, size); }
 
 void *tum_alloc(size_t count, size_t size) { return tum_checked(calloc(count ? count : 1, size ? size : 1)); }
 
@@ -34,11 +37,11 @@ void *tum_array_grow(void *items, uint32_t count, uint32_t *capacity, size_t wan
     if (room > UINT32_MAX) tum_checked(NULL);
     *capacity = (uint32_t)room;
     // A block with pages of its own is remapped, which keeps its alignment and needs no second copy for a moment.
-    if (count && size >= TUM_LEAST_MAPPED && size < LEAST_ON_HUGE_PAGES) {
+    if (count && size >= TUM_LEAST_MAPPED && wanted * item_size < LEAST_ON_HUGE_PAGES) {
         items = tum_checked(realloc(items, size));
         if ((uintptr_t)items % TUM_CACHE_LINE == 0) return items;
     }
-    void *grown = tum_alloc_lines(size);
+    void *grown = tum_alloc_room(wanted * item_size, size);
     if (count) memcpy(grown, items, count * item_size);
     free(items);
     return grown;

@@ -57,7 +57,7 @@ struct tum_pool {
 
 static _Thread_local const worker *this_worker;
 
-static inline void relax(uint32_t spins) {
+void tum_relax(uint32_t spins) {
     if (spins % SPINS_BEFORE_YIELD == SPINS_BEFORE_YIELD - 1) sched_yield();
 #if defined(__x86_64__)
     __builtin_ia32_pause();
@@ -109,7 +109,7 @@ static tum_job *take_job(tum_pool *pool) {
 static bool await_announcement(tum_pool *pool, uint32_t seen, uint32_t spins) {
     for (uint32_t i = 0; i < spins; i++) {
         if (atomic_load_explicit(&pool->announcements, memory_order_relaxed) != seen) return true;
-        relax(i);
+        tum_relax(i);
     }
     pthread_mutex_lock(&pool->lock);
     atomic_fetch_add(&pool->sleepers, 1);
@@ -216,8 +216,30 @@ void tum_parallel_for(tum_pool *pool, uint32_t count, tum_loop_body *body, void 
     wake_helpers(pool, count - 1, number != 0);
     work_on(pool, shared, number, false);
     atomic_store_explicit(&shared->open, false, memory_order_relaxed);
-    for (uint32_t spins = 0; atomic_load_explicit(&shared->unfinished, memory_order_acquire); spins++) relax(spins);
+    for (uint32_t spins = 0; atomic_load_explicit(&shared->unfinished, memory_order_acquire); spins++) tum_relax(spins);
     atomic_store_explicit(&shared->taken, false, memory_order_release);
+}
+
+typedef struct {
+    tum_pool *pool;
+    tum_shared_task *task;
+    void *context;
+    const worker *caller;
+} sharing;
+
+static void take_seat(void *context, uint32_t item, uint32_t number) {
+    const sharing *shared = context;
+    shared->task(shared->context, &(tum_seat){item, shared->pool->range_count, number,
+                                              this_worker == shared->caller ? NULL : shared->pool});
+}
+
+void tum_share_task(tum_pool *pool, tum_shared_task *task, void *context) {
+    if (pool) tum_parallel_for(pool, pool->range_count, take_seat, &(sharing){pool, task, context, this_worker});
+    task(context, &(tum_seat){.count = 1}); // helpers may have taken every seat, and left
+}
+
+bool tum_is_called_away(const tum_seat *seat) {
+    return seat->helping && atomic_load_explicit(&seat->helping->posted, memory_order_relaxed);
 }
 
 uint32_t tum_usable_cores(void) {

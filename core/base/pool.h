@@ -30,5 +30,20 @@ typedef void tum_loop_body(void *context, uint32_t item, uint32_t worker);
 // another loop's body. No two calls of one loop run at once with the same `worker`. A NULL pool runs it in place.
 void tum_parallel_for(tum_pool *pool, uint32_t count, tum_loop_body *body, void *context);
 
+// One of the threads that share out a task among themselves.
+typedef struct {
+    uint32_t number, count, worker;
+    const tum_pool *helping; // NULL for the caller
+} tum_seat;
+
+typedef void tum_shared_task(void *context, const tum_seat *seat);
+
+// Calls `task` on each thread that is free, as tum_parallel_for would. Any seat may stay empty, so a call returns only
+// when the whole task is done, or when it is called away.
+void tum_share_task(tum_pool *pool, tum_shared_task *task, void *context);
+bool tum_is_called_away(const tum_seat *seat);
+// For a loop that waits on another thread, and has gone round `spins` times.
+void tum_relax(uint32_t spins);
+
 // The cores that this process may use.
 uint32_t tum_usable_cores(void);

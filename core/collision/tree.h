@@ -50,6 +50,10 @@ typedef bool tum_box_visitor(void *context, uint32_t item);
 // Visits the items whose boxes touch `box`. Returns false if the visitor stopped it.
 bool tum_tree_search(const tum_tree *tree, aabb box, tum_box_visitor *visit, void *context);
 
+// For each of its items, sets `alone` to whether its box touches no other's. That is several times as fast as a search
+// for each, since neighbours share one.
+void tum_tree_find_loners(const tum_tree *tree, bool *alone, tum_pool *pool);
+
 // Returns the distance beyond which nothing more is wanted; a negative one stops the search.
 typedef float tum_path_visitor(void *context, uint32_t item);
 // Visits, roughly nearest first, the items met by `box` as it moves `distance` along `direction`. Returns the distance

@@ -1,10 +1,8 @@
 #include "core/dynamics/boxes.h"
 #include "core/dynamics/flight.h"
 
-typedef double d8 __attribute__((vector_size(64), aligned(32)));
-
 LANE_INLINE f8 relative(f8 value, const double origin[LANES]) {
-    return __builtin_convertvector(__builtin_convertvector(value, d8) - *(const d8 *)origin, f8);
+    return f8_from(d8_sub(d8_from(value), d8_load(origin)));
 }
 
 LANE_INLINE w3 seen_from_center(w3 point, const tum_motion_lanes *motion) {
@@ -50,12 +48,26 @@ static uint32_t survey_bundle(tum_sim *sim, tum_shard *shard, uint32_t bundle) {
     return escaped;
 }
 
+PREFETCHER prefetch_ahead(const tum_sim *sim, uint32_t shard_index, uint32_t bundle) {
+    prefetch_motion_after(sim, shard_index, bundle);
+    uint32_t first = shard_index * TUM_SHARD_SLOTS + (bundle + 2) * LANES;
+    if (first + LANES > sim->awake || !tum_sets_of(sim, first)->colliding) return;
+    const tum_shard *shard = tum_shard_of(sim, first);
+    UNROLLED for (size_t at = 0; at < sizeof(tum_bounds_lanes); at += TUM_CACHE_LINE)
+        __builtin_prefetch((const char *)&shard->bounds[tum_bundle_of(first)] + at);
+    UNROLLED for (uint32_t lane = 0; lane < LANES; lane++) {
+        const tum_body *body = &sim->bodies.items[shard->body[first % TUM_SHARD_SLOTS + lane]];
+        __builtin_prefetch(&body->center, 1), __builtin_prefetch(&body->traits, 1);
+    }
+}
+
 void TUM_LANES(tum_survey_shard)(void *context, uint32_t shard_index, uint32_t worker) {
     (void)worker;
     tum_sim *sim = context;
     tum_shard *shard = sim->shards.items[shard_index];
     shard->escaped_count = 0;
     for (uint32_t bundle = 0; bundle < TUM_SHARD_BUNDLES; bundle++) {
+        if (shard->sets[bundle].colliding) prefetch_ahead(sim, shard_index, bundle);
         uint32_t escaped = shard->sets[bundle].colliding ? survey_bundle(sim, shard, bundle) : 0;
         shard->escaped[bundle] = (uint8_t)escaped;
         shard->escaped_count += (uint32_t)__builtin_popcount(escaped);

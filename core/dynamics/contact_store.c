@@ -46,7 +46,7 @@ static tum_contact *carve(tum_contact_store *store, bool brief) {
     if (from->unused == from->end) {
         uint32_t count = BATCH + from->made;
         from->made += count;
-        array_push(&store->blocks, from->unused = tum_alloc_lines(count * size));
+        array_push(&store->blocks, from->unused = tum_alloc_room(BATCH * size, count * size));
         from->end = from->unused + count * size;
     }
     from->unused += size;

@@ -8,6 +8,16 @@
 void tum_fly(tum_sim *sim);
 TUM_KERNEL(void, tum_fly_shard, void *context, uint32_t shard_index, uint32_t worker);
 
+// For a loop over the shards. The processor's own prefetching starts afresh at each page, and too late.
+PREFETCHER prefetch_motion_after(const tum_sim *sim, uint32_t shard_index, uint32_t bundle) {
+    enum { BUNDLES_AHEAD = 4 };
+    uint32_t slot = shard_index * TUM_SHARD_SLOTS + (bundle + BUNDLES_AHEAD) * LANES;
+    if (slot >= sim->awake) return;
+    UNROLLED for (size_t at = 0; at < sizeof(tum_motion_lanes); at += TUM_CACHE_LINE)
+        __builtin_prefetch((const char *)tum_motion_of(sim, slot) + at);
+    __builtin_prefetch(tum_sets_of(sim, slot));
+}
+
 LANE_INLINE bool is_driven(const tum_lane_sets *sets) { return sets->special | sets->pushed; }
 
 LANE_INLINE w3 acceleration_of(const tum_sim *sim, const tum_shard *shard, uint32_t bundle) {

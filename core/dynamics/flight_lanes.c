@@ -1,16 +1,6 @@
 #include "core/dynamics/flight.h"
 #include "core/dynamics/turning.h"
 
-typedef double d4 __attribute__((vector_size(32), aligned(32)));
-
-// Moves one coordinate of eight bodies into `moved`, and gives it roughly, as floats.
-LANE_INLINE f8 advance(const double *from, f8 by, d4 moved[2]) {
-    moved[0] = *(const d4 *)from + __builtin_convertvector(__builtin_shufflevector(by, by, 0, 1, 2, 3), d4);
-    moved[1] = *(const d4 *)(from + 4) + __builtin_convertvector(__builtin_shufflevector(by, by, 4, 5, 6, 7), d4);
-    return __builtin_shufflevector(__builtin_convertvector(moved[0], f4), __builtin_convertvector(moved[1], f4), 0, 1,
-                                   2, 3, 4, 5, 6, 7);
-}
-
 // Half of the tick's torque and damping comes before the free turn, and half after.
 LANE_INLINE w3 half_kick(w3 momentum, wquat rotation, w3 turning, const tum_drive_lanes *drive, float dt) {
     damping fade = damping_over(drive->angular_damping * (dt / 2));
@@ -47,9 +37,9 @@ LANE_INLINE void fly_bundle(tum_sim *sim, tum_shard *shard, uint32_t bundle, uin
     }
     velocity = held_within(velocity, velocity, TUM_MAX_SPEED);
     w3 travel = w3_times(w3_add(motion->velocity, velocity), dt / 2);
-    d4 x[2], y[2], z[2];
-    w3 where =
-        w3_abs((w3){advance(motion->x, travel.x, x), advance(motion->y, travel.y, y), advance(motion->z, travel.z, z)});
+    d8 x = d8_add(d8_load(motion->x), d8_from(travel.x)), y = d8_add(d8_load(motion->y), d8_from(travel.y)),
+       z = d8_add(d8_load(motion->z), d8_from(travel.z));
+    w3 where = w3_abs((w3){f8_from(x), f8_from(y), f8_from(z)});
 
     turn_freely(&rotation, &momentum, motion->turning, dt);
     if (driven) momentum = half_kick(momentum, rotation, motion->turning, drive, dt);
@@ -59,7 +49,7 @@ LANE_INLINE void fly_bundle(tum_sim *sim, tum_shard *shard, uint32_t bundle, uin
     uint32_t sound = mask8_bits(f8_at_most(w3_largest(where), f8_splat(TUM_MAX_COORDINATE)) &
                                 f8_less(activity + rotation.w, f8_splat(INFINITY)));
     if (__builtin_expect((flying & sound) == ALL_LANES, 1)) {
-        memcpy(motion->x, x, sizeof x), memcpy(motion->y, y, sizeof y), memcpy(motion->z, z, sizeof z);
+        d8_store(motion->x, x), d8_store(motion->y, y), d8_store(motion->z, z);
         motion->rotation = rotation, motion->velocity = velocity, motion->momentum = momentum;
     } else {
         mask8 moving = mask8_from_bits(flying & sound);
@@ -83,6 +73,7 @@ void TUM_LANES(tum_fly_shard)(void *context, uint32_t shard_index, uint32_t work
     for (uint32_t bundle = 0; bundle < TUM_SHARD_BUNDLES; bundle++) {
         tum_lane_sets *sets = &shard->sets[bundle];
         uint32_t flying = sets->used & ~sets->solved;
+        if (flying) prefetch_motion_after(sim, shard_index, bundle);
         if (flying && is_driven(sets))
             fly_bundle(sim, shard, bundle, flying, true);
         else if (flying)

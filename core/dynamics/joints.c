@@ -262,7 +262,9 @@ static void link_chunk(void *context, uint32_t number, uint32_t worker) {
     for (uint64_t i = count * number / job->chunk_count, end = count * (number + 1) / job->chunk_count; i < end; i++) {
         if (i + LOOK_AHEAD < end) {
             __builtin_prefetch(&sim->joints.items[listed[i + LOOK_AHEAD]]);
-            __builtin_prefetch(&sim->bodies.items[sim->joints.items[listed[i + LOOK_AHEAD / 2]].body[0]].traits);
+            const uint32_t *soon = sim->joints.items[listed[i + LOOK_AHEAD / 2]].body;
+            for (int side = 0; side < 2 && soon[side] != TUM_NONE; side++)
+                __builtin_prefetch(&sim->bodies.items[soon[side]].traits);
         }
         link_joint(sim, listed[i], &sim->graph->chunks[job->first_chunk + number]);
     }

@@ -7,7 +7,7 @@ enum {
     LEAST_CHUNK = 32,
     COINCIDENT_WEIGHT = 32, // a partner that is sunk deep into it counts this many times towards the cap
     KEPT_IN_A_CROWD = 16,
-
+    LOOK_AHEAD = 16,
 };
 
 static const float BULLET_RADII = 8; // in a tick
@@ -26,6 +26,7 @@ typedef struct {
 typedef struct tum_search {
     tum_ranking fresh;
     tum_indices seekers;
+    TUM_ARRAY(bool) alone; // by body, among the moving; empty unless most of those are seekers
     uint32_t chunk_count;
     chunk chunks[MAX_CHUNKS];
 } tum_search;
@@ -50,6 +51,7 @@ void tum_search_destroy(tum_search *search) {
     }
     array_free(&search->fresh);
     array_free(&search->seekers);
+    array_free(&search->alone);
     free(search);
 }
 
@@ -122,8 +124,9 @@ static void search_for(const tum_sim *sim, uint32_t index, chunk *out) {
     if (s.body->tree != TUM_STATIC_TREE) whole = tum_tree_search(&sim->trees[TUM_STATIC_TREE], box, consider, &s);
     uint32_t fixed = out->partners.count;
     s.load = 0;
+    bool alone = sim->search->alone.count && s.body->tree == TUM_MOVING_TREE && sim->search->alone.items[index];
     if (!tum_tree_search(&sim->trees[TUM_RESTING_TREE], box, consider, &s) ||
-        !tum_tree_search(&sim->trees[TUM_MOVING_TREE], box, consider, &s)) {
+        (!alone && !tum_tree_search(&sim->trees[TUM_MOVING_TREE], box, consider, &s))) {
         out->partners.count =
             u32_min(out->partners.count, fixed + KEPT_IN_A_CROWD - u32_min(s.body->pair_count, KEPT_IN_A_CROWD));
         whole = false;
@@ -139,6 +142,11 @@ static const uint32_t *chunk_start(const tum_search *search, uint32_t number) {
     return search->seekers.items + (uint64_t)search->seekers.count * number / search->chunk_count;
 }
 
+PREFETCHER prefetch_seeker(const tum_sim *sim, uint32_t index) {
+    __builtin_prefetch(&sim->bodies.items[index].travel), __builtin_prefetch(&sim->bodies.items[index].traits);
+    __builtin_prefetch(&sim->proxies.items[index]), __builtin_prefetch(&sim->searched.items[index]);
+}
+
 static void search_chunk(void *context, uint32_t number, uint32_t worker) {
     (void)worker;
     const tum_sim *sim = context;
@@ -146,17 +154,21 @@ static void search_chunk(void *context, uint32_t number, uint32_t worker) {
     chunk *out = &search->chunks[number];
     out->found.count = out->unfinished.count = out->crowded = 0;
     for (const uint32_t *index = chunk_start(search, number), *end = chunk_start(search, number + 1); index < end;
-         index++)
+         index++) {
+        if (index + LOOK_AHEAD < end) prefetch_seeker(sim, index[LOOK_AHEAD]);
         search_for(sim, *index, out);
+    }
 }
 
 static void remember_chunk(void *context, uint32_t number, uint32_t worker) {
     (void)worker;
     const tum_sim *sim = context;
     for (const uint32_t *index = chunk_start(sim->search, number), *end = chunk_start(sim->search, number + 1);
-         index < end; index++)
+         index < end; index++) {
+        if (index + LOOK_AHEAD < end) prefetch_seeker(sim, index[LOOK_AHEAD]);
         sim->searched.items[*index] =
             (tum_searched_box){.box = sim->proxies.items[*index].box, .fillet = sim->bodies.items[*index].fillet};
+    }
 }
 
 // Returns whether any search was cut short.
@@ -172,6 +184,8 @@ static bool search_all(tum_sim *sim) {
 static void gather_seekers(tum_sim *sim) {
     tum_search *search = sim->search;
     search->seekers.count = search->fresh.count = 0;
+    array_reserve(&search->fresh, 2 * sim->fresh.count);
+    array_reserve(&search->seekers, sim->fresh.count);
     for (uint32_t i = 0; sim->trees[TUM_MOVING_TREE].count && i < tum_shards_in_use(sim); i++) {
         const tum_shard *shard = sim->shards.items[i];
         for (uint32_t bundle = 0; shard->escaped_count && bundle < TUM_SHARD_BUNDLES; bundle++)
@@ -179,6 +193,7 @@ static void gather_seekers(tum_sim *sim) {
         array_push(&search->seekers, shard->body[bundle * LANES + lane]);
     }
     for (uint32_t i = 0; i < sim->fresh.count; i++) {
+        if (i + LOOK_AHEAD < sim->fresh.count) prefetch_seeker(sim, sim->fresh.items[i + LOOK_AHEAD]);
         tum_body *body = &sim->bodies.items[sim->fresh.items[i]];
         if (body->fresh && body->traits->collides) sim->searched.items[sim->fresh.items[i]].fresh = true;
         if (body->fresh && !body->moved && body->traits->collides) {
@@ -194,6 +209,15 @@ static void gather_seekers(tum_sim *sim) {
 
 static void rebuild_canonical(tum_sim *sim) {
     for (int tree = 0; tree < TUM_TREES; tree++) tum_tree_rebuild_canonical(&sim->trees[tree], sim->proxies.items);
+}
+
+// When most bodies are new, as after loading a scene, most are likely to be apart as well.
+static void find_loners(tum_sim *sim) {
+    tum_search *search = sim->search;
+    search->alone.count = 0;
+    if (search->fresh.count <= sim->trees[TUM_MOVING_TREE].count / 2) return;
+    array_resize(&search->alone, sim->proxies.count);
+    tum_tree_find_loners(&sim->trees[TUM_MOVING_TREE], search->alone.items, sim->pool);
 }
 
 PREFETCHER prefetch_newest_pairs(const tum_sim *sim, uint32_t a, uint32_t b) {
@@ -212,6 +236,7 @@ void tum_find_pairs(tum_sim *sim) {
         rebuild_canonical(sim);
     else
         tum_settle_trees(sim);
+    find_loners(sim);
     sim->crowded = search_all(sim);
     if (sim->crowded && !canonical) {
         rebuild_canonical(sim);

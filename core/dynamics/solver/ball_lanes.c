@@ -42,7 +42,7 @@ LANE_INLINE void hold_anchors(joint_bundle *j, stance *s, w3 impulse) {
     hold_with(j, s, impulse, w3_cross(s->arm[0], impulse), w3_cross(s->arm[1], impulse));
 }
 
-static void warm_start(joint_bundle *j) {
+void TUM_LANES(tum_warm_start_balls)(joint_bundle *j) {
     stance s;
     take_stance(j, &s);
     j->ends.round = are_round(s.mobility);
@@ -76,9 +76,9 @@ typedef struct {
     f8 inverse_d, rr, rs, ss; // the inverse is (1 + rr r r^T + rs (r s^T + s r^T) + ss s s^T) / d
 } round_mass;
 
-LANE_INLINE round_mass round_mass_of(const stance *s) {
+LANE_INLINE round_mass round_mass_of(const joint_bundle *j, const stance *s) {
     f8 linear = s->v.linear[0].w + s->v.linear[1].w, a = s->v.angular[0].w, b = s->v.angular[1].w;
-    f8 turn_a = a * w3_length2(s->arm[0]), turn_b = b * w3_length2(s->arm[1]), along = w3_dot(s->arm[0], s->arm[1]);
+    f8 turn_a = a * w3_length2(j->arm[0]), turn_b = b * w3_length2(j->arm[1]), along = w3_dot(s->arm[0], s->arm[1]);
     f8 inverse_d = f8_inverse_or_zero(linear + turn_a + turn_b);
     linear = f8_max(linear * inverse_d, f8_splat(LEAST_PIVOT));
     a *= inverse_d, b *= inverse_d, turn_a *= inverse_d, turn_b *= inverse_d;
@@ -103,13 +103,13 @@ LANE_INLINE void turn_by_anchors(joint_bundle *j, stance *s, w3 impulse) {
 
 static void solve_round(joint_bundle *j, const tum_pace *pace, bool last) {
     stance s;
-    place_anchors(j, &s);
     s.v = gather_velocities(&j->ends);
     if (is_overloaded(j, &s, pace->h)) {
         solve_uneven(j, pace, last);
         return;
     }
-    round_mass mass = round_mass_of(&s);
+    place_anchors(j, &s);
+    round_mass mass = round_mass_of(j, &s);
     w3 bias = bias_of(&s, pace);
     turn_by_anchors(j, &s, j->impulse);
     w3 impulse = w3_times(w3_sub(j->impulse, round_impulse_for(error_of(&s, bias), &s, mass)), 1 / (1 + pace->leak));
@@ -121,9 +121,6 @@ static void solve_round(joint_bundle *j, const tum_pace *pace, bool last) {
     end_substep(j, &s, pace, last);
 }
 
-void TUM_LANES(tum_solve_balls)(joint_bundle *j, const tum_pace *pace, tum_pass pass) {
-    if (pass.kind == TUM_WARM_START)
-        warm_start(j);
-    else
-        (j->ends.round ? solve_round : solve_uneven)(j, pace, pass.last);
+void TUM_LANES(tum_solve_balls)(joint_bundle *j, const tum_pace *pace, bool last) {
+    (j->ends.round ? solve_round : solve_uneven)(j, pace, last);
 }

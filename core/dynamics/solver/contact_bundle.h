@@ -139,5 +139,5 @@ LANE_INLINE void find_tails(const contact_bundle *c, contact_tails *tails) {
     tails->items = divert(c->ends.items, c->ends.single, &tails->scrap, tails->diverted);
 }
 
-// Fills in a bundle from its contacts, and applies the last tick's forces. Returns its needs: see tum_part.
+// Fills in a bundle from its contacts, and applies the last tick's forces. Returns its needs.
 TUM_KERNEL(uint32_t, tum_prepare_contacts, contact_bundle *c, const tum_pace *pace);

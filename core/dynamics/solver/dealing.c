@@ -18,7 +18,7 @@ static uint32_t part_of(const tum_plan *plan, tum_link *link) {
         low = u32_min(low, plan->nodes.items[node].part);
         high = u32_max(high, plan->nodes.items[node].part);
     }
-    return low == TUM_NONE || high - low <= 1 ? low : plan->parts.items[low].leader;
+    return low == TUM_NONE || high - low <= 1 ? low : low - plan->parts.items[low].place;
 }
 
 static tum_chunk *first_chunk(const deal *job, uint32_t hand) {

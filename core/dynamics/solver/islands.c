@@ -23,6 +23,7 @@ static inline void merge(tum_island *island, const tum_island *more) {
     island->heaviest = f_max(island->heaviest, more->heaviest);
     island->thinnest = f_min(island->thinnest, more->thinnest);
     island->centers = aabb_union(island->centers, more->centers);
+    island->wander = v3_add(island->wander, more->wander);
     island->travels = aabb_union(island->travels, more->travels);
 }
 
@@ -67,10 +68,12 @@ static void count_chunk(void *context, uint32_t number, uint32_t worker) {
                                        atomic_load_explicit(&graph->marks.items[slot], memory_order_relaxed), place);
         atomic_store_explicit(&graph->marks.items[slot], 0, memory_order_relaxed);
         tum_sets_of(sim, slot)->solved |= tum_lane_bit(slot);
-        if (run && run->root == root && run->first_slot + run->summary.count == slot)
+        if (run && run->root == root && run->first_slot + run->summary.count == slot) {
+            one.wander = v3_abs(v3_sub(place, plan->places.items[slot - 1]));
             merge(&run->summary, &one);
-        else
+        } else {
             *(run = array_add(&census->runs)) = (tum_run){.root = root, .first_slot = slot, .summary = one};
+        }
     }
 }
 

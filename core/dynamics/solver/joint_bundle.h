@@ -30,7 +30,8 @@ LANE_INLINE size_t joint_bundle_lines(tum_link_kind kind) {
 
 TUM_KERNEL(void, tum_load_joints, const tum_sim *sim, joint_bundle *j, const tum_pace *pace);
 TUM_KERNEL(void, tum_store_joints, const joint_bundle *j, const tum_pace *pace);
-TUM_KERNEL(void, tum_solve_balls, joint_bundle *j, const tum_pace *pace, tum_pass pass);
+TUM_KERNEL(void, tum_warm_start_balls, joint_bundle *j);
+TUM_KERNEL(void, tum_solve_balls, joint_bundle *j, const tum_pace *pace, bool last);
 
 // ---- What the kinds of joint share
 

@@ -259,7 +259,7 @@ void TUM_LANES(tum_solve_joints)(const tum_sim *sim, tum_workspace *space, tum_p
         case TUM_SLIDER: solve_general(j, &pace, pass, TUM_SLIDER); break;
         case TUM_FIXED: solve_general(j, &pace, pass, TUM_FIXED); break;
         case TUM_DISTANCE: solve_general(j, &pace, pass, TUM_DISTANCE); break;
-        default: TUM_LANES(tum_solve_balls)(j, &pace, pass);
+        default: loading ? TUM_LANES(tum_warm_start_balls)(j) : TUM_LANES(tum_solve_balls)(j, &pace, storing);
         }
         if (storing) TUM_LANES(tum_store_joints)(j, &pace);
     }

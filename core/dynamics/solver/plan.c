@@ -10,10 +10,11 @@ enum {
     MOST_CELLS = 1024,
 };
 
+static const float LONG_SHARE = 0.8f;
 static const float CELL_RADII = 2.2f; // a cell is wider than two touching bodies, so few links skip a slab
 
 void tum_plan_free(tum_plan *plan) {
-    for (int role = 0; role < TUM_PART_ROLES; role++) array_free(&plan->by_role[role]);
+
     for (int i = 0; i < TUM_CENSUS_CHUNKS; i++) array_free(&plan->census[i].runs);
     void *arrays[] = {plan->parts.items,  plan->nodes.items, plan->links.items,   plan->islands.items, plan->cuts.items,
                       plan->places.items, plan->cells.items, plan->by_slot.items, plan->tallies.items};
@@ -21,8 +22,7 @@ void tum_plan_free(tum_plan *plan) {
 }
 
 static uint32_t add_part(tum_plan *plan, tum_part part) {
-    if (part.role != TUM_WHOLE_PART) part.workspace = plan->workspace_count++;
-    array_push(&plan->by_role[part.role], plan->parts.count);
+    plan->whole_count += part.role == TUM_WHOLE_PART;
     array_push(&plan->parts, part);
     return plan->parts.count - 1;
 }
@@ -52,14 +52,22 @@ static void batch_islands(tum_sim *sim, tum_plan *plan) {
 
 // ---- Cutting
 
+// Of the long sides, the one that the slots follow best, so that a slab's bodies lie together in memory.
+static int axis_to_cut(v3 size, v3 wander) {
+    int best = size.x >= v3_largest(size) ? 0 : size.z >= size.y ? 2 : 1;
+    for (int axis = 0; axis < 3; axis++)
+        if (v3_at(size, axis) >= LONG_SHARE * v3_largest(size) && 2 * v3_at(wander, axis) < v3_at(wander, best))
+            best = axis;
+    return best;
+}
+
 static void measure_cuts(tum_plan *plan) {
     plan->cells.count = 0;
     for (tum_cut *cut = plan->cuts.items; cut < plan->cuts.items + plan->cuts.count; cut++) {
         const tum_island *island = &plan->islands.items[cut->island];
         v3 size = v3_sub(island->centers.high, island->centers.low);
-        float length = f_max(v3_largest(size), 1e-6f);
-        cut->axis = size.x >= 0.9f * length ? 0 : size.z >= 0.9f * length ? 2 : 1;
-        length = f_max(v3_at(size, cut->axis), 1e-6f);
+        cut->axis = axis_to_cut(size, island->wander);
+        float length = f_max(v3_at(size, cut->axis), 1e-6f);
         cut->cell_count =
             (uint32_t)f_clamp(length * (float)island->count / (CELL_RADII * island->total_radius), 1, MOST_CELLS);
         cut->cells_per_m = (float)cut->cell_count / length;
@@ -73,7 +81,7 @@ static void measure_cuts(tum_plan *plan) {
 static void make_slabs(const tum_sim *sim, tum_plan *plan, const tum_cut *cut) {
     tum_island *island = &plan->islands.items[cut->island];
     tum_part part = {.role = TUM_STRAY_PART,
-                     .leader = plan->parts.count,
+
                      .effort = tum_choose_effort(sim, island),
                      .articulated = island->marks & TUM_ARTICULATED};
     island->part = add_part(plan, part);
@@ -84,7 +92,8 @@ static void make_slabs(const tum_sim *sim, tum_plan *plan, const tum_cut *cut) {
          cell < plan->cells.items + cut->first_cell + cut->cell_count; cell++) {
         uint64_t here = (passed + *cell / 2) * wanted / island->count;
         if (*cell && here != share) {
-            part.role = slabs++ % 2 ? TUM_ODD_SLAB : TUM_EVEN_SLAB;
+            part.role = slabs % 2 ? TUM_ODD_SLAB : TUM_EVEN_SLAB;
+            part.place = ++slabs;
             add_part(plan, part);
             share = here;
         }
@@ -125,7 +134,7 @@ static void lay_out_parts(tum_plan *plan) {
     }
     for (uint32_t i = 0; i < plan->parts.count; i++) {
         if (parts[i].role == TUM_WHOLE_PART) continue;
-        uint32_t last = parts[i].leader + parts[i].slab_count;
+        uint32_t last = i - parts[i].place + parts[i].slab_count;
         const tum_part *furthest = &parts[parts[i].role == TUM_STRAY_PART ? last : u32_min(i + 1, last)];
         parts[i].span = furthest->first_node + padded(furthest->node_count) - parts[i].first_node;
     }
@@ -166,8 +175,7 @@ static void number_nodes(tum_sim *sim, tum_plan *plan) {
 
 void tum_make_plan(tum_sim *sim, tum_plan *plan) {
     plan->parts.count = plan->nodes.count = plan->islands.count = plan->cuts.count = 0;
-    plan->workspace_count = 0;
-    for (int role = 0; role < TUM_PART_ROLES; role++) plan->by_role[role].count = 0;
+    plan->whole_count = 0;
     uint32_t links = 0;
     for (uint32_t i = 0; i < sim->graph->chunk_count; i++) links += sim->graph->chunks[i].links.count;
     if (!links) return;

@@ -2,14 +2,14 @@
 // the number of threads.
 //
 // Small islands are batched into whole parts, which one worker takes through every substep while they stay in its
-// cache. A large island is cut into slabs along its longest side. A slab's links reach only into the next slab, so all
+// cache. A large island is cut into slabs along a long side. A slab's links reach only into the next slab, so all
 // the even slabs can be solved at once, and then all the odd. The few links that reach further form a stray part.
 #pragma once
 #include "core/dynamics/graph.h"
 
-typedef enum { TUM_STRAY_PART, TUM_EVEN_SLAB, TUM_ODD_SLAB, TUM_WHOLE_PART, TUM_PART_ROLES } tum_part_role;
+typedef enum { TUM_STRAY_PART, TUM_EVEN_SLAB, TUM_ODD_SLAB, TUM_WHOLE_PART } tum_part_role;
 
-// What calls for more passes than usual.
+// A part's needs: what calls for more passes than usual.
 enum { TUM_BOUNCES = 1, TUM_OVERLAPS = 2 };
 
 enum { TUM_CUSHIONS = 5 };
@@ -23,13 +23,12 @@ typedef struct {
     uint32_t first_node, node_count; // its own bodies
     uint32_t span;                   // how many nodes from the first its links may touch
     uint32_t first_link, link_count;
-    uint32_t leader;     // a slab's or stray part's island: its stray part, which the slabs follow
-    uint32_t slab_count; // in that island
-    uint32_t workspace;  // unless whole
+    uint32_t place;      // in its island: 0 for the stray part, which the slabs follow
+    uint32_t slab_count; // likewise
     tum_effort effort;
     tum_part_role role;
     bool articulated; // it has joints
-    uint32_t needs;   // found while solving: TUM_BOUNCES and TUM_OVERLAPS
+
 } tum_part;
 
 // A dynamic body's place in the solver.
@@ -46,6 +45,7 @@ typedef struct {
     float total_strain, most_strain, total_substeps, total_radius;
     float lightest, heaviest, thinnest; // kg, kg, m
     aabb centers;                       // from its root's
+    v3 wander;                          // how far, along each axis, it is from slot to slot in all
     aabb travels;                       // holds each body's foreseen travel
     uint32_t part;                      // TUM_NONE if it goes to sleep
     uint32_t cut;                       // TUM_NONE unless it is cut into slabs
@@ -73,11 +73,10 @@ typedef struct {
 } tum_cut;
 
 typedef struct {
-    TUM_ARRAY(tum_part) parts;
-    tum_indices by_role[TUM_PART_ROLES];
+    TUM_ARRAY(tum_part) parts; // the whole ones first
+    uint32_t whole_count;
     TUM_ARRAY(tum_node) nodes; // each part's start at a multiple of eight
     TUM_ARRAY(tum_link) links;
-    uint32_t workspace_count;
 
     TUM_ARRAY(tum_island) islands;
     TUM_ARRAY(tum_cut) cuts;

@@ -109,7 +109,7 @@ void tum_bundle_part(const tum_plan *plan, const tum_part *part, tum_record *rec
 
 LANE_INLINE size_t whole_lines(size_t size) { return (size + sizeof(tum_line) - 1) / sizeof(tum_line); }
 
-// The first pass returns the contacts' needs: see tum_part.
+// The first pass returns the contacts' needs.
 TUM_KERNEL(uint32_t, tum_solve_contacts, tum_workspace *space, tum_pass pass);
 TUM_KERNEL(void, tum_solve_joints, const tum_sim *sim, tum_workspace *space, tum_pass pass);
 

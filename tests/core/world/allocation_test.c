@@ -8,6 +8,7 @@ static atomic_int allocations;
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names
 void *__real_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size);
+void *__real_realloc(void *memory, size_t size);
 void *__real_aligned_alloc(size_t alignment, size_t size);
 
 void *__wrap_malloc(size_t size) {
@@ -17,6 +18,10 @@ void *__wrap_malloc(size_t size) {
 void *__wrap_calloc(size_t count, size_t size) {
     allocations++;
     return __real_calloc(count, size);
+}
+void *__wrap_realloc(void *memory, size_t size) {
+    allocations++;
+    return __real_realloc(memory, size);
 }
 void *__wrap_aligned_alloc(size_t alignment, size_t size) {
     allocations++;
@@ -29,6 +34,7 @@ static void a_steady_tick_allocates_nothing(void **state) {
     tum_world *world = restless_earth();
     add_ground(world, 0.6f);
     for (int i = 0; i < 40; i++) add(world, at(box(1, 1, 1), 3 * (i >> 2), 0.5 + (i & 3), 0));
+    for (int i = 0; i < 33 * 33; i++) add(world, at(ball(0.5), i % 33, 0.5, 20 + floor(i / 33.0))); // one great island
     tum_id bob = add(world, at(ball(0.2), -20, 5, 0));
     add_ball_joint(world, bob, 0, (dv3){-22, 5, 0});
     tum_body_def bouncer = at(ball(0.5), 0, 3, 10);

@@ -122,6 +122,31 @@ static void an_island_cut_into_slabs(void **state) { (void)state, replay(1500, 5
 static void a_crowd_past_the_cap(void **state) { (void)state, replay(200, 0.1f, 20, 3, 0); }
 static void bodies_that_attract(void **state) { (void)state, replay(500, 20, 40, 3, 0.01); }
 
+// A raft's links reach across every slab of its load, and a net's slabs run several passes apart.
+static void slabs_give_the_same_bits_in_any_order(void **state) {
+    (void)state;
+    uint64_t hashes[2];
+    for (int w = 0; w < 2; w++) {
+        tum_world_config config = tum_default_world_config();
+        config.pool = w ? tum_pool_create(3) : NULL;
+        tum_world *world = tum_world_create(&config);
+        add_ground(world, 0.6f);
+        add(world, at(box(50, 1, 50), 0, 0.5, 0));
+        for (int i = 0; i < 32 * 36; i++) add(world, at(ball(0.4), (i & 31) - 16, 1.4, (i >> 5) - 18));
+        for (int i = 0; i < 32 * 90; i++) {
+            dv3 where = {40 + (i & 31), 100, i >> 5};
+            tum_id id = add(world, at(ball(0.2), where.x, where.y, where.z));
+            add_ball_joint(world, id, i >> 5 ? id - 32 : 0, dv3_offset(where, (v3){0, 0, -0.5f}));
+            if (i & 31) add_ball_joint(world, id, id - 1, dv3_offset(where, (v3){-0.5f, 0, 0}));
+        }
+        run(world, 12);
+        hashes[w] = tum_world_hash(world);
+        tum_world_destroy(world);
+        tum_pool_destroy(config.pool);
+    }
+    assert_int_equal(hashes[0], hashes[1]);
+}
+
 static void a_damaged_save_is_refused(void **state) {
     (void)state;
     uint64_t seed = 7;
@@ -146,6 +171,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(small_islands_that_sleep_and_wake),
         cmocka_unit_test(an_island_cut_into_slabs),
+        cmocka_unit_test(slabs_give_the_same_bits_in_any_order),
         cmocka_unit_test(a_crowd_past_the_cap),
         cmocka_unit_test(bodies_that_attract),
         cmocka_unit_test(a_damaged_save_is_refused),
