@@ -4,11 +4,6 @@ pkg_check_modules(qhull REQUIRED IMPORTED_TARGET qhull_r)
 # GCC 12's vectoriser can drop the rounding of a double to a float and back, which would make results differ by build.
 add_compile_options($<$<C_COMPILER_ID:GNU>:-fno-tree-vectorize>)
 
-# GCC clears small structs with `rep stos`, which is slow to start.
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_compile_options($<$<C_COMPILER_ID:GNU>:-mstringop-strategy=libcall>)
-endif()
-
 # Compiles each `*_lanes.c` under `folder` once per instruction set. See base/lanes.h.
 function(tumble_lanes target folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*_lanes.c)

@@ -36,7 +36,7 @@ static inline float tum_fillet_for(const tum_traits *traits, bool rounded) {
 static inline bool tum_boxes_touch(aabb a, aabb b, float fillet) {
     v3 apart = v3_max(v3_sub(a.low, b.high), v3_sub(b.low, a.high));
     v3 between_cores = v3_max(v3_add(apart, v3_splat(fillet)), v3_splat(0));
-    return (v3_largest(apart) <= 0) & (v3_length2(between_cores) <= fillet * fillet);
+    return f_max(v3_largest(apart), v3_length2(between_cores) - fillet * fillet) <= 0;
 }
 
 static inline bool tum_bodies_are_near(const tum_sim *sim, uint32_t a, uint32_t b) {

@@ -134,10 +134,13 @@ typedef struct {
     void *const *items;
 } contact_tails;
 
-LANE_INLINE void find_tails(const contact_bundle *c, contact_tails *tails) {
-    if (c->ends.single) tails->scrap = (tum_contact){0};
-    tails->items = divert(c->ends.items, c->ends.single, &tails->scrap, tails->diverted);
+LANE_INLINE void find_tails(const contact_bundle *c, contact_tails *tails, bool patch) {
+    uint32_t lacking = patch ? c->ends.single : 0;
+    if (lacking) tails->scrap = (tum_contact){0};
+    tails->items = divert(c->ends.items, lacking, &tails->scrap, tails->diverted);
 }
 
 // Fills in a bundle from its contacts, and applies the last tick's forces. Returns its needs.
 TUM_KERNEL(uint32_t, tum_prepare_contacts, contact_bundle *c, const tum_pace *pace);
+// Finds its masses again, for bodies that have turned since.
+TUM_KERNEL(void, tum_reweigh_contacts, contact_bundle *c, const tum_pace *pace);

@@ -187,7 +187,7 @@ LANE_INLINE f8 wear_of(const contact_bundle *c, const tum_velocities *so_far, co
 LANE_INLINE void close_tick(contact_bundle *c, const tum_velocities *v, const tum_pace *pace, int points, bool patch) {
     void *const *items = c->ends.items;
     contact_tails tails;
-    if (patch) find_tails(c, &tails);
+    find_tails(c, &tails, patch);
     f8 moved[FREEDOMS], forces[TUM_MANIFOLD_POINTS] = {0}, sag = F8_ZERO;
     tum_velocities so_far = gather_motion(&c->ends, RECORD(shift), RECORD(turn));
     project(c, &so_far, moved, patch);
@@ -258,6 +258,9 @@ LANE_INLINE void relax(contact_bundle *c, const tum_pace *pace, tum_pass pass, i
 uint32_t TUM_LANES(tum_solve_contacts)(tum_workspace *space, tum_pass pass) {
     const tum_pace pace = space->pace;
 
+    // Jointed bodies turn with each substep, and a slender one's response along a row then changes greatly.
+    bool turned =
+        pace.articulated && (pass.kind == TUM_SUBSTEP ? pass.number > 0 : pass.kind == TUM_RELAX && !pass.number);
     uint32_t needs = 0;
     for (tum_line *line = space->contacts, *end = space->end; line < end;) {
         contact_bundle *c = (contact_bundle *)line;
@@ -268,6 +271,7 @@ uint32_t TUM_LANES(tum_solve_contacts)(tum_workspace *space, tum_pass pass) {
         // The processor's own prefetching can't follow the order in which a bundle is read.
         if (line < end && pass.kind != TUM_SEPARATE && c->ends.kind == TUM_LINK_ONE_POINT)
             for (size_t at = 0; at < contact_bundle_lines(TUM_LINK_ONE_POINT); at++) __builtin_prefetch(line + at, 1);
+        if (turned && !c->ends.round) TUM_LANES(tum_reweigh_contacts)(c, &pace);
         if (pass.kind == TUM_SUBSTEP) {
             FOR_KIND_OF(c, substep, c, &pace, (float)pass.number * pace.h);
             continue;

@@ -65,30 +65,62 @@ LANE_INLINE void find_responses(contact_bundle *c, const tum_mobility mobility[2
 // 1 / k, or 0 where locks leave a row all but unable to move anything.
 LANE_INLINE f8 mass_from(f8 k, f8 scale) { return f8_keep(f8_less(1e-6f * scale, k), f8_inverse_or_zero(k)); }
 
-LANE_INLINE void prepare_points(contact_bundle *c, const patch_points *p, const tum_mobility mobility[2],
-                                const tum_pace *pace, int points, bool patch) {
+LANE_INLINE void weigh_points(contact_bundle *c, const tum_mobility mobility[2], f8 count, float leak, int points,
+                              bool patch) {
     f8 scale = w3_largest(w3_add(mobility[0].inverse_mass, mobility[1].inverse_mass));
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
         f8 k = K(NORMAL, NORMAL);
         if (patch) {
-            w3 from_center = w3_sub(p->arm[i], c->arm[0]);
-            f8 lever_1 = in_patch(c, i)->lever[0] = w3_dot(from_center, c->axis[2]),
-               lever_2 = in_patch(c, i)->lever[1] = -w3_dot(from_center, c->axis[1]);
-            in_patch(c, i)->spread = TWIST_ARM_SHARE * f8_sqrt(lever_1 * lever_1 + lever_2 * lever_2);
-            in_patch(c, i)->response[0] = k + lever_1 * K(NORMAL, TILT_1) + lever_2 * K(NORMAL, TILT_2);
-            in_patch(c, i)->response[1] = K(TILT_1, NORMAL) + lever_1 * K(TILT_1, TILT_1) + lever_2 * K(TILT_1, TILT_2);
-            in_patch(c, i)->response[2] = K(TILT_2, NORMAL) + lever_1 * K(TILT_2, TILT_1) + lever_2 * K(TILT_2, TILT_2);
-            k = in_patch(c, i)->response[0] + lever_1 * in_patch(c, i)->response[1] +
-                lever_2 * in_patch(c, i)->response[2];
+            patch_point *point = in_patch(c, i);
+            f8 lever_1 = point->lever[0], lever_2 = point->lever[1];
+            point->response[0] = k + lever_1 * K(NORMAL, TILT_1) + lever_2 * K(NORMAL, TILT_2);
+            point->response[1] = K(TILT_1, NORMAL) + lever_1 * K(TILT_1, TILT_1) + lever_2 * K(TILT_1, TILT_2);
+            point->response[2] = K(TILT_2, NORMAL) + lever_1 * K(TILT_2, TILT_1) + lever_2 * K(TILT_2, TILT_2);
+            k = point->response[0] + lever_1 * point->response[1] + lever_2 * point->response[2];
         }
         // Points close together act as one, and must not add up to a stiffer one than is stable.
-        row->compliance = pace->leak * (patch ? f8_max(k, p->count * K(NORMAL, NORMAL)) : k);
-        row->mass = f8_keep(p->present[i], mass_from(k, scale));
+        row->compliance = leak * (patch ? f8_max(k, count * K(NORMAL, NORMAL)) : k);
+        row->mass = f8_keep(f8_less(f8_splat((float)i), count), mass_from(k, scale));
         row->soft_mass = f8_keep(f8_positive(row->mass), f8_inverse_or_zero(k + row->compliance));
+    }
+}
+
+LANE_INLINE void weigh_friction(contact_bundle *c, bool patch) {
+    // Scaled by the larger entry, so that the determinant can't underflow. A lock can make it singular, hence the
+    // floor.
+    f8 largest = f8_max(K(1, 1), K(2, 2)), unit = mass_from(largest, K(NORMAL, NORMAL));
+    f8 k11 = K(1, 1) * unit + 1e-4f, k22 = K(2, 2) * unit + 1e-4f, k12 = K(1, 2) * unit,
+       inverse = unit / (k11 * k22 - k12 * k12);
+    c->grip_mass[0] = k22 * inverse, c->grip_mass[1] = -k12 * inverse, c->grip_mass[2] = k11 * inverse;
+    c->slide_mass = unit / (1 + f8_abs(k12));
+    if (!patch) return;
+    c->twist_mass = mass_from(K(TWIST, TWIST), K(TILT_1, TILT_1) + K(TILT_2, TILT_2));
+    if (c->rolling)
+        c->roll_mass =
+            mass_from(f8_max(K(TILT_1, TILT_1), K(TILT_2, TILT_2)) + f8_abs(K(TILT_1, TILT_2)), K(TWIST, TWIST));
+}
+
+// All that follows from the bodies' masses and inertias. `count` is of each contact's points.
+LANE_INLINE void weigh(contact_bundle *c, const tum_mobility mobility[2], f8 count, float leak, int points,
+                       bool patch) {
+    find_responses(c, mobility, patch ? FREEDOMS : 3);
+    weigh_points(c, mobility, count, leak, points, patch);
+    weigh_friction(c, patch);
+}
+
+LANE_INLINE void prepare_points(contact_bundle *c, const patch_points *p, const tum_pace *pace, int points,
+                                bool patch) {
+    UNROLLED for (int i = 0; i < points; i++) {
+        point_row *row = point_at(c, i);
         row->impulse = p->force[i] * pace->h;
         row->earlier = -row->impulse; // the first substep adds it back
         row->bounce = F8_ZERO;
+        if (!patch) continue;
+        w3 from_center = w3_sub(p->arm[i], c->arm[0]);
+        f8 lever_1 = w3_dot(from_center, c->axis[2]), lever_2 = -w3_dot(from_center, c->axis[1]);
+        in_patch(c, i)->lever[0] = lever_1, in_patch(c, i)->lever[1] = lever_2;
+        in_patch(c, i)->spread = TWIST_ARM_SHARE * f8_sqrt(lever_1 * lever_1 + lever_2 * lever_2);
     }
 }
 
@@ -121,22 +153,13 @@ LANE_INLINE void prepare_friction(contact_bundle *c, const patch_points *p, cons
         c->grip[i] = w3_dot(w3_of(grip), c->axis[1 + i]) * pace->h;
         c->anchor[i] = -w3_dot(drift, c->axis[1 + i]);
     }
-    // Scaled by the larger entry, so that the determinant can't underflow. A lock can make it singular, hence the
-    // floor.
-    f8 largest = f8_max(K(1, 1), K(2, 2)), unit = mass_from(largest, K(NORMAL, NORMAL));
-    f8 k11 = K(1, 1) * unit + 1e-4f, k22 = K(2, 2) * unit + 1e-4f, k12 = K(1, 2) * unit,
-       inverse = unit / (k11 * k22 - k12 * k12);
-    c->grip_mass[0] = k22 * inverse, c->grip_mass[1] = -k12 * inverse, c->grip_mass[2] = k11 * inverse;
-    c->slide_mass = unit / (1 + f8_abs(k12));
     if (!patch) return;
 
     c->twist = grip.w * pace->h;
-    c->twist_mass = mass_from(K(TWIST, TWIST), K(TILT_1, TILT_1) + K(TILT_2, TILT_2));
     c->roll_arm = f8_gather(c->ends.items, CONTACT(rolling_arm)).x;
     c->roll[0] = c->roll[1] = F8_ZERO;
     c->rolling = mask8_bits(f8_positive(c->roll_arm));
     if (!c->rolling) return;
-    c->roll_mass = mass_from(f8_max(K(TILT_1, TILT_1), K(TILT_2, TILT_2)) + f8_abs(K(TILT_1, TILT_2)), K(TWIST, TWIST));
     w3 rolling = w3_keep(f8_positive(c->roll_arm), w3_of(f8_gather(p->tails.items, CONTACT(rolling))));
     UNROLLED for (int i = 0; i < 2; i++) c->roll[i] = w3_dot(rolling, c->axis[1 + i]) * pace->h;
 }
@@ -200,7 +223,7 @@ LANE_INLINE uint32_t prepare(contact_bundle *c, const tum_pace *pace, int points
     tum_velocities first = gather_motion(&c->ends, RECORD(first_velocity), RECORD(first_spin));
     patch_points p;
     p.offset = w3_of(offset), p.count = sizes.w;
-    if (patch) find_tails(c, &p.tails);
+    find_tails(c, &p.tails, patch);
     read_points(c, &p, &first, points);
     if (patch)
         c->tolerance = f8_select(f8_positive(p.load), sizes.y * (UNSOLVED_SHARE / pace->dt),
@@ -211,9 +234,9 @@ LANE_INLINE uint32_t prepare(contact_bundle *c, const tum_pace *pace, int points
     tum_mobility mobility[2];
     gather_mobilities(&c->ends, &v, mobility);
     c->ends.round = are_round(mobility);
-    find_responses(c, mobility, patch ? FREEDOMS : 3);
-    prepare_points(c, &p, mobility, pace, points, patch);
+    prepare_points(c, &p, pace, points, patch);
     prepare_friction(c, &p, pace, patch);
+    weigh(c, mobility, p.count, pace->leak, points, patch);
     prepare_curve(c, &first, p.offset, pace->dt);
     warm_start(c, &v, points, patch);
     c->overlapping = false;
@@ -223,4 +246,11 @@ LANE_INLINE uint32_t prepare(contact_bundle *c, const tum_pace *pace, int points
 
 uint32_t TUM_LANES(tum_prepare_contacts)(contact_bundle *c, const tum_pace *pace) {
     return FOR_KIND_OF(c, prepare, c, pace);
+}
+
+void TUM_LANES(tum_reweigh_contacts)(contact_bundle *c, const tum_pace *pace) {
+    tum_velocities v = gather_velocities(&c->ends);
+    tum_mobility mobility[2];
+    gather_mobilities(&c->ends, &v, mobility);
+    FOR_KIND_OF(c, weigh, c, mobility, f8_gather(c->ends.items, CONTACT(impulse)).w, pace->leak);
 }

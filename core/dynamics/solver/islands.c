@@ -27,7 +27,7 @@ static inline void merge(tum_island *island, const tum_island *more) {
     island->travels = aabb_union(island->travels, more->travels);
 }
 
-static tum_island island_of_one(const tum_body *body, uint8_t marks, v3 place) {
+static tum_island island_of_one(const tum_body *body, uint8_t marks, v3 place, v3 travel) {
     const tum_traits *traits = body->traits;
     return (tum_island){.count = 1,
                         .marks = marks,
@@ -40,7 +40,7 @@ static tum_island island_of_one(const tum_body *body, uint8_t marks, v3 place) {
                         .heaviest = (float)traits->mass,
                         .thinnest = traits->thickness,
                         .centers = {place, place},
-                        .travels = traits->collides ? (aabb){body->travel, body->travel} : AABB_EMPTY,
+                        .travels = {travel, travel},
                         .cut = TUM_NONE};
 }
 
@@ -64,8 +64,12 @@ static void count_chunk(void *context, uint32_t number, uint32_t worker) {
         while (parent_of(graph, root) != root) root = parent_of(graph, root);
         atomic_store_explicit(&graph->parents.items[slot], root, memory_order_relaxed);
         v3 place = plan->places.items[slot] = dv3_relative(center_in(sim, slot), center_in(sim, root));
-        tum_island one = island_of_one(&sim->bodies.items[tum_body_in(sim, slot)],
-                                       atomic_load_explicit(&graph->marks.items[slot], memory_order_relaxed), place);
+        const tum_body *body = &sim->bodies.items[tum_body_in(sim, slot)];
+        v3 travel = body->traits->collides
+                        ? body->travel
+                        : v3_scale(w3_lane(&tum_motion_of(sim, slot)->velocity, slot % LANES), sim->tick_s);
+        tum_island one =
+            island_of_one(body, atomic_load_explicit(&graph->marks.items[slot], memory_order_relaxed), place, travel);
         atomic_store_explicit(&graph->marks.items[slot], 0, memory_order_relaxed);
         tum_sets_of(sim, slot)->solved |= tum_lane_bit(slot);
         if (run && run->root == root && run->first_slot + run->summary.count == slot) {

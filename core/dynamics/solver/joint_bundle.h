@@ -39,6 +39,7 @@ TUM_KERNEL(void, tum_solve_balls, joint_bundle *j, const tum_pace *pace, bool la
 // A joint's stride is how far its impulse alone would move its bodies in a substep: half of the gap under that load.
 #define JOINT_SAFE_STRIDE_M 0.02f
 #define JOINT_MOST_STRIDE_SIZES 0.1f
+#define JOINT_DOUBTFUL_TURN 0.35f    // rad in a substep
 #define JOINT_STRICTNESS 2.0f        // a gap in a joint shows more than a contact's sag
 #define JOINT_MAX_PULL_M_PER_S 50.0f // the fastest that a joint mends a gap
 
@@ -68,7 +69,8 @@ LANE_INLINE void take_stance(const joint_bundle *j, stance *s) {
 
 // The mean velocity that turning adds to a point over a substep. It fades where the turn is too large for that to hold.
 LANE_INLINE w3 swerve(w3 spin, w3 arm, float h) {
-    return w3_scale(w3_cross(spin, w3_cross(spin, arm)), (h / 2) / (1 + w3_length2(spin) * (h * h / 4)));
+    f8 excess = w3_length2(spin) * (h * h / (JOINT_DOUBTFUL_TURN * JOINT_DOUBTFUL_TURN));
+    return w3_scale(w3_cross(spin, w3_cross(spin, arm)), (h / 2) / (1 + excess * excess));
 }
 
 LANE_INLINE f8 pull(f8 error, const tum_pace *pace) {

@@ -1,6 +1,6 @@
 // Bodies' side of the solver: into records, through the substeps, and back to their shards.
 //
-// Contacts hold their arms and inertia fixed through a tick, so a body with only contacts is turned once, at the end,
+// Contacts hold their arms fixed through a tick, so a body with only contacts is turned once, at the end,
 // by its mean momentum. Joints follow their bodies, so a jointed body is turned at every substep.
 #include "core/dynamics/bodies.h"
 #include "core/dynamics/flight.h"

@@ -34,10 +34,21 @@ static void a_tiny_bob_on_a_long_arm_keeps_its_energy(void **state) {
             tum_id bob = add(world, at(ball(0.003), length * sqrt(0.75), -length / 2.0, 0));
             add_joint(world, pivot(type, bob, 0, (dv3){0, 0, 0}));
             run(world, 600);
-            assert_near(top_speed(world, bob, 600) / sqrt(9.81 * length), 1, 0.005); // it falls half its length
+            assert_near(top_speed(world, bob, 600) / sqrt(GRAVITY * length), 1, 0.005); // it falls half its length
             tum_world_destroy(world);
         }
     }
+}
+
+// Its rod goes from pushing to pulling, and so from needing few substeps to needing many, in every swing.
+static void a_rod_let_go_from_on_high_keeps_its_energy(void **state) {
+    (void)state;
+    tum_world *world = earth();
+    tum_id bob = add(world, at(ball(0.03), 0.8 * sin(1.75), 1 - 0.8 * cos(1.75), 0));
+    add_joint(world, pivot(TUM_DISTANCE, bob, 0, state_of(world, bob).position));
+    run(world, 1500);
+    assert_near(top_speed(world, bob, 300) / sqrt(2 * GRAVITY * 0.8 * (1 - cos(1.75))), 1, 0.005);
+    tum_world_destroy(world);
 }
 
 static void a_long_arm_whips_no_faster_than_it_falls(void **state) {
@@ -46,7 +57,7 @@ static void a_long_arm_whips_no_faster_than_it_falls(void **state) {
         tum_world *world = earth();
         tum_id id = add(world, at(box(1, 0.7, 1.2), 6, 8, i == 1 ? 0 : 1));
         add_joint(world, pivot(PIVOTS[i], id, 0, (dv3){0, 0, 0}));
-        assert_true(top_speed(world, id, 300) < sqrt(2 * 9.81 * 18.1) * 1.02);
+        assert_true(top_speed(world, id, 300) < sqrt(2 * GRAVITY * 18.1) * 1.02);
         tum_world_destroy(world);
     }
 }
@@ -81,12 +92,55 @@ static void a_wall_stops_what_a_kinematic_body_drags(void **state) {
     }
 }
 
+enum { LINKS = 12 };
+
+static double energy_of_links(const tum_world *world) {
+    double energy = 0;
+    for (tum_id id = 2; id < 2 + LINKS; id++)
+        energy += kinetic_energy(world, id) + describe(world, id).mass * GRAVITY * state_of(world, id).position.y;
+    return energy;
+}
+
+// Rods and slabs a few centimetres across, folded into a snake and thrown every way.
+static void add_thrown_links(tum_world *world, tum_joint_type type, uint64_t *seed) {
+    dv3 last = {0, 0, 0};
+    for (int i = 0; i < LINKS; i++) {
+        tum_body_def def = weighing(i % 2 ? capsule(0.012, 0.18) : box(0.02, 0.1, 0.06), random_between(seed, 1, 10));
+        def = at(moving(def, random_vector(seed, 10), v3_splat(0)), 0.2 * (i & 4 ? 3 - i % 4 : i % 4),
+                 0.6 + 0.2 * (i >> 2), 0);
+        def.rotation = random_rotation(seed);
+        tum_id id = add(world, def);
+        tum_joint_def joint = pivot(type, id, id - 1, dv3_scale(dv3_add(def.position, last), 0.5));
+        if (i) add_joint(world, joint);
+        last = def.position;
+    }
+}
+
+static void thrown_chains_never_gain_energy(void **state) {
+    (void)state;
+    uint64_t seed = 1;
+    for (size_t trial = 0; trial < 30; trial++) {
+        tum_world *world = earth();
+        CONFIGURE(world, tick_rate, 30);
+        add_ground(world, 0.6f);
+        add_thrown_links(world, PIVOTS[trial % TUM_COUNT_OF(PIVOTS)], &seed);
+        double start = energy_of_links(world);
+        for (int tick = 0; tick < 40; tick++) {
+            run(world, 1);
+            assert_true(energy_of_links(world) < start);
+        }
+        tum_world_destroy(world);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_tiny_bob_on_a_long_arm_keeps_its_energy),
+        cmocka_unit_test(a_rod_let_go_from_on_high_keeps_its_energy),
         cmocka_unit_test(a_long_arm_whips_no_faster_than_it_falls),
         cmocka_unit_test(a_body_that_is_moved_away_is_drawn_back_and_not_thrown),
         cmocka_unit_test(a_wall_stops_what_a_kinematic_body_drags),
+        cmocka_unit_test(thrown_chains_never_gain_energy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
