@@ -8,8 +8,8 @@
 #include "core/dynamics/solver/solver.h"
 #include "core/dynamics/turning.h"
 
-static const float MOST_RESPONSE_RATIO = 1e4f; // a world-space tensor in floats can't hold more
-static const float SLENDER_RATIO = 16;
+static const float MOST_RESPONSE_RATIO = 1e4f;            // a world-space tensor in floats can't hold more
+static const float SLENDER_RATIO = 16, LARGE_TURN = 0.3f; // rad in a tick
 static const float SLEEP_RADII_PER_S = 0.25f, ADRIFT_SLEEP_SPEED = 1e-5f; // m/s
 static const float STRUCK_SHARE = 0.6f;                                   // of its thickness from its foreseen path
 static const float FAST_SHARE = 0.4f; // of its thickness in a tick, past which a body is swept
@@ -269,6 +269,15 @@ LANE_INLINE void turn_once(const tum_members *members, departure *out, w3 spin, 
     across = wquat_unrotate(out->rotation, wm3_apply(before, across));
     kick = (w3){f8_select(x, kick.x, across.x), f8_select(y, kick.y, across.y), f8_select(z, kick.z, across.z)};
     out->momentum = w3_add(out->momentum, kick);
+
+    // After a large turn the second kick falls on other axes than the solver saw, which must not add energy.
+    mask8 far = f8_less(f8_splat(LARGE_TURN * LARGE_TURN), w3_length2(out->turn));
+    if (!mask8_bits(far)) return;
+    w3 as_solved = w3_add(w3_mul(turning, members->momentum), wm3_apply_transposed(before, w3_sub(spin, first_spin)));
+    f8 allowed = w3_dot(as_solved, w3_div(as_solved, turning)),
+       energy = w3_dot(out->momentum, w3_mul(turning, out->momentum));
+    out->momentum =
+        w3_select(far & f8_less(allowed, energy), w3_scale(out->momentum, f8_sqrt(allowed / energy)), out->momentum);
 }
 
 static departure depart(const tum_members *members, float dt, bool articulated) {

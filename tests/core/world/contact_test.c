@@ -107,6 +107,26 @@ static void collisions_keep_momentum_and_gain_no_energy(void **state) {
     }
 }
 
+// A stick that lands askew spins about its length by many radians a tick.
+static void a_thrown_stick_never_gains_energy(void **state) {
+    (void)state;
+    uint64_t seed = 1;
+    for (int trial = 0; trial < 40; trial++) {
+        tum_world *world = earth();
+        add_ground(world, 0.6f);
+        tum_body_def def = moving(at(box(0.03, 0.15, 0.05), 0, 1, 0), random_vector(&seed, 10), v3_splat(0));
+        def.rotation = random_rotation(&seed), def.mass = 1, def.restitution = 0.5f;
+        tum_id id = add(world, def);
+        double least = INFINITY;
+        for (int tick = 0; tick < 400; tick++, run(world, 1)) {
+            double energy = kinetic_energy(world, id) + GRAVITY * state_of(world, id).position.y;
+            assert_true(energy < least + 1); // J: a corner that is pushed out of the floor lifts it a little
+            least = fmin(least, energy);
+        }
+        tum_world_destroy(world);
+    }
+}
+
 static void slides_as_far_in_every_direction(void **state) {
     (void)state;
     for (int heading = 0; heading < 12; heading++) {
@@ -241,6 +261,7 @@ int main(void) {
         cmocka_unit_test(balls_part_as_newton_says),
         cmocka_unit_test(a_blow_passes_down_a_row_of_balls),
         cmocka_unit_test(collisions_keep_momentum_and_gain_no_energy),
+        cmocka_unit_test(a_thrown_stick_never_gains_energy),
         cmocka_unit_test(slides_as_far_in_every_direction),
         cmocka_unit_test(holds_below_the_friction_angle_and_slides_above_it),
         cmocka_unit_test(damping_gives_the_same_terminal_speed_on_a_slope),
