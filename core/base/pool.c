@@ -13,6 +13,7 @@ enum {
     SPINS_BEFORE_SLEEP = 6000, // about 150 microseconds: longer than the serial gaps within a step
     SPINS_BEFORE_YIELD = 256,
     URGENT_JOBS_IN_A_ROW = 64,
+    SITTINGS = 64, // how often a seat at a shared task can be taken, since a helper leaves it for each job
 };
 
 // Each thread starts on its own range of a loop, so the same items meet the same cache from one loop to the next.
@@ -229,12 +230,13 @@ typedef struct {
 
 static void take_seat(void *context, uint32_t item, uint32_t number) {
     const sharing *shared = context;
-    shared->task(shared->context, &(tum_seat){item, shared->pool->range_count, number,
+    shared->task(shared->context, &(tum_seat){item / SITTINGS, shared->pool->range_count, number,
                                               this_worker == shared->caller ? NULL : shared->pool});
 }
 
 void tum_share_task(tum_pool *pool, tum_shared_task *task, void *context) {
-    if (pool) tum_parallel_for(pool, pool->range_count, take_seat, &(sharing){pool, task, context, this_worker});
+    if (pool && pool->range_count > 1)
+        tum_parallel_for(pool, pool->range_count * SITTINGS, take_seat, &(sharing){pool, task, context, this_worker});
     task(context, &(tum_seat){.count = 1}); // helpers may have taken every seat, and left
 }
 

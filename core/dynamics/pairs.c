@@ -37,7 +37,6 @@ uint32_t tum_link_pair(tum_sim *sim, uint32_t index_a, uint32_t index_b, bool co
     const tum_traits *a = sim->bodies.items[index_a].traits, *b = sim->bodies.items[index_b].traits;
     tum_pair *pair = &sim->pairs.items[index];
     *pair = (tum_pair){.body = {index_a, index_b},
-
                        .slack = -1,
                        .alive = true,
                        .sensor = a->sensor,

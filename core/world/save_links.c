@@ -1,5 +1,5 @@
-// Saving what lies between bodies: joints, and pairs with their contacts. Both go oldest first, so that each body's
-// lists come back in the same order.
+// Saving what lies between bodies: joints, and pairs with their contacts. Both go in an order that brings
+// each body's lists back as they were.
 #include "core/dynamics/boxes.h"
 #include "core/dynamics/contacts.h"
 #include "core/dynamics/joints.h"
@@ -92,6 +92,9 @@ static void archive_pair(tum_archive *archive, const tum_world *world, tum_pair 
     tum_archive_u8(archive, &pair->contact_count);
 }
 
+// Not even a negative zero, which would be saved again as it was.
+static bool is_blank(v3 a) { return v3_is_zero(a) && !signbit(a.x) && !signbit(a.y) && !signbit(a.z); }
+
 static void read_pair(tum_archive *archive, tum_world *world, tum_table *seen) {
     tum_sim *sim = &world->sim;
     tum_pair saved = {0};
@@ -114,7 +117,7 @@ static void read_pair(tum_archive *archive, tum_world *world, tum_table *seen) {
         tum_contact contact = {0};
         archive_contact(archive, &contact);
         tum_dress_contact(&contact, a->traits, b->traits);
-        contact.brief = tum_may_be_brief((uint32_t)contact.count, a->traits, b->traits) && v3_is_zero(contact.rolling);
+        contact.brief = tum_may_be_brief((uint32_t)contact.count, a->traits, b->traits) && is_blank(contact.rolling);
         *end = memcpy(tum_new_contact(sim, contact.brief, 0), &contact, tum_contact_size(contact.brief));
         pair->contact_count++;
     }

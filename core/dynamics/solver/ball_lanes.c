@@ -62,7 +62,7 @@ static void solve_uneven(joint_bundle *j, const tum_pace *pace, bool last) {
     take_stance(j, &s);
     w3 bias = bias_of(&s, pace);
     hold_anchors(j, &s, j->impulse);
-    f8 kept = is_overloaded(j, &s, pace->h) ? bearable_share(j, &s, pace->h) : f8_splat(1);
+    f8 kept = is_overloaded(j, &s, pace->h) ? bearable_share(j, &s, pace) : f8_splat(1);
     hold_anchors(j, &s, w3_scale(w3_add(j->impulse, impulse_against(error_of(&s, bias), &s)), kept / (1 + pace->leak)));
     end_substep(j, &s, pace, last);
 }

@@ -39,6 +39,7 @@ TUM_KERNEL(void, tum_solve_balls, joint_bundle *j, const tum_pace *pace, bool la
 // A joint's stride is how far its impulse alone would move its bodies in a substep: half of the gap under that load.
 #define JOINT_SAFE_STRIDE_M 0.02f
 #define JOINT_MOST_STRIDE_SIZES 0.1f
+#define JOINT_SAFE_WEIGHTS 100.0f
 #define JOINT_DOUBTFUL_TURN 0.35f    // rad in a substep
 #define JOINT_STRICTNESS 2.0f        // a gap in a joint shows more than a contact's sag
 #define JOINT_MAX_PULL_M_PER_S 50.0f // the fastest that a joint mends a gap
@@ -88,28 +89,32 @@ LANE_INLINE f8 strain_of_gap(f8 gap, f8 size, const tum_pace *pace) {
     return gap * (JOINT_STRICTNESS * (float)(pace->substeps * pace->substeps)) / size;
 }
 
-// The share of its impulse that a joint keeps in this substep, judging by its last. A joint that can't be obeyed, as
-// when a kinematic body drags its partner against a wall, would pull ever harder. Once h |impulse| |arm| / inertia
-// passes 1, the body wobbles faster than the substeps can follow, and is thrown (Andrews and others, 2017). So the
-// joint gives.
+// A quick test for whether bearable_share can be less than 1.
 LANE_INLINE bool is_overloaded(const joint_bundle *j, const stance *s, float h) {
     w3 moved = w3_scale(j->impulse, h * (s->v.linear[0].w + s->v.linear[1].w));
     return __builtin_expect(mask8_bits(f8_less(f8_splat(JOINT_SAFE_STRIDE_M * JOINT_SAFE_STRIDE_M), w3_length2(moved))),
                             0);
 }
 
-LANE_INLINE f8 bearable_share(const joint_bundle *j, const stance *s, float h) {
+// The share of its impulse that a joint keeps in this substep, judging by its last. A joint that can't be obeyed, as
+// when a kinematic body drags its partner against a wall, would pull ever harder. Once h |impulse| |arm| / inertia
+// passes 1, the body wobbles faster than the substeps can follow, and is thrown (Andrews and others, 2017). So the
+// joint gives, though never under a load that its island's own weight could explain.
+LANE_INLINE f8 bearable_share(const joint_bundle *j, const stance *s, const tum_pace *pace) {
     tum_mobility mobility[2];
     gather_mobilities(&j->ends, &s->v, mobility);
-    f8 stride = w3_length(w3_scale(j->impulse, h * (s->v.linear[0].w + s->v.linear[1].w)));
-    f8 load = stride / (JOINT_MOST_STRIDE_SIZES * joint_size(j));
+    f8 inverse_mass = s->v.linear[0].w + s->v.linear[1].w;
+    f8 speed = w3_length(w3_scale(j->impulse, inverse_mass)), stride = speed * pace->h;
+    f8 load = stride / (JOINT_MOST_STRIDE_SIZES * joint_size(j)), heft = F8_ZERO;
     UNROLLED for (int side = 0; side < 2; side++) {
         wsym response = mobility[side].inverse_inertia;
-        load =
-            f8_max(load, w3_length(w3_scale(j->impulse, h * w3_length(s->arm[side]) *
-                                                            w3_smallest((w3){response.xx, response.yy, response.zz}))));
+        f8 turning = w3_length(s->arm[side]) * w3_smallest((w3){response.xx, response.yy, response.zz});
+        load = f8_max(load, w3_length(w3_scale(j->impulse, pace->h * turning)));
+        heft = f8_max(heft, f8_gather(j->ends.records[side], RECORD(first_velocity)).w);
     }
-    return 1 / f8_max(f8_min(load, stride / JOINT_SAFE_STRIDE_M), f8_splat(1));
+    float fall = JOINT_SAFE_WEIGHTS * f_max(v3_length(pace->gravity), 10) * pace->h;
+    f8 beyond_safe = f8_min(speed * f8_inverse_or_zero(heft * inverse_mass * fall), stride / JOINT_SAFE_STRIDE_M);
+    return 1 / f8_max(f8_min(load, beyond_safe), f8_splat(1));
 }
 
 // Changes what the joint applies to this.

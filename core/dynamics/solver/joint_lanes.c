@@ -233,9 +233,8 @@ LANE_INLINE void solve_general(joint_bundle *j, const tum_pace *pace, tum_pass p
 
     hold_rows(j, &s, &set);
     if (pass.kind == TUM_SUBSTEP) {
-
         solve_block(j, &s, &set, pace);
-        if (is_overloaded(j, &s, pace->h)) give_way(j, bearable_share(j, &s, pace->h));
+        if (is_overloaded(j, &s, pace->h)) give_way(j, bearable_share(j, &s, pace));
         hold_rows(j, &s, &set);
         j->total_impulse = w3_add(j->total_impulse, j->impulse);
         j->total_couple = w3_add(j->total_couple, w3_sub(j->angular[0], w3_cross(s.arm[0], j->impulse)));

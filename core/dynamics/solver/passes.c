@@ -24,6 +24,8 @@ void tum_load_part(tum_sim *sim, const tum_part *part, tum_workspace *space) {
     space->pace = pace_of(sim, part);
     TUM_PICK(sim->avx2, tum_load_members)(sim, space->members, space->member_count, &space->pace);
     TUM_PICK(sim->avx2, tum_load_members)(sim, space->guests, space->guest_count, &space->pace);
+    for (uint32_t i = 0; part->articulated && i < part->node_count; i++)
+        space->members->records[i].heft = sim->solver->plan.nodes.items[part->first_node + i].heft;
 }
 
 static uint32_t first_relaxing_pass(const tum_part *part, uint32_t needs) {

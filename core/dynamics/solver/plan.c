@@ -14,7 +14,6 @@ static const float LONG_SHARE = 0.8f;
 static const float CELL_RADII = 2.2f; // a cell is wider than two touching bodies, so few links skip a slab
 
 void tum_plan_free(tum_plan *plan) {
-
     for (int i = 0; i < TUM_CENSUS_CHUNKS; i++) array_free(&plan->census[i].runs);
     void *arrays[] = {plan->parts.items,  plan->nodes.items, plan->links.items,   plan->islands.items, plan->cuts.items,
                       plan->places.items, plan->cells.items, plan->by_slot.items, plan->tallies.items};
@@ -81,7 +80,6 @@ static void measure_cuts(tum_plan *plan) {
 static void make_slabs(const tum_sim *sim, tum_plan *plan, const tum_cut *cut) {
     tum_island *island = &plan->islands.items[cut->island];
     tum_part part = {.role = TUM_STRAY_PART,
-
                      .effort = tum_choose_effort(sim, island),
                      .articulated = island->marks & TUM_ARTICULATED};
     island->part = add_part(plan, part);
@@ -168,7 +166,11 @@ static void number_nodes(tum_sim *sim, tum_plan *plan) {
             uint32_t index = island->cut == TUM_NONE ? island->part : plan->cells.items[plan->by_slot.items[slot]];
             tum_part *part = &plan->parts.items[index];
             uint32_t node = plan->by_slot.items[slot] = part->first_node + part->node_count++;
-            plan->nodes.items[node] = (tum_node){.slot = slot, .part = index, .grounded = grounded, .carried = carried};
+            plan->nodes.items[node] = (tum_node){.slot = slot,
+                                                 .part = index,
+                                                 .heft = island->heaviest * (float)island->count,
+                                                 .grounded = grounded,
+                                                 .carried = carried};
         }
     }
 }

@@ -34,6 +34,7 @@ typedef struct {
 // A dynamic body's place in the solver.
 typedef struct {
     uint32_t slot, part;
+    float heft; // at least its island's mass
     bool grounded, carried;
     bool lost, wayward, struck; // set while solving: out of bounds; out of its box; far from its foreseen path
 } tum_node;

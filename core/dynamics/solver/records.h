@@ -27,7 +27,8 @@ typedef struct {
     v3 acceleration;                       // if nothing supports it
     float size;                            // twice its radius, or infinity if it doesn't respond
 
-    _Alignas(16) v3 first_velocity;
+    v3 first_velocity;
+    float heft; // at least its island's mass
     _Alignas(16) v3 first_spin;
     _Alignas(16) dv3 center; // as the tick began
 } tum_record;

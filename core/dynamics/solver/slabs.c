@@ -114,7 +114,6 @@ static void work(void *context, const tum_seat *seat) {
 }
 
 void tum_solve_slabs(tum_sim *sim) {
-
     tum_solver *solver = sim->solver;
     const tum_part *parts = solver->plan.parts.items + solver->plan.whole_count;
     uint32_t count = solver->plan.parts.count - solver->plan.whole_count, unfinished = 0;

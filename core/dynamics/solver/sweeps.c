@@ -61,7 +61,8 @@ typedef struct {
 
 // It keeps its velocity and its angular momentum, but never gains energy by that.
 static void take_detour(const tum_sim *sim, tum_body *body, detour path) {
-    body->travel = path.travel;
+    path.carried_turn = v3_mul(path.carried_turn, tum_free_axes(body->traits->lock >> 3));
+    body->travel = v3_mul(path.travel, tum_free_axes(body->traits->lock));
     body->turn = v3_add(path.own_turn, path.carried_turn);
     tum_kinetics now = tum_kinetics_of(sim, body);
     quat turned = quat_mul(tum_quat_from_turn(path.carried_turn), tum_quat_from_turn(path.own_turn));

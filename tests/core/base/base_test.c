@@ -107,6 +107,36 @@ static void loops_in_many_jobs_visit_each_item_once(void **state) {
     }
 }
 
+typedef struct {
+    tum_job job;
+    tum_pool *pool;
+    atomic_int sittings; // of helpers
+} gathering;
+
+static void do_nothing(tum_job *job) { (void)job; }
+
+// The caller waits for a helper, calls it away, and waits for it again.
+static void sit(void *context, const tum_seat *seat) {
+    gathering *all = context;
+    if (seat->helping) {
+        if (++all->sittings == 1)
+            for (uint32_t spins = 0; !tum_is_called_away(seat); spins++) tum_relax(spins);
+        return;
+    }
+    for (uint32_t spins = 0; all->sittings < 1; spins++) tum_relax(spins);
+    if (all->sittings == 1) tum_pool_post(all->pool, &all->job, false);
+    for (uint32_t spins = 0; all->sittings < 2; spins++) tum_relax(spins);
+}
+
+static void a_helper_comes_back_to_a_shared_task(void **state) {
+    (void)state;
+    if (tum_usable_cores() < 2) skip();
+    gathering all = {.job.run = do_nothing, .pool = tum_pool_create(1)};
+    tum_share_task(all.pool, sit, &all);
+    assert_true(all.sittings >= 2);
+    tum_pool_destroy(all.pool);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(trigonometry_agrees_with_libm),
@@ -114,6 +144,7 @@ int main(void) {
         cmocka_unit_test(ranks_sort_stably),
         cmocka_unit_test(a_table_holds_what_was_added),
         cmocka_unit_test(loops_in_many_jobs_visit_each_item_once),
+        cmocka_unit_test(a_helper_comes_back_to_a_shared_task),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

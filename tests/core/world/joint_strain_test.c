@@ -92,6 +92,18 @@ static void a_wall_stops_what_a_kinematic_body_drags(void **state) {
     }
 }
 
+static void no_weight_makes_a_joint_give_way(void **state) {
+    (void)state;
+    tum_world *world = restless_earth();
+    for (tum_id id = 1; id <= 4; id++) {
+        add(world, weighing(at(ball(0.05), 0, 0.15 - 0.3 * id, 0), id < 4 ? 1 : 20000));
+        add_ball_joint(world, id, id - 1, (dv3){0, 0.3 - 0.3 * id, 0});
+    }
+    run(world, 300);
+    assert_near(state_of(world, 4).position.y, -1.05, 0.2);
+    tum_world_destroy(world);
+}
+
 enum { LINKS = 12 };
 
 static double energy_of_links(const tum_world *world) {
@@ -140,6 +152,7 @@ int main(void) {
         cmocka_unit_test(a_long_arm_whips_no_faster_than_it_falls),
         cmocka_unit_test(a_body_that_is_moved_away_is_drawn_back_and_not_thrown),
         cmocka_unit_test(a_wall_stops_what_a_kinematic_body_drags),
+        cmocka_unit_test(no_weight_makes_a_joint_give_way),
         cmocka_unit_test(thrown_chains_never_gain_energy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

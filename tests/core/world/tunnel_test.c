@@ -76,6 +76,23 @@ static void a_free_crate_keeps_its_load(void **state) {
     }
 }
 
+static void a_fast_paddle_breaks_no_lock(void **state) {
+    (void)state;
+    for (int spin = 10; spin <= 60; spin += 10) {
+        tum_world *world = space();
+        tum_body_def paddle = moving(box(8, 1.5, 0.2), NONE, (v3){0, (float)spin, 0}),
+                     def = at(box(0.3, 0.3, 0.3), 2, 0, -2);
+        paddle.motion = TUM_KINEMATIC, def.lock = TUM_LOCK_X | TUM_LOCK_RX | TUM_LOCK_RY | TUM_LOCK_RZ;
+        add(world, paddle);
+        tum_id id = add(world, def);
+        run(world, 60);
+        assert_true(state_of(world, id).position.z != -2);
+        assert_near(state_of(world, id).position.x, 2, 1e-6);
+        assert_near(state_of(world, id).rotation.y, 0, 1e-6);
+        tum_world_destroy(world);
+    }
+}
+
 // A T flies at a pellet, which glances off the end of its bar and into its stem within one tick.
 static void a_ricochet_meets_the_body_that_caused_it(void **state) {
     (void)state;
@@ -96,6 +113,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_driven_drum_keeps_its_load),
         cmocka_unit_test(a_free_crate_keeps_its_load),
+        cmocka_unit_test(a_fast_paddle_breaks_no_lock),
         cmocka_unit_test(a_ricochet_meets_the_body_that_caused_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
