@@ -169,7 +169,7 @@ bool tum_body_update(tum_world *world, tum_id id, const tum_body_def *def, tum_e
             tum_cancel_steering(world, id, after.motion == before.motion);
         if (redirected || after.motion != before.motion) tum_enlist_character(world, id, traits->character);
         if (!same_dv3(before.position, after.position)) tum_lift_character(world, id);
-        world->history.reshapings += traits->radius != body->traits->radius;
+        world->history.reshapings += traits->radius != body->traits->radius || traits->shape != body->traits->shape;
         tum_change_body(sim, index, traits, &kinetics);
         if (!tum_is_awake(body)) tum_note_rest(world, index);
         what |= TUM_CHANGE_STATE;

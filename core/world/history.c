@@ -29,8 +29,9 @@ void tum_note_rest(tum_world *world, uint32_t index) {
     if (is_recording(world)) set_resting_since(&world->history, index, world->sim.tick);
 }
 
-static tum_past_pose still_pose(tum_id id, dv3 center, quat rotation) {
-    return (tum_past_pose){.center = center, .from = rotation, .to = rotation, .id = id};
+static tum_past_pose still_pose(const tum_body *body, dv3 center, quat rotation) {
+    quat frame = tum_frame_rotation(body->traits, rotation);
+    return (tum_past_pose){.center = center, .pivot = body->traits->center, .from = frame, .to = frame, .id = body->id};
 }
 
 void tum_write_back_rest(void *context, uint32_t index) {
@@ -41,7 +42,7 @@ void tum_write_back_rest(void *context, uint32_t index) {
     for (uint32_t back = 1;
          back <= ticks && back <= history->frames.count && history->pose_count < 2ul * TUM_MOST_PAST_POSES; back++) {
         array_push(&history->frames.items[history->frames.count - back].poses,
-                   still_pose(body->id, body->center, body->rotation));
+                   still_pose(body, body->center, body->rotation));
         history->pose_count++;
     }
     if (history->pose_count >= 2ul * TUM_MOST_PAST_POSES) tum_trim_history(world);
@@ -56,7 +57,7 @@ void tum_begin_frame(tum_world *world) {
     for (uint32_t slot = 0; slot < sim->awake; slot++) {
         const tum_body *body = &sim->bodies.items[tum_body_in(sim, slot)];
         tum_kinetics now = tum_kinetics_of(sim, body);
-        array_push(&open->poses, still_pose(body->id, now.center, now.rotation));
+        array_push(&open->poses, still_pose(body, now.center, now.rotation));
     }
 }
 
@@ -67,11 +68,11 @@ void tum_end_frame(tum_world *world) {
     for (uint32_t slot = 0; slot < sim->awake; slot++) {
         const tum_body *body = &sim->bodies.items[tum_body_in(sim, slot)];
         if (slot == history->open.poses.count)
-            array_push(&history->open.poses, still_pose(body->id, body->center, body->rotation)); // woken in this step
+            array_push(&history->open.poses, still_pose(body, body->center, body->rotation)); // woken in this step
         tum_kinetics now = tum_kinetics_of(sim, body);
         tum_past_pose *past = &history->open.poses.items[slot];
         past->shift = dv3_relative(now.center, past->center);
-        past->to = now.rotation;
+        past->to = tum_frame_rotation(body->traits, now.rotation);
     }
     history->pose_count += history->open.poses.count;
     array_push(&history->frames, history->open);
@@ -101,16 +102,18 @@ void tum_trim_history(tum_world *world) {
 
 static void archive_frame(tum_archive *archive, tum_frame *frame) {
     uint32_t count = frame->poses.count;
-    tum_archive_count(archive, &count, 72);
+    tum_archive_count(archive, &count, 84);
     if (archive->reading) array_resize(&frame->poses, count);
     for (uint32_t i = 0; i < count; i++) {
         tum_past_pose *past = &frame->poses.items[i];
         tum_archive_u32(archive, &past->id);
         tum_archive_dv3(archive, &past->center);
-        tum_archive_v3(archive, &past->shift);
+        ARCHIVE_VECTORS(archive, &past->shift, &past->pivot);
         ARCHIVE_EACH(archive, quat, tum_archive_quat, &past->from, &past->to);
         if (archive->reading)
-            tum_archive_require(archive, dv3_length(past->center) + v3_length(past->shift) < 100 * TUM_MAX_COORDINATE,
+            tum_archive_require(archive,
+                                dv3_length(past->center) + v3_length(past->shift) + v3_length(past->pivot) <
+                                    100 * TUM_MAX_COORDINATE,
                                 "a past pose is out of range");
     }
 }

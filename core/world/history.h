@@ -6,10 +6,11 @@
 
 enum { TUM_MOST_PAST_POSES = 4000000 }; // beyond this the oldest frames go early
 
-// One body through one step: its centre of mass and principal frame.
+// One body through one step: the path of its centre of mass, and its own frame's turn about that. A change of motion,
+// shape or mass may since have moved the centre within the body, so `pivot` says where it was.
 typedef struct {
     dv3 center;
-    v3 shift;
+    v3 shift, pivot;
     quat from, to;
     tum_id id;
 } tum_past_pose;

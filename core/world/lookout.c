@@ -34,8 +34,9 @@ static void index_frame(const tum_world *world, tum_frame *frame) {
     while (frame->proxies.count < frame->poses.count) {
         const tum_past_pose *past = &frame->poses.items[frame->proxies.count];
         uint32_t index = tum_body_index(world, past->id);
-        aabb path = aabb_grow(aabb_include((aabb){0}, past->shift),
-                              index == TUM_NONE ? 0 : world->sim.bodies.items[index].traits->radius);
+        const tum_traits *traits = index == TUM_NONE ? NULL : world->sim.bodies.items[index].traits;
+        float reach = traits ? traits->radius + v3_length(v3_sub(traits->center, past->pivot)) : 0;
+        aabb path = aabb_grow(aabb_include((aabb){0}, past->shift), reach);
         array_push(&frame->proxies, (tum_proxy){.box = tum_box_in_world(past->center, path)});
         tum_tree_add(&frame->tree, frame->proxies.items, frame->proxies.count - 1);
     }
@@ -91,7 +92,9 @@ static float see_past(void *context, uint32_t item) {
     float fraction = job->lookout->fraction;
     v3 turn = tum_quat_to_turn(quat_mul(past->to, quat_conjugate(past->from)));
     quat rotation = quat_mul(tum_quat_from_turn(v3_scale(turn, fraction)), past->from);
-    return job->see(job->context, index, dv3_offset(past->center, v3_scale(past->shift, fraction)), rotation);
+    const tum_traits *traits = job->lookout->world->sim.bodies.items[index].traits;
+    v3 moved = v3_add_scaled(quat_rotate(rotation, v3_sub(traits->center, past->pivot)), past->shift, fraction);
+    return job->see(job->context, index, dv3_offset(past->center, moved), quat_mul(rotation, traits->principal));
 }
 
 void tum_look(const tum_lookout *lookout, dv3 origin, aabb box, v3 direction, float distance, tum_sighting *see,

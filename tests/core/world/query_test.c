@@ -223,6 +223,28 @@ static void filters_choose_the_bodies(void **state) {
     tum_world_destroy(world);
 }
 
+// Each of these changes moves the centre of mass or the principal axes within the body.
+static void the_past_outlasts_a_change_of_motion_or_mass(void **state) {
+    (void)state;
+    tum_world *world = space();
+    CONFIGURE(world, history, 1);
+    tum_body_def def = moving(box(2, 4, 6), (v3){60, 0, 0}, v3_splat(0));
+    def.has_center_of_mass = true, def.center_of_mass = (v3){0, 1, 0};
+    tum_id id = add(world, def);
+    run(world, 20);
+    for (int change = 0; change < 3; change++) {
+        def = describe(world, id);
+        if (change == 0) def.center_of_mass = (v3){0, -9, 0};
+        if (change == 1)
+            def.has_inertia = true, memcpy(def.inertia, (double[9]){5, 1, 0, 1, 6, 0, 0, 0, 7}, sizeof def.inertia);
+        if (change == 2) def.motion = TUM_STATIC;
+        update(world, id, &def);
+        assert_near(ray(world, as_of(5.5), (dv3){6.4, 9, 0}, DOWN, 99).distance, 7, 1e-4);
+        world = reloaded(world, NULL);
+    }
+    tum_world_destroy(world);
+}
+
 static void refusals_name_the_cause(void **state) {
     (void)state;
     tum_world *world = space();
@@ -247,6 +269,7 @@ int main(void) {
         cmocka_unit_test(every_probe_meets_every_shape_straight_after_a_command),
         cmocka_unit_test(queries_match_a_record_through_sleep_teleports_and_saves),
         cmocka_unit_test(a_turning_body_is_rewound_between_ticks),
+        cmocka_unit_test(the_past_outlasts_a_change_of_motion_or_mass),
         cmocka_unit_test(filters_choose_the_bodies),
         cmocka_unit_test(refusals_name_the_cause),
     };
