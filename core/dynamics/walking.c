@@ -20,6 +20,7 @@ typedef struct {
     tum_ranking *nearby;
     uint32_t ignored;     // a body, or TUM_NONE
     bool scenery_only;    // it passes through all that is dynamic
+    bool is_carried;      // this move is its ground's, which other kinematic bodies may share
     float skin, least_up; // `least_up` is the cosine of the steepest slope
     uint32_t crowd;       // other characters that are about, by their boxes
     uint32_t stacked;     // those of them whose centres are within it
@@ -84,6 +85,26 @@ static tum_collider self_at(const walk *w, v3 at) {
 
 static float foot_of(const walk *w, v3 at) { return at.y + w->self.pose.position.y + w->self.shape->bounds.low.y; }
 
+// Of the part of a body that is at `point`.
+static v3 velocity_at(const walk *w, uint32_t index, v3 point) {
+    const tum_body *other = &w->sim->bodies.items[index];
+    tum_kinetics now = tum_kinetics_of(w->sim, other);
+    v3 arm = v3_sub(point, dv3_relative(now.center, w->origin));
+    return v3_add(now.velocity, v3_cross(tum_spin_of(other->traits, &now), arm));
+}
+
+// How far the face that it `hit` moves off during the tick: a body that it pushes, or the wall of a cabin that it
+// rides.
+static float way_made(const walk *w, uint32_t index, const tum_cast_hit *hit, v3 direction) {
+    const tum_body *other = &w->sim->bodies.items[index];
+    v3 velocity = v3_splat(0);
+    if (other->traits->def.motion == TUM_DYNAMIC && fabsf(hit->normal.y) < 0.25f && direction.y == 0)
+        velocity = level(tum_kinetics_of(w->sim, other).velocity);
+    if (other->traits->def.motion == TUM_KINEMATIC && w->is_carried)
+        velocity = level(velocity_at(w, index, hit->point));
+    return f_max(-v3_dot(velocity, hit->normal) * w->sim->tick_s, 0);
+}
+
 static touch cast(const walk *w, v3 from, v3 direction, float distance) {
     touch first = {.body = TUM_NONE, .distance = distance};
     tum_collider moving = self_at(w, from);
@@ -94,11 +115,14 @@ static touch cast(const walk *w, v3 from, v3 direction, float distance) {
         tum_collider target = obstacle(w, index);
         tum_cast_hit hit;
         if (index == w->ignored || !tum_cast_shape(&target, &moving, direction, distance + 2 * w->skin, &hit)) continue;
-        if (hit.distance <= 0 && other->traits->dynamic) continue; // it leans on us: the solver's business
-        // What it pushes makes way during the tick.
-        bool pushed = other->traits->def.motion == TUM_DYNAMIC && fabsf(hit.normal.y) < 0.25f && direction.y == 0;
-        float way = pushed ? -v3_dot(level(tum_kinetics_of(w->sim, other).velocity), hit.normal) * w->sim->tick_s : 0;
-        float clear = hit.distance + (f_max(way, 0) - w->skin) / f_max(-v3_dot(direction, hit.normal), 0.25f);
+        if (hit.distance <= 0 && other->traits->dynamic) {
+            // A body that leans on us is the solver's business. A character that a crowd has pressed close is not.
+            hit.normal = v3_normalize_or(level(v3_sub(from, target.center)), v3_splat(0));
+            if (!other->traits->character || v3_dot(direction, hit.normal) > -1e-3f) continue;
+        }
+        float way = way_made(w, index, &hit, direction), approach = -v3_dot(direction, hit.normal);
+        if (way > 0 && way >= 0.999f * approach * distance) continue;
+        float clear = hit.distance + (way - w->skin) / f_max(approach, 0.25f);
         if (clear < first.distance) first = (touch){index, clear, hit.point, hit.normal};
     }
     return first;
@@ -192,54 +216,82 @@ static bool is_loose(const walk *w, uint32_t index) {
     return other->character || (other->dynamic && other->mass < w->traits->mass);
 }
 
-// Up, along and down again. It counts if that gets further and ends on footing no higher than a step.
-static bool step_up(const walk *w, v3 from, v3 wanted, progress *best) {
-    float height = w->traits->def.step_height, rise = f_max(cast(w, from, UP, height + w->skin).distance, 0);
+// Heights that a step may end between.
+typedef struct {
+    float low, high;
+} span;
+
+// Up by `lift`, along and down again. It counts if that gets further and ends on footing within `ends`.
+static bool step_up(const walk *w, v3 from, v3 wanted, float lift, span ends, progress *best) {
+    float height = w->traits->def.step_height, rise = f_max(cast(w, from, UP, lift).distance, 0);
     progress over = slide_level(w, v3_add_scaled(from, UP, rise), wanted);
+    if (v3_dot(v3_sub(over.at, best->at), wanted) < 0.01f * v3_length2(wanted)) return false;
     touch landing = cast(w, over.at, DOWN, over.at.y - from.y + height);
-    if (v3_dot(v3_sub(over.at, best->at), wanted) < 0.01f * v3_length2(wanted) ||
-        !is_footing(w, &landing, foot_of(w, from)))
-        return false;
-    if (is_loose(w, landing.body) || landing.point.y - foot_of(w, from) > height + w->skin) return false;
+    if (!is_footing(w, &landing, ends.high - height - w->skin) || is_loose(w, landing.body)) return false;
+    if (landing.point.y > ends.high || landing.point.y < ends.low) return false;
     *best = over;
     best->at.y -= f_max(landing.distance, 0);
     return true;
 }
 
+// The height of what lies just past a wall, or `highest` if there is no lower top.
+static float top_of(const walk *w, const touch *wall, v3 into, float highest) {
+    v3 above = v3_add_scaled((v3){wall->point.x, highest, wall->point.z}, into, w->skin);
+    tum_collider target = obstacle(w, wall->body);
+    tum_cast_hit top;
+    return tum_cast_ray(&target, above, DOWN, f_max(highest - wall->point.y, 0) + w->skin, &top) ? top.point.y
+                                                                                                 : highest;
+}
+
 // A slow walk may not reach the edge within a tick, across the skin of a sheer face or the lean of a steep one. It then
 // reaches further, so that what it can climb depends on neither its speed nor the tick rate.
-static void climb(const walk *w, v3 from, v3 wanted, progress *best) {
-    v3 normal = best->wall.normal, into = v3_normalize_or(level(v3_neg(normal)), v3_splat(0));
+static void climb(const walk *w, v3 from, const touch *ground, v3 wanted, progress *best) {
+    touch wall = best->wall;
+    // On the edge of a stair its round foot hangs below the tread, which is what the next step is measured from.
+    float foot = foot_of(w, from), highest = f_max(foot, ground->point.y) + w->traits->def.step_height + w->skin;
+    v3 into = v3_normalize_or(level(v3_neg(wall.normal)), v3_splat(0));
     float across = f_max(3 * w->skin - v3_dot(v3_sub(v3_add(from, wanted), best->at), into), 0);
-    float above = w->traits->def.step_height - (best->wall.point.y - foot_of(w, from));
-    float lean = above * normal.y / f_max(v3_length(level(normal)), 0.2f);
-    if (!step_up(w, from, v3_add_scaled(wanted, into, normal.y < 0.25f ? across : 0), best) && lean > w->skin)
-        step_up(w, from, v3_add_scaled(wanted, into, across + lean), best);
+    v3 stride = v3_add_scaled(wanted, into, wall.normal.y < 0.25f ? across : 0);
+    span any = {-INFINITY, highest};
+    bool stepped = step_up(w, from, stride, highest - foot, any, best);
+    if (stepped && best->wall.body == TUM_NONE) return;
+    // Under a lintel there may be room for this step but not for the highest.
+    float top = top_of(w, &wall, into, highest) + w->skin;
+    if ((top < highest && step_up(w, from, stride, top - foot, any, best)) || stepped) return;
+    float lean = (highest - w->skin - wall.point.y) * wall.normal.y / f_max(v3_length(level(wall.normal)), 0.2f);
+    if (lean <= w->skin) return;
+    // So long a reach is for getting on top, not for leaping past, and is halved for as long as that will do.
+    progress blocked = *best;
+    for (int halvings = 0; halvings < 4; halvings++, lean /= 2) {
+        progress tried = blocked;
+        span above = {wall.point.y - w->skin, highest};
+        if (!step_up(w, from, v3_add_scaled(wanted, into, across + lean), highest - foot, above, &tried)) return;
+        *best = tried;
+    }
+}
+
+// What is left of a move that meets `normal`. If that leads back into the face before, it follows their crease.
+static v3 deflected(v3 left, v3 normal, v3 before) {
+    v3 along = v3_add_scaled(left, normal, f_max(-v3_dot(left, normal), 0)), crease = v3_cross(normal, before);
+    if (v3_dot(along, before) >= 0 || v3_length2(crease) < 1e-4f) return along;
+    return v3_scale(crease, v3_dot(left, crease) / v3_length2(crease));
 }
 
 // Rises or falls, sliding off whatever is too steep to stand on. Gives what it lands on.
 static touch move_vertically(const walk *w, v3 *at, float rise, float *speed) {
-    v3 left = {0, rise, 0}, from = *at;
-    for (int slide = 0; slide < MOST_SLIDES && v3_length2(left) > 1e-12f; slide++) {
+    v3 left = {0, rise, 0}, from = *at, before = v3_splat(0);
+    for (int slide = 0; slide < MOST_SLIDES && v3_length2(left) > 1e-12f && left.y * rise > 0; slide++) {
         float length = v3_length(left);
         v3 direction = v3_scale(left, 1 / length);
         touch t = cast(w, *at, direction, length);
         *at = v3_add_scaled(*at, direction, f_max(t.distance, 0));
         if (t.body == TUM_NONE) break;
         if (rise < 0 && is_footing(w, &t, foot_of(w, *at))) return t;
-        left = v3_scale(direction, length - f_max(t.distance, 0));
-        left = v3_add_scaled(left, t.normal, f_max(-v3_dot(left, t.normal), 0));
+        left = deflected(v3_scale(direction, length - f_max(t.distance, 0)), t.normal, before);
+        before = t.normal;
     }
     if (fabsf(at->y - from.y) < 0.3f * fabsf(rise)) *speed = 0; // under a ceiling, or wedged
     return (touch){.body = TUM_NONE};
-}
-
-// Of the part of a body that is at `point`.
-static v3 velocity_at(const walk *w, uint32_t index, v3 point) {
-    const tum_body *other = &w->sim->bodies.items[index];
-    tum_kinetics now = tum_kinetics_of(w->sim, other);
-    v3 arm = v3_sub(point, dv3_relative(now.center, w->origin));
-    return v3_add(now.velocity, v3_cross(tum_spin_of(other->traits, &now), arm));
 }
 
 // It pushes level with the body's centre, so a door turns but a crate doesn't tip.
@@ -287,9 +339,21 @@ static v3 ride(const walk *w, const touch *ground, v3 at, float gravity) {
     return v3_add_scaled(v3_sub(quat_rotate(turn, arm), arm), now.velocity, w->sim->tick_s);
 }
 
+// What holds it up where it meets a `steep` face: a floor just below, or the face itself if it is wedged against
+// another. Without footing there it could never jump out.
+static touch find_support(const walk *w, v3 *at, const touch *steep) {
+    v3 met = v3_add_scaled(*at, DOWN, f_max(steep->distance, 0)), slid = met;
+    float probe = 8 * w->skin;
+    touch ground = move_vertically(w, &slid, -probe, &(float){0});
+    if (ground.body == TUM_NONE && met.y - slid.y < 0.05f * probe) ground = *steep, slid = met;
+    if (ground.body != TUM_NONE && at->y - slid.y > w->skin / 4) *at = slid;
+    return ground;
+}
+
 static touch find_ground(const walk *w, v3 *at, float within) {
     touch ground = cast(w, *at, DOWN, within);
-    if (!is_footing(w, &ground, foot_of(w, *at) - f_max(ground.distance, 0))) return (touch){.body = TUM_NONE};
+    if (ground.body == TUM_NONE) return ground;
+    if (!is_footing(w, &ground, foot_of(w, *at) - f_max(ground.distance, 0))) return find_support(w, at, &ground);
     if (fabsf(ground.distance) > w->skin / 4) at->y -= ground.distance; // else it would never be quite still
     return ground;
 }
@@ -310,15 +374,38 @@ static touch take_footing(const walk *w, tum_walker *walker, v3 *at, float gravi
     return ground;
 }
 
-// One tick in the air. What it lands on was swept against as it was, so that body's own rise or fall is added.
-static bool fall(const walk *w, v3 *at, float *speed, float gravity) {
-    float dt = w->sim->tick_s, rise = (*speed + gravity * dt / 2) * dt, unhindered = at->y + rise;
+// Bodies are swept against as they were when the tick began, so a jump in a train would lose its speed to the front
+// wall. If `move` meets a kinematic wall or ceiling, this gives that body's travel, for the tick to be relative to.
+static v3 follow_cabin(const walk *w, v3 at, v3 move, uint32_t *cabin) {
+    bool any = false;
+    for (uint32_t i = 0; i < w->nearby->count; i++)
+        any |= w->sim->bodies.items[w->nearby->items[i].item].traits->def.motion == TUM_KINEMATIC;
+    v3 travel = v3_splat(0), parts[2] = {{0, f_max(move.y, 0), 0}, level(move)};
+    for (int part = 0; any && part < 2; part++) {
+        float length = v3_length(parts[part]);
+        if (length < 1e-6f) continue;
+        touch t = cast(w, at, v3_scale(parts[part], 1 / length), length);
+        if (t.body == TUM_NONE || t.normal.y >= w->least_up) continue;
+        if (w->sim->bodies.items[t.body].traits->def.motion != TUM_KINEMATIC) continue;
+        v3 its = v3_scale(velocity_at(w, t.body, t.point), w->sim->tick_s);
+        travel = (v3){its.x, part == 0 ? its.y : travel.y, its.z};
+        *cabin = t.body;
+    }
+    return travel;
+}
+
+// One tick in the air. What it lands on was swept against as it was, so that body's own rise or fall is left in `lift`.
+// What it has `risen` already, up a slope, is part of a jump's rise and not extra.
+static bool fall(const walk *w, v3 *at, float *speed, float gravity, float risen, float *lift) {
+    float dt = w->sim->tick_s, rise = (*speed + gravity * dt / 2) * dt;
+    if (rise > 0) rise = f_max(rise - risen, 0);
+    float unhindered = at->y + rise;
     *speed = f_clamp(*speed + gravity * dt, -TUM_MAX_SPEED, TUM_MAX_SPEED);
     touch ground = move_vertically(w, at, rise, speed);
     if (ground.body == TUM_NONE) return false;
-    float lift = velocity_at(w, ground.body, ground.point).y * dt;
-    bool outrun = lift < 0 && at->y + lift < unhindered;
-    at->y = outrun ? unhindered : at->y + lift;
+    *lift = velocity_at(w, ground.body, ground.point).y * dt;
+    bool outrun = *lift < 0 && at->y + *lift < unhindered;
+    if (outrun) *lift = unhindered - at->y;
     return !outrun;
 }
 
@@ -334,6 +421,7 @@ static walk begin_walk(tum_sim *sim, uint32_t index, float reach, tum_ranking *n
               tum_collider_at(body->traits, now.center, now.rotation, now.center),
               nearby,
               TUM_NONE,
+              false,
               false,
               tum_skin(body->traits),
               f_max((float)cosine - 1e-4f, 0.05f),
@@ -356,23 +444,28 @@ void tum_walk(tum_sim *sim, uint32_t index, tum_walker *walker, v3 velocity, flo
     float speed = v3_length(velocity) + v3_length(*momentum) + v3_length(level(present)) + jump + fabsf(gravity) * dt;
     walk w = begin_walk(sim, index, 2 * speed * dt, nearby);
 
-    v3 start = escape_overlaps(&w, 2 * speed * dt), at = start, carried = v3_splat(0);
+    v3 start = escape_overlaps(&w, 2 * speed * dt), at = start, carried;
     touch ground = take_footing(&w, walker, &at, gravity);
     bool grounded = ground.body != TUM_NONE;
+    uint32_t carrier = ground.body;
     if (grounded) {
         start = at;
         carried = ride(&w, &ground, at, gravity);
         *momentum = slowed(level(*momentum), -gravity * def->friction * dt);
         if (jump > 0) momentum->y = jump, grounded = false;
+    } else {
+        carried = follow_cabin(&w, at, v3_scale(v3_add(velocity, *momentum), dt), &carrier);
+        *momentum = v3_add_scaled(*momentum, carried, -1 / dt);
     }
 
     v3 wanted = v3_scale(level(v3_add(velocity, *momentum)), dt);
     walker->intent = v3_add_scaled(v3_add(velocity, *momentum), carried, 1 / dt);
     progress walked = slide_level(&w, at, wanted);
     if (walked.wall.body != TUM_NONE && grounded && def->step_height > 0 && !is_loose(&w, walked.wall.body))
-        climb(&w, at, wanted, &walked);
+        climb(&w, at, &ground, wanted, &walked);
     // Reaching for an edge is no speed either.
     if (v3_length2(level(v3_sub(walked.at, at))) > 1.1f * v3_length2(wanted)) start = v3_sub(walked.at, wanted);
+    float risen = walked.at.y - at.y;
     at = walked.at;
     if (walked.wall.body != TUM_NONE) {
         shove(&w, &walked.wall, v3_add_scaled(velocity, carried, walked.wall.body == ground.body ? 0 : 1 / dt));
@@ -385,16 +478,17 @@ void tum_walk(tum_sim *sim, uint32_t index, tum_walker *walker, v3 velocity, flo
             find_ground(&w, &at, def->step_height + v3_length(wanted) * f_min(steepest, 2) + w.skin).body != TUM_NONE;
     }
     bool landed = false;
+    float lift = 0;
     if (!grounded) {
         walker->intent.y += gravity * dt / 2;
-        landed = fall(&w, &at, &momentum->y, gravity);
+        landed = fall(&w, &at, &momentum->y, gravity, risen, &lift);
         *momentum = landed ? v3_splat(0) : v3_add_scaled(*momentum, carried, 1 / dt);
     }
     if (!v3_is_zero(carried)) {
-        w.ignored = ground.body;
+        w.ignored = carrier, w.is_carried = true;
         at = slide_level(&w, at, level(carried)).at;
-        at.y += carried.y;
     }
+    at.y += landed ? lift : lift + carried.y;
     walker->grounded = grounded || landed;
 
     // Getting out of an overlap is no speed. In the air it is the speed at the tick's end that users expect to read.

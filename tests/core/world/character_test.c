@@ -92,6 +92,25 @@ static void climbs_steps_higher_than_its_radius(void **state) {
     assert_near(distance(feet(me), (dv3){1, 0.55, 0}), 0, 0.05);
 }
 
+static void climbs_a_step_under_a_low_lintel(void **state) {
+    (void)state, renew_with(0, 0.12);
+    add(world, fixed(at(box(0.3, 1, 9), 0.15, 0.12 + 1.85 + 0.5, 0)));
+    tum_id me = add(world, person(-1, 0, 0));
+    walk(me, 1, 0, 0);
+    run_grounded(me, 2);
+    assert_near(distance(feet(me), (dv3){1, 0.12, 0}), 0, 0.05);
+}
+
+static void jumps_as_high_going_uphill(void **state) {
+    (void)state, renew_with(9, 7);
+    tum_id me = add(world, person(-1, 0, 0));
+    walk(me, 3, 0, 0);
+    run_for(world, 1);
+    double from = feet(me).y;
+    walk(me, 3, 0, 6);
+    assert_near(highest_within(me, 0.62) - from, 36 / (2 * GRAVITY), 0.01);
+}
+
 static void climbs_a_bevelled_kerb(void **state) {
     (void)state, renew_with(0.15, 0.28);
     tum_id me = add(world, person(-1, 0, 0));
@@ -177,6 +196,31 @@ static void rides_platforms(void **state) {
         run_for(world, 1);
         assert_near(distance(feet(me), dv3_add(state_of(world, lift).position, (dv3){1, 0.5, 0})), 0, 0.03);
     }
+}
+
+// Its floor, step and front wall are separate bodies.
+static void walk_and_jump_in_a_cabin(v3 velocity) {
+    renew();
+    add(world, kinematic(at(box(8, 1, 8), 0, -0.5, 0)));
+    add(world, kinematic(at(box(2, 0.2, 8), 2, 0.1, 0)));
+    add(world, kinematic(at(box(0.2, 6, 8), 3.1, 3, 0)));
+    tum_id me = add(world, person(0, 0, 0));
+    run(world, 2);
+    for (tum_id part = 1; part < me; part++) SET_BODY(world, part, velocity, velocity);
+    walk(me, 2, 0, 0);
+    run_grounded(me, 2);
+    assert_near(distance(feet(me), dv3_offset((dv3){2.7, 0.2, 0}, v3_scale(velocity, 2))), 0, 0.02);
+    walk(me, 2, 0, 4);
+    run_for(world, 0.2);
+    walk(me, 0, 0, 0);
+    run_for(world, 0.8);
+    assert_near(distance(feet(me), dv3_offset((dv3){2.7, 0.2, 0}, v3_scale(velocity, 3))), 0, 0.02);
+}
+
+static void walks_and_jumps_in_a_moving_cabin(void **state) {
+    (void)state;
+    walk_and_jump_in_a_cabin((v3){8, 3, 3});
+    walk_and_jump_in_a_cabin((v3){8, -1, -3});
 }
 
 static void rides_a_turntable(void **state) {
@@ -322,6 +366,33 @@ static void is_stopped_by_ceilings_and_corners(void **state) {
     assert_near(distance(feet(me), (dv3){5 - 0.315 / sin(0.3), 0, 0}), 0, 0.1);
 }
 
+static void jumps_out_of_a_crevice(void **state) {
+    (void)state, renew();
+    for (int side = -1; side < 2; side += 2) add(world, fixed(turned(box(4, 0.02, 9), (v3){0, 0, (float)side})));
+    tum_id me = add(world, person(0.1, 1, 0));
+    run_for(world, 1.5);
+    run_grounded(me, 0.2);
+    double from = feet(me).y;
+    walk(me, 0, 0, 4);
+    assert_near(highest_within(me, 1) - from, 16 / (2 * GRAVITY), 0.02);
+}
+
+static void a_jostling_crowd_does_not_overlap(void **state) {
+    (void)state, renew_level();
+    uint64_t seed = 34;
+    for (int i = 0; i < 9; i++) add(world, person(i % 3, 0, floor(i / 3.0)));
+    for (int tick = 0; tick < 600; tick++) {
+        for (tum_id id = 2; id < 11 && tick % 30 == 0; id++) {
+            v3 inwards = v3_add_scaled(random_vector(&seed, 3), v3_from(feet(id)), -5);
+            inwards = v3_scale(v3_normalize_or(inwards, inwards), 6);
+            walk(id, inwards.x, inwards.z, 0);
+        }
+        run(world, 1);
+        for (tum_id id = 2; id < 11; id++)
+            for (tum_id other = 2; other < id; other++) assert_true(distance(feet(id), feet(other)) > 0.57);
+    }
+}
+
 static void falls_when_its_floor_goes(void **state) {
     (void)state, renew_level();
     tum_id shelf = add(world, fixed(at(box(2, 0.2, 2), 0, 1.9, 0))), me = add(world, person(0, 2, 0));
@@ -369,6 +440,8 @@ int main(void) {
         cmocka_unit_test(jumps_once_and_only_from_the_ground),
         cmocka_unit_test(climbs_steps_up_to_its_step_height),
         cmocka_unit_test(climbs_steps_higher_than_its_radius),
+        cmocka_unit_test(climbs_a_step_under_a_low_lintel),
+        cmocka_unit_test(jumps_as_high_going_uphill),
         cmocka_unit_test(climbs_a_bevelled_kerb),
         cmocka_unit_test(keeps_to_the_ground_down_a_step_and_falls_off_a_ledge),
         cmocka_unit_test(walks_up_and_down_slopes_and_stands_on_them),
@@ -377,6 +450,7 @@ int main(void) {
     };
     const struct CMUnitTest among_bodies[] = {
         cmocka_unit_test(rides_platforms),
+        cmocka_unit_test(walks_and_jumps_in_a_moving_cabin),
         cmocka_unit_test(rides_a_turntable),
         cmocka_unit_test(is_swept_along_by_a_moving_wall),
         cmocka_unit_test(pushes_light_bodies_but_not_heavy_ones),
@@ -390,6 +464,8 @@ int main(void) {
         cmocka_unit_test(a_heap_of_characters_stays_in_its_room),
         cmocka_unit_test(a_throng_at_one_spot_spreads_evenly),
         cmocka_unit_test(is_stopped_by_ceilings_and_corners),
+        cmocka_unit_test(jumps_out_of_a_crevice),
+        cmocka_unit_test(a_jostling_crowd_does_not_overlap),
         cmocka_unit_test(falls_when_its_floor_goes),
         cmocka_unit_test(is_knocked_back_and_slides_to_a_stop),
         cmocka_unit_test(a_players_moves_are_capped_timed_and_end_with_it),
