@@ -40,10 +40,8 @@ tum_kinetics tum_kinetics_of(const tum_sim *sim, const tum_body *body) {
     if (!tum_is_awake(body)) return (tum_kinetics){.center = body->center, .rotation = body->rotation};
     const tum_motion_lanes *motion = tum_motion_of(sim, body->slot);
     uint32_t lane = body->slot % LANES;
-    return (tum_kinetics){{motion->x[lane], motion->y[lane], motion->z[lane]},
-                          wquat_lane(&motion->rotation, lane),
-                          w3_lane(&motion->velocity, lane),
-                          w3_lane(&motion->momentum, lane)};
+    return (tum_kinetics){tum_center_in(motion, lane), wquat_lane(&motion->rotation, lane),
+                          w3_lane(&motion->velocity, lane), w3_lane(&motion->momentum, lane)};
 }
 
 tum_body_state tum_state_of(const tum_sim *sim, uint32_t index) {
@@ -66,7 +64,7 @@ tum_body_state tum_state_of(const tum_sim *sim, uint32_t index) {
 // ---- Slots
 
 static void write_motion(tum_motion_lanes *motion, uint32_t lane, const tum_kinetics *kinetics, v3 turning) {
-    motion->x[lane] = kinetics->center.x, motion->y[lane] = kinetics->center.y, motion->z[lane] = kinetics->center.z;
+    tum_set_center(motion, lane, kinetics->center);
     wquat_set_lane(&motion->rotation, lane, kinetics->rotation);
     w3_set_lane(&motion->velocity, lane, kinetics->velocity);
     w3_set_lane(&motion->momentum, lane, kinetics->momentum);
@@ -112,7 +110,6 @@ static void fill_slot(tum_sim *sim, uint32_t slot, uint32_t index, const tum_kin
     if (!traits->collides) return;
     if (!shard->bounds) shard->bounds = tum_alloc_aligned(TUM_SHARD_BUNDLES * sizeof *shard->bounds);
     tum_bounds_lanes *bounds = &shard->bounds[tum_bundle_of(slot)];
-
     bounds->radius[lane] = traits->radius;
     bounds->swing[lane] = traits->swing;
     bounds->margin[lane] = traits->margin;

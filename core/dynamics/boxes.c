@@ -49,7 +49,6 @@ static aabb present_box(const tum_sim *sim, tum_body *body) {
     body->fillet = 0;
     if (!tum_is_awake(body)) return fixed_box(body);
     tum_kinetics now = tum_kinetics_of(sim, body);
-
     float angle = v3_length(v3_mul(body->traits->turning, now.momentum)) * sim->tick_s;
     return roomy_box(body, now.center, now.rotation, v3_scale(now.velocity, sim->tick_s), angle);
 }

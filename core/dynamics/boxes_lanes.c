@@ -35,7 +35,7 @@ static uint32_t survey_bundle(tum_sim *sim, tum_shard *shard, uint32_t bundle) {
     FOR_EACH_LANE(lane, colliding) {
         uint32_t index = shard->body[bundle * LANES + lane];
         tum_body *body = &sim->bodies.items[index];
-        body->center = (dv3){motion->x[lane], motion->y[lane], motion->z[lane]};
+        body->center = tum_center_in(motion, lane);
         body->rotation = wquat_lane(&motion->rotation, lane);
         body->travel = w3_lane(&travel, lane);
         body->turn = w3_lane(&turn, lane);

@@ -53,9 +53,8 @@ LANE_INLINE void fly_bundle(tum_sim *sim, tum_shard *shard, uint32_t bundle, uin
         motion->rotation = rotation, motion->velocity = velocity, motion->momentum = momentum;
     } else {
         mask8 moving = mask8_from_bits(flying & sound);
-        FOR_EACH_LANE(lane, flying & sound) {
-            motion->x[lane] += travel.x[lane], motion->y[lane] += travel.y[lane], motion->z[lane] += travel.z[lane];
-        }
+        FOR_EACH_LANE(lane, flying & sound)
+        tum_set_center(motion, lane, dv3_offset(tum_center_in(motion, lane), w3_lane(&travel, lane)));
         motion->rotation = wquat_select(moving, rotation, motion->rotation);
         motion->velocity = w3_select(moving, velocity, motion->velocity);
         motion->momentum = w3_select(moving, momentum, motion->momentum);

@@ -16,6 +16,13 @@ typedef struct {
     w3 turning;  // see tum_traits
 } tum_motion_lanes;
 
+static inline dv3 tum_center_in(const tum_motion_lanes *motion, uint32_t lane) {
+    return (dv3){motion->x[lane], motion->y[lane], motion->z[lane]};
+}
+static inline void tum_set_center(tum_motion_lanes *motion, uint32_t lane, dv3 center) {
+    motion->x[lane] = center.x, motion->y[lane] = center.y, motion->z[lane] = center.z;
+}
+
 // What acts on bodies that are not plain, or are being pushed.
 typedef struct {
     w3 gravity_scale;

@@ -144,7 +144,6 @@ typedef struct {
     TUM_ARRAY(tum_pair) pairs;
     tum_indices vacant_pairs;
     tum_indices listed_pairs; // those with an awake body, in the order that they are solved
-
     uint32_t touching_pairs, costly_pairs;
 
     TUM_ARRAY(tum_joint) joints;

@@ -265,7 +265,7 @@ void tum_world_read_awake(const tum_world *world, uint32_t first, uint32_t count
         w3 spin = wquat_rotate(motion->rotation, w3_mul(motion->turning, motion->momentum));
         for (uint32_t lane = slot % LANES; lane < LANES && slot < first + count; lane++, slot++, states++) {
             states->index = tum_body_in(sim, slot);
-            states->position = (dv3){motion->x[lane], motion->y[lane], motion->z[lane]};
+            states->position = tum_center_in(motion, lane);
             states->rotation = wquat_lane(&motion->rotation, lane);
             states->velocity = w3_lane(&motion->velocity, lane);
             states->angular_velocity = w3_lane(&spin, lane);
@@ -288,7 +288,7 @@ void tum_world_locate_awake(const tum_world *world, uint32_t first, uint32_t cou
         uint32_t adjusted = tum_shard_of(sim, slot)->adjusted[tum_bundle_of(slot)];
         for (uint32_t lane = slot % LANES; lane < LANES && i < count; lane++, slot++, i++) {
             indices[i] = bodies[lane];
-            positions[i] = (dv3){motion->x[lane], motion->y[lane], motion->z[lane]};
+            positions[i] = tum_center_in(motion, lane);
             if (adjusted >> lane & 1) positions[i] = tum_state_of(sim, bodies[lane]).position;
         }
     }

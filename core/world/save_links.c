@@ -77,7 +77,6 @@ static void archive_contact(tum_archive *archive, tum_contact *contact) {
     }
     if (!archive->reading) return;
     contact->count = count;
-
     tum_archive_require(archive, fabsf(v3_length2(contact->normal) - 1) < 0.1f,
                         "a contact's normal is not of unit length");
 }

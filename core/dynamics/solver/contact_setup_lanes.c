@@ -154,7 +154,6 @@ LANE_INLINE void prepare_friction(contact_bundle *c, const patch_points *p, cons
         c->anchor[i] = -w3_dot(drift, c->axis[1 + i]);
     }
     if (!patch) return;
-
     c->twist = grip.w * pace->h;
     c->roll_arm = f8_gather(c->ends.items, CONTACT(rolling_arm)).x;
     c->roll[0] = c->roll[1] = F8_ZERO;

@@ -7,8 +7,7 @@ typedef struct {
 } counting;
 
 static dv3 center_in(const tum_sim *sim, uint32_t slot) {
-    const tum_motion_lanes *motion = tum_motion_of(sim, slot);
-    return (dv3){motion->x[slot % LANES], motion->y[slot % LANES], motion->z[slot % LANES]};
+    return tum_center_in(tum_motion_of(sim, slot), slot % LANES);
 }
 
 static inline void merge(tum_island *island, const tum_island *more) {

@@ -227,7 +227,6 @@ static void give_way(joint_bundle *j, f8 kept) {
 LANE_INLINE void solve_general(joint_bundle *j, const tum_pace *pace, tum_pass pass, tum_joint_type type) {
     stance s;
     row_set set;
-
     take_stance(j, &s);
     build_rows(j, &s, pace->h, type, &set);
 

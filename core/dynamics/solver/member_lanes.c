@@ -81,7 +81,7 @@ static void read_member(const tum_sim *sim, tum_members *members, uint32_t lane,
                                                  turning.x != turning.y || turning.x != turning.z)
                            ? 1.0f
                            : 0.0f;
-    members->records[lane].center = (dv3){motion->x[from], motion->y[from], motion->z[from]};
+    members->records[lane].center = tum_center_in(motion, from);
     if (!body->traits->dynamic || body->traits->lock & TUM_LOCK_ROTATION) members->steady |= 1u << lane;
     if (!is_driven(tum_sets_of(sim, slot))) return;
     const tum_drive_lanes *drive = &tum_shard_of(sim, slot)->drive[tum_bundle_of(slot)];
@@ -340,7 +340,7 @@ static void write_member(tum_sim *sim, tum_node *node, const departure *out, uin
     tum_motion_lanes *motion = tum_motion_of(sim, node->slot);
     quat rotation = wquat_lane(&out->rotation, lane);
     v3 momentum = w3_lane(&out->momentum, lane), shift = w3_lane(&out->shift, lane);
-    dv3 center = {motion->x[to], motion->y[to], motion->z[to]};
+    dv3 center = tum_center_in(motion, to);
     v3 heading_for = v3_abs(v3_from(dv3_offset(center, shift)));
     node->lost = !isfinite(heading_for.x + heading_for.y + heading_for.z + out->speed[lane] + out->spin[lane] +
                            rotation.w + out->velocity.x[lane] + out->velocity.y[lane] + out->velocity.z[lane] +
@@ -348,7 +348,7 @@ static void write_member(tum_sim *sim, tum_node *node, const departure *out, uin
                  v3_largest(heading_for) > TUM_MAX_COORDINATE;
     if (node->lost) return;
     center = dv3_offset(center, shift);
-    motion->x[to] = center.x, motion->y[to] = center.y, motion->z[to] = center.z;
+    tum_set_center(motion, to, center);
     wquat_set_lane(&motion->rotation, to, rotation);
     w3_set_lane(&motion->velocity, to, w3_lane(&out->velocity, lane));
     w3_set_lane(&motion->momentum, to, momentum);

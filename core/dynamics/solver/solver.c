@@ -6,7 +6,6 @@
 
 tum_solver *tum_solver_create(uint32_t width) {
     tum_solver *solver = tum_alloc_aligned(sizeof *solver);
-
     while (width--) array_push(&solver->of_workers, (tum_solver_scratch){0});
     return solver;
 }
@@ -14,7 +13,6 @@ tum_solver *tum_solver_create(uint32_t width) {
 void tum_solver_destroy(tum_solver *solver) {
     for (uint32_t i = 0; i < solver->of_workers.count; i++) {
         tum_solver_scratch *scratch = &solver->of_workers.items[i];
-
         array_free(&scratch->colours);
         array_free(&scratch->order);
         array_free(&scratch->guest_slots);
@@ -23,7 +21,6 @@ void tum_solver_destroy(tum_solver *solver) {
     free(solver->arena.block);
     array_free(&solver->struck);
     array_free(&solver->of_workers);
-
     free(solver);
 }
 
@@ -65,7 +62,6 @@ static void fit_share(tum_solver *solver, size_t bytes) {
 
 static void solve_wholes(tum_sim *sim) {
     tum_solver *solver = sim->solver;
-
     if (!solver->plan.whole_count) return;
     for (uint32_t i = 0; i < solver->plan.whole_count; i++)
         fit_share(solver, usual_bytes(&solver->plan.parts.items[i]));

@@ -73,7 +73,7 @@ static void take_detour(const tum_sim *sim, tum_body *body, detour path) {
     tum_motion_lanes *motion = tum_motion_of(sim, body->slot);
     uint32_t lane = body->slot % LANES;
     dv3 center = dv3_offset(body->center, body->travel);
-    motion->x[lane] = center.x, motion->y[lane] = center.y, motion->z[lane] = center.z;
+    tum_set_center(motion, lane, center);
     wquat_set_lane(&motion->rotation, lane, stopped);
     w3_set_lane(&motion->momentum, lane,
                 v3_scale(kept, scale * spin > TUM_MAX_SPIN ? (float)TUM_MAX_SPIN / spin : scale));
