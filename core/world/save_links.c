@@ -142,6 +142,7 @@ static void read_pairs(tum_archive *archive, tum_world *world) {
 static tum_indices order_pairs(const tum_world *world) {
     const tum_sim *sim = &world->sim;
     tum_indices order = {0}, waiting = {0};
+    array_reserve(&order, sim->pairs.count);
     tum_ranking bodies = tum_bodies_in_order(world);
     uint32_t *heads = tum_alloc(sim->bodies.count, sizeof *heads);
     for (uint32_t i = 0; i < sim->bodies.count; i++) heads[i] = sim->bodies.items[i].first_pair;

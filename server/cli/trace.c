@@ -4,7 +4,7 @@
 
 #include "core/base/memory.h"
 
-enum { CHUNK_ROWS = 256, CHUNKS = 16, ROW_BYTES = 16 * TUM_NUMBER_BYTES };
+enum { CHUNK_ROWS = 64, CHUNKS = 16, ROW_BYTES = 16 * TUM_NUMBER_BYTES };
 
 static char *format_integer(char *out, uint64_t number) {
     char digits[20], *first = digits + sizeof digits;

@@ -12,15 +12,13 @@ typedef struct {
     f8 impulse, earlier; // in this substep; in those before
     f8 mass, soft_mass;
     union {
-        f8 separation; // as the tick began
+        f8 separation; // as the tick began, less any overlap that is set aside
         f8 target;     // when relaxing: the least rate
     };
     union {
         f8 compliance;
         f8 least_impulse; // when relaxing
     };
-    f8 overlap; // beyond `separation`, if the bundle is `overlapping`
-    f8 bounce;  // the speed that it leaves at, if it is hit
 } point_row;
 
 // What a patch knows of each of its points.
@@ -34,6 +32,8 @@ typedef struct {
 typedef struct {
     tum_ends ends;
     bool curved, rolling, overlapping;
+    bool
+        bouncing; // its contacts' `force` then holds, through the substeps, the speed at which each point leaves if hit
     w3 axis[3], arm[2];
     f8 point_k[6];          // see K
     f8 friction, most_give; // the fastest that it yields to a blow, or pushes out of an overlap

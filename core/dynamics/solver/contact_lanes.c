@@ -155,12 +155,16 @@ LANE_INLINE void separate(contact_bundle *c, const tum_pace *pace, int points, b
     gather_mobilities(&c->ends, &v, mobility);
     // A floor must win against any crowd, so a body that is deep in one is pushed by that alone.
     mask8 yields = is_movable(&mobility[1]) & f8_positive(so_far.linear[0].w + so_far.linear[1].w);
-    f8 most = f8_keep(~yields, c->most_give * pace->dt);
+    f8 most = f8_keep(~yields, c->most_give * pace->dt), count = f8_gather(c->ends.items, CONTACT(impulse)).w;
+    contact_tails tails;
+    find_tails(c, &tails, patch);
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
-        f8 goal = f8_min(SEPARATED_SHARE * row->overlap, most);
+        f8 measured = f8_gather(i ? tails.items : c->ends.items, CONTACT_POINT(i)).w;
+        f8 overlap = f8_keep(f8_less(f8_splat((float)i), count), row->separation - measured),
+           goal = f8_min(SEPARATED_SHARE * overlap, most);
         f8 push = row->mass * f8_clamp(goal - at_point(c, moved, i, patch), F8_ZERO, 2 * goal);
-        row->separation -= row->overlap;
+        row->separation -= overlap;
         pushes[NORMAL] += push;
         if (!patch) continue;
         moved[NORMAL] += in_patch(c, i)->response[0] * push;
@@ -192,19 +196,21 @@ LANE_INLINE void close_tick(contact_bundle *c, const tum_velocities *v, const tu
     tum_velocities so_far = gather_motion(&c->ends, RECORD(shift), RECORD(turn));
     project(c, &so_far, moved, patch);
     follow_curve(c, moved, pace->dt * pace->dt / 2);
+    f8x4 held = c->bouncing ? f8_gather(items, CONTACT(force)) : (f8x4){0};
+    const f8 leaving[TUM_MANIFOLD_POINTS] = {held.x, held.y, held.z, held.w};
     mask8 bounced = {0};
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
         f8x4 stored = f8_gather(i ? tails.items : items, CONTACT_POINT(i));
         f8 separation = stored.w = row->separation + at_point(c, moved, i, patch);
         f8_scatter(i ? tails.items : items, CONTACT_POINT(i), stored);
-        mask8 hit = f8_positive(row->earlier + row->impulse), bounces = hit & f8_positive(row->bounce),
+        mask8 hit = f8_positive(row->earlier + row->impulse), bounces = hit & f8_positive(leaving[i]),
               sunk = f8_less(separation, F8_ZERO);
         forces[i] = f8_keep(~bounces, row->impulse * pace->inverse_h);
         sag = f8_max(sag, f8_keep(sunk & ~bounces, row->compliance * row->impulse));
         bounced |= bounces;
         row->mass = f8_keep(hit | sunk, row->mass);
-        row->target = f8_select(bounces, row->bounce, -f8_max(separation, F8_ZERO) * pace->inverse_h);
+        row->target = f8_select(bounces, leaving[i], -f8_max(separation, F8_ZERO) * pace->inverse_h);
         row->least_impulse = f8_keep(sunk & ~bounces, -f8_max(row->earlier, F8_ZERO));
     }
     f8x4 sizes = f8_gather(items, CONTACT(impulse));
@@ -266,8 +272,7 @@ uint32_t TUM_LANES(tum_solve_contacts)(tum_workspace *space, tum_pass pass) {
         contact_bundle *c = (contact_bundle *)line;
         line += contact_bundle_lines(c->ends.kind);
 
-        if (line < end && (pass.kind == TUM_WARM_START || pass.kind == TUM_RELAX))
-            prefetch_items(line, c->ends.kind == TUM_LINK_ONE_POINT ? 2 : 3);
+        if (line < end && pass.kind != TUM_SUBSTEP) prefetch_items(line, c->ends.kind == TUM_LINK_ONE_POINT ? 2 : 3);
         // The processor's own prefetching can't follow the order in which a bundle is read.
         if (line < end && pass.kind != TUM_SEPARATE && c->ends.kind == TUM_LINK_ONE_POINT)
             for (size_t at = 0; at < contact_bundle_lines(TUM_LINK_ONE_POINT); at++) __builtin_prefetch(line + at, 1);

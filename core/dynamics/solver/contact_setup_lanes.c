@@ -115,7 +115,7 @@ LANE_INLINE void prepare_points(contact_bundle *c, const patch_points *p, const 
         point_row *row = point_at(c, i);
         row->impulse = p->force[i] * pace->h;
         row->earlier = -row->impulse; // the first substep adds it back
-        row->bounce = F8_ZERO;
+
         if (!patch) continue;
         w3 from_center = w3_sub(p->arm[i], c->arm[0]);
         f8 lever_1 = w3_dot(from_center, c->axis[2]), lever_2 = -w3_dot(from_center, c->axis[1]);
@@ -135,14 +135,16 @@ LANE_INLINE bool prepare_bounces(contact_bundle *c, const patch_points *p, f8 re
     f8 least =
         f8_max(f8_splat(LEAST_BOUNCE_M_PER_S), 2 * pace->dt * f8_abs(w3_dot(w3_splat(pace->gravity), c->axis[0])));
     uint32_t any = 0;
+    f8 speeds[TUM_MANIFOLD_POINTS] = {0};
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
         f8 approach = f8_max(p->approach[i], F8_ZERO);
         f8 speed = f8_sqrt(f8_max(approach * approach + 2 * closing * f8_max(row->separation, F8_ZERO), F8_ZERO));
         mask8 bounces = able & p->present[i] & f8_less(least, speed);
-        row->bounce = f8_keep(bounces, restitution * speed);
+        speeds[i] = f8_keep(bounces, restitution * speed);
         any |= mask8_bits(bounces);
     }
+    if (any) f8_scatter(c->ends.items, CONTACT(force), (f8x4){speeds[0], speeds[1], speeds[2], speeds[3]});
     return any;
 }
 
@@ -187,9 +189,8 @@ LANE_INLINE void set_overlaps_aside(contact_bundle *c, f8 size, mask8 movable, c
     f8 deepest = sag * (-SAG_LEEWAY / pace->bias_rate) - SAG_LEEWAY_SHARE * size;
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
-        row->overlap = f8_max(deepest - row->separation, F8_ZERO);
-        row->separation += row->overlap;
-        any = f8_max(any, row->overlap);
+        any = f8_max(any, deepest - row->separation);
+        row->separation = f8_max(row->separation, deepest);
     }
     c->overlapping = mask8_bits(f8_positive(any));
     FOR_EACH_LANE(lane, mask8_bits(f8_less(EMBEDDED_SHARE * size, any) & ~movable) & ~c->ends.outsiders[0])
@@ -240,7 +241,8 @@ LANE_INLINE uint32_t prepare(contact_bundle *c, const tum_pace *pace, int points
     warm_start(c, &v, points, patch);
     c->overlapping = false;
     if (!pace->articulated) set_overlaps_aside(c, sizes.y, is_movable(&mobility[1]), pace, points);
-    return (prepare_bounces(c, &p, offset.w, pace, points) ? TUM_BOUNCES : 0) | (c->overlapping ? TUM_OVERLAPS : 0);
+    c->bouncing = prepare_bounces(c, &p, offset.w, pace, points);
+    return (c->bouncing ? TUM_BOUNCES : 0) | (c->overlapping ? TUM_OVERLAPS : 0);
 }
 
 uint32_t TUM_LANES(tum_prepare_contacts)(contact_bundle *c, const tum_pace *pace) {

@@ -4,6 +4,7 @@
 typedef struct {
     const tum_sim *sim;
     tum_plan *plan;
+    tum_arena *arena;
 } counting;
 
 static dv3 center_in(const tum_sim *sim, uint32_t slot) {
@@ -55,9 +56,11 @@ static void count_chunk(void *context, uint32_t number, uint32_t worker) {
     uint32_t shards = tum_shards_in_use(sim),
              end = u32_min(shards * (number + 1) / plan->census_count * TUM_SHARD_SLOTS, sim->awake);
     tum_census *census = &plan->census[number];
+    uint32_t first = shards * number / plan->census_count * TUM_SHARD_SLOTS, linked = 0;
+    for (uint32_t slot = first; slot < end; slot++) linked += parent_of(graph, slot) != TUM_NONE;
+    census->end = census->runs = arena_take_array(((const counting *)context)->arena, tum_run, linked);
     tum_run *run = NULL;
-    census->runs.count = 0;
-    for (uint32_t slot = shards * number / plan->census_count * TUM_SHARD_SLOTS; slot < end; slot++) {
+    for (uint32_t slot = first; linked && slot < end; slot++) {
         uint32_t root = parent_of(graph, slot);
         if (root == TUM_NONE) continue;
         while (parent_of(graph, root) != root) root = parent_of(graph, root);
@@ -75,17 +78,17 @@ static void count_chunk(void *context, uint32_t number, uint32_t worker) {
             one.wander = v3_abs(v3_sub(place, plan->places.items[slot - 1]));
             merge(&run->summary, &one);
         } else {
-            *(run = array_add(&census->runs)) = (tum_run){.root = root, .first_slot = slot, .summary = one};
+            *(run = census->end++) = (tum_run){.root = root, .first_slot = slot, .summary = one};
         }
     }
 }
 
-void tum_find_islands(tum_sim *sim, tum_plan *plan) {
+void tum_find_islands(tum_sim *sim, tum_plan *plan, tum_arena *arena) {
     plan->by_slot.count = plan->places.count = 0;
     array_resize(&plan->by_slot, sim->awake);
     array_resize(&plan->places, sim->awake);
     plan->census_count = u32_min(tum_shards_in_use(sim), TUM_CENSUS_CHUNKS);
-    tum_parallel_for(sim->pool, plan->census_count, count_chunk, &(counting){sim, plan});
+    tum_parallel_for(sim->pool, plan->census_count, count_chunk, &(counting){sim, plan, arena});
     FOR_EACH_RUN(run, plan) {
         // A root is its island's first slot.
         if (run->root == run->first_slot) {

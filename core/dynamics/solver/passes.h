@@ -3,7 +3,7 @@
 #include "core/dynamics/solver/records.h"
 
 typedef struct tum_solver {
-    // Whole parts take their memory from this, a share for each worker, and then the slabs take theirs.
+    // Planning takes its scratch from this, then whole parts a share for each worker, and then the slabs.
     tum_arena arena;
     size_t share_bytes;
     tum_plan plan;

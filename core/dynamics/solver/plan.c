@@ -14,7 +14,7 @@ static const float LONG_SHARE = 0.8f;
 static const float CELL_RADII = 2.2f; // a cell is wider than two touching bodies, so few links skip a slab
 
 void tum_plan_free(tum_plan *plan) {
-    for (int i = 0; i < TUM_CENSUS_CHUNKS; i++) array_free(&plan->census[i].runs);
+
     void *arrays[] = {plan->parts.items,  plan->nodes.items, plan->links.items,   plan->islands.items, plan->cuts.items,
                       plan->places.items, plan->cells.items, plan->by_slot.items, plan->tallies.items};
     for (size_t i = 0; i < TUM_COUNT_OF(arrays); i++) free(arrays[i]);
@@ -175,13 +175,13 @@ static void number_nodes(tum_sim *sim, tum_plan *plan) {
     }
 }
 
-void tum_make_plan(tum_sim *sim, tum_plan *plan) {
+void tum_make_plan(tum_sim *sim, tum_plan *plan, tum_arena *arena) {
     plan->parts.count = plan->nodes.count = plan->islands.count = plan->cuts.count = 0;
     plan->whole_count = 0;
     uint32_t links = 0;
     for (uint32_t i = 0; i < sim->graph->chunk_count; i++) links += sim->graph->chunks[i].links.count;
     if (!links) return;
-    tum_find_islands(sim, plan);
+    tum_find_islands(sim, plan, arena);
     batch_islands(sim, plan);
     if (plan->cuts.count) cut_islands(sim, plan);
     number_nodes(sim, plan);

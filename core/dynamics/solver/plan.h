@@ -5,6 +5,7 @@
 // cache. A large island is cut into slabs along a long side. A slab's links reach only into the next slab, so all
 // the even slabs can be solved at once, and then all the odd. The few links that reach further form a stray part.
 #pragma once
+#include "core/base/arena.h"
 #include "core/dynamics/graph.h"
 
 typedef enum { TUM_STRAY_PART, TUM_EVEN_SLAB, TUM_ODD_SLAB, TUM_WHOLE_PART } tum_part_role;
@@ -64,7 +65,7 @@ typedef struct {
 enum { TUM_CENSUS_CHUNKS = 32 };
 
 typedef struct {
-    _Alignas(64) TUM_ARRAY(tum_run) runs;
+    _Alignas(64) tum_run *runs, *end; // in the arena
 } tum_census;
 
 typedef struct {
@@ -89,13 +90,12 @@ typedef struct {
 
 #define FOR_EACH_RUN(run, plan)                                                                                        \
     for (tum_census *census_ = (plan)->census; census_ < (plan)->census + (plan)->census_count; census_++)             \
-        for (tum_run *run = census_->runs.items;                                                                       \
-             census_->runs.count && (run) < census_->runs.items + census_->runs.count; (run)++)
+        for (tum_run *run = census_->runs; (run) < census_->end; (run)++)
 
 // Fills in `islands`, `census` and `places` from the graph's forest, and clears that.
-void tum_find_islands(tum_sim *sim, tum_plan *plan);
-// Islands that have rested long enough are marked drowsy, and left out.
-void tum_make_plan(tum_sim *sim, tum_plan *plan);
+void tum_find_islands(tum_sim *sim, tum_plan *plan, tum_arena *arena);
+// Islands that have rested long enough are marked drowsy, and left out. `arena` is for scratch.
+void tum_make_plan(tum_sim *sim, tum_plan *plan, tum_arena *arena);
 // The second half of that: sorts the graph's links into the parts.
 void tum_deal_links(tum_sim *sim, tum_plan *plan);
 void tum_plan_free(tum_plan *plan);

@@ -6,7 +6,6 @@
 #pragma once
 #include <stddef.h>
 
-#include "core/base/arena.h"
 #include "core/dynamics/solver/plan.h"
 
 // A body is round if its mass and its inertia are each the same in every direction. A contact between round bodies

@@ -88,7 +88,10 @@ static void mind_outcomes(tum_sim *sim) {
     tum_sweep_struck(sim, struck);
 }
 
-void tum_plan_solving(tum_sim *sim) { tum_make_plan(sim, &sim->solver->plan); }
+void tum_plan_solving(tum_sim *sim) {
+    tum_make_plan(sim, &sim->solver->plan, &sim->solver->arena);
+    fit_block(&sim->solver->arena, tum_arena_clear(&sim->solver->arena));
+}
 
 void tum_solve(tum_sim *sim) {
     solve_wholes(sim);
