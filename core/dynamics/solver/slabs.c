@@ -84,12 +84,13 @@ static bool try_stage(flow *all, slab *s, uint32_t limit, uint32_t worker) {
     return true;
 }
 
-// Takes slabs up to `limit` stages. It runs on past its last, so it helps a neighbour that has fallen behind.
+// Takes slabs up to `limit` stages. It takes one beyond its last, to close the gap to a neighbour.
 static bool run_wave(flow *all, const tum_seat *seat, int32_t first, int32_t end, bool forwards, uint32_t limit) {
     int32_t depth = 2 * WAVE_PASSES + 1;
     bool worked = false;
     for (int32_t front = 0; front < end - first + depth && !tum_is_called_away(seat); front++) {
-        for (int32_t along = front; along >= 0 && along >= front - depth; along--) {
+        for (int32_t along = (int32_t)u32_min((uint32_t)front, (uint32_t)(end - first));
+             along >= 0 && along >= front - depth; along--) {
             int32_t index = forwards ? first + along : end - 1 - along;
             if (index >= 0 && index < all->count) worked |= try_stage(all, &all->slabs[index], limit, seat->worker);
         }
