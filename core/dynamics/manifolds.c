@@ -110,7 +110,7 @@ void tum_renew_contacts(const tum_sim *sim, tum_pair *pair, uint32_t worker) {
     }
     if (!found.count) {
         pair->slack = f_max(found.clearance - margin - (charge_for(a) + charge_for(b)), -1);
-        if (pair->contacts) tum_drop_contacts(sim, pair, worker);
+        tum_drop_contacts(sim, pair, worker);
         return;
     }
     inheritance heirs[TUM_MAX_MANIFOLDS];

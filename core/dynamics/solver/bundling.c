@@ -107,8 +107,6 @@ static void pack_bundles(const tum_ranking *order, const seating *seats, tum_are
     }
 }
 
-static uint32_t eights_for(uint32_t bodies) { return (bodies + LANES - 1) / LANES; }
-
 static tum_members *seat(uint32_t bodies, tum_record *records, tum_arena *arena) {
     tum_members *members = arena_take_array(arena, tum_members, eights_for(bodies));
     for (uint32_t first = 0; first < bodies; first += LANES) {

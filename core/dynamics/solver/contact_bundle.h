@@ -32,8 +32,8 @@ typedef struct {
 typedef struct {
     tum_ends ends;
     bool curved, rolling, overlapping;
-    bool
-        bouncing; // its contacts' `force` then holds, through the substeps, the speed at which each point leaves if hit
+    // If so, its contacts' `force` holds, through the substeps, the speed at which each point leaves if it is hit.
+    bool bouncing;
     w3 axis[3], arm[2];
     f8 point_k[6];          // see K
     f8 friction, most_give; // the fastest that it yields to a blow, or pushes out of an overlap
@@ -138,6 +138,11 @@ LANE_INLINE void find_tails(const contact_bundle *c, contact_tails *tails, bool 
     uint32_t lacking = patch ? c->ends.single : 0;
     if (lacking) tails->scrap = (tum_contact){0};
     tails->items = divert(c->ends.items, lacking, &tails->scrap, tails->diverted);
+}
+
+// The contacts, for their point `i`.
+LANE_INLINE void *const *holders_of(const contact_bundle *c, const contact_tails *tails, int i) {
+    return i ? tails->items : c->ends.items;
 }
 
 // Fills in a bundle from its contacts, and applies the last tick's forces. Returns its needs.

@@ -160,7 +160,7 @@ LANE_INLINE void separate(contact_bundle *c, const tum_pace *pace, int points, b
     find_tails(c, &tails, patch);
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
-        f8 measured = f8_gather(i ? tails.items : c->ends.items, CONTACT_POINT(i)).w;
+        f8 measured = f8_gather(holders_of(c, &tails, i), CONTACT_POINT(i)).w;
         f8 overlap = f8_keep(f8_less(f8_splat((float)i), count), row->separation - measured),
            goal = f8_min(SEPARATED_SHARE * overlap, most);
         f8 push = row->mass * f8_clamp(goal - at_point(c, moved, i, patch), F8_ZERO, 2 * goal);
@@ -201,9 +201,9 @@ LANE_INLINE void close_tick(contact_bundle *c, const tum_velocities *v, const tu
     mask8 bounced = {0};
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
-        f8x4 stored = f8_gather(i ? tails.items : items, CONTACT_POINT(i));
+        f8x4 stored = f8_gather(holders_of(c, &tails, i), CONTACT_POINT(i));
         f8 separation = stored.w = row->separation + at_point(c, moved, i, patch);
-        f8_scatter(i ? tails.items : items, CONTACT_POINT(i), stored);
+        f8_scatter(holders_of(c, &tails, i), CONTACT_POINT(i), stored);
         mask8 hit = f8_positive(row->earlier + row->impulse), bounces = hit & f8_positive(leaving[i]),
               sunk = f8_less(separation, F8_ZERO);
         forces[i] = f8_keep(~bounces, row->impulse * pace->inverse_h);

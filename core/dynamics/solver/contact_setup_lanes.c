@@ -20,7 +20,7 @@ LANE_INLINE void read_points(contact_bundle *c, patch_points *p, const tum_veloc
     p->force[0] = forces.x, p->force[1] = forces.y, p->force[2] = forces.z, p->force[3] = forces.w;
     p->load = F8_ZERO;
     UNROLLED for (int i = 0; i < points; i++) {
-        f8x4 point = f8_gather(i ? p->tails.items : c->ends.items, CONTACT_POINT(i));
+        f8x4 point = f8_gather(holders_of(c, &p->tails, i), CONTACT_POINT(i));
         p->present[i] = f8_less(f8_splat((float)i), p->count);
         if (i) point = wquat_select(p->present[i], point, w3_with(p->arm[0], c->first.separation));
         p->arm[i] = w3_of(point);

@@ -121,7 +121,7 @@ static void cut_islands(const tum_sim *sim, tum_plan *plan) {
 
 // ---- Numbering
 
-static uint32_t padded(uint32_t count) { return (count + LANES - 1) / LANES * LANES; }
+static uint32_t padded(uint32_t count) { return eights_for(count) * LANES; }
 
 static void lay_out_parts(tum_plan *plan) {
     tum_part *parts = plan->parts.items;

@@ -53,6 +53,8 @@ typedef struct {
     uint32_t cut;                       // TUM_NONE unless it is cut into slabs
 } tum_island;
 
+static inline uint32_t eights_for(uint32_t bodies) { return (bodies + LANES - 1) / LANES; }
+
 // What an island needs to be stiff enough.
 tum_effort tum_choose_effort(const tum_sim *sim, const tum_island *island);
 
