@@ -1,6 +1,7 @@
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET GLOBAL jansson>=2.14)
 pkg_check_modules(libuv REQUIRED IMPORTED_TARGET GLOBAL libuv)
-pkg_check_modules(web REQUIRED IMPORTED_TARGET GLOBAL libwebsockets>=4.1 libjwt openssl)
+# libjwt 2 and 3 have other interfaces.
+pkg_check_modules(web REQUIRED IMPORTED_TARGET GLOBAL libwebsockets>=4.1 "libjwt>=1.10" "libjwt<2" openssl)
 
 tumble_library(tumble_replication server/replication tumble_world tumble_protocol)
 tumble_library(tumble_commands server/commands tumble_replication PkgConfig::jansson)
