@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(tumble VERSION 0.1.0 LANGUAGES C DESCRIPTION "A multithreaded rigid-body physics server")
+project(tumble VERSION 0.2.0 LANGUAGES C DESCRIPTION "A multithreaded rigid-body physics server")
 
 set(CMAKE_C_STANDARD 17)
 set(CMAKE_C_STANDARD_REQUIRED ON)

@@ -7,6 +7,7 @@
 
 typedef struct {
     bool reading;
+    uint32_t format; // of the saved state that is being written or read
     uint8_t *data; // when writing, grows and belongs to the caller; when reading, is never written
     size_t size, capacity, cursor;
     struct XXH3_state_s *digest; // if set, what is written goes into this and is not kept

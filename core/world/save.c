@@ -3,7 +3,7 @@
 #include <xxhash.h>
 
 static const uint8_t MAGIC[8] = {'T', 'U', 'M', 'B', 'L', 'E', 'W', 0};
-enum { FORMAT = 1, HEADER_BYTES = sizeof MAGIC + sizeof(uint32_t), CHECKSUM_BYTES = sizeof(uint64_t) };
+enum { FORMAT = 2, HEADER_BYTES = sizeof MAGIC + sizeof(uint32_t), CHECKSUM_BYTES = sizeof(uint64_t) };
 
 bool tum_archive_accept(tum_archive *archive, bool accepted, const tum_error *error) {
     if (accepted || !tum_archive_ok(archive)) return tum_archive_ok(archive);
@@ -57,10 +57,9 @@ static void archive_world(tum_archive *archive, tum_world *world, bool hashing) 
 }
 
 void *tum_world_save(const tum_world *world, size_t *size) {
-    tum_archive archive = {0};
-    uint32_t format = FORMAT;
+    tum_archive archive = {.format = FORMAT};
     tum_archive_bytes(&archive, (void *)MAGIC, sizeof MAGIC);
-    tum_archive_u32(&archive, &format);
+    tum_archive_u32(&archive, &archive.format);
     archive_world(&archive, (tum_world *)world, false);
     uint64_t checksum = XXH3_64bits(archive.data, archive.size);
     tum_archive_u64(&archive, &checksum);
@@ -70,6 +69,7 @@ void *tum_world_save(const tum_world *world, size_t *size) {
 
 uint64_t tum_world_hash(const tum_world *world) {
     tum_archive archive = tum_archive_hasher();
+    archive.format = FORMAT;
     archive_world(&archive, (tum_world *)world, true);
     return tum_archive_finish_hash(&archive);
 }
@@ -83,14 +83,15 @@ static bool check_envelope(const uint8_t *data, size_t size, tum_error *error) {
     memcpy(&checksum, data + size - CHECKSUM_BYTES, sizeof checksum);
     if (checksum != XXH3_64bits(data, size - CHECKSUM_BYTES))
         return tum_fail(error, TUM_BAD_REQUEST, "state: its checksum is wrong, so it is damaged or cut short");
-    return format == FORMAT ||
+    return (format >= 1 && format <= FORMAT) ||
            tum_fail(error, TUM_BAD_REQUEST, "state: it has format %u; this version reads up to %d", format, FORMAT);
 }
 
 tum_world *tum_world_load(const tum_world_config *config, const void *data, size_t size, tum_error *error) {
     if (!check_envelope(data, size, error)) return NULL;
     tum_archive archive = tum_archive_reader(data, size - CHECKSUM_BYTES);
-    archive.cursor = HEADER_BYTES;
+    archive.cursor = sizeof MAGIC;
+    tum_archive_u32(&archive, &archive.format);
     tum_world *world = tum_world_create(config);
     archive_world(&archive, world, false);
     if (tum_archive_require(&archive, archive.cursor == archive.size, "there are bytes after its end")) return world;
