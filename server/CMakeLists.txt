@@ -3,8 +3,9 @@ pkg_check_modules(libuv REQUIRED IMPORTED_TARGET GLOBAL libuv)
 # libjwt 2 and 3 have other interfaces.
 pkg_check_modules(web REQUIRED IMPORTED_TARGET GLOBAL libwebsockets>=4.1 "libjwt>=1.10" "libjwt<2" openssl)
 
+tumble_library(tumble_system server/system)
 tumble_library(tumble_replication server/replication tumble_world tumble_protocol)
-tumble_library(tumble_commands server/commands tumble_replication PkgConfig::jansson)
+tumble_library(tumble_commands server/commands tumble_replication tumble_system PkgConfig::jansson)
 tumble_library(tumble_hosting server/hosting tumble_commands)
 tumble_library(tumble_net server/net tumble_hosting PkgConfig::libuv PkgConfig::web)
 include(net/embed.cmake)
