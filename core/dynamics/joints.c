@@ -7,6 +7,8 @@
 #include "core/dynamics/sleep.h"
 
 static const float SWAY_M_PER_S = 0.002f;
+// The most that a player gets from a motor: a racing car's speed, and the spin that any hinged wheel keeps.
+static const float PLAYER_M_PER_S = 100, PLAYER_RAD_PER_S = 200;
 
 bool tum_check_joint_options(tum_joint_type type, const tum_joint_options *options, tum_error *error) {
     bool turns = type == TUM_BALL || type == TUM_HINGE;
@@ -125,8 +127,18 @@ static uint8_t kind_of(const tum_joint_options *options, tum_joint_type type) {
     return (uint8_t)(type == TUM_BALL && plain ? TUM_LINK_PLAIN_BALL : TUM_LINK_JOINTS + type);
 }
 
+// Past a limit, the spring would press on the stop with a force that has no bound.
+static void hold_target_within_limits(tum_joint *joint) {
+    tum_joint_options *options = &joint->options;
+    if (!options->has_spring) return;
+    if (!options->has_spring_target && options->spring_target == 0) options->spring_target = joint->length;
+    options->has_spring_target = true;
+    if (options->has_limits) options->spring_target = f_clamp(options->spring_target, options->low, options->high);
+}
+
 void tum_refresh_joint(tum_sim *sim, uint32_t index) {
     tum_joint *joint = &sim->joints.items[index];
+    hold_target_within_limits(joint);
     const tum_joint_options *options = &joint->options;
     joint->kind = kind_of(options, joint->type);
     joint->driven = options->has_motor && options->motor_speed != 0 && options->motor_max_force > 0;
@@ -137,6 +149,21 @@ void tum_refresh_joint(tum_sim *sim, uint32_t index) {
         joint->arm[side] =
             quat_unrotate(traits->principal, dv3_relative(joint->anchor[side], dv3_from(traits->center)));
     }
+}
+
+float tum_player_motor_speed(const tum_sim *sim, const tum_joint *joint) {
+    if (joint->type != TUM_BALL && joint->type != TUM_HINGE) return PLAYER_M_PER_S;
+    // Of a wheel and a chassis, it is the wheel that turns: the body that reaches less far from the anchor.
+    float reach = INFINITY;
+    for (int side = 0; side < 2 && joint->body[side] != TUM_NONE; side++) {
+        const tum_traits *traits = sim->bodies.items[joint->body[side]].traits;
+        if (traits->dynamic) reach = f_min(reach, v3_length(joint->arm[side]) + traits->radius);
+    }
+    return reach < INFINITY ? f_min(PLAYER_RAD_PER_S, PLAYER_M_PER_S / reach) : PLAYER_RAD_PER_S;
+}
+
+float tum_player_spring_speed(const tum_sim *sim, const tum_joint *joint) {
+    return tum_player_motor_speed(sim, joint) / 2;
 }
 
 void tum_relieve_joint(tum_joint *joint) {

@@ -102,9 +102,10 @@ typedef struct {
     float value;  // its coordinate, with whole turns counted
     float length; // of a distance joint, as made
     tum_joint_options options;
-    dv3 anchor[2];      // in each body's own frame, or the world's
-    quat frame[2];      // likewise; x is the axis
-    char *name, *owner; // the world's
+    bool has_capped_spring; // its target is a player's: see tum_player_spring_speed
+    dv3 anchor[2];          // in each body's own frame, or the world's
+    quat frame[2];          // likewise; x is the axis
+    char *name, *owner;     // the world's
 } tum_joint;
 
 // A body's box as the last search for pairs left it. Two that touched then have a pair already, unless one is fresh.

@@ -69,6 +69,7 @@ tum_id tum_joint_create(tum_world *world, const tum_joint_def *def, tum_error *e
 }
 
 void tum_discard_joint(tum_world *world, uint32_t index) {
+    tum_store_joint_input(world, (tum_joint_input){.joint = world->sim.joints.items[index].id});
     unregister(world, index);
     tum_remove_joint(&world->sim, index);
 }
@@ -86,11 +87,13 @@ bool tum_joint_update(tum_world *world, tum_id id, const tum_joint_def *def, tum
     tum_joint *joint = &world->sim.joints.items[index];
     if (!check_names(world, id, def, error) || !tum_check_joint_options(joint->type, &def->options, error))
         return false;
+    tum_joint_options options = def->options;
+    tum_override_joint_input(world, index, !tum_same_text(joint->owner, def->owner), &options);
     char *name = tum_copy_text(def->name), *owner = tum_copy_text(def->owner);
     unregister(world, index);
     joint->name = name, joint->owner = owner;
     tum_register_joint(world, index);
-    tum_set_joint_options(&world->sim, index, &def->options);
+    tum_set_joint_options(&world->sim, index, &options);
     return true;
 }
 

@@ -34,11 +34,15 @@ static bool is_replaceable(const tum_push *push) {
     return push->type == TUM_PUSH_FORCE ? push->key != NULL : push->type != TUM_PUSH_IMPULSE;
 }
 
-// A body has one move and one walk, and a force for each sender's key.
+// Whose keys a force's key is among. Only a body's owner sends it capped pushes, and a new owner ends them, so they are
+// all one player's, whichever connections they came by.
+static uint64_t key_holder(const tum_push *push) { return push->capped ? UINT64_MAX : push->sender; }
+
+// A body has one move and one walk, and a force for each key of its owner and of each admin's connection.
 static uint64_t identity_of(const tum_push *push) {
     uint64_t identity = (uint64_t)push->type << 32 | push->body;
-    return push->type == TUM_PUSH_FORCE ? identity ^ (tum_hash_text(push->key) + push->sender * 0x9e3779b97f4a7c15u)
-                                        : identity;
+    if (push->type != TUM_PUSH_FORCE) return identity;
+    return identity ^ (tum_hash_text(push->key) + key_holder(push) * 0x9e3779b97f4a7c15u);
 }
 
 static uint32_t find_replaced(const tum_pushes *pushes, const tum_push *push) {
@@ -46,7 +50,8 @@ static uint32_t find_replaced(const tum_pushes *pushes, const tum_push *push) {
     FOR_EACH_MATCH(index, &pushes->replaceable, identity_of(push)) {
         const tum_push *other = &pushes->held.items[index].push;
         if (other->type == push->type && other->body == push->body &&
-            (push->type != TUM_PUSH_FORCE || (other->sender == push->sender && strcmp(other->key, push->key) == 0)))
+            (push->type != TUM_PUSH_FORCE ||
+             (key_holder(other) == key_holder(push) && strcmp(other->key, push->key) == 0)))
             return index;
     }
     return TUM_NONE;
@@ -115,12 +120,13 @@ static void start(tum_world *world, uint32_t index, uint32_t body) {
     tum_pushes *pushes = &world->pushes;
     tum_held_push *held = &pushes->held.items[index];
     tum_push *push = &held->push;
-    uint32_t replaced = find_replaced(pushes, push);
-    if (replaced != TUM_NONE) {
+    // There can be several: format 1 kept a keyed force for each of a player's connections.
+    for (uint32_t replaced; (replaced = find_replaced(pushes, push)) != TUM_NONE;) {
         const tum_push *old = &pushes->held.items[replaced].push;
         if (push->type == TUM_PUSH_MOVE) tum_stop_steering(world, body, old);
         if (push->type == TUM_PUSH_WALK) { // a jump or a turn that has not had its step is not lost
-            push->jump = f_max(push->jump, old->jump);
+            float most = old->capped ? world->sim.bodies.items[body].traits->def.max_jump : old->jump;
+            push->jump = f_max(push->jump, f_min(old->jump, most));
             if (!push->has_yaw) push->has_yaw = old->has_yaw, push->yaw = old->yaw;
         }
         spend(pushes, replaced);
@@ -137,16 +143,20 @@ static void start(tum_world *world, uint32_t index, uint32_t body) {
 
 static bool check_room(const tum_world *world, const tum_push *push, bool due, tum_error *error) {
     const tum_pushes *pushes = &world->pushes;
-    if (due && (push->type == TUM_PUSH_IMPULSE || is_zero_force(push) || find_replaced(pushes, push) != TUM_NONE))
-        return true;
-    if (pushes->count >= world->config.max_pushes)
+    if (due && (push->type == TUM_PUSH_IMPULSE || is_zero_force(push))) return true;
+    // One that replaces another takes no more room, but from now on it counts against its own connection.
+    uint32_t replaced = due ? find_replaced(pushes, push) : TUM_NONE;
+    bool is_new = replaced == TUM_NONE;
+    if (!is_new && pushes->held.items[replaced].push.sender == push->sender) return true;
+    if (is_new && pushes->count >= world->config.max_pushes)
         return tum_fail(error, TUM_LIMIT, "a world holds at most %u pending and lasting forces (--max-forces)",
                         world->config.max_pushes);
     if (push->capped && held_by(pushes, push->sender) >= world->config.max_pushes_per_sender)
         return tum_fail(error, TUM_LIMIT,
                         "a player may have at most %u pending and lasting forces (--max-player-forces)",
                         world->config.max_pushes_per_sender);
-    if (push->capped && held_by(pushes, body_key(push->body)) / SENDERS_PER_BODY >= world->config.max_pushes_per_sender)
+    if (is_new && push->capped &&
+        held_by(pushes, body_key(push->body)) / SENDERS_PER_BODY >= world->config.max_pushes_per_sender)
         return tum_fail(error, TUM_LIMIT, "a body takes at most %d times --max-player-forces from its owner",
                         SENDERS_PER_BODY);
     return true;
@@ -187,6 +197,7 @@ static void end(tum_world *world, uint32_t index) {
 }
 
 static void drop_senders(tum_world *world, bool all, uint64_t sender) {
+    tum_release_motors(world, all, sender);
     for (uint32_t i = 0; i < world->pushes.held.count; i++) {
         tum_held_push *held = &world->pushes.held.items[i];
         if (held->spent || !held->push.sender || !(all || held->push.sender == sender)) continue;
@@ -284,4 +295,5 @@ void tum_pushes_free(tum_pushes *pushes) {
     tum_table_free(&pushes->per_sender);
     tum_table_free(&pushes->allowances_by_body);
     tum_table_free(&pushes->sums_by_body);
+    tum_joint_inputs_free(&pushes->joint_inputs);
 }

@@ -3,6 +3,7 @@
 #include "core/base/archive.h"
 #include "core/base/memory.h"
 #include "core/base/table.h"
+#include "core/world/joint_inputs.h"
 #include "core/world/world.h"
 
 typedef struct {
@@ -34,6 +35,7 @@ typedef struct {
     tum_table allowances_by_body;
     TUM_ARRAY(tum_capped_sum) sums; // within a step
     tum_table sums_by_body;
+    tum_joint_inputs joint_inputs;
 } tum_pushes;
 
 // Before a step, and after it.

@@ -1,4 +1,5 @@
-// Saving what is still to happen: pushes, and the events that commands have caused.
+// Saving what is still to happen: pushes, players' inputs to joints, and the events that commands have caused.
+#include "core/dynamics/joints.h"
 #include "core/world/save.h"
 
 static void archive_push(tum_archive *archive, tum_held_push *held) {
@@ -47,6 +48,42 @@ static void archive_allowances(tum_archive *archive, tum_pushes *pushes) {
     }
 }
 
+static bool suits_its_joint(const tum_world *world, const tum_joint_input *input) {
+    uint32_t index = tum_joint_index(world, input->joint);
+    if (index == TUM_NONE || !(input->sender || input->has_target)) return false;
+    const tum_joint *joint = &world->sim.joints.items[index];
+    tum_joint_options given = joint->options;
+    given.motor_speed = input->given_speed;
+    return (given.has_motor || !input->sender) && (given.has_spring || !input->has_target) &&
+           tum_check_joint_options(joint->type, &given, &(tum_error){0});
+}
+
+static void archive_joint_inputs(tum_archive *archive, tum_world *world) {
+    const tum_joint_inputs *inputs = &world->pushes.joint_inputs;
+    uint32_t count = inputs->list.count;
+    tum_archive_count(archive, &count, 17);
+    for (uint32_t i = 0; i < count; i++) {
+        tum_joint_input input = archive->reading ? (tum_joint_input){0} : inputs->list.items[i];
+        tum_archive_u32(archive, &input.joint);
+        tum_archive_u64(archive, &input.sender);
+        tum_archive_f32(archive, &input.given_speed);
+        tum_archive_bool(archive, &input.has_target);
+        if (!archive->reading) continue;
+        bool sound = suits_its_joint(world, &input) && tum_table_find(&inputs->by_joint, input.joint) == TUM_NONE;
+        if (!tum_archive_require(archive, sound, "a player's input doesn't suit its joint, or is there twice")) return;
+        tum_store_joint_input(world, input);
+    }
+}
+
+// Format 1 doesn't say who set a spring's target, so on a joint that has an owner it is taken to be the owner's.
+static void assume_joint_inputs(tum_world *world) {
+    for (uint32_t i = 0; i < world->sim.joints.count; i++) {
+        const tum_joint *joint = &world->sim.joints.items[i];
+        if (joint->owner && joint->options.has_spring)
+            tum_store_joint_input(world, (tum_joint_input){.joint = joint->id, .has_target = true});
+    }
+}
+
 void tum_archive_pushes(tum_archive *archive, tum_world *world) {
     tum_pushes *pushes = &world->pushes;
     uint32_t count = pushes->count;
@@ -57,6 +94,10 @@ void tum_archive_pushes(tum_archive *archive, tum_world *world) {
         if (!copy.spent) archive_push(archive, &copy);
     }
     archive_allowances(archive, pushes);
+    if (archive->format >= 2)
+        archive_joint_inputs(archive, world);
+    else
+        assume_joint_inputs(world);
 }
 
 // A command only ever ends a touch, so these carry no more than their bodies.

@@ -146,7 +146,7 @@ typedef struct {
     tum_push_place place;
     dv3 point; // of a force or impulse; the position that a move arrives at
     bool local_frame;
-    const char *key; // of a force, or NULL
+    const char *key; // of a force, or NULL. All capped senders share their keys; the others each have their own.
 
     bool has_position, has_rotation; // of a move
     quat rotation;
@@ -156,7 +156,8 @@ typedef struct {
 
 // An impulse with no at_tick changes the velocity at once.
 bool tum_world_push(tum_world *world, const tum_push *push, tum_error *error);
-// Ends a sender's lasting forces, moves and walks, started or not. Its one-tick pushes still act.
+// Ends the lasting forces, moves, walks and motor speeds that a sender was the last to set, started or not. Its
+// one-tick pushes still act.
 void tum_world_drop_sender(tum_world *world, uint64_t sender);
 void tum_world_drop_all_senders(tum_world *world);
 void tum_world_explode(tum_world *world, dv3 position, double radius, double impulse);
@@ -167,9 +168,20 @@ bool tum_world_has_joint_room(const tum_world *world, uint64_t count, tum_error 
 bool tum_joint_check(const tum_world *world, const tum_joint_def *def, tum_error *error);
 tum_id tum_joint_create(tum_world *world, const tum_joint_def *def, tum_error *error);
 bool tum_joint_remove(tum_world *world, tum_id id, tum_error *error);
-// Reads only `name`, `owner` and `options`.
+// Reads only `name`, `owner` and `options`. A speed or target that is unchanged stays a player's, if it was.
 bool tum_joint_update(tum_world *world, tum_id id, const tum_joint_def *def, tum_error *error);
 tum_id tum_joint_named(const tum_world *world, const char *name);
+
+// A new speed for a joint's motor, a new target for its spring, or both.
+typedef struct {
+    tum_id joint;
+    // The connection of the joint's owner, or 0 for an admin. A player's speed lasts until that sender is dropped, and
+    // neither it nor the player's target moves the joint faster than is safe.
+    uint64_t player_sender;
+    bool has_speed, has_target;
+    float speed, target;
+} tum_joint_order;
+bool tum_joint_drive(tum_world *world, const tum_joint_order *order, tum_error *error);
 
 typedef struct {
     tum_joint_def def; // with every anchor, and the axis, as they are now

@@ -114,16 +114,24 @@ static bool set(tum_call *call) {
         return tum_refuse(call->fault, TUM_CODE_FORBIDDEN, "clear: only an admin may clear a joint's keys");
     tum_joint_draft draft;
     tum_joint_draft_begin(&draft, facts.def);
-    return (is_admin ? tum_edit_joint(keys, cleared, NULL, &draft, call->fault)
-                     : tum_drive_joint(keys, &draft, call->fault)) &&
-           update(call, id, &draft, NULL);
+    bool good = is_admin ? tum_edit_joint(keys, cleared, NULL, &draft, call->fault) && update(call, id, &draft, NULL)
+                         : tum_read_joint_order(keys, &draft, call->fault);
+    if (!good) return false;
+    // An admin's order is in the joint by now, but it must also take over from a player's of the same value.
+    draft.order.joint = id;
+    draft.order.player_sender = is_admin ? 0 : call->sender->id;
+    tum_error error;
+    if (!tum_joint_drive(call->stage->world, &draft.order, &error)) return tum_refuse_error(call->fault, NULL, &error);
+    call->may_last = !is_admin && draft.order.has_speed;
+    return true;
 }
 
 const tum_method tum_joint_set_method = {
     .name = "joint.set",
-    .about = "Changes the keys that are given; the others stay. A player may give only the `speed` of the `motor` and "
-             "the `target` of "
-             "the `spring` of a joint that it owns, and their other keys stay too.",
+    .about =
+        "Changes the keys that are given; the others stay, within `motor` and `spring` too. A player may give "
+        "only the `speed` of the `motor` and the `target` of the `spring` of a joint that it owns. Its speed lasts "
+        "until the connection that last set it goes.",
     .role = TUM_ROLE_PLAYER,
     .changes = true,
     .params = &(const tum_schema){TUM_FIELDS(set_fields), .more = &tum_joint_keys},

@@ -19,8 +19,10 @@ enum { HERTZ, DAMPING_RATIO, TARGET, SPRING_KEYS };
 static const tum_field spring_fields[] = {
     [HERTZ] = FIELD("hertz", NUMBER, "Its natural frequency.", RANGE(0, 1000), .fallback = "1"),
     [DAMPING_RATIO] = FIELD("damping_ratio", NUMBER, "1 is critical.", RANGE(0, 1000), .fallback = "0"),
-    [TARGET] = FIELD("target", NUMBER, "The coordinate at rest: by default 0, or a distance joint's present length.",
-                     COORDINATE),
+    [TARGET] =
+        FIELD("target", NUMBER,
+              "The coordinate at rest, held within `limits`: by default 0, or a distance joint's present length.",
+              COORDINATE),
 };
 static const tum_schema spring_schema = {.name = "Spring", TUM_FIELDS(spring_fields)};
 
@@ -56,6 +58,7 @@ void tum_joint_draft_begin(tum_joint_draft *draft, tum_joint_def def) {
     if (def.owner) def.owner = tum_name_copy(&draft->owner, tum_text_of(def.owner));
     draft->def = def;
     draft->lacks_target = false;
+    draft->order = (tum_joint_order){0};
 }
 
 static bool turns(const tum_joint_def *def) { return def->type == TUM_HINGE || def->type == TUM_BALL; }
@@ -83,12 +86,29 @@ static bool read_motor(const msgpack_object *map, const tum_path *path, const tu
            tum_read_value(&spin, motor[SPEED].object, TUM_AT_KEY(path, "speed"), &motor[SPEED], fault);
 }
 
-static bool edit_motor(const tum_value *value, const tum_path *path, tum_joint_def *def, tum_fault *fault) {
+static void note_speed(tum_joint_order *order, const tum_value *speed) {
+    order->has_speed = speed->object;
+    order->speed = (float)speed->number;
+}
+
+static void note_target(tum_joint_order *order, const tum_value *target) {
+    order->has_target = target->object;
+    order->target = (float)target->number;
+}
+
+static bool edit_motor(const tum_value *value, const tum_path *path, tum_joint_draft *draft, tum_fault *fault) {
+    tum_joint_def *def = &draft->def;
     tum_value motor[MOTOR_KEYS];
     if (!read_motor(value->object, path, def, motor, fault)) return false;
-    def->options.has_motor = value->object;
-    def->options.motor_speed = (float)motor[SPEED].number;
-    def->options.motor_max_force = (float)tum_number_or(&motor[strength_key(def)], value->object ? TUM_MAX_FORCE : 0);
+    tum_joint_options *options = &def->options;
+    if (!options->has_motor || !value->object) {
+        options->motor_speed = 0;
+        options->motor_max_force = value->object ? (float)TUM_MAX_FORCE : 0;
+    }
+    options->has_motor = value->object;
+    options->motor_speed = (float)tum_number_or(&motor[SPEED], options->motor_speed);
+    options->motor_max_force = (float)tum_number_or(&motor[strength_key(def)], options->motor_max_force);
+    note_speed(&draft->order, &motor[SPEED]);
     return true;
 }
 
@@ -96,11 +116,18 @@ static bool edit_spring(const tum_value *value, const tum_path *path, tum_joint_
     tum_value spring[SPRING_KEYS];
     if (!tum_read_map(&spring_schema, value->object, path, spring, fault)) return false;
     tum_joint_options *options = &draft->def.options;
+    if (!options->has_spring || !value->object) {
+        options->spring_hertz = value->object ? 1 : 0;
+        options->spring_damping_ratio = 0;
+        options->spring_target = 0;
+        draft->lacks_target = value->object && !spring[TARGET].object;
+    }
     options->has_spring = value->object;
-    options->spring_hertz = (float)tum_number_or(&spring[HERTZ], value->object ? 1 : 0);
-    options->spring_damping_ratio = (float)spring[DAMPING_RATIO].number;
-    options->spring_target = (float)spring[TARGET].number;
-    draft->lacks_target = value->object && !spring[TARGET].object;
+    options->has_spring_target = value->object;
+    options->spring_hertz = (float)tum_number_or(&spring[HERTZ], options->spring_hertz);
+    options->spring_damping_ratio = (float)tum_number_or(&spring[DAMPING_RATIO], options->spring_damping_ratio);
+    options->spring_target = (float)tum_number_or(&spring[TARGET], options->spring_target);
+    note_target(&draft->order, &spring[TARGET]);
     return true;
 }
 
@@ -116,7 +143,7 @@ static bool edit_key(uint32_t key, const tum_value *value, const tum_path *path,
         def->options.has_swing_limit = value->object;
         def->options.swing_limit = (float)value->number;
         break;
-    case MOTOR: return edit_motor(value, path, def, fault);
+    case MOTOR: return edit_motor(value, path, draft, fault);
     case SPRING: return edit_spring(value, path, draft, fault);
     case BREAK_FORCE: def->options.break_force = (float)value->number; break;
     default: def->options.collide = value->flag;
@@ -142,8 +169,8 @@ static bool leaves_alone(const tum_value *value, float present) {
     return !value->object || (float)value->number == present;
 }
 
-bool tum_drive_joint(const tum_value *values, tum_joint_draft *draft, tum_fault *fault) {
-    tum_joint_options *options = &draft->def.options;
+bool tum_read_joint_order(const tum_value *values, tum_joint_draft *draft, tum_fault *fault) {
+    const tum_joint_options *options = &draft->def.options;
     for (uint32_t key = 0; key < KEYS; key++)
         if (values[key].object && !(key == MOTOR && options->has_motor) && !(key == SPRING && options->has_spring))
             return refuse_player(fields[key].name, fault);
@@ -156,8 +183,8 @@ bool tum_drive_joint(const tum_value *values, tum_joint_draft *draft, tum_fault 
     if (!leaves_alone(&spring[HERTZ], options->spring_hertz) ||
         !leaves_alone(&spring[DAMPING_RATIO], options->spring_damping_ratio))
         return refuse_player("spring", fault);
-    options->motor_speed = (float)tum_number_or(&motor[SPEED], options->motor_speed);
-    options->spring_target = (float)tum_number_or(&spring[TARGET], options->spring_target);
+    note_speed(&draft->order, &motor[SPEED]);
+    note_target(&draft->order, &spring[TARGET]);
     return true;
 }
 

@@ -63,18 +63,19 @@ static bool force(tum_call *call) {
 
 const tum_method tum_body_force_method = {
     .name = "body.force",
-    .about = "Applies a force and a torque. Forces add up, and a connection's lasting ones end when it closes or "
-             "leaves the world.",
+    .about = "Applies a force and a torque. Forces add up. A lasting one ends when the connection that last set it "
+             "closes or leaves the world.",
     .role = TUM_ROLE_PLAYER,
     .changes = true,
-    .params = SCHEMA(
-        PUSH_FIELDS, [LINEAR] = PUSH_VECTOR("force", "In N."), [ANGULAR] = PUSH_VECTOR("torque", "In N·m."),
-        PLACE_FIELDS,
-        [FORCE_TICKS] =
-            FIELD("ticks", INTEGER, "How long it lasts; 0 is until replaced.", RANGE(0, UINT32_MAX), .fallback = "1"),
-        [FORCE_KEY] =
-            FIELD("key", TEXT, "Replaces the sender's earlier force of this key on this body. A zero force removes it.",
-                  NAME_SIZE)),
+    .params =
+        SCHEMA(PUSH_FIELDS, [LINEAR] = PUSH_VECTOR("force", "In N."), [ANGULAR] = PUSH_VECTOR("torque", "In N·m."),
+               PLACE_FIELDS,
+               [FORCE_TICKS] = FIELD("ticks", INTEGER, "How long it lasts; 0 is until replaced.", RANGE(0, UINT32_MAX),
+                                     .fallback = "1"),
+               [FORCE_KEY] = FIELD("key", TEXT,
+                                   "Replaces the earlier force of this key on this body from the same player, or from "
+                                   "the same connection of an admin. A zero force removes it.",
+                                   NAME_SIZE)),
     .run = force,
 };
 
@@ -152,7 +153,7 @@ static bool drop_sender(tum_call *call) {
 
 const tum_method tum_sender_drop_method = {
     .name = "sender.drop",
-    .about = "Ends the lasting forces and moves of a connection that has left.",
+    .about = "Ends the lasting forces, moves and motor speeds of a connection that has left.",
     .role = TUM_ROLE_SERVER,
     .changes = true,
     .params = SCHEMA(FIELD("sender", INTEGER, "Its number. Without it, every sender.", RANGE(1, TUM_MAX_INTEGER))),

@@ -22,6 +22,7 @@ typedef struct {
     f8 low, high, swing_limit; // far off where there is none
     f8 motor_speed, motor_impulse;
     f8 spring_rate, spring_damping_ratio, spring_target; // the rate is in rad/s
+    f8 spring_top_speed;                                 // far off unless the target is a player's
 } joint_bundle;
 
 LANE_INLINE size_t joint_bundle_lines(tum_link_kind kind) {

@@ -135,15 +135,24 @@ static f8 solve_stop(f8 *impulse, f8 room, f8 rate, f8 mass, const tum_pace *pac
     return *impulse - before;
 }
 
+// How far the spring is from its target, but no farther than would take it past its top speed. A spring of rate w
+// that is x from its target and closing at v passes the target at sqrt(v^2 + (w x)^2), so x is held to
+// sqrt(top^2 - v^2) / w. That bounds its energy, however far off the target is and however often it changes sides.
+LANE_INLINE f8 spring_stretch(const joint_bundle *j, f8 value, f8 rate, f8 spring_rate) {
+    f8 stretch = value - j->spring_target, top = j->spring_top_speed;
+    f8 closing = f8_max(f8_select(f8_positive(stretch), -rate, rate), F8_ZERO);
+    f8 most = f8_sqrt(f8_max(top * top - closing * closing, F8_ZERO)) * f8_inverse_or_zero(spring_rate);
+    return f8_clamp(stretch, -most, most);
+}
+
 // The spring, the motor and the limits all act along one row, whose inverse mass is `k`. Gives the change of its
 // impulse.
 static f8 solve_coordinate(joint_bundle *j, f8 value, f8 rate, f8 k, const tum_pace *pace) {
     f8 mass = f8_inverse_or_zero(k), *spring = &j->impulses[SPRING], *motor = &j->impulses[MOTOR];
     // The spring's force is taken from where it is now, which keeps its energy; only the damping is implicit.
     f8 step = f8_min(j->spring_rate * pace->h, f8_splat(MAX_SPRING_STEP)), damping = 2 * j->spring_damping_ratio * step;
-    f8 wanted =
-        (damping * *spring - mass * (step * step * pace->inverse_h * (value - j->spring_target) + damping * rate)) /
-        (1 + damping);
+    f8 stretch = spring_stretch(j, value, rate - k * *spring, step * pace->inverse_h);
+    f8 wanted = (damping * *spring - mass * (step * step * pace->inverse_h * stretch + damping * rate)) / (1 + damping);
     f8 change = wanted - *spring;
     *spring = wanted;
     // A motor eases off at a limit, since a strong one would force its way through.

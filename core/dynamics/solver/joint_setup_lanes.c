@@ -1,5 +1,6 @@
 // Joints into their bundles, and back.
 #include "core/dynamics/bodies.h"
+#include "core/dynamics/joints.h"
 #include "core/dynamics/solver/joint_bundle.h"
 
 static const float NO_LIMIT = 1e15f;
@@ -42,7 +43,7 @@ static void load_anchors(const tum_sim *sim, joint_bundle *j) {
     }
 }
 
-static void load_options(joint_bundle *j, uint32_t lane, float h) {
+static void load_options(const tum_sim *sim, joint_bundle *j, uint32_t lane, float h) {
     const tum_joint *joint = j->ends.items[lane];
     const tum_joint_options *options = &joint->options;
     for (int row = 0; row < TUM_JOINT_FORCES; row++) j->impulses[row][lane] = joint->forces[row] * h;
@@ -59,8 +60,8 @@ static void load_options(joint_bundle *j, uint32_t lane, float h) {
     if (!options->has_spring) return;
     j->spring_rate[lane] = 2 * TUM_PI * options->spring_hertz;
     j->spring_damping_ratio[lane] = options->spring_damping_ratio;
-    j->spring_target[lane] =
-        options->has_spring_target || options->spring_target != 0 ? options->spring_target : joint->length;
+    j->spring_target[lane] = options->spring_target;
+    if (joint->has_capped_spring) j->spring_top_speed[lane] = tum_player_spring_speed(sim, joint);
 }
 
 void TUM_LANES(tum_load_joints)(const tum_sim *sim, joint_bundle *j, const tum_pace *pace) {
@@ -72,10 +73,10 @@ void TUM_LANES(tum_load_joints)(const tum_sim *sim, joint_bundle *j, const tum_p
     }
     memset(&j->impulse, 0, sizeof *j - offsetof(joint_bundle, impulse));
     j->frame[0].w = j->frame[1].w = f8_splat(1);
-    j->low = f8_splat(-NO_LIMIT), j->high = j->swing_limit = f8_splat(NO_LIMIT);
+    j->low = f8_splat(-NO_LIMIT), j->high = j->swing_limit = j->spring_top_speed = f8_splat(NO_LIMIT);
     for (uint32_t lane = 0; lane < j->ends.count; lane++) {
         for (int side = 0; side < 2; side++) wquat_set_lane(&j->frame[side], lane, frame_of(sim, j, lane, side));
-        load_options(j, lane, pace->h);
+        load_options(sim, j, lane, pace->h);
     }
 }
 
