@@ -40,9 +40,10 @@ class Fixtures(Case):
         else:
             self.assertEqual(got, want, path)
 
-    def check(self, server, world, fixture, ignored=()):
+    def check(self, server, world, fixture, ignored=(), knee_speed=-1):
         c = server.connect(sub="operator", role="admin", world=world)
         want = json.loads((fixture / "contents.json").read_text(encoding="utf-8"))
+        want["joints"][1]["motor"]["speed"] = knee_speed
         self.holds(describe(c), want, ignored)
         # And what no read shows: whose avatar is whose, used names and ids, and an impulse that is yet to act.
         bob = server.connect(sub="bob", role="player", world=world)
@@ -78,7 +79,7 @@ class Fixtures(Case):
                 self.assertNotRegex(server.log(), "no longer apply|torn|error")
                 self.assertGreater(int(re.search(JOURNALLED + r".* and (\d+) commands", server.log())[1]), 20)
                 self.check(server, "main", fixture, {"velocity", "angular_velocity"})  # moves end with their senders
-                self.check(server, JOURNALLED, fixture, MOVING)
+                self.check(server, JOURNALLED, fixture, MOVING, knee_speed=1)  # and so does a player's motor speed
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ DOWN = {"origin": [0, 5, 0], "direction": [0, -3, 0], "distance": 100}
 
 
 class Joints(Case):
-    def test_keys_read_back_and_maps_are_replaced_whole(self):
+    def test_keys_read_back_and_those_left_out_stay(self):
         keys = {"name": "door", "limits": [-4.712, 4.712], "motor": {"speed": 2, "max_torque": 2000}, "collide": True}
         c = self.admin(STILL, BRICK, joints=[{**HINGE, **keys}])
         c.step(60)
@@ -16,7 +16,7 @@ class Joints(Case):
         self.near(info["force"], [0, 117.72, 0], 2)
         c.call("joint.set", joint=1, motor={"max_torque": 5}, clear=["limits"])
         info = c.call("joint.info", joint=1)
-        self.assertEqual((info["motor"], info.get("limits")), ({"speed": 0, "max_torque": 5}, None))
+        self.assertEqual((info["motor"], info.get("limits")), ({"speed": 2, "max_torque": 5}, None))
 
     def test_what_info_gives_can_be_sent_back(self):
         turned = [{**BRICK, "position": [1e6, 0, z], "rotation": [1, 2, 3, z], "center_of_mass": [0.1, 0.2, 0]}
