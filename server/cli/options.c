@@ -7,6 +7,7 @@
 
 #include "core/base/memory.h"
 #include "protocol/text.h"
+#include "server/system/processors.h"
 
 enum { HELP = 256, VERSION, FIRST_OPTION, MAX_OPTIONS = 64 };
 
@@ -23,7 +24,7 @@ int tum_complain(int status, const char *format, ...) {
 }
 
 tum_compute tum_default_compute(void) {
-    return (tum_compute){.threads = u32_min(tum_usable_cores(), 256), .simd = TUM_SIMD_AUTO};
+    return (tum_compute){.threads = u32_min(tum_usable_processors(""), 256), .simd = TUM_SIMD_AUTO};
 }
 
 tum_simd tum_chosen_simd(const tum_compute *compute) {

@@ -43,7 +43,7 @@ extern const char *const tum_simd_names[];
 #define TUM_COMPUTE_OPTIONS(compute)                                                                                   \
     {"threads",                                                                                                        \
      "N",                                                                                                              \
-     "Threads that step worlds; by default, the cores that this process may use.",                                     \
+     "Threads that step worlds; by default, as many as CPU affinity and quota allow.",                                 \
      .number = &(compute)->threads,                                                                                    \
      .least = 1,                                                                                                       \
      .most = 256},                                                                                                     \
