@@ -7,6 +7,8 @@
 #include <jwt.h>
 #include <time.h>
 
+#include "server/net/jws.h"
+
 // A backend's clock may run ahead of the server's, and its tokens are used at once.
 enum { NOT_BEFORE_LEEWAY_SECONDS = 60 };
 
@@ -40,20 +42,6 @@ char *tum_mint_token(const tum_secret *secret, tum_role role, const char *player
     char *token = failed ? NULL : jwt_encode_str(jwt);
     jwt_free(jwt);
     return token;
-}
-
-// NULL unless the token is signed with this secret, by HS256.
-static json_t *signed_claims(const tum_secret *secret, tum_text token) {
-    char *terminated = strndup(token.data, token.size);
-    jwt_t *jwt = NULL;
-    bool is_signed = terminated && jwt_decode(&jwt, terminated, secret->bytes, (int)secret->size) == 0 &&
-                     jwt_get_alg(jwt) == JWT_ALG_HS256;
-    char *text = is_signed ? jwt_get_grants_json(jwt, NULL) : NULL;
-    json_t *claims = text ? json_loads(text, 0, NULL) : NULL;
-    free(text);
-    jwt_free(jwt);
-    free(terminated);
-    return claims;
 }
 
 static const json_t *claim(const json_t *claims, const char *key) {
@@ -107,9 +95,9 @@ static bool read_claims(const json_t *claims, tum_sender *sender, tum_fault *fau
 }
 
 bool tum_verify_token(void *secret, tum_text token, tum_sender *sender, tum_fault *fault) {
-    json_t *claims = token.size ? signed_claims(secret, token) : NULL;
-    if (!claims)
-        return tum_refuse(fault, TUM_CODE_FORBIDDEN, "token: not a JWT signed by HS256 with this server's secret");
+    const tum_secret *key = secret;
+    json_t *claims = tum_signed_claims(token, key->bytes, key->size, fault);
+    if (!claims) return false;
     bool is_good = read_claims(claims, sender, fault);
     json_decref(claims);
     return is_good;

@@ -1,0 +1,132 @@
+#include "server/net/jws.h"
+
+#include <ctype.h>
+#include <openssl/hmac.h>
+#include <openssl/sha.h>
+#include <strings.h>
+
+#include "core/base/memory.h"
+
+#define NOT_SIGNED "token: not a JWT signed by HS256"
+
+enum { HEADER, CLAIMS, SIGNATURE, PARTS };
+
+typedef struct {
+    unsigned char *data;
+    size_t size;
+} bytes;
+
+// Base64url, with or without padding. Release `out` whatever this returns.
+static bool decode(tum_text text, bytes *out) {
+    while (text.size && text.data[text.size - 1] == '=') text.size--;
+    size_t padded_size = ((size_t)text.size + 3) / 4 * 4;
+    unsigned char *standard = tum_alloc(padded_size + 1, 1);
+    memset(standard, 'A', padded_size);
+    bool is_good = text.size % 4 != 1;
+    for (uint32_t i = 0; i < text.size; i++) {
+        standard[i] = (unsigned char)text.data[i];
+        if (standard[i] == '-')
+            standard[i] = '+';
+        else if (standard[i] == '_')
+            standard[i] = '/';
+        else if (!isalnum(standard[i]))
+            is_good = false;
+    }
+    *out = (bytes){.data = tum_alloc(padded_size + 1, 1), .size = (size_t)text.size * 3 / 4};
+    is_good = is_good && EVP_DecodeBlock(out->data, standard, (int)padded_size) >= 0;
+    free(standard);
+    return is_good;
+}
+
+static bool split(tum_text token, bytes parts[PARTS], tum_text *signed_text, tum_fault *fault) {
+    for (uint32_t i = 0; i < token.size; i++)
+        if (isspace((unsigned char)token.data[i]))
+            return tum_refuse(fault, TUM_CODE_FORBIDDEN, NOT_SIGNED ": it holds white space");
+    const char *first = token.size ? memchr(token.data, '.', token.size) : NULL;
+    const char *last = first ? memrchr(token.data, '.', token.size) : NULL;
+    if (first == last || !decode((tum_text){token.data, (uint32_t)(first - token.data)}, &parts[HEADER]) ||
+        !decode((tum_text){first + 1, (uint32_t)(last - first - 1)}, &parts[CLAIMS]) ||
+        !decode((tum_text){last + 1, (uint32_t)(token.data + token.size - last - 1)}, &parts[SIGNATURE]))
+        return tum_refuse(fault, TUM_CODE_FORBIDDEN, NOT_SIGNED ": want three parts in base64url, joined by dots");
+    *signed_text = (tum_text){token.data, (uint32_t)(last - token.data)};
+    return true;
+}
+
+// NULL unless it is an object. An integer may be too large for 64 bits.
+static json_t *parse_object(bytes text, json_error_t *error) {
+    json_t *value = json_loadb((const char *)text.data, text.size, JSON_DECODE_INT_AS_REAL, error);
+    if (json_is_object(value)) return value;
+    json_decref(value);
+    return NULL;
+}
+
+static tum_quoted quote(const json_t *value) {
+    return json_is_string(value) ? tum_quote(tum_text_of(json_string_value(value))) : (tum_quoted){"not a string"};
+}
+
+static bool check_algorithm(const json_t *header, tum_fault *fault) {
+    const json_t *algorithm = json_object_get(header, "alg");
+    if (!header) return tum_refuse(fault, TUM_CODE_FORBIDDEN, NOT_SIGNED ": its header is not a JSON object");
+    if (!algorithm) return tum_refuse(fault, TUM_CODE_FORBIDDEN, NOT_SIGNED ": its header has no alg");
+    return (json_is_string(algorithm) && !strcmp(json_string_value(algorithm), "HS256")) ||
+           tum_refuse(fault, TUM_CODE_FORBIDDEN, NOT_SIGNED ": its alg is %s", quote(algorithm).text);
+}
+
+static bool check_signature(tum_text signed_text, bytes signature, const unsigned char *key, size_t key_size,
+                            tum_fault *fault) {
+    unsigned char wanted[SHA256_DIGEST_LENGTH];
+    bool is_signed = signature.size == sizeof wanted &&
+                     HMAC(EVP_sha256(), key, (int)key_size, (const unsigned char *)signed_text.data, signed_text.size,
+                          wanted, NULL) &&
+                     CRYPTO_memcmp(signature.data, wanted, sizeof wanted) == 0;
+    return is_signed || tum_refuse(fault, TUM_CODE_FORBIDDEN, NOT_SIGNED " with this server's secret");
+}
+
+// The server knows no extension, so any that is critical voids the token (section 4.1.11).
+static bool check_extensions(const json_t *header, tum_fault *fault) {
+    const json_t *critical = json_object_get(header, "crit");
+    if (!critical) return true;
+    const json_t *first = json_array_get(critical, 0);
+    if (!json_is_string(first))
+        return tum_refuse(fault, TUM_CODE_FORBIDDEN, "token: crit must be absent, or a list of extensions' names");
+    return tum_refuse(fault, TUM_CODE_FORBIDDEN, "token: crit names the extension %s, which this server doesn't know",
+                      quote(first).text);
+}
+
+// It is a media type, in any case, whose "application/" may be left out (section 4.1.9). Another type marks a token
+// that was made for another purpose (RFC 8725, section 3.11).
+static bool check_type(const json_t *header, tum_fault *fault) {
+    static const char prefix[] = "application/";
+    const json_t *type = json_object_get(header, "typ");
+    if (!type || json_is_null(type)) return true;
+    const char *name = json_is_string(type) ? json_string_value(type) : "";
+    if (!strncasecmp(name, prefix, strlen(prefix))) name += strlen(prefix);
+    return !strcasecmp(name, "jwt") || !strcasecmp(name, "at+jwt") ||
+           tum_refuse(fault, TUM_CODE_FORBIDDEN, "token: typ is %s; want \"JWT\", \"at+jwt\" or none",
+                      quote(type).text);
+}
+
+// jansson's own message would quote the token.
+static json_t *parse_claims(bytes text, tum_fault *fault) {
+    json_error_t error = {0};
+    json_t *claims = parse_object(text, &error);
+    if (claims) return claims;
+    bool has_nul = json_error_code(&error) == json_error_null_character;
+    tum_refuse(fault, TUM_CODE_FORBIDDEN, "token: its claims %s", has_nul ? "hold a NUL" : "are not a JSON object");
+    return NULL;
+}
+
+json_t *tum_signed_claims(tum_text token, const unsigned char *key, size_t key_size, tum_fault *fault) {
+    bytes parts[PARTS] = {0};
+    tum_text signed_text = {0};
+    json_t *claims = NULL;
+    if (split(token, parts, &signed_text, fault)) {
+        json_t *header = parse_object(parts[HEADER], NULL);
+        if (check_algorithm(header, fault) && check_signature(signed_text, parts[SIGNATURE], key, key_size, fault) &&
+            check_extensions(header, fault) && check_type(header, fault))
+            claims = parse_claims(parts[CLAIMS], fault);
+        json_decref(header);
+    }
+    for (int part = 0; part < PARTS; part++) free(parts[part].data);
+    return claims;
+}

@@ -1,0 +1,10 @@
+// The signature and header of a JSON Web Token (RFC 7515). libjwt 1.10 refuses any `typ` but "JWT", ignores `crit`,
+// and gives one error for every cause, so it only mints them.
+#pragma once
+#include <jansson.h>
+
+#include "protocol/errors.h"
+#include "protocol/text.h"
+
+// The claims of a token that is signed with this key by HS256, or NULL after a refusal. Release with json_decref.
+json_t *tum_signed_claims(tum_text token, const unsigned char *key, size_t key_size, tum_fault *fault);
