@@ -1,13 +1,16 @@
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET GLOBAL jansson>=2.14)
 pkg_check_modules(libuv REQUIRED IMPORTED_TARGET GLOBAL libuv)
 # libjwt 2 and 3 have other interfaces.
-pkg_check_modules(web REQUIRED IMPORTED_TARGET GLOBAL libwebsockets>=4.1 "libjwt>=1.10" "libjwt<2" openssl)
+pkg_check_modules(web REQUIRED IMPORTED_TARGET GLOBAL "libjwt>=1.10" "libjwt<2" openssl>=3)
+# Debian has no pkg-config files for these.
+find_library(http_parser http_parser REQUIRED)
+find_library(wslay wslay REQUIRED)
 
 tumble_library(tumble_system server/system)
 tumble_library(tumble_replication server/replication tumble_world tumble_protocol)
 tumble_library(tumble_commands server/commands tumble_replication tumble_system PkgConfig::jansson)
 tumble_library(tumble_hosting server/hosting tumble_commands)
-tumble_library(tumble_net server/net tumble_hosting PkgConfig::libuv PkgConfig::web)
+tumble_library(tumble_net server/net tumble_hosting PkgConfig::libuv PkgConfig::web ${http_parser} ${wslay})
 include(net/embed.cmake)
 tumble_embed_viewer(tumble_net)
 tumble_library(tumble_subcommands server/cli tumble_net ${CMAKE_DL_LIBS})

@@ -53,30 +53,20 @@ void tum_check_doors(tum_doors *doors, tum_host_options *host) {
 
 // ---- Listeners
 
-static void reload_certificate(uv_signal_t *handle, int number) {
-    (void)number;
+void tum_reload_doors(tum_doors *doors) {
     tum_fault fault;
-    if (tum_web_reload_certificate(handle->data, &fault))
+    if (!doors->web) return;
+    if (!doors->web_options.tls_cert)
+        tum_log(TUM_LOG_INFO, "ignored SIGHUP: there is no certificate to read again");
+    else if (tum_web_reload_certificate(doors->web, &fault))
         tum_log(TUM_LOG_INFO, "read the certificate again");
     else
         tum_log(TUM_LOG_ERROR, "kept the old certificate: %s", fault.message);
 }
 
-static bool start_web(tum_doors *doors, tum_fault *fault) {
-    if (!doors->http && !doors->metrics && !doors->web_options.tls_cert) return true;
-    doors->web = tum_web_create(doors->network, &doors->web_options, fault);
-    if (!doors->web || !doors->web_options.tls_cert) return doors->web;
-    uv_signal_init(doors->network->loop, &doors->reload);
-    doors->reload.data = doors->web;
-    uv_signal_start(&doors->reload, reload_certificate, SIGHUP);
-    return true;
-}
-
 // Returns the flag whose address is of no use, or NULL.
 static const char *listen_on_all(tum_doors *doors, tum_fault *fault) {
-    if (doors->web_options.tls_cert ? !tum_web_listen(doors->web, TUM_SERVES_STREAM, &doors->address, fault)
-                                    : !tum_tcp_listen(&doors->tcp, doors->network, &doors->address, fault))
-        return "--listen";
+    if (!tum_web_listen(doors->web, TUM_SERVES_STREAM, &doors->address, fault)) return "--listen";
     unsigned pages = TUM_SERVES_VIEWER | (doors->metrics ? 0 : TUM_SERVES_METRICS);
     if (doors->http && !tum_web_listen(doors->web, pages, &doors->http_address, fault)) return "--http";
     if (doors->metrics && !tum_web_listen(doors->web, TUM_SERVES_METRICS, &doors->metrics_address, fault))
@@ -108,8 +98,8 @@ int tum_open_doors(tum_doors *doors, tum_network *network) {
     doors->network = network;
     network->peers.exemption = (tum_exemption)doors->exemption;
     tum_fault fault;
-    if (!start_web(doors, &fault))
-        return tum_complain(fault.code == TUM_CODE_BAD_REQUEST ? TUM_EXIT_USAGE : TUM_EXIT_FAILED, "%s", fault.message);
+    doors->web = tum_web_create(network, &doors->web_options, &fault);
+    if (!doors->web) return tum_complain(TUM_EXIT_USAGE, "%s", fault.message);
     const char *flag = listen_on_all(doors, &fault);
     if (flag) return tum_complain(TUM_EXIT_FAILED, "%s; %s sets another address", fault.message, flag);
     warn_of_exposure(doors);
@@ -118,12 +108,11 @@ int tum_open_doors(tum_doors *doors, tum_network *network) {
 }
 
 void tum_close_doors(tum_doors *doors) {
-    if (doors->tcp.network) tum_tcp_close(&doors->tcp);
-    if (doors->reload.data) uv_close((uv_handle_t *)&doors->reload, NULL);
     if (doors->web) tum_web_stop(doors->web);
     uv_run(doors->network->loop, UV_RUN_NOWAIT);
     tum_network_stop(doors->network);
     if (doors->web) tum_web_destroy(doors->web);
+    doors->web = NULL;
     array_free(&doors->web_options.hosts);
     array_free(&doors->web_options.origins);
 }

@@ -13,9 +13,7 @@ typedef struct {
     struct sockaddr_storage address, http_address, metrics_address;
     tum_secret secret;
     tum_network *network;
-    tum_tcp_listener tcp;
     tum_web *web;
-    uv_signal_t reload;
 } tum_doors;
 
 #define TUM_DEFAULT_DOORS                                                                                              \
@@ -45,4 +43,6 @@ void tum_check_doors(tum_doors *doors, tum_host_options *host);
 // Listens, and prints the addresses. Returns an exit status. Close them whatever it is.
 int tum_open_doors(tum_doors *doors, tum_network *network);
 // Stops listening, and sends every client away.
+// What SIGHUP does: reads the certificate again, if there is one, and logs the outcome.
+void tum_reload_doors(tum_doors *doors);
 void tum_close_doors(tum_doors *doors);

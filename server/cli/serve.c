@@ -7,7 +7,7 @@
 #include "server/cli/worlds.h"
 #include "server/hosting/log.h"
 
-enum { SPARE_FILES = 256, MOST_FILES = 1 << 22 };
+enum { SPARE_FILES = 256 };
 
 typedef struct {
     tum_host_options host;
@@ -48,8 +48,7 @@ static void fit_file_limit(tum_limits *limits, bool stores_worlds) {
     uint32_t spare = SPARE_FILES + (stores_worlds ? limits->max_worlds : 0);
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
-    // libwebsockets sizes its tables by this, and a container may allow a billion.
-    files.rlim_cur = files.rlim_max < MOST_FILES ? files.rlim_max : MOST_FILES;
+    files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
     if (files.rlim_cur >= limits->max_connections + spare) return;
     limits->max_connections =
@@ -58,11 +57,15 @@ static void fit_file_limit(tum_limits *limits, bool stores_worlds) {
 }
 
 static void on_signal(uv_signal_t *handle, int number) {
+    if (number == SIGHUP) {
+        tum_reload_doors(handle->data);
+        return;
+    }
     tum_log(TUM_LOG_INFO, "shutting down on %s", number == SIGINT ? "SIGINT" : "SIGTERM");
     uv_stop(handle->loop);
 }
 
-// Runs the loop until a signal comes.
+// Runs the loop until a signal stops it.
 static int listen_and_serve(serve_options *options, tum_network *network) {
     int status = tum_open_doors(&options->doors, network);
     if (status == TUM_EXIT_DONE) uv_run(network->loop, UV_RUN_DEFAULT);
@@ -71,15 +74,16 @@ static int listen_and_serve(serve_options *options, tum_network *network) {
 }
 
 static int serve(serve_options *options, tum_host *host) {
-    static const int stop_signals[] = {SIGTERM, SIGINT};
-    uv_signal_t signals[TUM_COUNT_OF(stop_signals)];
+    static const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
+    uv_signal_t signals[TUM_COUNT_OF(numbers)];
     uv_loop_t loop;
     tum_network network;
     uv_loop_init(&loop);
     tum_network_start(&network, &loop, host);
     for (size_t i = 0; i < TUM_COUNT_OF(signals); i++) {
         uv_signal_init(&loop, &signals[i]);
-        uv_signal_start(&signals[i], on_signal, stop_signals[i]);
+        signals[i].data = &options->doors;
+        uv_signal_start(&signals[i], on_signal, numbers[i]);
     }
     int status = listen_and_serve(options, &network);
     tum_settle_worlds(host);
@@ -88,6 +92,11 @@ static int serve(serve_options *options, tum_host *host) {
 
     tum_end_worlds(host);
     tum_network_close(&network);
+    // libuv gives a signal its default action back, which would end the process. No other thread is left to take it.
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    for (size_t i = 0; i < TUM_COUNT_OF(numbers); i++) sigaddset(&blocked, numbers[i]);
+    pthread_sigmask(SIG_BLOCK, &blocked, NULL);
     for (size_t i = 0; i < TUM_COUNT_OF(signals); i++) uv_close((uv_handle_t *)&signals[i], NULL);
     uv_run(&loop, UV_RUN_NOWAIT);
     uv_loop_close(&loop);
@@ -100,6 +109,8 @@ static void stop_at_once(int number) {
 }
 
 int tum_serve_main(int argc, char **argv) {
+    // Until the server listens it has read no certificate. A process that recovers a world inherits this.
+    signal(SIGHUP, SIG_IGN);
     serve_options options = read_options(argc, argv);
     tum_check_doors(&options.doors, &options.host);
     signal(SIGPIPE, SIG_IGN);

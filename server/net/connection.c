@@ -14,6 +14,7 @@ struct tum_connection {
     void *link;
     tum_session *session; // NULL if it was refused
     tum_peer peer;
+    tum_fault *input_fault; // why its input stopped, if that was wrong
 
     tum_writer partial; // bytes that are not yet with the session
     tum_scanner scanner;
@@ -24,7 +25,8 @@ struct tum_connection {
 
     bool awaits_greeting; // a `hello` may change the limits, so what follows it waits
     bool is_full, is_reading, is_sending, has_spoken;
-    bool peer_has_hung_up; // so what is left to read is bounded
+    bool peer_has_hung_up;  // so what is left to read is bounded
+    bool input_has_stopped; // though commands may still wait behind a `hello`
     bool peer_has_ended, input_is_over, is_finished, is_closing;
 };
 
@@ -35,8 +37,8 @@ static void close_now(tum_connection *connection) {
 }
 
 static void update_reading(tum_connection *connection) {
-    bool wanted = !connection->peer_has_ended && (connection->input_is_over || connection->peer_has_hung_up ||
-                                                  !(connection->is_full || connection->awaits_greeting));
+    bool has_room = !connection->awaits_greeting && (!connection->is_full || connection->peer_has_hung_up);
+    bool wanted = !connection->peer_has_ended && (connection->input_is_over || has_room);
     if (wanted == connection->is_reading || connection->is_closing) return;
     connection->is_reading = wanted;
     connection->transport->set_reading(connection->link, wanted);
@@ -108,14 +110,17 @@ bool tum_connection_is_mid_message(const tum_connection *connection) {
     return connection->partial.size && !connection->awaits_greeting;
 }
 
-void tum_connection_refuse_input(tum_connection *connection, const tum_fault *fault) {
-    end_input(connection, fault);
+void tum_connection_stop_input(tum_connection *connection, const tum_fault *fault) {
+    if (connection->input_has_stopped) return;
+    connection->input_has_stopped = true;
+    if (fault) connection->input_fault = tum_copy(fault, sizeof *fault);
+    if (!connection->awaits_greeting) end_input(connection, fault);
     update_reading(connection);
 }
 
-void tum_connection_ended(tum_connection *connection, const tum_fault *fault) {
+void tum_connection_ended(tum_connection *connection) {
     connection->peer_has_ended = true;
-    if (fault || !connection->awaits_greeting) end_input(connection, fault);
+    tum_connection_stop_input(connection, NULL);
     update_reading(connection);
     if (connection->is_finished) close_now(connection);
 }
@@ -156,7 +161,8 @@ static void hear_news(tum_connection *connection, bool was_flagged) {
         connection->awaits_greeting = false;
         if (connection->partial.size && !connection->input_is_over)
             take_input(connection, connection->partial.data, connection->partial.size);
-        if (connection->peer_has_ended && !connection->awaits_greeting) end_input(connection, NULL);
+        if (connection->input_has_stopped && !connection->awaits_greeting)
+            end_input(connection, connection->input_fault);
     }
     update_reading(connection);
     if (news.is_finished && !connection->is_sending) finish(connection);
@@ -235,7 +241,12 @@ tum_connection *tum_connection_open(tum_network *network, const tum_transport *t
     return connection;
 }
 
-void tum_connection_failed(tum_connection *connection) { close_now(connection); }
+// It keeps its place until its commands are done, so that resetting connections can't pile up work without bound.
+void tum_connection_failed(tum_connection *connection) {
+    connection->peer_has_hung_up = true;
+    if (connection->session) atomic_store(&connection->session->is_deaf, true);
+    update_reading(connection);
+}
 
 void tum_connection_closed(tum_connection *connection) {
     tum_network *network = connection->network;
@@ -251,6 +262,7 @@ void tum_connection_closed(tum_connection *connection) {
     }
     tum_writer_free(&connection->partial);
     tum_writer_free(&connection->output);
+    free(connection->input_fault);
     free(connection);
 }
 
@@ -272,8 +284,8 @@ static void meet_deadline(tum_connection *connection) {
 
 // The end of a stream lies behind its unread bytes, and a long command must not outlive its client.
 static void look_for_hang_up(tum_connection *connection) {
-    if (connection->is_reading || connection->is_closing || !connection->transport->has_hung_up) return;
-    connection->peer_has_hung_up = connection->transport->has_hung_up(connection->link);
+    if (connection->is_reading || connection->is_closing) return;
+    connection->peer_has_hung_up |= connection->transport->has_hung_up(connection->link);
     update_reading(connection);
 }
 

@@ -19,7 +19,7 @@ typedef struct {
     void (*finish)(void *link);
     // Calls tum_connection_closed later.
     void (*close)(void *link);
-    // Whether the peer has closed its side, asked now and then while reading is off. May be NULL.
+    // Whether the peer has closed its side, asked now and then while reading is off.
     bool (*has_hung_up)(void *link);
 } tum_transport;
 
@@ -47,13 +47,14 @@ void tum_network_close(tum_network *network);
 tum_connection *tum_connection_open(tum_network *network, const tum_transport *transport, void *link, int socket);
 // Any piece of the stream.
 void tum_connection_received(tum_connection *connection, const uint8_t *data, size_t size);
-// For a transport that has frames: whether the bytes so far end inside a message, and a refusal of what comes next.
+// For a transport that has frames: whether the bytes so far end inside a message.
 bool tum_connection_is_mid_message(const tum_connection *connection);
-void tum_connection_refuse_input(tum_connection *connection, const tum_fault *fault);
-// The peer will send no more, but may still read. `fault`, if not NULL, is what the transport found wrong.
-void tum_connection_ended(tum_connection *connection, const tum_fault *fault);
+// The transport will pass on no more. The commands so far are answered, and then `fault` is sent, unless it is NULL.
+void tum_connection_stop_input(tum_connection *connection, const tum_fault *fault);
+// The peer will send no more, but may still read.
+void tum_connection_ended(tum_connection *connection);
 void tum_connection_sent(tum_connection *connection);
-// Reading or writing has failed: closes it.
+// Nothing more will reach the peer. The transport drops what it is given, and reads on to the end.
 void tum_connection_failed(tum_connection *connection);
 // The link has gone, asked or not. Frees the connection.
 void tum_connection_closed(tum_connection *connection);

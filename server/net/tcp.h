@@ -1,4 +1,4 @@
-// The plain TCP transport.
+// Listening for TCP connections.
 #pragma once
 #include "server/net/address.h"
 #include "server/net/connection.h"
@@ -6,7 +6,7 @@
 typedef struct tum_tcp_listener {
     uv_tcp_t handle;
     tum_network *network;
-    // If set, it is given each new socket, tuned, in place of the plain transport.
+    // Takes each new socket, which is tuned for no delay, little stale data in the kernel, and dead peers noticed.
     void (*adopt)(struct tum_tcp_listener *listener, int socket);
 } tum_tcp_listener;
 
@@ -14,7 +14,3 @@ typedef struct tum_tcp_listener {
 bool tum_tcp_listen(tum_tcp_listener *listener, tum_network *network, struct sockaddr_storage *address,
                     tum_fault *fault);
 void tum_tcp_close(tum_tcp_listener *listener);
-
-// What every client's socket needs, on any transport: no delay, little stale data in the kernel, and dead peers
-// noticed.
-void tum_tune_socket(int socket, const tum_limits *limits);

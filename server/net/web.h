@@ -1,4 +1,4 @@
-// All that goes through libwebsockets, on the network loop: HTTP, WebSocket, and TLS.
+// The server's listeners, on the network loop: TCP, TLS, HTTP and WebSocket.
 #pragma once
 #include "server/net/origin.h"
 #include "server/net/tcp.h"
@@ -10,10 +10,10 @@ typedef struct {
 
 typedef struct tum_web tum_web;
 
-// What a listener offers, as bits.
+// What a listener offers, as bits. The first two are inside TLS if there is a certificate.
 enum {
-    TUM_SERVES_STREAM = 1,  // the protocol itself, inside TLS; goes with no other
-    TUM_SERVES_VIEWER = 2,  // its files, and /ws; inside TLS if there is a certificate
+    TUM_SERVES_STREAM = 1,  // the protocol itself; goes with no other
+    TUM_SERVES_VIEWER = 2,  // its files, and /ws
     TUM_SERVES_METRICS = 4, // /metrics and /healthz
 };
 
@@ -23,7 +23,7 @@ tum_web *tum_web_create(tum_network *network, const tum_web_options *options, tu
 bool tum_web_listen(tum_web *web, unsigned serves, struct sockaddr_storage *address, tum_fault *fault);
 // Reads the certificate and key again, for new connections. After a refusal the old ones stay.
 bool tum_web_reload_certificate(tum_web *web, tum_fault *fault);
-// Before tum_network_stop: takes no more connections.
+// Before tum_network_stop: takes no more connections, and closes the sockets that have none.
 void tum_web_stop(tum_web *web);
 // After tum_network_stop. It runs the loop.
 void tum_web_destroy(tum_web *web);

@@ -29,8 +29,8 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# These are loaded at run time, where dpkg-shlibdeps can't see them.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libassimp${assimp_VERSION_MAJOR}, libwebsockets-evlib-uv")
+# This is loaded at run time, where dpkg-shlibdeps can't see it.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libassimp${assimp_VERSION_MAJOR}")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/postinst ${CMAKE_CURRENT_SOURCE_DIR}/prerm)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
