@@ -5,6 +5,7 @@
 #include "clients/c/support.h"
 
 enum { CONNECT_TIMEOUT_S = 10, CLOSE_TIMEOUT_S = 1, MAX_READS_PER_POLL = 256, DEFAULT_TICK_RATE = 60 };
+enum { SILENCE_TIMEOUT_S = 10, LEAST_SILENCE_TIMEOUT_S = 2 }; // heartbeats may be a second apart
 
 tum_client *tum_session_new(const tum_client_options *options) {
     tum_client *client = tum_client_alloc(1, sizeof *client);
@@ -13,6 +14,8 @@ tum_client *tum_session_new(const tum_client_options *options) {
     client->link.socket = -1;
     client->snapshot_rate = TUM_DEFAULT_SNAPSHOT_RATE;
     client->clock.nominal_rate = DEFAULT_TICK_RATE;
+    client->silence_timeout_s = SILENCE_TIMEOUT_S;
+    client->checked_s = tum_client_now_s();
     return client;
 }
 
@@ -32,9 +35,17 @@ static void take_entry(void *user, const tum_data *result, const tum_client_erro
     client->ready = true;
 }
 
+// Not by tum_client_send, which would use up a `seq`.
+static void ask_for_heartbeat(tum_client *client) {
+    tum_put_notification(&client->link.out, "ping");
+    tum_put_bool(tum_key(tum_begin_map(&client->link.out), "heartbeat"), true);
+}
+
 static void take_welcome(void *user, const tum_data *result, const tum_client_error *error) {
     tum_client *client = user;
     client->welcome = tum_data_copy(result);
+    client->has_heartbeat = tum_data_bool(tum_data_get(result, "heartbeat"));
+    if (client->has_heartbeat) ask_for_heartbeat(client);
     bool join_follows = client->answered < client->requested &&
                         client->awaited[client->answered % client->awaited_capacity].reply == take_entry;
     if (error || !join_follows) take_entry(client, result, error);
@@ -71,16 +82,26 @@ tum_client *tum_client_open(const tum_client_options *options, tum_client_error 
     return client;
 }
 
+static double connect_timeout_s(const tum_client *client) {
+    return client->options.timeout_s > 0 ? client->options.timeout_s : CONNECT_TIMEOUT_S;
+}
+
+static bool time_out(tum_client *client, double timeout_s) {
+    tum_client_error error;
+    tum_client_fail(&error, "timeout", "no answer from %s within %g s%s", client->link.address, timeout_s,
+                    tum_link_hint(&client->link));
+    return tum_session_lose(client, &error);
+}
+
 tum_client *tum_client_connect(const tum_client_options *options, tum_client_error *error) {
     tum_client *client = tum_client_open(options, error);
     if (!client) return NULL;
-    double timeout_s = client->options.timeout_s > 0 ? client->options.timeout_s : CONNECT_TIMEOUT_S;
+    double timeout_s = connect_timeout_s(client);
     double deadline_s = tum_client_now_s() + timeout_s;
     while (!client->ready && tum_client_now_s() < deadline_s)
         if (!tum_client_poll(client, deadline_s - tum_client_now_s())) return give_up(client, error);
     if (client->ready) return client;
-    tum_client_fail(&client->error, "timeout", "no answer from %s within %g s%s", client->link.address, timeout_s,
-                    tum_link_hint(&client->link));
+    time_out(client, timeout_s);
     return give_up(client, error);
 }
 
@@ -114,21 +135,43 @@ static bool flush(tum_client *client) {
     return tum_link_flush(&client->link, &error) || tum_session_lose(client, &error);
 }
 
+void tum_client_set_silence_timeout(tum_client *client, double seconds) {
+    client->silence_timeout_s = fmax(seconds, LEAST_SILENCE_TIMEOUT_S);
+}
+
+// Responses come in order, so without heartbeats silence says nothing while a caller's request is first in line.
+static bool may_be_busy(const tum_client *client) {
+    return client->ready && !client->has_heartbeat && client->answered < client->requested &&
+           !client->awaited[client->answered % client->awaited_capacity].is_own_ping;
+}
+
+// For when all that has come has been read. Returns false if the client is lost.
+static bool check_silence(tum_client *client) {
+    double now_s = tum_client_now_s();
+    if (client->link.bytes_received != client->checked_bytes || may_be_busy(client))
+        client->silent_s = 0;
+    else
+        client->silent_s += fmin(now_s - client->checked_s, client->silence_timeout_s / TUM_SILENCE_PARTS);
+    client->checked_s = now_s;
+    client->checked_bytes = client->link.bytes_received;
+    double timeout_s = client->silence_timeout_s;
+    if (!client->ready) timeout_s = fmax(timeout_s, connect_timeout_s(client));
+    return client->silent_s < timeout_s || time_out(client, timeout_s);
+}
+
 bool tum_client_poll(tum_client *client, double timeout_s) {
     if (client->lost) return false;
     if (client->in_handler) return true;
     if (!flush(client)) return false;
-    if (timeout_s > 0 && !tum_link_wait(&client->link, timeout_s)) {
-        tum_session_keep_up(client);
-        return true;
-    }
-    bool more = true;
+    double longest_wait_s = client->silence_timeout_s / TUM_SILENCE_PARTS;
+    bool more = !(timeout_s > 0) || tum_link_wait(&client->link, fmin(timeout_s, longest_wait_s));
     for (int reads = 0; more && reads < MAX_READS_PER_POLL; reads++) {
         tum_client_error error;
         bool open = tum_link_read(&client->link, &more, &error);
         if (!tum_session_digest(client)) return false;
         if (!open) return tum_session_lose(client, client->farewell.code[0] ? &client->farewell : &error);
     }
+    if (!check_silence(client)) return false;
     tum_session_keep_up(client);
     return flush(client);
 }
@@ -141,6 +184,7 @@ const tum_client_error *tum_client_last_error(const tum_client *client) { return
 const tum_data *tum_client_welcome(const tum_client *client) { return client->welcome; }
 uint32_t tum_client_avatar(const tum_client *client) { return client->avatar; }
 
+bool tum_client_mirror_is_complete(const tum_client *client) { return client->mirror.is_complete; }
 size_t tum_client_body_count(const tum_client *client) { return client->mirror.count; }
 
 const tum_client_body *tum_client_body_at(const tum_client *client, size_t index) {

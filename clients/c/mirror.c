@@ -165,6 +165,7 @@ const char *tum_mirror_apply(tum_mirror *mirror, const tum_data *snapshot) {
     if (!damage) damage = apply_columns(mirror, snapshot, (uint64_t)tick->integer);
     mirror->tick = (uint64_t)tick->integer;
     mirror->seq = (uint64_t)tum_data_integer(tum_data_get(snapshot, "seq"));
+    mirror->is_complete = !damage && !tum_data_bool(tum_data_get(snapshot, "more"));
     return damage;
 }
 

@@ -12,6 +12,7 @@ typedef struct {
     uint32_t capacity;             // of both arrays: 0 or a power of two
     tum_packed_decoder decoder;
     uint64_t tick, seq; // of the newest snapshot
+    bool is_complete;   // no more bodies are waiting to enter
 } tum_mirror;
 
 // Frees it and leaves it empty, but for `seq`, which belongs to the connection.

@@ -63,6 +63,8 @@ static void take_response(tum_client *client, uint64_t id, const tum_data *fault
         return;
     }
     if (request.joins) note_join(client, result);
+    // A subscription's snapshots overtake its response if that waits for the disk.
+    if (request.ends_view && request.resets == client->resets) client->mirror.is_complete = false;
     if (request.reply) request.reply(request.user, result, NULL);
 }
 
@@ -76,7 +78,10 @@ static void take_snapshot(tum_client *client, const tum_data *snapshot) {
         return;
     }
     client->number = number;
-    if (tum_data_bool(tum_data_get(snapshot, "reset"))) tum_clock_restart(&client->clock);
+    if (tum_data_bool(tum_data_get(snapshot, "reset"))) {
+        client->resets++;
+        tum_clock_restart(&client->clock);
+    }
     tum_clock_hear(&client->clock, tum_client_now_s(), (double)client->mirror.tick);
     const tum_client_options *handlers = &client->options;
     if (handlers->on_snapshot) handlers->on_snapshot(handlers->user, snapshot);
@@ -96,6 +101,7 @@ static void take_refusal(tum_client *client, const char *method, const tum_data 
 }
 
 static void take_notice(tum_client *client, const char *method, const tum_data *params) {
+    if (!strcmp(method, "heartbeat")) return;
     bool is_error = !strcmp(method, "error");
     const char *refused = is_error ? tum_data_text(tum_data_get(params, "method")) : NULL;
     if (refused) {

@@ -41,6 +41,8 @@ static bool has_room(tum_client *client) {
     return true;
 }
 
+static tum_client_reply take_pong;
+
 // Queues a request, or with no `request` a notification, and writes what it can.
 static bool submit(tum_client *client, const tum_awaited *request, const char *method, const char *params,
                    va_list *arguments) {
@@ -58,9 +60,16 @@ static bool submit(tum_client *client, const tum_awaited *request, const char *m
     }
     if (!strcmp(method, "subscribe")) note_subscription(client, out->data + params_at);
     if (!strcmp(method, "unsubscribe")) client->subscribed = false;
+    bool joins = !strcmp(method, "world.join");
+    bool ends_view = joins || !strcmp(method, "subscribe") || !strcmp(method, "unsubscribe");
     if (request)
-        await_response(client,
-                       (tum_awaited){request->reply, request->user, client->seq, !strcmp(method, "world.join")});
+        await_response(client, (tum_awaited){.reply = request->reply,
+                                             .user = request->user,
+                                             .seq = client->seq,
+                                             .resets = client->resets,
+                                             .joins = joins,
+                                             .ends_view = ends_view,
+                                             .is_own_ping = request->reply == take_pong});
     else
         client->seq++;
     // Any fault recurs at the next poll.
@@ -139,7 +148,10 @@ void tum_session_keep_up(tum_client *client) {
     if (client->acknowledges && client->acknowledged != client->number &&
         tum_client_request(client, NULL, NULL, "ack", "{number: %" PRIu64 "}", client->number))
         client->acknowledged = client->number;
-    if (client->subscribed && client->number && !client->pinging && tum_client_now_s() - client->pinged_s >= 1) {
+    bool needs_sample = client->subscribed && client->number && tum_client_now_s() - client->pinged_s >= 1;
+    bool needs_sign_of_life = client->ready && client->answered == client->requested &&
+                              client->silent_s >= client->silence_timeout_s / TUM_SILENCE_PARTS;
+    if (!client->pinging && (needs_sample || needs_sign_of_life)) {
         client->pinged_s = tum_client_now_s();
         client->pinging = tum_client_request(client, take_pong, client, "ping", NULL);
     }

@@ -6,12 +6,18 @@
 #include "protocol/scan.h"
 
 enum { TUM_DEFAULT_SNAPSHOT_RATE = 20 };
+// The silence timeout is taken in this many parts. A ping goes out after the first, and no gap between polls counts for
+// more than one, since a program that wasn't polling may have had commands still to write.
+enum { TUM_SILENCE_PARTS = 4 };
 
 typedef struct {
     tum_client_reply *reply; // NULL once its caller has given up
     void *user;
-    uint64_t seq; // the last one sent before it
-    bool joins;   // it is a world.join
+    uint64_t seq;    // the last one sent before it
+    uint64_t resets; // as it was sent
+    bool joins;      // it is a world.join
+    bool ends_view;  // it ends or replaces the subscription
+    bool is_own_ping;
 } tum_awaited;
 
 struct tum_client {
@@ -38,7 +44,13 @@ struct tum_client {
     double snapshot_rate;
     bool subscribed, acknowledges, pinging;
     uint64_t number, acknowledged; // of the newest snapshot
+    uint64_t resets;               // snapshots that had `reset`
     double pinged_s;
+
+    bool has_heartbeat; // the server says when it is busy, so silence is never a long command
+    double silence_timeout_s, silent_s;
+    double checked_s; // when `silent_s` was brought up to date
+    uint64_t checked_bytes;
 };
 
 // A client with no connection.

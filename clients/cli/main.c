@@ -17,15 +17,17 @@ static const char usage[] =
     "\n"
     "  --count N           stop watching after N snapshots\n"
     "  --seconds S         stop watching after S seconds\n"
-    "  --timeout S         give up on connecting or on the call (default: 10 s to connect, then no limit)\n";
+    "  --timeout S         give up on connecting or on the call (default: 10 s to connect, then no limit)\n"
+    "  --silence S         give up on a server that is silent for S seconds; a busy one is not (default 10)\n";
 
-enum { FLAG_COUNT = TUM_FLAG_OWN, FLAG_SECONDS, FLAG_TIMEOUT };
+enum { FLAG_COUNT = TUM_FLAG_OWN, FLAG_SECONDS, FLAG_TIMEOUT, FLAG_SILENCE };
 enum { MAX_JSON_BYTES = 512 << 20 };
 
 static const struct option flags[] = {
     {"count", required_argument, NULL, FLAG_COUNT},
     {"seconds", required_argument, NULL, FLAG_SECONDS},
     {"timeout", required_argument, NULL, FLAG_TIMEOUT},
+    {"silence", required_argument, NULL, FLAG_SILENCE},
     TUM_SHARED_FLAGS,
     {0},
 };
@@ -40,10 +42,11 @@ static tum_data *read_params(const char *argument) {
     return params;
 }
 
-static int call(const tum_client_options *options, const char *method, const tum_data *params) {
+static int call(const tum_client_options *options, double silence_s, const char *method, const tum_data *params) {
     tum_client_error error;
     tum_client *client = tum_client_connect(options, &error);
     if (!client) return tum_explain_no_connection(&error);
+    if (silence_s) tum_client_set_silence_timeout(client, silence_s);
     const tum_data *result = tum_client_call(client, method, "%p", (const void *)params);
     if (result) {
         tum_json_print(stdout, result);
@@ -60,10 +63,12 @@ int main(int argc, char **argv) {
     tum_client_options options = {0};
     uint32_t count = 0;
     double seconds = 0;
+    double silence_s = 0;
     for (const struct option *flag; (flag = tum_next_flag(argc, argv, flags, usage, &options));) {
         if (flag->val == FLAG_COUNT) count = tum_flag_count(flag, 1, UINT32_MAX);
         if (flag->val == FLAG_SECONDS) seconds = tum_flag_number(flag, 0.001, 1e9);
         if (flag->val == FLAG_TIMEOUT) options.timeout_s = tum_flag_number(flag, 0.001, 1e9);
+        if (flag->val == FLAG_SILENCE) silence_s = tum_flag_number(flag, 2, 1e9);
     }
     if (optind == argc) tum_exit(TUM_EXIT_USAGE, "name a method, such as world.info; see tumble-cli --help");
     if (argc - optind > 2) tum_exit(TUM_EXIT_USAGE, "too many arguments; put the JSON in single quotes");
@@ -71,7 +76,8 @@ int main(int argc, char **argv) {
     bool watches = !strcmp(method, "watch");
     if (!watches && (count || seconds)) tum_exit(TUM_EXIT_USAGE, "--count and --seconds are for `watch`");
     tum_data *params = optind + 1 < argc ? read_params(argv[optind + 1]) : NULL;
-    int status = watches ? tum_watch(options, params, count, seconds) : call(&options, method, params);
+    int status =
+        watches ? tum_watch(options, silence_s, params, count, seconds) : call(&options, silence_s, method, params);
     free(params);
     return tum_finish_output(status);
 }

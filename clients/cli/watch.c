@@ -57,7 +57,7 @@ static void take_notice(void *user, const char *method, const tum_data *params) 
     ((watcher *)user)->failed = true;
 }
 
-int tum_watch(tum_client_options options, const tum_data *params, uint32_t count, double seconds) {
+int tum_watch(tum_client_options options, double silence_s, const tum_data *params, uint32_t count, double seconds) {
     watcher watch = {.left = count ? count : UINT64_MAX};
     options.user = &watch;
     options.on_snapshot = print_snapshot;
@@ -65,6 +65,7 @@ int tum_watch(tum_client_options options, const tum_data *params, uint32_t count
     tum_client_error error;
     tum_client *client = tum_client_connect(&options, &error);
     if (!client) return tum_explain_no_connection(&error);
+    if (silence_s) tum_client_set_silence_timeout(client, silence_s);
     bool open = tum_client_call(client, "subscribe", "%p", (const void *)params);
     tum_catch_interrupts();
     double end_s = tum_client_now_s() + (seconds ? seconds : INFINITY);

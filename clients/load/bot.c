@@ -28,11 +28,14 @@ static void acknowledge(tum_load_bot *bot, uint64_t seq, double now_s, double le
     }
 }
 
-static void count_snapshot(tum_load_bot *bot, uint64_t tick, uint64_t seq, uint64_t body_updates) {
+static void count_snapshot(tum_load_bot *bot, uint64_t tick, uint64_t seq, uint64_t body_updates, bool more) {
     tum_load_crowd *crowd = bot->crowd;
     double now_s = tum_client_now_s();
-    crowd->waiting -= !bot->has_snapshot;
-    bot->has_snapshot = true;
+    if (!bot->has_snapshot) {
+        crowd->first_pieces++;
+        crowd->waiting -= !more;
+        bot->has_snapshot = !more;
+    }
     if (bot->index % crowd->plan->worlds == 0 && tick > crowd->first_world_tick) crowd->first_world_tick = tick;
     acknowledge(bot, seq, now_s, 0);
     if (!is_measured(crowd, now_s)) return;
@@ -46,20 +49,22 @@ static size_t count_updates(const tum_data *ids, const tum_data *bin) {
     return packed > tum_data_count(ids) ? packed : tum_data_count(ids);
 }
 
-// Reads four headers and decodes nothing: this is what lets one core play a thousand clients.
+// Reads a few headers and decodes nothing: this is what lets one core play a thousand clients.
 static void skim_snapshot(void *user, const uint8_t *snapshot) {
     tum_load_bot *bot = user;
     tum_data tick = tum_data_peek(snapshot, "tick"), seq = tum_data_peek(snapshot, "seq");
     tum_data ids = tum_data_peek(snapshot, "ids");
     tum_data packed = bot->crowd->plan->packed ? tum_data_peek(snapshot, "packed") : (tum_data){0};
+    tum_data more = bot->has_snapshot ? (tum_data){0} : tum_data_peek(snapshot, "more");
     count_snapshot(bot, (uint64_t)tum_data_integer(&tick), (uint64_t)tum_data_integer(&seq),
-                   count_updates(&ids, &packed));
+                   count_updates(&ids, &packed), tum_data_bool(&more));
 }
 
 static void take_snapshot(void *user, const tum_data *snapshot) {
     tum_load_bot *bot = user;
     count_snapshot(bot, tum_client_tick(bot->client), tum_client_applied_seq(bot->client),
-                   count_updates(tum_data_get(snapshot, "ids"), tum_data_get(snapshot, "packed")));
+                   count_updates(tum_data_get(snapshot, "ids"), tum_data_get(snapshot, "packed")),
+                   !tum_client_mirror_is_complete(bot->client));
     tum_load_verifier_snapshot(bot->verifier, snapshot);
 }
 
@@ -140,6 +145,7 @@ void tum_load_bot_connect(tum_load_bot *bot) {
     const char *copy = tum_load_copy_name(crowd->stage, bot->index % crowd->plan->worlds);
     if (copy) options.world = copy;
     options.avatar = crowd->stage->has_avatars;
+    options.timeout_s = TUM_LOAD_JOIN_TIMEOUT_S;
     options.user = bot;
     options.on_snapshot = take_snapshot;
     options.on_refusal = take_refusal;
@@ -192,6 +198,11 @@ void tum_load_bot_serve(tum_load_bot *bot) {
         stall(bot);
     else
         watch_socket(bot);
+}
+
+void tum_load_bot_check(tum_load_bot *bot, double now_s) {
+    if (!bot->client || (is_stalled(bot) && bot->has_snapshot)) return;
+    if (now_s - bot->client->checked_s >= 1) tum_load_bot_serve(bot);
 }
 
 static uint64_t send_command(tum_load_bot *bot) {

@@ -16,7 +16,6 @@ enum { CONNECTS_PER_ROUND = 16, EVENTS_PER_WAIT = 64 };
 enum { COMMANDS_PER_ROUND = 4096, COMMANDS_PER_READ = 16 };
 
 static const double round_s = 0.001;       // work is done in rounds, so that the server's writes never wake the tester
-static const double join_timeout_s = 30;   // with no client getting its first snapshot
 static const double finish_timeout_s = 10; // beyond a snapshot interval, for the last acknowledgements
 static const double sample_interval_s = 0.1; // on average, for each verifier
 
@@ -31,7 +30,7 @@ typedef struct {
     tum_load_bot *bots;
     uint32_t bot_count, started;
     tick_span *spans; // one for each world
-    double schedule_s, next_sample_s;
+    double schedule_s, next_sample_s, next_check_s;
     uint64_t next_command;
     bool shows_progress;
     double shown_s;
@@ -69,6 +68,13 @@ static void serve_sockets(run *r) {
     }
 }
 
+static void check_quiet_sockets(run *r, double now_s) {
+    if (now_s < r->next_check_s) return;
+    r->next_check_s = now_s + 1;
+    for (uint32_t i = 0; i < r->started; i++) tum_load_bot_check(&r->bots[i], now_s);
+    tum_client_poll(r->crowd.stage->control, 0);
+}
+
 static void show_progress(run *r, double now_s) {
     if (!r->shows_progress || now_s - r->shown_s < 0.5) return;
     const tum_load_crowd *crowd = &r->crowd;
@@ -88,6 +94,7 @@ static void play_round(run *r) {
     double start_s = tum_client_now_s();
     send_due_commands(r, start_s, COMMANDS_PER_ROUND);
     serve_sockets(r);
+    check_quiet_sockets(r, start_s);
     show_progress(r, start_s);
     double spare_s = start_s + round_s - tum_client_now_s();
     if (spare_s > 0) nanosleep(&(struct timespec){.tv_nsec = (long)(1e9 * spare_s)}, NULL);
@@ -96,15 +103,18 @@ static void play_round(run *r) {
 static void join(run *r) {
     double progress_s = tum_client_now_s();
     while (!tum_interrupted && (r->started < r->bot_count || r->crowd.waiting) &&
-           tum_client_now_s() - progress_s < join_timeout_s) {
+           tum_client_now_s() - progress_s < TUM_LOAD_JOIN_TIMEOUT_S) {
         for (int i = 0; i < CONNECTS_PER_ROUND && r->started < r->bot_count; i++)
             tum_load_bot_connect(&r->bots[r->started++]);
         uint32_t waiting = r->crowd.waiting;
+        uint64_t pieces = r->crowd.first_pieces;
         play_round(r);
-        if (r->crowd.waiting != waiting || r->started < r->bot_count) progress_s = tum_client_now_s();
+        if (r->crowd.waiting != waiting || r->crowd.first_pieces != pieces || r->started < r->bot_count)
+            progress_s = tum_client_now_s();
     }
     tum_client_error late;
-    tum_client_fail(&late, "timeout", "no first snapshot came within %g s", join_timeout_s);
+    tum_client_fail(&late, "timeout", "the first view was incomplete, and no snapshot came within %d s",
+                    TUM_LOAD_JOIN_TIMEOUT_S);
     for (uint32_t i = 0; i < r->bot_count && !tum_interrupted; i++)
         if (r->bots[i].client && !r->bots[i].has_snapshot) tum_load_bot_drop(&r->bots[i], &late);
 }

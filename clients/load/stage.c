@@ -37,13 +37,18 @@ static bool may_push(const tum_data *welcome, const tum_client_body *body) {
     return !strcmp(role, "admin") || (!strcmp(role, "player") && player && body->owner && !strcmp(body->owner, player));
 }
 
-// Only a snapshot tells every body's motion in one message.
+// Only snapshots tell every body's motion without a call for each.
 static int find_bodies(tum_load_stage *stage) {
     tum_client *control = stage->control;
     if (!tum_client_call(control, "subscribe", "{format: 'packed'}")) return refused(stage, "subscribe");
     double deadline_s = tum_client_now_s() + CONTROL_TIMEOUT_S;
-    while (!control->number && tum_client_now_s() < deadline_s) {
+    while (!tum_client_mirror_is_complete(control)) {
+        uint64_t number = control->number;
         if (!tum_client_poll(control, 1)) return refused(stage, "subscribe");
+        if (control->number != number) deadline_s = tum_client_now_s() + CONTROL_TIMEOUT_S;
+        if (tum_client_now_s() < deadline_s) continue;
+        tum_warn("can't list the bodies: no snapshot came within %d s", CONTROL_TIMEOUT_S);
+        return TUM_EXIT_FAILED;
     }
     stage->bodies = tum_client_alloc(tum_client_body_count(control), sizeof *stage->bodies);
     for (size_t i = 0; i < tum_client_body_count(control); i++) {

@@ -100,7 +100,7 @@ static void take_sample(void *user, const tum_data *answer, const tum_client_err
 
 void tum_load_verifier_sample(tum_load_verifier *verifier) {
     size_t count = tum_client_body_count(verifier->client);
-    if (verifier->sampling || verifier->sample || !count) return;
+    if (verifier->sampling || verifier->sample || !count || !tum_client_mirror_is_complete(verifier->client)) return;
     tum_data ids[SAMPLE_SIZE];
     tum_data list = {.type = TUM_DATA_LIST, .count = count < SAMPLE_SIZE ? count : SAMPLE_SIZE, .items = ids};
     for (uint32_t i = 0; i < list.count; i++) {
@@ -181,6 +181,7 @@ void tum_load_verifier_snapshot(tum_load_verifier *verifier, const tum_data *sna
     }
     settle_sample(verifier);
     if (verifier->audit != AWAITING_SNAPSHOT || tum_client_tick(verifier->client) <= verifier->first_tick) return;
+    if (!tum_client_mirror_is_complete(verifier->client)) return;
     id_set *mirrored = &verifier->mirrored;
     mirrored->count = tum_client_body_count(verifier->client);
     mirrored->ids = tum_client_alloc(mirrored->count, sizeof *mirrored->ids);

@@ -120,6 +120,39 @@ static void a_window_is_acknowledged_and_events_are_delivered(void **state) {
     fake_finish(&server);
 }
 
+static void the_mirror_is_complete_after_the_last_piece_of_the_newest_subscription(void **state) {
+    (void)state;
+    fake_server server;
+    fake_greet(&server, (tum_client_options){0});
+    tum_client_request(server.client, NULL, NULL, "subscribe", NULL);
+    fake_respond(&server, 2, "{}");
+    fake_notify(&server, "snapshot", "{number: 1, tick: 5, reset: true, more: true}");
+    assert_false(tum_client_mirror_is_complete(server.client));
+    fake_notify(&server, "snapshot", "{number: 2, tick: 5}");
+    assert_true(tum_client_mirror_is_complete(server.client));
+    fake_finish(&server);
+
+    for (int overtakes = 0; overtakes < 2; overtakes++) {
+        fake_greet(&server, (tum_client_options){0});
+        fake_notify(&server, "snapshot", "{number: 1, tick: 5, reset: true}");
+        tum_client_request(server.client, NULL, NULL, "subscribe", NULL);
+        if (overtakes) fake_notify(&server, "snapshot", "{number: 2, tick: 5, reset: true}");
+        fake_respond(&server, 2, "{}");
+        assert_int_equal(tum_client_mirror_is_complete(server.client), overtakes);
+        fake_finish(&server);
+    }
+}
+
+static void a_silent_server_is_pinged_and_then_given_up(void **state) {
+    (void)state;
+    fake_server server;
+    fake_greet(&server, (tum_client_options){0});
+    tum_client_set_silence_timeout(server.client, 2);
+    assert_string_equal(fake_read(&server), "[0, 2, \"ping\", [{}]]");
+    assert_lost(&server, "timeout", "no answer");
+    fake_finish(&server);
+}
+
 static void the_servers_reason_for_closing_is_the_error(void **state) {
     (void)state;
     fake_server server;
@@ -177,6 +210,8 @@ int main(void) {
         cmocka_unit_test(commands_never_reach_the_wrong_world),
         cmocka_unit_test(a_call_that_times_out_leaves_the_next_its_own_answer),
         cmocka_unit_test(a_window_is_acknowledged_and_events_are_delivered),
+        cmocka_unit_test(the_mirror_is_complete_after_the_last_piece_of_the_newest_subscription),
+        cmocka_unit_test(a_silent_server_is_pinged_and_then_given_up),
         cmocka_unit_test(the_servers_reason_for_closing_is_the_error),
         cmocka_unit_test(what_is_not_the_protocol_is_an_error),
         cmocka_unit_test(the_backlog_is_bounded_when_the_server_stops_reading),

@@ -94,6 +94,10 @@ tum_client *tum_client_open(const tum_client_options *options, tum_client_error 
 // Waits up to a second for the server to take commands already sent, then frees the client. Takes NULL.
 void tum_client_close(tum_client *client);
 
+// The connection is lost, with the code "timeout", once the server has been silent for this long while the client was
+// polled. A server that is busy with a long command is not silent. The default is 10, the least 2; INFINITY is never.
+void tum_client_set_silence_timeout(tum_client *client, double seconds);
+
 bool tum_client_is_ready(const tum_client *client); // connected and in its world
 bool tum_client_is_lost(const tum_client *client);  // for good: only the mirror and the last error remain
 // Why the last function to fail did so.
@@ -133,8 +137,8 @@ uint64_t tum_client_send(tum_client *client, const char *method, const char *par
 // Writes what is queued and handles what has come, waiting up to `timeout_s` for something to happen; 0 never
 // waits. Returns false once the connection is lost.
 bool tum_client_poll(tum_client *client, double timeout_s);
-// For an event loop of your own: poll when this is readable, or writable while tum_client_wants_write. It may
-// change until the client is ready, and is -1 once the connection is lost.
+// For an event loop of your own: poll when this is readable, or writable while tum_client_wants_write, and once a
+// second in any case. It may change until the client is ready, and is -1 once the connection is lost.
 int tum_client_socket(const tum_client *client);
 bool tum_client_wants_write(const tum_client *client);
 
@@ -156,6 +160,8 @@ typedef struct {
     float velocity[3], angular_velocity[3];
 } tum_client_body;
 
+// Whether the mirror holds all of its view. A large view comes in several snapshots, after "subscribe" or a reset.
+bool tum_client_mirror_is_complete(const tum_client *client);
 size_t tum_client_body_count(const tum_client *client);
 const tum_client_body *tum_client_body_at(const tum_client *client, size_t index); // in no fixed order
 const tum_client_body *tum_client_body_by_id(const tum_client *client, uint32_t id);
