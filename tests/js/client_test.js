@@ -5,6 +5,7 @@ import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { test } from "node:test";
+import msgpack from "msgpack-lite";
 import { connect, dialTcp, TumbleError } from "../../clients/js/dist/node.js";
 import {
   assertClose,
@@ -144,6 +145,28 @@ test("a running world is drawn where its bodies were at the render tick", async 
     return isInTrail && tick > first + 20 && !Number.isInteger(tick);
   });
   assert.ok(client.roundTripMs > 0 && client.serverTick() > first + 20);
+});
+
+test("subscribe waits for the last piece of a view", async (t) => {
+  const encode = (snapshot) => msgpack.encode([2, "snapshot", [{ tick: 0, seq: 0, ...snapshot }]]);
+  let deliver;
+  const dial = (address, events) => {
+    deliver = events.message;
+    const isSnapshot = (message) => msgpack.decode(message)[1] === "snapshot";
+    return dialTcp(address, { ...events, message: (message) => isSnapshot(message) || deliver(message) });
+  };
+  const client = await join(t, await serve(t, { settings: SPACE }), { dial });
+  let isResolved = false;
+  const subscribed = client.subscribe().then(() => {
+    isResolved = true;
+  });
+  await client.ping();
+  deliver(encode({ number: 1, reset: true, more: true }));
+  await client.ping();
+  assert.deepEqual([isResolved, client.bodies.complete], [false, false]);
+  deliver(encode({ number: 2 }));
+  await subscribed;
+  assert.ok(client.bodies.complete);
 });
 
 test("events come in order, once", async (t) => {

@@ -5,13 +5,26 @@ import type * as wire from "./generated.js";
 import { Commands, type Method, type Params, PROTOCOL, type Result } from "./generated.js";
 import { Link } from "./link.js";
 import { Mirror, type MirroredBody } from "./mirror.js";
+import { Subscription } from "./subscription.js";
 import type { Dial } from "./transport.js";
-import type { Id } from "./values.js";
 
 const PING_MS = 1000;
+/** Heartbeats may be a second apart. */
+const LEAST_SILENCE_MS = 2000;
 const FIRST_RETRY_MS = 250;
 const LAST_RETRY_MS = 5000;
 const DEFAULT_SNAPSHOT_RATE = 20;
+/** A body may go between the check that it is there and the subscription that names it. */
+const RENEWAL_ATTEMPTS = 4;
+const VIEW_METHODS = ["world.join", "subscribe", "unsubscribe"];
+const WORLDLESS_METHODS: readonly Method[] = [
+  "hello",
+  "ping",
+  "world.create",
+  "world.join",
+  "world.list",
+  "world.destroy",
+];
 
 export interface ClientOptions {
   /** In a browser, the page's own server by default; in Node, `127.0.0.1:7420`. */
@@ -24,7 +37,7 @@ export interface ClientOptions {
   avatar?: boolean;
   /** Whether to reconnect after a loss. Default: true. */
   reconnect?: boolean;
-  /** How long connecting may take, and a ping go unanswered in silence. Default: 10,000. */
+  /** How long connecting may take, and the server be silent (at least 2,000). A busy one is not. Default: 10,000. */
   timeoutMs?: number;
   /** Another transport. */
   dial?: Dial;
@@ -38,12 +51,14 @@ export interface ClientEvents {
   /** Left the view or was removed. A reset gives one for every body. */
   leave: [body: MirroredBody];
   event: [event: wire.Event];
-  /** A `send` was refused, or a subscription could not be renewed. With no listener, it is logged. */
+  /** A `send` was refused, or part of the session could not be restored. With no listener, it is logged. */
   refusal: [error: TumbleError];
   /** The client's world is gone. It stays connected. */
   left: [world: string];
+  /** After a reconnection or a reset, the avatar is another body, or there is none. */
+  avatar: [id: number | undefined];
   disconnect: [error: TumbleError];
-  /** Connected again, in the same world and with the same subscription. */
+  /** Connected again, after any `left`, `avatar` and `refusal` events for what is not as it was. */
   reconnect: [];
   /** For good: by `close`, or with the error that ended it. */
   close: [error?: TumbleError];
@@ -54,6 +69,12 @@ export type BatchCall = { [M in Batchable]: readonly [method: M, params: Params<
 export type BatchResults<Calls extends readonly BatchCall[]> = {
   -readonly [I in keyof Calls]: Result<Calls[I][0]> | TumbleError;
 };
+
+/** Whether it is one of these methods, or a batch that holds one. */
+function invokes(methods: readonly unknown[], method: Method, params: wire.CommonParams): boolean {
+  const calls = method === "batch" ? (params as wire.BatchParams).calls : [[method]];
+  return Array.isArray(calls) && calls.some((call) => methods.includes(call?.[0]));
+}
 
 /** A connection to a server, which outlasts losses. Make one with `connect`. */
 export class Client extends Commands {
@@ -76,10 +97,20 @@ export class Client extends Commands {
   #link?: Link;
   #token: ClientOptions["token"];
   #wantsAvatar: boolean;
-  #subscription?: wire.SubscribeParams;
+  #subscription?: Subscription;
   /** Whether the subscription's first snapshot has come. */
   #isStreaming = false;
-  /** The calls of `subscribe` that wait for it. */
+  /** The program's calls in flight that join, subscribe or unsubscribe; and those of them that subscribe. */
+  #viewChanges = 0;
+  #subscribes = 0;
+  /** The numbers of the newest snapshot, and of the newest with `reset`, on this connection. */
+  #number = 0;
+  #resetNumber = 0;
+  /** The server puts a new connection in its first world, even that of a client whose own is gone. */
+  #isMisplaced = false;
+  /** Events that wait for a reconnection to finish, so that their listeners can make calls. */
+  readonly #postponed: (() => void)[] = [];
+  /** The calls of `subscribe` that wait for their view. */
   readonly #subscribers: (() => void)[] = [];
   #lastSeq = 0;
   #retryMs = FIRST_RETRY_MS;
@@ -122,16 +153,28 @@ export class Client extends Commands {
   }
 
   /**
-   * Resolves once the command is applied; `subscribe`, once the mirror has its first snapshot. A command is never sent
-   * twice: if the connection breaks first, it rejects.
+   * Resolves once the command is applied; `subscribe`, once the mirror is complete or, under a budget, has its first
+   * snapshot. A command is never sent twice: if the connection breaks first, it rejects.
    */
   override async call<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
     this.#lastSeq = Math.max(this.#lastSeq, params.seq ?? 0);
     const link = this.#link;
     if (this.state !== "open" || !link) throw new TumbleError("connection", `the client is ${this.state}`, method);
-    const result = await this.#request(link, method, params);
+    const refusal = this.#refusalIfMisplaced(method, params);
+    if (refusal) throw refusal;
+    const changes = Number(invokes(VIEW_METHODS, method, params));
+    const subscribes = Number(invokes(["subscribe"], method, params));
+    let result: Result<M>;
+    this.#viewChanges += changes;
+    this.#subscribes += subscribes;
+    try {
+      result = await this.#request(link, method, params);
+    } finally {
+      this.#viewChanges -= changes;
+      this.#subscribes -= subscribes;
+    }
     if (method !== "subscribe") return result;
-    if (this.#link === link && this.#subscription && !this.#isStreaming)
+    if (this.#link === link && this.#subscription && !this.#hasView)
       await new Promise<void>((resolve) => this.#subscribers.push(resolve));
     if (this.#link !== link) throw new TumbleError("connection", "the connection closed", method);
     return result;
@@ -147,7 +190,9 @@ export class Client extends Commands {
   ): number {
     if (this.state !== "open") return 0;
     const seq = params.seq ?? this.#lastSeq + 1;
-    this.#link?.notify(method, { ...params, seq });
+    const refusal = this.#refusalIfMisplaced(method, { ...params, seq });
+    if (refusal) queueMicrotask(() => this.#refuse(refusal));
+    else this.#link?.notify(method, { ...params, seq });
     this.#lastSeq = seq;
     return seq;
   }
@@ -166,7 +211,7 @@ export class Client extends Commands {
 
   /** The fractional tick to draw now, for `body.poseAt`: two snapshot intervals behind those arriving. */
   renderTick(): number {
-    const delayS = 2 / (this.#subscription?.rate ?? DEFAULT_SNAPSHOT_RATE);
+    const delayS = 2 / (this.#subscription?.params.rate ?? DEFAULT_SNAPSHOT_RATE);
     return this.#clock.renderTick(nowS(), delayS, this.bodies.tick);
   }
 
@@ -195,10 +240,12 @@ export class Client extends Commands {
     const late = new TumbleError("timeout", `${address} did not answer in ${timeoutMs} ms`);
     const deadline = setTimeout(() => link.abort(late), timeoutMs);
     this.#link = link;
-    this.#isStreaming = false;
+    this.#number = this.#resetNumber = 0;
+    this.#stopStreaming();
     try {
       await link.opened;
       this.#greeted(link, await link.request("hello", { protocol: PROTOCOL, token: token?.trim() || undefined }));
+      if ("heartbeat" in this.session && this.session.heartbeat) link.askForHeartbeat();
       await this.#join(link);
       await this.#ping(link);
     } catch (error) {
@@ -211,6 +258,22 @@ export class Client extends Commands {
     this.state = "open";
     this.#retryMs = FIRST_RETRY_MS;
     this.#timer = setInterval(() => this.#keepAlive(link), PING_MS);
+    for (const announce of this.#postponed.splice(0)) announce();
+  }
+
+  get #hasView(): boolean {
+    return this.#isStreaming && (this.bodies.complete || Boolean(this.#subscription?.params.budget));
+  }
+
+  /** As the server would refuse it, had the connection lasted. A join in flight may be about to end that. */
+  #refusalIfMisplaced(method: Method, { world, seq }: wire.CommonParams): TumbleError | undefined {
+    if (!this.#isMisplaced || this.#viewChanges || world || WORLDLESS_METHODS.includes(method)) return undefined;
+    return new TumbleError("not_found", "this client is in no world: use world.join", method, seq);
+  }
+
+  #announce(emit: () => void): void {
+    if (this.state === "reconnecting") this.#postponed.push(emit);
+    else emit();
   }
 
   #greeted(link: Link, session: wire.HelloResult): void {
@@ -218,33 +281,61 @@ export class Client extends Commands {
     link.maxMessageBytes = session.limits.max_message_bytes ?? link.maxMessageBytes;
   }
 
-  /** Joins the world and renews the subscription. Only the first connection fails for want of the world. */
+  /** Joins the world and renews the subscription. Only the first connection fails for want of the world or avatar. */
   async #join(link: Link): Promise<void> {
-    const { avatar: formerAvatar } = this;
-    const subscription = this.#subscription;
+    while (this.#viewChanges) await this.#ping(link); // the program's own calls have the last word
     const name = this.worldName ?? (this.state === "connecting" ? await this.#defaultWorld(link) : undefined);
-    if (name === undefined) return;
+    if (name === undefined) {
+      this.#isMisplaced = this.state === "reconnecting";
+      return;
+    }
+    const formerAvatar = this.avatar;
+    const join = (avatar: boolean): Promise<unknown> =>
+      link.request("world.join", { name, avatar }, (result) => {
+        this.#joined(name, result);
+        this.#stopStreaming();
+      });
     try {
-      await this.#request(link, "world.join", { name, avatar: this.#wantsAvatar });
+      await join(this.#wantsAvatar).catch(async (error: TumbleError) => {
+        if (this.state === "connecting" || !this.#wantsAvatar || this.#link !== link) throw error;
+        if (this.#viewChanges) return this.#refuse(error);
+        await join(false);
+        this.#refuse(error);
+      });
     } catch (error) {
       if (this.state === "connecting" || (error as TumbleError).code !== "not_found") throw error;
-      return this.#leaveWorld(name);
+      this.#isMisplaced = this.state === "reconnecting";
+      if (this.worldName === name) this.#leaveWorld(name);
+      return;
     }
+    const { avatar } = this;
+    if (this.state !== "connecting" && avatar !== formerAvatar)
+      this.#announce(() => this.#emitter.emit("avatar", avatar));
+    const subscription = this.#subscription;
     if (!subscription) return;
-    // The avatar may be a new body, and the subscription meant the avatar.
-    const renew = (id: Id): Id => (id === formerAvatar ? (this.avatar ?? id) : id);
-    const { area, precise } = subscription;
-    this.#subscription = {
-      ...subscription,
-      seq: undefined,
-      area: area?.follow === undefined ? area : { ...area, follow: renew(area.follow) },
-      precise: precise?.map(renew),
-    };
-    await this.#request(link, "subscribe", this.#subscription).catch((error: TumbleError) => {
+    await this.#resubscribe(link, subscription).catch((error: TumbleError) => {
       if (this.#link !== link) throw error;
+      if (this.#subscription !== subscription) return;
       this.#endSubscription();
       this.#refuse(error);
     });
+  }
+
+  async #resubscribe(link: Link, subscription: Subscription): Promise<void> {
+    for (let attempt = 1; ; attempt++) {
+      const { params, losses } = await subscription.renew(link, this.avatar);
+      while (this.#viewChanges) await this.#ping(link);
+      if (this.#subscription !== subscription) return;
+      if (!params) throw losses[0];
+      try {
+        await link.request("subscribe", params);
+      } catch (error) {
+        if ((error as TumbleError).code === "not_found" && attempt < RENEWAL_ATTEMPTS) continue;
+        throw error;
+      }
+      for (const loss of losses) this.#refuse(loss);
+      return;
+    }
   }
 
   /** A token that names a world lists only that one. */
@@ -256,35 +347,52 @@ export class Client extends Commands {
   }
 
   #request<M extends Method>(link: Link, method: M, params: Params<M>): Promise<Result<M>> {
-    return link.request(method, params, (result) => this.#note(link, method, params, result));
+    const numberBefore = this.#number;
+    return link.request(method, params, (result) => {
+      // A subscription's snapshots overtake its response if that waits for the disk, or for the rest of a batch.
+      const hasNewView = this.#subscribes > 0 && this.#resetNumber > numberBefore;
+      this.#note(link, method, params, result, hasNewView);
+    });
   }
 
   /** Keeps what a reconnection must restore. */
-  #note(link: Link, method: Method, params: wire.CommonParams, result: unknown): void {
+  #note(link: Link, method: Method, params: wire.CommonParams, result: unknown, hasNewView: boolean): void {
     if (method === "hello") {
       this.#token = (params as wire.HelloParams).token ?? this.#token;
       this.#greeted(link, result as wire.HelloResult);
     } else if (method === "world.join") {
       const { name, avatar = false } = params as wire.WorldJoinParams;
-      this.worldName = name;
       this.#wantsAvatar = avatar;
-      this.avatar = (result as wire.WorldJoinResult).avatar ?? undefined;
-      this.#takeSettings((result as wire.WorldJoinResult).settings);
-      this.#isStreaming = false;
-      if (this.state === "open") this.#endSubscription();
+      this.#joined(name, result as wire.WorldJoinResult);
+      if (hasNewView) this.#subscription = undefined;
+      else this.#endSubscription();
     } else if (method === "world.info" && (params.world ?? this.worldName) === this.worldName) {
       this.#takeSettings((result as wire.WorldInfoResult).settings);
     } else if (method === "subscribe") {
-      this.#subscription = { ...params };
-      this.#isStreaming = false;
+      this.#subscription = new Subscription(params, this.avatar);
+      if (hasNewView) this.#noteSnapshot(link);
+      else this.#stopStreaming();
     } else if (method === "unsubscribe") {
-      this.#endSubscription();
+      if (hasNewView) this.#subscription = undefined;
+      else this.#endSubscription();
     } else if (method === "batch") {
       (result as wire.BatchResult).results.forEach(([error, inner], i) => {
         const [name, innerParams] = (params as wire.BatchParams).calls[i] as BatchCall;
-        if (!error) this.#note(link, name, { world: params.world, ...innerParams }, inner);
+        if (!error) this.#note(link, name, { world: params.world, ...innerParams }, inner, hasNewView);
       });
     }
+  }
+
+  #joined(name: string | undefined, { avatar, settings }: wire.WorldJoinResult): void {
+    this.worldName = name;
+    this.#isMisplaced = false;
+    this.avatar = avatar ?? undefined;
+    this.#takeSettings(settings);
+  }
+
+  #stopStreaming(): void {
+    this.#isStreaming = false;
+    this.bodies.complete = false;
   }
 
   #takeSettings(settings: wire.Settings): void {
@@ -306,11 +414,13 @@ export class Client extends Commands {
   #leaveWorld(name: string): void {
     this.worldName = this.avatar = undefined;
     this.#endSubscription();
-    this.#emitter.emit("left", name);
+    this.#announce(() => this.#emitter.emit("left", name));
   }
 
   #refuse(error: TumbleError): void {
-    if (!this.#emitter.emit("refusal", error)) console.warn(`tumble: ${error.method} was refused: ${error.message}`);
+    this.#announce(() => {
+      if (!this.#emitter.emit("refusal", error)) console.warn(`tumble: ${error.method} was refused: ${error.message}`);
+    });
   }
 
   #hear(link: Link, name: string, params: unknown, bytes: number): void {
@@ -326,20 +436,29 @@ export class Client extends Commands {
   }
 
   #takeSnapshot(link: Link, snapshot: wire.SnapshotNotice): void {
+    this.#number = snapshot.number;
+    if (snapshot.reset) this.#resetNumber = snapshot.number;
     if (!snapshot.reset && !this.#isStreaming) return; // the tail of an ended subscription
     const worldWasReset = snapshot.reset && this.#isStreaming;
     const { entered, gone } = this.bodies.apply(snapshot);
     this.#isStreaming = true;
-    this.#wakeSubscribers();
+    if (worldWasReset) this.#subscription?.stopTracking();
     if (snapshot.reset) this.#clock.restart();
     this.#clock.hear(nowS(), snapshot.tick);
-    if (this.#subscription?.window) link.notify("ack", { number: snapshot.number });
-    if (worldWasReset && this.#wantsAvatar)
+    this.#noteSnapshot(link);
+    // A reset removes avatars, and gives the ids that the subscription names to other bodies.
+    if (worldWasReset && (this.#wantsAvatar || this.#subscription?.namesBodies))
       this.#join(link).catch((error) => this.#link === link && this.#refuse(error));
     for (const body of gone) this.#emitter.emit("leave", body);
     for (const body of entered) this.#emitter.emit("enter", body);
     for (const event of snapshot.events ?? []) this.#emitter.emit("event", event);
     this.#emitter.emit("snapshot", snapshot);
+  }
+
+  #noteSnapshot(link: Link): void {
+    this.#subscription?.track(this.bodies);
+    if (this.#hasView) this.#wakeSubscribers();
+    if (this.#subscription?.params.window) link.notify("ack", { number: this.#number });
   }
 
   #ping(link: Link): Promise<unknown> {
@@ -350,15 +469,9 @@ export class Client extends Commands {
     });
   }
 
-  /** Responses come in order, so silence says that the server is gone only while a ping is first in line. */
   #keepAlive(link: Link): void {
-    const { timeoutMs } = this.#options;
-    if (link.oldestPending === undefined) {
-      link.lastHeardS = nowS();
-      this.#ping(link).catch(() => {}); // a loss is reported by the link
-    } else if (link.oldestPending === "ping" && 1000 * (nowS() - link.lastHeardS) > timeoutMs) {
-      link.abort(new TumbleError("timeout", `the server has been silent for ${timeoutMs} ms`));
-    }
+    link.checkSilence(PING_MS, Math.max(this.#options.timeoutMs, LEAST_SILENCE_MS));
+    if (link.isIdle) this.#ping(link).catch(() => {}); // a loss is reported by the link
   }
 
   #lose(error: TumbleError): void {

@@ -1,5 +1,4 @@
 import { Decoder } from "@msgpack/msgpack";
-import { nowS } from "./clock.js";
 import { encodeMessage } from "./encode.js";
 import { asTumbleError, TumbleError } from "./errors.js";
 import type { ErrorNotice, Method, Params, Result } from "./generated.js";
@@ -10,6 +9,8 @@ const RESPONSE = 1;
 const NOTIFICATION = 2;
 const MAX_UNSENT_BYTES = 64 << 20;
 const MAX_PENDING = 1 << 20;
+/** The slowest link that is allowed for, in bytes a millisecond, where a message shows only once it is whole. */
+const SLOWEST_RATE = 16;
 
 interface Pending {
   method: string;
@@ -27,13 +28,18 @@ export interface LinkEvents {
 export class Link {
   /** Past this the server would close the connection, so the message is refused here. */
   maxMessageBytes = Number.POSITIVE_INFINITY;
-  lastHeardS = nowS();
   readonly opened: Promise<void>;
   readonly #transport: Transport;
   readonly #events: LinkEvents;
   readonly #decoder = new Decoder();
   readonly #pending = new Map<number, Pending>();
   #lastId = 0;
+  #hasHeartbeat = false;
+  /** Of whole messages; and how far the last heartbeat said that this would soon get. */
+  #receivedBytes = 0;
+  #announcedBytes = 0;
+  #checkedBytes = 0;
+  #silentMs = 0;
   #failOpening?: (error: TumbleError) => void;
   #farewell?: TumbleError;
   #error?: TumbleError;
@@ -52,9 +58,30 @@ export class Link {
     });
   }
 
-  /** The request that the server is working on. */
-  get oldestPending(): string | undefined {
-    return this.#pending.values().next().value?.method;
+  get isIdle(): boolean {
+    return this.#pending.size === 0;
+  }
+
+  /** Has the server say when it is busy, so that silence is never a long command. */
+  askForHeartbeat(): void {
+    this.#write("ping", [NOTIFICATION, "ping", [{ heartbeat: true }]]);
+    this.#hasHeartbeat = true;
+  }
+
+  /**
+   * Call it every `intervalMs`. It ends the link once the server has owed a response in silence for `timeoutMs`. Calls
+   * are counted, not time, so that a program that was blocked or suspended doesn't blame the server.
+   */
+  checkSilence(intervalMs: number, timeoutMs: number): void {
+    const bytes = this.#transport.receivedBytes?.() ?? this.#receivedBytes;
+    const oldest = this.#pending.values().next().value?.method;
+    // Responses come in order, so without heartbeats silence says nothing unless a ping is first in line.
+    const isOwed = this.#hasHeartbeat ? oldest !== undefined : oldest === "ping";
+    this.#silentMs = isOwed && bytes === this.#checkedBytes ? this.#silentMs + intervalMs : 0;
+    this.#checkedBytes = bytes;
+    const unseenBytes = this.#transport.receivedBytes ? 0 : Math.max(this.#announcedBytes - this.#receivedBytes, 0);
+    if (this.#silentMs >= timeoutMs + unseenBytes / SLOWEST_RATE)
+      this.abort(new TumbleError("timeout", `the server has been silent for ${this.#silentMs} ms`));
   }
 
   /** `then` runs as the response arrives, before any later message is handled; the promise settles after. */
@@ -117,7 +144,7 @@ export class Link {
 
   #receive(bytes: Uint8Array): void {
     if (this.#error) return;
-    this.lastHeardS = nowS();
+    this.#receivedBytes += bytes.length;
     try {
       const message = this.#decoder.decode(bytes);
       if (Array.isArray(message) && message[0] === RESPONSE) this.#answer(message[1], message[2], message[3]);
@@ -136,10 +163,11 @@ export class Link {
     this.#pending.delete(id);
   }
 
-  #notice(name: string, params: ErrorNotice, bytes: Uint8Array): void {
+  #notice(name: string, params: ErrorNotice & { bytes: number }, bytes: Uint8Array): void {
     // These two say why the server is about to close.
     if (name === "closing" || (name === "error" && !params.method))
       this.#farewell = new TumbleError(params.code, params.message);
+    else if (name === "heartbeat") this.#announcedBytes = this.#receivedBytes + params.bytes;
     else this.#events.notice(name, params, bytes.length);
   }
 }

@@ -56,6 +56,8 @@ export class Mirror implements Iterable<MirroredBody> {
   tick = 0;
   /** Every command up to this one has acted in the poses here. */
   seq = 0;
+  /** Whether it holds all of its view. A large view comes in several snapshots. */
+  complete = false;
   readonly #bodies = new Map<number, Body>();
   readonly #named = new Map<string, Body>();
   #decoder = new PackedDecoder();
@@ -79,6 +81,7 @@ export class Mirror implements Iterable<MirroredBody> {
     this.#named.clear();
     this.#decoder = new PackedDecoder();
     this.tick = 0;
+    this.complete = false;
     return gone;
   }
 
@@ -96,6 +99,7 @@ export class Mirror implements Iterable<MirroredBody> {
     this.#takePoses(snapshot);
     this.tick = snapshot.tick;
     this.seq = snapshot.seq;
+    this.complete = !("more" in snapshot && snapshot.more);
     return { entered, gone };
   }
 

@@ -7,6 +7,7 @@ import type { Transport, TransportEvents } from "./transport.js";
 const ADDRESS = /^(?:(tcp|tls):\/\/)?(?:\[([^\]]+)\]|([^:/]+)):(\d{1,5})$/;
 /** How long a closing socket may wait for its peer. */
 const LINGER_MS = 2000;
+const KEEP_ALIVE_MS = 15_000;
 
 /** Takes `HOST:PORT` or `[IPV6]:PORT`, with `tcp://` or `tls://` in front or neither. TLS is always verified. */
 export function dialTcp(address: string, events: TransportEvents, ca?: string | Uint8Array): Transport {
@@ -22,6 +23,7 @@ export function dialTcp(address: string, events: TransportEvents, ca?: string | 
   const framer = new Framer();
   let reason = "the connection closed";
   socket.setNoDelay(true);
+  socket.setKeepAlive(true, KEEP_ALIVE_MS);
   socket.on("data", (chunk) => {
     for (const pieces of framer.push(chunk)) events.message(pieces.length > 1 ? Buffer.concat(pieces) : pieces[0]);
   });
@@ -39,5 +41,6 @@ export function dialTcp(address: string, events: TransportEvents, ca?: string | 
     close: () => socket.setTimeout(LINGER_MS, () => socket.destroy()).end(),
     abort: () => socket.destroy(),
     unsentBytes: () => socket.writableLength,
+    receivedBytes: () => socket.bytesRead,
   };
 }

@@ -106,7 +106,7 @@ client.on("snapshot", ({ seq, reset }) => {
   confirmed.fromArray(client.bodies.get(client.avatar)?.position ?? [0, 0, 0]);
   easing.sub(predict(nowS));
   if (reset || easing.length() > 3) easing.set(0, 0, 0);
-  showScore();
+  if (client.bodies.complete) showScore();
 });
 
 // ---- Showing it

@@ -63,7 +63,7 @@ function run(client: Client, view: View): void {
     const elapsedS = Math.max(nowMs - lastMs, 1) / 1000;
     lastMs = nowMs;
     if (figures.isHeld || (!isStreaming && client.worldName !== undefined)) return;
-    const hasLoaded = isFresh && !figures.isLoading;
+    const hasLoaded = isFresh && client.bodies.complete && !figures.isLoading;
     if (hasLoaded) {
       isFresh = false;
       if (framedWorld !== client.worldName) frame(view, figures);
