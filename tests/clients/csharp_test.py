@@ -6,7 +6,7 @@ import subprocess
 
 import msgpack
 
-from sdk_support import DAMAGED_STREAMS, ROOT, SOUND_STREAM, address, play, samples
+from sdk_support import DAMAGED_STREAMS, FIRST_PIECE, LAST_PIECE, ROOT, SOUND_STREAM, address, play, samples
 from harness import BRICK, GROUND, STILL, Case, Server, main, sphere, token
 from transports import certificate
 import generate_csharp
@@ -66,6 +66,10 @@ class CSharp(Case):
 
     def test_a_stalled_server_does_not_hold_up_frames(self):
         self.check("Stalled", play(self))
+
+    def test_the_mirror_knows_when_it_is_complete(self):
+        self.check("Pieces", play(self, FIRST_PIECE + LAST_PIECE))
+        self.check("Resubscribes", address(self.serve()))
 
     def test_the_clock_is_smooth_through_jitter(self):
         self.check("Clock")

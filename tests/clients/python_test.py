@@ -4,10 +4,11 @@ import math
 import os
 import pickle
 import signal
+import socket
 
 import numpy as np
 
-from sdk_support import DAMAGED_STREAMS, ROOT, SOUND_STREAM, address, play
+from sdk_support import DAMAGED_STREAMS, FIRST_PIECE, LAST_PIECE, ROOT, SOUND_STREAM, address, play
 from harness import BRICK, GROUND, PATIENCE, SPACE, STILL, Case, main, sphere, token
 from transports import certificate
 import generate_python
@@ -152,6 +153,48 @@ class Snapshots(ClientCase):
             self.assertRaises(KeyError, client.mirror.state, [5])
             client.world_reset(settings=STILL, bodies=[BRICK])
             client.wait_until(lambda mirror: len(mirror) == 1 and "a" not in mirror)
+
+    def test_the_mirror_is_complete_only_after_the_last_piece(self):
+        client = self.connect(play(self, FIRST_PIECE + LAST_PIECE))
+        self.assertFalse(client.mirror.complete)
+        client.wait_until(lambda mirror: mirror.number == 1)
+        self.assertEqual((client.mirror.complete, len(client.mirror)), (False, 1))
+        client.wait_until(lambda mirror: mirror.complete)
+        self.assertEqual(len(client.mirror), 2)
+
+    def test_complete_is_of_the_newest_subscription(self):
+        client = self.world(SPACE, BRICK, {**BRICK, "position": [99, 0, 0]})
+        client.batch([("subscribe", {"area": {"follow": 1, "radius": 5}}), ("world.step", {"ticks": 20000})])
+        client.wait_until(lambda mirror: mirror.complete)
+        self.assertEqual(len(client.mirror), 1)
+        client.subscribe()
+        client.wait_until(lambda mirror: mirror.complete)
+        self.assertEqual(len(client.mirror), 2)
+
+    def test_a_subscriber_is_told_when_another_destroys_its_world(self):
+        admin = self.world(SPACE)
+        admin.world_create("lab", settings=SPACE)
+        client = self.connect(address(self.server), world="lab")
+        admin.world_join(name="lab")
+        for each in admin, client:
+            each.subscribe()
+        admin.world_destroy("lab")
+        self.assertRaisesRegex(tumble.WorldDestroyed, "lab", client.wait_until, lambda _: False)
+        admin.ping()
+        admin.poll()
+        self.assertEqual((client.mirror.complete, client.world_join(name="main")["tick"]), (False, 0))
+
+
+class Silence(ClientCase):
+    def test_a_silent_server_is_noticed_with_nothing_pending(self):
+        client = self.connect(play(self), silence_timeout=2)
+        self.assertTrue(client._link._socket.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE))
+        self.assertRaisesRegex(tumble.Disconnected, "silent", client.poll, PATIENCE)
+
+    def test_an_idle_server_is_not_taken_for_dead(self):
+        client = self.connect(address(self.serve()), silence_timeout=2)
+        self.assertFalse(client.poll(2.5))
+        self.assertEqual(client.world_info()["bodies"], 0)
 
 
 class Lockstep(ClientCase):

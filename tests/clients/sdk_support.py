@@ -21,6 +21,9 @@ def snapshot(**keys):
 
 
 SOUND_STREAM = msgpack.packb([2, "news", [{}]]) + snapshot(enter=[ENTRY], novelty=1, **COLUMNS)
+# A view of two bodies, in two snapshots.
+FIRST_PIECE = snapshot(enter=[ENTRY], more=True, **COLUMNS)
+LAST_PIECE = snapshot(number=2, reset=False, enter=[{**ENTRY, "id": 2}], **{**COLUMNS, "ids": [2]})
 DAMAGED_STREAMS = {
     "no MessagePack": b"\xc1",
     "HTTP": b"HTTP/1.1 400 Bad Request\r\n",

@@ -25,14 +25,15 @@ namespace Tumble
         public Client(string address = "127.0.0.1:7420", string token = null, X509Certificate pinned = null,
             double timeoutS = 30)
         {
+            link = new Link(Dialer.Open(address, pinned, TimeSpan.FromSeconds(timeoutS)), Mirror);
             TimeoutS = timeoutS;
-            link = new Link(Dialer.Open(address, pinned, TimeSpan.FromSeconds(timeoutS)));
             try { Session = Call(Commands.Hello(1, token?.Trim())); }
             catch (TumbleException error)
             {
                 link.End(error);
                 throw;
             }
+            if (Session.Get("heartbeat", Wire.Bool)) link.AskForHeartbeat();
         }
 
         /// <summary>The same as the constructor, without holding up a frame.</summary>
@@ -51,6 +52,9 @@ namespace Tumble
 
         public event Action<WorldEvent> Happened;
 
+        /// <summary>The client's world, named here, is gone. It stays connected, and may join another.</summary>
+        public event Action<string> WorldDestroyed;
+
         /// <summary>The server refused a Send. With no handler, Poll throws.</summary>
         public event Action<TumbleException> Refused;
 
@@ -61,8 +65,12 @@ namespace Tumble
         public Mirror Mirror { get; } = new Mirror();
         public bool IsConnected => ending == null;
 
-        /// <summary>How long Call waits, and how long the server may leave a ping unanswered.</summary>
-        public double TimeoutS { get; set; }
+        /// <summary>How long Call waits, and how long the server may be silent. A busy one is not.</summary>
+        public double TimeoutS
+        {
+            get => link.SilenceTimeoutS;
+            set => link.SilenceTimeoutS = value;
+        }
 
         /// <summary>How far behind to draw. The default is two snapshot intervals.</summary>
         public double? InterpolationDelayS { get; set; }
@@ -162,7 +170,6 @@ namespace Tumble
         void KeepInTouch()
         {
             if (acknowledged != Mirror.Number) link.Notify(Commands.Ack(acknowledged = Mirror.Number));
-            if (link.OverdueS > TimeoutS) link.End(new TumbleException("timeout", "the server has gone silent"));
             if (awaitsPing || TickClock.NowS - pingedS < PingEveryS) return;
             pingedS = TickClock.NowS;
             awaitsPing = true;
@@ -190,6 +197,8 @@ namespace Tumble
                     var gone = new List<MirroredBody>();
                     Mirror.Clear(gone);
                     Announce(gone, body => Left?.Invoke(body));
+                    string world = Wire.Text(content["world"]);
+                    handlersDue.Enqueue(() => WorldDestroyed?.Invoke(world));
                     break;
                 case "error":
                     TumbleException refusal = TumbleException.From(content, Wire.Text(content["method"]));

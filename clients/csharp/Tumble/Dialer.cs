@@ -44,6 +44,7 @@ namespace Tumble
                 try
                 {
                     socket = new Socket(host.AddressFamily, SocketType.Stream, ProtocolType.Tcp) { NoDelay = true };
+                    socket.SetSocketOption(SocketOptionLevel.Socket, SocketOptionName.KeepAlive, true);
                     Finish(socket.ConnectAsync(host, url.Port), timeout);
                     return socket;
                 }

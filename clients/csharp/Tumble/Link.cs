@@ -22,27 +22,38 @@ namespace Tumble
     {
         const int MaxWaiting = 1 << 16;
         const long MaxWaitingBytes = 1 << 28;
+        const int CheckEveryMs = 250;
+        const double LeastSilenceS = 2; // heartbeats may be a second apart
+        const double LongestGapS = 1; // between checks; past it, this process was stopped
 
         sealed class Question
         {
-            public long Id;
+            public long Id, Resets;
             public string Method;
             public double AskedS;
             public TaskCompletionSource<Record> Answer; // null if the response goes to the inbox
         }
 
         readonly Stream stream;
+        readonly MessageReader reader;
+        readonly Mirror mirror;
+        readonly Timer watchdog;
         readonly object gate = new object();
         readonly Queue<Question> questions = new Queue<Question>();
         readonly Queue<Arrival> inbox = new Queue<Arrival>();
         MemoryStream outbox = new MemoryStream();
         TumbleException ending, farewell;
-        long lastId, inboxBytes;
-        double heardS;
+        long lastId, inboxBytes, checkedBytes, snapshotNumber, resets;
+        double heardS, checkedS, silentS, silenceTimeoutS = double.PositiveInfinity;
+        bool hasHeartbeat;
 
-        public Link(Stream stream)
+        /// <param name="mirror">Is told when a response shows that its view has been replaced.</param>
+        public Link(Stream stream, Mirror mirror)
         {
             this.stream = stream;
+            this.mirror = mirror;
+            reader = new MessageReader(stream);
+            watchdog = new Timer(_ => CheckSilence(), null, CheckEveryMs, CheckEveryMs);
             new Thread(ReadAll) { IsBackground = true, Name = "Tumble reader" }.Start();
             new Thread(WriteAll) { IsBackground = true, Name = "Tumble writer" }.Start();
         }
@@ -58,19 +69,18 @@ namespace Tumble
             get { lock (gate) return inbox.Count; }
         }
 
-        /// <summary>
-        /// How long the server has been silent while it owed a quick answer. A user's call may be slow.
-        /// </summary>
-        public double OverdueS
+        /// <summary>How long the server may be silent while it owes a response.</summary>
+        public double SilenceTimeoutS
         {
-            get
-            {
-                lock (gate)
-                {
-                    if (questions.Count == 0 || questions.Peek().Answer != null) return 0;
-                    return TickClock.NowS - Math.Max(heardS, questions.Peek().AskedS);
-                }
-            }
+            get { lock (gate) return silenceTimeoutS; }
+            set { lock (gate) silenceTimeoutS = value; }
+        }
+
+        /// <summary>Has the server say when it is busy, so that silence is never a long command.</summary>
+        public void AskForHeartbeat()
+        {
+            Notify(new Command("ping", new Record { ["heartbeat"] = true }));
+            lock (gate) hasHeartbeat = true;
         }
 
         public Arrival Take()
@@ -109,6 +119,7 @@ namespace Tumble
                 while (questions.Count > 0) questions.Dequeue().Answer?.SetException(reason);
                 Monitor.PulseAll(gate);
             }
+            watchdog.Dispose();
             stream.Dispose();
         }
 
@@ -134,10 +145,31 @@ namespace Tumble
                     question?.Answer?.SetException(ending);
                     return;
                 }
-                if (question != null) questions.Enqueue(question);
+                if (question != null)
+                {
+                    question.Resets = resets;
+                    questions.Enqueue(question);
+                }
                 outbox.Write(message, 0, message.Length);
                 Monitor.PulseAll(gate);
             }
+        }
+
+        /// <summary>On a timer, so that a program that awaits a call and doesn't poll is told too.</summary>
+        void CheckSilence()
+        {
+            lock (gate)
+            {
+                double nowS = TickClock.NowS;
+                long bytes = reader.ReceivedBytes;
+                // Responses come in order, so without heartbeats silence says nothing while a caller's is awaited.
+                bool isOwed = questions.Count > 0 && (hasHeartbeat || questions.Peek().Answer == null);
+                silentS = isOwed && bytes == checkedBytes ? silentS + Math.Min(nowS - checkedS, LongestGapS) : 0;
+                checkedS = nowS;
+                checkedBytes = bytes;
+                if (silentS < Math.Max(silenceTimeoutS, LeastSilenceS)) return;
+            }
+            End(new TumbleException("timeout", "the server has gone silent"));
         }
 
         void WriteAll()
@@ -160,7 +192,6 @@ namespace Tumble
 
         void ReadAll()
         {
-            var reader = new MessageReader(stream);
             try
             {
                 while (true)
@@ -197,6 +228,10 @@ namespace Tumble
                 : TumbleException.From(Wire.Expect<Record>(message[2]), question.Method);
             Record result = error == null ? Wire.Expect<Record>(message[3]) : null;
             questions.Dequeue();
+            bool endsView = question.Method == "subscribe" || question.Method == "unsubscribe"
+                || question.Method == "world.join";
+            // A subscription's snapshots overtake its response if that waits for the disk.
+            if (endsView && error == null && question.Resets == resets) mirror.Outdate(snapshotNumber);
             if (question.Answer == null)
                 Deliver(new Arrival { Method = question.Method, Content = result, AskedS = question.AskedS }, bytes);
             else if (error != null) question.Answer.SetException(error);
@@ -207,6 +242,8 @@ namespace Tumble
         {
             if (method != "snapshot" && method != "error" && method != "left" && method != "closing") return;
             Record content = Wire.Expect<Record>(Wire.Column(parameters, 1)[0]);
+            if (method == "snapshot") snapshotNumber = Wire.Integer(content["number"]);
+            if (method == "snapshot" && content.Get("reset", Wire.Bool)) resets++;
             if (method == "closing" || (method == "error" && string.IsNullOrEmpty(content["method"] as string)))
                 farewell = TumbleException.From(content, null);
             else Deliver(new Arrival { Method = method, Content = content }, bytes);

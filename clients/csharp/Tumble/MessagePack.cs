@@ -1,6 +1,7 @@
 using System;
 using System.IO;
 using System.Text;
+using System.Threading;
 
 namespace Tumble
 {
@@ -87,6 +88,9 @@ namespace Tumble
 
         /// <summary>The size of the message that was last read.</summary>
         public long MessageBytes => filled - (end - at) - messageStart;
+
+        /// <summary>All that has come so far. Any thread may read it.</summary>
+        public long ReceivedBytes => Interlocked.Read(ref filled);
 
         /// <summary>Waits for a whole message.</summary>
         public object[] Read()
@@ -189,7 +193,7 @@ namespace Tumble
         {
             if (MessageBytes > MaxMessageBytes) throw TumbleException.Damaged("a message is longer than 1 GiB");
             end = input.Read(buffer, at = 0, buffer.Length);
-            filled += end;
+            Interlocked.Add(ref filled, end);
             if (end == 0) throw new EndOfStreamException("the server closed the connection");
         }
     }

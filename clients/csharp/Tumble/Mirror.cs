@@ -1,5 +1,6 @@
 using System.Collections;
 using System.Collections.Generic;
+using System.Threading;
 
 namespace Tumble
 {
@@ -9,6 +10,8 @@ namespace Tumble
         readonly Dictionary<long, MirroredBody> bodies = new Dictionary<long, MirroredBody>();
         readonly Dictionary<string, MirroredBody> named = new Dictionary<string, MirroredBody>();
         PackedDecoder decoder = new PackedDecoder();
+        bool hasAllBodies;
+        long outdatedThrough;
 
         /// <summary>The newest snapshot's, as are Tick and Seq.</summary>
         public long Number { get; private set; }
@@ -18,6 +21,9 @@ namespace Tumble
         public long Seq { get; private set; }
 
         public int Count => bodies.Count;
+
+        /// <summary>Whether it holds all of its view. A large view comes in several snapshots.</summary>
+        public bool IsComplete => hasAllBodies && Number > Interlocked.Read(ref outdatedThrough);
 
         /// <summary>Under a budget, a body that a snapshot leaves out may have moved.</summary>
         internal bool HasBudget { get; set; }
@@ -39,8 +45,12 @@ namespace Tumble
         IEnumerator<MirroredBody> IEnumerable<MirroredBody>.GetEnumerator() => GetEnumerator();
         IEnumerator IEnumerable.GetEnumerator() => GetEnumerator();
 
+        /// <summary>From any thread: the snapshots up to this one are of a subscription that has ended.</summary>
+        internal void Outdate(long number) => Interlocked.Exchange(ref outdatedThrough, number);
+
         internal void Clear(List<MirroredBody> gone)
         {
+            hasAllBodies = false;
             gone.AddRange(bodies.Values);
             bodies.Clear();
             named.Clear();
@@ -71,6 +81,7 @@ namespace Tumble
             Number = Wire.Integer(snapshot["number"]);
             Seq = Wire.Integer(snapshot["seq"]);
             Tick = tick;
+            hasAllBodies = !snapshot.Get("more", Wire.Bool);
         }
 
         void Drop(object ids, List<MirroredBody> gone)

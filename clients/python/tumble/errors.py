@@ -23,6 +23,10 @@ class BatchRefused(Refused):
     results: list[dict[str, Any] | Refused]
 
 
+class WorldDestroyed(Refused):
+    """Another client destroyed the world that this one was subscribed to. It is still connected, in no world."""
+
+
 class Disconnected(TumbleError, ConnectionError):
     """The connection could not be made, or has ended."""
 

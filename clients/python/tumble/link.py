@@ -6,7 +6,7 @@ import socket
 import ssl
 import time
 import urllib.parse
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgpack
@@ -17,6 +17,12 @@ from .errors import Disconnected, ProtocolError
 _MAX_BUFFERED_BYTES = 1 << 30
 _MAX_LIST_LENGTH = 1 << 26  # msgpack reserves a list from its header alone
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
+# The system notices a vanished host after 15 + 3 * 5 s, even while the program is elsewhere. Not every one has these.
+_KEEP_ALIVE = {"TCP_KEEPIDLE": 15, "TCP_KEEPALIVE": 15, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}
+_LEAST_SILENCE_S = 2  # heartbeats may be a second apart
+# The silence timeout is taken in parts. A ping is due after the first, and no gap between reads counts for more than
+# one, since the program may have been stopped.
+_SILENCE_PARTS = 4
 
 
 def _plain(value: object) -> object:
@@ -45,18 +51,35 @@ def _open(address: str, ca_file: str | os.PathLike[str] | None, timeout_s: float
     try:
         stream = socket.create_connection((url.hostname, url.port), timeout_s)
         stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        stream.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        for name, value in _KEEP_ALIVE.items():
+            if hasattr(socket, name):
+                stream.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
         return context.wrap_socket(stream, server_hostname=url.hostname) if context else stream
     except OSError as error:
         raise Disconnected(f"can't connect to {address}: {error}") from error
 
 
 class Link:
-    def __init__(self, address: str, ca_file: str | os.PathLike[str] | None, timeout_s: float | None) -> None:
-        self._socket = _open(address, ca_file, timeout_s)
+    """Silence for `silence_s` raises `Disconnected`, unless `may_be_busy()` says that it proves nothing."""
+
+    def __init__(self, address: str, ca_file: str | os.PathLike[str] | None, timeout_s: float | None,
+                 silence_s: float | None, may_be_busy: Callable[[], bool]) -> None:
+        self._socket = _open(address, ca_file, silence_s if timeout_s is None else timeout_s)
         self._socket.setblocking(False)
         self._selector = selectors.DefaultSelector()
         self._selector.register(self._socket, selectors.EVENT_READ)
         self._unpacker = msgpack.Unpacker(max_buffer_size=_MAX_BUFFERED_BYTES, max_array_len=_MAX_LIST_LENGTH)
+        self._silence_timeout_s = math.inf if silence_s is None else max(silence_s, _LEAST_SILENCE_S)
+        self._part_s = self._silence_timeout_s / _SILENCE_PARTS
+        self._may_be_busy = may_be_busy
+        self._silent_s = 0.0
+        self._checked_s = time.monotonic()
+
+    @property
+    def is_quiet(self) -> bool:
+        """Whether it is time to ask for a sign of life."""
+        return self._silent_s >= self._part_s
 
     def close(self) -> None:
         self._selector.close()
@@ -70,18 +93,22 @@ class Link:
                 rest = rest[self._socket.send(rest):]
             except _WOULD_BLOCK:
                 self._read()
-                if not self._wait(selectors.EVENT_READ | selectors.EVENT_WRITE, deadline):
+                if time.monotonic() >= deadline:
                     raise Disconnected("the server has stopped taking commands") from None
+                self._wait(selectors.EVENT_READ | selectors.EVENT_WRITE, deadline)
             except OSError as error:
                 raise Disconnected(f"the connection failed: {error}") from error
 
     def receive(self, deadline: float) -> list[Any] | None:
-        """The next message, or None if it isn't here by the deadline."""
+        """The next message, or None if it isn't here by the deadline. Returns None early after a spell of silence."""
         while True:
             try:
                 message = self._unpacker.unpack()
             except msgpack.OutOfData:
-                if not self._read() and not self._wait(selectors.EVENT_READ, deadline):
+                if self._read():
+                    continue
+                if not self._wait(selectors.EVENT_READ, deadline):
+                    self._count_silence()
                     return None
                 continue
             except (ValueError, TypeError, msgpack.UnpackException) as error:
@@ -94,18 +121,28 @@ class Link:
         try:
             data = self._socket.recv(1 << 18)
         except _WOULD_BLOCK:
+            self._count_silence()
             return False
         except OSError as error:
             raise Disconnected(f"the connection failed: {error}") from error
         if not data:
             raise Disconnected("the server closed the connection")
+        self._silent_s = 0
+        self._checked_s = time.monotonic()
         try:
             self._unpacker.feed(data)
         except msgpack.BufferFull as error:
             raise ProtocolError("the server sent a message of more than 1 GiB") from error
         return True
 
+    def _count_silence(self) -> None:
+        now_s = time.monotonic()
+        self._silent_s = 0 if self._may_be_busy() else self._silent_s + min(now_s - self._checked_s, self._part_s)
+        self._checked_s = now_s
+        if self._silent_s >= self._silence_timeout_s:
+            raise Disconnected(f"the server has been silent for {self._silence_timeout_s:g} s")
+
     def _wait(self, events: int, deadline: float) -> bool:
         self._selector.modify(self._socket, events)
-        left_s = deadline - time.monotonic()
+        left_s = min(deadline - time.monotonic(), self._part_s)
         return left_s > 0 and bool(self._selector.select(None if math.isinf(left_s) else left_s))

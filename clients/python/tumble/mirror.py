@@ -14,10 +14,14 @@ _UNKNOWN_VELOCITIES = [math.nan] * 6
 
 
 class Mirror:
-    """`number`, `tick` and `seq` are the newest snapshot's. `entries` has each body's shape, name and so on, by id."""
+    """`number`, `tick` and `seq` are the newest snapshot's. `entries` has each body's shape, name and so on, by id.
+
+    `complete` says that it holds all of its view. A large view comes in several snapshots.
+    """
 
     def __init__(self) -> None:
         self.number = self.tick = self.seq = 0
+        self.complete = False
         self.entries: dict[int, Entry] = {}
         self._rows: dict[int, list[float]] = {}
         self._named: dict[str, int] = {}
@@ -36,6 +40,7 @@ class Mirror:
         return State(self.tick, np.array(ids, np.int64), rows[:, :3], rows[:, 3:7], rows[:, 7:10], rows[:, 10:])
 
     def clear(self) -> None:
+        self.complete = False
         self.entries.clear()
         self._rows.clear()
         self._named.clear()
@@ -55,6 +60,7 @@ class Mirror:
                 self._named[entry["name"]] = entry["id"]
         self._take_poses(snapshot)
         self.number, self.tick, self.seq = (int(snapshot[key]) for key in ("number", "tick", "seq"))
+        self.complete = not snapshot.get("more")
 
     def _take_poses(self, snapshot: Mapping[str, Any]) -> None:
         poses = self._decoder.decode(snapshot["packed"]) if "packed" in snapshot else []
