@@ -16,6 +16,11 @@ static int start_first_world(tum_host *host, const char *scene) {
     if (stored) return TUM_EXIT_DONE;
 
     tum_fault fault;
+    if (!tum_store_check_name(host->store, TUM_FIRST_WORLD, TUM_CODE_EXISTS, &fault)) {
+        tum_log(TUM_LOG_ERROR, "there is no world \"" TUM_FIRST_WORLD
+                               "\": the stored one is not running, and no other is made in its place");
+        return TUM_EXIT_DONE;
+    }
     tum_stage *stage = scene ? tum_load_scene_file(scene, &host->stages, &fault) : tum_stage_create(&host->stages);
     if (!stage) return tum_complain(TUM_EXIT_USAGE, "%s", fault.message);
     bool runs = host->store ? tum_store_found_world(host->store, TUM_FIRST_WORLD, stage, &fault)

@@ -1,6 +1,7 @@
 // body.create, body.remove, body.set, body.get and body.info.
 #include "server/commands/body_definition.h"
 #include "server/commands/cooking.h"
+#include "server/commands/memory_needs.h"
 #include "server/commands/methods.h"
 #include "server/commands/scene.h"
 #include "server/commands/sight.h"
@@ -14,16 +15,16 @@ static void plan_create(tum_call *call) {
 }
 
 // Reads each definition here and again to create it, so that no list of them all is held.
-static bool check_all(tum_call *call, const tum_value *bodies, uint64_t *count) {
+static bool check_all(tum_call *call, const tum_value *bodies, tum_body_tally *tally) {
     json_t *names = NULL;
     bool good = true;
     for (uint32_t i = 0; good && i < bodies->count; i++) {
         const tum_path *path = TUM_AT_INDEX(TUM_AT_KEY(NULL, "bodies"), i);
         tum_body_draft draft;
         good = tum_read_body(call, tum_item(bodies, i), path, &draft) &&
-               tum_check_body_draft(call, &draft, *count, path) &&
+               tum_check_body_draft(call, &draft, tally->count, path) &&
                tum_claim_name(&names, draft.def.name, path, call->fault);
-        *count += good ? tum_body_draft_count(&draft) : 0;
+        if (good) tum_tally_bodies(tally, &draft.def, tum_body_draft_count(&draft));
         tum_body_draft_free(&draft);
     }
     json_decref(names);
@@ -33,6 +34,11 @@ static bool check_all(tum_call *call, const tum_value *bodies, uint64_t *count) 
 tum_id tum_add_bodies(tum_call *call, const msgpack_object *definition, const tum_path *path) {
     tum_body_draft draft;
     bool good = tum_read_body(call, definition, path, &draft) && tum_check_body_draft(call, &draft, 0, path);
+    if (good && !call->has_all_memory) {
+        tum_body_tally tally = {0};
+        tum_tally_bodies(&tally, &draft.def, tum_body_draft_count(&draft));
+        good = tum_claim_for_bodies(call, &tally);
+    }
     tum_id first = good ? tum_create_bodies(call, &draft, path) : 0;
     tum_body_draft_free(&draft);
     return first;
@@ -40,8 +46,9 @@ tum_id tum_add_bodies(tum_call *call, const msgpack_object *definition, const tu
 
 static bool create(tum_call *call) {
     const tum_value *bodies = &call->values[0];
-    uint64_t count = 0;
-    if (!check_all(call, bodies, &count)) return false;
+    tum_body_tally tally = {0};
+    if (!check_all(call, bodies, &tally) || !tum_claim_for_bodies(call, &tally)) return false;
+    uint64_t count = tally.count;
     tum_id first = 0;
     for (uint32_t i = 0; i < bodies->count; i++) {
         tum_id id = tum_add_bodies(call, tum_item(bodies, i), TUM_AT_INDEX(TUM_AT_KEY(NULL, "bodies"), i));

@@ -1,5 +1,6 @@
 #include "server/commands/body_definition.h"
 
+#include "server/commands/memory_needs.h"
 #include "server/commands/shape_definition.h"
 #include "server/commands/sight.h"
 
@@ -233,6 +234,11 @@ bool tum_edit_body(tum_call *call, const tum_value *values, uint64_t cleared, co
         if ((values[key].object || cleared >> key & 1) &&
             !edit_key(call, key, &values[key], &plain, TUM_AT_KEY(path, fields[key].name), draft))
             return false;
+    // It is usually made solid ahead, off the world's thread, but not if there was no memory for that.
+    const tum_body_def *def = &draft->def;
+    if (def->motion == TUM_DYNAMIC && def->shape &&
+        !tum_claim_for_call(call, tum_bytes_to_make_solid(def->shape), TUM_MEMORY_GROWTH))
+        return false;
     return !values[DENSITY].object || !values[MASS].object || reconcile_mass(&draft->def, path, call->fault);
 }
 

@@ -89,11 +89,19 @@ struct tum_call {
     const tum_value *values; // by the index of each field of the method's params
     tum_open_map result;
 
+    // See memory_needs.h.
+    uint64_t claimed_bytes;
+    bool has_all_memory;
+
     // What came of it.
     uint64_t at_tick; // that a push was scheduled for, or 0
     bool may_last;    // it left a force or move that must end when its sender leaves
     bool reports_hash;
     uint64_t hash;
+    // Bytes that end the reply, if the host is to copy them there on another thread, and to free them. It holds a
+    // claim on memory for that copy.
+    void *tail;
+    size_t tail_size;
     uint64_t commit; // the journal's, which the response must wait for; 0 for none
 };
 

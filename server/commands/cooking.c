@@ -1,5 +1,6 @@
 #include "server/commands/cooking.h"
 
+#include "server/commands/memory_needs.h"
 #include "server/commands/scene.h"
 #include "server/commands/shape_definition.h"
 
@@ -86,14 +87,19 @@ static bool fill(tum_order *order, tum_call *call) {
     case TUM_ORDER_SHAPE:
         if (order->source) order->shape = tum_make_shape(call, order->source, NULL);
         // If it can't be solid, the core says why when the handler asks.
-        if (order->shape && order->solid) tum_shape_make_solid(order->shape, &(tum_error){0});
+        if (order->shape && order->solid &&
+            tum_claim_for_call(call, tum_bytes_to_make_solid(order->shape), TUM_MEMORY_GROWTH))
+            tum_shape_make_solid(order->shape, &(tum_error){0});
         return order->shape;
     case TUM_ORDER_STAGE:
         call->method = order->method;
         call->params = order->source;
         order->stage = tum_make_stage(call);
         return order->stage;
-    case TUM_ORDER_DESCRIPTION: tum_put_shape(&order->description, order->shape); break;
+    case TUM_ORDER_DESCRIPTION:
+        if (tum_claim_for_call(call, tum_bytes_to_describe(order->shape), TUM_MEMORY_BRIEF))
+            tum_put_shape(&order->description, order->shape);
+        break;
     }
     return true;
 }
@@ -107,6 +113,7 @@ void tum_cook(tum_cooking *cooking, const tum_sender *sender, const tum_stage_co
         bool may_retry = order->type != TUM_ORDER_STAGE && sender->role >= TUM_ROLE_ADMIN;
         if (!fill(order, &call) && !(may_retry && fault.code == TUM_CODE_NOT_FOUND))
             order->fault = tum_copy(&fault, sizeof fault);
+        tum_release_call(&call);
     }
     cooking->is_cooked = true;
 }

@@ -8,6 +8,9 @@
     X(max_address_connections, 1024, 1, 1000000,                                                                       \
       "Connections at once from one IPv4 address or IPv6 /64, unless it is exempt.")                                   \
     X(max_player_connections, 256, 1, 1000000, "Connections at once by player and spectator tokens of one `sub`.")     \
+    X(max_memory_mib, 0, 0, 16777216,                                                                                  \
+      "Resident memory, where less is wanted than the cgroup, the process's limits and the machine allow. 0 is "       \
+      "unset.")                                                                                                        \
     X(max_worlds, 1024, 1, 1000000, "Worlds at once.")                                                                 \
     X(max_bodies, 2000000, 1, 100000000, "Bodies in a world.")                                                         \
     X(max_joints, 1000000, 1, 100000000, "Joints in a world.")                                                         \

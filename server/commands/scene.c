@@ -3,6 +3,7 @@
 #include "server/commands/body_definition.h"
 #include "server/commands/cooking.h"
 #include "server/commands/joint_definition.h"
+#include "server/commands/memory_needs.h"
 #include "server/commands/settings.h"
 #include "server/commands/shape_definition.h"
 
@@ -54,6 +55,7 @@ static bool define_shapes(tum_call *call, const tum_value *shapes) {
             const tum_path *place = TUM_AT_KEY(path, name);
             if (entry->val.type == MSGPACK_OBJECT_NIL || tum_world_find_shape(call->stage->world, name)) continue;
             if (!tum_read_value(fields[SHAPES].item, &entry->val, place, &(tum_value){0}, call->fault)) return false;
+            if (!tum_claim_for_shape(call)) return false;
             if (tum_define_shape(call, name, place, &entry->val, place)) continue;
             if (call->fault->code != TUM_CODE_NOT_FOUND) return false;
             some_wait = true;
@@ -65,9 +67,17 @@ static bool define_shapes(tum_call *call, const tum_value *shapes) {
 
 static bool add_all(tum_call *call, const tum_value *list, const char *key,
                     tum_id (*add)(tum_call *, const msgpack_object *, const tum_path *)) {
-    for (uint32_t i = 0; i < list->count; i++)
-        if (!add(call, tum_item(list, i), TUM_AT_INDEX(TUM_AT_KEY(NULL, key), i))) return false;
+    for (uint32_t i = 0; i < list->count; i++) {
+        bool is_added = add(call, tum_item(list, i), TUM_AT_INDEX(TUM_AT_KEY(NULL, key), i));
+        tum_renew_reservation(call->stage);
+        tum_release_call(call);
+        if (!is_added) return false;
+    }
     return true;
+}
+
+static tum_id add_joint(tum_call *call, const msgpack_object *definition, const tum_path *path) {
+    return tum_claim_for_joints(call, 1) ? tum_add_joint(call, definition, path) : 0;
 }
 
 tum_stage *tum_build_stage(const tum_call *outer, const tum_value *scene) {
@@ -81,9 +91,20 @@ tum_stage *tum_build_stage(const tum_call *outer, const tum_value *scene) {
     if (tum_read_map(&tum_settings_schema, scene[SETTINGS].object, path, settings, call.fault) &&
         define_shapes(&call, &scene[SHAPES]) && tum_edit_settings(&call, settings, 0, path) &&
         add_all(&call, &scene[BODIES], "bodies", tum_add_bodies) &&
-        add_all(&call, &scene[JOINTS], "joints", tum_add_joint))
+        add_all(&call, &scene[JOINTS], "joints", add_joint) && tum_admit_stage(call.stage, call.fault))
         return call.stage;
+    tum_release_call(&call);
     tum_stage_destroy(call.stage);
+    return NULL;
+}
+
+static tum_stage *load_stage(const tum_call *call, tum_text state) {
+    uint64_t bytes = tum_bytes_to_load(state.size);
+    if (!tum_claim_memory(call->config->memory, bytes, TUM_MEMORY_GROWTH, call->fault)) return NULL;
+    tum_stage *stage = tum_stage_load(call->config, state.data, state.size, call->fault);
+    tum_release_memory(call->config->memory, bytes);
+    if (!stage || tum_admit_stage(stage, call->fault)) return stage;
+    tum_stage_destroy(stage);
     return NULL;
 }
 
@@ -100,7 +121,7 @@ tum_stage *tum_make_stage(const tum_call *call) {
         tum_refuse(call->fault, TUM_CODE_BAD_REQUEST, "%s: give a scene's keys or state, not both", fields[key].name);
         return NULL;
     }
-    return tum_stage_load(call->config, state->text.data, state->text.size, call->fault);
+    return load_stage(call, state->text);
 }
 
 tum_stage *tum_take_stage(const tum_call *call) {

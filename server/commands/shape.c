@@ -116,7 +116,7 @@ static bool get(tum_call *call) {
                           "name: this shape is too large to read in a batch; ask for it alone");
     }
     const tum_order *order = call->is_batched ? NULL : tum_cooked(call->cooking, TUM_ORDER_DESCRIPTION, call->params);
-    if (order && order->shape == shape)
+    if (order && order->shape == shape && order->description.size)
         tum_put_raw(tum_key(call->result, "shape"), order->description.data, order->description.size);
     else
         tum_put_shape(tum_key(call->result, "shape"), shape);

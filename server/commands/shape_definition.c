@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "server/commands/cooking.h"
+#include "server/commands/memory_needs.h"
 
 #define SIZE RANGE(TUM_MIN_SIZE, TUM_MAX_SIZE)
 #define ANY_COORDINATE WITHIN(1e12) // the core holds them to its range once they are scaled
@@ -265,12 +266,20 @@ tum_shape *tum_make_shape(tum_call *call, const msgpack_object *definition, cons
                                 .radius = values[RADIUS].number,
                                 .height = values[HEIGHT].number,
                                 .size = tum_dv3_in(&values[FULL_SIZE])};
+    uint64_t bytes = call->has_all_memory
+                         ? 0
+                         : tum_bytes_to_cook(values[TRIANGLES].count / 3, values[VERTICES].count / 3,
+                                             values[POINTS].count / 3, values[HEIGHTS].count, values[PARTS].count);
+    // A player's shape is for a query, and goes with it.
+    tum_memory_use use = call->sender->role >= TUM_ROLE_ADMIN ? TUM_MEMORY_GROWTH : TUM_MEMORY_BRIEF;
+    if (!tum_claim_memory(call->config->memory, bytes, use, call->fault)) return NULL;
     tum_shape *made = read_geometry(&shape) ? find_or_create(&shape) : NULL;
     for (uint32_t i = 0; i < shape.def.part_count; i++) tum_shape_release(shape.parts[i].shape);
     free(shape.points);
     free(shape.triangles);
     free(shape.heights);
     free(shape.parts);
+    tum_release_memory(call->config->memory, bytes);
     return made;
 }
 

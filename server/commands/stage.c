@@ -38,6 +38,7 @@ void tum_stage_destroy(tum_stage *stage) {
     if (!stage) return;
     if (stage->journal && stage->journal->close) stage->journal->close(stage->journal);
     tum_world_destroy(stage->world);
+    tum_set_reservation(stage->config->memory, &stage->memory.reserved, 0);
     tum_avatar_model_free(stage->rules.avatar);
     free(stage->rules.spawn_points);
     for (uint32_t i = 0; i < stage->avatars.count; i++) free(stage->avatars.items[i].player);
@@ -52,6 +53,7 @@ void tum_stage_replace(tum_stage *stage, tum_stage *fresh) {
     stage->journal = old.journal;
     stage->resets = old.resets + 1;
     stage->reconfigurations = old.reconfigurations;
+    stage->memory.is_watched = old.memory.is_watched;
     *fresh = old;
     fresh->journal = NULL;
     tum_stage_destroy(fresh);

@@ -1,6 +1,8 @@
 // A stage is all that commands change and a save holds: the core's world, and the rules that are no physics.
 #pragma once
+#include "core/world/footprint.h"
 #include "server/commands/limits.h"
+#include "server/commands/memory_budget.h"
 #include "server/commands/shape_cache.h"
 #include "server/commands/values.h"
 
@@ -11,6 +13,8 @@ typedef struct {
     uint64_t (*now_ns)(void);
     tum_limits limits;
     tum_shape_cache *shapes;
+    tum_memory_budget *memory; // or NULL
+    bool is_stored;            // so each stage needs memory for its checkpoints
 } tum_stage_config;
 
 typedef struct tum_avatar_model tum_avatar_model;
@@ -39,6 +43,16 @@ typedef struct {
     tum_id body;
 } tum_owned;
 
+// See memory_needs.h.
+typedef struct {
+    uint64_t reserved;
+    tum_step_peaks peaks;
+    uint64_t content_bytes; // about what names, data and shapes add to a saved state
+    uint32_t replicated_bodies;
+    bool is_watched; // it has had a subscriber; this alone stays through a reset
+    bool is_held;
+} tum_stage_memory;
+
 typedef struct tum_stage {
     const tum_stage_config *config;
     tum_world *world;
@@ -48,6 +62,7 @@ typedef struct tum_stage {
 
     TUM_ARRAY(tum_owned) owned; // see sight.h
     uint32_t owned_when_swept;
+    tum_stage_memory memory;
 
     // These belong to the place and not to its contents, so they stay through a reset.
     struct tum_journal *journal; // or NULL

@@ -1,3 +1,4 @@
+#include "server/commands/memory_needs.h"
 #include "server/commands/methods.h"
 
 #define ADDRESS(method) &tum_##method##_method,
@@ -69,8 +70,10 @@ bool tum_execute(tum_call *call) {
 
     call->values = values + COMMON_FIELDS;
     call->result = tum_begin_map(call->reply);
-    bool applied = (method->hosted ? call->hosted[method->hosted] : method->run)(call);
+    bool applied = tum_claim_for_method(call) && (method->hosted ? call->hosted[method->hosted] : method->run)(call);
     call->values = NULL;
+    if (applied && method->changes) tum_renew_reservation(call->stage);
+    tum_release_call(call);
     if (!applied) call->reply->size = call->result.at;
     if (applied && method->hosted != TUM_HOSTED_STEP) tum_record(call);
     return applied;

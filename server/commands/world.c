@@ -1,5 +1,6 @@
 // The methods of worlds. Those that concern the set of worlds, or take time, are carried out by the host.
 #include "server/commands/cooking.h"
+#include "server/commands/memory_needs.h"
 #include "server/commands/methods.h"
 #include "server/commands/scene.h"
 #include "server/commands/settings.h"
@@ -112,6 +113,7 @@ static bool info(tum_call *call) {
     tum_put_uint(tum_key(call->result, "joints"), stats.joints);
     tum_put_uint(tum_key(call->result, "contacts"), stats.contacts);
     tum_put_uint(tum_key(call->result, "dropped_pairs"), stats.dropped_pairs);
+    if (call->stage->memory.is_held) tum_put_bool(tum_key(call->result, "held"), true);
     call->reports_hash = call->values[0].flag;
     if (!call->reports_hash) return true;
     call->hash = tum_stage_hash(call->stage);
@@ -130,6 +132,7 @@ const tum_method tum_world_info_method = {
                FIELD("awake", INTEGER, "Bodies that move.", REQUIRED), FIELD("joints", INTEGER, "How many.", REQUIRED),
                FIELD("contacts", INTEGER, "Pairs that touch.", REQUIRED),
                FIELD("dropped_pairs", INTEGER, "Pairs left out in crowds past the cap on pairs per body.", REQUIRED),
+               FIELD("held", BOOL, "True while it stands still because there is no memory for its next step."),
                FIELD("hash", TEXT, "Of all that a save holds.")),
     .run = info,
 };
@@ -148,11 +151,27 @@ const tum_method tum_world_step_method = {
 
 static bool save(tum_call *call) {
     size_t size;
-    void *state = tum_stage_save(call->stage, &size);
-    if (size <= UINT32_MAX) tum_put_bin(tum_key(call->result, "state"), state, size);
+    void *state = tum_save_within_budget(call->stage, &size, call->fault);
+    if (!state) return false;
+    tum_memory_budget *budget = call->config->memory;
+    bool fits = size <= UINT32_MAX ? tum_claim_memory(budget, size, TUM_MEMORY_BRIEF, call->fault)
+                                   : tum_refuse(call->fault, TUM_CODE_LIMIT,
+                                                "the state takes %zu bytes, and a bin holds at most 4 GiB", size);
+    if (!fits) {
+        free(state);
+        return false;
+    }
+    msgpack_pack_bin(TUM_PACKER(tum_key(call->result, "state")), size);
+    // The world need not wait for the copy, unless more results follow it.
+    if (call->session && !call->is_batched && size >= TUM_SMALL_CLAIM_BYTES) {
+        call->tail = state;
+        call->tail_size = size;
+        return true;
+    }
+    tum_put_raw(call->reply, state, size);
     free(state);
-    return size <= UINT32_MAX ||
-           tum_refuse(call->fault, TUM_CODE_LIMIT, "the state takes %zu bytes, and a bin holds at most 4 GiB", size);
+    tum_release_memory(budget, size);
+    return true;
 }
 
 const tum_method tum_world_save_method = {

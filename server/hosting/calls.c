@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "server/commands/methods.h"
+#include "server/hosting/holding.h"
 
 enum {
     LARGE_REPLY_BYTES = 64 << 10,
@@ -100,7 +101,7 @@ static bool apply(tum_room *room, tum_session *session, tum_call *call) {
 
 // ---- world.step
 
-static bool may_take_tick(const tum_room *room, tum_session *session, uint64_t now_ns) {
+static bool may_take_tick(tum_room *room, tum_session *session, uint64_t now_ns) {
     tum_task *task = &session->task;
     if (!task->gives_up_ns && atomic_load(&session->has_ended)) task->gives_up_ns = now_ns + STEP_GRACE_NS;
     uint64_t tick = tum_world_tick(room->stage->world);
@@ -111,8 +112,8 @@ static bool may_take_tick(const tum_room *room, tum_session *session, uint64_t n
     if (task->gives_up_ns && now_ns > task->gives_up_ns)
         return tum_refuse(&task->fault, TUM_CODE_UNAVAILABLE,
                           "stopped at tick %" PRIu64 ", since the connection is closing", tick);
-    return task->events <= most ||
-           tum_refuse(&task->fault, TUM_CODE_LIMIT,
+    if (task->events <= most) return tum_room_may_step(room, task->reply.capacity, &task->fault);
+    return tum_refuse(&task->fault, TUM_CODE_LIMIT,
                       "stopped at tick %" PRIu64
                       ", past the limit of %u events (--max-step-events); step fewer ticks at a time",
                       tick, most);

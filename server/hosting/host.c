@@ -9,9 +9,10 @@ tum_host *tum_host_create(const tum_host_options *options) {
                                       .simd = options->simd,
                                       .now_ns = tum_now_ns,
                                       .limits = options->limits,
-                                      .shapes = tum_shape_cache_create()};
+                                      .shapes = tum_shape_cache_create(),
+                                      .memory = tum_memory_budget_create("", options->limits.max_memory_mib)};
     host->clock = tum_clock_create();
-    host->kitchen = tum_kitchen_create();
+    host->kitchen = tum_kitchen_create(host->stages.memory);
     host->seats = json_object();
     host->started_ns = tum_now_ns();
     pthread_mutex_init(&host->directory_lock, NULL);
@@ -37,6 +38,7 @@ void tum_host_destroy(tum_host *host) {
     array_free(&host->rooms);
     for (uint32_t i = 0; i < host->holding.count; i++) tum_session_release(host->holding.items[i]);
     array_free(&host->holding);
+    tum_memory_budget_destroy(host->stages.memory);
     json_decref(host->seats);
     tum_table_free(&host->unkept_commits);
     pthread_mutex_destroy(&host->directory_lock);
@@ -82,6 +84,16 @@ void tum_host_forget_room(tum_host *host, tum_room *room) {
     host->rooms.count = kept;
     pthread_mutex_unlock(&host->directory_lock);
     tum_room_release(room);
+}
+
+bool tum_host_grow_input(tum_host *host, tum_writer *input, size_t more, tum_fault *fault) {
+    if (input->size + more <= input->capacity) return true;
+    // The buffer doubles, and may be copied once more on its way to a world.
+    uint64_t bytes = 3 * (input->size + more);
+    if (!tum_claim_memory(host->stages.memory, bytes, TUM_MEMORY_BRIEF, fault)) return false;
+    tum_writer_reserve(input, more);
+    tum_release_memory(host->stages.memory, bytes);
+    return true;
 }
 
 void tum_host_announce(tum_host *host) {

@@ -73,6 +73,9 @@ tum_room *tum_host_find_room(tum_host *host, tum_text name);
 // Takes a room out of the directory, and drops the directory's reference.
 void tum_host_forget_room(tum_host *host, tum_room *room);
 
+// For the network loop: makes room for more of a message that is still arriving, or refuses with `limit`.
+bool tum_host_grow_input(tum_host *host, tum_writer *input, size_t more, tum_fault *fault);
+
 // Wakes the network loop if any session has been flagged. Workers call it once for a whole round.
 void tum_host_announce(tum_host *host);
 // A list through `next_flagged`. Each comes with a reference; read `next_flagged` before tum_session_collect.

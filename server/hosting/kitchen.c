@@ -19,13 +19,15 @@ typedef struct {
 } station;
 
 struct tum_kitchen {
+    tum_memory_budget *memory;
     pthread_mutex_t lock;
     pthread_cond_t emptied;
     station stations[2]; // by `trusted`
 };
 
-tum_kitchen *tum_kitchen_create(void) {
+tum_kitchen *tum_kitchen_create(tum_memory_budget *memory) {
     tum_kitchen *kitchen = tum_alloc(1, sizeof *kitchen);
+    kitchen->memory = memory;
     pthread_mutex_init(&kitchen->lock, NULL);
     pthread_cond_init(&kitchen->emptied, NULL);
     kitchen->stations[false] = (station){.kitchen = kitchen, .max_cooks = OTHER_COOKS, .niceness = OTHER_NICENESS};
@@ -61,17 +63,29 @@ static void *cook(void *argument) {
     return NULL;
 }
 
+// With the lock held. The budget's margin has room for the first thread's stack; without room for more, jobs queue.
+static void start_cook(station *own) {
+    enum { ROOM_BYTES = 128 << 20 }; // a stack takes 8 MiB, and stacks must not use up what the jobs need
+    tum_memory_budget *memory = own->kitchen->memory;
+    bool has_room = tum_claim_memory(memory, ROOM_BYTES, TUM_MEMORY_BRIEF, &(tum_fault){0});
+    pthread_t thread;
+    if ((has_room || !own->cooks) && pthread_create(&thread, NULL, cook, own) == 0) {
+        pthread_detach(thread);
+        own->cooks++;
+    }
+    if (has_room) tum_release_memory(memory, ROOM_BYTES);
+}
+
 void tum_kitchen_post(tum_kitchen *kitchen, tum_job *job, bool trusted) {
     station *own = &kitchen->stations[trusted];
     job->next = NULL;
     pthread_mutex_lock(&kitchen->lock);
     *(own->first ? &own->last->next : &own->first) = job;
     own->last = job;
-    pthread_t thread;
-    if (own->cooks < own->max_cooks && pthread_create(&thread, NULL, cook, own) == 0) {
-        pthread_detach(thread);
-        own->cooks++;
-    }
-    if (!own->cooks) abort(); // the system refuses threads, as it might memory
+    if (own->cooks < own->max_cooks) start_cook(own);
+    // If the system refuses a thread, as it does when memory is short, it is better to be slow than to stop.
+    bool has_no_cook = !own->cooks;
+    if (has_no_cook) own->first = NULL;
     pthread_mutex_unlock(&kitchen->lock);
+    if (has_no_cook) job->run(job);
 }

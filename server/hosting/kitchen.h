@@ -2,10 +2,11 @@
 // there is work, and end when there is none.
 #pragma once
 #include "core/base/pool.h"
+#include "server/commands/memory_budget.h"
 
 typedef struct tum_kitchen tum_kitchen;
 
-tum_kitchen *tum_kitchen_create(void);
+tum_kitchen *tum_kitchen_create(tum_memory_budget *memory);
 // Waits for its jobs.
 void tum_kitchen_destroy(tum_kitchen *kitchen);
 // Jobs that are not `trusted` share a few threads of their own, so they can't hold up those that are.

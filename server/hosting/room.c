@@ -1,5 +1,7 @@
 #include "server/hosting/room.h"
 
+#include "server/commands/memory_needs.h"
+#include "server/hosting/holding.h"
 #include "server/hosting/log.h"
 #include "server/hosting/members.h"
 #include "server/hosting/storage/ledger.h"
@@ -130,6 +132,7 @@ void tum_room_step(tum_room *room) {
     uint64_t start = tum_now_ns();
     tum_ledger_before_step(room);
     tum_world_step(room->stage->world);
+    tum_note_step(room->stage);
     tum_ledger_after_step(room);
     double took = (double)(tum_now_ns() - start);
     room->recent_step_ns += (took - room->recent_step_ns) / (room->recent_step_ns > 0 ? RECENT_STEPS : 1);
@@ -152,6 +155,12 @@ static void give_up_backlog(tum_room *room, uint64_t now) {
 
 static void tick(tum_room *room) {
     uint64_t start = tum_now_ns();
+    if (!tum_room_may_step(room, 0, &(tum_fault){0})) {
+        set_next_tick(room, next_beat(room, start + TUM_HELD_NS));
+        room->credit_ns = SLICE_NS;
+        publish(room);
+        return;
+    }
     room->is_behind = start > room->next_tick_ns + room->period_ns;
     tum_room_step(room);
     publish(room);

@@ -14,6 +14,7 @@ typedef struct {
     _Atomic uint64_t due_ns;         // of its next tick; TUM_NEVER if it is paused
     atomic_uint bodies, clients;
     atomic_bool is_closed;
+    atomic_bool is_held; // see holding.h
 } tum_room_gauges;
 
 struct tum_room {

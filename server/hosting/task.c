@@ -54,9 +54,34 @@ static bool next_is_large(const tum_session *session) {
            tum_scan(&(tum_scanner){0}, next, QUICK_UNPACK_BYTES, TUM_ADMIN_LIMITS, &unused) != TUM_SCAN_DONE;
 }
 
+// Passes over a message that there is no memory to unpack. `fault` says why.
+static void refuse_unread(tum_session *session, const tum_scanner *scanner) {
+    tum_task *task = &session->task;
+    const tum_envelope *envelope = &scanner->envelope;
+    const char *message = (const char *)session->working.data + session->working_at;
+    session->working_at += scanner->size;
+    task->expects_reply = envelope->kind == TUM_REQUEST;
+    task->method_name = (tum_text){message + envelope->method_at, envelope->method_size};
+    task->call = (tum_call){0};
+    if (task->expects_reply) tum_put_response(&task->reply, envelope->id);
+    task->is_refused = true;
+    task->state = TUM_TASK_PLANNED;
+}
+
 static void unpack_in_kitchen(tum_job *job) {
     tum_session *session = session_of(job);
-    unpack(session);
+    tum_memory_budget *budget = session->host->stages.memory;
+    tum_scanner scanner = {0};
+    tum_scan(&scanner, session->working.data + session->working_at, session->working.size - session->working_at,
+             TUM_ADMIN_LIMITS, &session->task.fault);
+    // A zone's blocks double until a list fits.
+    uint64_t bytes = 2 * scanner.values * sizeof(msgpack_object);
+    if (tum_claim_memory(budget, bytes, TUM_MEMORY_BRIEF, &session->task.fault)) {
+        unpack(session);
+        tum_release_memory(budget, bytes);
+    } else {
+        refuse_unread(session, &scanner);
+    }
     hand_over(session->home, session);
 }
 
@@ -120,6 +145,20 @@ static const msgpack_object *world_of_calls(const tum_call *batch) {
     return first;
 }
 
+// A client that finds no world is told if there is one of that name in the store. `name` is NULL for its own.
+static bool check_stored_name(tum_session *session, const msgpack_object *name) {
+    tum_task *task = &session->task;
+    const tum_method *method = task->call.method;
+    tum_text sought = tum_text_of(*session->sender.world.text ? session->sender.world.text : TUM_FIRST_WORLD);
+    if (name) {
+        if (task->room || name->type != MSGPACK_OBJECT_STR || name->via.str.size > TUM_MAX_NAME_BYTES) return true;
+        sought = tum_text_in(name);
+    } else if (method->scope == TUM_IN_NO_WORLD || (task->room && task->room != session->host->lobby)) {
+        return true;
+    }
+    return tum_store_check_name(session->host->store, TUM_NAME(sought), TUM_CODE_NOT_FOUND, &task->fault);
+}
+
 static tum_turn route(tum_session *session) {
     tum_task *task = &session->task;
     task->state = TUM_TASK_ROUTED;
@@ -136,7 +175,9 @@ static tum_turn route(tum_session *session) {
         task->room = tum_room_retain(session->home);
     else if (name->type == MSGPACK_OBJECT_STR)
         task->room = tum_host_find_room(session->host, tum_text_in(name));
-    if (calls_name_it && name && !task->room)
+    if (!task->is_refused && !check_stored_name(session, name))
+        task->is_refused = true;
+    else if (calls_name_it && name && !task->room)
         task->is_refused = !tum_refuse(&task->fault, TUM_CODE_NOT_FOUND, "world: there is no world %s",
                                        tum_quote(tum_text_in(name)).text);
     return GO_ON;
@@ -182,8 +223,22 @@ static tum_turn plan(tum_room *room, tum_session *session) {
     return task->cooking.is_slow ? hand_to_kitchen(session, cook_in_kitchen) : GO_ON;
 }
 
+// A saved state is copied into its reply here, so that its world doesn't wait for that.
+static void send_tail_in_kitchen(tum_job *job) {
+    tum_session *session = session_of(job);
+    tum_task *task = &session->task;
+    if (task->expects_reply && !task->is_refused) tum_put_raw(&task->reply, task->call.tail, task->call.tail_size);
+    free(task->call.tail);
+    task->call.tail = NULL;
+    if (task->expects_reply) tum_session_reply(session, &task->reply, task->call.commit);
+    tum_release_memory(session->host->stages.memory, task->call.tail_size);
+    task->state = TUM_TASK_SENT;
+    hand_over(session->home, session);
+}
+
 static tum_turn reply(tum_session *session) {
     tum_task *task = &session->task;
+    if (task->call.tail) return hand_to_kitchen(session, send_tail_in_kitchen);
     if (!task->expects_reply) {
         tum_recycle(&task->reply);
         if (task->is_refused) tum_put_error_notice(&task->reply, &task->fault, task->method_name, task->call.params);
@@ -251,6 +306,7 @@ static tum_turn advance(tum_room *room, tum_session *session, uint64_t now_ns, u
     case TUM_TASK_UNPACKED: return route(session);
     case TUM_TASK_ROUTED: return plan(room, session);
     case TUM_TASK_MOVING: return move(room, session);
+    case TUM_TASK_SENT: return reply(session);
     default: return run(room, session, now_ns, until_ns);
     }
 }

@@ -12,6 +12,7 @@ typedef enum {
     TUM_TASK_PLANNED,
     TUM_TASK_RUNNING, // a world.step or a batch
     TUM_TASK_MOVING,  // out of one world and into another
+    TUM_TASK_SENT,    // its reply was sent from the kitchen
 } tum_task_state;
 
 typedef struct {

@@ -75,7 +75,8 @@ static uint8_t *read_open_file(tum_disk *disk, int file, uint64_t most, size_t *
     struct stat status;
     if (fstat(file, &status) != 0) return NULL;
     size_t wanted = (uint64_t)status.st_size < most ? (size_t)status.st_size : most;
-    uint8_t *data = tum_alloc(wanted, 1);
+    uint8_t *data = malloc(wanted + 1);
+    if (!data) return NULL;
     for (*size = 0; *size < wanted;) {
         ssize_t got = disk->read(disk, file, data + *size, wanted - *size, *size);
         if (got == 0) break;

@@ -2,7 +2,9 @@
 #include <stdio.h>
 
 #include "server/commands/cooking.h"
+#include "server/commands/memory_needs.h"
 #include "server/commands/methods.h"
+#include "server/hosting/log.h"
 #include "server/hosting/room.h"
 #include "server/hosting/storage/records.h"
 #include "server/hosting/storage/state.h"
@@ -113,6 +115,25 @@ static bool make_room(tum_ledger *ledger, uint64_t bytes, tum_fault *fault) {
            tum_refuse(fault, TUM_CODE_UNAVAILABLE, "the disk has no room for this change: %s", strerror(errno));
 }
 
+static int count_bytes(void *total, const char *data, size_t size) {
+    (void)data;
+    *(uint64_t *)total += size;
+    return 0;
+}
+
+// A large command is copied into the frame, whose buffer grows by doubling.
+static bool grow_frame(tum_writer *frame, const tum_call *call) {
+    if (!call->session || !call->params || call->session->working.size < TUM_SMALL_CLAIM_BYTES) return true;
+    uint64_t size = TUM_MARGIN_BYTES; // and the rest of the record
+    msgpack_pack_object(&(msgpack_packer){&size, count_bytes}, *call->params);
+    if (frame->size + size <= frame->capacity) return true;
+    uint64_t claimed = size + frame->capacity;
+    if (!tum_claim_memory(call->config->memory, claimed, TUM_MEMORY_BRIEF, call->fault)) return false;
+    tum_writer_reserve(frame, size);
+    tum_release_memory(call->config->memory, claimed);
+    return true;
+}
+
 // A leave can't be refused, or its forces would last for ever. If it doesn't fit, the world is reloaded, which ends
 // them too; and in a world that was reloaded there are none to end.
 static bool admit(tum_journal *journal, const tum_call *call) {
@@ -126,6 +147,7 @@ static bool admit(tum_journal *journal, const tum_call *call) {
                                                   : "the world can't be stored just now, so it takes no changes");
     if (call->method->hosted == TUM_HOSTED_STEP) return make_room(ledger, 0, call->fault);
     tum_writer *frame = &open_parcel(ledger)->frame;
+    if (!is_leave && !grow_frame(frame, call)) return false;
     size_t start = frame->size;
     tum_put_command(frame, call);
     ledger->tally.admitted_bytes = frame->size - start;
@@ -179,18 +201,31 @@ void tum_ledger_before_step(tum_room *room) {
     ledger->tally.started_ns = tum_now_ns();
 }
 
+static uint64_t items_in(const tum_stage *stage) {
+    tum_world_stats stats = tum_world_statistics(stage->world);
+    return 1 + (uint64_t)stats.bodies + stats.joints + stats.contacts;
+}
+
+// A world may have grown a thousandfold since its last hash, and the next would then hold it as long as a checkpoint.
+static uint64_t expected_hash_ns(const tally *own, const tum_stage *stage) {
+    enum { ITEM_NS = 100 }; // the least that one takes
+    uint64_t items = items_in(stage);
+    return own->hash_ns + (items - least(items, own->hashed_items)) * ITEM_NS;
+}
+
 // As many ticks get a hash as the budget allows: the closer they are, the closer `replay` places a difference.
 static void hash_if_cheap(tum_ledger *ledger, tum_stage *stage, uint64_t now_ns) {
     tally *own = &ledger->tally;
     uint64_t earned_ns = (now_ns - own->credited_at_ns) / (HASH_SHARE * worlds_of(ledger));
     own->hash_credit_ns = least(own->hash_credit_ns + earned_ns, MAX_HASH_CREDIT_NS);
     own->credited_at_ns = now_ns;
-    if (own->hash_credit_ns < own->hash_ns || !has_credit(ledger, TUM_MARGIN_BYTES)) return;
+    if (own->hash_credit_ns < expected_hash_ns(own, stage) || !has_credit(ledger, TUM_MARGIN_BYTES)) return;
     if (now_ns < own->hashed_at_ns + TUM_MARK_INTERVAL_NS && !tum_world_statistics(stage->world).awake) return;
     uint64_t start_ns = tum_thread_time_ns(), hash = tum_stage_hash(stage);
     own->hash_ns = tum_thread_time_ns() - start_ns;
     own->hash_credit_ns -= least(own->hash_ns, own->hash_credit_ns);
     own->hashed_at_ns = now_ns;
+    own->hashed_items = items_in(stage);
     mark(ledger, stage, &hash);
 }
 
@@ -211,10 +246,23 @@ void tum_ledger_after_step(tum_room *room) {
 
 tum_parcel *tum_ledger_checkpoint(tum_ledger *ledger, tum_stage *stage, tum_occasion occasion) {
     tally *own = &ledger->tally;
-    tum_parcel *parcel = tum_alloc(1, sizeof *parcel);
     uint64_t start_ns = tum_thread_time_ns();
-    parcel->state = tum_stage_save(stage, &parcel->state_size);
+    size_t size;
+    tum_fault fault;
+    void *state = tum_save_within_budget(stage, &size, &fault);
+    if (!state && !own->lacks_memory)
+        tum_log(TUM_LOG_WARNING, "world %s puts off its checkpoint: %s", tum_quote(tum_text_of(ledger->name.text)).text,
+                fault.message);
+    own->lacks_memory = !state;
+    if (!state) {
+        errno = ENOMEM;
+        return NULL;
+    }
+    tum_parcel *parcel = tum_alloc(1, sizeof *parcel);
+    parcel->state = state;
+    parcel->state_size = size;
     own->save_ns = own->hash_ns = tum_thread_time_ns() - start_ns;
+    own->hashed_items = items_in(stage);
     parcel->label = (tum_segment_label){.world = ledger->name,
                                         .tick = tum_world_tick(stage->world),
                                         .last_sender = atomic_load(&ledger->store->host->last_sender),
@@ -236,8 +284,13 @@ static void send_checkpoint(tum_ledger *ledger, tum_stage *stage, tum_occasion o
     if (is_sound(ledger) && has_credit(ledger, TUM_MARGIN_BYTES / 2)) mark_tick(ledger, stage);
     send_parcel(ledger);
     tum_scribe_forfeit_excess(ledger);
-    atomic_store(&ledger->checkpoint_is_pending, true);
-    tum_scribe_post(ledger, tum_ledger_checkpoint(ledger, stage, occasion));
+    tum_parcel *checkpoint = tum_ledger_checkpoint(ledger, stage, occasion);
+    if (checkpoint) {
+        atomic_store(&ledger->checkpoint_is_pending, true);
+        tum_scribe_post(ledger, checkpoint);
+    } else {
+        atomic_store(&ledger->has_failed_checkpoint, true);
+    }
     ledger->tally.retry_ns = tum_now_ns() + most(TUM_RETRY_NS, SAVE_SHARE * ledger->tally.save_ns);
 }
 
@@ -261,6 +314,7 @@ static uint64_t tend_sound(tum_ledger *ledger, tum_stage *stage, uint64_t now_ns
         if (has_credit(ledger, TUM_MARGIN_BYTES)) mark_tick(ledger, stage);
         if (now_ns >= own->sync_by_ns && own->marked_tick == tum_world_tick(stage->world)) commit_of(ledger);
         if (now_ns >= own->sync_by_ns) own->sync_by_ns = TUM_NEVER;
+        atomic_store_explicit(&ledger->state_bytes, tum_world_state_bytes(stage->world), memory_order_relaxed);
         open_parcel(ledger); // even an empty one has the scribe look for space
         send_parcel(ledger);
     }

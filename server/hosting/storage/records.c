@@ -1,5 +1,7 @@
 #include "server/hosting/storage/records.h"
 
+#include <errno.h>
+
 enum { TICK, HASH, METHOD = HASH, PARAMS, SENDER, ROLE, PLAYER, COMMAND_ITEMS };
 
 void tum_put_mark(tum_writer *records, uint64_t tick, const uint64_t *hash) {
@@ -22,6 +24,7 @@ void tum_playback_begin(tum_playback *playback, const tum_stage_config *config) 
     *playback = (tum_playback){.config = *config};
 #define LIFT_LIMIT(name, fallback, least, most, meaning) playback->config.limits.name = (most);
     TUM_LIMITS(LIFT_LIMIT)
+    playback->config.memory = NULL;
 }
 
 void tum_playback_end(tum_playback *playback) {
@@ -46,7 +49,10 @@ static void compare_hash(tum_playback *playback, uint64_t stored) {
     playback->agreed_tick = tum_world_tick(playback->stage->world);
 }
 
+// Some libraries report a failed allocation as they would bad input, and only errno tells the two apart.
 static bool refuse_record(const tum_segment *segment, const char *what, tum_fault *fault) {
+    if (errno == ENOMEM)
+        return tum_refuse(fault, TUM_CODE_LIMIT, "the system refused memory for %s", segment->path.text);
     return tum_refuse(fault, TUM_CODE_UNAVAILABLE, "%s is damaged, or from a later version: %s", segment->path.text,
                       what);
 }
@@ -93,13 +99,16 @@ static bool play_command(tum_playback *playback, const msgpack_object *items) {
     if (sender.id > playback->last_sender) playback->last_sender = sender.id;
     playback->commands++;
     // Where motion comes out otherwise, a command may find that its joint has broken.
-    if (!tum_execute(&call)) {
+    errno = 0;
+    bool is_applied = tum_execute(&call), lacks_memory = !is_applied && errno == ENOMEM;
+    if (!is_applied && !lacks_memory) {
         if (!playback->refusals++)
             tum_refuse(&playback->first_refusal, refusal.code, "%s: %s", call.method->name, refusal.message);
         note_difference(playback);
     }
     tum_writer_free(&unread);
-    return true;
+    errno = lacks_memory ? ENOMEM : 0;
+    return !lacks_memory; // to go on would drop a command that a client was told is stored
 }
 
 static bool play_record(tum_playback *playback, const tum_segment *segment, const msgpack_object *record,
@@ -144,6 +153,7 @@ static bool play_checkpoint(tum_playback *playback, const tum_segment *segment, 
 }
 
 bool tum_play_segment(tum_playback *playback, const tum_segment *segment, tum_fault *fault) {
+    errno = 0;
     bool good = play_checkpoint(playback, segment, fault);
     for (uint32_t i = 0; good && !has_stopped(playback) && i < segment->frames.count; i++)
         good = play_frame(playback, segment, segment->frames.items[i], fault);

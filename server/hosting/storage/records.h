@@ -32,7 +32,7 @@ typedef struct tum_playback {
 
 // History was made under limits that may since have changed, so it plays under none.
 void tum_playback_begin(tum_playback *playback, const tum_stage_config *config);
-// The first segment's checkpoint starts the world; a later one's is held against it. Returns false on damage, and not
-// for a difference.
+// The first segment's checkpoint starts the world; a later one's is held against it. Returns false on damage or, with
+// `limit`, for want of memory; not for a difference.
 bool tum_play_segment(tum_playback *playback, const tum_segment *segment, tum_fault *fault);
 void tum_playback_end(tum_playback *playback);

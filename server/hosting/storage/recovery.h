@@ -10,10 +10,20 @@ typedef struct {
     const char *version; // of this program
 } tum_recovery;
 
+typedef enum {
+    TUM_RECOVERED,
+    TUM_RECOVERY_DAMAGED,     // its file can't be read, or fails a checksum
+    TUM_RECOVERY_REFUSED,     // its file is as it was written, but this version won't load what it holds
+    TUM_RECOVERY_INTERRUPTED, // through no fault of the world: memory, threads or processes ran out, or a signal came
+    TUM_RECOVERY_CRASHED,     // or hung
+} tum_recovery_outcome;
+
 // The world at the end of its journal, with every sender gone.
 typedef struct {
+    tum_recovery_outcome outcome;
     void *state; // for tum_stage_load; release it with free(). NULL if `fault` says why there is none.
     size_t size;
+    uint64_t loaded_bytes; // about what loading it takes
     uint64_t last_sender;
     tum_fault fault;
 } tum_recovered;
@@ -25,9 +35,9 @@ typedef struct {
     uint32_t threads;
     tum_simd simd;
     uint32_t tick_seconds; // at one tick, after which it counts as hung
+    uint32_t max_memory_mib;
 } tum_recovery_process;
 
 // The same in a child process, which then runs the world on a little, as far as a crash may have cut its journal
-// short. Returns false if the child crashed, hung or was killed, and `fault` says how. The caller must have no other
-// threads.
-bool tum_recover_apart(const tum_recovery *recovery, tum_recovery_process process, tum_recovered *recovered);
+// short. The caller must have no other threads.
+tum_recovered tum_recover_apart(const tum_recovery *recovery, tum_recovery_process process);

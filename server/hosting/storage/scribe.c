@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "server/commands/memory_needs.h"
 #include "server/hosting/log.h"
 #include "server/hosting/room.h"
 #include "server/hosting/storage/state.h"
@@ -106,6 +107,13 @@ static void break_down(tum_ledger *ledger, const char *action) {
 static void reload(tum_ledger *ledger) {
     tum_store *store = ledger->store;
     tum_file_path folder = present_folder(ledger), name = segment_name(ledger->segment_number, TUM_SEGMENT_SUFFIX);
+    // A second world beside the one that runs, for as long as it takes to play the journal.
+    uint64_t claimed = tum_bytes_to_load(ledger->sealed_bytes + 2 * atomic_load(&ledger->state_bytes));
+    tum_fault refusal;
+    if (!tum_claim_memory(store->host->stages.memory, claimed, TUM_MEMORY_BRIEF, &refusal)) {
+        tum_log(TUM_LOG_ERROR, "world %s can't be reloaded: %s", name_of(ledger).text, refusal.message);
+        return;
+    }
     tum_recovered recovered = tum_recover(
         &(tum_recovery){store->options.disk, folder.text, name.text, ledger->sealed_bytes, store->options.version},
         &store->host->stages);
@@ -113,6 +121,7 @@ static void reload(tum_ledger *ledger) {
                            ? tum_stage_load(&store->host->stages, recovered.state, recovered.size, &recovered.fault)
                            : NULL;
     free(recovered.state);
+    tum_release_memory(store->host->stages.memory, claimed);
     if (!stage) {
         tum_log(TUM_LOG_ERROR, "world %s can't be reloaded: %s", name_of(ledger).text, recovered.fault.message);
         return;

@@ -138,7 +138,8 @@ static bool refuse_damage(const tum_segment *segment, const char *what, size_t a
 static bool open_segment(tum_segment *segment, tum_disk *disk, uint64_t most, reader *from, tum_fault *fault) {
     segment->data = tum_read_start(disk, segment->path.text, most, &from->file.size);
     if (!segment->data)
-        return tum_refuse(fault, TUM_CODE_UNAVAILABLE, "can't read %s: %s", segment->path.text, strerror(errno));
+        return tum_refuse(fault, errno == ENOMEM ? TUM_CODE_LIMIT : TUM_CODE_UNAVAILABLE, "can't read %s: %s",
+                          segment->path.text, strerror(errno));
     if (from->file.size < LABEL_AT || memcmp(segment->data, MAGIC, sizeof MAGIC) != 0)
         return refuse_damage(segment, "it doesn't start as a history file does", 0, fault);
     uint32_t format;

@@ -67,7 +67,8 @@ typedef struct {
     size_t sound_bytes, torn_bytes;
 } tum_segment;
 
-// Reads and checks at most `most` bytes. A refusal names the file and the cause, and leaves nothing to free.
+// Reads and checks at most `most` bytes. A refusal names the file and the cause, and leaves nothing to free. Its code
+// is `limit` if there was no memory to read it into.
 bool tum_segment_read(tum_segment *segment, tum_disk *disk, const char *folder, const char *name, uint64_t most,
                       tum_fault *fault);
 // Reads no further than the label.

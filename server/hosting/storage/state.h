@@ -16,16 +16,25 @@ typedef struct {
     tum_numbered folder, newest;
     tum_name name;
     uint64_t sound_bytes, torn_bytes; // of the newest segment
+    bool is_replaced;
     tum_recovered recovered;
     tum_stage *stage;
 } tum_stored_world;
+
+// A stored world that is not running. Its name stays its own for as long as its folder is in the directory.
+typedef struct {
+    tum_name name; // empty if no file of it can be read; the hint in `stem` then stands for it
+    char stem[NAME_MAX + 1];
+    bool is_aside;
+} tum_unloaded_world;
 
 struct tum_store {
     tum_store_options options;
     int lock_file;
     tum_host *host;
     tum_pool *scribes;
-    TUM_ARRAY(tum_stored_world) found; // until it starts
+    TUM_ARRAY(tum_stored_world) found;      // until it starts
+    TUM_ARRAY(tum_unloaded_world) unloaded; // unchanged once it has started
     _Atomic uint64_t last_folder;
     _Atomic uint64_t queued_bytes; // of records, in all parcels that were sent off
     atomic_uint running;           // ledgers of the host's worlds whose last parcel is yet to be written
@@ -62,7 +71,8 @@ typedef struct {
     char folder_stem[NAME_MAX + 1];
 
     _Atomic tum_ledger_health health;
-    _Atomic int64_t credit; // reserved bytes that no record has claimed
+    _Atomic int64_t credit;       // reserved bytes that no record has claimed
+    _Atomic uint64_t state_bytes; // about what a checkpoint would take, as of the last parcel
     atomic_bool checkpoint_is_due, checkpoint_is_pending, has_failed_checkpoint;
 
     pthread_mutex_t lock; // over this group
@@ -93,13 +103,15 @@ typedef struct {
         uint64_t started_ns;       // the present tick or command
         uint64_t redo_ns;          // how long recovery would take from the checkpoint
         uint64_t save_ns, hash_ns; // what each last cost
+        uint64_t hashed_items;     // bodies, joints and contacts when `hash_ns` was measured
+        bool lacks_memory;         // for its last checkpoint
         uint64_t hash_credit_ns, credited_at_ns, hashed_at_ns;
     } tally;
 } tum_ledger;
 
 // Detached. Make it a stage's journal, which the stage closes when it is destroyed.
 tum_ledger *tum_ledger_create(tum_store *store, const char *name, const char *folder_stem);
-// A parcel that holds only a checkpoint.
+// A parcel that holds only a checkpoint; or NULL, with ENOMEM in errno, if there is no memory for one.
 tum_parcel *tum_ledger_checkpoint(tum_ledger *ledger, tum_stage *stage, tum_occasion occasion);
 // The commit of what it has gathered, which goes out with the room's next round.
 uint64_t tum_ledger_await(tum_ledger *ledger);

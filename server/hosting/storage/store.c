@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "server/commands/memory_needs.h"
 #include "server/hosting/log.h"
 #include "server/hosting/room.h"
 #include "server/hosting/storage/state.h"
@@ -27,6 +28,63 @@ static tum_file_path stem_of(const tum_stored_world *world) {
 }
 
 static tum_quoted name_of(const tum_stored_world *world) { return tum_quote(tum_text_of(world->name.text)); }
+
+// ---- Worlds that are stored but not running
+
+// Follows the number in a folder's name. It is only a hint for the operator, so it can be made harmless.
+static tum_file_path hint_of(const char *name) {
+    tum_file_path hint = {""};
+    for (size_t i = 0; i < NAME_HINT_BYTES && name[i]; i++)
+        hint.text[i] = isalnum((unsigned char)name[i]) || name[i] == '-' ? name[i] : '_';
+    return hint;
+}
+
+static void note_unloaded(tum_store *store, const tum_numbered *folder, tum_name name, bool is_aside) {
+    tum_unloaded_world *world = array_add(&store->unloaded);
+    *world = (tum_unloaded_world){.name = name, .is_aside = is_aside};
+    memcpy(world->stem, folder->name, (size_t)(strrchr(folder->name, '.') - folder->name));
+}
+
+static void note_earlier_aside(tum_store *store, const tum_numbered *folder) {
+    tum_file_path path = tum_path_of("%s/%s", store->options.directory, folder->name);
+    tum_listing segments = {0};
+    tum_list_numbered(path.text, TUM_SEGMENT_SUFFIX, &segments);
+    tum_name name = {0};
+    for (uint32_t i = 0; i < segments.count && !*name.text; i++) {
+        tum_segment_label label;
+        if (tum_segment_peek(&label, store->options.disk, path.text, segments.items[i].name, &(tum_fault){0}))
+            name = label.world;
+    }
+    array_free(&segments);
+    note_unloaded(store, folder, name, true);
+    tum_log(TUM_LOG_WARNING, "%s holds a world that was set aside; no new world gets its name while it is there",
+            path.text);
+}
+
+static bool has_name(const tum_unloaded_world *world, const char *name) {
+    if (*world->name.text) return !strcmp(world->name.text, name);
+    const char *dash = strchr(world->stem, '-');
+    return dash && !strcmp(dash + 1, hint_of(name).text);
+}
+
+static bool is_in_directory(const tum_store *store, const tum_unloaded_world *world, const char *suffix) {
+    return access(tum_path_of("%s/%s%s", store->options.directory, world->stem, suffix).text, F_OK) == 0 ||
+           errno != ENOENT;
+}
+
+bool tum_store_check_name(const tum_store *store, const char *name, tum_code code, tum_fault *fault) {
+    for (uint32_t i = 0; store && i < store->unloaded.count; i++) {
+        const tum_unloaded_world *world = &store->unloaded.items[i];
+        if (has_name(world, name) &&
+            (is_in_directory(store, world, ASIDE_SUFFIX) || is_in_directory(store, world, TUM_WORLD_SUFFIX)))
+            return tum_refuse(fault, code, "the stored world %s %s, and keeps its name; see the server's log",
+                              tum_quote(tum_text_of(name)).text,
+                              world->is_aside ? "was set aside" : "could not be loaded");
+    }
+    return true;
+}
+
+uint32_t tum_store_unloaded_worlds(const tum_store *store) { return store ? store->unloaded.count : 0; }
 
 // ---- Opening
 
@@ -59,6 +117,12 @@ static bool check_world(const tum_store *store, tum_stored_world *world, tum_fau
         world->sound_bytes = segment.sound_bytes;
         world->torn_bytes = segment.torn_bytes;
         tum_segment_free(&segment);
+        // A file that there is no memory to check keeps only its own world from starting.
+        if (good || fault->code != TUM_CODE_LIMIT) continue;
+        tum_segment_label label;
+        world->recovered = (tum_recovered){.outcome = TUM_RECOVERY_INTERRUPTED, .fault = *fault};
+        good = tum_segment_peek(&label, store->options.disk, folder.text, world->newest.name, fault);
+        world->name = label.world;
     }
     array_free(&segments);
     return good;
@@ -70,6 +134,10 @@ static bool find_worlds(tum_store *store, tum_fault *fault) {
     bool good = (tum_list_numbered(directory, "", &all) && tum_list_numbered(directory, TUM_WORLD_SUFFIX, &worlds)) ||
                 refuse_errno(fault, "read", directory);
     atomic_store(&store->last_folder, all.count ? all.items[all.count - 1].number : 0);
+    for (uint32_t i = 0; good && i < all.count; i++) {
+        const char *suffix = strrchr(all.items[i].name, '.');
+        if (suffix && !strcmp(suffix, ASIDE_SUFFIX)) note_earlier_aside(store, &all.items[i]);
+    }
     for (uint32_t i = 0; good && i < worlds.count; i++) {
         array_push(&store->found, (tum_stored_world){.folder = worlds.items[i]});
         good = check_world(store, &store->found.items[i], fault);
@@ -86,20 +154,30 @@ static bool is_replaced(const tum_store *store, uint32_t index) {
     return false;
 }
 
-// A world that is left with no state is to be set aside, and its fault says why.
+// Returns false for damage. It has crashed only if every attempt did.
 static bool recover_world(const tum_store *store, tum_stored_world *world, const tum_host_options *host,
                           tum_fault *fault) {
     tum_file_path folder = folder_of(store, world);
     tum_recovery recovery = {store->options.disk, folder.text, world->newest.name, UINT64_MAX, store->options.version};
-    tum_recovery_process process = {host->threads, host->simd, store->options.recovery_seconds};
+    tum_recovery_process process = {.threads = host->threads,
+                                    .simd = host->simd,
+                                    .tick_seconds = store->options.recovery_seconds,
+                                    .max_memory_mib = host->limits.max_memory_mib};
+    uint32_t crashes = 0;
     for (uint32_t attempt = 0; attempt < RECOVERY_ATTEMPTS; attempt++) {
-        if (tum_recover_apart(&recovery, process, &world->recovered)) {
+        world->recovered = tum_recover_apart(&recovery, process);
+        tum_recovery_outcome outcome = world->recovered.outcome;
+        if (outcome != TUM_RECOVERY_CRASHED && outcome != TUM_RECOVERY_INTERRUPTED) {
             *fault = world->recovered.fault;
-            return world->recovered.state;
+            return outcome != TUM_RECOVERY_DAMAGED;
         }
+        crashes += outcome == TUM_RECOVERY_CRASHED;
         tum_log(TUM_LOG_ERROR, "world %s failed in recovery: %s", name_of(world).text, world->recovered.fault.message);
     }
-    tum_refuse(&world->recovered.fault, TUM_CODE_UNAVAILABLE, "it crashed or hung in recovery twice");
+    if (crashes == RECOVERY_ATTEMPTS)
+        tum_refuse(&world->recovered.fault, TUM_CODE_UNAVAILABLE, "it crashed or hung in recovery twice");
+    else
+        world->recovered.outcome = TUM_RECOVERY_INTERRUPTED;
     return true;
 }
 
@@ -110,9 +188,10 @@ tum_store *tum_store_open(const tum_store_options *options, const tum_host_optio
     bool good = lock_directory(store, fault) && find_worlds(store, fault);
     for (uint32_t i = 0; good && i < store->found.count; i++) {
         tum_stored_world *world = &store->found.items[i];
-        if (is_replaced(store, i))
+        world->is_replaced = is_replaced(store, i);
+        if (world->is_replaced)
             tum_refuse(&world->recovered.fault, TUM_CODE_EXISTS, "a newer world has its name");
-        else
+        else if (world->recovered.outcome != TUM_RECOVERY_INTERRUPTED)
             good = recover_world(store, world, host, fault);
     }
     if (good) return store;
@@ -122,33 +201,57 @@ tum_store *tum_store_open(const tum_store_options *options, const tum_host_optio
 
 // ---- Starting
 
+// Returns false only for a limit that was lowered, which is the operator's to settle.
+static bool load_world(tum_host *host, tum_stored_world *world, tum_fault *fault) {
+    tum_recovered *recovered = &world->recovered;
+    if (tum_claim_memory(host->stages.memory, recovered->loaded_bytes, TUM_MEMORY_STORED, &recovered->fault)) {
+        world->stage = tum_stage_load(&host->stages, recovered->state, recovered->size, &recovered->fault);
+        tum_release_memory(host->stages.memory, recovered->loaded_bytes);
+        if (!world->stage && recovered->fault.code == TUM_CODE_LIMIT)
+            return tum_refuse(fault, TUM_CODE_LIMIT, "the stored world %s is past a limit of this server: %s",
+                              name_of(world).text, recovered->fault.message);
+    }
+    free(recovered->state);
+    recovered->state = NULL;
+    return true;
+}
+
+static bool is_to_be_set_aside(const tum_stored_world *world) {
+    return world->is_replaced || world->recovered.outcome == TUM_RECOVERY_CRASHED;
+}
+
 static bool load_worlds(tum_store *store, tum_fault *fault) {
     tum_host *host = store->host;
     uint32_t count = 0;
+    const tum_stored_world *failed = NULL;
     for (uint32_t i = 0; i < store->found.count; i++) {
         tum_stored_world *world = &store->found.items[i];
-        if (!world->recovered.state) continue;
-        if (++count > host->options.limits.max_worlds)
+        if (world->recovered.state && count == host->options.limits.max_worlds)
             return tum_refuse(fault, TUM_CODE_LIMIT, "%s holds more worlds than the limit of %u (--max-worlds)",
                               store->options.directory, host->options.limits.max_worlds);
-        tum_fault cause;
-        world->stage = tum_stage_load(&host->stages, world->recovered.state, world->recovered.size, &cause);
-        if (!world->stage)
-            return tum_refuse(fault, cause.code, "the stored world %s %s: %s", name_of(world).text,
-                              cause.code == TUM_CODE_LIMIT ? "is past a limit of this server" : "can't be loaded",
-                              cause.message);
-        free(world->recovered.state);
-        world->recovered.state = NULL;
+        if (world->recovered.state && !load_world(host, world, fault)) return false;
+        count += world->stage != NULL;
+        if (!world->stage && !is_to_be_set_aside(world)) failed = world;
         // A guest's name comes from its number, and must not be that of one who owns a stored body.
         if (world->recovered.last_sender > atomic_load(&host->last_sender))
             atomic_store(&host->last_sender, world->recovered.last_sender);
     }
-    return true;
+    // With nothing to serve, it is better to fail where a supervisor sees it, and tries again.
+    return count || !failed ||
+           tum_refuse(fault, TUM_CODE_UNAVAILABLE,
+                      "the stored world %s can't be loaded: %s. No stored world was changed", name_of(failed).text,
+                      failed->recovered.fault.message);
 }
 
-static bool set_aside(const tum_store *store, const tum_stored_world *world, tum_fault *fault) {
+static bool leave_unloaded(tum_store *store, const tum_stored_world *world, tum_fault *fault) {
     tum_file_path from = folder_of(store, world),
                   to = tum_path_of("%s/%s" ASIDE_SUFFIX, store->options.directory, stem_of(world).text);
+    note_unloaded(store, &world->folder, world->name, is_to_be_set_aside(world));
+    if (!is_to_be_set_aside(world)) {
+        tum_log(TUM_LOG_ERROR, "world %s is not loaded: %s. It stays as it is in %s, and the next start tries again",
+                name_of(world).text, world->recovered.fault.message, from.text);
+        return true;
+    }
     if (rename(from.text, to.text) != 0) return refuse_errno(fault, "set aside", from.text);
     tum_log(TUM_LOG_ERROR, "world %s is set aside as %s, since %s", name_of(world).text, to.text,
             world->recovered.fault.message);
@@ -179,6 +282,7 @@ static void trim_newest(const tum_store *store, const tum_stored_world *world) {
 
 static bool write_checkpoint(tum_ledger *ledger, tum_stage *stage, tum_occasion occasion) {
     tum_parcel *checkpoint = tum_ledger_checkpoint(ledger, stage, occasion);
+    if (!checkpoint) return false;
     bool is_written = tum_scribe_begin_segment(ledger, checkpoint);
     tum_parcel_free(checkpoint);
     return is_written;
@@ -203,6 +307,7 @@ static bool resume_world(tum_store *store, tum_stored_world *world, tum_fault *f
     world->stage = NULL;
     tum_ledger *ledger = tum_ledger_create(store, world->name.text, stem_of(world).text);
     stage->journal = &ledger->journal;
+    tum_renew_reservation(stage);
     ledger->is_published = true;
     ledger->segment_number = world->newest.number;
     if (!write_checkpoint(ledger, stage, TUM_AT_RECOVERY)) {
@@ -224,12 +329,13 @@ static void forget_found(tum_store *store) {
 bool tum_store_start(tum_store *store, tum_host *host, tum_fault *fault) {
     store->host = host;
     host->store = store;
+    host->stages.is_stored = true;
     store->scribes = tum_pool_create(SCRIBES);
     bool good = load_worlds(store, fault);
     if (good) remove_scraps(store->options.directory);
     for (uint32_t i = 0; good && i < store->found.count; i++) {
         tum_stored_world *world = &store->found.items[i];
-        good = world->stage ? resume_world(store, world, fault) : set_aside(store, world, fault);
+        good = world->stage ? resume_world(store, world, fault) : leave_unloaded(store, world, fault);
     }
     forget_found(store);
     // The last server may have been killed between a change of name and its sync.
@@ -239,19 +345,17 @@ bool tum_store_start(tum_store *store, tum_host *host, tum_fault *fault) {
 
 // ---- New worlds
 
-// The number tells worlds apart. What follows is only a hint for the operator, so it can be made harmless.
 static tum_file_path new_stem(tum_store *store, const char *name) {
-    char hint[NAME_HINT_BYTES + 1] = "";
-    for (size_t i = 0; i < NAME_HINT_BYTES && name[i]; i++)
-        hint[i] = isalnum((unsigned char)name[i]) || name[i] == '-' ? name[i] : '_';
-    return tum_path_of("%06" PRIu64 "-%s", atomic_fetch_add(&store->last_folder, 1) + 1, hint);
+    return tum_path_of("%06" PRIu64 "-%s", atomic_fetch_add(&store->last_folder, 1) + 1, hint_of(name).text);
 }
 
 static bool refuse_new_world(tum_fault *fault) {
-    return tum_refuse(fault, TUM_CODE_UNAVAILABLE, "the world can't be stored: %s", strerror(errno));
+    return tum_refuse(fault, errno == ENOMEM ? TUM_CODE_LIMIT : TUM_CODE_UNAVAILABLE, "the world can't be stored: %s",
+                      strerror(errno));
 }
 
 bool tum_store_prepare(tum_store *store, const char *name, tum_stage *stage, tum_fault *fault) {
+    if (!tum_store_check_name(store, name, TUM_CODE_EXISTS, fault)) return false;
     tum_ledger *ledger = tum_ledger_create(store, name, new_stem(store, name).text);
     stage->journal = &ledger->journal;
     return (mkdir(tum_ledger_folder(ledger, TUM_SCRAP_SUFFIX).text, S_IRWXU) == 0 &&
@@ -298,6 +402,7 @@ void tum_store_close(tum_store *store) {
     if (!store) return;
     if (store->scribes) tum_pool_destroy(store->scribes);
     forget_found(store);
+    array_free(&store->unloaded);
     if (store->lock_file >= 0) close(store->lock_file);
     free(store);
 }

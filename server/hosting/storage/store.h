@@ -38,6 +38,12 @@ bool tum_store_start(tum_store *store, tum_host *host, tum_fault *fault);
 void tum_store_stop(tum_store *store);
 void tum_store_close(tum_store *store);
 
+// Refuses with `code`, and says why, if a stored world of this name is not running: it was set aside, or could not be
+// loaded. `store` may be NULL. From any thread.
+bool tum_store_check_name(const tum_store *store, const char *name, tum_code code, tum_fault *fault);
+// How many such worlds there were at start-up.
+uint32_t tum_store_unloaded_worlds(const tum_store *store);
+
 // Writes a new world's first checkpoint, which is slow, and gives the stage a ledger. The world is no part of the store
 // until a room runs it; destroying the stage before that removes it.
 bool tum_store_prepare(tum_store *store, const char *name, tum_stage *stage, tum_fault *fault);

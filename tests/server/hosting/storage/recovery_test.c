@@ -1,5 +1,7 @@
 // Starting from what a crash, a failing disk or another version left.
+#include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -91,6 +93,7 @@ static void a_world_that_crashes_recovery_twice_is_set_aside_and_the_others_star
     must_call(admin, "world.create", "{name: \"cursed\"}");
     must_call(admin, "world.create", "{name: \"later\"}");
     test->disk.crashes_on = "cursed";
+    test->disk.crash_signal = SIGABRT;
     for (uint32_t crashes = 1; crashes <= 2; crashes++) {
         rig_stop(test);
         atomic_store(test->disk.crashes_left, crashes);
@@ -108,6 +111,74 @@ static void a_world_that_crashes_recovery_twice_is_set_aside_and_the_others_star
                      0);
     assert_true(rig_start(test));
     must_call(admin, "ping", "{world: \"cursed\"}");
+}
+
+static void a_world_that_is_set_aside_keeps_its_name_until_its_folder_goes(void **state) {
+    rig *test = *state;
+    client *admin = test->clients;
+    assert_true(rig_start(test));
+    must_call(admin, "world.create", "{name: \"cursed one\"}");
+    test->disk.crashes_on = "cursed";
+    test->disk.crash_signal = SIGSEGV;
+    atomic_store(test->disk.crashes_left, 2);
+    for (int start = 0; start < 2; start++) {
+        rig_stop(test);
+        assert_true(rig_start(test));
+        assert_int_equal(call(admin, "world.create", "{name: \"cursed one\"}"), TUM_CODE_EXISTS);
+    }
+    must_call(admin, "world.create", "{name: \"cursed_one\"}"); // the same hint, but another name
+    const char *directory = test->directory.text;
+    assert_int_equal(rename(tum_path_of("%s/000002-cursed_one.aside", directory).text,
+                            tum_path_of("%s/kept", test->scratch.text).text),
+                     0);
+    must_call(admin, "world.create", "{name: \"cursed one\"}");
+}
+
+static void a_world_is_not_set_aside_for_what_befalls_its_process(void **state) {
+    static const int endings[][2] = {
+        {SIGKILL, 0}, {SIGABRT, ENOMEM}, {SIGSEGV, ENOMEM}, {SIGABRT, EAGAIN}, {SIGTERM, 0}};
+    rig *test = *state;
+    client *admin = test->clients;
+    assert_true(rig_start(test));
+    must_call(admin, "world.create",
+              "{name: \"large\", bodies: [{shape: {type: \"sphere\", radius: 1}, name: \"b\"}]}");
+    test->disk.crashes_on = "large";
+    for (size_t i = 0; i < TUM_COUNT_OF(endings); i++) {
+        rig_stop(test);
+        test->disk.crash_signal = endings[i][0];
+        test->disk.crash_errno = endings[i][1];
+        atomic_store(test->disk.crashes_left, 2);
+        assert_true(rig_start(test));
+        assert_true(rig_has_logged(test, "\"large\" is not loaded") && !rig_has_logged(test, "set aside"));
+        assert_int_equal(call(admin, "ping", "{world: \"large\"}"), TUM_CODE_NOT_FOUND);
+        assert_int_equal(call(admin, "world.create", "{name: \"large\"}"), TUM_CODE_EXISTS);
+        must_call(admin, "ping", "{world: \"main\"}");
+    }
+    rig_stop(test);
+    assert_true(rig_start(test));
+    must_call(admin, "body.info", "{world: \"large\", body: \"b\"}");
+}
+
+// Its checksums hold, so it is no damage to the disk, and tells nothing of the other worlds.
+static void a_state_that_the_loader_refuses_keeps_only_its_own_world_down(void **state) {
+    rig *test = *state;
+    client *admin = test->clients;
+    assert_true(rig_start(test));
+    must_call(admin, "world.create", "{name: \"odd\"}");
+    rig_stop(test);
+    tum_segment_label label = {.world = {"odd"}, .version = {TUMBLE_VERSION}};
+    tum_segment_file segment;
+    tum_file_path path = tum_path_of("%s/000002-odd.world/0000000099.history", test->directory.text);
+    assert_true(tum_segment_create(&segment, &tum_real_disk, path.text, &label, (tum_bytes){(const uint8_t *)"no", 2}));
+    tum_segment_close(&segment, segment.size);
+    assert_true(rig_start(test));
+    assert_true(rig_has_logged(test, "\"odd\" is not loaded") && rig_has_logged(test, "not a saved world"));
+    assert_int_equal(call(admin, "world.create", "{name: \"odd\"}"), TUM_CODE_EXISTS);
+    must_call(admin, "ping", "{world: \"main\"}");
+    rig_stop(test);
+    assert_int_equal(unlink(path.text), 0);
+    assert_true(rig_start(test));
+    must_call(admin, "ping", "{world: \"odd\"}");
 }
 
 static void a_world_whose_recovery_hangs_is_set_aside_and_the_others_start(void **state) {
@@ -200,6 +271,9 @@ int main(void) {
         TEST(a_flipped_bit_in_anything_committed_is_damage),
         TEST(a_hole_in_what_was_never_sealed_is_a_torn_tail),
         TEST(a_world_that_crashes_recovery_twice_is_set_aside_and_the_others_start),
+        TEST(a_world_that_is_set_aside_keeps_its_name_until_its_folder_goes),
+        TEST(a_world_is_not_set_aside_for_what_befalls_its_process),
+        TEST(a_state_that_the_loader_refuses_keeps_only_its_own_world_down),
         TEST(a_world_whose_recovery_hangs_is_set_aside_and_the_others_start),
         TEST(a_later_version_applies_the_journal_and_says_that_it_recomputed_motion),
         TEST(playback_names_the_first_tick_that_differs_and_recovery_goes_on),

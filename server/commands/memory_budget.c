@@ -1,0 +1,158 @@
+#include "server/commands/memory_budget.h"
+
+#include <inttypes.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "core/base/memory.h"
+
+enum {
+    MIB = 1 << 20,
+    LEAST_MARGIN_BYTES = 24 * MIB, // a thread's stack is 8 MiB
+    MARGIN_SHARE = 32,             // and one part in this many of the limit
+    UNREAD_BYTES = 2 * MIB,        // of small claims, after which the system is read again
+    DUE_SHARE = 64,                // a step counts as a small claim of one part in this many of what it may take
+    LARGE_STEP_BYTES = 8 * MIB,    // unless it is as large as this
+};
+
+// No request is near it, and sums of this stay within 64 bits.
+#define VAST_BYTES (INT64_C(1) << 50)
+
+struct tum_memory_budget {
+    tum_memory_sources sources;
+    uint64_t max_resident_bytes;
+    pthread_mutex_t lock;         // held from a reading to the claim that rests on it
+    _Atomic int64_t left, margin; // at the last reading
+    _Atomic int64_t unread;       // small claims since then
+    _Atomic int64_t claimed, reserved;
+};
+
+// What must be free for a request to be granted.
+typedef struct {
+    int64_t bytes;
+    int64_t margin_quarters;
+    bool yields_to_reservations;
+} request;
+
+static int64_t bounded(uint64_t bytes) { return bytes < VAST_BYTES ? (int64_t)bytes : VAST_BYTES; }
+
+// A claim may be released between the reading and its use, so only those that were released before it may be left out.
+typedef struct {
+    tum_memory_limit limit;
+    int64_t claimed, reserved;
+} reading;
+
+static reading read_system(tum_memory_budget *budget) {
+    reading now = {.claimed = atomic_load(&budget->claimed), .reserved = atomic_load(&budget->reserved)};
+    atomic_store(&budget->unread, 0);
+    now.limit = tum_read_memory_limit(&budget->sources, budget->max_resident_bytes);
+    atomic_store(&budget->left, tum_memory_left(now.limit));
+    atomic_store(&budget->margin, LEAST_MARGIN_BYTES + (int64_t)now.limit.limit_bytes / MARGIN_SHARE);
+    return now;
+}
+
+static int64_t room_for(const tum_memory_budget *budget, request wanted, int64_t claimed, int64_t reserved) {
+    return atomic_load(&budget->left) - atomic_load(&budget->margin) * wanted.margin_quarters / 4 - claimed -
+           (wanted.yields_to_reservations ? reserved : 0);
+}
+
+static bool fits_last_reading(tum_memory_budget *budget, request wanted, int64_t counted_bytes) {
+    int64_t unread = atomic_fetch_add(&budget->unread, counted_bytes);
+    return unread < UNREAD_BYTES && wanted.bytes + unread <= room_for(budget, wanted, atomic_load(&budget->claimed),
+                                                                      atomic_load(&budget->reserved));
+}
+
+// With the lock held.
+static bool fits(tum_memory_budget *budget, request wanted, tum_fault *fault) {
+    reading now = read_system(budget);
+    if (wanted.bytes <= room_for(budget, wanted, now.claimed, now.reserved)) return true;
+    // What was freed in small pieces counts as in use until the allocator is told to hand it back.
+    if (malloc_trim(0)) now = read_system(budget);
+    int64_t room = room_for(budget, wanted, now.claimed, now.reserved);
+    if (wanted.bytes <= room) return true;
+    return tum_refuse(fault, TUM_CODE_LIMIT,
+                      "not enough memory: this needs about %" PRId64 " MiB, and the server can spare %" PRId64
+                      " of %" PRIu64 " MiB (%s)",
+                      (wanted.bytes + MIB - 1) / MIB, room > 0 ? room / MIB : 0, now.limit.limit_bytes / MIB,
+                      now.limit.name);
+}
+
+static bool add_if_it_fits(tum_memory_budget *budget, request wanted, _Atomic int64_t *sum, int64_t bytes,
+                           tum_fault *fault) {
+    pthread_mutex_lock(&budget->lock);
+    bool is_granted = fits(budget, wanted, fault);
+    if (is_granted) atomic_fetch_add(sum, bytes);
+    pthread_mutex_unlock(&budget->lock);
+    return is_granted;
+}
+
+tum_memory_budget *tum_memory_budget_create(const char *root, uint32_t max_mib) {
+    tum_memory_budget *budget = tum_alloc(1, sizeof *budget);
+    budget->sources = tum_find_memory_sources(root);
+    budget->max_resident_bytes = (uint64_t)max_mib * MIB;
+    pthread_mutex_init(&budget->lock, NULL);
+    read_system(budget);
+    return budget;
+}
+
+void tum_memory_budget_destroy(tum_memory_budget *budget) {
+    pthread_mutex_destroy(&budget->lock);
+    free(budget);
+}
+
+static request request_for(int64_t bytes, tum_memory_use use) {
+    bool is_small = bytes < TUM_SMALL_CLAIM_BYTES;
+    if (use == TUM_MEMORY_GROWTH)
+        return (request){.bytes = bytes, .margin_quarters = is_small ? 3 : 4, .yields_to_reservations = true};
+    if (use == TUM_MEMORY_STORED || is_small) return (request){.bytes = bytes, .margin_quarters = 1};
+    return (request){.bytes = bytes, .margin_quarters = 2, .yields_to_reservations = true};
+}
+
+bool tum_claim_memory(tum_memory_budget *budget, uint64_t bytes, tum_memory_use use, tum_fault *fault) {
+    bool is_small = bytes < TUM_SMALL_CLAIM_BYTES;
+    if (!budget || !bytes || (is_small && use == TUM_MEMORY_BRIEF)) return true;
+    request wanted = request_for(bounded(bytes), use);
+    if (is_small && fits_last_reading(budget, wanted, wanted.bytes)) return true;
+    return add_if_it_fits(budget, wanted, is_small ? &budget->unread : &budget->claimed, wanted.bytes, fault);
+}
+
+void tum_release_memory(tum_memory_budget *budget, uint64_t bytes) {
+    if (!budget || bytes < TUM_SMALL_CLAIM_BYTES) return;
+    // The last reading is from before these bytes were allocated, so no small claim may rest on it.
+    atomic_store(&budget->unread, UNREAD_BYTES);
+    atomic_fetch_sub(&budget->claimed, bounded(bytes));
+}
+
+void tum_set_reservation(tum_memory_budget *budget, uint64_t *reserved, uint64_t bytes) {
+    int64_t change = bounded(bytes) - bounded(*reserved);
+    *reserved = bytes;
+    if (!budget || !change) return;
+    if (change < 0) atomic_fetch_sub(&budget->unread, change); // it has probably been allocated
+    atomic_fetch_add(&budget->reserved, change);
+}
+
+bool tum_reserve_memory(tum_memory_budget *budget, uint64_t *reserved, uint64_t bytes, uint64_t due, tum_fault *fault) {
+    // A step this small fits the margin, and to hold it would free nothing.
+    if (budget && due >= TUM_SMALL_CLAIM_BYTES) {
+        request now = {.bytes = bounded(due), .margin_quarters = 2};
+        if ((due >= LARGE_STEP_BYTES || !fits_last_reading(budget, now, now.bytes / DUE_SHARE)) &&
+            !add_if_it_fits(budget, now, &budget->unread, 0, fault))
+            return false;
+        request more = {
+            .bytes = bounded(bytes) - bounded(*reserved), .margin_quarters = 2, .yields_to_reservations = true};
+        if (more.bytes >= TUM_SMALL_CLAIM_BYTES) {
+            if (!add_if_it_fits(budget, more, &budget->reserved, more.bytes, fault)) return false;
+            *reserved = bytes;
+        }
+    }
+    tum_set_reservation(budget, reserved, bytes);
+    return true;
+}
+
+tum_memory_report tum_report_memory(tum_memory_budget *budget) {
+    return (tum_memory_report){
+        .limit = tum_read_memory_limit(&budget->sources, budget->max_resident_bytes),
+        .reserved_bytes = (uint64_t)(atomic_load(&budget->claimed) + atomic_load(&budget->reserved)),
+    };
+}

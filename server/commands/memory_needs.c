@@ -1,0 +1,240 @@
+// The figures are measured, as those of core/world/footprint.c are.
+#include "server/commands/memory_needs.h"
+
+#include "server/commands/methods.h"
+
+enum {
+    COMMAND_BYTES = 2048, // a name, some data, a record in the journal
+    WORLD_BYTES = 256 << 10,
+    DEFINITION_BYTES = 700, // of a body that is like no other
+    SHAPE_BYTES = 2300,
+    LABEL_BYTES = 128,        // beside its text and data
+    ID_BYTES = 16,            // in a reply, whose buffer grows by doubling
+    REPLICATED_BYTES = 560,   // for each body of a world that has subscribers
+    SUBSCRIPTION_BYTES = 128, // for each body and further subscriber
+    READ_BODY_BYTES = 160,
+    RAY_BYTES = 320,
+    HASHED_SHARE = 2,      // a hash sorts in memory of one part in this many of the state's size
+    DESCRIBED_BYTES = 160, // for each element of a shape
+    SAVE_FACTOR = 3,       // a state's buffer doubles as it is written, and the old one is freed after
+    LOAD_FACTOR = 8,       // of a state that is all bodies, which grow the most
+    TRIANGLE_BYTES = 420,
+    VERTEX_BYTES = 64,
+    HULL_POINT_BYTES = 900,
+    HEIGHT_BYTES = 48,
+    PART_BYTES = 1024,
+    SOLID_BYTES = 2 << 20,
+    SOLID_ELEMENT_BYTES = 240,
+};
+
+// ---- Stages
+
+static uint64_t checkpoint_bytes(const tum_stage *stage) {
+    if (!stage->config->is_stored) return 0;
+    return SAVE_FACTOR * (tum_world_state_bytes(stage->world) + stage->memory.content_bytes);
+}
+
+static uint64_t step_bytes(const tum_stage *stage) {
+    const tum_stage_memory *own = &stage->memory;
+    uint32_t bodies = own->is_watched ? tum_world_statistics(stage->world).bodies : 0;
+    return tum_world_step_bytes(stage->world, &own->peaks) +
+           tum_world_history_bytes(stage->world, tum_world_settings(stage->world)->history, 0) +
+           (uint64_t)(bodies - u32_min(bodies, own->replicated_bodies)) * REPLICATED_BYTES;
+}
+
+void tum_renew_reservation(tum_stage *stage) {
+    // One that waits for memory keeps none from the others.
+    if (!stage->config->memory || stage->memory.is_held) return;
+    tum_set_reservation(stage->config->memory, &stage->memory.reserved, step_bytes(stage) + checkpoint_bytes(stage));
+}
+
+static bool reserve(tum_stage *stage, uint64_t due, tum_fault *fault) {
+    return tum_reserve_memory(stage->config->memory, &stage->memory.reserved, due + checkpoint_bytes(stage), due,
+                              fault);
+}
+
+bool tum_reserve_step(tum_stage *stage, uint64_t more_bytes, tum_fault *fault) {
+    tum_stage_memory *own = &stage->memory;
+    if (!stage->config->memory) return true;
+    uint64_t due = step_bytes(stage) + more_bytes;
+    bool fits = reserve(stage, due, fault);
+    // Only then, since the look for new pairs builds the trees.
+    uint64_t for_pairs = fits ? tum_world_new_pair_bytes(stage->world) : 0;
+    own->is_held = !fits || (for_pairs && !reserve(stage, due + for_pairs, fault));
+    if (own->is_held) tum_set_reservation(stage->config->memory, &own->reserved, 0);
+    return !own->is_held;
+}
+
+bool tum_admit_stage(tum_stage *stage, tum_fault *fault) {
+    tum_memory_budget *budget = stage->config->memory;
+    if (!budget) return true;
+    stage->memory.content_bytes = tum_world_content_bytes(stage->world);
+    if (!tum_reserve_step(stage, 0, fault) || !tum_claim_memory(budget, WORLD_BYTES, TUM_MEMORY_GROWTH, fault))
+        return false;
+    tum_release_memory(budget, WORLD_BYTES);
+    return true;
+}
+
+void tum_note_step(tum_stage *stage) {
+    tum_stage_memory *own = &stage->memory;
+    // Snapshots are made after the step, so only the bodies of the step before are sure to have been in one.
+    if (own->is_watched) own->replicated_bodies = own->peaks.bodies;
+    tum_note_step_peaks(stage->world, &own->peaks);
+    tum_renew_reservation(stage);
+}
+
+void *tum_save_within_budget(tum_stage *stage, size_t *size, tum_fault *fault) {
+    tum_memory_budget *budget = stage->config->memory;
+    if (!budget) return tum_stage_save(stage, size);
+    stage->memory.content_bytes = tum_world_content_bytes(stage->world);
+    uint64_t bytes = SAVE_FACTOR * (tum_world_state_bytes(stage->world) + stage->memory.content_bytes);
+    // A stored world has reserved this already, so it needs only that the system has it to give.
+    bool is_reserved = stage->config->is_stored && stage->memory.reserved >= bytes;
+    if (!tum_claim_memory(budget, bytes,
+                          is_reserved && bytes >= TUM_SMALL_CLAIM_BYTES ? TUM_MEMORY_STORED : TUM_MEMORY_BRIEF, fault))
+        return NULL;
+    void *state = tum_stage_save(stage, size);
+    tum_release_memory(budget, bytes);
+    return state;
+}
+
+// ---- Commands
+
+bool tum_claim_for_call(tum_call *call, uint64_t bytes, tum_memory_use use) {
+    if (call->has_all_memory) return true;
+    if (!tum_claim_memory(call->config->memory, bytes, use, call->fault)) return false;
+    if (bytes >= TUM_SMALL_CLAIM_BYTES) call->claimed_bytes += bytes;
+    return true;
+}
+
+void tum_release_call(tum_call *call) {
+    tum_release_memory(call->config->memory, call->claimed_bytes);
+    call->claimed_bytes = 0;
+    call->has_all_memory = false;
+}
+
+void tum_tally_bodies(tum_body_tally *tally, const tum_body_def *def, uint64_t count) {
+    uint64_t label_bytes = (def->name ? strlen(def->name) : 0) + (def->owner ? strlen(def->owner) : 0) + def->data_size;
+    uint64_t *recent = &tally->recent_shapes[def->shape->hash % TUM_COUNT_OF(tally->recent_shapes)];
+    bool is_new_shape = !def->shape_name && *recent != def->shape->hash;
+    *recent = def->shape->hash;
+    tally->count += count;
+    tally->content_bytes += count * label_bytes;
+    tally->other_bytes += DEFINITION_BYTES + (is_new_shape ? SHAPE_BYTES : 0) + (label_bytes ? count * LABEL_BYTES : 0);
+}
+
+bool tum_claim_for_bodies(tum_call *call, const tum_body_tally *tally) {
+    enum { SAVED_BYTES = 120 };
+    tum_stage *stage = call->stage;
+    double seconds = tum_world_settings(stage->world)->history;
+    uint64_t bytes = tum_world_addition_bytes(stage->world, (tum_additions){.bodies = tally->count}) +
+                     tum_world_history_bytes(stage->world, seconds, tally->count) -
+                     tum_world_history_bytes(stage->world, seconds, 0) + tally->content_bytes + tally->other_bytes +
+                     tally->count * ID_BYTES;
+    if (stage->memory.is_watched) bytes += tally->count * REPLICATED_BYTES + 2 * tally->content_bytes;
+    if (call->config->is_stored) bytes += SAVE_FACTOR * (tally->count * SAVED_BYTES + tally->content_bytes);
+    if (!tum_claim_for_call(call, bytes, TUM_MEMORY_GROWTH)) return false;
+    stage->memory.content_bytes += tally->content_bytes;
+    call->has_all_memory = true;
+    return true;
+}
+
+bool tum_claim_for_joints(tum_call *call, uint64_t count) {
+    enum { NAME_AND_SAVED_BYTES = 700 };
+    uint64_t bytes = tum_world_addition_bytes(call->stage->world, (tum_additions){.joints = count});
+    return tum_claim_for_call(call, bytes + count * (call->config->is_stored ? NAME_AND_SAVED_BYTES : LABEL_BYTES),
+                              TUM_MEMORY_GROWTH);
+}
+
+bool tum_claim_for_shape(tum_call *call) { return tum_claim_for_call(call, SHAPE_BYTES, TUM_MEMORY_GROWTH); }
+
+static bool claim_for_history(tum_call *call, double seconds) {
+    const tum_world *world = call->stage->world;
+    if (seconds <= tum_world_settings(world)->history) return true;
+    uint64_t bytes = tum_world_history_bytes(world, seconds, 0);
+    return tum_claim_for_call(call, call->config->is_stored ? SAVE_FACTOR * bytes : bytes, TUM_MEMORY_GROWTH);
+}
+
+uint64_t tum_bytes_to_cook(uint64_t triangles, uint64_t vertices, uint64_t hull_points, uint64_t heights,
+                           uint64_t parts) {
+    return triangles * TRIANGLE_BYTES + vertices * VERTEX_BYTES + hull_points * HULL_POINT_BYTES +
+           heights * HEIGHT_BYTES + parts * PART_BYTES;
+}
+
+uint64_t tum_bytes_to_make_solid(const tum_shape *shape) {
+    return tum_shape_solid_is_settled(shape) ? 0 : SOLID_BYTES + tum_shape_elements(shape) * SOLID_ELEMENT_BYTES;
+}
+
+uint64_t tum_bytes_to_describe(const tum_shape *shape) { return tum_shape_elements(shape) * DESCRIBED_BYTES; }
+
+uint64_t tum_bytes_to_load(uint64_t state_size) { return WORLD_BYTES + LOAD_FACTOR * state_size; }
+
+// The length of a list among the params, or `otherwise`.
+static uint64_t length_of(const tum_call *call, const char *key, uint64_t otherwise) {
+    const msgpack_object *list = tum_map_find(call->params, key);
+    return list && list->type == MSGPACK_OBJECT_ARRAY ? list->via.array.size : otherwise;
+}
+
+static uint64_t bytes_to_read(const tum_call *call) {
+    const tum_method *method = call->method;
+    const tum_world *world = call->stage->world;
+    uint64_t bodies = tum_world_statistics(world).bodies;
+    if (method == &tum_body_get_method) return length_of(call, "bodies", bodies) * READ_BODY_BYTES;
+    if (method == &tum_world_info_method) return call->values[0].flag ? tum_world_state_bytes(world) / HASHED_SHARE : 0;
+    if (method == &tum_shape_get_method) {
+        const tum_shape *shape = tum_world_find_shape(world, TUM_NAME(call->values[0].text));
+        return shape ? tum_bytes_to_describe(shape) : 0;
+    }
+    if (method != &tum_query_ray_method && method != &tum_query_sweep_method && method != &tum_query_overlap_method)
+        return 0;
+    // An overlap may find every body; but a player's stops at its limit on work, and the margin covers that.
+    bool may_find_all = method == &tum_query_overlap_method && !call->query_work_left;
+    return tum_world_query_bytes(world, tum_map_find(call->params, "past_tick")) +
+           length_of(call, "rays", 0) * RAY_BYTES + (may_find_all ? bodies * ID_BYTES : 0);
+}
+
+static bool claim_for_subscription(tum_call *call) {
+    tum_stage *stage = call->stage;
+    uint64_t bodies = tum_world_statistics(stage->world).bodies;
+    uint64_t bytes = bodies * (stage->memory.is_watched ? SUBSCRIPTION_BYTES : REPLICATED_BYTES);
+    if (!tum_claim_for_call(call, bytes, TUM_MEMORY_BRIEF)) return false;
+    stage->memory.is_watched = true;
+    tum_renew_reservation(stage);
+    return true;
+}
+
+// What frees memory, or must not fail, is never refused. A reset claims for its new world as that is built.
+static bool is_exempt(const tum_method *method) {
+    return method == &tum_body_remove_method || method == &tum_joint_remove_method ||
+           method == &tum_shape_remove_method || method == &tum_avatar_remove_method ||
+           method == &tum_sender_drop_method || method == &tum_world_reset_method || method == &tum_world_step_method;
+}
+
+bool tum_claim_for_method(tum_call *call) {
+    const tum_method *method = call->method;
+    if (!call->config->memory || !call->stage || is_exempt(method)) return true;
+    if (method->hosted == TUM_HOSTED_SUBSCRIBE) return claim_for_subscription(call);
+    if (!method->changes) {
+        // A batch's results share a buffer, which doubles.
+        uint64_t bytes = method->costly && !method->hosted ? bytes_to_read(call) : 0;
+        const tum_writer *reply = call->reply;
+        return tum_claim_for_call(call, bytes + (reply->size + bytes > reply->capacity ? reply->capacity : 0),
+                                  TUM_MEMORY_BRIEF);
+    }
+    if (method == &tum_joint_create_method) return tum_claim_for_joints(call, length_of(call, "joints", 0));
+    const tum_world *world = call->stage->world;
+    if (method == &tum_world_set_method) {
+        const msgpack_object *history = tum_map_find(call->params, "history");
+        tum_value seconds;
+        return !history ||
+               !tum_read_value(&(tum_field){.type = TUM_FIELD_NUMBER, RANGE(0, TUM_MAX_INTEGER)}, history, NULL,
+                               &seconds, call->fault) ||
+               claim_for_history(call, seconds.number);
+    }
+    if (method == &tum_avatar_spawn_method)
+        return tum_claim_for_call(call, COMMAND_BYTES + tum_world_addition_bytes(world, (tum_additions){.bodies = 1}),
+                                  TUM_MEMORY_INPUT);
+    if (method == &tum_shape_define_method) return tum_claim_for_shape(call);
+    return tum_claim_for_call(call, COMMAND_BYTES / 4 + tum_world_addition_bytes(world, (tum_additions){.pushes = 1}),
+                              TUM_MEMORY_INPUT);
+}
