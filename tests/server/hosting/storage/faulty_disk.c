@@ -42,7 +42,8 @@ static ssize_t read_at(tum_disk *base, int file, void *data, size_t size, uint64
     faulty_disk *disk = (faulty_disk *)base;
     if (getpid() != disk->process && path_holds(file, disk->crashes_on) && atomic_load(disk->crashes_left)) {
         atomic_fetch_sub(disk->crashes_left, 1);
-        raise(SIGKILL);
+        errno = disk->crash_errno;
+        raise(disk->crash_signal);
     }
     while (getpid() != disk->process && path_holds(file, disk->hangs_on)) pause();
     return tum_real_disk.read(base, file, data, size, offset);

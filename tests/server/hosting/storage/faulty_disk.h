@@ -30,6 +30,7 @@ typedef struct {
     // Set these before the store opens.
     const char *crashes_on; // a child process dies on reading a path that holds this
     atomic_uint *crashes_left;
+    int crash_signal, crash_errno;
     const char *hangs_on; // or never returns from it
 
     atomic_uint syncs, held_syncs;
