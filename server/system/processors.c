@@ -32,12 +32,18 @@ static uint64_t quota_of(const tum_cgroup *group) {
     return quota < period ? 1 : (uint64_t)(quota / period);
 }
 
-uint32_t tum_usable_processors(const char *root) {
-    uint32_t count = affinity_count();
+uint32_t tum_cpu_quota(const char *root) {
+    uint32_t count = UINT32_MAX;
     tum_cgroup group;
     for (bool found = tum_cgroup_find(&group, root, "cpu"); found; found = tum_cgroup_ascend(&group)) {
         uint64_t quota = quota_of(&group);
         if (quota < count) count = (uint32_t)quota;
     }
     return count;
+}
+
+uint32_t tum_usable_processors(const char *root) {
+    uint32_t allowed = affinity_count();
+    uint32_t quota = tum_cpu_quota(root);
+    return quota < allowed ? quota : allowed;
 }

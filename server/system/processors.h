@@ -2,6 +2,8 @@
 #pragma once
 #include <stdint.h>
 
-// The processors that its affinity allows, or fewer if a cgroup's CPU quota pays for fewer. At least 1. `root` is as
+// The least CPU quota of its cgroups, in whole processors and at least 1; UINT32_MAX if there is none. `root` is as
 // for tum_cgroup_find.
+uint32_t tum_cpu_quota(const char *root);
+// The processors that its affinity allows, or that quota if it is less. libuv 1.44 looks only at the affinity.
 uint32_t tum_usable_processors(const char *root);
