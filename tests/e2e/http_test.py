@@ -2,11 +2,12 @@
 import json
 import re
 import shutil
+import socket
 import subprocess
 import time
 import unittest
 
-from harness import BRICK, ROOT, SPACE, Case, crowd, eventually, main, tumble
+from harness import BRICK, ROOT, SPACE, Case, crowd, eventually, main, token, tumble
 from prometheus_client.parser import text_string_to_metric_families
 from transports import UPGRADE, OverTcp, WebServer, is_closed
 
@@ -49,6 +50,70 @@ class Pages(OverTcp, Case):
                 connection.sendall(request)
                 self.assertTrue(is_closed(connection))
         self.assertEqual(server.metrics()["tumble_received_bytes_total"], 0)
+
+    def test_a_load_balancers_check_needs_no_host(self):
+        server = self.serve()
+        for line, body in (("GET /healthz HTTP/1.0", "ok\n"), ("GET /healthz HTTP/1.1", "ok\n"),
+                           ("GET /healthz HTTP/1.1\r\nHost:", "ok\n"), ("HEAD /healthz HTTP/1.0", ""),
+                           ("OPTIONS /healthz HTTP/1.0", ""), ("OPTIONS / HTTP/1.0", ""), ("OPTIONS * HTTP/1.1", ""),
+                           ("HEAD / HTTP/1.0", ""), ("GET http://127.0.0.1/healthz?a HTTP/1.0", "ok\n"),
+                           ("GET //%68ealthz HTTP/1.0\r\nContent-Length: 0", "ok\n")):
+            for line_end in ("\r\n", "\n"):
+                self.assertEqual(server.ask((line + 2 * line_end).encode())[::2], (200, body), line)
+        for path in (b"/metrics", b"/ws"):
+            self.assertEqual(server.ask(b"GET %s HTTP/1.0\r\n\r\n" % path)[::2],
+                             (403, "This page needs a Host header.\n"))
+        self.assertEqual(server.get("/healthz", Host="site.invalid").status, 403)
+
+    def test_a_client_that_shuts_its_sending_side_gets_the_whole_page(self):
+        server = self.serve()
+        for name in re.findall(r'src="(?:\./)?([\w.-]+)"', server.get("/").text) + [""]:
+            connection = server.raw()
+            connection.sendall(f"GET /{name} HTTP/1.0\r\n\r\n".encode())
+            connection.shutdown(socket.SHUT_WR)
+            with connection.makefile("rb") as response:
+                self.assertEqual(response.read().partition(b"\r\n\r\n")[2].decode(), server.get("/" + name).text)
+
+    def test_large_cookies_pass_up_to_the_limit_and_then_get_an_answer(self):
+        secure = WebServer(tls=True)
+        self.addCleanup(secure.stop)
+        for server in (self.serve(), secure):
+            for size in (8 << 10, 64 << 10, 250 << 10):
+                self.assertEqual(server.get("/healthz", Cookie="a=" + "b" * size).text, "ok\n")
+                self.assertEqual(server.get("/ws", Cookie="a=" + "b" * size, **UPGRADE).status, 101)
+            for headers in ({"Cookie": "b" * (256 << 10)}, {"Cookie": "b" * (4 << 20)}, {"Origin": "b" * (16 << 10)}):
+                response = server.get("/", **headers)
+                self.assertEqual(response.status, 431)
+                self.assertIn("256 KiB", response.text)
+            self.assertEqual([server.get(path).status for path in ("/?" + "a" * (256 << 10), "/" + "a" * (16 << 10))],
+                             [414, 414])
+
+    def test_the_limit_on_a_requests_head_is_exact(self):
+        server, start = self.serve(), b"GET /healthz HTTP/1.0\r\n" + b"X: y\r\n" * 10000 + b"Cookie: "
+        self.assertEqual([server.ask(start.ljust(size - 4, b"a") + b"\r\n\r\n")[0]
+                          for size in (256 << 10, (256 << 10) + 1)], [200, 431])
+
+    def test_no_query_changes_the_answer(self):
+        server = self.serve()
+        page = server.get("/").text
+        for query in ("world=a%0Ab", "world=a%0D%0AHost:%20x", "%00", "%", "%zz", "a=%ff", "é", "a=/../..", "", "?", "=",
+                      "a;b#c", "&a" * 1000, "a=" + "b" * 100000, "a=[{|}]"):
+            self.assertEqual(server.ask(f"GET /?{query} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())[::2],
+                             (200, page), query[:40])
+        for path in ("/a%0Ab", "/healthz%00", "/healthz%3F", "/%", "/%zz", "/" + "a" * 5000):
+            self.assertEqual(server.get(path).status, 404, path[:40])
+        for request in (b"GET /a b HTTP/1.1\r\n\r\n", b"GET /\0 HTTP/1.1\r\n\r\n", b"\x94\x00\x01\xa4ping\x90",
+                        b"GET / HTTP/1.1\r\nHost: local\0host\r\n\r\n"):
+            self.assertEqual(server.ask(request)[0], 400, request)
+        self.assertEqual(server.metrics()['tumble_http_refusals_total{header="host"}'], 0)
+
+    def test_a_faulty_handshake_is_told_why(self):
+        server = self.serve()
+        for header, value, status in (("Sec-WebSocket-Version", "8", 426), ("Sec-WebSocket-Key", "", 400)):
+            response = server.get("/ws", **{**UPGRADE, header: value})
+            self.assertEqual(response.status, status)
+            self.assertIn(header, response.text)
+        self.assertEqual(server.get("/ws", **{**UPGRADE, "Connection": "keep-alive, Upgrade"}).status, 101)
 
     def test_sockets_that_say_nothing_cannot_keep_others_out(self):
         server = self.serve(None, "--max-connections", 4, "--first-message-seconds", 3600)
@@ -116,9 +181,33 @@ class Monitoring(OverTcp, Case):
         self.assertEqual(server.get("/healthz").status, 200)
         server.connect().send("batch", calls=[["world.info", {"hash": True}]] * 100000)  # no tick comes between them
         eventually(lambda: time.sleep(0.1) or server.get("/healthz").status == 503)
+        self.assertEqual(server.ask(b"OPTIONS /healthz HTTP/1.0\r\n\r\n")[0], 503)
         self.assertEqual(server.metrics()['tumble_world_stalled{world="main"}'], 1)
         server.connect().call("world.destroy", name="main")
         self.assertEqual(server.get("/healthz").status, 200)
+
+    def test_where_guests_have_no_role_metrics_need_the_token_of_an_admin_of_every_world(self):
+        server = self.serve_with_tokens()
+        admin = token(role="admin")
+        for sent, status, cause in ((None, 401, "--metrics"), (f"Basic {admin}", 401, "Bearer"),
+                                    ("Bearer", 401, "Bearer"), (f"Bearer {token('other', role='admin')}", 401, "secret"),
+                                    (f"Bearer {token(role='admin', exp=1)}", 401, "expired"),
+                                    (f"Bearer {token(role='spectator')}", 403, "admin"),
+                                    (f"Bearer {token(role='player', sub='ann')}", 403, "admin"),
+                                    (f"Bearer {token(role='admin', world='arena')}", 403, "names none")):
+            response = server.get("/metrics", **{"Authorization": sent} if sent else {})
+            self.assertEqual((response.status, response.headers["WWW-Authenticate"][:6]), (status, "Bearer"))
+            self.assertIn(cause, response.text)
+            self.assertNotIn("main", response.text)
+        self.assertEqual([server.get(path, method).status for path, method in
+                          (("/metrics", "HEAD"), ("//%6detrics", "GET"), ("/healthz", "GET"))], [401, 401, 200])
+        for sent in (f"Bearer {admin}", f"bearer  {admin} ", f"Bearer {token(role='admin', groups='g' * 8000)}"):
+            self.assertEqual(server.metrics(Authorization=sent)['tumble_world_clients{world="main"}'], 0)
+
+    def test_metrics_need_no_token_at_their_own_address_or_where_guests_have_a_role(self):
+        self.assertEqual(self.serve_with_tokens(TUMBLE_GUEST="spectator").metrics()["tumble_worlds"], 1)
+        server = self.serve_with_tokens(None, "--metrics", "127.0.0.1:0")
+        self.assertIn('world="main"', server.get("/metrics", port=server.announced_port("http")).text)
 
     def test_metrics_count_what_a_client_did(self):
         server = self.serve({"settings": SPACE, "bodies": [BRICK]})

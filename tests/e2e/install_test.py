@@ -68,6 +68,7 @@ class Installed(Case):
         (self.folder / "tumble.service").write_text(unit.replace("=tumble serve", f"={BIN}/tumble serve"), "utf-8")
         self.assertEqual(self.shell("systemd-analyze verify --man=no ./tumble.service"), "")
         self.shell("systemd-analyze security --offline=true --threshold=20 ./tumble.service")
+        self.assertLessEqual({"Wants=network-online.target", "After=network-online.target"}, set(unit.splitlines()))
 
     def test_the_man_pages_have_every_command_and_flag(self):
         commands = re.findall(r"^  (\w+)", run_tool("tumble", "--help").stdout, re.M)

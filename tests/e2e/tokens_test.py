@@ -1,4 +1,7 @@
 """Tokens, the secret file, `tumble token`, and the manual's game backend."""
+import base64
+import hmac
+import json
 import re
 import subprocess
 import sys
@@ -10,6 +13,17 @@ from transports import OverTcp
 
 LATER = int(time.time()) + 3600
 CANARY = {**BRICK, "name": "canary"}
+ADMIN = {"role": "admin", "exp": LATER}
+
+
+def signed(header, claims=None, padded=False):
+    """A token with a good signature, whatever it says. Bytes go in as they are."""
+    def encode(data):
+        return base64.urlsafe_b64encode(data).decode().rstrip("" if padded else "=")
+
+    parts = ({"alg": "HS256", **header}, claims or ADMIN)
+    text = ".".join(encode(part if isinstance(part, bytes) else json.dumps(part).encode()) for part in parts)
+    return text + "." + encode(hmac.digest(SECRET.encode(), text.encode(), "sha256"))
 
 
 class Tokens(OverTcp, Case):
@@ -30,6 +44,30 @@ class Tokens(OverTcp, Case):
             self.assertIn("not a JWT signed", c.refused("forbidden", "hello", token=bad), bad)
             c.refused("forbidden", "ping")
         self.assertEqual(c.call("hello", token=good)["role"], "admin")
+
+    def test_tokens_as_other_issuers_write_them_are_taken(self):
+        server = self.serve_with_tokens()
+        types = ("at+jwt", "AT+JWT", "application/at+jwt", "jwt", "application/jwt", "Application/JWT", None)
+        for good in (*(signed({"typ": name}) for name in types), signed({}), signed({"kid": "1", "x": [2]}),
+                     signed({}, padded=True), signed({}, {**ADMIN, "id": 2**70, "aud": ["a"]}),
+                     jwt.encode(ADMIN, SECRET, headers={"typ": "at+jwt"}),
+                     *(signed({}, {**ADMIN, "x": "?>~" * size + "a" * size}) for size in range(6))):
+            self.assertEqual(server.connect().call("hello", token=good)["role"], "admin", good)
+
+    def test_a_token_that_is_rightly_signed_is_never_blamed_on_the_secret(self):
+        c = self.serve_with_tokens().connect()
+        for bad, cause in ((signed({"crit": ["tenant"], "tenant": 1}), 'crit names the extension "tenant"'),
+                           (signed({"crit": ["b64"], "b64": False}), '"b64"'), (signed({"crit": []}), "crit"),
+                           (signed({"crit": "exp"}), "crit"), (signed({"crit": None}), "crit"),
+                           (signed({"typ": "logout+jwt"}), 'typ is "logout+jwt"'), (signed({"typ": 1}), "typ"),
+                           (jwt.encode(ADMIN, SECRET, "HS512"), 'alg is "HS512"'), (signed({"alg": None}), "alg"),
+                           (signed({}, b"[1]"), "not a JSON object"), (signed({}, b"{"), "not a JSON object"),
+                           (signed({}, {**ADMIN, "x": "\0"}), "NUL"), (signed({}) + "\n", "white space"),
+                           ("Bearer " + signed({}), "white space"), (signed({}) + ".a.b", "three parts")):
+            message = c.refused("forbidden", "hello", token=bad)
+            self.assertIn(cause, message)
+            self.assertNotIn("secret", message)
+        self.assertIn("secret", c.refused("forbidden", "hello", token=jwt.encode(ADMIN, "x", headers={"typ": "a"})))
 
     def test_a_wrong_claim_is_named(self):
         c = self.serve_with_tokens().connect()
@@ -61,7 +99,8 @@ class Tokens(OverTcp, Case):
             said.append(c.response())
         said += [c.call("batch", calls=[["hello", {"token": good}], ["body.create", {"bodies": [CANARY]}]]),
                  c.call("world.save"),
-                 server.get(f"/?token={good}", Authorization=f"Bearer {good}").text, server.get("/metrics").text,
+                 server.get(f"/?token={good}", Authorization=f"Bearer {good}").text,
+                 *(server.get("/metrics", Authorization=f"Bearer {sent}").text for sent in (good, bad)),
                  server.log(), tumble("token", "--secret-file", SECRET, "--role", "admin").stderr]
         stored = b"".join(path.read_bytes() for path in data.rglob("*") if path.is_file())
         self.assertIn(b"canary", stored)

@@ -14,14 +14,16 @@ UPGRADE = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Versi
            "Sec-WebSocket-Key": "AAAAAAAAAAAAAAAAAAAAAA=="}
 CONTINUATION, TEXT, BINARY, CLOSE, PING, PONG = 0, 1, 2, 8, 9, 10
 FOLDER = tempfile.TemporaryDirectory()
+KEY_TYPES = {"rsa": ["rsa:2048"], "ed25519": ["ed25519"]}
 
 
 def certificate(name="server"):
-    """The paths of a self-signed certificate for loopback, and of its key."""
+    """The paths of a self-signed certificate for loopback, and of its key: ECDSA, unless `name` is another type."""
     cert, key = (pathlib.Path(FOLDER.name, name + suffix) for suffix in (".crt", ".key"))
     if cert.exists():
         return cert, key
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+    key_type = KEY_TYPES.get(name, ["ec", "-pkeyopt", "ec_paramgen_curve:P-256"])
+    subprocess.run(["openssl", "req", "-x509", "-newkey", *key_type, "-nodes",
                     "-subj", f"/CN={name}", "-addext", "subjectAltName=DNS:localhost,IP:127.0.0.1",
                     "-out", cert, "-keyout", key], check=True, capture_output=True)
     return cert, key
@@ -126,9 +128,17 @@ class WebServer(Server):
         finally:
             connection.close()
 
-    def metrics(self):
-        lines = self.get("/metrics").text.splitlines()
+    def metrics(self, **headers):
+        lines = self.get("/metrics", **headers).text.splitlines()
         return {name: float(value) for name, value in (line.rsplit(" ", 1) for line in lines if line[0] != "#")}
+
+    def ask(self, request, port=None):
+        """The status, head and body that these bytes bring."""
+        connection = self.raw(port)
+        connection.sendall(request)
+        with connection.makefile("rb") as response:
+            head, _, body = response.read().partition(b"\r\n\r\n")
+        return int(head.split()[1]), head.decode(), body.decode()
 
     def raw(self, port=None):
         """A bare socket to the HTTP port."""

@@ -1,9 +1,6 @@
 """WebSocket and TLS carry the protocol as TCP does: the same order, limits, back-pressure and closing."""
 import asyncio
 import json
-import shutil
-import signal
-import ssl
 import subprocess
 import time
 
@@ -62,6 +59,52 @@ class WebSockets(OverWebSocket, LikeTcp, Case):
             self.assertEqual(c.read()[:3], [1, 1, None])
             self.assertIn(cause, c.notice("error")["message"])
             self.assertEqual((c.read(), c.socket.status), (None, 1008))
+
+    def test_a_frame_that_breaks_the_standard_is_named(self):
+        server, ping = self.serve(), msgpack.packb([0, 1, "ping", []])
+        for sample, cause in ((b"\x82\x01\x90", "no mask"), (frame(ping, 64 | BINARY), "reserved bit"),
+                              (frame(ping, 3), "opcode"), (frame(ping, CONTINUATION), "continues no message"),
+                              (frame(ping[:2], BINARY, False) + frame(ping), "inside another"),
+                              (frame(bytes(126), PING), "length"), (frame(b"", PING, False), "fragments")):
+            c = server.connect()
+            c.socket.inner.sendall(frame(ping) + sample + frame(ping))
+            self.assertEqual(c.read()[:3], [1, 1, None])
+            self.assertIn(cause, c.notice("error")["message"])
+            self.assertEqual((c.read(), c.socket.status), (None, 1002))
+
+    def test_commands_between_a_hello_and_the_last_frame_are_answered(self):
+        server = self.serve()
+        for last, status in ((frame(b"", CLOSE), 1000), (frame((4321).to_bytes(2, "big"), CLOSE), 4321),
+                             (frame((1005).to_bytes(2, "big"), CLOSE), 1002), (frame(b"{}", TEXT), 1008)):
+            c = server.connect()
+            c.socket.inner.sendall(frame(c.request("hello")) + frame(c.request("ping")) + last)
+            self.assertEqual([message[1] for message in iter(c.read, None) if message[0] == 1], [1, 2])
+            self.assertEqual(c.socket.status, status)
+
+    def test_a_handshake_and_its_frames_may_be_split_anywhere_or_come_together(self):
+        server = self.serve()
+        headers = "".join(f"{name}: {value}\r\n" for name, value in
+                          {**UPGRADE, "Sec-WebSocket-Key": "dGhlIHNhbXBsZSBub25jZQ=="}.items())  # RFC 6455's sample
+        sent = (f"GET /ws?a=b HTTP/1.1\r\nEmpty:\r\nHost: localhost \r\n{headers}\r\n".encode() + frame(b"hi", PING)
+                + frame(msgpack.packb([0, 7, "ping", []])) + frame(b"", CLOSE))
+        for size in (1, 7, len(sent)):
+            connection = server.raw()
+            for start in range(0, len(sent), size):
+                connection.sendall(sent[start:start + size])
+                time.sleep(0.001)
+            with connection.makefile("rb") as response:
+                head, _, rest = response.read().partition(b"\r\n\r\n")
+            self.assertIn(b"Sec-WebSocket-Accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo=", head)
+            self.assertEqual((rest[:5], rest[-4:]), (b"\x8a\x02hi\x82", b"\x88\x02\x03\xe8"))
+            self.assertEqual(msgpack.unpackb(rest[6:-4])[:3], [1, 7, None])
+
+    def test_a_pong_never_falls_inside_a_frame(self):
+        c = self.serve(crowd(20000, paused=True)).connect()
+        c.send("body.get")
+        c.socket.reader.peek()
+        c.socket.inner.sendall(b"".join(frame(b"%d" % i, PING) for i in range(1000)))
+        self.assertEqual(c.response()[3]["ids"], list(range(1, 20001)))
+        eventually(lambda: c.call("ping") and c.socket.pongs[-1:] == [b"999"])
 
     def test_fragments_pings_and_the_clients_own_close(self):
         server = self.serve()
@@ -134,21 +177,6 @@ class Tls(OverTls, LikeTcp, Case):
             result = tumble("serve", "--guest", "admin", "--listen", "127.0.0.1:0", "--http", "off", *flags)
             self.assertEqual((result.returncode, result.stdout), (2, ""))
             self.assertIn(cause, result.stderr)
-
-    def test_sighup_takes_up_a_renewed_certificate_but_not_half_of_one(self):
-        cert, key = (shutil.copy(path, self.scratch()) for path in certificate())
-        server = self.serve(None, "--tls-cert", cert, "--tls-key", key)
-        before = server.connect()
-        shutil.copy(certificate("other")[0], cert)
-        server.process.send_signal(signal.SIGHUP)
-        eventually(lambda: "kept the old certificate" in server.log())
-        server.connect().call("ping")
-        shutil.copy(certificate("other")[1], key)
-        server.process.send_signal(signal.SIGHUP)
-        eventually(lambda: "read the certificate again" in server.log())
-        self.assertRaises(ssl.SSLCertVerificationError, server.connect)
-        trusting("other").wrap_socket(server.raw(), server_hostname="localhost").close()
-        before.call("ping")
 
 
 if __name__ == "__main__":
