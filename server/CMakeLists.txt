@@ -13,12 +13,9 @@ tumble_library(tumble_hosting server/hosting tumble_commands)
 tumble_library(tumble_net server/net tumble_hosting PkgConfig::libuv PkgConfig::web ${http_parser} ${wslay})
 include(net/embed.cmake)
 tumble_embed_viewer(tumble_net)
-tumble_library(tumble_subcommands server/cli tumble_net ${CMAKE_DL_LIBS})
-
-# Not linked, but loaded by name when a mesh file is first read. See cli/mesh_file.c.
-find_package(assimp REQUIRED)
-target_include_directories(tumble_subcommands SYSTEM PRIVATE $<TARGET_PROPERTY:assimp::assimp,INTERFACE_INCLUDE_DIRECTORIES>)
-target_compile_definitions(tumble_subcommands PRIVATE TUMBLE_ASSIMP_LIBRARY="$<TARGET_SONAME_FILE_NAME:assimp::assimp>")
+add_subdirectory(import)
+tumble_library(tumble_subcommands server/cli tumble_net tumble_import)
 
 add_executable(tumble cli/main.c)
 target_link_libraries(tumble PRIVATE tumble_subcommands)
+add_dependencies(tumble tumble_draco)

@@ -6,8 +6,8 @@
 
 #include "core/base/memory.h"
 #include "core/shapes/shape.h"
-#include "server/cli/mesh_file.h"
 #include "server/cli/options.h"
+#include "server/import/mesh_file.h"
 
 // Reads up to three finite numbers, as `1,2,3` or `[1, 2, 3]`. Returns how many, or 0 if there is anything else.
 static int read_numbers(const char *text, double numbers[3]) {

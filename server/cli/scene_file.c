@@ -7,8 +7,9 @@
 #include <malloc.h>
 #include <stdio.h>
 
-#include "server/cli/mesh_file.h"
+#include "server/cli/json_mistakes.h"
 #include "server/commands/scene.h"
+#include "server/import/mesh_file.h"
 
 enum { BODIES, JOINTS, LISTS, READ_BYTES = 1 << 20 };
 static const char *const list_keys[LISTS] = {"bodies", "joints"};
@@ -135,7 +136,9 @@ static bool refuse_syntax(const char *path, const cursor *text, tum_fault *fault
     if (json_error_code(&error) == json_error_invalid_utf8)
         return tum_refuse(fault, TUM_CODE_BAD_REQUEST, "%s:%d:%d: %s; save it as UTF-8", path, error.line, error.column,
                           error.text);
-    return tum_refuse(fault, TUM_CODE_BAD_REQUEST, "%s:%d:%d: %s", path, error.line, error.column, error.text);
+    tum_json_mistake mistake = tum_find_json_mistake(text->text, text->size, (size_t)error.position);
+    if (!mistake.cause) mistake = (tum_json_mistake){.cause = error.text, .line = error.line, .column = error.column};
+    return tum_refuse(fault, TUM_CODE_BAD_REQUEST, "%s:%d:%d: %s", path, mistake.line, mistake.column, mistake.cause);
 }
 
 static bool read_file(const char *path, tum_writer *bytes, tum_fault *fault) {
@@ -207,6 +210,18 @@ static bool build(tum_call *call, packed_scene *scene, msgpack_zone *zone, uint3
     return true;
 }
 
+// Shows control characters as the file has them, so that a path such as "models\rock.obj" can't garble its refusal.
+// `escaped` has room for twice the message.
+static void escape_controls(const char *message, char *escaped) {
+    static const char controls[] = "\b\f\n\r\t", letters[] = "bfnrt";
+    for (; *message; message++) {
+        const char *control = strchr(controls, *message);
+        if (control) *escaped++ = '\\';
+        *escaped++ = control ? letters[control - controls] : *message;
+    }
+    *escaped = 0;
+}
+
 static tum_stage *build_stage(const char *path, packed_scene *scene, const tum_stage_config *config, tum_fault *fault) {
     const char *slash = strrchr(path, '/');
     size_t folder_size = slash ? (size_t)(slash - path) + 1 : 0;
@@ -221,10 +236,12 @@ static tum_stage *build_stage(const char *path, packed_scene *scene, const tum_s
     free(folder);
     if (good) return call.stage;
     tum_stage_destroy(call.stage);
+    char message[2 * sizeof cause.message];
+    escape_controls(cause.message, message);
     if (line)
-        tum_refuse(fault, cause.code, "%s:%u: %s", path, line, cause.message);
+        tum_refuse(fault, cause.code, "%s:%u: %s", path, line, message);
     else
-        tum_refuse(fault, cause.code, "%s: %s", path, cause.message);
+        tum_refuse(fault, cause.code, "%s: %s", path, message);
     return NULL;
 }
 

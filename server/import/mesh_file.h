@@ -1,4 +1,4 @@
-// Mesh files: OBJ, STL, PLY, glTF and GLB. Only for the operator's own files, since a model may name others to open.
+// A model file as one mesh. Only for the operator's own files, since a model may name others to open.
 #pragma once
 #include "core/base/error.h"
 #include "core/base/maths.h"
@@ -12,6 +12,6 @@ typedef struct {
 } tum_mesh_file;
 
 // With `need_surface`, a file that has no faces is refused; without it, bare points will do, as for a hull.
-// A refusal's message gives the cause, and leaves naming the file to the caller. For one thread at a time.
+// A refusal's message gives the cause, and leaves naming the file to the caller.
 bool tum_mesh_file_read(const char *path, bool need_surface, tum_mesh_file *mesh, tum_error *error);
 void tum_mesh_file_free(tum_mesh_file *mesh);
