@@ -57,6 +57,22 @@ class Load(Case):
         for push in pushes:
             self.near([math.hypot(*push["force"]), push["force"][1]], [6 * 12, 0])
 
+    def test_it_waits_for_the_last_piece_of_a_first_view(self):
+        last_piece, held = 30, {}
+
+        def hold_back_the_first_view(message):
+            snapshot = message[2][0] if message[1] == "snapshot" else {}
+            if snapshot.get("reset") and "ids" in snapshot:
+                held.update({key: snapshot.pop(key) for key in ("enter", *COLUMNS)})
+            if held and snapshot.get("number") == last_piece:
+                snapshot.update(held)
+            elif held and snapshot.get("number", last_piece) < last_piece:
+                snapshot["more"] = True
+
+        with Relay(self.serve({"bodies": [{**BRICK, "motion": "static"}]}), meddle=hold_back_the_first_view) as relay:
+            result = self.load(relay, "--clients", 1, "--format", "plain", "--seconds", 0.1)
+        self.assertTrue(held and result["verified"])
+
     def test_a_stall_shows_in_every_command_that_it_holds_up(self):
         stalled = []
 
