@@ -7,8 +7,6 @@
 #include "core/dynamics/sleep.h"
 
 static const float SWAY_M_PER_S = 0.002f;
-// The most that a player gets from a motor: a racing car's speed, and the spin that any hinged wheel keeps.
-static const float PLAYER_M_PER_S = 100, PLAYER_RAD_PER_S = 200;
 
 bool tum_check_joint_options(tum_joint_type type, const tum_joint_options *options, tum_error *error) {
     bool turns = type == TUM_BALL || type == TUM_HINGE;
@@ -149,21 +147,6 @@ void tum_refresh_joint(tum_sim *sim, uint32_t index) {
         joint->arm[side] =
             quat_unrotate(traits->principal, dv3_relative(joint->anchor[side], dv3_from(traits->center)));
     }
-}
-
-float tum_player_motor_speed(const tum_sim *sim, const tum_joint *joint) {
-    if (joint->type != TUM_BALL && joint->type != TUM_HINGE) return PLAYER_M_PER_S;
-    // Of a wheel and a chassis, it is the wheel that turns: the body that reaches less far from the anchor.
-    float reach = INFINITY;
-    for (int side = 0; side < 2 && joint->body[side] != TUM_NONE; side++) {
-        const tum_traits *traits = sim->bodies.items[joint->body[side]].traits;
-        if (traits->dynamic) reach = f_min(reach, v3_length(joint->arm[side]) + traits->radius);
-    }
-    return reach < INFINITY ? f_min(PLAYER_RAD_PER_S, PLAYER_M_PER_S / reach) : PLAYER_RAD_PER_S;
-}
-
-float tum_player_spring_speed(const tum_sim *sim, const tum_joint *joint) {
-    return tum_player_motor_speed(sim, joint) / 2;
 }
 
 void tum_relieve_joint(tum_joint *joint) {

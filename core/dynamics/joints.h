@@ -18,10 +18,6 @@ void tum_refresh_joint(tum_sim *sim, uint32_t index);
 // Forgets its load.
 void tum_relieve_joint(tum_joint *joint);
 
-// The fastest that a player's motor speed, or a player's spring target, may move its coordinate.
-float tum_player_motor_speed(const tum_sim *sim, const tum_joint *joint);
-float tum_player_spring_speed(const tum_sim *sim, const tum_joint *joint);
-
 // A joint as it is now, in the world.
 typedef struct {
     dv3 anchor[2];

@@ -102,7 +102,7 @@ typedef struct {
     float value;  // its coordinate, with whole turns counted
     float length; // of a distance joint, as made
     tum_joint_options options;
-    bool has_capped_spring; // its target is a player's: see tum_player_spring_speed
+    float spring_top_speed; // of its coordinate, if the target is a player's; otherwise 0
     dv3 anchor[2];          // in each body's own frame, or the world's
     quat frame[2];          // likewise; x is the axis
     char *name, *owner;     // the world's

@@ -50,24 +50,25 @@ static void archive_allowances(tum_archive *archive, tum_pushes *pushes) {
 
 static bool suits_its_joint(const tum_world *world, const tum_joint_input *input) {
     uint32_t index = tum_joint_index(world, input->joint);
-    if (index == TUM_NONE || !(input->sender || input->has_target)) return false;
+    bool has_target = input->spring_top_speed > 0;
+    if (index == TUM_NONE || !(input->sender || has_target)) return false;
+    if (input->spring_top_speed < 0 || input->spring_top_speed > TUM_MAX_SPEED) return false;
     const tum_joint *joint = &world->sim.joints.items[index];
     tum_joint_options given = joint->options;
     given.motor_speed = input->given_speed;
-    return (given.has_motor || !input->sender) && (given.has_spring || !input->has_target) &&
+    return (given.has_motor || !input->sender) && (given.has_spring || !has_target) &&
            tum_check_joint_options(joint->type, &given, &(tum_error){0});
 }
 
 static void archive_joint_inputs(tum_archive *archive, tum_world *world) {
     const tum_joint_inputs *inputs = &world->pushes.joint_inputs;
     uint32_t count = inputs->list.count;
-    tum_archive_count(archive, &count, 17);
+    tum_archive_count(archive, &count, 20);
     for (uint32_t i = 0; i < count; i++) {
         tum_joint_input input = archive->reading ? (tum_joint_input){0} : inputs->list.items[i];
         tum_archive_u32(archive, &input.joint);
         tum_archive_u64(archive, &input.sender);
-        tum_archive_f32(archive, &input.given_speed);
-        tum_archive_bool(archive, &input.has_target);
+        ARCHIVE_FLOATS(archive, &input.given_speed, &input.spring_top_speed);
         if (!archive->reading) continue;
         bool sound = suits_its_joint(world, &input) && tum_table_find(&inputs->by_joint, input.joint) == TUM_NONE;
         if (!tum_archive_require(archive, sound, "a player's input doesn't suit its joint, or is there twice")) return;
@@ -80,7 +81,8 @@ static void assume_joint_inputs(tum_world *world) {
     for (uint32_t i = 0; i < world->sim.joints.count; i++) {
         const tum_joint *joint = &world->sim.joints.items[i];
         if (joint->owner && joint->options.has_spring)
-            tum_store_joint_input(world, (tum_joint_input){.joint = joint->id, .has_target = true});
+            tum_store_joint_input(
+                world, (tum_joint_input){.joint = joint->id, .spring_top_speed = tum_player_spring_speed(world, i)});
     }
 }
 

@@ -1,6 +1,5 @@
 // Joints into their bundles, and back.
 #include "core/dynamics/bodies.h"
-#include "core/dynamics/joints.h"
 #include "core/dynamics/solver/joint_bundle.h"
 
 static const float NO_LIMIT = 1e15f;
@@ -43,7 +42,7 @@ static void load_anchors(const tum_sim *sim, joint_bundle *j) {
     }
 }
 
-static void load_options(const tum_sim *sim, joint_bundle *j, uint32_t lane, float h) {
+static void load_options(joint_bundle *j, uint32_t lane, float h) {
     const tum_joint *joint = j->ends.items[lane];
     const tum_joint_options *options = &joint->options;
     for (int row = 0; row < TUM_JOINT_FORCES; row++) j->impulses[row][lane] = joint->forces[row] * h;
@@ -54,6 +53,8 @@ static void load_options(const tum_sim *sim, joint_bundle *j, uint32_t lane, flo
         j->low[lane] = options->low, j->high[lane] = options->high;
     else if (joint->type == TUM_DISTANCE && !options->has_spring && !options->has_motor)
         j->low[lane] = j->high[lane] = joint->length;
+    // A winch that went on pulling at no length would whip its load to and fro through the anchor.
+    if (joint->type == TUM_DISTANCE && options->has_motor && !options->has_limits) j->low[lane] = 0;
     if (options->has_swing_limit) j->swing_limit[lane] = options->swing_limit;
     if (options->has_motor)
         j->motor_speed[lane] = options->motor_speed, j->motor_impulse[lane] = options->motor_max_force * h;
@@ -61,7 +62,7 @@ static void load_options(const tum_sim *sim, joint_bundle *j, uint32_t lane, flo
     j->spring_rate[lane] = 2 * TUM_PI * options->spring_hertz;
     j->spring_damping_ratio[lane] = options->spring_damping_ratio;
     j->spring_target[lane] = options->spring_target;
-    if (joint->has_capped_spring) j->spring_top_speed[lane] = tum_player_spring_speed(sim, joint);
+    if (joint->spring_top_speed > 0) j->spring_top_speed[lane] = joint->spring_top_speed;
 }
 
 void TUM_LANES(tum_load_joints)(const tum_sim *sim, joint_bundle *j, const tum_pace *pace) {
@@ -76,7 +77,7 @@ void TUM_LANES(tum_load_joints)(const tum_sim *sim, joint_bundle *j, const tum_p
     j->low = f8_splat(-NO_LIMIT), j->high = j->swing_limit = j->spring_top_speed = f8_splat(NO_LIMIT);
     for (uint32_t lane = 0; lane < j->ends.count; lane++) {
         for (int side = 0; side < 2; side++) wquat_set_lane(&j->frame[side], lane, frame_of(sim, j, lane, side));
-        load_options(sim, j, lane, pace->h);
+        load_options(j, lane, pace->h);
     }
 }
 

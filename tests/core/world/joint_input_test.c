@@ -183,7 +183,7 @@ static void no_speed_or_target_throws_a_body(void **state) {
     static const int PERIODS[] = {1, 6, 30, 120};
     for (tum_joint_type type = TUM_BALL; type <= TUM_DISTANCE; type++) {
         for (int i = 0; type != TUM_FIXED && i < 4; i++) {
-            assert_near(shake(type, motor(0), PERIODS[i]), 100, 5);
+            assert_in_range(shake(type, motor(0), PERIODS[i]), 1, 105);
             for (float hertz = 1; hertz <= 1000; hertz *= 5)
                 for (int damping_ratio = 0; damping_ratio <= 1; damping_ratio++)
                     assert_in_range(shake(type, spring(hertz, (float)damping_ratio), PERIODS[i]), 0, 65);
@@ -203,6 +203,31 @@ static void a_motor_that_was_given_more_lets_its_player_have_as_much(void **stat
     tum_world_destroy(world);
 }
 
+static void a_players_spin_allows_for_what_hangs_from_the_body(void **state) {
+    (void)state;
+    tum_world *world = space();
+    tum_id hub = add(world, ball(0.25)), id = mount(world, hub, TUM_HINGE, motor(0));
+    tum_id weight = add(world, at(ball(1), 7, 9, 0));
+    add_joint(world, (tum_joint_def){.type = TUM_FIXED, .a = weight, .b = hub});
+    set_speed(world, id, FIRST_CONNECTION, 1000);
+    assert_near(speed_of(world, id), 100.0 / (9 + 1), 1e-3);
+    add_ball_joint(world, weight, 0, (dv3){7, 9, 0});
+    set_speed(world, id, FIRST_CONNECTION, 1000);
+    assert_near(speed_of(world, id), 200, 0);
+    tum_world_destroy(world);
+}
+
+static void a_winch_stops_at_no_length(void **state) {
+    (void)state;
+    tum_world *world = space();
+    tum_id load = add(world, ball(0.5)), id = mount(world, load, TUM_DISTANCE, motor(0));
+    set_speed(world, id, FIRST_CONNECTION, -TUM_MAX_SPEED);
+    run(world, 60);
+    assert_near(facts_of(world, id).value, 0, 1e-3);
+    assert_near(v3_length(state_of(world, load).velocity), 0, 0.01);
+    tum_world_destroy(world);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_motor_goes_back_when_the_connection_that_last_set_it_goes),
@@ -213,6 +238,8 @@ int main(void) {
         cmocka_unit_test(a_far_target_is_reached_at_the_top_speed),
         cmocka_unit_test(no_speed_or_target_throws_a_body),
         cmocka_unit_test(a_motor_that_was_given_more_lets_its_player_have_as_much),
+        cmocka_unit_test(a_players_spin_allows_for_what_hangs_from_the_body),
+        cmocka_unit_test(a_winch_stops_at_no_length),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
