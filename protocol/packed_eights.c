@@ -80,7 +80,8 @@ AVX2 bool read_news(const tum_track_move *move, const tum_packed_frame *frame, _
     __m256i change = *head - _mm256_loadu_si256((const void *)move->track);
     __m256i narrow = _mm256_permutevar8x32_epi32(change, _mm256_setr_epi32(0, 2, 4, 6, 0, 2, 4, 6));
     *news = (ints)_mm256_inserti128_si256(narrow, _mm_loadu_si128((const void *)move->rotation), 1);
-    return _mm256_testz_si256(change + (1 << MOTION_BITS), _mm256_set1_epi64x(-(2 << MOTION_BITS)));
+    __m256i beyond = (steps + TUM_PACKED_MAX_POSITION) & _mm256_set1_epi64x(-2 * TUM_PACKED_MAX_POSITION);
+    return _mm256_testz_si256((change + (1 << MOTION_BITS)) | beyond, _mm256_set1_epi64x(-(2 << MOTION_BITS)));
 }
 
 // As tum_predict. Returns the component to drop.

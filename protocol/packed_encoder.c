@@ -2,8 +2,13 @@
 
 enum { WORD_BITS = 56, LONGEST_DELTA_BITS = 2 * WORD_BITS, FIRST_LEVEL = 48 };
 
+// A body that has left the coordinate range may be more steps away than the format allows. It is shown at that limit.
 static inline void quantise_position(const double position[3], const tum_packed_frame *frame, int64_t steps[3]) {
-    TUM_EACH(i, 3) steps[i] = llrint(position[i] / frame->position_step);
+    TUM_EACH(i, 3) {
+        steps[i] = llrint(position[i] / frame->position_step);
+        if (__builtin_expect(llabs(steps[i]) > TUM_PACKED_MAX_POSITION, 0))
+            steps[i] = steps[i] < 0 ? -TUM_PACKED_MAX_POSITION : TUM_PACKED_MAX_POSITION;
+    }
 }
 
 // Of q and -q, takes the one whose dropped component has the given sign.

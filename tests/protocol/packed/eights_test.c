@@ -58,7 +58,30 @@ static void any_count_and_precision(void **state) {
     for (uint32_t i = 0; i < 260; i++) compare(i % (TUM_MOST_MOVES + 1), steps[i % 4], 4 + i / 3 % 13);
 }
 
+static void tracks_stop_at_the_largest_position(void **state) {
+    (void)state;
+    enum { COUNT = 8, STEPS_PER_TURN = 100 };
+    tum_packed_frame frame = {.clock = 1, .horizon = 1};
+    tum_packed_set_precision(&frame, 1e-6, 10);
+    tum_track tracks[COUNT];
+    tum_delta deltas[COUNT];
+    tum_track_move moves[COUNT];
+    double positions[COUNT][3] = {0};
+    const float rotation[4] = {0, 0, 0, 1};
+    for (int64_t turn = -5; turn <= 5; turn++, frame.clock++) {
+        for (int i = 0; i < COUNT; i++) {
+            positions[i][i % 3] = (i % 2 ? 1e-6 : -1e-6) * (double)(TUM_PACKED_MAX_POSITION + turn * STEPS_PER_TURN);
+            if (turn == -5) tum_track_start(&tracks[i], &frame, i + 1, positions[i], rotation);
+            moves[i] = (tum_track_move){&tracks[i], positions[i], rotation, &deltas[i]};
+        }
+        tum_tracks_advance(moves, COUNT, &frame);
+        int64_t expected = TUM_PACKED_MAX_POSITION + (turn < 0 ? turn * STEPS_PER_TURN : 0);
+        for (int i = 0; i < COUNT; i++) assert_int_equal(tracks[i].position[i % 3], i % 2 ? expected : -expected);
+    }
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(any_count_and_precision)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(any_count_and_precision),
+                                       cmocka_unit_test(tracks_stop_at_the_largest_position)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
