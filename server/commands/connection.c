@@ -147,6 +147,7 @@ const tum_method tum_notifications[] = {
          FIELD("seq", INTEGER, "The highest such that every command up to it has acted in a step or been refused.",
                REQUIRED),
          FIELD("reset", BOOL, "Forget all that came before."),
+         FIELD("more", BOOL, "Bodies have yet to enter, since the view is being sent in pieces."),
          FIELD("enter", LIST, "Bodies new to this client, or whose entry changed.", OF(MAP, .schema = &entry_schema)),
          FIELD("leave", LIST, "Bodies that left the area.", OF(INTEGER)),
          FIELD("removed", LIST, "Bodies that no longer exist.", OF(INTEGER)),

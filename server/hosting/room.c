@@ -71,6 +71,10 @@ static void publish(tum_room *room) {
     uint64_t start = tum_now_ns();
     tum_replicator_save_time(room->replicator,
                              (room->is_behind || room->has_lost_ticks) && start < room->next_large_ns);
+    tum_replication_memory memory = {.unsent_bytes = atomic_load(&room->host->unsent_bytes),
+                                     .max_unsent_bytes = (uint64_t)room->host->options.limits.max_unsent_mib << 20,
+                                     .piece_bytes = TUM_PIECE_BYTES};
+    tum_replicator_limit_memory(room->replicator, &memory);
     uint64_t again = tum_replicator_publish(room->replicator, start, midway);
     tum_replication_totals after = tum_replicator_totals(room->replicator);
     if (after.large > before.large) {
@@ -79,7 +83,7 @@ static void publish(tum_room *room) {
     }
     tum_add_total(&room->host->totals.snapshots, after.snapshots - before.snapshots);
     tum_add_total(&room->host->totals.skipped_snapshots, after.skipped - before.skipped);
-    room->next_publish_ns = again && room->stage->rules.paused ? again : TUM_NEVER;
+    room->next_publish_ns = again ? again : TUM_NEVER;
     for (uint32_t i = 0; i < room->snapshotted.count; i++)
         if (room->snapshotted.items[i]->snapshot.size) tum_session_send_snapshot(room->snapshotted.items[i]);
     room->snapshotted.count = 0;
@@ -259,7 +263,8 @@ static void work(tum_room *room, uint64_t start) {
     if (!room->stage) return;
     if (!room->batcher && now >= room->next_expiry_ns) tum_expire_avatars(room, now);
     if (tick_is_due(room, now)) tick(room);
-    if (room->stage->rules.paused && (!room->batcher || room->batcher->task.is_stepping)) publish(room);
+    bool may_publish = room->stage->rules.paused || now >= room->next_publish_ns;
+    if (may_publish && (!room->batcher || room->batcher->task.is_stepping)) publish(room);
 }
 
 // ---- Scheduling

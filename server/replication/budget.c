@@ -13,7 +13,6 @@
 enum {
     ENVELOPE_BYTES = 60,
     COLUMN_KEY_BYTES = 50,
-    KEY_RECORD_BYTES = 14,
     WORTHWHILE_BYTES = 500, // with a backlog, smaller snapshots would be mostly envelope
 };
 
@@ -60,12 +59,14 @@ static bool needs_entry(const census *all, const view_slot *slot) {
                                             all->facts.items[slot->index].entered > slot->synced);
 }
 
-static bool has_news(const frame *now, const view *seen, uint32_t number) {
+static bool has_news(const frame *now, const subscription *member, uint32_t number) {
+    const view *seen = member->view;
     const census *all = &now->replicator->census;
     const view_slot *slot = &seen->slots.items[number];
     const census_body *body = &all->bodies.items[slot->index];
     if (slot->state != SLOT_KNOWN) return slot->state == SLOT_ENTERING;
     if (slot->in_columns) return body->changed > slot->synced;
+    if (member->quota.refused_bytes) return body->changed > slot->synced || slot->synced < now->replicator->requantised;
     const tum_track *track = &seen->own_tracks.items[number];
     if (!track->id) return true;
     return body->changed > slot->synced &&
@@ -80,12 +81,17 @@ static const dv3 *focus_of(const census *all, const subscription *member) {
     return &all->bodies.items[all->owners.items[member->owner].bodies.items[0]].state.position;
 }
 
-static float weight_of(const census *all, const subscription *member, const view_slot *slot, const dv3 *focus) {
-    if (slot->id == member->follow || is_favoured(all, member, slot->index)) return FAVOURED_WEIGHT;
+static float weight_of(const census *all, const subscription *member, uint32_t index, const dv3 *focus) {
+    const tum_body_state *state = &all->bodies.items[index].state;
+    if (state->id == member->follow || is_favoured(all, member, index)) return FAVOURED_WEIGHT;
     if (!focus) return 1;
-    float centres = v3_length(dv3_relative(all->bodies.items[slot->index].state.position, *focus));
-    float gap = f_max(centres - all->facts.items[slot->index].bounds.reach, 0);
+    float centres = v3_length(dv3_relative(state->position, *focus));
+    float gap = f_max(centres - all->facts.items[index].bounds.reach, 0);
     return 1 / (1 + gap * gap);
+}
+
+float budget_weight(const census *all, const subscription *member, uint32_t index) {
+    return weight_of(all, member, index, focus_of(all, member));
 }
 
 static void rank(const frame *now, const subscription *member, scratch *work) {
@@ -96,12 +102,12 @@ static void rank(const frame *now, const subscription *member, scratch *work) {
     work->by_priority.count = work->by_age.count = 0;
     for (uint32_t i = 0; i < seen->slots.count; i++) {
         slot_claim *claim = &seen->claims.items[i];
-        if (!has_news(now, seen, i)) {
+        if (!has_news(now, member, i)) {
             *claim = (slot_claim){0};
             continue;
         }
         claim->snapshots++;
-        claim->priority += weight_of(all, member, &seen->slots.items[i], focus);
+        claim->priority += weight_of(all, member, seen->slots.items[i].index, focus);
         uint32_t order; // positive floats sort as their bits do
         memcpy(&order, &claim->priority, sizeof order);
         array_push(&work->by_priority, (ranked_slot){(uint64_t)order << 32 | ~i, i});
@@ -116,9 +122,10 @@ static double cost_bytes(const frame *now, const subscription *member, uint32_t 
     const census *all = &now->replicator->census;
     const view_slot *slot = &member->view->slots.items[number];
     if (needs_entry(all, slot))
-        return message_entry_bytes(now->replicator->world, slot->id) +
+        return all->facts.items[slot->index].entry_bytes +
                (wants_columns(all, member, slot->index) ? COLUMN_BYTES : KEY_RECORD_BYTES);
     if (slot->in_columns) return COLUMN_BYTES;
+    if (member->quota.refused_bytes) return KEY_RECORD_BYTES;
     return member->view->own_tracks.items[number].id ? member->budget.delta_bytes : KEY_RECORD_BYTES;
 }
 
@@ -141,6 +148,7 @@ void budget_choose(const frame *now, subscription *member, scratch *work) {
     rank(now, member, work);
     uint32_t waiting = work->by_age.count;
     double bytes = fmax(account->credit_bytes - ENVELOPE_BYTES - (member->packed ? 0 : COLUMN_KEY_BYTES), 1);
+    bytes = fmin(bytes, (double)member->most_update_bytes);
     account->favour_bytes = fmin(account->favour_bytes, 0) + FAVOURED_SHARE * bytes;
     double favoured = spend(now, member, &work->by_priority, account->favour_bytes, &waiting);
     account->favour_bytes -= favoured;

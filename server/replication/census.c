@@ -56,9 +56,12 @@ void census_clear(census *all) {
     array_free(&all->tethers);
     array_free(&all->blocks);
     array_free(&all->removals);
+    array_free(&all->unread);
     octree_free(&all->tree);
+    all->planted = 0;
     all->started = all->has_tree = false;
     all->population = 0;
+    all->entry_bytes = 0;
 }
 
 void census_free(census *all) {
@@ -159,6 +162,18 @@ static void file(census *all, uint32_t index) {
     all->filings.items[index].standing = CENSUS_FILED;
 }
 
+static uint32_t text_bytes(const char *text) { return text ? 8 + (uint32_t)strlen(text) : 0; } // with its key
+
+static void measure_entry(census *all, census_facts *facts, const tum_body_entry *entry, bool created) {
+    enum { ID_AND_MOTION_BYTES = 22 };
+    all->entry_bytes -= facts->entry_bytes;
+    facts->entry_bytes = ID_AND_MOTION_BYTES + text_bytes(entry->shape_name) + text_bytes(entry->name) +
+                         text_bytes(entry->owner) + entry->data_size;
+    all->entry_bytes += facts->entry_bytes;
+    all->tally.created += created;
+    *(created ? &all->tally.created_bytes : &all->tally.rewritten_bytes) += facts->entry_bytes;
+}
+
 static void take_body(census *all, const tum_world *world, tum_id id, uint32_t what, uint64_t clock) {
     tum_body_state state;
     if (!tum_body_read(world, id, &state)) return;
@@ -176,6 +191,7 @@ static void take_body(census *all, const tum_world *world, tum_id id, uint32_t w
     tum_body_entry entry;
     if ((created || what & TUM_CHANGE_ENTRY) && tum_body_identify(world, id, &entry)) {
         facts->entered = clock;
+        measure_entry(all, facts, &entry, created);
         bool is_plain = entry.shape_name && !entry.name && !entry.owner && !entry.data_size;
         facts->kind = is_plain ? tum_hash_text(entry.shape_name) + entry.motion : 0;
         facts->bounds = census_bounds_of(entry.shape);
@@ -184,7 +200,7 @@ static void take_body(census *all, const tum_world *world, tum_id id, uint32_t w
         all->filings.items[index].reach = facts->bounds.radii.outer;
         unfile(all, index, CENSUS_UNFILED);
     }
-    if (all->has_tree) file(all, index);
+    if (all->has_tree || all->filings.items[index].standing == CENSUS_FILED) file(all, index);
     if (what & TUM_CHANGE_TELEPORTED && !created) {
         facts->teleported = clock;
         notice(all, index, clock);
@@ -193,7 +209,8 @@ static void take_body(census *all, const tum_world *world, tum_id id, uint32_t w
 
 static void drop_body(census *all, tum_change change, uint64_t clock) {
     if (change.index >= all->bodies.count || all->bodies.items[change.index].state.id != change.id) return;
-    array_push(&all->removals, (census_removal){change.id, all->facts.items[change.index].created});
+    array_push(&all->removals, (census_removal){change.id, change.index, all->facts.items[change.index].created});
+    all->entry_bytes -= all->facts.items[change.index].entry_bytes;
     set_owner(all, change.index, NULL);
     unfile(all, change.index, CENSUS_UNFILED);
     all->bodies.items[change.index].state.id = 0;
@@ -201,15 +218,36 @@ static void drop_body(census *all, tum_change change, uint64_t clock) {
     notice(all, change.index, clock);
 }
 
-static void start(census *all, const tum_world *world, uint64_t clock) {
+static void start(census *all, const tum_world *world) {
     uint32_t count = tum_world_statistics(world).bodies;
-    tum_id *ids = tum_alloc(count + 1, sizeof *ids);
-    tum_world_list_bodies(world, ids);
+    array_reserve(&all->unread, count + 1);
+    tum_world_list_bodies(world, all->unread.items);
+    all->unread.count = count;
+    all->next_unread = 0;
     array_reserve(&all->bodies, count + BLOCK_BODIES);
     array_reserve(&all->facts, count + BLOCK_BODIES);
-    for (uint32_t i = 0; i < count; i++) take_body(all, world, ids[i], TUM_CHANGE_CREATED, clock);
-    free(ids);
     all->started = true;
+}
+
+void census_load_body(census *all, const tum_world *world, tum_id id, uint64_t clock) {
+    take_body(all, world, id, TUM_CHANGE_CREATED, clock);
+}
+
+void census_load(census *all, const tum_world *world, uint64_t clock, uint32_t most) {
+    for (uint32_t i = 0; i < most && all->next_unread < all->unread.count; i++)
+        census_load_body(all, world, all->unread.items[all->next_unread++], clock);
+    if (all->next_unread >= all->unread.count) array_free(&all->unread);
+}
+
+void census_plant(census *all, const tum_world *world, const vicinity *watched, uint32_t most) {
+    for (uint32_t i = 0; i < most && all->planted < all->bodies.count; i++) {
+        uint32_t index = all->planted++;
+        tum_body_state state;
+        if (!tum_body_read(world, all->bodies.items[index].state.id, &state)) continue;
+        // One that moves where nobody is looking would only be taken out again.
+        bool moves = !v3_is_zero(state.velocity) || !v3_is_zero(state.angular_velocity);
+        if (!moves || vicinity_includes(watched, state.position)) file(all, index);
+    }
 }
 
 bool census_update(census *all, tum_world *world, uint64_t clock) {
@@ -217,9 +255,10 @@ bool census_update(census *all, tum_world *world, uint64_t clock) {
     const tum_change *changes = tum_world_take_changes(world, &count);
     all->removals.count = 0;
     if (!all->started) {
-        start(all, world, clock);
+        start(all, world);
         return true;
     }
+    all->tally.changes += count;
     // Removals first: they free the indices that new bodies may have.
     for (uint32_t i = 0; i < count; i++)
         if (changes[i].what & TUM_CHANGE_REMOVED) drop_body(all, changes[i], clock);
@@ -263,9 +302,9 @@ static void take_states(const reading *job, const tum_body_state *states, uint32
     for (uint32_t i = 0; i < count; i++) __builtin_prefetch(&all->bodies.items[states[i].index].changed, 1);
     for (const tum_body_state *state = states; state < states + count; state++) {
         bool differs = take_state(all, state, job->clock);
-        if (!all->has_tree) continue;
+        if (!all->has_tree && !all->planted) continue;
         if (all->filings.items[state->index].standing != CENSUS_FILED) {
-            array_push(strays, state->index);
+            if (all->has_tree) array_push(strays, state->index);
         } else if (differs && is_taut(&all->tethers.items[state->index], state->position)) {
             octree_prefetch_node(&all->tree, state->index);
             movers[moved++] = state;
@@ -314,7 +353,8 @@ void census_read_awake(census *all, const tum_world *world, tum_pool *pool, uint
 }
 
 void census_drop_tree(census *all) {
-    if (!all->has_tree) return;
+    if (!all->has_tree && !all->planted) return;
+    all->planted = 0;
     all->has_tree = false;
     octree_free(&all->tree);
     for (uint32_t i = 0; i < all->filings.count; i++) all->filings.items[i].standing = CENSUS_UNFILED;

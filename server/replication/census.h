@@ -30,6 +30,7 @@ typedef struct {
     census_bounds bounds;
     uint32_t owner, place;                 // TUM_NONE, or where it is in `owners` and in that one's list
     uint64_t created, entered, teleported; // `entered` is when its entry was made or last changed
+    uint32_t entry_bytes;                  // about what it takes in `enter`
     uint64_t kind; // a hash of its shape's name and its motion, if its entry has no more than those; or 0
 } census_facts;
 
@@ -63,19 +64,32 @@ typedef struct {
 
 typedef struct {
     tum_id id;
+    uint32_t index;
     uint64_t created;
 } census_removal;
 typedef TUM_ARRAY(census_removal) census_removals;
 
+// Running totals. The difference between two readings bounds the size of a snapshot that spans them.
+typedef struct {
+    uint64_t changes;                // to bodies, by anything but a step that leaves them awake
+    uint64_t created, created_bytes; // bodies, and their entries
+    uint64_t rewritten_bytes;        // of entries that replaced others
+} census_tally;
+
 // Zero is one that has yet to read its world.
 typedef struct {
     bool started, has_tree;
+    tum_indices unread; // ids of the bodies that were there at the start, while some have yet to be read
+    uint32_t next_unread;
+    uint32_t planted;              // until it has a tree: how many indices census_plant has been through
     TUM_ARRAY(census_body) bodies; // a whole number of blocks
     TUM_ARRAY(census_facts) facts;
     TUM_ARRAY(census_filing) filings;
     TUM_ARRAY(census_tether) tethers;
     TUM_ARRAY(census_block) blocks;
     uint32_t population;
+    uint64_t entry_bytes; // of them all
+    census_tally tally;
     uint64_t noticed;
     census_removals removals; // by the last census_update
     octree tree;
@@ -91,8 +105,16 @@ void census_free(census *all);
 
 // Takes what commands and sleep have changed, and says if there was any.
 bool census_update(census *all, tum_world *world, uint64_t clock);
-// Reads the bodies that steps have moved. Call census_update first. With a `watched` map, which needs the tree, only
-// the bodies there are read, and the rest are afar until the next call.
+// Reads up to `most` of the bodies that were there before the first census_update. A large world takes many calls.
+void census_load(census *all, const tum_world *world, uint64_t clock, uint32_t most);
+// Reads one of those out of turn.
+void census_load_body(census *all, const tum_world *world, tum_id id, uint64_t clock);
+static inline bool census_is_loaded(const census *all) { return all->started && !all->unread.count; }
+// Does a part of the work of making the tree, which the first census_read_awake that needs it would do all at once.
+void census_plant(census *all, const tum_world *world, const vicinity *watched, uint32_t most);
+static inline bool census_is_planted(const census *all) { return all->has_tree || all->planted >= all->bodies.count; }
+// Reads the bodies that steps have moved, once it is loaded. Call census_update first. With a `watched` map, which
+// needs the tree, only the bodies there are read, and the rest are afar until the next call.
 void census_read_awake(census *all, const tum_world *world, tum_pool *pool, uint64_t clock, bool needs_tree,
                        const vicinity *watched);
 // The tree costs time on every read, so it is kept only while areas need it.

@@ -32,19 +32,21 @@ typedef struct {
     const uint64_t *briefs;
     tum_packed_frame packed;
     float tick_s;
-    bool in_step, needs_keys, noticed;
+    uint64_t requantised;
+    bool in_step, noticed;
     message_bodies *bodies;
 } composer;
 
 static inline void add_shared_record(const composer *job, const view_slot *slot, uint32_t number, bool fresh) {
-    if (!fresh && job->in_step) {
+    bool in_step = job->in_step && !slot->held_back;
+    if (!fresh && in_step) {
         tum_delta brief = {job->briefs[slot->index], 0};
         if (tum_delta_length(brief)) tum_bin_add_delta(&job->bodies->bin, number, brief);
         if (tum_delta_length(brief) || !brief.low) return;
     }
     const track_record *record = tracks_record(job->shared, slot->index);
     if (!fresh && record->clock <= slot->synced) return;
-    if (!fresh && job->in_step && tum_delta_length(record->delta))
+    if (!fresh && in_step && tum_delta_length(record->delta))
         tum_bin_add_delta(&job->bodies->bin, number, record->delta);
     else
         tum_bin_add_key(&job->bodies->bin, number, tracks_track(job->shared, slot->index), &job->packed);
@@ -73,11 +75,16 @@ static inline __attribute__((always_inline)) void add_slot(const composer *job, 
         if (fresh || all->bodies.items[slot->index].changed > slot->synced)
             array_push(&job->bodies->columns, slot->index);
     } else if (job->shared) {
-        add_shared_record(job, slot, number, fresh || job->needs_keys);
+        add_shared_record(job, slot, number, fresh || slot->needs_key);
+    } else if (job->member->quota.refused_bytes) {
+        const census_body *body = &all->bodies.items[slot->index];
+        if (fresh || body->changed > slot->synced || slot->synced < job->requantised)
+            tracks_add_untracked(&job->bodies->bin, number, &job->packed, &body->state);
     } else {
         add_own_record(job, slot, number, fresh);
     }
     slot->synced = job->packed.clock;
+    slot->held_back = slot->needs_key = false;
 }
 
 // The bodies in a view lie anywhere in memory, so each is asked for some way ahead.
@@ -88,6 +95,29 @@ static void add_all_slots(const composer *job, view_slot *slots, uint32_t count)
             __builtin_prefetch(job->shared ? &job->briefs[slots[i].index]
                                            : &job->all->bodies.items[slots[i].index].changed);
         if (i >= AHEAD && slots[i - AHEAD].state >= SLOT_ENTERING) add_slot(job, &slots[i - AHEAD], i - AHEAD);
+    }
+}
+
+// While memory is short, the slots take turns.
+static void add_some_slots(const composer *job, subscription *member) {
+    view *seen = member->view;
+    uint32_t first = member->next_update < seen->slots.count ? member->next_update : 0, entries = 0;
+    uint64_t entry_bytes = 0, most_bytes = member->most_update_bytes + member->newcomer_bytes;
+    member->next_update = 0;
+    for (uint32_t i = 0; i < seen->slots.count; i++) {
+        view_slot *slot = &seen->slots.items[i];
+        if (slot->state < SLOT_ENTERING) continue;
+        bool is_full = pieces_pose_bytes(job->bodies) + entry_bytes >= most_bytes;
+        if (i < first || is_full) {
+            if (is_full && !member->next_update) member->next_update = i;
+            member->held_back = slot->held_back = true;
+            member->more |= slot->state == SLOT_ENTERING;
+            continue;
+        }
+        add_slot(job, slot, i);
+        if (entries == job->bodies->entries.count) continue;
+        entries++;
+        entry_bytes += job->all->facts.items[slot->index].entry_bytes;
     }
 }
 
@@ -115,26 +145,44 @@ static void write_view(const frame *now, subscription *member, scratch *work, me
                     .packed = now->packed,
                     .tick_s = now->tick_s,
                     .in_step = member->synced == now->stream->clock,
-                    .needs_keys = seen->needs_keys,
-                    .noticed = member->budget.bytes_per_second || replicator->census.noticed > member->synced,
+                    .requantised = replicator->requantised,
+                    .noticed = member->budget.bytes_per_second || member->held_back ||
+                               replicator->census.noticed > member->synced,
                     .bodies = &work->bodies};
     if (member->packed && !job.shared) {
         job.packed.horizon = own_horizon(replicator, member);
-        prepare_own_tracks(seen, &job.packed);
+        if (!member->quota.refused_bytes) prepare_own_tracks(seen, &job.packed);
     }
     view_slot *slots = seen->slots.items;
+    for (uint32_t i = 0; seen->needs_keys && i < seen->slots.count; i++) slots[i].needs_key = true;
+    member->held_back = false;
     if (member->budget.bytes_per_second) {
         budget_choose(now, member, work);
         for (uint32_t i = 0; i < work->chosen.count; i++)
             add_slot(&job, &slots[work->chosen.items[i]], work->chosen.items[i]);
         budget_learn(&member->budget, &work->bodies.bin);
+    } else if (member->most_update_bytes != UINT64_MAX) {
+        add_some_slots(&job, member);
     } else {
         add_all_slots(&job, slots, seen->slots.count);
     }
     seen->needs_keys = false;
     message_put_ids(out, "leave", &seen->left);
-    seen->left.count = 0;
+    array_free(&seen->left);
     message_put_bodies(out, &work->bodies, job.all, replicator->world, &job.packed);
+}
+
+static void write_removed(subscription *member, message *out) {
+    tum_indices *removed = &member->removed;
+    uint64_t most = member->most_update_bytes / (1 + sizeof(tum_id)) + 1;
+    if (removed->count <= most) {
+        message_put_ids(out, "removed", removed);
+        array_free(removed);
+        return;
+    }
+    // Ids are never used again, so the rest can wait.
+    removed->count -= (uint32_t)most;
+    tum_put_uints(message_key(out, "removed"), removed->items + removed->count, most);
 }
 
 void compose_snapshot(const frame *now, subscription *member, scratch *work) {
@@ -151,14 +199,20 @@ void compose_snapshot(const frame *now, subscription *member, scratch *work) {
     if (!member->synced) tum_put_bool(message_key(&out, "reset"), true);
     if (member->view)
         write_view(now, member, work, &out);
+    else if (member->is_partial)
+        partial_write(now, member, work, &out);
     else
         whole_write(now, member, work, &out);
-    message_put_ids(&out, "removed", &member->removed);
-    array_free(&member->removed);
+    if (member->more) tum_put_bool(message_key(&out, "more"), true);
+    write_removed(member, &out);
     events_write(now, member, work, &out);
     out.writer->data[map] |= out.keys;
 
     member->written = out.writer->size - start;
     if (member->budget.bytes_per_second) member->budget.credit_bytes -= (double)member->written;
     member->synced = now->packed.clock;
+    member->update_bytes = member->written > member->newcomer_bytes ? member->written - member->newcomer_bytes : 0;
+    member->newcomer_bytes = 0;
+    member->tally = now->replicator->census.tally;
+    if (!member->held_back) member->full_tally = member->tally;
 }

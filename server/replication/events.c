@@ -38,6 +38,10 @@ static void record(tum_replicator *replicator, const tum_event *event) {
     } else {
         tum_body_read(replicator->world, event->a, &item.a);
         tum_body_read(replicator->world, event->b, &item.b);
+        if (!census_is_loaded(&replicator->census)) {
+            census_load_body(&replicator->census, replicator->world, event->a, replicator->clock);
+            census_load_body(&replicator->census, replicator->world, event->b, replicator->clock);
+        }
         if (is_begin(event->type)) {
             pairs_add(&replicator->open, pair_of(&item, epoch));
             item.place = place_of(replicator, &item);
@@ -164,6 +168,7 @@ static void hasten_if_crowded(const tum_replicator *replicator, stream *feed) {
 void events_route(tum_replicator *replicator) {
     uint32_t count;
     const tum_event *events = tum_world_events(replicator->world, &count);
+    if (count && replicator->settings.view_radius) replicator_load_world(replicator);
     for (uint32_t i = 0; i < count; i++) record(replicator, &events[i]);
     if (!replicator->step_events.count) return;
     replicator->epoch_has_events = true;
@@ -237,15 +242,26 @@ void events_bound(tum_replicator *replicator, subscription *member) {
             pairs_add(&member->open, replicator->open.list.items[i]);
 }
 
+// A body that waits for a later piece has not left the view.
+static bool is_marked_or_waiting(const frame *now, const subscription *member, uint32_t index, const scratch *work) {
+    if (work->marks.items[index]) return true;
+    const census *all = &now->replicator->census;
+    tum_body_state state;
+    return member->more && tum_body_read(now->replicator->world, all->bodies.items[index].state.id, &state) &&
+           sight_judge(&work->sight, &all->facts.items[index].bounds, &state) & SIGHT_ENTERS;
+}
+
 static void end_pairs_out_of_view(const frame *now, subscription *member, scratch *work) {
     const census *all = &now->replicator->census;
     uint8_t *marks = scratch_marks(work, all);
     view_mark(member->view, all, marks, 1);
+    if (member->more) sight_aim(&work->sight, now->replicator, member);
     for (uint32_t i = member->open.list.count; i-- > 0;) {
         open_pair pair = member->open.list.items[i];
         // The end of a removed body's pair is on its way, with the next step.
         if (all->bodies.items[pair.index_a].state.id != pair.a || all->bodies.items[pair.index_b].state.id != pair.b ||
-            (marks[pair.index_a] && marks[pair.index_b]))
+            (is_marked_or_waiting(now, member, pair.index_a, work) &&
+             is_marked_or_waiting(now, member, pair.index_b, work)))
             continue;
         tum_put_event(&work->event, &(tum_event){.type = pair.end, .a = pair.a, .b = pair.b, .tick = now->tick});
         array_push(&member->events, notice_create(&work->event, member->epoch, false));
@@ -254,11 +270,31 @@ static void end_pairs_out_of_view(const frame *now, subscription *member, scratc
     view_mark(member->view, all, marks, 0);
 }
 
+// While memory is short, the newer ones wait.
+static void write_oldest(subscription *member, message *out) {
+    events_hold(member);
+    notice_queue *queue = &member->events;
+    uint32_t count = 0;
+    for (uint64_t bytes = 0; count < queue->count && bytes <= member->most_update_bytes; count++)
+        bytes += queue->items[count]->size;
+    tum_put_array(message_key(out, "events"), count);
+    for (uint32_t i = 0; i < count; i++) {
+        tum_put_raw(out->writer, queue->items[i]->bytes, queue->items[i]->size);
+        notice_release(queue->items[i]);
+    }
+    queue->count -= count;
+    memmove(queue->items, queue->items + count, queue->count * sizeof(notice *));
+}
+
 void events_write(const frame *now, subscription *member, scratch *work, message *out) {
     if (member->check_pairs && member->open.list.count) end_pairs_out_of_view(now, member, work);
-    member->check_pairs = false;
+    member->check_pairs = member->bounded && member->more;
     uint32_t count = events_waiting(member);
     if (!count) return;
+    if (member->most_update_bytes != UINT64_MAX) {
+        write_oldest(member, out);
+        return;
+    }
     tum_put_array(message_key(out, "events"), count);
     for (uint32_t i = 0; i < member->events.count; i++)
         tum_put_raw(out->writer, member->events.items[i]->bytes, member->events.items[i]->size);

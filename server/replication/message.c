@@ -65,15 +65,6 @@ static void put_entries(tum_writer *writer, const tum_indices *indices, const ce
     }
 }
 
-static uint32_t text_entry_bytes(const char *text) { return text ? 8 + (uint32_t)strlen(text) : 0; }
-
-uint32_t message_entry_bytes(const tum_world *world, tum_id id) {
-    tum_body_entry entry = {0};
-    tum_body_identify(world, id, &entry);
-    return 7 + text_entry_bytes(entry.shape_name) + text_entry_bytes(motion_names[entry.motion]) +
-           text_entry_bytes(entry.name) + text_entry_bytes(entry.owner) + entry.data_size;
-}
-
 // Columns are most of a plain snapshot, so their numbers are stored straight into room reserved for them all.
 static inline void put_column(message *out, const char *key, const census *all, const tum_indices *indices,
                               size_t offset, size_t width, size_t number_bytes) {

@@ -25,6 +25,5 @@ void message_put_bodies(message *out, message_bodies *bodies, const census *all,
                         const tum_packed_frame *frame);
 void message_bodies_free(message_bodies *bodies);
 
-// About what a body costs in the columns, and in `enter`.
-enum { COLUMN_BYTES = 3 + 3 * 9 + 10 * 5 };
-uint32_t message_entry_bytes(const tum_world *world, tum_id id);
+// About what a pose costs: in the columns, as a key record, and as a delta.
+enum { COLUMN_BYTES = 3 + 3 * 9 + 10 * 5, KEY_RECORD_BYTES = 14, DELTA_RECORD_BYTES = 5 };

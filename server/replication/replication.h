@@ -27,7 +27,7 @@ typedef struct {
     // Where to append one snapshot now; or NULL to skip it, because the socket hasn't taken what went before. The
     // writer is filled, perhaps by another worker, by the time tum_replicator_publish returns.
     tum_writer *(*open)(void *connection);
-    // Its events have piled up past the limit. It has been unsubscribed: send it the fault and close it.
+    // What waits for it has piled up past a limit. It has been unsubscribed: send it the fault and close it.
     void (*too_slow)(void *connection, const tum_fault *fault);
 } tum_replication_host;
 
@@ -52,12 +52,22 @@ void tum_replicator_reset(tum_replicator *replicator, tum_world *world, const tu
 // Straight after every tum_world_step, before any command.
 void tum_replicator_stepped(tum_replicator *replicator);
 // Writes the snapshots that are due, and is cheap when none are. In a running world, call it straight after each
-// tum_replicator_stepped. In a paused one, call it when the inbox has been applied, now and then `midway` through a
-// world.step, and at the time that the last call returned (0: no need), when a client that had to wait gets its turn.
+// tum_replicator_stepped. In a paused one, call it when the inbox has been applied, and now and then `midway` through
+// a world.step. In both, call it at the time that the last call returned (0: no need), for clients that had to wait.
 uint64_t tum_replicator_publish(tum_replicator *replicator, uint64_t now_ns, bool midway);
 
 // While `is_short` of time, it skips the snapshots of thousands of bodies that are due to clients other than admins.
 void tum_replicator_save_time(tum_replicator *replicator, bool is_short);
+
+// What bounds the memory that clients can make it hold. Until it is told, there is no limit on unsent bytes.
+typedef struct {
+    uint64_t unsent_bytes; // that wait for all the host's connections now
+    uint64_t max_unsent_bytes;
+    uint32_t piece_bytes; // about the most that one snapshot spends on bodies that enter; other sizes follow from it
+} tum_replication_memory;
+enum { TUM_PIECE_BYTES = 1 << 20 }; // nearly 9,000 plain bodies
+// Before each tum_replicator_publish.
+void tum_replicator_limit_memory(tum_replicator *replicator, const tum_replication_memory *memory);
 
 // Totals since it was made.
 typedef struct {

@@ -4,13 +4,15 @@
 enum {
     CATCH_UP_BODIES_PER_TICK = 16384, // 2 or 3 ms of entries and key records
     RETRY_NS = 20000000,
-    TREE_KEPT_TICKS = 4096, // after the last area has gone
+    PIECE_INTERVAL_NS = 40000000, // in a stream whose frames are more than twice as far apart
+    TREE_KEPT_TICKS = 4096,       // after the last area has gone
 };
 
 tum_replicator *tum_replicator_create(tum_world *world, const tum_replication_settings *settings,
                                       const tum_replication_host *host, tum_pool *pool) {
     tum_replicator *replicator = tum_alloc(1, sizeof *replicator);
     *replicator = (tum_replicator){.world = world, .pool = pool, .settings = *settings, .host = *host, .clock = 1};
+    replicator->memory = (tum_replication_memory){.max_unsent_bytes = UINT64_MAX, .piece_bytes = TUM_PIECE_BYTES};
     replicator->scratch = tum_alloc_aligned(tum_pool_width(pool) * sizeof *replicator->scratch);
     return replicator;
 }
@@ -46,6 +48,9 @@ void tum_replicator_destroy(tum_replicator *replicator) {
 }
 
 void tum_replicator_configure(tum_replicator *replicator, const tum_replication_settings *settings) {
+    if (settings->position_step != replicator->settings.position_step ||
+        settings->rotation_bits != replicator->settings.rotation_bits)
+        replicator->requantised = replicator->framed + 1;
     replicator->settings = *settings;
     replicator->touched = true;
     for (uint32_t i = 0; i < replicator->streams.count; i++) {
@@ -65,11 +70,18 @@ void tum_replicator_reset(tum_replicator *replicator, tum_world *world, const tu
         for (uint32_t j = 0; j < feed->members.count; j++) subscription_restart(replicator, feed->members.items[j]);
         tracks_free(&feed->tracks);
         notices_keep_announcements(&feed->events);
-        feed->removals.count = 0;
+        quotas_release(replicator, &feed->quota);
     }
     census_clear(&replicator->census);
     pairs_free(&replicator->open);
     tum_replicator_configure(replicator, settings);
+}
+
+// A client with a view finds its own.
+static void note_removals(const census_removals *removals, subscription *member) {
+    if (member->view || !member->synced) return;
+    for (const census_removal *gone = removals->items; gone < removals->items + removals->count; gone++)
+        if (gone->created <= progress_at(member, gone->index).entered) array_push(&member->removed, gone->id);
 }
 
 void replicator_take_changes(tum_replicator *replicator) {
@@ -82,8 +94,20 @@ void replicator_take_changes(tum_replicator *replicator) {
         replicator->changed = replicator->clock;
     replicator->touched = false;
     for (uint32_t i = 0; all->removals.count && i < replicator->streams.count; i++)
-        for (uint32_t j = 0; j < all->removals.count; j++)
-            array_push(&replicator->streams.items[i]->removals, all->removals.items[j]);
+        for (uint32_t j = 0; j < replicator->streams.items[i]->members.count; j++)
+            note_removals(&all->removals, replicator->streams.items[i]->members.items[j]);
+}
+
+void replicator_load_world(tum_replicator *replicator) {
+    replicator_take_changes(replicator);
+    census_load(&replicator->census, replicator->world, replicator->clock, UINT32_MAX);
+}
+
+// Of a large world that is being read, or put in the tree.
+static uint32_t bodies_per_publish(const tum_replicator *replicator) {
+    enum { BYTES_PER_BODY = 128, MOST_PUBLISHES = 128 };
+    uint32_t bodies = tum_world_statistics(replicator->world).bodies;
+    return u32_max(replicator->memory.piece_bytes / BYTES_PER_BODY, bodies / MOST_PUBLISHES) + BLOCK_BODIES;
 }
 
 static void map_watched_places(tum_replicator *replicator) {
@@ -95,6 +119,18 @@ static void map_watched_places(tum_replicator *replicator) {
             sight_add_balls(eyes, &replicator->watched);
         }
     vicinity_draw(&replicator->watched);
+}
+
+bool replicator_plant_tree(tum_replicator *replicator) {
+    census *all = &replicator->census;
+    if (!census_is_planted(all) && !replicator->has_planted) {
+        replicator->has_planted = true;
+        replicator->tree_used = replicator->clock;
+        replicator->read = 0;
+        map_watched_places(replicator);
+        census_plant(all, replicator->world, &replicator->watched, bodies_per_publish(replicator));
+    }
+    return census_is_planted(all);
 }
 
 // When all clients together see much less than the world, a glance at where each awake body is lets most go unread.
@@ -110,6 +146,7 @@ static void read_awake(tum_replicator *replicator) {
             seen += GLANCE_BODIES_PER_CLIENT + member->view_size;
         }
     if (any_bounded) replicator->tree_used = replicator->clock;
+    if (!census_is_planted(&replicator->census)) any_bounded = all_bounded = false;
     if (!replicator->stepped_since_read && !glanced && (replicator->census.has_tree || !any_bounded)) return;
     replicator->stepped_since_read = false;
     replicator->glances = all_bounded && seen * (glanced ? 2 : 4) < tum_world_statistics(replicator->world).awake;
@@ -150,8 +187,13 @@ static void close_overrun(tum_replicator *replicator) {
         subscription *member = replicator->overrun.items[--replicator->overrun.count];
         tum_subscriber *client = member->client;
         tum_fault fault;
-        tum_refuse(&fault, TUM_CODE_TOO_SLOW, "%u events are waiting for this client, which isn't taking snapshots",
-                   member->events.count);
+        if (member->is_too_large)
+            tum_refuse(
+                &fault, TUM_CODE_TOO_SLOW,
+                "this client isn't taking snapshots, and there is no room to remember its view (--max-unsent-mib)");
+        else
+            tum_refuse(&fault, TUM_CODE_TOO_SLOW, "%u events are waiting for this client, which isn't taking snapshots",
+                       member->events.count);
         tum_unsubscribe(replicator, client);
         replicator->host.too_slow(client->connection, &fault);
     }
@@ -170,29 +212,67 @@ static bool frame_is_due(const tum_replicator *replicator, stream *feed, uint64_
     return due;
 }
 
+// So that a large world doesn't take long to arrive at a low rate.
+static void plan_extra_frame(const tum_replicator *replicator, stream *feed, uint64_t now_ns) {
+    double rate = fmin(feed->rate, tum_world_settings(replicator->world)->tick_rate);
+    bool is_slow = !replicator->settings.paused && 1e9 / rate > 2 * PIECE_INTERVAL_NS;
+    feed->piece_ns = is_slow && stream_wants_piece(feed) ? now_ns + PIECE_INTERVAL_NS : 0;
+}
+
+// Extra frames fall on ticks, unless those are too far apart.
+static bool has_slow_ticks(const tum_replicator *replicator) {
+    return 1e9 / tum_world_settings(replicator->world)->tick_rate > 2 * PIECE_INTERVAL_NS;
+}
+
+// Goes on with the work that the first subscription to a world sets off. Returns whether frames can be written.
+static bool prepare_census(tum_replicator *replicator) {
+    census *all = &replicator->census;
+    replicator->has_planted = false;
+    // Under view_radius the first player would need it all at once, so there it starts sooner.
+    if (!all->started && !replicator->streams.count && !replicator->settings.view_radius) return true;
+    if (!census_is_loaded(all)) {
+        replicator_take_changes(replicator);
+        census_load(all, replicator->world, replicator->clock, bodies_per_publish(replicator));
+    } else if (all->planted && !census_is_planted(all)) {
+        replicator_plant_tree(replicator);
+    }
+    return census_is_loaded(all);
+}
+
 uint64_t tum_replicator_publish(tum_replicator *replicator, uint64_t now_ns, bool midway) {
-    bool paused = replicator->settings.paused, waiting = false;
+    bool paused = replicator->settings.paused, waiting = false, wants_piece = false;
     replicator->large_bodies = 0;
+    pieces_begin(replicator, now_ns);
+    if (!prepare_census(replicator)) return paused || has_slow_ticks(replicator) ? now_ns + RETRY_NS : 0;
     // Changes pile up in a paused world until they are taken, whoever is listening.
     bool fresh = paused && (replicator->census.started || replicator->streams.count);
-    if (fresh) {
-        replicator_take_changes(replicator);
-        refill_catch_up_credit(replicator);
-    }
+    if (fresh) replicator_take_changes(replicator);
+    if (fresh || (!paused && has_slow_ticks(replicator))) refill_catch_up_credit(replicator);
     for (uint32_t i = 0, first = replicator->first_stream; i < replicator->streams.count; i++) {
         uint32_t at = (first + i) % replicator->streams.count;
         stream *feed = replicator->streams.items[at];
-        if (!frame_is_due(replicator, feed, now_ns, midway)) continue;
-        if (!fresh) replicator_take_changes(replicator);
-        fresh = true;
-        bool was_spent = stream_work_is_spent(replicator);
-        waiting |= stream_serve(replicator, feed, now_ns);
-        if (!was_spent && stream_work_is_spent(replicator)) replicator->first_stream = at + 1;
+        bool is_due = frame_is_due(replicator, feed, now_ns, midway);
+        if (is_due || (!paused && feed->piece_ns && now_ns >= feed->piece_ns)) {
+            if (!fresh) replicator_take_changes(replicator);
+            fresh = true;
+            bool was_spent = stream_work_is_spent(replicator);
+            uint32_t fillings = replicator->fillings;
+            waiting |= stream_serve(replicator, feed, now_ns, !is_due);
+            if ((!was_spent && stream_work_is_spent(replicator)) || replicator->fillings > fillings)
+                replicator->first_stream = at + 1;
+            plan_extra_frame(replicator, feed, now_ns);
+        }
+        wants_piece |= feed->piece_ns > 0;
     }
     close_overrun(replicator);
     // Without a frame the clock may stand, and a client that comes next must find the world read for its own area.
     if (replicator->framed != replicator->clock) replicator->read = 0;
-    return paused && waiting ? now_ns + RETRY_NS : 0;
+    if (paused) return waiting ? now_ns + RETRY_NS : 0;
+    return wants_piece && has_slow_ticks(replicator) ? now_ns + PIECE_INTERVAL_NS : 0;
+}
+
+void tum_replicator_limit_memory(tum_replicator *replicator, const tum_replication_memory *memory) {
+    replicator->memory = *memory;
 }
 
 void tum_replicator_save_time(tum_replicator *replicator, bool is_short) { replicator->is_short_of_time = is_short; }

@@ -67,15 +67,9 @@ void stream_leave(tum_replicator *replicator, subscription *member) {
     tracks_free(&feed->tracks);
     notices_clear(&feed->events);
     array_free(&feed->events);
-    array_free(&feed->removals);
+    quotas_release(replicator, &feed->quota);
     array_free(&feed->members);
     free(feed);
-}
-
-static void take_removals(subscription *member) {
-    const census_removals *removals = &member->stream->removals;
-    for (uint32_t i = 0; !member->view && i < removals->count; i++)
-        if (removals->items[i].created <= member->synced) array_push(&member->removed, removals->items[i].id);
 }
 
 void stream_set_overdraft(tum_replicator *replicator, subscription *member, uint64_t bytes) {
@@ -94,13 +88,31 @@ static void skip(tum_replicator *replicator, subscription *member, uint64_t now_
     replicator->totals.skipped++;
     events_hold(member);
     if (!member->behind_since_ns) member->behind_since_ns = now_ns;
-    if (!has_too_many_events(replicator, member, now_ns - member->behind_since_ns)) return;
+    bool is_stalled = member->stalled_since_ns && now_ns - member->stalled_since_ns > PATIENCE_NS;
+    member->is_too_large = !quotas_set_stalled(replicator, member, is_stalled);
+    if (!member->is_too_large && !has_too_many_events(replicator, member, now_ns - member->behind_since_ns)) return;
     stream_set_overdraft(replicator, member, 0);
     array_push(&replicator->overrun, member);
 }
 
+// Whether anything waits for it that no clock would show.
+static bool has_backlog(const subscription *member) {
+    return member->more || member->held_back || member->budget.backlog || member->removed.count || member->events.count;
+}
+
+static bool wants_piece(const subscription *member) {
+    if (!member->synced) return true;
+    return member->more && !member->budget.backlog;
+}
+
+bool stream_wants_piece(const stream *feed) {
+    for (uint32_t i = 0; i < feed->members.count; i++)
+        if (wants_piece(feed->members.items[i])) return true;
+    return false;
+}
+
 static bool is_owed(const tum_replicator *replicator, subscription *member) {
-    return !replicator->settings.paused || member->synced < replicator->changed || member->budget.backlog ||
+    return !replicator->settings.paused || member->synced < replicator->changed || has_backlog(member) ||
            member->sent_seq != subscriber_seq(replicator, member->client) || events_waiting(member);
 }
 
@@ -117,7 +129,7 @@ static uint32_t bodies_in_view(tum_replicator *replicator, subscription *member)
 }
 
 static void review_lag(tum_replicator *replicator, subscription *member) {
-    if (!member->packed || member->budget.bytes_per_second || !member->synced) return;
+    if (!member->packed || member->budget.bytes_per_second || !member->synced || member->is_partial) return;
     member->misses =
         is_in_step(member) ? member->misses - !!member->misses : u32_min(member->misses + MISS_WEIGHT, MOST_MISSES);
     if (!member->lagging_slots && member->misses < LAGGING_MISSES) return;
@@ -127,10 +139,33 @@ static void review_lag(tum_replicator *replicator, subscription *member) {
     replicator->lagging_slots += member->lagging_slots;
 }
 
+static bool is_catching_up(const subscription *member) {
+    if (member->synced && member->budget.bytes_per_second) return member->more && !member->budget.backlog;
+    return member->more || !is_in_step(member);
+}
+
+static bool gets_piece(tum_replicator *replicator, subscription *member) {
+    if (member->synced) return member->more;
+    return bodies_in_view(replicator, member) > replicator->memory.piece_bytes / COLUMN_BYTES;
+}
+
+// What a piece costs besides its newcomers, in bodies encoded. Looking through all in an area takes much less for each.
+static uint32_t upkeep_cost(tum_replicator *replicator, subscription *member) {
+    uint32_t known = member->view ? member->view->slots.count : member->known_blocks * BLOCK_BODIES;
+    uint32_t searched = member->bounded ? bodies_in_view(replicator, member) : 0;
+    return u32_min(known, replicator->awake) / 4 + searched / 16;
+}
+
 // What joining or catching up costs, in bodies encoded. Bytes that another client's snapshot holds too are only copied.
 static uint32_t catch_up_cost(tum_replicator *replicator, subscription *member) {
-    if (is_in_step(member) || (member->synced && (member->lagging_slots || member->budget.bytes_per_second))) return 0;
+    if (!is_catching_up(member)) return 0;
     uint32_t bodies = bodies_in_view(replicator, member);
+    if (gets_piece(replicator, member)) {
+        uint32_t ranked = member->budget.bytes_per_second ? bodies / 8 : 0;
+        return (uint32_t)(pieces_next_bytes(replicator, member) / COLUMN_BYTES) + ranked +
+               upkeep_cost(replicator, member);
+    }
+    if (member->synced && member->lagging_slots) return 0;
     if (member->bounded || member->budget.bytes_per_second || whole_reserve_part(replicator, member)) return bodies;
     return bodies / (member->synced && member->packed ? 16 : 4);
 }
@@ -138,6 +173,10 @@ static uint32_t catch_up_cost(tum_replicator *replicator, subscription *member) 
 // In bodies encoded; 0 unless it is large. After the first, clients of the whole world only copy its bytes.
 static uint32_t large_snapshot_cost(tum_replicator *replicator, subscription *member) {
     if (member->client->admin || replicator->settings.paused) return 0;
+    if (gets_piece(replicator, member)) {
+        uint32_t cost = upkeep_cost(replicator, member);
+        return cost < LARGE_VIEW_BODIES ? 0 : cost;
+    }
     uint32_t bodies = bodies_in_view(replicator, member);
     if (bodies < LARGE_VIEW_BODIES) return 0;
     return member->bounded || member->budget.bytes_per_second || !replicator->chosen.count
@@ -145,14 +184,31 @@ static uint32_t large_snapshot_cost(tum_replicator *replicator, subscription *me
                : bodies / (member->packed ? 64 : 4);
 }
 
+static bool window_is_full(const subscription *member) {
+    return member->window && member->client->number - member->client->acknowledged >= member->window;
+}
+
+// Returns NULL if its window or its socket is full.
+static tum_writer *open_output(tum_replicator *replicator, subscription *member, uint64_t now_ns) {
+    tum_writer *out = window_is_full(member) ? NULL : replicator->host.open(member->client->connection);
+    if (out)
+        member->stalled_since_ns = 0;
+    else if (!member->stalled_since_ns)
+        member->stalled_since_ns = now_ns;
+    return out;
+}
+
 static bool try_to_serve(tum_replicator *replicator, subscription *member, uint64_t now_ns) {
+    tum_writer *out = open_output(replicator, member, now_ns);
+    if (!out || (member->bounded && !replicator_plant_tree(replicator))) return false;
     if (member->budget.bytes_per_second && !budget_refill(&member->budget, member->stream->rate, now_ns)) return false;
-    bool costs_extra = !is_in_step(member) && !(member->synced && member->budget.bytes_per_second);
-    if (costs_extra && replicator->catch_up_credit <= 0) return false;
+    if (is_catching_up(member) && replicator->catch_up_credit <= 0) return false;
     uint32_t large_cost = large_snapshot_cost(replicator, member);
     if (large_cost && (replicator->is_short_of_time || replicator->large_bodies >= MOST_LARGE_BODIES)) return false;
-    member->out = replicator->host.open(member->client->connection);
-    if (!member->out) return false;
+    if (!pieces_reserve_updates(replicator, member, now_ns)) return false;
+    if (member->most_update_bytes != UINT64_MAX && member->events.count > MOST_EVENTS) return false;
+    member->out = out;
+    quotas_set_stalled(replicator, member, false);
     replicator->large_bodies += large_cost;
     replicator->totals.large += large_cost > 0;
     stream_set_overdraft(replicator, member, 0);
@@ -168,7 +224,7 @@ bool stream_work_is_spent(const tum_replicator *replicator) {
     return replicator->catch_up_credit <= 0 || replicator->large_bodies >= MOST_LARGE_BODIES;
 }
 
-static bool choose_members(tum_replicator *replicator, stream *feed, uint64_t now_ns) {
+static bool choose_members(tum_replicator *replicator, stream *feed, uint64_t now_ns, bool only_pieces) {
     bool waiting = false;
     uint32_t first = feed->first_served % feed->members.count;
     replicator->chosen.count = replicator->part_count = 0;
@@ -176,14 +232,14 @@ static bool choose_members(tum_replicator *replicator, stream *feed, uint64_t no
         subscription *member = feed->members.items[at];
         member->out = NULL;
         if (!is_owed(replicator, member)) continue;
-        take_removals(member);
         uint64_t large_bodies = replicator->large_bodies;
-        if (member->window && member->client->number - member->client->acknowledged >= member->window) {
-            skip(replicator, member, now_ns);
+        uint32_t fillings = replicator->fillings;
+        if (only_pieces && !wants_piece(member)) {
+            events_hold(member);
         } else if (!try_to_serve(replicator, member, now_ns)) {
             skip(replicator, member, now_ns);
-            waiting = true;
-        } else if ((replicator->catch_up_credit <= 0 && !is_in_step(member)) ||
+            waiting |= !window_is_full(member); // an `ack` sets off a publish of its own
+        } else if ((replicator->catch_up_credit <= 0 && is_catching_up(member)) || replicator->fillings > fillings ||
                    (large_bodies < MOST_LARGE_BODIES && replicator->large_bodies >= MOST_LARGE_BODIES)) {
             feed->first_served = at + 1;
         }
@@ -221,14 +277,15 @@ static void update_view(const frame *now, subscription *member, scratch *work) {
 static void advance_tracks(const frame *now) {
     tum_replicator *replicator = now->replicator;
     stream *feed = now->stream;
-    bool watch_all = false;
+    if (feed->quota.refused_bytes) return;
+    uint32_t whole_blocks = 0;
     for (uint32_t i = 0; i < feed->members.count; i++) {
         subscription *member = feed->members.items[i];
-        watch_all |= member->packed && !member->view && (member->synced || member->out);
+        if (member->packed) whole_blocks = u32_max(whole_blocks, member->known_blocks);
         if (member->view && member->out)
             view_share_tracks(member, member->packed && !member->budget.bytes_per_second && !member->lagging_slots);
     }
-    tracks_advance(&feed->tracks, &replicator->census, &now->packed, now->tick_s, watch_all, &replicator->briefs,
+    tracks_advance(&feed->tracks, &replicator->census, &now->packed, now->tick_s, whole_blocks, &replicator->briefs,
                    replicator->pool);
 }
 
@@ -265,13 +322,21 @@ static void write_frame(tum_replicator *replicator, stream *feed) {
         subscription *member = replicator->chosen.items[i];
         if (!member->view && (member->bounded || member->budget.bytes_per_second || member->lagging_slots))
             view_create(replicator, member);
-        if (member->view) viewed += member->synced ? member->view->slots.count + ENVELOPE_BODIES : NEW_VIEW_BODIES;
+        if (member->view)
+            viewed += member->synced ? member->view_size + ENVELOPE_BODIES : NEW_VIEW_BODIES;
+        else
+            partial_plan(replicator, member);
     }
     if (viewed > BODIES_PER_ITEM) order_by_place(replicator);
     if (viewed) for_each_chosen(&now, viewed, update_view);
     advance_tracks(&now);
-    for (uint32_t i = 0; i < replicator->chosen.count; i++)
-        if (!replicator->chosen.items[i]->view) copied += whole_prepare(&now, replicator->chosen.items[i]);
+    for (uint32_t i = 0; i < replicator->chosen.count; i++) {
+        subscription *member = replicator->chosen.items[i];
+        if (member->is_partial)
+            viewed += (member->newcomer_bytes + member->update_bytes) / COLUMN_BYTES;
+        else if (!member->view)
+            copied += whole_prepare(&now, member);
+    }
     for_each_chosen(&now, viewed + copied / COPIED_BYTES_PER_BODY, compose_snapshot);
 
     replicator->totals.snapshots += replicator->chosen.count;
@@ -280,17 +345,24 @@ static void write_frame(tum_replicator *replicator, stream *feed) {
     // In a paused world, those who were owed nothing have missed nothing.
     for (uint32_t i = 0; replicator->settings.paused && i < feed->members.count; i++) {
         subscription *member = feed->members.items[i];
-        if (is_in_step(member) && member->synced >= replicator->changed) member->synced = replicator->clock;
+        if (is_in_step(member) && member->synced >= replicator->changed && !has_backlog(member))
+            member->synced = replicator->clock;
     }
     feed->clock = replicator->framed = replicator->clock;
     whole_release_parts(replicator);
+    quotas_review(replicator, feed);
 }
 
-bool stream_serve(tum_replicator *replicator, stream *feed, uint64_t now_ns) {
-    bool waiting = choose_members(replicator, feed, now_ns);
+bool stream_serve(tum_replicator *replicator, stream *feed, uint64_t now_ns, bool only_pieces) {
+    uint64_t unsent_bytes = atomic_load(&replicator->unsent_bytes);
+    bool waiting = choose_members(replicator, feed, now_ns, only_pieces);
     if (replicator->chosen.count) write_frame(replicator, feed);
-    for (uint32_t i = 0; i < replicator->chosen.count; i++) waiting |= replicator->chosen.items[i]->budget.backlog;
-    feed->removals.count = 0;
+    for (uint32_t i = 0; i < replicator->chosen.count; i++) {
+        const subscription *member = replicator->chosen.items[i];
+        waiting |= has_backlog(member);
+        unsent_bytes += member->written;
+    }
+    atomic_store(&replicator->unsent_bytes, unsent_bytes); // in place of the estimates
     notices_clear(&feed->events);
     return waiting;
 }

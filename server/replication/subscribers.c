@@ -97,15 +97,15 @@ static void free_subscription(tum_replicator *replicator, subscription *member) 
 }
 
 bool tum_subscribe(tum_replicator *replicator, tum_subscriber *client, const tum_value *params, tum_fault *fault) {
-    enum { DEFAULT_RATE = 20, FIRST_DELTA_BYTES = 5 };
+    enum { DEFAULT_RATE = 20 };
     subscription *member = tum_alloc(1, sizeof *member);
     member->client = client;
     member->packed = params[FORMAT].integer == PACKED;
     member->window = (uint64_t)params[WINDOW].integer;
-    member->budget = (budget){.bytes_per_second = params[BUDGET].number, .delta_bytes = FIRST_DELTA_BYTES};
+    member->budget = (budget){.bytes_per_second = params[BUDGET].number, .delta_bytes = DELTA_RECORD_BYTES};
     member->owner = client->player ? census_hold_owner(&replicator->census, client->player) : TUM_NONE;
     // What a player may name depends on what it owns, and its avatar may be newer than the last step.
-    if (is_confined(replicator, member)) replicator_take_changes(replicator);
+    if (is_confined(replicator, member)) replicator_load_world(replicator);
     if ((params[AREA].object && !read_area(replicator, member, &params[AREA], fault)) ||
         !read_precise(replicator, member, &params[PRECISE], fault)) {
         free_subscription(replicator, member);
@@ -124,6 +124,11 @@ bool tum_subscribe(tum_replicator *replicator, tum_subscriber *client, const tum
 
 void subscription_restart(tum_replicator *replicator, subscription *member) {
     view_destroy(member);
+    partial_free(member);
+    quotas_release(replicator, &member->quota);
+    quotas_set_stalled(replicator, member, false);
+    member->more = member->held_back = false;
+    member->known_blocks = member->next_update = 0;
     array_free(&member->removed);
     pairs_free(&member->open);
     notices_keep_announcements(&member->events);

@@ -9,6 +9,12 @@ void tracks_free(track_set *set) {
     *set = (track_set){0};
 }
 
+uint64_t tracks_bytes(const track_set *set) {
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < set->blocks.count; i++) bytes += set->blocks.items[i] ? sizeof(track_block) : 0;
+    return bytes;
+}
+
 static void make_room(track_set *set, uint32_t blocks) {
     while (set->blocks.count < blocks) array_push(&set->blocks, NULL);
 }
@@ -25,7 +31,7 @@ void tracks_watch(track_set *set, uint32_t index) {
     make_room(set, index / BLOCK_BODIES + 1);
     track_block *block = block_at(set, index / BLOCK_BODIES);
     block->watcher_total++;
-    if (block->watchers[index % BLOCK_BODIES]++ || set->all_watched) return;
+    if (block->watchers[index % BLOCK_BODIES]++ || index / BLOCK_BODIES < set->whole_blocks) return;
     block->tracks[index % BLOCK_BODIES].id = 0;
     block->has_newcomers = true;
 }
@@ -42,14 +48,26 @@ void track_start(tum_track *track, const tum_packed_frame *frame, float tick_s, 
     tum_track_expect(track, frame, (float[]){travel.x, travel.y, travel.z}, (float[]){turn.x, turn.y, turn.z});
 }
 
+void tracks_add_untracked(tum_bin_builder *bin, uint32_t slot, const tum_packed_frame *frame,
+                          const tum_body_state *state) {
+    tum_track track;
+    tum_track_start(&track, frame, state->id, POSE_OF(state));
+    tum_bin_add_key(bin, slot, &track, frame);
+}
+
 typedef struct {
     track_set *set;
     const census *all;
     const tum_packed_frame *frame;
     float tick_s;
     uint64_t *briefs;
-    bool restart_all, restart_unwatched;
+    bool restart_all;
+    uint32_t old_whole_blocks;
 } advance;
+
+static bool is_newly_whole(const advance *job, uint32_t number) {
+    return number >= job->old_whole_blocks && number < job->set->whole_blocks;
+}
 
 static void note_record(const advance *job, track_block *block, uint32_t index) {
     enum { WORD_BITS = 56, NOT_BRIEF = 1 << 8 };
@@ -73,7 +91,8 @@ static void advance_block(const advance *job, uint32_t number) {
     const tum_packed_frame *frame = job->frame;
     track_block *block = block_at(job->set, number);
     uint64_t since = job->set->clock;
-    bool all_watched = job->set->all_watched, noticed = all->blocks.items[number].noticed > since;
+    bool restart_unwatched = is_newly_whole(job, number);
+    bool all_watched = number<job->set->whole_blocks, noticed = all->blocks.items[number].noticed> since;
     uint64_t watched = 0;
     for (uint32_t i = 0; i < BLOCK_BODIES; i++) watched |= (uint64_t)(all_watched | (block->watchers[i] > 0)) << i;
     tum_track_move moves[BLOCK_BODIES];
@@ -90,7 +109,7 @@ static void advance_block(const advance *job, uint32_t number) {
         track_record *record = &block->records[i];
         if (next) prefetch_body(job, next, (number + 1) * BLOCK_BODIES + i);
         if (!body->state.id) continue;
-        if (track->id != body->state.id || job->restart_all || (job->restart_unwatched && !block->watchers[i]) ||
+        if (track->id != body->state.id || job->restart_all || (restart_unwatched && !block->watchers[i]) ||
             (noticed && (facts->entered > since || facts->teleported > since))) {
             track_start(track, frame, job->tick_s, &body->state);
             record->delta = (tum_delta){0};
@@ -114,18 +133,18 @@ static void advance_some(void *context, uint32_t item, uint32_t worker) {
         track_block *block = set->blocks.items[i];
         if (block && block->watcher_total)
             memset(&job->briefs[i * BLOCK_BODIES], 0, BLOCK_BODIES * sizeof *job->briefs);
-        if (!set->all_watched && !(block && block->watcher_total)) {
+        if (i >= set->whole_blocks && !(block && block->watcher_total)) {
             free(block);
             set->blocks.items[i] = NULL;
-        } else if (!block || block->has_newcomers || job->restart_all || job->restart_unwatched ||
+        } else if (!block || block->has_newcomers || job->restart_all || is_newly_whole(job, i) ||
                    census_block_changed(job->all, i) > set->clock) {
             advance_block(job, i);
         }
     }
 }
 
-void tracks_advance(track_set *set, const census *all, const tum_packed_frame *frame, float tick_s, bool watch_all,
-                    track_briefs *briefs, tum_pool *pool) {
+void tracks_advance(track_set *set, const census *all, const tum_packed_frame *frame, float tick_s,
+                    uint32_t whole_blocks, track_briefs *briefs, tum_pool *pool) {
     array_resize(briefs, all->bodies.count);
     advance job = {set,
                    all,
@@ -134,9 +153,9 @@ void tracks_advance(track_set *set, const census *all, const tum_packed_frame *f
                    briefs->items,
                    .restart_all =
                        set->position_step != frame->position_step || set->rotation_bits != frame->rotation_bits,
-                   .restart_unwatched = watch_all && !set->all_watched};
-    set->all_watched = watch_all;
-    if (watch_all) make_room(set, all->blocks.count);
+                   .old_whole_blocks = set->whole_blocks};
+    set->whole_blocks = whole_blocks;
+    make_room(set, whole_blocks);
     tum_parallel_for(pool, (set->blocks.count + BLOCKS_PER_ITEM - 1) / BLOCKS_PER_ITEM, advance_some, &job);
     set->clock = frame->clock;
     set->position_step = frame->position_step;

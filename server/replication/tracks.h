@@ -21,8 +21,8 @@ typedef struct {
 // Only watched bodies are kept up to date. Zero is an empty one.
 typedef struct {
     TUM_ARRAY(track_block *) blocks; // NULL where nothing is watched
-    bool all_watched;
-    uint64_t clock; // of the last frame
+    uint32_t whole_blocks;           // every body in this many blocks from the first is watched
+    uint64_t clock;                  // of the last frame
     double position_step;
     uint32_t rotation_bits;
 } track_set;
@@ -34,11 +34,15 @@ typedef TUM_ARRAY(uint64_t) track_briefs;
 void tracks_free(track_set *set);
 void tracks_watch(track_set *set, uint32_t index);
 void tracks_unwatch(track_set *set, uint32_t index);
+uint64_t tracks_bytes(const track_set *set);
 // Encodes what has changed since the last frame.
-void tracks_advance(track_set *set, const census *all, const tum_packed_frame *frame, float tick_s, bool watch_all,
-                    track_briefs *briefs, tum_pool *pool);
+void tracks_advance(track_set *set, const census *all, const tum_packed_frame *frame, float tick_s,
+                    uint32_t whole_blocks, track_briefs *briefs, tum_pool *pool);
 // At the body's pose, expecting it to keep its velocities.
 void track_start(tum_track *track, const tum_packed_frame *frame, float tick_s, const tum_body_state *state);
+// A key record for a client whose tracks the server doesn't keep.
+void tracks_add_untracked(tum_bin_builder *bin, uint32_t slot, const tum_packed_frame *frame,
+                          const tum_body_state *state);
 
 static inline const track_record *tracks_record(const track_set *set, uint32_t index) {
     return &set->blocks.items[index / BLOCK_BODIES]->records[index % BLOCK_BODIES];

@@ -59,13 +59,16 @@ void view_create(const tum_replicator *replicator, subscription *member) {
     view *seen = member->view = tum_alloc(1, sizeof *seen);
     seen->updated = member->synced;
     seen->needs_keys = true;
-    for (uint32_t i = 0; member->synced && i < all->bodies.count; i++) {
-        if (!all->bodies.items[i].state.id || all->facts.items[i].created > member->synced) continue;
+    for (uint32_t i = 0; i < member->known_blocks * BLOCK_BODIES; i++) {
+        block_progress progress = progress_at(member, i);
+        if (!all->bodies.items[i].state.id || all->facts.items[i].created > progress.entered) continue;
         view_slot *slot = add_slot(seen, i, all->bodies.items[i].state.id);
         slot->state = SLOT_KNOWN;
-        slot->synced = member->synced;
+        slot->synced = progress.synced;
         slot->in_columns = wants_columns(all, member, i);
     }
+    partial_free(member);
+    member->known_blocks = member->next_update = 0;
 }
 
 void view_share_tracks(subscription *member, bool shares) {
@@ -105,13 +108,85 @@ static void drop_removed(const census *all, subscription *member) {
             withdraw(seen, slot, &member->removed, SLOT_FREE);
 }
 
-static void add_created(const census *all, view *seen) {
+static void list_newcomer(const census *all, uint32_t index, scratch *work) {
+    array_push(&work->sorted, (uint64_t)all->bodies.items[index].state.id << 32 | index);
+}
+
+static void list_created(const census *all, const view *seen, scratch *work) {
     for (uint32_t block = 0; block < all->blocks.count; block++) {
         if (all->blocks.items[block].noticed <= seen->updated) continue;
         for (uint32_t i = block * BLOCK_BODIES; i < (block + 1) * BLOCK_BODIES; i++)
             if (all->bodies.items[i].state.id && all->facts.items[i].created > seen->updated)
-                add_slot(seen, i, all->bodies.items[i].state.id);
+                list_newcomer(all, i, work);
     }
+}
+
+static void list_unslotted(const census *all, const view *seen, scratch *work) {
+    uint8_t *marks = scratch_marks(work, all);
+    view_mark(seen, all, marks, 1);
+    for (uint32_t i = 0; i < all->bodies.count; i++)
+        if (!marks[i] && all->bodies.items[i].state.id) list_newcomer(all, i, work);
+    memset(marks, 0, all->bodies.count);
+}
+
+// Moves the `wanted` lowest of distinct keys to the front, in linear time on average (Hoare, 1961).
+static void select_lowest(uint64_t *keys, uint32_t count, uint32_t wanted) {
+    uint64_t random = count;
+    for (uint32_t low = 0, high = count; low < wanted && wanted < high;) {
+        random = random * 6364136223846793005u + 1442695040888963407u; // Knuth's MMIX generator
+        uint64_t pivot = keys[low + (random >> 32) % (high - low)];
+        uint32_t split = low;
+        for (uint32_t i = low; i < high; i++) {
+            uint64_t key = keys[i];
+            keys[i] = keys[split];
+            keys[split] = key;
+            split += key <= pivot;
+        }
+        if (split <= wanted)
+            low = split;
+        else
+            high = split;
+    }
+}
+
+// A budget may be slow to send what has slots, so those that wait in slots are kept to about as many as it has sent.
+static bool has_enough_waiting(const view *seen) {
+    enum { FEWEST_WAITING = 512 };
+    uint32_t known = 0, entering = 0;
+    for (uint32_t i = 0; i < seen->slots.count; i++) {
+        known += seen->slots.items[i].state == SLOT_KNOWN;
+        entering += seen->slots.items[i].state == SLOT_ENTERING;
+    }
+    return entering >= known + FEWEST_WAITING;
+}
+
+// Gives slots to a piece of the newcomers in `work->sorted`: the oldest, or under a budget those that matter most.
+// Their order there depends on which worker moved what.
+static void admit_newcomers(tum_replicator *replicator, subscription *member, scratch *work) {
+    const census *all = &replicator->census;
+    uint64_t *keys = work->sorted.items, waiting = 0;
+    uint32_t count = work->sorted.count, counted = 0;
+    uint64_t enough = replicator->memory.piece_bytes + pieces_next_bytes(replicator, member);
+    while (counted < count && waiting <= enough) waiting += newcomer_bytes(all, (uint32_t)keys[counted++]);
+    uint64_t most_bytes = pieces_reserve_newcomers(replicator, member, waiting);
+    if (most_bytes < waiting) {
+        for (uint32_t i = 0; member->budget.bytes_per_second && i < count; i++) {
+            float weight = budget_weight(all, member, (uint32_t)keys[i]);
+            uint32_t order; // positive floats sort as their bits do
+            memcpy(&order, &weight, sizeof order);
+            keys[i] = (uint64_t)~order << 32 | (uint32_t)keys[i];
+        }
+        count = u32_min(count, (uint32_t)((most_bytes + COLUMN_BYTES - 1) / COLUMN_BYTES));
+        select_lowest(keys, work->sorted.count, count);
+    }
+    sort_keys(keys, count);
+    uint32_t admitted = 0;
+    while (admitted < count && member->newcomer_bytes < most_bytes) {
+        uint32_t index = (uint32_t)keys[admitted++];
+        add_slot(member->view, index, all->bodies.items[index].state.id);
+        member->newcomer_bytes += newcomer_bytes(all, index);
+    }
+    member->view->unslotted = work->sorted.count - admitted;
 }
 
 // A body that has crossed view_radius comes back once it is well inside, or has stayed inside for a second. In a
@@ -145,41 +220,48 @@ static void look_around(const tum_replicator *replicator, subscription *member, 
             member->check_pairs = true;
         }
     }
-    // The order of the hits depends on which worker moved what, so newcomers take their slots by id.
-    work->sorted.count = 0;
     for (const octree_hit *hit = work->hits.items, *end = hit + work->hits.count; hit < end; hit++) {
-        if (marks[hit->item] & SIGHT_ENTERS)
-            array_push(&work->sorted, (uint64_t)all->bodies.items[hit->item].state.id << 32 | hit->item);
+        if (marks[hit->item] & SIGHT_ENTERS) list_newcomer(all, hit->item, work);
         marks[hit->item] = 0;
     }
-    sort_keys(work->sorted.items, work->sorted.count);
-    for (uint32_t i = 0; i < work->sorted.count; i++)
-        add_slot(seen, (uint32_t)work->sorted.items[i], (tum_id)(work->sorted.items[i] >> 32));
 }
 
-// So that a view that was once large doesn't stay slow.
+// So that a view that was once large stays neither slow nor large.
 static void close_gaps(view *seen) {
     enum { WORTH_CLOSING = 256 };
     if (seen->spare_slots.count < WORTH_CLOSING || seen->spare_slots.count < seen->slots.count / 4 * 3) return;
-    uint32_t kept = 0;
-    for (uint32_t i = 0; i < seen->slots.count; i++)
-        if (seen->slots.items[i].state != SLOT_FREE) seen->slots.items[kept++] = seen->slots.items[i];
-    seen->slots.count = kept;
+    view_slot *old = seen->slots.items;
+    uint32_t count = seen->slots.count;
+    memset(&seen->slots, 0, sizeof seen->slots);
+    for (uint32_t i = 0; i < count; i++)
+        if (old[i].state != SLOT_FREE) array_push(&seen->slots, old[i]);
+    free(old);
     array_free(&seen->spare_slots);
     array_free(&seen->own_tracks);
     array_free(&seen->claims);
     seen->needs_keys = true;
 }
 
-void view_update(const tum_replicator *replicator, subscription *member, scratch *work) {
+static uint32_t count_slots(const view *seen) { return seen->slots.count - seen->spare_slots.count; }
+
+void view_update(tum_replicator *replicator, subscription *member, scratch *work) {
     const census *all = &replicator->census;
     view *seen = member->view;
     if (all->noticed > seen->updated) drop_removed(all, member);
+    work->sorted.count = 0;
+    bool is_full = member->more && has_enough_waiting(seen);
     if (member->bounded)
         look_around(replicator, member, work);
-    else if (all->noticed > seen->updated)
-        add_created(all, seen);
+    else if (member->more && !is_full)
+        list_unslotted(all, seen, work);
+    else if (!member->more && all->noticed > seen->updated)
+        list_created(all, seen, work);
+    if (!is_full)
+        admit_newcomers(replicator, member, work);
+    else
+        seen->unslotted = member->bounded ? work->sorted.count : all->population - count_slots(seen);
+    member->more = seen->unslotted > 0;
     close_gaps(seen);
-    member->view_size = seen->slots.count - seen->spare_slots.count;
+    member->view_size = count_slots(seen) + seen->unslotted;
     seen->updated = replicator->clock;
 }

@@ -39,6 +39,13 @@ static void list_records(const frame *now, uint64_t since, tum_bin_builder *bin)
     }
 }
 
+static void list_untracked(const frame *now, uint64_t since, message_bodies *bodies) {
+    const census *all = &now->replicator->census;
+    list_columns(all, since < now->replicator->requantised ? 0 : since, bodies);
+    for (const uint32_t *index = bodies->columns.items; bodies->columns.count; bodies->columns.count--, index++)
+        tracks_add_untracked(&bodies->bin, *index, &now->packed, &all->bodies.items[*index].state);
+}
+
 bool whole_reserve_part(tum_replicator *replicator, subscription *member) {
     for (member->part = 0; member->part < replicator->part_count; member->part++) {
         const shared_part *part = &replicator->parts.items[member->part];
@@ -57,7 +64,9 @@ size_t whole_prepare(const frame *now, subscription *member) {
     if (part->written) return part->bytes.size;
     message_bodies *bodies = &replicator->scratch[0].bodies;
     list_notices(&replicator->census, part->since, bodies);
-    if (part->packed)
+    if (part->packed && now->stream->quota.refused_bytes)
+        list_untracked(now, part->since, bodies);
+    else if (part->packed)
         list_records(now, part->since, &bodies->bin);
     else
         list_columns(&replicator->census, part->since, bodies);
@@ -81,9 +90,10 @@ void whole_release_parts(tum_replicator *replicator) {
 
 // The shared bin has this body too, so its exact state must follow whenever that does.
 static void add_exact(const frame *now, const subscription *member, uint32_t index, tum_indices *columns) {
-    if (now->replicator->census.bodies.items[index].changed > member->synced ||
-        tracks_record(&now->stream->tracks, index)->clock > member->synced)
-        array_push(columns, index);
+    bool has_record = now->stream->quota.refused_bytes
+                          ? member->synced < now->replicator->requantised
+                          : tracks_record(&now->stream->tracks, index)->clock > member->synced;
+    if (has_record || now->replicator->census.bodies.items[index].changed > member->synced) array_push(columns, index);
 }
 
 void whole_write(const frame *now, const subscription *member, scratch *work, message *out) {

@@ -112,6 +112,35 @@ class Pressure(Case):
         self.assertLess(last["number"], 40)
         self.assertEqual(sorted(last["position"]), sorted(truth["position"]))
 
+    def test_subscribers_that_never_read_hold_little_of_a_large_world(self):
+        server = self.serve(crowd(40000, paused=True))
+        server.connect().call("subscribe")
+        before = server.megabytes()
+        for _ in range(30):
+            server.connect().call("subscribe")
+        c = server.connect()
+        c.call("subscribe", rate=0.1)
+        pieces = [c.snapshot()]
+        while "more" in pieces[-1]:
+            pieces.append(c.snapshot())
+        self.assertEqual(["reset" in piece for piece in pieces], [True] + [False] * (len(pieces) - 1))
+        self.assertEqual(sorted(body for piece in pieces for body in piece["ids"]), list(range(1, 40001)))
+        self.assert_grown_less(server, before, 45)  # whole first snapshots would take 135
+
+    def test_stalled_subscribers_leave_room_for_one_that_reads(self):
+        server = self.serve(crowd(20000, paused=True), "--max-unsent-mib", 3)
+        admin, *clients = (server.connect() for _ in range(9))
+        for c in clients:
+            c.call("subscribe")
+            c.snapshot(lambda s: "more" not in s)
+        for _ in range(5):  # until the sockets of all but the reader are full
+            admin.step()
+            truth, seen = admin.call("body.get"), {}
+            while len(seen) < 20000:
+                snapshot = clients[-1].snapshot()
+                seen.update(zip(snapshot.get("ids", []), snapshot.get("position", [])[::3]))
+            self.assertEqual(seen, dict(zip(truth["ids"], truth["position"][::3])))
+
     def test_a_long_step_lets_others_in_and_stops_when_its_client_goes(self):
         server = self.serve({"settings": SPACE, "bodies": [BRICK]}, "--threads", 1)
         c, stepper = server.connect(), server.connect()

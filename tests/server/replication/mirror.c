@@ -81,6 +81,8 @@ static void read_columns(client *user, const msgpack_object *map, const msgpack_
         state->rotation = (quat){q[0].via.f64, q[1].via.f64, q[2].via.f64, q[3].via.f64};
         state->velocity = three(v);
         state->angular_velocity = three(w);
+        assert_true(isfinite(dv3_length(state->position) + quat_dot(state->rotation, state->rotation)));
+        assert_true(isfinite(dv3_length(dv3_from(state->velocity)) + dv3_length(dv3_from(state->angular_velocity))));
     }
 }
 
@@ -127,6 +129,8 @@ static void read_snapshot(client *user, const msgpack_object *map) {
     assert_true(tum_map_find(map, "tick") && tum_map_find(map, "seq") && integer_at(map, "seq") >= user->seq);
     user->tick = integer_at(map, "tick");
     user->seq = integer_at(map, "seq");
+    user->more = tum_map_find(map, "more");
+    assert_true(!user->more || tum_map_find(map, "more")->via.boolean);
     if (tum_map_find(map, "reset")) {
         user->resets++;
         user->bodies.count = user->open.count = 0;

@@ -1,5 +1,6 @@
-// Random creates, removes, teleports, area moves, budgets, windows and stalls. Every snapshot that holds nothing back
-// must leave its client's mirror equal to the world, and in the end every mirror is. An argument runs more seeds.
+// Random creates, removes, teleports, area moves, budgets, windows and stalls; also with tiny pieces, and
+// memory that runs short. Every snapshot that holds nothing back must leave its client's mirror equal to the world, or
+// with `more` to a part of it, and in the end every mirror is equal. An argument runs more seeds.
 #include "tests/server/replication/rig.h"
 
 enum { CLIENTS = 24, TICKS = 400, HALF_SIDE = 15 };
@@ -11,6 +12,7 @@ typedef struct {
     uint64_t seed;
     uint32_t crowd; // about how many bodies
     bool sparse;    // every client sees a small part of the world, so the rest goes unread
+    bool in_pieces;
     tum_indices ids;
     wishes asked[CLIENTS];
     bool subscribed[CLIENTS];
@@ -88,9 +90,17 @@ static void change_settings(game *play) {
     rig_configure(play->test);
 }
 
+// In turn there is room for any snapshot, for middling ones, or only for small ones.
+static void change_memory(game *play) {
+    tum_replication_memory *memory = &play->test->memory;
+    if (!play->in_pieces || !one_in(play, 70)) return;
+    const double shares[] = {0, 0, 0.4, 0.9};
+    memory->unsent_bytes = (uint64_t)(shares[random_below(&play->seed, 4)] * (double)memory->max_unsent_bytes);
+}
+
 static void resubscribe(game *play, uint32_t number) {
-    const double rates[] = {20, 20, 20, 60, 25};
-    wishes asked = {.rate = rates[random_below(&play->seed, 5)]};
+    const double rates[] = {20, 20, 20, 60, 25, 3, 3};
+    wishes asked = {.rate = rates[random_below(&play->seed, TUM_COUNT_OF(rates))]};
     asked.packed = !one_in(play, 4);
     if (one_in(play, 2)) asked.radius = random_between(&play->seed, 2, 20);
     if (play->sparse && !one_in(play, 60)) asked.radius = random_between(&play->seed, 2, 10);
@@ -156,7 +166,7 @@ static void check_client(const game *play, uint32_t number) {
         double in_area = asked.radius && !adrift ? gap_to(play, id, followed.position) / asked.radius : 0;
         double in_sight = view_radius ? nearest_gap(play, id, &owned) / view_radius : 0;
         bool is_known = mirror_of(user, id)->known;
-        if (is_known || (!adrift && in_area < 0.999 && in_sight < 0.899)) check_body(test, user, id);
+        if (is_known || (!user->more && !adrift && in_area < 0.999 && in_sight < 0.899)) check_body(test, user, id);
         if (is_known && (in_area > 1.101 || in_sight > 1.001)) fail_msg("client %u still has body %u", number, id);
         known += is_known;
     }
@@ -180,26 +190,33 @@ static void settle(game *play) {
         busy = test->wake_ns || tum_replicator_totals(test->replicator).snapshots > before;
     }
     for (uint32_t i = 0; i < CLIENTS; i++)
-        if (play->subscribed[i]) check_client(play, i);
+        if (play->subscribed[i]) {
+            assert_false(test->clients.items[i]->more);
+            check_client(play, i);
+        }
 }
 
-static void play_one(uint64_t seed) {
+static void play_one(uint64_t seed, bool in_pieces) {
     bool large = seed % 6 == 5; // enough for the pool to share the work, and for views to be closed up
     if (SEEKING_RACES && !large) return;
     game play = {
         .test = rig_create(large ? 2 : 0), .seed = seed, .crowd = large ? 2000 : 100, .sparse = seed % 12 == 5};
+    play.in_pieces = in_pieces;
+    if (in_pieces) play.test->memory.piece_bytes = play.crowd * (8 + random_below(&play.seed, 64));
     for (uint32_t i = 0; i < CLIENTS; i++) add_client(play.test, i % 3 ? NULL : players[i / 3 % 3]);
     for (uint32_t tick = 0; tick < (SEEKING_RACES ? TICKS / 8 : large ? TICKS / 2 : TICKS); tick++) {
         change_bodies(&play);
         change_settings(&play);
         change_clients(&play);
+        change_memory(&play);
         if (play.test->settings.paused && one_in(&play, 2))
             rig_publish(play.test);
         else
             rig_run(play.test, 1);
         for (uint32_t i = 0; i < CLIENTS; i++) {
             uint64_t number = play.test->clients.items[i]->number;
-            if (number != play.checked[i] && !play.asked[i].budget) check_client(&play, i);
+            if (number != play.checked[i] && !play.asked[i].budget && !play.test->memory.unsent_bytes)
+                check_client(&play, i);
             play.checked[i] = number;
         }
     }
@@ -217,11 +234,17 @@ static void play_one(uint64_t seed) {
 
 static void every_mirror_equals_the_world(void **state) {
     (void)state;
-    for (uint32_t seed = 0; seed < seeds; seed++) play_one(seed);
+    for (uint32_t seed = 0; seed < seeds; seed++) play_one(seed, false);
+}
+
+static void every_mirror_equals_a_world_sent_in_pieces(void **state) {
+    (void)state;
+    for (uint32_t seed = 0; seed < seeds; seed++) play_one(seed, true);
 }
 
 int main(int argc, char **argv) {
     if (argc > 1) seeds = (uint32_t)strtoul(argv[1], NULL, 10);
-    const struct CMUnitTest tests[] = {cmocka_unit_test(every_mirror_equals_the_world)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(every_mirror_equals_the_world),
+                                       cmocka_unit_test(every_mirror_equals_a_world_sent_in_pieces)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -31,6 +31,7 @@ rig *rig_create(uint32_t workers) {
                                              &(tum_replication_host){open_inbox, close_slow}, test->pool);
     test->ball = tum_shape_create(&(tum_shape_def){.type = TUM_SPHERE, .radius = 0.5}, &(tum_error){0});
     test->slab = tum_shape_create(&(tum_shape_def){.type = TUM_BOX, .size = {200, 2, 200}}, &(tum_error){0});
+    test->memory = (tum_replication_memory){.max_unsent_bytes = 256 << 20, .piece_bytes = TUM_PIECE_BYTES};
     test->now_ns = 1;
     return test;
 }
@@ -74,6 +75,7 @@ void rig_reset(rig *test) {
 }
 
 void rig_publish(rig *test) {
+    tum_replicator_limit_memory(test->replicator, &test->memory);
     test->wake_ns = tum_replicator_publish(test->replicator, test->now_ns, false);
     for (uint32_t i = 0; i < test->clients.count; i++) client_read(test->clients.items[i]);
 }

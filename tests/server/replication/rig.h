@@ -23,6 +23,7 @@ typedef struct {
     tum_subscriber subscriber;
     tum_writer inbox;
     bool blocked, too_slow;
+    bool more; // of its last snapshot
 
     tum_packed_decoder decoder;
     TUM_ARRAY(mirrored) bodies; // by id
@@ -34,6 +35,7 @@ typedef struct {
     tum_world *world;
     tum_replicator *replicator;
     tum_replication_settings settings;
+    tum_replication_memory memory;
     tum_pool *pool;
     tum_shape *ball, *slab; // of radius 0.5; 200 by 2 by 200
     TUM_ARRAY(client *) clients;
@@ -71,6 +73,10 @@ void update_body(rig *test, tum_id id, tum_body_def def);
 void teleport(rig *test, tum_id id, dv3 position);
 void set_velocity(rig *test, tum_id id, v3 velocity);
 void remove_body(rig *test, tum_id id);
+
+#define FOR_EACH_CLIENT(user, test)                                                                                    \
+    for (client **at_ = (test)->clients.items, *user;                                                                  \
+         at_ < (test)->clients.items + (test)->clients.count && (user = *at_); at_++)
 
 // `player` may be NULL.
 client *add_client(rig *test, const char *player);

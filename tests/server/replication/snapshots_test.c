@@ -8,10 +8,6 @@ static const wishes kinds[] = {{0},
                                {.budget = 1e7},
                                {.packed = true, .budget = 1e7}};
 
-#define FOR_EACH_CLIENT(user, test)                                                                                    \
-    for (client **at_ = (test)->clients.items, *user;                                                                  \
-         at_ < (test)->clients.items + (test)->clients.count && (user = *at_); at_++)
-
 static void subscribe_every_kind(rig *test) {
     for (size_t i = 0; i < TUM_COUNT_OF(kinds); i++) subscribe(test, kinds[i]);
 }
