@@ -10,7 +10,9 @@ enum {
     MARGIN = 1 << 13,     // in grid units: about 1e-5 of the face, which is what a file's rounding may move a corner by
     CORNERS_PER_LEAF = 8, // of the tree of boxes
     MOST_GROWTH = 16,     // of the count of corners, by splitting edges
-    MOST_FORCED = 1000,   // corners clipped that are no ears; each costs a pass over the face
+    // Boxes and corners that may be looked at, for each corner. A tight spiral takes a few thousand. A scribble would
+    // take time without bound, and counts as crossing itself.
+    WORK_PER_CORNER = 10000,
 };
 // The share of a face's area that corners which are no ears may take. Bevels and rounding leave such small loops.
 static const double FORCED_SHARE = 1e-3;
@@ -35,6 +37,7 @@ typedef struct {
     tum_model_mesh *mesh;
     corner *corners;
     uint32_t count, live;
+    int64_t work_left;
     uint32_t first; // any live corner
     // A binary tree over runs of corners, which lie close together (Ballard, 1981). Box i holds boxes 2i and 2i + 1.
     box *boxes;
@@ -159,7 +162,8 @@ static bool corner_blocks(const outline *o, ear *e, uint32_t index) {
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the logarithm of the count
-static bool box_blocks(const outline *o, ear *e, uint32_t node) {
+static bool box_blocks(outline *o, ear *e, uint32_t node) {
+    o->work_left -= node < o->leaves ? 1 : CORNERS_PER_LEAF;
     if (!o->boxes[node].live || !overlaps(e, &o->boxes[node])) return false;
     if (node < o->leaves) return box_blocks(o, e, 2 * node) || box_blocks(o, e, 2 * node + 1);
     uint32_t start = (node - o->leaves) * CORNERS_PER_LEAF;
@@ -202,7 +206,7 @@ static bool is_spike(const ear *e) {
            (e->a.x - e->b.x) * (e->c.x - e->b.x) + (e->a.y - e->b.y) * (e->c.y - e->b.y) >= 0;
 }
 
-static bool can_clip(const outline *o, uint32_t tip) {
+static bool can_clip(outline *o, uint32_t tip) {
     ear e = ear_at(o, tip);
     if (is_spike(&e)) return true;
     if (orient(e.a, e.b, e.c) <= e.slack || box_blocks(o, &e, 1)) return false;
@@ -230,12 +234,13 @@ static void clip(outline *o, uint32_t tip) {
 // stout. It starts after `first`, so a quad is split from its first corner to its third if it can be, as renderers do.
 static bool clip_ears(outline *o) {
     uint32_t live_before = o->live;
+    o->work_left -= o->live;
     o->queue.count = 0;
     for (uint32_t i = o->first; o->queue.count < o->live;) {
         i = o->corners[i].next;
         enqueue(o, i);
     }
-    for (uint32_t turn = 0; turn < o->queue.count; turn++) {
+    for (uint32_t turn = 0; turn < o->queue.count && o->work_left >= 0; turn++) {
         uint32_t tip = o->queue.items[turn];
         corner *c = &o->corners[tip];
         c->queued--;
@@ -278,17 +283,18 @@ static bool clip_with_force(outline *o) {
     for (uint32_t i = 1; i + 1 < o->count; i++)
         area += (double)orient(o->corners[0].at, o->corners[i].at, o->corners[i + 1].at);
     double allowance = FORCED_SHARE * area + ldexp(MARGIN, GRID_BITS);
-    for (uint32_t forced = 0; !clip_all_ears(o); forced++) {
+    while (!clip_all_ears(o)) {
         allowance -= clip_smallest(o);
         // A quad that looks crossed is a twisted one, and any two triangles are as good as the others.
-        if ((allowance < 0 && o->count > 4) || forced == MOST_FORCED) return false;
+        if ((allowance < 0 && o->count > 4) || o->work_left < 0) return false;
     }
     return true;
 }
 
 // Finds the corners that lie along an edge, to within the margin. The edge is given as a flat ear, from its tip to c.
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the logarithm of the count
-static void find_touches(const outline *o, const ear *edge, uint32_t node, touch_list *touches) {
+static void find_touches(outline *o, const ear *edge, uint32_t node, touch_list *touches) {
+    o->work_left -= node < o->leaves ? 1 : CORNERS_PER_LEAF;
     const box *b = &o->boxes[node];
     if (is_beyond(b->low.x, b->high.x, edge->a.x, edge->b.x, edge->c.x) ||
         is_beyond(b->low.y, b->high.y, edge->a.y, edge->b.y, edge->c.y) ||
@@ -319,7 +325,7 @@ static int compare_touches(const void *first, const void *second) {
 }
 
 // The face with its edges split at the corners that touch them, so that it touches itself only corner to corner.
-static tum_indices split_touched_edges(const outline *o) {
+static tum_indices split_touched_edges(outline *o) {
     tum_indices face = {0};
     touch_list touches = {0};
     for (uint32_t i = 0; i < o->count; i++) {
@@ -327,7 +333,7 @@ static tum_indices split_touched_edges(const outline *o) {
         ear edge = make_ear(i, o->corners[i].at, o->corners[i].at, o->corners[(i + 1) % o->count].at, MARGIN);
         touches.count = 0;
         // An outline that runs to and fro along one line would grow with the square of its corners.
-        if (face.count < MOST_GROWTH * o->count) find_touches(o, &edge, 1, &touches);
+        if (face.count < MOST_GROWTH * o->count && o->work_left >= 0) find_touches(o, &edge, 1, &touches);
         if (touches.count) qsort(touches.items, touches.count, sizeof *touches.items, compare_touches);
         for (uint32_t k = 0; k < touches.count; k++) array_push(&face, touches.items[k].vertex);
     }
@@ -337,6 +343,7 @@ static tum_indices split_touched_edges(const outline *o) {
 
 static outline outline_of(tum_model_mesh *mesh, const uint32_t *face, uint32_t count, dv3 normal) {
     outline o = {.mesh = mesh, .corners = tum_alloc(count, sizeof(corner)), .count = count, .live = count};
+    o.work_left = (int64_t)WORK_PER_CORNER * count;
     project(&o, face, normal);
     build_boxes(&o);
     return o;
@@ -369,8 +376,10 @@ bool tum_triangulate(tum_model_mesh *mesh, const uint32_t *face, uint32_t count)
         // share them.
         mesh->corners.count = corners_before;
         tum_indices split = split_touched_edges(&o);
+        int64_t work_left = o.work_left;
         free_outline(&o);
         o = outline_of(mesh, split.items, split.count, normal);
+        o.work_left = work_left;
         has_inside = clip_with_force(&o);
         array_free(&split);
     }
