@@ -4,7 +4,7 @@
 #include <string.h>
 
 static const char COMMENT[] = "a comment, which JSON doesn't allow; remove it";
-static const char TRAILING_COMMA[] = "a trailing comma, which JSON doesn't allow; remove it";
+static const char TRAILING_COMMA[] = "a trailing comma, which JSON doesn't allow; remove the one after the last item";
 static const char BACKSLASH[] = "a backslash starts an escape in JSON; in a path, write / between folders";
 
 typedef struct {
@@ -23,20 +23,19 @@ static bool is_escape(const scanner *s) {
     return true;
 }
 
-// Moves from a string's opening quote to its closing one. Returns false at a backslash that was not meant as an escape.
+// Moves from a string's opening quote to its closing one. Returns false for a backslash that was not meant as an
+// escape.
 static bool scan_string(scanner *s) {
-    size_t escaped_quote = 0;
+    bool has_escaped_quote = false;
     for (s->at++; s->at < s->size && !is_any(s, s->at, "\"\r\n"); s->at++) {
         if (s->text[s->at] != '\\') continue;
         if (!is_escape(s)) return false;
-        if (is_any(s, s->at + 1, "\"")) escaped_quote = s->at;
+        has_escaped_quote |= is_any(s, s->at + 1, "\"");
         s->at++;
     }
     // A path that ends with a backslash runs on, to the end of its line or into the next string.
     bool ends_well = is_any(s, s->at, "\"") && is_any(s, s->at + 1, " \t\r\n,:]}/#");
-    if (!escaped_quote || ends_well) return true;
-    s->at = escaped_quote;
-    return false;
+    return ends_well || !has_escaped_quote;
 }
 
 // After the last brace, nothing need follow it. Within braces, that is a file cut short.
@@ -46,25 +45,14 @@ static bool is_trailing_comma(const scanner *s, int depth) {
     return (next == s->size && !depth) || is_any(s, next, "]}");
 }
 
-static const char *find_cause(scanner *s, size_t parsed) {
+const char *tum_find_json_mistake(const char *text, size_t size, size_t parsed) {
     int depth = 0;
-    for (; s->at < parsed && s->at < s->size; s->at++) {
-        char c = s->text[s->at];
+    for (scanner s = {.text = text, .size = size}; s.at < parsed && s.at < size; s.at++) {
+        char c = text[s.at];
         depth += (c == '{' || c == '[') - (c == '}' || c == ']');
-        if (c == '"' && !scan_string(s)) return BACKSLASH;
-        if (c == '#' || (c == '/' && is_any(s, s->at + 1, "/*"))) return COMMENT;
-        if (c == ',' && is_trailing_comma(s, depth)) return TRAILING_COMMA;
+        if (c == '"' && !scan_string(&s)) return BACKSLASH;
+        if (c == '#' || (c == '/' && is_any(&s, s.at + 1, "/*"))) return COMMENT;
+        if (c == ',' && is_trailing_comma(&s, depth)) return TRAILING_COMMA;
     }
     return NULL;
-}
-
-tum_json_mistake tum_find_json_mistake(const char *text, size_t size, size_t parsed) {
-    scanner s = {.text = text, .size = size};
-    tum_json_mistake mistake = {.cause = find_cause(&s, parsed), .line = 1, .column = 1};
-    for (size_t i = 0; mistake.cause && i < s.at; i++) {
-        bool continues_character = (text[i] & 0xc0) == 0x80;
-        mistake.line += text[i] == '\n';
-        mistake.column = text[i] == '\n' ? 1 : mistake.column + !continues_character;
-    }
-    return mistake;
 }

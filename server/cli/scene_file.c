@@ -136,9 +136,9 @@ static bool refuse_syntax(const char *path, const cursor *text, tum_fault *fault
     if (json_error_code(&error) == json_error_invalid_utf8)
         return tum_refuse(fault, TUM_CODE_BAD_REQUEST, "%s:%d:%d: %s; save it as UTF-8", path, error.line, error.column,
                           error.text);
-    tum_json_mistake mistake = tum_find_json_mistake(text->text, text->size, (size_t)error.position);
-    if (!mistake.cause) mistake = (tum_json_mistake){.cause = error.text, .line = error.line, .column = error.column};
-    return tum_refuse(fault, TUM_CODE_BAD_REQUEST, "%s:%d:%d: %s", path, mistake.line, mistake.column, mistake.cause);
+    const char *mistake = tum_find_json_mistake(text->text, text->size, (size_t)error.position);
+    return tum_refuse(fault, TUM_CODE_BAD_REQUEST, "%s:%d:%d: %s", path, error.line, error.column,
+                      mistake ? mistake : error.text);
 }
 
 static bool read_file(const char *path, tum_writer *bytes, tum_fault *fault) {
