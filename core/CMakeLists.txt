@@ -1,5 +1,4 @@
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
-pkg_check_modules(qhull REQUIRED IMPORTED_TARGET qhull_r)
 
 # GCC 12's vectoriser can drop the rounding of a double to a float and back, which would make results differ by build.
 add_compile_options($<$<C_COMPILER_ID:GNU>:-fno-tree-vectorize>)
@@ -24,7 +23,7 @@ function(tumble_lanes target folder)
 endfunction()
 
 tumble_library(tumble_base core/base Threads::Threads PkgConfig::xxhash m)
-tumble_library(tumble_shapes core/shapes tumble_base PkgConfig::qhull)
+tumble_library(tumble_shapes core/shapes tumble_base)
 tumble_library(tumble_collision core/collision tumble_shapes)
 tumble_lanes(tumble_collision core/collision)
 tumble_library(tumble_dynamics core/dynamics tumble_collision)

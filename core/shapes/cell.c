@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "core/shapes/decompose.h"
+#include "core/shapes/quickhull.h"
 #include "core/shapes/sets.h"
 
 enum { MAX_FRAGMENT = TUM_MAX_CUTS + 4, SURVEY = 768, FACE_SAMPLES = 96 };
@@ -201,13 +202,10 @@ static bool build_hull(tum_carving *carving, const tum_points *points, tum_polyt
     double width = tum_rough_width(points->items, points->count);
     if (width <= 3 * carving->slack) return false;
     double coarse = d_min(5e-4 * carving->extent, 0.02 * width);
-    // Qhull gives up on a rare set of nearly coincident points; a wider tolerance leaves those out.
-    if (points->count <= 1024 &&
-        tum_polytope_hull(points->items, points->count, d_min(carving->slack, coarse), 0, hull))
-        return true;
-    if (tum_polytope_hull(points->items, points->count, coarse, 0, hull)) return true;
-    carving->failed |= !tum_polytope_hull(points->items, points->count, 4 * coarse, 0, hull);
-    return hull->ends.count > 0;
+    double tolerance = points->count <= 1024 ? d_min(carving->slack, coarse) : coarse;
+    bool built = tum_quickhull(points->items, points->count, tolerance, 0, hull);
+    carving->failed |= !built;
+    return built;
 }
 
 bool tum_cell_fill(tum_carving *carving, tum_cell *cell, const tum_indices *facets) {

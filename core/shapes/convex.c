@@ -1,5 +1,5 @@
 #include "core/base/limits.h"
-#include "core/shapes/polytope.h"
+#include "core/shapes/quickhull.h"
 
 // Euler's formula bounds the rest by the vertices.
 enum { MAX_CORNERS = 6 * TUM_MAX_CONVEX_VERTICES };
@@ -140,7 +140,7 @@ static tum_convex *assemble_rounded_hull(const tum_polytope *polytope, double to
     for (uint32_t i = 0; i < polytope->vertices.count; i++) points[i] = dv3_rounded(polytope->vertices.items[i]);
     tum_polytope hull;
     tum_convex *convex = NULL;
-    if (tum_polytope_hull(points, polytope->vertices.count, tolerance, 0, &hull)) {
+    if (tum_quickhull(points, polytope->vertices.count, tolerance, 0, &hull)) {
         convex = merge_and_assemble(&hull, tolerance);
         if (!convex) convex = tum_convex_assemble(&hull);
     }

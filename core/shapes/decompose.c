@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/shapes/quickhull.h"
 #include "core/shapes/sets.h"
 
 enum {
@@ -104,7 +105,7 @@ static bool try_merge(tum_carving *carving, const tum_cell *small, const tum_cel
     dv3 *points = tum_alloc(count, sizeof *points);
     memcpy(points, a->vertices.items, a->vertices.count * sizeof *points);
     memcpy(points + a->vertices.count, b->vertices.items, b->vertices.count * sizeof *points);
-    bool close = tum_polytope_hull(points, count, carving->slack, 0, both) &&
+    bool close = tum_quickhull(points, count, carving->slack, 0, both) &&
                  tum_hull_error(carving, both, limit, limit) <= limit &&
                  tum_gap_error(carving, both, small->spots, small->spot_count, limit) <= limit &&
                  tum_gap_error(carving, both, large->spots, large->spot_count, limit) <= limit;
@@ -183,7 +184,7 @@ static tum_convex *finish_piece(tum_carving *carving, const tum_polytope *hull, 
     if (points->count <= (count == 1 ? LONE_VERTICES : PLAIN_VERTICES)) convex = tum_convex_create(hull);
     tum_polytope fewer = {0};
     double allowance = d_min(0.25 * tolerance_for(carving, count), d_min(0.1 * width, 0.25 * carving->thickness));
-    if (!convex && tum_polytope_hull(points->items, points->count, allowance, TUM_MAX_CONVEX_VERTICES, &fewer))
+    if (!convex && tum_quickhull(points->items, points->count, allowance, TUM_MAX_CONVEX_VERTICES, &fewer))
         convex = tum_convex_create(&fewer);
     tum_polytope_free(&fewer);
     carving->failed |= !convex && width > 0.2 * d_min(carving->thickness, tolerance_for(carving, count));

@@ -50,6 +50,27 @@ static inline dplane dplane_flip(dplane plane) { return (dplane){dv3_scale(plane
 static inline dv3 triangle_normal(dv3 a, dv3 b, dv3 c) { return dv3_cross(dv3_sub(b, a), dv3_sub(c, a)); }
 static inline dv3 triangle_center(dv3 a, dv3 b, dv3 c) { return dv3_scale(dv3_add(dv3_add(a, b), c), 1.0 / 3); }
 
+static inline dv3 closest_on_triangle(dv3 a, dv3 b, dv3 c, dv3 point) {
+    const dv3 corners[4] = {a, b, c, a};
+    dv3 normal = triangle_normal(a, b, c);
+    dv3 best = a;
+    double least = INFINITY;
+    for (int edge = 0; edge < 3; edge++) {
+        dv3 along = dv3_sub(corners[edge + 1], corners[edge]);
+        dv3 offset = dv3_sub(point, corners[edge]);
+        if (dv3_dot(dv3_cross(along, offset), normal) > 0) continue;
+        double t = d_clamp(dv3_dot(offset, along) / (dv3_dot(along, along) + 1e-300), 0, 1);
+        dv3 foot = dv3_add_scaled(corners[edge], along, t);
+        double distance2 = dv3_dot(dv3_sub(point, foot), dv3_sub(point, foot));
+        if (distance2 < least) {
+            least = distance2;
+            best = foot;
+        }
+    }
+    if (least < INFINITY) return best;
+    return dv3_add_scaled(point, normal, -dv3_dot(dv3_sub(point, a), normal) / dv3_dot(normal, normal));
+}
+
 // Term `index` of a sequence that fills the unit square evenly (Roberts' R2).
 static inline void spread_in_square(uint32_t index, double *u, double *v) {
     *u = (uint32_t)(0x80000000u + index * 0xc13fa9a9u) * 0x1p-32;

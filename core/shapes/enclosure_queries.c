@@ -112,22 +112,6 @@ bool tum_enclosure_holds(tum_enclosure *solid, dv3 point, uint32_t shell) {
     return holders > 0;
 }
 
-static dv3 nearest_on_triangle(const tum_welded *mesh, uint32_t t, dv3 point) {
-    dv3 normal = tum_welded_normal(mesh, t), best = tum_welded_point(mesh, 3 * t);
-    double least = INFINITY;
-    for (uint32_t side = 3 * t; side < 3 * t + 3; side++) {
-        dv3 from = tum_welded_point(mesh, side), along = dv3_sub(tum_welded_point(mesh, side_next(side)), from);
-        dv3 offset = dv3_sub(point, from);
-        if (dv3_dot(dv3_cross(along, offset), normal) > 0) continue;
-        dv3 foot =
-            dv3_add_scaled(from, along, d_clamp(dv3_dot(offset, along) / (dv3_dot(along, along) + 1e-300), 0, 1));
-        double distance2 = dv3_dot(dv3_sub(point, foot), dv3_sub(point, foot));
-        if (distance2 < least) least = distance2, best = foot;
-    }
-    if (least < INFINITY) return best;
-    return dv3_add_scaled(point, normal, -dv3_dot(dv3_sub(point, best), normal) / dv3_dot(normal, normal));
-}
-
 // The caps of a hole within a hole cancel, and bound nothing there.
 static bool bounds_solid(tum_enclosure *solid, uint32_t facet, dv3 point) {
     if (!solid->facets.items[facet].cap) return true;
@@ -157,7 +141,9 @@ double tum_enclosure_distance(tum_enclosure *solid, dv3 point, double least) {
         if (hopeless) continue;
         if (node) queue_by_distance(&walk, node, v3_from(point));
         for (uint32_t facet = walk.item; facet < walk.end; facet++, solid->tests++) {
-            dv3 foot = nearest_on_triangle(&solid->mesh, facet, point);
+            dv3 foot = closest_on_triangle(tum_welded_point(&solid->mesh, 3 * facet),
+                                           tum_welded_point(&solid->mesh, 3 * facet + 1),
+                                           tum_welded_point(&solid->mesh, 3 * facet + 2), point);
             if (dv3_distance(foot, point) < best && bounds_solid(solid, facet, foot)) best = dv3_distance(foot, point);
         }
     }

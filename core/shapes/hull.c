@@ -1,5 +1,6 @@
 #include "core/base/limits.h"
 #include "core/shapes/cook.h"
+#include "core/shapes/quickhull.h"
 
 // A hull with more vertices than this drops the ones that matter least to contacts.
 enum { WHOLE_VERTICES = 256 };
@@ -19,7 +20,7 @@ static tum_convex *contact_hull(const tum_polytope *whole, double width) {
     if (whole->vertices.count <= WHOLE_VERTICES) return tum_convex_create(whole);
     tum_polytope fewer;
     bool built =
-        tum_polytope_hull(whole->vertices.items, whole->vertices.count, 2e-4 * width, TUM_MAX_CONVEX_VERTICES, &fewer);
+        tum_quickhull(whole->vertices.items, whole->vertices.count, 2e-4 * width, TUM_MAX_CONVEX_VERTICES, &fewer);
     tum_convex *convex = built ? tum_convex_create(&fewer) : NULL;
     tum_polytope_free(&fewer);
     return convex;
@@ -35,11 +36,11 @@ bool tum_cook_hull(tum_shape *shape, tum_error *error) {
     dbox box = dbox_of(def->points, def->point_count);
     double width = tum_rough_width(def->points, def->point_count);
     if (width < TUM_MIN_SIZE / 2) return refuse_flat(width, error);
-    // Among very many points, those that add next to nothing would still cost qhull dearly.
+    // Among very many points, those that add next to nothing would still cost much time and memory.
     double tolerance = def->point_count > 1024 ? d_clamp(4e-10 * def->point_count, 1e-5, 2e-4) * width : 0;
     tum_polytope whole;
     tum_convex *convex = NULL;
-    if (width > 4 * dbox_float_step(box) && tum_polytope_hull(def->points, def->point_count, tolerance, 0, &whole)) {
+    if (width > 4 * dbox_float_step(box) && tum_quickhull(def->points, def->point_count, tolerance, 0, &whole)) {
         tum_moments moments = tum_polytope_moments(&whole, dbox_center(box));
         shape->mass = tum_moments_to_mass(&moments, dbox_center(box));
         convex = contact_hull(&whole, width);

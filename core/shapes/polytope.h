@@ -23,9 +23,8 @@ static inline uint32_t tum_polytope_next(const tum_polytope *polytope, uint32_t 
     return corner + 1 < polytope->ends.items[face] ? corner + 1 : tum_polytope_first(polytope, face);
 }
 
-// The convex hull, leaving out points that are within `tolerance` of it and, unless `max_vertices` is 0, the least
-// prominent ones beyond that many. Its vertices keep the order of `points`. Returns false if they are flat.
-bool tum_polytope_hull(const dv3 *points, uint32_t count, double tolerance, uint32_t max_vertices, tum_polytope *hull);
+// Picks four points that span a large tetrahedron. Returns the height of the last above the other three.
+double tum_find_simplex(const dv3 *points, uint32_t count, uint32_t simplex[4]);
 // Within a small factor, the width of the thinnest slab that holds the points.
 double tum_rough_width(const dv3 *points, uint32_t count);
 void tum_polytope_free(tum_polytope *polytope);
@@ -37,6 +36,8 @@ tum_moments tum_polytope_moments(const tum_polytope *polytope, dv3 origin);
 uint32_t *tum_polytope_twins(const tum_polytope *polytope);
 // By corner: its face.
 uint32_t *tum_polytope_owners(const tum_polytope *polytope);
+// Gives a polytope whose corners index `points` the ones that it uses as its vertices, in their order.
+void tum_polytope_take_vertices(tum_polytope *polytope, const dv3 *points, uint32_t count);
 // Drops unused vertices.
 void tum_polytope_compact(tum_polytope *polytope);
 

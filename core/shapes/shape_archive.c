@@ -1,5 +1,5 @@
-// A shape is stored as its definition, with whatever qhull had a hand in: that may round differently elsewhere. The
-// rest is cooked again on reading, by the code that checks a user's definitions.
+// A shape is stored as its definition, with its hulls and convex pieces: those are slow to cook, and another version
+// may cook them differently. The rest is cooked again on reading, by the code that checks a user's definitions.
 #include "core/shapes/cook.h"
 #include "core/shapes/sets.h"
 

@@ -153,7 +153,8 @@ static mesh lattice(uint32_t side, double radius) {
 static mesh bracket(void) {
     static const double OUTLINE[6][2] = {{0.3, 0.3}, {0.3, 0.9}, {0, 0.9}, {0, 0}, {0.9, 0}, {0.9, 0.3}};
     mesh m = {0};
-    for (uint32_t i = 0; i < 12; i++) array_push(&m.points, (dv3){OUTLINE[i % 6][0], OUTLINE[i % 6][1], i < 6 ? 0 : 0.4});
+    for (uint32_t i = 0; i < 12; i++)
+        array_push(&m.points, (dv3){OUTLINE[i % 6][0], OUTLINE[i % 6][1], i < 6 ? 0 : 0.4});
     for (uint32_t i = 0; i < 6; i++) {
         uint32_t next = (i + 1) % 6;
         add_triangle(&m, i, next, next + 6);
@@ -216,11 +217,11 @@ static void add_ground(tum_world *world) {
     tum_body_def def = tum_default_body();
     def.motion = TUM_STATIC;
     def.shape = cook("height field", (tum_shape_def){.type = TUM_HEIGHTFIELD,
-                                     .heights = heights,
-                                     .count_x = FIELD_SIDE,
-                                     .count_z = FIELD_SIDE,
-                                     .spacing_x = 1.5,
-                                     .spacing_z = 1.5});
+                                                     .heights = heights,
+                                                     .count_x = FIELD_SIDE,
+                                                     .count_z = FIELD_SIDE,
+                                                     .spacing_x = 1.5,
+                                                     .spacing_z = 1.5});
     require(tum_body_create(world, &def, &error));
     tum_shape_release(def.shape);
 }
@@ -265,7 +266,8 @@ int main(int argc, char **argv) {
         if (tick == TICKS / 2) tum_world_explode(world, (dv3){2, 0, 2}, 5, 800);
         tum_world_step(world);
     }
-    printf("%016" PRIx64 " the stepped scene, with %u contacts\n", tum_world_hash(world), tum_world_statistics(world).contacts);
+    printf("%016" PRIx64 " the stepped scene, with %u contacts\n", tum_world_hash(world),
+           tum_world_statistics(world).contacts);
     tum_world_destroy(world);
     tum_pool_destroy(config.pool);
     return 0;
