@@ -155,7 +155,8 @@ uint64_t tum_world_new_pair_bytes(tum_world *world) {
     }
     if (world->body_count < FEW_BODIES || (!sim->awake && !sim->fresh.count)) return bytes;
     if (sim->fresh.count) tum_settle_trees(sim);
-    uint32_t count = sim->bodies.count, samples = u32_min(u32_max(count / STRIDE, LEAST_SAMPLES), MOST_SAMPLES);
+    uint32_t count = sim->bodies.count, least = u32_min(count / FEW_BODIES, LEAST_SAMPLES);
+    uint32_t samples = u32_min(u32_max(count / STRIDE, least), MOST_SAMPLES);
     uint64_t sum = 0;
     for (uint32_t i = 0; i < samples; i++) {
         uint32_t index = sampled_place(count, samples, i, sim->tick);

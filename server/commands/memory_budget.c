@@ -4,6 +4,7 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <time.h>
 
 #include "core/base/memory.h"
 
@@ -12,8 +13,10 @@ enum {
     LEAST_MARGIN_BYTES = 24 * MIB, // a thread's stack is 8 MiB
     MARGIN_SHARE = 32,             // and one part in this many of the limit
     UNREAD_BYTES = 2 * MIB,        // of small claims, after which the system is read again
-    DUE_SHARE = 64,                // a step counts as a small claim of one part in this many of what it may take
-    LARGE_STEP_BYTES = 8 * MIB,    // unless it is as large as this
+    // Steps come too often for a reading each. One that asks for a small part of the room may use a recent reading.
+    RECENT_MS = 10,
+    STEP_SHARE = 8,
+    TRIM_MS = 100, // between trims of the heap for small claims, since a trim holds up every thread that allocates
 };
 
 // No request is near it, and sums of this stay within 64 bits.
@@ -26,6 +29,8 @@ struct tum_memory_budget {
     _Atomic int64_t left, margin; // at the last reading
     _Atomic int64_t unread;       // small claims since then
     _Atomic int64_t claimed, reserved;
+    _Atomic int64_t read_at_ms;
+    int64_t trimmed_at_ms;
 };
 
 // What must be free for a request to be granted.
@@ -34,6 +39,12 @@ typedef struct {
     int64_t margin_quarters;
     bool yields_to_reservations;
 } request;
+
+static int64_t now_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
 
 static int64_t bounded(uint64_t bytes) { return bytes < VAST_BYTES ? (int64_t)bytes : VAST_BYTES; }
 
@@ -49,6 +60,7 @@ static reading read_system(tum_memory_budget *budget) {
     now.limit = tum_read_memory_limit(&budget->sources, budget->max_resident_bytes);
     atomic_store(&budget->left, tum_memory_left(now.limit));
     atomic_store(&budget->margin, LEAST_MARGIN_BYTES + (int64_t)now.limit.limit_bytes / MARGIN_SHARE);
+    atomic_store(&budget->read_at_ms, now_ms());
     return now;
 }
 
@@ -57,10 +69,18 @@ static int64_t room_for(const tum_memory_budget *budget, request wanted, int64_t
            (wanted.yields_to_reservations ? reserved : 0);
 }
 
-static bool fits_last_reading(tum_memory_budget *budget, request wanted, int64_t counted_bytes) {
-    int64_t unread = atomic_fetch_add(&budget->unread, counted_bytes);
-    return unread < UNREAD_BYTES && wanted.bytes + unread <= room_for(budget, wanted, atomic_load(&budget->claimed),
-                                                                      atomic_load(&budget->reserved));
+static int64_t room_at_last_reading(const tum_memory_budget *budget, request wanted) {
+    return room_for(budget, wanted, atomic_load(&budget->claimed), atomic_load(&budget->reserved));
+}
+
+static bool small_claim_fits(tum_memory_budget *budget, request wanted) {
+    int64_t unread = atomic_fetch_add(&budget->unread, wanted.bytes);
+    return unread < UNREAD_BYTES && wanted.bytes + unread <= room_at_last_reading(budget, wanted);
+}
+
+static bool step_fits_easily(const tum_memory_budget *budget, request wanted) {
+    return now_ms() - atomic_load(&budget->read_at_ms) < RECENT_MS &&
+           wanted.bytes * STEP_SHARE + atomic_load(&budget->unread) <= room_at_last_reading(budget, wanted);
 }
 
 // With the lock held.
@@ -68,7 +88,10 @@ static bool fits(tum_memory_budget *budget, request wanted, tum_fault *fault) {
     reading now = read_system(budget);
     if (wanted.bytes <= room_for(budget, wanted, now.claimed, now.reserved)) return true;
     // What was freed in small pieces counts as in use until the allocator is told to hand it back.
-    if (malloc_trim(0)) now = read_system(budget);
+    if (wanted.bytes >= TUM_SMALL_CLAIM_BYTES || now_ms() - budget->trimmed_at_ms >= TRIM_MS) {
+        budget->trimmed_at_ms = now_ms();
+        if (malloc_trim(0)) now = read_system(budget);
+    }
     int64_t room = room_for(budget, wanted, now.claimed, now.reserved);
     if (wanted.bytes <= room) return true;
     return tum_refuse(fault, TUM_CODE_LIMIT,
@@ -113,14 +136,14 @@ bool tum_claim_memory(tum_memory_budget *budget, uint64_t bytes, tum_memory_use 
     bool is_small = bytes < TUM_SMALL_CLAIM_BYTES;
     if (!budget || !bytes || (is_small && use == TUM_MEMORY_BRIEF)) return true;
     request wanted = request_for(bounded(bytes), use);
-    if (is_small && fits_last_reading(budget, wanted, wanted.bytes)) return true;
+    if (is_small && small_claim_fits(budget, wanted)) return true;
     return add_if_it_fits(budget, wanted, is_small ? &budget->unread : &budget->claimed, wanted.bytes, fault);
 }
 
 void tum_release_memory(tum_memory_budget *budget, uint64_t bytes) {
     if (!budget || bytes < TUM_SMALL_CLAIM_BYTES) return;
-    // The last reading is from before these bytes were allocated, so no small claim may rest on it.
-    atomic_store(&budget->unread, UNREAD_BYTES);
+    // The last reading is from before these bytes were allocated, so it has aged by as much.
+    atomic_fetch_add(&budget->unread, bounded(bytes));
     atomic_fetch_sub(&budget->claimed, bounded(bytes));
 }
 
@@ -136,12 +159,10 @@ bool tum_reserve_memory(tum_memory_budget *budget, uint64_t *reserved, uint64_t 
     // A step this small fits the margin, and to hold it would free nothing.
     if (budget && due >= TUM_SMALL_CLAIM_BYTES) {
         request now = {.bytes = bounded(due), .margin_quarters = 2};
-        if ((due >= LARGE_STEP_BYTES || !fits_last_reading(budget, now, now.bytes / DUE_SHARE)) &&
-            !add_if_it_fits(budget, now, &budget->unread, 0, fault))
-            return false;
+        if (!step_fits_easily(budget, now) && !add_if_it_fits(budget, now, &budget->unread, 0, fault)) return false;
         request more = {
             .bytes = bounded(bytes) - bounded(*reserved), .margin_quarters = 2, .yields_to_reservations = true};
-        if (more.bytes >= TUM_SMALL_CLAIM_BYTES) {
+        if (more.bytes >= TUM_SMALL_CLAIM_BYTES && !step_fits_easily(budget, more)) {
             if (!add_if_it_fits(budget, more, &budget->reserved, more.bytes, fault)) return false;
             *reserved = bytes;
         }
