@@ -128,13 +128,13 @@ static request request_for(int64_t bytes, tum_memory_use use) {
     bool is_small = bytes < TUM_SMALL_CLAIM_BYTES;
     if (use == TUM_MEMORY_GROWTH)
         return (request){.bytes = bytes, .margin_quarters = is_small ? 3 : 4, .yields_to_reservations = true};
-    if (use == TUM_MEMORY_STORED || is_small) return (request){.bytes = bytes, .margin_quarters = 1};
+    if (use == TUM_MEMORY_URGENT || is_small) return (request){.bytes = bytes, .margin_quarters = 1};
     return (request){.bytes = bytes, .margin_quarters = 2, .yields_to_reservations = true};
 }
 
 bool tum_claim_memory(tum_memory_budget *budget, uint64_t bytes, tum_memory_use use, tum_fault *fault) {
     bool is_small = bytes < TUM_SMALL_CLAIM_BYTES;
-    if (!budget || !bytes || (is_small && use == TUM_MEMORY_BRIEF)) return true;
+    if (!budget || !bytes || (is_small && (use == TUM_MEMORY_BRIEF || use == TUM_MEMORY_URGENT))) return true;
     request wanted = request_for(bounded(bytes), use);
     if (is_small && small_claim_fits(budget, wanted)) return true;
     return add_if_it_fits(budget, wanted, is_small ? &budget->unread : &budget->claimed, wanted.bytes, fault);

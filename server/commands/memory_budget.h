@@ -19,7 +19,7 @@ typedef enum {
     TUM_MEMORY_GROWTH, // bodies, joints, shapes and worlds
     TUM_MEMORY_BRIEF,  // what is soon given back, such as a message or a reply; always granted if small
     TUM_MEMORY_INPUT,  // forces and settings
-    TUM_MEMORY_STORED, // a world that comes back from the disk
+    TUM_MEMORY_URGENT, // a stored world, its checkpoint, or a message that is arriving; always granted if small
 } tum_memory_use;
 
 // `root` is as for tum_cgroup_find, and outlives it. `max_mib` bounds resident memory, unless it is 0.

@@ -90,9 +90,7 @@ void *tum_save_within_budget(tum_stage *stage, size_t *size, tum_fault *fault) {
     uint64_t bytes = SAVE_FACTOR * (tum_world_state_bytes(stage->world) + stage->memory.content_bytes);
     // A stored world has reserved this already, so it needs only that the system has it to give.
     bool is_reserved = stage->config->is_stored && stage->memory.reserved >= bytes;
-    if (!tum_claim_memory(budget, bytes,
-                          is_reserved && bytes >= TUM_SMALL_CLAIM_BYTES ? TUM_MEMORY_STORED : TUM_MEMORY_BRIEF, fault))
-        return NULL;
+    if (!tum_claim_memory(budget, bytes, is_reserved ? TUM_MEMORY_URGENT : TUM_MEMORY_BRIEF, fault)) return NULL;
     void *state = tum_stage_save(stage, size);
     tum_release_memory(budget, bytes);
     return state;

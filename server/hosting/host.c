@@ -90,7 +90,7 @@ bool tum_host_grow_input(tum_host *host, tum_writer *input, size_t more, tum_fau
     if (input->size + more <= input->capacity) return true;
     // The buffer doubles, and may be copied once more on its way to a world.
     uint64_t bytes = 3 * (input->size + more);
-    if (!tum_claim_memory(host->stages.memory, bytes, TUM_MEMORY_BRIEF, fault)) return false;
+    if (!tum_claim_memory(host->stages.memory, bytes, TUM_MEMORY_URGENT, fault)) return false;
     tum_writer_reserve(input, more);
     tum_release_memory(host->stages.memory, bytes);
     return true;

@@ -126,14 +126,15 @@ class DataLimit(Case):
 
     def test_shapes_messages_and_reads_that_cannot_fit(self):
         c = self.start(None, {"settings": SPACE, "bodies": [lattice(55)]})
+        c.step()
         state = c.call("world.save")["state"]
-        self.leave(75)
-        c.refused("limit", "shape.define", name="hills", shape=terrain(300))
+        self.leave(80)
+        c.refused("limit", "shape.define", name="hills", shape=terrain(220))
         c.refused("limit", "subscribe")
         c.refused("limit", "query.ray", rays=[0] * 4_000_000)
         self.leave(160)
         c.refused("limit", "world.create", name="copy", state=state)
-        self.leave(20)
+        self.leave(40)
         c.refused("limit", "world.save")
         c.refused("limit", "body.get")
         self.assertEqual(c.state(1)["ids"], [1])

@@ -204,7 +204,7 @@ tum_store *tum_store_open(const tum_store_options *options, const tum_host_optio
 // Returns false only for a limit that was lowered, which is the operator's to settle.
 static bool load_world(tum_host *host, tum_stored_world *world, tum_fault *fault) {
     tum_recovered *recovered = &world->recovered;
-    if (tum_claim_memory(host->stages.memory, recovered->loaded_bytes, TUM_MEMORY_STORED, &recovered->fault)) {
+    if (tum_claim_memory(host->stages.memory, recovered->loaded_bytes, TUM_MEMORY_URGENT, &recovered->fault)) {
         world->stage = tum_stage_load(&host->stages, recovered->state, recovered->size, &recovered->fault);
         tum_release_memory(host->stages.memory, recovered->loaded_bytes);
         if (!world->stage && recovered->fault.code == TUM_CODE_LIMIT)
