@@ -34,13 +34,18 @@ static bool check_all(tum_call *call, const tum_value *bodies, tum_body_tally *t
 tum_id tum_add_bodies(tum_call *call, const msgpack_object *definition, const tum_path *path) {
     tum_body_draft draft;
     bool good = tum_read_body(call, definition, path, &draft) && tum_check_body_draft(call, &draft, 0, path);
-    if (good && !call->has_all_memory) {
+    bool claims = good && !call->has_all_memory;
+    if (claims) {
         tum_body_tally tally = {0};
         tum_tally_bodies(&tally, &draft.def, tum_body_draft_count(&draft));
         good = tum_claim_for_bodies(call, &tally);
     }
     tum_id first = good ? tum_create_bodies(call, &draft, path) : 0;
     tum_body_draft_free(&draft);
+    if (claims) {
+        tum_renew_reservation(call->stage);
+        tum_release_call(call);
+    }
     return first;
 }
 

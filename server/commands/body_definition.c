@@ -235,9 +235,7 @@ bool tum_edit_body(tum_call *call, const tum_value *values, uint64_t cleared, co
             !edit_key(call, key, &values[key], &plain, TUM_AT_KEY(path, fields[key].name), draft))
             return false;
     // It is usually made solid ahead, off the world's thread, but not if there was no memory for that.
-    const tum_body_def *def = &draft->def;
-    if (def->motion == TUM_DYNAMIC && def->shape &&
-        !tum_claim_for_call(call, tum_bytes_to_make_solid(def->shape), TUM_MEMORY_GROWTH))
+    if (draft->def.motion == TUM_DYNAMIC && draft->def.shape && !tum_make_solid_within_budget(call, draft->def.shape))
         return false;
     return !values[DENSITY].object || !values[MASS].object || reconcile_mass(&draft->def, path, call->fault);
 }

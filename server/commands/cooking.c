@@ -87,9 +87,7 @@ static bool fill(tum_order *order, tum_call *call) {
     case TUM_ORDER_SHAPE:
         if (order->source) order->shape = tum_make_shape(call, order->source, NULL);
         // If it can't be solid, the core says why when the handler asks.
-        if (order->shape && order->solid &&
-            tum_claim_for_call(call, tum_bytes_to_make_solid(order->shape), TUM_MEMORY_GROWTH))
-            tum_shape_make_solid(order->shape, &(tum_error){0});
+        if (order->shape && order->solid) tum_make_solid_within_budget(call, order->shape);
         return order->shape;
     case TUM_ORDER_STAGE:
         call->method = order->method;

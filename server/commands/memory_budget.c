@@ -140,6 +140,10 @@ bool tum_claim_memory(tum_memory_budget *budget, uint64_t bytes, tum_memory_use 
     return add_if_it_fits(budget, wanted, is_small ? &budget->unread : &budget->claimed, wanted.bytes, fault);
 }
 
+bool tum_has_memory(tum_memory_budget *budget, uint64_t bytes, tum_memory_use use, tum_fault *fault) {
+    return !budget || add_if_it_fits(budget, request_for(bounded(bytes), use), &budget->claimed, 0, fault);
+}
+
 void tum_release_memory(tum_memory_budget *budget, uint64_t bytes) {
     if (!budget || bytes < TUM_SMALL_CLAIM_BYTES) return;
     // The last reading is from before these bytes were allocated, so it has aged by as much.

@@ -29,6 +29,8 @@ void tum_memory_budget_destroy(tum_memory_budget *budget);
 // Refuses with `limit`. Release the same number of bytes once they have been allocated, or are no longer wanted.
 bool tum_claim_memory(tum_memory_budget *budget, uint64_t bytes, tum_memory_use use, tum_fault *fault);
 void tum_release_memory(tum_memory_budget *budget, uint64_t bytes);
+// Whether a claim would be granted now, without keeping the bytes from others.
+bool tum_has_memory(tum_memory_budget *budget, uint64_t bytes, tum_memory_use use, tum_fault *fault);
 
 // Makes `*reserved`, which starts at 0 and is the caller's, `bytes`. The first refuses unless the system has `due` of
 // them to give now, and unless any increase fits beside all other reservations.

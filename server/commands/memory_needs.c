@@ -69,10 +69,7 @@ bool tum_admit_stage(tum_stage *stage, tum_fault *fault) {
     tum_memory_budget *budget = stage->config->memory;
     if (!budget) return true;
     stage->memory.content_bytes = tum_world_content_bytes(stage->world);
-    if (!tum_reserve_step(stage, 0, fault) || !tum_claim_memory(budget, WORLD_BYTES, TUM_MEMORY_GROWTH, fault))
-        return false;
-    tum_release_memory(budget, WORLD_BYTES);
-    return true;
+    return tum_reserve_step(stage, 0, fault) && tum_has_memory(budget, WORLD_BYTES, TUM_MEMORY_GROWTH, fault);
 }
 
 void tum_note_step(tum_stage *stage) {
@@ -159,8 +156,13 @@ uint64_t tum_bytes_to_cook(uint64_t triangles, uint64_t vertices, uint64_t hull_
            heights * HEIGHT_BYTES + parts * PART_BYTES;
 }
 
-uint64_t tum_bytes_to_make_solid(const tum_shape *shape) {
-    return tum_shape_solid_is_settled(shape) ? 0 : SOLID_BYTES + tum_shape_elements(shape) * SOLID_ELEMENT_BYTES;
+bool tum_make_solid_within_budget(tum_call *call, tum_shape *shape) {
+    if (call->has_all_memory || tum_shape_solid_is_settled(shape)) return true;
+    uint64_t bytes = SOLID_BYTES + tum_shape_elements(shape) * SOLID_ELEMENT_BYTES;
+    if (!tum_claim_memory(call->config->memory, bytes, TUM_MEMORY_GROWTH, call->fault)) return false;
+    tum_shape_make_solid(shape, &(tum_error){0});
+    tum_release_memory(call->config->memory, bytes);
+    return true;
 }
 
 uint64_t tum_bytes_to_describe(const tum_shape *shape) { return tum_shape_elements(shape) * DESCRIBED_BYTES; }

@@ -25,8 +25,8 @@ bool tum_claim_for_shape(tum_call *call);
 // The most that cooking takes at once.
 uint64_t tum_bytes_to_cook(uint64_t triangles, uint64_t vertices, uint64_t hull_points, uint64_t heights,
                            uint64_t parts);
-// 0 if tum_shape_make_solid has nothing left to do.
-uint64_t tum_bytes_to_make_solid(const tum_shape *shape);
+// Refuses only for want of memory. If the shape can't be solid, the core says why when it is asked.
+bool tum_make_solid_within_budget(tum_call *call, tum_shape *shape);
 uint64_t tum_bytes_to_describe(const tum_shape *shape);
 // For a saved state whose contents are not known.
 uint64_t tum_bytes_to_load(uint64_t state_size);

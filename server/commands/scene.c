@@ -67,17 +67,16 @@ static bool define_shapes(tum_call *call, const tum_value *shapes) {
 
 static bool add_all(tum_call *call, const tum_value *list, const char *key,
                     tum_id (*add)(tum_call *, const msgpack_object *, const tum_path *)) {
-    for (uint32_t i = 0; i < list->count; i++) {
-        bool is_added = add(call, tum_item(list, i), TUM_AT_INDEX(TUM_AT_KEY(NULL, key), i));
-        tum_renew_reservation(call->stage);
-        tum_release_call(call);
-        if (!is_added) return false;
-    }
+    for (uint32_t i = 0; i < list->count; i++)
+        if (!add(call, tum_item(list, i), TUM_AT_INDEX(TUM_AT_KEY(NULL, key), i))) return false;
     return true;
 }
 
 static tum_id add_joint(tum_call *call, const msgpack_object *definition, const tum_path *path) {
-    return tum_claim_for_joints(call, 1) ? tum_add_joint(call, definition, path) : 0;
+    tum_id id = tum_claim_for_joints(call, 1) ? tum_add_joint(call, definition, path) : 0;
+    tum_renew_reservation(call->stage);
+    tum_release_call(call);
+    return id;
 }
 
 tum_stage *tum_build_stage(const tum_call *outer, const tum_value *scene) {
@@ -93,7 +92,6 @@ tum_stage *tum_build_stage(const tum_call *outer, const tum_value *scene) {
         add_all(&call, &scene[BODIES], "bodies", tum_add_bodies) &&
         add_all(&call, &scene[JOINTS], "joints", add_joint) && tum_admit_stage(call.stage, call.fault))
         return call.stage;
-    tum_release_call(&call);
     tum_stage_destroy(call.stage);
     return NULL;
 }

@@ -66,14 +66,12 @@ static void *cook(void *argument) {
 // With the lock held. The budget's margin has room for the first thread's stack; without room for more, jobs queue.
 static void start_cook(station *own) {
     enum { ROOM_BYTES = 128 << 20 }; // a stack takes 8 MiB, and stacks must not use up what the jobs need
-    tum_memory_budget *memory = own->kitchen->memory;
-    bool has_room = tum_claim_memory(memory, ROOM_BYTES, TUM_MEMORY_BRIEF, &(tum_fault){0});
+    bool has_room = tum_has_memory(own->kitchen->memory, ROOM_BYTES, TUM_MEMORY_BRIEF, &(tum_fault){0});
     pthread_t thread;
     if ((has_room || !own->cooks) && pthread_create(&thread, NULL, cook, own) == 0) {
         pthread_detach(thread);
         own->cooks++;
     }
-    if (has_room) tum_release_memory(memory, ROOM_BYTES);
 }
 
 void tum_kitchen_post(tum_kitchen *kitchen, tum_job *job, bool trusted) {

@@ -93,6 +93,12 @@ class DataLimit(Case):
             c.call("world.destroy", name=f"w{number}")
         create(0)
 
+    def test_a_scene_file_keeps_no_claim_on_memory(self):
+        c = self.start(None, {"settings": SPACE, "bodies": [lattice(45)]})
+        c.step()
+        self.leave(70)
+        c.call("world.create", name="other", settings=SPACE, bodies=[lattice(20)])
+
     def test_requests_at_once_share_the_room(self):
         self.start(150)
         clients = [self.server.connect() for _ in range(12)]
