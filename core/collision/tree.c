@@ -9,7 +9,11 @@ enum {
     WEAR_PER_ITEM = 4,
     PARALLEL_REFIT_NODES = 512,
     NODES_IN_A_SHARE = 256,
+    USUAL_REFUSALS = 64,    // in one search
+    REFUSALS_PER_ITEM = 16, // take about as long as a rebuild
 };
+
+static const float SAME_SPOT_GIRTH = 1.25f; // of two boxes together, over that of one
 
 static void mark_stale(tum_tree *tree, uint32_t index) {
     for (;;) {
@@ -62,6 +66,16 @@ void tum_tree_rebuild_canonical(tum_tree *tree, tum_proxy *proxies) {
     if (!tree->canonical || tree->wear || tree->pending.count) tum_tree_rebuild(tree, proxies, true, NULL);
 }
 
+bool tum_tree_is_wasteful(const tum_tree *tree) {
+    return tree->wear &&
+           atomic_load_explicit(&tree->refusals, memory_order_relaxed) > (uint64_t)tree->count * REFUSALS_PER_ITEM;
+}
+
+bool tum_tree_note_refusals(tum_tree *tree, uint32_t count) {
+    if (count > USUAL_REFUSALS) atomic_fetch_add_explicit(&tree->refusals, count, memory_order_relaxed);
+    return tum_tree_is_wasteful(tree);
+}
+
 // ---- Keeping it up to date
 
 static float girth(aabb box) {
@@ -69,18 +83,40 @@ static float girth(aabb box) {
     return size.x + size.y + size.z;
 }
 
+// Least growth would send all that come to one spot down the same lane, and make a chain. So of the `lanes` that are at
+// its spot an item takes one as if by lot, and by choice one that holds only its like.
+static uint32_t draw_lane(const tum_tree *tree, const tum_proxy *proxies, const tum_tree_node *node, uint32_t lanes,
+                          tum_filter own) {
+    uint32_t alike = 0;
+    FOR_EACH_LANE(lane, lanes) {
+        uint32_t child = node->child[lane];
+        tum_filter held = node->branches >> lane & 1 ? tree->nodes.items[child].filter : proxies[child].filter;
+        alike |= (uint32_t)tum_same_filter(held, own) << lane;
+    }
+    if (alike) lanes = alike;
+    uint64_t lot = tree->work * 0x9e3779b97f4a7c15u; // 2^64 over the golden ratio
+    lot = (lot ^ lot >> 32) * 0x9e3779b97f4a7c15u >> 32;
+    for (uint64_t skipped = lot % (uint32_t)__builtin_popcount(lanes); skipped; skipped--) lanes &= lanes - 1;
+    return (uint32_t)__builtin_ctz(lanes);
+}
+
 // Returns false if it would make the tree too deep.
 static bool insert(tum_tree *tree, tum_proxy *proxies, uint32_t item) {
     aabb box = proxies[item].box;
+    float spot_girth = SAME_SPOT_GIRTH * girth(box);
     for (uint32_t index = 0, depth = 0; depth < MAX_DEPTH - 1; depth++) {
         tum_tree_node *node = &tree->nodes.items[index];
-        uint32_t used = node->leaves | node->branches, best = 0;
+        uint32_t used = node->leaves | node->branches, best = 0, at_spot = 0;
+        tree->work++;
+        widen_filter(node, proxies[item].filter);
         float best_growth = INFINITY;
         FOR_EACH_LANE(lane, used) {
             float before = girth(lane_box(node, lane)), after = girth(aabb_union(lane_box(node, lane), box));
             float growth = after - 0.9f * before; // of two that hold it already, take the smaller
             if (growth < best_growth) best_growth = growth, best = lane;
+            at_spot |= (uint32_t)(after <= spot_girth) << lane;
         }
+        if (at_spot >> best & 1) best = draw_lane(tree, proxies, node, at_spot, proxies[item].filter);
         bool descend = node->branches >> best & 1;
         if (used != ALL_LANES && (!descend || best_growth > girth(lane_box(node, best)))) {
             put_leaf(tree, proxies, index * LANES + (uint32_t)__builtin_ctz(~used), item);
@@ -130,7 +166,8 @@ static void refit_share(void *context, uint32_t share, uint32_t worker) {
 
 void tum_tree_settle(tum_tree *tree, tum_proxy *proxies, tum_pool *pool) {
     tree->wear += tree->pending.count * WEAR_PER_ITEM;
-    if (tree->pending.count > tree->count / 8 || tree->wear > tree->count * WEAR_PER_ITEM) {
+    if (tree->pending.count > tree->count / 8 || tree->wear > tree->count * WEAR_PER_ITEM ||
+        tum_tree_is_wasteful(tree)) {
         tum_tree_rebuild(tree, proxies, false, pool);
         return;
     }
@@ -181,8 +218,9 @@ static inline uint32_t append_children(uint32_t *list, uint32_t count, const tum
 }
 
 // Takes a few nodes at a time, so that their cache misses overlap.
-bool tum_tree_search(const tum_tree *tree, aabb box, tum_box_visitor *visit, void *context) {
-    if (!tree->nodes.count) return true;
+bool tum_tree_search_for(const tum_tree *tree, aabb box, const tum_filter *filter, tum_box_visitor *visit,
+                         void *context) {
+    if (!tree->nodes.count || (filter && !tum_filters_match(tree->nodes.items[0].filter, *filter))) return true;
     const spread_box sought = spread(box);
     uint32_t stack[NODES_AT_ONCE * STACK_SIZE], depth = 1;
     stack[0] = 0;
@@ -192,6 +230,7 @@ bool tum_tree_search(const tum_tree *tree, aabb box, tum_box_visitor *visit, voi
         memcpy(taken, stack + depth, sizeof taken);
         for (uint32_t i = 0; i < count; i++) {
             const tum_tree_node *node = &tree->nodes.items[taken[i]];
+            if (filter && !tum_filters_match(node->filter, *filter)) continue;
             uint32_t hits = touching_lanes(node, &sought);
             depth = append_children(stack, depth, node, hits & node->branches);
             if (node->leaves) found = append_children(items, found, node, hits & node->leaves);
@@ -240,8 +279,8 @@ void tum_tree_find_loners(const tum_tree *tree, bool *alone, tum_pool *pool) {
                      &(sifting){tree, alone});
 }
 
-float tum_tree_sweep(const tum_tree *tree, aabb box, v3 direction, float distance, tum_path_visitor *visit,
-                     void *context) {
+float tum_tree_sweep_for(const tum_tree *tree, aabb box, v3 direction, float distance, const tum_filter *filter,
+                         tum_path_visitor *visit, void *context) {
     struct {
         uint32_t node;
         float entry;
@@ -255,6 +294,7 @@ float tum_tree_sweep(const tum_tree *tree, aabb box, v3 direction, float distanc
     while (depth && distance >= 0) {
         if (stack[--depth].entry > distance) continue;
         const tum_tree_node *node = &tree->nodes.items[stack[depth].node];
+        if (filter && !(node->filter.layer & filter->mask && node->filter.kinds & filter->kinds)) continue;
         f8 entry = F8_ZERO, leave = f8_splat(distance);
         UNROLLED for (int axis = 0; axis < 3; axis++) {
             f8 to_low = (node->low[axis] - v3_at(box.high, axis)) * inverse[axis];

@@ -7,6 +7,9 @@ enum {
     MOST_BRANCHES = 512,
     LEAST_SHARE = 2048, // items
     MOST_SHARES = 32,
+    LEAST_PILE = 64, // items
+    PILE_SAMPLES = 8,
+    PILE_OVERLAPS = 10, // of the 28 pairs of samples; a floor among them makes 7
 };
 
 // The items from `first` to `end` along the curve, to hang from `place`.
@@ -90,6 +93,44 @@ static uint32_t split_point(tum_tree *tree, const tum_proxy *proxies, uint32_t f
     return high;
 }
 
+// Whether so many of the boxes overlap that dividing them by place would spare a search little.
+static bool is_pile(const tum_proxy *proxies, const tum_ranked *items, uint32_t count) {
+    aabb samples[PILE_SAMPLES];
+    uint32_t overlaps = 0;
+    for (uint32_t i = 0; i < PILE_SAMPLES; i++) {
+        samples[i] = proxies[items[(uint64_t)(count - 1) * i / (PILE_SAMPLES - 1)].item].box;
+        for (uint32_t k = 0; k < i; k++) overlaps += aabb_overlap(samples[i], samples[k]);
+    }
+    return overlaps >= PILE_OVERLAPS;
+}
+
+static bool are_alike(const tum_proxy *proxies, const tum_ranked *items, uint32_t count) {
+    for (uint32_t i = 1; i < count; i++)
+        if (!tum_same_filter(proxies[items[i].item].filter, proxies[items[0].item].filter)) return false;
+    return true;
+}
+
+// Gives each filter a rank of its own in place of the curve's, so that the next splits part unlike items: the union of
+// unlike filters can match a search that none of them does.
+static void sort_by_filter(const tum_proxy *proxies, tum_ranked *items, tum_ranked *spare, uint32_t count) {
+    for (int key = 0; key < 3; key++) {
+        for (uint32_t i = 0; i < count; i++) {
+            tum_filter filter = proxies[items[i].item].filter;
+            items[i].rank = (uint32_t[]){filter.mask, filter.layer, filter.kinds}[key];
+        }
+        tum_sort_ranked(items, spare, count);
+    }
+    items[0].rank = 0;
+    for (uint32_t i = 1; i < count; i++) items[i].rank = items[i - 1].rank + !are_alike(proxies, items + i - 1, 2);
+}
+
+static void part_unlike_in_pile(tum_tree *tree, const tum_proxy *proxies, uint32_t first, uint32_t end) {
+    tum_ranked *items = tree->sorted.items + first;
+    uint32_t count = end - first;
+    if (count > LEAST_PILE && is_pile(proxies, items, count) && !are_alike(proxies, items, count))
+        sort_by_filter(proxies, items, items + tree->sorted.count, count);
+}
+
 static uint32_t build(builder *b, uint32_t first, uint32_t end, uint32_t place, uint32_t depth) {
     tum_tree *tree = b->tree;
     const tum_ranked *items = tree->sorted.items;
@@ -101,6 +142,7 @@ static uint32_t build(builder *b, uint32_t first, uint32_t end, uint32_t place, 
     }
     for (uint32_t i = first; end - first <= LANES * LANES && i < end; i++)
         __builtin_prefetch(&b->proxies[items[i].item], 1);
+    part_unlike_in_pile(tree, b->proxies, first, end);
     uint32_t firsts[LANES] = {first}, ends[LANES] = {end}, count = 1;
     while (count < LANES) {
         uint32_t widest = 0;
@@ -150,6 +192,8 @@ void tum_tree_rebuild(tum_tree *tree, tum_proxy *proxies, bool canonical, tum_po
         FOR_EACH_LANE(lane, tree->nodes.items[i].leaves) array_add(sorted)->item = tree->nodes.items[i].child[lane];
     for (uint32_t i = 0; i < tree->pending.count; i++) array_add(sorted)->item = tree->pending.items[i];
     tree->nodes.count = tree->pending.count = tree->wear = 0;
+    atomic_store_explicit(&tree->refusals, 0, memory_order_relaxed);
+    tree->work += sorted->count;
     tree->canonical = canonical;
     if (!sorted->count) return;
     if (canonical) {

@@ -4,6 +4,8 @@
 
 enum { MAX_DEPTH = 32 };
 
+_Static_assert(sizeof(tum_tree_node) == 256, "four cache lines");
+
 void tum_tree_rebuild(tum_tree *tree, tum_proxy *proxies, bool canonical, tum_pool *pool);
 
 static inline void set_lane(tum_tree_node *node, uint32_t lane, aabb box) {
@@ -26,9 +28,16 @@ static inline aabb node_box(const tum_tree_node *node) {
                   {-least(-node->high[0]), -least(-node->high[1]), -least(-node->high[2])}};
 }
 
+static inline void widen_filter(tum_tree_node *node, tum_filter by) {
+    node->filter.layer |= by.layer;
+    node->filter.mask |= by.mask;
+    node->filter.kinds |= by.kinds;
+}
+
 static inline void open_node(tum_tree_node *node, uint32_t place) {
     for (int axis = 0; axis < 3; axis++) node->low[axis] = f8_splat(INFINITY), node->high[axis] = f8_splat(-INFINITY);
     node->place = place;
+    node->filter = (tum_filter){0};
     node->leaves = node->branches = 0;
     atomic_init(&node->stale, false);
 }
@@ -36,6 +45,7 @@ static inline void open_node(tum_tree_node *node, uint32_t place) {
 static inline void put_leaf(tum_tree *tree, tum_proxy *proxies, uint32_t place, uint32_t item) {
     tum_tree_node *node = &tree->nodes.items[place / LANES];
     set_lane(node, place % LANES, proxies[item].box);
+    widen_filter(node, proxies[item].filter);
     node->child[place % LANES] = item;
     node->leaves |= 1u << place % LANES;
     proxies[item].place = place;
@@ -45,6 +55,7 @@ static inline void put_branch(tum_tree *tree, uint32_t child) {
     uint32_t place = tree->nodes.items[child].place, lane = place % LANES;
     tum_tree_node *node = &tree->nodes.items[place / LANES];
     set_lane(node, lane, node_box(&tree->nodes.items[child]));
+    widen_filter(node, tree->nodes.items[child].filter);
     node->child[lane] = child;
     node->leaves &= ~(1u << lane);
     node->branches |= 1u << lane;

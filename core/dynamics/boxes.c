@@ -1,6 +1,7 @@
 #include "core/dynamics/boxes.h"
 
 #include "core/dynamics/bodies.h"
+#include "core/dynamics/pairs.h"
 
 static const float ROOM = 0.1f; // all round a moving body, as a share of its radius
 // A box is stretched along the body's path: far for a loner, less in a crowd, where every neighbour costs.
@@ -85,7 +86,7 @@ void tum_restore_box(tum_sim *sim, uint32_t index, const aabb *box) {
         array_resize(&sim->searched, index + 1);
     }
     sim->searched.items[index] = (tum_searched_box){.box = kept, .fillet = body->fillet};
-    sim->proxies.items[index] = (tum_proxy){.box = kept, .order = body->id};
+    sim->proxies.items[index] = (tum_proxy){.box = kept, .order = body->id, .filter = tum_filter_of(body->traits)};
     tum_tree_add(&sim->trees[body->tree], sim->proxies.items, index);
     if (tum_is_awake(body)) tum_mirror_box(sim, index);
 }

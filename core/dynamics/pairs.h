@@ -2,6 +2,39 @@
 #pragma once
 #include "core/dynamics/sim.h"
 
+// The kinds of a tum_filter. A sensor is of no other kind.
+enum {
+    TUM_STATIC_KIND = 1,
+    TUM_KINEMATIC_KIND = 2,
+    TUM_DYNAMIC_KIND = 4,
+    TUM_CHARACTER_KIND = 8,
+    TUM_SENSOR_KIND = 16,
+    TUM_SCENERY_KINDS = TUM_STATIC_KIND | TUM_KINEMATIC_KIND,
+    TUM_SOLID_KINDS = TUM_SCENERY_KINDS | TUM_DYNAMIC_KIND | TUM_CHARACTER_KIND,
+};
+
+// What a body is filed under in a tree.
+static inline tum_filter tum_filter_of(const tum_traits *traits) {
+    static const uint8_t kinds[] = {[TUM_STATIC] = TUM_STATIC_KIND,
+                                    [TUM_KINEMATIC] = TUM_KINEMATIC_KIND,
+                                    [TUM_DYNAMIC] = TUM_DYNAMIC_KIND,
+                                    [TUM_CHARACTER] = TUM_CHARACTER_KIND};
+    return (tum_filter){.layer = traits->layer,
+                        .mask = traits->mask,
+                        .kinds = traits->sensor ? TUM_SENSOR_KIND : kinds[traits->def.motion]};
+}
+
+// Matches the bodies of `kinds` that tum_may_pair allows it, joints aside.
+static inline tum_filter tum_partner_filter(const tum_traits *traits, uint32_t kinds) {
+    if (traits->sensor)
+        kinds &= TUM_SOLID_KINDS & ~TUM_STATIC_KIND;
+    else if (traits->def.motion == TUM_STATIC)
+        kinds &= TUM_DYNAMIC_KIND | TUM_CHARACTER_KIND;
+    else if (!traits->dynamic)
+        kinds &= ~(uint32_t)TUM_SCENERY_KINDS;
+    return (tum_filter){.layer = traits->layer, .mask = traits->mask, .kinds = kinds};
+}
+
 bool tum_may_pair(const tum_sim *sim, uint32_t index_a, uint32_t index_b);
 
 // A pair counts towards a body's cap unless the other is much the smaller: a floor may carry any number.

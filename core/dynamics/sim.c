@@ -30,6 +30,6 @@ void tum_sim_free(tum_sim *sim) {
                       sim->pairs.items,      sim->vacant_pairs.items,  sim->listed_pairs.items,
                       sim->joints.items,     sim->vacant_joints.items, sim->awake_joints.items,
                       sim->events.items,     sim->slept.items,         sim->broken.items,
-                      sim->overtakers.items, sim->waking.items};
+                      sim->overtakers.items, sim->waking.items,        sim->spiral_places.items};
     for (size_t i = 0; i < TUM_COUNT_OF(arrays); i++) free(arrays[i]);
 }

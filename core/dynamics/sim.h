@@ -141,6 +141,7 @@ typedef struct {
     tum_indices fresh; // bodies; may hold ones that no longer are
     bool crowded;      // the last search for pairs was cut short
     uint64_t dropped_pairs;
+    uint64_t bodies_tried; // by searches for pairs and by characters: a measure of work, which is not saved
 
     TUM_ARRAY(tum_pair) pairs;
     tum_indices vacant_pairs;
@@ -153,11 +154,12 @@ typedef struct {
     tum_indices awake_joints; // in the order that they are solved
     bool awake_joints_stale;
 
-    tum_events events;      // since the last step ended
-    tum_indices slept;      // bodies, in this step
-    tum_indices broken;     // joints, in this step
-    tum_ranking overtakers; // scratch
-    tum_indices waking;     // scratch
+    tum_events events;         // since the last step ended
+    tum_indices slept;         // bodies, in this step
+    tum_indices broken;        // joints, in this step
+    tum_ranking overtakers;    // scratch
+    tum_indices waking;        // scratch
+    tum_indices spiral_places; // by body, for characters that are yet to leave a stack in this step; otherwise 0
 
     // Each phase's own working memory, kept so that a steady tick allocates nothing.
     struct tum_search *search;

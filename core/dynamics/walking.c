@@ -9,6 +9,7 @@ static const v3 UP = {0, 1, 0}, DOWN = {0, -1, 0};
 static const float PUSH_M_PER_S2 = 10;                     // the force that it pushes with, for each kg of its own
 static const float LITTER_SHARE = 0.125f;                  // of its own mass
 enum { MOST_SLIDES = 4, MOST_NEARBY = 4096, THRONG = 32 }; // more characters than that don't fit round one
+enum { ALL_BUT_CHARACTERS = TUM_SOLID_KINDS & ~TUM_CHARACTER_KIND };
 
 // Positions here are of the character's centre, relative to where that was as the tick began.
 typedef struct {
@@ -24,6 +25,8 @@ typedef struct {
     float skin, least_up; // `least_up` is the cosine of the steepest slope
     uint32_t crowd;       // other characters that are about, by their boxes
     uint32_t stacked;     // those of them whose centres are within it
+    uint32_t refused;     // bodies that a search of one tree offered in vain
+    uint32_t sought;      // the kinds that the search is for
 } walk;
 
 typedef struct {
@@ -37,15 +40,24 @@ static v3 level(v3 a) { return (v3){a.x, 0, a.z}; }
 // As when many are made at one spot. Sorting those out pair by pair would be slow, and string them out in a long line.
 static bool is_in_throng(const walk *w) { return w->crowd > THRONG && w->stacked > 0; }
 
+static bool is_stacked(const walk *w, const tum_body *other) {
+    float radius = w->traits->shape->radius;
+    return v3_length2(dv3_relative(tum_kinetics_of(w->sim, other).center, w->origin)) < radius * radius;
+}
+
 static bool note_nearby(void *context, uint32_t index) {
     walk *w = context;
     const tum_body *other = &w->sim->bodies.items[index];
-    if (index == w->index || other->traits->sensor || !tum_may_pair(w->sim, w->index, index)) return true;
+    w->sim->bodies_tried++;
+    if (index == w->index || !(w->sim->proxies.items[index].filter.kinds & w->sought) ||
+        !tum_may_pair(w->sim, w->index, index)) {
+        w->refused++;
+        return true;
+    }
     array_push(w->nearby, (tum_ranked){other->id, index});
     if (!other->traits->character) return true;
-    float radius = w->traits->shape->radius;
     w->crowd++;
-    w->stacked += v3_length2(dv3_relative(tum_kinetics_of(w->sim, other).center, w->origin)) < radius * radius;
+    w->stacked += is_stacked(w, other);
     return true;
 }
 
@@ -57,14 +69,84 @@ static void overlook_characters(const walk *w) {
     w->nearby->count = kept;
 }
 
-static void gather(walk *w, float reach) {
+static void trim_nearby(const walk *w) {
+    if (is_in_throng(w)) overlook_characters(w);
+    w->nearby->count = u32_min(w->nearby->count, MOST_NEARBY);
+}
+
+// Lists the bodies of `kinds` that it may meet, in order of id.
+static void gather(walk *w, float reach, uint32_t kinds) {
     v3 half = v3_add(w->traits->extent, (v3){reach, reach + w->traits->def.step_height, reach});
     aabb around = tum_box_in_world(w->origin, aabb_grow(aabb_around(v3_splat(0), half), TUM_BOX_SLACK + 4 * w->skin));
     w->nearby->count = w->crowd = w->stacked = 0;
-    for (int tree = 0; tree < TUM_TREES; tree++) tum_tree_search(&w->sim->trees[tree], around, note_nearby, w);
-    if (is_in_throng(w)) overlook_characters(w);
+    w->sought = kinds;
+    tum_filter filter = tum_partner_filter(w->traits, kinds);
+    for (int tree = 0; tree < TUM_TREES; tree++) {
+        w->refused = 0;
+        tum_tree_search_for(&w->sim->trees[tree], around, &filter, note_nearby, w);
+        tum_tree_note_refusals(&w->sim->trees[tree], w->refused);
+    }
     tum_sort_ranking(w->nearby);
-    w->nearby->count = u32_min(w->nearby->count, MOST_NEARBY);
+}
+
+// Another is in the same throng if it meets the same bodies, or if it meets both this one and its own like.
+static bool shares_throng(const walk *w, uint32_t index) {
+    tum_filter own = tum_filter_of(w->traits), other = w->sim->proxies.items[index].filter;
+    return tum_same_filter(own, other) || (tum_filters_match(own, other) && tum_filters_match(other, other));
+}
+
+static bool assign_place(void *context, uint32_t index) {
+    const walk *w = context;
+    const tum_body *other = &w->sim->bodies.items[index];
+    tum_id own_id = w->sim->bodies.items[w->index].id;
+    uint32_t *place = &w->sim->spiral_places.items[index];
+    w->sim->bodies_tried++;
+    if (*place || other->id <= own_id || !shares_throng(w, index) || !is_stacked(w, other)) return true;
+    *place = w->stacked - (tum_count_ranked_up_to(w->nearby, other->id) - tum_count_ranked_up_to(w->nearby, own_id));
+    return true;
+}
+
+// Were each character in a tall stack to count the others, that would cost the square of their number. So the first
+// works out what the later ones would find: its own count, less those that leave in between. They are all awake, and
+// so take their places within this step. This uses up `nearby`.
+static void assign_places(walk *w) {
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < w->nearby->count; i++) {
+        const tum_body *other = &w->sim->bodies.items[w->nearby->items[i].item];
+        if (other->traits->character && is_stacked(w, other)) w->nearby->items[kept++] = w->nearby->items[i];
+    }
+    w->nearby->count = kept;
+    tum_indices *places = &w->sim->spiral_places;
+    while (places->count < w->sim->bodies.count) array_push(places, 0);
+    aabb around = tum_box_in_world(w->origin, aabb_around(v3_splat(0), v3_splat(w->traits->shape->radius)));
+    tum_filter characters = {.layer = UINT32_MAX, .mask = UINT32_MAX, .kinds = TUM_CHARACTER_KIND};
+    tum_tree_search_for(&w->sim->trees[TUM_MOVING_TREE], around, &characters, assign_place, w);
+}
+
+// Gives 0 if it has none.
+static uint32_t take_assigned_place(const walk *w) {
+    tum_indices *places = &w->sim->spiral_places;
+    if (w->index >= places->count) return 0;
+    uint32_t place = places->items[w->index];
+    places->items[w->index] = 0;
+    return place;
+}
+
+static void look_around(walk *w, float reach) {
+    uint32_t place = take_assigned_place(w);
+    if (!place) {
+        gather(w, reach, TUM_SOLID_KINDS);
+        if (w->stacked > THRONG) {
+            assign_places(w);
+            place = w->stacked;
+        }
+    }
+    if (place) {
+        gather(w, reach, ALL_BUT_CHARACTERS);
+        w->crowd = THRONG + 1;
+        w->stacked = place;
+    }
+    trim_nearby(w);
 }
 
 // A character that has planned already is taken where it will be, so that two never claim one spot.
@@ -141,9 +223,11 @@ static bool is_footing(const walk *w, const touch *t, float foot) {
 
 // Making room for another character must not take it through a wall.
 static v3 short_of_walls(walk w, v3 at, float reach) {
-    gather(&w, reach + v3_length(at));
-    v3 from = {0, at.y, 0}, direction = v3_normalize_or(level(at), UP);
+    // The rest of the walk uses this wider list too.
+    gather(&w, reach + v3_length(at), is_in_throng(&w) ? ALL_BUT_CHARACTERS : TUM_SOLID_KINDS);
+    trim_nearby(&w);
     w.scenery_only = true;
+    v3 from = {0, at.y, 0}, direction = v3_normalize_or(level(at), UP);
     return v3_add_scaled(from, direction, f_max(cast(&w, from, direction, v3_length(level(at))).distance, 0));
 }
 
@@ -414,20 +498,16 @@ static walk begin_walk(tum_sim *sim, uint32_t index, float reach, tum_ranking *n
     tum_kinetics now = tum_kinetics_of(sim, body);
     double sine, cosine;
     tum_sincos(body->traits->def.max_slope, &sine, &cosine);
-    walk w = {sim,
-              index,
-              body->traits,
-              now.center,
-              tum_collider_at(body->traits, now.center, now.rotation, now.center),
-              nearby,
-              TUM_NONE,
-              false,
-              false,
-              tum_skin(body->traits),
-              f_max((float)cosine - 1e-4f, 0.05f),
-              0,
-              0};
-    gather(&w, reach);
+    walk w = {.sim = sim,
+              .index = index,
+              .traits = body->traits,
+              .origin = now.center,
+              .self = tum_collider_at(body->traits, now.center, now.rotation, now.center),
+              .nearby = nearby,
+              .ignored = TUM_NONE,
+              .skin = tum_skin(body->traits),
+              .least_up = f_max((float)cosine - 1e-4f, 0.05f)};
+    look_around(&w, reach);
     return w;
 }
 
