@@ -33,20 +33,19 @@ typedef struct {
     tum_packed_frame packed;
     float tick_s;
     uint64_t requantised;
-    bool in_step, noticed;
+    bool in_step, needs_keys, noticed;
     message_bodies *bodies;
 } composer;
 
 static inline void add_shared_record(const composer *job, const view_slot *slot, uint32_t number, bool fresh) {
-    bool in_step = job->in_step && !slot->held_back;
-    if (!fresh && in_step) {
+    if (!fresh && job->in_step) {
         tum_delta brief = {job->briefs[slot->index], 0};
         if (tum_delta_length(brief)) tum_bin_add_delta(&job->bodies->bin, number, brief);
         if (tum_delta_length(brief) || !brief.low) return;
     }
     const track_record *record = tracks_record(job->shared, slot->index);
     if (!fresh && record->clock <= slot->synced) return;
-    if (!fresh && in_step && tum_delta_length(record->delta))
+    if (!fresh && job->in_step && tum_delta_length(record->delta))
         tum_bin_add_delta(&job->bodies->bin, number, record->delta);
     else
         tum_bin_add_key(&job->bodies->bin, number, tracks_track(job->shared, slot->index), &job->packed);
@@ -75,7 +74,7 @@ static inline __attribute__((always_inline)) void add_slot(const composer *job, 
         if (fresh || all->bodies.items[slot->index].changed > slot->synced)
             array_push(&job->bodies->columns, slot->index);
     } else if (job->shared) {
-        add_shared_record(job, slot, number, fresh || slot->needs_key);
+        add_shared_record(job, slot, number, fresh || job->needs_keys);
     } else if (job->member->quota.refused_bytes) {
         const census_body *body = &all->bodies.items[slot->index];
         if (fresh || body->changed > slot->synced || slot->synced < job->requantised)
@@ -84,7 +83,6 @@ static inline __attribute__((always_inline)) void add_slot(const composer *job, 
         add_own_record(job, slot, number, fresh);
     }
     slot->synced = job->packed.clock;
-    slot->held_back = slot->needs_key = false;
 }
 
 // The bodies in a view lie anywhere in memory, so each is asked for some way ahead.
@@ -98,15 +96,19 @@ static void add_all_slots(const composer *job, view_slot *slots, uint32_t count)
     }
 }
 
-// While memory is short, the slots take turns.
+// While memory is short the slots take turns, and afterwards those that were held back catch up.
 static void add_some_slots(const composer *job, subscription *member) {
     view *seen = member->view;
-    uint32_t first = member->next_update < seen->slots.count ? member->next_update : 0, entries = 0;
-    uint64_t entry_bytes = 0, most_bytes = member->most_update_bytes + member->newcomer_bytes;
+    bool is_short = member->most_update_bytes != UINT64_MAX;
+    uint32_t first = is_short && member->next_update < seen->slots.count ? member->next_update : 0, entries = 0;
+    uint64_t entry_bytes = 0, most_bytes = is_short ? member->most_update_bytes + member->newcomer_bytes : UINT64_MAX;
+    composer own = *job;
     member->next_update = 0;
+    member->held_back = false;
     for (uint32_t i = 0; i < seen->slots.count; i++) {
         view_slot *slot = &seen->slots.items[i];
         if (slot->state < SLOT_ENTERING) continue;
+        slot->needs_key |= job->needs_keys;
         bool is_full = pieces_pose_bytes(job->bodies) + entry_bytes >= most_bytes;
         if (i < first || is_full) {
             if (is_full && !member->next_update) member->next_update = i;
@@ -114,7 +116,10 @@ static void add_some_slots(const composer *job, subscription *member) {
             member->more |= slot->state == SLOT_ENTERING;
             continue;
         }
-        add_slot(job, slot, i);
+        own.in_step = job->in_step && !slot->held_back;
+        own.needs_keys = slot->needs_key;
+        add_slot(&own, slot, i);
+        slot->held_back = slot->needs_key = false;
         if (entries == job->bodies->entries.count) continue;
         entries++;
         entry_bytes += job->all->facts.items[slot->index].entry_bytes;
@@ -145,6 +150,7 @@ static void write_view(const frame *now, subscription *member, scratch *work, me
                     .packed = now->packed,
                     .tick_s = now->tick_s,
                     .in_step = member->synced == now->stream->clock,
+                    .needs_keys = seen->needs_keys,
                     .requantised = replicator->requantised,
                     .noticed = member->budget.bytes_per_second || member->held_back ||
                                replicator->census.noticed > member->synced,
@@ -154,14 +160,12 @@ static void write_view(const frame *now, subscription *member, scratch *work, me
         if (!member->quota.refused_bytes) prepare_own_tracks(seen, &job.packed);
     }
     view_slot *slots = seen->slots.items;
-    for (uint32_t i = 0; seen->needs_keys && i < seen->slots.count; i++) slots[i].needs_key = true;
-    member->held_back = false;
     if (member->budget.bytes_per_second) {
         budget_choose(now, member, work);
         for (uint32_t i = 0; i < work->chosen.count; i++)
             add_slot(&job, &slots[work->chosen.items[i]], work->chosen.items[i]);
         budget_learn(&member->budget, &work->bodies.bin);
-    } else if (member->most_update_bytes != UINT64_MAX) {
+    } else if (member->most_update_bytes != UINT64_MAX || member->held_back) {
         add_some_slots(&job, member);
     } else {
         add_all_slots(&job, slots, seen->slots.count);
