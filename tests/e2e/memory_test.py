@@ -3,7 +3,8 @@ import resource
 import subprocess
 import unittest
 
-from harness import BIN, BRICK, GROUND, PATIENCE, SANITIZED, SPACE, STILL, Case, Refused, box, eventually, main, sphere, tumble
+from harness import (BIN, BRICK, GROUND, PATIENCE, SANITIZED, SPACE, STILL, Case, Refused, box, eventually, main,
+                     sphere, tumble)
 
 FIELDS = {resource.RLIMIT_DATA: "VmData", resource.RLIMIT_AS: "VmSize"}
 SMALL = {"bodies": [GROUND]}
@@ -70,7 +71,8 @@ class DataLimit(Case):
         return c
 
     def leave(self, spare_mib):
-        soft = resource.RLIM_INFINITY if spare_mib is None else int(self.server.megabytes(FIELDS[self.kind]) + spare_mib) << 20
+        used_mib = int(self.server.megabytes(FIELDS[self.kind]))
+        soft = resource.RLIM_INFINITY if spare_mib is None else (used_mib + spare_mib) << 20
         resource.prlimit(self.server.process.pid, self.kind, (soft, resource.RLIM_INFINITY))
 
     def assert_runs(self, world="main"):
@@ -223,7 +225,8 @@ class Recovery(Case):
                 process.stdout.readline()
                 process.kill()
                 log = process.communicate(timeout=PATIENCE)[1]
-            self.assertEqual(sorted(path.name for path in self.data.glob("0*")), ["000001-main.world", "000002-small.world"], log)
+            folders = sorted(path.name for path in self.data.glob("0*"))
+            self.assertEqual(folders, ["000001-main.world", "000002-small.world"], log)
         self.assert_main_comes_back()
 
     def test_a_main_that_was_set_aside_is_not_replaced(self):
