@@ -96,8 +96,8 @@ class Pages(OverTcp, Case):
     def test_no_query_changes_the_answer(self):
         server = self.serve()
         page = server.get("/").text
-        for query in ("world=a%0Ab", "world=a%0D%0AHost:%20x", "%00", "%", "%zz", "a=%ff", "é", "a=/../..", "", "?", "=",
-                      "a;b#c", "&a" * 1000, "a=" + "b" * 100000, "a=[{|}]"):
+        for query in ("world=a%0Ab", "world=a%0D%0AHost:%20x", "%00", "%", "%zz", "a=%ff", "é", "a=/../..", "", "?",
+                      "=", "a;b#c", "&a" * 1000, "a=" + "b" * 100000, "a=[{|}]"):
             self.assertEqual(server.ask(f"GET /?{query} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())[::2],
                              (200, page), query[:40])
         for path in ("/a%0Ab", "/healthz%00", "/healthz%3F", "/%", "/%zz", "/" + "a" * 5000):
@@ -190,7 +190,8 @@ class Monitoring(OverTcp, Case):
         server = self.serve_with_tokens()
         admin = token(role="admin")
         for sent, status, cause in ((None, 401, "--metrics"), (f"Basic {admin}", 401, "Bearer"),
-                                    ("Bearer", 401, "Bearer"), (f"Bearer {token('other', role='admin')}", 401, "secret"),
+                                    ("Bearer", 401, "Bearer"),
+                                    (f"Bearer {token('other', role='admin')}", 401, "secret"),
                                     (f"Bearer {token(role='admin', exp=1)}", 401, "expired"),
                                     (f"Bearer {token(role='spectator')}", 403, "admin"),
                                     (f"Bearer {token(role='player', sub='ann')}", 403, "admin"),

@@ -15,8 +15,8 @@
 #define UNIFIED_MOUNT "30 22 0:26 / /sys/fs/cgroup rw,nosuid shared:4 master:2 - cgroup2 cgroup2 rw,nsdelegate\n"
 
 static int make_root(void **state) {
-    *state = mkdtemp(strdup("/tmp/tumble-cgroup-XXXXXX"));
-    return *state ? 0 : -1;
+    *state = strdup("/tmp/tumble-cgroup-XXXXXX");
+    return *state && mkdtemp(*state) ? 0 : -1;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place) {
