@@ -27,9 +27,9 @@ endfunction()
 
 tumble_unit_tests(core/base tumble_base)
 
-tumble_unit_tests(core/shapes tumble_shapes)
+tumble_unit_tests(core/cooking tumble_cooking)
 
-tumble_unit_tests(core/collision tumble_collision)
+tumble_unit_tests(core/collision tumble_collision tumble_cooking)
 
 tumble_unit_tests(core/world tumble_world)
 target_link_options(core_world_allocation_test PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc)

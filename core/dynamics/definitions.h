@@ -1,7 +1,7 @@
 // How callers describe settings, bodies and joints. Fields are named and measured as in the manual.
 #pragma once
 #include "core/base/limits.h"
-#include "core/shapes/shape.h"
+#include "core/cooking/cooking.h"
 
 // Counted from 1 and never reused in a world; 0 is none.
 typedef uint32_t tum_id;

@@ -39,10 +39,12 @@ static int bin_of(binning bins, const entry *item) {
     return (int)f_clamp((center - bins.start) * bins.scale, 0, BINS - 1);
 }
 
-// The first bin of the far side, or 0 if all are in one bin.
-static int best_border(const entry *items, uint32_t count, uint32_t stride, binning bins) {
+// The split with the least sum of count times area over its two sides: the first bin of the second side, or 0 if
+// all the items are in one bin.
+static int best_split(const entry *items, uint32_t count, uint32_t stride, binning bins) {
     aabb boxes[BINS];
-    float counts[BINS] = {0}, far_cost[BINS];
+    float counts[BINS] = {0};
+    float far_cost[BINS];
     for (int bin = 0; bin < BINS; bin++) boxes[bin] = AABB_EMPTY;
     for (uint32_t i = 0; i < count; i += stride) {
         int bin = bin_of(bins, &items[i]);
@@ -50,18 +52,25 @@ static int best_border(const entry *items, uint32_t count, uint32_t stride, binn
         counts[bin]++;
     }
     aabb box = AABB_EMPTY;
-    float total = 0, least = INFINITY;
+    float total = 0;
+    float least = INFINITY;
     for (int bin = BINS - 1; bin > 0; bin--) {
-        box = aabb_union(box, boxes[bin]), total += counts[bin];
+        box = aabb_union(box, boxes[bin]);
+        total += counts[bin];
         far_cost[bin] = total > 0 ? total * half_area(box) : INFINITY;
     }
     int best = 0;
-    box = AABB_EMPTY, total = 0;
+    box = AABB_EMPTY;
+    total = 0;
     for (int bin = 1; bin < BINS; bin++) {
-        box = aabb_union(box, boxes[bin - 1]), total += counts[bin - 1];
+        box = aabb_union(box, boxes[bin - 1]);
+        total += counts[bin - 1];
         float cost = total > 0 ? total * half_area(box) + far_cost[bin] : INFINITY;
         // Items along a line have no area at all; then the middle is best.
-        if (cost < least || (cost == 0 && bin <= BINS / 2)) least = cost, best = bin;
+        if (cost < least || (cost == 0 && bin <= BINS / 2)) {
+            least = cost;
+            best = bin;
+        }
     }
     return best;
 }
@@ -74,16 +83,17 @@ static uint32_t split(entry *items, uint32_t count) {
     v3 size = v3_sub(centers.high, centers.low);
     float longest = v3_largest(size);
     if (longest < 1e-30f) return count / 2;
-    int axis = size.x == longest ? 0 : size.y == longest ? 1 : 2;
-    binning bins = {axis, v3_at(centers.low, axis), BINS / longest};
-    int border = best_border(items, count, stride, bins);
-    if (!border) return count / 2;
+    int axis = 0;
+    while (axis < 2 && v3_at(size, axis) != longest) axis++;
+    binning bins = {.axis = axis, .start = v3_at(centers.low, axis), .scale = BINS / longest};
+    int split_bin = best_split(items, count, stride, bins);
+    if (!split_bin) return count / 2;
     uint32_t near = 0;
     for (uint32_t i = 0; i < count; i++) {
         entry item = items[i];
         items[i] = items[near];
         items[near] = item;
-        near += bin_of(bins, &item) < border;
+        near += bin_of(bins, &item) < split_bin;
     }
     return near;
 }
@@ -104,6 +114,7 @@ static int split_in_four(builder *b, range whole, uint32_t depth, range parts[4]
 
 // Appends a node and its descendants. Returns their bounds.
 static aabb build_node(builder *b, range whole, uint32_t depth) { // NOLINT(misc-no-recursion): the depth is bounded
+    assert(depth < TUM_BVH_MAX_DEPTH);
     range parts[4] = {0};
     int count = split_in_four(b, whole, depth, parts);
     uint32_t index = b->nodes.count;
@@ -130,11 +141,12 @@ static aabb build_node(builder *b, range whole, uint32_t depth) { // NOLINT(misc
 }
 
 tum_bvh tum_bvh_build(const aabb *boxes, uint32_t count, uint32_t leaf_size, uint32_t *order) {
+    assert(leaf_size >= 1 && leaf_size <= TUM_BVH_COUNT_MASK);
     builder b = {.entries = tum_alloc(count, sizeof(entry)), .leaf_size = leaf_size};
-    for (uint32_t i = 0; i < count; i++) b.entries[i] = (entry){boxes[i], i};
+    for (uint32_t i = 0; i < count; i++) b.entries[i] = (entry){.box = boxes[i], .index = i};
     array_reserve(&b.nodes, count / leaf_size / 2 + 1);
     build_node(&b, (range){0, count}, 0);
     for (uint32_t i = 0; i < count; i++) order[i] = b.entries[i].index;
     free(b.entries);
-    return (tum_bvh){b.nodes.items, b.nodes.count};
+    return (tum_bvh){.nodes = b.nodes.items, .node_count = b.nodes.count};
 }

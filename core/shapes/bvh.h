@@ -1,4 +1,4 @@
-// A fixed four-wide tree of boxes over a list of items, which its owner keeps in the tree's order.
+// An immutable four-wide bounding volume hierarchy over a list of items, which its owner keeps in the tree's order.
 //
 //     tum_bvh_walk walk;
 //     tum_bvh_start(&walk, bvh);
@@ -6,6 +6,8 @@
 //
 // A walk gives every item of each leaf that it meets, so it may give some whose own boxes miss.
 #pragma once
+#include <assert.h>
+
 #include "core/base/maths.h"
 
 typedef float tum_f4 __attribute__((vector_size(16)));
@@ -48,13 +50,16 @@ typedef struct {
 
 static inline void tum_bvh_start(tum_bvh_walk *walk, const tum_bvh *bvh) {
     walk->nodes = bvh->nodes;
-    walk->item = walk->end = walk->stack[0] = 0;
+    walk->item = 0;
+    walk->end = 0;
+    walk->stack[0] = 0;
     walk->entries[0] = 0;
     walk->pending = 1;
 }
 
 // Takes the next pending child: returns it if it is a node, or makes it the current leaf.
 static inline const tum_bvh_node *tum_bvh_pop(tum_bvh_walk *walk) {
+    assert(walk->pending > 0);
     uint32_t child = walk->stack[--walk->pending];
     walk->item = child >> TUM_BVH_COUNT_BITS;
     walk->end = walk->item + (child & TUM_BVH_COUNT_MASK);
@@ -86,11 +91,11 @@ static inline tum_bvh_ray tum_bvh_make_ray(v3 origin, v3 direction, v3 half) {
     const float tiny = 1e-20f;
     // The padding covers rounding, and keeps a ray that lies in a box's face inside it.
     v3 padded = v3_add_scaled(v3_add(half, v3_splat(1e-6f)), v3_abs(origin), 4e-7f);
-    return (tum_bvh_ray){origin,
-                         padded,
-                         {1 / (fabsf(direction.x) > tiny ? direction.x : tiny),
-                          1 / (fabsf(direction.y) > tiny ? direction.y : tiny),
-                          1 / (fabsf(direction.z) > tiny ? direction.z : tiny)}};
+    return (tum_bvh_ray){.origin = origin,
+                         .half = padded,
+                         .inverse_direction = {1 / (fabsf(direction.x) > tiny ? direction.x : tiny),
+                                               1 / (fabsf(direction.y) > tiny ? direction.y : tiny),
+                                               1 / (fabsf(direction.z) > tiny ? direction.z : tiny)}};
 }
 
 static inline tum_f4 tum_f4_select(tum_i4 mask, tum_f4 yes, tum_f4 no) {
@@ -99,10 +104,14 @@ static inline tum_f4 tum_f4_select(tum_i4 mask, tum_f4 yes, tum_f4 no) {
 
 // Puts a child among those pending from `base` up, so that the least `entry` is on top.
 static inline void tum_bvh_queue(tum_bvh_walk *walk, uint32_t base, uint32_t child, float entry) {
+    assert(walk->pending < sizeof walk->stack / sizeof *walk->stack);
     uint32_t at = walk->pending++;
-    for (; at > base && walk->entries[at - 1] < entry; at--)
-        walk->entries[at] = walk->entries[at - 1], walk->stack[at] = walk->stack[at - 1];
-    walk->entries[at] = entry, walk->stack[at] = child;
+    for (; at > base && walk->entries[at - 1] < entry; at--) {
+        walk->entries[at] = walk->entries[at - 1];
+        walk->stack[at] = walk->stack[at - 1];
+    }
+    walk->entries[at] = entry;
+    walk->stack[at] = child;
 }
 
 // Gives near leaves first. Lower `reach` between calls, as hits are found, to skip what lies beyond.
@@ -112,13 +121,16 @@ static inline bool tum_bvh_next_on_ray(tum_bvh_walk *walk, const tum_bvh_ray *ra
         if (!walk->pending) return false;
         const tum_bvh_node *node = tum_bvh_pop(walk);
         if (!node) break;
-        tum_f4 enter = {0, 0, 0, 0}, leave = {reach, reach, reach, reach};
+        tum_f4 enter = {0, 0, 0, 0};
+        tum_f4 leave = {reach, reach, reach, reach};
         for (int axis = 0; axis < 3; axis++) {
-            float origin = v3_at(ray->origin, axis), half = v3_at(ray->half, axis);
+            float origin = v3_at(ray->origin, axis);
+            float half = v3_at(ray->half, axis);
             float inverse = v3_at(ray->inverse_direction, axis);
             tum_f4 low = (node->low[axis] - origin - half) * inverse;
             tum_f4 high = (node->high[axis] - origin + half) * inverse;
-            tum_f4 near = (inverse < 0 ? high : low) * 0.999999f, far = inverse < 0 ? low : high;
+            tum_f4 near = (inverse < 0 ? high : low) * 0.999999f;
+            tum_f4 far = inverse < 0 ? low : high;
             enter = tum_f4_select(near > enter, near, enter);
             leave = tum_f4_select(far < leave, far, leave);
         }

@@ -1,17 +1,20 @@
+// Assembling a convex polyhedron from lists of vertices and faces, which is also the form in which it is saved.
+#include <assert.h>
+
 #include "core/base/limits.h"
-#include "core/shapes/quickhull.h"
+#include "core/shapes/polytope.h"
 
 // Euler's formula bounds the rest by the vertices.
 enum { MAX_CORNERS = 6 * TUM_MAX_CONVEX_VERTICES };
 
-// A tum_convex's lists, while they may be written.
+// Writable pointers to a tum_convex's arrays.
 typedef struct {
     float *columns[3];
     v3 *vertices;
     tum_plane *planes;
     tum_face *faces;
     uint16_t *corners, *first_link, *link_vertices, *link_faces;
-} lists;
+} convex_arrays;
 
 static void *take(char **memory, size_t count, size_t size) {
     void *start = *memory;
@@ -19,30 +22,34 @@ static void *take(char **memory, size_t count, size_t size) {
     return start;
 }
 
-static tum_convex *allocate(uint32_t vertices, uint32_t faces, uint32_t corners, lists *l) {
+static tum_convex *allocate(uint32_t vertices, uint32_t faces, uint32_t corners, convex_arrays *arrays) {
     uint32_t padded = (vertices + TUM_CONVEX_PADDING - 1) / TUM_CONVEX_PADDING * TUM_CONVEX_PADDING;
     size_t header = (sizeof(tum_convex) + 63) / 64 * 64;
     tum_convex *convex =
         tum_alloc_aligned(header + (padded + vertices) * sizeof(v3) + faces * (sizeof(tum_plane) + sizeof(tum_face)) +
                           (3 * corners + vertices + 1) * sizeof(uint16_t));
     char *memory = (char *)convex + header;
-    convex->vertex_count = vertices, convex->padded_count = padded;
-    convex->face_count = faces, convex->edge_count = corners / 2;
-    convex->x = l->columns[0] = take(&memory, padded, sizeof(float));
-    convex->y = l->columns[1] = take(&memory, padded, sizeof(float));
-    convex->z = l->columns[2] = take(&memory, padded, sizeof(float));
-    convex->planes = l->planes = take(&memory, faces, sizeof(tum_plane));
-    convex->vertices = l->vertices = take(&memory, vertices, sizeof(v3));
-    convex->faces = l->faces = take(&memory, faces, sizeof(tum_face));
-    convex->corners = l->corners = take(&memory, corners, sizeof(uint16_t));
-    convex->first_link = l->first_link = take(&memory, vertices + 1, sizeof(uint16_t));
-    convex->link_vertices = l->link_vertices = take(&memory, corners, sizeof(uint16_t));
-    convex->link_faces = l->link_faces = take(&memory, corners, sizeof(uint16_t));
+    convex->vertex_count = vertices;
+    convex->padded_count = padded;
+    convex->face_count = faces;
+    convex->edge_count = corners / 2;
+    convex->x = arrays->columns[0] = take(&memory, padded, sizeof(float));
+    convex->y = arrays->columns[1] = take(&memory, padded, sizeof(float));
+    convex->z = arrays->columns[2] = take(&memory, padded, sizeof(float));
+    convex->planes = arrays->planes = take(&memory, faces, sizeof(tum_plane));
+    convex->vertices = arrays->vertices = take(&memory, vertices, sizeof(v3));
+    convex->faces = arrays->faces = take(&memory, faces, sizeof(tum_face));
+    convex->corners = arrays->corners = take(&memory, corners, sizeof(uint16_t));
+    convex->first_link = arrays->first_link = take(&memory, vertices + 1, sizeof(uint16_t));
+    convex->link_vertices = arrays->link_vertices = take(&memory, corners, sizeof(uint16_t));
+    convex->link_faces = arrays->link_faces = take(&memory, corners, sizeof(uint16_t));
     return convex;
 }
 
-static bool lists_are_sound(const tum_polytope *p) {
-    uint32_t vertices = p->vertices.count, faces = p->ends.count, corners = p->corners.count;
+static bool lists_are_valid(const tum_polytope *p) {
+    uint32_t vertices = p->vertices.count;
+    uint32_t faces = p->ends.count;
+    uint32_t corners = p->corners.count;
     if (vertices < 4 || vertices > TUM_MAX_CONVEX_VERTICES || corners > MAX_CORNERS || faces < 4) return false;
     if (vertices + faces != corners / 2 + 2 || p->ends.items[faces - 1] != corners) return false;
     uint32_t last_face[TUM_MAX_CONVEX_VERTICES] = {0}; // counted from 1
@@ -59,49 +66,56 @@ static bool lists_are_sound(const tum_polytope *p) {
     return true;
 }
 
-static void fill_topology(const tum_polytope *p, const uint32_t *twins, const lists *l) {
-    uint32_t *owners = tum_polytope_owners(p);
+static void fill_topology(const tum_polytope *p, const uint32_t *twins, const convex_arrays *arrays) {
+    uint32_t *corner_faces = tum_polytope_corner_faces(p);
     const uint32_t *corners = p->corners.items;
     for (uint32_t face = 0; face < p->ends.count; face++) {
         uint32_t first = tum_polytope_first(p, face);
-        l->faces[face] = (tum_face){(uint16_t)first, (uint16_t)(p->ends.items[face] - first)};
+        arrays->faces[face] = (tum_face){.first = (uint16_t)first, .count = (uint16_t)(p->ends.items[face] - first)};
     }
     for (uint32_t k = 0; k < p->corners.count; k++) {
-        l->corners[k] = (uint16_t)corners[k];
-        l->first_link[corners[k]]++;
+        arrays->corners[k] = (uint16_t)corners[k];
+        arrays->first_link[corners[k]]++;
     }
-    for (uint32_t i = 0; i < p->vertices.count; i++) l->first_link[i + 1] += l->first_link[i];
+    // A counting sort of the half-edges by the vertex that they leave.
+    for (uint32_t i = 0; i < p->vertices.count; i++) arrays->first_link[i + 1] += arrays->first_link[i];
     for (uint32_t k = 0; k < p->corners.count; k++) {
-        uint16_t link = --l->first_link[corners[k]];
-        l->link_vertices[link] = (uint16_t)corners[twins[k]];
-        l->link_faces[link] = (uint16_t)owners[k];
+        uint16_t link = --arrays->first_link[corners[k]];
+        arrays->link_vertices[link] = (uint16_t)corners[twins[k]];
+        arrays->link_faces[link] = (uint16_t)corner_faces[k];
     }
-    free(owners);
+    assert(arrays->first_link[0] == 0 && arrays->first_link[p->vertices.count] == p->corners.count);
+    free(corner_faces);
 }
 
-// Returns whether every face lies about in its plane, which no vertex is beyond: that is, whether it is convex.
-static bool fill_geometry(const tum_polytope *p, const lists *l, tum_convex *convex) {
+// Each face's plane is pushed out to the farthest vertex. Returns whether the polytope is convex: whether every face
+// still lies close to its plane.
+static bool fill_geometry(const tum_polytope *p, const convex_arrays *arrays, tum_convex *convex) {
     const dv3 *vertices = p->vertices.items;
     dbox box = dbox_of(vertices, p->vertices.count);
     tum_moments moments = tum_polytope_moments(p, dbox_center(box));
     if (!(moments.volume > 0)) return false;
     dv3 center = dv3_add_scaled(dbox_center(box), moments.first, 1 / moments.volume);
-    if (!dbox_holds(box, center, 0)) return false;
+    if (!dbox_contains(box, center, 0)) return false;
     convex->center = v3_from(center);
     for (uint32_t i = 0; i < convex->padded_count; i++) {
         uint32_t source = i < p->vertices.count ? i : 0;
-        v3 vertex = l->vertices[source] = v3_from(vertices[source]);
-        l->columns[0][i] = vertex.x, l->columns[1][i] = vertex.y, l->columns[2][i] = vertex.z;
+        v3 vertex = v3_from(vertices[source]);
+        arrays->vertices[source] = vertex;
+        arrays->columns[0][i] = vertex.x;
+        arrays->columns[1][i] = vertex.y;
+        arrays->columns[2][i] = vertex.z;
         convex->outer_radius = f_max(convex->outer_radius, v3_length(v3_sub(vertex, convex->center)));
     }
-    double inner = INFINITY, slack = 5e-3 * dbox_extent(box) + 8 * dbox_float_step(box);
+    double inner = INFINITY;
+    double slack = 5e-3 * dbox_extent(box) + 8 * dbox_float_step(box);
     for (uint32_t face = 0; face < p->ends.count; face++) {
-        dplane plane = {dv3_rounded(dv3_unit(tum_polytope_normal(p, face))), -INFINITY};
+        dplane plane = {.normal = dv3_rounded(dv3_unit(tum_polytope_normal(p, face))), .offset = -INFINITY};
         for (uint32_t i = 0; i < p->vertices.count; i++)
             plane.offset = d_max(plane.offset, dv3_dot(plane.normal, vertices[i]));
         for (uint32_t k = tum_polytope_first(p, face); k < p->ends.items[face]; k++)
             if (dplane_distance(plane, tum_polytope_corner(p, k)) < -slack) return false;
-        l->planes[face] = (tum_plane){v3_from(plane.normal), (float)plane.offset};
+        arrays->planes[face] = (tum_plane){.normal = v3_from(plane.normal), .offset = (float)plane.offset};
         inner = d_min(inner, -dplane_distance(plane, center));
     }
     convex->inner_radius = (float)inner;
@@ -109,52 +123,22 @@ static bool fill_geometry(const tum_polytope *p, const lists *l, tum_convex *con
 }
 
 tum_convex *tum_convex_assemble(const tum_polytope *polytope) {
-    uint32_t *twins = lists_are_sound(polytope) ? tum_polytope_twins(polytope) : NULL;
+    uint32_t *twins = lists_are_valid(polytope) ? tum_polytope_twins(polytope) : NULL;
     if (!twins) return NULL;
     // All is derived from the rounded vertices, so that an archive of them gives the same bits.
     tum_polytope rounded = *polytope;
     rounded.vertices.items = tum_alloc(polytope->vertices.count, sizeof(dv3));
     for (uint32_t i = 0; i < polytope->vertices.count; i++)
         rounded.vertices.items[i] = dv3_rounded(polytope->vertices.items[i]);
-    lists l;
-    tum_convex *convex = allocate(polytope->vertices.count, polytope->ends.count, polytope->corners.count, &l);
-    fill_topology(polytope, twins, &l);
-    bool sound = fill_geometry(&rounded, &l, convex);
+    convex_arrays arrays;
+    tum_convex *convex = allocate(polytope->vertices.count, polytope->ends.count, polytope->corners.count, &arrays);
+    fill_topology(polytope, twins, &arrays);
+    bool sound = fill_geometry(&rounded, &arrays, convex);
     free(rounded.vertices.items);
     free(twins);
     if (sound) return convex;
     free(convex);
     return NULL;
-}
-
-static tum_convex *merge_and_assemble(const tum_polytope *polytope, double tolerance) {
-    tum_polytope merged;
-    tum_convex *convex = tum_polytope_merge_faces(polytope, tolerance, &merged) ? tum_convex_assemble(&merged) : NULL;
-    tum_polytope_free(&merged);
-    return convex;
-}
-
-// Rounding can turn a sliver face over. The hull of the rounded vertices has no such face.
-static tum_convex *assemble_rounded_hull(const tum_polytope *polytope, double tolerance) {
-    dv3 *points = tum_alloc(polytope->vertices.count, sizeof *points);
-    for (uint32_t i = 0; i < polytope->vertices.count; i++) points[i] = dv3_rounded(polytope->vertices.items[i]);
-    tum_polytope hull;
-    tum_convex *convex = NULL;
-    if (tum_quickhull(points, polytope->vertices.count, tolerance, 0, &hull)) {
-        convex = merge_and_assemble(&hull, tolerance);
-        if (!convex) convex = tum_convex_assemble(&hull);
-    }
-    tum_polytope_free(&hull);
-    free(points);
-    return convex;
-}
-
-tum_convex *tum_convex_create(const tum_polytope *polytope) {
-    dbox box = dbox_of(polytope->vertices.items, polytope->vertices.count);
-    double width = tum_rough_width(polytope->vertices.items, polytope->vertices.count);
-    double tolerance = d_min(d_max(1e-4 * width, 2 * dbox_float_step(box)), 0.02 * width);
-    tum_convex *convex = merge_and_assemble(polytope, tolerance);
-    return convex ? convex : assemble_rounded_hull(polytope, tolerance);
 }
 
 tum_convex *tum_convex_box(v3 half) {
@@ -164,7 +148,11 @@ tum_convex *tum_convex_box(v3 half) {
     dv3 vertices[8];
     for (int i = 0; i < 8; i++)
         vertices[i] = (dv3){i & 1 ? half.x : -half.x, i & 2 ? half.y : -half.y, i & 4 ? half.z : -half.z};
-    tum_convex *convex = tum_convex_assemble(&(tum_polytope){{vertices, 8, 8}, {corners, 24, 24}, {ends, 6, 6}});
+    tum_polytope box = {.vertices = {.items = vertices, .count = 8},
+                        .corners = {.items = corners, .count = 24},
+                        .ends = {.items = ends, .count = 6}};
+    tum_convex *convex = tum_convex_assemble(&box);
+    assert(convex);
     convex->center = (v3){0, 0, 0};
     return convex;
 }

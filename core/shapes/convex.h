@@ -36,16 +36,20 @@ typedef struct {
 
 static inline float tum_plane_distance(tum_plane plane, v3 point) { return v3_dot(plane.normal, point) - plane.offset; }
 
-// The vertex farthest along `direction`, by walking uphill from `start`. Beyond about 100 vertices this beats a scan
+// The vertex farthest along `direction`, by hill climbing from `start`. Beyond about 100 vertices this beats a scan
 // of the columns.
 static inline uint32_t tum_convex_climb(const tum_convex *convex, v3 direction, uint32_t start) {
-    uint32_t best = start, from;
+    uint32_t best = start;
+    uint32_t from;
     float height = v3_dot(convex->vertices[best], direction);
     do {
         from = best;
         for (uint32_t link = convex->first_link[from]; link < convex->first_link[from + 1]; link++) {
             float next = v3_dot(convex->vertices[convex->link_vertices[link]], direction);
-            if (next > height) height = next, best = convex->link_vertices[link];
+            if (next > height) {
+                height = next;
+                best = convex->link_vertices[link];
+            }
         }
     } while (best != from);
     return best;

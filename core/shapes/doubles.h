@@ -1,5 +1,7 @@
-// What cooking needs of double-precision geometry, beyond base/maths.h.
+// Geometry in double precision, beyond base/maths.h.
 #pragma once
+#include <assert.h>
+
 #include "core/base/maths.h"
 
 #define TUM_PI_DOUBLE 3.14159265358979323846
@@ -23,11 +25,16 @@ static inline double d_clamp(double a, double low, double high) { return d_min(d
 static inline dv3 dv3_add_scaled(dv3 a, dv3 b, double s) { return dv3_add(a, dv3_scale(b, s)); }
 static inline dv3 dv3_lerp(dv3 a, dv3 b, double t) { return dv3_add_scaled(a, dv3_sub(b, a), t); }
 static inline double dv3_distance(dv3 a, dv3 b) { return dv3_length(dv3_sub(a, b)); }
-static inline double dv3_at(dv3 a, int axis) { return axis == 0 ? a.x : axis == 1 ? a.y : a.z; }
+static inline double dv3_at(dv3 a, int axis) {
+    if (axis == 0) return a.x;
+    return axis == 1 ? a.y : a.z;
+}
 static inline double dv3_largest_abs(dv3 a) { return d_max(fabs(a.x), d_max(fabs(a.y), fabs(a.z))); }
 // To the nearest floats. GCC 12 drops a cast to float and back when it vectorises one, hence the volatile.
 static inline dv3 dv3_rounded(dv3 a) {
-    volatile float x = (float)a.x, y = (float)a.y, z = (float)a.z;
+    volatile float x = (float)a.x;
+    volatile float y = (float)a.y;
+    volatile float z = (float)a.z;
     return (dv3){x, y, z};
 }
 // Zero stays zero.
@@ -43,10 +50,14 @@ static inline dv3 dv3_rotate(quat q, dv3 a) {
 }
 
 static inline double dplane_distance(dplane plane, dv3 point) { return dv3_dot(plane.normal, point) - plane.offset; }
-static inline dplane dplane_through(dv3 point, dv3 normal) { return (dplane){normal, dv3_dot(normal, point)}; }
-static inline dplane dplane_flip(dplane plane) { return (dplane){dv3_scale(plane.normal, -1), -plane.offset}; }
+static inline dplane dplane_through(dv3 point, dv3 normal) {
+    return (dplane){.normal = normal, .offset = dv3_dot(normal, point)};
+}
+static inline dplane dplane_flip(dplane plane) {
+    return (dplane){.normal = dv3_scale(plane.normal, -1), .offset = -plane.offset};
+}
 
-// The normal, at twice the area's length.
+// Its length is twice the triangle's area.
 static inline dv3 triangle_normal(dv3 a, dv3 b, dv3 c) { return dv3_cross(dv3_sub(b, a), dv3_sub(c, a)); }
 static inline dv3 triangle_center(dv3 a, dv3 b, dv3 c) { return dv3_scale(dv3_add(dv3_add(a, b), c), 1.0 / 3); }
 
@@ -71,22 +82,27 @@ static inline dv3 closest_on_triangle(dv3 a, dv3 b, dv3 c, dv3 point) {
     return dv3_add_scaled(point, normal, -dv3_dot(dv3_sub(point, a), normal) / dv3_dot(normal, normal));
 }
 
-// Term `index` of a sequence that fills the unit square evenly (Roberts' R2).
-static inline void spread_in_square(uint32_t index, double *u, double *v) {
+// Point `index` of a low-discrepancy sequence in the unit square (Roberts' R2), computed in 32-bit fixed point.
+static inline void sample_square(uint32_t index, double *u, double *v) {
     *u = (uint32_t)(0x80000000u + index * 0xc13fa9a9u) * 0x1p-32;
     *v = (uint32_t)(0x40000000u + index * 0x91e10da5u) * 0x1p-32;
 }
 
-static inline dv3 spread_in_triangle(uint32_t index, dv3 a, dv3 b, dv3 c) {
+static inline dv3 sample_triangle(uint32_t index, dv3 a, dv3 b, dv3 c) {
     double u, v;
-    spread_in_square(index, &u, &v);
-    if (u + v > 1) u = 1 - u, v = 1 - v;
+    sample_square(index, &u, &v);
+    if (u + v > 1) {
+        u = 1 - u;
+        v = 1 - v;
+    }
     return dv3_add_scaled(dv3_lerp(a, b, u), dv3_sub(c, a), v);
 }
 
-// Keeps what is inside `plane` of a convex polygon. Corners within `slack` of the plane count as on it. `out` needs
+// Sutherland-Hodgman clipping of a convex polygon to the inside of `plane`.
+// Corners within `slack` of the plane count as on it. `out` needs
 // room for one more corner, and gets no more than that. Returns the new count.
 static inline uint32_t clip_polygon(const dv3 *corners, uint32_t count, dplane plane, double slack, dv3 *out) {
+    assert(count >= 3);
     uint32_t kept = 0;
     dv3 from = corners[count - 1];
     double before = dplane_distance(plane, from);
@@ -95,7 +111,8 @@ static inline uint32_t clip_polygon(const dv3 *corners, uint32_t count, dplane p
         bool crosses = (before < -slack && now > slack) || (before > slack && now < -slack);
         if (crosses && kept <= count) out[kept++] = dv3_lerp(from, corners[k], before / (before - now));
         if (now <= slack && kept <= count) out[kept++] = corners[k];
-        from = corners[k], before = now;
+        from = corners[k];
+        before = now;
     }
     return kept;
 }
@@ -115,7 +132,7 @@ static inline double dbox_extent(dbox box) { return dv3_largest_abs(dv3_sub(box.
 static inline double dbox_float_step(dbox box) {
     return 0x1p-23 * d_max(dv3_largest_abs(box.low), dv3_largest_abs(box.high));
 }
-static inline bool dbox_holds(dbox box, dv3 p, double slack) {
+static inline bool dbox_contains(dbox box, dv3 p, double slack) {
     return p.x >= box.low.x - slack && p.y >= box.low.y - slack && p.z >= box.low.z - slack &&
            p.x <= box.high.x + slack && p.y <= box.high.y + slack && p.z <= box.high.z + slack;
 }

@@ -13,7 +13,8 @@ typedef struct {
     uint32_t count_x, count_z; // samples: at least 2
     double spacing_x, spacing_z;
     float *heights;
-    // A block of level l is 1 << (TUM_HEIGHT_BLOCK_SHIFT + l) cells a side. The last level is one block.
+    // A min-max pyramid. A block of level l is 1 << (TUM_HEIGHT_BLOCK_SHIFT + l) cells a side. The last level is one
+    // block.
     uint32_t level_count;
     struct {
         uint32_t count_x, count_z;
@@ -37,7 +38,8 @@ bool tum_heightfield_cells(const tum_heightfield *field, aabb box, tum_cells *ce
 tum_span tum_heightfield_span(const tum_heightfield *field, tum_cells cells);
 
 static inline tum_span tum_heightfield_cell_span(const tum_heightfield *field, uint32_t x, uint32_t z) {
-    const float *near = &field->heights[z * field->count_x + x], *far = near + field->count_x;
+    const float *near = &field->heights[z * field->count_x + x];
+    const float *far = near + field->count_x;
     return (tum_span){f_min(f_min(near[0], near[1]), f_min(far[0], far[1])),
                       f_max(f_max(near[0], near[1]), f_max(far[0], far[1]))};
 }

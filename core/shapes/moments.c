@@ -34,6 +34,7 @@ void tum_moments_add_solid(tum_moments *moments, const tum_mass *mass, dv3 posit
     tum_moments_add_point(moments, dv3_add(position, dv3_rotate(rotation, mass->center)), mass->volume);
     dv3 axes[3] = {dv3_rotate(rotation, (dv3){1, 0, 0}), dv3_rotate(rotation, (dv3){0, 1, 0}),
                    dv3_rotate(rotation, (dv3){0, 0, 1})};
+    // From the inertia tensor J, S = trace(J) I / 2 - J. It is added as R S R^T.
     double half_trace = (mass->inertia[0] + mass->inertia[4] + mass->inertia[8]) / 2;
     for (int i = 0; i < 9; i++) {
         double spread = (i % 4 == 0 ? half_trace : 0) - mass->inertia[i];
@@ -49,6 +50,7 @@ void tum_moments_add(tum_moments *moments, const tum_moments *more, double times
 }
 
 tum_mass tum_moments_to_mass(const tum_moments *moments, dv3 origin) {
+    // With S the integral of p p^T about the centre of mass, the inertia tensor is trace(S) I - S.
     dv3 center = dv3_scale(moments->first, 1 / moments->volume);
     double spread[9];
     memcpy(spread, moments->second, sizeof spread);
@@ -57,9 +59,10 @@ tum_mass tum_moments_to_mass(const tum_moments *moments, dv3 origin) {
     if (dv3_dot(center, center) * moments->volume < 1e-28 * trace) center = (dv3){0, 0, 0};
     tum_mass mass = {.volume = moments->volume, .center = dv3_add(origin, center)};
     for (size_t i = 0; i < 3; i++) {
-        size_t j = (i + 1) % 3, k = (i + 2) % 3;
+        size_t j = (i + 1) % 3;
+        size_t k = (i + 2) % 3;
         mass.inertia[4 * i] = d_max(spread[4 * j] + spread[4 * k], 1e-18 * trace);
-        // What is left of a product that cancels is rounding, and would turn a symmetric shape's axes at random.
+        // A product of inertia this small is rounding error, and would turn a symmetric shape's axes at random.
         double product = spread[3 * i + j];
         mass.inertia[3 * i + j] = mass.inertia[3 * j + i] = fabs(product) > 1e-13 * trace ? -product : 0;
     }
@@ -67,15 +70,17 @@ tum_mass tum_moments_to_mass(const tum_moments *moments, dv3 origin) {
     return mass;
 }
 
-// One step of Jacobi's method: turns axes p and q so that their product vanishes. The turn is at most 45 degrees.
-static void jacobi_turn(double tensor[3][3], dv3 axes[3], int p, int q) {
+// A Jacobi rotation: turns axes p and q, by at most 45 degrees, so that tensor[p][q] becomes zero.
+static void jacobi_rotate(double tensor[3][3], dv3 axes[3], int p, int q) {
     double product = tensor[p][q];
     if (fabs(product) <= 1e-17 * (fabs(tensor[p][p]) + fabs(tensor[q][q]))) return;
     double cotangent = (tensor[q][q] - tensor[p][p]) / (2 * product); // of twice the angle
     double tangent = (cotangent < 0 ? -1 : 1) / (fabs(cotangent) + sqrt(cotangent * cotangent + 1));
-    double cosine = 1 / sqrt(tangent * tangent + 1), sine = tangent * cosine;
+    double cosine = 1 / sqrt(tangent * tangent + 1);
+    double sine = tangent * cosine;
     int r = 3 - p - q;
-    double rp = tensor[r][p], rq = tensor[r][q];
+    double rp = tensor[r][p];
+    double rq = tensor[r][q];
     tensor[p][p] -= tangent * product;
     tensor[q][q] += tangent * product;
     tensor[p][q] = tensor[q][p] = 0;
@@ -91,7 +96,7 @@ void tum_principal_axes(const double tensor[9], dv3 *moments, quat *axes) {
     memcpy(turned, tensor, sizeof turned);
     dv3 frame[3] = {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}};
     for (int sweep = 0; sweep < 12; sweep++)
-        for (int p = 0; p < 3; p++) jacobi_turn(turned, frame, p, (p + 1) % 3);
+        for (int p = 0; p < 3; p++) jacobi_rotate(turned, frame, p, (p + 1) % 3);
     *moments = (dv3){turned[0][0], turned[1][1], turned[2][2]};
     *axes = tum_quat_from_matrix((m3){v3_from(frame[0]), v3_from(frame[1]), v3_from(frame[2])});
 }

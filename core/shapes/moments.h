@@ -1,9 +1,10 @@
-// Integrals over a solid, from which its mass properties follow. They add, so solids are summed and carved here.
+// Volume integrals over a solid, from which its mass properties follow. They are linear, so solids can be added and
+// subtracted in this form.
 #pragma once
 #include "core/shapes/doubles.h"
 #include "core/shapes/shape.h"
 
-// About an origin that the caller picks near the solid, lest rounding swamp the result.
+// About an origin that the caller picks near the solid, or rounding would swamp the result.
 typedef struct {
     double volume;
     dv3 first;        // of p
@@ -11,7 +12,7 @@ typedef struct {
 } tum_moments;
 
 void tum_moments_add_point(tum_moments *moments, dv3 at, double volume);
-// The cone from the origin to a triangle: positive if the triangle faces away.
+// The tetrahedron from the origin to a triangle: positive if the triangle faces away.
 void tum_moments_add_triangle(tum_moments *moments, dv3 a, dv3 b, dv3 c);
 // A thin rod of cross-section `area`.
 void tum_moments_add_rod(tum_moments *moments, dv3 from, dv3 to, double area);

@@ -1,4 +1,9 @@
-#include "core/shapes/cook.h"
+#include "core/shapes/pieces.h"
+
+#include <assert.h>
+
+#include "core/base/memory.h"
+#include "core/shapes/shape.h"
 
 static aabb placed_bounds(const tum_piece *piece) {
     const tum_shape *shape = piece->shape;
@@ -12,6 +17,7 @@ static aabb placed_bounds(const tum_piece *piece) {
 
 static tum_f4 lanes_of(v3 a) { return (tum_f4){a.x, a.y, a.z, 0}; }
 
+// Sets the piece's oriented bounding box, padded for rounding.
 static void fit_box(tum_piece *piece) {
     static const v3 AXES[3] = {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}};
     for (int k = 0; k < 3; k++) piece->rows[k] = lanes_of(quat_rotate(quat_conjugate(piece->pose.rotation), AXES[k]));
@@ -21,6 +27,7 @@ static void fit_box(tum_piece *piece) {
 }
 
 tum_pieces *tum_pieces_create(const tum_piece *items, uint32_t count) {
+    assert(count > 0);
     tum_pieces *pieces = tum_alloc(1, sizeof *pieces);
     *pieces = (tum_pieces){.count = count, .items = tum_alloc(count, sizeof *items), .thickness = INFINITY};
     aabb *boxes = tum_alloc(count, sizeof *boxes);
@@ -28,6 +35,7 @@ tum_pieces *tum_pieces_create(const tum_piece *items, uint32_t count) {
     for (uint32_t i = 0; i < count; i++) boxes[i] = placed_bounds(&items[i]);
     pieces->bvh = tum_bvh_build(boxes, count, 1, order);
     for (uint32_t i = 0; i < count; i++) {
+        assert(items[i].shape->type != TUM_COMPOUND);
         pieces->items[i] =
             (tum_piece){.shape = items[order[i]].shape, .pose = items[order[i]].pose, .bounds = boxes[order[i]]};
         fit_box(&pieces->items[i]);

@@ -20,3 +20,7 @@ typedef struct {
     tum_bvh bvh;      // one piece a leaf
     float thickness;  // of the thinnest
 } tum_pieces;
+
+// Copies `items`, whose shapes and poses are set.
+tum_pieces *tum_pieces_create(const tum_piece *items, uint32_t count);
+void tum_pieces_destroy(tum_pieces *pieces);

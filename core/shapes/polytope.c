@@ -1,6 +1,6 @@
 #include "core/shapes/polytope.h"
 
-#include "core/shapes/sets.h"
+#include "core/shapes/keys.h"
 
 void tum_polytope_free(tum_polytope *polytope) {
     array_free(&polytope->vertices);
@@ -29,25 +29,28 @@ tum_moments tum_polytope_moments(const tum_polytope *polytope, dv3 origin) {
     return moments;
 }
 
-uint32_t *tum_polytope_owners(const tum_polytope *polytope) {
-    uint32_t *owners = tum_alloc(polytope->corners.count, sizeof *owners);
+uint32_t *tum_polytope_corner_faces(const tum_polytope *polytope) {
+    uint32_t *corner_faces = tum_alloc(polytope->corners.count, sizeof *corner_faces);
     for (uint32_t face = 0, corner = 0; face < polytope->ends.count; face++)
-        while (corner < polytope->ends.items[face]) owners[corner++] = face;
-    return owners;
+        while (corner < polytope->ends.items[face]) corner_faces[corner++] = face;
+    return corner_faces;
 }
 
 uint32_t *tum_polytope_twins(const tum_polytope *polytope) {
-    uint32_t count = polytope->corners.count, paired = 0;
+    uint32_t count = polytope->corners.count;
+    uint32_t paired = 0;
     uint32_t *twins = tum_alloc(count, sizeof *twins);
     const uint32_t *corners = polytope->corners.items;
     tum_table edges = {0};
     for (uint32_t face = 0, corner = 0; face < polytope->ends.count; face++) {
         for (; corner < polytope->ends.items[face]; corner++) {
-            uint32_t from = corners[corner], to = corners[tum_polytope_next(polytope, face, corner)];
-            uint32_t seen = tum_table_first(&edges, key_of_two(u32_min(from, to), u32_max(from, to)), corner);
+            uint32_t from = corners[corner];
+            uint32_t to = corners[tum_polytope_next(polytope, face, corner)];
+            uint32_t seen = tum_table_find_or_add(&edges, pair_key(u32_min(from, to), u32_max(from, to)), corner);
             twins[corner] = TUM_NONE;
             if (twins[seen] == TUM_NONE && corners[seen] != from) {
-                twins[corner] = seen, twins[seen] = corner;
+                twins[corner] = seen;
+                twins[seen] = corner;
                 paired += 2;
             }
         }
@@ -76,37 +79,4 @@ void tum_polytope_compact(tum_polytope *polytope) {
     tum_points all = polytope->vertices;
     tum_polytope_take_vertices(polytope, all.items, all.count);
     array_free(&all);
-}
-
-// The point farthest from the span of the first `known` axes through `origin`, and its offset from that span.
-static uint32_t farthest_point(const dv3 *points, uint32_t count, dv3 origin, const dv3 *axes, int known,
-                               dv3 *best_offset) {
-    uint32_t best = 0;
-    double best_length2 = -1;
-    for (uint32_t i = 0; i < count; i++) {
-        dv3 offset = dv3_sub(points[i], origin);
-        for (int k = 0; k < known; k++) offset = dv3_add_scaled(offset, axes[k], -dv3_dot(offset, axes[k]));
-        if (dv3_dot(offset, offset) <= best_length2) continue;
-        best = i;
-        best_length2 = dv3_dot(offset, offset);
-        *best_offset = offset;
-    }
-    return best;
-}
-
-double tum_find_simplex(const dv3 *points, uint32_t count, uint32_t simplex[4]) {
-    if (count < 4) return 0;
-    dv3 axes[3] = {0};
-    dv3 offset = {0, 0, 0};
-    simplex[0] = farthest_point(points, count, points[0], axes, 0, &offset);
-    for (int k = 0; k < 3; k++) {
-        simplex[k + 1] = farthest_point(points, count, points[simplex[0]], axes, k, &offset);
-        axes[k] = dv3_unit(offset);
-    }
-    return dv3_length(offset);
-}
-
-double tum_rough_width(const dv3 *points, uint32_t count) {
-    uint32_t simplex[4];
-    return tum_find_simplex(points, count, simplex);
 }

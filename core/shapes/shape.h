@@ -1,4 +1,5 @@
-// Shapes: immutable, counted references that any number of bodies, worlds and threads may share.
+// Cooked shapes: immutable and reference-counted, so any number of bodies, worlds and threads may share one.
+// core/cooking/cooking.h makes them.
 #pragma once
 #include "core/base/archive.h"
 #include "core/base/error.h"
@@ -33,6 +34,17 @@ typedef enum {
     TUM_SHAPE_TYPES
 } tum_shape_type;
 
+// What all shapes of one type have in common. Ask this, and not the order of the types, which only saved state fixes.
+typedef struct {
+    bool convex;       // one bounded convex solid
+    bool rounded;      // a point or a segment, grown by `radius`
+    bool composite;    // made of many triangles or pieces, which collide one by one
+    bool decomposable; // needs a list of convex pieces, `solid`, to be dynamic
+    bool static_only;  // a compound also is if any part is: see tum_shape_is_static_only
+} tum_shape_kind;
+
+extern const tum_shape_kind TUM_SHAPE_KINDS[TUM_SHAPE_TYPES];
+
 typedef struct {
     tum_shape *shape;
     pose pose;
@@ -64,10 +76,14 @@ typedef struct {
     quat axes;         // from the principal frame to the shape's; the identity if the tensor is diagonal
 } tum_mass;
 
-// What had to be mended to find a mesh's solid.
+// What had to be repaired to find a mesh's solid.
 typedef struct {
-    uint32_t welded_vertices, degenerate_triangles, duplicate_triangles, flipped_triangles, capped_holes,
-        overlapping_shells;
+    uint32_t welded_vertices;
+    uint32_t degenerate_triangles;
+    uint32_t duplicate_triangles;
+    uint32_t flipped_triangles;
+    uint32_t capped_holes;
+    uint32_t overlapping_shells;
 } tum_repairs;
 
 struct tum_shape {
@@ -75,7 +91,7 @@ struct tum_shape {
     float radius;       // sphere, capsule, cylinder
     float half_height;  // capsule: of its core segment; cylinder: of its side
     v3 half;            // box
-    aabb bounds;        // a plane's reach past the coordinate range
+    aabb bounds;        // in its own frame; a plane's extend past the coordinate range
     float outer_radius; // from mass.center to the farthest point
     float thickness;    // about the width of its thinnest solid part: what a sweep must not step over
     tum_mass mass;
@@ -97,25 +113,14 @@ static inline const tum_pieces *tum_shape_pieces(const tum_shape *shape, bool so
     return solid ? shape->solid : shape->pieces;
 }
 
-// Checks and cooks a definition, which takes a while for a large mesh. The caller holds one reference.
-tum_shape *tum_shape_create(const tum_shape_def *def, tum_error *error);
 tum_shape *tum_shape_retain(tum_shape *shape);
 void tum_shape_release(tum_shape *shape);
 
-// Cooks what a shape needs to be dynamic, once, or says why it can't be. Slow for a mesh, so do it off the tick
-// first. Safe from many threads at once.
-bool tum_shape_make_solid(tum_shape *shape, tum_error *error);
-// Whether tum_shape_make_solid would return at once.
-bool tum_shape_solid_is_settled(const tum_shape *shape);
 // Planes, height fields and compounds that hold them.
 bool tum_shape_is_static_only(const tum_shape *shape);
 
 // A definition that gives this shape again, with any scale applied. Its lists live as long as the shape.
 tum_shape_def tum_shape_describe(const tum_shape *shape);
-
-// Writes a shape, or reads and validates one (NULL on a fault), so that it collides with the same bits as before.
-// `solid` includes what tum_shape_make_solid cooked; without it the bytes don't depend on whether that has run.
-void tum_shape_archive(tum_archive *archive, tum_shape **shape, bool solid);
 
 // Principal moments and axes of a symmetric tensor; the axes are the identity if it is diagonal.
 void tum_principal_axes(const double tensor[9], dv3 *moments, quat *axes);

@@ -21,9 +21,11 @@ enum { TUM_RIDGE_FRONT = 1, TUM_RIDGE_BACK = 8 }; // shift left by the edge
 
 // TUM_RIDGE_FRONT, TUM_RIDGE_BACK or 0 for the edge from `a` to `b` of a triangle with this normal, of any length.
 static inline uint32_t tum_edge_ridge(v3 a, v3 b, v3 normal, v3 wing) {
-    v3 unit = v3_normalize_or(normal, (v3){0, 0, 0}), along = v3_normalize_or(v3_sub(b, a), (v3){0, 0, 0});
+    v3 unit = v3_normalize_or(normal, (v3){0, 0, 0});
+    v3 along = v3_normalize_or(v3_sub(b, a), (v3){0, 0, 0});
     v3 reach = v3_sub(wing, a);
-    float rise = v3_dot(reach, unit), out = v3_dot(reach, v3_cross(along, unit));
+    float rise = v3_dot(reach, unit);
+    float out = v3_dot(reach, v3_cross(along, unit));
     if (fabsf(rise) > TUM_RIDGE_SINE * fabsf(out)) return rise < 0 ? TUM_RIDGE_FRONT : TUM_RIDGE_BACK;
     return out > 0 ? 0 : TUM_RIDGE_FRONT | TUM_RIDGE_BACK;
 }

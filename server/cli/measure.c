@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "core/base/memory.h"
-#include "core/shapes/shape.h"
+#include "core/cooking/cooking.h"
 #include "server/cli/options.h"
 #include "server/import/mesh_file.h"
 

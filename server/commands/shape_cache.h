@@ -1,6 +1,6 @@
 // Cooked shapes by definition, so that bodies and worlds share them. Safe from any thread.
 #pragma once
-#include "core/shapes/shape.h"
+#include "core/cooking/cooking.h"
 
 typedef struct tum_shape_cache tum_shape_cache;
 

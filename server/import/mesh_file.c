@@ -1,6 +1,6 @@
 #include "server/import/mesh_file.h"
 
-#include "core/shapes/weld.h"
+#include "core/cooking/weld.h"
 #include "server/import/model_file.h"
 
 static bool append_instance(const tum_model *model, const tum_model_instance *instance, tum_model_mesh *whole,

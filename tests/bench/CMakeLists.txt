@@ -8,7 +8,7 @@ target_link_libraries(bare_server PRIVATE tumble_protocol PkgConfig::bench_uv)
 foreach(name cooking_bench mesh_pile_bench)
   add_executable(${name} ${name}.c)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
-  target_link_libraries(${name} PRIVATE core_shapes_helpers tumble_world)
+  target_link_libraries(${name} PRIVATE core_cooking_helpers tumble_world)
 endforeach()
 
 add_executable(game_bench game_bench.c)

@@ -5,7 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "tests/core/shapes/models.h"
+#include "tests/core/cooking/models.h"
 
 enum { RING, KNOT, ROCK, CUP, TERRAIN };
 static const char *const NAMES[] = {"ring", "knot", "rock", "cup", "terrain"};

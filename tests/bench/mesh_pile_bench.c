@@ -6,9 +6,9 @@
 #include <string.h>
 #include <time.h>
 
-#include "core/shapes/enclosure.h"
+#include "core/cooking/solid_mesh.h"
 #include "core/world/world.h"
-#include "tests/core/shapes/models.h"
+#include "tests/core/cooking/models.h"
 #include "tests/testing.h"
 
 enum { RING, KNOT, GEAR, CUP, ROCK, BOWL, KINDS, BODIES = 200, WALLS = 5, TIMED_TICKS = 300, MAX_TICKS = 3600 };
@@ -74,39 +74,39 @@ static tum_world *fill_bin(tum_shape **shapes, int kind, uint64_t seed) {
 }
 
 // How far a vertex of `a` is inside `b`, by the meshes themselves and not by their pieces.
-static double depth_into(const tum_body_state *a, const tum_enclosure *of_a, const tum_body_state *b,
-                         tum_enclosure *of_b) {
+static double depth_into(const tum_body_state *a, const tum_solid_mesh *of_a, const tum_body_state *b,
+                         tum_solid_mesh *of_b) {
     double deepest = 0;
     for (uint32_t i = 0; i < of_a->mesh.vertices.count; i++) {
         dv3 world = dv3_add(a->position, dv3_rotate(a->rotation, dv3_add(of_a->origin, of_a->mesh.vertices.items[i])));
         dv3 local = dv3_sub(dv3_rotate(quat_conjugate(b->rotation), dv3_sub(world, b->position)), of_b->origin);
-        if (!dbox_holds(of_b->mesh.bounds, local, 0) || !tum_enclosure_holds(of_b, local, TUM_NONE)) continue;
+        if (!dbox_contains(of_b->mesh.bounds, local, 0) || !tum_solid_mesh_contains(of_b, local, TUM_NONE)) continue;
         of_b->shells.items[0].sign = 0; // so that the distance is to its surface
-        deepest = tum_enclosure_distance(of_b, local, deepest);
+        deepest = tum_solid_mesh_distance(of_b, local, deepest);
         of_b->shells.items[0].sign = 1;
     }
     return deepest;
 }
 
 static void inspect(const tum_world *world, tum_shape **shapes, int kind, outcome *out) {
-    tum_enclosure solids[KINDS];
+    tum_solid_mesh solids[KINDS];
     for (int k = 0; k < KINDS; k++) {
         tum_shape_def def = tum_shape_describe(shapes[k]);
-        solids[k] = tum_enclose_definition(&def);
+        solids[k] = tum_solid_mesh_from_definition(&def);
     }
     tum_body_state states[BODIES];
     for (tum_id i = 0; i < BODIES; i++) tum_body_read(world, WALLS + 1 + i, &states[i]);
     for (int a = 0; a < BODIES; a++) {
         // Not by its frame's origin, which for a bowl lies on any wall that the rim rests against.
         dv3 center = dv3_rotate(states[a].rotation, shapes[kind == KINDS ? a % KINDS : kind]->mass.center);
-        out->escaped += !dbox_holds((dbox){{-4.5, 0, -4.5}, {4.5, 20, 4.5}}, dv3_add(states[a].position, center), 0);
+        out->escaped += !dbox_contains((dbox){{-4.5, 0, -4.5}, {4.5, 20, 4.5}}, dv3_add(states[a].position, center), 0);
         for (int b = 0; b < BODIES; b++) {
             if (a == b || dv3_distance(states[a].position, states[b].position) > 2) continue;
             out->sunk = d_max(out->sunk, depth_into(&states[a], &solids[kind == KINDS ? a % KINDS : kind], &states[b],
                                                     &solids[kind == KINDS ? b % KINDS : kind]));
         }
     }
-    for (int k = 0; k < KINDS; k++) tum_enclosure_free(&solids[k]);
+    for (int k = 0; k < KINDS; k++) tum_solid_mesh_free(&solids[k]);
 }
 
 // The cost is taken over the first ticks with sleep off, so that both piles do the same work.

@@ -1,6 +1,7 @@
 // Random shapes of every kind, and slow answers about them that share no code with the narrow phase.
 #pragma once
 #include "core/collision/narrow.h"
+#include "core/cooking/cooking.h"
 #include "tests/testing.h"
 
 // The convex kinds come first.
