@@ -223,16 +223,22 @@ uint64_t tum_shape_elements(const tum_shape *shape) {
 
 static uint64_t text_bytes(const char *text) { return sizeof(uint32_t) + (text ? strlen(text) : 0); }
 
-uint64_t tum_world_content_bytes(const tum_world *world) {
+uint64_t tum_world_label_bytes(const tum_world *world) {
     const tum_sim *sim = &world->sim;
     uint64_t bytes = 0;
-    for (uint32_t i = 0; i < world->catalog.entries.count; i++) {
-        const tum_shape *shape = world->catalog.entries.items[i].shape;
-        bytes += SAVED_SHAPE_BYTES + (shape ? tum_shape_elements(shape) * SAVED_ELEMENT_BYTES : 0);
-    }
     for (uint32_t i = 0; i < sim->bodies.count; i++) {
         const tum_label *label = sim->bodies.items[i].label;
         if (label) bytes += text_bytes(label->name) + text_bytes(label->owner) + sizeof(uint32_t) + label->data_size;
+    }
+    return bytes;
+}
+
+uint64_t tum_world_content_bytes(const tum_world *world) {
+    const tum_sim *sim = &world->sim;
+    uint64_t bytes = tum_world_label_bytes(world);
+    for (uint32_t i = 0; i < world->catalog.entries.count; i++) {
+        const tum_shape *shape = world->catalog.entries.items[i].shape;
+        bytes += SAVED_SHAPE_BYTES + (shape ? tum_shape_elements(shape) * SAVED_ELEMENT_BYTES : 0);
     }
     for (uint32_t i = 0; i < sim->joints.count; i++)
         if (sim->joints.items[i].id)

@@ -32,6 +32,8 @@ uint64_t tum_world_query_bytes(const tum_world *world, bool looks_back);
 // every body.
 uint64_t tum_world_state_bytes(const tum_world *world);
 uint64_t tum_world_content_bytes(const tum_world *world);
+// The part of the second that is bodies' names, owners and data.
+uint64_t tum_world_label_bytes(const tum_world *world);
 // To load this world again from its state of `state_size` bytes.
 uint64_t tum_world_load_bytes(const tum_world *world, size_t state_size);
 // The triangles, points and heights of a shape and all its parts.

@@ -12,6 +12,7 @@ enum {
     ID_BYTES = 16,            // in a reply, whose buffer grows by doubling
     REPLICATED_BYTES = 560,   // for each body of a world that has subscribers
     SUBSCRIPTION_BYTES = 128, // for each body and further subscriber
+    SENT_LABEL_FACTOR = 5,    // names and data are encoded, then copied through buffers that double
     READ_BODY_BYTES = 160,
     RAY_BYTES = 320,
     HASHED_SHARE = 2,      // a hash sorts in memory of one part in this many of the state's size
@@ -126,7 +127,7 @@ bool tum_claim_for_bodies(tum_call *call, const tum_body_tally *tally) {
                      tum_world_history_bytes(stage->world, seconds, tally->count) -
                      tum_world_history_bytes(stage->world, seconds, 0) + tally->content_bytes + tally->other_bytes +
                      tally->count * ID_BYTES;
-    if (stage->memory.is_watched) bytes += tally->count * REPLICATED_BYTES + 2 * tally->content_bytes;
+    if (stage->memory.is_watched) bytes += tally->count * REPLICATED_BYTES + SENT_LABEL_FACTOR * tally->content_bytes;
     if (call->config->is_stored) bytes += SAVE_FACTOR * (tally->count * SAVED_BYTES + tally->content_bytes);
     if (!tum_claim_for_call(call, bytes, TUM_MEMORY_GROWTH)) return false;
     stage->memory.content_bytes += tally->content_bytes;
@@ -196,7 +197,8 @@ static uint64_t bytes_to_read(const tum_call *call) {
 static bool claim_for_subscription(tum_call *call) {
     tum_stage *stage = call->stage;
     uint64_t bodies = tum_world_statistics(stage->world).bodies;
-    uint64_t bytes = bodies * (stage->memory.is_watched ? SUBSCRIPTION_BYTES : REPLICATED_BYTES);
+    uint64_t bytes = bodies * (stage->memory.is_watched ? SUBSCRIPTION_BYTES : REPLICATED_BYTES) +
+                     SENT_LABEL_FACTOR * tum_world_label_bytes(stage->world);
     if (!tum_claim_for_call(call, bytes, TUM_MEMORY_BRIEF)) return false;
     stage->memory.is_watched = true;
     tum_renew_reservation(stage);

@@ -120,6 +120,12 @@ class DataLimit(Case):
         c.call("body.remove", bodies=list(range(2, 50 * count)))
         c.call("body.create", bodies=[body])
 
+    def test_a_first_snapshot_is_counted_with_its_data(self):
+        c = self.start(None, {"settings": SPACE, "bodies": [lattice(27, data="x" * 1000)]})
+        c.step()
+        self.leave(50)
+        c.refused("limit", "subscribe")
+
     def test_forces_and_joints_add_up(self):
         c = self.start(40, {"settings": SPACE, "bodies": [lattice(10, layer=0)]})
         until_refused(lambda _: c.call("joint.create", joints=[{"type": "ball", "a": a} for a in range(1, 500)]), 200)
