@@ -37,7 +37,8 @@ typedef struct {
     message_bodies *bodies;
 } composer;
 
-static inline void add_shared_record(const composer *job, const view_slot *slot, uint32_t number, bool fresh) {
+static inline __attribute__((always_inline)) void add_shared_record(const composer *job, const view_slot *slot,
+                                                                    uint32_t number, bool fresh) {
     if (!fresh && job->in_step) {
         tum_delta brief = {job->briefs[slot->index], 0};
         if (tum_delta_length(brief)) tum_bin_add_delta(&job->bodies->bin, number, brief);

@@ -134,7 +134,7 @@ static void select_lowest(uint64_t *keys, uint32_t count, uint32_t wanted) {
     uint64_t random = count;
     for (uint32_t low = 0, high = count; low < wanted && wanted < high;) {
         random = random * 6364136223846793005u + 1442695040888963407u; // Knuth's MMIX generator
-        uint64_t pivot = keys[low + (random >> 32) % (high - low)];
+        uint64_t pivot = keys[low + ((random >> 32) * (high - low) >> 32)];
         uint32_t split = low;
         for (uint32_t i = low; i < high; i++) {
             uint64_t key = keys[i];
