@@ -64,6 +64,8 @@ static inline float v3_length2(v3 a) { return v3_dot(a, a); }
 static inline float v3_length(v3 a) { return sqrtf(v3_dot(a, a)); }
 static inline float v3_largest(v3 a) { return f_max(a.x, f_max(a.y, a.z)); }
 static inline float v3_smallest(v3 a) { return f_min(a.x, f_min(a.y, a.z)); }
+// The sum of the magnitudes. It is NaN if any of them is, so one comparison checks a whole vector.
+static inline float v3_norm1(v3 a) { return fabsf(a.x) + fabsf(a.y) + fabsf(a.z); }
 static inline float v3_at(v3 a, int axis) { return axis == 0 ? a.x : axis == 1 ? a.y : a.z; }
 static inline bool v3_is_zero(v3 a) { return a.x == 0 && a.y == 0 && a.z == 0; }
 static inline v3 v3_cross(v3 a, v3 b) {
@@ -89,6 +91,16 @@ static inline double dv3_length(dv3 a) { return sqrt(dv3_dot(a, a)); }
 static inline dv3 dv3_cross(dv3 a, dv3 b) {
     return (dv3){a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
 }
+// Whether each coordinate is within `limit` of zero. False for NaN.
+static inline bool dv3_is_within(dv3 a, double limit) {
+    return fabs(a.x) <= limit && fabs(a.y) <= limit && fabs(a.z) <= limit;
+}
+// No longer than `limit`. A vector that is not finite has no direction to keep, and gives zero.
+static inline dv3 dv3_clamp_length(dv3 a, double limit) {
+    double length = dv3_length(a);
+    if (length <= limit) return a;
+    return isfinite(length) ? dv3_scale(a, limit / length) : (dv3){0, 0, 0};
+}
 static inline dv3 dv3_offset(dv3 a, v3 b) { return dv3_add(a, dv3_from(b)); }
 // Where `a` is, seen from `origin`.
 static inline v3 dv3_relative(dv3 a, dv3 origin) { return v3_from(dv3_sub(a, origin)); }
@@ -96,6 +108,7 @@ static inline v3 dv3_relative(dv3 a, dv3 origin) { return v3_from(dv3_sub(a, ori
 static inline v3 quat_vector(quat q) { return (v3){q.x, q.y, q.z}; }
 static inline quat quat_conjugate(quat q) { return (quat){-q.x, -q.y, -q.z, q.w}; }
 static inline float quat_dot(quat a, quat b) { return a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; }
+static inline bool quat_is_unit(quat q) { return fabsf(quat_dot(q, q) - 1) < 1e-3f; } // false for NaN
 static inline quat quat_normalize(quat q) {
     float s = 1 / sqrtf(quat_dot(q, q));
     return (quat){q.x * s, q.y * s, q.z * s, q.w * s};

@@ -65,7 +65,6 @@ void tum_attract(tum_sim *sim, tum_attraction *field) {
                      TUM_PICK(sim->avx2, tum_attract_group), field);
     for (uint32_t i = 0; i < field->attractors.count; i++) {
         tum_body *body = &sim->bodies.items[field->attractors.items[i].body];
-        tum_apply_force(sim, body, v3_scale(field->attractors.items[i].acceleration, (float)body->traits->mass),
-                        v3_splat(0));
+        tum_accelerate(sim, body, field->attractors.items[i].acceleration);
     }
 }

@@ -7,10 +7,7 @@
 
 _Static_assert(sizeof(tum_body) == 128, "two cache lines");
 
-static v3 held_to(dv3 a, double limit) {
-    double length = dv3_length(a);
-    return v3_from(length > limit ? dv3_scale(a, limit / length) : a);
-}
+static v3 held_to(dv3 a, double limit) { return v3_from(dv3_clamp_length(a, limit)); }
 
 static v3 momentum_for(const tum_traits *traits, quat rotation, v3 spin) {
     v3 own = quat_unrotate(rotation, held_to(dv3_from(v3_mul(spin, tum_free_axes(traits->lock >> 3))), TUM_MAX_SPIN));
@@ -216,6 +213,7 @@ void tum_change_body(tum_sim *sim, uint32_t index, const tum_traits *traits, con
     sim->slot_changes += body->tree == TUM_TREES;
     tum_traits_release(&sim->traits, body->traits);
     body->traits = traits;
+    body->fresh &= traits->collides;
     if (traits->def.motion == TUM_STATIC) {
         if (tum_is_awake(body)) give_up_slot(sim, body);
     } else if (tum_is_awake(body)) {
@@ -239,6 +237,7 @@ void tum_nudge_body(tum_sim *sim, uint32_t index, v3 by) {
     tum_body *body = &sim->bodies.items[index];
     tum_kinetics kinetics = tum_kinetics_of(sim, body);
     kinetics.center = dv3_offset(kinetics.center, v3_mul(by, tum_free_axes(body->traits->lock)));
+    if (!dv3_is_within(kinetics.center, TUM_MAX_COORDINATE)) return;
     write_motion(tum_motion_of(sim, body->slot), body->slot % LANES, &kinetics, body->traits->turning);
 }
 
@@ -273,18 +272,25 @@ void tum_apply_impulse(tum_sim *sim, tum_body *body, v3 impulse, v3 angular_impu
     body->rest_s = 0;
 }
 
+// Forces add up to no more than would take a body from one speed limit to the other within the tick, so nothing
+// overflows.
+void tum_accelerate(tum_sim *sim, tum_body *body, v3 acceleration) {
+    uint32_t lane = body->slot % LANES;
+    tum_drive_lanes *drive = drive_of(tum_shard_of(sim, body->slot), body->slot);
+    v3 total = v3_add(w3_lane(&drive->acceleration, lane), v3_mul(acceleration, tum_free_axes(body->traits->lock)));
+    w3_set_lane(&drive->acceleration, lane, held_to(dv3_from(total), 2 * TUM_MAX_SPEED / sim->tick_s));
+    tum_sets_of(sim, body->slot)->pushed |= tum_lane_bit(body->slot);
+    body->rest_s = 0;
+}
+
 void tum_apply_force(tum_sim *sim, tum_body *body, v3 force, v3 torque) {
     const tum_traits *traits = body->traits;
     if (!traits->dynamic) return;
-    uint32_t slot = body->slot, lane = slot % LANES;
-    tum_drive_lanes *drive = drive_of(tum_shard_of(sim, slot), slot);
-    quat rotation = wquat_lane(&tum_motion_of(sim, slot)->rotation, lane);
-    // No more than would take it from one speed limit to the other within the tick, so nothing overflows.
-    v3 acceleration = v3_add(w3_lane(&drive->acceleration, lane), v3_mul(force, traits->inverse_mass));
+    tum_accelerate(sim, body, v3_mul(force, traits->inverse_mass));
+    uint32_t lane = body->slot % LANES;
+    tum_drive_lanes *drive = drive_of(tum_shard_of(sim, body->slot), body->slot);
+    quat rotation = wquat_lane(&tum_motion_of(sim, body->slot)->rotation, lane);
     v3 rate = v3_add(w3_lane(&drive->torque, lane), stored_momentum(traits, rotation, torque));
-    w3_set_lane(&drive->acceleration, lane, held_to(dv3_from(acceleration), 2 * TUM_MAX_SPEED / sim->tick_s));
     w3_set_lane(&drive->torque, lane,
                 held_to(dv3_from(rate), 2 * TUM_MAX_SPIN / sim->tick_s / v3_smallest(traits->turning)));
-    tum_sets_of(sim, slot)->pushed |= tum_lane_bit(slot);
-    body->rest_s = 0;
 }

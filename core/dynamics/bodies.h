@@ -58,8 +58,10 @@ static inline __attribute__((always_inline)) tum_collider tum_moving_collider(co
 
 // These take an awake body, and respect its locks and the limits on speed and spin. Vectors are in world axes.
 void tum_set_motion(tum_sim *sim, tum_body *body, v3 velocity, v3 spin);
-// Shifts it a little. Only between the start of a step and its survey.
+// Shifts it a little, unless that would take it out of range. Only between the start of a step and its survey.
 void tum_nudge_body(tum_sim *sim, uint32_t index, v3 by);
 void tum_apply_impulse(tum_sim *sim, tum_body *body, v3 impulse, v3 angular_impulse);
 // Acts through the coming step, and keeps the body awake. Only between the start of a step and its survey.
 void tum_apply_force(tum_sim *sim, tum_body *body, v3 force, v3 torque);
+// Likewise, whatever its mass.
+void tum_accelerate(tum_sim *sim, tum_body *body, v3 acceleration);

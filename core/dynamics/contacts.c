@@ -19,6 +19,7 @@ static void link_pair(const tum_sim *sim, const tum_pair *pair, tum_chunk *chunk
     bool grounded = !b->traits->dynamic && tum_least_separation(pair) < tum_touching_gap(a->traits);
     tum_link *link = array_add(&chunk->links);
     tum_graph_join(sim, a, b, grounded || a->frozen || b->frozen ? TUM_GROUNDED : 0, link);
+    chunk->has_joined = true;
     tum_contact *contact = pair->contacts;
     for (uint32_t left = pair->contact_count;; contact = contact->next) {
         link->item = contact;

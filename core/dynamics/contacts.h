@@ -15,6 +15,8 @@ tum_contact *tum_new_contact(const tum_sim *sim, bool brief, uint32_t worker);
 void tum_drop_contacts(const tum_sim *sim, tum_pair *pair, uint32_t worker);
 // Fills in what a contact takes from its bodies.
 void tum_dress_contact(tum_contact *contact, const tum_traits *a, const tum_traits *b);
+// Forgets all that the solver stored in it, and has its manifold found again.
+void tum_reset_contact(tum_contact *contact);
 // Drops them outside the narrow phase.
 void tum_clear_contacts(tum_sim *sim, tum_pair *pair);
 

@@ -34,6 +34,7 @@ uint32_t tum_graph_take_chunks(tum_graph *graph, uint32_t count) {
         chunk->breakable.count = chunk->kept = chunk->costly = 0;
         chunk->touching_change = 0;
         chunk->blows.count = 0;
+        chunk->has_joined = false;
     }
     graph->chunk_count += count;
     return graph->chunk_count - count;

@@ -43,6 +43,7 @@ typedef struct {
     tum_events events;
     uint32_t kept, costly;
     int32_t touching_change;
+    bool has_joined; // it put bodies in the union-find forest, which a contact that is not solved does too
 } tum_chunk;
 
 typedef struct tum_graph {

@@ -61,6 +61,15 @@ void tum_dress_contact(tum_contact *contact, const tum_traits *a, const tum_trai
     contact->rolling_arm = f_max(a->rolling_resistance, b->rolling_resistance) * a->thickness / 2;
 }
 
+void tum_reset_contact(tum_contact *contact) {
+    contact->offset = contact->grip = contact->drift = v3_splat(0);
+    contact->twist = 0;
+    contact->wear = (float)TUM_MAX_SIZE;
+    memset(contact->force, 0, sizeof contact->force);
+    for (uint32_t i = 0; i < (uint32_t)contact->count; i++) contact->points[i].separation = 0;
+    if (!contact->brief) contact->rolling = v3_splat(0);
+}
+
 static void adopt(tum_contact *contact, const tum_manifold *manifold, const inheritance *carried) {
     contact->normal = manifold->normal;
     contact->offset = manifold->offset;
@@ -95,6 +104,22 @@ void tum_prefetch_meshes(const tum_sim *sim, uint32_t later, uint32_t soon) {
     if (shape) tum_prefetch_vertices(shape, near->hint);
 }
 
+static bool is_sound(const tum_manifold *manifold) {
+    float magnitude = v3_norm1(manifold->offset);
+    for (uint32_t i = 0; i < manifold->count; i++)
+        magnitude += v3_norm1(manifold->points[i].arm) + fabsf(manifold->points[i].separation);
+    return magnitude < TUM_MAX_LOAD && fabsf(v3_length2(manifold->normal) - 1) < 0.01f;
+}
+
+// Shapes whose sizes, or size and travel, differ by more than a float's precision can give geometry that means nothing.
+static void drop_unsound_manifolds(tum_contacts *found) {
+    for (uint32_t i = found->count; i-- > 0;) {
+        if (is_sound(&found->manifolds[i])) continue;
+        found->manifolds[i] = found->manifolds[--found->count];
+        found->clearance = 0;
+    }
+}
+
 void tum_renew_contacts(const tum_sim *sim, tum_pair *pair, uint32_t worker) {
     const tum_body *a = &sim->bodies.items[pair->body[0]], *b = &sim->bodies.items[pair->body[1]];
     float margin = 2 * a->traits->margin;
@@ -107,9 +132,10 @@ void tum_renew_contacts(const tum_sim *sim, tum_pair *pair, uint32_t worker) {
     if (b->traits->shape->type == TUM_PLANE || found.clearance <= margin + v3_length(v3_sub(a->travel, b->travel))) {
         tum_collider collider_a = tum_moving_collider(a, a->center), collider_b = tum_moving_collider(b, a->center);
         tum_collide(&collider_a, &collider_b, margin, &pair->hint, &found);
+        drop_unsound_manifolds(&found);
     }
     if (!found.count) {
-        pair->slack = f_max(found.clearance - margin - (charge_for(a) + charge_for(b)), -1);
+        pair->slack = f_clamp(found.clearance - margin - (charge_for(a) + charge_for(b)), -1, TUM_MAX_CENTER);
         tum_drop_contacts(sim, pair, worker);
         return;
     }

@@ -73,6 +73,13 @@ static void freeze(tum_sim *sim, uint32_t index) {
     array_push(&sim->events, (tum_event){.type = TUM_OUT_OF_BOUNDS, .a = body->id});
 }
 
+void tum_freeze_body(tum_sim *sim, uint32_t index) {
+    const tum_body *body = &sim->bodies.items[index];
+    if (body->frozen || body->traits->def.motion == TUM_STATIC) return;
+    freeze(sim, index);
+    if (tum_is_awake(body)) tum_unseat_body(sim, index);
+}
+
 void tum_settle_bodies(tum_sim *sim) {
     sim->slept.count = 0;
     if (!atomic_exchange(&sim->unsettled, false)) return;

@@ -71,6 +71,8 @@ static void describe_contact(const tum_sim *sim, const tum_pair *pair, tum_event
     arm = v3_scale(arm, 1 / f_max(count, 1));
     event->normal = main->normal;
     event->point = dv3_offset(center_at_blow(sim, pair, main, least), arm);
+    // An impulse from a solve that diverged tells nothing of the bodies' paths.
+    if (!dv3_is_within(event->point, TUM_MAX_CENTER)) event->point = dv3_offset(a->center, arm);
 }
 
 static void report_contact(const tum_sim *sim, tum_pair *pair, tum_events *events) {

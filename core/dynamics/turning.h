@@ -66,7 +66,11 @@ LANE_INLINE void turn_freely(wquat *rotation, w3 *momentum, w3 turning, float se
     if (__builtin_expect(!mask8_bits(f8_less(f8_splat(1), steps2)), 1)) {
         turned = turning_step(&l, rates);
     } else {
-        f8 steps = f8_round(f8_min(f8_sqrt(steps2), f8_splat(TURNING_MAX_STEPS)) + 0.5f);
+        // A slender body can tumble into a spin far past the limit. The series would diverge on longer steps than
+        // these, so what is too fast to follow is slowed.
+        f8 needed = f8_sqrt(steps2);
+        l = w3_select(f8_less(f8_splat(TURNING_MAX_STEPS), needed), w3_scale(l, TURNING_MAX_STEPS / needed), l);
+        f8 steps = f8_round(f8_min(needed, f8_splat(TURNING_MAX_STEPS)) + 0.5f);
         steps = f8_select(f8_less(f8_splat(1), steps2), steps, f8_splat(1));
         rates = w3_scale(rates, 1 / steps);
         turned = turning_step(&l, rates);

@@ -481,7 +481,8 @@ static v3 follow_cabin(const walk *w, v3 at, v3 move, uint32_t *cabin) {
 // One tick in the air. What it lands on was swept against as it was, so that body's own rise or fall is left in `lift`.
 // What it has `risen` already, up a slope, is part of a jump's rise and not extra.
 static bool fall(const walk *w, v3 *at, float *speed, float gravity, float risen, float *lift) {
-    float dt = w->sim->tick_s, rise = (*speed + gravity * dt / 2) * dt;
+    float dt = w->sim->tick_s;
+    float rise = f_clamp(*speed + gravity * dt / 2, -TUM_MAX_SPEED, TUM_MAX_SPEED) * dt;
     if (rise > 0) rise = f_max(rise - risen, 0);
     float unhindered = at->y + rise;
     *speed = f_clamp(*speed + gravity * dt, -TUM_MAX_SPEED, TUM_MAX_SPEED);
@@ -570,6 +571,9 @@ void tum_walk(tum_sim *sim, uint32_t index, tum_walker *walker, v3 velocity, flo
     }
     at.y += landed ? lift : lift + carried.y;
     walker->grounded = grounded || landed;
+    // The rim of a large, fast platform can hand it more than any body may have.
+    *momentum = v3_from(dv3_clamp_length(dv3_from(*momentum), TUM_MAX_SPEED));
+    walker->intent = v3_from(dv3_clamp_length(dv3_from(walker->intent), 2 * TUM_MAX_SPEED));
 
     // Getting out of an overlap is no speed. In the air it is the speed at the tick's end that users expect to read.
     v3 planned = v3_scale(v3_sub(at, start), 1 / dt);

@@ -145,6 +145,19 @@ static tum_kinetics updated_kinetics(const tum_sim *sim, const tum_body *body, c
     return fresh;
 }
 
+// The step can take a body past what a command may give it: a tumble past the limit on spin, or its origin past the
+// edge of the range. That must not stop a command that leaves those as they are.
+static bool resolve_changes(const tum_world *world, tum_id id, const tum_body_def *before, tum_body_def *after,
+                            tum_error *error) {
+    tum_body_def changes = *after;
+    if (same_dv3(before->position, after->position)) changes.position = (dv3){0, 0, 0};
+    if (same_v3(before->velocity, after->velocity)) changes.velocity = v3_splat(0);
+    if (same_v3(before->angular_velocity, after->angular_velocity)) changes.angular_velocity = v3_splat(0);
+    bool is_sound = resolve(world, id, &changes, error);
+    after->shape = changes.shape;
+    return is_sound;
+}
+
 bool tum_body_update(tum_world *world, tum_id id, const tum_body_def *def, tum_error *error) {
     tum_sim *sim = &world->sim;
     uint32_t index;
@@ -153,7 +166,7 @@ bool tum_body_update(tum_world *world, tum_id id, const tum_body_def *def, tum_e
     if (after.motion == TUM_STATIC && same_v3(after.velocity, before.velocity)) after.velocity = v3_splat(0);
     if (after.motion == TUM_STATIC && same_v3(after.angular_velocity, before.angular_velocity))
         after.angular_velocity = v3_splat(0);
-    if (!resolve(world, id, &after, error)) return false;
+    if (!resolve_changes(world, id, &before, &after, error)) return false;
     tum_body *body = &sim->bodies.items[index];
     tum_catalog_use(&world->catalog, &after);
     const tum_traits *traits = tum_traits_acquire(&sim->traits, &after);

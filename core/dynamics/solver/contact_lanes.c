@@ -1,4 +1,5 @@
 // The passes over contacts: each substep's, and the relaxing one that ends the tick.
+#include "core/dynamics/contacts.h"
 #include "core/dynamics/solver/contact_bundle.h"
 
 static const float CUSHION_REACH_S = 2e-5f; // a point that has only just closed is cushioned too
@@ -198,7 +199,9 @@ LANE_INLINE void close_tick(contact_bundle *c, const tum_velocities *v, const tu
     follow_curve(c, moved, pace->dt * pace->dt / 2);
     f8x4 held = c->bouncing ? f8_gather(items, CONTACT(force)) : (f8x4){0};
     const f8 leaving[TUM_MANIFOLD_POINTS] = {held.x, held.y, held.z, held.w};
+    f8x4 sizes = f8_gather(items, CONTACT(impulse));
     mask8 bounced = {0};
+    f8 magnitude = F8_ZERO; // the sum of all that is stored, to check it at once
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
         f8x4 stored = f8_gather(holders_of(c, &tails, i), CONTACT_POINT(i));
@@ -207,13 +210,13 @@ LANE_INLINE void close_tick(contact_bundle *c, const tum_velocities *v, const tu
         mask8 hit = f8_positive(row->earlier + row->impulse), bounces = hit & f8_positive(leaving[i]),
               sunk = f8_less(separation, F8_ZERO);
         forces[i] = f8_keep(~bounces, row->impulse * pace->inverse_h);
+        magnitude += f8_keep(f8_less(f8_splat((float)i), sizes.w), f8_abs(forces[i]) + f8_abs(separation));
         sag = f8_max(sag, f8_keep(sunk & ~bounces, row->compliance * row->impulse));
         bounced |= bounces;
         row->mass = f8_keep(hit | sunk, row->mass);
         row->target = f8_select(bounces, leaving[i], -f8_max(separation, F8_ZERO) * pace->inverse_h);
         row->least_impulse = f8_keep(sunk & ~bounces, -f8_max(row->earlier, F8_ZERO));
     }
-    f8x4 sizes = f8_gather(items, CONTACT(impulse));
     report_strain(&c->ends, sag * ((float)(pace->substeps * pace->substeps) / pace->bias_rate) / sizes.y);
 
     f8 per_s = f8_keep(~bounced, f8_splat(pace->inverse_h));
@@ -228,15 +231,20 @@ LANE_INLINE void close_tick(contact_bundle *c, const tum_velocities *v, const tu
     f8 wear =
         f8_gather(items, CONTACT(drift)).w + wear_of(c, &so_far, v, sizes.z, pace->dt) + f8_keep(bounced, sizes.z);
     f8x4 offset = f8_gather(items, CONTACT(offset));
-    f8_scatter(items, CONTACT(offset),
-               w3_with(w3_add(w3_of(offset), w3_sub(w3_of(so_far.linear[0]), w3_of(so_far.linear[1]))), offset.w));
+    w3 new_offset = w3_add(w3_of(offset), w3_sub(w3_of(so_far.linear[0]), w3_of(so_far.linear[1])));
+    f8 twist = patch ? c->twist * per_s : F8_ZERO;
+    f8_scatter(items, CONTACT(offset), w3_with(new_offset, offset.w));
     f8_scatter(items, CONTACT(force), (f8x4){forces[0], forces[1], forces[2], forces[3]});
-    f8_scatter(items, CONTACT(grip), w3_with(grip, patch ? c->twist * per_s : F8_ZERO));
+    f8_scatter(items, CONTACT(grip), w3_with(grip, twist));
     f8_scatter(items, CONTACT(drift), w3_with(drift, wear));
-    if (patch && c->rolling)
-        f8_scatter(
-            tails.items, CONTACT(rolling),
-            w3_with(w3_add_scaled(w3_scale(c->axis[1], c->roll[0] * per_s), c->axis[2], c->roll[1] * per_s), F8_ZERO));
+    magnitude += w3_sum(w3_abs(new_offset)) + w3_sum(w3_abs(grip)) + w3_sum(w3_abs(drift)) + f8_abs(twist) + wear;
+    if (patch && c->rolling) {
+        w3 rolling = w3_add_scaled(w3_scale(c->axis[1], c->roll[0] * per_s), c->axis[2], c->roll[1] * per_s);
+        f8_scatter(tails.items, CONTACT(rolling), w3_with(rolling, F8_ZERO));
+        magnitude += w3_sum(w3_abs(rolling));
+    }
+    uint32_t diverged = ALL_LANES & ~mask8_bits(f8_less(magnitude, f8_splat(TUM_MAX_LOAD)));
+    FOR_EACH_LANE(lane, diverged) tum_reset_contact(items[lane]);
 }
 
 LANE_INLINE void relax(contact_bundle *c, const tum_pace *pace, tum_pass pass, int points, bool patch) {
@@ -258,6 +266,7 @@ LANE_INLINE void relax(contact_bundle *c, const tum_pace *pace, tum_pass pass, i
     sizes.x = F8_ZERO;
     UNROLLED for (int i = 0; i < points; i++) sizes.x +=
         f8_max(point_at(c, i)->earlier + point_at(c, i)->impulse, F8_ZERO);
+    sizes.x = f8_min(sizes.x, f8_splat(TUM_MAX_LOAD));
     f8_scatter(c->ends.items, CONTACT(impulse), sizes);
 }
 

@@ -1,5 +1,6 @@
 // Joints into their bundles, and back.
 #include "core/dynamics/bodies.h"
+#include "core/dynamics/joints.h"
 #include "core/dynamics/solver/joint_bundle.h"
 
 static const float NO_LIMIT = 1e15f;
@@ -81,6 +82,17 @@ void TUM_LANES(tum_load_joints)(const tum_sim *sim, joint_bundle *j, const tum_p
     }
 }
 
+// The lanes whose impulses are past any that masses and speeds in range can explain, or are not numbers.
+static uint32_t find_diverged(const joint_bundle *j, const tum_pace *pace) {
+    f8 magnitude = w3_sum(w3_abs(j->impulse)) + w3_sum(w3_abs(j->total_impulse));
+    if (j->ends.kind != TUM_LINK_PLAIN_BALL) {
+        magnitude += w3_sum(w3_abs(j->total_couple)) + f8_abs(j->upper) + f8_abs(j->value);
+        for (int row = 0; row < TUM_JOINT_FORCES; row++) magnitude += f8_abs(j->impulses[row]);
+    }
+    uint32_t used = (1u << j->ends.count) - 1;
+    return used & ~mask8_bits(f8_less(magnitude, f8_splat(TUM_MAX_LOAD * pace->h)));
+}
+
 void TUM_LANES(tum_store_joints)(const joint_bundle *j, const tum_pace *pace) {
     for (uint32_t lane = 0; lane < j->ends.count; lane++) {
         tum_joint *joint = j->ends.items[lane];
@@ -95,4 +107,5 @@ void TUM_LANES(tum_store_joints)(const joint_bundle *j, const tum_pace *pace) {
         joint->torque = v3_scale(w3_lane(&j->total_couple, lane), 1 / pace->dt);
         joint->value = j->value[lane];
     }
+    FOR_EACH_LANE(lane, find_diverged(j, pace)) tum_relieve_joint(j->ends.items[lane]);
 }

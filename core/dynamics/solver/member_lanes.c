@@ -341,11 +341,9 @@ static void write_member(tum_sim *sim, tum_node *node, const departure *out, uin
     quat rotation = wquat_lane(&out->rotation, lane);
     v3 momentum = w3_lane(&out->momentum, lane), shift = w3_lane(&out->shift, lane);
     dv3 center = tum_center_in(motion, to);
-    v3 heading_for = v3_abs(v3_from(dv3_offset(center, shift)));
-    node->lost = !isfinite(heading_for.x + heading_for.y + heading_for.z + out->speed[lane] + out->spin[lane] +
-                           rotation.w + out->velocity.x[lane] + out->velocity.y[lane] + out->velocity.z[lane] +
-                           momentum.x + momentum.y + momentum.z) ||
-                 v3_largest(heading_for) > TUM_MAX_COORDINATE;
+    bool is_finite = isfinite(out->speed[lane] + out->spin[lane] + v3_norm1(w3_lane(&out->velocity, lane)) +
+                              v3_norm1(momentum) + v3_norm1(w3_lane(&out->turn, lane)));
+    node->lost = !is_finite || !quat_is_unit(rotation) || !dv3_is_within(dv3_offset(center, shift), TUM_MAX_COORDINATE);
     if (node->lost) return;
     center = dv3_offset(center, shift);
     tum_set_center(motion, to, center);

@@ -178,9 +178,10 @@ static void number_nodes(tum_sim *sim, tum_plan *plan) {
 void tum_make_plan(tum_sim *sim, tum_plan *plan, tum_arena *arena) {
     plan->parts.count = plan->nodes.count = plan->islands.count = plan->cuts.count = 0;
     plan->whole_count = 0;
-    uint32_t links = 0;
-    for (uint32_t i = 0; i < sim->graph->chunk_count; i++) links += sim->graph->chunks[i].links.count;
-    if (!links) return;
+    bool has_islands = false;
+    for (uint32_t i = 0; i < sim->graph->chunk_count; i++)
+        has_islands |= sim->graph->chunks[i].has_joined || sim->graph->chunks[i].links.count;
+    if (!has_islands) return;
     tum_find_islands(sim, plan, arena);
     batch_islands(sim, plan);
     if (plan->cuts.count) cut_islands(sim, plan);

@@ -61,6 +61,7 @@ typedef struct {
 
 // It keeps its velocity and its angular momentum, but never gains energy by that.
 static void take_detour(const tum_sim *sim, tum_body *body, detour path) {
+    if (!dv3_is_within(dv3_offset(body->center, path.travel), TUM_MAX_COORDINATE)) return;
     path.carried_turn = v3_mul(path.carried_turn, tum_free_axes(body->traits->lock >> 3));
     body->travel = v3_mul(path.travel, tum_free_axes(body->traits->lock));
     body->turn = v3_add(path.own_turn, path.carried_turn);
@@ -106,7 +107,8 @@ static void try_all_obstacles(sweep *s) {
     const tum_sim *sim = s->sim;
     const tum_body *body = &sim->bodies.items[s->index];
     aabb path = tum_box_in_world(body->center, aabb_grow(aabb_include((aabb){0}, body->travel), body->traits->radius));
-    for (int tree = 0; tree < TUM_TREES; tree++) tum_tree_search(&sim->trees[tree], path, try_obstacle, s);
+    tum_filter solid = tum_partner_filter(body->traits, TUM_SOLID_KINDS);
+    for (int tree = 0; tree < TUM_TREES; tree++) tum_tree_search_for(&sim->trees[tree], path, &solid, try_obstacle, s);
     if (!s->overtakers) return;
     // A partner that was knocked off course has a new box, which holds only the end of its path.
     FOR_EACH_PAIR(entry, sim, body) {

@@ -147,6 +147,88 @@ static void slabs_give_the_same_bits_in_any_order(void **state) {
     assert_int_equal(hashes[0], hashes[1]);
 }
 
+// Steps the world beside what its save loads as, and destroys both.
+static void assert_a_copy_goes_on_alike(tum_world *world, int ticks) {
+    size_t size;
+    void *saved = tum_world_save(world, &size);
+    tum_world_config config = tum_default_world_config();
+    tum_world *copy = tum_world_load(&config, saved, size, &(tum_error){0});
+    assert_non_null(copy);
+    for (int tick = 0; tick <= ticks; tick++) {
+        assert_int_equal(tum_world_hash(copy), tum_world_hash(world));
+        run(world, 1);
+        run(copy, 1);
+    }
+    free(saved);
+    tum_world_destroy(copy);
+    tum_world_destroy(world);
+}
+
+static void a_body_that_stops_colliding_before_its_first_step(void **state) {
+    (void)state;
+    tum_world *world = earth();
+    tum_id id = add(world, ball(1));
+    SET_BODY(world, id, layer, 0);
+    assert_a_copy_goes_on_alike(world, 1);
+}
+
+// What a character treads on is in its island, though their contact is not solved. The next step must not remember.
+static void an_island_with_nothing_to_solve_is_forgotten(void **state) {
+    (void)state;
+    tum_world *world = earth();
+    tum_body_def character = at(capsule(1, 2), 0, 0, 0.8244572724108963);
+    character.motion = TUM_CHARACTER;
+    tum_id walker = add(world, character);
+    tum_id crate = add(world, box(1, 1, 1));
+    SET_BODY(world, walker, velocity, (v3){-1.41904599f, 0, 3});
+    run(world, 10);
+    CONFIGURE(world, tick_rate, 1);
+    add(world, at(box(1, 1, 1), -1.1387903342941201, 0.5327140011041562, 1.8519541046167944));
+    run(world, 1);
+    add_joint(world, (tum_joint_def){.type = TUM_BALL, .a = crate});
+    assert_a_copy_goes_on_alike(world, 3);
+}
+
+static void dense_stars_pull_each_other_no_faster_than_the_limit(void **state) {
+    (void)state;
+    tum_world *world = space();
+    CONFIGURE(world, mutual_gravity, 1e12);
+    tum_id left = add(world, weighing(ball(0.001), 1e12));
+    add(world, weighing(at(ball(0.001), 0.003, 0, 0), 1e12));
+    run(world, 1);
+    assert_false(state_of(world, left).asleep);
+    assert_true(v3_length(state_of(world, left).velocity) <= 1.001 * TUM_MAX_SPEED);
+    assert_a_copy_goes_on_alike(world, 3);
+}
+
+static void a_character_falls_no_faster_than_the_limit(void **state) {
+    (void)state;
+    tum_world *world = earth();
+    set_gravity(world, (v3){0, -1e6f, 0});
+    CONFIGURE(world, tick_rate, 1);
+    tum_body_def heavy = person(0, -0.9, 0);
+    heavy.gravity_scale = 1000;
+    tum_id id = add(world, heavy);
+    run(world, 1);
+    assert_near(state_of(world, id).position.y, -TUM_MAX_SPEED, 1);
+    assert_a_copy_goes_on_alike(world, 3);
+}
+
+// As it flips, more of its momentum lies along its light axis, so it spins faster than it was given.
+static void a_body_that_tumbles_past_the_limit_can_still_be_changed(void **state) {
+    (void)state;
+    tum_world *world = space();
+    CONFIGURE(world, tick_rate, 1000);
+    tum_id id = add(world, moving(box(1, 2, 3), (v3){0}, (v3){30, 999, 0}));
+    for (int tick = 0; tick < 1000 && v3_largest(v3_abs(state_of(world, id).angular_velocity)) < 1001; tick++)
+        run(world, 1);
+    v3 spin = state_of(world, id).angular_velocity;
+    assert_true(v3_largest(v3_abs(spin)) > TUM_MAX_SPIN);
+    SET_BODY(world, id, friction, 0.1f);
+    assert_near(state_of(world, id).angular_velocity.y, spin.y, 0);
+    tum_world_destroy(world);
+}
+
 static void a_damaged_save_is_refused(void **state) {
     (void)state;
     uint64_t seed = 7;
@@ -174,6 +256,11 @@ int main(void) {
         cmocka_unit_test(slabs_give_the_same_bits_in_any_order),
         cmocka_unit_test(a_crowd_past_the_cap),
         cmocka_unit_test(bodies_that_attract),
+        cmocka_unit_test(a_body_that_stops_colliding_before_its_first_step),
+        cmocka_unit_test(an_island_with_nothing_to_solve_is_forgotten),
+        cmocka_unit_test(dense_stars_pull_each_other_no_faster_than_the_limit),
+        cmocka_unit_test(a_character_falls_no_faster_than_the_limit),
+        cmocka_unit_test(a_body_that_tumbles_past_the_limit_can_still_be_changed),
         cmocka_unit_test(a_damaged_save_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
