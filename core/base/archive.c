@@ -1,6 +1,5 @@
 #include "core/base/archive.h"
 
-#include <string.h>
 #include <xxhash.h>
 
 #include "core/base/memory.h"
@@ -29,25 +28,21 @@ uint64_t tum_archive_finish_hash(tum_archive *archive) {
     return hash;
 }
 
-static void make_room(tum_archive *archive, size_t size) {
+void tum_archive_reserve(tum_archive *archive, size_t size) {
     if (archive->digest) {
         XXH3_64bits_update(archive->digest, archive->data, archive->size);
         archive->size = 0;
-        if (size <= archive->capacity) return;
     }
-    archive->capacity = 2 * (archive->size + size) + 256;
-    uint8_t *grown = tum_alloc(archive->capacity, 1);
-    if (archive->size) memcpy(grown, archive->data, archive->size);
-    free(archive->data);
-    archive->data = grown;
+    if (size <= archive->capacity - archive->size) return;
+    archive->capacity = archive->size + archive->size / 2 + size + 256;
+    if (archive->data)
+        archive->data = tum_checked(realloc(archive->data, archive->capacity));
+    else
+        archive->data = tum_alloc_lines(archive->capacity); // on huge pages if it is large, which fault less often
 }
 
-static inline void transfer(tum_archive *archive, void *data, size_t size) {
-    if (!archive->reading) {
-        if (size > archive->capacity - archive->size) make_room(archive, size);
-        memcpy(archive->data + archive->size, data, size);
-        archive->size += size;
-    } else if (tum_archive_require(archive, size <= archive->size - archive->cursor, "it ends too soon")) {
+void tum_archive_read(tum_archive *archive, void *data, size_t size) {
+    if (tum_archive_require(archive, size <= archive->size - archive->cursor, "it ends too soon")) {
         memcpy(data, archive->data + archive->cursor, size);
         archive->cursor += size;
     } else {
@@ -55,27 +50,23 @@ static inline void transfer(tum_archive *archive, void *data, size_t size) {
     }
 }
 
-void tum_archive_bytes(tum_archive *archive, void *data, size_t size) {
-    if (size) transfer(archive, data, size);
-}
-
-void tum_archive_u8(tum_archive *archive, uint8_t *value) { transfer(archive, value, sizeof *value); }
-void tum_archive_u32(tum_archive *archive, uint32_t *value) { transfer(archive, value, sizeof *value); }
-void tum_archive_u64(tum_archive *archive, uint64_t *value) { transfer(archive, value, sizeof *value); }
+void tum_archive_u8(tum_archive *archive, uint8_t *value) { tum_archive_bytes(archive, value, sizeof *value); }
+void tum_archive_u32(tum_archive *archive, uint32_t *value) { tum_archive_bytes(archive, value, sizeof *value); }
+void tum_archive_u64(tum_archive *archive, uint64_t *value) { tum_archive_bytes(archive, value, sizeof *value); }
 
 void tum_archive_bool(tum_archive *archive, bool *value) {
     uint8_t byte = !archive->reading && *value;
-    transfer(archive, &byte, 1);
+    tum_archive_bytes(archive, &byte, 1);
     if (archive->reading) *value = tum_archive_require(archive, byte <= 1, "a flag is neither 0 nor 1") && byte;
 }
 
 void tum_archive_f32(tum_archive *archive, float *value) {
-    transfer(archive, value, sizeof *value);
+    tum_archive_bytes(archive, value, sizeof *value);
     if (archive->reading && !tum_archive_require(archive, isfinite(*value), "a number is not finite")) *value = 0;
 }
 
 void tum_archive_f64(tum_archive *archive, double *value) {
-    transfer(archive, value, sizeof *value);
+    tum_archive_bytes(archive, value, sizeof *value);
     if (archive->reading && !tum_archive_require(archive, isfinite(*value), "a number is not finite")) *value = 0;
 }
 
@@ -97,8 +88,7 @@ void tum_archive_quat(tum_archive *archive, quat *value) {
     tum_archive_f32(archive, &value->z);
     tum_archive_f32(archive, &value->w);
     if (!archive->reading) return;
-    bool unit = fabsf(quat_dot(*value, *value) - 1) < 1e-3f;
-    if (!tum_archive_require(archive, unit, "a rotation is not of unit length")) *value = QUAT_IDENTITY;
+    if (!tum_archive_require(archive, quat_is_unit(*value), "a rotation is not of unit length")) *value = QUAT_IDENTITY;
 }
 
 void tum_archive_count(tum_archive *archive, uint32_t *count, size_t item_bytes) {

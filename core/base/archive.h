@@ -1,6 +1,7 @@
 // Saved state as a stream of little-endian fields. The same calls write and read, so the two can't drift apart.
 #pragma once
 #include <stddef.h>
+#include <string.h>
 
 #include "core/base/error.h"
 #include "core/base/maths.h"
@@ -8,7 +9,7 @@
 typedef struct {
     bool reading;
     uint32_t format; // of the saved state that is being written or read
-    uint8_t *data; // when writing, grows and belongs to the caller; when reading, is never written
+    uint8_t *data;   // when writing, grows and belongs to the caller; when reading, is never written
     size_t size, capacity, cursor;
     struct XXH3_state_s *digest; // if set, what is written goes into this and is not kept
     tum_error error;             // the first fault; after it, every read gives zero
@@ -25,7 +26,22 @@ static inline bool tum_archive_ok(const tum_archive *archive) { return archive->
 // Records `what` as the fault unless `condition` holds. Returns whether the archive is still sound.
 bool tum_archive_require(tum_archive *archive, bool condition, const char *what);
 
-void tum_archive_bytes(tum_archive *archive, void *data, size_t size);
+// Makes room to write `size` more bytes. One call with a good estimate spares a large archive from being moved.
+void tum_archive_reserve(tum_archive *archive, size_t size);
+void tum_archive_read(tum_archive *archive, void *data, size_t size);
+
+// Bytes as they lie in memory, unchecked. Inline, since a large world has millions of records.
+static inline void tum_archive_bytes(tum_archive *archive, void *data, size_t size) {
+    if (!size) return;
+    if (archive->reading) {
+        tum_archive_read(archive, data, size);
+        return;
+    }
+    if (size > archive->capacity - archive->size) tum_archive_reserve(archive, size);
+    memcpy(archive->data + archive->size, data, size);
+    archive->size += size;
+}
+
 void tum_archive_bool(tum_archive *archive, bool *value);
 void tum_archive_u8(tum_archive *archive, uint8_t *value);
 void tum_archive_u32(tum_archive *archive, uint32_t *value);

@@ -85,10 +85,13 @@ void tum_weigh_bumps(tum_world *world) {
 void tum_archive_characters(tum_archive *archive, tum_world *world) {
     for (uint32_t i = 0; i < world->characters.walkers.count; i++) {
         tum_walker *walker = &world->characters.walkers.items[i];
-        ARCHIVE_VECTORS(archive, &walker->planned, &walker->momentum);
+        ARCHIVE_RECORD(archive, &walker->planned);
+        ARCHIVE_RECORD(archive, &walker->momentum);
         tum_archive_bool(archive, &walker->grounded);
-        if (archive->reading)
-            tum_archive_require(archive, v3_length(walker->planned) + v3_length(walker->momentum) < 100 * TUM_MAX_SPEED,
-                                "a character's speed is out of range");
+        if (!archive->reading || v3_length(walker->planned) + v3_length(walker->momentum) < 100 * TUM_MAX_SPEED)
+            continue;
+        *walker = (tum_walker){.id = walker->id};
+        uint32_t index = tum_body_index(world, walker->id);
+        tum_freeze_body(&world->sim, index);
     }
 }

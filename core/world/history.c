@@ -100,21 +100,46 @@ void tum_trim_history(tum_world *world) {
         memmove(history->frames.items, history->frames.items + dropped, history->frames.count * sizeof(tum_frame));
 }
 
+typedef struct AS_SAVED {
+    tum_id id;
+    dv3 center;
+    v3 shift, pivot;
+    quat from, to;
+} saved_pose;
+
+// One that is out of range is left out, so the body is absent from that tick.
+static void read_pose(tum_archive *archive, tum_frame *frame) {
+    saved_pose saved;
+    ARCHIVE_RECORD(archive, &saved);
+    double reach = dv3_length(saved.center) + v3_length(saved.shift) + v3_length(saved.pivot);
+    if (!(reach < 100 * TUM_MAX_COORDINATE) || !quat_is_unit(saved.from) || !quat_is_unit(saved.to)) return;
+    array_push(&frame->poses, (tum_past_pose){.id = saved.id,
+                                              .center = saved.center,
+                                              .shift = saved.shift,
+                                              .pivot = saved.pivot,
+                                              .from = saved.from,
+                                              .to = saved.to});
+}
+
+static void write_pose(tum_archive *archive, const tum_past_pose *past) {
+    saved_pose saved = {.id = past->id,
+                        .center = past->center,
+                        .shift = past->shift,
+                        .pivot = past->pivot,
+                        .from = past->from,
+                        .to = past->to};
+    ARCHIVE_RECORD(archive, &saved);
+}
+
 static void archive_frame(tum_archive *archive, tum_frame *frame) {
     uint32_t count = frame->poses.count;
-    tum_archive_count(archive, &count, 84);
-    if (archive->reading) array_resize(&frame->poses, count);
+    tum_archive_count(archive, &count, sizeof(saved_pose));
+    array_reserve(&frame->poses, count);
     for (uint32_t i = 0; i < count; i++) {
-        tum_past_pose *past = &frame->poses.items[i];
-        tum_archive_u32(archive, &past->id);
-        tum_archive_dv3(archive, &past->center);
-        ARCHIVE_VECTORS(archive, &past->shift, &past->pivot);
-        ARCHIVE_EACH(archive, quat, tum_archive_quat, &past->from, &past->to);
         if (archive->reading)
-            tum_archive_require(archive,
-                                dv3_length(past->center) + v3_length(past->shift) + v3_length(past->pivot) <
-                                    100 * TUM_MAX_COORDINATE,
-                                "a past pose is out of range");
+            read_pose(archive, frame);
+        else
+            write_pose(archive, &frame->poses.items[i]);
     }
 }
 

@@ -2,6 +2,8 @@
 
 #include <xxhash.h>
 
+#include "core/world/footprint.h"
+
 static const uint8_t MAGIC[8] = {'T', 'U', 'M', 'B', 'L', 'E', 'W', 0};
 enum { FORMAT = 2, HEADER_BYTES = sizeof MAGIC + sizeof(uint32_t), CHECKSUM_BYTES = sizeof(uint64_t) };
 
@@ -47,9 +49,11 @@ static void archive_header(tum_archive *archive, tum_world *world) {
 static void archive_world(tum_archive *archive, tum_world *world, bool hashing) {
     archive_header(archive, world);
     tum_archive_catalog(archive, world, hashing);
-    tum_archive_bodies(archive, world);
+    tum_body_listing listing = tum_list_bodies_to_save(&world->sim);
+    tum_archive_bodies(archive, world, &listing);
     tum_archive_joints(archive, world);
-    tum_archive_pairs(archive, world);
+    tum_archive_pairs(archive, world, &listing);
+    tum_body_listing_free(&listing);
     tum_archive_pushes(archive, world);
     tum_archive_events(archive, world);
     tum_archive_characters(archive, world);
@@ -58,6 +62,7 @@ static void archive_world(tum_archive *archive, tum_world *world, bool hashing) 
 
 void *tum_world_save(const tum_world *world, size_t *size) {
     tum_archive archive = {.format = FORMAT};
+    tum_archive_reserve(&archive, tum_world_state_bytes(world));
     tum_archive_bytes(&archive, (void *)MAGIC, sizeof MAGIC);
     tum_archive_u32(&archive, &archive.format);
     archive_world(&archive, (tum_world *)world, false);

@@ -2,19 +2,39 @@
 //
 // Each part is written and read by the same function, given a reading or a writing archive. While writing, the world is
 // not changed.
+//
+// A state whose structure is wrong is refused. Motion that is out of range is not, since the world would be lost for
+// one body's sake: that body is frozen, and a contact or joint forgets its load. The step never leaves such motion,
+// but the one of version 0.1.0 could.
 #pragma once
 #include "core/world/internal.h"
 
 void tum_archive_catalog(tum_archive *archive, tum_world *world, bool hashing);
-void tum_archive_bodies(tum_archive *archive, tum_world *world);
+
+// What writing needs of every body, in one pass over them.
+typedef struct {
+    tum_indices order;       // awake ones by slot, then the rest by id: the order that they are saved in
+    tum_indices ids;         // by index
+    tum_indices first_pairs; // by index; writing the pairs uses these up
+} tum_body_listing;
+
+tum_body_listing tum_list_bodies_to_save(const tum_sim *sim);
+void tum_body_listing_free(tum_body_listing *listing);
+
+// `listing` is only for writing.
+void tum_archive_bodies(tum_archive *archive, tum_world *world, const tum_body_listing *listing);
 void tum_archive_joints(tum_archive *archive, tum_world *world);
-void tum_archive_pairs(tum_archive *archive, tum_world *world);
+void tum_archive_pairs(tum_archive *archive, tum_world *world, tum_body_listing *listing);
 void tum_archive_events(tum_archive *archive, tum_world *world);
 
 // A body as its id. Reading gives its index, or is a fault; with `optional`, id 0 stands for TUM_NONE.
 bool tum_archive_body_ref(tum_archive *archive, const tum_world *world, uint32_t *index, bool optional);
 // Makes a refusal by one of the core's checks the archive's fault.
 bool tum_archive_accept(tum_archive *archive, bool accepted, const tum_error *error);
+
+// For a struct that is laid out just as it is saved, so that one copy writes it.
+#define AS_SAVED __attribute__((packed))
+#define ARCHIVE_RECORD(archive, record) tum_archive_bytes(archive, record, sizeof *(record))
 
 #define ARCHIVE_ENUM(archive, value, last)                                                                             \
     do {                                                                                                               \

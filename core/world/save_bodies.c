@@ -1,5 +1,7 @@
 // Saving shapes and bodies.
 #include "core/dynamics/boxes.h"
+#include "core/dynamics/flight.h"
+#include "core/dynamics/sleep.h"
 #include "core/world/save.h"
 
 // ---- Shapes, by name
@@ -74,7 +76,7 @@ static void write_def(tum_archive *archive, definitions *known, const tum_traits
     uint32_t *number = &known->numbers.items[traits->index];
     bool first = *number == TUM_NONE;
     if (first) *number = known->count++;
-    tum_archive_u32(archive, number);
+    ARCHIVE_RECORD(archive, number);
     if (!first) return;
     tum_body_def def = traits->def;
     tum_archive_text(archive, (char **)&def.shape_name, TUM_MAX_NAME_BYTES);
@@ -101,28 +103,34 @@ static const tum_body_def *read_def(tum_archive *archive, const tum_world *world
 }
 
 typedef struct {
-    tum_body body;
-    tum_kinetics kinetics;
-    tum_label label;
-    aabb box;
-    bool awake, boxed, rounded, labelled;
+    struct AS_SAVED {
+        tum_id id;
+        uint8_t awake, boxed, labelled, frozen, fresh, disturbed;
+        dv3 center;
+        quat rotation;
+    } head;
+    struct AS_SAVED {
+        v3 velocity, momentum;
+        float overrun, rest_s;
+    } motion; // if it is awake
+    struct AS_SAVED {
+        uint8_t rounded;
+        aabb box;
+    } bounds; // if it is boxed
+    struct AS_SAVED {
+        float strain;
+        uint8_t substeps;
+    } solving;
 } saved_body;
 
-static void archive_body(tum_archive *archive, saved_body *saved) {
-    tum_body *body = &saved->body;
-    tum_archive_u32(archive, &body->id);
-    ARCHIVE_BOOLS(archive, &saved->awake, &saved->boxed, &saved->labelled, &body->frozen, &body->fresh,
-                  &body->disturbed);
-    tum_archive_dv3(archive, &saved->kinetics.center);
-    tum_archive_quat(archive, &saved->kinetics.rotation);
-    if (saved->awake) ARCHIVE_VECTORS(archive, &saved->kinetics.velocity, &saved->kinetics.momentum);
-    if (saved->awake) ARCHIVE_FLOATS(archive, &body->overrun, &body->rest_s);
-    if (saved->boxed) tum_archive_bool(archive, &saved->rounded);
-    if (saved->boxed) ARCHIVE_VECTORS(archive, &saved->box.low, &saved->box.high);
-    tum_archive_f32(archive, &body->strain);
-    tum_archive_u8(archive, &body->substeps);
-    if (!saved->labelled) return;
-    tum_label *label = &saved->label;
+static inline void archive_body(tum_archive *archive, saved_body *saved) {
+    ARCHIVE_RECORD(archive, &saved->head);
+    if (saved->head.awake) ARCHIVE_RECORD(archive, &saved->motion);
+    if (saved->head.boxed) ARCHIVE_RECORD(archive, &saved->bounds);
+    ARCHIVE_RECORD(archive, &saved->solving);
+}
+
+static void archive_label(tum_archive *archive, tum_label *label) {
     tum_archive_text(archive, &label->name, TUM_MAX_NAME_BYTES);
     tum_archive_text(archive, &label->owner, TUM_MAX_NAME_BYTES);
     tum_archive_count(archive, &label->data_size, 1);
@@ -132,59 +140,145 @@ static void archive_body(tum_archive *archive, saved_body *saved) {
 
 static void write_body(tum_archive *archive, const tum_sim *sim, uint32_t index, definitions *known) {
     const tum_body *body = &sim->bodies.items[index];
-    saved_body saved = {.body = *body,
-                        .kinetics = tum_kinetics_of(sim, body),
-                        .awake = tum_is_awake(body),
-                        .boxed = body->traits->collides,
-                        .rounded = body->fillet > 0,
-                        .labelled = body->label};
-    if (saved.boxed) saved.box = sim->proxies.items[index].box;
-    if (body->label) saved.label = *body->label;
+    tum_kinetics kinetics = tum_kinetics_of(sim, body);
+    saved_body saved = {.head = {.id = body->id,
+                                 .awake = tum_is_awake(body),
+                                 .boxed = body->traits->collides,
+                                 .labelled = body->label != NULL,
+                                 .frozen = body->frozen,
+                                 .fresh = body->fresh,
+                                 .disturbed = body->disturbed,
+                                 .center = kinetics.center,
+                                 .rotation = kinetics.rotation},
+                        .motion = {.velocity = kinetics.velocity,
+                                   .momentum = kinetics.momentum,
+                                   .overrun = body->overrun,
+                                   .rest_s = body->rest_s},
+                        .bounds = {.rounded = body->fillet > 0,
+                                   .box = body->traits->collides ? sim->proxies.items[index].box : AABB_EMPTY},
+                        .solving = {.strain = body->strain, .substeps = body->substeps}};
     write_def(archive, known, body->traits);
     archive_body(archive, &saved);
+    if (body->label) archive_label(archive, body->label);
 }
 
-static bool is_sound(const tum_world *world, const saved_body *saved, const tum_body_def *def) {
-    const tum_body *body = &saved->body;
-    const tum_label *label = &saved->label;
-    v3 where = v3_abs(v3_from(saved->kinetics.center)), size = v3_sub(saved->box.high, saved->box.low);
-    return body->id && body->id <= world->last_body && tum_body_index(world, body->id) == TUM_NONE &&
-           !(saved->awake && (body->frozen || def->motion == TUM_STATIC)) &&
-           saved->boxed == (def->layer && def->mask) && v3_largest(where) <= 8 * TUM_MAX_COORDINATE &&
-           v3_smallest(size) >= 0 && v3_largest(v3_max(v3_abs(saved->box.low), v3_abs(saved->box.high))) < 1e12f &&
-           v3_length(saved->kinetics.velocity) <= 1.01f * TUM_MAX_SPEED && isfinite(body->overrun) &&
-           body->strain >= 0 && body->strain <= 1e9f && body->substeps <= TUM_MAX_SUBSTEPS &&
-           label->data_size <= TUM_MAX_DATA_BYTES &&
-           !(label->name && (!label->name[0] || tum_body_named(world, label->name)));
+static bool fits_the_world(const tum_world *world, const saved_body *saved, const tum_label *label,
+                           const tum_body_def *def) {
+    tum_id id = saved->head.id;
+    bool has_free_name = !label->name || (label->name[0] && !tum_body_named(world, label->name));
+    bool may_be_awake = !saved->head.frozen && def->motion != TUM_STATIC;
+    return id && id <= world->last_body && tum_body_index(world, id) == TUM_NONE && has_free_name &&
+           (may_be_awake || !saved->head.awake) && saved->head.boxed == (def->layer && def->mask) &&
+           saved->solving.substeps <= TUM_MAX_SUBSTEPS && label->data_size <= TUM_MAX_DATA_BYTES;
+}
+
+// Each test is false for NaN.
+static bool is_in_range(const saved_body *saved, const tum_traits *traits) {
+    aabb box = saved->bounds.box;
+    bool is_box_sound = v3_norm1(box.low) + v3_norm1(box.high) < 1e13f && v3_smallest(v3_sub(box.high, box.low)) >= 0;
+    // Tumbling can take a body past the spin that it was given, by up to the square root of its moments' ratio.
+    bool is_motion_sound = v3_length(saved->motion.velocity) <= 1.01f * TUM_MAX_SPEED &&
+                           v3_length(v3_mul(traits->turning, saved->motion.momentum)) <= 2000 * TUM_MAX_SPIN &&
+                           isfinite(saved->motion.overrun) && isfinite(saved->motion.rest_s);
+    return dv3_is_within(saved->head.center, TUM_MAX_CENTER) && quat_is_unit(saved->head.rotation) && is_box_sound &&
+           is_motion_sound && saved->solving.strain >= 0 && saved->solving.strain <= 1e9f;
+}
+
+static double nearest_coordinate(double x) {
+    if (fabs(x) <= TUM_MAX_CENTER) return x;
+    return isnan(x) ? 0 : copysign(TUM_MAX_COORDINATE, x);
+}
+
+// Leaves it at rest, with as much of its pose as is sound.
+static void bring_into_range(saved_body *saved) {
+    dv3 center = saved->head.center;
+    saved->head.center =
+        (dv3){nearest_coordinate(center.x), nearest_coordinate(center.y), nearest_coordinate(center.z)};
+    if (!quat_is_unit(saved->head.rotation)) saved->head.rotation = QUAT_IDENTITY;
+    saved->head.awake = saved->head.boxed = saved->head.disturbed = saved->bounds.rounded = false;
+    saved->head.fresh = true;
+    saved->motion.overrun = saved->motion.rest_s = saved->solving.strain = 0;
 }
 
 static void read_body(tum_archive *archive, tum_world *world, definitions *known) {
     tum_sim *sim = &world->sim;
     const tum_body_def *shared = read_def(archive, world, known);
     saved_body saved = {0};
+    tum_label label = {0};
     archive_body(archive, &saved);
-    if (!shared || !tum_archive_require(archive, is_sound(world, &saved, shared), "a body's state is out of range")) {
-        tum_free_label(tum_copy(&saved.label, sizeof saved.label));
+    if (saved.head.labelled) archive_label(archive, &label);
+    if (!shared || !tum_archive_require(archive, fits_the_world(world, &saved, &label, shared),
+                                        "a body's id, name or state is out of range")) {
+        tum_free_label(tum_copy(&label, sizeof label));
         return;
     }
     tum_body_def def = *shared;
     tum_catalog_use(&world->catalog, &def);
     const tum_traits *traits = tum_traits_acquire(&sim->traits, &def);
-    // Tumbling can take a body past the spin that it was given, by up to the square root of its moments' ratio.
-    tum_archive_require(archive, v3_length(v3_mul(traits->turning, saved.kinetics.momentum)) <= 2000 * TUM_MAX_SPIN,
-                        "a body's spin is out of range");
-    uint32_t index = tum_restore_body(sim, saved.body.id, traits, &saved.kinetics, saved.awake,
-                                      saved.boxed ? &saved.box : NULL, saved.rounded);
+    bool in_range = is_in_range(&saved, traits);
+    if (!in_range) bring_into_range(&saved);
+    tum_kinetics kinetics = {.center = saved.head.center,
+                             .rotation = saved.head.rotation,
+                             .velocity = saved.motion.velocity,
+                             .momentum = saved.motion.momentum};
+    aabb box = saved.bounds.box;
+    uint32_t index = tum_restore_body(sim, saved.head.id, traits, &kinetics, saved.head.awake,
+                                      saved.head.boxed ? &box : NULL, saved.bounds.rounded);
     tum_body *body = &sim->bodies.items[index];
-    body->frozen = saved.body.frozen, body->disturbed = saved.body.disturbed;
-    body->overrun = saved.body.overrun, body->rest_s = saved.body.rest_s;
-    body->strain = saved.body.strain, body->substeps = saved.body.substeps;
-    if (saved.body.fresh) tum_mark_fresh(sim, index);
-    tum_register_body(world, index, saved.label);
+    body->frozen = saved.head.frozen;
+    body->disturbed = saved.head.disturbed;
+    body->overrun = saved.motion.overrun;
+    body->rest_s = saved.motion.rest_s;
+    body->strain = saved.solving.strain;
+    body->substeps = saved.solving.substeps;
+    if (saved.head.fresh) tum_mark_fresh(sim, index);
+    tum_register_body(world, index, label);
+    if (!in_range) tum_freeze_body(sim, index);
 }
 
-void tum_archive_bodies(tum_archive *archive, tum_world *world) {
-    const tum_sim *sim = &world->sim;
+tum_body_listing tum_list_bodies_to_save(const tum_sim *sim) {
+    tum_body_listing listing = {0};
+    tum_ranking resting = {0};
+    array_reserve(&listing.order, sim->bodies.count);
+    array_resize(&listing.ids, sim->bodies.count);
+    array_resize(&listing.first_pairs, sim->bodies.count);
+    if (sim->bodies.count > sim->awake) array_reserve(&resting, sim->bodies.count - sim->awake);
+    for (uint32_t slot = 0; slot < sim->awake; slot++) array_push(&listing.order, tum_body_in(sim, slot));
+    if (sim->awake == sim->bodies.count && !sim->pairs.count) return listing; // nothing more will be asked
+    for (uint32_t i = 0; i < sim->bodies.count; i++) {
+        const tum_body *body = &sim->bodies.items[i];
+        listing.ids.items[i] = body->id;
+        listing.first_pairs.items[i] = body->first_pair;
+        if (body->traits && !tum_is_awake(body)) array_push(&resting, (tum_ranked){.rank = body->id, .item = i});
+    }
+    tum_sort_ranking(&resting);
+    for (uint32_t i = 0; i < resting.count; i++) array_push(&listing.order, resting.items[i].item);
+    array_free(&resting);
+    return listing;
+}
+
+void tum_body_listing_free(tum_body_listing *listing) {
+    array_free(&listing->order);
+    array_free(&listing->ids);
+    array_free(&listing->first_pairs);
+}
+
+static void write_bodies(tum_archive *archive, const tum_sim *sim, const tum_indices *order, definitions *known) {
+    enum { LOOK_AHEAD = 12 };
+    while (known->numbers.count < sim->traits.all.count) array_push(&known->numbers, TUM_NONE);
+    for (uint32_t i = 0; i < order->count; i++) {
+        if (i + LOOK_AHEAD < order->count) {
+            uint32_t soon = order->items[i + LOOK_AHEAD];
+            __builtin_prefetch(&sim->bodies.items[soon].traits);
+            if (i + LOOK_AHEAD >= sim->awake) __builtin_prefetch(&sim->bodies.items[soon].center);
+            if (soon < sim->proxies.count) __builtin_prefetch(&sim->proxies.items[soon]);
+        }
+        if (i < sim->awake && i % LANES == 0) prefetch_motion_after(sim, i / TUM_SHARD_SLOTS, tum_bundle_of(i));
+        write_body(archive, sim, order->items[i], known);
+    }
+}
+
+void tum_archive_bodies(tum_archive *archive, tum_world *world, const tum_body_listing *listing) {
     definitions known = {0};
     uint32_t count = world->body_count;
     tum_archive_count(archive, &count, 56);
@@ -194,13 +288,7 @@ void tum_archive_bodies(tum_archive *archive, tum_world *world) {
             tum_archive_accept(archive, tum_world_has_room(world, count, &error), &error);
         for (uint32_t i = 0; i < count && tum_archive_ok(archive); i++) read_body(archive, world, &known);
     } else {
-        while (known.numbers.count < sim->traits.all.count) array_push(&known.numbers, TUM_NONE);
-        for (uint32_t slot = 0; slot < sim->awake; slot++) write_body(archive, sim, tum_body_in(sim, slot), &known);
-        tum_ranking order = tum_bodies_in_order(world);
-        for (uint32_t i = 0; i < order.count; i++)
-            if (!tum_is_awake(&sim->bodies.items[order.items[i].item]))
-                write_body(archive, sim, order.items[i].item, &known);
-        array_free(&order);
+        write_bodies(archive, &world->sim, &listing->order, &known);
     }
     array_free(&known.numbers);
     array_free(&known.defs);

@@ -102,14 +102,14 @@ void tum_archive_pushes(tum_archive *archive, tum_world *world) {
         assume_joint_inputs(world);
 }
 
-// A command only ever ends a touch, so these carry no more than their bodies.
+// A command only ever ends a touch, and loading only freezes a body, so these carry no more than their bodies.
 void tum_archive_events(tum_archive *archive, tum_world *world) {
     tum_events *events = &world->sim.events;
     uint32_t count = events->count;
     tum_archive_count(archive, &count, 9);
     for (uint32_t i = 0; i < count; i++) {
         tum_event event = archive->reading ? (tum_event){0} : events->items[i];
-        ARCHIVE_ENUM(archive, event.type, TUM_SENSOR_EXIT);
+        ARCHIVE_ENUM(archive, event.type, TUM_OUT_OF_BOUNDS);
         ARCHIVE_EACH(archive, uint32_t, tum_archive_u32, &event.a, &event.b);
         if (archive->reading) array_push(events, event);
     }

@@ -22,3 +22,7 @@ target_link_libraries(scaling_bench PRIVATE core_world_helpers)
 add_executable(areas_bench areas_bench.c)
 target_include_directories(areas_bench PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(areas_bench PRIVATE server_replication_helpers)
+
+add_executable(save_bench save_bench.c)
+target_include_directories(save_bench PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(save_bench PRIVATE core_world_helpers)

@@ -81,6 +81,23 @@ class Fixtures(Case):
                 self.check(server, "main", fixture, {"velocity", "angular_velocity"})  # moves end with their senders
                 self.check(server, JOURNALLED, fixture, MOVING, knee_speed=1)  # and so does a player's motor speed
 
+    def test_a_body_that_was_stored_out_of_range_opens_frozen(self):
+        """Each of these has a sound body called "bystander" beside those that version 0.1.0 took out of range."""
+        for name, frozen in {"dense_stars": [1, 2], "fallen_character": [1]}.items():
+            with self.subTest(name):
+                stored = ROOT / "tests/fixtures/0.1.0-out-of-range" / name
+                c = self.start("--data", shutil.copytree(stored, self.scratch() / name)).connect()
+                before = c.call("body.get", bodies=frozen)
+                self.assertTrue(all(before["asleep"]))
+                self.assertLessEqual(max(map(abs, before["position"])), 1e7)
+                c.call("world.set", gravity=[0, 0, 0], mutual_gravity=0, tick_rate=60)
+                c.call("body.set", body="bystander", position=[50, 0, 0], velocity=[6, 0, 0])
+                c.step(10)
+                self.assertEqual(c.call("body.get", bodies=frozen)["position"], before["position"])
+                self.near(c.state("bystander")["position"], [51, 0, 0])
+                c.call("body.set", body=1, position=[0, 9, 0], velocity=[0, 0, 0])
+                self.assertEqual(c.state(1)["asleep"], [False])
+
 
 if __name__ == "__main__":
     main()
