@@ -44,6 +44,7 @@ add_subdirectory(fuzz)
 
 tumble_unit_tests(protocol tumble_protocol)
 tumble_unit_tests(server/replication tumble_replication)
+tumble_unit_tests(server/commands tumble_commands)
 add_subdirectory(bench)
 tumble_unit_tests(server/cli tumble_subcommands)
 tumble_unit_tests(server/net tumble_net)
