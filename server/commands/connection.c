@@ -27,6 +27,7 @@ const tum_method tum_hello_method = {
                      FIELD("role", CHOICE, "The client's.", CHOICES("spectator", "player", "admin"), REQUIRED),
                      FIELD("player", TEXT, "The token's subject, or a name made up for a guest.", REQUIRED),
                      FIELD("client", INTEGER, "The connection's number, as events give it.", REQUIRED),
+                     FIELD("heartbeat", BOOL, "True: `ping` takes `heartbeat`. Absent before version 0.2.0."),
                      FIELD("limits", MAP, "The server's.", .schema = &limits_schema, REQUIRED)),
     .hosted = TUM_HOSTED_HELLO,
 };
@@ -36,6 +37,7 @@ const tum_method tum_ping_method = {
     .about = "Reads the clocks.",
     .role = TUM_ROLE_SPECTATOR,
     .scope = TUM_IN_NO_WORLD,
+    .params = SCHEMA([TUM_PING_HEARTBEAT] = FIELD("heartbeat", BOOL, "Turns `heartbeat` notifications on or off.")),
     .result = SCHEMA(FIELD("tick", INTEGER, "The world's finished steps; 0 outside a world.", REQUIRED),
                      FIELD("time", NUMBER, "Seconds since the server started.", REQUIRED),
                      FIELD("step_ms", NUMBER, "The mean time that the world's recent steps took.", REQUIRED)),
@@ -165,6 +167,9 @@ const tum_method tum_notifications[] = {
     {.name = "left",
      .about = "The client's world was destroyed. It stays connected.",
      .params = SCHEMA(FIELD("world", TEXT, "Its name.", REQUIRED))},
+    {.name = "heartbeat",
+     .about = "The server is still busy with the client's commands. Only for a client that has asked, with `ping`.",
+     .params = SCHEMA(FIELD("bytes", INTEGER, "The size of the large messages that follow at once, or 0.", REQUIRED))},
     {.name = "closing", .about = "The server is shutting down.", .params = SCHEMA(FAULT_FIELDS)},
     {0},
 };

@@ -22,6 +22,7 @@ TUM_METHODS(TUM_DECLARE_METHOD)
 
 // The params of the hosted methods.
 enum { TUM_HELLO_PROTOCOL, TUM_HELLO_TOKEN };
+enum { TUM_PING_HEARTBEAT };
 enum { TUM_BATCH_CALLS };
 enum { TUM_WORLD_NAME, TUM_JOIN_AVATAR };
 enum { TUM_STEP_TICKS };

@@ -55,11 +55,14 @@ static bool hello(tum_call *call) {
     tum_put_string(tum_key(call->result, "role"), tum_role_names[sender.role]);
     tum_put_string(tum_key(call->result, "player"), sender.player.text);
     tum_put_uint(tum_key(call->result, "client"), sender.id);
+    tum_put_bool(tum_key(call->result, "heartbeat"), true);
     put_limits(tum_key(call->result, "limits"), &session->host->options.limits, sender.role);
     return true;
 }
 
 static bool ping(tum_call *call) {
+    const tum_value *heartbeat = &call->values[TUM_PING_HEARTBEAT];
+    if (heartbeat->object) atomic_store(&call->session->wants_heartbeat, heartbeat->flag);
     tum_put_uint(tum_key(call->result, "tick"), call->stage ? tum_world_tick(call->stage->world) : 0);
     tum_put_double(tum_key(call->result, "time"),
                    (double)(tum_now_ns() - call->session->host->started_ns) / TUM_SECOND);

@@ -245,6 +245,13 @@ tum_session_news tum_session_collect(tum_session *session, tum_writer *output, b
     return news;
 }
 
+bool tum_session_is_busy(tum_session *session) {
+    pthread_mutex_lock(&session->lock);
+    bool is_busy = session->is_held || session->held.size;
+    pthread_mutex_unlock(&session->lock);
+    return is_busy;
+}
+
 void tum_session_sent(tum_session *session, size_t size) {
     pthread_mutex_lock(&session->lock);
     count_sent(session, size);

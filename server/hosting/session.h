@@ -35,6 +35,7 @@ struct tum_session {
     atomic_bool is_deaf;      // output is dropped
     atomic_bool is_blocked;   // the socket has not taken all that it was given
     atomic_uint waiting_snapshots;
+    atomic_bool wants_heartbeat;
 
     // The holder's.
     tum_session *next; // in a room's queue
@@ -83,6 +84,8 @@ typedef struct {
 
 // Moves whole messages into `output` if that is empty. `was_flagged` says that it came from tum_host_take_flagged.
 tum_session_news tum_session_collect(tum_session *session, tum_writer *output, bool was_flagged);
+// Whether a command is queued or under way, or its reply waits for the disk.
+bool tum_session_is_busy(tum_session *session);
 // The socket has taken this many collected bytes.
 void tum_session_sent(tum_session *session, size_t size);
 

@@ -5,6 +5,7 @@ enum {
     LINGER_MS = 2000,
     MAX_LINGERING_REFUSALS = 64,
     SHUTDOWN_MS = 1000,
+    LARGE_OUTPUT_BYTES = 64 << 10, // past which a heartbeat announces it
 };
 
 struct tum_connection {
@@ -22,6 +23,8 @@ struct tum_connection {
     uint64_t greetings;   // `hello`s sent on
     uint64_t deadline_ms; // to speak, or to go; 0 for none
     tum_writer output;
+    size_t heartbeat_size;       // at the start of `output`; the session doesn't count it as unsent
+    bool has_received, has_sent; // since the last housekeeping
 
     bool awaits_greeting; // a `hello` may change the limits, so what follows it waits
     bool is_full, is_reading, is_sending, has_spoken;
@@ -96,6 +99,7 @@ static void take_input(tum_connection *connection, const uint8_t *data, size_t s
 
 void tum_connection_received(tum_connection *connection, const uint8_t *data, size_t size) {
     connection->network->received_bytes += size;
+    connection->has_received = true;
     if (connection->input_is_over || !size) return;
     if (connection->partial.size) {
         tum_put_raw(&connection->partial, data, size);
@@ -137,12 +141,34 @@ static void finish(tum_connection *connection) {
 
 static void count_sent(tum_connection *connection) {
     connection->network->sent_bytes += connection->output.size;
-    if (connection->session) tum_session_sent(connection->session, connection->output.size);
+    if (connection->session)
+        tum_session_sent(connection->session, connection->output.size - connection->heartbeat_size);
+    connection->heartbeat_size = 0;
+    connection->has_sent = true;
     tum_recycle(&connection->output);
+}
+
+static bool wants_heartbeat(const tum_connection *connection) {
+    return connection->session && atomic_load(&connection->session->wants_heartbeat);
+}
+
+// It gives the size of the output behind it, since a browser shows nothing of a message until all of it has come.
+static void prepend_heartbeat(tum_connection *connection) {
+    tum_writer notice = {0};
+    tum_writer *output = &connection->output;
+    tum_put_notification(&notice, "heartbeat");
+    tum_put_uint(tum_key(tum_begin_map(&notice), "bytes"), output->size);
+    tum_writer_reserve(output, notice.size);
+    memmove(output->data + notice.size, output->data, output->size);
+    memcpy(output->data, notice.data, notice.size);
+    output->size += notice.size;
+    connection->heartbeat_size = notice.size;
+    tum_writer_free(&notice);
 }
 
 static void send_output(tum_connection *connection) {
     if (connection->is_sending || !connection->output.size) return;
+    if (connection->output.size > LARGE_OUTPUT_BYTES && wants_heartbeat(connection)) prepend_heartbeat(connection);
     connection->is_sending =
         !connection->transport->send(connection->link, connection->output.data, connection->output.size);
     if (connection->session)
@@ -289,6 +315,21 @@ static void look_for_hang_up(tum_connection *connection) {
     update_reading(connection);
 }
 
+// Responses come in order, so no ping can tell a long command from a dead server. This runs on the network loop, which
+// no command holds up. An idle client gets none, so one that stops reading for hours has no backlog.
+static void send_heartbeat_if_due(tum_connection *connection) {
+    bool is_quiet = !connection->has_sent && !connection->output.size;
+    bool is_open = !connection->is_finished && !connection->is_closing;
+    bool is_uploading = connection->has_received && connection->partial.size;
+    if (is_quiet && is_open && wants_heartbeat(connection) &&
+        (is_uploading || tum_session_is_busy(connection->session))) {
+        prepend_heartbeat(connection);
+        send_output(connection);
+    }
+    connection->has_received = false;
+    connection->has_sent = false;
+}
+
 static void keep_house(uv_timer_t *timer) {
     tum_network *network = timer->data;
     uint64_t now = uv_now(network->loop);
@@ -296,6 +337,7 @@ static void keep_house(uv_timer_t *timer) {
         tum_connection *connection = network->connections.items[i];
         if (connection->deadline_ms && connection->deadline_ms <= now) meet_deadline(connection);
         look_for_hang_up(connection);
+        send_heartbeat_if_due(connection);
     }
     tum_shape_cache_sweep(network->host->stages.shapes);
 }

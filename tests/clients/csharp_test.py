@@ -2,6 +2,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 
 import msgpack
@@ -70,6 +71,15 @@ class CSharp(Case):
     def test_the_mirror_knows_when_it_is_complete(self):
         self.check("Pieces", play(self, FIRST_PIECE + LAST_PIECE))
         self.check("Resubscribes", address(self.serve()))
+
+    def test_a_long_step_outlasts_the_timeout_until_the_server_freezes(self):
+        server = self.serve({"settings": STILL})
+        command = ["mono", "--debug", self.folder / "checks.exe", "StepsUntilFrozen", address(server)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as check:
+            self.assertEqual(check.stdout.readline(), "still waiting\n")
+            server.process.send_signal(signal.SIGSTOP)
+            self.addCleanup(server.process.send_signal, signal.SIGCONT)
+        self.assertEqual(check.returncode, 0)
 
     def test_the_clock_is_smooth_through_jitter(self):
         self.check("Clock")
