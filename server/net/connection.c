@@ -101,7 +101,12 @@ void tum_connection_received(tum_connection *connection, const uint8_t *data, si
     connection->network->received_bytes += size;
     connection->has_received = true;
     if (connection->input_is_over || !size) return;
-    if (connection->partial.size) {
+    tum_fault fault;
+    if (connection->partial.size &&
+        !tum_host_grow_input(connection->network->host, &connection->partial, size, &fault)) {
+        tum_writer_free(&connection->partial);
+        end_input(connection, &fault);
+    } else if (connection->partial.size) {
         tum_put_raw(&connection->partial, data, size);
         take_input(connection, connection->partial.data, connection->partial.size);
     } else {

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "server/hosting/room.h"
+#include "server/hosting/storage/store.h"
 
 enum { LINE_BYTES = 512, STALL_SECONDS = 5 };
 
@@ -57,7 +58,7 @@ uint32_t tum_stalled_worlds(tum_host *host) {
 
 typedef struct {
     tum_name name;
-    uint64_t values[5];
+    uint64_t values[6];
 } world_row;
 
 static void put_worlds(tum_writer *out, tum_host *host) {
@@ -66,17 +67,21 @@ static void put_worlds(tum_writer *out, tum_host *host) {
         {"world_clients", "gauge", "Connections in a world."},
         {"world_tick", "gauge", "A world's finished steps."},
         {"world_overruns_total", "counter", "Ticks that a world gave up for want of time."},
-        {"world_stalled", "gauge", "1 if a running world's tick is more than 5 s overdue."}};
+        {"world_stalled", "gauge", "1 if a running world's tick is more than 5 s overdue."},
+        {"world_held", "gauge", "1 if a world stands still for want of memory."}};
     pthread_mutex_lock(&host->directory_lock);
     uint32_t count = host->rooms.count;
     world_row *rows = tum_alloc(count + 1, sizeof *rows);
     for (uint32_t i = 0; i < count; i++) {
         const tum_room_gauges *gauges = &host->rooms.items[i]->gauges;
-        rows[i] = (world_row){host->rooms.items[i]->name,
-                              {gauges->bodies, gauges->clients, gauges->tick, gauges->overruns, is_stalled(gauges)}};
+        rows[i] = (world_row){
+            host->rooms.items[i]->name,
+            {gauges->bodies, gauges->clients, gauges->tick, gauges->overruns, is_stalled(gauges), gauges->is_held}};
     }
     pthread_mutex_unlock(&host->directory_lock);
     put_single(out, "worlds", "gauge", "Worlds.", count);
+    put_single(out, "unloaded_worlds", "gauge", "Stored worlds that were set aside or not loaded.",
+               tum_store_unloaded_worlds(host->store));
     for (size_t column = 0; column < TUM_COUNT_OF(columns); column++) {
         describe(out, columns[column][0], columns[column][1], columns[column][2]);
         for (uint32_t i = 0; i < count; i++)
@@ -134,6 +139,12 @@ static void put_process(tum_writer *out, const tum_host *host) {
     put_single(out, "uptime_seconds", "gauge", "Time since the server started.",
                (tum_now_ns() - host->started_ns) / TUM_SECOND);
     put_single(out, "resident_memory_bytes", "gauge", "Memory in use.", resident);
+    tum_memory_report memory = tum_report_memory(host->stages.memory);
+    put_single(out, "memory_limit_bytes", "gauge", "The limit on memory that leaves the least room.",
+               memory.limit.limit_bytes);
+    put_single(out, "memory_used_bytes", "gauge", "What counts against that limit.", memory.limit.used_bytes);
+    put_single(out, "memory_reserved_bytes", "gauge", "What steps and commands may take besides.",
+               memory.reserved_bytes);
     describe(out, "cpu_seconds_total", "counter", "Processor time used, on all threads.");
     print(out, "tumble_cpu_seconds_total %.3f\n", (double)clock() / CLOCKS_PER_SEC);
 }

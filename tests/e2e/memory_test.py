@@ -2,6 +2,7 @@
 import resource
 import subprocess
 import unittest
+import urllib.request
 
 from harness import (BIN, BRICK, GROUND, PATIENCE, SANITIZED, SPACE, STILL, Case, Refused, box, eventually, main,
                      sphere, tumble)
@@ -46,6 +47,17 @@ class Flag(Case):
         c.call("world.create", name="loose", settings=STILL, bodies=[lattice(25)])
         c.refused("limit", "world.create", name="sunk", settings=STILL, bodies=[lattice(25, 0.3)])
         c.refused("limit", "world.set", world="loose", history=10)
+
+    def test_the_metrics_give_the_budget_and_a_held_world(self):
+        server = self.serve(SMALL, "--max-memory-mib", 500)
+        c = server.connect()
+        c.call("body.create", bodies=[lattice(25, 0.3)])
+        eventually(lambda: c.call("world.info").get("held"))
+        url = f"http://127.0.0.1:{server.announced_port('http')}/metrics"
+        with urllib.request.urlopen(url, timeout=PATIENCE) as page:
+            lines = page.read().decode().splitlines()
+        self.assertIn(f"tumble_memory_limit_bytes {500 << 20}", lines)
+        self.assertIn('tumble_world_held{world="main"} 1', lines)
 
     def test_a_large_state_arrives_whole_and_in_order(self):
         c = self.admin(SPACE, lattice(20))
@@ -154,6 +166,12 @@ class DataLimit(Case):
         self.assertEqual(c.state(1)["ids"], [1])
         self.leave(None)
         self.assertEqual(c.call("world.save")["state"], state)
+
+    def test_a_message_that_cannot_fit_closes_only_its_connection(self):
+        c = self.start(60)
+        c.send("world.create", name="vast", state=bytes(100 << 20))
+        self.assertIn("not enough memory", c.notice("error")["message"])
+        self.assert_runs()
 
     def test_a_pile_that_outgrows_the_room_waits_and_loses_nothing(self):
         data = self.scratch() / "data"
