@@ -17,7 +17,7 @@ enum {
     RAY_BYTES = 320,
     HASHED_SHARE = 2,      // a hash sorts in memory of one part in this many of the state's size
     DESCRIBED_BYTES = 160, // for each element of a shape
-    SAVE_FACTOR = 3,       // a state's buffer doubles as it is written, and the old one is freed after
+    SAVE_FACTOR = 2,       // a state's buffer grows by half if the estimate was short, and sorting takes some
     LOAD_FACTOR = 8,       // of a state that is all bodies, which grow the most
     TRIANGLE_BYTES = 420,
     VERTEX_BYTES = 64,

@@ -1,7 +1,6 @@
 # What `cmake --install` installs, and the .deb that `cpack` makes of it.
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
-find_package(assimp REQUIRED)
 set(docs ${PROJECT_SOURCE_DIR}/docs)
 
 install(TARGETS tumble tumble-cli tumble-load)
@@ -29,8 +28,6 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# This is loaded at run time, where dpkg-shlibdeps can't see it.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libassimp${assimp_VERSION_MAJOR}")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/postinst ${CMAKE_CURRENT_SOURCE_DIR}/prerm)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

@@ -58,7 +58,7 @@ class Installed(Case):
         self.assert_quick_start_runs(root / "usr", "./game")
         secret = (root / "etc/tumble/secret").stat()
         self.assertEqual((secret.st_mode & 0o777, secret.st_size), (0o600, 65))
-        self.assertRegex(self.shell("dpkg-deb --field tumble_*.deb Depends"), "libassimp.*libuv1")
+        self.assertRegex(self.shell("dpkg-deb --field tumble_*.deb Depends"), "libdraco.*libuv1")
         exported = self.shell("nm -D --defined-only -j $(find root -name libtumble-client.so)").split()
         declared = re.findall(r"\b(tum_\w+)\(", (root / "usr/include/tumble/client.h").read_text(encoding="utf-8"))
         self.assertEqual(set(exported), set(declared) - {"tum_client_reply"})
