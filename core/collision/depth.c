@@ -2,6 +2,7 @@
 #include "core/collision/simplex.h"
 
 enum { MAX_CORNERS = 96, MAX_FACES = 2 * MAX_CORNERS };
+enum { FACES_PER_ITERATION = 12 }; // going through so many takes as long as a step of GJK
 
 typedef struct {
     dv3 normal; // unit, inwards
@@ -112,6 +113,7 @@ double tum_find_depth(const tum_element *a, const tum_element *b, double toleran
     face best = p.faces[0];
     double depth = INFINITY;
     do {
+        s->iterations += 2 + p.face_count / FACES_PER_ITERATION;
         const face *nearest = p.faces;
         for (uint32_t f = 1; f < p.face_count; f++) nearest = p.faces[f].depth < nearest->depth ? &p.faces[f] : nearest;
         tum_difference next = tum_least_difference(a, b, nearest->normal, &p.corners[nearest->corners[0]]);

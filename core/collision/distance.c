@@ -113,6 +113,7 @@ static double descend(const tum_element *a, const tum_element *b, double cutoff,
     nearest_part part = {.length2 = INFINITY};
     for (uint32_t step = 0; step < MAX_STEPS; step++) {
         double before = part.length2;
+        s->iterations++;
         if (s->count == 4) {
             if (try_tetrahedron(s, &part)) return tum_find_depth(a, b, tolerance, s, normal);
         } else if (s->count == 3) {
@@ -143,6 +144,7 @@ static double descend(const tum_element *a, const tum_element *b, double cutoff,
 void tum_search_gap(const tum_element *a, const tum_element *b, float cutoff, tum_pair_hint *hint, tum_gap *gap) {
     tum_simplex s;
     s.weights[0] = 1, s.weights[1] = s.weights[2] = 0;
+    s.iterations = 0;
     float rounding = a->radius + b->radius;
     double distance = -INFINITY;
     dv3 normal = {0, 1, 0};
@@ -163,6 +165,7 @@ void tum_search_gap(const tum_element *a, const tum_element *b, float cutoff, tu
             sum = dv3_add(sum, dv3_scale(vec_widen(s.corners[k].on_b), s.weights[k]));
         point = vec_narrow(sum);
     }
-    *gap =
-        (tum_gap){n, (float)distance - rounding, point + n * b->radius, s.corners[0].vertex_a, s.corners[0].vertex_b};
+    *gap = (tum_gap){
+        n,           (float)distance - rounding, point + n * b->radius, s.corners[0].vertex_a, s.corners[0].vertex_b,
+        s.iterations};
 }

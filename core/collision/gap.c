@@ -3,13 +3,13 @@
 
 // `point` is on b's core, and `distance` is between the cores.
 static void set_gap(const tum_element *a, const tum_element *b, vec normal, float distance, vec point, tum_gap *gap) {
-    *gap =
-        (tum_gap){normal, distance - a->radius - b->radius, point + normal * b->radius, TUM_NO_VERTEX, TUM_NO_VERTEX};
+    *gap = (tum_gap){normal, distance - a->radius - b->radius, point + normal * b->radius, TUM_NO_VERTEX, TUM_NO_VERTEX,
+                     0};
 }
 
 // `on_a` is a point of a's core, `height` above a flat face of b.
 static void set_face_gap(const tum_element *a, vec normal, float height, vec on_a, uint32_t vertex, tum_gap *gap) {
-    *gap = (tum_gap){normal, height - a->radius, on_a - normal * height, vertex, TUM_NO_VERTEX};
+    *gap = (tum_gap){normal, height - a->radius, on_a - normal * height, vertex, TUM_NO_VERTEX, 0};
 }
 
 // The nearest points of two elements' axes, which are points for spheres.

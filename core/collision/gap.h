@@ -9,6 +9,7 @@ typedef struct {
     float distance;              // negative where they overlap
     vec point;                   // on b's surface; a's is `distance` along the normal
     uint32_t vertex_a, vertex_b; // of the nearest features, or TUM_NO_VERTEX
+    uint32_t iterations;         // that finding it took, in steps of GJK; 0 for a closed form
 } tum_gap;
 
 // If the distance is over `cutoff`, it may give only a lower bound that is over `cutoff` too. Two planes are taken
@@ -30,6 +31,6 @@ static inline tum_gap tum_point_gap(vec point, const tum_element *e, float cutof
 }
 
 static inline void tum_flip_gap(tum_gap *gap) {
-    *gap =
-        (tum_gap){-gap->normal, gap->distance, gap->point + gap->normal * gap->distance, gap->vertex_b, gap->vertex_a};
+    *gap = (tum_gap){-gap->normal,  gap->distance, gap->point + gap->normal * gap->distance,
+                     gap->vertex_b, gap->vertex_a, gap->iterations};
 }

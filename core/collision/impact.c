@@ -11,10 +11,26 @@ static tum_collider at_rest(const tum_collider *c, const tum_collider *other) {
                           .work_left = c->work_left ? c->work_left : other->work_left};
 }
 
+static uint32_t support_work(const tum_element *e) {
+    return e->type == TUM_HULL ? e->hull->vertex_count / TUM_VERTICES_PER_WORK : 0;
+}
+
+// Counts the work of gaps that have been found, and ends the search if that was the last of it.
+static bool count_gaps(tum_pair_search *search, uint64_t *work_left, const tum_element *a, const tum_element *b,
+                       uint64_t gaps, uint64_t iterations) {
+    if (!work_left) return true;
+    uint64_t supports = support_work(a) + support_work(b);
+    if (tum_count_work(work_left, gaps * (TUM_GAP_WORK + supports) + iterations * (TUM_ITERATION_WORK + supports)))
+        return true;
+    search->until = -1;
+    return false;
+}
+
 typedef struct {
     tum_pair_search search;
     float distance; // the least so far, up to 0
     bool touching, first_only;
+    uint64_t *work_left;
 } overlap_search;
 
 static void visit_overlap(tum_pair_search *search, const tum_element *a, const tum_element *b) {
@@ -24,6 +40,7 @@ static void visit_overlap(tum_pair_search *search, const tum_element *a, const t
     a = tum_near_part(a, b, 0, &cropped_a);
     tum_gap gap;
     tum_find_gap(a, b, 0, &(tum_pair_hint){0}, &gap);
+    if (!count_gaps(search, overlap->work_left, a, b, 1, gap.iterations)) return;
     if (a->type == TUM_PLANE && b->type == TUM_PLANE) // they miss only back to back
         gap.distance = vec_dot(a->axes.y, b->axes.y) > -0.9999999f ? 0 : vec_dot(a->position - b->position, b->axes.y);
     if (gap.distance > 0) return;
@@ -35,7 +52,7 @@ static void visit_overlap(tum_pair_search *search, const tum_element *a, const t
 static overlap_search find_overlap(const tum_collider *a, const tum_collider *b, bool first_only) {
     bool swap = tum_should_swap(a, b);
     tum_collider first = swap ? at_rest(b, a) : at_rest(a, b), second = swap ? at_rest(a, b) : at_rest(b, a);
-    overlap_search overlap = {{visit_overlap, 1, 0}, 0, false, first_only};
+    overlap_search overlap = {{visit_overlap, 1, 0}, 0, false, first_only, first.work_left};
     tum_search_pairs(&first, &second, 0, &overlap.search);
     return overlap;
 }
@@ -112,6 +129,7 @@ typedef struct {
     tum_pair_search search;
     bool found, swapped; // if swapped, a is the target
     tum_cast_hit hit;
+    uint64_t *work_left;
 } cast_search;
 
 static void visit_cast(tum_pair_search *search, const tum_element *a, const tum_element *b) {
@@ -123,11 +141,12 @@ static void visit_cast(tum_pair_search *search, const tum_element *a, const tum_
     tum_moment moment;
     float cutoff = tum_greatest_approach(a, b) * search->until;
     tum_find_gap(a, b, cutoff, &hint, &moment.gap);
-    if (moment.gap.distance > cutoff) return;
+    if (!count_gaps(search, cast->work_left, a, b, 1, moment.gap.iterations) || moment.gap.distance > cutoff) return;
     float start = moment.gap.distance, tolerance = 2e-5f * f_min(f_min(a->outer, b->outer), 1);
     // What starts just clear, and doesn't approach, is not hit.
     if (start > 0 && tum_approach_along(a, b, moment.gap.normal) * search->until < start) return;
-    if (!tum_advance(a, b, 0.5f * tolerance, 0.5f * tolerance, search->until, hint, &moment)) return;
+    bool touches = tum_advance(a, b, 0.5f * tolerance, 0.5f * tolerance, search->until, hint, &moment);
+    if (!count_gaps(search, cast->work_left, a, b, moment.steps, moment.iterations) || !touches) return;
     if (cast->found && moment.time >= search->until) return;
     if (cast->swapped) tum_flip_gap(&moment.gap);
     cast->found = true;
@@ -140,7 +159,8 @@ bool tum_cast_shape(const tum_collider *target, const tum_collider *moving, v3 d
                     tum_cast_hit *hit) {
     tum_collider still = at_rest(target, moving), mover = at_rest(moving, target);
     mover.travel = v3_scale(direction, distance);
-    cast_search cast = {.search = {visit_cast, 1, 0}, .swapped = tum_should_swap(&mover, &still)};
+    cast_search cast = {
+        .search = {visit_cast, 1, 0}, .swapped = tum_should_swap(&mover, &still), .work_left = still.work_left};
     tum_search_pairs(cast.swapped ? &still : &mover, cast.swapped ? &mover : &still, 0, &cast.search);
     if (!cast.found) return false;
     *hit = cast.hit;

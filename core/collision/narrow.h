@@ -3,18 +3,18 @@
 // Everything is in world axes, relative to an origin that the caller picks near the smaller shape. The functions
 // are pure: they allocate nothing, and give the same bits on every platform.
 #pragma once
+#include "core/collision/work.h"
 #include "core/shapes/shape.h"
 
 // A shape at the start of a tick, and its motion through it: the centre travels in a line while it turns steadily.
 typedef struct {
     const tum_shape *shape;
-    pose pose;  // of the shape's frame
-    v3 center;  // of mass
-    v3 travel;  // of the centre
-    v3 turn;    // rotation vector, about the centre
-    bool solid; // a mesh is its solid (dynamic bodies), not a two-sided surface
-    // For a query, or NULL: counts down as triangles and parts are tried. At 0 the search ends, and its answer is void.
-    uint64_t *work_left;
+    pose pose;           // of the shape's frame
+    v3 center;           // of mass
+    v3 travel;           // of the centre
+    v3 turn;             // rotation vector, about the centre
+    bool solid;          // a mesh is its solid (dynamic bodies), not a two-sided surface
+    uint64_t *work_left; // for a query, or NULL: see work.h
 } tum_collider;
 
 enum { TUM_MANIFOLD_POINTS = 4, TUM_MAX_MANIFOLDS = 16 };
@@ -65,7 +65,8 @@ typedef struct {
     v3 normal; // of the surface hit, facing the ray or the swept shape
 } tum_cast_hit;
 
-// These three read only `shape`, `pose` and `solid`. `direction` is a unit vector. Starting inside a solid hits at 0.
+// These three read only `shape`, `pose`, `solid` and `work_left`. `direction` is a unit vector. Starting inside a solid
+// hits at 0.
 bool tum_cast_ray(const tum_collider *target, v3 origin, v3 direction, float distance, tum_cast_hit *hit);
 bool tum_cast_shape(const tum_collider *target, const tum_collider *moving, v3 direction, float distance,
                     tum_cast_hit *hit);

@@ -95,6 +95,7 @@ typedef struct {
     float length;
     bool found;
     tum_cast_hit hit;
+    uint64_t *work_left;
 } ray_search;
 
 static dv3 into_frame(const mat *axes, dv3 a) {
@@ -103,6 +104,11 @@ static dv3 into_frame(const mat *axes, dv3 a) {
 
 static void visit_ray(tum_search *search, const tum_element *e) {
     ray_search *ray = (ray_search *)search;
+    uint32_t faces = e->type == TUM_HULL ? e->hull->face_count : 0;
+    if (!tum_count_work(ray->work_left, TUM_RAY_WORK + faces / TUM_FACES_PER_WORK)) {
+        search->until = -1;
+        return;
+    }
     dv3 direction = into_frame(&e->axes, vec_widen(ray->direction));
     chord c = {into_frame(&e->axes, dv3_sub(vec_widen(ray->origin), vec_widen(e->position))), direction, 0,
                ray->found ? ray->hit.distance : ray->length, dv3_scale(direction, -1)};
@@ -115,10 +121,14 @@ static void visit_ray(tum_search *search, const tum_element *e) {
 }
 
 static bool cast(const tum_collider *target, bool solid, vec origin, vec direction, float length, tum_cast_hit *hit) {
-    tum_collider still = {.shape = target->shape, .pose = target->pose, .solid = solid};
+    tum_collider still = {.shape = target->shape, .pose = target->pose, .solid = solid, .work_left = target->work_left};
     tum_element probe = tum_ball_element(origin, 0);
     probe.travel = direction * length;
-    ray_search ray = {.search = {visit_ray, 1}, .origin = origin, .direction = direction, .length = length};
+    ray_search ray = {.search = {visit_ray, 1},
+                      .origin = origin,
+                      .direction = direction,
+                      .length = length,
+                      .work_left = target->work_left};
     tum_search_elements(&still, &probe, 0, &ray.search);
     if (ray.found) *hit = ray.hit;
     return ray.found;

@@ -26,7 +26,7 @@ static vec roll_round(const tum_element *e, vec point, vec was, vec normal) {
 static tum_seam turn_gap(const tum_element *e, const tum_element *other, vec normal, tum_gap *gap) {
     vec on_other = roll_round(other, gap->point + gap->normal * gap->distance, gap->normal, normal);
     float height = vec_dot(on_other, normal) - tum_extent(e, normal);
-    *gap = (tum_gap){normal, height, on_other - normal * height, TUM_NO_VERTEX, TUM_NO_VERTEX};
+    *gap = (tum_gap){normal, height, on_other - normal * height, TUM_NO_VERTEX, TUM_NO_VERTEX, 0};
     return TUM_SEAM_TURNED;
 }
 

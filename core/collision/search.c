@@ -2,7 +2,7 @@
 
 #include "core/collision/piece_search.h"
 
-enum { LEAF_BATCH = 16, ELEMENT_WORK = 4 }; // work is counted in bodies read
+enum { LEAF_BATCH = 16 };
 
 // A search of one shape, in that shape's frame, for what a moving box meets.
 typedef struct {
@@ -96,16 +96,14 @@ static inline void visit_triangle(walk *w, const v3 corners[3], uint32_t index) 
 static void search_shape(const tum_collider *target, const tum_shape *shape, pose at, const tum_element *probe,
                          float margin, tum_search *search);
 
-static inline bool spend_work(walk *w, uint32_t elements) {
-    uint64_t *left = w->target->work_left;
-    if (!left) return true;
-    *left = *left > ELEMENT_WORK * elements ? *left - ELEMENT_WORK * elements : 0;
-    if (!*left) w->search->until = -1;
-    return *left;
+static inline bool spend_work(walk *w, uint64_t work) {
+    if (tum_count_work(w->target->work_left, work)) return true;
+    w->search->until = -1;
+    return false;
 }
 
 static void visit_items(walk *w, uint32_t first, uint32_t count) {
-    if (!spend_work(w, count)) return;
+    if (!spend_work(w, (uint64_t)count * (w->pieces ? TUM_PIECE_WORK : TUM_TRIANGLE_WORK))) return;
     for (uint32_t item = first; item < first + count; item++) {
         if (w->pieces) {
             const tum_piece *piece = &w->pieces->items[item];
@@ -146,6 +144,7 @@ static void walk_tree(walk *w, const tum_bvh *bvh) {
         while (pending > 0 && leaf_count < LEAF_BATCH) {
             uint32_t index = tree.stack[--pending] >> TUM_BVH_COUNT_BITS;
             const tum_bvh_node *node = &bvh->nodes[index];
+            if (!spend_work(w, TUM_NODE_WORK)) return;
             if (!leaf_count) w->facet.node = index;
             for (uint32_t hits = i4_bits(tum_bvh_overlaps(node, bounds)); hits; hits &= hits - 1) {
                 uint32_t child = node->children[__builtin_ctz(hits)], is_leaf = (child & TUM_BVH_COUNT_MASK) != 0;
@@ -167,20 +166,38 @@ static bool path_meets(const walk *w, vec low, vec high) {
            f_min(vec_smallest(f4_max(low, high)), w->search->until);
 }
 
+// A ray crosses few of the cells in a block, and often passes over those. The box is widened by more than the
+// rounding of corners and of the ray's direction, both of which grow with its length.
+static bool ray_meets_cell(const walk *w, const tum_heightfield *field, uint32_t x, uint32_t z) {
+    tum_span span = tum_heightfield_cell_span(field, x, z);
+    v3 low = tum_heightfield_point(field, x, z), high = tum_heightfield_point(field, x + 1, z + 1);
+    float pad = 1e-6f * vec_largest(vec_abs(w->travel));
+    return path_meets(w, (vec){low.x, span.low, low.z} - pad, (vec){high.x, span.high, high.z} + pad);
+}
+
+static void visit_cells(walk *w, const tum_heightfield *field, tum_cells cells) {
+    bool is_ray = w->probe->outer == 0 && w->long_path;
+    for (uint32_t z = cells.z; z < cells.end_z; z++) {
+        for (uint32_t x = cells.x; x < cells.end_x; x++) {
+            if (is_ray && !(spend_work(w, TUM_CELL_WORK) && ray_meets_cell(w, field, x, z))) continue;
+            if (!spend_work(w, 2 * (uint64_t)TUM_TRIANGLE_WORK)) return;
+            for (uint32_t half = 0; half < 2; half++) {
+                v3 corners[3];
+                tum_heightfield_corners(field, x, z, half, corners);
+                visit_triangle(w, corners, 2 * (z * field->count_x + x) + half);
+            }
+        }
+    }
+}
+
 // Halves a block of cells until it is small, taking first the half that the path reaches first.
 static void walk_cells(walk *w, const tum_heightfield *field, tum_cells cells) {
     uint32_t wide = cells.end_x - cells.x, deep = cells.end_z - cells.z;
     if (wide <= 3 && deep <= 3) {
-        if (!spend_work(w, 2 * wide * deep)) return;
-        for (uint32_t z = cells.z; z < cells.end_z; z++)
-            for (uint32_t x = cells.x; x < cells.end_x; x++)
-                for (uint32_t half = 0; half < 2; half++) {
-                    v3 corners[3];
-                    tum_heightfield_corners(field, x, z, half, corners);
-                    visit_triangle(w, corners, 2 * (z * field->count_x + x) + half);
-                }
+        visit_cells(w, field, cells);
         return;
     }
+    if (!spend_work(w, TUM_NODE_WORK)) return;
     tum_span span = tum_heightfield_span(field, cells);
     v3 low = tum_heightfield_point(field, cells.x, cells.z),
        high = tum_heightfield_point(field, cells.end_x, cells.end_z);
@@ -205,6 +222,7 @@ static void search_shape(const tum_collider *target, const tum_shape *shape, pos
     }
     walk w;
     w.target = target, w.probe = probe, w.margin = margin, w.search = search, w.at = at;
+    if (!spend_work(&w, TUM_WALK_WORK)) return;
     w.pieces = tum_shape_pieces(shape, target->solid);
     start_walk(&w);
     w.facet.shape = shape, w.facet.origin = w.center, w.facet.node = 0;

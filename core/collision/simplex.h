@@ -13,6 +13,7 @@ typedef struct {
     tum_difference corners[4];
     double weights[4]; // of its nearest point to the origin
     uint32_t count;
+    uint32_t iterations; // so far, in steps of GJK
 } tum_simplex;
 
 static inline tum_difference tum_make_difference(vec on_a, vec on_b, uint32_t vertex_a, uint32_t vertex_b) {

@@ -81,6 +81,7 @@ bool tum_advance(const tum_element *a, const tum_element *b, float target, float
     bool turning = a->swing + b->swing > 0, touched = true;
     float span = until;
     moment->time = 0;
+    moment->steps = moment->iterations = 0;
     for (uint32_t count = 0; count < MAX_STEPS && moment->gap.distance > target + tolerance; count++) {
         float left = until - moment->time, room = moment->gap.distance - target;
         float step = left > 0 ? longest_step(now_a, now_b, &moment->gap, room, f_min(span, left), target < 0) : 0;
@@ -98,6 +99,8 @@ bool tum_advance(const tum_element *a, const tum_element *b, float target, float
         // In an overlap, a hint would keep to the way in, which may no longer be the shortest way out.
         if (target < 0) hint = (tum_pair_hint){0};
         tum_find_gap(now_a, now_b, INFINITY, &hint, &moment->gap);
+        moment->steps++;
+        moment->iterations += moment->gap.iterations;
     }
     if (now_a == a) moment->a = *a, moment->b = *b;
     return touched;

@@ -7,6 +7,7 @@ typedef struct {
     tum_element a, b;
     float time;
     tum_gap gap;
+    uint32_t steps, iterations; // of tum_advance, and of all the gaps that it found
 } tum_moment;
 
 // The most that the distance between two elements can fall in the tick.

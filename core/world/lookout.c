@@ -3,33 +3,57 @@
 #include "core/dynamics/boxes.h"
 #include "core/world/internal.h"
 
+enum {
+    GHOST_WORK = 2,     // finding the box of a body that collides with nothing
+    PAST_POSE_WORK = 4, // and of a body at a past tick
+    INDEXING_WORK = 12, // putting either in a tree
+};
+static const uint64_t NEVER_INDEXED = UINT64_MAX; // as a frame's `reshapings`
+
+// A whole tree serves later queries too. Where that would take too much of a query's work, only its region is indexed.
+static bool can_index_all(const tum_lookout *lookout, uint64_t count, uint64_t work_each) {
+    return !lookout->work_left || count * (work_each + INDEXING_WORK) <= *lookout->work_left / 2;
+}
+
 void tum_ghosts_free(tum_ghosts *ghosts) {
     tum_tree_free(&ghosts->tree);
     array_free(&ghosts->proxies);
     array_free(&ghosts->bodies);
 }
 
-static void find_ghosts(const tum_sim *sim, tum_ghosts *ghosts) {
-    if (ghosts->tick == sim->tick && ghosts->slot_changes == sim->slot_changes) return;
+static void find_ghosts(const tum_lookout *lookout, aabb region, tum_ghosts *ghosts) {
+    const tum_sim *sim = &lookout->world->sim;
+    if (ghosts->tick == sim->tick && ghosts->slot_changes == sim->slot_changes && !ghosts->is_partial) return;
+    uint32_t count = sim->awake - u32_min(sim->awake, sim->trees[TUM_MOVING_TREE].count);
+    bool is_whole = can_index_all(lookout, count, GHOST_WORK);
+    ghosts->is_partial = true;
+    if (!tum_count_work(lookout->work_left, (uint64_t)count * GHOST_WORK)) return;
     ghosts->tick = sim->tick, ghosts->slot_changes = sim->slot_changes;
     ghosts->proxies.count = ghosts->bodies.count = 0;
     tum_tree_clear(&ghosts->tree);
-    for (uint32_t slot = 0; sim->awake > sim->trees[TUM_MOVING_TREE].count && slot < sim->awake; slot += LANES) {
+    for (uint32_t slot = 0; count && slot < sim->awake; slot += LANES) {
         FOR_EACH_LANE(lane, tum_sets_of(sim, slot)->used & ~tum_sets_of(sim, slot)->colliding) {
             const tum_body *body = &sim->bodies.items[tum_body_in(sim, slot + lane)];
             aabb around = aabb_around(v3_splat(0), v3_splat(body->traits->radius));
+            aabb box = tum_box_in_world(tum_kinetics_of(sim, body).center, around);
+            if (!is_whole && !aabb_overlap(box, region)) continue;
+            if (!tum_count_work(lookout->work_left, INDEXING_WORK)) return;
             array_push(&ghosts->bodies, tum_body_in(sim, slot + lane));
-            array_push(&ghosts->proxies,
-                       (tum_proxy){.box = tum_box_in_world(tum_kinetics_of(sim, body).center, around)});
+            array_push(&ghosts->proxies, (tum_proxy){.box = box});
             tum_tree_add(&ghosts->tree, ghosts->proxies.items, ghosts->proxies.count - 1);
         }
     }
     tum_tree_settle(&ghosts->tree, ghosts->proxies.items, NULL);
+    ghosts->is_partial = !is_whole;
 }
 
-static void index_frame(const tum_world *world, tum_frame *frame) {
+static void index_frame(const tum_lookout *lookout, aabb region, tum_frame *frame) {
+    const tum_world *world = lookout->world;
     if (frame->reshapings != world->history.reshapings) frame->proxies.count = 0;
-    frame->reshapings = world->history.reshapings;
+    uint32_t count = frame->poses.count - frame->proxies.count;
+    bool is_whole = can_index_all(lookout, count, PAST_POSE_WORK);
+    if (!tum_count_work(lookout->work_left, (uint64_t)count * PAST_POSE_WORK)) return;
+    frame->reshapings = NEVER_INDEXED;
     if (!frame->proxies.count) tum_tree_clear(&frame->tree);
     while (frame->proxies.count < frame->poses.count) {
         const tum_past_pose *past = &frame->poses.items[frame->proxies.count];
@@ -37,18 +61,23 @@ static void index_frame(const tum_world *world, tum_frame *frame) {
         const tum_traits *traits = index == TUM_NONE ? NULL : world->sim.bodies.items[index].traits;
         float reach = traits ? traits->radius + v3_length(v3_sub(traits->center, past->pivot)) : 0;
         aabb path = aabb_grow(aabb_include((aabb){0}, past->shift), reach);
-        array_push(&frame->proxies, (tum_proxy){.box = tum_box_in_world(past->center, path)});
+        aabb box = tum_box_in_world(past->center, path);
+        array_push(&frame->proxies, (tum_proxy){.box = box});
+        if (!is_whole && !aabb_overlap(box, region)) continue;
+        if (!tum_count_work(lookout->work_left, INDEXING_WORK)) return;
         tum_tree_add(&frame->tree, frame->proxies.items, frame->proxies.count - 1);
     }
     tum_tree_settle(&frame->tree, frame->proxies.items, NULL);
+    if (is_whole) frame->reshapings = world->history.reshapings;
 }
 
-bool tum_post_lookout(tum_world *world, const tum_query_filter *filter, tum_lookout *lookout, tum_error *error) {
+bool tum_post_lookout(tum_world *world, const tum_query_filter *filter, aabb region, uint64_t *work_left,
+                      tum_lookout *lookout, tum_error *error) {
     tum_sim *sim = &world->sim;
-    *lookout = (tum_lookout){.world = world};
+    *lookout = (tum_lookout){.world = world, .work_left = work_left};
     tum_settle_trees(sim);
     if (!filter || !filter->has_past_tick || filter->past_tick == (double)sim->tick) {
-        find_ghosts(sim, &world->ghosts);
+        find_ghosts(lookout, region, &world->ghosts);
         return true;
     }
     uint64_t oldest = sim->tick - world->history.frames.count;
@@ -61,7 +90,7 @@ bool tum_post_lookout(tum_world *world, const tum_query_filter *filter, tum_look
     lookout->frame_tick = (uint64_t)fmax(ceil(filter->past_tick) - 1, (double)oldest);
     lookout->fraction = (float)(filter->past_tick - (double)lookout->frame_tick);
     tum_frame *frame = &world->history.frames.items[lookout->frame_tick - oldest];
-    index_frame(world, frame);
+    index_frame(lookout, region, frame);
     lookout->frame = frame;
     return true;
 }
@@ -75,6 +104,7 @@ typedef struct {
 static float see_body(void *context, uint32_t index) {
     const looking *job = context;
     const tum_world *world = job->lookout->world;
+    if (!tum_count_work(job->lookout->work_left, TUM_BODY_WORK)) return -1;
     if (job->lookout->frame && tum_resting_since(&world->history, index) > job->lookout->frame_tick) return INFINITY;
     tum_kinetics now = tum_kinetics_of(&world->sim, &world->sim.bodies.items[index]);
     return job->see(job->context, index, now.center, now.rotation);
@@ -86,6 +116,7 @@ static float see_ghost(void *context, uint32_t item) {
 
 static float see_past(void *context, uint32_t item) {
     const looking *job = context;
+    if (!tum_count_work(job->lookout->work_left, 2 * (uint64_t)TUM_BODY_WORK)) return -1;
     const tum_past_pose *past = &job->lookout->frame->poses.items[item];
     uint32_t index = tum_body_index(job->lookout->world, past->id);
     if (index == TUM_NONE) return INFINITY;
@@ -100,6 +131,7 @@ static float see_past(void *context, uint32_t item) {
 void tum_look(const tum_lookout *lookout, dv3 origin, aabb box, v3 direction, float distance, tum_sighting *see,
               void *context) {
     const tum_world *world = lookout->world;
+    if (!tum_count_work(lookout->work_left, TUM_BODY_WORK)) return;
     looking job = {lookout, see, context};
     box = tum_box_in_world(origin, aabb_grow(box, TUM_BOX_SLACK));
     for (int tree = 0; tree < (lookout->frame ? TUM_MOVING_TREE : TUM_TREES); tree++)

@@ -9,6 +9,7 @@ typedef struct {
     TUM_ARRAY(tum_proxy) proxies;
     tum_indices bodies;
     uint64_t tick, slot_changes; // the simulation's, when it was made
+    bool is_partial;             // it holds only what one query wanted
 } tum_ghosts;
 
 typedef struct {
@@ -16,15 +17,19 @@ typedef struct {
     const tum_frame *frame; // NULL for the present
     uint64_t frame_tick;    // that its step began at
     float fraction;
+    uint64_t *work_left; // or NULL: see core/collision/work.h
 } tum_lookout;
 
-// Brings the trees up to date. The filter gives only the time, and may be NULL.
-bool tum_post_lookout(tum_world *world, const tum_query_filter *filter, tum_lookout *lookout, tum_error *error);
+// Brings the trees up to date, at least within `region` of the world. The filter gives only the time, and may be NULL.
+// If that uses up `work_left`, the lookout finds nothing.
+bool tum_post_lookout(tum_world *world, const tum_query_filter *filter, aabb region, uint64_t *work_left,
+                      tum_lookout *lookout, tum_error *error);
 void tum_ghosts_free(tum_ghosts *ghosts);
 
 // Given a body and the pose of its principal frame. Returns the distance still wanted, or a negative one to stop.
 typedef float tum_sighting(void *context, uint32_t index, dv3 center, quat rotation);
 
-// Visits the bodies that `box`, relative to `origin`, may meet on its way. Safe from many threads at once.
+// Visits the bodies that `box`, relative to `origin`, may meet on its way. With no limit on work, it is safe from many
+// threads at once.
 void tum_look(const tum_lookout *lookout, dv3 origin, aabb box, v3 direction, float distance, tum_sighting *see,
               void *context);

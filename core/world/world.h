@@ -198,9 +198,12 @@ typedef struct {
     uint32_t ignore_count;
     bool sensors, has_past_tick;
     double past_tick;
-    bool (*visible)(void *context, tum_id id); // or NULL
+    // Or NULL. It sets `*work` to what its answer cost, in the units of core/collision/work.h.
+    bool (*visible)(void *context, tum_id id, uint64_t *work);
     void *context;
-    uint64_t *work_left; // or NULL; counts down by about one for each body tried, and TUM_LIMIT follows at 0
+    // Or NULL. All of the query's work counts it down, by one for as much as reading a body takes. At 0 the query stops
+    // wherever it is, with TUM_LIMIT.
+    uint64_t *work_left;
 } tum_query_filter;
 
 typedef struct {

@@ -20,7 +20,7 @@
     X(max_commands, 1024, 1, 1000000,                                                                                  \
       "Commands a tick from a player or spectator. More wait their turn; a longer batch is refused.")                  \
     X(max_query_work, 200000, 1, 1000000000,                                                                           \
-      "Bodies that one message from a player or spectator may read or try in queries. A triangle or part is 4.")       \
+      "Work of the reads and queries in one message from a player or spectator. Reading a body is 1.")                 \
     X(max_batch_reply_kib, 1024, 1, 1048576,                                                                           \
       "Size of a batch's results past which its further reads are refused. An admin gets 16 times this.")              \
     X(max_batch_read_ms, 10, 1, 60000,                                                                                 \

@@ -50,7 +50,7 @@ static bool with_filter(tum_call *call, bool (*query)(tum_call *call, const tum_
         .sensors = values[SENSORS].flag,
         .has_past_tick = values[PAST_TICK].object,
         .past_tick = values[PAST_TICK].number,
-        .visible = sight.radius > 0 ? tum_sees : NULL,
+        .visible = sight.radius > 0 ? tum_sees_in_query : NULL,
         .context = &sight,
         .work_left = call->query_work_left,
     };

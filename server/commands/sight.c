@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "core/collision/work.h"
 #include "server/replication/replication.h"
 
 static uint32_t hash_of(const char *owner) { return (uint32_t)XXH3_64bits(owner, strlen(owner)); }
@@ -99,9 +100,10 @@ static uint32_t first_place_from(const tum_sight *sight, double x) {
     return low;
 }
 
-bool tum_sees(void *context, tum_id body) {
+bool tum_sees_in_query(void *context, tum_id body, uint64_t *work) {
     const tum_sight *sight = context;
     if (sight->radius == 0) return true;
+    *work = 2 * (uint64_t)TUM_BODY_WORK;
     const tum_indices *then = &sight->seen_then;
     if (sight->looks_back && !(then->count && bsearch(&body, then->items, then->count, sizeof body, compare_ids)))
         return false;
@@ -114,11 +116,15 @@ bool tum_sees(void *context, tum_id body) {
     for (uint32_t i = first_place_from(sight, state.position.x - reach); i < sight->places.count; i++) {
         dv3 place = sight->places.items[i], apart = dv3_sub(place, state.position);
         if (apart.x > reach) break;
-        if (dv3_dot(apart, apart) <= reach * reach && tum_body_touches_ball(sight->world, body, place, sight->radius))
-            return true;
+        *work += 1;
+        if (dv3_dot(apart, apart) > reach * reach) continue;
+        *work += 2 * (uint64_t)TUM_BODY_WORK;
+        if (tum_body_touches_ball(sight->world, body, place, sight->radius)) return true;
     }
     return false;
 }
+
+bool tum_sees(tum_sight *sight, tum_id body) { return tum_sees_in_query(sight, body, &(uint64_t){0}); }
 
 bool tum_sender_sees(const tum_call *call, tum_id a, tum_id b) {
     tum_sight sight = tum_sight_of(call);

@@ -17,8 +17,9 @@ tum_sight tum_sight_of(const tum_call *call);
 // Narrows it to the bodies that were also within reach of those places at the filter's `past_tick`.
 bool tum_sight_look_back(const tum_call *call, tum_sight *sight, const tum_query_filter *filter);
 void tum_sight_free(tum_sight *sight);
-// `sight` is a tum_sight: this also serves as a query's `visible`.
-bool tum_sees(void *sight, tum_id body);
+bool tum_sees(tum_sight *sight, tum_id body);
+// The same, as a query's `visible`, whose context is a tum_sight.
+bool tum_sees_in_query(void *sight, tum_id body, uint64_t *work);
 
 // For one or two bodies, where 0 is none.
 bool tum_sender_sees(const tum_call *call, tum_id a, tum_id b);
