@@ -13,9 +13,9 @@ namespace Tumble
 
         /// <summary>Reads the clocks.</summary>
         public static Command<PingResult> Ping(
-            string world = null) =>
+            bool? heartbeat = null, string world = null) =>
             new Command<PingResult>("ping", new Record {
-                ["world"] = world });
+                ["heartbeat"] = heartbeat, ["world"] = world });
 
         /// <summary>Makes a world from a scene or a saved state. The client stays where it is.</summary>
         public static Command<Record> WorldCreate(
@@ -160,8 +160,8 @@ namespace Tumble
             new Command<BodyInfoResult>("body.info", new Record {
                 ["body"] = body, ["world"] = world });
 
-        /// <summary>Applies a force and a torque. Forces add up, and a connection's lasting ones end when it closes or
-        /// leaves the world.</summary>
+        /// <summary>Applies a force and a torque. Forces add up. A lasting one ends when the connection that last set
+        /// it closes or leaves the world.</summary>
         public static Command<Record> BodyForce(
             Id body, long? atTick = null, Vec3? force = null, Vec3? torque = null, Vec3? point = null,
             Vec3? localPoint = null, string frame = null, long? ticks = null, string key = null, string world = null) =>
@@ -205,8 +205,9 @@ namespace Tumble
             new Command<Record>("joint.remove", new Record {
                 ["joints"] = joints, ["world"] = world });
 
-        /// <summary>Changes the keys that are given; the others stay. A player may give only the `speed` of the `motor`
-        /// and the `target` of the `spring` of a joint that it owns, and their other keys stay too.</summary>
+        /// <summary>Changes the keys that are given; the others stay, within `motor` and `spring` too. A player may
+        /// give only the `speed` of the `motor` and the `target` of the `spring` of a joint that it owns. Its speed
+        /// lasts until the connection that last set it goes.</summary>
         public static Command<Record> JointSet(
             Id joint, string[] clear = null, string name = null, string owner = null, double[] limits = null,
             double? swingLimit = null, Motor motor = null, Spring spring = null, double? breakForce = null,

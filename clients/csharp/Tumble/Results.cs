@@ -10,6 +10,7 @@ namespace Tumble
         public string Role { get => Get<string>("role", Wire.Text); set => this["role"] = value; }
         public string Player { get => Get<string>("player", Wire.Text); set => this["player"] = value; }
         public long Client { get => Get<long>("client", Wire.Integer); set => this["client"] = value; }
+        public bool? Heartbeat { get => Optional<bool>("heartbeat", Wire.Bool); set => this["heartbeat"] = value; }
         public Limits Limits { get => Get<Limits>("limits", Wire.Map<Limits>); set => this["limits"] = value; }
     }
 
@@ -41,6 +42,7 @@ namespace Tumble
         public long Joints { get => Get<long>("joints", Wire.Integer); set => this["joints"] = value; }
         public long Contacts { get => Get<long>("contacts", Wire.Integer); set => this["contacts"] = value; }
         public long DroppedPairs { get => Get<long>("dropped_pairs", Wire.Integer); set => this["dropped_pairs"] = value; }
+        public bool? Held { get => Optional<bool>("held", Wire.Bool); set => this["held"] = value; }
         public string Hash { get => Get<string>("hash", Wire.Text); set => this["hash"] = value; }
     }
 

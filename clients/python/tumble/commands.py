@@ -26,11 +26,11 @@ class Commands(ABC):
             "hello", protocol=protocol, token=token, seq=seq, world=world))
 
     def ping(
-        self, *, seq: int | None = None, world: str | None = None
+        self, *, heartbeat: bool | None = None, seq: int | None = None, world: str | None = None
     ) -> PingResult:
         """Reads the clocks."""
         return cast(PingResult, self.call(
-            "ping", seq=seq, world=world))
+            "ping", heartbeat=heartbeat, seq=seq, world=world))
 
     def world_create(
         self, name: str, *, state: bytes | None = None, format: int | None = None, settings: Settings | None = None,
@@ -199,8 +199,8 @@ class Commands(ABC):
         frame: Literal["world", "local"] | None = None, ticks: int | None = None, key: str | None = None,
         seq: int | None = None, world: str | None = None
     ) -> None:
-        """Applies a force and a torque. Forces add up, and a connection's lasting ones end when it closes or leaves the
-        world."""
+        """Applies a force and a torque. Forces add up. A lasting one ends when the connection that last set it closes
+        or leaves the world."""
         self.call(
             "body.force", body=body, at_tick=at_tick, force=force, torque=torque, point=point,
             local_point=local_point, frame=frame, ticks=ticks, key=key, seq=seq, world=world)
@@ -253,8 +253,9 @@ class Commands(ABC):
         spring: Spring | None = None, break_force: float | None = None, collide: bool | None = None,
         seq: int | None = None, world: str | None = None
     ) -> None:
-        """Changes the keys that are given; the others stay. A player may give only the `speed` of the `motor` and the
-        `target` of the `spring` of a joint that it owns, and their other keys stay too."""
+        """Changes the keys that are given; the others stay, within `motor` and `spring` too. A player may give only the
+        `speed` of the `motor` and the `target` of the `spring` of a joint that it owns. Its speed lasts until the
+        connection that last set it goes."""
         self.call(
             "joint.set", joint=joint, clear=clear, name=name, owner=owner, limits=limits, swing_limit=swing_limit,
             motor=motor, spring=spring, break_force=break_force, collide=collide, seq=seq, world=world)

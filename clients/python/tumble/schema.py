@@ -15,6 +15,7 @@ class Limits(TypedDict):
     max_connections: int
     max_address_connections: int
     max_player_connections: int
+    max_memory_mib: int
     max_worlds: int
     max_bodies: int
     max_joints: int
@@ -239,6 +240,7 @@ class HelloResult(TypedDict):
     role: str
     player: str
     client: int
+    heartbeat: NotRequired[bool]
     limits: Limits
 
 
@@ -266,6 +268,7 @@ class WorldInfoResult(TypedDict):
     joints: int
     contacts: int
     dropped_pairs: int
+    held: NotRequired[bool]
     hash: NotRequired[str]
 
 
