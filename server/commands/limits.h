@@ -28,7 +28,8 @@
     X(max_cooking_ms, 100, 1, 60000,                                                                                   \
       "Processor time past which no more inline shapes are made for one message from a player or spectator.")          \
     X(max_unsent_mib, 256, 1, 1048576,                                                                                 \
-      "Unsent replies of all clients past which large reads by players and spectators are refused.")                   \
+      "Unsent bytes of all clients past which large reads by players and spectators are refused. "                     \
+      "Large snapshots wait from a third of it.")                                                                      \
     X(max_step_events, 1000000, 1, 10000000, "Events past which a `world.step` stops early.")                          \
     X(first_message_seconds, 30, 1, 86400, "Time in which a guest must send a message.")                               \
     X(hello_seconds, 10, 1, 86400, "The same for a valid `hello`, where guests have no role.")                         \

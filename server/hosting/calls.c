@@ -103,7 +103,8 @@ static bool apply(tum_room *room, tum_session *session, tum_call *call) {
 
 static bool may_take_tick(tum_room *room, tum_session *session, uint64_t now_ns) {
     tum_task *task = &session->task;
-    if (!task->gives_up_ns && atomic_load(&session->has_ended)) task->gives_up_ns = now_ns + STEP_GRACE_NS;
+    bool has_gone = atomic_load(&session->has_ended) || atomic_load(&session->is_deaf);
+    if (!task->gives_up_ns && has_gone) task->gives_up_ns = now_ns + STEP_GRACE_NS;
     uint64_t tick = tum_world_tick(room->stage->world);
     uint32_t most = session->host->options.limits.max_step_events;
     if (task->reloads != room->reloads)
