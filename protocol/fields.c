@@ -64,12 +64,12 @@ static bool read_text(const msgpack_object *object, double low, double high, tum
 static bool read_choice(const tum_field *field, const msgpack_object *object, const tum_path *path, tum_value *value,
                         tum_fault *fault) {
     if (object->type != MSGPACK_OBJECT_STR) return tum_refuse_value(fault, path, object, tum_field_allows(field).text);
-    tum_speller speller = {.typed = text_in(object)};
+    tum_suggestion suggestion = {.typed = text_in(object)};
     for (value->integer = 0; field->choices[value->integer]; value->integer++)
-        if (tum_text_is(speller.typed, field->choices[value->integer])) return true;
-    for (uint32_t i = 0; field->choices[i]; i++) tum_speller_offer(&speller, field->choices[i]);
+        if (tum_text_is(suggestion.typed, field->choices[value->integer])) return true;
+    for (uint32_t i = 0; field->choices[i]; i++) tum_suggestion_consider(&suggestion, field->choices[i]);
     return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, path, "got %s; want %s; did you mean \"%s\"?",
-                         tum_quote(speller.typed).text, tum_field_allows(field).text, speller.best);
+                         tum_quote(suggestion.typed).text, tum_field_allows(field).text, suggestion.best);
 }
 
 static bool check_data(const msgpack_object *object, const tum_path *path, uint32_t depth, tum_fault *fault);
@@ -188,13 +188,13 @@ static const tum_field *find_field(const tum_schema *schema, tum_text key, uint3
 }
 
 static bool refuse_unknown_key(const tum_schema *schema, tum_text key, const tum_path *path, tum_fault *fault) {
-    tum_speller speller = {.typed = key};
+    tum_suggestion suggestion = {.typed = key};
     for (; schema; schema = schema->more)
-        for (uint32_t i = 0; i < schema->count; i++) tum_speller_offer(&speller, schema->fields[i].name);
+        for (uint32_t i = 0; i < schema->count; i++) tum_suggestion_consider(&suggestion, schema->fields[i].name);
     tum_quoted quoted = tum_quote(key);
     quoted.text[strlen(quoted.text) - 1] = 0;
     return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, TUM_AT_KEY(path, quoted.text + 1),
-                         "unknown key; the nearest is \"%s\"", speller.best ? speller.best : "");
+                         "unknown key; the nearest is \"%s\"", suggestion.best ? suggestion.best : "");
 }
 
 static bool check_required(const tum_schema *schema, const tum_path *path, const tum_value *values, tum_fault *fault) {

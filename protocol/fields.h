@@ -105,5 +105,5 @@ const msgpack_object *tum_map_find(const msgpack_object *map, const char *key);
 // What a field allows, in words: "a number from 0 to 1".
 typedef struct {
     char text[256];
-} tum_phrase;
-tum_phrase tum_field_allows(const tum_field *field);
+} tum_description;
+tum_description tum_field_allows(const tum_field *field);

@@ -62,7 +62,7 @@ static void read_vector(reader *in, int64_t *values, int count, int64_t limit) {
     uint32_t width = (uint32_t)read_bits(in, 6);
     in->damaged |= width > WIDEST_NUMBER_BITS;
     for (int i = 0; i < count; i++) {
-        int64_t value = in->damaged ? 0 : tum_unfold(read_bits(in, width));
+        int64_t value = in->damaged ? 0 : tum_zigzag_decode(read_bits(in, width));
         in->damaged |= llabs(value) > limit;
         values[i] = in->damaged ? 0 : value;
     }
@@ -82,7 +82,7 @@ static inline uint32_t read_residuals(reader *in, uint32_t level, int64_t residu
         uint64_t folded = (quotient << shift) + low_bits(word >> (zeros + 1), width);
         in->at += zeros + 1 + width;
         in->damaged |= folded >> TUM_PACKED_RESIDUAL_BITS != 0;
-        residuals[i] = tum_unfold(folded);
+        residuals[i] = tum_zigzag_decode(folded);
         sum += (uint32_t)folded;
     }
     return sum;
@@ -125,7 +125,7 @@ static const char *const bad_rotation = "a packed rotation is longer than 1";
 
 // `track` holds the bin's previous key.
 static const char *read_key(reader *in, const tum_packed_frame *frame, tum_track *track, tum_packed_pose *pose) {
-    int64_t id = track->id + (int64_t)1 + tum_unfold(read_natural(in)), offset[3], three[3], motion[3], spin[4];
+    int64_t id = track->id + (int64_t)1 + tum_zigzag_decode(read_natural(in)), offset[3], three[3], motion[3], spin[4];
     read_vector(in, offset, 3, 2 * TUM_PACKED_MAX_POSITION);
     uint32_t dropped = (uint32_t)read_bits(in, 2);
     bool negative = read_bits(in, 1);

@@ -39,7 +39,8 @@ void tum_track_start(tum_track *track, const tum_packed_frame *frame, uint32_t i
     memset(track->spin, 0, sizeof track->spin);
 }
 
-void tum_track_expect(tum_track *track, const tum_packed_frame *frame, const float travel[3], const float turn[3]) {
+void tum_track_seed_velocity(tum_track *track, const tum_packed_frame *frame, const float travel[3],
+                             const float turn[3]) {
     enum { LONGEST_SPAN = 8 };
     uint32_t span = frame->horizon < LONGEST_SPAN ? frame->horizon : LONGEST_SPAN;
     double half[3], steps[3], farthest = 0, half2 = 0;
@@ -74,8 +75,8 @@ static inline bool holds(const tum_track *track, const tum_packed_frame *frame, 
     return true;
 }
 
-bool tum_track_holds(const tum_track *track, const tum_packed_frame *frame, const double position[3],
-                     const float rotation[4]) {
+bool tum_track_matches(const tum_track *track, const tum_packed_frame *frame, const double position[3],
+                       const float rotation[4]) {
     int64_t steps[3];
     quantise_position(position, frame, steps);
     return holds(track, frame, steps, rotation);
@@ -94,7 +95,7 @@ static inline __attribute__((always_inline)) void code_residuals(const int64_t r
     uint32_t shift = tum_rice_shift(level);
     out->length = out->sum = 0;
     TUM_EACH(i, 3) {
-        uint64_t folded = tum_fold(residuals[i]);
+        uint64_t folded = tum_zigzag_encode(residuals[i]);
         if (__builtin_expect(folded >> TUM_PACKED_RESIDUAL_BITS, 0)) {
             out->length += LONGEST_DELTA_BITS;
             folded = (1 << TUM_PACKED_RESIDUAL_BITS) - 1;
@@ -167,7 +168,7 @@ bool tum_track_advance(tum_track *track, const tum_packed_frame *frame, const do
     return true;
 }
 
-void tum_put_natural(tum_record_list *list, uint64_t value) {
+void tum_put_exp_golomb(tum_record_list *list, uint64_t value) {
     uint32_t width = tum_bit_length((value + 1) >> 1);
     uint64_t rest = value + 1 - ((uint64_t)1 << width);
     if (width < 28) {
@@ -180,10 +181,10 @@ void tum_put_natural(tum_record_list *list, uint64_t value) {
 
 static void put_vector(tum_record_list *list, const int64_t *values, int count) {
     uint64_t any = 0;
-    for (int i = 0; i < count; i++) any |= tum_fold(values[i]);
+    for (int i = 0; i < count; i++) any |= tum_zigzag_encode(values[i]);
     uint32_t width = tum_bit_length(any);
     tum_put_bits(list, width, 6);
-    for (int i = 0; width && i < count; i++) tum_put_bits(list, tum_fold(values[i]), width);
+    for (int i = 0; width && i < count; i++) tum_put_bits(list, tum_zigzag_encode(values[i]), width);
 }
 
 void tum_bin_add_key(tum_bin_builder *bin, uint32_t slot, const tum_track *track, const tum_packed_frame *frame) {
@@ -198,15 +199,15 @@ void tum_bin_add_key(tum_bin_builder *bin, uint32_t slot, const tum_track *track
         TUM_EACH(i, 3) motion[i] = track->motion[i];
         TUM_EACH(i, 4) spin[i] = track->spin[i];
     }
-    tum_put_natural(list, slot - list->next_slot);
-    tum_put_natural(list, tum_fold((int64_t)track->id - bin->last_id - 1));
+    tum_put_exp_golomb(list, slot - list->next_slot);
+    tum_put_exp_golomb(list, tum_zigzag_encode((int64_t)track->id - bin->last_id - 1));
     put_vector(list, offset, 3);
     tum_put_bits(list, track->dropped | (track->rotation[track->dropped] < 0) << 2, 3);
     put_vector(list, kept, 3);
     put_vector(list, motion, 3);
     put_vector(list, spin, 4);
-    tum_put_natural(list, frame->horizon - (track->clock == frame->clock ? track->span : frame->horizon));
-    TUM_EACH(i, 2) tum_put_natural(list, track->levels[i]);
+    tum_put_exp_golomb(list, frame->horizon - (track->clock == frame->clock ? track->span : frame->horizon));
+    TUM_EACH(i, 2) tum_put_exp_golomb(list, track->levels[i]);
     bin->last_id = track->id;
     list->next_slot = slot + 1;
     list->records++;

@@ -22,10 +22,11 @@ void tum_track_start(tum_track *track, const tum_packed_frame *frame, uint32_t i
                      const float rotation[4]);
 // Gives a track that has just started the motion that it is expected to go on with: metres, and a rotation vector in
 // radians, for each unit of the clock. This only saves bits.
-void tum_track_expect(tum_track *track, const tum_packed_frame *frame, const float travel[3], const float turn[3]);
+void tum_track_seed_velocity(tum_track *track, const tum_packed_frame *frame, const float travel[3],
+                             const float turn[3]);
 // Whether the pose is the track's, once it is quantised.
-bool tum_track_holds(const tum_track *track, const tum_packed_frame *frame, const double position[3],
-                     const float rotation[4]);
+bool tum_track_matches(const tum_track *track, const tum_packed_frame *frame, const double position[3],
+                       const float rotation[4]);
 // Moves a track to a pose and gives the record; or returns false, and changes nothing, if it holds that pose.
 bool tum_track_advance(tum_track *track, const tum_packed_frame *frame, const double position[3],
                        const float rotation[4], tum_delta *delta);
@@ -35,11 +36,11 @@ typedef struct {
     const double *position;
     const float *rotation;
     tum_delta *delta;
-} tum_track_move;
+} tum_track_update;
 
-enum { TUM_MOST_MOVES = 64 };
+enum { TUM_MAX_TRACK_UPDATES = 64 };
 // The same for up to that many different tracks, and quicker. Returns a bit for each that gave a record.
-uint64_t tum_tracks_advance(const tum_track_move *moves, uint32_t count, const tum_packed_frame *frame);
+uint64_t tum_tracks_advance(const tum_track_update *moves, uint32_t count, const tum_packed_frame *frame);
 
 // Records in ascending order of slot. Bits fill each byte from its lowest.
 typedef struct {
@@ -67,7 +68,7 @@ static inline void tum_put_bits(tum_record_list *list, uint64_t value, uint32_t 
 }
 
 // An exponential Golomb code.
-void tum_put_natural(tum_record_list *list, uint64_t value);
+void tum_put_exp_golomb(tum_record_list *list, uint64_t value);
 
 // For a client that has the track's previous record.
 static inline void tum_bin_add_delta(tum_bin_builder *bin, uint32_t slot, tum_delta delta) {
@@ -79,7 +80,7 @@ static inline void tum_bin_add_delta(tum_bin_builder *bin, uint32_t slot, tum_de
         tum_put_bits(list, delta.low >> 7 | 1, length + 1);
         return;
     }
-    tum_put_natural(list, skipped);
+    tum_put_exp_golomb(list, skipped);
     tum_put_bits(list, delta.low >> 8, length < 56 ? length : 56);
     if (length > 56) tum_put_bits(list, delta.high, length - 56);
 }

@@ -47,8 +47,8 @@ static inline void tum_packed_set_precision(tum_packed_frame *frame, double posi
 }
 
 static inline uint32_t tum_bit_length(uint64_t value) { return value ? 64 - (uint32_t)__builtin_clzll(value) : 0; }
-static inline uint64_t tum_fold(int64_t value) { return (uint64_t)value << 1 ^ (uint64_t)(value >> 63); }
-static inline int64_t tum_unfold(uint64_t folded) { return (int64_t)(folded >> 1) ^ -(int64_t)(folded & 1); }
+static inline uint64_t tum_zigzag_encode(int64_t value) { return (uint64_t)value << 1 ^ (uint64_t)(value >> 63); }
+static inline int64_t tum_zigzag_decode(uint64_t folded) { return (int64_t)(folded >> 1) ^ -(int64_t)(folded & 1); }
 
 // The mean residual is a sixth of the level, and a Rice code wants the logarithm of the mean.
 static inline uint32_t tum_rice_shift(uint32_t level) { return 31 ^ (uint32_t)__builtin_clz(level / 12 * 2 + 1); }

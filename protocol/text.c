@@ -63,11 +63,11 @@ static uint32_t edit_distance(tum_text a, tum_text b) {
     return cost[rows][columns];
 }
 
-void tum_speller_offer(tum_speller *speller, const char *candidate) {
-    tum_text typed = speller->typed, word = tum_text_of(candidate);
+void tum_suggestion_consider(tum_suggestion *suggestion, const char *candidate) {
+    tum_text typed = suggestion->typed, word = tum_text_of(candidate);
     uint32_t distance = edit_distance(typed, word), shared = least(typed.size, word.size);
     if (shared >= 3 && !memcmp(typed.data, word.data, shared)) distance = least(distance, 2); // an abbreviation
-    if (speller->best && distance >= speller->distance) return;
-    speller->best = candidate;
-    speller->distance = distance;
+    if (suggestion->best && distance >= suggestion->distance) return;
+    suggestion->best = candidate;
+    suggestion->distance = distance;
 }

@@ -33,5 +33,5 @@ typedef struct {
     tum_text typed;
     const char *best; // NULL until one is offered
     uint32_t distance;
-} tum_speller;
-void tum_speller_offer(tum_speller *speller, const char *candidate);
+} tum_suggestion;
+void tum_suggestion_consider(tum_suggestion *suggestion, const char *candidate);

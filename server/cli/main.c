@@ -45,13 +45,13 @@ static int dispatch(int argc, char **argv) {
         print_usage(stdout);
         return TUM_EXIT_DONE;
     }
-    tum_speller speller = {.typed = tum_text_of(argv[1])};
+    tum_suggestion suggestion = {.typed = tum_text_of(argv[1])};
     for (size_t i = 0; i < TUM_COUNT_OF(commands); i++) {
         if (!strcmp(argv[1], commands[i].name)) return commands[i].run(argc - 1, argv + 1);
-        tum_speller_offer(&speller, commands[i].name);
+        tum_suggestion_consider(&suggestion, commands[i].name);
     }
     return tum_complain(TUM_EXIT_USAGE, "there is no command \"%s\"; the nearest is %s. See tumble --help", argv[1],
-                        speller.best);
+                        suggestion.best);
 }
 
 int main(int argc, char **argv) {

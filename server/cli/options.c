@@ -113,10 +113,10 @@ static bool set_from_environment(const tum_option *option) {
 static int refuse_flag(const tum_command *command, const struct option *flags, const char *typed, bool lacks_value) {
     if (lacks_value) return tum_complain(TUM_EXIT_USAGE, "%s needs a value", typed);
     const char *name = typed + strspn(typed, "-");
-    tum_speller speller = {.typed = {name, (uint32_t)strcspn(name, "=")}};
-    for (; flags->name; flags++) tum_speller_offer(&speller, flags->name);
+    tum_suggestion suggestion = {.typed = {name, (uint32_t)strcspn(name, "=")}};
+    for (; flags->name; flags++) tum_suggestion_consider(&suggestion, flags->name);
     return tum_complain(TUM_EXIT_USAGE, "%s has no option %s; the nearest is --%s. See tumble %s --help", command->name,
-                        typed, speller.best, command->name);
+                        typed, suggestion.best, command->name);
 }
 
 static uint64_t read_flags(const tum_command *command, int argc, char **argv) {

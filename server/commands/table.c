@@ -19,11 +19,11 @@ const tum_method *tum_find_method(tum_text name, tum_role role, tum_fault *fault
     for (const tum_method *const *row = tum_methods; *row; row++)
         if (tum_text_is(name, (*row)->name) && ((*row)->role < TUM_ROLE_SERVER || role == TUM_ROLE_SERVER)) return *row;
     if (!fault) return NULL;
-    tum_speller speller = {.typed = name};
+    tum_suggestion suggestion = {.typed = name};
     for (const tum_method *const *row = tum_methods; *row; row++)
-        if ((*row)->role < TUM_ROLE_SERVER) tum_speller_offer(&speller, (*row)->name);
+        if ((*row)->role < TUM_ROLE_SERVER) tum_suggestion_consider(&suggestion, (*row)->name);
     tum_refuse(fault, TUM_CODE_UNKNOWN_METHOD, "there is no method %s; the nearest is \"%s\"", tum_quote(name).text,
-               speller.best);
+               suggestion.best);
     return NULL;
 }
 

@@ -70,7 +70,7 @@ static bool has_news(const frame *now, const subscription *member, uint32_t numb
     const tum_track *track = &seen->own_tracks.items[number];
     if (!track->id) return true;
     return body->changed > slot->synced &&
-           (!tum_track_holds(track, &now->packed, POSE_OF(&body->state)) || needs_entry(all, slot) ||
+           (!tum_track_matches(track, &now->packed, POSE_OF(&body->state)) || needs_entry(all, slot) ||
             all->facts.items[slot->index].teleported > slot->synced);
 }
 

@@ -1,7 +1,7 @@
 #include "server/replication/tracks.h"
 
 enum { BLOCKS_PER_ITEM = 64 };
-_Static_assert((int)BLOCK_BODIES <= (int)TUM_MOST_MOVES, "a block is advanced in one call");
+_Static_assert((int)BLOCK_BODIES <= (int)TUM_MAX_TRACK_UPDATES, "a block is advanced in one call");
 
 void tracks_free(track_set *set) {
     for (uint32_t i = 0; i < set->blocks.count; i++) free(set->blocks.items[i]);
@@ -45,7 +45,7 @@ void tracks_unwatch(track_set *set, uint32_t index) {
 void track_start(tum_track *track, const tum_packed_frame *frame, float tick_s, const tum_body_state *state) {
     v3 travel = v3_scale(state->velocity, tick_s), turn = v3_scale(state->angular_velocity, tick_s);
     tum_track_start(track, frame, state->id, POSE_OF(state));
-    tum_track_expect(track, frame, (float[]){travel.x, travel.y, travel.z}, (float[]){turn.x, turn.y, turn.z});
+    tum_track_seed_velocity(track, frame, (float[]){travel.x, travel.y, travel.z}, (float[]){turn.x, turn.y, turn.z});
 }
 
 void tracks_add_untracked(tum_bin_builder *bin, uint32_t slot, const tum_packed_frame *frame,
@@ -95,7 +95,7 @@ static void advance_block(const advance *job, uint32_t number) {
     bool all_watched = number<job->set->whole_blocks, noticed = all->blocks.items[number].noticed> since;
     uint64_t watched = 0;
     for (uint32_t i = 0; i < BLOCK_BODIES; i++) watched |= (uint64_t)(all_watched | (block->watchers[i] > 0)) << i;
-    tum_track_move moves[BLOCK_BODIES];
+    tum_track_update moves[BLOCK_BODIES];
     uint8_t movers[BLOCK_BODIES];
     const track_block *next = number + 1 < job->set->blocks.count && (number + 1) % BLOCKS_PER_ITEM
                                   ? job->set->blocks.items[number + 1]
@@ -116,8 +116,8 @@ static void advance_block(const advance *job, uint32_t number) {
             note_record(job, block, number * BLOCK_BODIES + i);
         } else if (body->changed > since) {
             movers[count] = (uint8_t)i;
-            moves[count++] = (tum_track_move){track, (const double *)&body->state.position,
-                                              (const float *)&body->state.rotation, &record->delta};
+            moves[count++] = (tum_track_update){track, (const double *)&body->state.position,
+                                                (const float *)&body->state.rotation, &record->delta};
         }
     }
     for (uint64_t made = tum_tracks_advance(moves, count, frame); made; made &= made - 1)

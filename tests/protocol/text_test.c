@@ -55,9 +55,9 @@ static void the_nearest_word_is_the_one_meant(void **state) {
                                            {"ROTATION", "rotation"},
                                            {"forces", "force"}};
     for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
-        tum_speller speller = {.typed = tum_text_of(cases[i][0])};
-        for (size_t j = 0; j < sizeof words / sizeof words[0]; j++) tum_speller_offer(&speller, words[j]);
-        assert_string_equal(speller.best, cases[i][1]);
+        tum_suggestion suggestion = {.typed = tum_text_of(cases[i][0])};
+        for (size_t j = 0; j < sizeof words / sizeof words[0]; j++) tum_suggestion_consider(&suggestion, words[j]);
+        assert_string_equal(suggestion.best, cases[i][1]);
     }
 }
 

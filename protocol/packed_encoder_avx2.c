@@ -72,7 +72,7 @@ AVX2 ints kept_component(const ints parts[4], ints dropped, uint32_t n) {
 }
 
 // Gives the first row of the track as it will be. Says whether it differs by little from the one before.
-AVX2 bool read_news(const tum_track_move *move, const tum_packed_frame *frame, __m256i *head, ints *news) {
+AVX2 bool read_news(const tum_track_update *move, const tum_packed_frame *frame, __m256i *head, ints *news) {
     const __m256d rounder = _mm256_set1_pd(0x1.8p52); // a sum with it has the nearest integer in its low bits
     __m256d position = _mm256_set_m128d(_mm_load_sd(move->position + 2), _mm_loadu_pd(move->position));
     __m256i steps = (__m256i)(position / frame->position_step + rounder) - (__m256i)rounder;
@@ -147,7 +147,7 @@ AVX2 code_lanes code_residuals(const ints residuals[3], ints *level) {
 }
 
 // Returns a bit for each move that it has made.
-__attribute__((target("avx2"))) static uint32_t advance_eight(const tum_track_move *moves,
+__attribute__((target("avx2"))) static uint32_t advance_eight(const tum_track_update *moves,
                                                               const tum_packed_frame *frame) {
     __m256i heads[LANES];
     news_lanes news;
@@ -184,28 +184,28 @@ __attribute__((target("avx2"))) static uint32_t advance_eight(const tum_track_mo
     return made;
 }
 
-static uint64_t advance_usual(const tum_track_move *moves, uint32_t count, const tum_packed_frame *frame) {
+static uint64_t advance_usual(const tum_track_update *moves, uint32_t count, const tum_packed_frame *frame) {
     uint64_t made = 0;
     if (frame->rotation_bits > MOST_ROTATION_BITS || !__builtin_cpu_supports("avx2")) return 0;
     uint32_t first = 0;
     for (; first + LANES <= count; first += LANES) made |= (uint64_t)advance_eight(moves + first, frame) << first;
     if (count - first < 3) return made;
     // The spare lanes repeat the last move, and write the same.
-    tum_track_move rest[LANES];
+    tum_track_update rest[LANES];
     for (uint32_t lane = 0; lane < LANES; lane++) rest[lane] = moves[first + lane < count ? first + lane : count - 1];
     return made | (uint64_t)(advance_eight(rest, frame) & ((1u << (count - first)) - 1)) << first;
 }
 #else
-static uint64_t advance_usual(const tum_track_move *moves, uint32_t count, const tum_packed_frame *frame) {
+static uint64_t advance_usual(const tum_track_update *moves, uint32_t count, const tum_packed_frame *frame) {
     (void)moves, (void)count, (void)frame;
     return 0;
 }
 #endif
 
-uint64_t tum_tracks_advance(const tum_track_move *moves, uint32_t count, const tum_packed_frame *frame) {
+uint64_t tum_tracks_advance(const tum_track_update *moves, uint32_t count, const tum_packed_frame *frame) {
     uint64_t made = advance_usual(moves, count, frame);
-    for (uint64_t left = count ? ~made & UINT64_MAX >> (TUM_MOST_MOVES - count) : 0; left; left &= left - 1) {
-        const tum_track_move *move = &moves[__builtin_ctzll(left)];
+    for (uint64_t left = count ? ~made & UINT64_MAX >> (TUM_MAX_TRACK_UPDATES - count) : 0; left; left &= left - 1) {
+        const tum_track_update *move = &moves[__builtin_ctzll(left)];
         if (tum_track_advance(move->track, frame, move->position, move->rotation, move->delta)) made |= left & -left;
     }
     return made;

@@ -21,10 +21,10 @@ static void go_on(mover *body) {
 }
 
 static void compare(uint32_t count, double position_step, uint32_t rotation_bits) {
-    mover bodies[TUM_MOST_MOVES] = {0};
-    tum_track together[TUM_MOST_MOVES], alone[TUM_MOST_MOVES];
-    tum_delta deltas[TUM_MOST_MOVES];
-    tum_track_move moves[TUM_MOST_MOVES];
+    mover bodies[TUM_MAX_TRACK_UPDATES] = {0};
+    tum_track together[TUM_MAX_TRACK_UPDATES], alone[TUM_MAX_TRACK_UPDATES];
+    tum_delta deltas[TUM_MAX_TRACK_UPDATES];
+    tum_track_update moves[TUM_MAX_TRACK_UPDATES];
     tum_packed_frame frame = {.clock = UINT32_MAX - 100, .horizon = 3};
     tum_packed_set_precision(&frame, position_step, rotation_bits);
     for (uint32_t i = 0; i < count; i++) {
@@ -34,7 +34,7 @@ static void compare(uint32_t count, double position_step, uint32_t rotation_bits
         go_on(body);
         tum_track_start(&alone[i], &frame, i + 1, body->position, body->unit);
         together[i] = alone[i];
-        moves[i] = (tum_track_move){&together[i], body->position, body->unit, &deltas[i]};
+        moves[i] = (tum_track_update){&together[i], body->position, body->unit, &deltas[i]};
     }
     for (uint32_t turn = 0; turn < 200; turn++) {
         frame.clock += frame.horizon = turn % 20 ? 3 : 2;
@@ -55,7 +55,7 @@ static void any_count_and_precision(void **state) {
     (void)state;
     static const double steps[] = {1.0 / 512, 0.01, 1e-6, 1};
     srand48(1);
-    for (uint32_t i = 0; i < 260; i++) compare(i % (TUM_MOST_MOVES + 1), steps[i % 4], 4 + i / 3 % 13);
+    for (uint32_t i = 0; i < 260; i++) compare(i % (TUM_MAX_TRACK_UPDATES + 1), steps[i % 4], 4 + i / 3 % 13);
 }
 
 static void tracks_stop_at_the_largest_position(void **state) {
@@ -65,14 +65,14 @@ static void tracks_stop_at_the_largest_position(void **state) {
     tum_packed_set_precision(&frame, 1e-6, 10);
     tum_track tracks[COUNT];
     tum_delta deltas[COUNT];
-    tum_track_move moves[COUNT];
+    tum_track_update moves[COUNT];
     double positions[COUNT][3] = {0};
     const float rotation[4] = {0, 0, 0, 1};
     for (int64_t turn = -5; turn <= 5; turn++, frame.clock++) {
         for (int i = 0; i < COUNT; i++) {
             positions[i][i % 3] = (i % 2 ? 1e-6 : -1e-6) * (double)(TUM_PACKED_MAX_POSITION + turn * STEPS_PER_TURN);
             if (turn == -5) tum_track_start(&tracks[i], &frame, i + 1, positions[i], rotation);
-            moves[i] = (tum_track_move){&tracks[i], positions[i], rotation, &deltas[i]};
+            moves[i] = (tum_track_update){&tracks[i], positions[i], rotation, &deltas[i]};
         }
         tum_tracks_advance(moves, COUNT, &frame);
         int64_t expected = TUM_PACKED_MAX_POSITION + (turn < 0 ? turn * STEPS_PER_TURN : 0);

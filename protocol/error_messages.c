@@ -5,7 +5,7 @@
 
 #include "protocol/fields.h"
 
-__attribute__((format(printf, 2, 3))) static void say(tum_phrase *phrase, const char *format, ...) {
+__attribute__((format(printf, 2, 3))) static void say(tum_description *phrase, const char *format, ...) {
     size_t used = strlen(phrase->text);
     va_list arguments;
     va_start(arguments, format);
@@ -13,7 +13,7 @@ __attribute__((format(printf, 2, 3))) static void say(tum_phrase *phrase, const 
     va_end(arguments);
 }
 
-static void say_path(tum_phrase *phrase, const tum_path *path) {
+static void say_path(tum_description *phrase, const tum_path *path) {
     if (!path) return;
     say_path(phrase, path->parent);
     if (path->key)
@@ -22,7 +22,7 @@ static void say_path(tum_phrase *phrase, const tum_path *path) {
         say(phrase, "[%u]", path->index);
 }
 
-static void say_value(tum_phrase *phrase, const msgpack_object *value, bool nested) {
+static void say_value(tum_description *phrase, const msgpack_object *value, bool nested) {
     enum { ITEMS_SHOWN = 4 };
     switch (value->type) {
     case MSGPACK_OBJECT_NIL: say(phrase, "null"); break;
@@ -52,7 +52,7 @@ static void say_value(tum_phrase *phrase, const msgpack_object *value, bool nest
 }
 
 bool tum_refuse_at(tum_fault *fault, tum_code code, const tum_path *path, const char *format, ...) {
-    tum_phrase place = {""};
+    tum_description place = {""};
     say_path(&place, path);
     char cause[sizeof fault->message];
     va_list arguments;
@@ -63,12 +63,12 @@ bool tum_refuse_at(tum_fault *fault, tum_code code, const tum_path *path, const 
 }
 
 bool tum_refuse_value(tum_fault *fault, const tum_path *path, const msgpack_object *value, const char *wanted) {
-    tum_phrase got = {""};
+    tum_description got = {""};
     say_value(&got, value, false);
     return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, path, "got %s; want %s", got.text, wanted);
 }
 
-static void say_range(tum_phrase *phrase, const char *what, const tum_field *field) {
+static void say_range(tum_description *phrase, const char *what, const tum_field *field) {
     say(phrase, "%s", what);
     if (field->low == 0 && field->high == 0) return; // a result's fields have no range
     if (field->low == field->high)
@@ -79,8 +79,8 @@ static void say_range(tum_phrase *phrase, const char *what, const tum_field *fie
         say(phrase, " from %.10g to %.10g", field->low, field->high);
 }
 
-tum_phrase tum_field_allows(const tum_field *field) {
-    tum_phrase phrase = {""};
+tum_description tum_field_allows(const tum_field *field) {
+    tum_description phrase = {""};
     switch (field->type) {
     case TUM_FIELD_BOOL: say(&phrase, "true or false"); break;
     case TUM_FIELD_INTEGER: say_range(&phrase, "an integer", field); break;
