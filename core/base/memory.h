@@ -47,6 +47,10 @@ void *tum_array_grow(void *items, uint32_t count, uint32_t *capacity, size_t wan
         (array)->items[(array)->count] = (__VA_ARGS__);                                                                \
         (array)->count++;                                                                                              \
     } while (0)
+// Gives the last index in the tum_indices `vacant`, and takes it out; or else appends an uninitialised item to `array`
+// and gives its index.
+#define array_take_index(array, vacant)                                                                                \
+    ((vacant)->count ? (vacant)->items[--(vacant)->count] : ((void)array_add(array), (array)->count - 1))
 #define array_free(array) (free((array)->items), (array)->items = NULL, (void)((array)->count = (array)->capacity = 0))
 
 // For a function that only prefetches. GCC takes one that is not inlined early to do nothing, and drops its calls.

@@ -1,8 +1,6 @@
 // Insertion is by least growth (Guttman, 1984).
 #include "core/collision/tree_nodes.h"
 
-#define PENDING 0x80000000u // marks a place in `pending`
-
 enum {
     STACK_SIZE = LANES * (MAX_DEPTH + 1),
     NODES_AT_ONCE = 8,

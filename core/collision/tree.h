@@ -62,6 +62,9 @@ void tum_tree_move(tum_tree *tree, const tum_proxy *proxies, uint32_t item);
 void tum_tree_settle(tum_tree *tree, tum_proxy *proxies, tum_pool *pool);
 // Settles it into the one shape that its boxes and their `order` give, so that even the order of a search is fixed.
 void tum_tree_rebuild_canonical(tum_tree *tree, tum_proxy *proxies);
+// Whether its structure, counts, boxes and filters agree with each other and with the proxies. That holds between any
+// two calls, settled or not. Takes time in proportion to its size.
+bool tum_tree_is_valid(const tum_tree *tree, const tum_proxy *proxies);
 
 // Items with unlike filters that come together between rebuilds share branches, which searches then enter in vain.
 // Call this with the number of items that a search was offered and had no use for. Returns tum_tree_is_wasteful.

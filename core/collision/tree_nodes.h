@@ -2,6 +2,8 @@
 #pragma once
 #include "core/collision/tree.h"
 
+#define PENDING 0x80000000u // marks a place in `pending`
+
 enum { MAX_DEPTH = 32 };
 
 _Static_assert(sizeof(tum_tree_node) == 256, "four cache lines");

@@ -19,7 +19,9 @@ static tum_tree scattered(uint32_t clump, tum_pool *pool) {
                                  .order = i};
         tum_tree_add(&tree, proxies, i);
     }
+    assert_true(tum_tree_is_valid(&tree, proxies));
     tum_tree_settle(&tree, proxies, pool);
+    assert_true(tum_tree_is_valid(&tree, proxies));
     return tree;
 }
 
@@ -48,9 +50,74 @@ static void searches_and_loners_are_those_of_brute_force(void **state) {
     tum_pool_destroy(pool);
 }
 
+static aabb random_box(uint64_t *seed) {
+    v3 center = {random_between(seed, 0, 60), random_between(seed, 0, 60), random_between(seed, 0, 60)};
+    return aabb_around(center, v3_splat(random_between(seed, 0.05f, 2)));
+}
+
+// Enough changes for refits, insertions and rebuilds all to come up.
+static void stays_valid_through_random_changes(void **state) {
+    (void)state;
+    uint64_t seed = 1;
+    tum_tree tree = scattered(1, NULL);
+    static bool removed[COUNT];
+
+    for (int round = 0; round < 60; round++) {
+        for (int change = 0; change < 200; change++) {
+            uint32_t item = (uint32_t)random_between(&seed, 0, COUNT - 1);
+            if (removed[item]) {
+                proxies[item].box = random_box(&seed);
+                proxies[item].filter = (tum_filter){.layer = 1u << item % 32, .mask = item, .kinds = 1u << round % 3};
+                tum_tree_add(&tree, proxies, item);
+                removed[item] = false;
+            } else if (change % 2) {
+                tum_tree_remove(&tree, proxies, item);
+                removed[item] = true;
+            } else {
+                proxies[item].box = random_box(&seed);
+                tum_tree_move(&tree, proxies, item);
+                tree.wear++;
+            }
+        }
+        assert_true(tum_tree_is_valid(&tree, proxies));
+
+        if (round % 3 == 0) continue;
+        tum_tree_settle(&tree, proxies, NULL);
+        assert_true(tum_tree_is_valid(&tree, proxies));
+    }
+    tum_tree_free(&tree);
+}
+
+static void validator_sees_each_kind_of_damage(void **state) {
+    (void)state;
+    tum_tree tree = scattered(1, NULL);
+    const tum_proxy sound = proxies[0];
+
+    proxies[0].box.high.x += 1; // with no call to tum_tree_move
+    assert_false(tum_tree_is_valid(&tree, proxies));
+    proxies[0] = sound;
+    proxies[0].filter.layer = 1;
+    assert_false(tum_tree_is_valid(&tree, proxies));
+    proxies[0] = sound;
+    proxies[0].place++;
+    assert_false(tum_tree_is_valid(&tree, proxies));
+    proxies[0] = sound;
+
+    tree.count++;
+    assert_false(tum_tree_is_valid(&tree, proxies));
+    tree.count--;
+
+    assert_true(tum_tree_is_valid(&tree, proxies));
+    tree.nodes.items[0].high[0] -= 1; // the root's children stick out of their boxes
+    assert_false(tum_tree_is_valid(&tree, proxies));
+    tum_tree_free(&tree);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(searches_and_loners_are_those_of_brute_force),
+        cmocka_unit_test(stays_valid_through_random_changes),
+        cmocka_unit_test(validator_sees_each_kind_of_damage),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
