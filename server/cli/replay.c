@@ -87,13 +87,13 @@ static bool refuse_trace(const replay *job, tum_fault *fault) {
 
 static bool trace_now(const tum_playback *playback, tum_fault *fault) {
     const replay *job = playback->context;
-    return !job->trace || tum_trace_write(job->trace, playback->stage->world, playback->config.pool) ||
+    return !job->trace || tum_trace_write(job->trace, playback->instance->world, playback->config.pool) ||
            refuse_trace(job, fault);
 }
 
 static bool trace_if_due(tum_playback *playback, tum_fault *fault) {
     const replay *job = playback->context;
-    return (playback->ticks && tum_world_tick(playback->stage->world) % job->every) || trace_now(playback, fault);
+    return (playback->ticks && tum_world_tick(playback->instance->world) % job->every) || trace_now(playback, fault);
 }
 
 static bool play_all(replay *job, tum_playback *playback, tum_fault *fault) {
@@ -124,8 +124,8 @@ static int report_difference(const replay *job, const tum_playback *playback) {
 }
 
 static int report(const replay *job, const tum_playback *playback) {
-    uint64_t tick = tum_world_tick(playback->stage->world);
-    tum_printed_hash hash = tum_format_hash(tum_stage_hash(playback->stage));
+    uint64_t tick = tum_world_tick(playback->instance->world);
+    tum_printed_hash hash = tum_format_hash(tum_instance_hash(playback->instance));
     if (job->json) {
         json_t *summary = json_pack("{sI ss ss sI sI sI sb}", "tick", (json_int_t)tick, "hash", hash.text, "world",
                                     job->newest.world.text, "first_tick", (json_int_t)job->first_tick, "commands",
@@ -144,7 +144,7 @@ static int report(const replay *job, const tum_playback *playback) {
 }
 
 static int play_and_report(replay *job) {
-    tum_stage_config config = {.simd = tum_chosen_simd(&job->compute), .shapes = tum_shape_cache_create()};
+    tum_instance_config config = {.simd = tum_chosen_simd(&job->compute), .shapes = tum_shape_cache_create()};
     config.pool = job->compute.threads > 1 ? tum_pool_create(job->compute.threads - 1) : NULL;
     tum_playback playback;
     tum_playback_begin(&playback, &config);

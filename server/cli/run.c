@@ -36,15 +36,15 @@ static void time_step(tum_world *world, timings *times, bool is_sampled) {
 }
 
 // Returns false, with errno, if the trace can't be written.
-static bool step_all(const run_options *options, tum_stage *stage, FILE *trace, timings *times) {
+static bool step_all(const run_options *options, tum_instance *instance, FILE *trace, timings *times) {
     bool shows_progress = isatty(STDERR_FILENO),
-         good = !trace || tum_trace_write(trace, stage->world, stage->config->pool);
+         good = !trace || tum_trace_write(trace, instance->world, instance->config->pool);
     uint64_t next_progress = tum_now_ns() + PROGRESS_NS;
     for (uint32_t done = 0; good && done < options->ticks;) {
-        time_step(stage->world, times, done % (options->ticks / MAX_SAMPLES + 1) == 0);
+        time_step(instance->world, times, done % (options->ticks / MAX_SAMPLES + 1) == 0);
         done++;
         if (trace && (done % options->every == 0 || done == options->ticks))
-            good = tum_trace_write(trace, stage->world, stage->config->pool);
+            good = tum_trace_write(trace, instance->world, instance->config->pool);
         if (!shows_progress || tum_now_ns() < next_progress) continue;
         next_progress = tum_now_ns() + PROGRESS_NS;
         fprintf(stderr, "\rtick %u of %u, %.3f ms a step\033[K", done, options->ticks,
@@ -65,14 +65,14 @@ static double percentile_ms(const timings *times, uint32_t percent) {
     return count ? (double)times->samples.items[rank - 1] / TUM_MILLISECOND : 0;
 }
 
-static void report(const run_options *options, tum_stage *stage, timings *times) {
+static void report(const run_options *options, tum_instance *instance, timings *times) {
     if (times->samples.count) qsort(times->samples.items, times->samples.count, sizeof(uint64_t), compare_times);
     double to_mean_ms = 1.0 / u32_max(options->ticks, 1) / TUM_MILLISECOND;
     double mean = (double)times->total_ns * to_mean_ms, median = percentile_ms(times, 50),
            p99 = percentile_ms(times, 99), most = (double)times->max_ns / TUM_MILLISECOND;
-    tum_world_stats stats = tum_world_statistics(stage->world);
-    const char *simd = tum_simd_names[stage->config->simd];
-    tum_printed_hash hash = tum_format_hash(tum_stage_hash(stage));
+    tum_world_stats stats = tum_world_statistics(instance->world);
+    const char *simd = tum_simd_names[instance->config->simd];
+    tum_printed_hash hash = tum_format_hash(tum_instance_hash(instance));
     if (stats.dropped_pairs)
         tum_complain(0, "%llu pairs were left out, in crowds past the cap on pairs per body",
                      (unsigned long long)stats.dropped_pairs);
@@ -96,14 +96,14 @@ static void report(const run_options *options, tum_stage *stage, timings *times)
     json_decref(summary);
 }
 
-static int run_stage(const run_options *options, tum_stage *stage) {
+static int run_instance(const run_options *options, tum_instance *instance) {
     FILE *trace = options->trace ? tum_trace_open(options->trace) : NULL;
     if (options->trace && !trace) return tum_complain(TUM_EXIT_FAILED, "%s: %s", options->trace, strerror(errno));
     timings times = {0};
-    bool good = step_all(options, stage, trace, &times);
+    bool good = step_all(options, instance, trace, &times);
     if (trace && fclose(trace) != 0) good = false;
     int status = good ? TUM_EXIT_DONE : tum_complain(TUM_EXIT_FAILED, "%s: %s", options->trace, strerror(errno));
-    if (good) report(options, stage, &times);
+    if (good) report(options, instance, &times);
     array_free(&times.samples);
     return status;
 }
@@ -134,13 +134,13 @@ int tum_run_main(int argc, char **argv) {
     if (options.trace && is_same_file(options.scene, options.trace))
         return tum_complain(TUM_EXIT_USAGE, "--trace: %s is the scene itself", options.trace);
 
-    tum_stage_config config = {.simd = tum_chosen_simd(&options.compute), .now_ns = tum_now_ns, .limits = limits};
+    tum_instance_config config = {.simd = tum_chosen_simd(&options.compute), .now_ns = tum_now_ns, .limits = limits};
     config.pool = options.compute.threads > 1 ? tum_pool_create(options.compute.threads - 1) : NULL;
     config.shapes = tum_shape_cache_create();
     tum_fault fault;
-    tum_stage *stage = tum_load_scene_file(options.scene, &config, &fault);
-    int status = stage ? run_stage(&options, stage) : tum_complain(TUM_EXIT_USAGE, "%s", fault.message);
-    tum_stage_destroy(stage);
+    tum_instance *instance = tum_load_scene_file(options.scene, &config, &fault);
+    int status = instance ? run_instance(&options, instance) : tum_complain(TUM_EXIT_USAGE, "%s", fault.message);
+    tum_instance_destroy(instance);
     tum_shape_cache_destroy(config.shapes);
     tum_pool_destroy(config.pool);
     return status;

@@ -3,6 +3,7 @@
 #include "server/cli/scene_file.h"
 
 #include <errno.h>
+#include <jansson.h>
 #include <limits.h>
 #include <malloc.h>
 #include <stdio.h>
@@ -194,8 +195,8 @@ static bool build(tum_call *call, packed_scene *scene, msgpack_zone *zone, uint3
     if (!unpack_next(&scene->rest, &(size_t){0}, zone, &value, NULL, call->fault) ||
         !tum_read_map(&tum_scene_schema, &value, NULL, keys, call->fault))
         return false;
-    call->stage = tum_build_stage(call, keys);
-    if (!call->stage) return false;
+    call->instance = tum_build_instance(call, keys);
+    if (!call->instance) return false;
     for (uint32_t which = 0; which < LISTS; which++) {
         const item_list *list = &scene->lists[which];
         size_t at = 0;
@@ -222,7 +223,8 @@ static void escape_controls(const char *message, char *escaped) {
     *escaped = 0;
 }
 
-static tum_stage *build_stage(const char *path, packed_scene *scene, const tum_stage_config *config, tum_fault *fault) {
+static tum_instance *build_instance(const char *path, packed_scene *scene, const tum_instance_config *config,
+                                    tum_fault *fault) {
     const char *slash = strrchr(path, '/');
     size_t folder_size = slash ? (size_t)(slash - path) + 1 : 0;
     char *folder = memcpy(tum_alloc(folder_size + 1, 1), path, folder_size);
@@ -234,8 +236,8 @@ static tum_stage *build_stage(const char *path, packed_scene *scene, const tum_s
     bool good = build(&call, scene, zone, &line);
     msgpack_zone_free(zone);
     free(folder);
-    if (good) return call.stage;
-    tum_stage_destroy(call.stage);
+    if (good) return call.instance;
+    tum_instance_destroy(call.instance);
     char message[2 * sizeof cause.message];
     escape_controls(cause.message, message);
     if (line)
@@ -245,16 +247,16 @@ static tum_stage *build_stage(const char *path, packed_scene *scene, const tum_s
     return NULL;
 }
 
-tum_stage *tum_load_scene_file(const char *path, const tum_stage_config *config, tum_fault *fault) {
+tum_instance *tum_load_scene_file(const char *path, const tum_instance_config *config, tum_fault *fault) {
     packed_scene scene = {0};
     bool good = read_scene(path, &scene, fault);
     malloc_trim(0);
-    tum_stage *stage = good ? build_stage(path, &scene, config, fault) : NULL;
+    tum_instance *instance = good ? build_instance(path, &scene, config, fault) : NULL;
     tum_writer_free(&scene.rest);
     for (uint32_t i = 0; i < LISTS; i++) {
         tum_writer_free(&scene.lists[i].items);
         array_free(&scene.lists[i].lines);
     }
     malloc_trim(0);
-    return stage;
+    return instance;
 }

@@ -21,10 +21,11 @@ static int start_first_world(tum_host *host, const char *scene) {
                                "\": the stored one is not running, and no other is made in its place");
         return TUM_EXIT_DONE;
     }
-    tum_stage *stage = scene ? tum_load_scene_file(scene, &host->stages, &fault) : tum_stage_create(&host->stages);
-    if (!stage) return tum_complain(TUM_EXIT_USAGE, "%s", fault.message);
-    bool runs = host->store ? tum_store_found_world(host->store, TUM_FIRST_WORLD, stage, &fault)
-                            : tum_host_add_world(host, TUM_FIRST_WORLD, stage, &fault);
+    tum_instance *instance =
+        scene ? tum_load_scene_file(scene, &host->instances, &fault) : tum_instance_create(&host->instances);
+    if (!instance) return tum_complain(TUM_EXIT_USAGE, "%s", fault.message);
+    bool runs = host->store ? tum_store_found_world(host->store, TUM_FIRST_WORLD, instance, &fault)
+                            : tum_host_add_world(host, TUM_FIRST_WORLD, instance, &fault);
     return runs ? TUM_EXIT_DONE : tum_complain(TUM_EXIT_FAILED, "world \"" TUM_FIRST_WORLD "\": %s", fault.message);
 }
 

@@ -4,19 +4,19 @@
 #include "server/commands/methods.h"
 #include "server/commands/shape_definition.h"
 
-struct tum_avatar_model {
-    tum_body_draft draft;
+struct tum_avatar_template {
+    tum_body_builder builder;
     tum_writer definition; // as MessagePack, needing no file and no named parts
 };
 
-void tum_avatar_model_free(tum_avatar_model *model) {
+void tum_avatar_template_free(tum_avatar_template *model) {
     if (!model) return;
-    tum_body_draft_free(&model->draft);
+    tum_body_builder_free(&model->builder);
     tum_writer_free(&model->definition);
     free(model);
 }
 
-static tum_avatar_model *read_model(tum_call *call, const msgpack_object *definition, const tum_path *path) {
+static tum_avatar_template *read_model(tum_call *call, const msgpack_object *definition, const tum_path *path) {
     static const char *const not_shared[] = {"name", "owner", "repeat"};
     for (uint32_t i = 0; i < TUM_COUNT_OF(not_shared); i++) {
         if (!tum_map_find(definition, not_shared[i])) continue;
@@ -29,39 +29,41 @@ static tum_avatar_model *read_model(tum_call *call, const msgpack_object *defini
         tum_refuse_value(call->fault, TUM_AT_KEY(path, "shape"), shape, "a shape that won't go with its last body");
         return NULL;
     }
-    tum_avatar_model *model = tum_alloc(1, sizeof *model);
+    tum_avatar_template *model = tum_alloc(1, sizeof *model);
     tum_error error;
-    if (tum_read_body(call, definition, path, &model->draft) &&
-        (tum_body_check(call->stage->world, &model->draft.def, &error) || tum_refuse_error(call->fault, path, &error)))
+    if (tum_read_body(call, definition, path, &model->builder) &&
+        (tum_body_check(call->instance->world, &model->builder.def, &error) ||
+         tum_refuse_error(call->fault, path, &error)))
         return model;
-    tum_avatar_model_free(model);
+    tum_avatar_template_free(model);
     return NULL;
 }
 
-tum_avatar_model *tum_read_avatar_model(tum_call *call, const msgpack_object *definition, const tum_path *path) {
-    tum_avatar_model *model = read_model(call, definition, path);
+tum_avatar_template *tum_read_avatar_template(tum_call *call, const msgpack_object *definition, const tum_path *path) {
+    tum_avatar_template *model = read_model(call, definition, path);
     if (!model) return NULL;
     tum_put_map(&model->definition, definition->via.map.size);
     for (uint32_t i = 0; i < definition->via.map.size; i++) {
         const msgpack_object_kv *entry = &definition->via.map.ptr[i];
         msgpack_pack_object(TUM_PACKER(&model->definition), entry->key);
         if (tum_text_is(tum_text_in(&entry->key), "shape") && tum_shape_needs_cooking(&entry->val))
-            tum_put_shape(&model->definition, model->draft.shape);
+            tum_put_shape(&model->definition, model->builder.shape);
         else
             msgpack_pack_object(TUM_PACKER(&model->definition), entry->val);
     }
     return model;
 }
 
-void tum_put_avatar_model(tum_writer *writer, const tum_avatar_model *model) {
+void tum_put_avatar_template(tum_writer *writer, const tum_avatar_template *model) {
     tum_put_raw(writer, model->definition.data, model->definition.size);
 }
 
-static tum_avatar_model *load_model(tum_stage *stage, tum_writer definition) {
-    tum_call call = {.sender = &tum_operator, .config = stage->config, .stage = stage, .fault = &(tum_fault){0}};
+static tum_avatar_template *load_model(tum_instance *instance, tum_writer definition) {
+    tum_call call = {
+        .sender = &tum_operator, .config = instance->config, .instance = instance, .fault = &(tum_fault){0}};
     msgpack_zone *zone = tum_zone_create();
     msgpack_object object;
-    tum_avatar_model *model =
+    tum_avatar_template *model =
         tum_unpack_value(definition.data, definition.size, zone, &object) ? read_model(&call, &object, NULL) : NULL;
     msgpack_zone_free(zone);
     if (model)
@@ -71,30 +73,30 @@ static tum_avatar_model *load_model(tum_stage *stage, tum_writer definition) {
     return model;
 }
 
-void tum_archive_avatar_model(tum_archive *archive, tum_stage *stage) {
-    tum_writer definition = stage->rules.avatar ? stage->rules.avatar->definition : (tum_writer){0};
+void tum_archive_avatar_template(tum_archive *archive, tum_instance *instance) {
+    tum_writer definition = instance->settings.avatar ? instance->settings.avatar->definition : (tum_writer){0};
     uint32_t size = (uint32_t)definition.size;
     tum_archive_count(archive, &size, 1);
     if (!size) return;
     if (archive->reading) definition = (tum_writer){tum_alloc(size, 1), size, size};
     tum_archive_bytes(archive, definition.data, size);
-    if (archive->reading) stage->rules.avatar = load_model(stage, definition);
-    tum_archive_require(archive, stage->rules.avatar, "its avatar is damaged");
+    if (archive->reading) instance->settings.avatar = load_model(instance, definition);
+    tum_archive_require(archive, instance->settings.avatar, "its avatar is damaged");
 }
 
-bool tum_avatar_model_uses(const tum_avatar_model *model, const char *shape_name) {
-    return model && model->draft.def.shape_name && !strcmp(model->draft.def.shape_name, shape_name);
+bool tum_avatar_template_uses(const tum_avatar_template *model, const char *shape_name) {
+    return model && model->builder.def.shape_name && !strcmp(model->builder.def.shape_name, shape_name);
 }
 
-tum_avatar *tum_find_avatar(const tum_stage *stage, const char *player) {
-    for (uint32_t i = 0; i < stage->avatars.count; i++)
-        if (!strcmp(stage->avatars.items[i].player, player)) return &stage->avatars.items[i];
+tum_avatar *tum_find_avatar(const tum_instance *instance, const char *player) {
+    for (uint32_t i = 0; i < instance->avatars.count; i++)
+        if (!strcmp(instance->avatars.items[i].player, player)) return &instance->avatars.items[i];
     return NULL;
 }
 
-tum_id tum_avatar_body(const tum_stage *stage, const char *player) {
-    const tum_avatar *avatar = tum_find_avatar(stage, player);
-    return avatar && tum_body_identify(stage->world, avatar->body, &(tum_body_entry){0}) ? avatar->body : 0;
+tum_id tum_avatar_body(const tum_instance *instance, const char *player) {
+    const tum_avatar *avatar = tum_find_avatar(instance, player);
+    return avatar && tum_body_identify(instance->world, avatar->body, &(tum_body_entry){0}) ? avatar->body : 0;
 }
 
 // ---- Finding a free spot
@@ -143,17 +145,18 @@ static bool settle(tum_world *world, const tum_body_def *def, const tum_shape *s
     return found == FREE;
 }
 
-static bool find_free_spot(tum_stage *stage, tum_body_draft *draft, const tum_shape *shape) {
-    const tum_rules *rules = &stage->rules;
-    uint32_t points = u32_max(rules->spawn_count, 1), crowd = stage->avatars.count / points;
-    dv3 start = rules->spawn_count ? rules->spawn_points[stage->avatars.count % points] : draft->def.position;
-    v3 half = aabb_half(aabb_transform(shape->bounds, (pose){.rotation = draft->def.rotation}));
+static bool find_free_spot(tum_instance *instance, tum_body_builder *builder, const tum_shape *shape) {
+    const tum_instance_settings *settings = &instance->settings;
+    uint32_t points = u32_max(settings->spawn_count, 1), crowd = instance->avatars.count / points;
+    dv3 start =
+        settings->spawn_count ? settings->spawn_points[instance->avatars.count % points] : builder->def.position;
+    v3 half = aabb_half(aabb_transform(shape->bounds, (pose){.rotation = builder->def.rotation}));
     double pitch = 2.5 * f_max(half.x, half.z);
     for (uint32_t tried = 0; tried < CELLS_TRIED; tried++) {
         // Past the nearest cells, skip those that the crowd may have filled, so that joining doesn't get slower.
         uint32_t cell = tried < NEAREST_CELLS ? tried : tried + crowd - u32_min(crowd, NEAREST_CELLS);
-        draft->def.position = dv3_add(start, spiral_cell(cell, pitch));
-        if (settle(stage->world, &draft->def, shape, &draft->def.position)) return true;
+        builder->def.position = dv3_add(start, spiral_cell(cell, pitch));
+        if (settle(instance->world, &builder->def, shape, &builder->def.position)) return true;
     }
     return false;
 }
@@ -161,34 +164,34 @@ static bool find_free_spot(tum_stage *stage, tum_body_draft *draft, const tum_sh
 // ---- The server's own commands
 
 static bool spawn(tum_call *call) {
-    tum_stage *stage = call->stage;
+    tum_instance *instance = call->instance;
     const char *player = TUM_NAME(call->values[0].text);
-    if (!stage->rules.avatar || tum_avatar_body(stage, player)) return true;
+    if (!instance->settings.avatar || tum_avatar_body(instance, player)) return true;
     const tum_path *path = TUM_AT_KEY(NULL, "avatar");
-    tum_body_draft draft;
-    tum_body_draft_begin(&draft, stage->rules.avatar->draft.def);
-    draft.def.owner = player;
-    bool good = tum_check_body_draft(call, &draft, 0, path) &&
-                (find_free_spot(stage, &draft, stage->rules.avatar->draft.shape) ||
+    tum_body_builder builder;
+    tum_body_builder_begin(&builder, instance->settings.avatar->builder.def);
+    builder.def.owner = player;
+    bool good = tum_check_body_builder(call, &builder, 0, path) &&
+                (find_free_spot(instance, &builder, instance->settings.avatar->builder.shape) ||
                  tum_refuse_at(call->fault, TUM_CODE_LIMIT, path, "there is no free spot near the spawn point"));
-    tum_id body = good ? tum_create_bodies(call, &draft, path) : 0;
-    tum_body_draft_free(&draft);
+    tum_id body = good ? tum_create_bodies(call, &builder, path) : 0;
+    tum_body_builder_free(&builder);
     if (!body) return false;
-    if (!tum_find_avatar(stage, player))
-        array_push(&stage->avatars, (tum_avatar){.player = tum_copy(player, strlen(player) + 1)});
-    tum_find_avatar(stage, player)->body = body;
-    stage->annex_is_stale = true;
+    if (!tum_find_avatar(instance, player))
+        array_push(&instance->avatars, (tum_avatar){.player = tum_copy(player, strlen(player) + 1)});
+    tum_find_avatar(instance, player)->body = body;
+    instance->settings_are_dirty = true;
     return true;
 }
 
 static bool remove_avatar(tum_call *call) {
-    tum_stage *stage = call->stage;
-    tum_avatar *avatar = tum_find_avatar(stage, TUM_NAME(call->values[0].text));
+    tum_instance *instance = call->instance;
+    tum_avatar *avatar = tum_find_avatar(instance, TUM_NAME(call->values[0].text));
     if (!avatar) return true;
-    tum_body_remove(stage->world, avatar->body, &(tum_error){0}); // an admin may have done so already
+    tum_body_remove(instance->world, avatar->body, &(tum_error){0}); // an admin may have done so already
     free(avatar->player);
-    *avatar = stage->avatars.items[--stage->avatars.count];
-    stage->annex_is_stale = true;
+    *avatar = instance->avatars.items[--instance->avatars.count];
+    instance->settings_are_dirty = true;
     return true;
 }
 

@@ -1,49 +1,49 @@
 // body.create, body.remove, body.set, body.get and body.info.
+#include "server/commands/access.h"
 #include "server/commands/body_definition.h"
-#include "server/commands/cooking.h"
 #include "server/commands/memory_needs.h"
 #include "server/commands/methods.h"
+#include "server/commands/preparation.h"
 #include "server/commands/scene.h"
-#include "server/commands/sight.h"
 
 #define BODY_FIELD FIELD("body", ID, "Its id or name.", REQUIRED)
 
-static void plan_create(tum_call *call) {
+static void prepare_create(tum_call *call) {
     const msgpack_object *bodies = tum_map_find(call->params, "bodies");
     for (uint32_t i = 0; bodies && bodies->type == MSGPACK_OBJECT_ARRAY && i < bodies->via.array.size; i++)
-        tum_plan_body(call, &bodies->via.array.ptr[i], TUM_DYNAMIC, NULL);
+        tum_prepare_body(call, &bodies->via.array.ptr[i], TUM_DYNAMIC, NULL);
 }
 
 // Reads each definition here and again to create it, so that no list of them all is held.
 static bool check_all(tum_call *call, const tum_value *bodies, tum_body_tally *tally) {
-    json_t *names = NULL;
+    tum_name_map names = {0};
     bool good = true;
     for (uint32_t i = 0; good && i < bodies->count; i++) {
         const tum_path *path = TUM_AT_INDEX(TUM_AT_KEY(NULL, "bodies"), i);
-        tum_body_draft draft;
-        good = tum_read_body(call, tum_item(bodies, i), path, &draft) &&
-               tum_check_body_draft(call, &draft, tally->count, path) &&
-               tum_claim_name(&names, draft.def.name, path, call->fault);
-        if (good) tum_tally_bodies(tally, &draft.def, tum_body_draft_count(&draft));
-        tum_body_draft_free(&draft);
+        tum_body_builder builder;
+        good = tum_read_body(call, tum_item(bodies, i), path, &builder) &&
+               tum_check_body_builder(call, &builder, tally->count, path) &&
+               tum_check_name_is_unique(&names, builder.def.name, path, call->fault);
+        if (good) tum_tally_bodies(tally, &builder.def, tum_body_builder_count(&builder));
+        tum_body_builder_free(&builder);
     }
-    json_decref(names);
+    tum_name_map_free(&names);
     return good;
 }
 
 tum_id tum_add_bodies(tum_call *call, const msgpack_object *definition, const tum_path *path) {
-    tum_body_draft draft;
-    bool good = tum_read_body(call, definition, path, &draft) && tum_check_body_draft(call, &draft, 0, path);
+    tum_body_builder builder;
+    bool good = tum_read_body(call, definition, path, &builder) && tum_check_body_builder(call, &builder, 0, path);
     bool claims = good && !call->has_all_memory;
     if (claims) {
         tum_body_tally tally = {0};
-        tum_tally_bodies(&tally, &draft.def, tum_body_draft_count(&draft));
+        tum_tally_bodies(&tally, &builder.def, tum_body_builder_count(&builder));
         good = tum_claim_for_bodies(call, &tally);
     }
-    tum_id first = good ? tum_create_bodies(call, &draft, path) : 0;
-    tum_body_draft_free(&draft);
+    tum_id first = good ? tum_create_bodies(call, &builder, path) : 0;
+    tum_body_builder_free(&builder);
     if (claims) {
-        tum_renew_reservation(call->stage);
+        tum_renew_reservation(call->instance);
         tum_release_call(call);
     }
     return first;
@@ -72,7 +72,7 @@ const tum_method tum_body_create_method = {
     .changes = true,
     .params = SCHEMA(FIELD("bodies", LIST, "Their definitions.", OF(MAP, .schema = &tum_body_schema), REQUIRED)),
     .result = SCHEMA(FIELD("ids", LIST, "One for each body, copies included, in order.", OF(INTEGER), REQUIRED)),
-    .plan = plan_create,
+    .prepare = prepare_create,
     .run = create,
 };
 
@@ -80,7 +80,8 @@ static bool remove_bodies(tum_call *call) {
     tum_id *ids = tum_read_body_ids(call, NULL, &call->values[0], "bodies");
     if (!ids) return false;
     // Every one was there, so only one listed twice can be refused, and it is gone as asked.
-    for (uint32_t i = 0; i < call->values[0].count; i++) tum_body_remove(call->stage->world, ids[i], &(tum_error){0});
+    for (uint32_t i = 0; i < call->values[0].count; i++)
+        tum_body_remove(call->instance->world, ids[i], &(tum_error){0});
     free(ids);
     return true;
 }
@@ -97,13 +98,13 @@ const tum_method tum_body_remove_method = {
 enum { SET_BODY, SET_CLEAR, SET_KEYS };
 static const tum_field set_fields[] = {[SET_BODY] = BODY_FIELD, [SET_CLEAR] = CLEAR_FIELD};
 
-static void plan_set(tum_call *call) {
+static void prepare_set(tum_call *call) {
     const msgpack_object *body = tum_map_find(call->params, "body");
     tum_value id;
     tum_body_entry entry = {.motion = TUM_DYNAMIC};
-    if (call->stage && body && tum_read_value(&set_fields[SET_BODY], body, NULL, &id, call->fault))
-        tum_body_identify(call->stage->world, tum_read_body_id(call, NULL, &id, NULL), &entry);
-    tum_plan_body(call, call->params, entry.motion, entry.shape);
+    if (call->instance && body && tum_read_value(&set_fields[SET_BODY], body, NULL, &id, call->fault))
+        tum_body_identify(call->instance->world, tum_read_body_id(call, NULL, &id, NULL), &entry);
+    tum_prepare_body(call, call->params, entry.motion, entry.shape);
 }
 
 static bool set(tum_call *call) {
@@ -112,15 +113,15 @@ static bool set(tum_call *call) {
     uint64_t cleared;
     if (!id || !tum_read_clear(&call->values[SET_CLEAR], &tum_body_keys, keys, &cleared, call->fault)) return false;
     tum_body_def before;
-    tum_body_describe(call->stage->world, id, &before);
-    tum_body_draft draft;
-    tum_body_draft_begin(&draft, before);
+    tum_body_describe(call->instance->world, id, &before);
+    tum_body_builder builder;
+    tum_body_builder_begin(&builder, before);
     tum_error error;
-    bool good =
-        tum_edit_body(call, keys, cleared, NULL, &draft) &&
-        (tum_body_update(call->stage->world, id, &draft.def, &error) || tum_refuse_error(call->fault, NULL, &error));
-    if (good && tum_map_find(call->params, "owner")) tum_note_owner(call->stage, id, draft.def.owner);
-    tum_body_draft_free(&draft);
+    bool good = tum_edit_body(call, keys, cleared, NULL, &builder) &&
+                (tum_body_update(call->instance->world, id, &builder.def, &error) ||
+                 tum_refuse_error(call->fault, NULL, &error));
+    if (good && tum_map_find(call->params, "owner")) tum_note_owner(call->instance, id, builder.def.owner);
+    tum_body_builder_free(&builder);
     return good;
 }
 
@@ -130,16 +131,16 @@ const tum_method tum_body_set_method = {
     .role = TUM_ROLE_ADMIN,
     .changes = true,
     .params = &(const tum_schema){TUM_FIELDS(set_fields), .more = &tum_body_keys, .partial = true},
-    .plan = plan_set,
+    .prepare = prepare_set,
     .run = set,
 };
 
-static tum_id *all_in_sight(const tum_world *world, tum_sight *sight, uint32_t *count) {
+static tum_id *list_visible(const tum_world *world, tum_visibility *visibility, uint32_t *count) {
     uint32_t total = tum_world_statistics(world).bodies;
     tum_id *ids = tum_alloc(total, sizeof *ids);
     tum_world_list_bodies(world, ids);
     for (uint32_t i = 0; i < total; i++)
-        if (tum_sees(sight, ids[i])) ids[(*count)++] = ids[i];
+        if (tum_is_visible(visibility, ids[i])) ids[(*count)++] = ids[i];
     return ids;
 }
 
@@ -174,15 +175,15 @@ static void put_states(tum_open_map map, const tum_world *world, const tum_id *i
 
 static bool get(tum_call *call) {
     const tum_value *bodies = &call->values[0];
-    if (!tum_spend_work(call, bodies->object ? bodies->count : tum_world_statistics(call->stage->world).bodies))
+    if (!tum_spend_work(call, bodies->object ? bodies->count : tum_world_statistics(call->instance->world).bodies))
         return false;
-    tum_sight sight = tum_sight_of(call);
+    tum_visibility visibility = tum_visibility_of(call);
     uint32_t count = bodies->count;
-    tum_id *ids = bodies->object ? tum_read_body_ids(call, &sight, bodies, "bodies")
-                                 : all_in_sight(call->stage->world, &sight, &count);
-    tum_sight_free(&sight);
+    tum_id *ids = bodies->object ? tum_read_body_ids(call, &visibility, bodies, "bodies")
+                                 : list_visible(call->instance->world, &visibility, &count);
+    tum_visibility_free(&visibility);
     if (!ids) return false;
-    put_states(call->result, call->stage->world, ids, count);
+    put_states(call->result, call->instance->world, ids, count);
     free(ids);
     return true;
 }
@@ -205,12 +206,12 @@ const tum_method tum_body_get_method = {
 };
 
 static bool info(tum_call *call) {
-    tum_sight sight = tum_sight_of(call);
-    tum_id id = tum_read_body_id(call, &sight, &call->values[0], TUM_AT_KEY(NULL, "body"));
-    tum_sight_free(&sight);
+    tum_visibility visibility = tum_visibility_of(call);
+    tum_id id = tum_read_body_id(call, &visibility, &call->values[0], TUM_AT_KEY(NULL, "body"));
+    tum_visibility_free(&visibility);
     if (!id) return false;
     tum_put_uint(tum_key(call->result, "id"), id);
-    tum_put_body(call->result, call->stage->world, id);
+    tum_put_body(call->result, call->instance->world, id);
     return true;
 }
 

@@ -1,8 +1,8 @@
 #include "server/commands/body_definition.h"
 
+#include "server/commands/access.h"
 #include "server/commands/memory_needs.h"
 #include "server/commands/shape_definition.h"
-#include "server/commands/sight.h"
 
 static const char *const motion_names[] = {"dynamic", "static", "kinematic", "character", NULL};
 static const char *const axis_names[] = {"x", "y", "z", "rx", "ry", "rz", NULL};
@@ -114,37 +114,37 @@ static float *float_at(tum_body_def *def, uint32_t key) {
 }
 
 // The definition's strings may be the world's own, which an update would free under it.
-void tum_body_draft_begin(tum_body_draft *draft, tum_body_def def) {
-    draft->shape = NULL;
-    draft->data = (tum_writer){0};
-    draft->copies[0] = draft->copies[1] = draft->copies[2] = 1;
-    draft->step = (dv3){0};
-    if (def.shape_name) def.shape_name = tum_name_copy(&draft->shape_name, tum_text_of(def.shape_name));
-    if (def.name) def.name = tum_name_copy(&draft->name, tum_text_of(def.name));
-    if (def.owner) def.owner = tum_name_copy(&draft->owner, tum_text_of(def.owner));
-    tum_put_raw(&draft->data, def.data, def.data_size);
-    def.data = draft->data.data;
-    draft->def = def;
+void tum_body_builder_begin(tum_body_builder *builder, tum_body_def def) {
+    builder->shape = NULL;
+    builder->data = (tum_writer){0};
+    builder->copies[0] = builder->copies[1] = builder->copies[2] = 1;
+    builder->step = (dv3){0};
+    if (def.shape_name) def.shape_name = tum_name_copy(&builder->shape_name, tum_text_of(def.shape_name));
+    if (def.name) def.name = tum_name_copy(&builder->name, tum_text_of(def.name));
+    if (def.owner) def.owner = tum_name_copy(&builder->owner, tum_text_of(def.owner));
+    tum_put_raw(&builder->data, def.data, def.data_size);
+    def.data = builder->data.data;
+    builder->def = def;
 }
 
-void tum_body_draft_free(tum_body_draft *draft) {
-    if (draft->shape) tum_shape_release(draft->shape);
-    tum_writer_free(&draft->data);
+void tum_body_builder_free(tum_body_builder *builder) {
+    if (builder->shape) tum_shape_release(builder->shape);
+    tum_writer_free(&builder->data);
 }
 
-static bool edit_shape(tum_call *call, const tum_value *value, const tum_path *path, tum_body_draft *draft) {
-    draft->def.shape = draft->shape = tum_read_shape(call, value->object, path);
-    draft->def.shape_name = value->second ? NULL : tum_name_copy(&draft->shape_name, value->text);
-    return draft->shape;
+static bool edit_shape(tum_call *call, const tum_value *value, const tum_path *path, tum_body_builder *builder) {
+    builder->def.shape = builder->shape = tum_read_shape(call, value->object, path);
+    builder->def.shape_name = value->second ? NULL : tum_name_copy(&builder->shape_name, value->text);
+    return builder->shape;
 }
 
-static bool edit_data(const tum_value *value, const tum_path *path, tum_body_draft *draft, tum_fault *fault) {
-    draft->data.size = 0;
-    if (value->object) msgpack_pack_object(TUM_PACKER(&draft->data), *value->object);
-    draft->def.data = value->object ? draft->data.data : NULL;
-    draft->def.data_size = (uint32_t)draft->data.size;
-    return draft->data.size <= TUM_MAX_DATA_BYTES ||
-           tum_refuse_at(fault, TUM_CODE_LIMIT, path, "got %zu bytes; the limit is %d", draft->data.size,
+static bool edit_data(const tum_value *value, const tum_path *path, tum_body_builder *builder, tum_fault *fault) {
+    builder->data.size = 0;
+    if (value->object) msgpack_pack_object(TUM_PACKER(&builder->data), *value->object);
+    builder->def.data = value->object ? builder->data.data : NULL;
+    builder->def.data_size = (uint32_t)builder->data.size;
+    return builder->data.size <= TUM_MAX_DATA_BYTES ||
+           tum_refuse_at(fault, TUM_CODE_LIMIT, path, "got %zu bytes; the limit is %d", builder->data.size,
                          TUM_MAX_DATA_BYTES);
 }
 
@@ -180,14 +180,14 @@ static bool edit_rate(const tum_value *value, double most, const tum_path *path,
 
 // An absent value restores the default.
 static bool edit_key(tum_call *call, uint32_t key, const tum_value *value, tum_body_def *plain, const tum_path *path,
-                     tum_body_draft *draft) {
-    tum_body_def *def = &draft->def;
+                     tum_body_builder *builder) {
+    tum_body_def *def = &builder->def;
     switch (key) {
-    case SHAPE: return edit_shape(call, value, path, draft);
+    case SHAPE: return edit_shape(call, value, path, builder);
     case MOTION: def->motion = (tum_motion)value->integer; break;
-    case NAME: def->name = value->object ? tum_name_copy(&draft->name, value->text) : NULL; break;
-    case OWNER: def->owner = value->object ? tum_name_copy(&draft->owner, value->text) : NULL; break;
-    case DATA: return edit_data(value, path, draft, call->fault);
+    case NAME: def->name = value->object ? tum_name_copy(&builder->name, value->text) : NULL; break;
+    case OWNER: def->owner = value->object ? tum_name_copy(&builder->owner, value->text) : NULL; break;
+    case DATA: return edit_data(value, path, builder, call->fault);
     case POSITION: def->position = tum_dv3_in(value); break;
     case ROTATION: def->rotation = tum_quat_in(value); break;
     case VELOCITY: return edit_rate(value, TUM_MAX_SPEED, path, &def->velocity, call->fault);
@@ -228,73 +228,76 @@ static bool reconcile_mass(tum_body_def *def, const tum_path *path, tum_fault *f
 }
 
 bool tum_edit_body(tum_call *call, const tum_value *values, uint64_t cleared, const tum_path *path,
-                   tum_body_draft *draft) {
+                   tum_body_builder *builder) {
     tum_body_def plain = tum_default_body();
     for (uint32_t key = 0; key < KEYS; key++)
         if ((values[key].object || cleared >> key & 1) &&
-            !edit_key(call, key, &values[key], &plain, TUM_AT_KEY(path, fields[key].name), draft))
+            !edit_key(call, key, &values[key], &plain, TUM_AT_KEY(path, fields[key].name), builder))
             return false;
     // It is usually made solid ahead, off the world's thread, but not if there was no memory for that.
-    if (draft->def.motion == TUM_DYNAMIC && draft->def.shape && !tum_make_solid_within_budget(call, draft->def.shape))
+    if (builder->def.motion == TUM_DYNAMIC && builder->def.shape &&
+        !tum_make_solid_within_budget(call, builder->def.shape))
         return false;
-    return !values[DENSITY].object || !values[MASS].object || reconcile_mass(&draft->def, path, call->fault);
+    return !values[DENSITY].object || !values[MASS].object || reconcile_mass(&builder->def, path, call->fault);
 }
 
-static dv3 place_of_copy(const tum_body_draft *draft, double x, double y, double z) {
-    return dv3_add(draft->def.position, (dv3){x * draft->step.x, y * draft->step.y, z * draft->step.z});
+static dv3 place_of_copy(const tum_body_builder *builder, double x, double y, double z) {
+    return dv3_add(builder->def.position, (dv3){x * builder->step.x, y * builder->step.y, z * builder->step.z});
 }
 
-static bool read_repeat(const msgpack_object *repeat, const tum_path *path, tum_body_draft *draft, tum_fault *fault) {
+static bool read_repeat(const msgpack_object *repeat, const tum_path *path, tum_body_builder *builder,
+                        tum_fault *fault) {
     tum_value values[REPEAT_KEYS];
     if (!tum_read_map(&repeat_schema, repeat, path, values, fault) ||
         !tum_read_tuple(&repeat_fields[REPEAT_COUNT], &values[REPEAT_COUNT], 3, TUM_AT_KEY(path, "count"),
-                        draft->copies, fault))
+                        builder->copies, fault))
         return false;
-    draft->step = tum_dv3_in(&values[REPEAT_STEP]);
+    builder->step = tum_dv3_in(&values[REPEAT_STEP]);
     return true;
 }
 
-bool tum_read_body(tum_call *call, const msgpack_object *definition, const tum_path *path, tum_body_draft *draft) {
-    tum_body_draft_begin(draft, tum_default_body());
+bool tum_read_body(tum_call *call, const msgpack_object *definition, const tum_path *path, tum_body_builder *builder) {
+    tum_body_builder_begin(builder, tum_default_body());
     tum_value values[1 + KEYS];
     return tum_read_map(&tum_body_schema, definition, path, values, call->fault) &&
-           (!values[0].object || read_repeat(values[0].object, TUM_AT_KEY(path, "repeat"), draft, call->fault)) &&
-           tum_edit_body(call, values + 1, 0, path, draft);
+           (!values[0].object || read_repeat(values[0].object, TUM_AT_KEY(path, "repeat"), builder, call->fault)) &&
+           tum_edit_body(call, values + 1, 0, path, builder);
 }
 
-uint64_t tum_body_draft_count(const tum_body_draft *draft) {
-    return (uint64_t)fmin(draft->copies[0] * draft->copies[1] * draft->copies[2], 1e18);
+uint64_t tum_body_builder_count(const tum_body_builder *builder) {
+    return (uint64_t)fmin(builder->copies[0] * builder->copies[1] * builder->copies[2], 1e18);
 }
 
-bool tum_check_body_draft(tum_call *call, const tum_body_draft *draft, uint64_t pending, const tum_path *path) {
-    const tum_world *world = call->stage->world;
-    uint64_t count = tum_body_draft_count(draft);
+bool tum_check_body_builder(tum_call *call, const tum_body_builder *builder, uint64_t pending, const tum_path *path) {
+    const tum_world *world = call->instance->world;
+    uint64_t count = tum_body_builder_count(builder);
     tum_error error;
     if (!tum_world_has_room(world, pending + count, &error))
         return tum_refuse_at(call->fault, TUM_CODE_LIMIT, count > 1 ? TUM_AT_KEY(path, "repeat") : path, "%s",
                              error.message);
-    if (count > 1 && draft->def.name)
+    if (count > 1 && builder->def.name)
         return tum_refuse_at(call->fault, TUM_CODE_BAD_REQUEST, TUM_AT_KEY(path, "name"),
                              "a name is unique, so a named body can't repeat");
-    dv3 last = place_of_copy(draft, draft->copies[0] - 1, draft->copies[1] - 1, draft->copies[2] - 1);
+    dv3 last = place_of_copy(builder, builder->copies[0] - 1, builder->copies[1] - 1, builder->copies[2] - 1);
     if (!tum_is_in_range(last))
         return tum_refuse_at(call->fault, TUM_CODE_BAD_REQUEST, TUM_AT_KEY(path, "repeat"),
                              "the last copy is at [%g, %g, %g]; want coordinates within %g", last.x, last.y, last.z,
                              TUM_MAX_COORDINATE);
-    return tum_body_check(world, &draft->def, &error) || tum_refuse_error(call->fault, path, &error);
+    return tum_body_check(world, &builder->def, &error) || tum_refuse_error(call->fault, path, &error);
 }
 
-tum_id tum_create_bodies(tum_call *call, const tum_body_draft *draft, const tum_path *path) {
-    tum_body_def def = draft->def;
-    uint64_t count = tum_body_draft_count(draft), row = (uint64_t)draft->copies[0], rows = (uint64_t)draft->copies[1];
+tum_id tum_create_bodies(tum_call *call, const tum_body_builder *builder, const tum_path *path) {
+    tum_body_def def = builder->def;
+    uint64_t count = tum_body_builder_count(builder), row = (uint64_t)builder->copies[0],
+             rows = (uint64_t)builder->copies[1];
     tum_id first = 0;
     for (uint64_t i = 0; i < count; i++) {
         uint64_t x = i % row, y = i / row % rows, z = i / row / rows;
-        if (i) def.position = place_of_copy(draft, (double)x, (double)y, (double)z);
+        if (i) def.position = place_of_copy(builder, (double)x, (double)y, (double)z);
         tum_error error;
-        tum_id id = tum_body_create(call->stage->world, &def, &error);
+        tum_id id = tum_body_create(call->instance->world, &def, &error);
         if (!id) return tum_refuse_error(call->fault, path, &error);
-        tum_note_owner(call->stage, id, def.owner);
+        tum_note_owner(call->instance, id, def.owner);
         if (!i) first = id;
     }
     return first;

@@ -1,7 +1,7 @@
 // The table of methods, and the one place where a command is checked and applied: from any transport, inside a batch,
 // from a scene or from stored history.
 #pragma once
-#include "server/commands/stage.h"
+#include "server/commands/instance.h"
 
 // Each may do all that those before it may. SERVER sends what no client can: leaves, avatars and expiries.
 typedef enum { TUM_ROLE_NONE, TUM_ROLE_SPECTATOR, TUM_ROLE_PLAYER, TUM_ROLE_ADMIN, TUM_ROLE_SERVER } tum_role;
@@ -47,12 +47,12 @@ typedef struct tum_method {
     const char *name, *about;
     tum_role role; // the least that may call it
     tum_scope scope;
-    bool changes;                      // the stage, so a journal records it
+    bool changes;                      // the instance, so a journal records it
     bool costly;                       // a read whose work or reply grows with the world
     bool unbatched;                    // may not be in a batch
     const tum_schema *params, *result; // NULL for none
-    // Orders what is slow to make from unchecked params: see cooking.h. May be NULL.
-    void (*plan)(tum_call *call);
+    // Orders what is slow to make from unchecked params: see preparation.h. May be NULL.
+    void (*prepare)(tum_call *call);
     tum_handler *run;
     tum_hosted hosted; // in place of `run`
 } tum_method;
@@ -72,18 +72,18 @@ struct tum_call {
     const tum_method *method;
     const msgpack_object *params; // NULL is an empty map
     const tum_sender *sender;
-    const tum_stage_config *config;
-    tum_stage *stage; // NULL outside a world
+    const tum_instance_config *config;
+    tum_instance *instance; // NULL outside a world
     tum_fault *fault;
     tum_writer *reply; // the result's map is appended; nothing is, on a refusal
     bool is_batched;
 
     // These may be NULL.
-    struct tum_cooking *cooking;  // what was made ahead
-    uint64_t *query_work_left;    // NULL is no limit
-    const tum_model_files *files; // only for a scene file
-    tum_handler *const *hosted;   // by tum_hosted
-    struct tum_session *session;  // for those handlers
+    struct tum_preparation *preparation; // what was made ahead
+    uint64_t *query_work_left;           // NULL is no limit
+    const tum_model_files *files;        // only for a scene file
+    tum_handler *const *hosted;          // by tum_hosted
+    struct tum_session *session;         // for those handlers
 
     // tum_execute sets these for the handler.
     const tum_value *values; // by the index of each field of the method's params
@@ -105,20 +105,20 @@ struct tum_call {
     uint64_t commit; // the journal's, which the response must wait for; 0 for none
 };
 
-// Where every change to a stage passes. Storage embeds one.
+// Where every change to an instance passes. Storage embeds one.
 typedef struct tum_journal {
     // Before a call that `changes`. May refuse it by filling the call's fault.
     bool (*admit)(struct tum_journal *journal, const tum_call *call);
     // After every call that succeeded, and so not for a batch's refused calls. Returns the number of the commit that
-    // its response must wait for, or 0. The tick is the stage's; a world.step comes here after its last tick.
+    // its response must wait for, or 0. The tick is the instance's; a world.step comes here after its last tick.
     uint64_t (*record)(struct tum_journal *journal, const tum_call *call);
-    // When its stage is destroyed. May be NULL.
+    // When its instance is destroyed. May be NULL.
     void (*close)(struct tum_journal *journal);
 } tum_journal;
 
 // Refuses with the nearest name, if there is a `fault`. The server's own methods are found only if `role` is SERVER.
 const tum_method *tum_find_method(tum_text name, tum_role role, tum_fault *fault);
-// Whether the sender's role and token allow this call at all. Ownership and sight are in sight.h.
+// Whether the sender's role and token allow this call at all. Ownership and sight are in access.h.
 bool tum_authorise(const tum_call *call);
 // Authorises, reads the params and runs the handler. A refused call has changed nothing.
 bool tum_execute(tum_call *call);

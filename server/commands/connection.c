@@ -65,8 +65,8 @@ static void plan_batch(tum_call *batch) {
         tum_text name;
         if (!tum_read_batched(&calls->via.array.ptr[i], NULL, &name, &call.params, call.fault)) return;
         call.method = tum_find_method(name, call.sender->role, NULL);
-        if (call.method && call.method->plan && !call.method->unbatched && tum_authorise(&call))
-            call.method->plan(&call);
+        if (call.method && call.method->prepare && !call.method->unbatched && tum_authorise(&call))
+            call.method->prepare(&call);
     }
 }
 
@@ -80,7 +80,7 @@ const tum_method tum_batch_method = {
     .params =
         SCHEMA([TUM_BATCH_CALLS] = FIELD("calls", LIST, "Each is `[method, params]`.", OF(LIST, OF(DATA)), REQUIRED)),
     .result = SCHEMA(FIELD("results", LIST, "Each is `[error, result]`.", OF(LIST, OF(DATA)), REQUIRED)),
-    .plan = plan_batch,
+    .prepare = plan_batch,
     .hosted = TUM_HOSTED_BATCH,
 };
 

@@ -1,50 +1,52 @@
 // joint.create, joint.remove, joint.set and joint.info.
+#include "server/commands/access.h"
 #include "server/commands/joint_definition.h"
 #include "server/commands/methods.h"
 #include "server/commands/scene.h"
-#include "server/commands/sight.h"
 
 #define JOINT_FIELD FIELD("joint", ID, "Its id or name.", REQUIRED)
 
 static tum_id find_joint(const tum_call *call, const tum_value *id, const tum_path *path, tum_joint_facts *facts) {
-    const tum_world *world = call->stage->world;
+    const tum_world *world = call->instance->world;
     tum_id joint = id->text.size ? tum_joint_named(world, TUM_NAME(id->text)) : (tum_id)id->integer;
     return joint && tum_joint_examine(world, joint, facts) ? joint : tum_refuse_unknown(call, "joint", id, path);
 }
 
-static bool update(tum_call *call, tum_id id, tum_joint_draft *draft, const tum_path *path) {
+static bool update(tum_call *call, tum_id id, tum_joint_builder *builder, const tum_path *path) {
     tum_joint_facts facts;
-    if (draft->lacks_target && draft->def.type == TUM_DISTANCE && tum_joint_examine(call->stage->world, id, &facts))
-        draft->def.options.spring_target = facts.value;
+    if (builder->lacks_target && builder->def.type == TUM_DISTANCE &&
+        tum_joint_examine(call->instance->world, id, &facts))
+        builder->def.options.spring_target = facts.value;
     tum_error error;
-    return tum_joint_update(call->stage->world, id, &draft->def, &error) || tum_refuse_error(call->fault, path, &error);
+    return tum_joint_update(call->instance->world, id, &builder->def, &error) ||
+           tum_refuse_error(call->fault, path, &error);
 }
 
 tum_id tum_add_joint(tum_call *call, const msgpack_object *definition, const tum_path *path) {
-    tum_joint_draft draft;
-    if (!tum_read_joint(call, definition, path, &draft)) return 0;
+    tum_joint_builder builder;
+    if (!tum_read_joint(call, definition, path, &builder)) return 0;
     tum_error error;
-    tum_id id = tum_joint_create(call->stage->world, &draft.def, &error);
+    tum_id id = tum_joint_create(call->instance->world, &builder.def, &error);
     if (!id) return tum_refuse_error(call->fault, path, &error);
-    if (draft.lacks_target && draft.def.type == TUM_DISTANCE) update(call, id, &draft, path);
+    if (builder.lacks_target && builder.def.type == TUM_DISTANCE) update(call, id, &builder, path);
     return id;
 }
 
 static bool check_all(tum_call *call, const tum_value *joints) {
     tum_error error;
-    if (!tum_world_has_joint_room(call->stage->world, joints->count, &error))
+    if (!tum_world_has_joint_room(call->instance->world, joints->count, &error))
         return tum_refuse_error(call->fault, NULL, &error);
-    json_t *names = NULL;
+    tum_name_map names = {0};
     bool good = true;
     for (uint32_t i = 0; good && i < joints->count; i++) {
         const tum_path *path = TUM_AT_INDEX(TUM_AT_KEY(NULL, "joints"), i);
-        tum_joint_draft draft;
-        good =
-            tum_read_joint(call, tum_item(joints, i), path, &draft) &&
-            (tum_joint_check(call->stage->world, &draft.def, &error) || tum_refuse_error(call->fault, path, &error)) &&
-            tum_claim_name(&names, draft.def.name, path, call->fault);
+        tum_joint_builder builder;
+        good = tum_read_joint(call, tum_item(joints, i), path, &builder) &&
+               (tum_joint_check(call->instance->world, &builder.def, &error) ||
+                tum_refuse_error(call->fault, path, &error)) &&
+               tum_check_name_is_unique(&names, builder.def.name, path, call->fault);
     }
-    json_decref(names);
+    tum_name_map_free(&names);
     return good;
 }
 
@@ -82,7 +84,8 @@ static bool remove_joints(tum_call *call) {
         good = ids[i];
     }
     // Every one was there, so only one listed twice can be refused, and it is gone as asked.
-    for (uint32_t i = 0; good && i < joints->count; i++) tum_joint_remove(call->stage->world, ids[i], &(tum_error){0});
+    for (uint32_t i = 0; good && i < joints->count; i++)
+        tum_joint_remove(call->instance->world, ids[i], &(tum_error){0});
     free(ids);
     return good;
 }
@@ -104,25 +107,27 @@ static bool set(tum_call *call) {
     tum_joint_facts facts;
     tum_id id = find_joint(call, &call->values[SET_JOINT], TUM_AT_KEY(NULL, "joint"), &facts);
     if (!id) return false;
-    if (!tum_may_drive(call, facts.def.owner, "joint"))
-        return !tum_sender_sees(call, facts.def.a, facts.def.b) &&
+    if (!tum_may_control(call, facts.def.owner, "joint"))
+        return !tum_is_visible_to_sender(call, facts.def.a, facts.def.b) &&
                tum_refuse_unknown(call, "joint", &call->values[SET_JOINT], TUM_AT_KEY(NULL, "joint"));
     uint64_t cleared;
     if (!tum_read_clear(&call->values[SET_CLEAR], &tum_joint_keys, keys, &cleared, call->fault)) return false;
     bool is_admin = call->sender->role >= TUM_ROLE_ADMIN;
     if (cleared && !is_admin)
         return tum_refuse(call->fault, TUM_CODE_FORBIDDEN, "clear: only an admin may clear a joint's keys");
-    tum_joint_draft draft;
-    tum_joint_draft_begin(&draft, facts.def);
-    bool good = is_admin ? tum_edit_joint(keys, cleared, NULL, &draft, call->fault) && update(call, id, &draft, NULL)
-                         : tum_read_joint_order(keys, &draft, call->fault);
+    tum_joint_builder builder;
+    tum_joint_builder_begin(&builder, facts.def);
+    bool good = is_admin
+                    ? tum_edit_joint(keys, cleared, NULL, &builder, call->fault) && update(call, id, &builder, NULL)
+                    : tum_read_joint_order(keys, &builder, call->fault);
     if (!good) return false;
     // An admin's order is in the joint by now, but it must also take over from a player's of the same value.
-    draft.order.joint = id;
-    draft.order.player_sender = is_admin ? 0 : call->sender->id;
+    builder.order.joint = id;
+    builder.order.player_sender = is_admin ? 0 : call->sender->id;
     tum_error error;
-    if (!tum_joint_drive(call->stage->world, &draft.order, &error)) return tum_refuse_error(call->fault, NULL, &error);
-    call->may_last = !is_admin && draft.order.has_speed;
+    if (!tum_joint_drive(call->instance->world, &builder.order, &error))
+        return tum_refuse_error(call->fault, NULL, &error);
+    call->may_last = !is_admin && builder.order.has_speed;
     return true;
 }
 
@@ -143,7 +148,7 @@ static bool info(tum_call *call) {
     tum_joint_facts facts;
     tum_id id = find_joint(call, &call->values[0], path, &facts);
     if (!id) return false;
-    if (!tum_sender_sees(call, facts.def.a, facts.def.b))
+    if (!tum_is_visible_to_sender(call, facts.def.a, facts.def.b))
         return tum_refuse_unknown(call, "joint", &call->values[0], path);
     tum_put_uint(tum_key(call->result, "id"), id);
     tum_put_joint(call->result, &facts.def);

@@ -1,6 +1,6 @@
 #include "server/commands/joint_definition.h"
 
-#include "server/commands/sight.h"
+#include "server/commands/access.h"
 
 #define COORDINATE WITHIN(TUM_MAX_COORDINATE)
 
@@ -53,12 +53,12 @@ static const tum_field fixed_fields[] = {
 };
 const tum_schema tum_joint_schema = {.name = "Joint", TUM_FIELDS(fixed_fields), .more = &tum_joint_keys};
 
-void tum_joint_draft_begin(tum_joint_draft *draft, tum_joint_def def) {
-    if (def.name) def.name = tum_name_copy(&draft->name, tum_text_of(def.name));
-    if (def.owner) def.owner = tum_name_copy(&draft->owner, tum_text_of(def.owner));
-    draft->def = def;
-    draft->lacks_target = false;
-    draft->order = (tum_joint_order){0};
+void tum_joint_builder_begin(tum_joint_builder *builder, tum_joint_def def) {
+    if (def.name) def.name = tum_name_copy(&builder->name, tum_text_of(def.name));
+    if (def.owner) def.owner = tum_name_copy(&builder->owner, tum_text_of(def.owner));
+    builder->def = def;
+    builder->lacks_target = false;
+    builder->order = (tum_joint_order){0};
 }
 
 static bool turns(const tum_joint_def *def) { return def->type == TUM_HINGE || def->type == TUM_BALL; }
@@ -96,8 +96,8 @@ static void note_target(tum_joint_order *order, const tum_value *target) {
     order->target = (float)target->number;
 }
 
-static bool edit_motor(const tum_value *value, const tum_path *path, tum_joint_draft *draft, tum_fault *fault) {
-    tum_joint_def *def = &draft->def;
+static bool edit_motor(const tum_value *value, const tum_path *path, tum_joint_builder *builder, tum_fault *fault) {
+    tum_joint_def *def = &builder->def;
     tum_value motor[MOTOR_KEYS];
     if (!read_motor(value->object, path, def, motor, fault)) return false;
     tum_joint_options *options = &def->options;
@@ -108,54 +108,54 @@ static bool edit_motor(const tum_value *value, const tum_path *path, tum_joint_d
     options->has_motor = value->object;
     options->motor_speed = (float)tum_number_or(&motor[SPEED], options->motor_speed);
     options->motor_max_force = (float)tum_number_or(&motor[strength_key(def)], options->motor_max_force);
-    note_speed(&draft->order, &motor[SPEED]);
+    note_speed(&builder->order, &motor[SPEED]);
     return true;
 }
 
-static bool edit_spring(const tum_value *value, const tum_path *path, tum_joint_draft *draft, tum_fault *fault) {
+static bool edit_spring(const tum_value *value, const tum_path *path, tum_joint_builder *builder, tum_fault *fault) {
     tum_value spring[SPRING_KEYS];
     if (!tum_read_map(&spring_schema, value->object, path, spring, fault)) return false;
-    tum_joint_options *options = &draft->def.options;
+    tum_joint_options *options = &builder->def.options;
     if (!options->has_spring || !value->object) {
         options->spring_hertz = value->object ? 1 : 0;
         options->spring_damping_ratio = 0;
         options->spring_target = 0;
-        draft->lacks_target = value->object && !spring[TARGET].object;
+        builder->lacks_target = value->object && !spring[TARGET].object;
     }
     options->has_spring = value->object;
     options->has_spring_target = value->object;
     options->spring_hertz = (float)tum_number_or(&spring[HERTZ], options->spring_hertz);
     options->spring_damping_ratio = (float)tum_number_or(&spring[DAMPING_RATIO], options->spring_damping_ratio);
     options->spring_target = (float)tum_number_or(&spring[TARGET], options->spring_target);
-    note_target(&draft->order, &spring[TARGET]);
+    note_target(&builder->order, &spring[TARGET]);
     return true;
 }
 
 // An absent value restores the default.
-static bool edit_key(uint32_t key, const tum_value *value, const tum_path *path, tum_joint_draft *draft,
+static bool edit_key(uint32_t key, const tum_value *value, const tum_path *path, tum_joint_builder *builder,
                      tum_fault *fault) {
-    tum_joint_def *def = &draft->def;
+    tum_joint_def *def = &builder->def;
     switch (key) {
-    case NAME: def->name = value->object ? tum_name_copy(&draft->name, value->text) : NULL; break;
-    case OWNER: def->owner = value->object ? tum_name_copy(&draft->owner, value->text) : NULL; break;
+    case NAME: def->name = value->object ? tum_name_copy(&builder->name, value->text) : NULL; break;
+    case OWNER: def->owner = value->object ? tum_name_copy(&builder->owner, value->text) : NULL; break;
     case LIMITS: return edit_limits(value, path, &def->options, fault);
     case SWING_LIMIT:
         def->options.has_swing_limit = value->object;
         def->options.swing_limit = (float)value->number;
         break;
-    case MOTOR: return edit_motor(value, path, draft, fault);
-    case SPRING: return edit_spring(value, path, draft, fault);
+    case MOTOR: return edit_motor(value, path, builder, fault);
+    case SPRING: return edit_spring(value, path, builder, fault);
     case BREAK_FORCE: def->options.break_force = (float)value->number; break;
     default: def->options.collide = value->flag;
     }
     return true;
 }
 
-bool tum_edit_joint(const tum_value *values, uint64_t cleared, const tum_path *path, tum_joint_draft *draft,
+bool tum_edit_joint(const tum_value *values, uint64_t cleared, const tum_path *path, tum_joint_builder *builder,
                     tum_fault *fault) {
     for (uint32_t key = 0; key < KEYS; key++)
         if ((values[key].object || cleared >> key & 1) &&
-            !edit_key(key, &values[key], TUM_AT_KEY(path, fields[key].name), draft, fault))
+            !edit_key(key, &values[key], TUM_AT_KEY(path, fields[key].name), builder, fault))
             return false;
     return true;
 }
@@ -169,22 +169,22 @@ static bool leaves_alone(const tum_value *value, float present) {
     return !value->object || (float)value->number == present;
 }
 
-bool tum_read_joint_order(const tum_value *values, tum_joint_draft *draft, tum_fault *fault) {
-    const tum_joint_options *options = &draft->def.options;
+bool tum_read_joint_order(const tum_value *values, tum_joint_builder *builder, tum_fault *fault) {
+    const tum_joint_options *options = &builder->def.options;
     for (uint32_t key = 0; key < KEYS; key++)
         if (values[key].object && !(key == MOTOR && options->has_motor) && !(key == SPRING && options->has_spring))
             return refuse_player(fields[key].name, fault);
     tum_value motor[MOTOR_KEYS], spring[SPRING_KEYS];
-    if (!read_motor(values[MOTOR].object, TUM_AT_KEY(NULL, "motor"), &draft->def, motor, fault) ||
+    if (!read_motor(values[MOTOR].object, TUM_AT_KEY(NULL, "motor"), &builder->def, motor, fault) ||
         !tum_read_map(&spring_schema, values[SPRING].object, TUM_AT_KEY(NULL, "spring"), spring, fault))
         return false;
-    if (!leaves_alone(&motor[strength_key(&draft->def)], options->motor_max_force))
+    if (!leaves_alone(&motor[strength_key(&builder->def)], options->motor_max_force))
         return refuse_player("motor", fault);
     if (!leaves_alone(&spring[HERTZ], options->spring_hertz) ||
         !leaves_alone(&spring[DAMPING_RATIO], options->spring_damping_ratio))
         return refuse_player("spring", fault);
-    note_speed(&draft->order, &motor[SPEED]);
-    note_target(&draft->order, &spring[TARGET]);
+    note_speed(&builder->order, &motor[SPEED]);
+    note_target(&builder->order, &spring[TARGET]);
     return true;
 }
 
@@ -205,30 +205,31 @@ static void drop_repeated_anchors(const tum_world *world, tum_joint_def *def) {
         def->has_anchor_b = false;
 }
 
-bool tum_read_joint(tum_call *call, const msgpack_object *definition, const tum_path *path, tum_joint_draft *draft) {
+bool tum_read_joint(tum_call *call, const msgpack_object *definition, const tum_path *path,
+                    tum_joint_builder *builder) {
     tum_value values[FIXED_KEYS + KEYS];
     if (!tum_read_map(&tum_joint_schema, definition, path, values, call->fault)) return false;
-    tum_joint_draft_begin(draft, (tum_joint_def){
-                                     .type = (tum_joint_type)values[TYPE].integer,
-                                     .has_anchor = values[ANCHOR].object,
-                                     .anchor = tum_dv3_in(&values[ANCHOR]),
-                                     .has_anchor_b = values[ANCHOR_B].object,
-                                     .anchor_b = tum_dv3_in(&values[ANCHOR_B]),
-                                     .has_local_anchor_a = values[LOCAL_ANCHOR_A].object,
-                                     .local_anchor_a = tum_dv3_in(&values[LOCAL_ANCHOR_A]),
-                                     .has_local_anchor_b = values[LOCAL_ANCHOR_B].object,
-                                     .local_anchor_b = tum_dv3_in(&values[LOCAL_ANCHOR_B]),
-                                     .has_axis = values[AXIS].object,
-                                 });
-    tum_joint_def *def = &draft->def;
+    tum_joint_builder_begin(builder, (tum_joint_def){
+                                         .type = (tum_joint_type)values[TYPE].integer,
+                                         .has_anchor = values[ANCHOR].object,
+                                         .anchor = tum_dv3_in(&values[ANCHOR]),
+                                         .has_anchor_b = values[ANCHOR_B].object,
+                                         .anchor_b = tum_dv3_in(&values[ANCHOR_B]),
+                                         .has_local_anchor_a = values[LOCAL_ANCHOR_A].object,
+                                         .local_anchor_a = tum_dv3_in(&values[LOCAL_ANCHOR_A]),
+                                         .has_local_anchor_b = values[LOCAL_ANCHOR_B].object,
+                                         .local_anchor_b = tum_dv3_in(&values[LOCAL_ANCHOR_B]),
+                                         .has_axis = values[AXIS].object,
+                                     });
+    tum_joint_def *def = &builder->def;
     def->a = tum_read_body_id(call, NULL, &values[BODY_A], TUM_AT_KEY(path, "a"));
     if (!def->a) return false;
     def->b = values[BODY_B].object ? tum_read_body_id(call, NULL, &values[BODY_B], TUM_AT_KEY(path, "b")) : 0;
     if (values[BODY_B].object && !def->b) return false;
-    drop_repeated_anchors(call->stage->world, def);
+    drop_repeated_anchors(call->instance->world, def);
     if (def->has_axis && !tum_read_direction(&values[AXIS], TUM_AT_KEY(path, "axis"), &def->axis, call->fault))
         return false;
-    return tum_edit_joint(values + FIXED_KEYS, 0, path, draft, call->fault);
+    return tum_edit_joint(values + FIXED_KEYS, 0, path, builder, call->fault);
 }
 
 static void put_options(tum_open_map map, const tum_joint_def *def) {

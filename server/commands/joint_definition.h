@@ -11,14 +11,14 @@ typedef struct {
     tum_name name, owner;
     bool lacks_target;     // it has a new spring whose target was not given
     tum_joint_order order; // the motor's speed and the spring's target, if they were given
-} tum_joint_draft;
+} tum_joint_builder;
 
-void tum_joint_draft_begin(tum_joint_draft *draft, tum_joint_def def);
+void tum_joint_builder_begin(tum_joint_builder *builder, tum_joint_def def);
 // Applies values of tum_joint_keys, and restores the keys that have a bit in `cleared`. A motor or a spring keeps the
 // keys that are left out.
-bool tum_edit_joint(const tum_value *values, uint64_t cleared, const tum_path *path, tum_joint_draft *draft,
+bool tum_edit_joint(const tum_value *values, uint64_t cleared, const tum_path *path, tum_joint_builder *builder,
                     tum_fault *fault);
 // Fills in only the order, as a player may: the speed of a motor and the target of a spring that the joint already has.
-bool tum_read_joint_order(const tum_value *values, tum_joint_draft *draft, tum_fault *fault);
-bool tum_read_joint(tum_call *call, const msgpack_object *definition, const tum_path *path, tum_joint_draft *draft);
+bool tum_read_joint_order(const tum_value *values, tum_joint_builder *builder, tum_fault *fault);
+bool tum_read_joint(tum_call *call, const msgpack_object *definition, const tum_path *path, tum_joint_builder *builder);
 void tum_put_joint(tum_open_map map, const tum_joint_def *def);

@@ -28,68 +28,69 @@ enum {
     SOLID_ELEMENT_BYTES = 240,
 };
 
-// ---- Stages
+// ---- Instances
 
-static uint64_t checkpoint_bytes(const tum_stage *stage) {
-    if (!stage->config->is_stored) return 0;
-    return SAVE_FACTOR * (tum_world_state_bytes(stage->world) + stage->memory.content_bytes);
+static uint64_t checkpoint_bytes(const tum_instance *instance) {
+    if (!instance->config->is_stored) return 0;
+    return SAVE_FACTOR * (tum_world_state_bytes(instance->world) + instance->memory.content_bytes);
 }
 
-static uint64_t step_bytes(const tum_stage *stage) {
-    const tum_stage_memory *own = &stage->memory;
-    uint32_t bodies = own->is_watched ? tum_world_statistics(stage->world).bodies : 0;
-    return tum_world_step_bytes(stage->world, &own->peaks) +
-           tum_world_history_bytes(stage->world, tum_world_settings(stage->world)->history, 0) +
+static uint64_t step_bytes(const tum_instance *instance) {
+    const tum_instance_memory *own = &instance->memory;
+    uint32_t bodies = own->is_watched ? tum_world_statistics(instance->world).bodies : 0;
+    return tum_world_step_bytes(instance->world, &own->peaks) +
+           tum_world_history_bytes(instance->world, tum_world_settings(instance->world)->history, 0) +
            (uint64_t)(bodies - u32_min(bodies, own->replicated_bodies)) * REPLICATED_BYTES;
 }
 
-void tum_renew_reservation(tum_stage *stage) {
+void tum_renew_reservation(tum_instance *instance) {
     // One that waits for memory keeps none from the others.
-    if (!stage->config->memory || stage->memory.is_held) return;
-    tum_set_reservation(stage->config->memory, &stage->memory.reserved, step_bytes(stage) + checkpoint_bytes(stage));
+    if (!instance->config->memory || instance->memory.is_held) return;
+    tum_set_reservation(instance->config->memory, &instance->memory.reserved,
+                        step_bytes(instance) + checkpoint_bytes(instance));
 }
 
-static bool reserve(tum_stage *stage, uint64_t due, tum_fault *fault) {
-    return tum_reserve_memory(stage->config->memory, &stage->memory.reserved, due + checkpoint_bytes(stage), due,
-                              fault);
+static bool reserve(tum_instance *instance, uint64_t due, tum_fault *fault) {
+    return tum_reserve_memory(instance->config->memory, &instance->memory.reserved, due + checkpoint_bytes(instance),
+                              due, fault);
 }
 
-bool tum_reserve_step(tum_stage *stage, uint64_t more_bytes, tum_fault *fault) {
-    tum_stage_memory *own = &stage->memory;
-    if (!stage->config->memory) return true;
-    uint64_t due = step_bytes(stage) + more_bytes;
-    bool fits = reserve(stage, due, fault);
+bool tum_reserve_step(tum_instance *instance, uint64_t more_bytes, tum_fault *fault) {
+    tum_instance_memory *own = &instance->memory;
+    if (!instance->config->memory) return true;
+    uint64_t due = step_bytes(instance) + more_bytes;
+    bool fits = reserve(instance, due, fault);
     // Only then, since the look for new pairs builds the trees.
-    uint64_t for_pairs = fits ? tum_world_new_pair_bytes(stage->world) : 0;
-    own->is_held = !fits || (for_pairs && !reserve(stage, due + for_pairs, fault));
-    if (own->is_held) tum_set_reservation(stage->config->memory, &own->reserved, 0);
+    uint64_t for_pairs = fits ? tum_world_new_pair_bytes(instance->world) : 0;
+    own->is_held = !fits || (for_pairs && !reserve(instance, due + for_pairs, fault));
+    if (own->is_held) tum_set_reservation(instance->config->memory, &own->reserved, 0);
     return !own->is_held;
 }
 
-bool tum_admit_stage(tum_stage *stage, tum_fault *fault) {
-    tum_memory_budget *budget = stage->config->memory;
+bool tum_admit_instance(tum_instance *instance, tum_fault *fault) {
+    tum_memory_budget *budget = instance->config->memory;
     if (!budget) return true;
-    stage->memory.content_bytes = tum_world_content_bytes(stage->world);
-    return tum_reserve_step(stage, 0, fault) && tum_has_memory(budget, WORLD_BYTES, TUM_MEMORY_GROWTH, fault);
+    instance->memory.content_bytes = tum_world_content_bytes(instance->world);
+    return tum_reserve_step(instance, 0, fault) && tum_has_memory(budget, WORLD_BYTES, TUM_MEMORY_GROWTH, fault);
 }
 
-void tum_note_step(tum_stage *stage) {
-    tum_stage_memory *own = &stage->memory;
+void tum_note_step(tum_instance *instance) {
+    tum_instance_memory *own = &instance->memory;
     // Snapshots are made after the step, so only the bodies of the step before are sure to have been in one.
     if (own->is_watched) own->replicated_bodies = own->peaks.bodies;
-    tum_note_step_peaks(stage->world, &own->peaks);
-    tum_renew_reservation(stage);
+    tum_note_step_peaks(instance->world, &own->peaks);
+    tum_renew_reservation(instance);
 }
 
-void *tum_save_within_budget(tum_stage *stage, size_t *size, tum_fault *fault) {
-    tum_memory_budget *budget = stage->config->memory;
-    if (!budget) return tum_stage_save(stage, size);
-    stage->memory.content_bytes = tum_world_content_bytes(stage->world);
-    uint64_t bytes = SAVE_FACTOR * (tum_world_state_bytes(stage->world) + stage->memory.content_bytes);
+void *tum_save_within_budget(tum_instance *instance, size_t *size, tum_fault *fault) {
+    tum_memory_budget *budget = instance->config->memory;
+    if (!budget) return tum_instance_save(instance, size);
+    instance->memory.content_bytes = tum_world_content_bytes(instance->world);
+    uint64_t bytes = SAVE_FACTOR * (tum_world_state_bytes(instance->world) + instance->memory.content_bytes);
     // A stored world has reserved this already, so it needs only that the system has it to give.
-    bool is_reserved = stage->config->is_stored && stage->memory.reserved >= bytes;
+    bool is_reserved = instance->config->is_stored && instance->memory.reserved >= bytes;
     if (!tum_claim_memory(budget, bytes, is_reserved ? TUM_MEMORY_URGENT : TUM_MEMORY_BRIEF, fault)) return NULL;
-    void *state = tum_stage_save(stage, size);
+    void *state = tum_instance_save(instance, size);
     tum_release_memory(budget, bytes);
     return state;
 }
@@ -121,23 +122,24 @@ void tum_tally_bodies(tum_body_tally *tally, const tum_body_def *def, uint64_t c
 
 bool tum_claim_for_bodies(tum_call *call, const tum_body_tally *tally) {
     enum { SAVED_BYTES = 120 };
-    tum_stage *stage = call->stage;
-    double seconds = tum_world_settings(stage->world)->history;
-    uint64_t bytes = tum_world_addition_bytes(stage->world, (tum_additions){.bodies = tally->count}) +
-                     tum_world_history_bytes(stage->world, seconds, tally->count) -
-                     tum_world_history_bytes(stage->world, seconds, 0) + tally->content_bytes + tally->other_bytes +
+    tum_instance *instance = call->instance;
+    double seconds = tum_world_settings(instance->world)->history;
+    uint64_t bytes = tum_world_addition_bytes(instance->world, (tum_additions){.bodies = tally->count}) +
+                     tum_world_history_bytes(instance->world, seconds, tally->count) -
+                     tum_world_history_bytes(instance->world, seconds, 0) + tally->content_bytes + tally->other_bytes +
                      tally->count * ID_BYTES;
-    if (stage->memory.is_watched) bytes += tally->count * REPLICATED_BYTES + SENT_LABEL_FACTOR * tally->content_bytes;
+    if (instance->memory.is_watched)
+        bytes += tally->count * REPLICATED_BYTES + SENT_LABEL_FACTOR * tally->content_bytes;
     if (call->config->is_stored) bytes += SAVE_FACTOR * (tally->count * SAVED_BYTES + tally->content_bytes);
     if (!tum_claim_for_call(call, bytes, TUM_MEMORY_GROWTH)) return false;
-    stage->memory.content_bytes += tally->content_bytes;
+    instance->memory.content_bytes += tally->content_bytes;
     call->has_all_memory = true;
     return true;
 }
 
 bool tum_claim_for_joints(tum_call *call, uint64_t count) {
     enum { NAME_AND_SAVED_BYTES = 700 };
-    uint64_t bytes = tum_world_addition_bytes(call->stage->world, (tum_additions){.joints = count});
+    uint64_t bytes = tum_world_addition_bytes(call->instance->world, (tum_additions){.joints = count});
     return tum_claim_for_call(call, bytes + count * (call->config->is_stored ? NAME_AND_SAVED_BYTES : LABEL_BYTES),
                               TUM_MEMORY_GROWTH);
 }
@@ -145,7 +147,7 @@ bool tum_claim_for_joints(tum_call *call, uint64_t count) {
 bool tum_claim_for_shape(tum_call *call) { return tum_claim_for_call(call, SHAPE_BYTES, TUM_MEMORY_GROWTH); }
 
 static bool claim_for_history(tum_call *call, double seconds) {
-    const tum_world *world = call->stage->world;
+    const tum_world *world = call->instance->world;
     if (seconds <= tum_world_settings(world)->history) return true;
     uint64_t bytes = tum_world_history_bytes(world, seconds, 0);
     return tum_claim_for_call(call, call->config->is_stored ? SAVE_FACTOR * bytes : bytes, TUM_MEMORY_GROWTH);
@@ -178,7 +180,7 @@ static uint64_t length_of(const tum_call *call, const char *key, uint64_t otherw
 
 static uint64_t bytes_to_read(const tum_call *call) {
     const tum_method *method = call->method;
-    const tum_world *world = call->stage->world;
+    const tum_world *world = call->instance->world;
     uint64_t bodies = tum_world_statistics(world).bodies;
     if (method == &tum_body_get_method) return length_of(call, "bodies", bodies) * READ_BODY_BYTES;
     if (method == &tum_world_info_method) return call->values[0].flag ? tum_world_state_bytes(world) / HASHED_SHARE : 0;
@@ -195,13 +197,13 @@ static uint64_t bytes_to_read(const tum_call *call) {
 }
 
 static bool claim_for_subscription(tum_call *call) {
-    tum_stage *stage = call->stage;
-    uint64_t bodies = tum_world_statistics(stage->world).bodies;
-    uint64_t bytes = bodies * (stage->memory.is_watched ? SUBSCRIPTION_BYTES : REPLICATED_BYTES) +
-                     SENT_LABEL_FACTOR * tum_world_label_bytes(stage->world);
+    tum_instance *instance = call->instance;
+    uint64_t bodies = tum_world_statistics(instance->world).bodies;
+    uint64_t bytes = bodies * (instance->memory.is_watched ? SUBSCRIPTION_BYTES : REPLICATED_BYTES) +
+                     SENT_LABEL_FACTOR * tum_world_label_bytes(instance->world);
     if (!tum_claim_for_call(call, bytes, TUM_MEMORY_BRIEF)) return false;
-    stage->memory.is_watched = true;
-    tum_renew_reservation(stage);
+    instance->memory.is_watched = true;
+    tum_renew_reservation(instance);
     return true;
 }
 
@@ -214,7 +216,7 @@ static bool is_exempt(const tum_method *method) {
 
 bool tum_claim_for_method(tum_call *call) {
     const tum_method *method = call->method;
-    if (!call->config->memory || !call->stage || is_exempt(method)) return true;
+    if (!call->config->memory || !call->instance || is_exempt(method)) return true;
     if (method->hosted == TUM_HOSTED_SUBSCRIBE) return claim_for_subscription(call);
     if (!method->changes) {
         // A batch's results share a buffer, which doubles.
@@ -224,7 +226,7 @@ bool tum_claim_for_method(tum_call *call) {
                                   TUM_MEMORY_BRIEF);
     }
     if (method == &tum_joint_create_method) return tum_claim_for_joints(call, length_of(call, "joints", 0));
-    const tum_world *world = call->stage->world;
+    const tum_world *world = call->instance->world;
     if (method == &tum_world_set_method) {
         const msgpack_object *history = tum_map_find(call->params, "history");
         tum_value seconds;

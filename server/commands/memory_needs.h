@@ -31,15 +31,15 @@ uint64_t tum_bytes_to_describe(const tum_shape *shape);
 // For a saved state whose contents are not known.
 uint64_t tum_bytes_to_load(uint64_t state_size);
 
-// ---- Stages
+// ---- Instances
 
 // After a change: reserves what the next step and checkpoint will need, or gives back what they no longer do.
-void tum_renew_reservation(tum_stage *stage);
+void tum_renew_reservation(tum_instance *instance);
 // Whether there is memory for the next step, with `more_bytes` beside it. A world that waits loses nothing.
-bool tum_reserve_step(tum_stage *stage, uint64_t more_bytes, tum_fault *fault);
+bool tum_reserve_step(tum_instance *instance, uint64_t more_bytes, tum_fault *fault);
 // Whether a new world's first step has room, as tum_reserve_step asks, and whether the world leaves the margin free.
-bool tum_admit_stage(tum_stage *stage, tum_fault *fault);
+bool tum_admit_instance(tum_instance *instance, tum_fault *fault);
 // After each step.
-void tum_note_step(tum_stage *stage);
-// As tum_stage_save, or NULL.
-void *tum_save_within_budget(tum_stage *stage, size_t *size, tum_fault *fault);
+void tum_note_step(tum_instance *instance);
+// As tum_instance_save, or NULL.
+void *tum_save_within_budget(tum_instance *instance, size_t *size, tum_fault *fault);

@@ -1,6 +1,6 @@
 // body.force, body.impulse, body.move and character.move.
+#include "server/commands/access.h"
 #include "server/commands/methods.h"
-#include "server/commands/sight.h"
 
 enum { BODY, AT_TICK, OWN_KEYS };
 #define PUSH_FIELDS                                                                                                    \
@@ -22,15 +22,15 @@ enum { LINEAR = OWN_KEYS, ANGULAR, POINT, LOCAL_POINT, FRAME, FORCE_TICKS, FORCE
 #define PUSH_VECTOR(key, text) FIELD(key, VECTOR, text, WITHIN(TUM_MAX_FORCE), .fallback = "[0, 0, 0]")
 
 static bool send_push(tum_call *call, tum_push *push) {
-    tum_world *world = call->stage->world;
+    tum_world *world = call->instance->world;
     push->body = tum_read_body_id(call, NULL, &call->values[BODY], TUM_AT_KEY(NULL, "body"));
     if (!push->body) return false;
     push->sender = call->sender->id;
     push->capped = call->sender->role < TUM_ROLE_ADMIN;
     push->at_tick = (uint64_t)call->values[AT_TICK].integer;
     tum_body_entry entry;
-    if (push->capped && tum_body_identify(world, push->body, &entry) && !tum_may_drive(call, entry.owner, "body"))
-        return !tum_sender_sees(call, push->body, 0) &&
+    if (push->capped && tum_body_identify(world, push->body, &entry) && !tum_may_control(call, entry.owner, "body"))
+        return !tum_is_visible_to_sender(call, push->body, 0) &&
                tum_refuse_unknown(call, "body", &call->values[BODY], TUM_AT_KEY(NULL, "body"));
     tum_error error;
     if (!tum_world_push(world, push, &error)) return tum_refuse_error(call->fault, NULL, &error);
@@ -145,9 +145,9 @@ const tum_method tum_character_move_method = {
 
 static bool drop_sender(tum_call *call) {
     if (call->values[0].object)
-        tum_world_drop_sender(call->stage->world, (uint64_t)call->values[0].integer);
+        tum_world_drop_sender(call->instance->world, (uint64_t)call->values[0].integer);
     else
-        tum_world_drop_all_senders(call->stage->world);
+        tum_world_drop_all_senders(call->instance->world);
     return true;
 }
 

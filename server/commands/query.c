@@ -1,8 +1,8 @@
 // query.ray, query.sweep and query.overlap.
-#include "server/commands/cooking.h"
+#include "server/commands/access.h"
 #include "server/commands/methods.h"
+#include "server/commands/preparation.h"
 #include "server/commands/shape_definition.h"
-#include "server/commands/sight.h"
 
 #define MAX_DISTANCE 1e8 // m: past the far corner of the coordinate range
 #define DIRECTION_FIELD FIELD("direction", VECTOR, "Of any length but 0.", WITHIN(TUM_MAX_FORCE), REQUIRED)
@@ -41,8 +41,8 @@ static void put_hit(tum_writer *writer, const tum_hit *hit) {
 
 static bool with_filter(tum_call *call, bool (*query)(tum_call *call, const tum_query_filter *filter)) {
     const tum_value *values = call->values + call->method->params->count;
-    tum_sight sight = tum_sight_of(call);
-    tum_id *ignored = tum_read_body_ids(call, &sight, &values[IGNORE], "ignore");
+    tum_visibility visibility = tum_visibility_of(call);
+    tum_id *ignored = tum_read_body_ids(call, &visibility, &values[IGNORE], "ignore");
     tum_query_filter filter = {
         .mask = (uint32_t)tum_number_or(&values[MASK], UINT32_MAX),
         .ignore = ignored,
@@ -50,13 +50,13 @@ static bool with_filter(tum_call *call, bool (*query)(tum_call *call, const tum_
         .sensors = values[SENSORS].flag,
         .has_past_tick = values[PAST_TICK].object,
         .past_tick = values[PAST_TICK].number,
-        .visible = sight.radius > 0 ? tum_sees_in_query : NULL,
-        .context = &sight,
+        .visible = visibility.radius > 0 ? tum_is_visible_to_query : NULL,
+        .context = &visibility,
         .work_left = call->query_work_left,
     };
-    bool good = ignored && tum_sight_look_back(call, &sight, &filter) && query(call, &filter);
+    bool good = ignored && tum_visibility_rewind(call, &visibility, &filter) && query(call, &filter);
     free(ignored);
-    tum_sight_free(&sight);
+    tum_visibility_free(&visibility);
     return good;
 }
 
@@ -84,7 +84,7 @@ static bool cast_rays(tum_call *call, const tum_query_filter *filter) {
     for (uint32_t i = 0; good && i < list->count; i++)
         good = read_ray(tum_item(list, i), TUM_AT_INDEX(TUM_AT_KEY(NULL, "rays"), i), &rays[i], call->fault);
     tum_error error;
-    good = good && (tum_world_cast_rays(call->stage->world, filter, rays, list->count, hits, &error) ||
+    good = good && (tum_world_cast_rays(call->instance->world, filter, rays, list->count, hits, &error) ||
                     tum_refuse_error(call->fault, NULL, &error));
     tum_put_array(tum_key(call->result, "hits"), list->count);
     for (uint32_t i = 0; good && i < list->count; i++) put_hit(call->reply, &hits[i]);
@@ -116,7 +116,7 @@ enum { SHAPE, POSITION, ROTATION, DIRECTION, DISTANCE };
         FIELD("position", VECTOR, "Of the shape's frame.", WITHIN(TUM_MAX_COORDINATE), .fallback = "[0, 0, 0]"),       \
     [ROTATION] = FIELD("rotation", ROTATION, "Of the shape's frame.", .fallback = "[0, 0, 0, 1]")
 
-static void plan_shape(tum_call *call) { tum_plan_shape(call, tum_map_find(call->params, "shape"), false, NULL); }
+static void prepare_shape(tum_call *call) { tum_prepare_shape(call, tum_map_find(call->params, "shape"), false, NULL); }
 
 static bool sweep_shape(tum_call *call, const tum_query_filter *filter) {
     const tum_value *values = call->values;
@@ -128,7 +128,8 @@ static bool sweep_shape(tum_call *call, const tum_query_filter *filter) {
     if (!shape) return false;
     tum_hit hit;
     tum_error error;
-    bool good = tum_world_sweep(call->stage->world, filter, shape, tum_quat_in(&values[ROTATION]), &path, &hit, &error);
+    bool good =
+        tum_world_sweep(call->instance->world, filter, shape, tum_quat_in(&values[ROTATION]), &path, &hit, &error);
     if (good) put_hit(tum_key(call->result, "hit"), &hit);
     tum_shape_release(shape);
     return good || tum_refuse_error(call->fault, NULL, &error);
@@ -146,7 +147,7 @@ const tum_method tum_query_sweep_method = {
     .costly = true,
     .params = &(const tum_schema){TUM_FIELDS(sweep_fields), .more = &filter_schema},
     .result = SCHEMA(FIELD("hit", MAP, "Nil for a miss.", .schema = &hit_schema)),
-    .plan = plan_shape,
+    .prepare = prepare_shape,
     .run = sweep,
 };
 
@@ -157,7 +158,7 @@ static bool overlap_shape(tum_call *call, const tum_query_filter *filter) {
     const tum_id *ids;
     uint32_t count;
     tum_error error;
-    bool good = tum_world_overlap(call->stage->world, filter, shape, tum_dv3_in(&values[POSITION]),
+    bool good = tum_world_overlap(call->instance->world, filter, shape, tum_dv3_in(&values[POSITION]),
                                   tum_quat_in(&values[ROTATION]), &ids, &count, &error);
     if (good) tum_put_uints(tum_key(call->result, "ids"), ids, count);
     tum_shape_release(shape);
@@ -175,6 +176,6 @@ const tum_method tum_query_overlap_method = {
     .costly = true,
     .params = &(const tum_schema){TUM_FIELDS(overlap_fields), .more = &filter_schema},
     .result = SCHEMA(FIELD("ids", LIST, "Ascending.", OF(INTEGER), REQUIRED)),
-    .plan = plan_shape,
+    .prepare = prepare_shape,
     .run = overlap,
 };

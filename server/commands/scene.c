@@ -1,9 +1,9 @@
 #include "server/commands/scene.h"
 
 #include "server/commands/body_definition.h"
-#include "server/commands/cooking.h"
 #include "server/commands/joint_definition.h"
 #include "server/commands/memory_needs.h"
+#include "server/commands/preparation.h"
 #include "server/commands/settings.h"
 #include "server/commands/shape_definition.h"
 
@@ -17,29 +17,22 @@ static const tum_field fields[] = {
 };
 const tum_schema tum_scene_schema = {.name = "Scene", TUM_FIELDS(fields)};
 
-static bool is_new_name(json_t **names, const char *name) {
-    if (!*names) *names = json_object();
-    if (json_object_get(*names, name)) return false;
-    json_object_set_new_nocheck(*names, name, json_true());
-    return true;
-}
-
-bool tum_claim_name(json_t **names, const char *name, const tum_path *item, tum_fault *fault) {
-    return !name || is_new_name(names, name) ||
+bool tum_check_name_is_unique(tum_name_map *names, const char *name, const tum_path *item, tum_fault *fault) {
+    return !name || tum_name_map_set(names, tum_text_of(name), 0) ||
            tum_refuse_at(fault, TUM_CODE_EXISTS, TUM_AT_KEY(item, "name"), "an earlier item has the name %s",
                          tum_quote(tum_text_of(name)).text);
 }
 
 static bool check_shape_names(const tum_value *shapes, const tum_path *path, tum_fault *fault) {
-    json_t *names = NULL;
+    tum_name_map names = {0};
     bool good = true;
     for (uint32_t i = 0; good && i < shapes->count; i++) {
         tum_value name;
         good = tum_read_value(&tum_name_or_shape[0], &shapes->object->via.map.ptr[i].key, path, &name, fault) &&
-               (is_new_name(&names, TUM_NAME(name.text)) ||
+               (tum_name_map_set(&names, name.text, 0) ||
                 tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, path, "the key %s is repeated", tum_quote(name.text).text));
     }
-    json_decref(names);
+    tum_name_map_free(&names);
     return good;
 }
 
@@ -53,7 +46,7 @@ static bool define_shapes(tum_call *call, const tum_value *shapes) {
             const msgpack_object_kv *entry = &shapes->object->via.map.ptr[i];
             const char *name = TUM_NAME(tum_text_in(&entry->key));
             const tum_path *place = TUM_AT_KEY(path, name);
-            if (entry->val.type == MSGPACK_OBJECT_NIL || tum_world_find_shape(call->stage->world, name)) continue;
+            if (entry->val.type == MSGPACK_OBJECT_NIL || tum_world_find_shape(call->instance->world, name)) continue;
             if (!tum_read_value(fields[SHAPES].item, &entry->val, place, &(tum_value){0}, call->fault)) return false;
             if (!tum_claim_for_shape(call)) return false;
             if (tum_define_shape(call, name, place, &entry->val, place)) continue;
@@ -74,59 +67,59 @@ static bool add_all(tum_call *call, const tum_value *list, const char *key,
 
 static tum_id add_joint(tum_call *call, const msgpack_object *definition, const tum_path *path) {
     tum_id id = tum_claim_for_joints(call, 1) ? tum_add_joint(call, definition, path) : 0;
-    tum_renew_reservation(call->stage);
+    tum_renew_reservation(call->instance);
     tum_release_call(call);
     return id;
 }
 
-tum_stage *tum_build_stage(const tum_call *outer, const tum_value *scene) {
+tum_instance *tum_build_instance(const tum_call *outer, const tum_value *scene) {
     tum_call call = {.sender = outer->sender,
                      .config = outer->config,
                      .fault = outer->fault,
                      .files = outer->files,
-                     .stage = tum_stage_create(outer->config)};
+                     .instance = tum_instance_create(outer->config)};
     const tum_path *path = TUM_AT_KEY(NULL, "settings");
     tum_value settings[TUM_MAX_FIELDS];
     if (tum_read_map(&tum_settings_schema, scene[SETTINGS].object, path, settings, call.fault) &&
         define_shapes(&call, &scene[SHAPES]) && tum_edit_settings(&call, settings, 0, path) &&
         add_all(&call, &scene[BODIES], "bodies", tum_add_bodies) &&
-        add_all(&call, &scene[JOINTS], "joints", add_joint) && tum_admit_stage(call.stage, call.fault))
-        return call.stage;
-    tum_stage_destroy(call.stage);
+        add_all(&call, &scene[JOINTS], "joints", add_joint) && tum_admit_instance(call.instance, call.fault))
+        return call.instance;
+    tum_instance_destroy(call.instance);
     return NULL;
 }
 
-static tum_stage *load_stage(const tum_call *call, tum_text state) {
+static tum_instance *load_instance(const tum_call *call, tum_text state) {
     uint64_t bytes = tum_bytes_to_load(state.size);
     if (!tum_claim_memory(call->config->memory, bytes, TUM_MEMORY_GROWTH, call->fault)) return NULL;
-    tum_stage *stage = tum_stage_load(call->config, state.data, state.size, call->fault);
+    tum_instance *instance = tum_instance_load(call->config, state.data, state.size, call->fault);
     tum_release_memory(call->config->memory, bytes);
-    if (!stage || tum_admit_stage(stage, call->fault)) return stage;
-    tum_stage_destroy(stage);
+    if (!instance || tum_admit_instance(instance, call->fault)) return instance;
+    tum_instance_destroy(instance);
     return NULL;
 }
 
-tum_stage *tum_make_stage(const tum_call *call) {
+tum_instance *tum_make_instance(const tum_call *call) {
     tum_schema schema = tum_common_params;
     schema.more = call->method->params;
     tum_value values[TUM_MAX_FIELDS];
     if (!tum_read_map(&schema, call->params, NULL, values, call->fault)) return NULL;
     // The method's own keys end with `state`, and the scene's follow.
     const tum_value *scene = values + schema.count + schema.more->count, *state = scene - 1;
-    if (!state->object) return tum_build_stage(call, scene);
+    if (!state->object) return tum_build_instance(call, scene);
     for (uint32_t key = 0; key < KEYS; key++) {
         if (!scene[key].object) continue;
         tum_refuse(call->fault, TUM_CODE_BAD_REQUEST, "%s: give a scene's keys or state, not both", fields[key].name);
         return NULL;
     }
-    return load_stage(call, state->text);
+    return load_instance(call, state->text);
 }
 
-tum_stage *tum_take_stage(const tum_call *call) {
-    tum_order *order = tum_cooked(call->cooking, TUM_ORDER_STAGE, call->params);
-    if (!order) return tum_make_stage(call);
+tum_instance *tum_take_instance(const tum_call *call) {
+    tum_preparation_job *order = tum_preparation_result(call->preparation, TUM_JOB_INSTANCE, call->params);
+    if (!order) return tum_make_instance(call);
     if (order->fault) *call->fault = *order->fault;
-    tum_stage *stage = order->stage;
-    order->stage = NULL;
-    return stage;
+    tum_instance *instance = order->instance;
+    order->instance = NULL;
+    return instance;
 }

@@ -44,85 +44,90 @@ static const tum_field fields[] = {
 const tum_schema tum_settings_schema = {.name = "Settings", TUM_FIELDS(fields)};
 
 // As a list of vectors, or flat like other long lists.
-static bool read_spawn_points(const tum_value *list, const tum_path *path, tum_rules *rules, tum_fault *fault) {
+static bool read_spawn_points(const tum_value *list, const tum_path *path, tum_instance_settings *server,
+                              tum_fault *fault) {
     bool is_flat = list->count && list->count % 3 == 0 && tum_item(list, 0)->type != MSGPACK_OBJECT_ARRAY;
-    rules->spawn_count = is_flat ? list->count / 3 : list->count;
-    rules->spawn_points = tum_alloc(rules->spawn_count, sizeof(dv3));
-    if (is_flat) return tum_read_floats(fields[SPAWN_POINTS].item, list, path, (double *)rules->spawn_points, fault);
+    server->spawn_count = is_flat ? list->count / 3 : list->count;
+    server->spawn_points = tum_alloc(server->spawn_count, sizeof(dv3));
+    if (is_flat) return tum_read_floats(fields[SPAWN_POINTS].item, list, path, (double *)server->spawn_points, fault);
     for (uint32_t i = 0; i < list->count; i++) {
         tum_value point;
         if (!tum_read_value(fields[SPAWN_POINTS].item, tum_item(list, i), TUM_AT_INDEX(path, i), &point, fault))
             return false;
-        rules->spawn_points[i] = tum_dv3_in(&point);
+        server->spawn_points[i] = tum_dv3_in(&point);
     }
     return true;
 }
 
 // An absent value restores the default.
-static bool edit_key(tum_call *call, uint32_t key, const tum_value *value, const tum_path *path, tum_settings *settings,
-                     tum_rules *rules) {
+static bool edit_key(tum_call *call, uint32_t key, const tum_value *value, const tum_path *path, tum_settings *physics,
+                     tum_instance_settings *server) {
     tum_settings plain = tum_default_settings();
     switch (key) {
-    case GRAVITY: settings->gravity = value->object ? tum_v3_in(value) : plain.gravity; break;
-    case TICK_RATE: settings->tick_rate = tum_number_or(value, plain.tick_rate); break;
-    case SUBSTEPS: settings->substeps = (uint32_t)tum_number_or(value, plain.substeps); break;
-    case SLEEP: settings->sleep = value->object ? value->flag : plain.sleep; break;
-    case PAUSED: rules->paused = value->flag; break;
-    case MUTUAL_GRAVITY: settings->mutual_gravity = value->number; break;
-    case HISTORY: settings->history = value->number; break;
-    case POSITION_STEP: rules->position_step = tum_number_or(value, TUM_DEFAULT_RULES.position_step); break;
-    case ROTATION_BITS: rules->rotation_bits = (uint32_t)tum_number_or(value, TUM_DEFAULT_RULES.rotation_bits); break;
-    case VIEW_RADIUS: rules->view_radius = value->number; break;
-    case SPAWN_POINTS: return read_spawn_points(value, path, rules, call->fault);
+    case GRAVITY: physics->gravity = value->object ? tum_v3_in(value) : plain.gravity; break;
+    case TICK_RATE: physics->tick_rate = tum_number_or(value, plain.tick_rate); break;
+    case SUBSTEPS: physics->substeps = (uint32_t)tum_number_or(value, plain.substeps); break;
+    case SLEEP: physics->sleep = value->object ? value->flag : plain.sleep; break;
+    case PAUSED: server->paused = value->flag; break;
+    case MUTUAL_GRAVITY: physics->mutual_gravity = value->number; break;
+    case HISTORY: physics->history = value->number; break;
+    case POSITION_STEP:
+        server->position_step = tum_number_or(value, TUM_DEFAULT_INSTANCE_SETTINGS.position_step);
+        break;
+    case ROTATION_BITS:
+        server->rotation_bits = (uint32_t)tum_number_or(value, TUM_DEFAULT_INSTANCE_SETTINGS.rotation_bits);
+        break;
+    case VIEW_RADIUS: server->view_radius = value->number; break;
+    case SPAWN_POINTS: return read_spawn_points(value, path, server, call->fault);
     default:
-        rules->avatar = value->object ? tum_read_avatar_model(call, value->object, path) : NULL;
-        return rules->avatar || !value->object;
+        server->avatar = value->object ? tum_read_avatar_template(call, value->object, path) : NULL;
+        return server->avatar || !value->object;
     }
     return true;
 }
 
-static void free_what_differs(tum_rules *dropped, const tum_rules *kept) {
-    if (dropped->avatar != kept->avatar) tum_avatar_model_free(dropped->avatar);
+static void free_what_differs(tum_instance_settings *dropped, const tum_instance_settings *kept) {
+    if (dropped->avatar != kept->avatar) tum_avatar_template_free(dropped->avatar);
     if (dropped->spawn_points != kept->spawn_points) free(dropped->spawn_points);
 }
 
 bool tum_edit_settings(tum_call *call, const tum_value *values, uint64_t cleared, const tum_path *path) {
-    tum_stage *stage = call->stage;
-    tum_settings settings = *tum_world_settings(stage->world);
-    tum_rules rules = stage->rules;
+    tum_instance *instance = call->instance;
+    tum_settings physics = *tum_world_settings(instance->world);
+    tum_instance_settings server = instance->settings;
     bool good = true;
     for (uint32_t key = 0; good && key < KEYS; key++)
         if (values[key].object || cleared >> key & 1)
-            good = edit_key(call, key, &values[key], TUM_AT_KEY(path, fields[key].name), &settings, &rules);
+            good = edit_key(call, key, &values[key], TUM_AT_KEY(path, fields[key].name), &physics, &server);
     tum_error error;
     if (!good ||
-        !(tum_world_configure(stage->world, &settings, &error) || tum_refuse_error(call->fault, path, &error))) {
-        free_what_differs(&rules, &stage->rules);
+        !(tum_world_configure(instance->world, &physics, &error) || tum_refuse_error(call->fault, path, &error))) {
+        free_what_differs(&server, &instance->settings);
         return false;
     }
-    free_what_differs(&stage->rules, &rules);
-    stage->rules = rules;
-    stage->annex_is_stale = true;
-    stage->reconfigurations++;
+    free_what_differs(&instance->settings, &server);
+    instance->settings = server;
+    instance->settings_are_dirty = true;
+    instance->reconfigurations++;
     return true;
 }
 
-void tum_put_settings(tum_writer *writer, const tum_stage *stage) {
-    const tum_settings *settings = tum_world_settings(stage->world);
-    const tum_rules *rules = &stage->rules;
+void tum_put_settings(tum_writer *writer, const tum_instance *instance) {
+    const tum_settings *physics = tum_world_settings(instance->world);
+    const tum_instance_settings *server = &instance->settings;
     tum_open_map map = tum_begin_map(writer);
     tum_put_array(tum_key(map, "gravity"), 3);
-    for (int axis = 0; axis < 3; axis++) tum_put_setting(writer, v3_at(settings->gravity, axis));
-    tum_put_double(tum_key(map, "tick_rate"), settings->tick_rate);
-    tum_put_uint(tum_key(map, "substeps"), settings->substeps);
-    tum_put_bool(tum_key(map, "sleep"), settings->sleep);
-    tum_put_bool(tum_key(map, "paused"), rules->paused);
-    tum_put_double(tum_key(map, "mutual_gravity"), settings->mutual_gravity);
-    tum_put_double(tum_key(map, "history"), settings->history);
-    tum_put_double(tum_key(map, "position_step"), rules->position_step);
-    tum_put_uint(tum_key(map, "rotation_bits"), rules->rotation_bits);
-    if (rules->view_radius > 0) tum_put_double(tum_key(map, "view_radius"), rules->view_radius);
-    if (rules->spawn_count) tum_put_array(tum_key(map, "spawn_points"), rules->spawn_count);
-    for (uint32_t i = 0; i < rules->spawn_count; i++) tum_put_dv3(writer, rules->spawn_points[i]);
-    if (rules->avatar) tum_put_avatar_model(tum_key(map, "avatar"), rules->avatar);
+    for (int axis = 0; axis < 3; axis++) tum_put_setting(writer, v3_at(physics->gravity, axis));
+    tum_put_double(tum_key(map, "tick_rate"), physics->tick_rate);
+    tum_put_uint(tum_key(map, "substeps"), physics->substeps);
+    tum_put_bool(tum_key(map, "sleep"), physics->sleep);
+    tum_put_bool(tum_key(map, "paused"), server->paused);
+    tum_put_double(tum_key(map, "mutual_gravity"), physics->mutual_gravity);
+    tum_put_double(tum_key(map, "history"), physics->history);
+    tum_put_double(tum_key(map, "position_step"), server->position_step);
+    tum_put_uint(tum_key(map, "rotation_bits"), server->rotation_bits);
+    if (server->view_radius > 0) tum_put_double(tum_key(map, "view_radius"), server->view_radius);
+    if (server->spawn_count) tum_put_array(tum_key(map, "spawn_points"), server->spawn_count);
+    for (uint32_t i = 0; i < server->spawn_count; i++) tum_put_dv3(writer, server->spawn_points[i]);
+    if (server->avatar) tum_put_avatar_template(tum_key(map, "avatar"), server->avatar);
 }

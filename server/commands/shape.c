@@ -1,7 +1,7 @@
 // shape.define, shape.get and shape.remove.
 #include "server/commands/avatar.h"
-#include "server/commands/cooking.h"
 #include "server/commands/methods.h"
+#include "server/commands/preparation.h"
 #include "server/commands/scene.h"
 #include "server/commands/shape_definition.h"
 
@@ -58,14 +58,14 @@ const tum_shape *tum_define_shape(tum_call *call, const char *name, const tum_pa
     tum_shape *shape = tum_read_shape(call, definition, path);
     if (!shape) return NULL;
     tum_error error;
-    bool defined = tum_world_define_shape(call->stage->world, name, shape, &error) ||
+    bool defined = tum_world_define_shape(call->instance->world, name, shape, &error) ||
                    tum_refuse_error(call->fault, name_path->parent, &error);
     tum_shape_release(shape);
-    return defined ? tum_world_find_shape(call->stage->world, name) : NULL;
+    return defined ? tum_world_find_shape(call->instance->world, name) : NULL;
 }
 
-static void plan_define(tum_call *call) {
-    tum_plan_shape(call, tum_map_find(call->params, "shape"), false, tum_map_find(call->params, "name"));
+static void prepare_define(tum_call *call) {
+    tum_prepare_shape(call, tum_map_find(call->params, "shape"), false, tum_map_find(call->params, "name"));
 }
 
 static bool define(tum_call *call) {
@@ -84,7 +84,7 @@ const tum_method tum_shape_define_method = {
     .params = SCHEMA([NAME] = NAME_FIELD, [SHAPE] = FIELD("shape", MAP, "Its definition.", .schema = &tum_shape_schema,
                                                           REQUIRED)),
     .result = &tum_mass_schema,
-    .plan = plan_define,
+    .prepare = prepare_define,
     .run = define,
 };
 
@@ -98,13 +98,13 @@ static uint64_t numbers_in(const tum_shape *shape) {
 }
 
 // A batch's descriptions are written as it goes, where the limit on its reply can stop them.
-static void plan_get(tum_call *call) {
+static void prepare_get(tum_call *call) {
     const msgpack_object *name = tum_map_find(call->params, "name");
-    if (!call->stage || call->is_batched || !name || name->type != MSGPACK_OBJECT_STR ||
+    if (!call->instance || call->is_batched || !name || name->type != MSGPACK_OBJECT_STR ||
         name->via.str.size > TUM_MAX_NAME_BYTES)
         return;
-    tum_shape *shape = tum_world_find_shape(call->stage->world, TUM_NAME(tum_text_in(name)));
-    if (shape && numbers_in(shape) > QUICK_NUMBERS) tum_plan_description(call, shape);
+    tum_shape *shape = tum_world_find_shape(call->instance->world, TUM_NAME(tum_text_in(name)));
+    if (shape && numbers_in(shape) > QUICK_NUMBERS) tum_prepare_description(call, shape);
 }
 
 static bool get(tum_call *call) {
@@ -115,9 +115,10 @@ static bool get(tum_call *call) {
         return tum_refuse(call->fault, TUM_CODE_LIMIT,
                           "name: this shape is too large to read in a batch; ask for it alone");
     }
-    const tum_order *order = call->is_batched ? NULL : tum_cooked(call->cooking, TUM_ORDER_DESCRIPTION, call->params);
-    if (order && order->shape == shape && order->description.size)
-        tum_put_raw(tum_key(call->result, "shape"), order->description.data, order->description.size);
+    const tum_preparation_job *job =
+        call->is_batched ? NULL : tum_preparation_result(call->preparation, TUM_JOB_DESCRIPTION, call->params);
+    if (job && job->shape == shape && job->description.size)
+        tum_put_raw(tum_key(call->result, "shape"), job->description.data, job->description.size);
     else
         tum_put_shape(tum_key(call->result, "shape"), shape);
     tum_shape_release(shape);
@@ -131,17 +132,17 @@ const tum_method tum_shape_get_method = {
     .costly = true,
     .params = SCHEMA([NAME] = NAME_FIELD),
     .result = SCHEMA(FIELD("shape", MAP, "Its definition.", .schema = &tum_shape_schema, REQUIRED)),
-    .plan = plan_get,
+    .prepare = prepare_get,
     .run = get,
 };
 
 static bool remove_shape(tum_call *call) {
     const char *name = TUM_NAME(call->values[NAME].text);
-    if (tum_avatar_model_uses(call->stage->rules.avatar, name))
+    if (tum_avatar_template_uses(call->instance->settings.avatar, name))
         return tum_refuse(call->fault, TUM_CODE_BAD_REQUEST, "name: the world's avatar uses the shape %s",
                           tum_quote(tum_text_of(name)).text);
     tum_error error;
-    return tum_world_remove_shape(call->stage->world, name, &error) || tum_refuse_error(call->fault, NULL, &error);
+    return tum_world_remove_shape(call->instance->world, name, &error) || tum_refuse_error(call->fault, NULL, &error);
 }
 
 const tum_method tum_shape_remove_method = {

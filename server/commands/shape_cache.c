@@ -1,12 +1,13 @@
 #include "server/commands/shape_cache.h"
 
-#include <jansson.h>
+#include <assert.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <xxhash.h>
 
 #include "core/base/memory.h"
+#include "core/base/table.h"
 
 typedef struct {
     tum_shape_key key;
@@ -19,13 +20,12 @@ struct tum_shape_cache {
     pthread_mutex_t lock;
     TUM_ARRAY(entry) entries;
     entry recent[RECENT_PRIMITIVES]; // by key; these are too many and too cheap to keep them all
-    json_t *places;                  // from a key's bytes to its index in `entries`
+    tum_table index_by_key;          // from the low half of a key to its index in `entries`
 };
 
 tum_shape_cache *tum_shape_cache_create(void) {
     tum_shape_cache *cache = tum_alloc(1, sizeof *cache);
     pthread_mutex_init(&cache->lock, NULL);
-    cache->places = json_object();
     return cache;
 }
 
@@ -34,7 +34,7 @@ void tum_shape_cache_destroy(tum_shape_cache *cache) {
     for (uint32_t i = 0; i < RECENT_PRIMITIVES; i++)
         if (cache->recent[i].shape) tum_shape_release(cache->recent[i].shape);
     array_free(&cache->entries);
-    json_decref(cache->places);
+    tum_table_free(&cache->index_by_key);
     pthread_mutex_destroy(&cache->lock);
     free(cache);
 }
@@ -61,16 +61,21 @@ tum_shape_key tum_shape_key_of(const tum_shape_def *def, const char *path) {
     return key;
 }
 
-static json_t *place_of(const tum_shape_cache *cache, tum_shape_key key) {
-    return json_object_getn(cache->places, (const char *)&key, sizeof key);
+static bool is_same_key(tum_shape_key a, tum_shape_key b) { return a.low == b.low && a.high == b.high; }
+
+// With the lock held. Adds no reference.
+static tum_shape *find_cooked(const tum_shape_cache *cache, tum_shape_key key) {
+    FOR_EACH_MATCH(index, &cache->index_by_key, key.low) {
+        if (is_same_key(cache->entries.items[index].key, key)) return cache->entries.items[index].shape;
+    }
+    return NULL;
 }
 
 tum_shape *tum_shape_cache_find(tum_shape_cache *cache, tum_shape_key key) {
     pthread_mutex_lock(&cache->lock);
     const entry *recent = &cache->recent[key.low % RECENT_PRIMITIVES];
-    tum_shape *shape = recent->key.low == key.low && recent->key.high == key.high ? recent->shape : NULL;
-    json_t *place = shape ? NULL : place_of(cache, key);
-    if (place) shape = cache->entries.items[json_integer_value(place)].shape;
+    tum_shape *shape = is_same_key(recent->key, key) ? recent->shape : NULL;
+    if (!shape) shape = find_cooked(cache, key);
     if (shape) tum_shape_retain(shape);
     pthread_mutex_unlock(&cache->lock);
     return shape;
@@ -81,24 +86,32 @@ void tum_shape_cache_add(tum_shape_cache *cache, tum_shape_key key, tum_shape *s
     if (!tum_is_cooked_type(shape->type)) {
         entry *recent = &cache->recent[key.low % RECENT_PRIMITIVES];
         if (recent->shape) tum_shape_release(recent->shape);
-        *recent = (entry){key, tum_shape_retain(shape)};
-    } else if (!place_of(cache, key)) {
-        json_object_setn_new_nocheck(cache->places, (const char *)&key, sizeof key, json_integer(cache->entries.count));
-        array_push(&cache->entries, (entry){key, tum_shape_retain(shape)});
+        *recent = (entry){.key = key, .shape = tum_shape_retain(shape)};
+    } else if (!find_cooked(cache, key)) {
+        tum_table_add(&cache->index_by_key, key.low, cache->entries.count);
+        array_push(&cache->entries, (entry){.key = key, .shape = tum_shape_retain(shape)});
     }
     pthread_mutex_unlock(&cache->lock);
+}
+
+// The last entry fills the gap.
+static void remove_entry(tum_shape_cache *cache, uint32_t index) {
+    assert(index < cache->entries.count);
+    entry *entries = cache->entries.items;
+    tum_table_remove(&cache->index_by_key, entries[index].key.low, index);
+    tum_shape_release(entries[index].shape);
+
+    uint32_t last = --cache->entries.count;
+    if (index == last) return;
+    tum_table_remove(&cache->index_by_key, entries[last].key.low, last);
+    tum_table_add(&cache->index_by_key, entries[last].key.low, index);
+    entries[index] = entries[last];
 }
 
 void tum_shape_cache_sweep(tum_shape_cache *cache) {
     pthread_mutex_lock(&cache->lock);
     // From the end, so that a compound goes before the parts that it was holding.
-    for (uint32_t i = cache->entries.count; i-- > 0;) {
-        entry unused = cache->entries.items[i];
-        if (atomic_load(&unused.shape->references) > 1) continue;
-        cache->entries.items[i] = cache->entries.items[--cache->entries.count];
-        json_integer_set(place_of(cache, cache->entries.items[i].key), i);
-        json_object_deln(cache->places, (const char *)&unused.key, sizeof unused.key);
-        tum_shape_release(unused.shape);
-    }
+    for (uint32_t i = cache->entries.count; i-- > 0;)
+        if (atomic_load(&cache->entries.items[i].shape->references) == 1) remove_entry(cache, i);
     pthread_mutex_unlock(&cache->lock);
 }

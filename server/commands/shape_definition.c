@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "server/commands/cooking.h"
 #include "server/commands/memory_needs.h"
+#include "server/commands/preparation.h"
 
 #define SIZE RANGE(TUM_MIN_SIZE, TUM_MAX_SIZE)
 #define ANY_COORDINATE WITHIN(1e12) // the core holds them to its range once they are scaled
@@ -119,9 +119,9 @@ typedef struct {
     uint32_t *triangles;
     float *heights;
     tum_shape_part *parts;
-} draft;
+} builder;
 
-static bool count_triples(draft *shape, uint32_t key, uint32_t most, uint32_t *count) {
+static bool count_triples(builder *shape, uint32_t key, uint32_t most, uint32_t *count) {
     const tum_path *path = TUM_AT_KEY(shape->path, fields[key].name);
     uint32_t numbers = shape->values[key].count;
     *count = numbers / 3;
@@ -132,21 +132,21 @@ static bool count_triples(draft *shape, uint32_t key, uint32_t most, uint32_t *c
            tum_refuse_at(shape->call->fault, TUM_CODE_LIMIT, path, "got %u; the limit is %u", *count, most);
 }
 
-static bool read_points(draft *shape, uint32_t key) {
+static bool read_points(builder *shape, uint32_t key) {
     if (!count_triples(shape, key, TUM_MAX_MESH_VERTICES, &shape->def.point_count)) return false;
     shape->def.points = shape->points = tum_alloc(shape->def.point_count, sizeof(dv3));
     return tum_read_floats(&fields[key], &shape->values[key], TUM_AT_KEY(shape->path, fields[key].name),
                            (double *)shape->points, shape->call->fault);
 }
 
-static bool read_triangles(draft *shape) {
+static bool read_triangles(builder *shape) {
     if (!count_triples(shape, TRIANGLES, TUM_MAX_TRIANGLES, &shape->def.triangle_count)) return false;
     shape->def.triangles = shape->triangles = tum_alloc(shape->values[TRIANGLES].count, sizeof(uint32_t));
     return tum_read_indices(&shape->values[TRIANGLES], TUM_AT_KEY(shape->path, "triangles"), shape->triangles,
                             shape->call->fault);
 }
 
-static bool read_scale(draft *shape) {
+static bool read_scale(builder *shape) {
     const tum_value *scale = &shape->values[SCALE];
     double even = tum_number_or(scale, 1);
     dv3 by = shape->def.scale = scale->second ? tum_dv3_in(scale) : (dv3){even, even, even};
@@ -154,7 +154,7 @@ static bool read_scale(draft *shape) {
            tum_refuse_value(shape->call->fault, TUM_AT_KEY(shape->path, "scale"), scale->object, "no zero");
 }
 
-static bool read_heights(draft *shape) {
+static bool read_heights(builder *shape) {
     const tum_value *values = shape->values, *heights = &values[HEIGHTS];
     const tum_path *path = TUM_AT_KEY(shape->path, "heights");
     tum_fault *fault = shape->call->fault;
@@ -182,7 +182,7 @@ static bool read_heights(draft *shape) {
     return good;
 }
 
-static bool read_parts(draft *shape) {
+static bool read_parts(builder *shape) {
     const tum_value *parts = &shape->values[PARTS];
     shape->def.parts = shape->parts = tum_alloc(parts->count, sizeof *shape->parts);
     for (uint32_t i = 0; i < parts->count; i++) {
@@ -198,7 +198,7 @@ static bool read_parts(draft *shape) {
     return true;
 }
 
-static bool read_geometry(draft *shape) {
+static bool read_geometry(builder *shape) {
     bool from_file = shape->values[FILE_NAME].object;
     if (from_file && !shape->call->files)
         return tum_refuse_at(shape->call->fault, TUM_CODE_BAD_REQUEST, TUM_AT_KEY(shape->path, "file"),
@@ -212,7 +212,7 @@ static bool read_geometry(draft *shape) {
     }
 }
 
-static tum_shape *create_from_file(draft *shape, const char *file) {
+static tum_shape *create_from_file(builder *shape, const char *file) {
     tum_error error;
     tum_shape *made = shape->call->files->cook(file, shape->def, &error);
     if (!made)
@@ -221,24 +221,25 @@ static tum_shape *create_from_file(draft *shape, const char *file) {
     return made;
 }
 
-static tum_shape *create(draft *shape) {
+static tum_shape *create(builder *shape) {
     tum_error error;
     tum_shape *made = tum_shape_create(&shape->def, &error);
     if (!made) tum_refuse_error(shape->call->fault, shape->path, &error);
     return made;
 }
 
-static bool has_time_to_cook(const draft *shape) {
-    const tum_cooking *cooking = shape->call->cooking;
-    if (!cooking || cooking->is_cooked || !cooking->thread_time_ns || !tum_is_cooked_type(shape->def.type)) return true;
-    return cooking->thread_time_ns() < cooking->until_ns ||
+static bool has_time_to_cook(const builder *shape) {
+    const tum_preparation *preparation = shape->call->preparation;
+    if (!preparation || preparation->is_done || !preparation->thread_time_ns || !tum_is_cooked_type(shape->def.type))
+        return true;
+    return preparation->thread_time_ns() < preparation->until_ns ||
            tum_refuse_at(shape->call->fault, TUM_CODE_LIMIT, shape->path,
                          "this message's shapes have taken %u ms to make (--max-cooking-ms); use named shapes",
                          shape->call->config->limits.max_cooking_ms);
 }
 
 // The key is no cryptographic hash, so only an admin's shapes are shared.
-static tum_shape *find_or_create(draft *shape) {
+static tum_shape *find_or_create(builder *shape) {
     const tum_call *call = shape->call;
     if (call->sender->role < TUM_ROLE_ADMIN) return has_time_to_cook(shape) ? create(shape) : NULL;
     tum_text name = shape->values[FILE_NAME].text;
@@ -257,7 +258,7 @@ static tum_shape *find_or_create(draft *shape) {
 }
 
 tum_shape *tum_make_shape(tum_call *call, const msgpack_object *definition, const tum_path *path) {
-    draft shape = {.call = call, .path = path};
+    builder shape = {.call = call, .path = path};
     const tum_value *values = shape.values;
     if (!tum_read_map(&tum_shape_schema, definition, path, shape.values, call->fault) ||
         !check_keys(values, path, call->fault))
@@ -286,26 +287,27 @@ tum_shape *tum_make_shape(tum_call *call, const msgpack_object *definition, cons
 tum_shape *tum_read_shape(tum_call *call, const msgpack_object *shape, const tum_path *path) {
     if (shape->type == MSGPACK_OBJECT_STR) {
         tum_text name = tum_text_in(shape);
-        tum_shape *found = call->stage ? tum_world_find_shape(call->stage->world, TUM_NAME(name))
-                                       : tum_cooking_find_shape(call->cooking, name);
+        tum_shape *found = call->instance ? tum_world_find_shape(call->instance->world, TUM_NAME(name))
+                                          : tum_preparation_find_shape(call->preparation, name);
         if (found) return tum_shape_retain(found);
         tum_refuse_at(call->fault, TUM_CODE_NOT_FOUND, path, "there is no shape %s", tum_quote(name).text);
         return NULL;
     }
     // Named parts must be the world's own: a batch may have removed them, or failed to define them.
-    const tum_order *order =
-        call->cooking && tum_shape_needs_cooking(shape) ? tum_cooked(call->cooking, TUM_ORDER_SHAPE, shape) : NULL;
-    if (!order) return tum_make_shape(call, shape, path);
+    const tum_preparation_job *job = call->preparation && tum_shape_needs_cooking(shape)
+                                         ? tum_preparation_result(call->preparation, TUM_JOB_SHAPE, shape)
+                                         : NULL;
+    if (!job) return tum_make_shape(call, shape, path);
     // Cooking it again would be on the world's time, which only an admin may spend.
-    if (!tum_parts_are_as_cooked(call, shape)) {
+    if (!tum_parts_are_as_prepared(call, shape)) {
         if (call->sender->role >= TUM_ROLE_ADMIN) return tum_make_shape(call, shape, path);
-        if (order->shape) {
+        if (job->shape) {
             tum_refuse_at(call->fault, TUM_CODE_NOT_FOUND, path, "the shape of one of its parts has been removed");
             return NULL;
         }
     }
-    if (order->shape) return tum_shape_retain(order->shape);
-    tum_refuse_within(call->fault, order->fault->code, path, order->fault->message);
+    if (job->shape) return tum_shape_retain(job->shape);
+    tum_refuse_within(call->fault, job->fault->code, path, job->fault->message);
     return NULL;
 }
 

@@ -64,15 +64,15 @@ bool tum_execute(tum_call *call) {
     tum_value values[TUM_MAX_FIELDS];
     if (!tum_authorise(call) || !tum_read_map(&schema, call->params, NULL, values, call->fault)) return false;
     bool needs_world = method->scope != TUM_IN_NO_WORLD || (method->hosted == TUM_HOSTED_PING && values[WORLD].object);
-    if (needs_world && !call->stage) return refuse_missing_world(call, values);
-    if (method->changes && call->stage->journal && !call->stage->journal->admit(call->stage->journal, call))
+    if (needs_world && !call->instance) return refuse_missing_world(call, values);
+    if (method->changes && call->instance->journal && !call->instance->journal->admit(call->instance->journal, call))
         return false;
 
     call->values = values + COMMON_FIELDS;
     call->result = tum_begin_map(call->reply);
     bool applied = tum_claim_for_method(call) && (method->hosted ? call->hosted[method->hosted] : method->run)(call);
     call->values = NULL;
-    if (applied && method->changes) tum_renew_reservation(call->stage);
+    if (applied && method->changes) tum_renew_reservation(call->instance);
     tum_release_call(call);
     if (!applied) call->reply->size = call->result.at;
     if (applied && method->hosted != TUM_HOSTED_STEP) tum_record(call);
@@ -80,7 +80,7 @@ bool tum_execute(tum_call *call) {
 }
 
 void tum_record(tum_call *call) {
-    tum_journal *journal = call->stage ? call->stage->journal : NULL;
+    tum_journal *journal = call->instance ? call->instance->journal : NULL;
     uint64_t commit = journal ? journal->record(journal, call) : 0;
     if (commit > call->commit) call->commit = commit;
 }

@@ -1,10 +1,10 @@
 // The methods of worlds. Those that concern the set of worlds, or take time, are carried out by the host.
-#include "server/commands/cooking.h"
+#include "server/commands/access.h"
 #include "server/commands/memory_needs.h"
 #include "server/commands/methods.h"
+#include "server/commands/preparation.h"
 #include "server/commands/scene.h"
 #include "server/commands/settings.h"
-#include "server/commands/sight.h"
 
 #define NAME_FIELD FIELD("name", TEXT, "The world's.", NAME_SIZE, REQUIRED)
 #define STATE_FIELD FIELD("state", BYTES, "From `world.save`, in place of a scene's keys.")
@@ -20,14 +20,14 @@ const tum_method tum_world_create_method = {
     .scope = TUM_IN_NO_WORLD,
     .unbatched = true,
     .params = &(const tum_schema){TUM_FIELDS(create_fields), .more = &tum_scene_schema},
-    .plan = tum_plan_stage,
+    .prepare = tum_prepare_instance,
     .hosted = TUM_HOSTED_CREATE,
 };
 
 static bool reset(tum_call *call) {
-    tum_stage *fresh = tum_take_stage(call);
+    tum_instance *fresh = tum_take_instance(call);
     if (!fresh) return false;
-    tum_stage_replace(call->stage, fresh);
+    tum_instance_replace(call->instance, fresh);
     return true;
 }
 
@@ -39,7 +39,7 @@ const tum_method tum_world_reset_method = {
     .role = TUM_ROLE_ADMIN,
     .changes = true,
     .params = &(const tum_schema){TUM_FIELDS(reset_fields), .more = &tum_scene_schema},
-    .plan = tum_plan_stage,
+    .prepare = tum_prepare_instance,
     .run = reset,
 };
 
@@ -83,7 +83,9 @@ const tum_method tum_world_destroy_method = {
     .hosted = TUM_HOSTED_DESTROY,
 };
 
-static void plan_set(tum_call *call) { tum_plan_body(call, tum_map_find(call->params, "avatar"), TUM_DYNAMIC, NULL); }
+static void prepare_set(tum_call *call) {
+    tum_prepare_body(call, tum_map_find(call->params, "avatar"), TUM_DYNAMIC, NULL);
+}
 
 static bool set(tum_call *call) {
     uint64_t cleared;
@@ -99,24 +101,24 @@ const tum_method tum_world_set_method = {
     .role = TUM_ROLE_ADMIN,
     .changes = true,
     .params = &(const tum_schema){TUM_FIELDS(set_fields), .more = &tum_settings_schema},
-    .plan = plan_set,
+    .prepare = prepare_set,
     .run = set,
 };
 
 static bool info(tum_call *call) {
-    tum_world_stats stats = tum_world_statistics(call->stage->world);
+    tum_world_stats stats = tum_world_statistics(call->instance->world);
     if (call->values[0].flag && !tum_spend_work(call, stats.bodies)) return false;
     tum_put_uint(tum_key(call->result, "tick"), stats.tick);
-    tum_put_settings(tum_key(call->result, "settings"), call->stage);
+    tum_put_settings(tum_key(call->result, "settings"), call->instance);
     tum_put_uint(tum_key(call->result, "bodies"), stats.bodies);
     tum_put_uint(tum_key(call->result, "awake"), stats.awake);
     tum_put_uint(tum_key(call->result, "joints"), stats.joints);
     tum_put_uint(tum_key(call->result, "contacts"), stats.contacts);
     tum_put_uint(tum_key(call->result, "dropped_pairs"), stats.dropped_pairs);
-    if (call->stage->memory.is_held) tum_put_bool(tum_key(call->result, "held"), true);
+    if (call->instance->memory.is_held) tum_put_bool(tum_key(call->result, "held"), true);
     call->reports_hash = call->values[0].flag;
     if (!call->reports_hash) return true;
-    call->hash = tum_stage_hash(call->stage);
+    call->hash = tum_instance_hash(call->instance);
     tum_put_string(tum_key(call->result, "hash"), tum_format_hash(call->hash).text);
     return true;
 }
@@ -151,7 +153,7 @@ const tum_method tum_world_step_method = {
 
 static bool save(tum_call *call) {
     size_t size;
-    void *state = tum_save_within_budget(call->stage, &size, call->fault);
+    void *state = tum_save_within_budget(call->instance, &size, call->fault);
     if (!state) return false;
     tum_memory_budget *budget = call->config->memory;
     bool fits = size <= UINT32_MAX ? tum_claim_memory(budget, size, TUM_MEMORY_BRIEF, call->fault)
@@ -186,7 +188,7 @@ const tum_method tum_world_save_method = {
 enum { POSITION, RADIUS, IMPULSE };
 
 static bool explode(tum_call *call) {
-    tum_world_explode(call->stage->world, tum_dv3_in(&call->values[POSITION]), call->values[RADIUS].number,
+    tum_world_explode(call->instance->world, tum_dv3_in(&call->values[POSITION]), call->values[RADIUS].number,
                       call->values[IMPULSE].number);
     return true;
 }

@@ -91,7 +91,7 @@ static bool apply(tum_room *room, tum_session *session, tum_call *call) {
     if (is_read(method) && atomic_load(&session->is_deaf))
         return tum_refuse(call->fault, TUM_CODE_UNAVAILABLE, "the client has gone");
     size_t before = call->reply->size;
-    call->stage = session->task.room ? room->stage : NULL;
+    call->instance = session->task.room ? room->instance : NULL;
     tum_put_nil(call->reply);
     if (!tum_execute(call)) return false;
     if (method->changes) tum_room_notice_changes(room);
@@ -105,7 +105,7 @@ static bool may_take_tick(tum_room *room, tum_session *session, uint64_t now_ns)
     tum_task *task = &session->task;
     bool has_gone = atomic_load(&session->has_ended) || atomic_load(&session->is_deaf);
     if (!task->gives_up_ns && has_gone) task->gives_up_ns = now_ns + STEP_GRACE_NS;
-    uint64_t tick = tum_world_tick(room->stage->world);
+    uint64_t tick = tum_world_tick(room->instance->world);
     uint32_t most = session->host->options.limits.max_step_events;
     if (task->reloads != room->reloads)
         return tum_refuse(&task->fault, TUM_CODE_UNAVAILABLE,
@@ -123,9 +123,9 @@ static bool may_take_tick(tum_room *room, tum_session *session, uint64_t now_ns)
 // Takes one tick, or ends the step. Returns false on a refusal.
 static bool go_on_stepping(tum_room *room, tum_session *session, tum_call *call, uint64_t now_ns) {
     tum_task *task = &session->task;
-    call->stage = room->stage;
-    if (!room->stage) tum_refuse(&task->fault, TUM_CODE_NOT_FOUND, "the world was destroyed during the step");
-    if (!room->stage || (task->ticks_left && !may_take_tick(room, session, now_ns))) {
+    call->instance = room->instance;
+    if (!room->instance) tum_refuse(&task->fault, TUM_CODE_NOT_FOUND, "the world was destroyed during the step");
+    if (!room->instance || (task->ticks_left && !may_take_tick(room, session, now_ns))) {
         task->is_stepping = false;
         return false;
     }
@@ -133,13 +133,13 @@ static bool go_on_stepping(tum_room *room, tum_session *session, tum_call *call,
         tum_room_step(room);
         task->ticks_left--;
         uint32_t count;
-        const tum_event *events = tum_world_events(room->stage->world, &count);
+        const tum_event *events = tum_world_events(room->instance->world, &count);
         for (uint32_t i = 0; task->expects_reply && i < count; i++, task->events++)
             tum_put_event(&task->reply, &events[i]);
     }
     if (task->ticks_left) return true;
     tum_end_array(&task->reply, task->events_at, task->events);
-    tum_put_uint(tum_key(call->result, "tick"), tum_world_tick(room->stage->world));
+    tum_put_uint(tum_key(call->result, "tick"), tum_world_tick(room->instance->world));
     tum_record(call);
     task->is_stepping = false;
     return true;
@@ -252,6 +252,6 @@ bool tum_run_calls(tum_room *room, tum_session *session, uint64_t now_ns, uint64
                                                                                       : 1;
     uint64_t used_ns = is_timed ? tum_thread_time_ns() - start_ns : 0;
     task->used_ns += used_ns;
-    charge(room, session, now_ns, commands, used_ns + (is_done ? task->cooking.took_ns : 0));
+    charge(room, session, now_ns, commands, used_ns + (is_done ? task->preparation.took_ns : 0));
     return is_done;
 }

@@ -63,11 +63,11 @@ static bool hello(tum_call *call) {
 static bool ping(tum_call *call) {
     const tum_value *heartbeat = &call->values[TUM_PING_HEARTBEAT];
     if (heartbeat->object) atomic_store(&call->session->wants_heartbeat, heartbeat->flag);
-    tum_put_uint(tum_key(call->result, "tick"), call->stage ? tum_world_tick(call->stage->world) : 0);
+    tum_put_uint(tum_key(call->result, "tick"), call->instance ? tum_world_tick(call->instance->world) : 0);
     tum_put_double(tum_key(call->result, "time"),
                    (double)(tum_now_ns() - call->session->host->started_ns) / TUM_SECOND);
     tum_put_double(tum_key(call->result, "step_ms"),
-                   call->stage ? call->session->task.room->recent_step_ns / TUM_MILLISECOND : 0);
+                   call->instance ? call->session->task.room->recent_step_ns / TUM_MILLISECOND : 0);
     return true;
 }
 
@@ -97,11 +97,11 @@ static bool batch(tum_call *call) {
 static bool create(tum_call *call) {
     tum_session *session = call->session;
     tum_text name = call->values[TUM_WORLD_NAME].text;
-    tum_stage *stage = tum_take_stage(call);
-    if (!stage) return false;
-    bool has_pushes = tum_world_statistics(stage->world).pushes;
-    if (!(session->host->store ? tum_store_add_world(stage, &call->commit, call->fault)
-                               : tum_host_add_world(session->host, TUM_NAME(name), stage, call->fault)))
+    tum_instance *instance = tum_take_instance(call);
+    if (!instance) return false;
+    bool has_pushes = tum_world_statistics(instance->world).pushes;
+    if (!(session->host->store ? tum_store_add_world(instance, &call->commit, call->fault)
+                               : tum_host_add_world(session->host, TUM_NAME(name), instance, call->fault)))
         return false;
     tum_log(TUM_LOG_INFO, "world %s was created", tum_quote(name).text);
     // A saved state may hold this connection's own lasting forces.
@@ -125,9 +125,9 @@ static bool join(tum_call *call) {
         session->task.moves = true;
         session->task.destination = tum_room_retain(room);
     }
-    tum_put_uint(tum_key(call->result, "tick"), tum_world_tick(call->stage->world));
-    tum_put_settings(tum_key(call->result, "settings"), call->stage);
-    tum_id avatar = wants_avatar ? tum_avatar_body(call->stage, player) : 0;
+    tum_put_uint(tum_key(call->result, "tick"), tum_world_tick(call->instance->world));
+    tum_put_settings(tum_key(call->result, "settings"), call->instance);
+    tum_id avatar = wants_avatar ? tum_avatar_body(call->instance, player) : 0;
     tum_key(call->result, "avatar");
     if (avatar)
         tum_put_uint(call->reply, avatar);
@@ -160,13 +160,13 @@ static bool list(tum_call *call) {
 static bool destroy(tum_call *call) {
     call->commit = tum_ledger_erase(call->session->task.room);
     tum_room_close(call->session->task.room);
-    call->stage = NULL;
+    call->instance = NULL;
     tum_log(TUM_LOG_INFO, "world %s was destroyed", tum_quote(call->values[TUM_WORLD_NAME].text).text);
     return true;
 }
 
 static bool step(tum_call *call) {
-    if (!call->stage->rules.paused)
+    if (!call->instance->settings.paused)
         return tum_refuse(call->fault, TUM_CODE_BAD_REQUEST,
                           "world.step is for a paused world: send world.set with paused: true first");
     tum_task *task = &call->session->task;

@@ -8,8 +8,8 @@
 
 bool tum_room_may_step(tum_room *room, uint64_t more_bytes, tum_fault *fault) {
     tum_fault cause;
-    bool is_held = !tum_reserve_step(room->stage, more_bytes, &cause);
-    uint64_t tick = tum_world_tick(room->stage->world);
+    bool is_held = !tum_reserve_step(room->instance, more_bytes, &cause);
+    uint64_t tick = tum_world_tick(room->instance->world);
     if (is_held != atomic_load_explicit(&room->gauges.is_held, memory_order_relaxed)) {
         atomic_store(&room->gauges.is_held, is_held);
         tum_quoted name = tum_quote(tum_text_of(room->name.text));

@@ -5,14 +5,14 @@
 tum_host *tum_host_create(const tum_host_options *options) {
     tum_host *host = tum_alloc(1, sizeof *host);
     host->options = *options;
-    host->stages = (tum_stage_config){.pool = tum_pool_create(options->threads),
-                                      .simd = options->simd,
-                                      .now_ns = tum_now_ns,
-                                      .limits = options->limits,
-                                      .shapes = tum_shape_cache_create(),
-                                      .memory = tum_memory_budget_create("", options->limits.max_memory_mib)};
+    host->instances = (tum_instance_config){.pool = tum_pool_create(options->threads),
+                                            .simd = options->simd,
+                                            .now_ns = tum_now_ns,
+                                            .limits = options->limits,
+                                            .shapes = tum_shape_cache_create(),
+                                            .memory = tum_memory_budget_create("", options->limits.max_memory_mib)};
     host->clock = tum_clock_create();
-    host->kitchen = tum_kitchen_create(host->stages.memory);
+    host->kitchen = tum_kitchen_create(host->instances.memory);
     host->seats = json_object();
     host->started_ns = tum_now_ns();
     pthread_mutex_init(&host->directory_lock, NULL);
@@ -28,17 +28,17 @@ void tum_host_destroy(tum_host *host) {
     while (atomic_load(&host->posted_rooms)) nanosleep(&(struct timespec){.tv_nsec = TUM_MILLISECOND}, NULL);
     for (uint32_t i = 0; i < host->rooms.count; i++) tum_room_release(host->rooms.items[i]);
     tum_room_release(host->lobby);
-    tum_pool_destroy(host->stages.pool);
+    tum_pool_destroy(host->instances.pool);
     for (tum_session *session = tum_host_take_flagged(host), *next; session; session = next) {
         next = session->next_flagged;
         tum_session_release(session);
     }
     tum_clock_destroy(host->clock);
-    tum_shape_cache_destroy(host->stages.shapes);
+    tum_shape_cache_destroy(host->instances.shapes);
     array_free(&host->rooms);
     for (uint32_t i = 0; i < host->holding.count; i++) tum_session_release(host->holding.items[i]);
     array_free(&host->holding);
-    tum_memory_budget_destroy(host->stages.memory);
+    tum_memory_budget_destroy(host->instances.memory);
     json_decref(host->seats);
     tum_table_free(&host->unkept_commits);
     pthread_mutex_destroy(&host->directory_lock);
@@ -52,8 +52,8 @@ static tum_room *room_named(const tum_host *host, tum_text name) {
     return NULL;
 }
 
-bool tum_host_add_world(tum_host *host, const char *name, tum_stage *stage, tum_fault *fault) {
-    tum_room *room = tum_room_create(host, name, stage);
+bool tum_host_add_world(tum_host *host, const char *name, tum_instance *instance, tum_fault *fault) {
+    tum_room *room = tum_room_create(host, name, instance);
     uint32_t most = host->options.limits.max_worlds;
     pthread_mutex_lock(&host->directory_lock);
     bool added =
@@ -90,9 +90,9 @@ bool tum_host_grow_input(tum_host *host, tum_writer *input, size_t more, tum_fau
     if (input->size + more <= input->capacity) return true;
     // The buffer doubles, and may be copied once more on its way to a world.
     uint64_t bytes = 3 * (input->size + more);
-    if (!tum_claim_memory(host->stages.memory, bytes, TUM_MEMORY_URGENT, fault)) return false;
+    if (!tum_claim_memory(host->instances.memory, bytes, TUM_MEMORY_URGENT, fault)) return false;
     tum_writer_reserve(input, more);
-    tum_release_memory(host->stages.memory, bytes);
+    tum_release_memory(host->instances.memory, bytes);
     return true;
 }
 
@@ -152,7 +152,7 @@ void tum_host_post_overloaded(tum_host *host, tum_job *job) {
         host->last_overloaded = job;
     }
     pthread_mutex_unlock(&host->lock);
-    if (has_place) tum_pool_post(host->stages.pool, job, false);
+    if (has_place) tum_pool_post(host->instances.pool, job, false);
 }
 
 void tum_host_finish_overloaded(tum_host *host) {
@@ -163,5 +163,5 @@ void tum_host_finish_overloaded(tum_host *host) {
     else
         host->overloaded_running--;
     pthread_mutex_unlock(&host->lock);
-    if (next) tum_pool_post(host->stages.pool, next, false);
+    if (next) tum_pool_post(host->instances.pool, next, false);
 }

@@ -31,7 +31,7 @@ typedef struct {
 
 typedef struct tum_host {
     tum_host_options options;
-    tum_stage_config stages;
+    tum_instance_config instances;
     tum_clock *clock;
     tum_kitchen *kitchen;
     tum_room *lobby;         // serves the sessions that are in no world
@@ -66,8 +66,8 @@ tum_host *tum_host_create(const tum_host_options *options);
 // Every session must have finished and been released.
 void tum_host_destroy(tum_host *host);
 
-// Starts running a stage as a world. It takes the stage even if it refuses.
-bool tum_host_add_world(tum_host *host, const char *name, tum_stage *stage, tum_fault *fault);
+// Starts running an instance as a world. It takes the instance even if it refuses.
+bool tum_host_add_world(tum_host *host, const char *name, tum_instance *instance, tum_fault *fault);
 // Gives the caller a reference, or NULL.
 tum_room *tum_host_find_room(tum_host *host, tum_text name);
 // Takes a room out of the directory, and drops the directory's reference.

@@ -15,8 +15,8 @@ static bool command(tum_room *room, const tum_method *method, msgpack_object val
     tum_call call = {.method = method,
                      .params = &(msgpack_object){.type = MSGPACK_OBJECT_MAP, .via.map = {1, &entry}},
                      .sender = &tum_operator,
-                     .config = &room->host->stages,
-                     .stage = room->stage,
+                     .config = &room->host->instances,
+                     .instance = room->instance,
                      .fault = fault,
                      .reply = &unread};
     bool applied = tum_execute(&call);
@@ -28,12 +28,12 @@ static bool command(tum_room *room, const tum_method *method, msgpack_object val
 
 void tum_drop_pushes(tum_room *room, const tum_session *session) {
     msgpack_object sender = {.type = MSGPACK_OBJECT_POSITIVE_INTEGER, .via.u64 = session->sender.id};
-    if (room->stage && session->has_lasting_pushes)
+    if (room->instance && session->has_lasting_pushes)
         command(room, &tum_sender_drop_method, sender, NULL, &(tum_fault){0});
 }
 
 bool tum_spawn_avatar(tum_room *room, const char *player, uint64_t *commit, tum_fault *fault) {
-    if (!room->stage->rules.avatar || tum_avatar_body(room->stage, player)) return true;
+    if (!room->instance->settings.avatar || tum_avatar_body(room->instance, player)) return true;
     return command(room, &tum_avatar_spawn_method, text_object(player), commit, fault);
 }
 
@@ -45,15 +45,15 @@ static void start_clock_if_absent(tum_room *room, tum_avatar *avatar) {
 }
 
 void tum_review_avatars(tum_room *room) {
-    for (uint32_t i = 0; i < room->stage->avatars.count; i++)
-        start_clock_if_absent(room, &room->stage->avatars.items[i]);
+    for (uint32_t i = 0; i < room->instance->avatars.count; i++)
+        start_clock_if_absent(room, &room->instance->avatars.items[i]);
 }
 
 void tum_expire_avatars(tum_room *room, uint64_t now_ns) {
     room->next_expiry_ns = TUM_NEVER;
     // From the end, since a removal fills its place with the last.
-    for (uint32_t i = room->stage->avatars.count; i-- > 0;) {
-        tum_avatar *avatar = &room->stage->avatars.items[i];
+    for (uint32_t i = room->instance->avatars.count; i-- > 0;) {
+        tum_avatar *avatar = &room->instance->avatars.items[i];
         if (!avatar->expires_ns) continue;
         if (avatar->expires_ns <= now_ns) {
             if (command(room, &tum_avatar_remove_method, text_object(TUM_NAME(tum_text_of(avatar->player))), NULL,
@@ -68,7 +68,7 @@ void tum_expire_avatars(tum_room *room, uint64_t now_ns) {
 static void announce(tum_room *room, const tum_sender *sender, bool joined) {
     atomic_store(&room->gauges.clients, room->members.count);
     tum_replicator_announce(room->replicator, joined, sender->id, sender->player.text, tum_role_names[sender->role],
-                            tum_avatar_body(room->stage, sender->player.text));
+                            tum_avatar_body(room->instance, sender->player.text));
 }
 
 static void tell_of_eviction(const tum_room *room, tum_session *session) {
@@ -81,7 +81,7 @@ static void tell_of_eviction(const tum_room *room, tum_session *session) {
 
 void tum_arrive(tum_room *room, tum_session *session) {
     const tum_sender *sender = &session->sender;
-    if (!room->stage) {
+    if (!room->instance) {
         tell_of_eviction(room, session);
         return;
     }
@@ -92,7 +92,7 @@ void tum_arrive(tum_room *room, tum_session *session) {
     session->subscriber.player = sender->player.text;
     session->subscriber.admin = sender->role == TUM_ROLE_ADMIN;
     session->subscriber.confined = sender->role == TUM_ROLE_PLAYER;
-    tum_avatar *avatar = tum_find_avatar(room->stage, sender->player.text);
+    tum_avatar *avatar = tum_find_avatar(room->instance, sender->player.text);
     if (avatar) avatar->expires_ns = 0;
     announce(room, sender, true);
 }
@@ -109,7 +109,7 @@ void tum_depart(tum_room *room, tum_session *session) {
     if (session->is_member) {
         unlist(room, session);
         tum_drop_pushes(room, session);
-        tum_avatar *avatar = tum_find_avatar(room->stage, session->sender.player.text);
+        tum_avatar *avatar = tum_find_avatar(room->instance, session->sender.player.text);
         if (avatar) start_clock_if_absent(room, avatar);
         announce(room, &session->sender, false);
     }

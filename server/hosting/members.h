@@ -13,6 +13,6 @@ void tum_evict_members(tum_room *room);
 
 // Makes the player's avatar unless it has one. `commit` gets what a response must wait for.
 bool tum_spawn_avatar(tum_room *room, const char *player, uint64_t *commit, tum_fault *fault);
-// For a stage that has just come: starts the clock on avatars whose players are not here.
+// For an instance that has just come: starts the clock on avatars whose players are not here.
 void tum_review_avatars(tum_room *room);
 void tum_expire_avatars(tum_room *room, uint64_t now_ns);

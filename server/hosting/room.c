@@ -55,9 +55,10 @@ static void close_slow_client(void *connection, const tum_fault *fault) {
     tum_session_dismiss(connection, "error", fault);
 }
 
-static tum_replication_settings replication_settings(const tum_stage *stage) {
-    const tum_rules *rules = &stage->rules;
-    return (tum_replication_settings){rules->position_step, rules->rotation_bits, rules->view_radius, rules->paused};
+static tum_replication_settings replication_settings(const tum_instance *instance) {
+    const tum_instance_settings *settings = &instance->settings;
+    return (tum_replication_settings){settings->position_step, settings->rotation_bits, settings->view_radius,
+                                      settings->paused};
 }
 
 static bool any_is_stepping(const tum_session *session) {
@@ -92,7 +93,7 @@ static void publish(tum_room *room) {
 // ---- Ticks
 
 static void read_gauges(tum_room *room) {
-    tum_world_stats stats = tum_world_statistics(room->stage->world);
+    tum_world_stats stats = tum_world_statistics(room->instance->world);
     atomic_store_explicit(&room->gauges.tick, stats.tick, memory_order_relaxed);
     atomic_store_explicit(&room->gauges.bodies, stats.bodies, memory_order_relaxed);
 }
@@ -106,24 +107,24 @@ static void set_next_tick(tum_room *room, uint64_t at_ns) {
 static uint64_t next_beat(const tum_room *room, uint64_t now) { return (now / room->period_ns + 1) * room->period_ns; }
 
 static void follow_settings(tum_room *room) {
-    uint64_t period = (uint64_t)(TUM_SECOND / tum_world_settings(room->stage->world)->tick_rate + 0.5);
+    uint64_t period = (uint64_t)(TUM_SECOND / tum_world_settings(room->instance->world)->tick_rate + 0.5);
     bool keeps_beat = period == room->period_ns && room->next_tick_ns != TUM_NEVER;
     room->period_ns = period;
-    set_next_tick(room, room->stage->rules.paused ? TUM_NEVER
-                        : keeps_beat              ? room->next_tick_ns
-                                                  : next_beat(room, tum_now_ns()));
+    set_next_tick(room, room->instance->settings.paused ? TUM_NEVER
+                        : keeps_beat                    ? room->next_tick_ns
+                                                        : next_beat(room, tum_now_ns()));
     room->next_publish_ns = TUM_NEVER;
-    room->resets = room->stage->resets;
-    room->reconfigurations = room->stage->reconfigurations;
+    room->resets = room->instance->resets;
+    room->reconfigurations = room->instance->reconfigurations;
 }
 
 void tum_room_notice_changes(tum_room *room) {
-    tum_stage *stage = room->stage;
+    tum_instance *instance = room->instance;
     read_gauges(room);
-    if (stage->resets == room->resets && stage->reconfigurations == room->reconfigurations) return;
-    tum_replication_settings settings = replication_settings(stage);
-    if (stage->resets != room->resets) {
-        tum_replicator_reset(room->replicator, stage->world, &settings);
+    if (instance->resets == room->resets && instance->reconfigurations == room->reconfigurations) return;
+    tum_replication_settings settings = replication_settings(instance);
+    if (instance->resets != room->resets) {
+        tum_replicator_reset(room->replicator, instance->world, &settings);
         tum_review_avatars(room);
     } else {
         tum_replicator_configure(room->replicator, &settings);
@@ -135,12 +136,12 @@ void tum_room_step(tum_room *room) {
     tum_host_announce(room->host); // replies need not wait for the step
     uint64_t start = tum_now_ns();
     tum_ledger_before_step(room);
-    tum_world_step(room->stage->world);
-    tum_note_step(room->stage);
+    tum_world_step(room->instance->world);
+    tum_note_step(room->instance);
     tum_ledger_after_step(room);
     double took = (double)(tum_now_ns() - start);
     room->recent_step_ns += (took - room->recent_step_ns) / (room->recent_step_ns > 0 ? RECENT_STEPS : 1);
-    if (room->stage->rules.paused) tum_count_tick(&room->host->totals, (uint64_t)took); // else tick() counts it
+    if (room->instance->settings.paused) tum_count_tick(&room->host->totals, (uint64_t)took); // else tick() counts it
     tum_replicator_stepped(room->replicator);
     read_gauges(room);
 }
@@ -260,10 +261,10 @@ static void work(tum_room *room, uint64_t start) {
         // Commands that came meanwhile get their round before that tick.
         now = start;
     }
-    if (!room->stage) return;
+    if (!room->instance) return;
     if (!room->batcher && now >= room->next_expiry_ns) tum_expire_avatars(room, now);
     if (tick_is_due(room, now)) tick(room);
-    bool may_publish = room->stage->rules.paused || now >= room->next_publish_ns;
+    bool may_publish = room->instance->settings.paused || now >= room->next_publish_ns;
     if (may_publish && (!room->batcher || room->batcher->task.is_stepping)) publish(room);
 }
 
@@ -296,7 +297,7 @@ static void schedule_next(tum_room *room, uint64_t start, bool has_served) {
     } else if (room->is_overloaded) {
         tum_host_post_overloaded(host, &room->job);
     } else {
-        tum_pool_post(host->stages.pool, &room->job, is_on_time || !is_busy);
+        tum_pool_post(host->instances.pool, &room->job, is_on_time || !is_busy);
     }
 }
 
@@ -327,7 +328,7 @@ void tum_room_wake(tum_room *room) {
     pthread_mutex_lock(&room->lock);
     bool must_post = claim(room);
     pthread_mutex_unlock(&room->lock);
-    if (must_post) tum_pool_post(room->host->stages.pool, &room->job, true);
+    if (must_post) tum_pool_post(room->host->instances.pool, &room->job, true);
 }
 
 void tum_room_enqueue(tum_room *room, tum_session *session, bool urgent) {
@@ -336,14 +337,14 @@ void tum_room_enqueue(tum_room *room, tum_session *session, bool urgent) {
     append(&room->arrivals, session);
     bool must_post = (urgent || !room->runs_soon) && !room->is_napping && claim(room);
     pthread_mutex_unlock(&room->lock);
-    if (must_post) tum_pool_post(room->host->stages.pool, &room->job, true);
+    if (must_post) tum_pool_post(room->host->instances.pool, &room->job, true);
 }
 
 static void ring(tum_alarm *alarm) { tum_room_wake((tum_room *)((char *)alarm - offsetof(tum_room, alarm))); }
 
 // ---- Its life
 
-tum_room *tum_room_create(tum_host *host, const char *name, tum_stage *stage) {
+tum_room *tum_room_create(tum_host *host, const char *name, tum_instance *instance) {
     static const tum_replication_host sessions = {.open = open_snapshot, .too_slow = close_slow_client};
     tum_room *room = tum_alloc(1, sizeof *room);
     room->job.run = run;
@@ -352,33 +353,33 @@ tum_room *tum_room_create(tum_host *host, const char *name, tum_stage *stage) {
     tum_name_copy(&room->name, tum_text_of(name));
     atomic_init(&room->references, 1);
     pthread_mutex_init(&room->lock, NULL);
-    room->period_ns = TUM_SECOND / 60; // without a stage, it only measures each session's share
+    room->period_ns = TUM_SECOND / 60; // without an instance, it only measures each session's share
     room->next_publish_ns = room->next_expiry_ns = room->next_rest_end_ns = TUM_NEVER;
     room->credit_ns = SLICE_NS;
     set_next_tick(room, TUM_NEVER);
-    room->stage = stage;
-    if (!stage) return room;
-    tum_replication_settings settings = replication_settings(stage);
-    room->replicator = tum_replicator_create(stage->world, &settings, &sessions, host->stages.pool);
+    room->instance = instance;
+    if (!instance) return room;
+    tum_replication_settings settings = replication_settings(instance);
+    room->replicator = tum_replicator_create(instance->world, &settings, &sessions, host->instances.pool);
     follow_settings(room);
     read_gauges(room);
     tum_review_avatars(room);
     return room;
 }
 
-static void drop_stage(tum_room *room) {
-    if (!room->stage) return;
+static void drop_instance(tum_room *room) {
+    if (!room->instance) return;
     tum_replicator_destroy(room->replicator);
-    tum_stage_destroy(room->stage);
+    tum_instance_destroy(room->instance);
     room->replicator = NULL;
-    room->stage = NULL;
+    room->instance = NULL;
 }
 
 void tum_room_close(tum_room *room) {
     tum_host_forget_room(room->host, room);
     atomic_store(&room->gauges.is_closed, true);
     tum_evict_members(room);
-    drop_stage(room);
+    drop_instance(room);
     room->next_publish_ns = room->next_expiry_ns = TUM_NEVER;
     set_next_tick(room, TUM_NEVER);
 }
@@ -390,7 +391,7 @@ tum_room *tum_room_retain(tum_room *room) {
 
 void tum_room_release(tum_room *room) {
     if (!room || atomic_fetch_sub(&room->references, 1) > 1) return;
-    drop_stage(room);
+    drop_instance(room);
     array_free(&room->members);
     array_free(&room->snapshotted);
     pthread_mutex_destroy(&room->lock);

@@ -1,6 +1,6 @@
 // A room runs one world as a job on the pool: it serves its sessions in turn, steps on the clock, and sends snapshots.
-// One thread runs it at a time, and only that thread touches the stage. A room with no stage (the lobby, or a world
-// that was destroyed) still serves the commands that need none.
+// One thread runs it at a time, and only that thread touches the instance. A room with no instance (the lobby, or a
+// world that was destroyed) still serves the commands that need none.
 #pragma once
 #include "server/hosting/session.h"
 
@@ -32,12 +32,12 @@ struct tum_room {
     bool is_napping; // so is an alarm, for all commands
 
     // The job's own.
-    tum_stage *stage;
+    tum_instance *instance;
     tum_replicator *replicator;
-    uint64_t resets, reconfigurations; // of the stage, as last seen
+    uint64_t resets, reconfigurations; // of the instance, as last seen
     tum_session_queue light, heavy;    // ready, by how long their last turn took
     tum_session_queue resting, waiting;
-    tum_session *batcher; // has the stage to itself, and the others are `waiting`
+    tum_session *batcher; // has the instance to itself, and the others are `waiting`
     TUM_ARRAY(tum_session *) members;
     TUM_ARRAY(tum_session *) snapshotted; // during a publish
     uint64_t period_ns, next_tick_ns, next_publish_ns, next_expiry_ns, next_rest_end_ns, next_warning_ns;
@@ -51,8 +51,8 @@ struct tum_room {
     bool is_behind;      // its last tick began when the next was already due
 };
 
-// The caller has one reference. `stage` may be NULL.
-tum_room *tum_room_create(tum_host *host, const char *name, tum_stage *stage);
+// The caller has one reference. `instance` may be NULL.
+tum_room *tum_room_create(tum_host *host, const char *name, tum_instance *instance);
 tum_room *tum_room_retain(tum_room *room);
 void tum_room_release(tum_room *room);
 
@@ -64,9 +64,9 @@ void tum_room_wake(tum_room *room);
 
 // One tick.
 void tum_room_step(tum_room *room);
-// After a command that may have changed the stage.
+// After a command that may have changed the instance.
 void tum_room_notice_changes(tum_room *room);
-// Ends a batch's hold on the stage.
+// Ends a batch's hold on the instance.
 void tum_room_end_batch(tum_room *room);
 // Destroys the world, and tells its clients.
 void tum_room_close(tum_room *room);

@@ -9,7 +9,7 @@
 
 enum { QUICK_UNPACK_BYTES = 256 << 10 };
 
-// A stage of the task returns this to go straight on to the next; anything else ends the turn.
+// An instance of the task returns this to go straight on to the next; anything else ends the turn.
 #define GO_ON TUM_TURN_MORE
 
 static tum_session *session_of(tum_job *job) { return (tum_session *)((char *)job - offsetof(tum_session, task.job)); }
@@ -70,7 +70,7 @@ static void refuse_unread(tum_session *session, const tum_scanner *scanner) {
 
 static void unpack_in_kitchen(tum_job *job) {
     tum_session *session = session_of(job);
-    tum_memory_budget *budget = session->host->stages.memory;
+    tum_memory_budget *budget = session->host->instances.memory;
     tum_scanner scanner = {0};
     tum_scan(&scanner, session->working.data + session->working_at, session->working.size - session->working_at,
              TUM_ADMIN_LIMITS, &session->task.fault);
@@ -116,10 +116,10 @@ static bool read_envelope(tum_session *session) {
         .method = tum_find_method(task->method_name, session->sender.role, &task->fault),
         .params = list->via.array.size && list->via.array.ptr->type != MSGPACK_OBJECT_NIL ? list->via.array.ptr : NULL,
         .sender = &session->sender,
-        .config = &session->host->stages,
+        .config = &session->host->instances,
         .fault = &task->fault,
         .reply = &task->reply,
-        .cooking = &task->cooking,
+        .preparation = &task->preparation,
         .query_work_left = session->sender.role < TUM_ROLE_ADMIN ? &task->query_work_left : NULL,
         .hosted = tum_hosted_handlers,
         .session = session,
@@ -187,20 +187,22 @@ static tum_turn route(tum_session *session) {
 static void prepare_storage(tum_session *session) {
     tum_task *task = &session->task;
     bool is_stored = session->host->store && task->call.method == &tum_world_create_method;
-    tum_order *order = is_stored ? tum_cooked(&task->cooking, TUM_ORDER_STAGE, task->call.params) : NULL;
-    if (!order || !order->stage) return;
+    tum_preparation_job *order =
+        is_stored ? tum_preparation_result(&task->preparation, TUM_JOB_INSTANCE, task->call.params) : NULL;
+    if (!order || !order->instance) return;
     tum_text name = tum_text_in(tum_map_find(task->call.params, "name"));
-    task->is_refused = !tum_store_prepare(session->host->store, TUM_NAME(name), order->stage, &task->fault);
+    task->is_refused = !tum_store_prepare(session->host->store, TUM_NAME(name), order->instance, &task->fault);
 }
 
 static void cook_in_kitchen(tum_job *job) {
     tum_session *session = session_of(job);
     uint64_t start_ns = tum_thread_time_ns();
-    tum_cooking *cooking = &session->task.cooking;
-    cooking->thread_time_ns = tum_thread_time_ns;
-    cooking->until_ns = start_ns + session->host->options.limits.max_cooking_ms * TUM_MILLISECOND;
-    if (!atomic_load(&session->is_dismissed)) tum_cook(cooking, &session->sender, &session->host->stages);
-    cooking->took_ns = tum_thread_time_ns() - start_ns;
+    tum_preparation *preparation = &session->task.preparation;
+    preparation->thread_time_ns = tum_thread_time_ns;
+    preparation->until_ns = start_ns + session->host->options.limits.max_cooking_ms * TUM_MILLISECOND;
+    if (!atomic_load(&session->is_dismissed))
+        tum_preparation_run(preparation, &session->sender, &session->host->instances);
+    preparation->took_ns = tum_thread_time_ns() - start_ns;
     prepare_storage(session);
     hand_over(session->task.room ? session->task.room : session->home, session);
 }
@@ -216,11 +218,12 @@ static tum_turn plan(tum_room *room, tum_session *session) {
     if (task->room && task->room != room) return hand_over(task->room, session);
     if (must_wait(room, task)) return TUM_TURN_WAIT;
     task->state = TUM_TASK_PLANNED;
-    task->call.stage = task->room ? room->stage : NULL;
+    task->call.instance = task->room ? room->instance : NULL;
     const tum_method *method = task->call.method;
-    if (task->is_refused || !method->plan || (!task->call.stage && method->scope != TUM_IN_NO_WORLD)) return GO_ON;
-    method->plan(&task->call);
-    return task->cooking.is_slow ? hand_to_kitchen(session, cook_in_kitchen) : GO_ON;
+    if (task->is_refused || !method->prepare || (!task->call.instance && method->scope != TUM_IN_NO_WORLD))
+        return GO_ON;
+    method->prepare(&task->call);
+    return task->preparation.is_slow ? hand_to_kitchen(session, cook_in_kitchen) : GO_ON;
 }
 
 // A saved state is copied into its reply here, so that its world doesn't wait for that.
@@ -231,7 +234,7 @@ static void send_tail_in_kitchen(tum_job *job) {
     free(task->call.tail);
     task->call.tail = NULL;
     if (task->expects_reply) tum_session_reply(session, &task->reply, task->call.commit);
-    tum_release_memory(session->host->stages.memory, task->call.tail_size);
+    tum_release_memory(session->host->instances.memory, task->call.tail_size);
     task->state = TUM_TASK_SENT;
     hand_over(session->home, session);
 }
@@ -246,7 +249,7 @@ static tum_turn reply(tum_session *session) {
     if (task->reply.size) tum_session_reply(session, &task->reply, task->call.commit);
     if (task->call.method == &tum_hello_method) tum_session_note_greeting(session);
     tum_room_release(task->room);
-    if (task->cooking.orders.count) tum_cooking_clear(&task->cooking);
+    if (task->preparation.jobs.count) tum_preparation_clear(&task->preparation);
     msgpack_zone_clear(task->zone);
     task->room = NULL;
     task->call.method = NULL;
@@ -258,7 +261,7 @@ static tum_turn reply(tum_session *session) {
 static tum_turn run(tum_room *room, tum_session *session, uint64_t now_ns, uint64_t until_ns) {
     tum_task *task = &session->task;
     if (room->batcher != session && must_wait(room, task)) return TUM_TURN_WAIT;
-    if (task->cooking.is_slow && !task->cooking.is_cooked && !task->is_refused)
+    if (task->preparation.is_slow && !task->preparation.is_done && !task->is_refused)
         task->is_refused = !tum_refuse(&task->fault, TUM_CODE_UNAVAILABLE, "the connection is closing");
     if (!tum_run_calls(room, session, now_ns, until_ns)) return GO_ON;
     if (!task->moves) return reply(session);

@@ -1,7 +1,7 @@
 // A task is the message that a session is in the middle of. It can stop and go on later, in another room or in the
 // kitchen, so that nothing slow holds up a world.
 #pragma once
-#include "server/commands/cooking.h"
+#include "server/commands/preparation.h"
 #include "server/hosting/host.h"
 
 // In the order that a message goes through them.
@@ -24,7 +24,7 @@ typedef struct {
     tum_text method_name;
     tum_call call;  // its method is NULL if `fault` already says why it can't run
     tum_room *room; // where it must run, with a reference; NULL for anywhere
-    tum_cooking cooking;
+    tum_preparation preparation;
     tum_writer reply;
     tum_fault fault;
     bool is_refused;

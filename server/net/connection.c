@@ -344,7 +344,7 @@ static void keep_house(uv_timer_t *timer) {
         look_for_hang_up(connection);
         send_heartbeat_if_due(connection);
     }
-    tum_shape_cache_sweep(network->host->stages.shapes);
+    tum_shape_cache_sweep(network->host->instances.shapes);
 }
 
 static void wake_loop(void *news) { uv_async_send(news); }

@@ -139,7 +139,7 @@ static void put_process(tum_writer *out, const tum_host *host) {
     put_single(out, "uptime_seconds", "gauge", "Time since the server started.",
                (tum_now_ns() - host->started_ns) / TUM_SECOND);
     put_single(out, "resident_memory_bytes", "gauge", "Memory in use.", resident);
-    tum_memory_report memory = tum_report_memory(host->stages.memory);
+    tum_memory_report memory = tum_report_memory(host->instances.memory);
     put_single(out, "memory_limit_bytes", "gauge", "The limit on memory that leaves the least room.",
                memory.limit.limit_bytes);
     put_single(out, "memory_used_bytes", "gauge", "What counts against that limit.", memory.limit.used_bytes);

@@ -30,42 +30,42 @@ static uint64_t record(tum_journal *journal, const tum_call *call) {
 static tum_bytes first_state(void) {
     static tum_bytes state;
     if (state.data) return state;
-    tum_stage *stage = tum_stage_create(tour_config());
+    tum_instance *instance = tum_instance_create(tour_config());
     tum_writer commands = {0};
     fuzz_require(tour_command(0, &commands) && tour_command(1, &commands));
-    run_commands(stage, commands.data, commands.size, UINT32_MAX);
-    fuzz_require(tum_world_statistics(stage->world).contacts);
-    state.data = tum_stage_save(stage, &state.size);
+    run_commands(instance, commands.data, commands.size, UINT32_MAX);
+    fuzz_require(tum_world_statistics(instance->world).contacts);
+    state.data = tum_instance_save(instance, &state.size);
     tum_writer_free(&commands);
-    tum_stage_destroy(stage);
+    tum_instance_destroy(instance);
     return state;
 }
 
-static void check_plays_back(recorder *own, size_t count_at, tum_stage *stage) {
-    uint64_t hash = tum_stage_hash(stage);
+static void check_plays_back(recorder *own, size_t count_at, tum_instance *instance) {
+    uint64_t hash = tum_instance_hash(instance);
     own->frame.size = own->kept_bytes;
-    tum_put_mark(&own->frame, tum_world_tick(stage->world), &hash);
+    tum_put_mark(&own->frame, tum_world_tick(instance->world), &hash);
     tum_end_array(&own->frame, count_at, own->records + 1);
     tum_segment segment = {.state = first_state(), .frames = {&(tum_bytes){own->frame.data, own->frame.size}, 1, 1}};
     tum_playback playback;
-    tum_playback_begin(&playback, stage->config);
+    tum_playback_begin(&playback, instance->config);
     fuzz_require(tum_play_segment(&playback, &segment, &(tum_fault){0}) && !playback.differs && playback.hashes == 1);
     tum_playback_end(&playback);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    tum_stage *stage = tum_stage_load(tour_config(), first_state().data, first_state().size, &(tum_fault){0});
-    fuzz_require(stage);
+    tum_instance *instance = tum_instance_load(tour_config(), first_state().data, first_state().size, &(tum_fault){0});
+    fuzz_require(instance);
     recorder own = {.journal = {.admit = admit, .record = record}};
     size_t count_at = tum_begin_array(&own.frame);
     own.kept_bytes = own.frame.size;
-    stage->journal = &own.journal;
-    run_commands(stage, data, size, MOST_TICKS);
+    instance->journal = &own.journal;
+    run_commands(instance, data, size, MOST_TICKS);
     if (own.records) {
-        check_plays_back(&own, count_at, stage);
-        check_goes_on_alike(stage, 2);
+        check_plays_back(&own, count_at, instance);
+        check_goes_on_alike(instance, 2);
     }
-    tum_stage_destroy(stage);
+    tum_instance_destroy(instance);
     tum_writer_free(&own.frame);
     tum_shape_cache_sweep(tour_config()->shapes);
     return 0;

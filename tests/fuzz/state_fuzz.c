@@ -22,14 +22,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size) memcpy(sealed, data, size);
     memcpy(sealed + size, &checksum, sizeof checksum);
     tum_fault fault = {0};
-    tum_stage *stage = tum_stage_load(tour_config(), sealed, size + sizeof checksum, &fault);
+    tum_instance *instance = tum_instance_load(tour_config(), sealed, size + sizeof checksum, &fault);
     free(sealed);
-    fuzz_require(stage || (fault.code && !strstr(fault.message, "checksum")));
-    if (stage) {
-        run_commands(stage, reads()->data, reads()->size, 0);
-        check_goes_on_alike(stage, 2);
+    fuzz_require(instance || (fault.code && !strstr(fault.message, "checksum")));
+    if (instance) {
+        run_commands(instance, reads()->data, reads()->size, 0);
+        check_goes_on_alike(instance, 2);
     }
-    tum_stage_destroy(stage);
+    tum_instance_destroy(instance);
     tum_shape_cache_sweep(tour_config()->shapes);
     return 0;
 }
@@ -37,16 +37,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 // An empty world, the tour's scene, that scene in motion, and the end of the tour.
 bool fuzz_seed(uint32_t index, tum_writer *out) {
     if (index > 3) return false;
-    tum_stage *stage = tum_stage_create(tour_config());
+    tum_instance *instance = tum_instance_create(tour_config());
     tum_writer commands = {0};
     for (uint32_t i = 0; (i < index || index == 3) && tour_command(i, &commands);) i++;
-    run_commands(stage, commands.data, commands.size, UINT32_MAX);
-    fuzz_require(!index || tum_world_statistics(stage->world).joints);
+    run_commands(instance, commands.data, commands.size, UINT32_MAX);
+    fuzz_require(!index || tum_world_statistics(instance->world).joints);
     size_t size;
-    void *state = tum_stage_save(stage, &size);
+    void *state = tum_instance_save(instance, &size);
     tum_put_raw(out, state, size - sizeof(uint64_t));
     free(state);
     tum_writer_free(&commands);
-    tum_stage_destroy(stage);
+    tum_instance_destroy(instance);
     return true;
 }

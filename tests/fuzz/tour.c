@@ -4,16 +4,16 @@
 
 #include "clients/c/params.h"
 #include "protocol/scan.h"
-#include "server/commands/cooking.h"
 #include "server/commands/methods.h"
+#include "server/commands/preparation.h"
 #include "server/hosting/storage/disk.h"
 
 enum { MOST_COMMANDS = 64, QUERY_WORK = 1000 };
 
-const tum_stage_config *tour_config(void) {
-    static tum_stage_config config;
+const tum_instance_config *tour_config(void) {
+    static tum_instance_config config;
     if (config.shapes) return &config;
-    config = (tum_stage_config){.limits = tum_default_limits(), .shapes = tum_shape_cache_create()};
+    config = (tum_instance_config){.limits = tum_default_limits(), .shapes = tum_shape_cache_create()};
     config.limits.max_bodies = config.limits.max_joints = config.limits.max_shapes = config.limits.max_forces = 48;
     return &config;
 }
@@ -57,39 +57,39 @@ static uint32_t ticks_left;
 
 static bool step(tum_call *call) {
     for (double ticks = tum_number_or(&call->values[TUM_STEP_TICKS], 1); ticks > 0 && ticks_left; ticks--, ticks_left--)
-        tum_world_step(call->stage->world);
+        tum_world_step(call->instance->world);
     return true;
 }
 
-static void run_command(tum_stage *stage, tum_role role, const tum_method *method, const msgpack_object *params) {
+static void run_command(tum_instance *instance, tum_role role, const tum_method *method, const msgpack_object *params) {
     static tum_handler *const hosted[TUM_HOSTED_METHODS] = {[TUM_HOSTED_STEP] = step};
     if (!method || (method->hosted && !hosted[method->hosted])) return;
     tum_fault fault = {0};
     tum_writer reply = {0};
-    tum_cooking cooking = {0};
+    tum_preparation preparation = {0};
     tum_call call = {.method = method,
                      .params = params,
                      .sender = &(tum_sender){.id = role, .role = role, .player = {"ann"}},
-                     .config = stage->config,
-                     .stage = stage,
+                     .config = instance->config,
+                     .instance = instance,
                      .fault = &fault,
                      .reply = &reply,
-                     .cooking = &cooking,
+                     .preparation = &preparation,
                      .query_work_left = role < TUM_ROLE_ADMIN ? &(uint64_t){QUERY_WORK} : NULL,
                      .hosted = hosted};
-    uint64_t before = tum_stage_hash(stage);
-    if (method->plan && tum_authorise(&call)) method->plan(&call);
-    if (cooking.is_slow) tum_cook(&cooking, call.sender, call.config);
+    uint64_t before = tum_instance_hash(instance);
+    if (method->prepare && tum_authorise(&call)) method->prepare(&call);
+    if (preparation.is_slow) tum_preparation_run(&preparation, call.sender, call.config);
     bool applied = tum_execute(&call);
     size_t length = strlen(fault.message);
     fuzz_require(applied ? tum_scan_value(reply.data, reply.size)
                          : !reply.size && fault.code && length && tum_utf8_prefix(fault.message, length) == length);
-    fuzz_require((applied && method->changes) || tum_stage_hash(stage) == before);
-    tum_cooking_clear(&cooking);
+    fuzz_require((applied && method->changes) || tum_instance_hash(instance) == before);
+    tum_preparation_clear(&preparation);
     tum_writer_free(&reply);
 }
 
-void run_commands(tum_stage *stage, const uint8_t *data, size_t size, uint32_t most_ticks) {
+void run_commands(tum_instance *instance, const uint8_t *data, size_t size, uint32_t most_ticks) {
     ticks_left = most_ticks;
     msgpack_zone *zone = tum_zone_create();
     for (uint32_t count = 0; count < MOST_COMMANDS && size > 2 && data[0] == 0x93; count++) {
@@ -103,7 +103,7 @@ void run_commands(tum_stage *stage, const uint8_t *data, size_t size, uint32_t m
                         tum_unpack_value(message, scanner.size, zone, &command);
         if (is_whole) {
             const msgpack_object *items = command.via.array.ptr, *params = items[2].via.array.ptr;
-            run_command(stage, role, tum_find_method(tum_text_in(&items[1]), role, &(tum_fault){0}),
+            run_command(instance, role, tum_find_method(tum_text_in(&items[1]), role, &(tum_fault){0}),
                         items[2].via.array.size && params->type != MSGPACK_OBJECT_NIL ? params : NULL);
         }
         free(message);
@@ -114,24 +114,24 @@ void run_commands(tum_stage *stage, const uint8_t *data, size_t size, uint32_t m
     msgpack_zone_free(zone);
 }
 
-static tum_stage *copy_by_saving(tum_stage *stage) {
+static tum_instance *copy_by_saving(tum_instance *instance) {
     size_t size;
-    void *state = tum_stage_save(stage, &size);
+    void *state = tum_instance_save(instance, &size);
     tum_fault fault;
-    tum_stage *copy = tum_stage_load(stage->config, state, size, &fault); // refuses what is not finite
+    tum_instance *copy = tum_instance_load(instance->config, state, size, &fault); // refuses what is not finite
     free(state);
     if (!copy) fprintf(stderr, "%s\n", fault.message);
-    fuzz_require(copy && tum_stage_hash(copy) == tum_stage_hash(stage));
+    fuzz_require(copy && tum_instance_hash(copy) == tum_instance_hash(instance));
     return copy;
 }
 
-void check_goes_on_alike(tum_stage *stage, uint32_t ticks) {
-    tum_stage *copy = copy_by_saving(stage);
+void check_goes_on_alike(tum_instance *instance, uint32_t ticks) {
+    tum_instance *copy = copy_by_saving(instance);
     for (; ticks; ticks--) {
-        tum_world_step(stage->world);
+        tum_world_step(instance->world);
         tum_world_step(copy->world);
     }
-    fuzz_require(tum_stage_hash(copy) == tum_stage_hash(stage));
-    tum_stage_destroy(copy);
-    tum_stage_destroy(copy_by_saving(stage));
+    fuzz_require(tum_instance_hash(copy) == tum_instance_hash(instance));
+    tum_instance_destroy(copy);
+    tum_instance_destroy(copy_by_saving(instance));
 }

@@ -1,9 +1,9 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "server/commands/cooking.h"
 #include "server/commands/memory_needs.h"
 #include "server/commands/methods.h"
+#include "server/commands/preparation.h"
 #include "server/hosting/log.h"
 #include "server/hosting/room.h"
 #include "server/hosting/storage/records.h"
@@ -30,7 +30,7 @@ static uint64_t least(uint64_t a, uint64_t b) { return a < b ? a : b; }
 static uint64_t most(uint64_t a, uint64_t b) { return a > b ? a : b; }
 
 static tum_ledger *ledger_of(const tum_room *room) {
-    return room->host->store && room->stage ? (tum_ledger *)room->stage->journal : NULL;
+    return room->host->store && room->instance ? (tum_ledger *)room->instance->journal : NULL;
 }
 
 static bool is_sound(const tum_ledger *ledger) {
@@ -89,17 +89,17 @@ static void keep_record(tum_ledger *ledger, size_t bytes) {
     atomic_fetch_sub_explicit(&ledger->credit, (int64_t)bytes, memory_order_relaxed);
 }
 
-static void mark(tum_ledger *ledger, const tum_stage *stage, const uint64_t *hash) {
+static void mark(tum_ledger *ledger, const tum_instance *instance, const uint64_t *hash) {
     tum_writer *frame = &open_parcel(ledger)->frame;
     size_t start = frame->size;
-    tum_put_mark(frame, ledger->tally.marked_tick = tum_world_tick(stage->world), hash);
+    tum_put_mark(frame, ledger->tally.marked_tick = tum_world_tick(instance->world), hash);
     size_t bytes = frame->size - start;
     frame->size = start;
     keep_record(ledger, bytes);
 }
 
-static void mark_tick(tum_ledger *ledger, const tum_stage *stage) {
-    if (tum_world_tick(stage->world) != ledger->tally.marked_tick) mark(ledger, stage, NULL);
+static void mark_tick(tum_ledger *ledger, const tum_instance *instance) {
+    if (tum_world_tick(instance->world) != ledger->tally.marked_tick) mark(ledger, instance, NULL);
 }
 
 static bool has_credit(const tum_ledger *ledger, uint64_t bytes) {
@@ -166,10 +166,10 @@ static uint64_t record_command(tum_ledger *ledger, const tum_call *call) {
     tally *own = &ledger->tally;
     if (!own->admitted_bytes) return 0;
     keep_record(ledger, own->admitted_bytes);
-    own->marked_tick = tum_world_tick(call->stage->world);
+    own->marked_tick = tum_world_tick(call->instance->world);
     own->has_changed = true;
     own->is_as_recovered = false;
-    own->redo_ns += tum_now_ns() - own->started_ns + (call->cooking ? call->cooking->took_ns : 0);
+    own->redo_ns += tum_now_ns() - own->started_ns + (call->preparation ? call->preparation->took_ns : 0);
     return commit_for(ledger, call);
 }
 
@@ -179,7 +179,7 @@ static uint64_t record_state(tum_ledger *ledger, const tum_call *call) {
     if (!is_sound(ledger)) return own->is_as_recovered ? 0 : TUM_LOST_COMMIT;
     if (!has_credit(ledger, TUM_MARGIN_BYTES / 2) && !tum_scribe_reserve(ledger, 0))
         return own->has_moved_since_commit ? TUM_LOST_COMMIT : own->last_commit;
-    mark(ledger, call->stage, call->reports_hash ? &call->hash : NULL);
+    mark(ledger, call->instance, call->reports_hash ? &call->hash : NULL);
     return commit_for(ledger, call);
 }
 
@@ -201,32 +201,32 @@ void tum_ledger_before_step(tum_room *room) {
     ledger->tally.started_ns = tum_now_ns();
 }
 
-static uint64_t items_in(const tum_stage *stage) {
-    tum_world_stats stats = tum_world_statistics(stage->world);
+static uint64_t items_in(const tum_instance *instance) {
+    tum_world_stats stats = tum_world_statistics(instance->world);
     return 1 + (uint64_t)stats.bodies + stats.joints + stats.contacts;
 }
 
 // A world may have grown a thousandfold since its last hash, and the next would then hold it as long as a checkpoint.
-static uint64_t expected_hash_ns(const tally *own, const tum_stage *stage) {
+static uint64_t expected_hash_ns(const tally *own, const tum_instance *instance) {
     enum { ITEM_NS = 100 }; // the least that one takes
-    uint64_t items = items_in(stage);
+    uint64_t items = items_in(instance);
     return own->hash_ns + (items - least(items, own->hashed_items)) * ITEM_NS;
 }
 
 // As many ticks get a hash as the budget allows: the closer they are, the closer `replay` places a difference.
-static void hash_if_cheap(tum_ledger *ledger, tum_stage *stage, uint64_t now_ns) {
+static void hash_if_cheap(tum_ledger *ledger, tum_instance *instance, uint64_t now_ns) {
     tally *own = &ledger->tally;
     uint64_t earned_ns = (now_ns - own->credited_at_ns) / (HASH_SHARE * worlds_of(ledger));
     own->hash_credit_ns = least(own->hash_credit_ns + earned_ns, MAX_HASH_CREDIT_NS);
     own->credited_at_ns = now_ns;
-    if (own->hash_credit_ns < expected_hash_ns(own, stage) || !has_credit(ledger, TUM_MARGIN_BYTES)) return;
-    if (now_ns < own->hashed_at_ns + TUM_MARK_INTERVAL_NS && !tum_world_statistics(stage->world).awake) return;
-    uint64_t start_ns = tum_thread_time_ns(), hash = tum_stage_hash(stage);
+    if (own->hash_credit_ns < expected_hash_ns(own, instance) || !has_credit(ledger, TUM_MARGIN_BYTES)) return;
+    if (now_ns < own->hashed_at_ns + TUM_MARK_INTERVAL_NS && !tum_world_statistics(instance->world).awake) return;
+    uint64_t start_ns = tum_thread_time_ns(), hash = tum_instance_hash(instance);
     own->hash_ns = tum_thread_time_ns() - start_ns;
     own->hash_credit_ns -= least(own->hash_ns, own->hash_credit_ns);
     own->hashed_at_ns = now_ns;
-    own->hashed_items = items_in(stage);
-    mark(ledger, stage, &hash);
+    own->hashed_items = items_in(instance);
+    mark(ledger, instance, &hash);
 }
 
 void tum_ledger_after_step(tum_room *room) {
@@ -239,17 +239,17 @@ void tum_ledger_after_step(tum_room *room) {
     own->is_as_recovered = false;
     own->send_by_ns = least(own->send_by_ns, now_ns + TUM_MARK_INTERVAL_NS);
     own->sync_by_ns = least(own->sync_by_ns, now_ns + UNSYNCED_NS);
-    if (is_sound(ledger)) hash_if_cheap(ledger, room->stage, now_ns);
+    if (is_sound(ledger)) hash_if_cheap(ledger, room->instance, now_ns);
 }
 
 // ---- Checkpoints
 
-tum_parcel *tum_ledger_checkpoint(tum_ledger *ledger, tum_stage *stage, tum_occasion occasion) {
+tum_parcel *tum_ledger_checkpoint(tum_ledger *ledger, tum_instance *instance, tum_occasion occasion) {
     tally *own = &ledger->tally;
     uint64_t start_ns = tum_thread_time_ns();
     size_t size;
     tum_fault fault;
-    void *state = tum_save_within_budget(stage, &size, &fault);
+    void *state = tum_save_within_budget(instance, &size, &fault);
     if (!state && !own->lacks_memory)
         tum_log(TUM_LOG_WARNING, "world %s puts off its checkpoint: %s", tum_quote(tum_text_of(ledger->name.text)).text,
                 fault.message);
@@ -262,9 +262,9 @@ tum_parcel *tum_ledger_checkpoint(tum_ledger *ledger, tum_stage *stage, tum_occa
     parcel->state = state;
     parcel->state_size = size;
     own->save_ns = own->hash_ns = tum_thread_time_ns() - start_ns;
-    own->hashed_items = items_in(stage);
+    own->hashed_items = items_in(instance);
     parcel->label = (tum_segment_label){.world = ledger->name,
-                                        .tick = tum_world_tick(stage->world),
+                                        .tick = tum_world_tick(instance->world),
                                         .last_sender = atomic_load(&ledger->store->host->last_sender),
                                         .occasion = occasion};
     tum_name_copy(&parcel->label.version, tum_text_of(ledger->store->options.version));
@@ -280,11 +280,11 @@ tum_parcel *tum_ledger_checkpoint(tum_ledger *ledger, tum_stage *stage, tum_occa
     return parcel;
 }
 
-static void send_checkpoint(tum_ledger *ledger, tum_stage *stage, tum_occasion occasion) {
-    if (is_sound(ledger) && has_credit(ledger, TUM_MARGIN_BYTES / 2)) mark_tick(ledger, stage);
+static void send_checkpoint(tum_ledger *ledger, tum_instance *instance, tum_occasion occasion) {
+    if (is_sound(ledger) && has_credit(ledger, TUM_MARGIN_BYTES / 2)) mark_tick(ledger, instance);
     send_parcel(ledger);
     tum_scribe_forfeit_excess(ledger);
-    tum_parcel *checkpoint = tum_ledger_checkpoint(ledger, stage, occasion);
+    tum_parcel *checkpoint = tum_ledger_checkpoint(ledger, instance, occasion);
     if (checkpoint) {
         atomic_store(&ledger->checkpoint_is_pending, true);
         tum_scribe_post(ledger, checkpoint);
@@ -305,16 +305,16 @@ static bool wants_checkpoint(const tum_ledger *ledger, uint64_t now_ns) {
 
 // ---- Each round
 
-static uint64_t tend_sound(tum_ledger *ledger, tum_stage *stage, uint64_t now_ns) {
+static uint64_t tend_sound(tum_ledger *ledger, tum_instance *instance, uint64_t now_ns) {
     tally *own = &ledger->tally;
     if (wants_checkpoint(ledger, now_ns)) {
-        send_checkpoint(ledger, stage, TUM_AT_INTERVAL);
+        send_checkpoint(ledger, instance, TUM_AT_INTERVAL);
     } else if (own->is_awaited || now_ns >= least(own->send_by_ns, own->sync_by_ns) ||
                (own->open && own->open->frame.capacity >= PARCEL_BYTES)) {
-        if (has_credit(ledger, TUM_MARGIN_BYTES)) mark_tick(ledger, stage);
-        if (now_ns >= own->sync_by_ns && own->marked_tick == tum_world_tick(stage->world)) commit_of(ledger);
+        if (has_credit(ledger, TUM_MARGIN_BYTES)) mark_tick(ledger, instance);
+        if (now_ns >= own->sync_by_ns && own->marked_tick == tum_world_tick(instance->world)) commit_of(ledger);
         if (now_ns >= own->sync_by_ns) own->sync_by_ns = TUM_NEVER;
-        atomic_store_explicit(&ledger->state_bytes, tum_world_state_bytes(stage->world), memory_order_relaxed);
+        atomic_store_explicit(&ledger->state_bytes, tum_world_state_bytes(instance->world), memory_order_relaxed);
         open_parcel(ledger); // even an empty one has the scribe look for space
         send_parcel(ledger);
     }
@@ -323,11 +323,11 @@ static uint64_t tend_sound(tum_ledger *ledger, tum_stage *stage, uint64_t now_ns
 
 static bool take_reloaded(tum_ledger *ledger, tum_room *room) {
     pthread_mutex_lock(&ledger->lock);
-    tum_stage *reloaded = ledger->reloaded;
+    tum_instance *reloaded = ledger->reloaded;
     ledger->reloaded = NULL;
     pthread_mutex_unlock(&ledger->lock);
     if (!reloaded) return false;
-    tum_stage_replace(room->stage, reloaded);
+    tum_instance_replace(room->instance, reloaded);
     tum_room_notice_changes(room);
     room->reloads++;
     ledger->tally.is_as_recovered = true;
@@ -339,7 +339,7 @@ static uint64_t tend_unsound(tum_ledger *ledger, tum_room *room, tum_ledger_heal
     tally *own = &ledger->tally;
     if (own->open) send_parcel(ledger); // to be lost
     if (health == TUM_LEDGER_BROKEN && take_reloaded(ledger, room)) {
-        send_checkpoint(ledger, room->stage, TUM_AT_RECOVERY);
+        send_checkpoint(ledger, room->instance, TUM_AT_RECOVERY);
         return now_ns; // a paused world's clients are yet to see it
     }
     if (now_ns < own->retry_ns) return own->retry_ns;
@@ -347,7 +347,7 @@ static uint64_t tend_unsound(tum_ledger *ledger, tum_room *room, tum_ledger_heal
     if (health == TUM_LEDGER_BROKEN) tum_scribe_post(ledger, NULL);
     // In this order, since the scribe makes it sound before it says that the checkpoint is done.
     else if (!atomic_load(&ledger->checkpoint_is_pending) && atomic_load(&ledger->health) == TUM_LEDGER_DETACHED)
-        send_checkpoint(ledger, room->stage, TUM_AT_RECOVERY);
+        send_checkpoint(ledger, room->instance, TUM_AT_RECOVERY);
     return own->retry_ns;
 }
 
@@ -356,13 +356,13 @@ static void send_last_parcel(tum_ledger *ledger) {
     send_parcel(ledger);
 }
 
-static void stop(tum_ledger *ledger, tum_stage *stage) {
+static void stop(tum_ledger *ledger, tum_instance *instance) {
     if (is_sound(ledger)) {
         // If the checkpoint doesn't fit, the journal still has it all.
-        if (has_credit(ledger, 0)) mark_tick(ledger, stage);
+        if (has_credit(ledger, 0)) mark_tick(ledger, instance);
         commit_of(ledger);
         if (ledger->tally.has_changed || atomic_load(&ledger->has_failed_checkpoint))
-            send_checkpoint(ledger, stage, TUM_AT_SHUTDOWN);
+            send_checkpoint(ledger, instance, TUM_AT_SHUTDOWN);
     }
     send_last_parcel(ledger);
 }
@@ -380,9 +380,9 @@ uint64_t tum_ledger_tend(tum_room *room) {
     if (health == TUM_LEDGER_DOOMED)
         tum_room_close(room);
     else if (atomic_load(&ledger->store->is_stopping))
-        stop(ledger, room->stage);
+        stop(ledger, room->instance);
     else if (health == TUM_LEDGER_SOUND)
-        return tend_sound(ledger, room->stage, tum_now_ns());
+        return tend_sound(ledger, room->instance, tum_now_ns());
     else
         return tend_unsound(ledger, room, health, tum_now_ns());
     return TUM_NEVER;

@@ -12,7 +12,7 @@ void tum_put_mark(tum_writer *records, uint64_t tick, const uint64_t *hash) {
 
 void tum_put_command(tum_writer *records, const tum_call *call) {
     tum_put_array(records, COMMAND_ITEMS);
-    tum_put_uint(records, tum_world_tick(call->stage->world));
+    tum_put_uint(records, tum_world_tick(call->instance->world));
     tum_put_string(records, call->method->name);
     msgpack_pack_object(TUM_PACKER(records), call->params ? *call->params : (msgpack_object){MSGPACK_OBJECT_NIL, {0}});
     tum_put_uint(records, call->sender->id);
@@ -20,7 +20,7 @@ void tum_put_command(tum_writer *records, const tum_call *call) {
     tum_put_string(records, call->sender->player.text);
 }
 
-void tum_playback_begin(tum_playback *playback, const tum_stage_config *config) {
+void tum_playback_begin(tum_playback *playback, const tum_instance_config *config) {
     *playback = (tum_playback){.config = *config};
 #define LIFT_LIMIT(name, fallback, least, most, meaning) playback->config.limits.name = (most);
     TUM_LIMITS(LIFT_LIMIT)
@@ -28,25 +28,25 @@ void tum_playback_begin(tum_playback *playback, const tum_stage_config *config) 
 }
 
 void tum_playback_end(tum_playback *playback) {
-    tum_stage_destroy(playback->stage);
-    playback->stage = NULL;
+    tum_instance_destroy(playback->instance);
+    playback->instance = NULL;
 }
 
 static bool has_stopped(const tum_playback *playback) { return playback->differs && playback->stops_at_difference; }
 
 static void note_difference(tum_playback *playback) {
-    if (!playback->differs) playback->differing_tick = tum_world_tick(playback->stage->world);
+    if (!playback->differs) playback->differing_tick = tum_world_tick(playback->instance->world);
     playback->differs = true;
 }
 
 static void compare_hash(tum_playback *playback, uint64_t stored) {
     if (playback->differs) return;
-    if (tum_stage_hash(playback->stage) != stored) {
+    if (tum_instance_hash(playback->instance) != stored) {
         note_difference(playback);
         return;
     }
     playback->hashes++;
-    playback->agreed_tick = tum_world_tick(playback->stage->world);
+    playback->agreed_tick = tum_world_tick(playback->instance->world);
 }
 
 // Some libraries report a failed allocation as they would bad input, and only errno tells the two apart.
@@ -58,7 +58,7 @@ static bool refuse_record(const tum_segment *segment, const char *what, tum_faul
 }
 
 static bool step_to(tum_playback *playback, const tum_segment *segment, uint64_t tick, tum_fault *fault) {
-    tum_world *world = playback->stage->world;
+    tum_world *world = playback->instance->world;
     if (tick < tum_world_tick(world)) return refuse_record(segment, "its ticks go back", fault);
     for (; tum_world_tick(world) < tick; playback->ticks++) {
         if (playback->before_step && !playback->before_step(playback, fault)) return false;
@@ -91,7 +91,7 @@ static bool play_command(tum_playback *playback, const msgpack_object *items) {
         .params = items[PARAMS].type == MSGPACK_OBJECT_NIL ? NULL : &items[PARAMS],
         .sender = &sender,
         .config = &playback->config,
-        .stage = playback->stage,
+        .instance = playback->instance,
         .fault = &refusal,
         .reply = &unread,
     };
@@ -136,17 +136,17 @@ static bool play_frame(tum_playback *playback, const tum_segment *segment, tum_b
 
 static bool play_checkpoint(tum_playback *playback, const tum_segment *segment, tum_fault *fault) {
     tum_fault cause;
-    tum_stage *stored = tum_stage_load(&playback->config, segment->state.data, segment->state.size, &cause);
+    tum_instance *stored = tum_instance_load(&playback->config, segment->state.data, segment->state.size, &cause);
     if (!stored) return refuse_record(segment, cause.message, fault);
     if (segment->label.last_sender > playback->last_sender) playback->last_sender = segment->label.last_sender;
-    if (!playback->stage) {
-        playback->stage = stored;
+    if (!playback->instance) {
+        playback->instance = stored;
         playback->agreed_tick = tum_world_tick(stored->world);
         return true;
     }
-    uint64_t tick = tum_world_tick(stored->world), hash = tum_stage_hash(stored);
-    tum_stage_destroy(stored);
-    if (segment->label.occasion == TUM_AT_RECOVERY) tum_world_drop_all_senders(playback->stage->world);
+    uint64_t tick = tum_world_tick(stored->world), hash = tum_instance_hash(stored);
+    tum_instance_destroy(stored);
+    if (segment->label.occasion == TUM_AT_RECOVERY) tum_world_drop_all_senders(playback->instance->world);
     if (!step_to(playback, segment, tick, fault)) return false;
     compare_hash(playback, hash);
     return true;

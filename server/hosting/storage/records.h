@@ -14,8 +14,8 @@ void tum_put_command(tum_writer *records, const tum_call *call);
 
 // Start it with tum_playback_begin, and don't move it.
 typedef struct tum_playback {
-    tum_stage_config config;
-    tum_stage *stage; // NULL until the first segment
+    tum_instance_config config;
+    tum_instance *instance; // NULL until the first segment
 
     // The caller may set these.
     bool stops_at_difference;
@@ -31,7 +31,7 @@ typedef struct tum_playback {
 } tum_playback;
 
 // History was made under limits that may since have changed, so it plays under none.
-void tum_playback_begin(tum_playback *playback, const tum_stage_config *config);
+void tum_playback_begin(tum_playback *playback, const tum_instance_config *config);
 // The first segment's checkpoint starts the world; a later one's is held against it. Returns false on damage or, with
 // `limit`, for want of memory; not for a difference.
 bool tum_play_segment(tum_playback *playback, const tum_segment *segment, tum_fault *fault);

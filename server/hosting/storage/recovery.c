@@ -30,7 +30,7 @@ static void report(const tum_recovery *recovery, const tum_segment *segment, con
     tum_quoted name = tum_quote(tum_text_of(label->world.text));
     tum_log(TUM_LOG_INFO,
             "world %s is back at tick %" PRIu64 ", from the checkpoint of tick %" PRIu64 " and %" PRIu64 " commands",
-            name.text, tum_world_tick(playback->stage->world), label->tick, playback->commands);
+            name.text, tum_world_tick(playback->instance->world), label->tick, playback->commands);
     if (strcmp(label->version.text, recovery->version) != 0)
         tum_log(TUM_LOG_WARNING,
                 "world %s was stored by version %s: its motion since the checkpoint, %" PRIu64
@@ -61,15 +61,15 @@ static tum_recovered play(const tum_recovery *recovery, tum_playback *playback, 
         recovered.outcome = recovered.fault.code == TUM_CODE_LIMIT ? TUM_RECOVERY_INTERRUPTED : TUM_RECOVERY_REFUSED;
         return recovered;
     }
-    tum_world_drop_all_senders(playback->stage->world);
+    tum_world_drop_all_senders(playback->instance->world);
     recovered.outcome = TUM_RECOVERED;
-    recovered.state = tum_stage_save(playback->stage, &recovered.size);
-    recovered.loaded_bytes = tum_world_load_bytes(playback->stage->world, recovered.size);
+    recovered.state = tum_instance_save(playback->instance, &recovered.size);
+    recovered.loaded_bytes = tum_world_load_bytes(playback->instance->world, recovered.size);
     recovered.last_sender = playback->last_sender;
     return recovered;
 }
 
-tum_recovered tum_recover(const tum_recovery *recovery, const tum_stage_config *config) {
+tum_recovered tum_recover(const tum_recovery *recovery, const tum_instance_config *config) {
     tum_playback playback;
     tum_playback_begin(&playback, config);
     tum_recovered recovered = play(recovery, &playback, &(bool){false});
@@ -106,15 +106,15 @@ static void on_crash(int number) {
 // A step that crashed or hung the server is not in the journal, but would come again soon after its end. One that
 // there is no memory for would not, since the server holds it back.
 static void run_trial(tum_playback *playback, uint32_t max_memory_mib) {
-    tum_stage *stage = playback->stage;
+    tum_instance *instance = playback->instance;
     playback->config.memory = tum_memory_budget_create("", max_memory_mib);
     double seconds = 1.25 * TUM_MARK_INTERVAL_NS / TUM_SECOND;
-    uint64_t ticks = (uint64_t)(seconds * tum_world_settings(stage->world)->tick_rate) + 1;
+    uint64_t ticks = (uint64_t)(seconds * tum_world_settings(instance->world)->tick_rate) + 1;
     for (uint64_t until_ns = tum_now_ns() + MAX_TRIAL_NS; ticks && tum_now_ns() < until_ns; ticks--) {
         wind_alarm(playback, NULL);
-        if (!tum_reserve_step(stage, 0, &(tum_fault){0})) return;
-        tum_world_step(stage->world);
-        tum_note_step(stage);
+        if (!tum_reserve_step(instance, 0, &(tum_fault){0})) return;
+        tum_world_step(instance->world);
+        tum_note_step(instance);
     }
 }
 
@@ -127,9 +127,9 @@ static _Noreturn void be_child(const tum_recovery *recovery, tum_recovery_proces
     errno = 0;
     FILE *stream = tum_checked(fdopen(out, "w"));
     tum_playback playback;
-    tum_playback_begin(&playback, &(tum_stage_config){.pool = tum_pool_create(process.threads - 1),
-                                                      .simd = process.simd,
-                                                      .shapes = tum_shape_cache_create()});
+    tum_playback_begin(&playback, &(tum_instance_config){.pool = tum_pool_create(process.threads - 1),
+                                                         .simd = process.simd,
+                                                         .shapes = tum_shape_cache_create()});
     playback.before_step = wind_alarm;
     playback.context = &process.tick_seconds;
     wind_alarm(&playback, NULL);
@@ -139,7 +139,7 @@ static _Noreturn void be_child(const tum_recovery *recovery, tum_recovery_proces
     bool sent = fwrite(&recovered, sizeof recovered, 1, stream) == 1 &&
                 (!recovered.state || fwrite(recovered.state, recovered.size, 1, stream) == 1) && fflush(stream) == 0;
     free(recovered.state);
-    if (sent && recovered.outcome == TUM_RECOVERED && !was_shut_down && !playback.stage->rules.paused)
+    if (sent && recovered.outcome == TUM_RECOVERED && !was_shut_down && !playback.instance->settings.paused)
         run_trial(&playback, process.max_memory_mib);
     _exit(sent ? EXIT_SUCCESS : EXIT_NO_RESOURCES);
 }

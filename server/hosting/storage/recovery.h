@@ -1,6 +1,6 @@
 // Bringing a world back from its newest segment.
 #pragma once
-#include "server/commands/stage.h"
+#include "server/commands/instance.h"
 #include "server/hosting/storage/segment.h"
 
 typedef struct {
@@ -21,7 +21,7 @@ typedef enum {
 // The world at the end of its journal, with every sender gone.
 typedef struct {
     tum_recovery_outcome outcome;
-    void *state; // for tum_stage_load; release it with free(). NULL if `fault` says why there is none.
+    void *state; // for tum_instance_load; release it with free(). NULL if `fault` says why there is none.
     size_t size;
     uint64_t loaded_bytes; // about what loading it takes
     uint64_t last_sender;
@@ -29,7 +29,7 @@ typedef struct {
 } tum_recovered;
 
 // Logs what it found.
-tum_recovered tum_recover(const tum_recovery *recovery, const tum_stage_config *config);
+tum_recovered tum_recover(const tum_recovery *recovery, const tum_instance_config *config);
 
 typedef struct {
     uint32_t threads;

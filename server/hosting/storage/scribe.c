@@ -110,25 +110,25 @@ static void reload(tum_ledger *ledger) {
     // A second world beside the one that runs, for as long as it takes to play the journal.
     uint64_t claimed = tum_bytes_to_load(ledger->sealed_bytes + 2 * atomic_load(&ledger->state_bytes));
     tum_fault refusal;
-    if (!tum_claim_memory(store->host->stages.memory, claimed, TUM_MEMORY_BRIEF, &refusal)) {
+    if (!tum_claim_memory(store->host->instances.memory, claimed, TUM_MEMORY_BRIEF, &refusal)) {
         tum_log(TUM_LOG_ERROR, "world %s can't be reloaded: %s", name_of(ledger).text, refusal.message);
         return;
     }
     tum_recovered recovered = tum_recover(
         &(tum_recovery){store->options.disk, folder.text, name.text, ledger->sealed_bytes, store->options.version},
-        &store->host->stages);
-    tum_stage *stage = recovered.state
-                           ? tum_stage_load(&store->host->stages, recovered.state, recovered.size, &recovered.fault)
-                           : NULL;
+        &store->host->instances);
+    tum_instance *instance =
+        recovered.state ? tum_instance_load(&store->host->instances, recovered.state, recovered.size, &recovered.fault)
+                        : NULL;
     free(recovered.state);
-    tum_release_memory(store->host->stages.memory, claimed);
-    if (!stage) {
+    tum_release_memory(store->host->instances.memory, claimed);
+    if (!instance) {
         tum_log(TUM_LOG_ERROR, "world %s can't be reloaded: %s", name_of(ledger).text, recovered.fault.message);
         return;
     }
     ledger->has_reloaded = true;
     pthread_mutex_lock(&ledger->lock);
-    ledger->reloaded = stage;
+    ledger->reloaded = instance;
     pthread_mutex_unlock(&ledger->lock);
     wake_room(ledger);
 }
@@ -315,7 +315,7 @@ static void write_parcels(tum_ledger *ledger, tum_parcel *parcels) {
 
 static void destroy(tum_ledger *ledger) {
     finish(ledger);
-    tum_stage_destroy(ledger->reloaded);
+    tum_instance_destroy(ledger->reloaded);
     pthread_mutex_destroy(&ledger->lock);
     pthread_mutex_destroy(&ledger->space_lock);
     free(ledger);

@@ -18,7 +18,7 @@ typedef struct {
     uint64_t sound_bytes, torn_bytes; // of the newest segment
     bool is_replaced;
     tum_recovered recovered;
-    tum_stage *stage;
+    tum_instance *instance;
 } tum_stored_world;
 
 // A stored world that is not running. Its name stays its own for as long as its folder is in the directory.
@@ -77,8 +77,8 @@ typedef struct {
 
     pthread_mutex_t lock; // over this group
     tum_parcel *first, *last;
-    tum_room *room;      // to wake; NULL before its first round and after its last
-    tum_stage *reloaded; // for the room to take
+    tum_room *room;         // to wake; NULL before its first round and after its last
+    tum_instance *reloaded; // for the room to take
     bool is_posted, is_closed;
 
     // Over the segment's descriptor and these two. The world's thread takes it only when it is out of credit.
@@ -109,10 +109,10 @@ typedef struct {
     } tally;
 } tum_ledger;
 
-// Detached. Make it a stage's journal, which the stage closes when it is destroyed.
+// Detached. Make it an instance's journal, which the instance closes when it is destroyed.
 tum_ledger *tum_ledger_create(tum_store *store, const char *name, const char *folder_stem);
 // A parcel that holds only a checkpoint; or NULL, with ENOMEM in errno, if there is no memory for one.
-tum_parcel *tum_ledger_checkpoint(tum_ledger *ledger, tum_stage *stage, tum_occasion occasion);
+tum_parcel *tum_ledger_checkpoint(tum_ledger *ledger, tum_instance *instance, tum_occasion occasion);
 // The commit of what it has gathered, which goes out with the room's next round.
 uint64_t tum_ledger_await(tum_ledger *ledger);
 void tum_parcel_free(tum_parcel *parcel);

@@ -204,10 +204,10 @@ tum_store *tum_store_open(const tum_store_options *options, const tum_host_optio
 // Returns false only for a limit that was lowered, which is the operator's to settle.
 static bool load_world(tum_host *host, tum_stored_world *world, tum_fault *fault) {
     tum_recovered *recovered = &world->recovered;
-    if (tum_claim_memory(host->stages.memory, recovered->loaded_bytes, TUM_MEMORY_URGENT, &recovered->fault)) {
-        world->stage = tum_stage_load(&host->stages, recovered->state, recovered->size, &recovered->fault);
-        tum_release_memory(host->stages.memory, recovered->loaded_bytes);
-        if (!world->stage && recovered->fault.code == TUM_CODE_LIMIT)
+    if (tum_claim_memory(host->instances.memory, recovered->loaded_bytes, TUM_MEMORY_URGENT, &recovered->fault)) {
+        world->instance = tum_instance_load(&host->instances, recovered->state, recovered->size, &recovered->fault);
+        tum_release_memory(host->instances.memory, recovered->loaded_bytes);
+        if (!world->instance && recovered->fault.code == TUM_CODE_LIMIT)
             return tum_refuse(fault, TUM_CODE_LIMIT, "the stored world %s is past a limit of this server: %s",
                               name_of(world).text, recovered->fault.message);
     }
@@ -230,8 +230,8 @@ static bool load_worlds(tum_store *store, tum_fault *fault) {
             return tum_refuse(fault, TUM_CODE_LIMIT, "%s holds more worlds than the limit of %u (--max-worlds)",
                               store->options.directory, host->options.limits.max_worlds);
         if (world->recovered.state && !load_world(host, world, fault)) return false;
-        count += world->stage != NULL;
-        if (!world->stage && !is_to_be_set_aside(world)) failed = world;
+        count += world->instance != NULL;
+        if (!world->instance && !is_to_be_set_aside(world)) failed = world;
         // A guest's name comes from its number, and must not be that of one who owns a stored body.
         if (world->recovered.last_sender > atomic_load(&host->last_sender))
             atomic_store(&host->last_sender, world->recovered.last_sender);
@@ -280,48 +280,48 @@ static void trim_newest(const tum_store *store, const tum_stored_world *world) {
                 name_of(world).text, world->torn_bytes, path.text);
 }
 
-static bool write_checkpoint(tum_ledger *ledger, tum_stage *stage, tum_occasion occasion) {
-    tum_parcel *checkpoint = tum_ledger_checkpoint(ledger, stage, occasion);
+static bool write_checkpoint(tum_ledger *ledger, tum_instance *instance, tum_occasion occasion) {
+    tum_parcel *checkpoint = tum_ledger_checkpoint(ledger, instance, occasion);
     if (!checkpoint) return false;
     bool is_written = tum_scribe_begin_segment(ledger, checkpoint);
     tum_parcel_free(checkpoint);
     return is_written;
 }
 
-static bool run_world(tum_stage *stage, tum_fault *fault) {
-    tum_ledger *ledger = (tum_ledger *)stage->journal;
+static bool run_world(tum_instance *instance, tum_fault *fault) {
+    tum_ledger *ledger = (tum_ledger *)instance->journal;
     tum_store *store = ledger->store;
     // Counted first, so that either this sees the stop or the stop waits for this.
     ledger->is_running = true;
     atomic_fetch_add(&store->running, 1);
     if (!atomic_load(&store->is_stopping))
-        return tum_host_add_world(store->host, TUM_NAME(tum_text_of(ledger->name.text)), stage, fault);
-    tum_stage_destroy(stage);
+        return tum_host_add_world(store->host, TUM_NAME(tum_text_of(ledger->name.text)), instance, fault);
+    tum_instance_destroy(instance);
     return tum_refuse(fault, TUM_CODE_UNAVAILABLE, "the server is shutting down");
 }
 
 static bool resume_world(tum_store *store, tum_stored_world *world, tum_fault *fault) {
     remove_scraps(folder_of(store, world).text);
     trim_newest(store, world);
-    tum_stage *stage = world->stage;
-    world->stage = NULL;
+    tum_instance *instance = world->instance;
+    world->instance = NULL;
     tum_ledger *ledger = tum_ledger_create(store, world->name.text, stem_of(world).text);
-    stage->journal = &ledger->journal;
-    tum_renew_reservation(stage);
+    instance->journal = &ledger->journal;
+    tum_renew_reservation(instance);
     ledger->is_published = true;
     ledger->segment_number = world->newest.number;
-    if (!write_checkpoint(ledger, stage, TUM_AT_RECOVERY)) {
+    if (!write_checkpoint(ledger, instance, TUM_AT_RECOVERY)) {
         atomic_store(&ledger->has_failed_checkpoint, true);
         tum_log(TUM_LOG_ERROR, "world %s: a checkpoint failed (%s); it takes no changes until one succeeds",
                 name_of(world).text, strerror(errno));
     }
-    return run_world(stage, fault);
+    return run_world(instance, fault);
 }
 
 static void forget_found(tum_store *store) {
     for (uint32_t i = 0; i < store->found.count; i++) {
         free(store->found.items[i].recovered.state);
-        tum_stage_destroy(store->found.items[i].stage);
+        tum_instance_destroy(store->found.items[i].instance);
     }
     array_free(&store->found);
 }
@@ -329,13 +329,13 @@ static void forget_found(tum_store *store) {
 bool tum_store_start(tum_store *store, tum_host *host, tum_fault *fault) {
     store->host = host;
     host->store = store;
-    host->stages.is_stored = true;
+    host->instances.is_stored = true;
     store->scribes = tum_pool_create(SCRIBES);
     bool good = load_worlds(store, fault);
     if (good) remove_scraps(store->options.directory);
     for (uint32_t i = 0; good && i < store->found.count; i++) {
         tum_stored_world *world = &store->found.items[i];
-        good = world->stage ? resume_world(store, world, fault) : leave_unloaded(store, world, fault);
+        good = world->instance ? resume_world(store, world, fault) : leave_unloaded(store, world, fault);
     }
     forget_found(store);
     // The last server may have been killed between a change of name and its sync.
@@ -354,30 +354,30 @@ static bool refuse_new_world(tum_fault *fault) {
                       strerror(errno));
 }
 
-bool tum_store_prepare(tum_store *store, const char *name, tum_stage *stage, tum_fault *fault) {
+bool tum_store_prepare(tum_store *store, const char *name, tum_instance *instance, tum_fault *fault) {
     if (!tum_store_check_name(store, name, TUM_CODE_EXISTS, fault)) return false;
     tum_ledger *ledger = tum_ledger_create(store, name, new_stem(store, name).text);
-    stage->journal = &ledger->journal;
+    instance->journal = &ledger->journal;
     return (mkdir(tum_ledger_folder(ledger, TUM_SCRAP_SUFFIX).text, S_IRWXU) == 0 &&
-            write_checkpoint(ledger, stage, TUM_AT_CREATION)) ||
+            write_checkpoint(ledger, instance, TUM_AT_CREATION)) ||
            refuse_new_world(fault);
 }
 
-bool tum_store_add_world(tum_stage *stage, uint64_t *commit, tum_fault *fault) {
-    uint64_t first_commit = tum_ledger_await((tum_ledger *)stage->journal);
-    if (!run_world(stage, fault)) return false;
+bool tum_store_add_world(tum_instance *instance, uint64_t *commit, tum_fault *fault) {
+    uint64_t first_commit = tum_ledger_await((tum_ledger *)instance->journal);
+    if (!run_world(instance, fault)) return false;
     *commit = first_commit;
     return true;
 }
 
-bool tum_store_found_world(tum_store *store, const char *name, tum_stage *stage, tum_fault *fault) {
+bool tum_store_found_world(tum_store *store, const char *name, tum_instance *instance, tum_fault *fault) {
     // Published last, so there must be a place for it first.
     bool has_place = atomic_load(&store->running) < store->host->options.limits.max_worlds ||
                      tum_refuse(fault, TUM_CODE_LIMIT, "the stored worlds leave no place for it (--max-worlds)");
-    if (has_place && tum_store_prepare(store, name, stage, fault) &&
-        (tum_scribe_publish((tum_ledger *)stage->journal) || refuse_new_world(fault)))
-        return run_world(stage, fault);
-    tum_stage_destroy(stage);
+    if (has_place && tum_store_prepare(store, name, instance, fault) &&
+        (tum_scribe_publish((tum_ledger *)instance->journal) || refuse_new_world(fault)))
+        return run_world(instance, fault);
+    tum_instance_destroy(instance);
     return false;
 }
 

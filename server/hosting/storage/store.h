@@ -44,10 +44,10 @@ bool tum_store_check_name(const tum_store *store, const char *name, tum_code cod
 // How many such worlds there were at start-up.
 uint32_t tum_store_unloaded_worlds(const tum_store *store);
 
-// Writes a new world's first checkpoint, which is slow, and gives the stage a ledger. The world is no part of the store
-// until a room runs it; destroying the stage before that removes it.
-bool tum_store_prepare(tum_store *store, const char *name, tum_stage *stage, tum_fault *fault);
-// As tum_host_add_world, for a stage that was prepared. `commit` gets what a response must wait for.
-bool tum_store_add_world(tum_stage *stage, uint64_t *commit, tum_fault *fault);
-// Both of those, and durable on return. It takes the stage even if it refuses.
-bool tum_store_found_world(tum_store *store, const char *name, tum_stage *stage, tum_fault *fault);
+// Writes a new world's first checkpoint, which is slow, and gives the instance a ledger. The world is no part of the
+// store until a room runs it; destroying the instance before that removes it.
+bool tum_store_prepare(tum_store *store, const char *name, tum_instance *instance, tum_fault *fault);
+// As tum_host_add_world, for an instance that was prepared. `commit` gets what a response must wait for.
+bool tum_store_add_world(tum_instance *instance, uint64_t *commit, tum_fault *fault);
+// Both of those, and durable on return. It takes the instance even if it refuses.
+bool tum_store_found_world(tum_store *store, const char *name, tum_instance *instance, tum_fault *fault);

@@ -17,8 +17,8 @@ enum { ORIGINAL, LATEST_COPY, OLDER_COPY, WORLDS };
 typedef struct {
     uint64_t number;
     param_source source;
-    tum_stage_config configs[WORLDS];
-    tum_stage *stages[WORLDS];
+    tum_instance_config configs[WORLDS];
+    tum_instance *instances[WORLDS];
     uint32_t applied, steps_with_contacts;
 } trial;
 
@@ -51,13 +51,13 @@ static void trace(const char *what, const msgpack_object *value) {
     puts("");
 }
 
-static bool execute(tum_stage *stage, const tum_sender *sender, const tum_method *method, const msgpack_object *params,
-                    tum_writer *reply) {
+static bool execute(tum_instance *instance, const tum_sender *sender, const tum_method *method,
+                    const msgpack_object *params, tum_writer *reply) {
     return tum_execute(&(tum_call){.method = method,
                                    .params = params,
                                    .sender = sender,
-                                   .config = stage->config,
-                                   .stage = stage,
+                                   .config = instance->config,
+                                   .instance = instance,
                                    .fault = &(tum_fault){0},
                                    .reply = reply});
 }
@@ -66,7 +66,7 @@ static bool execute(tum_stage *stage, const tum_sender *sender, const tum_method
 static bool send_to_all(trial *run, const tum_sender *sender, const tum_method *method, const tum_writer *bytes) {
     msgpack_unpacked params = unpack(bytes);
     tum_writer reply = {0};
-    bool applied = execute(run->stages[ORIGINAL], sender, method, &params.data, &reply);
+    bool applied = execute(run->instances[ORIGINAL], sender, method, &params.data, &reply);
     if (applied) {
         msgpack_unpacked result = unpack(&reply);
         if (method->changes || !is_finite(&result.data)) trace(method->name, &params.data);
@@ -76,7 +76,7 @@ static bool send_to_all(trial *run, const tum_sender *sender, const tum_method *
     }
     for (int copy = LATEST_COPY; applied && copy < WORLDS; copy++) {
         tum_writer other = {0};
-        REQUIRE(run, execute(run->stages[copy], sender, method, &params.data, &other), "a copy refuses a command");
+        REQUIRE(run, execute(run->instances[copy], sender, method, &params.data, &other), "a copy refuses a command");
         if (other.size != reply.size || memcmp(other.data, reply.data, reply.size) != 0) {
             trace(method->name, &params.data);
             REQUIRE(run, false, "a copy answers otherwise");
@@ -114,28 +114,29 @@ static void send_random_command(trial *run, const tum_method *method) {
 }
 
 static void require_equal_hashes(trial *run, const char *what) {
-    uint64_t hash = tum_stage_hash(run->stages[ORIGINAL]);
-    for (int copy = LATEST_COPY; copy < WORLDS; copy++) REQUIRE(run, tum_stage_hash(run->stages[copy]) == hash, what);
+    uint64_t hash = tum_instance_hash(run->instances[ORIGINAL]);
+    for (int copy = LATEST_COPY; copy < WORLDS; copy++)
+        REQUIRE(run, tum_instance_hash(run->instances[copy]) == hash, what);
 }
 
 static void load_copy(trial *run, int copy) {
     size_t size;
     tum_fault fault = {0};
-    void *state = tum_stage_save(run->stages[ORIGINAL], &size);
-    tum_stage_destroy(run->stages[copy]);
-    run->stages[copy] = tum_stage_load(&run->configs[copy], state, size, &fault);
+    void *state = tum_instance_save(run->instances[ORIGINAL], &size);
+    tum_instance_destroy(run->instances[copy]);
+    run->instances[copy] = tum_instance_load(&run->configs[copy], state, size, &fault);
     free(state);
-    REQUIRE(run, run->stages[copy], fault.message);
+    REQUIRE(run, run->instances[copy], fault.message);
 }
 
 static void step_all(trial *run) {
     if (getenv("TRACE")) puts("step");
-    for (int i = 0; i < WORLDS; i++) tum_world_step(run->stages[i]->world);
+    for (int i = 0; i < WORLDS; i++) tum_world_step(run->instances[i]->world);
     uint32_t count;
-    const tum_event *events = tum_world_events(run->stages[ORIGINAL]->world, &count);
+    const tum_event *events = tum_world_events(run->instances[ORIGINAL]->world, &count);
     for (int copy = LATEST_COPY; copy < WORLDS; copy++) {
         uint32_t copied_count;
-        const tum_event *copied = tum_world_events(run->stages[copy]->world, &copied_count);
+        const tum_event *copied = tum_world_events(run->instances[copy]->world, &copied_count);
         REQUIRE(run, copied_count == count, "a copy has other events");
         for (uint32_t i = 0; i < count; i++) {
             REQUIRE(run, isfinite(dv3_length(events[i].point) + v3_length(events[i].normal) + events[i].impulse),
@@ -146,7 +147,7 @@ static void step_all(trial *run) {
                     "a copy has other events");
         }
     }
-    run->steps_with_contacts += tum_world_statistics(run->stages[ORIGINAL]->world).contacts > 0;
+    run->steps_with_contacts += tum_world_statistics(run->instances[ORIGINAL]->world).contacts > 0;
     require_equal_hashes(run, "a step parts a copy from the original");
 }
 
@@ -181,14 +182,14 @@ static uint32_t run_trial(uint64_t number) {
     tum_shape_cache *shapes = tum_shape_cache_create();
     trial run = {.number = number, .source = source_for(number)};
     for (int i = 0; i < WORLDS; i++) {
-        tum_stage_config *config = &run.configs[i];
-        *config = (tum_stage_config){.limits = tum_default_limits(), .shapes = shapes};
+        tum_instance_config *config = &run.configs[i];
+        *config = (tum_instance_config){.limits = tum_default_limits(), .shapes = shapes};
         config->limits.max_bodies = config->limits.max_joints = MOST_ITEMS;
         config->simd = i == OLDER_COPY ? TUM_SIMD_BASELINE : TUM_SIMD_AUTO;
-        run.stages[i] = tum_stage_create(config);
+        run.instances[i] = tum_instance_create(config);
     }
     run.source.out = &params;
-    run.source.world = run.stages[ORIGINAL]->world;
+    run.source.world = run.instances[ORIGINAL]->world;
     uint64_t *seed = &run.source.seed;
     bool steps_after_each = number % 2 == 0; // the others let commands meet between steps
     for (int command = 0; command < COMMANDS; command++) {
@@ -202,7 +203,7 @@ static uint32_t run_trial(uint64_t number) {
         read_everything(&run);
     }
     REQUIRE(&run, run.applied > COMMANDS / 4, "too few commands were valid");
-    for (int i = 0; i < WORLDS; i++) tum_stage_destroy(run.stages[i]);
+    for (int i = 0; i < WORLDS; i++) tum_instance_destroy(run.instances[i]);
     tum_shape_cache_destroy(shapes);
     tum_writer_free(&params);
     return run.steps_with_contacts;

@@ -23,7 +23,7 @@ static uint64_t record(tum_journal *journal, const tum_call *call) {
     size_t used = strlen(test->changes);
     if (call->method->changes)
         snprintf(test->changes + used, sizeof test->changes - used, "%s@%d ", call->method->name,
-                 (int)tum_world_tick(call->stage->world));
+                 (int)tum_world_tick(call->instance->world));
     uint64_t commit = call->method->changes ? tum_host_open_commit(test->host) : 0;
     sem_post(&test->recorded);
     return commit;
@@ -40,10 +40,10 @@ static int start(void **state) {
         tum_host_create(&(tum_host_options){.threads = 2, .limits = tum_default_limits(), .guest = TUM_ROLE_ADMIN});
     test->host->notify = notify;
     test->host->notify_context = &test->news;
-    tum_stage *stage = tum_stage_create(&test->host->stages);
-    stage->rules.paused = true;
-    stage->journal = &test->journal;
-    tum_host_add_world(test->host, "main", stage, &(tum_fault){0});
+    tum_instance *instance = tum_instance_create(&test->host->instances);
+    instance->settings.paused = true;
+    instance->journal = &test->journal;
+    tum_host_add_world(test->host, "main", instance, &(tum_fault){0});
     test->session = tum_session_open(test->host, NULL);
     return 0;
 }

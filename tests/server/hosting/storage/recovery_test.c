@@ -229,22 +229,22 @@ static void playback_names_the_first_tick_that_differs_and_recovery_goes_on(void
     rig *test = *state;
     assert_true(rig_start(test));
     rig_stop(test);
-    tum_stage_config config = {.limits = tum_default_limits()};
-    tum_stage *stage = tum_stage_create(&config);
-    stage->rules.paused = true;
+    tum_instance_config config = {.limits = tum_default_limits()};
+    tum_instance *instance = tum_instance_create(&config);
+    instance->settings.paused = true;
     size_t size;
-    uint8_t *saved = tum_stage_save(stage, &size);
+    uint8_t *saved = tum_instance_save(instance, &size);
     tum_file_path path = rig_newest_segment(test);
     tum_segment_file file;
     assert_true(tum_segment_create(&file, &test->disk.disk, path.text,
                                    &(tum_segment_label){{"main"}, {TUMBLE_VERSION}, .tick = 0},
                                    (tum_bytes){saved, size}));
     for (uint64_t tick = 1; tick <= 9; tick++) {
-        tum_world_step(stage->world);
-        append_mark(&file, tick, tum_stage_hash(stage) + (tick >= 6));
+        tum_world_step(instance->world);
+        append_mark(&file, tick, tum_instance_hash(instance) + (tick >= 6));
     }
     tum_segment_close(&file, file.size);
-    tum_stage_destroy(stage);
+    tum_instance_destroy(instance);
     free(saved);
 
     tum_segment segment;

@@ -78,9 +78,9 @@ bool rig_start(rig *test) {
     if (!has_started) return false;
     tum_room *stored = tum_host_find_room(test->host, tum_text_of("main"));
     if (!stored) {
-        tum_stage *stage = tum_stage_create(&test->host->stages);
-        stage->rules.paused = true;
-        assert_true(tum_store_found_world(test->store, "main", stage, &test->fault));
+        tum_instance *instance = tum_instance_create(&test->host->instances);
+        instance->settings.paused = true;
+        assert_true(tum_store_found_world(test->store, "main", instance, &test->fault));
     }
     tum_room_release(stored);
     for (uint32_t i = 0; i < CLIENTS; i++)

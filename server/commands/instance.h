@@ -1,4 +1,4 @@
-// A stage is all that commands change and a save holds: the core's world, and the rules that are no physics.
+// An instance is all that commands change and a save holds: the core's world, and the rules that are no physics.
 #pragma once
 #include "core/world/footprint.h"
 #include "server/commands/limits.h"
@@ -6,7 +6,7 @@
 #include "server/commands/shape_cache.h"
 #include "server/commands/values.h"
 
-// What the stages of one process share. It outlives them.
+// What the instances of one process share. It outlives them.
 typedef struct {
     tum_pool *pool;
     tum_simd simd;
@@ -14,23 +14,23 @@ typedef struct {
     tum_limits limits;
     tum_shape_cache *shapes;
     tum_memory_budget *memory; // or NULL
-    bool is_stored;            // so each stage needs memory for its checkpoints
-} tum_stage_config;
+    bool is_stored;            // so each instance needs memory for its checkpoints
+} tum_instance_config;
 
-typedef struct tum_avatar_model tum_avatar_model;
+typedef struct tum_avatar_template tum_avatar_template;
 
 // The settings that the core doesn't know.
 typedef struct {
     bool paused;
     double position_step;
     uint32_t rotation_bits;
-    double view_radius;       // 0: none
-    tum_avatar_model *avatar; // or NULL
+    double view_radius;          // 0: none
+    tum_avatar_template *avatar; // or NULL
     dv3 *spawn_points;
     uint32_t spawn_count;
-} tum_rules;
+} tum_instance_settings;
 
-#define TUM_DEFAULT_RULES ((tum_rules){.position_step = 1.0 / 512, .rotation_bits = 10})
+#define TUM_DEFAULT_INSTANCE_SETTINGS ((tum_instance_settings){.position_step = 1.0 / 512, .rotation_bits = 10})
 
 typedef struct {
     char *player;
@@ -51,34 +51,34 @@ typedef struct {
     uint32_t replicated_bodies;
     bool is_watched; // it has had a subscriber; this alone stays through a reset
     bool is_held;
-} tum_stage_memory;
+} tum_instance_memory;
 
-typedef struct tum_stage {
-    const tum_stage_config *config;
+typedef struct tum_instance {
+    const tum_instance_config *config;
     tum_world *world;
-    tum_rules rules;
+    tum_instance_settings settings;
     TUM_ARRAY(tum_avatar) avatars;
-    bool annex_is_stale; // set it on changing the rules or the avatars
+    bool settings_are_dirty; // set it on changing the rules or the avatars
 
-    TUM_ARRAY(tum_owned) owned; // see sight.h
+    TUM_ARRAY(tum_owned) owned; // see access.h
     uint32_t owned_when_swept;
-    tum_stage_memory memory;
+    tum_instance_memory memory;
 
     // These belong to the place and not to its contents, so they stay through a reset.
     struct tum_journal *journal; // or NULL
     uint64_t resets, reconfigurations;
-} tum_stage;
+} tum_instance;
 
-tum_stage *tum_stage_create(const tum_stage_config *config);
-void tum_stage_destroy(tum_stage *stage);
-// Gives `stage` the contents of `fresh`, and destroys `fresh`.
-void tum_stage_replace(tum_stage *stage, tum_stage *fresh);
+tum_instance *tum_instance_create(const tum_instance_config *config);
+void tum_instance_destroy(tum_instance *instance);
+// Gives `instance` the contents of `fresh`, and destroys `fresh`.
+void tum_instance_replace(tum_instance *instance, tum_instance *fresh);
 
 // Use these in place of the core's, which see the rules only once they are in the annex.
-void *tum_stage_save(tum_stage *stage, size_t *size);
-uint64_t tum_stage_hash(tum_stage *stage);
+void *tum_instance_save(tum_instance *instance, size_t *size);
+uint64_t tum_instance_hash(tum_instance *instance);
 // `data` is untrusted. Slow for a large world.
-tum_stage *tum_stage_load(const tum_stage_config *config, const void *data, size_t size, tum_fault *fault);
+tum_instance *tum_instance_load(const tum_instance_config *config, const void *data, size_t size, tum_fault *fault);
 
 // A hash as users see it.
 typedef struct {

@@ -1,0 +1,151 @@
+#include "server/commands/instance.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "protocol/packed.h"
+#include "server/commands/access.h"
+#include "server/commands/avatar.h"
+#include "server/commands/settings.h"
+
+enum { ANNEX_VERSION = 1 };
+
+static tum_world_config world_config(const tum_instance_config *config) {
+    tum_world_config world = tum_default_world_config();
+    world.pool = config->pool;
+    world.simd = config->simd;
+    world.now_ns = config->now_ns;
+    world.max_bodies = config->limits.max_bodies;
+    world.max_joints = config->limits.max_joints;
+    world.max_shapes = config->limits.max_shapes;
+    world.max_pushes = config->limits.max_forces;
+    world.max_pushes_per_sender = config->limits.max_player_forces;
+    return world;
+}
+
+static tum_instance *instance_around(const tum_instance_config *config, tum_world *world) {
+    tum_instance *instance = tum_alloc(1, sizeof *instance);
+    *instance = (tum_instance){
+        .config = config, .world = world, .settings = TUM_DEFAULT_INSTANCE_SETTINGS, .settings_are_dirty = true};
+    return instance;
+}
+
+tum_instance *tum_instance_create(const tum_instance_config *config) {
+    tum_world_config core_config = world_config(config);
+    return instance_around(config, tum_world_create(&core_config));
+}
+
+void tum_instance_destroy(tum_instance *instance) {
+    if (!instance) return;
+    if (instance->journal && instance->journal->close) instance->journal->close(instance->journal);
+    tum_world_destroy(instance->world);
+    tum_set_reservation(instance->config->memory, &instance->memory.reserved, 0);
+    tum_avatar_template_free(instance->settings.avatar);
+    free(instance->settings.spawn_points);
+    for (uint32_t i = 0; i < instance->avatars.count; i++) free(instance->avatars.items[i].player);
+    array_free(&instance->avatars);
+    array_free(&instance->owned);
+    free(instance);
+}
+
+void tum_instance_replace(tum_instance *instance, tum_instance *fresh) {
+    tum_instance old = *instance;
+    *instance = *fresh;
+    instance->journal = old.journal;
+    instance->resets = old.resets + 1;
+    instance->reconfigurations = old.reconfigurations;
+    instance->memory.is_watched = old.memory.is_watched;
+    *fresh = old;
+    fresh->journal = NULL;
+    tum_instance_destroy(fresh);
+}
+
+static void archive_settings(tum_archive *archive, tum_instance_settings *settings) {
+    tum_archive_bool(archive, &settings->paused);
+    tum_archive_f64(archive, &settings->position_step);
+    tum_archive_u32(archive, &settings->rotation_bits);
+    tum_archive_f64(archive, &settings->view_radius);
+    tum_archive_require(
+        archive,
+        settings->position_step >= TUM_MIN_POSITION_STEP && settings->position_step <= TUM_MAX_POSITION_STEP &&
+            settings->rotation_bits >= TUM_MIN_ROTATION_BITS && settings->rotation_bits <= TUM_MAX_ROTATION_BITS &&
+            settings->view_radius >= 0 && settings->view_radius <= TUM_MAX_VIEW_RADIUS,
+        "a setting is out of range");
+    tum_archive_count(archive, &settings->spawn_count, sizeof(dv3));
+    if (archive->reading) settings->spawn_points = tum_alloc(settings->spawn_count, sizeof(dv3));
+    for (uint32_t i = 0; i < settings->spawn_count; i++) {
+        tum_archive_dv3(archive, &settings->spawn_points[i]);
+        tum_archive_require(archive, tum_is_in_range(settings->spawn_points[i]), "a spawn point is out of range");
+    }
+}
+
+static void archive_annex(tum_archive *archive, tum_instance *instance) {
+    uint32_t version = ANNEX_VERSION, avatars = instance->avatars.count;
+    tum_archive_u32(archive, &version);
+    tum_archive_require(archive, version == ANNEX_VERSION, "its settings are from a later version");
+    archive_settings(archive, &instance->settings);
+    tum_archive_avatar_template(archive, instance);
+    tum_archive_count(archive, &avatars, sizeof(tum_id));
+    for (uint32_t i = 0; i < avatars && tum_archive_ok(archive); i++) {
+        if (archive->reading) array_push(&instance->avatars, (tum_avatar){0});
+        tum_avatar *avatar = &instance->avatars.items[i];
+        tum_archive_text(archive, &avatar->player, TUM_MAX_NAME_BYTES);
+        tum_archive_u32(archive, &avatar->body);
+        tum_archive_require(archive, avatar->player && *avatar->player, "an avatar has no player");
+    }
+}
+
+static tum_world *with_annex(tum_instance *instance) {
+    if (instance->settings_are_dirty) {
+        tum_archive archive = {0};
+        archive_annex(&archive, instance);
+        tum_world_set_annex(instance->world, archive.data, archive.size);
+        free(archive.data);
+        instance->settings_are_dirty = false;
+    }
+    return instance->world;
+}
+
+void *tum_instance_save(tum_instance *instance, size_t *size) { return tum_world_save(with_annex(instance), size); }
+uint64_t tum_instance_hash(tum_instance *instance) { return tum_world_hash(with_annex(instance)); }
+
+// The core takes a body's data as it comes, but clients are sent it as MessagePack.
+static void adopt_bodies(tum_archive *archive, tum_instance *instance) {
+    uint32_t count = tum_world_statistics(instance->world).bodies;
+    tum_id *ids = tum_alloc(count, sizeof *ids);
+    tum_world_list_bodies(instance->world, ids);
+    for (uint32_t i = 0; i < count && tum_archive_ok(archive); i++) {
+        tum_body_entry entry;
+        tum_body_identify(instance->world, ids[i], &entry);
+        tum_archive_require(archive, !entry.data_size || tum_is_body_data(entry.data, entry.data_size),
+                            "a body's data is damaged");
+        tum_note_owner(instance, ids[i], entry.owner);
+    }
+    free(ids);
+}
+
+tum_instance *tum_instance_load(const tum_instance_config *config, const void *data, size_t size, tum_fault *fault) {
+    tum_world_config core_config = world_config(config);
+    tum_error error;
+    tum_world *world = tum_world_load(&core_config, data, size, &error);
+    if (!world) {
+        tum_refuse_error(fault, strncmp(error.message, "state", 5) ? TUM_AT_KEY(NULL, "state") : NULL, &error);
+        return NULL;
+    }
+    tum_instance *instance = instance_around(config, world);
+    size_t annex_size;
+    const void *annex = tum_world_annex(world, &annex_size);
+    tum_archive archive = tum_archive_reader(annex, annex_size);
+    if (annex_size) archive_annex(&archive, instance);
+    adopt_bodies(&archive, instance);
+    if (tum_archive_ok(&archive)) return instance;
+    tum_refuse_error(fault, TUM_AT_KEY(NULL, "state"), &archive.error);
+    tum_instance_destroy(instance);
+    return NULL;
+}
+
+tum_printed_hash tum_format_hash(uint64_t hash) {
+    tum_printed_hash formatted;
+    snprintf(formatted.text, sizeof formatted.text, "%016" PRIx64, hash);
+    return formatted;
+}

@@ -1,0 +1,161 @@
+#include "server/commands/preparation.h"
+
+#include "server/commands/memory_needs.h"
+#include "server/commands/scene.h"
+#include "server/commands/shape_definition.h"
+
+static bool is_text(const msgpack_object *object, const char *text) {
+    return object && object->type == MSGPACK_OBJECT_STR && tum_text_is(tum_text_in(object), text);
+}
+
+static bool is_name(const msgpack_object *object) {
+    return object && object->type == MSGPACK_OBJECT_STR && object->via.str.size <= TUM_MAX_NAME_BYTES;
+}
+
+static tum_preparation_job *job_named(const tum_preparation *preparation, tum_text name) {
+    uint32_t index = tum_name_map_get(&preparation->names, name, TUM_NONE);
+    return index == TUM_NONE ? NULL : &preparation->jobs.items[index];
+}
+
+static void name_last_job(tum_preparation *preparation, tum_text name) {
+    tum_name_map_set(&preparation->names, name, preparation->jobs.count - 1);
+}
+
+// A name never changes meaning, so what is borrowed now is what the handler will find, if it finds anything.
+static void prepare_named(tum_call *call, tum_text name, bool solid, bool is_part) {
+    tum_preparation *preparation = call->preparation;
+    tum_preparation_job *job = job_named(preparation, name);
+    if (!job) {
+        tum_shape *shape = call->instance ? tum_world_find_shape(call->instance->world, TUM_NAME(name)) : NULL;
+        if (!shape || !(is_part || (solid && !tum_shape_solid_is_settled(shape)))) return;
+        job = array_add(&preparation->jobs);
+        *job = (tum_preparation_job){.shape = tum_shape_retain(shape)};
+        name_last_job(preparation, name);
+    }
+    job->solid |= solid;
+    preparation->is_slow |= solid && job->shape;
+}
+
+static void borrow_parts(tum_call *call, const msgpack_object *shape) {
+    const msgpack_object *parts = tum_map_find(shape, "parts");
+    for (uint32_t i = 0; parts && parts->type == MSGPACK_OBJECT_ARRAY && i < parts->via.array.size; i++) {
+        const msgpack_object *part = tum_map_find(&parts->via.array.ptr[i], "shape");
+        if (is_name(part))
+            prepare_named(call, tum_text_in(part), false, true);
+        else
+            borrow_parts(call, part);
+    }
+}
+
+void tum_prepare_shape(tum_call *call, const msgpack_object *shape, bool solid, const msgpack_object *name) {
+    if (is_name(shape)) prepare_named(call, tum_text_in(shape), solid, false);
+    bool is_slow = tum_shape_needs_cooking(shape);
+    if (!is_slow && !(is_name(name) && shape && shape->type == MSGPACK_OBJECT_MAP)) return;
+    borrow_parts(call, shape);
+    array_push(&call->preparation->jobs, (tum_preparation_job){.source = shape, .solid = solid});
+    if (is_name(name)) name_last_job(call->preparation, tum_text_in(name));
+    call->preparation->is_slow |= is_slow;
+}
+
+void tum_prepare_body(tum_call *call, const msgpack_object *body, tum_motion motion, const tum_shape *shape) {
+    const msgpack_object *new_motion = tum_map_find(body, "motion"), *new_shape = tum_map_find(body, "shape");
+    bool solid = new_motion ? is_text(new_motion, "dynamic") : motion == TUM_DYNAMIC;
+    if (new_shape) {
+        tum_prepare_shape(call, new_shape, solid, NULL);
+    } else if (shape && solid && !tum_shape_solid_is_settled(shape)) {
+        array_push(&call->preparation->jobs,
+                   (tum_preparation_job){.shape = tum_shape_retain((tum_shape *)shape), .solid = true});
+        call->preparation->is_slow = true;
+    }
+}
+
+void tum_prepare_instance(tum_call *call) {
+    if (!call->params) return;
+    array_push(&call->preparation->jobs,
+               (tum_preparation_job){.type = TUM_JOB_INSTANCE, .source = call->params, .method = call->method});
+    call->preparation->is_slow = true;
+}
+
+void tum_prepare_description(tum_call *call, tum_shape *shape) {
+    array_push(
+        &call->preparation->jobs,
+        (tum_preparation_job){.type = TUM_JOB_DESCRIPTION, .source = call->params, .shape = tum_shape_retain(shape)});
+    call->preparation->is_slow = true;
+}
+
+static bool fill(tum_preparation_job *job, tum_call *call) {
+    switch (job->type) {
+    case TUM_JOB_SHAPE:
+        if (job->source) job->shape = tum_make_shape(call, job->source, NULL);
+        // If it can't be solid, the core says why when the handler asks.
+        if (job->shape && job->solid) tum_make_solid_within_budget(call, job->shape);
+        return job->shape;
+    case TUM_JOB_INSTANCE:
+        call->method = job->method;
+        call->params = job->source;
+        job->instance = tum_make_instance(call);
+        return job->instance;
+    case TUM_JOB_DESCRIPTION:
+        if (tum_claim_for_call(call, tum_bytes_to_describe(job->shape), TUM_MEMORY_BRIEF))
+            tum_put_shape(&job->description, job->shape);
+        break;
+    }
+    return true;
+}
+
+void tum_preparation_run(tum_preparation *preparation, const tum_sender *sender, const tum_instance_config *config) {
+    for (uint32_t i = 0; i < preparation->jobs.count; i++) {
+        tum_preparation_job *job = &preparation->jobs.items[i];
+        tum_fault fault;
+        tum_call call = {.sender = sender, .config = config, .fault = &fault, .preparation = preparation};
+        // A name may yet be found: the world can change before the handler runs.
+        bool may_retry = job->type != TUM_JOB_INSTANCE && sender->role >= TUM_ROLE_ADMIN;
+        if (!fill(job, &call) && !(may_retry && fault.code == TUM_CODE_NOT_FOUND))
+            job->fault = tum_copy(&fault, sizeof fault);
+        tum_release_call(&call);
+    }
+    preparation->is_done = true;
+}
+
+tum_preparation_job *tum_preparation_result(tum_preparation *preparation, tum_preparation_job_type type,
+                                            const msgpack_object *source) {
+    if (!preparation || !preparation->is_done || !source) return NULL;
+    for (uint32_t tried = 0; tried < preparation->jobs.count; tried++) {
+        uint32_t at = (preparation->next + tried) % preparation->jobs.count;
+        tum_preparation_job *job = &preparation->jobs.items[at];
+        if (job->source != source || job->type != type) continue;
+        preparation->next = at;
+        return job->shape || job->instance || job->fault ? job : NULL;
+    }
+    return NULL;
+}
+
+tum_shape *tum_preparation_find_shape(const tum_preparation *preparation, tum_text name) {
+    tum_preparation_job *job = preparation ? job_named(preparation, name) : NULL;
+    return job ? job->shape : NULL;
+}
+
+void tum_preparation_clear(tum_preparation *preparation) {
+    for (uint32_t i = 0; i < preparation->jobs.count; i++) {
+        tum_preparation_job *job = &preparation->jobs.items[i];
+        if (job->shape) tum_shape_release(job->shape);
+        tum_instance_destroy(job->instance);
+        tum_writer_free(&job->description);
+        free(job->fault);
+    }
+    array_free(&preparation->jobs);
+    tum_name_map_free(&preparation->names);
+    *preparation = (tum_preparation){0};
+}
+
+bool tum_parts_are_as_prepared(const tum_call *call, const msgpack_object *shape) {
+    if (is_name(shape)) {
+        const tum_shape *cooked = tum_preparation_find_shape(call->preparation, tum_text_in(shape));
+        const tum_shape *present = tum_world_find_shape(call->instance->world, TUM_NAME(tum_text_in(shape)));
+        return cooked && present && cooked->hash == present->hash;
+    }
+    const msgpack_object *parts = tum_map_find(shape, "parts");
+    for (uint32_t i = 0; parts && parts->type == MSGPACK_OBJECT_ARRAY && i < parts->via.array.size; i++)
+        if (!tum_parts_are_as_prepared(call, tum_map_find(&parts->via.array.ptr[i], "shape"))) return false;
+    return true;
+}
