@@ -71,6 +71,18 @@ static void cut_by_triangle(chord *c, const tum_facet *facet) {
         c->enter = t, c->normal = dv3_scale(normal, rate > 0 ? -1 : 1);
 }
 
+// Most faces have the whole chord well behind them. Testing for that spares a division and a branch that can't be
+// predicted. The chord's farthest point out is its middle's height, plus half of its rise.
+static void cut_by_hull(chord *c, const tum_convex *hull) {
+    for (uint32_t f = 0; f < hull->face_count && c->enter <= c->leave; f++) {
+        dv3 normal = dv3_from(hull->planes[f].normal);
+        double height = dv3_dot(normal, c->origin) - hull->planes[f].offset, rate = dv3_dot(normal, c->direction);
+        double highest = height + 0.5 * (rate * (c->enter + c->leave) + fabs(rate) * (c->leave - c->enter));
+        if (highest < -1e-12 * (fabs(height) + c->leave)) continue;
+        cut_by_plane(c, normal, hull->planes[f].offset);
+    }
+}
+
 static void cut_by_element(chord *c, const tum_element *e) {
     switch (e->type) {
     case TUM_SPHERE: cut_by_round(c, 0, e->radius, false); break;
@@ -83,9 +95,7 @@ static void cut_by_element(chord *c, const tum_element *e) {
         cut_by_slab(c, (dv3){0, 1, 0}, e->half[1]);
         cut_by_slab(c, (dv3){0, 0, 1}, e->half[2]);
         break;
-    default:
-        for (uint32_t f = 0; f < e->hull->face_count && c->enter <= c->leave; f++)
-            cut_by_plane(c, dv3_from(e->hull->planes[f].normal), e->hull->planes[f].offset);
+    default: cut_by_hull(c, e->hull);
     }
 }
 

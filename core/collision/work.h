@@ -14,7 +14,7 @@ enum {
     TUM_GAP_WORK = 12,      // the gap between two elements, its iterations aside
     TUM_ITERATION_WORK = 6, // one step of GJK, a hull's vertices aside
     TUM_BODY_WORK = 8,      // reading a body
-    TUM_FACES_PER_WORK = 3,
+    TUM_FACES_PER_WORK = 2,
     TUM_VERTICES_PER_WORK = 16,
 };
 

@@ -4,9 +4,9 @@
 #include "core/world/internal.h"
 
 enum {
-    GHOST_WORK = 2,     // finding the box of a body that collides with nothing
-    PAST_POSE_WORK = 4, // and of a body at a past tick
-    INDEXING_WORK = 12, // putting either in a tree
+    GHOST_WORK = 2,      // finding the box of a body that collides with nothing
+    PAST_POSE_WORK = 12, // and of a body at a past tick
+    INDEXING_WORK = 12,  // putting either in a tree
 };
 static const uint64_t NEVER_INDEXED = UINT64_MAX; // as a frame's `reshapings`
 

@@ -163,7 +163,7 @@ static void a_query_indexes_what_it_can_afford(void **state) {
     tum_shape_release(ghost.shape);
     for (int is_past = 0; is_past < 2; is_past++) {
         run(world, 2);
-        static const uint64_t ALLOWED[] = {BODIES / 10, BODIES, BODIES * 6 / 10, DEFAULT_WORK, 20};
+        static const uint64_t ALLOWED[] = {BODIES / 10, 2 * BODIES, BODIES * 17 / 10, DEFAULT_WORK, 20};
         for (uint32_t i = 0; i < 5; i++) {
             uint64_t left = ALLOWED[i];
             tum_query_filter filter = within(&left);
