@@ -86,7 +86,7 @@ static inline vec tum_normal_towards(const tum_element *triangle, vec point) {
 }
 
 static inline uint32_t tum_hull_support(const tum_convex *hull, vec direction, uint32_t start) {
-    if (hull->vertex_count > 128) return tum_convex_climb(hull, vec_to_v3(direction), start);
+    if (hull->vertex_count > 128) return tum_convex_support(hull, vec_to_v3(direction), start);
     tum_f4 best = f4_splat(-INFINITY), best_index = f4_splat(0), index = {0, 1, 2, 3};
     const tum_f4 *x = (const tum_f4 *)hull->x, *y = (const tum_f4 *)hull->y, *z = (const tum_f4 *)hull->z;
     for (size_t g = 0, groups = (hull->vertex_count + 3) / 4; g < groups; g++, index += 4) {

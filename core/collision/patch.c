@@ -43,9 +43,9 @@ static void hull_face(const tum_convex *hull, vec toward, uint32_t vertex, local
     if (vertex == TUM_NO_VERTEX) vertex = tum_hull_support(hull, toward, 0);
     uint32_t best = 0;
     float best_lean = -INFINITY;
-    for (uint32_t link = hull->first_link[vertex]; link < hull->first_link[vertex + 1]; link++) {
-        float lean = vec_dot(vec_from(hull->planes[hull->link_faces[link]].normal), toward);
-        best = lean > best_lean ? hull->link_faces[link] : best;
+    for (uint32_t link = hull->first_edge[vertex]; link < hull->first_edge[vertex + 1]; link++) {
+        float lean = vec_dot(vec_from(hull->planes[hull->edge_faces[link]].normal), toward);
+        best = lean > best_lean ? hull->edge_faces[link] : best;
         best_lean = f_max(lean, best_lean);
     }
     tum_face range = hull->faces[best];

@@ -36,8 +36,8 @@ typedef struct {
     bool sheltered; // one beyond a ridge does
     bool unknown;   // there may be others: at an open edge, or round a corner
     bool corner;
-    uint32_t ridges; // a bit for each of those edges that is one
-    vec way_out;     // the triangle's normal or a sheltering neighbour's, whichever the other is less deep along
+    uint32_t active_edges; // a bit for each of those edges that is one
+    vec way_out;           // the triangle's normal or a sheltering neighbour's, whichever the other is less deep along
 } surroundings;
 
 static surroundings look_round(const tum_element *e, const tum_element *other, vec up, const tum_gap *gap, float slop) {
@@ -48,7 +48,7 @@ static surroundings look_round(const tum_element *e, const tum_element *other, v
     uint32_t edges = 7 & i4_bits(overhang >= f_min(f4_largest(overhang)[0], 0) - slop - 1e-6f * e->outer);
     surroundings found = {.corner = edges & (edges - 1), .way_out = up};
     found.unknown = found.corner;
-    found.ridges = edges & t.ridges / (front ? TUM_RIDGE_FRONT : TUM_RIDGE_BACK);
+    found.active_edges = edges & t.active_edges / (front ? TUM_ACTIVE_FRONT : TUM_ACTIVE_BACK);
     for (uint32_t k = 0; k < 3; k++) {
         if (!(edges >> k & 1)) continue;
         if (v3_is_zero(v3_sub(t.wings[k], t.corners[(k + 2) % 3]))) {
@@ -56,7 +56,7 @@ static surroundings look_round(const tum_element *e, const tum_element *other, v
             continue;
         }
         vec wing = vec_from(t.wings[k]) - e->facet->origin - at;
-        bool ridge = t.ridges & (front ? TUM_RIDGE_FRONT : TUM_RIDGE_BACK) << k;
+        bool ridge = t.active_edges & (front ? TUM_ACTIVE_FRONT : TUM_ACTIVE_BACK) << k;
         if (vec_dot(wing, normal) <= (ridge || found.corner ? 1e-4f : -1e-4f) * vec_length(wing)) continue;
         found.level |= !ridge, found.sheltered |= ridge;
         if (!ridge || gap->distance > 0) continue;
@@ -99,7 +99,7 @@ static tum_seam mend_triangle(tum_side side, tum_side facing, tum_tolerances tol
     surroundings round = look_round(e, other, up, gap, slop);
     if (!round.level && !round.sheltered && !(round.unknown && is_covered(side, gap->point, gap->normal, slop)))
         return TUM_SEAM_NONE;
-    if (round.corner && round.ridges && rest_on_ridge(e, other, round.ridges, tolerances.slop, gap))
+    if (round.corner && round.active_edges && rest_on_ridge(e, other, round.active_edges, tolerances.slop, gap))
         return TUM_SEAM_NONE;
     if (round.sheltered && gap->distance > 0) return TUM_SEAM_HIDDEN;
     // To have changed sides, it has gone through a neighbour.
@@ -123,8 +123,8 @@ static vec nearest_to_far(const tum_element *e, uint32_t top, vec far) {
     const tum_convex *hull = e->hull;
     vec corner = vec_from(hull->vertices[top]), away = tum_to_local(e, far) - corner, best = {0, 0, 0};
     float best_gain = 0;
-    for (uint32_t link = hull->first_link[top]; link < hull->first_link[top + 1]; link++) {
-        vec edge = vec_from(hull->vertices[hull->link_vertices[link]]) - corner;
+    for (uint32_t link = hull->first_edge[top]; link < hull->first_edge[top + 1]; link++) {
+        vec edge = vec_from(hull->vertices[hull->edge_vertices[link]]) - corner;
         float lead = vec_dot(edge, away);
         if (lead <= 0) continue;
         vec step = edge * f_min(lead / vec_length2(edge), 1);

@@ -119,7 +119,7 @@ static void visit_items(walk *w, uint32_t first, uint32_t count) {
 static void fetch_triangles(const tum_surface *surface, const uint32_t *leaves, uint32_t count) {
     for (uint32_t k = 0; k < count; k++) {
         uint32_t first = leaves[k] >> TUM_BVH_COUNT_BITS, last = first + (leaves[k] & TUM_BVH_COUNT_MASK) - 1;
-        __builtin_prefetch(&surface->ridges[first]);
+        __builtin_prefetch(&surface->active_edges[first]);
         __builtin_prefetch(&surface->wings[first]);
         for (int corner = 0; corner < 3; corner++) {
             __builtin_prefetch(&surface->vertices[surface->corners[first][corner]]);
@@ -303,7 +303,7 @@ void tum_prefetch_tree(const tum_shape *shape, tum_pair_hint hint) {
                   surface->bvh.nodes + u32_min(node + 2, surface->bvh.node_count));
     prefetch_span(surface->corners + triangle - u32_min(triangle, 8),
                   surface->corners + u32_min(triangle + 10, surface->triangle_count));
-    __builtin_prefetch(&surface->ridges[triangle]);
+    __builtin_prefetch(&surface->active_edges[triangle]);
     __builtin_prefetch(&surface->wings[triangle]);
 }
 
@@ -317,8 +317,9 @@ void tum_prefetch_vertices(const tum_shape *shape, tum_pair_hint hint) {
     }
 }
 
-uint32_t tum_facet_ridges(const tum_facet *facet) {
-    return facet->shape->surface ? facet->shape->surface->ridges[facet->index] : tum_facet_surroundings(facet).ridges;
+uint32_t tum_facet_active_edges(const tum_facet *facet) {
+    return facet->shape->surface ? facet->shape->surface->active_edges[facet->index]
+                                 : tum_facet_surroundings(facet).active_edges;
 }
 
 tum_triangle tum_facet_surroundings(const tum_facet *facet) {

@@ -30,6 +30,6 @@ static inline bool tum_should_swap(const tum_collider *a, const tum_collider *b)
 }
 
 // As in tum_triangle.
-uint32_t tum_facet_ridges(const tum_facet *facet);
+uint32_t tum_facet_active_edges(const tum_facet *facet);
 // The triangle with its neighbours, in the shape's frame.
 tum_triangle tum_facet_surroundings(const tum_facet *facet);

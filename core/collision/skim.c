@@ -116,7 +116,8 @@ bool tum_skim(const tum_skimmer *s, const tum_element *e, const tum_element *tri
     }
     if (over & marginal) return false;
     // A flat or hollow edge can't be touched before the faces beside it, but a ridge can.
-    if (crossed_edges && crossed_edges & tum_facet_ridges(facet) / (side > 0 ? TUM_RIDGE_FRONT : TUM_RIDGE_BACK))
+    if (crossed_edges &&
+        crossed_edges & tum_facet_active_edges(facet) / (side > 0 ? TUM_ACTIVE_FRONT : TUM_ACTIVE_BACK))
         return false;
 
     vec lever = e->center - e->pivot - up * e->radius;

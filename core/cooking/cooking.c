@@ -143,7 +143,7 @@ bool tum_shape_make_solid(tum_shape *shape, tum_error *error) {
     return tum_fail(error, source->solid_error.status, "%s", source->solid_error.message);
 }
 
-bool tum_shape_solid_is_settled(const tum_shape *shape) {
+bool tum_shape_is_decomposed(const tum_shape *shape) {
     tum_error unused;
     return !needs_cooking(shape) || !may_be_solid(shape, &unused);
 }

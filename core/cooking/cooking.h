@@ -12,7 +12,7 @@ tum_shape *tum_shape_create(const tum_shape_def *def, tum_error *error);
 // first. Safe from many threads at once.
 bool tum_shape_make_solid(tum_shape *shape, tum_error *error);
 // Whether tum_shape_make_solid would return at once.
-bool tum_shape_solid_is_settled(const tum_shape *shape);
+bool tum_shape_is_decomposed(const tum_shape *shape);
 
 // Writes a shape, or reads and validates one (NULL on a fault), so that it collides with the same bits as before.
 // `solid` includes what tum_shape_make_solid cooked; without it the bytes don't depend on whether that has run.

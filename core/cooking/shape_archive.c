@@ -118,7 +118,7 @@ static void read_mesh_solid(tum_archive *archive, tum_shape *shape) {
     uint32_t count = 0;
     uint32_t read = 0;
     tum_archive_count(archive, &count, 4 * sizeof(v3));
-    tum_archive_require(archive, count && count <= TUM_MAX_MESH_PIECES && !tum_shape_solid_is_settled(shape),
+    tum_archive_require(archive, count && count <= TUM_MAX_MESH_PIECES && !tum_shape_is_decomposed(shape),
                         "a mesh can't have the solid that is given");
     if (!tum_archive_ok(archive)) return;
     tum_placed_convex *pieces = tum_alloc(count, sizeof *pieces);

@@ -3,7 +3,7 @@
 #include "core/shapes/keys.h"
 
 enum {
-    BOTH_RIDGES = TUM_RIDGE_FRONT | TUM_RIDGE_BACK,
+    BOTH_SIDES = TUM_ACTIVE_FRONT | TUM_ACTIVE_BACK,
     MAX_NEIGHBOURS = 32, // looked at for one edge
 };
 
@@ -26,18 +26,18 @@ static float flatness(const edge_frame *edge, v3 wing) {
     return out / sqrtf(out * out + rise * rise + 1e-37f);
 }
 
-// Where several triangles meet, an edge is a ridge only if it is one against them all. Returns the wing's flatness.
+// Where several triangles meet, an edge is active only if it is so against them all. Returns the wing's flatness.
 static float find_wing(tum_surface *surface, const tum_welded_mesh *mesh, uint32_t half_edge, const edge_frame *edge,
-                       uint32_t *wing, uint32_t *ridges) {
+                       uint32_t *wing, uint32_t *active_sides) {
     float flattest = -2;
     *wing = mesh->corners.items[half_edge_previous(half_edge)];
-    *ridges = BOTH_RIDGES;
+    *active_sides = BOTH_SIDES;
     uint32_t other = mesh->radial[half_edge];
     for (int n = 0; other != half_edge && n < MAX_NEIGHBOURS; n++) {
         uint32_t far = mesh->corners.items[half_edge_previous(other)];
         other = mesh->radial[other];
         if (far == mesh->corners.items[half_edge_previous(half_edge)]) continue;
-        *ridges &= tum_edge_ridge(edge->from, edge->to, edge->normal, surface->vertices[far]);
+        *active_sides &= tum_edge_active_sides(edge->from, edge->to, edge->normal, surface->vertices[far]);
         float flat = flatness(edge, surface->vertices[far]);
         if (flat > flattest) {
             flattest = flat;
@@ -94,15 +94,15 @@ static void find_wings(tum_surface *surface, const tum_welded_mesh *mesh, uint32
     for (uint32_t e = 0; e < 3; e++) {
         edge_frame edge = {.from = corners[e], .to = corners[(e + 1) % 3], .normal = normal};
         edge.out = unit(v3_cross(v3_sub(edge.to, edge.from), normal));
-        uint32_t ridges;
+        uint32_t active_sides;
         uint32_t *wing = &surface->wings[triangle][e];
-        bool sharp = find_wing(surface, mesh, 3 * source + e, &edge, wing, &ridges) < 0.6f && ridges;
+        bool sharp = find_wing(surface, mesh, 3 * source + e, &edge, wing, &active_sides) < 0.6f && active_sides;
         uint32_t coplanar = sharp ? wing_beyond(surface, &edge) : TUM_NONE;
         if (coplanar != TUM_NONE) {
             *wing = coplanar;
-            ridges = 0;
+            active_sides = 0;
         }
-        surface->ridges[triangle] |= (uint8_t)(ridges << e);
+        surface->active_edges[triangle] |= (uint8_t)(active_sides << e);
     }
 }
 
@@ -136,7 +136,7 @@ tum_surface *tum_surface_create(const tum_welded_mesh *mesh, const bool *duplica
     uint32_t count = surface->triangle_count;
     surface->corners = tum_alloc(count, sizeof *surface->corners);
     surface->wings = tum_alloc(count, sizeof *surface->wings);
-    surface->ridges = tum_alloc(count, 1);
+    surface->active_edges = tum_alloc(count, 1);
     for (uint32_t t = 0; t < count; t++)
         for (uint32_t k = 0; k < 3; k++) surface->corners[t][k] = mesh->corners.items[3 * order[t] + k];
     for (uint32_t t = 0; t < count; t++) find_wings(surface, mesh, t, order[t]);

@@ -13,7 +13,7 @@ typedef struct {
     v3 *vertices;
     tum_plane *planes;
     tum_face *faces;
-    uint16_t *corners, *first_link, *link_vertices, *link_faces;
+    uint16_t *corners, *first_edge, *edge_vertices, *edge_faces;
 } convex_arrays;
 
 static void *take(char **memory, size_t count, size_t size) {
@@ -40,9 +40,9 @@ static tum_convex *allocate(uint32_t vertices, uint32_t faces, uint32_t corners,
     convex->vertices = arrays->vertices = take(&memory, vertices, sizeof(v3));
     convex->faces = arrays->faces = take(&memory, faces, sizeof(tum_face));
     convex->corners = arrays->corners = take(&memory, corners, sizeof(uint16_t));
-    convex->first_link = arrays->first_link = take(&memory, vertices + 1, sizeof(uint16_t));
-    convex->link_vertices = arrays->link_vertices = take(&memory, corners, sizeof(uint16_t));
-    convex->link_faces = arrays->link_faces = take(&memory, corners, sizeof(uint16_t));
+    convex->first_edge = arrays->first_edge = take(&memory, vertices + 1, sizeof(uint16_t));
+    convex->edge_vertices = arrays->edge_vertices = take(&memory, corners, sizeof(uint16_t));
+    convex->edge_faces = arrays->edge_faces = take(&memory, corners, sizeof(uint16_t));
     return convex;
 }
 
@@ -75,16 +75,16 @@ static void fill_topology(const tum_polytope *p, const uint32_t *twins, const co
     }
     for (uint32_t k = 0; k < p->corners.count; k++) {
         arrays->corners[k] = (uint16_t)corners[k];
-        arrays->first_link[corners[k]]++;
+        arrays->first_edge[corners[k]]++;
     }
     // A counting sort of the half-edges by the vertex that they leave.
-    for (uint32_t i = 0; i < p->vertices.count; i++) arrays->first_link[i + 1] += arrays->first_link[i];
+    for (uint32_t i = 0; i < p->vertices.count; i++) arrays->first_edge[i + 1] += arrays->first_edge[i];
     for (uint32_t k = 0; k < p->corners.count; k++) {
-        uint16_t link = --arrays->first_link[corners[k]];
-        arrays->link_vertices[link] = (uint16_t)corners[twins[k]];
-        arrays->link_faces[link] = (uint16_t)corner_faces[k];
+        uint16_t edge = --arrays->first_edge[corners[k]];
+        arrays->edge_vertices[edge] = (uint16_t)corners[twins[k]];
+        arrays->edge_faces[edge] = (uint16_t)corner_faces[k];
     }
-    assert(arrays->first_link[0] == 0 && arrays->first_link[p->vertices.count] == p->corners.count);
+    assert(arrays->first_edge[0] == 0 && arrays->first_edge[p->vertices.count] == p->corners.count);
     free(corner_faces);
 }
 

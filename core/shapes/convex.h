@@ -26,9 +26,9 @@ typedef struct {
     const tum_plane *planes; // by face; no vertex is outside one
     const tum_face *faces;
     const uint16_t *corners; // vertex indices
-    // Links first_link[v] up to first_link[v + 1] are the edges at vertex v: their far ends, and a face each, so
-    // that every face at v comes once.
-    const uint16_t *first_link, *link_vertices, *link_faces;
+    // The edges at vertex v run from first_edge[v] up to first_edge[v + 1]. Each has its far end, and one of its
+    // faces, so that every face at v comes once.
+    const uint16_t *first_edge, *edge_vertices, *edge_faces;
     v3 center;          // well inside
     float inner_radius; // from `center` to the nearest face
     float outer_radius; // from `center` to the farthest vertex
@@ -38,17 +38,17 @@ static inline float tum_plane_distance(tum_plane plane, v3 point) { return v3_do
 
 // The vertex farthest along `direction`, by hill climbing from `start`. Beyond about 100 vertices this beats a scan
 // of the columns.
-static inline uint32_t tum_convex_climb(const tum_convex *convex, v3 direction, uint32_t start) {
+static inline uint32_t tum_convex_support(const tum_convex *convex, v3 direction, uint32_t start) {
     uint32_t best = start;
     uint32_t from;
     float height = v3_dot(convex->vertices[best], direction);
     do {
         from = best;
-        for (uint32_t link = convex->first_link[from]; link < convex->first_link[from + 1]; link++) {
-            float next = v3_dot(convex->vertices[convex->link_vertices[link]], direction);
+        for (uint32_t edge = convex->first_edge[from]; edge < convex->first_edge[from + 1]; edge++) {
+            float next = v3_dot(convex->vertices[convex->edge_vertices[edge]], direction);
             if (next > height) {
                 height = next;
-                best = convex->link_vertices[link];
+                best = convex->edge_vertices[edge];
             }
         }
     } while (best != from);

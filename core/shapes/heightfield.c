@@ -88,7 +88,7 @@ bool tum_heightfield_cells(const tum_heightfield *field, aabb box, tum_cells *ce
 tum_triangle tum_heightfield_triangle(const tum_heightfield *field, uint32_t x, uint32_t z, uint32_t half) {
     // From the cell's first sample to each wing. Stepping below zero wraps, and so fails the range test too.
     static const int WINGS[2][3][2] = {{{-1, 1}, {1, 1}, {1, -1}}, {{2, 0}, {0, 0}, {0, 2}}};
-    tum_triangle out = {.ridges = 0};
+    tum_triangle out = {.active_edges = 0};
     tum_heightfield_corners(field, x, z, half, out.corners);
     v3 normal = v3_cross(v3_sub(out.corners[1], out.corners[0]), v3_sub(out.corners[2], out.corners[0]));
     for (int e = 0; e < 3; e++) {
@@ -96,10 +96,11 @@ tum_triangle tum_heightfield_triangle(const tum_heightfield *field, uint32_t x, 
         uint32_t wing_z = z + (uint32_t)WINGS[half][e][1];
         if (wing_x < field->count_x && wing_z < field->count_z) {
             out.wings[e] = tum_heightfield_point(field, wing_x, wing_z);
-            out.ridges |= tum_edge_ridge(out.corners[e], out.corners[(e + 1) % 3], normal, out.wings[e]) << e;
+            out.active_edges |= tum_edge_active_sides(out.corners[e], out.corners[(e + 1) % 3], normal, out.wings[e])
+                                << e;
         } else {
             out.wings[e] = out.corners[(e + 2) % 3];
-            out.ridges |= (uint32_t)(TUM_RIDGE_FRONT | TUM_RIDGE_BACK) << e;
+            out.active_edges |= (uint32_t)(TUM_ACTIVE_FRONT | TUM_ACTIVE_BACK) << e;
         }
     }
     return out;

@@ -7,7 +7,7 @@ void tum_surface_destroy(tum_surface *surface) {
     free(surface->vertices);
     free(surface->corners);
     free(surface->wings);
-    free(surface->ridges);
+    free(surface->active_edges);
     free(surface->bvh.nodes);
     free(surface);
 }

@@ -160,7 +160,7 @@ uint64_t tum_bytes_to_cook(uint64_t triangles, uint64_t vertices, uint64_t hull_
 }
 
 bool tum_make_solid_within_budget(tum_call *call, tum_shape *shape) {
-    if (call->has_all_memory || tum_shape_solid_is_settled(shape)) return true;
+    if (call->has_all_memory || tum_shape_is_decomposed(shape)) return true;
     uint64_t bytes = SOLID_BYTES + tum_shape_elements(shape) * SOLID_ELEMENT_BYTES;
     if (!tum_claim_memory(call->config->memory, bytes, TUM_MEMORY_GROWTH, call->fault)) return false;
     tum_shape_make_solid(shape, &(tum_error){0});

@@ -27,7 +27,7 @@ static void prepare_named(tum_call *call, tum_text name, bool solid, bool is_par
     tum_preparation_job *job = job_named(preparation, name);
     if (!job) {
         tum_shape *shape = call->instance ? tum_world_find_shape(call->instance->world, TUM_NAME(name)) : NULL;
-        if (!shape || !(is_part || (solid && !tum_shape_solid_is_settled(shape)))) return;
+        if (!shape || !(is_part || (solid && !tum_shape_is_decomposed(shape)))) return;
         job = array_add(&preparation->jobs);
         *job = (tum_preparation_job){.shape = tum_shape_retain(shape)};
         name_last_job(preparation, name);
@@ -62,7 +62,7 @@ void tum_prepare_body(tum_call *call, const msgpack_object *body, tum_motion mot
     bool solid = new_motion ? is_text(new_motion, "dynamic") : motion == TUM_DYNAMIC;
     if (new_shape) {
         tum_prepare_shape(call, new_shape, solid, NULL);
-    } else if (shape && solid && !tum_shape_solid_is_settled(shape)) {
+    } else if (shape && solid && !tum_shape_is_decomposed(shape)) {
         array_push(&call->preparation->jobs,
                    (tum_preparation_job){.shape = tum_shape_retain((tum_shape *)shape), .solid = true});
         call->preparation->is_slow = true;

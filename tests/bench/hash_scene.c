@@ -36,7 +36,7 @@ static void hash_surface(tum_archive *hasher, const tum_surface *surface) {
     tum_archive_bytes(hasher, surface->vertices, surface->vertex_count * sizeof *surface->vertices);
     tum_archive_bytes(hasher, surface->corners, surface->triangle_count * sizeof *surface->corners);
     tum_archive_bytes(hasher, surface->wings, surface->triangle_count * sizeof *surface->wings);
-    tum_archive_bytes(hasher, surface->ridges, surface->triangle_count);
+    tum_archive_bytes(hasher, surface->active_edges, surface->triangle_count);
     tum_archive_bytes(hasher, surface->bvh.nodes, surface->bvh.node_count * sizeof *surface->bvh.nodes);
 }
 

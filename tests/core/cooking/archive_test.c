@@ -57,7 +57,7 @@ static void assert_same_measures(const tum_shape *a, const tum_shape *b) {
     assert_true(a->hash == b->hash && a->outer_radius == b->outer_radius && a->thickness == b->thickness);
     if (!a->convex) return;
     assert_memory_equal(a->convex->planes, b->convex->planes, a->convex->face_count * sizeof(tum_plane));
-    assert_memory_equal(a->convex->link_faces, b->convex->link_faces, a->convex->edge_count * sizeof(uint16_t[2]));
+    assert_memory_equal(a->convex->edge_faces, b->convex->edge_faces, a->convex->edge_count * sizeof(uint16_t[2]));
     assert_memory_equal(&a->convex->center, &b->convex->center, sizeof(v3));
 }
 
@@ -69,7 +69,7 @@ static void a_shape_comes_back_with_the_same_bits(void **state) {
         assert_int_equal(solid, i == 0);
         tum_archive archive = written(shapes[i], true);
         tum_shape *again = read_back(archive.data, archive.size);
-        assert_true(tum_shape_solid_is_settled(again));
+        assert_true(tum_shape_is_decomposed(again));
         assert_same_measures(shapes[i], again);
         const tum_pieces *before = tum_shape_pieces(shapes[i], solid), *after = tum_shape_pieces(again, solid);
         assert_int_equal(before->count, after->count);
@@ -99,7 +99,7 @@ static void assert_usable(tum_shape *shape) {
     assert_true(isfinite(shape->mass.volume + dv3_length(shape->mass.moments)) && shape->mass.volume >= 0);
     for (uint32_t i = 0; shape->solid && i < shape->solid->count; i++) {
         const tum_convex *convex = shape->solid->items[i].shape->convex;
-        if (convex) assert_in_range(tum_convex_climb(convex, (v3){1, 2, 3}, 0), 0, convex->vertex_count - 1);
+        if (convex) assert_in_range(tum_convex_support(convex, (v3){1, 2, 3}, 0), 0, convex->vertex_count - 1);
     }
     tum_shape_release(shape);
 }

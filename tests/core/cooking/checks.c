@@ -64,9 +64,9 @@ static void assert_sound_face(const tum_convex *c, uint32_t f, float slack) {
         assert_true(tum_plane_distance(c->planes[f], c->vertices[i]) <= slack);
     for (uint32_t k = 0; k < face.count; k++) {
         uint16_t from = c->corners[face.first + k], to = c->corners[face.first + (k + 1) % face.count];
-        uint32_t link = c->first_link[from];
-        while (link < c->first_link[from + 1] && c->link_faces[link] != f) link++;
-        assert_true(link < c->first_link[from + 1] && c->link_vertices[link] == to);
+        uint32_t edge = c->first_edge[from];
+        while (edge < c->first_edge[from + 1] && c->edge_faces[edge] != f) edge++;
+        assert_true(edge < c->first_edge[from + 1] && c->edge_vertices[edge] == to);
         assert_near(tum_plane_distance(c->planes[f], c->vertices[from]), 0, slack);
         v3 along = v3_sub(c->vertices[to], c->vertices[from]);
         v3 onward = v3_sub(c->vertices[c->corners[face.first + (k + 2) % face.count]], c->vertices[from]);
@@ -85,7 +85,7 @@ void assert_sound_convex(const tum_convex *c) {
     for (int trial = 0; trial < 20; trial++) {
         v3 direction = v3_from(dv3_unit(random_point(&seed, 1)));
         float top =
-            v3_dot(c->vertices[tum_convex_climb(c, direction, random_below(&seed, c->vertex_count))], direction);
+            v3_dot(c->vertices[tum_convex_support(c, direction, random_below(&seed, c->vertex_count))], direction);
         for (uint32_t i = 0; i < c->vertex_count; i++) assert_true(v3_dot(c->vertices[i], direction) <= top + slack);
     }
 }

@@ -250,7 +250,7 @@ static void a_flat_mesh_has_no_volume(void **state) {
     for (uint32_t i = 0; i < m.vertices.count; i++) m.vertices.items[i] = dv3_rounded(m.vertices.items[i]);
     tum_shape *shape = make_mesh(&m);
     tum_error error;
-    assert_true(shape->mass.volume == 0 && tum_shape_solid_is_settled(shape));
+    assert_true(shape->mass.volume == 0 && tum_shape_is_decomposed(shape));
     assert_false(tum_shape_make_solid(shape, &error));
     assert_int_equal(error.status, TUM_BAD_REQUEST);
     tum_shape_release(shape);

@@ -37,7 +37,7 @@ static bool pieces_hold(const tum_pieces *pieces, v3 point) {
 static tum_shape *make_solid(model *m) {
     tum_shape *shape = make_mesh(m);
     tum_error error = {0};
-    assert_false(tum_shape_solid_is_settled(shape));
+    assert_false(tum_shape_is_decomposed(shape));
     tum_shape_make_solid(shape, &error);
     assert_string_equal(error.message, "");
     for (uint32_t i = 0; i < shape->solid->count; i++) assert_sound_convex(shape->solid->items[i].shape->convex);
@@ -177,7 +177,7 @@ static void too_many_triangles_can_be_static_but_not_dynamic(void **state) {
     while (model_triangles(&m) <= TUM_MAX_DYNAMIC_TRIANGLES) model_add_triangle(&m, 0, 0, 1);
     tum_shape *shape = make_mesh(&m);
     tum_error error;
-    assert_true(tum_shape_solid_is_settled(shape) && !tum_shape_make_solid(shape, &error) && error.status == TUM_LIMIT);
+    assert_true(tum_shape_is_decomposed(shape) && !tum_shape_make_solid(shape, &error) && error.status == TUM_LIMIT);
     tum_shape_release(shape);
 }
 

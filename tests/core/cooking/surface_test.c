@@ -1,7 +1,7 @@
 // Trees, surfaces and height fields.
 #include "tests/core/cooking/checks.h"
 
-enum { BOXES = 3000, OPEN = TUM_RIDGE_FRONT | TUM_RIDGE_BACK };
+enum { BOXES = 3000, OPEN = TUM_ACTIVE_FRONT | TUM_ACTIVE_BACK };
 
 static bool segment_meets(aabb box, v3 origin, v3 travel) {
     double enter = 0, leave = 1;
@@ -51,17 +51,17 @@ static void walks_miss_nothing_and_repeat_nothing(void **state) {
     }
 }
 
-// Counts the edges of triangles by their ridge bits. With `height`, only of those that lie level there.
-static void count_ridges(const tum_surface *surface, const float *height, uint32_t counts[OPEN + 1]) {
+// Counts the edges of triangles by their active bits. With `height`, only of those that lie level there.
+static void count_active_edges(const tum_surface *surface, const float *height, uint32_t counts[OPEN + 1]) {
     for (uint32_t t = 0; t < surface->triangle_count; t++) {
         tum_triangle tri = tum_surface_triangle(surface, t);
         if (height && (tri.corners[0].y != *height || tri.corners[1].y != *height || tri.corners[2].y != *height))
             continue;
-        for (int e = 0; e < 3; e++) counts[tri.ridges >> e & OPEN]++;
+        for (int e = 0; e < 3; e++) counts[tri.active_edges >> e & OPEN]++;
     }
 }
 
-static void a_box_has_ridges_on_its_outside_whichever_way_it_is_wound(void **state) {
+static void a_box_has_active_edges_on_its_outside_whichever_way_it_is_wound(void **state) {
     (void)state;
     model m = {0};
     model_add_box(&m, (dv3){1, 2, 3}, (dv3){0, 0, 0});
@@ -69,8 +69,8 @@ static void a_box_has_ridges_on_its_outside_whichever_way_it_is_wound(void **sta
     model_unweld(&m);
     tum_shape *shape = make_mesh(&m);
     uint32_t counts[OPEN + 1] = {0};
-    count_ridges(shape->surface, NULL, counts);
-    assert_true(counts[0] == 12 && counts[TUM_RIDGE_FRONT] == 18 && counts[TUM_RIDGE_BACK] == 6);
+    count_active_edges(shape->surface, NULL, counts);
+    assert_true(counts[0] == 12 && counts[TUM_ACTIVE_FRONT] == 18 && counts[TUM_ACTIVE_BACK] == 6);
     tum_shape_release(shape);
 }
 
@@ -83,8 +83,8 @@ static void seams_between_level_blocks_are_flat(void **state) {
     model_add_box(&m, (dv3){3, 1, 4}, (dv3){2, -0.5, 0});
     tum_shape *shape = make_mesh(&m);
     uint32_t counts[OPEN + 1] = {0};
-    count_ridges(shape->surface, &(float){0}, counts);
-    assert_true(counts[0] == 6 + 2 && counts[TUM_RIDGE_FRONT] == 10);
+    count_active_edges(shape->surface, &(float){0}, counts);
+    assert_true(counts[0] == 6 + 2 && counts[TUM_ACTIVE_FRONT] == 10);
     tum_shape_release(shape);
 }
 
@@ -110,7 +110,7 @@ static void a_height_field_has_the_triangles_of_its_mesh(void **state) {
         for (int k = 0; k < 3; k++) {
             assert_true(v3_is_zero(v3_sub(got.corners[(k + turn) % 3], want.corners[k])));
             assert_true(v3_is_zero(v3_sub(got.wings[(k + turn) % 3], want.wings[k])));
-            assert_int_equal(got.ridges >> (k + turn) % 3 & OPEN, want.ridges >> k & OPEN);
+            assert_int_equal(got.active_edges >> (k + turn) % 3 & OPEN, want.active_edges >> k & OPEN);
         }
     }
     tum_shape_release(mesh);
@@ -179,7 +179,7 @@ static void compounds_are_bounded_in_depth_and_in_pieces(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(walks_miss_nothing_and_repeat_nothing),
-        cmocka_unit_test(a_box_has_ridges_on_its_outside_whichever_way_it_is_wound),
+        cmocka_unit_test(a_box_has_active_edges_on_its_outside_whichever_way_it_is_wound),
         cmocka_unit_test(seams_between_level_blocks_are_flat),
         cmocka_unit_test(a_height_field_has_the_triangles_of_its_mesh),
         cmocka_unit_test(a_height_field_finds_every_cell_that_a_box_meets),
