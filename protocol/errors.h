@@ -1,4 +1,4 @@
-// The protocol's error codes, and a refusal on its way to a client.
+// The protocol's error codes, and the error that a failed call reports.
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
@@ -25,10 +25,11 @@ typedef enum {
 const char *tum_code_name(tum_code code);
 const char *tum_code_meaning(tum_code code);
 
+// Why a call failed. It goes to the client as `{code, message}`.
 typedef struct {
     tum_code code;
     char message[512]; // always valid UTF-8
 } tum_fault;
 
-// Returns false, so that a refusal reads `return tum_refuse(...)`.
+// Fills in `fault`. Returns false, so that a failure reads `return tum_refuse(...)`.
 bool tum_refuse(tum_fault *fault, tum_code code, const char *format, ...) __attribute__((format(printf, 3, 4)));

@@ -1,5 +1,6 @@
 #include "protocol/fields.h"
 
+#include <assert.h>
 #include <math.h>
 
 enum {
@@ -8,10 +9,10 @@ enum {
     MAX_DATA_DEPTH = 24, // the replies that carry data wrap it in up to 8 more levels
 };
 
-static tum_text text_in(const msgpack_object *string) { return (tum_text){string->via.str.ptr, string->via.str.size}; }
+static tum_text text_of(const msgpack_object *string) { return (tum_text){string->via.str.ptr, string->via.str.size}; }
 
 // NaN if it is no number, which then fails every range.
-static double number_in(const msgpack_object *object) {
+static double number_of(const msgpack_object *object) {
     switch (object->type) {
     case MSGPACK_OBJECT_POSITIVE_INTEGER: return (double)object->via.u64;
     case MSGPACK_OBJECT_NEGATIVE_INTEGER: return (double)object->via.i64;
@@ -21,8 +22,9 @@ static double number_in(const msgpack_object *object) {
     }
 }
 
-// A bound such as 0.001 is met by the float32 nearest to it, on whichever side that falls.
-static bool within(double *number, double low, double high) {
+// A client that sends float32 can't give a bound such as 0.001 exactly. So the float32 nearest to a bound is accepted
+// even if it lies just outside, and is replaced with the bound.
+static bool accept_in_range(double *number, double low, double high) {
     if (*number >= low && *number <= high) return true;
     if (*number != (double)(float)low && *number != (double)(float)high) return false;
     *number = *number < low ? low : high;
@@ -30,7 +32,7 @@ static bool within(double *number, double low, double high) {
 }
 
 static bool read_integer(const msgpack_object *object, double low, double high, tum_value *value) {
-    value->number = number_in(object);
+    value->number = number_of(object);
     if (!(value->number >= low && value->number <= high)) return false;
     value->integer = (int64_t)value->number;
     return (double)value->integer == value->number;
@@ -39,8 +41,8 @@ static bool read_integer(const msgpack_object *object, double low, double high, 
 static bool read_numbers(const msgpack_object *list, uint32_t count, double low, double high, double *out) {
     if (list->type != MSGPACK_OBJECT_ARRAY || list->via.array.size != count) return false;
     for (uint32_t i = 0; i < count; i++) {
-        out[i] = number_in(&list->via.array.ptr[i]);
-        if (!within(&out[i], low, high)) return false;
+        out[i] = number_of(&list->via.array.ptr[i]);
+        if (!accept_in_range(&out[i], low, high)) return false;
     }
     return true;
 }
@@ -57,16 +59,24 @@ static bool is_utf8(tum_text text) { return tum_utf8_prefix(text.data, text.size
 
 static bool read_text(const msgpack_object *object, double low, double high, tum_value *value) {
     if (object->type != MSGPACK_OBJECT_STR) return false;
-    tum_text text = value->text = text_in(object);
-    return text.size >= low && text.size <= high && is_utf8(text) && !(text.size && memchr(text.data, 0, text.size));
+    tum_text text = text_of(object);
+    value->text = text;
+    bool has_nul = text.size && memchr(text.data, 0, text.size);
+    return text.size >= low && text.size <= high && is_utf8(text) && !has_nul;
 }
 
 static bool read_choice(const tum_field *field, const msgpack_object *object, const tum_path *path, tum_value *value,
                         tum_fault *fault) {
     if (object->type != MSGPACK_OBJECT_STR) return tum_refuse_value(fault, path, object, tum_field_allows(field).text);
-    tum_suggestion suggestion = {.typed = text_in(object)};
-    for (value->integer = 0; field->choices[value->integer]; value->integer++)
-        if (tum_text_is(suggestion.typed, field->choices[value->integer])) return true;
+
+    for (uint32_t i = 0; field->choices[i]; i++) {
+        if (tum_text_is(text_of(object), field->choices[i])) {
+            value->integer = i;
+            return true;
+        }
+    }
+
+    tum_suggestion suggestion = {.typed = text_of(object)};
     for (uint32_t i = 0; field->choices[i]; i++) tum_suggestion_consider(&suggestion, field->choices[i]);
     return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, path, "got %s; want %s; did you mean \"%s\"?",
                          tum_quote(suggestion.typed).text, tum_field_allows(field).text, suggestion.best);
@@ -74,16 +84,16 @@ static bool read_choice(const tum_field *field, const msgpack_object *object, co
 
 static bool check_data(const msgpack_object *object, const tum_path *path, uint32_t depth, tum_fault *fault);
 
-// Stock decoders refuse some keys, and one body's data would then break every snapshot that holds it.
+// Common MessagePack libraries refuse some keys, and one body's data would then break every snapshot that holds it.
 static bool check_data_map(const msgpack_object_map *map, const tum_path *path, uint32_t depth, tum_fault *fault) {
     for (uint32_t i = 0; i < map->size; i++) {
         const msgpack_object *key = &map->ptr[i].key;
-        if (key->type != MSGPACK_OBJECT_STR || !is_utf8(text_in(key)) || tum_text_is(text_in(key), "__proto__"))
+        if (key->type != MSGPACK_OBJECT_STR || !is_utf8(text_of(key)) || tum_text_is(text_of(key), "__proto__"))
             return tum_refuse_value(fault, path, key, "each key to be text, other than __proto__");
         for (uint32_t j = 0; j < i; j++)
             if (msgpack_object_equal(*key, map->ptr[j].key))
                 return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, path, "the key %s is repeated",
-                                     tum_quote(text_in(key)).text);
+                                     tum_quote(text_of(key)).text);
         if (!check_data(&map->ptr[i].val, path, depth + 1, fault)) return false;
     }
     return true;
@@ -100,9 +110,10 @@ static bool check_data(const msgpack_object *object, const tum_path *path, uint3
             if (!check_data(&object->via.array.ptr[i], path, depth + 1, fault)) return false;
         return true;
     }
+
     bool is_float = object->type == MSGPACK_OBJECT_FLOAT32 || object->type == MSGPACK_OBJECT_FLOAT64;
     if (object->type == MSGPACK_OBJECT_EXT || (is_float && !isfinite(object->via.f64)) ||
-        (object->type == MSGPACK_OBJECT_STR && !is_utf8(text_in(object))))
+        (object->type == MSGPACK_OBJECT_STR && !is_utf8(text_of(object))))
         return tum_refuse_value(fault, path, object, "finite numbers, UTF-8 text and no extension types");
     return true;
 }
@@ -118,7 +129,7 @@ static bool has_type_of(const tum_field *field, const msgpack_object *object) {
     switch (field->type) {
     case TUM_FIELD_BOOL: return object->type == MSGPACK_OBJECT_BOOLEAN;
     case TUM_FIELD_INTEGER:
-    case TUM_FIELD_NUMBER: return !isnan(number_in(object));
+    case TUM_FIELD_NUMBER: return !isnan(number_of(object));
     case TUM_FIELD_TEXT:
     case TUM_FIELD_CHOICE: return object->type == MSGPACK_OBJECT_STR;
     case TUM_FIELD_MAP:
@@ -130,60 +141,70 @@ static bool has_type_of(const tum_field *field, const msgpack_object *object) {
 bool tum_read_value(const tum_field *field, const msgpack_object *object, const tum_path *path, tum_value *value,
                     tum_fault *fault) {
     *value = (tum_value){.object = object};
-    bool good = false;
+    bool valid = false;
     switch (field->type) {
     case TUM_FIELD_BOOL:
-        good = has_type_of(field, object);
-        value->flag = good && object->via.boolean;
+        valid = has_type_of(field, object);
+        value->flag = valid && object->via.boolean;
         break;
-    case TUM_FIELD_INTEGER: good = read_integer(object, field->low, field->high, value); break;
+    case TUM_FIELD_INTEGER: valid = read_integer(object, field->low, field->high, value); break;
     case TUM_FIELD_NUMBER:
-        value->number = number_in(object);
-        good = within(&value->number, field->low, field->high);
+        value->number = number_of(object);
+        valid = accept_in_range(&value->number, field->low, field->high);
         break;
-    case TUM_FIELD_VECTOR: good = read_numbers(object, 3, field->low, field->high, value->vector); break;
-    case TUM_FIELD_ROTATION: good = read_rotation(object, value->vector); break;
-    case TUM_FIELD_TEXT: good = read_text(object, field->low, field->high, value); break;
+    case TUM_FIELD_VECTOR: valid = read_numbers(object, 3, field->low, field->high, value->vector); break;
+    case TUM_FIELD_ROTATION: valid = read_rotation(object, value->vector); break;
+    case TUM_FIELD_TEXT: valid = read_text(object, field->low, field->high, value); break;
     case TUM_FIELD_CHOICE: return read_choice(field, object, path, value, fault);
     case TUM_FIELD_ID:
-        good = read_text(object, 1, MAX_NAME_BYTES, value) || read_integer(object, 0, UINT32_MAX, value);
+        valid = read_text(object, 1, MAX_NAME_BYTES, value) || read_integer(object, 0, UINT32_MAX, value);
         break;
     case TUM_FIELD_BYTES:
-        good = object->type == MSGPACK_OBJECT_BIN;
-        if (good) value->text = (tum_text){object->via.bin.ptr, object->via.bin.size};
+        valid = object->type == MSGPACK_OBJECT_BIN;
+        if (valid) value->text = (tum_text){object->via.bin.ptr, object->via.bin.size};
         break;
     case TUM_FIELD_DATA: return check_data(object, path, 0, fault);
     case TUM_FIELD_MAP:
     case TUM_FIELD_NAMED:
-        good = has_type_of(field, object);
-        if (good) value->count = object->via.map.size;
+        valid = has_type_of(field, object);
+        if (valid) value->count = object->via.map.size;
         break;
     case TUM_FIELD_LIST:
-        good = has_type_of(field, object);
-        if (good) value->count = object->via.array.size;
+        valid = has_type_of(field, object);
+        if (valid) value->count = object->via.array.size;
         if (field->high > 0 && value->count > field->high)
             return tum_refuse_at(fault, TUM_CODE_LIMIT, path, "got %u items; the limit is %.0f", value->count,
                                  field->high);
         break;
     case TUM_FIELD_FLOATS:
-    case TUM_FIELD_INDICES: good = count_flat_list(object, value); break;
+    case TUM_FIELD_INDICES: valid = count_flat_list(object, value); break;
     case TUM_FIELD_EITHER: {
         bool second = !has_type_of(&field->item[0], object);
         if (second && !has_type_of(&field->item[1], object)) break;
-        good = tum_read_value(&field->item[second], object, path, value, fault);
+        valid = tum_read_value(&field->item[second], object, path, value, fault);
         value->second = second;
-        return good;
+        return valid;
     }
     }
-    if (!good && field->is_secret)
+    if (valid) return true;
+
+    if (field->is_secret)
         return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, path, "want %s", tum_field_allows(field).text);
-    return good || tum_refuse_value(fault, path, object, tum_field_allows(field).text);
+    return tum_refuse_value(fault, path, object, tum_field_allows(field).text);
 }
 
+// Sets `index` to the field's place among the values, counting through the schemas that `more` chains together.
 static const tum_field *find_field(const tum_schema *schema, tum_text key, uint32_t *index) {
-    for (*index = 0; schema; schema = schema->more)
-        for (uint32_t i = 0; i < schema->count; i++, ++*index)
-            if (tum_text_is(key, schema->fields[i].name)) return &schema->fields[i];
+    uint32_t first = 0;
+    for (; schema; schema = schema->more) {
+        for (uint32_t i = 0; i < schema->count; i++) {
+            if (tum_text_is(key, schema->fields[i].name)) {
+                *index = first + i;
+                return &schema->fields[i];
+            }
+        }
+        first += schema->count;
+    }
     return NULL;
 }
 
@@ -191,6 +212,8 @@ static bool refuse_unknown_key(const tum_schema *schema, tum_text key, const tum
     tum_suggestion suggestion = {.typed = key};
     for (; schema; schema = schema->more)
         for (uint32_t i = 0; i < schema->count; i++) tum_suggestion_consider(&suggestion, schema->fields[i].name);
+
+    // The path shows the key escaped, but without its quotation marks.
     tum_quoted quoted = tum_quote(key);
     quoted.text[strlen(quoted.text) - 1] = 0;
     return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, TUM_AT_KEY(path, quoted.text + 1),
@@ -198,11 +221,16 @@ static bool refuse_unknown_key(const tum_schema *schema, tum_text key, const tum
 }
 
 static bool check_required(const tum_schema *schema, const tum_path *path, const tum_value *values, tum_fault *fault) {
-    for (; schema; schema = schema->partial ? NULL : schema->more)
-        for (const tum_field *field = schema->fields; field != schema->fields + schema->count; field++, values++)
-            if (field->required && !values->object)
+    for (; schema; schema = schema->more) {
+        for (uint32_t i = 0; i < schema->count; i++) {
+            const tum_field *field = &schema->fields[i];
+            if (field->required && !values[i].object)
                 return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, TUM_AT_KEY(path, field->name), "missing; want %s",
                                      tum_field_allows(field).text);
+        }
+        if (schema->partial) break;
+        values += schema->count;
+    }
     return true;
 }
 
@@ -210,26 +238,32 @@ bool tum_read_map(const tum_schema *schema, const msgpack_object *map, const tum
                   tum_fault *fault) {
     size_t count = 0;
     for (const tum_schema *part = schema; part; part = part->more) count += part->count;
+    assert(count <= TUM_MAX_FIELDS);
     memset(values, 0, count * sizeof *values);
     if (map && map->type != MSGPACK_OBJECT_MAP) return tum_refuse_value(fault, path, map, "a map");
+
+    _Static_assert(TUM_MAX_FIELDS <= 64, "`seen` has a bit for each field");
     uint64_t seen = 0;
     for (uint32_t i = 0; map && i < map->via.map.size; i++) {
         const msgpack_object_kv *entry = &map->via.map.ptr[i];
         if (entry->key.type != MSGPACK_OBJECT_STR)
             return tum_refuse_value(fault, path, &entry->key, "each key to be text");
+
         uint32_t index;
-        const tum_field *field = find_field(schema, text_in(&entry->key), &index);
-        if (!field) return refuse_unknown_key(schema, text_in(&entry->key), path, fault);
-        const tum_path *place = TUM_AT_KEY(path, field->name);
-        if (seen >> index & 1) return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, place, "the key is repeated");
+        const tum_field *field = find_field(schema, text_of(&entry->key), &index);
+        if (!field) return refuse_unknown_key(schema, text_of(&entry->key), path, fault);
+        const tum_path *field_path = TUM_AT_KEY(path, field->name);
+        if (seen >> index & 1) return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, field_path, "the key is repeated");
         seen |= 1ull << index;
-        if (entry->val.type != MSGPACK_OBJECT_NIL && !tum_read_value(field, &entry->val, place, &values[index], fault))
+        if (entry->val.type != MSGPACK_OBJECT_NIL && !tum_read_value(field, &entry->val, field_path, &values[index], fault))
             return false;
     }
     return check_required(schema, path, values, fault);
 }
 
-static uint32_t word_at(const msgpack_object *bin, uint32_t index) {
+// Little-endian.
+static uint32_t u32_at(const msgpack_object *bin, uint32_t index) {
+    assert(index < bin->via.bin.size / 4);
     const uint8_t *bytes = (const uint8_t *)bin->via.bin.ptr + 4 * (size_t)index;
     return bytes[0] | (uint32_t)bytes[1] << 8 | (uint32_t)bytes[2] << 16 | (uint32_t)bytes[3] << 24;
 }
@@ -239,16 +273,16 @@ bool tum_read_floats(const tum_field *field, const tum_value *list, const tum_pa
     for (uint32_t i = 0; i < list->count; i++) {
         msgpack_object item = {.type = MSGPACK_OBJECT_FLOAT32};
         if (list->object->type == MSGPACK_OBJECT_BIN) {
-            union {
-                uint32_t bits;
-                float number;
-            } word = {word_at(list->object, i)};
-            item.via.f64 = word.number;
+            uint32_t bits = u32_at(list->object, i);
+            float number;
+            memcpy(&number, &bits, sizeof number);
+            item.via.f64 = number;
         } else {
             item = *tum_item(list, i);
         }
-        out[i] = number_in(&item);
-        if (within(&out[i], field->low, field->high)) continue;
+        out[i] = number_of(&item);
+        if (accept_in_range(&out[i], field->low, field->high)) continue;
+
         tum_field number = {.type = TUM_FIELD_NUMBER, .low = field->low, .high = field->high};
         return tum_refuse_value(fault, TUM_AT_INDEX(path, i), &item, tum_field_allows(&number).text);
     }
@@ -259,7 +293,7 @@ bool tum_read_indices(const tum_value *list, const tum_path *path, uint32_t *out
     for (uint32_t i = 0; i < list->count; i++) {
         tum_value index = {0};
         if (list->object->type == MSGPACK_OBJECT_BIN)
-            index.integer = word_at(list->object, i);
+            index.integer = u32_at(list->object, i);
         else if (!read_integer(tum_item(list, i), 0, UINT32_MAX, &index))
             return tum_refuse_value(fault, TUM_AT_INDEX(path, i), tum_item(list, i), "an integer from 0");
         out[i] = (uint32_t)index.integer;
@@ -270,7 +304,7 @@ bool tum_read_indices(const tum_value *list, const tum_path *path, uint32_t *out
 const msgpack_object *tum_map_find(const msgpack_object *map, const char *key) {
     for (uint32_t i = 0; map && map->type == MSGPACK_OBJECT_MAP && i < map->via.map.size; i++) {
         const msgpack_object_kv *entry = &map->via.map.ptr[i];
-        if (entry->key.type == MSGPACK_OBJECT_STR && tum_text_is(text_in(&entry->key), key))
+        if (entry->key.type == MSGPACK_OBJECT_STR && tum_text_is(text_of(&entry->key), key))
             return entry->val.type == MSGPACK_OBJECT_NIL ? NULL : &entry->val;
     }
     return NULL;

@@ -5,7 +5,7 @@
 #include "protocol/errors.h"
 #include "protocol/text.h"
 
-// Where a value is, as in `bodies[3].shape.radius`: a chain of steps on the stack. NULL is the top.
+// Where a value is, as in `bodies[3].shape.radius`: a linked list on the stack, from leaf to root. NULL is the root.
 typedef struct tum_path {
     const struct tum_path *parent;
     const char *key; // or NULL for an item of a list
@@ -21,7 +21,7 @@ bool tum_refuse_at(tum_fault *fault, tum_code code, const tum_path *path, const 
 // Refuses with "<path>: got <value>; want <wanted>".
 bool tum_refuse_value(tum_fault *fault, const tum_path *path, const msgpack_object *value, const char *wanted);
 
-// Each says which member of tum_value it fills; `object` is always set.
+// Each comment says which member of tum_value it fills; `object` is always set.
 typedef enum {
     TUM_FIELD_BOOL,     // flag
     TUM_FIELD_INTEGER,  // integer and number, from `low` to `high`
@@ -45,14 +45,14 @@ typedef enum {
 typedef struct tum_field {
     const char *name;
     tum_field_type type;
-    const char *about; // for the reference
-    double low, high;
+    const char *about; // its description in the command reference
+    double low, high;  // the range: see tum_field_type
     bool required;
     bool is_secret;             // a refusal doesn't repeat its value
     const char *fallback;       // the default, as JSON, for the reference
     const char *const *choices; // ends with NULL
-    const struct tum_schema *schema;
-    const struct tum_field *item;
+    const struct tum_schema *schema; // of a MAP
+    const struct tum_field *item; // of a LIST or NAMED; two of them for an EITHER
 } tum_field;
 
 typedef struct tum_schema {
@@ -80,8 +80,8 @@ typedef struct {
     };
 } tum_value;
 
-enum { TUM_MAX_FIELDS = 40 };
-#define TUM_MAX_INTEGER 9007199254740991.0 // what every client's numbers hold exactly
+enum { TUM_MAX_FIELDS = 40 }; // in a schema and those it continues in
+#define TUM_MAX_INTEGER 9007199254740991.0 // 2^53 - 1: every client's numbers hold integers up to this exactly
 
 // Fills one value for each field of the schema, and of those it continues in. A NULL map is an empty one.
 bool tum_read_map(const tum_schema *schema, const msgpack_object *map, const tum_path *path, tum_value *values,

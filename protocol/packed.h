@@ -1,4 +1,5 @@
-// Decodes the `packed` bin of a snapshot. docs/snapshots.md gives the format.
+// Decodes a snapshot's `packed` value, a MessagePack bin of compressed poses. A key record gives a body's whole state,
+// as a video's keyframe does, and a delta record corrects a prediction from it. docs/snapshots.md gives the format.
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
@@ -14,14 +15,17 @@ typedef struct {
     float rotation[4];
 } tum_packed_pose;
 
-// What one subscription's bins have left behind. Zero is a new one. It needs no word of bodies that leave: the
-// server gives their slots to others.
+// The decoding state of one subscription. Zero it to start. It need not be told when a body leaves, since the server
+// reuses that body's slot with a key record.
 typedef struct {
-    struct tum_packed_slot *slots; // a hash table
-    tum_packed_pose *poses;
-    uint32_t slot_count, slot_capacity, pose_capacity, rotation_bits;
-    double position_step;
-    uint64_t clock;
+    struct tum_packed_slot *slots; // an open-addressing hash table from slot number to track
+    uint32_t slot_count;
+    uint32_t slot_capacity; // 0 or a power of two
+    tum_packed_pose *poses; // the last call's result
+    uint32_t pose_capacity;
+    uint32_t rotation_bits; // 0 until the first key record
+    double position_step;   // m
+    uint64_t clock;         // of the last bin
 } tum_packed_decoder;
 
 // Releases its memory and leaves it as new. Do this too for a snapshot with `reset`, before decoding that.

@@ -1,5 +1,6 @@
 #include "protocol/scan.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 typedef enum { INVALID, OTHER, UNSIGNED, SIGNED, STRING, BLOB, ARRAY, MAP } family;
@@ -24,30 +25,38 @@ static const format formats[32] = {
 
 typedef struct {
     family family;
-    uint64_t number, size, children; // `size` leaves the children out
+    uint64_t number; // an integer's value, or a length or count
+    uint64_t size; // bytes, without the children
+    uint64_t children; // values directly inside it
 } header;
 
 // Returns false if the header is not all there.
 static inline bool read_header(const uint8_t *at, size_t available, header *out) {
     uint8_t first = at[0];
     header found = {.size = 1};
-    if (first < 0x80) {
+    if (first < 0x80) { // positive fixint
         found.family = UNSIGNED;
         found.number = first;
-    } else if (first < 0xc0) {
-        found.family = first < 0x90 ? MAP : first < 0xa0 ? ARRAY : STRING;
-        found.number = first & (first < 0xa0 ? 0x0f : 0x1f);
+    } else if (first < 0xa0) { // fixmap, fixarray
+        found.family = first < 0x90 ? MAP : ARRAY;
+        found.number = first & 0x0f;
+    } else if (first < 0xc0) { // fixstr
+        found.family = STRING;
+        found.number = first & 0x1f;
     } else if (first < 0xe0) {
         format layout = formats[first - 0xc0];
         if (available <= layout.width) return false;
         for (uint32_t i = 1; i <= layout.width; i++) found.number = found.number << 8 | at[i];
+        // Some encoders write a positive number in a signed format.
         found.family = layout.family == SIGNED && at[1] < 0x80 ? UNSIGNED : layout.family;
         found.size += (uint64_t)layout.width + layout.fixed;
-    } else {
+    } else { // negative fixint
         found.family = SIGNED;
     }
+
     if (found.family == STRING || found.family == BLOB) found.size += found.number;
-    found.children = found.family == ARRAY ? found.number : found.family == MAP ? 2 * found.number : 0;
+    if (found.family == ARRAY) found.children = found.number;
+    if (found.family == MAP) found.children = 2 * found.number;
     *out = found;
     return true;
 }
@@ -58,16 +67,23 @@ static bool refuse_envelope(tum_fault *fault, const char *cause) {
                       cause);
 }
 
+// Checks and records the outer array, or one of its items.
 static bool read_envelope(tum_scanner *scanner, header value, bool from_server, tum_fault *fault) {
+    assert(scanner->depth < 2);
     tum_envelope *envelope = &scanner->envelope;
     if (scanner->depth == 0) {
-        scanner->length = (uint32_t)value.number;
+        scanner->envelope_length = (uint32_t)value.number;
         return (value.family == ARRAY && (value.number == 3 || value.number == 4)) ||
                refuse_envelope(fault, "it is not an array of 3 or 4");
     }
-    uint32_t left = scanner->left[0];
-    if (left == scanner->length) {
-        envelope->kind = left == 3 ? TUM_NOTIFICATION : from_server ? TUM_RESPONSE : TUM_REQUEST;
+
+    // After the first, an item is known by its place from the end: 3 is the id, 2 the method and 1 the params.
+    uint32_t left = scanner->remaining[0];
+    if (left == scanner->envelope_length) {
+        if (left == 3)
+            envelope->kind = TUM_NOTIFICATION;
+        else
+            envelope->kind = from_server ? TUM_RESPONSE : TUM_REQUEST;
         return (value.family == UNSIGNED && value.number == envelope->kind) ||
                refuse_envelope(fault, "its first item and its length don't agree");
     }
@@ -88,54 +104,65 @@ static bool read_envelope(tum_scanner *scanner, header value, bool from_server, 
     return value.family == ARRAY || refuse_envelope(fault, "its params are not in an array");
 }
 
-static inline bool pass_value(tum_scanner *scanner, header value, tum_message_limits limits, tum_fault *fault) {
+static inline bool consume_value(tum_scanner *scanner, header value, tum_message_limits limits, tum_fault *fault) {
     if (value.family == INVALID) return refuse_envelope(fault, "the byte 0xc1 is not MessagePack");
+    assert(scanner->depth == 0 || (scanner->pending > 0 && scanner->remaining[scanner->depth - 1] > 0));
     scanner->size += value.size;
     scanner->values++;
-    scanner->owed += value.children - (scanner->depth > 0);
-    if (scanner->size + scanner->owed > limits.max_bytes)
+    scanner->pending += value.children - (scanner->depth > 0);
+
+    // Each pending value takes at least a byte, so a count that is too large is refused at its header.
+    if (scanner->size + scanner->pending > limits.max_bytes)
         return tum_refuse(fault, TUM_CODE_LIMIT,
                           "a message of at least %" PRIu64 " bytes is past the limit of %" PRIu64,
-                          scanner->size + scanner->owed, limits.max_bytes);
-    if (scanner->values + scanner->owed > limits.max_values)
+                          scanner->size + scanner->pending, limits.max_bytes);
+    if (scanner->values + scanner->pending > limits.max_values)
         return tum_refuse(fault, TUM_CODE_LIMIT,
                           "a message of at least %" PRIu64 " values is past the limit of %" PRIu64
                           "; send long numeric lists as a bin",
-                          scanner->values + scanner->owed, limits.max_values);
-    if (scanner->depth) scanner->left[scanner->depth - 1]--;
+                          scanner->values + scanner->pending, limits.max_values);
+
+    if (scanner->depth) scanner->remaining[scanner->depth - 1]--;
     if (value.family == ARRAY || value.family == MAP) {
         if (scanner->depth == TUM_MAX_DEPTH)
             return tum_refuse(fault, TUM_CODE_LIMIT, "a message is nested past the limit of %d deep", TUM_MAX_DEPTH);
-        scanner->left[scanner->depth++] = (uint32_t)value.children;
+        scanner->remaining[scanner->depth++] = (uint32_t)value.children;
     }
-    while (scanner->depth && !scanner->left[scanner->depth - 1]) scanner->depth--;
+    while (scanner->depth && !scanner->remaining[scanner->depth - 1]) scanner->depth--;
     return true;
 }
 
-// Columns are long runs of floats of one width. This passes such a run quickly, stopping short of anything that needs
-// a decision: the container's last item, or the limit on bytes.
-static inline void pass_floats(tum_scanner *scanner, const uint8_t *message, size_t available, uint64_t max_bytes) {
-    uint64_t at = scanner->size, end = available < max_bytes - scanner->owed ? available : max_bytes - scanner->owed;
-    if (scanner->depth < 2 || at >= end || (message[at] != 0xca && message[at] != 0xcb)) return;
+// A fast path for columns, which are long runs of floats of one width. It stops short of anything that needs
+// consume_value: the container's last item, or the limit on bytes.
+static inline void skip_floats(tum_scanner *scanner, const uint8_t *message, size_t available, uint64_t max_bytes) {
+    enum { FLOAT32 = 0xca, FLOAT64 = 0xcb };
+    uint64_t at = scanner->size;
+    uint64_t end = available < max_bytes - scanner->pending ? available : max_bytes - scanner->pending;
+    if (scanner->depth < 2 || at >= end || (message[at] != FLOAT32 && message[at] != FLOAT64)) return;
+
     uint8_t first = message[at];
-    uint32_t size = first == 0xca ? 5 : 9, *left = &scanner->left[scanner->depth - 1], count = 0;
-    for (; count + 1 < *left && at + size <= end && message[at] == first; count++) at += size;
+    uint32_t size = first == FLOAT32 ? 5 : 9;
+    uint32_t *remaining = &scanner->remaining[scanner->depth - 1];
+    uint32_t count = 0;
+    for (; count + 1 < *remaining && at + size <= end && message[at] == first; count++) at += size;
+
     scanner->size = at;
     scanner->values += count;
-    scanner->owed -= count;
-    *left -= count;
+    scanner->pending -= count;
+    *remaining -= count;
 }
 
 tum_scan_status tum_scan(tum_scanner *scanner, const uint8_t *message, size_t available, tum_message_limits limits,
                          tum_fault *fault) {
     while (scanner->depth || !scanner->values) {
-        pass_floats(scanner, message, available, limits.max_bytes);
+        skip_floats(scanner, message, available, limits.max_bytes);
         header value;
         if (scanner->size >= available || !read_header(message + scanner->size, available - scanner->size, &value))
             return TUM_SCAN_MORE;
         if (scanner->depth < 2 && !read_envelope(scanner, value, limits.from_server, fault)) return TUM_SCAN_REFUSED;
-        if (!pass_value(scanner, value, limits, fault)) return TUM_SCAN_REFUSED;
+        if (!consume_value(scanner, value, limits, fault)) return TUM_SCAN_REFUSED;
     }
+    assert(scanner->pending == 0);
     return scanner->size <= available ? TUM_SCAN_DONE : TUM_SCAN_MORE;
 }
 
@@ -146,7 +173,7 @@ bool tum_scan_value(const uint8_t *data, size_t size) {
     header value;
     do {
         if (scanner.size >= size || !read_header(data + scanner.size, size - scanner.size, &value)) return false;
-        if (!pass_value(&scanner, value, limits, &fault)) return false;
+        if (!consume_value(&scanner, value, limits, &fault)) return false;
     } while (scanner.depth);
     return scanner.size == size;
 }

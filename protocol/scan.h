@@ -11,13 +11,14 @@ typedef enum { TUM_REQUEST, TUM_RESPONSE, TUM_NOTIFICATION } tum_message_kind;
 
 typedef struct {
     uint64_t max_bytes, max_values;
-    bool from_server; // responses in place of requests
+    bool from_server; // expect responses in place of requests
 } tum_message_limits;
 
 #define TUM_ADMIN_LIMITS ((tum_message_limits){.max_bytes = 256u << 20, .max_values = 4u << 20})
 #define TUM_GUEST_LIMITS ((tum_message_limits){.max_bytes = 64u << 10, .max_values = 64u << 10})
 
-// What a message says of itself. Offsets count from its first byte.
+// The outer array of a message: [0, id, method, params], [1, id, error, result] or [2, method, params].
+// Offsets count from its first byte.
 typedef struct {
     tum_message_kind kind;
     uint64_t id;                     // of a request or response
@@ -27,10 +28,12 @@ typedef struct {
 
 // Zero it before each message.
 typedef struct {
-    uint64_t size;         // bytes passed, or skipped in advance; the message's length once it is done
-    uint64_t values, owed; // values passed; those that open containers have promised
-    uint32_t depth, length;
-    uint32_t left[TUM_MAX_DEPTH]; // in each open container
+    uint64_t size; // bytes consumed, which may run ahead of those available; at the end, the message's length
+    uint64_t values; // values consumed
+    uint64_t pending; // values that the open containers have yet to give
+    uint32_t depth; // how many containers are open
+    uint32_t envelope_length; // items in the outer array
+    uint32_t remaining[TUM_MAX_DEPTH]; // values to come in each open container
     tum_envelope envelope;
 } tum_scanner;
 

@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <string.h>
 
-// Not terminated.
+// A string view, with no NUL at its end.
 typedef struct {
     const char *data;
     uint32_t size;
@@ -28,10 +28,10 @@ typedef struct {
 } tum_quoted;
 tum_quoted tum_quote(tum_text text);
 
-// Finds the word nearest to a misspelt one: set `typed`, offer each candidate, then read `best`.
+// Finds the word nearest to a misspelt one: set `typed`, consider each candidate, then read `best`.
 typedef struct {
     tum_text typed;
-    const char *best; // NULL until one is offered
-    uint32_t distance;
+    const char *best;  // NULL until one has been considered
+    uint32_t distance; // the edit distance from `typed` to `best`
 } tum_suggestion;
 void tum_suggestion_consider(tum_suggestion *suggestion, const char *candidate);

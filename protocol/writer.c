@@ -5,7 +5,8 @@
 #include "protocol/scan.h"
 
 void tum_writer_grow(tum_writer *writer, size_t more) {
-    size_t wanted = writer->size + more, doubled = 2 * writer->capacity + 128;
+    size_t wanted = writer->size + more;
+    size_t doubled = 2 * writer->capacity + 128;
     writer->capacity = wanted > doubled ? wanted : doubled;
     uint8_t *grown = realloc(writer->data, writer->capacity);
     if (!grown) {
@@ -29,7 +30,10 @@ void tum_put_array(tum_writer *writer, size_t count) { msgpack_pack_array(TUM_PA
 void tum_put_map(tum_writer *writer, size_t count) { msgpack_pack_map(TUM_PACKER(writer), count); }
 
 void tum_put_bool(tum_writer *writer, bool value) {
-    (value ? msgpack_pack_true : msgpack_pack_false)(TUM_PACKER(writer));
+    if (value)
+        msgpack_pack_true(TUM_PACKER(writer));
+    else
+        msgpack_pack_false(TUM_PACKER(writer));
 }
 
 void tum_put_text(tum_writer *writer, tum_text text) {
@@ -65,14 +69,19 @@ void tum_put_uints(tum_writer *writer, const uint32_t *values, size_t count) {
 }
 
 tum_open_map tum_begin_map(tum_writer *writer) {
-    tum_open_map map = {writer, writer->size};
+    tum_open_map map = {.writer = writer, .at = writer->size};
     tum_put_raw(writer, (uint8_t[]){0xde, 0, 0}, 3); // map 16
     return map;
 }
 
 tum_writer *tum_key(tum_open_map map, const char *key) {
-    uint8_t *count = map.writer->data + map.at + 1;
-    if (!++count[1]) count[0]++;
+    uint8_t *header = map.writer->data + map.at;
+    assert(map.at + 3 <= map.writer->size && header[0] == 0xde);
+    uint32_t count = (header[1] << 8 | header[2]) + 1;
+    assert(count <= UINT16_MAX);
+    header[1] = (uint8_t)(count >> 8);
+    header[2] = (uint8_t)count;
+
     tum_put_string(map.writer, key);
     return map.writer;
 }
@@ -83,6 +92,7 @@ size_t tum_begin_array(tum_writer *writer) {
 }
 
 void tum_end_array(tum_writer *writer, size_t at, uint32_t count) {
+    assert(at + 4 <= writer->size);
     for (size_t i = 0; i < 4; i++) writer->data[at + i] = (uint8_t)(count >> (24 - 8 * i));
 }
 

@@ -1,11 +1,12 @@
 // A growable buffer of MessagePack, and the envelopes of the protocol's messages.
 #pragma once
+#include <assert.h>
 #include <msgpack.h>
 
 #include "protocol/errors.h"
 #include "protocol/text.h"
 
-// Zero is an empty one. Running out of memory ends the process.
+// Zero it to start. Running out of memory ends the process.
 typedef struct {
     uint8_t *data;
     size_t size, capacity;
@@ -16,6 +17,7 @@ void tum_writer_free(tum_writer *writer);
 
 // Makes room for `more` bytes and gives their address; add what was used to `size`.
 static inline uint8_t *tum_writer_reserve(tum_writer *writer, size_t more) {
+    assert(!writer->data || writer->size <= writer->capacity);
     if (!writer->data || writer->capacity - writer->size < more) tum_writer_grow(writer, more);
     return writer->data + writer->size;
 }
@@ -51,10 +53,10 @@ void tum_put_floats(tum_writer *writer, const float *values, size_t count);
 void tum_put_doubles(tum_writer *writer, const double *values, size_t count);
 void tum_put_uints(tum_writer *writer, const uint32_t *values, size_t count);
 
-// A map whose size is not known in advance: each key counts itself.
+// A map whose size is not known in advance: tum_key raises the count in its header.
 typedef struct {
     tum_writer *writer;
-    size_t at;
+    size_t at; // the offset of its header
 } tum_open_map;
 tum_open_map tum_begin_map(tum_writer *writer);
 // Returns the writer, so that an entry reads `tum_put_uint(tum_key(map, "tick"), tick)`. Up to 65,535 keys.
