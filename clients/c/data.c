@@ -1,5 +1,6 @@
 #include "clients/c/data.h"
 
+#include <assert.h>
 #include <math.h>
 
 #include "clients/c/support.h"
@@ -16,24 +17,26 @@ static tum_data unsigned_value(uint64_t bits) {
 }
 
 static tum_data signed_value(uint64_t bits, unsigned width) {
+    assert(width >= 1 && width <= 8);
     uint64_t sign = (uint64_t)1 << (8 * width - 1);
     return (tum_data){.type = TUM_DATA_INTEGER, .integer = (int64_t)((bits ^ sign) - sign)};
 }
 
 static tum_data float_value(uint64_t bits, unsigned width) {
-    union {
-        uint32_t bits;
-        float number;
-    } narrow = {(uint32_t)bits};
-    union {
-        uint64_t bits;
-        double number;
-    } wide = {bits};
-    return (tum_data){.type = TUM_DATA_NUMBER, .number = width == 4 ? narrow.number : wide.number};
+    tum_data value = {.type = TUM_DATA_NUMBER};
+    if (width == sizeof(float)) {
+        uint32_t narrow_bits = (uint32_t)bits;
+        float narrow;
+        memcpy(&narrow, &narrow_bits, sizeof narrow);
+        value.number = narrow;
+    } else {
+        memcpy(&value.number, &bits, sizeof value.number);
+    }
+    return value;
 }
 
-// Something with a count, whose contents start at `at`.
-static const uint8_t *counted(tum_data *head, tum_data_type type, uint64_t count, const uint8_t *at) {
+// The head of a text, bin, list or map whose contents start at `at`. Returns where the next head starts.
+static const uint8_t *counted_head(tum_data *head, tum_data_type type, uint64_t count, const uint8_t *at) {
     *head = (tum_data){.type = type, .count = (uint32_t)count, .bytes = at};
     return type == TUM_DATA_TEXT || type == TUM_DATA_BYTES ? at + count : at;
 }
@@ -47,28 +50,33 @@ const uint8_t *tum_data_read_head(const uint8_t *at, tum_data *head) {
     unsigned width = first >= 0xc0 && first < 0xe0 ? widths[first - 0xc0] : 0;
     uint64_t number = big_endian(at, width);
     at += width;
+
     switch (first) {
-    case 0x80 ... 0x8f: return counted(head, TUM_DATA_MAP, first & 0x0f, at);
-    case 0x90 ... 0x9f: return counted(head, TUM_DATA_LIST, first & 0x0f, at);
-    case 0xa0 ... 0xbf: return counted(head, TUM_DATA_TEXT, first & 0x1f, at);
+    case 0x80 ... 0x8f: return counted_head(head, TUM_DATA_MAP, first & 0x0f, at);
+    case 0x90 ... 0x9f: return counted_head(head, TUM_DATA_LIST, first & 0x0f, at);
+    case 0xa0 ... 0xbf: return counted_head(head, TUM_DATA_TEXT, first & 0x1f, at);
     case 0xc0 ... 0xc1: break;
     case 0xc2 ... 0xc3: *head = (tum_data){.type = TUM_DATA_BOOL, .flag = first & 1}; break;
-    case 0xc4 ... 0xc6: return counted(head, TUM_DATA_BYTES, number, at);
-    case 0xc7 ... 0xc9: return counted(head, TUM_DATA_BYTES, number, at + 1); // an extension, less its type
+    case 0xc4 ... 0xc6: return counted_head(head, TUM_DATA_BYTES, number, at);
+    case 0xc7 ... 0xc9: return counted_head(head, TUM_DATA_BYTES, number, at + 1); // an extension, less its type
     case 0xca ... 0xcb: *head = float_value(number, width); break;
     case 0xcc ... 0xcf: *head = unsigned_value(number); break;
     case 0xd0 ... 0xd3: *head = signed_value(number, 1u << (first - 0xd0)); break;
-    case 0xd4 ... 0xd8: return counted(head, TUM_DATA_BYTES, 1u << (first - 0xd4), at + 1);
-    case 0xd9 ... 0xdb: return counted(head, TUM_DATA_TEXT, number, at);
-    case 0xdc ... 0xdd: return counted(head, TUM_DATA_LIST, number, at);
-    case 0xde ... 0xdf: return counted(head, TUM_DATA_MAP, number, at);
+    case 0xd4 ... 0xd8: return counted_head(head, TUM_DATA_BYTES, 1u << (first - 0xd4), at + 1);
+    case 0xd9 ... 0xdb: return counted_head(head, TUM_DATA_TEXT, number, at);
+    case 0xdc ... 0xdd: return counted_head(head, TUM_DATA_LIST, number, at);
+    case 0xde ... 0xdf: return counted_head(head, TUM_DATA_MAP, number, at);
     default: *head = signed_value(first, 1); // both kinds of fixint
     }
     return at;
 }
 
 static const uint8_t *skip(const uint8_t *at, size_t values) {
-    for (tum_data head; values; values += tum_data_children(&head) - 1) at = tum_data_read_head(at, &head);
+    while (values) {
+        tum_data head;
+        at = tum_data_read_head(at, &head);
+        values = values - 1 + tum_data_children(&head);
+    }
     return at;
 }
 
@@ -84,40 +92,42 @@ tum_data tum_data_peek(const uint8_t *map, const char *key) {
     return (tum_data){0};
 }
 
-// A tree in one block: its nodes, then its strings.
+// A tree takes one allocation: its nodes, then its strings. These point to the next free of each.
 typedef struct {
     tum_data *nodes;
     char *strings;
-} block;
+} arena;
 
 static bool has_bytes(const tum_data *value) { return value->type == TUM_DATA_TEXT || value->type == TUM_DATA_BYTES; }
 
-// Moves the value's own bytes into the block, and returns room for its children.
-static tum_data *settle(tum_data *value, block *room) {
-    tum_data *children = room->nodes;
+// Moves the value's own bytes into the arena, and returns room for its children.
+static tum_data *place_in_arena(tum_data *value, arena *memory) {
+    tum_data *children = memory->nodes;
     if (has_bytes(value)) {
-        if (value->count) memcpy(room->strings, value->bytes, value->count);
-        value->text = room->strings;
-        room->strings += value->count;
-        *room->strings++ = 0;
+        if (value->count) memcpy(memory->strings, value->bytes, value->count);
+        value->text = memory->strings;
+        memory->strings += value->count;
+        *memory->strings++ = 0;
     } else if (value->type == TUM_DATA_LIST || value->type == TUM_DATA_MAP) {
         value->items = children;
-        room->nodes += tum_data_children(value);
+        memory->nodes += tum_data_children(value);
     }
     return children;
 }
 
-static const uint8_t *decode(const uint8_t *at, tum_data *value, block *room) {
+static const uint8_t *decode(const uint8_t *at, tum_data *value, arena *memory) {
     at = tum_data_read_head(at, value);
-    tum_data *children = settle(value, room);
-    for (size_t i = 0, count = tum_data_children(value); i < count; i++) at = decode(at, &children[i], room);
+    tum_data *children = place_in_arena(value, memory);
+    for (size_t i = 0, count = tum_data_children(value); i < count; i++) at = decode(at, &children[i], memory);
     return at;
 }
 
 const tum_data *tum_data_decode(const uint8_t *message, const tum_scanner *scanner, tum_writer *storage) {
-    // Each string's header leaves room for its NUL.
+    // The message's size is enough for its strings: each has a header of at least a byte, which pays for its NUL.
     tum_data *root = (tum_data *)tum_writer_reserve(storage, scanner->values * sizeof(tum_data) + scanner->size);
-    decode(message, root, &(block){root + 1, (char *)(root + scanner->values)});
+    arena memory = {.nodes = root + 1, .strings = (char *)(root + scanner->values)};
+    decode(message, root, &memory);
+    assert(memory.nodes == root + scanner->values);
     return root;
 }
 
@@ -127,18 +137,22 @@ static void measure(const tum_data *value, size_t *nodes, size_t *bytes) {
     for (size_t i = 0; i < tum_data_children(value); i++) measure(&value->items[i], nodes, bytes);
 }
 
-static void copy(const tum_data *from, tum_data *to, block *room) {
+static void copy(const tum_data *from, tum_data *to, arena *memory) {
     *to = *from;
-    tum_data *children = settle(to, room);
-    for (size_t i = 0; i < tum_data_children(from); i++) copy(&from->items[i], &children[i], room);
+    tum_data *children = place_in_arena(to, memory);
+    for (size_t i = 0; i < tum_data_children(from); i++) copy(&from->items[i], &children[i], memory);
 }
 
 tum_data *tum_data_copy(const tum_data *value) {
     if (!value) return NULL;
-    size_t nodes = 0, bytes = 0;
+
+    size_t nodes = 0;
+    size_t bytes = 0;
     measure(value, &nodes, &bytes);
     tum_data *root = tum_client_alloc(nodes * sizeof(tum_data) + bytes, 1);
-    copy(value, root, &(block){root + 1, (char *)(root + nodes)});
+    arena memory = {.nodes = root + 1, .strings = (char *)(root + nodes)};
+    copy(value, root, &memory);
+    assert(memory.nodes == root + nodes && memory.strings == (char *)memory.nodes + bytes);
     return root;
 }
 
@@ -164,7 +178,8 @@ bool tum_data_bool(const tum_data *value) { return is(value, TUM_DATA_BOOL) && v
 const char *tum_data_text(const tum_data *value) { return is(value, TUM_DATA_TEXT) ? value->text : NULL; }
 
 double tum_data_number(const tum_data *value) {
-    return is(value, TUM_DATA_NUMBER) ? value->number : is(value, TUM_DATA_INTEGER) ? (double)value->integer : NAN;
+    if (is(value, TUM_DATA_INTEGER)) return (double)value->integer;
+    return is(value, TUM_DATA_NUMBER) ? value->number : NAN;
 }
 
 int64_t tum_data_integer(const tum_data *value) {

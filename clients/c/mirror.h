@@ -4,11 +4,11 @@
 
 #include "protocol/packed.h"
 
-// Zero is an empty one.
+// Zero it to start.
 typedef struct {
-    struct tum_mirrored **bodies;
+    struct tum_mirrored **bodies; // dense, in no fixed order
     uint32_t count;
-    struct tum_mirrored **buckets; // chains of bodies by id
+    struct tum_mirrored **buckets; // a chained hash table, by id
     uint32_t capacity;             // of both arrays: 0 or a power of two
     tum_packed_decoder decoder;
     uint64_t tick, seq; // of the newest snapshot

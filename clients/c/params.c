@@ -1,5 +1,6 @@
 #include "clients/c/params.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <locale.h>
 
@@ -8,7 +9,8 @@
 
 typedef struct {
     tum_writer *out;
-    const char *template, *at;
+    const char *template;
+    const char *at; // the next character to read
     va_list *arguments;
     tum_client_error *error;
 } parser;
@@ -28,7 +30,8 @@ static void skip_space(parser *p) {
     while (*p->at == ' ' || (*p->at >= '\t' && *p->at <= '\r')) p->at++;
 }
 
-static bool take(parser *p, const char *text) {
+// Skips white space, and then consumes `text` if that comes next.
+static bool match(parser *p, const char *text) {
     skip_space(p);
     size_t size = 0;
     while (text[size] && p->at[size] == text[size]) size++;
@@ -44,14 +47,16 @@ static size_t begin_container(tum_writer *out) {
 }
 
 static void end_container(tum_writer *out, size_t start, bool map, uint32_t count) {
+    assert(start < out->size);
     if (count < 16) {
-        out->data[start] = (uint8_t)((map ? 0x80 : 0x90) | count);
+        out->data[start] = (uint8_t)((map ? 0x80 : 0x90) | count); // fixmap or fixarray
         return;
     }
+
     tum_writer_reserve(out, 4);
     memmove(out->data + start + 5, out->data + start + 1, out->size - start - 1);
     out->size += 4;
-    out->data[start] = map ? 0xdf : 0xdd;
+    out->data[start] = map ? 0xdf : 0xdd; // map 32 or array 32
     tum_end_array(out, start + 1, count);
 }
 
@@ -74,25 +79,25 @@ static bool write_data(parser *p, const tum_data *value, int depth) {
 
 // NOLINTBEGIN(bugprone-branch-clone): the branches differ in the type that they give va_arg
 static bool write_placeholder(parser *p, int depth) {
-    if (take(p, "f") || take(p, "g") || take(p, "lf"))
+    if (match(p, "f") || match(p, "g") || match(p, "lf"))
         tum_put_double(p->out, va_arg(*p->arguments, double));
-    else if (take(p, "u"))
+    else if (match(p, "u"))
         tum_put_uint(p->out, va_arg(*p->arguments, unsigned));
-    else if (take(p, "d"))
+    else if (match(p, "d"))
         tum_put_int(p->out, va_arg(*p->arguments, int));
-    else if (take(p, "s"))
+    else if (match(p, "s"))
         tum_put_string(p->out, va_arg(*p->arguments, const char *));
-    else if (take(p, "ld"))
+    else if (match(p, "ld"))
         tum_put_int(p->out, va_arg(*p->arguments, long));
-    else if (take(p, "lu"))
+    else if (match(p, "lu"))
         tum_put_uint(p->out, va_arg(*p->arguments, unsigned long));
-    else if (take(p, "lld"))
+    else if (match(p, "lld"))
         tum_put_int(p->out, va_arg(*p->arguments, long long));
-    else if (take(p, "llu"))
+    else if (match(p, "llu"))
         tum_put_uint(p->out, va_arg(*p->arguments, unsigned long long));
-    else if (take(p, "zu"))
+    else if (match(p, "zu"))
         tum_put_uint(p->out, va_arg(*p->arguments, size_t));
-    else if (take(p, "p"))
+    else if (match(p, "p"))
         return write_data(p, va_arg(*p->arguments, const tum_data *), depth);
     else
         return expected(p, "one of d u ld lu lld llu zu f g s p");
@@ -106,7 +111,8 @@ static bool write_quoted(parser *p) {
     const char *start = p->at;
     p->at += strcspn(start, (char[]){quote, '\\', '%', 0});
     if (*p->at != quote) return expected(p, "a closing quote (pass text with \\ or % by a bare %s)");
-    tum_put_text(p->out, (tum_text){start, (uint32_t)(p->at++ - start)});
+    tum_put_text(p->out, (tum_text){start, (uint32_t)(p->at - start)});
+    p->at++;
     return true;
 }
 
@@ -129,7 +135,7 @@ static bool write_number(parser *p) {
 }
 
 static bool write_key(parser *p) {
-    if (take(p, "%s")) {
+    if (match(p, "%s")) {
         tum_put_string(p->out, va_arg(*p->arguments, const char *));
     } else if (*p->at == '"' || *p->at == '\'') {
         if (!write_quoted(p)) return false;
@@ -139,16 +145,16 @@ static bool write_key(parser *p) {
         tum_put_text(p->out, (tum_text){p->at, (uint32_t)size});
         p->at += size;
     }
-    return take(p, ":") || expected(p, "a colon");
+    return match(p, ":") || expected(p, "a colon");
 }
 
 static bool write_value(parser *p, int depth);
 
-// What follows an opening bracket, up to and with the closing one.
+// What follows an opening bracket, up to and including the closing one.
 static bool write_items(parser *p, bool map, int depth, uint32_t *count) {
     if (depth >= TUM_MAX_DEPTH) return too_deep(p);
-    while (!take(p, map ? "}" : "]")) {
-        if (*count && !take(p, ",")) return expected(p, map ? "a comma or }" : "a comma or ]");
+    while (!match(p, map ? "}" : "]")) {
+        if (*count && !match(p, ",")) return expected(p, map ? "a comma or }" : "a comma or ]");
         if ((map && !write_key(p)) || !write_value(p, depth + 1)) return false;
         ++*count;
     }
@@ -156,7 +162,7 @@ static bool write_items(parser *p, bool map, int depth, uint32_t *count) {
 }
 
 static bool write_value(parser *p, int depth) {
-    if (take(p, "%")) return write_placeholder(p, depth);
+    if (match(p, "%")) return write_placeholder(p, depth);
     if (*p->at == '"' || *p->at == '\'') return write_quoted(p);
     if (*p->at == '{' || *p->at == '[') {
         bool map = *p->at++ == '{';
@@ -164,11 +170,11 @@ static bool write_value(parser *p, int depth) {
         uint32_t count = 0;
         if (!write_items(p, map, depth, &count)) return false;
         end_container(p->out, start, map, count);
-    } else if (take(p, "true")) {
+    } else if (match(p, "true")) {
         tum_put_bool(p->out, true);
-    } else if (take(p, "false")) {
+    } else if (match(p, "false")) {
         tum_put_bool(p->out, false);
-    } else if (take(p, "null")) {
+    } else if (match(p, "null")) {
         tum_put_nil(p->out);
     } else {
         return write_number(p);
@@ -179,9 +185,10 @@ static bool write_value(parser *p, int depth) {
 // The envelope puts two arrays around the params.
 enum { PARAMS_DEPTH = 2 };
 
+// The entries of the outermost map, which is written out, given by %p, or left empty.
 static bool write_pairs(parser *p, uint32_t *count) {
-    if (take(p, "{")) return write_items(p, true, PARAMS_DEPTH, count);
-    if (!take(p, "%p")) return !*p->at || expected(p, "a map");
+    if (match(p, "{")) return write_items(p, true, PARAMS_DEPTH, count);
+    if (!match(p, "%p")) return !*p->at || expected(p, "a map");
     const tum_data *map = va_arg(*p->arguments, const tum_data *);
     if (!map) return true;
     if (map->type != TUM_DATA_MAP) return tum_client_fail(p->error, "bad_request", "params: they must be a map");
@@ -193,12 +200,14 @@ static bool write_pairs(parser *p, uint32_t *count) {
 
 bool tum_params_write(tum_writer *out, const char *template, va_list *arguments, uint64_t seq,
                       tum_client_error *error) {
-    parser p = {out, template, template ? template : "", arguments, error};
+    parser p = {
+        .out = out, .template = template, .at = template ? template : "", .arguments = arguments, .error = error};
     size_t start = begin_container(out);
     uint32_t count = 0;
     if (!write_pairs(&p, &count)) return false;
     skip_space(&p);
     if (*p.at) return expected(&p, "the end");
+
     if (seq) {
         tum_put_string(out, "seq");
         tum_put_uint(out, seq);

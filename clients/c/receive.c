@@ -4,19 +4,19 @@
 #include <stdio.h>
 
 #include "clients/c/data.h"
-#include "clients/c/session.h"
+#include "clients/c/internal.h"
 #include "clients/c/support.h"
 
 // Room for a snapshot of the largest world. Memory is taken only for bytes that have come.
 static const tum_message_limits reply_limits = {.max_bytes = 2u << 30, .max_values = 128u << 20, .from_server = true};
 
-static bool damaged(tum_client *client, const char *part, const char *cause) {
+static bool protocol_error(tum_client *client, const char *part, const char *cause) {
     tum_client_error error;
-    tum_client_fail(&error, "protocol", "a bad %s came from %s: %s", part, client->link.address, cause);
-    return tum_session_lose(client, &error);
+    tum_client_fail(&error, "protocol", "a bad %s came from %s: %s", part, client->channel.address, cause);
+    return tum_client_disconnect(client, &error);
 }
 
-static tum_client_error error_in(const tum_data *fault) {
+static tum_client_error error_of(const tum_data *fault) {
     const char *code = tum_data_text(tum_data_get(fault, "code"));
     const char *message = tum_data_text(tum_data_get(fault, "message"));
     tum_client_error error;
@@ -24,20 +24,24 @@ static tum_client_error error_in(const tum_data *fault) {
     return error;
 }
 
-static tum_awaited next_awaited(tum_client *client) {
-    return client->awaited[client->answered++ % client->awaited_capacity];
+static tum_pending_request pop_pending(tum_client *client) {
+    assert(client->answered < client->requested);
+    tum_pending_request oldest = *tum_client_oldest_pending(client);
+    client->answered++;
+    return oldest;
 }
 
-bool tum_session_lose(tum_client *client, const tum_client_error *error) {
+bool tum_client_disconnect(tum_client *client, const tum_client_error *error) {
     if (client->lost) return false;
     client->error = *error;
     client->lost = true;
     client->ready = false;
-    tum_link_close(&client->link);
+    tum_channel_close(&client->channel);
+
     bool was_in_handler = client->in_handler;
     client->in_handler = true;
     while (client->answered < client->requested) {
-        tum_awaited request = next_awaited(client);
+        tum_pending_request request = pop_pending(client);
         if (request.reply) request.reply(request.user, NULL, &client->error);
     }
     client->in_handler = was_in_handler;
@@ -50,39 +54,44 @@ static void note_join(tum_client *client, const tum_data *result) {
     client->avatar = (uint32_t)tum_data_integer(tum_data_get(result, "avatar"));
 }
 
-static void take_response(tum_client *client, uint64_t id, const tum_data *fault, const tum_data *result) {
+static void handle_response(tum_client *client, uint64_t id, const tum_data *fault, const tum_data *result) {
     if (client->answered == client->requested || id != (uint32_t)(client->answered + 1)) {
-        damaged(client, "response", "it answers no request that is due");
+        protocol_error(client, "response", "it answers no request that is due");
         return;
     }
-    tum_awaited request = next_awaited(client);
+
+    tum_pending_request request = pop_pending(client);
     client->answered_seq = request.seq;
     if (fault->type != TUM_DATA_NIL) {
-        tum_client_error error = error_in(fault);
+        tum_client_error error = error_of(fault);
         if (request.reply) request.reply(request.user, NULL, &error);
         return;
     }
+
     if (request.joins) note_join(client, result);
-    // A subscription's snapshots overtake its response if that waits for the disk.
+    // The old view is now out of date, unless the new one has already begun with a `reset`. It can, because snapshots
+    // overtake a response that is waiting for the journal to reach the disk.
     if (request.ends_view && request.resets == client->resets) client->mirror.is_complete = false;
     if (request.reply) request.reply(request.user, result, NULL);
 }
 
-static void take_snapshot(tum_client *client, const tum_data *snapshot) {
+static void handle_snapshot(tum_client *client, const tum_data *snapshot) {
     uint64_t number = (uint64_t)tum_data_integer(tum_data_get(snapshot, "number"));
     // Each is a change from the one before, so a gap would leave the mirror wrong for good.
-    const char *damage =
-        number == client->number + 1 ? tum_mirror_apply(&client->mirror, snapshot) : "its number is not the next";
-    if (damage) {
-        damaged(client, "snapshot", damage);
+    const char *problem = "its number is not the next";
+    if (number == client->snapshot_number + 1) problem = tum_mirror_apply(&client->mirror, snapshot);
+    if (problem) {
+        protocol_error(client, "snapshot", problem);
         return;
     }
-    client->number = number;
+
+    client->snapshot_number = number;
     if (tum_data_bool(tum_data_get(snapshot, "reset"))) {
         client->resets++;
         tum_clock_restart(&client->clock);
     }
-    tum_clock_hear(&client->clock, tum_client_now_s(), (double)client->mirror.tick);
+    tum_clock_add_sample(&client->clock, tum_client_now_s(), (double)client->mirror.tick);
+
     const tum_client_options *handlers = &client->options;
     if (handlers->on_snapshot) handlers->on_snapshot(handlers->user, snapshot);
     const tum_data *events = tum_data_get(snapshot, "events");
@@ -90,8 +99,8 @@ static void take_snapshot(tum_client *client, const tum_data *snapshot) {
         handlers->on_event(handlers->user, &events->items[i]);
 }
 
-static void take_refusal(tum_client *client, const char *method, const tum_data *params) {
-    tum_client_error error = error_in(params);
+static void handle_refusal(tum_client *client, const char *method, const tum_data *params) {
+    tum_client_error error = error_of(params);
     uint64_t seq = (uint64_t)tum_data_integer(tum_data_get(params, "seq"));
     if (client->options.on_refusal)
         client->options.on_refusal(client->options.user, &error, method, seq);
@@ -100,16 +109,17 @@ static void take_refusal(tum_client *client, const char *method, const tum_data 
                 tum_quote(tum_text_of(method)).text, seq, error.code, error.message);
 }
 
-static void take_notice(tum_client *client, const char *method, const tum_data *params) {
+static void handle_notice(tum_client *client, const char *method, const tum_data *params) {
     if (!strcmp(method, "heartbeat")) return;
     bool is_error = !strcmp(method, "error");
     const char *refused = is_error ? tum_data_text(tum_data_get(params, "method")) : NULL;
     if (refused) {
-        take_refusal(client, refused, params);
+        handle_refusal(client, refused, params);
         return;
     }
+
     // An error that names no method is about the connection, which is about to close.
-    if (is_error || !strcmp(method, "closing")) client->farewell = error_in(params);
+    if (is_error || !strcmp(method, "closing")) client->close_reason = error_of(params);
     if (!strcmp(method, "left")) {
         tum_mirror_clear(&client->mirror);
         client->subscribed = false;
@@ -118,39 +128,45 @@ static void take_notice(tum_client *client, const char *method, const tum_data *
     if (client->options.on_notice) client->options.on_notice(client->options.user, method, params);
 }
 
-static void take_message(tum_client *client, const uint8_t *message) {
+static void handle_message(tum_client *client, const uint8_t *message) {
     const tum_envelope *envelope = &client->scanner.envelope;
     tum_text method = {(const char *)message + envelope->method_at, envelope->method_size};
     bool is_snapshot = envelope->kind == TUM_NOTIFICATION && tum_text_is(method, "snapshot");
+
     tum_data params;
     const uint8_t *first = tum_data_read_head(message + envelope->payload_at, &params);
-    if (is_snapshot && client->skim && params.count) {
-        client->skim(client->options.user, first);
+    if (is_snapshot && client->on_raw_snapshot && params.count) {
+        client->on_raw_snapshot(client->options.user, first);
         return;
     }
+
+    // The scanner has checked the envelope, so `parts` has the items that its kind calls for.
     const tum_data *parts = tum_data_decode(message, &client->scanner, &client->decoded)->items;
     if (envelope->kind == TUM_RESPONSE)
-        take_response(client, envelope->id, &parts[2], &parts[3]);
+        handle_response(client, envelope->id, &parts[2], &parts[3]);
     else if (is_snapshot)
-        take_snapshot(client, tum_data_at(&parts[2], 0));
+        handle_snapshot(client, tum_data_at(&parts[2], 0));
     else
-        take_notice(client, parts[1].text, tum_data_at(&parts[2], 0));
+        handle_notice(client, parts[1].text, tum_data_at(&parts[2], 0));
 }
 
-bool tum_session_digest(tum_client *client) {
-    tum_writer *in = &client->link.in;
+bool tum_client_process_input(tum_client *client) {
+    assert(!client->in_handler);
+    tum_writer *in = &client->channel.in;
     size_t used = 0;
     client->in_handler = true;
     while (!client->lost && used < in->size) {
         tum_fault fault;
         tum_scan_status status = tum_scan(&client->scanner, in->data + used, in->size - used, reply_limits, &fault);
-        if (status == TUM_SCAN_REFUSED) damaged(client, "message", fault.message);
+        if (status == TUM_SCAN_REFUSED) protocol_error(client, "message", fault.message);
         if (status != TUM_SCAN_DONE) break;
-        take_message(client, in->data + used);
+        handle_message(client, in->data + used);
         used += client->scanner.size;
         client->scanner = (tum_scanner){0};
     }
     client->in_handler = false;
+
+    assert(used <= in->size);
     if (used) memmove(in->data, in->data + used, in->size - used);
     in->size -= used;
     return !client->lost;

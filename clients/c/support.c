@@ -11,7 +11,8 @@ bool tum_client_fail(tum_client_error *error, const char *code, const char *form
     snprintf(error->code, sizeof error->code, "%s", code);
     vsnprintf(error->message, sizeof error->message, format, arguments);
     va_end(arguments);
-    // People print these, and part of the text is the server's.
+
+    // Programs print these, and part of the text comes from the server, so replace any control characters.
     for (char *at = error->message; *at; at++)
         if ((unsigned char)*at < ' ' || *at == 0x7f) *at = ' ';
     for (char *at = error->code; *at; at++)

@@ -6,7 +6,7 @@
 
 #include "clients/c/support.h"
 
-static const char *library_reason(void) {
+static const char *openssl_reason(void) {
     unsigned long code = ERR_get_error();
     ERR_clear_error();
     if (ERR_SYSTEM_ERROR(code)) return strerror(ERR_GET_REASON(code));
@@ -23,7 +23,7 @@ SSL_CTX *tum_tls_trust(const char *ca_file, tum_client_error *error) {
         return trust;
     }
     tum_client_fail(error, "tls", "can't load the certificates of %s: %s", ca_file ? ca_file : "this system",
-                    library_reason());
+                    openssl_reason());
     SSL_CTX_free(trust);
     return NULL;
 }
@@ -41,7 +41,7 @@ SSL *tum_tls_start(SSL_CTX *trust, const char *host, tum_client_error *error) {
                      (SSL_set1_host(tls, host) && SSL_set_tlsext_host_name(tls, host));
         if (named && SSL_get_rbio(tls) && SSL_get_wbio(tls)) return tls;
     }
-    tum_client_fail(error, "tls", "can't start TLS with %s: %s", host, library_reason());
+    tum_client_fail(error, "tls", "can't start TLS with %s: %s", host, openssl_reason());
     SSL_free(tls);
     return NULL;
 }
@@ -50,11 +50,11 @@ void tum_tls_free(SSL *tls) { SSL_free(tls); }
 bool tum_tls_is_established(const SSL *tls) { return SSL_is_init_finished(tls); }
 
 // Whether an operation that did not succeed is merely waiting for the server, or has met its orderly close.
-static bool can_go_on(SSL *tls, int status, tum_client_error *error) {
+static bool is_recoverable(SSL *tls, int status, tum_client_error *error) {
     int cause = SSL_get_error(tls, status);
     if (cause == SSL_ERROR_WANT_READ || cause == SSL_ERROR_ZERO_RETURN) return true;
     long verdict = SSL_get_verify_result(tls);
-    const char *reason = library_reason();
+    const char *reason = openssl_reason();
     if (verdict != X509_V_OK)
         return tum_client_fail(error, "tls", "the server's certificate was refused: %s",
                                X509_verify_cert_error_string(verdict));
@@ -70,7 +70,7 @@ bool tum_tls_encrypt(SSL *tls, tum_writer *plain, tum_writer *wire, tum_client_e
         status = SSL_write_ex(tls, plain->data, plain->size, &size);
         plain->size = 0;
     }
-    if (status != 1 && !can_go_on(tls, status, error)) return false;
+    if (status != 1 && !is_recoverable(tls, status, error)) return false;
     size_t pending = BIO_ctrl_pending(SSL_get_wbio(tls));
     if (pending && BIO_read_ex(SSL_get_wbio(tls), tum_writer_reserve(wire, pending), pending, &size))
         wire->size += size;
@@ -81,8 +81,8 @@ bool tum_tls_decrypt(SSL *tls, const uint8_t *wire, size_t size, tum_writer *pla
     ERR_clear_error();
     size_t done;
     if (!BIO_write_ex(SSL_get_rbio(tls), wire, size, &done))
-        return tum_client_fail(error, "tls", "TLS failed: %s", library_reason());
+        return tum_client_fail(error, "tls", "TLS failed: %s", openssl_reason());
     while (SSL_read_ex(tls, tum_writer_reserve(plain, SSL3_RT_MAX_PLAIN_LENGTH), SSL3_RT_MAX_PLAIN_LENGTH, &done))
         plain->size += done;
-    return can_go_on(tls, 0, error);
+    return is_recoverable(tls, 0, error);
 }

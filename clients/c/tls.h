@@ -13,7 +13,7 @@ void tum_tls_release_trust(SSL_CTX *trust);
 SSL *tum_tls_start(SSL_CTX *trust, const char *host, tum_client_error *error);
 void tum_tls_free(SSL *tls);
 
-// Appends to `wire` all that is to be sent. `plain` stays put until the server has been verified, and is then emptied.
+// Appends to `wire` all that is to be sent. `plain` is left alone until the handshake is done, and then emptied.
 bool tum_tls_encrypt(SSL *tls, tum_writer *plain, tum_writer *wire, tum_client_error *error);
 bool tum_tls_decrypt(SSL *tls, const uint8_t *wire, size_t size, tum_writer *plain, tum_client_error *error);
 bool tum_tls_is_established(const SSL *tls);

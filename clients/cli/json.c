@@ -21,7 +21,8 @@ void tum_json_print_number(FILE *out, double number) {
 
 static void print_text(FILE *out, const char *text, size_t size) {
     fputc('"', out);
-    for (size_t i = 0, valid = 0; i < size; i++) {
+    size_t valid = 0; // where the current run of well-formed UTF-8 ends
+    for (size_t i = 0; i < size; i++) {
         if (i >= valid) valid = i + tum_utf8_prefix(text + i, size - i);
         unsigned char byte = (unsigned char)text[i];
         if (i == valid)
@@ -117,18 +118,22 @@ static bool put_json(tum_writer *out, json_t *value, tum_client_error *error) {
     return true;
 }
 
-// By way of a whole message, so that what the server would close the connection for is refused here.
+// Encodes a whole message and scans it, so that params past the server's limits fail here with a reason. The server
+// would close the connection.
 static tum_data *to_params(json_t *object, tum_client_error *error) {
-    tum_writer message = {0}, storage = {0};
+    tum_writer message = {0};
+    tum_writer storage = {0};
     tum_scanner scanner = {0};
     tum_fault fault;
     tum_data *params = NULL;
     tum_put_notification(&message, "");
     if (put_json(&message, object, error)) {
-        if (tum_scan(&scanner, message.data, message.size, TUM_ADMIN_LIMITS, &fault) == TUM_SCAN_DONE)
-            params = tum_data_copy(tum_data_at(tum_data_at(tum_data_decode(message.data, &scanner, &storage), 2), 0));
-        else
+        if (tum_scan(&scanner, message.data, message.size, TUM_ADMIN_LIMITS, &fault) == TUM_SCAN_DONE) {
+            const tum_data *envelope = tum_data_decode(message.data, &scanner, &storage); // [2, method, [params]]
+            params = tum_data_copy(tum_data_at(tum_data_at(envelope, 2), 0));
+        } else {
             tum_client_fail(error, "limit", "%s", fault.message);
+        }
     }
     tum_writer_free(&message);
     tum_writer_free(&storage);

@@ -33,7 +33,10 @@ static const struct option flags[] = {
 };
 
 static tum_data *read_params(const char *argument) {
-    const char *path = argument[0] == '@' ? argument + 1 : strcmp(argument, "-") ? NULL : argument;
+    const char *path = NULL; // unless the argument names a file, it is the JSON itself
+    if (argument[0] == '@') path = argument + 1;
+    if (!strcmp(argument, "-")) path = argument;
+
     tum_writer file = path ? tum_read_text(path, MAX_JSON_BYTES) : (tum_writer){0};
     tum_client_error error;
     tum_data *params = tum_json_parse(path ? (const char *)file.data : argument, &error);
@@ -47,6 +50,7 @@ static int call(const tum_client_options *options, double silence_s, const char 
     tum_client *client = tum_client_connect(options, &error);
     if (!client) return tum_explain_no_connection(&error);
     if (silence_s) tum_client_set_silence_timeout(client, silence_s);
+
     const tum_data *result = tum_client_call(client, method, "%p", (const void *)params);
     if (result) {
         tum_json_print(stdout, result);
@@ -70,11 +74,13 @@ int main(int argc, char **argv) {
         if (flag->val == FLAG_TIMEOUT) options.timeout_s = tum_flag_number(flag, 0.001, 1e9);
         if (flag->val == FLAG_SILENCE) silence_s = tum_flag_number(flag, 2, 1e9);
     }
+
     if (optind == argc) tum_exit(TUM_EXIT_USAGE, "name a method, such as world.info; see tumble-cli --help");
     if (argc - optind > 2) tum_exit(TUM_EXIT_USAGE, "too many arguments; put the JSON in single quotes");
     const char *method = argv[optind];
     bool watches = !strcmp(method, "watch");
     if (!watches && (count || seconds)) tum_exit(TUM_EXIT_USAGE, "--count and --seconds are for `watch`");
+
     tum_data *params = optind + 1 < argc ? read_params(argv[optind + 1]) : NULL;
     int status =
         watches ? tum_watch(options, silence_s, params, count, seconds) : call(&options, silence_s, method, params);

@@ -16,7 +16,7 @@ static const char shared_usage[] =
     "\n"
     "Exit status: 0 done, 1 failed, 2 bad usage or input.\n";
 
-static void say(const char *format, va_list arguments) {
+static void print_message(const char *format, va_list arguments) {
     fprintf(stderr, "%s: ", program_invocation_short_name);
     vfprintf(stderr, format, arguments);
     fputc('\n', stderr);
@@ -25,14 +25,14 @@ static void say(const char *format, va_list arguments) {
 void tum_warn(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    say(format, arguments);
+    print_message(format, arguments);
     va_end(arguments);
 }
 
 void tum_exit(int status, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    say(format, arguments);
+    print_message(format, arguments);
     va_end(arguments);
     exit(status);
 }
@@ -51,6 +51,7 @@ int tum_finish_output(int status) {
 tum_writer tum_read_text(const char *path, size_t max_bytes) {
     FILE *file = strcmp(path, "-") ? fopen(path, "rb") : stdin;
     if (!file) tum_exit(TUM_EXIT_USAGE, "%s: %s", path, strerror(errno));
+
     tum_writer text = {0};
     while (!feof(file)) {
         uint8_t *room = tum_writer_reserve(&text, BUFSIZ);
@@ -59,10 +60,12 @@ tum_writer tum_read_text(const char *path, size_t max_bytes) {
         if (text.size > max_bytes) tum_exit(TUM_EXIT_USAGE, "%s: it is past the limit of %zu bytes", path, max_bytes);
     }
     fclose(file);
+
     *tum_writer_reserve(&text, 1) = 0;
     if (memchr(text.data, 0, text.size))
         tum_exit(TUM_EXIT_USAGE, "%s: it holds NUL bytes, as UTF-16 does; save it as UTF-8", path);
-    if (!strncmp((const char *)text.data, "\xef\xbb\xbf", 3)) {
+
+    if (!strncmp((const char *)text.data, "\xef\xbb\xbf", 3)) { // a byte-order mark
         text.size -= 3;
         memmove(text.data, text.data + 3, text.size + 1);
     }

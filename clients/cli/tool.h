@@ -1,4 +1,4 @@
-// What tumble-cli and tumble-load share: the flags that reach a server, input files, and ways to end.
+// What tumble-cli and tumble-load share: the flags for connecting, reading input files, and exiting.
 #pragma once
 #include <getopt.h>
 #include <signal.h>

@@ -13,7 +13,7 @@ typedef struct {
     tum_packed_decoder decoder;
 } watcher;
 
-// As the columns of a plain snapshot. The mirror has decoded the same bytes, so they are sound.
+// Prints the poses as the columns of a plain snapshot. The mirror has decoded the same bytes, so they are valid.
 static void print_packed(watcher *watch, const tum_data *bin) {
     const tum_packed_pose *poses = NULL;
     uint32_t count = 0;
@@ -37,7 +37,8 @@ static void print_snapshot(void *user, const tum_data *snapshot) {
     if (tum_data_bool(tum_data_get(snapshot, "reset"))) tum_packed_reset(&watch->decoder);
     const tum_data *packed = tum_data_get(snapshot, "packed");
     for (size_t i = 0; i < snapshot->count; i++) {
-        const tum_data *key = &snapshot->items[2 * i], *value = key + 1;
+        const tum_data *key = &snapshot->items[2 * i];
+        const tum_data *value = key + 1;
         fputs(i ? ", " : "{", stdout);
         tum_json_print(stdout, key);
         fputs(": ", stdout);
@@ -50,7 +51,7 @@ static void print_snapshot(void *user, const tum_data *snapshot) {
     if (fflush(stdout)) watch->left = 0;
 }
 
-static void take_notice(void *user, const char *method, const tum_data *params) {
+static void on_notice(void *user, const char *method, const tum_data *params) {
     (void)params;
     if (strcmp(method, "left") != 0) return;
     tum_warn("the world was destroyed");
@@ -61,16 +62,19 @@ int tum_watch(tum_client_options options, double silence_s, const tum_data *para
     watcher watch = {.left = count ? count : UINT64_MAX};
     options.user = &watch;
     options.on_snapshot = print_snapshot;
-    options.on_notice = take_notice;
+    options.on_notice = on_notice;
+
     tum_client_error error;
     tum_client *client = tum_client_connect(&options, &error);
     if (!client) return tum_explain_no_connection(&error);
     if (silence_s) tum_client_set_silence_timeout(client, silence_s);
+
     bool open = tum_client_call(client, "subscribe", "%p", (const void *)params);
     tum_catch_interrupts();
     double end_s = tum_client_now_s() + (seconds ? seconds : INFINITY);
     while (open && watch.left && !watch.failed && !tum_interrupted && tum_client_now_s() < end_s)
         open = tum_client_poll(client, fmin(end_s - tum_client_now_s(), 0.25));
+
     if (!open) tum_warn("%s: %s", tum_client_last_error(client)->code, tum_client_last_error(client)->message);
     tum_client_close(client);
     tum_packed_reset(&watch.decoder);

@@ -4,7 +4,7 @@
 
 enum { TUM_LATENCY_BINS = 4096 };
 
-// Zero is an empty one.
+// Zero it to start.
 typedef struct {
     uint64_t bins[TUM_LATENCY_BINS], count;
     double max_ms;

@@ -1,16 +1,23 @@
-// What the parts of the load tester share: what to do, where, and what came of it.
+// What the parts of the load tester share: the plan, the worlds under test, and the results.
 #pragma once
-#include "clients/c/session.h"
+#include "clients/c/internal.h"
 #include "clients/load/histogram.h"
 
 typedef struct {
     tum_client_options connection;
-    uint32_t clients, stalled, verifiers, worlds;
-    double seconds, rate, commands, radius, churn; // the rates are a second
+    uint32_t clients;
+    uint32_t stalled;   // further clients, which subscribe and then stop reading
+    uint32_t verifiers; // how many of `clients` decode snapshots and check their mirrors
+    uint32_t worlds;    // the first, and its copies
+    double seconds;     // to measure for
+    double rate;        // snapshots a second, for each client
+    double commands;    // a second, from each client
+    double radius;      // m, of each client's area; 0 for the whole world
+    double churn;       // reconnections a second
     bool packed;
 } tum_load_plan;
 
-// The worlds under test, and the connection that looks after them.
+// The worlds under test, and the control connection that sets them up and reads their ticks.
 typedef struct {
     tum_client *control;
     SSL_CTX *trust;
@@ -21,15 +28,15 @@ typedef struct {
     uint32_t *bodies, body_count; // that can be pushed, in every world
     bool has_avatars, limits_view;
     double tick_rate, position_step, rotation_bits;
-} tum_load_stage;
+} tum_load_target;
 
-// Returns 0, or an exit status having said why. Strike it either way.
-int tum_load_stage_set(tum_load_stage *stage, const tum_load_plan *plan);
-// Destroys the copies.
-void tum_load_stage_strike(tum_load_stage *stage);
+// Returns 0, or prints the cause and returns an exit status. Release the target either way.
+int tum_load_target_prepare(tum_load_target *target, const tum_load_plan *plan);
+// Destroys the copies, and closes the control connection.
+void tum_load_target_release(tum_load_target *target);
 // The name of a copy, or NULL for the first world.
-static inline const char *tum_load_copy_name(const tum_load_stage *stage, uint32_t world) {
-    return world ? stage->copies[world - 1].name : NULL;
+static inline const char *tum_load_copy_name(const tum_load_target *target, uint32_t world) {
+    return world ? target->copies[world - 1].name : NULL;
 }
 
 typedef struct {
@@ -45,5 +52,5 @@ typedef struct {
 } tum_load_result;
 
 // Runs the plan once. `result` starts as zero.
-void tum_load_run(const tum_load_plan *plan, const tum_load_stage *stage, tum_load_result *result);
+void tum_load_run(const tum_load_plan *plan, const tum_load_target *target, tum_load_result *result);
 void tum_load_count_error(tum_load_result *result, const tum_client_error *error);

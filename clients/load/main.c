@@ -70,7 +70,7 @@ typedef struct {
     bool finds_max, json;
     uint32_t max_clients;
     double max_p99_ms; // 0 for the default
-} request;
+} arguments;
 
 static bool is_packed(const char *format) {
     if (strcmp(format, "plain") != 0 && strcmp(format, "packed") != 0)
@@ -78,10 +78,10 @@ static bool is_packed(const char *format) {
     return !strcmp(format, "packed");
 }
 
-static request read_flags(int argc, char **argv) {
-    request asked = {.plan = {.clients = 100, .verifiers = 4, .worlds = 1, .seconds = 10, .rate = 20, .commands = 20},
-                     .max_clients = 10000};
-    tum_load_plan *plan = &asked.plan;
+static arguments read_flags(int argc, char **argv) {
+    arguments args = {.plan = {.clients = 100, .verifiers = 4, .worlds = 1, .seconds = 10, .rate = 20, .commands = 20},
+                      .max_clients = 10000};
+    tum_load_plan *plan = &args.plan;
     for (const struct option *flag; (flag = tum_next_flag(argc, argv, flags, usage, &plan->connection));) {
         switch (flag->val) {
         case FLAG_CLIENTS: plan->clients = tum_flag_count(flag, 1, MAX_CLIENTS); break;
@@ -94,84 +94,91 @@ static request read_flags(int argc, char **argv) {
         case FLAG_WORLDS: plan->worlds = tum_flag_count(flag, 1, MAX_WORLDS); break;
         case FLAG_CHURN: plan->churn = tum_flag_number(flag, 0, 10000); break;
         case FLAG_VERIFY: plan->verifiers = tum_flag_count(flag, 0, MAX_CLIENTS); break;
-        case FLAG_FIND_MAX: asked.finds_max = true; break;
-        case FLAG_MAX_CLIENTS: asked.max_clients = tum_flag_count(flag, 1, MAX_CLIENTS); break;
-        case FLAG_MAX_P99: asked.max_p99_ms = tum_flag_number(flag, 0.001, 1e6); break;
-        default: asked.json = true;
+        case FLAG_FIND_MAX: args.finds_max = true; break;
+        case FLAG_MAX_CLIENTS: args.max_clients = tum_flag_count(flag, 1, MAX_CLIENTS); break;
+        case FLAG_MAX_P99: args.max_p99_ms = tum_flag_number(flag, 0.001, 1e6); break;
+        default: args.json = true;
         }
     }
     if (optind < argc)
         tum_exit(TUM_EXIT_USAGE, "unexpected %s; see tumble-load --help", tum_quote(tum_text_of(argv[optind])).text);
-    if (asked.finds_max && plan->clients > asked.max_clients) plan->clients = asked.max_clients;
-    return asked;
+    if (args.finds_max && plan->clients > args.max_clients) plan->clients = args.max_clients;
+    return args;
 }
 
 // Each client takes a file descriptor.
-static void make_room(request *asked) {
+static void raise_file_limit(arguments *args) {
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files)) return;
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
-    rlim_t others = (rlim_t)asked->plan.stalled + SPARE_FILES;
-    if (files.rlim_max < others + asked->plan.clients)
+    rlim_t others = (rlim_t)args->plan.stalled + SPARE_FILES;
+    if (files.rlim_max < others + args->plan.clients)
         tum_exit(TUM_EXIT_FAILED, "that many clients need %ju open files, and the limit (ulimit -Hn) is %ju",
-                 (uintmax_t)(others + asked->plan.clients), (uintmax_t)files.rlim_max);
-    if (files.rlim_max - others < asked->max_clients) asked->max_clients = (uint32_t)(files.rlim_max - others);
+                 (uintmax_t)(others + args->plan.clients), (uintmax_t)files.rlim_max);
+    if (files.rlim_max - others < args->max_clients) args->max_clients = (uint32_t)(files.rlim_max - others);
 }
 
-static int run_once(const request *asked, const tum_load_stage *stage) {
+static int run_once(const arguments *args, const tum_load_target *target) {
     tum_load_result result = {0};
-    tum_load_run(&asked->plan, stage, &result);
-    if (asked->json) {
+    tum_load_run(&args->plan, target, &result);
+    if (args->json) {
         putchar('{');
-        tum_load_print_json(&result, &asked->plan);
+        tum_load_print_json(&result, &args->plan);
         puts("}");
     } else {
-        tum_load_print_table(&result, &asked->plan, stage->tick_rate);
+        tum_load_print_table(&result, &args->plan, target->tick_rate);
     }
-    tum_load_log_trouble(&result);
+    tum_load_log_problems(&result);
     return result.dropped || result.errors || tum_interrupted ? TUM_EXIT_FAILED : 0;
 }
 
 // Doubles the count until it fails, then halves the gap until it is within a tenth.
-static int find_max(const request *asked, const tum_load_stage *stage) {
-    tum_load_plan plan = asked->plan;
-    double max_p99_ms = asked->max_p99_ms ? asked->max_p99_ms : 50 + 1000 / fmin(plan.rate, stage->tick_rate);
-    tum_load_result held = {0}, failed = {0};
+static int find_max(const arguments *args, const tum_load_target *target) {
+    tum_load_plan plan = args->plan;
+    double max_p99_ms = args->max_p99_ms ? args->max_p99_ms : 50 + 1000 / fmin(plan.rate, target->tick_rate);
+    tum_load_result passed = {0}; // the largest run that the server carried
+    tum_load_result failed = {0}; // the smallest that it didn't
     const char *limit = "nothing was tried";
     for (;;) {
         tum_load_result result = {0};
-        tum_load_run(&plan, stage, &result);
+        tum_load_run(&plan, target, &result);
         if (tum_interrupted) return TUM_EXIT_FAILED;
-        const char *shortfall = tum_load_shortfall(&result, &plan, stage->tick_rate, max_p99_ms);
+        const char *shortfall = tum_load_shortfall(&result, &plan, target->tick_rate, max_p99_ms);
         tum_load_log_trial(&result, shortfall);
-        *(shortfall ? &failed : &held) = result;
-        if (shortfall) limit = tum_load_was_bottleneck(&result) ? "the tester was the bottleneck" : shortfall;
-        if (result.mismatches || tum_client_is_lost(stage->control) || held.clients == asked->max_clients) break;
-        if (failed.clients && failed.clients - held.clients <= 1 + held.clients / 10) break;
-        plan.clients = failed.clients ? (held.clients + failed.clients) / 2 : 2 * held.clients;
-        if (plan.clients > asked->max_clients) plan.clients = asked->max_clients;
+        if (shortfall) {
+            failed = result;
+            limit = tum_load_was_bottleneck(&result) ? "the tester was the bottleneck" : shortfall;
+        } else {
+            passed = result;
+        }
+
+        if (result.mismatches || tum_client_is_lost(target->control) || passed.clients == args->max_clients) break;
+        if (failed.clients && failed.clients - passed.clients <= 1 + passed.clients / 10) break;
+        plan.clients = failed.clients ? (passed.clients + failed.clients) / 2 : 2 * passed.clients;
+        if (plan.clients > args->max_clients) plan.clients = args->max_clients;
     }
-    const tum_load_result *shown = held.clients ? &held : &failed;
-    if (asked->json) {
-        printf("{\"max_clients\": %u, \"limit\": \"%s\", ", held.clients, limit);
+
+    const tum_load_result *shown = passed.clients ? &passed : &failed;
+    if (args->json) {
+        printf("{\"max_clients\": %u, \"limit\": \"%s\", ", passed.clients, limit);
         tum_load_print_json(shown, &plan);
         puts("}");
     } else {
-        printf("most clients     %u; beyond that, %s\n", held.clients, limit);
-        tum_load_print_table(shown, &plan, stage->tick_rate);
+        printf("most clients     %u; beyond that, %s\n", passed.clients, limit);
+        tum_load_print_table(shown, &plan, target->tick_rate);
     }
-    tum_load_log_trouble(&failed);
-    return held.clients && !failed.mismatches && !tum_client_is_lost(stage->control) ? 0 : TUM_EXIT_FAILED;
+    tum_load_log_problems(&failed);
+    return passed.clients && !failed.mismatches && !tum_client_is_lost(target->control) ? 0 : TUM_EXIT_FAILED;
 }
 
 int main(int argc, char **argv) {
-    request asked = read_flags(argc, argv);
-    make_room(&asked);
+    arguments args = read_flags(argc, argv);
+    raise_file_limit(&args);
     tum_catch_interrupts();
-    tum_load_stage stage = {0};
-    int status = tum_load_stage_set(&stage, &asked.plan);
-    if (!status) status = asked.finds_max ? find_max(&asked, &stage) : run_once(&asked, &stage);
-    tum_load_stage_strike(&stage);
+    tum_load_target target = {0};
+    int status = tum_load_target_prepare(&target, &args.plan);
+    if (!status) status = args.finds_max ? find_max(&args, &target) : run_once(&args, &target);
+    tum_load_target_release(&target);
     return tum_finish_output(status);
 }

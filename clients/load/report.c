@@ -6,8 +6,13 @@
 #include "clients/cli/json.h"
 #include "clients/cli/tool.h"
 
-static const double max_cpu_share = 0.9, max_late_ms = 20;
-static const double least_tick_share = 0.98, least_snapshot_share = 0.95;
+// Past either of these, the tester itself is the bottleneck.
+static const double max_cpu_share = 0.9;
+static const double max_late_ms = 20;
+
+// The server must reach these shares of the intended rates.
+static const double min_tick_share = 0.98;
+static const double min_snapshot_share = 0.95;
 
 static double per_client_second(const tum_load_result *result, uint64_t total) {
     return total ? (double)total / result->clients / result->seconds : 0;
@@ -27,10 +32,11 @@ const char *tum_load_shortfall(const tum_load_result *result, const tum_load_pla
                                double max_p99_ms) {
     if (result->dropped) return "clients were dropped";
     if (result->errors) return "there were errors";
-    // A span holds a whole number of each, so it may be one short.
+
+    // Ticks and snapshots are counted whole, so the measured span may hold one fewer than their rate implies.
     double slack = 1 / result->seconds;
-    if (!(result->tick_rate + slack >= least_tick_share * tick_rate)) return "the tick rate fell";
-    if (per_client_second(result, result->snapshots) + slack < least_snapshot_share * fmin(plan->rate, tick_rate))
+    if (!(result->tick_rate + slack >= min_tick_share * tick_rate)) return "the tick rate fell";
+    if (per_client_second(result, result->snapshots) + slack < min_snapshot_share * fmin(plan->rate, tick_rate))
         return "snapshots were skipped";
     return p99_ms(&result->ack) > max_p99_ms ? "commands took too long" : NULL;
 }
@@ -91,7 +97,7 @@ void tum_load_log_trial(const tum_load_result *result, const char *shortfall) {
             shortfall ? shortfall : "holds");
 }
 
-void tum_load_log_trouble(const tum_load_result *result) {
+void tum_load_log_problems(const tum_load_result *result) {
     if (result->dropped) tum_warn("the first drop: %s: %s", result->first_drop.code, result->first_drop.message);
     if (result->errors) tum_warn("the first error: %s: %s", result->first_error.code, result->first_error.message);
     if (tum_load_was_bottleneck(result))

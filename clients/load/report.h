@@ -1,4 +1,4 @@
-// What a run's counts come to, as a verdict, a table or JSON.
+// A run's results, as a verdict, a table or JSON.
 #pragma once
 #include "clients/load/load.h"
 
@@ -14,4 +14,4 @@ void tum_load_print_json(const tum_load_result *result, const tum_load_plan *pla
 // One line on stderr.
 void tum_load_log_trial(const tum_load_result *result, const char *shortfall);
 // The first drop, the first error and any bottleneck, on stderr.
-void tum_load_log_trouble(const tum_load_result *result);
+void tum_load_log_problems(const tum_load_result *result);

@@ -16,24 +16,26 @@ typedef struct {
 struct tum_load_verifier {
     tum_client *client;
     const tum_load_plan *plan;
-    const tum_load_stage *stage;
+    const tum_load_target *target;
     tum_load_result *result;
-    bool sampling;
-    size_t next_sampled;
-    tum_data *sample; // an answer that waits for the snapshot of its tick
+    bool sampling;       // a `body.get` for a sample is pending
+    size_t next_sampled; // an index into the mirror
+    tum_data *sample;    // an answer that waits for the snapshot of its tick
 
     // An audit reads the world, waits for a later snapshot, and reads it again. A body in view both times must be in
     // that snapshot's mirror, and one that was already gone the first time must not.
     enum { IDLE, FIRST_READ, AWAITING_SNAPSHOT, SECOND_READ } audit;
-    uint32_t centre;
-    uint64_t first_tick;
-    id_set existing, in_view, mirrored;
+    uint32_t center_body;
+    uint64_t first_tick; // of the first read
+    id_set existing;     // in the first read
+    id_set in_view;      // those of them that are well inside the area
+    id_set mirrored;     // in the mirror, after the snapshot
 };
 
-tum_load_verifier *tum_load_verifier_new(tum_client *client, const tum_load_plan *plan, const tum_load_stage *stage,
+tum_load_verifier *tum_load_verifier_new(tum_client *client, const tum_load_plan *plan, const tum_load_target *target,
                                          tum_load_result *result) {
     tum_load_verifier *verifier = tum_client_alloc(1, sizeof *verifier);
-    *verifier = (tum_load_verifier){.client = client, .plan = plan, .stage = stage, .result = result};
+    *verifier = (tum_load_verifier){.client = client, .plan = plan, .target = target, .result = result};
     return verifier;
 }
 
@@ -46,12 +48,13 @@ void tum_load_verifier_free(tum_load_verifier *verifier) {
     free(verifier);
 }
 
-static void judge(tum_load_verifier *verifier, bool good, uint32_t id, const char *fault) {
+static void record_check(tum_load_verifier *verifier, bool passed, uint32_t id, const char *problem) {
     verifier->result->verified++;
-    if (good) return;
+    if (passed) return;
+
     tum_client_error error;
     tum_client_fail(&error, "mismatch", "at tick %" PRIu64 ", body %u %s", tum_client_tick(verifier->client), id,
-                    fault);
+                    problem);
     verifier->result->mismatches++;
     tum_load_count_error(verifier->result, &error);
 }
@@ -59,43 +62,56 @@ static void judge(tum_load_verifier *verifier, bool good, uint32_t id, const cha
 static uint32_t id_at(const tum_data *ids, size_t index) { return (uint32_t)tum_data_integer(tum_data_at(ids, index)); }
 static uint64_t tick_of(const tum_data *answer) { return (uint64_t)tum_data_integer(tum_data_get(answer, "tick")); }
 
-static bool pose_agrees(const tum_load_verifier *verifier, const tum_client_pose *seen, const tum_data *truth,
+static bool pose_agrees(const tum_load_verifier *verifier, const tum_client_pose *seen, const tum_data *expected,
                         size_t row) {
-    double position[3], rotation[4], alignment = 0;
-    if (!tum_data_row(tum_data_get(truth, "position"), row, 3, position) ||
-        !tum_data_row(tum_data_get(truth, "rotation"), row, 4, rotation))
+    double position[3], rotation[4];
+    if (!tum_data_row(tum_data_get(expected, "position"), row, 3, position) ||
+        !tum_data_row(tum_data_get(expected, "rotation"), row, 4, rotation))
         return false;
-    // Packed: half a step. Three components span sqrt(2) each, and the fourth can gather the errors of all three.
-    double reach = 1e-6 + (verifier->plan->packed ? verifier->stage->position_step / 2 : 0);
-    double turn = 1e-6 + (verifier->plan->packed ? 3 * M_SQRT1_2 / (exp2(verifier->stage->rotation_bits) - 2) : 0);
-    bool good = true;
-    for (int i = 0; i < 3; i++) good &= fabs(seen->position[i] - position[i]) <= reach;
+
+    // Packing rounds to half a step. For a rotation that is sqrt(1/2) / (2^bits - 2) in each of the three components
+    // that are sent, and the derived one can gather the errors of all three.
+    double position_tolerance = 1e-6;
+    double rotation_tolerance = 1e-6;
+    if (verifier->plan->packed) {
+        position_tolerance += verifier->target->position_step / 2;
+        rotation_tolerance += 3 * M_SQRT1_2 / (exp2(verifier->target->rotation_bits) - 2);
+    }
+
+    // q and -q are the same rotation.
+    double alignment = 0;
     for (int i = 0; i < 4; i++) alignment += seen->rotation[i] * rotation[i];
-    for (int i = 0; i < 4; i++) good &= fabs(copysign(1, alignment) * seen->rotation[i] - rotation[i]) <= turn;
-    return good;
+    double sign = copysign(1, alignment);
+
+    bool agrees = true;
+    for (int i = 0; i < 3; i++) agrees &= fabs(seen->position[i] - position[i]) <= position_tolerance;
+    for (int i = 0; i < 4; i++) agrees &= fabs(sign * seen->rotation[i] - rotation[i]) <= rotation_tolerance;
+    return agrees;
 }
 
-static void settle_sample(tum_load_verifier *verifier) {
+// Waits for the mirror to reach the sample's tick. If no snapshot was of just that tick, the sample is discarded.
+static void compare_sample(tum_load_verifier *verifier) {
     uint64_t tick = tum_client_tick(verifier->client);
     if (!verifier->sample || tick < tick_of(verifier->sample)) return;
     const tum_data *ids = tum_data_get(verifier->sample, "ids");
     for (size_t i = 0; tick == tick_of(verifier->sample) && i < tum_data_count(ids); i++) {
         const tum_client_body *body = tum_client_body_by_id(verifier->client, id_at(ids, i));
         if (body)
-            judge(verifier, pose_agrees(verifier, &body->pose, verifier->sample, i), body->id,
-                  "has one pose in a mirror and another on the server");
+            record_check(verifier, pose_agrees(verifier, &body->pose, verifier->sample, i), body->id,
+                         "has one pose in a mirror and another on the server");
     }
     free(verifier->sample);
     verifier->sample = NULL;
 }
 
-// A refusal means that one of the bodies has just gone, which is no fault.
-static void take_sample(void *user, const tum_data *answer, const tum_client_error *error) {
+// A refusal means that one of the bodies has just been removed, which is not an error.
+static void on_sample(void *user, const tum_data *answer, const tum_client_error *error) {
     (void)error;
     tum_load_verifier *verifier = user;
     verifier->sampling = false;
+    assert(!verifier->sample);
     verifier->sample = tum_data_copy(answer);
-    settle_sample(verifier);
+    compare_sample(verifier);
 }
 
 void tum_load_verifier_sample(tum_load_verifier *verifier) {
@@ -108,22 +124,25 @@ void tum_load_verifier_sample(tum_load_verifier *verifier) {
         ids[i] = (tum_data){.type = TUM_DATA_INTEGER, .integer = body->id};
     }
     verifier->sampling =
-        tum_client_request(verifier->client, take_sample, verifier, "body.get", "{bodies: %p}", (void *)&list);
+        tum_client_request(verifier->client, on_sample, verifier, "body.get", "{bodies: %p}", (void *)&list);
 }
 
 static int compare_ids(const void *a, const void *b) {
     return (*(const uint32_t *)a > *(const uint32_t *)b) - (*(const uint32_t *)a < *(const uint32_t *)b);
 }
 
-static bool has(id_set set, uint32_t id) { return bsearch(&id, set.ids, set.count, sizeof id, compare_ids); }
+static bool contains(id_set set, uint32_t id) { return bsearch(&id, set.ids, set.count, sizeof id, compare_ids); }
 
-// The bodies of an answer whose origins are within `radius` of the centre, or all of them if that is 0.
-static id_set bodies_near(const tum_data *answer, uint32_t centre, double radius) {
-    const tum_data *ids = tum_data_get(answer, "ids"), *positions = tum_data_get(answer, "position");
-    double from[3] = {0}, to[3] = {0};
+// The bodies of an answer whose origins are within `radius` of `center_body`, or all of them if that is 0.
+static id_set bodies_near(const tum_data *answer, uint32_t center_body, double radius) {
+    const tum_data *ids = tum_data_get(answer, "ids");
+    const tum_data *positions = tum_data_get(answer, "position");
+    double from[3] = {0};
     for (size_t i = 0; i < tum_data_count(ids); i++)
-        if (id_at(ids, i) == centre) tum_data_row(positions, i, 3, from);
-    id_set set = {tum_client_alloc(tum_data_count(ids), sizeof *set.ids), 0};
+        if (id_at(ids, i) == center_body) tum_data_row(positions, i, 3, from);
+
+    double to[3] = {0};
+    id_set set = {.ids = tum_client_alloc(tum_data_count(ids), sizeof *set.ids)};
     for (size_t i = 0; i < tum_data_count(ids); i++) {
         tum_data_row(positions, i, 3, to);
         if (!radius || hypot(hypot(to[0] - from[0], to[1] - from[1]), to[2] - from[2]) <= radius)
@@ -135,24 +154,27 @@ static id_set bodies_near(const tum_data *answer, uint32_t centre, double radius
 
 // Well inside the area, since a body at its edge may leave and come back between the reads.
 static id_set surely_in_view(const tum_load_verifier *verifier, const tum_data *answer) {
-    return bodies_near(answer, verifier->centre, 0.75 * verifier->plan->radius);
+    return bodies_near(answer, verifier->center_body, 0.75 * verifier->plan->radius);
 }
 
 static void finish_audit(tum_load_verifier *verifier, const tum_data *answer) {
     id_set in_view = surely_in_view(verifier, answer);
     for (size_t i = 0; i < in_view.count; i++)
-        if (has(verifier->in_view, in_view.ids[i]))
-            judge(verifier, has(verifier->mirrored, in_view.ids[i]), in_view.ids[i], "is missing from a mirror");
+        if (contains(verifier->in_view, in_view.ids[i]))
+            record_check(verifier, contains(verifier->mirrored, in_view.ids[i]), in_view.ids[i],
+                         "is missing from a mirror");
+
     // Ids only go up, so one that is below a body of the first read and absent from it had gone by then.
     uint32_t newest = verifier->existing.count ? verifier->existing.ids[verifier->existing.count - 1] : 0;
-    for (size_t i = 0; !verifier->stage->limits_view && i < verifier->mirrored.count; i++) {
+    for (size_t i = 0; !verifier->target->limits_view && i < verifier->mirrored.count; i++) {
         uint32_t id = verifier->mirrored.ids[i];
-        if (id < newest && !has(verifier->existing, id)) judge(verifier, false, id, "is in a mirror but not the world");
+        if (id < newest && !contains(verifier->existing, id))
+            record_check(verifier, false, id, "is in a mirror but not the world");
     }
     free(in_view.ids);
 }
 
-static void take_world(void *user, const tum_data *answer, const tum_client_error *error) {
+static void on_world(void *user, const tum_data *answer, const tum_client_error *error) {
     tum_load_verifier *verifier = user;
     if (error && !tum_client_is_lost(verifier->client)) tum_load_count_error(verifier->result, error);
     if (answer && verifier->audit == FIRST_READ) {
@@ -166,9 +188,9 @@ static void take_world(void *user, const tum_data *answer, const tum_client_erro
     verifier->audit = IDLE;
 }
 
-void tum_load_verifier_audit(tum_load_verifier *verifier, uint32_t centre) {
-    verifier->centre = centre;
-    if (tum_client_request(verifier->client, take_world, verifier, "body.get", NULL)) verifier->audit = FIRST_READ;
+void tum_load_verifier_audit(tum_load_verifier *verifier, uint32_t center_body) {
+    verifier->center_body = center_body;
+    if (tum_client_request(verifier->client, on_world, verifier, "body.get", NULL)) verifier->audit = FIRST_READ;
 }
 
 bool tum_load_verifier_is_auditing(const tum_load_verifier *verifier) { return verifier->audit != IDLE; }
@@ -179,13 +201,14 @@ void tum_load_verifier_snapshot(tum_load_verifier *verifier, const tum_data *sna
         verifier->sample = NULL;
         verifier->audit = IDLE;
     }
-    settle_sample(verifier);
+    compare_sample(verifier);
     if (verifier->audit != AWAITING_SNAPSHOT || tum_client_tick(verifier->client) <= verifier->first_tick) return;
     if (!tum_client_mirror_is_complete(verifier->client)) return;
+
     id_set *mirrored = &verifier->mirrored;
     mirrored->count = tum_client_body_count(verifier->client);
     mirrored->ids = tum_client_alloc(mirrored->count, sizeof *mirrored->ids);
     for (size_t i = 0; i < mirrored->count; i++) mirrored->ids[i] = tum_client_body_at(verifier->client, i)->id;
     qsort(mirrored->ids, mirrored->count, sizeof *mirrored->ids, compare_ids);
-    verifier->audit = tum_client_request(verifier->client, take_world, verifier, "body.get", NULL) ? SECOND_READ : IDLE;
+    verifier->audit = tum_client_request(verifier->client, on_world, verifier, "body.get", NULL) ? SECOND_READ : IDLE;
 }

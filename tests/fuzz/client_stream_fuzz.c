@@ -1,6 +1,6 @@
-// The C client's way in: framing, responses, notices, both snapshot formats, the mirror and interpolation.
+// The C client's input path: framing, responses, notices, both snapshot formats, the mirror and interpolation.
 #include "clients/c/data.h"
-#include "clients/c/session.h"
+#include "clients/c/internal.h"
 #include "protocol/packed_encoder.h"
 #include "tests/fuzz/template.h"
 
@@ -16,7 +16,8 @@ static void take_event(void *user, const tum_data *event) {
 }
 
 static void take_refusal(void *user, const tum_client_error *error, const char *method, uint64_t seq) {
-    (void)user, (void)seq;
+    (void)user;
+    (void)seq;
     fuzz_require(method && !strchr(error->message, '\n'));
 }
 
@@ -41,19 +42,19 @@ static void check_mirror(tum_client *client) {
 
 // Returns how many bodies the client ends with, or -1 if it is lost.
 static int read_stream(const uint8_t *data, size_t size) {
-    tum_client *client = tum_session_new(&(tum_client_options){.on_event = take_event, .on_refusal = take_refusal});
+    tum_client *client = tum_client_new(&(tum_client_options){.on_event = take_event, .on_refusal = take_refusal});
     int replies = 0;
     tum_client_request(client, take_reply, &replies, "world.join", NULL);
     tum_client_request(client, take_reply, &replies, "subscribe", "{window: 4}");
     for (size_t at = 0, piece = 1 + size % 251; at < size; at += piece) {
-        tum_put_raw(&client->link.in, data + at, size - at < piece ? size - at : piece);
-        if (!tum_session_digest(client)) break;
-        tum_session_keep_up(client);
+        tum_put_raw(&client->channel.in, data + at, size - at < piece ? size - at : piece);
+        if (!tum_client_process_input(client)) break;
+        tum_client_send_acks_and_pings(client);
     }
     check_mirror(client);
     fuzz_require(!tum_client_is_lost(client) || !strcmp(tum_client_last_error(client)->code, "protocol"));
     int bodies = tum_client_is_lost(client) ? -1 : (int)tum_client_body_count(client);
-    tum_session_free(client);
+    tum_client_free(client);
     fuzz_require(replies == 2);
     return bodies;
 }
@@ -61,11 +62,11 @@ static int read_stream(const uint8_t *data, size_t size) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     read_stream(data, size);
     // As the load tester reads it.
-    tum_client *client = tum_session_new(&(tum_client_options){.on_refusal = take_refusal});
-    client->skim = skim;
-    tum_put_raw(&client->link.in, data, size);
-    tum_session_digest(client);
-    tum_session_free(client);
+    tum_client *client = tum_client_new(&(tum_client_options){.on_refusal = take_refusal});
+    client->on_raw_snapshot = skim;
+    tum_put_raw(&client->channel.in, data, size);
+    tum_client_process_input(client);
+    tum_client_free(client);
     return 0;
 }
 

@@ -1,7 +1,7 @@
-// Commands from any role, against a world that has one of everything. Beside what tour.h checks, playing back a journal
-// of them must reach the same state.
+// Commands from any role, against a world that has one of everything. Beside what world_harness.h checks, playing back
+// a journal of them must reach the same state.
 #include "server/hosting/storage/records.h"
-#include "tests/fuzz/tour.h"
+#include "tests/fuzz/world_harness.h"
 
 enum { MOST_TICKS = 3, SEED_COMMANDS = 3 };
 
@@ -30,9 +30,9 @@ static uint64_t record(tum_journal *journal, const tum_call *call) {
 static tum_bytes first_state(void) {
     static tum_bytes state;
     if (state.data) return state;
-    tum_instance *instance = tum_instance_create(tour_config());
+    tum_instance *instance = tum_instance_create(harness_config());
     tum_writer commands = {0};
-    fuzz_require(tour_command(0, &commands) && tour_command(1, &commands));
+    fuzz_require(seed_command(0, &commands) && seed_command(1, &commands));
     run_commands(instance, commands.data, commands.size, UINT32_MAX);
     fuzz_require(tum_world_statistics(instance->world).contacts);
     state.data = tum_instance_save(instance, &state.size);
@@ -54,7 +54,8 @@ static void check_plays_back(recorder *own, size_t count_at, tum_instance *insta
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    tum_instance *instance = tum_instance_load(tour_config(), first_state().data, first_state().size, &(tum_fault){0});
+    tum_instance *instance =
+        tum_instance_load(harness_config(), first_state().data, first_state().size, &(tum_fault){0});
     fuzz_require(instance);
     recorder own = {.journal = {.admit = admit, .record = record}};
     size_t count_at = tum_begin_array(&own.frame);
@@ -63,11 +64,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     run_commands(instance, data, size, MOST_TICKS);
     if (own.records) {
         check_plays_back(&own, count_at, instance);
-        check_goes_on_alike(instance, 2);
+        check_reload_steps_identically(instance, 2);
     }
     tum_instance_destroy(instance);
     tum_writer_free(&own.frame);
-    tum_shape_cache_sweep(tour_config()->shapes);
+    tum_shape_cache_sweep(harness_config()->shapes);
     return 0;
 }
 
@@ -81,6 +82,6 @@ bool fuzz_seed(uint32_t index, tum_writer *out) {
         tum_put_array(out, names_player);
         if (names_player) tum_put_string(tum_key(tum_begin_map(out), "player"), "ann");
     }
-    for (uint32_t i = 0; index && i < SEED_COMMANDS; i++) tour_command(index - 1 + i, out);
+    for (uint32_t i = 0; index && i < SEED_COMMANDS; i++) seed_command(index - 1 + i, out);
     return out->size;
 }

@@ -1,4 +1,4 @@
-// The server's way in: the scanner, msgpack-c behind it, and the field reader. However the bytes are cut into reads,
+// The server's input path: the scanner, then msgpack-c, then the field reader. However the bytes are cut into reads,
 // the verdict is the same; msgpack-c agrees on where a message ends; and a refusal is always valid UTF-8.
 #include <math.h>
 

@@ -2,17 +2,17 @@
 // must be fit to read, to step and to save again.
 #include <xxhash.h>
 
-#include "tests/fuzz/tour.h"
+#include "tests/fuzz/world_harness.h"
 
-// The tour's last commands only read.
+// The last commands of tests/fixtures/tour.txt only read.
 static const tum_writer *reads(void) {
     static tum_writer commands;
     enum { READS = 10 };
     if (commands.size) return &commands;
     uint32_t count = 0;
-    while (tour_command(count, &commands)) count++;
+    while (seed_command(count, &commands)) count++;
     commands.size = 0;
-    for (uint32_t i = count - READS; i < count; i++) tour_command(i, &commands);
+    for (uint32_t i = count - READS; i < count; i++) seed_command(i, &commands);
     return &commands;
 }
 
@@ -22,24 +22,24 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size) memcpy(sealed, data, size);
     memcpy(sealed + size, &checksum, sizeof checksum);
     tum_fault fault = {0};
-    tum_instance *instance = tum_instance_load(tour_config(), sealed, size + sizeof checksum, &fault);
+    tum_instance *instance = tum_instance_load(harness_config(), sealed, size + sizeof checksum, &fault);
     free(sealed);
     fuzz_require(instance || (fault.code && !strstr(fault.message, "checksum")));
     if (instance) {
         run_commands(instance, reads()->data, reads()->size, 0);
-        check_goes_on_alike(instance, 2);
+        check_reload_steps_identically(instance, 2);
     }
     tum_instance_destroy(instance);
-    tum_shape_cache_sweep(tour_config()->shapes);
+    tum_shape_cache_sweep(harness_config()->shapes);
     return 0;
 }
 
-// An empty world, the tour's scene, that scene in motion, and the end of the tour.
+// An empty world, the scene of tour.txt, that scene in motion, and the world after all of its commands.
 bool fuzz_seed(uint32_t index, tum_writer *out) {
     if (index > 3) return false;
-    tum_instance *instance = tum_instance_create(tour_config());
+    tum_instance *instance = tum_instance_create(harness_config());
     tum_writer commands = {0};
-    for (uint32_t i = 0; (i < index || index == 3) && tour_command(i, &commands);) i++;
+    for (uint32_t i = 0; (i < index || index == 3) && seed_command(i, &commands);) i++;
     run_commands(instance, commands.data, commands.size, UINT32_MAX);
     fuzz_require(!index || tum_world_statistics(instance->world).joints);
     size_t size;

@@ -18,8 +18,8 @@ typedef struct {
 static simulation start(void) {
     simulation s = {.clock.nominal_rate = 60, .now_s = 1000, .tick = 600, .last_sent_tick = 597, .seed = 3};
     tum_clock_restart(&s.clock);
-    tum_clock_add_trip(&s.clock, 2 * one_way_s + 0.5);
-    tum_clock_add_trip(&s.clock, 2 * one_way_s);
+    tum_clock_add_round_trip(&s.clock, 2 * one_way_s + 0.5);
+    tum_clock_add_round_trip(&s.clock, 2 * one_way_s);
     return s;
 }
 
@@ -37,11 +37,11 @@ static void simulate(simulation *s, double seconds, double rate, double jitter_s
         }
         for (; s->arrived < s->sent && s->in_flight[s->arrived % 64].time_s <= s->now_s; s->arrived++) {
             s->newest_tick = s->in_flight[s->arrived % 64].tick;
-            tum_clock_hear(&s->clock, s->now_s, s->newest_tick);
+            tum_clock_add_sample(&s->clock, s->now_s, s->newest_tick);
         }
         if (!rate && s->now_s > s->next_ping_s) {
             s->next_ping_s = s->now_s + 1;
-            tum_clock_hear(&s->clock, s->now_s, s->newest_tick);
+            tum_clock_add_sample(&s->clock, s->now_s, s->newest_tick);
         }
         double drawn = tum_clock_render_tick(&s->clock, s->now_s, delay_s, s->newest_tick);
         assert_true(drawn >= s->drawn && drawn <= s->newest_tick);

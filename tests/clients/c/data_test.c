@@ -1,4 +1,4 @@
-// Values and templates, held against msgpack-c.
+// Values and templates, checked against msgpack-c.
 #include "clients/c/data.h"
 #include "clients/c/params.h"
 #include "tests/clients/c/fake_server.h"

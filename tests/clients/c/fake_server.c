@@ -36,9 +36,9 @@ void fake_finish(fake_server *server) {
 }
 
 void fake_write(fake_server *server, const void *bytes, size_t size) {
-    uint64_t total = server->client->link.bytes_received + size;
+    uint64_t total = server->client->channel.bytes_received + size;
     assert_int_equal(write(server->socket, bytes, size), size);
-    while (server->client->link.bytes_received < total && tum_client_poll(server->client, 1)) continue;
+    while (server->client->channel.bytes_received < total && tum_client_poll(server->client, 1)) continue;
 }
 
 static void finish_message(fake_server *server, tum_writer *message, const char *map, va_list *arguments) {

@@ -1,6 +1,6 @@
 // A scripted server on loopback, in the test's own thread.
 #pragma once
-#include "clients/c/session.h"
+#include "clients/c/internal.h"
 #include "tests/testing.h"
 
 typedef struct {

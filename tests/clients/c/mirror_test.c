@@ -6,11 +6,11 @@ static void move(fake_server *server, int tick, double x, double angle, bool tel
     fake_notify(server, "snapshot",
                 "{number: %d, tick: %d, enter: [{id: 1}], teleported: [%d], ids: [1], position: [%f, 0, 0],"
                 " rotation: [0, %f, 0, %f], velocity: [1, 2, 3], angular_velocity: [4, 5, 6]}",
-                (int)server->client->number + 1, tick, teleported, x, sin(angle / 2), cos(angle / 2));
+                (int)server->client->snapshot_number + 1, tick, teleported, x, sin(angle / 2), cos(angle / 2));
 }
 
 static void rest(fake_server *server, int tick) {
-    fake_notify(server, "snapshot", "{number: %d, tick: %d}", (int)server->client->number + 1, tick);
+    fake_notify(server, "snapshot", "{number: %d, tick: %d}", (int)server->client->snapshot_number + 1, tick);
 }
 
 static tum_client_pose pose_at(const fake_server *server, double tick) {

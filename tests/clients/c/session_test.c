@@ -42,7 +42,10 @@ static void replies_reach_their_requests_in_order_and_exactly_once(void **state)
     int answered = 0;
     for (int i = 0; i < 60; i++) {
         assert_true(tum_client_request(server.client, i % 2 ? note_reply : NULL, &got, "ping", NULL));
-        if (i % 3 == 0) fake_respond(&server, 2 + (uint64_t)answered, "{n: %d}", answered), answered++;
+        if (i % 3 == 0) {
+            fake_respond(&server, 2 + (uint64_t)answered, "{n: %d}", answered);
+            answered++;
+        }
     }
     for (; answered < 57; answered++) fake_respond(&server, 2 + (uint64_t)answered, "{n: %d}", answered);
     fake_refuse(&server, 59, TUM_CODE_NOT_FOUND, "no");

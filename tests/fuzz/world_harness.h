@@ -4,11 +4,11 @@
 #include "server/commands/call.h"
 #include "tests/fuzz/fuzz.h"
 
-const tum_instance_config *tour_config(void);
+const tum_instance_config *harness_config(void);
 // Appends `[role, method, [params]]`. Returns false past the last.
-bool tour_command(uint32_t index, tum_writer *out);
+bool seed_command(uint32_t index, tum_writer *out);
 
 // Runs such commands, as far as they are well-formed. It checks that a read or a refusal changes nothing.
-void run_commands(tum_instance *instance, const uint8_t *data, size_t size, uint32_t most_ticks);
+void run_commands(tum_instance *instance, const uint8_t *data, size_t size, uint32_t max_ticks);
 // Steps it beside a copy that was saved and loaded, which must stay the same and finite.
-void check_goes_on_alike(tum_instance *instance, uint32_t ticks);
+void check_reload_steps_identically(tum_instance *instance, uint32_t ticks);

@@ -1,4 +1,4 @@
-#include "tests/fuzz/tour.h"
+#include "tests/fuzz/world_harness.h"
 
 #include <ctype.h>
 
@@ -8,9 +8,9 @@
 #include "server/commands/preparation.h"
 #include "server/hosting/storage/disk.h"
 
-enum { MOST_COMMANDS = 64, QUERY_WORK = 1000 };
+enum { MAX_COMMANDS = 64, QUERY_WORK = 1000 };
 
-const tum_instance_config *tour_config(void) {
+const tum_instance_config *harness_config(void) {
     static tum_instance_config config;
     if (config.shapes) return &config;
     config = (tum_instance_config){.limits = tum_default_limits(), .shapes = tum_shape_cache_create()};
@@ -30,7 +30,7 @@ static char *next_command(char *text) {
     return text;
 }
 
-bool tour_command(uint32_t index, tum_writer *out) {
+bool seed_command(uint32_t index, tum_writer *out) {
     size_t size;
     char *text = (char *)tum_read_start(&tum_real_disk, "tests/fixtures/tour.txt", UINT64_MAX, &size);
     fuzz_require(text && size);
@@ -89,11 +89,12 @@ static void run_command(tum_instance *instance, tum_role role, const tum_method 
     tum_writer_free(&reply);
 }
 
-void run_commands(tum_instance *instance, const uint8_t *data, size_t size, uint32_t most_ticks) {
-    ticks_left = most_ticks;
+void run_commands(tum_instance *instance, const uint8_t *data, size_t size, uint32_t max_ticks) {
+    ticks_left = max_ticks;
     msgpack_zone *zone = tum_zone_create();
-    for (uint32_t count = 0; count < MOST_COMMANDS && size > 2 && data[0] == 0x93; count++) {
-        // With a notification's first two bytes in place of its own, the protocol's scanner can find its end.
+    for (uint32_t count = 0; count < MAX_COMMANDS && size > 2 && data[0] == 0x93; count++) {
+        // A command is [role, method, [params]]. With the role overwritten it is a notification, which tum_scan can
+        // frame.
         tum_role role = (tum_role)(data[1] % (TUM_ROLE_SERVER + 1));
         uint8_t *message = tum_copy(data, size);
         message[1] = TUM_NOTIFICATION;
@@ -125,7 +126,7 @@ static tum_instance *copy_by_saving(tum_instance *instance) {
     return copy;
 }
 
-void check_goes_on_alike(tum_instance *instance, uint32_t ticks) {
+void check_reload_steps_identically(tum_instance *instance, uint32_t ticks) {
     tum_instance *copy = copy_by_saving(instance);
     for (; ticks; ticks--) {
         tum_world_step(instance->world);
