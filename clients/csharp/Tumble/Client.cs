@@ -65,7 +65,7 @@ namespace Tumble
         public Mirror Mirror { get; } = new Mirror();
         public bool IsConnected => ending == null;
 
-        /// <summary>How long Call waits, and how long the server may be silent. A busy one is not.</summary>
+        /// <summary>How long Call waits, and how long the server may go without even a heartbeat.</summary>
         public double TimeoutS
         {
             get => link.SilenceTimeoutS;

@@ -6,7 +6,7 @@ using System.Threading.Tasks;
 
 namespace Tumble
 {
-    /// <summary>A notification, or the response to one of the client's own questions.</summary>
+    /// <summary>A notification, or the response to one of the client's own requests.</summary>
     internal sealed class Arrival
     {
         public string Method;
@@ -24,7 +24,7 @@ namespace Tumble
         const long MaxWaitingBytes = 1 << 28;
         const int CheckEveryMs = 250;
         const double LeastSilenceS = 2; // heartbeats may be a second apart
-        const double LongestGapS = 1; // between checks; past it, this process was stopped
+        const double LongestGapS = 1; // between checks; a longer gap means that this process was suspended
 
         sealed class Question
         {
@@ -76,7 +76,7 @@ namespace Tumble
             set { lock (gate) silenceTimeoutS = value; }
         }
 
-        /// <summary>Has the server say when it is busy, so that silence is never a long command.</summary>
+        /// <summary>Asks for heartbeats, so that a long command can't be mistaken for silence.</summary>
         public void AskForHeartbeat()
         {
             Notify(new Command("ping", new Record { ["heartbeat"] = true }));
@@ -162,7 +162,7 @@ namespace Tumble
             {
                 double nowS = TickClock.NowS;
                 long bytes = reader.ReceivedBytes;
-                // Responses come in order, so without heartbeats silence says nothing while a caller's is awaited.
+                // Without heartbeats a long command is silent too, so count only if the oldest request is our own.
                 bool isOwed = questions.Count > 0 && (hasHeartbeat || questions.Peek().Answer == null);
                 silentS = isOwed && bytes == checkedBytes ? silentS + Math.Min(nowS - checkedS, LongestGapS) : 0;
                 checkedS = nowS;
@@ -230,7 +230,7 @@ namespace Tumble
             questions.Dequeue();
             bool endsView = question.Method == "subscribe" || question.Method == "unsubscribe"
                 || question.Method == "world.join";
-            // A subscription's snapshots overtake its response if that waits for the disk.
+            // Snapshots can arrive before the response to `subscribe`, if that waits for the disk.
             if (endsView && error == null && question.Resets == resets) mirror.Outdate(snapshotNumber);
             if (question.Answer == null)
                 Deliver(new Arrival { Method = question.Method, Content = result, AskedS = question.AskedS }, bytes);

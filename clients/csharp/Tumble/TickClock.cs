@@ -12,8 +12,8 @@ namespace Tumble
         const int MaxSamples = 64, MaxTrips = 8;
         const double SpacingS = 0.04; // between samples, so that a burst can't fill the window
         const double RecentS = 0.5; // how far back to look for the least delayed sample
-        const double CoastS = 1.5; // how long to run on without news; pings come every second
-        const double CatchUpS = 0.5, MaxStretch = 0.1; // the render tick closes a gap this gently
+        const double CoastS = 1.5; // how long to extrapolate past the last sample; pings give one every second
+        const double CatchUpS = 0.5, MaxStretch = 0.1; // time to close a gap in; most change of speed to do so
 
         struct Sample
         {
@@ -43,7 +43,7 @@ namespace Tumble
             Rate = nominalRate;
         }
 
-        /// <summary>The world's settings stand in until there are samples enough.</summary>
+        /// <summary>The world's tick rate is assumed until there are enough samples to measure it.</summary>
         public void Expect(double tickRate, bool isPaused)
         {
             nominalRate = tickRate;
@@ -67,7 +67,7 @@ namespace Tumble
                 bool paused = silenceS > RecentS && (ticks == 0 || ticks < 0.5 * Rate * silenceS);
                 if (paused || (Rate == 0 && ticks > 0))
                 {
-                    samples.Clear(); // those before a pause say nothing of the pace since
+                    samples.Clear(); // those before a pause don't reflect the rate after it
                     Rate = ticks > 0 ? nominalRate : 0;
                 }
                 else if (ticks == 0 || timeS - lastAddedS < SpacingS)
@@ -118,7 +118,7 @@ namespace Tumble
         }
 
         /// <summary>
-        /// The tick that would arrive now by the quickest recent path. Delay only makes a sample look older.
+        /// Extrapolates each recent sample to now. Delay only lowers an estimate, so the highest is the best.
         /// </summary>
         double ArrivingTick(double timeS)
         {

@@ -22,7 +22,7 @@ namespace Tumble
 
         public Quat(double x, double y, double z, double w) { X = x; Y = y; Z = z; W = w; }
 
-        /// <summary>Turns at a steady rate, the short way round (Shoemake, 1985).</summary>
+        /// <summary>Spherical linear interpolation, the short way round (Shoemake, 1985).</summary>
         public static Quat Slerp(Quat from, Quat to, double share)
         {
             double cosine = from.X * to.X + from.Y * to.Y + from.Z * to.Z + from.W * to.W;

@@ -9,12 +9,12 @@ import { Subscription } from "./subscription.js";
 import type { Dial } from "./transport.js";
 
 const PING_MS = 1000;
-/** Heartbeats may be a second apart. */
+/** The shortest silence timeout, since heartbeats may be a second apart. */
 const LEAST_SILENCE_MS = 2000;
 const FIRST_RETRY_MS = 250;
 const LAST_RETRY_MS = 5000;
 const DEFAULT_SNAPSHOT_RATE = 20;
-/** A body may go between the check that it is there and the subscription that names it. */
+/** A body may be removed between the check that it exists and the subscription that names it, so that is retried. */
 const RENEWAL_ATTEMPTS = 4;
 const VIEW_METHODS = ["world.join", "subscribe", "unsubscribe"];
 const WORLDLESS_METHODS: readonly Method[] = [
@@ -37,14 +37,17 @@ export interface ClientOptions {
   avatar?: boolean;
   /** Whether to reconnect after a loss. Default: true. */
   reconnect?: boolean;
-  /** How long connecting may take, and the server be silent (at least 2,000). A busy one is not. Default: 10,000. */
+  /**
+   * How long connecting may take, and how long the server may be silent (at least 2,000). A server that is busy with a
+   * long command sends heartbeats, and so isn't silent. Default: 10,000.
+   */
   timeoutMs?: number;
-  /** Another transport. */
+  /** A transport to use in place of the platform's. */
   dial?: Dial;
 }
 
 export interface ClientEvents {
-  /** The mirror has taken it, and its `leave`, `enter` and `event` events have been given. */
+  /** Emitted once the mirror has applied it, after its `leave`, `enter` and `event` events. */
   snapshot: [snapshot: wire.SnapshotNotice];
   /** Came into view, or its entry changed. */
   enter: [body: MirroredBody];
@@ -58,9 +61,9 @@ export interface ClientEvents {
   /** After a reconnection or a reset, the avatar is another body, or there is none. */
   avatar: [id: number | undefined];
   disconnect: [error: TumbleError];
-  /** Connected again, after any `left`, `avatar` and `refusal` events for what is not as it was. */
+  /** Connected again, after any `left`, `avatar` and `refusal` events for what has changed. */
   reconnect: [];
-  /** For good: by `close`, or with the error that ended it. */
+  /** Closed permanently: by `close`, or with the error that ended it. */
   close: [error?: TumbleError];
 }
 
@@ -76,7 +79,7 @@ function invokes(methods: readonly unknown[], method: Method, params: wire.Commo
   return Array.isArray(calls) && calls.some((call) => methods.includes(call?.[0]));
 }
 
-/** A connection to a server, which outlasts losses. Make one with `connect`. */
+/** A connection to a server, which reconnects when it is lost. Make one with `connect`. */
 export class Client extends Commands {
   /** The bodies in view, once subscribed. */
   readonly bodies = new Mirror();
@@ -106,7 +109,7 @@ export class Client extends Commands {
   /** The numbers of the newest snapshot, and of the newest with `reset`, on this connection. */
   #number = 0;
   #resetNumber = 0;
-  /** The server puts a new connection in its first world, even that of a client whose own is gone. */
+  /** Whether the client's world is gone and, on reconnecting, the server put it in the default world unasked. */
   #isMisplaced = false;
   /** Events that wait for a reconnection to finish, so that their listeners can make calls. */
   readonly #postponed: (() => void)[] = [];
@@ -265,7 +268,10 @@ export class Client extends Commands {
     return this.#isStreaming && (this.bodies.complete || Boolean(this.#subscription?.params.budget));
   }
 
-  /** As the server would refuse it, had the connection lasted. A join in flight may be about to end that. */
+  /**
+   * Keeps a command from acting on the wrong world, with the error that the server gives a client in no world. It lets
+   * the command through if a join is in flight.
+   */
   #refusalIfMisplaced(method: Method, { world, seq }: wire.CommonParams): TumbleError | undefined {
     if (!this.#isMisplaced || this.#viewChanges || world || WORLDLESS_METHODS.includes(method)) return undefined;
     return new TumbleError("not_found", "this client is in no world: use world.join", method, seq);
@@ -281,9 +287,9 @@ export class Client extends Commands {
     link.maxMessageBytes = session.limits.max_message_bytes ?? link.maxMessageBytes;
   }
 
-  /** Joins the world and renews the subscription. Only the first connection fails for want of the world or avatar. */
+  /** Joins the world and renews the subscription. A missing world or avatar fails only the first connection. */
   async #join(link: Link): Promise<void> {
-    while (this.#viewChanges) await this.#ping(link); // the program's own calls have the last word
+    while (this.#viewChanges) await this.#ping(link); // let the program's own joins and subscriptions finish
     const name = this.worldName ?? (this.state === "connecting" ? await this.#defaultWorld(link) : undefined);
     if (name === undefined) {
       this.#isMisplaced = this.state === "reconnecting";
@@ -338,7 +344,7 @@ export class Client extends Commands {
     }
   }
 
-  /** A token that names a world lists only that one. */
+  /** The world that the server put this connection in. With a token that names one, `world.list` gives only that. */
   async #defaultWorld(link: Link): Promise<string | undefined> {
     const names = (await link.request("world.list", {})).worlds.map(({ name }) => name);
     if (names.includes("main")) return "main";
@@ -349,7 +355,7 @@ export class Client extends Commands {
   #request<M extends Method>(link: Link, method: M, params: Params<M>): Promise<Result<M>> {
     const numberBefore = this.#number;
     return link.request(method, params, (result) => {
-      // A subscription's snapshots overtake its response if that waits for the disk, or for the rest of a batch.
+      // Snapshots can arrive before the response to `subscribe`, if that waits for the disk or the rest of a batch.
       const hasNewView = this.#subscribes > 0 && this.#resetNumber > numberBefore;
       this.#note(link, method, params, result, hasNewView);
     });
@@ -485,7 +491,7 @@ export class Client extends Commands {
     else this.#retry();
   }
 
-  /** Waits twice as long each time, by a random share so that a restarted server isn't met by everyone at once. */
+  /** Exponential backoff with jitter, so that a restarted server's clients don't all reconnect at once. */
   #retry(): void {
     if (this.state === "closed") return;
     const attempt = (): Promise<unknown> =>

@@ -4,7 +4,7 @@ const TRIPS = 8;
 const SPACING_S = 0.04;
 /** How far back to look for the least delayed sample. */
 const RECENT_S = 0.5;
-/** How long to run on without news; pings come every second. */
+/** How long to extrapolate past the last sample; pings give one every second. */
 const COAST_S = 1.5;
 /** The render tick closes a gap over this long, at up to MAX_STRETCH more or less than the true speed. */
 const CATCH_UP_S = 0.5;
@@ -41,7 +41,7 @@ export class TickClock {
       const silenceS = timeS - last.timeS;
       const ticks = tick - last.tick;
       if (ticks < 0) return;
-      // The samples before a pause say nothing of the pace since.
+      // The samples before a pause don't reflect the rate after it.
       const paused = silenceS > RECENT_S && (ticks === 0 || ticks < 0.5 * this.rate * silenceS);
       if (paused || (this.rate === 0 && ticks > 0)) {
         this.#samples = [];
@@ -96,7 +96,7 @@ export class TickClock {
     this.rate = slopes.sort((a, b) => a - b)[slopes.length >> 1];
   }
 
-  /** The tick that would be arriving now over the quickest recent path. Delay only ever makes a sample look older. */
+  /** Extrapolates each recent sample to now. Delay can only lower such an estimate, so the highest is the best. */
   #arrivingTick(timeS: number): number {
     const lastS = this.#samples.at(-1)?.timeS ?? 0;
     const untilS = Math.min(timeS, lastS + COAST_S);

@@ -10,7 +10,7 @@ export class Emitter<Events> {
     return () => void listeners.delete(listener);
   }
 
-  /** Returns whether anyone listened. A listener's exception goes uncaught later, so that it can't cut the stream. */
+  /** Returns whether anyone listened. A listener's exception is rethrown later, so that it can't stop the caller. */
   emit<K extends keyof Events>(name: K, ...args: Events[K] & unknown[]): boolean {
     const listeners = this.#listeners.get(name);
     if (!listeners?.size) return false;

@@ -9,7 +9,7 @@ const RESPONSE = 1;
 const NOTIFICATION = 2;
 const MAX_UNSENT_BYTES = 64 << 20;
 const MAX_PENDING = 1 << 20;
-/** The slowest link that is allowed for, in bytes a millisecond, where a message shows only once it is whole. */
+/** Bytes a millisecond. A browser shows a message only once it is whole, so it is given time to come at this rate. */
 const SLOWEST_RATE = 16;
 
 interface Pending {
@@ -35,7 +35,7 @@ export class Link {
   readonly #pending = new Map<number, Pending>();
   #lastId = 0;
   #hasHeartbeat = false;
-  /** Of whole messages; and how far the last heartbeat said that this would soon get. */
+  /** The bytes of whole messages so far; and the total that the last heartbeat said was on its way. */
   #receivedBytes = 0;
   #announcedBytes = 0;
   #checkedBytes = 0;
@@ -62,7 +62,7 @@ export class Link {
     return this.#pending.size === 0;
   }
 
-  /** Has the server say when it is busy, so that silence is never a long command. */
+  /** Asks for heartbeats while the server is busy, so that a long command can't be mistaken for silence. */
   askForHeartbeat(): void {
     this.#write("ping", [NOTIFICATION, "ping", [{ heartbeat: true }]]);
     this.#hasHeartbeat = true;
@@ -75,7 +75,7 @@ export class Link {
   checkSilence(intervalMs: number, timeoutMs: number): void {
     const bytes = this.#transport.receivedBytes?.() ?? this.#receivedBytes;
     const oldest = this.#pending.values().next().value?.method;
-    // Responses come in order, so without heartbeats silence says nothing unless a ping is first in line.
+    // Without heartbeats a long command is silent too, so count silence only if the oldest request is a ping.
     const isOwed = this.#hasHeartbeat ? oldest !== undefined : oldest === "ping";
     this.#silentMs = isOwed && bytes === this.#checkedBytes ? this.#silentMs + intervalMs : 0;
     this.#checkedBytes = bytes;

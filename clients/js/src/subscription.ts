@@ -5,7 +5,7 @@ import type { Mirror, MirroredBody } from "./mirror.js";
 import type { Id } from "./values.js";
 
 export interface Renewal {
-  /** Absent if nothing can be asked for that is no wider than the original. */
+  /** Absent if the only subscription still possible would show more than the original did. */
   params?: SubscribeParams;
   /** What had to be left out. */
   losses: TumbleError[];
@@ -28,7 +28,7 @@ export class Subscription {
   readonly #avatar?: number;
   /** How the server was last asked for the followed body; absent while the area stands still. */
   #follow?: Id;
-  /** As it was last seen. */
+  /** The followed body, as it was last seen. */
   #followed?: MirroredBody;
 
   constructor(params: SubscribeParams, avatar: number | undefined) {
@@ -43,7 +43,7 @@ export class Subscription {
     return this.params.area?.follow !== undefined || Boolean(this.params.precise?.length);
   }
 
-  /** Until it is renewed: the followed id may now be another body's. */
+  /** Stops following until the subscription is renewed, since the id may now be another body's. */
   stopTracking(): void {
     this.#follow = undefined;
   }
@@ -53,7 +53,7 @@ export class Subscription {
     const body = mirror.get(this.#follow);
     if (!body) return;
     this.#followed = body;
-    this.#follow = body.id; // as the server does, it keeps to the body that had the name
+    this.#follow = body.id; // like the server, keep following this body even if its name changes
   }
 
   /** Asks the server which of the bodies remain. An area whose body is gone stays where that was last seen. */

@@ -8,7 +8,7 @@ const POSITION = 2;
 const ROTATION = 5;
 const STRIDE = 9;
 
-/** A body's last few poses. It grows as they come, so a body that never moves holds one. */
+/** A body's interpolation buffer: its last few poses. It grows as they come, so a body that never moves holds one. */
 export class Trail {
   readonly #points: number[] = [];
   #added = 0;
@@ -55,7 +55,7 @@ export class Trail {
     return at;
   }
 
-  /** Straight in position, and at a steady rate the short way round in rotation (Shoemake, 1985). */
+  /** Linear in position, and slerp the short way round in rotation (Shoemake, 1985). */
   #blend(from: number, to: number, share: number, out: Pose): Pose {
     const points = this.#points;
     for (let i = 0; i < 3; i++) {

@@ -6,7 +6,7 @@ export interface Transport {
   /** Closes without waiting for the peer. */
   abort(): void;
   unsentBytes(): number;
-  /** All that has come, parts of messages included. A browser's WebSocket can't say. */
+  /** The bytes received so far, parts of messages included. A browser's WebSocket can't say. */
   receivedBytes?(): number;
 }
 

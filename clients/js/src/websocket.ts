@@ -9,7 +9,7 @@ export const dialWebSocket: Dial = (address, events) => {
   if (url.pathname === "/") url.pathname = "/ws";
   const socket = new WebSocket(url);
   socket.binaryType = "arraybuffer";
-  // Browsers keep the cause of a failed handshake from the page.
+  // Browsers don't tell a page why a handshake failed.
   let reason = `can't reach ${url}: the server is down, or needs --allow-origin for this page`;
   socket.onopen = () => {
     reason = "the connection closed";

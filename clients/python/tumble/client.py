@@ -147,14 +147,14 @@ class Client(Commands):
                 if not error:
                     self._note_applied(name, inner_params, inner_result, saw_reset)
         elif method in ("subscribe", "unsubscribe", "world.join"):
-            # A subscription's snapshots overtake its response if that waits for the disk, or for the rest of a batch.
+            # Snapshots can precede the response to `subscribe`, if that waits for the disk or the rest of a batch.
             self.mirror.complete &= saw_reset
             self._is_subscribed = method == "subscribe"
             self._destroyed_world = None
             self._refusals = deque(each for each in self._refusals if not isinstance(each, WorldDestroyed))
 
     def _may_be_busy(self) -> bool:
-        """Responses come in order, so without heartbeats silence says nothing while a call is first in line."""
+        """Whether a long call may explain silence: a server without heartbeats sends nothing while it runs one."""
         return not self._has_heartbeat and self._last_id not in (self._answered_id, self._quick_id)
 
     def _raise_refusal(self) -> None:
@@ -202,7 +202,7 @@ class Client(Commands):
             raise
 
     def _read_farewell(self) -> None:
-        """A server that closes says why first, which a failed send has yet to read."""
+        """A server says why before it closes, so after a failed send this reads on to find the reason."""
         self._acknowledges = False
         with contextlib.suppress(Disconnected):
             while self._take_message(0) is not None:

@@ -17,11 +17,12 @@ from .errors import Disconnected, ProtocolError
 _MAX_BUFFERED_BYTES = 1 << 30
 _MAX_LIST_LENGTH = 1 << 26  # msgpack reserves a list from its header alone
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
-# The system notices a vanished host after 15 + 3 * 5 s, even while the program is elsewhere. Not every one has these.
+# TCP keep-alive notices a vanished host after 15 + 3 * 5 s, even while the program isn't reading. Each platform has
+# only some of these options.
 _KEEP_ALIVE = {"TCP_KEEPIDLE": 15, "TCP_KEEPALIVE": 15, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}
 _LEAST_SILENCE_S = 2  # heartbeats may be a second apart
-# The silence timeout is taken in parts. A ping is due after the first, and no gap between reads counts for more than
-# one, since the program may have been stopped.
+# The silence timeout is divided into this many intervals. A ping is due after the first. A gap between two reads
+# counts as at most one, since the program may have been suspended.
 _SILENCE_PARTS = 4
 
 
@@ -61,7 +62,7 @@ def _open(address: str, ca_file: str | os.PathLike[str] | None, timeout_s: float
 
 
 class Link:
-    """Silence for `silence_s` raises `Disconnected`, unless `may_be_busy()` says that it proves nothing."""
+    """Silence for `silence_s` raises `Disconnected`, unless `may_be_busy()` says that a long call may explain it."""
 
     def __init__(self, address: str, ca_file: str | os.PathLike[str] | None, timeout_s: float | None,
                  silence_s: float | None, may_be_busy: Callable[[], bool]) -> None:
@@ -78,7 +79,7 @@ class Link:
 
     @property
     def is_quiet(self) -> bool:
-        """Whether it is time to ask for a sign of life."""
+        """Whether the server has been silent for long enough to ping it."""
         return self._silent_s >= self._part_s
 
     def close(self) -> None:
