@@ -105,7 +105,8 @@ tum_description tum_field_allows(const tum_field *field) {
     case TUM_FIELD_FLOATS: append_range(&description, "a flat list of numbers", field); break;
     case TUM_FIELD_INDICES: append(&description, "a flat list of integers"); break;
     case TUM_FIELD_EITHER:
-        append(&description, "%s, or %s", tum_field_allows(&field->item[0]).text, tum_field_allows(&field->item[1]).text);
+        append(&description, "%s, or %s", tum_field_allows(&field->item[0]).text,
+               tum_field_allows(&field->item[1]).text);
     }
     return description;
 }

@@ -255,7 +255,8 @@ bool tum_read_map(const tum_schema *schema, const msgpack_object *map, const tum
         const tum_path *field_path = TUM_AT_KEY(path, field->name);
         if (seen >> index & 1) return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, field_path, "the key is repeated");
         seen |= 1ull << index;
-        if (entry->val.type != MSGPACK_OBJECT_NIL && !tum_read_value(field, &entry->val, field_path, &values[index], fault))
+        if (entry->val.type != MSGPACK_OBJECT_NIL &&
+            !tum_read_value(field, &entry->val, field_path, &values[index], fault))
             return false;
     }
     return check_required(schema, path, values, fault);

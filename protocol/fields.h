@@ -48,11 +48,11 @@ typedef struct tum_field {
     const char *about; // its description in the command reference
     double low, high;  // the range: see tum_field_type
     bool required;
-    bool is_secret;             // a refusal doesn't repeat its value
-    const char *fallback;       // the default, as JSON, for the reference
-    const char *const *choices; // ends with NULL
+    bool is_secret;                  // a refusal doesn't repeat its value
+    const char *fallback;            // the default, as JSON, for the reference
+    const char *const *choices;      // ends with NULL
     const struct tum_schema *schema; // of a MAP
-    const struct tum_field *item; // of a LIST or NAMED; two of them for an EITHER
+    const struct tum_field *item;    // of a LIST or NAMED; two of them for an EITHER
 } tum_field;
 
 typedef struct tum_schema {
@@ -80,7 +80,7 @@ typedef struct {
     };
 } tum_value;
 
-enum { TUM_MAX_FIELDS = 40 }; // in a schema and those it continues in
+enum { TUM_MAX_FIELDS = 40 };              // in a schema and those it continues in
 #define TUM_MAX_INTEGER 9007199254740991.0 // 2^53 - 1: every client's numbers hold integers up to this exactly
 
 // Fills one value for each field of the schema, and of those it continues in. A NULL map is an empty one.

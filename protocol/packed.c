@@ -127,8 +127,8 @@ static bool reserve_entry(tum_packed_decoder *decoder) {
     return true;
 }
 
-static inline void dequantise_pose(const tum_track *track, const tum_packed_frame *frame, bool negative, double dropped_magnitude,
-                             tum_packed_pose *pose) {
+static inline void dequantise_pose(const tum_track *track, const tum_packed_frame *frame, bool negative,
+                                   double dropped_magnitude, tum_packed_pose *pose) {
     double per_step = 1 / frame->unit;
     pose->id = track->id;
     TUM_UNROLLED(i, 3) pose->position[i] = (double)track->position[i] * frame->position_step;
@@ -192,8 +192,9 @@ static inline const char *read_delta(bit_reader *in, const tum_packed_frame *fra
         position[i] += predicted.position[i];
         rotation[i] += predicted.rotation[tum_kept_index(predicted.dropped, i)];
         kept[i] = (int32_t)rotation[i];
-        out_of_range |= (llabs(position[i]) > TUM_PACKED_MAX_POSITION) | (llabs(rotation[i]) > 1 << TUM_MAX_ROTATION_BITS) |
-                (llabs(position[i] - track->position[i]) > TUM_PACKED_MAX_MOTION);
+        out_of_range |= (llabs(position[i]) > TUM_PACKED_MAX_POSITION) |
+                        (llabs(rotation[i]) > 1 << TUM_MAX_ROTATION_BITS) |
+                        (llabs(position[i] - track->position[i]) > TUM_PACKED_MAX_MOTION);
     }
     if (out_of_range) return bad_number;
     double magnitude = tum_dropped_magnitude(kept, frame);
@@ -210,13 +211,13 @@ static inline const char *read_delta(bit_reader *in, const tum_packed_frame *fra
     return NULL;
 }
 
-static const char *read_keys(tum_packed_decoder *decoder, bit_reader *in, const tum_packed_frame *frame, uint32_t count) {
+static const char *read_keys(tum_packed_decoder *decoder, bit_reader *in, const tum_packed_frame *frame,
+                             uint32_t count) {
     tum_track track = {0};
-    uint64_t next_slot = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        uint64_t slot = next_slot + read_exp_golomb(in);
+    uint64_t slot = 0;
+    for (uint64_t i = 0; i < count; i++) {
+        slot += read_exp_golomb(in); // the slots skipped
         if (slot > MAX_SLOT) return bad_number;
-        next_slot = slot + 1;
 
         const char *error = read_key(in, frame, &track, &decoder->poses[i]);
         if (error) return error;
@@ -225,6 +226,7 @@ static const char *read_keys(tum_packed_decoder *decoder, bit_reader *in, const 
         struct tum_packed_slot *entry = find_entry(decoder, (uint32_t)slot);
         decoder->slot_count += !entry->track.id;
         *entry = (struct tum_packed_slot){.slot = (uint32_t)slot, .track = track};
+        slot++;
     }
     return NULL;
 }
@@ -232,16 +234,16 @@ static const char *read_keys(tum_packed_decoder *decoder, bit_reader *in, const 
 static const char *read_deltas(const tum_packed_decoder *decoder, bit_reader *source, const tum_packed_frame *frame,
                                tum_packed_pose *poses, uint32_t count) {
     bit_reader in = *source; // a local copy stays in registers
-    uint64_t next_slot = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        uint64_t slot = next_slot + read_exp_golomb(&in);
+    uint64_t slot = 0;
+    for (uint64_t i = 0; i < count; i++) {
+        slot += read_exp_golomb(&in); // the slots skipped
         if (slot > MAX_SLOT) return bad_number;
-        next_slot = slot + 1;
 
         tum_track *track = decoder->slot_count ? &find_entry(decoder, (uint32_t)slot)->track : NULL;
         if (!track || !track->id || track->clock == frame->clock) return "a packed delta has no earlier key";
         const char *error = read_delta(&in, frame, track, &poses[i]);
         if (error) return error;
+        slot++;
     }
     *source = in;
     return NULL;

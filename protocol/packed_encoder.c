@@ -8,7 +8,8 @@ enum {
 
 static inline uint32_t bit_length(uint64_t value) { return value ? 64 - (uint32_t)__builtin_clzll(value) : 0; }
 
-// A body that has left the coordinate range may be extra_bits steps away than the format allows. It is shown at that limit.
+// A body that has left the coordinate range may be extra_bits steps away than the format allows. It is shown at that
+// limit.
 static inline void quantise_position(const double position[3], const tum_packed_frame *frame, int64_t steps[3]) {
     TUM_UNROLLED(i, 3) {
         steps[i] = llrint(position[i] / frame->position_step);
@@ -91,7 +92,7 @@ void tum_track_seed_velocity(tum_track *track, const tum_packed_frame *frame, co
 }
 
 static inline bool matches(const tum_track *track, const tum_packed_frame *frame, const int64_t steps[3],
-                         const float rotation[4]) {
+                           const float rotation[4]) {
     if ((steps[0] ^ track->position[0]) | (steps[1] ^ track->position[1]) | (steps[2] ^ track->position[2]))
         return false;
 
@@ -154,7 +155,8 @@ static inline __attribute__((always_inline)) void encode_residuals(const int64_t
     }
 }
 
-static inline __attribute__((always_inline)) tum_delta concatenate(const residual_codes *first, const residual_codes *second) {
+static inline __attribute__((always_inline)) tum_delta concatenate(const residual_codes *first,
+                                                                   const residual_codes *second) {
     uint32_t length = first->length + second->length;
     if (__builtin_expect(length <= WORD_BITS, 1)) {
         uint64_t bits = 0;

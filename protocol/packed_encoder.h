@@ -47,7 +47,7 @@ uint64_t tum_tracks_advance(const tum_track_update *updates, uint32_t count, con
 // Records in ascending order of slot. Bits fill each byte from its lowest.
 typedef struct {
     tum_writer bytes;
-    uint64_t partial; // the bits past the last whole byte
+    uint64_t partial;       // the bits past the last whole byte
     uint32_t partial_count; // how many: 0 to 7
     uint32_t records;
     uint32_t next_slot; // one past the last record's

@@ -60,7 +60,9 @@ AVX2 void transpose(i32x8 rows[LANES]) {
 
 AVX2 i32x8 splat(int32_t value) { return (i32x8)_mm256_set1_epi32(value); }
 // Takes `yes` in the lanes where the mask's top bit is set.
-AVX2 i32x8 blend(i32x8 mask, i32x8 yes, i32x8 no) { return (i32x8)_mm256_blendv_ps((__m256)no, (__m256)yes, (__m256)mask); }
+AVX2 i32x8 blend(i32x8 mask, i32x8 yes, i32x8 no) {
+    return (i32x8)_mm256_blendv_ps((__m256)no, (__m256)yes, (__m256)mask);
+}
 AVX2 i32x8 max_signed(i32x8 a, i32x8 b) { return (i32x8)_mm256_max_epi32((__m256i)a, (__m256i)b); }
 AVX2 i32x8 min_unsigned(i32x8 a, i32x8 b) { return (i32x8)_mm256_min_epu32((__m256i)a, (__m256i)b); }
 // A count past 31 gives 0.
@@ -170,8 +172,8 @@ AVX2 code_lanes encode_residuals(const i32x8 residuals[3], i32x8 *level) {
     code_lanes out = {.length = (*level >= 1 << LEVEL_BITS) & 64};
     *level >>= 1;
     TUM_UNROLLED(i, 3) {
-        i32x8 zigzag = min_unsigned((i32x8)((u32x8)residuals[i] << 1) ^ residuals[i] >> 31,
-                                      splat(1 << TUM_PACKED_RESIDUAL_BITS));
+        i32x8 zigzag =
+            min_unsigned((i32x8)((u32x8)residuals[i] << 1) ^ residuals[i] >> 31, splat(1 << TUM_PACKED_RESIDUAL_BITS));
         i32x8 quotient = zigzag >> k;
         i32x8 unary = min_unsigned(quotient, splat(TUM_PACKED_MAX_UNARY));
         i32x8 extra_bits = floor_log2(quotient - unary + 1);
@@ -211,7 +213,7 @@ __attribute__((target("avx2"))) static uint32_t advance_eight(const tum_track_up
     eligible &= advance_rotation(&track, input.rotation, frame, residuals);
     code_lanes rotation_codes = encode_residuals(residuals, &track.levels[1]);
     i32x8 length = position_codes.length + rotation_codes.length;
-    eligible &= (position_codes.length <= 32) & (rotation_codes.length <= 32) & (length <= 56);
+    eligible = eligible & (position_codes.length <= 32) & (rotation_codes.length <= 32) & (length <= 56);
     advanced &= (uint32_t)_mm256_movemask_ps((__m256)eligible);
 
     transpose(track.rows);

@@ -25,8 +25,8 @@ static const format formats[32] = {
 
 typedef struct {
     family family;
-    uint64_t number; // an integer's value, or a length or count
-    uint64_t size; // bytes, without the children
+    uint64_t number;   // an integer's value, or a length or count
+    uint64_t size;     // bytes, without the children
     uint64_t children; // values directly inside it
 } header;
 

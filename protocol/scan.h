@@ -28,11 +28,11 @@ typedef struct {
 
 // Zero it before each message.
 typedef struct {
-    uint64_t size; // bytes consumed, which may run ahead of those available; at the end, the message's length
-    uint64_t values; // values consumed
+    uint64_t size;    // bytes consumed, which may run ahead of those available; at the end, the message's length
+    uint64_t values;  // values consumed
     uint64_t pending; // values that the open containers have yet to give
-    uint32_t depth; // how many containers are open
-    uint32_t envelope_length; // items in the outer array
+    uint32_t depth;   // how many containers are open
+    uint32_t envelope_length;          // items in the outer array
     uint32_t remaining[TUM_MAX_DEPTH]; // values to come in each open container
     tum_envelope envelope;
 } tum_scanner;

@@ -10,11 +10,11 @@ enum { GLB_HEADER_BYTES = 12, CHUNK_HEADER_BYTES = 8 };
 
 // A file may require these. Any other extension could move, hide or encode geometry.
 static const char *const accepted_extensions[] = {
-    // Read.
+    // Supported.
     "KHR_draco_mesh_compression",
     "KHR_mesh_quantization",
     "EXT_mesh_gpu_instancing",
-    // Of no bearing on the solid. A name is a vendor, a scope and a feature.
+    // These don't affect the geometry. A name is a vendor, a scope and a feature.
     "*_materials_*",
     "*_material_*",
     "*_texture_*",
@@ -31,7 +31,8 @@ static const char *const accepted_extensions[] = {
 };
 
 static bool check_extensions(tum_gltf *gltf) {
-    tum_gltf_object root = {.json = gltf->root}, required;
+    tum_gltf_object root = {.json = gltf->root};
+    tum_gltf_object required;
     if (!tum_gltf_member(gltf, root, "extensionsRequired", JSON_ARRAY, &required)) return false;
     for (size_t i = 0; i < json_array_size(required.json); i++) {
         const char *name = json_string_value(json_array_get(required.json, i));
@@ -81,7 +82,8 @@ static size_t size_at(const char *at) { return (size_t)tum_little_endian(at, TUM
 
 bool tum_read_glb(const char *path, tum_bytes bytes, tum_model *model, tum_error *error) {
     if (bytes.size < GLB_HEADER_BYTES) return tum_fail(error, TUM_BAD_REQUEST, "it is cut short in its GLB header");
-    size_t version = size_at(bytes.data + 4), size = size_at(bytes.data + 8);
+    size_t version = size_at(bytes.data + 4);
+    size_t size = size_at(bytes.data + 8);
     if (version != 2) return tum_fail(error, TUM_BAD_REQUEST, "it is glTF %zu; export glTF 2", version);
     if (size > bytes.size)
         return tum_fail(error, TUM_BAD_REQUEST, "it is cut short: its GLB header promises %zu bytes, and it has %zu",

@@ -1,5 +1,4 @@
-// What the parts of the glTF reader share. Only what bears on the solid is looked at, so a broken material does no
-// harm.
+// What the parts of the glTF reader share. Only what affects the geometry is read, so a broken material does no harm.
 #pragma once
 #include <jansson.h>
 

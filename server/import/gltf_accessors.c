@@ -86,7 +86,8 @@ bool tum_gltf_open_accessor(tum_gltf *gltf, tum_gltf_object from, const char *ke
 }
 
 void tum_gltf_get(const tum_gltf_accessor *accessor, size_t index, double *components) {
-    size_t low = 0, high = accessor->sparse_indices.count;
+    size_t low = 0;
+    size_t high = accessor->sparse_indices.count;
     while (low < high) {
         size_t middle = (low + high) / 2;
         if (component(&accessor->sparse_indices, middle, 0) < (double)index)

@@ -53,7 +53,8 @@ static bool load_file(const tum_gltf *gltf, tum_gltf_object object, const char *
         return tum_gltf_refuse(gltf, object, "%s is a URL; only a file beside the model, or a data URI, can be read",
                                uri);
     const char *slash = strrchr(gltf->path, '/');
-    size_t folder_size = slash && uri[0] != '/' ? (size_t)(slash + 1 - gltf->path) : 0, uri_size = strlen(uri) + 1;
+    size_t folder_size = slash && uri[0] != '/' ? (size_t)(slash + 1 - gltf->path) : 0;
+    size_t uri_size = strlen(uri) + 1;
     char *written = tum_alloc(folder_size + uri_size, 1);
     memcpy(written, gltf->path, folder_size);
     memcpy(written + folder_size, uri, uri_size);
@@ -88,7 +89,10 @@ static bool load_buffer(const tum_gltf *gltf, tum_gltf_object object, tum_gltf_b
 
 bool tum_gltf_view(tum_gltf *gltf, tum_gltf_object object, tum_bytes *bytes, size_t *stride) {
     tum_gltf_object view, source;
-    size_t view_offset = 0, view_size = 0, view_stride = 0, offset = 0;
+    size_t view_offset = 0;
+    size_t view_size = 0;
+    size_t view_stride = 0;
+    size_t offset = 0;
     if (!tum_gltf_follow(gltf, object, "bufferView", "bufferViews", &view) ||
         !tum_gltf_follow(gltf, view, "buffer", "buffers", &source) ||
         !tum_gltf_size(gltf, view, "byteOffset", &view_offset) ||

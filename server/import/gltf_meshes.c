@@ -186,7 +186,8 @@ static bool add_vertices(const tum_gltf *gltf, const primitive *p, size_t count,
 }
 
 static bool add_primitive(const tum_gltf *gltf, const primitive *p, tum_model_mesh *mesh) {
-    size_t count = (p->is_indexed ? &p->indices : &p->positions)->dense.count, triangle_count = 0;
+    size_t count = (p->is_indexed ? &p->indices : &p->positions)->dense.count;
+    size_t triangle_count = 0;
     if (p->mode == TRIANGLES && count % 3)
         return tum_gltf_refuse(gltf, p->object, "a primitive's %zu corners make no whole number of triangles", count);
     if (p->mode >= TRIANGLES && count >= 3) triangle_count = p->mode == TRIANGLES ? count / 3 : count - 2;

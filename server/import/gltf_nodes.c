@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     tum_gltf *gltf;
     tum_model *model;
-    TUM_ARRAY(visit) visits; // in the order that they are found and made
+    TUM_ARRAY(visit) visits; // the queue of a breadth-first traversal
     uint32_t *visit_numbers; // by node: its place in `visits` from 1, or 0 until it is found
     uint32_t *read_meshes;   // by the file's mesh: its place in the model from 1, or 0 until it is read
 } scene_walk;
@@ -36,8 +36,14 @@ static tum_affine compose(const tum_affine *outer, const tum_affine *inner) {
 
 // Dividing by the quaternion's squared length undoes its rounding, which is coarse where it is stored in bytes.
 static tum_affine affine_of(const trs *transform) {
-    const double *t = transform->parts[TRANSLATION], *q = transform->parts[ROTATION], *s = transform->parts[SCALE];
-    double x = q[0], y = q[1], z = q[2], w = q[3], square = x * x + y * y + z * z + w * w;
+    const double *t = transform->parts[TRANSLATION];
+    const double *q = transform->parts[ROTATION];
+    const double *s = transform->parts[SCALE];
+    double x = q[0];
+    double y = q[1];
+    double z = q[2];
+    double w = q[3];
+    double square = x * x + y * y + z * z + w * w;
     double k = square == 0 ? 0 : 2 / square;
     return (tum_affine){.x = dv3_scale((dv3){1 - k * (y * y + z * z), k * (x * y + z * w), k * (x * z - y * w)}, s[0]),
                         .y = dv3_scale((dv3){k * (x * y - z * w), 1 - k * (x * x + z * z), k * (y * z + x * w)}, s[1]),
@@ -133,17 +139,21 @@ static bool add_mesh(scene_walk *walk, tum_gltf_object node, tum_gltf_object sou
 
 static bool place_mesh(scene_walk *walk, const visit *placed) {
     tum_gltf *gltf = walk->gltf;
-    tum_gltf_object node = placed->node, source, instancing, attributes;
+    tum_gltf_object node = placed->node;
+    tum_gltf_object source;
+    tum_gltf_object instancing;
+    tum_gltf_object attributes;
     if (!tum_gltf_has(node, "mesh")) return true;
     if (!tum_gltf_follow(gltf, node, "mesh", "meshes", &source) ||
         !tum_gltf_extension(gltf, node, "EXT_mesh_gpu_instancing", &instancing) ||
         !tum_gltf_member(gltf, instancing, "attributes", JSON_OBJECT, &attributes))
         return false;
-    // A model's solid is its mesh as stored, not a pose. But a quantized mesh that has a skin keeps its scale and its
+    // A model's shape is its mesh as stored, not a pose. But a quantized mesh that has a skin keeps its scale and its
     // offset in that skin's matrices, which take the place of the node's transform.
     bool is_skinned = gltf->is_quantized && tum_gltf_has(node, "skin");
     bool is_shared = !is_skinned && !tum_gltf_has(node, "weights");
-    uint32_t unshared = 0, *number = is_shared ? &walk->read_meshes[source.index] : &unshared;
+    uint32_t unshared = 0;
+    uint32_t *number = is_shared ? &walk->read_meshes[source.index] : &unshared;
     if (!*number) {
         if (!add_mesh(walk, node, source, is_skinned)) return false;
         *number = walk->model->meshes.count;
@@ -191,7 +201,8 @@ static bool find_parentless_nodes(scene_walk *walk) {
 }
 
 static bool find_roots(scene_walk *walk) {
-    tum_gltf_object root = {.json = walk->gltf->root}, scenes;
+    tum_gltf_object root = {.json = walk->gltf->root};
+    tum_gltf_object scenes;
     if (!tum_gltf_member(walk->gltf, root, "scenes", JSON_ARRAY, &scenes)) return false;
     tum_gltf_object scene = {.json = json_array_get(scenes.json, 0), .list = "scenes"};
     if (tum_gltf_has(root, "scene") && !tum_gltf_follow(walk->gltf, root, "scene", "scenes", &scene)) return false;

@@ -40,7 +40,8 @@ tum_bytes tum_next_word(tum_lexer *lexer) {
         else
             break;
     }
-    const char *start = lexer->at, *at = start;
+    const char *start = lexer->at;
+    const char *at = start;
     for (; !is_line_end(lexer, at) && !is_blank(*at) && !is_continuation(lexer, at); at++) {
         // Microsoft's C library prints infinity as 1.#INF, which is not 1 and a comment.
         if (*at == '#' && (at == start || at[-1] != '.')) break;

@@ -57,7 +57,7 @@ static bool read_element(obj_reader *obj, bool is_face) {
     return true;
 }
 
-// A `v` or an `f` that is joined to something else, such as a no-break space. To skip it would change the solid.
+// A `v` or an `f` that is joined to something else, such as a no-break space. To skip it would change the shape.
 static bool is_damaged_keyword(tum_bytes word) {
     size_t at = 0;
     while (at < word.size && !isascii(word.data[at])) at++;
@@ -82,7 +82,8 @@ static bool read_statement(obj_reader *obj) {
 // A vertex that no element uses is no part of the model, and must not widen its hull.
 static void drop_unused_vertices(obj_reader *obj) {
     tum_points *vertices = &obj->mesh->vertices;
-    uint32_t *places = tum_alloc(vertices->count, sizeof *places), kept = 0;
+    uint32_t *places = tum_alloc(vertices->count, sizeof *places);
+    uint32_t kept = 0;
     for (uint32_t i = 0; i < obj->indices.count; i++) places[obj->indices.items[i]] = 1;
     for (uint32_t i = 0; i < vertices->count; i++) {
         if (!places[i]) continue;

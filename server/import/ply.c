@@ -53,7 +53,8 @@ static void end_primitive(ply_reader *ply, primitive *read) {
 }
 
 static bool read_list(ply_reader *ply, const tum_ply_property *property) {
-    double length = 0, value = 0;
+    double length = 0;
+    double value = 0;
     if (!read_value(ply, property->length_type, &length)) return false;
     if (!is_whole_below(length, UINT32_MAX)) return refuse_record(ply, "a list's length is negative or not whole");
     primitive read = {.is_strip = property->role == TUM_PLY_STRIPS};

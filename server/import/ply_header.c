@@ -9,7 +9,7 @@ static const char *const type_names[TUM_SCALAR_TYPES][2] = {
     [TUM_FLOAT64] = {"float64", "double"},
 };
 
-// The elements that bear on the solid must have each of their roles, under its name or its alias.
+// The elements that hold geometry must have each of their roles, under its name or its alias.
 static const struct {
     const char *element, *name, *alias;
     bool is_list;
@@ -38,7 +38,8 @@ static bool read_format(tum_lexer *lexer, tum_ply_header *header) {
 }
 
 static bool read_element(tum_lexer *lexer, tum_ply_header *header) {
-    tum_bytes name = tum_next_word(lexer), word = tum_next_word(lexer);
+    tum_bytes name = tum_next_word(lexer);
+    tum_bytes word = tum_next_word(lexer);
     double count;
     if (!tum_word_to_number(word, &count) || count < 0 || count > 0x1p53 || count != floor(count))
         return tum_refuse_word(lexer, word, "an element's count");
@@ -80,7 +81,9 @@ bool tum_read_ply_header(tum_lexer *lexer, tum_ply_header *header) {
         return tum_fail(lexer->error, TUM_BAD_REQUEST, "it is cut short: its PLY header has no end_header line");
     tum_next_word_across_lines(lexer);
     tum_next_line(lexer);
-    bool ends_lines_with_cr = lexer->at[-1] == '\r', has_format = false, good = true;
+    bool ends_lines_with_cr = lexer->at[-1] == '\r';
+    bool has_format = false;
+    bool good = true;
     for (tum_bytes word = tum_next_word(lexer); !tum_word_is(word, "end_header"); word = tum_next_word(lexer)) {
         // Any other line is a comment, which some writers don't mark as one.
         if (tum_word_is(word, "format")) {

@@ -5,16 +5,19 @@
 // number is positive, and nothing outside the face can be covered.
 #include "server/import/polygon.h"
 
+#include <assert.h>
+
 enum {
     GRID_BITS = 29,       // coordinates are within 2^29, so twice a triangle's area fits 63 bits
     MARGIN = 1 << 13,     // in grid units: about 1e-5 of the face, which is what a file's rounding may move a corner by
     CORNERS_PER_LEAF = 8, // of the tree of boxes
-    MOST_GROWTH = 16,     // of the count of corners, by splitting edges
+    MAX_GROWTH = 16,      // of the count of corners, by splitting edges
     // Boxes and corners that may be looked at, for each corner. A tight spiral takes a few thousand. A scribble would
     // take time without bound, and counts as crossing itself.
     WORK_PER_CORNER = 10000,
 };
-// The share of a face's area that corners which are no ears may take. Bevels and rounding leave such small loops.
+// Bevels and rounding can leave small loops in an outline, where no corner is an ear. Such corners are clipped anyway,
+// up to this share of the face's area.
 static const double FORCED_SHARE = 1e-3;
 
 typedef struct {
@@ -24,7 +27,7 @@ typedef struct {
 typedef struct {
     point at;
     uint32_t vertex, previous, next;
-    uint32_t queued; // how many times it is in the queue; only the last counts
+    uint32_t queued; // how many times it is in the queue; it is tried only at the last
     bool is_clipped;
 } corner;
 
@@ -69,6 +72,7 @@ static bool same_place(dv3 a, dv3 b) { return a.x == b.x && a.y == b.y && a.z ==
 static int64_t orient(point a, point b, point c) { return (b.x - a.x) * (c.y - a.y) - (b.y - a.y) * (c.x - a.x); }
 
 void tum_add_triangle(tum_model_mesh *mesh, uint32_t a, uint32_t b, uint32_t c) {
+    assert(a < mesh->vertices.count && b < mesh->vertices.count && c < mesh->vertices.count);
     const dv3 *at = mesh->vertices.items;
     if (same_place(at[a], at[b]) || same_place(at[b], at[c]) || same_place(at[c], at[a])) return;
     array_push(&mesh->corners, a);
@@ -83,7 +87,8 @@ void tum_add_strip(tum_model_mesh *mesh, const uint32_t *strip, uint32_t count) 
 
 // The sum of a fan's normals. Where they cancel, as in a figure of eight, it is the largest of them.
 static dv3 mean_normal(const dv3 *vertices, const uint32_t *face, uint32_t count) {
-    dv3 sum = {0}, largest = {0};
+    dv3 sum = {0};
+    dv3 largest = {0};
     for (uint32_t i = 1; i + 1 < count; i++) {
         dv3 normal = triangle_normal(vertices[face[0]], vertices[face[i]], vertices[face[i + 1]]);
         sum = dv3_add(sum, normal);
@@ -172,13 +177,15 @@ static bool box_blocks(outline *o, ear *e, uint32_t node) {
     return false;
 }
 
-// The outline's winding number just inside an ear that no edge enters: at the tip, moved a vanishing way toward the
-// middle of the new edge, and less still upward. It counts the edges that cross the level ray to the right of there.
+// The outline's winding number just inside an ear that no edge enters, by counting the edges that cross a ray toward
+// +x. The ray starts at the tip, perturbed symbolically so that it meets no corner: by an infinitesimal toward the
+// middle of the new edge, and by a smaller one upward.
 static int winding_inside(const outline *o, const ear *e) {
     point inward = {e->a.x + e->c.x - 2 * e->b.x, e->a.y + e->c.y - 2 * e->b.y};
     int winding = 0;
     for (uint32_t n = 0, i = e->tip; n < o->live; n++, i = o->corners[i].next) {
-        point from = o->corners[i].at, to = o->corners[o->corners[i].next].at;
+        point from = o->corners[i].at;
+        point to = o->corners[o->corners[i].next].at;
         bool from_is_above = from.y > e->b.y || (from.y == e->b.y && inward.y < 0);
         bool to_is_above = to.y > e->b.y || (to.y == e->b.y && inward.y < 0);
         if (from_is_above == to_is_above) continue;
@@ -191,7 +198,8 @@ static int winding_inside(const outline *o, const ear *e) {
 }
 
 static ear make_ear(uint32_t tip, point a, point b, point c, double margin) {
-    double dx = (double)(c.x - a.x), dy = (double)(c.y - a.y);
+    double dx = (double)(c.x - a.x);
+    double dy = (double)(c.y - a.y);
     return (ear){.tip = tip, .a = a, .b = b, .c = c, .slack = (int64_t)(margin * sqrt(dx * dx + dy * dy))};
 }
 
@@ -210,7 +218,7 @@ static bool can_clip(outline *o, uint32_t tip) {
     ear e = ear_at(o, tip);
     if (is_spike(&e)) return true;
     if (orient(e.a, e.b, e.c) <= e.slack || box_blocks(o, &e, 1)) return false;
-    // Where the outline runs back along itself, it may be a slit with the face on both sides, or a thread with none.
+    // Where the outline runs back along itself, it may be a slit with the face on both sides, or a spur of no width.
     return !e.tip_is_shared || winding_inside(o, &e) > 0;
 }
 
@@ -220,7 +228,12 @@ static void enqueue(outline *o, uint32_t index) {
 }
 
 static void clip(outline *o, uint32_t tip) {
-    corner *c = &o->corners[tip], *before = &o->corners[c->previous], *after = &o->corners[c->next];
+    corner *c = &o->corners[tip];
+    corner *before = &o->corners[c->previous];
+    corner *after = &o->corners[c->next];
+    assert(o->live >= 3 && !c->is_clipped);
+    assert(before->next == tip && after->previous == tip);
+
     tum_add_triangle(o->mesh, before->vertex, c->vertex, after->vertex);
     before->next = c->next;
     after->previous = c->previous;
@@ -230,8 +243,9 @@ static void clip(outline *o, uint32_t tip) {
     for (uint32_t node = o->leaves + tip / CORNERS_PER_LEAF; node; node /= 2) o->boxes[node].live--;
 }
 
-// Tries every corner, and then the neighbours of each that it clips. Those wait their turn, which keeps triangles
-// stout. It starts after `first`, so a quad is split from its first corner to its third if it can be, as renderers do.
+// Tries every corner, and then the neighbours of each that it clips. Those go to the back of the queue, which avoids
+// fans of slivers. It starts after `first`, so a quad is split from its first corner to its third if it can be, as
+// renderers do. Returns whether it clipped any.
 static bool clip_ears(outline *o) {
     uint32_t live_before = o->live;
     o->work_left -= o->live;
@@ -243,6 +257,7 @@ static bool clip_ears(outline *o) {
     for (uint32_t turn = 0; turn < o->queue.count && o->work_left >= 0; turn++) {
         uint32_t tip = o->queue.items[turn];
         corner *c = &o->corners[tip];
+        assert(c->queued > 0);
         c->queued--;
         if (c->queued || o->live < 3 || !can_clip(o, tip)) continue;
         clip(o, tip);
@@ -252,7 +267,7 @@ static bool clip_ears(outline *o) {
     return o->live < live_before;
 }
 
-// Returns twice the area that it covered.
+// Clips the corner with the smallest triangle, ear or not. Returns twice the area that it covered.
 static double clip_smallest(outline *o) {
     uint32_t smallest = o->first;
     int64_t least = INT64_MAX;
@@ -267,9 +282,9 @@ static double clip_smallest(outline *o) {
     return (double)least;
 }
 
-// Returns whether ears were enough.
+// Returns false if corners remain and none of them is an ear.
 static bool clip_all_ears(outline *o) {
-    // Ears with room to spare come first, so that corners in line but for rounding make no slivers.
+    // Ears with room to spare come first, so that nearly collinear corners make no slivers.
     o->margin = MARGIN;
     clip_ears(o);
     o->margin = 0;
@@ -279,7 +294,7 @@ static bool clip_all_ears(outline *o) {
 }
 
 static bool clip_with_force(outline *o) {
-    double area = 0; // twice over, as all are here
+    double area = 0; // doubled, like every area here
     for (uint32_t i = 1; i + 1 < o->count; i++)
         area += (double)orient(o->corners[0].at, o->corners[i].at, o->corners[i + 1].at);
     double allowance = FORCED_SHARE * area + ldexp(MARGIN, GRID_BITS);
@@ -308,7 +323,8 @@ static void find_touches(outline *o, const ear *edge, uint32_t node, touch_list 
     const dv3 *vertices = o->mesh->vertices.items;
     dv3 from = vertices[o->corners[edge->tip].vertex];
     dv3 span = dv3_sub(vertices[o->corners[(edge->tip + 1) % o->count].vertex], from);
-    double length = dv3_length(span), margin = MARGIN / o->scale;
+    double length = dv3_length(span);
+    double margin = MARGIN / o->scale;
     uint32_t start = (node - o->leaves) * CORNERS_PER_LEAF;
     for (uint32_t i = start; i < start + CORNERS_PER_LEAF && i < o->count; i++) {
         dv3 offset = dv3_sub(vertices[o->corners[i].vertex], from);
@@ -319,7 +335,8 @@ static void find_touches(outline *o, const ear *edge, uint32_t node, touch_list 
 }
 
 static int compare_touches(const void *first, const void *second) {
-    const touch *a = first, *b = second;
+    const touch *a = first;
+    const touch *b = second;
     if (a->along != b->along) return a->along < b->along ? -1 : 1;
     return (a->vertex > b->vertex) - (a->vertex < b->vertex);
 }
@@ -333,7 +350,7 @@ static tum_indices split_touched_edges(outline *o) {
         ear edge = make_ear(i, o->corners[i].at, o->corners[i].at, o->corners[(i + 1) % o->count].at, MARGIN);
         touches.count = 0;
         // An outline that runs to and fro along one line would grow with the square of its corners.
-        if (face.count < MOST_GROWTH * o->count && o->work_left >= 0) find_touches(o, &edge, 1, &touches);
+        if (face.count < MAX_GROWTH * o->count && o->work_left >= 0) find_touches(o, &edge, 1, &touches);
         if (touches.count) qsort(touches.items, touches.count, sizeof *touches.items, compare_touches);
         for (uint32_t k = 0; k < touches.count; k++) array_push(&face, touches.items[k].vertex);
     }

@@ -22,7 +22,8 @@ static bool is_padding(const char *from, const char *to) {
 bool tum_read_binary_stl(tum_bytes bytes, tum_model_mesh *mesh, tum_error *error) {
     if (bytes.size < FACETS_AT)
         return tum_fail(error, TUM_BAD_REQUEST, "it is cut short: a binary STL's header alone has %d bytes", FACETS_AT);
-    size_t count = promised_facets(bytes), present = (bytes.size - FACETS_AT) / FACET_BYTES;
+    size_t count = promised_facets(bytes);
+    size_t present = (bytes.size - FACETS_AT) / FACET_BYTES;
     if (count > present)
         return tum_fail(error, TUM_BAD_REQUEST,
                         "it is cut short: its STL header promises %zu triangles, and %zu follow", count, present);

@@ -44,7 +44,8 @@ static void answer(struct client *from, const msgpack_object *request) {
 
 static void give_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer) {
     static char bytes[65536];
-    (void)handle, (void)suggested;
+    (void)handle;
+    (void)suggested;
     *buffer = uv_buf_init(bytes, sizeof bytes);
 }
 

@@ -86,6 +86,7 @@ int main(void) {
     const int counts[] = {10000, 30000, 100000};
     for (int i = 0; i < 3; i++) time_rays(counts[i]);
     for (int i = 0; i < 3; i++) time_gravity(counts[i]);
-    time_characters(10), time_characters(32);
+    time_characters(10);
+    time_characters(32);
     return 0;
 }

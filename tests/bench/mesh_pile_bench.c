@@ -97,7 +97,8 @@ static void inspect(const tum_world *world, tum_shape **shapes, int kind, outcom
     tum_body_state states[BODIES];
     for (tum_id i = 0; i < BODIES; i++) tum_body_read(world, WALLS + 1 + i, &states[i]);
     for (int a = 0; a < BODIES; a++) {
-        // Not by its frame's origin, which for a bowl lies on any wall that the rim rests against.
+        // Test the centre of mass. A bowl's origin is level with its rim, so it lies on any wall that the rim rests
+        // against.
         dv3 center = dv3_rotate(states[a].rotation, shapes[kind == KINDS ? a % KINDS : kind]->mass.center);
         out->escaped += !dbox_contains((dbox){{-4.5, 0, -4.5}, {4.5, 20, 4.5}}, dv3_add(states[a].position, center), 0);
         for (int b = 0; b < BODIES; b++) {

@@ -46,7 +46,8 @@ static tum_world *drifters(int count, uint32_t mask) {
         int x = i % side, y = i / side % side, z = i / side / side;
         v3 off = random_vector(&seed, 2), velocity = random_vector(&seed, 3);
         tum_body_def def = at(kinds[mask ? i % 3 : 0], 6 * x + off.x, 6 * y + off.y, 6 * z + off.z);
-        def.mask = mask, def.restitution = 0.5f;
+        def.mask = mask;
+        def.restitution = 0.5f;
         add_like(world, moving(def, velocity, random_vector(&seed, 3)));
     }
     for (int i = 0; i < 3; i++) tum_shape_release(kinds[i].shape);

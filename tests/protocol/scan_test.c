@@ -1,4 +1,4 @@
-// The scanner, held against msgpack-c's own reading of seeded random messages.
+// The scanner, checked against msgpack-c's own reading of seeded random messages.
 #include "protocol/scan.h"
 #include "protocol/writer.h"
 #include "tests/testing.h"

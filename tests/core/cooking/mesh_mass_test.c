@@ -96,11 +96,13 @@ static void random_damage_leaves_the_mass(void **state) {
         for (uint32_t i = 0; i < m.vertices.count; i++) array_push(&worn.vertices, m.vertices.items[i]);
         for (const uint32_t *t = m.corners.items; t < m.corners.items + m.corners.count; t += 3) {
             uint32_t luck = random_below(&seed, 40), flip = random_below(&seed, 2);
-            for (int copies = luck < 2 ? 0 : luck == 2 && trial % 3 == 0 ? 2 : 1; copies > 0; copies--)
-                model_add_triangle(&worn, t[0], t[1 + flip], t[2 - flip]);
+            int copies = luck < 2 ? 0 : 1;
+            if (luck == 2 && trial % 3 == 0) copies = 2;
+            for (; copies > 0; copies--) model_add_triangle(&worn, t[0], t[1 + flip], t[2 - flip]);
         }
         model_unweld(&worn);
-        float jitter = trial < 8 ? 0 : trial < 16 ? 1e-6f : 3e-4f;
+        float jitter = 0;
+        if (trial >= 8) jitter = trial < 16 ? 1e-6f : 3e-4f;
         for (dv3 *p = worn.vertices.items; p < worn.vertices.items + worn.vertices.count; p++)
             *p = dv3_add(*p, random_point(&seed, jitter));
         assert_mass(make_mesh(&worn), &want, 5e-3);
@@ -120,7 +122,10 @@ static void an_inner_shell_is_a_cavity_only_if_wound_against_the_outer(void **st
         if (ways & 4) model_add_box(&m, island, ORIGIN);
         if (ways & 1) model_flip(&m, 12, 24);
         if (ways & 2) model_flip(&m, 0, model_triangles(&m));
-        assert_mass(make_mesh(&m), !(ways & 1) ? &full : ways & 4 ? &filled : &hollow, ways & 1 ? 1e-12 : 5e-3);
+        if (ways & 1)
+            assert_mass(make_mesh(&m), ways & 4 ? &filled : &hollow, 1e-12);
+        else
+            assert_mass(make_mesh(&m), &full, 5e-3);
     }
 }
 
@@ -212,7 +217,9 @@ static void t_junctions_are_stitched(void **state) {
             uint32_t base = m.vertices.count;
             for (uint32_t k = 0; k < 4; k++) {
                 double at[3];
-                at[face % 3] = face<3, at[(face + 1) % 3] = (strip + k % 2) / (face + 2.0), at[(face + 2) % 3] = k> 1;
+                at[face % 3] = face < 3;
+                at[(face + 1) % 3] = (strip + k % 2) / (face + 2.0);
+                at[(face + 2) % 3] = k > 1;
                 array_push(&m.vertices, (dv3){at[0], 2 * at[1], 3 * at[2]});
             }
             model_add_triangle(&m, base, base + 1, base + 3);

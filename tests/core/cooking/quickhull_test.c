@@ -1,4 +1,4 @@
-// Hulls of awkward points, held against every point and every face.
+// Hulls of awkward points, checked against every point and every face.
 #include "core/cooking/quickhull.h"
 #include "tests/core/cooking/checks.h"
 

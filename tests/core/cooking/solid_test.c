@@ -1,4 +1,4 @@
-// The convex pieces of dynamic meshes, held against each model's own formula.
+// The convex pieces of dynamic meshes, checked against each model's own formula.
 #include <pthread.h>
 
 #include "tests/core/cooking/checks.h"

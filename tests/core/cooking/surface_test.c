@@ -6,12 +6,14 @@ enum { BOXES = 3000, OPEN = TUM_ACTIVE_FRONT | TUM_ACTIVE_BACK };
 static bool segment_meets(aabb box, v3 origin, v3 travel) {
     double enter = 0, leave = 1;
     for (int axis = 0; axis < 3; axis++) {
-        double low = (double)v3_at(box.low, axis) - v3_at(origin, axis),
-               high = (double)v3_at(box.high, axis) - v3_at(origin, axis);
+        double low = (double)v3_at(box.low, axis) - v3_at(origin, axis);
+        double high = (double)v3_at(box.high, axis) - v3_at(origin, axis);
         double rate = v3_at(travel, axis);
         if (rate == 0 && (low > 0 || high < 0)) return false;
-        if (rate != 0)
-            enter = d_max(enter, d_min(low / rate, high / rate)), leave = d_min(leave, d_max(low / rate, high / rate));
+        if (rate != 0) {
+            enter = d_max(enter, d_min(low / rate, high / rate));
+            leave = d_min(leave, d_max(low / rate, high / rate));
+        }
     }
     return enter <= leave;
 }
@@ -40,8 +42,9 @@ static void walks_miss_nothing_and_repeat_nothing(void **state) {
     uint64_t seed = 8;
     for (int kind = 0; kind < 3; kind++) {
         for (uint32_t i = 0; i < BOXES; i++) {
-            v3 center =
-                kind == 0 ? v3_from(random_point(&seed, 10)) : v3_splat(kind == 1 ? 1 : 1e7f * powf(0.97f, (float)i));
+            v3 center = v3_splat(1);
+            if (kind == 0) center = v3_from(random_point(&seed, 10));
+            if (kind == 2) center = v3_splat(1e7f * powf(0.97f, (float)i));
             boxes[i] = aabb_around(center, v3_abs(v3_from(random_point(&seed, kind == 2 ? 0 : 0.5f))));
         }
         uint32_t order[BOXES];

@@ -1,4 +1,4 @@
-// A small server's side of a packed stream: bodies that move by simple rules, and the bins that tell of them.
+// A small server's side of a packed stream: bodies that move by simple rules, and the bins that encode them.
 #pragma once
 #include "protocol/packed.h"
 #include "protocol/packed_encoder.h"

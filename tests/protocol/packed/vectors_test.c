@@ -1,4 +1,4 @@
-// Holds the encoder and the decoder to tests/vectors/packed.json, which every client's tests read.
+// Checks the encoder and the decoder against tests/vectors/packed.json, which every client's tests read.
 // Run with `--print` to make the file's `streams` again, after a deliberate change of the format.
 #include <jansson.h>
 #include <stdio.h>
