@@ -1,5 +1,6 @@
 #include "server/commands/access.h"
 
+#include <assert.h>
 #include <xxhash.h>
 
 #include "core/collision/work.h"
@@ -13,7 +14,8 @@ static const char *owner_of(const tum_world *world, tum_id body) {
 }
 
 static int compare_ids(const void *a, const void *b) {
-    tum_id first = *(const tum_id *)a, second = *(const tum_id *)b;
+    tum_id first = *(const tum_id *)a;
+    tum_id second = *(const tum_id *)b;
     return (first > second) - (first < second);
 }
 
@@ -21,35 +23,42 @@ static int compare_owned(const void *a, const void *b) {
     return compare_ids(&((const tum_owned *)a)->body, &((const tum_owned *)b)->body);
 }
 
-// The list only says where to look, so nothing need tell it when a body goes or changes hands.
-static void sweep_owned(tum_instance *instance) {
+// Drops stale and repeated items. Every item is checked when it is used, so nothing need update the list when a body is
+// removed or changes owner.
+static void compact_owned(tum_instance *instance) {
     tum_owned *owned = instance->owned.items;
     qsort(owned, instance->owned.count, sizeof *owned, compare_owned);
     uint32_t kept = 0;
     for (uint32_t i = 0; i < instance->owned.count; i++) {
         const char *owner = owner_of(instance->world, owned[i].body);
-        if (owner && hash_of(owner) == owned[i].owner_hash && !(kept && owned[kept - 1].body == owned[i].body))
-            owned[kept++] = owned[i];
+        bool is_current = owner && hash_of(owner) == owned[i].owner_hash;
+        bool is_repeat = kept && owned[kept - 1].body == owned[i].body;
+        if (is_current && !is_repeat) owned[kept++] = owned[i];
     }
-    instance->owned.count = instance->owned_when_swept = kept;
+    instance->owned.count = kept;
+    instance->owned_when_compacted = kept;
 }
 
 void tum_note_owner(tum_instance *instance, tum_id body, const char *owner) {
+    assert(body);
     if (!owner) return;
-    array_push(&instance->owned, (tum_owned){hash_of(owner), body});
-    if (instance->owned.count > 2 * instance->owned_when_swept + 64) sweep_owned(instance);
+    array_push(&instance->owned, (tum_owned){.owner_hash = hash_of(owner), .body = body});
+    if (instance->owned.count > 2 * instance->owned_when_compacted + 64) compact_owned(instance);
 }
 
-static int compare_places(const void *a, const void *b) {
-    double first = ((const dv3 *)a)->x, second = ((const dv3 *)b)->x;
+static int compare_x(const void *a, const void *b) {
+    double first = ((const dv3 *)a)->x;
+    double second = ((const dv3 *)b)->x;
     return (first > second) - (first < second);
 }
 
 tum_visibility tum_visibility_of(const tum_call *call) {
+    assert(call->instance);
     const tum_instance *instance = call->instance;
     tum_visibility visibility = {.world = instance->world,
                                  .radius = call->sender->role == TUM_ROLE_PLAYER ? instance->settings.view_radius : 0};
     if (visibility.radius == 0) return visibility;
+
     const char *player = call->sender->player.text;
     uint32_t hash = hash_of(player);
     for (uint32_t i = 0; i < instance->owned.count; i++) {
@@ -57,43 +66,47 @@ tum_visibility tum_visibility_of(const tum_call *call) {
         const char *owner = candidate.owner_hash == hash ? owner_of(instance->world, candidate.body) : NULL;
         tum_body_state state;
         if (owner && !strcmp(owner, player) && tum_body_read(instance->world, candidate.body, &state))
-            array_push(&visibility.places, state.position);
+            array_push(&visibility.owned_positions, state.position);
     }
-    if (visibility.places.count) qsort(visibility.places.items, visibility.places.count, sizeof(dv3), compare_places);
+    if (visibility.owned_positions.count)
+        qsort(visibility.owned_positions.items, visibility.owned_positions.count, sizeof(dv3), compare_x);
     return visibility;
 }
 
 // A body that is near now may have come from anywhere, which a query of the past would give away.
 bool tum_visibility_rewind(const tum_call *call, tum_visibility *visibility, const tum_query_filter *filter) {
     if (!filter->has_past_tick || visibility->radius == 0) return true;
+
     tum_error error;
     tum_shape *ball = tum_shape_create(
         &(tum_shape_def){.type = TUM_SPHERE, .radius = fmin(visibility->radius, TUM_MAX_SIZE)}, &error);
-    bool good = ball;
-    for (uint32_t i = 0; good && i < visibility->places.count; i++) {
+    bool ok = ball;
+    for (uint32_t i = 0; ok && i < visibility->owned_positions.count; i++) {
         const tum_id *ids;
         uint32_t count;
-        good = tum_world_overlap(call->instance->world, filter, ball, visibility->places.items[i], QUAT_IDENTITY, &ids,
-                                 &count, &error);
-        for (uint32_t j = 0; good && j < count; j++) array_push(&visibility->seen_then, ids[j]);
+        ok = tum_world_overlap(call->instance->world, filter, ball, visibility->owned_positions.items[i], QUAT_IDENTITY,
+                               &ids, &count, &error);
+        for (uint32_t j = 0; ok && j < count; j++) array_push(&visibility->visible_in_past, ids[j]);
     }
     tum_shape_release(ball);
-    if (visibility->seen_then.count)
-        visibility->seen_then.count = tum_sort_ids(visibility->seen_then.items, visibility->seen_then.count);
-    visibility->looks_back = true;
-    return good || tum_refuse_error(call->fault, NULL, &error);
+    if (visibility->visible_in_past.count)
+        visibility->visible_in_past.count =
+            tum_sort_ids(visibility->visible_in_past.items, visibility->visible_in_past.count);
+    visibility->is_rewound = true;
+    return ok || tum_refuse_error(call->fault, NULL, &error);
 }
 
 void tum_visibility_free(tum_visibility *visibility) {
-    array_free(&visibility->places);
-    array_free(&visibility->seen_then);
+    array_free(&visibility->owned_positions);
+    array_free(&visibility->visible_in_past);
 }
 
-static uint32_t first_place_from(const tum_visibility *visibility, double x) {
-    uint32_t low = 0, high = visibility->places.count;
+static uint32_t first_position_from(const tum_visibility *visibility, double x) {
+    uint32_t low = 0;
+    uint32_t high = visibility->owned_positions.count;
     while (low < high) {
         uint32_t middle = (low + high) / 2;
-        if (visibility->places.items[middle].x < x)
+        if (visibility->owned_positions.items[middle].x < x)
             low = middle + 1;
         else
             high = middle;
@@ -104,24 +117,29 @@ static uint32_t first_place_from(const tum_visibility *visibility, double x) {
 bool tum_is_visible_to_query(void *context, tum_id body, uint64_t *work) {
     const tum_visibility *visibility = context;
     if (visibility->radius == 0) return true;
+
     *work = 2 * (uint64_t)TUM_BODY_WORK;
-    const tum_indices *then = &visibility->seen_then;
-    if (visibility->looks_back && !(then->count && bsearch(&body, then->items, then->count, sizeof body, compare_ids)))
+    const tum_indices *past = &visibility->visible_in_past;
+    if (visibility->is_rewound && !(past->count && bsearch(&body, past->items, past->count, sizeof body, compare_ids)))
         return false;
+
     tum_body_state state;
     tum_body_entry entry;
     if (!tum_body_read(visibility->world, body, &state) || !tum_body_identify(visibility->world, body, &entry))
         return false;
+
     // A player may own thousands of bodies, so only those near enough to matter get the exact test.
     aabb bounds = entry.shape->bounds;
     double reach = visibility->radius + 2 * v3_length(v3_max(v3_abs(bounds.low), v3_abs(bounds.high)));
-    for (uint32_t i = first_place_from(visibility, state.position.x - reach); i < visibility->places.count; i++) {
-        dv3 place = visibility->places.items[i], apart = dv3_sub(place, state.position);
-        if (apart.x > reach) break;
+    for (uint32_t i = first_position_from(visibility, state.position.x - reach); i < visibility->owned_positions.count;
+         i++) {
+        dv3 position = visibility->owned_positions.items[i];
+        dv3 offset = dv3_sub(position, state.position);
+        if (offset.x > reach) break;
         *work += 1;
-        if (dv3_dot(apart, apart) > reach * reach) continue;
+        if (dv3_dot(offset, offset) > reach * reach) continue;
         *work += 2 * (uint64_t)TUM_BODY_WORK;
-        if (tum_body_touches_ball(visibility->world, body, place, visibility->radius)) return true;
+        if (tum_body_touches_ball(visibility->world, body, position, visibility->radius)) return true;
     }
     return false;
 }

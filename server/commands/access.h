@@ -1,20 +1,22 @@
-// What a sender may see and drive: ownership and `view_radius`. Every handler finds its bodies through here.
+// Access control: which bodies a sender may see, under `view_radius`, and which it may control, by ownership. Every
+// handler finds its bodies through here. What snapshots show is decided in server/replication/visibility.h.
 #pragma once
 #include "server/commands/call.h"
 
 // Call it for a new body, and for one whose owner has changed. `owner` may be NULL.
 void tum_note_owner(tum_instance *instance, tum_id body, const char *owner);
 
+// What one sender can see during one command.
 typedef struct {
     const tum_world *world;
-    double radius;         // 0: it sees everything
-    TUM_ARRAY(dv3) places; // of the bodies that it owns, in order of x
-    bool looks_back;
-    tum_indices seen_then; // ids, ascending, if it looks back
+    double radius;                  // 0: it sees everything
+    TUM_ARRAY(dv3) owned_positions; // of the bodies that it owns, in order of x
+    bool is_rewound;
+    tum_indices visible_in_past; // ids, ascending, if it is rewound
 } tum_visibility;
 
 tum_visibility tum_visibility_of(const tum_call *call);
-// Narrows it to the bodies that were also within reach of those places at the filter's `past_tick`.
+// Narrows it to the bodies that were also within `radius` of those positions at the filter's `past_tick`.
 bool tum_visibility_rewind(const tum_call *call, tum_visibility *visibility, const tum_query_filter *filter);
 void tum_visibility_free(tum_visibility *visibility);
 bool tum_is_visible(tum_visibility *visibility, tum_id body);
@@ -32,7 +34,7 @@ tum_id *tum_read_body_ids(const tum_call *call, tum_visibility *visibility, cons
 // Refuses an id or name, where `noun` is "body" or "joint".
 bool tum_refuse_unknown(const tum_call *call, const char *noun, const tum_value *id, const tum_path *path);
 
-// Whether the sender may drive something with this owner, which may be NULL.
+// Whether the sender may control something with this owner, which may be NULL.
 bool tum_may_control(const tum_call *call, const char *owner, const char *noun);
 
 // Counts reading this many bodies against the sender's limit for one message.

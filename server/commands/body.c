@@ -1,5 +1,8 @@
 // body.create, body.remove, body.set, body.get and body.info.
 #include "server/commands/access.h"
+
+#include <assert.h>
+
 #include "server/commands/body_definition.h"
 #include "server/commands/memory_needs.h"
 #include "server/commands/methods.h"
@@ -17,30 +20,32 @@ static void prepare_create(tum_call *call) {
 // Reads each definition here and again to create it, so that no list of them all is held.
 static bool check_all(tum_call *call, const tum_value *bodies, tum_body_tally *tally) {
     tum_name_map names = {0};
-    bool good = true;
-    for (uint32_t i = 0; good && i < bodies->count; i++) {
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < bodies->count; i++) {
         const tum_path *path = TUM_AT_INDEX(TUM_AT_KEY(NULL, "bodies"), i);
         tum_body_builder builder;
-        good = tum_read_body(call, tum_item(bodies, i), path, &builder) &&
-               tum_check_body_builder(call, &builder, tally->count, path) &&
-               tum_check_name_is_unique(&names, builder.def.name, path, call->fault);
-        if (good) tum_tally_bodies(tally, &builder.def, tum_body_builder_count(&builder));
+        ok = tum_read_body(call, tum_item(bodies, i), path, &builder) &&
+             tum_check_body_builder(call, &builder, tally->count, path) &&
+             tum_check_name_is_unique(&names, builder.def.name, path, call->fault);
+        if (ok) tum_tally_bodies(tally, &builder.def, tum_body_builder_count(&builder));
         tum_body_builder_free(&builder);
     }
     tum_name_map_free(&names);
-    return good;
+    return ok;
 }
 
 tum_id tum_add_bodies(tum_call *call, const msgpack_object *definition, const tum_path *path) {
     tum_body_builder builder;
-    bool good = tum_read_body(call, definition, path, &builder) && tum_check_body_builder(call, &builder, 0, path);
-    bool claims = good && !call->has_all_memory;
+    bool ok = tum_read_body(call, definition, path, &builder) && tum_check_body_builder(call, &builder, 0, path);
+    // body.create has claimed memory for its whole list. A scene claims for one definition at a time.
+    bool claims = ok && !call->has_all_memory;
     if (claims) {
         tum_body_tally tally = {0};
         tum_tally_bodies(&tally, &builder.def, tum_body_builder_count(&builder));
-        good = tum_claim_for_bodies(call, &tally);
+        ok = tum_claim_for_bodies(call, &tally);
     }
-    tum_id first = good ? tum_create_bodies(call, &builder, path) : 0;
+
+    tum_id first = ok ? tum_create_bodies(call, &builder, path) : 0;
     tum_body_builder_free(&builder);
     if (claims) {
         tum_renew_reservation(call->instance);
@@ -58,8 +63,10 @@ static bool create(tum_call *call) {
     for (uint32_t i = 0; i < bodies->count; i++) {
         tum_id id = tum_add_bodies(call, tum_item(bodies, i), TUM_AT_INDEX(TUM_AT_KEY(NULL, "bodies"), i));
         if (!id) return false;
-        if (!i) first = id;
+        if (i == 0) first = id;
+        assert(id >= first && id - first < count);
     }
+
     tum_put_array(tum_key(call->result, "ids"), count);
     for (uint64_t i = 0; i < count; i++) tum_put_uint(call->reply, first + i);
     return true;
@@ -112,17 +119,18 @@ static bool set(tum_call *call) {
     tum_id id = tum_read_body_id(call, NULL, &call->values[SET_BODY], TUM_AT_KEY(NULL, "body"));
     uint64_t cleared;
     if (!id || !tum_read_clear(&call->values[SET_CLEAR], &tum_body_keys, keys, &cleared, call->fault)) return false;
+
     tum_body_def before;
     tum_body_describe(call->instance->world, id, &before);
     tum_body_builder builder;
     tum_body_builder_begin(&builder, before);
     tum_error error;
-    bool good = tum_edit_body(call, keys, cleared, NULL, &builder) &&
-                (tum_body_update(call->instance->world, id, &builder.def, &error) ||
-                 tum_refuse_error(call->fault, NULL, &error));
-    if (good && tum_map_find(call->params, "owner")) tum_note_owner(call->instance, id, builder.def.owner);
+    bool ok = tum_edit_body(call, keys, cleared, NULL, &builder) &&
+              (tum_body_update(call->instance->world, id, &builder.def, &error) ||
+               tum_refuse_error(call->fault, NULL, &error));
+    if (ok && tum_map_find(call->params, "owner")) tum_note_owner(call->instance, id, builder.def.owner);
     tum_body_builder_free(&builder);
-    return good;
+    return ok;
 }
 
 const tum_method tum_body_set_method = {
@@ -139,8 +147,11 @@ static tum_id *list_visible(const tum_world *world, tum_visibility *visibility, 
     uint32_t total = tum_world_statistics(world).bodies;
     tum_id *ids = tum_alloc(total, sizeof *ids);
     tum_world_list_bodies(world, ids);
+
+    uint32_t kept = 0;
     for (uint32_t i = 0; i < total; i++)
-        if (tum_is_visible(visibility, ids[i])) ids[(*count)++] = ids[i];
+        if (tum_is_visible(visibility, ids[i])) ids[kept++] = ids[i];
+    *count = kept;
     return ids;
 }
 
@@ -156,6 +167,7 @@ static void put_states(tum_open_map map, const tum_world *world, const tum_id *i
     enum { BYTES_PER_BODY = 83 };
     tum_body_state *states = tum_alloc(count, sizeof *states);
     for (uint32_t i = 0; i < count; i++) tum_body_read(world, ids[i], &states[i]);
+
     tum_writer_reserve(map.writer, 128 + (size_t)count * BYTES_PER_BODY);
     tum_put_uint(tum_key(map, "tick"), tum_world_tick(world));
     tum_put_uints(tum_key(map, "ids"), ids, count);
@@ -177,6 +189,7 @@ static bool get(tum_call *call) {
     const tum_value *bodies = &call->values[0];
     if (!tum_spend_work(call, bodies->object ? bodies->count : tum_world_statistics(call->instance->world).bodies))
         return false;
+
     tum_visibility visibility = tum_visibility_of(call);
     uint32_t count = bodies->count;
     tum_id *ids = bodies->object ? tum_read_body_ids(call, &visibility, bodies, "bodies")

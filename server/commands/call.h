@@ -47,11 +47,11 @@ typedef struct tum_method {
     const char *name, *about;
     tum_role role; // the least that may call it
     tum_scope scope;
-    bool changes;                      // the instance, so a journal records it
+    bool changes;                      // it changes the instance, so a journal records it
     bool costly;                       // a read whose work or reply grows with the world
     bool unbatched;                    // may not be in a batch
     const tum_schema *params, *result; // NULL for none
-    // Orders what is slow to make from unchecked params: see preparation.h. May be NULL.
+    // Queues the slow work that the unchecked params call for: see preparation.h. May be NULL.
     void (*prepare)(tum_call *call);
     tum_handler *run;
     tum_hosted hosted; // in place of `run`
@@ -79,7 +79,7 @@ struct tum_call {
     bool is_batched;
 
     // These may be NULL.
-    struct tum_preparation *preparation; // what was made ahead
+    struct tum_preparation *preparation; // the results of `prepare`
     uint64_t *query_work_left;           // NULL is no limit
     const tum_model_files *files;        // only for a scene file
     tum_handler *const *hosted;          // by tum_hosted
@@ -91,9 +91,9 @@ struct tum_call {
 
     // See memory_needs.h.
     uint64_t claimed_bytes;
-    bool has_all_memory;
+    bool has_all_memory; // nothing more need be claimed
 
-    // What came of it.
+    // The handler sets these for the host.
     uint64_t at_tick; // that a push was scheduled for, or 0
     bool may_last;    // it left a force or move that must end when its sender leaves
     bool reports_hash;
@@ -118,9 +118,9 @@ typedef struct tum_journal {
 
 // Refuses with the nearest name, if there is a `fault`. The server's own methods are found only if `role` is SERVER.
 const tum_method *tum_find_method(tum_text name, tum_role role, tum_fault *fault);
-// Whether the sender's role and token allow this call at all. Ownership and sight are in access.h.
+// Whether the sender's role and token allow this call at all. Ownership and visibility are in access.h.
 bool tum_authorise(const tum_call *call);
 // Authorises, reads the params and runs the handler. A refused call has changed nothing.
 bool tum_execute(tum_call *call);
-// Shows a call to the journal. tum_execute does so for all but world.step, whose ticks come later.
+// Gives a call to the journal. tum_execute does so for all but world.step, whose ticks come later.
 void tum_record(tum_call *call);

@@ -1,5 +1,6 @@
 #include "server/commands/instance.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -23,7 +24,7 @@ static tum_world_config world_config(const tum_instance_config *config) {
     return world;
 }
 
-static tum_instance *instance_around(const tum_instance_config *config, tum_world *world) {
+static tum_instance *wrap_world(const tum_instance_config *config, tum_world *world) {
     tum_instance *instance = tum_alloc(1, sizeof *instance);
     *instance = (tum_instance){
         .config = config, .world = world, .settings = TUM_DEFAULT_INSTANCE_SETTINGS, .settings_are_dirty = true};
@@ -32,7 +33,7 @@ static tum_instance *instance_around(const tum_instance_config *config, tum_worl
 
 tum_instance *tum_instance_create(const tum_instance_config *config) {
     tum_world_config core_config = world_config(config);
-    return instance_around(config, tum_world_create(&core_config));
+    return wrap_world(config, tum_world_create(&core_config));
 }
 
 void tum_instance_destroy(tum_instance *instance) {
@@ -49,12 +50,16 @@ void tum_instance_destroy(tum_instance *instance) {
 }
 
 void tum_instance_replace(tum_instance *instance, tum_instance *fresh) {
+    assert(instance != fresh);
+    assert(!fresh->journal);
+
     tum_instance old = *instance;
     *instance = *fresh;
     instance->journal = old.journal;
     instance->resets = old.resets + 1;
     instance->reconfigurations = old.reconfigurations;
     instance->memory.is_watched = old.memory.is_watched;
+
     *fresh = old;
     fresh->journal = NULL;
     tum_instance_destroy(fresh);
@@ -71,6 +76,7 @@ static void archive_settings(tum_archive *archive, tum_instance_settings *settin
             settings->rotation_bits >= TUM_MIN_ROTATION_BITS && settings->rotation_bits <= TUM_MAX_ROTATION_BITS &&
             settings->view_radius >= 0 && settings->view_radius <= TUM_MAX_VIEW_RADIUS,
         "a setting is out of range");
+
     tum_archive_count(archive, &settings->spawn_count, sizeof(dv3));
     if (archive->reading) settings->spawn_points = tum_alloc(settings->spawn_count, sizeof(dv3));
     for (uint32_t i = 0; i < settings->spawn_count; i++) {
@@ -80,11 +86,13 @@ static void archive_settings(tum_archive *archive, tum_instance_settings *settin
 }
 
 static void archive_annex(tum_archive *archive, tum_instance *instance) {
-    uint32_t version = ANNEX_VERSION, avatars = instance->avatars.count;
+    uint32_t version = ANNEX_VERSION;
+    uint32_t avatars = instance->avatars.count;
     tum_archive_u32(archive, &version);
     tum_archive_require(archive, version == ANNEX_VERSION, "its settings are from a later version");
     archive_settings(archive, &instance->settings);
     tum_archive_avatar_template(archive, instance);
+
     tum_archive_count(archive, &avatars, sizeof(tum_id));
     for (uint32_t i = 0; i < avatars && tum_archive_ok(archive); i++) {
         if (archive->reading) array_push(&instance->avatars, (tum_avatar){0});
@@ -95,7 +103,7 @@ static void archive_annex(tum_archive *archive, tum_instance *instance) {
     }
 }
 
-static tum_world *with_annex(tum_instance *instance) {
+static tum_world *update_annex(tum_instance *instance) {
     if (instance->settings_are_dirty) {
         tum_archive archive = {0};
         archive_annex(&archive, instance);
@@ -106,11 +114,11 @@ static tum_world *with_annex(tum_instance *instance) {
     return instance->world;
 }
 
-void *tum_instance_save(tum_instance *instance, size_t *size) { return tum_world_save(with_annex(instance), size); }
-uint64_t tum_instance_hash(tum_instance *instance) { return tum_world_hash(with_annex(instance)); }
+void *tum_instance_save(tum_instance *instance, size_t *size) { return tum_world_save(update_annex(instance), size); }
+uint64_t tum_instance_hash(tum_instance *instance) { return tum_world_hash(update_annex(instance)); }
 
 // The core takes a body's data as it comes, but clients are sent it as MessagePack.
-static void adopt_bodies(tum_archive *archive, tum_instance *instance) {
+static void check_and_index_bodies(tum_archive *archive, tum_instance *instance) {
     uint32_t count = tum_world_statistics(instance->world).bodies;
     tum_id *ids = tum_alloc(count, sizeof *ids);
     tum_world_list_bodies(instance->world, ids);
@@ -129,16 +137,19 @@ tum_instance *tum_instance_load(const tum_instance_config *config, const void *d
     tum_error error;
     tum_world *world = tum_world_load(&core_config, data, size, &error);
     if (!world) {
-        tum_refuse_error(fault, strncmp(error.message, "state", 5) ? TUM_AT_KEY(NULL, "state") : NULL, &error);
+        bool names_key = strncmp(error.message, "state", 5) == 0;
+        tum_refuse_error(fault, names_key ? NULL : TUM_AT_KEY(NULL, "state"), &error);
         return NULL;
     }
-    tum_instance *instance = instance_around(config, world);
+
+    tum_instance *instance = wrap_world(config, world);
     size_t annex_size;
     const void *annex = tum_world_annex(world, &annex_size);
     tum_archive archive = tum_archive_reader(annex, annex_size);
     if (annex_size) archive_annex(&archive, instance);
-    adopt_bodies(&archive, instance);
+    check_and_index_bodies(&archive, instance);
     if (tum_archive_ok(&archive)) return instance;
+
     tum_refuse_error(fault, TUM_AT_KEY(NULL, "state"), &archive.error);
     tum_instance_destroy(instance);
     return NULL;

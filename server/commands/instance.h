@@ -1,4 +1,5 @@
-// An instance is all that commands change and a save holds: the core's world, and the rules that are no physics.
+// An instance is one world as the server has it: the core's world, and the settings and avatars that are no physics.
+// It is all that commands change and a save holds.
 #pragma once
 #include "core/world/footprint.h"
 #include "server/commands/limits.h"
@@ -19,10 +20,10 @@ typedef struct {
 
 typedef struct tum_avatar_template tum_avatar_template;
 
-// The settings that the core doesn't know.
+// The world's settings that the core doesn't know. They are saved in its annex, which it keeps as opaque bytes.
 typedef struct {
     bool paused;
-    double position_step;
+    double position_step; // of packed snapshots, as is the next
     uint32_t rotation_bits;
     double view_radius;          // 0: none
     tum_avatar_template *avatar; // or NULL
@@ -35,7 +36,7 @@ typedef struct {
 typedef struct {
     char *player;
     tum_id body;
-    uint64_t expires_ns; // the host's, and not saved; 0 while its player is there
+    uint64_t expires_ns; // when the host removes it; 0 while its player is there. Not saved.
 } tum_avatar;
 
 typedef struct {
@@ -47,10 +48,10 @@ typedef struct {
 typedef struct {
     uint64_t reserved;
     tum_step_peaks peaks;
-    uint64_t content_bytes; // about what names, data and shapes add to a saved state
-    uint32_t replicated_bodies;
-    bool is_watched; // it has had a subscriber; this alone stays through a reset
-    bool is_held;
+    uint64_t content_bytes;     // about what names, data and shapes add to a saved state
+    uint32_t replicated_bodies; // for which replication has its memory already
+    bool is_watched;            // it has had a subscriber; this alone stays through a reset
+    bool is_held;               // it waits for memory for its next step
 } tum_instance_memory;
 
 typedef struct tum_instance {
@@ -58,15 +59,15 @@ typedef struct tum_instance {
     tum_world *world;
     tum_instance_settings settings;
     TUM_ARRAY(tum_avatar) avatars;
-    bool settings_are_dirty; // set it on changing the rules or the avatars
+    bool settings_are_dirty; // the annex is out of date: set it on changing the settings or the avatars
 
-    TUM_ARRAY(tum_owned) owned; // see access.h
-    uint32_t owned_when_swept;
+    TUM_ARRAY(tum_owned) owned; // an index of bodies by owner, with stale items: see access.c
+    uint32_t owned_when_compacted;
     tum_instance_memory memory;
 
-    // These belong to the place and not to its contents, so they stay through a reset.
-    struct tum_journal *journal; // or NULL
-    uint64_t resets, reconfigurations;
+    // These stay through a reset.
+    struct tum_journal *journal;       // or NULL
+    uint64_t resets, reconfigurations; // counts, by which the host notices them
 } tum_instance;
 
 tum_instance *tum_instance_create(const tum_instance_config *config);
@@ -74,7 +75,7 @@ void tum_instance_destroy(tum_instance *instance);
 // Gives `instance` the contents of `fresh`, and destroys `fresh`.
 void tum_instance_replace(tum_instance *instance, tum_instance *fresh);
 
-// Use these in place of the core's, which see the rules only once they are in the annex.
+// Use these in place of the core's, since they bring the annex up to date first.
 void *tum_instance_save(tum_instance *instance, size_t *size);
 uint64_t tum_instance_hash(tum_instance *instance);
 // `data` is untrusted. Slow for a large world.

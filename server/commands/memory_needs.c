@@ -36,15 +36,15 @@ static uint64_t checkpoint_bytes(const tum_instance *instance) {
 }
 
 static uint64_t step_bytes(const tum_instance *instance) {
-    const tum_instance_memory *own = &instance->memory;
-    uint32_t bodies = own->is_watched ? tum_world_statistics(instance->world).bodies : 0;
-    return tum_world_step_bytes(instance->world, &own->peaks) +
+    const tum_instance_memory *memory = &instance->memory;
+    uint32_t bodies = memory->is_watched ? tum_world_statistics(instance->world).bodies : 0;
+    return tum_world_step_bytes(instance->world, &memory->peaks) +
            tum_world_history_bytes(instance->world, tum_world_settings(instance->world)->history, 0) +
-           (uint64_t)(bodies - u32_min(bodies, own->replicated_bodies)) * REPLICATED_BYTES;
+           (uint64_t)(bodies - u32_min(bodies, memory->replicated_bodies)) * REPLICATED_BYTES;
 }
 
 void tum_renew_reservation(tum_instance *instance) {
-    // One that waits for memory keeps none from the others.
+    // A world that waits for memory reserves none, so that others can go on.
     if (!instance->config->memory || instance->memory.is_held) return;
     tum_set_reservation(instance->config->memory, &instance->memory.reserved,
                         step_bytes(instance) + checkpoint_bytes(instance));
@@ -56,15 +56,15 @@ static bool reserve(tum_instance *instance, uint64_t due, tum_fault *fault) {
 }
 
 bool tum_reserve_step(tum_instance *instance, uint64_t more_bytes, tum_fault *fault) {
-    tum_instance_memory *own = &instance->memory;
+    tum_instance_memory *memory = &instance->memory;
     if (!instance->config->memory) return true;
     uint64_t due = step_bytes(instance) + more_bytes;
     bool fits = reserve(instance, due, fault);
-    // Only then, since the look for new pairs builds the trees.
+    // Estimating the new pairs builds the broad phase's trees, so that waits until the rest is known to fit.
     uint64_t for_pairs = fits ? tum_world_new_pair_bytes(instance->world) : 0;
-    own->is_held = !fits || (for_pairs && !reserve(instance, due + for_pairs, fault));
-    if (own->is_held) tum_set_reservation(instance->config->memory, &own->reserved, 0);
-    return !own->is_held;
+    memory->is_held = !fits || (for_pairs && !reserve(instance, due + for_pairs, fault));
+    if (memory->is_held) tum_set_reservation(instance->config->memory, &memory->reserved, 0);
+    return !memory->is_held;
 }
 
 bool tum_admit_instance(tum_instance *instance, tum_fault *fault) {
@@ -75,10 +75,10 @@ bool tum_admit_instance(tum_instance *instance, tum_fault *fault) {
 }
 
 void tum_note_step(tum_instance *instance) {
-    tum_instance_memory *own = &instance->memory;
+    tum_instance_memory *memory = &instance->memory;
     // Snapshots are made after the step, so only the bodies of the step before are sure to have been in one.
-    if (own->is_watched) own->replicated_bodies = own->peaks.bodies;
-    tum_note_step_peaks(instance->world, &own->peaks);
+    if (memory->is_watched) memory->replicated_bodies = memory->peaks.bodies;
+    tum_note_step_peaks(instance->world, &memory->peaks);
     tum_renew_reservation(instance);
 }
 
@@ -115,6 +115,7 @@ void tum_tally_bodies(tum_body_tally *tally, const tum_body_def *def, uint64_t c
     uint64_t *recent = &tally->recent_shapes[def->shape->hash % TUM_COUNT_OF(tally->recent_shapes)];
     bool is_new_shape = !def->shape_name && *recent != def->shape->hash;
     *recent = def->shape->hash;
+
     tally->count += count;
     tally->content_bytes += count * label_bytes;
     tally->other_bytes += DEFINITION_BYTES + (is_new_shape ? SHAPE_BYTES : 0) + (label_bytes ? count * LABEL_BYTES : 0);
@@ -131,6 +132,7 @@ bool tum_claim_for_bodies(tum_call *call, const tum_body_tally *tally) {
     if (instance->memory.is_watched)
         bytes += tally->count * REPLICATED_BYTES + SENT_LABEL_FACTOR * tally->content_bytes;
     if (call->config->is_stored) bytes += SAVE_FACTOR * (tally->count * SAVED_BYTES + tally->content_bytes);
+
     if (!tum_claim_for_call(call, bytes, TUM_MEMORY_GROWTH)) return false;
     instance->memory.content_bytes += tally->content_bytes;
     call->has_all_memory = true;
@@ -188,6 +190,7 @@ static uint64_t bytes_to_read(const tum_call *call) {
         const tum_shape *shape = tum_world_find_shape(world, TUM_NAME(call->values[0].text));
         return shape ? tum_bytes_to_describe(shape) : 0;
     }
+
     if (method != &tum_query_ray_method && method != &tum_query_sweep_method && method != &tum_query_overlap_method)
         return 0;
     // An overlap may find every body; but a player's stops at its limit on work, and the margin covers that.
@@ -225,20 +228,21 @@ bool tum_claim_for_method(tum_call *call) {
         return tum_claim_for_call(call, bytes + (reply->size + bytes > reply->capacity ? reply->capacity : 0),
                                   TUM_MEMORY_BRIEF);
     }
+
     if (method == &tum_joint_create_method) return tum_claim_for_joints(call, length_of(call, "joints", 0));
     const tum_world *world = call->instance->world;
     if (method == &tum_world_set_method) {
         const msgpack_object *history = tum_map_find(call->params, "history");
         tum_value seconds;
-        return !history ||
-               !tum_read_value(&(tum_field){.type = TUM_FIELD_NUMBER, RANGE(0, TUM_MAX_INTEGER)}, history, NULL,
-                               &seconds, call->fault) ||
-               claim_for_history(call, seconds.number);
+        const tum_field any_seconds = {.type = TUM_FIELD_NUMBER, RANGE(0, TUM_MAX_INTEGER)};
+        if (!history || !tum_read_value(&any_seconds, history, NULL, &seconds, call->fault)) return true;
+        return claim_for_history(call, seconds.number);
     }
     if (method == &tum_avatar_spawn_method)
         return tum_claim_for_call(call, COMMAND_BYTES + tum_world_addition_bytes(world, (tum_additions){.bodies = 1}),
                                   TUM_MEMORY_INPUT);
     if (method == &tum_shape_define_method) return tum_claim_for_shape(call);
+    // Any other change costs about as much as a force.
     return tum_claim_for_call(call, COMMAND_BYTES / 4 + tum_world_addition_bytes(world, (tum_additions){.pushes = 1}),
                               TUM_MEMORY_INPUT);
 }

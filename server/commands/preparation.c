@@ -1,5 +1,7 @@
 #include "server/commands/preparation.h"
 
+#include <assert.h>
+
 #include "server/commands/memory_needs.h"
 #include "server/commands/scene.h"
 #include "server/commands/shape_definition.h"
@@ -18,16 +20,20 @@ static tum_preparation_job *job_named(const tum_preparation *preparation, tum_te
 }
 
 static void name_last_job(tum_preparation *preparation, tum_text name) {
+    assert(preparation->jobs.count > 0);
     tum_name_map_set(&preparation->names, name, preparation->jobs.count - 1);
 }
 
-// A name never changes meaning, so what is borrowed now is what the handler will find, if it finds anything.
+// A name never changes meaning, so the shape that is retained now is what the handler will find, if it finds anything.
 static void prepare_named(tum_call *call, tum_text name, bool solid, bool is_part) {
     tum_preparation *preparation = call->preparation;
     tum_preparation_job *job = job_named(preparation, name);
     if (!job) {
         tum_shape *shape = call->instance ? tum_world_find_shape(call->instance->world, TUM_NAME(name)) : NULL;
-        if (!shape || !(is_part || (solid && !tum_shape_is_decomposed(shape)))) return;
+        if (!shape) return;
+        bool needs_solid = solid && !tum_shape_is_decomposed(shape);
+        if (!is_part && !needs_solid) return;
+
         job = array_add(&preparation->jobs);
         *job = (tum_preparation_job){.shape = tum_shape_retain(shape)};
         name_last_job(preparation, name);
@@ -36,29 +42,33 @@ static void prepare_named(tum_call *call, tum_text name, bool solid, bool is_par
     preparation->is_slow |= solid && job->shape;
 }
 
-static void borrow_parts(tum_call *call, const msgpack_object *shape) {
+static void retain_named_parts(tum_call *call, const msgpack_object *shape) {
     const msgpack_object *parts = tum_map_find(shape, "parts");
     for (uint32_t i = 0; parts && parts->type == MSGPACK_OBJECT_ARRAY && i < parts->via.array.size; i++) {
         const msgpack_object *part = tum_map_find(&parts->via.array.ptr[i], "shape");
         if (is_name(part))
             prepare_named(call, tum_text_in(part), false, true);
         else
-            borrow_parts(call, part);
+            retain_named_parts(call, part);
     }
 }
 
 void tum_prepare_shape(tum_call *call, const msgpack_object *shape, bool solid, const msgpack_object *name) {
     if (is_name(shape)) prepare_named(call, tum_text_in(shape), solid, false);
     bool is_slow = tum_shape_needs_cooking(shape);
-    if (!is_slow && !(is_name(name) && shape && shape->type == MSGPACK_OBJECT_MAP)) return;
-    borrow_parts(call, shape);
+    // A quick shape gets a job only if it is being named, since a later compound in the batch may use it.
+    bool is_being_named = is_name(name) && shape && shape->type == MSGPACK_OBJECT_MAP;
+    if (!is_slow && !is_being_named) return;
+
+    retain_named_parts(call, shape);
     array_push(&call->preparation->jobs, (tum_preparation_job){.source = shape, .solid = solid});
     if (is_name(name)) name_last_job(call->preparation, tum_text_in(name));
     call->preparation->is_slow |= is_slow;
 }
 
 void tum_prepare_body(tum_call *call, const msgpack_object *body, tum_motion motion, const tum_shape *shape) {
-    const msgpack_object *new_motion = tum_map_find(body, "motion"), *new_shape = tum_map_find(body, "shape");
+    const msgpack_object *new_motion = tum_map_find(body, "motion");
+    const msgpack_object *new_shape = tum_map_find(body, "shape");
     bool solid = new_motion ? is_text(new_motion, "dynamic") : motion == TUM_DYNAMIC;
     if (new_shape) {
         tum_prepare_shape(call, new_shape, solid, NULL);
@@ -83,7 +93,7 @@ void tum_prepare_description(tum_call *call, tum_shape *shape) {
     call->preparation->is_slow = true;
 }
 
-static bool fill(tum_preparation_job *job, tum_call *call) {
+static bool run_job(tum_preparation_job *job, tum_call *call) {
     switch (job->type) {
     case TUM_JOB_SHAPE:
         if (job->source) job->shape = tum_make_shape(call, job->source, NULL);
@@ -104,14 +114,15 @@ static bool fill(tum_preparation_job *job, tum_call *call) {
 }
 
 void tum_preparation_run(tum_preparation *preparation, const tum_sender *sender, const tum_instance_config *config) {
+    assert(!preparation->is_done);
     for (uint32_t i = 0; i < preparation->jobs.count; i++) {
         tum_preparation_job *job = &preparation->jobs.items[i];
         tum_fault fault;
         tum_call call = {.sender = sender, .config = config, .fault = &fault, .preparation = preparation};
         // A name may yet be found: the world can change before the handler runs.
         bool may_retry = job->type != TUM_JOB_INSTANCE && sender->role >= TUM_ROLE_ADMIN;
-        if (!fill(job, &call) && !(may_retry && fault.code == TUM_CODE_NOT_FOUND))
-            job->fault = tum_copy(&fault, sizeof fault);
+        bool failed = !run_job(job, &call);
+        if (failed && !(may_retry && fault.code == TUM_CODE_NOT_FOUND)) job->fault = tum_copy(&fault, sizeof fault);
         tum_release_call(&call);
     }
     preparation->is_done = true;
@@ -150,10 +161,11 @@ void tum_preparation_clear(tum_preparation *preparation) {
 
 bool tum_parts_are_as_prepared(const tum_call *call, const msgpack_object *shape) {
     if (is_name(shape)) {
-        const tum_shape *cooked = tum_preparation_find_shape(call->preparation, tum_text_in(shape));
+        const tum_shape *prepared = tum_preparation_find_shape(call->preparation, tum_text_in(shape));
         const tum_shape *present = tum_world_find_shape(call->instance->world, TUM_NAME(tum_text_in(shape)));
-        return cooked && present && cooked->hash == present->hash;
+        return prepared && present && prepared->hash == present->hash;
     }
+
     const msgpack_object *parts = tum_map_find(shape, "parts");
     for (uint32_t i = 0; parts && parts->type == MSGPACK_OBJECT_ARRAY && i < parts->via.array.size; i++)
         if (!tum_parts_are_as_prepared(call, tum_map_find(&parts->via.array.ptr[i], "shape"))) return false;

@@ -1,4 +1,5 @@
-// body.force, body.impulse, body.move and character.move.
+// body.force, body.impulse, body.move and character.move. The core takes each as a tum_push, which may last or wait for
+// its tick.
 #include "server/commands/access.h"
 #include "server/commands/methods.h"
 
@@ -10,7 +11,7 @@ enum { BODY, AT_TICK, OWN_KEYS };
                       RANGE(0, TUM_MAX_INTEGER))
 
 enum { LINEAR = OWN_KEYS, ANGULAR, POINT, LOCAL_POINT, FRAME, FORCE_TICKS, FORCE_KEY };
-#define PLACE_FIELDS                                                                                                   \
+#define POINT_FIELDS                                                                                                   \
     [POINT] =                                                                                                          \
         FIELD("point", VECTOR,                                                                                         \
               "In world space: the spot on the body that is there when it starts. By default, the centre of mass.",    \
@@ -21,17 +22,22 @@ enum { LINEAR = OWN_KEYS, ANGULAR, POINT, LOCAL_POINT, FRAME, FORCE_TICKS, FORCE
                     .fallback = "\"world\"")
 #define PUSH_VECTOR(key, text) FIELD(key, VECTOR, text, WITHIN(TUM_MAX_FORCE), .fallback = "[0, 0, 0]")
 
-static bool send_push(tum_call *call, tum_push *push) {
+static bool submit(tum_call *call, tum_push *push) {
     tum_world *world = call->instance->world;
     push->body = tum_read_body_id(call, NULL, &call->values[BODY], TUM_AT_KEY(NULL, "body"));
     if (!push->body) return false;
     push->sender = call->sender->id;
     push->capped = call->sender->role < TUM_ROLE_ADMIN;
     push->at_tick = (uint64_t)call->values[AT_TICK].integer;
+
     tum_body_entry entry;
-    if (push->capped && tum_body_identify(world, push->body, &entry) && !tum_may_control(call, entry.owner, "body"))
-        return !tum_is_visible_to_sender(call, push->body, 0) &&
-               tum_refuse_unknown(call, "body", &call->values[BODY], TUM_AT_KEY(NULL, "body"));
+    if (push->capped && tum_body_identify(world, push->body, &entry) && !tum_may_control(call, entry.owner, "body")) {
+        // "Not yours" would tell a player that a body out of sight exists.
+        if (!tum_is_visible_to_sender(call, push->body, 0))
+            tum_refuse_unknown(call, "body", &call->values[BODY], TUM_AT_KEY(NULL, "body"));
+        return false;
+    }
+
     tum_error error;
     if (!tum_world_push(world, push, &error)) return tum_refuse_error(call->fault, NULL, &error);
     call->at_tick = push->at_tick;
@@ -39,26 +45,27 @@ static bool send_push(tum_call *call, tum_push *push) {
     return true;
 }
 
-static bool send_at_point(tum_call *call, tum_push *push) {
+static bool submit_at_point(tum_call *call, tum_push *push) {
     const tum_value *values = call->values;
     if (values[POINT].object && values[LOCAL_POINT].object)
         return tum_refuse(call->fault, TUM_CODE_BAD_REQUEST, "local_point: give this or point, not both");
+
     push->linear = tum_v3_in(&values[LINEAR]);
     push->angular = tum_v3_in(&values[ANGULAR]);
-    push->place = values[POINT].object         ? TUM_AT_WORLD_POINT
-                  : values[LOCAL_POINT].object ? TUM_AT_LOCAL_POINT
-                                               : TUM_AT_CENTER;
+    push->place = TUM_AT_CENTER;
+    if (values[POINT].object) push->place = TUM_AT_WORLD_POINT;
+    if (values[LOCAL_POINT].object) push->place = TUM_AT_LOCAL_POINT;
     push->point = tum_dv3_in(&values[values[POINT].object ? POINT : LOCAL_POINT]);
     push->local_frame = values[FRAME].integer;
-    return send_push(call, push);
+    return submit(call, push);
 }
 
 static bool force(tum_call *call) {
     const tum_value *key = &call->values[FORCE_KEY];
     tum_name name;
-    return send_at_point(call, &(tum_push){.type = TUM_PUSH_FORCE,
-                                           .ticks = (uint32_t)tum_number_or(&call->values[FORCE_TICKS], 1),
-                                           .key = key->object ? tum_name_copy(&name, key->text) : NULL});
+    return submit_at_point(call, &(tum_push){.type = TUM_PUSH_FORCE,
+                                             .ticks = (uint32_t)tum_number_or(&call->values[FORCE_TICKS], 1),
+                                             .key = key->object ? tum_name_copy(&name, key->text) : NULL});
 }
 
 const tum_method tum_body_force_method = {
@@ -69,7 +76,7 @@ const tum_method tum_body_force_method = {
     .changes = true,
     .params =
         SCHEMA(PUSH_FIELDS, [LINEAR] = PUSH_VECTOR("force", "In N."), [ANGULAR] = PUSH_VECTOR("torque", "In N·m."),
-               PLACE_FIELDS,
+               POINT_FIELDS,
                [FORCE_TICKS] = FIELD("ticks", INTEGER, "How long it lasts; 0 is until replaced.", RANGE(0, UINT32_MAX),
                                      .fallback = "1"),
                [FORCE_KEY] = FIELD("key", TEXT,
@@ -79,7 +86,7 @@ const tum_method tum_body_force_method = {
     .run = force,
 };
 
-static bool impulse(tum_call *call) { return send_at_point(call, &(tum_push){.type = TUM_PUSH_IMPULSE}); }
+static bool impulse(tum_call *call) { return submit_at_point(call, &(tum_push){.type = TUM_PUSH_IMPULSE}); }
 
 const tum_method tum_body_impulse_method = {
     .name = "body.impulse",
@@ -87,7 +94,7 @@ const tum_method tum_body_impulse_method = {
     .role = TUM_ROLE_PLAYER,
     .changes = true,
     .params = SCHEMA(PUSH_FIELDS, [LINEAR] = PUSH_VECTOR("impulse", "In N·s."),
-                     [ANGULAR] = PUSH_VECTOR("angular_impulse", "In N·m·s."), PLACE_FIELDS),
+                     [ANGULAR] = PUSH_VECTOR("angular_impulse", "In N·m·s."), POINT_FIELDS),
     .run = impulse,
 };
 
@@ -95,12 +102,12 @@ enum { POSITION = OWN_KEYS, ROTATION, MOVE_TICKS };
 
 static bool move(tum_call *call) {
     const tum_value *values = call->values;
-    return send_push(call, &(tum_push){.type = TUM_PUSH_MOVE,
-                                       .ticks = (uint32_t)tum_number_or(&values[MOVE_TICKS], 1),
-                                       .has_position = values[POSITION].object,
-                                       .point = tum_dv3_in(&values[POSITION]),
-                                       .has_rotation = values[ROTATION].object,
-                                       .rotation = tum_quat_in(&values[ROTATION])});
+    return submit(call, &(tum_push){.type = TUM_PUSH_MOVE,
+                                    .ticks = (uint32_t)tum_number_or(&values[MOVE_TICKS], 1),
+                                    .has_position = values[POSITION].object,
+                                    .point = tum_dv3_in(&values[POSITION]),
+                                    .has_rotation = values[ROTATION].object,
+                                    .rotation = tum_quat_in(&values[ROTATION])});
 }
 
 const tum_method tum_body_move_method = {
@@ -115,16 +122,16 @@ const tum_method tum_body_move_method = {
     .run = move,
 };
 
-enum { VELOCITY = OWN_KEYS, YAW, JUMP, WALK_TICKS };
+enum { VELOCITY = OWN_KEYS, YAW, JUMP, CHARACTER_TICKS };
 
-static bool walk(tum_call *call) {
+static bool move_character(tum_call *call) {
     const tum_value *values = call->values;
-    return send_push(call, &(tum_push){.type = TUM_PUSH_WALK,
-                                       .ticks = (uint32_t)values[WALK_TICKS].integer,
-                                       .linear = tum_v3_in(&values[VELOCITY]),
-                                       .has_yaw = values[YAW].object,
-                                       .yaw = (float)values[YAW].number,
-                                       .jump = (float)values[JUMP].number});
+    return submit(call, &(tum_push){.type = TUM_PUSH_WALK,
+                                    .ticks = (uint32_t)values[CHARACTER_TICKS].integer,
+                                    .linear = tum_v3_in(&values[VELOCITY]),
+                                    .has_yaw = values[YAW].object,
+                                    .yaw = (float)values[YAW].number,
+                                    .jump = (float)values[JUMP].number});
 }
 
 const tum_method tum_character_move_method = {
@@ -132,15 +139,16 @@ const tum_method tum_character_move_method = {
     .about = "Walks, turns and jumps a character.",
     .role = TUM_ROLE_PLAYER,
     .changes = true,
-    .params = SCHEMA(PUSH_FIELDS,
-                     [VELOCITY] = FIELD("velocity", VECTOR, "Its level part holds until the next move.",
-                                        WITHIN(TUM_MAX_SPEED), .fallback = "[0, 0, 0]"),
-                     [YAW] = FIELD("yaw", NUMBER, "Its heading, about Y.", WITHIN(1e6)),
-                     [JUMP] = FIELD("jump", NUMBER, "Upward speed, given once if it is grounded.",
-                                    RANGE(0, TUM_MAX_SPEED), .fallback = "0"),
-                     [WALK_TICKS] = FIELD("ticks", INTEGER, "How long the velocity holds; 0 is until the next move.",
-                                          RANGE(0, UINT32_MAX), .fallback = "0")),
-    .run = walk,
+    .params =
+        SCHEMA(PUSH_FIELDS,
+               [VELOCITY] = FIELD("velocity", VECTOR, "Its level part holds until the next move.",
+                                  WITHIN(TUM_MAX_SPEED), .fallback = "[0, 0, 0]"),
+               [YAW] = FIELD("yaw", NUMBER, "Its heading, about Y.", WITHIN(1e6)),
+               [JUMP] = FIELD("jump", NUMBER, "Upward speed, given once if it is grounded.", RANGE(0, TUM_MAX_SPEED),
+                              .fallback = "0"),
+               [CHARACTER_TICKS] = FIELD("ticks", INTEGER, "How long the velocity holds; 0 is until the next move.",
+                                         RANGE(0, UINT32_MAX), .fallback = "0")),
+    .run = move_character,
 };
 
 static bool drop_sender(tum_call *call) {

@@ -39,6 +39,7 @@ static void put_hit(tum_writer *writer, const tum_hit *hit) {
     tum_put_v3(tum_key(map, "normal"), hit->normal);
 }
 
+// Reads the keys that all queries share, which follow the method's own, and runs `query` with them.
 static bool with_filter(tum_call *call, bool (*query)(tum_call *call, const tum_query_filter *filter)) {
     const tum_value *values = call->values + call->method->params->count;
     tum_visibility visibility = tum_visibility_of(call);
@@ -54,10 +55,11 @@ static bool with_filter(tum_call *call, bool (*query)(tum_call *call, const tum_
         .context = &visibility,
         .work_left = call->query_work_left,
     };
-    bool good = ignored && tum_visibility_rewind(call, &visibility, &filter) && query(call, &filter);
+
+    bool ok = ignored && tum_visibility_rewind(call, &visibility, &filter) && query(call, &filter);
     free(ignored);
     tum_visibility_free(&visibility);
-    return good;
+    return ok;
 }
 
 enum { RAY_ORIGIN, RAY_DIRECTION, RAY_DISTANCE, RAY_KEYS };
@@ -80,17 +82,18 @@ static bool cast_rays(tum_call *call, const tum_query_filter *filter) {
     const tum_value *list = &call->values[0];
     tum_ray *rays = tum_alloc(list->count, sizeof *rays);
     tum_hit *hits = tum_alloc(list->count, sizeof *hits);
-    bool good = true;
-    for (uint32_t i = 0; good && i < list->count; i++)
-        good = read_ray(tum_item(list, i), TUM_AT_INDEX(TUM_AT_KEY(NULL, "rays"), i), &rays[i], call->fault);
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < list->count; i++)
+        ok = read_ray(tum_item(list, i), TUM_AT_INDEX(TUM_AT_KEY(NULL, "rays"), i), &rays[i], call->fault);
     tum_error error;
-    good = good && (tum_world_cast_rays(call->instance->world, filter, rays, list->count, hits, &error) ||
-                    tum_refuse_error(call->fault, NULL, &error));
+    if (ok && !tum_world_cast_rays(call->instance->world, filter, rays, list->count, hits, &error))
+        ok = tum_refuse_error(call->fault, NULL, &error);
+
     tum_put_array(tum_key(call->result, "hits"), list->count);
-    for (uint32_t i = 0; good && i < list->count; i++) put_hit(call->reply, &hits[i]);
+    for (uint32_t i = 0; ok && i < list->count; i++) put_hit(call->reply, &hits[i]);
     free(rays);
     free(hits);
-    return good;
+    return ok;
 }
 
 static bool ray(tum_call *call) { return with_filter(call, cast_rays); }
@@ -126,13 +129,14 @@ static bool sweep_shape(tum_call *call, const tum_query_filter *filter) {
         return false;
     tum_shape *shape = tum_read_shape(call, values[SHAPE].object, TUM_AT_KEY(NULL, "shape"));
     if (!shape) return false;
+
     tum_hit hit;
     tum_error error;
-    bool good =
+    bool ok =
         tum_world_sweep(call->instance->world, filter, shape, tum_quat_in(&values[ROTATION]), &path, &hit, &error);
-    if (good) put_hit(tum_key(call->result, "hit"), &hit);
+    if (ok) put_hit(tum_key(call->result, "hit"), &hit);
     tum_shape_release(shape);
-    return good || tum_refuse_error(call->fault, NULL, &error);
+    return ok || tum_refuse_error(call->fault, NULL, &error);
 }
 
 static bool sweep(tum_call *call) { return with_filter(call, sweep_shape); }
@@ -155,14 +159,15 @@ static bool overlap_shape(tum_call *call, const tum_query_filter *filter) {
     const tum_value *values = call->values;
     tum_shape *shape = tum_read_shape(call, values[SHAPE].object, TUM_AT_KEY(NULL, "shape"));
     if (!shape) return false;
+
     const tum_id *ids;
     uint32_t count;
     tum_error error;
-    bool good = tum_world_overlap(call->instance->world, filter, shape, tum_dv3_in(&values[POSITION]),
-                                  tum_quat_in(&values[ROTATION]), &ids, &count, &error);
-    if (good) tum_put_uints(tum_key(call->result, "ids"), ids, count);
+    bool ok = tum_world_overlap(call->instance->world, filter, shape, tum_dv3_in(&values[POSITION]),
+                                tum_quat_in(&values[ROTATION]), &ids, &count, &error);
+    if (ok) tum_put_uints(tum_key(call->result, "ids"), ids, count);
     tum_shape_release(shape);
-    return good || tum_refuse_error(call->fault, NULL, &error);
+    return ok || tum_refuse_error(call->fault, NULL, &error);
 }
 
 static bool overlap(tum_call *call) { return with_filter(call, overlap_shape); }

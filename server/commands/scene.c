@@ -1,5 +1,7 @@
 #include "server/commands/scene.h"
 
+#include <assert.h>
+
 #include "server/commands/body_definition.h"
 #include "server/commands/joint_definition.h"
 #include "server/commands/memory_needs.h"
@@ -18,42 +20,45 @@ static const tum_field fields[] = {
 const tum_schema tum_scene_schema = {.name = "Scene", TUM_FIELDS(fields)};
 
 bool tum_check_name_is_unique(tum_name_map *names, const char *name, const tum_path *item, tum_fault *fault) {
-    return !name || tum_name_map_set(names, tum_text_of(name), 0) ||
-           tum_refuse_at(fault, TUM_CODE_EXISTS, TUM_AT_KEY(item, "name"), "an earlier item has the name %s",
+    if (!name || tum_name_map_set(names, tum_text_of(name), 0)) return true;
+    return tum_refuse_at(fault, TUM_CODE_EXISTS, TUM_AT_KEY(item, "name"), "an earlier item has the name %s",
                          tum_quote(tum_text_of(name)).text);
 }
 
 static bool check_shape_names(const tum_value *shapes, const tum_path *path, tum_fault *fault) {
     tum_name_map names = {0};
-    bool good = true;
-    for (uint32_t i = 0; good && i < shapes->count; i++) {
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < shapes->count; i++) {
         tum_value name;
-        good = tum_read_value(&tum_name_or_shape[0], &shapes->object->via.map.ptr[i].key, path, &name, fault) &&
-               (tum_name_map_set(&names, name.text, 0) ||
-                tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, path, "the key %s is repeated", tum_quote(name.text).text));
+        ok = tum_read_value(&tum_name_or_shape[0], &shapes->object->via.map.ptr[i].key, path, &name, fault);
+        if (ok && !tum_name_map_set(&names, name.text, 0))
+            ok = tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, path, "the key %s is repeated", tum_quote(name.text).text);
     }
     tum_name_map_free(&names);
-    return good;
+    return ok;
 }
 
 // A map has no order, so a compound may come before its parts: it is tried again once they are there.
 static bool define_shapes(tum_call *call, const tum_value *shapes) {
     const tum_path *path = TUM_AT_KEY(NULL, "shapes");
     if (!check_shape_names(shapes, path, call->fault)) return false;
-    for (uint32_t round = 0; round <= TUM_MAX_COMPOUND_DEPTH + 1; round++) {
-        bool some_wait = false;
+
+    for (uint32_t pass = 0; pass <= TUM_MAX_COMPOUND_DEPTH + 1; pass++) {
+        bool some_lack_parts = false;
         for (uint32_t i = 0; i < shapes->count; i++) {
             const msgpack_object_kv *entry = &shapes->object->via.map.ptr[i];
             const char *name = TUM_NAME(tum_text_in(&entry->key));
-            const tum_path *place = TUM_AT_KEY(path, name);
+            const tum_path *shape_path = TUM_AT_KEY(path, name);
             if (entry->val.type == MSGPACK_OBJECT_NIL || tum_world_find_shape(call->instance->world, name)) continue;
-            if (!tum_read_value(fields[SHAPES].item, &entry->val, place, &(tum_value){0}, call->fault)) return false;
+
+            if (!tum_read_value(fields[SHAPES].item, &entry->val, shape_path, &(tum_value){0}, call->fault))
+                return false;
             if (!tum_claim_for_shape(call)) return false;
-            if (tum_define_shape(call, name, place, &entry->val, place)) continue;
+            if (tum_define_shape(call, name, shape_path, &entry->val, shape_path)) continue;
             if (call->fault->code != TUM_CODE_NOT_FOUND) return false;
-            some_wait = true;
+            some_lack_parts = true;
         }
-        if (!some_wait) return true;
+        if (!some_lack_parts) return true;
     }
     return false;
 }
@@ -104,9 +109,13 @@ tum_instance *tum_make_instance(const tum_call *call) {
     schema.more = call->method->params;
     tum_value values[TUM_MAX_FIELDS];
     if (!tum_read_map(&schema, call->params, NULL, values, call->fault)) return NULL;
+
     // The method's own keys end with `state`, and the scene's follow.
-    const tum_value *scene = values + schema.count + schema.more->count, *state = scene - 1;
+    const tum_value *scene = values + schema.count + schema.more->count;
+    const tum_value *state = scene - 1;
+    assert(strcmp(schema.more->fields[schema.more->count - 1].name, "state") == 0);
     if (!state->object) return tum_build_instance(call, scene);
+
     for (uint32_t key = 0; key < KEYS; key++) {
         if (!scene[key].object) continue;
         tum_refuse(call->fault, TUM_CODE_BAD_REQUEST, "%s: give a scene's keys or state, not both", fields[key].name);

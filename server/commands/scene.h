@@ -7,7 +7,8 @@ extern const tum_schema tum_scene_schema;
 
 // A new instance from values of that schema, or NULL. Slow.
 tum_instance *tum_build_instance(const tum_call *call, const tum_value *scene);
-// The instance that the params of world.create or world.reset describe, or NULL. The first uses what was cooked ahead.
+// The instance that the params of world.create or world.reset describe, or NULL. The first takes a prepared one if
+// there is one.
 tum_instance *tum_take_instance(const tum_call *call);
 tum_instance *tum_make_instance(const tum_call *call);
 

@@ -1,5 +1,7 @@
 #include "server/commands/settings.h"
 
+#include <assert.h>
+
 #include "protocol/packed.h"
 #include "server/commands/avatar.h"
 #include "server/commands/body_definition.h"
@@ -50,6 +52,7 @@ static bool read_spawn_points(const tum_value *list, const tum_path *path, tum_i
     server->spawn_count = is_flat ? list->count / 3 : list->count;
     server->spawn_points = tum_alloc(server->spawn_count, sizeof(dv3));
     if (is_flat) return tum_read_floats(fields[SPAWN_POINTS].item, list, path, (double *)server->spawn_points, fault);
+
     for (uint32_t i = 0; i < list->count; i++) {
         tum_value point;
         if (!tum_read_value(fields[SPAWN_POINTS].item, tum_item(list, i), TUM_AT_INDEX(path, i), &point, fault))
@@ -62,12 +65,12 @@ static bool read_spawn_points(const tum_value *list, const tum_path *path, tum_i
 // An absent value restores the default.
 static bool edit_key(tum_call *call, uint32_t key, const tum_value *value, const tum_path *path, tum_settings *physics,
                      tum_instance_settings *server) {
-    tum_settings plain = tum_default_settings();
+    tum_settings defaults = tum_default_settings();
     switch (key) {
-    case GRAVITY: physics->gravity = value->object ? tum_v3_in(value) : plain.gravity; break;
-    case TICK_RATE: physics->tick_rate = tum_number_or(value, plain.tick_rate); break;
-    case SUBSTEPS: physics->substeps = (uint32_t)tum_number_or(value, plain.substeps); break;
-    case SLEEP: physics->sleep = value->object ? value->flag : plain.sleep; break;
+    case GRAVITY: physics->gravity = value->object ? tum_v3_in(value) : defaults.gravity; break;
+    case TICK_RATE: physics->tick_rate = tum_number_or(value, defaults.tick_rate); break;
+    case SUBSTEPS: physics->substeps = (uint32_t)tum_number_or(value, defaults.substeps); break;
+    case SLEEP: physics->sleep = value->object ? value->flag : defaults.sleep; break;
     case PAUSED: server->paused = value->flag; break;
     case MUTUAL_GRAVITY: physics->mutual_gravity = value->number; break;
     case HISTORY: physics->history = value->number; break;
@@ -80,6 +83,7 @@ static bool edit_key(tum_call *call, uint32_t key, const tum_value *value, const
     case VIEW_RADIUS: server->view_radius = value->number; break;
     case SPAWN_POINTS: return read_spawn_points(value, path, server, call->fault);
     default:
+        assert(key == AVATAR);
         server->avatar = value->object ? tum_read_avatar_template(call, value->object, path) : NULL;
         return server->avatar || !value->object;
     }
@@ -95,16 +99,18 @@ bool tum_edit_settings(tum_call *call, const tum_value *values, uint64_t cleared
     tum_instance *instance = call->instance;
     tum_settings physics = *tum_world_settings(instance->world);
     tum_instance_settings server = instance->settings;
-    bool good = true;
-    for (uint32_t key = 0; good && key < KEYS; key++)
+    bool ok = true;
+    for (uint32_t key = 0; ok && key < KEYS; key++)
         if (values[key].object || cleared >> key & 1)
-            good = edit_key(call, key, &values[key], TUM_AT_KEY(path, fields[key].name), &physics, &server);
+            ok = edit_key(call, key, &values[key], TUM_AT_KEY(path, fields[key].name), &physics, &server);
+
     tum_error error;
-    if (!good ||
-        !(tum_world_configure(instance->world, &physics, &error) || tum_refuse_error(call->fault, path, &error))) {
+    if (ok && !tum_world_configure(instance->world, &physics, &error)) ok = tum_refuse_error(call->fault, path, &error);
+    if (!ok) {
         free_what_differs(&server, &instance->settings);
         return false;
     }
+
     free_what_differs(&instance->settings, &server);
     instance->settings = server;
     instance->settings_are_dirty = true;

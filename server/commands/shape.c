@@ -40,9 +40,10 @@ void tum_put_mass(tum_open_map map, const tum_shape *shape, double density) {
     tum_put_doubles(tum_key(map, "inertia"), inertia, 9);
     tum_put_dv3(tum_key(map, "principal_moments"), dv3_scale(mass->moments, density));
     tum_put_quat(tum_key(map, "principal_axes"), mass->axes);
-    const tum_repairs *made = &shape->repairs;
-    uint32_t counts[] = {made->welded_vertices,   made->degenerate_triangles, made->duplicate_triangles,
-                         made->flipped_triangles, made->capped_holes,         made->overlapping_shells};
+
+    const tum_repairs *repaired = &shape->repairs;
+    uint32_t counts[] = {repaired->welded_vertices,   repaired->degenerate_triangles, repaired->duplicate_triangles,
+                         repaired->flipped_triangles, repaired->capped_holes,         repaired->overlapping_shells};
     tum_open_map repairs = tum_begin_map(tum_key(map, "repairs"));
     for (uint32_t i = 0; i < TUM_COUNT_OF(counts); i++)
         if (counts[i]) tum_put_uint(tum_key(repairs, repair_fields[i].name), counts[i]);
@@ -55,6 +56,7 @@ const tum_shape *tum_define_shape(tum_call *call, const char *name, const tum_pa
                       tum_quote(tum_text_of(name)).text);
         return NULL;
     }
+
     tum_shape *shape = tum_read_shape(call, definition, path);
     if (!shape) return NULL;
     tum_error error;
@@ -88,8 +90,11 @@ const tum_method tum_shape_define_method = {
     .run = define,
 };
 
-enum { QUICK_NUMBERS = 100000 }; // about a megabyte, and a millisecond
+enum {
+    MAX_QUICK_NUMBERS = 100000
+}; // in a description written on the world's thread: about a megabyte, and a millisecond
 
+// About how many numbers its description holds.
 static uint64_t numbers_in(const tum_shape *shape) {
     tum_shape_def def = tum_shape_describe(shape);
     uint64_t count = 3 * ((uint64_t)def.point_count + def.triangle_count) + (uint64_t)def.count_x * def.count_z;
@@ -104,17 +109,18 @@ static void prepare_get(tum_call *call) {
         name->via.str.size > TUM_MAX_NAME_BYTES)
         return;
     tum_shape *shape = tum_world_find_shape(call->instance->world, TUM_NAME(tum_text_in(name)));
-    if (shape && numbers_in(shape) > QUICK_NUMBERS) tum_prepare_description(call, shape);
+    if (shape && numbers_in(shape) > MAX_QUICK_NUMBERS) tum_prepare_description(call, shape);
 }
 
 static bool get(tum_call *call) {
     tum_shape *shape = tum_read_shape(call, call->values[NAME].object, TUM_AT_KEY(NULL, "name"));
     if (!shape) return false;
-    if (call->is_batched && call->sender->role < TUM_ROLE_ADMIN && numbers_in(shape) > QUICK_NUMBERS) {
+    if (call->is_batched && call->sender->role < TUM_ROLE_ADMIN && numbers_in(shape) > MAX_QUICK_NUMBERS) {
         tum_shape_release(shape);
         return tum_refuse(call->fault, TUM_CODE_LIMIT,
                           "name: this shape is too large to read in a batch; ask for it alone");
     }
+
     const tum_preparation_job *job =
         call->is_batched ? NULL : tum_preparation_result(call->preparation, TUM_JOB_DESCRIPTION, call->params);
     if (job && job->shape == shape && job->description.size)

@@ -41,7 +41,7 @@ void tum_shape_cache_destroy(tum_shape_cache *cache) {
 
 static void mix(tum_shape_key *key, const void *data, size_t size) {
     XXH128_hash_t hash = XXH3_128bits_withSeed(data, size, key->low);
-    *key = (tum_shape_key){hash.low64 + key->high, hash.high64 ^ key->low};
+    *key = (tum_shape_key){.low = hash.low64 + key->high, .high = hash.high64 ^ key->low};
 }
 
 tum_shape_key tum_shape_key_of(const tum_shape_def *def, const char *path) {

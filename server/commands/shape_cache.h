@@ -4,13 +4,14 @@
 
 typedef struct tum_shape_cache tum_shape_cache;
 
+// A 128-bit hash of a definition.
 typedef struct {
     uint64_t low, high;
 } tum_shape_key;
 
-// The types that take a while to make.
+// The types that take a while to make: all but the primitives.
 static inline bool tum_is_cooked_type(tum_shape_type type) {
-    return type == TUM_HULL || type == TUM_MESH || type == TUM_HEIGHTFIELD || type == TUM_COMPOUND;
+    return TUM_SHAPE_KINDS[type].composite || type == TUM_HULL;
 }
 
 tum_shape_cache *tum_shape_cache_create(void);

@@ -1,5 +1,6 @@
 #include "server/commands/shape_definition.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 #include "server/commands/memory_needs.h"
@@ -9,9 +10,11 @@
 #define ANY_COORDINATE WITHIN(1e12) // the core holds them to its range once they are scaled
 #define MAX_SCALE 1e9
 
-// In the order of tum_shape_type.
-static const char *const type_names[] = {"sphere", "capsule", "box",         "cylinder", "hull",
-                                         "plane",  "mesh",    "heightfield", "compound", NULL};
+static const char *const type_names[] = {
+    [TUM_SPHERE] = "sphere",     [TUM_CAPSULE] = "capsule", [TUM_BOX] = "box",   [TUM_CYLINDER] = "cylinder",
+    [TUM_HULL] = "hull",         [TUM_PLANE] = "plane",     [TUM_MESH] = "mesh", [TUM_HEIGHTFIELD] = "heightfield",
+    [TUM_COMPOUND] = "compound", [TUM_SHAPE_TYPES] = NULL,
+};
 
 const tum_field tum_name_or_shape[2] = {{.type = TUM_FIELD_TEXT, NAME_SIZE},
                                         {.type = TUM_FIELD_MAP, .schema = &tum_shape_schema}};
@@ -65,17 +68,18 @@ static const tum_field fields[] = {
 const tum_schema tum_shape_schema = {.name = "Shape", TUM_FIELDS(fields)};
 
 #define BIT(key) (1u << (key))
+// The keys that each type takes, besides `type`. A file stands in for the needed ones.
 static const struct {
     uint32_t needed, optional;
 } keys_of[TUM_SHAPE_TYPES] = {
-    [TUM_SPHERE] = {BIT(RADIUS), 0},
-    [TUM_CAPSULE] = {BIT(RADIUS) | BIT(HEIGHT), 0},
-    [TUM_BOX] = {BIT(FULL_SIZE), 0},
-    [TUM_CYLINDER] = {BIT(RADIUS) | BIT(HEIGHT), 0},
-    [TUM_HULL] = {BIT(POINTS), BIT(FILE_NAME) | BIT(SCALE)},
-    [TUM_MESH] = {BIT(VERTICES) | BIT(TRIANGLES), BIT(FILE_NAME) | BIT(SCALE)},
-    [TUM_HEIGHTFIELD] = {BIT(HEIGHTS) | BIT(COUNT), BIT(SPACING)},
-    [TUM_COMPOUND] = {BIT(PARTS), 0},
+    [TUM_SPHERE] = {.needed = BIT(RADIUS)},
+    [TUM_CAPSULE] = {.needed = BIT(RADIUS) | BIT(HEIGHT)},
+    [TUM_BOX] = {.needed = BIT(FULL_SIZE)},
+    [TUM_CYLINDER] = {.needed = BIT(RADIUS) | BIT(HEIGHT)},
+    [TUM_HULL] = {.needed = BIT(POINTS), .optional = BIT(FILE_NAME) | BIT(SCALE)},
+    [TUM_MESH] = {.needed = BIT(VERTICES) | BIT(TRIANGLES), .optional = BIT(FILE_NAME) | BIT(SCALE)},
+    [TUM_HEIGHTFIELD] = {.needed = BIT(HEIGHTS) | BIT(COUNT), .optional = BIT(SPACING)},
+    [TUM_COMPOUND] = {.needed = BIT(PARTS)},
 };
 
 bool tum_shape_needs_cooking(const msgpack_object *shape) {
@@ -100,11 +104,15 @@ static bool check_keys(const tum_value *values, const tum_path *path, tum_fault 
         if (values[key].object && !((keys_of[type].needed | keys_of[type].optional) & BIT(key)))
             return refuse_foreign_key(type, key, path, fault);
     for (uint32_t key = TYPE + 1; key < KEYS; key++) {
-        const tum_path *place = TUM_AT_KEY(path, fields[key].name);
-        if (!(keys_of[type].needed & BIT(key)) || !values[key].object != !values[FILE_NAME].object) continue;
-        if (values[key].object) return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, place, "give this or file, not both");
-        return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, place, "missing; want %s",
-                             tum_field_allows(&fields[key]).text);
+        if (!(keys_of[type].needed & BIT(key))) continue;
+        const tum_path *key_path = TUM_AT_KEY(path, fields[key].name);
+        bool has_key = values[key].object;
+        bool has_file = values[FILE_NAME].object;
+        if (has_key && has_file)
+            return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, key_path, "give this or file, not both");
+        if (!has_key && !has_file)
+            return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, key_path, "missing; want %s",
+                                 tum_field_allows(&fields[key]).text);
     }
     return true;
 }
@@ -119,154 +127,175 @@ typedef struct {
     uint32_t *triangles;
     float *heights;
     tum_shape_part *parts;
-} builder;
+} shape_builder;
 
-static bool count_triples(builder *shape, uint32_t key, uint32_t most, uint32_t *count) {
-    const tum_path *path = TUM_AT_KEY(shape->path, fields[key].name);
-    uint32_t numbers = shape->values[key].count;
+static bool count_triples(shape_builder *builder, uint32_t key, uint32_t limit, uint32_t *count) {
+    const tum_path *path = TUM_AT_KEY(builder->path, fields[key].name);
+    uint32_t numbers = builder->values[key].count;
     *count = numbers / 3;
     if (numbers % 3)
-        return tum_refuse_at(shape->call->fault, TUM_CODE_BAD_REQUEST, path,
+        return tum_refuse_at(builder->call->fault, TUM_CODE_BAD_REQUEST, path,
                              "got %u items; want a flat list of numbers, three for each", numbers);
-    return *count <= most ||
-           tum_refuse_at(shape->call->fault, TUM_CODE_LIMIT, path, "got %u; the limit is %u", *count, most);
+    return *count <= limit ||
+           tum_refuse_at(builder->call->fault, TUM_CODE_LIMIT, path, "got %u; the limit is %u", *count, limit);
 }
 
-static bool read_points(builder *shape, uint32_t key) {
-    if (!count_triples(shape, key, TUM_MAX_MESH_VERTICES, &shape->def.point_count)) return false;
-    shape->def.points = shape->points = tum_alloc(shape->def.point_count, sizeof(dv3));
-    return tum_read_floats(&fields[key], &shape->values[key], TUM_AT_KEY(shape->path, fields[key].name),
-                           (double *)shape->points, shape->call->fault);
+static bool read_points(shape_builder *builder, uint32_t key) {
+    if (!count_triples(builder, key, TUM_MAX_MESH_VERTICES, &builder->def.point_count)) return false;
+    builder->points = tum_alloc(builder->def.point_count, sizeof(dv3));
+    builder->def.points = builder->points;
+    return tum_read_floats(&fields[key], &builder->values[key], TUM_AT_KEY(builder->path, fields[key].name),
+                           (double *)builder->points, builder->call->fault);
 }
 
-static bool read_triangles(builder *shape) {
-    if (!count_triples(shape, TRIANGLES, TUM_MAX_TRIANGLES, &shape->def.triangle_count)) return false;
-    shape->def.triangles = shape->triangles = tum_alloc(shape->values[TRIANGLES].count, sizeof(uint32_t));
-    return tum_read_indices(&shape->values[TRIANGLES], TUM_AT_KEY(shape->path, "triangles"), shape->triangles,
-                            shape->call->fault);
+static bool read_triangles(shape_builder *builder) {
+    if (!count_triples(builder, TRIANGLES, TUM_MAX_TRIANGLES, &builder->def.triangle_count)) return false;
+    builder->triangles = tum_alloc(builder->values[TRIANGLES].count, sizeof(uint32_t));
+    builder->def.triangles = builder->triangles;
+    return tum_read_indices(&builder->values[TRIANGLES], TUM_AT_KEY(builder->path, "triangles"), builder->triangles,
+                            builder->call->fault);
 }
 
-static bool read_scale(builder *shape) {
-    const tum_value *scale = &shape->values[SCALE];
-    double even = tum_number_or(scale, 1);
-    dv3 by = shape->def.scale = scale->second ? tum_dv3_in(scale) : (dv3){even, even, even};
-    return (by.x != 0 && by.y != 0 && by.z != 0) ||
-           tum_refuse_value(shape->call->fault, TUM_AT_KEY(shape->path, "scale"), scale->object, "no zero");
+static bool read_scale(shape_builder *builder) {
+    const tum_value *scale = &builder->values[SCALE];
+    double uniform = tum_number_or(scale, 1);
+    dv3 factors = scale->second ? tum_dv3_in(scale) : (dv3){uniform, uniform, uniform};
+    builder->def.scale = factors;
+    return (factors.x != 0 && factors.y != 0 && factors.z != 0) ||
+           tum_refuse_value(builder->call->fault, TUM_AT_KEY(builder->path, "scale"), scale->object, "no zero");
 }
 
-static bool read_heights(builder *shape) {
-    const tum_value *values = shape->values, *heights = &values[HEIGHTS];
-    const tum_path *path = TUM_AT_KEY(shape->path, "heights");
-    tum_fault *fault = shape->call->fault;
-    double count[2], spacing[2] = {tum_number_or(&values[SPACING], 1), tum_number_or(&values[SPACING], 1)};
-    if (!tum_read_tuple(&fields[COUNT], &values[COUNT], 2, TUM_AT_KEY(shape->path, "count"), count, fault))
+static bool read_heights(shape_builder *builder) {
+    const tum_value *values = builder->values;
+    const tum_value *heights = &values[HEIGHTS];
+    const tum_path *path = TUM_AT_KEY(builder->path, "heights");
+    tum_fault *fault = builder->call->fault;
+    double count[2];
+    double spacing[2] = {tum_number_or(&values[SPACING], 1), tum_number_or(&values[SPACING], 1)};
+    if (!tum_read_tuple(&fields[COUNT], &values[COUNT], 2, TUM_AT_KEY(builder->path, "count"), count, fault))
         return false;
     if (values[SPACING].second &&
-        !tum_read_tuple(&spacing_forms[1], &values[SPACING], 2, TUM_AT_KEY(shape->path, "spacing"), spacing, fault))
+        !tum_read_tuple(&spacing_forms[1], &values[SPACING], 2, TUM_AT_KEY(builder->path, "spacing"), spacing, fault))
         return false;
+
     if (count[0] * count[1] > TUM_MAX_HEIGHTS)
-        return tum_refuse_at(fault, TUM_CODE_LIMIT, TUM_AT_KEY(shape->path, "count"),
+        return tum_refuse_at(fault, TUM_CODE_LIMIT, TUM_AT_KEY(builder->path, "count"),
                              "asks for %.0f heights; the limit is %d", count[0] * count[1], TUM_MAX_HEIGHTS);
     if (count[0] * count[1] != heights->count)
         return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, path, "got %u numbers; want %.0f, as count says",
                              heights->count, count[0] * count[1]);
+
     double *wide = tum_alloc(heights->count, sizeof *wide);
-    bool good = tum_read_floats(&fields[HEIGHTS], heights, path, wide, fault);
-    shape->def.heights = shape->heights = tum_alloc(heights->count, sizeof(float));
-    for (uint32_t i = 0; good && i < heights->count; i++) shape->heights[i] = (float)wide[i];
+    bool ok = tum_read_floats(&fields[HEIGHTS], heights, path, wide, fault);
+    builder->heights = tum_alloc(heights->count, sizeof(float));
+    builder->def.heights = builder->heights;
+    for (uint32_t i = 0; ok && i < heights->count; i++) builder->heights[i] = (float)wide[i];
     free(wide);
-    shape->def.count_x = (uint32_t)count[0];
-    shape->def.count_z = (uint32_t)count[1];
-    shape->def.spacing_x = spacing[0];
-    shape->def.spacing_z = spacing[1];
-    return good;
+
+    builder->def.count_x = (uint32_t)count[0];
+    builder->def.count_z = (uint32_t)count[1];
+    builder->def.spacing_x = spacing[0];
+    builder->def.spacing_z = spacing[1];
+    return ok;
 }
 
-static bool read_parts(builder *shape) {
-    const tum_value *parts = &shape->values[PARTS];
-    shape->def.parts = shape->parts = tum_alloc(parts->count, sizeof *shape->parts);
+static bool read_parts(shape_builder *builder) {
+    const tum_value *parts = &builder->values[PARTS];
+    builder->parts = tum_alloc(parts->count, sizeof *builder->parts);
+    builder->def.parts = builder->parts;
     for (uint32_t i = 0; i < parts->count; i++) {
-        const tum_path *path = TUM_AT_INDEX(TUM_AT_KEY(shape->path, "parts"), i);
+        const tum_path *path = TUM_AT_INDEX(TUM_AT_KEY(builder->path, "parts"), i);
         tum_value part[PART_KEYS];
-        if (!tum_read_map(&part_schema, tum_item(parts, i), path, part, shape->call->fault)) return false;
-        tum_shape *piece = (part[PART_SHAPE].second ? tum_make_shape : tum_read_shape)(
-            shape->call, part[PART_SHAPE].object, TUM_AT_KEY(path, "shape"));
-        if (!piece) return false;
-        shape->parts[shape->def.part_count++] =
-            (tum_shape_part){piece, {tum_v3_in(&part[PART_POSITION]), tum_quat_in(&part[PART_ROTATION])}};
+        if (!tum_read_map(&part_schema, tum_item(parts, i), path, part, builder->call->fault)) return false;
+
+        const tum_value *source = &part[PART_SHAPE];
+        const tum_path *shape_path = TUM_AT_KEY(path, "shape");
+        bool is_inline = source->second;
+        tum_shape *shape = is_inline ? tum_make_shape(builder->call, source->object, shape_path)
+                                     : tum_read_shape(builder->call, source->object, shape_path);
+        if (!shape) return false;
+        pose placement = {.position = tum_v3_in(&part[PART_POSITION]), .rotation = tum_quat_in(&part[PART_ROTATION])};
+        builder->parts[builder->def.part_count++] = (tum_shape_part){.shape = shape, .pose = placement};
     }
     return true;
 }
 
-static bool read_geometry(builder *shape) {
-    bool from_file = shape->values[FILE_NAME].object;
-    if (from_file && !shape->call->files)
-        return tum_refuse_at(shape->call->fault, TUM_CODE_BAD_REQUEST, TUM_AT_KEY(shape->path, "file"),
+static bool read_geometry(shape_builder *builder) {
+    bool from_file = builder->values[FILE_NAME].object;
+    if (from_file && !builder->call->files)
+        return tum_refuse_at(builder->call->fault, TUM_CODE_BAD_REQUEST, TUM_AT_KEY(builder->path, "file"),
                              "only a scene file may name a file; send the geometry");
-    switch (shape->def.type) {
-    case TUM_HULL: return read_scale(shape) && (from_file || read_points(shape, POINTS));
-    case TUM_MESH: return read_scale(shape) && (from_file || (read_triangles(shape) && read_points(shape, VERTICES)));
-    case TUM_HEIGHTFIELD: return read_heights(shape);
-    case TUM_COMPOUND: return read_parts(shape);
+    switch (builder->def.type) {
+    case TUM_HULL: return read_scale(builder) && (from_file || read_points(builder, POINTS));
+    case TUM_MESH:
+        return read_scale(builder) && (from_file || (read_triangles(builder) && read_points(builder, VERTICES)));
+    case TUM_HEIGHTFIELD: return read_heights(builder);
+    case TUM_COMPOUND: return read_parts(builder);
     default: return true;
     }
 }
 
-static tum_shape *create_from_file(builder *shape, const char *file) {
+static tum_shape *create_from_file(shape_builder *builder, const char *file) {
     tum_error error;
-    tum_shape *made = shape->call->files->cook(file, shape->def, &error);
-    if (!made)
-        tum_refuse_at(shape->call->fault, error.status == TUM_LIMIT ? TUM_CODE_LIMIT : TUM_CODE_BAD_REQUEST,
-                      TUM_AT_KEY(shape->path, "file"), "%s: %s", file, error.message);
-    return made;
+    tum_shape *shape = builder->call->files->cook(file, builder->def, &error);
+    if (!shape)
+        tum_refuse_at(builder->call->fault, error.status == TUM_LIMIT ? TUM_CODE_LIMIT : TUM_CODE_BAD_REQUEST,
+                      TUM_AT_KEY(builder->path, "file"), "%s: %s", file, error.message);
+    return shape;
 }
 
-static tum_shape *create(builder *shape) {
+static tum_shape *create(shape_builder *builder) {
     tum_error error;
-    tum_shape *made = tum_shape_create(&shape->def, &error);
-    if (!made) tum_refuse_error(shape->call->fault, shape->path, &error);
-    return made;
+    tum_shape *shape = tum_shape_create(&builder->def, &error);
+    if (!shape) tum_refuse_error(builder->call->fault, builder->path, &error);
+    return shape;
 }
 
-static bool has_time_to_cook(const builder *shape) {
-    const tum_preparation *preparation = shape->call->preparation;
-    if (!preparation || preparation->is_done || !preparation->thread_time_ns || !tum_is_cooked_type(shape->def.type))
+static bool has_time_to_cook(const shape_builder *builder) {
+    const tum_preparation *preparation = builder->call->preparation;
+    if (!preparation || preparation->is_done || !preparation->thread_time_ns || !tum_is_cooked_type(builder->def.type))
         return true;
     return preparation->thread_time_ns() < preparation->until_ns ||
-           tum_refuse_at(shape->call->fault, TUM_CODE_LIMIT, shape->path,
+           tum_refuse_at(builder->call->fault, TUM_CODE_LIMIT, builder->path,
                          "this message's shapes have taken %u ms to make (--max-cooking-ms); use named shapes",
-                         shape->call->config->limits.max_cooking_ms);
+                         builder->call->config->limits.max_cooking_ms);
 }
 
 // The key is no cryptographic hash, so only an admin's shapes are shared.
-static tum_shape *find_or_create(builder *shape) {
-    const tum_call *call = shape->call;
-    if (call->sender->role < TUM_ROLE_ADMIN) return has_time_to_cook(shape) ? create(shape) : NULL;
-    tum_text name = shape->values[FILE_NAME].text;
+static tum_shape *find_or_create(shape_builder *builder) {
+    const tum_call *call = builder->call;
+    if (call->sender->role < TUM_ROLE_ADMIN) return has_time_to_cook(builder) ? create(builder) : NULL;
+
+    tum_text name = builder->values[FILE_NAME].text;
     char *file = NULL;
-    if (name.size &&
-        asprintf(&file, "%s%.*s", name.data[0] == '/' ? "" : call->files->folder, (int)name.size, name.data) < 0)
-        abort();
-    tum_shape_key key = tum_shape_key_of(&shape->def, file);
-    tum_shape *made = tum_shape_cache_find(call->config->shapes, key);
-    if (!made) {
-        made = file ? create_from_file(shape, file) : create(shape);
-        if (made) tum_shape_cache_add(call->config->shapes, key, made);
+    if (name.size) {
+        assert(call->files);
+        const char *folder = name.data[0] == '/' ? "" : call->files->folder;
+        if (asprintf(&file, "%s%.*s", folder, (int)name.size, name.data) < 0) abort();
+    }
+
+    tum_shape_key key = tum_shape_key_of(&builder->def, file);
+    tum_shape *shape = tum_shape_cache_find(call->config->shapes, key);
+    if (!shape) {
+        shape = file ? create_from_file(builder, file) : create(builder);
+        if (shape) tum_shape_cache_add(call->config->shapes, key, shape);
     }
     free(file);
-    return made;
+    return shape;
 }
 
 tum_shape *tum_make_shape(tum_call *call, const msgpack_object *definition, const tum_path *path) {
-    builder shape = {.call = call, .path = path};
-    const tum_value *values = shape.values;
-    if (!tum_read_map(&tum_shape_schema, definition, path, shape.values, call->fault) ||
+    shape_builder builder = {.call = call, .path = path};
+    const tum_value *values = builder.values;
+    if (!tum_read_map(&tum_shape_schema, definition, path, builder.values, call->fault) ||
         !check_keys(values, path, call->fault))
         return NULL;
-    shape.def = (tum_shape_def){.type = (tum_shape_type)values[TYPE].integer,
-                                .radius = values[RADIUS].number,
-                                .height = values[HEIGHT].number,
-                                .size = tum_dv3_in(&values[FULL_SIZE])};
+
+    builder.def = (tum_shape_def){.type = (tum_shape_type)values[TYPE].integer,
+                                  .radius = values[RADIUS].number,
+                                  .height = values[HEIGHT].number,
+                                  .size = tum_dv3_in(&values[FULL_SIZE])};
+
     uint64_t bytes = call->has_all_memory
                          ? 0
                          : tum_bytes_to_cook(values[TRIANGLES].count / 3, values[VERTICES].count / 3,
@@ -274,14 +303,15 @@ tum_shape *tum_make_shape(tum_call *call, const msgpack_object *definition, cons
     // A player's shape is for a query, and goes with it.
     tum_memory_use use = call->sender->role >= TUM_ROLE_ADMIN ? TUM_MEMORY_GROWTH : TUM_MEMORY_BRIEF;
     if (!tum_claim_memory(call->config->memory, bytes, use, call->fault)) return NULL;
-    tum_shape *made = read_geometry(&shape) ? find_or_create(&shape) : NULL;
-    for (uint32_t i = 0; i < shape.def.part_count; i++) tum_shape_release(shape.parts[i].shape);
-    free(shape.points);
-    free(shape.triangles);
-    free(shape.heights);
-    free(shape.parts);
+
+    tum_shape *shape = read_geometry(&builder) ? find_or_create(&builder) : NULL;
+    for (uint32_t i = 0; i < builder.def.part_count; i++) tum_shape_release(builder.parts[i].shape);
+    free(builder.points);
+    free(builder.triangles);
+    free(builder.heights);
+    free(builder.parts);
     tum_release_memory(call->config->memory, bytes);
-    return made;
+    return shape;
 }
 
 tum_shape *tum_read_shape(tum_call *call, const msgpack_object *shape, const tum_path *path) {
@@ -293,11 +323,13 @@ tum_shape *tum_read_shape(tum_call *call, const msgpack_object *shape, const tum
         tum_refuse_at(call->fault, TUM_CODE_NOT_FOUND, path, "there is no shape %s", tum_quote(name).text);
         return NULL;
     }
+
     // Named parts must be the world's own: a batch may have removed them, or failed to define them.
     const tum_preparation_job *job = call->preparation && tum_shape_needs_cooking(shape)
                                          ? tum_preparation_result(call->preparation, TUM_JOB_SHAPE, shape)
                                          : NULL;
     if (!job) return tum_make_shape(call, shape, path);
+
     // Cooking it again would be on the world's time, which only an admin may spend.
     if (!tum_parts_are_as_prepared(call, shape)) {
         if (call->sender->role >= TUM_ROLE_ADMIN) return tum_make_shape(call, shape, path);
@@ -307,6 +339,7 @@ tum_shape *tum_read_shape(tum_call *call, const msgpack_object *shape, const tum
         }
     }
     if (job->shape) return tum_shape_retain(job->shape);
+    assert(job->fault);
     tum_refuse_within(call->fault, job->fault->code, path, job->fault->message);
     return NULL;
 }

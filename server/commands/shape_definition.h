@@ -10,7 +10,8 @@ extern const tum_field tum_name_or_shape[2];
 // Whether an unchecked value is the definition of a shape that takes a while to make.
 bool tum_shape_needs_cooking(const msgpack_object *shape);
 
-// These give the caller a reference, or refuse. The first takes a name or a definition, and uses what was cooked ahead.
+// These give the caller a reference, or refuse. The first takes a name or a definition, and uses a prepared shape if
+// there is one.
 tum_shape *tum_read_shape(tum_call *call, const msgpack_object *shape, const tum_path *path);
 tum_shape *tum_make_shape(tum_call *call, const msgpack_object *definition, const tum_path *path);
 

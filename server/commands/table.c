@@ -1,4 +1,7 @@
 #include "server/commands/memory_needs.h"
+
+#include <assert.h>
+
 #include "server/commands/methods.h"
 
 #define ADDRESS(method) &tum_##method##_method,
@@ -19,6 +22,7 @@ const tum_method *tum_find_method(tum_text name, tum_role role, tum_fault *fault
     for (const tum_method *const *row = tum_methods; *row; row++)
         if (tum_text_is(name, (*row)->name) && ((*row)->role < TUM_ROLE_SERVER || role == TUM_ROLE_SERVER)) return *row;
     if (!fault) return NULL;
+
     tum_suggestion suggestion = {.typed = name};
     for (const tum_method *const *row = tum_methods; *row; row++)
         if ((*row)->role < TUM_ROLE_SERVER) tum_suggestion_consider(&suggestion, (*row)->name);
@@ -27,6 +31,7 @@ const tum_method *tum_find_method(tum_text name, tum_role role, tum_fault *fault
     return NULL;
 }
 
+// A token may be for one world only.
 static bool may_name_world(const tum_call *call, const char *key) {
     const char *own = call->sender->world.text;
     const msgpack_object *name = *own ? tum_map_find(call->params, key) : NULL;
@@ -46,6 +51,7 @@ bool tum_authorise(const tum_call *call) {
     if (role < TUM_ROLE_ADMIN && tum_map_find(call->params, "world"))
         return tum_refuse(call->fault, TUM_CODE_FORBIDDEN,
                           "world: only an admin may act on a world without joining it");
+
     bool names_world = method->scope == TUM_IN_NAMED_WORLD || method->hosted == TUM_HOSTED_CREATE;
     return may_name_world(call, "world") && (!names_world || may_name_world(call, "name"));
 }
@@ -63,15 +69,20 @@ bool tum_execute(tum_call *call) {
     tum_schema schema = {TUM_FIELDS(common_fields), .more = method->params};
     tum_value values[TUM_MAX_FIELDS];
     if (!tum_authorise(call) || !tum_read_map(&schema, call->params, NULL, values, call->fault)) return false;
+
     bool needs_world = method->scope != TUM_IN_NO_WORLD || (method->hosted == TUM_HOSTED_PING && values[WORLD].object);
     if (needs_world && !call->instance) return refuse_missing_world(call, values);
+    assert(call->instance || !method->changes);
     if (method->changes && call->instance->journal && !call->instance->journal->admit(call->instance->journal, call))
         return false;
 
     call->values = values + COMMON_FIELDS;
     call->result = tum_begin_map(call->reply);
-    bool applied = tum_claim_for_method(call) && (method->hosted ? call->hosted[method->hosted] : method->run)(call);
+    tum_handler *handler = method->hosted ? call->hosted[method->hosted] : method->run;
+    assert(handler);
+    bool applied = tum_claim_for_method(call) && handler(call);
     call->values = NULL;
+
     if (applied && method->changes) tum_renew_reservation(call->instance);
     tum_release_call(call);
     if (!applied) call->reply->size = call->result.at;

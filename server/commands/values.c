@@ -1,5 +1,6 @@
 #include "server/commands/values.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 #include "protocol/scan.h"
@@ -24,6 +25,7 @@ bool tum_read_tuple(const tum_field *list, const tum_value *value, uint32_t coun
         snprintf(wanted, sizeof wanted, "a list of %u", count);
         return tum_refuse_value(fault, path, value->object, wanted);
     }
+
     for (uint32_t i = 0; i < count; i++) {
         tum_value item;
         if (!tum_read_value(list->item, tum_item(value, i), TUM_AT_INDEX(path, i), &item, fault)) return false;
@@ -34,8 +36,10 @@ bool tum_read_tuple(const tum_field *list, const tum_value *value, uint32_t coun
 
 bool tum_read_clear(const tum_value *clear, const tum_schema *schema, const tum_value *values, uint64_t *cleared,
                     tum_fault *fault) {
+    assert(schema->count <= 64);
     *cleared = 0;
     if (!clear->count) return true;
+
     const char *keys[TUM_MAX_FIELDS + 1] = {0};
     for (uint32_t i = 0; i < schema->count; i++) keys[i] = schema->fields[i].name;
     for (uint32_t i = 0; i < clear->count; i++) {
@@ -44,6 +48,7 @@ bool tum_read_clear(const tum_value *clear, const tum_schema *schema, const tum_
         if (!tum_read_value(&(tum_field){.type = TUM_FIELD_CHOICE, .choices = keys}, tum_item(clear, i), path, &key,
                             fault))
             return false;
+
         if (schema->fields[key.integer].required)
             return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, path, "%s has no default", keys[key.integer]);
         if (values[key.integer].object)
@@ -94,10 +99,10 @@ bool tum_unpack_value(const void *data, size_t size, msgpack_zone *zone, msgpack
 bool tum_is_body_data(const void *data, size_t size) {
     msgpack_zone *zone = tum_zone_create();
     msgpack_object object;
-    bool good = tum_unpack_value(data, size, zone, &object) &&
-                tum_read_value(&(tum_field){.type = TUM_FIELD_DATA}, &object, NULL, &(tum_value){0}, &(tum_fault){0});
+    bool ok = tum_unpack_value(data, size, zone, &object) &&
+              tum_read_value(&(tum_field){.type = TUM_FIELD_DATA}, &object, NULL, &(tum_value){0}, &(tum_fault){0});
     msgpack_zone_free(zone);
-    return good;
+    return ok;
 }
 
 msgpack_zone *tum_zone_create(void) {

@@ -1,5 +1,7 @@
 // Between the protocol's values and the core's: shorthand for tables of fields, conversions, and refusals.
 #pragma once
+#include <assert.h>
+
 #include "core/base/memory.h"
 #include "core/world/world.h"
 #include "protocol/fields.h"
@@ -25,6 +27,7 @@ typedef struct {
 
 // Of text that has been held to NAME_SIZE. Returns the terminated copy.
 static inline const char *tum_name_copy(tum_name *name, tum_text text) {
+    assert(text.size <= TUM_MAX_NAME_BYTES);
     if (text.size) memcpy(name->text, text.data, text.size);
     name->text[text.size] = 0;
     return name->text;

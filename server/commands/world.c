@@ -116,6 +116,7 @@ static bool info(tum_call *call) {
     tum_put_uint(tum_key(call->result, "contacts"), stats.contacts);
     tum_put_uint(tum_key(call->result, "dropped_pairs"), stats.dropped_pairs);
     if (call->instance->memory.is_held) tum_put_bool(tum_key(call->result, "held"), true);
+
     call->reports_hash = call->values[0].flag;
     if (!call->reports_hash) return true;
     call->hash = tum_instance_hash(call->instance);
@@ -155,14 +156,16 @@ static bool save(tum_call *call) {
     size_t size;
     void *state = tum_save_within_budget(call->instance, &size, call->fault);
     if (!state) return false;
+
     tum_memory_budget *budget = call->config->memory;
-    bool fits = size <= UINT32_MAX ? tum_claim_memory(budget, size, TUM_MEMORY_BRIEF, call->fault)
-                                   : tum_refuse(call->fault, TUM_CODE_LIMIT,
-                                                "the state takes %zu bytes, and a bin holds at most 4 GiB", size);
-    if (!fits) {
+    bool fits = size <= UINT32_MAX;
+    if (!fits)
+        tum_refuse(call->fault, TUM_CODE_LIMIT, "the state takes %zu bytes, and a bin holds at most 4 GiB", size);
+    if (!fits || !tum_claim_memory(budget, size, TUM_MEMORY_BRIEF, call->fault)) {
         free(state);
         return false;
     }
+
     msgpack_pack_bin(TUM_PACKER(tum_key(call->result, "state")), size);
     // The world need not wait for the copy, unless more results follow it.
     if (call->session && !call->is_batched && size >= TUM_SMALL_CLAIM_BYTES) {

@@ -1,201 +1,230 @@
-// Which clients get which events.
-//
-// A client of the whole world gets all that began after it subscribed. A bounded one gets those whose bodies it can
-// see when they happen, so that a bullet made and removed between two snapshots still reports its hit, and it keeps
-// the pairs whose begin it got, so that each gets exactly one end.
-#include "server/replication/state.h"
+#include "server/replication/events.h"
 
-enum { CLIENTS_PER_ITEM = 64, CROWDED_EVENTS = 16384 };
+#include <assert.h>
+
+#include "server/replication/event_queue.h"
+#include "server/replication/frame.h"
+#include "server/replication/message.h"
+#include "server/replication/octree.h"
+#include "server/replication/pair_set.h"
+#include "server/replication/replicator.h"
+#include "server/replication/scratch.h"
+#include "server/replication/state_cache.h"
+#include "server/replication/stream.h"
+#include "server/replication/subscription.h"
+#include "server/replication/view.h"
+#include "server/replication/visibility.h"
+
+enum { CLIENTS_PER_ITEM = 64, EARLY_FLUSH_EVENTS = 16384 };
 
 static bool is_end(tum_event_type type) { return type == TUM_CONTACT_END || type == TUM_SENSOR_EXIT; }
 static bool is_begin(tum_event_type type) { return type == TUM_CONTACT_BEGIN || type == TUM_SENSOR_ENTER; }
 
-static bool is_for(const notice *item, const subscription *member) {
-    return item->epoch >= member->epoch && (!item->for_admins || member->client->admin);
+static bool is_for(const encoded_event *item, const subscription *sub) {
+    return item->epoch >= sub->epoch && (!item->for_admins || sub->client->admin);
 }
 
 static open_pair pair_of(const step_event *begin, uint32_t epoch) {
+    assert(is_begin(begin->event->type));
     tum_event_type end = begin->event->type == TUM_CONTACT_BEGIN ? TUM_CONTACT_END : TUM_SENSOR_EXIT;
-    return (open_pair){begin->event->a, begin->event->b, begin->a.index, begin->b.index, epoch, end};
+    return (open_pair){.a = begin->event->a,
+                       .b = begin->event->b,
+                       .index_a = begin->a.index,
+                       .index_b = begin->b.index,
+                       .epoch = epoch,
+                       .end = end};
 }
 
-// For an overlap, where on its way through the step the visitor was nearest to the sensor.
-static dv3 place_of(const tum_replicator *replicator, const step_event *begin) {
+// Where a contact or an overlap began. For an overlap, that is the point nearest to the sensor on the other body's path
+// through the step.
+static dv3 position_of(const tum_replicator *replicator, const step_event *begin) {
     if (begin->event->type == TUM_CONTACT_BEGIN) return begin->event->point;
     dv3 back = dv3_scale(dv3_from(begin->b.velocity), -1 / tum_world_settings(replicator->world)->tick_rate);
-    double along = dv3_dot(dv3_sub(begin->a.position, begin->b.position), back), length2 = dv3_dot(back, back);
+    double along = dv3_dot(dv3_sub(begin->a.position, begin->b.position), back);
+    double length2 = dv3_dot(back, back);
     return dv3_add(begin->b.position, dv3_scale(back, along <= 0 ? 0 : fmin(along / length2, 1)));
 }
 
-static void record(tum_replicator *replicator, const tum_event *event) {
+static void add_step_event(tum_replicator *replicator, const tum_event *event) {
     step_event item = {.event = event};
     uint32_t epoch = replicator->epoch;
     if (is_end(event->type)) {
-        uint32_t place = pairs_find(&replicator->open, event);
-        if (place == TUM_NONE) return; // it began before anyone was listening
-        epoch = replicator->open.list.items[place].epoch;
-        pairs_remove(&replicator->open, place);
+        uint32_t index = pair_set_find(&replicator->open_pairs, event);
+        if (index == TUM_NONE) return; // it began before anyone was listening
+        epoch = replicator->open_pairs.list.items[index].epoch;
+        pair_set_remove(&replicator->open_pairs, index);
     } else {
         tum_body_read(replicator->world, event->a, &item.a);
         tum_body_read(replicator->world, event->b, &item.b);
-        if (!census_is_loaded(&replicator->census)) {
-            census_load_body(&replicator->census, replicator->world, event->a, replicator->clock);
-            census_load_body(&replicator->census, replicator->world, event->b, replicator->clock);
+        if (!state_cache_is_loaded(&replicator->cache)) {
+            state_cache_load_body(&replicator->cache, replicator->world, event->a, replicator->clock);
+            state_cache_load_body(&replicator->cache, replicator->world, event->b, replicator->clock);
         }
         if (is_begin(event->type)) {
-            pairs_add(&replicator->open, pair_of(&item, epoch));
-            item.place = place_of(replicator, &item);
+            pair_set_add(&replicator->open_pairs, pair_of(&item, epoch));
+            item.position = position_of(replicator, &item);
         }
     }
+
     tum_put_event(&replicator->scratch[0].event, event);
-    item.notice = notice_create(&replicator->scratch[0].event, epoch, false);
+    item.encoded = encoded_event_create(&replicator->scratch[0].event, epoch, false);
     array_push(&replicator->step_events, item);
 }
 
 // One step's events, arranged so that a client finds its own without reading them all.
 typedef struct {
     tum_replicator *replicator;
-    octree places; // of all but the ends
+    octree tree; // of all but the ends
     tum_table ends_by_pair;
     tum_indices ends;
-} routing;
+} event_index;
 
 // A contact is where its smaller body is. An overlap is at the sensor, which a fast body may have left far behind.
-static void arrange(routing *job) {
-    const census_facts *facts = job->replicator->census.facts.items;
-    for (uint32_t i = 0; i < job->replicator->step_events.count; i++) {
-        const step_event *item = &job->replicator->step_events.items[i];
+static void build_index(event_index *routing) {
+    const body_metadata *metadata = routing->replicator->cache.metadata.items;
+    for (uint32_t i = 0; i < routing->replicator->step_events.count; i++) {
+        const step_event *item = &routing->replicator->step_events.items[i];
         if (is_end(item->event->type)) {
-            tum_table_add(&job->ends_by_pair, pair_key(item->event->a, item->event->b), i);
-            array_push(&job->ends, i);
+            tum_table_add(&routing->ends_by_pair, pair_key(item->event->a, item->event->b), i);
+            array_push(&routing->ends, i);
         } else if (item->a.id) {
             bool at_b = item->b.id && item->event->type != TUM_SENSOR_ENTER &&
-                        facts[item->b.index].bounds.reach < facts[item->a.index].bounds.reach;
+                        metadata[item->b.index].bounds.radius < metadata[item->a.index].bounds.radius;
             const tum_body_state *body = at_b ? &item->b : &item->a;
-            float reach = facts[body->index].bounds.reach;
+            float reach = metadata[body->index].bounds.radius;
             if (item->event->type == TUM_CONTACT_BEGIN)
-                reach = f_max(reach, v3_length(dv3_relative(item->place, body->position)));
-            octree_insert(&job->places, i, body->position, octree_radii_of(reach, 0));
+                reach = f_max(reach, v3_length(dv3_relative(item->position, body->position)));
+            octree_insert(&routing->tree, i, body->position, octree_radii_of(reach, 0));
         }
     }
 }
 
-static void add_ends_of(const routing *job, tum_id a, tum_id b, scratch *work) {
-    FOR_EACH_MATCH(end, &job->ends_by_pair, pair_key(a, b)) array_push(&work->sorted, end);
+static void add_ends_of(const event_index *routing, tum_id a, tum_id b, worker_scratch *scratch) {
+    FOR_EACH_MATCH(end, &routing->ends_by_pair, pair_key(a, b)) array_push(&scratch->sorted, end);
 }
 
-// Leaves in `work->sorted` the events that may concern it, in order, some more than once.
-static void find_candidates(const routing *job, const subscription *member, scratch *work) {
-    const step_event *items = job->replicator->step_events.items;
-    work->sorted.count = 0;
-    sight_search(&work->sight, &job->places, &work->hits);
-    for (uint32_t i = 0; i < work->hits.count; i++) {
-        const tum_event *event = items[work->hits.items[i].item].event;
-        array_push(&work->sorted, work->hits.items[i].item);
-        add_ends_of(job, event->a, event->b, work);
+// Leaves in `scratch->sorted` the events that may concern it, in order, some more than once.
+static void find_candidates(const event_index *routing, const subscription *sub, worker_scratch *scratch) {
+    const step_event *items = routing->replicator->step_events.items;
+    scratch->sorted.count = 0;
+    visibility_query(&scratch->volume, &routing->tree, &scratch->hits);
+    for (uint32_t i = 0; i < scratch->hits.count; i++) {
+        const tum_event *event = items[scratch->hits.items[i].item].event;
+        array_push(&scratch->sorted, scratch->hits.items[i].item);
+        add_ends_of(routing, event->a, event->b, scratch);
     }
-    if (member->open.list.count < job->ends.count) {
-        for (uint32_t i = 0; i < member->open.list.count; i++)
-            add_ends_of(job, member->open.list.items[i].a, member->open.list.items[i].b, work);
+
+    // The ends of its open pairs, wherever they are, found from the shorter list.
+    if (sub->open_pairs.list.count < routing->ends.count) {
+        for (uint32_t i = 0; i < sub->open_pairs.list.count; i++)
+            add_ends_of(routing, sub->open_pairs.list.items[i].a, sub->open_pairs.list.items[i].b, scratch);
     } else {
-        for (uint32_t i = 0; i < job->ends.count; i++)
-            if (pairs_find(&member->open, items[job->ends.items[i]].event) != TUM_NONE)
-                array_push(&work->sorted, job->ends.items[i]);
+        for (uint32_t i = 0; i < routing->ends.count; i++)
+            if (pair_set_find(&sub->open_pairs, items[routing->ends.items[i]].event) != TUM_NONE)
+                array_push(&scratch->sorted, routing->ends.items[i]);
     }
-    sort_keys(work->sorted.items, work->sorted.count);
+    sort_keys(scratch->sorted.items, scratch->sorted.count);
 }
 
 // A body that an area's client still has in view counts, wherever it has got to. view_radius makes no such allowance.
-static bool can_see(const census *all, const subscription *member, const tum_body_state *body, scratch *work,
-                    bool *marked) {
+static bool can_see(const state_cache *cache, const subscription *sub, const tum_body_state *body,
+                    worker_scratch *scratch, bool *has_marked) {
     if (!body->id) return true;
-    uint32_t verdict = sight_judge(&work->sight, &all->facts.items[body->index].bounds, body);
-    if (verdict & SIGHT_ENTERS) return true;
-    if (!member->view || (work->sight.view_radius && !(verdict & SIGHT_STAYS))) return false;
-    if (!*marked) view_mark(member->view, all, scratch_marks(work, all), 1);
-    *marked = true;
-    return work->marks.items[body->index];
+    uint32_t flags = visibility_test(&scratch->volume, &cache->metadata.items[body->index].bounds, body);
+    if (flags & VISIBILITY_ENTERS) return true;
+    if (!sub->view || (scratch->volume.view_radius && !(flags & VISIBILITY_STAYS))) return false;
+    if (!*has_marked) view_mark(sub->view, cache, scratch_marks(scratch, cache), 1);
+    *has_marked = true;
+    return scratch->marks.items[body->index];
 }
 
-static bool sees_event(const census *all, const subscription *member, const step_event *item, scratch *work,
-                       bool *marked) {
-    bool sees_a = can_see(all, member, &item->a, work, marked);
-    if (sees_a && can_see(all, member, &item->b, work, marked)) return true;
+static bool sees_event(const state_cache *cache, const subscription *sub, const step_event *item,
+                       worker_scratch *scratch, bool *has_marked) {
+    bool sees_a = can_see(cache, sub, &item->a, scratch, has_marked);
+    if (sees_a && can_see(cache, sub, &item->b, scratch, has_marked)) return true;
+
+    // A fast body may have left the view since, so the place where it happened counts too.
     if (item->event->type != TUM_CONTACT_BEGIN && !(item->event->type == TUM_SENSOR_ENTER && sees_a)) return false;
-    return sight_judge(&work->sight, &(census_bounds){.round = true}, &(tum_body_state){.position = item->place}) &
-           SIGHT_ENTERS;
+    return visibility_test(&scratch->volume, &(body_bounds){.is_sphere = true},
+                           &(tum_body_state){.position = item->position}) &
+           VISIBILITY_ENTERS;
 }
 
-static void route_to(const routing *job, subscription *member, scratch *work) {
-    const census *all = &job->replicator->census;
-    bool marked = false;
-    sight_aim(&work->sight, job->replicator, member);
-    find_candidates(job, member, work);
-    for (uint32_t i = 0; i < work->sorted.count; i++) {
-        if (i && work->sorted.items[i] == work->sorted.items[i - 1]) continue;
-        const step_event *item = &job->replicator->step_events.items[work->sorted.items[i]];
+static void route_to(const event_index *routing, subscription *sub, worker_scratch *scratch) {
+    const state_cache *cache = &routing->replicator->cache;
+    bool has_marked = false;
+    visibility_update_volume(&scratch->volume, routing->replicator, sub);
+    find_candidates(routing, sub, scratch);
+    for (uint32_t i = 0; i < scratch->sorted.count; i++) {
+        if (i && scratch->sorted.items[i] == scratch->sorted.items[i - 1]) continue;
+        const step_event *item = &routing->replicator->step_events.items[scratch->sorted.items[i]];
         if (is_end(item->event->type)) {
-            uint32_t place = pairs_find(&member->open, item->event);
-            if (place == TUM_NONE) continue;
-            pairs_remove(&member->open, place);
-        } else if (!sees_event(all, member, item, work, &marked)) {
+            uint32_t index = pair_set_find(&sub->open_pairs, item->event);
+            if (index == TUM_NONE) continue;
+            pair_set_remove(&sub->open_pairs, index);
+        } else if (!sees_event(cache, sub, item, scratch, &has_marked)) {
             continue;
         } else if (is_begin(item->event->type)) {
-            pairs_add(&member->open, pair_of(item, 0));
-            member->check_pairs = true;
+            pair_set_add(&sub->open_pairs, pair_of(item, 0));
+            sub->check_pairs = true;
         }
-        notices_push(&member->events, item->notice);
+        event_queue_push(&sub->events, item->encoded);
     }
-    if (marked) view_mark(member->view, all, work->marks.items, 0);
+    if (has_marked) view_mark(sub->view, cache, scratch->marks.items, 0);
 }
 
 static void route_to_some(void *context, uint32_t item, uint32_t worker) {
-    const routing *job = context;
-    tum_replicator *replicator = job->replicator;
-    for (uint32_t i = item * CLIENTS_PER_ITEM; i < u32_min(replicator->chosen.count, (item + 1) * CLIENTS_PER_ITEM);
-         i++)
-        route_to(job, replicator->chosen.items[i], &replicator->scratch[worker]);
+    const event_index *routing = context;
+    tum_replicator *replicator = routing->replicator;
+    uint32_t end = u32_min(replicator->recipients.count, (item + 1) * CLIENTS_PER_ITEM);
+    for (uint32_t i = item * CLIENTS_PER_ITEM; i < end; i++)
+        route_to(routing, replicator->recipients.items[i], &replicator->scratch[worker]);
 }
 
-// A slow stream has its frame early, lest it hoard events for as long as a client cares to ask.
-static void hasten_if_crowded(const tum_replicator *replicator, stream *feed) {
-    if (feed->wait_ticks <= tum_world_settings(replicator->world)->tick_rate) return;
-    uint32_t most = feed->events.count;
-    for (uint32_t i = 0; i < feed->members.count; i++) most = u32_max(most, feed->members.items[i]->events.count);
-    if (most > CROWDED_EVENTS) feed->wait_ticks = 1;
+// A stream at a low rate has its frame early if many events wait, so that a client can't make them pile up.
+static void flush_early_if_backlogged(const tum_replicator *replicator, snapshot_stream *stream) {
+    if (stream->wait_ticks <= tum_world_settings(replicator->world)->tick_rate) return;
+    uint32_t longest = stream->events.count;
+    for (uint32_t i = 0; i < stream->subscriptions.count; i++)
+        longest = u32_max(longest, stream->subscriptions.items[i]->events.count);
+    if (longest > EARLY_FLUSH_EVENTS) stream->wait_ticks = 1;
 }
 
 void events_route(tum_replicator *replicator) {
+    assert(replicator->step_events.count == 0);
     uint32_t count;
     const tum_event *events = tum_world_events(replicator->world, &count);
     if (count && replicator->settings.view_radius) replicator_load_world(replicator);
-    for (uint32_t i = 0; i < count; i++) record(replicator, &events[i]);
+    for (uint32_t i = 0; i < count; i++) add_step_event(replicator, &events[i]);
     if (!replicator->step_events.count) return;
     replicator->epoch_has_events = true;
 
-    replicator->chosen.count = 0;
+    replicator->recipients.count = 0;
     for (uint32_t i = 0; i < replicator->streams.count; i++) {
-        stream *feed = replicator->streams.items[i];
-        uint32_t before = replicator->chosen.count;
-        for (uint32_t j = 0; j < feed->members.count; j++)
-            if (feed->members.items[j]->bounded) array_push(&replicator->chosen, feed->members.items[j]);
-        if (replicator->chosen.count - before == feed->members.count) continue;
+        snapshot_stream *stream = replicator->streams.items[i];
+        uint32_t before = replicator->recipients.count;
+        for (uint32_t j = 0; j < stream->subscriptions.count; j++)
+            if (stream->subscriptions.items[j]->is_filtered)
+                array_push(&replicator->recipients, stream->subscriptions.items[j]);
+        if (replicator->recipients.count - before == stream->subscriptions.count) continue;
         for (uint32_t j = 0; j < replicator->step_events.count; j++)
-            notices_push(&feed->events, replicator->step_events.items[j].notice);
+            event_queue_push(&stream->events, replicator->step_events.items[j].encoded);
     }
-    if (replicator->chosen.count) {
-        routing job = {.replicator = replicator};
-        arrange(&job);
-        tum_parallel_for(replicator->pool, (replicator->chosen.count + CLIENTS_PER_ITEM - 1) / CLIENTS_PER_ITEM,
-                         route_to_some, &job);
-        octree_free(&job.places);
-        tum_table_free(&job.ends_by_pair);
-        array_free(&job.ends);
+
+    if (replicator->recipients.count) {
+        event_index routing = {.replicator = replicator};
+        build_index(&routing);
+        tum_parallel_for(replicator->pool, (replicator->recipients.count + CLIENTS_PER_ITEM - 1) / CLIENTS_PER_ITEM,
+                         route_to_some, &routing);
+        octree_free(&routing.tree);
+        tum_table_free(&routing.ends_by_pair);
+        array_free(&routing.ends);
     }
+
     for (uint32_t i = 0; i < replicator->streams.count; i++)
-        hasten_if_crowded(replicator, replicator->streams.items[i]);
+        flush_early_if_backlogged(replicator, replicator->streams.items[i]);
     while (replicator->step_events.count)
-        notice_release(replicator->step_events.items[--replicator->step_events.count].notice);
+        encoded_event_release(replicator->step_events.items[--replicator->step_events.count].encoded);
 }
 
 void tum_replicator_announce(tum_replicator *replicator, bool joined, uint64_t client, const char *player,
@@ -208,98 +237,106 @@ void tum_replicator_announce(tum_replicator *replicator, bool joined, uint64_t c
     tum_put_string(tum_key(map, "role"), role);
     if (player) tum_put_string(tum_key(map, "player"), player);
     if (avatar) tum_put_uint(tum_key(map, "avatar"), avatar);
-    notice *item = notice_create(map.writer, replicator->epoch, true);
+
+    encoded_event *item = encoded_event_create(map.writer, replicator->epoch, true);
     replicator->epoch_has_events = true;
     for (uint32_t i = 0; i < replicator->streams.count; i++) {
-        stream *feed = replicator->streams.items[i];
-        notices_push(&feed->events, item);
-        for (uint32_t j = 0; j < feed->members.count; j++) {
-            subscription *member = feed->members.items[j];
-            if (member->bounded && member->client->admin) notices_push(&member->events, item);
+        snapshot_stream *stream = replicator->streams.items[i];
+        event_queue_push(&stream->events, item);
+        for (uint32_t j = 0; j < stream->subscriptions.count; j++) {
+            subscription *sub = stream->subscriptions.items[j];
+            if (sub->is_filtered && sub->client->admin) event_queue_push(&sub->events, item);
         }
     }
-    notice_release(item);
+    encoded_event_release(item);
 }
 
-uint32_t events_waiting(const subscription *member) {
-    const notice_queue *shared = &member->stream->events;
-    uint32_t count = member->events.count;
-    for (uint32_t i = 0; !member->bounded && i < shared->count; i++) count += is_for(shared->items[i], member);
+uint32_t events_waiting(const subscription *sub) {
+    const event_queue *shared = &sub->stream->events;
+    uint32_t count = sub->events.count;
+    for (uint32_t i = 0; !sub->is_filtered && i < shared->count; i++) count += is_for(shared->items[i], sub);
     return count;
 }
 
-void events_hold(subscription *member) {
-    const notice_queue *shared = &member->stream->events;
-    for (uint32_t i = 0; !member->bounded && i < shared->count; i++)
-        if (is_for(shared->items[i], member)) notices_push(&member->events, shared->items[i]);
+void events_copy_from_stream(subscription *sub) {
+    const event_queue *shared = &sub->stream->events;
+    for (uint32_t i = 0; !sub->is_filtered && i < shared->count; i++)
+        if (is_for(shared->items[i], sub)) event_queue_push(&sub->events, shared->items[i]);
 }
 
-void events_bound(tum_replicator *replicator, subscription *member) {
-    events_hold(member);
-    member->bounded = member->check_pairs = true;
-    for (uint32_t i = 0; i < replicator->open.list.count; i++)
-        if (replicator->open.list.items[i].epoch >= member->epoch)
-            pairs_add(&member->open, replicator->open.list.items[i]);
+void events_start_filtering(tum_replicator *replicator, subscription *sub) {
+    assert(!sub->is_filtered);
+    events_copy_from_stream(sub);
+    sub->is_filtered = true;
+    sub->check_pairs = true;
+    for (uint32_t i = 0; i < replicator->open_pairs.list.count; i++)
+        if (replicator->open_pairs.list.items[i].epoch >= sub->epoch)
+            pair_set_add(&sub->open_pairs, replicator->open_pairs.list.items[i]);
 }
 
 // A body that waits for a later piece has not left the view.
-static bool is_marked_or_waiting(const frame *now, const subscription *member, uint32_t index, const scratch *work) {
-    if (work->marks.items[index]) return true;
-    const census *all = &now->replicator->census;
+static bool is_marked_or_waiting(const stream_frame *frame, const subscription *sub, uint32_t index,
+                                 const worker_scratch *scratch) {
+    if (scratch->marks.items[index]) return true;
+    const state_cache *cache = &frame->replicator->cache;
     tum_body_state state;
-    return member->more && tum_body_read(now->replicator->world, all->bodies.items[index].state.id, &state) &&
-           sight_judge(&work->sight, &all->facts.items[index].bounds, &state) & SIGHT_ENTERS;
+    return sub->more && tum_body_read(frame->replicator->world, cache->bodies.items[index].state.id, &state) &&
+           visibility_test(&scratch->volume, &cache->metadata.items[index].bounds, &state) & VISIBILITY_ENTERS;
 }
 
-static void end_pairs_out_of_view(const frame *now, subscription *member, scratch *work) {
-    const census *all = &now->replicator->census;
-    uint8_t *marks = scratch_marks(work, all);
-    view_mark(member->view, all, marks, 1);
-    if (member->more) sight_aim(&work->sight, now->replicator, member);
-    for (uint32_t i = member->open.list.count; i-- > 0;) {
-        open_pair pair = member->open.list.items[i];
+static void end_pairs_out_of_view(const stream_frame *frame, subscription *sub, worker_scratch *scratch) {
+    assert(sub->view);
+    const state_cache *cache = &frame->replicator->cache;
+    uint8_t *marks = scratch_marks(scratch, cache);
+    view_mark(sub->view, cache, marks, 1);
+    if (sub->more) visibility_update_volume(&scratch->volume, frame->replicator, sub);
+    for (uint32_t i = sub->open_pairs.list.count; i-- > 0;) {
+        open_pair pair = sub->open_pairs.list.items[i];
         // The end of a removed body's pair is on its way, with the next step.
-        if (all->bodies.items[pair.index_a].state.id != pair.a || all->bodies.items[pair.index_b].state.id != pair.b ||
-            (is_marked_or_waiting(now, member, pair.index_a, work) &&
-             is_marked_or_waiting(now, member, pair.index_b, work)))
+        if (cache->bodies.items[pair.index_a].state.id != pair.a) continue;
+        if (cache->bodies.items[pair.index_b].state.id != pair.b) continue;
+        if (is_marked_or_waiting(frame, sub, pair.index_a, scratch) &&
+            is_marked_or_waiting(frame, sub, pair.index_b, scratch))
             continue;
-        tum_put_event(&work->event, &(tum_event){.type = pair.end, .a = pair.a, .b = pair.b, .tick = now->tick});
-        array_push(&member->events, notice_create(&work->event, member->epoch, false));
-        pairs_remove(&member->open, i);
+
+        tum_put_event(&scratch->event, &(tum_event){.type = pair.end, .a = pair.a, .b = pair.b, .tick = frame->tick});
+        array_push(&sub->events, encoded_event_create(&scratch->event, sub->epoch, false));
+        pair_set_remove(&sub->open_pairs, i);
     }
-    view_mark(member->view, all, marks, 0);
+    view_mark(sub->view, cache, marks, 0);
 }
 
 // While memory is short, the newer ones wait.
-static void write_oldest(subscription *member, message *out) {
-    events_hold(member);
-    notice_queue *queue = &member->events;
+static void write_oldest(subscription *sub, message *out) {
+    events_copy_from_stream(sub);
+    event_queue *queue = &sub->events;
     uint32_t count = 0;
-    for (uint64_t bytes = 0; count < queue->count && bytes <= member->most_update_bytes; count++)
+    for (uint64_t bytes = 0; count < queue->count && bytes <= sub->max_update_bytes; count++)
         bytes += queue->items[count]->size;
     tum_put_array(message_key(out, "events"), count);
     for (uint32_t i = 0; i < count; i++) {
         tum_put_raw(out->writer, queue->items[i]->bytes, queue->items[i]->size);
-        notice_release(queue->items[i]);
+        encoded_event_release(queue->items[i]);
     }
     queue->count -= count;
-    memmove(queue->items, queue->items + count, queue->count * sizeof(notice *));
+    memmove(queue->items, queue->items + count, queue->count * sizeof(encoded_event *));
 }
 
-void events_write(const frame *now, subscription *member, scratch *work, message *out) {
-    if (member->check_pairs && member->open.list.count) end_pairs_out_of_view(now, member, work);
-    member->check_pairs = member->bounded && member->more;
-    uint32_t count = events_waiting(member);
+void events_write(const stream_frame *frame, subscription *sub, worker_scratch *scratch, message *out) {
+    if (sub->check_pairs && sub->open_pairs.list.count) end_pairs_out_of_view(frame, sub, scratch);
+    sub->check_pairs = sub->is_filtered && sub->more;
+    uint32_t count = events_waiting(sub);
     if (!count) return;
-    if (member->most_update_bytes != UINT64_MAX) {
-        write_oldest(member, out);
+    if (sub->max_update_bytes != UINT64_MAX) {
+        write_oldest(sub, out);
         return;
     }
+
     tum_put_array(message_key(out, "events"), count);
-    for (uint32_t i = 0; i < member->events.count; i++)
-        tum_put_raw(out->writer, member->events.items[i]->bytes, member->events.items[i]->size);
-    notices_clear(&member->events);
-    const notice_queue *shared = &member->stream->events;
-    for (uint32_t i = 0; !member->bounded && i < shared->count; i++)
-        if (is_for(shared->items[i], member)) tum_put_raw(out->writer, shared->items[i]->bytes, shared->items[i]->size);
+    for (uint32_t i = 0; i < sub->events.count; i++)
+        tum_put_raw(out->writer, sub->events.items[i]->bytes, sub->events.items[i]->size);
+    event_queue_clear(&sub->events);
+    const event_queue *shared = &sub->stream->events;
+    for (uint32_t i = 0; !sub->is_filtered && i < shared->count; i++)
+        if (is_for(shared->items[i], sub)) tum_put_raw(out->writer, shared->items[i]->bytes, shared->items[i]->size);
 }

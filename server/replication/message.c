@@ -1,5 +1,6 @@
 #include "server/replication/message.h"
 
+#include <assert.h>
 #include <stddef.h>
 
 static const char *const motion_names[] = {
@@ -42,73 +43,87 @@ static size_t put_entry(tum_writer *writer, const tum_world *world, tum_id id) {
     return rest;
 }
 
-// Finding a body in the world is slow, so one of the same kind as an earlier entry copies that.
-static void put_entries(tum_writer *writer, const tum_indices *indices, const census *all, const tum_world *world) {
+// Looking a body up in the world is slow, so an entry that differs from an earlier one only in its id copies its bytes.
+static void put_entries(tum_writer *writer, const tum_indices *indices, const state_cache *cache,
+                        const tum_world *world) {
     enum { REMEMBERED = 32, PLAIN_KEYS = 3 };
     struct written {
-        uint64_t kind;
+        uint64_t entry_hash;
         size_t at, size;
     } earlier[REMEMBERED] = {0};
+
     tum_put_array(writer, indices->count);
     for (const uint32_t *index = indices->items; index < indices->items + indices->count; index++) {
-        uint64_t kind = all->facts.items[*index].kind;
-        tum_id id = all->bodies.items[*index].state.id;
-        struct written *like = &earlier[kind % REMEMBERED];
-        if (kind && like->kind == kind) {
+        uint64_t entry_hash = cache->metadata.items[*index].entry_hash;
+        tum_id id = cache->bodies.items[*index].state.id;
+        struct written *similar = &earlier[entry_hash % REMEMBERED];
+        if (entry_hash && similar->entry_hash == entry_hash) {
             begin_entry(writer, PLAIN_KEYS, id);
-            tum_writer_reserve(writer, like->size); // first, since it may move what is copied
-            tum_put_raw(writer, writer->data + like->at, like->size);
+            tum_writer_reserve(writer, similar->size); // first, since it may move what is copied
+            tum_put_raw(writer, writer->data + similar->at, similar->size);
         } else {
             size_t at = put_entry(writer, world, id);
-            *like = (struct written){kind, at, writer->size - at};
+            *similar = (struct written){.entry_hash = entry_hash, .at = at, .size = writer->size - at};
         }
     }
 }
 
+// As MessagePack: a type byte, then the float or double, big-endian.
+static inline void store_number(uint8_t *at, const char *number, size_t number_bytes) {
+    if (number_bytes == sizeof(double)) {
+        uint64_t bits;
+        memcpy(&bits, number, sizeof bits);
+        bits = htobe64(bits);
+        at[0] = 0xcb;
+        memcpy(at + 1, &bits, sizeof bits);
+    } else {
+        uint32_t bits;
+        memcpy(&bits, number, sizeof bits);
+        bits = htobe32(bits);
+        at[0] = 0xca;
+        memcpy(at + 1, &bits, sizeof bits);
+    }
+}
+
 // Columns are most of a plain snapshot, so their numbers are stored straight into room reserved for them all.
-static inline void put_column(message *out, const char *key, const census *all, const tum_indices *indices,
+static inline void put_column(message *out, const char *key, const state_cache *cache, const tum_indices *indices,
                               size_t offset, size_t width, size_t number_bytes) {
     tum_writer *writer = message_key(out, key);
     tum_put_array(writer, width * indices->count);
     size_t size = width * indices->count * (1 + number_bytes);
     uint8_t *at = tum_writer_reserve(writer, size);
     writer->size += size;
-    const census_body *bodies = all->bodies.items;
+
+    const cached_body *bodies = cache->bodies.items;
     for (const uint32_t *index = indices->items, *end = index + indices->count; index < end; index++) {
-        const char *number = (const char *)&bodies[*index].state + offset;
-        for (size_t i = 0; i < width; i++, number += number_bytes, at += 1 + number_bytes) {
-            uint64_t wide;
-            uint32_t narrow;
-            if (number_bytes == sizeof wide) {
-                memcpy(&wide, number, sizeof wide);
-                at[0] = 0xcb; // float 64
-                memcpy(at + 1, &(uint64_t){htobe64(wide)}, sizeof wide);
-            } else {
-                memcpy(&narrow, number, sizeof narrow);
-                at[0] = 0xca; // float 32
-                memcpy(at + 1, &(uint32_t){htobe32(narrow)}, sizeof narrow);
-            }
+        const char *numbers = (const char *)&bodies[*index].state + offset;
+        for (size_t i = 0; i < width; i++) {
+            store_number(at, numbers + i * number_bytes, number_bytes);
+            at += 1 + number_bytes;
         }
     }
+    assert(at == writer->data + writer->size);
 }
 
-static void put_columns(message *out, const census *all, const tum_indices *indices) {
+static void put_columns(message *out, const state_cache *cache, const tum_indices *indices) {
     tum_put_array(message_key(out, "ids"), indices->count);
     for (uint32_t i = 0; i < indices->count; i++)
-        tum_put_uint(out->writer, all->bodies.items[indices->items[i]].state.id);
-    put_column(out, "position", all, indices, offsetof(tum_body_state, position), 3, sizeof(double));
-    put_column(out, "rotation", all, indices, offsetof(tum_body_state, rotation), 4, sizeof(float));
-    put_column(out, "velocity", all, indices, offsetof(tum_body_state, velocity), 3, sizeof(float));
-    put_column(out, "angular_velocity", all, indices, offsetof(tum_body_state, angular_velocity), 3, sizeof(float));
+        tum_put_uint(out->writer, cache->bodies.items[indices->items[i]].state.id);
+    put_column(out, "position", cache, indices, offsetof(tum_body_state, position), 3, sizeof(double));
+    put_column(out, "rotation", cache, indices, offsetof(tum_body_state, rotation), 4, sizeof(float));
+    put_column(out, "velocity", cache, indices, offsetof(tum_body_state, velocity), 3, sizeof(float));
+    put_column(out, "angular_velocity", cache, indices, offsetof(tum_body_state, angular_velocity), 3, sizeof(float));
 }
 
-void message_put_bodies(message *out, message_bodies *bodies, const census *all, const tum_world *world,
+void message_put_bodies(message *out, message_bodies *bodies, const state_cache *cache, const tum_world *world,
                         const tum_packed_frame *frame) {
-    if (bodies->entries.count) put_entries(message_key(out, "enter"), &bodies->entries, all, world);
+    if (bodies->entries.count) put_entries(message_key(out, "enter"), &bodies->entries, cache, world);
     message_put_ids(out, "teleported", &bodies->teleported);
     if (tum_bin_records(&bodies->bin)) tum_put_packed(message_key(out, "packed"), &bodies->bin, frame);
-    if (bodies->columns.count) put_columns(out, all, &bodies->columns);
-    bodies->entries.count = bodies->columns.count = bodies->teleported.count = 0;
+    if (bodies->columns.count) put_columns(out, cache, &bodies->columns);
+    bodies->entries.count = 0;
+    bodies->columns.count = 0;
+    bodies->teleported.count = 0;
 }
 
 void message_bodies_free(message_bodies *bodies) {

@@ -1,7 +1,7 @@
 // Writes the keys of a snapshot that concern bodies.
 #pragma once
 #include "protocol/packed_encoder.h"
-#include "server/replication/census.h"
+#include "server/replication/state_cache.h"
 
 // A run of a map's entries. A snapshot has at most 15, so its count is one byte that can be filled in last.
 typedef struct {
@@ -21,7 +21,7 @@ tum_writer *message_key(message *out, const char *key);
 // Nothing, if there are none.
 void message_put_ids(message *out, const char *key, const tum_indices *ids);
 // Leaves `bodies` empty.
-void message_put_bodies(message *out, message_bodies *bodies, const census *all, const tum_world *world,
+void message_put_bodies(message *out, message_bodies *bodies, const state_cache *cache, const tum_world *world,
                         const tum_packed_frame *frame);
 void message_bodies_free(message_bodies *bodies);
 

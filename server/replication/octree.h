@@ -29,7 +29,7 @@ typedef struct {
 
 typedef struct {
     _Alignas(64) dv3 center;
-    double half;
+    double half; // of its side
     TUM_ARRAY(octree_entry) entries;
     uint32_t parent;
     uint8_t occupied; // a bit for each child
@@ -39,13 +39,13 @@ typedef struct {
 
 typedef struct {
     uint32_t node, entry;
-} octree_place;
+} octree_location;
 
 // Zero is an empty one. Items are small numbers of the caller's.
 typedef struct {
     TUM_ARRAY(octree_node) nodes; // the first is the root, which takes whatever fits nowhere else
-    tum_indices spare_nodes;
-    TUM_ARRAY(octree_place) places;
+    tum_indices free_nodes;
+    TUM_ARRAY(octree_location) locations;
 } octree;
 
 typedef struct {
@@ -69,25 +69,24 @@ void octree_insert(octree *tree, uint32_t item, dv3 center, octree_radii radii);
 void octree_remove(octree *tree, uint32_t item);
 
 // A move waits for two loads in turn. For many moves, start each of those for all of them first.
-// GCC drops calls to a function that only prefetches, unless it must inline them.
-static inline __attribute__((always_inline)) void octree_prefetch_node(const octree *tree, uint32_t item) {
-    __builtin_prefetch(&tree->nodes.items[tree->places.items[item].node]);
+PREFETCHER octree_prefetch_node(const octree *tree, uint32_t item) {
+    __builtin_prefetch(&tree->nodes.items[tree->locations.items[item].node]);
 }
 
-static inline __attribute__((always_inline)) void octree_prefetch_entry(const octree *tree, uint32_t item) {
-    octree_place place = tree->places.items[item];
-    __builtin_prefetch(&tree->nodes.items[place.node].entries.items[place.entry], 1);
+PREFETCHER octree_prefetch_entry(const octree *tree, uint32_t item) {
+    octree_location location = tree->locations.items[item];
+    __builtin_prefetch(&tree->nodes.items[location.node].entries.items[location.entry], 1);
 }
 
-// Safe for different items at once. If it returns false, call octree_refile before the next query.
+// Safe for different items at once. If it returns false, call octree_reinsert before the next query.
 static inline bool octree_move(octree *tree, uint32_t item, dv3 center) {
-    octree_place place = tree->places.items[item];
-    octree_node *node = &tree->nodes.items[place.node];
-    octree_entry *entry = &node->entries.items[place.entry];
+    octree_location location = tree->locations.items[item];
+    octree_node *node = &tree->nodes.items[location.node];
+    octree_entry *entry = &node->entries.items[location.entry];
     entry->center = center;
-    return octree_node_holds(node, center, entry->radii) || !place.node;
+    return octree_node_holds(node, center, entry->radii) || !location.node;
 }
-void octree_refile(octree *tree, uint32_t item);
+void octree_reinsert(octree *tree, uint32_t item);
 
 // Appends every item whose sphere touches the ball.
 void octree_query(const octree *tree, dv3 center, double radius, octree_hits *hits);

@@ -52,9 +52,10 @@ void tum_replicator_reset(tum_replicator *replicator, tum_world *world, const tu
 // Straight after every tum_world_step, before any command.
 void tum_replicator_stepped(tum_replicator *replicator);
 // Writes the snapshots that are due, and is cheap when none are. In a running world, call it straight after each
-// tum_replicator_stepped. In a paused one, call it when the inbox has been applied, and now and then `midway` through
-// a world.step. In both, call it at the time that the last call returned (0: no need), for clients that had to wait.
-uint64_t tum_replicator_publish(tum_replicator *replicator, uint64_t now_ns, bool midway);
+// tum_replicator_stepped. In a paused one, call it when the inbox has been applied, and now and then, with `mid_step`,
+// during a world.step. In both, call it at the time that the last call returned (0: no need), for clients that had to
+// wait.
+uint64_t tum_replicator_publish(tum_replicator *replicator, uint64_t now_ns, bool mid_step);
 
 // While `is_short` of time, it skips the snapshots of thousands of bodies that are due to clients other than admins.
 void tum_replicator_save_time(tum_replicator *replicator, bool is_short);

@@ -44,7 +44,7 @@ static void finds_what_touches_a_ball(void **state) {
                 octree_remove(&tree, i);
             } else if (spheres[i].item) {
                 spheres[i].center = near_to(spheres[i].center, scales[cluster % 5], &seed);
-                if (!octree_move(&tree, i, spheres[i].center)) octree_refile(&tree, i);
+                if (!octree_move(&tree, i, spheres[i].center)) octree_reinsert(&tree, i);
             }
         }
         for (int query = 0; query < 4; query++) {
@@ -54,7 +54,7 @@ static void finds_what_touches_a_ball(void **state) {
     }
     for (uint32_t i = 0; i < SPHERES; i++)
         if (spheres[i].item) octree_remove(&tree, i);
-    assert_int_equal(tree.nodes.count - tree.spare_nodes.count, 1);
+    assert_int_equal(tree.nodes.count - tree.free_nodes.count, 1);
     octree_free(&tree);
 }
 

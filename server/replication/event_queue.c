@@ -1,4 +1,6 @@
-#include "server/replication/notices.h"
+#include "server/replication/event_queue.h"
+
+#include <assert.h>
 
 static const char *const event_names[] = {
     [TUM_CONTACT_BEGIN] = "contact_begin", [TUM_CONTACT_END] = "contact_end", [TUM_SENSOR_ENTER] = "sensor_enter",
@@ -17,8 +19,9 @@ void tum_put_event(tum_writer *writer, const tum_event *event) {
     tum_put_float(tum_key(map, "impulse"), event->impulse);
 }
 
-notice *notice_create(tum_writer *encoded, uint32_t epoch, bool for_admins) {
-    notice *item = tum_alloc(1, sizeof *item + encoded->size);
+encoded_event *encoded_event_create(tum_writer *encoded, uint32_t epoch, bool for_admins) {
+    assert(encoded->size > 0);
+    encoded_event *item = tum_alloc(1, sizeof *item + encoded->size);
     atomic_init(&item->references, 1);
     item->size = (uint32_t)encoded->size;
     item->epoch = epoch;
@@ -28,66 +31,40 @@ notice *notice_create(tum_writer *encoded, uint32_t epoch, bool for_admins) {
     return item;
 }
 
-void notice_release(notice *item) {
+void encoded_event_release(encoded_event *item) {
+    assert(atomic_load(&item->references) > 0);
     if (atomic_fetch_sub_explicit(&item->references, 1, memory_order_acq_rel) == 1) free(item);
 }
 
-void notices_push(notice_queue *queue, notice *item) {
+void event_queue_push(event_queue *queue, encoded_event *item) {
     atomic_fetch_add_explicit(&item->references, 1, memory_order_relaxed);
     array_push(queue, item);
 }
 
-void notices_clear(notice_queue *queue) {
+void event_queue_clear(event_queue *queue) {
     enum { KEPT_CAPACITY = 1024 };
-    while (queue->count) notice_release(queue->items[--queue->count]);
+    while (queue->count) encoded_event_release(queue->items[--queue->count]);
     if (queue->capacity > KEPT_CAPACITY) array_free(queue);
 }
 
-uint64_t notices_share_bytes(const notice_queue *queue) {
+uint64_t event_queue_share_bytes(const event_queue *queue) {
+    // Estimated from a few, since the queue may be long.
     enum { SAMPLES = 15, ALLOCATOR_BYTES = 16 };
     uint64_t sampled = 0;
     for (uint64_t i = 0; queue->count && i < SAMPLES; i++) {
-        notice *item = queue->items[i * queue->count / SAMPLES];
+        encoded_event *item = queue->items[i * queue->count / SAMPLES];
         sampled += (sizeof *item + item->size + ALLOCATOR_BYTES) / atomic_load(&item->references);
     }
-    return queue->capacity * sizeof(notice *) + sampled * queue->count / SAMPLES;
+    return queue->capacity * sizeof(encoded_event *) + sampled * queue->count / SAMPLES;
 }
 
-void notices_keep_announcements(notice_queue *queue) {
+void event_queue_keep_admin_events(event_queue *queue) {
     uint32_t kept = 0;
     for (uint32_t i = 0; i < queue->count; i++) {
         if (queue->items[i]->for_admins)
             queue->items[kept++] = queue->items[i];
         else
-            notice_release(queue->items[i]);
+            encoded_event_release(queue->items[i]);
     }
     queue->count = kept;
-}
-
-void pairs_add(pair_set *set, open_pair pair) {
-    tum_table_add(&set->places, pair_key(pair.a, pair.b), set->list.count);
-    array_push(&set->list, pair);
-}
-
-uint32_t pairs_find(const pair_set *set, const tum_event *end) {
-    FOR_EACH_MATCH(place, &set->places, pair_key(end->a, end->b)) {
-        const open_pair *pair = &set->list.items[place];
-        // Two sensors may each hold the other, but a contact has no direction.
-        if (pair->end == end->type && (pair->a == end->a || end->type == TUM_CONTACT_END)) return place;
-    }
-    return TUM_NONE;
-}
-
-void pairs_remove(pair_set *set, uint32_t place) {
-    open_pair gone = set->list.items[place], last = set->list.items[--set->list.count];
-    tum_table_remove(&set->places, pair_key(gone.a, gone.b), place);
-    if (place == set->list.count) return;
-    tum_table_remove(&set->places, pair_key(last.a, last.b), set->list.count);
-    tum_table_add(&set->places, pair_key(last.a, last.b), place);
-    set->list.items[place] = last;
-}
-
-void pairs_free(pair_set *set) {
-    array_free(&set->list);
-    tum_table_free(&set->places);
 }
