@@ -8,6 +8,7 @@
 #include "server/replication/scratch.h"
 #include "server/replication/shared_snapshot.h"
 #include "server/replication/snapshot.h"
+#include "server/replication/state_cache.h"
 #include "server/replication/stream.h"
 #include "server/replication/subscription.h"
 #include "server/replication/tracks.h"
@@ -85,7 +86,7 @@ static void sort_by_position(tum_replicator *replicator) {
 
 void frame_write(tum_replicator *replicator, snapshot_stream *stream) {
     assert(replicator->recipients.count > 0);
-    assert(replicator->last_read == replicator->clock);
+    assert(state_cache_is_loaded(&replicator->cache));
 
     // The cost of other work, in bodies encoded.
     enum { NEW_VIEW_BODIES = 500, ENVELOPE_BODIES = 8, COPIED_BYTES_PER_BODY = 256 };
