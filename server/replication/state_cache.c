@@ -7,8 +7,6 @@
 #include "server/replication/interest_grid.h"
 #include "server/replication/octree.h"
 
-#include "server/replication/state_cache.h"
-
 enum { READ_BATCH = 128, BODIES_PER_ITEM = 8192 };
 #define MAX_MARGIN_M 0.125f // more would leave many bodies near the edge of an area needing a closer look
 

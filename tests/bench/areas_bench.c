@@ -56,7 +56,8 @@ int main(int count, char **arguments) {
     // Areas near the square's edge are partly empty, and a body leaves a little farther out than it enters.
     double radius = SPACING_M * sqrt((double)SEEN / TUM_PI);
     radius /= 1.02 * sqrt(1 - 8 * radius / (3 * TUM_PI * SPACING_M * sqrt(bodies)));
-    for (tum_id id = 1; id <= CLIENTS; id++) subscribe(test, (wishes){.packed = true, .follow = id, .radius = radius});
+    for (tum_id id = 1; id <= CLIENTS; id++)
+        subscribe(test, (subscribe_options){.packed = true, .follow = id, .radius = radius});
     run(test, SETTLING_TICKS);
     double times[FRAMES];
     for (uint32_t i = 0; i < FRAMES; i++) times[i] = 1e6 * run(test, TICKS_PER_FRAME) / CLIENTS;

@@ -8,7 +8,7 @@ static tum_id add_post(rig *test, dv3 position, const char *owner) {
     return add_body(test, def);
 }
 
-static client *add_player(rig *test, const char *name, wishes asked) {
+static client *add_player(rig *test, const char *name, subscribe_options asked) {
     client *user = add_client(test, name);
     assert_int_equal(try_subscribe(test, user, asked), TUM_CODE_OK);
     return user;
@@ -23,7 +23,7 @@ static void an_area_follows_its_body_until_that_goes(void **state) {
     rig *test = *state;
     tum_id runner = add_body(test, ghost(test, (dv3){9e6, 0, 0}, (v3){60, 0, 0}));
     for (int i = 0; i < 100; i++) add_post(test, (dv3){9e6 + 10 * i, 0, 0}, NULL);
-    client *user = subscribe(test, (wishes){.follow = runner, .radius = 15, .packed = true});
+    client *user = subscribe(test, (subscribe_options){.follow = runner, .radius = 15, .packed = true});
     rig_run(test, 100);
     assert_int_equal(count_known(user), 4);
     for (tum_id id = 11; id <= 13; id++) check_body(test, user, id);
@@ -39,8 +39,9 @@ static void far_bodies_are_found_when_looked_at(void **state) {
     for (int i = 0; i < 1000; i++) add_body(test, ghost(test, (dv3){100 * i, 0, 0}, (v3){0, 0, 6}));
     tum_body_def wide = ghost(test, (dv3){-90, -50, 0}, (v3){0, 30, 0});
     wide.shape = test->slab;
-    tum_id slab = add_body(test, wide), eye = add_post(test, (dv3){0}, NULL);
-    client *user = subscribe(test, (wishes){.follow = eye, .radius = 5, .packed = true});
+    tum_id slab = add_body(test, wide);
+    tum_id eye = add_post(test, (dv3){0}, NULL);
+    client *user = subscribe(test, (subscribe_options){.follow = eye, .radius = 5, .packed = true});
     rig_run(test, 100);
     assert_true(count_known(user) == 2 && mirror_of(user, slab)->known && mirror_of(user, 1)->leaves == 1);
 
@@ -50,7 +51,7 @@ static void far_bodies_are_found_when_looked_at(void **state) {
     teleport(test, eye, (dv3){50000, 0, 10});
     rig_publish(test);
     check_body(test, user, 501);
-    client *whole = subscribe(test, (wishes){0});
+    client *whole = subscribe(test, (subscribe_options){0});
     rig_publish(test);
     check_whole_world(test, whole);
 }
@@ -65,9 +66,9 @@ static void an_area_goes_by_bounds(void **state) {
     def.position.y = -1000;
     add_body(test, def);
     tum_shape_release(def.shape);
-    client *corner = subscribe(test, (wishes){.center = {99, 4.9, 99}, .radius = 5});
-    client *above = subscribe(test, (wishes){.center = {0, 5.1, 0}, .radius = 5});
-    client *far = subscribe(test, (wishes){.center = {5e6, -996, -9e6}, .radius = 5});
+    client *corner = subscribe(test, (subscribe_options){.center = {99, 4.9, 99}, .radius = 5});
+    client *above = subscribe(test, (subscribe_options){.center = {0, 5.1, 0}, .radius = 5});
+    client *far = subscribe(test, (subscribe_options){.center = {5e6, -996, -9e6}, .radius = 5});
     rig_run(test, 1);
     assert_true(count_known(corner) == 1 && mirror_of(corner, 1)->known && count_known(above) == 0);
     assert_true(count_known(far) == 1 && mirror_of(far, 2)->known);
@@ -87,7 +88,7 @@ static void dither(rig *test, tum_id id, client *user, bool strict) {
 static void nothing_flickers_at_an_areas_edge(void **state) {
     rig *test = *state;
     tum_id id = add_body(test, ghost(test, (dv3){10.2, 0, 0}, (v3){0}));
-    client *user = subscribe(test, (wishes){.radius = 10});
+    client *user = subscribe(test, (subscribe_options){.radius = 10});
     rig_run(test, 1);
     dither(test, id, user, false);
     teleport(test, id, (dv3){11.6, 0, 0});
@@ -100,7 +101,7 @@ static void nothing_flickers_or_shows_past_view_radius(void **state) {
     confine(test, 10);
     add_post(test, (dv3){0}, "ann");
     tum_id id = add_body(test, ghost(test, (dv3){10.2, 0, 0}, (v3){0}));
-    client *user = add_player(test, "ann", (wishes){0});
+    client *user = add_player(test, "ann", (subscribe_options){0});
     rig_run(test, 1);
     dither(test, id, user, true);
     rig_run(test, 66);
@@ -110,8 +111,10 @@ static void nothing_flickers_or_shows_past_view_radius(void **state) {
 static void view_radius_is_round_each_owned_body(void **state) {
     rig *test = *state;
     for (int i = 0; i < 20; i++) add_post(test, (dv3){10 * i, 0, 0}, i == 2 || i == 15 ? "ann" : NULL);
-    client *ann = add_player(test, "ann", (wishes){.packed = true}), *bob = add_player(test, "bob", (wishes){0});
-    client *narrow = add_player(test, "ann", (wishes){.radius = 25}), *spectator = subscribe(test, (wishes){0});
+    client *ann = add_player(test, "ann", (subscribe_options){.packed = true});
+    client *bob = add_player(test, "bob", (subscribe_options){0});
+    client *narrow = add_player(test, "ann", (subscribe_options){.radius = 25});
+    client *spectator = subscribe(test, (subscribe_options){0});
     rig_run(test, 3);
     assert_true(count_known(ann) == 20 && count_known(bob) == 20 && count_known(narrow) == 3);
 
@@ -121,10 +124,10 @@ static void view_radius_is_round_each_owned_body(void **state) {
     assert_true(count_known(ann) == 6 && count_known(bob) == 0 && count_known(spectator) == 19);
     assert_true(count_known(narrow) == 2 && !mirror_of(narrow, 1)->known);
     assert_true(ann->resets == 1 && mirror_of(ann, 10)->leaves == 1 && mirror_of(ann, 9)->removals == 1);
-    assert_int_equal(try_subscribe(test, ann, (wishes){.follow = 10, .radius = 5}), TUM_CODE_NOT_FOUND);
-    assert_int_equal(try_subscribe(test, ann, (wishes){.precise = {10}}), TUM_CODE_NOT_FOUND);
+    assert_int_equal(try_subscribe(test, ann, (subscribe_options){.follow = 10, .radius = 5}), TUM_CODE_NOT_FOUND);
+    assert_int_equal(try_subscribe(test, ann, (subscribe_options){.precise = {10}}), TUM_CODE_NOT_FOUND);
     tum_id avatar = add_post(test, (dv3){0, 500, 0}, "bob");
-    assert_int_equal(try_subscribe(test, bob, (wishes){.follow = avatar, .radius = 5}), TUM_CODE_OK);
+    assert_int_equal(try_subscribe(test, bob, (subscribe_options){.follow = avatar, .radius = 5}), TUM_CODE_OK);
 
     confine(test, 0);
     rig_run(test, 3);
@@ -134,8 +137,9 @@ static void view_radius_is_round_each_owned_body(void **state) {
 static void following_a_hidden_body_gives_nothing_away(void **state) {
     rig *test = *state;
     confine(test, 10);
-    tum_id own = add_post(test, (dv3){0}, "ann"), other = add_post(test, (dv3){5, 0, 0}, NULL);
-    client *user = add_player(test, "ann", (wishes){.follow = other, .radius = 100});
+    tum_id own = add_post(test, (dv3){0}, "ann");
+    tum_id other = add_post(test, (dv3){5, 0, 0}, NULL);
+    client *user = add_player(test, "ann", (subscribe_options){.follow = other, .radius = 100});
     rig_run(test, 3);
     teleport(test, other, (dv3){1000, 0, 0});
     rig_run(test, 3);
@@ -150,12 +154,13 @@ static void share_a_budget(bool packed, double budget) {
         def.owner = i == BODIES - 1 ? "ann" : NULL;
         add_body(test, def);
     }
-    client *user = add_player(test, "ann", (wishes){.packed = packed, .budget = budget, .radius = 1000});
+    client *user = add_player(test, "ann", (subscribe_options){.packed = packed, .budget = budget, .radius = 1000});
     rig_run(test, 1);
     assert_true(mirror_of(user, 1)->known && mirror_of(user, BODIES)->known && !mirror_of(user, BODIES - 1)->known);
     while (count_known(user) < BODIES) rig_run(test, 60);
     rig_run(test, 600);
-    uint64_t before = user->bytes, updates = 0;
+    uint64_t before = user->bytes;
+    uint64_t updates = 0;
     for (tum_id id = 1; id <= BODIES; id++) mirror_of(user, id)->updates = mirror_of(user, id)->longest_wait_ticks = 0;
     rig_run(test, TICKS);
 

@@ -25,12 +25,14 @@ static void expect(const client *user, uint32_t enters, uint32_t exits) {
 static void an_end_goes_to_those_who_got_the_begin(void **state) {
     rig *test = *state;
     add_sensor(test, test->ball, (dv3){0});
-    client *early = subscribe(test, (wishes){0}), *early_area = subscribe(test, (wishes){.radius = 20});
-    client *elsewhere = subscribe(test, (wishes){.center = {100, 0, 0}, .radius = 20});
+    client *early = subscribe(test, (subscribe_options){0});
+    client *early_area = subscribe(test, (subscribe_options){.radius = 20});
+    client *elsewhere = subscribe(test, (subscribe_options){.center = {100, 0, 0}, .radius = 20});
     rig_run(test, 1);
     tum_id visitor = add_solid(test, (dv3){0}, (v3){0});
     rig_run(test, 1);
-    client *late = subscribe(test, (wishes){0}), *late_area = subscribe(test, (wishes){.radius = 20});
+    client *late = subscribe(test, (subscribe_options){0});
+    client *late_area = subscribe(test, (subscribe_options){.radius = 20});
     rig_run(test, 6);
     expect(early, 1, 0);
     expect(early_area, 1, 0);
@@ -44,9 +46,9 @@ static void an_end_goes_to_those_who_got_the_begin(void **state) {
 static void leaving_the_view_ends_a_pair(void **state) {
     rig *test = *state;
     add_sensor(test, test->slab, (dv3){0});
-    client *user = subscribe(test, (wishes){.radius = 10}),
-           *ahead = subscribe(test, (wishes){.center = {60, 0, 0}, .radius = 10});
-    client *whole = subscribe(test, (wishes){0});
+    client *user = subscribe(test, (subscribe_options){.radius = 10});
+    client *ahead = subscribe(test, (subscribe_options){.center = {60, 0, 0}, .radius = 10});
+    client *whole = subscribe(test, (subscribe_options){0});
     tum_id runner = add_solid(test, (dv3){0}, (v3){60, 0, 0});
     rig_run(test, 30);
     expect(user, 1, 1);
@@ -60,7 +62,7 @@ static void leaving_the_view_ends_a_pair(void **state) {
 static void a_hit_between_two_snapshots_is_told(void **state) {
     rig *test = *state;
     add_solid(test, (dv3){0}, (v3){0});
-    client *user = subscribe(test, (wishes){.rate = 1, .radius = 10, .packed = true});
+    client *user = subscribe(test, (subscribe_options){.rate = 1, .radius = 10, .packed = true});
     rig_run(test, 2);
     tum_id bullet = add_solid(test, (dv3){-2, 0, 0}, (v3){20, 0, 0});
     rig_run(test, 10);
@@ -74,10 +76,13 @@ static void a_body_that_crosses_an_area_within_a_tick_has_its_events_told(void *
     rig *test = *state;
     add_sensor(test, test->ball, (dv3){0});
     tum_body_def wall = ghost(test, (dv3){0, 3, 0}, (v3){0});
-    wall.motion = TUM_STATIC, wall.mask = UINT32_MAX, wall.restitution = 1;
+    wall.motion = TUM_STATIC;
+    wall.mask = UINT32_MAX;
+    wall.restitution = 1;
     add_body(test, wall);
-    client *user = subscribe(test, (wishes){.radius = 5}), *whole = subscribe(test, (wishes){0});
-    client *elsewhere = subscribe(test, (wishes){.center = {0, 30, 0}, .radius = 5});
+    client *user = subscribe(test, (subscribe_options){.radius = 5});
+    client *whole = subscribe(test, (subscribe_options){0});
+    client *elsewhere = subscribe(test, (subscribe_options){.center = {0, 30, 0}, .radius = 5});
     rig_run(test, 1);
     add_solid(test, (dv3){-10, 0, 0}, (v3){3000, 0, 0});
     add_solid(test, (dv3){-10, 3, 0}, (v3){3000, 0, 0});
@@ -94,7 +99,7 @@ static void view_radius_hides_events_and_ends_open_pairs(void **state) {
     add_body(test, avatar);
     add_sensor(test, test->slab, (dv3){0});
     client *user = add_client(test, "ann");
-    assert_int_equal(try_subscribe(test, user, (wishes){0}), TUM_CODE_OK);
+    assert_int_equal(try_subscribe(test, user, (subscribe_options){0}), TUM_CODE_OK);
     add_solid(test, (dv3){50, 0, 0}, (v3){0});
     rig_run(test, 4);
     expect(user, 1, 0);
@@ -108,8 +113,8 @@ static void view_radius_hides_events_and_ends_open_pairs(void **state) {
 
 static void only_admins_hear_of_clients(void **state) {
     rig *test = *state;
-    client *admins[] = {subscribe(test, (wishes){0}), subscribe(test, (wishes){.radius = 1})};
-    client *other = subscribe(test, (wishes){0});
+    client *admins[] = {subscribe(test, (subscribe_options){0}), subscribe(test, (subscribe_options){.radius = 1})};
+    client *other = subscribe(test, (subscribe_options){0});
     admins[0]->subscriber.admin = admins[1]->subscriber.admin = true;
     tum_replicator_announce(test->replicator, true, 7, "ann", "player", 0);
     rig_reset(test);
@@ -132,8 +137,8 @@ static void events_wait_for_a_stalled_client_up_to_a_limit(void **state) {
     rig *test = *state;
     add_sensor(test, test->slab, (dv3){0, 10, 0});
     for (int i = 0; i < 100; i++) add_solid(test, (dv3){2 * i - 99, 0, 0}, (v3){0});
-    client *steady = subscribe(test, (wishes){0});
-    client *slow[] = {subscribe(test, (wishes){0}), subscribe(test, (wishes){.radius = 200})};
+    client *steady = subscribe(test, (subscribe_options){0});
+    client *slow[] = {subscribe(test, (subscribe_options){0}), subscribe(test, (subscribe_options){.radius = 200})};
     rig_run(test, 1);
     slow[0]->blocked = slow[1]->blocked = true;
     flicker(test, 110);
@@ -153,7 +158,7 @@ static void a_lone_stalled_client_holds_under_256_kib_of_events(void **state) {
     rig *test = *state;
     add_sensor(test, test->slab, (dv3){0, 10, 0});
     for (int i = 0; i < 10; i++) add_solid(test, (dv3){2 * i, 0, 0}, (v3){0});
-    client *slow = subscribe(test, (wishes){0});
+    client *slow = subscribe(test, (subscribe_options){0});
     rig_run(test, 1);
     slow->blocked = true;
     flicker(test, FEW / 10);
@@ -171,7 +176,8 @@ static void a_slow_rate_hoards_no_events(void **state) {
     rig *test = *state;
     add_sensor(test, test->slab, (dv3){0, 10, 0});
     for (int i = 0; i < 100; i++) add_solid(test, (dv3){2 * i - 99, 0, 0}, (v3){0});
-    client *slow[] = {subscribe(test, (wishes){.rate = 0.01}), subscribe(test, (wishes){.rate = 0.02, .radius = 200})};
+    client *slow[] = {subscribe(test, (subscribe_options){.rate = 0.01}),
+                      subscribe(test, (subscribe_options){.rate = 0.02, .radius = 200})};
     rig_run(test, 1);
     flicker(test, 200);
     for (int i = 0; i < 2; i++) assert_true(slow[i]->number == 2 && slow[i]->events.count == 16400);
@@ -183,11 +189,12 @@ static void stalled_clients_in_separate_areas_share_a_limit_on_memory(void **sta
     for (int area = 0; area < AREAS; area++) add_sensor(test, test->slab, (dv3){500 * area, 10, 0});
     for (int area = 0; area < AREAS; area++) {
         for (int i = 0; i < BALLS; i++) add_solid(test, (dv3){500 * area + 2 * i - BALLS, 0, 0}, (v3){0});
-        subscribe(test, (wishes){.center = {500 * area, 0, 0}, .radius = 100});
+        subscribe(test, (subscribe_options){.center = {500 * area, 0, 0}, .radius = 100});
     }
     rig_run(test, 6);
     for (int area = 1; area < AREAS; area++) test->clients.items[area]->blocked = true;
-    uint32_t waiting = 0, ticks = 0;
+    uint32_t waiting = 0;
+    uint32_t ticks = 0;
     for (; ticks < 110; ticks++) { // under 2 s
         for (int area = 0; area < AREAS; area++) teleport(test, area + 1, (dv3){500 * area, ticks % 2 ? 10 : 0, 0});
         rig_run(test, 1);

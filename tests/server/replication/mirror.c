@@ -5,8 +5,8 @@
     for (const msgpack_object *list_ = tum_map_find(map, key), *item = list_ ? list_->via.array.ptr : NULL;            \
          list_ && item < list_->via.array.ptr + list_->via.array.size; item++)
 
-mirrored *mirror_of(client *user, tum_id id) {
-    while (user->bodies.count <= id) array_push(&user->bodies, (mirrored){0});
+mirrored_body *mirror_of(client *user, tum_id id) {
+    while (user->bodies.count <= id) array_push(&user->bodies, (mirrored_body){0});
     return &user->bodies.items[id];
 }
 
@@ -34,15 +34,15 @@ static void copy_text(char *to, size_t size, const msgpack_object *map, const ch
     if (text) memcpy(to, text->via.str.ptr, text->via.str.size);
 }
 
-static mirrored *known_body(client *user, uint64_t id) {
-    mirrored *body = mirror_of(user, (tum_id)id);
+static mirrored_body *known_body(client *user, uint64_t id) {
+    mirrored_body *body = mirror_of(user, (tum_id)id);
     if (!body->known)
         fail_msg("snapshot %llu names body %u, which hasn't entered", (unsigned long long)user->number, (tum_id)id);
     return body;
 }
 
-static mirrored *updated_body(client *user, uint64_t id, bool exact) {
-    mirrored *body = known_body(user, id);
+static mirrored_body *updated_body(client *user, uint64_t id, bool exact) {
+    mirrored_body *body = known_body(user, id);
     if (body->updates++ && user->tick - body->updated_tick > body->longest_wait_ticks)
         body->longest_wait_ticks = user->tick - body->updated_tick;
     body->updated_tick = user->tick;
@@ -69,32 +69,35 @@ static const msgpack_object *column(const msgpack_object *map, const char *key, 
     return list->via.array.ptr;
 }
 
-static v3 three(const msgpack_object *at) { return (v3){at[0].via.f64, at[1].via.f64, at[2].via.f64}; }
+static v3 read_v3(const msgpack_object *at) { return (v3){at[0].via.f64, at[1].via.f64, at[2].via.f64}; }
 
 static void read_columns(client *user, const msgpack_object *map, const msgpack_object_array *ids) {
-    const msgpack_object *p = column(map, "position", 3 * ids->size), *q = column(map, "rotation", 4 * ids->size);
-    const msgpack_object *v = column(map, "velocity", 3 * ids->size),
-                         *w = column(map, "angular_velocity", 3 * ids->size);
-    for (uint32_t i = 0; i < ids->size; i++, p += 3, q += 4, v += 3, w += 3) {
+    const msgpack_object *positions = column(map, "position", 3 * ids->size);
+    const msgpack_object *rotations = column(map, "rotation", 4 * ids->size);
+    const msgpack_object *velocities = column(map, "velocity", 3 * ids->size);
+    const msgpack_object *angular_velocities = column(map, "angular_velocity", 3 * ids->size);
+    for (uint32_t i = 0; i < ids->size; i++) {
+        const msgpack_object *p = &positions[3 * i];
+        const msgpack_object *q = &rotations[4 * i];
         tum_body_state *state = &updated_body(user, ids->ptr[i].via.u64, true)->state;
         state->position = (dv3){p[0].via.f64, p[1].via.f64, p[2].via.f64};
         state->rotation = (quat){q[0].via.f64, q[1].via.f64, q[2].via.f64, q[3].via.f64};
-        state->velocity = three(v);
-        state->angular_velocity = three(w);
+        state->velocity = read_v3(&velocities[3 * i]);
+        state->angular_velocity = read_v3(&angular_velocities[3 * i]);
         assert_true(isfinite(dv3_length(state->position) + quat_dot(state->rotation, state->rotation)));
         assert_true(isfinite(dv3_length(dv3_from(state->velocity)) + dv3_length(dv3_from(state->angular_velocity))));
     }
 }
 
 static void read_event(client *user, const msgpack_object *map) {
-    heard event = {.a = integer_at(map, "a"), .b = integer_at(map, "b"), .tick = integer_at(map, "tick")};
+    received_event event = {.a = integer_at(map, "a"), .b = integer_at(map, "b"), .tick = integer_at(map, "tick")};
     copy_text(event.type, sizeof event.type, map, "type");
     assert_true(event.tick <= user->tick || event.type[1] == 'l'); // a client's arrival may predate a reset
     array_push(&user->events, event);
     bool begins = !strcmp(event.type, "contact_begin") || !strcmp(event.type, "sensor_enter");
     if (!begins && strcmp(event.type, "contact_end") != 0 && strcmp(event.type, "sensor_exit") != 0) return;
     uint32_t at = 0;
-    for (const heard *open = user->open.items; at < user->open.count; at++)
+    for (const received_event *open = user->open.items; at < user->open.count; at++)
         if (open[at].a == event.a && open[at].b == event.b && open[at].type[0] == event.type[0]) break;
     if (begins == (at < user->open.count)) fail_msg("%s of %u and %u is out of turn", event.type, event.a, event.b);
     if (begins)
@@ -114,7 +117,7 @@ static void read_membership(client *user, const msgpack_object *map) {
     }
     FOR_EACH_ITEM(id, map, "teleported") known_body(user, id->via.u64)->teleports++;
     FOR_EACH_ITEM(entry, map, "enter") {
-        mirrored *body = mirror_of(user, integer_at(entry, "id"));
+        mirrored_body *body = mirror_of(user, integer_at(entry, "id"));
         body->known = true;
         body->enters++;
         body->state.id = 0;

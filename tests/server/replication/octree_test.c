@@ -5,7 +5,9 @@
 enum { SPHERES = 3000 };
 
 static dv3 near_to(dv3 center, double scale, uint64_t *seed) {
-    double x = random_between(seed, -1, 1), y = random_between(seed, -1, 1), z = random_between(seed, -1, 1);
+    double x = random_between(seed, -1, 1);
+    double y = random_between(seed, -1, 1);
+    double z = random_between(seed, -1, 1);
     return dv3_add(center, dv3_scale((dv3){x, y, z}, scale));
 }
 
@@ -30,7 +32,8 @@ static void finds_what_touches_a_ball(void **state) {
     uint64_t seed = 1;
     for (int round = 0; round < 300; round++) {
         for (int change = 0; change < 400; change++) {
-            uint32_t i = random_below(&seed, SPHERES), cluster = random_below(&seed, 6);
+            uint32_t i = random_below(&seed, SPHERES);
+            uint32_t cluster = random_below(&seed, 6);
             bool emptying = round % 100 > 70;
             if (!spheres[i].item && !emptying) {
                 dv3 center = near_to((dv3){cluster * 50, 0, 0}, scales[cluster], &seed);

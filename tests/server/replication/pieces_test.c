@@ -4,7 +4,7 @@
 enum { PIECE_BYTES = 32 << 10, SMALL_BYTES = PIECE_BYTES / 16, BODIES = 3000 };
 enum { BLOCK_BYTES = 64 * 130 }; // by which a piece may run over
 
-static const wishes kinds[] = {
+static const subscribe_options kinds[] = {
     {0},
     {.packed = true},
     {.radius = 1e6},
@@ -25,7 +25,7 @@ static void add_row(rig *test, uint32_t count, float speed) {
 
 static void subscribe_each_kind(rig *test, double rate) {
     for (uint32_t i = 0; i < TUM_COUNT_OF(kinds); i++) {
-        wishes asked = kinds[i];
+        subscribe_options asked = kinds[i];
         asked.rate = rate;
         subscribe(test, asked);
     }
@@ -131,7 +131,7 @@ static void large_data_makes_for_fewer_bodies_in_a_piece(void **state) {
 static void a_moving_world_costs_a_few_snapshots(void **state) {
     rig *test = small_pieces(state);
     add_row(test, 2 * BODIES, 1);
-    client *user = subscribe(test, (wishes){0});
+    client *user = subscribe(test, (subscribe_options){0});
     run_until_all_have(test, 2 * BODIES, 120);
     uint64_t joining = user->bytes;
     rig_run(test, 3);
@@ -141,7 +141,7 @@ static void a_moving_world_costs_a_few_snapshots(void **state) {
 static void a_budget_takes_the_nearest_pieces_first(void **state) {
     rig *test = small_pieces(state);
     add_row(test, BODIES, 0);
-    client *user = subscribe(test, (wishes){.budget = 20000, .follow = BODIES, .radius = 1e6});
+    client *user = subscribe(test, (subscribe_options){.budget = 20000, .follow = BODIES, .radius = 1e6});
     while (!user->number) rig_run(test, 1);
     assert_true(user->more && mirror_of(user, BODIES)->known && mirror_of(user, BODIES - 1)->known);
 }
@@ -149,7 +149,7 @@ static void a_budget_takes_the_nearest_pieces_first(void **state) {
 static void a_body_that_waits_for_its_piece_has_not_left(void **state) {
     rig *test = small_pieces(state);
     add_row(test, BODIES, 0);
-    client *user = subscribe(test, (wishes){.radius = 1e6});
+    client *user = subscribe(test, (subscribe_options){.radius = 1e6});
     tum_body_def def = ghost(test, (dv3){0, 50, 0}, (v3){0});
     def.mask = UINT32_MAX;
     add_body(test, def);
@@ -164,7 +164,7 @@ static void a_body_that_waits_for_its_piece_has_not_left(void **state) {
 static void large_snapshots_take_turns_at_the_room_that_there_is(void **state) {
     rig *test = small_pieces(state);
     add_row(test, BODIES, 1);
-    for (int i = 0; i < 8; i++) subscribe(test, (wishes){.rate = i < 4 ? 60 : 60 + i});
+    for (int i = 0; i < 8; i++) subscribe(test, (subscribe_options){.rate = i < 4 ? 60 : 60 + i});
     run_until_all_have(test, BODIES, 200);
     test->memory.max_unsent_bytes = 3 * BODIES * 100; // a third is full after two
     uint64_t numbers[8];
@@ -198,7 +198,7 @@ static void with_no_room_changes_come_in_small_snapshots(void **state) {
 static void tracks_are_kept_for_only_so_many_rates(void **state) {
     rig *test = small_pieces(state);
     add_row(test, BODIES, 1);
-    for (int i = 0; i < 6; i++) subscribe(test, (wishes){.packed = true, .rate = 60 + i});
+    for (int i = 0; i < 6; i++) subscribe(test, (subscribe_options){.packed = true, .rate = 60 + i});
     run_until_all_have(test, BODIES, 200);
     rig_run(test, 20);
     uint32_t with_deltas = 0;
@@ -219,10 +219,10 @@ static void tracks_are_kept_for_only_so_many_rates(void **state) {
 static void stalled_clients_whose_views_do_not_fit_are_closed(void **state) {
     rig *test = small_pieces(state);
     add_row(test, BODIES, 0);
-    for (int i = 0; i < 5; i++) subscribe(test, (wishes){.radius = 1e6});
+    for (int i = 0; i < 5; i++) subscribe(test, (subscribe_options){.radius = 1e6});
     run_until_all_have(test, BODIES, 200);
     test->memory.max_unsent_bytes = 4 * 150000; // a quarter holds two views
-    client *small = subscribe(test, (wishes){.radius = 10});
+    client *small = subscribe(test, (subscribe_options){.radius = 10});
     rig_run(test, 6);
     FOR_EACH_CLIENT(user, test) user->blocked = user != test->clients.items[0];
     rig_run(test, 100);
@@ -248,7 +248,7 @@ static void bodies_past_the_coordinate_range_can_be_decoded(void **state) {
         add_body(test, def);
     }
     for (uint32_t i = 0; i < TUM_COUNT_OF(kinds); i++) {
-        wishes asked = kinds[i];
+        subscribe_options asked = kinds[i];
         asked.radius *= 1000;
         asked.rate = 60;
         subscribe(test, asked);
@@ -262,7 +262,7 @@ static void bodies_past_the_coordinate_range_can_be_decoded(void **state) {
             assert_true(tum_body_read(test->world, id, &truth));
             farthest = fmax(farthest, fabs(truth.position.x));
             FOR_EACH_CLIENT(user, test) {
-                const mirrored *body = mirror_of(user, id);
+                const mirrored_body *body = mirror_of(user, id);
                 double expected = body->exact ? truth.position.x : fmax(fmin(truth.position.x, limit), -limit);
                 assert_near(body->state.position.x, expected, TUM_MIN_POSITION_STEP);
             }

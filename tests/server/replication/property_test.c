@@ -14,7 +14,7 @@ typedef struct {
     bool sparse;    // every client sees a small part of the world, so the rest goes unread
     bool in_pieces;
     tum_indices ids;
-    wishes asked[CLIENTS];
+    subscribe_options asked[CLIENTS];
     bool subscribed[CLIENTS];
     uint64_t checked[CLIENTS];
 } game;
@@ -22,7 +22,8 @@ typedef struct {
 static bool one_in(game *play, uint32_t count) { return !random_below(&play->seed, count); }
 
 static v3 any_vector(game *play, float size) {
-    float x = random_between(&play->seed, -size, size), y = random_between(&play->seed, -size, size) / 8;
+    float x = random_between(&play->seed, -size, size);
+    float y = random_between(&play->seed, -size, size) / 8;
     return (v3){x, y, random_between(&play->seed, -size, size)};
 }
 
@@ -100,7 +101,7 @@ static void change_memory(game *play) {
 
 static void resubscribe(game *play, uint32_t number) {
     const double rates[] = {20, 20, 20, 60, 25, 3, 3};
-    wishes asked = {.rate = rates[random_below(&play->seed, TUM_COUNT_OF(rates))]};
+    subscribe_options asked = {.rate = rates[random_below(&play->seed, TUM_COUNT_OF(rates))]};
     asked.packed = !one_in(play, 4);
     if (one_in(play, 2)) asked.radius = random_between(&play->seed, 2, 20);
     if (play->sparse && !one_in(play, 60)) asked.radius = random_between(&play->seed, 2, 10);
@@ -148,7 +149,7 @@ static double nearest_gap(const game *play, tum_id id, const points *from) {
 static void check_client(const game *play, uint32_t number) {
     const rig *test = play->test;
     client *user = test->clients.items[number];
-    wishes asked = play->asked[number];
+    subscribe_options asked = play->asked[number];
     double view_radius = user->subscriber.player ? test->settings.view_radius : 0;
     points owned = {0};
     for (uint32_t i = 0; user->subscriber.player && i < play->ids.count; i++) {

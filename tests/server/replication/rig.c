@@ -152,7 +152,7 @@ static tum_code call(rig *test, client *user, tum_writer *params) {
     return fault.code;
 }
 
-tum_code try_subscribe(rig *test, client *user, wishes asked) {
+tum_code try_subscribe(rig *test, client *user, subscribe_options asked) {
     tum_writer params = {0};
     tum_open_map map = tum_begin_map(&params);
     if (asked.rate) tum_put_double(tum_key(map, "rate"), asked.rate);
@@ -171,7 +171,7 @@ tum_code try_subscribe(rig *test, client *user, wishes asked) {
     return call(test, user, &params);
 }
 
-client *subscribe(rig *test, wishes asked) {
+client *subscribe(rig *test, subscribe_options asked) {
     client *user = add_client(test, NULL);
     assert_int_equal(try_subscribe(test, user, asked), TUM_CODE_OK);
     return user;
@@ -184,7 +184,7 @@ tum_code acknowledge(client *user, uint64_t number) {
 }
 
 void check_body(const rig *test, client *user, tum_id id) {
-    const mirrored *body = mirror_of(user, id);
+    const mirrored_body *body = mirror_of(user, id);
     tum_body_state truth;
     tum_body_entry entry;
     assert_true(tum_body_read(test->world, id, &truth) && tum_body_identify(test->world, id, &entry));

@@ -11,13 +11,13 @@ typedef struct {
     char name[32], owner[32];
     uint32_t enters, leaves, removals, teleports, updates;
     uint64_t updated_tick, longest_wait_ticks;
-} mirrored;
+} mirrored_body;
 
 typedef struct {
     char type[16];
     tum_id a, b;
     uint64_t tick;
-} heard;
+} received_event;
 
 typedef struct {
     tum_subscriber subscriber;
@@ -26,8 +26,8 @@ typedef struct {
     bool more; // of its last snapshot
 
     tum_packed_decoder decoder;
-    TUM_ARRAY(mirrored) bodies; // by id
-    TUM_ARRAY(heard) events, open;
+    TUM_ARRAY(mirrored_body) bodies; // by id
+    TUM_ARRAY(received_event) events, open;
     uint64_t number, tick, seq, resets, bytes, last_bytes;
 } client;
 
@@ -49,7 +49,7 @@ typedef struct {
     dv3 center;
     tum_id follow, precise[2];
     uint32_t window;
-} wishes;
+} subscribe_options;
 
 // With no gravity.
 rig *rig_create(uint32_t workers);
@@ -80,13 +80,13 @@ void remove_body(rig *test, tum_id id);
 
 // `player` may be NULL.
 client *add_client(rig *test, const char *player);
-tum_code try_subscribe(rig *test, client *user, wishes asked);
-client *subscribe(rig *test, wishes asked);
+tum_code try_subscribe(rig *test, client *user, subscribe_options asked);
+client *subscribe(rig *test, subscribe_options asked);
 tum_code acknowledge(client *user, uint64_t number);
 
 // Reads what is in its inbox, and fails the test on any breach of the protocol.
 void client_read(client *user);
-mirrored *mirror_of(client *user, tum_id id);
+mirrored_body *mirror_of(client *user, tum_id id);
 uint32_t count_known(const client *user);
 uint32_t count_events(const client *user, const char *type);
 // That the client holds the body's true state, as nearly as its format allows.

@@ -1,12 +1,12 @@
 // What snapshots hold, and when they come.
 #include "tests/server/replication/rig.h"
 
-static const wishes kinds[] = {{0},
-                               {.packed = true},
-                               {.radius = 1e4},
-                               {.packed = true, .radius = 1e4},
-                               {.budget = 1e7},
-                               {.packed = true, .budget = 1e7}};
+static const subscribe_options kinds[] = {{0},
+                                          {.packed = true},
+                                          {.radius = 1e4},
+                                          {.packed = true, .radius = 1e4},
+                                          {.budget = 1e7},
+                                          {.packed = true, .budget = 1e7}};
 
 static void subscribe_every_kind(rig *test) {
     for (size_t i = 0; i < TUM_COUNT_OF(kinds); i++) subscribe(test, kinds[i]);
@@ -23,14 +23,15 @@ static void add_drifters(rig *test, uint32_t count) {
 
 static void come_at_the_rate(void **state) {
     rig *test = *state;
-    const double rates[] = {0, 60, 25, 0.5, 1000}, expected[] = {200, 600, 250, 5, 600};
-    for (int i = 0; i < 5; i++) subscribe(test, (wishes){.rate = rates[i]});
+    const double rates[] = {0, 60, 25, 0.5, 1000};
+    const double expected[] = {200, 600, 250, 5, 600};
+    for (int i = 0; i < 5; i++) subscribe(test, (subscribe_options){.rate = rates[i]});
     rig_run(test, 600);
     for (int i = 0; i < 5; i++) assert_near(test->clients.items[i]->number, expected[i], 0);
 
-    client *late = subscribe(test, (wishes){.rate = 0.5});
+    client *late = subscribe(test, (subscribe_options){.rate = 0.5});
     rig_run(test, 30);
-    client *later = subscribe(test, (wishes){.rate = 0.5});
+    client *later = subscribe(test, (subscribe_options){.rate = 0.5});
     rig_run(test, 7);
     assert_true(late->number == 1 && later->number == 1);
 }
@@ -76,7 +77,7 @@ static void owned_and_precise_bodies_are_exact(void **state) {
     rig *test = *state;
     add_drifters(test, 4);
     for (size_t i = 1; i < TUM_COUNT_OF(kinds); i += 2) {
-        wishes asked = kinds[i];
+        subscribe_options asked = kinds[i];
         asked.precise[0] = asked.precise[1] = 2;
         assert_int_equal(try_subscribe(test, add_client(test, "ann"), asked), TUM_CODE_OK);
     }
@@ -169,12 +170,12 @@ static void a_reset_or_a_new_subscription_starts_again(void **state) {
     FOR_EACH_CLIENT(user, test) {
         assert_true(user->resets == 2 && user->tick == 6);
         check_whole_world(test, user);
-        assert_int_equal(try_subscribe(test, user, (wishes){.follow = 99, .radius = 1}), TUM_CODE_NOT_FOUND);
+        assert_int_equal(try_subscribe(test, user, (subscribe_options){.follow = 99, .radius = 1}), TUM_CODE_NOT_FOUND);
     }
     rig_run(test, 3);
     FOR_EACH_CLIENT(user, test) {
         assert_true(user->resets == 2 && user->tick == 9);
-        assert_int_equal(try_subscribe(test, user, (wishes){.rate = 60, .packed = true}), TUM_CODE_OK);
+        assert_int_equal(try_subscribe(test, user, (subscribe_options){.rate = 60, .packed = true}), TUM_CODE_OK);
     }
     client *gone = test->clients.items[0];
     tum_unsubscribe(test->replicator, &gone->subscriber);
@@ -184,7 +185,7 @@ static void a_reset_or_a_new_subscription_starts_again(void **state) {
 
 static void seq_waits_for_every_earlier_command(void **state) {
     rig *test = *state;
-    client *user = subscribe(test, (wishes){.rate = 60});
+    client *user = subscribe(test, (subscribe_options){.rate = 60});
     tum_note_command(test->replicator, &user->subscriber, 1, 0, false);
     tum_note_command(test->replicator, &user->subscriber, 2, 0, false);
     tum_note_command(test->replicator, &user->subscriber, 2, 3, false);
@@ -212,7 +213,7 @@ static void seq_waits_for_every_earlier_command(void **state) {
 static void a_window_holds_snapshots_back(void **state) {
     rig *test = *state;
     add_drifters(test, 3);
-    client *user = subscribe(test, (wishes){.rate = 60, .window = 3, .packed = true});
+    client *user = subscribe(test, (subscribe_options){.rate = 60, .window = 3, .packed = true});
     rig_run(test, 20);
     assert_int_equal(user->number, 3);
     assert_int_equal(acknowledge(user, 4), TUM_CODE_BAD_REQUEST);
@@ -228,7 +229,9 @@ static void a_window_holds_snapshots_back(void **state) {
 static void a_client_that_lags_gets_deltas_again(void **state) {
     rig *test = *state;
     add_drifters(test, 500);
-    client *steady = subscribe(test, kinds[1]), *whole = subscribe(test, kinds[1]), *area = subscribe(test, kinds[3]);
+    client *steady = subscribe(test, kinds[1]);
+    client *whole = subscribe(test, kinds[1]);
+    client *area = subscribe(test, kinds[3]);
     rig_run(test, 1);
     for (int round = 0; round < 150; round++) {
         whole->blocked = area->blocked = round < 40 && round % 2 == 0;
@@ -245,7 +248,7 @@ static void a_client_that_lags_gets_deltas_again(void **state) {
 static void a_crowd_joins_over_several_ticks(void **state) {
     rig *test = *state;
     add_drifters(test, 1000);
-    for (int i = 0; i < 300; i++) subscribe(test, (wishes){.packed = true, .radius = i % 2 ? 1e4 : 0});
+    for (int i = 0; i < 300; i++) subscribe(test, (subscribe_options){.packed = true, .radius = i % 2 ? 1e4 : 0});
     for (uint32_t joined = 0, tick = 0; joined < 300; tick++) {
         uint32_t before = joined;
         rig_run(test, 1);
@@ -262,8 +265,10 @@ static void a_crowd_joins_over_several_ticks(void **state) {
 static void a_world_short_of_time_puts_off_only_large_snapshots(void **state) {
     rig *test = *state;
     for (int i = 0; i < 5000; i++) add_body(test, ghost(test, (dv3){2 * i, 0, 0}, (v3){0, 1, 0}));
-    client *large[] = {subscribe(test, (wishes){.packed = true}), subscribe(test, (wishes){.radius = 1e5})};
-    client *small = subscribe(test, (wishes){.radius = 20, .packed = true}), *admin = subscribe(test, (wishes){0});
+    client *large[] = {subscribe(test, (subscribe_options){.packed = true}),
+                       subscribe(test, (subscribe_options){.radius = 1e5})};
+    client *small = subscribe(test, (subscribe_options){.radius = 20, .packed = true});
+    client *admin = subscribe(test, (subscribe_options){0});
     admin->subscriber.admin = true;
     for (uint64_t round = 0; round < 2; round++) {
         tum_replicator_save_time(test->replicator, true);
@@ -280,11 +285,12 @@ static void a_world_short_of_time_puts_off_only_large_snapshots(void **state) {
 static void a_client_that_keeps_subscribing_keeps_no_other_waiting(void **state) {
     rig *test = *state;
     for (int i = 0; i < 20000; i++) add_body(test, ghost(test, (dv3){2 * i, 0, 0}, (v3){0}));
-    client *restless = subscribe(test, (wishes){.rate = 60, .packed = true});
-    client *keeper = subscribe(test, (wishes){.rate = 60, .radius = 1}); // keeps that stream first in the list
-    client *late = subscribe(test, (wishes){.rate = 61, .packed = true});
+    client *restless = subscribe(test, (subscribe_options){.rate = 60, .packed = true});
+    client *keeper =
+        subscribe(test, (subscribe_options){.rate = 60, .radius = 1}); // keeps that stream first in the list
+    client *late = subscribe(test, (subscribe_options){.rate = 61, .packed = true});
     for (int tick = 0; tick < 6; tick++) {
-        assert_int_equal(try_subscribe(test, restless, (wishes){.rate = 60, .packed = true}), TUM_CODE_OK);
+        assert_int_equal(try_subscribe(test, restless, (subscribe_options){.rate = 60, .packed = true}), TUM_CODE_OK);
         rig_run(test, 1);
     }
     assert_true(restless->number && keeper->number && late->number);
