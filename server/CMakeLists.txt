@@ -6,15 +6,19 @@ pkg_check_modules(web REQUIRED IMPORTED_TARGET GLOBAL "libjwt>=1.10" "libjwt<2" 
 find_library(http_parser http_parser REQUIRED)
 find_library(wslay wslay REQUIRED)
 
-tumble_library(tumble_system server/system)
+# The layers, from the bottom up. Hosting and storage see only the journal's interface, and not each other.
+tumble_library(tumble_system server/system tumble_protocol)
 tumble_library(tumble_replication server/replication tumble_world tumble_protocol)
 tumble_library(tumble_commands server/commands tumble_replication tumble_system)
-tumble_library(tumble_hosting server/hosting tumble_commands PkgConfig::jansson)
-tumble_library(tumble_net server/net tumble_hosting PkgConfig::libuv PkgConfig::web ${http_parser} ${wslay})
+tumble_library(tumble_journal server/journal tumble_commands)
+tumble_library(tumble_storage server/storage tumble_journal)
+tumble_library(tumble_hosting server/hosting tumble_journal)
+tumble_library(tumble_net server/net tumble_hosting PkgConfig::jansson PkgConfig::libuv PkgConfig::web
+               ${http_parser} ${wslay})
 include(net/embed.cmake)
 tumble_embed_viewer(tumble_net)
 add_subdirectory(import)
-tumble_library(tumble_subcommands server/cli tumble_net tumble_import)
+tumble_library(tumble_subcommands server/cli tumble_net tumble_storage tumble_import)
 
 add_executable(tumble cli/main.c)
 target_link_libraries(tumble PRIVATE tumble_subcommands)

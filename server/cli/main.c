@@ -17,12 +17,12 @@ static const struct {
     const char *name, *operand, *about;
     int (*run)(int argc, char **argv);
 } commands[] = {
-    {"serve", "[SCENE]", "Serves worlds to clients", tum_serve_main},
-    {"run", "SCENE", "Steps a scene offline at full speed", tum_run_main},
-    {"measure", "MESHFILE", "Gives a model's mass properties", tum_measure_main},
-    {"replay", "DIR", "Re-runs a world's stored history", tum_replay_main},
-    {"token", "", "Mints a token for a client", tum_token_main},
-    {"reference", "", "Prints the reference of every method", tum_reference_main},
+    {"serve", "[SCENE]", "Serves worlds to clients", .run = tum_serve_main},
+    {"run", "SCENE", "Steps a scene offline at full speed", .run = tum_run_main},
+    {"measure", "MESHFILE", "Gives a model's mass properties", .run = tum_measure_main},
+    {"replay", "DIR", "Re-runs a world's stored history", .run = tum_replay_main},
+    {"token", "", "Mints a token for a client", .run = tum_token_main},
+    {"reference", "", "Prints the reference of every method", .run = tum_reference_main},
 };
 
 static void print_usage(FILE *out) {
@@ -45,21 +45,24 @@ static int dispatch(int argc, char **argv) {
         print_usage(stdout);
         return TUM_EXIT_DONE;
     }
+
     tum_suggestion suggestion = {.typed = tum_text_of(argv[1])};
     for (size_t i = 0; i < TUM_COUNT_OF(commands); i++) {
         if (!strcmp(argv[1], commands[i].name)) return commands[i].run(argc - 1, argv + 1);
         tum_suggestion_consider(&suggestion, commands[i].name);
     }
-    return tum_complain(TUM_EXIT_USAGE, "there is no command \"%s\"; the nearest is %s. See tumble --help", argv[1],
-                        suggestion.best);
+    return tum_print_error(TUM_EXIT_USAGE, "there is no command \"%s\"; the nearest is %s. See tumble --help", argv[1],
+                           suggestion.best);
 }
 
 int main(int argc, char **argv) {
     // Left to itself, glibc raises this as arrays grow, and then keeps every block that they have outgrown.
     mallopt(M_MMAP_THRESHOLD, TUM_LEAST_MAPPED);
     int status = dispatch(argc, argv);
-    bool is_serving = argc > 1 && !strcmp(argv[1], "serve"); // whoever read its address may have gone
+
+    // A server's output is only its addresses, and whoever read those may have gone.
+    bool is_serving = argc > 1 && !strcmp(argv[1], "serve");
     if (status == TUM_EXIT_DONE && !is_serving && (fflush(stdout) != 0 || ferror(stdout)))
-        return tum_complain(TUM_EXIT_FAILED, "can't write the result: %s", strerror(errno));
+        return tum_print_error(TUM_EXIT_FAILED, "can't write the result: %s", strerror(errno));
     return status;
 }

@@ -1,5 +1,6 @@
 #include "server/cli/options.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <getopt.h>
 #include <stdarg.h>
@@ -9,11 +10,13 @@
 #include "protocol/text.h"
 #include "server/system/processors.h"
 
-enum { HELP = 256, VERSION, FIRST_OPTION, MAX_OPTIONS = 64 };
+// What getopt_long returns for long options, past the values of short ones.
+enum { HELP = 256, VERSION, FIRST_OPTION };
+enum { MAX_OPTIONS = 64 }; // the bits of a uint64_t
 
 const char *const tum_simd_names[] = {"auto", "baseline", "avx2", NULL};
 
-int tum_complain(int status, const char *format, ...) {
+int tum_print_error(int status, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     fputs("tumble: ", stderr);
@@ -23,143 +26,191 @@ int tum_complain(int status, const char *format, ...) {
     return status;
 }
 
-tum_compute tum_default_compute(void) {
-    return (tum_compute){.threads = u32_min(tum_usable_processors(""), 256), .simd = TUM_SIMD_AUTO};
+tum_compute_options tum_default_compute(void) {
+    return (tum_compute_options){.threads = u32_min(tum_usable_processors(""), TUM_MAX_THREADS), .simd = TUM_SIMD_AUTO};
 }
 
-tum_simd tum_chosen_simd(const tum_compute *compute) {
+tum_simd tum_chosen_simd(const tum_compute_options *compute) {
     if (compute->simd == TUM_SIMD_AVX2 && tum_best_simd() != TUM_SIMD_AVX2)
-        exit(tum_complain(TUM_EXIT_USAGE, "--simd: this processor has no AVX2"));
+        exit(tum_print_error(TUM_EXIT_USAGE, "--simd: this processor has no AVX2"));
     return compute->simd == TUM_SIMD_AUTO ? tum_best_simd() : (tum_simd)compute->simd;
 }
 
+// ---- Names
+
 typedef struct {
     char text[128];
-} words;
+} short_text;
 
-// A name is written with dashes as a flag, and in capitals with underscores as a variable.
-static words spell(const char *prefix, const tum_option *option, bool as_variable) {
-    words spelt;
-    snprintf(spelt.text, sizeof spelt.text, "%s%s", prefix, option->name);
-    for (char *letter = spelt.text + strlen(prefix); *letter; letter++)
-        *letter = (char)(*letter == '-' || *letter == '_' ? as_variable ? '_' : '-'
-                         : as_variable                    ? toupper(*letter)
-                                                          : *letter);
-    return spelt;
+// "max_worlds" becomes "--max-worlds".
+static short_text flag_name(const tum_option *option) {
+    short_text name;
+    snprintf(name.text, sizeof name.text, "--%s", option->name);
+    for (char *letter = name.text; *letter; letter++)
+        if (*letter == '_') *letter = '-';
+    return name;
 }
 
-static words list_choices(const tum_option *option) {
-    words list = {""};
-    for (uint32_t i = 0; option->choices[i]; i++)
-        snprintf(list.text + strlen(list.text), sizeof list.text - strlen(list.text), "%s%s", i ? "|" : "",
-                 option->choices[i]);
+// "max-worlds" becomes "TUMBLE_MAX_WORLDS".
+static short_text variable_name(const tum_option *option) {
+    short_text name;
+    snprintf(name.text, sizeof name.text, "TUMBLE_%s", option->name);
+    for (char *letter = name.text; *letter; letter++) *letter = *letter == '-' ? '_' : (char)toupper(*letter);
+    return name;
+}
+
+static short_text list_choices(const tum_option *option) {
+    short_text list = {""};
+    for (uint32_t i = 0; option->choices[i]; i++) {
+        size_t used = strlen(list.text);
+        snprintf(list.text + used, sizeof list.text - used, "%s%s", i ? "|" : "", option->choices[i]);
+    }
     return list;
 }
 
-static void print_help(const tum_command *command) {
-    printf("Usage: tumble %s%s%s", command->name, command->operand_name ? " " : "",
-           command->operand_name ? command->operand_name : "");
-    for (const tum_option *option = command->options; option != command->options + command->option_count; option++)
-        if (option->is_required) printf(" %s %s", spell("--", option, false).text, option->value_name);
-    printf(" [OPTION...]\n\n%s\n\n", command->about);
-    for (const tum_option *option = command->options; option != command->options + command->option_count; option++) {
-        printf("  %s %s\n      %s", spell("--", option, false).text,
-               option->choice ? list_choices(option).text
-               : option->flag ? ""
-                              : option->value_name,
-               option->about);
-        if (option->number && !option->is_required) printf(" Default: %u.", *option->number);
-        if (option->choice) printf(" Default: %s.", option->choices[*option->choice]);
-        if (option->text && *option->text) printf(" Default: %s.", *option->text);
-        putchar('\n');
+// ---- Help
+
+static void print_option_help(const tum_option *option) {
+    printf("  %s ", flag_name(option).text);
+    if (option->choice)
+        fputs(list_choices(option).text, stdout);
+    else if (!option->flag)
+        fputs(option->value_name, stdout);
+
+    printf("\n      %s", option->about);
+    if (option->number && !option->is_required) printf(" Default: %u.", *option->number);
+    if (option->choice) printf(" Default: %s.", option->choices[*option->choice]);
+    if (option->text && *option->text) printf(" Default: %s.", *option->text);
+    putchar('\n');
+}
+
+static void print_help(const tum_subcommand *command) {
+    printf("Usage: tumble %s", command->name);
+    if (command->operand_name) printf(" %s", command->operand_name);
+    for (uint32_t i = 0; i < command->option_count; i++) {
+        const tum_option *option = &command->options[i];
+        if (option->is_required) printf(" %s %s", flag_name(option).text, option->value_name);
     }
+    printf(" [OPTION...]\n\n%s\n\n", command->about);
+
+    for (uint32_t i = 0; i < command->option_count; i++) print_option_help(&command->options[i]);
     puts("  --help, --version");
     if (command->reads_environment)
         puts("\nEach option is also read from the environment: --max-worlds from TUMBLE_MAX_WORLDS, and so on.");
 }
 
+// ---- Values. `source` is the flag or the variable that gave one.
+
+static uint32_t read_choice(const tum_option *option, const char *value, const char *source) {
+    for (uint32_t i = 0; option->choices[i]; i++)
+        if (!strcmp(option->choices[i], value)) return i;
+    exit(tum_print_error(TUM_EXIT_USAGE, "%s: got \"%s\"; want %s", source, value, list_choices(option).text));
+}
+
+static uint32_t read_number(const tum_option *option, const char *value, const char *source) {
+    char *end;
+    unsigned long long number = strtoull(value, &end, 10);
+    if (isdigit((unsigned char)*value) && !*end && number >= option->min && number <= option->max)
+        return (uint32_t)number;
+    exit(tum_print_error(TUM_EXIT_USAGE, "%s: got \"%s\"; want an integer from %u to %u", source, value, option->min,
+                         option->max));
+}
+
+// `value` is NULL for a flag on the command line.
 static void set_option(const tum_option *option, const char *value, const char *source) {
     if (option->flag) *option->flag = !value || (strcmp(value, "0") != 0 && strcmp(value, "false") != 0);
     if (!value) return;
     if (option->text) *option->text = value;
     if (option->add) option->add(option->list, value);
-    if (option->choice) {
-        uint32_t index = 0;
-        while (option->choices[index] && strcmp(option->choices[index], value) != 0) index++;
-        if (!option->choices[index])
-            exit(tum_complain(TUM_EXIT_USAGE, "%s: got \"%s\"; want %s", source, value, list_choices(option).text));
-        *option->choice = index;
-    }
-    if (option->number) {
-        char *end;
-        unsigned long long number = strtoull(value, &end, 10);
-        if (!isdigit((unsigned char)*value) || *end || number < option->least || number > option->most)
-            exit(tum_complain(TUM_EXIT_USAGE, "%s: got \"%s\"; want an integer from %u to %u", source, value,
-                              option->least, option->most));
-        *option->number = (uint32_t)number;
-    }
+    if (option->choice) *option->choice = read_choice(option, value, source);
+    if (option->number) *option->number = read_number(option, value, source);
 }
 
+// Returns whether its variable is set.
 static bool set_from_environment(const tum_option *option) {
-    words variable = spell("TUMBLE_", option, true);
+    short_text variable = variable_name(option);
     char *value = getenv(variable.text);
     if (!value || !*value) return false;
-    if (!option->add) set_option(option, value, variable.text);
-    for (char *item; option->add && (item = strsep(&value, ", "));)
+
+    if (!option->add) {
+        set_option(option, value, variable.text);
+        return true;
+    }
+    while (value) {
+        const char *item = strsep(&value, ", ");
         if (*item) set_option(option, item, variable.text);
+    }
     return true;
 }
 
-static int refuse_flag(const tum_command *command, const struct option *flags, const char *typed, bool lacks_value) {
-    if (lacks_value) return tum_complain(TUM_EXIT_USAGE, "%s needs a value", typed);
+// ---- The command line
+
+static int refuse_flag(const tum_subcommand *command, const struct option *flags, const char *typed, bool lacks_value) {
+    if (lacks_value) return tum_print_error(TUM_EXIT_USAGE, "%s needs a value", typed);
     const char *name = typed + strspn(typed, "-");
-    tum_suggestion suggestion = {.typed = {name, (uint32_t)strcspn(name, "=")}};
+    tum_suggestion suggestion = {.typed = {.data = name, .size = (uint32_t)strcspn(name, "=")}};
     for (; flags->name; flags++) tum_suggestion_consider(&suggestion, flags->name);
-    return tum_complain(TUM_EXIT_USAGE, "%s has no option %s; the nearest is --%s. See tumble %s --help", command->name,
-                        typed, suggestion.best, command->name);
+    return tum_print_error(TUM_EXIT_USAGE, "%s has no option %s; the nearest is --%s. See tumble %s --help",
+                           command->name, typed, suggestion.best, command->name);
 }
 
-static uint64_t read_flags(const tum_command *command, int argc, char **argv) {
-    words names[MAX_OPTIONS];
-    struct option flags[MAX_OPTIONS + 3] = {{"help", no_argument, NULL, HELP}, {"version", no_argument, NULL, VERSION}};
+// Returns a bit for each option that was given.
+static uint64_t read_flags(const tum_subcommand *command, int argc, char **argv) {
+    assert(command->option_count <= MAX_OPTIONS);
+    short_text names[MAX_OPTIONS];
+    struct option flags[MAX_OPTIONS + 3] = {{.name = "help", .val = HELP}, {.name = "version", .val = VERSION}};
     for (uint32_t i = 0; i < command->option_count; i++) {
-        names[i] = spell("", &command->options[i], false);
-        flags[2 + i] = (struct option){names[i].text, command->options[i].flag ? no_argument : required_argument, NULL,
-                                       FIRST_OPTION + (int)i};
+        names[i] = flag_name(&command->options[i]);
+        flags[2 + i] = (struct option){
+            .name = names[i].text + strlen("--"),
+            .has_arg = command->options[i].flag ? no_argument : required_argument,
+            .val = FIRST_OPTION + (int)i,
+        };
     }
+
     uint64_t given = 0;
-    for (int found; (found = getopt_long(argc, argv, ":h", flags, NULL)) != -1;) {
-        if (found == HELP || found == 'h' || found == VERSION) {
-            found == VERSION ? (void)puts("tumble " TUMBLE_VERSION) : print_help(command);
+    for (;;) {
+        int found = getopt_long(argc, argv, ":h", flags, NULL);
+        if (found == -1) return given;
+        if (found == VERSION) {
+            puts("tumble " TUMBLE_VERSION);
             exit(TUM_EXIT_DONE);
         }
-        bool is_short = found == '?' && optopt && optopt < HELP;
-        if (found < FIRST_OPTION)
-            exit(refuse_flag(command, flags, is_short ? (char[]){'-', (char)optopt, 0} : argv[optind - 1],
-                             found == ':'));
-        const tum_option *option = &command->options[found - FIRST_OPTION];
-        set_option(option, optarg, spell("--", option, false).text);
-        given |= 1ull << (found - FIRST_OPTION);
+        if (found == HELP || found == 'h') {
+            print_help(command);
+            exit(TUM_EXIT_DONE);
+        }
+        if (found < FIRST_OPTION) {
+            bool is_short = found == '?' && optopt && optopt < HELP;
+            char short_flag[] = {'-', (char)optopt, 0};
+            exit(refuse_flag(command, flags, is_short ? short_flag : argv[optind - 1], found == ':'));
+        }
+
+        int index = found - FIRST_OPTION;
+        set_option(&command->options[index], optarg, names[index].text);
+        given |= 1ull << index;
     }
-    return given;
 }
 
-const char *tum_parse_command(const tum_command *command, int argc, char **argv) {
+const char *tum_parse_arguments(const tum_subcommand *command, int argc, char **argv) {
     uint64_t given = read_flags(command, argc, argv);
+
     const char *operand_name = command->operand_name;
-    int most = operand_name ? 1 : 0;
-    if (argc - optind > most)
-        exit(tum_complain(TUM_EXIT_USAGE, "%s has no use for \"%s\". See tumble %s --help", command->name,
-                          argv[optind + most], command->name));
+    int max_operands = operand_name ? 1 : 0;
+    if (argc - optind > max_operands)
+        exit(tum_print_error(TUM_EXIT_USAGE, "%s has no use for \"%s\". See tumble %s --help", command->name,
+                             argv[optind + max_operands], command->name));
     if (optind == argc && operand_name && operand_name[0] != '[')
-        exit(tum_complain(TUM_EXIT_USAGE, "%s needs a %s. See tumble %s --help", command->name, operand_name,
-                          command->name));
+        exit(tum_print_error(TUM_EXIT_USAGE, "%s needs a %s. See tumble %s --help", command->name, operand_name,
+                             command->name));
+
     for (uint32_t i = 0; i < command->option_count; i++) {
         const tum_option *option = &command->options[i];
-        if (given >> i & 1 || (command->reads_environment && set_from_environment(option)) || !option->is_required)
-            continue;
-        exit(tum_complain(TUM_EXIT_USAGE, "%s needs %s %s", command->name, spell("--", option, false).text,
-                          option->value_name));
+        if (given >> i & 1) continue;
+        if (command->reads_environment && set_from_environment(option)) continue;
+        if (option->is_required)
+            exit(tum_print_error(TUM_EXIT_USAGE, "%s needs %s %s", command->name, flag_name(option).text,
+                                 option->value_name));
     }
     return optind < argc ? argv[optind] : NULL;
 }

@@ -4,7 +4,8 @@
 
 enum { TUM_EXIT_DONE, TUM_EXIT_FAILED, TUM_EXIT_USAGE };
 
-// Exactly one of the places is set, and holds the default.
+// A table's row starts with the three strings. Exactly one of `flag`, `text`, `choice` and `number` then points to
+// where the value goes, which holds the default.
 typedef struct {
     const char *name, *value_name, *about;
     bool *flag;
@@ -12,7 +13,7 @@ typedef struct {
     uint32_t *choice; // an index into `choices`, which ends with NULL
     const char *const *choices;
     uint32_t *number;
-    uint32_t least, most;
+    uint32_t min, max;
     // In place of the above: called with each value given, and with each of an environment variable's
     // comma-separated values.
     void (*add)(void *list, const char *value);
@@ -25,33 +26,31 @@ typedef struct {
     const tum_option *options;
     uint32_t option_count;
     bool reads_environment; // each option from TUMBLE_<NAME>, unless the command line gives it
-} tum_command;
+} tum_subcommand;
 
 // `argv[0]` is the command's name. Returns the operand, or NULL. After --help, --version or a mistake, it prints and
 // ends the process.
-const char *tum_parse_command(const tum_command *command, int argc, char **argv);
+const char *tum_parse_arguments(const tum_subcommand *command, int argc, char **argv);
 
 // Prints "tumble: ..." on standard error, and returns `status`.
-int tum_complain(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
+int tum_print_error(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-// What `serve` and `run` share.
+// What `serve`, `run` and `replay` share.
 typedef struct {
     uint32_t threads, simd;
-} tum_compute;
+} tum_compute_options;
 extern const char *const tum_simd_names[];
 
-#define TUM_COMPUTE_OPTIONS(compute)                                                                                   \
-    {"threads",                                                                                                        \
-     "N",                                                                                                              \
-     "Threads that step worlds; by default, as many as CPU affinity and quota allow.",                                 \
-     .number = &(compute)->threads,                                                                                    \
-     .least = 1,                                                                                                       \
-     .most = 256},                                                                                                     \
-    {                                                                                                                  \
-        "simd", "SET", "The instruction set. It never changes results.", .choice = &(compute)->simd,                   \
-                                                                         .choices = tum_simd_names                     \
-    }
+enum { TUM_MAX_THREADS = 256 };
 
-tum_compute tum_default_compute(void);
-// Settles `auto`. Ends the process if this processor lacks what was asked for.
-tum_simd tum_chosen_simd(const tum_compute *compute);
+// clang-format off
+#define TUM_COMPUTE_OPTIONS(compute)                                                                                   \
+    {"threads", "N", "Threads that step worlds; by default, as many as CPU affinity and quota allow.",                 \
+     .number = &(compute)->threads, .min = 1, .max = TUM_MAX_THREADS},                                                 \
+    {"simd", "SET", "The instruction set. It never changes results.", .choice = &(compute)->simd,                      \
+     .choices = tum_simd_names}
+// clang-format on
+
+tum_compute_options tum_default_compute(void);
+// Resolves `auto`. Ends the process if this processor lacks what was asked for.
+tum_simd tum_chosen_simd(const tum_compute_options *compute);

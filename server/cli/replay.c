@@ -6,16 +6,17 @@
 
 #include "server/cli/options.h"
 #include "server/cli/trace.h"
-#include "server/hosting/calls.h"
-#include "server/hosting/storage/records.h"
-#include "server/hosting/storage/store.h"
+#include "server/hosting/host.h"
+#include "server/journal/records.h"
+#include "server/storage/data_dir.h"
 
 typedef struct {
-    tum_compute compute;
+    tum_compute_options compute;
     const char *directory, *world, *trace_path;
     uint32_t every;
     bool json;
 
+    // What is found from those options.
     tum_file_path folder;
     tum_segment_label newest;
     tum_listing segments;
@@ -27,54 +28,60 @@ typedef struct {
 
 static bool read_newest_label(const char *folder, tum_segment_label *label, tum_fault *fault) {
     tum_listing segments = {0};
-    bool good = tum_list_segments(folder, &segments, fault) &&
-                tum_segment_peek(label, &tum_real_disk, folder, segments.items[segments.count - 1].name, fault);
+    bool ok = tum_list_segments(folder, &segments, fault) &&
+              tum_segment_read_label(label, &tum_real_disk, folder, segments.items[segments.count - 1].name, fault);
     array_free(&segments);
-    return good;
+    return ok;
 }
 
-// Of those that have its name, the newest. With no name, the first world or else the only one.
+// Chooses the newest world of the name that was given. With no name, it chooses "main", or else the only world.
 static int choose_world(replay *job, const tum_listing *folders) {
-    const char *wanted = job->world ? job->world : TUM_FIRST_WORLD;
+    const char *wanted = job->world ? job->world : TUM_MAIN_WORLD;
     tum_fault damage = {0};
     char others[512] = "";
     for (uint32_t i = folders->count; i-- > 0;) {
         job->folder = tum_path_of("%s/%s", job->directory, folders->items[i].name);
         if (!read_newest_label(job->folder.text, &job->newest, &damage)) continue;
         if (!strcmp(job->newest.world.text, wanted) || (!job->world && folders->count == 1)) return TUM_EXIT_DONE;
+
         size_t used = strlen(others);
         tum_quoted name = tum_quote(tum_text_of(job->newest.world.text));
         if (used + strlen(name.text) + 2 < sizeof others)
             snprintf(others + used, sizeof others - used, "%s%s", used ? ", " : "", name.text);
     }
-    if (damage.code) return tum_complain(TUM_EXIT_FAILED, "%s", damage.message);
+
+    if (damage.code) return tum_print_error(TUM_EXIT_FAILED, "%s", damage.message);
     if (!folders->count)
-        return tum_complain(TUM_EXIT_USAGE, "%s holds no worlds; want what `serve` was given as --data",
-                            job->directory);
-    return tum_complain(TUM_EXIT_USAGE, "%s holds no world %s; choose with --world among %s", job->directory,
-                        tum_quote(tum_text_of(wanted)).text, others);
+        return tum_print_error(TUM_EXIT_USAGE, "%s holds no worlds; want what `serve` was given as --data",
+                               job->directory);
+    return tum_print_error(TUM_EXIT_USAGE, "%s holds no world %s; choose with --world among %s", job->directory,
+                           tum_quote(tum_text_of(wanted)).text, others);
 }
 
 static int find_world(replay *job) {
     tum_listing folders = {0};
     int status = tum_list_numbered(job->directory, TUM_WORLD_SUFFIX, &folders)
                      ? choose_world(job, &folders)
-                     : tum_complain(TUM_EXIT_USAGE, "%s: %s", job->directory, strerror(errno));
+                     : tum_print_error(TUM_EXIT_USAGE, "%s: %s", job->directory, strerror(errno));
     array_free(&folders);
     return status;
 }
 
-// No one version can repeat what two have done, so it starts where the last one took over.
+// Only the version that stored a history can repeat it, so the replay starts at the last change of version.
 static bool find_start(replay *job, uint32_t *first, tum_fault *fault) {
     if (!tum_list_segments(job->folder.text, &job->segments, fault)) return false;
-    for (*first = job->segments.count - 1; *first; (*first)--) {
+
+    *first = job->segments.count - 1;
+    while (*first > 0) {
         tum_segment_label label;
-        if (!tum_segment_peek(&label, &tum_real_disk, job->folder.text, job->segments.items[*first - 1].name, fault))
-            return false;
-        if (!strcmp(label.version.text, job->newest.version.text)) continue;
-        tum_complain(0, "leaving out the history that version %s stored",
-                     tum_quote(tum_text_of(label.version.text)).text);
-        break;
+        const char *earlier = job->segments.items[*first - 1].name;
+        if (!tum_segment_read_label(&label, &tum_real_disk, job->folder.text, earlier, fault)) return false;
+        if (strcmp(label.version.text, job->newest.version.text) != 0) {
+            tum_print_error(0, "leaving out the history that version %s stored",
+                            tum_quote(tum_text_of(label.version.text)).text);
+            break;
+        }
+        (*first)--;
     }
     return true;
 }
@@ -93,34 +100,35 @@ static bool trace_now(const tum_playback *playback, tum_fault *fault) {
 
 static bool trace_if_due(tum_playback *playback, tum_fault *fault) {
     const replay *job = playback->context;
-    return (playback->ticks && tum_world_tick(playback->instance->world) % job->every) || trace_now(playback, fault);
+    bool is_due = playback->ticks == 0 || tum_world_tick(playback->instance->world) % job->every == 0;
+    return !is_due || trace_now(playback, fault);
 }
 
 static bool play_all(replay *job, tum_playback *playback, tum_fault *fault) {
     uint32_t first = 0;
-    bool good = find_start(job, &first, fault);
-    for (uint32_t i = first; good && !playback->differs && i < job->segments.count; i++) {
+    bool ok = find_start(job, &first, fault);
+    for (uint32_t i = first; ok && !playback->differs && i < job->segments.count; i++) {
         tum_segment segment;
         if (!tum_segment_read(&segment, &tum_real_disk, job->folder.text, job->segments.items[i].name, UINT64_MAX,
                               fault))
             return false;
         if (i == first) job->first_tick = segment.label.tick;
         if (segment.torn_bytes)
-            tum_complain(0, "leaving out a torn tail of %zu bytes in %s", segment.torn_bytes, segment.path.text);
-        good = tum_play_segment(playback, &segment, fault);
+            tum_print_error(0, "leaving out a torn tail of %zu bytes in %s", segment.torn_bytes, segment.source);
+        ok = tum_play_segment(playback, &segment, fault);
         tum_segment_free(&segment);
     }
-    return good && trace_now(playback, fault);
+    return ok && trace_now(playback, fault);
 }
 
 static int report_difference(const replay *job, const tum_playback *playback) {
-    if (playback->refusals) tum_complain(0, "a stored command was refused: %s", playback->first_refusal.message);
+    if (playback->refusals) tum_print_error(0, "a stored command was refused: %s", playback->first_refusal.message);
     if (strcmp(job->newest.version.text, TUMBLE_VERSION) != 0)
-        tum_complain(0, "version %s stored this history, and only that version need repeat it exactly",
-                     tum_quote(tum_text_of(job->newest.version.text)).text);
-    return tum_complain(TUM_EXIT_FAILED,
-                        "the history first differs at tick %" PRIu64 "; it last agreed at tick %" PRIu64,
-                        playback->differing_tick, playback->agreed_tick);
+        tum_print_error(0, "version %s stored this history, and only that version need repeat it exactly",
+                        tum_quote(tum_text_of(job->newest.version.text)).text);
+    return tum_print_error(TUM_EXIT_FAILED,
+                           "the history first differs at tick %" PRIu64 "; it last agreed at tick %" PRIu64,
+                           playback->differing_tick, playback->agreed_tick);
 }
 
 static int report(const replay *job, const tum_playback *playback) {
@@ -146,15 +154,18 @@ static int report(const replay *job, const tum_playback *playback) {
 static int play_and_report(replay *job) {
     tum_instance_config config = {.simd = tum_chosen_simd(&job->compute), .shapes = tum_shape_cache_create()};
     config.pool = job->compute.threads > 1 ? tum_pool_create(job->compute.threads - 1) : NULL;
+
     tum_playback playback;
     tum_playback_begin(&playback, &config);
     playback.stops_at_difference = true;
     playback.before_step = trace_if_due;
     playback.context = job;
+
     tum_fault fault;
-    bool good = play_all(job, &playback, &fault);
-    if (job->trace && fclose(job->trace) != 0 && good) good = refuse_trace(job, &fault);
-    int status = good ? report(job, &playback) : tum_complain(TUM_EXIT_FAILED, "%s", fault.message);
+    bool ok = play_all(job, &playback, &fault);
+    if (job->trace && fclose(job->trace) != 0 && ok) ok = refuse_trace(job, &fault);
+    int status = ok ? report(job, &playback) : tum_print_error(TUM_EXIT_FAILED, "%s", fault.message);
+
     tum_playback_end(&playback);
     array_free(&job->segments);
     tum_shape_cache_destroy(config.shapes);
@@ -162,7 +173,7 @@ static int play_and_report(replay *job) {
     return status;
 }
 
-static bool is_history(const char *path) {
+static bool is_segment_file(const char *path) {
     tum_file_path real;
     const char *dot = realpath(path, real.text) ? strrchr(real.text, '.') : NULL;
     return dot && !strcmp(dot, TUM_SEGMENT_SUFFIX);
@@ -171,23 +182,29 @@ static bool is_history(const char *path) {
 int tum_replay_main(int argc, char **argv) {
     replay job = {.compute = tum_default_compute(), .every = 1};
     const tum_option table[] = {
-        {"world", "NAME", "The world; by default \"" TUM_FIRST_WORLD "\", or the only one.", .text = &job.world},
+        {"world", "NAME", "The world; by default \"" TUM_MAIN_WORLD "\", or the only one.", .text = &job.world},
         {"trace", "FILE", "Writes every body's state as CSV.", .text = &job.trace_path},
-        {"every", "N", "Traces every Nth tick, beside the first and the last.", .number = &job.every, .least = 1,
-         .most = UINT32_MAX},
+        {"every", "N", "Traces every Nth tick, beside the first and the last.", .number = &job.every, .min = 1,
+         .max = UINT32_MAX},
         {"json", NULL, "Prints the last tick and hash as JSON.", .flag = &job.json},
         TUM_COMPUTE_OPTIONS(&job.compute),
     };
-    job.directory = tum_parse_command(
-        &(tum_command){"replay", "DIR",
-                       "Re-runs the history of a world in the data directory DIR, and verifies its hashes.", table,
-                       TUM_COUNT_OF(table), false},
-        argc, argv);
+    const tum_subcommand command = {
+        .name = "replay",
+        .operand_name = "DIR",
+        .about = "Re-runs the history of a world in the data directory DIR, and verifies its hashes.",
+        .options = table,
+        .option_count = TUM_COUNT_OF(table),
+    };
+    job.directory = tum_parse_arguments(&command, argc, argv);
+
     int status = find_world(&job);
     if (status != TUM_EXIT_DONE) return status;
-    if (job.trace_path && is_history(job.trace_path))
-        return tum_complain(TUM_EXIT_USAGE, "--trace: %s is stored history", job.trace_path);
+    if (job.trace_path && is_segment_file(job.trace_path))
+        return tum_print_error(TUM_EXIT_USAGE, "--trace: %s is stored history", job.trace_path);
+
     job.trace = job.trace_path ? tum_trace_open(job.trace_path) : NULL;
-    if (job.trace_path && !job.trace) return tum_complain(TUM_EXIT_FAILED, "%s: %s", job.trace_path, strerror(errno));
+    if (job.trace_path && !job.trace)
+        return tum_print_error(TUM_EXIT_FAILED, "%s: %s", job.trace_path, strerror(errno));
     return play_and_report(&job);
 }

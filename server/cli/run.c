@@ -8,12 +8,12 @@
 #include "server/cli/options.h"
 #include "server/cli/scene_file.h"
 #include "server/cli/trace.h"
-#include "server/hosting/clock.h"
+#include "server/system/clock.h"
 
 enum { PROGRESS_NS = 200 * TUM_MILLISECOND, MAX_SAMPLES = 1 << 20 };
 
 typedef struct {
-    tum_compute compute;
+    tum_compute_options compute;
     uint32_t ticks, every;
     const char *scene, *trace;
     bool json;
@@ -37,60 +37,70 @@ static void time_step(tum_world *world, timings *times, bool is_sampled) {
 
 // Returns false, with errno, if the trace can't be written.
 static bool step_all(const run_options *options, tum_instance *instance, FILE *trace, timings *times) {
-    bool shows_progress = isatty(STDERR_FILENO),
-         good = !trace || tum_trace_write(trace, instance->world, instance->config->pool);
+    bool shows_progress = isatty(STDERR_FILENO);
+    bool ok = !trace || tum_trace_write(trace, instance->world, instance->config->pool);
     uint64_t next_progress = tum_now_ns() + PROGRESS_NS;
-    for (uint32_t done = 0; good && done < options->ticks;) {
-        time_step(instance->world, times, done % (options->ticks / MAX_SAMPLES + 1) == 0);
+    uint32_t sample_interval = options->ticks / MAX_SAMPLES + 1;
+
+    for (uint32_t done = 0; ok && done < options->ticks;) {
+        time_step(instance->world, times, done % sample_interval == 0);
         done++;
         if (trace && (done % options->every == 0 || done == options->ticks))
-            good = tum_trace_write(trace, instance->world, instance->config->pool);
+            ok = tum_trace_write(trace, instance->world, instance->config->pool);
+
         if (!shows_progress || tum_now_ns() < next_progress) continue;
         next_progress = tum_now_ns() + PROGRESS_NS;
         fprintf(stderr, "\rtick %u of %u, %.3f ms a step\033[K", done, options->ticks,
                 (double)times->total_ns / done / TUM_MILLISECOND);
     }
     if (shows_progress) fputs("\r\033[K", stderr);
-    return good;
+    return ok;
 }
 
 static int compare_times(const void *a, const void *b) {
-    uint64_t first = *(const uint64_t *)a, second = *(const uint64_t *)b;
+    uint64_t first = *(const uint64_t *)a;
+    uint64_t second = *(const uint64_t *)b;
     return (first > second) - (first < second);
 }
 
 // By nearest rank, of sorted samples.
 static double percentile_ms(const timings *times, uint32_t percent) {
-    uint32_t count = times->samples.count, rank = (count * percent + 99) / 100;
+    uint32_t count = times->samples.count;
+    uint32_t rank = (count * percent + 99) / 100;
     return count ? (double)times->samples.items[rank - 1] / TUM_MILLISECOND : 0;
 }
 
 static void report(const run_options *options, tum_instance *instance, timings *times) {
     if (times->samples.count) qsort(times->samples.items, times->samples.count, sizeof(uint64_t), compare_times);
     double to_mean_ms = 1.0 / u32_max(options->ticks, 1) / TUM_MILLISECOND;
-    double mean = (double)times->total_ns * to_mean_ms, median = percentile_ms(times, 50),
-           p99 = percentile_ms(times, 99), most = (double)times->max_ns / TUM_MILLISECOND;
+    double mean = (double)times->total_ns * to_mean_ms;
+    double median = percentile_ms(times, 50);
+    double p99 = percentile_ms(times, 99);
+    double max = (double)times->max_ns / TUM_MILLISECOND;
+
     tum_world_stats stats = tum_world_statistics(instance->world);
     const char *simd = tum_simd_names[instance->config->simd];
     tum_printed_hash hash = tum_format_hash(tum_instance_hash(instance));
     if (stats.dropped_pairs)
-        tum_complain(0, "%llu pairs were left out, in crowds past the cap on pairs per body",
-                     (unsigned long long)stats.dropped_pairs);
+        tum_print_error(0, "%llu pairs were left out, in crowds past the cap on pairs per body",
+                        (unsigned long long)stats.dropped_pairs);
+
     if (!options->json) {
         printf("%u ticks of %u bodies (%u awake) on %u threads, %s\nhash   %s\n", options->ticks, stats.bodies,
                stats.awake, options->compute.threads, simd, hash.text);
-        printf("step   mean %.3f ms, p50 %.3f, p99 %.3f, max %.3f\n", mean, median, p99, most);
+        printf("step   mean %.3f ms, p50 %.3f, p99 %.3f, max %.3f\n", mean, median, p99, max);
         for (uint32_t i = 0; i < TUM_PHASES; i++)
             printf("  %-14s %8.3f ms\n", tum_phase_names[i], (double)times->phase_ns[i] * to_mean_ms);
         return;
     }
+
     json_t *phases = json_object();
     for (uint32_t i = 0; i < TUM_PHASES; i++)
         json_object_set_new(phases, tum_phase_names[i], json_real((double)times->phase_ns[i] * to_mean_ms));
     json_t *summary =
         json_pack("{sI sI sI ss ss s{sf sf sf sf} so}", "ticks", (json_int_t)options->ticks, "bodies",
                   (json_int_t)stats.bodies, "threads", (json_int_t)options->compute.threads, "simd", simd, "hash",
-                  hash.text, "step_ms", "mean", mean, "p50", median, "p99", p99, "max", most, "phase_ms", phases);
+                  hash.text, "step_ms", "mean", mean, "p50", median, "p99", p99, "max", max, "phase_ms", phases);
     json_dumpf(summary, stdout, JSON_REAL_PRECISION(6));
     putchar('\n');
     json_decref(summary);
@@ -98,12 +108,13 @@ static void report(const run_options *options, tum_instance *instance, timings *
 
 static int run_instance(const run_options *options, tum_instance *instance) {
     FILE *trace = options->trace ? tum_trace_open(options->trace) : NULL;
-    if (options->trace && !trace) return tum_complain(TUM_EXIT_FAILED, "%s: %s", options->trace, strerror(errno));
+    if (options->trace && !trace) return tum_print_error(TUM_EXIT_FAILED, "%s: %s", options->trace, strerror(errno));
+
     timings times = {0};
-    bool good = step_all(options, instance, trace, &times);
-    if (trace && fclose(trace) != 0) good = false;
-    int status = good ? TUM_EXIT_DONE : tum_complain(TUM_EXIT_FAILED, "%s: %s", options->trace, strerror(errno));
-    if (good) report(options, instance, &times);
+    bool ok = step_all(options, instance, trace, &times);
+    if (trace && fclose(trace) != 0) ok = false;
+    int status = ok ? TUM_EXIT_DONE : tum_print_error(TUM_EXIT_FAILED, "%s: %s", options->trace, strerror(errno));
+    if (ok) report(options, instance, &times);
     array_free(&times.samples);
     return status;
 }
@@ -118,28 +129,35 @@ int tum_run_main(int argc, char **argv) {
     run_options options = {.compute = tum_default_compute(), .every = 1};
     tum_limits limits = tum_default_limits();
     const tum_option table[] = {
-        {"ticks", "N", "How many steps to take.", .number = &options.ticks, .most = UINT32_MAX, .is_required = true},
+        {"ticks", "N", "How many steps to take.", .number = &options.ticks, .max = UINT32_MAX, .is_required = true},
         {"trace", "FILE", "Writes every body's state as CSV.", .text = &options.trace},
-        {"every", "N", "Traces every Nth tick, beside the first and the last.", .number = &options.every, .least = 1,
-         .most = UINT32_MAX},
+        {"every", "N", "Traces every Nth tick, beside the first and the last.", .number = &options.every, .min = 1,
+         .max = UINT32_MAX},
         {"json", NULL, "Prints the summary as JSON.", .flag = &options.json},
         TUM_COMPUTE_OPTIONS(&options.compute),
-        {"max-bodies", "N", "The most that the scene may make.", .number = &limits.max_bodies, .least = 1,
-         .most = 100000000},
+        {"max-bodies", "N", "The most that the scene may make.", .number = &limits.max_bodies, .min = 1,
+         .max = 100000000},
     };
-    options.scene =
-        tum_parse_command(&(tum_command){"run", "SCENE", "Steps a scene offline at full speed, paused or not.", table,
-                                         TUM_COUNT_OF(table), false},
-                          argc, argv);
+    const tum_subcommand command = {
+        .name = "run",
+        .operand_name = "SCENE",
+        .about = "Steps a scene offline at full speed, paused or not.",
+        .options = table,
+        .option_count = TUM_COUNT_OF(table),
+    };
+    options.scene = tum_parse_arguments(&command, argc, argv);
+
     if (options.trace && is_same_file(options.scene, options.trace))
-        return tum_complain(TUM_EXIT_USAGE, "--trace: %s is the scene itself", options.trace);
+        return tum_print_error(TUM_EXIT_USAGE, "--trace: %s is the scene itself", options.trace);
 
     tum_instance_config config = {.simd = tum_chosen_simd(&options.compute), .now_ns = tum_now_ns, .limits = limits};
     config.pool = options.compute.threads > 1 ? tum_pool_create(options.compute.threads - 1) : NULL;
     config.shapes = tum_shape_cache_create();
+
     tum_fault fault;
     tum_instance *instance = tum_load_scene_file(options.scene, &config, &fault);
-    int status = instance ? run_instance(&options, instance) : tum_complain(TUM_EXIT_USAGE, "%s", fault.message);
+    int status = instance ? run_instance(&options, instance) : tum_print_error(TUM_EXIT_USAGE, "%s", fault.message);
+
     tum_instance_destroy(instance);
     tum_shape_cache_destroy(config.shapes);
     tum_pool_destroy(config.pool);

@@ -8,6 +8,7 @@
 #include <malloc.h>
 #include <stdio.h>
 
+#include "core/base/table.h"
 #include "server/cli/json_mistakes.h"
 #include "server/commands/scene.h"
 #include "server/import/mesh_file.h"
@@ -27,7 +28,8 @@ typedef struct {
 
 typedef struct {
     const char *text;
-    size_t size, at, counted_to;
+    size_t size, at;
+    size_t counted_to; // the offset that `line` is right for
     uint32_t line;
 } cursor;
 
@@ -48,7 +50,7 @@ static void pack_json(tum_writer *writer, json_t *value) {
         json_array_foreach(value, index, member) pack_json(writer, member);
         break;
     case JSON_STRING:
-        tum_put_text(writer, (tum_text){json_string_value(value), (uint32_t)json_string_length(value)});
+        tum_put_text(writer, (tum_text){.data = json_string_value(value), .size = (uint32_t)json_string_length(value)});
         break;
     case JSON_INTEGER: tum_put_int(writer, json_integer_value(value)); break;
     case JSON_REAL: tum_put_double(writer, json_real_value(value)); break;
@@ -61,10 +63,10 @@ static void skip_space(cursor *text) {
     while (text->at < text->size && text->text[text->at] && strchr(" \t\r\n", text->text[text->at])) text->at++;
 }
 
-static bool take(cursor *text, char mark) {
+static bool take_char(cursor *text, char character) {
     skip_space(text);
-    bool is_there = text->at < text->size && text->text[text->at] == mark;
-    text->at += is_there;
+    bool is_there = text->at < text->size && text->text[text->at] == character;
+    if (is_there) text->at++;
     return is_there;
 }
 
@@ -84,52 +86,86 @@ static bool pack_value(cursor *text, tum_writer *writer) {
     return true;
 }
 
+static uint32_t current_line(cursor *text) {
+    for (; text->counted_to < text->at; text->counted_to++)
+        if (text->text[text->counted_to] == '\n') text->line++;
+    return text->line;
+}
+
+// From just after a list's opening bracket.
 static bool pack_items(cursor *text, item_list *list) {
-    if (take(text, ']')) return true;
+    if (take_char(text, ']')) return true;
     do {
-        for (skip_space(text); text->counted_to < text->at; text->counted_to++)
-            text->line += text->text[text->counted_to] == '\n';
-        array_push(&list->lines, text->line);
+        skip_space(text);
+        array_push(&list->lines, current_line(text));
         if (!pack_value(text, &list->items)) return false;
-    } while (take(text, ','));
-    return take(text, ']');
+    } while (take_char(text, ','));
+    return take_char(text, ']');
 }
 
-static bool pack_member(cursor *text, packed_scene *scene, tum_open_map rest, json_t *seen) {
-    json_t *key = take_value(text);
-    const char *name = json_string_value(key);
-    bool good = name && !json_object_get(seen, name) && take(text, ':');
-    if (good) {
-        json_object_set_new(seen, name, json_true());
-        uint32_t list = 0;
-        while (list < LISTS && strcmp(name, list_keys[list]) != 0) list++;
-        good = list < LISTS && take(text, '[') ? pack_items(text, &scene->lists[list])
-                                               : pack_value(text, tum_key(rest, name));
+// The scene's keys so far, to find one that is repeated.
+typedef struct {
+    TUM_ARRAY(json_t *) keys;
+    tum_table by_hash; // to an index in `keys`
+} key_set;
+
+// Returns false if the set has it already.
+static bool add_key(key_set *set, json_t *key) {
+    uint64_t hash = tum_hash_text(json_string_value(key));
+    FOR_EACH_MATCH(index, &set->by_hash, hash) {
+        if (json_equal(set->keys.items[index], key)) return false;
     }
-    json_decref(key);
-    return good;
+    tum_table_add(&set->by_hash, hash, set->keys.count);
+    array_push(&set->keys, json_incref(key));
+    return true;
 }
 
-static bool pack_scene(cursor *text, packed_scene *scene) {
+static void free_keys(key_set *set) {
+    for (uint32_t i = 0; i < set->keys.count; i++) json_decref(set->keys.items[i]);
+    array_free(&set->keys);
+    tum_table_free(&set->by_hash);
+}
+
+static bool pack_member_value(cursor *text, packed_scene *scene, tum_open_map rest, const char *key) {
+    for (uint32_t list = 0; list < LISTS; list++)
+        if (!strcmp(key, list_keys[list]) && take_char(text, '[')) return pack_items(text, &scene->lists[list]);
+    return pack_value(text, tum_key(rest, key));
+}
+
+// From just after the scene's opening brace.
+static bool pack_members(cursor *text, packed_scene *scene) {
     tum_open_map rest = tum_begin_map(&scene->rest);
-    if (!take(text, '{')) return false;
-    bool good = true;
-    if (!take(text, '}')) {
-        json_t *seen = json_object();
-        do good = pack_member(text, scene, rest, seen);
-        while (good && take(text, ','));
-        json_decref(seen);
-        good = good && take(text, '}');
-    }
+    if (take_char(text, '}')) return true;
+
+    key_set seen = {0};
+    bool ok;
+    do {
+        json_t *key = take_value(text);
+        ok = json_is_string(key) && add_key(&seen, key) && take_char(text, ':') &&
+             pack_member_value(text, scene, rest, json_string_value(key));
+        json_decref(key);
+    } while (ok && take_char(text, ','));
+    free_keys(&seen);
+    return ok && take_char(text, '}');
+}
+
+// Returns false for any mistake in the JSON, which refuse_syntax then explains.
+static bool pack_scene(cursor *text, packed_scene *scene) {
+    if (!take_char(text, '{') || !pack_members(text, scene)) return false;
     skip_space(text);
-    return good && text->at == text->size;
+    return text->at == text->size;
+}
+
+static bool looks_like_utf16(const cursor *text) {
+    if (text->size < 2) return false;
+    return !text->text[0] || !text->text[1] || !memcmp(text->text, "\xff\xfe", 2) || !memcmp(text->text, "\xfe\xff", 2);
 }
 
 // Parsing it whole gives the line, the column and jansson's own words.
 static bool refuse_syntax(const char *path, const cursor *text, tum_fault *fault) {
-    if (text->size >= 2 &&
-        (!text->text[0] || !text->text[1] || !memcmp(text->text, "\xff\xfe", 2) || !memcmp(text->text, "\xfe\xff", 2)))
+    if (looks_like_utf16(text))
         return tum_refuse(fault, TUM_CODE_BAD_REQUEST, "%s: this looks like UTF-16; save it as UTF-8", path);
+
     json_error_t error;
     json_t *whole = json_loadb(text->text, text->size, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &error);
     json_decref(whole);
@@ -149,24 +185,27 @@ static bool read_file(const char *path, tum_writer *bytes, tum_fault *fault) {
         uint8_t *room = tum_writer_reserve(bytes, READ_BYTES);
         bytes->size += fread(room, 1, READ_BYTES, file);
     }
-    bool good = (!ferror(file) || tum_refuse(fault, TUM_CODE_BAD_REQUEST, "%s: %s", path, strerror(errno))) &&
-                (bytes->size < INT_MAX ||
-                 tum_refuse(fault, TUM_CODE_LIMIT,
-                            "%s: a scene is at most 2 GiB; put large meshes in files of their own", path));
+
+    bool ok = true;
+    if (ferror(file))
+        ok = tum_refuse(fault, TUM_CODE_BAD_REQUEST, "%s: %s", path, strerror(errno));
+    else if (bytes->size >= INT_MAX)
+        ok = tum_refuse(fault, TUM_CODE_LIMIT, "%s: a scene is at most 2 GiB; put large meshes in files of their own",
+                        path);
     fclose(file);
-    return good;
+    return ok;
 }
 
 static bool read_scene(const char *path, packed_scene *scene, tum_fault *fault) {
     tum_writer bytes = {0};
-    bool good = read_file(path, &bytes, fault);
-    if (good) {
-        size_t mark = bytes.size >= 3 && !memcmp(bytes.data, "\xef\xbb\xbf", 3) ? 3 : 0; // of byte order
-        cursor text = {.text = (const char *)bytes.data + mark, .size = bytes.size - mark, .line = 1};
-        good = pack_scene(&text, scene) || refuse_syntax(path, &text, fault);
+    bool ok = read_file(path, &bytes, fault);
+    if (ok) {
+        size_t skipped = bytes.size >= 3 && !memcmp(bytes.data, "\xef\xbb\xbf", 3) ? 3 : 0; // a byte-order mark
+        cursor text = {.text = (const char *)bytes.data + skipped, .size = bytes.size - skipped, .line = 1};
+        ok = pack_scene(&text, scene) || refuse_syntax(path, &text, fault);
     }
     tum_writer_free(&bytes);
-    return good;
+    return ok;
 }
 
 static tum_shape *cook_model(const char *path, tum_shape_def def, tum_error *error) {
@@ -197,15 +236,16 @@ static bool build(tum_call *call, packed_scene *scene, msgpack_zone *zone, uint3
         return false;
     call->instance = tum_build_instance(call, keys);
     if (!call->instance) return false;
+
     for (uint32_t which = 0; which < LISTS; which++) {
         const item_list *list = &scene->lists[which];
         size_t at = 0;
         for (uint32_t i = 0; i < list->lines.count; i++) {
             const tum_path *path = TUM_AT_INDEX(TUM_AT_KEY(NULL, list_keys[which]), i);
             *line = list->lines.items[i];
-            if (!unpack_next(&list->items, &at, zone, &value, path, call->fault) ||
-                !(which == BODIES ? tum_add_bodies : tum_add_joint)(call, &value, path))
-                return false;
+            if (!unpack_next(&list->items, &at, zone, &value, path, call->fault)) return false;
+            bool is_added = which == BODIES ? tum_add_bodies(call, &value, path) : tum_add_joint(call, &value, path);
+            if (!is_added) return false;
         }
     }
     return true;
@@ -214,7 +254,8 @@ static bool build(tum_call *call, packed_scene *scene, msgpack_zone *zone, uint3
 // Shows control characters as the file has them, so that a path such as "models\rock.obj" can't garble its refusal.
 // `escaped` has room for twice the message.
 static void escape_controls(const char *message, char *escaped) {
-    static const char controls[] = "\b\f\n\r\t", letters[] = "bfnrt";
+    static const char controls[] = "\b\f\n\r\t";
+    static const char letters[] = "bfnrt";
     for (; *message; message++) {
         const char *control = strchr(controls, *message);
         if (control) *escaped++ = '\\';
@@ -228,15 +269,21 @@ static tum_instance *build_instance(const char *path, packed_scene *scene, const
     const char *slash = strrchr(path, '/');
     size_t folder_size = slash ? (size_t)(slash - path) + 1 : 0;
     char *folder = memcpy(tum_alloc(folder_size + 1, 1), path, folder_size);
+
     tum_fault cause;
     tum_call call = {
-        .sender = &tum_operator, .config = config, .fault = &cause, .files = &(tum_model_files){folder, cook_model}};
+        .sender = &tum_operator,
+        .config = config,
+        .fault = &cause,
+        .files = &(tum_model_files){.folder = folder, .cook = cook_model},
+    };
     msgpack_zone *zone = tum_zone_create();
     uint32_t line = 0;
-    bool good = build(&call, scene, zone, &line);
+    bool ok = build(&call, scene, zone, &line);
     msgpack_zone_free(zone);
     free(folder);
-    if (good) return call.instance;
+    if (ok) return call.instance;
+
     tum_instance_destroy(call.instance);
     char message[2 * sizeof cause.message];
     escape_controls(cause.message, message);
@@ -249,9 +296,10 @@ static tum_instance *build_instance(const char *path, packed_scene *scene, const
 
 tum_instance *tum_load_scene_file(const char *path, const tum_instance_config *config, tum_fault *fault) {
     packed_scene scene = {0};
-    bool good = read_scene(path, &scene, fault);
-    malloc_trim(0);
-    tum_instance *instance = good ? build_instance(path, &scene, config, fault) : NULL;
+    bool ok = read_scene(path, &scene, fault);
+    malloc_trim(0); // gives the parser's memory back to the system
+    tum_instance *instance = ok ? build_instance(path, &scene, config, fault) : NULL;
+
     tum_writer_free(&scene.rest);
     for (uint32_t i = 0; i < LISTS; i++) {
         tum_writer_free(&scene.lists[i].items);

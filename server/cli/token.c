@@ -15,34 +15,45 @@ static bool is_name(const char *text) {
 
 int tum_token_main(int argc, char **argv) {
     static const char *const roles[] = {"spectator", "player", "admin", NULL};
-    const char *secret_file = NULL, *player = NULL, *world = NULL;
-    uint32_t choice = TUM_ROLE_PLAYER - TUM_ROLE_SPECTATOR, ttl_seconds = 3600;
+    const char *secret_file = NULL;
+    const char *player = NULL;
+    const char *world = NULL;
+    uint32_t choice = TUM_ROLE_PLAYER - TUM_ROLE_SPECTATOR;
+    uint32_t ttl_seconds = 3600;
     const tum_option table[] = {
         {"secret-file", "FILE", "The server's secret; also read from TUMBLE_SECRET_FILE.", .text = &secret_file},
         {"role", "ROLE", "What its bearer may do.", .choice = &choice, .choices = roles},
         {"player", "NAME", "Who bears it: the `owner` of the bodies that it may drive.", .text = &player},
         {"world", "NAME", "The only world that it opens; by default, all.", .text = &world},
-        {"ttl", "SECONDS", "Time until it expires.", .number = &ttl_seconds, .least = 1, .most = TEN_YEARS_SECONDS}};
-    tum_parse_command(&(tum_command){"token", NULL, "Prints a token for a server that has the same secret.", table,
-                                     TUM_COUNT_OF(table), false},
-                      argc, argv);
+        {"ttl", "SECONDS", "Time until it expires.", .number = &ttl_seconds, .min = 1, .max = TEN_YEARS_SECONDS},
+    };
+    const tum_subcommand command = {
+        .name = "token",
+        .about = "Prints a token for a server that has the same secret.",
+        .options = table,
+        .option_count = TUM_COUNT_OF(table),
+    };
+    tum_parse_arguments(&command, argc, argv);
+
     tum_role role = TUM_ROLE_SPECTATOR + choice;
     if (!secret_file) secret_file = getenv("TUMBLE_SECRET_FILE");
-    if (!secret_file) return tum_complain(TUM_EXIT_USAGE, "token needs --secret-file FILE");
+    if (!secret_file) return tum_print_error(TUM_EXIT_USAGE, "token needs --secret-file FILE");
     if (role == TUM_ROLE_PLAYER && !player)
-        return tum_complain(TUM_EXIT_USAGE, "a player's token needs --player NAME; or give another --role");
+        return tum_print_error(TUM_EXIT_USAGE, "a player's token needs --player NAME; or give another --role");
     if (player && (!is_name(player) || player[0] == '#'))
-        return tum_complain(TUM_EXIT_USAGE, "--player: got %s; want 1 to %d bytes of UTF-8 that don't begin with #",
-                            tum_quote(tum_text_of(player)).text, TUM_MAX_NAME_BYTES);
+        return tum_print_error(TUM_EXIT_USAGE, "--player: got %s; want 1 to %d bytes of UTF-8 that don't begin with #",
+                               tum_quote(tum_text_of(player)).text, TUM_MAX_NAME_BYTES);
     if (world && !is_name(world))
-        return tum_complain(TUM_EXIT_USAGE, "--world: got %s; want 1 to %d bytes of UTF-8",
-                            tum_quote(tum_text_of(world)).text, TUM_MAX_NAME_BYTES);
+        return tum_print_error(TUM_EXIT_USAGE, "--world: got %s; want 1 to %d bytes of UTF-8",
+                               tum_quote(tum_text_of(world)).text, TUM_MAX_NAME_BYTES);
+
     tum_secret secret;
     tum_fault fault;
     if (!tum_read_secret(secret_file, &secret, &fault))
-        return tum_complain(TUM_EXIT_USAGE, "--secret-file: %s", fault.message);
+        return tum_print_error(TUM_EXIT_USAGE, "--secret-file: %s", fault.message);
+
     char *token = tum_mint_token(&secret, role, player, world, time(NULL) + ttl_seconds);
-    if (!token) return tum_complain(TUM_EXIT_FAILED, "can't sign the token");
+    if (!token) return tum_print_error(TUM_EXIT_FAILED, "can't sign the token");
     puts(token);
     free(token);
     return TUM_EXIT_DONE;

@@ -2,22 +2,22 @@
 //
 //   network loop:  bytes -> whole messages -> tum_session_feed
 //   worker pool:   a room serves its sessions in turn, steps, and writes snapshots
-//   network loop:  woken by `notify` -> tum_host_take_flagged -> tum_session_collect -> the socket
+//   network loop:  woken by `notify` -> tum_host_take_dirty -> tum_session_collect -> the socket
 //
-// Locks are taken in the order session, clock, room; the host's own are never held while taking another.
+// Locks are taken in the order session, timer thread, scheduler. The host's own, and those of its commits and player
+// connections, are never held while taking another.
 #pragma once
-#include <jansson.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "core/base/table.h"
-#include "server/commands/call.h"
-#include "server/hosting/clock.h"
-#include "server/hosting/kitchen.h"
-#include "server/hosting/totals.h"
+#include "server/hosting/background_pool.h"
+#include "server/hosting/commits.h"
+#include "server/hosting/counters.h"
+#include "server/hosting/player_connections.h"
+#include "server/hosting/timer.h"
 
-typedef struct tum_room tum_room;
-typedef struct tum_session tum_session;
+// Where a client is until it joins another world.
+#define TUM_MAIN_WORLD "main"
 
 typedef struct {
     uint32_t threads;
@@ -31,35 +31,36 @@ typedef struct {
 
 typedef struct tum_host {
     tum_host_options options;
-    tum_instance_config instances;
-    tum_clock *clock;
-    tum_kitchen *kitchen;
-    tum_room *lobby;         // serves the sessions that are in no world
-    struct tum_store *store; // or NULL
+    tum_instance_config config; // which has the worker pool
     uint64_t started_ns;
+    tum_timer_thread *timers;
+    tum_background_pool *background;
+    struct tum_overload_queue *overloaded; // see scheduler.h
+    tum_player_connections *player_connections;
+    tum_room *lobby; // a room with no world, for the sessions that are in none
 
-    // The network loop sets these before it opens a session. `notify` is called from any thread.
+    tum_storage *storage;          // or NULL
+    tum_storage_host storage_host; // how that calls back: see storage_host.h
+    tum_commits commits;
+
+    // Wakes the network loop, from any thread. The loop sets these before it opens a session.
     void (*notify)(void *context);
     void *notify_context;
 
-    pthread_mutex_t directory_lock;
-    TUM_ARRAY(tum_room *) rooms; // oldest first
+    pthread_mutex_t rooms_lock;
+    TUM_ARRAY(tum_room *) rooms; // oldest first, each with a reference
 
-    pthread_mutex_t lock;
-    tum_session *first_flagged, *last_flagged; // they have news for the network loop
-    TUM_ARRAY(tum_session *) holding;          // their replies wait for a commit
-    tum_table unkept_commits;                  // those that are open or lost, to their tum_commit_state
-    uint64_t last_commit;
-    tum_job *first_overloaded, *last_overloaded;
-    uint32_t overloaded_running;
-    json_t *seats; // each player's count of connections
+    // A session is dirty when it has output, or a change of status, that the network loop has yet to collect.
+    pthread_mutex_t dirty_lock;
+    tum_session *first_dirty, *last_dirty;
+    atomic_bool must_notify;
 
-    atomic_bool has_news, is_stopping;
-    atomic_uint posted_rooms;
-    atomic_uint sessions; // not yet finished
-    _Atomic uint64_t last_sender, unsent_bytes;
-    _Atomic uint64_t refusals[TUM_CODES];
-    tum_totals totals;
+    atomic_bool is_stopping;
+    atomic_uint posted_rooms;      // those whose job is queued or running
+    atomic_uint sessions;          // those that have not finished
+    _Atomic uint64_t last_sender;  // the newest session's number
+    _Atomic uint64_t unsent_bytes; // of all sessions
+    tum_counters counters;
 } tum_host;
 
 tum_host *tum_host_create(const tum_host_options *options);
@@ -70,27 +71,15 @@ void tum_host_destroy(tum_host *host);
 bool tum_host_add_world(tum_host *host, const char *name, tum_instance *instance, tum_fault *fault);
 // Gives the caller a reference, or NULL.
 tum_room *tum_host_find_room(tum_host *host, tum_text name);
-// Takes a room out of the directory, and drops the directory's reference.
-void tum_host_forget_room(tum_host *host, tum_room *room);
+// Takes a room out of `rooms`, and drops that reference.
+void tum_host_remove_room(tum_host *host, tum_room *room);
 
 // For the network loop: makes room for more of a message that is still arriving, or refuses with `limit`.
 bool tum_host_grow_input(tum_host *host, tum_writer *input, size_t more, tum_fault *fault);
 
-// Wakes the network loop if any session has been flagged. Workers call it once for a whole round.
-void tum_host_announce(tum_host *host);
-// A list through `next_flagged`. Each comes with a reference; read `next_flagged` before tum_session_collect.
-tum_session *tum_host_take_flagged(tum_host *host);
-
-// A commit is a promise to store some changes, which their responses wait for. Commits count up over all worlds, but
-// each ends by itself, so that no world waits for another. From any thread.
-typedef enum { TUM_COMMIT_OPEN, TUM_COMMIT_KEPT, TUM_COMMIT_LOST } tum_commit_state;
-#define TUM_LOST_COMMIT UINT64_MAX // and commit 0 is always kept
-uint64_t tum_host_open_commit(tum_host *host);
-// Sends its responses; or, unless it `is_kept`, `unavailable` in the place of each.
-void tum_host_commit(tum_host *host, uint64_t commit, bool is_kept);
-tum_commit_state tum_host_commit_state(tum_host *host, uint64_t commit);
-
-// Overloaded worlds take turns on all workers but one, which stays free for those that are on time. Call the second
-// when such a job has run.
-void tum_host_post_overloaded(tum_host *host, tum_job *job);
-void tum_host_finish_overloaded(tum_host *host);
+// Adds a session to the dirty list, and takes over a reference. It doesn't wake the network loop.
+void tum_host_add_dirty(tum_host *host, tum_session *session);
+// Wakes it if any session has become dirty. A worker calls this once for many sessions.
+void tum_host_wake_network(tum_host *host);
+// A list through `next_dirty`. Each comes with a reference. Read `next_dirty` before calling tum_session_collect.
+tum_session *tum_host_take_dirty(tum_host *host);

@@ -1,72 +1,67 @@
-// A room runs one world as a job on the pool: it serves its sessions in turn, steps on the clock, and sends snapshots.
-// One thread runs it at a time, and only that thread touches the instance. A room with no instance (the lobby, or a
-// world that was destroyed) still serves the commands that need none.
+// A room is a world as the server runs it: its instance, its clients, and their snapshots. Its scheduler decides when
+// each thing happens, as one job on the worker pool. So one thread runs a room at a time, and only that thread touches
+// the instance.
+//
+// A room with no instance (the lobby, or a world that was destroyed) still serves the commands that need none.
 #pragma once
+#include "server/hosting/scheduler.h"
 #include "server/hosting/session.h"
-
-typedef struct {
-    tum_session *first, *last;
-} tum_session_queue;
 
 // What any thread may read.
 typedef struct {
-    _Atomic uint64_t tick, overruns; // overruns: ticks that were given up for want of time
-    _Atomic uint64_t due_ns;         // of its next tick; TUM_NEVER if it is paused
+    _Atomic uint64_t tick;
+    _Atomic uint64_t overruns;     // ticks that were skipped for want of time
+    _Atomic uint64_t next_tick_ns; // TUM_NEVER if it is paused
     atomic_uint bodies, clients;
     atomic_bool is_closed;
-    atomic_bool is_held; // see holding.h
+    atomic_bool is_held; // see tum_room_may_step
 } tum_room_gauges;
 
 struct tum_room {
-    tum_job job;
-    tum_alarm alarm;
     tum_host *host;
     tum_name name;
-    atomic_uint references; // each queued session has one
+    atomic_uint references; // its job has one while it is posted, and so has each session in its scheduler's queues
     tum_room_gauges gauges;
+    tum_scheduler *scheduler;
 
-    pthread_mutex_t lock; // over this group
-    tum_session_queue arrivals;
-    bool is_posted, must_run;
-    bool runs_soon;  // a tick is near, and will take up commands that expect no reply
-    bool is_napping; // so is an alarm, for all commands
-
-    // The job's own.
+    // The rest is only for the room's own job.
     tum_instance *instance;
+    uint64_t resets, reconfigurations; // the instance's counts, as last seen
+    uint32_t reloads;                  // times that storage has replaced the world
+    double recent_step_ns;             // a moving average
+    tum_session *batch_session;        // whose `batch` is under way; no tick or other session comes in between
+
+    TUM_ARRAY(tum_session *) clients;
+    uint64_t next_avatar_expiry_ns;
+
     tum_replicator *replicator;
-    uint64_t resets, reconfigurations; // of the instance, as last seen
-    tum_session_queue light, heavy;    // ready, by how long their last turn took
-    tum_session_queue resting, waiting;
-    tum_session *batcher; // has the instance to itself, and the others are `waiting`
-    TUM_ARRAY(tum_session *) members;
-    TUM_ARRAY(tum_session *) snapshotted; // during a publish
-    uint64_t period_ns, next_tick_ns, next_publish_ns, next_expiry_ns, next_rest_end_ns, next_warning_ns;
-    uint64_t next_ledger_ns;
-    uint64_t next_large_ns; // until when, if the world is behind or has lost ticks, large snapshots are put off
-    uint32_t reloads;       // of the world from its disk
-    double recent_step_ns;
-    int64_t credit_ns; // for which commands may hold up a tick that is due
-    bool is_overloaded;
-    bool has_lost_ticks; // since its last large snapshot
-    bool is_behind;      // its last tick began when the next was already due
+    TUM_ARRAY(tum_session *) snapshot_sessions; // those whose snapshots are written but not sent
+    uint64_t next_publish_ns;                   // when the replicator has more to send, tick or no tick
 };
 
 // The caller has one reference. `instance` may be NULL.
 tum_room *tum_room_create(tum_host *host, const char *name, tum_instance *instance);
 tum_room *tum_room_retain(tum_room *room);
+// `room` may be NULL.
 void tum_room_release(tum_room *room);
-
-// From any thread. The room becomes the session's holder.
-void tum_room_enqueue(tum_room *room, tum_session *session, bool urgent);
-void tum_room_wake(tum_room *room);
 
 // ---- From the room's own job
 
-// One tick.
+// NULL if the room has no instance, or the server stores nothing.
+tum_world_journal *tum_room_journal(const tum_room *room);
+
+// Call before each step. If there is no memory for it, and for `more_bytes` that the caller may allocate, this refuses
+// and the world is *held*: it stands still, serves commands, and goes on from the same state when there is memory
+// again. To its history, that is no different from a slow tick.
+bool tum_room_may_step(tum_room *room, uint64_t more_bytes, tum_fault *fault);
 void tum_room_step(tum_room *room);
-// After a command that may have changed the instance.
-void tum_room_notice_changes(tum_room *room);
-// Ends a batch's hold on the instance.
-void tum_room_end_batch(tum_room *room);
+// Writes the snapshots that are due. `is_mid_step` says that a world.step has ticks left, and `defers_large` puts off
+// large snapshots for players and spectators. Returns whether it made any of those.
+bool tum_room_write_snapshots(tum_room *room, uint64_t now_ns, bool is_mid_step, bool defers_large);
+// Hands them to their sessions.
+void tum_room_send_snapshots(tum_room *room);
+
+// After a command that may have changed the instance: brings the gauges, replicator and scheduler up to date.
+void tum_room_apply_changes(tum_room *room);
 // Destroys the world, and tells its clients.
 void tum_room_close(tum_room *room);

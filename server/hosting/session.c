@@ -1,5 +1,6 @@
 #include "server/hosting/session.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -7,13 +8,13 @@
 
 enum {
     INPUT_WINDOW_BYTES = 32 << 10, // queued commands past which the socket is left unread
-    KEPT_BUFFER_BYTES = 32 << 10,
     REPLY_WINDOW_BYTES = 32 << 10, // unsent replies past which its commands wait
     ADMIN_REPLY_WINDOW_BYTES = 256 << 10,
+    MAX_RECYCLED_BYTES = 32 << 10,
 };
 
-void tum_recycle(tum_writer *buffer) {
-    if (buffer->capacity > KEPT_BUFFER_BYTES) tum_writer_free(buffer);
+void tum_recycle_buffer(tum_writer *buffer) {
+    if (buffer->capacity > MAX_RECYCLED_BYTES) tum_writer_free(buffer);
     buffer->size = 0;
 }
 
@@ -26,177 +27,207 @@ static void move_bytes(tum_writer *to, tum_writer *from) {
         *to = *from;
         *from = empty;
     }
-    tum_recycle(from);
+    tum_recycle_buffer(from);
 }
 
 tum_session *tum_session_open(tum_host *host, void *connection) {
     tum_session *session = tum_alloc(1, sizeof *session);
     session->host = host;
     session->connection = connection;
-    atomic_init(&session->references, 2); // the caller's, and the holder's
+    atomic_init(&session->references, 2); // the caller's, and its executors'
     pthread_mutex_init(&session->lock, NULL);
-    session->home = tum_room_retain(host->lobby);
+    session->room = tum_room_retain(host->lobby);
+    session->subscriber.connection = session;
+    atomic_fetch_add(&host->sessions, 1);
+
     session->role = host->options.guest;
     session->sender = (tum_sender){.id = atomic_fetch_add(&host->last_sender, 1) + 1, .role = session->role};
     snprintf(session->sender.player.text, sizeof session->sender.player.text, "#guest-%" PRIu64, session->sender.id);
-    session->subscriber.connection = session;
-    atomic_fetch_add(&host->sessions, 1);
-    tum_task_begin(session);
-    session->is_held = true;
-    tum_room_enqueue(session->task.destination ? session->task.destination : host->lobby, session, true);
+
+    tum_room *first_room = tum_rpc_init(session);
+    session->is_scheduled = true;
+    tum_scheduler_enqueue(first_room->scheduler, session, true);
     return session;
 }
 
-static void retain(tum_session *session) { atomic_fetch_add(&session->references, 1); }
+static tum_session *retain(tum_session *session) {
+    atomic_fetch_add(&session->references, 1);
+    return session;
+}
 
 void tum_session_release(tum_session *session) {
-    if (atomic_fetch_sub(&session->references, 1) > 1) return;
-    tum_writer *buffers[] = {&session->incoming, &session->outgoing, &session->held, &session->working,
-                             &session->snapshot};
-    for (size_t i = 0; i < TUM_COUNT_OF(buffers); i++) tum_writer_free(buffers[i]);
-    array_free(&session->held_replies);
-    array_free(&session->visited);
-    free(session->last_words);
+    uint32_t references = atomic_fetch_sub(&session->references, 1);
+    assert(references > 0);
+    if (references > 1) return;
+
+    assert(session->is_finished && !session->other_rooms.count);
+    tum_writer_free(&session->input);
+    tum_writer_free(&session->output);
+    tum_writer_free(&session->deferred);
+    tum_writer_free(&session->messages);
+    tum_writer_free(&session->snapshot);
+    array_free(&session->deferred_replies);
+    array_free(&session->other_rooms);
+    free(session->final_fault);
     pthread_mutex_destroy(&session->lock);
     free(session);
 }
 
 // ---- With the session's lock held
 
-static void flag(tum_session *session) {
-    if (session->is_flagged) return;
-    session->is_flagged = true;
-    retain(session);
-    tum_host *host = session->host;
-    pthread_mutex_lock(&host->lock);
-    session->next_flagged = NULL;
-    *(host->first_flagged ? &host->last_flagged->next_flagged : &host->first_flagged) = session;
-    host->last_flagged = session;
-    pthread_mutex_unlock(&host->lock);
-    atomic_store(&host->has_news, true);
+static void mark_dirty(tum_session *session) {
+    if (session->is_dirty) return;
+    session->is_dirty = true;
+    tum_host_add_dirty(session->host, retain(session));
 }
 
-static void hand_to_home(tum_session *session, bool urgent) {
-    if (session->is_finished || session->is_stalled) return;
-    if (!session->is_held) {
-        session->is_held = true;
-        session->is_queued_lazily = !urgent;
-        tum_room_enqueue(session->home, session, urgent);
-    } else if (urgent && session->is_queued_lazily) {
+// Sees that some executor will look at its input.
+static void schedule(tum_session *session, bool is_urgent) {
+    if (session->is_finished || session->is_backpressured) return;
+
+    if (!session->is_scheduled) {
+        session->is_scheduled = true;
+        session->is_queued_lazily = !is_urgent;
+        tum_scheduler_enqueue(session->room->scheduler, session, is_urgent);
+    } else if (is_urgent && session->is_queued_lazily) {
         session->is_queued_lazily = false;
-        tum_room_wake(session->home);
+        tum_scheduler_wake(session->room->scheduler);
     }
 }
 
-static size_t reply_window(const tum_session *session) {
-    return session->role >= TUM_ROLE_ADMIN ? ADMIN_REPLY_WINDOW_BYTES : REPLY_WINDOW_BYTES;
+static bool is_reply_window_full(const tum_session *session) {
+    size_t window = session->role >= TUM_ROLE_ADMIN ? ADMIN_REPLY_WINDOW_BYTES : REPLY_WINDOW_BYTES;
+    return session->unsent_reply_bytes > window;
 }
 
-static void count_unsent(tum_session *session, size_t size) {
+static void add_unsent(tum_session *session, size_t size) {
     session->unsent_bytes += size;
     atomic_fetch_add_explicit(&session->host->unsent_bytes, size, memory_order_relaxed);
 }
 
-static void count_sent(tum_session *session, size_t size) {
+static void remove_unsent(tum_session *session, size_t size) {
+    assert(size <= session->unsent_bytes);
     session->unsent_bytes -= size;
     atomic_fetch_sub_explicit(&session->host->unsent_bytes, size, memory_order_relaxed);
     if (session->unsent_reply_bytes > session->unsent_bytes) session->unsent_reply_bytes = session->unsent_bytes;
-    if (!session->is_stalled || session->unsent_reply_bytes > reply_window(session)) return;
-    session->is_stalled = false;
-    hand_to_home(session, true);
+
+    if (session->is_backpressured && !is_reply_window_full(session)) {
+        session->is_backpressured = false;
+        schedule(session, true);
+    }
 }
 
 static void end_input(tum_session *session, const char *method, const tum_fault *fault) {
-    if (fault && !session->last_words && !session->is_finished) {
-        session->last_words = tum_copy(fault, sizeof *fault);
-        session->last_method = method;
-        if (!strcmp(method, "error")) atomic_fetch_add(&session->host->refusals[fault->code], 1);
+    if (fault && !session->final_fault && !session->is_finished) {
+        session->final_fault = tum_copy(fault, sizeof *fault);
+        session->final_method = method;
+        if (!strcmp(method, "error")) tum_count_refusal(&session->host->counters, fault);
     }
-    atomic_store(&session->has_ended, true);
-    hand_to_home(session, true);
+    atomic_store(&session->input_has_ended, true);
+    schedule(session, true);
 }
 
-// Sends an error in the place of a reply whose commit was lost.
-static void send_loss(tum_session *session, const uint8_t *reply, size_t size) {
+// Sends `unavailable` in the place of a reply whose commit has failed.
+static void output_storage_failure(tum_session *session, const uint8_t *reply, size_t size) {
+    static const tum_message_limits no_limits = {
+        .max_bytes = UINT64_MAX, .max_values = UINT64_MAX, .from_server = true};
     tum_fault fault;
     tum_scanner scanner = {0};
-    tum_scan(&scanner, reply, size, (tum_message_limits){UINT64_MAX, UINT64_MAX, .from_server = true}, &fault);
+    tum_scan(&scanner, reply, size, no_limits, &fault);
+
     tum_refuse(&fault, TUM_CODE_UNAVAILABLE, "the disk failed to store this; the server's log has the cause");
-    size_t before = session->outgoing.size;
+    tum_count_refusal(&session->host->counters, &fault);
+    size_t start = session->output.size;
     if (scanner.envelope.kind == TUM_RESPONSE) {
-        tum_put_response(&session->outgoing, scanner.envelope.id);
-        tum_put_fault(&session->outgoing, &fault);
-        tum_put_nil(&session->outgoing);
+        tum_put_response(&session->output, scanner.envelope.id);
+        tum_put_fault(&session->output, &fault);
+        tum_put_nil(&session->output);
     } else {
-        tum_put_fault_notice(&session->outgoing, "error", &fault);
+        tum_put_fault_notice(&session->output, "error", &fault);
     }
-    atomic_fetch_add(&session->host->refusals[fault.code], 1);
-    count_unsent(session, session->outgoing.size - before);
-    count_sent(session, size);
+
+    add_unsent(session, session->output.size - start);
+    remove_unsent(session, size);
 }
 
-static void await_commit(tum_session *session) {
-    if (session->awaits_commit) return;
+static void drop_first_deferred(tum_session *session, uint32_t count) {
+    tum_deferred_reply *replies = session->deferred_replies.items;
+    size_t size = replies[count - 1].end;
+    session->deferred.size -= size;
+    memmove(session->deferred.data, session->deferred.data + size, session->deferred.size);
+
+    session->deferred_replies.count -= count;
+    for (uint32_t i = 0; i < session->deferred_replies.count; i++) {
+        replies[i] = replies[i + count];
+        replies[i].end -= size;
+    }
+    assert(!session->deferred.size == !session->deferred_replies.count);
+    if (!session->deferred.size) tum_recycle_buffer(&session->deferred);
+}
+
+// Moves deferred replies to the output, up to the first whose commit is still pending.
+static void flush_deferred(tum_session *session) {
+    if (!session->deferred_replies.count) return;
+
+    // It becomes a waiter before it looks at any commit, so that it can't miss one that ends in between.
+    tum_commits *commits = &session->host->commits;
+    if (!session->awaits_commit) tum_commits_add_waiter(commits, retain(session));
     session->awaits_commit = true;
-    retain(session);
-    pthread_mutex_lock(&session->host->lock);
-    array_push(&session->host->holding, session);
-    pthread_mutex_unlock(&session->host->lock);
-}
 
-// Joins the host's list first and looks at the commit after, so that one that comes in between is not missed.
-static void send_committed(tum_session *session) {
-    if (!session->held_replies.count) return;
-    await_commit(session);
-    tum_held_reply *replies = session->held_replies.items;
     uint32_t done = 0;
-    size_t size = 0;
-    for (; done < session->held_replies.count; size = replies[done++].end) {
-        tum_commit_state state = tum_host_commit_state(session->host, replies[done].commit);
-        if (state == TUM_COMMIT_OPEN) break;
-        if (state == TUM_COMMIT_KEPT)
-            tum_put_raw(&session->outgoing, session->held.data + size, replies[done].end - size);
+    size_t start = 0;
+    for (; done < session->deferred_replies.count; done++) {
+        tum_deferred_reply reply = session->deferred_replies.items[done];
+        tum_commit_state state = tum_commit_state_of(commits, reply.commit);
+        if (state == TUM_COMMIT_PENDING) break;
+
+        if (state == TUM_COMMIT_DURABLE)
+            tum_put_raw(&session->output, session->deferred.data + start, reply.end - start);
         else
-            send_loss(session, session->held.data + size, replies[done].end - size);
+            output_storage_failure(session, session->deferred.data + start, reply.end - start);
+        start = reply.end;
     }
     if (!done) return;
-    session->held.size -= size;
-    memmove(session->held.data, session->held.data + size, session->held.size);
-    session->held_replies.count -= done;
-    for (uint32_t i = 0; i < session->held_replies.count; i++)
-        replies[i] = (tum_held_reply){replies[i + done].commit, replies[i + done].end - size};
-    if (!session->held.size) tum_recycle(&session->held);
-    flag(session);
+
+    drop_first_deferred(session, done);
+    mark_dirty(session);
 }
 
 static void queue_reply(tum_session *session, tum_writer *reply, uint64_t commit) {
-    if (atomic_load(&session->is_deaf)) {
-        tum_recycle(reply);
+    assert(reply->size && !session->is_finished);
+    if (atomic_load(&session->discards_output)) {
+        tum_recycle_buffer(reply);
         return;
     }
-    count_unsent(session, reply->size);
+    add_unsent(session, reply->size);
     session->unsent_reply_bytes += reply->size;
-    if (!session->held_replies.count && tum_host_commit_state(session->host, commit) == TUM_COMMIT_KEPT) {
-        move_bytes(&session->outgoing, reply);
-        flag(session);
-        return;
+
+    bool must_wait =
+        session->deferred_replies.count || tum_commit_state_of(&session->host->commits, commit) != TUM_COMMIT_DURABLE;
+    if (must_wait) {
+        move_bytes(&session->deferred, reply);
+        array_push(&session->deferred_replies, (tum_deferred_reply){.commit = commit, .end = session->deferred.size});
+        flush_deferred(session);
+    } else {
+        move_bytes(&session->output, reply);
+        mark_dirty(session);
     }
-    move_bytes(&session->held, reply);
-    array_push(&session->held_replies, (tum_held_reply){commit, session->held.size});
-    send_committed(session);
 }
 
 // ---- For the network loop
 
 bool tum_session_feed(tum_session *session, const uint8_t *messages, size_t size, tum_writer *buffer,
                       bool expects_reply) {
+    assert(!buffer || (buffer->data == messages && buffer->size == size));
     pthread_mutex_lock(&session->lock);
     if (buffer)
-        move_bytes(&session->incoming, buffer);
+        move_bytes(&session->input, buffer);
     else
-        tum_put_raw(&session->incoming, messages, size);
-    bool is_full = session->reader_waits = session->incoming.size >= INPUT_WINDOW_BYTES;
-    hand_to_home(session, expects_reply || is_full);
+        tum_put_raw(&session->input, messages, size);
+
+    bool is_full = session->input.size >= INPUT_WINDOW_BYTES;
+    session->input_is_full = is_full;
+    schedule(session, expects_reply || is_full);
     pthread_mutex_unlock(&session->lock);
     return !is_full;
 }
@@ -207,82 +238,92 @@ void tum_session_end(tum_session *session, const tum_fault *fault) {
     pthread_mutex_unlock(&session->lock);
 }
 
-void tum_session_dismiss(tum_session *session, const char *method, const tum_fault *fault) {
+void tum_session_disconnect(tum_session *session, const char *method, const tum_fault *fault) {
     pthread_mutex_lock(&session->lock);
-    atomic_store(&session->is_dismissed, true);
-    session->is_stalled = false;
-    session->is_queued_lazily = true; // it may be resting
+    atomic_store(&session->is_disconnecting, true);
+    session->is_backpressured = false;
+    session->is_queued_lazily = true; // so that its room is woken, in case it is throttled there
     end_input(session, method, fault);
     pthread_mutex_unlock(&session->lock);
 }
 
 void tum_session_abandon(tum_session *session) {
     pthread_mutex_lock(&session->lock);
-    atomic_store(&session->is_deaf, true);
-    tum_writer_free(&session->outgoing);
-    tum_writer_free(&session->held);
-    session->held_replies.count = 0;
-    count_sent(session, session->unsent_bytes);
+    atomic_store(&session->discards_output, true);
+    tum_writer_free(&session->output);
+    tum_writer_free(&session->deferred);
+    session->deferred_replies.count = 0;
+    remove_unsent(session, session->unsent_bytes);
     end_input(session, NULL, NULL);
     pthread_mutex_unlock(&session->lock);
 }
 
-tum_session_news tum_session_collect(tum_session *session, tum_writer *output, bool was_flagged) {
+tum_session_status tum_session_collect(tum_session *session, tum_writer *output, bool was_dirty) {
     pthread_mutex_lock(&session->lock);
-    if (was_flagged) session->is_flagged = false;
-    if (!output->size && session->outgoing.size) {
-        move_bytes(output, &session->outgoing);
-        atomic_store_explicit(&session->waiting_snapshots, 0, memory_order_relaxed);
+    assert(session->is_dirty || !was_dirty);
+    if (was_dirty) session->is_dirty = false;
+    if (!output->size && session->output.size) {
+        move_bytes(output, &session->output);
+        atomic_store_explicit(&session->uncollected_snapshots, 0, memory_order_relaxed);
     }
-    tum_session_news news = {
+
+    tum_session_status status = {
         .role = session->role,
-        .greetings = session->greetings,
-        .wants_input = !session->reader_waits,
-        .has_ended = atomic_load(&session->has_ended),
-        .is_finished = session->is_finished && !session->outgoing.size && !session->held.size,
+        .hello_count = session->hello_count,
+        .wants_input = !session->input_is_full,
+        .input_has_ended = atomic_load(&session->input_has_ended),
+        .is_finished = session->is_finished && !session->output.size && !session->deferred.size,
     };
     pthread_mutex_unlock(&session->lock);
-    return news;
+    return status;
 }
 
 bool tum_session_is_busy(tum_session *session) {
     pthread_mutex_lock(&session->lock);
-    bool is_busy = session->is_held || session->held.size;
+    bool is_busy = session->is_scheduled || session->deferred.size;
     pthread_mutex_unlock(&session->lock);
     return is_busy;
 }
 
 void tum_session_sent(tum_session *session, size_t size) {
     pthread_mutex_lock(&session->lock);
-    count_sent(session, size);
+    remove_unsent(session, size);
     pthread_mutex_unlock(&session->lock);
 }
 
-// ---- For its holder
+// ---- For its executor
 
-tum_input tum_session_await_input(tum_session *session) {
-    if (atomic_load(&session->is_dismissed)) return TUM_INPUT_ENDED;
-    bool is_spent = session->working_at == session->working.size;
-    if (is_spent) {
-        tum_recycle(&session->working);
-        session->working_at = 0;
+// With the lock held.
+static tum_input_state input_state(tum_session *session) {
+    if (!session->messages.size) return atomic_load(&session->input_has_ended) ? TUM_INPUT_ENDED : TUM_INPUT_NONE;
+
+    session->is_backpressured = is_reply_window_full(session) && !atomic_load(&session->is_disconnecting);
+    return session->is_backpressured ? TUM_INPUT_NONE : TUM_INPUT_READY;
+}
+
+tum_input_state tum_session_next_input(tum_session *session) {
+    if (atomic_load(&session->is_disconnecting)) return TUM_INPUT_ENDED;
+
+    assert(session->messages_offset <= session->messages.size);
+    bool needs_messages = session->messages_offset == session->messages.size;
+    if (needs_messages) {
+        tum_recycle_buffer(&session->messages);
+        session->messages_offset = 0;
     }
+
     pthread_mutex_lock(&session->lock);
-    if (is_spent && session->incoming.size) {
-        move_bytes(&session->working, &session->incoming);
-        if (session->reader_waits) flag(session);
-        session->reader_waits = false;
+    assert(session->is_scheduled && !session->is_backpressured);
+    if (needs_messages && session->input.size) {
+        move_bytes(&session->messages, &session->input);
+        if (session->input_is_full) mark_dirty(session);
+        session->input_is_full = false;
     }
     session->is_queued_lazily = false;
-    tum_input input = session->working.size              ? TUM_INPUT_READY
-                      : atomic_load(&session->has_ended) ? TUM_INPUT_ENDED
-                                                         : TUM_INPUT_NONE;
-    session->is_stalled = input == TUM_INPUT_READY && session->unsent_reply_bytes > reply_window(session) &&
-                          !atomic_load(&session->is_dismissed);
-    if (session->is_stalled) input = TUM_INPUT_NONE;
-    if (input == TUM_INPUT_NONE) session->is_held = false;
+
+    tum_input_state state = input_state(session);
+    if (state == TUM_INPUT_NONE) session->is_scheduled = false;
     pthread_mutex_unlock(&session->lock);
-    return input;
+    return state;
 }
 
 void tum_session_reply(tum_session *session, tum_writer *reply, uint64_t commit) {
@@ -291,55 +332,61 @@ void tum_session_reply(tum_session *session, tum_writer *reply, uint64_t commit)
     pthread_mutex_unlock(&session->lock);
 }
 
+void tum_session_set_room(tum_session *session, tum_room *room) {
+    pthread_mutex_lock(&session->lock);
+    tum_room *old = session->room;
+    session->room = room;
+    pthread_mutex_unlock(&session->lock);
+    tum_room_release(old);
+}
+
+void tum_session_note_hello(tum_session *session) {
+    pthread_mutex_lock(&session->lock);
+    session->role = session->sender.role;
+    session->hello_count++;
+    mark_dirty(session);
+    pthread_mutex_unlock(&session->lock);
+}
+
+void tum_session_finish(tum_session *session) {
+    assert(session->room == session->host->lobby);
+    tum_writer notice = {0};
+    pthread_mutex_lock(&session->lock);
+    if (session->final_fault) {
+        tum_put_fault_notice(&notice, session->final_method, session->final_fault);
+        queue_reply(session, &notice, TUM_NO_COMMIT);
+    }
+
+    session->is_finished = true;
+    tum_room *lobby = session->room;
+    session->room = NULL;
+    atomic_fetch_sub(&session->host->sessions, 1);
+    mark_dirty(session);
+    pthread_mutex_unlock(&session->lock);
+
+    tum_writer_free(&notice);
+    tum_room_release(lobby);
+    tum_session_release(session);
+}
+
+// ---- For others
+
 void tum_session_send_snapshot(tum_session *session) {
     pthread_mutex_lock(&session->lock);
-    if (!atomic_load(&session->is_deaf)) {
-        count_unsent(session, session->snapshot.size);
-        move_bytes(&session->outgoing, &session->snapshot);
-        atomic_fetch_add_explicit(&session->waiting_snapshots, 1, memory_order_relaxed);
-        flag(session);
+    if (!atomic_load(&session->discards_output)) {
+        add_unsent(session, session->snapshot.size);
+        move_bytes(&session->output, &session->snapshot);
+        atomic_fetch_add_explicit(&session->uncollected_snapshots, 1, memory_order_relaxed);
+        mark_dirty(session);
     }
     pthread_mutex_unlock(&session->lock);
     session->snapshot.size = 0;
 }
 
-void tum_session_send_committed(tum_session *session) {
+void tum_session_on_commit(tum_session *session) {
     pthread_mutex_lock(&session->lock);
+    assert(session->awaits_commit);
     session->awaits_commit = false;
-    send_committed(session);
+    flush_deferred(session);
     pthread_mutex_unlock(&session->lock);
-}
-
-void tum_session_set_home(tum_session *session, tum_room *home) {
-    pthread_mutex_lock(&session->lock);
-    tum_room *old = session->home;
-    session->home = home;
-    pthread_mutex_unlock(&session->lock);
-    tum_room_release(old);
-}
-
-void tum_session_note_greeting(tum_session *session) {
-    pthread_mutex_lock(&session->lock);
-    session->role = session->sender.role;
-    session->greetings++;
-    flag(session);
-    pthread_mutex_unlock(&session->lock);
-}
-
-void tum_session_finish(tum_session *session) {
-    tum_writer farewell = {0};
-    pthread_mutex_lock(&session->lock);
-    if (session->last_words) {
-        tum_put_fault_notice(&farewell, session->last_method, session->last_words);
-        queue_reply(session, &farewell, 0);
-    }
-    session->is_finished = true;
-    tum_room *home = session->home;
-    session->home = NULL;
-    atomic_fetch_sub(&session->host->sessions, 1);
-    flag(session);
-    pthread_mutex_unlock(&session->lock);
-    tum_writer_free(&farewell);
-    tum_room_release(home);
-    tum_session_release(session);
 }

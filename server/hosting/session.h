@@ -1,58 +1,68 @@
 // A session is the host's side of a connection, whatever its transport.
 //
-// At any time a session is idle or has one holder: a room, or the kitchen. Only the holder touches its task, so its
-// commands are applied in order even when they go to different worlds.
+// At any time a session is idle, or is scheduled on exactly one *executor*: a room, or the background pool. Only the
+// executor touches its RPC, so its commands are applied in order even when they go to different worlds.
+//
+//   network loop -> input -> messages -> rpc -> (deferred, until its commit ends) -> output -> network loop
 #pragma once
 #include "protocol/scan.h"
-#include "server/hosting/task.h"
+#include "server/hosting/rpc.h"
 #include "server/replication/replication.h"
 
 typedef struct {
     uint64_t commit;
-    size_t end; // in `held`
-} tum_held_reply;
+    size_t end; // of its bytes in `deferred`
+} tum_deferred_reply;
 
 struct tum_session {
     tum_host *host;
     atomic_uint references;
-    void *connection;          // the network loop's
-    tum_session *next_flagged; // under the host's lock
+    void *connection;        // the network loop's
+    tum_session *next_dirty; // under the host's `dirty_lock`
 
     pthread_mutex_t lock; // over this group
-    tum_writer incoming;  // whole messages
-    tum_writer outgoing, held;
-    TUM_ARRAY(tum_held_reply) held_replies;
-    size_t unsent_bytes, unsent_reply_bytes;
-    tum_room *home;        // its world, or the lobby; only the holder changes it
-    tum_role role;         // the sender's, for the network loop
-    uint64_t greetings;    // `hello`s dealt with
-    tum_fault *last_words; // sent once its commands are done
-    const char *last_method;
-    bool is_held, is_queued_lazily, is_stalled, is_flagged, awaits_commit, reader_waits, is_finished;
+    tum_writer input;     // whole messages
+    tum_writer output;
+    tum_writer deferred; // a reply that waits for a commit, and all later replies
+    TUM_ARRAY(tum_deferred_reply) deferred_replies;
+    size_t unsent_bytes;       // of all output that the socket has yet to take
+    size_t unsent_reply_bytes; // at most this many of those are replies, and not snapshots
+    tum_room *room;            // its world, or the lobby, with a reference; only the executor changes it
+    tum_role role;             // a copy of the sender's, for the network loop
+    uint64_t hello_count;      // of those that have been answered
+    tum_fault *final_fault;    // sent as the notification `final_method`, once its commands are done; or NULL
+    const char *final_method;
+    bool is_scheduled;     // it has an executor
+    bool is_queued_lazily; // its room was not woken for it, and must be if something urgent comes
+    bool is_backpressured; // it is idle until the client has read more of its replies
+    bool is_dirty;         // it is on the host's dirty list
+    bool awaits_commit;    // it is among the waiters of the host's commits
+    bool input_is_full;    // so the network loop has stopped reading
+    bool is_finished;
 
-    atomic_bool has_ended;    // no more input will come
-    atomic_bool is_dismissed; // and what came is dropped
-    atomic_bool is_deaf;      // output is dropped
-    atomic_bool is_blocked;   // the socket has not taken all that it was given
-    atomic_uint waiting_snapshots;
+    atomic_bool input_has_ended;
+    atomic_bool is_disconnecting; // and the input that has come is dropped
+    atomic_bool discards_output;  // since the peer has gone
+    atomic_bool socket_is_full;   // it has not taken all that it was given
+    atomic_uint uncollected_snapshots;
     atomic_bool wants_heartbeat;
 
-    // The holder's.
-    tum_session *next; // in a room's queue
+    // Only for its executor.
+    tum_session *next_queued; // in a room's scheduler
     tum_sender sender;
-    tum_writer working; // messages taken from `incoming`
-    size_t working_at;
-    tum_task task;
-    uint64_t busy_until_ns;     // how far ahead it has spent its share
-    uint64_t next_subscribe_ns; // when the first snapshot of its last subscription has been paid for
-    uint64_t unnoted_seq;       // of a command that was applied away from home
-    bool is_heavy;              // it used up its last turn
-    bool has_lasting_pushes;
-    TUM_ARRAY(tum_room *) visited; // other worlds that may have them
+    tum_writer messages;    // taken from `input`
+    size_t messages_offset; // of the next
+    tum_rpc rpc;
+    bool used_whole_turn;
+    uint64_t quota_spent_until_ns; // its rate limit: see tum_throttle_end_ns
+    uint64_t next_subscribe_ns;    // when the first snapshot of its last subscription has been paid for
+    uint64_t unreported_seq;       // of a command that ran in another room than its own
+    bool has_lasting_forces;
+    TUM_ARRAY(tum_room *) other_rooms; // that may have some of them; each with a reference
 
-    // Its home's.
-    bool is_member;
-    uint32_t member_index;
+    // Only for its room's job.
+    bool is_in_world;
+    uint32_t client_index; // in the room's `clients`
     tum_subscriber subscriber;
     tum_writer snapshot;
 };
@@ -65,26 +75,27 @@ void tum_session_release(tum_session *session);
 
 // Queues whole, scanned messages. Unless one `expects_reply`, a running world takes them at its next tick and wakes no
 // thread sooner. `buffer`, if not NULL, holds exactly those bytes, and may be swapped for an empty one in place of a
-// copy. Returns whether it wants more now; if not, it is flagged when it does.
+// copy. Returns whether it wants more now; if not, it becomes dirty when it does.
 bool tum_session_feed(tum_session *session, const uint8_t *messages, size_t size, tum_writer *buffer,
                       bool expects_reply);
 // No more input will come. What has come is applied and answered; then `fault`, if not NULL, is sent as an error.
 void tum_session_end(tum_session *session, const tum_fault *fault);
 // From any thread: drops the commands that have not started, and sends a notification as its last.
-void tum_session_dismiss(tum_session *session, const char *method, const tum_fault *fault);
+void tum_session_disconnect(tum_session *session, const char *method, const tum_fault *fault);
 // The peer has gone: ends it, and drops its output.
 void tum_session_abandon(tum_session *session);
 
 typedef struct {
     tum_role role;
-    uint64_t greetings;
-    bool wants_input, has_ended;
+    uint64_t hello_count;
+    bool wants_input;
+    bool input_has_ended;
     bool is_finished; // it has no more output, now or later
-} tum_session_news;
+} tum_session_status;
 
-// Moves whole messages into `output` if that is empty. `was_flagged` says that it came from tum_host_take_flagged.
-tum_session_news tum_session_collect(tum_session *session, tum_writer *output, bool was_flagged);
-// Whether a command is queued or under way, or its reply waits for the disk.
+// Moves whole messages into `output` if that is empty. `was_dirty` says that it came from tum_host_take_dirty.
+tum_session_status tum_session_collect(tum_session *session, tum_writer *output, bool was_dirty);
+// Whether a command is queued or under way, or its reply waits for a commit.
 bool tum_session_is_busy(tum_session *session);
 // The socket has taken this many collected bytes.
 void tum_session_sent(tum_session *session, size_t size);
@@ -93,25 +104,32 @@ static inline tum_message_limits tum_limits_of_role(tum_role role) {
     return role >= TUM_ROLE_ADMIN ? TUM_ADMIN_LIMITS : TUM_GUEST_LIMITS;
 }
 
-// ---- For its holder
+// ---- For its executor
 
 typedef enum {
-    TUM_INPUT_READY, // `working` has a message
-    TUM_INPUT_NONE,  // it is now idle or stalled, and no longer the caller's
+    TUM_INPUT_READY, // `messages` has one
+    TUM_INPUT_NONE,  // the session is now idle, and the caller is no longer its executor
     TUM_INPUT_ENDED,
-} tum_input;
-tum_input tum_session_await_input(tum_session *session);
+} tum_input_state;
+tum_input_state tum_session_next_input(tum_session *session);
 
-// These empty the writer. A reply keeps its place behind earlier ones, and waits for `commit` unless that is 0.
+// Empties `reply`. It is sent after all earlier replies, and once `commit` is durable; if that fails, `unavailable` is
+// sent in its place.
 void tum_session_reply(tum_session *session, tum_writer *reply, uint64_t commit);
-void tum_session_send_snapshot(tum_session *session);
-void tum_session_send_committed(tum_session *session);
 
-// Takes over a reference to `home`.
-void tum_session_set_home(tum_session *session, tum_room *home);
-void tum_session_note_greeting(tum_session *session);
-// After it has left every world. Drops the holder's reference.
+// Takes over a reference to `room`.
+void tum_session_set_room(tum_session *session, tum_room *room);
+// Tells the network loop that a `hello` has been answered, and of the role that the session now has.
+void tum_session_note_hello(tum_session *session);
+// After it has left every world. Drops the executor's reference.
 void tum_session_finish(tum_session *session);
 
+// ---- For others
+
+// From its room's job. Empties `snapshot`, which waits for no commit and so may overtake replies.
+void tum_session_send_snapshot(tum_session *session);
+// From tum_commit_end.
+void tum_session_on_commit(tum_session *session);
+
 // Empties a buffer, and gives back its memory if it has grown large.
-void tum_recycle(tum_writer *buffer);
+void tum_recycle_buffer(tum_writer *buffer);

@@ -11,23 +11,23 @@ typedef struct tum_connection tum_connection;
 typedef struct {
     // `data` is whole messages. Returns whether all was taken. If not, the bytes stay where they are until the
     // transport calls tum_connection_sent or tum_connection_closed.
-    bool (*send)(void *link, const uint8_t *data, size_t size);
+    bool (*send)(void *channel, const uint8_t *data, size_t size);
     // Bytes may still come after reading is turned off; they are kept.
-    void (*set_reading)(void *link, bool on);
+    void (*set_reading)(void *channel, bool on);
     // All has been sent: tell the peer so. The connection goes on reading for a moment, since a close with unread
     // input could destroy the last message on its way.
-    void (*finish)(void *link);
+    void (*finish)(void *channel);
     // Calls tum_connection_closed later.
-    void (*close)(void *link);
+    void (*close)(void *channel);
     // Whether the peer has closed its side, asked now and then while reading is off.
-    bool (*has_hung_up)(void *link);
+    bool (*has_hung_up)(void *channel);
 } tum_transport;
 
 // Every connection of one loop.
 typedef struct {
     uv_loop_t *loop;
     tum_host *host;
-    uv_async_t news;
+    uv_async_t wakeup; // by which workers say that sessions are dirty
     uv_timer_t housekeeping;
     TUM_ARRAY(tum_connection *) connections;
     uint32_t admitted; // those that have a session
@@ -44,7 +44,7 @@ void tum_network_stop(tum_network *network);
 void tum_network_close(tum_network *network);
 
 // Starts reading. Past a limit on connections, it sends an error and closes.
-tum_connection *tum_connection_open(tum_network *network, const tum_transport *transport, void *link, int socket);
+tum_connection *tum_connection_open(tum_network *network, const tum_transport *transport, void *channel, int socket);
 // Any piece of the stream.
 void tum_connection_received(tum_connection *connection, const uint8_t *data, size_t size);
 // For a transport that has frames: whether the bytes so far end inside a message.
@@ -56,5 +56,5 @@ void tum_connection_ended(tum_connection *connection);
 void tum_connection_sent(tum_connection *connection);
 // Nothing more will reach the peer. The transport drops what it is given, and reads on to the end.
 void tum_connection_failed(tum_connection *connection);
-// The link has gone, asked or not. Frees the connection.
+// The channel has gone, asked or not. Frees the connection.
 void tum_connection_closed(tum_connection *connection);

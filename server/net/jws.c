@@ -16,13 +16,14 @@ typedef struct {
     size_t size;
 } bytes;
 
-// Base64url, with or without padding. Release `out` whatever this returns.
-static bool decode(tum_text text, bytes *out) {
+// With or without padding. Release `out` whatever this returns. OpenSSL reads only standard base64, in whole groups.
+static bool decode_base64url(tum_text text, bytes *out) {
     while (text.size && text.data[text.size - 1] == '=') text.size--;
     size_t padded_size = ((size_t)text.size + 3) / 4 * 4;
     unsigned char *standard = tum_alloc(padded_size + 1, 1);
     memset(standard, 'A', padded_size);
-    bool is_good = text.size % 4 != 1;
+
+    bool is_valid = text.size % 4 != 1;
     for (uint32_t i = 0; i < text.size; i++) {
         standard[i] = (unsigned char)text.data[i];
         if (standard[i] == '-')
@@ -30,25 +31,32 @@ static bool decode(tum_text text, bytes *out) {
         else if (standard[i] == '_')
             standard[i] = '/';
         else if (!isalnum(standard[i]))
-            is_good = false;
+            is_valid = false;
     }
+
     *out = (bytes){.data = tum_alloc(padded_size + 1, 1), .size = (size_t)text.size * 3 / 4};
-    is_good = is_good && EVP_DecodeBlock(out->data, standard, (int)padded_size) >= 0;
+    is_valid = is_valid && EVP_DecodeBlock(out->data, standard, (int)padded_size) >= 0;
     free(standard);
-    return is_good;
+    return is_valid;
 }
 
-static bool split(tum_text token, bytes parts[PARTS], tum_text *signed_text, tum_fault *fault) {
+static tum_text text_between(const char *start, const char *end) {
+    return (tum_text){.data = start, .size = (uint32_t)(end - start)};
+}
+
+static bool split_token(tum_text token, bytes parts[PARTS], tum_text *signed_text, tum_fault *fault) {
     for (uint32_t i = 0; i < token.size; i++)
         if (isspace((unsigned char)token.data[i]))
             return tum_refuse(fault, TUM_CODE_FORBIDDEN, NOT_SIGNED ": it holds white space");
-    const char *first = token.size ? memchr(token.data, '.', token.size) : NULL;
-    const char *last = first ? memrchr(token.data, '.', token.size) : NULL;
-    if (first == last || !decode((tum_text){token.data, (uint32_t)(first - token.data)}, &parts[HEADER]) ||
-        !decode((tum_text){first + 1, (uint32_t)(last - first - 1)}, &parts[CLAIMS]) ||
-        !decode((tum_text){last + 1, (uint32_t)(token.data + token.size - last - 1)}, &parts[SIGNATURE]))
-        return tum_refuse(fault, TUM_CODE_FORBIDDEN, NOT_SIGNED ": want three parts in base64url, joined by dots");
-    *signed_text = (tum_text){token.data, (uint32_t)(last - token.data)};
+
+    const char *first_dot = token.size ? memchr(token.data, '.', token.size) : NULL;
+    const char *last_dot = first_dot ? memrchr(token.data, '.', token.size) : NULL;
+    bool ok = first_dot != last_dot && decode_base64url(text_between(token.data, first_dot), &parts[HEADER]) &&
+              decode_base64url(text_between(first_dot + 1, last_dot), &parts[CLAIMS]) &&
+              decode_base64url(text_between(last_dot + 1, token.data + token.size), &parts[SIGNATURE]);
+    if (!ok) return tum_refuse(fault, TUM_CODE_FORBIDDEN, NOT_SIGNED ": want three parts in base64url, joined by dots");
+
+    *signed_text = text_between(token.data, last_dot);
     return true;
 }
 
@@ -99,6 +107,7 @@ static bool check_type(const json_t *header, tum_fault *fault) {
     static const char prefix[] = "application/";
     const json_t *type = json_object_get(header, "typ");
     if (!type || json_is_null(type)) return true;
+
     const char *name = json_is_string(type) ? json_string_value(type) : "";
     if (!strncasecmp(name, prefix, strlen(prefix))) name += strlen(prefix);
     return !strcasecmp(name, "jwt") || !strcasecmp(name, "at+jwt") ||
@@ -120,7 +129,7 @@ json_t *tum_signed_claims(tum_text token, const unsigned char *key, size_t key_s
     bytes parts[PARTS] = {0};
     tum_text signed_text = {0};
     json_t *claims = NULL;
-    if (split(token, parts, &signed_text, fault)) {
+    if (split_token(token, parts, &signed_text, fault)) {
         json_t *header = parse_object(parts[HEADER], NULL);
         if (check_algorithm(header, fault) && check_signature(signed_text, parts[SIGNATURE], key, key_size, fault) &&
             check_extensions(header, fault) && check_type(header, fault))

@@ -4,10 +4,10 @@
 
 typedef struct {
     uint64_t refused_hosts, refused_origins;
-} tum_web_counts;
+} tum_http_counters;
 
 // Appends Prometheus's text format.
-void tum_write_metrics(tum_writer *out, const tum_network *network, const tum_web_counts *counts);
+void tum_write_metrics(tum_writer *out, const tum_network *network, const tum_http_counters *http);
 
 // How many running worlds have a tick that is long overdue. One that is merely overloaded gives up ticks and goes on.
 uint32_t tum_stalled_worlds(tum_host *host);

@@ -1,5 +1,6 @@
 #include "server/net/stream.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
@@ -15,11 +16,11 @@ enum {
 
 static void on_poll(uv_poll_t *poll, int status, int events);
 
-// A socket that has failed is always writable, which brings the call in which the handler is told.
-static void watch(tum_stream *stream) {
+// A socket that has failed is always writable. Polling for that brings a callback, in which the handler can be told.
+static void update_poll(tum_stream *stream) {
     int events = 0;
     if (stream->is_reading && !stream->has_ended) events |= UV_READABLE;
-    if (stream->is_blocked || (stream->has_failed && !stream->has_told_failure)) events |= UV_WRITABLE;
+    if (stream->is_blocked || (stream->has_failed && !stream->has_reported_failure)) events |= UV_WRITABLE;
     if (events == stream->events || stream->is_closing) return;
     stream->events = events;
     uv_poll_start(&stream->poll, events, on_poll);
@@ -28,15 +29,16 @@ static void watch(tum_stream *stream) {
 static void fail(tum_stream *stream) {
     stream->has_failed = true;
     shutdown(stream->socket, SHUT_RDWR); // so that what is left to read is bounded, whatever the cause
-    watch(stream);
+    update_poll(stream);
 }
 
 // ---- Output
 
-// Returns how many bytes are dealt with.
+// Returns how many bytes were sent or, after a failure, dropped.
 static size_t send_bytes(tum_stream *stream, const uint8_t *data, size_t size) {
     if (stream->has_failed || stream->is_closing) return size;
     if (stream->is_blocked || !size) return 0;
+
     ssize_t taken = send(stream->socket, data, size, MSG_NOSIGNAL);
     if (taken < 0 && errno != EAGAIN) {
         fail(stream);
@@ -44,18 +46,18 @@ static size_t send_bytes(tum_stream *stream, const uint8_t *data, size_t size) {
     }
     if (taken < 0) taken = 0;
     stream->is_blocked = (size_t)taken < size;
-    watch(stream);
+    update_poll(stream);
     return (size_t)taken;
 }
 
-static void send_or_keep(tum_stream *stream, const uint8_t *data, size_t size) {
+static void send_or_buffer(tum_stream *stream, const uint8_t *data, size_t size) {
     size_t taken = send_bytes(stream, data, size);
     tum_put_raw(&stream->unsent, data + taken, size - taken);
 }
 
 void tum_stream_put(tum_stream *stream, const void *data, size_t size) {
     if (!stream->tls) {
-        send_or_keep(stream, data, size);
+        send_or_buffer(stream, data, size);
     } else if (size && !stream->has_failed && !stream->is_closing) {
         ERR_clear_error();
         if (!SSL_write_ex(stream->tls, data, size, &(size_t){0})) fail(stream);
@@ -74,6 +76,7 @@ size_t tum_stream_write(tum_stream *stream, const uint8_t *data, size_t size) {
 }
 
 static void resume_output(tum_stream *stream) {
+    assert(stream->is_blocked);
     tum_writer *unsent = &stream->unsent;
     stream->is_blocked = false;
     size_t taken = send_bytes(stream, unsent->data, unsent->size);
@@ -82,6 +85,7 @@ static void resume_output(tum_stream *stream) {
         memmove(unsent->data, unsent->data + taken, unsent->size);
         return;
     }
+
     tum_writer_free(unsent);
     if (stream->is_finished) shutdown(stream->socket, SHUT_WR);
     stream->handler->drained(stream);
@@ -104,8 +108,10 @@ static void end_input(tum_stream *stream) {
 // Takes every whole record at once, so that none waits inside OpenSSL where no poll would see it.
 static void decrypt(tum_stream *stream, const uint8_t *data, size_t size) {
     static uint8_t record[TLS_RECORD_BYTES];
+    assert(!stream->input); // it is never re-entered, so one buffer serves all streams
     stream->input = data;
     stream->input_end = data + size;
+
     int error = SSL_ERROR_NONE;
     while (error == SSL_ERROR_NONE && !stream->is_closing) {
         ERR_clear_error();
@@ -117,7 +123,9 @@ static void decrypt(tum_stream *stream, const uint8_t *data, size_t size) {
         }
         if (got > 0 && !stream->is_closing) stream->handler->received(stream, record, (size_t)got);
     }
-    stream->input = stream->input_end = NULL;
+    stream->input = NULL;
+    stream->input_end = NULL;
+
     if (error == SSL_ERROR_WANT_READ || stream->is_closing) return;
     if (error != SSL_ERROR_ZERO_RETURN) fail(stream);
     end_input(stream);
@@ -133,6 +141,8 @@ static void read_input(tum_stream *stream) {
         end_input(stream);
         return;
     }
+
+    // Every TLS connection starts with a handshake record.
     if (stream->tls && !stream->has_read && bytes[0] != SSL3_RT_HANDSHAKE) {
         SSL_free(stream->tls);
         stream->tls = NULL;
@@ -147,7 +157,7 @@ static void read_input(tum_stream *stream) {
 
 void tum_stream_set_reading(tum_stream *stream, bool on) {
     stream->is_reading = on;
-    watch(stream);
+    update_poll(stream);
 }
 
 bool tum_stream_has_hung_up(const tum_stream *stream) {
@@ -162,19 +172,20 @@ static void on_poll(uv_poll_t *poll, int status, int events) {
         getsockopt(stream->socket, SOL_SOCKET, SO_ERROR, &(int){0}, &(socklen_t){sizeof(int)});
         fail(stream);
     }
-    if (stream->has_failed && !stream->has_told_failure) {
-        stream->has_told_failure = true;
+    if (stream->has_failed && !stream->has_reported_failure) {
+        stream->has_reported_failure = true;
         stream->handler->failed(stream);
     }
-    if (stream->is_blocked && events & UV_WRITABLE && !stream->is_closing) resume_output(stream);
-    if (stream->is_reading && events & UV_READABLE && !stream->is_closing) read_input(stream);
-    watch(stream);
+
+    if (stream->is_blocked && (events & UV_WRITABLE) && !stream->is_closing) resume_output(stream);
+    if (stream->is_reading && (events & UV_READABLE) && !stream->is_closing) read_input(stream);
+    update_poll(stream);
 }
 
-// ---- OpenSSL's view of the socket. No write fails there, since it may not be asked to read after one has.
+// ---- OpenSSL's view of the socket. Writes never fail there, since OpenSSL must not be read after a failed one.
 
 static int write_for_tls(BIO *bio, const char *data, size_t size, size_t *taken) {
-    send_or_keep(BIO_get_data(bio), (const uint8_t *)data, size);
+    send_or_buffer(BIO_get_data(bio), (const uint8_t *)data, size);
     *taken = size;
     return 1;
 }
@@ -186,6 +197,7 @@ static int read_for_tls(BIO *bio, char *data, size_t capacity, size_t *given) {
         BIO_set_retry_read(bio);
         return 0;
     }
+
     size_t left = (size_t)(stream->input_end - stream->input);
     *given = left < capacity ? left : capacity;
     memcpy(data, stream->input, *given);
@@ -208,9 +220,11 @@ static SSL *accept_tls(tum_stream *stream, SSL_CTX *context) {
         BIO_meth_set_read_ex(method, read_for_tls);
         BIO_meth_set_ctrl(method, control_for_tls);
     }
+
     BIO *bio = tum_checked(BIO_new(method));
     BIO_set_data(bio, stream);
     BIO_set_init(bio, 1);
+
     SSL *tls = tum_checked(SSL_new(context));
     SSL_set_bio(tls, bio, bio);
     SSL_set_accept_state(tls);

@@ -31,7 +31,14 @@ struct tum_stream {
 
     bool is_blocked; // the socket is full: write no more until `drained`
     bool lacks_tls;  // the peer spoke plain text where TLS was due, and is let through only to be told so
-    bool is_reading, has_read, is_secured, has_ended, has_failed, has_told_failure, is_finished, is_closing;
+    bool is_reading;
+    bool has_read;             // any bytes yet
+    bool is_secured;           // the TLS handshake is done
+    bool has_ended;            // its input
+    bool has_failed;           // its output
+    bool has_reported_failure; // to the handler
+    bool is_finished;          // by tum_stream_finish
+    bool is_closing;
 };
 
 // Takes the socket, and starts reading. `tls` may be NULL. If this returns false the socket is closed, and the handler

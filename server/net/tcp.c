@@ -21,26 +21,29 @@ static void tune_socket(int socket, const tum_limits *limits) {
 
 static void free_handle(uv_handle_t *handle) { free(handle); }
 
-// libuv never gives a socket up, so a copy is handed on.
+// libuv can't give up a socket that it has accepted, so a duplicate is handed on.
 static void on_connection(uv_stream_t *stream, int status) {
     if (status < 0) return;
     tum_tcp_listener *listener = (tum_tcp_listener *)stream;
     uv_tcp_t *accepted = tum_alloc(1, sizeof *accepted);
     uv_tcp_init(stream->loop, accepted);
+
     uv_os_fd_t socket;
     bool is_accepted =
         uv_accept(stream, (uv_stream_t *)accepted) == 0 && uv_fileno((uv_handle_t *)accepted, &socket) == 0;
     int copy = is_accepted ? fcntl(socket, F_DUPFD_CLOEXEC, 0) : -1;
     uv_close((uv_handle_t *)accepted, free_handle);
     if (copy < 0) return;
+
     tune_socket(copy, &listener->network->host->options.limits);
-    listener->adopt(listener, copy);
+    listener->on_accept(listener, copy);
 }
 
 bool tum_tcp_listen(tum_tcp_listener *listener, tum_network *network, struct sockaddr_storage *address,
                     tum_fault *fault) {
     listener->network = network;
     uv_tcp_init(network->loop, &listener->handle);
+
     int status = uv_tcp_bind(&listener->handle, (struct sockaddr *)address, 0);
     if (status == 0) status = uv_listen((uv_stream_t *)&listener->handle, SOMAXCONN, on_connection);
     if (status == 0)

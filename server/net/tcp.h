@@ -7,7 +7,7 @@ typedef struct tum_tcp_listener {
     uv_tcp_t handle;
     tum_network *network;
     // Takes each new socket, which is tuned for no delay, little stale data in the kernel, and dead peers noticed.
-    void (*adopt)(struct tum_tcp_listener *listener, int socket);
+    void (*on_accept)(struct tum_tcp_listener *listener, int socket);
 } tum_tcp_listener;
 
 // Afterwards `address` has the port that was chosen. Close the listener whatever this returns.

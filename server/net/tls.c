@@ -10,7 +10,7 @@ enum { NOT_BEFORE_LEEWAY_SECONDS = 300 }; // an issuer's clock may run ahead, an
 static bool refuse_file(tum_fault *fault, const char *flag, const char *path, const char *wanted) {
     unsigned long error = ERR_get_error();
     const char *reason = ERR_SYSTEM_ERROR(error) ? strerror(ERR_GET_REASON(error)) : ERR_reason_error_string(error);
-    // So OpenSSL says of a key whose type is not the certificate's.
+    // OpenSSL gives this reason for a key whose type is not the certificate's.
     if (ERR_GET_LIB(error) == ERR_LIB_SSL && ERR_GET_REASON(error) == SSL_R_NO_CERTIFICATE_ASSIGNED)
         reason = "key type mismatch";
     return tum_refuse(fault, TUM_CODE_BAD_REQUEST, "%s: can't use %s (%s); want %s", flag, path,
@@ -33,6 +33,7 @@ SSL_CTX *tum_load_certificate(const char *cert_path, const char *key_path, tum_f
     SSL_CTX_set_options(tls, SSL_OP_NO_RENEGOTIATION | SSL_OP_CIPHER_SERVER_PREFERENCE);
     SSL_CTX_set_mode(tls, SSL_MODE_RELEASE_BUFFERS);         // a quiet client then holds none
     SSL_CTX_set_session_cache_mode(tls, SSL_SESS_CACHE_OFF); // tickets resume sessions, and take no memory here
+
     if (load(tls, cert_path, key_path, fault)) return tls;
     SSL_CTX_free(tls);
     return NULL;

@@ -18,12 +18,14 @@ bool tum_read_secret(const char *path, tum_secret *secret, tum_fault *fault) {
     size_t size = file ? fread(secret->bytes, 1, sizeof secret->bytes, file) : 0;
     int error = !file || ferror(file) ? errno : 0;
     if (file) fclose(file);
+
     // The path is left out, since it may be the secret itself, given by mistake.
     if (error) return tum_refuse(fault, TUM_CODE_BAD_REQUEST, "can't read the file: %s", strerror(error));
     if (size > TUM_MAX_SECRET_BYTES)
         return tum_refuse(fault, TUM_CODE_LIMIT, "%s is longer than %d bytes", path, TUM_MAX_SECRET_BYTES);
     if (memchr(secret->bytes, 0, size) || tum_utf8_prefix((const char *)secret->bytes, size) < size)
         return tum_refuse(fault, TUM_CODE_BAD_REQUEST, "%s is not UTF-8 text; it may be UTF-16 or binary", path);
+
     if (size >= sizeof byte_order_mark && !memcmp(secret->bytes, byte_order_mark, sizeof byte_order_mark)) {
         size -= sizeof byte_order_mark;
         memmove(secret->bytes, secret->bytes + sizeof byte_order_mark, size);
@@ -44,17 +46,20 @@ char *tum_mint_token(const tum_secret *secret, tum_role role, const char *player
     return token;
 }
 
+// A null claim counts as absent.
 static const json_t *claim(const json_t *claims, const char *key) {
     const json_t *value = json_object_get(claims, key);
     return json_is_null(value) ? NULL : value;
 }
 
 static bool check_times(const json_t *claims, tum_fault *fault) {
-    const json_t *expiry = claim(claims, "exp"), *start = claim(claims, "nbf");
+    const json_t *expiry = claim(claims, "exp");
+    const json_t *start = claim(claims, "nbf");
     double now = (double)time(NULL);
     if (!json_is_number(expiry) || (start && !json_is_number(start)))
         return tum_refuse(fault, TUM_CODE_FORBIDDEN, "token: %s must be a number of seconds since 1970",
                           json_is_number(expiry) ? "nbf" : "exp is required, and");
+
     if (json_number_value(expiry) <= now)
         return tum_refuse(fault, TUM_CODE_FORBIDDEN, "token: expired %.0f s ago", now - json_number_value(expiry));
     if (json_number_value(start) > now + NOT_BEFORE_LEEWAY_SECONDS)
@@ -65,8 +70,11 @@ static bool check_times(const json_t *claims, tum_fault *fault) {
 
 static bool read_role(const json_t *claims, tum_role *role, tum_fault *fault) {
     const char *name = json_string_value(claim(claims, "role"));
-    for (*role = TUM_ROLE_SPECTATOR; name && *role <= TUM_ROLE_ADMIN; ++*role)
-        if (!strcmp(name, tum_role_names[*role])) return true;
+    for (tum_role candidate = TUM_ROLE_SPECTATOR; name && candidate <= TUM_ROLE_ADMIN; candidate++) {
+        if (strcmp(name, tum_role_names[candidate]) != 0) continue;
+        *role = candidate;
+        return true;
+    }
     return tum_refuse(fault, TUM_CODE_FORBIDDEN, "token: role must be \"admin\", \"player\" or \"spectator\"");
 }
 
@@ -78,7 +86,7 @@ static bool read_name(const json_t *claims, const char *key, tum_name *name, tum
     if (!size || size > TUM_MAX_NAME_BYTES)
         return tum_refuse(fault, TUM_CODE_FORBIDDEN, "token: %s must be a string of 1 to %d bytes", key,
                           TUM_MAX_NAME_BYTES);
-    tum_name_copy(name, (tum_text){json_string_value(value), (uint32_t)size});
+    tum_name_copy(name, (tum_text){.data = json_string_value(value), .size = (uint32_t)size});
     return true;
 }
 
@@ -89,6 +97,7 @@ static bool read_claims(const json_t *claims, tum_sender *sender, tum_fault *fau
     if (sender->player.text[0] == '#')
         return tum_refuse(fault, TUM_CODE_FORBIDDEN, "token: sub may not begin with #, which marks a guest");
     if (sender->player.text[0]) return true;
+
     snprintf(sender->player.text, sizeof sender->player.text, "#guest-%" PRIu64, sender->id);
     return sender->role != TUM_ROLE_PLAYER ||
            tum_refuse(fault, TUM_CODE_FORBIDDEN, "token: a player's needs sub, the player's name");
@@ -98,7 +107,7 @@ bool tum_verify_token(void *secret, tum_text token, tum_sender *sender, tum_faul
     const tum_secret *key = secret;
     json_t *claims = tum_signed_claims(token, key->bytes, key->size, fault);
     if (!claims) return false;
-    bool is_good = read_claims(claims, sender, fault);
+    bool is_valid = read_claims(claims, sender, fault);
     json_decref(claims);
-    return is_good;
+    return is_valid;
 }

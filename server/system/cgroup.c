@@ -11,8 +11,8 @@ static FILE *open_in(const char *directory, const char *file) {
 }
 
 static bool list_has(char *comma_separated, const char *wanted) {
-    for (const char *item; (item = strsep(&comma_separated, ","));)
-        if (!strcmp(item, wanted)) return true;
+    while (comma_separated)
+        if (!strcmp(strsep(&comma_separated, ","), wanted)) return true;
     return false;
 }
 
@@ -21,6 +21,7 @@ static bool list_has(char *comma_separated, const char *wanted) {
 static uint32_t read_membership(const char *root, const char *controller, char path[PATH_MAX]) {
     FILE *file = open_in(root, "proc/self/cgroup");
     if (!file) return 0;
+
     uint32_t version = 0;
     char *line = NULL;
     size_t capacity = 0;
@@ -29,6 +30,7 @@ static uint32_t read_membership(const char *root, const char *controller, char p
         const char *id = strsep(&rest, ":");
         char *controllers = strsep(&rest, ":");
         if (!rest) continue;
+
         bool is_unified = !strcmp(id, "0");
         if (!is_unified && !list_has(controllers, controller)) continue;
         version = is_unified ? 2 : 1;
@@ -63,11 +65,13 @@ static bool read_mount(char *line, uint32_t version, const char *controller, cgr
     for (int skipped = 0; skipped < 3; skipped++) strsep(&line, " ");
     mount->group = strsep(&line, " ");
     mount->point = strsep(&line, " ");
+
     line = line ? strstr(line, " - ") : NULL;
     if (!line) return false;
     line += strlen(" - ");
     const char *type = strsep(&line, " ");
-    strsep(&line, " ");
+    strsep(&line, " "); // the source
+
     unescape(mount->group);
     unescape(mount->point);
     if (version == 2) return !strcmp(type, "cgroup2");
@@ -89,6 +93,7 @@ bool tum_cgroup_find(tum_cgroup *group, const char *root, const char *controller
     *group = (tum_cgroup){.version = read_membership(root, controller, path)};
     FILE *file = group->version ? open_in(root, "proc/self/mountinfo") : NULL;
     if (!file) return false;
+
     bool is_found = false;
     char *line = NULL;
     size_t capacity = 0;
@@ -107,8 +112,9 @@ bool tum_cgroup_find(tum_cgroup *group, const char *root, const char *controller
 
 bool tum_cgroup_ascend(tum_cgroup *group) {
     char *slash = strrchr(group->directory + group->top_size, '/');
-    if (slash) *slash = 0;
-    return slash;
+    if (!slash) return false;
+    *slash = 0;
+    return true;
 }
 
 bool tum_cgroup_read(const tum_cgroup *group, const char *file, char *text, size_t capacity) {

@@ -6,11 +6,11 @@
 
 #include "server/system/cgroup.h"
 
-enum { MOST_PROCESSORS = 8192 }; // the most that Linux can be built for; one cpu_set_t holds only 1,024
+enum { MAX_PROCESSORS = 8192 }; // the most that Linux can be built for; one cpu_set_t holds only 1,024
 
 // A cpuset shows here too.
 static uint32_t affinity_count(void) {
-    cpu_set_t sets[MOST_PROCESSORS / CPU_SETSIZE];
+    cpu_set_t sets[MAX_PROCESSORS / CPU_SETSIZE];
     if (sched_getaffinity(0, sizeof sets, sets) != 0) return (uint32_t)sysconf(_SC_NPROCESSORS_ONLN);
     return (uint32_t)CPU_COUNT_S(sizeof sets, sets);
 }
@@ -28,6 +28,7 @@ static uint64_t quota_of(const tum_cgroup *group) {
     }
     long long period = strtoll(rest, NULL, 10);
     if (quota <= 0 || period <= 0) return UINT64_MAX;
+
     // Rounded down: threads that overspend the quota are all stopped until the period ends, which is many ticks.
     return quota < period ? 1 : (uint64_t)(quota / period);
 }

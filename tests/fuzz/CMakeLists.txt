@@ -22,6 +22,6 @@ tumble_fuzz_target(packed 100000 protocol_packed_helpers)
 
 add_library(fuzz_world_harness STATIC world_harness.c)
 target_include_directories(fuzz_world_harness PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(fuzz_world_harness PUBLIC tumble_hosting tumble_client)
+target_link_libraries(fuzz_world_harness PUBLIC tumble_storage tumble_client)
 tumble_fuzz_target(commands 2000 fuzz_world_harness)
 tumble_fuzz_target(state 1000 fuzz_world_harness)

@@ -1,6 +1,6 @@
 // Commands from any role, against a world that has one of everything. Beside what world_harness.h checks, playing back
 // a journal of them must reach the same state.
-#include "server/hosting/storage/records.h"
+#include "server/journal/records.h"
 #include "tests/fuzz/world_harness.h"
 
 enum { MOST_TICKS = 3, SEED_COMMANDS = 3 };
@@ -15,7 +15,7 @@ typedef struct {
 static bool admit(tum_journal *journal, const tum_call *call) {
     recorder *own = (recorder *)journal;
     own->frame.size = own->kept_bytes;
-    tum_put_command(&own->frame, call);
+    tum_put_command_record(&own->frame, call);
     return true;
 }
 
@@ -44,7 +44,7 @@ static tum_bytes first_state(void) {
 static void check_plays_back(recorder *own, size_t count_at, tum_instance *instance) {
     uint64_t hash = tum_instance_hash(instance);
     own->frame.size = own->kept_bytes;
-    tum_put_mark(&own->frame, tum_world_tick(instance->world), &hash);
+    tum_put_tick_record(&own->frame, tum_world_tick(instance->world), &hash);
     tum_end_array(&own->frame, count_at, own->records + 1);
     tum_segment segment = {.state = first_state(), .frames = {&(tum_bytes){own->frame.data, own->frame.size}, 1, 1}};
     tum_playback playback;

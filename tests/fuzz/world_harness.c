@@ -6,7 +6,7 @@
 #include "protocol/scan.h"
 #include "server/commands/methods.h"
 #include "server/commands/preparation.h"
-#include "server/hosting/storage/disk.h"
+#include "server/storage/disk.h"
 
 enum { MAX_COMMANDS = 64, QUERY_WORK = 1000 };
 
@@ -32,7 +32,7 @@ static char *next_command(char *text) {
 
 bool seed_command(uint32_t index, tum_writer *out) {
     size_t size;
-    char *text = (char *)tum_read_start(&tum_real_disk, "tests/fixtures/tour.txt", UINT64_MAX, &size);
+    char *text = (char *)tum_read_file(&tum_real_disk, "tests/fixtures/tour.txt", UINT64_MAX, &size);
     fuzz_require(text && size);
     text[size - 1] = 0;
     char *line = next_command(text);

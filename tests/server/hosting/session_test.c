@@ -9,7 +9,7 @@ typedef struct {
     tum_journal journal;
     tum_host *host;
     tum_session *session;
-    sem_t news, recorded;
+    sem_t wakeups, recorded;
     char changes[256];
     bool is_full;
 } fixture;
@@ -24,23 +24,23 @@ static uint64_t record(tum_journal *journal, const tum_call *call) {
     if (call->method->changes)
         snprintf(test->changes + used, sizeof test->changes - used, "%s@%d ", call->method->name,
                  (int)tum_world_tick(call->instance->world));
-    uint64_t commit = call->method->changes ? tum_host_open_commit(test->host) : 0;
+    uint64_t commit = call->method->changes ? tum_commit_begin(&test->host->commits) : 0;
     sem_post(&test->recorded);
     return commit;
 }
 
-static void notify(void *news) { sem_post(news); }
+static void notify(void *wakeups) { sem_post(wakeups); }
 
 static int start(void **state) {
     fixture *test = *state = tum_alloc(1, sizeof *test);
     test->journal = (tum_journal){.admit = admit, .record = record};
-    sem_init(&test->news, 0, 0);
+    sem_init(&test->wakeups, 0, 0);
     sem_init(&test->recorded, 0, 0);
     test->host =
         tum_host_create(&(tum_host_options){.threads = 2, .limits = tum_default_limits(), .guest = TUM_ROLE_ADMIN});
     test->host->notify = notify;
-    test->host->notify_context = &test->news;
-    tum_instance *instance = tum_instance_create(&test->host->instances);
+    test->host->notify_context = &test->wakeups;
+    tum_instance *instance = tum_instance_create(&test->host->config);
     instance->settings.paused = true;
     instance->journal = &test->journal;
     tum_host_add_world(test->host, "main", instance, &(tum_fault){0});
@@ -48,17 +48,17 @@ static int start(void **state) {
     return 0;
 }
 
-static tum_session_news collect(fixture *test, tum_writer *output) {
-    tum_session *flagged = tum_host_take_flagged(test->host);
-    tum_session_news news = tum_session_collect(test->session, output, flagged);
-    if (flagged) tum_session_release(flagged);
-    return news;
+static tum_session_status collect(fixture *test, tum_writer *output) {
+    tum_session *dirty = tum_host_take_dirty(test->host);
+    tum_session_status status = tum_session_collect(test->session, output, dirty);
+    if (dirty) tum_session_release(dirty);
+    return status;
 }
 
 static int stop(void **state) {
     fixture *test = *state;
     tum_session_abandon(test->session);
-    while (!collect(test, &(tum_writer){0}).is_finished) sem_wait(&test->news);
+    while (!collect(test, &(tum_writer){0}).is_finished) sem_wait(&test->wakeups);
     tum_session_release(test->session);
     tum_host_destroy(test->host);
     free(test);
@@ -79,11 +79,11 @@ static void assert_responses(fixture *test, const char *wanted) {
     do {
         tum_writer output = {0};
         collect(test, &output);
-        if (!output.size && *wanted) sem_wait(&test->news);
+        if (!output.size && *wanted) sem_wait(&test->wakeups);
         for (size_t at = 0; at < output.size;) {
             tum_scanner scanner = {0};
-            tum_scan(&scanner, output.data + at, output.size - at, (tum_message_limits){4096, 4096, true},
-                     &(tum_fault){0});
+            tum_scan(&scanner, output.data + at, output.size - at,
+                     (tum_message_limits){.max_bytes = 4096, .max_values = 4096, .from_server = true}, &(tum_fault){0});
             bool is_refusal = output.data[at + scanner.envelope.payload_at] != 0xc0;
             snprintf(got + strlen(got), sizeof got - strlen(got), "%d%s", (int)scanner.envelope.id,
                      is_refusal ? "!" : "");
@@ -94,6 +94,11 @@ static void assert_responses(fixture *test, const char *wanted) {
     assert_string_equal(got, wanted);
 }
 
+static void end_commit(fixture *test, uint64_t commit, bool is_durable) {
+    tum_commit_end(&test->host->commits, commit, is_durable);
+    tum_host_wake_network(test->host);
+}
+
 static void responses_wait_for_their_commit_and_keep_their_order(void **state) {
     fixture *test = *state;
     static const char *const methods[] = {"ping", "world.step", "ping", "world.set", "ping"};
@@ -102,10 +107,10 @@ static void responses_wait_for_their_commit_and_keep_their_order(void **state) {
     assert_string_equal(test->changes, "world.step@1 world.set@1 ");
     assert_responses(test, "1");
     assert_responses(test, "");
-    tum_host_commit(test->host, 1, true);
+    end_commit(test, 1, true);
     assert_responses(test, "23");
     assert_responses(test, "");
-    tum_host_commit(test->host, 2, false);
+    end_commit(test, 2, false);
     assert_responses(test, "4!5");
 }
 

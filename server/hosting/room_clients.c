@@ -1,0 +1,152 @@
+#include "server/hosting/room_clients.h"
+
+#include <assert.h>
+
+#include "server/commands/avatar.h"
+#include "server/commands/methods.h"
+
+// ---- The server's own commands
+
+static msgpack_object text_object(const char *text) {
+    return (msgpack_object){.type = MSGPACK_OBJECT_STR, .via.str = {.size = (uint32_t)strlen(text), .ptr = text}};
+}
+
+// They go through the command table like any other, so that the journal sees them. Each has one param, `value`.
+// `commit` may be NULL.
+static bool execute_own_command(tum_room *room, const tum_method *method, msgpack_object value, uint64_t *commit,
+                                tum_fault *fault) {
+    assert(room->instance && method->changes);
+    msgpack_object_kv entry = {.key = text_object(method->params->fields[0].name), .val = value};
+    msgpack_object params = {.type = MSGPACK_OBJECT_MAP, .via.map = {.size = 1, .ptr = &entry}};
+    tum_writer unused_result = {0};
+    tum_call call = {
+        .method = method,
+        .params = &params,
+        .sender = &tum_operator,
+        .config = &room->host->config,
+        .instance = room->instance,
+        .fault = fault,
+        .reply = &unused_result,
+    };
+
+    bool is_applied = tum_execute(&call);
+    tum_writer_free(&unused_result);
+    tum_room_apply_changes(room);
+    if (commit) *commit = call.commit;
+    return is_applied;
+}
+
+void tum_room_end_forces(tum_room *room, const tum_session *session) {
+    if (!room->instance || !session->has_lasting_forces) return;
+    msgpack_object sender = {.type = MSGPACK_OBJECT_POSITIVE_INTEGER, .via.u64 = session->sender.id};
+    execute_own_command(room, &tum_sender_drop_method, sender, NULL, &(tum_fault){0});
+}
+
+// ---- Avatars
+
+bool tum_room_spawn_avatar(tum_room *room, const char *player, uint64_t *commit, tum_fault *fault) {
+    if (!room->instance->settings.avatar || tum_avatar_body(room->instance, player)) return true;
+    return execute_own_command(room, &tum_avatar_spawn_method, text_object(player), commit, fault);
+}
+
+static void schedule_expiry_if_absent(tum_room *room, tum_avatar *avatar) {
+    for (uint32_t i = 0; i < room->clients.count; i++)
+        if (!strcmp(room->clients.items[i]->sender.player.text, avatar->player)) return;
+
+    avatar->expires_ns = tum_now_ns() + room->host->options.limits.avatar_seconds * TUM_SECOND;
+    room->next_avatar_expiry_ns = tum_min_ns(room->next_avatar_expiry_ns, avatar->expires_ns);
+}
+
+void tum_room_schedule_avatar_expiries(tum_room *room) {
+    for (uint32_t i = 0; i < room->instance->avatars.count; i++)
+        schedule_expiry_if_absent(room, &room->instance->avatars.items[i]);
+}
+
+static bool remove_avatar(tum_room *room, const tum_avatar *avatar) {
+    tum_name player; // a copy, since the command frees the avatar's own
+    tum_name_copy(&player, tum_text_of(avatar->player));
+    return execute_own_command(room, &tum_avatar_remove_method, text_object(player.text), NULL, &(tum_fault){0});
+}
+
+void tum_room_expire_avatars(tum_room *room, uint64_t now_ns) {
+    room->next_avatar_expiry_ns = TUM_NEVER;
+
+    // From the end, since a removal fills its place with the last.
+    for (uint32_t i = room->instance->avatars.count; i-- > 0;) {
+        tum_avatar *avatar = &room->instance->avatars.items[i];
+        if (!avatar->expires_ns) continue;
+        if (avatar->expires_ns <= now_ns) {
+            if (remove_avatar(room, avatar)) continue;
+            avatar->expires_ns = now_ns + TUM_SECOND; // the journal refused it for now
+        }
+        room->next_avatar_expiry_ns = tum_min_ns(room->next_avatar_expiry_ns, avatar->expires_ns);
+    }
+}
+
+// ---- Joining and leaving
+
+static void announce(tum_room *room, const tum_sender *sender, bool has_joined) {
+    atomic_store(&room->gauges.clients, room->clients.count);
+    tum_replicator_announce(room->replicator, has_joined, sender->id, sender->player.text, tum_role_names[sender->role],
+                            tum_avatar_body(room->instance, sender->player.text));
+}
+
+static void send_eviction_notice(const tum_room *room, tum_session *session) {
+    tum_writer notice = {0};
+    tum_put_notification(&notice, "left");
+    tum_put_string(tum_key(tum_begin_map(&notice), "world"), room->name.text);
+    tum_session_reply(session, &notice, TUM_NO_COMMIT);
+    tum_writer_free(&notice);
+}
+
+void tum_room_join(tum_room *room, tum_session *session) {
+    assert(!session->is_in_world && session->room == room->host->lobby);
+    if (!room->instance) {
+        send_eviction_notice(room, session);
+        return;
+    }
+
+    tum_session_set_room(session, tum_room_retain(room));
+    session->is_in_world = true;
+    session->client_index = room->clients.count;
+    array_push(&room->clients, session);
+
+    const tum_sender *sender = &session->sender;
+    session->subscriber.player = sender->player.text;
+    session->subscriber.admin = sender->role == TUM_ROLE_ADMIN;
+    session->subscriber.confined = sender->role == TUM_ROLE_PLAYER;
+
+    tum_avatar *avatar = tum_find_avatar(room->instance, sender->player.text);
+    if (avatar) avatar->expires_ns = 0;
+    announce(room, sender, true);
+}
+
+static void remove_client(tum_room *room, tum_session *session) {
+    assert(session->is_in_world && room->clients.items[session->client_index] == session);
+    tum_subscriber_leave(room->replicator, &session->subscriber);
+    session->is_in_world = false;
+
+    tum_session *last = room->clients.items[--room->clients.count];
+    last->client_index = session->client_index;
+    room->clients.items[last->client_index] = last;
+}
+
+void tum_room_leave(tum_room *room, tum_session *session) {
+    assert(session->room == room);
+    if (session->is_in_world) {
+        remove_client(room, session);
+        tum_room_end_forces(room, session);
+        tum_avatar *avatar = tum_find_avatar(room->instance, session->sender.player.text);
+        if (avatar) schedule_expiry_if_absent(room, avatar);
+        announce(room, &session->sender, false);
+    }
+    tum_session_set_room(session, tum_room_retain(room->host->lobby));
+}
+
+void tum_room_evict_clients(tum_room *room) {
+    while (room->clients.count) {
+        tum_session *session = room->clients.items[0];
+        remove_client(room, session);
+        send_eviction_notice(room, session);
+    }
+}

@@ -1,0 +1,51 @@
+// A world's journal in the data directory: the tum_world_journal of server/journal/journal.h. This file is the half
+// that runs on the world's thread, and journal_writer.c is the half that writes.
+//
+// The commit path
+//
+//   World's thread (file_journal.c)
+//   1. admit    Before a command is applied, its record is encoded just past the end of the open commit batch, and
+//               disk space is reserved for it. If there is no space, the command is refused, and nothing has changed.
+//   2. record   Once it has been applied, the batch is extended over that record, and gets a commit number if it has
+//               none. The host keeps the response back until that commit ends (hosting/session.c).
+//   3. submit   The batch goes to the writer's queue: before the next tick or at the next poll if a response waits for
+//               it, and otherwise within 0.1 s. It is never submitted in the middle of a `batch` call, which is what
+//               makes that call atomic.
+//
+//   Writer's thread (journal_writer.c)
+//   4. append   Each queued batch is written as one checksummed frame, at the end of the newest segment file.
+//   5. sync     One fsync covers them all (group commit). A seal is then appended: see segment_file.h.
+//   6. end      Their commits end, and the host sends the responses.
+//
+// The world doesn't wait for steps 4 to 6. So snapshots, and other clients' reads, can show a change before it is
+// durable. A response that reports a change, a world.step or a hash can't.
+//
+// Motion needs no records, since recovery computes it again; it needs only to know how far to go. A tick record says
+// so each second, in a batch that has no commit and so no sync. One is synced at least every 10 s.
+//
+// A checkpoint is saved to memory on the world's thread, and follows the batches through the same queue. The writer
+// syncs the old segment, and then starts a new one with it. If that file can't be written, the old one goes on.
+//
+// If a write or a sync of the journal fails, it is not tried again. The writer cuts the file back to its last sync and
+// closes it. Every commit that was not yet durable fails, so its responses become `unavailable`. The world in memory
+// is now ahead of the disk, so the writer recovers a copy from the file, which replaces it at the next poll. Changes
+// are refused until a checkpoint of that copy has started a new segment.
+//
+// After a crash, recovery loads the newest segment's checkpoint, and plays its frames up to the first that is torn
+// (recovery.c). That covers every change that was acknowledged. It may cover later ones too, which were written but
+// never answered.
+#pragma once
+#include "server/storage/journal_writer.h"
+
+// Gives the instance a journal, which it closes when it is destroyed. The caller may use the writer's files until the
+// world runs. The other functions are for an instance that has been through this.
+tum_journal_writer *tum_file_journal_attach(tum_instance *instance, tum_data_dir *dir, const char *world,
+                                            const char *folder_stem);
+tum_journal_writer *tum_file_journal_writer(const tum_instance *instance);
+
+// Before the world runs: starts a segment on the caller's thread. Leaves the cause of a failure in errno.
+bool tum_file_journal_first_checkpoint(tum_instance *instance, tum_checkpoint_reason reason);
+// The commit of the open batch, which the next poll submits.
+uint64_t tum_file_journal_await_commit(tum_instance *instance);
+// Hands the world to the host. It takes the instance even if it refuses.
+bool tum_file_journal_run_world(tum_instance *instance, tum_fault *fault);

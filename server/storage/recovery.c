@@ -1,0 +1,246 @@
+#include "server/storage/recovery.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "server/commands/memory_needs.h"
+#include "server/journal/records.h"
+#include "server/system/log.h"
+
+#define MAX_TRIAL_NS (2 * TUM_SECOND)
+
+enum { EXIT_NO_RESOURCES = 75 }; // EX_TEMPFAIL of sysexits.h
+enum { READ_END, WRITE_END };    // of a pipe
+
+static tum_recovered interrupted(const char *cause) {
+    tum_recovered recovered = {.outcome = TUM_RECOVERY_INTERRUPTED};
+    tum_refuse(&recovered.fault, TUM_CODE_LIMIT, "%s", cause);
+    return recovered;
+}
+
+static void log_playback(const tum_recovery_source *source, const tum_segment_label *label,
+                         const tum_playback *playback) {
+    tum_quoted name = tum_quote(tum_text_of(label->world.text));
+    tum_log(TUM_LOG_INFO,
+            "world %s is back at tick %" PRIu64 ", from the checkpoint of tick %" PRIu64 " and %" PRIu64 " commands",
+            name.text, tum_world_tick(playback->instance->world), label->tick, playback->commands);
+
+    if (strcmp(label->version.text, source->version) != 0)
+        tum_log(TUM_LOG_WARNING,
+                "world %s was stored by version %s: its motion since the checkpoint, %" PRIu64
+                " ticks, was recomputed by version %s",
+                name.text, tum_quote(tum_text_of(label->version.text)).text, playback->ticks, source->version);
+    else if (playback->differs)
+        tum_log(TUM_LOG_WARNING,
+                "world %s: its motion since the checkpoint was recomputed, and differs from the stored hashes at tick "
+                "%" PRIu64,
+                name.text, playback->differing_tick);
+
+    if (playback->refusals)
+        tum_log(TUM_LOG_WARNING, "world %s: %" PRIu64 " stored commands no longer apply; the first is %s", name.text,
+                playback->refusals, playback->first_refusal.message);
+}
+
+// Leaves the world in the playback. `was_shut_down` gets whether the segment's checkpoint is that of a clean stop.
+static tum_recovered read_and_play(const tum_recovery_source *source, tum_playback *playback, bool *was_shut_down) {
+    tum_recovered recovered = {.outcome = TUM_RECOVERY_DAMAGED};
+    tum_segment segment;
+    if (!tum_segment_read(&segment, source->disk, source->folder, source->segment, source->max_bytes, &recovered.fault))
+        return recovered.fault.code == TUM_CODE_LIMIT ? interrupted(recovered.fault.message) : recovered;
+
+    bool has_played = tum_play_segment(playback, &segment, &recovered.fault);
+    if (has_played) log_playback(source, &segment.label, playback);
+    *was_shut_down = segment.label.reason == TUM_CHECKPOINT_SHUTDOWN;
+    tum_segment_free(&segment);
+    if (!has_played) {
+        recovered.outcome = recovered.fault.code == TUM_CODE_LIMIT ? TUM_RECOVERY_INTERRUPTED : TUM_RECOVERY_REFUSED;
+        return recovered;
+    }
+
+    tum_world_drop_all_senders(playback->instance->world);
+    recovered.outcome = TUM_RECOVERED;
+    recovered.state = tum_instance_save(playback->instance, &recovered.size);
+    recovered.load_bytes = tum_world_load_bytes(playback->instance->world, recovered.size);
+    recovered.last_sender = playback->last_sender;
+    return recovered;
+}
+
+tum_recovered tum_recover(const tum_recovery_source *source, const tum_instance_config *config) {
+    tum_playback playback;
+    tum_playback_begin(&playback, config);
+    tum_recovered recovered = read_and_play(source, &playback, &(bool){false});
+    tum_playback_end(&playback);
+    return recovered;
+}
+
+// ---- The child process
+
+// A long journal may take any time, so the watchdog is reset before each tick. When it expires, SIGALRM ends the
+// process.
+static bool reset_watchdog(tum_playback *playback, tum_fault *fault) {
+    (void)fault;
+    const uint32_t *max_tick_seconds = playback->context;
+    alarm(*max_tick_seconds);
+    return true;
+}
+
+// Whichever library finds that the system refuses it memory or a thread, it aborts or faults with the cause still in
+// errno. A stale errno can only leave a world in place that might have been set aside.
+static void on_crash(int signal_number) {
+    if (errno == ENOMEM || errno == EAGAIN) _exit(EXIT_NO_RESOURCES);
+    signal(signal_number, SIG_DFL);
+    raise(signal_number);
+}
+
+static void set_up_signals(void) {
+    // Whatever started the server may have blocked or ignored SIGALRM.
+    sigset_t alarms;
+    sigemptyset(&alarms);
+    sigaddset(&alarms, SIGALRM);
+    sigprocmask(SIG_UNBLOCK, &alarms, NULL);
+    signal(SIGALRM, SIG_DFL);
+
+    signal(SIGABRT, on_crash);
+    signal(SIGSEGV, on_crash);
+}
+
+// A step that crashed or hung the last server comes soon after the journal's end, so the world is run on a little to
+// see. A step that there is no memory for ends the trial, since the server would hold the world there too.
+static void run_trial(tum_playback *playback, uint32_t max_memory_mib) {
+    tum_instance *instance = playback->instance;
+    playback->config.memory = tum_memory_budget_create("", max_memory_mib);
+    double seconds = 1.25 * TUM_TICK_RECORD_INTERVAL_NS / TUM_SECOND;
+    uint64_t ticks = (uint64_t)(seconds * tum_world_settings(instance->world)->tick_rate) + 1;
+    uint64_t until_ns = tum_now_ns() + MAX_TRIAL_NS;
+
+    for (uint64_t tick = 0; tick < ticks && tum_now_ns() < until_ns; tick++) {
+        reset_watchdog(playback, NULL);
+        if (!tum_reserve_step(instance, 0, &(tum_fault){0})) return;
+        tum_world_step(instance->world);
+        tum_note_step(instance);
+    }
+}
+
+static bool send_result(FILE *to_parent, const tum_recovered *recovered) {
+    if (fwrite(recovered, sizeof *recovered, 1, to_parent) != 1) return false;
+    if (recovered->state && fwrite(recovered->state, recovered->size, 1, to_parent) != 1) return false;
+    return fflush(to_parent) == 0;
+}
+
+static _Noreturn void run_child(const tum_recovery_source *source, tum_recovery_resources resources,
+                                uint32_t max_tick_seconds, int pipe_to_parent) {
+    set_up_signals();
+    errno = 0;
+    FILE *to_parent = tum_checked(fdopen(pipe_to_parent, "w"));
+
+    tum_instance_config config = {
+        .pool = tum_pool_create(resources.threads - 1),
+        .simd = resources.simd,
+        .shapes = tum_shape_cache_create(),
+    };
+    tum_playback playback;
+    tum_playback_begin(&playback, &config);
+    playback.before_step = reset_watchdog;
+    playback.context = &max_tick_seconds;
+
+    reset_watchdog(&playback, NULL);
+    bool was_shut_down = false;
+    tum_recovered recovered = read_and_play(source, &playback, &was_shut_down);
+    alarm(0);
+
+    // The world is sent before its trial, so that a trial that runs out of memory costs nothing.
+    if (!send_result(to_parent, &recovered)) _exit(EXIT_NO_RESOURCES);
+    free(recovered.state);
+    if (recovered.outcome == TUM_RECOVERED && !was_shut_down && !playback.instance->settings.paused)
+        run_trial(&playback, resources.max_memory_mib);
+    _exit(EXIT_SUCCESS);
+}
+
+// ---- The parent
+
+// Returns false if the child ended first.
+static bool receive_result(FILE *from_child, tum_recovered *recovered) {
+    if (fread(recovered, sizeof *recovered, 1, from_child) != 1) return false;
+    if (recovered->outcome != TUM_RECOVERED) return true;
+
+    recovered->state = malloc(recovered->size);
+    if (!recovered->state) {
+        *recovered = interrupted("the system refused memory");
+        return true;
+    }
+    if (fread(recovered->state, recovered->size, 1, from_child) == 1) return true;
+    free(recovered->state);
+    return false;
+}
+
+// The signals that a process brings on itself. Any other was sent to it, as SIGKILL is when memory runs out.
+static bool is_crash(int signal_number) {
+    return signal_number == SIGSEGV || signal_number == SIGBUS || signal_number == SIGFPE || signal_number == SIGILL ||
+           signal_number == SIGTRAP || signal_number == SIGABRT;
+}
+
+// What a status from waitpid means, taken alone.
+static tum_recovered explain_exit(int status, uint32_t max_tick_seconds) {
+    tum_recovered ended = {.outcome = TUM_RECOVERY_CRASHED};
+    if (WIFEXITED(status)) {
+        if (WEXITSTATUS(status) == EXIT_SUCCESS) return interrupted("its process was stopped");
+        if (WEXITSTATUS(status) == EXIT_NO_RESOURCES) return interrupted("the system refused memory or a thread");
+        tum_refuse(&ended.fault, TUM_CODE_UNAVAILABLE, "exit status %d", WEXITSTATUS(status));
+    } else if (WTERMSIG(status) == SIGALRM) {
+        tum_refuse(&ended.fault, TUM_CODE_UNAVAILABLE, "it hung for %u s at one tick (--recovery-seconds)",
+                   max_tick_seconds);
+    } else if (WTERMSIG(status) == SIGKILL) {
+        return interrupted("its process was killed, as the system does when memory runs out");
+    } else {
+        tum_refuse(&ended.fault, TUM_CODE_UNAVAILABLE, "%s", strsignal(WTERMSIG(status)));
+        if (!is_crash(WTERMSIG(status))) ended.outcome = TUM_RECOVERY_INTERRUPTED;
+    }
+    return ended;
+}
+
+static tum_recovered await_child(pid_t child, int pipe_from_child, uint32_t max_tick_seconds) {
+    FILE *from_child = tum_checked(fdopen(pipe_from_child, "r"));
+    tum_recovered recovered;
+    bool has_answered = receive_result(from_child, &recovered);
+    fclose(from_child);
+
+    int status = 0;
+    while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
+    tum_recovered ended = explain_exit(status, max_tick_seconds);
+    if (!has_answered) return ended;
+
+    bool has_failed_trial = recovered.outcome == TUM_RECOVERED && ended.outcome == TUM_RECOVERY_CRASHED;
+    if (!has_failed_trial) return recovered;
+    free(recovered.state);
+    return ended;
+}
+
+tum_recovered tum_recover_in_child(const tum_recovery_source *source, tum_recovery_resources resources,
+                                   uint32_t max_tick_seconds) {
+    int ends[2] = {-1, -1};
+    pid_t parent = getpid();
+    pid_t child = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+    if (child < 0) {
+        tum_recovered refused = {.outcome = TUM_RECOVERY_INTERRUPTED};
+        tum_refuse(&refused.fault, TUM_CODE_LIMIT, "the system refused a process: %s", strerror(errno));
+        close(ends[READ_END]);
+        close(ends[WRITE_END]);
+        return refused;
+    }
+
+    if (child == 0) {
+        // Its writes must fail if the parent gives up, and it must not outlive the parent.
+        close(ends[READ_END]);
+        if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent) _exit(EXIT_NO_RESOURCES);
+        run_child(source, resources, max_tick_seconds, ends[WRITE_END]);
+    }
+
+    close(ends[WRITE_END]);
+    return await_child(child, ends[READ_END], max_tick_seconds);
+}
