@@ -1,12 +1,13 @@
 #include "core/base/archive.h"
 
+#include <assert.h>
 #include <xxhash.h>
 
 #include "core/base/memory.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "fields are copied as they lie in memory");
 
-enum { HASHED_AT_ONCE = 16 << 10 };
+enum { HASH_BUFFER_BYTES = 16 << 10 };
 
 bool tum_archive_require(tum_archive *archive, bool condition, const char *what) {
     if (!condition && tum_archive_ok(archive))
@@ -17,10 +18,11 @@ bool tum_archive_require(tum_archive *archive, bool condition, const char *what)
 tum_archive tum_archive_hasher(void) {
     XXH3_state_t *digest = tum_checked(XXH3_createState());
     XXH3_64bits_reset(digest);
-    return (tum_archive){.data = tum_alloc(HASHED_AT_ONCE, 1), .capacity = HASHED_AT_ONCE, .digest = digest};
+    return (tum_archive){.data = tum_alloc(HASH_BUFFER_BYTES, 1), .capacity = HASH_BUFFER_BYTES, .digest = digest};
 }
 
 uint64_t tum_archive_finish_hash(tum_archive *archive) {
+    assert(archive->digest);
     XXH3_64bits_update(archive->digest, archive->data, archive->size);
     uint64_t hash = XXH3_64bits_digest(archive->digest);
     XXH3_freeState(archive->digest);
@@ -29,11 +31,13 @@ uint64_t tum_archive_finish_hash(tum_archive *archive) {
 }
 
 void tum_archive_reserve(tum_archive *archive, size_t size) {
+    assert(!archive->reading && archive->size <= archive->capacity);
     if (archive->digest) {
         XXH3_64bits_update(archive->digest, archive->data, archive->size);
         archive->size = 0;
     }
     if (size <= archive->capacity - archive->size) return;
+
     archive->capacity = archive->size + archive->size / 2 + size + 256;
     if (archive->data)
         archive->data = tum_checked(realloc(archive->data, archive->capacity));
@@ -42,6 +46,7 @@ void tum_archive_reserve(tum_archive *archive, size_t size) {
 }
 
 void tum_archive_read(tum_archive *archive, void *data, size_t size) {
+    assert(archive->reading && archive->cursor <= archive->size);
     if (tum_archive_require(archive, size <= archive->size - archive->cursor, "it ends too soon")) {
         memcpy(data, archive->data + archive->cursor, size);
         archive->cursor += size;
@@ -98,18 +103,31 @@ void tum_archive_count(tum_archive *archive, uint32_t *count, size_t item_bytes)
     if (!tum_archive_require(archive, fits, "a list is longer than the data")) *count = 0;
 }
 
+// How many continuation bytes follow a UTF-8 sequence's first byte, or -1 if no sequence starts so.
+static int continuation_count(uint32_t first) {
+    if (first < 0x80) return 0;
+    if (first >> 5 == 0x06) return 1;
+    if (first >> 4 == 0x0e) return 2;
+    if (first >> 3 == 0x1e) return 3;
+    return -1;
+}
+
+// Refuses overlong forms and surrogates, and also NUL, which would cut the string short.
 static bool is_utf8(const uint8_t *text, size_t size) {
-    static const uint32_t LEAST[] = {1, 0x80, 0x800, 0x10000}; // a NUL would cut the string short
+    static const uint32_t LEAST_CODE[] = {1, 0x80, 0x800, 0x10000}; // by the count of continuation bytes
     for (size_t i = 0; i < size;) {
         uint32_t code = text[i++];
-        size_t extra = code < 0x80 ? 0 : code >> 5 == 6 ? 1 : code >> 4 == 14 ? 2 : code >> 3 == 30 ? 3 : 4;
-        if (extra == 4 || extra > size - i) return false;
+        int extra = continuation_count(code);
+        if (extra < 0 || (size_t)extra > size - i) return false;
+
         if (extra) code &= 0x3fu >> extra;
-        for (size_t k = 0; k < extra; k++, i++) {
+        for (size_t end = i + (size_t)extra; i < end; i++) {
             if (text[i] >> 6 != 2) return false;
             code = code << 6 | (text[i] & 0x3f);
         }
-        if (code < LEAST[extra] || code > 0x10ffff || code >> 11 == 0x1b) return false;
+
+        bool surrogate = code >= 0xd800 && code <= 0xdfff;
+        if (code < LEAST_CODE[extra] || code > 0x10ffff || surrogate) return false;
     }
     return true;
 }

@@ -12,18 +12,20 @@ typedef struct {
     uint8_t *data;   // when writing, grows and belongs to the caller; when reading, is never written
     size_t size, capacity, cursor;
     struct XXH3_state_s *digest; // if set, what is written goes into this and is not kept
-    tum_error error;             // the first fault; after it, every read gives zero
+    tum_error error;             // the first error; after it, every read gives zero
 } tum_archive;
 
 static inline tum_archive tum_archive_reader(const void *data, size_t size) {
     return (tum_archive){.reading = true, .data = (uint8_t *)data, .size = size};
 }
-// A writer for what is only wanted as a hash, and the call that ends it.
+
+// A writer that hashes its bytes and keeps none. tum_archive_finish_hash gives the hash and frees the writer.
 tum_archive tum_archive_hasher(void);
 uint64_t tum_archive_finish_hash(tum_archive *archive);
+
 static inline bool tum_archive_ok(const tum_archive *archive) { return archive->error.status == TUM_OK; }
 
-// Records `what` as the fault unless `condition` holds. Returns whether the archive is still sound.
+// Records `what` as the error unless `condition` holds. Returns whether the archive is still free of errors.
 bool tum_archive_require(tum_archive *archive, bool condition, const char *what);
 
 // Makes room to write `size` more bytes. One call with a good estimate spares a large archive from being moved.
@@ -46,14 +48,14 @@ void tum_archive_bool(tum_archive *archive, bool *value);
 void tum_archive_u8(tum_archive *archive, uint8_t *value);
 void tum_archive_u32(tum_archive *archive, uint32_t *value);
 void tum_archive_u64(tum_archive *archive, uint64_t *value);
-// Reading NaN or infinity is a fault.
+// Reading NaN or infinity is an error.
 void tum_archive_f32(tum_archive *archive, float *value);
 void tum_archive_f64(tum_archive *archive, double *value);
 void tum_archive_v3(tum_archive *archive, v3 *value);
 void tum_archive_dv3(tum_archive *archive, dv3 *value);
-// Reading one that is not of unit length is a fault.
+// Reading one that is not of unit length is an error.
 void tum_archive_quat(tum_archive *archive, quat *value);
-// The length of a list whose items take at least `item_bytes` each. Reading more than could follow is a fault, so
+// The length of a list whose items take at least `item_bytes` each. Reading more than could follow is an error, so
 // it is safe to allocate from.
 void tum_archive_count(tum_archive *archive, uint32_t *count, size_t item_bytes);
 // A string or NULL. Reading allocates it, and wants UTF-8 of at most `max_bytes`.

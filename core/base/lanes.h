@@ -1,4 +1,4 @@
-// Eight floats at a time. Kernels are written once, in files named *_lanes.c, which the build compiles for each
+// SIMD on eight floats at a time. Kernels are written once, in files named *_lanes.c, which the build compiles for each
 // instruction set. Every operation here rounds as IEEE 754 says, so all the sets give the same bits.
 #pragma once
 #include <string.h>
@@ -18,7 +18,7 @@
 #define TUM_LANES(name) name##_baseline
 #endif
 
-// Declares a kernel for every set, and picks one.
+// TUM_KERNEL declares a kernel for every instruction set, and TUM_PICK chooses one at run time.
 #if defined(__x86_64__)
 #define TUM_KERNEL(result, name, ...)                                                                                  \
     result name##_baseline(__VA_ARGS__);                                                                               \
@@ -75,8 +75,10 @@ LANE_INLINE d8 d8_from(f8 a) {
 LANE_INLINE f8 f8_from(d8 a) { return _mm256_set_m128(_mm256_cvtpd_ps(a.high), _mm256_cvtpd_ps(a.low)); }
 
 LANE_INLINE f8x4 transpose_halves(f8 a, f8 b, f8 c, f8 d) {
-    f8 ab0 = _mm256_unpacklo_ps(a, b), ab1 = _mm256_unpackhi_ps(a, b);
-    f8 cd0 = _mm256_unpacklo_ps(c, d), cd1 = _mm256_unpackhi_ps(c, d);
+    f8 ab0 = _mm256_unpacklo_ps(a, b);
+    f8 ab1 = _mm256_unpackhi_ps(a, b);
+    f8 cd0 = _mm256_unpacklo_ps(c, d);
+    f8 cd1 = _mm256_unpackhi_ps(c, d);
     return (f8x4){_mm256_shuffle_ps(ab0, cd0, 0x44), _mm256_shuffle_ps(ab0, cd0, 0xee),
                   _mm256_shuffle_ps(ab1, cd1, 0x44), _mm256_shuffle_ps(ab1, cd1, 0xee)};
 }
@@ -91,6 +93,7 @@ LANE_INLINE f8x4 f8_gather(void *const records[LANES], size_t offset) {
     return transpose_halves(rows[0], rows[1], rows[2], rows[3]);
 }
 
+// The inverse of f8_gather.
 LANE_INLINE void f8_scatter(void *const records[LANES], size_t offset, f8x4 fields) {
     f8x4 t = transpose_halves(fields.x, fields.y, fields.z, fields.w);
     f8 rows[4] = {t.x, t.y, t.z, t.w};
@@ -180,17 +183,21 @@ LANE_INLINE void f8_scatter(void *const records[LANES], size_t offset, f8x4 fiel
 #endif
 
 LANE_INLINE d8 d8_load(const double from[LANES]) { return (d8){*(const d4 *)from, *(const d4 *)(from + 4)}; }
-LANE_INLINE void d8_store(double to[LANES], d8 a) { *(d4 *)to = a.low, *(d4 *)(to + 4) = a.high; }
+LANE_INLINE void d8_store(double to[LANES], d8 a) {
+    *(d4 *)to = a.low;
+    *(d4 *)(to + 4) = a.high;
+}
 LANE_INLINE d8 d8_add(d8 a, d8 b) { return (d8){a.low + b.low, a.high + b.high}; }
 LANE_INLINE d8 d8_sub(d8 a, d8 b) { return (d8){a.low - b.low, a.high - b.high}; }
 
 LANE_INLINE f8 f8_abs(f8 a) { return (f8)((mask8)a & 0x7fffffff); }
+// `a` where `when` holds, and 0 elsewhere.
 LANE_INLINE f8 f8_keep(mask8 when, f8 a) { return (f8)(when & (mask8)a); }
 LANE_INLINE f8 f8_clamp(f8 a, f8 low, f8 high) { return f8_min(f8_max(a, low), high); }
 LANE_INLINE mask8 f8_positive(f8 a) { return f8_less(F8_ZERO, a); }
-// 1 / a, or 0 where a is not positive: no mass, no response.
+// 1 / a, or 0 where a is not positive, as for the effective mass of a constraint between immovable bodies.
 LANE_INLINE f8 f8_inverse_or_zero(f8 a) { return f8_keep(f8_less(f8_splat(1e-36f), a), 1 / a); }
-// To the nearest whole number, for magnitudes below 2^22.
+// To the nearest whole number, for magnitudes below 2^22: adding 1.5 * 2^23 leaves no bits for a fraction.
 LANE_INLINE f8 f8_round(f8 a) { return (a + 0x1.8p23f) - 0x1.8p23f; }
 LANE_INLINE mask8 mask8_from_bits(uint32_t bits) {
     mask8 set = (mask8){1, 2, 4, 8, 16, 32, 64, 128} & (int32_t)bits;

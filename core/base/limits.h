@@ -12,8 +12,8 @@
 
 // A centre of mass can start this far out: its body at the edge of the range, and its shape far from its origin.
 #define TUM_MAX_CENTER (8 * TUM_MAX_COORDINATE) // m
-// No load that masses and speeds in range can explain comes near this. Past it the solver has diverged, and the load is
-// forgotten before it can overflow.
+// Masses and speeds in range give no force or impulse near this. A larger one means that the solver has diverged, and
+// is reset to zero before it can overflow.
 #define TUM_MAX_LOAD 1e32f // N, N m or N s
 
 enum { TUM_MAX_NAME_BYTES = 128, TUM_MAX_DATA_BYTES = 1024 };

@@ -2,45 +2,58 @@
 
 static const double PI = 3.14159265358979323846;
 
+// Reduces the angle to x + k pi/2 with |x| <= pi/4, and sums the Taylor series in nested form:
+//     sin x = x (1 - x^2 / (2 * 3) (1 - x^2 / (4 * 5) (...)))
+//     cos x =    1 - x^2 / (1 * 2) (1 - x^2 / (3 * 4) (...))
 void tum_sincos(double angle, double *sine, double *cosine) {
-    double quarters = floor(angle * (2 / PI) + 0.5);
-    double x = angle - quarters * (PI / 2), x2 = x * x;
-    // Taylor series, nested; |x| <= pi/4.
     static const double SINE[] = {1.0 / 210, 1.0 / 156, 1.0 / 110, 1.0 / 72, 1.0 / 42, 1.0 / 20, 1.0 / 6};
     static const double COSINE[] = {1.0 / 182, 1.0 / 132, 1.0 / 90, 1.0 / 56, 1.0 / 30, 1.0 / 12, 1.0 / 2};
-    double s = 1, c = 1;
+    double quarters = floor(angle * (2 / PI) + 0.5);
+    double x = angle - quarters * (PI / 2);
+    double x2 = x * x;
+
+    double s = 1;
+    double c = 1;
     for (int i = 0; i < 7; i++) {
         s = 1 - x2 * SINE[i] * s;
         c = 1 - x2 * COSINE[i] * c;
     }
     s *= x;
+
+    const double sines[4] = {s, c, -s, -c}; // of x + k pi/2, by k
     int64_t quadrant = fabs(quarters) < 0x1p62 ? (int64_t)quarters & 3 : 0;
-    *sine = quadrant == 0 ? s : quadrant == 1 ? c : quadrant == 2 ? -s : -c;
-    *cosine = quadrant == 0 ? c : quadrant == 1 ? -s : quadrant == 2 ? -c : s;
+    *sine = sines[quadrant];
+    *cosine = sines[(quadrant + 1) & 3];
 }
 
+// Reduces to atan t with t in [0, 1], and halves that angle twice by tan(a/2) = t / (1 + sqrt(1 + t^2)). Then t is
+// below 0.2, where the series atan t = t - t^3/3 + t^5/5 - ... converges quickly.
 double tum_atan2(double y, double x) {
     if (x == 0 && y == 0) return 0;
     bool steep = fabs(y) > fabs(x);
     double t = steep ? fabs(x / y) : fabs(y / x);
-    // Halving the angle twice leaves t below 0.2, where the series converges quickly.
     for (int i = 0; i < 2; i++) t /= 1 + sqrt(1 + t * t);
+
     double sum = 0;
     for (int k = 21; k > 0; k -= 2) sum = 1.0 / k - t * t * sum;
     double angle = 4 * t * sum;
+
     if (steep) angle = PI / 2 - angle;
     if (x < 0) angle = PI - angle;
     return y < 0 ? -angle : angle;
 }
 
+// With a = |turn|, q = (turn sin(a/2) / a, cos(a/2)). Below half a radian, both come from their series in a/2.
 quat tum_quat_from_turn(v3 turn) {
-    float angle2 = v3_length2(turn), scale, w;
+    float angle2 = v3_length2(turn);
+    float scale, w;
     if (angle2 < 0.25f) {
         float x2 = angle2 * 0.25f;
         scale = 0.5f - x2 * (1.0f / 12 - x2 * (1.0f / 240 - x2 * (1.0f / 10080)));
         w = 1 - x2 * (0.5f - x2 * (1.0f / 24 - x2 * (1.0f / 720)));
     } else {
-        double angle = dv3_length(dv3_from(turn)), sine, cosine;
+        double angle = dv3_length(dv3_from(turn));
+        double sine, cosine;
         tum_sincos(angle / 2, &sine, &cosine);
         scale = (float)(sine / angle);
         w = (float)cosine;

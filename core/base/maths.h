@@ -1,5 +1,6 @@
 // Scalar vector maths. Only + - * / and sqrt appear here, so every platform gets the same bits.
 #pragma once
+#include <assert.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -66,7 +67,11 @@ static inline float v3_largest(v3 a) { return f_max(a.x, f_max(a.y, a.z)); }
 static inline float v3_smallest(v3 a) { return f_min(a.x, f_min(a.y, a.z)); }
 // The sum of the magnitudes. It is NaN if any of them is, so one comparison checks a whole vector.
 static inline float v3_norm1(v3 a) { return fabsf(a.x) + fabsf(a.y) + fabsf(a.z); }
-static inline float v3_at(v3 a, int axis) { return axis == 0 ? a.x : axis == 1 ? a.y : a.z; }
+static inline float v3_at(v3 a, int axis) {
+    assert(axis >= 0 && axis < 3);
+    if (axis == 0) return a.x;
+    return axis == 1 ? a.y : a.z;
+}
 static inline bool v3_is_zero(v3 a) { return a.x == 0 && a.y == 0 && a.z == 0; }
 static inline v3 v3_cross(v3 a, v3 b) {
     return (v3){a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
@@ -77,7 +82,8 @@ static inline v3 v3_normalize_or(v3 a, v3 fallback) {
 }
 // A unit vector at right angles to the unit vector `n` (Duff and others, 2017).
 static inline v3 v3_perpendicular(v3 n) {
-    float sign = n.z < 0 ? -1.0f : 1.0f, a = -1 / (sign + n.z);
+    float sign = n.z < 0 ? -1.0f : 1.0f;
+    float a = -1 / (sign + n.z);
     return (v3){1 + sign * n.x * n.x * a, sign * n.x * n.y * a, -sign * n.x};
 }
 
@@ -113,11 +119,12 @@ static inline quat quat_normalize(quat q) {
     float s = 1 / sqrtf(quat_dot(q, q));
     return (quat){q.x * s, q.y * s, q.z * s, q.w * s};
 }
-// Turns by `b`, then by `a`.
+// Rotates by `b`, then by `a`.
 static inline quat quat_mul(quat a, quat b) {
     return (quat){(a.w * b.x + a.x * b.w) + (a.y * b.z - a.z * b.y), (a.w * b.y + a.y * b.w) + (a.z * b.x - a.x * b.z),
                   (a.w * b.z + a.z * b.w) + (a.x * b.y - a.y * b.x), (a.w * b.w - a.x * b.x) - (a.y * b.y + a.z * b.z)};
 }
+// With u the vector part of q, and t = 2 u x a, this is a + w t + u x t.
 static inline v3 quat_rotate(quat q, v3 a) {
     v3 t = v3_scale(v3_cross(quat_vector(q), a), 2);
     return v3_add(v3_add_scaled(a, t, q.w), v3_cross(quat_vector(q), t));
@@ -130,9 +137,18 @@ v3 tum_quat_to_turn(quat q);
 quat tum_quat_from_matrix(m3 rotation);
 
 static inline m3 m3_from_quat(quat q) {
-    float x2 = q.x + q.x, y2 = q.y + q.y, z2 = q.z + q.z;
-    float xx = q.x * x2, yy = q.y * y2, zz = q.z * z2, xy = q.x * y2, xz = q.x * z2, yz = q.y * z2;
-    float wx = q.w * x2, wy = q.w * y2, wz = q.w * z2;
+    float x2 = q.x + q.x;
+    float y2 = q.y + q.y;
+    float z2 = q.z + q.z;
+    float xx = q.x * x2;
+    float yy = q.y * y2;
+    float zz = q.z * z2;
+    float xy = q.x * y2;
+    float xz = q.x * z2;
+    float yz = q.y * z2;
+    float wx = q.w * x2;
+    float wy = q.w * y2;
+    float wz = q.w * z2;
     return (m3){{1 - yy - zz, xy + wz, xz - wy}, {xy - wz, 1 - xx - zz, yz + wx}, {xz + wy, yz - wx, 1 - xx - yy}};
 }
 static inline v3 m3_apply(m3 m, v3 a) { return v3_add_scaled(v3_add_scaled(v3_scale(m.x, a.x), m.y, a.y), m.z, a.z); }

@@ -1,12 +1,17 @@
 #include "core/base/memory.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 
-// Large arrays are read at random, where huge pages save a tenth of a step. But such a page counts whole from its
-// first use, so only a vast block has them beyond the part that is needed at once.
-enum { HUGE_PAGE = 2 << 20, LEAST_ON_HUGE_PAGES = 3 << 20, VAST = 32 << 20 };
+// Large arrays are read at random, so huge pages, with their fewer TLB misses, save a tenth of a step. But a huge page
+// is resident as a whole from its first use. So only a very large block has them beyond the part that is needed now.
+enum {
+    HUGE_PAGE = 2 << 20,
+    LEAST_ON_HUGE_PAGES = 3 << 20,         // bytes needed
+    LEAST_WHOLLY_ON_HUGE_PAGES = 32 << 20, // bytes reserved
+};
 
 void *tum_checked(void *memory) {
     if (memory) return memory;
@@ -15,9 +20,13 @@ void *tum_checked(void *memory) {
 }
 
 void *tum_alloc_room(size_t needed, size_t size) {
+    assert(needed <= size);
     size_t alignment = needed < LEAST_ON_HUGE_PAGES ? TUM_CACHE_LINE : HUGE_PAGE;
     void *memory = tum_checked(aligned_alloc(alignment, (size / alignment + 1) * alignment));
-    if (alignment == HUGE_PAGE) madvise(memory, (size < VAST ? needed : size) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    if (alignment == HUGE_PAGE) {
+        size_t advised = size < LEAST_WHOLLY_ON_HUGE_PAGES ? needed : size;
+        madvise(memory, advised / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    }
     return memory;
 }
 
@@ -33,14 +42,18 @@ void *tum_copy(const void *data, size_t size) {
 }
 
 void *tum_array_grow(void *items, uint32_t count, uint32_t *capacity, size_t wanted, size_t item_size) {
-    size_t room = wanted + wanted / 2 + 4, size = room * item_size;
+    assert(wanted > *capacity && count <= *capacity);
+    size_t room = wanted + wanted / 2 + 4;
+    size_t size = room * item_size;
     if (room > UINT32_MAX) tum_checked(NULL);
     *capacity = (uint32_t)room;
+
     // A block with pages of its own is remapped, which keeps its alignment and needs no second copy for a moment.
     if (count && size >= TUM_LEAST_MAPPED && wanted * item_size < LEAST_ON_HUGE_PAGES) {
         items = tum_checked(realloc(items, size));
         if ((uintptr_t)items % TUM_CACHE_LINE == 0) return items;
     }
+
     void *grown = tum_alloc_room(wanted * item_size, size);
     if (count) memcpy(grown, items, count * item_size);
     free(items);

@@ -1,4 +1,4 @@
-// Allocation and growable arrays. Limits keep requests sane, so running out of memory ends the process.
+// Allocation and growable arrays. Requests are bounded by limits elsewhere, so running out of memory ends the process.
 #pragma once
 #include <stddef.h>
 #include <stdint.h>
@@ -9,7 +9,7 @@ enum {
     TUM_LEAST_MAPPED = 64 << 10, // a block this large is best given pages of its own: see M_MMAP_THRESHOLD
 };
 
-// Gives back what an allocator gave, unless that is NULL.
+// Returns an allocator's result, or ends the process if that is NULL.
 void *tum_checked(void *memory) __attribute__((returns_nonnull));
 // Aligned to a cache line, and not zeroed. Release with free().
 void *tum_alloc_lines(size_t size) __attribute__((returns_nonnull, malloc));
@@ -19,6 +19,7 @@ void *tum_alloc_room(size_t needed, size_t size) __attribute__((returns_nonnull,
 void *tum_alloc(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
 // Zeroed and aligned to a cache line. Release with free().
 void *tum_alloc_aligned(size_t size) __attribute__((returns_nonnull, malloc));
+// Release with free().
 void *tum_copy(const void *data, size_t size) __attribute__((returns_nonnull, malloc));
 
 // Zero is an empty array. Items are aligned to a cache line, move when it grows, and start uninitialised.
@@ -30,6 +31,7 @@ void *tum_copy(const void *data, size_t size) __attribute__((returns_nonnull, ma
 
 typedef TUM_ARRAY(uint32_t) tum_indices;
 
+// For array_reserve. Returns the items at their new address.
 void *tum_array_grow(void *items, uint32_t count, uint32_t *capacity, size_t wanted, size_t item_size)
     __attribute__((returns_nonnull));
 

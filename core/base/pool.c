@@ -1,5 +1,6 @@
 #include "core/base/pool.h"
 
+#include <assert.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -13,23 +14,24 @@ enum {
     SPINS_BEFORE_SLEEP = 6000, // about 150 microseconds: longer than the serial gaps within a step
     SPINS_BEFORE_YIELD = 256,
     URGENT_JOBS_IN_A_ROW = 64,
-    SITTINGS = 64, // how often a seat at a shared task can be taken, since a helper leaves it for each job
+    ENTRIES_PER_SEAT = 64, // how often a shared task can be joined at one seat: a helper leaves for each posted job
 };
 
 // Each thread starts on its own range of a loop, so the same items meet the same cache from one loop to the next.
-// It takes from the front, and thieves take from the back.
+// It takes items from the front, and other threads steal from the back.
 typedef struct {
     _Alignas(64) _Atomic uint64_t ends; // next item in the low half, end in the high half
 } range;
 
-// A place where one caller at a time runs its loops. It outlives them, so a late helper finds only empty ranges.
+// The state of one parallel loop. Each calling thread has its own, and reuses it. It outlives the call, so a helper
+// that comes late finds only empty ranges.
 typedef struct {
     range ranges[MAX_RANGES];
     _Alignas(64) tum_loop_body *body;
     void *context;
-    atomic_uint unfinished;
-    _Alignas(64) atomic_bool open;
-    atomic_bool taken;
+    atomic_uint unfinished;        // items
+    _Alignas(64) atomic_bool open; // it may have items left to claim
+    atomic_bool taken;             // a caller is using it; callers from outside the pool share one
 } loop;
 
 typedef struct {
@@ -39,21 +41,21 @@ typedef struct {
 typedef struct {
     tum_pool *pool;
     pthread_t thread;
-    uint32_t number;
+    uint32_t number; // from 1; 0 stands for a thread outside the pool
 } worker;
 
 struct tum_pool {
     worker *workers;
     loop *loops; // one for each worker, and one for a caller from outside
     uint32_t worker_count, range_count, cores;
-    pthread_mutex_t lock;
+    pthread_mutex_t lock; // guards the queues, `urgent_streak` and `stopping`
     pthread_cond_t wake;
     job_queue urgent, ordinary;
-    uint32_t urgent_streak;
+    uint32_t urgent_streak; // urgent jobs taken in a row
     bool stopping;
-    _Alignas(64) atomic_uint posted;
-    atomic_uint sleepers;
-    atomic_uint announcements; // counts every post and every opened loop
+    _Alignas(64) atomic_uint queued_jobs;
+    atomic_uint sleepers; // workers that wait on `wake`
+    atomic_uint epoch;    // rises with every posted job and every opened loop
 };
 
 static _Thread_local const worker *this_worker;
@@ -70,19 +72,26 @@ void tum_relax(uint32_t spins) {
 static bool claim(range *from, bool front, uint32_t *item) {
     uint64_t ends = atomic_load_explicit(&from->ends, memory_order_relaxed);
     while ((uint32_t)ends < ends >> 32) {
-        if (!atomic_compare_exchange_weak(&from->ends, &ends, front ? ends + 1 : ends - (1ull << 32))) continue;
+        uint64_t shrunk = front ? ends + 1 : ends - (1ull << 32);
+        if (!atomic_compare_exchange_weak(&from->ends, &ends, shrunk)) continue;
         *item = front ? (uint32_t)ends : (uint32_t)(ends >> 32) - 1;
         return true;
     }
     return false;
 }
 
-static bool work_on(tum_pool *pool, loop *shared, uint32_t number, bool leave_for_jobs) {
-    uint32_t done = 0, item;
+static bool has_queued_jobs(const tum_pool *pool) {
+    return atomic_load_explicit(&pool->queued_jobs, memory_order_relaxed) > 0;
+}
+
+// Runs the items of this thread's own range, then steals from the others. Returns whether it ran any.
+static bool run_items(tum_pool *pool, loop *shared, uint32_t number, bool leave_for_jobs) {
+    assert(number <= pool->worker_count);
+    uint32_t done = 0;
     for (uint32_t i = 0; i < pool->range_count; i++) {
         range *from = &shared->ranges[(number + i) % pool->range_count];
-        while (!(leave_for_jobs && atomic_load_explicit(&pool->posted, memory_order_relaxed)) &&
-               claim(from, i == 0, &item)) {
+        uint32_t item;
+        while (!(leave_for_jobs && has_queued_jobs(pool)) && claim(from, i == 0, &item)) {
             shared->body(shared->context, item, number);
             done++;
         }
@@ -92,7 +101,7 @@ static bool work_on(tum_pool *pool, loop *shared, uint32_t number, bool leave_fo
 }
 
 static tum_job *take_job(tum_pool *pool) {
-    if (!atomic_load(&pool->posted)) return NULL;
+    if (!atomic_load(&pool->queued_jobs)) return NULL;
     pthread_mutex_lock(&pool->lock);
     bool urgent = pool->urgent.first && !(pool->ordinary.first && pool->urgent_streak >= URGENT_JOBS_IN_A_ROW);
     pool->urgent_streak = urgent ? pool->urgent_streak + 1 : 0;
@@ -100,23 +109,25 @@ static tum_job *take_job(tum_pool *pool) {
     tum_job *job = queue->first;
     if (job) {
         queue->first = job->next;
-        atomic_fetch_sub(&pool->posted, 1);
+        atomic_fetch_sub(&pool->queued_jobs, 1);
     }
     pthread_mutex_unlock(&pool->lock);
     return job;
 }
 
-// Returns false when the pool is stopping and has nothing more to do.
-static bool await_announcement(tum_pool *pool, uint32_t seen, uint32_t spins) {
+// Spins, then sleeps, until the epoch is no longer `seen`. Returns false when the pool is stopping and has nothing more
+// to do.
+static bool wait_for_work(tum_pool *pool, uint32_t seen, uint32_t spins) {
     for (uint32_t i = 0; i < spins; i++) {
-        if (atomic_load_explicit(&pool->announcements, memory_order_relaxed) != seen) return true;
+        if (atomic_load_explicit(&pool->epoch, memory_order_relaxed) != seen) return true;
         tum_relax(i);
     }
+
     pthread_mutex_lock(&pool->lock);
     atomic_fetch_add(&pool->sleepers, 1);
-    while (atomic_load(&pool->announcements) == seen && !pool->stopping) pthread_cond_wait(&pool->wake, &pool->lock);
+    while (atomic_load(&pool->epoch) == seen && !pool->stopping) pthread_cond_wait(&pool->wake, &pool->lock);
     atomic_fetch_sub(&pool->sleepers, 1);
-    bool more = !pool->stopping || atomic_load(&pool->posted);
+    bool more = !pool->stopping || atomic_load(&pool->queued_jobs);
     pthread_mutex_unlock(&pool->lock);
     return more;
 }
@@ -126,17 +137,18 @@ static void *worker_main(void *argument) {
     tum_pool *pool = this_worker->pool;
     uint32_t spins = 0; // only a loop is likely to be followed at once by another
     for (;;) {
-        uint32_t seen = atomic_load(&pool->announcements);
+        uint32_t seen = atomic_load(&pool->epoch);
         tum_job *job = take_job(pool);
         if (job) {
             job->run(job);
             spins = 0;
             continue;
         }
+
         for (uint32_t i = 0; i <= pool->worker_count; i++)
-            if (atomic_load(&pool->loops[i].open) && work_on(pool, &pool->loops[i], this_worker->number, true))
+            if (atomic_load(&pool->loops[i].open) && run_items(pool, &pool->loops[i], this_worker->number, true))
                 spins = SPINS_BEFORE_SLEEP;
-        if (!await_announcement(pool, seen, spins)) return NULL;
+        if (!wait_for_work(pool, seen, spins)) return NULL;
     }
 }
 
@@ -149,6 +161,7 @@ tum_pool *tum_pool_create(uint32_t workers) {
     pool->range_count = u32_min(u32_min(workers + 1, pool->cores), MAX_RANGES);
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->wake, NULL);
+
     for (uint32_t i = 0; i < workers; i++) {
         pool->workers[i] = (worker){.pool = pool, .number = i + 1};
         if (pthread_create(&pool->workers[i].thread, NULL, worker_main, &pool->workers[i]) != 0) {
@@ -166,6 +179,8 @@ void tum_pool_destroy(tum_pool *pool) {
     pthread_cond_broadcast(&pool->wake);
     pthread_mutex_unlock(&pool->lock);
     for (uint32_t i = 0; i < pool->worker_count; i++) pthread_join(pool->workers[i].thread, NULL);
+
+    assert(!pool->urgent.first && !pool->ordinary.first);
     pthread_cond_destroy(&pool->wake);
     pthread_mutex_destroy(&pool->lock);
     free(pool->loops);
@@ -174,13 +189,18 @@ void tum_pool_destroy(tum_pool *pool) {
 }
 
 void tum_pool_post(tum_pool *pool, tum_job *job, bool urgent) {
+    assert(pool->worker_count > 0 && job->run);
     job_queue *queue = urgent ? &pool->urgent : &pool->ordinary;
     job->next = NULL;
+
     pthread_mutex_lock(&pool->lock);
-    *(queue->first ? &queue->last->next : &queue->first) = job;
+    if (queue->first)
+        queue->last->next = job;
+    else
+        queue->first = job;
     queue->last = job;
-    atomic_fetch_add(&pool->posted, 1);
-    atomic_fetch_add(&pool->announcements, 1);
+    atomic_fetch_add(&pool->queued_jobs, 1);
+    atomic_fetch_add(&pool->epoch, 1);
     pthread_mutex_unlock(&pool->lock);
     pthread_cond_signal(&pool->wake);
 }
@@ -192,8 +212,10 @@ static void wake_helpers(tum_pool *pool, uint32_t wanted, bool caller_is_worker)
     uint32_t sleepers = atomic_load(&pool->sleepers);
     uint32_t running = pool->worker_count - sleepers + !caller_is_worker;
     if (!sleepers || running >= pool->cores) return;
+
+    // A worker counts itself asleep under the lock, so once that has been free it is waiting, and gets the signal.
     pthread_mutex_lock(&pool->lock);
-    pthread_mutex_unlock(&pool->lock); // a sleeper that was counted is now waiting
+    pthread_mutex_unlock(&pool->lock);
     for (uint32_t i = u32_min(u32_min(wanted, sleepers), pool->cores - running); i > 0; i--)
         pthread_cond_signal(&pool->wake);
 }
@@ -204,18 +226,24 @@ void tum_parallel_for(tum_pool *pool, uint32_t count, tum_loop_body *body, void 
         for (uint32_t item = 0; item < count; item++) body(context, item, number);
         return;
     }
+
     loop *shared = &pool->loops[number];
+    assert(shared->unfinished == 0 && !shared->open);
     shared->body = body;
     shared->context = context;
     atomic_store_explicit(&shared->unfinished, count, memory_order_relaxed);
     for (uint64_t i = 0; i < pool->range_count; i++) {
-        uint64_t first = count * i / pool->range_count, end = count * (i + 1) / pool->range_count;
+        uint64_t first = count * i / pool->range_count;
+        uint64_t end = count * (i + 1) / pool->range_count;
         atomic_store_explicit(&shared->ranges[i].ends, end << 32 | first, memory_order_release);
     }
+
     atomic_store_explicit(&shared->open, true, memory_order_release);
-    atomic_fetch_add(&pool->announcements, 1);
+    atomic_fetch_add(&pool->epoch, 1);
     wake_helpers(pool, count - 1, number != 0);
-    work_on(pool, shared, number, false);
+    run_items(pool, shared, number, false);
+
+    // Every item is claimed now, but helpers may still be running theirs.
     atomic_store_explicit(&shared->open, false, memory_order_relaxed);
     for (uint32_t spins = 0; atomic_load_explicit(&shared->unfinished, memory_order_acquire); spins++) tum_relax(spins);
     atomic_store_explicit(&shared->taken, false, memory_order_release);
@@ -226,23 +254,28 @@ typedef struct {
     tum_shared_task *task;
     void *context;
     const worker *caller;
-} sharing;
+} shared_task_call;
 
-static void take_seat(void *context, uint32_t item, uint32_t number) {
-    const sharing *shared = context;
-    shared->task(shared->context, &(tum_seat){item / SITTINGS, shared->pool->range_count, number,
-                                              this_worker == shared->caller ? NULL : shared->pool});
+static void join_task(void *context, uint32_t item, uint32_t number) {
+    const shared_task_call *call = context;
+    tum_seat seat = {.number = item / ENTRIES_PER_SEAT,
+                     .count = call->pool->range_count,
+                     .worker = number,
+                     .helping = this_worker == call->caller ? NULL : call->pool};
+    assert(seat.number < seat.count);
+    call->task(call->context, &seat);
 }
 
 void tum_share_task(tum_pool *pool, tum_shared_task *task, void *context) {
-    if (pool && pool->range_count > 1)
-        tum_parallel_for(pool, pool->range_count * SITTINGS, take_seat, &(sharing){pool, task, context, this_worker});
-    task(context, &(tum_seat){.count = 1}); // helpers may have taken every seat, and left
+    if (pool && pool->range_count > 1) {
+        shared_task_call call = {.pool = pool, .task = task, .context = context, .caller = this_worker};
+        tum_parallel_for(pool, pool->range_count * ENTRIES_PER_SEAT, join_task, &call);
+    }
+    // Helpers may have used up every entry and left for jobs, so the caller finishes whatever remains.
+    task(context, &(tum_seat){.count = 1});
 }
 
-bool tum_is_called_away(const tum_seat *seat) {
-    return seat->helping && atomic_load_explicit(&seat->helping->posted, memory_order_relaxed);
-}
+bool tum_is_called_away(const tum_seat *seat) { return seat->helping && has_queued_jobs(seat->helping); }
 
 uint32_t tum_usable_cores(void) {
     cpu_set_t allowed;

@@ -1,4 +1,4 @@
-// The worker pool: posted jobs, and loops that any idle worker helps with.
+// The thread pool: a queue of jobs, and parallel loops whose items idle workers steal.
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>
@@ -17,7 +17,7 @@ tum_pool *tum_pool_create(uint32_t workers);
 void tum_pool_destroy(tum_pool *pool);
 
 // From any thread. A free worker takes urgent jobs first, then the others, and only then helps with a loop; one that
-// is helping leaves between two items to take a job. Every few urgent jobs, another gets its turn.
+// is helping leaves between two items to take a job. After 64 urgent jobs in a row, an ordinary one gets a turn.
 void tum_pool_post(tum_pool *pool, tum_job *job, bool urgent);
 
 // One more than the largest `worker` that a loop's body can be given. `pool` may be NULL.
@@ -30,19 +30,21 @@ typedef void tum_loop_body(void *context, uint32_t item, uint32_t worker);
 // another loop's body. No two calls of one loop run at once with the same `worker`. A NULL pool runs it in place.
 void tum_parallel_for(tum_pool *pool, uint32_t count, tum_loop_body *body, void *context);
 
-// One of the threads that share out a task among themselves.
+// A thread's place in a shared task: one that all its threads run at once, dividing the work among themselves.
 typedef struct {
-    uint32_t number, count, worker;
-    const tum_pool *helping; // NULL for the caller
+    uint32_t number, count;  // this is seat `number` of `count`
+    uint32_t worker;         // as for tum_loop_body
+    const tum_pool *helping; // NULL for the thread that called tum_share_task
 } tum_seat;
 
 typedef void tum_shared_task(void *context, const tum_seat *seat);
 
-// Calls `task` on each thread that is free, as tum_parallel_for would. Any seat may stay empty, so a call returns only
-// when the whole task is done, or when it is called away.
+// Calls `task` on the caller's thread and on each idle worker, perhaps several times. No thread can count on another
+// joining, so `task` must return only when all the work is done, or when tum_is_called_away says so.
 void tum_share_task(tum_pool *pool, tum_shared_task *task, void *context);
+// Whether this thread should leave the task to run a posted job. Never true for the caller.
 bool tum_is_called_away(const tum_seat *seat);
-// For a loop that waits on another thread, and has gone round `spins` times.
+// One pause of a spin-wait that has gone round `spins` times. Now and then it yields the core.
 void tum_relax(uint32_t spins);
 
 // The cores that this process may use.

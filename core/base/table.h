@@ -13,7 +13,7 @@ typedef struct {
 
 void tum_table_free(tum_table *table);
 void tum_table_clear(tum_table *table);
-// A key may be added more than once: it can be the hash of something longer.
+// A key may be added more than once: it can be the hash of something longer. `value` is not TUM_NONE.
 void tum_table_add(tum_table *table, uint64_t key, uint32_t value);
 void tum_table_remove(tum_table *table, uint64_t key, uint32_t value);
 

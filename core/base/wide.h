@@ -56,7 +56,8 @@ LANE_INLINE w3 w3_select(mask8 when, w3 a, w3 b) {
 }
 // As v3_perpendicular.
 LANE_INLINE w3 w3_perpendicular(w3 n) {
-    f8 sign = f8_select(f8_less(n.z, F8_ZERO), f8_splat(-1), f8_splat(1)), a = -1 / (sign + n.z);
+    f8 sign = f8_select(f8_less(n.z, F8_ZERO), f8_splat(-1), f8_splat(1));
+    f8 a = -1 / (sign + n.z);
     return (w3){1 + sign * n.x * n.x * a, sign * n.x * n.y * a, -sign * n.x};
 }
 
@@ -78,7 +79,7 @@ LANE_INLINE wquat wquat_mul(wquat a, wquat b) {
                    (a.w * b.z + a.z * b.w) + (a.x * b.y - a.y * b.x),
                    (a.w * b.w - a.x * b.x) - (a.y * b.y + a.z * b.z)};
 }
-// One Newton step towards unit length, which is all that rounding leaves to mend.
+// One Newton step for 1 / sqrt(q . q) from 1, which is enough for a quaternion that only rounding has disturbed.
 LANE_INLINE wquat wquat_renormalize(wquat q) {
     f8 s = 1.5f - 0.5f * ((q.x * q.x + q.y * q.y) + (q.z * q.z + q.w * q.w));
     return (wquat){q.x * s, q.y * s, q.z * s, q.w * s};
@@ -91,9 +92,18 @@ LANE_INLINE w3 wquat_rotate(wquat q, w3 a) {
 LANE_INLINE w3 wquat_unrotate(wquat q, w3 a) { return wquat_rotate(wquat_conjugate(q), a); }
 
 LANE_INLINE wm3 wm3_from_quat(wquat q) {
-    f8 x2 = q.x + q.x, y2 = q.y + q.y, z2 = q.z + q.z;
-    f8 xx = q.x * x2, yy = q.y * y2, zz = q.z * z2, xy = q.x * y2, xz = q.x * z2, yz = q.y * z2;
-    f8 wx = q.w * x2, wy = q.w * y2, wz = q.w * z2;
+    f8 x2 = q.x + q.x;
+    f8 y2 = q.y + q.y;
+    f8 z2 = q.z + q.z;
+    f8 xx = q.x * x2;
+    f8 yy = q.y * y2;
+    f8 zz = q.z * z2;
+    f8 xy = q.x * y2;
+    f8 xz = q.x * z2;
+    f8 yz = q.y * z2;
+    f8 wx = q.w * x2;
+    f8 wy = q.w * y2;
+    f8 wz = q.w * z2;
     return (wm3){{1 - yy - zz, xy + wz, xz - wy}, {xy - wz, 1 - xx - zz, yz + wx}, {xz + wy, yz - wx, 1 - xx - yy}};
 }
 LANE_INLINE w3 wm3_apply(wm3 m, w3 a) { return w3_add_scaled(w3_add_scaled(w3_scale(m.x, a.x), m.y, a.y), m.z, a.z); }
@@ -106,17 +116,22 @@ LANE_INLINE w3 wsym_apply(wsym m, w3 a) {
 }
 // R diag(d) R^T.
 LANE_INLINE wsym wsym_rotated(wm3 r, w3 d) {
-    w3 x = w3_scale(r.x, d.x), y = w3_scale(r.y, d.y), z = w3_scale(r.z, d.z);
+    w3 x = w3_scale(r.x, d.x);
+    w3 y = w3_scale(r.y, d.y);
+    w3 z = w3_scale(r.z, d.z);
     return (wsym){x.x * r.x.x + y.x * r.y.x + z.x * r.z.x, x.y * r.x.y + y.y * r.y.y + z.y * r.z.y,
                   x.z * r.x.z + y.z * r.y.z + z.z * r.z.z, x.x * r.x.y + y.x * r.y.y + z.x * r.z.y,
                   x.x * r.x.z + y.x * r.y.z + z.x * r.z.z, x.y * r.x.z + y.y * r.y.z + z.y * r.z.z};
 }
 
-// Good to about 2e-7 rad.
+// As tum_atan2, with one halving and a shorter series. Good to about 2e-7 rad.
 LANE_INLINE f8 f8_atan2(f8 y, f8 x) {
-    f8 ax = f8_abs(x), ay = f8_abs(y), t = f8_min(ax, ay) * f8_inverse_or_zero(f8_max(ax, ay));
+    f8 ax = f8_abs(x);
+    f8 ay = f8_abs(y);
+    f8 t = f8_min(ax, ay) * f8_inverse_or_zero(f8_max(ax, ay));
     t /= 1 + f8_sqrt(1 + t * t); // halves the angle, so that the series converges
-    f8 t2 = t * t, sum = f8_splat(1.0f / 15);
+    f8 t2 = t * t;
+    f8 sum = f8_splat(1.0f / 15);
     UNROLLED for (int k = 13; k > 0; k -= 2) sum = 1.0f / (float)k - t2 * sum;
     f8 angle = 2 * t * sum;
     angle = f8_select(f8_less(ax, ay), TUM_PI / 2 - angle, angle);

@@ -11,7 +11,8 @@ static void trigonometry_agrees_with_libm(void **state) {
     (void)state;
     uint64_t seed = 1;
     for (int i = 0; i < 20000; i++) {
-        float x = random_between(&seed, -50, 50), y = i % 9 ? random_between(&seed, -50, 50) : 0;
+        float x = random_between(&seed, -50, 50);
+        float y = i % 9 ? random_between(&seed, -50, 50) : 0;
         double sine, cosine;
         tum_sincos(x, &sine, &cosine);
         assert_near(sine, sin((double)x), 1e-13);
@@ -25,7 +26,8 @@ static void rotations_convert_and_come_back(void **state) {
     (void)state;
     uint64_t seed = 2;
     for (int i = 0; i < 5000; i++) {
-        float x = random_between(&seed, -1.8f, 1.8f), y = random_between(&seed, -1.8f, 1.8f);
+        float x = random_between(&seed, -1.8f, 1.8f);
+        float y = random_between(&seed, -1.8f, 1.8f);
         v3 turn = v3_scale((v3){x, y, random_between(&seed, -1.8f, 1.8f)}, i % 2 ? 1 : 0.1f);
         quat q = tum_quat_from_turn(turn);
         assert_near(q.w, cos(v3_length(turn) / 2.0), 1e-6);
@@ -35,8 +37,10 @@ static void rotations_convert_and_come_back(void **state) {
 }
 
 static int by_rank_then_item(const void *a, const void *b) {
-    const tum_ranked *x = a, *y = b;
-    return x->rank != y->rank ? (x->rank > y->rank) - (x->rank < y->rank) : (x->item > y->item) - (x->item < y->item);
+    const tum_ranked *x = a;
+    const tum_ranked *y = b;
+    if (x->rank != y->rank) return x->rank > y->rank ? 1 : -1;
+    return (x->item > y->item) - (x->item < y->item);
 }
 
 static void ranks_sort_stably(void **state) {
@@ -45,7 +49,7 @@ static void ranks_sort_stably(void **state) {
     for (uint32_t count = 1; count < 3000; count = count * 2 + 1) {
         tum_ranking ranking = {0};
         for (uint32_t i = 0; i < count; i++)
-            array_push(&ranking, (tum_ranked){(uint32_t)random_bits(&seed) & 0x83000107, i});
+            array_push(&ranking, (tum_ranked){.rank = (uint32_t)random_bits(&seed) & 0x83000107, .item = i});
         tum_ranked *want = tum_copy(ranking.items, count * sizeof *want);
         qsort(want, count, sizeof *want, by_rank_then_item);
         tum_sort_ranking(&ranking);
@@ -62,8 +66,13 @@ static void a_table_holds_what_was_added(void **state) {
     bool held[VALUES] = {false};
     tum_table table = {0};
     for (int i = 0; i < 30000; i++) {
-        uint32_t value = random_below(&seed, VALUES), key = random_below(&seed, KEYS), found = 0;
-        (held[value] ? tum_table_remove : tum_table_add)(&table, value % KEYS, value);
+        uint32_t value = random_below(&seed, VALUES);
+        uint32_t key = random_below(&seed, KEYS);
+        uint32_t found = 0;
+        if (held[value])
+            tum_table_remove(&table, value % KEYS, value);
+        else
+            tum_table_add(&table, value % KEYS, value);
         held[value] ^= true;
         FOR_EACH_MATCH(match, &table, key) found |= 1u << match / KEYS;
         assert_int_equal(found, held[key] | held[key + KEYS] << 1 | held[key + 2 * KEYS] << 2);
@@ -78,62 +87,63 @@ typedef struct {
     tum_pool *pool;
     int visits[ITEMS];
     atomic_int busy[8], clashes;
-} looper;
+} loop_job;
 
 static void visit(void *context, uint32_t item, uint32_t worker) {
-    looper *own = context;
+    loop_job *own = context;
     own->clashes += own->busy[worker]++;
     own->visits[item]++;
     own->busy[worker]--;
 }
 
 static void run_loops(tum_job *job) {
-    for (int round = 0; round < ROUNDS; round++) tum_parallel_for(((looper *)job)->pool, ITEMS, visit, job);
+    for (int round = 0; round < ROUNDS; round++) tum_parallel_for(((loop_job *)job)->pool, ITEMS, visit, job);
 }
 
 static void loops_in_many_jobs_visit_each_item_once(void **state) {
     (void)state;
-    static looper loopers[JOBS];
+    static loop_job jobs[JOBS];
     tum_pool *pool = tum_pool_create(3);
     for (int i = 0; i < JOBS; i++) {
-        loopers[i].job.run = run_loops, loopers[i].pool = pool;
-        if (i) tum_pool_post(pool, &loopers[i].job, i % 2);
+        jobs[i].job.run = run_loops;
+        jobs[i].pool = pool;
+        if (i) tum_pool_post(pool, &jobs[i].job, i % 2);
     }
-    run_loops(&loopers[0].job);
+    run_loops(&jobs[0].job);
     tum_pool_destroy(pool);
     for (int i = 0; i < JOBS; i++) {
-        assert_int_equal(loopers[i].clashes, 0);
-        for (int item = 0; item < ITEMS; item++) assert_int_equal(loopers[i].visits[item], ROUNDS);
+        assert_int_equal(jobs[i].clashes, 0);
+        for (int item = 0; item < ITEMS; item++) assert_int_equal(jobs[i].visits[item], ROUNDS);
     }
 }
 
 typedef struct {
     tum_job job;
     tum_pool *pool;
-    atomic_int sittings; // of helpers
-} gathering;
+    atomic_int entries; // by helpers
+} shared_task;
 
 static void do_nothing(tum_job *job) { (void)job; }
 
 // The caller waits for a helper, calls it away, and waits for it again.
-static void sit(void *context, const tum_seat *seat) {
-    gathering *all = context;
+static void run_shared_task(void *context, const tum_seat *seat) {
+    shared_task *all = context;
     if (seat->helping) {
-        if (++all->sittings == 1)
+        if (++all->entries == 1)
             for (uint32_t spins = 0; !tum_is_called_away(seat); spins++) tum_relax(spins);
         return;
     }
-    for (uint32_t spins = 0; all->sittings < 1; spins++) tum_relax(spins);
-    if (all->sittings == 1) tum_pool_post(all->pool, &all->job, false);
-    for (uint32_t spins = 0; all->sittings < 2; spins++) tum_relax(spins);
+    for (uint32_t spins = 0; all->entries < 1; spins++) tum_relax(spins);
+    if (all->entries == 1) tum_pool_post(all->pool, &all->job, false);
+    for (uint32_t spins = 0; all->entries < 2; spins++) tum_relax(spins);
 }
 
 static void a_helper_comes_back_to_a_shared_task(void **state) {
     (void)state;
     if (tum_usable_cores() < 2) skip();
-    gathering all = {.job.run = do_nothing, .pool = tum_pool_create(1)};
-    tum_share_task(all.pool, sit, &all);
-    assert_true(all.sittings >= 2);
+    shared_task all = {.job.run = do_nothing, .pool = tum_pool_create(1)};
+    tum_share_task(all.pool, run_shared_task, &all);
+    assert_true(all.entries >= 2);
     tum_pool_destroy(all.pool);
 }
 
