@@ -1,286 +1,395 @@
-// Contacts for the solver: find each pair of elements' gap, follow it through the tick if it closes, mend it if it
-// is at a seam, and turn it into points.
+// Speculative contacts for the solver. Each pair of subshapes that the mid phase finds goes through these stages:
+//
+//  1. Find their closest points at the start of the tick.
+//  2. If their motion would cross the plane between them, advance to the time of impact.
+//  3. Fix the normal if it comes from an internal edge.
+//  4. Clip their faces for a patch of points.
+//  5. Linearise the patch: extrapolate its separations back to the start of the tick.
+//  6. Reduce it to four points, and merge it with the pair's other patches.
 #include "core/base/limits.h"
-#include "core/collision/merge.h"
-#include "core/collision/seams.h"
-#include "core/collision/search.h"
-#include "core/collision/skim.h"
-#include "core/collision/sweep.h"
+#include "core/collision/advancement.h"
+#include "core/collision/clipping.h"
+#include "core/collision/internal_edges.h"
+#include "core/collision/mid_phase.h"
+#include "core/collision/reduction.h"
+#include "core/collision/vertex_face.h"
 
-// The solver stops a body at any plane that it reaches, however late, so a miss must clear it by this share of the
-// slop.
-#define CLEAR 0.1f
-// As a share of the margin: more than a pair can close before its contacts are found again.
-#define HOVER 0.2f
+// As a share of the slop. The solver stops a body at any plane that it reaches, however late in the tick, so a near
+// miss must clear its plane by this much.
+static const float MISS_CLEARANCE = 0.1f;
+// As a share of the margin. It is more than a pair can close before its cached contacts are found again.
+static const float WELL_CLEAR = 0.2f;
 
-// At most half a millimetre, until bodies are so large that floats can't tell that.
+// At most half a millimetre, until bodies are so large that floats can't resolve that.
 static float slop_for(float margin) { return f_clamp(0.025f * margin, 1e-7f, f_max(5e-4f, 0.0025f * margin)); }
 
+// One call of tum_collide.
 typedef struct {
-    tum_pair_search search;
+    tum_pair_visitor visitor;
     const tum_collider *a, *b;
     tum_tolerances tolerances;
-    tum_merger *merger; // NULL for a pair of single elements
-    tum_skimmer *skimmer;
-    uint32_t skimmed; // the count of firsts when `skimmer` was filled
-    vec parting;      // the normal of the last gap found, or zero
-    float spare;      // how much farther than the margin to look, so as to report a clearance that lasts
-    tum_gap deepest;  // of the overlaps between elements, before any seam is mended
+    float extra_margin; // how much farther than the margin to look, so as to report a clearance that lasts
     tum_pair_hint *hint;
     tum_contacts *out;
+
+    // These serve only where either collider is composite. Otherwise `reducer` is NULL.
+    tum_reducer *reducer;
+    tum_vertex_paths *paths;
+    uint32_t paths_serial;      // the visitor's `a_serial` when `paths` was filled
+    vec last_normal;            // of the last closest points found, or zero
+    tum_closest_points deepest; // of the overlaps between subshapes, before any internal edge is fixed
 } collision;
 
-// Two elements where their contact is to be described.
+// Two subshapes at the time for which their contact is made.
 typedef struct {
-    tum_side a, b;
+    tum_contact_side a, b;
     float time;
-    tum_gap gap;
-    bool touches; // at the start or later; if not, no point may close
-    bool hovers;  // they stay well clear all through the tick
-} meeting;
+    tum_closest_points closest;
+    bool touches;     // at the start or later in the tick; if not, no point may reach its plane
+    bool stays_clear; // by WELL_CLEAR, all through the tick
+} subshape_pair;
 
-// Turns points into arms, takes their separations back to the tick's start, and drops those that stay away.
-static void linearise(const meeting *m, tum_tolerances tolerances, tum_patch *patch) {
-    const tum_element *a = m->a.now, *b = m->b.now;
-    vec n = patch->normal, tilt_b = vec_cross(n, b->turn), tilt = vec_cross(n, a->turn) - tilt_b;
-    float drift = vec_dot(n, a->travel - b->travel) - vec_dot(tilt_b, a->pivot - b->pivot);
+// ---- From closest points to a manifold
+
+// Turns positions into arms and takes separations back to the start of the tick, dropping the points that stay away.
+// To first order, the separation at an arm r from a's centre of mass changes in a tick by
+//     rate = n . (travel_a - travel_b) + (n x turn_a) . r - (n x turn_b) . (r + center_a - center_b),
+// so a separation s at time t was s - t rate at the start.
+static void linearise(const subshape_pair *pair, tum_tolerances tolerances, tum_patch *patch) {
+    const tum_subshape *a = pair->a.now;
+    const tum_subshape *b = pair->b.now;
+    vec n = patch->normal;
+    vec gradient_b = vec_cross(n, b->turn);
+    vec gradient = vec_cross(n, a->turn) - gradient_b;
+    float rate_at_center = vec_dot(n, a->travel - b->travel) - vec_dot(gradient_b, a->mass_center - b->mass_center);
+
     uint32_t kept = 0;
     for (uint32_t k = 0; k < patch->count; k++) {
-        vec arm = patch->points[k].position - a->pivot;
-        float now = patch->points[k].separation, rate = drift + vec_dot(tilt, arm);
-        float start = now - m->time * rate, end = start + rate;
-        if (!m->touches && f_min(start, end) < CLEAR * tolerances.slop) continue;
-        // A point that is turning away was never under the plane.
+        vec arm = patch->points[k].position - a->mass_center;
+        float now = patch->points[k].separation;
+        float rate = rate_at_center + vec_dot(gradient, arm);
+        float start = now - pair->time * rate;
+        float end = start + rate;
+        if (!pair->touches && f_min(start, end) < MISS_CLEARANCE * tolerances.slop) continue;
+
+        // A point that is rotating away was never under the plane.
         start = f_max(start, now);
-        patch->points[kept] = (tum_patch_point){arm, start, f_min(now, end)};
-        kept += f_min(now, end) <= tolerances.margin;
+        float least = f_min(now, end);
+        patch->points[kept] = (tum_patch_point){.position = arm, .separation = start, .least_separation = least};
+        kept += least <= tolerances.margin;
     }
     patch->count = kept;
 }
 
-static tum_seam mend_seams(meeting *m, tum_tolerances tolerances) {
-    tum_seam of_b = tum_mend_seam(m->b, m->a, tolerances, m->hovers, &m->gap);
-    if (of_b != TUM_SEAM_NONE || tum_is_one_element(m->a.collider)) return of_b;
-    tum_flip_gap(&m->gap);
-    tum_seam of_a = tum_mend_seam(m->a, m->b, tolerances, m->hovers, &m->gap);
-    tum_flip_gap(&m->gap);
+static tum_edge_fix fix_internal_edges(subshape_pair *pair, tum_tolerances tolerances) {
+    tum_edge_fix of_b = tum_fix_internal_edge(pair->b, pair->a, tolerances, pair->stays_clear, &pair->closest);
+    if (of_b != TUM_CONTACT_KEPT || !tum_is_composite(pair->a.collider)) return of_b;
+
+    tum_flip_closest_points(&pair->closest);
+    tum_edge_fix of_a = tum_fix_internal_edge(pair->a, pair->b, tolerances, pair->stays_clear, &pair->closest);
+    tum_flip_closest_points(&pair->closest);
     return of_a;
 }
 
-static void describe(collision *c, meeting *m) {
-    const tum_element *a = m->a.now, *b = m->b.now;
-    tum_tolerances tolerances = c->tolerances;
+// For a contact that was reoriented from `old_normal` to a face's. What has just reached a face, as a sharp edge does
+// at the foot of a slope, is not yet over it but soon will be. Clipping misses it, so it needs its closest point.
+static bool needs_closest_point(const subshape_pair *pair, vec old_normal, const tum_patch *patch) {
+    const tum_subshape *a = pair->a.now;
+    const tum_subshape *b = pair->b.now;
+    bool curved = a->radius + b->radius > 0 || a->type == TUM_CYLINDER;
+    bool nearly_over_face = vec_dot(old_normal, pair->closest.normal) > 0.9995f;
+    if (curved) return nearly_over_face;
+    return patch->count == 0 && (pair->touches || nearly_over_face);
+}
 
-    bool apart = m->gap.distance > 0;
-    vec nearest = m->gap.normal;
-    tum_seam seam = c->merger ? mend_seams(m, tolerances) : TUM_SEAM_NONE;
-    if (seam == TUM_SEAM_HIDDEN) return;
+// Stages 3 to 6.
+static void add_contact(collision *c, subshape_pair *pair) {
+    const tum_subshape *a = pair->a.now;
+    const tum_subshape *b = pair->b.now;
+    tum_tolerances tolerances = c->tolerances;
+    bool separated = pair->closest.distance > 0;
+    vec old_normal = pair->closest.normal;
+    tum_edge_fix fix = c->reducer ? fix_internal_edges(pair, tolerances) : TUM_CONTACT_KEPT;
+    if (fix == TUM_CONTACT_DISCARDED) return;
+    bool reoriented = fix == TUM_CONTACT_REORIENTED;
+
     tum_patch patch;
-    patch.normal = m->gap.normal, patch.count = 0;
-    if (seam == TUM_SEAM_TURNED || (a->type != TUM_SPHERE && b->type != TUM_SPHERE)) {
-        float reach = tolerances.margin + f_max(tum_approach_along(a, b, m->gap.normal), 0);
-        tum_clip_faces(a, b, &m->gap, reach, tolerances.slop, &patch);
+    patch.normal = pair->closest.normal;
+    patch.count = 0;
+    if (reoriented || (a->type != TUM_SPHERE && b->type != TUM_SPHERE)) {
+        float max_separation = tolerances.margin + f_max(tum_approach_bound_along(a, b, pair->closest.normal), 0);
+        tum_clip_faces(a, b, &pair->closest, max_separation, tolerances.slop, &patch);
     }
-    // Under a face's plane without having touched it, a shape has reached round its edge.
-    for (uint32_t k = 0; seam == TUM_SEAM_TURNED && apart && k < patch.count; k++)
-        if (patch.points[k].separation < -0.5f * tolerances.margin) return;
-    // What has just reached a face, as a sharp edge does at the foot of a slope, is not yet over it but soon will be.
-    bool round = a->radius + b->radius > 0 || a->type == TUM_CYLINDER,
-         nearly_over = vec_dot(nearest, m->gap.normal) > 0.9995f;
-    if (seam == TUM_SEAM_NONE || (round ? nearly_over : patch.count == 0 && (m->touches || nearly_over)))
-        tum_add_nearest(&m->gap, tolerances.slop, &patch);
-    linearise(m, tolerances, &patch);
+
+    // What is under a face's plane without having touched the face has reached round its edge.
+    if (reoriented && separated) {
+        for (uint32_t k = 0; k < patch.count; k++)
+            if (patch.points[k].separation < -0.5f * tolerances.margin) return;
+    }
+    if (!reoriented || needs_closest_point(pair, old_normal, &patch))
+        tum_include_closest_point(&pair->closest, tolerances.slop, &patch);
+
+    linearise(pair, tolerances, &patch);
     if (patch.count > TUM_MANIFOLD_POINTS)
-        patch.count = tum_choose_points(patch.points, patch.count, patch.normal, tolerances);
+        patch.count = tum_reduce_points(patch.points, patch.count, patch.normal, tolerances);
     if (patch.count == 0) return;
-    c->out->swept |= m->time > 0;
-    if (c->merger)
-        tum_merge_patch(c->merger, &patch, a->pivot - b->pivot);
+
+    c->out->swept |= pair->time > 0;
+    if (c->reducer)
+        tum_reducer_add(c->reducer, &patch, a->mass_center - b->mass_center);
     else
-        tum_add_manifold(patch.normal, a->pivot - b->pivot, patch.points, patch.count, c->out);
+        tum_add_manifold(patch.normal, a->mass_center - b->mass_center, patch.points, patch.count, c->out);
 }
 
-// The gap's plane would be crossed. Either they hit, or the plane is no obstacle.
-static void follow(collision *c, meeting *m, tum_pair_hint hint) {
+// Stage 2. The motion would cross the plane at the start of the tick. Either the two collide, or they pass each other
+// and that plane would be a ghost collision. Advancing finds the right plane in both cases.
+static void add_swept_contact(collision *c, subshape_pair *pair, tum_pair_hint hint) {
+    const tum_subshape *a = pair->a.start;
+    const tum_subshape *b = pair->b.start;
     tum_tolerances tolerances = c->tolerances;
-    tum_moment moment;
-    moment.gap = m->gap;
-    m->touches = tum_advance(m->a.start, m->b.start, 0.25f * tolerances.slop, 0.5f * tolerances.slop, 1, hint, &moment);
+    tum_advancement state;
+    state.closest = pair->closest;
+    pair->touches = tum_advance(a, b, 0.25f * tolerances.slop, 0.5f * tolerances.slop, 1, hint, &state);
 
-    float approach = f_max(tum_approach_along(m->a.start, m->b.start, moment.gap.normal), 0);
-    if (moment.gap.distance - (1 - moment.time) * approach > tolerances.margin) return;
-    bool as_at_start = m->gap.distance <= tolerances.margin && vec_dot(moment.gap.normal, m->gap.normal) > 0.9999f &&
-                       m->a.start->swing + m->b.start->swing <= 2 * tolerances.margin;
-    if (moment.time > 0 && !as_at_start) {
-        m->a.now = &moment.a, m->b.now = &moment.b;
-        m->time = moment.time;
-        m->gap = moment.gap;
+    float approach = f_max(tum_approach_bound_along(a, b, state.closest.normal), 0);
+    if (state.closest.distance - (1 - state.time) * approach > tolerances.margin) return;
+
+    // If little has changed, use the contact at the start, which can be cached.
+    bool start_will_do = pair->closest.distance <= tolerances.margin &&
+                         vec_dot(state.closest.normal, pair->closest.normal) > 0.9999f &&
+                         a->angular_bound + b->angular_bound <= 2 * tolerances.margin;
+    if (state.time > 0 && !start_will_do) {
+        pair->a.now = &state.a;
+        pair->b.now = &state.b;
+        pair->time = state.time;
+        pair->closest = state.closest;
     }
-    describe(c, m);
+    add_contact(c, pair);
 }
 
-// A piece is small beside its distance from its body's pivot, so most of its swing is a drift in one direction.
-// Adds that to `drift`, and returns a bound on the rest.
-static float split_swing(const tum_element *e, float sign, vec *drift) {
-    vec arm = e->center - e->pivot;
-    float turn = vec_length(e->turn);
-    *drift += (e->travel + vec_cross(e->turn, arm)) * sign;
-    return turn * (e->outer + 0.5f * turn * vec_length(arm));
+// ---- Two subshapes
+
+// A piece is small beside its distance from its body's centre of mass, so most of its rotation acts as a translation.
+// Adds `sign` times its centre's motion, travel + turn x arm, to `translation`. Returns a bound on the rest:
+//     |turn| outer_radius + |turn|^2 |arm| / 2
+static float split_motion(const tum_subshape *s, float sign, vec *translation) {
+    vec arm = s->center - s->mass_center;
+    float angle = vec_length(s->turn);
+    *translation += (s->travel + vec_cross(s->turn, arm)) * sign;
+    return angle * (s->outer_radius + 0.5f * angle * vec_length(arm));
 }
 
-// Returns a bound on how far two pieces can approach, or -1 if a plane between them shows that they stay apart.
-// Neighbouring pairs part in much the same direction, so the vertices nearest to that plane become the hint.
-static float approach_of_pieces(const collision *c, const tum_element *a, const tum_element *b, tum_pair_hint *hint) {
-    vec drift = {0, 0, 0}, apart = a->center - b->center;
-    float rest = split_swing(a, 1, &drift);
-    rest += split_swing(b, -1, &drift);
-    vec normal = vec_dot(apart, c->parting) > 0 ? c->parting : vec_normalize_or(apart, (vec){0, 1, 0});
-    float needed = c->tolerances.margin + c->spare + f_max(rest - vec_dot(drift, normal), 0);
-    uint32_t vertex_a = 0, vertex_b = 0;
-    if (vec_dot(tum_support(a, -normal, &vertex_a) - tum_support(b, normal, &vertex_b), normal) > needed) return -1;
+// Returns a bound on how far two pieces can approach, or -1 if one separating axis shows that they stay apart. That
+// axis is the last pair's normal, since neighbouring pairs have much the same. Its support points become the hint.
+static float approach_bound_of_pieces(const collision *c, const tum_subshape *a, const tum_subshape *b,
+                                      tum_pair_hint *hint) {
+    vec translation = {0, 0, 0};
+    float rest = split_motion(a, 1, &translation);
+    rest += split_motion(b, -1, &translation);
+
+    vec apart = a->center - b->center;
+    vec axis = vec_dot(apart, c->last_normal) > 0 ? c->last_normal : vec_normalize_or(apart, (vec){0, 1, 0});
+    float needed = c->tolerances.margin + c->extra_margin + f_max(rest - vec_dot(translation, axis), 0);
+    uint32_t vertex_a = 0;
+    uint32_t vertex_b = 0;
+    if (vec_dot(tum_support(a, -axis, &vertex_a) - tum_support(b, axis, &vertex_b), axis) > needed) return -1;
+
     *hint = tum_hint_from_vertices(vertex_a, vertex_b);
-    return vec_length(drift) + rest;
+    return vec_length(translation) + rest;
 }
 
-static void collide_elements(collision *c, const tum_element *a, const tum_element *b, tum_pair_hint *hint) {
-    float margin = c->tolerances.margin, slop = c->tolerances.slop;
-    tum_element cropped_a, cropped_b;
-    b = tum_near_part(b, a, margin, &cropped_b);
-    a = tum_near_part(a, b, margin, &cropped_a);
-    meeting m;
-    m.a = (tum_side){c->a, a, a}, m.b = (tum_side){c->b, b, b}, m.time = 0, m.hovers = false;
-    float approach = tum_greatest_approach(a, b);
-    if (c->merger && a->type == TUM_HULL && b->type == TUM_HULL)
-        approach = f_min(approach, approach_of_pieces(c, a, b, hint));
+// Stage 1, and the choice of whether stage 2 is needed.
+static void collide_subshapes(collision *c, const tum_subshape *a, const tum_subshape *b, tum_pair_hint *hint) {
+    float margin = c->tolerances.margin;
+    float slop = c->tolerances.slop;
+    tum_subshape cropped_a, cropped_b;
+    b = tum_crop_if_large(b, a, margin, &cropped_b);
+    a = tum_crop_if_large(a, b, margin, &cropped_a);
+
+    subshape_pair pair;
+    pair.a = (tum_contact_side){.collider = c->a, .start = a, .now = a};
+    pair.b = (tum_contact_side){.collider = c->b, .start = b, .now = b};
+    pair.time = 0;
+    pair.stays_clear = false;
+
+    float approach = tum_approach_bound(a, b);
+    if (c->reducer && a->type == TUM_HULL && b->type == TUM_HULL)
+        approach = f_min(approach, approach_bound_of_pieces(c, a, b, hint));
     if (approach < 0) return;
-    float cutoff = margin + c->spare + approach;
-    tum_find_gap(a, b, cutoff, hint, &m.gap);
-    float distance = m.gap.distance;
-    c->parting = m.gap.normal;
-    if (c->merger && distance < c->deepest.distance) c->deepest = m.gap;
+
+    float cutoff = margin + c->extra_margin + approach;
+    tum_find_closest_points(a, b, cutoff, hint, &pair.closest);
+    float distance = pair.closest.distance;
+    c->last_normal = pair.closest.normal;
+    if (c->reducer && distance < c->deepest.distance) c->deepest = pair.closest;
     c->out->clearance = f_min(c->out->clearance, f_max(distance, 0));
     if (distance > cutoff) return;
-    m.touches = distance <= slop;
-    if (!m.touches) {
-        float end = distance - tum_approach_along(a, b, m.gap.normal);
-        if (end < CLEAR * slop || (distance > margin && end <= margin)) end = distance - tum_closing(a, b, &m.gap);
+
+    pair.touches = distance <= slop;
+    if (!pair.touches) {
+        // A lower bound on the separation at the end of the tick. The slower one is only for when it matters.
+        float end = distance - tum_approach_bound_along(a, b, pair.closest.normal);
+        if (end < MISS_CLEARANCE * slop || (distance > margin && end <= margin))
+            end = distance - tum_tight_approach_bound(a, b, &pair.closest);
         if (f_min(distance, end) > margin) return;
-        if (end < CLEAR * slop) {
-            follow(c, &m, *hint);
+
+        if (end < MISS_CLEARANCE * slop) {
+            add_swept_contact(c, &pair, *hint);
             return;
         }
-        m.hovers = f_min(distance, end) > HOVER * margin;
+        pair.stays_clear = f_min(distance, end) > WELL_CLEAR * margin;
     }
-    describe(c, &m);
+    add_contact(c, &pair);
 }
 
-static bool skim(collision *c, const tum_element *a, const tum_element *triangle) {
-    if (c->skimmed != c->search.firsts) tum_start_skimming(a, triangle, c->tolerances.margin, c->skimmer);
-    c->skimmed = c->search.firsts;
+// ---- Composite colliders
+
+// Returns false if the triangle needs the general method.
+static bool try_vertex_face(collision *c, const tum_subshape *a, const tum_subshape *triangle) {
+    assert(c->visitor.a_serial > 0);
+    if (c->paths_serial != c->visitor.a_serial) tum_trace_vertex_paths(a, triangle, c->tolerances.margin, c->paths);
+    c->paths_serial = c->visitor.a_serial;
     tum_patch patch;
-    if (!tum_skim(c->skimmer, a, triangle, c->tolerances, &patch)) return false;
+    if (!tum_try_vertex_face(c->paths, a, triangle, c->tolerances, &patch)) return false;
+
     c->out->clearance = 0;
     if (patch.count > TUM_MANIFOLD_POINTS)
-        patch.count = tum_choose_points(patch.points, patch.count, patch.normal, c->tolerances);
+        patch.count = tum_reduce_points(patch.points, patch.count, patch.normal, c->tolerances);
     for (uint32_t k = 0; k < patch.count; k++)
-        c->out->swept |= patch.points[k].separation > c->tolerances.margin && patch.points[k].lowest < 0;
-    if (patch.count) tum_merge_patch(c->merger, &patch, a->pivot - triangle->pivot);
+        c->out->swept |= patch.points[k].separation > c->tolerances.margin && patch.points[k].least_separation < 0;
+    if (patch.count) tum_reducer_add(c->reducer, &patch, a->mass_center - triangle->mass_center);
     return true;
 }
 
-static void visit_pair(tum_pair_search *search, const tum_element *a, const tum_element *b) {
-    collision *c = (collision *)search;
-    if (b->type == TUM_TRIANGLE && b->facet->shape == c->b->shape && b->facet->shape->surface)
-        *c->hint = (tum_pair_hint){{b->facet->index, b->facet->node | TUM_HINT_ON_SURFACE}};
-    if (b->type != TUM_TRIANGLE || !skim(c, a, b)) collide_elements(c, a, b, &(tum_pair_hint){0});
+static void visit_pair(tum_pair_visitor *visitor, const tum_subshape *a, const tum_subshape *b) {
+    collision *c = (collision *)visitor;
+    if (b->type == TUM_TRIANGLE) {
+        const tum_local_triangle *triangle = b->triangle;
+        if (triangle->shape == c->b->shape && triangle->shape->surface)
+            *c->hint = (tum_pair_hint){{triangle->index, triangle->node | TUM_HINT_ON_SURFACE}};
+        if (try_vertex_face(c, a, b)) return;
+    }
+    collide_subshapes(c, a, b, &(tum_pair_hint){0});
 }
 
-// Two shapes overlap at least as deeply as any two of their elements. Where seams meet, or an edge crosses one,
-// each contact may have been left to a neighbour; then the deepest stands as it was found.
-static void keep_deepest(const collision *c) {
-    const tum_gap *gap = &c->deepest;
-    if (gap->distance > -2 * c->tolerances.slop) return;
-    for (uint32_t g = 0; g < c->merger->count; g++)
-        if (c->merger->groups[g].rank < 0.5f * gap->distance) return;
-    vec pivot = vec_from(c->a->center);
+// Two shapes overlap at least as deeply as any two of their subshapes. Where internal edges meet, or an edge crosses
+// one, each contact may have been discarded in favour of a neighbour. Then the deepest is restored as it was found.
+static void restore_deepest_contact(const collision *c) {
+    const tum_closest_points *deepest = &c->deepest;
+    if (deepest->distance > -2 * c->tolerances.slop) return;
+    for (uint32_t i = 0; i < c->reducer->count; i++)
+        if (c->reducer->clusters[i].rank < 0.5f * deepest->distance) return;
+
+    vec center_a = vec_from(c->a->center);
     tum_patch patch;
-    patch.normal = gap->normal, patch.count = 1;
-    patch.points[0] =
-        (tum_patch_point){gap->point + gap->normal * (0.5f * gap->distance) - pivot, gap->distance, gap->distance};
-    tum_merge_patch(c->merger, &patch, pivot - vec_from(c->b->center));
+    patch.normal = deepest->normal;
+    patch.count = 1;
+    patch.points[0] = tum_make_patch_point(tum_midpoint(deepest) - center_a, deepest->distance);
+    tum_reducer_add(c->reducer, &patch, center_a - vec_from(c->b->center));
 }
 
-// Slow solids that had no contacts are likely to stay so for many ticks.
-static float spare_for(const collision *c) {
-    const tum_collider *a = c->a, *b = c->b;
-    if (c->hint->words[0] || !a->solid || !(b->solid || tum_is_one_element(b))) return 0;
-    float swing = v3_length(a->turn) * a->shape->outer_radius + v3_length(b->turn) * b->shape->outer_radius;
-    return v3_length(a->travel) + v3_length(b->travel) + swing < 0.5f * c->tolerances.margin ? c->tolerances.margin : 0;
+// Slow solids that had no contacts are likely to have none for many ticks. A larger clearance lets the caller skip them
+// for longer.
+static float extra_margin_for(const collision *c) {
+    const tum_collider *a = c->a;
+    const tum_collider *b = c->b;
+    bool had_contacts = c->hint->words[0];
+    if (had_contacts || !a->solid || (!b->solid && tum_is_composite(b))) return 0;
+
+    float rotation = v3_length(a->turn) * a->shape->outer_radius + v3_length(b->turn) * b->shape->outer_radius;
+    float motion = v3_length(a->travel) + v3_length(b->travel) + rotation;
+    return motion < 0.5f * c->tolerances.margin ? c->tolerances.margin : 0;
 }
 
-static void collide_many(collision *c) {
-    const tum_collider *a = c->a, *b = c->b;
-    tum_merger merger;
-    merger.tolerances = c->tolerances;
-    merger.approach = v3_length(v3_sub(a->travel, b->travel));
-    merger.b_fixed = v3_is_zero(b->turn) && (b->shape->type == TUM_PLANE || (!b->solid && !tum_is_one_element(b)));
-    merger.count = 0;
-    c->merger = &merger;
-    c->search = (tum_pair_search){visit_pair, 1, 0};
-    tum_skimmer skimmer;
-    c->skimmer = &skimmer;
-    c->spare = spare_for(c), c->deepest.distance = 0;
-    c->out->clearance = c->tolerances.margin + c->spare;
+static void collide_composite(collision *c) {
+    const tum_collider *a = c->a;
+    const tum_collider *b = c->b;
+    tum_reducer reducer;
+    reducer.tolerances = c->tolerances;
+    reducer.relative_travel = v3_length(v3_sub(a->travel, b->travel));
+    reducer.b_is_fixed = v3_is_zero(b->turn) && (b->shape->type == TUM_PLANE || (!b->solid && tum_is_composite(b)));
+    reducer.count = 0;
+
+    tum_vertex_paths paths;
+    c->visitor = (tum_pair_visitor){.visit = visit_pair, .max_fraction = 1};
+    c->reducer = &reducer;
+    c->paths = &paths;
+    c->paths_serial = 0;
+    c->deepest.distance = 0;
+    c->extra_margin = extra_margin_for(c);
+    c->out->clearance = c->tolerances.margin + c->extra_margin;
     *c->hint = (tum_pair_hint){0};
-    tum_search_pairs(a, b, c->tolerances.margin + c->spare, &c->search);
-    keep_deepest(c);
-    if (!c->hint->words[1]) c->hint->words[0] = merger.count;
-    // Something convex may really be wedged, so it gets more leeway.
-    float leeway = c->tolerances.margin * (tum_is_one_element(a) || tum_is_one_element(b) ? 1 : 0.5f);
-    if (a->solid && b->solid) tum_untangle(&merger, vec_from(v3_sub(a->center, b->center)), leeway);
-    tum_finish_merge(&merger, c->out);
+
+    tum_visit_subshape_pairs(a, b, c->tolerances.margin + c->extra_margin, &c->visitor);
+    restore_deepest_contact(c);
+    if (!tum_hint_is_on_surface(*c->hint)) c->hint->words[0] = reducer.count;
+
+    if (a->solid && b->solid) {
+        // Something convex may really be wedged, so it must be deeper to count as interlocked.
+        float depth = c->tolerances.margin * (tum_is_composite(a) && tum_is_composite(b) ? 0.5f : 1);
+        tum_reducer_resolve_interlock(&reducer, vec_from(v3_sub(a->center, b->center)), depth);
+    }
+    tum_reducer_finish(&reducer, c->out);
 }
+
+// Whether the bounding spheres of two solids stay more than `margin` apart.
+static bool spheres_stay_apart(const tum_collider *a, const tum_collider *b, float margin, float *clearance) {
+    if (!a->solid || !b->solid) return false;
+    v3 center_a = pose_apply(a->pose, v3_from(a->shape->mass.center));
+    v3 center_b = pose_apply(b->pose, v3_from(b->shape->mass.center));
+    *clearance = v3_length(v3_sub(center_a, center_b)) - a->shape->outer_radius - b->shape->outer_radius;
+
+    // A body's centre of mass may be set apart from its shape's, which then orbits it.
+    float orbits = 2 * (v3_length(v3_sub(center_a, a->center)) + v3_length(v3_sub(center_b, b->center)));
+    return *clearance > margin + v3_length(v3_sub(a->travel, b->travel)) + orbits;
+}
+
+// ---- Two spheres
 
 static bool is_centred_sphere(const tum_collider *c) {
     return c->shape->type == TUM_SPHERE && v3_length2(v3_sub(c->center, c->pose.position)) < 1e-10f;
 }
 
-// The same rules in closed form, for the commonest pair of all.
+// The same stages in closed form, for the commonest pair of all. With d from b to a, and v the relative travel, the
+// centres are nearest at t0 = -d . v / |v|^2. They touch at
+//     t = t0 - sqrt(((r_a + r_b)^2 - |d + t0 v|^2) / |v|^2),
+// and for a near miss, the contact is made at t0.
 static void collide_spheres(const tum_collider *a, const tum_collider *b, float margin, tum_contacts *out) {
-    vec apart = vec_from(a->center) - vec_from(b->center), travel = vec_from(a->travel) - vec_from(b->travel);
-    float radii = a->shape->radius + b->shape->radius, length = vec_length(apart), distance = length - radii;
+    vec apart = vec_from(a->center) - vec_from(b->center);
+    vec travel = vec_from(a->travel) - vec_from(b->travel);
+    float radii = a->shape->radius + b->shape->radius;
+    float length = vec_length(apart);
+    float distance = length - radii;
     vec normal = length > 1e-6f * radii ? apart * (1 / length) : (vec){0, 1, 0};
-    float rate = vec_dot(normal, travel), start = distance, slop = slop_for(margin);
+    float rate = vec_dot(normal, travel);
     out->clearance = f_max(distance, 0);
     if (f_min(distance, distance + rate) > margin) return;
+
+    // The plane at the start is wrong by (sideways travel)^2 / (2 radii), which may be too little to matter.
+    float slop = slop_for(margin);
     float travel2 = vec_length2(travel);
-    // The plane at the start is wrong by the square of the sideways travel over twice the radii.
-    if (distance > slop && distance + rate < CLEAR * slop &&
-        (distance > margin || travel2 - rate * rate > 0.5f * slop * radii)) {
-        float nearest = -rate * length / travel2;
-        float miss2 = vec_length2(apart + travel * nearest);
-        float time = f_clamp(nearest - sqrtf(f_max(radii * radii - miss2, 0) / travel2), 0, 1);
+    float start = distance;
+    bool crosses_plane = distance > slop && distance + rate < MISS_CLEARANCE * slop;
+    if (crosses_plane && (distance > margin || travel2 - rate * rate > 0.5f * slop * radii)) {
+        float nearest_time = -rate * length / travel2;
+        float nearest2 = vec_length2(apart + travel * nearest_time);
+        float time = f_clamp(nearest_time - sqrtf(f_max(radii * radii - nearest2, 0) / travel2), 0, 1);
         apart = apart + travel * time;
         normal = vec_normalize_or(apart, normal);
         distance = vec_dot(apart, normal) - radii;
         if (distance > margin) return;
+
         start = distance - time * vec_dot(normal, travel);
         out->swept = true;
     }
-    tum_patch_point point = {normal * (-a->shape->radius - 0.5f * distance), start, start};
+
+    tum_patch_point point = tum_make_patch_point(normal * (-a->shape->radius - 0.5f * distance), start);
     tum_add_manifold(normal, apart, &point, 1, out);
 }
 
-// Whether their bounding spheres stay more than `margin` apart.
-static bool stay_apart(const tum_collider *a, const tum_collider *b, float margin, float *clearance) {
-    if (!a->solid || !b->solid) return false;
-    v3 middle_a = pose_apply(a->pose, v3_from(a->shape->mass.center));
-    v3 middle_b = pose_apply(b->pose, v3_from(b->shape->mass.center));
-    *clearance = v3_length(v3_sub(middle_a, middle_b)) - a->shape->outer_radius - b->shape->outer_radius;
-    float wobble = 2 * (v3_length(v3_sub(middle_a, a->center)) + v3_length(v3_sub(middle_b, b->center)));
-    return *clearance > margin + v3_length(v3_sub(a->travel, b->travel)) + wobble;
-}
+// ---- Any two colliders
 
+// Exchanges the roles of a and b.
 static void flip_manifolds(tum_contacts *out) {
     for (tum_manifold *m = out->manifolds; m < out->manifolds + out->count; m++) {
         for (uint32_t k = 0; k < m->count; k++) m->points[k].arm = v3_add(m->points[k].arm, m->offset);
@@ -290,24 +399,34 @@ static void flip_manifolds(tum_contacts *out) {
 }
 
 void tum_collide(const tum_collider *a, const tum_collider *b, float margin, tum_pair_hint *hint, tum_contacts *out) {
-    out->count = 0, out->swept = false;
+    assert(margin >= 0);
+    out->count = 0;
+    out->swept = false;
     if (is_centred_sphere(a) && is_centred_sphere(b)) {
         collide_spheres(a, b, margin, out);
         return;
     }
-    collision c; // set field by field, as clearing the whole is slow
-    c.a = a, c.b = b, c.tolerances = (tum_tolerances){margin, slop_for(margin)}, c.hint = hint, c.out = out;
-    c.merger = NULL, c.skimmed = 0, c.parting = f4_splat(0), c.spare = 0;
+
     bool swap = tum_should_swap(a, b);
-    if (swap) c.a = b, c.b = a;
-    if (tum_is_one_element(a) && tum_is_one_element(b)) {
-        tum_element of_a, of_b;
-        tum_make_element(c.a, c.a->shape, &c.a->pose, &of_a);
-        tum_make_element(c.b, c.b->shape, &c.b->pose, &of_b);
+    collision c; // set field by field, as clearing the whole is slow
+    c.a = swap ? b : a;
+    c.b = swap ? a : b;
+    c.tolerances = (tum_tolerances){.margin = margin, .slop = slop_for(margin)};
+    c.extra_margin = 0;
+    c.hint = hint;
+    c.out = out;
+    c.reducer = NULL;
+    c.last_normal = f4_splat(0);
+
+    if (!tum_is_composite(a) && !tum_is_composite(b)) {
+        tum_subshape of_a, of_b;
+        tum_make_subshape(c.a, c.a->shape, &c.a->pose, &of_a);
+        tum_make_subshape(c.b, c.b->shape, &c.b->pose, &of_b);
         out->clearance = TUM_MAX_SIZE;
-        collide_elements(&c, &of_a, &of_b, hint);
-    } else if (!stay_apart(a, b, margin, &out->clearance)) {
-        collide_many(&c);
+        collide_subshapes(&c, &of_a, &of_b, hint);
+        assert(out->count <= 1);
+    } else if (!spheres_stay_apart(a, b, margin, &out->clearance)) {
+        collide_composite(&c);
     }
     if (swap) flip_manifolds(out);
 }

@@ -1,4 +1,4 @@
-// What two shapes do to each other: contacts, times of impact, rays, sweeps and overlaps.
+// The narrow phase: contacts, times of impact, ray casts, shape casts and overlaps between two shapes.
 //
 // Everything is in world axes, relative to an origin that the caller picks near the smaller shape. The functions
 // are pure: they allocate nothing, and give the same bits on every platform.
@@ -6,20 +6,21 @@
 #include "core/collision/work.h"
 #include "core/shapes/shape.h"
 
-// A shape at the start of a tick, and its motion through it: the centre travels in a line while it turns steadily.
+// A shape at the start of a tick, and its motion through it: the centre of mass moves in a line while
+// the shape rotates about it at a steady rate.
 typedef struct {
     const tum_shape *shape;
     pose pose;           // of the shape's frame
     v3 center;           // of mass
-    v3 travel;           // of the centre
-    v3 turn;             // rotation vector, about the centre
-    bool solid;          // a mesh is its solid (dynamic bodies), not a two-sided surface
+    v3 travel;           // of the centre in the tick: velocity * tick length
+    v3 turn;             // the rotation vector for the tick: angular velocity * tick length
+    bool solid;          // a mesh collides as its convex pieces (dynamic bodies), not as its triangles
     uint64_t *work_left; // for a query, or NULL: see work.h
 } tum_collider;
 
 enum { TUM_MANIFOLD_POINTS = 4, TUM_MAX_MANIFOLDS = 16 };
 
-// A patch of contact with one normal. The solver keeps each point's
+// Up to four speculative contact points with one normal. The solver keeps each point's
 //     separation + normal . (travel_a + turn_a x arm_a - travel_b - turn_b x arm_b)
 // from going below zero through the tick, where arm_b = arm_a + offset.
 typedef struct {
@@ -32,13 +33,15 @@ typedef struct {
     } points[TUM_MANIFOLD_POINTS];
 } tum_manifold;
 
-// Carried from one tick to the next for a pair, and saved with it. Zero at first. Any bits are safe.
+// A pair's cache, carried from one tick to the next and saved with it. For two convex shapes it is GJK's simplex, and
+// otherwise a triangle of a mesh or the last count of manifolds. Zero at first. Any bits are safe.
 typedef struct {
     uint32_t words[2];
 } tum_pair_hint;
 
-// Such a hint says where on a mesh the pair was. A few pairs ahead of tum_collide, the two functions after it, in
-// that order and a while apart, bring that part of the mesh into the cache. They change no result.
+// With this bit in words[1], a hint holds a triangle of a mesh and a node above it. To prefetch that part of the mesh,
+// call tum_prefetch_tree some pairs ahead of tum_collide, and tum_prefetch_vertices a little later. They change no
+// result.
 #define TUM_HINT_ON_SURFACE 0x80000000u
 static inline bool tum_hint_is_on_surface(tum_pair_hint hint) { return hint.words[1] & TUM_HINT_ON_SURFACE; }
 void tum_prefetch_tree(const tum_shape *shape, tum_pair_hint hint);
@@ -51,12 +54,13 @@ typedef struct {
     tum_manifold manifolds[TUM_MAX_MANIFOLDS];
 } tum_contacts;
 
-// Finds where two shapes are within `margin` now, or will come within it during the tick. A gap that closes in the
-// tick is described as at the moment of impact; a near miss gives no plane that the motion crosses.
+// Finds where two shapes are within `margin` now, or will come within it during the tick. Shapes that meet during
+// the tick get their manifold at the time of impact. A near miss gives no plane that the motion crosses.
 void tum_collide(const tum_collider *a, const tum_collider *b, float margin, tum_pair_hint *hint, tum_contacts *out);
 
 // The fraction of the tick, up to 1, for which the two can move before they sink `depth` further into each other
-// than they start (or than touching). This is the net under the solver: it stops tunnelling, by travel or by spin.
+// than they start (or than touching). Continuous collision calls this after the solver, to stop tunnelling by
+// translation or by rotation.
 float tum_time_of_impact(const tum_collider *a, const tum_collider *b, float depth);
 
 typedef struct {

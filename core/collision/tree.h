@@ -1,6 +1,7 @@
-// An 8-wide tree of boxes that is refitted as they move and rebuilt as it wears.
+// The broad phase's dynamic AABB tree. A node has eight children, which are tested together. The tree is refitted as
+// boxes move, and rebuilt once enough has changed.
 //
-// It is only a cache: what a search finds never depends on the tree's shape, though the order does.
+// It is only a cache: what a query finds never depends on the tree's shape, though the order does.
 #pragma once
 #include <stdatomic.h>
 
@@ -8,9 +9,11 @@
 #include "core/base/pool.h"
 #include "core/base/ranked.h"
 
-// Three sets of bits, by which a search passes over whole branches that hold nothing for it.
+// A collision filter. A node holds the union of those below it, so that a query can skip whole subtrees.
 typedef struct {
-    uint32_t layer, mask, kinds;
+    uint32_t layer; // the layers that it is in
+    uint32_t mask;  // the layers that it collides with
+    uint32_t kinds; // bits that the caller defines
 } tum_filter;
 
 static inline bool tum_same_filter(tum_filter a, tum_filter b) {
@@ -22,34 +25,37 @@ static inline bool tum_filters_match(tum_filter a, tum_filter b) {
     return a.layer & b.mask && a.mask & b.layer && a.kinds & b.kinds;
 }
 
-// The caller keeps these in an array, by item, which several trees may share.
+// The caller keeps these in an array, which several trees may share. An item is an index into it.
 typedef struct {
     aabb box;
     uint32_t order;    // unique; breaks ties in a canonical rebuild
-    uint32_t place;    // the tree's own
+    uint32_t place;    // set by the tree: node * LANES + lane, or where it is in `pending`
     tum_filter filter; // must not change while it is in a tree
 } tum_proxy;
 
 typedef struct {
-    f8 low[3], high[3];
+    f8 low[3], high[3];    // the children's boxes, by axis; AABB_EMPTY in an unused lane
     uint32_t child[LANES]; // an item or a node
-    uint32_t place;        // in its parent: node * 8 + lane
+    uint32_t place;        // in its parent: node * LANES + lane
     tum_filter filter;     // the union of all below it, and of any removed since the tree was built
-    uint8_t leaves, branches;
-    atomic_bool stale;
+    uint8_t leaves;        // a bit for each lane whose child is an item
+    uint8_t branches;      // a bit for each lane whose child is a node
+    atomic_bool stale;     // something below has changed, so it needs a refit
 } tum_tree_node;
 
 // Zero is an empty tree.
 typedef struct {
     TUM_ARRAY(tum_tree_node) nodes; // the root is first
-    tum_indices pending;
-    tum_ranking sorted;        // just after a rebuild, the items along the curve
-    uint32_t count;            // pending ones too
-    bool canonical;            // how it was built
-    uint32_t wear;             // changes since it was built
-    _Atomic uint64_t refusals; // likewise: see tum_tree_note_refusals
-    uint64_t work;             // items sorted by rebuilds, and nodes passed by insertions
+    tum_indices pending;            // items that are added but not yet inserted
+    tum_ranking sorted;             // just after a rebuild, the items in Morton order
+    uint32_t count;                 // of items, pending ones too
+    bool canonical;                 // it was last built by tum_tree_rebuild_canonical
+    uint32_t wear;                  // changes since it was built: 1 for a move, more for an insertion or a removal
+    _Atomic uint64_t refusals;      // since it was built: see tum_tree_note_refusals
+    uint64_t work;                  // items sorted by rebuilds, and nodes passed by insertions
 } tum_tree;
+
+// ---- Changes. Queries see them only after tum_tree_settle.
 
 void tum_tree_free(tum_tree *tree);
 // Empties it, and keeps its memory.
@@ -58,20 +64,24 @@ void tum_tree_add(tum_tree *tree, tum_proxy *proxies, uint32_t item);
 void tum_tree_remove(tum_tree *tree, tum_proxy *proxies, uint32_t item);
 // Call when an item's box has changed. Safe from many threads at once, for different items. Add their count to `wear`.
 void tum_tree_move(tum_tree *tree, const tum_proxy *proxies, uint32_t item);
-// Makes the changes above visible to searches.
+
+// Refits the tree and inserts the pending items, or rebuilds it if enough has changed.
 void tum_tree_settle(tum_tree *tree, tum_proxy *proxies, tum_pool *pool);
-// Settles it into the one shape that its boxes and their `order` give, so that even the order of a search is fixed.
+// Gives it the one shape that its boxes and their `order` determine, so that even the order of a query is fixed.
 void tum_tree_rebuild_canonical(tum_tree *tree, tum_proxy *proxies);
+
 // Whether its structure, counts, boxes and filters agree with each other and with the proxies. That holds between any
 // two calls, settled or not. Takes time in proportion to its size.
 bool tum_tree_is_valid(const tum_tree *tree, const tum_proxy *proxies);
 
-// Items with unlike filters that come together between rebuilds share branches, which searches then enter in vain.
-// Call this with the number of items that a search was offered and had no use for. Returns tum_tree_is_wasteful.
-// Safe from many threads at once.
+// Items with different filters that move together between rebuilds come to share subtrees, which filtered queries then
+// can't skip. Call this with the number of items that a query visited and its filter rejected. Returns
+// tum_tree_is_wasteful. Safe from many threads at once.
 bool tum_tree_note_refusals(tum_tree *tree, uint32_t count);
-// Whether those have cost more than a rebuild, which the next settling will then make.
+// Whether those visits have cost more than a rebuild would. If so, the next tum_tree_settle rebuilds.
 bool tum_tree_is_wasteful(const tum_tree *tree);
+
+// ---- Queries
 
 // Returns whether to go on.
 typedef bool tum_box_visitor(void *context, uint32_t item);
@@ -83,11 +93,11 @@ static inline bool tum_tree_search(const tum_tree *tree, aabb box, tum_box_visit
     return tum_tree_search_for(tree, box, NULL, visit, context);
 }
 
-// For each of its items, sets `alone` to whether its box touches no other's. That is several times as fast as a search
-// for each, since neighbours share one.
-void tum_tree_find_loners(const tum_tree *tree, bool *alone, tum_pool *pool);
+// For each of its items, sets `isolated` to whether its box touches no other's. That is several times as fast as a
+// query for each, since the leaves of a node share one.
+void tum_tree_find_loners(const tum_tree *tree, bool *isolated, tum_pool *pool);
 
-// Returns the distance beyond which nothing more is wanted; a negative one stops the search.
+// Returns the distance beyond which nothing more is wanted; a negative one stops the query.
 typedef float tum_path_visitor(void *context, uint32_t item);
 // Visits, roughly nearest first, the items met by `box` as it moves `distance` along `direction`. Returns the distance
 // that the visitor left. Given a filter, it may leave out any with no layer in its mask or none of its kinds.

@@ -22,13 +22,16 @@ static inline uint32_t i4_bits(tum_i4 mask) {
 #endif
 
 static inline tum_f4 f4_splat(float s) { return (tum_f4){s, s, s, s}; }
+// `a` where `mask` holds, and 0 elsewhere.
 static inline tum_f4 f4_keep(tum_i4 mask, tum_f4 a) { return (tum_f4)(mask & (tum_i4)a); }
 
 static inline tum_f4 f4_clamp(tum_f4 a, float low, float high) {
     return f4_min(f4_max(a, f4_splat(low)), f4_splat(high));
 }
+
+// Copies lane 0 to lane 3, so that four lanes hold a triangle's corners 0, 1, 2 and 0 again.
 static inline tum_f4 f4_close_loop(tum_f4 a) { return __builtin_shufflevector(a, a, 0, 1, 2, 0); }
-// For a triangle's corners 0, 1, 2 and 0 again: the corner after each.
+// For such lanes, the corner after each.
 static inline tum_f4 f4_next_corner(tum_f4 a) { return __builtin_shufflevector(a, a, 1, 2, 0, 1); }
 
 static inline tum_f4 f4_load(const float *from) {
@@ -84,8 +87,9 @@ static inline vec vec_normalize_or(vec a, vec fallback) {
 }
 
 static inline mat mat_transpose(mat m) {
-    vec zero = {0}, xy_low = __builtin_shufflevector(m.x, m.y, 0, 4, 1, 5),
-        z_low = __builtin_shufflevector(m.z, zero, 0, 4, 1, 5);
+    vec zero = {0};
+    vec xy_low = __builtin_shufflevector(m.x, m.y, 0, 4, 1, 5);
+    vec z_low = __builtin_shufflevector(m.z, zero, 0, 4, 1, 5);
     vec xy_high = __builtin_shufflevector(m.x, m.y, 2, 6, 3, 7);
     return (mat){__builtin_shufflevector(xy_low, z_low, 0, 1, 4, 5), __builtin_shufflevector(xy_low, z_low, 2, 3, 6, 7),
                  __builtin_shufflevector(xy_high, m.z, 0, 1, 6, 6)};
@@ -95,11 +99,16 @@ static inline vec mat_apply_transposed(mat m, vec a) { return mat_apply(mat_tran
 static inline mat mat_mul(mat a, mat b) { return (mat){mat_apply(a, b.x), mat_apply(a, b.y), mat_apply(a, b.z)}; }
 static inline mat mat_abs(mat m) { return (mat){vec_abs(m.x), vec_abs(m.y), vec_abs(m.z)}; }
 
+// The usual matrix of a unit quaternion, three entries at a time.
 static inline mat mat_from_quat(quat rotation) {
-    vec q = {rotation.x, rotation.y, rotation.z, rotation.w}, twice = q + q;
-    vec squares = vec_yzx(q * twice), diagonal = 1 - squares - vec_yzx(squares);
-    vec pairs = q * vec_yzx(twice), spins = vec_yzx(vec_yzx(twice)) * q[3];
-    vec sums = pairs + spins, differences = pairs - spins;
+    vec q = {rotation.x, rotation.y, rotation.z, rotation.w};
+    vec twice = q + q;
+    vec squares = vec_yzx(q * twice);            // 2 (yy, zz, xx)
+    vec pairs = q * vec_yzx(twice);              // 2 (xy, yz, zx)
+    vec with_w = vec_yzx(vec_yzx(twice)) * q[3]; // 2 (zw, xw, yw)
+    vec diagonal = 1 - squares - vec_yzx(squares);
+    vec sums = pairs + with_w;
+    vec differences = pairs - with_w;
     return (mat){{diagonal[0], sums[0], differences[2]},
                  {differences[0], diagonal[1], sums[1]},
                  {sums[2], differences[1], diagonal[2]}};

@@ -1,49 +1,50 @@
 // Every pair of kinds of shape, in random poses, against the reference.
-#include "core/collision/piece_search.h"
+#include "core/collision/mid_phase_pieces.h"
 #include "tests/core/collision/reference.h"
 
 static const v3 UP = {0, 1, 0};
 
-static bool is_convex(const tum_collider *c) { return c->shape->type <= TUM_PLANE; }
+static bool is_convex(const tum_collider *c) { return !TUM_SHAPE_KINDS[c->shape->type].composite; }
 
 // A direction from which `a` can come to `b`, starting clear of it.
-static v3 way_in(const tum_collider *a, const tum_collider *b, uint64_t *seed) {
-    v3 way = random_direction(seed);
-    if (b->shape->type == TUM_PLANE) way = v3_add_scaled(way, quat_rotate(b->pose.rotation, UP), -2);
-    if (a->shape->type == TUM_PLANE) way = v3_add_scaled(way, quat_rotate(a->pose.rotation, UP), 2);
-    return v3_normalize_or(way, UP);
+static v3 approach_direction(const tum_collider *a, const tum_collider *b, uint64_t *seed) {
+    v3 direction = random_direction(seed);
+    if (b->shape->type == TUM_PLANE) direction = v3_add_scaled(direction, quat_rotate(b->pose.rotation, UP), -2);
+    if (a->shape->type == TUM_PLANE) direction = v3_add_scaled(direction, quat_rotate(a->pose.rotation, UP), 2);
+    return v3_normalize_or(direction, UP);
 }
 
-// Puts `a` where it first touches `b`, coming along `way`. The casts that this relies on have their own test.
-static bool bring_together(tum_collider *a, const tum_collider *b, v3 way, uint64_t *seed) {
-    *a = shifted(*a, v3_add_scaled(v3_scale(random_direction(seed), 0.3f), way, -30));
+// Puts `a` where it first touches `b`, coming along `direction`. The casts that this relies on have their own test.
+static bool bring_together(tum_collider *a, const tum_collider *b, v3 direction, uint64_t *seed) {
+    *a = shifted(*a, v3_add_scaled(v3_scale(random_direction(seed), 0.3f), direction, -30));
     tum_cast_hit hit;
-    if (!tum_cast_shape(b, a, way, 60, &hit)) return false;
-    *a = shifted(*a, v3_scale(way, hit.distance));
+    if (!tum_cast_shape(b, a, direction, 60, &hit)) return false;
+    *a = shifted(*a, v3_scale(direction, hit.distance));
     return true;
 }
 
 static void check_cast(tum_collider a, tum_collider b, uint64_t *seed) {
-    v3 way = way_in(&a, &b, seed);
-    a = shifted(a, v3_add_scaled(random_direction(seed), way, -20));
+    v3 direction = approach_direction(&a, &b, seed);
+    a = shifted(a, v3_add_scaled(random_direction(seed), direction, -20));
     tum_cast_hit hit = {.distance = 40};
-    bool found = tum_cast_shape(&b, &a, way, 40, &hit);
+    bool found = tum_cast_shape(&b, &a, direction, 40, &hit);
     // Steps of the true distance can't pass a touch.
     float travelled = 0;
     for (int step = 0; step < 30 && travelled < hit.distance; step++) {
-        tum_collider there = shifted(a, v3_scale(way, travelled));
+        tum_collider there = shifted(a, v3_scale(direction, travelled));
         float distance = (float)reference_distance(&there, &b, NULL);
         if (distance == 0) assert_true(found && travelled > hit.distance - 0.01f);
         if (distance < 1e-4f) break;
         travelled += distance + 2e-3f;
     }
     if (!found) return;
-    tum_collider there = shifted(a, v3_scale(way, hit.distance)), before = shifted(there, v3_scale(hit.normal, 1e-3f));
+    tum_collider there = shifted(a, v3_scale(direction, hit.distance));
+    tum_collider before = shifted(there, v3_scale(hit.normal, 1e-3f));
     assert_near(reference_distance(&there, &b, NULL), 0, 1e-4);
     if (is_convex(&a) && is_convex(&b)) assert_near(reference_distance(&before, &b, NULL), 1e-3, 2e-4);
     assert_near(reference_point_distance(hit.point, &b), 0, 2e-4);
     assert_near(reference_point_distance(hit.point, &there), 0, 2e-4);
-    assert_true(v3_dot(hit.normal, way) < 1e-3f);
+    assert_true(v3_dot(hit.normal, direction) < 1e-3f);
 }
 
 static void casts_stop_at_first_touch(void **state) {
@@ -64,48 +65,49 @@ static void check_points_lie_between(const tum_collider *a, const tum_collider *
     }
 }
 
-static void check_gap(tum_collider a, tum_collider b, uint64_t *seed) {
-    v3 way = way_in(&a, &b, seed);
-    if (!bring_together(&a, &b, way, seed)) return;
-    tum_collider near = shifted(a, v3_scale(way, -random_between(seed, 0.002f, 0.019f)));
+static void check_distance(tum_collider a, tum_collider b, uint64_t *seed) {
+    v3 direction = approach_direction(&a, &b, seed);
+    if (!bring_together(&a, &b, direction, seed)) return;
+    tum_collider near = shifted(a, v3_scale(direction, -random_between(seed, 0.002f, 0.019f)));
     tum_contacts contacts = collide(&near, &b);
     double distance = reference_distance(&near, &b, NULL);
     assert_near(least_separation(&near, &b, &contacts, 0), distance, 1e-4);
     assert_true(distance < 1e-5 || !tum_shapes_overlap(&near, &b));
     check_points_lie_between(&near, &b, &contacts);
 
-    tum_collider far = shifted(a, v3_scale(way, -random_between(seed, 0.05f, 3)));
+    tum_collider far = shifted(a, v3_scale(direction, -random_between(seed, 0.05f, 3)));
     contacts = collide(&far, &b);
     distance = reference_distance(&far, &b, NULL);
     if (distance > MARGIN + 1e-4) assert_true(contacts.count == 0 && contacts.clearance <= distance + 1e-4);
 
-    tum_collider sunk = shifted(a, v3_scale(way, 0.004f));
+    tum_collider sunk = shifted(a, v3_scale(direction, 0.004f));
     if (reference_distance(&sunk, &b, NULL) > 0) return;
     contacts = collide(&sunk, &b);
     assert_true(tum_shapes_overlap(&sunk, &b));
-    // Through a triangle, the way out is along its normal even if an edge is nearer.
+    // Through a triangle, the direction out is along its normal even if an edge is nearer.
     if (a.solid || b.solid) assert_near(least_separation(&sunk, &b, &contacts, 0), -0.002, 0.0021);
 }
 
 static void contacts_match_the_distance(void **state) {
     (void)state;
-    for_all_pairs(KINDS, 8, check_gap);
+    for_all_pairs(KINDS, 8, check_distance);
 }
 
 // The hint is stale or nonsense at first, and then what the last call left.
 static void check_depth(tum_collider a, tum_collider b, uint64_t *seed) {
-    v3 way = way_in(&a, &b, seed);
-    if (random_below(seed, 8) && !bring_together(&a, &b, way, seed)) return;
+    v3 direction = approach_direction(&a, &b, seed);
+    if (random_below(seed, 8) && !bring_together(&a, &b, direction, seed)) return;
     tum_pair_hint hint;
     for (int k = 0; k < 2; k++) hint.words[k] = (uint32_t)random_bits(seed) & 0x01c0701f;
     float step = 0.001f;
     for (int k = 0; k < 4; k++, step *= 6) {
-        a = shifted(a, v3_scale(way, step));
+        a = shifted(a, v3_scale(direction, step));
         if (reference_distance(&a, &b, NULL) > 0) return;
         tum_contacts contacts;
         tum_collide(&a, &b, MARGIN, &hint, &contacts);
         assert_int_equal(contacts.count, 1);
-        double depth = -least_separation(&a, &b, &contacts, 0), bound = reference_depth_bound(&a, &b, seed);
+        double depth = -least_separation(&a, &b, &contacts, 0);
+        double bound = reference_depth_bound(&a, &b, seed);
         assert_near(depth, -reference_separation(&a, &b, contacts.manifolds[0].normal), 2.5e-3);
         assert_true(depth < 1.02 * bound + 1e-3);
     }
@@ -117,15 +119,15 @@ static void overlaps_take_the_shortest_way_out(void **state) {
 }
 
 static void check_hit(tum_collider a, tum_collider b, uint64_t *seed) {
-    v3 way = way_in(&a, &b, seed);
-    if (!bring_together(&a, &b, way, seed)) return;
-    tum_collider sunk = shifted(a, v3_scale(way, 0.01f));
+    v3 direction = approach_direction(&a, &b, seed);
+    if (!bring_together(&a, &b, direction, seed)) return;
+    tum_collider sunk = shifted(a, v3_scale(direction, 0.01f));
     if (reference_distance(&sunk, &b, NULL) > 0) return;
     float length = random_below(seed, 2) ? random_between(seed, 0.2f, 1) : random_between(seed, 5, 20);
     float time = random_between(seed, 0.2f, 0.9f);
-    a = shifted(a, v3_scale(way, -time * length));
+    a = shifted(a, v3_scale(direction, -time * length));
     b.travel = v3_scale(random_direction(seed), 2);
-    a.travel = v3_add_scaled(b.travel, way, length);
+    a.travel = v3_add_scaled(b.travel, direction, length);
     tum_contacts contacts = collide(&a, &b);
     assert_near(least_separation(&a, &b, &contacts, time), 0, 1e-3);
     assert_true(least_separation(&a, &b, &contacts, 0) > 0);
@@ -138,9 +140,10 @@ static void a_hit_closes_at_the_moment_of_impact(void **state) {
 
 // Convex shapes that move square to their nearest normal never come nearer.
 static void check_near_miss(tum_collider a, tum_collider b, uint64_t *seed) {
-    v3 way = way_in(&a, &b, seed), normal;
-    if (!bring_together(&a, &b, way, seed)) return;
-    a = shifted(a, v3_scale(way, -0.05f));
+    v3 direction = approach_direction(&a, &b, seed);
+    v3 normal;
+    if (!bring_together(&a, &b, direction, seed)) return;
+    a = shifted(a, v3_scale(direction, -0.05f));
     reference_distance(&a, &b, &normal);
     a = shifted(a, v3_scale(normal, 0.002f - (float)reference_separation(&a, &b, normal)));
     static const float SPEEDS[] = {0.3f, 1, 5, 20, 300};
@@ -170,20 +173,21 @@ static bool is_jammed(tum_collider a, const tum_collider *b, uint64_t *seed) {
 }
 
 static void check_time_of_impact(tum_collider a, tum_collider b, uint64_t *seed) {
-    v3 way = way_in(&a, &b, seed);
-    if (!bring_together(&a, &b, way, seed)) return;
-    a = shifted(a, v3_scale(way, -random_between(seed, 0.05f, 1)));
-    a.travel = v3_scale(way, random_between(seed, 0, 4));
+    v3 direction = approach_direction(&a, &b, seed);
+    if (!bring_together(&a, &b, direction, seed)) return;
+    a = shifted(a, v3_scale(direction, -random_between(seed, 0.05f, 1)));
+    a.travel = v3_scale(direction, random_between(seed, 0, 4));
     float spin = random_below(seed, 2) ? 0.5f : 12;
     if (a.shape->type != TUM_PLANE) a.turn = v3_scale(random_direction(seed), spin);
     if (b.shape->type != TUM_PLANE) b.turn = v3_scale(random_direction(seed), 0.3f);
     float time = tum_time_of_impact(&a, &b, 0.005f);
     for (int k = 1; k <= 6; k++) {
-        tum_collider now_a = moved(a, time * (float)k / 6), now_b = moved(b, time * (float)k / 6);
+        tum_collider now_a = moved(a, time * (float)k / 6);
+        tum_collider now_b = moved(b, time * (float)k / 6);
         if (k == 6 && time < 1) assert_near(reference_distance(&now_a, &now_b, NULL), 0, 1e-4);
         assert_false(is_jammed(now_a, &now_b, seed));
     }
-    // What the net would stop, the solver must have been told of.
+    // Whatever the time of impact stops must also have had a speculative contact.
     tum_contacts contacts = collide(&a, &b);
     if (time < 1 && spin < 1) assert_true(least_separation(&a, &b, &contacts, 1) < 0.05f);
 }
@@ -195,20 +199,21 @@ static void time_of_impact_stops_travel_and_spin(void **state) {
 
 static void check_ray(tum_collider unused, tum_collider b, uint64_t *seed) {
     (void)unused;
-    v3 origin = v3_scale(random_direction(seed), 0.1f), way = random_direction(seed);
-    origin = v3_add_scaled(v3_scale(origin, 4), way, -random_between(seed, 0, 3));
+    v3 origin = v3_scale(random_direction(seed), 0.1f);
+    v3 direction = random_direction(seed);
+    origin = v3_add_scaled(v3_scale(origin, 4), direction, -random_between(seed, 0, 3));
     tum_cast_hit hit = {.distance = 5};
-    bool found = tum_cast_ray(&b, origin, way, 5, &hit);
+    bool found = tum_cast_ray(&b, origin, direction, 5, &hit);
     float travelled = 0;
     for (int step = 0; step < 30 && travelled < hit.distance - 0.01f; step++) {
-        float distance = (float)reference_point_distance(v3_add_scaled(origin, way, travelled), &b);
+        float distance = (float)reference_point_distance(v3_add_scaled(origin, direction, travelled), &b);
         assert_true(distance > 0);
         travelled += distance + 1e-3f;
     }
     if (!found) return;
-    assert_near(v3_length(v3_sub(hit.point, v3_add_scaled(origin, way, hit.distance))), 0, 1e-5);
+    assert_near(v3_length(v3_sub(hit.point, v3_add_scaled(origin, direction, hit.distance))), 0, 1e-5);
     assert_near(reference_point_distance(hit.point, &b), 0, 1e-4);
-    assert_true(v3_dot(hit.normal, way) < 0);
+    assert_true(v3_dot(hit.normal, direction) < 0);
     if (hit.distance > 0 && is_convex(&b))
         assert_near(reference_point_distance(v3_add_scaled(hit.point, hit.normal, 0.1f), &b), 0.1, 1e-4);
 }
@@ -221,7 +226,7 @@ static void rays_stop_at_the_surface(void **state) {
 enum { PARTS = 10 };
 
 typedef struct {
-    tum_pair_search search;
+    tum_pair_visitor visitor;
     const tum_collider *a, *b;
     bool visited[PARTS][PARTS];
 } pair_record;
@@ -232,19 +237,19 @@ static tum_collider piece_of(tum_collider whole, uint32_t index) {
     return place(piece->shape, at.position, at.rotation);
 }
 
-static uint32_t index_of(const tum_collider *whole, const tum_element *e) {
+static uint32_t index_of(const tum_collider *whole, const tum_subshape *e) {
     uint32_t index = 0;
     while (index < PARTS && vec_length(vec_from(piece_of(*whole, index).pose.position) - e->position) > 1e-5f) index++;
     assert_true(index < PARTS);
     return index;
 }
 
-static void record_pair(tum_pair_search *search, const tum_element *a, const tum_element *b) {
-    pair_record *record = (pair_record *)search;
+static void record_pair(tum_pair_visitor *visitor, const tum_subshape *a, const tum_subshape *b) {
+    pair_record *record = (pair_record *)visitor;
     record->visited[index_of(record->a, a)][index_of(record->b, b)] = true;
 }
 
-static tum_collider flying_sticks(uint64_t *seed, float pace) {
+static tum_collider flying_sticks(uint64_t *seed, float speed) {
     tum_shape_part parts[PARTS];
     for (int i = 0; i < PARTS; i++) {
         parts[i].shape = make_box(random_between(seed, 0.2f, 1), 0.06, random_between(seed, 0.02f, 0.2f));
@@ -255,30 +260,35 @@ static tum_collider flying_sticks(uint64_t *seed, float pace) {
     for (int i = 0; i < PARTS; i++) tum_shape_release(parts[i].shape);
     v3 position = v3_scale(random_direction(seed), 0.3f);
     tum_collider c = place(shape, position, random_rotation(seed));
-    c.travel = v3_scale(random_direction(seed), pace);
-    c.turn = v3_scale(random_direction(seed), pace);
+    c.travel = v3_scale(random_direction(seed), speed);
+    c.turn = v3_scale(random_direction(seed), speed);
     return c;
 }
 
-static void the_piece_search_misses_no_pair_that_meets(void **state) {
+static void the_mid_phase_misses_no_pair_that_meets(void **state) {
     (void)state;
     uint64_t seed = 1;
-    uint32_t met = 0, visited = 0;
+    uint32_t met = 0;
+    uint32_t visited = 0;
     for (int round = 0; round < 60; round++) {
-        float pace = 0.05f * (float)(round % 5);
-        tum_collider a = flying_sticks(&seed, pace), b = flying_sticks(&seed, pace);
-        pair_record record = {.search = {record_pair, 1, 0}, .a = &a, .b = &b};
-        assert_true(tum_search_piece_pairs(&a, &b, 1e-4f, &record.search));
+        float speed = 0.05f * (float)(round % 5);
+        tum_collider a = flying_sticks(&seed, speed);
+        tum_collider b = flying_sticks(&seed, speed);
+        pair_record record = {.visitor = {.visit = record_pair, .max_fraction = 1}, .a = &a, .b = &b};
+        assert_true(tum_try_visit_piece_pairs(&a, &b, 1e-4f, &record.visitor));
         for (uint32_t pair = 0; pair < PARTS * PARTS; pair++) {
-            uint32_t i = pair / PARTS, j = pair % PARTS;
+            uint32_t i = pair / PARTS;
+            uint32_t j = pair % PARTS;
             bool meet = false;
             for (int step = 0; step <= 4; step++) {
                 float time = 0.25f * (float)step;
-                tum_collider of_a = piece_of(moved(a, time), i), of_b = piece_of(moved(b, time), j);
+                tum_collider of_a = piece_of(moved(a, time), i);
+                tum_collider of_b = piece_of(moved(b, time), j);
                 meet |= tum_shapes_overlap(&of_a, &of_b);
             }
             assert_true(record.visited[i][j] || !meet);
-            met += meet, visited += record.visited[i][j];
+            met += meet;
+            visited += record.visited[i][j];
         }
         tum_shape_release((tum_shape *)a.shape);
         tum_shape_release((tum_shape *)b.shape);
@@ -286,32 +296,35 @@ static void the_piece_search_misses_no_pair_that_meets(void **state) {
     assert_true(met > 100 && visited < 60 * PARTS * PARTS / 2);
 }
 
-static void record_piece(tum_pair_search *search, const tum_element *a, const tum_element *b) {
+static void record_piece(tum_pair_visitor *visitor, const tum_subshape *a, const tum_subshape *b) {
     (void)b;
-    pair_record *record = (pair_record *)search;
+    pair_record *record = (pair_record *)visitor;
     record->visited[index_of(record->a, a)][0] = true;
 }
 
-static void the_piece_search_misses_no_piece_that_meets_a_wall(void **state) {
+static void the_mid_phase_misses_no_piece_that_meets_a_wall(void **state) {
     (void)state;
     uint64_t seed = 2;
-    uint32_t met = 0, visited = 0;
+    uint32_t met = 0;
+    uint32_t visited = 0;
     for (int round = 0; round < 120; round++) {
         tum_collider a = flying_sticks(&seed, 0.05f * (float)(round % 5));
         tum_shape *wall = round % 2 ? make_box(30, 0.4, 30) : make_shape((tum_shape_def){.type = TUM_PLANE});
         quat rotation = random_rotation(&seed);
         tum_collider b = place(wall, quat_rotate(rotation, (v3){2, -0.6f, 1}), rotation);
         if (round % 4 == 1) b.turn = v3_scale(random_direction(&seed), 0.05f);
-        pair_record record = {.search = {record_piece, 1, 0}, .a = &a};
-        assert_true(tum_search_piece_pairs(&a, &b, 1e-4f, &record.search));
+        pair_record record = {.visitor = {.visit = record_piece, .max_fraction = 1}, .a = &a};
+        assert_true(tum_try_visit_piece_pairs(&a, &b, 1e-4f, &record.visitor));
         for (uint32_t i = 0; i < PARTS; i++) {
             bool meet = false;
             for (int step = 0; step <= 4; step++) {
-                tum_collider of_a = piece_of(moved(a, 0.25f * (float)step), i), of_b = moved(b, 0.25f * (float)step);
+                tum_collider of_a = piece_of(moved(a, 0.25f * (float)step), i);
+                tum_collider of_b = moved(b, 0.25f * (float)step);
                 meet |= tum_shapes_overlap(&of_a, &of_b);
             }
             assert_true(record.visited[i][0] || !meet);
-            met += meet, visited += record.visited[i][0];
+            met += meet;
+            visited += record.visited[i][0];
         }
         tum_shape_release((tum_shape *)a.shape);
         tum_shape_release(wall);
@@ -328,8 +341,8 @@ int main(void) {
         pair_test(a_near_miss_crosses_no_plane),
         pair_test(time_of_impact_stops_travel_and_spin),
         pair_test(rays_stop_at_the_surface),
-        cmocka_unit_test(the_piece_search_misses_no_pair_that_meets),
-        cmocka_unit_test(the_piece_search_misses_no_piece_that_meets_a_wall),
+        cmocka_unit_test(the_mid_phase_misses_no_pair_that_meets),
+        cmocka_unit_test(the_mid_phase_misses_no_piece_that_meets_a_wall),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

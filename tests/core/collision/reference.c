@@ -8,7 +8,9 @@ const char *const KIND_NAMES[KINDS] = {"sphere", "capsule", "box",          "cyl
 v3 random_direction(uint64_t *seed) {
     for (;;) {
         v3 d;
-        d.x = random_between(seed, -1, 1), d.y = random_between(seed, -1, 1), d.z = random_between(seed, -1, 1);
+        d.x = random_between(seed, -1, 1);
+        d.y = random_between(seed, -1, 1);
+        d.z = random_between(seed, -1, 1);
         if (v3_length2(d) < 1 && v3_length2(d) > 0.01f) return v3_scale(d, 1 / v3_length(d));
     }
 }
@@ -78,10 +80,11 @@ static tum_shape *bracket(void) {
     static const double OUTLINE[6][2] = {{-0.1, -0.1}, {-0.1, 0.6}, {-0.5, 0.6},
                                          {-0.5, -0.5}, {0.6, -0.5}, {0.6, -0.1}};
     dv3 points[12];
-    uint32_t triangles[20][3], count = 0;
+    uint32_t triangles[20][3];
+    uint32_t count = 0;
     for (uint32_t k = 0; k < 6; k++) {
         uint32_t next = (k + 1) % 6;
-        points[k] = (dv3){OUTLINE[k][0], OUTLINE[k][1], 0.25},
+        points[k] = (dv3){OUTLINE[k][0], OUTLINE[k][1], 0.25};
         points[k + 6] = (dv3){OUTLINE[k][0], OUTLINE[k][1], -0.25};
         const uint32_t made[4][3] = {{k, k + 6, next}, {next, k + 6, next + 6}, {0, k, next}, {6, next + 6, k + 6}};
         for (uint32_t t = 0; t < (k > 0 && k < 5 ? 4u : 2u); t++, count++)
@@ -95,7 +98,9 @@ static tum_shape *bracket(void) {
 }
 
 tum_shape *random_shape(kind of, uint64_t *seed) {
-    double x = random_between(seed, 0.2f, 1), y = random_between(seed, 0.2f, 1), z = random_between(seed, 0.2f, 1);
+    double x = random_between(seed, 0.2f, 1);
+    double y = random_between(seed, 0.2f, 1);
+    double z = random_between(seed, 0.2f, 1);
     switch (of) {
     case SPHERE: return make_shape((tum_shape_def){.type = TUM_SPHERE, .radius = x / 2});
     case CAPSULE: return make_shape((tum_shape_def){.type = TUM_CAPSULE, .radius = x / 2, .height = x + y});
@@ -136,86 +141,102 @@ typedef struct {
     uint32_t count;
     dv3 points[200], axis, origin;
     double disc, ball;
-} lump;
+} convex_part;
 
 typedef struct {
     uint32_t count;
-    lump items[16];
-} lumps;
+    convex_part items[16];
+} part_list;
 
-static lump *add_lump(lumps *all, pose at, const v3 *points, uint32_t count) {
+static convex_part *add_part(part_list *all, pose at, const v3 *points, uint32_t count) {
     assert_true(all->count < 16 && count <= 200);
-    lump *made = &all->items[all->count++];
-    made->count = count, made->disc = made->ball = 0;
-    made->axis = dv3_from(quat_rotate(at.rotation, (v3){0, 1, 0})), made->origin = dv3_from(at.position);
+    convex_part *made = &all->items[all->count++];
+    made->count = count;
+    made->disc = made->ball = 0;
+    made->axis = dv3_from(quat_rotate(at.rotation, (v3){0, 1, 0}));
+    made->origin = dv3_from(at.position);
     made->axis = dv3_scale(made->axis, 1 / dv3_length(made->axis));
     for (uint32_t k = 0; k < count; k++) made->points[k] = dv3_from(pose_apply(at, points[k]));
     return made;
 }
 
-static void gather(const tum_shape *shape, pose at, bool solid, lumps *all) {
+static void gather(const tum_shape *shape, pose at, bool solid, part_list *all) {
     v3 corners[3] = {{0, shape->half_height, 0}, {0, -shape->half_height, 0}};
-    const tum_pieces *pieces =
-        shape->type == TUM_MESH || shape->type == TUM_COMPOUND ? tum_shape_pieces(shape, solid) : NULL;
+    const tum_pieces *pieces = TUM_SHAPE_KINDS[shape->type].decomposable ? tum_shape_pieces(shape, solid) : NULL;
     if (pieces) {
         for (uint32_t k = 0; k < pieces->count; k++)
             gather(pieces->items[k].shape, pose_mul(at, pieces->items[k].pose), solid, all);
     } else if (shape->type == TUM_MESH) {
         for (uint32_t k = 0; k < shape->surface->triangle_count; k++) {
             tum_surface_corners(shape->surface, k, corners);
-            add_lump(all, at, corners, 3);
+            add_part(all, at, corners, 3);
         }
     } else if (shape->type == TUM_HEIGHTFIELD) {
         for (uint32_t k = 0; k < 8; k++) {
             tum_heightfield_corners(shape->heightfield, k & 1, k >> 1 & 1, k >> 2, corners);
-            add_lump(all, at, corners, 3);
+            add_part(all, at, corners, 3);
         }
     } else if (shape->convex) {
-        add_lump(all, at, shape->convex->vertices, shape->convex->vertex_count);
+        add_part(all, at, shape->convex->vertices, shape->convex->vertex_count);
     } else {
-        lump *made = add_lump(all, at, corners, shape->type == TUM_PLANE ? 0 : 2);
-        *(shape->type == TUM_CYLINDER ? &made->disc : &made->ball) = shape->radius;
+        convex_part *made = add_part(all, at, corners, shape->type == TUM_PLANE ? 0 : 2);
+        if (shape->type == TUM_CYLINDER)
+            made->disc = shape->radius;
+        else
+            made->ball = shape->radius;
     }
 }
 
-static dv3 farthest(const lump *l, dv3 direction) {
-    if (l->count == 0) return l->origin;
-    dv3 best = l->points[0];
-    for (uint32_t k = 1; k < l->count; k++)
-        if (dv3_dot(l->points[k], direction) > dv3_dot(best, direction)) best = l->points[k];
-    dv3 across = dv3_cross(dv3_cross(l->axis, direction), l->axis);
-    if (l->disc > 0 && dv3_length(across) > 1e-12)
-        best = dv3_add(best, dv3_scale(across, l->disc / dv3_length(across)));
-    return dv3_add(best, dv3_scale(direction, l->ball / dv3_length(direction)));
+static dv3 support(const convex_part *part, dv3 direction) {
+    if (part->count == 0) return part->origin;
+    dv3 best = part->points[0];
+    for (uint32_t k = 1; k < part->count; k++)
+        if (dv3_dot(part->points[k], direction) > dv3_dot(best, direction)) best = part->points[k];
+    dv3 across = dv3_cross(dv3_cross(part->axis, direction), part->axis);
+    if (part->disc > 0 && dv3_length(across) > 1e-12)
+        best = dv3_add(best, dv3_scale(across, part->disc / dv3_length(across)));
+    return dv3_add(best, dv3_scale(direction, part->ball / dv3_length(direction)));
 }
 
-static dv3 slope(const lump *a, const lump *b, dv3 n) { return dv3_sub(farthest(a, dv3_scale(n, -1)), farthest(b, n)); }
+// The gradient of the separation along n, which is the support point of a - b against n.
+static dv3 gradient(const convex_part *a, const convex_part *b, dv3 n) {
+    return dv3_sub(support(a, dv3_scale(n, -1)), support(b, n));
+}
 
 // The separation is concave in the direction, so the ellipsoid method finds its peak over the unit ball.
-static double lump_distance(const lump *a, const lump *b, double enough, dv3 *normal) {
+static double part_distance(const convex_part *a, const convex_part *b, double enough, dv3 *normal) {
     if (a->count == 0 || b->count == 0) {
         *normal = b->count == 0 ? b->axis : dv3_scale(a->axis, -1);
-        return fmax(dv3_dot(*normal, slope(a, b, *normal)), 0);
+        return fmax(dv3_dot(*normal, gradient(a, b, *normal)), 0);
     }
-    dv3 n = {0.01, 0.02, 0.03}, axes[3] = {{1.1, 0, 0}, {0, 1.1, 0}, {0, 0, 1.1}};
+    dv3 n = {0.01, 0.02, 0.03};
+    dv3 axes[3] = {{1.1, 0, 0}, {0, 1.1, 0}, {0, 0, 1.1}};
     double best = 0;
     for (int step = 0; step < 260 && best < enough && dv3_length(n) > 1e-9; step++) {
-        dv3 unit = dv3_scale(n, 1 / dv3_length(n)), up = slope(a, b, unit);
-        if (dv3_dot(unit, up) > best) best = dv3_dot(unit, up), *normal = unit;
+        dv3 unit = dv3_scale(n, 1 / dv3_length(n));
+        dv3 up = gradient(a, b, unit);
+        if (dv3_dot(unit, up) > best) {
+            best = dv3_dot(unit, up);
+            *normal = unit;
+        }
         if (dv3_length(n) > 1) up = dv3_scale(n, -1);
-        double lean[3] = {dv3_dot(axes[0], up), dv3_dot(axes[1], up), dv3_dot(axes[2], up)};
-        double length = sqrt(lean[0] * lean[0] + lean[1] * lean[1] + lean[2] * lean[2]);
+        double projection[3] = {dv3_dot(axes[0], up), dv3_dot(axes[1], up), dv3_dot(axes[2], up)};
+        double length =
+            sqrt(projection[0] * projection[0] + projection[1] * projection[1] + projection[2] * projection[2]);
         if (!(length > 0)) break;
         dv3 reach = {0, 0, 0};
-        for (int k = 0; k < 3; k++) reach = dv3_add(reach, dv3_scale(axes[k], lean[k] /= length));
+        for (int k = 0; k < 3; k++) {
+            projection[k] /= length;
+            reach = dv3_add(reach, dv3_scale(axes[k], projection[k]));
+        }
         n = dv3_add(n, dv3_scale(reach, 0.25));
         for (int k = 0; k < 3; k++)
-            axes[k] = dv3_add(dv3_scale(axes[k], sqrt(1.125)), dv3_scale(reach, (0.75 - sqrt(1.125)) * lean[k]));
+            axes[k] = dv3_add(dv3_scale(axes[k], sqrt(1.125)), dv3_scale(reach, (0.75 - sqrt(1.125)) * projection[k]));
     }
     return best;
 }
 
-static lumps of_a, of_b;
+static part_list of_a, of_b;
 
 static void gather_pair(const tum_collider *a, const tum_collider *b) {
     of_a.count = of_b.count = 0;
@@ -228,7 +249,7 @@ static double least_distance(v3 *normal) {
     for (uint32_t i = 0; i < of_a.count; i++)
         for (uint32_t j = 0; j < of_b.count; j++) {
             dv3 n = {0, 1, 0};
-            double distance = lump_distance(&of_a.items[i], &of_b.items[j], least, &n);
+            double distance = part_distance(&of_a.items[i], &of_b.items[j], least, &n);
             if (distance < least && normal) *normal = v3_from(n);
             least = fmin(least, distance);
         }
@@ -242,29 +263,36 @@ double reference_distance(const tum_collider *a, const tum_collider *b, v3 *norm
 
 double reference_point_distance(v3 point, const tum_collider *b) {
     gather_pair(NULL, b);
-    add_lump(&of_a, POSE_IDENTITY, &point, 1);
+    add_part(&of_a, POSE_IDENTITY, &point, 1);
     return least_distance(NULL);
 }
 
 double reference_separation(const tum_collider *a, const tum_collider *b, v3 normal) {
     gather_pair(a, b);
-    return dv3_dot(dv3_from(normal), slope(of_a.items, of_b.items, dv3_from(normal)));
+    return dv3_dot(dv3_from(normal), gradient(of_a.items, of_b.items, dv3_from(normal)));
 }
 
 double reference_depth_bound(const tum_collider *a, const tum_collider *b, uint64_t *seed) {
     dv3 best = {0, 1, 0};
     gather_pair(a, b);
     if (of_a.items[0].count == 0 || of_b.items[0].count == 0) {
-        lump_distance(of_a.items, of_b.items, INFINITY, &best);
-        return -dv3_dot(best, slope(of_a.items, of_b.items, best));
+        part_distance(of_a.items, of_b.items, INFINITY, &best);
+        return -dv3_dot(best, gradient(of_a.items, of_b.items, best));
     }
-    double least = INFINITY, spread = 1;
+    double least = INFINITY;
+    double spread = 1;
     for (int k = 0; k < 1000; k++) {
         dv3 n = dv3_from(random_direction(seed));
-        if (k > 300) n = dv3_add(best, dv3_scale(n, spread *= 0.99));
+        if (k > 300) {
+            spread *= 0.99;
+            n = dv3_add(best, dv3_scale(n, spread));
+        }
         n = dv3_scale(n, 1 / dv3_length(n));
-        double depth = -dv3_dot(n, slope(of_a.items, of_b.items, n));
-        if (depth < least) least = depth, best = n;
+        double depth = -dv3_dot(n, gradient(of_a.items, of_b.items, n));
+        if (depth < least) {
+            least = depth;
+            best = n;
+        }
     }
     return least;
 }
@@ -310,8 +338,10 @@ void for_all_pairs(kind kinds, uint32_t rounds, void (*check)(tum_collider a, tu
             for (current.b = 0; current.b < kinds; current.b++) {
                 if (current.a == PLANE && current.b == PLANE) continue;
                 uint64_t seed = (current.round * KINDS + current.a) * KINDS + current.b;
-                tum_shape *a = random_shape(current.a, &seed), *b = random_shape(current.b, &seed);
-                quat turn_a = random_rotation(&seed), turn_b = random_rotation(&seed);
+                tum_shape *a = random_shape(current.a, &seed);
+                tum_shape *b = random_shape(current.b, &seed);
+                quat turn_a = random_rotation(&seed);
+                quat turn_b = random_rotation(&seed);
                 check(place(a, (v3){0, 0, 0}, turn_a), place(b, (v3){0, 0, 0}, turn_b), &seed);
                 tum_shape_release(a);
                 tum_shape_release(b);

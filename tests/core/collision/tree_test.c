@@ -25,26 +25,31 @@ static tum_tree scattered(uint32_t clump, tum_pool *pool) {
     return tree;
 }
 
-static bool add_up(void *sum, uint32_t item) { return *(uint64_t *)sum += (1ull << 32) + item; }
+// Counts items in the high half of `sum`, and adds their numbers in the low half.
+static bool add_up(void *sum, uint32_t item) {
+    *(uint64_t *)sum += (1ull << 32) + item;
+    return true;
+}
 
-static void searches_and_loners_are_those_of_brute_force(void **state) {
+static void queries_match_brute_force(void **state) {
     (void)state;
     tum_pool *pool = tum_pool_create(2);
     for (uint32_t clump = 1; clump <= 3; clump++) {
         tum_tree tree = scattered(clump, clump == 3 ? NULL : pool);
-        static bool alone[COUNT];
-        tum_tree_find_loners(&tree, alone, pool);
-        uint32_t loners = 0;
+        static bool isolated[COUNT];
+        tum_tree_find_loners(&tree, isolated, pool);
+        uint32_t isolated_count = 0;
         for (uint32_t i = 0; i < COUNT; i += 3) {
-            uint64_t found = 0, expected = 0;
+            uint64_t found = 0;
+            uint64_t expected = 0;
             tum_tree_search(&tree, proxies[i].box, add_up, &found);
             for (uint32_t other = 0; other < COUNT; other++)
                 if (aabb_overlap(proxies[i].box, proxies[other].box)) add_up(&expected, other);
             assert_int_equal(found, expected);
-            assert_int_equal(alone[i], expected >> 32 == 1);
-            loners += alone[i];
+            assert_int_equal(isolated[i], expected >> 32 == 1);
+            isolated_count += isolated[i];
         }
-        assert_in_range(loners, 100, COUNT / 3 - 100);
+        assert_in_range(isolated_count, 100, COUNT / 3 - 100);
         tum_tree_free(&tree);
     }
     tum_pool_destroy(pool);
@@ -115,7 +120,7 @@ static void validator_sees_each_kind_of_damage(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(searches_and_loners_are_those_of_brute_force),
+        cmocka_unit_test(queries_match_brute_force),
         cmocka_unit_test(stays_valid_through_random_changes),
         cmocka_unit_test(validator_sees_each_kind_of_damage),
     };

@@ -3,7 +3,8 @@
 
 #include "tests/core/collision/reference.h"
 
-static const v3 UP = {0, 1, 0}, NOWHERE = {0, 0, 0};
+static const v3 UP = {0, 1, 0};
+static const v3 ORIGIN = {0, 0, 0};
 
 enum { CELLS = 12, SAMPLES = CELLS + 1 };
 #define CELL 0.5
@@ -66,15 +67,17 @@ static tum_shape *tiled_floor(bool as_hulls) {
 // Over (x, z), with its lowest point at `height`.
 static tum_collider set_down(const tum_shape *shape, quat rotation, float x, float height, float z) {
     tum_shape *plane = make_shape((tum_shape_def){.type = TUM_PLANE});
-    tum_collider body = place(shape, (v3){x, 10, z}, rotation), ground = place(plane, NOWHERE, QUAT_IDENTITY);
+    tum_collider body = place(shape, (v3){x, 10, z}, rotation);
+    tum_collider ground = place(plane, ORIGIN, QUAT_IDENTITY);
     body = shifted(body, (v3){0, height - (float)reference_distance(&body, &ground, NULL), 0});
     tum_shape_release(plane);
     return body;
 }
 
 static tum_collider turned_about_origin(tum_collider c, quat rotation) {
-    c.pose = pose_mul((pose){NOWHERE, rotation}, c.pose);
-    c.center = quat_rotate(rotation, c.center), c.travel = quat_rotate(rotation, c.travel);
+    c.pose = pose_mul((pose){ORIGIN, rotation}, c.pose);
+    c.center = quat_rotate(rotation, c.center);
+    c.travel = quat_rotate(rotation, c.travel);
     return c;
 }
 
@@ -93,16 +96,21 @@ static void check_level_floor(tum_shape *shape, bool two_sided) {
     for (uint64_t round = 0; round < 600 * (factor ? strtoul(factor, NULL, 10) : 1); round++) {
         uint64_t seed = round;
         tum_shape *mover = random_body(&seed);
-        quat rotation = random_rotation(&seed), tilt = random_rotation(&seed);
+        quat rotation = random_rotation(&seed);
+        quat tilt = random_rotation(&seed);
         static const float HEIGHTS[] = {-0.003f, -0.0002f, 0, 0.01f};
-        float x = random_between(&seed, -0.7f, 0.7f), z = random_between(&seed, -0.7f, 0.7f);
-        if (round % 5 == 0) x = 0, z = 0.5f; // exactly on the seams
+        float x = random_between(&seed, -0.7f, 0.7f);
+        float z = random_between(&seed, -0.7f, 0.7f);
+        if (round % 5 == 0) { // exactly on internal edges
+            x = 0;
+            z = 0.5f;
+        }
         float height = HEIGHTS[random_below(&seed, 4)];
         tum_collider body = set_down(mover, rotation, x, height, z);
         body.travel = v3_mul(random_direction(&seed), (v3){0.5f, 0, 0.5f});
         body.travel.y = random_below(&seed, 3) ? -0.003f : -0.2f;
         quat side = two_sided && round & 1 ? quat_mul(tilt, (quat){1, 0, 0, 0}) : tilt;
-        tum_collider floor = place(shape, NOWHERE, side);
+        tum_collider floor = place(shape, ORIGIN, side);
         floor.solid = false;
         body = turned_about_origin(body, tilt);
         v3 up = quat_rotate(tilt, UP);
@@ -148,11 +156,13 @@ static void flush_hulls_have_no_bumps(void **state) {
 
 static void a_sunk_box_is_not_held_back(void **state) {
     (void)state;
-    tum_shape *cube = make_box(0.6, 0.6, 0.6), *floors[] = {mesh_floor(level, false), tiled_floor(false)};
+    tum_shape *cube = make_box(0.6, 0.6, 0.6);
+    tum_shape *floors[] = {mesh_floor(level, false), tiled_floor(false)};
     for (int k = 0; k < 2; k++) {
-        tum_collider floor = place(floors[k], NOWHERE, QUAT_IDENTITY),
-                     body = place(cube, (v3){-2, 0.28f, 0.1f}, QUAT_IDENTITY);
-        body.travel = (v3){4, 0, 1}, body.turn = (v3){0, 2, 0};
+        tum_collider floor = place(floors[k], ORIGIN, QUAT_IDENTITY);
+        tum_collider body = place(cube, (v3){-2, 0.28f, 0.1f}, QUAT_IDENTITY);
+        body.travel = (v3){4, 0, 1};
+        body.turn = (v3){0, 2, 0};
         assert_true(tum_time_of_impact(&body, &floor, 0.005f) == 1);
         body.travel.y = -0.1f;
         assert_near(tum_time_of_impact(&body, &floor, 0.005f), 0.045, 0.0051);
@@ -161,21 +171,24 @@ static void a_sunk_box_is_not_held_back(void **state) {
     tum_shape_release(cube);
 }
 
-// Wherever the seams are, a rolling log and a sliding crate are borne at their own ends.
-static void seams_take_no_support_away(void **state) {
+// Wherever the internal edges are, a rolling log and a sliding crate are supported at their own ends.
+static void internal_edges_take_no_support_away(void **state) {
     (void)state;
     tum_shape *floors[] = {mesh_floor(level, false), field_floor(level), tiled_floor(false)};
     tum_shape *movers[] = {make_shape((tum_shape_def){.type = TUM_CYLINDER, .radius = 0.5, .height = 1.4}),
                            make_shape((tum_shape_def){.type = TUM_CAPSULE, .radius = 0.5, .height = 2.4}),
                            make_box(1, 1.4, 1)};
     for (int round = 0; round < 9 * 300; round++) {
-        int mover = round % 3, step = round / 9;
-        float x = 0.0037f * (float)step, turn = mover < 2 ? -2 * x : 0;
+        int mover = round % 3;
+        int step = round / 9;
+        float x = 0.0037f * (float)step;
+        float turn = mover < 2 ? -2 * x : 0;
         quat lying = quat_mul(tum_quat_from_turn((v3){0, 0, turn}), tum_quat_from_turn((v3){TUM_PI / 2, 0, 0}));
-        tum_collider floor = place(floors[round / 3 % 3], NOWHERE, QUAT_IDENTITY),
-                     body = place(movers[mover], (v3){x, 0.4996f, 0}, lying);
+        tum_collider floor = place(floors[round / 3 % 3], ORIGIN, QUAT_IDENTITY);
+        tum_collider body = place(movers[mover], (v3){x, 0.4996f, 0}, lying);
         floor.solid = false;
-        body.travel = (v3){0.025f, -0.002f, 0}, body.turn.z = mover < 2 ? -0.05f : 0;
+        body.travel = (v3){0.025f, -0.002f, 0};
+        body.turn.z = mover < 2 ? -0.05f : 0;
         tum_contacts contacts = collide(&body, &floor);
         assert_int_equal(contacts.count, 1);
         aabb spread = AABB_EMPTY;
@@ -188,21 +201,26 @@ static void seams_take_no_support_away(void **state) {
         if (spread.high.z < 0.69f || spread.low.z > -0.69f)
             fail_msg("round %d: borne from %g to %g", round, spread.low.z, spread.high.z);
     }
-    for (int k = 0; k < 3; k++) tum_shape_release(floors[k]), tum_shape_release(movers[k]);
+    for (int k = 0; k < 3; k++) {
+        tum_shape_release(floors[k]);
+        tum_shape_release(movers[k]);
+    }
 }
 
 static void what_is_buried_at_a_join_has_one_way_out(void **state) {
     (void)state;
-    tum_shape *tiles = tiled_floor(false), *ball = make_shape((tum_shape_def){.type = TUM_SPHERE, .radius = 0.05});
-    tum_collider floor = place(tiles, NOWHERE, QUAT_IDENTITY),
-                 body = place(ball, (v3){0.01f, -0.1f, 0.4f}, QUAT_IDENTITY);
+    tum_shape *tiles = tiled_floor(false);
+    tum_shape *ball = make_shape((tum_shape_def){.type = TUM_SPHERE, .radius = 0.05});
+    tum_collider floor = place(tiles, ORIGIN, QUAT_IDENTITY);
+    tum_collider body = place(ball, (v3){0.01f, -0.1f, 0.4f}, QUAT_IDENTITY);
     tum_contacts contacts = collide(&body, &floor);
     assert_true(contacts.count == 1 && v3_dot(contacts.manifolds[0].normal, v3_sub(body.center, floor.center)) > 0);
     floor.solid = false;
     contacts = collide(&body, &floor);
     assert_true(contacts.count == 1 && contacts.manifolds[0].normal.y == 1);
     assert_near(least_separation(&body, &floor, &contacts, 0), -0.15, 1e-5);
-    tum_shape_release(tiles), tum_shape_release(ball);
+    tum_shape_release(tiles);
+    tum_shape_release(ball);
 }
 
 // Of the many edges within the margin, those that it will roll on to next must be kept, or it rocks for ever.
@@ -212,16 +230,20 @@ static void a_many_sided_wheel_keeps_its_nearest_edges(void **state) {
     tum_shape_part parts[SIDES];
     for (int k = 0; k < SIDES; k++) {
         quat turn = tum_quat_from_turn((v3){0, 0, 2 * TUM_PI * (float)k / SIDES});
-        parts[k] = (tum_shape_part){make_shape((tum_shape_def){.type = TUM_CAPSULE, .radius = 0.002, .height = 0.5}),
-                                    {quat_rotate(turn, (v3){0, -0.5f, 0}), {0.70710678f, 0, 0, 0.70710678f}}};
+        parts[k] =
+            (tum_shape_part){.shape = make_shape((tum_shape_def){.type = TUM_CAPSULE, .radius = 0.002, .height = 0.5}),
+                             .pose = {quat_rotate(turn, (v3){0, -0.5f, 0}), {0.70710678f, 0, 0, 0.70710678f}}};
     }
-    tum_shape *shape = compound_of(parts, SIDES), *slab = make_box(9, 1, 9);
-    tum_collider wheel = place(shape, (v3){0, 1.002f, 0}, QUAT_IDENTITY), floor = place(slab, NOWHERE, QUAT_IDENTITY);
+    tum_shape *shape = compound_of(parts, SIDES);
+    tum_shape *slab = make_box(9, 1, 9);
+    tum_collider wheel = place(shape, (v3){0, 1.002f, 0}, QUAT_IDENTITY);
+    tum_collider floor = place(slab, ORIGIN, QUAT_IDENTITY);
     tum_contacts contacts = collide(&wheel, &floor);
     assert_int_equal(contacts.count, 1);
     for (uint32_t k = 0; k < contacts.manifolds[0].count; k++)
         assert_near(contacts.manifolds[0].points[k].arm.x, 0, 0.03);
-    tum_shape_release(shape), tum_shape_release(slab);
+    tum_shape_release(shape);
+    tum_shape_release(slab);
 }
 
 static bool has_normal(const tum_contacts *contacts, v3 normal) {
@@ -233,7 +255,7 @@ static bool has_normal(const tum_contacts *contacts, v3 normal) {
 // A slightly sunk cube slides along x, and in the tick its front passes x = 0, where something faces it.
 static void check_obstacle(tum_shape *shape, v3 normal) {
     tum_shape *cube = make_box(0.6, 0.6, 0.6);
-    tum_collider ground = place(shape, NOWHERE, QUAT_IDENTITY);
+    tum_collider ground = place(shape, ORIGIN, QUAT_IDENTITY);
     ground.solid = false;
     for (int k = 0; k < 10; k++) {
         tum_collider body = place(cube, (v3){-0.3f - 0.013f * (float)k, 0.2998f, 0.1f * (float)k}, QUAT_IDENTITY);
@@ -256,15 +278,16 @@ static void the_foot_of_a_ramp_has_the_ramps_normal(void **state) {
     check_obstacle(field_floor(ramp), normal);
     static const dv3 WEDGE[] = {{0, 0, -3}, {0, 0, 3}, {2, 0, -3}, {2, 0, 3}, {2, 0.5, -3}, {2, 0.5, 3}};
     tum_shape_part parts[] = {
-        {make_box(8, 1, 8), {{0, -0.5f, 0}, QUAT_IDENTITY}},
-        {make_shape((tum_shape_def){.type = TUM_HULL, .points = WEDGE, .point_count = 6}), POSE_IDENTITY}};
+        {.shape = make_box(8, 1, 8), .pose = {{0, -0.5f, 0}, QUAT_IDENTITY}},
+        {.shape = make_shape((tum_shape_def){.type = TUM_HULL, .points = WEDGE, .point_count = 6}),
+         .pose = POSE_IDENTITY}};
     check_obstacle(compound_of(parts, 2), normal);
 }
 
 static void a_kerb_in_a_compound_is_a_wall(void **state) {
     (void)state;
-    tum_shape_part parts[] = {{make_box(4, 1, 8), {{-2, -0.5f, 0}, QUAT_IDENTITY}},
-                              {make_box(4, 1, 8), {{2, -0.47f, 0}, QUAT_IDENTITY}}};
+    tum_shape_part parts[] = {{.shape = make_box(4, 1, 8), .pose = {{-2, -0.5f, 0}, QUAT_IDENTITY}},
+                              {.shape = make_box(4, 1, 8), .pose = {{2, -0.47f, 0}, QUAT_IDENTITY}}};
     check_obstacle(compound_of(parts, 2), (v3){-1, 0, 0});
 }
 
@@ -272,9 +295,10 @@ static float roof(double x) { return -0.25f * fabsf((float)x); }
 
 static void a_ridge_bears_a_level_plank(void **state) {
     (void)state;
-    tum_shape *shape = mesh_floor(roof, false), *plank = make_box(2, 0.2, 1.2);
-    tum_collider ridge = place(shape, NOWHERE, QUAT_IDENTITY),
-                 body = place(plank, (v3){0.1f, 0.099f, 0.1f}, QUAT_IDENTITY);
+    tum_shape *shape = mesh_floor(roof, false);
+    tum_shape *plank = make_box(2, 0.2, 1.2);
+    tum_collider ridge = place(shape, ORIGIN, QUAT_IDENTITY);
+    tum_collider body = place(plank, (v3){0.1f, 0.099f, 0.1f}, QUAT_IDENTITY);
     tum_contacts contacts = collide(&body, &ridge);
     assert_int_equal(contacts.count, 1);
     assert_true(has_normal(&contacts, UP));
@@ -299,7 +323,7 @@ static void a_saddle_bears_what_lies_across_it(void **state) {
     dv3 corners[6];
     for (int k = 0; k < 6; k++) corners[k] = (dv3){0.2 * (k % 3 - 1), k % 3 == 1 ? 0 : 0.05, k < 3 ? -0.3 : 0.3};
     tum_shape *wedge = make_shape((tum_shape_def){.type = TUM_HULL, .points = corners, .point_count = 6});
-    tum_collider floor = place(saddle, NOWHERE, QUAT_IDENTITY);
+    tum_collider floor = place(saddle, ORIGIN, QUAT_IDENTITY);
     for (int step = 0; step < 40; step++) {
         float height = 0.003f - 0.0004f * (float)step;
         tum_collider beam = place(wedge, (v3){0, height, 0}, QUAT_IDENTITY);
@@ -320,7 +344,7 @@ int main(void) {
         cmocka_unit_test(flush_hulls_have_no_bumps),
         cmocka_unit_test(the_foot_of_a_ramp_has_the_ramps_normal),
         cmocka_unit_test(a_sunk_box_is_not_held_back),
-        cmocka_unit_test(seams_take_no_support_away),
+        cmocka_unit_test(internal_edges_take_no_support_away),
         cmocka_unit_test(what_is_buried_at_a_join_has_one_way_out),
         cmocka_unit_test(a_many_sided_wheel_keeps_its_nearest_edges),
         cmocka_unit_test(a_kerb_in_a_compound_is_a_wall),

@@ -1,0 +1,273 @@
+// Throughout, `s` is the subshape whose edges are in question, and `other` is what touches it.
+#include "core/collision/internal_edges.h"
+
+#include "core/collision/occlusion.h"
+
+// The collider is where the tick starts, so the point and the normal are first taken back to then.
+static bool is_occluded(tum_contact_side side, vec point, vec normal, float slop) {
+    if (side.now != side.start) {
+        point = tum_from_local(side.start, tum_to_local(side.now, point));
+        normal = mat_apply(side.start->axes, mat_apply(side.now->inverse_axes, normal));
+    }
+    return tum_is_occluded(side.collider, side.start, point, normal, slop);
+}
+
+static float separation_along(const tum_subshape *other, const tum_subshape *s, vec normal) {
+    return -tum_support_height(other, -normal) - tum_support_height(s, normal);
+}
+
+// Moves a point round a curved surface to where that faces against `normal`, as a rolling contact must be.
+static vec slide_on_curve(const tum_subshape *s, vec point, vec old_normal, vec normal) {
+    if (s->type != TUM_CYLINDER) return point + (old_normal - normal) * s->radius;
+
+    vec radial = mat_apply(s->inverse_axes, normal) * (vec){-1, 0, -1};
+    if (vec_length2(radial) < 0.5f) return point; // on its cap
+    return tum_from_local(s, tum_to_local(s, point) * (vec){0, 1, 0} + radial * (s->half[0] / vec_length(radial)));
+}
+
+// Measures the other's closest point from the supporting plane of `s` with a new normal.
+static void reorient(const tum_subshape *s, const tum_subshape *other, vec normal, tum_closest_points *closest) {
+    vec on_other = slide_on_curve(other, tum_point_on_a(closest), closest->normal, normal);
+    float height = vec_dot(on_other, normal) - tum_support_height(s, normal);
+    *closest = (tum_closest_points){.normal = normal,
+                                    .distance = height,
+                                    .point = on_other - normal * height,
+                                    .vertex_a = TUM_NO_VERTEX,
+                                    .vertex_b = TUM_NO_VERTEX};
+}
+
+// ---- Triangles, whose neighbours are known
+
+// What lies across the one or two edges of a triangle that a contact is on.
+typedef struct {
+    bool rises_at_inactive_edge; // a neighbour across a flat or concave edge is above the contact's plane
+    bool rises_at_active_edge;   // one across a convex edge is, so the normal belongs to that neighbour
+    bool at_corner;
+    bool has_unknown_neighbours; // at an open edge, or round a corner
+    uint32_t active_edges;       // a bit for each of those edges that is active
+    vec face_normal;             // the triangle's or a rising neighbour's, whichever the overlap is less deep along
+} neighbourhood;
+
+// `up` is the triangle's normal on the other's side.
+static neighbourhood examine_neighbours(const tum_subshape *s, const tum_subshape *other, vec up,
+                                        const tum_closest_points *closest, float slop) {
+    const tum_local_triangle *triangle = s->triangle;
+    tum_triangle t = tum_triangle_with_neighbours(triangle);
+    vec normal = mat_apply(s->inverse_axes, closest->normal);
+    vec point = tum_to_local(s, closest->point);
+    bool front = vec_dot(mat_apply(s->inverse_axes, up), triangle->normal) > 0;
+
+    // The edges that the point is on, or else nearest to.
+    tum_f4 outside = tum_edge_distances(triangle, point);
+    uint32_t edges = 7 & i4_bits(outside >= f_min(f4_largest(outside)[0], 0) - slop - 1e-6f * s->outer_radius);
+    bool at_corner = edges & (edges - 1);
+    neighbourhood found = {.at_corner = at_corner,
+                           .has_unknown_neighbours = at_corner,
+                           .active_edges = edges & tum_active_edges_from(t.active_edges, front),
+                           .face_normal = up};
+
+    for (uint32_t k = 0; k < 3; k++) {
+        if (!(edges >> k & 1)) continue;
+        bool open = v3_is_zero(v3_sub(t.wings[k], t.corners[(k + 2) % 3]));
+        if (open) {
+            found.has_unknown_neighbours = true;
+            continue;
+        }
+
+        // Across an inactive edge, a neighbour that only lies in the contact's plane counts too.
+        vec wing = vec_from(t.wings[k]) - triangle->origin - point;
+        bool active = found.active_edges >> k & 1;
+        if (vec_dot(wing, normal) <= (active || at_corner ? 1e-4f : -1e-4f) * vec_length(wing)) continue;
+        found.rises_at_inactive_edge |= !active;
+        found.rises_at_active_edge |= active;
+        if (!active || closest->distance > 0) continue;
+
+        vec wing_normal = vec_cross(wing, triangle->corners[(k + 1) % 3] - triangle->corners[k]);
+        wing_normal = vec_normalize_or(mat_apply(s->axes, front ? wing_normal : -wing_normal), up);
+        if (separation_along(other, s, wing_normal) > separation_along(other, s, found.face_normal))
+            found.face_normal = wing_normal;
+    }
+    return found;
+}
+
+// At a saddle, two active edges meet and bend upwards. Each occludes the other's end, and no face's normal is right.
+// Extended a little past that end, an edge lies under the surface, and gives a contact perpendicular to itself.
+// Returns whether one of `edges` did.
+static bool try_saddle_edges(const tum_subshape *s, const tum_subshape *other, uint32_t edges, float slop,
+                             tum_closest_points *closest) {
+    tum_triangle t = tum_triangle_with_neighbours(s->triangle);
+    const vec *corners = s->triangle->corners;
+    float extension = 4 * slop - f_min(closest->distance, 0);
+    for (; edges; edges &= edges - 1) {
+        int k = __builtin_ctz(edges);
+        assert(k < 3);
+        vec from = tum_from_local(s, corners[k]);
+        vec along = mat_apply(s->axes, corners[(k + 1) % 3] - corners[k]);
+        float length = vec_length(along);
+        tum_subshape segment = tum_segment_subshape(from + along * 0.5f, along / length, 0.5f * length + extension);
+        tum_closest_points found;
+        tum_find_closest_points(other, &segment, INFINITY, &(tum_pair_hint){0}, &found);
+
+        vec normal = mat_apply(s->inverse_axes, found.normal);
+        vec own_corner = corners[(k + 2) % 3] - corners[k];
+        vec wing = vec_from(t.wings[k]) - s->triangle->origin - corners[k];
+        if (fabsf(vec_dot(found.normal, segment.axes.y)) > 1e-3f) continue;         // it is at an end
+        if (vec_dot(own_corner, normal) > 0 || vec_dot(wing, normal) > 0) continue; // a face rises above it
+        if (vec_length(found.point - closest->point) > 2 * extension) continue;     // it is somewhere else
+        *closest = found;
+        return true;
+    }
+    return false;
+}
+
+static tum_edge_fix fix_triangle(tum_contact_side side, tum_contact_side opposite, tum_tolerances tolerances,
+                                 tum_closest_points *closest) {
+    const tum_subshape *s = side.now;
+    const tum_subshape *other = opposite.now;
+    float slop = 0.25f * tolerances.slop;
+    vec up = tum_normal_towards(s, other->center);
+    if (vec_length2(closest->normal - up) < 1e-10f) return TUM_CONTACT_KEPT;
+
+    neighbourhood around = examine_neighbours(s, other, up, closest, slop);
+    bool is_ghost = around.rises_at_inactive_edge || around.rises_at_active_edge ||
+                    (around.has_unknown_neighbours && is_occluded(side, closest->point, closest->normal, slop));
+    if (!is_ghost) return TUM_CONTACT_KEPT;
+    if (around.at_corner && around.active_edges &&
+        try_saddle_edges(s, other, around.active_edges, tolerances.slop, closest))
+        return TUM_CONTACT_KEPT;
+    if (around.rises_at_active_edge && closest->distance > 0) return TUM_CONTACT_DISCARDED;
+
+    // If it has changed sides since the start of the tick, it has gone through a neighbour.
+    vec up_at_start = tum_normal_towards(side.start, opposite.start->center);
+    if (vec_dot(mat_apply(s->inverse_axes, up), mat_apply(side.start->inverse_axes, up_at_start)) < 0)
+        return TUM_CONTACT_DISCARDED;
+
+    // If it dips far below the new plane beside the triangle, as over a crest, then it doesn't rest on that plane.
+    reorient(s, other, around.face_normal, closest);
+    uint32_t vertex = 0;
+    vec lowest = tum_support(other, -closest->normal, &vertex);
+    float dip = vec_dot(closest->point - lowest, closest->normal) + other->radius + f_min(closest->distance, 0);
+    float max_dip = around.at_corner ? 2 * tolerances.slop : 0.5f * tolerances.margin;
+    bool beside = i4_bits(tum_edge_distances(s->triangle, tum_to_local(s, lowest)) > slop);
+    return beside && dip > max_dip ? TUM_CONTACT_DISCARDED : TUM_CONTACT_REORIENTED;
+}
+
+// ---- Convex pieces, whose neighbours must be searched for
+
+// The closest point of a subshape to one far outside. On a hull that is usually on an edge from `top`, its support
+// vertex in that direction, so those edges are tried before GJK.
+static vec closest_to_far_point(const tum_subshape *s, uint32_t top, vec far) {
+    if (s->type != TUM_HULL) return tum_closest_to_point(far, s, INFINITY).point;
+    const tum_convex *hull = s->hull;
+    assert(top < hull->vertex_count);
+    vec corner = vec_from(hull->vertices[top]);
+    vec to_far = tum_to_local(s, far) - corner;
+
+    vec best_step = {0, 0, 0};
+    float best_gain = 0;
+    for (uint32_t edge = hull->first_edge[top]; edge < hull->first_edge[top + 1]; edge++) {
+        vec along = vec_from(hull->vertices[hull->edge_vertices[edge]]) - corner;
+        float projection = vec_dot(along, to_far);
+        if (projection <= 0) continue;
+        vec step = along * f_min(projection / vec_length2(along), 1);
+        float gain = vec_dot(step, 2 * to_far - step); // |to_far|^2 - |to_far - step|^2
+        if (gain > best_gain) {
+            best_gain = gain;
+            best_step = step;
+        }
+    }
+    if (best_gain == 0) return tum_from_local(s, corner);
+
+    // It is the closest point if none of the hull lies beyond it.
+    to_far -= best_step;
+    float beyond = vec_dot(tum_local_support(s, to_far, &top) - corner - best_step, to_far);
+    if (beyond <= 2e-6f * s->outer_radius * vec_length(to_far)) return tum_from_local(s, corner + best_step);
+    return tum_closest_to_point(far, s, INFINITY).point;
+}
+
+// Whether the piece's face or edge with this normal is unoccluded a little way from `point`. At the foot of a wall or
+// a ramp it is, and along a flush join it is not. It looks towards each subshape's centre.
+static bool is_exposed_near(tum_contact_side side, const tum_subshape *other, vec point, vec normal,
+                            tum_tolerances tolerances) {
+    const tum_subshape *s = side.now;
+    const vec targets[2] = {other->center, s->center};
+    uint32_t vertex = 0;
+    float top = vec_dot(tum_support(s, normal, &vertex), normal) + s->radius;
+    float slop = 0.25f * tolerances.slop;
+
+    for (int k = 0; k < 2; k++) {
+        vec tangent = targets[k] - point;
+        tangent = vec_normalize_or(tangent - normal * vec_dot(tangent, normal), (vec){0, 0, 0});
+        vec sample = point + tangent * (2 * tolerances.margin) + normal * (top - vec_dot(point, normal));
+        // From far out along the normal, the closest point stays on the face or edge that has that normal.
+        if (s->type != TUM_HULL || !tum_hull_contains(s->hull, tum_to_local(s, sample), 0.01f * slop))
+            sample = closest_to_far_point(s, vertex, sample + normal * (1000 * tolerances.margin));
+        if (vec_dot(sample, normal) > top - slop && !is_occluded(side, sample, normal, slop)) return true;
+    }
+    return false;
+}
+
+static uint32_t flat_face_count(const tum_subshape *s) {
+    switch (s->type) {
+    case TUM_HULL: return s->hull->face_count;
+    case TUM_BOX: return 6;
+    case TUM_CYLINDER: return 2;
+    default: return 0;
+    }
+}
+
+static tum_plane face_plane(const tum_subshape *s, uint32_t face) {
+    static const vec NORMALS[6] = {{0, 1, 0}, {0, -1, 0}, {1, 0, 0}, {-1, 0, 0}, {0, 0, 1}, {0, 0, -1}};
+    assert(face < flat_face_count(s));
+    if (s->type == TUM_HULL) return s->hull->planes[face];
+    return (tum_plane){.normal = vec_to_v3(NORMALS[face]), .offset = vec_dot(vec_abs(NORMALS[face]), s->half)};
+}
+
+// Of the exposed faces within `range` of the contact, the normal of the one with the greatest separation, or zero.
+static vec best_exposed_face(tum_contact_side side, const tum_subshape *other, tum_tolerances tolerances, float range,
+                             const tum_closest_points *closest) {
+    const tum_subshape *s = side.now;
+    vec point = tum_to_local(s, closest->point);
+    vec best_normal = {0, 0, 0};
+    float best_separation = f_min(closest->distance, 0) - range;
+    for (uint32_t f = 0; f < flat_face_count(s); f++) {
+        tum_plane plane = face_plane(s, f);
+        if (tum_plane_distance(plane, vec_to_v3(point)) < -range) continue;
+
+        vec normal = mat_apply(s->axes, vec_from(plane.normal));
+        float separation = -tum_support_height(other, -normal) - vec_dot(normal, s->position) - plane.offset;
+        if (separation > best_separation && is_exposed_near(side, other, closest->point, normal, tolerances)) {
+            best_separation = separation;
+            best_normal = normal;
+        }
+    }
+    return best_normal;
+}
+
+static tum_edge_fix fix_piece(tum_contact_side side, const tum_subshape *other, tum_tolerances tolerances,
+                              bool stays_clear, tum_closest_points *closest) {
+    if (!is_occluded(side, closest->point, closest->normal, 0.25f * tolerances.slop)) return TUM_CONTACT_KEPT;
+    // The occluding piece is nearer, and its contact is enough until this one is about to be touched.
+    if (stays_clear && side.collider->shape->type == TUM_MESH) return TUM_CONTACT_DISCARDED;
+    if (is_exposed_near(side, other, closest->point, closest->normal, tolerances)) return TUM_CONTACT_KEPT;
+
+    // What is deep inside static or kinematic geometry may leave by any exposed face, however far.
+    float shallow = 0.5f * tolerances.margin;
+    float range = closest->distance < -tolerances.margin && !side.collider->solid ? INFINITY : shallow;
+    vec normal = best_exposed_face(side, other, tolerances, range, closest);
+    if (vec_is_zero(normal)) return closest->distance > -shallow ? TUM_CONTACT_DISCARDED : TUM_CONTACT_KEPT;
+
+    reorient(side.now, other, normal, closest);
+    return TUM_CONTACT_REORIENTED;
+}
+
+tum_edge_fix tum_fix_internal_edge(tum_contact_side side, tum_contact_side opposite, tum_tolerances tolerances,
+                                   bool stays_clear, tum_closest_points *closest) {
+    assert(side.now->type == side.start->type && opposite.now->type == opposite.start->type);
+    if (!tum_is_composite(side.collider) || side.now->type == TUM_PLANE) return TUM_CONTACT_KEPT;
+    // A plane or a triangle has no centre to be on one side of a surface.
+    if (!TUM_SHAPE_KINDS[opposite.now->type].convex) return TUM_CONTACT_KEPT;
+
+    if (side.now->type == TUM_TRIANGLE) return fix_triangle(side, opposite, tolerances, closest);
+    return fix_piece(side, opposite.now, tolerances, stays_clear, closest);
+}
