@@ -9,7 +9,8 @@ static void await_held_syncs(rig *test, uint32_t count) {
 
 static void changes_and_hashes_wait_for_the_disk_but_reads_and_other_worlds_do_not(void **state) {
     rig *test = *state;
-    client *writer = &test->clients[0], *other = &test->clients[1];
+    client *writer = &test->clients[0];
+    client *other = &test->clients[1];
     assert_true(rig_start(test));
     must_call(other, "world.create", PAUSED_WORLD, "second");
     faulty_disk_hold_syncs(&test->disk, "-main.");
@@ -27,7 +28,8 @@ static void changes_and_hashes_wait_for_the_disk_but_reads_and_other_worlds_do_n
 
 static void a_world_ticks_while_its_disk_is_stuck_and_changes_share_a_sync(void **state) {
     rig *test = *state;
-    client *writer = &test->clients[0], *reader = &test->clients[1];
+    client *writer = &test->clients[0];
+    client *reader = &test->clients[1];
     assert_true(rig_start(test));
     faulty_disk_hold_syncs(&test->disk, "-main.");
     send_request(writer, "world.set", "{paused: false}");
@@ -84,7 +86,8 @@ static void a_failed_sync_takes_the_world_back_and_is_never_retried(void **state
 
 static void a_step_that_a_reload_cuts_short_is_refused(void **state) {
     rig *test = *state;
-    client *stepper = &test->clients[0], *other = &test->clients[1];
+    client *stepper = &test->clients[0];
+    client *other = &test->clients[1];
     assert_true(rig_start(test));
     send_request(stepper, "world.step", "{ticks: 1e15}");
     for (uint64_t deadline = patience(); !count_of(other, "tick");) wait_a_moment(deadline);
@@ -95,7 +98,8 @@ static void a_step_that_a_reload_cuts_short_is_refused(void **state) {
 
 static void a_full_disk_refuses_changes_before_they_are_applied(void **state) {
     rig *test = *state;
-    client *admin = &test->clients[0], *pusher = &test->clients[1];
+    client *admin = &test->clients[0];
+    client *pusher = &test->clients[1];
     test->options.journal_kib = 16; // checkpoints fail too
     assert_true(rig_start(test));
     assert_int_equal(add_body(admin, 0, 0), TUM_CODE_OK);
@@ -132,7 +136,8 @@ static bool survive_one_fault(rig *test, int calls_before_failure) {
     assert_true(rig_start(test));
     must_call(admin, "world.create", PAUSED_WORLD, "old");
     atomic_store(&test->disk.calls_before_failure, calls_before_failure);
-    bool is_created = call(admin, "world.create", PAUSED_WORLD, "new") == TUM_CODE_OK, is_stored[SWEPT_BODIES];
+    bool is_created = call(admin, "world.create", PAUSED_WORLD, "new") == TUM_CODE_OK;
+    bool is_stored[SWEPT_BODIES];
     for (uint32_t i = 0; i < SWEPT_BODIES; i++) is_stored[i] = add_body(admin, i, 700) == TUM_CODE_OK;
     bool is_destroyed = call(admin, "world.destroy", "{name: \"old\"}") == TUM_CODE_OK;
     bool has_failed = atomic_exchange(&test->disk.calls_before_failure, -1) < 0;

@@ -24,7 +24,7 @@ static sample write_sample(rig *test) {
     sample made = {.path = tum_path_of("%s/sample", test->scratch.text)};
     tum_segment_file file;
     assert_true(tum_segment_create(&file, &test->disk.disk, made.path.text,
-                                   &(tum_segment_label){{"w"}, {"1"}, .tick = 7},
+                                   &(tum_segment_label){.world = {"w"}, .version = {"1"}, .tick = 7},
                                    (tum_bytes){(const uint8_t *)"state", 5}));
     made.ends[0] = file.size;
     for (uint32_t i = 1; i < 3; i++) {
@@ -77,7 +77,9 @@ static void a_flipped_bit_in_anything_committed_is_damage(void **state) {
 // A power cut can keep a later block and lose an earlier one.
 static void a_hole_in_what_was_never_sealed_is_a_torn_tail(void **state) {
     sample file = write_sample(*state);
-    size_t torn = 0, size = file.size - TUM_FRAME_HEADER_BYTES, hole = file.ends[1] - TUM_FRAME_HEADER_BYTES;
+    size_t torn = 0;
+    size_t size = file.size - TUM_FRAME_HEADER_BYTES;
+    size_t hole = file.ends[1] - TUM_FRAME_HEADER_BYTES;
     memset(file.bytes + hole, 0, TUM_FRAME_HEADER_BYTES);
     write_file(file.path.text, file.bytes, size);
     assert_int_equal(read_sample(*state, UINT64_MAX, &torn), 1);
@@ -216,7 +218,7 @@ static void a_later_version_applies_the_journal_and_says_that_it_recomputed_moti
     assert_false(rig_has_logged(test, "recomputed"));
 }
 
-static void append_mark(tum_segment_file *file, uint64_t tick, uint64_t hash) {
+static void append_hash_record(tum_segment_file *file, uint64_t tick, uint64_t hash) {
     tum_writer frame = {0};
     tum_put_raw(&frame, (uint8_t[TUM_FRAME_HEADER_BYTES]){0}, TUM_FRAME_HEADER_BYTES);
     tum_put_array(&frame, 1);
@@ -237,11 +239,11 @@ static void playback_names_the_first_tick_that_differs_and_recovery_goes_on(void
     tum_file_path path = rig_newest_segment(test);
     tum_segment_file file;
     assert_true(tum_segment_create(&file, &test->disk.disk, path.text,
-                                   &(tum_segment_label){{"main"}, {TUMBLE_VERSION}, .tick = 0},
+                                   &(tum_segment_label){.world = {"main"}, .version = {TUMBLE_VERSION}, .tick = 0},
                                    (tum_bytes){saved, size}));
     for (uint64_t tick = 1; tick <= 9; tick++) {
         tum_world_step(instance->world);
-        append_mark(&file, tick, tum_instance_hash(instance) + (tick >= 6));
+        append_hash_record(&file, tick, tum_instance_hash(instance) + (tick >= 6));
     }
     tum_segment_close(&file, file.size);
     tum_instance_destroy(instance);
