@@ -33,8 +33,21 @@ find_package(PkgConfig REQUIRED)
 # project, through a link that only this target and its dependants see: an include that points the wrong way fails.
 function(tumble_library target folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.[ch])
+  set(stamp ${CMAKE_CURRENT_BINARY_DIR}/${target}.includes_checked)
+  set(check ${PROJECT_SOURCE_DIR}/core/check_includes.cmake)
+  add_custom_command(OUTPUT ${stamp} DEPENDS ${sources} ${check} COMMENT "Checking the includes of ${folder}" VERBATIM
+    COMMAND ${CMAKE_COMMAND} "-DSOURCES=${sources}"
+            "-DINCLUDE_DIRECTORIES=$<TARGET_PROPERTY:${target},INCLUDE_DIRECTORIES>" -P ${check}
+    COMMAND ${CMAKE_COMMAND} -E touch ${stamp})
+
+  # A subfolder would be part of its parent's layer, and the two could include each other.
+  file(GLOB_RECURSE nested ${PROJECT_SOURCE_DIR}/${folder}/*/*.[ch])
+  if(nested AND folder MATCHES "^server/")
+    message(FATAL_ERROR "${folder} has sources in a subfolder; make that a layer of its own")
+  endif()
+
   list(FILTER sources EXCLUDE REGEX "(/main|_lanes)\\.c$")
-  add_library(${target} STATIC ${sources})
+  add_library(${target} STATIC ${sources} ${stamp})
   set_target_properties(${target} PROPERTIES LINKER_LANGUAGE C)
   set(view ${PROJECT_BINARY_DIR}/include/${target})
   get_filename_component(parent ${view}/${folder} DIRECTORY)
