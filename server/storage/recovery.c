@@ -93,6 +93,7 @@ static bool reset_watchdog(tum_playback *playback, tum_fault *fault) {
 // Whichever library finds that the system refuses it memory or a thread, it aborts or faults with the cause still in
 // errno. A stale errno can only leave a world in place that might have been set aside.
 static void on_crash(int signal_number) {
+    // NOLINTNEXTLINE(bugprone-signal-handler): POSIX lets a handler read errno
     if (errno == ENOMEM || errno == EAGAIN) _exit(EXIT_NO_RESOURCES);
     signal(signal_number, SIG_DFL);
     raise(signal_number);
