@@ -47,7 +47,10 @@ function(tumble_library target folder)
   endif()
 
   list(FILTER sources EXCLUDE REGEX "(/main|_lanes)\\.c$")
-  add_library(${target} STATIC ${sources} ${stamp})
+  add_library(${target} STATIC ${sources})
+  # The check is a target of its own, or it and so the compiler would wait for the layers below to be built.
+  add_custom_target(${target}_includes DEPENDS ${stamp})
+  add_dependencies(${target} ${target}_includes)
   set_target_properties(${target} PROPERTIES LINKER_LANGUAGE C)
   set(view ${PROJECT_BINARY_DIR}/include/${target})
   get_filename_component(parent ${view}/${folder} DIRECTORY)
