@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "core/dynamics/boxes.h"
+#include "core/dynamics/pairs.h"
 #include "core/world/internal.h"
 
 enum {
@@ -39,7 +40,7 @@ static void find_ghosts(const tum_lookout *lookout, aabb region, tum_ghosts *gho
             if (!is_whole && !aabb_overlap(box, region)) continue;
             if (!tum_count_work(lookout->work_left, INDEXING_WORK)) return;
             array_push(&ghosts->bodies, tum_body_in(sim, slot + lane));
-            array_push(&ghosts->proxies, (tum_proxy){.box = box});
+            array_push(&ghosts->proxies, (tum_proxy){.box = box, .filter = tum_filter_of(body->traits)});
             tum_tree_add(&ghosts->tree, ghosts->proxies.items, ghosts->proxies.count - 1);
         }
     }
@@ -75,6 +76,8 @@ bool tum_post_lookout(tum_world *world, const tum_query_filter *filter, aabb reg
                       tum_lookout *lookout, tum_error *error) {
     tum_sim *sim = &world->sim;
     *lookout = (tum_lookout){.world = world, .work_left = work_left};
+    if (filter) lookout->filter.mask = filter->mask;
+    if (filter) lookout->filter.kinds = TUM_SOLID_KINDS | (filter->sensors ? TUM_SENSOR_KIND : 0);
     tum_settle_trees(sim);
     if (!filter || !filter->has_past_tick || filter->past_tick == (double)sim->tick) {
         find_ghosts(lookout, region, &world->ghosts);
@@ -132,12 +135,13 @@ void tum_look(const tum_lookout *lookout, dv3 origin, aabb box, v3 direction, fl
               void *context) {
     const tum_world *world = lookout->world;
     if (!tum_count_work(lookout->work_left, TUM_BODY_WORK)) return;
+    const tum_filter *filter = lookout->filter.kinds ? &lookout->filter : NULL;
     looking job = {lookout, see, context};
     box = tum_box_in_world(origin, aabb_grow(box, TUM_BOX_SLACK));
     for (int tree = 0; tree < (lookout->frame ? TUM_MOVING_TREE : TUM_TREES); tree++)
-        distance = tum_tree_sweep(&world->sim.trees[tree], box, direction, distance, see_body, &job);
+        distance = tum_tree_sweep_for(&world->sim.trees[tree], box, direction, distance, filter, see_body, &job);
     if (lookout->frame)
         tum_tree_sweep(&lookout->frame->tree, box, direction, distance, see_past, &job);
     else
-        tum_tree_sweep(&world->ghosts.tree, box, direction, distance, see_ghost, &job);
+        tum_tree_sweep_for(&world->ghosts.tree, box, direction, distance, filter, see_ghost, &job);
 }

@@ -17,6 +17,7 @@ typedef struct {
     const tum_frame *frame; // NULL for the present
     uint64_t frame_tick;    // that its step began at
     float fraction;
+    tum_filter filter;   // what the trees may pass over
     uint64_t *work_left; // or NULL: see core/collision/work.h
 } tum_lookout;
 
