@@ -1,4 +1,3 @@
-// A world's shapes, by name.
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -14,13 +13,15 @@ tum_catalog_entry *tum_catalog_find(const tum_catalog *catalog, const char *name
 }
 
 tum_catalog_entry *tum_catalog_add(tum_catalog *catalog, char *name, tum_shape *shape, uint64_t hash) {
-    uint32_t index = TAKE_INDEX(&catalog->entries, &catalog->vacant);
+    uint32_t index = array_take_index(&catalog->entries, &catalog->vacant);
     catalog->entries.items[index] = (tum_catalog_entry){.name = name, .shape = shape, .hash = hash};
     tum_table_add(&catalog->by_name, tum_hash_text(name), index);
     if (name[0] == '#')
         tum_table_add(&catalog->unnamed_by_hash, hash, index);
+    else if (shape)
+        catalog->named_count++;
     else
-        ++*(shape ? &catalog->named_count : &catalog->removed_count);
+        catalog->removed_count++;
     return &catalog->entries.items[index];
 }
 
@@ -33,24 +34,24 @@ static tum_catalog_entry *entry_for_unnamed(tum_catalog *catalog, tum_shape *sha
     return tum_catalog_add(catalog, tum_copy_text(name), tum_shape_retain(shape), shape->hash);
 }
 
-static bool needs_solid(const tum_body_def *def) { return def->motion == TUM_DYNAMIC || def->motion == TUM_CHARACTER; }
-
 void tum_catalog_use(tum_catalog *catalog, tum_body_def *def) {
     tum_catalog_entry *entry =
         def->shape_name ? tum_catalog_find(catalog, def->shape_name) : entry_for_unnamed(catalog, def->shape);
-    // An equal shape may have been here first, and not been cooked. It can be, since this one was.
+    // An equal shape may have been here first, with no convex pieces. Making them can't fail, since it didn't for this.
     tum_error unused;
-    if (needs_solid(def)) tum_shape_make_solid(entry->shape, &unused);
+    if (tum_has_mass(def->motion)) tum_shape_make_solid(entry->shape, &unused);
     entry->bodies++;
-    entry->solid_bodies += needs_solid(def);
+    entry->solid_bodies += tum_has_mass(def->motion);
     def->shape = entry->shape;
     def->shape_name = entry->name;
 }
 
 void tum_catalog_release(tum_catalog *catalog, const tum_body_def *def) {
     tum_catalog_entry *entry = tum_catalog_find(catalog, def->shape_name);
-    entry->solid_bodies -= needs_solid(def);
-    if (--entry->bodies || entry->name[0] != '#') return;
+    assert(entry && entry->bodies > 0);
+    entry->solid_bodies -= tum_has_mass(def->motion);
+    entry->bodies--;
+    if (entry->bodies || entry->name[0] != '#') return; // an unnamed shape goes with its last body
     uint32_t index = (uint32_t)(entry - catalog->entries.items);
     tum_table_remove(&catalog->by_name, tum_hash_text(entry->name), index);
     tum_table_remove(&catalog->unnamed_by_hash, entry->hash, index);
@@ -85,7 +86,8 @@ bool tum_world_define_shape(tum_world *world, const char *name, tum_shape *shape
                         world->config.max_shapes);
     if (entry) {
         entry->shape = tum_shape_retain(shape);
-        catalog->named_count++, catalog->removed_count--;
+        catalog->named_count++;
+        catalog->removed_count--;
         return true;
     }
     if (catalog->removed_count / REMOVED_NAMES_PER_SHAPE >= world->config.max_shapes)
@@ -103,7 +105,8 @@ bool tum_world_remove_shape(tum_world *world, const char *name, tum_error *error
                         entry->bodies == 1 ? "body" : "bodies");
     tum_shape_release(entry->shape);
     entry->shape = NULL;
-    world->catalog.named_count--, world->catalog.removed_count++;
+    world->catalog.named_count--;
+    world->catalog.removed_count++;
     return true;
 }
 

@@ -15,30 +15,30 @@ bool tum_archive_accept(tum_archive *archive, bool accepted, const tum_error *er
 }
 
 bool tum_archive_body_ref(tum_archive *archive, const tum_world *world, uint32_t *index, bool optional) {
-    tum_id id = archive->reading || *index == TUM_NONE ? 0 : world->sim.bodies.items[*index].id;
+    tum_id id = archive->reading ? 0 : tum_body_id(world, *index);
     tum_archive_u32(archive, &id);
-    if (archive->reading) *index = tum_body_index(world, id);
+    if (archive->reading) *index = tum_body_index(&world->bodies, id);
     return tum_archive_require(archive, *index != TUM_NONE || (optional && !id),
                                "it refers to a body that it doesn't hold");
 }
 
 static void archive_header(tum_archive *archive, tum_world *world) {
-    tum_settings settings = world->sim.settings;
+    tum_settings settings = world->tick.settings;
     tum_archive_v3(archive, &settings.gravity);
     tum_archive_f64(archive, &settings.tick_rate);
     tum_archive_u32(archive, &settings.substeps);
     tum_archive_bool(archive, &settings.sleep);
     tum_archive_f64(archive, &settings.mutual_gravity);
     tum_archive_f64(archive, &settings.history);
-    tum_archive_u64(archive, &world->sim.tick);
+    tum_archive_u64(archive, &world->tick.number);
     tum_archive_u32(archive, &world->last_body);
     tum_archive_u32(archive, &world->last_joint);
-    tum_archive_bool(archive, &world->sim.crowded);
+    tum_archive_bool(archive, &world->search.crowded);
     uint32_t annex_size = (uint32_t)world->annex_size;
     tum_archive_count(archive, &annex_size, 1);
     if (archive->reading) {
         tum_error error;
-        tum_archive_require(archive, world->sim.tick < 1ull << 53, "its tick is out of range");
+        tum_archive_require(archive, world->tick.number < 1ull << 53, "its tick is out of range");
         tum_archive_accept(archive, tum_world_configure(world, &settings, &error), &error);
         world->annex = tum_alloc(annex_size, 1);
         world->annex_size = annex_size;
@@ -49,7 +49,7 @@ static void archive_header(tum_archive *archive, tum_world *world) {
 static void archive_world(tum_archive *archive, tum_world *world, bool hashing) {
     archive_header(archive, world);
     tum_archive_catalog(archive, world, hashing);
-    tum_body_listing listing = tum_list_bodies_to_save(&world->sim);
+    tum_body_listing listing = tum_list_bodies_to_save(world);
     tum_archive_bodies(archive, world, &listing);
     tum_archive_joints(archive, world);
     tum_archive_pairs(archive, world, &listing);

@@ -18,13 +18,15 @@ typedef struct {
     tum_indices first_pairs; // by index; writing the pairs uses these up
 } tum_body_listing;
 
-tum_body_listing tum_list_bodies_to_save(const tum_sim *sim);
+tum_body_listing tum_list_bodies_to_save(const tum_world *world);
 void tum_body_listing_free(tum_body_listing *listing);
 
 // `listing` is only for writing.
 void tum_archive_bodies(tum_archive *archive, tum_world *world, const tum_body_listing *listing);
 void tum_archive_joints(tum_archive *archive, tum_world *world);
 void tum_archive_pairs(tum_archive *archive, tum_world *world, tum_body_listing *listing);
+void tum_archive_pushes(tum_archive *archive, tum_world *world);
+void tum_archive_characters(tum_archive *archive, tum_world *world);
 void tum_archive_events(tum_archive *archive, tum_world *world);
 
 // A body as its id. Reading gives its index, or is a fault; with `optional`, id 0 stands for TUM_NONE.

@@ -1,7 +1,5 @@
 // Saving shapes and bodies.
-#include "core/dynamics/boxes.h"
-#include "core/dynamics/flight.h"
-#include "core/dynamics/sleep.h"
+#include "core/contacts/activation.h"
 #include "core/world/save.h"
 
 // ---- Shapes, by name
@@ -59,26 +57,26 @@ static void archive_def(tum_archive *archive, tum_body_def *def) {
     ARCHIVE_EACH(archive, double, tum_archive_f64, &def->density, &def->mass);
     if (def->has_center_of_mass) tum_archive_v3(archive, &def->center_of_mass);
     for (int i = 0; def->has_inertia && i < 9; i++) tum_archive_f64(archive, &def->inertia[i]);
-    ARCHIVE_FLOATS(archive, &def->friction, &def->restitution, &def->linear_damping, &def->angular_damping,
-                   &def->rolling_resistance, &def->gravity_scale, &def->max_force, &def->max_impulse, &def->step_height,
-                   &def->max_slope, &def->max_speed, &def->max_jump);
+    // One that is newer than the state's format keeps its default.
+    for (int i = 0; i < TUM_BODY_SCALAR_COUNT; i++)
+        if (archive->format >= tum_body_scalars[i].first_format) tum_archive_f32(archive, &def->scalars[i]);
     ARCHIVE_EACH(archive, uint32_t, tum_archive_u32, &def->lock, &def->layer, &def->mask);
 }
 
 // A body's definition is written out the first time that it appears, and after that is just its number.
 typedef struct {
-    tum_indices numbers;          // when writing: by the traits' index
+    tum_indices numbers;          // when writing: by the properties' index
     TUM_ARRAY(tum_body_def) defs; // when reading
     uint32_t count;
 } definitions;
 
-static void write_def(tum_archive *archive, definitions *known, const tum_traits *traits) {
-    uint32_t *number = &known->numbers.items[traits->index];
+static void write_def(tum_archive *archive, definitions *known, const tum_body_properties *props) {
+    uint32_t *number = &known->numbers.items[props->index];
     bool first = *number == TUM_NONE;
     if (first) *number = known->count++;
     ARCHIVE_RECORD(archive, number);
     if (!first) return;
-    tum_body_def def = traits->def;
+    tum_body_def def = props->def;
     tum_archive_text(archive, (char **)&def.shape_name, TUM_MAX_NAME_BYTES);
     archive_def(archive, &def);
 }
@@ -95,9 +93,10 @@ static const tum_body_def *read_def(tum_archive *archive, const tum_world *world
     free(name);
     bool sound = number == known->defs.count && entry && entry->shape;
     if (!tum_archive_require(archive, sound, "a body's definition or shape is missing") || !entry) return NULL;
-    def.shape = entry->shape, def.shape_name = entry->name;
+    def.shape = entry->shape;
+    def.shape_name = entry->name;
     tum_error error;
-    if (!tum_archive_accept(archive, tum_check_traits(&def, &error), &error)) return NULL;
+    if (!tum_archive_accept(archive, tum_check_properties(&def, &error), &error)) return NULL;
     array_push(&known->defs, def);
     return &known->defs.items[number];
 }
@@ -105,20 +104,20 @@ static const tum_body_def *read_def(tum_archive *archive, const tum_world *world
 typedef struct {
     struct AS_SAVED {
         tum_id id;
-        uint8_t awake, boxed, labelled, frozen, fresh, disturbed;
+        uint8_t awake, boxed, labelled, frozen, needs_search, motion_changed;
         dv3 center;
         quat rotation;
     } head;
     struct AS_SAVED {
         v3 velocity, momentum;
-        float overrun, rest_s;
+        float prediction_error, sleep_time;
     } motion; // if it is awake
     struct AS_SAVED {
         uint8_t rounded;
         aabb box;
     } bounds; // if it is boxed
     struct AS_SAVED {
-        float strain;
+        float constraint_error;
         uint8_t substeps;
     } solving;
 } saved_body;
@@ -138,26 +137,26 @@ static void archive_label(tum_archive *archive, tum_label *label) {
     tum_archive_bytes(archive, label->data, label->data_size);
 }
 
-static void write_body(tum_archive *archive, const tum_sim *sim, uint32_t index, definitions *known) {
-    const tum_body *body = &sim->bodies.items[index];
-    tum_kinetics kinetics = tum_kinetics_of(sim, body);
+static void write_body(tum_archive *archive, const tum_world *world, uint32_t index, definitions *known) {
+    const tum_body *body = tum_body_at(&world->bodies, index);
+    tum_rigid_state state = tum_rigid_state_of(&world->bodies, body);
     saved_body saved = {.head = {.id = body->id,
                                  .awake = tum_is_awake(body),
-                                 .boxed = body->traits->collides,
+                                 .boxed = body->props->collides,
                                  .labelled = body->label != NULL,
                                  .frozen = body->frozen,
-                                 .fresh = body->fresh,
-                                 .disturbed = body->disturbed,
-                                 .center = kinetics.center,
-                                 .rotation = kinetics.rotation},
-                        .motion = {.velocity = kinetics.velocity,
-                                   .momentum = kinetics.momentum,
-                                   .overrun = body->overrun,
-                                   .rest_s = body->rest_s},
-                        .bounds = {.rounded = body->fillet > 0,
-                                   .box = body->traits->collides ? sim->proxies.items[index].box : AABB_EMPTY},
-                        .solving = {.strain = body->strain, .substeps = body->substeps}};
-    write_def(archive, known, body->traits);
+                                 .needs_search = body->needs_search,
+                                 .motion_changed = body->motion_changed,
+                                 .center = state.center,
+                                 .rotation = state.rotation},
+                        .motion = {.velocity = state.velocity,
+                                   .momentum = state.momentum,
+                                   .prediction_error = body->prediction_error,
+                                   .sleep_time = body->sleep_time},
+                        .bounds = {.rounded = body->corner_radius > 0,
+                                   .box = body->props->collides ? tum_fat_aabb(&world->broad, index) : AABB_EMPTY},
+                        .solving = {.constraint_error = body->constraint_error, .substeps = body->substeps}};
+    write_def(archive, known, body->props);
     archive_body(archive, &saved);
     if (body->label) archive_label(archive, body->label);
 }
@@ -167,21 +166,21 @@ static bool fits_the_world(const tum_world *world, const saved_body *saved, cons
     tum_id id = saved->head.id;
     bool has_free_name = !label->name || (label->name[0] && !tum_body_named(world, label->name));
     bool may_be_awake = !saved->head.frozen && def->motion != TUM_STATIC;
-    return id && id <= world->last_body && tum_body_index(world, id) == TUM_NONE && has_free_name &&
+    return id && id <= world->last_body && tum_body_index(&world->bodies, id) == TUM_NONE && has_free_name &&
            (may_be_awake || !saved->head.awake) && saved->head.boxed == (def->layer && def->mask) &&
            saved->solving.substeps <= TUM_MAX_SUBSTEPS && label->data_size <= TUM_MAX_DATA_BYTES;
 }
 
 // Each test is false for NaN.
-static bool is_in_range(const saved_body *saved, const tum_traits *traits) {
+static bool is_in_range(const saved_body *saved, const tum_body_properties *props) {
     aabb box = saved->bounds.box;
     bool is_box_sound = v3_norm1(box.low) + v3_norm1(box.high) < 1e13f && v3_smallest(v3_sub(box.high, box.low)) >= 0;
     // Tumbling can take a body past the spin that it was given, by up to the square root of its moments' ratio.
     bool is_motion_sound = v3_length(saved->motion.velocity) <= 1.01f * TUM_MAX_SPEED &&
-                           v3_length(v3_mul(traits->turning, saved->motion.momentum)) <= 2000 * TUM_MAX_SPIN &&
-                           isfinite(saved->motion.overrun) && isfinite(saved->motion.rest_s);
+                           v3_length(v3_mul(props->spin_per_momentum, saved->motion.momentum)) <= 2000 * TUM_MAX_SPIN &&
+                           isfinite(saved->motion.prediction_error) && isfinite(saved->motion.sleep_time);
     return dv3_is_within(saved->head.center, TUM_MAX_CENTER) && quat_is_unit(saved->head.rotation) && is_box_sound &&
-           is_motion_sound && saved->solving.strain >= 0 && saved->solving.strain <= 1e9f;
+           is_motion_sound && saved->solving.constraint_error >= 0 && saved->solving.constraint_error <= 1e9f;
 }
 
 static double nearest_coordinate(double x) {
@@ -195,13 +194,17 @@ static void bring_into_range(saved_body *saved) {
     saved->head.center =
         (dv3){nearest_coordinate(center.x), nearest_coordinate(center.y), nearest_coordinate(center.z)};
     if (!quat_is_unit(saved->head.rotation)) saved->head.rotation = QUAT_IDENTITY;
-    saved->head.awake = saved->head.boxed = saved->head.disturbed = saved->bounds.rounded = false;
-    saved->head.fresh = true;
-    saved->motion.overrun = saved->motion.rest_s = saved->solving.strain = 0;
+    saved->head.awake = false;
+    saved->head.boxed = false;
+    saved->head.motion_changed = false;
+    saved->head.needs_search = true;
+    saved->bounds.rounded = false;
+    saved->motion.prediction_error = 0;
+    saved->motion.sleep_time = 0;
+    saved->solving.constraint_error = 0;
 }
 
 static void read_body(tum_archive *archive, tum_world *world, definitions *known) {
-    tum_sim *sim = &world->sim;
     const tum_body_def *shared = read_def(archive, world, known);
     saved_body saved = {0};
     tum_label label = {0};
@@ -214,42 +217,46 @@ static void read_body(tum_archive *archive, tum_world *world, definitions *known
     }
     tum_body_def def = *shared;
     tum_catalog_use(&world->catalog, &def);
-    const tum_traits *traits = tum_traits_acquire(&sim->traits, &def);
-    bool in_range = is_in_range(&saved, traits);
+    const tum_body_properties *props = tum_acquire_properties(&world->bodies.properties, &def);
+    bool in_range = is_in_range(&saved, props);
     if (!in_range) bring_into_range(&saved);
-    tum_kinetics kinetics = {.center = saved.head.center,
+    tum_rigid_state state = {.center = saved.head.center,
                              .rotation = saved.head.rotation,
                              .velocity = saved.motion.velocity,
                              .momentum = saved.motion.momentum};
     aabb box = saved.bounds.box;
-    uint32_t index = tum_restore_body(sim, saved.head.id, traits, &kinetics, saved.head.awake,
-                                      saved.head.boxed ? &box : NULL, saved.bounds.rounded);
-    tum_body *body = &sim->bodies.items[index];
+    uint32_t index = tum_insert_body(&world->bodies, saved.head.id, props, &state, saved.head.awake);
+    tum_body *body = tum_body_at(&world->bodies, index);
+    body->corner_radius = tum_corner_radius(props, saved.bounds.rounded);
+    tum_set_proxy(&world->broad, index, saved.head.boxed ? &box : NULL);
     body->frozen = saved.head.frozen;
-    body->disturbed = saved.head.disturbed;
-    body->overrun = saved.motion.overrun;
-    body->rest_s = saved.motion.rest_s;
-    body->strain = saved.solving.strain;
+    body->motion_changed = saved.head.motion_changed;
+    body->prediction_error = saved.motion.prediction_error;
+    body->sleep_time = saved.motion.sleep_time;
+    body->constraint_error = saved.solving.constraint_error;
     body->substeps = saved.solving.substeps;
-    if (saved.head.fresh) tum_mark_fresh(sim, index);
+    if (saved.head.needs_search) tum_buffer_move(&world->broad, index);
     tum_register_body(world, index, label);
-    if (!in_range) tum_freeze_body(sim, index);
+    if (!in_range) tum_freeze_body(&world->pairs, index);
 }
 
-tum_body_listing tum_list_bodies_to_save(const tum_sim *sim) {
+tum_body_listing tum_list_bodies_to_save(const tum_world *world) {
     tum_body_listing listing = {0};
     tum_ranking resting = {0};
-    array_reserve(&listing.order, sim->bodies.count);
-    array_resize(&listing.ids, sim->bodies.count);
-    array_resize(&listing.first_pairs, sim->bodies.count);
-    if (sim->bodies.count > sim->awake) array_reserve(&resting, sim->bodies.count - sim->awake);
-    for (uint32_t slot = 0; slot < sim->awake; slot++) array_push(&listing.order, tum_body_in(sim, slot));
-    if (sim->awake == sim->bodies.count && !sim->pairs.count) return listing; // nothing more will be asked
-    for (uint32_t i = 0; i < sim->bodies.count; i++) {
-        const tum_body *body = &sim->bodies.items[i];
+    array_reserve(&listing.order, world->bodies.all.count);
+    array_resize(&listing.ids, world->bodies.all.count);
+    array_resize(&listing.first_pairs, world->bodies.all.count);
+    if (world->bodies.all.count > world->bodies.awake_count)
+        array_reserve(&resting, world->bodies.all.count - world->bodies.awake_count);
+    for (uint32_t slot = 0; slot < world->bodies.awake_count; slot++)
+        array_push(&listing.order, tum_index_in_slot(&world->bodies, slot));
+    if (world->bodies.awake_count == world->bodies.all.count && !world->pairs.all.count)
+        return listing; // nothing more will be asked
+    for (uint32_t i = 0; i < world->bodies.all.count; i++) {
+        const tum_body *body = tum_body_at(&world->bodies, i);
         listing.ids.items[i] = body->id;
         listing.first_pairs.items[i] = body->first_pair;
-        if (body->traits && !tum_is_awake(body)) array_push(&resting, (tum_ranked){.rank = body->id, .item = i});
+        if (body->props && !tum_is_awake(body)) array_push(&resting, (tum_ranked){.rank = body->id, .item = i});
     }
     tum_sort_ranking(&resting);
     for (uint32_t i = 0; i < resting.count; i++) array_push(&listing.order, resting.items[i].item);
@@ -263,24 +270,25 @@ void tum_body_listing_free(tum_body_listing *listing) {
     array_free(&listing->first_pairs);
 }
 
-static void write_bodies(tum_archive *archive, const tum_sim *sim, const tum_indices *order, definitions *known) {
+static void write_bodies(tum_archive *archive, const tum_world *world, const tum_indices *order, definitions *known) {
     enum { LOOK_AHEAD = 12 };
-    while (known->numbers.count < sim->traits.all.count) array_push(&known->numbers, TUM_NONE);
+    while (known->numbers.count < world->bodies.properties.all.count) array_push(&known->numbers, TUM_NONE);
     for (uint32_t i = 0; i < order->count; i++) {
         if (i + LOOK_AHEAD < order->count) {
             uint32_t soon = order->items[i + LOOK_AHEAD];
-            __builtin_prefetch(&sim->bodies.items[soon].traits);
-            if (i + LOOK_AHEAD >= sim->awake) __builtin_prefetch(&sim->bodies.items[soon].center);
-            if (soon < sim->proxies.count) __builtin_prefetch(&sim->proxies.items[soon]);
+            __builtin_prefetch(&world->bodies.all.items[soon].props);
+            if (i + LOOK_AHEAD >= world->bodies.awake_count) __builtin_prefetch(&world->bodies.all.items[soon].center);
+            if (soon < world->broad.proxies.count) __builtin_prefetch(&world->broad.proxies.items[soon]);
         }
-        if (i < sim->awake && i % LANES == 0) prefetch_motion_after(sim, i / TUM_SHARD_SLOTS, tum_bundle_of(i));
-        write_body(archive, sim, order->items[i], known);
+        if (i < world->bodies.awake_count && i % LANES == 0)
+            prefetch_motion_after(&world->bodies, i / TUM_SHARD_SLOTS, tum_bundle_of(i));
+        write_body(archive, world, order->items[i], known);
     }
 }
 
 void tum_archive_bodies(tum_archive *archive, tum_world *world, const tum_body_listing *listing) {
     definitions known = {0};
-    uint32_t count = world->body_count;
+    uint32_t count = world->bodies.count;
     tum_archive_count(archive, &count, 56);
     if (archive->reading) {
         tum_error error;
@@ -288,7 +296,7 @@ void tum_archive_bodies(tum_archive *archive, tum_world *world, const tum_body_l
             tum_archive_accept(archive, tum_world_has_room(world, count, &error), &error);
         for (uint32_t i = 0; i < count && tum_archive_ok(archive); i++) read_body(archive, world, &known);
     } else {
-        write_bodies(archive, &world->sim, &listing->order, &known);
+        write_bodies(archive, world, &listing->order, &known);
     }
     array_free(&known.numbers);
     array_free(&known.defs);

@@ -1,5 +1,5 @@
 // Saving joints. They go by id, which brings each body's list back as it was.
-#include "core/dynamics/joints.h"
+#include "core/bodies/joint_geometry.h"
 #include "core/world/save.h"
 
 static void archive_joint(tum_archive *archive, const tum_world *world, tum_joint *joint) {
@@ -31,17 +31,18 @@ static bool is_load_in_range(const tum_joint *joint) {
     return isfinite(load);
 }
 
+// `*last` is the id of the one before.
 static void read_joint(tum_archive *archive, tum_world *world, tum_id *last) {
     tum_joint joint = {0};
     tum_error error;
     archive_joint(archive, world, &joint);
-    if (!is_load_in_range(&joint)) tum_relieve_joint(&joint);
+    if (!is_load_in_range(&joint)) tum_clear_joint_load(&joint);
     bool sound = joint.id > *last && joint.id <= world->last_joint && joint.body[0] != joint.body[1] &&
                  dv3_length(joint.anchor[0]) + dv3_length(joint.anchor[1]) < 1e4 * TUM_MAX_COORDINATE &&
                  !(joint.name && tum_joint_named(world, joint.name));
     tum_archive_require(archive, sound, "a joint is out of order or out of range");
     if (tum_archive_accept(archive, tum_check_joint_options(joint.type, &joint.options, &error), &error)) {
-        tum_register_joint(world, tum_link_joint(&world->sim, &joint));
+        tum_register_joint(world, tum_insert_joint(&world->joints, &joint));
         *last = joint.id;
         return;
     }
@@ -50,7 +51,7 @@ static void read_joint(tum_archive *archive, tum_world *world, tum_id *last) {
 }
 
 void tum_archive_joints(tum_archive *archive, tum_world *world) {
-    tum_ranking order = tum_joints_in_order(world);
+    tum_ranking order = tum_joints_by_id(&world->joints);
     uint32_t count = order.count;
     tum_id last = 0;
     tum_error error;
@@ -60,7 +61,7 @@ void tum_archive_joints(tum_archive *archive, tum_world *world) {
     for (uint32_t i = 0; archive->reading && i < count && tum_archive_ok(archive); i++)
         read_joint(archive, world, &last);
     for (uint32_t i = 0; i < order.count; i++) {
-        tum_joint copy = world->sim.joints.items[order.items[i].item];
+        tum_joint copy = world->joints.all.items[order.items[i].item];
         archive_joint(archive, world, &copy);
     }
     array_free(&order);

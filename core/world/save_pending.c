@@ -1,5 +1,6 @@
-// Saving what is still to happen: pushes, players' inputs to joints, and the events that commands have caused.
-#include "core/dynamics/joints.h"
+// Saving what is still to happen: what the controllers hold, and the events that commands have caused.
+#include "core/bodies/joint_geometry.h"
+#include "core/contacts/activation.h"
 #include "core/world/save.h"
 
 static void archive_push(tum_archive *archive, tum_held_push *held) {
@@ -25,35 +26,35 @@ static void read_push(tum_archive *archive, tum_world *world) {
         dv3_length(held.push.point) < 100 * TUM_MAX_COORDINATE && !(held.started && held.push.type == TUM_PUSH_IMPULSE);
     tum_archive_require(archive, sound, "a force is out of range");
     if (tum_archive_accept(archive, tum_check_push(&held.push, &error), &error))
-        tum_hold_push(world, held);
+        tum_hold_push(&world->pushes, held);
     else
         free((char *)held.push.key);
 }
 
-static void archive_allowances(tum_archive *archive, tum_pushes *pushes) {
-    uint32_t count = pushes->allowances.count;
+static void archive_allowances(tum_archive *archive, tum_push_effects *effects) {
+    uint32_t count = effects->allowances.count;
     tum_archive_count(archive, &count, 100);
     for (uint32_t i = 0; i < count; i++) {
-        if (archive->reading) array_push(&pushes->allowances, (tum_allowance){0});
-        tum_allowance *allowance = &pushes->allowances.items[i];
+        if (archive->reading) array_push(&effects->allowances, (tum_allowance){0});
+        tum_allowance *allowance = &effects->allowances.items[i];
         tum_archive_u32(archive, &allowance->body);
         tum_archive_u64(archive, &allowance->period);
         for (int period = 0; period <= TUM_ALLOWANCE_PERIODS; period++)
             ARCHIVE_FLOATS(archive, &allowance->linear[period], &allowance->angular[period]);
         if (!archive->reading) continue;
-        if (!tum_archive_require(archive, tum_table_find(&pushes->allowances_by_body, allowance->body) == TUM_NONE,
+        if (!tum_archive_require(archive, tum_table_find(&effects->allowances_by_body, allowance->body) == TUM_NONE,
                                  "an allowance is there twice"))
             return;
-        tum_table_add(&pushes->allowances_by_body, allowance->body, i);
+        tum_table_add(&effects->allowances_by_body, allowance->body, i);
     }
 }
 
 static bool suits_its_joint(const tum_world *world, const tum_joint_input *input) {
-    uint32_t index = tum_joint_index(world, input->joint);
+    uint32_t index = tum_joint_index(&world->joints, input->joint);
     bool has_target = input->spring_top_speed > 0;
     if (index == TUM_NONE || !(input->sender || has_target)) return false;
     if (input->spring_top_speed < 0 || input->spring_top_speed > TUM_MAX_SPEED) return false;
-    const tum_joint *joint = &world->sim.joints.items[index];
+    const tum_joint *joint = &world->joints.all.items[index];
     tum_joint_options given = joint->options;
     given.motor_speed = input->given_speed;
     return (given.has_motor || !input->sender) && (given.has_spring || !has_target) &&
@@ -61,7 +62,7 @@ static bool suits_its_joint(const tum_world *world, const tum_joint_input *input
 }
 
 static void archive_joint_inputs(tum_archive *archive, tum_world *world) {
-    const tum_joint_inputs *inputs = &world->pushes.joint_inputs;
+    tum_joint_inputs *inputs = &world->joint_inputs;
     uint32_t count = inputs->list.count;
     tum_archive_count(archive, &count, 20);
     for (uint32_t i = 0; i < count; i++) {
@@ -72,17 +73,17 @@ static void archive_joint_inputs(tum_archive *archive, tum_world *world) {
         if (!archive->reading) continue;
         bool sound = suits_its_joint(world, &input) && tum_table_find(&inputs->by_joint, input.joint) == TUM_NONE;
         if (!tum_archive_require(archive, sound, "a player's input doesn't suit its joint, or is there twice")) return;
-        tum_store_joint_input(world, input);
+        tum_store_joint_input(inputs, input);
     }
 }
 
 // Format 1 doesn't say who set a spring's target, so on a joint that has an owner it is taken to be the owner's.
 static void assume_joint_inputs(tum_world *world) {
-    for (uint32_t i = 0; i < world->sim.joints.count; i++) {
-        const tum_joint *joint = &world->sim.joints.items[i];
-        if (joint->owner && joint->options.has_spring)
-            tum_store_joint_input(
-                world, (tum_joint_input){.joint = joint->id, .spring_top_speed = tum_player_spring_speed(world, i)});
+    for (uint32_t i = 0; i < world->joints.all.count; i++) {
+        const tum_joint *joint = &world->joints.all.items[i];
+        if (!joint->owner || !joint->options.has_spring) continue;
+        tum_joint_input input = {.joint = joint->id, .spring_top_speed = tum_player_spring_speed(&world->joints, i)};
+        tum_store_joint_input(&world->joint_inputs, input);
     }
 }
 
@@ -93,18 +94,32 @@ void tum_archive_pushes(tum_archive *archive, tum_world *world) {
     for (uint32_t i = 0; archive->reading && i < count && tum_archive_ok(archive); i++) read_push(archive, world);
     for (uint32_t i = 0; !archive->reading && i < pushes->held.count; i++) {
         tum_held_push copy = pushes->held.items[i];
-        if (!copy.spent) archive_push(archive, &copy);
+        if (!copy.ended) archive_push(archive, &copy);
     }
-    archive_allowances(archive, pushes);
+    archive_allowances(archive, &pushes->effects);
     if (archive->format >= 2)
         archive_joint_inputs(archive, world);
     else
         assume_joint_inputs(world);
 }
 
+// The bodies say which characters there are, so only their state is saved.
+void tum_archive_characters(tum_archive *archive, tum_world *world) {
+    for (uint32_t i = 0; i < world->characters.all.count; i++) {
+        tum_character *character = &world->characters.all.items[i];
+        ARCHIVE_RECORD(archive, &character->planned_velocity);
+        ARCHIVE_RECORD(archive, &character->free_velocity);
+        tum_archive_bool(archive, &character->grounded);
+        float speed = v3_length(character->planned_velocity) + v3_length(character->free_velocity);
+        if (!archive->reading || speed < 100 * TUM_MAX_SPEED) continue;
+        *character = (tum_character){.id = character->id};
+        tum_freeze_body(&world->pairs, tum_body_index(&world->bodies, character->id));
+    }
+}
+
 // A command only ever ends a touch, and loading only freezes a body, so these carry no more than their bodies.
 void tum_archive_events(tum_archive *archive, tum_world *world) {
-    tum_events *events = &world->sim.events;
+    tum_events *events = &world->pairs.events;
     uint32_t count = events->count;
     tum_archive_count(archive, &count, 9);
     for (uint32_t i = 0; i < count; i++) {

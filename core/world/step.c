@@ -1,23 +1,24 @@
-// One tick.
-#include "core/dynamics/boxes.h"
-#include "core/dynamics/contacts.h"
-#include "core/dynamics/flight.h"
-#include "core/dynamics/joints.h"
-#include "core/dynamics/pairs.h"
-#include "core/dynamics/sleep.h"
-#include "core/dynamics/solver/solver.h"
+// One tick: each stage in turn.
+#include "core/bodies/flight.h"
+#include "core/contacts/activation.h"
+#include "core/contacts/touch_events.h"
 #include "core/world/internal.h"
 
-typedef enum { FORCES, SURVEY, BROAD, NARROW, ISLANDS, SOLVE, FLIGHT, EVENTS, SLEEP } phase;
+typedef enum { FORCES, BOUNDS, BROAD, NARROW, ISLANDS, SOLVE, FLIGHT, EVENTS, SLEEP } phase;
 
 const char *const tum_phase_names[TUM_PHASES] = {"forces", "survey", "broad",  "narrow", "islands",
                                                  "solve",  "flight", "events", "sleep"};
 
-// Waking other threads costs tens of microseconds, which a small step is better without.
-static bool is_worth_sharing(const tum_sim *sim) {
-    return (sim->settings.mutual_gravity > 0 ? 4 * sim->awake : sim->awake / 8) + sim->fresh.count +
-               sim->listed_pairs.count + 32 * sim->costly_pairs + (sim->awake ? sim->joint_count : 0) >
-           1000;
+// Waking other threads costs tens of microseconds, which a small step is better without. Work is counted here in units
+// of about one pair's update.
+static bool is_worth_sharing(const tum_world *world) {
+    enum { LEAST_SHARED_WORK = 1000, FLIGHTS_IN_A_UNIT = 8, ATTRACTED_BODY_WORK = 4, COMPOSITE_WORK = 32 };
+    uint32_t awake = world->bodies.awake_count;
+    uint32_t work = world->tick.settings.mutual_gravity > 0 ? ATTRACTED_BODY_WORK * awake : awake / FLIGHTS_IN_A_UNIT;
+    work += world->broad.move_buffer.count + world->pairs.active.count;
+    work += COMPOSITE_WORK * world->narrow.composite_updates;
+    if (awake) work += world->joints.count;
+    return work > LEAST_SHARED_WORK;
 }
 
 static uint64_t clock_ns(const tum_world *world) { return world->config.now_ns ? world->config.now_ns() : 0; }
@@ -28,80 +29,93 @@ static void end_phase(tum_world *world, phase done, uint64_t *since_ns) {
     *since_ns = now_ns;
 }
 
-static void put_to_sleep(tum_world *world) {
-    tum_settle_bodies(&world->sim);
-    for (uint32_t i = 0; i < world->sim.slept.count; i++) {
-        tum_note_change(world, world->sim.slept.items[i], TUM_CHANGE_STATE);
-        tum_note_rest(world, world->sim.slept.items[i]);
+#define CALL_CONTROLLERS(world, hook)                                                                                  \
+    for (uint32_t i = 0; i < (world)->controllers.count; i++) {                                                        \
+        tum_controller *controller = (world)->controllers.items[i];                                                    \
+        if (controller->hooks->hook) controller->hooks->hook(controller);                                              \
+    }
+
+static void deactivate_bodies(tum_world *world) {
+    tum_deactivate_bodies(&world->pairs, &world->deactivated);
+    for (uint32_t i = 0; i < world->deactivated.count; i++) {
+        tum_note_change(&world->bodies, world->deactivated.items[i], TUM_CHANGE_STATE);
+        tum_note_rest(world, world->deactivated.items[i]);
     }
 }
 
 static void break_joints(tum_world *world) {
-    tum_sim *sim = &world->sim;
-    tum_find_broken_joints(sim);
-    for (uint32_t i = 0; i < sim->broken.count; i++) {
-        const tum_joint *joint = &sim->joints.items[sim->broken.items[i]];
-        array_push(&sim->events,
-                   (tum_event){.type = TUM_JOINT_BREAK,
-                               .joint = joint->id,
-                               .a = sim->bodies.items[joint->body[0]].id,
-                               .b = joint->body[1] == TUM_NONE ? 0 : sim->bodies.items[joint->body[1]].id});
-        tum_discard_joint(world, sim->broken.items[i]);
+    const tum_indices *broken = tum_solver_find_broken_joints(world->solver);
+    for (uint32_t i = 0; i < broken->count; i++) {
+        const tum_joint *joint = tum_joint_at(&world->joints, broken->items[i]);
+        array_push(&world->pairs.events, (tum_event){.type = TUM_JOINT_BREAK,
+                                                     .joint = joint->id,
+                                                     .a = tum_body_id(world, joint->body[0]),
+                                                     .b = tum_body_id(world, joint->body[1])});
+        tum_discard_joint(world, broken->items[i]);
     }
 }
 
-// By the ids of their bodies, and for the same bodies in the order that they happened.
+// Sorts the events by their bodies' lesser id and then the greater. The sort is stable, so those of the same bodies
+// stay in the order that they happened.
 static void publish_events(tum_world *world) {
-    const tum_events *found = &world->sim.events;
+    tum_events *found = &world->pairs.events;
     tum_ranking *order = &world->scratch;
-    order->count = world->events.count = 0;
+    order->count = 0;
     for (uint32_t i = 0; i < found->count; i++)
-        array_push(order, (tum_ranked){u32_max(found->items[i].a, found->items[i].b), i});
+        array_push(order, (tum_ranked){.rank = u32_max(found->items[i].a, found->items[i].b), .item = i});
     tum_sort_ranking(order);
     for (uint32_t i = 0; i < order->count; i++) {
         const tum_event *event = &found->items[order->items[i].item];
         order->items[i].rank = event->b ? u32_min(event->a, event->b) : event->a;
     }
     tum_sort_ranking(order);
+
+    world->events.count = 0;
     for (uint32_t i = 0; i < order->count; i++) {
-        array_push(&world->events, found->items[order->items[i].item]);
-        world->events.items[i].tick = world->sim.tick;
+        tum_event event = found->items[order->items[i].item];
+        event.tick = world->tick.number;
+        array_push(&world->events, event);
     }
-    world->sim.events.count = 0;
+    found->count = 0;
 }
 
 void tum_world_step(tum_world *world) {
-    tum_sim *sim = &world->sim;
     uint64_t since_ns = clock_ns(world);
-    sim->pool = is_worth_sharing(sim) ? world->config.pool : NULL;
+    world->tick.pool = is_worth_sharing(world) ? world->config.pool : NULL;
 
     tum_begin_frame(world);
-    tum_apply_pushes(world);
-    tum_attract(sim, &world->attraction);
-    tum_move_characters(world);
+    CALL_CONTROLLERS(world, before_solve);
     end_phase(world, FORCES, &since_ns);
-    tum_survey(sim);
-    end_phase(world, SURVEY, &since_ns);
-    tum_find_pairs(sim);
+
+    tum_update_bounds(&world->broad);
+    end_phase(world, BOUNDS, &since_ns);
+
+    tum_find_pairs(&world->search);
     end_phase(world, BROAD, &since_ns);
-    tum_update_contacts(sim);
-    tum_link_joints(sim);
+
+    tum_update_contacts(&world->narrow);
+    tum_end_pair_search(&world->search);
+    tum_solver_add_joints(world->solver);
     end_phase(world, NARROW, &since_ns);
-    tum_plan_solving(sim);
+
+    tum_solver_plan(world->solver);
     end_phase(world, ISLANDS, &since_ns);
-    tum_solve(sim);
+
+    tum_solver_run(world->solver);
     end_phase(world, SOLVE, &since_ns);
-    tum_fly(sim);
+
+    tum_fly(&world->bodies);
     end_phase(world, FLIGHT, &since_ns);
-    tum_report_touches(sim);
-    tum_weigh_bumps(world);
+
+    tum_report_touches(&world->narrow);
+    CALL_CONTROLLERS(world, after_solve);
     end_phase(world, EVENTS, &since_ns);
 
     tum_end_frame(world);
-    sim->tick++;
-    put_to_sleep(world);
+    world->tick.number++;
+    deactivate_bodies(world);
     break_joints(world);
-    tum_expire_pushes(world);
+    CALL_CONTROLLERS(world, after_step);
     publish_events(world);
     end_phase(world, SLEEP, &since_ns);
 }

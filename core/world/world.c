@@ -1,4 +1,5 @@
-#include "core/dynamics/sleep.h"
+// Making a world from its stages, and what concerns it as a whole.
+#include "core/contacts/activation.h"
 #include "core/world/internal.h"
 
 tum_simd tum_best_simd(void) {
@@ -16,56 +17,103 @@ tum_world_config tum_default_world_config(void) {
                               .max_pushes_per_sender = 1024};
 }
 
+static void take_settings(tum_tick *tick, const tum_settings *settings) {
+    tick->settings = *settings;
+    tick->dt = (float)(1 / settings->tick_rate);
+}
+
+static void connect_stages(tum_world *world) {
+    uint32_t width = tum_pool_width(world->config.pool);
+    world->bodies.tick = &world->tick;
+    world->bodies.before_rest_ends = tum_write_back_rest;
+    world->bodies.rest_context = world;
+    world->joints.bodies = &world->bodies;
+    world->broad.bodies = &world->bodies;
+    world->pairs = (tum_pair_store){.bodies = &world->bodies,
+                                    .joints = &world->joints,
+                                    .broad = &world->broad,
+                                    .contact_pool = tum_contact_pool_create(width)};
+    world->search.pairs = &world->pairs;
+    world->graph.bodies = &world->bodies;
+    world->narrow.pairs = &world->pairs;
+    world->narrow.graph = &world->graph;
+    world->solver = tum_solver_create(&world->pairs, &world->graph, width);
+    world->joint_inputs.pairs = &world->pairs;
+}
+
+// Characters come last, since they plan around the velocities that the others have set.
+static void add_controllers(tum_world *world) {
+    tum_pushes_init(&world->pushes, &world->pairs, world->config.max_pushes, world->config.max_pushes_per_sender);
+    array_push(&world->controllers, &world->pushes.controller);
+    tum_barnes_hut_init(&world->mutual_gravity, &world->bodies);
+    array_push(&world->controllers, &world->mutual_gravity.controller);
+    tum_characters_init(&world->characters, &world->pairs, &world->pushes);
+    array_push(&world->controllers, &world->characters.controller);
+}
+
 tum_world *tum_world_create(const tum_world_config *config) {
-    tum_world *world = tum_alloc(1, sizeof *world);
+    tum_world *world = tum_alloc_aligned(sizeof *world);
     world->config = *config;
-    tum_sim_init(&world->sim, tum_pool_width(config->pool),
-                 config->simd != TUM_SIMD_BASELINE && tum_best_simd() == TUM_SIMD_AVX2);
-    world->sim.on_stir = tum_write_back_rest;
-    world->sim.stir_context = world;
+    world->tick.avx2 = config->simd != TUM_SIMD_BASELINE && tum_best_simd() == TUM_SIMD_AVX2;
+    tum_settings settings = tum_default_settings();
+    take_settings(&world->tick, &settings);
+    connect_stages(world);
+    add_controllers(world);
     return world;
+}
+
+static void free_stages(tum_world *world) {
+    for (uint32_t i = 0; i < world->controllers.count; i++) {
+        tum_controller *controller = world->controllers.items[i];
+        controller->hooks->free(controller);
+    }
+    array_free(&world->controllers);
+    tum_joint_inputs_free(&world->joint_inputs);
+    tum_solver_destroy(world->solver);
+    tum_narrow_phase_free(&world->narrow);
+    tum_graph_free(&world->graph);
+    tum_pair_search_free(&world->search);
+    tum_pair_store_free(&world->pairs);
+    tum_broad_phase_free(&world->broad);
+    tum_joint_store_free(&world->joints);
+    tum_body_store_free(&world->bodies);
 }
 
 void tum_world_destroy(tum_world *world) {
     if (!world) return;
-    tum_sim *sim = &world->sim;
-    for (uint32_t i = 0; i < sim->bodies.count; i++) tum_free_label(sim->bodies.items[i].label);
-    for (uint32_t i = 0; i < sim->joints.count; i++) {
-        free(sim->joints.items[i].name);
-        free(sim->joints.items[i].owner);
+    for (uint32_t i = 0; i < world->bodies.all.count; i++) tum_free_label(tum_body_at(&world->bodies, i)->label);
+    for (uint32_t i = 0; i < world->joints.all.count; i++) {
+        free(tum_joint_at(&world->joints, i)->name);
+        free(tum_joint_at(&world->joints, i)->owner);
     }
-    tum_sim_free(sim);
-    tum_table_free(&world->bodies_by_id);
+    free_stages(world);
     tum_table_free(&world->bodies_by_name);
-    tum_table_free(&world->joints_by_id);
     tum_table_free(&world->joints_by_name);
     tum_catalog_free(&world->catalog);
-    tum_pushes_free(&world->pushes);
-    array_free(&world->characters.walkers);
-    array_free(&world->characters.nearby);
-    tum_attraction_free(&world->attraction);
     tum_history_free(&world->history);
     tum_ghosts_free(&world->ghosts);
-    array_free(&world->events);
-    array_free(&world->scratch);
-    array_free(&world->found);
-    array_free(&world->changes);
-    array_free(&world->taken_changes);
     free(world->annex);
+    array_free(&world->events);
+    array_free(&world->found);
+    array_free(&world->taken_changes);
+    array_free(&world->scratch);
+    array_free(&world->deactivated);
     free(world);
 }
 
-const tum_settings *tum_world_settings(const tum_world *world) { return &world->sim.settings; }
+// ---- Settings
+
+const tum_settings *tum_world_settings(const tum_world *world) { return &world->tick.settings; }
 
 bool tum_world_configure(tum_world *world, const tum_settings *settings, tum_error *error) {
     if (!tum_check_settings(settings, error)) return false;
-    tum_sim *sim = &world->sim;
-    bool stirs = !v3_is_zero(v3_sub(settings->gravity, sim->settings.gravity)) ||
-                 settings->mutual_gravity != sim->settings.mutual_gravity || (sim->settings.sleep && !settings->sleep);
-    sim->settings = *settings;
-    sim->tick_s = (float)(1 / settings->tick_rate);
+    const tum_settings *old = &world->tick.settings;
+    bool changes_gravity =
+        !v3_is_zero(v3_sub(settings->gravity, old->gravity)) || settings->mutual_gravity != old->mutual_gravity;
+    bool ends_sleep = old->sleep && !settings->sleep;
+    take_settings(&world->tick, settings);
     tum_trim_history(world);
-    if (stirs) tum_wake_all(sim);
+    if (changes_gravity || ends_sleep) tum_wake_all(&world->pairs);
     return true;
 }
 
@@ -81,17 +129,18 @@ const void *tum_world_annex(const tum_world *world, size_t *size) {
     return world->annex;
 }
 
-uint64_t tum_world_tick(const tum_world *world) { return world->sim.tick; }
+// ---- What has happened
+
+uint64_t tum_world_tick(const tum_world *world) { return world->tick.number; }
 
 tum_world_stats tum_world_statistics(const tum_world *world) {
-    const tum_sim *sim = &world->sim;
-    tum_world_stats stats = {.tick = sim->tick,
-                             .bodies = world->body_count,
-                             .awake = sim->awake,
-                             .joints = sim->joint_count,
-                             .contacts = sim->touching_pairs,
+    tum_world_stats stats = {.tick = world->tick.number,
+                             .bodies = world->bodies.count,
+                             .awake = world->bodies.awake_count,
+                             .joints = world->joints.count,
+                             .contacts = world->pairs.with_contacts,
                              .pushes = world->pushes.count,
-                             .dropped_pairs = sim->dropped_pairs};
+                             .dropped_pairs = world->pairs.dropped};
     memcpy(stats.phase_ns, world->phase_ns, sizeof stats.phase_ns);
     return stats;
 }
@@ -101,37 +150,33 @@ const tum_event *tum_world_events(const tum_world *world, uint32_t *count) {
     return world->events.items;
 }
 
-// ---- The record of changes
-
-void tum_note_change(tum_world *world, uint32_t index, uint32_t what) {
-    if (!world->tracking) return;
-    tum_body *body = &world->sim.bodies.items[index];
-    if (body->change == TUM_NONE) {
-        body->change = world->changes.count;
-        array_push(&world->changes, (tum_change){.id = body->id, .index = index});
-    }
-    world->changes.items[body->change].what |= what;
-}
-
+// Two arrays take turns, so that the caller's stays whole while new changes come.
 const tum_change *tum_world_take_changes(tum_world *world, uint32_t *count) {
-    __typeof__(world->changes) taken = world->changes;
-    world->changes = world->taken_changes;
-    world->changes.count = 0;
+    tum_body_store *bodies = &world->bodies;
+    tum_changes taken = bodies->changes;
+    bodies->changes = world->taken_changes;
+    bodies->changes.count = 0;
+    bodies->tracks_changes = true;
     world->taken_changes = taken;
-    world->tracking = true;
-    for (uint32_t i = 0; i < taken.count; i++) world->sim.bodies.items[taken.items[i].index].change = TUM_NONE;
+    for (uint32_t i = 0; i < taken.count; i++) tum_body_at(bodies, taken.items[i].index)->change = TUM_NONE;
     *count = taken.count;
     return taken.items;
 }
 
-// ---- Names
+// ---- Commands that controllers carry out
 
-bool tum_check_name(const char *key, const char *name, tum_error *error) {
-    if (!name || (name[0] && strlen(name) <= TUM_MAX_NAME_BYTES)) return true;
-    return tum_fail(error, TUM_BAD_REQUEST, "%s: it has %zu bytes; allowed is 1 to %d", key, strlen(name),
-                    TUM_MAX_NAME_BYTES);
+bool tum_world_push(tum_world *world, const tum_push *push, tum_error *error) {
+    return tum_add_push(&world->pushes, push, error);
 }
 
-char *tum_copy_text(const char *text) { return text ? tum_copy(text, strlen(text) + 1) : NULL; }
+bool tum_joint_drive(tum_world *world, const tum_joint_order *order, tum_error *error) {
+    return tum_apply_joint_order(&world->joint_inputs, order, error);
+}
 
-bool tum_same_text(const char *a, const char *b) { return a && b ? strcmp(a, b) == 0 : a == b; }
+static void drop_senders(tum_world *world, bool all, uint64_t sender) {
+    tum_release_motors(&world->joint_inputs, all, sender);
+    tum_drop_senders_pushes(&world->pushes, all, sender);
+}
+
+void tum_world_drop_sender(tum_world *world, uint64_t sender) { drop_senders(world, false, sender); }
+void tum_world_drop_all_senders(tum_world *world) { drop_senders(world, true, 0); }

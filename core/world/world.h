@@ -5,7 +5,9 @@
 // nothing. Pointers that it hands out last until the next change.
 #pragma once
 #include "core/base/pool.h"
-#include "core/dynamics/definitions.h"
+#include "core/bodies/definitions.h"
+#include "core/controllers/commands.h"
+#include "core/cooking/cooking.h"
 
 typedef struct tum_world tum_world;
 
@@ -30,7 +32,7 @@ void tum_world_destroy(tum_world *world);
 const tum_settings *tum_world_settings(const tum_world *world);
 bool tum_world_configure(tum_world *world, const tum_settings *settings, tum_error *error);
 
-// Bytes that the host keeps with the world, saved and hashed with it: the settings that are no physics.
+// The *annex*: bytes that the host has saved and hashed with the world, for its settings that are not about physics.
 void tum_world_set_annex(tum_world *world, const void *data, size_t size);
 const void *tum_world_annex(const tum_world *world, size_t *size);
 
@@ -51,6 +53,10 @@ uint64_t tum_world_tick(const tum_world *world);
 tum_world_stats tum_world_statistics(const tum_world *world);
 // The last step's events, in a deterministic order.
 const tum_event *tum_world_events(const tum_world *world, uint32_t *count);
+
+// Checks that the world's lists, slots, trees and colours agree with each other. Returns what is wrong, or NULL. For
+// tests: it takes time in proportion to the world's size.
+const char *tum_world_find_fault(const tum_world *world);
 
 // ---- Saving
 
@@ -112,47 +118,11 @@ void tum_world_read_awake(const tum_world *world, uint32_t first, uint32_t count
 // The same bodies' indices and positions alone.
 void tum_world_locate_awake(const tum_world *world, uint32_t first, uint32_t count, uint32_t *indices, dv3 *positions);
 
-enum {
-    TUM_CHANGE_CREATED = 1,
-    TUM_CHANGE_REMOVED = 2,
-    TUM_CHANGE_TELEPORTED = 4,
-    TUM_CHANGE_ENTRY = 8,  // its tum_body_entry
-    TUM_CHANGE_STATE = 16, // a command changed its state, or it fell asleep
-};
-
-typedef struct {
-    tum_id id;
-    uint32_t index, what;
-} tum_change;
-
 // All that has happened since the last call and that tum_world_read_awake doesn't show, each body once, in the order
 // of their first changes. The first call starts the record and gives nothing; from then on, call it every tick.
 const tum_change *tum_world_take_changes(tum_world *world, uint32_t *count);
 
 // ---- Pushes: forces, impulses and moves
-
-typedef enum { TUM_PUSH_FORCE, TUM_PUSH_IMPULSE, TUM_PUSH_MOVE, TUM_PUSH_WALK } tum_push_type;
-typedef enum { TUM_AT_CENTER, TUM_AT_WORLD_POINT, TUM_AT_LOCAL_POINT } tum_push_place;
-
-typedef struct {
-    tum_push_type type;
-    tum_id body;
-    uint64_t sender;  // any number but 0 that names a connection; 0 never leaves
-    bool capped;      // a player's: held to the body's max_force, max_impulse, max_speed and max_jump
-    uint64_t at_tick; // acts in the step that produces this tick; 0 or past: the next. At most 2 s ahead.
-    uint32_t ticks;   // how long a force, move or walk lasts; 0 is until replaced (not for a move)
-
-    v3 linear, angular; // force and torque; impulse and angular impulse; a walk's velocity
-    tum_push_place place;
-    dv3 point; // of a force or impulse; the position that a move arrives at
-    bool local_frame;
-    const char *key; // of a force, or NULL. All capped senders share their keys; the others each have their own.
-
-    bool has_position, has_rotation; // of a move
-    quat rotation;
-    bool has_yaw; // of a walk: `character.move`
-    float yaw, jump;
-} tum_push;
 
 // An impulse with no at_tick changes the velocity at once.
 bool tum_world_push(tum_world *world, const tum_push *push, tum_error *error);
@@ -172,15 +142,6 @@ bool tum_joint_remove(tum_world *world, tum_id id, tum_error *error);
 bool tum_joint_update(tum_world *world, tum_id id, const tum_joint_def *def, tum_error *error);
 tum_id tum_joint_named(const tum_world *world, const char *name);
 
-// A new speed for a joint's motor, a new target for its spring, or both.
-typedef struct {
-    tum_id joint;
-    // The connection of the joint's owner, or 0 for an admin. A player's speed lasts until that sender is dropped, and
-    // neither it nor the player's target moves the joint faster than is safe.
-    uint64_t player_sender;
-    bool has_speed, has_target;
-    float speed, target;
-} tum_joint_order;
 bool tum_joint_drive(tum_world *world, const tum_joint_order *order, tum_error *error);
 
 typedef struct {

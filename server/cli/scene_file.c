@@ -244,7 +244,8 @@ static bool build(tum_call *call, packed_scene *scene, msgpack_zone *zone, uint3
             const tum_path *path = TUM_AT_INDEX(TUM_AT_KEY(NULL, list_keys[which]), i);
             *line = list->lines.items[i];
             if (!unpack_next(&list->items, &at, zone, &value, path, call->fault)) return false;
-            bool is_added = which == BODIES ? tum_add_bodies(call, &value, path) : tum_add_joint(call, &value, path);
+            bool is_added =
+                which == BODIES ? tum_add_bodies(call, &value, path) : tum_add_defined_joint(call, &value, path);
             if (!is_added) return false;
         }
     }

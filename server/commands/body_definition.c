@@ -26,20 +26,14 @@ enum {
     MASK,
     SENSOR,
     REPORT_CONTACTS,
-    FRICTION,
-    RESTITUTION,
-    LINEAR_DAMPING,
-    ANGULAR_DAMPING,
-    ROLLING_RESISTANCE,
-    GRAVITY_SCALE,
-    MAX_FORCE,
-    MAX_IMPULSE,
-    STEP_HEIGHT,
-    MAX_SLOPE,
-    MAX_SPEED,
-    MAX_JUMP,
-    KEYS
+    FIRST_SCALAR, // the rest are the rows of core/bodies/body_scalars.h
+    KEYS = FIRST_SCALAR + TUM_BODY_SCALAR_COUNT
 };
+_Static_assert(KEYS <= 64, "`cleared` has a bit for each");
+
+#define SCALAR_FIELD(key, initial, least, most, scope, format, meaning)                                                \
+    [FIRST_SCALAR + TUM_SCALAR_##key] =                                                                                \
+        FIELD(#key, NUMBER, meaning, RANGE(least, most), .fallback = (initial) == TUM_DERIVED ? NULL : #initial),
 
 static const tum_field fields[] = {
     [SHAPE] = SHAPE_FIELD("A shape's name, or a definition."),
@@ -70,28 +64,7 @@ static const tum_field fields[] = {
                      .fallback = "false"),
     [REPORT_CONTACTS] =
         FIELD("report_contacts", BOOL, "Gives events when its contacts begin and end.", .fallback = "false"),
-    [FRICTION] = FIELD("friction", NUMBER, "A pair uses the geometric mean.", RANGE(0, 100), .fallback = "0.6"),
-    [RESTITUTION] = FIELD("restitution", NUMBER, "A pair uses the larger.", RANGE(0, 1), .fallback = "0"),
-    [LINEAR_DAMPING] = FIELD("linear_damping", NUMBER, "Per second.", RANGE(0, 1000), .fallback = "0"),
-    [ANGULAR_DAMPING] = FIELD("angular_damping", NUMBER, "Per second.", RANGE(0, 1000), .fallback = "0"),
-    [ROLLING_RESISTANCE] =
-        FIELD("rolling_resistance", NUMBER, "Slows a body that rolls.", RANGE(0, 10), .fallback = "0"),
-    [GRAVITY_SCALE] = FIELD("gravity_scale", NUMBER, "Multiplies the world's gravity.", WITHIN(1000), .fallback = "1"),
-    [MAX_FORCE] = FIELD("max_force", NUMBER,
-                        "The most that a player's forces add up to in a tick: 50 N per kg, or 0 for a character.",
-                        RANGE(0, TUM_MAX_FORCE)),
-    [MAX_IMPULSE] =
-        FIELD("max_impulse", NUMBER,
-              "The most that a player's impulses add up to in a second: 10 N·s per kg, or 0 for a character.",
-              RANGE(0, TUM_MAX_FORCE)),
-    [STEP_HEIGHT] = FIELD("step_height", NUMBER, "The tallest step that a character climbs.", RANGE(0, TUM_MAX_SIZE),
-                          .fallback = "0.3"),
-    [MAX_SLOPE] = FIELD("max_slope", NUMBER, "The steepest slope that a character walks up.", RANGE(0, TUM_PI / 2),
-                        .fallback = "0.7853982"),
-    [MAX_SPEED] =
-        FIELD("max_speed", NUMBER, "Caps a player's `character.move`.", RANGE(0, TUM_MAX_SPEED), .fallback = "10"),
-    [MAX_JUMP] = FIELD("max_jump", NUMBER, "Caps a player's jump, in m/s.", RANGE(0, TUM_MAX_SPEED), .fallback = "5"),
-};
+    TUM_BODY_SCALARS(SCALAR_FIELD)};
 const tum_schema tum_body_keys = {.name = "BodyKeys", TUM_FIELDS(fields)};
 
 enum { REPEAT_COUNT, REPEAT_STEP, REPEAT_KEYS };
@@ -105,19 +78,11 @@ static const tum_schema repeat_schema = {.name = "Repeat", TUM_FIELDS(repeat_fie
 static const tum_field repeat_field[] = {FIELD("repeat", MAP, "Makes a grid of copies.", .schema = &repeat_schema)};
 const tum_schema tum_body_schema = {.name = "Body", TUM_FIELDS(repeat_field), .more = &tum_body_keys};
 
-// The keys from FRICTION on are plain floats.
-static float *float_at(tum_body_def *def, uint32_t key) {
-    float *const places[] = {&def->friction,           &def->restitution,   &def->linear_damping, &def->angular_damping,
-                             &def->rolling_resistance, &def->gravity_scale, &def->max_force,      &def->max_impulse,
-                             &def->step_height,        &def->max_slope,     &def->max_speed,      &def->max_jump};
-    return places[key - FRICTION];
-}
-
 // The definition's strings may be the world's own, which an update would free under it.
 void tum_body_builder_begin(tum_body_builder *builder, tum_body_def def) {
     builder->shape = NULL;
     builder->data = (tum_writer){0};
-    builder->copies[0] = builder->copies[1] = builder->copies[2] = 1;
+    for (int axis = 0; axis < 3; axis++) builder->copies[axis] = 1;
     builder->step = (dv3){0};
     if (def.shape_name) def.shape_name = tum_name_copy(&builder->shape_name, tum_text_of(def.shape_name));
     if (def.name) def.name = tum_name_copy(&builder->name, tum_text_of(def.name));
@@ -133,7 +98,8 @@ void tum_body_builder_free(tum_body_builder *builder) {
 }
 
 static bool edit_shape(tum_call *call, const tum_value *value, const tum_path *path, tum_body_builder *builder) {
-    builder->def.shape = builder->shape = tum_read_shape(call, value->object, path);
+    builder->shape = tum_read_shape(call, value->object, path);
+    builder->def.shape = builder->shape;
     builder->def.shape_name = value->second ? NULL : tum_name_copy(&builder->shape_name, value->text);
     return builder->shape;
 }
@@ -142,7 +108,7 @@ static bool edit_data(const tum_value *value, const tum_path *path, tum_body_bui
     builder->data.size = 0;
     if (value->object) msgpack_pack_object(TUM_PACKER(&builder->data), *value->object);
     builder->def.data = value->object ? builder->data.data : NULL;
-    builder->def.data_size = (uint32_t)builder->data.size;
+    builder->def.data_size = builder->data.size;
     return builder->data.size <= TUM_MAX_DATA_BYTES ||
            tum_refuse_at(fault, TUM_CODE_LIMIT, path, "got %zu bytes; the limit is %d", builder->data.size,
                          TUM_MAX_DATA_BYTES);
@@ -179,8 +145,8 @@ static bool edit_rate(const tum_value *value, double most, const tum_path *path,
 }
 
 // An absent value restores the default.
-static bool edit_key(tum_call *call, uint32_t key, const tum_value *value, tum_body_def *plain, const tum_path *path,
-                     tum_body_builder *builder) {
+static bool edit_key(tum_call *call, uint32_t key, const tum_value *value, const tum_body_def *plain,
+                     const tum_path *path, tum_body_builder *builder) {
     tum_body_def *def = &builder->def;
     switch (key) {
     case SHAPE: return edit_shape(call, value, path, builder);
@@ -207,7 +173,7 @@ static bool edit_key(tum_call *call, uint32_t key, const tum_value *value, tum_b
     case MASK: def->mask = (uint32_t)tum_number_or(value, plain->mask); break;
     case SENSOR: def->sensor = value->flag; break;
     case REPORT_CONTACTS: def->report_contacts = value->flag; break;
-    default: *float_at(def, key) = (float)tum_number_or(value, *float_at(plain, key));
+    default: def->scalars[key - FIRST_SCALAR] = (float)tum_number_or(value, plain->scalars[key - FIRST_SCALAR]);
     }
     return true;
 }
@@ -288,11 +254,14 @@ bool tum_check_body_builder(tum_call *call, const tum_body_builder *builder, uin
 
 tum_id tum_create_bodies(tum_call *call, const tum_body_builder *builder, const tum_path *path) {
     tum_body_def def = builder->def;
-    uint64_t count = tum_body_builder_count(builder), row = (uint64_t)builder->copies[0],
-             rows = (uint64_t)builder->copies[1];
+    uint64_t count = tum_body_builder_count(builder);
+    uint64_t row = (uint64_t)builder->copies[0];
+    uint64_t rows = (uint64_t)builder->copies[1];
     tum_id first = 0;
     for (uint64_t i = 0; i < count; i++) {
-        uint64_t x = i % row, y = i / row % rows, z = i / row / rows;
+        uint64_t x = i % row;
+        uint64_t y = i / row % rows;
+        uint64_t z = i / row / rows;
         if (i) def.position = place_of_copy(builder, (double)x, (double)y, (double)z);
         tum_error error;
         tum_id id = tum_body_create(call->instance->world, &def, &error);
@@ -305,7 +274,7 @@ tum_id tum_create_bodies(tum_call *call, const tum_body_builder *builder, const 
 
 // No mass is derived for a body that forces don't move: a plane's 0 would be refused if it were sent back.
 static void put_mass_keys(tum_open_map map, const tum_body_def *def, const tum_body_facts *facts) {
-    bool responds = def->motion == TUM_DYNAMIC || def->motion == TUM_CHARACTER;
+    bool responds = tum_has_mass(def->motion);
     if (def->mass == 0 && def->motion != TUM_CHARACTER) tum_put_double(tum_key(map, "density"), def->density);
     if (responds || def->mass > 0) tum_put_double(tum_key(map, "mass"), facts->mass);
     tum_put_v3(tum_key(map, "center_of_mass"), facts->center_of_mass);
@@ -339,7 +308,10 @@ void tum_put_body(tum_open_map map, const tum_world *world, tum_id id) {
     tum_put_bool(tum_key(map, "report_contacts"), def.report_contacts);
     def.max_force = f_min(facts.max_force, TUM_MAX_FORCE); // a vast static body's come to more
     def.max_impulse = f_min(facts.max_impulse, TUM_MAX_FORCE);
-    for (uint32_t key = FRICTION; key < (def.motion == TUM_CHARACTER ? KEYS : STEP_HEIGHT); key++)
-        tum_put_setting(tum_key(map, fields[key].name), *float_at(&def, key));
+    for (int i = 0; i < TUM_BODY_SCALAR_COUNT; i++) {
+        const tum_body_scalar *scalar = &tum_body_scalars[i];
+        if (scalar->scope == TUM_OF_ANY_BODY || def.motion == TUM_CHARACTER)
+            tum_put_setting(tum_key(map, scalar->name), def.scalars[i]);
+    }
     if (def.motion == TUM_CHARACTER) tum_put_bool(tum_key(map, "grounded"), facts.grounded);
 }

@@ -22,7 +22,7 @@ static bool update(tum_call *call, tum_id id, tum_joint_builder *builder, const 
            tum_refuse_error(call->fault, path, &error);
 }
 
-tum_id tum_add_joint(tum_call *call, const msgpack_object *definition, const tum_path *path) {
+tum_id tum_add_defined_joint(tum_call *call, const msgpack_object *definition, const tum_path *path) {
     tum_joint_builder builder;
     if (!tum_read_joint(call, definition, path, &builder)) return 0;
     tum_error error;
@@ -55,7 +55,7 @@ static bool create(tum_call *call) {
     if (!check_all(call, joints)) return false;
     tum_put_array(tum_key(call->result, "ids"), joints->count);
     for (uint32_t i = 0; i < joints->count; i++) {
-        tum_id id = tum_add_joint(call, tum_item(joints, i), TUM_AT_INDEX(TUM_AT_KEY(NULL, "joints"), i));
+        tum_id id = tum_add_defined_joint(call, tum_item(joints, i), TUM_AT_INDEX(TUM_AT_KEY(NULL, "joints"), i));
         if (!id) return false;
         tum_put_uint(call->reply, id);
     }

@@ -61,8 +61,7 @@ void tum_joint_builder_begin(tum_joint_builder *builder, tum_joint_def def) {
     builder->order = (tum_joint_order){0};
 }
 
-static bool turns(const tum_joint_def *def) { return def->type == TUM_HINGE || def->type == TUM_BALL; }
-static uint32_t strength_key(const tum_joint_def *def) { return turns(def) ? MAX_TORQUE : MAX_FORCE; }
+static uint32_t strength_key(const tum_joint_def *def) { return tum_joint_turns(def->type) ? MAX_TORQUE : MAX_FORCE; }
 
 static bool edit_limits(const tum_value *value, const tum_path *path, tum_joint_options *options, tum_fault *fault) {
     double ends[2] = {0, 0};
@@ -77,12 +76,13 @@ static bool edit_limits(const tum_value *value, const tum_path *path, tum_joint_
 static bool read_motor(const msgpack_object *map, const tum_path *path, const tum_joint_def *def, tum_value *motor,
                        tum_fault *fault) {
     if (!tum_read_map(&motor_schema, map, path, motor, fault)) return false;
-    uint32_t right = strength_key(def), wrong = right == MAX_FORCE ? MAX_TORQUE : MAX_FORCE;
+    uint32_t right = strength_key(def);
+    uint32_t wrong = right == MAX_FORCE ? MAX_TORQUE : MAX_FORCE;
     if (motor[wrong].object)
         return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, TUM_AT_KEY(path, motor_fields[wrong].name),
                              "a %s has %s in its place", type_names[def->type], motor_fields[right].name);
     tum_field spin = {.type = TUM_FIELD_NUMBER, WITHIN(TUM_MAX_SPIN)};
-    return !turns(def) || !motor[SPEED].object ||
+    return !tum_joint_turns(def->type) || !motor[SPEED].object ||
            tum_read_value(&spin, motor[SPEED].object, TUM_AT_KEY(path, "speed"), &motor[SPEED], fault);
 }
 
@@ -174,7 +174,8 @@ bool tum_read_joint_order(const tum_value *values, tum_joint_builder *builder, t
     for (uint32_t key = 0; key < KEYS; key++)
         if (values[key].object && !(key == MOTOR && options->has_motor) && !(key == SPRING && options->has_spring))
             return refuse_player(fields[key].name, fault);
-    tum_value motor[MOTOR_KEYS], spring[SPRING_KEYS];
+    tum_value motor[MOTOR_KEYS];
+    tum_value spring[SPRING_KEYS];
     if (!read_motor(values[MOTOR].object, TUM_AT_KEY(NULL, "motor"), &builder->def, motor, fault) ||
         !tum_read_map(&spring_schema, values[SPRING].object, TUM_AT_KEY(NULL, "spring"), spring, fault))
         return false;
@@ -186,23 +187,6 @@ bool tum_read_joint_order(const tum_value *values, tum_joint_builder *builder, t
     note_speed(&builder->order, &motor[SPEED]);
     note_target(&builder->order, &spring[TARGET]);
     return true;
-}
-
-// `body` is 0 for the world.
-static bool is_same_spot(const tum_world *world, tum_id body, dv3 local, dv3 point) {
-    tum_body_state frame = {.rotation = QUAT_IDENTITY};
-    if (body) tum_body_read(world, body, &frame);
-    dv3 spot = body ? dv3_offset(frame.position, quat_rotate(frame.rotation, v3_from(local))) : local;
-    return dv3_length(dv3_sub(spot, point)) <= 1e-5 * (1 + (body ? dv3_length(local) : 0));
-}
-
-// joint.info gives each anchor both ways, and what it gives may be sent back. Any that disagree are left to be refused.
-static void drop_repeated_anchors(const tum_world *world, tum_joint_def *def) {
-    if (def->has_anchor && def->has_local_anchor_a && is_same_spot(world, def->a, def->local_anchor_a, def->anchor))
-        def->has_anchor = false;
-    if (def->type == TUM_DISTANCE && def->has_anchor_b && def->has_local_anchor_b &&
-        is_same_spot(world, def->b, def->local_anchor_b, def->anchor_b))
-        def->has_anchor_b = false;
 }
 
 bool tum_read_joint(tum_call *call, const msgpack_object *definition, const tum_path *path,
@@ -226,7 +210,6 @@ bool tum_read_joint(tum_call *call, const msgpack_object *definition, const tum_
     if (!def->a) return false;
     def->b = values[BODY_B].object ? tum_read_body_id(call, NULL, &values[BODY_B], TUM_AT_KEY(path, "b")) : 0;
     if (values[BODY_B].object && !def->b) return false;
-    drop_repeated_anchors(call->instance->world, def);
     if (def->has_axis && !tum_read_direction(&values[AXIS], TUM_AT_KEY(path, "axis"), &def->axis, call->fault))
         return false;
     return tum_edit_joint(values + FIXED_KEYS, 0, path, builder, call->fault);
@@ -262,7 +245,7 @@ void tum_put_joint(tum_open_map map, const tum_joint_def *def) {
     if (def->name) tum_put_string(tum_key(map, "name"), def->name);
     if (def->owner) tum_put_string(tum_key(map, "owner"), def->owner);
     tum_put_dv3(tum_key(map, "anchor"), def->anchor);
-    if (def->type == TUM_DISTANCE) tum_put_dv3(tum_key(map, "anchor_b"), def->anchor_b);
+    if (tum_joint_has_two_anchors(def->type)) tum_put_dv3(tum_key(map, "anchor_b"), def->anchor_b);
     tum_put_dv3(tum_key(map, "local_anchor_a"), def->local_anchor_a);
     tum_put_dv3(tum_key(map, "local_anchor_b"), def->local_anchor_b);
     if (def->has_axis) tum_put_v3(tum_key(map, "axis"), def->axis);

@@ -71,7 +71,7 @@ static bool add_all(tum_call *call, const tum_value *list, const char *key,
 }
 
 static tum_id add_joint(tum_call *call, const msgpack_object *definition, const tum_path *path) {
-    tum_id id = tum_claim_for_joints(call, 1) ? tum_add_joint(call, definition, path) : 0;
+    tum_id id = tum_claim_for_joints(call, 1) ? tum_add_defined_joint(call, definition, path) : 0;
     tum_renew_reservation(call->instance);
     tum_release_call(call);
     return id;

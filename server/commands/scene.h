@@ -16,7 +16,7 @@ tum_instance *tum_make_instance(const tum_call *call);
 const tum_shape *tum_define_shape(tum_call *call, const char *name, const tum_path *name_path,
                                   const msgpack_object *definition, const tum_path *path);
 tum_id tum_add_bodies(tum_call *call, const msgpack_object *definition, const tum_path *path);
-tum_id tum_add_joint(tum_call *call, const msgpack_object *definition, const tum_path *path);
+tum_id tum_add_defined_joint(tum_call *call, const msgpack_object *definition, const tum_path *path);
 
 // Refuses a name that an earlier item of the same list has. `names` holds those so far.
 bool tum_check_name_is_unique(tum_name_map *names, const char *name, const tum_path *item, tum_fault *fault);

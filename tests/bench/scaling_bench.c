@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "core/dynamics/shard.h"
+#include "core/bodies/shard.h"
 #include "tests/core/world/stage.h"
 
 static tum_pool *pool;

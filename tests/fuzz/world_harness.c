@@ -56,8 +56,11 @@ bool seed_command(uint32_t index, tum_writer *out) {
 static uint32_t ticks_left;
 
 static bool step(tum_call *call) {
-    for (double ticks = tum_number_or(&call->values[TUM_STEP_TICKS], 1); ticks > 0 && ticks_left; ticks--, ticks_left--)
+    for (double ticks = tum_number_or(&call->values[TUM_STEP_TICKS], 1); ticks > 0 && ticks_left; ticks--) {
         tum_world_step(call->instance->world);
+        fuzz_require(!tum_world_find_fault(call->instance->world));
+        ticks_left--;
+    }
     return true;
 }
 

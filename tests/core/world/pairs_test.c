@@ -1,6 +1,4 @@
 // The broad phase, against trying every pair.
-#include "core/dynamics/boxes.h"
-#include "core/dynamics/pairs.h"
 #include "core/world/internal.h"
 #include "tests/core/world/stage.h"
 
@@ -17,7 +15,8 @@ static void finds_every_overlap(void **state) {
         v3 where = random_vector(&seed, 10);
         tum_body_def def = moving(at(ball(radius[id]), 1e5 + where.x, where.y, where.z),
                                   random_vector(&seed, id % 7 ? 3 : 30), v3_splat(0));
-        def.motion = TUM_KINEMATIC, def.sensor = id % 2;
+        def.motion = TUM_KINEMATIC;
+        def.sensor = id % 2;
         add(world, def);
     }
     uint32_t overlaps = 0;
@@ -26,7 +25,7 @@ static void finds_every_overlap(void **state) {
         tum_body_def def = describe(world, moved);
         def.position = dv3_offset((dv3){1e5, 0, 0}, random_vector(&seed, 10));
         update(world, moved, &def);
-        run(world, 1);
+        run_validated(world, 1);
         uint32_t count;
         const tum_event *events = tum_world_events(world, &count);
         for (uint32_t i = 0; i < count; i++) {
@@ -54,7 +53,7 @@ static void a_crowd_at_one_spot_is_capped_and_keeps_its_floor(void **state) {
     tum_world *world = earth();
     add_ground(world, 0.6f);
     for (int i = 0; i < COUNT; i++) add(world, at(ball(0.5), 0, 0.5, 0));
-    run(world, 20);
+    run_validated(world, 20);
     tum_world_stats stats = tum_world_statistics(world);
     assert_true(stats.dropped_pairs > 0 && stats.contacts < 20 * COUNT);
     for (tum_id id = 2; id < 2 + COUNT; id++) assert_true(state_of(world, id).position.y > 0);
@@ -67,7 +66,7 @@ static void a_raft_carries_any_number(void **state) {
     add_ground(world, 0.6f);
     add(world, at(box(50, 1, 50), 0, 0.5, 0));
     for (int i = 0; i < 32 * 36; i++) add(world, at(ball(0.4), (i & 31) - 16, 1.4, (i >> 5) - 18));
-    run(world, 20);
+    run_validated(world, 20);
     for (tum_id id = 3; id < 3 + 32 * 36; id++) assert_near(state_of(world, id).position.y, 1.4, 5e-3);
     assert_int_equal(tum_world_statistics(world).dropped_pairs, 0);
     tum_world_destroy(world);
@@ -109,8 +108,9 @@ static void teleport(tum_world *world, tum_id id, v3 where) {
 
 // Since the last call.
 static uint64_t take_work(tum_world *world, uint64_t *before) {
-    uint64_t total = world->sim.bodies_tried, earlier = *before;
-    for (int tree = 0; tree < TUM_TREES; tree++) total += world->sim.trees[tree].work;
+    uint64_t total = world->search.bodies_tried + world->characters.scene.bodies_tried;
+    uint64_t earlier = *before;
+    for (int tree = 0; tree < TUM_TREES; tree++) total += world->broad.trees[tree].work;
     *before = total;
     return total - earlier;
 }
@@ -144,20 +144,20 @@ static void park(const sort *sorts, float jitter) {
     for (uint32_t i = 0; i < COUNT; i++)
         add_sort(world, sorts[i % sort_count], v3_add((v3){0, 0.8f, 0}, random_vector(&seed, jitter)));
     for (int tick = 0; tick < 8; tick++) {
-        run(world, 1);
+        run_validated(world, 1);
         assert_in_range(take_work(world, &work), 0, MOST_WORK);
     }
     // They are strewn about, and come back one by one, with the trees brought up to date for each as by a query.
     for (uint32_t i = 0; i < COUNT; i++)
         teleport(world, first + i, (v3){(float)(i % 32) * 2 - 32, 0.8f, (float)(i / 32) * 2 - 32});
-    run(world, 1);
+    run_validated(world, 1);
     take_work(world, &work);
     for (uint32_t i = 0; i < COUNT; i++) {
         teleport(world, first + i, v3_add((v3){0, 0.8f, 0}, random_vector(&seed, jitter)));
-        tum_settle_trees(&world->sim);
+        tum_settle_trees(&world->broad);
     }
     assert_in_range(take_work(world, &work), COUNT, 20 * COUNT);
-    run(world, 1);
+    run_validated(world, 1);
     assert_in_range(take_work(world, &work), 0, MOST_WORK);
     assert_int_equal(tum_world_statistics(world).dropped_pairs, 0);
     tum_world_destroy(world);
@@ -171,9 +171,16 @@ static void pools_that_cannot_pair_cost_little(void **state) {
     }
 }
 
-static bool are_paired(const tum_sim *sim, uint32_t a, uint32_t b) {
+static void find_pairs(tum_world *world) {
+    tum_find_pairs(&world->search);
+    tum_end_pair_search(&world->search);
+}
+
+static bool are_paired(const tum_world *world, uint32_t a, uint32_t b) {
     uint32_t count = 0;
-    FOR_EACH_PAIR(entry, sim, &sim->bodies.items[a]) count += sim->pairs.items[entry / 2].body[~entry % 2] == b;
+    FOR_EACH_PAIR(key, &world->pairs, tum_body_at(&world->bodies, a)) {
+        count += EDGE_OTHER_BODY(world->pairs.all.items, key) == b;
+    }
     assert_in_range(count, 0, 1);
     return count;
 }
@@ -184,7 +191,6 @@ static void filters_hide_no_pair(void **state) {
     enum { COUNT = 500 };
     uint64_t seed = 5;
     tum_world *world = space();
-    tum_sim *sim = &world->sim;
     for (uint32_t i = 0; i < COUNT; i++) {
         if (i % 5 < 3)
             add_sort(world, POOLS[6][i % 5], random_vector(&seed, 0.1f));
@@ -203,18 +209,17 @@ static void filters_hide_no_pair(void **state) {
             def.position = dv3_from(random_vector(&seed, 7));
             update(world, id, &def);
         }
-        tum_find_pairs(sim);
-        tum_forget_moves(sim);
+        find_pairs(world);
         for (uint32_t a = 0; a < COUNT; a++) {
             for (uint32_t b = 0; b < a; b++) {
-                if (!tum_may_pair(sim, a, b) || !tum_bodies_are_near(sim, a, b)) continue;
-                assert_true(are_paired(sim, a, b));
+                if (!tum_may_pair(&world->joints, a, b) || !tum_bodies_are_near(&world->broad, a, b)) continue;
+                assert_true(are_paired(world, a, b));
                 pairs++;
             }
         }
     }
     assert_true(pairs > 2000);
-    assert_int_equal(sim->dropped_pairs, 0);
+    assert_int_equal(world->pairs.dropped, 0);
     tum_world_destroy(world);
 }
 
@@ -227,7 +232,7 @@ static void characters_made_at_one_spot_part_cheaply(void **state) {
         tum_id first = add_ground(world, 0.6f) + 1;
         for (uint32_t i = 0; i < COUNT; i++)
             add_sort(world, (sort){.motion = TUM_CHARACTER, .layer = 2u << i % teams, .mask = ALL}, (v3){0, 0.5f, 0});
-        run(world, 1);
+        run_validated(world, 1);
         assert_in_range(take_work(world, &work), COUNT, 50 * COUNT);
         static dv3 where[COUNT];
         for (uint32_t i = 0; i < COUNT; i++) {
@@ -250,14 +255,13 @@ static void stacks_of_floors_and_sensors_are_capped(void **state) {
         tum_world *world = space();
         for (uint32_t i = 0; i < COUNT; i++)
             add_sort(world, (sort){.motion = TUM_DYNAMIC, .layer = 2, .mask = 1}, v3_splat(0));
-        tum_find_pairs(&world->sim);
-        tum_forget_moves(&world->sim);
+        find_pairs(world);
         uint64_t work = 0;
         take_work(world, &work);
         for (uint32_t i = 0; i < COUNT; i++) add_sort(world, stacked[k], v3_splat(0));
-        tum_find_pairs(&world->sim);
+        find_pairs(world);
         assert_in_range(take_work(world, &work), COUNT, 200 * COUNT);
-        assert_true(world->sim.dropped_pairs > 0);
+        assert_true(world->pairs.dropped > 0);
         tum_world_destroy(world);
     }
 }

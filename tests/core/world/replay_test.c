@@ -109,7 +109,7 @@ static void replay(uint32_t bodies, float spread, int ticks, int save_every, dou
         for (int w = 0; w < 2; w++) random_command(worlds[w], (uint64_t)tick, bodies, spread);
         if (tick % save_every == save_every - 1) worlds[1] = reloaded(worlds[1], &varied);
         assert_same_answers(worlds, (uint64_t)tick, spread);
-        for (int w = 0; w < 2; w++) run(worlds[w], 1);
+        for (int w = 0; w < 2; w++) run_validated(worlds[w], 1);
         assert_int_equal(tum_world_hash(worlds[0]), tum_world_hash(worlds[1]));
         assert_same_events(worlds[0], worlds[1]);
     }
@@ -139,7 +139,7 @@ static void slabs_give_the_same_bits_in_any_order(void **state) {
             add_ball_joint(world, id, i >> 5 ? id - 32 : 0, dv3_offset(where, (v3){0, 0, -0.5f}));
             if (i & 31) add_ball_joint(world, id, id - 1, dv3_offset(where, (v3){-0.5f, 0, 0}));
         }
-        run(world, 12);
+        run_validated(world, 12);
         hashes[w] = tum_world_hash(world);
         tum_world_destroy(world);
         tum_pool_destroy(config.pool);
@@ -156,8 +156,8 @@ static void assert_a_copy_goes_on_alike(tum_world *world, int ticks) {
     assert_non_null(copy);
     for (int tick = 0; tick <= ticks; tick++) {
         assert_int_equal(tum_world_hash(copy), tum_world_hash(world));
-        run(world, 1);
-        run(copy, 1);
+        run_validated(world, 1);
+        run_validated(copy, 1);
     }
     free(saved);
     tum_world_destroy(copy);
@@ -181,10 +181,10 @@ static void an_island_with_nothing_to_solve_is_forgotten(void **state) {
     tum_id walker = add(world, character);
     tum_id crate = add(world, box(1, 1, 1));
     SET_BODY(world, walker, velocity, (v3){-1.41904599f, 0, 3});
-    run(world, 10);
+    run_validated(world, 10);
     CONFIGURE(world, tick_rate, 1);
     add(world, at(box(1, 1, 1), -1.1387903342941201, 0.5327140011041562, 1.8519541046167944));
-    run(world, 1);
+    run_validated(world, 1);
     add_joint(world, (tum_joint_def){.type = TUM_BALL, .a = crate});
     assert_a_copy_goes_on_alike(world, 3);
 }
@@ -195,7 +195,7 @@ static void dense_stars_pull_each_other_no_faster_than_the_limit(void **state) {
     CONFIGURE(world, mutual_gravity, 1e12);
     tum_id left = add(world, weighing(ball(0.001), 1e12));
     add(world, weighing(at(ball(0.001), 0.003, 0, 0), 1e12));
-    run(world, 1);
+    run_validated(world, 1);
     assert_false(state_of(world, left).asleep);
     assert_true(v3_length(state_of(world, left).velocity) <= 1.001 * TUM_MAX_SPEED);
     assert_a_copy_goes_on_alike(world, 3);
@@ -209,7 +209,7 @@ static void a_character_falls_no_faster_than_the_limit(void **state) {
     tum_body_def heavy = person(0, -0.9, 0);
     heavy.gravity_scale = 1000;
     tum_id id = add(world, heavy);
-    run(world, 1);
+    run_validated(world, 1);
     assert_near(state_of(world, id).position.y, -TUM_MAX_SPEED, 1);
     assert_a_copy_goes_on_alike(world, 3);
 }
@@ -221,7 +221,7 @@ static void a_body_that_tumbles_past_the_limit_can_still_be_changed(void **state
     CONFIGURE(world, tick_rate, 1000);
     tum_id id = add(world, moving(box(1, 2, 3), (v3){0}, (v3){30, 999, 0}));
     for (int tick = 0; tick < 1000 && v3_largest(v3_abs(state_of(world, id).angular_velocity)) < 1001; tick++)
-        run(world, 1);
+        run_validated(world, 1);
     v3 spin = state_of(world, id).angular_velocity;
     assert_true(v3_largest(v3_abs(spin)) > TUM_MAX_SPIN);
     SET_BODY(world, id, friction, 0.1f);
@@ -236,7 +236,7 @@ static void a_damaged_save_is_refused(void **state) {
     tum_world_config config = tum_default_world_config();
     add_ground(world, 0.6f);
     for (int i = 0; i < 5; i++) add(world, random_body(&seed, 1));
-    run(world, 20);
+    run_validated(world, 20);
     size_t size;
     uint8_t *saved = tum_world_save(world, &size);
     for (size_t i = 0; i < size; i++) {

@@ -83,6 +83,14 @@ void run(tum_world *world, int ticks) {
     while (ticks--) tum_world_step(world);
 }
 
+void run_validated(tum_world *world, int ticks) {
+    for (int i = 0; i < ticks; i++) {
+        tum_world_step(world);
+        const char *fault = tum_world_find_fault(world);
+        if (fault) fail_msg("after tick %u: %s", (unsigned)tum_world_tick(world), fault);
+    }
+}
+
 void push(tum_world *world, tum_push what) {
     tum_error error;
     require(tum_world_push(world, &what, &error), &error);

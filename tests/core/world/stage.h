@@ -26,6 +26,8 @@ tum_id add_ground(tum_world *world, float friction);
 tum_id add_ball_joint(tum_world *world, tum_id a, tum_id b, dv3 anchor);
 
 void run(tum_world *world, int ticks);
+// The same, with the world's structures checked after each tick.
+void run_validated(tum_world *world, int ticks);
 void push(tum_world *world, tum_push what);
 tum_body_state state_of(const tum_world *world, tum_id id);
 tum_body_def describe(const tum_world *world, tum_id id);

@@ -131,7 +131,11 @@ static void load_copy(trial *run, int copy) {
 
 static void step_all(trial *run) {
     if (getenv("TRACE")) puts("step");
-    for (int i = 0; i < WORLDS; i++) tum_world_step(run->instances[i]->world);
+    for (int i = 0; i < WORLDS; i++) {
+        tum_world_step(run->instances[i]->world);
+        const char *fault = tum_world_find_fault(run->instances[i]->world);
+        REQUIRE(run, !fault, fault);
+    }
     uint32_t count;
     const tum_event *events = tum_world_events(run->instances[ORIGINAL]->world, &count);
     for (int copy = LATEST_COPY; copy < WORLDS; copy++) {

@@ -1,0 +1,174 @@
+#include "core/contacts/manifolds.h"
+
+#include "core/bodies/motion.h"
+
+static const float CACHE_ERROR_ALLOWED = 0.1f; // as a share of the margin
+static const float SAME_NORMAL = 0.8f;         // the least cosine at which forces carry over
+
+// ---- Warm-start matching
+
+// What the solver had found, moved onto a new manifold.
+typedef struct {
+    v3 friction_force, slip, rolling_torque;
+    float twist_torque, force[TUM_MANIFOLD_POINTS];
+} warm_start;
+
+static uint32_t nearest_point(const tum_manifold *manifold, v3 arm, float *distance2) {
+    uint32_t nearest = 0;
+    *distance2 = INFINITY;
+    for (uint32_t i = 0; i < manifold->count; i++) {
+        float here = v3_length2(v3_sub(manifold->points[i].arm, arm));
+        if (!(here < *distance2)) continue;
+        *distance2 = here;
+        nearest = i;
+    }
+    return nearest;
+}
+
+// The new manifold that is most like an old contact, by place and by normal, or TUM_NONE.
+static uint32_t match_manifold(const tum_contact *old, const tum_contacts *found) {
+    uint32_t match = TUM_NONE;
+    float best = INFINITY;
+    for (uint32_t i = 0; i < found->count; i++) {
+        float cosine = v3_dot(old->normal, found->manifolds[i].normal);
+        if (cosine < SAME_NORMAL) continue;
+        float distance2 = 0;
+        if (found->count > 1) nearest_point(&found->manifolds[i], old->points[0].arm, &distance2);
+        // 8 (1 - cosine) is about (2 angle)^2, so the angle counts as the distance that it moves across the body.
+        float difference = distance2 + 8 * (1 - cosine) * old->radius * old->radius;
+        if (!(difference < best)) continue;
+        best = difference;
+        match = i;
+    }
+    return match;
+}
+
+// Points are matched by distance, not by feature. Every force goes to the nearest new point, so a load is never dropped
+// because the points were picked differently.
+static void carry_forces_over(const tum_contact *old, const tum_contacts *found, warm_start *starts) {
+    uint32_t match = match_manifold(old, found);
+    if (match == TUM_NONE) return;
+    warm_start *start = &starts[match];
+    const tum_manifold *manifold = &found->manifolds[match];
+    for (uint32_t i = 0; i < (uint32_t)old->point_count; i++) {
+        if (!(old->force[i] > 0)) continue;
+        float distance2;
+        uint32_t point = manifold->count > 1 ? nearest_point(manifold, old->points[i].arm, &distance2) : 0;
+        start->force[point] += old->force[i];
+    }
+    start->friction_force = v3_add(start->friction_force, old->friction_force);
+    start->slip = old->slip;
+    start->twist_torque += old->twist_torque;
+    if (!old->is_compact) start->rolling_torque = v3_add(start->rolling_torque, old->rolling_torque);
+}
+
+static void fill_contact(tum_contact *contact, const tum_manifold *manifold, const warm_start *start) {
+    assert(manifold->count >= 1 && manifold->count <= (contact->is_compact ? 1 : TUM_MANIFOLD_POINTS));
+    contact->normal = manifold->normal;
+    contact->offset = manifold->offset;
+    contact->point_count = (float)manifold->count;
+    for (uint32_t i = 0; i < manifold->count; i++) {
+        contact->points[i].arm = manifold->points[i].arm;
+        contact->points[i].separation = manifold->points[i].separation;
+    }
+    contact->friction_force = start->friction_force;
+    contact->slip = start->slip;
+    contact->twist_torque = start->twist_torque;
+    if (!contact->is_compact) contact->rolling_torque = start->rolling_torque;
+    memcpy(contact->force, start->force, sizeof contact->force);
+    contact->cache_error = 0;
+    contact->impulse = 0;
+}
+
+// ---- Finding manifolds
+
+// NULL unless the pair was last on a mesh, and still has its bodies.
+static const tum_shape *hinted_mesh(const tum_pair_store *pairs, const tum_pair *pair) {
+    if (!tum_hint_is_on_surface(pair->hint) || !pair->alive) return NULL;
+    return tum_pair_body(pairs, pair, 1)->props->shape;
+}
+
+void tum_prefetch_meshes(const tum_pair_store *pairs, uint32_t later, uint32_t soon) {
+    const tum_pair *far = tum_pair_at(pairs, later);
+    const tum_pair *near = tum_pair_at(pairs, soon);
+    const tum_shape *shape = hinted_mesh(pairs, far);
+    if (shape) tum_prefetch_tree(shape, far->hint);
+    shape = hinted_mesh(pairs, near);
+    if (shape) tum_prefetch_vertices(shape, near->hint);
+}
+
+static bool is_sound(const tum_manifold *manifold) {
+    float magnitude = v3_norm1(manifold->offset);
+    for (uint32_t i = 0; i < manifold->count; i++)
+        magnitude += v3_norm1(manifold->points[i].arm) + fabsf(manifold->points[i].separation);
+    return magnitude < TUM_MAX_LOAD && fabsf(v3_length2(manifold->normal) - 1) < 0.01f;
+}
+
+// Shapes whose sizes, or size and travel, differ by more than a float's precision can give geometry that means nothing.
+static void drop_unsound_manifolds(tum_contacts *found) {
+    for (uint32_t i = found->count; i-- > 0;) {
+        if (is_sound(&found->manifolds[i])) continue;
+        found->manifolds[i] = found->manifolds[--found->count];
+        found->clearance = 0;
+    }
+}
+
+// Bodies whose bounding spheres stay apart are not collided at all.
+static inline void collide(const tum_body *a, const tum_body *b, float margin, tum_pair_hint *hint,
+                           tum_contacts *found) {
+    found->count = 0;
+    found->clearance =
+        v3_length(dv3_relative(a->center, b->center)) * 0.999999f - (a->props->radius + b->props->radius);
+    bool is_unbounded = b->props->shape->type == TUM_PLANE;
+    if (!is_unbounded && !(found->clearance <= margin + v3_length(v3_sub(a->travel, b->travel)))) return;
+    tum_collider collider_a = tum_moving_collider(a, a->center);
+    tum_collider collider_b = tum_moving_collider(b, a->center);
+    tum_collide(&collider_a, &collider_b, margin, hint, found);
+    drop_unsound_manifolds(found);
+}
+
+// What this step takes from a gap that was measured in it. Its `motion_bound` may be less, by a refund for the last
+// step, which such a gap was never charged for.
+static float motion_in_this_step(const tum_body *body) {
+    return f_max(body->motion_bound, tum_motion_bound(body->props, body->travel, body->turn));
+}
+
+static void drop_contacts(const tum_pair_store *pairs, tum_pair *pair, uint32_t worker) {
+    if (pair->contacts) tum_free_contacts(pairs->contact_pool, pair->contacts, worker);
+    pair->contacts = NULL;
+    pair->contact_count = 0;
+}
+
+void tum_update_manifolds(const tum_pair_store *pairs, tum_pair *pair, uint32_t worker) {
+    assert(pair->alive && !pair->sensor);
+    const tum_body *a = tum_pair_body(pairs, pair, 0);
+    const tum_body *b = tum_pair_body(pairs, pair, 1);
+    for (size_t line = 0; pair->contact_count > 1 && line < sizeof(tum_contact); line += TUM_CACHE_LINE)
+        __builtin_prefetch((const char *)pair->contacts->next + line, 1);
+    float margin = 2 * a->props->margin;
+    tum_contacts found;
+    collide(a, b, margin, &pair->hint, &found);
+    assert(found.count <= TUM_MAX_MANIFOLDS);
+    if (!found.count) {
+        float gap = found.clearance - margin - (motion_in_this_step(a) + motion_in_this_step(b));
+        pair->slack = f_clamp(gap, -1, TUM_MAX_CENTER);
+        drop_contacts(pairs, pair, worker);
+        return;
+    }
+
+    warm_start starts[TUM_MAX_MANIFOLDS];
+    for (uint32_t i = 0; i < found.count; i++) starts[i] = (warm_start){0};
+    for (const tum_contact *old = pair->contacts; old; old = old->next) carry_forces_over(old, &found, starts);
+    drop_contacts(pairs, pair, worker);
+
+    tum_contact **end = &pair->contacts;
+    for (uint32_t i = 0; i < found.count; i++) {
+        bool is_compact = tum_may_be_compact(found.manifolds[i].count, a->props, b->props);
+        *end = tum_allocate_contact(pairs->contact_pool, is_compact, worker);
+        fill_contact(*end, &found.manifolds[i], &starts[i]);
+        tum_mix_materials(*end, a->props, b->props);
+        end = &(*end)->next;
+    }
+    pair->contact_count = (uint8_t)found.count;
+    pair->slack = found.swept ? -1 : CACHE_ERROR_ALLOWED * margin;
+}

@@ -1,0 +1,261 @@
+#include "core/contacts/narrow_phase.h"
+
+#include "core/bodies/motion.h"
+#include "core/contacts/activation.h"
+#include "core/contacts/impacts.h"
+#include "core/contacts/manifolds.h"
+
+enum { LEAST_CHUNK = 16, LOOK_AHEAD = 24 }; // pairs
+
+void tum_narrow_phase_free(tum_narrow_phase *narrow) {
+    for (tum_narrow_chunk *chunk = narrow->chunks; chunk < narrow->chunks + TUM_PAIR_CHUNKS; chunk++) {
+        array_free(&chunk->retired);
+        array_free(&chunk->with_sleepers);
+        array_free(&chunk->reporting);
+        array_free(&chunk->impacts);
+        array_free(&chunk->events);
+    }
+    tum_table_free(&narrow->first_stops);
+}
+
+// Takes the next chunks, here and in the graph.
+static void take_chunks(tum_narrow_phase *narrow, uint32_t count) {
+    assert(narrow->chunk_count == narrow->graph->chunk_count && narrow->chunk_count + count <= TUM_PAIR_CHUNKS);
+    uint32_t first = tum_graph_take_chunks(narrow->graph, count);
+    narrow->chunk_count += count;
+    for (tum_narrow_chunk *chunk = narrow->chunks + first; chunk < narrow->chunks + narrow->chunk_count; chunk++) {
+        chunk->retired.count = 0;
+        chunk->with_sleepers.count = 0;
+        chunk->reporting.count = 0;
+        chunk->impacts.count = 0;
+        chunk->events.count = 0;
+        chunk->still_active = 0;
+        chunk->composite_updates = 0;
+        chunk->with_contacts_change = 0;
+    }
+}
+
+// ---- One pair
+
+// What one job works with.
+typedef struct {
+    const tum_pair_store *pairs;
+    const tum_broad_phase *broad;
+    const tum_body *bodies; // by index
+    const tum_constraint_graph *graph;
+    tum_narrow_chunk *found;
+    tum_graph_chunk *added;
+    uint32_t worker;
+} narrow_job;
+
+static narrow_job job_for(tum_narrow_phase *narrow, uint32_t number, uint32_t worker) {
+    return (narrow_job){.pairs = narrow->pairs,
+                        .broad = narrow->pairs->broad,
+                        .bodies = narrow->pairs->bodies->all.items,
+                        .graph = narrow->graph,
+                        .found = &narrow->chunks[number],
+                        .added = &narrow->graph->chunks[number],
+                        .worker = worker};
+}
+
+static bool is_touching(const tum_pair *pair, const tum_body_properties *a) {
+    float least = INFINITY;
+    for (const tum_contact *contact = pair->contacts; contact; contact = contact->next)
+        least = f_min(least, tum_least_separation(contact));
+    return least < tum_touching_gap(a);
+}
+
+// Joins the pair's islands, and adds a constraint for each of its contacts that is to be solved.
+static void add_constraints(const narrow_job *job, const tum_pair *pair) {
+    assert(pair->contacts);
+    const tum_body *a = &job->bodies[pair->body[0]];
+    const tum_body *b = &job->bodies[pair->body[1]];
+    if (tum_path_avoids(a->props, b->props)) return;
+    bool grounded = (!b->props->dynamic && is_touching(pair, a->props)) || a->frozen || b->frozen;
+    tum_constraint *constraint = array_add(&job->added->constraints);
+    tum_graph_join(job->graph, a, b, grounded ? TUM_GROUNDED : 0, constraint);
+    job->added->has_islands = true;
+
+    // By the count, and not by `next`, which is in another cache line of the contact.
+    tum_contact *contact = pair->contacts;
+    for (uint32_t left = pair->contact_count;; contact = contact->next) {
+        constraint->item = contact;
+        constraint->kind = (uint8_t)tum_contact_kind_of(contact);
+        tum_constraint same_bodies = *constraint;
+        bool is_swept = pair->slack < 0;
+        if (tum_path_stands_on(a->props, b->props, contact->normal))
+            job->added->constraints.count--;
+        else if (is_swept)
+            tum_note_impacts(job->pairs, pair, contact, job->added->constraints.count - 1, job->found);
+        if (!--left) return;
+        constraint = array_add(&job->added->constraints);
+        *constraint = same_bodies;
+    }
+}
+
+// For a pair with no contacts, this also takes the step's motion from its slack.
+static bool needs_new_manifolds(tum_pair *pair, const tum_body *a, const tum_body *b) {
+    float motion = a->motion_bound + b->motion_bound;
+    if (pair->contacts) return motion == INFINITY || pair->contacts->cache_error >= pair->slack;
+    pair->slack = f_max(pair->slack - motion, -1);
+    return pair->slack < 0;
+}
+
+static bool is_composite(const tum_body *body) { return TUM_SHAPE_KINDS[body->props->shape->type].composite; }
+
+// Returns whether the pair stays active.
+static inline bool update_pair(const narrow_job *job, tum_pair *pair, uint32_t index) {
+    const tum_body *a = &job->bodies[pair->body[0]];
+    const tum_body *b = &job->bodies[pair->body[1]];
+    bool aabb_changed = a->aabb_changed || b->aabb_changed;
+    if (!pair->alive || (aabb_changed && !tum_bodies_are_near(job->broad, pair->body[0], pair->body[1]))) {
+        array_push(&job->found->retired, index);
+        return false;
+    }
+    if (!tum_is_awake(a) && !tum_is_awake(b) && !aabb_changed) return false;
+    if (pair->reports_events) array_push(&job->found->reporting, index);
+    if (pair->sensor) return true;
+
+    bool had_contacts = pair->contacts;
+    if (needs_new_manifolds(pair, a, b)) {
+        tum_update_manifolds(job->pairs, pair, job->worker);
+        job->found->composite_updates += is_composite(a) || is_composite(b);
+        job->found->with_contacts_change += (pair->contacts != NULL) - had_contacts;
+    }
+    if (!pair->contacts) return true;
+    if (tum_is_sleeping_dynamic(a) || tum_is_sleeping_dynamic(b))
+        array_push(&job->found->with_sleepers, index);
+    else if (tum_is_awake_dynamic(a) || tum_is_awake_dynamic(b))
+        add_constraints(job, pair);
+    return true;
+}
+
+// ---- The active list, in parallel
+
+static uint32_t chunk_start(const tum_narrow_phase *narrow, uint32_t number) {
+    return (uint32_t)((uint64_t)narrow->pairs->active.count * number / narrow->chunk_count);
+}
+
+// First the pair, and once that has come, what it points to.
+PREFETCHER prefetch_pairs(const narrow_job *job, const tum_pair *later, const tum_pair *soon) {
+    __builtin_prefetch(later->body, 1);
+    __builtin_prefetch(&later->hint, 1);
+    for (int side = 0; side < 2; side++) {
+        __builtin_prefetch(&job->bodies[soon->body[side]].props);
+        __builtin_prefetch(&job->bodies[soon->body[side]].center);
+        __builtin_prefetch(&job->broad->proxies.items[soon->body[side]]);
+    }
+    for (size_t at = 0; soon->contacts && at < tum_contact_bytes(true); at += TUM_CACHE_LINE)
+        __builtin_prefetch((const char *)soon->contacts + at, 1);
+}
+
+static void update_chunk(void *context, uint32_t number, uint32_t worker) {
+    tum_narrow_phase *narrow = context;
+    const narrow_job job = job_for(narrow, number, worker);
+    tum_pair *all = narrow->pairs->all.items;
+    uint32_t *active = narrow->pairs->active.items + chunk_start(narrow, number);
+    uint32_t count = chunk_start(narrow, number + 1) - chunk_start(narrow, number);
+    bool expects_meshes = narrow->composite_updates > 0;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        if (i + LOOK_AHEAD < count)
+            prefetch_pairs(&job, &all[active[i + LOOK_AHEAD]], &all[active[i + LOOK_AHEAD / 2]]);
+        if (expects_meshes && i + 4 < count) tum_prefetch_meshes(job.pairs, active[i + 4], active[i + 2]);
+        tum_pair *pair = &all[active[i]];
+        assert(pair->active);
+        if (update_pair(&job, pair, active[i]))
+            active[kept++] = active[i];
+        else
+            pair->active = false;
+    }
+    job.found->still_active = kept;
+}
+
+PREFETCHER prefetch_list_neighbours(const tum_pair_store *pairs, const tum_pair *pair) {
+    for (int side = 0; side < 2; side++) {
+        tum_edge edge = pair->edges[side];
+        __builtin_prefetch(&tum_pair_body(pairs, pair, side)->first_pair, 1);
+        if (edge.next != TUM_NONE) __builtin_prefetch(EDGE_AT(pairs->all.items, edge.next), 1);
+        if (edge.previous != TUM_NONE) __builtin_prefetch(EDGE_AT(pairs->all.items, edge.previous), 1);
+    }
+}
+
+static void remove_retired(tum_pair_store *pairs, const tum_indices *retired) {
+    for (uint32_t i = 0; i < retired->count; i++)
+        prefetch_list_neighbours(pairs, tum_pair_at(pairs, retired->items[i]));
+    for (uint32_t i = 0; i < retired->count; i++) {
+        if (tum_pair_at(pairs, retired->items[i])->alive)
+            tum_remove_pair(pairs, retired->items[i]);
+        else
+            array_push(&pairs->vacant, retired->items[i]);
+    }
+}
+
+// Closes the gaps that the chunks left in the active list, and adds up their counts.
+static void merge_chunks(tum_narrow_phase *narrow) {
+    tum_pair_store *pairs = narrow->pairs;
+    uint32_t kept = 0;
+    narrow->composite_updates = 0;
+    for (uint32_t number = 0; number < narrow->chunk_count; number++) {
+        const tum_narrow_chunk *chunk = &narrow->chunks[number];
+        uint32_t start = chunk_start(narrow, number);
+        if (start != kept)
+            memmove(pairs->active.items + kept, pairs->active.items + start, chunk->still_active * sizeof(uint32_t));
+        kept += chunk->still_active;
+        pairs->with_contacts += (uint32_t)chunk->with_contacts_change;
+        narrow->composite_updates += chunk->composite_updates;
+        remove_retired(pairs, &chunk->retired);
+    }
+    pairs->active.count = kept;
+}
+
+// ---- Waking
+
+// A sleeper wakes for anything that moves, and for a body that was placed on or in it.
+static void wake_if_touched(tum_pair_store *pairs, const tum_pair *pair) {
+    for (int side = 0; side < 2; side++) {
+        if (!tum_is_sleeping_dynamic(tum_pair_body(pairs, pair, side))) continue;
+        const tum_body *other = tum_pair_body(pairs, pair, 1 - side);
+        if (other->aabb_changed || tum_is_moving(pairs->bodies, other)) tum_wake(pairs, pair->body[side]);
+    }
+}
+
+static void add_constraints_if_awake(const narrow_job *job, const tum_pair *pair) {
+    bool is_awake =
+        tum_is_awake_dynamic(&job->bodies[pair->body[0]]) || tum_is_awake_dynamic(&job->bodies[pair->body[1]]);
+    if (pair->contacts && is_awake) add_constraints(job, pair);
+}
+
+// An island that wakes is solved in this same step, with the contacts that it went to sleep with.
+static void wake_touched_islands(tum_narrow_phase *narrow) {
+    tum_pair_store *pairs = narrow->pairs;
+    const tum_narrow_chunk *end = narrow->chunks + narrow->chunk_count;
+    uint32_t already_active = pairs->active.count;
+    for (const tum_narrow_chunk *chunk = narrow->chunks; chunk < end; chunk++)
+        for (uint32_t i = 0; i < chunk->with_sleepers.count; i++)
+            wake_if_touched(pairs, tum_pair_at(pairs, chunk->with_sleepers.items[i]));
+    tum_graph_reserve(narrow->graph);
+
+    take_chunks(narrow, 1);
+    const narrow_job job = job_for(narrow, narrow->chunk_count - 1, 0);
+    for (const tum_narrow_chunk *chunk = narrow->chunks; chunk < end; chunk++)
+        for (uint32_t i = 0; i < chunk->with_sleepers.count; i++)
+            add_constraints_if_awake(&job, tum_pair_at(pairs, chunk->with_sleepers.items[i]));
+    for (uint32_t i = already_active; i < pairs->active.count; i++) {
+        const tum_pair *pair = tum_pair_at(pairs, pairs->active.items[i]);
+        add_constraints_if_awake(&job, pair);
+        if (pair->reports_events) array_push(&job.found->reporting, pairs->active.items[i]);
+    }
+}
+
+void tum_update_contacts(tum_narrow_phase *narrow) {
+    tum_pair_store *pairs = narrow->pairs;
+    narrow->graph->chunk_count = 0;
+    narrow->chunk_count = 0;
+    take_chunks(narrow, u32_min((pairs->active.count + LEAST_CHUNK - 1) / LEAST_CHUNK, TUM_PAIR_CHUNKS - 1));
+    if (narrow->chunk_count) tum_graph_reserve(narrow->graph);
+    tum_parallel_for(pairs->bodies->tick->pool, narrow->chunk_count, update_chunk, narrow);
+    merge_chunks(narrow);
+    if (narrow->chunk_count) wake_touched_islands(narrow);
+    tum_drop_occluded_impacts(narrow);
+}

@@ -1,0 +1,126 @@
+// What contacts and joints share as kernels: eight constraints in lanes, which gather their bodies' velocities, change
+// them, and scatter them back. No two of a bundle move the same body. Side 0 is body a, and side 1 is body b.
+#pragma once
+#include "core/solver/solver_body.h"
+
+// The start of every bundle of constraints.
+typedef struct {
+    void *bodies[2][LANES]; // tum_solver_body
+    void *items[LANES];     // tum_contact or tum_joint
+    uint8_t read_only[2];   // lanes whose body is not moved: several may share one, since it is never written
+    uint8_t one_point;      // lanes of TUM_ONE_POINT_CONTACT, which may be compact
+    uint8_t count;          // lanes in use
+    uint8_t kind;           // of the first lane, as a tum_constraint_kind
+    bool isotropic;         // every body is; preparing sets this
+} tum_bundle_header;
+
+// Bundles differ in length by their kind, and lie one after another in whole cache lines.
+typedef struct {
+    _Alignas(64) uint8_t bytes[64];
+} tum_cache_line;
+
+LANE_INLINE size_t cache_lines_for(size_t size) { return (size + sizeof(tum_cache_line) - 1) / sizeof(tum_cache_line); }
+
+// Starts fetching the first `lines` of each of a bundle's contacts or joints.
+PREFETCHER prefetch_items(const tum_cache_line *bundle, size_t lines) {
+    const tum_bundle_header *header = (const tum_bundle_header *)bundle;
+    for (size_t at = 0; at < lines; at++)
+        for (uint32_t lane = 0; lane < LANES; lane++)
+            __builtin_prefetch((const tum_cache_line *)header->items[lane] + at, 1);
+}
+
+// Starts fetching what only preparing reads of a bundle's bodies.
+PREFETCHER prefetch_start_states(const tum_cache_line *bundle) {
+    const tum_bundle_header *header = (const tum_bundle_header *)bundle;
+    for (int side = 0; side < 2; side++)
+        for (uint32_t lane = 0; lane < LANES; lane++)
+            __builtin_prefetch((const char *)header->bodies[side][lane] + BODY(start_velocity));
+}
+
+// Both bodies' velocities, or their displacements. The scalar that follows each vector in a tum_solver_body comes
+// along as `w`: with the velocities, those are the inverse mass and the inverse inertia.
+typedef struct {
+    f8x4 linear[2], angular[2];
+} tum_twists;
+
+LANE_INLINE tum_twists gather_twists(const tum_bundle_header *header, size_t linear, size_t angular) {
+    return (tum_twists){.linear = {f8_gather(header->bodies[0], linear), f8_gather(header->bodies[1], linear)},
+                        .angular = {f8_gather(header->bodies[0], angular), f8_gather(header->bodies[1], angular)}};
+}
+
+LANE_INLINE tum_twists gather_velocities(const tum_bundle_header *header) {
+    return gather_twists(header, BODY(velocity), BODY(spin));
+}
+
+// Since the tick began.
+LANE_INLINE tum_twists gather_displacements(const tum_bundle_header *header) {
+    return gather_twists(header, BODY(shift), BODY(turn));
+}
+
+// Gives `addresses` with `dummy` in place of some lanes. `copy` is room for that.
+LANE_INLINE void *const *redirect_lanes(void *const addresses[LANES], uint32_t lanes, void *dummy, void *copy[LANES]) {
+    if (!lanes) return addresses;
+    UNROLLED for (int lane = 0; lane < LANES; lane++) copy[lane] = lanes >> lane & 1 ? dummy : addresses[lane];
+    return copy;
+}
+
+LANE_INLINE void scatter_twists(const tum_bundle_header *header, size_t linear, size_t angular, const tum_twists *v) {
+    tum_cache_line dummy;
+    UNROLLED for (int side = 0; side < 2; side++) {
+        void *copy[LANES];
+        void *const *bodies = redirect_lanes(header->bodies[side], header->read_only[side], &dummy, copy);
+        f8_scatter(bodies, linear, v->linear[side]);
+        f8_scatter(bodies, angular, v->angular[side]);
+    }
+}
+
+LANE_INLINE void scatter_velocities(const tum_bundle_header *header, const tum_twists *v) {
+    scatter_twists(header, BODY(velocity), BODY(spin), v);
+}
+
+// `v` is as gather_velocities gave it.
+LANE_INLINE void gather_mobilities(const tum_bundle_header *header, const tum_twists *v, tum_mobility mobility[2]) {
+    UNROLLED for (int side = 0; side < 2; side++) {
+        mobility[side] = gather_mobility(header->bodies[side], v->linear[side].w, v->angular[side].w);
+    }
+}
+
+LANE_INLINE bool are_isotropic(const tum_mobility mobility[2]) {
+    return !mask8_bits(f8_positive(mobility[0].anisotropic + mobility[1].anisotropic));
+}
+
+// These keep the scalar.
+LANE_INLINE f8x4 plus(f8x4 a, w3 b) { return w3_with(w3_add(w3_of(a), b), a.w); }
+LANE_INLINE f8x4 minus(f8x4 a, w3 b) { return w3_with(w3_sub(w3_of(a), b), a.w); }
+
+// Body a takes `impulse` and `angular_a`; body b takes the opposite of `impulse` and of `angular_b`.
+LANE_INLINE void apply_impulse(tum_twists *v, const tum_mobility mobility[2], w3 impulse, w3 angular_a, w3 angular_b) {
+    v->linear[0] = plus(v->linear[0], w3_mul(mobility[0].inverse_mass, impulse));
+    v->linear[1] = minus(v->linear[1], w3_mul(mobility[1].inverse_mass, impulse));
+    v->angular[0] = plus(v->angular[0], wsym_apply(mobility[0].inverse_inertia, angular_a));
+    v->angular[1] = minus(v->angular[1], wsym_apply(mobility[1].inverse_inertia, angular_b));
+}
+
+LANE_INLINE void apply_isotropic_impulse(tum_twists *v, w3 impulse, w3 angular_a, w3 angular_b) {
+    v->linear[0] = plus(v->linear[0], w3_scale(impulse, v->linear[0].w));
+    v->linear[1] = minus(v->linear[1], w3_scale(impulse, v->linear[1].w));
+    v->angular[0] = plus(v->angular[0], w3_scale(angular_a, v->angular[0].w));
+    v->angular[1] = minus(v->angular[1], w3_scale(angular_b, v->angular[1].w));
+}
+
+// Of a's point at `arm_a` from its centre, less that of b's point: (v_a + w_a x arm_a) - (v_b + w_b x arm_b).
+LANE_INLINE w3 relative_velocity(const tum_twists *v, w3 arm_a, w3 arm_b) {
+    return w3_sub(w3_add(w3_of(v->linear[0]), w3_cross(w3_of(v->angular[0]), arm_a)),
+                  w3_add(w3_of(v->linear[1]), w3_cross(w3_of(v->angular[1]), arm_b)));
+}
+
+// Raises both bodies' `error` to this, from which their island's next substeps are chosen.
+LANE_INLINE void report_error(const tum_bundle_header *header, f8 error) {
+    error = f8_min(error, f8_splat(1e9f));
+    UNROLLED for (int side = 0; side < 2; side++) {
+        FOR_EACH_LANE(lane, ALL_LANES & ~header->read_only[side]) {
+            tum_solver_body *body = header->bodies[side][lane];
+            body->error = f_max(body->error, error[lane]);
+        }
+    }
+}

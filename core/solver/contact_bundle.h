@@ -1,0 +1,218 @@
+// Eight contacts in lanes.
+//
+// A contact has an orthonormal frame, `axis`: its normal and two tangents. It is solved in the six *freedoms* of that
+// frame, at its centre of pressure: along and about each axis. With r_a and r_b the arms to that point,
+//
+//     rate along axis i = axis_i . (v_a + w_a x r_a - v_b - w_b x r_b)
+//     rate about axis i = axis_i . (w_a - w_b).
+//
+// A pass projects the bodies' velocities onto those once. Every row (each point's normal, the friction, the twist)
+// then works on the six rates alone, through the 6 by 6 inverse effective mass K: an impulse in freedom j adds K(i, j)
+// times as much to rate i. The sum of the impulses goes back to the bodies at the end.
+//
+// A contact of several points, or with rolling resistance, is a *patch*. Any other needs only the first three freedoms.
+#pragma once
+#include "core/solver/constraint_bundle.h"
+
+// Along the normal and the tangents, and then about them.
+enum { NORMAL, TANGENT_1, TANGENT_2, TWIST, TILT_1, TILT_2, FREEDOMS };
+
+// The row that keeps one point from sinking. step_context.h has its equation.
+typedef struct {
+    f8 impulse;         // in this substep; never negative until relaxing
+    f8 earlier_impulse; // the sum of those in the substeps before
+    f8 mass;            // 1 / K of this row, or 0 for a point that is not there
+    f8 soft_mass;       // 1 / (K + compliance)
+    union {
+        f8 separation; // m: as the tick began, less any overlap that is left to depenetration
+        f8 least_rate; // m/s, once relaxing has begun
+    };
+    union {
+        f8 compliance;    // softness * K
+        f8 least_impulse; // once relaxing has begun
+    };
+} point_row;
+
+// Where a point is in its patch.
+typedef struct {
+    f8 lever[2];    // m: what it adds to its normal rate for each unit of the two tilts' rates
+    f8 response[3]; // what a unit of its impulse adds to the rates of the normal and the two tilts
+    f8 twist_arm;   // m: of its friction, against twisting
+} patch_point;
+
+// A bundle is only as long as its kind needs.
+typedef struct {
+    tum_bundle_header header;
+    bool corotating;  // some lane's bodies turn as one: see `centripetal`
+    bool rolling;     // some lane has rolling resistance
+    bool overlapping; // some lane has overlap that is left to depenetration
+    // Some lane may bounce. Its contacts' `force` then holds, through the substeps, the speed at which each point is to
+    // leave if it is hit. That keeps a rare case out of the bundle, whose size bounds the solver's speed.
+    bool bouncing;
+    w3 axis[3];
+    w3 arm[2];     // from each body's centre to the centre of pressure
+    f8 point_k[6]; // see K
+    f8 friction;
+    f8 max_push_speed;      // m/s: the fastest that a point pushes out of an overlap, or yields to an impact
+    f8 friction_impulse[2]; // along the tangents, in this substep
+    f8 anchor[2];           // m: the tangential displacement that static friction holds it at
+    f8 stick_mass[3];       // the inverse of K's tangential block: 11, 12 and 22
+    f8 slide_mass;          // one mass for both tangents, no larger than either's
+    point_row first;
+    f8 centripetal[3]; // m/s^2 along each axis, that turning as one calls for
+
+    // A bundle of one-point contacts ends here.
+    f8 patch_k[15];
+    f8 tolerance; // m/s: the error that its points may be left with in a pass
+    f8 twist_impulse, twist_mass;
+    f8 rolling_impulse[2], rolling_mass, rolling_arm;
+    patch_point first_in_patch;
+    struct {
+        point_row row;
+        patch_point in_patch;
+    } others[TUM_MANIFOLD_POINTS - 1];
+} contact_bundle;
+
+// K is symmetric, and its lower triangle is stored row by row.
+LANE_INLINE f8 *k_entry(contact_bundle *c, int i, int j) {
+    int at = i > j ? i * (i + 1) / 2 + j : j * (j + 1) / 2 + i;
+    return at < 6 ? &c->point_k[at] : &c->patch_k[at - 6];
+}
+// For the bundle that is called `c` where this is used.
+#define K(i, j) (*k_entry(c, i, j))
+
+LANE_INLINE point_row *point_at(contact_bundle *c, int i) { return i ? &c->others[i - 1].row : &c->first; }
+LANE_INLINE patch_point *in_patch(contact_bundle *c, int i) {
+    return i ? &c->others[i - 1].in_patch : &c->first_in_patch;
+}
+
+// How many points a bundle that starts with this kind has rows for.
+LANE_INLINE int rows_for_kind(tum_constraint_kind kind) {
+    switch (kind) {
+    case TUM_ONE_POINT_CONTACT: return 1;
+    case TUM_ROLLING_CONTACT:
+    case TUM_TWO_POINT_CONTACT: return 2;
+    default: return TUM_MANIFOLD_POINTS;
+    }
+}
+
+// Calls `kernel(..., points, patch)` with constants, so that each size of bundle gets code of its own.
+#define FOR_SIZE_OF(c, kernel, ...)                                                                                    \
+    do {                                                                                                               \
+        switch (rows_for_kind((c)->header.kind)) {                                                                     \
+        case 1: kernel(__VA_ARGS__, 1, false); break;                                                                  \
+        case 2: kernel(__VA_ARGS__, 2, true); break;                                                                   \
+        default: kernel(__VA_ARGS__, TUM_MANIFOLD_POINTS, true);                                                       \
+        }                                                                                                              \
+    } while (0)
+
+LANE_INLINE size_t contact_bundle_lines(tum_constraint_kind kind) {
+    switch (rows_for_kind(kind)) {
+    case 1: return cache_lines_for(offsetof(contact_bundle, patch_k));
+    case 2: return cache_lines_for(offsetof(contact_bundle, others[1]));
+    default: return cache_lines_for(sizeof(contact_bundle));
+    }
+}
+
+// The bodies' velocities as the contact's six rates, or their displacements as how far it has moved in each freedom.
+LANE_INLINE void project(const contact_bundle *c, const tum_twists *v, f8 rates[FREEDOMS], bool patch) {
+    w3 linear = relative_velocity(v, c->arm[0], c->arm[1]);
+    w3 angular = w3_sub(w3_of(v->angular[0]), w3_of(v->angular[1]));
+    UNROLLED for (int i = 0; i < 3; i++) {
+        rates[i] = w3_dot(linear, c->axis[i]);
+        rates[TWIST + i] = patch ? w3_dot(angular, c->axis[i]) : F8_ZERO;
+    }
+}
+
+// What such rates, or such a movement, come to along the normal at one point.
+LANE_INLINE f8 at_point(contact_bundle *c, const f8 motion[FREEDOMS], int i, bool patch) {
+    if (!patch) return motion[NORMAL];
+    const patch_point *point = in_patch(c, i);
+    return motion[NORMAL] + (point->lever[0] * motion[TILT_1] + point->lever[1] * motion[TILT_2]);
+}
+
+LANE_INLINE w3 along_axes(const contact_bundle *c, const f8 amounts[3]) {
+    return w3_add(w3_scale(c->axis[0], amounts[0]),
+                  w3_add_scaled(w3_scale(c->axis[1], amounts[1]), c->axis[2], amounts[2]));
+}
+
+// Impulses in the six freedoms, as apply_impulse takes them.
+typedef struct {
+    w3 linear, angular_a, angular_b;
+} world_impulse;
+
+LANE_INLINE world_impulse in_world_axes(const contact_bundle *c, const f8 impulses[FREEDOMS], bool patch) {
+    w3 linear = along_axes(c, impulses);
+    world_impulse out = {
+        .linear = linear, .angular_a = w3_cross(c->arm[0], linear), .angular_b = w3_cross(c->arm[1], linear)};
+    if (!patch) return out;
+    w3 couple = along_axes(c, impulses + TWIST);
+    out.angular_a = w3_add(out.angular_a, couple);
+    out.angular_b = w3_add(out.angular_b, couple);
+    return out;
+}
+
+// `v` holds the bodies' velocities, as gathered. The new ones are scattered back.
+LANE_INLINE void apply_to_bodies(const contact_bundle *c, tum_twists *v, const f8 impulses[FREEDOMS], bool patch) {
+    world_impulse impulse = in_world_axes(c, impulses, patch);
+    if (c->header.isotropic) {
+        apply_isotropic_impulse(v, impulse.linear, impulse.angular_a, impulse.angular_b);
+    } else {
+        tum_mobility mobility[2];
+        gather_mobilities(&c->header, v, mobility);
+        apply_impulse(v, mobility, impulse.linear, impulse.angular_a, impulse.angular_b);
+    }
+    scatter_velocities(&c->header, v);
+}
+
+LANE_INLINE mask8 is_movable(const tum_mobility *mobility) { return f8_positive(w3_largest(mobility->inverse_mass)); }
+
+// ---- Gathering from the contacts themselves, four floats at a time
+
+#define CONTACT(field) offsetof(tum_contact, field)
+#define CONTACT_POINT(i) (CONTACT(points) + (size_t)(i)*4 * sizeof(float))
+
+TUM_ASSERT_FOURTH(tum_contact, normal, friction);
+TUM_ASSERT_FOURTH(tum_contact, offset, restitution);
+TUM_ASSERT_FOURTH(tum_contact, friction_force, twist_torque);
+TUM_ASSERT_FOURTH(tum_contact, slip, cache_error);
+TUM_ASSERT_FOURTH(tum_contact, impulse, point_count);
+TUM_ASSERT_FOURTH(tum_contact, points[0].arm, points[0].separation);
+_Static_assert(CONTACT(size) == CONTACT(impulse) + 4 && CONTACT(radius) == CONTACT(impulse) + 8, "see contact_scalars");
+_Static_assert(CONTACT(points[1]) == CONTACT_POINT(1), "a point is four floats");
+_Static_assert(TUM_MANIFOLD_POINTS == 4, "the points' forces are gathered as one");
+_Static_assert(CONTACT(rolling_torque) + 4 * sizeof(float) <= sizeof(tum_contact), "storing it writes a fourth float");
+
+typedef struct {
+    f8 impulse, size, radius, point_count;
+} contact_scalars;
+
+LANE_INLINE contact_scalars gather_scalars(const contact_bundle *c) {
+    f8x4 four = f8_gather(c->header.items, CONTACT(impulse));
+    return (contact_scalars){.impulse = four.x, .size = four.y, .radius = four.z, .point_count = four.w};
+}
+
+// A compact contact's memory ends after its first point. Where one shares a patch's bundle, what lies past that is read
+// from, and written to, a dummy.
+typedef struct {
+    tum_contact dummy;
+    void *copy[LANES];
+    void *const *items;
+} full_contacts;
+
+LANE_INLINE void find_full_contacts(const contact_bundle *c, full_contacts *full, bool patch) {
+    uint32_t compact = patch ? c->header.one_point : 0;
+    if (compact) full->dummy = (tum_contact){0};
+    full->items = redirect_lanes(c->header.items, compact, &full->dummy, full->copy);
+}
+
+// The contacts to use for their point `i`.
+LANE_INLINE void *const *contacts_with_point(const contact_bundle *c, const full_contacts *full, int i) {
+    return i ? full->items : c->header.items;
+}
+
+// Fills in a bundle from its contacts, and applies the last tick's forces. Returns TUM_HAS_BOUNCES and
+// TUM_HAS_OVERLAPS.
+TUM_KERNEL(uint32_t, tum_prepare_contacts, contact_bundle *c, const tum_step_context *step);
+// Finds its effective masses again, for bodies that have been rotated since.
+TUM_KERNEL(void, tum_update_contact_masses, contact_bundle *c, const tum_step_context *step);

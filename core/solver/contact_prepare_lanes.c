@@ -1,0 +1,317 @@
+// The first pass over contacts: arms, effective masses, warm starting, and what is set up for bounces and overlaps.
+// contact_bundle.h has the freedoms and K.
+#include "core/solver/contact_bundle.h"
+
+// Most of these are in units of the contact's `size`.
+static const float PUSH_SIZES_PER_S = 3;          // see `max_push_speed`
+static const float DAMPED_PUSH_SIZES_PER_S = 100; // the same, where softness is to absorb an impact
+static const float EMBEDDED_SIZES = 0.1f;         // a body this deep in something immovable is embedded
+static const float TOLERANCE_SIZES_PER_TICK = 0.005f;
+static const float NEW_CONTACT_TOLERANCE_M_PER_S = 0.005f; // tighter, since there is no warm start to finish the job
+static const float SPRING_DEPTH_FACTOR = 1.5f; // a spring sees this many times the depth that its load explains,
+static const float SPRING_DEPTH_SIZES = 5e-4f; // and this much more
+static const float LEAST_BOUNCE_M_PER_S = 0.02f;
+static const float TWIST_ARM_SHARE = 0.6f; // pressure spread over a face acts nearer its centre than at its corners
+
+// What is read of the contacts' points, and needed only while preparing.
+typedef struct {
+    w3 offset; // a's centre less b's
+    f8 count;
+    f8 load; // N: the sum of their forces in the last tick
+    mask8 present[TUM_MANIFOLD_POINTS];
+    w3 arm[TUM_MANIFOLD_POINTS];      // from a's centre
+    f8 force[TUM_MANIFOLD_POINTS];    // N, in the last tick
+    f8 approach[TUM_MANIFOLD_POINTS]; // m/s: how fast each was closing as the tick began
+    full_contacts full;
+} manifold_lanes;
+
+// A point that a lane lacks is given the first one's place, and no force.
+LANE_INLINE void read_points(contact_bundle *c, manifold_lanes *m, const tum_twists *start, int points) {
+    f8x4 forces = f8_gather(c->header.items, CONTACT(force));
+    m->force[0] = forces.x;
+    m->force[1] = forces.y;
+    m->force[2] = forces.z;
+    m->force[3] = forces.w;
+    m->load = F8_ZERO;
+    UNROLLED for (int i = 0; i < points; i++) {
+        f8x4 point = f8_gather(contacts_with_point(c, &m->full, i), CONTACT_POINT(i));
+        m->present[i] = f8_less(f8_splat((float)i), m->count);
+        if (i) point = wquat_select(m->present[i], point, w3_with(m->arm[0], c->first.separation));
+        m->arm[i] = w3_of(point);
+        m->force[i] = f8_keep(m->present[i], m->force[i]);
+        m->load += m->force[i];
+        m->approach[i] = -w3_dot(relative_velocity(start, m->arm[i], w3_add(m->arm[i], m->offset)), c->axis[NORMAL]);
+        point_at(c, i)->separation = point.w;
+    }
+}
+
+// The mean of the points, weighted by their last forces, or for a new contact by how deep each is about to go.
+LANE_INLINE w3 center_of_pressure(contact_bundle *c, const manifold_lanes *m, int points, float dt) {
+    if (points == 1) return m->arm[0];
+    w3 sum = W3_ZERO;
+    f8 total = F8_ZERO;
+    UNROLLED for (int i = 0; i < points; i++) {
+        f8 depth = f8_max(m->approach[i] * dt - point_at(c, i)->separation, F8_ZERO) + 1e-5f;
+        f8 weight = f8_select(f8_less(f8_splat(1e-20f), m->load), m->force[i], f8_keep(m->present[i], depth));
+        sum = w3_add_scaled(sum, m->arm[i], weight);
+        total += weight;
+    }
+    return w3_scale(sum, f8_inverse_or_zero(total));
+}
+
+// ---- Effective masses
+
+// K = J M^-1 J^T. A freedom's Jacobian has the linear part axis_i and the angular part arm x axis_i if it is along an
+// axis, and just the angular part axis_i if it is about one.
+LANE_INLINE void find_k(contact_bundle *c, const tum_mobility mobility[2], int freedoms) {
+    UNROLLED for (int side = 0; side < 2; side++) {
+        w3 angular[FREEDOMS];
+        UNROLLED for (int i = 0; i < freedoms; i++) {
+            angular[i] = i < TWIST ? w3_cross(c->arm[side], c->axis[i]) : c->axis[i - TWIST];
+            w3 spin = wsym_apply(mobility[side].inverse_inertia, angular[i]);
+            UNROLLED for (int j = 0; j <= i; j++) {
+                K(i, j) = side ? K(i, j) + w3_dot(spin, angular[j]) : w3_dot(spin, angular[j]);
+            }
+        }
+    }
+    w3 inverse_mass = w3_add(mobility[0].inverse_mass, mobility[1].inverse_mass);
+    UNROLLED for (int i = 0; i < 3; i++) {
+        w3 velocity = w3_mul(inverse_mass, c->axis[i]);
+        UNROLLED for (int j = 0; j <= i; j++) K(i, j) += w3_dot(velocity, c->axis[j]);
+    }
+}
+
+// 1 / k, or 0 where k is tiny beside `scale`: locks have left the row all but unable to move anything.
+LANE_INLINE f8 mass_from(f8 k, f8 scale) { return f8_keep(f8_less(1e-6f * scale, k), f8_inverse_or_zero(k)); }
+
+// A point's row is (1, lever_1, lever_2) in the normal and the two tilts. K times that is its response, and the row
+// times its response is its own k.
+LANE_INLINE void find_point_masses(contact_bundle *c, const tum_mobility mobility[2], f8 count, float softness,
+                                   int points, bool patch) {
+    f8 scale = w3_largest(w3_add(mobility[0].inverse_mass, mobility[1].inverse_mass));
+    UNROLLED for (int i = 0; i < points; i++) {
+        point_row *row = point_at(c, i);
+        f8 k = K(NORMAL, NORMAL);
+        if (patch) {
+            patch_point *point = in_patch(c, i);
+            f8 lever_1 = point->lever[0];
+            f8 lever_2 = point->lever[1];
+            point->response[0] = k + lever_1 * K(NORMAL, TILT_1) + lever_2 * K(NORMAL, TILT_2);
+            point->response[1] = K(TILT_1, NORMAL) + lever_1 * K(TILT_1, TILT_1) + lever_2 * K(TILT_1, TILT_2);
+            point->response[2] = K(TILT_2, NORMAL) + lever_1 * K(TILT_2, TILT_1) + lever_2 * K(TILT_2, TILT_2);
+            k = point->response[0] + lever_1 * point->response[1] + lever_2 * point->response[2];
+        }
+        // Points close together are springs in parallel, which must not add up to a stiffer one than is stable.
+        row->compliance = softness * (patch ? f8_max(k, count * K(NORMAL, NORMAL)) : k);
+        row->mass = f8_keep(f8_less(f8_splat((float)i), count), mass_from(k, scale));
+        row->soft_mass = f8_keep(f8_positive(row->mass), f8_inverse_or_zero(k + row->compliance));
+    }
+}
+
+LANE_INLINE void find_friction_masses(contact_bundle *c, bool patch) {
+    // The 2 by 2 block is scaled by its larger entry, so that its determinant can't underflow. A lock can make it
+    // singular, so a little is added to its diagonal.
+    f8 unit = mass_from(f8_max(K(TANGENT_1, TANGENT_1), K(TANGENT_2, TANGENT_2)), K(NORMAL, NORMAL));
+    f8 k11 = K(TANGENT_1, TANGENT_1) * unit + 1e-4f;
+    f8 k22 = K(TANGENT_2, TANGENT_2) * unit + 1e-4f;
+    f8 k12 = K(TANGENT_1, TANGENT_2) * unit;
+    f8 inverse = unit / (k11 * k22 - k12 * k12);
+    c->stick_mass[0] = k22 * inverse;
+    c->stick_mass[1] = -k12 * inverse;
+    c->stick_mass[2] = k11 * inverse;
+    // One over a bound on the block's largest eigenvalue (Gershgorin), so that a step with it never overshoots.
+    c->slide_mass = unit / (1 + f8_abs(k12));
+    if (!patch) return;
+
+    c->twist_mass = mass_from(K(TWIST, TWIST), K(TILT_1, TILT_1) + K(TILT_2, TILT_2));
+    if (!c->rolling) return;
+    f8 largest_tilt = f8_max(K(TILT_1, TILT_1), K(TILT_2, TILT_2)) + f8_abs(K(TILT_1, TILT_2));
+    c->rolling_mass = mass_from(largest_tilt, K(TWIST, TWIST));
+}
+
+// `count` is of each contact's points.
+LANE_INLINE void find_masses(contact_bundle *c, const tum_mobility mobility[2], f8 count, float softness, int points,
+                             bool patch) {
+    find_k(c, mobility, patch ? FREEDOMS : 3);
+    find_point_masses(c, mobility, count, softness, points, patch);
+    find_friction_masses(c, patch);
+}
+
+void TUM_LANES(tum_update_contact_masses)(contact_bundle *c, const tum_step_context *step) {
+    tum_twists v = gather_velocities(&c->header);
+    tum_mobility mobility[2];
+    gather_mobilities(&c->header, &v, mobility);
+    FOR_SIZE_OF(c, find_masses, c, mobility, gather_scalars(c).point_count, step->softness);
+}
+
+// ---- Warm starting. Contacts keep forces, not impulses, since the substep may differ from tick to tick.
+
+LANE_INLINE void prepare_points(contact_bundle *c, const manifold_lanes *m, float h, int points, bool patch) {
+    UNROLLED for (int i = 0; i < points; i++) {
+        point_row *row = point_at(c, i);
+        row->impulse = m->force[i] * h;
+        row->earlier_impulse = -row->impulse; // each substep begins by adding `impulse`, the first too
+        if (!patch) continue;
+
+        // Tilting at w moves the point along the normal at (w x from_center) . normal.
+        w3 from_center = w3_sub(m->arm[i], c->arm[0]);
+        f8 lever_1 = w3_dot(from_center, c->axis[TANGENT_2]);
+        f8 lever_2 = -w3_dot(from_center, c->axis[TANGENT_1]);
+        patch_point *point = in_patch(c, i);
+        point->lever[0] = lever_1;
+        point->lever[1] = lever_2;
+        point->twist_arm = TWIST_ARM_SHARE * f8_sqrt(lever_1 * lever_1 + lever_2 * lever_2);
+    }
+}
+
+LANE_INLINE void prepare_friction(contact_bundle *c, const manifold_lanes *m, float h, bool patch) {
+    f8x4 force_and_twist = f8_gather(c->header.items, CONTACT(friction_force));
+    w3 slip = w3_of(f8_gather(c->header.items, CONTACT(slip)));
+    UNROLLED for (int i = 0; i < 2; i++) {
+        c->friction_impulse[i] = w3_dot(w3_of(force_and_twist), c->axis[TANGENT_1 + i]) * h;
+        c->anchor[i] = -w3_dot(slip, c->axis[TANGENT_1 + i]);
+    }
+    if (!patch) return;
+
+    c->twist_impulse = force_and_twist.w * h;
+    c->rolling_arm = f8_gather(c->header.items, CONTACT(rolling_arm)).x;
+    c->rolling_impulse[0] = F8_ZERO;
+    c->rolling_impulse[1] = F8_ZERO;
+    c->rolling = mask8_bits(f8_positive(c->rolling_arm));
+    if (!c->rolling) return;
+    w3 torque = w3_keep(f8_positive(c->rolling_arm), w3_of(f8_gather(m->full.items, CONTACT(rolling_torque))));
+    UNROLLED for (int i = 0; i < 2; i++) c->rolling_impulse[i] = w3_dot(torque, c->axis[TANGENT_1 + i]) * h;
+}
+
+LANE_INLINE void warm_start(contact_bundle *c, tum_twists *v, int points, bool patch) {
+    f8 impulses[FREEDOMS] = {[TANGENT_1] = c->friction_impulse[0], [TANGENT_2] = c->friction_impulse[1]};
+    if (patch) {
+        impulses[TWIST] = c->twist_impulse;
+        impulses[TILT_1] = c->rolling_impulse[0];
+        impulses[TILT_2] = c->rolling_impulse[1];
+    }
+    UNROLLED for (int i = 0; i < points; i++) {
+        f8 impulse = point_at(c, i)->impulse;
+        impulses[NORMAL] += impulse;
+        if (!patch) continue;
+        impulses[TILT_1] += in_patch(c, i)->lever[0] * impulse;
+        impulses[TILT_2] += in_patch(c, i)->lever[1] * impulse;
+    }
+    apply_to_bodies(c, v, impulses, patch);
+}
+
+// ---- The rarer cases
+
+// A contact's arms stay fixed through the tick, so it would hold a on a straight line. But a box on a turntable, which
+// turns as one with it, must accelerate by w x (w x offset), or it creeps outwards. This is the opposite of that, which
+// the passes add to what they measure. Bodies count as turning as one if their spins, and their velocities at the
+// contact, agree to within about a quarter.
+LANE_INLINE void prepare_corotation(contact_bundle *c, const tum_twists *start, w3 offset, float dt) {
+    const float agreement2 = 0.06f;
+    w3 spin = w3_of(start->angular[1]);
+    w3 orbit = w3_cross(spin, offset);
+    f8 spin2 = w3_length2(spin);
+    mask8 is_moderate = f8_less(spin2 * (dt * dt), f8_splat(0.25f)) & f8_less(f8_splat(1e-4f), spin2);
+    mask8 as_one = f8_less(w3_length2(w3_sub(w3_of(start->angular[0]), spin)), agreement2 * spin2) & is_moderate;
+    if (mask8_bits(as_one))
+        as_one &= f8_less(w3_length2(relative_velocity(start, c->arm[0], c->arm[1])), agreement2 * w3_length2(orbit));
+    c->corotating = mask8_bits(as_one);
+    if (!c->corotating) return;
+
+    // It turns too. Taken a third of the way through the tick, it gives the right displacement at the end.
+    w3 outwards = w3_cross(orbit, spin);
+    outwards = w3_keep(as_one, w3_add(outwards, w3_times(w3_cross(spin, outwards), dt / 3)));
+    UNROLLED for (int i = 0; i < 3; i++) c->centripetal[i] = w3_dot(outwards, c->axis[i]);
+}
+
+// A spring that pushed out of a deep overlap would throw the bodies apart. So it is shown only the depth that its load
+// explains, compliance * impulse / bias_rate, and the rest is left to the pass of depenetration.
+LANE_INLINE void set_overlaps_aside(contact_bundle *c, f8 size, mask8 is_b_movable, float bias_rate, int points) {
+    f8 yielding = F8_ZERO;
+    UNROLLED for (int i = 0; i < points; i++) yielding =
+        f8_max(yielding, point_at(c, i)->compliance * point_at(c, i)->impulse);
+    f8 least_separation = yielding * (-SPRING_DEPTH_FACTOR / bias_rate) - SPRING_DEPTH_SIZES * size;
+    f8 overlap = F8_ZERO;
+    UNROLLED for (int i = 0; i < points; i++) {
+        point_row *row = point_at(c, i);
+        overlap = f8_max(overlap, least_separation - row->separation);
+        row->separation = f8_max(row->separation, least_separation);
+    }
+    c->overlapping = mask8_bits(f8_positive(overlap));
+    uint32_t embedded = mask8_bits(f8_less(EMBEDDED_SIZES * size, overlap) & ~is_b_movable) & ~c->header.read_only[0];
+    FOR_EACH_LANE(lane, embedded) {
+        tum_solver_body *a = c->header.bodies[0][lane];
+        a->embedded = 1;
+    }
+}
+
+// Only a contact that bore no load in the last tick can bounce. A point that closes a gap g at speed u, with the
+// acceleration a, lands at sqrt(u^2 + 2 a g), and is to leave at the restitution times that: so a bounce keeps its
+// energy exactly. One slower than two ticks of falling is a body coming to rest. Returns whether any may bounce.
+LANE_INLINE bool prepare_bounces(contact_bundle *c, const manifold_lanes *m, f8 restitution,
+                                 const tum_step_context *step, int points) {
+    mask8 able = f8_positive(restitution) & ~f8_positive(m->load);
+    if (!mask8_bits(able)) return false;
+    w3 acceleration_a = w3_of(f8_gather(c->header.bodies[0], BODY(acceleration)));
+    w3 acceleration_b = w3_of(f8_gather(c->header.bodies[1], BODY(acceleration)));
+    f8 closing = w3_dot(w3_sub(acceleration_b, acceleration_a), c->axis[NORMAL]);
+    f8 falling = 2 * step->dt * f8_abs(w3_dot(w3_splat(step->gravity), c->axis[NORMAL]));
+    f8 least = f8_max(f8_splat(LEAST_BOUNCE_M_PER_S), falling);
+
+    uint32_t any = 0;
+    f8 leaving[TUM_MANIFOLD_POINTS] = {0};
+    UNROLLED for (int i = 0; i < points; i++) {
+        f8 approach = f8_max(m->approach[i], F8_ZERO);
+        f8 gap = f8_max(point_at(c, i)->separation, F8_ZERO);
+        f8 landing = f8_sqrt(f8_max(approach * approach + 2 * closing * gap, F8_ZERO));
+        mask8 bounces = able & m->present[i] & f8_less(least, landing);
+        leaving[i] = f8_keep(bounces, restitution * landing);
+        any |= mask8_bits(bounces);
+    }
+    if (any) f8_scatter(c->header.items, CONTACT(force), (f8x4){leaving[0], leaving[1], leaving[2], leaving[3]});
+    return any;
+}
+
+LANE_INLINE void prepare(contact_bundle *c, const tum_step_context *step, int points, bool patch) {
+    f8x4 normal_and_friction = f8_gather(c->header.items, CONTACT(normal));
+    f8x4 offset_and_restitution = f8_gather(c->header.items, CONTACT(offset));
+    contact_scalars scalars = gather_scalars(c);
+    c->axis[NORMAL] = w3_of(normal_and_friction);
+    c->axis[TANGENT_1] = w3_perpendicular(c->axis[NORMAL]);
+    c->axis[TANGENT_2] = w3_cross(c->axis[NORMAL], c->axis[TANGENT_1]);
+    c->friction = normal_and_friction.w;
+    c->max_push_speed = (step->damps_impacts ? DAMPED_PUSH_SIZES_PER_S : PUSH_SIZES_PER_S) * scalars.size;
+    c->rolling = false;
+
+    tum_twists start = gather_twists(&c->header, BODY(start_velocity), BODY(start_spin));
+    manifold_lanes m; // not zeroed, since most of it is a dummy that is seldom needed
+    m.offset = w3_of(offset_and_restitution);
+    m.count = scalars.point_count;
+    find_full_contacts(c, &m.full, patch);
+    read_points(c, &m, &start, points);
+    if (patch)
+        c->tolerance = f8_select(f8_positive(m.load), scalars.size * (TOLERANCE_SIZES_PER_TICK / step->dt),
+                                 f8_splat(NEW_CONTACT_TOLERANCE_M_PER_S));
+    c->arm[0] = center_of_pressure(c, &m, points, step->dt);
+    c->arm[1] = w3_add(c->arm[0], m.offset);
+
+    tum_twists v = gather_velocities(&c->header);
+    tum_mobility mobility[2];
+    gather_mobilities(&c->header, &v, mobility);
+    c->header.isotropic = are_isotropic(mobility);
+    prepare_points(c, &m, step->h, points, patch);
+    prepare_friction(c, &m, step->h, patch);
+    find_masses(c, mobility, m.count, step->softness, points, patch);
+    prepare_corotation(c, &start, m.offset, step->dt);
+    warm_start(c, &v, points, patch);
+
+    // Moving bodies apart would pull their joints open, so in a batch with joints the springs do it all.
+    c->overlapping = false;
+    if (!step->articulated) set_overlaps_aside(c, scalars.size, is_movable(&mobility[1]), step->bias_rate, points);
+    c->bouncing = prepare_bounces(c, &m, offset_and_restitution.w, step, points);
+}
+
+uint32_t TUM_LANES(tum_prepare_contacts)(contact_bundle *c, const tum_step_context *step) {
+    FOR_SIZE_OF(c, prepare, c, step);
+    return (c->bouncing ? TUM_HAS_BOUNCES : 0) | (c->overlapping ? TUM_HAS_OVERLAPS : 0);
+}

@@ -1,0 +1,155 @@
+// One Gauss-Seidel visit to a bundle of contacts: each of its rows in turn, in the six freedoms of contact_bundle.h.
+// Substeps and relaxing share this, and differ only in what they put in the `visit`.
+#pragma once
+#include "core/solver/contact_bundle.h"
+
+enum { MOST_SWEEPS = 24 }; // over a patch's points, in one go
+
+typedef struct {
+    f8 rates[FREEDOMS];    // kept up to date as the rows are solved
+    f8 impulses[FREEDOMS]; // the sum of the rows' changes, which the bodies have yet to get
+
+    // What each point's row is to meet: rate + bias + compliance * impulse = 0, with impulse >= least_impulse.
+    f8 bias[TUM_MANIFOLD_POINTS], compliance[TUM_MANIFOLD_POINTS], least_impulse[TUM_MANIFOLD_POINTS];
+    f8 mass[TUM_MANIFOLD_POINTS]; // 1 / (K + compliance)
+
+    f8 friction_bias[2];  // m/s: draws it back to its anchor
+    float friction_scale; // 1 / (1 + softness), or 1 for rigid friction
+} visit;
+
+// Solves one point's row, and gives the change of its impulse.
+LANE_INLINE f8 solve_point(contact_bundle *c, visit *s, int i, bool patch) {
+    point_row *row = point_at(c, i);
+    f8 rate = at_point(c, s->rates, i, patch);
+    f8 soft = -s->mass[i] * (rate + (s->bias[i] + s->compliance[i] * row->impulse));
+    // A spring lets a share of any impact through, which at high speed would be more than the body is thick. So the
+    // point is also held, rigidly, to sinking no faster than `max_push_speed`.
+    f8 rigid = -row->mass * (rate + (s->bias[i] + c->max_push_speed));
+    f8 change = f8_max(soft, f8_max(rigid, s->least_impulse[i] - row->impulse));
+    row->impulse += change;
+
+    // The other rates are brought up to date later, once for all the points.
+    s->impulses[NORMAL] += change;
+    s->rates[NORMAL] += (patch ? in_patch(c, i)->response[0] : K(NORMAL, NORMAL)) * change;
+    if (!patch) return change;
+    const patch_point *point = in_patch(c, i);
+    s->rates[TILT_1] += point->response[1] * change;
+    s->rates[TILT_2] += point->response[2] * change;
+    s->impulses[TILT_1] += point->lever[0] * change;
+    s->impulses[TILT_2] += point->lever[1] * change;
+    return change;
+}
+
+// A patch under a steady load is right after one sweep over its points. After an impact they are swept again, for as
+// long as the last `change` of impulse comes to more than the tolerance as a speed.
+LANE_INLINE void converge_points(contact_bundle *c, visit *s, f8 change, int points) {
+    for (int sweep = 0; sweep < MOST_SWEEPS && mask8_bits(f8_less(c->tolerance, change * K(NORMAL, NORMAL))); sweep++) {
+        change = F8_ZERO;
+        UNROLLED for (int i = points - 1; i >= 0; i--) change += f8_abs(solve_point(c, s, i, true));
+    }
+}
+
+// The factor that brings a vector of squared length `length2` within `limit`.
+LANE_INLINE f8 scale_to_within(f8 length2, f8 limit) {
+    return f8_select(f8_less(limit * limit, length2), limit / f8_sqrt(length2), f8_splat(1));
+}
+
+// Stops both tilts, with an angular impulse of at most rolling_arm * load.
+LANE_INLINE void solve_rolling(contact_bundle *c, visit *s, f8 load) {
+    f8 wanted_1 = c->rolling_impulse[0] - c->rolling_mass * s->rates[TILT_1];
+    f8 wanted_2 = c->rolling_impulse[1] - c->rolling_mass * s->rates[TILT_2];
+    f8 scale = scale_to_within(wanted_1 * wanted_1 + wanted_2 * wanted_2, c->rolling_arm * load);
+    f8 change_1 = wanted_1 * scale - c->rolling_impulse[0];
+    f8 change_2 = wanted_2 * scale - c->rolling_impulse[1];
+    c->rolling_impulse[0] += change_1;
+    c->rolling_impulse[1] += change_2;
+
+    s->impulses[TILT_1] += change_1;
+    s->impulses[TILT_2] += change_2;
+    s->rates[NORMAL] += K(NORMAL, TILT_1) * change_1 + K(NORMAL, TILT_2) * change_2;
+    s->rates[TILT_1] += K(TILT_1, TILT_1) * change_1 + K(TILT_1, TILT_2) * change_2;
+    s->rates[TILT_2] += K(TILT_2, TILT_1) * change_1 + K(TILT_2, TILT_2) * change_2;
+}
+
+// Coulomb friction: the tangential impulse l is at most `limit` long. First it tries to stick, by solving both tangents
+// as one block: l' = (l - K^-1 (rate + bias)) / (1 + softness). If that is too long it slides: l' is l less
+// slide_mass * rate, cut to the limit. A step straight against the motion leaves friction opposite to it, which the
+// block's answer, cut short, would not be. Returns the lanes that slide.
+LANE_INLINE mask8 solve_friction(contact_bundle *c, visit *s, f8 limit) {
+    f8 rate_1 = s->rates[TANGENT_1];
+    f8 rate_2 = s->rates[TANGENT_2];
+    f8 error_1 = rate_1 + s->friction_bias[0];
+    f8 error_2 = rate_2 + s->friction_bias[1];
+    f8 new_1 = (c->friction_impulse[0] - (c->stick_mass[0] * error_1 + c->stick_mass[1] * error_2)) * s->friction_scale;
+    f8 new_2 = (c->friction_impulse[1] - (c->stick_mass[1] * error_1 + c->stick_mass[2] * error_2)) * s->friction_scale;
+
+    // Impulses are compared as speeds, since the square of a heavy body's would overflow.
+    f8 to_speed = K(TANGENT_1, TANGENT_1);
+    f8 most = limit * to_speed;
+    f8 speed_1 = new_1 * to_speed;
+    f8 speed_2 = new_2 * to_speed;
+    mask8 slides = f8_less(most * most, speed_1 * speed_1 + speed_2 * speed_2);
+    if (mask8_bits(slides)) {
+        f8 slide_1 = c->friction_impulse[0] - c->slide_mass * rate_1;
+        f8 slide_2 = c->friction_impulse[1] - c->slide_mass * rate_2;
+        speed_1 = slide_1 * to_speed;
+        speed_2 = slide_2 * to_speed;
+        f8 scale = scale_to_within(speed_1 * speed_1 + speed_2 * speed_2, most);
+        new_1 = f8_select(slides, slide_1 * scale, new_1);
+        new_2 = f8_select(slides, slide_2 * scale, new_2);
+    }
+
+    s->impulses[TANGENT_1] = new_1 - c->friction_impulse[0];
+    s->impulses[TANGENT_2] = new_2 - c->friction_impulse[1];
+    c->friction_impulse[0] = new_1;
+    c->friction_impulse[1] = new_2;
+    return slides;
+}
+
+// Stops the spin about the normal, with an angular impulse of at most `limit`.
+LANE_INLINE void solve_twist(contact_bundle *c, visit *s, f8 limit) {
+    f8 change = f8_clamp(c->twist_impulse - c->twist_mass * s->rates[TWIST], -limit, limit) - c->twist_impulse;
+    c->twist_impulse += change;
+    s->impulses[TWIST] = change;
+    s->rates[NORMAL] += K(NORMAL, TWIST) * change;
+    s->rates[TILT_1] += K(TILT_1, TWIST) * change;
+    s->rates[TILT_2] += K(TILT_2, TWIST) * change;
+}
+
+// The points, then friction within what they now bear, and then the points again, to take up the tipping that friction
+// causes. Returns the lanes that slide.
+LANE_INLINE mask8 solve_rows(contact_bundle *c, visit *s, int points, bool patch) {
+    UNROLLED for (int i = 0; i < FREEDOMS; i++) s->impulses[i] = F8_ZERO;
+    f8 change = F8_ZERO;
+    UNROLLED for (int i = 0; i < points; i++) change += f8_abs(solve_point(c, s, i, patch));
+    if (patch) converge_points(c, s, change, points);
+
+    f8 load = F8_ZERO;
+    f8 load_times_arm = F8_ZERO;
+    UNROLLED for (int i = 0; i < points; i++) {
+        f8 pressing = f8_max(point_at(c, i)->impulse, F8_ZERO);
+        load += pressing;
+        if (patch) load_times_arm += pressing * in_patch(c, i)->twist_arm;
+    }
+    if (patch && c->rolling) solve_rolling(c, s, load);
+
+    // What the impulses so far have done to the rates that friction acts on.
+    int last_sideways = patch ? TWIST : TANGENT_2;
+    UNROLLED for (int i = TANGENT_1; i <= last_sideways; i++) {
+        s->rates[i] += K(i, NORMAL) * s->impulses[NORMAL];
+        if (patch) s->rates[i] += K(i, TILT_1) * s->impulses[TILT_1] + K(i, TILT_2) * s->impulses[TILT_2];
+    }
+    mask8 slides = solve_friction(c, s, c->friction * load);
+    int freedoms = patch ? FREEDOMS : 3;
+    UNROLLED for (int i = 0; i < freedoms; i++) {
+        s->rates[i] += K(i, TANGENT_1) * s->impulses[TANGENT_1] + K(i, TANGENT_2) * s->impulses[TANGENT_2];
+    }
+
+    if (!patch) {
+        solve_point(c, s, 0, false);
+        return slides;
+    }
+    solve_twist(c, s, c->friction * load_times_arm + c->rolling_arm * load);
+    converge_points(c, s, f8_abs(s->impulses[TANGENT_1]) + f8_abs(s->impulses[TANGENT_2]), points);
+    return slides;
+}

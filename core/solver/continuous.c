@@ -1,0 +1,202 @@
+#include "core/solver/continuous.h"
+
+#include "core/bodies/motion.h"
+
+static const float ALLOWED_DEPTH = 0.2f;       // as a share of its thickness, so that the next tick finds a contact
+static const double KNOCKED_ASIDE_SHARE = 0.1; // of its mass: anything lighter is no obstacle
+
+enum {
+    MOST_STOPS = 3,               // in one turn of a body in the queue
+    MOST_TURNS_PER_DEFLECTED = 8, // bounds the queue, which grows as stopped bodies get in others' way
+};
+
+// One body's sweep.
+typedef struct {
+    const tum_pair_store *pairs;
+    uint32_t index;
+    const tum_body *body;
+    tum_collider mover;
+    const tum_body *ignored; // what it has just been stopped at, or NULL
+    tum_ranking *overtakers; // solved bodies that run into it; NULL to leave solved bodies out
+
+    const tum_body *obstacle; // the first that it meets, or NULL
+    float fraction;           // of the tick, at which it does
+} sweep;
+
+void tum_continuous_free(tum_continuous *continuous) {
+    array_free(&continuous->queue);
+    array_free(&continuous->overtakers);
+}
+
+static bool is_solved(const tum_body_store *bodies, const tum_body *body) {
+    if (!tum_is_awake(body)) return false;
+    const tum_lane_sets *sets = tum_sets_of(bodies, body->slot);
+    return sets->solved & ~sets->sleepy & tum_lane_bit(body->slot);
+}
+
+// The most that its turn moves its surface.
+static float turn_bound(const tum_body *body) { return tum_motion_bound(body->props, v3_splat(0), body->turn); }
+
+// The most that two surfaces can have closed in the tick.
+static float closing_bound(const tum_body *a, const tum_body *b) {
+    return v3_length(v3_sub(a->travel, b->travel)) + turn_bound(a) + turn_bound(b);
+}
+
+// ---- Finding the first obstacle
+
+// The trees' visitor. Of two solved bodies that meet, it is the faster that is stopped.
+static bool try_obstacle(void *context, uint32_t other_index) {
+    sweep *s = context;
+    const tum_body *body = s->body;
+    const tum_body *other = tum_body_at(s->pairs->bodies, other_index);
+    bool solved = is_solved(s->pairs->bodies, other);
+    if ((solved && !s->overtakers) || other == body || other == s->ignored || other->props->sensor) return true;
+    if (!tum_may_pair(s->pairs->joints, s->index, other_index)) return true;
+    if (!solved && other->props->dynamic && other->props->mass < KNOCKED_ASIDE_SHARE * body->props->mass) return true;
+    float thickness = solved ? f_min(body->props->thickness, other->props->thickness) : body->props->thickness;
+    if (solved && closing_bound(body, other) < 0.5f * thickness) return true;
+
+    tum_collider obstacle = tum_moving_collider(other, body->center);
+    float fraction = tum_time_of_impact(&s->mover, &obstacle, ALLOWED_DEPTH * thickness);
+    if (solved && v3_length2(other->travel) > v3_length2(body->travel)) {
+        if (fraction < 1) array_push(s->overtakers, (tum_ranked){.rank = other->id, .item = other_index});
+        return true;
+    }
+    bool wins_tie = s->obstacle && fraction == s->fraction && other->id < s->obstacle->id;
+    if (fraction < s->fraction || wins_tie) {
+        s->fraction = fraction;
+        s->obstacle = other;
+    }
+    return true;
+}
+
+static sweep find_obstacle(const tum_pair_store *pairs, uint32_t index, tum_ranking *overtakers,
+                           const tum_body *ignored) {
+    const tum_body *body = tum_body_at(pairs->bodies, index);
+    assert(tum_is_awake_dynamic(body) && body->props->collides);
+    sweep s = {.pairs = pairs,
+               .index = index,
+               .body = body,
+               .mover = tum_moving_collider(body, body->center),
+               .ignored = ignored,
+               .overtakers = overtakers,
+               .fraction = 1};
+    aabb path = tum_aabb_in_world(body->center, aabb_grow(aabb_include((aabb){0}, body->travel), body->props->radius));
+    tum_filter solid = tum_partner_filter(body->props, TUM_SOLID_KINDS);
+    for (int tree = 0; tree < TUM_TREES; tree++)
+        tum_tree_search_for(&pairs->broad->trees[tree], path, &solid, try_obstacle, &s);
+    if (!overtakers) return s;
+
+    // A partner that was knocked off course has a new fat AABB, which holds only the end of its path.
+    FOR_EACH_PAIR(key, pairs, body) {
+        uint32_t other = EDGE_OTHER_BODY(pairs->all.items, key);
+        if (!aabb_overlap(path, tum_fat_aabb(pairs->broad, other))) try_obstacle(&s, other);
+    }
+    return s;
+}
+
+// ---- Stopping at it
+
+// A body's new motion through the tick: it makes its own turn, and then the one that the obstacle carries it through.
+typedef struct {
+    v3 travel, own_turn, carried_turn;
+} stopped_path;
+
+// An obstacle that went on turning would sweep through a stopped body all the same. So if the solver moved it, it
+// stops turning too; otherwise it carries the body round.
+static bool stops_turning(const tum_body_store *bodies, const tum_body *obstacle) {
+    return obstacle->props->dynamic && is_solved(bodies, obstacle) && turn_bound(obstacle) > 0;
+}
+
+// The body goes its own way until they meet, and along with the obstacle from then on.
+static stopped_path path_with_obstacle(const sweep *s) {
+    const tum_body *body = s->body;
+    const tum_body *other = s->obstacle;
+    stopped_path path = {.travel = v3_lerp(other->travel, body->travel, s->fraction),
+                         .own_turn = v3_scale(body->turn, s->fraction)};
+    bool is_lighter = other->props->dynamic && other->props->mass < body->props->mass; // it would fling the body about
+    if (turn_bound(other) == 0 || is_lighter || stops_turning(s->pairs->bodies, other)) return path;
+    path.carried_turn = v3_scale(other->turn, 1 - s->fraction);
+    v3 arm = v3_add_scaled(dv3_relative(body->center, other->center), v3_sub(body->travel, other->travel), s->fraction);
+    path.travel = v3_add(path.travel, v3_sub(quat_rotate(tum_quat_from_turn(path.carried_turn), arm), arm));
+    return path;
+}
+
+// Moves it to the end of its new path. It keeps its velocity and its angular momentum in the world, but never gains
+// energy by that.
+static void follow_path(const tum_body_store *bodies, tum_body *body, stopped_path path) {
+    if (!dv3_is_within(dv3_offset(body->center, path.travel), TUM_MAX_COORDINATE)) return;
+    const tum_body_properties *props = body->props;
+    path.carried_turn = v3_mul(path.carried_turn, tum_free_spin_axes(props->lock));
+    body->travel = v3_mul(path.travel, tum_free_axes(props->lock));
+    body->turn = v3_add(path.own_turn, path.carried_turn);
+
+    tum_rigid_state state = tum_rigid_state_of(bodies, body);
+    quat turn = quat_mul(tum_quat_from_turn(path.carried_turn), tum_quat_from_turn(path.own_turn));
+    quat rotation = quat_normalize(quat_mul(turn, body->rotation));
+    v3 momentum = quat_unrotate(rotation, quat_rotate(state.rotation, state.momentum));
+    float energy_before = v3_dot(state.momentum, v3_mul(props->spin_per_momentum, state.momentum));
+    float energy_after = v3_dot(momentum, v3_mul(props->spin_per_momentum, momentum));
+    float scale = energy_after > energy_before ? sqrtf(energy_before / energy_after) : 1;
+    float spin = v3_length(v3_mul(props->spin_per_momentum, momentum));
+    if (scale * spin > TUM_MAX_SPIN) scale = (float)TUM_MAX_SPIN / spin;
+
+    state.center = dv3_offset(body->center, body->travel);
+    state.rotation = rotation;
+    state.momentum = v3_scale(momentum, scale);
+    tum_write_rigid_state(bodies, body, &state);
+}
+
+bool tum_sweep_against_unsolved(const tum_pair_store *pairs, uint32_t index) {
+    sweep s = find_obstacle(pairs, index, NULL, NULL);
+    if (s.obstacle) follow_path(pairs->bodies, tum_body_at(pairs->bodies, index), path_with_obstacle(&s));
+    return s.obstacle;
+}
+
+// ---- The queue of deflected bodies
+
+// As follow_path, for a body whose contacts and prediction error the solver has already stored.
+static void change_path(tum_pair_store *pairs, uint32_t index, stopped_path path) {
+    tum_body *body = tum_body_at(pairs->bodies, index);
+    v3 travel = body->travel;
+    v3 turn = body->turn;
+    follow_path(pairs->bodies, body, path);
+    body->prediction_error += tum_motion_bound(body->props, v3_sub(body->travel, travel), v3_sub(body->turn, turn));
+    FOR_EACH_PAIR(key, pairs, body) { tum_invalidate_pair(EDGE_ITEM(pairs->all.items, key)); }
+}
+
+#define WAS_STOPPED 0x80000000u // a flag on an entry of the queue, whose body then needs a new fat AABB
+
+// A body that is stopped may now be in the way of what struck it, so it is swept again, and those join the queue.
+static void sweep_entry(tum_continuous *continuous, uint32_t entry) {
+    tum_pair_store *pairs = continuous->pairs;
+    tum_indices *queue = &continuous->queue;
+    tum_ranking *overtakers = &continuous->overtakers;
+    uint32_t index = queue->items[entry] & ~WAS_STOPPED;
+    const tum_body *ignored = NULL;
+    for (int stops = 0; stops < MOST_STOPS; stops++) {
+        overtakers->count = 0;
+        sweep s = find_obstacle(pairs, index, overtakers, ignored);
+        if (!s.obstacle) break;
+        change_path(pairs, index, path_with_obstacle(&s));
+        queue->items[entry] |= WAS_STOPPED;
+        ignored = s.obstacle;
+        if (!stops_turning(pairs->bodies, s.obstacle)) continue;
+        uint32_t other = tum_index_in_slot(pairs->bodies, s.obstacle->slot);
+        change_path(pairs, other,
+                    (stopped_path){.travel = s.obstacle->travel, .own_turn = v3_scale(s.obstacle->turn, s.fraction)});
+        array_push(queue, other | WAS_STOPPED);
+    }
+    tum_sort_ranking(overtakers); // by id, since the trees' order is an accident
+    for (uint32_t i = 0; i < overtakers->count; i++) array_push(queue, overtakers->items[i].item);
+}
+
+void tum_sweep_deflected(tum_continuous *continuous) {
+    const tum_indices *queue = &continuous->queue;
+    if (!queue->count) return;
+    uint32_t most = queue->count * MOST_TURNS_PER_DEFLECTED;
+    tum_settle_trees(continuous->pairs->broad);
+    for (uint32_t i = 0; i < u32_min(queue->count, most); i++) sweep_entry(continuous, i);
+    for (uint32_t i = 0; i < queue->count; i++)
+        if (queue->items[i] & WAS_STOPPED) tum_reset_proxy(continuous->pairs->broad, queue->items[i] & ~WAS_STOPPED);
+}

@@ -1,0 +1,125 @@
+// Sums up each island's bodies. Workers do runs of neighbouring slots, which are then merged in order.
+#include "core/solver/plan.h"
+
+typedef struct {
+    tum_plan *plan;
+    tum_arena *arena;
+} summing;
+
+static dv3 center_in_slot(const tum_body_store *bodies, uint32_t slot) {
+    return tum_center_in(tum_motion_of(bodies, slot), slot % LANES);
+}
+
+static inline void merge(tum_island *island, const tum_island *more) {
+    island->count += more->count;
+    island->flags |= more->flags;
+    island->least_sleep_time = f_min(island->least_sleep_time, more->least_sleep_time);
+    island->total_error += more->total_error;
+    island->most_error = f_max(island->most_error, more->most_error);
+    island->total_substeps += more->total_substeps;
+    island->total_radius += more->total_radius;
+    island->lightest = f_min(island->lightest, more->lightest);
+    island->heaviest = f_max(island->heaviest, more->heaviest);
+    island->thinnest = f_min(island->thinnest, more->thinnest);
+    island->centers = aabb_union(island->centers, more->centers);
+    island->slot_distance = v3_add(island->slot_distance, more->slot_distance);
+    island->travels = aabb_union(island->travels, more->travels);
+}
+
+// The broad phase has predicted the travel only of bodies that collide.
+static v3 predicted_travel(const tum_body_store *bodies, const tum_body *body) {
+    if (body->props->collides) return body->travel;
+    return v3_scale(w3_lane(&tum_motion_of(bodies, body->slot)->velocity, body->slot % LANES), bodies->tick->dt);
+}
+
+static tum_island island_of_one(const tum_body *body, uint8_t flags, v3 place, v3 travel) {
+    const tum_body_properties *props = body->props;
+    assert(props->dynamic);
+    return (tum_island){.count = 1,
+                        .flags = flags,
+                        .least_sleep_time = body->sleep_time,
+                        .total_error = body->constraint_error,
+                        .most_error = body->constraint_error,
+                        .total_substeps = body->substeps,
+                        .total_radius = props->radius,
+                        .lightest = (float)props->mass,
+                        .heaviest = (float)props->mass,
+                        .thinnest = props->thickness,
+                        .centers = {.low = place, .high = place},
+                        .travels = {.low = travel, .high = travel},
+                        .split = TUM_NONE};
+}
+
+static uint32_t parent_of(const tum_constraint_graph *graph, uint32_t slot) {
+    return atomic_load_explicit(&graph->parents.items[slot], memory_order_relaxed);
+}
+
+// Chunks are whole shards, so that no two workers share a bundle's lane sets.
+static uint32_t chunk_start(const tum_plan *plan, uint32_t number) {
+    uint32_t shard = tum_shards_in_use(plan->bodies) * number / plan->run_chunk_count;
+    return u32_min(shard * TUM_SHARD_SLOTS, plan->bodies->awake_count);
+}
+
+static void find_runs(void *context, uint32_t number, uint32_t worker) {
+    (void)worker;
+    const summing *job = context;
+    tum_plan *plan = job->plan;
+    const tum_body_store *bodies = plan->bodies;
+    const tum_constraint_graph *graph = plan->graph;
+    uint32_t first = chunk_start(plan, number);
+    uint32_t end = chunk_start(plan, number + 1);
+    uint32_t in_islands = 0;
+    for (uint32_t slot = first; slot < end; slot++) in_islands += parent_of(graph, slot) != TUM_NONE;
+    tum_run_chunk *chunk = &plan->run_chunks[number];
+    chunk->runs = arena_take_array(job->arena, tum_run, in_islands);
+    chunk->end = chunk->runs;
+
+    tum_run *run = NULL;
+    for (uint32_t slot = first; in_islands && slot < end; slot++) {
+        uint32_t root = parent_of(graph, slot);
+        if (root == TUM_NONE) continue;
+        while (parent_of(graph, root) != root) root = parent_of(graph, root);
+        atomic_store_explicit(&graph->parents.items[slot], root, memory_order_relaxed);
+        uint8_t flags = atomic_load_explicit(&graph->flags.items[slot], memory_order_relaxed);
+        atomic_store_explicit(&graph->flags.items[slot], 0, memory_order_relaxed);
+        tum_sets_of(bodies, slot)->solved |= tum_lane_bit(slot);
+
+        v3 place = dv3_relative(center_in_slot(bodies, slot), center_in_slot(bodies, root));
+        plan->places.items[slot] = place;
+        const tum_body *body = tum_body_in_slot(bodies, slot);
+        tum_island one = island_of_one(body, flags, place, predicted_travel(bodies, body));
+        if (run && run->root == root && run->first_slot + run->summary.count == slot) {
+            one.slot_distance = v3_abs(v3_sub(place, plan->places.items[slot - 1]));
+            merge(&run->summary, &one);
+        } else {
+            run = chunk->end++;
+            *run = (tum_run){.root = root, .first_slot = slot, .summary = one};
+        }
+    }
+}
+
+void tum_find_islands(tum_plan *plan, tum_arena *arena) {
+    const tum_body_store *bodies = plan->bodies;
+    assert(plan->graph->parents.count >= bodies->awake_count);
+    plan->by_slot.count = 0; // so that growing copies nothing
+    plan->places.count = 0;
+    array_resize(&plan->by_slot, bodies->awake_count);
+    array_resize(&plan->places, bodies->awake_count);
+    plan->run_chunk_count = u32_min(tum_shards_in_use(bodies), TUM_RUN_CHUNKS);
+    tum_parallel_for(bodies->tick->pool, plan->run_chunk_count, find_runs, &(summing){.plan = plan, .arena = arena});
+
+    // A root is its island's first slot, so its run comes before the island's others.
+    FOR_EACH_RUN(run, plan) {
+        assert(run->root <= run->first_slot);
+        if (run->root == run->first_slot) {
+            run->island = plan->islands.count;
+            plan->by_slot.items[run->root] = run->island;
+            array_push(&plan->islands, run->summary);
+        } else {
+            run->island = plan->by_slot.items[run->root];
+            merge(&plan->islands.items[run->island], &run->summary);
+        }
+        for (uint32_t i = 0; i < run->summary.count; i++)
+            atomic_store_explicit(&plan->graph->parents.items[run->first_slot + i], TUM_NONE, memory_order_relaxed);
+    }
+}

@@ -1,0 +1,181 @@
+// Eight joints of one type in lanes, and what the kernels for all types share.
+//
+// A joint's rows are solved together, as one block, by Gaussian elimination. So a long arm or a light body doesn't
+// soften it, and a motor or a limit sees the true mass along its coordinate. Each row is soft as in step_context.h.
+//
+// Rows aim at the end of the substep, the curvature of the anchors' paths included, as SHAKE does (Ryckaert and others,
+// 1977). Projecting the velocity instead would take energy from a pendulum at every substep.
+#pragma once
+#include "core/solver/constraint_bundle.h"
+
+// Indices of a joint's impulses and forces: up to six of its *locked* rows, which are held at zero; then those along
+// its coordinate; then the swing limit's. A joint with a coordinate has at most five locked rows, so the sixth place
+// keeps its motor's recent mean.
+enum { MOST_ROWS = 6, MEAN_MOTOR = 5, SPRING = MOST_ROWS, MOTOR, LIMIT, SWING };
+_Static_assert(SWING + 1 == TUM_JOINT_FORCES, "one force for each");
+
+#define JOINT(field) offsetof(tum_joint, field)
+_Static_assert(JOINT(arm[1]) + 4 * sizeof(float) <= TUM_CACHE_LINE &&
+                   JOINT(forces) + 4 * sizeof(float) <= sizeof(tum_joint),
+               "each is gathered with the float that follows it");
+
+typedef struct {
+    tum_bundle_header header;
+    w3 arm[2];              // from each centre to the anchor, in the solver bodies' frames
+    w3 start_offset;        // a's centre less b's, as the tick began
+    w3 impulse, angular[2]; // what the last substep applied, and the bodies have been given again
+    w3 total_impulse;       // over the substeps
+
+    // A bundle of plain ball joints ends here.
+    w3 total_couple;               // on a, about its anchor
+    wquat frame[2];                // in the solver bodies' frames; x is the axis
+    f8 impulses[TUM_JOINT_FORCES]; // in this substep. The one at LIMIT is the lower limit's,
+    f8 upper_impulse;              // and this is the upper's.
+    f8 value;                      // of the coordinate, as predicted for the end of the substep
+    f8 low, high, swing_limit;     // far off where there is none
+    f8 motor_speed, most_motor_impulse;
+    f8 spring_rate; // rad/s: its natural frequency
+    f8 spring_damping_ratio, spring_target;
+    f8 spring_top_speed; // far off unless the target is a player's
+} joint_bundle;
+
+LANE_INLINE size_t joint_bundle_lines(tum_constraint_kind kind) {
+    return cache_lines_for(kind == TUM_PLAIN_BALL_JOINT ? offsetof(joint_bundle, total_couple) : sizeof(joint_bundle));
+}
+
+TUM_KERNEL(void, tum_load_joints, const tum_body_store *store, joint_bundle *j, const tum_step_context *step);
+TUM_KERNEL(void, tum_store_joints, const joint_bundle *j, const tum_step_context *step);
+TUM_KERNEL(void, tum_warm_start_plain_balls, joint_bundle *j);
+TUM_KERNEL(void, tum_solve_plain_balls, joint_bundle *j, const tum_step_context *step, bool last);
+
+#define JOINT_LEAST_PIVOT 2e-6f       // as a share of its row's own K
+#define JOINT_MOST_BIAS_M_PER_S 50.0f // the fastest that a joint corrects its error
+#define JOINT_LARGE_TURN 0.35f        // rad in a substep, past which a path's curvature is no longer trusted
+#define JOINT_ERROR_WEIGHT 2.0f       // a gap in a joint shows more than a contact's penetration
+// A joint's *stride* is how far its impulse alone would move its bodies in a substep: half of its gap under that load.
+// It yields only past all three of these.
+#define JOINT_SAFE_STRIDE_M 0.02f
+#define JOINT_SAFE_STRIDE_SIZES 0.1f
+#define JOINT_SAFE_WEIGHTS 100.0f // a load of so many times its island's weight
+
+// What a substep knows of both bodies.
+typedef struct {
+    tum_mobility mobility[2];
+    tum_twists v;
+    wquat rotation[2];
+    w3 arm[2]; // in world axes
+    w3 gap;    // from b's anchor to a's
+} joint_bodies;
+
+LANE_INLINE void gather_anchors(const joint_bundle *j, joint_bodies *s) {
+    UNROLLED for (int side = 0; side < 2; side++) {
+        s->rotation[side] = f8_gather(j->header.bodies[side], BODY(rotation));
+        s->arm[side] = wquat_rotate(s->rotation[side], j->arm[side]);
+    }
+    w3 shifted =
+        w3_sub(w3_of(f8_gather(j->header.bodies[0], BODY(shift))), w3_of(f8_gather(j->header.bodies[1], BODY(shift))));
+    s->gap = w3_add(w3_add(j->start_offset, w3_sub(s->arm[0], s->arm[1])), shifted);
+}
+
+LANE_INLINE void gather_joint_bodies(const joint_bundle *j, joint_bodies *s) {
+    gather_anchors(j, s);
+    s->v = gather_velocities(&j->header);
+    gather_mobilities(&j->header, &s->v, s->mobility);
+}
+
+// The mean velocity that a point gains over a substep from its centripetal acceleration: w x (w x arm) h / 2. It fades
+// out where the turn is too large for that to hold.
+LANE_INLINE w3 centripetal_velocity(w3 spin, w3 arm, float h) {
+    f8 excess = w3_length2(spin) * (h * h / (JOINT_LARGE_TURN * JOINT_LARGE_TURN));
+    return w3_scale(w3_cross(spin, w3_cross(spin, arm)), (h / 2) / (1 + excess * excess));
+}
+
+// The speed at which a row corrects a position error.
+LANE_INLINE f8 bias_for(f8 error, const tum_step_context *step) {
+    return f8_clamp(error * step->bias_rate, f8_splat(-JOINT_MOST_BIAS_M_PER_S), f8_splat(JOINT_MOST_BIAS_M_PER_S));
+}
+
+// m: the smaller body's, against which gaps are judged.
+LANE_INLINE f8 joint_size(const joint_bundle *j) {
+    f8 a = f8_gather(j->header.bodies[0], BODY(acceleration)).w;
+    f8 b = f8_gather(j->header.bodies[1], BODY(acceleration)).w;
+    return f8_clamp(f8_min(a, b), f8_splat(0.2f), f8_splat(TUM_MAX_SIZE));
+}
+
+// For report_error: what this gap would be at one substep a tick, as a share of the size.
+LANE_INLINE f8 error_of_gap(f8 gap, f8 size, const tum_step_context *step) {
+    return gap * (JOINT_ERROR_WEIGHT * (float)(step->substeps * step->substeps)) / size;
+}
+
+// A quick test for whether bearable_share can be less than 1.
+LANE_INLINE bool may_be_overloaded(const joint_bundle *j, const joint_bodies *s, float h) {
+    w3 stride = w3_scale(j->impulse, h * (s->v.linear[0].w + s->v.linear[1].w));
+    mask8 is_long = f8_less(f8_splat(JOINT_SAFE_STRIDE_M * JOINT_SAFE_STRIDE_M), w3_length2(stride));
+    return __builtin_expect(mask8_bits(is_long), 0);
+}
+
+// The share of its impulse that a joint keeps in this substep, judging by its last. A joint that can't be obeyed, as
+// when a kinematic body drags its partner against a wall, would pull ever harder. Once h |impulse| |arm| / inertia
+// passes 1, the body wobbles faster than the substeps can follow, and is thrown (Andrews and others, 2017). So the
+// joint yields, though never under a load that its island's own weight could explain.
+LANE_INLINE f8 bearable_share(const joint_bundle *j, const joint_bodies *s, const tum_step_context *step) {
+    tum_mobility mobility[2];
+    gather_mobilities(&j->header, &s->v, mobility);
+    f8 inverse_mass = s->v.linear[0].w + s->v.linear[1].w;
+    f8 speed = w3_length(w3_scale(j->impulse, inverse_mass));
+    f8 stride = speed * step->h;
+
+    // Each of these is 1 at its limit.
+    f8 instability = stride / (JOINT_SAFE_STRIDE_SIZES * joint_size(j));
+    f8 island_mass = F8_ZERO;
+    UNROLLED for (int side = 0; side < 2; side++) {
+        wsym inverse = mobility[side].inverse_inertia;
+        f8 arm_over_inertia = w3_length(s->arm[side]) * w3_smallest((w3){inverse.xx, inverse.yy, inverse.zz});
+        instability = f8_max(instability, w3_length(w3_scale(j->impulse, step->h * arm_over_inertia)));
+        island_mass = f8_max(island_mass, f8_gather(j->header.bodies[side], BODY(start_velocity)).w);
+    }
+    float safe_fall = JOINT_SAFE_WEIGHTS * f_max(v3_length(step->gravity), 10) * step->h;
+    f8 overload =
+        f8_min(speed * f8_inverse_or_zero(island_mass * inverse_mass * safe_fall), stride / JOINT_SAFE_STRIDE_M);
+    return 1 / f8_max(f8_min(instability, overload), f8_splat(1));
+}
+
+// Changes what the joint applies to this, by giving the bodies the difference.
+LANE_INLINE void replace_impulse(joint_bundle *j, joint_bodies *s, w3 impulse, w3 angular_a, w3 angular_b) {
+    apply_impulse(&s->v, s->mobility, w3_sub(impulse, j->impulse), w3_sub(angular_a, j->angular[0]),
+                  w3_sub(angular_b, j->angular[1]));
+    j->impulse = impulse;
+    j->angular[0] = angular_a;
+    j->angular[1] = angular_b;
+}
+
+// Gaussian elimination of the first `locked` of `count` rows of K changes = -errors, on the lower triangle. What is
+// left of the other rows is their Schur complement: their K and errors with the locked rows held. The eliminated
+// diagonal is left inverted. It is first raised by more than rounding can take from it, which only slows down a row
+// that is all but redundant.
+LANE_INLINE void eliminate(f8 k[MOST_ROWS][MOST_ROWS], f8 errors[MOST_ROWS], int locked, int count) {
+    f8 least[MOST_ROWS];
+    UNROLLED for (int i = 0; i < count; i++) {
+        least[i] = JOINT_LEAST_PIVOT * k[i][i];
+        k[i][i] += least[i];
+    }
+    UNROLLED for (int pivot = 0; pivot < locked; pivot++) {
+        k[pivot][pivot] = f8_inverse_or_zero(f8_max(k[pivot][pivot], least[pivot]));
+        UNROLLED for (int i = pivot + 1; i < count; i++) {
+            f8 factor = k[i][pivot] * k[pivot][pivot];
+            UNROLLED for (int column = pivot + 1; column <= i; column++) k[i][column] -= factor * k[column][pivot];
+            errors[i] -= factor * errors[pivot];
+        }
+    }
+    UNROLLED for (int i = locked; i < count; i++) k[i][i] = f8_max(k[i][i], least[i]);
+}
+
+// Given the changes of the later rows' impulses, finds those of the first `locked`.
+LANE_INLINE void back_substitute(f8 k[MOST_ROWS][MOST_ROWS], const f8 errors[MOST_ROWS], f8 changes[MOST_ROWS],
+                                 int locked, int count) {
+    UNROLLED for (int i = locked - 1; i >= 0; i--) {
+        f8 error = errors[i];
+        UNROLLED for (int later = i + 1; later < count; later++) error += k[later][i] * changes[later];
+        changes[i] = -error * k[i][i];
+    }
+}

@@ -1,0 +1,105 @@
+#include "core/solver/joint_constraints.h"
+
+#include "core/bodies/motion.h"
+
+static const float SWING_M_PER_S = 0.002f;
+enum { LEAST_CHUNK = 512, LOOK_AHEAD = 24 }; // joints
+
+void tum_joint_constraints_free(tum_joint_constraints *joints) {
+    array_free(&joints->awake);
+    array_free(&joints->broken);
+    for (int i = 0; i < TUM_JOINT_CHUNKS; i++) array_free(&joints->chunks[i].breakable);
+}
+
+// Each joint is listed once: by its first body if that is awake and dynamic, and otherwise by its second.
+static void list_joints_of(tum_joint_constraints *joints, const tum_body *body) {
+    const tum_joint_store *store = joints->store;
+    FOR_EACH_JOINT(key, store, body) {
+        const tum_body *first = tum_body_at(store->bodies, EDGE_ITEM(store->all.items, key)->body[0]);
+        if (tum_edge_side(key) == 0 || !tum_is_awake_dynamic(first)) array_push(&joints->awake, tum_edge_index(key));
+    }
+}
+
+static void list_awake_joints(tum_joint_constraints *joints) {
+    tum_body_store *bodies = joints->store->bodies;
+    joints->awake.count = 0;
+    bodies->jointed_slots_changed = false;
+    for (uint32_t slot = 0; slot < bodies->awake_count; slot += LANES) {
+        FOR_EACH_LANE(lane, tum_sets_of(bodies, slot)->jointed) {
+            const tum_body *body = tum_body_in_slot(bodies, slot + lane);
+            if (body->props->dynamic) list_joints_of(joints, body);
+        }
+    }
+}
+
+// A slow spring or a long pendulum moves too slowly to stay awake as other bodies do, but is not at rest.
+static bool is_swinging(const tum_body_store *bodies, const tum_joint *joint, const tum_body *body,
+                        const tum_constraint *constraint) {
+    bool is_anchored = constraint->body[0] == TUM_NONE || constraint->body[1] == TUM_NONE;
+    bool has_spring = !joint->is_plain_ball && joint->options.has_spring; // the first test spares a cache line
+    if (!is_anchored && !has_spring) return false;
+    tum_rigid_state now = tum_rigid_state_of(bodies, body);
+    return v3_length(now.velocity) + v3_length(tum_spin_of(body->props, &now)) * body->props->radius > SWING_M_PER_S;
+}
+
+static inline void add_constraint(const tum_constraint_graph *graph, const tum_body *bodies, tum_joint *joint,
+                                  tum_constraint *constraint) {
+    const tum_body *b = joint->body[1] == TUM_NONE ? NULL : &bodies[joint->body[1]];
+    tum_graph_join(graph, &bodies[joint->body[0]], b, TUM_GROUNDED, constraint);
+    constraint->item = joint;
+    constraint->kind = (uint8_t)(joint->is_plain_ball ? TUM_PLAIN_BALL_JOINT : TUM_GENERAL_JOINTS + joint->type);
+
+    const tum_body *moved = &bodies[joint->body[tum_moves_body(constraint, 0) ? 0 : 1]];
+    bool is_driven = joint->is_driven || is_swinging(graph->bodies, joint, moved, constraint);
+    tum_graph_flag(graph, moved->slot, TUM_ARTICULATED | (is_driven ? TUM_DRIVEN : 0));
+}
+
+static void add_chunk(void *context, uint32_t number, uint32_t worker) {
+    (void)worker;
+    tum_joint_constraints *joints = context;
+    const tum_constraint_graph *graph = joints->graph;
+    const tum_body *bodies = joints->store->bodies->all.items;
+    tum_joint *all = joints->store->all.items;
+    const uint32_t *awake = joints->awake.items;
+    tum_graph_chunk *added = &joints->graph->chunks[joints->first_chunk + number];
+    tum_indices *breakable = &joints->chunks[number].breakable;
+    breakable->count = 0;
+    added->has_islands = true;
+
+    uint64_t count = joints->awake.count;
+    uint64_t end = count * (number + 1) / joints->chunk_count;
+    for (uint64_t i = count * number / joints->chunk_count; i < end; i++) {
+        if (i + LOOK_AHEAD < end) {
+            __builtin_prefetch(&all[awake[i + LOOK_AHEAD]]);
+            const uint32_t *soon = all[awake[i + LOOK_AHEAD / 2]].body;
+            for (int side = 0; side < 2 && soon[side] != TUM_NONE; side++)
+                __builtin_prefetch(&bodies[soon[side]].props);
+        }
+        tum_joint *joint = &all[awake[i]];
+        assert(joint->id);
+        add_constraint(graph, bodies, joint, array_add(&added->constraints));
+        if (joint->is_breakable) array_push(breakable, awake[i]);
+    }
+}
+
+void tum_add_joint_constraints(tum_joint_constraints *joints) {
+    const tum_body_store *bodies = joints->store->bodies;
+    if (bodies->jointed_slots_changed) list_awake_joints(joints);
+    joints->chunk_count = u32_min((joints->awake.count + LEAST_CHUNK - 1) / LEAST_CHUNK, TUM_JOINT_CHUNKS);
+    joints->first_chunk = tum_graph_take_chunks(joints->graph, joints->chunk_count);
+    if (joints->chunk_count) tum_graph_reserve(joints->graph);
+    tum_parallel_for(bodies->tick->pool, joints->chunk_count, add_chunk, joints);
+}
+
+const tum_indices *tum_find_broken_joints(tum_joint_constraints *joints) {
+    joints->broken.count = 0;
+    for (uint32_t number = 0; number < joints->chunk_count; number++) {
+        const tum_indices *breakable = &joints->chunks[number].breakable;
+        for (uint32_t i = 0; i < breakable->count; i++) {
+            const tum_joint *joint = tum_joint_at(joints->store, breakable->items[i]);
+            if (dv3_length(dv3_from(joint->force)) > joint->options.break_force)
+                array_push(&joints->broken, breakable->items[i]);
+        }
+    }
+    return &joints->broken;
+}

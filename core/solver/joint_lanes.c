@@ -1,0 +1,235 @@
+// The passes over joints. joint_bundle.h has the method, and joint_rows.h each type's rows.
+#include "core/solver/joint_rows.h"
+#include "core/solver/workspace.h"
+
+static const float MOST_SPRING_STEP = 0.7f; // rad of its cycle in a substep, at which it is as stiff as a locked row
+static const float CYCLE_ERROR = 0.01f;     // for each rad^2 a tick of a spring or a spin, so that it gets its substeps
+static const float MOTOR_EASING = 0.1f;     // the most of the way to a limit that a motor goes in a substep
+
+LANE_INLINE f8 impulse_of_row(const joint_bundle *j, const row_set *set, int i) {
+    if (i < set->locked) return j->impulses[i];
+    if (i > set->locked) return -j->impulses[SWING];
+    return j->impulses[SPRING] + j->impulses[MOTOR] + j->impulses[LIMIT] - j->upper_impulse;
+}
+
+// Makes what the joint applies J^T impulses.
+LANE_INLINE void apply_rows(joint_bundle *j, joint_bodies *s, const row_set *set) {
+    w3 impulse = W3_ZERO;
+    w3 angular_a = W3_ZERO;
+    w3 angular_b = W3_ZERO;
+    UNROLLED for (int i = 0; i < set->count; i++) {
+        f8 amount = impulse_of_row(j, set, i);
+        impulse = w3_add_scaled(impulse, set->rows[i].linear, amount);
+        angular_a = w3_add_scaled(angular_a, set->rows[i].angular[0], amount);
+        angular_b = w3_add_scaled(angular_b, set->rows[i].angular[1], amount);
+    }
+    replace_impulse(j, s, impulse, angular_a, angular_b);
+}
+
+// ---- Along the coordinate
+
+// A limit with `room` before it, which grows at `rate`. As a contact's point, it is speculative and rigid while there
+// is room, and soft once it is passed. Gives the change of its impulse.
+static f8 solve_limit(f8 *impulse, f8 room, f8 rate, f8 mass, const tum_step_context *step) {
+    f8 before = *impulse;
+    mask8 apart = f8_positive(room);
+    f8 rigid = before - mass * (rate + f8_select(apart, room * step->inverse_h, bias_for(room, step)));
+    // Joints have no relaxing pass. So a limit that is passed may pull, just enough to take away the speed that its own
+    // bias gave, or a body that it drew back would be flung on.
+    f8 least = mass * bias_for(f8_min(room, F8_ZERO), step) * (3 * step->bias_rate * step->h);
+    *impulse = f8_max(f8_select(apart, rigid, rigid / (1 + step->softness)), least);
+    return *impulse - before;
+}
+
+// How far the spring is from its target, but no farther than would take it past its top speed. A spring of rate w
+// that is x from its target and closing at v passes the target at sqrt(v^2 + (w x)^2), so x is held to
+// sqrt(top^2 - v^2) / w. That bounds its energy, however far off the target is and however often it changes sides.
+LANE_INLINE f8 spring_stretch(const joint_bundle *j, f8 value, f8 rate, f8 spring_rate) {
+    f8 stretch = value - j->spring_target;
+    f8 top = j->spring_top_speed;
+    f8 closing = f8_max(f8_select(f8_positive(stretch), -rate, rate), F8_ZERO);
+    f8 most = f8_sqrt(f8_max(top * top - closing * closing, F8_ZERO)) * f8_inverse_or_zero(spring_rate);
+    return f8_clamp(stretch, -most, most);
+}
+
+// With w its rate and z its damping ratio, the impulse is l = -mass (w^2 h stretch + 2 z w h v'), where v' is the rate
+// once l has acted. The stretch is taken as it is now, which keeps the spring's energy; only the damping is implicit.
+// Gives the change of its impulse.
+LANE_INLINE f8 solve_spring(joint_bundle *j, f8 value, f8 rate, f8 k, f8 mass, const tum_step_context *step) {
+    f8 before = j->impulses[SPRING];
+    f8 angle = f8_min(j->spring_rate * step->h, f8_splat(MOST_SPRING_STEP)); // w h
+    f8 damping = 2 * j->spring_damping_ratio * angle;
+    f8 stretch = spring_stretch(j, value, rate - k * before, angle * step->inverse_h);
+    j->impulses[SPRING] =
+        (damping * before - mass * (angle * angle * step->inverse_h * stretch + damping * rate)) / (1 + damping);
+    return j->impulses[SPRING] - before;
+}
+
+// Its softness draws its impulse towards that impulse's own recent mean, and not towards zero. That damps a chain of
+// motors as the other rows are damped, but leaves no creep under a steady load. Gives the change of its impulse.
+LANE_INLINE f8 solve_motor(joint_bundle *j, f8 value, f8 rate, f8 mass, const tum_step_context *step) {
+    // It eases off at a limit, since a strong one would force its way through.
+    f8 speed = f8_clamp(j->motor_speed, f8_min(j->low - value, F8_ZERO) * step->inverse_h * MOTOR_EASING,
+                        f8_max(j->high - value, F8_ZERO) * step->inverse_h * MOTOR_EASING);
+    f8 before = j->impulses[MOTOR];
+    f8 *mean = &j->impulses[MEAN_MOTOR];
+    f8 wanted = (before - mass * (rate - speed) + step->softness * *mean) / (1 + step->softness);
+    wanted = f8_clamp(wanted, -j->most_motor_impulse, j->most_motor_impulse);
+    *mean += (wanted - *mean) * (step->bias_rate * step->h);
+    j->impulses[MOTOR] = wanted;
+    return wanted - before;
+}
+
+// The spring, the motor and the limits all act along one row, whose inverse effective mass is `k`. The limits come
+// last, so that they win. Gives the change of the row's impulse.
+static f8 solve_coordinate(joint_bundle *j, f8 value, f8 rate, f8 k, const tum_step_context *step) {
+    f8 mass = f8_inverse_or_zero(k);
+    f8 change = solve_spring(j, value, rate, k, mass, step);
+    change += solve_motor(j, value, rate + k * change, mass, step);
+    change += solve_limit(&j->impulses[LIMIT], value - j->low, rate + k * change, mass, step);
+    return change - solve_limit(&j->upper_impulse, j->high - value, -(rate + k * change), mass, step);
+}
+
+// ---- The block
+
+// K = J M^-1 J^T.
+LANE_INLINE void find_k(const joint_bodies *s, const row_set *set, f8 k[MOST_ROWS][MOST_ROWS]) {
+    w3 inverse_mass = w3_add(s->mobility[0].inverse_mass, s->mobility[1].inverse_mass);
+    for (int i = 0; i < set->count; i++) {
+        const joint_row *row = &set->rows[i];
+        w3 velocity = w3_mul(inverse_mass, row->linear);
+        w3 spin_a = wsym_apply(s->mobility[0].inverse_inertia, row->angular[0]);
+        w3 spin_b = wsym_apply(s->mobility[1].inverse_inertia, row->angular[1]);
+        for (int column = 0; column <= i; column++) {
+            const joint_row *other = &set->rows[column];
+            k[i][column] =
+                w3_dot(velocity, other->linear) + w3_dot(spin_a, other->angular[0]) + w3_dot(spin_b, other->angular[1]);
+            k[column][i] = k[i][column];
+        }
+    }
+}
+
+// For the locked rows, rate + K change + bias + softness K (impulse + change) = 0 gives
+//     change = -K^-1 (rate + bias) / (1 + softness) - impulse * softness / (1 + softness).
+// The second term is taken off the impulses directly: through K, rounding could turn it into a gain on a long arm.
+// The locked rows are then eliminated, the swing and the coordinate are solved on what is left, and the locked rows
+// follow by back substitution.
+LANE_INLINE void solve_block(joint_bundle *j, const joint_bodies *s, const row_set *set, const tum_step_context *step) {
+    int locked = set->locked;
+    int count = set->count;
+    f8 k[MOST_ROWS][MOST_ROWS];
+    f8 errors[MOST_ROWS];
+    f8 changes[MOST_ROWS];
+    find_k(s, set, k);
+    w3 velocity = w3_sub(w3_of(s->v.linear[0]), w3_of(s->v.linear[1]));
+    UNROLLED for (int i = 0; i < count; i++) {
+        const joint_row *row = &set->rows[i];
+        errors[i] = w3_dot(velocity, row->linear) + w3_dot(w3_of(s->v.angular[0]), row->angular[0]) -
+                    w3_dot(w3_of(s->v.angular[1]), row->angular[1]) + row->curvature;
+        if (i < locked) errors[i] = (errors[i] + bias_for(row->position, step)) / (1 + step->softness);
+    }
+    UNROLLED for (int i = 0; i < locked; i++) {
+        f8 released = j->impulses[i] * (step->softness / (1 + step->softness));
+        j->impulses[i] -= released;
+        UNROLLED for (int other = locked; other < count; other++) errors[other] -= k[other][i] * released;
+    }
+    eliminate(k, errors, locked, count);
+
+    int coordinate = locked;
+    int swing = locked + 1;
+    if (swing < count) {
+        f8 room = j->swing_limit - set->rows[swing].position;
+        changes[swing] =
+            -solve_limit(&j->impulses[SWING], room, -errors[swing], f8_inverse_or_zero(k[swing][swing]), step);
+        errors[coordinate] += k[swing][coordinate] * changes[swing];
+    }
+    if (coordinate < count) {
+        f8 value = set->rows[coordinate].position;
+        changes[coordinate] = solve_coordinate(j, value, errors[coordinate], k[coordinate][coordinate], step);
+        j->value = value + (errors[coordinate] + k[coordinate][coordinate] * changes[coordinate]) * step->h;
+    }
+    back_substitute(k, errors, changes, locked, count);
+    UNROLLED for (int i = 0; i < locked; i++) j->impulses[i] += changes[i];
+}
+
+// How far a row is from zero if it is locked, and otherwise past its limits.
+LANE_INLINE f8 violation_of(const joint_bundle *j, const row_set *set, int i) {
+    f8 at = set->rows[i].position;
+    if (i < set->locked) return f8_abs(at);
+    return i == set->locked ? f8_max(j->low - at, at - j->high) : at - j->swing_limit;
+}
+
+// For report_error: by the worst row, with angles taken at the joint's size.
+LANE_INLINE f8 error_of(const joint_bundle *j, const joint_bodies *s, const row_set *set,
+                        const tum_step_context *step) {
+    f8 size = joint_size(j);
+    f8 gap = F8_ZERO;
+    UNROLLED for (int i = 0; i < set->count; i++) {
+        mask8 is_linear = f8_positive(w3_length2(set->rows[i].linear));
+        gap = f8_max(gap, violation_of(j, set, i) * f8_select(is_linear, f8_splat(1), size / 2));
+    }
+    f8 spin = f8_sqrt(f8_max(w3_length2(w3_of(s->v.angular[0])), w3_length2(w3_of(s->v.angular[1]))));
+    f8 cycle = f8_max(j->spring_rate, spin) * step->dt;
+    return f8_max(error_of_gap(gap, size, step), CYCLE_ERROR * cycle * cycle);
+}
+
+static void scale_impulses(joint_bundle *j, f8 share) {
+    for (int i = 0; i < TUM_JOINT_FORCES; i++) j->impulses[i] *= share;
+    j->upper_impulse *= share;
+}
+
+// The rows have turned with the bodies since the last substep, so its impulses are first moved onto them as they are
+// now. While preparing, that is the warm start.
+LANE_INLINE void solve_general(joint_bundle *j, const tum_step_context *step, tum_pass pass, tum_joint_type type) {
+    joint_bodies s;
+    row_set set;
+    gather_joint_bodies(j, &s);
+    build_rows(j, &s, step->h, type, &set);
+    apply_rows(j, &s, &set);
+    if (pass.kind == TUM_SUBSTEP) {
+        solve_block(j, &s, &set, step);
+        if (may_be_overloaded(j, &s, step->h)) scale_impulses(j, bearable_share(j, &s, step));
+        apply_rows(j, &s, &set);
+        j->total_impulse = w3_add(j->total_impulse, j->impulse);
+        j->total_couple = w3_add(j->total_couple, w3_sub(j->angular[0], w3_cross(s.arm[0], j->impulse)));
+        if (pass.last) report_error(&j->header, error_of(j, &s, &set, step));
+    }
+    scatter_velocities(&j->header, &s.v);
+}
+
+LANE_INLINE void solve_bundle(joint_bundle *j, const tum_step_context *step, tum_pass pass) {
+    if (j->header.kind == TUM_PLAIN_BALL_JOINT) {
+        if (pass.kind == TUM_PREPARE)
+            TUM_LANES(tum_warm_start_plain_balls)(j);
+        else
+            TUM_LANES(tum_solve_plain_balls)(j, step, pass.last);
+        return;
+    }
+    // With a constant, so that each type gets code of its own.
+    switch ((tum_joint_type)(j->header.kind - TUM_GENERAL_JOINTS)) {
+    case TUM_BALL: solve_general(j, step, pass, TUM_BALL); break;
+    case TUM_HINGE: solve_general(j, step, pass, TUM_HINGE); break;
+    case TUM_SLIDER: solve_general(j, step, pass, TUM_SLIDER); break;
+    case TUM_FIXED: solve_general(j, step, pass, TUM_FIXED); break;
+    case TUM_DISTANCE: solve_general(j, step, pass, TUM_DISTANCE); break;
+    case TUM_JOINT_TYPES: __builtin_unreachable();
+    }
+}
+
+void TUM_LANES(tum_solve_joints)(const tum_body_store *store, tum_workspace *space, tum_pass pass) {
+    assert(pass.kind == TUM_PREPARE || pass.kind == TUM_SUBSTEP);
+    const tum_step_context step = space->step; // a copy, which the compiler knows that no scatter changes
+    bool loading = pass.kind == TUM_PREPARE;
+    bool storing = pass.kind == TUM_SUBSTEP && pass.last;
+    const tum_cache_line *end = space->contacts;
+    for (tum_cache_line *line = space->joints; line < end;) {
+        joint_bundle *j = (joint_bundle *)line;
+        assert(!tum_is_contact_kind(j->header.kind));
+        line += joint_bundle_lines(j->header.kind);
+        if (line < end && (loading || storing)) prefetch_items(line, 1);
+        if (line < end && loading) prefetch_start_states(line);
+        if (loading) TUM_LANES(tum_load_joints)(store, j, &step);
+        solve_bundle(j, &step, pass);
+        if (storing) TUM_LANES(tum_store_joints)(j, &step);
+    }
+}

@@ -1,0 +1,133 @@
+// Joints into their bundles, and back. They keep forces, not impulses, since the substep may differ from tick to tick.
+#include "core/solver/joint_bundle.h"
+
+static const float NO_LIMIT = 1e15f;
+
+// TUM_IMMOVABLE is at the origin and unturned, so on a side where it stands in, anchor and frame are given in the
+// world.
+static bool is_immovable(const joint_bundle *j, uint32_t lane, int side) {
+    return j->header.bodies[side][lane] == &TUM_IMMOVABLE;
+}
+
+// What that side's arm starts from: its centre, or if it is immovable its anchor.
+static dv3 arm_origin(const tum_body_store *store, const joint_bundle *j, uint32_t lane, int side) {
+    const tum_joint *joint = j->header.items[lane];
+    if (!is_immovable(j, lane, side)) return ((const tum_solver_body *)j->header.bodies[side][lane])->center;
+    if (joint->body[side] == TUM_NONE) return joint->anchor[side];
+    tum_rigid_state fixed = tum_rigid_state_of(store, tum_body_at(store, joint->body[side]));
+    return dv3_offset(fixed.center, quat_rotate(fixed.rotation, joint->arm[side]));
+}
+
+static quat frame_of(const tum_body_store *store, const joint_bundle *j, uint32_t lane, int side) {
+    const tum_joint *joint = j->header.items[lane];
+    if (joint->body[side] == TUM_NONE) return joint->frame[side];
+    const tum_body *body = tum_body_at(store, joint->body[side]);
+    quat frame = quat_mul(quat_conjugate(body->props->principal), joint->frame[side]);
+    return is_immovable(j, lane, side) ? quat_mul(tum_rigid_state_of(store, body).rotation, frame) : frame;
+}
+
+static void load_anchors(const tum_body_store *store, joint_bundle *j) {
+    w3 offset;
+    UNROLLED for (uint32_t lane = 0; lane < LANES; lane++) {
+        const tum_solver_body *a = j->header.bodies[0][lane];
+        const tum_solver_body *b = j->header.bodies[1][lane];
+        w3_set_lane(&offset, lane, dv3_relative(a->center, b->center));
+    }
+    j->start_offset = offset;
+    j->arm[0] = w3_of(f8_gather(j->header.items, JOINT(arm[0])));
+    j->arm[1] = w3_of(f8_gather(j->header.items, JOINT(arm[1])));
+
+    FOR_EACH_LANE(lane, j->header.read_only[0] | j->header.read_only[1]) {
+        for (int side = 0; side < 2; side++)
+            if (is_immovable(j, lane, side)) w3_set_lane(&j->arm[side], lane, v3_splat(0));
+        if (lane >= j->header.count) continue;
+        w3_set_lane(&j->start_offset, lane, dv3_relative(arm_origin(store, j, lane, 0), arm_origin(store, j, lane, 1)));
+    }
+}
+
+static void load_limits(joint_bundle *j, uint32_t lane, const tum_joint *joint) {
+    const tum_joint_options *options = &joint->options;
+    bool is_length = tum_joint_kinds[joint->type].coordinate == TUM_LENGTH_COORDINATE;
+    if (options->has_limits) {
+        j->low[lane] = options->low;
+        j->high[lane] = options->high;
+    } else if (is_length && options->has_motor) {
+        j->low[lane] = 0; // a winch that went on pulling at no length would whip its load to and fro through the anchor
+    } else if (is_length && !options->has_spring) {
+        j->low[lane] = joint->length; // a rod
+        j->high[lane] = joint->length;
+    }
+    if (options->has_swing_limit) j->swing_limit[lane] = options->swing_limit;
+}
+
+static void load_options(joint_bundle *j, uint32_t lane, float h) {
+    const tum_joint *joint = j->header.items[lane];
+    const tum_joint_options *options = &joint->options;
+    for (int row = 0; row < TUM_JOINT_FORCES; row++) j->impulses[row][lane] = joint->forces[row] * h;
+    // The two limits' forces are stored as their difference.
+    j->impulses[LIMIT][lane] = f_max(joint->forces[LIMIT], 0) * h;
+    j->upper_impulse[lane] = f_max(-joint->forces[LIMIT], 0) * h;
+    j->value[lane] = joint->value;
+    load_limits(j, lane, joint);
+
+    if (options->has_motor) {
+        j->motor_speed[lane] = options->motor_speed;
+        j->most_motor_impulse[lane] = options->motor_max_force * h;
+    }
+    if (options->has_spring) {
+        j->spring_rate[lane] = 2 * TUM_PI * options->spring_hertz;
+        j->spring_damping_ratio[lane] = options->spring_damping_ratio;
+        j->spring_target[lane] = options->spring_target;
+        if (joint->spring_top_speed > 0) j->spring_top_speed[lane] = joint->spring_top_speed;
+    }
+}
+
+void TUM_LANES(tum_load_joints)(const tum_body_store *store, joint_bundle *j, const tum_step_context *step) {
+    load_anchors(store, j);
+    if (j->header.kind == TUM_PLAIN_BALL_JOINT) {
+        j->impulse = w3_times(w3_of(f8_gather(j->header.items, JOINT(forces))), step->h);
+        j->total_impulse = W3_ZERO;
+        return;
+    }
+    memset(&j->impulse, 0, sizeof *j - offsetof(joint_bundle, impulse));
+    j->frame[0].w = f8_splat(1);
+    j->frame[1].w = f8_splat(1);
+    j->low = f8_splat(-NO_LIMIT);
+    j->high = f8_splat(NO_LIMIT);
+    j->swing_limit = f8_splat(NO_LIMIT);
+    j->spring_top_speed = f8_splat(NO_LIMIT);
+    for (uint32_t lane = 0; lane < j->header.count; lane++) {
+        for (int side = 0; side < 2; side++) wquat_set_lane(&j->frame[side], lane, frame_of(store, j, lane, side));
+        load_options(j, lane, step->h);
+    }
+}
+
+// The lanes whose impulses are past any that masses and speeds in range can explain, or are not numbers.
+static uint32_t find_diverged(const joint_bundle *j, float h) {
+    f8 magnitude = w3_sum(w3_abs(j->impulse)) + w3_sum(w3_abs(j->total_impulse));
+    if (j->header.kind != TUM_PLAIN_BALL_JOINT) {
+        magnitude += w3_sum(w3_abs(j->total_couple)) + f8_abs(j->upper_impulse) + f8_abs(j->value);
+        for (int row = 0; row < TUM_JOINT_FORCES; row++) magnitude += f8_abs(j->impulses[row]);
+    }
+    uint32_t used = (1u << j->header.count) - 1;
+    return used & ~mask8_bits(f8_less(magnitude, f8_splat(TUM_MAX_LOAD * h)));
+}
+
+void TUM_LANES(tum_store_joints)(const joint_bundle *j, const tum_step_context *step) {
+    for (uint32_t lane = 0; lane < j->header.count; lane++) {
+        tum_joint *joint = j->header.items[lane];
+        joint->force = v3_scale(w3_lane(&j->total_impulse, lane), 1 / step->dt);
+        if (j->header.kind == TUM_PLAIN_BALL_JOINT) {
+            v3 force = v3_scale(w3_lane(&j->impulse, lane), step->inverse_h);
+            joint->forces[0] = force.x;
+            joint->forces[1] = force.y;
+            joint->forces[2] = force.z;
+            continue;
+        }
+        for (int row = 0; row < TUM_JOINT_FORCES; row++) joint->forces[row] = j->impulses[row][lane] * step->inverse_h;
+        joint->forces[LIMIT] -= j->upper_impulse[lane] * step->inverse_h;
+        joint->torque = v3_scale(w3_lane(&j->total_couple, lane), 1 / step->dt);
+        joint->value = j->value[lane];
+    }
+    FOR_EACH_LANE(lane, find_diverged(j, step->h)) { tum_clear_joint_load(j->header.items[lane]); }
+}

@@ -1,0 +1,150 @@
+// Each batch is a task that goes through *stages*: stage 0 packs and loads it, and stage n + 1 is its pass n. Within a
+// pass the order is the overflow, then the even partitions, then the odd. A task may take its next stage as soon as
+// those that share its bodies allow, and any order that keeps to that gives the same bits.
+//
+// Each thread runs a wavefront along its share of the partitions, taking those just behind the front through several
+// passes while they are still in its cache: time skewing (Wonnacott, 2000).
+#include "core/solver/partitions.h"
+
+#include "core/solver/passes.h"
+
+enum {
+    WAVE_PASSES = 4,    // the front and the partitions that trail it then about fill a core's own cache
+    FINISHED = 1 << 20, // in place of a count of stages
+    BUSY = 1 << 30,     // a flag beside one: a thread is taking the next
+};
+
+typedef struct {
+    _Alignas(64) atomic_uint stages; // that it has been through
+    // These two are kept by an island's overflow, for the whole island.
+    atomic_uint extras;
+    atomic_uint unprepared; // how many have yet to add their extras
+    const tum_batch *batch;
+    tum_workspace space;
+} task;
+
+typedef struct {
+    const tum_pair_store *pairs;
+    const tum_plan *plan;
+    tum_arena *arena;
+    tum_colouring_scratch *scratch;
+    task *tasks;             // an island's overflow, its partitions in order, and so on for the next
+    tum_solver_body *bodies; // of them all, by node
+    int32_t count;
+    _Alignas(64) atomic_uint unfinished;
+} schedule;
+
+static task *overflow_of(task *t) { return t - t->batch->place; }
+static uint32_t stages_of(task *t) { return atomic_load_explicit(&t->stages, memory_order_acquire) % BUSY; }
+
+static bool is_ready_for(task *t, uint32_t stage) {
+    if (stage == 0) return true;
+    const tum_batch *batch = t->batch;
+    task *overflow = overflow_of(t);
+    // Which passes follow the substeps depends on the whole island's extras.
+    if (stage > 1 + batch->substepping.substeps && atomic_load(&overflow->unprepared)) return false;
+
+    // The overflow waits for every partition to have had the stage before.
+    if (batch->role == TUM_OVERFLOW) {
+        for (uint32_t place = 1; place <= batch->partition_count; place++)
+            if (stages_of(t + place) < stage) return false;
+        return true;
+    }
+    // An even partition's neighbours must have had the stage before, and an odd one's this stage.
+    uint32_t wanted = stage + (batch->role == TUM_ODD_PARTITION);
+    return stages_of(overflow) > stage && (batch->place == 1 || stages_of(t - 1) >= wanted) &&
+           (batch->place == batch->partition_count || stages_of(t + 1) >= wanted);
+}
+
+static void load(const schedule *all, task *t, uint32_t worker) {
+    tum_solver_body *bodies = all->bodies + (t->batch->first_node - all->tasks->batch->first_node);
+    tum_pack_batch(all->plan, t->batch, bodies, &all->scratch[worker], all->arena, &t->space);
+    tum_load_batch(all->pairs, &t->space);
+}
+
+// Returns whether that was its last.
+static bool take_pass(const schedule *all, task *t, uint32_t number) {
+    const tum_batch *batch = t->batch;
+    task *overflow = overflow_of(t);
+    tum_pass pass = tum_pass_at(batch, atomic_load(&overflow->extras), number);
+    uint32_t extras = tum_solve_constraints(all->pairs, &t->space, pass);
+    if (pass.kind == TUM_PREPARE) {
+        atomic_fetch_or(&overflow->extras, extras);
+        atomic_fetch_sub(&overflow->unprepared, 1);
+    }
+    // An odd partition is the last to touch its own bodies and the next one's. No odd one touches the first's.
+    bool is_odd = batch->role == TUM_ODD_PARTITION;
+    if (is_odd || batch->place == 1) tum_finish_pass(all->pairs, &t->space, pass);
+    if (is_odd && batch->place < batch->partition_count) tum_finish_pass(all->pairs, &t[1].space, pass);
+    return pass.kind == TUM_RELAX && pass.last;
+}
+
+// Takes a task's next stage, if that is before `limit`, is ready, and no other thread has it.
+static bool try_stage(schedule *all, task *t, uint32_t limit, uint32_t worker) {
+    uint32_t stage = atomic_load_explicit(&t->stages, memory_order_relaxed);
+    if (stage >= u32_min(limit, FINISHED) || !is_ready_for(t, stage)) return false;
+    if (!atomic_compare_exchange_strong(&t->stages, &stage, stage | BUSY)) return false;
+    bool finished = false;
+    if (stage == 0)
+        load(all, t, worker);
+    else
+        finished = take_pass(all, t, stage - 1);
+    atomic_store_explicit(&t->stages, finished ? FINISHED : stage + 1, memory_order_release);
+    if (finished) atomic_fetch_sub(&all->unfinished, 1);
+    return true;
+}
+
+// Takes the tasks from `first` to `end` up to `limit` stages, and one beyond the last, to close the gap to a
+// neighbour's. Returns whether it did anything.
+static bool run_wave(schedule *all, const tum_seat *seat, int32_t first, int32_t end, bool forwards, uint32_t limit) {
+    const int32_t depth = 2 * WAVE_PASSES + 1;
+    int32_t length = end - first;
+    bool worked = false;
+    for (int32_t front = 0; front < length + depth && !tum_is_called_away(seat); front++) {
+        for (int32_t along = front < length ? front : length; along >= 0 && along >= front - depth; along--) {
+            int32_t index = forwards ? first + along : end - 1 - along;
+            if (index >= 0 && index < all->count) worked |= try_stage(all, &all->tasks[index], limit, seat->worker);
+        }
+    }
+    return worked;
+}
+
+// A thread with nothing to do in its own share helps anywhere, since another may not have come.
+static void work(void *context, const tum_seat *seat) {
+    schedule *all = context;
+    int32_t first = (int32_t)(all->count * (int64_t)seat->number / seat->count);
+    int32_t end = (int32_t)(all->count * (int64_t)(seat->number + 1) / seat->count);
+    // Neighbours run opposite ways, and each turns back where its data is still warm.
+    bool forwards = seat->number % 2 == 0;
+    uint32_t limit = 0;
+    uint32_t idle = 0;
+    while (atomic_load(&all->unfinished) && !tum_is_called_away(seat)) {
+        limit = u32_min(limit + WAVE_PASSES, FINISHED);
+        if (run_wave(all, seat, first, end, forwards, limit) || run_wave(all, seat, 0, all->count, forwards, limit))
+            idle = 0;
+        else
+            tum_relax(idle++);
+        forwards = !forwards;
+    }
+}
+
+void tum_solve_partitions(const tum_pair_store *pairs, const tum_plan *plan, tum_arena *arena,
+                          tum_colouring_scratch *scratch) {
+    const tum_batch *batches = plan->batches.items + plan->whole_count;
+    uint32_t count = plan->batches.count - plan->whole_count;
+    assert(count > 0 && batches->role == TUM_OVERFLOW);
+    schedule all = {.pairs = pairs, .plan = plan, .arena = arena, .scratch = scratch, .count = (int32_t)count};
+    all.tasks = arena_take_array(arena, task, count);
+    all.bodies = arena_take_array(arena, tum_solver_body, plan->nodes.count - batches->first_node);
+    uint32_t unfinished = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        bool is_empty = batches[i].role == TUM_OVERFLOW && !batches[i].constraint_count;
+        all.tasks[i].batch = &batches[i];
+        atomic_init(&all.tasks[i].stages, is_empty ? FINISHED : 0);
+        atomic_init(&all.tasks[i].extras, 0);
+        atomic_init(&all.tasks[i].unprepared, batches[i].partition_count + !is_empty);
+        unfinished += !is_empty;
+    }
+    atomic_init(&all.unfinished, unfinished);
+    tum_share_task(pairs->bodies->tick->pool, work, &all);
+}

@@ -1,0 +1,223 @@
+#include "core/solver/plan.h"
+
+#include "core/bodies/sleep.h"
+
+enum {
+    BATCH_BODIES = 128,  // a batch of whole islands is closed once it has this many
+    SPLIT_BODIES = 1024, // an island this large is split
+    PARTITION_BODIES = 320,
+    MOST_PARTITIONS = 64,
+    MOST_CELLS = 1024,
+};
+
+static const float LONG_SHARE = 0.8f; // of its longest side: any side this long will do to split along
+static const float CELL_RADII = 2.2f; // a cell is wider than two touching bodies, so few constraints skip a partition
+
+void tum_plan_free(tum_plan *plan) {
+    array_free(&plan->batches);
+    array_free(&plan->nodes);
+    array_free(&plan->constraints);
+    array_free(&plan->islands);
+    array_free(&plan->splits);
+    array_free(&plan->places);
+    array_free(&plan->by_slot);
+    array_free(&plan->cells);
+    array_free(&plan->histograms);
+}
+
+static uint32_t add_batch(tum_plan *plan, tum_batch batch) {
+    assert(batch.role != TUM_WHOLE_ISLANDS || plan->whole_count == plan->batches.count);
+    plan->whole_count += batch.role == TUM_WHOLE_ISLANDS;
+    array_push(&plan->batches, batch);
+    return plan->batches.count - 1;
+}
+
+static tum_batch empty_batch_for(const tum_plan *plan, const tum_island *island, tum_batch_role role) {
+    return (tum_batch){.role = role,
+                       .substepping = tum_choose_substeps(plan->bodies->tick, island),
+                       .articulated = island->flags & TUM_ARTICULATED};
+}
+
+static bool goes_to_sleep(const tum_plan *plan, const tum_island *island) {
+    return plan->bodies->tick->settings.sleep && island->least_sleep_time >= TUM_SLEEP_AFTER_S &&
+           !(island->flags & TUM_DRIVEN);
+}
+
+// Islands share a batch if they are solved alike. Large ones are set aside to be split.
+static void batch_islands(tum_plan *plan) {
+    uint32_t open[2][TUM_DAMPING_LEVELS][TUM_MAX_SUBSTEPS + 1];
+    memset(open, 0xff, sizeof open); // TUM_NONE
+    for (uint32_t i = 0; i < plan->islands.count; i++) {
+        tum_island *island = &plan->islands.items[i];
+        island->batch = TUM_NONE;
+        if (goes_to_sleep(plan, island)) continue;
+        if (island->count >= SPLIT_BODIES) {
+            island->split = plan->splits.count;
+            array_push(&plan->splits, (tum_split){.island = i});
+            continue;
+        }
+        tum_batch wanted = empty_batch_for(plan, island, TUM_WHOLE_ISLANDS);
+        uint32_t *batch = &open[wanted.articulated][wanted.substepping.impact_damping][wanted.substepping.substeps];
+        if (*batch == TUM_NONE || plan->batches.items[*batch].node_count >= BATCH_BODIES)
+            *batch = add_batch(plan, wanted);
+        plan->batches.items[*batch].node_count += island->count;
+        island->batch = *batch;
+    }
+}
+
+// ---- Splitting
+
+static int longest_axis(v3 size) {
+    if (size.x >= v3_largest(size)) return 0;
+    return size.z >= size.y ? 2 : 1;
+}
+
+// Of the long sides, the one that the slots follow best, so that a partition's bodies lie together in memory.
+static int axis_to_split(v3 size, v3 slot_distance) {
+    int best = longest_axis(size);
+    for (int axis = 0; axis < 3; axis++) {
+        bool is_long = v3_at(size, axis) >= LONG_SHARE * v3_largest(size);
+        if (is_long && 2 * v3_at(slot_distance, axis) < v3_at(slot_distance, best)) best = axis;
+    }
+    return best;
+}
+
+static void lay_out_cells(tum_plan *plan) {
+    plan->cells.count = 0;
+    for (tum_split *split = plan->splits.items; split < plan->splits.items + plan->splits.count; split++) {
+        const tum_island *island = &plan->islands.items[split->island];
+        v3 size = v3_sub(island->centers.high, island->centers.low);
+        split->axis = axis_to_split(size, island->slot_distance);
+        float length = f_max(v3_at(size, split->axis), 1e-6f);
+        float cells = length * (float)island->count / (CELL_RADII * island->total_radius);
+        split->cell_count = (uint32_t)f_clamp(cells, 1, MOST_CELLS);
+        split->cells_per_m = (float)split->cell_count / length;
+        split->first_cell = plan->cells.count;
+        array_resize(&plan->cells, split->first_cell + split->cell_count);
+        memset(plan->cells.items + split->first_cell, 0, split->cell_count * sizeof(uint32_t));
+    }
+}
+
+static void count_bodies_in_cells(tum_plan *plan) {
+    FOR_EACH_RUN(run, plan) {
+        const tum_island *island = &plan->islands.items[run->island];
+        if (island->split == TUM_NONE) continue;
+        const tum_split split = plan->splits.items[island->split];
+        float start = v3_at(island->centers.low, split.axis);
+        for (uint32_t slot = run->first_slot; slot < run->first_slot + run->summary.count; slot++) {
+            float along = (v3_at(plan->places.items[slot], split.axis) - start) * split.cells_per_m;
+            uint32_t cell = split.first_cell + (uint32_t)f_clamp(along, 0, (float)split.cell_count - 1);
+            plan->by_slot.items[slot] = cell;
+            plan->cells.items[cell]++;
+        }
+    }
+}
+
+// Merges cells into partitions of about equal size. Each cell's count of bodies is replaced by its batch.
+static void make_partitions(tum_plan *plan, const tum_split *split) {
+    tum_island *island = &plan->islands.items[split->island];
+    tum_batch batch = empty_batch_for(plan, island, TUM_OVERFLOW);
+    island->batch = add_batch(plan, batch);
+
+    // A multiple of four, so that two threads each get as many even ones as odd.
+    uint64_t wanted = u32_max(u32_min(island->count / PARTITION_BODIES, MOST_PARTITIONS) / 4, 1) * 4ul;
+    uint64_t bodies_passed = 0;
+    uint64_t last_share = UINT64_MAX;
+    uint32_t *cells = plan->cells.items + split->first_cell;
+    for (uint32_t i = 0; i < split->cell_count; i++) {
+        uint64_t share = (bodies_passed + cells[i] / 2) * wanted / island->count;
+        if (cells[i] && share != last_share) {
+            batch.role = batch.place % 2 ? TUM_ODD_PARTITION : TUM_EVEN_PARTITION;
+            batch.place++;
+            add_batch(plan, batch);
+            last_share = share;
+        }
+        bodies_passed += cells[i];
+        plan->batches.items[plan->batches.count - 1].node_count += cells[i];
+        cells[i] = plan->batches.count - 1;
+    }
+    assert(bodies_passed == island->count);
+    for (uint32_t i = island->batch; i < plan->batches.count; i++) plan->batches.items[i].partition_count = batch.place;
+}
+
+static void split_islands(tum_plan *plan) {
+    lay_out_cells(plan);
+    count_bodies_in_cells(plan);
+    for (uint32_t i = 0; i < plan->splits.count; i++) make_partitions(plan, &plan->splits.items[i]);
+}
+
+// ---- Numbering
+
+static uint32_t padded(uint32_t count) { return tum_bundles_for(count) * LANES; }
+
+// Gives each batch its range of nodes, and empties it to be filled.
+static void lay_out_batches(tum_plan *plan) {
+    tum_batch *batches = plan->batches.items;
+    uint32_t nodes = 0;
+    for (uint32_t i = 0; i < plan->batches.count; i++) {
+        batches[i].first_node = nodes;
+        batches[i].node_span = padded(batches[i].node_count);
+        nodes += batches[i].node_span;
+    }
+    for (uint32_t i = plan->whole_count; i < plan->batches.count; i++) {
+        uint32_t last = i - batches[i].place + batches[i].partition_count;
+        const tum_batch *furthest = &batches[batches[i].role == TUM_OVERFLOW ? last : u32_min(i + 1, last)];
+        batches[i].node_span = furthest->first_node + padded(furthest->node_count) - batches[i].first_node;
+    }
+    array_resize(&plan->nodes, nodes);
+    for (uint32_t i = 0; i < plan->batches.count; i++) {
+        for (uint32_t k = batches[i].node_count; k < padded(batches[i].node_count); k++)
+            plan->nodes.items[batches[i].first_node + k] = (tum_node){.slot = TUM_NONE};
+        batches[i].node_count = 0;
+    }
+}
+
+static void mark_sleepy(tum_plan *plan, const tum_run *run) {
+    for (uint32_t slot = run->first_slot; slot < run->first_slot + run->summary.count; slot++) {
+        plan->by_slot.items[slot] = TUM_NONE;
+        tum_sets_of(plan->bodies, slot)->sleepy |= tum_lane_bit(slot);
+    }
+    tum_request_deactivation(plan->bodies);
+}
+
+static void number_nodes(tum_plan *plan) {
+    lay_out_batches(plan);
+    FOR_EACH_RUN(run, plan) {
+        const tum_island *island = &plan->islands.items[run->island];
+        if (island->batch == TUM_NONE) {
+            mark_sleepy(plan, run);
+            continue;
+        }
+        bool grounded = island->flags & TUM_GROUNDED;
+        bool driven = island->flags & TUM_DRIVEN;
+        for (uint32_t slot = run->first_slot; slot < run->first_slot + run->summary.count; slot++) {
+            uint32_t number = island->split == TUM_NONE ? island->batch : plan->cells.items[plan->by_slot.items[slot]];
+            tum_batch *batch = &plan->batches.items[number];
+            assert(batch->role != TUM_OVERFLOW && batch->node_count < batch->node_span);
+            uint32_t node = batch->first_node + batch->node_count++;
+            plan->by_slot.items[slot] = node;
+            plan->nodes.items[node] = (tum_node){.slot = slot,
+                                                 .batch = number,
+                                                 .island_mass = island->heaviest * (float)island->count,
+                                                 .grounded = grounded,
+                                                 .driven = driven};
+        }
+    }
+}
+
+void tum_make_plan(tum_plan *plan, tum_arena *arena) {
+    plan->batches.count = 0;
+    plan->whole_count = 0;
+    plan->nodes.count = 0;
+    plan->islands.count = 0;
+    plan->splits.count = 0;
+    bool has_islands = false;
+    for (uint32_t i = 0; i < plan->graph->chunk_count; i++) has_islands |= plan->graph->chunks[i].has_islands;
+    if (!has_islands) return;
+
+    tum_find_islands(plan, arena);
+    batch_islands(plan);
+    if (plan->splits.count) split_islands(plan);
+    number_nodes(plan);
+    if (plan->batches.count) tum_sort_constraints(plan);
+}

@@ -1,0 +1,118 @@
+// Divides a step's islands into *batches*, the units of the solver's work. The plan follows from the state alone, never
+// from the number of threads.
+//
+// Small islands are batched whole, and one worker takes such a batch through every substep while it stays in its cache.
+// A large island is split along a long side into *partitions*, each a batch. A partition's constraints reach only into
+// the next one, so all the even partitions can be solved at once, and then all the odd. The few constraints that reach
+// further form the island's *overflow* batch, which has no bodies of its own.
+#pragma once
+#include "core/base/arena.h"
+#include "core/contacts/constraint_graph.h"
+
+typedef enum { TUM_OVERFLOW, TUM_EVEN_PARTITION, TUM_ODD_PARTITION, TUM_WHOLE_ISLANDS } tum_batch_role;
+
+enum { TUM_DAMPING_LEVELS = 5 };
+
+typedef struct {
+    uint32_t substeps;
+    uint32_t impact_damping; // for a heavy body that lands on a light one: 0 for none, and each level doubles it
+} tum_substepping;
+
+typedef struct {
+    uint32_t first_node, node_count; // its own bodies
+    uint32_t node_span;              // how many nodes from the first its constraints may touch
+    uint32_t first_constraint, constraint_count;
+    uint32_t place;           // in a split island: 0 for the overflow, which the partitions follow
+    uint32_t partition_count; // of a split island
+    tum_substepping substepping;
+    tum_batch_role role;
+    bool articulated; // it has joints
+} tum_batch;
+
+// A dynamic body's place in the solver.
+typedef struct {
+    uint32_t slot; // TUM_NONE for padding
+    uint32_t batch;
+    float island_mass;     // kg: an upper bound
+    bool grounded, driven; // its island is
+    // Set while solving.
+    bool out_of_bounds;
+    bool left_aabb; // it has ended outside its fat AABB
+    bool deflected; // it has ended far from its predicted path
+} tum_node;
+
+// What planning needs to know of an island's bodies.
+typedef struct {
+    uint32_t count;
+    uint8_t flags;
+    float least_sleep_time;
+    float total_error, most_error; // of their `constraint_error`
+    float total_substeps;          // that they had in the last step
+    float total_radius, thinnest;  // m
+    float lightest, heaviest;      // kg
+    aabb centers;                  // from its first body's
+    v3 slot_distance;              // how far it is along each axis from each slot's body to the next's, in all
+    aabb travels;                  // holds each body's predicted travel
+    uint32_t batch;                // the first; TUM_NONE if it goes to sleep
+    uint32_t split;                // TUM_NONE unless it is split into partitions
+} tum_island;
+
+// Neighbouring slots that are in one island.
+typedef struct {
+    uint32_t root, first_slot, island;
+    tum_island summary;
+} tum_run;
+
+enum { TUM_RUN_CHUNKS = 32 };
+
+// The runs that one job found. They are in the arena.
+typedef struct {
+    _Alignas(64) tum_run *runs, *end;
+} tum_run_chunk;
+
+// How a large island is split: into equal cells along an axis, which are then merged into partitions.
+typedef struct {
+    int axis;
+    float cells_per_m;
+    uint32_t first_cell, cell_count, island;
+} tum_split;
+
+// Zero but for the two pointers is an empty one.
+typedef struct {
+    tum_body_store *bodies;
+    tum_constraint_graph *graph;
+
+    TUM_ARRAY(tum_batch) batches; // those of whole islands first
+    uint32_t whole_count;
+    TUM_ARRAY(tum_node) nodes;             // each batch's start at a multiple of eight
+    TUM_ARRAY(tum_constraint) constraints; // by batch
+
+    // The rest is only used while planning.
+    TUM_ARRAY(tum_island) islands;
+    TUM_ARRAY(tum_split) splits;
+    tum_run_chunk run_chunks[TUM_RUN_CHUNKS];
+    uint32_t run_chunk_count;
+    TUM_ARRAY(v3) places; // by slot: its centre, from that of its island's first body
+    tum_indices by_slot;  // in turn, a root's island, a body's cell, and its node
+    tum_indices cells;    // in turn, how many bodies each has, and its batch
+    tum_indices histograms;
+} tum_plan;
+
+#define FOR_EACH_RUN(run, plan)                                                                                        \
+    for (tum_run_chunk *chunk_ = (plan)->run_chunks; chunk_ < (plan)->run_chunks + (plan)->run_chunk_count; chunk_++)  \
+        for (tum_run *run = chunk_->runs; (run) < chunk_->end; (run)++)
+
+static inline uint32_t tum_bundles_for(uint32_t bodies) { return (bodies + LANES - 1) / LANES; }
+
+// Islands that have been still for long enough are marked sleepy, and left out. `arena` is for scratch.
+void tum_make_plan(tum_plan *plan, tum_arena *arena);
+void tum_plan_free(tum_plan *plan);
+
+// ---- Its parts, each in a file of its own
+
+// Fills in `islands`, `run_chunks` and `places` from the graph's forest, and clears that.
+void tum_find_islands(tum_plan *plan, tum_arena *arena);
+// What an island needs to be stiff enough.
+tum_substepping tum_choose_substeps(const tum_tick *tick, const tum_island *island);
+// Copies the graph's constraints into `constraints`, by batch.
+void tum_sort_constraints(tum_plan *plan);

@@ -1,0 +1,46 @@
+// The method: substepped Gauss-Seidel with one pass a substep (Macklin and others, 2019), over soft constraints
+// (Catto, 2011), with warm starting and speculative contacts.
+//
+// A constraint is a set of *rows*. For one row, let v be its rate (the relative velocity along it), x its position
+// error, K its inverse effective mass, and l its impulse in a substep of length h. The solver finds the l for which
+//
+//     v + bias_rate * x + softness * K * l = 0.
+//
+// Under a steady load v is 0, so the force l / h is -x bias_rate / (softness K h): the row is a spring. One pass a
+// substep is stable in a stack of any height while bias_rate * h < softness. It is set to half of that, which makes
+// the stiffness 1 / (2 K h^2) whatever the softness. So substeps buy stiffness, and softness only sets the damping.
+//
+// Every row keeps its l from one substep to the next, and a pass finds only the change. Warm starting has no pass of
+// its own after the first: the impulses that it would apply are just those that the last substep applied, so each
+// body repeats its own last change of velocity, which includes gravity's.
+#pragma once
+#include "core/base/maths.h"
+
+// What every kernel needs of a batch's tick.
+typedef struct {
+    float dt;           // s: the tick
+    float h, inverse_h; // s: the substep
+    uint32_t substeps;
+    float softness;  // see above; no unit
+    float bias_rate; // per s
+    v3 gravity;
+    bool articulated;   // the batch has joints
+    bool damps_impacts; // `softness` was raised for a heavy body that lands on a light one
+} tum_step_context;
+
+// The passes of a tick, in order.
+typedef enum {
+    TUM_PREPARE,     // fills in the bundles, and applies the last tick's forces
+    TUM_SUBSTEP,     // one for each substep; the bodies move after each
+    TUM_DEPENETRATE, // only if some contact is deep: moves bodies apart, and leaves their velocities alone
+    TUM_RELAX,       // rigid and with no bias: takes away the speed that correcting errors gave, and adds bounces
+} tum_pass_kind;
+
+typedef struct {
+    tum_pass_kind kind;
+    uint32_t number; // among those of its kind
+    bool last;       // likewise
+} tum_pass;
+
+// What preparing may find that calls for more passes than usual.
+enum { TUM_HAS_BOUNCES = 1, TUM_HAS_OVERLAPS = 2 };

@@ -1,0 +1,20 @@
+// One batch, packed for the kernels.
+#pragma once
+#include "core/solver/constraint_bundle.h"
+
+// Its arrays are in an arena.
+typedef struct {
+    tum_contact blank; // stands in for a bundle's spare lanes
+    const tum_batch *batch;
+    tum_node *nodes; // of its own bodies
+    tum_step_context step;
+    // A batch has its own copy of each kinematic body, which it moves along with the dynamic ones.
+    tum_body_bundle *dynamic, *kinematic;
+    uint32_t dynamic_count, kinematic_count; // of bundles
+    tum_cache_line *joints, *contacts, *end; // bundles of constraints, one after another, by colour
+} tum_workspace;
+
+// Preparing returns TUM_HAS_BOUNCES and TUM_HAS_OVERLAPS; the other passes return 0.
+TUM_KERNEL(uint32_t, tum_solve_contacts, tum_workspace *space, tum_pass pass);
+// Only for preparing and for substeps.
+TUM_KERNEL(void, tum_solve_joints, const tum_body_store *store, tum_workspace *space, tum_pass pass);

@@ -1,0 +1,176 @@
+// The end of the solver's tick: bodies go back to their shards, and their real paths are held against the predicted.
+#include "core/bodies/free_rotation.h"
+#include "core/bodies/integration.h"
+#include "core/bodies/motion.h"
+#include "core/bodies/sleep.h"
+#include "core/solver/body_bundle.h"
+#include "core/solver/continuous.h"
+
+static const float SLENDER_RATIO = 16;             // of moments, past which an axis counts as a needle's own
+static const float LARGE_TURN = 0.3f;              // rad in a tick
+static const float SLEEP_RADII_PER_S = 0.25f;      // a small body must be slower than this, too, to count as still
+static const float FLOATING_SLEEP_M_PER_S = 1e-5f; // what floats free keeps its momentum, however small
+static const float FAST_SHARE = 0.4f;              // of its thickness in a tick, past which a body is swept
+static const float DEFLECTED_SHARE = 0.6f;         // of its thickness from its predicted path
+
+// Eight bodies as the tick ends.
+typedef struct {
+    wquat rotation;
+    w3 momentum, velocity, shift, turn;
+    f8 error;
+    f8 speed, spin; // each the greater of its value now and its mean through the tick
+} final_state;
+
+// For a batch with no joints, whose bodies have not yet been rotated: a kick to the momentum of the mean spin, a free
+// turn with that, and a kick to the final spin. The second kick keeps its direction in the world, except along a
+// slender body's own axis: there the least leak from the other axes would be a violent spin.
+LANE_INLINE void rotate_once(const tum_body_bundle *bundle, final_state *out, w3 spin, float dt) {
+    wm3 before = wm3_from_quat(bundle->rotation);
+    w3 per_momentum = bundle->spin_per_momentum;
+    w3 mean_spin = w3_times(out->turn, 1 / dt);
+    w3 start_spin = w3_of(gather_field(bundle, BODY(start_spin)));
+    out->momentum =
+        w3_add(out->momentum, w3_div(wm3_apply_transposed(before, w3_sub(mean_spin, start_spin)), per_momentum));
+    out->momentum = clamp_by(out->momentum, w3_mul(per_momentum, out->momentum), TUM_MAX_SPIN);
+    rotate_freely(&out->rotation, &out->momentum, per_momentum, dt);
+
+    w3 kick = w3_div(wm3_apply_transposed(before, w3_sub(spin, mean_spin)), per_momentum);
+    f8 limit = SLENDER_RATIO * w3_smallest(per_momentum);
+    mask8 light_x = f8_less(limit, per_momentum.x);
+    mask8 light_y = f8_less(limit, per_momentum.y);
+    mask8 light_z = f8_less(limit, per_momentum.z);
+    w3 across = {f8_keep(~light_x, kick.x), f8_keep(~light_y, kick.y), f8_keep(~light_z, kick.z)};
+    across = wquat_unrotate(out->rotation, wm3_apply(before, across));
+    kick = (w3){f8_select(light_x, kick.x, across.x), f8_select(light_y, kick.y, across.y),
+                f8_select(light_z, kick.z, across.z)};
+    out->momentum = w3_add(out->momentum, kick);
+
+    // After a large turn the second kick falls on other axes than the solver saw, which must not add energy.
+    mask8 turned_far = f8_less(f8_splat(LARGE_TURN * LARGE_TURN), w3_length2(out->turn));
+    if (!mask8_bits(turned_far)) return;
+    w3 as_solved =
+        w3_add(w3_mul(per_momentum, bundle->momentum), wm3_apply_transposed(before, w3_sub(spin, start_spin)));
+    f8 allowed = w3_dot(as_solved, w3_div(as_solved, per_momentum));
+    f8 energy = w3_dot(out->momentum, w3_mul(per_momentum, out->momentum)); // both are twice the energy
+    w3 reduced = w3_scale(out->momentum, f8_sqrt(allowed / energy));
+    out->momentum = w3_select(turned_far & f8_less(allowed, energy), reduced, out->momentum);
+}
+
+static final_state finish_bundle(const tum_body_bundle *bundle, float dt, bool articulated) {
+    f8x4 turn_and_error = gather_field(bundle, BODY(turn));
+    w3 spin = w3_of(gather_field(bundle, BODY(spin)));
+    final_state out = {.rotation = bundle->rotation,
+                       .momentum = bundle->momentum,
+                       .velocity = w3_of(gather_field(bundle, BODY(velocity))),
+                       .error = turn_and_error.w,
+                       .shift = w3_of(gather_field(bundle, BODY(shift))),
+                       .turn = w3_of(turn_and_error)};
+    if (articulated && bundle->isotropic) {
+        out.momentum = w3_div(wquat_unrotate(out.rotation, spin), bundle->spin_per_momentum);
+    } else if (articulated) { // the momentum lacks only what relaxing changed
+        w3 change = wquat_unrotate(out.rotation, w3_sub(spin, previous_spin_of(bundle)));
+        out.momentum = w3_add(out.momentum, w3_div(change, bundle->spin_per_momentum));
+    } else {
+        rotate_once(bundle, &out, spin, dt);
+    }
+
+    w3 local_spin = w3_mul(bundle->spin_per_momentum, out.momentum);
+    out.momentum = clamp_by(flush_to_zero(out.momentum, local_spin), local_spin, TUM_MAX_SPIN);
+    out.velocity = clamp_by(flush_to_zero(out.velocity, out.velocity), out.velocity, TUM_MAX_SPEED);
+    out.shift = clamp_by(out.shift, out.shift, (float)TUM_MAX_SPEED * dt);
+    out.speed = f8_max(w3_length(out.velocity), w3_length(out.shift) * (1 / dt));
+    out.spin = f8_max(w3_length(local_spin), w3_length(out.turn) * (1 / dt));
+    return out;
+}
+
+static bool has_left_aabb(const tum_broad_phase *broad, uint32_t index) {
+    const tum_body *body = tum_body_at(broad->bodies, index);
+    tum_rigid_state now = tum_rigid_state_of(broad->bodies, body);
+    v3 half = v3_min(m3_apply(m3_abs(m3_from_quat(now.rotation)), body->props->extent), v3_splat(body->props->radius));
+    aabb box = tum_fat_aabb(broad, index);
+    v3 room = v3_min(dv3_relative(now.center, dv3_from(box.low)), dv3_relative(dv3_from(box.high), now.center));
+    return v3_largest(v3_sub(half, room)) > TUM_AABB_TOLERANCE;
+}
+
+// Replaces a body's predicted motion by its real one, and notes what follows from the difference. `most_m` is how far
+// its fastest point could go in a tick.
+static void check_path(const tum_pair_store *pairs, tum_body *body, uint32_t index, tum_node *node, v3 travel, v3 turn,
+                       float most_m) {
+    const tum_body_properties *props = body->props;
+    v3 predicted_travel = body->travel;
+    v3 predicted_turn = body->turn;
+    body->travel = travel;
+    body->turn = turn;
+    float off_path = v3_length(v3_sub(travel, predicted_travel));
+
+    // A planned path has been swept already, so only a departure from it is unsafe.
+    float unswept = props->plans_path ? off_path : most_m;
+    if (unswept > FAST_SHARE * props->thickness && !props->sensor && tum_sweep_against_unsolved(pairs, index))
+        off_path = v3_length(v3_sub(body->travel, predicted_travel));
+
+    body->prediction_error =
+        tum_motion_bound(props, body->travel, body->turn) - tum_motion_bound(props, predicted_travel, predicted_turn);
+    float off_turn = tum_motion_bound(props, v3_splat(0), v3_sub(body->turn, predicted_turn));
+    node->left_aabb = off_path + off_turn > TUM_AABB_TOLERANCE && has_left_aabb(pairs->broad, index);
+    // Contacts hold their arms fixed, and so miss how a turn bends each point's path.
+    float bend = tum_motion_bound(props, v3_splat(0), turn) * v3_length(turn);
+    node->deflected = off_path + bend > DEFLECTED_SHARE * props->thickness && !props->sensor;
+}
+
+static void update_sleep_time(tum_body *body, const tum_node *node, float fastest_m_per_s, float dt) {
+    float still =
+        node->grounded ? f_min(TUM_SLEEP_M_PER_S, SLEEP_RADII_PER_S * body->props->radius) : FLOATING_SLEEP_M_PER_S;
+    bool is_still = !node->driven && fastest_m_per_s < still;
+    body->sleep_time = is_still ? f_min(body->sleep_time + dt, TUM_SLEEP_AFTER_S) : 0;
+}
+
+// An impact that lasts one tick is no reason for more substeps, so a contact's error may only grow by degrees. A
+// joint's load comes all at once, and so does that of a body that has never been solved.
+static void update_error(tum_body *body, float error) {
+    bool is_gradual = body->first_joint == TUM_NONE && body->substeps;
+    body->constraint_error = is_gradual ? f_min(error, 1.5f * body->constraint_error + 0.01f) : error;
+}
+
+// A body that is out of bounds, or whose solve has diverged, keeps the state that it had.
+static void write_body(const tum_pair_store *pairs, const tum_body_store *store, tum_node *node, const final_state *out,
+                       uint32_t lane, float dt) {
+    uint32_t index = tum_index_in_slot(store, node->slot);
+    tum_body *body = tum_body_at(store, index);
+    const tum_body_properties *props = body->props;
+    tum_motion_lanes *motion = tum_motion_of(store, node->slot);
+    uint32_t to = node->slot % LANES;
+    quat rotation = wquat_lane(&out->rotation, lane);
+    v3 velocity = w3_lane(&out->velocity, lane);
+    v3 momentum = w3_lane(&out->momentum, lane);
+    v3 shift = w3_lane(&out->shift, lane);
+    v3 turn = w3_lane(&out->turn, lane);
+    dv3 center = dv3_offset(tum_center_in(motion, to), shift);
+    float speed = out->speed[lane];
+    float spin = out->spin[lane];
+    bool is_finite = isfinite(speed + spin + v3_norm1(velocity) + v3_norm1(momentum) + v3_norm1(turn));
+    node->out_of_bounds = !is_finite || !quat_is_unit(rotation) || !dv3_is_within(center, TUM_MAX_COORDINATE);
+    if (node->out_of_bounds) return;
+
+    tum_set_center(motion, to, center);
+    wquat_set_lane(&motion->rotation, to, rotation);
+    w3_set_lane(&motion->velocity, to, velocity);
+    w3_set_lane(&motion->momentum, to, momentum);
+    if (props->collides) check_path(pairs, body, index, node, shift, turn, (speed + spin * props->turn_radius) * dt);
+    update_sleep_time(body, node, speed + spin * props->radius, dt);
+    update_error(body, out->error[lane]);
+}
+
+void TUM_LANES(tum_store_bodies)(const tum_pair_store *pairs, const tum_body_bundle *bundles, uint32_t count,
+                                 tum_node *nodes, const tum_step_context *step) {
+    const tum_body_store *store = pairs->bodies;
+    for (uint32_t i = 0; i < count; i++) {
+        if (i + 1 < count) prefetch_from_shards(store, &bundles[i + 1]);
+        final_state out = finish_bundle(&bundles[i], step->dt, step->articulated);
+        for (uint32_t lane = 0; lane < bundles[i].count; lane++) {
+            tum_node *node = &nodes[i * LANES + lane];
+            assert(node->slot == bundles[i].slots[lane]);
+            write_body(pairs, store, node, &out, lane, step->dt);
+            tum_body_in_slot(store, node->slot)->substeps = (uint8_t)step->substeps;
+        }
+    }
+}
