@@ -233,6 +233,6 @@ void tum_replace_body(tum_body_store *bodies, uint32_t index, const tum_body_pro
 
     float prediction_error = body->prediction_error; // its pairs' gaps have yet to be charged for that
     rest_at(body, state);
-    body->prediction_error = prediction_error;
+    if (!is_static) body->prediction_error = prediction_error;
     body->motion_changed = !is_static;
 }

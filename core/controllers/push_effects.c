@@ -41,8 +41,9 @@ static wrench wrench_of(const tum_push *push, quat frame, v3 arm) {
 static float length_of(v3 a) { return (float)dv3_length(dv3_from(a)); }
 
 static v3 capped(v3 a, float most) {
+    assert(most >= 0);
     float length = length_of(a);
-    return length > most ? v3_scale(a, f_max(most, 0) / length) : a;
+    return length > most ? v3_scale(a, most / length) : a;
 }
 
 // ---- Impulses
@@ -78,7 +79,7 @@ static tum_allowance *allowance_of(tum_push_effects *effects, tum_id body, uint6
 // Gives as much of `wanted` as the window has left of `allowed`, and enters that in it.
 static v3 draw_on(float used[WINDOW], uint64_t period, v3 wanted, float allowed) {
     for (int i = 0; i < WINDOW; i++) allowed -= used[i];
-    v3 given = capped(wanted, allowed);
+    v3 given = capped(wanted, f_max(allowed, 0)); // rounding, or a lowered cap, can leave it overdrawn
     used[period % WINDOW] += length_of(given);
     return given;
 }

@@ -229,6 +229,39 @@ static void a_body_that_tumbles_past_the_limit_can_still_be_changed(void **state
     tum_world_destroy(world);
 }
 
+// Only awake bodies save how far the last step missed its prediction, so a static one must not keep that.
+static void a_body_that_is_made_static_in_mid_fall_and_let_go(void **state) {
+    (void)state;
+    tum_world *world = earth();
+    add_ground(world, 0.6f);
+    tum_id id = add(world, moving(at(ball(0.5), 0, 0.6, 0), (v3){0, -20, 0}, v3_splat(0)));
+    run_validated(world, 1);
+    SET_BODY(world, id, motion, TUM_STATIC);
+    size_t size;
+    void *saved = tum_world_save(world, &size);
+    tum_world_config config = tum_default_world_config();
+    tum_world *copy = tum_world_load(&config, saved, size, &(tum_error){0});
+    SET_BODY(world, id, motion, TUM_DYNAMIC);
+    SET_BODY(copy, id, motion, TUM_DYNAMIC);
+    assert_true(tum_world_hash(world) == tum_world_hash(copy));
+    free(saved);
+    tum_world_destroy(copy);
+    tum_world_destroy(world);
+}
+
+static void a_players_empty_impulse_on_an_overdrawn_allowance_does_nothing(void **state) {
+    (void)state;
+    tum_world *world = space();
+    tum_id id = add(world, weighing(ball(1), 1));
+    tum_push impulse = {.type = TUM_PUSH_IMPULSE, .body = id, .sender = 1, .capped = true, .linear = {8, 0, 0}};
+    push(world, impulse);
+    SET_BODY(world, id, max_impulse, 2);
+    impulse.linear = v3_splat(0);
+    push(world, impulse);
+    assert_near(state_of(world, id).velocity.x, 8, 0);
+    assert_a_copy_goes_on_alike(world, 1);
+}
+
 static void a_damaged_save_is_refused(void **state) {
     (void)state;
     uint64_t seed = 7;
@@ -261,6 +294,8 @@ int main(void) {
         cmocka_unit_test(dense_stars_pull_each_other_no_faster_than_the_limit),
         cmocka_unit_test(a_character_falls_no_faster_than_the_limit),
         cmocka_unit_test(a_body_that_tumbles_past_the_limit_can_still_be_changed),
+        cmocka_unit_test(a_body_that_is_made_static_in_mid_fall_and_let_go),
+        cmocka_unit_test(a_players_empty_impulse_on_an_overdrawn_allowance_does_nothing),
         cmocka_unit_test(a_damaged_save_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
