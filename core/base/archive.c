@@ -42,7 +42,8 @@ void tum_archive_reserve(tum_archive *archive, size_t size) {
     if (archive->data)
         archive->data = tum_checked(realloc(archive->data, archive->capacity));
     else
-        archive->data = tum_alloc_lines(archive->capacity); // on huge pages if it is large, which fault less often
+        archive->data =
+            tum_alloc_uninitialized(archive->capacity); // on huge pages if it is large, which fault less often
 }
 
 void tum_archive_read(tum_archive *archive, void *data, size_t size) {

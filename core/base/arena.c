@@ -15,7 +15,7 @@ void *tum_arena_take(tum_arena *arena, size_t size) {
     size_t start = atomic_fetch_add_explicit(&arena->used, size, memory_order_relaxed);
     if (arena->block && start + size <= arena->size) return arena->block + start;
 
-    overflow *added = tum_alloc_lines(sizeof *added + size);
+    overflow *added = tum_alloc_uninitialized(sizeof *added + size);
     added->next = atomic_exchange(&arena->overflows, added);
     return added + 1;
 }

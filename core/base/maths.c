@@ -44,7 +44,7 @@ double tum_atan2(double y, double x) {
 }
 
 // With a = |turn|, q = (turn sin(a/2) / a, cos(a/2)). Below half a radian, both come from their series in a/2.
-quat tum_quat_from_turn(v3 turn) {
+quat tum_quat_from_rotation_vector(v3 turn) {
     float angle2 = v3_length2(turn);
     float scale, w;
     if (angle2 < 0.25f) {
@@ -61,7 +61,7 @@ quat tum_quat_from_turn(v3 turn) {
     return (quat){turn.x * scale, turn.y * scale, turn.z * scale, w};
 }
 
-v3 tum_quat_to_turn(quat q) {
+v3 tum_quat_to_rotation_vector(quat q) {
     double sine = dv3_length(dv3_from(quat_vector(q)));
     if (sine == 0) return (v3){0, 0, 0};
     double angle = 2 * tum_atan2(sine, fabsf(q.w));

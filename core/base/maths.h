@@ -131,9 +131,9 @@ static inline v3 quat_rotate(quat q, v3 a) {
 }
 static inline v3 quat_unrotate(quat q, v3 a) { return quat_rotate(quat_conjugate(q), a); }
 // A turn is a rotation vector: the axis times the angle in radians.
-quat tum_quat_from_turn(v3 turn);
+quat tum_quat_from_rotation_vector(v3 turn);
 // The shortest turn that gives `q`.
-v3 tum_quat_to_turn(quat q);
+v3 tum_quat_to_rotation_vector(quat q);
 quat tum_quat_from_matrix(m3 rotation);
 
 static inline m3 m3_from_quat(quat q) {

@@ -19,7 +19,7 @@ void *tum_checked(void *memory) {
     abort();
 }
 
-void *tum_alloc_room(size_t needed, size_t size) {
+void *tum_alloc_reserved(size_t needed, size_t size) {
     assert(needed <= size);
     size_t alignment = needed < LEAST_ON_HUGE_PAGES ? TUM_CACHE_LINE : HUGE_PAGE;
     void *memory = tum_checked(aligned_alloc(alignment, (size / alignment + 1) * alignment));
@@ -30,11 +30,11 @@ void *tum_alloc_room(size_t needed, size_t size) {
     return memory;
 }
 
-void *tum_alloc_lines(size_t size) { return tum_alloc_room(size, size); }
+void *tum_alloc_uninitialized(size_t size) { return tum_alloc_reserved(size, size); }
 
 void *tum_alloc(size_t count, size_t size) { return tum_checked(calloc(count ? count : 1, size ? size : 1)); }
 
-void *tum_alloc_aligned(size_t size) { return memset(tum_alloc_lines(size), 0, size); }
+void *tum_alloc_aligned(size_t size) { return memset(tum_alloc_uninitialized(size), 0, size); }
 
 void *tum_copy(const void *data, size_t size) {
     void *copy = tum_checked(malloc(size ? size : 1));
@@ -54,7 +54,7 @@ void *tum_array_grow(void *items, uint32_t count, uint32_t *capacity, size_t wan
         if ((uintptr_t)items % TUM_CACHE_LINE == 0) return items;
     }
 
-    void *grown = tum_alloc_room(wanted * item_size, size);
+    void *grown = tum_alloc_reserved(wanted * item_size, size);
     if (count) memcpy(grown, items, count * item_size);
     free(items);
     return grown;

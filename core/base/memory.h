@@ -12,9 +12,9 @@ enum {
 // Returns an allocator's result, or ends the process if that is NULL.
 void *tum_checked(void *memory) __attribute__((returns_nonnull));
 // Aligned to a cache line, and not zeroed. Release with free().
-void *tum_alloc_lines(size_t size) __attribute__((returns_nonnull, malloc));
+void *tum_alloc_uninitialized(size_t size) __attribute__((returns_nonnull, malloc));
 // The same, where all but the first `needed` bytes may never be used.
-void *tum_alloc_room(size_t needed, size_t size) __attribute__((returns_nonnull, malloc));
+void *tum_alloc_reserved(size_t needed, size_t size) __attribute__((returns_nonnull, malloc));
 // Zeroed. Release with free().
 void *tum_alloc(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
 // Zeroed and aligned to a cache line. Release with free().

@@ -14,7 +14,7 @@ enum {
     SPINS_BEFORE_SLEEP = 6000, // about 150 microseconds: longer than the serial gaps within a step
     SPINS_BEFORE_YIELD = 256,
     URGENT_JOBS_IN_A_ROW = 64,
-    ENTRIES_PER_SEAT = 64, // how often a shared task can be joined at one seat: a helper leaves for each posted job
+    ENTRIES_PER_SLOT = 64, // how often a shared task can be joined at one seat: a helper leaves for each posted job
 };
 
 // Each thread starts on its own range of a loop, so the same items meet the same cache from one loop to the next.
@@ -60,7 +60,7 @@ struct tum_pool {
 
 static _Thread_local const worker *this_worker;
 
-void tum_relax(uint32_t spins) {
+void tum_spin_pause(uint32_t spins) {
     if (spins % SPINS_BEFORE_YIELD == SPINS_BEFORE_YIELD - 1) sched_yield();
 #if defined(__x86_64__)
     __builtin_ia32_pause();
@@ -120,7 +120,7 @@ static tum_job *take_job(tum_pool *pool) {
 static bool wait_for_work(tum_pool *pool, uint32_t seen, uint32_t spins) {
     for (uint32_t i = 0; i < spins; i++) {
         if (atomic_load_explicit(&pool->epoch, memory_order_relaxed) != seen) return true;
-        tum_relax(i);
+        tum_spin_pause(i);
     }
 
     pthread_mutex_lock(&pool->lock);
@@ -245,7 +245,8 @@ void tum_parallel_for(tum_pool *pool, uint32_t count, tum_loop_body *body, void 
 
     // Every item is claimed now, but helpers may still be running theirs.
     atomic_store_explicit(&shared->open, false, memory_order_relaxed);
-    for (uint32_t spins = 0; atomic_load_explicit(&shared->unfinished, memory_order_acquire); spins++) tum_relax(spins);
+    for (uint32_t spins = 0; atomic_load_explicit(&shared->unfinished, memory_order_acquire); spins++)
+        tum_spin_pause(spins);
     atomic_store_explicit(&shared->taken, false, memory_order_release);
 }
 
@@ -258,10 +259,10 @@ typedef struct {
 
 static void join_task(void *context, uint32_t item, uint32_t number) {
     const shared_task_call *call = context;
-    tum_seat seat = {.number = item / ENTRIES_PER_SEAT,
-                     .count = call->pool->range_count,
-                     .worker = number,
-                     .helping = this_worker == call->caller ? NULL : call->pool};
+    tum_task_slot seat = {.number = item / ENTRIES_PER_SLOT,
+                          .count = call->pool->range_count,
+                          .worker = number,
+                          .helping = this_worker == call->caller ? NULL : call->pool};
     assert(seat.number < seat.count);
     call->task(call->context, &seat);
 }
@@ -269,13 +270,13 @@ static void join_task(void *context, uint32_t item, uint32_t number) {
 void tum_share_task(tum_pool *pool, tum_shared_task *task, void *context) {
     if (pool && pool->range_count > 1) {
         shared_task_call call = {.pool = pool, .task = task, .context = context, .caller = this_worker};
-        tum_parallel_for(pool, pool->range_count * ENTRIES_PER_SEAT, join_task, &call);
+        tum_parallel_for(pool, pool->range_count * ENTRIES_PER_SLOT, join_task, &call);
     }
     // Helpers may have used up every entry and left for jobs, so the caller finishes whatever remains.
-    task(context, &(tum_seat){.count = 1});
+    task(context, &(tum_task_slot){.count = 1});
 }
 
-bool tum_is_called_away(const tum_seat *seat) { return seat->helping && has_queued_jobs(seat->helping); }
+bool tum_should_yield(const tum_task_slot *seat) { return seat->helping && has_queued_jobs(seat->helping); }
 
 uint32_t tum_usable_cores(void) {
     cpu_set_t allowed;

@@ -35,17 +35,17 @@ typedef struct {
     uint32_t number, count;  // this is seat `number` of `count`
     uint32_t worker;         // as for tum_loop_body
     const tum_pool *helping; // NULL for the thread that called tum_share_task
-} tum_seat;
+} tum_task_slot;
 
-typedef void tum_shared_task(void *context, const tum_seat *seat);
+typedef void tum_shared_task(void *context, const tum_task_slot *seat);
 
 // Calls `task` on the caller's thread and on each idle worker, perhaps several times. No thread can count on another
-// joining, so `task` must return only when all the work is done, or when tum_is_called_away says so.
+// joining, so `task` must return only when all the work is done, or when tum_should_yield says so.
 void tum_share_task(tum_pool *pool, tum_shared_task *task, void *context);
 // Whether this thread should leave the task to run a posted job. Never true for the caller.
-bool tum_is_called_away(const tum_seat *seat);
+bool tum_should_yield(const tum_task_slot *seat);
 // One pause of a spin-wait that has gone round `spins` times. Now and then it yields the core.
-void tum_relax(uint32_t spins);
+void tum_spin_pause(uint32_t spins);
 
 // The cores that this process may use.
 uint32_t tum_usable_cores(void);

@@ -298,7 +298,7 @@ static void traverse_shape(const tum_collider *target, const tum_shape *shape, p
     t.margin = margin;
     t.visitor = visitor;
     t.at = at;
-    if (!count_work(&t, TUM_WALK_WORK)) return;
+    if (!count_work(&t, TUM_TRAVERSAL_WORK)) return;
     t.pieces = tum_shape_pieces(shape, target->solid);
     assert(t.pieces || shape->surface || shape->heightfield);
 

@@ -22,7 +22,8 @@ static bool count_work(tum_pair_visitor *visitor, uint64_t *work_left, const tum
                        uint64_t calls, uint64_t iterations) {
     if (!work_left) return true;
     uint64_t supports = support_work(a) + support_work(b);
-    if (tum_count_work(work_left, calls * (TUM_GAP_WORK + supports) + iterations * (TUM_ITERATION_WORK + supports)))
+    if (tum_count_work(work_left,
+                       calls * (TUM_DISTANCE_WORK + supports) + iterations * (TUM_ITERATION_WORK + supports)))
         return true;
 
     visitor->max_fraction = TUM_STOP;

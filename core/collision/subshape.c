@@ -82,7 +82,7 @@ void tum_move_subshape(const tum_subshape *s, float time, vec frame_travel, tum_
         return;
     }
 
-    mat rotation = mat_from_quat(tum_quat_from_turn(vec_to_v3(s->turn * time)));
+    mat rotation = mat_from_quat(tum_quat_from_rotation_vector(vec_to_v3(s->turn * time)));
     tum_set_axes(moved, mat_mul(rotation, s->axes));
     moved->position = moved->mass_center + mat_apply(rotation, s->position - s->mass_center);
     moved->center = moved->mass_center + mat_apply(rotation, s->center - s->mass_center);

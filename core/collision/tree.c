@@ -4,9 +4,9 @@
 enum {
     // An insertion or a removal counts as this many moves. A tree is rebuilt after this many moves for each item.
     MOVES_PER_CHANGE = 4,
-    PARALLEL_REFIT_NODES = 512, // a smaller tree is refitted on one thread
-    USUAL_REFUSALS = 64,        // up to this many in one query are not counted
-    REFUSALS_PER_ITEM = 16,     // take about as long as a rebuild
+    PARALLEL_REFIT_NODES = 512,  // a smaller tree is refitted on one thread
+    USUAL_FILTER_MISSES = 64,    // up to this many in one query are not counted
+    FILTER_MISSES_PER_ITEM = 16, // take about as long as a rebuild
 };
 
 // A box is coincident with another if the size of their union is at most this many times its own.
@@ -39,7 +39,7 @@ void tum_tree_clear(tum_tree *tree) {
     tree->nodes.count = 0;
     tree->pending.count = 0;
     tree->count = 0;
-    tree->wear = 0;
+    tree->changes = 0;
 }
 
 // Whether the tree has the item where its proxy says.
@@ -74,7 +74,7 @@ void tum_tree_remove(tum_tree *tree, tum_proxy *proxies, uint32_t item) {
     set_lane_box(node, place % LANES, AABB_EMPTY);
     node->leaves &= ~(1u << place % LANES);
     mark_stale(tree, place / LANES);
-    tree->wear += MOVES_PER_CHANGE;
+    tree->changes += MOVES_PER_CHANGE;
 }
 
 void tum_tree_move(tum_tree *tree, const tum_proxy *proxies, uint32_t item) {
@@ -86,17 +86,17 @@ void tum_tree_move(tum_tree *tree, const tum_proxy *proxies, uint32_t item) {
 }
 
 void tum_tree_rebuild_canonical(tum_tree *tree, tum_proxy *proxies) {
-    if (!tree->canonical || tree->wear || tree->pending.count) tum_tree_rebuild(tree, proxies, true, NULL);
+    if (!tree->canonical || tree->changes || tree->pending.count) tum_tree_rebuild(tree, proxies, true, NULL);
 }
 
-bool tum_tree_is_wasteful(const tum_tree *tree) {
-    return tree->wear &&
-           atomic_load_explicit(&tree->refusals, memory_order_relaxed) > (uint64_t)tree->count * REFUSALS_PER_ITEM;
+bool tum_tree_needs_rebuild(const tum_tree *tree) {
+    return tree->changes && atomic_load_explicit(&tree->filter_misses, memory_order_relaxed) >
+                                (uint64_t)tree->count * FILTER_MISSES_PER_ITEM;
 }
 
-bool tum_tree_note_refusals(tum_tree *tree, uint32_t count) {
-    if (count > USUAL_REFUSALS) atomic_fetch_add_explicit(&tree->refusals, count, memory_order_relaxed);
-    return tum_tree_is_wasteful(tree);
+bool tum_tree_count_filter_misses(tum_tree *tree, uint32_t count) {
+    if (count > USUAL_FILTER_MISSES) atomic_fetch_add_explicit(&tree->filter_misses, count, memory_order_relaxed);
+    return tum_tree_needs_rebuild(tree);
 }
 
 // ---- Insertion
@@ -213,11 +213,11 @@ static void refit_grandchild(void *context, uint32_t path, uint32_t worker) {
     if (is_stale(tree, grandchild)) refit(tree, grandchild);
 }
 
-void tum_tree_settle(tum_tree *tree, tum_proxy *proxies, tum_pool *pool) {
+void tum_tree_update(tum_tree *tree, tum_proxy *proxies, tum_pool *pool) {
     assert(tree->pending.count <= tree->count);
-    tree->wear += tree->pending.count * MOVES_PER_CHANGE;
-    if (tree->pending.count > tree->count / 8 || tree->wear > tree->count * MOVES_PER_CHANGE ||
-        tum_tree_is_wasteful(tree)) {
+    tree->changes += tree->pending.count * MOVES_PER_CHANGE;
+    if (tree->pending.count > tree->count / 8 || tree->changes > tree->count * MOVES_PER_CHANGE ||
+        tum_tree_needs_rebuild(tree)) {
         tum_tree_rebuild(tree, proxies, false, pool);
         return;
     }

@@ -50,23 +50,23 @@ typedef struct {
     tum_ranking sorted;             // just after a rebuild, the items in Morton order
     uint32_t count;                 // of items, pending ones too
     bool canonical;                 // it was last built by tum_tree_rebuild_canonical
-    uint32_t wear;                  // changes since it was built: 1 for a move, more for an insertion or a removal
-    _Atomic uint64_t refusals;      // since it was built: see tum_tree_note_refusals
+    uint32_t changes;               // since it was built: 1 for a move, more for an insertion or a removal
+    _Atomic uint64_t filter_misses; // since it was built: see tum_tree_count_filter_misses
     uint64_t work;                  // items sorted by rebuilds, and nodes passed by insertions
 } tum_tree;
 
-// ---- Changes. Queries see them only after tum_tree_settle.
+// ---- Changes. Queries see them only after tum_tree_update.
 
 void tum_tree_free(tum_tree *tree);
 // Empties it, and keeps its memory.
 void tum_tree_clear(tum_tree *tree);
 void tum_tree_add(tum_tree *tree, tum_proxy *proxies, uint32_t item);
 void tum_tree_remove(tum_tree *tree, tum_proxy *proxies, uint32_t item);
-// Call when an item's box has changed. Safe from many threads at once, for different items. Add their count to `wear`.
+// Call when an item's box has changed. Safe from many threads at once, for different items. Add the count to `changes`.
 void tum_tree_move(tum_tree *tree, const tum_proxy *proxies, uint32_t item);
 
 // Refits the tree and inserts the pending items, or rebuilds it if enough has changed.
-void tum_tree_settle(tum_tree *tree, tum_proxy *proxies, tum_pool *pool);
+void tum_tree_update(tum_tree *tree, tum_proxy *proxies, tum_pool *pool);
 // Gives it the one shape that its boxes and their `order` determine, so that even the order of a query is fixed.
 void tum_tree_rebuild_canonical(tum_tree *tree, tum_proxy *proxies);
 
@@ -76,10 +76,10 @@ bool tum_tree_is_valid(const tum_tree *tree, const tum_proxy *proxies);
 
 // Items with different filters that move together between rebuilds come to share subtrees, which filtered queries then
 // can't skip. Call this with the number of items that a query visited and its filter rejected. Returns
-// tum_tree_is_wasteful. Safe from many threads at once.
-bool tum_tree_note_refusals(tum_tree *tree, uint32_t count);
-// Whether those visits have cost more than a rebuild would. If so, the next tum_tree_settle rebuilds.
-bool tum_tree_is_wasteful(const tum_tree *tree);
+// tum_tree_needs_rebuild. Safe from many threads at once.
+bool tum_tree_count_filter_misses(tum_tree *tree, uint32_t count);
+// Whether those visits have cost more than a rebuild would. If so, the next tum_tree_update rebuilds.
+bool tum_tree_needs_rebuild(const tum_tree *tree);
 
 // ---- Queries
 
@@ -87,23 +87,23 @@ bool tum_tree_is_wasteful(const tum_tree *tree);
 typedef bool tum_box_visitor(void *context, uint32_t item);
 // Visits the items whose boxes touch `box`, but may leave out any that don't match `filter`, unless that is NULL.
 // Returns false if the visitor stopped it.
-bool tum_tree_search_for(const tum_tree *tree, aabb box, const tum_filter *filter, tum_box_visitor *visit,
-                         void *context);
-static inline bool tum_tree_search(const tum_tree *tree, aabb box, tum_box_visitor *visit, void *context) {
-    return tum_tree_search_for(tree, box, NULL, visit, context);
+bool tum_tree_query_filtered(const tum_tree *tree, aabb box, const tum_filter *filter, tum_box_visitor *visit,
+                             void *context);
+static inline bool tum_tree_query(const tum_tree *tree, aabb box, tum_box_visitor *visit, void *context) {
+    return tum_tree_query_filtered(tree, box, NULL, visit, context);
 }
 
 // For each of its items, sets `isolated` to whether its box touches no other's. That is several times as fast as a
 // query for each, since the leaves of a node share one.
-void tum_tree_find_loners(const tum_tree *tree, bool *isolated, tum_pool *pool);
+void tum_tree_find_isolated(const tum_tree *tree, bool *isolated, tum_pool *pool);
 
 // Returns the distance beyond which nothing more is wanted; a negative one stops the query.
-typedef float tum_path_visitor(void *context, uint32_t item);
+typedef float tum_cast_visitor(void *context, uint32_t item);
 // Visits, roughly nearest first, the items met by `box` as it moves `distance` along `direction`. Returns the distance
 // that the visitor left. Given a filter, it may leave out any with no layer in its mask or none of its kinds.
-float tum_tree_sweep_for(const tum_tree *tree, aabb box, v3 direction, float distance, const tum_filter *filter,
-                         tum_path_visitor *visit, void *context);
-static inline float tum_tree_sweep(const tum_tree *tree, aabb box, v3 direction, float distance,
-                                   tum_path_visitor *visit, void *context) {
-    return tum_tree_sweep_for(tree, box, direction, distance, NULL, visit, context);
+float tum_tree_cast_filtered(const tum_tree *tree, aabb box, v3 direction, float distance, const tum_filter *filter,
+                             tum_cast_visitor *visit, void *context);
+static inline float tum_tree_cast(const tum_tree *tree, aabb box, v3 direction, float distance, tum_cast_visitor *visit,
+                                  void *context) {
+    return tum_tree_cast_filtered(tree, box, direction, distance, NULL, visit, context);
 }

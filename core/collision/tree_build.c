@@ -239,8 +239,8 @@ void tum_tree_rebuild(tum_tree *tree, tum_proxy *proxies, bool canonical, tum_po
 
     tree->nodes.count = 0;
     tree->pending.count = 0;
-    tree->wear = 0;
-    atomic_store_explicit(&tree->refusals, 0, memory_order_relaxed);
+    tree->changes = 0;
+    atomic_store_explicit(&tree->filter_misses, 0, memory_order_relaxed);
     tree->work += sorted->count;
     tree->canonical = canonical;
     if (!sorted->count) return;

@@ -41,8 +41,8 @@ static inline uint32_t append_children(uint32_t *list, uint32_t count, const tum
     return count;
 }
 
-bool tum_tree_search_for(const tum_tree *tree, aabb box, const tum_filter *filter, tum_box_visitor *visit,
-                         void *context) {
+bool tum_tree_query_filtered(const tum_tree *tree, aabb box, const tum_filter *filter, tum_box_visitor *visit,
+                             void *context) {
     if (!tree->nodes.count || (filter && !tum_filters_match(tree->nodes.items[0].filter, *filter))) return true;
 
     const wide_box sought = splat_box(box);
@@ -111,7 +111,7 @@ static void find_isolated(void *context, uint32_t task, uint32_t worker) {
     }
 }
 
-void tum_tree_find_loners(const tum_tree *tree, bool *isolated, tum_pool *pool) {
+void tum_tree_find_isolated(const tum_tree *tree, bool *isolated, tum_pool *pool) {
     isolation_query query = {.tree = tree, .isolated = isolated};
     tum_parallel_for(pool, (tree->nodes.count + NODES_PER_TASK - 1) / NODES_PER_TASK, find_isolated, &query);
 }
@@ -126,8 +126,8 @@ typedef struct {
 // The slab test (Kay and Kajiya, 1986). On each axis, the moving box overlaps a child between the distances
 //     (child.low - box.high) / direction  and  (child.high - box.low) / direction,
 // and it meets the child where all three ranges overlap.
-float tum_tree_sweep_for(const tum_tree *tree, aabb box, v3 direction, float distance, const tum_filter *filter,
-                         tum_path_visitor *visit, void *context) {
+float tum_tree_cast_filtered(const tum_tree *tree, aabb box, v3 direction, float distance, const tum_filter *filter,
+                             tum_cast_visitor *visit, void *context) {
     float inverse[3];
     for (int axis = 0; axis < 3; axis++)
         inverse[axis] = fabsf(v3_at(direction, axis)) > 1e-25f ? 1 / v3_at(direction, axis) : 1e25f;

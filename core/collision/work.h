@@ -9,9 +9,9 @@ enum {
     TUM_CELL_WORK = 2,      // a height field's cell that a ray may cross
     TUM_TRIANGLE_WORK = 4,  // fetching a triangle, and ruling it in or out
     TUM_PIECE_WORK = 8,     // placing a part of a compound or a solid mesh
-    TUM_WALK_WORK = 8,      // entering a mesh, a height field or a compound
+    TUM_TRAVERSAL_WORK = 8, // entering a mesh, a height field or a compound
     TUM_RAY_WORK = 5,       // a ray against one subshape, a hull's faces aside
-    TUM_GAP_WORK = 12,      // the closest points of two subshapes, the iterations aside
+    TUM_DISTANCE_WORK = 12, // the closest points of two subshapes, the iterations aside
     TUM_ITERATION_WORK = 6, // one step of GJK, a hull's vertices aside
     TUM_BODY_WORK = 8,      // reading a body
     TUM_FACES_PER_WORK = 2,

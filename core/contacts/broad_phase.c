@@ -152,10 +152,10 @@ void tum_update_bounds(tum_broad_phase *broad) {
     if (!tree->count) return;
     uint32_t shards = tum_shards_in_use(bodies);
     tum_parallel_for(bodies->tick->pool, shards, TUM_PICK(bodies->tick->avx2, tum_update_shard_bounds), broad);
-    for (uint32_t i = 0; i < shards; i++) tree->wear += bodies->shards.items[i]->refitted_count;
+    for (uint32_t i = 0; i < shards; i++) tree->changes += bodies->shards.items[i]->refitted_count;
 }
 
-void tum_settle_trees(tum_broad_phase *broad) {
+void tum_update_trees(tum_broad_phase *broad) {
     for (int tree = 0; tree < TUM_TREES; tree++)
-        tum_tree_settle(&broad->trees[tree], broad->proxies.items, broad->bodies->tick->pool);
+        tum_tree_update(&broad->trees[tree], broad->proxies.items, broad->bodies->tick->pool);
 }

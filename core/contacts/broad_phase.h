@@ -40,7 +40,7 @@ void tum_refile_proxy(tum_broad_phase *broad, uint32_t index);
 // Has the next step find its pairs.
 void tum_buffer_move(tum_broad_phase *broad, uint32_t index);
 // Makes every change visible to searches of the trees.
-void tum_settle_trees(tum_broad_phase *broad);
+void tum_update_trees(tum_broad_phase *broad);
 
 // Predicts each awake body's motion through the step, and refits the fat AABBs that it would leave.
 void tum_update_bounds(tum_broad_phase *broad);

@@ -50,7 +50,7 @@ static tum_contact *take_unused(tum_contact_pool *pool, bool is_compact) {
     if (sized->unused == sized->end) {
         uint32_t count = BATCH + sized->capacity;
         sized->capacity += count;
-        sized->unused = tum_alloc_room(BATCH * size, count * size);
+        sized->unused = tum_alloc_reserved(BATCH * size, count * size);
         sized->end = sized->unused + count * size;
         array_push(&pool->blocks, sized->unused);
     }

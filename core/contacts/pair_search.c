@@ -130,7 +130,7 @@ static bool has_too_many_twins(const query *q) {
                         .middle = aabb_around(center, v3_scale(v3_sub(own->box.high, own->box.low), 0.25f))};
     tum_filter alike = {.layer = own->filter.mask, .mask = own->filter.layer, .kinds = own->filter.kinds};
     aabb point = {.low = center, .high = center};
-    return !tum_tree_search_for(&q->broad->trees[q->body->tree], point, &alike, count_twin, &twins);
+    return !tum_tree_query_filtered(&q->broad->trees[q->body->tree], point, &alike, count_twin, &twins);
 }
 
 // Counts a partner towards the cap. Returns whether the search may go on.
@@ -183,8 +183,8 @@ static inline bool search_tree(query *q, tum_tree_kind kind, tum_search_chunk *c
     tum_tree *tree = &q->broad->trees[kind];
     if (!tree->count) return true;
     q->refused = 0;
-    bool complete = tum_tree_search_for(tree, tum_fat_aabb(q->broad, q->index), &q->filter, consider, q);
-    if (q->refused) chunk->abandoned |= tum_tree_note_refusals(tree, q->refused);
+    bool complete = tum_tree_query_filtered(tree, tum_fat_aabb(q->broad, q->index), &q->filter, consider, q);
+    if (q->refused) chunk->abandoned |= tum_tree_count_filter_misses(tree, q->refused);
     return complete;
 }
 
@@ -239,7 +239,7 @@ PREFETCHER prefetch_body(const tum_broad_phase *broad, uint32_t index) {
 
 static bool has_wasteful_tree(const tum_broad_phase *broad) {
     bool any = false;
-    for (int tree = 0; tree < TUM_TREES; tree++) any |= tum_tree_is_wasteful(&broad->trees[tree]);
+    for (int tree = 0; tree < TUM_TREES; tree++) any |= tum_tree_needs_rebuild(&broad->trees[tree]);
     return any;
 }
 
@@ -281,7 +281,7 @@ static bool search_all(tum_pair_search *search) {
         tum_parallel_for(broad->bodies->tick->pool, search->chunk_count, search_chunk, search);
         for (uint32_t i = 0; i < search->chunk_count; i++) search->bodies_tried += search->chunks[i].bodies_tried;
         if (!has_wasteful_tree(broad)) break;
-        tum_settle_trees(broad);
+        tum_update_trees(broad);
     }
     bool cut_short = false;
     for (uint32_t i = 0; i < search->chunk_count; i++) cut_short |= search->chunks[i].cut_short > 0;
@@ -339,7 +339,7 @@ static void find_lone_bodies(tum_pair_search *search, const tum_broad_phase *bro
     search->alone.count = 0;
     if (search->buffered.count <= tree->count / 2) return;
     array_resize(&search->alone, broad->proxies.count);
-    tum_tree_find_loners(tree, search->alone.items, broad->bodies->tick->pool);
+    tum_tree_find_isolated(tree, search->alone.items, broad->bodies->tick->pool);
 }
 
 PREFETCHER prefetch_newest_pair(const tum_pair_store *pairs, uint32_t body) {
@@ -371,7 +371,7 @@ void tum_find_pairs(tum_pair_search *search) {
     if (canonical)
         rebuild_canonical(broad);
     else
-        tum_settle_trees(broad);
+        tum_update_trees(broad);
     find_lone_bodies(search, broad);
     search->crowded = search_all(search);
     if (search->crowded && !canonical) {

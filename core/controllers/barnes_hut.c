@@ -22,7 +22,7 @@ static void build_tree(tum_barnes_hut *field) {
         array_push(&field->proxies, (tum_proxy){.box = {.low = point, .high = point}});
         tum_tree_add(&field->tree, field->proxies.items, field->proxies.count - 1);
     }
-    tum_tree_settle(&field->tree, field->proxies.items, NULL);
+    tum_tree_update(&field->tree, field->proxies.items, NULL);
 }
 
 static tum_multipole child_of(const tum_barnes_hut *field, const tum_tree_node *node, uint32_t lane) {

@@ -54,7 +54,7 @@ static v3 ride_ground(const tum_mover *m, const tum_mover_hit *ground, v3 at, fl
     }
     if (on_debris) return v3_splat(0);
     v3 arm = v3_sub((v3){at.x, tum_foot_height(m, at), at.z}, center);
-    quat turn = tum_quat_from_turn(v3_scale(tum_spin_of(other->props, &now), m->dt));
+    quat turn = tum_quat_from_rotation_vector(v3_scale(tum_spin_of(other->props, &now), m->dt));
     return v3_add_scaled(v3_sub(quat_rotate(turn, arm), arm), now.velocity, m->dt);
 }
 

@@ -17,6 +17,6 @@ typedef struct {
 } tum_character_input;
 
 // Plans an awake character's tick, sets its velocity, and pushes what it walks into or stands on. Characters go in
-// order of id, with the trees settled.
+// order of id, with the trees up to date.
 void tum_plan_character(tum_character_scene *scene, uint32_t index, tum_character *character,
                         tum_character_input input);

@@ -59,7 +59,7 @@ static void assign_places(tum_mover *m) {
     while (places->count < m->bodies->all.count) array_push(places, 0);
     aabb around = tum_aabb_in_world(m->origin, aabb_around(v3_splat(0), v3_splat(m->props->shape->radius)));
     tum_filter characters = {.layer = UINT32_MAX, .mask = UINT32_MAX, .kinds = TUM_CHARACTER_KIND};
-    tum_tree_search_for(&m->scene->pairs->broad->trees[TUM_AWAKE_TREE], around, &characters, assign_place, m);
+    tum_tree_query_filtered(&m->scene->pairs->broad->trees[TUM_AWAKE_TREE], around, &characters, assign_place, m);
 }
 
 // Gives 0 if it has none.

@@ -44,8 +44,8 @@ void tum_find_nearby(tum_mover *m, float reach, uint32_t kinds) {
     tum_filter filter = tum_partner_filter(m->props, kinds);
     for (int tree = 0; tree < TUM_TREES; tree++) {
         nearby_search search = {.mover = m, .kinds = kinds};
-        tum_tree_search_for(&broad->trees[tree], around, &filter, note_nearby, &search);
-        tum_tree_note_refusals(&broad->trees[tree], search.refused);
+        tum_tree_query_filtered(&broad->trees[tree], around, &filter, note_nearby, &search);
+        tum_tree_count_filter_misses(&broad->trees[tree], search.refused);
     }
     tum_sort_ranking(&m->scene->nearby); // the trees' order is an accident
 }

@@ -49,7 +49,7 @@ static tum_character_input input_from(const tum_push *walk, const tum_body_def *
 
 static void set_heading(const tum_body_store *bodies, const tum_body *body, float yaw) {
     tum_rigid_state state = tum_rigid_state_of(bodies, body);
-    state.rotation = quat_mul(tum_quat_from_turn((v3){0, yaw, 0}), body->props->principal);
+    state.rotation = quat_mul(tum_quat_from_rotation_vector((v3){0, yaw, 0}), body->props->principal);
     tum_write_rigid_state(bodies, body, &state);
 }
 
@@ -66,7 +66,7 @@ static void move_character(tum_characters *characters, tum_character *character)
     if (!tum_is_awake(body)) return;
 
     if (walk && walk->has_yaw) set_heading(pairs->bodies, body, walk->yaw);
-    tum_settle_trees(pairs->broad); // the characters before it may have woken bodies
+    tum_update_trees(pairs->broad); // the characters before it may have woken bodies
     tum_plan_character(&characters->scene, index, character, input);
 }
 

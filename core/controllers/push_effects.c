@@ -149,7 +149,7 @@ void tum_exert_force(tum_push_effects *effects, uint32_t index, const tum_push *
     if (push->local_frame || push->place != TUM_AT_CENTER) {
         // It is constant through the tick, so it is taken as the body will be turned half way.
         tum_rigid_state now = tum_rigid_state_of(bodies, body);
-        quat half_turn = tum_quat_from_turn(v3_scale(tum_spin_of(body->props, &now), bodies->tick->dt / 2));
+        quat half_turn = tum_quat_from_rotation_vector(v3_scale(tum_spin_of(body->props, &now), bodies->tick->dt / 2));
         quat frame = quat_mul(half_turn, tum_frame_rotation(body->props, now.rotation));
         force = wrench_of(push, frame, quat_rotate(frame, local_arm(body->props, &now, push)));
     }
@@ -185,10 +185,10 @@ void tum_steer_move(tum_push_effects *effects, uint32_t index, const tum_push *p
     tum_body_state now = tum_state_of(bodies, index);
     v3 spin = now.angular_velocity;
     if (push->has_rotation)
-        spin = v3_scale(tum_quat_to_turn(quat_mul(push->rotation, quat_conjugate(now.rotation))), per_s);
+        spin = v3_scale(tum_quat_to_rotation_vector(quat_mul(push->rotation, quat_conjugate(now.rotation))), per_s);
 
     v3 center = quat_rotate(now.rotation, body->props->center);
-    v3 swing = v3_sub(quat_rotate(tum_quat_from_turn(v3_scale(spin, dt)), center), center);
+    v3 swing = v3_sub(quat_rotate(tum_quat_from_rotation_vector(v3_scale(spin, dt)), center), center);
     v3 to_go = push->has_position ? dv3_relative(push->point, now.position) : v3_splat(0);
     v3 velocity = now.velocity;
     if (push->has_position || !v3_is_zero(center)) velocity = v3_add_scaled(v3_scale(to_go, per_s), swing, 1 / dt);

@@ -84,7 +84,7 @@ static sweep find_obstacle(const tum_pair_store *pairs, uint32_t index, tum_rank
     aabb path = tum_aabb_in_world(body->center, aabb_grow(aabb_include((aabb){0}, body->travel), body->props->radius));
     tum_filter solid = tum_partner_filter(body->props, TUM_SOLID_KINDS);
     for (int tree = 0; tree < TUM_TREES; tree++)
-        tum_tree_search_for(&pairs->broad->trees[tree], path, &solid, try_obstacle, &s);
+        tum_tree_query_filtered(&pairs->broad->trees[tree], path, &solid, try_obstacle, &s);
     if (!overtakers) return s;
 
     // A partner that was knocked off course has a new fat AABB, which holds only the end of its path.
@@ -118,7 +118,7 @@ static stopped_path path_with_obstacle(const sweep *s) {
     if (turn_bound(other) == 0 || is_lighter || stops_turning(s->pairs->bodies, other)) return path;
     path.carried_turn = v3_scale(other->turn, 1 - s->fraction);
     v3 arm = v3_add_scaled(dv3_relative(body->center, other->center), v3_sub(body->travel, other->travel), s->fraction);
-    path.travel = v3_add(path.travel, v3_sub(quat_rotate(tum_quat_from_turn(path.carried_turn), arm), arm));
+    path.travel = v3_add(path.travel, v3_sub(quat_rotate(tum_quat_from_rotation_vector(path.carried_turn), arm), arm));
     return path;
 }
 
@@ -132,7 +132,8 @@ static void follow_path(const tum_body_store *bodies, tum_body *body, stopped_pa
     body->turn = v3_add(path.own_turn, path.carried_turn);
 
     tum_rigid_state state = tum_rigid_state_of(bodies, body);
-    quat turn = quat_mul(tum_quat_from_turn(path.carried_turn), tum_quat_from_turn(path.own_turn));
+    quat turn =
+        quat_mul(tum_quat_from_rotation_vector(path.carried_turn), tum_quat_from_rotation_vector(path.own_turn));
     quat rotation = quat_normalize(quat_mul(turn, body->rotation));
     v3 momentum = quat_unrotate(rotation, quat_rotate(state.rotation, state.momentum));
     float energy_before = v3_dot(state.momentum, v3_mul(props->spin_per_momentum, state.momentum));
@@ -195,7 +196,7 @@ void tum_sweep_deflected(tum_continuous *continuous) {
     const tum_indices *queue = &continuous->queue;
     if (!queue->count) return;
     uint32_t most = queue->count * MOST_TURNS_PER_DEFLECTED;
-    tum_settle_trees(continuous->pairs->broad);
+    tum_update_trees(continuous->pairs->broad);
     for (uint32_t i = 0; i < u32_min(queue->count, most); i++) sweep_entry(continuous, i);
     for (uint32_t i = 0; i < queue->count; i++)
         if (queue->items[i] & WAS_STOPPED) tum_reset_proxy(continuous->pairs->broad, queue->items[i] & ~WAS_STOPPED);

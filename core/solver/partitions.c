@@ -96,11 +96,12 @@ static bool try_stage(schedule *all, task *t, uint32_t limit, uint32_t worker) {
 
 // Takes the tasks from `first` to `end` up to `limit` stages, and one beyond the last, to close the gap to a
 // neighbour's. Returns whether it did anything.
-static bool run_wave(schedule *all, const tum_seat *seat, int32_t first, int32_t end, bool forwards, uint32_t limit) {
+static bool run_wave(schedule *all, const tum_task_slot *seat, int32_t first, int32_t end, bool forwards,
+                     uint32_t limit) {
     const int32_t depth = 2 * WAVE_PASSES + 1;
     int32_t length = end - first;
     bool worked = false;
-    for (int32_t front = 0; front < length + depth && !tum_is_called_away(seat); front++) {
+    for (int32_t front = 0; front < length + depth && !tum_should_yield(seat); front++) {
         for (int32_t along = front < length ? front : length; along >= 0 && along >= front - depth; along--) {
             int32_t index = forwards ? first + along : end - 1 - along;
             if (index >= 0 && index < all->count) worked |= try_stage(all, &all->tasks[index], limit, seat->worker);
@@ -110,7 +111,7 @@ static bool run_wave(schedule *all, const tum_seat *seat, int32_t first, int32_t
 }
 
 // A thread with nothing to do in its own share helps anywhere, since another may not have come.
-static void work(void *context, const tum_seat *seat) {
+static void work(void *context, const tum_task_slot *seat) {
     schedule *all = context;
     int32_t first = (int32_t)(all->count * (int64_t)seat->number / seat->count);
     int32_t end = (int32_t)(all->count * (int64_t)(seat->number + 1) / seat->count);
@@ -118,12 +119,12 @@ static void work(void *context, const tum_seat *seat) {
     bool forwards = seat->number % 2 == 0;
     uint32_t limit = 0;
     uint32_t idle = 0;
-    while (atomic_load(&all->unfinished) && !tum_is_called_away(seat)) {
+    while (atomic_load(&all->unfinished) && !tum_should_yield(seat)) {
         limit = u32_min(limit + WAVE_PASSES, FINISHED);
         if (run_wave(all, seat, first, end, forwards, limit) || run_wave(all, seat, 0, all->count, forwards, limit))
             idle = 0;
         else
-            tum_relax(idle++);
+            tum_spin_pause(idle++);
         forwards = !forwards;
     }
 }

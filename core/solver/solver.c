@@ -59,7 +59,7 @@ static void grow_arena(tum_arena *arena, size_t bytes) {
     if (bytes <= arena->size) return;
     free(arena->block);
     arena->size = 2 * bytes;
-    arena->block = tum_alloc_room(bytes, arena->size);
+    arena->block = tum_alloc_reserved(bytes, arena->size);
 }
 
 static void recycle_arena(tum_arena *arena) { grow_arena(arena, tum_arena_clear(arena)); }

@@ -133,7 +133,7 @@ static uint64_t new_pair_bytes_of(const tum_world *world, uint32_t index) {
     v3 travel = v3_scale(own.motion.velocity, world->tick.dt);
     box = aabb_union(box, (aabb){v3_add(box.low, travel), v3_add(box.high, travel)});
     for (int tree = 0; tree < TUM_TREES; tree++)
-        if (!tum_tree_search(&world->broad.trees[tree], box, count_new_pair, &own)) break;
+        if (!tum_tree_query(&world->broad.trees[tree], box, count_new_pair, &own)) break;
     return own.bytes;
 }
 
@@ -150,7 +150,7 @@ uint64_t tum_world_new_pair_bytes(tum_world *world) {
     uint64_t bytes = 0;
     bool has_many_buffered = world->broad.move_buffer.count >= FEW_BUFFERED;
     if (has_many_buffered) {
-        tum_settle_trees(&world->broad);
+        tum_update_trees(&world->broad);
         uint32_t count = world->broad.move_buffer.count;
         uint32_t samples = u32_max(count / BUFFERED_STRIDE, LEAST_SAMPLES);
         for (uint32_t i = 0; i < samples; i++)
@@ -160,7 +160,7 @@ uint64_t tum_world_new_pair_bytes(tum_world *world) {
     }
     if (world->bodies.count < FEW_BODIES || (!world->bodies.awake_count && !world->broad.move_buffer.count))
         return bytes;
-    if (world->broad.move_buffer.count) tum_settle_trees(&world->broad);
+    if (world->broad.move_buffer.count) tum_update_trees(&world->broad);
     uint32_t count = world->bodies.all.count;
     uint32_t least = u32_min(count / FEW_BODIES, LEAST_SAMPLES);
     uint32_t samples = u32_min(u32_max(count / STRIDE, least), MOST_SAMPLES);

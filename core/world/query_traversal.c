@@ -52,7 +52,7 @@ static void index_ghosts(const tum_traversal *traversal, aabb region, tum_ghosts
             tum_tree_add(&ghosts->tree, ghosts->proxies.items, ghosts->proxies.count - 1);
         }
     }
-    tum_tree_settle(&ghosts->tree, ghosts->proxies.items, NULL);
+    tum_tree_update(&ghosts->tree, ghosts->proxies.items, NULL);
     ghosts->is_partial = !is_whole;
 }
 
@@ -86,7 +86,7 @@ static void index_frame(const tum_traversal *traversal, aabb region, tum_frame *
         if (!tum_count_work(traversal->work_left, INDEXING_WORK)) return;
         tum_tree_add(&frame->tree, frame->proxies.items, i);
     }
-    tum_tree_settle(&frame->tree, frame->proxies.items, NULL);
+    tum_tree_update(&frame->tree, frame->proxies.items, NULL);
     if (is_whole) frame->shape_changes = world->history.shape_changes;
 }
 
@@ -115,7 +115,7 @@ bool tum_prepare_traversal(tum_world *world, const tum_query_filter *filter, aab
         traversal->filter.mask = filter->mask;
         traversal->filter.kinds = TUM_SOLID_KINDS | (filter->sensors ? TUM_SENSOR_KIND : 0);
     }
-    tum_settle_trees(&world->broad);
+    tum_update_trees(&world->broad);
     if (filter && filter->has_past_tick && filter->past_tick != (double)world->tick.number)
         return choose_frame(world, filter->past_tick, region, traversal, error);
     index_ghosts(traversal, region, &world->ghosts);
@@ -155,8 +155,8 @@ static float visit_past_pose(void *context, uint32_t item) {
     if (index == TUM_NONE) return INFINITY;
 
     const tum_body_properties *props = tum_body_at(bodies, index)->props;
-    v3 turn = tum_quat_to_turn(quat_mul(past->to, quat_conjugate(past->from)));
-    quat rotation = quat_mul(tum_quat_from_turn(v3_scale(turn, traversal->fraction)), past->from);
+    v3 turn = tum_quat_to_rotation_vector(quat_mul(past->to, quat_conjugate(past->from)));
+    quat rotation = quat_mul(tum_quat_from_rotation_vector(v3_scale(turn, traversal->fraction)), past->from);
     v3 pivot_to_center = quat_rotate(rotation, v3_sub(props->center, past->pivot));
     dv3 center = dv3_offset(past->center, v3_add_scaled(pivot_to_center, past->shift, traversal->fraction));
     return caller->visit(caller->context, index, center, quat_mul(rotation, props->principal));
@@ -171,12 +171,12 @@ void tum_traverse(const tum_traversal *traversal, dv3 origin, aabb box, v3 direc
     box = tum_aabb_in_world(origin, aabb_grow(box, TUM_AABB_TOLERANCE));
 
     const tum_tree *trees = world->broad.trees;
-    distance = tum_tree_sweep_for(&trees[TUM_STATIC_TREE], box, direction, distance, filter, visit_body, &caller);
-    distance = tum_tree_sweep_for(&trees[TUM_SLEEPING_TREE], box, direction, distance, filter, visit_body, &caller);
+    distance = tum_tree_cast_filtered(&trees[TUM_STATIC_TREE], box, direction, distance, filter, visit_body, &caller);
+    distance = tum_tree_cast_filtered(&trees[TUM_SLEEPING_TREE], box, direction, distance, filter, visit_body, &caller);
     if (traversal->frame) {
-        tum_tree_sweep_for(&traversal->frame->tree, box, direction, distance, NULL, visit_past_pose, &caller);
+        tum_tree_cast_filtered(&traversal->frame->tree, box, direction, distance, NULL, visit_past_pose, &caller);
         return;
     }
-    distance = tum_tree_sweep_for(&trees[TUM_AWAKE_TREE], box, direction, distance, filter, visit_body, &caller);
-    tum_tree_sweep_for(&world->ghosts.tree, box, direction, distance, filter, visit_ghost, &caller);
+    distance = tum_tree_cast_filtered(&trees[TUM_AWAKE_TREE], box, direction, distance, filter, visit_body, &caller);
+    tum_tree_cast_filtered(&world->ghosts.tree, box, direction, distance, filter, visit_ghost, &caller);
 }

@@ -200,7 +200,7 @@ static void write_pairs(tum_archive *archive, const tum_world *world, tum_body_l
     enum { LOOK_AHEAD = 24 };
     const tum_pair *pairs = world->pairs.all.items;
     tum_indices order = order_pairs(world, bodies);
-    uint32_t *numbers = tum_alloc_lines(world->pairs.all.count * sizeof *numbers);
+    uint32_t *numbers = tum_alloc_uninitialized(world->pairs.all.count * sizeof *numbers);
     memset(numbers, 0xff, world->pairs.all.count * sizeof *numbers); // TUM_NONE, for a pair that has been removed
     uint32_t active = 0;
     tum_archive_u32(archive, &order.count);

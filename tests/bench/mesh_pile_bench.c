@@ -65,7 +65,7 @@ static tum_world *fill_bin(tum_shape **shapes, int kind, uint64_t seed) {
         def.shape = shapes[kind == KINDS ? i % KINDS : kind];
         float turn[3];
         for (int k = 0; k < 3; k++) turn[k] = random_between(&seed, -3, 3);
-        def.rotation = tum_quat_from_turn((v3){turn[0], turn[1], turn[2]});
+        def.rotation = tum_quat_from_rotation_vector((v3){turn[0], turn[1], turn[2]});
         dv3 cell = {i % 5 - 2, floor(i / 25.0) + 1, floor(i % 25 / 5.0) - 2};
         def.position = dv3_sub(dv3_scale(cell, 1.5), dv3_rotate(def.rotation, def.shape->mass.center));
         add_body(world, &def);

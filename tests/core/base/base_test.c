@@ -29,9 +29,9 @@ static void rotations_convert_and_come_back(void **state) {
         float x = random_between(&seed, -1.8f, 1.8f);
         float y = random_between(&seed, -1.8f, 1.8f);
         v3 turn = v3_scale((v3){x, y, random_between(&seed, -1.8f, 1.8f)}, i % 2 ? 1 : 0.1f);
-        quat q = tum_quat_from_turn(turn);
+        quat q = tum_quat_from_rotation_vector(turn);
         assert_near(q.w, cos(v3_length(turn) / 2.0), 1e-6);
-        assert_near(v3_length(v3_sub(tum_quat_to_turn(q), turn)), 0, 2e-6);
+        assert_near(v3_length(v3_sub(tum_quat_to_rotation_vector(q), turn)), 0, 2e-6);
         assert_near(fabsf(quat_dot(tum_quat_from_matrix(m3_from_quat(q)), q)), 1, 1e-6);
     }
 }
@@ -126,16 +126,16 @@ typedef struct {
 static void do_nothing(tum_job *job) { (void)job; }
 
 // The caller waits for a helper, calls it away, and waits for it again.
-static void run_shared_task(void *context, const tum_seat *seat) {
+static void run_shared_task(void *context, const tum_task_slot *seat) {
     shared_task *all = context;
     if (seat->helping) {
         if (++all->entries == 1)
-            for (uint32_t spins = 0; !tum_is_called_away(seat); spins++) tum_relax(spins);
+            for (uint32_t spins = 0; !tum_should_yield(seat); spins++) tum_spin_pause(spins);
         return;
     }
-    for (uint32_t spins = 0; all->entries < 1; spins++) tum_relax(spins);
+    for (uint32_t spins = 0; all->entries < 1; spins++) tum_spin_pause(spins);
     if (all->entries == 1) tum_pool_post(all->pool, &all->job, false);
-    for (uint32_t spins = 0; all->entries < 2; spins++) tum_relax(spins);
+    for (uint32_t spins = 0; all->entries < 2; spins++) tum_spin_pause(spins);
 }
 
 static void a_helper_comes_back_to_a_shared_task(void **state) {

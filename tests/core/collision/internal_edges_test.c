@@ -183,7 +183,8 @@ static void internal_edges_take_no_support_away(void **state) {
         int step = round / 9;
         float x = 0.0037f * (float)step;
         float turn = mover < 2 ? -2 * x : 0;
-        quat lying = quat_mul(tum_quat_from_turn((v3){0, 0, turn}), tum_quat_from_turn((v3){TUM_PI / 2, 0, 0}));
+        quat lying = quat_mul(tum_quat_from_rotation_vector((v3){0, 0, turn}),
+                              tum_quat_from_rotation_vector((v3){TUM_PI / 2, 0, 0}));
         tum_collider floor = place(floors[round / 3 % 3], ORIGIN, QUAT_IDENTITY);
         tum_collider body = place(movers[mover], (v3){x, 0.4996f, 0}, lying);
         floor.solid = false;
@@ -229,7 +230,7 @@ static void a_many_sided_wheel_keeps_its_nearest_edges(void **state) {
     enum { SIDES = 120 };
     tum_shape_part parts[SIDES];
     for (int k = 0; k < SIDES; k++) {
-        quat turn = tum_quat_from_turn((v3){0, 0, 2 * TUM_PI * (float)k / SIDES});
+        quat turn = tum_quat_from_rotation_vector((v3){0, 0, 2 * TUM_PI * (float)k / SIDES});
         parts[k] =
             (tum_shape_part){.shape = make_shape((tum_shape_def){.type = TUM_CAPSULE, .radius = 0.002, .height = 0.5}),
                              .pose = {quat_rotate(turn, (v3){0, -0.5f, 0}), {0.70710678f, 0, 0, 0.70710678f}}};

@@ -68,7 +68,8 @@ static void a_cube_rests_on_its_corners_at_any_scale(void **state) {
         float side = SIZES[round % 6][1];
         float sunk = f_min(0.01f * size, 0.002f);
         tum_shape *shape = make_box(size, size, size);
-        tum_collider cube = place(shape, ORIGIN, tum_quat_from_turn((v3){0, random_between(&seed, 0, 3), 0}));
+        tum_collider cube =
+            place(shape, ORIGIN, tum_quat_from_rotation_vector((v3){0, random_between(&seed, 0, 3), 0}));
         v3 away = v3_mul(random_direction(&seed), (v3){0.4f * side, 0, 0.4f * side});
         tum_collider ground = shifted(make_ground(round / 6 % GROUNDS, side), v3_add_scaled(away, UP, sunk - size / 2));
         tum_contacts contacts;
@@ -84,8 +85,8 @@ static void round_sides_rest_on_their_ends_however_they_are_rolled(void **state)
     for (int round = 0; round < 2 * GROUNDS * 20; round++) {
         bool capsule = round & 1;
         tum_shape *shape = make_round(capsule ? TUM_CAPSULE : TUM_CYLINDER, 0.3, capsule ? 1.6 : 1);
-        quat lying =
-            quat_mul(tum_quat_from_turn((v3){TUM_PI / 2, 0, 0}), tum_quat_from_turn((v3){0, 0.37f * (float)round, 0}));
+        quat lying = quat_mul(tum_quat_from_rotation_vector((v3){TUM_PI / 2, 0, 0}),
+                              tum_quat_from_rotation_vector((v3){0, 0.37f * (float)round, 0}));
         tum_collider log = place(shape, (v3){1, 0.299f, 0.8f}, lying);
         tum_collider ground = make_ground(round / 2 % GROUNDS, 10);
         log.travel = (v3){0.9f, 0, 0};
@@ -105,7 +106,7 @@ static void a_cylinder_stands_on_the_same_points_as_it_trembles(void **state) {
         tum_shape *shape = make_round(TUM_CYLINDER, 0.3, 1);
         tum_collider ground = make_ground(which, 10);
         for (int round = 0; round < 50; round++) {
-            quat tremble = tum_quat_from_turn(v3_scale(random_direction(&seed), 2e-5f));
+            quat tremble = tum_quat_from_rotation_vector(v3_scale(random_direction(&seed), 2e-5f));
             tum_collider can = place(shape, (v3){1, 0.499f, 1}, tremble);
             tum_contacts contacts = collide(&can, &ground);
             assert_near(check_resting(&contacts, 4, -0.001f, 3e-5f), 0.3, 1e-4);
@@ -121,7 +122,7 @@ static void equal_shapes_stack_on_their_full_width(void **state) {
     (void)state;
     tum_shape *shapes[] = {make_box(1, 1, 1), make_round(TUM_CYLINDER, 0.5, 1)};
     for (int round = 0; round < 40; round++) {
-        quat twist = tum_quat_from_turn((v3){0, 0.04f * (float)(round >> 1), 0});
+        quat twist = tum_quat_from_rotation_vector((v3){0, 0.04f * (float)(round >> 1), 0});
         tum_collider upper = place(shapes[round & 1], (v3){0, 0.999f, 0}, twist);
         tum_collider lower = place(shapes[round & 1], ORIGIN, QUAT_IDENTITY);
         tum_contacts contacts = collide(&upper, &lower);
@@ -177,7 +178,7 @@ static void a_whirling_rod_is_stopped_at_the_floor(void **state) {
     (void)state;
     tum_shape *shape = make_round(TUM_CAPSULE, 0.01, 2.02);
     for (int which = 0; which < GROUNDS; which++) {
-        tum_collider rod = place(shape, (v3){0, 0.51f, 0}, tum_quat_from_turn((v3){0, 0, TUM_PI / 2}));
+        tum_collider rod = place(shape, (v3){0, 0.51f, 0}, tum_quat_from_rotation_vector((v3){0, 0, TUM_PI / 2}));
         tum_collider ground = make_ground(which, 10);
         rod.turn = (v3){0, 0, 4 * TUM_PI};
         assert_near(4 * TUM_PI * tum_time_of_impact(&rod, &ground, 0.002f), asin(0.502), 4e-4);
@@ -198,7 +199,8 @@ static void a_rod_is_not_drawn_through_a_wall_that_it_has_pierced(void **state) 
     tum_shape *shape = make_round(TUM_CAPSULE, 0.01, 1);
     tum_shape *walls[] = {make_box(20, 0.02, 20), make_sheet(20)};
     for (int k = 0; k < 2; k++) {
-        tum_collider rod = place(shape, (v3){1, 0.05f, 2}, tum_quat_from_turn((v3){0, 0, TUM_PI / 2 - 0.4f}));
+        tum_collider rod =
+            place(shape, (v3){1, 0.05f, 2}, tum_quat_from_rotation_vector((v3){0, 0, TUM_PI / 2 - 0.4f}));
         tum_collider wall = place(walls[k], ORIGIN, QUAT_IDENTITY);
         rod.travel.y = -0.1f;
         rod.turn.z = 0.4f;

@@ -20,7 +20,7 @@ quat random_rotation(uint64_t *seed) {
     static const quat SQUARE[] = {{0, 0, 0, 1}, {1, 0, 0, 0}, {0.5f, 0.5f, 0.5f, 0.5f}};
     if (random_below(seed, 4) == 0) return SQUARE[random_below(seed, 3)];
     v3 axis = random_direction(seed);
-    return tum_quat_from_turn(v3_scale(axis, random_between(seed, 0, TUM_PI)));
+    return tum_quat_from_rotation_vector(v3_scale(axis, random_between(seed, 0, TUM_PI)));
 }
 
 tum_shape *make_shape(tum_shape_def def) {
@@ -128,7 +128,7 @@ tum_collider shifted(tum_collider collider, v3 by) {
 }
 
 tum_collider moved(tum_collider c, float time) {
-    quat turned = tum_quat_from_turn(v3_scale(c.turn, time));
+    quat turned = tum_quat_from_rotation_vector(v3_scale(c.turn, time));
     c.pose = (pose){v3_add(c.center, quat_rotate(turned, v3_sub(c.pose.position, c.center))),
                     quat_mul(turned, c.pose.rotation)};
     c = shifted(c, v3_scale(c.travel, time));

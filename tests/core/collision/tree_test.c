@@ -20,7 +20,7 @@ static tum_tree scattered(uint32_t clump, tum_pool *pool) {
         tum_tree_add(&tree, proxies, i);
     }
     assert_true(tum_tree_is_valid(&tree, proxies));
-    tum_tree_settle(&tree, proxies, pool);
+    tum_tree_update(&tree, proxies, pool);
     assert_true(tum_tree_is_valid(&tree, proxies));
     return tree;
 }
@@ -37,12 +37,12 @@ static void queries_match_brute_force(void **state) {
     for (uint32_t clump = 1; clump <= 3; clump++) {
         tum_tree tree = scattered(clump, clump == 3 ? NULL : pool);
         static bool isolated[COUNT];
-        tum_tree_find_loners(&tree, isolated, pool);
+        tum_tree_find_isolated(&tree, isolated, pool);
         uint32_t isolated_count = 0;
         for (uint32_t i = 0; i < COUNT; i += 3) {
             uint64_t found = 0;
             uint64_t expected = 0;
-            tum_tree_search(&tree, proxies[i].box, add_up, &found);
+            tum_tree_query(&tree, proxies[i].box, add_up, &found);
             for (uint32_t other = 0; other < COUNT; other++)
                 if (aabb_overlap(proxies[i].box, proxies[other].box)) add_up(&expected, other);
             assert_int_equal(found, expected);
@@ -81,13 +81,13 @@ static void stays_valid_through_random_changes(void **state) {
             } else {
                 proxies[item].box = random_box(&seed);
                 tum_tree_move(&tree, proxies, item);
-                tree.wear++;
+                tree.changes++;
             }
         }
         assert_true(tum_tree_is_valid(&tree, proxies));
 
         if (round % 3 == 0) continue;
-        tum_tree_settle(&tree, proxies, NULL);
+        tum_tree_update(&tree, proxies, NULL);
         assert_true(tum_tree_is_valid(&tree, proxies));
     }
     tum_tree_free(&tree);

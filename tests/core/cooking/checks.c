@@ -95,4 +95,4 @@ dv3 random_point(uint64_t *seed, float reach) {
     return (dv3){x, y, random_between(seed, -reach, reach)};
 }
 
-quat random_rotation(uint64_t *seed) { return tum_quat_from_turn(v3_from(random_point(seed, 3))); }
+quat random_rotation(uint64_t *seed) { return tum_quat_from_rotation_vector(v3_from(random_point(seed, 3))); }

@@ -265,7 +265,7 @@ static void a_flat_mesh_has_no_volume(void **state) {
 
 static void compounds_add_their_turned_and_nested_parts_exactly(void **state) {
     (void)state;
-    quat quarter = tum_quat_from_turn((v3){0, 0, TUM_PI / 2});
+    quat quarter = tum_quat_from_rotation_vector((v3){0, 0, TUM_PI / 2});
     tum_shape_part halves[] = {{make_box(1, 1, 3), {{-0.5f, 0, 0}, QUAT_IDENTITY}},
                                {make_box(1, 1, 3), {{0.5f, 0, 0}, quarter}}};
     tum_shape_part parts[] = {{make_compound(halves, 2), {{0, 1, 0}, quarter}},

@@ -44,7 +44,7 @@ static dv3 euler_rate(dv3 w) {
 // A brick with moments 13, 10 and 5, given as a full tensor in turned axes, through several middle-axis flips.
 static void follows_eulers_equations(void **state) {
     (void)state;
-    quat axes = tum_quat_from_turn((v3){0.3f, -0.8f, 0.5f});
+    quat axes = tum_quat_from_rotation_vector((v3){0.3f, -0.8f, 0.5f});
     m3 rows = m3_transpose(m3_from_quat(axes));
     v3 row[3] = {rows.x, rows.y, rows.z};
     dv3 w = {0.5, 5, 0};
@@ -65,7 +65,7 @@ static void a_steady_spin_never_wobbles(void **state) {
     (void)state;
     tum_world *world = space();
     tum_body_def def = box(1, 2, 3);
-    def.rotation = tum_quat_from_turn((v3){0.4f, 0.6f, 0.9f});
+    def.rotation = tum_quat_from_rotation_vector((v3){0.4f, 0.6f, 0.9f});
     v3 axis = quat_rotate(def.rotation, (v3){1, 0, 0});
     tum_id id = add(world, moving(def, NONE, v3_scale(axis, 10)));
     run(world, 36000);
@@ -79,7 +79,7 @@ static void a_needle_gains_no_false_spin(void **state) {
     (void)state;
     tum_world *world = space();
     tum_body_def def = box(0.002, 5, 0.003);
-    def.rotation = tum_quat_from_turn((v3){0.4f, 0.6f, 0.9f});
+    def.rotation = tum_quat_from_rotation_vector((v3){0.4f, 0.6f, 0.9f});
     tum_id id = add(world, moving(def, NONE, quat_rotate(def.rotation, (v3){7, 0, 0})));
     run(world, 3600);
     assert_near(v3_length(state_of(world, id).angular_velocity), 7, 1e-3);
@@ -139,13 +139,13 @@ static void locked_axes_stay_still(void **state) {
     tum_world *world = restless_earth();
     add_ground(world, 0.6f);
     tum_body_def def = moving(at(box(1, 2, 3), 0, 3, 0), (v3){1, 0, 2}, (v3){1, 2, 3});
-    def.rotation = tum_quat_from_turn((v3){0.2f, 0.1f, 0.3f});
+    def.rotation = tum_quat_from_rotation_vector((v3){0.2f, 0.1f, 0.3f});
     def.lock = TUM_LOCK_Z | TUM_LOCK_RX | TUM_LOCK_RY;
     tum_id id = add(world, def);
     push(world, (tum_push){.body = id, .linear = {0, 0, 9000}, .angular = {9000, 9000, 0}});
     run(world, 300);
     tum_body_state now = state_of(world, id);
-    v3 turned = tum_quat_to_turn(quat_mul(now.rotation, quat_conjugate(def.rotation)));
+    v3 turned = tum_quat_to_rotation_vector(quat_mul(now.rotation, quat_conjugate(def.rotation)));
     assert_near(now.position.z, 0, 0);
     assert_near(fabsf(turned.x) + fabsf(turned.y), 0, 1e-4);
     assert_true(now.position.y > 0.4 && now.position.y < 1.9 && fabsf(turned.z) > 0.1f);
@@ -181,7 +181,7 @@ static void a_move_arrives_and_stops(void **state) {
     tum_body_def def = box(1, 1, 1);
     def.motion = TUM_KINEMATIC, def.has_center_of_mass = true, def.center_of_mass = (v3){2, 0, 0};
     tum_id id = add(world, def);
-    quat goal = tum_quat_from_turn((v3){0, 2, 1});
+    quat goal = tum_quat_from_rotation_vector((v3){0, 2, 1});
     push(world, (tum_push){.type = TUM_PUSH_MOVE,
                            .body = id,
                            .ticks = 30,

@@ -154,7 +154,7 @@ static void park(const sort *sorts, float jitter) {
     take_work(world, &work);
     for (uint32_t i = 0; i < COUNT; i++) {
         teleport(world, first + i, v3_add((v3){0, 0.8f, 0}, random_vector(&seed, jitter)));
-        tum_settle_trees(&world->broad);
+        tum_update_trees(&world->broad);
     }
     assert_in_range(take_work(world, &work), COUNT, 20 * COUNT);
     run_validated(world, 1);

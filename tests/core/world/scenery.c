@@ -21,7 +21,7 @@ tum_body_def kinematic(tum_body_def def) {
 }
 
 tum_body_def turned(tum_body_def def, v3 turn) {
-    def.rotation = tum_quat_from_turn(turn);
+    def.rotation = tum_quat_from_rotation_vector(turn);
     return def;
 }
 

@@ -138,4 +138,4 @@ v3 random_vector(uint64_t *seed, float size) {
     return (v3){x, y, random_between(seed, -size, size)};
 }
 
-quat random_rotation(uint64_t *seed) { return tum_quat_from_turn(random_vector(seed, 2)); }
+quat random_rotation(uint64_t *seed) { return tum_quat_from_rotation_vector(random_vector(seed, 2)); }
