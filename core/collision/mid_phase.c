@@ -169,9 +169,13 @@ static void prefetch_triangles(const tum_surface *surface, const uint32_t *leave
 static void traverse_bvh_along_path(traversal *t, const tum_bvh *bvh) {
     tum_bvh_walk walk;
     tum_bvh_start(&walk, bvh);
-    uint32_t item;
-    while (t->visitor->max_fraction >= 0 && tum_bvh_next_on_ray(&walk, &t->path, t->visitor->max_fraction, &item))
+    while (t->visitor->max_fraction >= 0) {
+        uint32_t item;
+        walk.nodes_on_ray = 0;
+        bool has_item = tum_bvh_next_on_ray(&walk, &t->path, t->visitor->max_fraction, &item);
+        if (!count_work(t, (uint64_t)walk.nodes_on_ray * TUM_NODE_WORK) || !has_item) return;
         visit_items(t, item, 1);
+    }
 }
 
 // Leaves are collected in batches, so that the cache misses on their triangles overlap.

@@ -100,10 +100,7 @@ void tum_tree_find_isolated(const tum_tree *tree, bool *isolated, tum_pool *pool
 // Returns the distance beyond which nothing more is wanted; a negative one stops the query.
 typedef float tum_cast_visitor(void *context, uint32_t item);
 // Visits, roughly nearest first, the items met by `box` as it moves `distance` along `direction`. Returns the distance
-// that the visitor left. Given a filter, it may leave out any with no layer in its mask or none of its kinds.
-float tum_tree_cast_filtered(const tum_tree *tree, aabb box, v3 direction, float distance, const tum_filter *filter,
-                             tum_cast_visitor *visit, void *context);
-static inline float tum_tree_cast(const tum_tree *tree, aabb box, v3 direction, float distance, tum_cast_visitor *visit,
-                                  void *context) {
-    return tum_tree_cast_filtered(tree, box, direction, distance, NULL, visit, context);
-}
+// that the visitor left, or a negative one once `work_left` is used up: see work.h. Given a filter, it may leave out
+// any with no layer in its mask or none of its kinds.
+float tum_tree_cast(const tum_tree *tree, aabb box, v3 direction, float distance, const tum_filter *filter,
+                    uint64_t *work_left, tum_cast_visitor *visit, void *context);

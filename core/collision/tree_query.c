@@ -1,5 +1,6 @@
 // Queries of a tree: by box, along a path, and for the items that touch nothing.
 #include "core/collision/tree_nodes.h"
+#include "core/collision/work.h"
 
 enum {
     STACK_SIZE = LANES * (MAX_DEPTH + 1),
@@ -126,8 +127,8 @@ typedef struct {
 // The slab test (Kay and Kajiya, 1986). On each axis, the moving box overlaps a child between the distances
 //     (child.low - box.high) / direction  and  (child.high - box.low) / direction,
 // and it meets the child where all three ranges overlap.
-float tum_tree_cast_filtered(const tum_tree *tree, aabb box, v3 direction, float distance, const tum_filter *filter,
-                             tum_cast_visitor *visit, void *context) {
+float tum_tree_cast(const tum_tree *tree, aabb box, v3 direction, float distance, const tum_filter *filter,
+                    uint64_t *work_left, tum_cast_visitor *visit, void *context) {
     float inverse[3];
     for (int axis = 0; axis < 3; axis++)
         inverse[axis] = fabsf(v3_at(direction, axis)) > 1e-25f ? 1 / v3_at(direction, axis) : 1e25f;
@@ -140,6 +141,7 @@ float tum_tree_cast_filtered(const tum_tree *tree, aabb box, v3 direction, float
         if (stack[--depth].entry > distance) continue;
         const tum_tree_node *node = &tree->nodes.items[stack[depth].node];
         if (filter && !(node->filter.layer & filter->mask && node->filter.kinds & filter->kinds)) continue;
+        if (!tum_count_work(work_left, TUM_WIDE_NODE_WORK)) return -1;
 
         f8 entry = F8_ZERO;
         f8 leave = f8_splat(distance);

@@ -5,7 +5,8 @@
 #include <stdint.h>
 
 enum {
-    TUM_NODE_WORK = 4,      // a node of a tree, or a block of a height field
+    TUM_NODE_WORK = 4,      // a node of a shape's tree, or a block of a height field
+    TUM_WIDE_NODE_WORK = 8, // a node of a tree of bodies
     TUM_CELL_WORK = 2,      // a height field's cell that a ray may cross
     TUM_TRIANGLE_WORK = 4,  // fetching a triangle, and ruling it in or out
     TUM_PIECE_WORK = 8,     // placing a part of a compound or a solid mesh

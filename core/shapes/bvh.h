@@ -44,6 +44,7 @@ static inline tum_i4 tum_bvh_overlaps(const tum_bvh_node *node, aabb box) {
 typedef struct {
     const tum_bvh_node *nodes;
     uint32_t item, end, pending;
+    uint32_t nodes_on_ray; // that tum_bvh_next_on_ray has opened; the caller may reset it
     uint32_t stack[3 * TUM_BVH_MAX_DEPTH + 4];
     float entries[3 * TUM_BVH_MAX_DEPTH + 4]; // how far along the ray each pending child begins
 } tum_bvh_walk;
@@ -55,6 +56,7 @@ static inline void tum_bvh_start(tum_bvh_walk *walk, const tum_bvh *bvh) {
     walk->stack[0] = 0;
     walk->entries[0] = 0;
     walk->pending = 1;
+    walk->nodes_on_ray = 0;
 }
 
 // Takes the next pending child: returns it if it is a node, or makes it the current leaf.
@@ -121,6 +123,7 @@ static inline bool tum_bvh_next_on_ray(tum_bvh_walk *walk, const tum_bvh_ray *ra
         if (!walk->pending) return false;
         const tum_bvh_node *node = tum_bvh_pop(walk);
         if (!node) break;
+        walk->nodes_on_ray++;
         tum_f4 enter = {0, 0, 0, 0};
         tum_f4 leave = {reach, reach, reach, reach};
         for (int axis = 0; axis < 3; axis++) {

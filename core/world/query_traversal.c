@@ -170,13 +170,14 @@ void tum_traverse(const tum_traversal *traversal, dv3 origin, aabb box, v3 direc
     const tum_filter *filter = traversal->filter.kinds ? &traversal->filter : NULL;
     box = tum_aabb_in_world(origin, aabb_grow(box, TUM_AABB_TOLERANCE));
 
+    uint64_t *work = traversal->work_left;
     const tum_tree *trees = world->broad.trees;
-    distance = tum_tree_cast_filtered(&trees[TUM_STATIC_TREE], box, direction, distance, filter, visit_body, &caller);
-    distance = tum_tree_cast_filtered(&trees[TUM_SLEEPING_TREE], box, direction, distance, filter, visit_body, &caller);
+    distance = tum_tree_cast(&trees[TUM_STATIC_TREE], box, direction, distance, filter, work, visit_body, &caller);
+    distance = tum_tree_cast(&trees[TUM_SLEEPING_TREE], box, direction, distance, filter, work, visit_body, &caller);
     if (traversal->frame) {
-        tum_tree_cast_filtered(&traversal->frame->tree, box, direction, distance, NULL, visit_past_pose, &caller);
+        tum_tree_cast(&traversal->frame->tree, box, direction, distance, NULL, work, visit_past_pose, &caller);
         return;
     }
-    distance = tum_tree_cast_filtered(&trees[TUM_AWAKE_TREE], box, direction, distance, filter, visit_body, &caller);
-    tum_tree_cast_filtered(&world->ghosts.tree, box, direction, distance, filter, visit_ghost, &caller);
+    distance = tum_tree_cast(&trees[TUM_AWAKE_TREE], box, direction, distance, filter, work, visit_body, &caller);
+    tum_tree_cast(&world->ghosts.tree, box, direction, distance, filter, work, visit_ghost, &caller);
 }

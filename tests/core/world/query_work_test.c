@@ -56,7 +56,7 @@ static tum_world *rough_ground(tum_shape_type type, float roughness) {
 
 static void graze(tum_shape_type type) {
     tum_world *world = rough_ground(type, 0.05f);
-    tum_ray ray = {{-127, 0.04999, -127.3}, {1, 0, 1}, 20};
+    tum_ray ray = {{-127, 0.0497, -127.3}, {1, 0, 1}, 20};
     uint64_t short_work = work_of_ray(world, within(NULL), ray);
     ray.distance = 350;
     assert_true(work_of_ray(world, within(NULL), ray) > 4 * short_work);
@@ -66,6 +66,16 @@ static void graze(tum_shape_type type) {
 static void a_grazing_ray_pays_for_its_length(void **state) {
     (void)state;
     graze(TUM_HEIGHTFIELD);
+    graze(TUM_MESH);
+}
+
+static void a_ray_between_two_rows_pays_for_the_nodes_that_it_opens(void **state) {
+    (void)state;
+    tum_world *world = space();
+    for (int i = 0; i < 1000; i++)
+        for (int row = 0; row < 2; row++) add(world, fixed(at(ball(0.1), i, row, 0)));
+    assert_true(work_of_ray(world, within(NULL), (tum_ray){{-5, 0.5, 0}, {1, 0, 0}, 2000}) > 20);
+    tum_world_destroy(world);
 }
 
 // The mesh's tree is an independent way to the same triangles.
@@ -181,6 +191,7 @@ static void a_query_indexes_what_it_can_afford(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_grazing_ray_pays_for_its_length),
+        cmocka_unit_test(a_ray_between_two_rows_pays_for_the_nodes_that_it_opens),
         cmocka_unit_test(a_thousand_rays_fit_and_meet_a_height_field_where_they_meet_its_mesh),
         cmocka_unit_test(a_fine_hull_costs_more_than_a_coarse_one),
         cmocka_unit_test(bodies_that_are_passed_over_count),
