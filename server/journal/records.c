@@ -3,6 +3,8 @@
 #include <assert.h>
 #include <errno.h>
 
+#include "server/journal/upgrade.h"
+
 // Where each item is in a record.
 enum { TICK, HASH, METHOD = HASH, PARAMS, SENDER, ROLE, PLAYER, COMMAND_ITEMS };
 
@@ -101,7 +103,7 @@ static const tum_method *read_method(const msgpack_object *items) {
 }
 
 // Returns false if the record makes no sense or, with ENOMEM in errno, if there is no memory to apply it.
-static bool play_command(tum_playback *playback, const msgpack_object *items) {
+static bool play_command(tum_playback *playback, const tum_segment *segment, const msgpack_object *items) {
     const tum_method *method = read_method(items);
     tum_sender sender;
     if (!method || !read_sender(items, &sender)) return false;
@@ -120,6 +122,7 @@ static bool play_command(tum_playback *playback, const msgpack_object *items) {
         .reply = &unused_result,
     };
     errno = 0;
+    tum_upgrade_command(segment->label.version.text, &call, &sender);
     bool is_applied = tum_execute(&call);
     bool lacks_memory = !is_applied && errno == ENOMEM;
     tum_writer_free(&unused_result);
@@ -153,7 +156,7 @@ static bool play_record(tum_playback *playback, const tum_segment *segment, cons
         compare_hash(playback, items[HASH].via.u64);
         return true;
     }
-    if (count == COMMAND_ITEMS && play_command(playback, items)) return true;
+    if (count == COMMAND_ITEMS && play_command(playback, segment, items)) return true;
     return refuse_segment(segment, "it holds a command that this version doesn't know", fault);
 }
 

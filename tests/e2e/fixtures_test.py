@@ -78,8 +78,10 @@ class Fixtures(Case):
                 server = self.start("--data", shutil.copytree(fixture / "data", self.scratch() / "data"))
                 self.assertNotRegex(server.log(), "no longer apply|torn|error")
                 self.assertGreater(int(re.search(JOURNALLED + r".* and (\d+) commands", server.log())[1]), 20)
-                self.check(server, "main", fixture, {"velocity", "angular_velocity"})  # moves end with their senders
-                self.check(server, JOURNALLED, fixture, MOVING, knee_speed=1)  # and so does a player's motor speed
+                # Moves end with their senders. So does a player's motor speed, except in what 0.1.0 stored.
+                knee_speed = -1 if fixture.name == "0.1.0" else 1
+                self.check(server, "main", fixture, {"velocity", "angular_velocity"}, knee_speed)
+                self.check(server, JOURNALLED, fixture, MOVING, knee_speed)
 
     def test_a_body_that_was_stored_out_of_range_opens_frozen(self):
         """Each of these has a sound body called "bystander" beside those that version 0.1.0 took out of range."""
