@@ -236,9 +236,9 @@ static const tum_field info_fields[] = {
 
 const tum_method tum_body_info_method = {
     .name = "body.info",
-    .about = "Gives a body's keys as they are now, which `body.create` and `body.set` take back, less `id`, "
-             "`world_inertia` and `grounded`. `center_of_mass` and the caps are what they come to, and so are `mass` "
-             "and `inertia` unless it is static or kinematic.",
+    .about = "Gives a body's keys as they are now, which `body.create` and `body.set` accept once `id`, "
+             "`world_inertia` and `grounded` are removed. `center_of_mass` and the `max_` keys are the values in "
+             "effect, as are `mass` and `inertia` unless it is static or kinematic.",
     .role = TUM_ROLE_SPECTATOR,
     .costly = true,
     .params = SCHEMA(BODY_FIELD),

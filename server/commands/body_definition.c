@@ -37,8 +37,8 @@ _Static_assert(KEYS <= 64, "`cleared` has a bit for each");
 
 static const tum_field fields[] = {
     [SHAPE] = SHAPE_FIELD("A shape's name, or a definition."),
-    [MOTION] = FIELD("motion", CHOICE, "What moves it.", .choices = motion_names, .fallback = "\"dynamic\""),
-    [NAME] = FIELD("name", TEXT, "Unique among the world's bodies. It serves wherever an id does.", NAME_SIZE),
+    [MOTION] = FIELD("motion", CHOICE, "Its motion type.", .choices = motion_names, .fallback = "\"dynamic\""),
+    [NAME] = FIELD("name", TEXT, "Unique among the world's bodies. It can be used in place of an id.", NAME_SIZE),
     [OWNER] = FIELD("owner", TEXT, "The player who may drive it.", NAME_SIZE),
     [DATA] = FIELD("data", DATA, "Up to 1 KiB as MessagePack, passed on to clients. Keys are text."),
     [POSITION] =
@@ -56,8 +56,9 @@ static const tum_field fields[] = {
                       OF(NUMBER, WITHIN(1e26))),
     [LOCK] =
         FIELD("lock", LIST, "World axes along or about which it is held still.", OF(CHOICE, .choices = axis_names)),
-    [LAYER] = FIELD("layer", INTEGER, "Bits. Two bodies collide if each one's mask meets the other's layer.",
-                    RANGE(0, UINT32_MAX), .fallback = "1"),
+    [LAYER] =
+        FIELD("layer", INTEGER, "Bits. Two bodies collide if each one's mask shares a bit with the other's layer.",
+              RANGE(0, UINT32_MAX), .fallback = "1"),
     [MASK] = FIELD("mask", INTEGER, "Bits: the layers that it collides with.", RANGE(0, UINT32_MAX),
                    .fallback = "4294967295"),
     [SENSOR] = FIELD("sensor", BOOL, "Reports what overlaps it, static bodies aside, and blocks nothing.",

@@ -27,14 +27,14 @@ const tum_method tum_hello_method = {
                      FIELD("role", CHOICE, "The client's.", CHOICES("spectator", "player", "admin"), REQUIRED),
                      FIELD("player", TEXT, "The token's subject, or a name made up for a guest.", REQUIRED),
                      FIELD("client", INTEGER, "The connection's number, as events give it.", REQUIRED),
-                     FIELD("heartbeat", BOOL, "True: `ping` takes `heartbeat`. Absent before version 0.2.0."),
+                     FIELD("heartbeat", BOOL, "True if `ping` accepts `heartbeat`. Absent before version 0.2.0."),
                      FIELD("limits", MAP, "The server's.", .schema = &limits_schema, REQUIRED)),
     .hosted = TUM_HOSTED_HELLO,
 };
 
 const tum_method tum_ping_method = {
     .name = "ping",
-    .about = "Reads the clocks.",
+    .about = "Gives the world's tick and the server's time.",
     .role = TUM_ROLE_SPECTATOR,
     .scope = TUM_IN_NO_WORLD,
     .params = SCHEMA([TUM_PING_HEARTBEAT] = FIELD("heartbeat", BOOL, "Turns `heartbeat` notifications on or off.")),
@@ -72,8 +72,8 @@ static void plan_batch(tum_call *batch) {
 
 const tum_method tum_batch_method = {
     .name = "batch",
-    .about = "Makes several calls on one world. Each succeeds or fails alone. No other client comes between them, and "
-             "no tick but their own `world.step`.",
+    .about = "Makes several calls on one world. Each succeeds or fails alone. No other client's command runs between "
+             "them, and the world steps only if they call `world.step`.",
     .role = TUM_ROLE_SPECTATOR,
     .costly = true,
     .unbatched = true,
@@ -116,7 +116,7 @@ static const tum_field event_fields[] = {
           REQUIRED),
     FIELD("a", INTEGER, "A body; the sensor, in a sensor's events."),
     FIELD("b", INTEGER, "The other body."),
-    FIELD("joint", INTEGER, "That broke."),
+    FIELD("joint", INTEGER, "The joint that broke."),
     FIELD("point", VECTOR, "Where a contact began."),
     FIELD("normal", VECTOR, "From `b` to `a`."),
     FIELD("impulse", NUMBER, "The pair's total normal impulse in that tick."),
@@ -146,14 +146,14 @@ const tum_method tum_notifications[] = {
      .params = SCHEMA(
          FIELD("number", INTEGER, "Counts the connection's snapshots from 1.", REQUIRED),
          FIELD("tick", INTEGER, "Finished steps.", REQUIRED),
-         FIELD("seq", INTEGER, "The highest such that every command up to it has acted in a step or been refused.",
-               REQUIRED),
+         FIELD("seq", INTEGER,
+               "The highest `seq` up to which every command has either acted in a step or been refused.", REQUIRED),
          FIELD("reset", BOOL, "Forget all that came before."),
          FIELD("more", BOOL, "Bodies have yet to enter, since the view is being sent in pieces."),
          FIELD("enter", LIST, "Bodies new to this client, or whose entry changed.", OF(MAP, .schema = &entry_schema)),
          FIELD("leave", LIST, "Bodies that left the area.", OF(INTEGER)),
          FIELD("removed", LIST, "Bodies that no longer exist.", OF(INTEGER)),
-         FIELD("teleported", LIST, "Bodies that `body.set` placed.", OF(INTEGER)),
+         FIELD("teleported", LIST, "Bodies that `body.set` moved or rotated.", OF(INTEGER)),
          FIELD("ids", LIST, "The bodies of the next four columns.", OF(INTEGER)),
          FIELD("position", LIST, "3 for each.", OF(NUMBER)), FIELD("rotation", LIST, "4 for each.", OF(NUMBER)),
          FIELD("velocity", LIST, "3 for each.", OF(NUMBER)), FIELD("angular_velocity", LIST, "3 for each.", OF(NUMBER)),
@@ -161,7 +161,7 @@ const tum_method tum_notifications[] = {
          FIELD("events", LIST, "Since the snapshot before.", OF(MAP, .schema = &tum_event_schema)))},
     {.name = "error",
      .about =
-         "A notification was refused; or, just before a close, the bytes were no message or the client was too slow.",
+         "A notification was refused; or, just before a close, a message was malformed or the client was too slow.",
      .params = SCHEMA(FAULT_FIELDS, FIELD("method", TEXT, "Of the refused notification."),
                       FIELD("seq", INTEGER, "Of the refused notification."))},
     {.name = "left",

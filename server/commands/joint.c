@@ -133,10 +133,9 @@ static bool set(tum_call *call) {
 
 const tum_method tum_joint_set_method = {
     .name = "joint.set",
-    .about =
-        "Changes the keys that are given; the others stay, within `motor` and `spring` too. A player may give "
-        "only the `speed` of the `motor` and the `target` of the `spring` of a joint that it owns. Its speed lasts "
-        "until the connection that last set it goes.",
+    .about = "Changes the keys that are given; the others stay, within `motor` and `spring` too. A player may give "
+             "only the `speed` of the `motor` and the `target` of the `spring` of a joint that it owns. A player's "
+             "speed lasts until the connection that last set it closes or leaves the world.",
     .role = TUM_ROLE_PLAYER,
     .changes = true,
     .params = &(const tum_schema){TUM_FIELDS(set_fields), .more = &tum_joint_keys},
@@ -161,7 +160,7 @@ static bool info(tum_call *call) {
 static const tum_field info_fields[] = {
     FIELD("id", INTEGER, "The joint's.", REQUIRED),
     FIELD("value", NUMBER, "Its coordinate: 0 at creation, or a distance joint's length.", REQUIRED),
-    FIELD("force", VECTOR, "Its load on `a`.", REQUIRED),
+    FIELD("force", VECTOR, "The force that it applies to `a`.", REQUIRED),
     FIELD("torque", VECTOR, "On `a`, about its anchor.", REQUIRED),
 };
 

@@ -18,31 +18,31 @@ static const tum_schema motor_schema = {.name = "Motor", TUM_FIELDS(motor_fields
 enum { HERTZ, DAMPING_RATIO, TARGET, SPRING_KEYS };
 static const tum_field spring_fields[] = {
     [HERTZ] = FIELD("hertz", NUMBER, "Its natural frequency.", RANGE(0, 1000), .fallback = "1"),
-    [DAMPING_RATIO] = FIELD("damping_ratio", NUMBER, "1 is critical.", RANGE(0, 1000), .fallback = "0"),
-    [TARGET] =
-        FIELD("target", NUMBER,
-              "The coordinate at rest, held within `limits`: by default 0, or a distance joint's present length.",
-              COORDINATE),
+    [DAMPING_RATIO] = FIELD("damping_ratio", NUMBER, "1 is critical damping.", RANGE(0, 1000), .fallback = "0"),
+    [TARGET] = FIELD("target", NUMBER,
+                     "The coordinate at rest, clamped to `limits`: by default 0, or a distance joint's present length.",
+                     COORDINATE),
 };
 static const tum_schema spring_schema = {.name = "Spring", TUM_FIELDS(spring_fields)};
 
 enum { NAME, OWNER, LIMITS, SWING_LIMIT, MOTOR, SPRING, BREAK_FORCE, COLLIDE, KEYS };
 static const tum_field fields[] = {
-    [NAME] = FIELD("name", TEXT, "Unique among the world's joints. It serves wherever an id does.", NAME_SIZE),
+    [NAME] = FIELD("name", TEXT, "Unique among the world's joints. It can be used in place of an id.", NAME_SIZE),
     [OWNER] = FIELD("owner", TEXT, "The player who may set its motor's speed and its spring's target.", NAME_SIZE),
     [LIMITS] =
         FIELD("limits", LIST, "`[low, high]` of its coordinate; of the twist, for a ball.", OF(NUMBER, COORDINATE)),
-    [SWING_LIMIT] = FIELD("swing_limit", NUMBER, "For a ball: how far its axis may lean.", RANGE(0, TUM_PI)),
+    [SWING_LIMIT] = FIELD("swing_limit", NUMBER, "For a ball: how far its axis may tilt.", RANGE(0, TUM_PI)),
     [MOTOR] = FIELD("motor", MAP, "Drives its coordinate at a speed.", .schema = &motor_schema),
-    [SPRING] = FIELD("spring", MAP, "Draws its coordinate to a target.", .schema = &spring_schema),
-    [BREAK_FORCE] = FIELD("break_force", NUMBER, "The load past which it breaks.", RANGE(1e-9, TUM_MAX_FORCE)),
+    [SPRING] = FIELD("spring", MAP, "Pulls its coordinate to a target.", .schema = &spring_schema),
+    [BREAK_FORCE] = FIELD("break_force", NUMBER, "The force, in N, past which it breaks.", RANGE(1e-9, TUM_MAX_FORCE)),
     [COLLIDE] = FIELD("collide", BOOL, "Whether its two bodies collide.", .fallback = "false"),
 };
 const tum_schema tum_joint_keys = {.name = "JointKeys", TUM_FIELDS(fields)};
 
 enum { TYPE, BODY_A, BODY_B, ANCHOR, ANCHOR_B, LOCAL_ANCHOR_A, LOCAL_ANCHOR_B, AXIS, FIXED_KEYS };
 static const tum_field fixed_fields[] = {
-    [TYPE] = FIELD("type", CHOICE, "What it leaves free.", .choices = type_names, REQUIRED),
+    [TYPE] = FIELD("type", CHOICE, "The kind of joint, which sets the motion that it allows.", .choices = type_names,
+                   REQUIRED),
     [BODY_A] = FIELD("a", ID, "A body. The joint's coordinate is that of `a` relative to `b`.", REQUIRED),
     [BODY_B] = FIELD("b", ID, "The other body. Without it, the world."),
     [ANCHOR] = FIELD("anchor", VECTOR, "In world space, at creation.", COORDINATE),

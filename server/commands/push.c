@@ -12,10 +12,10 @@ enum { BODY, AT_TICK, OWN_KEYS };
 
 enum { LINEAR = OWN_KEYS, ANGULAR, POINT, LOCAL_POINT, FRAME, FORCE_TICKS, FORCE_KEY };
 #define POINT_FIELDS                                                                                                   \
-    [POINT] =                                                                                                          \
-        FIELD("point", VECTOR,                                                                                         \
-              "In world space: the spot on the body that is there when it starts. By default, the centre of mass.",    \
-              WITHIN(TUM_MAX_COORDINATE)),                                                                             \
+    [POINT] = FIELD("point", VECTOR,                                                                                   \
+                    "In world space. It attaches to the spot on the body that is there when it starts. By default, "   \
+                    "the centre of mass.",                                                                             \
+                    WITHIN(TUM_MAX_COORDINATE)),                                                                       \
     [LOCAL_POINT] =                                                                                                    \
         FIELD("local_point", VECTOR, "In the body's frame, in place of `point`.", WITHIN(TUM_MAX_COORDINATE)),         \
     [FRAME] = FIELD("frame", CHOICE, "With `local`, the vectors turn with the body.", CHOICES("world", "local"),       \
@@ -70,7 +70,8 @@ static bool force(tum_call *call) {
 
 const tum_method tum_body_force_method = {
     .name = "body.force",
-    .about = "Applies a force and a torque. Forces add up. A lasting one ends when the connection that last set it "
+    .about = "Applies a force and a torque. Forces add up. One that spans several ticks ends when the connection that "
+             "last set it "
              "closes or leaves the world.",
     .role = TUM_ROLE_PLAYER,
     .changes = true,
@@ -112,12 +113,12 @@ static bool move(tum_call *call) {
 
 const tum_method tum_body_move_method = {
     .name = "body.move",
-    .about = "Gives a kinematic body the velocity that arrives at a pose, then stops it.",
+    .about = "Moves a kinematic body to a pose at constant velocity, then stops it.",
     .role = TUM_ROLE_ADMIN,
     .changes = true,
     .params =
         SCHEMA(PUSH_FIELDS, [POSITION] = FIELD("position", VECTOR, "Where it arrives.", WITHIN(TUM_MAX_COORDINATE)),
-               [ROTATION] = FIELD("rotation", ROTATION, "How it is turned then."),
+               [ROTATION] = FIELD("rotation", ROTATION, "Its rotation on arrival."),
                [MOVE_TICKS] = FIELD("ticks", INTEGER, "How long it takes.", RANGE(1, UINT32_MAX), .fallback = "1")),
     .run = move,
 };
@@ -141,7 +142,7 @@ const tum_method tum_character_move_method = {
     .changes = true,
     .params =
         SCHEMA(PUSH_FIELDS,
-               [VELOCITY] = FIELD("velocity", VECTOR, "Its level part holds until the next move.",
+               [VELOCITY] = FIELD("velocity", VECTOR, "Its horizontal part applies until the next move.",
                                   WITHIN(TUM_MAX_SPEED), .fallback = "[0, 0, 0]"),
                [YAW] = FIELD("yaw", NUMBER, "Its heading, about Y.", WITHIN(1e6)),
                [JUMP] = FIELD("jump", NUMBER, "Upward speed, given once if it is grounded.", RANGE(0, TUM_MAX_SPEED),

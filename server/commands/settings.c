@@ -24,11 +24,13 @@ enum {
 static const tum_field fields[] = {
     [GRAVITY] = FIELD("gravity", VECTOR, "In m/s².", WITHIN(1e6), .fallback = "[0, -9.81, 0]"),
     [TICK_RATE] = FIELD("tick_rate", NUMBER, "Ticks a second.", RANGE(1, 1000), .fallback = "60"),
-    [SUBSTEPS] = FIELD("substeps", INTEGER, "The least that a body in contact gets.", RANGE(1, 64), .fallback = "4"),
+    [SUBSTEPS] = FIELD("substeps", INTEGER, "The fewest solver substeps per tick for a body in contact.", RANGE(1, 64),
+                       .fallback = "4"),
     [SLEEP] = FIELD("sleep", BOOL, "Whether bodies at rest may sleep.", .fallback = "true"),
     [PAUSED] = FIELD("paused", BOOL, "A paused world moves only by `world.step`.", .fallback = "false"),
-    [MUTUAL_GRAVITY] = FIELD("mutual_gravity", NUMBER, "G of the attraction between all dynamic bodies.",
-                             RANGE(0, 1e12), .fallback = "0"),
+    [MUTUAL_GRAVITY] =
+        FIELD("mutual_gravity", NUMBER, "The gravitational constant G of an attraction between all dynamic bodies.",
+              RANGE(0, 1e12), .fallback = "0"),
     [HISTORY] = FIELD("history", NUMBER, "Seconds of past poses kept for queries.", RANGE(0, 10), .fallback = "0"),
     [POSITION_STEP] = FIELD("position_step", NUMBER, "Precision of positions in packed snapshots.",
                             RANGE(TUM_MIN_POSITION_STEP, TUM_MAX_POSITION_STEP), .fallback = "0.001953125"),

@@ -25,7 +25,7 @@ static const tum_field mass_fields[] = {
     FIELD("inertia", LIST, "The tensor about the centre of mass, row by row.", OF(NUMBER), REQUIRED),
     FIELD("principal_moments", VECTOR, "About the principal axes.", REQUIRED),
     FIELD("principal_axes", ROTATION, "From the principal frame to the shape's.", REQUIRED),
-    FIELD("repairs", MAP, "What had to be mended to find a mesh's solid. Empty for a clean one.",
+    FIELD("repairs", MAP, "What had to be repaired to make a mesh a closed solid. Empty for a clean one.",
           .schema = &repairs_schema, REQUIRED),
 };
 const tum_schema tum_mass_schema = {TUM_FIELDS(mass_fields)};
@@ -79,7 +79,8 @@ static bool define(tum_call *call) {
 
 const tum_method tum_shape_define_method = {
     .name = "shape.define",
-    .about = "Names a shape and weighs it. A name never changes meaning in a world; defining it again as the same "
+    .about = "Names a shape and gives its mass properties. A name never changes meaning in a world; defining it again "
+             "as the same "
              "shape is no error.",
     .role = TUM_ROLE_ADMIN,
     .changes = true,

@@ -12,8 +12,10 @@ const tum_sender tum_operator = {.role = TUM_ROLE_SERVER};
 
 enum { SEQ, WORLD, COMMON_FIELDS };
 static const tum_field common_fields[] = {
-    [SEQ] = FIELD("seq", INTEGER, "A number that the client counts up. Snapshots say how far it has acted.",
-                  RANGE(0, TUM_MAX_INTEGER)),
+    [SEQ] = FIELD(
+        "seq", INTEGER,
+        "A sequence number that the client increases. A snapshot's `seq` says up to which one commands have acted.",
+        RANGE(0, TUM_MAX_INTEGER)),
     [WORLD] = FIELD("world", TEXT, "For an admin: the world to act on, without joining it.", NAME_SIZE),
 };
 const tum_schema tum_common_params = {.name = "Common", TUM_FIELDS(common_fields)};

@@ -15,7 +15,7 @@ static const tum_field create_fields[] = {[TUM_WORLD_NAME] = NAME_FIELD, STATE_F
 
 const tum_method tum_world_create_method = {
     .name = "world.create",
-    .about = "Makes a world from a scene or a saved state. The client stays where it is.",
+    .about = "Makes a world from a scene or a saved state. The client doesn't join it.",
     .role = TUM_ROLE_ADMIN,
     .scope = TUM_IN_NO_WORLD,
     .unbatched = true,
@@ -130,19 +130,20 @@ const tum_method tum_world_info_method = {
     .role = TUM_ROLE_SPECTATOR,
     .costly = true,
     .params = SCHEMA(FIELD("hash", BOOL, "Asks for the hash, which reads the whole world.", .fallback = "false")),
-    .result =
-        SCHEMA(TICK_FIELD, SETTINGS_FIELD, FIELD("bodies", INTEGER, "How many.", REQUIRED),
-               FIELD("awake", INTEGER, "Bodies that move.", REQUIRED), FIELD("joints", INTEGER, "How many.", REQUIRED),
-               FIELD("contacts", INTEGER, "Pairs that touch.", REQUIRED),
-               FIELD("dropped_pairs", INTEGER, "Pairs left out in crowds past the cap on pairs per body.", REQUIRED),
-               FIELD("held", BOOL, "True while it stands still because there is no memory for its next step."),
-               FIELD("hash", TEXT, "Of all that a save holds.")),
+    .result = SCHEMA(
+        TICK_FIELD, SETTINGS_FIELD, FIELD("bodies", INTEGER, "How many.", REQUIRED),
+        FIELD("awake", INTEGER, "How many bodies are awake.", REQUIRED),
+        FIELD("joints", INTEGER, "How many.", REQUIRED), FIELD("contacts", INTEGER, "Pairs that touch.", REQUIRED),
+        FIELD("dropped_pairs", INTEGER, "Collision pairs omitted because a body reached its limit on pairs.", REQUIRED),
+        FIELD("held", BOOL, "True while it isn't stepping because there is no memory for its next step."),
+        FIELD("hash", TEXT, "A hash of everything in the world's saved state.")),
     .run = info,
 };
 
 const tum_method tum_world_step_method = {
     .name = "world.step",
-    .about = "Steps a paused world. Other clients are served between its ticks, and it stops if its client goes.",
+    .about =
+        "Steps a paused world. Other clients are served between its ticks, and it stops if its client disconnects.",
     .role = TUM_ROLE_ADMIN,
     .changes = true,
     .params =
@@ -181,7 +182,7 @@ static bool save(tum_call *call) {
 
 const tum_method tum_world_save_method = {
     .name = "world.save",
-    .about = "Saves the world. The same version goes on from it bit for bit, and later versions open it whole.",
+    .about = "Saves the world. The same version continues from it bit for bit, and later versions load all of it.",
     .role = TUM_ROLE_ADMIN,
     .costly = true,
     .result = SCHEMA(FIELD("state", BYTES, "For `world.create` or `world.reset`.", REQUIRED)),
@@ -204,7 +205,7 @@ const tum_method tum_world_explode_method = {
     .params = SCHEMA([POSITION] = FIELD("position", VECTOR, "Its centre.", WITHIN(TUM_MAX_COORDINATE), REQUIRED),
                      [RADIUS] = FIELD("radius", NUMBER, "Where the impulse has fallen, linearly, to 0.",
                                       RANGE(TUM_MIN_SIZE, TUM_MAX_SIZE), REQUIRED),
-                     [IMPULSE] = FIELD("impulse", NUMBER, "For each body at the centre. Negative pulls.",
+                     [IMPULSE] = FIELD("impulse", NUMBER, "In N·s, for a body at the centre. Negative pulls.",
                                        WITHIN(TUM_MAX_FORCE), REQUIRED)),
     .run = explode,
 };

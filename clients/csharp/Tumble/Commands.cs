@@ -11,13 +11,13 @@ namespace Tumble
             new Command<HelloResult>("hello", new Record {
                 ["protocol"] = protocol, ["token"] = token, ["world"] = world });
 
-        /// <summary>Reads the clocks.</summary>
+        /// <summary>Gives the world's tick and the server's time.</summary>
         public static Command<PingResult> Ping(
             bool? heartbeat = null, string world = null) =>
             new Command<PingResult>("ping", new Record {
                 ["heartbeat"] = heartbeat, ["world"] = world });
 
-        /// <summary>Makes a world from a scene or a saved state. The client stays where it is.</summary>
+        /// <summary>Makes a world from a scene or a saved state. The client doesn't join it.</summary>
         public static Command<Record> WorldCreate(
             string name, byte[] state = null, long? format = null, Settings settings = null,
             Dictionary<string, ShapeDef> shapes = null, BodyDef[] bodies = null, JointDef[] joints = null,
@@ -72,14 +72,14 @@ namespace Tumble
                 ["hash"] = hash, ["world"] = world });
 
         /// <summary>Steps a paused world. Other clients are served between its ticks, and it stops if its client
-        /// goes.</summary>
+        /// disconnects.</summary>
         public static Command<WorldStepResult> WorldStep(
             long? ticks = null, string world = null) =>
             new Command<WorldStepResult>("world.step", new Record {
                 ["ticks"] = ticks, ["world"] = world });
 
-        /// <summary>Saves the world. The same version goes on from it bit for bit, and later versions open it
-        /// whole.</summary>
+        /// <summary>Saves the world. The same version continues from it bit for bit, and later versions load all of
+        /// it.</summary>
         public static Command<WorldSaveResult> WorldSave(
             string world = null) =>
             new Command<WorldSaveResult>("world.save", new Record {
@@ -91,8 +91,8 @@ namespace Tumble
             new Command<Record>("world.explode", new Record {
                 ["position"] = position, ["radius"] = radius, ["impulse"] = impulse, ["world"] = world });
 
-        /// <summary>Names a shape and weighs it. A name never changes meaning in a world; defining it again as the same
-        /// shape is no error.</summary>
+        /// <summary>Names a shape and gives its mass properties. A name never changes meaning in a world; defining it
+        /// again as the same shape is no error.</summary>
         public static Command<ShapeDefineResult> ShapeDefine(
             string name, ShapeDef shape, string world = null) =>
             new Command<ShapeDefineResult>("shape.define", new Record {
@@ -152,16 +152,16 @@ namespace Tumble
             new Command<BodyGetResult>("body.get", new Record {
                 ["bodies"] = bodies, ["world"] = world });
 
-        /// <summary>Gives a body's keys as they are now, which `body.create` and `body.set` take back, less `id`,
-        /// `world_inertia` and `grounded`. `center_of_mass` and the caps are what they come to, and so are `mass` and
-        /// `inertia` unless it is static or kinematic.</summary>
+        /// <summary>Gives a body's keys as they are now, which `body.create` and `body.set` accept once `id`,
+        /// `world_inertia` and `grounded` are removed. `center_of_mass` and the `max_` keys are the values in effect,
+        /// as are `mass` and `inertia` unless it is static or kinematic.</summary>
         public static Command<BodyInfoResult> BodyInfo(
             Id body, string world = null) =>
             new Command<BodyInfoResult>("body.info", new Record {
                 ["body"] = body, ["world"] = world });
 
-        /// <summary>Applies a force and a torque. Forces add up. A lasting one ends when the connection that last set
-        /// it closes or leaves the world.</summary>
+        /// <summary>Applies a force and a torque. Forces add up. One that spans several ticks ends when the connection
+        /// that last set it closes or leaves the world.</summary>
         public static Command<Record> BodyForce(
             Id body, long? atTick = null, Vec3? force = null, Vec3? torque = null, Vec3? point = null,
             Vec3? localPoint = null, string frame = null, long? ticks = null, string key = null, string world = null) =>
@@ -177,7 +177,7 @@ namespace Tumble
                 ["body"] = body, ["at_tick"] = atTick, ["impulse"] = impulse, ["angular_impulse"] = angularImpulse,
                 ["point"] = point, ["local_point"] = localPoint, ["frame"] = frame, ["world"] = world });
 
-        /// <summary>Gives a kinematic body the velocity that arrives at a pose, then stops it.</summary>
+        /// <summary>Moves a kinematic body to a pose at constant velocity, then stops it.</summary>
         public static Command<Record> BodyMove(
             Id body, long? atTick = null, Vec3? position = null, Quat? rotation = null, long? ticks = null,
             string world = null) =>
@@ -206,8 +206,8 @@ namespace Tumble
                 ["joints"] = joints, ["world"] = world });
 
         /// <summary>Changes the keys that are given; the others stay, within `motor` and `spring` too. A player may
-        /// give only the `speed` of the `motor` and the `target` of the `spring` of a joint that it owns. Its speed
-        /// lasts until the connection that last set it goes.</summary>
+        /// give only the `speed` of the `motor` and the `target` of the `spring` of a joint that it owns. A player's
+        /// speed lasts until the connection that last set it closes or leaves the world.</summary>
         public static Command<Record> JointSet(
             Id joint, string[] clear = null, string name = null, string owner = null, double[] limits = null,
             double? swingLimit = null, Motor motor = null, Spring spring = null, double? breakForce = null,

@@ -28,7 +28,7 @@ class Commands(ABC):
     def ping(
         self, *, heartbeat: bool | None = None, seq: int | None = None, world: str | None = None
     ) -> PingResult:
-        """Reads the clocks."""
+        """Gives the world's tick and the server's time."""
         return cast(PingResult, self.call(
             "ping", heartbeat=heartbeat, seq=seq, world=world))
 
@@ -37,7 +37,7 @@ class Commands(ABC):
         shapes: Mapping[str, Shape] | None = None, bodies: Sequence[Body] | None = None,
         joints: Sequence[Joint] | None = None, seq: int | None = None, world: str | None = None
     ) -> None:
-        """Makes a world from a scene or a saved state. The client stays where it is."""
+        """Makes a world from a scene or a saved state. The client doesn't join it."""
         self.call(
             "world.create", name=name, state=state, format=format, settings=settings, shapes=shapes, bodies=bodies,
             joints=joints, seq=seq, world=world)
@@ -98,14 +98,14 @@ class Commands(ABC):
     def world_step(
         self, *, ticks: int | None = None, seq: int | None = None, world: str | None = None
     ) -> WorldStepResult:
-        """Steps a paused world. Other clients are served between its ticks, and it stops if its client goes."""
+        """Steps a paused world. Other clients are served between its ticks, and it stops if its client disconnects."""
         return cast(WorldStepResult, self.call(
             "world.step", ticks=ticks, seq=seq, world=world))
 
     def world_save(
         self, *, seq: int | None = None, world: str | None = None
     ) -> WorldSaveResult:
-        """Saves the world. The same version goes on from it bit for bit, and later versions open it whole."""
+        """Saves the world. The same version continues from it bit for bit, and later versions load all of it."""
         return cast(WorldSaveResult, self.call(
             "world.save", seq=seq, world=world))
 
@@ -119,8 +119,8 @@ class Commands(ABC):
     def shape_define(
         self, name: str, shape: Shape, *, seq: int | None = None, world: str | None = None
     ) -> ShapeDefineResult:
-        """Names a shape and weighs it. A name never changes meaning in a world; defining it again as the same shape is
-        no error."""
+        """Names a shape and gives its mass properties. A name never changes meaning in a world; defining it again as
+        the same shape is no error."""
         return cast(ShapeDefineResult, self.call(
             "shape.define", name=name, shape=shape, seq=seq, world=world))
 
@@ -187,9 +187,9 @@ class Commands(ABC):
     def body_info(
         self, body: Id, *, seq: int | None = None, world: str | None = None
     ) -> BodyInfoResult:
-        """Gives a body's keys as they are now, which `body.create` and `body.set` take back, less `id`, `world_inertia`
-        and `grounded`. `center_of_mass` and the caps are what they come to, and so are `mass` and `inertia` unless it
-        is static or kinematic."""
+        """Gives a body's keys as they are now, which `body.create` and `body.set` accept once `id`, `world_inertia` and
+        `grounded` are removed. `center_of_mass` and the `max_` keys are the values in effect, as are `mass` and
+        `inertia` unless it is static or kinematic."""
         return cast(BodyInfoResult, self.call(
             "body.info", body=body, seq=seq, world=world))
 
@@ -199,8 +199,8 @@ class Commands(ABC):
         frame: Literal["world", "local"] | None = None, ticks: int | None = None, key: str | None = None,
         seq: int | None = None, world: str | None = None
     ) -> None:
-        """Applies a force and a torque. Forces add up. A lasting one ends when the connection that last set it closes
-        or leaves the world."""
+        """Applies a force and a torque. Forces add up. One that spans several ticks ends when the connection that last
+        set it closes or leaves the world."""
         self.call(
             "body.force", body=body, at_tick=at_tick, force=force, torque=torque, point=point,
             local_point=local_point, frame=frame, ticks=ticks, key=key, seq=seq, world=world)
@@ -219,7 +219,7 @@ class Commands(ABC):
         self, body: Id, *, at_tick: int | None = None, position: Numbers | None = None,
         rotation: Numbers | None = None, ticks: int | None = None, seq: int | None = None, world: str | None = None
     ) -> None:
-        """Gives a kinematic body the velocity that arrives at a pose, then stops it."""
+        """Moves a kinematic body to a pose at constant velocity, then stops it."""
         self.call(
             "body.move", body=body, at_tick=at_tick, position=position, rotation=rotation, ticks=ticks, seq=seq,
             world=world)
@@ -254,8 +254,8 @@ class Commands(ABC):
         seq: int | None = None, world: str | None = None
     ) -> None:
         """Changes the keys that are given; the others stay, within `motor` and `spring` too. A player may give only the
-        `speed` of the `motor` and the `target` of the `spring` of a joint that it owns. Its speed lasts until the
-        connection that last set it goes."""
+        `speed` of the `motor` and the `target` of the `spring` of a joint that it owns. A player's speed lasts until
+        the connection that last set it closes or leaves the world."""
         self.call(
             "joint.set", joint=joint, clear=clear, name=name, owner=owner, limits=limits, swing_limit=swing_limit,
             motor=motor, spring=spring, break_force=break_force, collide=collide, seq=seq, world=world)
