@@ -42,7 +42,7 @@ function(tumble_library target folder)
 
   # A subfolder would be part of its parent's layer, and the two could include each other.
   file(GLOB_RECURSE nested ${PROJECT_SOURCE_DIR}/${folder}/*/*.[ch])
-  if(nested AND folder MATCHES "^server/")
+  if(nested AND folder MATCHES "^(core|server)/")
     message(FATAL_ERROR "${folder} has sources in a subfolder; make that a layer of its own")
   endif()
 
