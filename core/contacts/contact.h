@@ -18,7 +18,9 @@ typedef struct tum_contact {
     v3 slip;           // m: of a across b since static friction took hold
     float cache_error; // m: how far the bodies have moved on each other since the manifold was found
 
-    float force[TUM_MANIFOLD_POINTS]; // N along the normal at each point, for warm starting
+    // N along the normal at each point, for warm starting. During the substeps, the solver may keep rebound speeds in
+    // m/s here instead: see `bouncing` in core/solver/contact_bundle.h.
+    float force[TUM_MANIFOLD_POINTS];
 
     float impulse;     // N s along the normal, over the last tick
     float size;        // m: about the thinner body's thickness; the scale of the penetration that is allowed

@@ -37,7 +37,8 @@ PREFETCHER prefetch_start_states(const tum_cache_line *bundle) {
             __builtin_prefetch((const char *)header->bodies[side][lane] + BODY(start_velocity));
 }
 
-// Both bodies' velocities, or their displacements. The scalar that follows each vector in a tum_solver_body comes
+// Both bodies' velocities, or their displacements. A twist here is screw theory's pair of a linear and an angular
+// vector, and has nothing to do with a contact's TWIST. The scalar that follows each vector in a tum_solver_body comes
 // along as `w`: with the velocities, those are the inverse mass and the inverse inertia.
 typedef struct {
     f8x4 linear[2], angular[2];

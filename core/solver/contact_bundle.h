@@ -1,7 +1,9 @@
 // Eight contacts in lanes.
 //
-// A contact has an orthonormal frame, `axis`: its normal and two tangents. It is solved in the six *freedoms* of that
-// frame, at its centre of pressure: along and about each axis. With r_a and r_b the arms to that point,
+// A contact has an orthonormal frame, `axis`: its normal, from b to a, and two tangents. It is solved in that frame's
+// six degrees of freedom (*freedoms*): along and about each axis. The origin is its centre of pressure, the mean of its
+// points weighted by their loads. A *rate* is a relative velocity, so the normal's is positive when the bodies part.
+// With r_a and r_b the arms from the bodies' centres to that origin,
 //
 //     rate along axis i = axis_i . (v_a + w_a x r_a - v_b - w_b x r_b)
 //     rate about axis i = axis_i . (w_a - w_b).
@@ -14,12 +16,12 @@
 #pragma once
 #include "core/solver/constraint_bundle.h"
 
-// Along the normal and the tangents, and then about them.
+// Along the normal and the tangents, and then about them: TWIST is about the normal, and a tilt is about a tangent.
 enum { NORMAL, TANGENT_1, TANGENT_2, TWIST, TILT_1, TILT_2, FREEDOMS };
 
 // The row that keeps one point from sinking. step_context.h has its equation.
 typedef struct {
-    f8 impulse;         // in this substep; never negative until relaxing
+    f8 impulse;         // N s, in this substep; negative only if relaxing takes back earlier substeps' impulse
     f8 earlier_impulse; // the sum of those in the substeps before
     f8 mass;            // 1 / K of this row, or 0 for a point that is not there
     f8 soft_mass;       // 1 / (K + compliance)
@@ -28,8 +30,8 @@ typedef struct {
         f8 least_rate; // m/s, once relaxing has begun
     };
     union {
-        f8 compliance;    // softness * K
-        f8 least_impulse; // once relaxing has begun
+        f8 compliance;    // 1/kg: softness * K, or more in a patch (see find_point_masses)
+        f8 least_impulse; // N s, 0 or less, once relaxing has begun
     };
 } point_row;
 
@@ -43,27 +45,27 @@ typedef struct {
 // A bundle is only as long as its kind needs.
 typedef struct {
     tum_bundle_header header;
-    bool corotating;  // some lane's bodies turn as one: see `centripetal`
+    bool corotating;  // some lane's bodies turn as one rigid body: see prepare_corotation
     bool rolling;     // some lane has rolling resistance
     bool overlapping; // some lane has overlap that is left to depenetration
     // Some lane may bounce. Its contacts' `force` then holds, through the substeps, the speed at which each point is to
     // leave if it is hit. That keeps a rare case out of the bundle, whose size bounds the solver's speed.
     bool bouncing;
     w3 axis[3];
-    w3 arm[2];     // from each body's centre to the centre of pressure
-    f8 point_k[6]; // see K
-    f8 friction;
+    w3 arm[2];              // from each body's centre to the centre of pressure
+    f8 point_k[6];          // K's 3 by 3 block for the freedoms along the axes: see k_entry
+    f8 friction;            // Coulomb's coefficient, both static and dynamic
     f8 max_push_speed;      // m/s: the fastest that a point pushes out of an overlap, or yields to an impact
     f8 friction_impulse[2]; // along the tangents, in this substep
     f8 anchor[2];           // m: the tangential displacement that static friction holds it at
     f8 stick_mass[3];       // the inverse of K's tangential block: 11, 12 and 22
     f8 slide_mass;          // one mass for both tangents, no larger than either's
     point_row first;
-    f8 centripetal[3]; // m/s^2 along each axis, that turning as one calls for
+    f8 centripetal[3]; // m/s^2 along each axis: minus the centripetal acceleration, so it points outwards
 
     // A bundle of one-point contacts ends here.
-    f8 patch_k[15];
-    f8 tolerance; // m/s: the error that its points may be left with in a pass
+    f8 patch_k[15]; // the rest of K
+    f8 tolerance;   // m/s: the error that its points may be left with in a pass
     f8 twist_impulse, twist_mass;
     f8 rolling_impulse[2], rolling_mass, rolling_arm;
     patch_point first_in_patch;

@@ -3,11 +3,13 @@
 #include "core/solver/contact_rows.h"
 #include "core/solver/workspace.h"
 
-// Where softness is to absorb an impact, a gap that `max_push_speed` would close in this time counts as closed.
+// With `damps_impacts`, a gap that `max_push_speed` would close in this time counts as closed, so that the point gets
+// the soft row and not the rigid, speculative one.
 static const float DAMPED_GAP_S = 2e-5f;
 static const float DEPENETRATED_SHARE = 0.3f; // of an overlap, in a tick
 
-// Adds what turning as one would have done: `factor` is t for rates and t^2 / 2 for movements, t s into the tick.
+// Takes out of `motion` what comes only of the two bodies turning together: see prepare_corotation. At t seconds into
+// the tick, `factor` is t for rates and t^2 / 2 for displacements.
 LANE_INLINE void add_corotation(const contact_bundle *c, f8 motion[FREEDOMS], float factor) {
     if (!c->corotating) return;
     UNROLLED for (int i = 0; i < 3; i++) motion[i] += c->centripetal[i] * factor;
@@ -17,7 +19,8 @@ LANE_INLINE void add_corotation(const contact_bundle *c, f8 motion[FREEDOMS], fl
 // since, projected on the normal. Then
 //     across a gap, it is speculative and rigid:  rate >= -separation / h, so that it may close just that gap;
 //     overlapping, it is the spring of step_context.h, pushing out at no more than `max_push_speed`.
-// Static friction is such a spring too, which holds the tangential displacement at its anchor, so nothing creeps.
+// Static friction is such a spring too. Its position error is the tangential displacement less the *anchor*, which is
+// the displacement at which the contact last stuck, so nothing creeps. `elapsed` is the seconds since the tick began.
 LANE_INLINE void substep(contact_bundle *c, const tum_step_context *step, float elapsed, int points, bool patch) {
     visit s;
     f8 moved[FREEDOMS];
@@ -38,7 +41,8 @@ LANE_INLINE void substep(contact_bundle *c, const tum_step_context *step, float 
     UNROLLED for (int i = 0; i < 2; i++) s.friction_bias[i] = (moved[TANGENT_1 + i] - c->anchor[i]) * step->bias_rate;
     s.friction_scale = 1 / (1 + step->softness);
 
-    // The bodies have been given the last substep's impulses again, so only the changes are applied here.
+    // Warm starting has already given the bodies each row's `impulse` (warm_start_next_substep in body_lanes.c, or
+    // preparing for the first substep), so only the changes are applied here.
     tum_twists v = gather_velocities(&c->header);
     project(c, &v, s.rates, patch);
     add_corotation(c, s.rates, elapsed + step->h / 2);
@@ -51,8 +55,11 @@ LANE_INLINE void substep(contact_bundle *c, const tum_step_context *step, float 
     }
 }
 
-// Moves bodies part of the way out of the overlaps that preparing set aside. It is one Gauss-Seidel sweep over the
-// points as a substep is, but on displacements, so that velocities stay as they are.
+// Moves bodies part of the way out of the overlap that set_overlaps_aside hid from the springs. It is one Gauss-Seidel
+// sweep over the points as a substep is, but on displacements, so that velocities stay as they are. With `moved` as how
+// far a point has parted since the tick began,
+//     goal = min(DEPENETRATED_SHARE * overlap, max_push_speed * dt)
+//     push = clamp(goal - moved, 0, 2 goal) / K.
 LANE_INLINE void depenetrate(contact_bundle *c, const tum_step_context *step, int points, bool patch) {
     f8 moved[FREEDOMS];
     f8 pushes[FREEDOMS] = {0}; // kg m: to displacements what impulses are to velocities
@@ -62,7 +69,8 @@ LANE_INLINE void depenetrate(contact_bundle *c, const tum_step_context *step, in
     tum_mobility mobility[2];
     gather_mobilities(&c->header, &v, mobility);
 
-    // A floor must win against any crowd, so a body that is embedded in one is pushed by that alone.
+    // A floor must win against any crowd. So if either body is deep in something immovable (`embedded`, which is
+    // gathered as `w`), a contact between two movable bodies doesn't push.
     mask8 either_embedded = f8_positive(displacements.linear[0].w + displacements.linear[1].w);
     f8 most = f8_keep(~(is_movable(&mobility[1]) & either_embedded), c->max_push_speed * step->dt);
     f8 count = gather_scalars(c).point_count;
@@ -94,13 +102,14 @@ LANE_INLINE void depenetrate(contact_bundle *c, const tum_step_context *step, in
 // What storing the points has found, for storing the rest.
 typedef struct {
     f8 forces[TUM_MANIFOLD_POINTS];
-    f8 yielding; // m/s: the greatest compliance * impulse, which over the bias rate is the depth that the load explains
-    f8 magnitude; // the sum of all that is stored, to check it at once
+    f8 yielding;  // m/s: the greatest compliance * impulse; divided by bias_rate, the spring's depth under that load
+    f8 magnitude; // the sum of the sizes of all that is stored, so that one comparison finds a NaN or overflow
     mask8 bounced;
 } stored_points;
 
-// Stores each point's separation, and turns its row into the one for relaxing. That is rigid, and has no bias:
-//     a point that was hit, and is to bounce, leaves at its speed from `bouncing`;
+// Stores each point's separation, and turns its row into the one for relaxing. That is rigid, and doesn't push out of
+// an overlap. A point was *hit* if it took any normal impulse in this tick's substeps. Then
+//     a point that was hit, and is to bounce, leaves at the speed that prepare_bounces put in the contact's `force`;
 //     one that overlaps may take back what it gave in earlier substeps, to lose the speed of pushing out;
 //     one that was hit and is apart again may close its gap, as in a substep;
 //     any other is left out.
@@ -145,8 +154,8 @@ LANE_INLINE w3 along_tangents(const contact_bundle *c, f8 first, f8 second) {
     return w3_add_scaled(w3_scale(c->axis[TANGENT_1], first), c->axis[TANGENT_2], second);
 }
 
-// It is the last substep's impulses that are kept, as forces. What relaxing adds is not, since it is no steady load;
-// nor is anything of a contact that bounces.
+// Keeps the last substep's impulses, as forces, to warm start the next tick. What relaxing adds is no steady load, and
+// is not kept. Nor is the normal force of a point that bounces, or any friction of a contact that has such a point.
 LANE_INLINE void store_contacts(contact_bundle *c, const tum_twists *v, const tum_step_context *step, int points,
                                 bool patch) {
     void *const *items = c->header.items;
@@ -158,7 +167,8 @@ LANE_INLINE void store_contacts(contact_bundle *c, const tum_twists *v, const tu
     add_corotation(c, moved, step->dt * step->dt / 2);
     contact_scalars scalars = gather_scalars(c);
     stored_points stored = store_points(c, &full, moved, scalars.point_count, step->inverse_h, points, patch);
-    // Depth goes as the square of the substep, so this is what it would be at one substep a tick.
+    // The error is the spring's depth as a share of the contact's size. Depth goes as the square of the substep, so it
+    // is scaled to what it would be at one substep a tick.
     report_error(&c->header,
                  stored.yielding * ((float)(step->substeps * step->substeps) / step->bias_rate) / scalars.size);
 
@@ -194,7 +204,7 @@ LANE_INLINE void store_contacts(contact_bundle *c, const tum_twists *v, const tu
     FOR_EACH_LANE(lane, diverged) { tum_reset_contact(items[lane]); }
 }
 
-// The whole tick's, for events.
+// The normal impulse over the whole tick, for events.
 LANE_INLINE void store_total_impulse(contact_bundle *c, int points) {
     f8 total = F8_ZERO;
     UNROLLED for (int i = 0; i < points; i++) total +=

@@ -8,7 +8,7 @@ static const float DAMPED_PUSH_SIZES_PER_S = 100; // the same, where softness is
 static const float EMBEDDED_SIZES = 0.1f;         // a body this deep in something immovable is embedded
 static const float TOLERANCE_SIZES_PER_TICK = 0.005f;
 static const float NEW_CONTACT_TOLERANCE_M_PER_S = 0.005f; // tighter, since there is no warm start to finish the job
-static const float SPRING_DEPTH_FACTOR = 1.5f; // a spring sees this many times the depth that its load explains,
+static const float SPRING_DEPTH_FACTOR = 1.5f; // a spring is given up to this many times its depth under its load,
 static const float SPRING_DEPTH_SIZES = 5e-4f; // and this much more
 static const float LEAST_BOUNCE_M_PER_S = 0.02f;
 static const float TWIST_ARM_SHARE = 0.6f; // pressure spread over a face acts nearer its centre than at its corners
@@ -203,9 +203,10 @@ LANE_INLINE void warm_start(contact_bundle *c, tum_twists *v, int points, bool p
 // ---- The rarer cases
 
 // A contact's arms stay fixed through the tick, so it would hold a on a straight line. But a box on a turntable, which
-// turns as one with it, must accelerate by w x (w x offset), or it creeps outwards. This is the opposite of that, which
-// the passes add to what they measure. Bodies count as turning as one if their spins, and their velocities at the
-// contact, agree to within about a quarter.
+// turns as one with it, must accelerate by w x (w x offset), with w as b's spin, or it creeps outwards. `centripetal`
+// is set to minus that acceleration. The passes add it to the motion that they measure, so the rows supply the inward
+// force that cancels it. Bodies count as turning as one if their spins, and their velocities at the contact, agree to
+// within about a quarter.
 LANE_INLINE void prepare_corotation(contact_bundle *c, const tum_twists *start, w3 offset, float dt) {
     const float agreement2 = 0.06f;
     w3 spin = w3_of(start->angular[1]);
@@ -218,14 +219,16 @@ LANE_INLINE void prepare_corotation(contact_bundle *c, const tum_twists *start, 
     c->corotating = mask8_bits(as_one);
     if (!c->corotating) return;
 
-    // It turns too. Taken a third of the way through the tick, it gives the right displacement at the end.
+    // The acceleration turns with the bodies. Taken a third of the way through the tick, it gives the right
+    // displacement at the end.
     w3 outwards = w3_cross(orbit, spin);
     outwards = w3_keep(as_one, w3_add(outwards, w3_times(w3_cross(spin, outwards), dt / 3)));
     UNROLLED for (int i = 0; i < 3; i++) c->centripetal[i] = w3_dot(outwards, c->axis[i]);
 }
 
-// A spring that pushed out of a deep overlap would throw the bodies apart. So it is shown only the depth that its load
-// explains, compliance * impulse / bias_rate, and the rest is left to the pass of depenetration.
+// A spring that pushed out of a deep overlap would throw the bodies apart. At rest under the last tick's load, it would
+// be compliance * impulse / bias_rate deep (step_context.h, with v = 0). So each point's separation is clamped to a
+// little more than that depth, and the rest of the overlap is left to the pass of depenetration.
 LANE_INLINE void set_overlaps_aside(contact_bundle *c, f8 size, mask8 is_b_movable, float bias_rate, int points) {
     f8 yielding = F8_ZERO;
     UNROLLED for (int i = 0; i < points; i++) yielding =
@@ -246,8 +249,9 @@ LANE_INLINE void set_overlaps_aside(contact_bundle *c, f8 size, mask8 is_b_movab
 }
 
 // Only a contact that bore no load in the last tick can bounce. A point that closes a gap g at speed u, with the
-// acceleration a, lands at sqrt(u^2 + 2 a g), and is to leave at the restitution times that: so a bounce keeps its
-// energy exactly. One slower than two ticks of falling is a body coming to rest. Returns whether any may bounce.
+// acceleration a, lands at sqrt(u^2 + 2 a g), and is to leave at the restitution times that. So a bounce's height
+// doesn't depend on when in the tick it lands. The substeps only stop the point, and relaxing gives it that speed. A
+// landing slower than two ticks of falling is a body coming to rest. Returns whether any point may bounce.
 LANE_INLINE bool prepare_bounces(contact_bundle *c, const manifold_lanes *m, f8 restitution,
                                  const tum_step_context *step, int points) {
     mask8 able = f8_positive(restitution) & ~f8_positive(m->load);

@@ -6,14 +6,14 @@
 enum { MOST_SWEEPS = 24 }; // over a patch's points, in one go
 
 typedef struct {
-    f8 rates[FREEDOMS];    // kept up to date as the rows are solved
+    f8 rates[FREEDOMS];    // m/s and rad/s; each is brought up to date before a row reads it
     f8 impulses[FREEDOMS]; // the sum of the rows' changes, which the bodies have yet to get
 
     // What each point's row is to meet: rate + bias + compliance * impulse = 0, with impulse >= least_impulse.
     f8 bias[TUM_MANIFOLD_POINTS], compliance[TUM_MANIFOLD_POINTS], least_impulse[TUM_MANIFOLD_POINTS];
     f8 mass[TUM_MANIFOLD_POINTS]; // 1 / (K + compliance)
 
-    f8 friction_bias[2];  // m/s: draws it back to its anchor
+    f8 friction_bias[2];  // m/s along each tangent: bias_rate * (displacement - anchor)
     float friction_scale; // 1 / (1 + softness), or 1 for rigid friction
 } visit;
 
@@ -22,13 +22,13 @@ LANE_INLINE f8 solve_point(contact_bundle *c, visit *s, int i, bool patch) {
     point_row *row = point_at(c, i);
     f8 rate = at_point(c, s->rates, i, patch);
     f8 soft = -s->mass[i] * (rate + (s->bias[i] + s->compliance[i] * row->impulse));
-    // A spring lets a share of any impact through, which at high speed would be more than the body is thick. So the
-    // point is also held, rigidly, to sinking no faster than `max_push_speed`.
+    // A soft row leaves softness / (1 + softness) of an impact's speed, which could carry a fast body right through.
+    // So the point also has a rigid limit, rate + bias >= -max_push_speed, and takes the greater of the two impulses.
     f8 rigid = -row->mass * (rate + (s->bias[i] + c->max_push_speed));
     f8 change = f8_max(soft, f8_max(rigid, s->least_impulse[i] - row->impulse));
     row->impulse += change;
 
-    // The other rates are brought up to date later, once for all the points.
+    // The rates of the tangents and the twist are brought up to date in solve_rows, once for all the points.
     s->impulses[NORMAL] += change;
     s->rates[NORMAL] += (patch ? in_patch(c, i)->response[0] : K(NORMAL, NORMAL)) * change;
     if (!patch) return change;
@@ -41,7 +41,8 @@ LANE_INLINE f8 solve_point(contact_bundle *c, visit *s, int i, bool patch) {
 }
 
 // A patch under a steady load is right after one sweep over its points. After an impact they are swept again, for as
-// long as the last `change` of impulse comes to more than the tolerance as a speed.
+// long as change * K(NORMAL, NORMAL), a speed, is over the tolerance in any lane. `change` is the sum of the sizes of
+// the last changes of impulse.
 LANE_INLINE void converge_points(contact_bundle *c, visit *s, f8 change, int points) {
     for (int sweep = 0; sweep < MOST_SWEEPS && mask8_bits(f8_less(c->tolerance, change * K(NORMAL, NORMAL))); sweep++) {
         change = F8_ZERO;
@@ -54,7 +55,8 @@ LANE_INLINE f8 scale_to_within(f8 length2, f8 limit) {
     return f8_select(f8_less(limit * limit, length2), limit / f8_sqrt(length2), f8_splat(1));
 }
 
-// Stops both tilts, with an angular impulse of at most rolling_arm * load.
+// Rolling resistance: stops both tilts, with an angular impulse of at most rolling_arm * load. `load` is the sum of the
+// points' normal impulses, in N s.
 LANE_INLINE void solve_rolling(contact_bundle *c, visit *s, f8 load) {
     f8 wanted_1 = c->rolling_impulse[0] - c->rolling_mass * s->rates[TILT_1];
     f8 wanted_2 = c->rolling_impulse[1] - c->rolling_mass * s->rates[TILT_2];
@@ -72,9 +74,9 @@ LANE_INLINE void solve_rolling(contact_bundle *c, visit *s, f8 load) {
 }
 
 // Coulomb friction: the tangential impulse l is at most `limit` long. First it tries to stick, by solving both tangents
-// as one block: l' = (l - K^-1 (rate + bias)) / (1 + softness). If that is too long it slides: l' is l less
-// slide_mass * rate, cut to the limit. A step straight against the motion leaves friction opposite to it, which the
-// block's answer, cut short, would not be. Returns the lanes that slide.
+// as one block: l' = (l - K^-1 (rate + bias)) / (1 + softness). If that is too long it slides:
+// l' = l - slide_mass * rate, scaled down to the limit. A scalar mass makes sliding friction converge to the direction
+// opposite the motion; K^-1 would skew it wherever the two tangents' masses differ. Returns the lanes that slide.
 LANE_INLINE mask8 solve_friction(contact_bundle *c, visit *s, f8 limit) {
     f8 rate_1 = s->rates[TANGENT_1];
     f8 rate_2 = s->rates[TANGENT_2];
@@ -106,7 +108,7 @@ LANE_INLINE mask8 solve_friction(contact_bundle *c, visit *s, f8 limit) {
     return slides;
 }
 
-// Stops the spin about the normal, with an angular impulse of at most `limit`.
+// Torsional friction: stops the spin about the normal, with an angular impulse of at most `limit`.
 LANE_INLINE void solve_twist(contact_bundle *c, visit *s, f8 limit) {
     f8 change = f8_clamp(c->twist_impulse - c->twist_mass * s->rates[TWIST], -limit, limit) - c->twist_impulse;
     c->twist_impulse += change;
@@ -116,8 +118,9 @@ LANE_INLINE void solve_twist(contact_bundle *c, visit *s, f8 limit) {
     s->rates[TILT_2] += K(TILT_2, TWIST) * change;
 }
 
-// The points, then friction within what they now bear, and then the points again, to take up the tipping that friction
-// causes. Returns the lanes that slide.
+// The order is: the points' normal rows; rolling, sliding and torsional friction, each limited by the normal impulses
+// just found; and the points again, since friction acts off the centre of mass and so tips the bodies. A patch skips
+// that last sweep if its friction changed by less than the tolerance. Returns the lanes that slide.
 LANE_INLINE mask8 solve_rows(contact_bundle *c, visit *s, int points, bool patch) {
     UNROLLED for (int i = 0; i < FREEDOMS; i++) s->impulses[i] = F8_ZERO;
     f8 change = F8_ZERO;

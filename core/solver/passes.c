@@ -19,7 +19,7 @@ static tum_step_context step_context_for(const tum_tick *tick, const tum_batch *
                               .inverse_h = 1 / h,
                               .substeps = chosen.substeps,
                               .softness = f_max(softness, IMPACT_SOFTNESS[chosen.impact_damping]),
-                              .bias_rate = softness / (2 * h), // not raised for an impact, so that adds only damping
+                              .bias_rate = softness / (2 * h), // from the usual softness, even in an impact
                               .gravity = tick->settings.gravity,
                               .articulated = batch->articulated,
                               .damps_impacts = chosen.impact_damping > 0};

@@ -9,6 +9,14 @@
 // Under a steady load v is 0, so the force l / h is -x bias_rate / (softness K h): the row is a spring. One pass a
 // substep is stable in a stack of any height while bias_rate * h < softness. It is set to half of that, which makes
 // the stiffness 1 / (2 K h^2) whatever the softness. So substeps buy stiffness, and softness only sets the damping.
+// The exception is `damps_impacts`, which raises softness and not bias_rate, and so lowers the stiffness too.
+//
+// A pass changes l by the amount that meets that equation, and then clamps l to the row's limits:
+//
+//     change = -(v + bias_rate * x + softness * K * l) / ((1 + softness) K).
+//
+// In Box2D's terms, massScale is 1 / (1 + softness) and impulseScale is softness / (1 + softness). The kernels call
+// softness * K the row's *compliance*. It is in 1/kg, like K: a speed for each unit of impulse, and not XPBD's m/N.
 //
 // Every row keeps its l from one substep to the next, and a pass finds only the change. Warm starting has no pass of
 // its own after the first: the impulses that it would apply are just those that the last substep applied, so each
@@ -28,12 +36,13 @@ typedef struct {
     bool damps_impacts; // `softness` was raised for a heavy body that lands on a light one
 } tum_step_context;
 
-// The passes of a tick, in order.
+// The passes of a tick, in order. Joints take part only in the first two kinds. To *relax* is to solve the velocities
+// again once the bodies have moved, without the springs' bias. That takes one pass, or several if a contact may bounce.
 typedef enum {
     TUM_PREPARE,     // fills in the bundles, and applies the last tick's forces
     TUM_SUBSTEP,     // one for each substep; the bodies move after each
     TUM_DEPENETRATE, // only if some contact is deep: moves bodies apart, and leaves their velocities alone
-    TUM_RELAX,       // rigid and with no bias: takes away the speed that correcting errors gave, and adds bounces
+    TUM_RELAX,       // rigid: takes away the speed that pushing out of overlaps gave, and applies restitution
 } tum_pass_kind;
 
 typedef struct {
@@ -42,5 +51,5 @@ typedef struct {
     bool last;       // likewise
 } tum_pass;
 
-// What preparing may find that calls for more passes than usual.
+// The flags called `extras`: what preparing may find that calls for more passes than usual.
 enum { TUM_HAS_BOUNCES = 1, TUM_HAS_OVERLAPS = 2 };

@@ -13,7 +13,7 @@ typedef enum { TUM_COMMIT_PENDING, TUM_COMMIT_DURABLE, TUM_COMMIT_FAILED } tum_c
 typedef struct {
     pthread_mutex_t lock;
     uint64_t last_number;
-    tum_table states;                 // by number; a durable commit has no entry
+    tum_table states;                 // by number; a durable commit has no entry, and a failed one's stays
     TUM_ARRAY(tum_session *) waiters; // each with a reference
 } tum_commits;
 

@@ -35,7 +35,7 @@ struct tum_session {
     bool is_scheduled;     // it has an executor
     bool is_queued_lazily; // its room was not woken for it, and must be if something urgent comes
     bool is_backpressured; // it is idle until the client has read more of its replies
-    bool is_dirty;         // it is on the host's dirty list
+    bool is_dirty;         // it is on the host's list of sessions that the network loop must look at
     bool awaits_commit;    // it is among the waiters of the host's commits
     bool input_is_full;    // so the network loop has stopped reading
     bool is_finished;

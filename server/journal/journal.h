@@ -16,8 +16,8 @@
 
 #include "server/commands/call.h"
 
-// Two commit numbers need no `begin_commit`. The others count up over all worlds, but each ends by itself, so that no
-// world waits for another.
+// Two commit numbers need no `begin_commit`. The others come from one counter for all worlds, but may end out of order,
+// so that no world waits for another. One world's commits end in order, so a call with several waits for the greatest.
 #define TUM_NO_COMMIT UINT64_C(0)    // there is nothing to wait for
 #define TUM_FAILED_COMMIT UINT64_MAX // it is already known that this can't be stored
 

@@ -17,8 +17,8 @@
 #define MAX_UNSYNCED_NS (10 * TUM_SECOND)
 // How long a world that changes may go without a checkpoint.
 #define MAX_CHECKPOINT_INTERVAL_NS (600 * TUM_SECOND)
-// How long playing all worlds' journals may take. A world makes a checkpoint when it has used its share of the first,
-// or the second if that is more.
+// How long replaying all worlds' journals may take after a crash. A world makes a checkpoint when its own replay would
+// take max(TOTAL_RECOVERY_NS / running worlds, MIN_RECOVERY_NS, SAVE_SHARE * the time of its last save).
 #define TOTAL_RECOVERY_NS (4 * TUM_SECOND)
 #define MIN_RECOVERY_NS (100 * TUM_MILLISECOND)
 // Between attempts at a checkpoint or a reload.
@@ -35,7 +35,7 @@ typedef struct {
     tum_world_journal interface; // first, so that its functions can cast it
     tum_data_dir *dir;
     tum_journal_writer *writer;
-    bool has_room;  // the writer knows which room to wake
+    bool has_room;  // the writer knows which tum_room to wake; nothing to do with disk space
     bool has_ended; // the last batch has been submitted
 
     // The open batch.
@@ -52,13 +52,13 @@ typedef struct {
     bool is_as_recovered;          // the world is just what the disk holds
 
     // When to make a checkpoint.
-    bool has_changed; // since the last
+    bool has_changed; // since the last checkpoint
     uint64_t checkpoint_by_ns;
     uint64_t recovery_ns;   // how long the commands and ticks since the last took, and so would take again
     uint64_t work_start_ns; // of the command or tick under way
-    uint64_t save_ns;       // what the last took
+    uint64_t save_ns;       // how long the last checkpoint took to save to memory
     uint64_t retry_at_ns;
-    bool lacked_memory; // for the last
+    bool lacked_memory; // the last attempt had no memory to save into, which is logged only once
 
     tum_hash_budget hashes;
 } file_journal;
@@ -89,7 +89,7 @@ static tum_commit_batch *open_batch(file_journal *journal) {
     return journal->batch;
 }
 
-// Has the open batch synced, and returns its commit.
+// Gives the open batch a commit if it has none, so that the writer will sync it, and returns that commit.
 static uint64_t require_commit(file_journal *journal) {
     tum_commit_batch *batch = open_batch(journal);
     if (batch->commit != TUM_NO_COMMIT) return batch->commit;
@@ -132,7 +132,8 @@ static bool is_tick_recorded(const file_journal *journal, const tum_instance *in
     return journal->recorded_tick == tum_world_tick(instance->world);
 }
 
-// Does nothing unless `min_free_bytes` are free: the less a record matters, the more of the margin it must leave.
+// Does nothing unless `min_free_bytes` of reserved disk space are free: the less a record matters, the more of
+// TUM_SPACE_MARGIN_BYTES it must leave.
 static void record_tick_if_new(file_journal *journal, const tum_instance *instance, uint64_t min_free_bytes) {
     if (has_space(journal, min_free_bytes) && !is_tick_recorded(journal, instance))
         add_tick_record(journal, instance, NULL);
@@ -175,8 +176,8 @@ static bool admit(tum_journal *interface, const tum_call *call) {
     file_journal *journal = (file_journal *)interface;
     journal->admitted_bytes = 0;
 
-    // This command ends a departed client's lasting forces. If it were refused, they would act for ever. It can safely
-    // go unrecorded or fail to be written, since recovery ends all such forces.
+    // Dropping a sender (a connection) ends the forces that it left acting. If that were refused, they would act for
+    // ever. It can safely go unrecorded or fail to be written, since recovery ends all such forces.
     bool must_be_admitted = call->method == &tum_sender_drop_method;
     if (!is_writable(journal)) {
         if (must_be_admitted) return true;
@@ -373,7 +374,7 @@ static uint64_t poll_after_failure(file_journal *journal, tum_instance *instance
 
     tum_instance *reloaded = needs_reload ? tum_journal_writer_take_reloaded(writer) : NULL;
     if (reloaded) {
-        journal->dir->host->replace_world(room, reloaded);
+        journal->dir->host->replace_world(room, reloaded); // in place, so `instance` is now the recovered world
         journal->is_as_recovered = true;
         atomic_store(&writer->state, TUM_JOURNAL_NEEDS_CHECKPOINT);
         submit_checkpoint(journal, instance, TUM_CHECKPOINT_RECOVERY);

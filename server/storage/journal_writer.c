@@ -100,7 +100,8 @@ bool tum_journal_writer_start_segment(tum_journal_writer *writer, const tum_chec
 }
 
 static void write_checkpoint(tum_journal_writer *writer, const tum_checkpoint *checkpoint) {
-    // Any other that comes while the segment is closed was made before the failure, and holds changes that were lost.
+    // While the segment is closed, only a recovery checkpoint may be written. Any other was saved before the world was
+    // reloaded, and may hold changes whose commits have failed.
     bool is_recovery = checkpoint->label.reason == TUM_CHECKPOINT_RECOVERY;
     if (!is_recovery && !tum_world_files_is_open(&writer->files)) return;
 

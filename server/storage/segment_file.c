@@ -117,7 +117,8 @@ bool tum_segment_sync_and_seal(tum_segment_file *segment) {
 void tum_segment_close(tum_segment_file *segment, uint64_t size) {
     if (segment->file < 0) return;
 
-    // If this fails, what is left is a tail without a seal, and the next segment takes the place of it all.
+    // If this fails, a tail without a seal is left. The next segment supersedes it, but until there is one, recovery
+    // after a crash would play the tail's whole frames.
     (void)!ftruncate(segment->file, (off_t)size);
     close(segment->file);
     segment->file = -1;
