@@ -38,7 +38,8 @@ static void a_steady_tick_allocates_nothing(void **state) {
     tum_id bob = add(world, at(ball(0.2), -20, 5, 0));
     add_ball_joint(world, bob, 0, (dv3){-22, 5, 0});
     tum_body_def bouncer = at(ball(0.5), 0, 3, 10);
-    bouncer.restitution = 1, bouncer.report_contacts = true;
+    bouncer.restitution = 1;
+    bouncer.report_contacts = true;
     add(world, bouncer);
     push(world, (tum_push){.body = 2, .linear = {10, 0, 0}, .key = "wind"});
     run(world, 300);

@@ -11,8 +11,14 @@ static void renew(void) {
     CONFIGURE(world, tick_rate, rate);
 }
 
-static void renew_with(double length, double rise) { renew(), add_terrain(world, kind, length, rise); }
-static void renew_level(void) { renew(), add_ground(world, 0.6f); }
+static void renew_with(double length, double rise) {
+    renew();
+    add_terrain(world, kind, length, rise);
+}
+static void renew_level(void) {
+    renew();
+    add_ground(world, 0.6f);
+}
 
 static void walk(tum_id id, float x, float z, float jump) {
     push(world, (tum_push){.type = TUM_PUSH_WALK, .body = id, .linear = {x, 0, z}, .jump = jump});
@@ -42,7 +48,8 @@ static double highest_within(tum_id id, double seconds) {
 // ---- On each terrain
 
 static void walks_at_its_speed_and_stops(void **state) {
-    (void)state, renew_with(1, 1);
+    (void)state;
+    renew_with(1, 1);
     tum_id me = add(world, person(-15, 0, -4));
     walk(me, 3, 4, 0);
     run_grounded(me, 2);
@@ -55,7 +62,8 @@ static void walks_at_its_speed_and_stops(void **state) {
 }
 
 static void jumps_once_and_only_from_the_ground(void **state) {
-    (void)state, renew_with(1, 1);
+    (void)state;
+    renew_with(1, 1);
     tum_id me = add(world, person(-10, 0, 0));
     walk(me, 0, 0, 5);
     run_for(world, 0.2);
@@ -84,7 +92,8 @@ static void climbs_steps_up_to_its_step_height(void **state) {
 }
 
 static void climbs_steps_higher_than_its_radius(void **state) {
-    (void)state, renew_with(0, 0.55);
+    (void)state;
+    renew_with(0, 0.55);
     tum_id me = add(world, person(-1, 0, 0));
     SET_BODY(world, me, step_height, 0.6f);
     walk(me, 1, 0, 0);
@@ -93,7 +102,8 @@ static void climbs_steps_higher_than_its_radius(void **state) {
 }
 
 static void climbs_a_step_under_a_low_lintel(void **state) {
-    (void)state, renew_with(0, 0.12);
+    (void)state;
+    renew_with(0, 0.12);
     add(world, fixed(at(box(0.3, 1, 9), 0.15, 0.12 + 1.85 + 0.5, 0)));
     tum_id me = add(world, person(-1, 0, 0));
     walk(me, 1, 0, 0);
@@ -102,7 +112,8 @@ static void climbs_a_step_under_a_low_lintel(void **state) {
 }
 
 static void jumps_as_high_going_uphill(void **state) {
-    (void)state, renew_with(9, 7);
+    (void)state;
+    renew_with(9, 7);
     tum_id me = add(world, person(-1, 0, 0));
     walk(me, 3, 0, 0);
     run_for(world, 1);
@@ -112,7 +123,8 @@ static void jumps_as_high_going_uphill(void **state) {
 }
 
 static void climbs_a_bevelled_kerb(void **state) {
-    (void)state, renew_with(0.15, 0.28);
+    (void)state;
+    renew_with(0.15, 0.28);
     tum_id me = add(world, person(-1, 0, 0));
     walk(me, 1, 0, 0);
     run_grounded(me, 2);
@@ -120,7 +132,8 @@ static void climbs_a_bevelled_kerb(void **state) {
 }
 
 static void keeps_to_the_ground_down_a_step_and_falls_off_a_ledge(void **state) {
-    (void)state, renew_with(0, 0.25);
+    (void)state;
+    renew_with(0, 0.25);
     tum_id me = add(world, person(1, 0.25, 0));
     walk(me, -2, 0, 0);
     run_grounded(me, 1);
@@ -172,7 +185,8 @@ static void stops_at_a_steep_slope_and_slides_down_it(void **state) {
 }
 
 static void lands_from_any_height(void **state) {
-    (void)state, renew_with(1, 1);
+    (void)state;
+    renew_with(1, 1);
     tum_id me = add(world, moving(person(-10, 50, 0), (v3){0, -300, 0}, v3_splat(0)));
     run_for(world, 0.3);
     run_grounded(me, 0.2);
@@ -224,7 +238,8 @@ static void walks_and_jumps_in_a_moving_cabin(void **state) {
 }
 
 static void rides_a_turntable(void **state) {
-    (void)state, renew();
+    (void)state;
+    renew();
     add(world, kinematic(moving(at(box(10, 1, 10), 0, -0.5, 0), v3_splat(0), (v3){0, 1, 0})));
     tum_id me = add(world, person(3, 0, 0));
     run_grounded(me, 10);
@@ -232,7 +247,8 @@ static void rides_a_turntable(void **state) {
 }
 
 static void is_swept_along_by_a_moving_wall(void **state) {
-    (void)state, renew_level();
+    (void)state;
+    renew_level();
     tum_id me = add(world, person(2, 0, 0));
     add(world, kinematic(moving(at(box(0.2, 3, 4), -2, 1.5, 0), (v3){4, 0, 0}, v3_splat(0))));
     run_grounded(me, 2);
@@ -281,7 +297,8 @@ static void crosses_a_heavy_pallet(void **state) {
 }
 
 static void turns_a_revolving_door(void **state) {
-    (void)state, renew_level();
+    (void)state;
+    renew_level();
     tum_id me = add(world, person(-1, 0, 1.2)), door = add(world, weighing(at(box(0.1, 2, 4), 0, 1.1, 0), 40));
     add_joint(world, (tum_joint_def){.type = TUM_HINGE, .a = door, .has_axis = true, .axis = {0, 1, 0}});
     walk(me, 2, 0, 0);
@@ -290,7 +307,8 @@ static void turns_a_revolving_door(void **state) {
 }
 
 static void stands_on_dynamic_bodies_and_weighs_on_them(void **state) {
-    (void)state, renew_level();
+    (void)state;
+    renew_level();
     tum_id plank = add(world, weighing(at(box(2, 0.2, 2), 9, 2, 0), 50));
     tum_id bracket = add_joint(world, (tum_joint_def){.type = TUM_FIXED, .a = plank});
     add(world, weighing(at(box(1, 1, 1), 0, 0.5, 0), 5));
@@ -309,7 +327,8 @@ static void is_blocked_by_other_characters(void **state) {
     for (int oncoming = 0; oncoming < 2; oncoming++) {
         renew_level();
         tum_id me = add(world, person(-2, 0, 0)), other = add(world, person(2, 0, 0));
-        walk(me, 5, 0, 0), walk(other, -5 * (float)oncoming, 0, 0);
+        walk(me, 5, 0, 0);
+        walk(other, -5 * (float)oncoming, 0, 0);
         for (int tick = 0; tick < 2 * rate; tick++) run(world, 1), assert_true(feet(other).x - feet(me).x > 0.59);
         assert_near(feet(other).x, oncoming ? 0.3 : 2, oncoming ? 0.1 : 0.01);
         assert_near(distance(feet(me), feet(other)), 0.6, 0.02);
@@ -317,16 +336,19 @@ static void is_blocked_by_other_characters(void **state) {
 }
 
 static void follows_another_character_closely(void **state) {
-    (void)state, renew_level();
+    (void)state;
+    renew_level();
     tum_id behind = add(world, person(0, 0, 0)), ahead = add(world, person(1, 0, 0));
-    walk(behind, 4, 0, 0), walk(ahead, 2, 0, 0);
+    walk(behind, 4, 0, 0);
+    walk(ahead, 2, 0, 0);
     run_for(world, 2);
     assert_near(feet(ahead).x, 5, 0.01);
     assert_near(feet(behind).x, 4.4, 0.1);
 }
 
 static void gets_out_of_what_it_is_made_in(void **state) {
-    (void)state, renew_level();
+    (void)state;
+    renew_level();
     tum_id sunk = add(world, person(9, -0.5, 0)), one = add(world, person(0, 0, 0)), two = add(world, person(0, 0, 0));
     run_for(world, 1);
     assert_near(distance(feet(sunk), (dv3){9, 0, 0}), 0, 0.01);
@@ -335,7 +357,8 @@ static void gets_out_of_what_it_is_made_in(void **state) {
 }
 
 static void a_heap_of_characters_stays_in_its_room(void **state) {
-    (void)state, renew_level();
+    (void)state;
+    renew_level();
     for (int side = -1; side < 2; side += 2) add(world, fixed(at(box(0.02, 9, 99), side * 0.7, 0, 0)));
     for (int i = 0; i < 6; i++) add(world, person(0, 0, 0));
     run_for(world, 0.5);
@@ -344,7 +367,8 @@ static void a_heap_of_characters_stays_in_its_room(void **state) {
 
 // 150 discs of radius 0.3, packed as closely as can be, fill a circle of radius 3.9.
 static void a_throng_at_one_spot_spreads_evenly(void **state) {
-    (void)state, renew_level();
+    (void)state;
+    renew_level();
     for (int i = 0; i < 150; i++) add(world, person(0, 0, 0));
     run(world, 2);
     for (tum_id id = 2; id < 152; id++) {
@@ -354,7 +378,8 @@ static void a_throng_at_one_spot_spreads_evenly(void **state) {
 }
 
 static void is_stopped_by_ceilings_and_corners(void **state) {
-    (void)state, renew_level();
+    (void)state;
+    renew_level();
     add(world, fixed(at(box(20, 1, 20), 0, 2.7, 0)));
     for (int side = -1; side < 2; side += 2)
         add(world, fixed(turned(at(box(20, 9, 0.02), 5, 0, 0), (v3){0, 0.3f * (float)side, 0})));
@@ -367,7 +392,8 @@ static void is_stopped_by_ceilings_and_corners(void **state) {
 }
 
 static void jumps_out_of_a_crevice(void **state) {
-    (void)state, renew();
+    (void)state;
+    renew();
     for (int side = -1; side < 2; side += 2) add(world, fixed(turned(box(4, 0.02, 9), (v3){0, 0, (float)side})));
     tum_id me = add(world, person(0.1, 1, 0));
     run_for(world, 1.5);
@@ -378,7 +404,8 @@ static void jumps_out_of_a_crevice(void **state) {
 }
 
 static void a_jostling_crowd_does_not_overlap(void **state) {
-    (void)state, renew_level();
+    (void)state;
+    renew_level();
     uint64_t seed = 34;
     for (int i = 0; i < 9; i++) add(world, person(i % 3, 0, floor(i / 3.0)));
     for (int tick = 0; tick < 600; tick++) {
@@ -394,7 +421,8 @@ static void a_jostling_crowd_does_not_overlap(void **state) {
 }
 
 static void falls_when_its_floor_goes(void **state) {
-    (void)state, renew_level();
+    (void)state;
+    renew_level();
     tum_id shelf = add(world, fixed(at(box(2, 0.2, 2), 0, 1.9, 0))), me = add(world, person(0, 2, 0));
     run_for(world, 2);
     discard(world, shelf);
@@ -406,7 +434,8 @@ static void falls_when_its_floor_goes(void **state) {
 }
 
 static void is_knocked_back_and_slides_to_a_stop(void **state) {
-    (void)state, renew_level();
+    (void)state;
+    renew_level();
     tum_id me = add(world, person(0, 0, 0));
     run_for(world, 1);
     push(world, (tum_push){.type = TUM_PUSH_IMPULSE, .body = me, .linear = {80 * 4, 0, 0}});
@@ -417,16 +446,21 @@ static void is_knocked_back_and_slides_to_a_stop(void **state) {
 }
 
 static void a_players_moves_are_capped_timed_and_end_with_it(void **state) {
-    (void)state, renew_level();
+    (void)state;
+    renew_level();
     tum_id me = add(world, person(0, 0, 0));
     tum_push order = {.type = TUM_PUSH_WALK, .body = me, .sender = 1, .capped = true, .linear = {30, 50, 40}};
-    order.jump = 99, order.ticks = (uint32_t)rate, order.has_yaw = true, order.yaw = 1;
+    order.jump = 99;
+    order.ticks = (uint32_t)rate;
+    order.has_yaw = true;
+    order.yaw = 1;
     push(world, order);
     push(world, (tum_push){.type = TUM_PUSH_IMPULSE, .body = me, .capped = true, .linear = {0, 999, 0}});
     assert_near(highest_within(me, 2), 25 / (2 * GRAVITY), 0.01);
     assert_near(distance(feet(me), (dv3){6, 0, 8}), 0, 0.01);
     assert_near(state_of(world, me).rotation.y, sin(0.5), 1e-5);
-    order.ticks = 0, order.jump = 0;
+    order.ticks = 0;
+    order.jump = 0;
     push(world, order);
     run_for(world, 1);
     tum_world_drop_sender(world, 1);

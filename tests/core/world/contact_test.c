@@ -93,7 +93,9 @@ static void collisions_keep_momentum_and_gain_no_energy(void **state) {
             tum_body_def def = trial % 3 == 0 ? box(1, 2, 3) : trial % 3 == 1 ? capsule(0.3, 2) : box(0.03, 3, 0.02);
             def =
                 moving(at(def, 2 * side, offset.y, offset.z), (v3){-3.0f * (float)side, 0, 0}, random_vector(&seed, 2));
-            def.mass = 10, def.rotation = random_rotation(&seed), def.restitution = trial % 2 ? 0.5f : 0;
+            def.mass = 10;
+            def.rotation = random_rotation(&seed);
+            def.restitution = trial % 2 ? 0.5f : 0;
             add(world, def);
         }
         dv3 linear = total_momentum(world, 10, false), angular = total_momentum(world, 10, true);
@@ -115,7 +117,9 @@ static void a_thrown_stick_never_gains_energy(void **state) {
         tum_world *world = earth();
         add_ground(world, 0.6f);
         tum_body_def def = moving(at(box(0.03, 0.15, 0.05), 0, 1, 0), random_vector(&seed, 10), v3_splat(0));
-        def.rotation = random_rotation(&seed), def.mass = 1, def.restitution = 0.5f;
+        def.rotation = random_rotation(&seed);
+        def.mass = 1;
+        def.restitution = 0.5f;
         tum_id id = add(world, def);
         double least = INFINITY;
         for (int tick = 0; tick < 400; tick++, run(world, 1)) {

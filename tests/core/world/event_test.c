@@ -81,9 +81,10 @@ static void a_fast_body_crosses_a_sensor_within_a_tick(void **state) {
         tum_world *world = space();
         tum_body_def gate = sensing(box(0.02, 4, 4)), shot = at(i % 2 ? ball(0.02) : box(0.1, 0.1, 0.1), -7, 0, 0);
         gate.motion = i / 2;
-        if (gate.motion == TUM_KINEMATIC)
-            gate.velocity.x = -900, shot.motion = TUM_KINEMATIC;
-        else
+        if (gate.motion == TUM_KINEMATIC) {
+            gate.velocity.x = -900;
+            shot.motion = TUM_KINEMATIC;
+        } else
             shot.velocity.x = 900;
         tum_id sensor = add(world, gate);
         add(world, shot);
@@ -193,7 +194,8 @@ static void every_begin_has_exactly_one_end(void **state) {
             bool *is_open = &open[events[i].type / 2][events[i].a][events[i].b], is_end = events[i].type % 2;
             assert_true(events[i].type <= TUM_SENSOR_EXIT && *is_open == is_end);
             *is_open = !is_end;
-            begins += !is_end, ends += is_end;
+            begins += !is_end;
+            ends += is_end;
         }
     }
     assert_true(begins > 200 && begins == ends);

@@ -9,7 +9,9 @@ static void an_explosion_falls_off_linearly_and_passes_through_walls(void **stat
     add(world, kinematic(at(box(0.1, 9, 99), 0.5, 0, 0)));
     for (int i = 0; i < 60; i++) {
         tum_body_def def = i % 3 ? at(box(1, 1, 1), 0, 0.5, 0) : person(0, 0, 0);
-        def.position.x = i % 10 * 3 - 13, def.position.z = i / 10 % 6 * 3 - 8, def.mask = i % 7 ? 1 : 0;
+        def.position.x = i % 10 * 3 - 13;
+        def.position.z = i / 10 % 6 * 3 - 8;
+        def.mask = i % 7 ? 1 : 0;
         def.gravity_scale = (float)def.mask;
         add(world, weighing(def, random_between(&seed, 1, 99)));
     }
@@ -84,7 +86,8 @@ static void an_eccentric_orbit_keeps_its_size(void **state) {
     for (int tick = 0; tick < 20000; tick++) {
         run(world, 1);
         double range = distance(state_of(world, star).position, state_of(world, planet).position);
-        nearest = fmin(nearest, range), furthest = fmax(furthest, range);
+        nearest = fmin(nearest, range);
+        furthest = fmax(furthest, range);
     }
     assert_near(nearest, 5, 0.01);
     assert_near(furthest, 15, 0.01);

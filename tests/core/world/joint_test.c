@@ -54,7 +54,9 @@ static void motors_run_to_limits_past_a_full_turn_and_back(void **state) {
     for (tum_joint_type type = TUM_BALL; type <= TUM_SLIDER; type++) {
         tum_world *world = space();
         tum_joint_options options = motor(5, 1e12f);
-        options.has_limits = true, options.low = -8, options.high = 20;
+        options.has_limits = true;
+        options.low = -8;
+        options.high = 20;
         tum_id id = add_with(world, joint(type, add(world, brick()), 0, ORIGIN, X), options);
         run(world, 120);
         assert_near(facts_of(world, id).value, 10, 0.03);
@@ -186,7 +188,11 @@ static void pendulums_keep_their_period_and_energy(void **state) {
         tum_world *world = earth();
         tum_body_def def = at(ball(0.1), 2 * sin(1), -2 * cos(1), 0);
         dv3 start = def.position;
-        if (i == 1) def.has_center_of_mass = true, def.center_of_mass = v3_from(start), def.position = ORIGIN;
+        if (i == 1) {
+            def.has_center_of_mass = true;
+            def.center_of_mass = v3_from(start);
+            def.position = ORIGIN;
+        }
         tum_id bob = add(world, def);
         add_joint(world, i == 2 ? tether(bob, start, ORIGIN) : joint(TUM_HINGE, bob, 0, ORIGIN, Z));
         double period = 2 * M_PI * sqrt((i == 2 ? 4 : 4.004) / (2 * GRAVITY)) * 1.066334; // 2 K(sin 0.5) / pi
@@ -211,7 +217,8 @@ static void a_ball_joint_keeps_within_its_cone_and_twist(void **state) {
         if (tick % 30 == 0) push(world, (tum_push){.type = TUM_PUSH_IMPULSE, .body = limb, .angular = kick});
         run(world, 1);
         swing = fmax(swing, acos(-2 * state_of(world, limb).position.y));
-        low = fmin(low, facts_of(world, id).value), high = fmax(high, facts_of(world, id).value);
+        low = fmin(low, facts_of(world, id).value);
+        high = fmax(high, facts_of(world, id).value);
     }
     assert_near(swing, 0.7, 0.02);
     assert_near(low, -0.2, 0.03);
@@ -306,10 +313,14 @@ static void heavy_loads_stretch_no_kind_of_chain(void **state) {
         tum_id last = 0;
         for (int link = 0; link <= 10; link++) {
             tum_body_def def = link < 10 ? weighing(box(0.1, 0.5, 0.1), 1) : weighing(box(0.5, 0.5, 0.5), 100);
-            def.mask = 0, def.velocity.x = link == 10 ? 2 : 0;
+            def.mask = 0;
+            def.velocity.x = link == 10 ? 2 : 0;
             tum_id next = add(world, at(def, 0, -0.25 - 0.5 * link, 0));
             tum_joint_def def_joint = joint(types[i], next, last, (dv3){0, -0.5 * link, 0}, Z);
-            if (types[i] == TUM_DISTANCE) def_joint.has_anchor_b = true, def_joint.anchor_b.y = 0.1 - 0.5 * link;
+            if (types[i] == TUM_DISTANCE) {
+                def_joint.has_anchor_b = true;
+                def_joint.anchor_b.y = 0.1 - 0.5 * link;
+            }
             add_with(world, def_joint, (tum_joint_options){.has_swing_limit = i == 0, .swing_limit = 1});
             last = next;
         }

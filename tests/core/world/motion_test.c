@@ -25,7 +25,8 @@ static void any_tumble_keeps_momentum_and_energy(void **state) {
             moving(at(box(size.x, size.y, size.z), 10 * i, 0, 0), NONE, random_vector(&seed, i % 4 ? 8 : 100));
         def.rotation = random_rotation(&seed);
         tum_id id = add(world, def);
-        momentum[i] = spin_momentum(world, id), energy[i] = kinetic_energy(world, id);
+        momentum[i] = spin_momentum(world, id);
+        energy[i] = kinetic_energy(world, id);
     }
     for (int second = 0; second < 60; second++) {
         run(world, 60);
@@ -90,7 +91,9 @@ static void damping_is_exponential(void **state) {
     (void)state;
     tum_world *world = earth();
     tum_body_def def = moving(ball(1), (v3){4, 0, 0}, (v3){0, 6, 0});
-    def.linear_damping = 2, def.angular_damping = 0.5f, def.gravity_scale = 0.5f;
+    def.linear_damping = 2;
+    def.angular_damping = 0.5f;
+    def.gravity_scale = 0.5f;
     tum_id id = add(world, def);
     run(world, 60);
     assert_near(state_of(world, id).velocity.x, 4 * exp(-2), 1e-4);
@@ -104,8 +107,10 @@ static void forces_at_points_add_up(void **state) {
     uint64_t seed = 2;
     tum_world *world = space();
     tum_body_def def = box(1, 2, 3);
-    def.mass = 12, def.rotation = random_rotation(&seed);
-    def.has_center_of_mass = true, def.center_of_mass = (v3){0.2f, 0, -0.4f};
+    def.mass = 12;
+    def.rotation = random_rotation(&seed);
+    def.has_center_of_mass = true;
+    def.center_of_mass = (v3){0.2f, 0, -0.4f};
     v3 center = quat_rotate(def.rotation, def.center_of_mass), force = NONE, torque = NONE;
     tum_id id = add(world, def);
     for (int i = 0; i < 500; i++) {
@@ -113,7 +118,8 @@ static void forces_at_points_add_up(void **state) {
         push(world,
              (tum_push){
                  .body = id, .ticks = 1, .linear = linear, .place = TUM_AT_WORLD_POINT, .point = dv3_from(point)});
-        force = v3_add(force, linear), torque = v3_add(torque, v3_cross(v3_sub(point, center), linear));
+        force = v3_add(force, linear);
+        torque = v3_add(torque, v3_cross(v3_sub(point, center), linear));
     }
     run(world, 10);
     assert_near(v3_length(v3_sub(v3_scale(state_of(world, id).velocity, 12 * 60), force)), 0, 1e-2);
@@ -179,7 +185,9 @@ static void a_move_arrives_and_stops(void **state) {
     (void)state;
     tum_world *world = earth();
     tum_body_def def = box(1, 1, 1);
-    def.motion = TUM_KINEMATIC, def.has_center_of_mass = true, def.center_of_mass = (v3){2, 0, 0};
+    def.motion = TUM_KINEMATIC;
+    def.has_center_of_mass = true;
+    def.center_of_mass = (v3){2, 0, 0};
     tum_id id = add(world, def);
     quat goal = tum_quat_from_rotation_vector((v3){0, 2, 1});
     push(world, (tum_push){.type = TUM_PUSH_MOVE,
@@ -201,7 +209,8 @@ static void a_players_pushes_are_capped(void **state) {
     (void)state;
     tum_world *world = space();
     tum_body_def def = ball(1);
-    def.mass = 2, def.owner = "p1";
+    def.mass = 2;
+    def.owner = "p1";
     tum_id id = add(world, def);
     for (int tick = 0; tick < 60; tick++) {
         push(world,

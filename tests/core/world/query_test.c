@@ -126,7 +126,8 @@ static void note(tum_world *world, sighting *row) {
 static void assert_sees(tum_world *world, tum_query_filter filter, const sighting *from, const sighting *to,
                         double fraction, uint64_t *seed) {
     tum_id ground = 1, aim = 2 + random_below(seed, BALLS - 2);
-    filter.ignore = &ground, filter.ignore_count = 1;
+    filter.ignore = &ground;
+    filter.ignore_count = 1;
     v3 direction = v3_normalize_or(random_vector(seed, 1), DOWN);
     dv3 origin = dv3_offset(from[aim].center, v3_add_scaled(random_vector(seed, 0.3f), direction, -9));
     double width = random_below(seed, 2) ? 0.25 : 0, nearest = INFINITY;
@@ -211,7 +212,8 @@ static void filters_choose_the_bodies(void **state) {
     tum_world *world = space();
     for (uint32_t i = 0; i < 4; i++) {
         tum_body_def def = at(ball(0.4), 0, -(double)i, 0);
-        def.layer = 1u << i, def.sensor = i == 0;
+        def.layer = 1u << i;
+        def.sensor = i == 0;
         add(world, def);
     }
     dv3 above = {0, 5, 0};
@@ -229,14 +231,17 @@ static void the_past_outlasts_a_change_of_motion_or_mass(void **state) {
     tum_world *world = space();
     CONFIGURE(world, history, 1);
     tum_body_def def = moving(box(2, 4, 6), (v3){60, 0, 0}, v3_splat(0));
-    def.has_center_of_mass = true, def.center_of_mass = (v3){0, 1, 0};
+    def.has_center_of_mass = true;
+    def.center_of_mass = (v3){0, 1, 0};
     tum_id id = add(world, def);
     run(world, 20);
     for (int change = 0; change < 3; change++) {
         def = describe(world, id);
         if (change == 0) def.center_of_mass = (v3){0, -9, 0};
-        if (change == 1)
-            def.has_inertia = true, memcpy(def.inertia, (double[9]){5, 1, 0, 1, 6, 0, 0, 0, 7}, sizeof def.inertia);
+        if (change == 1) {
+            def.has_inertia = true;
+            memcpy(def.inertia, (double[9]){5, 1, 0, 1, 6, 0, 0, 0, 7}, sizeof def.inertia);
+        }
         if (change == 2) def.motion = TUM_STATIC;
         update(world, id, &def);
         assert_near(ray(world, as_of(5.5), (dv3){6.4, 9, 0}, DOWN, 99).distance, 7, 1e-4);

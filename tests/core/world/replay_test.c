@@ -38,7 +38,8 @@ static void random_command(tum_world *world, uint64_t seed, uint32_t bodies, flo
     tum_id id = 2 + random_below(&seed, bodies);
     if (!tum_body_read(world, id, &target)) return;
     tum_push shove = {.body = id, .sender = 1, .linear = random_vector(&seed, 900)};
-    shove.ticks = random_below(&seed, 9), shove.capped = random_below(&seed, 2);
+    shove.ticks = random_below(&seed, 9);
+    shove.capped = random_below(&seed, 2);
     tum_joint_def joint = {.type = random_below(&seed, TUM_JOINT_TYPES),
                            .a = id,
                            .b = id + 1,
@@ -46,9 +47,12 @@ static void random_command(tum_world *world, uint64_t seed, uint32_t bodies, flo
                            .axis = {0, 1, 0},
                            .options.break_force = 2e4f};
     if (joint.type != TUM_FIXED) {
-        joint.options.has_limits = random_below(&seed, 2), joint.options.high = 3;
-        joint.options.has_spring = random_below(&seed, 2), joint.options.spring_hertz = 2;
-        joint.options.has_motor = random_below(&seed, 2), joint.options.motor_max_force = 500;
+        joint.options.has_limits = random_below(&seed, 2);
+        joint.options.high = 3;
+        joint.options.has_spring = random_below(&seed, 2);
+        joint.options.spring_hertz = 2;
+        joint.options.has_motor = random_below(&seed, 2);
+        joint.options.motor_max_force = 500;
     }
     tum_push walk = {.type = TUM_PUSH_WALK, .body = id, .linear = random_vector(&seed, 4), .ticks = 40, .jump = 2};
     tum_world_push(world, &walk, &error);
@@ -56,8 +60,15 @@ static void random_command(tum_world *world, uint64_t seed, uint32_t bodies, flo
     case 0: add(world, random_body(&seed, spread)); break;
     case 1: tum_body_remove(world, id, &error); break;
     case 2: edit(world, id, &seed); break;
-    case 3: shove.type = TUM_PUSH_IMPULSE, tum_world_push(world, &shove, &error); break;
-    case 4: shove.key = "jet", shove.at_tick = tum_world_tick(world) + 3, tum_world_push(world, &shove, &error); break;
+    case 3:
+        shove.type = TUM_PUSH_IMPULSE;
+        tum_world_push(world, &shove, &error);
+        break;
+    case 4:
+        shove.key = "jet";
+        shove.at_tick = tum_world_tick(world) + 3;
+        tum_world_push(world, &shove, &error);
+        break;
     case 5: tum_joint_create(world, &joint, &error); break;
     case 6: tum_world_drop_sender(world, 1); break;
     case 7: tum_world_explode(world, target.position, 2, 300); break;
@@ -117,10 +128,22 @@ static void replay(uint32_t bodies, float spread, int ticks, int save_every, dou
     tum_pool_destroy(varied.pool);
 }
 
-static void small_islands_that_sleep_and_wake(void **state) { (void)state, replay(60, 7, 700, 1, 0); }
-static void an_island_cut_into_slabs(void **state) { (void)state, replay(1500, 5.5f, 24, 7, 0); }
-static void a_crowd_past_the_cap(void **state) { (void)state, replay(200, 0.1f, 20, 3, 0); }
-static void bodies_that_attract(void **state) { (void)state, replay(500, 20, 40, 3, 0.01); }
+static void small_islands_that_sleep_and_wake(void **state) {
+    (void)state;
+    replay(60, 7, 700, 1, 0);
+}
+static void an_island_cut_into_slabs(void **state) {
+    (void)state;
+    replay(1500, 5.5f, 24, 7, 0);
+}
+static void a_crowd_past_the_cap(void **state) {
+    (void)state;
+    replay(200, 0.1f, 20, 3, 0);
+}
+static void bodies_that_attract(void **state) {
+    (void)state;
+    replay(500, 20, 40, 3, 0.01);
+}
 
 // A raft's links reach across every slab of its load, and a net's slabs run several passes apart.
 static void slabs_give_the_same_bits_in_any_order(void **state) {

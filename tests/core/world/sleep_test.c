@@ -48,7 +48,8 @@ static void it_lands_after_its_support_shoots_away(void **state) {
     tum_world *world = earth();
     add_ground(world, 0);
     tum_body_def pillar = at(box(1, 3, 1), 0, 1.5, 0);
-    pillar.friction = 0, pillar.lock = 63 & ~TUM_LOCK_X;
+    pillar.friction = 0;
+    pillar.lock = 63 & ~TUM_LOCK_X;
     tum_id support = add(world, pillar), rider = add(world, at(box(1, 1, 1), 0, 3.5, 0));
     push(world, (tum_push){.body = support, .linear = {0, -1, 0}});
     run(world, 90);

@@ -18,12 +18,30 @@ static void stand_tower(int count, v3 size, float jitter, double tolerance) {
     tum_world_destroy(world);
 }
 
-static void a_tower_of_15_stands(void **state) { (void)state, stand_tower(15, v3_splat(1), 0, 0.02); }
-static void a_tower_of_40_stands(void **state) { (void)state, stand_tower(40, v3_splat(1), 0, 0.05); }
-static void an_untidy_tower_stands(void **state) { (void)state, stand_tower(20, v3_splat(1), 0.05f, 0.05); }
-static void a_tower_of_dice_stands(void **state) { (void)state, stand_tower(12, v3_splat(0.02f), 0.02f, 0.002); }
-static void a_tower_of_pillars_stands(void **state) { (void)state, stand_tower(6, (v3){0.5f, 2, 0.5f}, 0.02f, 0.03); }
-static void a_pile_of_plates_stands(void **state) { (void)state, stand_tower(30, (v3){1, 0.05f, 1}, 0.05f, 0.01); }
+static void a_tower_of_15_stands(void **state) {
+    (void)state;
+    stand_tower(15, v3_splat(1), 0, 0.02);
+}
+static void a_tower_of_40_stands(void **state) {
+    (void)state;
+    stand_tower(40, v3_splat(1), 0, 0.05);
+}
+static void an_untidy_tower_stands(void **state) {
+    (void)state;
+    stand_tower(20, v3_splat(1), 0.05f, 0.05);
+}
+static void a_tower_of_dice_stands(void **state) {
+    (void)state;
+    stand_tower(12, v3_splat(0.02f), 0.02f, 0.002);
+}
+static void a_tower_of_pillars_stands(void **state) {
+    (void)state;
+    stand_tower(6, (v3){0.5f, 2, 0.5f}, 0.02f, 0.03);
+}
+static void a_pile_of_plates_stands(void **state) {
+    (void)state;
+    stand_tower(30, (v3){1, 0.05f, 1}, 0.05f, 0.01);
+}
 
 static void heavy_rests_on_light(void **state) {
     (void)state;
@@ -67,7 +85,9 @@ static void a_light_chain_holds_a_heavy_load(void **state) {
         for (tum_id link = 0; link <= links; link++) {
             tum_body_def def = at(link < links ? box(0.1, 0.5, 0.1) : moving(box(0.5, 0.5, 0.5), (v3){3, 0, 1}, NONE),
                                   0, -0.25 - 0.5 * link, 0);
-            def.mass = link < links ? 1 : i == 2 ? 1000 : 100, def.mask = 0;
+            double load = i == 2 ? 1000 : 100;
+            def.mass = link < links ? 1 : load;
+            def.mask = 0;
             add_ball_joint(world, add(world, def), link, (dv3){0, -0.5 * link, 0});
         }
         for (int tick = 0; tick < 400; tick++, run(world, 1))
@@ -118,7 +138,8 @@ static void nothing_passes_a_thin_wall(void **state) {
         v3 velocity = random_vector(&seed, 100);
         velocity.x = random_between(&seed, 20, 1000);
         def = moving(at(def, random_between(&seed, -4, -2), 0, 0), velocity, random_vector(&seed, trial % 3 ? 60 : 0));
-        def.rotation = random_rotation(&seed), def.restitution = trial % 5 ? 0 : 0.8f;
+        def.rotation = random_rotation(&seed);
+        def.restitution = trial % 5 ? 0 : 0.8f;
         tum_id id = add(world, def);
         for (int tick = 0; tick < 30; tick++, run(world, 1)) assert_true(state_of(world, id).position.x < 0);
         tum_world_destroy(world);
@@ -207,7 +228,8 @@ static void a_heavy_blow_on_a_light_body_is_mostly_absorbed(void **state) {
         tum_world *world = space();
         add(world, fixed(at(box(1, 9, 9), 0.6, 0, 0)));
         tum_body_def light = box(0.2, 0.2, 0.2), heavy = moving(at(box(0.2, 0.2, 0.2), -1, 0, 0), (v3){5, 0, 0}, NONE);
-        light.mass = 1, heavy.mass = i ? 100 : 10;
+        light.mass = 1;
+        heavy.mass = i ? 100 : 10;
         add(world, light);
         tum_id id = add(world, heavy);
         run(world, 30);

@@ -23,13 +23,15 @@ static tum_body_def crate(tum_motion motion, uint64_t *seed) {
                                     {v3_scale(axis, i % 2 ? 0.99f : -0.99f), QUAT_IDENTITY}};
     }
     tum_body_def def = compound(walls, 6);
-    def.motion = motion, def.rotation = random_rotation(seed);
+    def.motion = motion;
+    def.rotation = random_rotation(seed);
     return def;
 }
 
 static tum_body_def cargo(int kind, uint64_t *seed) {
     tum_body_def def = kind == 0 ? ball(0.1) : kind == 1 ? box(0.2, 0.2, 0.2) : capsule(0.06, 0.3);
-    def.position = dv3_from(random_vector(seed, 0.2f)), def.rotation = random_rotation(seed);
+    def.position = dv3_from(random_vector(seed, 0.2f));
+    def.rotation = random_rotation(seed);
     return def;
 }
 
@@ -71,7 +73,8 @@ static void a_free_crate_keeps_its_load(void **state) {
         tum_body_def cage = crate(TUM_DYNAMIC, &seed), load = cargo(i % CARGO_KINDS, &seed);
         cage.angular_velocity = random_heading(&seed, i % 2 ? 0 : 20);
         load.velocity = random_heading(&seed, i % 2 ? 200 : 10);
-        load.density = 20000, load.restitution = 0.5f;
+        load.density = 20000;
+        load.restitution = 0.5f;
         assert_held(cage, load, 60);
     }
 }
@@ -82,7 +85,8 @@ static void a_fast_paddle_breaks_no_lock(void **state) {
         tum_world *world = space();
         tum_body_def paddle = moving(box(8, 1.5, 0.2), NONE, (v3){0, (float)spin, 0}),
                      def = at(box(0.3, 0.3, 0.3), 2, 0, -2);
-        paddle.motion = TUM_KINEMATIC, def.lock = TUM_LOCK_X | TUM_LOCK_RX | TUM_LOCK_RY | TUM_LOCK_RZ;
+        paddle.motion = TUM_KINEMATIC;
+        def.lock = TUM_LOCK_X | TUM_LOCK_RX | TUM_LOCK_RY | TUM_LOCK_RZ;
         add(world, paddle);
         tum_id id = add(world, def);
         run(world, 60);
