@@ -209,6 +209,14 @@ class AddressLimit(DataLimit):
     kind = resource.RLIMIT_AS
     test_a_pile_that_outgrows_the_room_waits_and_loses_nothing = None
 
+    def start(self, spare_mib, scene=None, *flags):
+        """Until the server has read that it has a limit, glibc may take 64 MiB of addresses for any of its threads.
+        So it is made to read a loose one before the room is measured."""
+        c = super().start(500, scene, *flags)
+        c.refused("limit", "world.create", name="vast", bodies=[lattice(100)])
+        self.leave(spare_mib)
+        return c
+
 
 class Recovery(Case):
     def setUp(self):
