@@ -37,25 +37,24 @@ PREFETCHER prefetch_start_states(const tum_cache_line *bundle) {
             __builtin_prefetch((const char *)header->bodies[side][lane] + BODY(start_velocity));
 }
 
-// Both bodies' velocities, or their displacements. A twist here is screw theory's pair of a linear and an angular
-// vector, and has nothing to do with a contact's TWIST. The scalar that follows each vector in a tum_solver_body comes
-// along as `w`: with the velocities, those are the inverse mass and the inverse inertia.
+// Both bodies' velocities, or their displacements. The scalar that follows each vector in a tum_solver_body comes along
+// as `w`: with the velocities, those are the inverse mass and the inverse inertia.
 typedef struct {
     f8x4 linear[2], angular[2];
-} tum_twists;
+} tum_motion_pair;
 
-LANE_INLINE tum_twists gather_twists(const tum_bundle_header *header, size_t linear, size_t angular) {
-    return (tum_twists){.linear = {f8_gather(header->bodies[0], linear), f8_gather(header->bodies[1], linear)},
-                        .angular = {f8_gather(header->bodies[0], angular), f8_gather(header->bodies[1], angular)}};
+LANE_INLINE tum_motion_pair gather_motions(const tum_bundle_header *header, size_t linear, size_t angular) {
+    return (tum_motion_pair){.linear = {f8_gather(header->bodies[0], linear), f8_gather(header->bodies[1], linear)},
+                             .angular = {f8_gather(header->bodies[0], angular), f8_gather(header->bodies[1], angular)}};
 }
 
-LANE_INLINE tum_twists gather_velocities(const tum_bundle_header *header) {
-    return gather_twists(header, BODY(velocity), BODY(spin));
+LANE_INLINE tum_motion_pair gather_velocities(const tum_bundle_header *header) {
+    return gather_motions(header, BODY(velocity), BODY(spin));
 }
 
 // Since the tick began.
-LANE_INLINE tum_twists gather_displacements(const tum_bundle_header *header) {
-    return gather_twists(header, BODY(shift), BODY(turn));
+LANE_INLINE tum_motion_pair gather_displacements(const tum_bundle_header *header) {
+    return gather_motions(header, BODY(shift), BODY(turn));
 }
 
 // Gives `addresses` with `dummy` in place of some lanes. `copy` is room for that.
@@ -65,7 +64,8 @@ LANE_INLINE void *const *redirect_lanes(void *const addresses[LANES], uint32_t l
     return copy;
 }
 
-LANE_INLINE void scatter_twists(const tum_bundle_header *header, size_t linear, size_t angular, const tum_twists *v) {
+LANE_INLINE void scatter_motions(const tum_bundle_header *header, size_t linear, size_t angular,
+                                 const tum_motion_pair *v) {
     tum_cache_line dummy;
     UNROLLED for (int side = 0; side < 2; side++) {
         void *copy[LANES];
@@ -75,12 +75,13 @@ LANE_INLINE void scatter_twists(const tum_bundle_header *header, size_t linear, 
     }
 }
 
-LANE_INLINE void scatter_velocities(const tum_bundle_header *header, const tum_twists *v) {
-    scatter_twists(header, BODY(velocity), BODY(spin), v);
+LANE_INLINE void scatter_velocities(const tum_bundle_header *header, const tum_motion_pair *v) {
+    scatter_motions(header, BODY(velocity), BODY(spin), v);
 }
 
 // `v` is as gather_velocities gave it.
-LANE_INLINE void gather_mobilities(const tum_bundle_header *header, const tum_twists *v, tum_mobility mobility[2]) {
+LANE_INLINE void gather_mobilities(const tum_bundle_header *header, const tum_motion_pair *v,
+                                   tum_mobility mobility[2]) {
     UNROLLED for (int side = 0; side < 2; side++) {
         mobility[side] = gather_mobility(header->bodies[side], v->linear[side].w, v->angular[side].w);
     }
@@ -95,14 +96,15 @@ LANE_INLINE f8x4 plus(f8x4 a, w3 b) { return w3_with(w3_add(w3_of(a), b), a.w); 
 LANE_INLINE f8x4 minus(f8x4 a, w3 b) { return w3_with(w3_sub(w3_of(a), b), a.w); }
 
 // Body a takes `impulse` and `angular_a`; body b takes the opposite of `impulse` and of `angular_b`.
-LANE_INLINE void apply_impulse(tum_twists *v, const tum_mobility mobility[2], w3 impulse, w3 angular_a, w3 angular_b) {
+LANE_INLINE void apply_impulse(tum_motion_pair *v, const tum_mobility mobility[2], w3 impulse, w3 angular_a,
+                               w3 angular_b) {
     v->linear[0] = plus(v->linear[0], w3_mul(mobility[0].inverse_mass, impulse));
     v->linear[1] = minus(v->linear[1], w3_mul(mobility[1].inverse_mass, impulse));
     v->angular[0] = plus(v->angular[0], wsym_apply(mobility[0].inverse_inertia, angular_a));
     v->angular[1] = minus(v->angular[1], wsym_apply(mobility[1].inverse_inertia, angular_b));
 }
 
-LANE_INLINE void apply_isotropic_impulse(tum_twists *v, w3 impulse, w3 angular_a, w3 angular_b) {
+LANE_INLINE void apply_isotropic_impulse(tum_motion_pair *v, w3 impulse, w3 angular_a, w3 angular_b) {
     v->linear[0] = plus(v->linear[0], w3_scale(impulse, v->linear[0].w));
     v->linear[1] = minus(v->linear[1], w3_scale(impulse, v->linear[1].w));
     v->angular[0] = plus(v->angular[0], w3_scale(angular_a, v->angular[0].w));
@@ -110,7 +112,7 @@ LANE_INLINE void apply_isotropic_impulse(tum_twists *v, w3 impulse, w3 angular_a
 }
 
 // Of a's point at `arm_a` from its centre, less that of b's point: (v_a + w_a x arm_a) - (v_b + w_b x arm_b).
-LANE_INLINE w3 relative_velocity(const tum_twists *v, w3 arm_a, w3 arm_b) {
+LANE_INLINE w3 relative_velocity(const tum_motion_pair *v, w3 arm_a, w3 arm_b) {
     return w3_sub(w3_add(w3_of(v->linear[0]), w3_cross(w3_of(v->angular[0]), arm_a)),
                   w3_add(w3_of(v->linear[1]), w3_cross(w3_of(v->angular[1]), arm_b)));
 }

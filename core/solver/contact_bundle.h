@@ -61,7 +61,7 @@ typedef struct {
     f8 stick_mass[3];       // the inverse of K's tangential block: 11, 12 and 22
     f8 slide_mass;          // one mass for both tangents, no larger than either's
     point_row first;
-    f8 centripetal[3]; // m/s^2 along each axis: minus the centripetal acceleration, so it points outwards
+    f8 centrifugal[3]; // m/s^2 along each axis
 
     // A bundle of one-point contacts ends here.
     f8 patch_k[15]; // the rest of K
@@ -117,7 +117,7 @@ LANE_INLINE size_t contact_bundle_lines(tum_constraint_kind kind) {
 }
 
 // The bodies' velocities as the contact's six rates, or their displacements as how far it has moved in each freedom.
-LANE_INLINE void project(const contact_bundle *c, const tum_twists *v, f8 rates[FREEDOMS], bool patch) {
+LANE_INLINE void project(const contact_bundle *c, const tum_motion_pair *v, f8 rates[FREEDOMS], bool patch) {
     w3 linear = relative_velocity(v, c->arm[0], c->arm[1]);
     w3 angular = w3_sub(w3_of(v->angular[0]), w3_of(v->angular[1]));
     UNROLLED for (int i = 0; i < 3; i++) {
@@ -155,7 +155,7 @@ LANE_INLINE world_impulse in_world_axes(const contact_bundle *c, const f8 impuls
 }
 
 // `v` holds the bodies' velocities, as gathered. The new ones are scattered back.
-LANE_INLINE void apply_to_bodies(const contact_bundle *c, tum_twists *v, const f8 impulses[FREEDOMS], bool patch) {
+LANE_INLINE void apply_to_bodies(const contact_bundle *c, tum_motion_pair *v, const f8 impulses[FREEDOMS], bool patch) {
     world_impulse impulse = in_world_axes(c, impulses, patch);
     if (c->header.isotropic) {
         apply_isotropic_impulse(v, impulse.linear, impulse.angular_a, impulse.angular_b);

@@ -12,7 +12,7 @@ static const float DEPENETRATED_SHARE = 0.3f; // of an overlap, in a tick
 // the tick, `factor` is t for rates and t^2 / 2 for displacements.
 LANE_INLINE void add_corotation(const contact_bundle *c, f8 motion[FREEDOMS], float factor) {
     if (!c->corotating) return;
-    UNROLLED for (int i = 0; i < 3; i++) motion[i] += c->centripetal[i] * factor;
+    UNROLLED for (int i = 0; i < 3; i++) motion[i] += c->centrifugal[i] * factor;
 }
 
 // Manifolds are not found again within a tick. A point's separation now is its first, plus the bodies' displacements
@@ -24,7 +24,7 @@ LANE_INLINE void add_corotation(const contact_bundle *c, f8 motion[FREEDOMS], fl
 LANE_INLINE void substep(contact_bundle *c, const tum_step_context *step, float elapsed, int points, bool patch) {
     visit s;
     f8 moved[FREEDOMS];
-    tum_twists displacements = gather_displacements(&c->header);
+    tum_motion_pair displacements = gather_displacements(&c->header);
     project(c, &displacements, moved, patch);
     add_corotation(c, moved, elapsed * elapsed / 2);
     UNROLLED for (int i = 0; i < points; i++) {
@@ -43,7 +43,7 @@ LANE_INLINE void substep(contact_bundle *c, const tum_step_context *step, float 
 
     // Warm starting has already given the bodies each row's `impulse` (warm_start_next_substep in body_lanes.c, or
     // preparing for the first substep), so only the changes are applied here.
-    tum_twists v = gather_velocities(&c->header);
+    tum_motion_pair v = gather_velocities(&c->header);
     project(c, &v, s.rates, patch);
     add_corotation(c, s.rates, elapsed + step->h / 2);
     mask8 slides = solve_rows(c, &s, points, patch);
@@ -63,9 +63,9 @@ LANE_INLINE void substep(contact_bundle *c, const tum_step_context *step, float 
 LANE_INLINE void depenetrate(contact_bundle *c, const tum_step_context *step, int points, bool patch) {
     f8 moved[FREEDOMS];
     f8 pushes[FREEDOMS] = {0}; // kg m: to displacements what impulses are to velocities
-    tum_twists displacements = gather_displacements(&c->header);
+    tum_motion_pair displacements = gather_displacements(&c->header);
     project(c, &displacements, moved, patch);
-    tum_twists v = gather_velocities(&c->header);
+    tum_motion_pair v = gather_velocities(&c->header);
     tum_mobility mobility[2];
     gather_mobilities(&c->header, &v, mobility);
 
@@ -94,7 +94,7 @@ LANE_INLINE void depenetrate(contact_bundle *c, const tum_step_context *step, in
     }
     world_impulse push = in_world_axes(c, pushes, patch);
     apply_impulse(&displacements, mobility, push.linear, push.angular_a, push.angular_b);
-    scatter_twists(&c->header, BODY(shift), BODY(turn), &displacements);
+    scatter_motions(&c->header, BODY(shift), BODY(turn), &displacements);
 }
 
 // ---- Storing what the substeps found, for the next tick
@@ -141,8 +141,8 @@ LANE_INLINE stored_points store_points(contact_bundle *c, const full_contacts *f
 }
 
 // m: how far the manifold has moved from what the narrow phase saw in this tick, or will in the next if that is more.
-LANE_INLINE f8 added_cache_error(const contact_bundle *c, const tum_twists *displacements, const tum_twists *v,
-                                 f8 radius, float dt) {
+LANE_INLINE f8 added_cache_error(const contact_bundle *c, const tum_motion_pair *displacements,
+                                 const tum_motion_pair *v, f8 radius, float dt) {
     f8 slid2 = f8_max(w3_length2(relative_velocity(displacements, c->arm[0], c->arm[1])),
                       w3_length2(relative_velocity(v, c->arm[0], c->arm[1])) * (dt * dt));
     f8 turned2 = f8_max(w3_length2(w3_of(displacements->angular[0])), w3_length2(w3_of(displacements->angular[1])));
@@ -156,13 +156,13 @@ LANE_INLINE w3 along_tangents(const contact_bundle *c, f8 first, f8 second) {
 
 // Keeps the last substep's impulses, as forces, to warm start the next tick. What relaxing adds is no steady load, and
 // is not kept. Nor is the normal force of a point that bounces, or any friction of a contact that has such a point.
-LANE_INLINE void store_contacts(contact_bundle *c, const tum_twists *v, const tum_step_context *step, int points,
+LANE_INLINE void store_contacts(contact_bundle *c, const tum_motion_pair *v, const tum_step_context *step, int points,
                                 bool patch) {
     void *const *items = c->header.items;
     full_contacts full;
     find_full_contacts(c, &full, patch);
     f8 moved[FREEDOMS];
-    tum_twists displacements = gather_displacements(&c->header);
+    tum_motion_pair displacements = gather_displacements(&c->header);
     project(c, &displacements, moved, patch);
     add_corotation(c, moved, step->dt * step->dt / 2);
     contact_scalars scalars = gather_scalars(c);
@@ -177,7 +177,7 @@ LANE_INLINE void store_contacts(contact_bundle *c, const tum_twists *v, const tu
     f8 twist = patch ? c->twist_impulse * per_s : F8_ZERO;
     w3 slip = along_tangents(c, moved[TANGENT_1] - c->anchor[0], moved[TANGENT_2] - c->anchor[1]);
     if (c->corotating) { // what is held in a turning frame turns with it
-        mask8 as_one = f8_positive(f8_abs(c->centripetal[0]) + f8_abs(c->centripetal[1]) + f8_abs(c->centripetal[2]));
+        mask8 as_one = f8_positive(f8_abs(c->centrifugal[0]) + f8_abs(c->centrifugal[1]) + f8_abs(c->centrifugal[2]));
         w3 turn = w3_keep(as_one, w3_of(displacements.angular[1]));
         friction = w3_add(friction, w3_cross(turn, friction));
         slip = w3_add(slip, w3_cross(turn, slip));
@@ -216,7 +216,7 @@ LANE_INLINE void store_total_impulse(contact_bundle *c, int points) {
 
 // Changes only velocities: the bodies have ended their paths. store_points tells what each point aims at.
 LANE_INLINE void relax(contact_bundle *c, const tum_step_context *step, tum_pass pass, int points, bool patch) {
-    tum_twists v = gather_velocities(&c->header);
+    tum_motion_pair v = gather_velocities(&c->header);
     if (pass.number == 0) store_contacts(c, &v, step, points, patch);
     visit s;
     UNROLLED for (int i = 0; i < points; i++) {

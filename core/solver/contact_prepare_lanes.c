@@ -26,7 +26,7 @@ typedef struct {
 } manifold_lanes;
 
 // A point that a lane lacks is given the first one's place, and no force.
-LANE_INLINE void read_points(contact_bundle *c, manifold_lanes *m, const tum_twists *start, int points) {
+LANE_INLINE void read_points(contact_bundle *c, manifold_lanes *m, const tum_motion_pair *start, int points) {
     f8x4 forces = f8_gather(c->header.items, CONTACT(force));
     m->force[0] = forces.x;
     m->force[1] = forces.y;
@@ -138,7 +138,7 @@ LANE_INLINE void find_masses(contact_bundle *c, const tum_mobility mobility[2], 
 }
 
 void TUM_LANES(tum_update_contact_masses)(contact_bundle *c, const tum_step_context *step) {
-    tum_twists v = gather_velocities(&c->header);
+    tum_motion_pair v = gather_velocities(&c->header);
     tum_mobility mobility[2];
     gather_mobilities(&c->header, &v, mobility);
     FOR_SIZE_OF(c, find_masses, c, mobility, gather_scalars(c).point_count, step->softness);
@@ -183,7 +183,7 @@ LANE_INLINE void prepare_friction(contact_bundle *c, const manifold_lanes *m, fl
     UNROLLED for (int i = 0; i < 2; i++) c->rolling_impulse[i] = w3_dot(torque, c->axis[TANGENT_1 + i]) * h;
 }
 
-LANE_INLINE void warm_start(contact_bundle *c, tum_twists *v, int points, bool patch) {
+LANE_INLINE void warm_start(contact_bundle *c, tum_motion_pair *v, int points, bool patch) {
     f8 impulses[FREEDOMS] = {[TANGENT_1] = c->friction_impulse[0], [TANGENT_2] = c->friction_impulse[1]};
     if (patch) {
         impulses[TWIST] = c->twist_impulse;
@@ -203,11 +203,11 @@ LANE_INLINE void warm_start(contact_bundle *c, tum_twists *v, int points, bool p
 // ---- The rarer cases
 
 // A contact's arms stay fixed through the tick, so it would hold a on a straight line. But a box on a turntable, which
-// turns as one with it, must accelerate by w x (w x offset), with w as b's spin, or it creeps outwards. `centripetal`
+// turns as one with it, must accelerate by w x (w x offset), with w as b's spin, or it creeps outwards. `centrifugal`
 // is set to minus that acceleration. The passes add it to the motion that they measure, so the rows supply the inward
 // force that cancels it. Bodies count as turning as one if their spins, and their velocities at the contact, agree to
 // within about a quarter.
-LANE_INLINE void prepare_corotation(contact_bundle *c, const tum_twists *start, w3 offset, float dt) {
+LANE_INLINE void prepare_corotation(contact_bundle *c, const tum_motion_pair *start, w3 offset, float dt) {
     const float agreement2 = 0.06f;
     w3 spin = w3_of(start->angular[1]);
     w3 orbit = w3_cross(spin, offset);
@@ -223,7 +223,7 @@ LANE_INLINE void prepare_corotation(contact_bundle *c, const tum_twists *start, 
     // displacement at the end.
     w3 outwards = w3_cross(orbit, spin);
     outwards = w3_keep(as_one, w3_add(outwards, w3_times(w3_cross(spin, outwards), dt / 3)));
-    UNROLLED for (int i = 0; i < 3; i++) c->centripetal[i] = w3_dot(outwards, c->axis[i]);
+    UNROLLED for (int i = 0; i < 3; i++) c->centrifugal[i] = w3_dot(outwards, c->axis[i]);
 }
 
 // A spring that pushed out of a deep overlap would throw the bodies apart. At rest under the last tick's load, it would
@@ -287,7 +287,7 @@ LANE_INLINE void prepare(contact_bundle *c, const tum_step_context *step, int po
     c->max_push_speed = (step->damps_impacts ? DAMPED_PUSH_SIZES_PER_S : PUSH_SIZES_PER_S) * scalars.size;
     c->rolling = false;
 
-    tum_twists start = gather_twists(&c->header, BODY(start_velocity), BODY(start_spin));
+    tum_motion_pair start = gather_motions(&c->header, BODY(start_velocity), BODY(start_spin));
     manifold_lanes m; // not zeroed, since most of it is a dummy that is seldom needed
     m.offset = w3_of(offset_and_restitution);
     m.count = scalars.point_count;
@@ -299,7 +299,7 @@ LANE_INLINE void prepare(contact_bundle *c, const tum_step_context *step, int po
     c->arm[0] = center_of_pressure(c, &m, points, step->dt);
     c->arm[1] = w3_add(c->arm[0], m.offset);
 
-    tum_twists v = gather_velocities(&c->header);
+    tum_motion_pair v = gather_velocities(&c->header);
     tum_mobility mobility[2];
     gather_mobilities(&c->header, &v, mobility);
     c->header.isotropic = are_isotropic(mobility);

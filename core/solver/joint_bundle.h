@@ -61,7 +61,7 @@ TUM_KERNEL(void, tum_solve_plain_balls, joint_bundle *j, const tum_step_context 
 // What a substep knows of both bodies.
 typedef struct {
     tum_mobility mobility[2];
-    tum_twists v;
+    tum_motion_pair v;
     wquat rotation[2];
     w3 arm[2]; // in world axes
     w3 gap;    // from b's anchor to a's

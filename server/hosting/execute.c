@@ -15,7 +15,7 @@ enum {
     LARGE_REPLY_BYTES = 64 << 10,
     ADMIN_BATCH_FACTOR = 16, // times --max-batch-reply-kib
     MAX_BATCH_NOTICES = 64,  // of refusals, for one `batch` that was sent as a notification
-    READ_TIME_SHARE = 8,     // a player's or spectator's reads may take one part in this many of a world's time
+    READ_TIME_DIVISOR = 8,   // a player's or spectator's reads may take one part in this many of a world's time
 };
 
 // ---- Sequence numbers
@@ -299,7 +299,7 @@ static uint32_t count_commands(const tum_rpc *rpc) {
 static void charge_rate_limit(const tum_room *room, tum_session *session, uint64_t now_ns, uint32_t commands,
                               uint64_t used_ns) {
     uint64_t period_ns = tum_scheduler_period_ns(room->scheduler);
-    uint64_t cost_ns = commands * period_ns / session->host->options.limits.max_commands + used_ns * READ_TIME_SHARE;
+    uint64_t cost_ns = commands * period_ns / session->host->options.limits.max_commands + used_ns * READ_TIME_DIVISOR;
     if (session->rpc.move.is_requested) cost_ns += MOVE_COST_NS;
     session->quota_spent_until_ns = tum_max_ns(session->quota_spent_until_ns, now_ns) + cost_ns;
 }

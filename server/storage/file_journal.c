@@ -18,14 +18,14 @@
 // How long a world that changes may go without a checkpoint.
 #define MAX_CHECKPOINT_INTERVAL_NS (600 * TUM_SECOND)
 // How long replaying all worlds' journals may take after a crash. A world makes a checkpoint when its own replay would
-// take max(TOTAL_RECOVERY_NS / running worlds, MIN_RECOVERY_NS, SAVE_SHARE * the time of its last save).
+// take max(TOTAL_RECOVERY_NS / running worlds, MIN_RECOVERY_NS, SAVE_TIME_DIVISOR * the time of its last save).
 #define TOTAL_RECOVERY_NS (4 * TUM_SECOND)
 #define MIN_RECOVERY_NS (100 * TUM_MILLISECOND)
 // Between attempts at a checkpoint or a reload.
 #define RETRY_NS TUM_SECOND
 
 enum {
-    SAVE_SHARE = 50,             // checkpoints that only shorten recovery take one part in this many of a world's time
+    SAVE_TIME_DIVISOR = 50,      // checkpoints that only shorten recovery take one part in this many of a world's time
     FULL_BATCH_BYTES = 64 << 10, // a batch whose buffer has grown this large is submitted at once
     MAX_QUEUED_MIB = 512,        // of all worlds' batches, past which changes are refused
 };
@@ -35,8 +35,8 @@ typedef struct {
     tum_world_journal interface; // first, so that its functions can cast it
     tum_data_dir *dir;
     tum_journal_writer *writer;
-    bool has_room;  // the writer knows which tum_room to wake; nothing to do with disk space
-    bool has_ended; // the last batch has been submitted
+    bool writer_knows_room; // which it must wake
+    bool has_ended;         // the last batch has been submitted
 
     // The open batch.
     tum_commit_batch *batch; // or NULL
@@ -327,7 +327,7 @@ static void submit_checkpoint(file_journal *journal, tum_instance *instance, tum
     } else {
         atomic_store(&writer->last_checkpoint_failed, true);
     }
-    journal->retry_at_ns = tum_now_ns() + tum_max_ns(RETRY_NS, SAVE_SHARE * journal->save_ns);
+    journal->retry_at_ns = tum_now_ns() + tum_max_ns(RETRY_NS, SAVE_TIME_DIVISOR * journal->save_ns);
 }
 
 static bool is_checkpoint_due(const file_journal *journal, uint64_t now_ns) {
@@ -338,7 +338,7 @@ static bool is_checkpoint_due(const file_journal *journal, uint64_t now_ns) {
     if (journal->has_changed && now_ns >= journal->checkpoint_by_ns) return true;
 
     uint64_t share_ns = tum_max_ns(TOTAL_RECOVERY_NS / running_worlds(journal), MIN_RECOVERY_NS);
-    return journal->recovery_ns >= tum_max_ns(share_ns, SAVE_SHARE * journal->save_ns);
+    return journal->recovery_ns >= tum_max_ns(share_ns, SAVE_TIME_DIVISOR * journal->save_ns);
 }
 
 // ---- Polling. Those that return a time return that of the next poll.
@@ -414,8 +414,8 @@ static uint64_t poll_journal(tum_world_journal *interface, tum_instance *instanc
     file_journal *journal = (file_journal *)interface;
     assert(journal == journal_of(instance));
     if (journal->has_ended) return TUM_NEVER;
-    if (!journal->has_room) tum_journal_writer_set_room(journal->writer, room);
-    journal->has_room = true;
+    if (!journal->writer_knows_room) tum_journal_writer_set_room(journal->writer, room);
+    journal->writer_knows_room = true;
 
     tum_journal_state state = atomic_load(&journal->writer->state);
     if (state == TUM_JOURNAL_CREATE_FAILED) {
@@ -485,7 +485,7 @@ tum_journal_writer *tum_file_journal_writer(const tum_instance *instance) { retu
 
 bool tum_file_journal_first_checkpoint(tum_instance *instance, tum_checkpoint_reason reason) {
     file_journal *journal = journal_of(instance);
-    assert(!journal->has_room && !journal->batch);
+    assert(!journal->writer_knows_room && !journal->batch);
 
     tum_checkpoint checkpoint;
     if (!save_checkpoint(journal, instance, reason, &checkpoint)) return false;
