@@ -42,39 +42,48 @@ static tum_avatar_template *read_template(tum_call *call, const msgpack_object *
     return NULL;
 }
 
-tum_avatar_template *tum_read_avatar_template(tum_call *call, const msgpack_object *definition, const tum_path *path) {
-    tum_avatar_template *avatar_template = read_template(call, definition, path);
-    if (!avatar_template) return NULL;
-
-    tum_put_map(&avatar_template->definition, definition->via.map.size);
-    for (uint32_t i = 0; i < definition->via.map.size; i++) {
-        const msgpack_object_kv *entry = &definition->via.map.ptr[i];
-        msgpack_pack_object(TUM_PACKER(&avatar_template->definition), entry->key);
-        if (tum_text_is(tum_text_in(&entry->key), "shape") && tum_shape_needs_cooking(&entry->val))
-            tum_put_shape(&avatar_template->definition, avatar_template->builder.shape);
-        else
-            msgpack_pack_object(TUM_PACKER(&avatar_template->definition), entry->val);
-    }
-    return avatar_template;
-}
-
-void tum_put_avatar_template(tum_writer *writer, const tum_avatar_template *avatar_template) {
-    tum_put_raw(writer, avatar_template->definition.data, avatar_template->definition.size);
-}
-
-static tum_avatar_template *load_template(tum_instance *instance, tum_writer definition) {
-    tum_call call = {
-        .sender = &tum_operator, .config = instance->config, .instance = instance, .fault = &(tum_fault){0}};
+// Takes over `definition`.
+static tum_avatar_template *load_template(tum_instance *instance, tum_writer definition, tum_fault *fault) {
+    tum_call call = {.sender = &tum_operator, .config = instance->config, .instance = instance, .fault = fault};
     msgpack_zone *zone = tum_zone_create();
     msgpack_object object;
-    tum_avatar_template *avatar_template =
-        tum_unpack_value(definition.data, definition.size, zone, &object) ? read_template(&call, &object, NULL) : NULL;
+    tum_avatar_template *avatar_template = NULL;
+    if (tum_unpack_value(definition.data, definition.size, zone, &object))
+        avatar_template = read_template(&call, &object, TUM_AT_KEY(NULL, "avatar"));
+    else
+        tum_refuse(fault, TUM_CODE_LIMIT, "avatar: its definition is too large or too deeply nested");
     msgpack_zone_free(zone);
     if (avatar_template)
         avatar_template->definition = definition;
     else
         tum_writer_free(&definition);
     return avatar_template;
+}
+
+tum_avatar_template *tum_read_avatar_template(tum_call *call, const msgpack_object *definition, const tum_path *path) {
+    tum_avatar_template *given = read_template(call, definition, path);
+    if (!given) return NULL;
+
+    tum_writer stored = {0};
+    tum_put_map(&stored, definition->via.map.size);
+    for (uint32_t i = 0; i < definition->via.map.size; i++) {
+        const msgpack_object_kv *entry = &definition->via.map.ptr[i];
+        msgpack_pack_object(TUM_PACKER(&stored), entry->key);
+        if (tum_text_is(tum_text_in(&entry->key), "shape") && tum_shape_needs_cooking(&entry->val))
+            tum_put_shape(&stored, given->builder.shape);
+        else
+            msgpack_pack_object(TUM_PACKER(&stored), entry->val);
+    }
+
+    // A shape may come back from that with other bits, as when a part's rotation is normalised again. So the world uses
+    // what a saved copy of it would. `given` keeps its cooked meshes in the shape cache until then.
+    tum_avatar_template *avatar_template = load_template(call->instance, stored, call->fault);
+    tum_avatar_template_free(given);
+    return avatar_template;
+}
+
+void tum_put_avatar_template(tum_writer *writer, const tum_avatar_template *avatar_template) {
+    tum_put_raw(writer, avatar_template->definition.data, avatar_template->definition.size);
 }
 
 void tum_archive_avatar_template(tum_archive *archive, tum_instance *instance) {
@@ -84,7 +93,7 @@ void tum_archive_avatar_template(tum_archive *archive, tum_instance *instance) {
     if (!size) return;
     if (archive->reading) definition = (tum_writer){.data = tum_alloc(size, 1), .size = size, .capacity = size};
     tum_archive_bytes(archive, definition.data, size);
-    if (archive->reading) instance->settings.avatar = load_template(instance, definition);
+    if (archive->reading) instance->settings.avatar = load_template(instance, definition, &(tum_fault){0});
     tum_archive_require(archive, instance->settings.avatar, "its avatar is damaged");
 }
 

@@ -163,6 +163,16 @@ class Avatars(Case):
         player.close()
         eventually(lambda: c.call("world.info")["bodies"] == 1)
 
+    def test_a_saved_copy_spawns_the_same_one(self):
+        """The world stores its avatar's shape as a definition, in which rotations are normalised a second time."""
+        parts = [{"shape": sphere(0.5), "position": [i, 0, 0], "rotation": [i, 0.3, -0.7, 1]} for i in range(20)]
+        server = self.serve({"settings": {**STILL, "avatar": {"shape": {"type": "compound", "parts": parts}}}})
+        c = server.connect()
+        c.call("world.create", name="copy", state=c.call("world.save")["state"])
+        for world in ("main", "copy"):
+            c.call("world.join", name=world, avatar=True)
+        self.assertEqual(c.hash(world="main"), c.hash(world="copy"))
+
     def test_a_world_may_have_none(self):
         self.assertIsNone(self.admin().call("world.join", name="main", avatar=True)["avatar"])
 
