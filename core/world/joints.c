@@ -106,7 +106,8 @@ bool tum_joint_examine(const tum_world *world, tum_id id, tum_joint_facts *facts
     if (index == TUM_NONE) return false;
     const tum_joint *joint = tum_joint_at(&world->joints, index);
     tum_joint_pose now = tum_joint_pose_of(&world->bodies, joint);
-    *facts = (tum_joint_facts){.value = now.value, .force = joint->force, .torque = joint->torque};
+    *facts = (tum_joint_facts){
+        .value = now.value, .made_length = joint->length, .force = joint->force, .torque = joint->torque};
     facts->def = (tum_joint_def){.type = joint->type,
                                  .a = tum_body_id(world, joint->body[0]),
                                  .b = tum_body_id(world, joint->body[1]),

@@ -147,7 +147,8 @@ bool tum_joint_drive(tum_world *world, const tum_joint_order *order, tum_error *
 typedef struct {
     tum_joint_def def; // with every anchor, and the axis, as they are now
     float value;
-    v3 force, torque; // on `a`; the torque is about its anchor
+    float made_length; // of a distance joint
+    v3 force, torque;  // on `a`; the torque is about its anchor
 } tum_joint_facts;
 bool tum_joint_examine(const tum_world *world, tum_id id, tum_joint_facts *facts);
 

@@ -83,6 +83,18 @@ class Fixtures(Case):
                 self.check(server, "main", fixture, {"velocity", "angular_velocity"}, knee_speed)
                 self.check(server, JOURNALLED, fixture, MOVING, knee_speed)
 
+    def test_joint_commands_in_an_old_journal_keep_their_meaning(self):
+        """Version 0.1.0 was killed after these. The expected values are what it reported."""
+        stored = ROOT / "tests/fixtures/0.1.0-joint-commands"
+        c = self.start("--data", shutil.copytree(stored, self.scratch() / "data")).connect()
+        # A distance spring's `target: 0`, in joint.create and in joint.set, was the length as made.
+        for joint, length in (("made", 3), ("set", 4)):
+            self.assertAlmostEqual(c.call("joint.info", joint=joint)["value"], length, delta=1e-3)
+        # An admin's `motor: {max_torque: 7}` and `spring: {hertz: 4}` reset their other keys.
+        info = c.call("joint.info", joint="replaced")
+        self.assertEqual(info["motor"], {"speed": 0, "max_torque": 7})
+        self.assertEqual(info["spring"], {"hertz": 4, "damping_ratio": 0, "target": 0})
+
     def test_a_body_that_was_stored_out_of_range_opens_frozen(self):
         """Each of these has a sound body called "bystander" beside those that version 0.1.0 took out of range."""
         for name, frozen in {"dense_stars": [1, 2], "fallen_character": [1]}.items():
