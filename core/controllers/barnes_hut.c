@@ -29,7 +29,8 @@ static tum_multipole child_of(const tum_barnes_hut *field, const tum_tree_node *
     if (node->branches >> lane & 1) return field->multipoles.items[node->child[lane]];
     const tum_point_mass *one = &field->masses.items[node->child[lane]];
     // Never quite 0, which a tiny G would round to, since masses are divided by.
-    return (tum_multipole){.at = one->at, .gm = one->gm + 1e-300, .radius = one->softening};
+    return (tum_multipole){
+        .at = one->at, .gm = one->gm + 1e-300, .radius = one->softening, .softening = one->softening};
 }
 
 // By the parallel-axis theorem.
@@ -43,6 +44,8 @@ static tum_multipole combine(const tum_multipole *children, uint32_t count) {
         const float products[6] = {d.x * d.x, d.y * d.y, d.z * d.z, d.x * d.y, d.x * d.z, d.y * d.z};
         for (int k = 0; k < 6; k++) sum.moment[k] += share * (children[i].moment[k] + products[k]);
         sum.radius = f_max(sum.radius, v3_length(d) + children[i].radius);
+        sum.spread = f_max(sum.spread, v3_length(d) + children[i].spread);
+        sum.softening = i == 0 || children[i].softening == sum.softening ? children[i].softening : 0;
     }
     return sum;
 }

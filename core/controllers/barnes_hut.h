@@ -21,6 +21,8 @@ typedef struct {
     dv3 at; // their centre of mass
     double gm;
     float radius;    // from there to the furthest of them
+    float spread;    // from there to the furthest of their centres
+    float softening; // that they all have, or 0 if they differ
     float moment[6]; // second moments for each unit of mass: xx, yy, zz, xy, xz, yz
 } tum_multipole;
 

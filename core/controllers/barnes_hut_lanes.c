@@ -61,6 +61,20 @@ LANE_INLINE bool may_stay_closed(const tum_multipole *node, float distance, floa
            (float)node->gm * inverse * inverse * (opening * opening * opening) < tolerance;
 }
 
+// Within the softening distance the pull is linear in d. So if all of a node's bodies are that close to all of the
+// group's, and are softened alike, they pull exactly as one mass at their centre. If they are unlike but coincide with
+// the group, the pull is zero either way. This keeps a crowd at one spot from costing its number squared.
+LANE_INLINE bool pulls_as_one_mass(const group *g, const tum_multipole *node, v3 center) {
+    const float coincident = 1e-6f; // m
+    bool is_within = true;
+    UNROLLED for (int i = 0; i < TUM_GROUP_BUNDLES; i++) {
+        f8 farthest = w3_length(w3_sub(w3_splat(center), g->at[i])) + node->spread;
+        f8 linear_range = node->softening > 0 ? g->softening[i] + node->softening : f8_splat(coincident);
+        is_within &= mask8_bits(f8_at_most(farthest, linear_range)) == (1u << LANES) - 1;
+    }
+    return is_within;
+}
+
 static void walk_tree(group *g, const tum_barnes_hut *field, float tolerance, float widest) {
     uint32_t stack[STACK_SIZE];
     uint32_t depth = 1;
@@ -72,8 +86,13 @@ static void walk_tree(group *g, const tum_barnes_hut *field, float tolerance, fl
             const tum_multipole *child = &field->multipoles.items[node->child[lane]];
             v3 center = dv3_relative(child->at, g->origin);
             v3 nearest = v3_min(v3_max(center, g->bounds.low), g->bounds.high);
-            if (may_stay_closed(child, v3_length(v3_sub(center, nearest)), tolerance, widest)) {
+            float distance = v3_length(v3_sub(center, nearest));
+            if (may_stay_closed(child, distance, tolerance, widest)) {
                 add_multipole(g, child, center);
+            } else if (widest > 0 && distance <= child->softening && pulls_as_one_mass(g, child, center)) {
+                // Unlike bodies are taken at their greatest softening, so that a rounding error pulls no harder.
+                float softening = child->softening > 0 ? child->softening : child->radius;
+                add_point_mass(g, &(tum_point_mass){.at = child->at, .gm = (float)child->gm, .softening = softening});
             } else {
                 assert(depth < STACK_SIZE);
                 stack[depth++] = node->child[lane];

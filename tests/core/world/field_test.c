@@ -111,6 +111,30 @@ static void a_crate_rests_on_a_planet_and_static_bodies_do_not_pull(void **state
     tum_world_destroy(world);
 }
 
+// Each is well inside every other, where the pull is linear: a = G M (centre of mass - x) / (the two radii)^3.
+static void a_crowd_of_overlapping_balls_pulls_as_one_mass(void **state) {
+    (void)state;
+    enum { COUNT = 2000 };
+    static dv3 where[COUNT];
+    uint64_t seed = 4;
+    dv3 center = {0, 0, 0};
+    tum_world *world = space();
+    CONFIGURE(world, mutual_gravity, 0.01);
+    for (int i = 0; i < COUNT; i++) {
+        where[i] = dv3_from(random_vector(&seed, 0.2f));
+        center = dv3_add(center, dv3_scale(where[i], 1.0 / COUNT));
+        tum_body_def def = weighing(at(ball(0.5), where[i].x, where[i].y, where[i].z), 1);
+        def.mask = 0;
+        add(world, def);
+    }
+    run(world, 1);
+    for (int i = 0; i < COUNT; i++) {
+        dv3 want = dv3_scale(dv3_sub(center, where[i]), 0.01 * COUNT / 60);
+        assert_near(distance(dv3_from(state_of(world, (tum_id)i + 1).velocity), want), 0, 1e-6);
+    }
+    tum_world_destroy(world);
+}
+
 static void bodies_at_one_spot_stay_finite(void **state) {
     (void)state;
     tum_world *world = space();
@@ -132,6 +156,7 @@ int main(void) {
         cmocka_unit_test(forces_are_within_a_percent_of_the_direct_sum),
         cmocka_unit_test(an_eccentric_orbit_keeps_its_size),
         cmocka_unit_test(a_crate_rests_on_a_planet_and_static_bodies_do_not_pull),
+        cmocka_unit_test(a_crowd_of_overlapping_balls_pulls_as_one_mass),
         cmocka_unit_test(bodies_at_one_spot_stay_finite),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
