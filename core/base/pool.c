@@ -152,6 +152,15 @@ static void *worker_main(void *argument) {
     }
 }
 
+pthread_t tum_start_thread(void *(*run)(void *), void *argument) {
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, run, argument) == 0) return thread;
+    fputs("tumble: the system refused a thread; lower --threads, or raise the limits on memory and processes "
+          "(ulimit -d, -v and -u)\n",
+          stderr);
+    _Exit(TUM_EXIT_NO_RESOURCES);
+}
+
 tum_pool *tum_pool_create(uint32_t workers) {
     tum_pool *pool = tum_alloc_aligned(sizeof *pool);
     pool->workers = tum_alloc(workers, sizeof *pool->workers);
@@ -164,10 +173,7 @@ tum_pool *tum_pool_create(uint32_t workers) {
 
     for (uint32_t i = 0; i < workers; i++) {
         pool->workers[i] = (worker){.pool = pool, .number = i + 1};
-        if (pthread_create(&pool->workers[i].thread, NULL, worker_main, &pool->workers[i]) != 0) {
-            fputs("tumble: the system refused another thread\n", stderr);
-            abort();
-        }
+        pool->workers[i].thread = tum_start_thread(worker_main, &pool->workers[i]);
     }
     return pool;
 }

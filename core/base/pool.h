@@ -1,5 +1,6 @@
 // The thread pool: a queue of jobs, and parallel loops whose items idle workers steal.
 #pragma once
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -49,3 +50,8 @@ void tum_spin_pause(uint32_t spins);
 
 // The cores that this process may use.
 uint32_t tum_usable_cores(void);
+
+enum { TUM_EXIT_NO_RESOURCES = 75 }; // EX_TEMPFAIL of sysexits.h
+
+// For a thread that the process can't do without. If the system refuses it, this says so and exits with that status.
+pthread_t tum_start_thread(void *(*run)(void *), void *argument);

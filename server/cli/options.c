@@ -27,7 +27,8 @@ int tum_print_error(int status, const char *format, ...) {
 }
 
 tum_compute_options tum_default_compute(void) {
-    return (tum_compute_options){.threads = u32_min(tum_usable_processors(""), TUM_MAX_THREADS), .simd = TUM_SIMD_AUTO};
+    uint32_t threads = u32_min(tum_usable_processors(""), tum_affordable_threads());
+    return (tum_compute_options){.threads = u32_min(threads, TUM_MAX_THREADS), .simd = TUM_SIMD_AUTO};
 }
 
 tum_simd tum_chosen_simd(const tum_compute_options *compute) {

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "core/base/memory.h"
+#include "core/base/pool.h"
 
 struct tum_timer_thread {
     pthread_t id;
@@ -74,7 +75,7 @@ tum_timer_thread *tum_timer_thread_create(void) {
     pthread_cond_init(&thread->changed, &monotonic);
     pthread_condattr_destroy(&monotonic);
 
-    if (pthread_create(&thread->id, NULL, run_timers, thread) != 0) abort();
+    thread->id = tum_start_thread(run_timers, thread);
     return thread;
 }
 

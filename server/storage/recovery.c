@@ -15,8 +15,7 @@
 
 #define MAX_TRIAL_NS (2 * TUM_SECOND)
 
-enum { EXIT_NO_RESOURCES = 75 }; // EX_TEMPFAIL of sysexits.h
-enum { READ_END, WRITE_END };    // of a pipe
+enum { READ_END, WRITE_END }; // of a pipe
 
 static tum_recovered interrupted(const char *cause) {
     tum_recovered recovered = {.outcome = TUM_RECOVERY_INTERRUPTED};
@@ -94,7 +93,7 @@ static bool reset_watchdog(tum_playback *playback, tum_fault *fault) {
 // errno. A stale errno can only leave a world in place that might have been set aside.
 static void on_crash(int signal_number) {
     // NOLINTNEXTLINE(bugprone-signal-handler): POSIX lets a handler read errno
-    if (errno == ENOMEM || errno == EAGAIN) _exit(EXIT_NO_RESOURCES);
+    if (errno == ENOMEM || errno == EAGAIN) _exit(TUM_EXIT_NO_RESOURCES);
     signal(signal_number, SIG_DFL);
     raise(signal_number);
 }
@@ -156,7 +155,7 @@ static _Noreturn void run_child(const tum_recovery_source *source, tum_recovery_
     alarm(0);
 
     // The world is sent before its trial, so that a trial that runs out of memory costs nothing.
-    if (!send_result(to_parent, &recovered)) _exit(EXIT_NO_RESOURCES);
+    if (!send_result(to_parent, &recovered)) _exit(TUM_EXIT_NO_RESOURCES);
     free(recovered.state);
     if (recovered.outcome == TUM_RECOVERED && !was_shut_down && !playback.instance->settings.paused)
         run_trial(&playback, resources.max_memory_mib);
@@ -191,7 +190,7 @@ static tum_recovered explain_exit(int status, uint32_t max_tick_seconds) {
     tum_recovered ended = {.outcome = TUM_RECOVERY_CRASHED};
     if (WIFEXITED(status)) {
         if (WEXITSTATUS(status) == EXIT_SUCCESS) return interrupted("its process was stopped");
-        if (WEXITSTATUS(status) == EXIT_NO_RESOURCES) return interrupted("the system refused memory or a thread");
+        if (WEXITSTATUS(status) == TUM_EXIT_NO_RESOURCES) return interrupted("the system refused memory or a thread");
         tum_refuse(&ended.fault, TUM_CODE_UNAVAILABLE, "exit status %d", WEXITSTATUS(status));
     } else if (WTERMSIG(status) == SIGALRM) {
         tum_refuse(&ended.fault, TUM_CODE_UNAVAILABLE, "it hung for %u s at one tick (--recovery-seconds)",
@@ -238,7 +237,7 @@ tum_recovered tum_recover_in_child(const tum_recovery_source *source, tum_recove
     if (child == 0) {
         // Its writes must fail if the parent gives up, and it must not outlive the parent.
         close(ends[READ_END]);
-        if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent) _exit(EXIT_NO_RESOURCES);
+        if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent) _exit(TUM_EXIT_NO_RESOURCES);
         run_child(source, resources, max_tick_seconds, ends[WRITE_END]);
     }
 

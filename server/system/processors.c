@@ -1,7 +1,9 @@
 #include "server/system/processors.h"
 
+#include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "server/system/cgroup.h"
@@ -47,4 +49,22 @@ uint32_t tum_usable_processors(const char *root) {
     uint32_t allowed = affinity_count();
     uint32_t quota = tum_cpu_quota(root);
     return quota < allowed ? quota : allowed;
+}
+
+uint32_t tum_affordable_threads(void) {
+    pthread_attr_t defaults;
+    size_t stack_bytes;
+    pthread_attr_init(&defaults);
+    pthread_attr_getstacksize(&defaults, &stack_bytes);
+    pthread_attr_destroy(&defaults);
+
+    static const int resources[] = {RLIMIT_AS, RLIMIT_DATA};
+    rlim_t most = UINT32_MAX;
+    for (size_t i = 0; i < sizeof resources / sizeof *resources; i++) {
+        struct rlimit limit;
+        if (getrlimit(resources[i], &limit) != 0) continue;
+        rlim_t fitting = limit.rlim_cur / 4 / stack_bytes;
+        if (fitting < most) most = fitting;
+    }
+    return most ? (uint32_t)most : 1;
 }

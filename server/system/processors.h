@@ -7,3 +7,5 @@
 uint32_t tum_cpu_quota(const char *root);
 // The processors that its affinity allows, or that quota if it is less. libuv 1.44 looks only at the affinity.
 uint32_t tum_usable_processors(const char *root);
+// How many threads' stacks fit in a quarter of RLIMIT_AS and RLIMIT_DATA, which count them whole; at least 1.
+uint32_t tum_affordable_threads(void);

@@ -1,11 +1,12 @@
 """Running out of memory is a refusal, or a world that waits, and never the end of the server."""
+import json
 import resource
 import subprocess
 import unittest
 import urllib.request
 
-from harness import (BIN, BRICK, GROUND, PATIENCE, SANITIZED, SPACE, STILL, Case, Refused, box, eventually, main,
-                     sphere, tumble)
+from harness import (BIN, BRICK, GROUND, PATIENCE, ROOT, SANITIZED, SPACE, STILL, Case, Refused, box, eventually,
+                     main, sphere, tumble)
 
 FIELDS = {resource.RLIMIT_DATA: "VmData", resource.RLIMIT_AS: "VmSize"}
 SMALL = {"bodies": [GROUND]}
@@ -216,6 +217,22 @@ class AddressLimit(DataLimit):
         c.refused("limit", "world.create", name="vast", bodies=[lattice(100)])
         self.leave(spare_mib)
         return c
+
+
+@unittest.skipIf(SANITIZED, "a sanitizer's shadow memory is past any limit on addresses")
+class Threads(Case):
+    def run_within(self, mib, *flags):
+        command = ["prlimit", f"--data={mib << 20}", f"--stack={8 << 20}", BIN / "tumble", "run",
+                   ROOT / "docs/examples/cart.json", "--ticks", "1", "--json", *flags]
+        return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+
+    def test_the_default_leaves_room_beside_the_stacks(self):
+        self.assertEqual(json.loads(self.run_within(60).stdout)["threads"], 1)
+
+    def test_more_than_fit_are_refused_with_the_cause(self):
+        done = self.run_within(200, "--threads", "64")
+        self.assertEqual(done.returncode, 75)
+        self.assertIn("lower --threads", done.stderr)
 
 
 class Recovery(Case):
