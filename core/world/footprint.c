@@ -146,6 +146,10 @@ static uint32_t sampled_place(uint32_t count, uint32_t samples, uint32_t number,
     return (uint32_t)(first + (scrambled * (end - first) >> 32));
 }
 
+static uint64_t extrapolate(uint64_t sum, uint32_t samples, uint32_t count) {
+    return samples ? sum / samples * count : 0;
+}
+
 uint64_t tum_world_new_pair_bytes(tum_world *world) {
     uint64_t bytes = 0;
     bool has_many_buffered = world->broad.move_buffer.count >= FEW_BUFFERED;
@@ -156,7 +160,7 @@ uint64_t tum_world_new_pair_bytes(tum_world *world) {
         for (uint32_t i = 0; i < samples; i++)
             bytes += new_pair_bytes_of(
                 world, world->broad.move_buffer.items[sampled_place(count, samples, i, world->tick.number)]);
-        bytes = bytes / samples * count;
+        bytes = extrapolate(bytes, samples, count);
     }
     if (world->bodies.count < FEW_BODIES || (!world->bodies.awake_count && !world->broad.move_buffer.count))
         return bytes;
@@ -169,7 +173,7 @@ uint64_t tum_world_new_pair_bytes(tum_world *world) {
         uint32_t index = sampled_place(count, samples, i, world->tick.number);
         if (!has_many_buffered || !world->bodies.all.items[index].needs_search) sum += new_pair_bytes_of(world, index);
     }
-    return bytes + sum / samples * count;
+    return bytes + extrapolate(sum, samples, count);
 }
 
 // ---- History, additions and queries

@@ -135,7 +135,8 @@ const tum_method tum_world_info_method = {
         FIELD("awake", INTEGER, "How many bodies are awake.", REQUIRED),
         FIELD("joints", INTEGER, "How many.", REQUIRED), FIELD("contacts", INTEGER, "Pairs that touch.", REQUIRED),
         FIELD("dropped_pairs", INTEGER, "Collision pairs omitted because a body reached its limit on pairs.", REQUIRED),
-        FIELD("held", BOOL, "True while it isn't stepping because there is no memory for its next step."),
+        FIELD("held", BOOL,
+              "True while it isn't stepping because there is no memory for its next step; otherwise absent."),
         FIELD("hash", TEXT, "A hash of everything in the world's saved state.")),
     .run = info,
 };

@@ -114,7 +114,8 @@ class HeldInputs(Case):
         self.assertEqual(self.motor()["speed"], 1)
 
     def test_an_admins_joint_set_keeps_the_keys_that_it_leaves_out(self):
-        rope = {"type": "distance", "a": 1, "anchor_b": [0, 3, 0], "spring": {"hertz": 4, "damping_ratio": 2, "target": 1}}
+        rope = {"type": "distance", "a": 1, "anchor_b": [0, 3, 0],
+                "spring": {"hertz": 4, "damping_ratio": 2, "target": 1}}
         self.start(SHIP, joints=[rope])
 
         def spring_after(**keys):

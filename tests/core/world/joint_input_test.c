@@ -184,9 +184,9 @@ static void no_speed_or_target_throws_a_body(void **state) {
     for (tum_joint_type type = TUM_BALL; type <= TUM_DISTANCE; type++) {
         for (int i = 0; type != TUM_FIXED && i < 4; i++) {
             assert_in_range(shake(type, motor(0), PERIODS[i]), 1, 105);
-            for (float hertz = 1; hertz <= 1000; hertz *= 5)
+            for (int hertz = 1; hertz <= 1000; hertz *= 5)
                 for (int damping_ratio = 0; damping_ratio <= 1; damping_ratio++)
-                    assert_in_range(shake(type, spring(hertz, (float)damping_ratio), PERIODS[i]), 0, 65);
+                    assert_in_range(shake(type, spring((float)hertz, (float)damping_ratio), PERIODS[i]), 0, 65);
         }
     }
 }

@@ -149,7 +149,7 @@ static void park(const sort *sorts, float jitter) {
     }
     // They are strewn about, and come back one by one, with the trees brought up to date for each as by a query.
     for (uint32_t i = 0; i < COUNT; i++)
-        teleport(world, first + i, (v3){(float)(i % 32) * 2 - 32, 0.8f, (float)(i / 32) * 2 - 32});
+        teleport(world, first + i, (v3){(float)(i % 32) * 2 - 32, 0.8f, (float)(i - i % 32) / 16 - 32});
     run_validated(world, 1);
     take_work(world, &work);
     for (uint32_t i = 0; i < COUNT; i++) {

@@ -89,7 +89,7 @@ static void a_thousand_rays_fit_and_meet_a_height_field_where_they_meet_its_mesh
         v3 from = random_vector(&seed, 100), direction = random_vector(&seed, 1);
         rays[i] = (tum_ray){{from.x, 1.1, from.z}, {direction.x, -0.02f - 0.1f * fabsf(direction.y), direction.z}, 50};
         if (i % 2) { // along the lines of the grid
-            rays[i].origin.z = round(from.z);
+            rays[i].origin.z = roundf(from.z);
             rays[i].direction.z = 0;
         }
     }

@@ -91,7 +91,7 @@ static bool send_to_all(trial *run, const tum_sender *sender, const tum_method *
 static const tum_method *random_method(param_source *source) {
     static const tum_method *const common[] = {&tum_body_create_method, &tum_body_set_method, &tum_joint_create_method};
     if (random_below(&source->seed, 2)) return common[random_below(&source->seed, TUM_COUNT_OF(common))];
-    uint32_t count = 0;
+    uint32_t count = 1;
     while (tum_methods[count]) count++;
     for (;;) {
         const tum_method *method = tum_methods[random_below(&source->seed, count)];
