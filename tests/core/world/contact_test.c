@@ -51,7 +51,9 @@ static void without_restitution_nothing_bounces(void **state) {
 static void balls_part_as_newton_says(void **state) {
     (void)state;
     for (int i = 0; i < 12; i++) {
-        float speed = i % 3 == 0 ? 0.1f : i % 3 == 1 ? 3 : 150, restitution = i % 2 ? 1 : 0.5f, ratio = i < 6 ? 1 : 20;
+        float speed = (float[]){0.1f, 3, 150}[i % 3];
+        float restitution = i % 2 ? 1 : 0.5f;
+        float ratio = i < 6 ? 1 : 20;
         tum_world *world = space();
         tum_body_def heavy = bouncy(at(ball(0.5), 1 + speed / 7, 0, 0), restitution);
         heavy.density *= ratio;
@@ -90,7 +92,7 @@ static void collisions_keep_momentum_and_gain_no_energy(void **state) {
         tum_world *world = space();
         for (int side = -1; side <= 1; side += 2) {
             v3 offset = random_vector(&seed, 0.3f);
-            tum_body_def def = trial % 3 == 0 ? box(1, 2, 3) : trial % 3 == 1 ? capsule(0.3, 2) : box(0.03, 3, 0.02);
+            tum_body_def def = ONE_OF(trial % 3, box(1, 2, 3), capsule(0.3, 2), box(0.03, 3, 0.02));
             def =
                 moving(at(def, 2 * side, offset.y, offset.z), (v3){-3.0f * (float)side, 0, 0}, random_vector(&seed, 2));
             def.mass = 10;

@@ -39,7 +39,7 @@ static void a_blow_gives_its_point_normal_and_impulse(void **state) {
     (void)state;
     for (int i = 0; i < 24; i++) {
         tum_world *world = space();
-        float speed = i % 3 == 0 ? 1 : i % 3 == 1 ? 9 : 200;
+        float speed = (float[]){1, 9, 200}[i % 3];
         tum_body_def def = reporting(weighing(i / 3 % 2 ? ball(0.5) : box(1, 1, 1), 2));
         def.restitution = i / 6 % 2 ? 0.5f : 0;
         tum_id floor = add_ground(world, 0);

@@ -133,10 +133,13 @@ static void springs_have_their_frequency_and_damping(void **state) {
     for (int i = 0; i < 24; i++) {
         tum_world *world = space();
         tum_joint_type type = types[i % 4];
-        double hertz = i / 4 % 2 ? 4 : 1, ratio = i < 8 ? 0 : i < 16 ? 0.1 : 0.9, start = type == TUM_DISTANCE ? 3 : 0;
+        double hertz = i / 4 % 2 ? 4 : 1;
+        double ratio = (double[]){0, 0.1, 0.9}[i / 8];
+        double start = type == TUM_DISTANCE ? 3 : 0;
         tum_id body = add(world, brick());
-        tum_joint_def def = type == TUM_DISTANCE ? tether(body, ORIGIN, (dv3){0, 3, 0})
-                                                 : joint(type, body, 0, (dv3){type == TUM_BALL ? 0 : 1, 0, 0}, Y);
+        dv3 anchor = {type == TUM_BALL ? 0 : 1, 0, 0};
+        tum_joint_def def =
+            type == TUM_DISTANCE ? tether(body, ORIGIN, (dv3){0, 3, 0}) : joint(type, body, 0, anchor, Y);
         tum_id id = add_with(world, def, spring((float)hertz, (float)ratio, (float)start + 0.5f));
         double rate = 2 * M_PI * hertz, damped = rate * sqrt(1 - ratio * ratio);
         for (int tick = 1; tick <= 120; tick++) {

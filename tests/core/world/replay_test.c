@@ -6,7 +6,7 @@
 
 static tum_body_def random_body(uint64_t *seed, float spread) {
     uint32_t kind = random_below(seed, 3);
-    tum_body_def def = kind == 0 ? ball(0.4) : kind == 1 ? box(0.8, 0.6, 0.7) : capsule(0.25, 1);
+    tum_body_def def = ONE_OF(kind, ball(0.4), box(0.8, 0.6, 0.7), capsule(0.25, 1));
     v3 where = random_vector(seed, spread);
     def = at(def, where.x, 0.6 + fabsf(where.y) / 2, where.z);
     def.rotation = random_rotation(seed);

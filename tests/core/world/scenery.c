@@ -72,7 +72,11 @@ static void add_heights(tum_world *world, double length, double rise) {
 }
 
 void add_terrain(tum_world *world, terrain kind, double length, double rise) {
-    (kind == OF_BOXES ? add_boxes : kind == OF_A_MESH ? add_mesh : add_heights)(world, length, rise);
+    switch (kind) {
+    case OF_BOXES: add_boxes(world, length, rise); break;
+    case OF_A_MESH: add_mesh(world, length, rise); break;
+    case OF_HEIGHTS: add_heights(world, length, rise); break;
+    }
 }
 
 void run_for(tum_world *world, double seconds) {

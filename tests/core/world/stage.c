@@ -57,6 +57,13 @@ static void require(bool accepted, const tum_error *error) {
     if (!accepted) fail_msg("%s", error->message);
 }
 
+tum_body_def choose_body(size_t index, const tum_body_def *defs, size_t count) {
+    assert_true(index < count);
+    for (size_t i = 0; i < count; i++)
+        if (i != index) tum_shape_release(defs[i].shape);
+    return defs[index];
+}
+
 tum_id add(tum_world *world, tum_body_def def) {
     tum_error error;
     tum_id id = tum_body_create(world, &def, &error);

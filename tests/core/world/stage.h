@@ -20,6 +20,11 @@ tum_body_def capsule(double radius, double height);
 tum_body_def at(tum_body_def def, double x, double y, double z);
 tum_body_def moving(tum_body_def def, v3 velocity, v3 spin);
 tum_body_def fixed(tum_body_def def);
+// Gives the definition at `index`, and releases the others.
+tum_body_def choose_body(size_t index, const tum_body_def *defs, size_t count);
+#define ONE_OF(index, ...)                                                                                             \
+    choose_body((size_t)(index), (tum_body_def[]){__VA_ARGS__},                                                        \
+                sizeof((tum_body_def[]){__VA_ARGS__}) / sizeof(tum_body_def))
 tum_id add(tum_world *world, tum_body_def def);
 // A static slab whose top is at y = 0.
 tum_id add_ground(tum_world *world, float friction);

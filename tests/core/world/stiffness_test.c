@@ -50,7 +50,7 @@ static void heavy_rests_on_light(void **state) {
         tum_world *world = restless_earth();
         add_ground(world, 0.6f);
         tum_body_def light = at(box(1, 1, 1), 0, 0.5, 0);
-        light.density = i < 2 ? 10 : i < 4 ? 3 : 1;
+        light.density = (double[]){10, 3, 1}[i / 2];
         add(world, light);
         tum_id heavy = add(world, at(box(1, 1, 1), 0.05, 1.5 + drop, 0));
         run(world, 300);
@@ -131,10 +131,7 @@ static void nothing_passes_a_thin_wall(void **state) {
     for (int trial = 0; trial < 200; trial++) {
         tum_world *world = space();
         add(world, fixed(box(0.02, 4000, 4000)));
-        tum_body_def def = trial % 4 == 0   ? ball(0.02)
-                           : trial % 4 == 1 ? box(0.1, 0.1, 0.1)
-                           : trial % 4 == 2 ? capsule(0.02, 1)
-                                            : box(0.02, 1, 0.5);
+        tum_body_def def = ONE_OF(trial % 4, ball(0.02), box(0.1, 0.1, 0.1), capsule(0.02, 1), box(0.02, 1, 0.5));
         v3 velocity = random_vector(&seed, 100);
         velocity.x = random_between(&seed, 20, 1000);
         def = moving(at(def, random_between(&seed, -4, -2), 0, 0), velocity, random_vector(&seed, trial % 3 ? 60 : 0));
@@ -152,7 +149,7 @@ static void bullets_meet_head_on(void **state) {
         tum_world *world = space();
         for (int side = -1; side <= 1; side += 2) {
             int kind = side < 0 ? i % 3 : i / 3 % 3;
-            tum_body_def def = kind == 0 ? ball(0.05) : kind == 1 ? box(0.1, 0.1, 0.1) : capsule(0.025, 0.1);
+            tum_body_def def = ONE_OF(kind, ball(0.05), box(0.1, 0.1, 0.1), capsule(0.025, 0.1));
             add(world, moving(at(def, 5 * side, 0, 0), (v3){(i < 9 ? -200.0f : -1300.0f) * (float)side, 0, 0}, NONE));
         }
         run(world, 6);
@@ -241,7 +238,7 @@ static void a_heavy_blow_on_a_light_body_is_mostly_absorbed(void **state) {
 static void a_near_miss_stays_a_miss(void **state) {
     (void)state;
     for (int i = 0; i < 24; i++) {
-        v3 velocity = {i % 3 == 0 ? 2 : i % 3 == 1 ? 20 : 300, 0, 0};
+        v3 velocity = {(float[]){2, 20, 300}[i % 3], 0, 0};
         tum_world *world = space();
         add(world, i % 2 ? fixed(box(1, 1, 1)) : ball(0.5));
         tum_id id = add(

@@ -29,7 +29,7 @@ static tum_body_def crate(tum_motion motion, uint64_t *seed) {
 }
 
 static tum_body_def cargo(int kind, uint64_t *seed) {
-    tum_body_def def = kind == 0 ? ball(0.1) : kind == 1 ? box(0.2, 0.2, 0.2) : capsule(0.06, 0.3);
+    tum_body_def def = ONE_OF(kind, ball(0.1), box(0.2, 0.2, 0.2), capsule(0.06, 0.3));
     def.position = dv3_from(random_vector(seed, 0.2f));
     def.rotation = random_rotation(seed);
     return def;

@@ -205,7 +205,9 @@ static void play_one(uint64_t seed, bool in_pieces) {
     play.in_pieces = in_pieces;
     if (in_pieces) play.test->memory.piece_bytes = play.crowd * (8 + random_below(&play.seed, 64));
     for (uint32_t i = 0; i < CLIENTS; i++) add_client(play.test, i % 3 ? NULL : players[i / 3 % 3]);
-    for (uint32_t tick = 0; tick < (SEEKING_RACES ? TICKS / 8 : large ? TICKS / 2 : TICKS); tick++) {
+    uint32_t ticks = large ? TICKS / 2 : TICKS;
+    if (SEEKING_RACES) ticks = TICKS / 8;
+    for (uint32_t tick = 0; tick < ticks; tick++) {
         change_bodies(&play);
         change_settings(&play);
         change_clients(&play);
