@@ -77,7 +77,8 @@ class Load(Case):
         stalled = []
 
         def stall(message):
-            if message[1] == "snapshot" and message[2][0]["seq"] and not stalled:
+            # Measuring starts only after the first snapshot, which may already cover a command.
+            if message[1] == "snapshot" and message[2][0]["seq"] and not message[2][0].get("reset") and not stalled:
                 stalled.append(True)
                 time.sleep(1)
 

@@ -146,6 +146,7 @@ static void a_world_is_not_set_aside_for_what_befalls_its_process(void **state) 
               "{name: \"large\", bodies: [{shape: {type: \"sphere\", radius: 1}, name: \"b\"}]}");
     test->disk.crashes_on = "large";
     for (size_t i = 0; i < TUM_COUNT_OF(endings); i++) {
+        if (SEEKING_RACES && endings[i][1]) continue; // ThreadSanitizer overwrites errno before it calls a handler
         rig_stop(test);
         test->disk.crash_signal = endings[i][0];
         test->disk.crash_errno = endings[i][1];
