@@ -111,6 +111,7 @@ bool tum_body_remove(tum_world *world, tum_id id, tum_error *error) {
     const tum_body *body = tum_body_at(&world->bodies, index);
     tum_body_def def = body->props->def; // a copy, since its properties may go with it
     while (body->first_joint != TUM_NONE) tum_discard_joint(world, tum_edge_index(body->first_joint));
+    tum_forget_placement(&world->placements, id);
     tum_note_change(&world->bodies, index, TUM_CHANGE_REMOVED);
     detach_label(world, index);
     tum_remove_body(&world->pairs, index);
@@ -195,6 +196,7 @@ static bool update_physics(tum_world *world, uint32_t index, const tum_body_def 
     }
     tum_rigid_state state = updated_state(bodies, body, props, before, after);
     tell_controllers(world, body->id, before, after);
+    tum_note_placement(world, index, !same_pose(before, after), !same_velocities(before, after));
     if (props->radius != body->props->radius || props->shape != body->props->shape) world->history.shape_changes++;
     tum_change_body(&world->pairs, index, props, &state);
     if (!tum_is_awake(body)) tum_note_rest(world, index);

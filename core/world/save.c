@@ -58,6 +58,7 @@ static void archive_world(tum_archive *archive, tum_world *world, bool hashing) 
     tum_archive_events(archive, world);
     tum_archive_characters(archive, world);
     tum_archive_history(archive, world);
+    tum_archive_placements(archive, world);
 }
 
 void *tum_world_save(const tum_world *world, size_t *size) {

@@ -27,6 +27,7 @@ void tum_archive_joints(tum_archive *archive, tum_world *world);
 void tum_archive_pairs(tum_archive *archive, tum_world *world, tum_body_listing *listing);
 void tum_archive_pushes(tum_archive *archive, tum_world *world);
 void tum_archive_characters(tum_archive *archive, tum_world *world);
+void tum_archive_placements(tum_archive *archive, tum_world *world);
 void tum_archive_events(tum_archive *archive, tum_world *world);
 
 // A body as its id. Reading gives its index, or is a fault; with `optional`, id 0 stands for TUM_NONE.

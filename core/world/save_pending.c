@@ -129,3 +129,26 @@ void tum_archive_events(tum_archive *archive, tum_world *world) {
         if (archive->reading) array_push(events, event);
     }
 }
+
+// This part is last, and is left out when it is empty, as it is after any step.
+void tum_archive_placements(tum_archive *archive, tum_world *world) {
+    tum_placements *placements = &world->placements;
+    uint32_t count = placements->list.count;
+    if (archive->reading ? archive->format < 2 || archive->cursor == archive->size : !count) return;
+    tum_archive_count(archive, &count, 63);
+    for (uint32_t i = 0; i < count; i++) {
+        tum_placement placement = archive->reading ? (tum_placement){0} : placements->list.items[i];
+        ARCHIVE_EACH(archive, uint32_t, tum_archive_u32, &placement.body, &placement.last_joint);
+        tum_archive_dv3(archive, &placement.position);
+        tum_archive_quat(archive, &placement.rotation);
+        tum_archive_v3(archive, &placement.velocity);
+        ARCHIVE_BOOLS(archive, &placement.moved, &placement.has_velocity, &placement.has_open_joint);
+        if (!archive->reading) continue;
+        bool sound = tum_body_index(&world->bodies, placement.body) != TUM_NONE &&
+                     !tum_find_placement(placements, placement.body) &&
+                     dv3_is_within(placement.position, 100 * TUM_MAX_COORDINATE) &&
+                     v3_length(placement.velocity) < 100 * TUM_MAX_SPEED;
+        if (!tum_archive_require(archive, sound, "a placed body is missing, out of range or there twice")) return;
+        tum_add_placement(placements, placement);
+    }
+}

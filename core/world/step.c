@@ -83,6 +83,7 @@ void tum_world_step(tum_world *world) {
     uint64_t since_ns = clock_ns(world);
     world->tick.pool = is_worth_sharing(world) ? world->config.pool : NULL;
 
+    tum_place_assemblies(world);
     tum_begin_frame(world);
     CALL_CONTROLLERS(world, before_solve);
     end_phase(world, FORCES, &since_ns);
