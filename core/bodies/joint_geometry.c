@@ -122,11 +122,32 @@ bool tum_joint_from_def(const tum_body_store *bodies, const tum_joint_def *given
     return true;
 }
 
-// The twist about x, with the whole turns that bring it nearest to `near`.
+static const double WHOLE_TURN = 2 * (double)TUM_PI;
+
+// With the whole turns that bring it nearest to `near`.
+static double angle_near(double angle, double near) {
+    return angle + WHOLE_TURN * floor((near - angle) / WHOLE_TURN + 0.5);
+}
+
+// The twist about x, likewise.
 static float twist_near(quat relative, float near) {
-    const double whole_turn = 2 * (double)TUM_PI;
-    double twist = 2 * tum_atan2(relative.x, relative.w);
-    return (float)(twist + whole_turn * floor((near - twist) / whole_turn + 0.5));
+    return (float)angle_near(2 * tum_atan2(relative.x, relative.w), near);
+}
+
+static double beyond_limits(const tum_joint_options *options, double angle) {
+    return fabs(angle - d_clamp(angle, options->low, options->high));
+}
+
+double tum_placed_angle(const tum_joint *joint, double angle) {
+    const tum_joint_options *options = &joint->options;
+    double nearest = angle_near(angle, joint->value);
+    if (!options->has_limits) return nearest;
+    // A joint that presses on a stop is a little past it, and has not gone a turn the other way.
+    double give = 0.005 + d_min(beyond_limits(options, joint->value), 0.1);
+    if (beyond_limits(options, nearest) <= give) return nearest;
+    // Aim half a turn inside the limit that it has passed, or at the middle of a range of less than a turn.
+    double inset = d_min(WHOLE_TURN, (double)options->high - options->low) / 2;
+    return angle_near(angle, nearest < options->low ? options->low + inset : options->high - inset);
 }
 
 tum_joint_pose tum_joint_pose_of(const tum_body_store *bodies, const tum_joint *joint) {
@@ -146,4 +167,13 @@ tum_joint_pose tum_joint_pose_of(const tum_body_store *bodies, const tum_joint *
         break;
     }
     return now;
+}
+
+bool tum_joint_is_open(const tum_body_store *bodies, const tum_joint *joint) {
+    if (tum_joint_has_two_anchors(joint->type)) return false;
+    tum_joint_pose now = tum_joint_pose_of(bodies, joint);
+    dv3 gap = dv3_rotate(quat_conjugate(now.frame[1]), dv3_sub(now.anchor[0], now.anchor[1]));
+    double rounding = 1e-5 * (1 + fabs(gap.x));
+    if (tum_joint_kinds[joint->type].coordinate == TUM_OFFSET_COORDINATE) gap.x = 0;
+    return dv3_length(gap) > rounding;
 }

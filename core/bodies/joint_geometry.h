@@ -15,3 +15,8 @@ typedef struct {
 } tum_joint_pose;
 
 tum_joint_pose tum_joint_pose_of(const tum_body_store *bodies, const tum_joint *joint);
+// Whether anchors that should coincide, or lie along a slider's axis, are apart by more than rounding.
+bool tum_joint_is_open(const tum_body_store *bodies, const tum_joint *joint);
+// `angle` with the whole turns that put it within the joint's limits, or nearest to them. Of several, the one nearest
+// to the joint's last value.
+double tum_placed_angle(const tum_joint *joint, double angle);

@@ -69,7 +69,9 @@ tum_id tum_joint_create(tum_world *world, const tum_joint_def *def, tum_error *e
     tum_joint joint;
     if (!tum_world_has_joint_room(world, 1, error) || !resolve(world, def, &joint, error)) return 0;
     joint.id = ++world->last_joint;
-    replace_names(world, tum_add_joint(&world->pairs, &joint), def);
+    uint32_t index = tum_add_joint(&world->pairs, &joint);
+    replace_names(world, index, def);
+    tum_note_new_joint(world, index);
     return joint.id;
 }
 
@@ -106,8 +108,10 @@ bool tum_joint_examine(const tum_world *world, tum_id id, tum_joint_facts *facts
     if (index == TUM_NONE) return false;
     const tum_joint *joint = tum_joint_at(&world->joints, index);
     tum_joint_pose now = tum_joint_pose_of(&world->bodies, joint);
-    *facts = (tum_joint_facts){
-        .value = now.value, .made_length = joint->length, .force = joint->force, .torque = joint->torque};
+    *facts = (tum_joint_facts){.value = tum_joint_value(world, joint),
+                               .made_length = joint->length,
+                               .force = joint->force,
+                               .torque = joint->torque};
     facts->def = (tum_joint_def){.type = joint->type,
                                  .a = tum_body_id(world, joint->body[0]),
                                  .b = tum_body_id(world, joint->body[1]),

@@ -1,5 +1,5 @@
-// Placing jointed bodies. Commands only note what they changed; the next step begins by moving the rest of each assembly
-// so that its joints hold again. That is geometry alone, so nothing gains speed by it.
+// Placing jointed bodies. Commands only note what they changed; the next step begins by moving the rest of each
+// assembly so that its joints hold again. That is geometry alone, so nothing gains speed by it.
 #pragma once
 #include "core/bodies/joint_store.h"
 
@@ -32,5 +32,7 @@ void tum_forget_placement(tum_placements *placements, tum_id body);
 void tum_note_placement(struct tum_world *world, uint32_t index, bool moves, bool sets_velocity);
 // Call when a command has made a joint.
 void tum_note_new_joint(struct tum_world *world, uint32_t index);
+// A joint's coordinate, with the whole turns that it will take if one of its bodies has been placed.
+float tum_joint_value(const struct tum_world *world, const tum_joint *joint);
 // First thing in a step.
 void tum_place_assemblies(struct tum_world *world);
