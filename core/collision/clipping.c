@@ -313,6 +313,11 @@ static void clip_parallel_sides(const clipper *c, const polygon *a, const polygo
 // The cosine between a face's normal and the contact's, unsigned. 0 for an edge or a point.
 static float alignment(const polygon *face) { return face->planar ? fabsf(face->normal[2]) : 0; }
 
+// The square of the sine of the same angle, which tells small angles apart. 1 for an edge or a point.
+static float tilt2(const polygon *face) {
+    return face->planar ? face->normal[0] * face->normal[0] + face->normal[1] * face->normal[1] : 1;
+}
+
 void tum_clip_faces(const tum_subshape *a, const tum_subshape *b, const tum_closest_points *closest,
                     float max_separation, float slop, tum_patch *patch) {
     vec across = vec_perpendicular(closest->normal);
@@ -336,8 +341,10 @@ void tum_clip_faces(const tum_subshape *a, const tum_subshape *b, const tum_clos
         bool uncut = clip_edges(&c, incident, reference);
         if (!uncut && alignment(incident) > MIN_ALIGNMENT) add_reference_corners(&c, reference, incident);
         // GJK and EPA only approach a curved shape's normal. A face that nearly has it gives it exactly.
-        if ((a->type == TUM_CYLINDER || b->type == TUM_CYLINDER) && alignment(reference) > 0.99999f)
-            patch->normal = mat_apply(c.frame, reference->normal) * (b_is_reference ? 1.0f : -1.0f);
+        if ((a->type == TUM_CYLINDER || b->type == TUM_CYLINDER) && alignment(reference) > 0.99999f) {
+            bool b_is_nearer = tilt2(&face_b) <= tilt2(&face_a);
+            patch->normal = mat_apply(c.frame, b_is_nearer ? face_b.normal : -face_a.normal);
+        }
     } else if (face_a.count == 2 && face_b.count == 2) {
         float radius_a = a->radius + a->half[0];
         clip_parallel_sides(&c, &face_a, &face_b, radius_a, radius_a + b->radius + b->half[0]);

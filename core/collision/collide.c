@@ -2,13 +2,14 @@
 //
 //  1. Find their closest points at the start of the tick.
 //  2. If their motion would cross the plane between them, advance to the time of impact.
-//  3. Fix the normal if it comes from an internal edge.
+//  3. Fix the normal if it comes from an internal edge, or from a seam with a neighbour.
 //  4. Clip their faces for a patch of points.
 //  5. Linearise the patch: extrapolate its separations back to the start of the tick.
 //  6. Reduce it to four points, and merge it with the pair's other patches.
 #include "core/base/limits.h"
 #include "core/collision/advancement.h"
 #include "core/collision/clipping.h"
+#include "core/collision/flush_faces.h"
 #include "core/collision/internal_edges.h"
 #include "core/collision/mid_phase.h"
 #include "core/collision/reduction.h"
@@ -31,6 +32,7 @@ typedef struct {
     float extra_margin; // how much farther than the margin to look, so as to report a clearance that lasts
     tum_pair_hint *hint;
     tum_contacts *out;
+    bool has_neighbours; // one of the two has
 
     // These serve only where either collider is composite. Otherwise `reducer` is NULL.
     tum_reducer *reducer;
@@ -91,27 +93,52 @@ static tum_edge_fix fix_internal_edges(subshape_pair *pair, tum_tolerances toler
     return of_a;
 }
 
+static tum_edge_fix fix_seam(subshape_pair *pair, tum_tolerances tolerances) {
+    if (pair->b.collider->neighbours) return tum_fix_seam(pair->b, pair->a, tolerances, &pair->closest);
+
+    tum_flip_closest_points(&pair->closest);
+    tum_edge_fix fix = tum_fix_seam(pair->a, pair->b, tolerances, &pair->closest);
+    tum_flip_closest_points(&pair->closest);
+    return fix;
+}
+
+static bool is_hidden_at_seam(const collision *c, const subshape_pair *pair) {
+    if (!c->has_neighbours) return false;
+    const tum_closest_points *closest = &pair->closest;
+    if (c->b->neighbours)
+        return tum_is_hidden_at_seam(pair->b, pair->a, c->tolerances, closest->point, closest->normal);
+    return tum_is_hidden_at_seam(pair->a, pair->b, c->tolerances, tum_point_on_a(closest), -closest->normal);
+}
+
+// Stage 3.
+static tum_edge_fix fix_ghost(collision *c, subshape_pair *pair) {
+    tum_edge_fix fix = c->reducer ? fix_internal_edges(pair, c->tolerances) : TUM_CONTACT_KEPT;
+    if (!c->has_neighbours || fix == TUM_CONTACT_DISCARDED) return fix;
+
+    tum_edge_fix at_seam = fix_seam(pair, c->tolerances);
+    if (at_seam == TUM_CONTACT_KEPT) return fix;
+    c->out->at_seam = true;
+    return at_seam;
+}
+
 // For a contact that was reoriented from `old_normal` to a face's. What has just reached a face, as a sharp edge does
 // at the foot of a slope, is not yet over it but soon will be. Clipping misses it, so it needs its closest point.
 static bool needs_closest_point(const subshape_pair *pair, vec old_normal, const tum_patch *patch) {
     const tum_subshape *a = pair->a.now;
     const tum_subshape *b = pair->b.now;
     bool curved = a->radius + b->radius > 0 || a->type == TUM_CYLINDER;
-    bool nearly_over_face = vec_dot(old_normal, pair->closest.normal) > 0.9995f;
+    bool nearly_over_face = vec_dot(old_normal, pair->closest.normal) > TUM_NEARLY_FACING;
     if (curved) return nearly_over_face;
     return patch->count == 0 && (pair->touches || nearly_over_face);
 }
 
-// Stages 3 to 6.
-static void add_contact(collision *c, subshape_pair *pair) {
+// Stages 4 to 6. `found` is what the closest points were before stage 3.
+static void add_patch(collision *c, const subshape_pair *pair, const tum_closest_points *found, bool reoriented) {
     const tum_subshape *a = pair->a.now;
     const tum_subshape *b = pair->b.now;
     tum_tolerances tolerances = c->tolerances;
-    bool separated = pair->closest.distance > 0;
-    vec old_normal = pair->closest.normal;
-    tum_edge_fix fix = c->reducer ? fix_internal_edges(pair, tolerances) : TUM_CONTACT_KEPT;
-    if (fix == TUM_CONTACT_DISCARDED) return;
-    bool reoriented = fix == TUM_CONTACT_REORIENTED;
+    bool separated = found->distance > 0;
+    vec old_normal = found->normal;
 
     tum_patch patch;
     patch.normal = pair->closest.normal;
@@ -139,6 +166,32 @@ static void add_contact(collision *c, subshape_pair *pair) {
         tum_reducer_add(c->reducer, &patch, a->mass_center - b->mass_center);
     else
         tum_add_manifold(patch.normal, a->mass_center - b->mass_center, patch.points, patch.count, c->out);
+}
+
+// Stages 3 to 6.
+static void add_contact(collision *c, subshape_pair *pair) {
+    tum_closest_points found = pair->closest;
+    tum_edge_fix fix = fix_ghost(c, pair);
+    if (fix != TUM_CONTACT_DISCARDED) add_patch(c, pair, &found, fix == TUM_CONTACT_REORIENTED);
+}
+
+// What rests on one face can meet another that is flush with it only along their normal, which saves stages 2 and 3.
+// Returns whether that is so.
+static bool try_flush_face(collision *c, subshape_pair *pair) {
+    bool is_of_a = c->a->neighbours;
+    tum_contact_side side = is_of_a ? pair->a : pair->b;
+    const tum_subshape *body = is_of_a ? pair->b.start : pair->a.start;
+    tum_closest_points found = pair->closest;
+    vec normal =
+        tum_find_flush_face(side.collider, side.start, body, is_of_a ? -found.normal : found.normal, c->tolerances);
+    if (vec_is_zero(normal)) return false;
+
+    if (is_of_a) tum_flip_closest_points(&pair->closest);
+    tum_reorient(side.start, body, normal, &pair->closest);
+    if (is_of_a) tum_flip_closest_points(&pair->closest);
+    c->out->at_seam = true;
+    add_patch(c, pair, &found, true);
+    return true;
 }
 
 // Stage 2. The motion would cross the plane at the start of the tick. Either the two collide, or they pass each other
@@ -221,11 +274,12 @@ static void collide_subshapes(collision *c, const tum_subshape *a, const tum_sub
     tum_find_closest_points(a, b, cutoff, hint, &pair.closest);
     float distance = pair.closest.distance;
     c->last_normal = pair.closest.normal;
-    if (c->reducer && distance < c->deepest.distance) c->deepest = pair.closest;
     c->out->clearance = f_min(c->out->clearance, f_max(distance, 0));
     if (distance > cutoff) return;
 
     pair.touches = distance <= slop;
+    if (c->has_neighbours && try_flush_face(c, &pair)) return;
+    if (c->reducer && distance < c->deepest.distance && !is_hidden_at_seam(c, &pair)) c->deepest = pair.closest;
     if (!pair.touches) {
         // A lower bound on the separation at the end of the tick. The slower one is only for when it matters.
         float end = distance - tum_approach_bound_along(a, b, pair.closest.normal);
@@ -267,7 +321,7 @@ static void visit_pair(tum_pair_visitor *visitor, const tum_subshape *a, const t
         const tum_local_triangle *triangle = b->triangle;
         if (triangle->shape == c->b->shape && triangle->shape->surface)
             *c->hint = (tum_pair_hint){{triangle->index, triangle->node | TUM_HINT_ON_SURFACE}};
-        if (try_vertex_face(c, a, b)) return;
+        if (!c->has_neighbours && try_vertex_face(c, a, b)) return;
     }
     collide_subshapes(c, a, b, &(tum_pair_hint){0});
 }
@@ -277,6 +331,7 @@ static void visit_pair(tum_pair_visitor *visitor, const tum_subshape *a, const t
 static void restore_deepest_contact(const collision *c) {
     const tum_closest_points *deepest = &c->deepest;
     if (deepest->distance > -2 * c->tolerances.slop) return;
+    if (c->out->at_seam && c->reducer->count) return; // the deepest part may be another body's to hold
     for (uint32_t i = 0; i < c->reducer->count; i++)
         if (c->reducer->clusters[i].rank < 0.5f * deepest->distance) return;
 
@@ -402,7 +457,8 @@ void tum_collide(const tum_collider *a, const tum_collider *b, float margin, tum
     assert(margin >= 0);
     out->count = 0;
     out->swept = false;
-    if (is_centred_sphere(a) && is_centred_sphere(b)) {
+    out->at_seam = false;
+    if (is_centred_sphere(a) && is_centred_sphere(b) && !a->neighbours && !b->neighbours) {
         collide_spheres(a, b, margin, out);
         return;
     }
@@ -415,6 +471,7 @@ void tum_collide(const tum_collider *a, const tum_collider *b, float margin, tum
     c.extra_margin = 0;
     c.hint = hint;
     c.out = out;
+    c.has_neighbours = a->neighbours || b->neighbours;
     c.reducer = NULL;
     c.last_normal = f4_splat(0);
 

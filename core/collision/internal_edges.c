@@ -3,13 +3,23 @@
 
 #include "core/collision/occlusion.h"
 
-// The collider is where the tick starts, so the point and the normal are first taken back to then.
+// Colliders are where the tick starts, so a point and a normal on one are taken back to then.
+static void take_back_to_start(tum_contact_side side, vec *point, vec *normal) {
+    if (side.now == side.start) return;
+    *point = tum_from_local(side.start, tum_to_local(side.now, *point));
+    *normal = mat_apply(side.start->axes, mat_apply(side.now->inverse_axes, *normal));
+}
+
 static bool is_occluded(tum_contact_side side, vec point, vec normal, float slop) {
-    if (side.now != side.start) {
-        point = tum_from_local(side.start, tum_to_local(side.now, point));
-        normal = mat_apply(side.start->axes, mat_apply(side.now->inverse_axes, normal));
-    }
+    take_back_to_start(side, &point, &normal);
     return tum_is_occluded(side.collider, side.start, point, normal, slop);
+}
+
+bool tum_is_hidden_at_seam(tum_contact_side side, tum_contact_side opposite, tum_tolerances tolerances, vec point,
+                           vec normal) {
+    take_back_to_start(side, &point, &normal);
+    float flush = TUM_FLUSH * tolerances.slop;
+    return tum_is_occluded_by_neighbour(side.collider, point, normal, opposite.start->center, flush);
 }
 
 static float separation_along(const tum_subshape *other, const tum_subshape *s, vec normal) {
@@ -25,8 +35,7 @@ static vec slide_on_curve(const tum_subshape *s, vec point, vec old_normal, vec 
     return tum_from_local(s, tum_to_local(s, point) * (vec){0, 1, 0} + radial * (s->half[0] / vec_length(radial)));
 }
 
-// Measures the other's closest point from the supporting plane of `s` with a new normal.
-static void reorient(const tum_subshape *s, const tum_subshape *other, vec normal, tum_closest_points *closest) {
+void tum_reorient(const tum_subshape *s, const tum_subshape *other, vec normal, tum_closest_points *closest) {
     vec on_other = slide_on_curve(other, tum_point_on_a(closest), closest->normal, normal);
     float height = vec_dot(on_other, normal) - tum_support_height(s, normal);
     *closest = (tum_closest_points){.normal = normal,
@@ -120,6 +129,29 @@ static bool try_saddle_edges(const tum_subshape *s, const tum_subshape *other, u
     return false;
 }
 
+// Gives a ghost contact on a triangle the normal of a face, if it rests on that.
+static tum_edge_fix reorient_to_triangle(tum_contact_side side, tum_contact_side opposite, tum_tolerances tolerances,
+                                         vec face_normal, bool at_corner, tum_closest_points *closest) {
+    const tum_subshape *s = side.now;
+    const tum_subshape *other = opposite.now;
+    float slop = 0.25f * tolerances.slop;
+    vec up = tum_normal_towards(s, other->center);
+
+    // If it has changed sides since the start of the tick, it has gone through a neighbour.
+    vec up_at_start = tum_normal_towards(side.start, opposite.start->center);
+    if (vec_dot(mat_apply(s->inverse_axes, up), mat_apply(side.start->inverse_axes, up_at_start)) < 0)
+        return TUM_CONTACT_DISCARDED;
+
+    // If it dips far below the new plane beside the triangle, as over a crest, then it doesn't rest on that plane.
+    tum_reorient(s, other, face_normal, closest);
+    uint32_t vertex = 0;
+    vec lowest = tum_support(other, -closest->normal, &vertex);
+    float dip = vec_dot(closest->point - lowest, closest->normal) + other->radius + f_min(closest->distance, 0);
+    float max_dip = at_corner ? 2 * tolerances.slop : 0.5f * tolerances.margin;
+    bool beside = i4_bits(tum_edge_distances(s->triangle, tum_to_local(s, lowest)) > slop);
+    return beside && dip > max_dip ? TUM_CONTACT_DISCARDED : TUM_CONTACT_REORIENTED;
+}
+
 static tum_edge_fix fix_triangle(tum_contact_side side, tum_contact_side opposite, tum_tolerances tolerances,
                                  tum_closest_points *closest) {
     const tum_subshape *s = side.now;
@@ -136,20 +168,7 @@ static tum_edge_fix fix_triangle(tum_contact_side side, tum_contact_side opposit
         try_saddle_edges(s, other, around.active_edges, tolerances.slop, closest))
         return TUM_CONTACT_KEPT;
     if (around.rises_at_active_edge && closest->distance > 0) return TUM_CONTACT_DISCARDED;
-
-    // If it has changed sides since the start of the tick, it has gone through a neighbour.
-    vec up_at_start = tum_normal_towards(side.start, opposite.start->center);
-    if (vec_dot(mat_apply(s->inverse_axes, up), mat_apply(side.start->inverse_axes, up_at_start)) < 0)
-        return TUM_CONTACT_DISCARDED;
-
-    // If it dips far below the new plane beside the triangle, as over a crest, then it doesn't rest on that plane.
-    reorient(s, other, around.face_normal, closest);
-    uint32_t vertex = 0;
-    vec lowest = tum_support(other, -closest->normal, &vertex);
-    float dip = vec_dot(closest->point - lowest, closest->normal) + other->radius + f_min(closest->distance, 0);
-    float max_dip = around.at_corner ? 2 * tolerances.slop : 0.5f * tolerances.margin;
-    bool beside = i4_bits(tum_edge_distances(s->triangle, tum_to_local(s, lowest)) > slop);
-    return beside && dip > max_dip ? TUM_CONTACT_DISCARDED : TUM_CONTACT_REORIENTED;
+    return reorient_to_triangle(side, opposite, tolerances, around.face_normal, around.at_corner, closest);
 }
 
 // ---- Convex pieces, whose neighbours must be searched for
@@ -185,58 +204,51 @@ static vec closest_to_far_point(const tum_subshape *s, uint32_t top, vec far) {
     return tum_closest_to_point(far, s, INFINITY).point;
 }
 
-// Whether the piece's face or edge with this normal is unoccluded a little way from `point`. At the foot of a wall or
-// a ramp it is, and along a flush join it is not. It looks towards each subshape's centre.
-static bool is_exposed_near(tum_contact_side side, const tum_subshape *other, vec point, vec normal,
+// Whether the subshape's face or edge with this normal is unoccluded a little way from `point`. At the foot of a wall
+// or a ramp it is, and along a flush join it is not. It looks towards each subshape's centre.
+//
+// A predicted path may dip far into a floor before it meets a wall. So on static and kinematic geometry it also looks
+// opposite to where the other starts.
+static bool is_exposed_near(tum_contact_side side, tum_contact_side opposite, vec point, vec normal,
                             tum_tolerances tolerances) {
     const tum_subshape *s = side.now;
-    const vec targets[2] = {other->center, s->center};
+    vec start = tum_from_local(s, tum_to_local(side.start, opposite.start->center));
+    const vec targets[3] = {opposite.now->center, s->center, start};
     uint32_t vertex = 0;
     float top = vec_dot(tum_support(s, normal, &vertex), normal) + s->radius;
     float slop = 0.25f * tolerances.slop;
 
-    for (int k = 0; k < 2; k++) {
+    for (int k = 0; k < (side.collider->solid ? 2 : 3); k++) {
         vec tangent = targets[k] - point;
-        tangent = vec_normalize_or(tangent - normal * vec_dot(tangent, normal), (vec){0, 0, 0});
-        vec sample = point + tangent * (2 * tolerances.margin) + normal * (top - vec_dot(point, normal));
+        tangent -= normal * vec_dot(tangent, normal);
+        if (k < 2) tangent = vec_normalize_or(tangent, (vec){0, 0, 0}) * (2 * tolerances.margin);
+        vec sample = point + tangent + normal * (top - vec_dot(point, normal));
         // From far out along the normal, the closest point stays on the face or edge that has that normal.
         if (s->type != TUM_HULL || !tum_hull_contains(s->hull, tum_to_local(s, sample), 0.01f * slop))
             sample = closest_to_far_point(s, vertex, sample + normal * (1000 * tolerances.margin));
-        if (vec_dot(sample, normal) > top - slop && !is_occluded(side, sample, normal, slop)) return true;
+        if (!(vec_dot(sample, normal) > top - slop)) continue;
+
+        if (is_occluded(side, sample, normal, slop)) continue;
+        if (!tum_is_hidden_at_seam(side, opposite, tolerances, sample, normal)) return true;
     }
     return false;
 }
 
-static uint32_t flat_face_count(const tum_subshape *s) {
-    switch (s->type) {
-    case TUM_HULL: return s->hull->face_count;
-    case TUM_BOX: return 6;
-    case TUM_CYLINDER: return 2;
-    default: return 0;
-    }
-}
-
-static tum_plane face_plane(const tum_subshape *s, uint32_t face) {
-    static const vec NORMALS[6] = {{0, 1, 0}, {0, -1, 0}, {1, 0, 0}, {-1, 0, 0}, {0, 0, 1}, {0, 0, -1}};
-    assert(face < flat_face_count(s));
-    if (s->type == TUM_HULL) return s->hull->planes[face];
-    return (tum_plane){.normal = vec_to_v3(NORMALS[face]), .offset = vec_dot(vec_abs(NORMALS[face]), s->half)};
-}
-
 // Of the exposed faces within `range` of the contact, the normal of the one with the greatest separation, or zero.
-static vec best_exposed_face(tum_contact_side side, const tum_subshape *other, tum_tolerances tolerances, float range,
+static vec best_exposed_face(tum_contact_side side, tum_contact_side opposite, tum_tolerances tolerances, float range,
                              const tum_closest_points *closest) {
     const tum_subshape *s = side.now;
+    const tum_subshape *other = opposite.now;
     vec point = tum_to_local(s, closest->point);
     vec best_normal = {0, 0, 0};
     float best_separation = f_min(closest->distance, 0) - range;
-    for (uint32_t f = 0; f < flat_face_count(s); f++) {
-        tum_plane plane = face_plane(s, f);
+    for (uint32_t f = 0; f < tum_flat_face_count(s); f++) {
+        tum_plane plane = tum_face_plane(s, f);
         if (tum_plane_distance(plane, vec_to_v3(point)) < -range) continue;
 
         vec normal = mat_apply(s->axes, vec_from(plane.normal));
         float separation = -tum_support_height(other, -normal) - vec_dot(normal, s->position) - plane.offset;
-        if (separation > best_separation && is_exposed_near(side, other, closest->point, normal, tolerances)) {
+        if (separation > best_separation && is_exposed_near(side, opposite, closest->point, normal, tolerances)) {
             best_separation = separation;
             best_normal = normal;
         }
@@ -244,21 +256,26 @@ static vec best_exposed_face(tum_contact_side side, const tum_subshape *other, t
     return best_normal;
 }
 
-static tum_edge_fix fix_piece(tum_contact_side side, const tum_subshape *other, tum_tolerances tolerances,
+// Gives a ghost contact on a piece the normal of an exposed face, if there is one near.
+static tum_edge_fix reorient_to_piece(tum_contact_side side, tum_contact_side opposite, tum_tolerances tolerances,
+                                      tum_closest_points *closest) {
+    // What is deep inside static or kinematic geometry may leave by any exposed face, however far.
+    float shallow = 0.5f * tolerances.margin;
+    float range = closest->distance < -shallow && !side.collider->solid ? INFINITY : shallow;
+    vec normal = best_exposed_face(side, opposite, tolerances, range, closest);
+    if (vec_is_zero(normal)) return closest->distance > -shallow ? TUM_CONTACT_DISCARDED : TUM_CONTACT_KEPT;
+
+    tum_reorient(side.now, opposite.now, normal, closest);
+    return TUM_CONTACT_REORIENTED;
+}
+
+static tum_edge_fix fix_piece(tum_contact_side side, tum_contact_side opposite, tum_tolerances tolerances,
                               bool stays_clear, tum_closest_points *closest) {
     if (!is_occluded(side, closest->point, closest->normal, 0.25f * tolerances.slop)) return TUM_CONTACT_KEPT;
     // The occluding piece is nearer, and its contact is enough until this one is about to be touched.
     if (stays_clear && side.collider->shape->type == TUM_MESH) return TUM_CONTACT_DISCARDED;
-    if (is_exposed_near(side, other, closest->point, closest->normal, tolerances)) return TUM_CONTACT_KEPT;
-
-    // What is deep inside static or kinematic geometry may leave by any exposed face, however far.
-    float shallow = 0.5f * tolerances.margin;
-    float range = closest->distance < -tolerances.margin && !side.collider->solid ? INFINITY : shallow;
-    vec normal = best_exposed_face(side, other, tolerances, range, closest);
-    if (vec_is_zero(normal)) return closest->distance > -shallow ? TUM_CONTACT_DISCARDED : TUM_CONTACT_KEPT;
-
-    reorient(side.now, other, normal, closest);
-    return TUM_CONTACT_REORIENTED;
+    if (is_exposed_near(side, opposite, closest->point, closest->normal, tolerances)) return TUM_CONTACT_KEPT;
+    return reorient_to_piece(side, opposite, tolerances, closest);
 }
 
 tum_edge_fix tum_fix_internal_edge(tum_contact_side side, tum_contact_side opposite, tum_tolerances tolerances,
@@ -269,5 +286,25 @@ tum_edge_fix tum_fix_internal_edge(tum_contact_side side, tum_contact_side oppos
     if (!TUM_SHAPE_KINDS[opposite.now->type].convex) return TUM_CONTACT_KEPT;
 
     if (side.now->type == TUM_TRIANGLE) return fix_triangle(side, opposite, tolerances, closest);
-    return fix_piece(side, opposite.now, tolerances, stays_clear, closest);
+    return fix_piece(side, opposite, tolerances, stays_clear, closest);
+}
+
+// ---- Seams between separate bodies
+
+tum_edge_fix tum_fix_seam(tum_contact_side side, tum_contact_side opposite, tum_tolerances tolerances,
+                          tum_closest_points *closest) {
+    assert(side.collider->neighbours && !side.collider->solid && TUM_SHAPE_KINDS[opposite.now->type].convex);
+    const tum_subshape *s = side.now;
+    if (s->type == TUM_PLANE) return TUM_CONTACT_KEPT;
+
+    // An earlier fix may have left the point beside the subshape.
+    vec point = tum_closest_to_point(closest->point, s, INFINITY).point;
+    if (!tum_is_hidden_at_seam(side, opposite, tolerances, point, closest->normal)) return TUM_CONTACT_KEPT;
+    if (is_exposed_near(side, opposite, point, closest->normal, tolerances)) return TUM_CONTACT_KEPT;
+    if (s->type != TUM_TRIANGLE) return reorient_to_piece(side, opposite, tolerances, closest);
+
+    // The triangle may itself be buried, as the side of a closed mesh is.
+    vec up = tum_normal_towards(s, opposite.now->center);
+    if (!is_exposed_near(side, opposite, point, up, tolerances)) return TUM_CONTACT_DISCARDED;
+    return reorient_to_triangle(side, opposite, tolerances, up, false, closest);
 }

@@ -6,6 +6,8 @@
 #include "core/collision/work.h"
 #include "core/shapes/shape.h"
 
+typedef struct tum_neighbours tum_neighbours;
+
 // A shape at the start of a tick, and its motion through it: the centre of mass moves in a line while
 // the shape rotates about it at a steady rate.
 typedef struct {
@@ -16,7 +18,20 @@ typedef struct {
     v3 turn;             // the rotation vector for the tick: angular velocity * tick length
     bool solid;          // a mesh collides as its convex pieces (dynamic bodies), not as its triangles
     uint64_t *work_left; // for a query, or NULL: see work.h
+    // What may lie flush with it, or NULL. tum_collide makes no contact with an edge or a face that those hide.
+    const tum_neighbours *neighbours;
 } tum_collider;
+
+typedef bool tum_collider_test(const void *context, const tum_collider *collider);
+
+// The static and kinematic colliders around one that is static or kinematic itself. Put first in a struct that holds
+// the rest of what its functions need.
+struct tum_neighbours {
+    // Whether `test` holds for any of them that reaches into `box`. It may try others too, and in any order.
+    bool (*any)(const tum_neighbours *neighbours, aabb box, tum_collider_test *test, const void *context);
+    // The same, but it may leave out those that don't touch the collider itself.
+    bool (*any_touching)(const tum_neighbours *neighbours, aabb box, tum_collider_test *test, const void *context);
+};
 
 enum { TUM_MANIFOLD_POINTS = 4, TUM_MAX_MANIFOLDS = 16 };
 
@@ -51,6 +66,7 @@ typedef struct {
     uint32_t count;
     float clearance; // with no manifolds: a lower bound on the distance at the start of the tick, or 0
     bool swept;      // a manifold was taken later in the tick, so it must not be kept for the next
+    bool at_seam;    // a contact may have been changed for a neighbour's sake, which is so only while that stays
     tum_manifold manifolds[TUM_MAX_MANIFOLDS];
 } tum_contacts;
 

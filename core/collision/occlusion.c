@@ -77,7 +77,6 @@ static bool any_piece_occludes(const occlusion_query *query, const tum_pieces *p
 }
 
 bool tum_is_occluded(const tum_collider *collider, const tum_subshape *own, vec point, vec normal, float slop) {
-    assert(tum_is_composite(collider));
     if (collider->solid) {
         mat inverse_axes = mat_transpose(mat_from_quat(collider->pose.rotation));
         occlusion_query query = {.point = mat_apply(inverse_axes, point - vec_from(collider->pose.position)),
@@ -94,4 +93,60 @@ bool tum_is_occluded(const tum_collider *collider, const tum_subshape *own, vec 
     tum_subshape probe = tum_sphere_subshape(point, 0);
     tum_visit_subshapes(&at_rest, &probe, slop, &query.visitor);
     return query.visitor.max_fraction < 0;
+}
+
+// ---- Neighbours
+
+typedef struct {
+    tum_subshape_visitor visitor;
+    tum_subshape line;
+    float slop;
+} sight_query;
+
+static void visit_blocker(tum_subshape_visitor *visitor, const tum_subshape *s) {
+    const sight_query *query = (const sight_query *)visitor;
+    tum_subshape cropped;
+    tum_closest_points closest;
+    s = tum_crop_if_large(s, &query->line, query->slop, &cropped);
+    tum_find_closest_points(&query->line, s, query->slop, &(tum_pair_hint){0}, &closest);
+    if (closest.distance <= query->slop) visitor->max_fraction = TUM_STOP;
+}
+
+typedef struct {
+    vec point, normal, viewpoint;
+    float slop;
+} neighbour_query;
+
+// The line of sight has the slop as its radius, so that it can't slip through a seam. It keeps twice that in front of
+// the point's plane, and so clear of all that is flush with that.
+static bool blocks_view(const neighbour_query *query, const tum_collider *collider, float slop) {
+    vec from = query->point + query->normal * (2 * slop);
+    vec line = query->viewpoint - from;
+    line -= query->normal * f_min(vec_dot(line, query->normal), 0);
+    vec direction = vec_normalize_or(line, query->normal);
+
+    tum_collider at_rest = {.shape = collider->shape, .pose = collider->pose};
+    sight_query sight = {.visitor = {.visit = visit_blocker, .max_fraction = 1},
+                         .line = tum_segment_subshape(from + line * 0.5f, direction, 0.5f * vec_length(line)),
+                         .slop = slop};
+    tum_visit_subshapes(&at_rest, &sight.line, slop, &sight.visitor);
+    return sight.visitor.max_fraction < 0;
+}
+
+static bool neighbour_occludes(const void *context, const tum_collider *neighbour) {
+    const neighbour_query *query = context;
+    assert(!neighbour->solid);
+    float slop = query->slop + tum_rounding_at(neighbour, query->point);
+    return tum_is_occluded(neighbour, NULL, query->point, query->normal, slop) || blocks_view(query, neighbour, slop);
+}
+
+bool tum_is_occluded_by_neighbour(const tum_collider *collider, vec point, vec normal, vec viewpoint, float slop) {
+    if (!collider->neighbours) return false;
+    neighbour_query query = {
+        .point = point, .normal = normal, .viewpoint = viewpoint, .slop = slop + tum_rounding_at(collider, point)};
+    if (tum_is_composite(collider) && blocks_view(&query, collider, query.slop)) return true;
+
+    aabb box = {.low = vec_to_v3(f4_min(point, viewpoint) - 3 * query.slop),
+                .high = vec_to_v3(f4_max(point, viewpoint) + 3 * query.slop)};
+    return collider->neighbours->any_touching(collider->neighbours, box, neighbour_occludes, &query);
 }

@@ -23,6 +23,11 @@ typedef struct {
     float slop;   // m; anything nearer is touching
 } tum_tolerances;
 
+// As a share of the slop: separate bodies whose surfaces are this near to each other are flush.
+static const float TUM_FLUSH = 0.5f;
+// The cosine of 1.8 degrees. A contact whose normal is this near to a face's counts as being on that face.
+static const float TUM_NEARLY_FACING = 0.9995f;
+
 // A point whose separation is not known to change.
 static inline tum_patch_point tum_make_patch_point(vec position, float separation) {
     return (tum_patch_point){.position = position, .separation = separation, .least_separation = separation};

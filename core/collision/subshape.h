@@ -119,6 +119,24 @@ static inline uint32_t tum_active_edges_from(uint32_t active_edges, bool front) 
     return 7 & (front ? active_edges / TUM_ACTIVE_FRONT : active_edges / TUM_ACTIVE_BACK);
 }
 
+// ---- Flat faces of solids, in their own frames
+
+static inline uint32_t tum_flat_face_count(const tum_subshape *s) {
+    switch (s->type) {
+    case TUM_HULL: return s->hull->face_count;
+    case TUM_BOX: return 6;
+    case TUM_CYLINDER: return 2;
+    default: return 0;
+    }
+}
+
+static inline tum_plane tum_face_plane(const tum_subshape *s, uint32_t face) {
+    static const vec NORMALS[6] = {{0, 1, 0}, {0, -1, 0}, {1, 0, 0}, {-1, 0, 0}, {0, 0, 1}, {0, 0, -1}};
+    assert(face < tum_flat_face_count(s));
+    if (s->type == TUM_HULL) return s->hull->planes[face];
+    return (tum_plane){.normal = vec_to_v3(NORMALS[face]), .offset = vec_dot(vec_abs(NORMALS[face]), s->half)};
+}
+
 // ---- Support functions: the farthest point along a direction
 
 // Returns a vertex's index. `start` is a guess, which speeds up a large hull.

@@ -1,6 +1,7 @@
 #include "core/contacts/manifolds.h"
 
 #include "core/bodies/motion.h"
+#include "core/contacts/neighbours.h"
 
 static const float CACHE_ERROR_ALLOWED = 0.1f; // as a share of the margin
 static const float SAME_NORMAL = 0.8f;         // the least cosine at which forces carry over
@@ -114,8 +115,8 @@ static void drop_unsound_manifolds(tum_contacts *found) {
 }
 
 // Bodies whose bounding spheres stay apart are not collided at all.
-static inline void collide(const tum_body *a, const tum_body *b, float margin, tum_pair_hint *hint,
-                           tum_contacts *found) {
+static inline void collide(const tum_body *a, const tum_body *b, const tum_neighbours *of_b, float margin,
+                           tum_pair_hint *hint, tum_contacts *found) {
     found->count = 0;
     found->clearance =
         v3_length(dv3_relative(a->center, b->center)) * 0.999999f - (a->props->radius + b->props->radius);
@@ -123,6 +124,7 @@ static inline void collide(const tum_body *a, const tum_body *b, float margin, t
     if (!is_unbounded && !(found->clearance <= margin + v3_length(v3_sub(a->travel, b->travel)))) return;
     tum_collider collider_a = tum_moving_collider(a, a->center);
     tum_collider collider_b = tum_moving_collider(b, a->center);
+    collider_b.neighbours = of_b;
     tum_collide(&collider_a, &collider_b, margin, hint, found);
     drop_unsound_manifolds(found);
 }
@@ -147,7 +149,9 @@ void tum_update_manifolds(const tum_pair_store *pairs, tum_pair *pair, uint32_t 
         __builtin_prefetch((const char *)pair->contacts->next + line, 1);
     float margin = 2 * a->props->margin;
     tum_contacts found;
-    collide(a, b, margin, &pair->hint, &found);
+    tum_pair_neighbours around = {0};
+    if (tum_may_meet_seam(pairs, pair, margin)) around = tum_neighbours_of(pairs, pair);
+    collide(a, b, around.pair ? &around.neighbours : NULL, margin, &pair->hint, &found);
     assert(found.count <= TUM_MAX_MANIFOLDS);
     if (!found.count) {
         float gap = found.clearance - margin - (motion_in_this_step(a) + motion_in_this_step(b));
@@ -170,5 +174,7 @@ void tum_update_manifolds(const tum_pair_store *pairs, tum_pair *pair, uint32_t 
         end = &(*end)->next;
     }
     pair->contact_count = (uint8_t)found.count;
-    pair->slack = found.swept ? -1 : CACHE_ERROR_ALLOWED * margin;
+    // The cache error knows nothing of neighbours, which may come to hide a contact or leave it exposed.
+    bool may_be_kept = !found.swept && !found.at_seam && !(around.pair && tum_has_moving_seam(pairs, pair));
+    pair->slack = may_be_kept ? CACHE_ERROR_ALLOWED * margin : -1;
 }

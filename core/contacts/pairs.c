@@ -7,6 +7,7 @@ void tum_pair_store_free(tum_pair_store *pairs) {
     array_free(&pairs->all);
     array_free(&pairs->vacant);
     array_free(&pairs->active);
+    array_free(&pairs->scenery_counts);
     array_free(&pairs->events);
     array_free(&pairs->wake_queue);
 }
@@ -21,6 +22,21 @@ static bool reports_events(const tum_body_properties *a, const tum_body_properti
     return a->sensor || a->reports_contacts || b->reports_contacts;
 }
 
+static bool is_with_scenery(const tum_body_properties *a, const tum_body_properties *b) {
+    return !a->sensor && !b->dynamic;
+}
+
+static void set_with_scenery(tum_pair_store *pairs, tum_pair *pair, bool with_scenery) {
+    if (pair->with_scenery == with_scenery) return;
+    pair->with_scenery = with_scenery;
+    tum_indices *counts = &pairs->scenery_counts;
+    while (counts->count <= pair->body[0]) array_push(counts, 0);
+    if (with_scenery)
+        counts->items[pair->body[0]]++;
+    else
+        counts->items[pair->body[0]]--;
+}
+
 uint32_t tum_insert_pair(tum_pair_store *pairs, uint32_t index_a, uint32_t index_b, bool counted_a, bool counted_b) {
     assert(index_a != index_b && tum_may_pair(pairs->joints, index_a, index_b));
     uint32_t index = array_take_index(&pairs->all, &pairs->vacant);
@@ -33,6 +49,7 @@ uint32_t tum_insert_pair(tum_pair_store *pairs, uint32_t index_a, uint32_t index
                        .sensor = a->sensor,
                        .reports_events = reports_events(a, b),
                        .counted = (uint8_t)(counted_a | counted_b << 1)};
+    set_with_scenery(pairs, pair, is_with_scenery(a, b));
     for (int side = 0; side < 2; side++) {
         tum_body *body = tum_pair_body(pairs, pair, side);
         EDGE_LINK(pairs->all.items, body->first_pair, tum_edge_key(index, side));
@@ -93,6 +110,7 @@ void tum_remove_pair(tum_pair_store *pairs, uint32_t index) {
     assert(pair->alive);
     if (pair->touching) tum_toggle_touching(pairs, pair, &pairs->events);
     tum_clear_contacts(pairs, pair);
+    set_with_scenery(pairs, pair, false);
     for (int side = 0; side < 2; side++) {
         tum_body *body = tum_pair_body(pairs, pair, side);
         EDGE_UNLINK(pairs->all.items, body->first_pair, tum_edge_key(index, side));
@@ -117,6 +135,7 @@ void tum_refilter_pairs(tum_pair_store *pairs, uint32_t body, bool teleported) {
             tum_remove_pair(pairs, index);
             continue;
         }
+        set_with_scenery(pairs, pair, is_with_scenery(a->props, b->props));
         pair->reports_events = reports_events(a->props, b->props);
         if (pair->touching && !pair->reports_events) tum_toggle_touching(pairs, pair, &pairs->events);
         if (teleported) tum_clear_contacts(pairs, pair);

@@ -15,8 +15,9 @@ typedef struct {
     bool active : 1; // it is in that list
     bool sensor : 1;
     bool reports_events : 1;
-    bool touching;   // it has given a begin or an enter, and no end
-    uint8_t counted; // a bit for each body towards whose cap it counts
+    bool with_scenery : 1; // its first body is dynamic, and its second is static or kinematic
+    bool touching;         // it has given a begin or an enter, and no end
+    uint8_t counted;       // a bit for each body towards whose cap it counts
     tum_contact *contacts;
     tum_pair_hint hint;
     tum_edge edges[2];
@@ -33,6 +34,7 @@ typedef struct {
     tum_indices vacant;
     // Those that may have an awake body, in the order that they are solved. The narrow phase drops the others.
     tum_indices active;
+    tum_indices scenery_counts; // by body index, up to the last that has had any: its pairs that are `with_scenery`
     tum_contact_pool *contact_pool;
     uint32_t with_contacts; // how many
     uint64_t dropped;       // for the cap, since the world was made or loaded
