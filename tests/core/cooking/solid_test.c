@@ -117,8 +117,8 @@ static void convex_parts_stay_whole(void **state) {
     model_add_ball(&m, 1, ORIGIN, 24, 0);
     tum_shape *ball = make_solid(&m);
     model_add_box(&m, (dv3){2, 0.2, 0.2}, ORIGIN);
-    model_add_box(&m, (dv3){0.2, 1, 0.2}, (dv3){0, 0.5, 0});
-    m.corners.count -= 6;
+    model_add_box(&m, (dv3){0.2, 1, 0.2}, (dv3){0, -0.6, 0});
+    m.corners.count -= 6; // its open end is against the bar
     tum_shape *tee = make_solid(&m);
     assert_true(ball->solid->count == 1 && tee->solid->count == 2);
     assert_true(tee->solid->items[0].shape->convex->face_count == 6 &&
