@@ -14,9 +14,11 @@ enum {
 
 typedef TUM_ARRAY(tum_cell *) cell_list;
 
-// The error allowed when there are `count` pieces: 1% of the size, or up to 2% for a thick solid.
+// The error allowed when there are `count` pieces: 1% of the size, or up to 2% for a thick solid. An open mesh's
+// wall takes up half of that, and a long tube must keep its bore.
 static double tolerance_for(const tum_decomposition *state, uint32_t count) {
     double full = d_clamp(0.1 * state->thickness, 0.01 * state->extent, 0.02 * state->extent);
+    if (state->solid->opening > 0) full = d_min(full / 2, 0.1 * state->solid->opening);
     if (count > AMPLE_PIECES) return full * sqrt((double)count / AMPLE_PIECES);
     return full * d_clamp((double)count / FULL_TOLERANCE_PIECES, 0.2, 1);
 }

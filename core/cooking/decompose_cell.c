@@ -67,7 +67,7 @@ static void gather_surface(tum_decomposition *state, tum_cell *cell, const tum_i
         uint32_t facet = facets->items[i];
         uint32_t count = clip_facet(state, cell, facet, corners, &whole);
         if (!count) continue;
-        bool cap = state->solid->facets.items[facet].cap;
+        bool cap = state->solid->facets.items[facet].cap != 0;
         if (cap) gather_cap(state, cell, facet, corners, count, points);
         for (uint32_t k = 0; k < count && !cap; k++) {
             uint32_t *stamp = whole ? &state->stamps[state->solid->mesh.corners.items[3 * facet + k]] : NULL;

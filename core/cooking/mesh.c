@@ -12,6 +12,8 @@ bool tum_cook_mesh(tum_shape *shape, tum_error *error) {
         tum_solid_mesh solid = tum_solid_mesh_create(&mesh, duplicates, &shape->repairs);
         shape->mass = tum_solid_mesh_mass(&solid, &shape->repairs);
         shape->thickness = (float)tum_mean_thickness(&solid, shape->mass.volume);
+        bool may_be_dynamic = shape->mass.volume > 0 && shape->source->triangles <= TUM_MAX_DYNAMIC_TRIANGLES;
+        if (may_be_dynamic && tum_find_open_shells(&solid)) shape->thickness = (float)solid.wall;
         tum_solid_mesh_free(&solid);
         for (uint32_t i = 0; i < shape->surface->vertex_count; i++) {
             double reach = dv3_distance(dv3_from(shape->surface->vertices[i]), shape->mass.center);
@@ -42,7 +44,15 @@ void tum_mesh_set_solid(tum_shape *shape, const tum_placed_convex *placed, uint3
 bool tum_cook_mesh_solid(tum_shape *shape, tum_error *error) {
     tum_solid_mesh solid = tum_solid_mesh_from_definition(&shape->source->def);
     tum_placed_convex pieces[TUM_MAX_MESH_PIECES];
-    uint32_t count = tum_decompose(&solid, shape->thickness, pieces, error);
+    uint32_t count = 0;
+    if (tum_find_open_shells(&solid)) {
+        tum_thicken_open_shells(&solid);
+        count = tum_decompose(&solid, solid.wall, pieces, &(tum_error){0});
+        tum_solid_mesh_free(&solid);
+        // Walls can be too intricate, or too far from the origin to be so thin, where the capped solid is not.
+        solid = count ? (tum_solid_mesh){0} : tum_solid_mesh_from_definition(&shape->source->def);
+    }
+    if (!count) count = tum_decompose(&solid, (float)tum_mean_thickness(&solid, shape->mass.volume), pieces, error);
     tum_solid_mesh_free(&solid);
     if (!count) return false;
     tum_mesh_set_solid(shape, pieces, count);

@@ -2,6 +2,7 @@
 
 #include "core/cooking/union_find.h"
 #include "core/shapes/keys.h"
+#include "core/shapes/shape.h"
 
 // The boundary edges form a graph, with a node for each pair of a shell and a vertex.
 typedef struct {
@@ -50,6 +51,19 @@ static boundary_graph find_boundary(const tum_welded_mesh *mesh, const int8_t *o
     return graph;
 }
 
+static void cap_hole(tum_solid_mesh *solid, uint32_t shell, tum_indices *loop) {
+    const dv3 *vertices = solid->mesh.vertices.items;
+    tum_hole hole = {.edges = loop->count};
+    for (uint32_t i = 0; i < loop->count; i++)
+        hole.perimeter += dv3_distance(vertices[loop->items[i]], vertices[loop->items[(i + 1) % loop->count]]);
+    tum_fill_hole(vertices, loop->items, loop->count, &solid->mesh.corners);
+    while (solid->facets.count < tum_welded_count(&solid->mesh)) {
+        hole.area += dv3_length(tum_welded_normal(&solid->mesh, solid->facets.count)) / 2;
+        array_push(&solid->facets, (tum_facet){.shell = shell, .cap = solid->holes.count + 1});
+    }
+    array_push(&solid->holes, hole);
+}
+
 // Walks the boundary, and caps a loop whenever the path meets itself. Counts each shell's holes.
 static void cap_holes(tum_solid_mesh *solid, boundary_graph *graph, uint32_t *holes) {
     tum_indices path = {0};
@@ -70,9 +84,7 @@ static void cap_holes(tum_solid_mesh *solid, boundary_graph *graph, uint32_t *ho
                 graph->nodes.items[path.items[i]].depth = 0;
             }
             path.count = depth - 1;
-            tum_fill_hole(solid->mesh.vertices.items, loop.items, loop.count, &solid->mesh.corners);
-            while (solid->facets.count < tum_welded_count(&solid->mesh))
-                array_push(&solid->facets, (tum_facet){.shell = node->shell, .cap = true});
+            cap_hole(solid, node->shell, &loop);
             holes[node->shell]++;
         }
     }
@@ -118,7 +130,7 @@ static void measure_shells(tum_solid_mesh *solid, shell_stats *stats) {
     free(anchors);
 }
 
-// Drops flat shells, and turns the rest outward.
+// Sets flat shells aside, and turns the rest outward.
 static void keep_solid_shells(tum_solid_mesh *solid, shell_stats *stats) {
     uint32_t kept = 0;
     for (uint32_t s = 0; s < solid->shells.count; s++) {
@@ -137,6 +149,8 @@ static void keep_solid_shells(tum_solid_mesh *solid, shell_stats *stats) {
     for (uint32_t t = 0; t < solid->facets.count; t++) {
         tum_facet facet = solid->facets.items[t];
         const shell_stats *from = &stats[facet.shell];
+        bool is_sheet = from->place == TUM_NONE && !facet.cap && solid->sheets.count < 3 * TUM_MAX_DYNAMIC_TRIANGLES;
+        for (uint32_t k = 0; k < 3 && is_sheet; k++) array_push(&solid->sheets, solid->mesh.corners.items[3 * t + k]);
         if (from->place == TUM_NONE) continue;
         if (from->backward) flip_triangle(&solid->mesh, t);
         for (uint32_t k = 0; k < 3; k++) solid->mesh.corners.items[3 * kept + k] = solid->mesh.corners.items[3 * t + k];
@@ -234,6 +248,8 @@ void tum_solid_mesh_free(tum_solid_mesh *solid) {
     tum_welded_free(&solid->mesh);
     array_free(&solid->facets);
     array_free(&solid->shells);
+    array_free(&solid->holes);
+    array_free(&solid->sheets);
     array_free(&solid->crossings);
     array_free(&solid->unsorted);
     array_free(&solid->order);

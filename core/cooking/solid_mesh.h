@@ -7,14 +7,19 @@ typedef struct {
     tum_moments moments; // positive, for a cavity too
     dbox bounds;
     double area, cap_area;
-    int sign;      // 1 for a solid, -1 for a cavity
+    int sign;      // 1 for a solid, -1 for a cavity, and 0 once it is found to be open
     bool inverted; // in the definition, most of it faced inward
 } tum_shell;
 
 typedef struct {
     uint32_t shell;
-    bool cap; // it closes a hole
+    uint32_t cap; // if it closes a hole, that hole's number, counted from 1
 } tum_facet;
+
+typedef struct {
+    uint32_t edges;
+    double perimeter, area;
+} tum_hole;
 
 // Where a line passes through a facet.
 typedef struct {
@@ -32,7 +37,10 @@ typedef struct {
     tum_welded_mesh mesh;        // each shell faces outward, a cavity too; has no `radial`
     TUM_ARRAY(tum_facet) facets; // by triangle
     TUM_ARRAY(tum_shell) shells;
+    TUM_ARRAY(tum_hole) holes;
+    tum_indices sheets; // the corners of the triangles of flat shells, which bound no solid
     double area, cap_area;
+    double wall, opening; // if any shell is open: the thickness that it gets, and the radius of the widest hole
     bool has_cavities;
     tum_bvh bvh;                       // has no nodes until tum_solid_mesh_build_bvh
     TUM_ARRAY(tum_crossing) crossings; // of the last line traced, in order
@@ -59,6 +67,11 @@ static inline double tum_mean_thickness(const tum_solid_mesh *solid, double volu
 }
 // The volume is 0 if the mesh is flat, to within rounding.
 tum_mass tum_solid_mesh_mass(tum_solid_mesh *solid, tum_repairs *repairs);
+
+// Whether any shell has a hole too wide to be a flaw. From then on, queries leave those shells out.
+bool tum_find_open_shells(tum_solid_mesh *solid);
+// Replaces those shells, and any flat sheets, by thin closed walls.
+void tum_thicken_open_shells(tum_solid_mesh *solid);
 
 // Fills `crossings` for the whole line. `direction` is a unit vector. A line through an edge passes to one side of it.
 void tum_solid_mesh_trace(tum_solid_mesh *solid, dv3 point, dv3 direction);

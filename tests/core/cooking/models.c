@@ -46,6 +46,15 @@ void model_add_lathe(model *m, const double (*profile)[2], uint32_t points, uint
     skin_loops(m, sides, points);
 }
 
+void model_add_open_lathe(model *m, const double (*profile)[2], uint32_t points, uint32_t sides) {
+    uint32_t first = m->corners.count;
+    uint32_t kept = first;
+    model_add_lathe(m, profile, points, sides);
+    for (uint32_t k = first; k < m->corners.count; k++)
+        if ((k - first) / 6 % points != points - 1) m->corners.items[kept++] = m->corners.items[k];
+    m->corners.count = kept;
+}
+
 void model_add_torus(model *m, double radius, double tube, uint32_t sides, uint32_t tube_sides) {
     for (uint32_t i = 0; i < sides; i++) {
         for (uint32_t j = 0; j < tube_sides; j++) {

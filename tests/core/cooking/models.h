@@ -15,6 +15,8 @@ void model_add_triangle(model *m, uint32_t a, uint32_t b, uint32_t c);
 void model_add_box(model *m, dv3 size, dv3 center);
 // Turns an anticlockwise loop of (radius, y) points about the y axis.
 void model_add_lathe(model *m, const double (*profile)[2], uint32_t points, uint32_t sides);
+// The same for a profile whose ends are not joined, which gives a surface with no thickness.
+void model_add_open_lathe(model *m, const double (*profile)[2], uint32_t points, uint32_t sides);
 void model_add_torus(model *m, double radius, double tube, uint32_t sides, uint32_t tube_sides);
 // `bumps` is the depth of its dents, as a fraction of the radius.
 void model_add_ball(model *m, double radius, dv3 center, uint32_t sides, double bumps);

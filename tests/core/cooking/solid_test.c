@@ -111,6 +111,97 @@ static void a_cup_that_lacks_its_rim_gets_no_lid(void **state) {
     assert_fits(&m, to_cup, 0.01, 0.03, 40);
 }
 
+// ---- Open meshes. Each formula is the distance from a wall just behind the surface.
+
+static const double OPEN_CUP[][2] = {{0, 0}, {1, 0}, {1, 1.5}};
+
+static double to_open_cup(dv3 p) {
+    double r = hypot(p.x, p.z);
+    return d_max(d_max(r - 1, fabs(p.y - 0.75) - 0.75), -d_max(r - 0.99, 0.01 - p.y));
+}
+
+static double to_open_bowl(dv3 p) { return d_max(fabs(dv3_length(p) - 0.995) - 0.005, p.y); }
+static double to_pipe(dv3 p) { return d_max(fabs(hypot(p.x, p.z) - 0.0955) - 0.0045, fabs(p.y) - 1.5); }
+
+static double to_lidless_box(dv3 p) {
+    double inside = d_max(d_max(fabs(p.x), fabs(p.z)), -p.y) - 0.99;
+    return d_max(dv3_largest_abs(p) - 1, -inside);
+}
+
+static double to_cup_with_ball(dv3 p) { return d_min(to_open_cup(p), dv3_distance(p, (dv3){0, 0.6, 0}) - 0.4); }
+
+static void add_open_bowl(model *m, uint32_t sides) {
+    double(*profile)[2] = tum_alloc(sides / 4 + 1, sizeof *profile);
+    for (uint32_t i = 0; i <= sides / 4; i++) {
+        profile[i][0] = sin(2 * M_PI * i / sides);
+        profile[i][1] = -cos(2 * M_PI * i / sides);
+    }
+    model_add_open_lathe(m, profile, sides / 4 + 1, sides);
+    free(profile);
+}
+
+static void open_meshes_get_walls_and_no_lid(void **state) {
+    (void)state;
+    model m = {0};
+    model_add_open_lathe(&m, OPEN_CUP, 3, 48);
+    assert_fits(&m, to_open_cup, 0.0045, 0.03, 40);
+    add_open_bowl(&m, 64);
+    assert_fits(&m, to_open_bowl, 0.0045, 0.03, 180);
+    model_add_open_lathe(&m, (const double[][2]){{0.1, -1.5}, {0.1, 1.5}}, 2, 24);
+    assert_fits(&m, to_pipe, 0.003, 0.012, 20);
+    model_add_box(&m, (dv3){2, 2, 2}, ORIGIN);
+    m.corners.count -= 6;
+    assert_fits(&m, to_lidless_box, 1e-3, 5e-3, 6);
+}
+
+static void an_open_mesh_may_be_wound_any_way_or_both(void **state) {
+    (void)state;
+    for (int flaw = 0; flaw < 4; flaw++) {
+        model m = {0};
+        model_add_open_lathe(&m, OPEN_CUP, 3, 48);
+        uint32_t count = model_triangles(&m);
+        if (flaw == 0) model_add_open_lathe(&m, OPEN_CUP, 3, 48);
+        if (flaw < 3) model_flip(&m, 0, flaw == 2 ? count / 3 : count);
+        if (flaw == 3) model_unweld(&m);
+        assert_fits(&m, to_open_cup, 0.0045, 0.03, 40);
+    }
+}
+
+static void an_open_mesh_keeps_its_other_shells(void **state) {
+    (void)state;
+    model m = {0};
+    model_add_open_lathe(&m, OPEN_CUP, 3, 48);
+    model_add_ball(&m, 0.4, (dv3){0, 0.6, 0}, 32, 0);
+    assert_fits(&m, to_cup_with_ball, 0.01, 0.03, 40);
+
+    // A tube with a loose disc across it, and a smaller cup inside.
+    model_add_open_lathe(&m, OPEN_CUP + 1, 2, 48);
+    model_add_open_lathe(&m, (const double[][2]){{0, 0.2}, {0.98, 0.2}}, 2, 19);
+    model_add_open_lathe(&m, (const double[][2]){{0, 0.5}, {0.3, 0.5}, {0.3, 1}}, 3, 16);
+    tum_shape *shape = make_solid(&m);
+    const tum_pieces *pieces = shape->solid;
+    assert_true(pieces_hold(pieces, (v3){0.6f, 0.196f, 0}) || pieces_hold(pieces, (v3){0.6f, 0.204f, 0}));
+    assert_true(pieces_hold(pieces, (v3){0, 0.504f, 0}));
+    assert_false(pieces_hold(pieces, (v3){0, 0.8f, 0}) || pieces_hold(pieces, (v3){0.6f, 1, 0}));
+    tum_shape_release(shape);
+}
+
+static void a_small_hole_or_a_missing_triangle_leaves_a_solid(void **state) {
+    (void)state;
+    for (int kind = 0; kind < 3; kind++) {
+        model m = {0};
+        if (kind == 0) model_add_box(&m, (dv3){2, 2, 2}, ORIGIN);
+        if (kind == 0) m.corners.count -= 3;
+        if (kind == 1) model_add_open_lathe(&m, (const double[][2]){{0, -1}, {1, -1}, {1, 1}, {0.1, 1}}, 4, 24);
+        if (kind == 2) model_add_ball(&m, 1, ORIGIN, 32, 0);
+        for (uint32_t k = 0; kind == 2 && k < 6; k++) m.corners.items[6 * 8 + k] = 0; // a quad on its equator
+        tum_shape *shape = make_solid(&m);
+        assert_int_equal(shape->repairs.capped_holes, 1);
+        assert_true(shape->solid->count == 1 && pieces_hold(shape->solid, (v3){0, 0, 0}));
+        tum_shape_release(shape);
+    }
+}
+
 static void convex_parts_stay_whole(void **state) {
     (void)state;
     model m = {0};
@@ -188,6 +279,10 @@ int main(void) {
         cmocka_unit_test(cavities_stay_empty),
         cmocka_unit_test(a_narrow_bore_stays_open),
         cmocka_unit_test(a_cup_that_lacks_its_rim_gets_no_lid),
+        cmocka_unit_test(open_meshes_get_walls_and_no_lid),
+        cmocka_unit_test(an_open_mesh_may_be_wound_any_way_or_both),
+        cmocka_unit_test(an_open_mesh_keeps_its_other_shells),
+        cmocka_unit_test(a_small_hole_or_a_missing_triangle_leaves_a_solid),
         cmocka_unit_test(convex_parts_stay_whole),
         cmocka_unit_test(heaps_of_cubes_are_matched_cell_by_cell),
         cmocka_unit_test(threads_may_cook_one_mesh_through_several_shapes),
