@@ -2,6 +2,7 @@
 
 #include "core/bodies/motion.h"
 #include "core/contacts/activation.h"
+#include "core/controllers/character_crushing.h"
 #include "core/controllers/character_overlaps.h"
 #include "core/controllers/character_slides.h"
 
@@ -188,7 +189,21 @@ static void follow_carrier(tum_mover *m, tick_plan *plan) {
         m->is_carried = true;
         plan->at = tum_slide_horizontally(m, plan->at, horizontal(plan->carried)).at;
     }
-    plan->at.y += plan->landed ? plan->ground_rise : plan->ground_rise + plan->carried.y;
+    float rise = plan->landed ? plan->ground_rise : plan->ground_rise + plan->carried.y;
+    if (rise == 0) return;
+    v3 way = rise > 0 ? UP : DOWN;
+    plan->at = v3_add_scaled(plan->at, way, f_max(tum_sweep_scenery(m, plan->at, way, fabsf(rise), true).distance, 0));
+}
+
+// So far the other bodies have been where they were as the tick began, and `clear` is clear of them there.
+static void yield_to_pushers(tum_mover *m, tick_plan *plan, v3 clear) {
+    tum_yielding yielding = tum_yield_to_pushers(m, clear, plan->at);
+    v3 *free_velocity = &plan->character->free_velocity;
+    plan->at = yielding.at;
+    if (yielding.is_pressed_down) free_velocity->y = f_min(free_velocity->y, 0);
+    if (!yielding.is_lifted || plan->grounded || plan->gravity >= 0) return;
+    plan->landed = true;
+    *free_velocity = v3_splat(0);
 }
 
 // Puts the body at the start of its path, with the velocity that reaches the end.
@@ -212,7 +227,7 @@ static void commit(const tum_mover *m, tick_plan *plan) {
     if (v3_is_zero(velocity) && v3_is_zero(plan->start)) body->sleep_time = sleep_time;
 }
 
-static tum_mover mover_for(tum_character_scene *scene, uint32_t index) {
+static tum_mover mover_for(tum_character_scene *scene, uint32_t index, tum_character *character) {
     tum_body_store *bodies = scene->pairs->bodies;
     const tum_body *body = tum_body_at(bodies, index);
     assert(tum_is_awake(body) && tum_is_character(body));
@@ -229,12 +244,13 @@ static tum_mover mover_for(tum_character_scene *scene, uint32_t index) {
                        .self = tum_collider_at(body->props, now.center, now.rotation, now.center),
                        .skin = body->props->skin,
                        .least_up = f_max((float)cosine - 1e-4f, 0.05f),
+                       .crushers = &character->crushers,
                        .ignored = TUM_NONE};
 }
 
 void tum_plan_character(tum_character_scene *scene, uint32_t index, tum_character *character,
                         tum_character_input input) {
-    tum_mover m = mover_for(scene, index);
+    tum_mover m = mover_for(scene, index, character);
     tick_plan plan = {.character = character,
                       .input = input,
                       .gravity = m.bodies->tick->settings.gravity.y * m.props->def.gravity_scale,
@@ -245,11 +261,11 @@ void tum_plan_character(tum_character_scene *scene, uint32_t index, tum_characte
         slowed(v3_add(character->free_velocity, v3_sub(present, character->planned_velocity)), 1e-4f);
     float most_speed = v3_length(input.velocity) + v3_length(character->free_velocity) +
                        v3_length(horizontal(present)) + input.jump + fabsf(plan.gravity) * m.dt;
-    float reach = 2 * most_speed * m.dt;
 
-    tum_look_around(&m, reach);
-    plan.start = tum_escape_overlaps(&m, reach);
-    plan.at = plan.start;
+    tum_look_around(&m, f_max(2 * most_speed * m.dt, character->pusher_reach));
+    v3 escaped = tum_escape_overlaps(&m);
+    plan.start = escaped;
+    plan.at = escaped;
     plan.ground = find_first_ground(&m, &plan);
     if (plan.ground.body != TUM_NONE)
         begin_on_ground(&m, &plan);
@@ -257,6 +273,8 @@ void tum_plan_character(tum_character_scene *scene, uint32_t index, tum_characte
         begin_in_air(&m, &plan);
     walk(&m, &plan);
     if (!plan.grounded) fall(&m, &plan);
+    v3 clear = character->crushers.count ? escaped : plan.at; // its sweeps have passed its crushers by
     follow_carrier(&m, &plan);
+    yield_to_pushers(&m, &plan, clear);
     commit(&m, &plan);
 }

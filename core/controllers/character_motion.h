@@ -9,6 +9,9 @@ typedef struct {
     v3 free_velocity;    // what it has besides walking: from falling, knocks, and the platform that it left
     v3 desired_velocity; // that it would have had in this tick with nothing in its way; not saved
     bool grounded;
+    tum_crushers crushers;
+    float pusher_reach; // m: within which it finds the pushers that may reach it in this tick; not saved
+    bool is_in_the_way; // of one of them, while it sleeps; not saved
 } tum_character;
 
 typedef struct {

@@ -3,6 +3,8 @@
 // to a place of its own on a spiral.
 #include "core/controllers/character_overlaps.h"
 
+#include "core/controllers/character_crushing.h"
+
 enum {
     MOST_NEARBY = 4096,
     DENSE_CROWD = 32, // more characters than this don't fit round one
@@ -100,15 +102,31 @@ static v3 offset_on_spiral(const tum_mover *m) {
 
 // ---- Pushing out
 
+static void look_further(tum_mover *m, float reach) {
+    tum_mover wider = *m;
+    tum_find_nearby(&wider, reach, is_in_dense_crowd(m) ? ALL_BUT_CHARACTERS : TUM_SOLID_KINDS);
+    trim_nearby(&wider);
+    m->reach = reach;
+}
+
+tum_mover_hit tum_sweep_scenery(tum_mover *m, v3 from, v3 direction, float distance, bool still_only) {
+    float farthest = v3_length(from) + distance;
+    if (farthest > m->reach + TUM_AABB_TOLERANCE) look_further(m, m->reach + farthest);
+    tum_mover swept = *m;
+    swept.scenery_only = true;
+    swept.still_only = still_only;
+    swept.ignored = TUM_NONE;
+    swept.is_carried = false;
+    return tum_sweep_mover(&swept, from, direction, distance);
+}
+
 // Making room for another character must not take it through a wall. The rest of its tick keeps the wider list of
 // nearby bodies that this finds.
-static v3 stop_short_of_walls(tum_mover m, v3 at, float reach) {
-    tum_find_nearby(&m, reach + v3_length(at), is_in_dense_crowd(&m) ? ALL_BUT_CHARACTERS : TUM_SOLID_KINDS);
-    trim_nearby(&m);
-    m.scenery_only = true;
+static v3 stop_short_of_walls(tum_mover *m, v3 at) {
+    look_further(m, m->reach + v3_length(at));
     v3 from = {0, at.y, 0};
     v3 direction = v3_normalize_or(horizontal(at), UP);
-    tum_mover_hit wall = tum_sweep_mover(&m, from, direction, v3_length(horizontal(at)));
+    tum_mover_hit wall = tum_sweep_scenery(m, from, direction, v3_length(horizontal(at)), false);
     return v3_add_scaled(from, direction, f_max(wall.distance, 0));
 }
 
@@ -116,12 +134,15 @@ typedef struct {
     v3 at;
     bool moved;          // in the present round
     bool by_a_character; // one has pushed it sideways
+    float by_scenery;    // m: how far static bodies have pushed it
+    bool is_trapped;     // that was so far, or into so much else, that it may have gone through something
 } escape;
 
 // A dynamic body pushes it out only from below: from the side, that is the solver's business. Another character
-// pushes it level, so that neither climbs the other.
+// pushes it level, so that neither climbs the other. Pushers come afterwards.
 static void push_out_of(const tum_mover *m, uint32_t index, escape *e) {
     const tum_body *other = tum_body_at(m->bodies, index);
+    if (other->props->def.motion == TUM_KINEMATIC || tum_is_crushed_by(m, other)) return;
     tum_collider self = tum_mover_at(m, e->at);
     tum_collider target = tum_obstacle(m, index);
     tum_contacts found;
@@ -133,24 +154,35 @@ static void push_out_of(const tum_mover *m, uint32_t index, escape *e) {
             gap = f_min(gap, manifold->points[i].separation + v3_dot(v3_sub(e->at, before), manifold->normal));
         bool is_beside = manifold->normal.y < m->least_up;
         if (gap >= m->skin / 4 || (is_beside && other->props->def.motion == TUM_DYNAMIC)) continue;
+        if (tum_is_pushed_by(m, other, manifold->normal)) continue;
         bool is_beside_character = is_beside && tum_is_character(other);
         v3 direction =
             is_beside_character ? v3_normalize_or(horizontal(manifold->normal), (v3){1, 0, 0}) : manifold->normal;
         e->at = v3_add_scaled(e->at, direction, m->skin - gap);
         e->moved = true;
+        if (other->props->def.motion == TUM_STATIC && gap < 0) {
+            e->is_trapped |= e->by_scenery > 0 || -gap > m->self.shape->radius;
+            e->by_scenery -= gap;
+        }
         e->by_a_character |= is_beside_character;
     }
 }
 
-v3 tum_escape_overlaps(const tum_mover *m, float reach) {
+v3 tum_escape_overlaps(tum_mover *m) {
     escape e = {.moved = true};
     for (int round = 0; e.moved && round < TUM_MOST_SLIDES; round++) {
         e.moved = false;
         for (uint32_t i = 0; i < m->scene->nearby.count; i++) push_out_of(m, m->scene->nearby.items[i].item, &e);
     }
+    if (e.is_trapped) {
+        m->is_trapped = true;
+        e.at = tum_leave_pushers(m, v3_splat(0));
+        m->is_trapped = false;
+        e.by_a_character = false;
+    }
     if (is_in_dense_crowd(m)) {
         e.at = v3_add(e.at, offset_on_spiral(m));
         e.by_a_character = true;
     }
-    return e.by_a_character ? stop_short_of_walls(*m, e.at, reach) : e.at;
+    return tum_leave_pushers(m, e.by_a_character ? stop_short_of_walls(m, e.at) : e.at);
 }

@@ -39,6 +39,7 @@ void tum_find_nearby(tum_mover *m, float reach, uint32_t kinds) {
     aabb around =
         tum_aabb_in_world(m->origin, aabb_grow(aabb_around(v3_splat(0), half), TUM_AABB_TOLERANCE + 4 * m->skin));
     m->scene->nearby.count = 0;
+    m->reach = reach;
     m->characters_near = 0;
     m->stacked = 0;
     tum_filter filter = tum_partner_filter(m->props, kinds);
@@ -93,7 +94,8 @@ tum_mover_hit tum_sweep_mover(const tum_mover *m, v3 from, v3 direction, float d
     for (uint32_t i = 0; i < m->scene->nearby.count; i++) {
         uint32_t index = m->scene->nearby.items[i].item;
         const tum_body *other = tum_body_at(m->bodies, index);
-        if (index == m->ignored || (m->scenery_only && other->props->dynamic)) continue;
+        if (index == m->ignored || (m->scenery_only && other->props->dynamic) || tum_is_crushed_by(m, other)) continue;
+        if (m->still_only && tum_is_moving(m->bodies, other)) continue;
         tum_collider target = tum_obstacle(m, index);
         tum_cast_hit hit;
         if (!tum_cast_shape(&target, &moving, direction, distance + 2 * m->skin, &hit)) continue;

@@ -8,6 +8,20 @@
 
 enum { TUM_MOST_SLIDES = 4 }; // surfaces that one move may slide along in turn
 
+// A face that a character can't get clear of, in its body's principal frame. See character_crushing.h.
+typedef struct {
+    tum_id body;
+    v3 normal;
+    float offset; // m: from the body's centre, along that
+} tum_crushing_face;
+
+enum { TUM_MOST_CRUSHING_FACES = 6 };
+
+typedef struct {
+    uint32_t count;
+    tum_crushing_face faces[TUM_MOST_CRUSHING_FACES];
+} tum_crushers;
+
 // What all characters' plans share.
 typedef struct {
     tum_pair_store *pairs;
@@ -29,11 +43,15 @@ typedef struct {
     float least_up; // the cosine of the steepest slope that it can stand on
 
     // What sweeps leave out or allow for.
+    tum_crushers *crushers;
     uint32_t ignored;  // a body, or TUM_NONE
+    bool is_trapped;   // among static bodies, which it then leaves as it does pushers
+    bool still_only;   // it passes through kinematic bodies that are moving
     bool scenery_only; // it passes through all that is dynamic
     bool is_carried;   // this move is its ground's, which other kinematic bodies may share
 
     // What the last search found.
+    float reach;              // m: how far it looked
     uint32_t characters_near; // by their fat AABBs
     uint32_t stacked;         // those of them whose centres are within it
 } tum_mover;
@@ -49,6 +67,12 @@ static inline bool tum_is_character(const tum_body *body) { return body->props->
 
 static inline tum_body *tum_nearby_body(const tum_mover *m, uint32_t i) {
     return tum_body_at(m->bodies, m->scene->nearby.items[i].item);
+}
+
+static inline bool tum_is_crushed_by(const tum_mover *m, const tum_body *other) {
+    for (uint32_t i = 0; i < m->crushers->count; i++)
+        if (m->crushers->faces[i].body == other->id) return true;
+    return false;
 }
 
 // The height of its lowest point.

@@ -33,8 +33,93 @@ void tum_reset_character(tum_characters *characters, tum_id id, bool is_characte
         array_resize(&characters->all, characters->all.count + 1);
         memmove(characters->all.items + at + 1, characters->all.items + at, from_there * sizeof(tum_character));
     }
-    if (is_character) characters->all.items[at] = (tum_character){.id = id};
+    if (!is_character) return;
+    tum_crushers crushers = is_listed ? characters->all.items[at].crushers : (tum_crushers){0};
+    characters->all.items[at] = (tum_character){.id = id, .crushers = crushers};
 }
+
+void tum_note_character_placed(tum_characters *characters, tum_id id) {
+    tum_character *character = tum_find_character(characters, id);
+    if (!character) return;
+    character->grounded = false;
+    character->crushers.count = 0;
+}
+
+// ---- Pushers on their way. The broad phase will know their paths only after the characters have planned.
+
+typedef struct {
+    tum_characters *characters;
+    uint32_t index;
+    const tum_body_properties *props;
+    tum_rigid_state state;
+    v3 travel, turn;
+    float reach;
+} pusher_path;
+
+static bool warn_character(void *context, uint32_t index) {
+    const pusher_path *path = context;
+    const tum_pair_store *pairs = path->characters->scene.pairs;
+    const tum_body *body = tum_body_at(pairs->bodies, index);
+    if (!tum_is_character(body) || body->props->sensor || !tum_may_pair(pairs->joints, path->index, index)) return true;
+    tum_character *character = tum_find_character(path->characters, body->id);
+    character->pusher_reach = f_max(character->pusher_reach, path->reach);
+    if (tum_is_awake(body)) return true;
+    tum_collider sleeper = tum_collider_at(body->props, body->center, body->rotation, body->center);
+    tum_collider pusher = tum_collider_with(path->props, path->state.center, path->state.rotation, body->center,
+                                            path->travel, path->turn);
+    tum_contacts found;
+    tum_collide(&sleeper, &pusher, 2 * body->props->skin, &(tum_pair_hint){0}, &found);
+    character->is_in_the_way |= found.count > 0;
+    return true;
+}
+
+// It looks twice as far as it goes, as a character does, so that if they can meet, one of them finds the other.
+static void warn_characters_of(tum_characters *characters, uint32_t index) {
+    const tum_pair_store *pairs = characters->scene.pairs;
+    const tum_body *body = tum_body_at(pairs->bodies, index);
+    if (body->props->sensor || !tum_is_moving(pairs->bodies, body)) return;
+    pusher_path path = {.characters = characters,
+                        .index = index,
+                        .props = body->props,
+                        .state = tum_rigid_state_of(pairs->bodies, body)};
+    path.travel = v3_scale(path.state.velocity, pairs->bodies->tick->dt);
+    path.turn = v3_scale(tum_spin_of(body->props, &path.state), pairs->bodies->tick->dt);
+    path.reach = 2 * tum_motion_bound(body->props, path.travel, path.turn);
+    aabb around = aabb_grow(tum_fat_aabb(pairs->broad, index), path.reach + 2 * TUM_AABB_TOLERANCE);
+    tum_filter filter = tum_partner_filter(body->props, TUM_CHARACTER_KIND);
+    for (int tree = TUM_SLEEPING_TREE; tree <= TUM_AWAKE_TREE; tree++)
+        tum_tree_query_filtered(&pairs->broad->trees[tree], around, &filter, warn_character, &path);
+}
+
+// Those of a bundle that rise by more in a tick than any search allows for.
+static uint8_t rising_lanes(const tum_body_store *bodies, uint32_t slot) {
+    const tum_motion_lanes *motion = tum_motion_of(bodies, slot);
+    float least_m_per_s = TUM_AABB_TOLERANCE / bodies->tick->dt;
+    uint8_t lanes = 0;
+    for (uint32_t lane = 0; lane < LANES; lane++)
+        if (motion->velocity.y[lane] > least_m_per_s) lanes |= tum_lane_bit(lane);
+    return lanes;
+}
+
+static void warn_characters(tum_characters *characters) {
+    const tum_body_store *bodies = characters->scene.pairs->bodies;
+    double lightest = INFINITY;
+    for (uint32_t i = 0; i < characters->all.count; i++)
+        lightest =
+            fmin(lightest, tum_body_at(bodies, tum_body_index(bodies, characters->all.items[i].id))->props->mass);
+    tum_update_trees(characters->scene.pairs->broad);
+    for (uint32_t slot = 0; slot < bodies->awake_count; slot += LANES) {
+        const tum_lane_sets *sets = tum_sets_of(bodies, slot);
+        uint8_t rising = sets->colliding ? rising_lanes(bodies, slot) : 0;
+        FOR_EACH_LANE(lane, (sets->non_ballistic | rising) & sets->colliding) {
+            const tum_body_properties *props = tum_body_in_slot(bodies, slot + lane)->props;
+            bool may_lift = rising & tum_lane_bit(lane) && props->def.motion == TUM_DYNAMIC && props->mass >= lightest;
+            if (may_lift || !props->dynamic) warn_characters_of(characters, tum_index_in_slot(bodies, slot + lane));
+        }
+    }
+}
+
+// ---- Each character's tick
 
 // A player's is held to the character's caps.
 static tum_character_input input_from(const tum_push *walk, const tum_body_def *def) {
@@ -62,6 +147,7 @@ static void move_character(tum_characters *characters, tum_character *character)
     tum_character_input input = input_from(walk, &body->props->def);
     bool is_told_to_walk = walk && v3_length((v3){walk->linear.x, 0, walk->linear.z}) > 0;
     if (walk && (is_told_to_walk || input.jump > 0 || walk->has_yaw)) tum_wake(pairs, index);
+    if (character->is_in_the_way && !tum_is_awake(body)) tum_wake(pairs, index);
     character->desired_velocity = v3_splat(0);
     if (!tum_is_awake(body)) return;
 
@@ -72,7 +158,13 @@ static void move_character(tum_characters *characters, tum_character *character)
 
 static void move_characters(tum_controller *controller) {
     tum_characters *characters = (tum_characters *)controller;
-    for (uint32_t i = 0; i < characters->all.count; i++) move_character(characters, &characters->all.items[i]);
+    if (characters->all.count) warn_characters(characters);
+    for (uint32_t i = 0; i < characters->all.count; i++) {
+        tum_character *character = &characters->all.items[i];
+        move_character(characters, character);
+        character->pusher_reach = 0;
+        character->is_in_the_way = false;
+    }
 }
 
 // That of an inelastic collision between the two: the closing speed over the sum of their inverse masses.

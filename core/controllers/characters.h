@@ -7,6 +7,7 @@
 //     character_motion    one tick of one character
 //     character_slides    its moves: along the ground, up a step, and up or down
 //     character_overlaps  getting out of what it starts inside, crowds included
+//     character_crushing  giving way to kinematic bodies, and being caught by them
 //     character_sweeps    what is near it, and sweeps against that
 #pragma once
 #include "core/controllers/character_motion.h"
@@ -25,3 +26,5 @@ void tum_characters_init(tum_characters *characters, tum_pair_store *pairs, cons
 tum_character *tum_find_character(const tum_characters *characters, tum_id id);
 // Call when a body is made or removed, or a command sets its motion or velocity: it starts afresh, or is forgotten.
 void tum_reset_character(tum_characters *characters, tum_id id, bool is_character);
+// Call when any body is teleported.
+void tum_note_character_placed(tum_characters *characters, tum_id id);

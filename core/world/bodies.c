@@ -181,8 +181,7 @@ static void tell_controllers(tum_world *world, tum_id id, const tum_body_def *be
     bool restarts = !keeps_motion || !same_velocities(before, after);
     if (restarts || !same_pose(before, after)) tum_cancel_moves(&world->pushes, id, keeps_motion);
     if (restarts) tum_reset_character(&world->characters, id, after->motion == TUM_CHARACTER);
-    tum_character *character = tum_find_character(&world->characters, id);
-    if (character && !same_dv3(before->position, after->position)) character->grounded = false;
+    if (!same_dv3(before->position, after->position)) tum_note_character_placed(&world->characters, id);
 }
 
 // Gives the body its new properties and state. Returns whether either has changed.

@@ -159,9 +159,8 @@ static v3 carried_velocity(const tum_assembly *assembly, const tum_assembly_body
 static void move_body(tum_world *world, const tum_assembly *assembly, const tum_assembly_body *body) {
     if (tum_same_position(&body->pose, &body->given) && tum_same_rotation(&body->pose, &body->given)) return;
     tum_body_state state = tum_state_of(&world->bodies, body->index);
-    tum_character *character = tum_find_character(&world->characters, state.id);
-    if (character) character->grounded = false;
-    if (!character && !(body->placement && body->placement->has_velocity)) {
+    tum_note_character_placed(&world->characters, state.id);
+    if (body->props->def.motion != TUM_CHARACTER && !(body->placement && body->placement->has_velocity)) {
         dquat turn = dquat_mul(body->pose.rotation, dquat_conjugate(body->given.rotation));
         state.velocity = carried_velocity(assembly, body, turn);
         state.angular_velocity = v3_from(dquat_rotate(turn, dv3_from(state.angular_velocity)));

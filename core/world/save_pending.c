@@ -103,13 +103,33 @@ void tum_archive_pushes(tum_archive *archive, tum_world *world) {
         assume_joint_inputs(world);
 }
 
+// One byte: whether it is grounded, plus twice the count of the faces that crush it, which follow.
+static void archive_footing(tum_archive *archive, tum_character *character) {
+    uint8_t footing = (uint8_t)(character->grounded + 2 * character->crushers.count);
+    tum_archive_u8(archive, &footing);
+    if (!tum_archive_require(archive, footing / 2 <= TUM_MOST_CRUSHING_FACES, "a character has too many crushers"))
+        return;
+    if (archive->reading) {
+        character->grounded = footing % 2;
+        character->crushers.count = footing / 2;
+    }
+    for (uint32_t i = 0; i < character->crushers.count; i++) {
+        tum_crushing_face *face = &character->crushers.faces[i];
+        tum_archive_u32(archive, &face->body);
+        tum_archive_v3(archive, &face->normal);
+        tum_archive_f32(archive, &face->offset);
+        tum_archive_require(archive, v3_length2(face->normal) < 2 && fabsf(face->offset) < 100 * TUM_MAX_COORDINATE,
+                            "a face that crushes a character is out of range");
+    }
+}
+
 // The bodies say which characters there are, so only their state is saved.
 void tum_archive_characters(tum_archive *archive, tum_world *world) {
     for (uint32_t i = 0; i < world->characters.all.count; i++) {
         tum_character *character = &world->characters.all.items[i];
         ARCHIVE_RECORD(archive, &character->planned_velocity);
         ARCHIVE_RECORD(archive, &character->free_velocity);
-        tum_archive_bool(archive, &character->grounded);
+        archive_footing(archive, character);
         float speed = v3_length(character->planned_velocity) + v3_length(character->free_velocity);
         if (!archive->reading || speed < 100 * TUM_MAX_SPEED) continue;
         *character = (tum_character){.id = character->id};
