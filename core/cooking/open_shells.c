@@ -210,8 +210,8 @@ void tum_thicken_open_shells(tum_solid_mesh *solid) {
     free(solid->bvh.nodes);
     solid->bvh = (tum_bvh){0};
     tum_welded_mesh open = {.corners = take_open_triangles(solid)};
-    array_resize(&open.vertices, solid->mesh.vertices.count);
-    memcpy(open.vertices.items, solid->mesh.vertices.items, open.vertices.count * sizeof(dv3));
+    array_reserve(&open.vertices, solid->mesh.vertices.count);
+    for (uint32_t i = 0; i < solid->mesh.vertices.count; i++) array_push(&open.vertices, solid->mesh.vertices.items[i]);
     tum_welded_link(&open);
     uint32_t *fronts = add_wall_vertices(solid, &open);
     add_wall_facets(solid, &open, fronts);

@@ -1,6 +1,6 @@
 // Characters of several sizes among lifts, presses and moving walls, at tick rates from 30 to 1,000 Hz.
-#include "core/base/memory.h"
-#include "core/cooking/cooking.h"
+#include <stdlib.h>
+
 #include "tests/core/world/scenery.h"
 
 static const v3 STILL = {0, 0, 0};
@@ -209,12 +209,12 @@ static void stays_under_a_press_that_is_teleported_down(void **state) {
         scene s = begin(1);
         s.thickness = 0.2;
         s.of_meshes = trial & 1;
-        double step = trial & 2 ? 0.05 : 0.4;
+        int steps = trial & 2 ? 40 : 5;
         add_slab(&s, TUM_STATIC, 'y', 0, 1);
         tum_id press = add_slab(&s, trial & 4 ? TUM_STATIC : TUM_KINEMATIC, 'y', 2, -1);
         tum_id me = add_character(&s, 0, 0);
-        for (double way = -2; way < 2.01; way += step) {
-            SET_BODY(s.world, press, position, (dv3){0, 0.1 + fabs(way), 0});
+        for (int step = -steps; step <= steps; step++) {
+            SET_BODY(s.world, press, position, (dv3){0, 0.1 + 2.0 * abs(step) / steps, 0});
             run(s.world, 1);
             assert_near(distance(place_of(&s, me), (dv3){0, 0.9, 0}), 0, s.skin);
         }

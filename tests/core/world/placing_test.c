@@ -254,7 +254,8 @@ static void a_frozen_partner_comes_back_too(void **state) {
 static void what_is_held_is_drawn_back_from_any_distance(void **state) {
     (void)state;
     for (tum_joint_type type = 0; type < TUM_JOINT_TYPES; type++) {
-        for (double far = 0.01; far < 2e6; far *= 10) {
+        for (int power = -2; power <= 6; power++) {
+            double far = pow(10, power);
             tum_world *world = space();
             tum_id body = add(world, ghost(at(box(1, 2, 0.1), 0.5, 0, 0)));
             tum_id post = add(world, ghost(fixed(at(ball(0.1), -1, 0, 0))));
@@ -276,7 +277,8 @@ static void what_is_held_is_drawn_back_from_any_distance(void **state) {
 
 static void a_door_that_is_only_turned_keeps_its_angle(void **state) {
     (void)state;
-    for (double angle = -3; angle < 3.1; angle += 0.5) {
+    for (int halves = -6; halves <= 6; halves++) {
+        double angle = 0.5 * halves;
         tum_world *world = space();
         add_chain(world, TUM_HINGE, 1);
         SET_BODY(world, 1, rotation, about(Z, angle));
