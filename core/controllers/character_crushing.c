@@ -106,6 +106,8 @@ static void add_planes_of(const tum_mover *m, uint32_t index, v3 from, v3 to, pl
         target.turn = v3_scale(tum_spin_of(other->props, &now), m->dt);
     }
     bool is_crusher = has_planes_of(planes, index);
+    bool moves_with_it = v3_is_zero(target.turn) && v3_length(v3_sub(self.travel, target.travel)) < 0.01f * m->skin;
+    if (planes->is_swept && moves_with_it && !is_crusher) return;
     tum_contacts found;
     tum_collide(&self, &target, 2 * m->skin, &(tum_pair_hint){0}, &found);
     for (uint32_t k = 0; k < found.count && planes->count < MOST_PLANES; k++) {
