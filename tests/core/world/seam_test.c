@@ -103,7 +103,8 @@ static crossing_errors cross(const crossing *c) {
         tum_body_state now = state_of(world, id);
         v3 change = quat_unrotate(c->floor_rotation, v3_sub(now.velocity, def.velocity));
         double height = quat_unrotate(c->floor_rotation, dv3_relative(now.position, def.position)).y;
-        worst.speed_change = fmax(worst.speed_change, hypot(change.x, change.z) / fmax(speed, sqrt(GRAVITY * c->size)));
+        worst.speed_change =
+            fmax(worst.speed_change, hypotf(change.x, change.z) / fmax(speed, sqrt(GRAVITY * c->size)));
         if (!c->dropped) worst.hop = fmax(worst.hop, (height - c->floor_velocity.y * tick / c->rate) / c->size);
     }
     tum_world_destroy(world);
