@@ -21,6 +21,13 @@ static const float MISS_CLEARANCE = 0.1f;
 // As a share of the margin. It is more than a pair can close before its cached contacts are found again.
 static const float WELL_CLEAR = 0.2f;
 
+// The cosine of about 30 degrees.
+static const float LEANING_LITTLE = 0.85f;
+// As a share of the margin: how far a tick's turn must bend a body's surface from its tangent for it to mesh.
+static const float MESHING_BEND = 0.25f;
+// As a share of the thinner one's thickness: how far the predicted paths of two teeth may overlap.
+static const float MESHING_DEPTH = 0.8f;
+
 // At most half a millimetre, until bodies are so large that floats can't resolve that.
 static float slop_for(float margin) { return f_clamp(0.025f * margin, 1e-7f, f_max(5e-4f, 0.0025f * margin)); }
 
@@ -32,6 +39,7 @@ typedef struct {
     float extra_margin; // how much farther than the margin to look, so as to report a clearance that lasts
     tum_pair_hint *hint;
     tum_contacts *out;
+    bool at_end;         // contacts are made at the end of the tick: see may_mesh
     bool has_neighbours; // one of the two has
 
     // These serve only where either collider is composite. Otherwise `reducer` is NULL.
@@ -47,8 +55,9 @@ typedef struct {
     tum_contact_side a, b;
     float time;
     tum_closest_points closest;
-    bool touches;     // at the start or later in the tick; if not, no point may reach its plane
-    bool stays_clear; // by WELL_CLEAR, all through the tick
+    bool touches;      // at the start or later in the tick; if not, no point may reach its plane
+    bool stays_clear;  // by WELL_CLEAR, all through the tick
+    float least_start; // no point's separation at the start of the tick is less
 } subshape_pair;
 
 // ---- From closest points to a manifold
@@ -75,7 +84,7 @@ static void linearise(const subshape_pair *pair, tum_tolerances tolerances, tum_
         if (!pair->touches && f_min(start, end) < MISS_CLEARANCE * tolerances.slop) continue;
 
         // A point that is rotating away was never under the plane.
-        start = f_max(start, now);
+        start = f_max(f_max(start, now), pair->least_start);
         float least = f_min(now, end);
         patch->points[kept] = (tum_patch_point){.position = arm, .separation = start, .least_separation = least};
         kept += least <= tolerances.margin;
@@ -91,6 +100,24 @@ static tum_edge_fix fix_internal_edges(subshape_pair *pair, tum_tolerances toler
     tum_edge_fix of_a = tum_fix_internal_edge(pair->a, pair->b, tolerances, pair->stays_clear, &pair->closest);
     tum_flip_closest_points(&pair->closest);
     return of_a;
+}
+
+// Whether the contact is on a face of a box, and the other's centre is right in front of that face. No seam makes such
+// a contact, and most contacts with walls and floors are like that.
+static bool is_squarely_on_box(const tum_subshape *box, const tum_subshape *other, vec normal) {
+    if (box->type != TUM_BOX) return false;
+    vec axis = vec_abs(mat_apply(box->inverse_axes, normal));
+    vec outside = vec_abs(tum_to_local(box, other->center)) - box->half;
+    return (7 & i4_bits((axis > 1e-5f) ^ (outside > 0))) == 0 && __builtin_popcount(7 & i4_bits(outside > 0)) == 1;
+}
+
+static bool may_be_at_seam(collision *c, const subshape_pair *pair) {
+    if (!c->has_neighbours) return false;
+    const tum_subshape *scenery = c->b->neighbours ? pair->b.now : pair->a.now;
+    const tum_subshape *body = c->b->neighbours ? pair->a.now : pair->b.now;
+    if (pair->time == 0 && is_squarely_on_box(scenery, body, pair->closest.normal)) return false;
+    c->out->near_seam = true;
+    return true;
 }
 
 static tum_edge_fix fix_seam(subshape_pair *pair, tum_tolerances tolerances) {
@@ -113,7 +140,7 @@ static bool is_hidden_at_seam(const collision *c, const subshape_pair *pair) {
 // Stage 3.
 static tum_edge_fix fix_ghost(collision *c, subshape_pair *pair) {
     tum_edge_fix fix = c->reducer ? fix_internal_edges(pair, c->tolerances) : TUM_CONTACT_KEPT;
-    if (!c->has_neighbours || fix == TUM_CONTACT_DISCARDED) return fix;
+    if (fix == TUM_CONTACT_DISCARDED || !may_be_at_seam(c, pair)) return fix;
 
     tum_edge_fix at_seam = fix_seam(pair, c->tolerances);
     if (at_seam == TUM_CONTACT_KEPT) return fix;
@@ -184,7 +211,13 @@ static bool try_flush_face(collision *c, subshape_pair *pair) {
     tum_closest_points found = pair->closest;
     vec normal =
         tum_find_flush_face(side.collider, side.start, body, is_of_a ? -found.normal : found.normal, c->tolerances);
-    if (vec_is_zero(normal)) return false;
+    if (vec_is_zero(normal)) {
+        vec point = is_of_a ? tum_point_on_a(&found) : found.point;
+        bool is_buried = side.start->type == TUM_TRIANGLE &&
+                         tum_is_under_flush_face(side.collider, side.start, body, point, c->tolerances);
+        c->out->at_seam |= is_buried;
+        return is_buried;
+    }
 
     if (is_of_a) tum_flip_closest_points(&pair->closest);
     tum_reorient(side.start, body, normal, &pair->closest);
@@ -220,6 +253,33 @@ static void add_swept_contact(collision *c, subshape_pair *pair, tum_pair_hint h
     add_contact(c, pair);
 }
 
+// In place of stage 2, for colliders that mesh. Ends the traversal if the two would sink far into each other.
+static void add_contact_at_end(collision *c, subshape_pair *pair) {
+    const tum_subshape *a = pair->a.start;
+    const tum_subshape *b = pair->b.start;
+    float thinner = f_min(a->inner_radius, b->inner_radius); // 0 with a triangle
+    float depth = MESHING_DEPTH * (thinner > 0 ? 2 * thinner : a->inner_radius + b->inner_radius);
+    tum_advancement state;
+    state.closest = pair->closest;
+    if (tum_advance(a, b, -depth, 0.25f * depth, 1, (tum_pair_hint){0}, &state)) {
+        c->visitor.max_fraction = TUM_STOP;
+        return;
+    }
+
+    tum_move_subshape(a, 1, a->travel, &state.a);
+    tum_move_subshape(b, 1, a->travel, &state.b);
+    tum_find_closest_points(&state.a, &state.b, c->tolerances.margin, &(tum_pair_hint){0}, &state.closest);
+    if (state.closest.distance > c->tolerances.margin) return;
+    pair->least_start = f_min(pair->closest.distance, 0);
+    pair->a.now = &state.a;
+    pair->b.now = &state.b;
+    pair->time = 1;
+    pair->closest = state.closest;
+    pair->touches = true;
+    pair->stays_clear = false;
+    add_contact(c, pair);
+}
+
 // ---- Two subshapes
 
 // A piece is small beside its distance from its body's centre of mass, so most of its rotation acts as a translation.
@@ -251,6 +311,16 @@ static float approach_bound_of_pieces(const collision *c, const tum_subshape *a,
     return vec_length(translation) + rest;
 }
 
+// For restore_deepest_contact. Where the body is deepest in a neighbour, this collider has only the fringe of the
+// overlap, whose shortest way out leans to one side. So beside neighbours, a face that leans little gives the normal.
+static void note_deepest(collision *c, const subshape_pair *pair) {
+    if (is_hidden_at_seam(c, pair)) return;
+    c->deepest = pair->closest;
+    if (!c->b->neighbours || pair->b.start->type != TUM_TRIANGLE) return;
+    vec up = tum_normal_towards(pair->b.start, pair->a.start->center);
+    if (vec_dot(up, c->deepest.normal) > LEANING_LITTLE) c->deepest.normal = up;
+}
+
 // Stage 1, and the choice of whether stage 2 is needed.
 static void collide_subshapes(collision *c, const tum_subshape *a, const tum_subshape *b, tum_pair_hint *hint) {
     float margin = c->tolerances.margin;
@@ -264,6 +334,7 @@ static void collide_subshapes(collision *c, const tum_subshape *a, const tum_sub
     pair.b = (tum_contact_side){.collider = c->b, .start = b, .now = b};
     pair.time = 0;
     pair.stays_clear = false;
+    pair.least_start = -INFINITY;
 
     float approach = tum_approach_bound(a, b);
     if (c->reducer && a->type == TUM_HULL && b->type == TUM_HULL)
@@ -278,22 +349,25 @@ static void collide_subshapes(collision *c, const tum_subshape *a, const tum_sub
     if (distance > cutoff) return;
 
     pair.touches = distance <= slop;
-    if (c->has_neighbours && try_flush_face(c, &pair)) return;
-    if (c->reducer && distance < c->deepest.distance && !is_hidden_at_seam(c, &pair)) c->deepest = pair.closest;
+    bool crosses_plane = false;
     if (!pair.touches) {
         // A lower bound on the separation at the end of the tick. The slower one is only for when it matters.
         float end = distance - tum_approach_bound_along(a, b, pair.closest.normal);
         if (end < MISS_CLEARANCE * slop || (distance > margin && end <= margin))
             end = distance - tum_tight_approach_bound(a, b, &pair.closest);
         if (f_min(distance, end) > margin) return;
-
-        if (end < MISS_CLEARANCE * slop) {
-            add_swept_contact(c, &pair, *hint);
-            return;
-        }
+        crosses_plane = end < MISS_CLEARANCE * slop;
         pair.stays_clear = f_min(distance, end) > WELL_CLEAR * margin;
     }
-    add_contact(c, &pair);
+
+    if (may_be_at_seam(c, &pair) && try_flush_face(c, &pair)) return;
+    if (c->reducer && distance < c->deepest.distance) note_deepest(c, &pair);
+    if (c->at_end)
+        add_contact_at_end(c, &pair);
+    else if (crosses_plane)
+        add_swept_contact(c, &pair, *hint);
+    else
+        add_contact(c, &pair);
 }
 
 // ---- Composite colliders
@@ -321,7 +395,7 @@ static void visit_pair(tum_pair_visitor *visitor, const tum_subshape *a, const t
         const tum_local_triangle *triangle = b->triangle;
         if (triangle->shape == c->b->shape && triangle->shape->surface)
             *c->hint = (tum_pair_hint){{triangle->index, triangle->node | TUM_HINT_ON_SURFACE}};
-        if (!c->has_neighbours && try_vertex_face(c, a, b)) return;
+        if (!c->has_neighbours && !c->at_end && try_vertex_face(c, a, b)) return;
     }
     collide_subshapes(c, a, b, &(tum_pair_hint){0});
 }
@@ -356,6 +430,33 @@ static float extra_margin_for(const collision *c) {
     return motion < 0.5f * c->tolerances.margin ? c->tolerances.margin : 0;
 }
 
+// Whether two composite colliders may be rolling on each other from piece to piece, as gears do.
+//
+// A tooth that is a little ahead in the prediction first touches the next with its tip, where the normal gives quite
+// the wrong ratio. Held for the rest of the tick, that plane kicks the other gear or jams it. What the solver leaves is
+// the state at the end of the tick, so for such a pair the contacts are made there.
+static bool may_mesh(const collision *c) {
+    const tum_collider *a = c->a;
+    const tum_collider *b = c->b;
+    if (!tum_is_composite(a) || !tum_is_composite(b) || (tum_is_surface(b) && v3_is_zero(b->turn))) return false;
+    bool had_contacts = c->hint->words[0] || tum_hint_is_on_surface(*c->hint);
+    float bend = 0.5f * (v3_length2(a->turn) * a->shape->outer_radius + v3_length2(b->turn) * b->shape->outer_radius);
+    return had_contacts && bend > MESHING_BEND * c->tolerances.margin;
+}
+
+// Returns whether they do mesh: they end the tick in contact, and don't collide hard on the way.
+static bool try_meshing(collision *c) {
+    c->at_end = true;
+    tum_visit_subshape_pairs(c->a, c->b, c->tolerances.margin, &c->visitor);
+    c->at_end = false;
+    if (c->visitor.max_fraction >= 0 && c->reducer->count) return true;
+
+    c->visitor.max_fraction = 1;
+    c->reducer->count = 0;
+    c->out->swept = false;
+    return false;
+}
+
 static void collide_composite(collision *c) {
     const tum_collider *a = c->a;
     const tum_collider *b = c->b;
@@ -373,10 +474,13 @@ static void collide_composite(collision *c) {
     c->deepest.distance = 0;
     c->extra_margin = extra_margin_for(c);
     c->out->clearance = c->tolerances.margin + c->extra_margin;
+    bool is_turning = may_mesh(c);
     *c->hint = (tum_pair_hint){0};
 
-    tum_visit_subshape_pairs(a, b, c->tolerances.margin + c->extra_margin, &c->visitor);
-    restore_deepest_contact(c);
+    if (!is_turning || !try_meshing(c)) {
+        tum_visit_subshape_pairs(a, b, c->tolerances.margin + c->extra_margin, &c->visitor);
+        restore_deepest_contact(c);
+    }
     if (!tum_hint_is_on_surface(*c->hint)) c->hint->words[0] = reducer.count;
 
     if (a->solid && b->solid) {
@@ -457,7 +561,9 @@ void tum_collide(const tum_collider *a, const tum_collider *b, float margin, tum
     assert(margin >= 0);
     out->count = 0;
     out->swept = false;
+    out->near_seam = false;
     out->at_seam = false;
+    out->deflected = false;
     if (is_centred_sphere(a) && is_centred_sphere(b) && !a->neighbours && !b->neighbours) {
         collide_spheres(a, b, margin, out);
         return;
@@ -469,6 +575,7 @@ void tum_collide(const tum_collider *a, const tum_collider *b, float margin, tum
     c.b = swap ? a : b;
     c.tolerances = (tum_tolerances){.margin = margin, .slop = slop_for(margin)};
     c.extra_margin = 0;
+    c.at_end = false;
     c.hint = hint;
     c.out = out;
     c.has_neighbours = a->neighbours || b->neighbours;

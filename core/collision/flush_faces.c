@@ -97,3 +97,38 @@ vec tum_find_flush_face(const tum_collider *collider, const tum_subshape *s, con
     }
     return (vec){0, 0, 0};
 }
+
+typedef struct {
+    tum_subshape_visitor visitor;
+    const tum_collider *collider;
+    const tum_subshape *side, *body;
+    tum_tolerances tolerances;
+} top_query;
+
+static void visit_top(tum_subshape_visitor *visitor, const tum_subshape *s) {
+    const top_query *query = (const top_query *)visitor;
+    if (s->type != TUM_TRIANGLE) return;
+    vec normal = tum_normal_towards(s, query->body->center);
+    if (vec_dot(normal, tum_normal_towards(query->side, query->body->center)) > TUM_NEARLY_FACING) return;
+
+    float height = vec_dot(normal, s->center);
+    float flush = TUM_FLUSH * query->tolerances.slop + tum_rounding_at(query->collider, s->center);
+    if (tum_support_height(query->side, normal) > height + flush) return;
+    if (rests_in_plane(query->collider, query->body, normal, height, query->tolerances))
+        visitor->max_fraction = TUM_STOP;
+}
+
+bool tum_is_under_flush_face(const tum_collider *collider, const tum_subshape *triangle, const tum_subshape *body,
+                             vec point, tum_tolerances tolerances) {
+    assert(collider->neighbours && triangle->type == TUM_TRIANGLE);
+    if (!triangle->triangle->shape->surface) return false; // a height field has no sides
+    top_query query = {.visitor = {.visit = visit_top, .max_fraction = 1},
+                       .collider = collider,
+                       .side = triangle,
+                       .body = body,
+                       .tolerances = tolerances};
+    tum_collider at_rest = {.shape = collider->shape, .pose = collider->pose};
+    tum_subshape probe = tum_sphere_subshape(point, tolerances.margin + SUPPORT_RANGE * body->inner_radius);
+    tum_visit_subshapes(&at_rest, &probe, 0, &query.visitor);
+    return query.visitor.max_fraction < 0;
+}

@@ -10,3 +10,8 @@
 // that `body` rests on, or zero. A face whose normal is `known` already is passed over.
 vec tum_find_flush_face(const tum_collider *collider, const tum_subshape *s, const tum_subshape *body, vec known,
                         tum_tolerances tolerances);
+
+// For a triangle, which has no top of its own: whether it lies under such a face of its mesh near `point`, as the side
+// of a closed block does. Then `body` can't meet it.
+bool tum_is_under_flush_face(const tum_collider *collider, const tum_subshape *triangle, const tum_subshape *body,
+                             vec point, tum_tolerances tolerances);

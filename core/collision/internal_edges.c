@@ -297,8 +297,9 @@ tum_edge_fix tum_fix_seam(tum_contact_side side, tum_contact_side opposite, tum_
     const tum_subshape *s = side.now;
     if (s->type == TUM_PLANE) return TUM_CONTACT_KEPT;
 
-    // An earlier fix may have left the point beside the subshape.
-    vec point = tum_closest_to_point(closest->point, s, INFINITY).point;
+    // Fixing an internal edge may have left the point beside the subshape.
+    vec point = closest->point;
+    if (tum_is_composite(side.collider)) point = tum_closest_to_point(point, s, INFINITY).point;
     if (!tum_is_hidden_at_seam(side, opposite, tolerances, point, closest->normal)) return TUM_CONTACT_KEPT;
     if (is_exposed_near(side, opposite, point, closest->normal, tolerances)) return TUM_CONTACT_KEPT;
     if (s->type != TUM_TRIANGLE) return reorient_to_piece(side, opposite, tolerances, closest);

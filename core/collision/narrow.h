@@ -66,13 +66,19 @@ typedef struct {
     uint32_t count;
     float clearance; // with no manifolds: a lower bound on the distance at the start of the tick, or 0
     bool swept;      // a manifold was taken later in the tick, so it must not be kept for the next
-    bool at_seam;    // a contact may have been changed for a neighbour's sake, which is so only while that stays
+    bool near_seam;  // the neighbours were looked at, so the contacts may change if one moves
+    bool at_seam;    // a contact was changed for their sake, which holds only while they stay
+    bool deflected;  // some manifolds lie along a deflected path, and so are needed after an earlier impact
     tum_manifold manifolds[TUM_MAX_MANIFOLDS];
 } tum_contacts;
 
 // Finds where two shapes are within `margin` now, or will come within it during the tick. Shapes that meet during
 // the tick get their manifold at the time of impact. A near miss gives no plane that the motion crosses.
 void tum_collide(const tum_collider *a, const tum_collider *b, float margin, tum_pair_hint *hint, tum_contacts *out);
+
+// For a composite `b` that `a` slides or is carried along, as in a drum. `contacts` are what tum_collide gave for them.
+// Adds those that `a` will need once these have turned it aside.
+void tum_follow_deflected_path(const tum_collider *a, const tum_collider *b, float margin, tum_contacts *contacts);
 
 // The fraction of the tick, up to 1, for which the two can move before they sink `depth` further into each other
 // than they start (or than touching). Continuous collision calls this after the solver, to stop tunnelling by

@@ -126,6 +126,8 @@ static inline void collide(const tum_body *a, const tum_body *b, const tum_neigh
     tum_collider collider_b = tum_moving_collider(b, a->center);
     collider_b.neighbours = of_b;
     tum_collide(&collider_a, &collider_b, margin, hint, found);
+    if (found->count && TUM_SHAPE_KINDS[b->props->shape->type].composite)
+        tum_follow_deflected_path(&collider_a, &collider_b, margin, found);
     drop_unsound_manifolds(found);
 }
 
@@ -139,6 +141,14 @@ static void drop_contacts(const tum_pair_store *pairs, tum_pair *pair, uint32_t 
     if (pair->contacts) tum_free_contacts(pairs->contact_pool, pair->contacts, worker);
     pair->contacts = NULL;
     pair->contact_count = 0;
+}
+
+// Contacts with no slack are found again in the next step. Those whose slack is negative are also taken for impacts, of
+// which only the first counts: see impacts.h.
+static float slack_for(const tum_contacts *found, bool depends_on_neighbours, float margin) {
+    if (found->deflected) return 0;
+    if (found->swept) return -1;
+    return depends_on_neighbours ? 0 : CACHE_ERROR_ALLOWED * margin;
 }
 
 void tum_update_manifolds(const tum_pair_store *pairs, tum_pair *pair, uint32_t worker) {
@@ -175,6 +185,6 @@ void tum_update_manifolds(const tum_pair_store *pairs, tum_pair *pair, uint32_t 
     }
     pair->contact_count = (uint8_t)found.count;
     // The cache error knows nothing of neighbours, which may come to hide a contact or leave it exposed.
-    bool may_be_kept = !found.swept && !found.at_seam && !(around.pair && tum_has_moving_seam(pairs, pair));
-    pair->slack = may_be_kept ? CACHE_ERROR_ALLOWED * margin : -1;
+    bool depends_on_neighbours = found.at_seam || (found.near_seam && tum_has_moving_seam(pairs, pair));
+    pair->slack = slack_for(&found, depends_on_neighbours, margin);
 }

@@ -153,8 +153,9 @@ static void a_crate_stops_as_on_one_slab(void **state) {
 
 static void a_crate_bridges_narrow_gaps(void **state) {
     (void)state;
-    static const tile_kind KINDS[] = {BOX_TILE, HULL_TILE, COMPOUND_TILE, OPEN_MESH_TILE, HEIGHTS_TILE};
-    for (int i = 0; i < 10; i++) {
+    static const tile_kind KINDS[] = {BOX_TILE,         HULL_TILE,      COMPOUND_TILE,
+                                      CLOSED_MESH_TILE, OPEN_MESH_TILE, HEIGHTS_TILE};
+    for (size_t i = 0; i < 2 * sizeof KINDS / sizeof *KINDS; i++) {
         tum_world *world = earth();
         lay_row(world, KINDS[i / 2], 7, i % 2 ? 2.001 : 2.03, 0.2f);
         assert_stops_in_time(world, slider(BOX_SLIDER, 0.6));
