@@ -43,22 +43,12 @@ double tum_atan2(double y, double x) {
     return y < 0 ? -angle : angle;
 }
 
-// With a = |turn|, q = (turn sin(a/2) / a, cos(a/2)). Below half a radian, both come from their series in a/2.
-quat tum_quat_from_rotation_vector(v3 turn) {
-    float angle2 = v3_length2(turn);
-    float scale, w;
-    if (angle2 < 0.25f) {
-        float x2 = angle2 * 0.25f;
-        scale = 0.5f - x2 * (1.0f / 12 - x2 * (1.0f / 240 - x2 * (1.0f / 10080)));
-        w = 1 - x2 * (0.5f - x2 * (1.0f / 24 - x2 * (1.0f / 720)));
-    } else {
-        double angle = dv3_length(dv3_from(turn));
-        double sine, cosine;
-        tum_sincos(angle / 2, &sine, &cosine);
-        scale = (float)(sine / angle);
-        w = (float)cosine;
-    }
-    return (quat){turn.x * scale, turn.y * scale, turn.z * scale, w};
+quat tum_quat_from_large_turn(float x, float y, float z) {
+    double angle = dv3_length((dv3){x, y, z});
+    double sine, cosine;
+    tum_sincos(angle / 2, &sine, &cosine);
+    float scale = (float)(sine / angle);
+    return (quat){x * scale, y * scale, z * scale, (float)cosine};
 }
 
 v3 tum_quat_to_rotation_vector(quat q) {

@@ -39,8 +39,20 @@ typedef struct {
 #define AABB_EMPTY ((aabb){{INFINITY, INFINITY, INFINITY}, {-INFINITY, -INFINITY, -INFINITY}})
 
 // Unlike fminf and fmaxf, these inline, and treat signed zeros alike on every platform.
+#if defined(__x86_64__) && !defined(__AVX__) && !defined(__clang__)
+// These instructions are defined as the expressions below. Given a constant, GCC would compile those to a branch.
+static inline float f_min(float a, float b) {
+    __asm__("minss %1, %0" : "+x"(a) : "xm"(b));
+    return a;
+}
+static inline float f_max(float a, float b) {
+    __asm__("maxss %1, %0" : "+x"(a) : "xm"(b));
+    return a;
+}
+#else
 static inline float f_min(float a, float b) { return a < b ? a : b; }
 static inline float f_max(float a, float b) { return a > b ? a : b; }
+#endif
 static inline float f_clamp(float a, float low, float high) { return f_min(f_max(a, low), high); }
 static inline uint32_t u32_min(uint32_t a, uint32_t b) { return a < b ? a : b; }
 static inline uint32_t u32_max(uint32_t a, uint32_t b) { return a > b ? a : b; }
@@ -130,8 +142,19 @@ static inline v3 quat_rotate(quat q, v3 a) {
     return v3_add(v3_add_scaled(a, t, q.w), v3_cross(quat_vector(q), t));
 }
 static inline v3 quat_unrotate(quat q, v3 a) { return quat_rotate(quat_conjugate(q), a); }
-// A turn is a rotation vector: the axis times the angle in radians.
-quat tum_quat_from_rotation_vector(v3 turn);
+// For tum_quat_from_rotation_vector.
+quat tum_quat_from_large_turn(float x, float y, float z);
+// A turn is a rotation vector: the axis times the angle in radians. With a = |turn|,
+//     q = (turn sin(a/2) / a, cos(a/2)).
+// Below half a radian, both come from their series in a/2.
+static inline quat tum_quat_from_rotation_vector(v3 turn) {
+    float angle2 = v3_length2(turn);
+    if (!(angle2 < 0.25f)) return tum_quat_from_large_turn(turn.x, turn.y, turn.z);
+    float x2 = angle2 * 0.25f;
+    float scale = 0.5f - x2 * (1.0f / 12 - x2 * (1.0f / 240 - x2 * (1.0f / 10080)));
+    float w = 1 - x2 * (0.5f - x2 * (1.0f / 24 - x2 * (1.0f / 720)));
+    return (quat){turn.x * scale, turn.y * scale, turn.z * scale, w};
+}
 // The shortest turn that gives `q`.
 v3 tum_quat_to_rotation_vector(quat q);
 quat tum_quat_from_matrix(m3 rotation);
