@@ -133,7 +133,7 @@ static inline void collide(const tum_body *a, const tum_body *b, const tum_neigh
 
 // What this step takes from a gap that was measured in it. Its `motion_bound` may be less, by a refund for the last
 // step, which such a gap was never charged for.
-static float motion_in_this_step(const tum_body *body) {
+static inline float motion_in_this_step(const tum_body *body) {
     return f_max(body->motion_bound, tum_motion_bound(body->props, body->travel, body->turn));
 }
 
@@ -151,12 +151,18 @@ static float slack_for(const tum_contacts *found, bool depends_on_neighbours, fl
     return depends_on_neighbours ? 0 : CACHE_ERROR_ALLOWED * margin;
 }
 
+// The narrow phase has fetched only as much of the first as a compact one has.
+PREFETCHER prefetch_contacts(const tum_pair *pair) {
+    __builtin_prefetch(&pair->contacts->rolling_torque, 1);
+    for (size_t line = 0; pair->contact_count > 1 && line < sizeof(tum_contact); line += TUM_CACHE_LINE)
+        __builtin_prefetch((const char *)pair->contacts->next + line, 1);
+}
+
 void tum_update_manifolds(const tum_pair_store *pairs, tum_pair *pair, uint32_t worker) {
     assert(pair->alive && !pair->sensor);
     const tum_body *a = tum_pair_body(pairs, pair, 0);
     const tum_body *b = tum_pair_body(pairs, pair, 1);
-    for (size_t line = 0; pair->contact_count > 1 && line < sizeof(tum_contact); line += TUM_CACHE_LINE)
-        __builtin_prefetch((const char *)pair->contacts->next + line, 1);
+    if (pair->contacts) prefetch_contacts(pair);
     float margin = 2 * a->props->margin;
     tum_contacts found;
     tum_pair_neighbours around = {0};
@@ -173,16 +179,22 @@ void tum_update_manifolds(const tum_pair_store *pairs, tum_pair *pair, uint32_t 
     warm_start starts[TUM_MAX_MANIFOLDS];
     for (uint32_t i = 0; i < found.count; i++) starts[i] = (warm_start){0};
     for (const tum_contact *old = pair->contacts; old; old = old->next) carry_forces_over(old, &found, starts);
-    drop_contacts(pairs, pair, worker);
 
+    // The old contacts' memory is used again while it is of the right size.
     tum_contact **end = &pair->contacts;
     for (uint32_t i = 0; i < found.count; i++) {
         bool is_compact = tum_may_be_compact(found.manifolds[i].count, a->props, b->props);
-        *end = tum_allocate_contact(pairs->contact_pool, is_compact, worker);
+        if (!*end || (*end)->is_compact != is_compact) {
+            tum_contact *rest = *end;
+            *end = tum_allocate_contact(pairs->contact_pool, is_compact, worker);
+            (*end)->next = rest;
+        }
         fill_contact(*end, &found.manifolds[i], &starts[i]);
         tum_mix_materials(*end, a->props, b->props);
         end = &(*end)->next;
     }
+    if (*end) tum_free_contacts(pairs->contact_pool, *end, worker);
+    *end = NULL;
     pair->contact_count = (uint8_t)found.count;
     // The cache error knows nothing of neighbours, which may come to hide a contact or leave it exposed.
     bool depends_on_neighbours = found.at_seam || (found.near_seam && tum_has_moving_seam(pairs, pair));

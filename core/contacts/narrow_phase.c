@@ -107,7 +107,7 @@ static bool is_composite(const tum_body *body) { return TUM_SHAPE_KINDS[body->pr
 static inline bool update_pair(const narrow_job *job, tum_pair *pair, uint32_t index) {
     const tum_body *a = &job->bodies[pair->body[0]];
     const tum_body *b = &job->bodies[pair->body[1]];
-    bool aabb_changed = a->aabb_changed || b->aabb_changed;
+    bool aabb_changed = a->aabb_changed | b->aabb_changed;
     if (!pair->alive || (aabb_changed && !tum_bodies_are_near(job->broad, pair->body[0], pair->body[1]))) {
         array_push(&job->found->retired, index);
         return false;
@@ -136,17 +136,21 @@ static uint32_t chunk_start(const tum_narrow_phase *narrow, uint32_t number) {
     return (uint32_t)((uint64_t)narrow->pairs->active.count * number / narrow->chunk_count);
 }
 
-// First the pair, and once that has come, what it points to.
-PREFETCHER prefetch_pairs(const narrow_job *job, const tum_pair *later, const tum_pair *soon) {
-    __builtin_prefetch(later->body, 1);
-    __builtin_prefetch(&later->hint, 1);
+PREFETCHER prefetch_pair(const tum_pair *pair) {
+    __builtin_prefetch(pair->body, 1);
+    __builtin_prefetch(&pair->hint, 1);
+}
+
+// What a pair points to, for once the pair itself has come.
+PREFETCHER prefetch_referents(const narrow_job *job, const tum_pair *pair) {
     for (int side = 0; side < 2; side++) {
-        __builtin_prefetch(&job->bodies[soon->body[side]].props);
-        __builtin_prefetch(&job->bodies[soon->body[side]].center);
-        __builtin_prefetch(&job->broad->proxies.items[soon->body[side]]);
+        __builtin_prefetch(&job->bodies[pair->body[side]].props);
+        __builtin_prefetch(&job->bodies[pair->body[side]].center);
+        __builtin_prefetch(&job->broad->proxies.items[pair->body[side]]);
     }
-    for (size_t at = 0; soon->contacts && at < tum_contact_bytes(true); at += TUM_CACHE_LINE)
-        __builtin_prefetch((const char *)soon->contacts + at, 1);
+    // With no contacts, it fetches the pair again, which is cheaper than a branch.
+    const char *contact = pair->contacts ? (const char *)pair->contacts : (const char *)pair;
+    for (size_t at = 0; at < tum_contact_bytes(true); at += TUM_CACHE_LINE) __builtin_prefetch(contact + at, 1);
 }
 
 static void update_chunk(void *context, uint32_t number, uint32_t worker) {
@@ -157,9 +161,11 @@ static void update_chunk(void *context, uint32_t number, uint32_t worker) {
     uint32_t count = chunk_start(narrow, number + 1) - chunk_start(narrow, number);
     bool expects_meshes = narrow->composite_updates > 0;
     uint32_t kept = 0;
+    for (uint32_t i = 0; i < u32_min(LOOK_AHEAD, count); i++) prefetch_pair(&all[active[i]]);
+    for (uint32_t i = 0; i < u32_min(LOOK_AHEAD / 2, count); i++) prefetch_referents(&job, &all[active[i]]);
     for (uint32_t i = 0; i < count; i++) {
-        if (i + LOOK_AHEAD < count)
-            prefetch_pairs(&job, &all[active[i + LOOK_AHEAD]], &all[active[i + LOOK_AHEAD / 2]]);
+        if (i + LOOK_AHEAD < count) prefetch_pair(&all[active[i + LOOK_AHEAD]]);
+        if (i + LOOK_AHEAD / 2 < count) prefetch_referents(&job, &all[active[i + LOOK_AHEAD / 2]]);
         if (expects_meshes && i + 4 < count) tum_prefetch_meshes(job.pairs, active[i + 4], active[i + 2]);
         tum_pair *pair = &all[active[i]];
         assert(pair->active);
