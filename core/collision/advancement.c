@@ -13,7 +13,7 @@ enum { MAX_STEPS = 1000 };
 
 // How far rotation raises a subshape's support height along `normal` over `interval`, to first order. `top` is its
 // highest point now.
-static float rise_by_rotation(const tum_subshape *s, vec normal, vec top, float interval) {
+TUM_FORCE_INLINE float rise_by_rotation(const tum_subshape *s, vec normal, vec top, float interval) {
     if (s->angular_bound == 0) return 0;
     vec tilt = vec_cross(normal, tum_effective_turn(s)) * interval;
     uint32_t vertex = 0;
@@ -23,7 +23,7 @@ static float rise_by_rotation(const tum_subshape *s, vec normal, vec top, float 
 }
 
 // The greatest acceleration along `normal` of any point that can be highest.
-static float acceleration_bound(const tum_subshape *s, vec normal) {
+static inline float acceleration_bound(const tum_subshape *s, vec normal) {
     if (s->angular_bound == 0) return 0;
     // A rim's highest point slides round it as the axis tilts.
     if (s->type == TUM_CYLINDER) return 2 * vec_length(s->turn) * s->angular_bound;

@@ -13,10 +13,10 @@ static const float MIN_ALIGNMENT = 0.1f;
 // ---- Supporting faces, in the subshape's own frame
 
 typedef struct {
-    uint32_t count; // 0 for a plane, 1 for a point and 2 for an edge
-    vec normal;     // outwards; the corners run anticlockwise about it
-    float offset;   // normal . corner
-    vec corners[MAX_CORNERS];
+    uint32_t count;               // 0 for a plane, 1 for a point and 2 for an edge
+    vec normal;                   // outwards; the corners run anticlockwise about it
+    float offset;                 // normal . corner
+    vec corners[MAX_CORNERS + 3]; // with room to fill the last group of four
 } local_face;
 
 static void box_face(vec half, vec direction, local_face *face) {
@@ -50,26 +50,51 @@ static void box_face(vec half, vec direction, local_face *face) {
     face->corners[3] = ahead - t;
 }
 
-// Of the faces at the support vertex, the one that best faces `direction`. A face of too many corners is subsampled.
+// The normal of an edge's face, or of the face of edge `last` if it is past that.
+static inline vec edge_face_normal(const tum_convex *hull, uint32_t edge, uint32_t last) {
+    vec normal;
+    memcpy(&normal, &hull->planes[hull->edge_faces[u32_min(edge, last)]], sizeof normal);
+    return normal;
+}
+
+// For the faces of four edges from `first`.
+TUM_FORCE_INLINE tum_f4 face_cosines(const tum_convex *hull, uint32_t first, uint32_t last, vec direction) {
+    mat normals = vec_to_lanes(edge_face_normal(hull, first, last), edge_face_normal(hull, first + 1, last),
+                               edge_face_normal(hull, first + 2, last), edge_face_normal(hull, first + 3, last));
+    return mat_apply(normals, direction);
+}
+
+// Of the faces at a vertex, the first that best faces `direction`. Few vertices have more faces than one pass takes,
+// and a pass has no branches. Spare lanes repeat the last face.
+static uint32_t best_face_at(const tum_convex *hull, uint32_t vertex, vec direction) {
+    uint32_t last = hull->first_edge[vertex + 1] - 1u;
+    uint32_t best = 0;
+    float best_cosine = -INFINITY;
+    for (uint32_t first = hull->first_edge[vertex]; first <= last; first += 8) {
+        tum_f4 low = face_cosines(hull, first, last, direction);
+        tum_f4 high = face_cosines(hull, first + 4, last, direction);
+        tum_f4 largest = f4_largest(f4_max(low, high));
+        if (!(largest[0] > best_cosine)) continue;
+        best_cosine = largest[0];
+        best =
+            hull->edge_faces[first + (uint32_t)__builtin_ctz(i4_bits(low == largest) | i4_bits(high == largest) << 4)];
+    }
+    return best;
+}
+
+// A face of too many corners is subsampled.
 static void hull_face(const tum_convex *hull, vec direction, uint32_t vertex, local_face *face) {
     if (vertex == TUM_NO_VERTEX) vertex = tum_hull_support(hull, direction, 0);
     assert(vertex < hull->vertex_count);
-
-    uint32_t best = 0;
-    float best_cosine = -INFINITY;
-    for (uint32_t edge = hull->first_edge[vertex]; edge < hull->first_edge[vertex + 1]; edge++) {
-        float cosine = vec_dot(vec_from(hull->planes[hull->edge_faces[edge]].normal), direction);
-        best = cosine > best_cosine ? hull->edge_faces[edge] : best;
-        best_cosine = f_max(cosine, best_cosine);
-    }
+    uint32_t best = best_face_at(hull, vertex, direction);
 
     tum_face range = hull->faces[best];
     uint32_t stride = (range.count + MAX_CORNERS - 1u) / MAX_CORNERS;
-    face->normal = vec_from(hull->planes[best].normal);
+    face->normal = vec_load(&hull->planes[best].normal);
     face->offset = hull->planes[best].offset;
     face->count = 0;
     for (uint32_t k = 0; k < range.count; k += stride)
-        face->corners[face->count++] = vec_from(hull->vertices[hull->corners[range.first + k]]);
+        face->corners[face->count++] = vec_load(&hull->vertices[hull->corners[range.first + k]]);
 }
 
 // The side gives a line, and a cap gives an octagon on its rim. Lying flat, the octagon is fixed to the cylinder, so
@@ -131,13 +156,13 @@ typedef struct {
     bool planar;    // a plane or a polygon, so that `normal` and `offset` hold
     vec normal;
     float offset;
-    // Four copies of the first corner follow the last. They close the loop, and fill its last group of four.
-    float u[MAX_CORNERS + 4], v[MAX_CORNERS + 4], h[MAX_CORNERS + 4];
+    // Copies of the first corner follow the last. They fill its group of four and the next, and so close the loop.
+    _Alignas(tum_f4) float u[MAX_CORNERS + 4], v[MAX_CORNERS + 4], h[MAX_CORNERS + 4];
 } polygon;
 
-static inline void close_loop(float *coordinates, uint32_t count) {
-    tum_f4 first = f4_splat(coordinates[0]);
-    memcpy(coordinates + count, &first, sizeof first);
+// The coordinates of the four corners after those from `first`. A load across two recent stores would stall.
+static inline tum_f4 next_corners(const float *coordinates, uint32_t first) {
+    return f4_shift_in(f4_load(coordinates + first), f4_load(coordinates + first + 4));
 }
 
 // `frame` holds the contact's axes, and `side` is 1 where the subshape faces along the normal and -1 where against.
@@ -172,15 +197,18 @@ static void supporting_face(const tum_subshape *s, const tum_subshape *other, co
     out->offset = face.offset + vec_dot(out->normal, origin);
     if (face.count == 0) return;
 
-    for (uint32_t k = 0; k < face.count; k++) {
-        vec corner = origin + mat_apply_transposed(local_frame, face.corners[k]);
-        out->u[k] = corner[0];
-        out->v[k] = corner[1];
-        out->h[k] = corner[2];
+    vec *corners = face.corners;
+    for (uint32_t k = 0; k < 3; k++) corners[face.count + k] = corners[0];
+    uint32_t first = 0;
+    for (; first < face.count; first += 4) {
+        mat group = vec_to_lanes(corners[first], corners[first + 1], corners[first + 2], corners[first + 3]);
+        f4_store(out->u + first, origin[0] + mat_apply(group, local_frame.x));
+        f4_store(out->v + first, origin[1] + mat_apply(group, local_frame.y));
+        f4_store(out->h + first, origin[2] + mat_apply(group, local_frame.z));
     }
-    close_loop(out->u, face.count);
-    close_loop(out->v, face.count);
-    close_loop(out->h, face.count);
+    f4_store(out->u + first, f4_splat(out->u[0]));
+    f4_store(out->v + first, f4_splat(out->v[0]));
+    f4_store(out->h + first, f4_splat(out->h[0]));
 }
 
 // ---- Clipping, four edges or corners at a time
@@ -196,14 +224,20 @@ static inline void add_points(const clipper *c, uint32_t lanes, tum_f4 u, tum_f4
     tum_f4 separation = h_on_a - h_on_b;
     tum_f4 middle = (h_on_a + h_on_b) * 0.5f;
     tum_patch *patch = c->patch;
-    for (lanes &= i4_bits(separation < c->max_separation); lanes; lanes &= lanes - 1) {
-        if (patch->count == TUM_PATCH_POINTS)
-            patch->count = tum_reduce_points(patch->points, patch->count, patch->normal,
-                                             (tum_tolerances){.margin = c->max_separation, .slop = c->slop});
-        int k = __builtin_ctz(lanes);
-        patch->points[patch->count++] =
-            tum_make_patch_point(mat_apply(c->frame, (vec){u[k], v[k], middle[k]}), separation[k]);
+    if (patch->count + 4 > TUM_PATCH_POINTS)
+        patch->count = tum_reduce_points(patch->points, patch->count, patch->normal,
+                                         (tum_tolerances){.margin = c->max_separation, .slop = c->slop});
+
+    // Every lane is written, and only those wanted are counted, which needs no branch.
+    lanes &= i4_bits(separation < c->max_separation);
+    uint32_t count = patch->count;
+#pragma GCC unroll 4
+    for (int k = 0; k < 4; k++) {
+        vec position = c->frame.x * u[k] + c->frame.y * v[k] + c->frame.z * middle[k];
+        patch->points[count] = tum_make_patch_point(position, separation[k]);
+        count += lanes >> k & 1;
     }
+    patch->count = count;
 }
 
 // Adds points of one subshape, each with its projection along h on the other's `face`.
@@ -229,9 +263,9 @@ static bool clip_edges(const clipper *c, const polygon *incident, const polygon 
         tum_f4 u0 = f4_load(incident->u + i);
         tum_f4 v0 = f4_load(incident->v + i);
         tum_f4 h0 = f4_load(incident->h + i);
-        tum_f4 du = f4_load(incident->u + i + 1) - u0;
-        tum_f4 dv = f4_load(incident->v + i + 1) - v0;
-        tum_f4 dh = f4_load(incident->h + i + 1) - h0;
+        tum_f4 du = next_corners(incident->u, i) - u0;
+        tum_f4 dv = next_corners(incident->v, i) - v0;
+        tum_f4 dh = next_corners(incident->h, i) - h0;
 
         tum_f4 start_cut = f4_splat(0); // fractions of each edge
         tum_f4 end_cut = f4_splat(0);

@@ -25,6 +25,9 @@ void tum_gjk(const tum_subshape *a, const tum_subshape *b, float cutoff, tum_pai
 // A hint that starts GJK from a vertex of each.
 tum_pair_hint tum_hint_from_vertices(uint32_t vertex_a, uint32_t vertex_b);
 
+// One that starts from a vertex of a, and all three corners of a triangle b.
+tum_pair_hint tum_hint_from_triangle(uint32_t vertex_a);
+
 // From a point to a subshape: `point` is the nearest of its surface, and the normal points out of it.
 static inline tum_closest_points tum_closest_to_point(vec point, const tum_subshape *s, float cutoff) {
     tum_subshape probe = tum_sphere_subshape(point, 0);

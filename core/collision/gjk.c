@@ -40,7 +40,7 @@ TUM_FORCE_INLINE void solve_edge(const tum_simplex *s, uint32_t i, uint32_t j, c
 
 // Likewise for a triangle. If all three weights are positive, the closest point is n (n . p) / (n . n). Otherwise it
 // is on an edge opposite a vertex whose weight is not.
-static void solve_triangle(const tum_simplex *s, uint32_t i, uint32_t j, uint32_t k, closest_feature *best) {
+TUM_FORCE_INLINE void solve_triangle(const tum_simplex *s, uint32_t i, uint32_t j, uint32_t k, closest_feature *best) {
     assert(i < j && j < k && k < s->count);
     dv3 p = s->vertices[i].point;
     dv3 q = s->vertices[j].point;
@@ -68,7 +68,7 @@ static void solve_triangle(const tum_simplex *s, uint32_t i, uint32_t j, uint32_
 
 // Returns whether the origin is inside. The last vertex is the newest, and the origin is on its side of the other
 // three, so only the three faces at that vertex need a test.
-static bool solve_tetrahedron(const tum_simplex *s, closest_feature *best) {
+TUM_FORCE_INLINE bool solve_tetrahedron(const tum_simplex *s, closest_feature *best) {
     const tum_simplex_vertex *v = s->vertices;
     double volume = tum_simplex_volume(s);
     bool inside = true;
@@ -84,7 +84,9 @@ static bool solve_tetrahedron(const tum_simplex *s, closest_feature *best) {
 // Drops the vertices that the feature doesn't use.
 static void reduce_simplex(tum_simplex *s, const closest_feature *feature) {
     assert(feature->vertices > 0 && feature->vertices < 1u << s->count && feature->vertices != 15);
-    memcpy(s->weights, feature->weights, sizeof feature->weights);
+    s->weights[0] = feature->weights[0];
+    s->weights[1] = feature->weights[1];
+    s->weights[2] = feature->weights[2];
     if (feature->vertices == (1u << s->count) - 1) return;
 
     s->count = 0;
@@ -133,6 +135,14 @@ tum_pair_hint tum_hint_from_vertices(uint32_t vertex_a, uint32_t vertex_b) {
     return (tum_pair_hint){{1 | (vertex_a | vertex_b << VERTEX_BITS) << COUNT_BITS, 0}};
 }
 
+tum_pair_hint tum_hint_from_triangle(uint32_t vertex_a) {
+    assert(vertex_a <= VERTEX_MASK);
+    uint64_t bits = 3;
+    for (uint32_t k = 0; k < 3; k++)
+        bits |= (uint64_t)(vertex_a | k << VERTEX_BITS) << (COUNT_BITS + 2 * VERTEX_BITS * k);
+    return (tum_pair_hint){{(uint32_t)bits, (uint32_t)(bits >> 32)}};
+}
+
 // ---- The iteration
 
 // In a resting contact, the origin stays just under the same face of A - B from tick to tick. If it is under the
@@ -149,6 +159,15 @@ static bool cached_face_gives_depth(const tum_subshape *a, const tum_subshape *b
     return shallow && *distance - dv3_dot(*normal, tum_minkowski_support(a, b, *normal, v).point) <= tolerance;
 }
 
+// EPA works on a copy, so that the caller's normal can stay in registers.
+TUM_FORCE_INLINE double find_depth(const tum_subshape *a, const tum_subshape *b, double tolerance, tum_simplex *s,
+                                   dv3 *normal) {
+    dv3 found = *normal;
+    double distance = tum_epa(a, b, tolerance, s, &found);
+    *normal = found;
+    return distance;
+}
+
 // With v the simplex's closest point to the origin, n = v / |v| and w the support point of A - B against n,
 //     n . w <= distance <= |v|.
 // Each iteration adds w to the simplex, until those bounds meet. Returns the signed distance between the cores, or a
@@ -157,6 +176,7 @@ static double iterate(const tum_subshape *a, const tum_subshape *b, double cutof
     bool a_is_point = !(a->outer_radius > 0);
     double size = a_is_point ? 1e-3f * b->outer_radius : f_min(a->outer_radius, b->outer_radius);
     double tolerance = 2e-6 * size;
+    double per_size = 1 / (size + 1e-9);
     double distance = INFINITY;
     closest_feature feature = {.distance2 = INFINITY};
 
@@ -165,7 +185,7 @@ static double iterate(const tum_subshape *a, const tum_subshape *b, double cutof
         double previous2 = feature.distance2;
         s->iterations++;
         if (s->count == 4) {
-            if (solve_tetrahedron(s, &feature)) return tum_epa(a, b, tolerance, s, normal);
+            if (solve_tetrahedron(s, &feature)) return find_depth(a, b, tolerance, s, normal);
         } else if (s->count == 3) {
             solve_triangle(s, 0, 1, 2, &feature);
         } else if (s->count == 2) {
@@ -185,10 +205,12 @@ static double iterate(const tum_subshape *a, const tum_subshape *b, double cutof
         if (iteration == 0 && s->count == 3 && cached_face_gives_depth(a, b, s, tolerance, normal, &distance)) break;
 
         distance = sqrt(feature.distance2);
-        if (distance < 1e-3 * tolerance) return tum_epa(a, b, tolerance, s, normal);
+        if (distance < 1e-3 * tolerance) return find_depth(a, b, tolerance, s, normal);
         *normal = dv3_scale(feature.point, 1 / distance);
 
-        tum_simplex_vertex next = tum_minkowski_support(a, b, *normal, &s->vertices[s->count - 1]);
+        // The search doesn't wait for the square root and the division. Scaling keeps it within the range of floats.
+        dv3 direction = dv3_scale(feature.point, per_size);
+        tum_simplex_vertex next = tum_minkowski_support(a, b, direction, &s->vertices[s->count - 1]);
         double lower_bound = dv3_dot(*normal, next.point);
         if (lower_bound > cutoff) return lower_bound;
         if (distance - lower_bound <= tolerance || iteration == MAX_ITERATIONS - 1) break;

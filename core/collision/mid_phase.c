@@ -4,8 +4,14 @@
 
 enum {
     LEAF_BATCH = 16,     // leaves whose triangles are prefetched together
+    TRIANGLE_BATCH = 16, // triangles that are tested together
     MAX_BLOCK_CELLS = 3, // a side; a block of a height field that is no larger is not halved again
 };
+
+typedef struct {
+    vec corners[3], low, high; // in the shape's frame
+    uint32_t index;
+} candidate;
 
 // The traversal of one composite shape, in that shape's frame, by a moving box around the probe.
 typedef struct {
@@ -22,9 +28,13 @@ typedef struct {
     bool is_cast;       // the path is longer than `radius`, so it is followed as a ray and not as its bounds
     tum_bvh_ray path;   // if so
 
-    // The triangle being visited. What all the shape's triangles share is set once.
-    tum_subshape subshape;
-    tum_local_triangle triangle;
+    const tum_shape *shape;
+    uint32_t node; // for tum_local_triangle
+    // Triangles whose bounds the probe's overlap. Testing many in a row, with no branch on the results, is far quicker
+    // than testing each as it is found.
+    candidate candidates[TRIANGLE_BATCH];
+    uint32_t candidate_count;
+    tum_subshape subshape; // the triangle being visited; what all the shape's triangles share is set once
 } traversal;
 
 // A rotation by an angle a moves a point at radius r by at most min(a, 2) r. The probe's box is padded by that, both
@@ -86,8 +96,9 @@ static inline bool set_edge_planes_if_reached(vec travel, float radius, tum_loca
     vec n = triangle->normal;
     float start_height = -vec_dot(n, c[0]);
     float end_height = start_height + vec_dot(n, travel);
-    float from_face = f_max(f_max(f_min(start_height, end_height), -f_max(start_height, end_height)), 0);
-    if (from_face > radius || vec_is_zero(n)) return false;
+    tum_f4 start = f4_splat(start_height);
+    tum_f4 end = f4_splat(end_height);
+    tum_f4 from_face = f4_max(f4_max(f4_min(start, end), -f4_max(start, end)), f4_splat(0));
 
     // An edge d has the outward normal d x n / |d|.
     mat by_axis = mat_transpose((mat){c[0], c[1], c[2]});
@@ -104,33 +115,56 @@ static inline bool set_edge_planes_if_reached(vec travel, float radius, tum_loca
     triangle->edge_offset = triangle->edge_x * x + triangle->edge_y * y + triangle->edge_z * z;
 
     tum_f4 from_edge = f4_max(f4_min(-triangle->edge_offset, tum_edge_distances(triangle, travel)), f4_splat(0));
-    return !i4_bits(from_edge * from_edge + from_face * from_face > radius * radius);
+    return !vec_is_zero(n) && !i4_bits(from_edge * from_edge + from_face * from_face > radius * radius);
 }
 
-static inline void visit_triangle(traversal *t, const v3 corners[3], uint32_t index) {
-    vec p = vec_from(corners[0]);
-    vec q = vec_from(corners[1]);
-    vec r = vec_from(corners[2]);
-    vec low = f4_min(p, f4_min(q, r));
-    vec high = f4_max(p, f4_max(q, r));
-    if (!bounds_overlap(t, low, high) || t->visitor->max_fraction < 0) return;
+// Fills in the triangle's geometry, and returns whether the probe may reach it.
+static inline bool place_triangle(const traversal *t, const candidate *found, tum_local_triangle *triangle) {
+    const vec *corners = found->corners;
+    triangle->normal = unit_normal(corners[0], corners[1], corners[2]);
+    triangle->corners[0] = corners[0] - t->center;
+    triangle->corners[1] = corners[1] - t->center;
+    triangle->corners[2] = corners[2] - t->center;
+    return set_edge_planes_if_reached(t->travel, t->radius + 1e-6f * vec_largest(found->high - found->low), triangle);
+}
 
-    tum_local_triangle *triangle = &t->triangle;
-    triangle->normal = unit_normal(p, q, r);
-    triangle->corners[0] = p - t->center;
-    triangle->corners[1] = q - t->center;
-    triangle->corners[2] = r - t->center;
-    if (!set_edge_planes_if_reached(t->travel, t->radius + 1e-6f * vec_largest(high - low), triangle)) return;
-    triangle->index = index;
+static inline void visit_triangle(traversal *t, const candidate *found, tum_local_triangle *triangle) {
+    triangle->shape = t->shape;
+    triangle->index = found->index;
+    triangle->node = t->node;
+    triangle->origin = t->center;
 
     tum_subshape *s = &t->subshape;
     vec centroid = (triangle->corners[0] + triangle->corners[1] + triangle->corners[2]) * (1.0f / 3);
     vec centroid_in_shape = centroid + t->center;
+    s->triangle = triangle;
     s->center = tum_from_local(s, centroid);
-    s->half = f4_max(high - centroid_in_shape, centroid_in_shape - low);
+    s->half = f4_max(found->high - centroid_in_shape, centroid_in_shape - found->low);
     s->outer_radius = vec_length(s->half);
     s->angular_bound = vec_is_zero(s->turn) ? 0 : tum_angular_bound(s);
     t->visitor->visit(t->visitor, s);
+}
+
+// Visits those that the probe may reach, in the order that they were added, and empties the list.
+static void visit_candidates(traversal *t) {
+    tum_local_triangle triangles[TRIANGLE_BATCH];
+    uint32_t reached = 0; // a bit for each
+    for (uint32_t k = 0; k < t->candidate_count; k++)
+        reached |= (uint32_t)place_triangle(t, &t->candidates[k], &triangles[k]) << k;
+    t->candidate_count = 0;
+
+    for (; reached && t->visitor->max_fraction >= 0; reached &= reached - 1) {
+        int k = __builtin_ctz(reached);
+        visit_triangle(t, &t->candidates[k], &triangles[k]);
+    }
+}
+
+TUM_FORCE_INLINE void add_candidate(traversal *t, vec p, vec q, vec r, uint32_t index) {
+    vec low = f4_min(p, f4_min(q, r));
+    vec high = f4_max(p, f4_max(q, r));
+    t->candidates[t->candidate_count] = (candidate){.corners = {p, q, r}, .low = low, .high = high, .index = index};
+    t->candidate_count += bounds_overlap(t, low, high);
+    if (t->candidate_count == TRIANGLE_BATCH) visit_candidates(t);
 }
 
 // ---- Meshes and compounds
@@ -138,17 +172,19 @@ static inline void visit_triangle(traversal *t, const v3 corners[3], uint32_t in
 static void traverse_shape(const tum_collider *target, const tum_shape *shape, pose at, const tum_subshape *probe,
                            float margin, tum_subshape_visitor *visitor);
 
-static void visit_items(traversal *t, uint32_t first, uint32_t count) {
-    assert(first + count <= (t->pieces ? t->pieces->count : t->triangle.shape->surface->triangle_count));
+// Triangles only become candidates here.
+TUM_FORCE_INLINE void visit_items(traversal *t, uint32_t first, uint32_t count) {
+    assert(first + count <= (t->pieces ? t->pieces->count : t->shape->surface->triangle_count));
     if (!count_work(t, (uint64_t)count * (t->pieces ? TUM_PIECE_WORK : TUM_TRIANGLE_WORK))) return;
     for (uint32_t item = first; item < first + count; item++) {
         if (t->pieces) {
             const tum_piece *piece = &t->pieces->items[item];
             traverse_shape(t->target, piece->shape, pose_mul(t->at, piece->pose), t->probe, t->margin, t->visitor);
         } else {
-            v3 corners[3];
-            tum_surface_corners(t->triangle.shape->surface, item, corners);
-            visit_triangle(t, corners, item);
+            const v3 *vertices = t->shape->surface->vertices;
+            const uint32_t *corners = t->shape->surface->corners[item];
+            add_candidate(t, vec_load(&vertices[corners[0]]), vec_load(&vertices[corners[1]]),
+                          vec_load(&vertices[corners[2]]), item);
         }
     }
 }
@@ -175,6 +211,7 @@ static void traverse_bvh_along_path(traversal *t, const tum_bvh *bvh) {
         bool has_item = tum_bvh_next_on_ray(&walk, &t->path, t->visitor->max_fraction, &item);
         if (!count_work(t, (uint64_t)walk.nodes_on_ray * TUM_NODE_WORK) || !has_item) return;
         visit_items(t, item, 1);
+        if (t->candidate_count) visit_candidates(t); // a hit may shorten the path
     }
 }
 
@@ -192,7 +229,7 @@ static void traverse_bvh_in_bounds(traversal *t, const tum_bvh *bvh) {
             assert(index < bvh->node_count && pending + 4 <= sizeof stack / sizeof *stack);
             const tum_bvh_node *node = &bvh->nodes[index];
             if (!count_work(t, TUM_NODE_WORK)) return;
-            if (!leaf_count) t->triangle.node = index;
+            if (!leaf_count) t->node = index;
 
             // Each child is written to both lists and counted in one, which needs no branch.
             for (uint32_t hits = i4_bits(tum_bvh_overlaps(node, bounds)); hits; hits &= hits - 1) {
@@ -205,9 +242,10 @@ static void traverse_bvh_in_bounds(traversal *t, const tum_bvh *bvh) {
             }
         }
 
-        if (!t->pieces) prefetch_triangles(t->triangle.shape->surface, leaves, leaf_count);
+        if (!t->pieces) prefetch_triangles(t->shape->surface, leaves, leaf_count);
         for (uint32_t k = 0; k < leaf_count; k++)
             visit_items(t, leaves[k] >> TUM_BVH_COUNT_BITS, leaves[k] & TUM_BVH_COUNT_MASK);
+        visit_candidates(t);
     }
 }
 
@@ -246,10 +284,13 @@ static void visit_cells(traversal *t, const tum_heightfield *field, tum_cells ce
             for (uint32_t half = 0; half < 2; half++) {
                 v3 corners[3];
                 tum_heightfield_corners(field, x, z, half, corners);
-                visit_triangle(t, corners, 2 * (z * field->count_x + x) + half);
+                add_candidate(t, vec_from(corners[0]), vec_from(corners[1]), vec_from(corners[2]),
+                              2 * (z * field->count_x + x) + half);
             }
+            if (is_ray) visit_candidates(t); // a hit may shorten it
         }
     }
+    visit_candidates(t);
 }
 
 // Halves a block of cells until it is small, taking first the half that the path reaches first.
@@ -311,13 +352,12 @@ static void traverse_shape(const tum_collider *target, const tum_shape *shape, p
     t.subshape.inner_radius = 0;
     t.subshape.position = probe->center;
     t.subshape.hull = NULL;
-    t.subshape.triangle = &t.triangle;
     tum_set_axes(&t.subshape, mat_from_quat(at.rotation));
     tum_set_motion(&t.subshape, target);
     bound_probe(&t);
-    t.triangle.shape = shape;
-    t.triangle.origin = t.center;
-    t.triangle.node = 0;
+    t.shape = shape;
+    t.node = 0;
+    t.candidate_count = 0;
 
     if (shape->type == TUM_HEIGHTFIELD) {
         tum_cells cells;

@@ -26,14 +26,14 @@ static inline tum_simplex_vertex tum_make_simplex_vertex(vec on_a, vec on_b, uin
                                 .vertex_b = (uint16_t)vertex_b};
 }
 
-// The support point of A - B against `normal`: support_A(-normal) - support_B(normal). Its height along `normal` is
-// the cores' separation on that axis. A large hull is climbed from the vertex in `start`.
-static inline tum_simplex_vertex tum_minkowski_support(const tum_subshape *a, const tum_subshape *b, dv3 normal,
-                                                       const tum_simplex_vertex *start) {
+// The support point of A - B against `direction`: support_A(-direction) - support_B(direction). A large hull is
+// climbed from the vertex in `start`.
+TUM_FORCE_INLINE tum_simplex_vertex tum_minkowski_support(const tum_subshape *a, const tum_subshape *b, dv3 direction,
+                                                          const tum_simplex_vertex *start) {
     uint32_t vertex_a = start->vertex_a;
     uint32_t vertex_b = start->vertex_b;
-    vec on_a = tum_support(a, -vec_narrow(normal), &vertex_a);
-    vec on_b = tum_support(b, vec_narrow(normal), &vertex_b);
+    vec on_a = tum_support(a, -vec_narrow(direction), &vertex_a);
+    vec on_b = tum_support(b, vec_narrow(direction), &vertex_b);
     return tum_make_simplex_vertex(on_a, on_b, vertex_a, vertex_b);
 }
 

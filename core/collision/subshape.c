@@ -25,7 +25,7 @@ void tum_make_subshape(const tum_collider *collider, const tum_shape *shape, con
         s->outer_radius = s->half[1] + s->radius;
         break;
     case TUM_BOX:
-        s->half = vec_from(shape->half);
+        s->half = vec_load(&shape->half);
         s->inner_radius = vec_smallest(s->half);
         break;
     case TUM_CYLINDER:
@@ -33,9 +33,9 @@ void tum_make_subshape(const tum_collider *collider, const tum_shape *shape, con
         s->inner_radius = vec_smallest(s->half);
         break;
     case TUM_HULL:
-        s->half = f4_max(vec_from(shape->bounds.high) - vec_from(s->hull->center),
-                         vec_from(s->hull->center) - vec_from(shape->bounds.low));
-        s->center = tum_from_local(s, vec_from(s->hull->center));
+        s->half = f4_max(vec_load(&shape->bounds.high) - vec_load(&s->hull->center),
+                         vec_load(&s->hull->center) - vec_load(&shape->bounds.low));
+        s->center = tum_from_local(s, vec_load(&s->hull->center));
         s->inner_radius = s->hull->inner_radius;
         s->outer_radius = s->hull->outer_radius;
         break;

@@ -71,8 +71,8 @@ static inline void tum_set_axes(tum_subshape *s, mat axes) {
 
 static inline void tum_set_motion(tum_subshape *s, const tum_collider *collider) {
     s->mass_center = vec_from(collider->center);
-    s->travel = vec_from(collider->travel);
-    s->turn = vec_from(collider->turn);
+    s->travel = vec_load(&collider->travel);
+    s->turn = vec_load(&collider->turn);
 }
 
 // The part of `turn` that matters: spinning about an axis of symmetry moves no surface.
@@ -140,7 +140,7 @@ static inline tum_plane tum_face_plane(const tum_subshape *s, uint32_t face) {
 // ---- Support functions: the farthest point along a direction
 
 // Returns a vertex's index. `start` is a guess, which speeds up a large hull.
-static inline uint32_t tum_hull_support(const tum_convex *hull, vec direction, uint32_t start) {
+TUM_FORCE_INLINE uint32_t tum_hull_support(const tum_convex *hull, vec direction, uint32_t start) {
     assert(start < hull->vertex_count);
     if (hull->vertex_count > TUM_MAX_SCANNED_VERTICES) return tum_convex_support(hull, vec_to_v3(direction), start);
 
@@ -172,7 +172,7 @@ static inline uint32_t tum_vertex_count(const tum_subshape *s) {
 
 static inline vec tum_local_vertex(const tum_subshape *s, uint32_t vertex) {
     assert(vertex < tum_vertex_count(s));
-    if (s->type == TUM_HULL) return vec_from(s->hull->vertices[vertex]);
+    if (s->type == TUM_HULL) return vec_load(&s->hull->vertices[vertex]);
     if (s->type == TUM_TRIANGLE) return s->triangle->corners[vertex];
     static const vec SIGNS[8] = {{1, 1, 1},  {-1, 1, 1},  {1, -1, 1},  {-1, -1, 1},
                                  {1, 1, -1}, {-1, 1, -1}, {1, -1, -1}, {-1, -1, -1}};
@@ -185,7 +185,7 @@ TUM_FORCE_INLINE vec tum_local_support(const tum_subshape *s, vec direction, uin
     assert(s->type != TUM_PLANE);
     if (s->type == TUM_HULL) {
         *vertex = tum_hull_support(s->hull, direction, *vertex);
-        return vec_from(s->hull->vertices[*vertex]);
+        return vec_load(&s->hull->vertices[*vertex]);
     }
 
     if (s->type == TUM_TRIANGLE) {

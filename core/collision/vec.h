@@ -40,6 +40,8 @@ static inline tum_f4 f4_load(const float *from) {
     return value;
 }
 
+static inline void f4_store(float *to, tum_f4 value) { memcpy(to, &value, sizeof value); }
+
 // The largest lane, in every lane.
 static inline tum_f4 f4_largest(tum_f4 a) {
     a = f4_max(a, __builtin_shufflevector(a, a, 1, 0, 3, 2));
@@ -53,6 +55,12 @@ static inline tum_f4 f4_sums(tum_f4 a, tum_f4 b, tum_f4 c, tum_f4 d) {
     return __builtin_shufflevector(ab, cd, 0, 1, 4, 5) + __builtin_shufflevector(ab, cd, 2, 3, 6, 7);
 }
 
+// The same lanes, one further on: the last comes from the start of `next`.
+static inline tum_f4 f4_shift_in(tum_f4 a, tum_f4 next) {
+    tum_f4 seam = __builtin_shufflevector(a, next, 3, 3, 4, 4);
+    return __builtin_shufflevector(a, seam, 1, 2, 4, 6);
+}
+
 // A 3-vector that takes the arithmetic operators. Its last lane means nothing.
 typedef tum_f4 vec;
 
@@ -61,10 +69,18 @@ typedef struct {
     vec x, y, z;
 } mat;
 
-static inline vec vec_from(v3 a) { return (vec){a.x, a.y, a.z}; }
+// The last lane is filled since GCC would clear it by way of the stack, which is slow.
+static inline vec vec_from(v3 a) { return (vec){a.x, a.y, a.z, a.z}; }
+// The same in fewer steps, for one that has been in memory for a while.
+static inline vec vec_load(const v3 *a) {
+    typedef double two_doubles __attribute__((vector_size(16)));
+    double xy;
+    memcpy(&xy, a, sizeof xy);
+    return __builtin_shufflevector((vec)(two_doubles){xy, 0}, (vec){a->z, 0, 0, 0}, 0, 1, 4, 4);
+}
 static inline v3 vec_to_v3(vec a) { return (v3){a[0], a[1], a[2]}; }
 static inline dv3 vec_widen(vec a) { return (dv3){a[0], a[1], a[2]}; }
-static inline vec vec_narrow(dv3 a) { return (vec){(float)a.x, (float)a.y, (float)a.z}; }
+static inline vec vec_narrow(dv3 a) { return vec_from(v3_from(a)); }
 
 static inline vec vec_abs(vec a) { return (vec)((tum_i4)a & INT32_MAX); }
 static inline vec vec_yzx(vec a) { return __builtin_shufflevector(a, a, 1, 2, 0, 3); }
@@ -94,6 +110,16 @@ static inline mat mat_transpose(mat m) {
     return (mat){__builtin_shufflevector(xy_low, z_low, 0, 1, 4, 5), __builtin_shufflevector(xy_low, z_low, 2, 3, 6, 7),
                  __builtin_shufflevector(xy_high, m.z, 0, 1, 6, 6)};
 }
+// Four vectors, one in each lane: `x` holds their x coordinates, and so on.
+static inline mat vec_to_lanes(vec a, vec b, vec c, vec d) {
+    vec ab_low = __builtin_shufflevector(a, b, 0, 4, 1, 5);
+    vec cd_low = __builtin_shufflevector(c, d, 0, 4, 1, 5);
+    vec ab_high = __builtin_shufflevector(a, b, 2, 6, 3, 7);
+    vec cd_high = __builtin_shufflevector(c, d, 2, 6, 3, 7);
+    return (mat){__builtin_shufflevector(ab_low, cd_low, 0, 1, 4, 5),
+                 __builtin_shufflevector(ab_low, cd_low, 2, 3, 6, 7),
+                 __builtin_shufflevector(ab_high, cd_high, 0, 1, 4, 5)};
+}
 static inline vec mat_apply(mat m, vec a) { return m.x * a[0] + m.y * a[1] + m.z * a[2]; }
 static inline vec mat_apply_transposed(mat m, vec a) { return mat_apply(mat_transpose(m), a); }
 static inline mat mat_mul(mat a, mat b) { return (mat){mat_apply(a, b.x), mat_apply(a, b.y), mat_apply(a, b.z)}; }
@@ -109,7 +135,9 @@ static inline mat mat_from_quat(quat rotation) {
     vec diagonal = 1 - squares - vec_yzx(squares);
     vec sums = pairs + with_w;
     vec differences = pairs - with_w;
-    return (mat){{diagonal[0], sums[0], differences[2]},
-                 {differences[0], diagonal[1], sums[1]},
-                 {sums[2], differences[1], diagonal[2]}};
+    vec low = __builtin_shufflevector(diagonal, sums, 0, 4, 1, 5);
+    vec mixed = __builtin_shufflevector(differences, diagonal, 0, 1, 5, 6);
+    vec high = __builtin_shufflevector(sums, differences, 2, 2, 5, 5);
+    return (mat){__builtin_shufflevector(low, differences, 0, 1, 6, 6),
+                 __builtin_shufflevector(mixed, sums, 0, 2, 5, 5), __builtin_shufflevector(high, diagonal, 0, 2, 6, 6)};
 }
