@@ -115,7 +115,8 @@ static inline bool set_edge_planes_if_reached(vec travel, float radius, tum_loca
     triangle->edge_offset = triangle->edge_x * x + triangle->edge_y * y + triangle->edge_z * z;
 
     tum_f4 from_edge = f4_max(f4_min(-triangle->edge_offset, tum_edge_distances(triangle, travel)), f4_splat(0));
-    return !vec_is_zero(n) && !i4_bits(from_edge * from_edge + from_face * from_face > radius * radius);
+    uint32_t out_of_reach = i4_bits(from_edge * from_edge + from_face * from_face > radius * radius);
+    return !(out_of_reach | vec_is_zero(n));
 }
 
 // Fills in the triangle's geometry, and returns whether the probe may reach it.

@@ -81,7 +81,8 @@ static void add_constraints(const narrow_job *job, const tum_pair *pair) {
     for (uint32_t left = pair->contact_count;; contact = contact->next) {
         constraint->item = contact;
         constraint->kind = (uint8_t)tum_contact_kind_of(contact);
-        tum_constraint same_bodies = *constraint;
+        tum_constraint same_bodies;
+        if (left > 1) same_bodies = *constraint; // reading it back so soon stalls, so only when it is needed
         bool is_swept = pair->slack < 0;
         if (tum_path_stands_on(a->props, b->props, contact->normal))
             job->added->constraints.count--;
