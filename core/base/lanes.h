@@ -189,6 +189,9 @@ LANE_INLINE void d8_store(double to[LANES], d8 a) {
 }
 LANE_INLINE d8 d8_add(d8 a, d8 b) { return (d8){a.low + b.low, a.high + b.high}; }
 LANE_INLINE d8 d8_sub(d8 a, d8 b) { return (d8){a.low - b.low, a.high - b.high}; }
+LANE_INLINE d8 d8_mul(d8 a, d8 b) { return (d8){a.low * b.low, a.high * b.high}; }
+LANE_INLINE d8 d8_times(d8 a, double s) { return (d8){a.low * s, a.high * s}; }
+LANE_INLINE d8 d8_inverse(d8 a) { return (d8){1 / a.low, 1 / a.high}; }
 
 LANE_INLINE f8 f8_abs(f8 a) { return (f8)((mask8)a & 0x7fffffff); }
 // `a` where `when` holds, and 0 elsewhere.

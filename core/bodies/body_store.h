@@ -19,6 +19,16 @@ typedef struct {
     v3 momentum; // angular, in the principal frame
 } tum_rigid_state;
 
+// What the solver has measured of a body, from which it chooses how stiff to make it: see core/solver/effort.h. All are
+// 0 for one that it has not met.
+typedef struct {
+    uint8_t wanted;    // substeps
+    uint8_t substeps;  // that it last had
+    uint8_t stiffness; // 0 if no contact bore on it, and otherwise the logarithm of what it is given
+    uint8_t layers;    // of bodies that are stacked on it
+    uint8_t tick;      // the low byte of the one that it was last solved in
+} tum_effort;
+
 // The later stages keep their few numbers for each body here too, so that a pair costs one visit to each of its bodies.
 typedef struct {
     // The pose of a body that is not awake. For one that is awake and collides, its pose as the last step began.
@@ -33,17 +43,17 @@ typedef struct {
     float motion_bound;     // m: the most that any of it moves in this step, plus `prediction_error`, but at least 0
     float prediction_error; // m: how much farther the last step took it than predicted; negative if less far
     float sleep_time;       // s: how long it has been still
-    float constraint_error; // that its worst constraint would have at one substep a tick, as a share of its size
     float corner_radius;    // m: of its fat AABB; see tum_fat_aabbs_touch
     uint32_t first_pair, first_joint; // edge keys
     uint32_t change;                  // its place in the store's `changes`, or TUM_NONE
     uint16_t pair_count;              // of those that count towards its cap
-    uint8_t substeps;                 // in its last solve
-    uint8_t tree;                     // a tum_tree_kind
-    bool frozen;                      // out of bounds: it stays as if static until it is set
-    bool needs_search;                // it is in the broad phase's move buffer
-    bool aabb_changed;                // within a step: it has a new fat AABB, or is treated so
-    bool motion_changed;              // by a command, so its cached manifolds are void
+    tum_effort effort;
+    uint8_t tree;        // a tum_tree_kind
+    bool frozen : 1;     // out of bounds: it stays as if static until it is set
+    bool is_braced : 1;  // within a step: see tum_path_avoids
+    bool needs_search;   // it is in the broad phase's move buffer
+    bool aabb_changed;   // within a step: it has a new fat AABB, or is treated so
+    bool motion_changed; // by a command, so its cached manifolds are void
 } tum_body;
 
 // The broad phase's trees.
@@ -62,7 +72,7 @@ typedef struct {
     TUM_ARRAY(tum_shard *) shards;
     uint32_t awake_count;                 // they have the slots from 0 up
     uint64_t ghost_changes;               // counts changes to the slots of bodies that collide with nothing
-    bool jointed_slots_changed;           // since the solver last listed the awake joints
+    bool jointed_slots_changed;           // or a joint's layout, since the solver last listed the awake joints
     atomic_bool has_bodies_to_deactivate; // some lane is sleepy or out of bounds
 
     // Told of a body that is not awake just before it is woken or moved.

@@ -15,17 +15,18 @@ typedef enum {
 
 typedef struct {
     tum_joint_coordinate coordinate;
-    bool has_axis;   // its axis means something
-    bool needs_axis; // and there is no default for it
-    bool can_swing;  // its axis may lean, so it takes a swing limit
+    unsigned char locked_freedoms; // of the six between two bodies
+    bool has_axis;                 // its axis means something
+    bool needs_axis;               // and there is no default for it
+    bool can_swing;                // its axis may lean, so it takes a swing limit
 } tum_joint_kind;
 
 // A definition, so that a kernel which is given a constant type has no test left in it.
 static const tum_joint_kind tum_joint_kinds[TUM_JOINT_TYPES] = {
-    [TUM_BALL] = {.coordinate = TUM_ANGLE_COORDINATE, .has_axis = true, .can_swing = true},
-    [TUM_HINGE] = {.coordinate = TUM_ANGLE_COORDINATE, .has_axis = true, .needs_axis = true},
-    [TUM_SLIDER] = {.coordinate = TUM_OFFSET_COORDINATE, .has_axis = true, .needs_axis = true},
-    [TUM_FIXED] = {.coordinate = TUM_NO_COORDINATE},
+    [TUM_BALL] = {.coordinate = TUM_ANGLE_COORDINATE, .locked_freedoms = 3, .has_axis = true, .can_swing = true},
+    [TUM_HINGE] = {.coordinate = TUM_ANGLE_COORDINATE, .locked_freedoms = 5, .has_axis = true, .needs_axis = true},
+    [TUM_SLIDER] = {.coordinate = TUM_OFFSET_COORDINATE, .locked_freedoms = 5, .has_axis = true, .needs_axis = true},
+    [TUM_FIXED] = {.coordinate = TUM_NO_COORDINATE, .locked_freedoms = 6},
     [TUM_DISTANCE] = {.coordinate = TUM_LENGTH_COORDINATE},
 };
 

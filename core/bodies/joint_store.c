@@ -47,10 +47,17 @@ void tum_refresh_joint(tum_joint_store *joints, uint32_t index) {
     joint->is_driven = options->has_motor && options->motor_speed != 0 && options->motor_max_force > 0;
     joint->is_breakable = options->break_force > 0;
     if (joint->is_plain_ball) joint->torque = v3_splat(0);
+
+    bool is_bounded = options->has_limits || options->has_motor || options->has_spring || joint->type == TUM_DISTANCE;
+    uint8_t layout = (is_bounded ? TUM_JOINT_BOUNDS_COORDINATE : 0) | (options->has_spring ? TUM_JOINT_HAS_SPRING : 0) |
+                     (options->has_swing_limit ? TUM_JOINT_BOUNDS_SWING : 0);
     for (int side = 0; side < 2 && joint->body[side] != TUM_NONE; side++) {
         const tum_body_properties *props = tum_body_at(joints->bodies, joint->body[side])->props;
+        if (props->dynamic) layout |= TUM_JOINT_MOVES_A << side;
         joint->arm[side] = quat_unrotate(props->principal, dv3_relative(joint->anchor[side], dv3_from(props->center)));
     }
+    joints->bodies->jointed_slots_changed |= layout != joint->layout;
+    joint->layout = layout;
 }
 
 void tum_replace_joint_options(tum_joint_store *joints, uint32_t index, const tum_joint_options *options) {

@@ -6,12 +6,21 @@
 
 enum { TUM_JOINT_FORCES = 10 };
 
+// What decides a joint's rows in the solver, beside its type.
+enum {
+    TUM_JOINT_BOUNDS_COORDINATE = 1, // it has limits, a motor or a spring, or is a rod
+    TUM_JOINT_BOUNDS_SWING = 2,
+    TUM_JOINT_HAS_SPRING = 4,
+    TUM_JOINT_MOVES_A = 8, // that body is dynamic; the next bit is b's
+};
+
 // A step touches only the first cache line of a plain ball joint.
 typedef struct {
     _Alignas(64) uint32_t body[2]; // indices; the second is TUM_NONE for the world
     bool is_plain_ball;            // with no limit, motor or spring; these three follow from the options
     bool is_driven;                // its motor is running
     bool is_breakable;
+    uint8_t layout;                 // TUM_JOINT_ bits
     v3 force;                       // N on the first body, averaged over the last tick
     v3 arm[2];                      // from each centre of mass to the anchor, in the principal frames
     float forces[TUM_JOINT_FORCES]; // of the solver's rows, for warm starting

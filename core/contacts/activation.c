@@ -66,7 +66,7 @@ void tum_wake_all(tum_pair_store *pairs) {
 static void freeze(tum_pair_store *pairs, uint32_t index) {
     tum_body *body = tum_body_at(pairs->bodies, index);
     body->frozen = true;
-    body->constraint_error = 0;
+    body->effort = (tum_effort){0};
     FOR_EACH_PAIR(key, pairs, body) {
         tum_clear_contacts(pairs, EDGE_ITEM(pairs->all.items, key));
         tum_invalidate_pair(EDGE_ITEM(pairs->all.items, key));

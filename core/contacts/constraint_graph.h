@@ -1,7 +1,7 @@
 // The constraint graph of one step: what joins the awake bodies, and which islands that makes. The narrow phase and
 // then the joints add to it, and the solver's planning takes it apart.
 #pragma once
-#include "core/bodies/body_store.h"
+#include "core/bodies/joint_store.h"
 #include "core/contacts/contact.h"
 
 // In the order that they are solved within a colour. Contacts with fewer points can share a bundle with those before.
@@ -26,6 +26,10 @@ static inline tum_constraint_kind tum_contact_kind_of(const tum_contact *contact
     return contact->rolling_arm > 0 ? TUM_ROLLING_CONTACT : TUM_ONE_POINT_CONTACT;
 }
 
+static inline tum_constraint_kind tum_joint_kind_of(const tum_joint *joint) {
+    return joint->is_plain_ball ? TUM_PLAIN_BALL_JOINT : (tum_constraint_kind)(TUM_GENERAL_JOINTS + joint->type);
+}
+
 // A contact or a joint, at least one of whose bodies is awake and dynamic.
 typedef struct {
     void *item; // the tum_contact or tum_joint
@@ -47,6 +51,8 @@ enum {
     TUM_GROUNDED = 1,    // it rests on, or hangs from, something that doesn't yield
     TUM_DRIVEN = 2,      // a kinematic body, a motor or a slow swing keeps it awake
     TUM_ARTICULATED = 4, // it has a joint
+    TUM_SPRUNG = 8,      // it has a joint with a spring, or one that is iterated and so is a spring itself
+    TUM_SUPPORTED = 16,  // a contact bore on one of its bodies in the last tick
 };
 
 enum {

@@ -18,9 +18,7 @@ typedef struct tum_contact {
     v3 slip;           // m: of a across b since static friction took hold
     float cache_error; // m: how far the bodies have moved on each other since the manifold was found
 
-    // N along the normal at each point, for warm starting. During the substeps, the solver may keep rebound speeds in
-    // m/s here instead: see `bouncing` in core/solver/contact_bundle.h.
-    float force[TUM_MANIFOLD_POINTS];
+    float force[TUM_MANIFOLD_POINTS]; // N along the normal at each point, for warm starting
 
     float impulse;     // N s along the normal, over the last tick
     float size;        // m: about the thinner body's thickness; the scale of the penetration that is allowed
@@ -50,9 +48,11 @@ static inline bool tum_may_be_compact(uint32_t points, const tum_body_properties
 // Closer than this, two bodies are touching. `a` is the first of their pair.
 static inline float tum_touching_gap(const tum_body_properties *a) { return 0.05f * a->margin; }
 
-// The size that penetration is measured against. What is under 10 cm thick may sink up to four times as far for its
-// thickness, or a pile of coins would cost far more substeps than anyone could see the good of.
-static inline float tum_tolerance_size(float thickness) { return f_max(thickness, f_min(0.1f, 4 * thickness)); }
+// The size that penetration is measured against. A sheet may sink up to twice as far for its thickness, or a pile of
+// cards would cost far more substeps than anyone could see the good of.
+static inline float tum_tolerance_size(const tum_body_properties *props) {
+    return f_clamp(props->radius / 4, props->thickness, 2 * props->thickness);
+}
 
 static inline float tum_least_separation(const tum_contact *contact) {
     float least = INFINITY;
@@ -62,6 +62,11 @@ static inline float tum_least_separation(const tum_contact *contact) {
 
 // Fills in what a contact takes from its bodies: friction, restitution, rolling resistance and size.
 void tum_mix_materials(tum_contact *contact, const tum_body_properties *a, const tum_body_properties *b);
+// `forces` are an old contact's, each moved to the nearest of a new manifold's points. This moves them on among those
+// so that their centre of pressure is where it was. A round face gets other points as it tilts, and a moment that
+// turned with them would set it whirling.
+void tum_keep_center_of_pressure(const tum_contact *old, const tum_manifold *manifold,
+                                 float forces[TUM_MANIFOLD_POINTS]);
 // Forgets all that the solver stored in it, and has its manifold found again.
 void tum_reset_contact(tum_contact *contact);
 

@@ -50,14 +50,17 @@ static inline bool tum_may_pair(const tum_joint_store *joints, uint32_t index_a,
 }
 
 // A planned path is already clear of all but dynamic bodies that have no plan of their own. So its other contacts are
-// not solved: they only wake it and give events. `a` is the first body of the pair.
-static inline bool tum_path_avoids(const tum_body_properties *a, const tum_body_properties *b) {
-    return a->plans_path && (b->plans_path || !b->dynamic);
+// not solved: they only wake it and give events. The exception is a body that is *braced*, because something heavy may
+// press it against them. `a` is the first body of the pair.
+static inline bool tum_path_avoids(const tum_body *a, const tum_body *b) {
+    if (!a->props->plans_path) return false;
+    return b->props->plans_path ? !(a->is_braced && b->is_braced) : !b->props->dynamic && !a->is_braced;
 }
 
-// Nor is its contact with what it stands on. No constraint moves it vertically, so the solver could only squirt it out
-// sideways. The normal points from `b` to `a`.
+// Nor is its contact with what it stands on, or with a ceiling. No constraint moves it vertically, so the solver could
+// only squirt it out sideways. The normal points from `b` to `a`.
 static inline bool tum_path_stands_on(const tum_body_properties *a, const tum_body_properties *b, v3 normal) {
     const float least_up = 0.7f; // the cosine of a slope of about 45 degrees
-    return a->plans_path ? normal.y > least_up : b->plans_path && normal.y < -least_up;
+    if (!a->plans_path) return b->plans_path && normal.y < -least_up;
+    return normal.y > least_up || (normal.y < -least_up && (b->plans_path || !b->dynamic));
 }

@@ -46,7 +46,8 @@ static uint32_t match_manifold(const tum_contact *old, const tum_contacts *found
 
 // Points are matched by distance, not by feature. Every force goes to the nearest new point, so a load is never dropped
 // because the points were picked differently.
-static void carry_forces_over(const tum_contact *old, const tum_contacts *found, warm_start *starts) {
+static void carry_forces_over(const tum_contact *first, const tum_contact *old, const tum_contacts *found,
+                              warm_start *starts) {
     uint32_t match = match_manifold(old, found);
     if (match == TUM_NONE) return;
     warm_start *start = &starts[match];
@@ -57,6 +58,7 @@ static void carry_forces_over(const tum_contact *old, const tum_contacts *found,
         uint32_t point = manifold->count > 1 ? nearest_point(manifold, old->points[i].arm, &distance2) : 0;
         start->force[point] += old->force[i];
     }
+    if (found->count == 1 && !old->next && old == first) tum_keep_center_of_pressure(old, manifold, start->force);
     start->friction_force = v3_add(start->friction_force, old->friction_force);
     start->slip = old->slip;
     start->twist_torque += old->twist_torque;
@@ -178,7 +180,8 @@ void tum_update_manifolds(const tum_pair_store *pairs, tum_pair *pair, uint32_t 
 
     warm_start starts[TUM_MAX_MANIFOLDS];
     for (uint32_t i = 0; i < found.count; i++) starts[i] = (warm_start){0};
-    for (const tum_contact *old = pair->contacts; old; old = old->next) carry_forces_over(old, &found, starts);
+    for (const tum_contact *old = pair->contacts; old; old = old->next)
+        carry_forces_over(pair->contacts, old, &found, starts);
 
     // The old contacts' memory is used again while it is of the right size.
     tum_contact **end = &pair->contacts;

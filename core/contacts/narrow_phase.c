@@ -70,7 +70,7 @@ static void add_constraints(const narrow_job *job, const tum_pair *pair) {
     assert(pair->contacts);
     const tum_body *a = &job->bodies[pair->body[0]];
     const tum_body *b = &job->bodies[pair->body[1]];
-    if (tum_path_avoids(a->props, b->props)) return;
+    if (tum_path_avoids(a, b)) return;
     bool grounded = (!b->props->dynamic && is_touching(pair, a->props)) || a->frozen || b->frozen;
     tum_constraint *constraint = array_add(&job->added->constraints);
     tum_graph_join(job->graph, a, b, grounded ? TUM_GROUNDED : 0, constraint);

@@ -26,7 +26,7 @@ static void report_sensor(const tum_pair_store *pairs, tum_pair *pair, tum_event
 }
 
 static bool is_solved(const tum_body *a, const tum_body *b, const tum_contact *contact) {
-    return !tum_path_avoids(a->props, b->props) && !tum_path_stands_on(a->props, b->props, contact->normal);
+    return !tum_path_avoids(a, b) && !tum_path_stands_on(a->props, b->props, contact->normal);
 }
 
 // The solver brings a contact's offset and separations on to the end of the tick. This is the motion that it added.

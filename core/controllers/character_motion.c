@@ -9,6 +9,7 @@
 static const float PUSH_M_PER_S2 = 10;    // the force that it pushes with, for each kg of its own
 static const float DEBRIS_SHARE = 0.125f; // of its own mass: anything lighter is no platform
 static const double BORNE_WEIGHTS = 20;   // the most that it presses on a body, in that body's own weights
+static const float BRACED_DEPTH = 0.3f;   // of its radius: the most that the solver may press it into a wall
 
 // ---- What it does to other bodies
 
@@ -206,6 +207,14 @@ static void yield_to_pushers(tum_mover *m, tick_plan *plan, v3 clear) {
     *free_velocity = v3_splat(0);
 }
 
+// Its sweeps had to start clear. But a wall bears a load only while the character is pressed against it, and what
+// presses would gain, in each tick, the gap that was opened.
+static void stay_pressed(const tum_mover *m, tick_plan *plan, v3 escaped) {
+    v3 back = v3_from(dv3_clamp_length(dv3_from(horizontal(escaped)), BRACED_DEPTH * m->self.shape->radius));
+    plan->start = v3_sub(plan->start, back);
+    plan->at = v3_sub(plan->at, back);
+}
+
 // Puts the body at the start of its path, with the velocity that reaches the end.
 static void commit(const tum_mover *m, tick_plan *plan) {
     tum_character *character = plan->character;
@@ -256,7 +265,8 @@ void tum_plan_character(tum_character_scene *scene, uint32_t index, tum_characte
                       .gravity = m.bodies->tick->settings.gravity.y * m.props->def.gravity_scale,
                       .carrier = TUM_NONE};
     // A knock becomes free velocity. The little that is taken off is rounding, which would keep it from ever resting.
-    v3 present = tum_rigid_state_of(m.bodies, tum_body_at(m.bodies, index)).velocity;
+    tum_body *body = tum_body_at(m.bodies, index);
+    v3 present = tum_rigid_state_of(m.bodies, body).velocity;
     character->free_velocity =
         slowed(v3_add(character->free_velocity, v3_sub(present, character->planned_velocity)), 1e-4f);
     float most_speed = v3_length(input.velocity) + v3_length(character->free_velocity) +
@@ -272,9 +282,13 @@ void tum_plan_character(tum_character_scene *scene, uint32_t index, tum_characte
     else
         begin_in_air(&m, &plan);
     walk(&m, &plan);
+    // Its straight path up or down a step cuts the corner, which the solver must not mind.
+    if (plan.grounded && fabsf(plan.at.y - plan.start.y) > m.skin) body->is_braced = false;
     if (!plan.grounded) fall(&m, &plan);
     v3 clear = character->crushers.count ? escaped : plan.at; // its sweeps have passed its crushers by
     follow_carrier(&m, &plan);
     yield_to_pushers(&m, &plan, clear);
+    if (character->crushers.count) body->is_braced = false;
+    if (body->is_braced) stay_pressed(&m, &plan, escaped);
     commit(&m, &plan);
 }

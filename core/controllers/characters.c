@@ -156,9 +156,56 @@ static void move_character(tum_characters *characters, tum_character *character)
     tum_plan_character(&characters->scene, index, character, input);
 }
 
+// ---- Bracing. The solver would push a character into a wall that it doesn't see, and a heavy body would follow it in.
+
+static bool may_be_pressed(const tum_pair_store *pairs, const tum_body *body) {
+    FOR_EACH_PAIR(key, pairs, body) {
+        const tum_pair *pair = EDGE_ITEM(pairs->all.items, key);
+        const tum_body *other = tum_body_at(pairs->bodies, EDGE_OTHER_BODY(pairs->all.items, key));
+        if (other->props->def.motion != TUM_DYNAMIC || pair->sensor || other->props->mass < body->props->mass) continue;
+        const tum_body_properties *first = tum_pair_body(pairs, pair, 0)->props;
+        const tum_body_properties *second = tum_pair_body(pairs, pair, 1)->props;
+        if (!pair->contacts) return true;
+        for (const tum_contact *contact = pair->contacts; contact; contact = contact->next)
+            if (!tum_path_stands_on(first, second, contact->normal)) return true;
+    }
+    return false;
+}
+
+static void brace(tum_characters *characters, uint32_t index) {
+    tum_body *body = tum_body_at(characters->scene.pairs->bodies, index);
+    if (body->is_braced || !tum_is_character(body)) return;
+    body->is_braced = true;
+    array_push(&characters->braced, index);
+}
+
+// Those that a heavy body is near, and any that those are near in turn.
+static void brace_characters(tum_characters *characters) {
+    const tum_pair_store *pairs = characters->scene.pairs;
+    for (uint32_t i = 0; i < characters->all.count; i++) {
+        uint32_t index = tum_body_index(pairs->bodies, characters->all.items[i].id);
+        if (may_be_pressed(pairs, tum_body_at(pairs->bodies, index))) brace(characters, index);
+    }
+    for (uint32_t i = 0; i < characters->braced.count; i++) {
+        FOR_EACH_PAIR(key, pairs, tum_body_at(pairs->bodies, characters->braced.items[i])) {
+            brace(characters, EDGE_OTHER_BODY(pairs->all.items, key));
+        }
+    }
+}
+
+static void unbrace_characters(tum_controller *controller) {
+    tum_characters *characters = (tum_characters *)controller;
+    for (uint32_t i = 0; i < characters->braced.count; i++)
+        tum_body_at(characters->scene.pairs->bodies, characters->braced.items[i])->is_braced = false;
+    characters->braced.count = 0;
+}
+
+// ---- The controller
+
 static void move_characters(tum_controller *controller) {
     tum_characters *characters = (tum_characters *)controller;
     if (characters->all.count) warn_characters(characters);
+    brace_characters(characters);
     for (uint32_t i = 0; i < characters->all.count; i++) {
         tum_character *character = &characters->all.items[i];
         move_character(characters, character);
@@ -198,12 +245,15 @@ static void add_impulses_to_events(tum_controller *controller) {
 static void free_characters(tum_controller *controller) {
     tum_characters *characters = (tum_characters *)controller;
     array_free(&characters->all);
+    array_free(&characters->braced);
     array_free(&characters->scene.nearby);
     array_free(&characters->scene.spiral_places);
 }
 
 void tum_characters_init(tum_characters *characters, tum_pair_store *pairs, const tum_pushes *pushes) {
-    static const tum_controller_hooks hooks = {
-        .before_solve = move_characters, .after_solve = add_impulses_to_events, .free = free_characters};
+    static const tum_controller_hooks hooks = {.before_solve = move_characters,
+                                               .after_solve = add_impulses_to_events,
+                                               .after_step = unbrace_characters,
+                                               .free = free_characters};
     *characters = (tum_characters){.controller.hooks = &hooks, .pushes = pushes, .scene.pairs = pairs};
 }

@@ -18,6 +18,7 @@ typedef struct {
     const tum_pushes *pushes;     // which holds their walks
     TUM_ARRAY(tum_character) all; // by ascending id
     tum_character_scene scene;
+    tum_indices braced; // within a step
 } tum_characters;
 
 void tum_characters_init(tum_characters *characters, tum_pair_store *pairs, const tum_pushes *pushes);

@@ -1,13 +1,10 @@
 // Bodies' side of the substeps: out of their shards, and from one substep to the next.
 //
-// Contacts hold their arms fixed through a tick, so a batch with only contacts just sums each body's `turn` here, and
-// rotates it once at the end, in write_back_lanes.c. Joints follow their bodies, so in a batch with joints each body is
-// rotated at every substep.
+// A body that turns slowly just sums its `turn` here, and is rotated once at the end, in write_back_lanes.c. One that
+// has joints, which follow it, or that turns fast enough to be a gyroscope, is rotated at every substep.
 #include "core/bodies/free_rotation.h"
 #include "core/bodies/integration.h"
 #include "core/solver/body_bundle.h"
-
-static const float MOST_INERTIA_RATIO = 1e4f; // a tensor in world axes, in floats, can't hold more
 
 // All but the two numbers that go with the velocities.
 LANE_INLINE void scatter_mobility(const tum_body_bundle *bundle, const tum_mobility *mobility) {
@@ -17,20 +14,32 @@ LANE_INLINE void scatter_mobility(const tum_body_bundle *bundle, const tum_mobil
     scatter_field(bundle, BODY(other_inertia[4]), (f8x4){inverse.yz, mass.y, mass.z, mobility->anisotropic});
 }
 
-// The inverse principal moments as constraints find them: a needle is made heavier about its own axis.
-LANE_INLINE w3 solver_inverse_moments(const tum_body_bundle *bundle) {
-    return w3_min(bundle->spin_per_momentum, w3_uniform(MOST_INERTIA_RATIO * w3_smallest(bundle->spin_per_momentum)));
-}
-
 // ---- Loading
 
 // What is read of eight bodies beside the fields of their bundle.
 typedef struct {
     w3 velocity, inverse_mass, acceleration, torque;
-    f8 linear_damping, angular_damping, last_error, size, anisotropic;
+    f8 linear_damping, angular_damping, size, anisotropic, cornered, borne_mass, restitution;
+    uint32_t substeps;
+    uint32_t falling, jointed, rolling; // lanes
 } loaded_lanes;
 
-static void read_body(const tum_body_store *store, tum_body_bundle *bundle, uint32_t lane, loaded_lanes *in) {
+static void read_effort(const tum_body *body, const tum_node *node, tum_body_bundle *bundle, uint32_t lane,
+                        loaded_lanes *in) {
+    tum_solver_body *solved = &bundle->bodies[lane];
+    solved->grounded = node->grounded;
+    solved->supported = node->supported;
+    solved->heaviest = node->heaviest;
+    solved->strain.layers = body->effort.layers;
+    if (body->effort.stiffness > 1) bundle->mobility[lane] = 1 / tum_mass_scale(body->effort, in->substeps);
+    float stack_kg = (float)body->props->mass * (tum_was_supported(body->effort) ? 1 : solved->strain.layers + 1);
+    in->borne_mass[lane] = solved->jointed ? node->island_mass : stack_kg;
+    in->rolling |= (uint32_t)(body->props->shape->type == TUM_CYLINDER && tum_was_supported(body->effort)) << lane;
+    in->falling |= (uint32_t)(solved->jointed ? node->may_fall_freely : !tum_was_supported(body->effort)) << lane;
+}
+
+static void read_body(const tum_body_store *store, tum_body_bundle *bundle, uint32_t lane, const tum_node *nodes,
+                      loaded_lanes *in) {
     uint32_t slot = bundle->slots[lane];
     uint32_t from = slot % LANES;
     const tum_motion_lanes *motion = tum_motion_of(store, slot);
@@ -39,12 +48,16 @@ static void read_body(const tum_body_store *store, tum_body_bundle *bundle, uint
     wquat_set_lane(&bundle->rotation, lane, wquat_lane(&motion->rotation, from));
     w3_set_lane(&bundle->momentum, lane, w3_lane(&motion->momentum, from));
     w3_set_lane(&bundle->spin_per_momentum, lane, props->spin_per_momentum);
-    bundle->bodies[lane].center = tum_center_in(motion, from);
+    bundle->bodies[lane].slot = slot;
+    bundle->bodies[lane].jointed = body->first_joint != TUM_NONE;
+    in->jointed |= (uint32_t)bundle->bodies[lane].jointed << lane;
+    if (nodes) read_effort(body, &nodes[lane], bundle, lane, in);
     if (!props->dynamic || props->lock & TUM_LOCK_ROTATION) bundle->fixed_inertia |= 1u << lane;
 
     w3_set_lane(&in->velocity, lane, w3_lane(&motion->velocity, from));
     w3_set_lane(&in->inverse_mass, lane, props->constraint_inverse_mass);
-    in->last_error[lane] = body->constraint_error;
+    in->restitution[lane] = props->restitution;
+    in->cornered[lane] = props->turn_radius > 0 ? 1.0f : 0.0f;
     in->size[lane] = props->dynamic ? 2 * props->radius : INFINITY;
     in->anisotropic[lane] = props->isotropic ? 0.0f : 1.0f;
     if (!tum_has_forces(tum_sets_of(store, slot))) return;
@@ -62,41 +75,75 @@ static void apply_locks(const tum_body_store *store, tum_body_bundle *bundle, ws
     FOR_EACH_LANE(lane, bundle->fixed_inertia) {
         const tum_body_properties *props = tum_body_in_slot(store, bundle->slots[lane])->props;
         quat rotation = wquat_lane(&bundle->rotation, lane);
+        float mobility = bundle->mobility[lane];
         m3 m = tum_world_inverse_inertia(props, rotation);
-        inverse->xx[lane] = m.x.x;
-        inverse->yy[lane] = m.y.y;
-        inverse->zz[lane] = m.z.z;
-        inverse->xy[lane] = m.x.y;
-        inverse->xz[lane] = m.x.z;
-        inverse->yz[lane] = m.y.z;
+        inverse->xx[lane] = m.x.x * mobility;
+        inverse->yy[lane] = m.y.y * mobility;
+        inverse->zz[lane] = m.z.z * mobility;
+        inverse->xy[lane] = m.x.y * mobility;
+        inverse->xz[lane] = m.x.z * mobility;
+        inverse->yz[lane] = m.y.z * mobility;
         v3 allowed = v3_mul(w3_lane(spin, lane), tum_free_spin_axes(props->lock));
         w3_set_lane(spin, lane, allowed);
         w3_set_lane(&bundle->momentum, lane, quat_unrotate(rotation, allowed));
     }
 }
 
-static void load_bundle(const tum_body_store *store, tum_body_bundle *bundle, const tum_step_context *step) {
+static void load_bundle(const tum_body_store *store, tum_body_bundle *bundle, const tum_node *nodes,
+                        const tum_step_context *step) {
     assert(bundle->count >= 1 && bundle->count <= LANES);
-    loaded_lanes in = {.acceleration = w3_splat(step->gravity)};
+    loaded_lanes in = {.acceleration = w3_splat(step->gravity), .substeps = step->substeps};
     bundle->rotation = w3_with(W3_ZERO, f8_splat(1));
     bundle->momentum = W3_ZERO;
     bundle->spin_per_momentum = w3_splat(v3_splat(1));
     bundle->fixed_inertia = 0;
-    for (uint32_t lane = 0; lane < bundle->count; lane++) read_body(store, bundle, lane, &in);
+    bundle->mobility = f8_splat(1);
+    for (uint32_t lane = 0; lane < LANES; lane++) {
+        bundle->bodies[lane].strain = (tum_strain){0};
+        bundle->bodies[lane].jointed = false;
+    }
+    for (uint32_t lane = 0; lane < bundle->count; lane++) read_body(store, bundle, lane, nodes, &in);
+    // A body whose mass is scaled keeps its true weight.
+    in.inverse_mass = w3_scale(in.inverse_mass, bundle->mobility);
+    in.acceleration = w3_scale(in.acceleration, bundle->mobility);
 
     bundle->linear_kept = f8_max(1 - in.linear_damping * step->h, F8_ZERO);
     bundle->angular_kept = f8_max(1 - in.angular_damping * step->h, F8_ZERO);
     bundle->damped = mask8_bits(f8_positive(in.linear_damping + in.angular_damping));
     bundle->isotropic = !bundle->fixed_inertia && !mask8_bits(f8_positive(in.anisotropic));
 
-    w3 velocity = in.velocity;
+    w3 falling = w3_keep(mask8_from_bits(in.falling), in.acceleration);
+    w3 velocity = w3_sub(in.velocity, w3_times(falling, step->h / 2));
     wm3 axes = wm3_from_quat(bundle->rotation);
-    f8 each_way = bundle->spin_per_momentum.x;
-    wsym inverse = bundle->isotropic ? (wsym){.xx = each_way, .yy = each_way, .zz = each_way}
-                                     : wsym_rotated(axes, solver_inverse_moments(bundle));
+    f8 each_way = bundle->spin_per_momentum.x * bundle->mobility;
+    wsym inverse =
+        bundle->isotropic
+            ? (wsym){.xx = each_way, .yy = each_way, .zz = each_way}
+            : wsym_rotated(axes, w3_scale(limit_inverse_moments(bundle->spin_per_momentum), bundle->mobility));
     w3 spin = wm3_apply(axes, w3_mul(bundle->spin_per_momentum, bundle->momentum));
     w3 angular_acceleration = wsym_apply(inverse, in.torque);
     if (bundle->fixed_inertia) apply_locks(store, bundle, &inverse, &spin);
+
+    // The less that a body's bounces lose, the more an error in its inertia shows.
+    f8 gyroscopic_spin = (1 - 0.9f * in.restitution) * (TUNING.gyroscopic_turn / step->dt);
+    mask8 is_gyroscope = f8_less(gyroscopic_spin * gyroscopic_spin, w3_length2(spin) * in.anisotropic);
+    // The least knock sets a needle spinning about its own axis.
+    mask8 is_needle =
+        f8_less(TUNING.needle_ratio * w3_smallest(bundle->spin_per_momentum), w3_largest(bundle->spin_per_momentum));
+    is_gyroscope |= is_needle & mask8_from_bits(in.falling);
+    w3 precession = w3_mul(bundle->spin_per_momentum,
+                           w3_cross(bundle->momentum, w3_mul(bundle->spin_per_momentum, bundle->momentum)));
+    float least_precession = TUNING.rolling_precession / (step->dt * step->dt);
+    uint32_t wobbling =
+        in.rolling & mask8_bits(f8_less(f8_splat(least_precession * least_precession), w3_length2(precession)));
+    bundle->rotates = in.jointed || wobbling || mask8_bits(is_gyroscope);
+    if (bundle->rotates) {
+        bundle->lost_spin = W3_ZERO;
+        bundle->start_rotation = bundle->rotation;
+        bundle->turned = w3_with(W3_ZERO, f8_splat(1));
+        mask8 is_slender = f8_less(2 * w3_smallest(bundle->spin_per_momentum), w3_largest(bundle->spin_per_momentum));
+        in.anisotropic += f8_keep((is_gyroscope | mask8_from_bits(in.jointed)) & is_slender, f8_splat(1));
+    }
 
     // The first substep's v' = kept * v + a h. Later substeps get theirs by repeating this change.
     lane_addresses previous = addresses_of_previous(bundle);
@@ -108,22 +155,21 @@ static void load_bundle(const tum_body_store *store, tum_body_bundle *bundle, co
     scatter_field(bundle, BODY(spin), w3_with(new_spin, inverse.xx));
 
     scatter_field(bundle, BODY(shift), w3_with(W3_ZERO, F8_ZERO));
-    scatter_field(bundle, BODY(turn), w3_with(W3_ZERO, F8_ZERO));
+    scatter_field(bundle, BODY(turn), w3_with(W3_ZERO, in.cornered));
     scatter_field(bundle, BODY(rotation), bundle->rotation);
     scatter_mobility(
         bundle,
         &(tum_mobility){.inverse_mass = in.inverse_mass, .inverse_inertia = inverse, .anisotropic = in.anisotropic});
-    mask8 was_supported = f8_positive(in.last_error);
-    scatter_field(bundle, BODY(acceleration), w3_with(w3_keep(~was_supported, in.acceleration), in.size));
-    scatter_field(bundle, BODY(start_velocity), w3_with(velocity, F8_ZERO));
+    scatter_field(bundle, BODY(acceleration), w3_with(falling, in.size));
+    scatter_field(bundle, BODY(start_velocity), w3_with(in.velocity, in.borne_mass));
     scatter_field(bundle, BODY(start_spin), w3_with(spin, F8_ZERO));
 }
 
 void TUM_LANES(tum_load_bodies)(const tum_body_store *store, tum_body_bundle *bundles, uint32_t count,
-                                const tum_step_context *step) {
+                                const tum_node *nodes, const tum_step_context *step) {
     for (uint32_t i = 0; i < count; i++) {
         if (i + 1 < count) prefetch_from_shards(store, &bundles[i + 1]);
-        load_bundle(store, &bundles[i], step);
+        load_bundle(store, &bundles[i], nodes ? nodes + (size_t)i * LANES : NULL, step);
     }
 }
 
@@ -145,18 +191,23 @@ static void rotate_anisotropic(tum_body_bundle *bundle, float h) {
     f8x4 before = gather_field(bundle, BODY(spin));
     wm3 axes = wm3_from_quat(bundle->rotation);
     w3 per_momentum = bundle->spin_per_momentum;
-    w3 inverse_moments = solver_inverse_moments(bundle);
-    w3 gained = w3_div(wm3_apply_transposed(axes, w3_sub(w3_of(before), previous_spin_of(bundle))), per_momentum);
+    w3 inverse_moments = w3_scale(limit_inverse_moments(per_momentum), bundle->mobility);
+    w3 change = w3_add(w3_sub(w3_of(before), previous_spin_of(bundle)), bundle->lost_spin);
+    w3 gained = w3_div(wm3_apply_transposed(axes, change), per_momentum);
     w3 impulse = wm3_apply(axes, w3_mul(gained, w3_div(per_momentum, inverse_moments)));
     bundle->momentum = w3_add(bundle->momentum, gained);
     bundle->momentum = clamp_by(bundle->momentum, w3_mul(per_momentum, bundle->momentum), TUM_MAX_SPIN);
-    rotate_freely(&bundle->rotation, &bundle->momentum, per_momentum, h);
+    rotate_freely(&bundle->turned, &bundle->momentum, per_momentum, h);
+    bundle->rotation = wquat_renormalize(wquat_mul(bundle->start_rotation, bundle->turned));
 
     axes = wm3_from_quat(bundle->rotation);
     w3 spin = wm3_apply(axes, w3_mul(per_momentum, bundle->momentum));
     wsym inverse = wsym_rotated(axes, inverse_moments);
     lane_addresses previous = addresses_of_previous(bundle);
-    f8_scatter(previous.of, BODY(spin), w3_with(w3_sub(spin, wsym_apply(inverse, impulse)), F8_ZERO));
+    w3 repeated = wsym_apply(inverse, impulse);
+    w3 short_of_spin = w3_sub(spin, repeated);
+    bundle->lost_spin = w3_sub(repeated, w3_sub(spin, short_of_spin));
+    f8_scatter(previous.of, BODY(spin), w3_with(short_of_spin, F8_ZERO));
 
     lane_addresses bodies = addresses_of_bodies(bundle);
     tum_mobility mobility = gather_mobility(bodies.of, F8_ZERO, before.w);
@@ -179,7 +230,8 @@ LANE_INLINE void rotate_isotropic(tum_body_bundle *bundle, float h) {
     half_angle series = half_angle_series(w3_length2(half));
     wquat turn = w3_with(w3_scale(half, series.sinc), series.cosine);
     for (; doublings > 0; doublings--) turn = wquat_renormalize(wquat_mul(turn, turn));
-    bundle->rotation = wquat_renormalize(wquat_mul(turn, bundle->rotation));
+    bundle->turned = wquat_renormalize(wquat_mul(turn, bundle->turned));
+    bundle->rotation = wquat_mul(bundle->turned, bundle->start_rotation);
     scatter_field(bundle, BODY(rotation), bundle->rotation);
 }
 
@@ -209,15 +261,22 @@ LANE_INLINE void warm_start_next_substep(tum_body_bundle *bundle, bool damped, b
     }
 }
 
+// Brings the velocities on from the middle of the last substep to its end: see `acceleration` in tum_solver_body.
+static void end_substeps(tum_body_bundle *bundle, float h) {
+    f8x4 velocity = gather_field(bundle, BODY(velocity));
+    w3 gain = w3_times(w3_of(gather_field(bundle, BODY(acceleration))), h / 2);
+    scatter_field(bundle, BODY(velocity), w3_with(w3_add(w3_of(velocity), gain), velocity.w));
+    if (bundle->rotates) bundle->substeps_turn = w3_of(gather_field(bundle, BODY(turn)));
+}
+
 void TUM_LANES(tum_integrate_bodies)(tum_body_bundle *bundles, uint32_t count, const tum_step_context *step,
                                      bool last) {
     float h = step->h;
-    bool articulated = step->articulated;
     for (tum_body_bundle *bundle = bundles; bundle < bundles + count; bundle++) {
         integrate_positions(bundle, h);
-        if (articulated && bundle->isotropic)
+        if (bundle->rotates && bundle->isotropic)
             rotate_isotropic(bundle, h);
-        else if (articulated)
+        else if (bundle->rotates)
             rotate_anisotropic(bundle, h);
 
         // With constant arguments, so that the usual case gets code of its own.
@@ -225,5 +284,6 @@ void TUM_LANES(tum_integrate_bodies)(tum_body_bundle *bundles, uint32_t count, c
             warm_start_next_substep(bundle, true, last);
         else
             warm_start_next_substep(bundle, false, false);
+        if (last) end_substeps(bundle, h);
     }
 }

@@ -1,7 +1,7 @@
 #include "core/solver/colouring.h"
 
 #include "core/solver/contact_bundle.h"
-#include "core/solver/joint_bundle.h"
+#include "core/solver/mechanism_groups.h"
 
 enum {
     COLOURS = 64,
@@ -120,7 +120,7 @@ typedef struct {
 
 static void fill_header(tum_bundle_header *header, const tum_ranked *entries, uint32_t count,
                         const batch_arrays *arrays) {
-    uint32_t read_only[2] = {ALL_LANES << count, ALL_LANES << count};
+    uint32_t read_only[2] = {0, 0};
     uint32_t one_point = 0;
     for (uint32_t lane = 0; lane < count; lane++) {
         const tum_constraint *constraint = &arrays->constraints[entries[lane].item];
@@ -136,13 +136,9 @@ static void fill_header(tum_bundle_header *header, const tum_ranked *entries, ui
             read_only[side] |= 1u << lane;
         }
     }
-    for (uint32_t lane = count; lane < LANES; lane++) {
-        header->items[lane] = arrays->blank;
-        header->bodies[0][lane] = (void *)&TUM_IMMOVABLE;
-        header->bodies[1][lane] = (void *)&TUM_IMMOVABLE;
-    }
     header->read_only[0] = (uint8_t)read_only[0];
     header->read_only[1] = (uint8_t)read_only[1];
+    leave_lanes_spare(header, count, arrays->blank);
     header->one_point = (uint8_t)one_point;
     header->count = (uint8_t)count;
     header->kind = kind_in(entries[0].rank);
@@ -180,7 +176,9 @@ void tum_pack_batch(const tum_plan *plan, const tum_batch *batch, tum_solver_bod
                     tum_colouring_scratch *scratch, tum_arena *arena, tum_workspace *space) {
     tum_constraint *constraints = batch->constraint_count ? plan->constraints.items + batch->first_constraint : NULL;
     colour_constraints(constraints, batch, scratch);
-    const tum_indices *kinematic_slots = &scratch->kinematic_slots;
+    tum_indices *kinematic_slots = &scratch->kinematic_slots;
+    uint32_t first_anchor = kinematic_slots->count;
+    tum_copy_kinematic_anchors(plan, batch, kinematic_slots);
     space->blank = (tum_contact){.normal = {0, 1, 0}, .size = 1};
     space->batch = batch;
     space->nodes = plan->nodes.items + batch->first_node;
@@ -200,4 +198,5 @@ void tum_pack_batch(const tum_plan *plan, const tum_batch *batch, tum_solver_bod
     space->kinematic = pack_bodies(arrays.kinematic, kinematic_slots->count, arena);
     for (uint32_t i = 0; i < kinematic_slots->count; i++)
         space->kinematic[i / LANES].slots[i % LANES] = kinematic_slots->items[i];
+    tum_pack_groups(plan, space, arrays.kinematic + first_anchor, arena);
 }

@@ -14,6 +14,16 @@ typedef struct {
     bool isotropic;         // every body is; preparing sets this
 } tum_bundle_header;
 
+// Those from `first` on get a blank item, between two bodies that can't move.
+static inline void leave_lanes_spare(tum_bundle_header *header, uint32_t first, void *blank) {
+    for (int side = 0; side < 2; side++) header->read_only[side] |= (uint8_t)(ALL_LANES << first);
+    for (uint32_t lane = first; lane < LANES; lane++) {
+        header->items[lane] = blank;
+        header->bodies[0][lane] = (void *)&TUM_IMMOVABLE;
+        header->bodies[1][lane] = (void *)&TUM_IMMOVABLE;
+    }
+}
+
 // Bundles differ in length by their kind, and lie one after another in whole cache lines.
 typedef struct {
     _Alignas(64) uint8_t bytes[64];
@@ -117,13 +127,19 @@ LANE_INLINE w3 relative_velocity(const tum_motion_pair *v, w3 arm_a, w3 arm_b) {
                   w3_add(w3_of(v->linear[1]), w3_cross(w3_of(v->angular[1]), arm_b)));
 }
 
-// Raises both bodies' `error` to this, from which their island's next substeps are chosen.
+// A tum_strain's fields come as x, y, z and w.
+LANE_INLINE void scatter_strain(const tum_bundle_header *header, int side, f8x4 strain) {
+    tum_cache_line dummy[3];
+    _Static_assert(sizeof dummy >= sizeof(tum_solver_body), "it stands for one");
+    void *copy[LANES];
+    f8_scatter(redirect_lanes(header->bodies[side], header->read_only[side], dummy, copy), BODY(strain), strain);
+}
+
+// Raises both bodies' error to this multiple of what is allowed.
 LANE_INLINE void report_error(const tum_bundle_header *header, f8 error) {
-    error = f8_min(error, f8_splat(1e9f));
     UNROLLED for (int side = 0; side < 2; side++) {
-        FOR_EACH_LANE(lane, ALL_LANES & ~header->read_only[side]) {
-            tum_solver_body *body = header->bodies[side][lane];
-            body->error = f_max(body->error, error[lane]);
-        }
+        f8x4 strain = f8_gather(header->bodies[side], BODY(strain));
+        strain.x = f8_max(error, strain.x); // in this order, a NaN is passed over
+        scatter_strain(header, side, strain);
     }
 }

@@ -48,9 +48,12 @@ typedef struct {
     bool corotating;  // some lane's bodies turn as one rigid body: see prepare_corotation
     bool rolling;     // some lane has rolling resistance
     bool overlapping; // some lane has overlap that is left to depenetration
-    // Some lane may bounce. Its contacts' `force` then holds, through the substeps, the speed at which each point is to
-    // leave if it is hit. That keeps a rare case out of the bundle, whose size bounds the solver's speed.
-    bool bouncing;
+    bool rotating;    // some body's inertia changes at each substep
+    bool drifting;    // some lane's arm follows its body: see prepare_drift
+    // Lanes, for the impact solver.
+    uint8_t watched;  // that may be struck within the tick
+    uint8_t struck;   // that have been: their contacts' `impulse` holds the impacts' so far
+    uint8_t supports; // that bore a load in the last tick
     w3 axis[3];
     w3 arm[2];              // from each body's centre to the centre of pressure
     f8 point_k[6];          // K's 3 by 3 block for the freedoms along the axes: see k_entry
@@ -61,7 +64,9 @@ typedef struct {
     f8 stick_mass[3];       // the inverse of K's tangential block: 11, 12 and 22
     f8 slide_mass;          // one mass for both tangents, no larger than either's
     point_row first;
+    // The substeps seldom read these.
     f8 centrifugal[3]; // m/s^2 along each axis
+    w3 drift;          // m/s: of a's arm
 
     // A bundle of one-point contacts ends here.
     f8 patch_k[15]; // the rest of K
@@ -213,8 +218,9 @@ LANE_INLINE void *const *contacts_with_point(const contact_bundle *c, const full
     return i ? full->items : c->header.items;
 }
 
-// Fills in a bundle from its contacts, and applies the last tick's forces. Returns TUM_HAS_BOUNCES and
+// Fills in a bundle from its contacts, and applies the last tick's forces. Returns TUM_HAS_IMPACTS and
 // TUM_HAS_OVERLAPS.
-TUM_KERNEL(uint32_t, tum_prepare_contacts, contact_bundle *c, const tum_step_context *step);
+TUM_KERNEL(uint32_t, tum_prepare_contacts, const tum_body_store *store, contact_bundle *c,
+           const tum_step_context *step);
 // Finds its effective masses again, for bodies that have been rotated since.
 TUM_KERNEL(void, tum_update_contact_masses, contact_bundle *c, const tum_step_context *step);

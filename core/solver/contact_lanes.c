@@ -1,18 +1,38 @@
 // The passes over contacts, after the one that prepares them: substeps, depenetration and relaxing. step_context.h has
 // the method, contact_bundle.h the freedoms, and contact_rows.h the rows that a pass solves.
 #include "core/solver/contact_rows.h"
+#include "core/solver/contact_strain.h"
 #include "core/solver/workspace.h"
-
-// With `damps_impacts`, a gap that `max_push_speed` would close in this time counts as closed, so that the point gets
-// the soft row and not the rigid, speculative one.
-static const float DAMPED_GAP_S = 2e-5f;
-static const float DEPENETRATED_SHARE = 0.3f; // of an overlap, in a tick
 
 // Takes out of `motion` what comes only of the two bodies turning together: see prepare_corotation. At t seconds into
 // the tick, `factor` is t for rates and t^2 / 2 for displacements.
 LANE_INLINE void add_corotation(const contact_bundle *c, f8 motion[FREEDOMS], float factor) {
     if (!c->corotating) return;
     UNROLLED for (int i = 0; i < 3; i++) motion[i] += c->centrifugal[i] * factor;
+}
+
+// Moves a's arm on to where the last substep has taken it: see contact_drift.h. The turn so far was made on the old
+// arm, and that substep's on one half way between. So what it would seem to add on the new one is taken out of the
+// separations and the anchor. With `repeats`, warm starting has just applied the impulses on the old arm, and they are
+// moved to the new.
+LANE_INLINE void drift_arm(contact_bundle *c, float h, bool repeats, int points) {
+    w3 by = w3_times(c->drift, h);
+    c->arm[0] = w3_add(c->arm[0], by);
+    f8x4 spin = f8_gather(c->header.bodies[0], BODY(spin));
+    w3 seeming = w3_cross(w3_sub(w3_of(f8_gather(c->header.bodies[0], BODY(turn))), w3_times(w3_of(spin), h / 2)), by);
+    f8 along[3] = {F8_ZERO, c->friction_impulse[0], c->friction_impulse[1]};
+    UNROLLED for (int i = 0; i < points; i++) {
+        point_at(c, i)->separation -= w3_dot(seeming, c->axis[NORMAL]);
+        along[NORMAL] += point_at(c, i)->impulse;
+    }
+    UNROLLED for (int i = 0; i < 2; i++) c->anchor[i] += w3_dot(seeming, c->axis[TANGENT_1 + i]);
+    if (!repeats) return;
+
+    tum_mobility mobility = gather_mobility(c->header.bodies[0], F8_ZERO, spin.w);
+    spin = plus(spin, wsym_apply(mobility.inverse_inertia, w3_cross(by, along_axes(c, along))));
+    tum_cache_line dummy;
+    void *copy[LANES];
+    f8_scatter(redirect_lanes(c->header.bodies[0], c->header.read_only[0], &dummy, copy), BODY(spin), spin);
 }
 
 // Manifolds are not found again within a tick. A point's separation now is its first, plus the bodies' displacements
@@ -22,6 +42,7 @@ LANE_INLINE void add_corotation(const contact_bundle *c, f8 motion[FREEDOMS], fl
 // Static friction is such a spring too. Its position error is the tangential displacement less the *anchor*, which is
 // the displacement at which the contact last stuck, so nothing creeps. `elapsed` is the seconds since the tick began.
 LANE_INLINE void substep(contact_bundle *c, const tum_step_context *step, float elapsed, int points, bool patch) {
+    if (c->drifting && elapsed > 0) drift_arm(c, step->h, true, points);
     visit s;
     f8 moved[FREEDOMS];
     tum_motion_pair displacements = gather_displacements(&c->header);
@@ -30,7 +51,7 @@ LANE_INLINE void substep(contact_bundle *c, const tum_step_context *step, float 
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
         f8 separation = row->separation + at_point(c, moved, i, patch);
-        mask8 apart = f8_less(step->damps_impacts ? c->max_push_speed * DAMPED_GAP_S : F8_ZERO, separation);
+        mask8 apart = f8_positive(separation);
         s.bias[i] =
             f8_select(apart, separation * step->inverse_h, f8_max(separation * step->bias_rate, -c->max_push_speed));
         s.mass[i] = f8_select(apart, row->mass, row->soft_mass);
@@ -46,6 +67,10 @@ LANE_INLINE void substep(contact_bundle *c, const tum_step_context *step, float 
     tum_motion_pair v = gather_velocities(&c->header);
     project(c, &v, s.rates, patch);
     add_corotation(c, s.rates, elapsed + step->h / 2);
+    if (c->drifting) { // it pushes on the arm as it is now, and aims at the substep's end, as a joint does
+        w3 curvature = w3_times(w3_cross(w3_of(v.angular[0]), c->drift), step->h / 2);
+        UNROLLED for (int i = 0; i < 3; i++) s.rates[i] += w3_dot(curvature, c->axis[i]);
+    }
     mask8 slides = solve_rows(c, &s, points, patch);
     apply_to_bodies(c, &v, s.impulses, patch);
 
@@ -58,7 +83,7 @@ LANE_INLINE void substep(contact_bundle *c, const tum_step_context *step, float 
 // Moves bodies part of the way out of the overlap that set_overlaps_aside hid from the springs. It is one Gauss-Seidel
 // sweep over the points as a substep is, but on displacements, so that velocities stay as they are. With `moved` as how
 // far a point has parted since the tick began,
-//     goal = min(DEPENETRATED_SHARE * overlap, max_push_speed * dt)
+//     goal = min(depenetrated_share * overlap, max_push_speed * dt)
 //     push = clamp(goal - moved, 0, 2 goal) / K.
 LANE_INLINE void depenetrate(contact_bundle *c, const tum_step_context *step, int points, bool patch) {
     f8 moved[FREEDOMS];
@@ -80,7 +105,7 @@ LANE_INLINE void depenetrate(contact_bundle *c, const tum_step_context *step, in
         point_row *row = point_at(c, i);
         f8 true_separation = f8_gather(contacts_with_point(c, &full, i), CONTACT_POINT(i)).w;
         f8 overlap = f8_keep(f8_less(f8_splat((float)i), count), row->separation - true_separation);
-        f8 goal = f8_min(DEPENETRATED_SHARE * overlap, most);
+        f8 goal = f8_min(TUNING.depenetrated_share * overlap, most);
         f8 push = row->mass * f8_clamp(goal - at_point(c, moved, i, patch), F8_ZERO, 2 * goal);
         row->separation -= overlap; // from here on it is the true one
         pushes[NORMAL] += push;
@@ -99,43 +124,38 @@ LANE_INLINE void depenetrate(contact_bundle *c, const tum_step_context *step, in
 
 // ---- Storing what the substeps found, for the next tick
 
-// What storing the points has found, for storing the rest.
-typedef struct {
-    f8 forces[TUM_MANIFOLD_POINTS];
-    f8 yielding;  // m/s: the greatest compliance * impulse; divided by bias_rate, the spring's depth under that load
-    f8 magnitude; // the sum of the sizes of all that is stored, so that one comparison finds a NaN or overflow
-    mask8 bounced;
-} stored_points;
-
 // Stores each point's separation, and turns its row into the one for relaxing. That is rigid, and doesn't push out of
-// an overlap. A point was *hit* if it took any normal impulse in this tick's substeps. Then
-//     a point that was hit, and is to bounce, leaves at the speed that prepare_bounces put in the contact's `force`;
+// an overlap. A point was *hit* if it took any normal impulse in this tick. Then
 //     one that overlaps may take back what it gave in earlier substeps, to lose the speed of pushing out;
 //     one that was hit and is apart again may close its gap, as in a substep;
-//     any other is left out.
-LANE_INLINE stored_points store_points(contact_bundle *c, const full_contacts *full, const f8 moved[FREEDOMS], f8 count,
-                                       float inverse_h, int points, bool patch) {
+//     any other is left out, as is one that was not hit and may bounce in the next tick.
+LANE_INLINE stored_points store_points(contact_bundle *c, const full_contacts *full, const f8 moved[FREEDOMS],
+                                       contact_scalars scalars, const tum_step_context *step, int points, bool patch) {
+    f8 count = scalars.point_count;
     stored_points out = {0};
-    f8x4 speeds = c->bouncing ? f8_gather(c->header.items, CONTACT(force)) : (f8x4){0};
-    const f8 leaving[TUM_MANIFOLD_POINTS] = {speeds.x, speeds.y, speeds.z, speeds.w};
+    mask8 may_bounce = f8_positive(f8_gather(c->header.items, CONTACT(offset)).w);
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
         f8 separation = row->separation + at_point(c, moved, i, patch);
         f8x4 point = f8_gather(contacts_with_point(c, full, i), CONTACT_POINT(i));
+        if (c->drifting) point = plus(point, w3_times(c->drift, step->dt));
         point.w = separation;
         f8_scatter(contacts_with_point(c, full, i), CONTACT_POINT(i), point);
 
-        mask8 was_hit = f8_positive(row->earlier_impulse + row->impulse);
-        mask8 bounces = was_hit & f8_positive(leaving[i]);
-        mask8 overlaps = f8_less(separation, F8_ZERO);
-        out.forces[i] = f8_keep(~bounces, row->impulse * inverse_h);
+        out.forces[i] = row->impulse * step->inverse_h;
+        out.load += out.forces[i];
         out.magnitude += f8_keep(f8_less(f8_splat((float)i), count), f8_abs(out.forces[i]) + f8_abs(separation));
-        out.yielding = f8_max(out.yielding, f8_keep(overlaps & ~bounces, row->compliance * row->impulse));
-        out.bounced |= bounces;
+        // An impact has load and no depth, and a body that was made inside another has depth and no load.
+        out.depth = f8_max(out.depth, f8_min(-separation, row->compliance * row->impulse * (1 / step->bias_rate)));
+        mask8 is_touching = f8_less(separation, TUNING.impact_gap * scalars.size);
+        out.touching += f8_keep(is_touching & f8_less(f8_splat((float)i), count), f8_splat(1));
+        out.pressing += f8_keep(f8_positive(row->impulse), f8_splat(1));
 
-        row->mass = f8_keep(was_hit | overlaps, row->mass);
-        row->least_rate = f8_select(bounces, leaving[i], -f8_max(separation, F8_ZERO) * inverse_h);
-        row->least_impulse = f8_keep(overlaps & ~bounces, -f8_max(row->earlier_impulse, F8_ZERO));
+        mask8 was_hit = f8_positive(row->earlier_impulse + row->impulse);
+        mask8 overlaps = f8_less(separation, F8_ZERO);
+        row->mass = f8_keep(was_hit | (overlaps & ~may_bounce), row->mass);
+        row->least_rate = -f8_max(separation, F8_ZERO) * step->inverse_h;
+        row->least_impulse = f8_keep(overlaps, -f8_max(row->earlier_impulse, F8_ZERO));
     }
     return out;
 }
@@ -154,8 +174,28 @@ LANE_INLINE w3 along_tangents(const contact_bundle *c, f8 first, f8 second) {
     return w3_add_scaled(w3_scale(c->axis[TANGENT_1], first), c->axis[TANGENT_2], second);
 }
 
+// A face that lies pressed on another keeps its points however the two sway, since other points would carry its load
+// a little differently, and each change would jolt it. So its manifold is turned along with it, and only true sliding
+// and twisting count in full against the cache. Returns the error that is added in place of `usual`.
+LANE_INLINE f8 carry_faces(contact_bundle *c, const full_contacts *full, const tum_motion_pair *displacements,
+                           const f8 moved[FREEDOMS], mask8 is_face, f8 radius, f8 usual, int points) {
+    void *const *items = c->header.items;
+    w3 turn = w3_keep(is_face, w3_of(displacements->angular[0]));
+    UNROLLED for (int i = 0; i < points; i++) {
+        f8x4 point = f8_gather(contacts_with_point(c, full, i), CONTACT_POINT(i));
+        f8_scatter(contacts_with_point(c, full, i), CONTACT_POINT(i), plus(point, w3_cross(turn, w3_of(point))));
+    }
+    w3 normal = w3_add(c->axis[NORMAL], w3_cross(w3_keep(is_face, w3_of(displacements->angular[1])), c->axis[NORMAL]));
+    normal = w3_select(is_face, w3_scale(normal, 1 / w3_length(normal)), normal);
+    f8_scatter(items, CONTACT(normal), w3_with(normal, f8_gather(items, CONTACT(normal)).w));
+
+    w3 slid = w3_add(along_tangents(c, c->anchor[0], c->anchor[1]), w3_of(f8_gather(items, CONTACT(slip))));
+    f8 error = w3_length(slid) + f8_abs(moved[TWIST]) * radius + TUNING.swaying_share * usual;
+    return f8_select(is_face, f8_min(error, usual), usual);
+}
+
 // Keeps the last substep's impulses, as forces, to warm start the next tick. What relaxing adds is no steady load, and
-// is not kept. Nor is the normal force of a point that bounces, or any friction of a contact that has such a point.
+// is not kept.
 LANE_INLINE void store_contacts(contact_bundle *c, const tum_motion_pair *v, const tum_step_context *step, int points,
                                 bool patch) {
     void *const *items = c->header.items;
@@ -166,13 +206,10 @@ LANE_INLINE void store_contacts(contact_bundle *c, const tum_motion_pair *v, con
     project(c, &displacements, moved, patch);
     add_corotation(c, moved, step->dt * step->dt / 2);
     contact_scalars scalars = gather_scalars(c);
-    stored_points stored = store_points(c, &full, moved, scalars.point_count, step->inverse_h, points, patch);
-    // The error is the spring's depth as a share of the contact's size. Depth goes as the square of the substep, so it
-    // is scaled to what it would be at one substep a tick.
-    report_error(&c->header,
-                 stored.yielding * ((float)(step->substeps * step->substeps) / step->bias_rate) / scalars.size);
+    stored_points stored = store_points(c, &full, moved, scalars, step, points, patch);
+    report_strain(c, v, &stored, scalars, step, points, patch);
 
-    f8 per_s = f8_keep(~stored.bounced, f8_splat(step->inverse_h));
+    f8 per_s = f8_splat(step->inverse_h);
     w3 friction = along_tangents(c, c->friction_impulse[0] * per_s, c->friction_impulse[1] * per_s);
     f8 twist = patch ? c->twist_impulse * per_s : F8_ZERO;
     w3 slip = along_tangents(c, moved[TANGENT_1] - c->anchor[0], moved[TANGENT_2] - c->anchor[1]);
@@ -182,10 +219,14 @@ LANE_INLINE void store_contacts(contact_bundle *c, const tum_motion_pair *v, con
         friction = w3_add(friction, w3_cross(turn, friction));
         slip = w3_add(slip, w3_cross(turn, slip));
     }
-    // A bounce adds a whole radius, so that the manifold is found again.
-    f8 cache_error = f8_gather(items, CONTACT(slip)).w +
-                     added_cache_error(c, &displacements, v, scalars.radius, step->dt) +
-                     f8_keep(stored.bounced, scalars.radius);
+    f8 added_error = added_cache_error(c, &displacements, v, scalars.radius, step->dt);
+    mask8 is_face = f8_less(f8_splat(2), stored.pressing) & f8_less(added_error, TUNING.impact_gap * scalars.size);
+    if (c->drifting) is_face &= ~f8_positive(w3_length2(c->drift));
+    if (points > 2 && mask8_bits(is_face))
+        added_error = carry_faces(c, &full, &displacements, moved, is_face, scalars.radius, added_error, points);
+    // An impact adds a whole radius, so that the manifold is found again.
+    f8 cache_error =
+        f8_gather(items, CONTACT(slip)).w + added_error + f8_keep(mask8_from_bits(c->struck), scalars.radius);
     f8x4 old_offset = f8_gather(items, CONTACT(offset));
     w3 offset = w3_add(w3_of(old_offset), w3_sub(w3_of(displacements.linear[0]), w3_of(displacements.linear[1])));
 
@@ -204,20 +245,38 @@ LANE_INLINE void store_contacts(contact_bundle *c, const tum_motion_pair *v, con
     FOR_EACH_LANE(lane, diverged) { tum_reset_contact(items[lane]); }
 }
 
-// The normal impulse over the whole tick, for events.
-LANE_INLINE void store_total_impulse(contact_bundle *c, int points) {
+// The normal impulse over the whole tick, for events. Returns the substeps' part of it, times a's radius.
+LANE_INLINE f8 store_total_impulse(contact_bundle *c, int points) {
+    f8x4 scalars = f8_gather(c->header.items, CONTACT(impulse));
     f8 total = F8_ZERO;
     UNROLLED for (int i = 0; i < points; i++) total +=
         f8_max(point_at(c, i)->earlier_impulse + point_at(c, i)->impulse, F8_ZERO);
-    f8x4 scalars = f8_gather(c->header.items, CONTACT(impulse));
-    scalars.x = f8_min(total, f8_splat(TUM_MAX_LOAD));
+    scalars.x = f8_min(total + f8_keep(mask8_from_bits(c->struck), scalars.x), f8_splat(TUM_MAX_LOAD));
     f8_scatter(c->header.items, CONTACT(impulse), scalars);
+    return total * scalars.z;
+}
+
+// A real corner touches over a small spot, whose friction stops a body that spins on it. That torque is so small that
+// once a tick will do. `leverage` is the tick's normal impulse times a's radius.
+LANE_INLINE void resist_spin_on_corners(contact_bundle *c, tum_motion_pair *v, f8 leverage) {
+    f8 limit = TUNING.corner_spot * c->friction * leverage * f8_gather(c->header.bodies[0], BODY(turn)).w;
+    if (!mask8_bits(f8_positive(limit))) return;
+    tum_mobility mobility[2];
+    gather_mobilities(&c->header, v, mobility);
+    w3 normal = c->axis[NORMAL];
+    w3 response[2] = {wsym_apply(mobility[0].inverse_inertia, normal), wsym_apply(mobility[1].inverse_inertia, normal)};
+    f8 rate = w3_dot(w3_sub(w3_of(v->angular[0]), w3_of(v->angular[1])), normal);
+    f8 mass = f8_inverse_or_zero(w3_dot(w3_add(response[0], response[1]), normal));
+    f8 impulse = f8_clamp(-mass * rate, -limit, limit);
+    v->angular[0] = plus(v->angular[0], w3_scale(response[0], impulse));
+    v->angular[1] = minus(v->angular[1], w3_scale(response[1], impulse));
 }
 
 // Changes only velocities: the bodies have ended their paths. store_points tells what each point aims at.
-LANE_INLINE void relax(contact_bundle *c, const tum_step_context *step, tum_pass pass, int points, bool patch) {
+LANE_INLINE void relax(contact_bundle *c, const tum_step_context *step, int points, bool patch) {
+    if (c->drifting) drift_arm(c, step->h, false, points);
     tum_motion_pair v = gather_velocities(&c->header);
-    if (pass.number == 0) store_contacts(c, &v, step, points, patch);
+    store_contacts(c, &v, step, points, patch);
     visit s;
     UNROLLED for (int i = 0; i < points; i++) {
         const point_row *row = point_at(c, i);
@@ -232,8 +291,11 @@ LANE_INLINE void relax(contact_bundle *c, const tum_step_context *step, tum_pass
     project(c, &v, s.rates, patch);
     add_corotation(c, s.rates, step->dt);
     solve_rows(c, &s, points, patch);
+    f8 leverage = store_total_impulse(c, points);
+    f8 pressing = F8_ZERO;
+    UNROLLED for (int i = 0; i < points; i++) pressing += f8_keep(f8_positive(point_at(c, i)->impulse), f8_splat(1));
+    resist_spin_on_corners(c, &v, f8_keep(f8_less(pressing, f8_splat(2)), leverage));
     apply_to_bodies(c, &v, s.impulses, patch);
-    if (pass.last) store_total_impulse(c, points);
 }
 
 // ---- A pass over a batch
@@ -243,19 +305,13 @@ PREFETCHER prefetch_next_bundle(const tum_cache_line *next, tum_constraint_kind 
     if (pass != TUM_SUBSTEP) prefetch_items(next, tum_contact_bytes(is_one_point) / sizeof *next);
     // The processor's own prefetching can't follow the order in which a short bundle is read.
     if (pass != TUM_DEPENETRATE && is_one_point)
-        for (size_t at = 0; at < contact_bundle_lines(TUM_ONE_POINT_CONTACT); at++) __builtin_prefetch(next + at, 1);
+        for (size_t at = 0; at < cache_lines_for(offsetof(contact_bundle, centrifugal)); at++)
+            __builtin_prefetch(next + at, 1);
 }
 
-// Whether the bodies have been rotated since the last pass. Only those in a batch with joints are, at every substep,
-// and a slender one's inertia along a row then changes greatly.
-static bool have_rotated(const tum_step_context *step, tum_pass pass) {
-    if (!step->articulated) return false;
-    return pass.kind == TUM_SUBSTEP ? pass.number > 0 : pass.kind == TUM_RELAX && pass.number == 0;
-}
-
-uint32_t TUM_LANES(tum_solve_contacts)(tum_workspace *space, tum_pass pass) {
+uint32_t TUM_LANES(tum_solve_contacts)(const tum_body_store *store, tum_workspace *space, tum_pass pass) {
     const tum_step_context step = space->step; // a copy, which the compiler knows that no scatter changes
-    bool rotated = have_rotated(&step, pass);
+    bool have_moved = pass.kind == TUM_RELAX || (pass.kind == TUM_SUBSTEP && pass.number > 0);
     uint32_t extras = 0;
     const tum_cache_line *end = space->end;
     for (tum_cache_line *line = space->contacts; line < end;) {
@@ -263,15 +319,16 @@ uint32_t TUM_LANES(tum_solve_contacts)(tum_workspace *space, tum_pass pass) {
         assert(tum_is_contact_kind(c->header.kind));
         line += contact_bundle_lines(c->header.kind);
         if (line < end) prefetch_next_bundle(line, c->header.kind, pass.kind);
-        if (rotated && !c->header.isotropic) TUM_LANES(tum_update_contact_masses)(c, &step);
+        // A slender body's inertia along a row changes greatly as it turns.
+        if (have_moved && c->rotating) TUM_LANES(tum_update_contact_masses)(c, &step);
 
         switch (pass.kind) {
-        case TUM_PREPARE: extras |= TUM_LANES(tum_prepare_contacts)(c, &step); break;
+        case TUM_PREPARE: extras |= TUM_LANES(tum_prepare_contacts)(store, c, &step); break;
         case TUM_SUBSTEP: FOR_SIZE_OF(c, substep, c, &step, (float)pass.number * step.h); break;
         case TUM_DEPENETRATE:
             if (c->overlapping) FOR_SIZE_OF(c, depenetrate, c, &step);
             break;
-        case TUM_RELAX: FOR_SIZE_OF(c, relax, c, &step, pass); break;
+        case TUM_RELAX: FOR_SIZE_OF(c, relax, c, &step); break;
         }
     }
     return extras;

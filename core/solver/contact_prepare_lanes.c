@@ -1,17 +1,8 @@
 // The first pass over contacts: arms, effective masses, warm starting, and what is set up for bounces and overlaps.
 // contact_bundle.h has the freedoms and K.
 #include "core/solver/contact_bundle.h"
-
-// Most of these are in units of the contact's `size`.
-static const float PUSH_SIZES_PER_S = 3;          // see `max_push_speed`
-static const float DAMPED_PUSH_SIZES_PER_S = 100; // the same, where softness is to absorb an impact
-static const float EMBEDDED_SIZES = 0.1f;         // a body this deep in something immovable is embedded
-static const float TOLERANCE_SIZES_PER_TICK = 0.005f;
-static const float NEW_CONTACT_TOLERANCE_M_PER_S = 0.005f; // tighter, since there is no warm start to finish the job
-static const float SPRING_DEPTH_FACTOR = 1.5f; // a spring is given up to this many times its depth under its load,
-static const float SPRING_DEPTH_SIZES = 5e-4f; // and this much more
-static const float LEAST_BOUNCE_M_PER_S = 0.02f;
-static const float TWIST_ARM_SHARE = 0.6f; // pressure spread over a face acts nearer its centre than at its corners
+#include "core/solver/contact_drift.h"
+#include "core/solver/impact_speed.h"
 
 // What is read of the contacts' points, and needed only while preparing.
 typedef struct {
@@ -84,11 +75,24 @@ LANE_INLINE void find_k(contact_bundle *c, const tum_mobility mobility[2], int f
 // 1 / k, or 0 where k is tiny beside `scale`: locks have left the row all but unable to move anything.
 LANE_INLINE f8 mass_from(f8 k, f8 scale) { return f8_keep(f8_less(1e-6f * scale, k), f8_inverse_or_zero(k)); }
 
+// The inverse effective mass along the normal at the middle of a patch's points.
+LANE_INLINE f8 k_at_middle(contact_bundle *c, f8 count, int points) {
+    f8 lever[2] = {F8_ZERO, F8_ZERO};
+    UNROLLED for (int i = 0; i < points; i++) {
+        f8 share = f8_keep(f8_less(f8_splat((float)i), count), 1 / count);
+        lever[0] += in_patch(c, i)->lever[0] * share;
+        lever[1] += in_patch(c, i)->lever[1] * share;
+    }
+    return K(NORMAL, NORMAL) + lever[0] * (2 * K(NORMAL, TILT_1) + lever[0] * K(TILT_1, TILT_1)) +
+           lever[1] * (2 * K(NORMAL, TILT_2) + 2 * lever[0] * K(TILT_1, TILT_2) + lever[1] * K(TILT_2, TILT_2));
+}
+
 // A point's row is (1, lever_1, lever_2) in the normal and the two tilts. K times that is its response, and the row
 // times its response is its own k.
 LANE_INLINE void find_point_masses(contact_bundle *c, const tum_mobility mobility[2], f8 count, float softness,
                                    int points, bool patch) {
     f8 scale = w3_largest(w3_add(mobility[0].inverse_mass, mobility[1].inverse_mass));
+    f8 together = patch ? count * k_at_middle(c, count, points) : F8_ZERO;
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
         f8 k = K(NORMAL, NORMAL);
@@ -102,7 +106,7 @@ LANE_INLINE void find_point_masses(contact_bundle *c, const tum_mobility mobilit
             k = point->response[0] + lever_1 * point->response[1] + lever_2 * point->response[2];
         }
         // Points close together are springs in parallel, which must not add up to a stiffer one than is stable.
-        row->compliance = softness * (patch ? f8_max(k, count * K(NORMAL, NORMAL)) : k);
+        row->compliance = softness * (patch ? f8_max(k, together) : k);
         row->mass = f8_keep(f8_less(f8_splat((float)i), count), mass_from(k, scale));
         row->soft_mass = f8_keep(f8_positive(row->mass), f8_inverse_or_zero(k + row->compliance));
     }
@@ -160,7 +164,7 @@ LANE_INLINE void prepare_points(contact_bundle *c, const manifold_lanes *m, floa
         patch_point *point = in_patch(c, i);
         point->lever[0] = lever_1;
         point->lever[1] = lever_2;
-        point->twist_arm = TWIST_ARM_SHARE * f8_sqrt(lever_1 * lever_1 + lever_2 * lever_2);
+        point->twist_arm = TUNING.twist_arm * f8_sqrt(lever_1 * lever_1 + lever_2 * lever_2);
     }
 }
 
@@ -179,6 +183,8 @@ LANE_INLINE void prepare_friction(contact_bundle *c, const manifold_lanes *m, fl
     c->rolling_impulse[1] = F8_ZERO;
     c->rolling = mask8_bits(f8_positive(c->rolling_arm));
     if (!c->rolling) return;
+    // Its resistance to spinning shares friction's limit, which so can't be nothing.
+    c->friction = f8_max(c->friction, f8_keep(f8_positive(c->rolling_arm), f8_splat(1e-6f)));
     w3 torque = w3_keep(f8_positive(c->rolling_arm), w3_of(f8_gather(m->full.items, CONTACT(rolling_torque))));
     UNROLLED for (int i = 0; i < 2; i++) c->rolling_impulse[i] = w3_dot(torque, c->axis[TANGENT_1 + i]) * h;
 }
@@ -229,11 +235,14 @@ LANE_INLINE void prepare_corotation(contact_bundle *c, const tum_motion_pair *st
 // A spring that pushed out of a deep overlap would throw the bodies apart. At rest under the last tick's load, it would
 // be compliance * impulse / bias_rate deep (step_context.h, with v = 0). So each point's separation is clamped to a
 // little more than that depth, and the rest of the overlap is left to the pass of depenetration.
-LANE_INLINE void set_overlaps_aside(contact_bundle *c, f8 size, mask8 is_b_movable, float bias_rate, int points) {
+LANE_INLINE void set_overlaps_aside(contact_bundle *c, f8 size, mask8 is_b_movable, mask8 is_uneven, float bias_rate,
+                                    int points) {
     f8 yielding = F8_ZERO;
     UNROLLED for (int i = 0; i < points; i++) yielding =
         f8_max(yielding, point_at(c, i)->compliance * point_at(c, i)->impulse);
-    f8 least_separation = yielding * (-SPRING_DEPTH_FACTOR / bias_rate) - SPRING_DEPTH_SIZES * size;
+    f8 least_separation = yielding * (-TUNING.spring_depth_factor / bias_rate) - TUNING.spring_depth * size;
+    least_separation =
+        f8_min(least_separation, f8_keep(mask8_from_bits(c->supports) & is_uneven, -TUNING.support_depth * size));
     f8 overlap = F8_ZERO;
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
@@ -241,42 +250,66 @@ LANE_INLINE void set_overlaps_aside(contact_bundle *c, f8 size, mask8 is_b_movab
         row->separation = f8_max(row->separation, least_separation);
     }
     c->overlapping = mask8_bits(f8_positive(overlap));
-    uint32_t embedded = mask8_bits(f8_less(EMBEDDED_SIZES * size, overlap) & ~is_b_movable) & ~c->header.read_only[0];
+    uint32_t embedded =
+        mask8_bits(f8_less(TUNING.embedded_depth * size, overlap) & ~is_b_movable) & ~c->header.read_only[0];
     FOR_EACH_LANE(lane, embedded) {
         tum_solver_body *a = c->header.bodies[0][lane];
         a->embedded = 1;
     }
 }
 
-// Only a contact that bore no load in the last tick can bounce. A point that closes a gap g at speed u, with the
-// acceleration a, lands at sqrt(u^2 + 2 a g), and is to leave at the restitution times that. So a bounce's height
-// doesn't depend on when in the tick it lands. The substeps only stop the point, and relaxing gives it that speed. A
-// landing slower than two ticks of falling is a body coming to rest. Returns whether any point may bounce.
-LANE_INLINE bool prepare_bounces(contact_bundle *c, const manifold_lanes *m, f8 restitution,
-                                 const tum_step_context *step, int points) {
-    mask8 able = f8_positive(restitution) & ~f8_positive(m->load);
-    if (!mask8_bits(able)) return false;
-    w3 acceleration_a = w3_of(f8_gather(c->header.bodies[0], BODY(acceleration)));
-    w3 acceleration_b = w3_of(f8_gather(c->header.bodies[1], BODY(acceleration)));
-    f8 closing = w3_dot(w3_sub(acceleration_b, acceleration_a), c->axis[NORMAL]);
-    f8 falling = 2 * step->dt * f8_abs(w3_dot(w3_splat(step->gravity), c->axis[NORMAL]));
-    f8 least = f8_max(f8_splat(LEAST_BOUNCE_M_PER_S), falling);
-
-    uint32_t any = 0;
-    f8 leaving[TUM_MANIFOLD_POINTS] = {0};
-    UNROLLED for (int i = 0; i < points; i++) {
-        f8 approach = f8_max(m->approach[i], F8_ZERO);
-        f8 gap = f8_max(point_at(c, i)->separation, F8_ZERO);
-        f8 landing = f8_sqrt(f8_max(approach * approach + 2 * closing * gap, F8_ZERO));
-        mask8 bounces = able & m->present[i] & f8_less(least, landing);
-        leaving[i] = f8_keep(bounces, restitution * landing);
-        any |= mask8_bits(bounces);
+// Picks the lanes that have a loaded, cornered body a turning on b. Moving only a's arm would not keep angular momentum
+// exactly, so in what floats free neither moves.
+LANE_INLINE void prepare_drift(const tum_body_store *store, contact_bundle *c, const tum_motion_pair *start, float dt) {
+    w3 spin = w3_sub(w3_of(start->angular[0]), w3_of(start->angular[1]));
+    f8 turn2 = w3_length2(spin) * (dt * dt) * f8_gather(c->header.bodies[0], BODY(turn)).w;
+    mask8 is_followed = f8_less(f8_splat(TUNING.least_followed_turn * TUNING.least_followed_turn), turn2) &
+                        f8_less(turn2, f8_splat(TUNING.most_followed_turn * TUNING.most_followed_turn));
+    uint32_t lanes = mask8_bits(is_followed) & c->supports & ~c->header.read_only[0];
+    c->drifting = lanes;
+    if (!lanes) return;
+    c->drift = W3_ZERO;
+    FOR_EACH_LANE(lane, lanes) {
+        const tum_solver_body *a = c->header.bodies[0][lane];
+        if (!a->grounded) continue;
+        v3 drift = tum_arm_drift(tum_body_in_slot(store, a->slot)->props, a->rotation, w3_lane(&spin, lane),
+                                 w3_lane(&c->arm[0], lane), w3_lane(&c->axis[NORMAL], lane), dt);
+        w3_set_lane(&c->drift, lane, drift);
     }
-    if (any) f8_scatter(c->header.items, CONTACT(force), (f8x4){leaving[0], leaving[1], leaving[2], leaving[3]});
-    return any;
 }
 
-LANE_INLINE void prepare(contact_bundle *c, const tum_step_context *step, int points, bool patch) {
+// The lanes that may close fast enough for the impact solver, which decides for itself. The least speed is halved here,
+// to allow for what the substeps add. A heavy body strikes a light one that moves with it as soon as that is stopped.
+LANE_INLINE uint32_t lanes_to_watch(contact_bundle *c, const manifold_lanes *m, const tum_motion_pair *start,
+                                    f8 mass_ratio, f8 restitution, f8 size, const tum_step_context *step, int points) {
+    mask8 bounces = f8_positive(restitution) & ~mask8_from_bits(c->supports);
+    mask8 is_uneven = f8_less(f8_splat(TUNING.even_mass_ratio), mass_ratio);
+    f8 hard = hard_speeds(mass_ratio, size, step->gravity);
+    f8 least = f8_select(bounces, f8_splat(TUNING.least_bounce_speed), hard) / 2;
+
+    f8 more = F8_ZERO;
+    if (mask8_bits(bounces | is_uneven)) {
+        w3 acceleration_a = w3_of(f8_gather(c->header.bodies[0], BODY(acceleration)));
+        w3 acceleration_b = w3_of(f8_gather(c->header.bodies[1], BODY(acceleration)));
+        f8 gain = w3_dot(w3_sub(acceleration_b, acceleration_a), c->axis[NORMAL]) * step->dt;
+        f8 together = f8_min(f8_abs(w3_dot(w3_of(start->linear[0]), c->axis[NORMAL])),
+                             f8_abs(w3_dot(w3_of(start->linear[1]), c->axis[NORMAL])));
+        more = f8_max(gain, F8_ZERO) + f8_keep(is_uneven | bounces, together);
+        // As bodies turn, so do their points' velocities. A bounce that is missed loses energy by its restitution
+        // squared.
+        f8 spin = w3_sum(w3_abs(w3_of(start->angular[0]))) + w3_sum(w3_abs(w3_of(start->angular[1])));
+        more += f8_keep(bounces, restitution * restitution * spin * w3_length(c->arm[0]));
+    }
+    uint32_t closes = 0;
+    UNROLLED for (int i = 0; i < points; i++) {
+        f8 speed = m->approach[i] + more;
+        closes |= mask8_bits(f8_less(least, speed) & f8_less(point_at(c, i)->separation, speed * (2 * step->dt)));
+    }
+    return closes & ((1u << c->header.count) - 1);
+}
+
+LANE_INLINE void prepare(const tum_body_store *store, contact_bundle *c, const tum_step_context *step, int points,
+                         bool patch) {
     f8x4 normal_and_friction = f8_gather(c->header.items, CONTACT(normal));
     f8x4 offset_and_restitution = f8_gather(c->header.items, CONTACT(offset));
     contact_scalars scalars = gather_scalars(c);
@@ -284,7 +317,7 @@ LANE_INLINE void prepare(contact_bundle *c, const tum_step_context *step, int po
     c->axis[TANGENT_1] = w3_perpendicular(c->axis[NORMAL]);
     c->axis[TANGENT_2] = w3_cross(c->axis[NORMAL], c->axis[TANGENT_1]);
     c->friction = normal_and_friction.w;
-    c->max_push_speed = (step->damps_impacts ? DAMPED_PUSH_SIZES_PER_S : PUSH_SIZES_PER_S) * scalars.size;
+    c->max_push_speed = TUNING.push_speed * scalars.size;
     c->rolling = false;
 
     tum_motion_pair start = gather_motions(&c->header, BODY(start_velocity), BODY(start_spin));
@@ -294,8 +327,8 @@ LANE_INLINE void prepare(contact_bundle *c, const tum_step_context *step, int po
     find_full_contacts(c, &m.full, patch);
     read_points(c, &m, &start, points);
     if (patch)
-        c->tolerance = f8_select(f8_positive(m.load), scalars.size * (TOLERANCE_SIZES_PER_TICK / step->dt),
-                                 f8_splat(NEW_CONTACT_TOLERANCE_M_PER_S));
+        c->tolerance = f8_select(f8_positive(m.load), scalars.size * (TUNING.patch_tolerance / step->dt),
+                                 f8_splat(TUNING.new_patch_tolerance));
     c->arm[0] = center_of_pressure(c, &m, points, step->dt);
     c->arm[1] = w3_add(c->arm[0], m.offset);
 
@@ -303,19 +336,24 @@ LANE_INLINE void prepare(contact_bundle *c, const tum_step_context *step, int po
     tum_mobility mobility[2];
     gather_mobilities(&c->header, &v, mobility);
     c->header.isotropic = are_isotropic(mobility);
+    c->rotating = mask8_bits(f8_less(f8_splat(1), f8_max(mobility[0].anisotropic, mobility[1].anisotropic)));
     prepare_points(c, &m, step->h, points, patch);
     prepare_friction(c, &m, step->h, patch);
     find_masses(c, mobility, m.count, step->softness, points, patch);
     prepare_corotation(c, &start, m.offset, step->dt);
     warm_start(c, &v, points, patch);
 
-    // Moving bodies apart would pull their joints open, so in a batch with joints the springs do it all.
-    c->overlapping = false;
-    if (!step->articulated) set_overlaps_aside(c, scalars.size, is_movable(&mobility[1]), step->bias_rate, points);
-    c->bouncing = prepare_bounces(c, &m, offset_and_restitution.w, step, points);
+    c->supports = (uint8_t)mask8_bits(f8_less(f8_splat(TUNING.support_acceleration), m.load * K(NORMAL, NORMAL)));
+    f8 mass_ratio = f8_max(start.linear[0].w, start.linear[1].w) * f8_max(v.linear[0].w, v.linear[1].w);
+    mask8 is_uneven = f8_less(f8_splat(TUNING.even_mass_ratio), mass_ratio);
+    set_overlaps_aside(c, scalars.size, is_movable(&mobility[1]), is_uneven, step->bias_rate, points);
+    c->watched =
+        (uint8_t)lanes_to_watch(c, &m, &start, mass_ratio, offset_and_restitution.w, scalars.size, step, points);
+    c->struck = 0;
+    prepare_drift(store, c, &start, step->dt);
 }
 
-uint32_t TUM_LANES(tum_prepare_contacts)(contact_bundle *c, const tum_step_context *step) {
-    FOR_SIZE_OF(c, prepare, c, step);
-    return (c->bouncing ? TUM_HAS_BOUNCES : 0) | (c->overlapping ? TUM_HAS_OVERLAPS : 0);
+uint32_t TUM_LANES(tum_prepare_contacts)(const tum_body_store *store, contact_bundle *c, const tum_step_context *step) {
+    FOR_SIZE_OF(c, prepare, store, c, step);
+    return (c->watched ? TUM_HAS_IMPACTS : 0) | (c->overlapping ? TUM_HAS_OVERLAPS : 0);
 }

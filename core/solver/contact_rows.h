@@ -73,49 +73,60 @@ LANE_INLINE void solve_rolling(contact_bundle *c, visit *s, f8 load) {
     s->rates[TILT_2] += K(TILT_2, TILT_1) * change_1 + K(TILT_2, TILT_2) * change_2;
 }
 
-// Coulomb friction: the tangential impulse l is at most `limit` long. First it tries to stick, by solving both tangents
-// as one block: l' = (l - K^-1 (rate + bias)) / (1 + softness). If that is too long it slides:
-// l' = l - slide_mass * rate, scaled down to the limit. A scalar mass makes sliding friction converge to the direction
-// opposite the motion; K^-1 would skew it wherever the two tangents' masses differ. Returns the lanes that slide.
-LANE_INLINE mask8 solve_friction(contact_bundle *c, visit *s, f8 limit) {
+LANE_INLINE f8 speed2_of(f8 along_1, f8 along_2, f8 twist, f8 to_speed, bool patch) {
+    w3 speed = w3_scale((w3){along_1, along_2, twist}, to_speed);
+    return patch ? w3_length2(speed) : speed.x * speed.x + speed.y * speed.y;
+}
+
+// Coulomb friction. Sliding and twisting share one limit, which is taken as an ellipsoid (Goyal, Ruina and
+// Papadopoulos, 1991; Howe and Cutkosky, 1996). With l the tangential impulse, t the angular one, and r the
+// `twist_arm`,
+//     |l|^2 + (t / r)^2 <= limit^2.
+// First it tries to stick, by solving both tangents as one block, l' = (l - K^-1 (rate + bias)) / (1 + softness), and
+// then the twist. If that is outside the limit it slides: (l, t / r) takes a step against (rate, twist_weight r twist
+// rate), and is scaled down to the limit. One scalar mass for that step makes friction converge to the direction
+// opposite the motion; K^-1 would skew it wherever the masses differ. Returns the lanes that slide.
+LANE_INLINE mask8 solve_friction(contact_bundle *c, visit *s, f8 limit, f8 twist_arm, bool patch) {
     f8 rate_1 = s->rates[TANGENT_1];
     f8 rate_2 = s->rates[TANGENT_2];
     f8 error_1 = rate_1 + s->friction_bias[0];
     f8 error_2 = rate_2 + s->friction_bias[1];
     f8 new_1 = (c->friction_impulse[0] - (c->stick_mass[0] * error_1 + c->stick_mass[1] * error_2)) * s->friction_scale;
     f8 new_2 = (c->friction_impulse[1] - (c->stick_mass[1] * error_1 + c->stick_mass[2] * error_2)) * s->friction_scale;
+    f8 per_arm = F8_ZERO;
+    f8 new_twist = F8_ZERO; // divided by the arm
+    if (patch) {
+        per_arm = f8_keep(f8_less(f8_splat(1e-7f), twist_arm), 1 / twist_arm);
+        f8 twist_rate = s->rates[TWIST] + K(TWIST, TANGENT_1) * (new_1 - c->friction_impulse[0]) +
+                        K(TWIST, TANGENT_2) * (new_2 - c->friction_impulse[1]);
+        new_twist = (c->twist_impulse - c->twist_mass * twist_rate) * per_arm;
+    }
 
     // Impulses are compared as speeds, since the square of a heavy body's would overflow.
-    f8 to_speed = K(TANGENT_1, TANGENT_1);
+    f8 to_speed = f8_max(K(TANGENT_1, TANGENT_1), K(NORMAL, NORMAL));
     f8 most = limit * to_speed;
-    f8 speed_1 = new_1 * to_speed;
-    f8 speed_2 = new_2 * to_speed;
-    mask8 slides = f8_less(most * most, speed_1 * speed_1 + speed_2 * speed_2);
+    mask8 slides = f8_less(most * most, speed2_of(new_1, new_2, new_twist, to_speed, patch));
     if (mask8_bits(slides)) {
-        f8 slide_1 = c->friction_impulse[0] - c->slide_mass * rate_1;
-        f8 slide_2 = c->friction_impulse[1] - c->slide_mass * rate_2;
-        speed_1 = slide_1 * to_speed;
-        speed_2 = slide_2 * to_speed;
-        f8 scale = scale_to_within(speed_1 * speed_1 + speed_2 * speed_2, most);
+        f8 mass = c->slide_mass;
+        if (patch) mass /= 1 + mass * K(TWIST, TWIST) * twist_arm * twist_arm * TUNING.twist_weight;
+        f8 slide_1 = c->friction_impulse[0] - mass * rate_1;
+        f8 slide_2 = c->friction_impulse[1] - mass * rate_2;
+        f8 slide_twist =
+            patch ? c->twist_impulse * per_arm - mass * twist_arm * TUNING.twist_weight * s->rates[TWIST] : F8_ZERO;
+        f8 scale = scale_to_within(speed2_of(slide_1, slide_2, slide_twist, to_speed, patch), most);
         new_1 = f8_select(slides, slide_1 * scale, new_1);
         new_2 = f8_select(slides, slide_2 * scale, new_2);
+        new_twist = f8_select(slides, slide_twist * scale, new_twist);
     }
 
     s->impulses[TANGENT_1] = new_1 - c->friction_impulse[0];
     s->impulses[TANGENT_2] = new_2 - c->friction_impulse[1];
     c->friction_impulse[0] = new_1;
     c->friction_impulse[1] = new_2;
+    if (!patch) return slides;
+    s->impulses[TWIST] = new_twist * twist_arm - c->twist_impulse;
+    c->twist_impulse += s->impulses[TWIST];
     return slides;
-}
-
-// Torsional friction: stops the spin about the normal, with an angular impulse of at most `limit`.
-LANE_INLINE void solve_twist(contact_bundle *c, visit *s, f8 limit) {
-    f8 change = f8_clamp(c->twist_impulse - c->twist_mass * s->rates[TWIST], -limit, limit) - c->twist_impulse;
-    c->twist_impulse += change;
-    s->impulses[TWIST] = change;
-    s->rates[NORMAL] += K(NORMAL, TWIST) * change;
-    s->rates[TILT_1] += K(TILT_1, TWIST) * change;
-    s->rates[TILT_2] += K(TILT_2, TWIST) * change;
 }
 
 // The order is: the points' normal rows; rolling, sliding and torsional friction, each limited by the normal impulses
@@ -142,17 +153,19 @@ LANE_INLINE mask8 solve_rows(contact_bundle *c, visit *s, int points, bool patch
         s->rates[i] += K(i, NORMAL) * s->impulses[NORMAL];
         if (patch) s->rates[i] += K(i, TILT_1) * s->impulses[TILT_1] + K(i, TILT_2) * s->impulses[TILT_2];
     }
-    mask8 slides = solve_friction(c, s, c->friction * load);
+    // Rolling resistance acts against spinning too, so it lengthens the arm.
+    f8 limit = c->friction * load;
+    f8 twist_arm = patch ? (c->friction * load_times_arm + c->rolling_arm * load) * f8_inverse_or_zero(limit) : F8_ZERO;
+    mask8 slides = solve_friction(c, s, limit, twist_arm, patch);
     int freedoms = patch ? FREEDOMS : 3;
     UNROLLED for (int i = 0; i < freedoms; i++) {
         s->rates[i] += K(i, TANGENT_1) * s->impulses[TANGENT_1] + K(i, TANGENT_2) * s->impulses[TANGENT_2];
+        if (patch) s->rates[i] += K(i, TWIST) * s->impulses[TWIST];
     }
 
-    if (!patch) {
+    if (patch)
+        converge_points(c, s, f8_abs(s->impulses[TANGENT_1]) + f8_abs(s->impulses[TANGENT_2]), points);
+    else
         solve_point(c, s, 0, false);
-        return slides;
-    }
-    solve_twist(c, s, c->friction * load_times_arm + c->rolling_arm * load);
-    converge_points(c, s, f8_abs(s->impulses[TANGENT_1]) + f8_abs(s->impulses[TANGENT_2]), points);
     return slides;
 }

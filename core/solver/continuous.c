@@ -1,12 +1,11 @@
 #include "core/solver/continuous.h"
 
 #include "core/bodies/motion.h"
-
-static const float ALLOWED_DEPTH = 0.2f;       // as a share of its thickness, so that the next tick finds a contact
-static const double KNOCKED_ASIDE_SHARE = 0.1; // of its mass: anything lighter is no obstacle
+#include "core/solver/tuning.h"
 
 enum {
     MOST_STOPS = 3,               // in one turn of a body in the queue
+    MOST_LINKED = 128,            // bodies that are stopped together; one in a net of more is stopped alone
     MOST_TURNS_PER_DEFLECTED = 8, // bounds the queue, which grows as stopped bodies get in others' way
 };
 
@@ -26,6 +25,7 @@ typedef struct {
 void tum_continuous_free(tum_continuous *continuous) {
     array_free(&continuous->queue);
     array_free(&continuous->overtakers);
+    array_free(&continuous->linked);
 }
 
 static bool is_solved(const tum_body_store *bodies, const tum_body *body) {
@@ -52,12 +52,12 @@ static bool try_obstacle(void *context, uint32_t other_index) {
     bool solved = is_solved(s->pairs->bodies, other);
     if ((solved && !s->overtakers) || other == body || other == s->ignored || other->props->sensor) return true;
     if (!tum_may_pair(s->pairs->joints, s->index, other_index)) return true;
-    if (!solved && other->props->dynamic && other->props->mass < KNOCKED_ASIDE_SHARE * body->props->mass) return true;
+    if (!solved && other->props->dynamic && other->props->mass < TUNING.knocked_aside * body->props->mass) return true;
     float thickness = solved ? f_min(body->props->thickness, other->props->thickness) : body->props->thickness;
     if (solved && closing_bound(body, other) < 0.5f * thickness) return true;
 
     tum_collider obstacle = tum_moving_collider(other, body->center);
-    float fraction = tum_time_of_impact(&s->mover, &obstacle, ALLOWED_DEPTH * thickness);
+    float fraction = tum_time_of_impact(&s->mover, &obstacle, TUNING.swept_depth * thickness);
     if (solved && v3_length2(other->travel) > v3_length2(body->travel)) {
         if (fraction < 1) array_push(s->overtakers, (tum_ranked){.rank = other->id, .item = other_index});
         return true;
@@ -102,10 +102,11 @@ typedef struct {
     v3 travel, own_turn, carried_turn;
 } stopped_path;
 
-// An obstacle that went on turning would sweep through a stopped body all the same. So if the solver moved it, it
-// stops turning too; otherwise it carries the body round.
+// An obstacle that went on turning would sweep through a stopped body all the same. So if the solver moved it, and
+// it has no joints, it stops turning too; otherwise it carries the body round.
 static bool stops_turning(const tum_body_store *bodies, const tum_body *obstacle) {
-    return obstacle->props->dynamic && is_solved(bodies, obstacle) && turn_bound(obstacle) > 0;
+    return obstacle->props->dynamic && obstacle->first_joint == TUM_NONE && is_solved(bodies, obstacle) &&
+           turn_bound(obstacle) > 0;
 }
 
 // The body goes its own way until they meet, and along with the obstacle from then on.
@@ -122,8 +123,8 @@ static stopped_path path_with_obstacle(const sweep *s) {
     return path;
 }
 
-// Moves it to the end of its new path. It keeps its velocity and its angular momentum in the world, but never gains
-// energy by that.
+// Moves it to the end of its new path. It keeps its velocity, its energy, and the direction of its angular momentum in
+// the world.
 static void follow_path(const tum_body_store *bodies, tum_body *body, stopped_path path) {
     if (!dv3_is_within(dv3_offset(body->center, path.travel), TUM_MAX_COORDINATE)) return;
     const tum_body_properties *props = body->props;
@@ -138,7 +139,7 @@ static void follow_path(const tum_body_store *bodies, tum_body *body, stopped_pa
     v3 momentum = quat_unrotate(rotation, quat_rotate(state.rotation, state.momentum));
     float energy_before = v3_dot(state.momentum, v3_mul(props->spin_per_momentum, state.momentum));
     float energy_after = v3_dot(momentum, v3_mul(props->spin_per_momentum, momentum));
-    float scale = energy_after > energy_before ? sqrtf(energy_before / energy_after) : 1;
+    float scale = energy_after > 0 ? sqrtf(energy_before / energy_after) : 1;
     float spin = v3_length(v3_mul(props->spin_per_momentum, momentum));
     if (scale * spin > TUM_MAX_SPIN) scale = (float)TUM_MAX_SPIN / spin;
 
@@ -154,6 +155,10 @@ bool tum_sweep_against_unsolved(const tum_pair_store *pairs, uint32_t index) {
     return s.obstacle;
 }
 
+bool tum_meets_unsolved(const tum_pair_store *pairs, uint32_t index) {
+    return find_obstacle(pairs, index, NULL, NULL).obstacle;
+}
+
 // ---- The queue of deflected bodies
 
 // As follow_path, for a body whose contacts and prediction error the solver has already stored.
@@ -166,20 +171,80 @@ static void change_path(tum_pair_store *pairs, uint32_t index, stopped_path path
     FOR_EACH_PAIR(key, pairs, body) { tum_invalidate_pair(EDGE_ITEM(pairs->all.items, key)); }
 }
 
-#define WAS_STOPPED 0x80000000u // a flag on an entry of the queue, whose body then needs a new fat AABB
+// Flags on an entry of the queue. A body that was stopped needs a new fat AABB, and one that only went along with
+// another needs nothing else.
+#define WAS_STOPPED 0x80000000u
+#define WAS_ONLY_CARRIED 0x40000000u
+#define INDEX_BITS 0x3fffffffu
+
+static bool has_index(const tum_indices *list, uint32_t index) {
+    for (uint32_t i = 0; i < list->count; i++)
+        if (list->items[i] == index) return true;
+    return false;
+}
+
+// Lists a body and the awake dynamic ones that joints connect to it, or only the body if there are too many. Returns
+// whether they are all held to something else.
+static bool list_linked(tum_continuous *continuous, uint32_t index) {
+    const tum_joint_store *joints = continuous->pairs->joints;
+    tum_indices *linked = &continuous->linked;
+    linked->count = 0;
+    array_push(linked, index);
+    bool is_held = false;
+    for (uint32_t i = 0; i < linked->count; i++) {
+        FOR_EACH_JOINT(key, joints, tum_body_at(joints->bodies, linked->items[i])) {
+            uint32_t other = EDGE_OTHER_BODY(joints->all.items, key);
+            bool is_moved = other != TUM_NONE && tum_is_awake_dynamic(tum_body_at(joints->bodies, other));
+            is_held |= !is_moved;
+            if (is_moved && !has_index(linked, other)) array_push(linked, other);
+            if (linked->count <= MOST_LINKED) continue;
+            linked->count = 1;
+            return false;
+        }
+    }
+    return is_held;
+}
+
+// Each goes its own way for that fraction of the tick, which keeps their joints shut, and then all go along with the
+// obstacle unless they are held. Those that collide join the queue. Bodies that turn far in a tick are not at that
+// fraction of their paths together, so they, and the bodies of a net, are stopped only by what they must never pass.
+// Returns whether they were.
+static bool stop_linked(tum_continuous *continuous, const sweep *s) {
+    tum_pair_store *pairs = continuous->pairs;
+    float fraction = s->fraction;
+    bool is_held = list_linked(continuous, s->index);
+    v3 travel = is_held ? v3_splat(0) : s->obstacle->travel;
+    bool is_in_net = continuous->linked.count == 1 && !is_held;
+    if (is_in_net && s->obstacle->props->dynamic) return false;
+    for (uint32_t i = 0; s->obstacle->props->dynamic && i < continuous->linked.count; i++)
+        if (v3_length(tum_body_at(pairs->bodies, continuous->linked.items[i])->turn) > TUNING.linked_turn) return false;
+    for (uint32_t i = 0; i < continuous->linked.count; i++) {
+        uint32_t each = continuous->linked.items[i];
+        const tum_body *body = tum_body_at(pairs->bodies, each);
+        change_path(pairs, each,
+                    (stopped_path){.travel = v3_lerp(travel, body->travel, fraction),
+                                   .own_turn = v3_scale(body->turn, fraction)});
+        if (i && body->props->collides) array_push(&continuous->queue, each | WAS_STOPPED | WAS_ONLY_CARRIED);
+    }
+    return true;
+}
 
 // A body that is stopped may now be in the way of what struck it, so it is swept again, and those join the queue.
 static void sweep_entry(tum_continuous *continuous, uint32_t entry) {
     tum_pair_store *pairs = continuous->pairs;
     tum_indices *queue = &continuous->queue;
     tum_ranking *overtakers = &continuous->overtakers;
-    uint32_t index = queue->items[entry] & ~WAS_STOPPED;
+    uint32_t index = queue->items[entry] & INDEX_BITS;
+    if (queue->items[entry] & WAS_ONLY_CARRIED) return;
     const tum_body *ignored = NULL;
     for (int stops = 0; stops < MOST_STOPS; stops++) {
         overtakers->count = 0;
         sweep s = find_obstacle(pairs, index, overtakers, ignored);
         if (!s.obstacle) break;
-        change_path(pairs, index, path_with_obstacle(&s));
+        if (s.body->first_joint == TUM_NONE)
+            change_path(pairs, index, path_with_obstacle(&s));
+        else if (!stop_linked(continuous, &s))
+            break;
         queue->items[entry] |= WAS_STOPPED;
         ignored = s.obstacle;
         if (!stops_turning(pairs->bodies, s.obstacle)) continue;
@@ -199,5 +264,5 @@ void tum_sweep_deflected(tum_continuous *continuous) {
     tum_update_trees(continuous->pairs->broad);
     for (uint32_t i = 0; i < u32_min(queue->count, most); i++) sweep_entry(continuous, i);
     for (uint32_t i = 0; i < queue->count; i++)
-        if (queue->items[i] & WAS_STOPPED) tum_reset_proxy(continuous->pairs->broad, queue->items[i] & ~WAS_STOPPED);
+        if (queue->items[i] & WAS_STOPPED) tum_reset_proxy(continuous->pairs->broad, queue->items[i] & INDEX_BITS);
 }

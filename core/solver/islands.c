@@ -1,5 +1,5 @@
 // Sums up each island's bodies. Workers do runs of neighbouring slots, which are then merged in order.
-#include "core/solver/plan.h"
+#include "core/solver/effort.h"
 
 typedef struct {
     tum_plan *plan;
@@ -14,39 +14,36 @@ static inline void merge(tum_island *island, const tum_island *more) {
     island->count += more->count;
     island->flags |= more->flags;
     island->least_sleep_time = f_min(island->least_sleep_time, more->least_sleep_time);
-    island->total_error += more->total_error;
-    island->most_error = f_max(island->most_error, more->most_error);
+    island->most_wanted = f_max(island->most_wanted, more->most_wanted);
+    island->most_turn = f_max(island->most_turn, more->most_turn);
+    island->total_stiffness += more->total_stiffness;
+    island->mass += more->mass;
     island->total_substeps += more->total_substeps;
     island->total_radius += more->total_radius;
     island->lightest = f_min(island->lightest, more->lightest);
     island->heaviest = f_max(island->heaviest, more->heaviest);
-    island->thinnest = f_min(island->thinnest, more->thinnest);
+    island->thinnest_new = f_min(island->thinnest_new, more->thinnest_new);
     island->centers = aabb_union(island->centers, more->centers);
     island->slot_distance = v3_add(island->slot_distance, more->slot_distance);
-    island->travels = aabb_union(island->travels, more->travels);
 }
 
-// The broad phase has predicted the travel only of bodies that collide.
-static v3 predicted_travel(const tum_body_store *bodies, const tum_body *body) {
-    if (body->props->collides) return body->travel;
-    return v3_scale(w3_lane(&tum_motion_of(bodies, body->slot)->velocity, body->slot % LANES), bodies->tick->dt);
-}
-
-static tum_island island_of_one(const tum_body *body, uint8_t flags, v3 place, v3 travel) {
+static tum_island island_of_one(const tum_body_store *bodies, const tum_body *body, uint8_t flags, v3 place) {
     const tum_body_properties *props = body->props;
     assert(props->dynamic);
+    bool is_new = !body->effort.substeps && props->collides;
     return (tum_island){.count = 1,
-                        .flags = flags,
+                        .flags = flags | (tum_was_supported(body->effort) ? TUM_SUPPORTED : 0),
                         .least_sleep_time = body->sleep_time,
-                        .total_error = body->constraint_error,
-                        .most_error = body->constraint_error,
-                        .total_substeps = body->substeps,
+                        .most_wanted = body->effort.wanted,
+                        .total_stiffness = tum_stiffness_of(body->effort),
+                        .most_turn = tum_turn_to_follow(bodies, body),
+                        .total_substeps = body->effort.substeps,
                         .total_radius = props->radius,
+                        .thinnest_new = is_new ? tum_tolerance_size(props) : INFINITY,
+                        .mass = (float)props->mass,
                         .lightest = (float)props->mass,
                         .heaviest = (float)props->mass,
-                        .thinnest = props->thickness,
                         .centers = {.low = place, .high = place},
-                        .travels = {.low = travel, .high = travel},
                         .split = TUM_NONE};
 }
 
@@ -86,8 +83,9 @@ static void find_runs(void *context, uint32_t number, uint32_t worker) {
 
         v3 place = dv3_relative(center_in_slot(bodies, slot), center_in_slot(bodies, root));
         plan->places.items[slot] = place;
-        const tum_body *body = tum_body_in_slot(bodies, slot);
-        tum_island one = island_of_one(body, flags, place, predicted_travel(bodies, body));
+        tum_body *body = tum_body_in_slot(bodies, slot);
+        tum_forget_stale_effort(bodies, body);
+        tum_island one = island_of_one(bodies, body, flags, place);
         if (run && run->root == root && run->first_slot + run->summary.count == slot) {
             one.slot_distance = v3_abs(v3_sub(place, plan->places.items[slot - 1]));
             merge(&run->summary, &one);

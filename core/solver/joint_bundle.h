@@ -48,15 +48,7 @@ TUM_KERNEL(void, tum_store_joints, const joint_bundle *j, const tum_step_context
 TUM_KERNEL(void, tum_warm_start_plain_balls, joint_bundle *j);
 TUM_KERNEL(void, tum_solve_plain_balls, joint_bundle *j, const tum_step_context *step, bool last);
 
-#define JOINT_LEAST_PIVOT 2e-6f       // as a share of its row's own K
-#define JOINT_MOST_BIAS_M_PER_S 50.0f // the fastest that a joint corrects its error
-#define JOINT_LARGE_TURN 0.35f        // rad in a substep, past which a path's curvature is no longer trusted
-#define JOINT_ERROR_WEIGHT 2.0f       // a gap in a joint shows more than a contact's penetration
-// A joint's *stride* is how far its impulse alone would move its bodies in a substep: half of its gap under that load.
-// It yields only past all three of these.
-#define JOINT_SAFE_STRIDE_M 0.02f
-#define JOINT_SAFE_STRIDE_SIZES 0.1f
-#define JOINT_SAFE_WEIGHTS 100.0f // a load of so many times its island's weight
+#define JOINT_LEAST_PIVOT 2e-6f // as a share of its row's own K: more than rounding can take from it
 
 // What a substep knows of both bodies.
 typedef struct {
@@ -83,34 +75,47 @@ LANE_INLINE void gather_joint_bodies(const joint_bundle *j, joint_bodies *s) {
     gather_mobilities(&j->header, &s->v, s->mobility);
 }
 
-// The mean velocity that a point gains over a substep from its centripetal acceleration: w x (w x arm) h / 2. It fades
-// out where the turn is too large for that to hold.
+// 1 while a body turns little enough in a substep for its path's curvature to be told from its spin, and then down to
+// 0.
+LANE_INLINE f8 trust_in_spin(w3 spin, float h) {
+    f8 excess = w3_length2(spin) * (h * h / (TUNING.trusted_turn * TUNING.trusted_turn));
+    return f8_clamp((4 - excess) * (1.0f / 3), F8_ZERO, f8_splat(1));
+}
+
+// The mean velocity that a point gains over a substep from its centripetal acceleration: w x (w x arm) h / 2.
 LANE_INLINE w3 centripetal_velocity(w3 spin, w3 arm, float h) {
-    f8 excess = w3_length2(spin) * (h * h / (JOINT_LARGE_TURN * JOINT_LARGE_TURN));
-    return w3_scale(w3_cross(spin, w3_cross(spin, arm)), (h / 2) / (1 + excess * excess));
+    return w3_scale(w3_cross(spin, w3_cross(spin, arm)), (h / 2) * trust_in_spin(spin, h));
 }
 
 // The speed at which a row corrects a position error.
 LANE_INLINE f8 bias_for(f8 error, const tum_step_context *step) {
-    return f8_clamp(error * step->bias_rate, f8_splat(-JOINT_MOST_BIAS_M_PER_S), f8_splat(JOINT_MOST_BIAS_M_PER_S));
+    return f8_clamp(error * step->bias_rate, f8_splat(-TUNING.iterated_gap_speed), f8_splat(TUNING.iterated_gap_speed));
 }
 
 // m: the smaller body's, against which gaps are judged.
 LANE_INLINE f8 joint_size(const joint_bundle *j) {
     f8 a = f8_gather(j->header.bodies[0], BODY(acceleration)).w;
     f8 b = f8_gather(j->header.bodies[1], BODY(acceleration)).w;
-    return f8_clamp(f8_min(a, b), f8_splat(0.2f), f8_splat(TUM_MAX_SIZE));
+    return f8_min(f8_min(a, b), f8_splat(TUM_MAX_SIZE));
 }
 
-// For report_error: what this gap would be at one substep a tick, as a share of the size.
-LANE_INLINE f8 error_of_gap(f8 gap, f8 size, const tum_step_context *step) {
-    return gap * (JOINT_ERROR_WEIGHT * (float)(step->substeps * step->substeps)) / size;
+// For report_error: a gap, as far as the joint's load explains it. `yielding` is its rate plus its bias, which by
+// step_context.h is compliance times impulse.
+LANE_INLINE f8 error_of_gap(f8 gap, f8 yielding, f8 size, const tum_step_context *step) {
+    return f8_min(gap, yielding * (1 / step->bias_rate)) / (TUNING.joint_gap * size);
 }
 
-// A quick test for whether bearable_share can be less than 1.
+// For report_error: a spring needs substeps that follow its cycle, as far as the most that a world may ask for.
+LANE_INLINE f8 error_of_spring(const joint_bundle *j, const tum_step_context *step) {
+    f8 needed = f8_min(j->spring_rate * (step->dt / TUNING.spring_phase), f8_splat(TUM_MAX_SUBSTEPS - 1));
+    return needed * needed / (float)(step->substeps * step->substeps);
+}
+
+// A quick test for whether bearable_share can be less than 1. A joint's *stride* is how far its impulse alone would
+// move its bodies in a substep: half of its gap under that load.
 LANE_INLINE bool may_be_overloaded(const joint_bundle *j, const joint_bodies *s, float h) {
     w3 stride = w3_scale(j->impulse, h * (s->v.linear[0].w + s->v.linear[1].w));
-    mask8 is_long = f8_less(f8_splat(JOINT_SAFE_STRIDE_M * JOINT_SAFE_STRIDE_M), w3_length2(stride));
+    mask8 is_long = f8_less(f8_splat(TUNING.safe_stride * TUNING.safe_stride), w3_length2(stride));
     return __builtin_expect(mask8_bits(is_long), 0);
 }
 
@@ -126,7 +131,7 @@ LANE_INLINE f8 bearable_share(const joint_bundle *j, const joint_bodies *s, cons
     f8 stride = speed * step->h;
 
     // Each of these is 1 at its limit.
-    f8 instability = stride / (JOINT_SAFE_STRIDE_SIZES * joint_size(j));
+    f8 instability = stride / (TUNING.safe_stride_sizes * joint_size(j));
     f8 island_mass = F8_ZERO;
     UNROLLED for (int side = 0; side < 2; side++) {
         wsym inverse = mobility[side].inverse_inertia;
@@ -134,10 +139,21 @@ LANE_INLINE f8 bearable_share(const joint_bundle *j, const joint_bodies *s, cons
         instability = f8_max(instability, w3_length(w3_scale(j->impulse, step->h * arm_over_inertia)));
         island_mass = f8_max(island_mass, f8_gather(j->header.bodies[side], BODY(start_velocity)).w);
     }
-    float safe_fall = JOINT_SAFE_WEIGHTS * f_max(v3_length(step->gravity), 10) * step->h;
+    float safe_fall = TUNING.bearable_weights * tum_reference_gravity(step->gravity) * step->h;
     f8 overload =
-        f8_min(speed * f8_inverse_or_zero(island_mass * inverse_mass * safe_fall), stride / JOINT_SAFE_STRIDE_M);
+        f8_min(speed * f8_inverse_or_zero(island_mass * inverse_mass * safe_fall), stride / TUNING.safe_stride);
     return 1 / f8_max(f8_min(instability, overload), f8_splat(1));
+}
+
+// How far the spring is from its target, but no farther than would take it past its top speed. A spring of rate w
+// that is x from its target and closing at v passes the target at sqrt(v^2 + (w x)^2), so x is held to
+// sqrt(top^2 - v^2) / w. That bounds its energy, however far off the target is and however often it changes sides.
+LANE_INLINE f8 spring_stretch(const joint_bundle *j, f8 value, f8 rate, f8 spring_rate) {
+    f8 stretch = value - j->spring_target;
+    f8 top = j->spring_top_speed;
+    f8 closing = f8_max(f8_select(f8_positive(stretch), -rate, rate), F8_ZERO);
+    f8 most = f8_sqrt(f8_max(top * top - closing * closing, F8_ZERO)) * f8_inverse_or_zero(spring_rate);
+    return f8_clamp(stretch, -most, most);
 }
 
 // Changes what the joint applies to this, by giving the bodies the difference.

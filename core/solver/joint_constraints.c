@@ -8,6 +8,7 @@ enum { LEAST_CHUNK = 512, LOOK_AHEAD = 24 }; // joints
 void tum_joint_constraints_free(tum_joint_constraints *joints) {
     array_free(&joints->awake);
     array_free(&joints->broken);
+    tum_mechanism_list_free(&joints->mechanisms);
     for (int i = 0; i < TUM_JOINT_CHUNKS; i++) array_free(&joints->chunks[i].breakable);
 }
 
@@ -30,34 +31,39 @@ static void list_awake_joints(tum_joint_constraints *joints) {
             if (body->props->dynamic) list_joints_of(joints, body);
         }
     }
+    tum_list_mechanisms(&joints->mechanisms, joints->store, &joints->awake);
 }
 
 // A slow spring or a long pendulum moves too slowly to stay awake as other bodies do, but is not at rest.
 static bool is_swinging(const tum_body_store *bodies, const tum_joint *joint, const tum_body *body,
                         const tum_constraint *constraint) {
     bool is_anchored = constraint->body[0] == TUM_NONE || constraint->body[1] == TUM_NONE;
-    bool has_spring = !joint->is_plain_ball && joint->options.has_spring; // the first test spares a cache line
+    bool has_spring = joint->layout & TUM_JOINT_HAS_SPRING;
     if (!is_anchored && !has_spring) return false;
     tum_rigid_state now = tum_rigid_state_of(bodies, body);
     return v3_length(now.velocity) + v3_length(tum_spin_of(body->props, &now)) * body->props->radius > SWING_M_PER_S;
 }
 
-static inline void add_constraint(const tum_constraint_graph *graph, const tum_body *bodies, tum_joint *joint,
-                                  tum_constraint *constraint) {
+static inline void add_joint(const tum_joint_constraints *joints, const tum_body *bodies, tum_joint *joint,
+                             tum_graph_chunk *added) {
+    const tum_constraint_graph *graph = joints->graph;
     const tum_body *b = joint->body[1] == TUM_NONE ? NULL : &bodies[joint->body[1]];
+    tum_constraint *constraint = array_add(&added->constraints);
     tum_graph_join(graph, &bodies[joint->body[0]], b, TUM_GROUNDED, constraint);
     constraint->item = joint;
-    constraint->kind = (uint8_t)(joint->is_plain_ball ? TUM_PLAIN_BALL_JOINT : TUM_GENERAL_JOINTS + joint->type);
+    constraint->kind = (uint8_t)tum_joint_kind_of(joint);
 
     const tum_body *moved = &bodies[joint->body[tum_moves_body(constraint, 0) ? 0 : 1]];
     bool is_driven = joint->is_driven || is_swinging(graph->bodies, joint, moved, constraint);
-    tum_graph_flag(graph, moved->slot, TUM_ARTICULATED | (is_driven ? TUM_DRIVEN : 0));
+    bool is_direct = joints->mechanisms.is_direct.items[moved->slot];
+    bool is_sprung = !is_direct || joint->layout & TUM_JOINT_HAS_SPRING;
+    tum_graph_flag(graph, moved->slot, TUM_ARTICULATED | (is_driven ? TUM_DRIVEN : 0) | (is_sprung ? TUM_SPRUNG : 0));
+    if (is_direct) added->constraints.count--;
 }
 
 static void add_chunk(void *context, uint32_t number, uint32_t worker) {
     (void)worker;
     tum_joint_constraints *joints = context;
-    const tum_constraint_graph *graph = joints->graph;
     const tum_body *bodies = joints->store->bodies->all.items;
     tum_joint *all = joints->store->all.items;
     const uint32_t *awake = joints->awake.items;
@@ -77,7 +83,7 @@ static void add_chunk(void *context, uint32_t number, uint32_t worker) {
         }
         tum_joint *joint = &all[awake[i]];
         assert(joint->id);
-        add_constraint(graph, bodies, joint, array_add(&added->constraints));
+        add_joint(joints, bodies, joint, added);
         if (joint->is_breakable) array_push(breakable, awake[i]);
     }
 }

@@ -2,10 +2,6 @@
 #include "core/solver/joint_rows.h"
 #include "core/solver/workspace.h"
 
-static const float MOST_SPRING_STEP = 0.7f; // rad of its cycle in a substep, at which it is as stiff as a locked row
-static const float CYCLE_ERROR = 0.01f;     // for each rad^2 a tick of a spring or a spin, so that it gets its substeps
-static const float MOTOR_EASING = 0.1f;     // the most of the way to a limit that a motor goes in a substep
-
 LANE_INLINE f8 impulse_of_row(const joint_bundle *j, const row_set *set, int i) {
     if (i < set->locked) return j->impulses[i];
     if (i > set->locked) return -j->impulses[SWING];
@@ -41,23 +37,12 @@ static f8 solve_limit(f8 *impulse, f8 room, f8 rate, f8 mass, const tum_step_con
     return *impulse - before;
 }
 
-// How far the spring is from its target, but no farther than would take it past its top speed. A spring of rate w
-// that is x from its target and closing at v passes the target at sqrt(v^2 + (w x)^2), so x is held to
-// sqrt(top^2 - v^2) / w. That bounds its energy, however far off the target is and however often it changes sides.
-LANE_INLINE f8 spring_stretch(const joint_bundle *j, f8 value, f8 rate, f8 spring_rate) {
-    f8 stretch = value - j->spring_target;
-    f8 top = j->spring_top_speed;
-    f8 closing = f8_max(f8_select(f8_positive(stretch), -rate, rate), F8_ZERO);
-    f8 most = f8_sqrt(f8_max(top * top - closing * closing, F8_ZERO)) * f8_inverse_or_zero(spring_rate);
-    return f8_clamp(stretch, -most, most);
-}
-
 // With w its rate and z its damping ratio, the impulse is l = -mass (w^2 h stretch + 2 z w h v'), where v' is the rate
 // once l has acted. The stretch is taken as it is now, which keeps the spring's energy; only the damping is implicit.
 // Gives the change of its impulse.
 LANE_INLINE f8 solve_spring(joint_bundle *j, f8 value, f8 rate, f8 k, f8 mass, const tum_step_context *step) {
     f8 before = j->impulses[SPRING];
-    f8 angle = f8_min(j->spring_rate * step->h, f8_splat(MOST_SPRING_STEP)); // w h
+    f8 angle = f8_min(j->spring_rate * step->h, f8_splat(TUNING.most_spring_phase)); // w h
     f8 damping = 2 * j->spring_damping_ratio * angle;
     f8 stretch = spring_stretch(j, value, rate - k * before, angle * step->inverse_h);
     j->impulses[SPRING] =
@@ -69,8 +54,8 @@ LANE_INLINE f8 solve_spring(joint_bundle *j, f8 value, f8 rate, f8 k, f8 mass, c
 // motors as the other rows are damped, but leaves no creep under a steady load. Gives the change of its impulse.
 LANE_INLINE f8 solve_motor(joint_bundle *j, f8 value, f8 rate, f8 mass, const tum_step_context *step) {
     // It eases off at a limit, since a strong one would force its way through.
-    f8 speed = f8_clamp(j->motor_speed, f8_min(j->low - value, F8_ZERO) * step->inverse_h * MOTOR_EASING,
-                        f8_max(j->high - value, F8_ZERO) * step->inverse_h * MOTOR_EASING);
+    f8 speed = f8_clamp(j->motor_speed, f8_min(j->low - value, F8_ZERO) * step->inverse_h * TUNING.motor_easing,
+                        f8_max(j->high - value, F8_ZERO) * step->inverse_h * TUNING.motor_easing);
     f8 before = j->impulses[MOTOR];
     f8 *mean = &j->impulses[MEAN_MOTOR];
     f8 wanted = (before - mass * (rate - speed) + step->softness * *mean) / (1 + step->softness);
@@ -109,6 +94,13 @@ LANE_INLINE void find_k(const joint_bodies *s, const row_set *set, f8 k[MOST_ROW
     }
 }
 
+// With its curvature.
+LANE_INLINE f8 rate_of_row(const joint_bodies *s, const joint_row *row) {
+    w3 velocity = w3_sub(w3_of(s->v.linear[0]), w3_of(s->v.linear[1]));
+    return w3_dot(velocity, row->linear) + w3_dot(w3_of(s->v.angular[0]), row->angular[0]) -
+           w3_dot(w3_of(s->v.angular[1]), row->angular[1]) + row->curvature;
+}
+
 // For the locked rows, rate + K change + bias + softness K (impulse + change) = 0 gives
 //     change = -K^-1 (rate + bias) / (1 + softness) - impulse * softness / (1 + softness).
 // The second term is taken off the impulses directly: through K, rounding could turn it into a gain on a long arm.
@@ -121,11 +113,9 @@ LANE_INLINE void solve_block(joint_bundle *j, const joint_bodies *s, const row_s
     f8 errors[MOST_ROWS];
     f8 changes[MOST_ROWS];
     find_k(s, set, k);
-    w3 velocity = w3_sub(w3_of(s->v.linear[0]), w3_of(s->v.linear[1]));
     UNROLLED for (int i = 0; i < count; i++) {
         const joint_row *row = &set->rows[i];
-        errors[i] = w3_dot(velocity, row->linear) + w3_dot(w3_of(s->v.angular[0]), row->angular[0]) -
-                    w3_dot(w3_of(s->v.angular[1]), row->angular[1]) + row->curvature;
+        errors[i] = rate_of_row(s, row);
         if (i < locked) errors[i] = (errors[i] + bias_for(row->position, step)) / (1 + step->softness);
     }
     UNROLLED for (int i = 0; i < locked; i++) {
@@ -163,14 +153,15 @@ LANE_INLINE f8 violation_of(const joint_bundle *j, const row_set *set, int i) {
 LANE_INLINE f8 error_of(const joint_bundle *j, const joint_bodies *s, const row_set *set,
                         const tum_step_context *step) {
     f8 size = joint_size(j);
-    f8 gap = F8_ZERO;
+    f8 error = error_of_spring(j, step);
     UNROLLED for (int i = 0; i < set->count; i++) {
+        f8 gap = violation_of(j, set, i);
+        f8 outwards = f8_select(f8_less(set->rows[i].position, i == set->locked ? j->low : F8_ZERO), -gap, gap);
+        f8 yielding = f8_abs(rate_of_row(s, &set->rows[i]) + outwards * step->bias_rate);
         mask8 is_linear = f8_positive(w3_length2(set->rows[i].linear));
-        gap = f8_max(gap, violation_of(j, set, i) * f8_select(is_linear, f8_splat(1), size / 2));
+        error = f8_max(error, error_of_gap(gap, yielding, f8_select(is_linear, size, f8_splat(2)), step));
     }
-    f8 spin = f8_sqrt(f8_max(w3_length2(w3_of(s->v.angular[0])), w3_length2(w3_of(s->v.angular[1]))));
-    f8 cycle = f8_max(j->spring_rate, spin) * step->dt;
-    return f8_max(error_of_gap(gap, size, step), CYCLE_ERROR * cycle * cycle);
+    return error;
 }
 
 static void scale_impulses(joint_bundle *j, f8 share) {

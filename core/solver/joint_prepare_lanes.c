@@ -9,10 +9,14 @@ static bool is_immovable(const joint_bundle *j, uint32_t lane, int side) {
     return j->header.bodies[side][lane] == &TUM_IMMOVABLE;
 }
 
+static dv3 center_of(const tum_body_store *store, const tum_solver_body *body) {
+    return tum_center_in(tum_motion_of(store, body->slot), body->slot % LANES);
+}
+
 // What that side's arm starts from: its centre, or if it is immovable its anchor.
 static dv3 arm_origin(const tum_body_store *store, const joint_bundle *j, uint32_t lane, int side) {
     const tum_joint *joint = j->header.items[lane];
-    if (!is_immovable(j, lane, side)) return ((const tum_solver_body *)j->header.bodies[side][lane])->center;
+    if (!is_immovable(j, lane, side)) return center_of(store, j->header.bodies[side][lane]);
     if (joint->body[side] == TUM_NONE) return joint->anchor[side];
     tum_rigid_state fixed = tum_rigid_state_of(store, tum_body_at(store, joint->body[side]));
     return dv3_offset(fixed.center, quat_rotate(fixed.rotation, joint->arm[side]));
@@ -27,11 +31,10 @@ static quat frame_of(const tum_body_store *store, const joint_bundle *j, uint32_
 }
 
 static void load_anchors(const tum_body_store *store, joint_bundle *j) {
-    w3 offset;
-    UNROLLED for (uint32_t lane = 0; lane < LANES; lane++) {
-        const tum_solver_body *a = j->header.bodies[0][lane];
-        const tum_solver_body *b = j->header.bodies[1][lane];
-        w3_set_lane(&offset, lane, dv3_relative(a->center, b->center));
+    w3 offset = W3_ZERO;
+    FOR_EACH_LANE(lane, ALL_LANES & ~(j->header.read_only[0] | j->header.read_only[1])) {
+        dv3 a = center_of(store, j->header.bodies[0][lane]);
+        w3_set_lane(&offset, lane, dv3_relative(a, center_of(store, j->header.bodies[1][lane])));
     }
     j->start_offset = offset;
     j->arm[0] = w3_of(f8_gather(j->header.items, JOINT(arm[0])));

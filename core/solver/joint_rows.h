@@ -2,8 +2,6 @@
 #pragma once
 #include "core/solver/joint_bundle.h"
 
-#define JOINT_LARGE_LEVERAGE 0.02f // see trust_in_curvature
-
 // Its rate is linear . (v_a - v_b) + angular[0] . w_a - angular[1] . w_b.
 typedef struct {
     w3 linear, angular[2];
@@ -128,7 +126,7 @@ LANE_INLINE f8 trust_in_curvature(const joint_bodies *s, float h) {
                     w3_largest((w3){inverse.xx, inverse.yy, inverse.zz});
     }
     f8 mass = f8_inverse_or_zero(w3_largest(w3_add(s->mobility[0].inverse_mass, s->mobility[1].inverse_mass)));
-    f8 doubt = leverage * mass * (h * h / JOINT_LARGE_LEVERAGE);
+    f8 doubt = leverage * mass * (h * h / TUNING.large_leverage);
     return 1 / (1 + doubt * doubt);
 }
 
@@ -164,7 +162,8 @@ LANE_INLINE void build_rows(const joint_bundle *j, const joint_bodies *s, float 
     k.rate = relative_velocity(&s->v, k.arm[0], k.arm[1]);
     k.linear_curvature =
         w3_sub(centripetal_velocity(k.spin[0], k.arm[0], h), centripetal_velocity(k.spin[1], k.arm[1], h));
-    k.angular_curvature = w3_times(w3_cross(k.spin[0], k.spin[1]), h / 2);
+    f8 spin_trust = f8_min(trust_in_spin(k.spin[0], h), trust_in_spin(k.spin[1], h));
+    k.angular_curvature = w3_scale(w3_cross(k.spin[0], k.spin[1]), (h / 2) * spin_trust);
 
     switch (type) {
     case TUM_BALL: ball_rows(&k, j->value, h, set); break;

@@ -1,6 +1,7 @@
 // Each batch is a task that goes through *stages*: stage 0 packs and loads it, and stage n + 1 is its pass n. Within a
-// pass the order is the overflow, then the even partitions, then the odd. A task may take its next stage as soon as
-// those that share its bodies allow, and any order that keeps to that gives the same bits.
+// pass the order is the overflow, which first solves the whole island's impacts, then the even partitions, then the
+// odd. A task may take its next stage as soon as those that share its bodies allow, and any order that keeps to that
+// gives the same bits.
 //
 // Each thread runs a wavefront along its share of the partitions, taking those just behind the front through several
 // passes while they are still in its cache: time skewing (Wonnacott, 2000).
@@ -9,16 +10,17 @@
 #include "core/solver/passes.h"
 
 enum {
-    WAVE_PASSES = 4,    // the front and the partitions that trail it then about fill a core's own cache
+    WAVE_PASSES = 4, // the front and the partitions that trail it then about fill a core's own cache
+    FIRST_SUBSTEP_STAGE = 2,
     FINISHED = 1 << 20, // in place of a count of stages
     BUSY = 1 << 30,     // a flag beside one: a thread is taking the next
 };
 
 typedef struct {
     _Alignas(64) atomic_uint stages; // that it has been through
-    // These two are kept by an island's overflow, for the whole island.
+    // These two are kept by an island's overflow, for the whole island. The extras are complete by its first substep.
     atomic_uint extras;
-    atomic_uint unprepared; // how many have yet to add their extras
+    tum_impact_solver *impacts;
     const tum_batch *batch;
     tum_workspace space;
 } task;
@@ -41,8 +43,6 @@ static bool is_ready_for(task *t, uint32_t stage) {
     if (stage == 0) return true;
     const tum_batch *batch = t->batch;
     task *overflow = overflow_of(t);
-    // Which passes follow the substeps depends on the whole island's extras.
-    if (stage > 1 + batch->substepping.substeps && atomic_load(&overflow->unprepared)) return false;
 
     // The overflow waits for every partition to have had the stage before.
     if (batch->role == TUM_OVERFLOW) {
@@ -62,21 +62,23 @@ static void load(const schedule *all, task *t, uint32_t worker) {
     tum_load_batch(all->pairs, &t->space);
 }
 
-// Returns whether that was its last.
+// Returns whether that was its last. An overflow with nothing to solve only holds the partitions until all are
+// prepared.
 static bool take_pass(const schedule *all, task *t, uint32_t number) {
     const tum_batch *batch = t->batch;
     task *overflow = overflow_of(t);
-    tum_pass pass = tum_pass_at(batch, atomic_load(&overflow->extras), number);
-    uint32_t extras = tum_solve_constraints(all->pairs, &t->space, pass);
-    if (pass.kind == TUM_PREPARE) {
-        atomic_fetch_or(&overflow->extras, extras);
-        atomic_fetch_sub(&overflow->unprepared, 1);
-    }
+    uint32_t extras = atomic_load(&overflow->extras);
+    tum_pass pass = tum_pass_at(batch, extras, number);
+    if (t == overflow && extras & TUM_HAS_IMPACTS) tum_solve_impacts(t->impacts, pass, all->pairs->bodies->tick->avx2);
+    if (t == overflow && !batch->constraint_count) return !(extras & TUM_HAS_IMPACTS) || pass.last;
+    uint32_t found = tum_solve_constraints(all->pairs, &t->space, pass);
+    if (pass.kind == TUM_PREPARE) atomic_fetch_or(&overflow->extras, found);
+
     // An odd partition is the last to touch its own bodies and the next one's. No odd one touches the first's.
     bool is_odd = batch->role == TUM_ODD_PARTITION;
-    if (is_odd || batch->place == 1) tum_finish_pass(all->pairs, &t->space, pass);
+    if (is_odd || batch->place <= 1) tum_finish_pass(all->pairs, &t->space, pass);
     if (is_odd && batch->place < batch->partition_count) tum_finish_pass(all->pairs, &t[1].space, pass);
-    return pass.kind == TUM_RELAX && pass.last;
+    return pass.kind == TUM_RELAX;
 }
 
 // Takes a task's next stage, if that is before `limit`, is ready, and no other thread has it.
@@ -130,22 +132,24 @@ static void work(void *context, const tum_task_slot *seat) {
 }
 
 void tum_solve_partitions(const tum_pair_store *pairs, const tum_plan *plan, tum_arena *arena,
-                          tum_colouring_scratch *scratch) {
+                          tum_colouring_scratch *scratch, tum_impact_solver *impacts) {
     const tum_batch *batches = plan->batches.items + plan->whole_count;
     uint32_t count = plan->batches.count - plan->whole_count;
     assert(count > 0 && batches->role == TUM_OVERFLOW);
     schedule all = {.pairs = pairs, .plan = plan, .arena = arena, .scratch = scratch, .count = (int32_t)count};
     all.tasks = arena_take_array(arena, task, count);
     all.bodies = arena_take_array(arena, tum_solver_body, plan->nodes.count - batches->first_node);
-    uint32_t unfinished = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        bool is_empty = batches[i].role == TUM_OVERFLOW && !batches[i].constraint_count;
-        all.tasks[i].batch = &batches[i];
-        atomic_init(&all.tasks[i].stages, is_empty ? FINISHED : 0);
-        atomic_init(&all.tasks[i].extras, 0);
-        atomic_init(&all.tasks[i].unprepared, batches[i].partition_count + !is_empty);
-        unfinished += !is_empty;
+    for (task *t = all.tasks; t < all.tasks + count; t++) {
+        t->batch = &batches[t - all.tasks];
+        bool is_empty = t->batch->role == TUM_OVERFLOW && !t->batch->constraint_count;
+        atomic_init(&t->stages, is_empty ? FIRST_SUBSTEP_STAGE : 0);
+        atomic_init(&t->extras, 0);
+        if (t->batch->role == TUM_OVERFLOW) {
+            t->impacts = impacts++;
+            t->impacts->spaces.count = 0;
+        }
+        if (!is_empty) array_push(&overflow_of(t)->impacts->spaces, &t->space);
     }
-    atomic_init(&all.unfinished, unfinished);
+    atomic_init(&all.unfinished, count);
     tum_share_task(pairs->bodies->tick->pool, work, &all);
 }

@@ -15,10 +15,12 @@ LANE_INLINE w3 velocity_error(const joint_bodies *s, w3 bias) {
     return w3_add(relative_velocity(&s->v, s->arm[0], s->arm[1]), bias);
 }
 
-LANE_INLINE void end_substep(joint_bundle *j, const joint_bodies *s, const tum_step_context *step, bool last) {
+LANE_INLINE void end_substep(joint_bundle *j, const joint_bodies *s, w3 bias, const tum_step_context *step, bool last) {
     scatter_velocities(&j->header, &s->v);
     j->total_impulse = w3_add(j->total_impulse, j->impulse);
-    if (last) report_error(&j->header, error_of_gap(w3_length(s->gap), joint_size(j), step));
+    if (!last) return;
+    f8 yielding = w3_length(velocity_error(s, bias));
+    report_error(&j->header, error_of_gap(w3_length(s->gap), yielding, joint_size(j), step));
 }
 
 void TUM_LANES(tum_warm_start_plain_balls)(joint_bundle *j) {
@@ -81,7 +83,7 @@ static void solve_any(joint_bundle *j, const tum_step_context *step, bool last) 
     f8 share = may_be_overloaded(j, &s, step->h) ? bearable_share(j, &s, step) : f8_splat(1);
     w3 rigid = w3_add(j->impulse, impulse_against(velocity_error(&s, bias), &s));
     apply_at_anchors(j, &s, w3_scale(rigid, share / (1 + step->softness)));
-    end_substep(j, &s, step, last);
+    end_substep(j, &s, bias, step, last);
 }
 
 // ---- Isotropic bodies
@@ -154,7 +156,7 @@ static void solve_isotropic(joint_bundle *j, const tum_step_context *step, bool 
     s.v.linear[1] = minus(s.v.linear[1], w3_scale(change, s.v.linear[1].w));
     turn_by_anchors(j, &s, impulse);
     j->impulse = impulse;
-    end_substep(j, &s, step, last);
+    end_substep(j, &s, bias, step, last);
 }
 
 void TUM_LANES(tum_solve_plain_balls)(joint_bundle *j, const tum_step_context *step, bool last) {

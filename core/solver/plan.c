@@ -1,6 +1,7 @@
 #include "core/solver/plan.h"
 
 #include "core/bodies/sleep.h"
+#include "core/solver/effort.h"
 
 enum {
     BATCH_BODIES = 128,  // a batch of whole islands is closed once it has this many
@@ -17,6 +18,7 @@ void tum_plan_free(tum_plan *plan) {
     array_free(&plan->batches);
     array_free(&plan->nodes);
     array_free(&plan->constraints);
+    array_free(&plan->batch_mechanisms);
     array_free(&plan->islands);
     array_free(&plan->splits);
     array_free(&plan->places);
@@ -34,7 +36,7 @@ static uint32_t add_batch(tum_plan *plan, tum_batch batch) {
 
 static tum_batch empty_batch_for(const tum_plan *plan, const tum_island *island, tum_batch_role role) {
     return (tum_batch){.role = role,
-                       .substepping = tum_choose_substeps(plan->bodies->tick, island),
+                       .substeps = tum_choose_substeps(plan->bodies->tick, island),
                        .articulated = island->flags & TUM_ARTICULATED};
 }
 
@@ -43,9 +45,15 @@ static bool goes_to_sleep(const tum_plan *plan, const tum_island *island) {
            !(island->flags & TUM_DRIVEN);
 }
 
+// Mechanisms that are alike share lanes, so a batch with joints waits for a multiple of eight islands.
+static bool is_full(const tum_batch *batch) {
+    bool fills_lanes = !batch->articulated || batch->island_count % LANES == 0 || batch->node_count >= SPLIT_BODIES;
+    return batch->node_count >= BATCH_BODIES && fills_lanes;
+}
+
 // Islands share a batch if they are solved alike. Large ones are set aside to be split.
 static void batch_islands(tum_plan *plan) {
-    uint32_t open[2][TUM_DAMPING_LEVELS][TUM_MAX_SUBSTEPS + 1];
+    uint32_t open[2][TUM_MOST_SUBSTEPS_TAKEN + 1];
     memset(open, 0xff, sizeof open); // TUM_NONE
     for (uint32_t i = 0; i < plan->islands.count; i++) {
         tum_island *island = &plan->islands.items[i];
@@ -57,9 +65,9 @@ static void batch_islands(tum_plan *plan) {
             continue;
         }
         tum_batch wanted = empty_batch_for(plan, island, TUM_WHOLE_ISLANDS);
-        uint32_t *batch = &open[wanted.articulated][wanted.substepping.impact_damping][wanted.substepping.substeps];
-        if (*batch == TUM_NONE || plan->batches.items[*batch].node_count >= BATCH_BODIES)
-            *batch = add_batch(plan, wanted);
+        uint32_t *batch = &open[wanted.articulated][wanted.substeps];
+        if (*batch == TUM_NONE || is_full(&plan->batches.items[*batch])) *batch = add_batch(plan, wanted);
+        plan->batches.items[*batch].island_count++;
         plan->batches.items[*batch].node_count += island->count;
         island->batch = *batch;
     }
@@ -140,7 +148,18 @@ static void make_partitions(tum_plan *plan, const tum_split *split) {
     for (uint32_t i = island->batch; i < plan->batches.count; i++) plan->batches.items[i].partition_count = batch.place;
 }
 
+// A mechanism is solved as one, so all its bodies go where its first is.
+static void gather_mechanisms(tum_plan *plan) {
+    const tum_mechanism_list *list = plan->mechanisms;
+    for (const tum_mechanism *each = list->all.items; each < list->all.items + list->all.count; each++) {
+        const uint32_t *slots = list->slots.items + each->first_slot;
+        for (uint32_t i = 1; i < each->topology->body_count; i++)
+            plan->places.items[slots[i]] = plan->places.items[slots[0]];
+    }
+}
+
 static void split_islands(tum_plan *plan) {
+    gather_mechanisms(plan);
     lay_out_cells(plan);
     count_bodies_in_cells(plan);
     for (uint32_t i = 0; i < plan->splits.count; i++) make_partitions(plan, &plan->splits.items[i]);
@@ -190,6 +209,7 @@ static void number_nodes(tum_plan *plan) {
         }
         bool grounded = island->flags & TUM_GROUNDED;
         bool driven = island->flags & TUM_DRIVEN;
+        bool is_held = island->flags & (TUM_SPRUNG | TUM_SUPPORTED);
         for (uint32_t slot = run->first_slot; slot < run->first_slot + run->summary.count; slot++) {
             uint32_t number = island->split == TUM_NONE ? island->batch : plan->cells.items[plan->by_slot.items[slot]];
             tum_batch *batch = &plan->batches.items[number];
@@ -198,10 +218,30 @@ static void number_nodes(tum_plan *plan) {
             plan->by_slot.items[slot] = node;
             plan->nodes.items[node] = (tum_node){.slot = slot,
                                                  .batch = number,
-                                                 .island_mass = island->heaviest * (float)island->count,
+                                                 .island_mass = island->mass,
+                                                 .heaviest = island->heaviest,
+                                                 .substeps = (uint8_t)batch->substeps,
                                                  .grounded = grounded,
-                                                 .driven = driven};
+                                                 .driven = driven,
+                                                 .supported = island->flags & TUM_SUPPORTED,
+                                                 .may_fall_freely = !is_held};
         }
+    }
+}
+
+static void assign_mechanisms(tum_plan *plan) {
+    const tum_mechanism_list *list = plan->mechanisms;
+    tum_ranking *ranking = &plan->batch_mechanisms;
+    ranking->count = 0;
+    for (uint32_t i = 0; i < list->all.count; i++) {
+        uint32_t node = plan->by_slot.items[list->slots.items[list->all.items[i].first_slot]];
+        if (node != TUM_NONE) array_push(ranking, (tum_ranked){.rank = plan->nodes.items[node].batch, .item = i});
+    }
+    tum_sort_ranking(ranking);
+    for (uint32_t i = ranking->count; i-- > 0;) {
+        tum_batch *batch = &plan->batches.items[ranking->items[i].rank];
+        batch->first_mechanism = i;
+        batch->mechanism_count++;
     }
 }
 
@@ -219,5 +259,6 @@ void tum_make_plan(tum_plan *plan, tum_arena *arena) {
     batch_islands(plan);
     if (plan->splits.count) split_islands(plan);
     number_nodes(plan);
+    assign_mechanisms(plan);
     if (plan->batches.count) tum_sort_constraints(plan);
 }

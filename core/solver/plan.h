@@ -8,15 +8,12 @@
 #pragma once
 #include "core/base/arena.h"
 #include "core/contacts/constraint_graph.h"
+#include "core/solver/mechanism_list.h"
 
 typedef enum { TUM_OVERFLOW, TUM_EVEN_PARTITION, TUM_ODD_PARTITION, TUM_WHOLE_ISLANDS } tum_batch_role;
 
-enum { TUM_DAMPING_LEVELS = 5 };
-
-typedef struct {
-    uint32_t substeps;
-    uint32_t impact_damping; // for a heavy body that lands on a light one: 0 for none, and each level doubles it
-} tum_substepping;
+// The most substeps that an island is given, whatever its error.
+enum { TUM_MOST_SUBSTEPS_TAKEN = 240 };
 
 typedef struct {
     uint32_t first_node, node_count; // its own bodies
@@ -24,7 +21,9 @@ typedef struct {
     uint32_t first_constraint, constraint_count;
     uint32_t place;           // in a split island: 0 for the overflow, which the partitions follow
     uint32_t partition_count; // of a split island
-    tum_substepping substepping;
+    uint32_t first_mechanism, mechanism_count;
+    uint32_t island_count;
+    uint32_t substeps;
     tum_batch_role role;
     bool articulated; // it has joints
 } tum_batch;
@@ -33,8 +32,10 @@ typedef struct {
 typedef struct {
     uint32_t slot; // TUM_NONE for padding
     uint32_t batch;
-    float island_mass;     // kg: an upper bound
-    bool grounded, driven; // its island is
+    float island_mass, heaviest;      // kg: of all its island's bodies, and of the heaviest
+    uint8_t substeps;                 // as planned
+    bool grounded, driven, supported; // its island is
+    bool may_fall_freely; // as far as its island's joints and contacts go: see `acceleration` in tum_solver_body
     // Set while solving.
     bool out_of_bounds;
     bool left_aabb; // it has ended outside its fat AABB
@@ -46,15 +47,17 @@ typedef struct {
     uint32_t count;
     uint8_t flags;
     float least_sleep_time;
-    float total_error, most_error; // of their `constraint_error`
-    float total_substeps;          // that they had in the last step
-    float total_radius, thinnest;  // m
-    float lightest, heaviest;      // kg
-    aabb centers;                  // from its first body's
-    v3 slot_distance;              // how far it is along each axis from each slot's body to the next's, in all
-    aabb travels;                  // holds each body's predicted travel
-    uint32_t batch;                // the first; TUM_NONE if it goes to sleep
-    uint32_t split;                // TUM_NONE unless it is split into partitions
+    float most_wanted;              // substeps
+    float most_turn;                // rad: see tum_turn_to_follow
+    float total_stiffness;          // see effort.h
+    float total_substeps;           // that they had in the last step
+    float total_radius;             // m
+    float thinnest_new;             // m: of those that the solver has not met, or infinity
+    float mass, lightest, heaviest; // kg
+    aabb centers;                   // from its first body's
+    v3 slot_distance;               // how far it is along each axis from each slot's body to the next's, in all
+    uint32_t batch;                 // the first; TUM_NONE if it goes to sleep
+    uint32_t split;                 // TUM_NONE unless it is split into partitions
 } tum_island;
 
 // Neighbouring slots that are in one island.
@@ -77,15 +80,18 @@ typedef struct {
     uint32_t first_cell, cell_count, island;
 } tum_split;
 
-// Zero but for the two pointers is an empty one.
+// Zero but for the three pointers is an empty one.
 typedef struct {
     tum_body_store *bodies;
     tum_constraint_graph *graph;
+    const tum_mechanism_list *mechanisms;
 
     TUM_ARRAY(tum_batch) batches; // those of whole islands first
     uint32_t whole_count;
     TUM_ARRAY(tum_node) nodes;             // each batch's start at a multiple of eight
     TUM_ARRAY(tum_constraint) constraints; // by batch
+    tum_ranking batch_mechanisms;          // places in `mechanisms`, ranked by batch
+    tum_indices by_slot;                   // each body's node; while planning, a root's island and then a body's cell
 
     // The rest is only used while planning.
     TUM_ARRAY(tum_island) islands;
@@ -93,7 +99,6 @@ typedef struct {
     tum_run_chunk run_chunks[TUM_RUN_CHUNKS];
     uint32_t run_chunk_count;
     TUM_ARRAY(v3) places; // by slot: its centre, from that of its island's first body
-    tum_indices by_slot;  // in turn, a root's island, a body's cell, and its node
     tum_indices cells;    // in turn, how many bodies each has, and its batch
     tum_indices histograms;
 } tum_plan;
@@ -112,7 +117,5 @@ void tum_plan_free(tum_plan *plan);
 
 // Fills in `islands`, `run_chunks` and `places` from the graph's forest, and clears that.
 void tum_find_islands(tum_plan *plan, tum_arena *arena);
-// What an island needs to be stiff enough.
-tum_substepping tum_choose_substeps(const tum_tick *tick, const tum_island *island);
 // Copies the graph's constraints into `constraints`, by batch.
 void tum_sort_constraints(tum_plan *plan);

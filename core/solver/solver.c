@@ -12,6 +12,7 @@ struct tum_solver {
     tum_arena arena;
     size_t share_bytes;
     TUM_ARRAY(tum_colouring_scratch) scratch; // by worker
+    TUM_ARRAY(tum_impact_solver) impacts;     // in turn by worker, and by split island
 
     tum_pair_store *pairs;
     tum_joint_constraints joints;
@@ -26,6 +27,7 @@ tum_solver *tum_solver_create(tum_pair_store *pairs, tum_constraint_graph *graph
     solver->joints.graph = graph;
     solver->plan.bodies = pairs->bodies;
     solver->plan.graph = graph;
+    solver->plan.mechanisms = &solver->joints.mechanisms;
     solver->continuous.pairs = pairs;
     for (uint32_t i = 0; i < width; i++) array_push(&solver->scratch, (tum_colouring_scratch){0});
     return solver;
@@ -34,6 +36,8 @@ tum_solver *tum_solver_create(tum_pair_store *pairs, tum_constraint_graph *graph
 void tum_solver_destroy(tum_solver *solver) {
     for (uint32_t i = 0; i < solver->scratch.count; i++) tum_colouring_scratch_free(&solver->scratch.items[i]);
     array_free(&solver->scratch);
+    for (uint32_t i = 0; i < solver->impacts.count; i++) tum_impact_solver_free(&solver->impacts.items[i]);
+    array_free(&solver->impacts);
     tum_joint_constraints_free(&solver->joints);
     tum_plan_free(&solver->plan);
     tum_continuous_free(&solver->continuous);
@@ -81,24 +85,39 @@ void tum_solver_plan(tum_solver *solver) {
     recycle_arena(&solver->arena);
 }
 
+// Returns 0, or the substeps to try again with. Iterated joints store their state in the last substep, so a batch that
+// has any is not tried again after that.
+static uint32_t try_passes(const tum_solver *solver, tum_workspace *space, tum_impact_solver *impacts) {
+    tum_load_batch(solver->pairs, space);
+    uint32_t extras = 0;
+    for (uint32_t i = 0; i < tum_pass_count(space->batch, extras); i++) {
+        tum_pass pass = tum_pass_at(space->batch, extras, i);
+        if (extras & TUM_HAS_IMPACTS) tum_solve_impacts(impacts, pass, solver->pairs->bodies->tick->avx2);
+        extras |= tum_solve_constraints(solver->pairs, space, pass);
+        tum_finish_pass(solver->pairs, space, pass);
+        bool may_retry = pass.kind == TUM_SUBSTEP && (!pass.last || space->joints == space->contacts);
+        uint32_t substeps = may_retry ? tum_substeps_to_retry_with(space) : 0;
+        if (substeps) return substeps;
+    }
+    return 0;
+}
+
 // One worker takes it through every pass, in its own share of the arena.
 static void solve_whole_batch(void *context, uint32_t number, uint32_t worker) {
     tum_solver *solver = context;
-    const tum_batch *batch = &solver->plan.batches.items[number];
+    tum_batch *batch = &solver->plan.batches.items[number];
     assert(batch->role == TUM_WHOLE_ISLANDS);
     tum_colouring_scratch *scratch = &solver->scratch.items[worker];
     tum_arena arena = {.block = solver->arena.block + worker * solver->share_bytes, .size = solver->share_bytes};
     tum_workspace space;
     tum_solver_body *bodies = arena_take_array(&arena, tum_solver_body, batch->node_span);
     tum_pack_batch(&solver->plan, batch, bodies, scratch, &arena, &space);
-    tum_load_batch(solver->pairs, &space);
 
-    uint32_t extras = 0;
-    for (uint32_t i = 0; i < tum_pass_count(batch, extras); i++) {
-        tum_pass pass = tum_pass_at(batch, extras, i);
-        extras |= tum_solve_constraints(solver->pairs, &space, pass);
-        tum_finish_pass(solver->pairs, &space, pass);
-    }
+    tum_impact_solver *impacts = &solver->impacts.items[worker];
+    impacts->spaces.count = 0;
+    array_push(&impacts->spaces, &space);
+    for (uint32_t substeps = batch->substeps; substeps; substeps = try_passes(solver, &space, impacts))
+        batch->substeps = substeps;
     size_t used = tum_arena_clear(&arena);
     if (used > scratch->most_bytes) scratch->most_bytes = used;
 }
@@ -133,9 +152,12 @@ static void act_on_outcomes(tum_solver *solver) {
 }
 
 void tum_solver_run(tum_solver *solver) {
+    while (solver->impacts.count < u32_max(solver->scratch.count, solver->plan.splits.count))
+        array_push(&solver->impacts, (tum_impact_solver){0});
     if (solver->plan.whole_count) solve_whole_batches(solver);
     if (solver->plan.whole_count < solver->plan.batches.count) {
-        tum_solve_partitions(solver->pairs, &solver->plan, &solver->arena, solver->scratch.items);
+        tum_solve_partitions(solver->pairs, &solver->plan, &solver->arena, solver->scratch.items,
+                             solver->impacts.items);
         recycle_arena(&solver->arena);
     }
     act_on_outcomes(solver);

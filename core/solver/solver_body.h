@@ -3,7 +3,7 @@
 #include <stddef.h>
 
 #include "core/contacts/pairs.h"
-#include "core/solver/plan.h"
+#include "core/solver/effort.h"
 #include "core/solver/step_context.h"
 
 // Kernels gather these into lanes four floats at a time, so each vector has a scalar that travels with it. A body is
@@ -17,19 +17,25 @@ typedef struct {
     v3 shift;              // of the centre, since the tick began
     float embedded;        // 1 if it is deep in something immovable
     v3 turn;               // the rotation vector, since the tick began
-    float error;           // its worst constraint's: see `constraint_error` in tum_body
+    float cornered;        // 1, or 0 for a ball, whose surface doesn't move as it turns
 
     quat rotation;
     float other_inertia[5]; // yy, zz, xy, xz and yz of the inverse inertia
     float other_mass[2];    // the inverse mass along y and z
-    float anisotropic;      // 1 or 0
-    v3 acceleration;        // from gravity and forces; zero if it was supported in the last tick
-    float size;             // twice its radius, or infinity if constraints don't move it
+    float anisotropic;      // 0 if it is isotropic, 2 if its inertia may change much at each substep, and otherwise 1
+    // From gravity and forces, if it is falling freely: nothing soft held it in the last tick. Otherwise zero. Such a
+    // body takes half a substep's acceleration at each end of the tick (velocity Verlet), so that its path is exact.
+    v3 acceleration;
+    float size; // twice its radius, or infinity if constraints don't move it
 
-    v3 start_velocity; // these three as the tick began
-    float island_mass;
+    v3 start_velocity; // these two as the tick began
+    float borne_mass;  // kg: what is behind it in an impact: a falling stack, its mechanism, or for a net its island
     _Alignas(16) v3 start_spin;
-    _Alignas(16) dv3 center;
+    tum_strain strain;
+    float heaviest; // kg: in its island
+    uint32_t slot;
+    bool jointed;
+    bool grounded, supported; // its island is
 } tum_solver_body;
 
 #define BODY(field) offsetof(tum_solver_body, field)
@@ -41,14 +47,14 @@ typedef struct {
 TUM_ASSERT_FOURTH(tum_solver_body, velocity, inverse_mass);
 TUM_ASSERT_FOURTH(tum_solver_body, spin, inverse_inertia);
 TUM_ASSERT_FOURTH(tum_solver_body, shift, embedded);
-TUM_ASSERT_FOURTH(tum_solver_body, turn, error);
+TUM_ASSERT_FOURTH(tum_solver_body, turn, cornered);
 TUM_ASSERT_FOURTH(tum_solver_body, other_inertia[4], anisotropic);
 TUM_ASSERT_FOURTH(tum_solver_body, acceleration, size);
-TUM_ASSERT_FOURTH(tum_solver_body, start_velocity, island_mass);
+TUM_ASSERT_FOURTH(tum_solver_body, start_velocity, borne_mass);
 _Static_assert(BODY(other_mass) == BODY(other_inertia[4]) + sizeof(float), "they are gathered together");
 _Static_assert(BODY(velocity) == 0 && BODY(spin) == 16, "the two velocities are loaded as one vector");
 _Static_assert(BODY(shift) == 32 && BODY(turn) == 48, "and so are the two displacements");
-_Static_assert(BODY(center) >= BODY(start_spin) + 4 * sizeof(float), "storing start_spin writes a fourth float");
+_Static_assert(BODY(strain) >= BODY(start_spin) + 4 * sizeof(float), "storing start_spin writes a fourth float");
 
 // Stands for every body that is not moving.
 extern const tum_solver_body TUM_IMMOVABLE;
@@ -61,15 +67,23 @@ typedef struct {
     uint32_t fixed_inertia; // lanes whose inertia in the world doesn't turn with them: locked or kinematic
     bool isotropic;         // all are, and none has a fixed inertia, so none has a gyroscopic term
     bool damped;
+    bool rotates;       // at every substep, and not once a tick
     f8 previous[LANES]; // each body's first eight floats, its velocities, as the last substep left them
-    wquat rotation;
+    wquat start_rotation, rotation;
+    // If it `rotates`: its turn since the tick began, kept apart so that a substep's is not rounded away. That is in
+    // the world's axes if the bundle is isotropic, and otherwise in the body's.
+    wquat turned;
+    w3 lost_spin;     // likewise: what rounding took from the change that warm starting repeats (Kahan, 1965)
+    w3 substeps_turn; // likewise: its `turn` as the last substep left it
     w3 momentum, spin_per_momentum;
+    f8 mobility;                  // one over its mass scale
     f8 linear_kept, angular_kept; // the share of velocity that a substep's damping leaves
 } tum_body_bundle;
 
-// From the shards, with the first substep's gravity and forces already added.
+// From the shards, with the first substep's gravity and forces already added. `nodes` are theirs, or NULL
+// for kinematic bodies.
 TUM_KERNEL(void, tum_load_bodies, const tum_body_store *store, tum_body_bundle *bundles, uint32_t count,
-           const tum_step_context *step);
+           const tum_node *nodes, const tum_step_context *step);
 // Ends a substep: moves them, and unless it is the last, warm starts the next.
 TUM_KERNEL(void, tum_integrate_bodies, tum_body_bundle *bundles, uint32_t count, const tum_step_context *step,
            bool last);
@@ -77,7 +91,36 @@ TUM_KERNEL(void, tum_integrate_bodies, tum_body_bundle *bundles, uint32_t count,
 TUM_KERNEL(void, tum_store_bodies, const tum_pair_store *pairs, const tum_body_bundle *bundles, uint32_t count,
            tum_node *nodes, const tum_step_context *step);
 
+// Tells a body's bundle of a change that was made to its velocities, which warm starting is not to repeat.
+static inline void tum_note_kick(tum_body_bundle *bundle, uint32_t lane, v3 velocity, v3 spin) {
+    bundle->previous[lane] += (f8){velocity.x, velocity.y, velocity.z, 0, spin.x, spin.y, spin.z, 0};
+    if (!bundle->rotates || bundle->isotropic) return;
+    v3 local = quat_unrotate(wquat_lane(&bundle->rotation, lane), spin);
+    v3 per_momentum = w3_lane(&bundle->spin_per_momentum, lane);
+    v3 gained = {local.x / per_momentum.x, local.y / per_momentum.y, local.z / per_momentum.z};
+    w3_set_lane(&bundle->momentum, lane, v3_add(w3_lane(&bundle->momentum, lane), gained));
+}
+
+// The spin that an angular impulse gives it.
+static inline v3 tum_spin_from(const tum_solver_body *body, v3 impulse) {
+    const float *other = body->other_inertia;
+    return (v3){body->inverse_inertia * impulse.x + other[2] * impulse.y + other[3] * impulse.z,
+                other[2] * impulse.x + other[0] * impulse.y + other[4] * impulse.z,
+                other[3] * impulse.x + other[4] * impulse.y + other[1] * impulse.z};
+}
+
+static inline v3 tum_inverse_mass_of(const tum_solver_body *body) {
+    return (v3){body->inverse_mass, body->other_mass[0], body->other_mass[1]};
+}
+
 // ---- For the kernels
+
+// The inverse principal moments as constraints find them. A needle is made heavier about its own axis, since a tensor
+// in world axes, in floats, can't hold a ratio of more than this.
+LANE_INLINE w3 limit_inverse_moments(w3 inverse_moments) {
+    const float most_ratio = 1e4f;
+    return w3_min(inverse_moments, w3_uniform(most_ratio * w3_smallest(inverse_moments)));
+}
 
 // How a body responds to an impulse.
 typedef struct {

@@ -9,7 +9,6 @@
 // Under a steady load v is 0, so the force l / h is -x bias_rate / (softness K h): the row is a spring. One pass a
 // substep is stable in a stack of any height while bias_rate * h < softness. It is set to half of that, which makes
 // the stiffness 1 / (2 K h^2) whatever the softness. So substeps buy stiffness, and softness only sets the damping.
-// The exception is `damps_impacts`, which raises softness and not bias_rate, and so lowers the stiffness too.
 //
 // A pass changes l by the amount that meets that equation, and then clamps l to the row's limits:
 //
@@ -23,6 +22,7 @@
 // body repeats its own last change of velocity, which includes gravity's.
 #pragma once
 #include "core/base/maths.h"
+#include "core/solver/tuning.h"
 
 // What every kernel needs of a batch's tick.
 typedef struct {
@@ -32,24 +32,23 @@ typedef struct {
     float softness;  // see above; no unit
     float bias_rate; // per s
     v3 gravity;
-    bool articulated;   // the batch has joints
-    bool damps_impacts; // `softness` was raised for a heavy body that lands on a light one
+    v3 down; // its direction, or zero
 } tum_step_context;
 
-// The passes of a tick, in order. Joints take part only in the first two kinds. To *relax* is to solve the velocities
-// again once the bodies have moved, without the springs' bias. That takes one pass, or several if a contact may bounce.
+// The passes of a tick, in order. To *relax* is to solve the velocities again once the bodies have moved, without the
+// springs' bias.
 typedef enum {
     TUM_PREPARE,     // fills in the bundles, and applies the last tick's forces
     TUM_SUBSTEP,     // one for each substep; the bodies move after each
     TUM_DEPENETRATE, // only if some contact is deep: moves bodies apart, and leaves their velocities alone
-    TUM_RELAX,       // rigid: takes away the speed that pushing out of overlaps gave, and applies restitution
+    TUM_RELAX,       // rigid: takes away the speed that pushing out of overlaps gave
 } tum_pass_kind;
 
 typedef struct {
     tum_pass_kind kind;
-    uint32_t number; // among those of its kind
+    uint32_t number; // of a substep
     bool last;       // likewise
 } tum_pass;
 
-// The flags called `extras`: what preparing may find that calls for more passes than usual.
-enum { TUM_HAS_BOUNCES = 1, TUM_HAS_OVERLAPS = 2 };
+// The flags called `extras`: what preparing may find that calls for more work than usual.
+enum { TUM_HAS_IMPACTS = 1, TUM_HAS_OVERLAPS = 2 };

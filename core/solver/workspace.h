@@ -1,6 +1,6 @@
 // One batch, packed for the kernels.
 #pragma once
-#include "core/solver/constraint_bundle.h"
+#include "core/solver/mechanism.h"
 
 // Its arrays are in an arena.
 typedef struct {
@@ -12,9 +12,11 @@ typedef struct {
     tum_body_bundle *dynamic, *kinematic;
     uint32_t dynamic_count, kinematic_count; // of bundles
     tum_cache_line *joints, *contacts, *end; // bundles of constraints, one after another, by colour
+    tum_mechanism_group *groups;
+    uint32_t group_count;
 } tum_workspace;
 
-// Preparing returns TUM_HAS_BOUNCES and TUM_HAS_OVERLAPS; the other passes return 0.
-TUM_KERNEL(uint32_t, tum_solve_contacts, tum_workspace *space, tum_pass pass);
+// Preparing returns TUM_HAS_IMPACTS and TUM_HAS_OVERLAPS; the other passes return 0.
+TUM_KERNEL(uint32_t, tum_solve_contacts, const tum_body_store *store, tum_workspace *space, tum_pass pass);
 // Only for preparing and for substeps.
 TUM_KERNEL(void, tum_solve_joints, const tum_body_store *store, tum_workspace *space, tum_pass pass);

@@ -6,22 +6,14 @@
 #include "core/solver/body_bundle.h"
 #include "core/solver/continuous.h"
 
-static const float SLENDER_RATIO = 16;             // of moments, past which an axis counts as a needle's own
-static const float LARGE_TURN = 0.3f;              // rad in a tick
-static const float SLEEP_RADII_PER_S = 0.25f;      // a small body must be slower than this, too, to count as still
-static const float FLOATING_SLEEP_M_PER_S = 1e-5f; // what floats free keeps its momentum, however small
-static const float FAST_SHARE = 0.4f;              // of its thickness in a tick, past which a body is swept
-static const float DEFLECTED_SHARE = 0.6f;         // of its thickness from its predicted path
-
 // Eight bodies as the tick ends.
 typedef struct {
     wquat rotation;
     w3 momentum, velocity, shift, turn;
-    f8 error;
     f8 speed, spin; // each the greater of its value now and its mean through the tick
 } final_state;
 
-// For a batch with no joints, whose bodies have not yet been rotated: a kick to the momentum of the mean spin, a free
+// For bodies that have not yet been rotated: a kick to the momentum of the mean spin, a free
 // turn with that, and a kick to the final spin. The second kick keeps its direction in the world, except along a
 // slender body's own axis: there the least leak from the other axes would be a violent spin.
 LANE_INLINE void rotate_once(const tum_body_bundle *bundle, final_state *out, w3 spin, float dt) {
@@ -35,7 +27,7 @@ LANE_INLINE void rotate_once(const tum_body_bundle *bundle, final_state *out, w3
     rotate_freely(&out->rotation, &out->momentum, per_momentum, dt);
 
     w3 kick = w3_div(wm3_apply_transposed(before, w3_sub(spin, mean_spin)), per_momentum);
-    f8 limit = SLENDER_RATIO * w3_smallest(per_momentum);
+    f8 limit = TUNING.needle_ratio * w3_smallest(per_momentum);
     mask8 light_x = f8_less(limit, per_momentum.x);
     mask8 light_y = f8_less(limit, per_momentum.y);
     mask8 light_z = f8_less(limit, per_momentum.z);
@@ -46,7 +38,7 @@ LANE_INLINE void rotate_once(const tum_body_bundle *bundle, final_state *out, w3
     out->momentum = w3_add(out->momentum, kick);
 
     // After a large turn the second kick falls on other axes than the solver saw, which must not add energy.
-    mask8 turned_far = f8_less(f8_splat(LARGE_TURN * LARGE_TURN), w3_length2(out->turn));
+    mask8 turned_far = f8_less(f8_splat(TUNING.large_turn * TUNING.large_turn), w3_length2(out->turn));
     if (!mask8_bits(turned_far)) return;
     w3 as_solved =
         w3_add(w3_mul(per_momentum, bundle->momentum), wm3_apply_transposed(before, w3_sub(spin, start_spin)));
@@ -56,23 +48,31 @@ LANE_INLINE void rotate_once(const tum_body_bundle *bundle, final_state *out, w3
     out->momentum = w3_select(turned_far & f8_less(allowed, energy), reduced, out->momentum);
 }
 
-static final_state finish_bundle(const tum_body_bundle *bundle, float dt, bool articulated) {
-    f8x4 turn_and_error = gather_field(bundle, BODY(turn));
+// For bodies that were rotated at every substep. Their momentum lacks only what relaxing changed, and their rotation
+// only the small turn that depenetration added.
+LANE_INLINE void finish_rotating(const tum_body_bundle *bundle, final_state *out, w3 spin) {
+    if (bundle->isotropic) {
+        out->momentum = w3_div(wquat_unrotate(out->rotation, spin), bundle->spin_per_momentum);
+    } else {
+        w3 change = wquat_unrotate(out->rotation, w3_sub(spin, previous_spin_of(bundle)));
+        out->momentum = w3_add(out->momentum, w3_div(change, bundle->spin_per_momentum));
+    }
+    wquat q = wquat_mul(w3_with(w3_times(w3_sub(out->turn, bundle->substeps_turn), 0.5f), f8_splat(1)), out->rotation);
+    f8 scale = 1 / f8_sqrt(w3_length2(w3_of(q)) + q.w * q.w);
+    out->rotation = w3_with(w3_scale(w3_of(q), scale), q.w * scale);
+}
+
+static final_state finish_bundle(const tum_body_bundle *bundle, float dt) {
     w3 spin = w3_of(gather_field(bundle, BODY(spin)));
     final_state out = {.rotation = bundle->rotation,
                        .momentum = bundle->momentum,
                        .velocity = w3_of(gather_field(bundle, BODY(velocity))),
-                       .error = turn_and_error.w,
                        .shift = w3_of(gather_field(bundle, BODY(shift))),
-                       .turn = w3_of(turn_and_error)};
-    if (articulated && bundle->isotropic) {
-        out.momentum = w3_div(wquat_unrotate(out.rotation, spin), bundle->spin_per_momentum);
-    } else if (articulated) { // the momentum lacks only what relaxing changed
-        w3 change = wquat_unrotate(out.rotation, w3_sub(spin, previous_spin_of(bundle)));
-        out.momentum = w3_add(out.momentum, w3_div(change, bundle->spin_per_momentum));
-    } else {
+                       .turn = w3_of(gather_field(bundle, BODY(turn)))};
+    if (bundle->rotates)
+        finish_rotating(bundle, &out, spin);
+    else
         rotate_once(bundle, &out, spin, dt);
-    }
 
     w3 local_spin = w3_mul(bundle->spin_per_momentum, out.momentum);
     out.momentum = clamp_by(flush_to_zero(out.momentum, local_spin), local_spin, TUM_MAX_SPIN);
@@ -105,7 +105,9 @@ static void check_path(const tum_pair_store *pairs, tum_body *body, uint32_t ind
 
     // A planned path has been swept already, so only a departure from it is unsafe.
     float unswept = props->plans_path ? off_path : most_m;
-    if (unswept > FAST_SHARE * props->thickness && !props->sensor && tum_sweep_against_unsolved(pairs, index))
+    bool is_fast = unswept > TUNING.fast_travel * props->thickness && !props->sensor;
+    bool is_jointed = body->first_joint != TUM_NONE;
+    if (is_fast && !is_jointed && tum_sweep_against_unsolved(pairs, index))
         off_path = v3_length(v3_sub(body->travel, predicted_travel));
 
     body->prediction_error =
@@ -114,21 +116,17 @@ static void check_path(const tum_pair_store *pairs, tum_body *body, uint32_t ind
     node->left_aabb = off_path + off_turn > TUM_AABB_TOLERANCE && has_left_aabb(pairs->broad, index);
     // Contacts hold their arms fixed, and so miss how a turn bends each point's path.
     float bend = tum_motion_bound(props, v3_splat(0), turn) * v3_length(turn);
-    node->deflected = off_path + bend > DEFLECTED_SHARE * props->thickness && !props->sensor;
+    node->deflected = off_path + bend > TUNING.deflected_travel * props->thickness && !props->sensor;
+    if (is_fast && is_jointed && !node->deflected) node->deflected = tum_meets_unsolved(pairs, index);
 }
 
 static void update_sleep_time(tum_body *body, const tum_node *node, float fastest_m_per_s, float dt) {
-    float still =
-        node->grounded ? f_min(TUM_SLEEP_M_PER_S, SLEEP_RADII_PER_S * body->props->radius) : FLOATING_SLEEP_M_PER_S;
+    float still = node->grounded ? f_min(TUM_SLEEP_M_PER_S, TUNING.sleep_speed * body->props->radius)
+                                 : TUNING.floating_sleep_speed;
+    bool dangles = node->supported && body->first_joint != TUM_NONE && !tum_was_supported(body->effort);
+    if (dangles) still *= TUNING.dangling_sleep_factor;
     bool is_still = !node->driven && fastest_m_per_s < still;
     body->sleep_time = is_still ? f_min(body->sleep_time + dt, TUM_SLEEP_AFTER_S) : 0;
-}
-
-// An impact that lasts one tick is no reason for more substeps, so a contact's error may only grow by degrees. A
-// joint's load comes all at once, and so does that of a body that has never been solved.
-static void update_error(tum_body *body, float error) {
-    bool is_gradual = body->first_joint == TUM_NONE && body->substeps;
-    body->constraint_error = is_gradual ? f_min(error, 1.5f * body->constraint_error + 0.01f) : error;
 }
 
 // A body that is out of bounds, or whose solve has diverged, keeps the state that it had.
@@ -144,7 +142,9 @@ static void write_body(const tum_pair_store *pairs, const tum_body_store *store,
     v3 momentum = w3_lane(&out->momentum, lane);
     v3 shift = w3_lane(&out->shift, lane);
     v3 turn = w3_lane(&out->turn, lane);
-    dv3 center = dv3_offset(tum_center_in(motion, to), shift);
+    dv3 start = tum_center_in(motion, to);
+    quat start_rotation = wquat_lane(&motion->rotation, to);
+    dv3 center = dv3_offset(start, shift);
     float speed = out->speed[lane];
     float spin = out->spin[lane];
     bool is_finite = isfinite(speed + spin + v3_norm1(velocity) + v3_norm1(momentum) + v3_norm1(turn));
@@ -155,9 +155,14 @@ static void write_body(const tum_pair_store *pairs, const tum_body_store *store,
     wquat_set_lane(&motion->rotation, to, rotation);
     w3_set_lane(&motion->velocity, to, velocity);
     w3_set_lane(&motion->momentum, to, momentum);
+    if (body->first_joint != TUM_NONE && !props->collides) { // continuous collision may stop it along with another
+        body->center = start;
+        body->rotation = start_rotation;
+        body->travel = shift;
+        body->turn = turn;
+    }
     if (props->collides) check_path(pairs, body, index, node, shift, turn, (speed + spin * props->turn_radius) * dt);
     update_sleep_time(body, node, speed + spin * props->radius, dt);
-    update_error(body, out->error[lane]);
 }
 
 void TUM_LANES(tum_store_bodies)(const tum_pair_store *pairs, const tum_body_bundle *bundles, uint32_t count,
@@ -165,12 +170,14 @@ void TUM_LANES(tum_store_bodies)(const tum_pair_store *pairs, const tum_body_bun
     const tum_body_store *store = pairs->bodies;
     for (uint32_t i = 0; i < count; i++) {
         if (i + 1 < count) prefetch_from_shards(store, &bundles[i + 1]);
-        final_state out = finish_bundle(&bundles[i], step->dt, step->articulated);
+        final_state out = finish_bundle(&bundles[i], step->dt);
         for (uint32_t lane = 0; lane < bundles[i].count; lane++) {
             tum_node *node = &nodes[i * LANES + lane];
             assert(node->slot == bundles[i].slots[lane]);
             write_body(pairs, store, node, &out, lane, step->dt);
-            tum_body_in_slot(store, node->slot)->substeps = (uint8_t)step->substeps;
+            tum_body *body = tum_body_in_slot(store, node->slot);
+            float speed = out.speed[lane] + out.spin[lane] * body->props->radius;
+            tum_update_effort(store->tick, body, node, bundles[i].bodies[lane].strain, speed, step->substeps);
         }
     }
 }

@@ -116,17 +116,17 @@ typedef struct {
         uint8_t rounded;
         aabb box;
     } bounds; // if it is boxed
-    struct AS_SAVED {
-        float constraint_error;
-        uint8_t substeps;
-    } solving;
+    tum_effort effort;
 } saved_body;
 
 static inline void archive_body(tum_archive *archive, saved_body *saved) {
     ARCHIVE_RECORD(archive, &saved->head);
     if (saved->head.awake) ARCHIVE_RECORD(archive, &saved->motion);
     if (saved->head.boxed) ARCHIVE_RECORD(archive, &saved->bounds);
-    ARCHIVE_RECORD(archive, &saved->solving);
+    ARCHIVE_RECORD(archive, &saved->effort);
+    // Format 1 has a float and a count in these five bytes, which mean nothing to this solver.
+    _Static_assert(sizeof saved->effort == 5, "as in format 1");
+    if (archive->format == 1) saved->effort = (tum_effort){0};
 }
 
 static void archive_label(tum_archive *archive, tum_label *label) {
@@ -155,7 +155,7 @@ static void write_body(tum_archive *archive, const tum_world *world, uint32_t in
                                    .sleep_time = body->sleep_time},
                         .bounds = {.rounded = body->corner_radius > 0,
                                    .box = body->props->collides ? tum_fat_aabb(&world->broad, index) : AABB_EMPTY},
-                        .solving = {.constraint_error = body->constraint_error, .substeps = body->substeps}};
+                        .effort = body->effort};
     write_def(archive, known, body->props);
     archive_body(archive, &saved);
     if (body->label) archive_label(archive, body->label);
@@ -168,7 +168,7 @@ static bool fits_the_world(const tum_world *world, const saved_body *saved, cons
     bool may_be_awake = !saved->head.frozen && def->motion != TUM_STATIC;
     return id && id <= world->last_body && tum_body_index(&world->bodies, id) == TUM_NONE && has_free_name &&
            (may_be_awake || !saved->head.awake) && saved->head.boxed == (def->layer && def->mask) &&
-           saved->solving.substeps <= TUM_MAX_SUBSTEPS && label->data_size <= TUM_MAX_DATA_BYTES;
+           label->data_size <= TUM_MAX_DATA_BYTES;
 }
 
 // Each test is false for NaN.
@@ -180,7 +180,7 @@ static bool is_in_range(const saved_body *saved, const tum_body_properties *prop
                            v3_length(v3_mul(props->spin_per_momentum, saved->motion.momentum)) <= 2000 * TUM_MAX_SPIN &&
                            isfinite(saved->motion.prediction_error) && isfinite(saved->motion.sleep_time);
     return dv3_is_within(saved->head.center, TUM_MAX_CENTER) && quat_is_unit(saved->head.rotation) && is_box_sound &&
-           is_motion_sound && saved->solving.constraint_error >= 0 && saved->solving.constraint_error <= 1e9f;
+           is_motion_sound;
 }
 
 static double nearest_coordinate(double x) {
@@ -201,7 +201,7 @@ static void bring_into_range(saved_body *saved) {
     saved->bounds.rounded = false;
     saved->motion.prediction_error = 0;
     saved->motion.sleep_time = 0;
-    saved->solving.constraint_error = 0;
+    saved->effort = (tum_effort){0};
 }
 
 static void read_body(tum_archive *archive, tum_world *world, definitions *known) {
@@ -233,8 +233,7 @@ static void read_body(tum_archive *archive, tum_world *world, definitions *known
     body->motion_changed = saved.head.motion_changed;
     body->prediction_error = saved.motion.prediction_error;
     body->sleep_time = saved.motion.sleep_time;
-    body->constraint_error = saved.solving.constraint_error;
-    body->substeps = saved.solving.substeps;
+    body->effort = saved.effort;
     if (saved.head.needs_search) tum_buffer_move(&world->broad, index);
     tum_register_body(world, index, label);
     if (!in_range) tum_freeze_body(&world->pairs, index);

@@ -316,6 +316,55 @@ static void a_row_of_characters_stays_between_a_press_and_a_wall(void **state) {
     }
 }
 
+// A block of 25 to 1,250 times a character's mass slides at a row of them, and gravity goes on pressing it there.
+static void holds_a_heavy_block_off_a_wall(void **state) {
+    (void)state;
+    for (uint64_t trial = 0; trial < 16; trial++) {
+        scene s = begin(trial % 4);
+        int count = trial & 4 ? 2 : 1;
+        set_gravity(s.world, (v3){2, -GRAVITY, 0});
+        add_ground(s.world, 0);
+        add(s.world, fixed(at(box(0.1, 5, 9), 0.05, 2.5, 0)));
+        tum_body_def def = moving(weighing(at(box(2, 2, 4), -3, 1, 0), trial & 8 ? 1e5 : 2000), (v3){2, 0, 0}, STILL);
+        def.friction = 0;
+        tum_id block = add(s.world, def);
+        for (int i = 0; i < count; i++) {
+            tum_id id = add_character(&s, -0.5 - 0.7 * i, 0);
+            SET_BODY(s.world, id, lock, TUM_LOCK_Z);
+        }
+        double nearest = -INFINITY;
+        for (int tick = 0; tick < 2 * s.rate; tick++) {
+            run(s.world, 1);
+            assert_true(place_of(&s, block + 1).x < -0.3 + 0.1);
+            nearest = fmax(nearest, place_of(&s, block).x + 1);
+        }
+        assert_near(place_of(&s, block + 1).x, -0.3, 0.02);
+        assert_near(nearest, -0.6 * count, 0.1);
+        tum_world_destroy(s.world);
+    }
+}
+
+static void walks_along_a_wall_and_over_a_kerb_as_well_beside_a_heavy_block(void **state) {
+    (void)state;
+    for (uint64_t trial = 0; trial < 4; trial++) {
+        dv3 ends[2];
+        for (int has_block = 0; has_block < 2; has_block++) {
+            scene s = begin(trial);
+            add_ground(s.world, 0.6f);
+            add(s.world, fixed(at(box(0.1, 5, 20), 0.05, 2.5, 0)));
+            add(s.world, fixed(at(box(0.6, 0.25, 1), -0.3, 0.125, 2)));
+            if (has_block) add(s.world, at(box(1, 1, 20), -1.12, 0.5, 0));
+            tum_id me = add_character(&s, -0.305, 0);
+            walk(&s, me, (v3){1, 0, 3}, 0);
+            run_for(s.world, 1.5);
+            ends[has_block] = place_of(&s, me);
+            tum_world_destroy(s.world);
+        }
+        assert_near(ends[0].z, 4.5, 0.15);
+        assert_near(distance(ends[0], ends[1]), 0, 0.02);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lands_on_a_rising_lift_without_sinking),
@@ -330,6 +379,8 @@ int main(void) {
         cmocka_unit_test(is_squeezed_out_of_a_wedge),
         cmocka_unit_test(is_swept_ahead_of_a_turning_paddle),
         cmocka_unit_test(a_row_of_characters_stays_between_a_press_and_a_wall),
+        cmocka_unit_test(holds_a_heavy_block_off_a_wall),
+        cmocka_unit_test(walks_along_a_wall_and_over_a_kerb_as_well_beside_a_heavy_block),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "tests/core/world/tiles.h"
+#include "tests/core/world/trials.h"
 
 static const v3 NONE = {0, 0, 0};
 

@@ -71,8 +71,3 @@ tum_body_def placed(tum_body_def def, quat rotation, dv3 shift) {
     def.angular_velocity = quat_rotate(rotation, def.angular_velocity);
     return def;
 }
-
-tum_body_def with_friction(tum_body_def def, float friction) {
-    def.friction = friction;
-    return def;
-}

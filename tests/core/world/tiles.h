@@ -30,4 +30,3 @@ tum_body_def tile(tile_kind kind, double side, double thickness);
 tum_body_def slider(slider_kind kind, double size);
 // Turns a body about the origin, and then shifts it.
 tum_body_def placed(tum_body_def def, quat rotation, dv3 shift);
-tum_body_def with_friction(tum_body_def def, float friction);

@@ -1,0 +1,90 @@
+// Whether a contact strikes in this substep, and when.
+#include "core/solver/impact_job.h"
+#include "core/solver/impact_speed.h"
+
+static void find_least_speeds(const impact_job *job, const tum_impact_contact *contact, contact_state *state) {
+    const tum_step_context *step = job->step;
+    const tum_solver_body *a = body_of(contact, 0);
+    const tum_solver_body *b = body_of(contact, 1);
+    bool is_spent = contact->substep == job->substep && contact->bounces >= TUNING.most_bounces;
+    bool may_bounce = stored_contact(contact)->restitution > 0 && !(contact->bundle->supports >> contact->lane & 1);
+    float falling = fabsf(v3_dot(step->gravity, w3_lane(&contact->bundle->axis[NORMAL], contact->lane))) * step->dt;
+    state->bounce_speed =
+        may_bounce && !is_spent ? f_max(TUNING.least_bounce_speed, TUNING.least_bounce_ticks * falling) : INFINITY;
+
+    float mass_ratio = f_max(a->borne_mass, b->borne_mass) * f_max(a->inverse_mass, b->inverse_mass);
+    state->hard_speed = tum_hard_speed(mass_ratio, stored_contact(contact)->size, step->gravity);
+}
+
+contact_state tum_examine_contact(const impact_job *job, const tum_impact_contact *contact, bool is_in_impact) {
+    contact_bundle *c = contact->bundle;
+    uint32_t lane = contact->lane;
+    v3 velocities[2];
+    v3 spins[2];
+    for (int side = 0; side < 2; side++) {
+        uint32_t index = is_in_impact ? index_of(job->solver, contact, side) : TUM_NONE;
+        const tum_impact_body *noted = index == TUM_NONE ? NULL : &job->solver->bodies.items[index];
+        bool is_member = noted && noted->impact == job->solver->number;
+        velocities[side] = is_member ? noted->velocity : body_of(contact, side)->velocity;
+        spins[side] = is_member ? noted->spin : body_of(contact, side)->spin;
+    }
+
+    const tum_solver_body *a = body_of(contact, 0);
+    const tum_solver_body *b = body_of(contact, 1);
+    v3 normal = w3_lane(&c->axis[NORMAL], lane);
+    v3 offset = v3_sub(w3_lane(&c->arm[1], lane), w3_lane(&c->arm[0], lane));
+    float shifted = v3_dot(normal, v3_sub(a->shift, b->shift));
+    float parting = v3_dot(normal, v3_sub(velocities[0], velocities[1]));
+    contact_state state = {.count = (int)stored_contact(contact)->point_count};
+    for (int i = 0; i < state.count; i++) {
+        v3 arm = tum_point_arm(c, lane, i);
+        v3 on_a = v3_cross(arm, normal);
+        v3 on_b = v3_cross(v3_add(arm, offset), normal);
+        state.gaps[i] = point_at(c, i)->separation[lane] + shifted + v3_dot(on_a, a->turn) - v3_dot(on_b, b->turn);
+        state.speeds[i] = v3_dot(on_b, spins[1]) - v3_dot(on_a, spins[0]) - parting;
+    }
+    find_least_speeds(job, contact, &state);
+    return state;
+}
+
+float tum_time_of_strike(const contact_state *state, float h, float *speed) {
+    float first = INFINITY;
+    for (int i = 0; i < state->count; i++) {
+        float closing = state->speeds[i];
+        if (!(closing > f_min(state->bounce_speed, state->hard_speed) && state->gaps[i] < closing * h)) continue;
+        float time = f_max(state->gaps[i], 0) / closing;
+        if (time >= first) continue;
+        first = time;
+        *speed = closing;
+    }
+    return first;
+}
+
+// How many substeps may pass before a contact that doesn't strike now is looked at again, unless an impact reaches it.
+// One that would bounce with much of its energy is never left.
+static uint32_t substeps_to_spare(const impact_job *job, const tum_impact_contact *contact,
+                                  const contact_state *state) {
+    const tum_step_context *step = job->step;
+    if (state->bounce_speed < INFINITY && stored_contact(contact)->restitution > TUNING.lively_restitution) return 1;
+    float gain = v3_length(step->gravity) * step->dt;
+    float soonest = step->dt / 2;
+    for (int i = 0; i < state->count; i++) {
+        float speed = state->speeds[i] + gain;
+        if (speed > f_min(state->bounce_speed, state->hard_speed))
+            soonest = f_min(soonest, f_max(state->gaps[i], 0) / speed);
+    }
+    return u32_max((uint32_t)(soonest * step->inverse_h), 1);
+}
+
+void tum_enqueue_if_striking(impact_job *job, uint32_t number) {
+    tum_impact_contact *contact = &job->solver->contacts.items[number];
+    if (contact->is_queued || contact->is_jammed) return;
+    contact_state state = tum_examine_contact(job, contact, false);
+    float speed;
+    float time = tum_time_of_strike(&state, job->step->h, &speed);
+    contact->next_look = job->substep + (time == INFINITY ? substeps_to_spare(job, contact, &state) : 1);
+    if (time == INFINITY) return;
+    contact->is_queued = true;
+    array_push(&job->solver->queue,
+               (tum_ranked){.rank = (uint32_t)(time * job->step->inverse_h * UINT16_MAX), .item = number});
+}

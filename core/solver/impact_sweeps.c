@@ -1,0 +1,126 @@
+// Sweeping over the impact in hand until it has converged.
+#include "core/solver/impact_job.h"
+
+enum {
+    LEAST_SWEEPS = 40,   // that a phase may take; a jam would never converge
+    UNSCALED_SWEEPS = 4, // in which what is free to move finds its velocity
+    SWEEPS_A_ROOT = 8,   // more, for the square root of the masses' ratio
+    MOST_SWEEPS = 2000,
+    FEW_MEMBERS = 8, // bodies, up to which an impact is solved finely
+};
+
+// Gauss-Seidel passes only a light body's own momentum through it in each sweep. So one that is squeezed between heavy
+// ones is made heavy too, s times, and after each sweep is given 1 - 1/s of its last change of velocity again. That is
+// the proximal point method: once the changes have died away, every body has the momentum of its true mass.
+static void scale_mobility(tum_solver_body *body, float factor) {
+    body->inverse_mass *= factor;
+    body->inverse_inertia *= factor;
+    for (int i = 0; i < 2; i++) body->other_mass[i] *= factor;
+    for (int i = 0; i < 5; i++) body->other_inertia[i] *= factor;
+}
+
+// The scales are powers of two, so that they can be undone exactly.
+static void scale_light_bodies(impact_job *job) {
+    tum_impact_solver *solver = job->solver;
+    bool has_changed = false;
+    for (uint32_t i = 0; i < solver->members.count; i++) {
+        tum_impact_body *body = &solver->bodies.items[solver->members.items[i]];
+        tum_solver_body *now = &solver->first_body[solver->members.items[i]];
+        float ratio = job->heaviest * v3_largest(tum_inverse_mass_of(now));
+        if (now->jointed || body->mobility < 1 || !body->has_passed_on || ratio <= TUNING.even_mass_ratio) continue;
+        while (ratio * body->mobility > TUNING.even_mass_ratio) body->mobility /= 2;
+        scale_mobility(now, body->mobility);
+        body->last_velocity = now->velocity;
+        body->last_spin = now->spin;
+        has_changed = true;
+    }
+    if (has_changed) tum_update_impact_masses(&solver->rows);
+    job->is_scaled |= has_changed;
+}
+
+// Returns the largest change, in m/s.
+static float repeat_changes(const tum_impact_solver *solver) {
+    float largest = 0;
+    for (uint32_t i = 0; i < solver->members.count; i++) {
+        tum_impact_body *body = &solver->bodies.items[solver->members.items[i]];
+        tum_solver_body *now = &solver->first_body[solver->members.items[i]];
+        if (body->mobility == 1) continue;
+        v3 velocity = v3_sub(now->velocity, body->last_velocity);
+        v3 spin = v3_sub(now->spin, body->last_spin);
+        body->last_velocity = now->velocity;
+        body->last_spin = now->spin;
+        now->velocity = v3_add_scaled(now->velocity, velocity, 1 - body->mobility);
+        now->spin = v3_add_scaled(now->spin, spin, 1 - body->mobility);
+        largest = f_max(largest, v3_norm1(velocity) + v3_norm1(spin) * now->size / 2);
+    }
+    return largest;
+}
+
+// What the next sweep would have repeated is momentum that the scaled bodies still owe. The heaviest body takes it,
+// where it shows least.
+static void settle_momentum(const tum_impact_solver *solver) {
+    v3 owed = v3_splat(0);
+    tum_solver_body *heaviest = NULL;
+    for (uint32_t i = 0; i < solver->members.count; i++) {
+        const tum_impact_body *body = &solver->bodies.items[solver->members.items[i]];
+        tum_solver_body *now = &solver->first_body[solver->members.items[i]];
+        if (!(now->inverse_mass > 0)) continue;
+        if (body->mobility < 1)
+            owed = v3_add_scaled(owed, v3_sub(now->velocity, body->last_velocity),
+                                 (1 - body->mobility) / now->inverse_mass);
+        else if (!now->jointed && (!heaviest || now->inverse_mass < heaviest->inverse_mass))
+            heaviest = now;
+    }
+    if (heaviest && !heaviest->grounded)
+        heaviest->velocity = v3_add(heaviest->velocity, v3_mul(tum_inverse_mass_of(heaviest), owed));
+}
+
+static void restore_masses(impact_job *job) {
+    const tum_impact_solver *solver = job->solver;
+    if (job->is_scaled) settle_momentum(solver);
+    for (uint32_t i = 0; job->is_scaled && i < solver->members.count; i++) {
+        tum_impact_body *body = &solver->bodies.items[solver->members.items[i]];
+        scale_mobility(&solver->first_body[solver->members.items[i]], 1 / body->mobility);
+        body->mobility = 1;
+    }
+    if (job->is_scaled) tum_update_impact_masses(&job->solver->rows);
+    job->is_scaled = false;
+}
+
+// Nothing is scaled in an impact that reaches a mechanism, so there the sweeps grow as the root of the masses' ratio.
+static bool may_sweep_again(const impact_job *job, int sweeps) {
+    const tum_impact_solver *solver = job->solver;
+    float enough = (float)(LEAST_SWEEPS + 2 * solver->members.count);
+    if (solver->groups.count) enough += SWEEPS_A_ROOT * sqrtf(job->heaviest * job->most_inverse_mass);
+    return (float)sweeps < f_min(enough, MOST_SWEEPS) && solver->visits_left > 0;
+}
+
+// A face that lands flat must leave flat, or it would come down on an edge the next time. In a heap that can't be seen.
+static float tolerance_of(const impact_job *job) {
+    return job->solver->members.count <= FEW_MEMBERS ? f_min(job->flat_tolerance, job->tolerance) : job->tolerance;
+}
+
+bool tum_solve_impact_phase(impact_job *job) {
+    tum_impact_solver *solver = job->solver;
+    bool converged = false;
+    for (int sweeps = 1, more = true; more && !converged; sweeps++) {
+        float error = job->is_scaled ? repeat_changes(solver) : 0;
+        for (tum_impact_row *row = solver->rows.all.items; row < solver->rows.all.items + solver->rows.all.count;
+             row++) {
+            float found = tum_solve_impact_row(row);
+            if (row->is_jointed && found > 0) tum_restore_joints(job);
+            error = f_max(found, error);
+        }
+        solver->visits_left -= solver->rows.all.count;
+        more = may_sweep_again(job, sweeps);
+        bool goes_on = more && error > tolerance_of(job);
+        if (goes_on && !job->is_scaled) {
+            tum_accelerate_impact(&solver->rows);
+            tum_restore_joints(job);
+        }
+        converged = more && !tum_grow_impact(job) && !goes_on;
+        if (goes_on && sweeps >= UNSCALED_SWEEPS && !solver->groups.count) scale_light_bodies(job);
+    }
+    restore_masses(job);
+    return converged;
+}

@@ -1,0 +1,134 @@
+// Up to eight mechanisms of one topology, one in each lane, with all the joints of each solved together and exactly.
+//
+// In each substep, after the contacts, the joints' impulses l are found for which every row meets
+//
+//     rate + curvature + compliance * (l - rest) = 0.
+//
+// `rate + curvature` is how far the row will move in the substep, over h, so a joint stays shut at the substep's end.
+// That is SHAKE (Ryckaert and others, 1977), which is symplectic, and so keeps energy. As the tick ends, what gaps have
+// crept in are closed by moving the bodies, which gives them no speed, and the velocities are made to agree with the
+// joints, as in RATTLE (Andersen, 1983). A row with limits, a motor or a spring is *bounded*: bounded_row.h tells how
+// it is either held to a rate or given a known impulse.
+//
+// A locked row has all but no compliance, unless its load is more than anything in its island could explain. Then it
+// gives way. A joint that has been pulled *open* is closed by a bounded force instead, since something is in its way.
+//
+// The rows are linear in l, and topology.h tells how they are solved. That is done in doubles, since a light link
+// between heavy bodies takes as many digits as their masses' ratio has. The substep is solved again if its answer
+// changes what it assumed: the curvatures, which bounds hold, the loads that joints can bear, or the inertia below.
+//
+// Tension turns a link back into line like a spring, of *geometric stiffness* force times arm (Tournier and others,
+// 2015). A light link under a heavy load would vibrate faster than any substep could follow. So it is given as much
+// added inertia as makes that stable (after Andrews and others, 2017, who add damping). This is about g h^2 / arm of
+// the load's own inertia, which the choice of substeps keeps small.
+#pragma once
+#include "core/solver/bounded_row.h"
+#include "core/solver/joint_bundle.h"
+
+// A body's six freedoms are along the world's axes, and about its own principal ones.
+enum { BODY_FREEDOMS = 6 };
+
+typedef struct {
+    void *bodies[LANES];   // tum_solver_body
+    void *previous[LANES]; // their velocities as the substep began: see tum_body_bundle
+
+    // As the joints see it: gathered from the solver bodies, with each answer's velocities.
+    wquat rotation;
+    w3 shift, velocity, spin;
+    w3 assumed_spin; // that the curvatures were found for
+    wquat turn;      // that it would make in the substep with that spin, in world axes
+
+    w3 spin_per_momentum;
+
+    // The rest is only for a body that the mechanism moves.
+    mask8 has_fixed_axes; // a rotation is locked, so its inertia doesn't turn with it
+    wm3 axes;             // principal
+    f8 radius;
+    f8 mobility[BODY_FREEDOMS]; // the inverse masses and moments
+    f8 inertia[BODY_FREEDOMS];  // the masses and moments, or 0 where it is locked
+    f8 added[BODY_FREEDOMS];    // the least masses and moments that geometric stiffness leaves it
+    f8 root[BODY_FREEDOMS];     // the square roots of the inverses of those that it is solved with
+    // Its velocities as the substep's solve found them. The two after are changes from those, since turning a whole
+    // spin into principal axes and back would round it the same way at every substep.
+    w3 given_velocity, given_spin;
+    f8 start[BODY_FREEDOMS];     // to those as the substep began
+    f8 unjointed[BODY_FREEDOMS]; // to what they would become with no joints
+    f8 carried[BODY_FREEDOMS];   // those that it had in the last substep
+    f8 stiffness[BODY_FREEDOMS]; // scratch
+    w3 noted[2][2]; // its linear and angular velocity, and then displacement, as the last projection left them
+    w3 mean_velocity, mean_spin; // recent
+    w3 applied_velocity;         // what the joints last added, which warm starting repeats
+    w3 applied_momentum;         // likewise, angular
+    d8 gain[BODY_FREEDOMS];      // scratch
+} mechanism_body;
+
+typedef struct {
+    f8 scaled[2][BODY_FREEDOMS]; // J M^-1/2, on each body
+    w3 linear, angular[2];       // as in joint_row
+    f8 position, curvature;
+    f8 last_curvature; // that of the substep before, or for the first, 0
+    f8 target;         // the rate that it is to have if its compliance is small
+    f8 compliance, rest;
+} mechanism_row;
+
+typedef struct {
+    joint_bundle joint;
+    uint32_t body[2];     // among the group's, which has one more for each side that it can't move
+    w3 arm[2];            // in world axes
+    w3 gap;               // from b's anchor to a's
+    w3 assumed_line_spin; // of a distance joint's line: see `assumed_spin`
+    f8 openness;          // from 0 for a joint that is shut, to 1
+    f8 compliance;        // 1/kg, along an axis
+    bounded_row coordinate, swing;
+} mechanism_joint;
+
+// They differ in which rows are held. There are none until it is first solved at a pose.
+typedef enum { FOR_NOTHING, OUT_OF_DATE, FOR_SUBSTEP, FOR_IMPACT, FOR_TICK_END } mechanism_factors;
+
+// Its arrays are in an arena.
+typedef struct {
+    const tum_topology *topology;
+    uint32_t lane_count;
+    uint32_t body_count; // with those that it can't move
+    mechanism_body *bodies;
+    mechanism_joint *joints;
+    mechanism_row *rows;
+    d8 *entries;               // of A, and then of L, with 1 / D on the diagonal
+    d8 *solution;              // by row
+    bool has_added_inertia;    // in any lane
+    bool has_rows;             // for the bodies' present poses
+    mechanism_factors factors; // what those in `entries` are for
+    // Of this tick's substeps.
+    f8 most_turn2;      // rad^2: the square of the most that a body, or a distance joint's line, has turned in one
+    f8 most_added;      // the greatest share of its inertia that has been added
+    f8 work;            // J: that the joints have done, which should be none
+    bool gained_energy; // so some lane's substep was solved again, with no curvature
+
+    f8 impact_work; // J: that the joints have done since their rates were noted, which are not quite zero
+
+    f8 mass;               // kg: of its island
+    f8 length;             // m: its longest arm or body
+    f8 span;               // m: the sum of its arms
+    f8 substep_turn;       // rad: that a body should turn in a substep at most
+    f8 tolerance;          // rad^2: of its curvatures
+    f8 least_compliance;   // 1/kg
+    f8 own_mass;           // kg
+    f8 weight;             // N: of its island, and the forces on it
+    tum_solver_body spare; // stands for the bodies of the lanes that are not in use
+} tum_mechanism_group;
+
+// After its bodies are loaded, and before any contact has acted on them.
+TUM_KERNEL(void, tum_load_mechanisms, const tum_body_store *store, tum_mechanism_group *group,
+           const tum_step_context *step);
+// Solves the substep that is about to be taken. With `is_final` its bodies move next, and otherwise it is a warm start
+// for the contacts.
+TUM_KERNEL(void, tum_solve_mechanisms, tum_mechanism_group *group, const tum_step_context *step, bool is_final);
+// Ends the tick, and stores what its joints bore.
+TUM_KERNEL(void, tum_relax_mechanisms, tum_mechanism_group *group, const tum_step_context *step);
+// After the last substep: closes the joints' gaps.
+TUM_KERNEL(void, tum_close_mechanisms, tum_mechanism_group *group, const tum_step_context *step);
+// After depenetration: carries along the bodies that are jointed to those that it moved.
+TUM_KERNEL(void, tum_restore_mechanism_poses, tum_mechanism_group *group);
+// For an impact. The first notes the joints' rates, and the second brings them back to those.
+TUM_KERNEL(void, tum_note_mechanism_rates, tum_mechanism_group *group);
+TUM_KERNEL(void, tum_restore_mechanism_rates, tum_mechanism_group *group);

@@ -1,0 +1,364 @@
+// A group's substeps. mechanism.h has the method.
+#include "core/solver/mechanism_loads.h"
+#include "core/solver/mechanism_system.h"
+
+enum { MOST_SOLVES = 12 }; // in a substep
+static const float NO_BOUND = 1e15f;
+
+// What is worked out once in a substep.
+typedef struct {
+    const tum_step_context *step;
+    f8 pushes; // N s: the springs' impulses, with a torque as a force at the mechanism's length
+} substep;
+
+LANE_INLINE bool any(mask8 lanes) { return mask8_bits(lanes); }
+
+// ---- Bodies
+
+// Finds what takes the joints' last impulses out of the velocities.
+static void find_unjointed_velocities(mechanism_body *body) {
+    body->given_velocity = body->velocity;
+    body->given_spin = body->spin;
+    change_to(body, w3_of(f8_gather(body->previous, BODY(velocity))), w3_of(f8_gather(body->previous, BODY(spin))),
+              body->start);
+    f8 applied[BODY_FREEDOMS];
+    to_freedoms(body, body->applied_velocity, body->applied_momentum, applied);
+    UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) {
+        body->unjointed[i] = i < 3 ? -applied[i] : -applied[i] * body->mobility[i];
+    }
+}
+
+// That of its centre of mass.
+static w3 bulk_velocity_of(const tum_mechanism_group *group) {
+    w3 momentum = W3_ZERO;
+    for (const mechanism_body *body = group->bodies; body < group->bodies + group->topology->body_count; body++)
+        momentum = w3_add_scaled(momentum, w3_add(body->given_velocity, linear_part(body->start)),
+                                 w3_largest(linear_part(body->inertia)));
+    return w3_scale(momentum, f8_inverse_or_zero(group->own_mass));
+}
+
+// Sets its velocities to what they would be with no joints. Added inertia takes its share of the change. What it had
+// before comes into the substep moving between the body's own velocity and its recent mean, and what is new with the
+// whole mechanism, so that it brings no energy.
+static void release_body(mechanism_body *body, bool has_added_inertia, w3 bulk_velocity) {
+    if (!has_added_inertia) {
+        body->velocity = w3_add(body->given_velocity, linear_part(body->unjointed));
+        body->spin = w3_add(body->given_spin, angular_part(body, body->unjointed));
+        return;
+    }
+    f8 mean[BODY_FREEDOMS];
+    f8 bulk[BODY_FREEDOMS];
+    f8 released[BODY_FREEDOMS];
+    change_to(body, bulk_velocity, W3_ZERO, bulk);
+    change_to(body, body->mean_velocity, body->mean_spin, mean);
+    UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) {
+        f8 per_inertia = body->root[i] * body->root[i];
+        f8 added_share = added_share_of(body, i);
+        f8 carried_share = f8_clamp((body->carried[i] - body->inertia[i]) * per_inertia, F8_ZERO, added_share);
+        f8 carried_velocity = body->start[i] + TUNING.vibration_damping * (mean[i] - body->start[i]);
+        released[i] = body->unjointed[i] + added_share * (bulk[i] - body->unjointed[i]) +
+                      carried_share * (carried_velocity - bulk[i]);
+    }
+    body->velocity = w3_add(body->given_velocity, linear_part(released));
+    body->spin = w3_add(body->given_spin, angular_part(body, released));
+}
+
+static void finish_body(mechanism_body *body, bool is_final) {
+    f8 change[BODY_FREEDOMS];
+    change_to(body, body->velocity, body->spin, change);
+    UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) {
+        change[i] -= body->unjointed[i];
+        if (i >= 3) change[i] *= body->inertia[i];
+    }
+    body->applied_velocity = linear_part(change);
+    body->applied_momentum = angular_part(body, change);
+    scatter_body(body, BODY(velocity), BODY(spin));
+    if (!is_final) return;
+    memcpy(body->carried, body->added, sizeof body->carried);
+    f8 share = f8_splat(TUNING.vibration_damping);
+    body->mean_velocity = w3_add_scaled(body->mean_velocity, w3_sub(body->velocity, body->mean_velocity), share);
+    body->mean_spin = w3_add_scaled(body->mean_spin, w3_sub(body->spin, body->mean_spin), share);
+}
+
+// ---- Rows
+
+// By its widest gap, with angles taken at the mechanism's length.
+static f8 openness_of(const tum_mechanism_group *group, uint32_t number) {
+    const tum_topology_joint *described = &group->topology->joints.items[number];
+    const joint_bundle *j = &group->joints[number].joint;
+    const mechanism_row *rows = rows_of(group, number);
+    f8 gap = F8_ZERO;
+    for (uint32_t i = 0; i < described->locked; i++)
+        gap = f8_max(gap, f8_abs(rows[i].position) / (is_linear_row(described, i) ? group->length : f8_splat(1)));
+    if (described->kind == TUM_GENERAL_JOINTS + TUM_DISTANCE)
+        gap = f8_max(j->value - j->high, j->low - j->value) / group->length;
+    return f8_clamp((gap - TUNING.shut_gap) / (TUNING.open_gap - TUNING.shut_gap), F8_ZERO, f8_splat(1));
+}
+
+// The rate at which an open joint closes a gap, which is in m if `is_linear` and otherwise in rad.
+LANE_INLINE f8 closing_rate(const tum_mechanism_group *group, const mechanism_joint *joint, f8 gap, bool is_linear,
+                            const tum_step_context *step) {
+    if (!any(f8_positive(joint->openness))) return F8_ZERO;
+    f8 most = f8_keep(f8_positive(joint->openness), closing_speed(group, is_linear, step));
+    return f8_clamp(gap * -TUNING.open_gap_rate, -most, most);
+}
+
+// The mass along a joint's coordinate with only its two bodies on it, and its locked rows held: one over their Schur
+// complement. This is Gram-Schmidt on the scaled rows, which loses half the digits that elimination would.
+static f8 mass_along_coordinate(const tum_mechanism_group *group, uint32_t number) {
+    const tum_topology_joint *described = &group->topology->joints.items[number];
+    f8 rows[MOST_ROWS][2 * BODY_FREEDOMS];
+    f8 length2 = F8_ZERO;
+    for (int side = 0; side < 2; side++) {
+        const mechanism_body *body = &group->bodies[group->joints[number].body[side]];
+        for (int i = 0; i < BODY_FREEDOMS; i++) {
+            f8 unadded = f8_sqrt(body->mobility[i]) * f8_inverse_or_zero(body->root[i]);
+            for (uint32_t row = 0; row <= described->locked; row++)
+                rows[row][side * BODY_FREEDOMS + i] = rows_of(group, number)[row].scaled[side][i] * unadded;
+        }
+    }
+    for (uint32_t row = 0; row <= described->locked; row++) {
+        length2 = F8_ZERO;
+        for (int i = 0; i < 2 * BODY_FREEDOMS; i++) length2 += rows[row][i] * rows[row][i];
+        for (uint32_t later = row + 1; later <= described->locked; later++) {
+            f8 along = F8_ZERO;
+            for (int i = 0; i < 2 * BODY_FREEDOMS; i++) along += rows[row][i] * rows[later][i];
+            along *= f8_inverse_or_zero(length2);
+            for (int i = 0; i < 2 * BODY_FREEDOMS; i++) rows[later][i] -= along * rows[row][i];
+        }
+    }
+    return f8_inverse_or_zero(length2);
+}
+
+// A row's rate as the substep began, before it is first solved.
+static f8 starting_rate(const tum_mechanism_group *group, const mechanism_joint *joint, const mechanism_row *row) {
+    f8 rate = F8_ZERO;
+    for (int side = 0; side < 2; side++) {
+        const mechanism_body *body = &group->bodies[joint->body[side]];
+        f8 part = w3_dot(row->linear, w3_add(body->velocity, linear_part(body->start))) +
+                  w3_dot(row->angular[side], w3_add(body->spin, angular_part(body, body->start)));
+        rate += side ? -part : part;
+    }
+    return rate;
+}
+
+// With w its rate and z its damping ratio, a spring's impulse is -mass (w^2 h stretch + 2 z w h v). The stretch is
+// taken as it is now, which keeps the spring's energy; only the damping is implicit.
+static void set_spring(tum_mechanism_group *group, uint32_t number, const mechanism_row *row,
+                       const tum_step_context *step) {
+    mechanism_joint *joint = &group->joints[number];
+    const joint_bundle *j = &joint->joint;
+    if (!any(f8_positive(j->spring_rate))) return;
+    f8 mass = mass_along_coordinate(group, number);
+    f8 phase = f8_min(j->spring_rate * step->h, f8_splat(TUNING.most_spring_phase));
+    f8 stretch = spring_stretch(j, row->position, starting_rate(group, joint, row), phase * step->inverse_h);
+    joint->coordinate.spring = -mass * phase * phase * step->inverse_h * stretch;
+    joint->coordinate.damping = mass * 2 * j->spring_damping_ratio * phase;
+}
+
+static void set_bounds(tum_mechanism_group *group, uint32_t number, substep *s) {
+    const tum_step_context *step = s->step;
+    const tum_topology_joint *described = &group->topology->joints.items[number];
+    mechanism_joint *joint = &group->joints[number];
+    const joint_bundle *j = &joint->joint;
+    const mechanism_row *row = rows_of(group, number) + described->locked;
+    joint->openness = openness_of(group, number);
+    if (described->layout & TUM_JOINT_BOUNDS_COORDINATE) {
+        // A limit lets it close the room that there is. A rod's two limits are one, and always hold.
+        bounded_row *bounds = &joint->coordinate;
+        bool is_linear = is_linear_row(described, described->locked);
+        f8 within = f8_clamp(row->position, j->low, j->high);
+        f8 closing = described->locked ? F8_ZERO : closing_rate(group, joint, row->position - within, true, step);
+        bounds->low = (j->low - within) * step->inverse_h + closing;
+        bounds->high = (j->high - within) * step->inverse_h + closing;
+        bounds->speed = f8_clamp(j->motor_speed, bounds->low, bounds->high);
+        f8 rate = starting_rate(group, joint, row);
+        leave_far_limit(bounds, 2 * f8_abs(rate) + closing_speed(group, is_linear, step));
+        bounds->piece = f8_select(f8_at_most(j->high, j->low), f8_splat(AT_LOW_LIMIT), bounds->piece);
+
+        // A motor of any strength reaches its speed at once, and stalls before it tears its own mechanism apart.
+        f8 arm = is_linear ? f8_splat(1) : group->span;
+        f8 stalling = group->weight * (TUNING.bearable_weights / 4 * step->h) * (is_linear ? arm : group->length);
+        f8 to_gain = f8_abs(bounds->speed - rate);
+        bounds->most = f8_min(j->most_motor_impulse, stalling + group->mass * arm * arm * to_gain);
+        set_spring(group, number, row, step);
+        s->pushes += f8_abs(bounds->spring) / (is_linear ? f8_splat(1) : group->length);
+        row++;
+    }
+    if (described->layout & TUM_JOINT_BOUNDS_SWING) {
+        joint->swing.low = f8_splat(-NO_BOUND);
+        joint->swing.speed = joint->swing.low;
+        joint->swing.high = f8_max(j->swing_limit - row->position, F8_ZERO) * step->inverse_h;
+        leave_far_limit(&joint->swing,
+                        2 * f8_abs(starting_rate(group, joint, row)) + closing_speed(group, false, step));
+    }
+}
+
+static void set_targets(tum_mechanism_group *group, const tum_step_context *step) {
+    const tum_topology *t = group->topology;
+    for (uint32_t number = 0; number < t->joints.count; number++) {
+        const tum_topology_joint *described = &t->joints.items[number];
+        mechanism_joint *joint = &group->joints[number];
+        mechanism_row *rows = rows_of(group, number);
+        for (uint32_t i = 0; i < described->locked; i++)
+            rows[i].target =
+                closing_rate(group, joint, rows[i].position, is_linear_row(described, i), step) - rows[i].curvature;
+        for (uint32_t i = described->locked; i < described->rows; i++) {
+            const bounded_row *bounds = bounds_of(joint, described, i);
+            rows[i].target = f8_keep(~is_free(bounds), held_rate(bounds)) - rows[i].curvature;
+            rows[i].rest = f8_keep(is_free(bounds), free_impulse(bounds));
+        }
+    }
+}
+
+// Returns the lanes where some bounded row was on the wrong piece.
+static mask8 update_pieces(tum_mechanism_group *group) {
+    const tum_topology *t = group->topology;
+    mask8 changed = {0};
+    for (uint32_t number = 0; number < t->joints.count; number++) {
+        const tum_topology_joint *described = &t->joints.items[number];
+        mechanism_joint *joint = &group->joints[number];
+        for (uint32_t i = described->locked; i < described->rows; i++) {
+            const mechanism_row *row = rows_of(group, number) + i;
+            f8 rate = rate_of(row, &group->bodies[joint->body[0]], &group->bodies[joint->body[1]]) + row->curvature;
+            changed |= update_piece(bounds_of(joint, described, i), f8_from(group->solution[row - group->rows]), rate);
+        }
+    }
+    return changed;
+}
+
+// ---- A substep
+
+// rad^4: the square of how much a curvature would change for a new spin, which is about (turn + change) change.
+LANE_INLINE f8 change_for_spin(w3 spin, w3 assumed, float h) {
+    f8 change2 = w3_length2(w3_sub(spin, assumed)) * (h * h);
+    return change2 * (w3_length2(spin) * (h * h) + change2);
+}
+
+// Returns the greatest of those. `turn2` gets the square of the greatest turn.
+static f8 curvature_change(const tum_mechanism_group *group, float h, f8 *turn2) {
+    f8 most = F8_ZERO;
+    f8 spin2 = F8_ZERO;
+    for (const mechanism_body *body = group->bodies; body < group->bodies + group->topology->body_count; body++) {
+        most = f8_max(most, change_for_spin(body->spin, body->assumed_spin, h));
+        spin2 = f8_max(spin2, w3_length2(body->spin));
+    }
+    for (uint32_t i = 0; i < group->topology->joints.count; i++) {
+        if (group->topology->joints.items[i].kind != TUM_GENERAL_JOINTS + TUM_DISTANCE) continue;
+        w3 spin = line_spin_of(group, i);
+        most = f8_max(most, change_for_spin(spin, group->joints[i].assumed_line_spin, h));
+        spin2 = f8_max(spin2, w3_length2(spin));
+    }
+    *turn2 = spin2 * (h * h);
+    return most;
+}
+
+// J: what the last answer's curvatures add to the energy. A row that is to stand still does the work of its impulse at
+// the mean of its rates before and after, which in SHAKE are about equal and opposite.
+static f8 work_of_curvatures(const tum_mechanism_group *group) {
+    const tum_topology *t = group->topology;
+    f8 work = F8_ZERO;
+    for (uint32_t number = 0; number < t->joints.count; number++) {
+        uint32_t first = t->first_rows.items[number];
+        for (uint32_t row = first; row < first + t->joints.items[number].rows; row++)
+            work += f8_from(group->solution[row]) * (group->rows[row].last_curvature - group->rows[row].curvature);
+    }
+    return work / 2;
+}
+
+// J: its kinetic energy, and a little for what a fall could give it, so that rounding at rest is no share of it.
+static f8 available_energy(const tum_mechanism_group *group) {
+    f8 energy = F8_ZERO;
+    for (const mechanism_body *body = group->bodies; body < group->bodies + group->topology->body_count; body++) {
+        f8 velocities[BODY_FREEDOMS];
+        to_freedoms(body, body->velocity, body->spin, velocities);
+        UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) energy += body->inertia[i] * velocities[i] * velocities[i];
+    }
+    return energy / 2 + TUNING.resting_energy * group->weight * group->length;
+}
+
+// The greater of its shares of the mechanism's mass and of its kinetic energy.
+static f8 share_of_added_inertia(const tum_mechanism_group *group) {
+    f8 mass = F8_ZERO;
+    f8 energy = F8_ZERO;
+    f8 per_length2 = 1 / (group->length * group->length);
+    for (const mechanism_body *body = group->bodies; body < group->bodies + group->topology->body_count; body++) {
+        f8 velocities[BODY_FREEDOMS];
+        to_freedoms(body, body->velocity, body->spin, velocities);
+        UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) {
+            f8 beyond = f8_keep(f8_positive(added_share_of(body, i)), body->added[i] - body->inertia[i]);
+            mass = f8_max(mass, i < 3 ? beyond : beyond * per_length2);
+            energy = f8_max(energy, beyond * velocities[i] * velocities[i] / 2);
+        }
+    }
+    return f8_max(mass * f8_inverse_or_zero(group->own_mass), energy / available_energy(group));
+}
+
+// Notes what the choice of substeps goes by.
+static void measure_substep(tum_mechanism_group *group, f8 turn2, f8 work) {
+    if (group->has_added_inertia) group->most_added = f8_max(share_of_added_inertia(group), group->most_added);
+    group->most_turn2 = f8_max(turn2, group->most_turn2);
+    group->work = f8_max(group->work + work, F8_ZERO);
+    for (uint32_t i = 0; i < group->topology->row_count; i++) group->rows[i].last_curvature = group->rows[i].curvature;
+}
+
+// Solves once, with the curvatures as they are. Returns whether the answer calls for new factors.
+static bool try_answer(tum_mechanism_group *group, substep *s, bool is_first, bool needs_factors) {
+    const tum_topology *t = group->topology;
+    if (needs_factors) TUM_LANES(tum_scale_mechanism_rows)(group);
+    for (uint32_t i = 0; is_first && i < t->joints.count; i++) set_bounds(group, i, s);
+    if (needs_factors) TUM_LANES(tum_factor_mechanisms)(group, FOR_SUBSTEP);
+    set_targets(group, s->step);
+    w3 bulk = group->has_added_inertia ? bulk_velocity_of(group) : W3_ZERO;
+    for (uint32_t i = 0; i < t->body_count; i++) release_body(&group->bodies[i], group->has_added_inertia, bulk);
+    TUM_LANES(tum_solve_mechanism_rows)(group);
+
+    mask8 was_off = update_pieces(group);
+    f8 weight = group->weight * s->step->h + s->pushes;
+    return TUM_LANES(tum_review_mechanism_loads)(group, weight, ~was_off, s->step->h) || any(was_off);
+}
+
+// Each answer's spins give better curvatures for the next: Newton's method, with one Jacobian. Where that doesn't
+// converge, or makes energy, the substep is too long to follow the motion, and the curvatures are trusted less.
+void TUM_LANES(tum_solve_mechanisms)(tum_mechanism_group *group, const tum_step_context *step, bool is_final) {
+    const tum_topology *t = group->topology;
+    TUM_LANES(tum_build_mechanism_rows)(group);
+    TUM_LANES(tum_gather_mechanism_motion)(group, BODY(velocity), BODY(spin));
+    for (uint32_t i = 0; i < t->body_count; i++) find_unjointed_velocities(&group->bodies[i]);
+
+    substep s = {.step = step};
+    f8 trust = f8_splat(1);
+    f8 last_change = f8_splat(INFINITY);
+    f8 turn2 = F8_ZERO;
+    f8 work = F8_ZERO;
+    mask8 unsettled = ~(mask8){0};
+    bool needs_factors = group->factors != FOR_SUBSTEP;
+    for (int solves = 0; solves < MOST_SOLVES && (any(unsettled) || needs_factors); solves++) {
+        if (solves + 1 == MOST_SOLVES) trust = f8_keep(~unsettled, trust);
+        if (any(unsettled)) TUM_LANES(tum_find_mechanism_curvatures)(group, step->h, trust);
+        bool has_same_factors = !needs_factors || !solves;
+        needs_factors = try_answer(group, &s, !solves, needs_factors);
+        if (!is_final) break;
+
+        f8 change = curvature_change(group, step->h, &turn2) * trust;
+        unsettled = f8_less(group->tolerance * group->tolerance, change);
+        f8 enough = has_same_factors ? last_change / 2 : 16 * last_change;
+        trust = f8_select(unsettled & f8_less(enough, change), trust / 4, trust);
+        last_change = change;
+        if (any(unsettled) || needs_factors) continue;
+
+        work = work_of_curvatures(group);
+        if (!any(f8_positive(trust * work))) continue;
+        unsettled =
+            f8_less(TUNING.energy_gain * available_energy(group), group->work + work) & f8_positive(trust * work);
+        trust = f8_keep(~unsettled, trust);
+        group->gained_energy |= any(unsettled);
+    }
+
+    for (uint32_t i = 0; i < t->body_count; i++) finish_body(&group->bodies[i], is_final);
+    if (needs_factors || is_final) group->factors = is_final ? FOR_NOTHING : OUT_OF_DATE;
+    if (!is_final) return;
+    add_to_totals(group);
+    measure_substep(group, turn2, work);
+    group->has_rows = false;
+}

@@ -1,0 +1,179 @@
+// What changes a group's velocities or displacements at one pose: impacts, and the end of the tick. Each is the least
+// change, weighted by mass, that brings the rows to some targets.
+#include "core/solver/mechanism_system.h"
+
+static void prepare_projection(tum_mechanism_group *group, mechanism_factors purpose) {
+    if (group->factors == purpose) return;
+    TUM_LANES(tum_build_mechanism_rows)(group);
+    TUM_LANES(tum_scale_mechanism_rows)(group);
+    TUM_LANES(tum_factor_mechanisms)(group, purpose);
+}
+
+static void target_present_rates(tum_mechanism_group *group) {
+    for (uint32_t number = 0; number < group->topology->joints.count; number++) {
+        const uint32_t *bodies = group->joints[number].body;
+        mechanism_row *rows = rows_of(group, number);
+        for (uint32_t i = 0; i < group->topology->joints.items[number].rows; i++)
+            rows[i].target = rate_of(&rows[i], &group->bodies[bodies[0]], &group->bodies[bodies[1]]);
+    }
+}
+
+typedef enum { VELOCITIES, DISPLACEMENTS } motion_kind;
+
+static const size_t LINEAR[] = {[VELOCITIES] = BODY(velocity), [DISPLACEMENTS] = BODY(shift)};
+static const size_t ANGULAR[] = {[VELOCITIES] = BODY(spin), [DISPLACEMENTS] = BODY(turn)};
+
+static void note_motion(tum_mechanism_group *group, motion_kind kind) {
+    TUM_LANES(tum_gather_mechanism_motion)(group, LINEAR[kind], ANGULAR[kind]);
+    for (mechanism_body *body = group->bodies; body < group->bodies + group->topology->body_count; body++) {
+        body->noted[kind][0] = body->velocity;
+        body->noted[kind][1] = body->spin;
+    }
+}
+
+// Contacts push a body as if it had no added inertia, so what they have done to it is cut down to suit.
+static void share_with_added_inertia(mechanism_body *body, const w3 noted[2]) {
+    f8 change[BODY_FREEDOMS];
+    to_freedoms(body, w3_sub(body->velocity, noted[0]), w3_sub(body->spin, noted[1]), change);
+    UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) change[i] *= added_share_of(body, i);
+    body->velocity = w3_sub(body->velocity, linear_part(change));
+    body->spin = w3_sub(body->spin, angular_part(body, change));
+}
+
+static void project(tum_mechanism_group *group, motion_kind kind) {
+    mechanism_body *end = group->bodies + group->topology->body_count;
+    TUM_LANES(tum_gather_mechanism_motion)(group, LINEAR[kind], ANGULAR[kind]);
+    for (mechanism_body *body = group->bodies; group->has_added_inertia && body < end; body++)
+        share_with_added_inertia(body, body->noted[kind]);
+    TUM_LANES(tum_solve_mechanism_rows)(group);
+    for (mechanism_body *body = group->bodies; body < end; body++) {
+        scatter_body(body, LINEAR[kind], ANGULAR[kind]);
+        body->noted[kind][0] = body->velocity;
+        body->noted[kind][1] = body->spin;
+    }
+}
+
+// ---- Impacts
+
+void TUM_LANES(tum_note_mechanism_rates)(tum_mechanism_group *group) {
+    prepare_projection(group, FOR_IMPACT);
+    note_motion(group, VELOCITIES);
+    target_present_rates(group);
+    group->impact_work = F8_ZERO;
+}
+
+void TUM_LANES(tum_restore_mechanism_rates)(tum_mechanism_group *group) {
+    project(group, VELOCITIES);
+    add_to_totals(group);
+    for (uint32_t i = 0; i < group->topology->row_count; i++)
+        group->impact_work += f8_from(group->solution[i]) * group->rows[i].target;
+}
+
+// ---- Closing gaps
+
+// How far a bounded row is past its limits. Where that is more than rounding, it is held there.
+static f8 hold_passed_limit(mechanism_joint *joint, bounded_row *bounds, f8 position, f8 slop) {
+    const joint_bundle *j = &joint->joint;
+    bool is_swing = bounds == &joint->swing;
+    f8 past = position - (is_swing ? f8_min(position, j->swing_limit) : f8_clamp(position, j->low, j->high));
+    bounds->piece = f8_select(f8_less(slop, past), f8_splat(AT_HIGH_LIMIT), bounds->piece);
+    bounds->piece = f8_select(f8_less(past, -slop), f8_splat(AT_LOW_LIMIT), bounds->piece);
+    return past;
+}
+
+// Has each row aim to move by minus its gap. Returns whether any is more than rounding.
+static bool target_gaps(tum_mechanism_group *group, const tum_step_context *step) {
+    const tum_topology *t = group->topology;
+    mask8 is_wide = {0};
+    for (uint32_t number = 0; number < t->joints.count; number++) {
+        const tum_topology_joint *described = &t->joints.items[number];
+        mechanism_joint *joint = &group->joints[number];
+        mechanism_row *rows = rows_of(group, number);
+        for (uint32_t i = 0; i < described->rows; i++) {
+            f8 unit = is_linear_row(described, i) ? group->length : f8_splat(1);
+            f8 slop = TUNING.least_gap * unit;
+            f8 gap = rows[i].position;
+            if (i >= described->locked) gap = hold_passed_limit(joint, bounds_of(joint, described, i), gap, slop);
+            f8 most =
+                f8_max(TUNING.open_gap * unit, closing_speed(group, is_linear_row(described, i), step) * step->dt);
+            rows[i].target = f8_keep(~f8_positive(joint->openness), f8_clamp(-gap, -most, most));
+            is_wide |= f8_less(slop, f8_abs(gap));
+        }
+    }
+    return mask8_bits(is_wide);
+}
+
+// The rows are linear only for small turns. Near a dead centre a small gap would ask for a large one, and waits.
+static void close_gaps(tum_mechanism_group *group) {
+    mechanism_body *end = group->bodies + group->topology->body_count;
+    for (mechanism_body *body = group->bodies; body < group->bodies + group->body_count; body++) {
+        body->velocity = W3_ZERO;
+        body->spin = W3_ZERO;
+    }
+    TUM_LANES(tum_solve_mechanism_rows)(group);
+    f8 turn2 = F8_ZERO;
+    for (const mechanism_body *body = group->bodies; body < end; body++) {
+        f8 shift2 = w3_length2(body->velocity) / (group->span * group->span);
+        turn2 = f8_max(turn2, f8_max(w3_length2(body->spin), shift2));
+    }
+    f8 share = f8_min(TUNING.most_closing_turn / f8_sqrt(turn2), f8_splat(1));
+    for (mechanism_body *body = group->bodies; body < end; body++) {
+        body->velocity = w3_add_scaled(w3_of(f8_gather(body->bodies, BODY(shift))), body->velocity, share);
+        body->spin = w3_add_scaled(w3_of(f8_gather(body->bodies, BODY(turn))), body->spin, share);
+        scatter_body(body, BODY(shift), BODY(turn));
+    }
+}
+
+void TUM_LANES(tum_close_mechanisms)(tum_mechanism_group *group, const tum_step_context *step) {
+    TUM_LANES(tum_build_mechanism_rows)(group);
+    bool has_gaps = target_gaps(group, step);
+    prepare_projection(group, FOR_TICK_END);
+    if (has_gaps) close_gaps(group);
+    note_motion(group, VELOCITIES);
+    note_motion(group, DISPLACEMENTS);
+    target_present_rates(group);
+}
+
+void TUM_LANES(tum_restore_mechanism_poses)(tum_mechanism_group *group) { project(group, DISPLACEMENTS); }
+
+// ---- Relaxing
+
+// Keeps which piece each bounded row is on, as the impulses that tum_store_joints stores.
+static void store_pieces(mechanism_joint *joint) {
+    joint_bundle *j = &joint->joint;
+    const bounded_row *bounds = &joint->coordinate;
+    f8 token = f8_splat(1);
+    j->impulses[MOTOR] = f8_keep(is_free(bounds), -bounds->piece * j->most_motor_impulse);
+    j->impulses[LIMIT] = f8_keep(is_on_piece(bounds, AT_LOW_LIMIT), token);
+    j->upper_impulse = f8_keep(is_on_piece(bounds, AT_HIGH_LIMIT), token);
+    j->impulses[SWING] = f8_keep(is_on_piece(&joint->swing, AT_HIGH_LIMIT), token);
+}
+
+void TUM_LANES(tum_relax_mechanisms)(tum_mechanism_group *group, const tum_step_context *step) {
+    const tum_topology *t = group->topology;
+    for (uint32_t number = 0; number < t->joints.count; number++) {
+        const tum_topology_joint *described = &t->joints.items[number];
+        mechanism_joint *joint = &group->joints[number];
+        mechanism_row *rows = rows_of(group, number);
+        for (uint32_t i = 0; i < described->rows; i++) rows[i].target = F8_ZERO;
+        if (!(described->layout & TUM_JOINT_BOUNDS_COORDINATE)) continue;
+        // A motor that has run into a limit has had its speed cut, and stops there.
+        mask8 is_running = is_on_piece(&joint->coordinate, AT_SPEED) &
+                           f8_at_most(f8_abs(joint->coordinate.speed - joint->joint.motor_speed), F8_ZERO);
+        rows[described->locked].target = f8_keep(is_running, joint->joint.motor_speed);
+    }
+    project(group, VELOCITIES);
+    add_to_totals(group);
+
+    for (uint32_t number = 0; number < t->joints.count; number++) {
+        mechanism_joint *joint = &group->joints[number];
+        f8 error = f8_max(group->most_added * (1 / TUNING.added_inertia),
+                          group->most_turn2 / (group->substep_turn * group->substep_turn));
+        if (t->joints.items[number].layout) {
+            store_pieces(joint);
+            error = f8_max(error, error_of_spring(&joint->joint, step));
+        }
+        report_error(&joint->joint.header, error);
+        TUM_LANES(tum_store_joints)(&joint->joint, step);
+    }
+}

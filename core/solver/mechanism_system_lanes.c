@@ -1,0 +1,140 @@
+#include "core/solver/mechanism_system.h"
+
+// The diagonal is raised by this share, which is more than rounding can take from it.
+static const double LEAST_PIVOT = 1e-13;
+
+LANE_INLINE const f8 *factor_at(const tum_mechanism_group *group, uint32_t number) {
+    return group->rows[number / 2].scaled[number % 2];
+}
+
+// A = (J M^-1/2) (J M^-1/2)^T + compliance. A product of two floats is exact as a double, so A is positive definite.
+static void assemble(tum_mechanism_group *group) {
+    const tum_topology *t = group->topology;
+    d8 *entries = group->entries;
+    memset(entries, 0, t->entry_rows.count * sizeof *entries);
+    for (const tum_product *product = t->products.items; product < t->products.items + t->products.count; product++) {
+        const f8 *a = factor_at(group, product->factors[0]);
+        const f8 *b = factor_at(group, product->factors[1]);
+        d8 sum = entries[product->entry];
+        UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) sum = d8_add(sum, d8_mul(d8_from(a[i]), d8_from(b[i])));
+        entries[product->entry] = sum;
+    }
+    for (uint32_t row = 0; row < t->row_count; row++) {
+        d8 *diagonal = &entries[t->column_starts.items[row]];
+        *diagonal = d8_add(d8_times(*diagonal, 1 + LEAST_PIVOT), d8_from(group->rows[row].compliance));
+    }
+}
+
+LANE_INLINE mask8 is_giving_way(const tum_mechanism_group *group, const mechanism_joint *joint) {
+    return f8_less(f8_splat(0.1f), joint->compliance * group->mass);
+}
+
+// A spring's damping acts only in the substeps. No motor is strong enough to hold in an impact. A joint that is giving
+// way is left to the substeps.
+static void set_compliances(tum_mechanism_group *group, mechanism_factors purpose) {
+    const tum_topology *t = group->topology;
+    f8 per_length2 = 1 / (group->length * group->length);
+    for (uint32_t number = 0; number < t->joints.count; number++) {
+        const tum_topology_joint *described = &t->joints.items[number];
+        mechanism_joint *joint = &group->joints[number];
+        f8 compliance = joint->compliance;
+        if (purpose != FOR_SUBSTEP)
+            compliance = f8_select(is_giving_way(group, joint), f8_splat(FREE_ROW / 1e9f), compliance);
+        for (uint32_t i = 0; i < described->rows; i++) {
+            mechanism_row *row = rows_of(group, number) + i;
+            row->compliance = is_linear_row(described, i) ? compliance : compliance * per_length2;
+            if (i < described->locked) continue;
+            const bounded_row *bounds = bounds_of(joint, described, i);
+            mask8 is_unheld = purpose == FOR_IMPACT ? is_free(bounds) | is_on_piece(bounds, AT_SPEED) : is_free(bounds);
+            f8 unheld =
+                purpose == FOR_SUBSTEP ? 1 / f8_max(bounds->damping, f8_splat(1 / FREE_ROW)) : f8_splat(FREE_ROW);
+            row->compliance = f8_select(is_unheld, f8_max(unheld, row->compliance), row->compliance);
+        }
+    }
+}
+
+void TUM_LANES(tum_factor_mechanisms)(tum_mechanism_group *group, mechanism_factors purpose) {
+    group->factors = purpose;
+    set_compliances(group, purpose);
+    assemble(group);
+    const tum_topology *t = group->topology;
+    const uint32_t *starts = t->column_starts.items;
+    const uint32_t *update = t->updates.items;
+    d8 *entries = group->entries;
+    for (uint32_t column = 0; column < t->row_count; column++) {
+        d8 inverse = d8_inverse(entries[starts[column]]);
+        entries[starts[column]] = inverse;
+        uint32_t end = starts[column + 1];
+        for (uint32_t k = starts[column] + 1; k < end; k++) {
+            d8 multiplier = d8_mul(entries[k], inverse);
+            for (uint32_t i = k; i < end; i++, update++)
+                entries[*update] = d8_sub(entries[*update], d8_mul(entries[i], multiplier));
+            entries[k] = multiplier;
+        }
+    }
+}
+
+// Makes each body's `gain` its change of velocity, divided by its `root`.
+static void apply_transpose(tum_mechanism_group *group) {
+    const tum_topology *t = group->topology;
+    for (uint32_t body = 0; body < t->body_count; body++)
+        memset(group->bodies[body].gain, 0, sizeof group->bodies[body].gain);
+    for (uint32_t joint = 0; joint < t->joints.count; joint++) {
+        const tum_topology_joint *described = &t->joints.items[joint];
+        uint32_t first = t->first_rows.items[joint];
+        for (int side = 0; side < 2; side++) {
+            if (described->body[side] == TUM_NONE) continue;
+            d8 *gain = group->bodies[described->body[side]].gain;
+            UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) {
+                d8 sum = gain[i];
+                for (uint32_t row = first; row < first + described->rows; row++)
+                    sum = d8_add(sum, d8_mul(d8_from(group->rows[row].scaled[side][i]), group->solution[row]));
+                gain[i] = sum;
+            }
+        }
+    }
+}
+
+// Takes the right-hand side in `solution`.
+static void substitute(tum_mechanism_group *group) {
+    const tum_topology *t = group->topology;
+    const uint32_t *starts = t->column_starts.items;
+    const uint32_t *rows = t->entry_rows.items;
+    const d8 *entries = group->entries;
+    d8 *x = group->solution;
+    for (uint32_t column = 0; column < t->row_count; column++) {
+        d8 known = x[column];
+        for (uint32_t k = starts[column] + 1; k < starts[column + 1]; k++)
+            x[rows[k]] = d8_sub(x[rows[k]], d8_mul(entries[k], known));
+    }
+    for (uint32_t column = t->row_count; column-- > 0;) {
+        d8 sum = d8_mul(x[column], entries[starts[column]]);
+        for (uint32_t k = starts[column + 1] - 1; k > starts[column]; k--)
+            sum = d8_sub(sum, d8_mul(entries[k], x[rows[k]]));
+        x[column] = sum;
+    }
+}
+
+void TUM_LANES(tum_solve_mechanism_rows)(tum_mechanism_group *group) {
+    const tum_topology *t = group->topology;
+    for (uint32_t number = 0; number < t->joints.count; number++) {
+        const mechanism_body *a = &group->bodies[group->joints[number].body[0]];
+        const mechanism_body *b = &group->bodies[group->joints[number].body[1]];
+        uint32_t first = t->first_rows.items[number];
+        for (uint32_t i = 0; i < t->joints.items[number].rows; i++) {
+            const mechanism_row *row = &group->rows[first + i];
+            d8 side = d8_from(row->target - rate_of(row, a, b));
+            if (group->factors == FOR_SUBSTEP && i >= t->joints.items[number].locked)
+                side = d8_add(side, d8_mul(d8_from(row->compliance), d8_from(row->rest)));
+            group->solution[first + i] = side;
+        }
+    }
+    substitute(group);
+    apply_transpose(group);
+    for (mechanism_body *body = group->bodies; body < group->bodies + t->body_count; body++) {
+        f8 gain[BODY_FREEDOMS];
+        UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) gain[i] = f8_from(body->gain[i]) * body->root[i];
+        body->velocity = w3_add(body->velocity, linear_part(gain));
+        body->spin = w3_add(body->spin, angular_part(body, gain));
+    }
+}
