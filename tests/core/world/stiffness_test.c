@@ -219,7 +219,7 @@ static void a_bullet_hits_a_wall_of_many_small_bricks(void **state) {
     tum_world_destroy(world);
 }
 
-static void a_heavy_blow_on_a_light_body_is_mostly_absorbed(void **state) {
+static void a_heavy_blow_on_a_light_body_does_not_rebound(void **state) {
     (void)state;
     for (int i = 0; i < 2; i++) {
         tum_world *world = space();
@@ -230,7 +230,7 @@ static void a_heavy_blow_on_a_light_body_is_mostly_absorbed(void **state) {
         add(world, light);
         tum_id id = add(world, heavy);
         run(world, 30);
-        assert_near(state_of(world, id).velocity.x, 0, 5.0 / 3);
+        assert_near(state_of(world, id).velocity.x, 0, 0.75);
         tum_world_destroy(world);
     }
 }
@@ -268,7 +268,7 @@ int main(void) {
         cmocka_unit_test(a_struck_ball_does_not_pass_the_next),
         cmocka_unit_test(a_wall_shields_what_is_behind_it),
         cmocka_unit_test(a_bullet_hits_a_wall_of_many_small_bricks),
-        cmocka_unit_test(a_heavy_blow_on_a_light_body_is_mostly_absorbed),
+        cmocka_unit_test(a_heavy_blow_on_a_light_body_does_not_rebound),
         cmocka_unit_test(a_near_miss_stays_a_miss),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
