@@ -104,10 +104,8 @@ static void what_drifts_never_sleeps(void **state) {
     tum_world_destroy(world);
 }
 
-// One heap in thirty has a box pinned by two opposite corners, which goes on turning about them.
 static void dumped_heaps_come_to_rest(void **state) {
     (void)state;
-    int asleep = 0;
     for (uint64_t heap = 1; heap <= 6; heap++) {
         uint64_t seed = heap;
         tum_world *world = earth();
@@ -120,10 +118,9 @@ static void dumped_heaps_come_to_rest(void **state) {
         }
         run(world, 600);
         for (tum_id id = 2; id < 202; id++) assert_true(v3_length(state_of(world, id).velocity) < 0.02f);
-        asleep += !tum_world_statistics(world).awake;
+        assert_int_equal(tum_world_statistics(world).awake, 0);
         tum_world_destroy(world);
     }
-    assert_true(asleep >= 5);
 }
 
 int main(void) {
