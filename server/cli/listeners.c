@@ -102,7 +102,7 @@ static void print_addresses(const tum_listeners *listeners) {
 
 int tum_listeners_open(tum_listeners *listeners, tum_network *network) {
     listeners->network = network;
-    network->peers.exemption = (tum_exemption)listeners->exemption;
+    network->admission.peers.exemption = (tum_exemption)listeners->exemption;
 
     tum_fault fault;
     listeners->frontend = tum_frontend_create(network, &listeners->frontend_options, &fault);
@@ -117,7 +117,7 @@ int tum_listeners_open(tum_listeners *listeners, tum_network *network) {
 
 void tum_listeners_close(tum_listeners *listeners) {
     if (listeners->frontend) tum_frontend_stop(listeners->frontend);
-    uv_run(listeners->network->loop, UV_RUN_NOWAIT);
+    uv_run(listeners->network->main_loop, UV_RUN_NOWAIT);
     tum_network_stop(listeners->network);
 
     if (listeners->frontend) tum_frontend_destroy(listeners->frontend);

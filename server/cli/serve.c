@@ -7,13 +7,18 @@
 #include "server/cli/worlds.h"
 #include "server/system/log.h"
 
-enum { SPARE_FILES = 256 };
+enum {
+    SPARE_FILES = 256,
+    FILES_PER_LOOP = 4, // libuv's own: an epoll, an eventfd and a pipe
+    MAX_DEFAULT_NETWORK_THREADS = 16,
+};
 
 typedef struct {
     tum_host_options host;
     tum_data_dir_options data;
     const char *scene;
     tum_listeners listeners;
+    uint32_t network_threads;
 } serve_options;
 
 static serve_options read_options(int argc, char **argv) {
@@ -33,6 +38,8 @@ static serve_options read_options(int argc, char **argv) {
         TUM_DATA_DIR_OPTIONS(&options.data),
         {"log-format", "FORMAT", "Of the log, on standard error.", .choice = &log_format, .choices = log_formats},
         TUM_COMPUTE_OPTIONS(&compute),
+        {"network-threads", "N", "Threads that read and write sockets. 0 is half of --threads, and at most 16.",
+         .number = &options.network_threads, .max = TUM_MAX_NETWORK_THREADS},
         TUM_LIMITS(LIMIT_OPTION)};
     const tum_subcommand command = {
         .name = "serve",
@@ -45,6 +52,8 @@ static serve_options read_options(int argc, char **argv) {
     options.scene = tum_parse_arguments(&command, argc, argv);
 
     options.host.threads = compute.threads;
+    if (!options.network_threads)
+        options.network_threads = u32_min((compute.threads + 1) / 2, MAX_DEFAULT_NETWORK_THREADS);
     options.host.simd = tum_chosen_simd(&compute);
     options.host.guest = (tum_role)guest;
     tum_set_log_format((tum_log_format)log_format);
@@ -52,8 +61,8 @@ static serve_options read_options(int argc, char **argv) {
 }
 
 // Out of files, libuv drops new connections without a word, so the limit on connections must come first.
-static void fit_file_limit(tum_limits *limits, bool stores_worlds) {
-    uint32_t spare = SPARE_FILES + (stores_worlds ? limits->max_worlds : 0);
+static void fit_file_limit(tum_limits *limits, bool stores_worlds, uint32_t network_threads) {
+    uint32_t spare = SPARE_FILES + FILES_PER_LOOP * (network_threads - 1) + (stores_worlds ? limits->max_worlds : 0);
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     files.rlim_cur = files.rlim_max;
@@ -77,7 +86,7 @@ static void on_signal(uv_signal_t *handle, int number) {
 // Runs the loop until a signal stops it.
 static int listen_and_serve(serve_options *options, tum_network *network) {
     int status = tum_listeners_open(&options->listeners, network);
-    if (status == TUM_EXIT_DONE) uv_run(network->loop, UV_RUN_DEFAULT);
+    if (status == TUM_EXIT_DONE) uv_run(network->main_loop, UV_RUN_DEFAULT);
     tum_listeners_close(&options->listeners);
     return status;
 }
@@ -108,7 +117,7 @@ static int serve(serve_options *options, tum_host *host) {
     tum_network network;
     uv_signal_t signals[SIGNALS];
     uv_loop_init(&loop);
-    tum_network_start(&network, &loop, host);
+    tum_network_start(&network, &loop, host, options->network_threads);
     start_signals(signals, &loop, &options->listeners);
 
     int status = listen_and_serve(options, &network);
@@ -138,7 +147,7 @@ int tum_serve_main(int argc, char **argv) {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGTERM, stop_at_once); // while the scene loads
     signal(SIGINT, stop_at_once);
-    fit_file_limit(&options.host.limits, options.data.directory);
+    fit_file_limit(&options.host.limits, options.data.directory, options.network_threads);
 
     int status;
     tum_host *host = tum_start_worlds(&options.host, &options.data, options.scene, &status);

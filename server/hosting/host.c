@@ -24,7 +24,6 @@ tum_host *tum_host_create(const tum_host_options *options) {
     host->player_connections = tum_player_connections_create(options->limits.max_player_connections);
     tum_commits_init(&host->commits);
     pthread_mutex_init(&host->rooms_lock, NULL);
-    pthread_mutex_init(&host->dirty_lock, NULL);
     host->lobby = tum_room_create(host, "", NULL);
     return host;
 }
@@ -41,13 +40,7 @@ void tum_host_destroy(tum_host *host) {
     tum_room_release(host->lobby);
     tum_pool_destroy(host->config.pool);
 
-    tum_session *dirty = tum_host_take_dirty(host);
-    while (dirty) {
-        tum_session *next = dirty->next_dirty;
-        tum_session_release(dirty);
-        dirty = next;
-    }
-
+    tum_dirty_lists_free(&host->dirty);
     tum_commits_free(&host->commits);
     tum_player_connections_destroy(host->player_connections);
     tum_overload_queue_destroy(host->overloaded);
@@ -55,7 +48,6 @@ void tum_host_destroy(tum_host *host) {
     tum_shape_cache_destroy(host->config.shapes);
     tum_memory_budget_destroy(host->config.memory);
     pthread_mutex_destroy(&host->rooms_lock);
-    pthread_mutex_destroy(&host->dirty_lock);
     free(host);
 }
 
@@ -122,30 +114,4 @@ bool tum_host_grow_input(tum_host *host, tum_writer *input, size_t more, tum_fau
     tum_writer_reserve(input, more);
     tum_release_memory(host->config.memory, bytes);
     return true;
-}
-
-void tum_host_add_dirty(tum_host *host, tum_session *session) {
-    pthread_mutex_lock(&host->dirty_lock);
-    session->next_dirty = NULL;
-    if (host->first_dirty)
-        host->last_dirty->next_dirty = session;
-    else
-        host->first_dirty = session;
-    host->last_dirty = session;
-    pthread_mutex_unlock(&host->dirty_lock);
-    atomic_store(&host->must_notify, true);
-}
-
-void tum_host_wake_network(tum_host *host) {
-    // The plain load spares most calls a write to a cache line that all workers share.
-    if (atomic_load(&host->must_notify) && atomic_exchange(&host->must_notify, false))
-        host->notify(host->notify_context);
-}
-
-tum_session *tum_host_take_dirty(tum_host *host) {
-    pthread_mutex_lock(&host->dirty_lock);
-    tum_session *first = host->first_dirty;
-    host->first_dirty = NULL;
-    pthread_mutex_unlock(&host->dirty_lock);
-    return first;
 }

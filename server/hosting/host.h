@@ -2,10 +2,10 @@
 //
 //   network loop:  bytes -> whole messages -> tum_session_feed
 //   worker pool:   a room serves its sessions in turn, steps, and writes snapshots
-//   network loop:  woken by `notify` -> tum_host_take_dirty -> tum_session_collect -> the socket
+//   network loop:  woken -> tum_dirty_list_take -> tum_session_collect -> the socket
 //
-// Locks are taken in the order session, timer thread, scheduler. The host's own, and those of its commits and player
-// connections, are never held while taking another.
+// Locks are taken in the order session, timer thread, scheduler. The host's own, and those of its commits, dirty lists
+// and player connections, are never held while taking another.
 #pragma once
 #include <pthread.h>
 #include <stdatomic.h>
@@ -13,6 +13,7 @@
 #include "server/hosting/background_pool.h"
 #include "server/hosting/commits.h"
 #include "server/hosting/counters.h"
+#include "server/hosting/dirty_list.h"
 #include "server/hosting/player_connections.h"
 #include "server/hosting/timer.h"
 
@@ -43,17 +44,10 @@ typedef struct tum_host {
     tum_storage_host storage_host; // how that calls back: see storage_host.h
     tum_commits commits;
 
-    // Wakes the network loop, from any thread. The loop sets these before it opens a session.
-    void (*notify)(void *context);
-    void *notify_context;
-
     pthread_mutex_t rooms_lock;
     TUM_ARRAY(tum_room *) rooms; // oldest first, each with a reference
 
-    // A session is dirty when it has output, or a change of status, that the network loop has yet to collect.
-    pthread_mutex_t dirty_lock;
-    tum_session *first_dirty, *last_dirty;
-    atomic_bool must_notify;
+    tum_dirty_lists dirty; // one for each network loop
 
     atomic_bool is_stopping;
     atomic_uint posted_rooms;      // those whose job is queued or running
@@ -77,9 +71,5 @@ void tum_host_remove_room(tum_host *host, tum_room *room);
 // For the network loop: makes room for more of a message that is still arriving, or refuses with `limit`.
 bool tum_host_grow_input(tum_host *host, tum_writer *input, size_t more, tum_fault *fault);
 
-// Adds a session to the dirty list, and takes over a reference. It doesn't wake the network loop.
-void tum_host_add_dirty(tum_host *host, tum_session *session);
-// Wakes it if any session has become dirty. A worker calls this once for many sessions.
-void tum_host_wake_network(tum_host *host);
-// A list through `next_dirty`. Each comes with a reference. Read `next_dirty` before calling tum_session_collect.
-tum_session *tum_host_take_dirty(tum_host *host);
+// Wakes the network loops whose sessions have become dirty. A worker calls this once for many sessions.
+static inline void tum_host_wake_network(tum_host *host) { tum_dirty_lists_wake(&host->dirty); }

@@ -30,10 +30,11 @@ static void move_bytes(tum_writer *to, tum_writer *from) {
     tum_recycle_buffer(from);
 }
 
-tum_session *tum_session_open(tum_host *host, void *connection) {
+tum_session *tum_session_open(tum_host *host, tum_dirty_list *dirty_list, void *connection) {
     tum_session *session = tum_alloc(1, sizeof *session);
     session->host = host;
     session->connection = connection;
+    session->dirty_list = dirty_list;
     atomic_init(&session->references, 2); // the caller's, and its executors'
     pthread_mutex_init(&session->lock, NULL);
     session->room = tum_room_retain(host->lobby);
@@ -78,7 +79,7 @@ void tum_session_release(tum_session *session) {
 static void mark_dirty(tum_session *session) {
     if (session->is_dirty) return;
     session->is_dirty = true;
-    tum_host_add_dirty(session->host, retain(session));
+    tum_dirty_list_add(session->dirty_list, retain(session));
 }
 
 // Sees that some executor will look at its input.

@@ -17,8 +17,9 @@ typedef struct {
 struct tum_session {
     tum_host *host;
     atomic_uint references;
-    void *connection;        // the network loop's
-    tum_session *next_dirty; // under the host's `dirty_lock`
+    void *connection;           // only for its network loop
+    tum_dirty_list *dirty_list; // that loop's
+    tum_session *next_dirty;    // under that list's lock
 
     pthread_mutex_t lock; // over this group
     tum_writer input;     // whole messages
@@ -35,7 +36,7 @@ struct tum_session {
     bool is_scheduled;     // it has an executor
     bool is_queued_lazily; // its room was not woken for it, and must be if something urgent comes
     bool is_backpressured; // it is idle until the client has read more of its replies
-    bool is_dirty;         // it is on the host's list of sessions that the network loop must look at
+    bool is_dirty;         // it is on its `dirty_list`
     bool awaits_commit;    // it is among the waiters of the host's commits
     bool input_is_full;    // so the network loop has stopped reading
     bool is_finished;
@@ -70,7 +71,7 @@ struct tum_session {
 // ---- For the network loop
 
 // The caller has one reference.
-tum_session *tum_session_open(tum_host *host, void *connection);
+tum_session *tum_session_open(tum_host *host, tum_dirty_list *dirty_list, void *connection);
 void tum_session_release(tum_session *session);
 
 // Queues whole, scanned messages. Unless one `expects_reply`, a running world takes them at its next tick and wakes no
@@ -93,7 +94,7 @@ typedef struct {
     bool is_finished; // it has no more output, now or later
 } tum_session_status;
 
-// Moves whole messages into `output` if that is empty. `was_dirty` says that it came from tum_host_take_dirty.
+// Moves whole messages into `output` if that is empty. `was_dirty` says that it came from tum_dirty_list_take.
 tum_session_status tum_session_collect(tum_session *session, tum_writer *output, bool was_dirty);
 // Whether a command is queued or under way, or its reply waits for a commit.
 bool tum_session_is_busy(tum_session *session);

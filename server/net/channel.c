@@ -4,24 +4,25 @@
 
 enum { LINGER_SECONDS = 2 };
 
-static void remove_from_pending(tum_channel *channel) {
-    if (!channel->is_pending) return;
-    assert(channel->listener->pending_count > 0);
-    channel->is_pending = false;
-    TAILQ_REMOVE(&channel->listener->pending, channel, pending_entry);
-    channel->listener->pending_count--;
+static bool remove_from_pending(tum_channel *channel) {
+    return tum_pending_remove(&channel->listener->pending, &channel->pending);
 }
 
 void tum_channel_connect(tum_channel *channel, const tum_transport *transport) {
     assert(!channel->connection);
-    remove_from_pending(channel);
-    channel->connection =
-        tum_connection_open(channel->listener->frontend->network, transport, channel, channel->stream.socket);
+    if (!remove_from_pending(channel)) {
+        tum_stream_close(&channel->stream);
+        return;
+    }
+
+    if (channel->place.verdict == TUM_UNDECIDED)
+        channel->place = tum_admission_ask(&channel->loop->network->admission, channel->socket);
+    channel->connection = tum_connection_open(channel->loop, transport, channel, channel->place);
     if (channel->stream.has_failed) tum_connection_failed(channel->connection);
 }
 
 void tum_channel_set_deadline(tum_channel *channel, uint32_t seconds) {
-    channel->deadline_ms = uv_now(channel->stream.poll.loop) + 1000ull * seconds;
+    channel->pending.deadline_ms = uv_now(channel->loop->uv) + 1000ull * seconds;
 }
 
 void tum_channel_linger(tum_channel *channel) {
@@ -60,9 +61,14 @@ void tum_channel_failed(tum_stream *stream) {
     if (channel->connection) tum_connection_failed(channel->connection);
 }
 
+void tum_channel_free(tum_channel *channel) {
+    tum_admission_release(&channel->loop->network->admission, channel->place);
+    channel->loop->sockets--;
+    free(channel);
+}
+
 void tum_channel_closed(tum_stream *stream) {
     tum_channel *channel = (tum_channel *)stream;
-    assert(!channel->is_pending);
     if (channel->connection) tum_connection_closed(channel->connection);
-    free(channel);
+    tum_channel_free(channel);
 }

@@ -3,11 +3,12 @@
 //
 // A channel is *pending* until it has finished its TLS or WebSocket handshake and has a connection. A plain HTTP
 // request never gets further.
+//
+// The main thread makes a channel, and hands it to a loop. Listeners and the frontend are shared by all loops.
 #pragma once
-#include <sys/queue.h>
-
 #include "server/net/frontend.h"
 #include "server/net/metrics.h"
+#include "server/net/pending.h"
 #include "server/net/stream.h"
 
 enum { TUM_MAX_LISTENERS = 3 };
@@ -19,34 +20,35 @@ typedef struct {
     tum_frontend *frontend;
     unsigned serves; // TUM_SERVES_ bits
     bool has_tls;
-    TAILQ_HEAD(, tum_channel) pending; // oldest first
-    uint32_t pending_count;
-    uint32_t scrapes; // /metrics responses on their way
+    tum_pending_list pending;
+    atomic_uint scrapes; // /metrics responses on their way
 } tum_listener;
 
 struct tum_frontend {
     tum_network *network;
     const tum_frontend_options *options;
-    SSL_CTX *tls; // for new sockets
+    SSL_CTX *tls; // for new sockets; only for the main thread
     tum_listener listeners[TUM_MAX_LISTENERS];
     uint32_t listener_count;
-    uv_timer_t deadlines; // runs while any channel is pending
-    tum_writer frames;    // websocket.c's scratch buffer
+    uv_timer_t deadlines; // on the main loop; runs while any channel is pending
     tum_http_counters counters;
-    uint64_t next_warning_ms; // of a refused Host or Origin
+    _Atomic uint64_t next_warning_ms; // of a refused Host or Origin
 };
 
 struct tum_channel {
     tum_stream stream; // first, so that a handler can cast it
     tum_listener *listener;
-    TAILQ_ENTRY(tum_channel) pending_entry;
-    uint64_t deadline_ms;               // when it is closed, if it is still pending
+    tum_loop *loop;
+    tum_job opening; // by which it comes to that loop
+    SSL_CTX *tls;    // with a reference, until then; or NULL
+    int socket;
+    tum_pending_socket pending;
+    tum_place place;
     tum_connection *connection;         // or NULL
     struct tum_http_exchange *exchange; // http.c's
     struct tum_websocket *websocket;    // websocket.c's
     const uint8_t *unsent, *unsent_end; // of a response, or of the connection's output
-    bool is_pending;
-    bool is_sending; // the connection waits to hear that its output is sent
+    bool is_sending;                    // the connection waits to hear that its output is sent
 };
 
 extern const tum_stream_handler tum_raw_handler, tum_http_handler;
@@ -55,7 +57,7 @@ void tum_open_raw(tum_channel *channel);
 // The same, for one that has been sent the answer to its WebSocket handshake.
 void tum_open_websocket(tum_channel *channel);
 
-// Gives it a connection, so that it is no longer pending.
+// Gives it a connection, so that it is no longer pending; or closes it, if it has been evicted.
 void tum_channel_connect(tum_channel *channel, const tum_transport *transport);
 void tum_channel_set_deadline(tum_channel *channel, uint32_t seconds);
 // Ends a pending channel's output, and lets the peer go on sending for a moment, since a close with unread input could
@@ -63,6 +65,9 @@ void tum_channel_set_deadline(tum_channel *channel, uint32_t seconds);
 void tum_channel_linger(tum_channel *channel);
 // Writes as much of `unsent` as the stream takes, and returns whether the socket has it all.
 bool tum_channel_write(tum_channel *channel);
+
+// For one that has no stream, or whose stream has closed.
+void tum_channel_free(tum_channel *channel);
 
 // Parts of a tum_transport.
 void tum_channel_set_reading(void *channel, bool on);

@@ -3,21 +3,17 @@
 #include <assert.h>
 
 enum {
-    HOUSEKEEPING_MS = 500,
-    STOPPING_HOUSEKEEPING_MS = 10, // so that the loop never waits long
-    LINGER_MS = 2000,              // for which it reads on after its last output
+    LINGER_MS = 2000, // for which it reads on after its last output
     MAX_LINGERING_REFUSALS = 64,
-    SHUTDOWN_MS = 1000,
     LARGE_OUTPUT_BYTES = 64 << 10, // past which a heartbeat announces it
 };
 
 struct tum_connection {
-    tum_network *network;
+    tum_loop *loop;
     uint32_t index; // in its `connections`
     const tum_transport *transport;
     void *channel;
     tum_session *session; // NULL if it was refused
-    tum_peer peer;
     uint64_t deadline_ms; // for its first message, or for the end of its lingering; 0 for none
 
     // Input.
@@ -45,6 +41,13 @@ struct tum_connection {
     bool is_finished;            // all output is sent, and it lingers
     bool is_closing;
 };
+
+static tum_host *host_of(const tum_connection *connection) { return connection->loop->network->host; }
+
+// With one writer, this needs no locked instruction.
+static void count_bytes(_Atomic uint64_t *total, size_t size) {
+    atomic_store_explicit(total, atomic_load_explicit(total, memory_order_relaxed) + size, memory_order_relaxed);
+}
 
 static void close_now(tum_connection *connection) {
     if (connection->is_closing) return;
@@ -129,14 +132,14 @@ static void take_input(tum_connection *connection, const uint8_t *data, size_t s
 }
 
 void tum_connection_received(tum_connection *connection, const uint8_t *data, size_t size) {
-    connection->network->received_bytes += size;
+    count_bytes(&connection->loop->received_bytes, size);
     connection->has_received = true;
     if (connection->input_is_over || !size) return;
 
     tum_fault fault;
     if (!connection->partial.size) {
         take_input(connection, data, size);
-    } else if (tum_host_grow_input(connection->network->host, &connection->partial, size, &fault)) {
+    } else if (tum_host_grow_input(host_of(connection), &connection->partial, size, &fault)) {
         tum_put_raw(&connection->partial, data, size);
         take_input(connection, connection->partial.data, connection->partial.size);
     } else {
@@ -169,13 +172,12 @@ void tum_connection_ended(tum_connection *connection) {
 static void finish(tum_connection *connection) {
     if (connection->is_finished) return;
     connection->is_finished = true;
-    connection->deadline_ms = uv_now(connection->network->loop) + LINGER_MS;
+    connection->deadline_ms = uv_now(connection->loop->uv) + LINGER_MS;
     connection->transport->finish(connection->channel);
-    if (connection->peer_has_ended || connection->network->is_stopping) close_now(connection);
+    if (connection->peer_has_ended || connection->loop->is_stopping) close_now(connection);
 }
 
 static void count_sent(tum_connection *connection) {
-    connection->network->sent_bytes += connection->output.size;
     if (connection->session)
         tum_session_sent(connection->session, connection->output.size - connection->heartbeat_size);
     connection->heartbeat_size = 0;
@@ -207,6 +209,8 @@ static void send_output(tum_connection *connection) {
     if (connection->is_sending || !connection->output.size) return;
     if (connection->output.size > LARGE_OUTPUT_BYTES && wants_heartbeat(connection)) prepend_heartbeat(connection);
 
+    // Counted first, so that a scrape on another loop covers all that a client has seen.
+    count_bytes(&connection->loop->sent_bytes, connection->output.size);
     connection->is_sending =
         !connection->transport->send(connection->channel, connection->output.data, connection->output.size);
     if (connection->session)
@@ -248,9 +252,8 @@ void tum_connection_sent(tum_connection *connection) {
     collect_from_session(connection, false);
 }
 
-static void on_wakeup(uv_async_t *handle) {
-    tum_network *network = handle->data;
-    tum_session *session = tum_host_take_dirty(network->host);
+void tum_connections_collect(tum_loop *loop) {
+    tum_session *session = tum_dirty_list_take(loop->dirty);
     while (session) {
         tum_session *next = session->next_dirty;
         if (session->connection) collect_from_session(session->connection, true);
@@ -268,51 +271,32 @@ static uint32_t first_message_timeout(const tum_host_options *options) {
     return u32_min(limits->first_message_seconds, limits->hello_seconds);
 }
 
-static bool admit(tum_connection *connection, int socket, tum_fault *fault) {
-    tum_network *network = connection->network;
-    const tum_limits *limits = &network->host->options.limits;
-    if (network->admitted >= limits->max_connections)
-        return tum_refuse(fault, TUM_CODE_LIMIT, "the server has its limit of %u connections (--max-connections)",
-                          limits->max_connections);
-
-    struct sockaddr_storage address = {0}; // and so it stays if the peer has gone already
-    getpeername(socket, (struct sockaddr *)&address, &(socklen_t){sizeof address});
-    connection->peer = tum_peer_at(&network->peers, &address);
-    if (!tum_peers_admit(&network->peers, connection->peer, limits->max_address_connections))
-        return tum_refuse(fault, TUM_CODE_LIMIT,
-                          "this client's address has its limit of %u connections (--max-address-connections)",
-                          limits->max_address_connections);
-
-    network->admitted++;
-    return true;
-}
-
 static void refuse(tum_connection *connection, const tum_fault *fault) {
-    tum_network *network = connection->network;
-    tum_count_refusal(&network->host->counters, fault);
+    tum_count_refusal(&host_of(connection)->counters, fault);
     tum_put_fault_notice(&connection->output, "error", fault);
     connection->input_is_over = true;
     send_output(connection);
     if (!connection->is_sending) finish(connection);
-    if (network->connections.count - network->admitted > MAX_LINGERING_REFUSALS) close_now(connection);
+    if (connection->loop->network->admission.refused > MAX_LINGERING_REFUSALS) close_now(connection);
 }
 
-tum_connection *tum_connection_open(tum_network *network, const tum_transport *transport, void *channel, int socket) {
+tum_connection *tum_connection_open(tum_loop *loop, const tum_transport *transport, void *channel, tum_place place) {
+    tum_network *network = loop->network;
     const tum_host_options *options = &network->host->options;
     tum_connection *connection = tum_alloc(1, sizeof *connection);
     *connection = (tum_connection){
-        .network = network,
-        .index = network->connections.count,
+        .loop = loop,
+        .index = loop->connections.count,
         .transport = transport,
         .channel = channel,
         .role = options->guest,
-        .deadline_ms = uv_now(network->loop) + 1000ull * first_message_timeout(options),
+        .deadline_ms = uv_now(loop->uv) + 1000ull * first_message_timeout(options),
     };
-    array_push(&network->connections, connection);
+    array_push(&loop->connections, connection);
 
     tum_fault fault;
-    if (admit(connection, socket, &fault))
-        connection->session = tum_session_open(network->host, connection);
+    if (tum_admission_check(&network->admission, place, &fault))
+        connection->session = tum_session_open(network->host, loop->dirty, connection);
     else
         refuse(connection, &fault);
     update_reading(connection);
@@ -327,16 +311,13 @@ void tum_connection_failed(tum_connection *connection) {
 }
 
 void tum_connection_closed(tum_connection *connection) {
-    tum_network *network = connection->network;
-    assert(network->connections.items[connection->index] == connection);
-    tum_connection *last = network->connections.items[--network->connections.count];
+    tum_loop *loop = connection->loop;
+    assert(loop->connections.items[connection->index] == connection);
+    tum_connection *last = loop->connections.items[--loop->connections.count];
     last->index = connection->index;
-    network->connections.items[last->index] = last;
+    loop->connections.items[last->index] = last;
 
     if (connection->session) {
-        assert(network->admitted > 0);
-        network->admitted--;
-        tum_peers_release(&network->peers, connection->peer);
         connection->session->connection = NULL;
         tum_session_abandon(connection->session);
         tum_session_release(connection->session);
@@ -356,7 +337,7 @@ static void on_deadline(tum_connection *connection) {
         close_now(connection);
     } else if (!connection->has_first_message || connection->role == TUM_ROLE_NONE) {
         tum_fault fault;
-        const tum_host_options *options = &connection->network->host->options;
+        const tum_host_options *options = &host_of(connection)->options;
         uint32_t seconds = first_message_timeout(options);
         tum_refuse(&fault, TUM_CODE_LIMIT, "no %s came within %u s (--%s-seconds)",
                    connection->role == TUM_ROLE_NONE ? "hello with a valid token" : "message", seconds,
@@ -390,59 +371,30 @@ static void send_heartbeat_if_due(tum_connection *connection) {
     connection->has_sent = false;
 }
 
-static void on_housekeeping(uv_timer_t *timer) {
-    tum_network *network = timer->data;
-    uint64_t now = uv_now(network->loop);
-    for (uint32_t i = 0; i < network->connections.count; i++) {
-        tum_connection *connection = network->connections.items[i];
+void tum_connections_check(tum_loop *loop) {
+    uint64_t now = uv_now(loop->uv);
+    for (uint32_t i = 0; i < loop->connections.count; i++) {
+        tum_connection *connection = loop->connections.items[i];
         if (connection->deadline_ms && connection->deadline_ms <= now) on_deadline(connection);
         look_for_hang_up(connection);
         send_heartbeat_if_due(connection);
     }
-    tum_shape_cache_sweep(network->host->config.shapes);
 }
 
-// ---- The network
+// ---- Shutting down
 
-static void wake_loop(void *wakeup) { uv_async_send(wakeup); }
-
-void tum_network_start(tum_network *network, uv_loop_t *loop, tum_host *host) {
-    *network = (tum_network){.loop = loop, .host = host, .wakeup.data = network, .housekeeping.data = network};
-    uv_async_init(loop, &network->wakeup, on_wakeup);
-    uv_timer_init(loop, &network->housekeeping);
-    uv_timer_start(&network->housekeeping, on_housekeeping, HOUSEKEEPING_MS, HOUSEKEEPING_MS);
-    host->notify = wake_loop;
-    host->notify_context = &network->wakeup;
-}
-
-static void run_until_all_closed(tum_network *network) {
-    uint64_t deadline = uv_now(network->loop) + SHUTDOWN_MS;
-    while ((network->connections.count || atomic_load(&network->host->sessions)) && uv_now(network->loop) < deadline)
-        uv_run(network->loop, UV_RUN_ONCE);
-}
-
-void tum_network_stop(tum_network *network) {
+void tum_connections_dismiss(tum_loop *loop) {
     tum_fault fault;
     tum_refuse(&fault, TUM_CODE_UNAVAILABLE, "the server is shutting down");
-    network->is_stopping = true;
-    uv_timer_start(&network->housekeeping, on_housekeeping, STOPPING_HOUSEKEEPING_MS, STOPPING_HOUSEKEEPING_MS);
-
-    for (uint32_t i = 0; i < network->connections.count; i++) {
-        tum_connection *connection = network->connections.items[i];
+    for (uint32_t i = 0; i < loop->connections.count; i++) {
+        tum_connection *connection = loop->connections.items[i];
         if (connection->session && !connection->is_finished)
             tum_session_disconnect(connection->session, "closing", &fault);
         else
             close_now(connection);
     }
-
-    run_until_all_closed(network);
-    for (uint32_t i = 0; i < network->connections.count; i++) close_now(network->connections.items[i]);
-    run_until_all_closed(network);
 }
 
-void tum_network_close(tum_network *network) {
-    uv_close((uv_handle_t *)&network->wakeup, NULL);
-    uv_close((uv_handle_t *)&network->housekeeping, NULL);
-    array_free(&network->connections);
-    tum_peers_free(&network->peers);
+void tum_connections_close(tum_loop *loop) {
+    for (uint32_t i = 0; i < loop->connections.count; i++) close_now(loop->connections.items[i]);
 }

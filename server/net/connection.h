@@ -1,11 +1,6 @@
-// Connections on the network loop, whatever carries their bytes: framing, back-pressure and closing.
+// Connections on a network loop, whatever carries their bytes: framing, back-pressure and closing.
 #pragma once
-#include <uv.h>
-
-#include "server/hosting/session.h"
-#include "server/net/peers.h"
-
-typedef struct tum_connection tum_connection;
+#include "server/net/network.h"
 
 // What a transport does for a connection. None of these may call back into it before it returns.
 typedef struct {
@@ -23,28 +18,20 @@ typedef struct {
     bool (*has_hung_up)(void *channel);
 } tum_transport;
 
-// Every connection of one loop.
-typedef struct {
-    uv_loop_t *loop;
-    tum_host *host;
-    uv_async_t wakeup; // by which workers say that sessions are dirty
-    uv_timer_t housekeeping;
-    TUM_ARRAY(tum_connection *) connections;
-    uint32_t admitted; // those that have a session
-    tum_peers peers;   // of those
-    uint64_t received_bytes, sent_bytes;
-    bool is_stopping;
-} tum_network;
+// ---- All of a loop's
 
-void tum_network_start(tum_network *network, uv_loop_t *loop, tum_host *host);
-// Sends every client `closing`, and runs the loop until they have gone or a second has passed. Stop the listeners
-// first.
-void tum_network_stop(tum_network *network);
-// Once the host is destroyed, and so can't wake the loop.
-void tum_network_close(tum_network *network);
+// Sends what their sessions have for them.
+void tum_connections_collect(tum_loop *loop);
+// About twice a second: deadlines, hang-ups and heartbeats.
+void tum_connections_check(tum_loop *loop);
+// Sends each `closing` as its last message.
+void tum_connections_dismiss(tum_loop *loop);
+void tum_connections_close(tum_loop *loop);
 
-// Starts reading. Past a limit on connections, it sends an error and closes.
-tum_connection *tum_connection_open(tum_network *network, const tum_transport *transport, void *channel, int socket);
+// ---- One
+
+// Starts reading. If it was refused a place, it sends an error and closes.
+tum_connection *tum_connection_open(tum_loop *loop, const tum_transport *transport, void *channel, tum_place place);
 // Any piece of the stream.
 void tum_connection_received(tum_connection *connection, const uint8_t *data, size_t size);
 // For a transport that has frames: whether the bytes so far end inside a message.

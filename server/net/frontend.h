@@ -1,5 +1,5 @@
-// The frontend is the server's listening sockets and their TLS context, on the network loop. It makes a channel of each
-// socket that it accepts.
+// The frontend is the server's listening sockets and their TLS context, on the main loop. It makes a channel of each
+// socket that it accepts, and hands that to one of the loops.
 #pragma once
 #include "server/net/origin.h"
 #include "server/net/tcp.h"

@@ -52,7 +52,6 @@ static void continue_response(tum_stream *stream) {
 static void begin_response(tum_channel *channel, tum_http_response response) {
     enum http_method method = channel->exchange->request.method;
     channel->exchange->response = response;
-    if (response.is_scrape) channel->listener->scrapes++;
     if (method == HTTP_OPTIONS) response.size = 0;
 
     char head[1024];

@@ -127,11 +127,21 @@ static void put_ticks(tum_writer *out, const tum_counters *counters) {
 }
 
 static void put_traffic(tum_writer *out, const tum_network *network) {
+    uint64_t received_bytes = 0;
+    uint64_t sent_bytes = 0;
+    describe(out, "loop_sockets", "gauge", "Open sockets on a network loop.");
+    for (uint32_t i = 0; i < network->loop_count; i++) {
+        const tum_loop *loop = &network->loops[i];
+        print(out, "tumble_loop_sockets{loop=\"%u\"} %u\n", i, atomic_load(&loop->sockets));
+        received_bytes += loop->received_bytes;
+        sent_bytes += loop->sent_bytes;
+    }
+
     const tum_host *host = network->host;
-    put_single(out, "clients", "gauge", "Connections, over all transports.", network->admitted);
+    put_single(out, "clients", "gauge", "Connections, over all transports.", network->admission.admitted);
     put_single(out, "max_clients", "gauge", "The limit on connections.", host->options.limits.max_connections);
-    put_single(out, "received_bytes_total", "counter", "Bytes of messages from clients.", network->received_bytes);
-    put_single(out, "sent_bytes_total", "counter", "Bytes of messages to clients.", network->sent_bytes);
+    put_single(out, "received_bytes_total", "counter", "Bytes of messages from clients.", received_bytes);
+    put_single(out, "sent_bytes_total", "counter", "Bytes of messages to clients.", sent_bytes);
     put_single(out, "unsent_bytes", "gauge", "Bytes that wait for clients to take them.", host->unsent_bytes);
     put_single(out, "snapshots_total", "counter", "Snapshots sent.", host->counters.snapshots);
     put_single(out, "skipped_snapshots_total", "counter", "Snapshots left out because a client was behind.",
@@ -167,7 +177,7 @@ static void put_process(tum_writer *out, const tum_host *host) {
     tum_memory_report memory = tum_report_memory(host->config.memory);
     put_single(out, "memory_limit_bytes", "gauge", "The limit on memory that leaves the least room.",
                memory.limit.limit_bytes);
-    put_single(out, "memory_used_bytes", "gauge", "What http against that limit.", memory.limit.used_bytes);
+    put_single(out, "memory_used_bytes", "gauge", "What counts against that limit.", memory.limit.used_bytes);
     put_single(out, "memory_reserved_bytes", "gauge", "What steps and commands may take besides.",
                memory.reserved_bytes);
 

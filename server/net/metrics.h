@@ -1,9 +1,9 @@
-// What /metrics and /healthz report. Call from the network loop; neither waits for a world.
+// What /metrics and /healthz report. Call from any thread; neither waits for a world.
 #pragma once
-#include "server/net/connection.h"
+#include "server/net/network.h"
 
 typedef struct {
-    uint64_t refused_hosts, refused_origins;
+    _Atomic uint64_t refused_hosts, refused_origins;
 } tum_http_counters;
 
 // Appends Prometheus's text format.

@@ -42,9 +42,10 @@ static bool has_allowed_origin(const tum_listener *listener, const tum_http_requ
 
 // A browser hides the reason from its page, so the log gives it too, though not so often that a client could fill it.
 static void log_refusal(tum_frontend *frontend, const char *header, const char *value, const char *flag) {
-    uint64_t now_ms = uv_now(frontend->network->loop);
-    if (now_ms < frontend->next_warning_ms) return;
-    frontend->next_warning_ms = now_ms + WARNING_INTERVAL_MS;
+    uint64_t now_ms = tum_now_ns() / TUM_MILLISECOND;
+    uint64_t due_ms = frontend->next_warning_ms;
+    if (now_ms < due_ms) return;
+    if (!atomic_compare_exchange_strong(&frontend->next_warning_ms, &due_ms, now_ms + WARNING_INTERVAL_MS)) return;
     tum_log(TUM_LOG_WARNING, "refused a request with the %s %s; %s would admit it", header,
             tum_quote(tum_text_of(value)).text, flag);
 }
@@ -75,9 +76,11 @@ static const char *bearer_token(const tum_http_request *request) {
 
 // ---- What they get
 
-static tum_http_response scrape_response(const tum_listener *listener) {
-    if (listener->scrapes >= MAX_SCRAPES)
+static tum_http_response scrape_response(tum_listener *listener) {
+    if (atomic_fetch_add(&listener->scrapes, 1) >= MAX_SCRAPES) {
+        listener->scrapes--;
         return text_response("503 Service Unavailable", "Too many scrapes at once.\n");
+    }
     tum_http_response response = {
         .status = "200 OK", .type = "text/plain; version=0.0.4; charset=utf-8", .is_scrape = true};
     tum_write_metrics(&response.text, listener->frontend->network, &listener->frontend->counters);
@@ -87,7 +90,7 @@ static tum_http_response scrape_response(const tum_listener *listener) {
 }
 
 // The metrics name every world, which a guest with a role could list anyway.
-static tum_http_response serve_metrics(const tum_listener *listener, const tum_http_request *request) {
+static tum_http_response serve_metrics(tum_listener *listener, const tum_http_request *request) {
     const tum_host_options *options = &listener->frontend->network->host->options;
     if (listener->serves == TUM_SERVES_METRICS || options->guest != TUM_ROLE_NONE) return scrape_response(listener);
 
@@ -153,7 +156,7 @@ static const tum_asset *find_asset(const char *path) {
     return NULL;
 }
 
-static tum_http_response route(const tum_listener *listener, const tum_http_request *request) {
+static tum_http_response route(tum_listener *listener, const tum_http_request *request) {
     tum_frontend *frontend = listener->frontend;
     const char *path = request->path;
     bool has_viewer = listener->serves & TUM_SERVES_VIEWER;

@@ -5,6 +5,7 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include "core/base/memory.h"
@@ -107,8 +108,8 @@ static void end_input(tum_stream *stream) {
 
 // Takes every whole record at once, so that none waits inside OpenSSL where no poll would see it.
 static void decrypt(tum_stream *stream, const uint8_t *data, size_t size) {
-    static uint8_t record[TLS_RECORD_BYTES];
-    assert(!stream->input); // it is never re-entered, so one buffer serves all streams
+    uint8_t record[TLS_RECORD_BYTES];
+    assert(!stream->input);
     stream->input = data;
     stream->input_end = data + size;
 
@@ -133,7 +134,7 @@ static void decrypt(tum_stream *stream, const uint8_t *data, size_t size) {
 
 // TLS that ends with no close_notify ends like any other stream: a message that is cut short shows it by itself.
 static void read_input(tum_stream *stream) {
-    static uint8_t bytes[READ_BYTES]; // shared, since each read is dealt with before the next
+    uint8_t bytes[READ_BYTES];
     ssize_t size = recv(stream->socket, bytes, sizeof bytes, 0);
     if (size < 0 && errno == EAGAIN) return;
     if (size < 0) fail(stream);
@@ -212,16 +213,20 @@ static long control_for_tls(BIO *bio, int command, long number, void *pointer) {
     return command == BIO_CTRL_FLUSH;
 }
 
-static SSL *accept_tls(tum_stream *stream, SSL_CTX *context) {
-    static BIO_METHOD *method;
-    if (!method) {
-        method = tum_checked(BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "tumble"));
-        BIO_meth_set_write_ex(method, write_for_tls);
-        BIO_meth_set_read_ex(method, read_for_tls);
-        BIO_meth_set_ctrl(method, control_for_tls);
-    }
+static BIO_METHOD *socket_method;
 
-    BIO *bio = tum_checked(BIO_new(method));
+static void make_socket_method(void) {
+    socket_method = tum_checked(BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "tumble"));
+    BIO_meth_set_write_ex(socket_method, write_for_tls);
+    BIO_meth_set_read_ex(socket_method, read_for_tls);
+    BIO_meth_set_ctrl(socket_method, control_for_tls);
+}
+
+static SSL *accept_tls(tum_stream *stream, SSL_CTX *context) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_socket_method);
+
+    BIO *bio = tum_checked(BIO_new(socket_method));
     BIO_set_data(bio, stream);
     BIO_set_init(bio, 1);
 
@@ -235,10 +240,7 @@ static SSL *accept_tls(tum_stream *stream, SSL_CTX *context) {
 
 bool tum_stream_open(tum_stream *stream, uv_loop_t *loop, int socket, SSL_CTX *tls, const tum_stream_handler *handler) {
     *stream = (tum_stream){.poll.data = stream, .handler = handler, .socket = socket};
-    if (uv_poll_init(loop, &stream->poll, socket) < 0) {
-        close(socket);
-        return false;
-    }
+    if (uv_poll_init(loop, &stream->poll, socket) < 0) return false;
     if (tls) stream->tls = accept_tls(stream, tls);
     tum_stream_set_reading(stream, true);
     return true;

@@ -1,4 +1,4 @@
-// One client's socket on the network loop, plain or inside TLS.
+// One client's socket on a network loop, plain or inside TLS.
 //
 // Its two directions end apart. Linux keeps the bytes that came before a reset, so a stream that can no longer send
 // drops its output and is still read to its end.
@@ -41,8 +41,8 @@ struct tum_stream {
     bool is_closing;
 };
 
-// Takes the socket, and starts reading. `tls` may be NULL. If this returns false the socket is closed, and the handler
-// is never called.
+// Takes the socket, and starts reading. `tls` may be NULL. If this returns false the socket is still the caller's, and
+// the handler is never called.
 bool tum_stream_open(tum_stream *stream, uv_loop_t *loop, int socket, SSL_CTX *tls, const tum_stream_handler *handler);
 // What is left of the current read is still handed over.
 void tum_stream_set_reading(tum_stream *stream, bool on);

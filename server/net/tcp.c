@@ -42,7 +42,7 @@ static void on_connection(uv_stream_t *stream, int status) {
 bool tum_tcp_listen(tum_tcp_listener *listener, tum_network *network, struct sockaddr_storage *address,
                     tum_fault *fault) {
     listener->network = network;
-    uv_tcp_init(network->loop, &listener->handle);
+    uv_tcp_init(network->main_loop, &listener->handle);
 
     int status = uv_tcp_bind(&listener->handle, (struct sockaddr *)address, 0);
     if (status == 0) status = uv_listen((uv_stream_t *)&listener->handle, SOMAXCONN, on_connection);

@@ -87,7 +87,7 @@ static bool has_output(const tum_channel *channel) {
 
 // Returns whether the socket has it all.
 static bool flush(tum_channel *channel) {
-    tum_writer *frames = &channel->listener->frontend->frames;
+    tum_writer *frames = &channel->loop->frames;
     while (has_output(channel) && !channel->stream.is_blocked) {
         frames->size = 0;
         while (has_output(channel) && frames->size < WRITE_BYTES) put_next(frames, channel);
@@ -116,9 +116,7 @@ static void on_drained(tum_stream *stream) {
 static void finish(void *context) {
     tum_channel *channel = context;
     uint16_t status = channel->websocket->close_status;
-    if (!status)
-        status =
-            channel->listener->frontend->network->is_stopping ? WSLAY_CODE_GOING_AWAY : WSLAY_CODE_POLICY_VIOLATION;
+    if (!status) status = channel->loop->is_stopping ? WSLAY_CODE_GOING_AWAY : WSLAY_CODE_POLICY_VIOLATION;
 
     uint8_t frame[] = {FIN_BIT | WSLAY_CONNECTION_CLOSE, 2, status >> 8, status & 0xff};
     channel->websocket->owes_pong = false;

@@ -165,7 +165,7 @@ class Server:
         if path is not scene:
             path.write_text(json.dumps(scene or {}), encoding="utf-8")
         environment = {**os.environ, "TUMBLE_LISTEN": "127.0.0.1:0", "TUMBLE_HTTP": "127.0.0.1:0",
-                       "TUMBLE_GUEST": "admin", "TUMBLE_THREADS": "2", **environment}
+                       "TUMBLE_GUEST": "admin", "TUMBLE_THREADS": "2", "TUMBLE_NETWORK_THREADS": "3", **environment}
         with self.log_path.open("w") as log:
             self.process = subprocess.Popen([BIN / "tumble", "serve", path, *map(str, flags)], bufsize=0,
                                             stdout=subprocess.PIPE, stderr=log, env=environment)

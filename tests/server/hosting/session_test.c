@@ -9,6 +9,7 @@ typedef struct {
     tum_journal journal;
     tum_host *host;
     tum_session *session;
+    tum_dirty_list *dirty;
     sem_t wakeups, recorded;
     char changes[256];
     bool is_full;
@@ -38,18 +39,17 @@ static int start(void **state) {
     sem_init(&test->recorded, 0, 0);
     test->host =
         tum_host_create(&(tum_host_options){.threads = 2, .limits = tum_default_limits(), .guest = TUM_ROLE_ADMIN});
-    test->host->notify = notify;
-    test->host->notify_context = &test->wakeups;
+    test->dirty = tum_dirty_list_create(&test->host->dirty, notify, &test->wakeups);
     tum_instance *instance = tum_instance_create(&test->host->config);
     instance->settings.paused = true;
     instance->journal = &test->journal;
     tum_host_add_world(test->host, "main", instance, &(tum_fault){0});
-    test->session = tum_session_open(test->host, NULL);
+    test->session = tum_session_open(test->host, test->dirty, NULL);
     return 0;
 }
 
 static tum_session_status collect(fixture *test, tum_writer *output) {
-    tum_session *dirty = tum_host_take_dirty(test->host);
+    tum_session *dirty = tum_dirty_list_take(test->dirty);
     tum_session_status status = tum_session_collect(test->session, output, dirty);
     if (dirty) tum_session_release(dirty);
     return status;

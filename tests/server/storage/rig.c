@@ -69,8 +69,7 @@ static bool start_worlds(rig *test) {
         tum_data_dir_open(&test->options, (tum_recovery_resources){.threads = options.threads}, &test->fault);
     if (!test->storage) return false;
     test->host = tum_host_create(&options);
-    test->host->notify = notify;
-    test->host->notify_context = &test->wakeups;
+    test->dirty = tum_dirty_list_create(&test->host->dirty, notify, &test->wakeups);
     return tum_host_start_storage(test->host, test->storage, &test->fault);
 }
 
@@ -87,14 +86,15 @@ bool rig_start(rig *test) {
     }
     tum_room_release(stored);
     for (uint32_t i = 0; i < CLIENTS; i++)
-        test->clients[i] = (client){
-            .rig = test, .session = tum_session_open(test->host, &test->clients[i]), .zone = tum_zone_create()};
+        test->clients[i] = (client){.rig = test,
+                                    .session = tum_session_open(test->host, test->dirty, &test->clients[i]),
+                                    .zone = tum_zone_create()};
     return true;
 }
 
 // What the network loop does. Returns whether the session has finished.
 static bool collect(client *to) {
-    for (tum_session *dirty = tum_host_take_dirty(to->rig->host), *next; dirty; dirty = next) {
+    for (tum_session *dirty = tum_dirty_list_take(to->rig->dirty), *next; dirty; dirty = next) {
         next = dirty->next_dirty;
         tum_session_collect(dirty, &(tum_writer){.size = 1}, true); // takes nothing
         tum_session_release(dirty);

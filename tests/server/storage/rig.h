@@ -25,6 +25,7 @@ typedef struct rig {
     tum_data_dir_options options;
     tum_storage *storage;
     tum_host *host;
+    tum_dirty_list *dirty;
     sem_t wakeups;
     client clients[CLIENTS];
     tum_fault fault; // why it didn't start
