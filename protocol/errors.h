@@ -12,7 +12,8 @@
     X(FORBIDDEN, "forbidden", "The client's role or token doesn't allow it.")                                          \
     X(LIMIT, "limit", "Too many of something.")                                                                        \
     X(TOO_SLOW, "too_slow", "The client fell too far behind, and is closed.")                                          \
-    X(UNAVAILABLE, "unavailable", "The server can't do it now.")
+    X(UNAVAILABLE, "unavailable", "The server can't do it now.")                                                       \
+    X(MOVED, "moved", "The world is on another node of the cluster, at `address` and `http`. Nothing was applied.")
 
 typedef enum {
     TUM_CODE_OK,

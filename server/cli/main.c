@@ -12,6 +12,7 @@
 #include "server/cli/run.h"
 #include "server/cli/serve.h"
 #include "server/cli/token.h"
+#include "server/journal/recovery.h"
 
 static const struct {
     const char *name, *operand, *about;
@@ -37,6 +38,7 @@ static int dispatch(int argc, char **argv) {
         print_usage(stderr);
         return TUM_EXIT_USAGE;
     }
+    if (!strcmp(argv[1], TUM_RECOVERY_COMMAND)) return tum_recovery_main();
     if (!strcmp(argv[1], "--version")) {
         puts("tumble " TUMBLE_VERSION);
         return TUM_EXIT_DONE;

@@ -5,6 +5,9 @@
 
 #include "server/commands/values.h"
 
+// The room that a writer has before a frame's records, for their size and checksum.
+enum { TUM_FRAME_HEADER_BYTES = 16 };
+
 // Stored, so only ever add to it.
 typedef enum {
     TUM_CHECKPOINT_CREATION,

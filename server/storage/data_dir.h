@@ -8,7 +8,7 @@
 // To follow a change to the disk, start at file_journal.h.
 #pragma once
 #include "server/journal/journal.h"
-#include "server/storage/recovery.h"
+#include "server/storage/segment_file.h"
 
 #define TUM_WORLD_SUFFIX ".world"
 #define TUM_ASIDE_SUFFIX ".aside"

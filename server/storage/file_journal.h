@@ -1,5 +1,5 @@
-// A world's journal in the data directory: the tum_world_journal of server/journal/journal.h. This file is the half
-// that runs on the world's thread, and journal_writer.c is the half that writes.
+// A world's journal in the data directory: the tum_world_journal of server/journal/journal.h. It and its recorder
+// (server/journal/recorder.h) run on the world's thread, and journal_writer.c is the half that writes.
 //
 // Words
 //
@@ -13,7 +13,7 @@
 //
 //   tum_execute (server/commands/table.c) calls `admit`, then the command's handler, then `record`.
 //
-//   World's thread (file_journal.c)
+//   World's thread (recorder.c)
 //   1. admit    Before a command is applied, its record is encoded just past the end of the open commit batch, and
 //               disk space is reserved for it. If there is no space, the command is refused, and nothing has changed.
 //   2. record   Once it has been applied, the batch is extended over that record, and gets a commit number if it has

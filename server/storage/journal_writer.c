@@ -37,19 +37,19 @@ static void fail_journal(tum_journal_writer *writer, const char *action) {
 static tum_instance *load_synced_world(tum_journal_writer *writer, tum_fault *fault) {
     const tum_world_files *files = &writer->files;
     const tum_instance_config *config = files->dir->host->config;
-    uint64_t claimed = tum_bytes_to_load(files->synced_bytes + 2 * atomic_load(&writer->world_bytes));
+    uint64_t claimed = tum_bytes_to_load(files->synced_bytes + 2 * atomic_load(&writer->checkpoints.world_bytes));
     if (!tum_claim_memory(config->memory, claimed, TUM_MEMORY_BRIEF, fault)) return NULL;
 
     tum_file_path folder = tum_world_files_folder(files);
     tum_file_path segment = tum_world_files_segment_name(files);
-    tum_recovery_source source = {
+    tum_segment_source file = {
+        .source = {.read = tum_read_segment_source, .version = files->dir->options.version},
         .disk = files->dir->options.disk,
         .folder = folder.text,
-        .segment = segment.text,
+        .name = segment.text,
         .max_bytes = files->synced_bytes,
-        .version = files->dir->options.version,
     };
-    tum_recovered recovered = tum_recover(&source, config);
+    tum_recovered recovered = tum_recover(&file.source, config);
     *fault = recovered.fault;
     tum_instance *instance = recovered.state ? tum_instance_load(config, recovered.state, recovered.size, fault) : NULL;
 
@@ -106,7 +106,7 @@ static void write_checkpoint(tum_journal_writer *writer, const tum_checkpoint *c
     if (!is_recovery && !tum_world_files_is_open(&writer->files)) return;
 
     bool is_written = tum_journal_writer_start_segment(writer, checkpoint);
-    bool had_failed = atomic_exchange(&writer->last_checkpoint_failed, !is_written);
+    bool had_failed = atomic_exchange(&writer->checkpoints.last_failed, !is_written);
     if (is_written) {
         if (is_recovery) tum_log(TUM_LOG_INFO, "world %s takes changes again", name_of(writer).text);
         return;
@@ -126,7 +126,7 @@ static void request_checkpoint_if_long(tum_journal_writer *writer) {
     uint64_t max_bytes = (uint64_t)files->dir->options.journal_kib << 10;
     if (journal_bytes < max_bytes || journal_bytes < files->checkpoint_bytes) return;
 
-    bool had_asked = atomic_exchange(&writer->wants_checkpoint, true);
+    bool had_asked = atomic_exchange(&writer->checkpoints.is_wanted, true);
     if (!had_asked) wake_world(writer);
 }
 
@@ -212,8 +212,8 @@ static tum_commit_batch *write_group(tum_journal_writer *writer, tum_commit_batc
 
     if (last->checkpoint.state) {
         write_checkpoint(writer, &last->checkpoint);
-        atomic_store(&writer->wants_checkpoint, false);
-        atomic_store(&writer->checkpoint_is_queued, false);
+        atomic_store(&writer->checkpoints.is_wanted, false);
+        atomic_store(&writer->checkpoints.is_queued, false);
     }
     if (last->is_last) close_files(writer);
 

@@ -18,10 +18,7 @@ typedef struct {
 
     // Shared with the world's thread.
     _Atomic tum_journal_state state;
-    _Atomic uint64_t world_bytes;       // about what a checkpoint would take, which sizes a reload's claim on memory
-    atomic_bool wants_checkpoint;       // the journal has grown long
-    atomic_bool checkpoint_is_queued;   // one has been submitted, and not yet dealt with
-    atomic_bool last_checkpoint_failed; // so it is tried again
+    tum_checkpoint_status checkpoints;
 
     pthread_mutex_t lock; // over this group
     tum_commit_batch *first_queued, *last_queued;

@@ -222,6 +222,11 @@ bool tum_segment_read(tum_segment *segment, tum_disk *disk, const char *folder, 
     return ok;
 }
 
+bool tum_read_segment_source(const tum_recovery_source *source, tum_segment *segment, tum_fault *fault) {
+    const tum_segment_source *file = (const tum_segment_source *)source;
+    return tum_segment_read(segment, file->disk, file->folder, file->name, file->max_bytes, fault);
+}
+
 bool tum_segment_read_label(tum_segment_label *label, tum_disk *disk, const char *folder, const char *name,
                             tum_fault *fault) {
     tum_segment segment;

@@ -12,12 +12,10 @@
 // Checksums are XXH3, seeded with the salt and the frame's offset, so that neither a client's bytes nor a stale block
 // can pass for a frame.
 #pragma once
-#include "server/journal/segment.h"
+#include "server/journal/recovery.h"
 #include "server/storage/disk.h"
 
 #define TUM_SEGMENT_SUFFIX ".history"
-
-enum { TUM_FRAME_HEADER_BYTES = 16 };
 
 // ---- Writing. These leave the cause of a failure in errno.
 
@@ -45,6 +43,14 @@ void tum_segment_close(tum_segment_file *segment, uint64_t size);
 // is `limit` if there was no memory to read it into.
 bool tum_segment_read(tum_segment *segment, tum_disk *disk, const char *folder, const char *name, uint64_t max_bytes,
                       tum_fault *fault);
+// A segment file, as recovery reads it.
+typedef struct {
+    tum_recovery_source source; // whose `read` is tum_read_segment_source
+    tum_disk *disk;
+    const char *folder, *name;
+    uint64_t max_bytes;
+} tum_segment_source;
+bool tum_read_segment_source(const tum_recovery_source *source, tum_segment *segment, tum_fault *fault);
 // Reads no further than the label.
 bool tum_segment_read_label(tum_segment_label *label, tum_disk *disk, const char *folder, const char *name,
                             tum_fault *fault);

@@ -12,8 +12,6 @@
 #include "server/storage/unloaded_worlds.h"
 #include "server/system/log.h"
 
-enum { RECOVERY_ATTEMPTS = 2 };
-
 // A world on its way from the disk to the host.
 typedef struct {
     tum_numbered_entry folder, newest_segment;
@@ -126,35 +124,33 @@ static bool is_superseded(const tum_startup *startup, uint32_t index) {
     return false;
 }
 
-// Returns false only for damage. The outcome is CRASHED only if every attempt crashed.
+typedef struct {
+    tum_segment_source file;
+    tum_recovery_resources resources;
+    uint32_t max_tick_seconds;
+} recovery_attempt;
+
+static tum_recovered attempt_recovery(void *context) {
+    const recovery_attempt *attempt = context;
+    return tum_recover_in_child(&attempt->file.source, attempt->resources, attempt->max_tick_seconds);
+}
+
+// Returns false only for damage.
 static bool recover_world(const tum_data_dir *dir, stored_world *world, tum_recovery_resources resources,
                           tum_fault *fault) {
     tum_file_path folder = folder_of(dir, world);
-    tum_recovery_source source = {
+    tum_segment_source file = {
+        .source = {.read = tum_read_segment_source, .version = dir->options.version},
         .disk = dir->options.disk,
         .folder = folder.text,
-        .segment = world->newest_segment.name,
+        .name = world->newest_segment.name,
         .max_bytes = UINT64_MAX,
-        .version = dir->options.version,
     };
-
-    uint32_t crashes = 0;
-    for (uint32_t attempt = 0; attempt < RECOVERY_ATTEMPTS; attempt++) {
-        world->recovered = tum_recover_in_child(&source, resources, dir->options.recovery_seconds);
-        tum_recovery_outcome outcome = world->recovered.outcome;
-        if (outcome != TUM_RECOVERY_CRASHED && outcome != TUM_RECOVERY_INTERRUPTED) {
-            *fault = world->recovered.fault;
-            return outcome != TUM_RECOVERY_DAMAGED;
-        }
-        if (outcome == TUM_RECOVERY_CRASHED) crashes++;
-        tum_log(TUM_LOG_ERROR, "world %s failed in recovery: %s", name_of(world).text, world->recovered.fault.message);
-    }
-
-    if (crashes == RECOVERY_ATTEMPTS)
-        tum_refuse(&world->recovered.fault, TUM_CODE_UNAVAILABLE, "it crashed or hung in recovery twice");
-    else
-        world->recovered.outcome = TUM_RECOVERY_INTERRUPTED;
-    return true;
+    recovery_attempt attempt = {
+        .file = file, .resources = resources, .max_tick_seconds = dir->options.recovery_seconds};
+    world->recovered = tum_recover_with_retries(world->name.text, attempt_recovery, &attempt);
+    *fault = world->recovered.fault;
+    return world->recovered.outcome != TUM_RECOVERY_DAMAGED;
 }
 
 tum_startup *tum_startup_recover_worlds(tum_data_dir *dir, tum_recovery_resources resources, tum_fault *fault) {
@@ -283,7 +279,7 @@ static bool resume_world(tum_data_dir *dir, stored_world *world, tum_fault *faul
     writer->files.segment_number = world->newest_segment.number;
 
     if (!tum_file_journal_first_checkpoint(instance, TUM_CHECKPOINT_RECOVERY)) {
-        atomic_store(&writer->last_checkpoint_failed, true);
+        atomic_store(&writer->checkpoints.last_failed, true);
         tum_log(TUM_LOG_ERROR, "world %s: a checkpoint failed (%s); it takes no changes until one succeeds",
                 name_of(world).text, strerror(errno));
     }

@@ -8,12 +8,8 @@
 #pragma once
 #include <pthread.h>
 
-#include "server/storage/commit_batch.h"
+#include "server/journal/recorder.h"
 #include "server/storage/data_dir.h"
-
-// Reserved space that clients' commands may not use. On a full disk it still holds hashes, and the records that end a
-// departed client's forces.
-enum { TUM_SPACE_MARGIN_BYTES = 32 << 10 };
 
 typedef struct {
     tum_data_dir *dir;

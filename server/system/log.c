@@ -12,6 +12,8 @@ static tum_log_format chosen_format;
 
 void tum_set_log_format(tum_log_format format) { chosen_format = format; }
 
+tum_log_format tum_current_log_format(void) { return chosen_format; }
+
 static size_t utf8_sequence_size(uint8_t first_byte) {
     if (first_byte < 0x80) return 1;
     if (first_byte < 0xe0) return 2;

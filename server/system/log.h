@@ -6,6 +6,7 @@ typedef enum { TUM_LOG_TEXT, TUM_LOG_JSON } tum_log_format;
 
 // Before any other thread starts.
 void tum_set_log_format(tum_log_format format);
+tum_log_format tum_current_log_format(void);
 
 // Nothing in the message can end its line or steer a terminal. Still, pass a client's text through tum_quote, which
 // shortens it and shows where it ends.

@@ -1,4 +1,4 @@
-#include "server/storage/hash_budget.h"
+#include "server/journal/hash_budget.h"
 
 #include <assert.h>
 

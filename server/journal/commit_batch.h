@@ -2,7 +2,7 @@
 // so after a crash they are all there, or none is.
 #pragma once
 #include "server/journal/journal.h"
-#include "server/storage/segment_file.h"
+#include "server/journal/segment.h"
 
 typedef struct {
     void *state; // from tum_instance_save; NULL if there is no checkpoint
@@ -17,11 +17,12 @@ typedef struct tum_commit_batch {
     size_t list_offset; // for tum_end_array
     uint32_t record_count;
     uint64_t commit; // to be ended once it is synced; with TUM_NO_COMMIT it is written, but needs no sync
+    bool is_awaited; // a response waits for that
 
     // These follow the records, and those of all earlier batches.
     tum_checkpoint checkpoint; // starts a new segment
     bool deletes_world;        // its commit then stands for the deletion
-    bool is_last;              // the writer closes the world's files
+    bool is_last;              // the writer lets go of the world
 } tum_commit_batch;
 
 // An empty list of records.

@@ -1,4 +1,4 @@
-#include "server/storage/commit_batch.h"
+#include "server/journal/commit_batch.h"
 
 #include <assert.h>
 

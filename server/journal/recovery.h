@@ -1,23 +1,23 @@
-// Bringing a world back from its newest segment file.
+// Bringing a world back from its newest segment, wherever that is stored.
 #pragma once
 #include "server/commands/instance.h"
-#include "server/storage/segment_file.h"
+#include "server/journal/segment.h"
 #include "server/system/clock.h"
 
 // How often a world that only moves writes down its tick, and so how much motion a crash of the process may lose.
 #define TUM_TICK_RECORD_INTERVAL_NS TUM_SECOND
 
-typedef struct {
-    tum_disk *disk;
-    const char *folder, *segment;
-    uint64_t max_bytes;  // to read of that segment
+// Storage embeds one.
+typedef struct tum_recovery_source {
+    // Refuses with `limit` for want of memory, and with any other code for damage.
+    bool (*read)(const struct tum_recovery_source *source, tum_segment *segment, tum_fault *fault);
     const char *version; // of this program
 } tum_recovery_source;
 
 typedef enum {
     TUM_RECOVERED,
-    TUM_RECOVERY_DAMAGED,     // its file can't be read, or fails a checksum
-    TUM_RECOVERY_REFUSED,     // its file is as it was written, but this version won't load what it holds
+    TUM_RECOVERY_DAMAGED,     // its segment can't be read, or fails a checksum
+    TUM_RECOVERY_REFUSED,     // it is as it was written, but this version won't load what it holds
     TUM_RECOVERY_INTERRUPTED, // through no fault of the world: memory, threads or processes ran out, or a signal came
     TUM_RECOVERY_CRASHED,     // or hung
 } tum_recovery_outcome;
@@ -46,3 +46,13 @@ typedef struct {
 // once it spends `max_tick_seconds` on one tick. The caller must have no other threads.
 tum_recovered tum_recover_in_child(const tum_recovery_source *source, tum_recovery_resources resources,
                                    uint32_t max_tick_seconds);
+
+// The same for a caller that has threads, which a fork would leave in any state. It starts this program afresh with the
+// one argument TUM_RECOVERY_COMMAND, and its `main` must then call tum_recovery_main.
+tum_recovered tum_recover_in_new_process(const tum_segment *segment, tum_recovery_resources resources,
+                                         uint32_t max_tick_seconds);
+#define TUM_RECOVERY_COMMAND "--recover-for-parent"
+int tum_recovery_main(void);
+
+// Tries `attempt` again after a crash or an interruption, and logs each. The outcome is CRASHED only if all crashed.
+tum_recovered tum_recover_with_retries(const char *world, tum_recovered (*attempt)(void *context), void *context);

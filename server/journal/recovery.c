@@ -1,10 +1,12 @@
-#include "server/storage/recovery.h"
+#include "server/journal/recovery.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,6 +18,7 @@
 #define MAX_TRIAL_NS (2 * TUM_SECOND)
 
 enum { READ_END, WRITE_END }; // of a pipe
+enum { RECOVERY_ATTEMPTS = 2 };
 
 static tum_recovered interrupted(const char *cause) {
     tum_recovered recovered = {.outcome = TUM_RECOVERY_INTERRUPTED};
@@ -50,7 +53,7 @@ static void log_playback(const tum_recovery_source *source, const tum_segment_la
 static tum_recovered read_and_play(const tum_recovery_source *source, tum_playback *playback, bool *was_shut_down) {
     tum_recovered recovered = {.outcome = TUM_RECOVERY_DAMAGED};
     tum_segment segment;
-    if (!tum_segment_read(&segment, source->disk, source->folder, source->segment, source->max_bytes, &recovered.fault))
+    if (!source->read(source, &segment, &recovered.fault))
         return recovered.fault.code == TUM_CODE_LIMIT ? interrupted(recovered.fault.message) : recovered;
 
     bool has_played = tum_play_segment(playback, &segment, &recovered.fault);
@@ -221,14 +224,19 @@ static tum_recovered await_child(pid_t child, int pipe_from_child, uint32_t max_
     return ended;
 }
 
+static tum_recovered refused_process(int cause) {
+    tum_recovered refused = {.outcome = TUM_RECOVERY_INTERRUPTED};
+    tum_refuse(&refused.fault, TUM_CODE_LIMIT, "the system refused a process: %s", strerror(cause));
+    return refused;
+}
+
 tum_recovered tum_recover_in_child(const tum_recovery_source *source, tum_recovery_resources resources,
                                    uint32_t max_tick_seconds) {
     int ends[2] = {-1, -1};
     pid_t parent = getpid();
     pid_t child = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
     if (child < 0) {
-        tum_recovered refused = {.outcome = TUM_RECOVERY_INTERRUPTED};
-        tum_refuse(&refused.fault, TUM_CODE_LIMIT, "the system refused a process: %s", strerror(errno));
+        tum_recovered refused = refused_process(errno);
         close(ends[READ_END]);
         close(ends[WRITE_END]);
         return refused;
@@ -243,4 +251,119 @@ tum_recovered tum_recover_in_child(const tum_recovery_source *source, tum_recove
 
     close(ends[WRITE_END]);
     return await_child(child, ends[READ_END], max_tick_seconds);
+}
+
+// ---- A new process
+
+// What it reads from its standard input. Then come each frame's size, the checkpoint's state, and the frames.
+typedef struct {
+    tum_recovery_source source;
+    pid_t parent;
+    tum_log_format log_format;
+    tum_recovery_resources resources;
+    uint32_t max_tick_seconds;
+    tum_segment segment; // without its pointers
+} recovery_order;
+
+static bool write_order(FILE *file, const recovery_order *order, const tum_segment *segment) {
+    fwrite(order, sizeof *order, 1, file);
+    for (uint32_t i = 0; i < segment->frames.count; i++)
+        fwrite(&segment->frames.items[i].size, sizeof(size_t), 1, file);
+    fwrite(segment->state.data, 1, segment->state.size, file);
+    for (uint32_t i = 0; i < segment->frames.count; i++)
+        fwrite(segment->frames.items[i].data, 1, segment->frames.items[i].size, file);
+    return !ferror(file) && fseek(file, 0, SEEK_SET) == 0;
+}
+
+static bool read_ordered_segment(const tum_recovery_source *source, tum_segment *segment, tum_fault *fault) {
+    *segment = ((const recovery_order *)source)->segment;
+    uint32_t frames = segment->frames.count;
+    memset(&segment->frames, 0, sizeof segment->frames);
+    array_resize(&segment->frames, frames);
+
+    size_t size = segment->state.size;
+    for (uint32_t i = 0; i < frames; i++) {
+        if (fread(&segment->frames.items[i].size, sizeof(size_t), 1, stdin) != 1) _exit(TUM_EXIT_NO_RESOURCES);
+        size += segment->frames.items[i].size;
+    }
+    segment->data = malloc(size);
+    if (!segment->data || fread(segment->data, 1, size, stdin) != size) {
+        tum_segment_free(segment);
+        return tum_refuse(fault, TUM_CODE_LIMIT, "the system refused memory");
+    }
+
+    segment->state.data = segment->data;
+    const uint8_t *next = segment->data + segment->state.size;
+    for (uint32_t i = 0; i < frames; i++) {
+        segment->frames.items[i].data = next;
+        next += segment->frames.items[i].size;
+    }
+    return true;
+}
+
+int tum_recovery_main(void) {
+    recovery_order order;
+    if (fread(&order, sizeof order, 1, stdin) != 1) return TUM_EXIT_NO_RESOURCES;
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != order.parent) return TUM_EXIT_NO_RESOURCES;
+    tum_set_log_format(order.log_format);
+    order.source = (tum_recovery_source){.read = read_ordered_segment, .version = TUMBLE_VERSION};
+    run_child(&order.source, order.resources, order.max_tick_seconds, STDOUT_FILENO);
+}
+
+// Returns 0, or the cause of a failure.
+static int spawn_self(pid_t *child, int input, int output) {
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    char *arguments[] = {"tumble", TUM_RECOVERY_COMMAND, NULL};
+    int cause = posix_spawn(child, "/proc/self/exe", &actions, NULL, arguments, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    return cause;
+}
+
+tum_recovered tum_recover_in_new_process(const tum_segment *segment, tum_recovery_resources resources,
+                                         uint32_t max_tick_seconds) {
+    recovery_order order = {
+        .parent = getpid(),
+        .log_format = tum_current_log_format(),
+        .resources = resources,
+        .max_tick_seconds = max_tick_seconds,
+        .segment = *segment,
+    };
+    int input = memfd_create("recovery", MFD_CLOEXEC);
+    if (input < 0) return refused_process(errno);
+    FILE *file = tum_checked(fdopen(input, "w"));
+
+    int ends[2] = {-1, -1};
+    pid_t child = -1;
+    bool is_ready = write_order(file, &order, segment) && pipe2(ends, O_CLOEXEC) == 0;
+    int cause = is_ready ? spawn_self(&child, input, ends[WRITE_END]) : errno;
+    fclose(file);
+    close(ends[WRITE_END]);
+    if (is_ready && !cause) return await_child(child, ends[READ_END], max_tick_seconds);
+
+    close(ends[READ_END]);
+    return refused_process(cause);
+}
+
+// ---- Retries
+
+tum_recovered tum_recover_with_retries(const char *world, tum_recovered (*attempt)(void *context), void *context) {
+    tum_recovered recovered;
+    uint32_t crashes = 0;
+    for (uint32_t i = 0; i < RECOVERY_ATTEMPTS; i++) {
+        recovered = attempt(context);
+        if (recovered.outcome != TUM_RECOVERY_CRASHED && recovered.outcome != TUM_RECOVERY_INTERRUPTED)
+            return recovered;
+        if (recovered.outcome == TUM_RECOVERY_CRASHED) crashes++;
+        tum_log(TUM_LOG_ERROR, "world %s failed in recovery: %s", tum_quote(tum_text_of(world)).text,
+                recovered.fault.message);
+    }
+
+    if (crashes == RECOVERY_ATTEMPTS)
+        tum_refuse(&recovered.fault, TUM_CODE_UNAVAILABLE, "it crashed or hung in recovery twice");
+    else
+        recovered.outcome = TUM_RECOVERY_INTERRUPTED;
+    return recovered;
 }
