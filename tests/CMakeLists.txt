@@ -38,7 +38,7 @@ pkg_check_modules(vectors_json REQUIRED IMPORTED_TARGET jansson)
 tumble_unit_tests(protocol/packed tumble_protocol PkgConfig::vectors_json)
 add_test(NAME vectors_manual COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/vectors/manual_test.py)
 
-tumble_unit_tests(clients/c tumble_client)
+tumble_unit_tests(clients/c tumble_client PkgConfig::vectors_json)
 tumble_unit_tests(clients/load tumble_load)
 add_subdirectory(fuzz)
 

@@ -25,12 +25,8 @@ bool tum_channel_load_trust(const char *address, const char *ca_file, SSL_CTX **
     return !ca_file || tum_client_fail(error, "bad_request", "a CA file needs an address that starts with tls://");
 }
 
-typedef struct {
-    char host[256];
-    const char *port;
-} endpoint;
-
-static bool split_address(const char *address, endpoint *out, tum_client_error *error) {
+bool tum_split_address(const char *address, tum_endpoint *out, tum_client_error *error) {
+    out->is_tls = is_tls(address);
     const char *host = is_tls(address) || !strncmp(address, "tcp://", 6) ? address + 6 : address;
     const char *colon = strrchr(host, ':');
     size_t size = colon ? (size_t)(colon - host) : 0;
@@ -85,10 +81,12 @@ static bool try_next_address(tum_channel *channel, int cause, tum_client_error *
 }
 
 bool tum_channel_open(tum_channel *channel, const char *address, SSL_CTX *trust, tum_client_error *error) {
-    *channel = (tum_channel){.socket = -1};
+    assert(channel->socket < 0);
+    channel->in.size = 0;
+    channel->write_errno = 0;
     snprintf(channel->address, sizeof channel->address, "%s", address);
-    endpoint to;
-    if (!split_address(address, &to, error)) return false;
+    tum_endpoint to;
+    if (!tum_split_address(address, &to, error)) return false;
 
     if (is_tls(address)) {
         assert(trust);
@@ -127,7 +125,7 @@ static bool check_connecting(tum_channel *channel, tum_client_error *error) {
 
 bool tum_channel_flush(tum_channel *channel, tum_client_error *error) {
     if (!check_connecting(channel, error)) return false;
-    if (channel->connecting) return true;
+    if (channel->connecting || channel->socket < 0) return true;
     if (channel->tls && !tum_tls_encrypt(channel->tls, &channel->out, &channel->encrypted, error)) return false;
 
     tum_writer *wire = channel->tls ? &channel->encrypted : &channel->out;
@@ -156,7 +154,7 @@ const char *tum_channel_hint(const tum_channel *channel) {
 
 bool tum_channel_read(tum_channel *channel, bool *more, tum_client_error *error) {
     *more = false;
-    if (channel->connecting) return true;
+    if (channel->connecting || channel->socket < 0) return true;
 
     uint8_t encrypted[READ_SIZE];
     uint8_t *buffer = channel->tls ? encrypted : tum_writer_reserve(&channel->in, READ_SIZE);
@@ -176,6 +174,10 @@ bool tum_channel_read(tum_channel *channel, bool *more, tum_client_error *error)
 bool tum_channel_wait(const tum_channel *channel, double timeout_s) {
     struct pollfd watch = {.fd = channel->socket, .events = POLLIN | (tum_channel_wants_write(channel) ? POLLOUT : 0)};
     return poll(&watch, 1, (int)ceil(1000 * fmin(fmax(timeout_s, 0), 1e6))) > 0;
+}
+
+bool tum_channel_has_input(const tum_channel *channel) {
+    return poll(&(struct pollfd){.fd = channel->socket, .events = POLLIN}, 1, 0) > 0;
 }
 
 size_t tum_channel_backlog(const tum_channel *channel) {

@@ -80,16 +80,25 @@ static const uint8_t *skip(const uint8_t *at, size_t values) {
     return at;
 }
 
-tum_data tum_data_peek(const uint8_t *map, const char *key) {
-    tum_data pairs, name, value;
+size_t tum_data_size(const uint8_t *value) { return (size_t)(skip(value, 1) - value); }
+
+const uint8_t *tum_data_find(const uint8_t *map, const char *key) {
+    tum_data pairs, name;
     const uint8_t *at = tum_data_read_head(map, &pairs);
     for (uint32_t i = 0; pairs.type == TUM_DATA_MAP && i < pairs.count; i++) {
         at = tum_data_read_head(at, &name);
-        at = tum_data_read_head(skip(at, tum_data_children(&name)), &value);
-        if (name.type == TUM_DATA_TEXT && tum_text_is((tum_text){name.text, name.count}, key)) return value;
-        at = skip(at, tum_data_children(&value));
+        at = skip(at, tum_data_children(&name));
+        if (name.type == TUM_DATA_TEXT && tum_text_is((tum_text){name.text, name.count}, key)) return at;
+        at = skip(at, 1);
     }
-    return (tum_data){0};
+    return NULL;
+}
+
+tum_data tum_data_peek(const uint8_t *map, const char *key) {
+    tum_data head = {0};
+    const uint8_t *value = tum_data_find(map, key);
+    if (value) tum_data_read_head(value, &head);
+    return head;
 }
 
 // A tree takes one allocation: its nodes, then its strings. These point to the next free of each.

@@ -6,7 +6,9 @@
 
 #include "clients/c/channel.h"
 #include "clients/c/clock.h"
+#include "clients/c/follow.h"
 #include "clients/c/mirror.h"
+#include "clients/c/session.h"
 #include "protocol/scan.h"
 
 enum { TUM_DEFAULT_SNAPSHOT_RATE = 20 };
@@ -18,11 +20,12 @@ enum { TUM_SILENCE_INTERVALS = 4 };
 typedef struct {
     tum_client_reply *reply; // NULL if nobody wants the result
     void *user;
-    uint64_t seq;     // of the last notification sent before it
-    uint64_t resets;  // the client's `resets` when it was sent
-    bool joins;       // it is a world.join
-    bool ends_view;   // it ends or replaces the subscription
-    bool is_own_ping; // the library sent it, not the user
+    uint64_t seq;    // of the last notification sent before it
+    uint64_t resets; // the client's `resets` when it was sent
+    bool joins;      // it is a world.join
+    bool ends_view;  // it ends or replaces the subscription
+    bool subscribes;
+    bool is_own; // the library sent it, not the user
 } tum_pending_request;
 
 struct tum_client {
@@ -30,14 +33,28 @@ struct tum_client {
     // If set, it is given each snapshot's undecoded params, and the mirror and the handlers are bypassed.
     void (*on_raw_snapshot)(void *user, const uint8_t *snapshot);
     tum_channel channel;
-    tum_writer deferred; // commands sent before the client is ready: if the join failed, they'd act on the wrong world
-    tum_scanner scanner; // of the first message in `channel.in`
-    tum_writer decoded;  // holds the tree of the message being handled
+    tum_command_queue
+        deferred; // commands sent before the client is ready: if the join failed, they'd act on the wrong world
+    tum_command_queue sent; // the user's commands whose fate isn't known yet
+    tum_scanner scanner;    // of the first message in `channel.in`
+    tum_writer decoded;     // holds the tree of the message being handled
     tum_client_error error;
     tum_client_error close_reason; // why the server says it is closing, if it has
     bool ready;                    // hello and any join have succeeded
     bool lost;                     // the connection has ended for good
     bool in_handler;
+    bool is_greeted; // this connection's hello has succeeded
+    bool has_joined; // a world.join has succeeded, and that world has not been destroyed since
+
+    // For the next connection, on a cluster.
+    tum_session session;
+    tum_nodes nodes;
+    SSL_CTX *trust;
+    tum_follow *follow; // NULL unless the server is a node of a cluster
+    uint32_t avatar_before_join;
+    bool has_one_world;     // a command for another node's world is left to fail with `moved`
+    bool serves_another;    // it is in the `others` of another client
+    tum_client *next_other; // in that list
 
     // Responses come in the order of their requests, so this is a ring. Ids count from 1, and request `id` is at
     // (id - 1) % pending_capacity.
@@ -45,7 +62,8 @@ struct tum_client {
     uint64_t pending_capacity;
     uint64_t requested;    // requests sent
     uint64_t answered;     // responses handled
-    uint64_t seq;          // of the last notification sent
+    uint64_t seq;          // of the last notification that the user gave
+    uint64_t written_seq;  // of the last notification sent
     uint64_t answered_seq; // of the last notification that a response shows to have arrived
     tum_data *welcome;     // the result of hello
     tum_data *result;      // of the last tum_client_call
@@ -59,6 +77,7 @@ struct tum_client {
     uint64_t snapshot_number; // of the newest snapshot
     uint64_t acknowledged;    // the number in the last `ack`
     uint64_t resets;          // how many snapshots have had `reset`
+    uint32_t resets_due;      // subscriptions that have yet to send theirs; any other means a world.reset
     bool pinging;             // the library's own ping is pending
     double pinged_s;          // when that was sent
 
@@ -81,6 +100,32 @@ static inline const tum_pending_request *tum_client_oldest_pending(const tum_cli
 tum_client *tum_client_new(const tum_client_options *options);
 // As tum_client_open, with certificates that were loaded before.
 tum_client *tum_client_open_with_trust(const tum_client_options *options, SSL_CTX *trust, tum_client_error *error);
+// As tum_client_connect, but on a cluster it doesn't look for the default world's node.
+tum_client *tum_client_connect_to_any_node(const tum_client_options *options, tum_client_error *error);
+// Keeps what every connection needs. The security of `address` is the least that any other may have.
+void tum_client_set_origin(tum_client *client, const char *address, const char *token, SSL_CTX *trust);
+// Starts a connection, and queues its `hello` and `world.join`.
+bool tum_client_dial(tum_client *client, const char *address, tum_client_error *error);
+// Closes the connection and fails the requests that were sent on it, but leaves the client able to make another.
+void tum_client_close_connection(tum_client *client, const tum_client_error *error);
+
+// Queues the command on the connection, ready or not.
+void tum_client_write(tum_client *client, const tum_command *command, bool is_own);
+// Does so with a request of the library's own, whose `user` is the client.
+void tum_client_request_own(tum_client *client, tum_client_reply *reply, const char *method, const char *params, ...)
+    TUM_PARAMS(4);
+void tum_client_ping(tum_client *client);
+// Takes the user's command over, and writes what it can.
+void tum_client_queue(tum_client *client, tum_command *command);
+// Sends as many of the deferred commands as may go now.
+void tum_client_send_deferred(tum_client *client);
+
+tum_client_error tum_client_error_of(const tum_data *fault);
+void tum_client_report_refusal(tum_client *client, const tum_client_error *error, const char *method, uint64_t seq);
+// Gives the error to the user, as if from the server, and frees the command.
+void tum_client_refuse(tum_client *client, tum_command *command, const tum_client_error *error);
+// Acts as if the server had sent `left`.
+void tum_client_announce_left(tum_client *client);
 // Handles each whole message in `channel.in`, and returns false if the client is lost.
 bool tum_client_process_input(tum_client *client);
 // Ends the connection for the reason in `error`, unless it has ended, and fails every request. Returns false.

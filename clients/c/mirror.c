@@ -186,7 +186,9 @@ const char *tum_mirror_apply(tum_mirror *mirror, const tum_data *snapshot) {
     if (!error) error = apply_columns(mirror, snapshot, (uint64_t)tick->integer);
 
     mirror->tick = (uint64_t)tick->integer;
-    mirror->seq = (uint64_t)tum_data_integer(tum_data_get(snapshot, "seq"));
+    // It starts again with each connection to a cluster.
+    uint64_t seq = (uint64_t)tum_data_integer(tum_data_get(snapshot, "seq"));
+    if (seq > mirror->seq) mirror->seq = seq;
     mirror->is_complete = !error && !tum_data_bool(tum_data_get(snapshot, "more"));
     return error;
 }

@@ -15,7 +15,7 @@ typedef struct {
     bool is_complete;   // no more bodies are waiting to enter
 } tum_mirror;
 
-// Frees it and leaves it empty, but for `seq`, which belongs to the connection.
+// Frees it and leaves it empty, but for `seq`, which belongs to the client.
 void tum_mirror_clear(tum_mirror *mirror);
 // Returns NULL, or a constant text that says what is wrong with the snapshot, which is then applied in part.
 const char *tum_mirror_apply(tum_mirror *mirror, const tum_data *snapshot);

@@ -16,7 +16,7 @@ static bool protocol_error(tum_client *client, const char *part, const char *cau
     return tum_client_disconnect(client, &error);
 }
 
-static tum_client_error error_of(const tum_data *fault) {
+tum_client_error tum_client_error_of(const tum_data *fault) {
     const char *code = tum_data_text(tum_data_get(fault, "code"));
     const char *message = tum_data_text(tum_data_get(fault, "message"));
     tum_client_error error;
@@ -31,19 +31,45 @@ static tum_pending_request pop_pending(tum_client *client) {
     return oldest;
 }
 
-bool tum_client_disconnect(tum_client *client, const tum_client_error *error) {
-    if (client->lost) return false;
-    client->error = *error;
-    client->lost = true;
-    client->ready = false;
+void tum_client_close_connection(tum_client *client, const tum_client_error *error) {
     tum_channel_close(&client->channel);
+    client->ready = false;
+    client->is_greeted = false;
+    client->answered_seq = client->written_seq;
 
     bool was_in_handler = client->in_handler;
     client->in_handler = true;
     while (client->answered < client->requested) {
         tum_pending_request request = pop_pending(client);
-        if (request.reply) request.reply(request.user, NULL, &client->error);
+        if (request.reply) request.reply(request.user, NULL, error);
     }
+    client->in_handler = was_in_handler;
+    if (client->lost) return;
+
+    client->scanner = (tum_scanner){0};
+    client->channel.in.size = 0;
+    client->channel.write_errno = 0;
+    client->close_reason.code[0] = 0;
+    client->snapshot_number = 0;
+    client->acknowledged = 0;
+    client->resets_due = 0;
+    client->silent_s = 0;
+    client->mirror.is_complete = false;
+}
+
+bool tum_client_disconnect(tum_client *client, const tum_client_error *error) {
+    if (client->lost) return false;
+    client->error = *error;
+    client->lost = true;
+
+    bool was_in_handler = client->in_handler;
+    client->in_handler = true;
+    tum_client_close_connection(client, &client->error);
+    if (client->follow) tum_follow_stop(client, &client->error);
+    // A client that serves another is the only one who can tell it that its notifications were not sent.
+    while (client->serves_another && client->deferred.first)
+        tum_client_refuse(client, tum_commands_pop(&client->deferred), &client->error);
+    tum_commands_fail(&client->deferred, &client->error);
     client->in_handler = was_in_handler;
     return false;
 }
@@ -51,8 +77,11 @@ bool tum_client_disconnect(tum_client *client, const tum_client_error *error) {
 static void note_join(tum_client *client, const tum_data *result) {
     double tick_rate = tum_data_number(tum_data_get(tum_data_get(result, "settings"), "tick_rate"));
     if (tick_rate > 0 && isfinite(tick_rate)) client->clock.nominal_rate = tick_rate;
+    client->has_joined = true;
     client->avatar = (uint32_t)tum_data_integer(tum_data_get(result, "avatar"));
 }
+
+static bool is_moved(const tum_data *fault) { return tum_is_elsewhere(fault) && tum_data_get(fault, "address"); }
 
 static void handle_response(tum_client *client, uint64_t id, const tum_data *fault, const tum_data *result) {
     if (client->answered == client->requested || id != (uint32_t)(client->answered + 1)) {
@@ -62,8 +91,11 @@ static void handle_response(tum_client *client, uint64_t id, const tum_data *fau
 
     tum_pending_request request = pop_pending(client);
     client->answered_seq = request.seq;
+    if (is_moved(fault)) tum_follow_start(client);
+    if (!client->lost && tum_follow_take_response(client, client->answered, fault, result)) return;
     if (fault->type != TUM_DATA_NIL) {
-        tum_client_error error = error_of(fault);
+        if (request.subscribes && client->resets_due) client->resets_due--;
+        tum_client_error error = tum_client_error_of(fault);
         if (request.reply) request.reply(request.user, NULL, &error);
         return;
     }
@@ -87,6 +119,10 @@ static void handle_snapshot(tum_client *client, const tum_data *snapshot) {
 
     client->snapshot_number = number;
     if (tum_data_bool(tum_data_get(snapshot, "reset"))) {
+        if (client->resets_due)
+            client->resets_due--;
+        else
+            tum_session_drop_held_inputs(&client->session);
         client->resets++;
         tum_clock_restart(&client->clock);
     }
@@ -99,14 +135,30 @@ static void handle_snapshot(tum_client *client, const tum_data *snapshot) {
         handlers->on_event(handlers->user, &events->items[i]);
 }
 
-static void handle_refusal(tum_client *client, const char *method, const tum_data *params) {
-    tum_client_error error = error_of(params);
-    uint64_t seq = (uint64_t)tum_data_integer(tum_data_get(params, "seq"));
+void tum_client_report_refusal(tum_client *client, const tum_client_error *error, const char *method, uint64_t seq) {
     if (client->options.on_refusal)
-        client->options.on_refusal(client->options.user, &error, method, seq);
+        client->options.on_refusal(client->options.user, error, method, seq);
     else
         fprintf(stderr, "tumble: the server refused %s (seq %" PRIu64 "): %s: %s\n",
-                tum_quote(tum_text_of(method)).text, seq, error.code, error.message);
+                tum_quote(tum_text_of(method)).text, seq, error->code, error->message);
+}
+
+void tum_client_refuse(tum_client *client, tum_command *command, const tum_client_error *error) {
+    bool was_in_handler = client->in_handler;
+    client->in_handler = true;
+    if (command->seq)
+        tum_client_report_refusal(client, error, command->method, command->seq);
+    else if (command->reply)
+        command->reply(command->user, NULL, error);
+    client->in_handler = was_in_handler;
+    free(command);
+}
+
+static void handle_refusal(tum_client *client, const char *method, const tum_data *params) {
+    tum_client_error error = tum_client_error_of(params);
+    uint64_t seq = (uint64_t)tum_data_integer(tum_data_get(params, "seq"));
+    if (tum_follow_take_refusal(client, seq, params)) return;
+    tum_client_report_refusal(client, &error, method, seq);
 }
 
 static void handle_notice(tum_client *client, const char *method, const tum_data *params) {
@@ -119,13 +171,22 @@ static void handle_notice(tum_client *client, const char *method, const tum_data
     }
 
     // An error that names no method is about the connection, which is about to close.
-    if (is_error || !strcmp(method, "closing")) client->close_reason = error_of(params);
+    if (is_error || !strcmp(method, "closing")) client->close_reason = tum_client_error_of(params);
     if (!strcmp(method, "left")) {
         tum_mirror_clear(&client->mirror);
         client->subscribed = false;
         client->avatar = 0;
+        client->has_joined = false;
+        tum_session_leave_world(&client->session);
     }
+    if (!strcmp(method, "moved") && tum_follow_start(client)) tum_follow_leave(client, params);
     if (client->options.on_notice) client->options.on_notice(client->options.user, method, params);
+}
+
+void tum_client_announce_left(tum_client *client) {
+    const char *world = client->session.world ? client->session.world : "main";
+    const tum_data pair[] = {tum_data_of_text("world"), tum_data_of_text(world)};
+    handle_notice(client, "left", &(tum_data){.type = TUM_DATA_MAP, .count = 1, .items = pair});
 }
 
 static void handle_message(tum_client *client, const uint8_t *message) {
@@ -161,6 +222,7 @@ bool tum_client_process_input(tum_client *client) {
         if (status == TUM_SCAN_REFUSED) protocol_error(client, "message", fault.message);
         if (status != TUM_SCAN_DONE) break;
         handle_message(client, in->data + used);
+        tum_client_send_deferred(client);
         used += client->scanner.size;
         client->scanner = (tum_scanner){0};
     }

@@ -8,6 +8,8 @@
 #include "clients/c/support.h"
 
 enum { MAX_BACKLOG_BYTES = 16 << 20, MAX_PENDING = 1 << 20 };
+enum { MAX_UNCONFIRMED = 256 };          // notifications kept on a cluster, before a ping is sent to be rid of them
+static const double recent_poll_s = 0.1; // well within the time that a node stays open after `moved`
 
 static void note_subscription(tum_client *client, const uint8_t *params) {
     tum_data rate = tum_data_peek(params, "rate");
@@ -32,53 +34,94 @@ static void push_pending(tum_client *client, tum_pending_request request) {
 
 static bool has_room(tum_client *client) {
     if (client->lost) return false;
-    if (client->channel.write_errno)
+    if (client->channel.write_errno && !client->follow)
         return tum_client_fail(&client->error, "connection", "can't write to %s: %s", client->channel.address,
                                strerror(client->channel.write_errno));
-    if (tum_channel_backlog(&client->channel) + client->deferred.size > MAX_BACKLOG_BYTES ||
-        client->requested - client->answered >= MAX_PENDING)
+    if (tum_channel_backlog(&client->channel) + client->deferred.bytes > MAX_BACKLOG_BYTES ||
+        client->requested - client->answered + client->deferred.count >= MAX_PENDING)
         return tum_client_fail(&client->error, "limit",
                                "%d MiB of commands or %d requests are waiting; poll before sending more",
                                MAX_BACKLOG_BYTES >> 20, MAX_PENDING);
     return true;
 }
 
-static tum_client_reply on_pong;
-
-// Queues a request, or with no `request` a notification, and writes what it can.
-static bool submit(tum_client *client, const tum_pending_request *request, const char *method, const char *params,
-                   va_list *arguments) {
-    if (!has_room(client)) return false;
-
-    tum_writer *out = client->ready ? &client->channel.out : &client->deferred;
-    size_t start = out->size;
-    if (request)
-        tum_put_request(out, (uint32_t)(client->requested + 1), method);
+void tum_client_write(tum_client *client, const tum_command *command, bool is_own) {
+    tum_writer *out = &client->channel.out;
+    if (command->seq)
+        tum_put_notification(out, command->method);
     else
-        tum_put_notification(out, method);
-    size_t params_at = out->size;
-    if (!tum_params_write(out, params, arguments, request ? 0 : client->seq + 1, &client->error)) {
-        out->size = start;
-        return false;
+        tum_put_request(out, (uint32_t)(client->requested + 1), command->method);
+    tum_put_raw(out, command->params, command->params_size);
+
+    bool subscribes = tum_command_is(command, "subscribe");
+    bool unsubscribes = tum_command_is(command, "unsubscribe");
+    bool joins = tum_command_is(command, "world.join");
+    if (subscribes) note_subscription(client, command->params);
+    if (unsubscribes) client->subscribed = false;
+    client->resets_due += subscribes;
+    if (command->seq) {
+        client->written_seq = command->seq;
+        return;
     }
+    push_pending(client, (tum_pending_request){.reply = command->reply,
+                                               .user = command->user,
+                                               .seq = client->written_seq,
+                                               .resets = client->resets,
+                                               .joins = joins,
+                                               .ends_view = joins || subscribes || unsubscribes,
+                                               .subscribes = subscribes,
+                                               .is_own = is_own});
+}
 
-    if (!strcmp(method, "subscribe")) note_subscription(client, out->data + params_at);
-    if (!strcmp(method, "unsubscribe")) client->subscribed = false;
-    bool joins = !strcmp(method, "world.join");
-    bool ends_view = joins || !strcmp(method, "subscribe") || !strcmp(method, "unsubscribe");
-    if (request)
-        push_pending(client, (tum_pending_request){.reply = request->reply,
-                                                   .user = request->user,
-                                                   .seq = client->seq,
-                                                   .resets = client->resets,
-                                                   .joins = joins,
-                                                   .ends_view = ends_view,
-                                                   .is_own_ping = request->reply == on_pong});
-    else
-        client->seq++;
+// Encodes the command's params into `encoded`, which the caller frees.
+static bool encode(tum_client *client, tum_command *command, tum_writer *encoded, const char *params,
+                   va_list *arguments) {
+    if (!tum_params_write(encoded, params, arguments, command->seq, &client->error)) return false;
+    command->params = encoded->data;
+    command->params_size = encoded->size;
+    return true;
+}
 
+void tum_client_request_own(tum_client *client, tum_client_reply *reply, const char *method, const char *params, ...) {
+    tum_command command = {.method = method, .reply = reply, .user = client};
+    tum_writer encoded = {0};
+    va_list arguments;
+    va_start(arguments, params);
+    if (encode(client, &command, &encoded, params, &arguments)) tum_client_write(client, &command, true);
+    va_end(arguments);
+    tum_writer_free(&encoded);
+}
+
+static bool may_send(const tum_client *client) {
+    const tum_follow *follow = client->follow;
+    return client->ready && !(follow && (follow->awaits_join || follow->is_behind));
+}
+
+void tum_client_send_deferred(tum_client *client) {
+    while (client->deferred.first && may_send(client)) tum_follow_send(client, tum_commands_pop(&client->deferred));
+}
+
+void tum_client_queue(tum_client *client, tum_command *command) {
+    tum_commands_push(&client->deferred, command);
+    if (!client->ready) return;
+
+    // The world may have moved since the last poll, and a command sent to a node that has closed is lost.
+    if (client->follow && tum_client_now_s() - client->checked_s > recent_poll_s)
+        client->follow->is_behind = tum_channel_has_input(&client->channel);
+    tum_client_send_deferred(client);
     // An error can be ignored here, since the next poll meets it again.
-    if (client->ready) tum_channel_flush(&client->channel, &(tum_client_error){0});
+    tum_channel_flush(&client->channel, &(tum_client_error){0});
+    if (client->follow) tum_follow_watch_socket(client);
+}
+
+static bool submit(tum_client *client, tum_command command, const char *params, va_list *arguments) {
+    tum_writer encoded = {0};
+    bool is_valid = has_room(client) && encode(client, &command, &encoded, params, arguments);
+    tum_command *copy = is_valid ? tum_command_copy(&command) : NULL;
+    tum_writer_free(&encoded);
+    if (!copy) return false;
+    if (command.seq) client->seq = command.seq;
+    tum_client_queue(client, copy);
     return true;
 }
 
@@ -86,7 +129,7 @@ bool tum_client_request(tum_client *client, tum_client_reply *reply, void *user,
                         ...) {
     va_list arguments;
     va_start(arguments, params);
-    bool queued = submit(client, &(tum_pending_request){.reply = reply, .user = user}, method, params, &arguments);
+    bool queued = submit(client, (tum_command){.method = method, .reply = reply, .user = user}, params, &arguments);
     va_end(arguments);
     return queued;
 }
@@ -94,7 +137,7 @@ bool tum_client_request(tum_client *client, tum_client_reply *reply, void *user,
 uint64_t tum_client_send(tum_client *client, const char *method, const char *params, ...) {
     va_list arguments;
     va_start(arguments, params);
-    bool queued = submit(client, NULL, method, params, &arguments);
+    bool queued = submit(client, (tum_command){.method = method, .seq = client->seq + 1}, params, &arguments);
     va_end(arguments);
     return queued ? client->seq : 0;
 }
@@ -102,10 +145,17 @@ uint64_t tum_client_send(tum_client *client, const char *method, const char *par
 typedef struct {
     tum_data *result;
     tum_client_error error;
+    bool is_done;
+    bool is_abandoned; // the call has timed out, and left this for the reply to free
 } outcome;
 
 static void keep_outcome(void *user, const tum_data *result, const tum_client_error *error) {
     outcome *call = user;
+    if (call->is_abandoned) {
+        free(call);
+        return;
+    }
+    call->is_done = true;
     call->result = tum_data_copy(result);
     if (error) call->error = *error;
 }
@@ -117,30 +167,33 @@ const tum_data *tum_client_call(tum_client *client, const char *method, const ch
         return NULL;
     }
 
-    outcome call = {0};
+    outcome *call = tum_client_alloc(1, sizeof *call);
     va_list arguments;
     va_start(arguments, params);
     bool queued =
-        submit(client, &(tum_pending_request){.reply = keep_outcome, .user = &call}, method, params, &arguments);
+        submit(client, (tum_command){.method = method, .reply = keep_outcome, .user = call}, params, &arguments);
     va_end(arguments);
-    if (!queued) return NULL;
+    if (!queued) {
+        free(call);
+        return NULL;
+    }
 
-    uint64_t id = client->requested;
     double timeout_s = client->options.timeout_s > 0 ? client->options.timeout_s : INFINITY;
     double deadline_s = tum_client_now_s() + timeout_s;
     do tum_client_poll(client, deadline_s - tum_client_now_s());
-    while (client->answered < id && tum_client_now_s() < deadline_s);
-    if (client->answered < id) {
-        // `call` is on this stack, so a late response must not write to it.
-        client->pending[(id - 1) % client->pending_capacity].reply = NULL;
-        tum_client_fail(&call.error, "timeout", "no response to %s within %g s; it may yet be applied", method,
+    while (!call->is_done && tum_client_now_s() < deadline_s);
+
+    free(client->result);
+    client->result = call->result;
+    if (call->is_done) {
+        if (!call->result) client->error = call->error;
+        free(call);
+    } else {
+        call->is_abandoned = true;
+        tum_client_fail(&client->error, "timeout", "no response to %s within %g s; it may yet be applied", method,
                         timeout_s);
     }
-
-    if (!call.result) client->error = call.error;
-    free(client->result);
-    client->result = call.result;
-    return call.result;
+    return client->result;
 }
 
 static void on_pong(void *user, const tum_data *result, const tum_client_error *error) {
@@ -154,17 +207,23 @@ static void on_pong(void *user, const tum_data *result, const tum_client_error *
     if (tick == (double)client->mirror.tick) tum_clock_add_sample(&client->clock, now_s, tick);
 }
 
+void tum_client_ping(tum_client *client) { tum_client_request_own(client, NULL, "ping", NULL); }
+
 void tum_client_send_acks_and_pings(tum_client *client) {
-    if (client->acknowledges && client->acknowledged != client->snapshot_number &&
-        tum_client_request(client, NULL, NULL, "ack", "{number: %" PRIu64 "}", client->snapshot_number))
+    if (!client->ready || tum_channel_backlog(&client->channel) > MAX_BACKLOG_BYTES) return;
+    if (client->acknowledges && client->acknowledged != client->snapshot_number) {
+        tum_client_request_own(client, NULL, "ack", "{number: %" PRIu64 "}", client->snapshot_number);
         client->acknowledged = client->snapshot_number;
+    }
 
     // A ping gives the clock a sample once a second, and tests a server that has gone quiet.
     bool needs_sample = client->subscribed && client->snapshot_number && tum_client_now_s() - client->pinged_s >= 1;
-    bool needs_sign_of_life = client->ready && client->answered == client->requested &&
-                              client->silent_s >= client->silence_timeout_s / TUM_SILENCE_INTERVALS;
-    if (!client->pinging && (needs_sample || needs_sign_of_life)) {
+    bool is_idle = client->answered == client->requested;
+    bool needs_sign_of_life = is_idle && client->silent_s >= client->silence_timeout_s / TUM_SILENCE_INTERVALS;
+    bool needs_confirming = is_idle && client->follow && client->sent.count >= MAX_UNCONFIRMED;
+    if (!client->pinging && (needs_sample || needs_sign_of_life || needs_confirming)) {
         client->pinged_s = tum_client_now_s();
-        client->pinging = tum_client_request(client, on_pong, client, "ping", NULL);
+        client->pinging = true;
+        tum_client_request_own(client, on_pong, "ping", NULL);
     }
 }

@@ -28,6 +28,11 @@ SSL_CTX *tum_tls_trust(const char *ca_file, tum_client_error *error) {
     return NULL;
 }
 
+SSL_CTX *tum_tls_share_trust(SSL_CTX *trust) {
+    if (trust) SSL_CTX_up_ref(trust);
+    return trust;
+}
+
 void tum_tls_release_trust(SSL_CTX *trust) { SSL_CTX_free(trust); }
 
 SSL *tum_tls_start(SSL_CTX *trust, const char *host, tum_client_error *error) {

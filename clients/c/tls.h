@@ -7,6 +7,8 @@
 
 // Trusts the certificates in `ca_file`, or the system's if that is NULL. Any number of connections may share it.
 SSL_CTX *tum_tls_trust(const char *ca_file, tum_client_error *error);
+// Takes another reference, to be released too. Both take NULL.
+SSL_CTX *tum_tls_share_trust(SSL_CTX *trust);
 void tum_tls_release_trust(SSL_CTX *trust);
 
 // The server's certificate must be for `host`, a name or an IP address.

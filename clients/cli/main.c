@@ -1,4 +1,5 @@
 // tumble-cli: calls one method, or watches a world.
+#include "clients/c/internal.h"
 #include "clients/cli/json.h"
 #include "clients/cli/tool.h"
 #include "clients/cli/watch.h"
@@ -47,7 +48,10 @@ static tum_data *read_params(const char *argument) {
 
 static int call(const tum_client_options *options, double silence_s, const char *method, const tum_data *params) {
     tum_client_error error;
-    tum_client *client = tum_client_connect(options, &error);
+    // On a cluster, these must work even while the default world has no node.
+    bool needs_no_world = tum_is_cluster_method(method) || tum_data_get(params, "world");
+    tum_client *client =
+        needs_no_world ? tum_client_connect_to_any_node(options, &error) : tum_client_connect(options, &error);
     if (!client) return tum_explain_no_connection(&error);
     if (silence_s) tum_client_set_silence_timeout(client, silence_s);
 

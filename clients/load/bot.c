@@ -43,6 +43,7 @@ static void count_snapshot(tum_load_bot *bot, uint64_t tick, uint64_t seq, uint6
     if (bot->index % context->plan->worlds == 0 && tick > context->first_world_tick) context->first_world_tick = tick;
     acknowledge(bot, seq, now_s, 0);
     if (!is_measured(context, now_s)) return;
+    if (bot->index < context->plan->worlds) tum_load_note_tick(&context->target->spans[bot->index], now_s, tick);
     context->result->snapshots++;
     context->result->body_updates += body_updates;
 }
@@ -87,9 +88,16 @@ static void on_notice(void *user, const char *method, const tum_data *params) {
     tum_client_disconnect(((tum_load_bot *)user)->client, &error);
 }
 
+static void fail_to_subscribe(tum_load_bot *bot, const tum_client_error *error) {
+    if (tum_load_was_cut_off(bot->client, error))
+        bot->sent_subscribe = false;
+    else
+        tum_client_disconnect(bot->client, error);
+}
+
 static void on_body(void *user, const tum_data *info, const tum_client_error *error) {
     tum_load_bot *bot = user;
-    if (error) tum_client_disconnect(bot->client, error);
+    if (error) fail_to_subscribe(bot, error);
     const char *motion = tum_data_text(tum_data_get(info, "motion"));
     bot->is_character = motion && !strcmp(motion, "character");
     bot->mass = tum_data_number(tum_data_get(info, "mass"));
@@ -97,7 +105,7 @@ static void on_body(void *user, const tum_data *info, const tum_client_error *er
 
 static void on_subscription(void *user, const tum_data *result, const tum_client_error *error) {
     tum_load_bot *bot = user;
-    if (error) tum_client_disconnect(bot->client, error);
+    if (error) fail_to_subscribe(bot, error);
     bot->subscribed = result;
 }
 
@@ -129,19 +137,26 @@ static void subscribe(tum_load_bot *bot) {
                            plan->radius);
 }
 
+// On a cluster the client soon gives one descriptor that stands for all its later sockets.
 static void watch_socket(tum_load_bot *bot) {
-    uint32_t events = EPOLLIN | (tum_client_wants_write(bot->client) ? EPOLLOUT : 0);
-    bool is_new = bot->watched_attempt != bot->client->channel.attempts;
+    const tum_client *client = bot->client;
+    uint32_t events = EPOLLIN | (tum_client_wants_write(client) ? EPOLLOUT : 0);
+    int socket = tum_client_socket(client);
+    bool is_new =
+        socket != bot->watched_socket || (!client->follow && bot->watched_attempt != client->channel.attempts);
     if (!is_new && events == bot->watched_events) return;
-    epoll_ctl(bot->context->epoll, is_new ? EPOLL_CTL_ADD : EPOLL_CTL_MOD, tum_client_socket(bot->client),
+    if (is_new && bot->watched_attempt == client->channel.attempts)
+        epoll_ctl(bot->context->epoll, EPOLL_CTL_DEL, client->channel.socket, NULL);
+    epoll_ctl(bot->context->epoll, is_new ? EPOLL_CTL_ADD : EPOLL_CTL_MOD, socket,
               &(struct epoll_event){.events = events, .data.ptr = bot});
+    bot->watched_socket = socket;
     bot->watched_events = events;
-    bot->watched_attempt = bot->client->channel.attempts;
+    bot->watched_attempt = client->channel.attempts;
 }
 
 // With a small buffer the server finds the socket blocked at once, as it would over a dead connection.
 static void stall(tum_load_bot *bot) {
-    setsockopt(tum_client_socket(bot->client), SOL_SOCKET, SO_RCVBUF, &(int){4096}, sizeof(int));
+    setsockopt(bot->client->channel.socket, SOL_SOCKET, SO_RCVBUF, &(int){4096}, sizeof(int));
     epoll_ctl(bot->context->epoll, EPOLL_CTL_DEL, tum_client_socket(bot->client), NULL);
 }
 
@@ -221,6 +236,8 @@ void tum_load_bot_check(tum_load_bot *bot, double now_s) {
 }
 
 static uint64_t send_command(tum_load_bot *bot) {
+    // A guest gets a new avatar on each node of a cluster.
+    if (bot->context->target->has_avatars) bot->body = tum_client_avatar(bot->client);
     double angle = 2 * M_PI * erand48(bot->context->random);
     double x = cos(angle);
     double z = sin(angle);

@@ -32,6 +32,7 @@ typedef struct {
     double first_due_s;    // of `seq` 1; the rest follow at even intervals
     uint64_t acknowledged; // the last `seq` that has been counted as applied
     uint64_t bytes_counted;
+    int watched_socket;
     uint32_t watched_events;  // as registered with epoll
     uint32_t watched_attempt; // the channel's `attempts` then: each attempt has a new socket
 } tum_load_bot;

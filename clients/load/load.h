@@ -17,6 +17,21 @@ typedef struct {
     bool packed;
 } tum_load_plan;
 
+// The first and the last of a world's snapshots that were measured.
+typedef struct {
+    tum_clock_sample first, last;
+} tum_load_span;
+
+static inline void tum_load_note_tick(tum_load_span *span, double now_s, uint64_t tick) {
+    span->last = (tum_clock_sample){.time_s = now_s, .tick = (double)tick};
+    if (!span->first.time_s) span->first = span->last;
+}
+
+// Whether a request failed only because its node went away, while the client goes on through another.
+static inline bool tum_load_was_cut_off(const tum_client *client, const tum_client_error *error) {
+    return !tum_client_is_lost(client) && !strcmp(error->code, "connection");
+}
+
 // The worlds under test, and the control connection that sets them up and reads their ticks.
 typedef struct {
     tum_client *control;
@@ -25,6 +40,7 @@ typedef struct {
         char name[48];
     } * copies; // of the first world
     uint32_t copy_count;
+    tum_load_span *spans;         // one for each world
     uint32_t *bodies, body_count; // that can be pushed, in every world
     bool has_avatars, limits_view;
     double tick_rate, position_step, rotation_bits;

@@ -119,9 +119,21 @@ static void raise_file_limit(arguments *args) {
     if (files.rlim_max - others < args->max_clients) args->max_clients = (uint32_t)(files.rlim_max - others);
 }
 
+// A world that moves is timed by two nodes' clocks, so on a cluster the tick rate is by the tester's instead.
+static void run_plan(const tum_load_plan *plan, const tum_load_target *target, tum_load_result *result) {
+    memset(target->spans, 0, plan->worlds * sizeof *target->spans);
+    tum_load_run(plan, target, result);
+    if (!target->control->follow) return;
+    result->tick_rate = NAN;
+    for (const tum_load_span *span = target->spans; span < target->spans + plan->worlds; span++) {
+        double rate = (span->last.tick - span->first.tick) / (span->last.time_s - span->first.time_s);
+        result->tick_rate = fmin(result->tick_rate, rate);
+    }
+}
+
 static int run_once(const arguments *args, const tum_load_target *target) {
     tum_load_result result = {0};
-    tum_load_run(&args->plan, target, &result);
+    run_plan(&args->plan, target, &result);
     if (args->json) {
         putchar('{');
         tum_load_print_json(&result, &args->plan);
@@ -142,7 +154,7 @@ static int find_max(const arguments *args, const tum_load_target *target) {
     const char *limit = "nothing was tried";
     for (;;) {
         tum_load_result result = {0};
-        tum_load_run(&plan, target, &result);
+        run_plan(&plan, target, &result);
         if (tum_interrupted) return TUM_EXIT_FAILED;
         const char *shortfall = tum_load_shortfall(&result, &plan, target->tick_rate, max_p99_ms);
         tum_load_log_trial(&result, shortfall);

@@ -1,5 +1,6 @@
 // Inspects the world before a test, and makes and destroys its copies.
 #include <stdio.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "clients/c/support.h"
@@ -88,6 +89,8 @@ int tum_load_target_prepare(tum_load_target *target, const tum_load_plan *plan) 
     if (!target->control || !tum_channel_load_trust(options.address, options.ca_file, &target->trust, &error))
         return tum_explain_no_connection(&error);
 
+    target->control->has_one_world = true;
+    target->spans = tum_client_alloc(plan->worlds, sizeof *target->spans);
     int status = read_settings(target);
     if (!status && !target->has_avatars) status = find_bodies(target);
     if (!status && !target->has_avatars && !target->body_count)
@@ -96,9 +99,22 @@ int tum_load_target_prepare(tum_load_target *target, const tum_load_plan *plan) 
     return status;
 }
 
+// A cluster may be in the middle of moving the world, or of losing a node.
+static bool destroy_world(tum_client *control, const char *name) {
+    double deadline_s = tum_client_now_s() + CONTROL_TIMEOUT_S;
+    while (!tum_client_call(control, "world.destroy", "{name: %s}", name)) {
+        const tum_client_error *error = tum_client_last_error(control);
+        bool may_pass = tum_load_was_cut_off(control, error) || !strcmp(error->code, "unavailable");
+        if (!may_pass || !control->follow || tum_client_is_lost(control) || tum_client_now_s() > deadline_s)
+            return false;
+        nanosleep(&(struct timespec){.tv_nsec = 200 * 1000 * 1000}, NULL);
+    }
+    return true;
+}
+
 void tum_load_target_release(tum_load_target *target) {
     for (uint32_t i = 0; i < target->copy_count; i++) {
-        if (tum_client_call(target->control, "world.destroy", "{name: %s}", target->copies[i].name)) continue;
+        if (destroy_world(target->control, target->copies[i].name)) continue;
         const tum_client_error *error = tum_client_last_error(target->control);
         if (!strcmp(error->code, "not_found")) continue;
         tum_warn("worlds %s to %s may be left on the server: %s", target->copies[i].name,
@@ -107,6 +123,7 @@ void tum_load_target_release(tum_load_target *target) {
     }
     tum_client_close(target->control);
     tum_tls_release_trust(target->trust);
+    free(target->spans);
     free(target->copies);
     free(target->bodies);
 }

@@ -92,6 +92,7 @@ static bool pose_agrees(const tum_load_verifier *verifier, const tum_client_pose
 // Waits for the mirror to reach the sample's tick. If no snapshot was of just that tick, the sample is discarded.
 static void compare_sample(tum_load_verifier *verifier) {
     uint64_t tick = tum_client_tick(verifier->client);
+    if (!tum_client_mirror_is_complete(verifier->client)) return;
     if (!verifier->sample || tick < tick_of(verifier->sample)) return;
     const tum_data *ids = tum_data_get(verifier->sample, "ids");
     for (size_t i = 0; tick == tick_of(verifier->sample) && i < tum_data_count(ids); i++) {
@@ -176,7 +177,8 @@ static void finish_audit(tum_load_verifier *verifier, const tum_data *answer) {
 
 static void on_world(void *user, const tum_data *answer, const tum_client_error *error) {
     tum_load_verifier *verifier = user;
-    if (error && !tum_client_is_lost(verifier->client)) tum_load_count_error(verifier->result, error);
+    if (error && !tum_client_is_lost(verifier->client) && !tum_load_was_cut_off(verifier->client, error))
+        tum_load_count_error(verifier->result, error);
     if (answer && verifier->audit == FIRST_READ) {
         verifier->first_tick = tick_of(answer);
         verifier->existing = bodies_near(answer, 0, 0);

@@ -44,6 +44,7 @@ static void check_mirror(tum_client *client) {
 static int read_stream(const uint8_t *data, size_t size) {
     tum_client *client = tum_client_new(&(tum_client_options){.on_event = take_event, .on_refusal = take_refusal});
     int replies = 0;
+    client->ready = true;
     tum_client_request(client, take_reply, &replies, "world.join", NULL);
     tum_client_request(client, take_reply, &replies, "subscribe", "{window: 4}");
     for (size_t at = 0, piece = 1 + size % 251; at < size; at += piece) {

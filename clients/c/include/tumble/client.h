@@ -83,7 +83,7 @@ typedef struct {
     void (*on_event)(void *user, const tum_data *event);       // each of a snapshot's events, in order
     // The server refused a command of tum_client_send. With no handler, a line goes to stderr.
     void (*on_refusal)(void *user, const tum_client_error *error, const char *method, uint64_t seq);
-    void (*on_notice)(void *user, const char *method, const tum_data *params); // "left", "closing" and any others
+    void (*on_notice)(void *user, const char *method, const tum_data *params); // "left", "moved", "closing" and others
 } tum_client_options;
 
 // Connects, says hello and joins the world. On failure, returns NULL and fills `error` if that is not NULL.
@@ -98,11 +98,12 @@ void tum_client_close(tum_client *client);
 // polled. A server that is busy with a long command is not silent. The default is 10, the least 2; INFINITY is never.
 void tum_client_set_silence_timeout(tum_client *client, double seconds);
 
+// On a cluster the client follows its world from node to node, by itself. It is not ready meanwhile, and commands wait.
 bool tum_client_is_ready(const tum_client *client); // connected and in its world
 bool tum_client_is_lost(const tum_client *client);  // for good: only the mirror and the last error remain
 // Why the last function to fail did so.
 const tum_client_error *tum_client_last_error(const tum_client *client);
-// The result of hello: protocol, server, role, player, limits. NULL until it has come.
+// The result of the first hello: protocol, server, role, player, limits. NULL until it has come.
 const tum_data *tum_client_welcome(const tum_client *client);
 // The avatar that the last world.join gave, or 0.
 uint32_t tum_client_avatar(const tum_client *client);
@@ -138,7 +139,8 @@ uint64_t tum_client_send(tum_client *client, const char *method, const char *par
 // waits. Returns false once the connection is lost.
 bool tum_client_poll(tum_client *client, double timeout_s);
 // For an event loop of your own: poll when this is readable, or writable while tum_client_wants_write, and once a
-// second in any case. It may change until the client is ready, and is -1 once the connection is lost.
+// second in any case. It may change until the client is first ready, and is -1 once the connection is lost. On a
+// cluster it is an epoll descriptor, which stays the same from node to node.
 int tum_client_socket(const tum_client *client);
 bool tum_client_wants_write(const tum_client *client);
 
