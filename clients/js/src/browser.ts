@@ -1,4 +1,5 @@
-import { Client, type ClientOptions } from "./client.js";
+import type { ClientOptions } from "./api.js";
+import { Client } from "./client.js";
 import { dialWebSocket } from "./websocket.js";
 
 export * from "./shared.js";
@@ -6,5 +7,10 @@ export { dialWebSocket };
 
 /** Connects by WebSocket, and resolves once in the world. */
 export function connect(options: ClientOptions = {}): Promise<Client> {
-  return Client.open({ ...options, address: options.address ?? location.origin, dial: options.dial ?? dialWebSocket });
+  const address = options.address ?? location.origin;
+  return Client.open({
+    ...options,
+    address: address.includes("://") ? address : `ws://${address}`,
+    dial: options.dial ?? dialWebSocket,
+  });
 }

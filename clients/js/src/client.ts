@@ -1,85 +1,27 @@
+import type { BatchCall, BatchResults, ClientEvents, ClientOptions } from "./api.js";
 import { nowS, TickClock } from "./clock.js";
 import { Emitter } from "./emitter.js";
-import { asTumbleError, TumbleError } from "./errors.js";
+import { asTumbleError, errorFrom, isElsewhere, mayPass, TumbleError } from "./errors.js";
 import type * as wire from "./generated.js";
 import { Commands, type Method, type Params, PROTOCOL, type Result } from "./generated.js";
+import { HeldInputs, type InputParams, replaceBody } from "./held.js";
 import { Link } from "./link.js";
-import { Mirror, type MirroredBody } from "./mirror.js";
+import { defaultWorld, invokes, namedWorld, VIEW_METHODS, WORLDLESS_METHODS } from "./methods.js";
+import { Mirror } from "./mirror.js";
+import { OtherWorlds } from "./other-worlds.js";
+import { type Command, Outbox } from "./outbox.js";
+import { Route } from "./route.js";
 import { Subscription } from "./subscription.js";
 import type { Dial } from "./transport.js";
 
 const PING_MS = 1000;
 /** The shortest silence timeout, since heartbeats may be a second apart. */
 const LEAST_SILENCE_MS = 2000;
-const FIRST_RETRY_MS = 250;
-const LAST_RETRY_MS = 5000;
 const DEFAULT_SNAPSHOT_RATE = 20;
 /** A body may be removed between the check that it exists and the subscription that names it, so that is retried. */
 const RENEWAL_ATTEMPTS = 4;
-const VIEW_METHODS = ["world.join", "subscribe", "unsubscribe"];
-const WORLDLESS_METHODS: readonly Method[] = [
-  "hello",
-  "ping",
-  "world.create",
-  "world.join",
-  "world.list",
-  "world.destroy",
-];
 
-export interface ClientOptions {
-  /** In a browser, the page's own server by default; in Node, `127.0.0.1:7420`. */
-  address?: string;
-  /** A function is asked again at each reconnection, so it can renew a token. */
-  token?: string | (() => string | undefined | Promise<string | undefined>);
-  /** By default the token's, else `main`. */
-  world?: string;
-  /** Asks for an avatar, whose id is then `client.avatar`. */
-  avatar?: boolean;
-  /** Whether to reconnect after a loss. Default: true. */
-  reconnect?: boolean;
-  /**
-   * How long connecting may take, and how long the server may be silent (at least 2,000). A server that is busy with a
-   * long command sends heartbeats, and so isn't silent. Default: 10,000.
-   */
-  timeoutMs?: number;
-  /** A transport to use in place of the platform's. */
-  dial?: Dial;
-}
-
-export interface ClientEvents {
-  /** Emitted once the mirror has applied it, after its `leave`, `enter` and `event` events. */
-  snapshot: [snapshot: wire.SnapshotNotice];
-  /** Came into view, or its entry changed. */
-  enter: [body: MirroredBody];
-  /** Left the view or was removed. A reset gives one for every body. */
-  leave: [body: MirroredBody];
-  event: [event: wire.Event];
-  /** A `send` was refused, or part of the session could not be restored. With no listener, it is logged. */
-  refusal: [error: TumbleError];
-  /** The client's world is gone. It stays connected. */
-  left: [world: string];
-  /** After a reconnection or a reset, the avatar is another body, or there is none. */
-  avatar: [id: number | undefined];
-  disconnect: [error: TumbleError];
-  /** Connected again, after any `left`, `avatar` and `refusal` events for what has changed. */
-  reconnect: [];
-  /** Closed permanently: by `close`, or with the error that ended it. */
-  close: [error?: TumbleError];
-}
-
-type Batchable = { [M in Method]: wire.Methods[M]["batchable"] extends true ? M : never }[Method];
-export type BatchCall = { [M in Batchable]: readonly [method: M, params: Params<M>] }[Batchable];
-export type BatchResults<Calls extends readonly BatchCall[]> = {
-  -readonly [I in keyof Calls]: Result<Calls[I][0]> | TumbleError;
-};
-
-/** Whether it is one of these methods, or a batch that holds one. */
-function invokes(methods: readonly unknown[], method: Method, params: wire.CommonParams): boolean {
-  const calls = method === "batch" ? (params as wire.BatchParams).calls : [[method]];
-  return Array.isArray(calls) && calls.some((call) => methods.includes(call?.[0]));
-}
-
-/** A connection to a server, which reconnects when it is lost. Make one with `connect`. */
+/** A connection to a server, which reconnects when it is lost and follows its world on a cluster. Make one with `connect`. */
 export class Client extends Commands {
   /** The bodies in view, once subscribed. */
   readonly bodies = new Mirror();
@@ -97,7 +39,15 @@ export class Client extends Commands {
   readonly #options: ClientOptions & { address: string; dial: Dial; timeoutMs: number };
   readonly #emitter = new Emitter<ClientEvents>();
   readonly #clock = new TickClock();
+  readonly #route: Route;
+  readonly #outbox: Outbox;
+  readonly #held = new HeldInputs();
+  readonly #others = new OtherWorlds((world) => this.#openOther(world));
   #link?: Link;
+  /** Whether it has had a connection, and is making another. While it follows a move, `state` stays "open". */
+  #isReturning = false;
+  /** Runs while commands wait for the next node of a cluster. */
+  #patience?: ReturnType<typeof setTimeout>;
   #token: ClientOptions["token"];
   #wantsAvatar: boolean;
   #subscription?: Subscription;
@@ -115,8 +65,9 @@ export class Client extends Commands {
   readonly #postponed: (() => void)[] = [];
   /** The calls of `subscribe` that wait for their view. */
   readonly #subscribers: (() => void)[] = [];
+  /** Whether it is one of another client's `#others`. */
+  #servesAnother = false;
   #lastSeq = 0;
-  #retryMs = FIRST_RETRY_MS;
   #timer?: ReturnType<typeof setTimeout>;
 
   private constructor(options: ClientOptions & { address: string; dial: Dial }) {
@@ -125,13 +76,20 @@ export class Client extends Commands {
     this.#token = options.token;
     this.#wantsAvatar = options.avatar ?? false;
     this.worldName = options.world;
+    this.#route = new Route(options.address);
+    this.#outbox = new Outbox(
+      {
+        check: (command) => this.#refusalIfMisplaced(command),
+        begin: (link, command) => this.#begin(link, command),
+        applied: ({ method, params }) => this.#held.note(method, params, this.session.role === "admin"),
+      },
+      this.#options.timeoutMs,
+    );
   }
 
   /** For a transport of your own; `connect` is this with the platform's. */
   static async open(options: ClientOptions & { address: string; dial: Dial }): Promise<Client> {
-    const client = new Client(options);
-    await client.#connect();
-    return client;
+    return new Client(options).#start();
   }
 
   /** Returns a function that removes the listener. */
@@ -157,30 +115,20 @@ export class Client extends Commands {
 
   /**
    * Resolves once the command is applied; `subscribe`, once the mirror is complete or, under a budget, has its first
-   * snapshot. A command is never sent twice: if the connection breaks first, it rejects.
+   * snapshot. A command is never applied twice: if the connection breaks first, it rejects.
    */
   override async call<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
     this.#lastSeq = Math.max(this.#lastSeq, params.seq ?? 0);
-    const link = this.#link;
-    if (this.state !== "open" || !link) throw new TumbleError("connection", `the client is ${this.state}`, method);
-    const refusal = this.#refusalIfMisplaced(method, params);
-    if (refusal) throw refusal;
-    const changes = Number(invokes(VIEW_METHODS, method, params));
-    const subscribes = Number(invokes(["subscribe"], method, params));
-    let result: Result<M>;
-    this.#viewChanges += changes;
-    this.#subscribes += subscribes;
-    try {
-      result = await this.#request(link, method, params);
-    } finally {
-      this.#viewChanges -= changes;
-      this.#subscribes -= subscribes;
-    }
-    if (method !== "subscribe") return result;
-    if (this.#link === link && this.#subscription && !this.#hasView)
+    if (!this.#takesCommands) throw new TumbleError("connection", `the client is ${this.state}`, method);
+    const other = this.#otherClientFor(method, params);
+    const result = await (other
+      ? other.then((client) => client.call(method, params))
+      : new Promise((resolve, reject) => this.#outbox.add({ method, params, resolve, reject })));
+    while (method === "subscribe" && this.#takesCommands && this.#subscription && !this.#hasView)
       await new Promise<void>((resolve) => this.#subscribers.push(resolve));
-    if (this.#link !== link) throw new TumbleError("connection", "the connection closed", method);
-    return result;
+    if (method === "subscribe" && !this.#takesCommands)
+      throw new TumbleError("connection", "the connection closed", method);
+    return result as Result<M>;
   }
 
   /**
@@ -191,11 +139,16 @@ export class Client extends Commands {
     method: M,
     params: Params<M>,
   ): number {
-    if (this.state !== "open") return 0;
+    if (!this.#takesCommands) {
+      this.#held.note(method, params as InputParams, this.session.role === "admin"); // an input that it ends must stay ended
+      return 0;
+    }
     const seq = params.seq ?? this.#lastSeq + 1;
-    const refusal = this.#refusalIfMisplaced(method, { ...params, seq });
-    if (refusal) queueMicrotask(() => this.#refuse(refusal));
-    else this.#link?.notify(method, { ...params, seq });
+    const numbered = { ...params, seq };
+    const reject = (error: TumbleError): void => this.#refuse(error);
+    const other = this.#otherClientFor(method, params);
+    if (other) other.then((client) => client.send(method, numbered)).catch(reject);
+    else this.#outbox.add({ method, params: numbered, reject });
     this.#lastSeq = seq;
     return seq;
   }
@@ -232,36 +185,118 @@ export class Client extends Commands {
     this.#finish();
   }
 
+  /** Makes the first connection. */
+  async #start(): Promise<Client> {
+    const deadlineMs = performance.now() + this.#options.timeoutMs;
+    for (;;) {
+      try {
+        await this.#connect();
+        return this;
+      } catch (error) {
+        if (!this.#route.isCluster || !mayPass(error as TumbleError)) throw error;
+        const pauseMs = this.#route.advance(error as TumbleError);
+        if (performance.now() + pauseMs > deadlineMs) throw this.#impatience(error as TumbleError);
+        await new Promise((resolve) => setTimeout(resolve, pauseMs));
+      }
+    }
+  }
+
   async #connect(): Promise<void> {
-    const { address, dial, timeoutMs } = this.#options;
-    const token = typeof this.#token === "function" ? await this.#token() : this.#token;
+    const { dial, timeoutMs } = this.#options;
+    const { address } = this.#route;
+    const token = (typeof this.#token === "function" ? await this.#token() : this.#token)?.trim() || undefined;
     if (this.state === "closed") return;
+    this.#route.hasToken = token !== undefined;
     const link: Link = new Link(dial, address, {
       notice: (name, params, bytes) => this.#hear(link, name, params, bytes),
       close: (error) => this.#lose(error),
     });
-    const late = new TumbleError("timeout", `${address} did not answer in ${timeoutMs} ms`);
-    const deadline = setTimeout(() => link.abort(late), timeoutMs);
+    const abortAfter = (ms: number): ReturnType<typeof setTimeout> =>
+      setTimeout(() => link.abort(new TumbleError("timeout", `${address} did not answer in ${ms} ms`)), ms);
+    const deadline = abortAfter(timeoutMs);
+    const helloDeadline = this.#route.isCluster ? abortAfter(this.#route.helloTimeoutMs) : undefined;
+    const formerAvatar = this.avatar;
     this.#link = link;
     this.#number = this.#resetNumber = 0;
     this.#stopStreaming();
     try {
       await link.opened;
-      this.#greeted(link, await link.request("hello", { protocol: PROTOCOL, token: token?.trim() || undefined }));
+      this.#greeted(link, await link.request("hello", { protocol: PROTOCOL, token }));
+      clearTimeout(helloDeadline);
       if ("heartbeat" in this.session && this.session.heartbeat) link.askForHeartbeat();
-      await this.#join(link);
+      if (!(await this.#joinAsAsked(link))) await this.#join(link);
       await this.#ping(link);
     } catch (error) {
       link.abort(asTumbleError(error, "connection"));
+      if ((error as TumbleError).node) this.#route.isCluster = true;
       throw error;
     } finally {
       clearTimeout(deadline);
+      clearTimeout(helloDeadline);
     }
     if (this.#link !== link) throw new TumbleError("connection", "the connection closed");
+    this.#settle(link, formerAvatar);
+  }
+
+  /** The connection is in its world: sends the held inputs, and then the commands that have waited. */
+  #settle(link: Link, formerAvatar: number | undefined): void {
+    const isOnAnotherNode = this.#isReturning && this.#route.isCluster;
+    const amend = (input: Pick<Command, "method" | "params">): void => replaceBody(input, formerAvatar, this.avatar);
+    const wasDisconnected = this.state === "reconnecting";
     this.state = "open";
-    this.#retryMs = FIRST_RETRY_MS;
+    this.#isReturning = false;
+    this.#endPatience();
+    this.#route.settle();
     this.#timer = setInterval(() => this.#keepAlive(link), PING_MS);
+    for (const input of isOnAnotherNode && this.worldName !== undefined ? this.#held : []) {
+      amend(input);
+      link.request(input.method, input.params as never).catch(() => {}); // its body may be gone
+    }
+    link.isToCluster = this.#outbox.isCluster = this.#route.isCluster;
+    this.#outbox.open(link, amend);
+    // Snapshots' `seq` starts again with each connection, and must come to cover what was sent on the last.
+    if (isOnAnotherNode && this.#lastSeq) this.send("ping", { seq: this.#lastSeq });
     for (const announce of this.#postponed.splice(0)) announce();
+    if (this.state !== "open") return; // a listener has closed it
+    if (wasDisconnected) this.#emitter.emit("reconnect");
+    else if (isOnAnotherNode) this.#emitter.emit("moved", this.#route.address);
+  }
+
+  /** Makes the program's `world.join` that led to this node, if one did. Returns whether the client is in that world. */
+  async #joinAsAsked(link: Link): Promise<boolean> {
+    const join = this.#outbox.join;
+    if (!join) return false;
+    try {
+      const result = await link.request("world.join", join.params);
+      this.#note(link, "world.join", join.params, result, false);
+      this.#outbox.takeJoin()?.resolve?.(result);
+      return true;
+    } catch (error) {
+      if (mayPass(error as TumbleError)) throw error;
+      this.#outbox.takeJoin()?.reject(error as TumbleError);
+      return false;
+    }
+  }
+
+  get #takesCommands(): boolean {
+    return this.state === "open" || this.#patience !== undefined;
+  }
+
+  #otherClientFor(method: Method, params: wire.CommonParams): Promise<Client> | undefined {
+    if (!this.#route.isCluster || this.session.role !== "admin") return undefined;
+    const world = namedWorld(method, params);
+    const isOwn = world === this.worldName || this.#servesAnother;
+    return world === undefined || isOwn ? undefined : this.#others.get(world);
+  }
+
+  async #openOther(world: string): Promise<Client> {
+    const options = { ...this.#options, token: this.#token, world, avatar: false, reconnect: true };
+    const other = new Client(options);
+    other.#route.address = this.#route.address;
+    other.#servesAnother = true;
+    other.#route.learn((this.session as { nodes?: unknown }).nodes);
+    other.on("refusal", (error) => this.#refuse(error));
+    return other.#start();
   }
 
   get #hasView(): boolean {
@@ -272,27 +307,28 @@ export class Client extends Commands {
    * Keeps a command from acting on the wrong world, with the error that the server gives a client in no world. It lets
    * the command through if a join is in flight.
    */
-  #refusalIfMisplaced(method: Method, { world, seq }: wire.CommonParams): TumbleError | undefined {
+  #refusalIfMisplaced({ method, params: { world, seq } }: Command): TumbleError | undefined {
     if (!this.#isMisplaced || this.#viewChanges || world || WORLDLESS_METHODS.includes(method)) return undefined;
     return new TumbleError("not_found", "this client is in no world: use world.join", method, seq);
   }
 
   #announce(emit: () => void): void {
-    if (this.state === "reconnecting") this.#postponed.push(emit);
+    if (this.#isReturning) this.#postponed.push(emit);
     else emit();
   }
 
   #greeted(link: Link, session: wire.HelloResult): void {
     this.session = session;
+    this.#route.learn((session as { nodes?: unknown }).nodes);
     link.maxMessageBytes = session.limits.max_message_bytes ?? link.maxMessageBytes;
   }
 
   /** Joins the world and renews the subscription. A missing world or avatar fails only the first connection. */
   async #join(link: Link): Promise<void> {
     while (this.#viewChanges) await this.#ping(link); // let the program's own joins and subscriptions finish
-    const name = this.worldName ?? (this.state === "connecting" ? await this.#defaultWorld(link) : undefined);
+    const name = this.worldName ?? (this.state === "connecting" ? await defaultWorld(link) : undefined);
     if (name === undefined) {
-      this.#isMisplaced = this.state === "reconnecting";
+      this.#isMisplaced = this.#isReturning;
       return;
     }
     const formerAvatar = this.avatar;
@@ -303,14 +339,14 @@ export class Client extends Commands {
       });
     try {
       await join(this.#wantsAvatar).catch(async (error: TumbleError) => {
-        if (this.state === "connecting" || !this.#wantsAvatar || this.#link !== link) throw error;
+        if (this.state === "connecting" || !this.#wantsAvatar || this.#link !== link || isElsewhere(error)) throw error;
         if (this.#viewChanges) return this.#refuse(error);
         await join(false);
         this.#refuse(error);
       });
     } catch (error) {
       if (this.state === "connecting" || (error as TumbleError).code !== "not_found") throw error;
-      this.#isMisplaced = this.state === "reconnecting";
+      this.#isMisplaced = this.#isReturning;
       if (this.worldName === name) this.#leaveWorld(name);
       return;
     }
@@ -320,7 +356,7 @@ export class Client extends Commands {
     const subscription = this.#subscription;
     if (!subscription) return;
     await this.#resubscribe(link, subscription).catch((error: TumbleError) => {
-      if (this.#link !== link) throw error;
+      if (this.#link !== link || isElsewhere(error)) throw error;
       if (this.#subscription !== subscription) return;
       this.#endSubscription();
       this.#refuse(error);
@@ -344,21 +380,20 @@ export class Client extends Commands {
     }
   }
 
-  /** The world that the server put this connection in. With a token that names one, `world.list` gives only that. */
-  async #defaultWorld(link: Link): Promise<string | undefined> {
-    const names = (await link.request("world.list", {})).worlds.map(({ name }) => name);
-    if (names.includes("main")) return "main";
-    const isInOne = await link.request("world.info", {}).then(Boolean, () => false);
-    return isInOne ? names[0] : undefined;
-  }
-
-  #request<M extends Method>(link: Link, method: M, params: Params<M>): Promise<Result<M>> {
+  /** Counts one of the program's requests as in flight, until the function that this returns is called. */
+  #begin(link: Link, { method, params }: Command): (result?: unknown) => void {
     const numberBefore = this.#number;
-    return link.request(method, params, (result) => {
+    const changes = Number(invokes(VIEW_METHODS, method, params));
+    const subscribes = Number(invokes(["subscribe"], method, params));
+    this.#viewChanges += changes;
+    this.#subscribes += subscribes;
+    return (result) => {
       // Snapshots can arrive before the response to `subscribe`, if that waits for the disk or the rest of a batch.
       const hasNewView = this.#subscribes > 0 && this.#resetNumber > numberBefore;
-      this.#note(link, method, params, result, hasNewView);
-    });
+      this.#viewChanges -= changes;
+      this.#subscribes -= subscribes;
+      if (result) this.#note(link, method, params, result, hasNewView);
+    };
   }
 
   /** Keeps what a reconnection must restore. */
@@ -369,7 +404,7 @@ export class Client extends Commands {
     } else if (method === "world.join") {
       const { name, avatar = false } = params as wire.WorldJoinParams;
       this.#wantsAvatar = avatar;
-      this.#joined(name, result as wire.WorldJoinResult);
+      this.#joined(name ?? this.worldName, result as wire.WorldJoinResult);
       if (hasNewView) this.#subscription = undefined;
       else this.#endSubscription();
     } else if (method === "world.info" && (params.world ?? this.worldName) === this.worldName) {
@@ -386,10 +421,13 @@ export class Client extends Commands {
         const [name, innerParams] = (params as wire.BatchParams).calls[i] as BatchCall;
         if (!error) this.#note(link, name, { world: params.world, ...innerParams }, inner, hasNewView);
       });
+    } else {
+      this.#held.note(method, params as InputParams, this.session.role === "admin");
     }
   }
 
   #joined(name: string | undefined, { avatar, settings }: wire.WorldJoinResult): void {
+    if (name !== this.worldName) this.#held.clear();
     this.worldName = name;
     this.#isMisplaced = false;
     this.avatar = avatar ?? undefined;
@@ -434,8 +472,13 @@ export class Client extends Commands {
       this.snapshotBytes += bytes;
       this.#takeSnapshot(link, params as wire.SnapshotNotice);
     } else if (name === "error") {
-      const { code, message, method, seq } = params as wire.ErrorNotice;
-      this.#refuse(new TumbleError(code, message, method, seq));
+      const error = errorFrom(params as wire.ErrorNotice, (params as wire.ErrorNotice).method);
+      if (!this.#outbox.takeRefusal(error)) this.#refuse(error);
+    } else if (name === "moved") {
+      const cause = errorFrom({ ...(params as object), code: "moved", message: "the world has moved" });
+      link.isToCluster = this.#outbox.isCluster = this.#route.isCluster = true;
+      if (this.state === "open" && !this.#isReturning) this.#outbox.leave(cause);
+      else link.abort(cause);
     } else if (name === "left") {
       this.#leaveWorld((params as wire.LeftNotice).world);
     }
@@ -449,12 +492,13 @@ export class Client extends Commands {
     const { entered, gone } = this.bodies.apply(snapshot);
     this.#isStreaming = true;
     if (worldWasReset) this.#subscription?.stopTracking();
+    if (worldWasReset) this.#held.clear();
     if (snapshot.reset) this.#clock.restart();
     this.#clock.hear(nowS(), snapshot.tick);
     this.#noteSnapshot(link);
     // A reset removes avatars, and gives the ids that the subscription names to other bodies.
     if (worldWasReset && (this.#wantsAvatar || this.#subscription?.namesBodies))
-      this.#join(link).catch((error) => this.#link === link && this.#refuse(error));
+      this.#join(link).catch((error) => this.#link === link && !isElsewhere(error) && this.#refuse(error));
     for (const body of gone) this.#emitter.emit("leave", body);
     for (const body of entered) this.#emitter.emit("enter", body);
     for (const event of snapshot.events ?? []) this.#emitter.emit("event", event);
@@ -482,32 +526,70 @@ export class Client extends Commands {
 
   #lose(error: TumbleError): void {
     this.#link = undefined;
+    const move = this.#outbox.close();
     this.#wakeSubscribers();
-    if (this.state !== "open") return;
+    if (this.state !== "open" || this.#isReturning) return;
     clearInterval(this.#timer);
+    this.#isReturning = true;
+    if (this.#route.isCluster)
+      this.#patience = setTimeout(() => this.#stopWaiting(this.#impatience(move ?? error)), this.#options.timeoutMs);
+    if (!move) this.#disconnect(error);
+    this.#retry(move ?? error);
+  }
+
+  #disconnect(error: TumbleError): void {
     this.state = "reconnecting";
     this.#emitter.emit("disconnect", error);
     if (this.#options.reconnect === false) this.#finish(error);
-    else this.#retry();
   }
 
-  /** Exponential backoff with jitter, so that a restarted server's clients don't all reconnect at once. */
-  #retry(): void {
+  #impatience({ message }: TumbleError): TumbleError {
+    return new TumbleError("unavailable", `no node has served the world for ${this.#options.timeoutMs} ms: ${message}`);
+  }
+
+  #endPatience(): void {
+    clearTimeout(this.#patience);
+    this.#patience = undefined;
+  }
+
+  /** From here on it is as with a lone server that is down: commands fail, and the client keeps trying. */
+  #stopWaiting(error: TumbleError): void {
+    this.#endPatience();
+    this.#outbox.fail(error);
+    this.#wakeSubscribers();
+    if (this.state === "open") this.#disconnect(error);
+  }
+
+  #retry(cause: TumbleError): void {
     if (this.state === "closed") return;
-    const attempt = (): Promise<unknown> =>
-      this.#connect().then(
-        () => this.state === "open" && this.#emitter.emit("reconnect"),
-        (error) => (error?.code === "forbidden" || error?.code === "bad_request" ? this.#finish(error) : this.#retry()),
-      );
-    this.#timer = setTimeout(attempt, this.#retryMs * (0.5 + Math.random() / 2));
-    this.#retryMs = Math.min(2 * this.#retryMs, LAST_RETRY_MS);
+    const attempt = async (): Promise<void> => {
+      try {
+        await this.#connect();
+      } catch (error) {
+        const failure = asTumbleError(error, "connection");
+        if (failure.code === "forbidden" || failure.code === "bad_request") this.#finish(failure);
+        else this.#retry(failure);
+      }
+    };
+    try {
+      this.#timer = setTimeout(attempt, this.#route.advance(cause));
+    } catch (error) {
+      // The world can't be reached. If it is one that the program asked to join, the client goes back to its own.
+      const join = this.#outbox.takeJoin();
+      join?.reject(error as TumbleError);
+      if (join) this.#retry(error as TumbleError);
+      else this.#finish(error as TumbleError);
+    }
   }
 
   #finish(error?: TumbleError): void {
     if (this.state === "closed") return;
     this.state = "closed";
     clearTimeout(this.#timer);
-    this.#link?.close(new TumbleError("connection", "the client is closed"));
+    const closed = new TumbleError("connection", "the client is closed");
+    this.#link?.close(closed);
+    this.#others.close();
+    this.#stopWaiting(error ?? closed);
     this.#emitter.emit("close", error);
   }
 }

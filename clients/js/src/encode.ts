@@ -26,6 +26,11 @@ function prepare(value: unknown, key: string, isData: boolean): unknown {
   return Object.fromEntries(entries);
 }
 
+/** A copy that the program's later changes to its own objects and arrays don't reach. */
+export function copyParams<T>(params: T): T {
+  return structuredClone(prepare(params, "", false)) as T;
+}
+
 export function encodeMessage(message: unknown[]): Uint8Array {
   return encoder.encode(prepare(message, "", false));
 }

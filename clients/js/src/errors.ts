@@ -1,10 +1,15 @@
-import type { ServerErrorCode } from "./generated.js";
+import type { ErrorNotice, ServerErrorCode } from "./generated.js";
+import type { NodeAddress } from "./route.js";
 
 /** The server's codes, and the client's own three. A later server may add more. */
 export type ErrorCode = ServerErrorCode | "connection" | "timeout" | "protocol" | (string & {});
 
 export class TumbleError extends Error {
   override readonly name = "TumbleError";
+  /** With the code `moved`: where the world is. */
+  declare node?: NodeAddress;
+  /** Whether the connection failed because the server's certificate was refused. */
+  declare isUntrusted?: boolean;
 
   constructor(
     readonly code: ErrorCode,
@@ -16,6 +21,23 @@ export class TumbleError extends Error {
   ) {
     super(message);
   }
+}
+
+/** Makes one from the map that the server sent. */
+export function errorFrom(fault: ErrorNotice & NodeAddress, method?: string): TumbleError {
+  const error = new TumbleError(fault.code, fault.message, method, fault.seq);
+  if (error.code === "moved" && fault.address) error.node = { address: fault.address, http: fault.http };
+  return error;
+}
+
+/** Whether the error says that the world is on another node, or for now on none. */
+export function isElsewhere({ code }: TumbleError): boolean {
+  return code === "moved" || code === "unavailable";
+}
+
+/** Whether another attempt to connect, perhaps to another node, may fare better. */
+export function mayPass(error: TumbleError): boolean {
+  return isElsewhere(error) || error.code === "connection" || error.code === "timeout";
 }
 
 /** Passes a TumbleError through, and gives anything else this code. */

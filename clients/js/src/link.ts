@@ -1,6 +1,6 @@
 import { Decoder } from "@msgpack/msgpack";
 import { encodeMessage } from "./encode.js";
-import { asTumbleError, TumbleError } from "./errors.js";
+import { asTumbleError, errorFrom, isElsewhere, TumbleError } from "./errors.js";
 import type { ErrorNotice, Method, Params, Result } from "./generated.js";
 import type { Dial, Transport } from "./transport.js";
 
@@ -16,6 +16,7 @@ interface Pending {
   method: string;
   resolve(result: unknown): void;
   reject(error: TumbleError): void;
+  refused?(error: TumbleError): void;
 }
 
 export interface LinkEvents {
@@ -28,6 +29,7 @@ export interface LinkEvents {
 export class Link {
   /** Past this the server would close the connection, so the message is refused here. */
   maxMessageBytes = Number.POSITIVE_INFINITY;
+  isToCluster = false;
   readonly opened: Promise<void>;
   readonly #transport: Transport;
   readonly #events: LinkEvents;
@@ -54,7 +56,11 @@ export class Link {
     this.#transport = dial(address, {
       open,
       message: (message) => this.#receive(message),
-      close: (reason) => this.abort(this.#farewell ?? new TumbleError("connection", reason)),
+      close: (reason, isUntrusted) => {
+        const error = new TumbleError("connection", reason);
+        if (isUntrusted) error.isUntrusted = true;
+        this.abort(this.#farewell ?? error);
+      },
     });
   }
 
@@ -84,8 +90,13 @@ export class Link {
       this.abort(new TumbleError("timeout", `the server has been silent for ${this.#silentMs} ms`));
   }
 
-  /** `then` runs as the response arrives, before any later message is handled; the promise settles after. */
-  request<M extends Method>(method: M, params: Params<M>, then?: (result: Result<M>) => void): Promise<Result<M>> {
+  /** `then` or `refused` runs as the response arrives, before any later message is handled; the promise settles after. */
+  request<M extends Method>(
+    method: M,
+    params: Params<M>,
+    then?: (result: Result<M>) => void,
+    refused?: (error: TumbleError) => void,
+  ): Promise<Result<M>> {
     return new Promise((settle, reject) => {
       if (this.#pending.size >= MAX_PENDING) throw new TumbleError("limit", "too many requests are waiting", method);
       this.#lastId = (this.#lastId + 1) >>> 0;
@@ -94,7 +105,7 @@ export class Link {
         then?.(result);
         settle(result);
       };
-      this.#pending.set(this.#lastId, { method, resolve, reject });
+      this.#pending.set(this.#lastId, { method, resolve, reject, refused });
     });
   }
 
@@ -118,7 +129,9 @@ export class Link {
   #end(error: TumbleError): void {
     this.#error = error;
     this.#failOpening?.(error);
-    for (const { method, reject } of this.#pending.values()) reject(new TumbleError(error.code, error.message, method));
+    // On a cluster, those two codes promise that a command has changed nothing.
+    const code = this.isToCluster && isElsewhere(error) ? "connection" : error.code;
+    for (const { method, reject } of this.#pending.values()) reject(new TumbleError(code, error.message, method));
     this.#pending.clear();
     this.#events.close(error);
   }
@@ -158,8 +171,13 @@ export class Link {
   #answer(id: number, error: ErrorNotice | null, result: unknown): void {
     const pending = this.#pending.get(id);
     if (!pending) throw new Error(`the server answered request ${id}, which was not sent`);
-    if (error) pending.reject(new TumbleError(error.code, error.message, pending.method));
-    else pending.resolve(result);
+    if (error) {
+      const refusal = errorFrom(error, pending.method);
+      pending.reject(refusal);
+      pending.refused?.(refusal);
+    } else {
+      pending.resolve(result);
+    }
     this.#pending.delete(id);
   }
 

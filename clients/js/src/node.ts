@@ -1,4 +1,5 @@
-import { Client, type ClientOptions } from "./client.js";
+import type { ClientOptions } from "./api.js";
+import { Client } from "./client.js";
 import { dialTcp } from "./tcp.js";
 import type { Dial } from "./transport.js";
 

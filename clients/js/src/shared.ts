@@ -1,5 +1,6 @@
 // What both platforms export.
-export { type BatchCall, type BatchResults, Client, type ClientEvents, type ClientOptions } from "./client.js";
+export type { BatchCall, BatchResults, ClientEvents, ClientOptions } from "./api.js";
+export { Client } from "./client.js";
 export { type ErrorCode, TumbleError } from "./errors.js";
 export type * from "./generated.js";
 export { type Changes, Mirror, type MirroredBody } from "./mirror.js";

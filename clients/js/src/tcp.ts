@@ -30,7 +30,7 @@ export function dialTcp(address: string, events: TransportEvents, ca?: string | 
   socket.on("error", (error: NodeJS.ErrnoException) => {
     reason = `${address}: ${error.message || error.code}`;
   });
-  socket.on("close", () => events.close(reason));
+  socket.on("close", () => events.close(reason, Boolean((socket as tls.TLSSocket).authorizationError)));
   return {
     send(message) {
       // Commands sent in one turn of the event loop share a write.

@@ -13,7 +13,8 @@ export interface Transport {
 export interface TransportEvents {
   open(): void;
   message(message: Uint8Array): void;
-  close(reason: string): void;
+  /** `isUntrusted` says that the server's certificate was refused. */
+  close(reason: string, isUntrusted?: boolean): void;
 }
 
 /** Starts a connection. It calls none of `events` before it has returned. */
