@@ -26,6 +26,14 @@ class ClientCase(Case):
 
 
 class Bytes(ClientCase):
+    def test_which_addresses_of_nodes_may_be_dialled(self):
+        for row in json.loads((ROOT / "tests/vectors/node_addresses.json").read_text()):
+            arguments = row["first"], row["token"], row["given"]
+            if "dials" in row:
+                self.assertEqual(tumble.route.node_address(*arguments), row["dials"])
+            else:
+                self.assertRaises(tumble.Disconnected, tumble.route.node_address, *arguments)
+
     def test_the_generated_methods_are_current(self):
         for path, source in generate_python.sources().items():
             self.assertTrue(path.read_text() == source, "run clients/python/generate_python.py")
@@ -188,7 +196,7 @@ class Snapshots(ClientCase):
 class Silence(ClientCase):
     def test_a_silent_server_is_noticed_with_nothing_pending(self):
         client = self.connect(play(self), silence_timeout=2)
-        self.assertTrue(client._link._socket.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE))
+        self.assertTrue(client._follower.connection.link._socket.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE))
         self.assertRaisesRegex(tumble.Disconnected, "silent", client.poll, PATIENCE)
 
     def test_an_idle_server_is_not_taken_for_dead(self):
@@ -200,9 +208,9 @@ class Silence(ClientCase):
 class Lockstep(ClientCase):
     def test_a_step_is_one_request_and_obeys_newton(self):
         client = self.world(SPACE, {**BRICK, "name": "brick"}, {**BRICK, "position": [0, 9, 0]})
-        lockstep, before = tumble.Lockstep(client, [2, "brick"]), client._last_id
+        lockstep, before = tumble.Lockstep(client, [2, "brick"]), client._follower.connection.last_id
         state = lockstep.step({"brick": [24, 0, 0]}, np.array([[0, 0, 5], [0, 0, 0]]), ticks=60)
-        self.assertEqual((client._last_id - before, state.tick), (1, 60))
+        self.assertEqual((client._follower.connection.last_id - before, state.tick), (1, 60))
         np.testing.assert_allclose(state.position, [[0, 9, 0], [1, 0, 0]], atol=1e-4)
         np.testing.assert_allclose(state.angular_velocity[0], [0, 0, 1], atol=1e-4)
         np.testing.assert_allclose(lockstep.step().velocity[1], [2, 0, 0], atol=1e-4)

@@ -5,23 +5,27 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from .commands import Commands
-from .errors import BatchRefused, Disconnected, ProtocolError, Refused, Timeout, TumbleError, WorldDestroyed
-from .link import Link, encode
+from .connection import refusal
+from .errors import BatchRefused, Disconnected, Refused, Timeout, TumbleError, WorldDestroyed
+from .follower import Command, Follower
+from .membership import VIEW_METHODS, Membership, named_world
 from .mirror import Mirror
-from .schema import Event
+from .route import Route
+from .schema import Event, HelloResult
 from .values import ExactState, Ids, read_state
 
 Call = tuple[str, Mapping[str, Any]]
 
 MAX_EVENTS = 1 << 20
 MAX_REFUSALS = 1024
+MAX_OTHER_WORLDS = 256
 
 
-def _refusal(method: str, error: Mapping[str, Any]) -> Refused:
-    return Refused(method, error["code"], error["message"], error.get("seq"))
+def _calls_in(method: str, params: Mapping[str, Any]) -> Iterable[Call]:
+    return params.get("calls", ()) if method == "batch" else [(method, params)]
 
 
 class Client(Commands):
@@ -30,6 +34,8 @@ class Client(Commands):
     `address` is HOST:PORT or tls://HOST:PORT. TLS verifies the server's certificate and name, against `ca_file` or
     else the system's authorities. `timeout` bounds each wait, in seconds; None waits for ever. A server that
     is silent for `silence_timeout` seconds, at least 2, is taken for dead. One that is busy with a command is not.
+
+    On a cluster, `address` may be any node's. The client follows its world from node to node whenever it is used.
     """
 
     def __init__(self, address: str = "127.0.0.1:7420", *, token: str | None = None, world: str | None = None,
@@ -39,24 +45,16 @@ class Client(Commands):
         self.mirror = Mirror()
         self._events: list[Event] = []
         self._refusals: deque[Refused] = deque()
-        self._last_id = self._answered_id = self._resets = 0
-        self._quick_id = 1  # of the last request that can't take long: `hello`, or a ping of the client's own
-        self._has_heartbeat = self._is_subscribed = False
+        self._snapshots = self._resets = 0
+        self._resets_due = 0  # from subscriptions; any other means that the world was reset
+        self._is_subscribed = self._acknowledges = self._has_notified = False
         self._destroyed_world: str | None = None
-        self._acknowledges = self._has_notified = False
-        self._farewell = ""
-        self._ending: Disconnected | None = None
-        self._link = Link(address, ca_file, timeout, silence_timeout, self._may_be_busy)
-        try:
-            self.session = self.hello(protocol=1, token=None if token is None else token.strip())
-            if self.session.get("heartbeat"):
-                self._send([2], "ping", {"heartbeat": True})
-                self._has_heartbeat = True
-            if world is not None:
-                self.world_join(name=world)
-        except BaseException:
-            self._end(Disconnected("the client is closed"))
-            raise
+        self._others: dict[str, Client] = {}  # the one that was used last comes last
+        self._membership = Membership(None if token is None else token.strip(), world)
+        route = self._route_to(address)
+        self._follower = Follower(route, self._membership, ca_file, silence_timeout, self._take_notice)
+        self._follower.open(timeout)
+        self.session = cast(HelloResult, self._follower.welcome)
 
     def __enter__(self) -> Self:
         return self
@@ -64,41 +62,55 @@ class Client(Commands):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    @property
+    def avatar(self) -> int | None:
+        """The id that the last `world_join` gave. On a cluster, a guest gets a new avatar on each node."""
+        return self._membership.avatar
+
     def close(self) -> None:
         """First waits for the server to take any notifications, since a close can discard them."""
         try:
+            while self._others:
+                self._others.popitem()[1].close()
             with contextlib.suppress(TumbleError):
                 if self._has_notified:
                     self.ping()
         finally:
-            self._end(Disconnected("the client is closed"))
+            self._follower.end(Disconnected("the client is closed"))
 
     def call(self, method: str, /, **params: Any) -> dict[str, Any]:
         """Sends a command and returns its result, or raises `Refused`."""
+        if other := self._other_client(method, params):
+            return other.call(method, **params)
         deadline = self._deadline()
-        resets = self._resets
-        request_id = self._request(method, params)
-        while (message := self._receive(deadline)) is not None:
-            # A response with another id is to a call that timed out or was interrupted, or to the client's own ping.
-            if message[:2] == [1, request_id]:
-                if message[2] is not None:
-                    raise _refusal(method, message[2])
-                self._note_applied(method, params, message[3], self._resets != resets)
-                return dict(message[3])
-            if time.monotonic() > deadline:
-                break
-        raise Timeout(f"{method}: no response in {self.timeout} s")
+        outcomes: list[dict[str, Any] | TumbleError] = []
+        self._submit(method, params, outcomes.append, deadline)
+        while not outcomes and self._follower.advance(deadline) and time.monotonic() <= deadline:
+            pass
+        if not outcomes:
+            raise Timeout(f"{method}: no response in {self.timeout} s")
+        if isinstance(outcomes[0], TumbleError):
+            raise outcomes[0]
+        return dict(outcomes[0])
 
     def notify(self, method: str, /, **params: Any) -> None:
         """Sends a command without waiting. If it is refused, a later `poll` or `wait_until` raises that."""
-        self._send([2], method, params)
+        try:
+            other = self._other_client(method, params)
+        except Refused as refused:
+            self._keep_refusal(refused)
+            return
+        if other:
+            other.notify(method, **params)
+            return
+        self._submit(method, params, None, self._deadline())
         self._has_notified = True
 
     def batch(self, calls: Iterable[Call], *, world: str | None = None) -> list[dict[str, Any]]:
         """Makes the calls in one round trip, with no other client between them. Returns their results."""
         calls = list(calls)
         replies = self.call("batch", calls=calls, world=world)["results"]
-        results = [_refusal(method, error) if error else result for (method, _), (error, result) in zip(calls, replies)]
+        results = [refusal(method, error) if error else result for (method, _), (error, result) in zip(calls, replies)]
         for result in results:
             if isinstance(result, Refused):
                 refused = BatchRefused(*result.args)
@@ -112,14 +124,18 @@ class Client(Commands):
 
     def poll(self, timeout: float = 0) -> bool:
         """Applies the snapshots that have come, after waiting up to `timeout` seconds for one. True if any had."""
-        number, start = self.mirror.number, time.monotonic()
-        self._wait(lambda: self.mirror.number != number, start + timeout)
+        number, start = self._snapshots, time.monotonic()
+        self._wait(lambda: self._snapshots != number, start + timeout)
         # A stream that comes faster than it is decoded must not keep the caller here.
         stop = time.monotonic() + 0.1
-        while time.monotonic() < stop and self._receive(0) is not None:
+        while time.monotonic() < stop and self._follower.advance(0):
             pass
+        for other in self._others.values():
+            with contextlib.suppress(Disconnected):
+                while time.monotonic() < stop and other._follower.advance(0):
+                    pass
         self._raise_refusal()
-        return self.mirror.number != number
+        return self._snapshots != number
 
     def wait_until(self, condition: Callable[[Mirror], object]) -> None:
         """Applies snapshots until the condition holds of the mirror."""
@@ -134,28 +150,84 @@ class Client(Commands):
     def _deadline(self) -> float:
         return math.inf if self.timeout is None else time.monotonic() + self.timeout
 
-    def _request(self, method: str, params: Mapping[str, Any]) -> int:
-        request_id = self._last_id % 0xFFFFFFFF + 1
-        data = self._encode([0, request_id], method, params)
-        self._last_id = request_id
-        self._write(data)
-        return request_id
+    def _route_to(self, address: str) -> Route:
+        return Route(address)
 
-    def _note_applied(self, method: str, params: Mapping[str, Any], result: Mapping[str, Any], saw_reset: bool) -> None:
+    def _other_client(self, method: str, params: Mapping[str, Any]) -> "Client | None":
+        """On a cluster, a world that an admin names may be on any node. So each gets a client, which follows it."""
+        if not self._follower.route.is_cluster or not self._membership.is_admin:
+            return None
+        world = named_world(method, params)
+        if world is None or world == self._membership.world_name:
+            return None
+        self._follower.check_open()
+        other = self._others.pop(world, None)
+        if other and not other._is_in_its_world():
+            other.close()
+            other = None
+        try:
+            self._others[world] = other = other or _OtherClient(self, world)
+        except Refused as refused:
+            raise Refused(method, refused.code, refused.message, params.get("seq")) from None
+        if len(self._others) > MAX_OTHER_WORLDS:
+            self._others.pop(next(iter(self._others))).close()
+        other.timeout = self.timeout
+        return other
+
+    def _is_in_its_world(self) -> bool:
+        try:
+            while self._follower.connection and self._follower.advance(0):
+                pass
+        except Disconnected:
+            return False
+        return not self._membership.is_in_no_world
+
+    def _submit(self, method: str, params: Mapping[str, Any],
+                take_outcome: Callable[[dict[str, Any] | TumbleError], None] | None, deadline: float) -> None:
+        """With no `take_outcome`, as a notification."""
+        resets = self._resets
+
+        def finish(outcome: dict[str, Any] | TumbleError) -> None:
+            if not isinstance(outcome, TumbleError):
+                self._note_applied(command, method, command.params, outcome, self._resets != resets)
+            elif method == "subscribe":
+                self._resets_due = max(self._resets_due - 1, 0)
+            if take_outcome:
+                take_outcome(outcome)
+            elif isinstance(outcome, Refused):
+                self._keep_refusal(outcome)
+
+        given = {key: value for key, value in params.items() if value is not None}
+        command = Command(method, given, finish, is_notification=take_outcome is None)
+        subscriptions = [inner for name, inner in _calls_in(method, given) if name == "subscribe"]
+        self._acknowledges |= any(inner.get("window") for inner in subscriptions)
+        if method == "world.destroy":
+            self._destroyed_world = params.get("name")
+        self._follower.submit(command, deadline)
+        self._resets_due += bool(subscriptions)
+
+    def _note_applied(self, command: Command, method: str, params: Mapping[str, Any], result: Mapping[str, Any],
+                      saw_reset: bool) -> None:
         if method == "batch":
-            for (name, inner_params), (error, inner_result) in zip(params["calls"], result["results"]):
+            calls = params.get("calls", ())
+            for (name, inner), (error, inner_result) in zip(calls, result.get("results", [(None, {})] * len(calls))):
                 if not error:
-                    self._note_applied(name, inner_params, inner_result, saw_reset)
-        elif method in ("subscribe", "unsubscribe", "world.join"):
+                    self._note_applied(command, name, inner, inner_result, saw_reset)
+                elif command.is_notification:
+                    self._keep_refusal(refusal(name, {**error, "seq": params.get("seq")}))
+            return
+        self._membership.note(method, params, result)
+        if method in VIEW_METHODS and not command.is_notification:
             # Snapshots can precede the response to `subscribe`, if that waits for the disk or the rest of a batch.
             self.mirror.complete &= saw_reset
             self._is_subscribed = method == "subscribe"
             self._destroyed_world = None
-            self._refusals = deque(each for each in self._refusals if not isinstance(each, WorldDestroyed))
+            for stale in [each for each in self._refusals if isinstance(each, WorldDestroyed)]:
+                self._refusals.remove(stale)
 
-    def _may_be_busy(self) -> bool:
-        """Whether a long call may explain silence: a server without heartbeats sends nothing while it runs one."""
-        return not self._has_heartbeat and self._last_id not in (self._answered_id, self._quick_id)
+    def _keep_refusal(self, refused: Refused) -> None:
+        if len(self._refusals) < MAX_REFUSALS:
+            self._refusals.append(refused)
 
     def _raise_refusal(self) -> None:
         if self._refusals:
@@ -164,108 +236,71 @@ class Client(Commands):
     def _wait(self, condition: Callable[[], object], deadline: float) -> bool:
         self._raise_refusal()
         while not condition():
-            if time.monotonic() > deadline or self._receive(deadline) is None:
+            if time.monotonic() > deadline or not self._follower.advance(deadline):
                 return False
             self._raise_refusal()
         return True
 
-    def _end(self, reason: Disconnected) -> Disconnected:
-        if self._ending is None:
-            self._ending = type(reason)(f"{reason}: {self._farewell}") if self._farewell else reason
-            self._link.close()
-        return self._ending
-
-    def _check_open(self) -> None:
-        if self._ending:
-            raise type(self._ending)(*self._ending.args)
-
-    def _send(self, head: list[int], method: str, params: Mapping[str, Any]) -> None:
-        self._write(self._encode(head, method, params))
-
-    def _encode(self, head: list[int], method: str, params: Mapping[str, Any]) -> bytes:
-        self._check_open()
-        data = encode([*head, method, [{key: value for key, value in params.items() if value is not None}]])
-        calls = params.get("calls", ()) if method == "batch" else [(method, params)]
-        self._acknowledges |= any(name == "subscribe" and given.get("window") for name, given in calls)
-        if method == "world.destroy":
-            self._destroyed_world = params.get("name")
-        return data
-
-    def _write(self, data: bytes) -> None:
-        try:
-            self._link.send(data, self._deadline())
-        except Disconnected as error:
-            self._read_farewell()
-            raise self._end(error) from error.__cause__
-        except BaseException:
-            self._end(Disconnected("a command was interrupted while it was being sent"))
-            raise
-
-    def _read_farewell(self) -> None:
-        """A server says why before it closes, so after a failed send this reads on to find the reason."""
-        self._acknowledges = False
-        with contextlib.suppress(Disconnected):
-            while self._take_message(0) is not None:
-                pass
-
-    def _receive(self, deadline: float) -> list[Any] | None:
-        """The next message, which has been acted on if it is a notification. Pings a quiet server meanwhile."""
-        while (message := self._take_message(deadline)) is None:
-            if self._link.is_quiet and self._answered_id == self._last_id:
-                self._quick_id = self._request("ping", {})
-            if time.monotonic() >= deadline:
-                break
-        return message
-
-    def _take_message(self, deadline: float) -> list[Any] | None:
-        self._check_open()
-        try:
-            message = self._link.receive(deadline)
-            if message is not None:
-                self._handle(message)
-            return message
-        except Disconnected as error:
-            raise self._end(error) from error.__cause__
-        except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
-            raise self._end(ProtocolError(f"the server sent a damaged message: {error!r}")) from error
-
-    def _handle(self, message: list[Any]) -> None:
-        match message:
-            case [1, int(), None, dict()] | [1, int(), {"code": str(), "message": str()}, _]:
-                self._answered_id = message[1]
-            case [2, str(), list()]:
-                self._take_notice(message[1], message[2])
-            case _:
-                raise ProtocolError("the server sent what is neither a response nor a notification")
-
-    def _take_notice(self, method: str, params: list[Any]) -> None:
+    def _take_notice(self, method: str, params: Any) -> None:
         if method == "snapshot":
-            self._take_snapshot(params[0])
+            self._take_snapshot(params)
         elif method == "left":
-            self._leave_world(params[0]["world"])
-        elif method == "error" and params[0].get("method"):
-            if params[0]["method"] != "ack" and len(self._refusals) < MAX_REFUSALS:
-                self._refusals.append(_refusal(params[0]["method"], params[0]))
-        elif method in ("error", "closing"):
-            self._farewell = f"{params[0]['code']}: {params[0]['message']}"
+            self._leave_world(params["world"])
+        elif method == "error" and params["method"] != "ack":
+            self._keep_refusal(refusal(params["method"], params))
+        elif method == "away":
+            self.mirror.complete = False
+        elif method == "subscribing":
+            self._resets_due += 1
+        elif method == "unsubscribed":
+            self._membership.subscription = None
+            self._is_subscribed = False
+            self.mirror.clear()
 
     def _leave_world(self, name: str) -> None:
         self.mirror.clear()
+        self._membership.leave_world()
         if self._is_subscribed and name != self._destroyed_world:
             self._refusals.append(WorldDestroyed("subscribe", "not_found", f"the world {name!r} was destroyed"))
         self._is_subscribed = False
         self._destroyed_world = None
 
     def _take_snapshot(self, snapshot: Mapping[str, Any]) -> None:
+        seq = self.mirror.seq
         try:
             self.mirror.apply(snapshot)
         except KeyboardInterrupt:
-            self._end(Disconnected("a snapshot was interrupted while it was being applied"))
+            self._follower.end(Disconnected("a snapshot was interrupted while it was being applied"))
             raise
+        self.mirror.seq = max(self.mirror.seq, seq)  # it starts again with each connection to a cluster
         self._is_subscribed = True
-        self._resets += bool(snapshot.get("reset"))
+        self._snapshots += 1
+        if snapshot.get("reset"):
+            if not self._resets_due:
+                self._membership.held.clear()
+            self._resets_due = max(self._resets_due - 1, 0)
+            self._resets += 1
         self._events += snapshot.get("events", ())
         if len(self._events) > MAX_EVENTS:
-            raise Disconnected(f"more than {MAX_EVENTS} events are waiting for take_events")
-        if self._acknowledges:
-            self._send([2], "ack", {"number": self.mirror.number})
+            raise self._follower.end(Disconnected(f"more than {MAX_EVENTS} events are waiting for take_events"))
+        if self._acknowledges and self._follower.connection:
+            self._follower.connection.notify("ack", {"number": self.mirror.number}, self._deadline())
+
+
+class _OtherClient(Client):
+    """Acts for an admin's client on a world that it has not joined."""
+
+    def __init__(self, owner: Client, world: str) -> None:
+        self._owner = owner
+        follower = owner._follower
+        super().__init__(follower.route.first, token=owner._membership.token, world=world, ca_file=follower.ca_file,
+                         timeout=owner.timeout, silence_timeout=follower.silence_s)
+        self._refusals = owner._refusals
+
+    def _route_to(self, address: str) -> Route:
+        route, known = Route(address), self._owner._follower.route
+        route.address, route.others, route.is_cluster = known.address, known.others, True
+        return route
+
+    def _other_client(self, method: str, params: Mapping[str, Any]) -> None:
+        return None

@@ -9,6 +9,8 @@ class TumbleError(Exception):
 class Refused(TumbleError):
     """The server refused a command, which changed nothing. `code` is one of the protocol's, such as `not_found`."""
 
+    address: str | None = None  # with the code `moved`: where the world is
+
     def __init__(self, method: str, code: str, message: str, seq: int | None = None) -> None:
         super().__init__(method, code, message, seq)
         self.method, self.code, self.message, self.seq = method, code, message, seq
@@ -28,7 +30,7 @@ class WorldDestroyed(Refused):
 
 
 class Disconnected(TumbleError, ConnectionError):
-    """The connection could not be made, or has ended."""
+    """The connection could not be made, or has ended. On a cluster, a client may go on through another."""
 
 
 class ProtocolError(Disconnected):
