@@ -51,6 +51,11 @@ class CSharp(Case):
         path.write_bytes(msgpack.packb([streams, damaged]))
         self.check("Vectors", path)
 
+    def test_which_addresses_of_nodes_may_be_dialled(self):
+        rows = json.loads((ROOT / "tests/vectors/node_addresses.json").read_text())
+        asked = ",".join(f"{row['first']} {row['token']} {row['given']}" for row in rows)
+        self.assertEqual(self.check("NodeAddresses", asked), [row.get("dials", "moved") for row in rows])
+
     def test_its_messagepack_agrees_with_the_stock_library(self):
         edges = [sign * 2 ** power + nudge for power in (0, 5, 7, 8, 15, 16, 31, 32, 62) for sign in (1, -1)
                  for nudge in (-1, 0)]

@@ -6,12 +6,16 @@ using System.Threading.Tasks;
 
 namespace Tumble
 {
-    /// <summary>A connection. Use it from one thread at a time; its events are raised only inside Poll.</summary>
+    /// <summary>
+    /// A connection, which on a cluster follows its world from node to node. Use it from one thread at a time; its
+    /// events are raised only inside Poll.
+    /// </summary>
     public sealed class Client : IDisposable
     {
         const double PingEveryS = 1, DefaultSnapshotRate = 20;
 
-        readonly Link link;
+        readonly Follower follower;
+        readonly Inbox inbox = new Inbox();
         readonly TickClock clock = new TickClock();
         readonly Queue<Action> handlersDue = new Queue<Action>();
         double pingedS = double.NegativeInfinity, snapshotRate = DefaultSnapshotRate;
@@ -25,15 +29,8 @@ namespace Tumble
         public Client(string address = "127.0.0.1:7420", string token = null, X509Certificate pinned = null,
             double timeoutS = 30)
         {
-            link = new Link(Dialer.Open(address, pinned, TimeSpan.FromSeconds(timeoutS)), Mirror);
-            TimeoutS = timeoutS;
-            try { Session = Call(Commands.Hello(1, token?.Trim())); }
-            catch (TumbleException error)
-            {
-                link.End(error);
-                throw;
-            }
-            if (Session.Get("heartbeat", Wire.Bool)) link.AskForHeartbeat();
+            follower = new Follower(address, token?.Trim(), pinned, timeoutS, inbox, Mirror);
+            Session = follower.Open().As<HelloResult>();
         }
 
         /// <summary>The same as the constructor, without holding up a frame.</summary>
@@ -61,6 +58,12 @@ namespace Tumble
         /// <summary>The connection ended, other than by Dispose. With no handler, Poll throws, once.</summary>
         public event Action<TumbleException> Closed;
 
+        /// <summary>On a cluster: the client has followed its world to the node at this address.</summary>
+        public event Action<string> Moved;
+
+        /// <summary>From the last WorldJoin. On a cluster, a guest gets a new avatar on each node.</summary>
+        public long? Avatar => follower.Avatar;
+
         public HelloResult Session { get; }
         public Mirror Mirror { get; } = new Mirror();
         public bool IsConnected => ending == null;
@@ -68,8 +71,8 @@ namespace Tumble
         /// <summary>How long Call waits, and how long the server may go without even a heartbeat.</summary>
         public double TimeoutS
         {
-            get => link.SilenceTimeoutS;
-            set => link.SilenceTimeoutS = value;
+            get => follower.TimeoutS;
+            set => follower.TimeoutS = value;
         }
 
         /// <summary>How far behind to draw. The default is two snapshot intervals.</summary>
@@ -88,19 +91,19 @@ namespace Tumble
         {
             command = Prepare(command);
             command.Params["seq"] = ++lastSeq;
-            link.Notify(command);
+            follower.Notify(command);
             hasSent = true;
             return lastSeq;
         }
 
         /// <summary>The task fails with a TumbleException if the command is refused, or the connection ends.</summary>
         public async Task<T> CallAsync<T>(Command<T> command) where T : Record, new() =>
-            (await link.Request(Prepare(command)).ConfigureAwait(false)).As<T>();
+            (await follower.Request(Prepare(command)).ConfigureAwait(false)).As<T>();
 
         /// <summary>Waits for the result, which suits setting up better than a frame.</summary>
         public T Call<T>(Command<T> command) where T : Record, new()
         {
-            Task<Record> answer = link.Request(Prepare(command));
+            Task<Record> answer = follower.Request(Prepare(command));
             if (Task.WaitAny(new Task[] { answer }, TimeSpan.FromSeconds(TimeoutS)) < 0)
                 throw new TumbleException("timeout", "no response came, but it may yet be applied", command.Method);
             return answer.GetAwaiter().GetResult().As<T>();
@@ -125,28 +128,28 @@ namespace Tumble
         public void Poll()
         {
             RunHandlers();
-            for (int left = link.Waiting; left > 0 && IsConnected; left--)
+            for (int left = inbox.Count; left > 0 && IsConnected; left--)
             {
-                Arrival arrival = link.Take();
+                Arrival arrival = inbox.Take();
                 if (arrival == null) break;
                 try { Handle(arrival); }
-                catch (TumbleException damage) { link.Abandon(damage); }
+                catch (TumbleException damage) { follower.Abandon(damage); }
                 RunHandlers();
             }
             double intervalS = 1 / (clock.Rate > 0 ? Math.Min(snapshotRate, clock.Rate) : snapshotRate);
             RenderTick = clock.RenderTick(TickClock.NowS, InterpolationDelayS ?? 2 * intervalS, Mirror.Tick);
             if (!IsConnected) return;
             KeepInTouch();
-            ending = link.Ending;
+            ending = follower.Ending;
             if (ending != null) Report(Closed, ending);
         }
 
         /// <summary>Waits up to a second for the server to take what was sent, since a close can discard it.</summary>
         public void Dispose()
         {
-            if (IsConnected && hasSent) Task.WaitAny(new Task[] { link.Request(Commands.Ping()) }, 1000);
+            if (IsConnected && hasSent) Task.WaitAny(new[] { follower.Flush() }, 1000);
             handlersDue.Clear();
-            link.Abandon(ending = ending ?? new TumbleException("disconnected", "the client is closed"));
+            follower.Abandon(ending = ending ?? new TumbleException("disconnected", "the client is closed"));
         }
 
         /// <summary>
@@ -169,11 +172,10 @@ namespace Tumble
 
         void KeepInTouch()
         {
-            if (acknowledged != Mirror.Number) link.Notify(Commands.Ack(acknowledged = Mirror.Number));
+            if (acknowledged != Mirror.Number) follower.Acknowledge(acknowledged = Mirror.Number);
             if (awaitsPing || TickClock.NowS - pingedS < PingEveryS) return;
             pingedS = TickClock.NowS;
-            awaitsPing = true;
-            link.Ask(Commands.Ping());
+            awaitsPing = follower.Ask(Commands.Ping());
         }
 
         void Handle(Arrival arrival)
@@ -194,17 +196,31 @@ namespace Tumble
                     if (settings?.TickRate != null) clock.Expect(settings.TickRate.Value, settings.Paused == true);
                     break;
                 case "left":
-                    var gone = new List<MirroredBody>();
-                    Mirror.Clear(gone);
-                    Announce(gone, body => Left?.Invoke(body));
+                    ClearMirror();
                     string world = Wire.Text(content["world"]);
                     handlersDue.Enqueue(() => WorldDestroyed?.Invoke(world));
+                    break;
+                case "away":
+                    awaitsPing = false;
+                    break;
+                case "moved":
+                    handlersDue.Enqueue(() => Moved?.Invoke(Wire.Text(content["address"])));
+                    break;
+                case "unsubscribed":
+                    ClearMirror();
                     break;
                 case "error":
                     TumbleException refusal = TumbleException.From(content, Wire.Text(content["method"]));
                     if (refusal.Method != "ack") handlersDue.Enqueue(() => Report(Refused, refusal));
                     break;
             }
+        }
+
+        void ClearMirror()
+        {
+            var gone = new List<MirroredBody>();
+            Mirror.Clear(gone);
+            Announce(gone, body => Left?.Invoke(body));
         }
 
         void TakeSnapshot(Record snapshot, double timeS)
@@ -216,7 +232,7 @@ namespace Tumble
             if (snapshot.Get("reset", Wire.Bool))
             {
                 clock.Restart();
-                link.Ask(Commands.WorldInfo());
+                follower.Ask(Commands.WorldInfo());
             }
             clock.Hear(timeS, Mirror.Tick);
             Announce(gone, body => Left?.Invoke(body));

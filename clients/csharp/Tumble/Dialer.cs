@@ -13,10 +13,20 @@ namespace Tumble
     /// <summary>Opens a TCP or TLS stream.</summary>
     internal static class Dialer
     {
+        /// <summary>Null if it is not HOST:PORT, with tcp:// or tls:// in front or neither.</summary>
+        public static Uri Parse(string address)
+        {
+            Uri.TryCreate(address.Contains("://") ? address : "tcp://" + address, UriKind.Absolute, out Uri url);
+            return url != null && (url.Scheme == "tcp" || url.Scheme == "tls") && url.Port > 0 ? url : null;
+        }
+
+        public static bool IsRefusedCertificate(Exception error) =>
+            error != null && (error is AuthenticationException || IsRefusedCertificate(error.InnerException));
+
         public static Stream Open(string address, X509Certificate pinned, TimeSpan timeout)
         {
-            if (!Uri.TryCreate(address.Contains("://") ? address : "tcp://" + address, UriKind.Absolute, out Uri url)
-                || (url.Scheme != "tcp" && url.Scheme != "tls") || url.Port <= 0)
+            Uri url = Parse(address);
+            if (url == null)
                 throw new ArgumentException($"got the address \"{address}\"; want HOST:PORT or tls://HOST:PORT");
             if (pinned != null && url.Scheme != "tls")
                 throw new ArgumentException($"a certificate is pinned, but \"{address}\" doesn't start with tls://");

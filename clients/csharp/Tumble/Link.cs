@@ -2,21 +2,12 @@ using System;
 using System.Collections.Generic;
 using System.IO;
 using System.Threading;
-using System.Threading.Tasks;
 
 namespace Tumble
 {
-    /// <summary>A notification, or the response to one of the client's own requests.</summary>
-    internal sealed class Arrival
-    {
-        public string Method;
-        public Record Content;
-        public double AskedS, TimeS;
-        public long Bytes;
-    }
-
     /// <summary>
     /// MessagePack-RPC, with one thread that reads and one that writes, so that no caller waits on the socket.
+    /// Its owner holds `gate` to call it, and is called back with `gate` held.
     /// </summary>
     internal sealed class Link
     {
@@ -25,134 +16,88 @@ namespace Tumble
         const int CheckEveryMs = 250;
         const double LeastSilenceS = 2; // heartbeats may be a second apart
         const double LongestGapS = 1; // between checks; a longer gap means that this process was suspended
+        static readonly string[] KnownNotices = { "snapshot", "error", "left", "moved", "closing" };
 
         sealed class Question
         {
-            public long Id, Resets;
+            public long Id;
             public string Method;
-            public double AskedS;
-            public TaskCompletionSource<Record> Answer; // null if the response goes to the inbox
+            public bool IsQuick;
+            public Action<Record, TumbleException> Answered;
         }
 
         readonly Stream stream;
         readonly MessageReader reader;
-        readonly Mirror mirror;
         readonly Timer watchdog;
-        readonly object gate = new object();
+        readonly object gate;
+        readonly Action<string, Record, long> takeNotice;
+        readonly Action<TumbleException> takeEnd;
         readonly Queue<Question> questions = new Queue<Question>();
-        readonly Queue<Arrival> inbox = new Queue<Arrival>();
+        readonly SemaphoreSlim hasOutput = new SemaphoreSlim(0);
         MemoryStream outbox = new MemoryStream();
-        TumbleException ending, farewell;
-        long lastId, inboxBytes, checkedBytes, snapshotNumber, resets;
-        double heardS, checkedS, silentS, silenceTimeoutS = double.PositiveInfinity;
+        TumbleException farewell;
+        long lastId, checkedBytes;
+        double checkedS, silentS;
         bool hasHeartbeat;
 
-        /// <param name="mirror">Is told when a response shows that its view has been replaced.</param>
-        public Link(Stream stream, Mirror mirror)
+        /// <param name="takeNotice">Is given a notification's method, params and size.</param>
+        /// <param name="takeEnd">Is called once. A request that has had no response by then never gets one.</param>
+        public Link(Stream stream, object gate, Action<string, Record, long> takeNotice,
+            Action<TumbleException> takeEnd)
         {
             this.stream = stream;
-            this.mirror = mirror;
+            this.gate = gate;
+            this.takeNotice = takeNotice;
+            this.takeEnd = takeEnd;
             reader = new MessageReader(stream);
             watchdog = new Timer(_ => CheckSilence(), null, CheckEveryMs, CheckEveryMs);
             new Thread(ReadAll) { IsBackground = true, Name = "Tumble reader" }.Start();
             new Thread(WriteAll) { IsBackground = true, Name = "Tumble writer" }.Start();
         }
 
-        /// <summary>Why the link ended, once all that came before has been taken.</summary>
-        public TumbleException Ending
-        {
-            get { lock (gate) return inbox.Count == 0 ? ending : null; }
-        }
-
-        public int Waiting
-        {
-            get { lock (gate) return inbox.Count; }
-        }
+        /// <summary>Why the link ended, if it has.</summary>
+        public TumbleException Ending { get; private set; }
 
         /// <summary>How long the server may be silent while it owes a response.</summary>
-        public double SilenceTimeoutS
-        {
-            get { lock (gate) return silenceTimeoutS; }
-            set { lock (gate) silenceTimeoutS = value; }
-        }
+        public double SilenceTimeoutS { get; set; } = double.PositiveInfinity;
 
         /// <summary>Asks for heartbeats, so that a long command can't be mistaken for silence.</summary>
         public void AskForHeartbeat()
         {
             Notify(new Command("ping", new Record { ["heartbeat"] = true }));
-            lock (gate) hasHeartbeat = true;
-        }
-
-        public Arrival Take()
-        {
-            lock (gate)
-            {
-                if (inbox.Count == 0) return null;
-                inboxBytes -= inbox.Peek().Bytes;
-                return inbox.Dequeue();
-            }
+            hasHeartbeat = true;
         }
 
         public void Notify(Command command) =>
             Post(MessageWriter.Encode(2L, command.Method, new object[] { command.Params }), null);
 
-        public Task<Record> Request(Command command)
-        {
-            var answer = new TaskCompletionSource<Record>(TaskCreationOptions.RunContinuationsAsynchronously);
-            Ask(command, answer);
-            return answer.Task;
-        }
-
-        public void Ask(Command command, TaskCompletionSource<Record> answer = null)
+        /// <param name="isQuick">Whether it is of a kind that can't keep the server busy for long.</param>
+        public void Ask(Command command, bool isQuick, Action<Record, TumbleException> answered)
         {
             lastId = lastId % int.MaxValue + 1;
             Post(MessageWriter.Encode(0L, lastId, command.Method, new object[] { command.Params }),
-                new Question { Id = lastId, Method = command.Method, AskedS = TickClock.NowS, Answer = answer });
+                new Question { Id = lastId, Method = command.Method, IsQuick = isQuick, Answered = answered });
         }
 
         public void End(TumbleException reason)
         {
-            lock (gate)
-            {
-                if (ending != null) return;
-                ending = reason;
-                while (questions.Count > 0) questions.Dequeue().Answer?.SetException(reason);
-                Monitor.PulseAll(gate);
-            }
+            if (Ending != null) return;
+            Ending = reason;
+            hasOutput.Release();
             watchdog.Dispose();
             stream.Dispose();
-        }
-
-        /// <summary>Ends it, and drops what has not been taken.</summary>
-        public void Abandon(TumbleException reason)
-        {
-            End(reason);
-            lock (gate)
-            {
-                ending = reason;
-                inbox.Clear();
-            }
+            takeEnd(reason);
+            Monitor.PulseAll(gate);
         }
 
         void Post(byte[] message, Question question)
         {
-            lock (gate)
-            {
-                if (questions.Count >= MaxWaiting || outbox.Length > MaxWaitingBytes)
-                    End(new TumbleException("too_slow", "too many commands are waiting for the server"));
-                if (ending != null)
-                {
-                    question?.Answer?.SetException(ending);
-                    return;
-                }
-                if (question != null)
-                {
-                    question.Resets = resets;
-                    questions.Enqueue(question);
-                }
-                outbox.Write(message, 0, message.Length);
-                Monitor.PulseAll(gate);
-            }
+            if (questions.Count >= MaxWaiting || outbox.Length > MaxWaitingBytes)
+                End(new TumbleException("too_slow", "too many commands are waiting for the server"));
+            if (Ending != null) return;
+            if (question != null) questions.Enqueue(question);
+            if (outbox.Length == 0) hasOutput.Release();
+            outbox.Write(message, 0, message.Length);
         }
 
         /// <summary>On a timer, so that a program that awaits a call and doesn't poll is told too.</summary>
@@ -163,13 +108,13 @@ namespace Tumble
                 double nowS = TickClock.NowS;
                 long bytes = reader.ReceivedBytes;
                 // Without heartbeats a long command is silent too, so count only if the oldest request is our own.
-                bool isOwed = questions.Count > 0 && (hasHeartbeat || questions.Peek().Answer == null);
+                bool isOwed = questions.Count > 0 && (hasHeartbeat || questions.Peek().IsQuick);
                 silentS = isOwed && bytes == checkedBytes ? silentS + Math.Min(nowS - checkedS, LongestGapS) : 0;
                 checkedS = nowS;
                 checkedBytes = bytes;
-                if (silentS < Math.Max(silenceTimeoutS, LeastSilenceS)) return;
+                if (silentS < Math.Max(SilenceTimeoutS, LeastSilenceS)) return;
+                End(new TumbleException("timeout", "the server has gone silent"));
             }
-            End(new TumbleException("timeout", "the server has gone silent"));
         }
 
         void WriteAll()
@@ -177,10 +122,10 @@ namespace Tumble
             while (true)
             {
                 MemoryStream full;
+                hasOutput.Wait();
                 lock (gate)
                 {
-                    while (outbox.Length == 0 && ending == null) Monitor.Wait(gate);
-                    if (ending != null) return;
+                    if (Ending != null) return;
                     full = outbox;
                     outbox = new MemoryStream();
                 }
@@ -199,27 +144,27 @@ namespace Tumble
                     object[] message = reader.Read();
                     lock (gate)
                     {
-                        if (ending != null) return;
-                        heardS = TickClock.NowS;
-                        Route(message, reader.MessageBytes);
+                        if (Ending != null) return;
+                        Dispatch(message, reader.MessageBytes);
                     }
                 }
             }
             catch (Exception error)
             {
-                End(error as TumbleException ?? farewell
-                    ?? new TumbleException("disconnected", error.Message, cause: error));
+                lock (gate)
+                    End(error as TumbleException ?? farewell
+                        ?? new TumbleException("disconnected", error.Message, cause: error));
             }
         }
 
-        void Route(object[] message, long bytes)
+        void Dispatch(object[] message, long bytes)
         {
-            if (message.Length == 4 && 1L.Equals(message[0])) TakeResponse(message, bytes);
+            if (message.Length == 4 && 1L.Equals(message[0])) TakeResponse(message);
             else if (message.Length == 3 && 2L.Equals(message[0])) TakeNotice(Wire.Text(message[1]), message[2], bytes);
             else throw TumbleException.Damaged("a message is neither a response nor a notification");
         }
 
-        void TakeResponse(object[] message, long bytes)
+        void TakeResponse(object[] message)
         {
             if (questions.Count == 0 || !questions.Peek().Id.Equals(message[1]))
                 throw TumbleException.Damaged("a response is out of turn");
@@ -228,34 +173,16 @@ namespace Tumble
                 : TumbleException.From(Wire.Expect<Record>(message[2]), question.Method);
             Record result = error == null ? Wire.Expect<Record>(message[3]) : null;
             questions.Dequeue();
-            bool endsView = question.Method == "subscribe" || question.Method == "unsubscribe"
-                || question.Method == "world.join";
-            // Snapshots can arrive before the response to `subscribe`, if that waits for the disk.
-            if (endsView && error == null && question.Resets == resets) mirror.Outdate(snapshotNumber);
-            if (question.Answer == null)
-                Deliver(new Arrival { Method = question.Method, Content = result, AskedS = question.AskedS }, bytes);
-            else if (error != null) question.Answer.SetException(error);
-            else question.Answer.SetResult(result);
+            question.Answered(result, error);
         }
 
         void TakeNotice(string method, object parameters, long bytes)
         {
-            if (method != "snapshot" && method != "error" && method != "left" && method != "closing") return;
+            if (Array.IndexOf(KnownNotices, method) < 0) return;
             Record content = Wire.Expect<Record>(Wire.Column(parameters, 1)[0]);
-            if (method == "snapshot") snapshotNumber = Wire.Integer(content["number"]);
-            if (method == "snapshot" && content.Get("reset", Wire.Bool)) resets++;
             if (method == "closing" || (method == "error" && string.IsNullOrEmpty(content["method"] as string)))
                 farewell = TumbleException.From(content, null);
-            else Deliver(new Arrival { Method = method, Content = content }, bytes);
-        }
-
-        void Deliver(Arrival arrival, long bytes)
-        {
-            if (inbox.Count >= MaxWaiting || inboxBytes > MaxWaitingBytes)
-                throw new TumbleException("too_slow", "too many messages are waiting for Poll");
-            arrival.TimeS = heardS;
-            inboxBytes += arrival.Bytes = bytes;
-            inbox.Enqueue(arrival);
+            else takeNotice(method, content, bytes);
         }
     }
 }

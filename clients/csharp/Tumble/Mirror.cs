@@ -1,3 +1,4 @@
+using System;
 using System.Collections;
 using System.Collections.Generic;
 using System.Threading;
@@ -79,7 +80,7 @@ namespace Tumble
                 throw;
             }
             Number = Wire.Integer(snapshot["number"]);
-            Seq = Wire.Integer(snapshot["seq"]);
+            Seq = Math.Max(Seq, Wire.Integer(snapshot["seq"])); // it starts again with each connection to a cluster
             Tick = tick;
             hasAllBodies = !snapshot.Get("more", Wire.Bool);
         }

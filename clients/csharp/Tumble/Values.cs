@@ -70,14 +70,27 @@ namespace Tumble
             : base((method == null ? "" : method + ": ") + code + ": " + message, cause)
         {
             Code = code;
+            Reason = message;
             Method = method;
             Seq = seq;
         }
+
+        /// <summary>The message, without the method and the code.</summary>
+        internal string Reason { get; }
+
+        /// <summary>With the code `moved`: where the world is.</summary>
+        internal string Address { get; set; }
+
+        /// <summary>Whether it says that the world is on another node, or for now on none.</summary>
+        internal bool IsElsewhere => Code == "moved" || Code == "unavailable";
 
         internal static TumbleException Damaged(string fault) =>
             new TumbleException("protocol", "the server's stream is damaged: " + fault);
 
         internal static TumbleException From(Record error, string method) => new TumbleException(
-            Wire.Text(error["code"]), Wire.Text(error["message"]), method, Wire.Integer(error["seq"] ?? 0L));
+            Wire.Text(error["code"]), Wire.Text(error["message"]), method, Wire.Integer(error["seq"] ?? 0L))
+        {
+            Address = "moved".Equals(error["code"]) ? error["address"] as string : null,
+        };
     }
 }

@@ -115,4 +115,14 @@ static partial class Checks
             Equal(client.Mirror[1].Entry.Shape, "#1");
         }
     }
+
+    static void NodeAddresses(string rows)
+    {
+        foreach (string row in rows.Split(','))
+        {
+            string[] words = row.Split(' ');
+            try { Console.WriteLine(Route.NodeAddress(words[0], bool.Parse(words[1]), words[2])); }
+            catch (TumbleException error) { Console.WriteLine(error.Code); }
+        }
+    }
 }
