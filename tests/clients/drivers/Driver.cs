@@ -1,0 +1,62 @@
+using System;
+using System.Collections.Concurrent;
+using System.IO;
+using System.Linq;
+using System.Security.Cryptography.X509Certificates;
+using System.Threading;
+using Tumble;
+
+/// <summary>Lets drivers.py work the C# client.</summary>
+static class Driver
+{
+    static string refusals = "";
+
+    static void Main(string[] arguments)
+    {
+        string[] given = arguments.Select(word => word == "" ? null : word).ToArray();
+        Client client;
+        try
+        {
+            client = new Client(given[0], given[1], given[3] == null ? null : new X509Certificate(given[3]), 10);
+            if (given[2] != null) client.Call(Commands.WorldJoin(given[2]));
+        }
+        catch (TumbleException error)
+        {
+            Console.WriteLine(error.Message);
+            return;
+        }
+        Console.WriteLine("ok");
+        client.Refused += error => refusals += $" {error.Method}:{error.Code}";
+        client.Closed += error => { };
+
+        var lines = new BlockingCollection<string>();
+        new Thread(() =>
+        {
+            for (string line; (line = Console.ReadLine()) != null;) lines.Add(line);
+            lines.CompleteAdding();
+        }).Start();
+        for (string[] words = { "" }; !lines.IsCompleted;)
+        {
+            if (words[0] != "sleep") client.Poll();
+            if (!lines.TryTake(out string line, 5)) continue;
+            words = line.Split(' ');
+            try { Console.WriteLine(Obey(client, words)); }
+            catch (TumbleException error) { Console.WriteLine(error.Code.Replace("disconnected", "connection")); }
+        }
+        client.Dispose();
+    }
+
+    static string Obey(Client client, string[] words)
+    {
+        var reader = new MessageReader(new MemoryStream(Convert.FromBase64String(words[2])));
+        var command = new Command<Record>(words[1], (Record)reader.Read()[0]);
+        if (words[0] == "call") client.Call(command);
+        if (words[0] == "start") _ = client.CallAsync(command);
+        if (words[0] == "send") client.Send(command);
+        if (words[0] != "view") return "ok";
+        Mirror mirror = client.Mirror;
+        long[] ids = mirror.Where(body => mirror.IsComplete).Select(body => body.Id).ToArray();
+        return $"{(client.IsConnected ? 1 : 0)} {ids.Length} {ids.FirstOrDefault()} {client.Avatar ?? 0} "
+            + $"{mirror.Tick} {mirror.Seq}{refusals}";
+    }
+}

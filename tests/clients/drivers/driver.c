@@ -1,0 +1,74 @@
+// Lets drivers.py work the C client.
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <tumble/client.h>
+
+static char refusals[1024];
+
+static void on_refusal(void *user, const tum_client_error *error, const char *method, uint64_t seq) {
+    (void)user;
+    (void)seq;
+    size_t used = strlen(refusals);
+    snprintf(refusals + used, sizeof refusals - used, " %s:%s", method, error->code);
+}
+
+static void print_view(const tum_client *client) {
+    size_t bodies = tum_client_mirror_is_complete(client) ? tum_client_body_count(client) : 0;
+    printf("%d %zu %u %u %" PRIu64 " %" PRIu64 "%s\n", !tum_client_is_lost(client), bodies,
+           bodies ? tum_client_body_at(client, 0)->id : 0, tum_client_avatar(client), tum_client_tick(client),
+           tum_client_applied_seq(client), refusals);
+}
+
+// The params are the test's own JSON, with no placeholders.
+#pragma GCC diagnostic ignored "-Wformat-security"
+#pragma GCC diagnostic ignored "-Wformat-nonliteral"
+
+static void obey(tum_client *client, char *line) {
+    const char *verb = strsep(&line, " \n");
+    const char *method = strsep(&line, " ");
+    strsep(&line, " "); // the params as MessagePack
+    if (!strcmp(verb, "view")) {
+        print_view(client);
+        return;
+    }
+    bool done = true;
+    if (!strcmp(verb, "call")) done = tum_client_call(client, method, line);
+    if (!strcmp(verb, "start")) done = tum_client_request(client, NULL, NULL, method, line);
+    if (!strcmp(verb, "send")) done = tum_client_send(client, method, line);
+    puts(done ? "ok" : tum_client_last_error(client)->code);
+}
+
+static const char *or_null(const char *text) { return *text ? text : NULL; }
+
+int main(int argc, char **argv) {
+    if (argc != 5) return 2;
+    setvbuf(stdin, NULL, _IONBF, 0);
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    tum_client_options options = {.address = argv[1],
+                                  .token = or_null(argv[2]),
+                                  .world = or_null(argv[3]),
+                                  .ca_file = or_null(argv[4]),
+                                  .on_refusal = on_refusal};
+    tum_client_error error;
+    tum_client *client = tum_client_connect(&options, &error);
+    puts(client ? "ok" : error.message);
+    if (!client) return 0;
+    tum_client_set_silence_timeout(client, 2);
+
+    // An event loop that asks for the descriptor only once, which must then do for every node.
+    struct pollfd watches[] = {{.fd = 0, .events = POLLIN}, {.fd = tum_client_socket(client), .events = POLLIN}};
+    char line[4096] = "";
+    for (;;) {
+        bool is_asleep = !strcmp(line, "sleep");
+        bool polls = !is_asleep && tum_client_poll(client, 0);
+        poll(watches, polls ? 2 : 1, 500);
+        if (!watches[0].revents) continue;
+        if (!fgets(line, sizeof line, stdin)) break;
+        obey(client, line);
+    }
+    tum_client_close(client);
+    return 0;
+}

@@ -1,0 +1,32 @@
+// Lets drivers.py work the JavaScript client.
+import { readFileSync } from "node:fs";
+import { createInterface } from "node:readline";
+import { connect } from "../../../clients/js/dist/node.js";
+
+const [address, token, world, caFile] = process.argv.slice(2).map((word) => word || undefined);
+const options = { address, token, world, ca: caFile && readFileSync(caFile) };
+const client = await connect(options).catch((error) => {
+  console.log(error.message);
+  process.exit();
+});
+console.log("ok");
+
+const refusals = [];
+client.on("refusal", ({ method, code }) => refusals.push(`${method}:${code}`));
+
+async function obey(verb, method, params) {
+  if (verb === "call") await client.call(method, params);
+  if (verb === "start") client.call(method, params).catch(() => {});
+  if (verb === "send") client.send(method, params);
+  if (verb !== "view") return "ok";
+  const { tick, seq, complete } = client.bodies;
+  const bodies = complete && client.state === "open" ? [...client.bodies] : [];
+  const isAlive = Number(client.state !== "closed");
+  return [isAlive, bodies.length, bodies[0]?.id ?? 0, client.avatar ?? 0, tick, seq, ...refusals].join(" ");
+}
+
+for await (const line of createInterface({ input: process.stdin })) {
+  const [verb, method, , ...json] = line.split(" ");
+  console.log(await obey(verb, method, JSON.parse(json.join(" "))).catch((error) => error.code));
+}
+client.close();

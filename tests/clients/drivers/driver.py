@@ -1,0 +1,42 @@
+"""Lets drivers.py work the Python client."""
+import json
+import pathlib
+import select
+import sys
+
+sys.path.append(str(pathlib.Path(__file__).resolve().parents[3] / "clients/python"))
+
+
+def main(address, token, world, ca_file):
+    import tumble
+    try:
+        client = tumble.Client(address, token=token, world=world, ca_file=ca_file, timeout=10, silence_timeout=2)
+    except tumble.TumbleError as error:
+        print(error, flush=True)
+        return
+    print("ok", flush=True)
+    is_alive, refusals, verb = True, [], ""
+    while True:
+        while is_alive and verb != "sleep" and not select.select([sys.stdin], [], [], 0)[0]:
+            try:
+                client.poll(0.005)
+            except tumble.Refused as refused:
+                refusals.append(f"{refused.method}:{refused.code}")
+            except tumble.Disconnected:
+                is_alive = False
+        if not (line := sys.stdin.readline()):
+            return client.close()
+        verb, method, _, params = line.split(" ", 3)
+        mirror, answer = client.mirror, ["ok"]
+        try:
+            if verb == "view":
+                ids = list(mirror.entries) if mirror.complete else []
+                answer = [int(is_alive), len(ids), [*ids, 0][0], client.avatar or 0, mirror.tick, mirror.seq, *refusals]
+            elif verb != "sleep":
+                (client.call if verb == "call" else client.notify)(method, **json.loads(params))
+        except tumble.TumbleError as error:
+            answer = [getattr(error, "code", "connection")]
+        print(*answer, flush=True)
+
+
+main(*(word or None for word in sys.argv[1:]))
