@@ -88,7 +88,7 @@ static void warn_of_exposure(const tum_listeners *listeners) {
         tum_log(TUM_LOG_WARNING, "tokens cross the network in the clear, without --tls-cert or a proxy that adds TLS");
 }
 
-static void print_addresses(const tum_listeners *listeners) {
+void tum_listeners_announce(const tum_listeners *listeners) {
     bool has_tls = listeners->frontend_options.tls_cert;
     tum_address_text address = tum_format_address(&listeners->address);
     printf("listening on tcp://%s", address.text);
@@ -111,7 +111,6 @@ int tum_listeners_open(tum_listeners *listeners, tum_network *network) {
     if (flag) return tum_print_error(TUM_EXIT_FAILED, "%s; %s sets another address", fault.message, flag);
 
     warn_of_exposure(listeners);
-    print_addresses(listeners);
     return TUM_EXIT_DONE;
 }
 

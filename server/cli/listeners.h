@@ -43,8 +43,10 @@ void tum_add_to_allow_list(void *allowed, const char *pattern);
 
 // Checks the options and gives `host` the secret. After a mistake, it prints and ends the process.
 void tum_listeners_check(tum_listeners *listeners, tum_host_options *host);
-// Listens, and prints the addresses. Returns an exit status. Close them whatever it is.
+// Listens. Returns an exit status. Close them whatever it is.
 int tum_listeners_open(tum_listeners *listeners, tum_network *network);
+// Prints the addresses.
+void tum_listeners_announce(const tum_listeners *listeners);
 // What SIGHUP does: reads the certificate again, if there is one, and logs the outcome.
 void tum_listeners_reload(tum_listeners *listeners);
 // Stops listening, and disconnects every client.

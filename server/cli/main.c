@@ -21,7 +21,7 @@ static const struct {
     {"serve", "[SCENE]", "Serves worlds to clients", .run = tum_serve_main},
     {"run", "SCENE", "Steps a scene offline at full speed", .run = tum_run_main},
     {"measure", "MESHFILE", "Gives a model's mass properties", .run = tum_measure_main},
-    {"replay", "DIR", "Re-runs a world's stored history", .run = tum_replay_main},
+    {"replay", "DIR|URL", "Re-runs a world's stored history", .run = tum_replay_main},
     {"token", "", "Mints a token for a client", .run = tum_token_main},
     {"reference", "", "Prints the reference of every method", .run = tum_reference_main},
 };

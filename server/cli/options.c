@@ -26,6 +26,14 @@ int tum_print_error(int status, const char *format, ...) {
     return status;
 }
 
+const char *tum_hide_argument(const char *argument) {
+    static char *copy;
+    free(copy);
+    copy = tum_copy(argument, strlen(argument) + 1);
+    memset((char *)argument, '*', strlen(argument));
+    return copy;
+}
+
 tum_compute_options tum_default_compute(void) {
     uint32_t threads = u32_min(tum_usable_processors(""), tum_affordable_threads());
     return (tum_compute_options){.threads = u32_min(threads, TUM_MAX_THREADS), .simd = TUM_SIMD_AUTO};
@@ -81,7 +89,7 @@ static void print_option_help(const tum_option *option) {
     printf("\n      %s", option->about);
     if (option->number && !option->is_required) printf(" Default: %u.", *option->number);
     if (option->choice) printf(" Default: %s.", option->choices[*option->choice]);
-    if (option->text && *option->text) printf(" Default: %s.", *option->text);
+    if (option->text && *option->text && !option->is_secret) printf(" Default: %s.", *option->text);
     putchar('\n');
 }
 
@@ -151,8 +159,8 @@ static int refuse_flag(const tum_subcommand *command, const struct option *flags
     const char *name = typed + strspn(typed, "-");
     tum_suggestion suggestion = {.typed = {.data = name, .size = (uint32_t)strcspn(name, "=")}};
     for (; flags->name; flags++) tum_suggestion_consider(&suggestion, flags->name);
-    return tum_print_error(TUM_EXIT_USAGE, "%s has no option %s; the nearest is --%s. See tumble %s --help",
-                           command->name, typed, suggestion.best, command->name);
+    return tum_print_error(TUM_EXIT_USAGE, "%s has no option %.*s; the nearest is --%s. See tumble %s --help",
+                           command->name, (int)strcspn(typed, "="), typed, suggestion.best, command->name);
 }
 
 // Returns a bit for each option that was given.
@@ -188,7 +196,8 @@ static uint64_t read_flags(const tum_subcommand *command, int argc, char **argv)
         }
 
         int index = found - FIRST_OPTION;
-        set_option(&command->options[index], optarg, names[index].text);
+        const tum_option *option = &command->options[index];
+        set_option(option, option->is_secret ? tum_hide_argument(optarg) : optarg, names[index].text);
         given |= 1ull << index;
     }
 }

@@ -19,6 +19,7 @@ typedef struct {
     void (*add)(void *list, const char *value);
     void *list;
     bool is_required;
+    bool is_secret; // its text is moved out of the command line, which other users can read
 } tum_option;
 
 typedef struct {
@@ -31,6 +32,9 @@ typedef struct {
 // `argv[0]` is the command's name. Returns the operand, or NULL. After --help, --version or a mistake, it prints and
 // ends the process.
 const char *tum_parse_arguments(const tum_subcommand *command, int argc, char **argv);
+
+// Overwrites a word of the command line, and returns a copy that lasts until the next call.
+const char *tum_hide_argument(const char *argument);
 
 // Prints "tumble: ..." on standard error, and returns `status`.
 int tum_print_error(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));

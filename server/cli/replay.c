@@ -5,77 +5,32 @@
 #include <jansson.h>
 
 #include "server/cli/options.h"
+#include "server/cli/stored_history.h"
 #include "server/cli/trace.h"
 #include "server/hosting/host.h"
 #include "server/journal/records.h"
-#include "server/storage/data_dir.h"
 
 typedef struct {
     tum_compute_options compute;
-    const char *directory, *world, *trace_path;
+    const char *cluster_url, *world, *trace_path;
     uint32_t every;
     bool json;
 
     // What is found from those options.
-    tum_file_path folder;
+    tum_stored_history history;
     tum_segment_label newest;
-    tum_listing segments;
     FILE *trace;
     uint64_t first_tick;
 } replay;
 
-// ---- Finding the history
-
-static bool read_newest_label(const char *folder, tum_segment_label *label, tum_fault *fault) {
-    tum_listing segments = {0};
-    bool ok = tum_list_segments(folder, &segments, fault) &&
-              tum_segment_read_label(label, &tum_real_disk, folder, segments.items[segments.count - 1].name, fault);
-    array_free(&segments);
-    return ok;
-}
-
-// Chooses the newest world of the name that was given. With no name, it chooses "main", or else the only world.
-static int choose_world(replay *job, const tum_listing *folders) {
-    const char *wanted = job->world ? job->world : TUM_MAIN_WORLD;
-    tum_fault damage = {0};
-    char others[512] = "";
-    for (uint32_t i = folders->count; i-- > 0;) {
-        job->folder = tum_path_of("%s/%s", job->directory, folders->items[i].name);
-        if (!read_newest_label(job->folder.text, &job->newest, &damage)) continue;
-        if (!strcmp(job->newest.world.text, wanted) || (!job->world && folders->count == 1)) return TUM_EXIT_DONE;
-
-        size_t used = strlen(others);
-        tum_quoted name = tum_quote(tum_text_of(job->newest.world.text));
-        if (used + strlen(name.text) + 2 < sizeof others)
-            snprintf(others + used, sizeof others - used, "%s%s", used ? ", " : "", name.text);
-    }
-
-    if (damage.code) return tum_print_error(TUM_EXIT_FAILED, "%s", damage.message);
-    if (!folders->count)
-        return tum_print_error(TUM_EXIT_USAGE, "%s holds no worlds; want what `serve` was given as --data",
-                               job->directory);
-    return tum_print_error(TUM_EXIT_USAGE, "%s holds no world %s; choose with --world among %s", job->directory,
-                           tum_quote(tum_text_of(wanted)).text, others);
-}
-
-static int find_world(replay *job) {
-    tum_listing folders = {0};
-    int status = tum_list_numbered(job->directory, TUM_WORLD_SUFFIX, &folders)
-                     ? choose_world(job, &folders)
-                     : tum_print_error(TUM_EXIT_USAGE, "%s: %s", job->directory, strerror(errno));
-    array_free(&folders);
-    return status;
-}
-
 // Only the version that stored a history can repeat it, so the replay starts at the last change of version.
 static bool find_start(replay *job, uint32_t *first, tum_fault *fault) {
-    if (!tum_list_segments(job->folder.text, &job->segments, fault)) return false;
+    *first = job->history.count - 1;
+    if (!tum_read_history_label(&job->history, *first, &job->newest, fault)) return false;
 
-    *first = job->segments.count - 1;
     while (*first > 0) {
         tum_segment_label label;
-        const char *earlier = job->segments.items[*first - 1].name;
-        if (!tum_segment_read_label(&label, &tum_real_disk, job->folder.text, earlier, fault)) return false;
+        if (!tum_read_history_label(&job->history, *first - 1, &label, fault)) return false;
         if (strcmp(label.version.text, job->newest.version.text) != 0) {
             tum_print_error(0, "leaving out the history that version %s stored",
                             tum_quote(tum_text_of(label.version.text)).text);
@@ -107,11 +62,9 @@ static bool trace_if_due(tum_playback *playback, tum_fault *fault) {
 static bool play_all(replay *job, tum_playback *playback, tum_fault *fault) {
     uint32_t first = 0;
     bool ok = find_start(job, &first, fault);
-    for (uint32_t i = first; ok && !playback->differs && i < job->segments.count; i++) {
+    for (uint32_t i = first; ok && !playback->differs && i < job->history.count; i++) {
         tum_segment segment;
-        if (!tum_segment_read(&segment, &tum_real_disk, job->folder.text, job->segments.items[i].name, UINT64_MAX,
-                              fault))
-            return false;
+        if (!tum_read_history_segment(&job->history, i, &segment, fault)) return false;
         if (i == first) job->first_tick = segment.label.tick;
         if (segment.torn_bytes)
             tum_print_error(0, "leaving out a torn tail of %zu bytes in %s", segment.torn_bytes, segment.source);
@@ -167,7 +120,6 @@ static int play_and_report(replay *job) {
     int status = ok ? report(job, &playback) : tum_print_error(TUM_EXIT_FAILED, "%s", fault.message);
 
     tum_playback_end(&playback);
-    array_free(&job->segments);
     tum_shape_cache_destroy(config.shapes);
     tum_pool_destroy(config.pool);
     return status;
@@ -179,10 +131,22 @@ static bool is_segment_file(const char *path) {
     return dot && !strcmp(dot, TUM_SEGMENT_SUFFIX);
 }
 
+static int open_trace_and_play(replay *job) {
+    if (job->trace_path && is_segment_file(job->trace_path))
+        return tum_print_error(TUM_EXIT_USAGE, "--trace: %s is stored history", job->trace_path);
+
+    job->trace = job->trace_path ? tum_trace_open(job->trace_path) : NULL;
+    if (job->trace_path && !job->trace)
+        return tum_print_error(TUM_EXIT_FAILED, "%s: %s", job->trace_path, strerror(errno));
+    return play_and_report(job);
+}
+
 int tum_replay_main(int argc, char **argv) {
     replay job = {.compute = tum_default_compute(), .every = 1};
     const tum_option table[] = {
         {"world", "NAME", "The world; by default \"" TUM_MAIN_WORLD "\", or the only one.", .text = &job.world},
+        {"cluster", "URL", "Reads a cluster's database, as a URL in place of DIR does.", .text = &job.cluster_url,
+         .is_secret = true},
         {"trace", "FILE", "Writes every body's state as CSV.", .text = &job.trace_path},
         {"every", "N", "Traces every Nth tick, beside the first and the last.", .number = &job.every, .min = 1,
          .max = UINT32_MAX},
@@ -191,20 +155,20 @@ int tum_replay_main(int argc, char **argv) {
     };
     const tum_subcommand command = {
         .name = "replay",
-        .operand_name = "DIR",
-        .about = "Re-runs the history of a world in the data directory DIR, and verifies its hashes.",
+        .operand_name = "[DIR|URL]",
+        .about = "Re-runs the history of a world in a data directory or a cluster, and verifies its hashes.",
         .options = table,
         .option_count = TUM_COUNT_OF(table),
     };
-    job.directory = tum_parse_arguments(&command, argc, argv);
+    const char *place = tum_parse_arguments(&command, argc, argv);
+    if (!place == !job.cluster_url)
+        return tum_print_error(TUM_EXIT_USAGE,
+                               "replay needs a DIR or a cluster's URL, and only one. See tumble replay --help");
+    if (place && tum_is_database_url(place)) job.cluster_url = tum_hide_argument(place);
 
-    int status = find_world(&job);
-    if (status != TUM_EXIT_DONE) return status;
-    if (job.trace_path && is_segment_file(job.trace_path))
-        return tum_print_error(TUM_EXIT_USAGE, "--trace: %s is stored history", job.trace_path);
-
-    job.trace = job.trace_path ? tum_trace_open(job.trace_path) : NULL;
-    if (job.trace_path && !job.trace)
-        return tum_print_error(TUM_EXIT_FAILED, "%s: %s", job.trace_path, strerror(errno));
-    return play_and_report(&job);
+    int status = job.cluster_url ? tum_open_history_in_cluster(&job.history, job.cluster_url, job.world)
+                                 : tum_open_history_in_directory(&job.history, place, job.world);
+    if (status == TUM_EXIT_DONE) status = open_trace_and_play(&job);
+    tum_close_history(&job.history);
+    return status;
 }

@@ -1,5 +1,6 @@
-// The worlds that `serve` starts with: those in its data directory, and its scene.
+// The worlds that `serve` starts with: those in its data directory or its cluster, and its scene.
 #pragma once
+#include "server/cli/node_options.h"
 #include "server/hosting/host.h"
 #include "server/storage/data_dir.h"
 
@@ -14,10 +15,18 @@
      .number = &(data)->recovery_seconds, .min = 1, .max = 86400}
 // clang-format on
 
-// Makes the host and starts its worlds. `scene` and the data directory may be NULL. Call it before starting any
-// thread. Returns NULL after saying why, with the exit status in `status`.
-tum_host *tum_start_worlds(const tum_host_options *options, const tum_data_dir_options *data, const char *scene,
-                           int *status);
+typedef struct {
+    tum_data_dir_options data; // a node takes its limits on history from here too
+    tum_cluster_flags cluster;
+    const char *scene;      // or NULL
+    tum_instance *new_main; // for a cluster that has none, until the node has joined
+} tum_world_sources;
+
+// Makes the host and starts its worlds, unless it is a node. Call it before starting any thread. Returns NULL after
+// saying why, with the exit status in `status`.
+tum_host *tum_start_worlds(const tum_host_options *options, tum_world_sources *sources, int *status);
+// For a node, once it listens. Returns an exit status.
+int tum_join_cluster(tum_host *host, tum_world_sources *sources, const tum_node_address *self);
 // Returns once stored worlds have their last checkpoints.
 void tum_checkpoint_worlds(tum_host *host);
 // Destroys the host, and closes its storage.

@@ -34,6 +34,9 @@ typedef enum {
     TUM_HOSTED_SUBSCRIBE,
     TUM_HOSTED_UNSUBSCRIBE,
     TUM_HOSTED_ACK,
+    TUM_HOSTED_MOVE,
+    TUM_HOSTED_LIST_NODES,
+    TUM_HOSTED_DRAIN,
     TUM_HOSTED_METHODS
 } tum_hosted;
 
@@ -120,6 +123,8 @@ typedef struct tum_journal {
 const tum_method *tum_find_method(tum_text name, tum_role role, tum_fault *fault);
 // Whether the sender's role and token allow this call at all. Ownership and visibility are in access.h.
 bool tum_authorise(const tum_call *call);
+// Whether it can be carried out only where its world is.
+bool tum_needs_world(const tum_call *call);
 // Authorises, reads the params and runs the handler. A refused call has changed nothing.
 bool tum_execute(tum_call *call);
 // Gives a call to the journal. tum_execute does so for all but world.step, whose ticks come later.

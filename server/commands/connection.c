@@ -10,6 +10,12 @@ static const tum_field limit_fields[] = {
     FIELD("max_message_depth", INTEGER, "Of nesting in a message.", REQUIRED), TUM_LIMITS(LIMIT_FIELD)};
 static const tum_schema limits_schema = {.name = "Limits", TUM_FIELDS(limit_fields)};
 
+#define ADDRESS_FIELDS                                                                                                 \
+    FIELD("address", TEXT, "The HOST:PORT at which clients reach the node.", REQUIRED),                                \
+        FIELD("http", TEXT, "The URL of its viewer and WebSocket, if it has them.")
+static const tum_field address_fields[] = {ADDRESS_FIELDS};
+static const tum_schema address_schema = {.name = "NodeAddress", TUM_FIELDS(address_fields)};
+
 const tum_method tum_hello_method = {
     .name = "hello",
     .about = "Agrees on the protocol and presents a token. A guest need not send it.",
@@ -28,7 +34,9 @@ const tum_method tum_hello_method = {
                      FIELD("player", TEXT, "The token's subject, or a name made up for a guest.", REQUIRED),
                      FIELD("client", INTEGER, "The connection's number, as events give it.", REQUIRED),
                      FIELD("heartbeat", BOOL, "True if `ping` accepts `heartbeat`. Absent before version 0.2.0."),
-                     FIELD("limits", MAP, "The server's.", .schema = &limits_schema, REQUIRED)),
+                     FIELD("limits", MAP, "The server's.", .schema = &limits_schema, REQUIRED),
+                     FIELD("nodes", LIST, "Only in a cluster: up to 16 live nodes, to try if this one is lost.",
+                           OF(MAP, .schema = &address_schema))),
     .hosted = TUM_HOSTED_HELLO,
 };
 
@@ -163,13 +171,21 @@ const tum_method tum_notifications[] = {
      .about =
          "A notification was refused; or, just before a close, a message was malformed or the client was too slow.",
      .params = SCHEMA(FAULT_FIELDS, FIELD("method", TEXT, "Of the refused notification."),
-                      FIELD("seq", INTEGER, "Of the refused notification."))},
+                      FIELD("seq", INTEGER, "Of the refused notification."),
+                      FIELD("world", TEXT, "For `moved`: the world's name."),
+                      FIELD("address", TEXT, "For `moved`: where it is."),
+                      FIELD("http", TEXT, "For `moved`: the URL of that node, if it has one."))},
     {.name = "left",
      .about = "The client's world was destroyed. It stays connected.",
      .params = SCHEMA(FIELD("world", TEXT, "Its name.", REQUIRED))},
+    {.name = "moved",
+     .about = "The client's world now runs on another node. The connection is closed a second later.",
+     .params = SCHEMA(FIELD("world", TEXT, "Its name.", REQUIRED), ADDRESS_FIELDS)},
     {.name = "heartbeat",
      .about = "The server is still busy with the client's commands. Only for a client that has asked, with `ping`.",
      .params = SCHEMA(FIELD("bytes", INTEGER, "The size of the large messages that follow at once, or 0.", REQUIRED))},
-    {.name = "closing", .about = "The server is shutting down.", .params = SCHEMA(FAULT_FIELDS)},
+    {.name = "closing",
+     .about = "The server is shutting down; or, in a cluster, can't tell whether a change was stored.",
+     .params = SCHEMA(FAULT_FIELDS)},
     {0},
 };

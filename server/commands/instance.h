@@ -16,6 +16,7 @@ typedef struct {
     tum_shape_cache *shapes;
     tum_memory_budget *memory; // or NULL
     bool is_stored;            // so each instance needs memory for its checkpoints
+    bool is_clustered;         // so a world may be on another node
 } tum_instance_config;
 
 typedef struct tum_avatar_template tum_avatar_template;

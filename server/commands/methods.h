@@ -5,7 +5,7 @@
 // clang-format off
 #define TUM_METHODS(X) \
     X(hello) X(ping) X(batch) \
-    X(world_create) X(world_reset) X(world_join) X(world_list) X(world_destroy) \
+    X(world_create) X(world_reset) X(world_join) X(world_list) X(world_destroy) X(world_move) \
     X(world_set) X(world_info) X(world_step) X(world_save) X(world_explode) \
     X(shape_define) X(shape_get) X(shape_remove) \
     X(body_create) X(body_remove) X(body_set) X(body_get) X(body_info) \
@@ -13,6 +13,7 @@
     X(joint_create) X(joint_remove) X(joint_set) X(joint_info) \
     X(query_ray) X(query_sweep) X(query_overlap) \
     X(subscribe) X(unsubscribe) X(ack) \
+    X(node_list) X(node_drain) \
     X(avatar_spawn) X(avatar_remove) X(sender_drop)
 // clang-format on
 
@@ -26,6 +27,8 @@ enum { TUM_PING_HEARTBEAT };
 enum { TUM_BATCH_CALLS };
 enum { TUM_WORLD_NAME, TUM_JOIN_AVATAR };
 enum { TUM_STEP_TICKS };
+enum { TUM_MOVE_NODE = TUM_WORLD_NAME + 1 };
+enum { TUM_DRAIN_NODE, TUM_DRAIN_UNDO };
 
 // What the server sends unasked, for the reference: `params` describes each. Ends with a row that has no name.
 extern const tum_method tum_notifications[];

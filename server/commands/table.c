@@ -54,7 +54,8 @@ bool tum_authorise(const tum_call *call) {
         return tum_refuse(call->fault, TUM_CODE_FORBIDDEN,
                           "world: only an admin may act on a world without joining it");
 
-    bool names_world = method->scope == TUM_IN_NAMED_WORLD || method->hosted == TUM_HOSTED_CREATE;
+    bool names_world =
+        method->scope == TUM_IN_NAMED_WORLD || method->hosted == TUM_HOSTED_CREATE || method->hosted == TUM_HOSTED_MOVE;
     return may_name_world(call, "world") && (!names_world || may_name_world(call, "name"));
 }
 
@@ -66,14 +67,21 @@ static bool refuse_missing_world(const tum_call *call, const tum_value *values) 
                       tum_quote(name->text).text);
 }
 
+bool tum_needs_world(const tum_call *call) {
+    const tum_method *method = call->method;
+    if (method->hosted == TUM_HOSTED_DESTROY) return !call->config->is_clustered;
+    if (method->hosted != TUM_HOSTED_PING) return method->scope != TUM_IN_NO_WORLD;
+    const msgpack_object *world = tum_map_find(call->params, "world");
+    return world && world->type != MSGPACK_OBJECT_NIL;
+}
+
 bool tum_execute(tum_call *call) {
     const tum_method *method = call->method;
     tum_schema schema = {TUM_FIELDS(common_fields), .more = method->params};
     tum_value values[TUM_MAX_FIELDS];
     if (!tum_authorise(call) || !tum_read_map(&schema, call->params, NULL, values, call->fault)) return false;
 
-    bool needs_world = method->scope != TUM_IN_NO_WORLD || (method->hosted == TUM_HOSTED_PING && values[WORLD].object);
-    if (needs_world && !call->instance) return refuse_missing_world(call, values);
+    if (!call->instance && tum_needs_world(call)) return refuse_missing_world(call, values);
     assert(call->instance || !method->changes);
     if (method->changes && call->instance->journal && !call->instance->journal->admit(call->instance->journal, call))
         return false;

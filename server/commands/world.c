@@ -59,8 +59,10 @@ const tum_method tum_world_join_method = {
     .hosted = TUM_HOSTED_JOIN,
 };
 
-static const tum_field summary_fields[] = {NAME_FIELD, TICK_FIELD, FIELD("bodies", INTEGER, "How many.", REQUIRED),
-                                           FIELD("clients", INTEGER, "Connections in it.", REQUIRED)};
+static const tum_field summary_fields[] = {
+    NAME_FIELD, TICK_FIELD, FIELD("bodies", INTEGER, "How many.", REQUIRED),
+    FIELD("clients", INTEGER, "Connections in it.", REQUIRED),
+    FIELD("node", TEXT, "In a cluster: the address of its node, or nil while it has none.")};
 static const tum_schema summary_schema = {.name = "WorldSummary", TUM_FIELDS(summary_fields)};
 
 const tum_method tum_world_list_method = {

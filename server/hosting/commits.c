@@ -24,11 +24,11 @@ uint64_t tum_commit_begin(tum_commits *commits) {
     return commit;
 }
 
-void tum_commit_end(tum_commits *commits, uint64_t commit, bool is_durable) {
+void tum_commit_end(tum_commits *commits, uint64_t commit, tum_commit_state state) {
     pthread_mutex_lock(&commits->lock);
     assert(tum_table_find(&commits->states, commit) == TUM_COMMIT_PENDING);
     tum_table_remove(&commits->states, commit, TUM_COMMIT_PENDING);
-    if (!is_durable) tum_table_add(&commits->states, commit, TUM_COMMIT_FAILED);
+    if (state != TUM_COMMIT_DURABLE) tum_table_add(&commits->states, commit, state);
 
     // The list is taken whole, since a session that must go on waiting adds itself again.
     tum_session **waiters = commits->waiters.items;
@@ -46,6 +46,7 @@ void tum_commit_end(tum_commits *commits, uint64_t commit, bool is_durable) {
 tum_commit_state tum_commit_state_of(tum_commits *commits, uint64_t commit) {
     if (commit == TUM_NO_COMMIT) return TUM_COMMIT_DURABLE;
     if (commit == TUM_FAILED_COMMIT) return TUM_COMMIT_FAILED;
+    if (commit == TUM_DOUBTFUL_COMMIT) return TUM_COMMIT_IN_DOUBT;
 
     pthread_mutex_lock(&commits->lock);
     assert(commit <= commits->last_number);

@@ -8,7 +8,7 @@
 
 typedef struct tum_session tum_session;
 
-typedef enum { TUM_COMMIT_PENDING, TUM_COMMIT_DURABLE, TUM_COMMIT_FAILED } tum_commit_state;
+typedef enum { TUM_COMMIT_PENDING, TUM_COMMIT_DURABLE, TUM_COMMIT_FAILED, TUM_COMMIT_IN_DOUBT } tum_commit_state;
 
 typedef struct {
     pthread_mutex_t lock;
@@ -22,7 +22,7 @@ void tum_commits_free(tum_commits *commits);
 
 uint64_t tum_commit_begin(tum_commits *commits);
 // Has each waiting session send the replies that it now can. Wake the network loop afterwards.
-void tum_commit_end(tum_commits *commits, uint64_t commit, bool is_durable);
+void tum_commit_end(tum_commits *commits, uint64_t commit, tum_commit_state state);
 tum_commit_state tum_commit_state_of(tum_commits *commits, uint64_t commit);
 
 // The next commit to end, whichever it is, calls tum_session_on_commit once. Takes over a reference.

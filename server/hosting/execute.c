@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "server/commands/methods.h"
+#include "server/hosting/cluster_calls.h"
 
 // What a change of world or of token costs of the rate limit, since every admin is told of it.
 #define MOVE_COST_NS (4 * TUM_MILLISECOND)
@@ -29,7 +30,8 @@ static uint64_t seq_of(const msgpack_object *params) {
     return (uint64_t)seq.integer;
 }
 
-void tum_put_error_notice(tum_writer *writer, const tum_fault *fault, tum_text method, const msgpack_object *params) {
+tum_open_map tum_put_error_notice(tum_writer *writer, const tum_fault *fault, tum_text method,
+                                  const msgpack_object *params) {
     tum_put_notification(writer, "error");
     tum_open_map notice = tum_put_fault(writer, fault);
     method.size = (uint32_t)tum_utf8_prefix(method.data, u32_min(method.size, TUM_MAX_NAME_BYTES));
@@ -38,6 +40,7 @@ void tum_put_error_notice(tum_writer *writer, const tum_fault *fault, tum_text m
         tum_put_uint(tum_key(notice, "seq"), seq_of(params));
     else
         tum_put_nil(tum_key(notice, "seq"));
+    return notice;
 }
 
 void tum_report_seq(tum_room *room, tum_session *session, uint64_t seq, uint64_t at_tick, bool has_acted) {
@@ -75,7 +78,7 @@ static void put_refusal(tum_session *session, size_t error_offset) {
     tum_rpc *rpc = &session->rpc;
     assert(error_offset <= rpc->reply.size);
     rpc->reply.size = error_offset;
-    tum_put_fault(&rpc->reply, &rpc->fault);
+    tum_put_where_moved(tum_put_fault(&rpc->reply, &rpc->fault), rpc);
     tum_put_nil(&rpc->reply);
     tum_count_refusal(&session->host->counters, &rpc->fault);
 }
@@ -121,6 +124,11 @@ static bool may_take_tick(tum_room *room, tum_session *session, uint64_t now_ns)
     bool has_hung_up = atomic_load(&session->input_has_ended) || atomic_load(&session->discards_output);
     if (has_hung_up && !step->deadline_ns) step->deadline_ns = now_ns + STEP_GRACE_NS;
 
+    // Some of its ticks may stay, so this is no `unavailable`, after which a client could send it again.
+    bool is_interrupted = step->reloads != room->reloads || tum_room_availability(room) != TUM_WORLD_SERVING;
+    if (is_interrupted && tum_host_cluster(room->host))
+        return tum_refuse(fault, TUM_CODE_LIMIT, "stopped at tick %" PRIu64 ", since the world is leaving this node",
+                          tick);
     if (step->reloads != room->reloads)
         return tum_refuse(fault, TUM_CODE_UNAVAILABLE, "the disk failed, and the world went back to tick %" PRIu64,
                           tick);
@@ -137,6 +145,7 @@ static bool may_take_tick(tum_room *room, tum_session *session, uint64_t now_ns)
 
 static bool take_tick(tum_room *room, tum_session *session, uint64_t now_ns) {
     tum_rpc *rpc = &session->rpc;
+    if (room->new_node) return tum_refuse(&rpc->fault, TUM_CODE_LIMIT, "the world left this node during the step");
     if (!room->instance) return tum_refuse(&rpc->fault, TUM_CODE_NOT_FOUND, "the world was destroyed during the step");
     if (!rpc->step.ticks_left) return true;
     if (!may_take_tick(room, session, now_ns)) return false;

@@ -7,7 +7,8 @@
 bool tum_rpc_execute(tum_room *room, tum_session *session, uint64_t now_ns, uint64_t until_ns);
 
 // The `error` notification that reports a refused notification.
-void tum_put_error_notice(tum_writer *writer, const tum_fault *fault, tum_text method, const msgpack_object *params);
+tum_open_map tum_put_error_notice(tum_writer *writer, const tum_fault *fault, tum_text method,
+                                  const msgpack_object *params);
 
 // Has the client's snapshots report a command's `seq`; see tum_note_command for the rest. If the command ran in
 // another room, the number is kept until the session is next in its own.

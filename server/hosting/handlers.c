@@ -6,6 +6,7 @@
 #include "server/commands/methods.h"
 #include "server/commands/scene.h"
 #include "server/commands/settings.h"
+#include "server/hosting/cluster_calls.h"
 #include "server/hosting/execute.h"
 #include "server/hosting/room_clients.h"
 #include "server/system/log.h"
@@ -77,6 +78,8 @@ static bool hello(tum_call *call) {
     tum_put_uint(tum_key(call->result, "client"), sender.id);
     tum_put_bool(tum_key(call->result, "heartbeat"), true);
     put_limits(tum_key(call->result, "limits"), &session->host->options.limits, sender.role);
+    tum_cluster *cluster = tum_host_cluster(session->host);
+    if (cluster) tum_put_live_nodes(tum_key(call->result, "nodes"), cluster);
     return true;
 }
 
@@ -137,6 +140,8 @@ static bool begin_step(tum_call *call) {
 static bool create_world(tum_call *call) {
     tum_session *session = call->session;
     tum_host *host = session->host;
+    if (tum_host_cluster(host)) return tum_create_in_cluster(call);
+
     tum_text name = call->values[TUM_WORLD_NAME].text;
     tum_instance *instance = tum_take_instance(call);
     if (!instance) return false;
@@ -180,8 +185,41 @@ static bool join_world(tum_call *call) {
     return true;
 }
 
+static tum_open_map put_world_summary(tum_writer *writer, const char *name, uint64_t tick, uint32_t bodies,
+                                      uint32_t clients) {
+    tum_open_map map = tum_begin_map(writer);
+    tum_put_string(tum_key(map, "name"), name);
+    tum_put_uint(tum_key(map, "tick"), tick);
+    tum_put_uint(tum_key(map, "bodies"), bodies);
+    tum_put_uint(tum_key(map, "clients"), clients);
+    return map;
+}
+
+// The list was fetched before the call began.
+static bool list_worlds_of_cluster(tum_call *call) {
+    const tum_cluster_request *request = &call->session->rpc.cluster_call->request;
+    assert(request->action == TUM_CLUSTER_LIST_WORLDS);
+    if (request->outcome != TUM_CLUSTER_DONE) {
+        *call->fault = request->fault;
+        return false;
+    }
+
+    tum_put_array(tum_key(call->result, "worlds"), request->worlds.count);
+    for (uint32_t i = 0; i < request->worlds.count; i++) {
+        const tum_world_summary *world = &request->worlds.items[i];
+        tum_open_map map = put_world_summary(call->reply, world->name.text, world->tick, world->bodies, world->clients);
+        if (*world->node)
+            tum_put_string(tum_key(map, "node"), world->node);
+        else
+            tum_put_nil(tum_key(map, "node"));
+    }
+    return true;
+}
+
 static bool list_worlds(tum_call *call) {
     tum_host *host = call->session->host;
+    if (tum_host_cluster(host)) return list_worlds_of_cluster(call);
+
     const char *token_world = call->sender->world.text;
     size_t list_offset = tum_begin_array(tum_key(call->result, "worlds"));
     uint32_t count = 0;
@@ -191,11 +229,9 @@ static bool list_worlds(tum_call *call) {
         const tum_room *room = host->rooms.items[i];
         if (*token_world && strcmp(token_world, room->name.text) != 0) continue;
 
-        tum_open_map map = tum_begin_map(call->reply);
-        tum_put_string(tum_key(map, "name"), room->name.text);
-        tum_put_uint(tum_key(map, "tick"), atomic_load(&room->gauges.tick));
-        tum_put_uint(tum_key(map, "bodies"), atomic_load(&room->gauges.bodies));
-        tum_put_uint(tum_key(map, "clients"), atomic_load(&room->gauges.clients));
+        const tum_room_gauges *gauges = &room->gauges;
+        put_world_summary(call->reply, room->name.text, atomic_load(&gauges->tick), atomic_load(&gauges->bodies),
+                          atomic_load(&gauges->clients));
         count++;
     }
     pthread_mutex_unlock(&host->rooms_lock);
@@ -205,6 +241,8 @@ static bool list_worlds(tum_call *call) {
 }
 
 static bool destroy_world(tum_call *call) {
+    if (tum_host_cluster(call->session->host)) return tum_destroy_in_cluster(call);
+
     tum_room *room = call->session->rpc.target;
     tum_world_journal *journal = tum_room_journal(room);
     call->commit = journal ? journal->delete_world(journal) : TUM_NO_COMMIT;
@@ -250,10 +288,18 @@ static bool acknowledge(tum_call *call) {
 }
 
 tum_handler *const tum_hosted_handlers[TUM_HOSTED_METHODS] = {
-    [TUM_HOSTED_HELLO] = hello,         [TUM_HOSTED_PING] = ping,
-    [TUM_HOSTED_BATCH] = begin_batch,   [TUM_HOSTED_STEP] = begin_step,
-    [TUM_HOSTED_CREATE] = create_world, [TUM_HOSTED_JOIN] = join_world,
-    [TUM_HOSTED_LIST] = list_worlds,    [TUM_HOSTED_DESTROY] = destroy_world,
-    [TUM_HOSTED_SUBSCRIBE] = subscribe, [TUM_HOSTED_UNSUBSCRIBE] = unsubscribe,
+    [TUM_HOSTED_HELLO] = hello,
+    [TUM_HOSTED_PING] = ping,
+    [TUM_HOSTED_BATCH] = begin_batch,
+    [TUM_HOSTED_STEP] = begin_step,
+    [TUM_HOSTED_CREATE] = create_world,
+    [TUM_HOSTED_JOIN] = join_world,
+    [TUM_HOSTED_LIST] = list_worlds,
+    [TUM_HOSTED_DESTROY] = destroy_world,
+    [TUM_HOSTED_SUBSCRIBE] = subscribe,
+    [TUM_HOSTED_UNSUBSCRIBE] = unsubscribe,
     [TUM_HOSTED_ACK] = acknowledge,
+    [TUM_HOSTED_MOVE] = tum_move_world,
+    [TUM_HOSTED_LIST_NODES] = tum_list_nodes,
+    [TUM_HOSTED_DRAIN] = tum_drain_node,
 };

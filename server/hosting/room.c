@@ -106,6 +106,11 @@ tum_world_journal *tum_room_journal(const tum_room *room) {
     return room->host->storage && room->instance ? (tum_world_journal *)room->instance->journal : NULL;
 }
 
+tum_world_availability tum_room_availability(const tum_room *room) {
+    tum_world_journal *journal = tum_room_journal(room);
+    return journal && journal->availability ? journal->availability(journal) : TUM_WORLD_SERVING;
+}
+
 bool tum_room_may_step(tum_room *room, uint64_t more_bytes, tum_fault *fault) {
     tum_fault cause;
     bool is_held = !tum_reserve_step(room->instance, more_bytes, &cause);
@@ -156,6 +161,7 @@ tum_room *tum_room_create(tum_host *host, const char *name, tum_instance *instan
     atomic_init(&room->references, 1);
     room->next_publish_ns = TUM_NEVER;
     room->next_avatar_expiry_ns = TUM_NEVER;
+    room->linger_until_ns = TUM_NEVER;
     room->scheduler = tum_scheduler_create(room);
     if (!instance) return room;
 
@@ -188,6 +194,11 @@ void tum_room_close(tum_room *room) {
     tum_scheduler_stop_ticks(room->scheduler);
 }
 
+void tum_room_close_moved(tum_room *room, const tum_node_address *node) {
+    room->new_node = tum_copy(node, sizeof *node);
+    tum_room_close(room);
+}
+
 tum_room *tum_room_retain(tum_room *room) {
     atomic_fetch_add_explicit(&room->references, 1, memory_order_relaxed);
     return room;
@@ -204,5 +215,6 @@ void tum_room_release(tum_room *room) {
     tum_scheduler_destroy(room->scheduler);
     array_free(&room->clients);
     array_free(&room->snapshot_sessions);
+    free(room->new_node);
     free(room);
 }

@@ -6,12 +6,14 @@
 #pragma once
 #include "server/hosting/scheduler.h"
 #include "server/hosting/session.h"
+#include "server/journal/cluster.h"
 
 // What any thread may read.
 typedef struct {
     _Atomic uint64_t tick;
     _Atomic uint64_t overruns;     // ticks that were skipped for want of time
     _Atomic uint64_t next_tick_ns; // TUM_NEVER if it is paused
+    _Atomic double load;           // the time of a tick over its period, averaged over about 2 s
     atomic_uint bodies, clients;
     atomic_bool is_closed;
     atomic_bool is_held; // see tum_room_may_step
@@ -34,6 +36,10 @@ struct tum_room {
     TUM_ARRAY(tum_session *) clients;
     uint64_t next_avatar_expiry_ns;
 
+    // Once the world has moved, `clients` are those that linger, so that what they have already sent gets an answer.
+    tum_node_address *new_node; // or NULL
+    uint64_t linger_until_ns;   // TUM_NEVER unless some do
+
     tum_replicator *replicator;
     TUM_ARRAY(tum_session *) snapshot_sessions; // those whose snapshots are written but not sent
     uint64_t next_publish_ns;                   // when the replicator has more to send, tick or no tick
@@ -50,6 +56,8 @@ void tum_room_release(tum_room *room);
 // NULL if the room has no instance, or the server stores nothing.
 tum_world_journal *tum_room_journal(const tum_room *room);
 
+tum_world_availability tum_room_availability(const tum_room *room);
+
 // Call before each step. If there is no memory for it, and for `more_bytes` that the caller may allocate, this refuses
 // and the world is *held*: it stands still, serves commands, and goes on from the same state when there is memory
 // again. To its history, that is no different from a slow tick.
@@ -65,3 +73,5 @@ void tum_room_send_snapshots(tum_room *room);
 void tum_room_apply_changes(tum_room *room);
 // Destroys the world, and tells its clients.
 void tum_room_close(tum_room *room);
+// The same for a world that now runs on another node.
+void tum_room_close_moved(tum_room *room, const tum_node_address *node);

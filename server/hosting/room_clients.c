@@ -4,6 +4,10 @@
 
 #include "server/commands/avatar.h"
 #include "server/commands/methods.h"
+#include "server/hosting/cluster_calls.h"
+
+// For how long a client whose world has moved stays connected.
+#define LINGER_NS TUM_SECOND
 
 // ---- The server's own commands
 
@@ -93,24 +97,41 @@ static void announce(tum_room *room, const tum_sender *sender, bool has_joined) 
 
 static void send_eviction_notice(const tum_room *room, tum_session *session) {
     tum_writer notice = {0};
-    tum_put_notification(&notice, "left");
-    tum_put_string(tum_key(tum_begin_map(&notice), "world"), room->name.text);
+    tum_put_notification(&notice, room->new_node ? "moved" : "left");
+    tum_open_map params = tum_begin_map(&notice);
+    tum_put_string(tum_key(params, "world"), room->name.text);
+    if (room->new_node) tum_put_node_address(params, room->new_node);
     tum_session_reply(session, &notice, TUM_NO_COMMIT);
     tum_writer_free(&notice);
 }
 
+static void begin_lingering(tum_room *room, tum_session *session) {
+    send_eviction_notice(room, session);
+    atomic_fetch_add(&room->host->lingering_sessions, 1);
+    room->linger_until_ns = tum_now_ns() + LINGER_NS;
+}
+
+void tum_room_end_lingering(tum_room *room) {
+    for (uint32_t i = 0; i < room->clients.count; i++) tum_session_end(room->clients.items[i], NULL);
+    room->linger_until_ns = TUM_NEVER;
+}
+
 void tum_room_join(tum_room *room, tum_session *session) {
     assert(!session->is_in_world && session->room == room->host->lobby);
-    if (!room->instance) {
+    if (!room->instance && !room->new_node) {
         send_eviction_notice(room, session);
         return;
     }
 
     tum_session_set_room(session, tum_room_retain(room));
-    session->is_in_world = true;
     session->client_index = room->clients.count;
     array_push(&room->clients, session);
+    if (room->new_node) {
+        begin_lingering(room, session);
+        return;
+    }
 
+    session->is_in_world = true;
     const tum_sender *sender = &session->sender;
     session->subscriber.player = sender->player.text;
     session->subscriber.admin = sender->role == TUM_ROLE_ADMIN;
@@ -121,10 +142,15 @@ void tum_room_join(tum_room *room, tum_session *session) {
     announce(room, sender, true);
 }
 
-static void remove_client(tum_room *room, tum_session *session) {
-    assert(session->is_in_world && room->clients.items[session->client_index] == session);
+static void take_out_of_world(tum_room *room, tum_session *session) {
+    assert(session->is_in_world);
     tum_subscriber_leave(room->replicator, &session->subscriber);
     session->is_in_world = false;
+}
+
+static void remove_client(tum_room *room, tum_session *session) {
+    assert(room->clients.items[session->client_index] == session);
+    if (session->is_in_world) take_out_of_world(room, session);
 
     tum_session *last = room->clients.items[--room->clients.count];
     last->client_index = session->client_index;
@@ -139,11 +165,23 @@ void tum_room_leave(tum_room *room, tum_session *session) {
         tum_avatar *avatar = tum_find_avatar(room->instance, session->sender.player.text);
         if (avatar) schedule_expiry_if_absent(room, avatar);
         announce(room, &session->sender, false);
+    } else if (room->new_node) {
+        remove_client(room, session);
+        atomic_fetch_sub(&room->host->lingering_sessions, 1);
+        if (!room->clients.count) room->linger_until_ns = TUM_NEVER;
     }
     tum_session_set_room(session, tum_room_retain(room->host->lobby));
 }
 
 void tum_room_evict_clients(tum_room *room) {
+    if (room->new_node) {
+        for (uint32_t i = 0; i < room->clients.count; i++) {
+            take_out_of_world(room, room->clients.items[i]);
+            begin_lingering(room, room->clients.items[i]);
+        }
+        return;
+    }
+
     while (room->clients.count) {
         tum_session *session = room->clients.items[0];
         remove_client(room, session);

@@ -8,8 +8,10 @@ void tum_room_join(tum_room *room, tum_session *session);
 void tum_room_leave(tum_room *room, tum_session *session);
 // Ends the session's lasting forces and moves in this room.
 void tum_room_end_forces(tum_room *room, const tum_session *session);
-// When the world is destroyed. Each session keeps the empty room as its own, until it joins another.
+// When the world is destroyed or has moved. Each session keeps the empty room as its own, until it joins another.
 void tum_room_evict_clients(tum_room *room);
+// At `linger_until_ns`: closes the clients of a world that has moved, once their commands are answered.
+void tum_room_end_lingering(tum_room *room);
 
 // Makes the player's avatar unless it has one. `commit` gets what a response must wait for.
 bool tum_room_spawn_avatar(tum_room *room, const char *player, uint64_t *commit, tum_fault *fault);

@@ -4,6 +4,7 @@
 #include <assert.h>
 
 #include "server/commands/methods.h"
+#include "server/hosting/cluster_calls.h"
 #include "server/hosting/execute.h"
 #include "server/hosting/handlers.h"
 #include "server/hosting/room_clients.h"
@@ -188,19 +189,77 @@ static tum_room *find_target(tum_session *session, const msgpack_object *name) {
     return tum_room_retain(session->room);
 }
 
-// A client that finds no world is told if storage has one of that name that is not running.
-static bool check_stored_name(tum_session *session, const msgpack_object *name) {
-    tum_rpc *rpc = &session->rpc;
-    tum_text wanted;
+// The name of the world that the call is for, if that isn't running here. Otherwise, or if no world could have that
+// name, its size is 0.
+static tum_text missing_world(const tum_session *session, const msgpack_object *name) {
+    const tum_rpc *rpc = &session->rpc;
     if (name) {
-        if (rpc->target || name->type != MSGPACK_OBJECT_STR || name->via.str.size > TUM_MAX_NAME_BYTES) return true;
-        wanted = tum_text_in(name);
-    } else {
-        bool has_world = rpc->target && rpc->target != session->host->lobby;
-        if (has_world || rpc->call.method->scope == TUM_IN_NO_WORLD) return true;
-        wanted = tum_text_of(*session->sender.world.text ? session->sender.world.text : TUM_MAIN_WORLD);
+        if (rpc->target || name->type != MSGPACK_OBJECT_STR) return (tum_text){0};
+        tum_text text = tum_text_in(name);
+        bool is_valid = text.size <= TUM_MAX_NAME_BYTES && tum_utf8_prefix(text.data, text.size) == text.size &&
+                        !memchr(text.data, 0, text.size);
+        return is_valid ? text : (tum_text){0};
     }
-    return tum_host_check_stored_name(session->host, TUM_NAME(wanted), TUM_CODE_NOT_FOUND, &rpc->fault);
+
+    bool has_world = rpc->target && rpc->target != session->host->lobby;
+    if (has_world || rpc->call.method->scope == TUM_IN_NO_WORLD) return (tum_text){0};
+    return tum_text_of(*session->sender.world.text ? session->sender.world.text : TUM_MAIN_WORLD);
+}
+
+static tum_turn_outcome route_again(tum_session *session) {
+    tum_rpc *rpc = &session->rpc;
+    tum_room_release(rpc->target);
+    rpc->target = NULL;
+    rpc->reply.size = 0;
+    rpc->state = TUM_RPC_UNPACKED;
+    return CONTINUE;
+}
+
+static tum_turn_outcome ask_cluster(tum_session *session, tum_cluster_action action, tum_text world,
+                                    tum_rpc_state then) {
+    tum_begin_cluster_call(session, action, world);
+    tum_submit_cluster_call(session, then);
+    return TUM_TURN_RELEASED;
+}
+
+static tum_turn_outcome route_in_cluster(tum_session *session, const msgpack_object *name) {
+    tum_rpc *rpc = &session->rpc;
+    if (rpc->call.method == &tum_world_destroy_method) {
+        tum_room_release(rpc->target);
+        rpc->target = NULL;
+    }
+    tum_text missing = tum_needs_world(&rpc->call) ? missing_world(session, name) : (tum_text){0};
+    if (!missing.size) {
+        if (!tum_lists_worlds(&rpc->call)) return CONTINUE;
+        return ask_cluster(session, TUM_CLUSTER_LIST_WORLDS, tum_text_of(session->sender.world.text), TUM_RPC_ROUTED);
+    }
+
+    // The world that it would have started in has come to this node since it connected.
+    rpc->move.destination = name ? NULL : tum_host_find_room(session->host, missing);
+    if (rpc->move.destination) {
+        rpc->move.resumes_call = true;
+        rpc->state = TUM_RPC_MOVING;
+        return CONTINUE;
+    }
+
+    if (!rpc->was_located) return ask_cluster(session, TUM_CLUSTER_FIND_WORLD, missing, TUM_RPC_LOCATED);
+    tum_refuse(&rpc->fault, TUM_CODE_UNAVAILABLE, "the world %s is between nodes", tum_quote(missing).text);
+    rpc->is_refused = true;
+    return CONTINUE;
+}
+
+static tum_turn_outcome use_location(tum_session *session) {
+    tum_rpc *rpc = &session->rpc;
+    const tum_cluster_request *request = &rpc->cluster_call->request;
+    rpc->was_located = request->outcome == TUM_CLUSTER_DONE;
+    if (rpc->was_located) return route_again(session);
+
+    // For a world that is nowhere, tum_execute refuses as it does on any server.
+    rpc->state = TUM_RPC_ROUTED;
+    rpc->is_refused =
+        request->outcome == TUM_CLUSTER_REFUSED || (!rpc->target && rpc->call.method == &tum_batch_method);
+    rpc->fault = request->fault;
+    return CONTINUE;
 }
 
 static tum_turn_outcome route(tum_session *session) {
@@ -217,8 +276,12 @@ static tum_turn_outcome route(tum_session *session) {
     const msgpack_object *batch_name = !name && method == &tum_batch_method ? world_of_batch(&rpc->call) : NULL;
     if (batch_name) name = batch_name;
     rpc->target = find_target(session, name);
+    if (tum_host_cluster(session->host)) return route_in_cluster(session, name);
 
-    if (!check_stored_name(session, name)) {
+    // A client that finds no world is told if storage has one of that name that is not running.
+    tum_text missing = missing_world(session, name);
+    if (missing.size &&
+        !tum_host_check_stored_name(session->host, TUM_NAME(missing), TUM_CODE_NOT_FOUND, &rpc->fault)) {
         rpc->is_refused = true;
     } else if (batch_name && !rpc->target) {
         // tum_execute refuses any other missing world, but it sees only the call's own params.
@@ -235,7 +298,7 @@ static tum_turn_outcome route(tum_session *session) {
 static void prepare_stored_world(tum_session *session) {
     tum_rpc *rpc = &session->rpc;
     tum_storage *storage = session->host->storage;
-    if (!storage || rpc->call.method != &tum_world_create_method) return;
+    if (!storage || storage->cluster || rpc->call.method != &tum_world_create_method) return;
 
     tum_preparation_job *built = tum_preparation_result(&rpc->preparation, TUM_JOB_INSTANCE, rpc->call.params);
     if (!built || !built->instance) return;
@@ -296,15 +359,19 @@ static void reply_in_background(tum_job *job) {
     send_to_room(session, session->room);
 }
 
-static void reset(tum_rpc *rpc) {
+static void reset(tum_session *session) {
+    tum_rpc *rpc = &session->rpc;
     tum_room_release(rpc->target);
     if (rpc->preparation.jobs.count) tum_preparation_clear(&rpc->preparation);
     msgpack_zone_clear(rpc->zone);
+    tum_end_cluster_call(session);
 
     rpc->target = NULL;
     rpc->call.method = NULL;
     rpc->is_refused = false;
     rpc->move.is_requested = false;
+    rpc->is_left_to_cluster = false;
+    rpc->was_located = false;
     rpc->state = TUM_RPC_IDLE;
 }
 
@@ -315,21 +382,42 @@ static tum_turn_outcome reply(tum_session *session) {
     // A notification's result is dropped, but its refusal is reported.
     if (!rpc->expects_reply) {
         tum_recycle_buffer(&rpc->reply);
-        if (rpc->is_refused) tum_put_error_notice(&rpc->reply, &rpc->fault, rpc->method_name, rpc->call.params);
+        if (rpc->is_refused)
+            tum_put_where_moved(tum_put_error_notice(&rpc->reply, &rpc->fault, rpc->method_name, rpc->call.params),
+                                rpc);
     }
     if (rpc->reply.size) tum_session_reply(session, &rpc->reply, rpc->call.commit);
     if (rpc->call.method == &tum_hello_method) tum_session_note_hello(session);
 
-    reset(rpc);
+    reset(session);
     return CONTINUE;
 }
 
 // ---- Executing
 
+// Refuses a call whose world has moved or is suspended. Returns false if the call must wait.
+static bool check_availability(const tum_room *room, tum_session *session) {
+    tum_rpc *rpc = &session->rpc;
+    if (rpc->is_refused || rpc->state == TUM_RPC_EXECUTING || !rpc->target || !tum_needs_world(&rpc->call)) return true;
+    if (room->new_node) {
+        rpc->is_refused = !tum_refuse_as_moved(session, room->name.text, room->new_node);
+        return true;
+    }
+
+    // A subscription outlives a suspension, so its window must stay open.
+    tum_world_availability availability = tum_room_availability(room);
+    if (availability == TUM_WORLD_SUSPENDED && rpc->call.method != &tum_ack_method)
+        rpc->is_refused = !tum_refuse(&rpc->fault, TUM_CODE_UNAVAILABLE,
+                                      "the world %s is suspended until a node has a lease on it; try again",
+                                      tum_quote(tum_text_of(room->name.text)).text);
+    return availability != TUM_WORLD_LEAVING;
+}
+
 static tum_turn_outcome execute(tum_room *room, tum_session *session, uint64_t now_ns, uint64_t until_ns) {
     tum_rpc *rpc = &session->rpc;
     assert(!rpc->target || rpc->target == room);
     if (is_blocked_by_batch(room, session)) return TUM_TURN_BLOCKED;
+    if (room->host->config.is_clustered && !check_availability(room, session)) return TUM_TURN_BLOCKED;
 
     bool preparation_was_skipped = rpc->preparation.is_slow && !rpc->preparation.is_done;
     if (preparation_was_skipped && !rpc->is_refused) {
@@ -338,6 +426,10 @@ static tum_turn_outcome execute(tum_room *room, tum_session *session, uint64_t n
     }
 
     if (!tum_rpc_execute(room, session, now_ns, until_ns)) return CONTINUE;
+    if (rpc->is_left_to_cluster) {
+        tum_submit_cluster_call(session, TUM_RPC_ANSWERED);
+        return TUM_TURN_RELEASED;
+    }
     if (!rpc->move.is_requested) return reply(session);
     rpc->state = TUM_RPC_MOVING;
     return CONTINUE;
@@ -391,7 +483,9 @@ static tum_turn_outcome move_session(tum_room *room, tum_session *session) {
         tum_room_release(move->destination);
         move->destination = NULL;
     }
-    return reply(session);
+    if (!move->resumes_call) return reply(session);
+    move->resumes_call = false;
+    return route_again(session);
 }
 
 // ---- A turn
@@ -400,10 +494,12 @@ static tum_turn_outcome advance(tum_room *room, tum_session *session, uint64_t n
     switch (session->rpc.state) {
     case TUM_RPC_IDLE: return take_message(room, session, now_ns);
     case TUM_RPC_UNPACKED: return route(session);
+    case TUM_RPC_LOCATED: return use_location(session);
     case TUM_RPC_ROUTED: return prepare(room, session);
     case TUM_RPC_PREPARED:
     case TUM_RPC_EXECUTING: return execute(room, session, now_ns, until_ns);
     case TUM_RPC_MOVING: return move_session(room, session);
+    case TUM_RPC_ANSWERED: tum_put_cluster_outcome(session); break;
     case TUM_RPC_REPLIED: break;
     }
     return reply(session);

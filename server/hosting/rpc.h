@@ -8,9 +8,11 @@
 typedef enum {
     TUM_RPC_IDLE,
     TUM_RPC_UNPACKED,
+    TUM_RPC_LOCATED,   // the cluster has said where a world is that wasn't here
     TUM_RPC_ROUTED,    // its method and its target room are known
     TUM_RPC_PREPARED,  // any slow work, such as cooking a mesh, is done
     TUM_RPC_EXECUTING, // a world.step or a `batch`, which may take many turns
+    TUM_RPC_ANSWERED,  // the cluster has done what the handler left to it
     TUM_RPC_MOVING,    // the session is leaving one world and joining another
     TUM_RPC_REPLIED,   // from the background pool
 } tum_rpc_state;
@@ -40,6 +42,7 @@ typedef struct {
     bool is_requested;     // by the call
     bool ends_session;     // it joins no other world
     tum_room *destination; // with a reference; NULL for the lobby
+    bool resumes_call;     // the call is routed again once the session is there
     bool changes_sender;
     tum_sender new_sender;
 } tum_rpc_move;
@@ -65,13 +68,18 @@ typedef struct {
     tum_rpc_batch batch;
     tum_rpc_step step;
     tum_rpc_move move;
+
+    // See cluster_calls.h.
+    struct tum_cluster_call *cluster_call; // or NULL
+    bool is_left_to_cluster;
+    bool was_located; // the cluster has said that its world is on this node
 } tum_rpc;
 
 // How a session's turn has left it.
 typedef enum {
     TUM_TURN_READY,     // for another
     TUM_TURN_THROTTLED, // until tum_throttle_end_ns
-    TUM_TURN_BLOCKED,   // until the room's `batch` ends
+    TUM_TURN_BLOCKED,   // until the room's `batch` ends, or its world has left
     TUM_TURN_RELEASED,  // it is idle, or has another executor: don't touch it
 } tum_turn_outcome;
 

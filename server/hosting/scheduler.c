@@ -15,11 +15,13 @@
 #define COALESCE_NS TUM_MILLISECOND              // for which a crowded room lets commands gather between runs
 #define HELD_RETRY_NS (250 * TUM_MILLISECOND)    // before a world that is held for memory tries again
 #define WARNING_INTERVAL_NS (10 * TUM_SECOND)    // between warnings of skipped ticks
+#define LOAD_SPAN_NS (2 * TUM_SECOND)            // over which a world's load is averaged
 #define DEFAULT_PERIOD_NS (TUM_SECOND / 60)
 
 enum {
     CROWDED_CLIENTS = 64,      // with this many, waking for each command would cost more than running it
     COMMAND_SHARE = 4,         // commands may delay a tick by one part in this many of the last tick or period
+    MAX_TICK_LOAD = 8,         // the most that one tick counts for, since the whole process may have been stopped
     LARGE_SNAPSHOT_SHARE = 32, // a world that is behind spends one part in this many of its time on large snapshots
 };
 
@@ -43,7 +45,7 @@ struct tum_scheduler {
     // The rest is only for the job.
     session_queue high_priority, low_priority;
     session_queue throttled;
-    session_queue blocked; // by another session's `batch`
+    session_queue blocked; // by another session's `batch`, or until their world has left
     uint64_t next_unthrottle_ns;
 
     uint64_t period_ns;
@@ -278,9 +280,24 @@ static void charge_command_budget(tum_scheduler *scheduler, uint64_t delay_ns) {
     if (scheduler->command_budget_ns < lowest_ns) scheduler->command_budget_ns = lowest_ns;
 }
 
+static void update_load(tum_scheduler *scheduler, uint64_t tick_ns) {
+    uint64_t period_ns = scheduler->period_ns;
+    tick_ns = tum_min_ns(tick_ns, MAX_TICK_LOAD * period_ns);
+    double weight = (double)tum_min_ns(tum_max_ns(tick_ns, period_ns), LOAD_SPAN_NS) / LOAD_SPAN_NS;
+
+    _Atomic double *gauge = &scheduler->room->gauges.load;
+    double load = atomic_load_explicit(gauge, memory_order_relaxed);
+    atomic_store_explicit(gauge, load + weight * ((double)tick_ns / (double)period_ns - load), memory_order_relaxed);
+}
+
 static void run_tick(tum_scheduler *scheduler) {
     tum_room *room = scheduler->room;
     uint64_t start_ns = tum_now_ns();
+    if (tum_room_availability(room) != TUM_WORLD_SERVING) {
+        set_next_tick(scheduler, first_tick_after(scheduler, start_ns));
+        scheduler->command_budget_ns = SERVE_NS;
+        return;
+    }
     if (!tum_room_may_step(room, 0, &(tum_fault){0})) {
         set_next_tick(scheduler, first_tick_after(scheduler, start_ns + HELD_RETRY_NS));
         scheduler->command_budget_ns = SERVE_NS;
@@ -293,6 +310,7 @@ static void run_tick(tum_scheduler *scheduler) {
     publish(scheduler);
     uint64_t now_ns = tum_now_ns();
     tum_count_tick(&room->host->counters, now_ns - start_ns);
+    update_load(scheduler, now_ns - start_ns);
 
     set_next_tick(scheduler, scheduler->next_tick_ns + scheduler->period_ns);
     if (now_ns > scheduler->next_tick_ns + MAX_LATENESS_NS) skip_late_ticks(scheduler, now_ns);
@@ -336,6 +354,7 @@ static void serve_and_tick(tum_scheduler *scheduler, uint64_t start_ns) {
         serve_between_ticks(scheduler, start_ns);
 
     tum_room *room = scheduler->room;
+    if (now_ns >= room->linger_until_ns) tum_room_end_lingering(room);
     if (!room->instance) return;
     if (!room->batch_session && now_ns >= room->next_avatar_expiry_ns) tum_room_expire_avatars(room, now_ns);
     if (is_tick_due(scheduler, now_ns)) run_tick(scheduler);
@@ -356,7 +375,7 @@ static uint64_t next_deadline_ns(const tum_scheduler *scheduler) {
     const tum_room *room = scheduler->room;
     uint64_t own_ns = tum_min_ns(scheduler->next_tick_ns, scheduler->next_unthrottle_ns);
     uint64_t room_ns = tum_min_ns(room->next_publish_ns, room->next_avatar_expiry_ns);
-    return tum_min_ns(own_ns, room_ns);
+    return tum_min_ns(tum_min_ns(own_ns, room_ns), room->linger_until_ns);
 }
 
 // Posts the job again if there is work now, and otherwise sets the timer. It may free the room and the scheduler.
@@ -402,6 +421,8 @@ static void run(tum_job *job) {
     bool has_served = has_ready(scheduler);
     serve_and_tick(scheduler, start_ns);
     uint64_t next_poll_ns = poll_journal(room);
+    if (scheduler->blocked.first && !room->batch_session && tum_room_availability(room) != TUM_WORLD_LEAVING)
+        tum_scheduler_unblock_sessions(scheduler);
     tum_host_wake_network(room->host);
 
     if (scheduler->is_overloaded) finish_overloaded(room->host->overloaded);

@@ -166,6 +166,27 @@ static void drop_first_deferred(tum_session *session, uint32_t count) {
     if (!session->deferred.size) tum_recycle_buffer(&session->deferred);
 }
 
+// A client may send again what was refused, and may trust what was not, so a change that is in doubt gets no answer.
+// Responses keep their order, so no later one is sent either.
+static void close_in_doubt(tum_session *session, size_t unsent_from) {
+    tum_fault fault;
+    tum_refuse(&fault, TUM_CODE_UNAVAILABLE,
+               "this node lost the database, and can't tell whether the unanswered changes were stored");
+    size_t start = session->output.size;
+    tum_put_fault_notice(&session->output, "closing", &fault);
+    add_unsent(session, session->output.size - start);
+
+    atomic_store(&session->discards_output, true);
+    atomic_store(&session->is_disconnecting, true);
+    session->is_backpressured = false;
+    session->is_queued_lazily = true; // as for tum_session_disconnect
+    remove_unsent(session, session->deferred.size - unsent_from);
+    tum_writer_free(&session->deferred);
+    session->deferred_replies.count = 0;
+    end_input(session, NULL, NULL);
+    mark_dirty(session);
+}
+
 // Moves deferred replies to the output, up to the first whose commit is still pending.
 static void flush_deferred(tum_session *session) {
     if (!session->deferred_replies.count) return;
@@ -181,6 +202,10 @@ static void flush_deferred(tum_session *session) {
         tum_deferred_reply reply = session->deferred_replies.items[done];
         tum_commit_state state = tum_commit_state_of(commits, reply.commit);
         if (state == TUM_COMMIT_PENDING) break;
+        if (state == TUM_COMMIT_IN_DOUBT) {
+            close_in_doubt(session, start);
+            return;
+        }
 
         if (state == TUM_COMMIT_DURABLE)
             tum_put_raw(&session->output, session->deferred.data + start, reply.end - start);

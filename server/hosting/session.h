@@ -115,7 +115,7 @@ typedef enum {
 tum_input_state tum_session_next_input(tum_session *session);
 
 // Empties `reply`. It is sent after all earlier replies, and once `commit` is durable; if that fails, `unavailable` is
-// sent in its place.
+// sent in its place. If it is in doubt, the session is closed.
 void tum_session_reply(tum_session *session, tum_writer *reply, uint64_t commit);
 
 // Takes over a reference to `room`.

@@ -13,8 +13,24 @@ static uint64_t begin_commit(tum_storage_host *interface) { return tum_commit_be
 
 static void end_commit(tum_storage_host *interface, uint64_t commit, bool is_durable) {
     tum_host *host = host_of(interface);
-    tum_commit_end(&host->commits, commit, is_durable);
+    tum_commit_end(&host->commits, commit, is_durable ? TUM_COMMIT_DURABLE : TUM_COMMIT_FAILED);
     tum_host_wake_network(host);
+}
+
+static void doubt_commit(tum_storage_host *interface, uint64_t commit) {
+    tum_host *host = host_of(interface);
+    tum_commit_end(&host->commits, commit, TUM_COMMIT_IN_DOUBT);
+    tum_host_wake_network(host);
+}
+
+static tum_world_sample sample_world(const tum_room *room) {
+    const tum_room_gauges *gauges = &room->gauges;
+    return (tum_world_sample){
+        .tick = atomic_load(&gauges->tick),
+        .bodies = atomic_load(&gauges->bodies),
+        .clients = atomic_load(&gauges->clients),
+        .load = atomic_load(&gauges->next_tick_ns) == TUM_NEVER ? 0 : atomic_load(&gauges->load),
+    };
 }
 
 static bool run_world(tum_storage_host *interface, const char *name, tum_instance *instance, tum_fault *fault) {
@@ -55,16 +71,20 @@ bool tum_host_start_storage(tum_host *host, tum_storage *storage, tum_fault *fau
     assert(!host->storage && !host->rooms.count);
     host->storage = storage;
     host->config.is_stored = true;
+    host->config.is_clustered = storage->cluster;
     host->storage_host = (tum_storage_host){
         .config = &host->config,
         .last_sender = &host->last_sender,
         .begin_commit = begin_commit,
         .end_commit = end_commit,
+        .doubt_commit = doubt_commit,
         .run_world = run_world,
         .wake_world = wake_world,
         .wake_all_worlds = wake_all_worlds,
+        .sample_world = sample_world,
         .replace_world = replace_world,
         .close_world = tum_room_close,
+        .close_moved_world = tum_room_close_moved,
         .is_awaited = is_awaited,
         .max_message_bytes = max_message_bytes,
     };

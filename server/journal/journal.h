@@ -1,5 +1,6 @@
 // The interface between the host, which runs worlds, and storage, which makes them outlive the process. Neither folder
 // can include the other. server/storage implements it with files; its file_journal.h follows a change to the disk.
+// server/cluster implements it with PostgreSQL, and adds cluster.h.
 //
 // A stored world is a checkpoint and a write-ahead journal of the commands since, each with its tick. The physics is
 // deterministic, so playing those commands (records.h) brings the world back.
@@ -16,13 +17,28 @@
 
 #include "server/commands/call.h"
 
-// Two commit numbers need no `begin_commit`. The others come from one counter for all worlds, but may end out of order,
-// so that no world waits for another. One world's commits end in order, so a call with several waits for the greatest.
-#define TUM_NO_COMMIT UINT64_C(0)    // there is nothing to wait for
-#define TUM_FAILED_COMMIT UINT64_MAX // it is already known that this can't be stored
+// Three commit numbers need no `begin_commit`. The others come from one counter for all worlds, but may end out of
+// order, so that no world waits for another. One world's commits end in order, so a call with several waits for the
+// greatest.
+#define TUM_NO_COMMIT UINT64_C(0)            // there is nothing to wait for
+#define TUM_FAILED_COMMIT UINT64_MAX         // it is already known that this can't be stored
+#define TUM_DOUBTFUL_COMMIT (UINT64_MAX - 1) // as after `doubt_commit`
 
 // The host's handle on a running world. Storage only passes it back.
 typedef struct tum_room tum_room;
+struct tum_node_address;
+
+typedef struct {
+    uint64_t tick;
+    uint32_t bodies, clients;
+    double load; // the time that its ticks need, as a part of one thread's
+} tum_world_sample;
+
+typedef enum {
+    TUM_WORLD_SERVING,
+    TUM_WORLD_LEAVING,   // for another node; it doesn't step, and its commands wait to be told where it went
+    TUM_WORLD_SUSPENDED, // this node may no longer own it; it doesn't step, and its commands get `unavailable`
+} tum_world_availability;
 
 // What storage may ask of the host.
 typedef struct tum_storage_host {
@@ -32,16 +48,21 @@ typedef struct tum_storage_host {
     // From any thread.
     uint64_t (*begin_commit)(struct tum_storage_host *host);
     void (*end_commit)(struct tum_storage_host *host, uint64_t commit, bool is_durable);
+    // Ends a commit whose outcome can't be learnt. Neither answer would be true, so its connections are closed.
+    void (*doubt_commit)(struct tum_storage_host *host, uint64_t commit);
     // Starts running a world. It takes the instance even if it refuses.
     bool (*run_world)(struct tum_storage_host *host, const char *name, tum_instance *instance, tum_fault *fault);
     // These have the world's thread call its journal's `poll` soon.
     void (*wake_world)(tum_room *room);
     void (*wake_all_worlds)(struct tum_storage_host *host);
+    tum_world_sample (*sample_world)(const tum_room *room);
 
     // From `poll`. Gives the world the contents of `recovered`, which it takes, and keeps the world's clients.
     void (*replace_world)(tum_room *room, tum_instance *recovered);
     // From `poll`. Destroys the world, and so closes its journal.
     void (*close_world)(tum_room *room);
+    // The same for a world that now runs on another node, where its clients are sent.
+    void (*close_moved_world)(tum_room *room, const struct tum_node_address *node);
 
     // From `admit` and `record`: whether a client waits to hear the outcome of this call.
     bool (*is_awaited)(const tum_call *call);
@@ -65,6 +86,9 @@ typedef struct tum_world_journal {
 
     // Just before the world is destroyed for good: removes it from storage. Returns the commit that does so.
     uint64_t (*delete_world)(struct tum_world_journal *journal);
+
+    // Before each tick and command. NULL if the world is always SERVING. Storage wakes the world after LEAVING.
+    tum_world_availability (*availability)(struct tum_world_journal *journal);
 } tum_world_journal;
 
 // For /metrics. Any thread may read them.
@@ -94,4 +118,7 @@ typedef struct tum_storage {
     void (*close)(struct tum_storage *storage);
 
     tum_storage_counters counters;
+    // NULL for one server's storage. A cluster has no `prepare_world` or `add_world`, and its `check_name` waits for
+    // the database. The host asks the cluster itself instead.
+    struct tum_cluster *cluster;
 } tum_storage;

@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "server/hosting/room.h"
+#include "server/hosting/cluster_calls.h"
 
 enum { LINE_BYTES = 512, STALL_SECONDS = 5 };
 
@@ -112,17 +112,23 @@ static void put_worlds(tum_writer *out, tum_host *host) {
 
 // ---- The whole server
 
+// `counts` has one for each bound, and then one for the rest.
+static void put_histogram(tum_writer *out, const char *name, const uint64_t *bounds_us, uint32_t bounds,
+                          const _Atomic uint64_t *counts, uint64_t sum_ns) {
+    uint64_t count = 0;
+    for (uint32_t i = 0; i < bounds; i++) {
+        count += counts[i];
+        print(out, "tumble_%s_bucket{le=\"%g\"} %" PRIu64 "\n", name, (double)bounds_us[i] / 1e6, count);
+    }
+    count += counts[bounds];
+    print(out, "tumble_%s_bucket{le=\"+Inf\"} %" PRIu64 "\n", name, count);
+    print(out, "tumble_%s_sum %.9f\n", name, (double)sum_ns / TUM_SECOND);
+    print(out, "tumble_%s_count %" PRIu64 "\n", name, count);
+}
+
 static void put_ticks(tum_writer *out, const tum_counters *counters) {
     describe(out, "tick_seconds", "histogram", "Time that a tick took, in any world.");
-    uint64_t count = 0;
-    for (uint32_t i = 0; i < TUM_TICK_BUCKETS; i++) {
-        count += counters->ticks[i];
-        print(out, "tumble_tick_seconds_bucket{le=\"%g\"} %" PRIu64 "\n", (double)tum_tick_bounds_us[i] / 1e6, count);
-    }
-    count += counters->ticks[TUM_TICK_BUCKETS];
-    print(out, "tumble_tick_seconds_bucket{le=\"+Inf\"} %" PRIu64 "\n", count);
-    print(out, "tumble_tick_seconds_sum %.9f\n", (double)counters->tick_ns / TUM_SECOND);
-    print(out, "tumble_tick_seconds_count %" PRIu64 "\n", count);
+    put_histogram(out, "tick_seconds", tum_tick_bounds_us, TUM_TICK_BUCKETS, counters->ticks, counters->tick_ns);
     put_single(out, "overruns_total", "counter", "Ticks given up for want of time, in any world.", counters->overruns);
 }
 
@@ -185,10 +191,43 @@ static void put_process(tum_writer *out, const tum_host *host) {
     print(out, "tumble_cpu_seconds_total %.3f\n", (double)clock() / CLOCKS_PER_SEC);
 }
 
+// ---- A node
+
+static void put_cluster(tum_writer *out, const tum_cluster_gauges *gauges) {
+    uint64_t now_ns = tum_now_ns();
+    uint64_t lease_ns = tum_max_ns(gauges->lease_until_ns, now_ns) - now_ns;
+    describe(out, "cluster_lease_seconds", "gauge", "Time left of this node's lease. At 0 its worlds are suspended.");
+    print(out, "tumble_cluster_lease_seconds %.3f\n", (double)lease_ns / TUM_SECOND);
+    put_single(out, "cluster_lease_renewals_total", "counter", "Renewals of its lease.", gauges->lease_renewals);
+    put_single(out, "cluster_lease_lapses_total", "counter", "Times that its lease has lapsed.", gauges->lease_lapses);
+    put_single(out, "cluster_database_up", "gauge", "1 if it can reach the database.", gauges->has_database);
+    put_single(out, "cluster_draining", "gauge", "1 if it is draining.", gauges->is_draining);
+    put_single(out, "cluster_nodes", "gauge", "Live nodes, as it last saw them.", gauges->nodes);
+    describe(out, "cluster_load", "gauge", "Time that its worlds' ticks need, as a part of its threads' time.");
+    print(out, "tumble_cluster_load %.4f\n", gauges->load);
+
+    describe(out, "cluster_moves_total", "counter", "Worlds handed over, to it or by it.");
+    put_labelled(out, "cluster_moves_total", "direction", "in", gauges->moves_in);
+    put_labelled(out, "cluster_moves_total", "direction", "out", gauges->moves_out);
+    put_single(out, "cluster_sheds_total", "counter", "Worlds that it gave up because it was overloaded.",
+               gauges->sheds);
+    put_single(out, "cluster_failovers_total", "counter", "Worlds that it took from a node that was lost.",
+               gauges->failovers);
+
+    describe(out, "cluster_commit_seconds", "histogram", "Time that a commit of journal batches took.");
+    put_histogram(out, "cluster_commit_seconds", tum_commit_bounds_us, TUM_COMMIT_BUCKETS, gauges->commits,
+                  gauges->commit_ns);
+    describe(out, "cluster_written_bytes_total", "counter", "Bytes of history sent to the database.");
+    put_labelled(out, "cluster_written_bytes_total", "kind", "journal", gauges->journal_bytes);
+    put_labelled(out, "cluster_written_bytes_total", "kind", "checkpoint", gauges->checkpoint_bytes);
+}
+
 void tum_write_metrics(tum_writer *out, const tum_network *network, const tum_http_counters *http) {
     put_process(out, network->host);
     put_ticks(out, &network->host->counters);
     put_traffic(out, network);
     put_refusals(out, network->host, http);
+    const tum_cluster *cluster = tum_host_cluster(network->host);
+    if (cluster) put_cluster(out, &cluster->gauges);
     put_worlds(out, network->host);
 }

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "server/hosting/cluster_calls.h"
 #include "server/net/assets.h"
 #include "server/system/log.h"
 
@@ -33,11 +34,35 @@ static const char *header_of(const tum_http_request *request, tum_header header)
 
 // ---- Who may ask
 
+static bool is_host_of_node(const tum_node_address *node, const void *host) {
+    const char *authority = strstr(node->http, "//");
+    const char *names[] = {node->address, authority ? authority + 2 : node->address};
+    return tum_host_is_allowed(host, &(tum_allow_list){.items = names, .count = TUM_COUNT_OF(names)});
+}
+
+static bool is_origin_of_node(const tum_node_address *node, const void *origin) {
+    const char *url = node->http;
+    return *url && tum_origin_is_allowed(origin, "", true, &(tum_allow_list){.items = &url, .count = 1});
+}
+
+// A page that one node served follows its world to the others.
+static bool is_of_any_node(const tum_frontend *frontend, bool (*test)(const tum_node_address *, const void *),
+                           const char *header) {
+    tum_cluster *cluster = tum_host_cluster(frontend->network->host);
+    return cluster && cluster->has_known_node(cluster, test, header);
+}
+
+static bool is_allowed_host(const tum_frontend *frontend, const char *host) {
+    return tum_host_is_allowed(host, &frontend->options->hosts) || is_of_any_node(frontend, is_host_of_node, host);
+}
+
 // Browsers always send one. Other clients could send any, so they need none.
 static bool has_allowed_origin(const tum_listener *listener, const tum_http_request *request) {
     const char *origin = header_of(request, TUM_HEADER_ORIGIN);
-    return !*origin || tum_origin_is_allowed(origin, header_of(request, TUM_HEADER_HOST), listener->has_tls,
-                                             &listener->frontend->options->origins);
+    return !*origin ||
+           tum_origin_is_allowed(origin, header_of(request, TUM_HEADER_HOST), listener->has_tls,
+                                 &listener->frontend->options->origins) ||
+           is_of_any_node(listener->frontend, is_origin_of_node, origin);
 }
 
 // A browser hides the reason from its page, so the log gives it too, though not so often that a client could fill it.
@@ -116,6 +141,17 @@ static tum_http_response serve_health(tum_host *host) {
     return text_response("200 OK", "ok\n");
 }
 
+// Whether it should be sent new clients. A server that is no node is ready whenever it answers.
+static tum_http_response serve_readiness(const tum_host *host) {
+    const tum_cluster *cluster = tum_host_cluster(host);
+    if (cluster && atomic_load(&cluster->gauges.is_draining))
+        return text_response("503 Service Unavailable", "This node is draining.\n");
+    if (cluster &&
+        (!atomic_load(&cluster->gauges.has_database) || tum_now_ns() >= atomic_load(&cluster->gauges.lease_until_ns)))
+        return text_response("503 Service Unavailable", "This node can't reach the cluster's database.\n");
+    return text_response("200 OK", "ok\n");
+}
+
 static tum_http_response serve_websocket(const tum_listener *listener, const tum_http_request *request) {
     if (!has_allowed_origin(listener, request)) return refuse_origin(listener->frontend, request);
     if (request->method != HTTP_GET || !request->asks_to_upgrade ||
@@ -166,7 +202,7 @@ static tum_http_response route(tum_listener *listener, const tum_http_request *r
 
     // A load balancer's check may have no Host, where a browser's request always has one.
     const char *host = header_of(request, TUM_HEADER_HOST);
-    if ((*host || is_websocket || is_metrics) && !tum_host_is_allowed(host, &frontend->options->hosts))
+    if ((*host || is_websocket || is_metrics) && !is_allowed_host(frontend, host))
         return refuse_host(frontend, request);
     if (request->method != HTTP_GET && request->method != HTTP_HEAD && request->method != HTTP_OPTIONS)
         return text_response("405 Method Not Allowed", "Only GET, HEAD and OPTIONS are served.\n");
@@ -174,6 +210,7 @@ static tum_http_response route(tum_listener *listener, const tum_http_request *r
     if (is_websocket) return serve_websocket(listener, request);
     if (is_metrics) return serve_metrics(listener, request);
     if (has_metrics && !strcmp(path, "/healthz")) return serve_health(frontend->network->host);
+    if (has_metrics && !strcmp(path, "/readyz")) return serve_readiness(frontend->network->host);
     if (request->method == HTTP_OPTIONS && (!strcmp(path, "/") || !strcmp(path, "*")))
         return text_response("200 OK", "ok\n");
 

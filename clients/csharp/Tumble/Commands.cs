@@ -53,6 +53,12 @@ namespace Tumble
             new Command<Record>("world.destroy", new Record {
                 ["name"] = name, ["world"] = world });
 
+        /// <summary>Moves a world to another node of the cluster. Answers when it runs there.</summary>
+        public static Command<Record> WorldMove(
+            string name, string node, string world = null) =>
+            new Command<Record>("world.move", new Record {
+                ["name"] = name, ["node"] = node, ["world"] = world });
+
         /// <summary>Changes the settings that are given; the others stay.</summary>
         public static Command<Record> WorldSet(
             string[] clear = null, Vec3? gravity = null, double? tickRate = null, long? substeps = null,
@@ -268,5 +274,18 @@ namespace Tumble
             long number, string world = null) =>
             new Command<Record>("ack", new Record {
                 ["number"] = number, ["world"] = world });
+
+        /// <summary>Lists a cluster's live nodes, by address.</summary>
+        public static Command<NodeListResult> NodeList(
+            string world = null) =>
+            new Command<NodeListResult>("node.list", new Record {
+                ["world"] = world });
+
+        /// <summary>Moves a node's worlds to the others, and gives it no more. Answers when no more can be
+        /// moved.</summary>
+        public static Command<NodeDrainResult> NodeDrain(
+            string node, bool? undo = null, string world = null) =>
+            new Command<NodeDrainResult>("node.drain", new Record {
+                ["node"] = node, ["undo"] = undo, ["world"] = world });
     }
 }

@@ -12,6 +12,7 @@ namespace Tumble
         public long Client { get => Get<long>("client", Wire.Integer); set => this["client"] = value; }
         public bool? Heartbeat { get => Optional<bool>("heartbeat", Wire.Bool); set => this["heartbeat"] = value; }
         public Limits Limits { get => Get<Limits>("limits", Wire.Map<Limits>); set => this["limits"] = value; }
+        public NodeAddress[] Nodes { get => Get<NodeAddress[]>("nodes", list => Wire.List<NodeAddress>(list, Wire.Map<NodeAddress>)); set => this["nodes"] = value; }
     }
 
     public sealed class PingResult : Record
@@ -168,5 +169,15 @@ namespace Tumble
     public sealed class QueryOverlapResult : Record
     {
         public long[] Ids { get => Get<long[]>("ids", list => Wire.List<long>(list, Wire.Integer)); set => this["ids"] = value; }
+    }
+
+    public sealed class NodeListResult : Record
+    {
+        public NodeSummary[] Nodes { get => Get<NodeSummary[]>("nodes", list => Wire.List<NodeSummary>(list, Wire.Map<NodeSummary>)); set => this["nodes"] = value; }
+    }
+
+    public sealed class NodeDrainResult : Record
+    {
+        public long Worlds { get => Get<long>("worlds", Wire.Integer); set => this["worlds"] = value; }
     }
 }

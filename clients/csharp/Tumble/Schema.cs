@@ -31,6 +31,12 @@ namespace Tumble
         public long AvatarSeconds { get => Get<long>("avatar_seconds", Wire.Integer); set => this["avatar_seconds"] = value; }
     }
 
+    public sealed class NodeAddress : Record
+    {
+        public string Address { get => Get<string>("address", Wire.Text); set => this["address"] = value; }
+        public string Http { get => Get<string>("http", Wire.Text); set => this["http"] = value; }
+    }
+
     public sealed class Settings : Record
     {
         public Vec3? Gravity { get => Optional<Vec3>("gravity", Wire.Vector); set => this["gravity"] = value; }
@@ -125,6 +131,7 @@ namespace Tumble
         public long Tick { get => Get<long>("tick", Wire.Integer); set => this["tick"] = value; }
         public long Bodies { get => Get<long>("bodies", Wire.Integer); set => this["bodies"] = value; }
         public long Clients { get => Get<long>("clients", Wire.Integer); set => this["clients"] = value; }
+        public string Node { get => Get<string>("node", Wire.Text); set => this["node"] = value; }
     }
 
     public sealed class BodyKeys : Record
@@ -221,6 +228,17 @@ namespace Tumble
         public Vec3? Center { get => Optional<Vec3>("center", Wire.Vector); set => this["center"] = value; }
         public Id? Follow { get => Optional<Id>("follow", Wire.Identity); set => this["follow"] = value; }
         public double Radius { get => Get<double>("radius", Wire.Number); set => this["radius"] = value; }
+    }
+
+    public sealed class NodeSummary : Record
+    {
+        public string Address { get => Get<string>("address", Wire.Text); set => this["address"] = value; }
+        public string Http { get => Get<string>("http", Wire.Text); set => this["http"] = value; }
+        public long Worlds { get => Get<long>("worlds", Wire.Integer); set => this["worlds"] = value; }
+        public double Load { get => Get<double>("load", Wire.Number); set => this["load"] = value; }
+        public double Memory { get => Get<double>("memory", Wire.Number); set => this["memory"] = value; }
+        public bool Draining { get => Get<bool>("draining", Wire.Bool); set => this["draining"] = value; }
+        public string Version { get => Get<string>("version", Wire.Text); set => this["version"] = value; }
     }
 
     public sealed class Entry : Record

@@ -6,9 +6,9 @@ from typing import Any, Literal, cast
 
 from .schema import (
     Area, Body, BodyCreateResult, BodyGetResult, BodyInfoResult, BodyKeys, HelloResult, Joint, JointCreateResult,
-    JointInfoResult, Motor, PingResult, QueryOverlapResult, QueryRayResult, QuerySweepResult, Ray, Settings, Shape,
-    ShapeDefineResult, ShapeGetResult, Spring, WorldInfoResult, WorldJoinResult, WorldListResult, WorldSaveResult,
-    WorldStepResult)
+    JointInfoResult, Motor, NodeDrainResult, NodeListResult, PingResult, QueryOverlapResult, QueryRayResult,
+    QuerySweepResult, Ray, Settings, Shape, ShapeDefineResult, ShapeGetResult, Spring, WorldInfoResult,
+    WorldJoinResult, WorldListResult, WorldSaveResult, WorldStepResult)
 from .values import Id, Ids, Numbers
 
 
@@ -72,6 +72,13 @@ class Commands(ABC):
         """Destroys a world. Its clients get `left`, and stay connected."""
         self.call(
             "world.destroy", name=name, seq=seq, world=world)
+
+    def world_move(
+        self, name: str, node: str, *, seq: int | None = None, world: str | None = None
+    ) -> None:
+        """Moves a world to another node of the cluster. Answers when it runs there."""
+        self.call(
+            "world.move", name=name, node=node, seq=seq, world=world)
 
     def world_set(
         self, *, clear: Sequence[str] | None = None, gravity: Numbers | None = None, tick_rate: float | None = None,
@@ -320,3 +327,17 @@ class Commands(ABC):
         """Acknowledges snapshots, for a subscription with a `window`."""
         self.call(
             "ack", number=number, seq=seq, world=world)
+
+    def node_list(
+        self, *, seq: int | None = None, world: str | None = None
+    ) -> NodeListResult:
+        """Lists a cluster's live nodes, by address."""
+        return cast(NodeListResult, self.call(
+            "node.list", seq=seq, world=world))
+
+    def node_drain(
+        self, node: str, *, undo: bool | None = None, seq: int | None = None, world: str | None = None
+    ) -> NodeDrainResult:
+        """Moves a node's worlds to the others, and gives it no more. Answers when no more can be moved."""
+        return cast(NodeDrainResult, self.call(
+            "node.drain", node=node, undo=undo, seq=seq, world=world))

@@ -35,6 +35,11 @@ class Limits(TypedDict):
     avatar_seconds: int
 
 
+class NodeAddress(TypedDict):
+    address: str
+    http: NotRequired[str]
+
+
 class Settings(TypedDict):
     gravity: NotRequired[Numbers]
     tick_rate: NotRequired[float]
@@ -124,6 +129,7 @@ class WorldSummary(TypedDict):
     tick: int
     bodies: int
     clients: int
+    node: NotRequired[str]
 
 
 class BodyKeys(TypedDict):
@@ -214,6 +220,16 @@ class Area(TypedDict):
     radius: float
 
 
+class NodeSummary(TypedDict):
+    address: str
+    http: NotRequired[str]
+    worlds: int
+    load: float
+    memory: float
+    draining: bool
+    version: str
+
+
 class Entry(TypedDict):
     id: int
     shape: str
@@ -242,6 +258,7 @@ class HelloResult(TypedDict):
     client: int
     heartbeat: NotRequired[bool]
     limits: Limits
+    nodes: NotRequired[list[NodeAddress]]
 
 
 class PingResult(TypedDict):
@@ -382,3 +399,11 @@ class QuerySweepResult(TypedDict):
 
 class QueryOverlapResult(TypedDict):
     ids: list[int]
+
+
+class NodeListResult(TypedDict):
+    nodes: list[NodeSummary]
+
+
+class NodeDrainResult(TypedDict):
+    worlds: int

@@ -95,7 +95,7 @@ static void assert_responses(fixture *test, const char *wanted) {
 }
 
 static void end_commit(fixture *test, uint64_t commit, bool is_durable) {
-    tum_commit_end(&test->host->commits, commit, is_durable);
+    tum_commit_end(&test->host->commits, commit, is_durable ? TUM_COMMIT_DURABLE : TUM_COMMIT_FAILED);
     tum_host_wake_network(test->host);
 }
 

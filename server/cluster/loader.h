@@ -1,0 +1,11 @@
+// Taking up a world that has been given to this node. Whether it is new, handed over or failed over, the steps are:
+//
+//   1. Raise its epoch, and wait for that to commit. No earlier owner, nor an earlier attempt, can write after this.
+//   2. Read its newest segment, and recover it as a data directory's would be (server/journal/recovery.h).
+//   3. Store the result as a checkpoint, which starts this node's part of its history.
+//   4. Run it.
+#pragma once
+#include "server/cluster/owned_world.h"
+
+// With the node's lock held, for a world that is STOPPED and has nothing pending. It ends RUNNING, or STOPPED again.
+void tum_begin_loading(tum_owned_world *world);
