@@ -58,4 +58,10 @@ void *tum_array_grow(void *items, uint32_t count, uint32_t *capacity, size_t wan
 // For a function that only prefetches. GCC takes one that is not inlined early to do nothing, and drops its calls.
 #define PREFETCHER static inline __attribute__((always_inline)) void
 
+// Asks for the cache lines of a short run of bytes.
+PREFETCHER tum_prefetch(const void *start, size_t size) {
+    for (size_t at = 0; at < size; at += 64) __builtin_prefetch((const char *)start + at);
+    __builtin_prefetch((const char *)start + size - 1);
+}
+
 #define TUM_COUNT_OF(fixed_array) (sizeof(fixed_array) / sizeof((fixed_array)[0]))

@@ -22,7 +22,14 @@ static tum_writer *open_snapshot(void *connection) {
 
     assert(session->is_in_world);
     array_push(&session->room->snapshot_sessions, session);
+    __builtin_prefetch(session->snapshot.data);
     return &session->snapshot;
+}
+
+static void prefetch_session(const void *connection) {
+    const tum_session *session = connection;
+    tum_session_prefetch(session);
+    tum_prefetch(&session->snapshot, sizeof session->snapshot);
 }
 
 static void disconnect_slow_client(void *connection, const tum_fault *fault) {
@@ -153,7 +160,8 @@ void tum_room_step(tum_room *room) {
 // ---- Creating and destroying
 
 tum_room *tum_room_create(tum_host *host, const char *name, tum_instance *instance) {
-    static const tum_replication_host callbacks = {.open = open_snapshot, .too_slow = disconnect_slow_client};
+    static const tum_replication_host callbacks = {
+        .open = open_snapshot, .prefetch = prefetch_session, .too_slow = disconnect_slow_client};
 
     tum_room *room = tum_alloc(1, sizeof *room);
     room->host = host;

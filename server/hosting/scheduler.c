@@ -176,11 +176,22 @@ static uint64_t give_turn(tum_scheduler *scheduler, tum_session *session, uint64
     return tum_now_ns();
 }
 
+// Fetches the sessions that are next in a queue while the one before them has its turn.
+static tum_session *pop_and_prefetch(session_queue *queue) {
+    tum_session *session = pop(queue);
+    tum_session *next = queue->first;
+    if (!next) return session;
+
+    tum_session_prefetch_buffers(next);
+    if (next->next_queued) tum_session_prefetch_fields(next->next_queued);
+    return session;
+}
+
 // A turn for each session of high priority that there is time for, and for one of low priority. So however many
 // clients make costly calls, the others wait for only one of them.
 static uint64_t serve_round(tum_scheduler *scheduler, uint64_t now_ns, uint64_t until_ns) {
     while (scheduler->high_priority.first && now_ns < until_ns)
-        now_ns = give_turn(scheduler, pop(&scheduler->high_priority), now_ns);
+        now_ns = give_turn(scheduler, pop_and_prefetch(&scheduler->high_priority), now_ns);
     if (scheduler->low_priority.first) now_ns = give_turn(scheduler, pop(&scheduler->low_priority), now_ns);
     return now_ns;
 }

@@ -11,6 +11,7 @@ enum {
     REPLY_WINDOW_BYTES = 32 << 10, // unsent replies past which its commands wait
     ADMIN_REPLY_WINDOW_BYTES = 256 << 10,
     MAX_RECYCLED_BYTES = 32 << 10,
+    MAX_COPIED_OUTPUT_BYTES = MAX_RECYCLED_BYTES,
 };
 
 void tum_recycle_buffer(tum_writer *buffer) {
@@ -64,6 +65,7 @@ void tum_session_release(tum_session *session) {
     assert(session->is_finished && !session->other_rooms.count);
     tum_writer_free(&session->input);
     tum_writer_free(&session->output);
+    tum_splice_drop(&session->output_splice);
     tum_writer_free(&session->deferred);
     tum_writer_free(&session->messages);
     tum_writer_free(&session->snapshot);
@@ -277,6 +279,7 @@ void tum_session_abandon(tum_session *session) {
     pthread_mutex_lock(&session->lock);
     atomic_store(&session->discards_output, true);
     tum_writer_free(&session->output);
+    tum_splice_drop(&session->output_splice);
     tum_writer_free(&session->deferred);
     session->deferred_replies.count = 0;
     remove_unsent(session, session->unsent_bytes);
@@ -284,14 +287,28 @@ void tum_session_abandon(tum_session *session) {
     pthread_mutex_unlock(&session->lock);
 }
 
+// With the lock held. A little output is copied, so that each thread keeps to its own buffer. Much is handed over, and
+// then this returns the splice that the caller must insert.
+static tum_splice take_output(tum_session *session, tum_writer *output) {
+    atomic_store_explicit(&session->uncollected_snapshots, 0, memory_order_relaxed);
+    if (session->output.size <= MAX_COPIED_OUTPUT_BYTES) {
+        tum_splice_gather(&session->output_splice, &session->output, output);
+        tum_recycle_buffer(&session->output);
+        return (tum_splice){0};
+    }
+
+    move_bytes(output, &session->output);
+    tum_splice splice = session->output_splice;
+    session->output_splice = (tum_splice){0};
+    return splice;
+}
+
 tum_session_status tum_session_collect(tum_session *session, tum_writer *output, bool was_dirty) {
     pthread_mutex_lock(&session->lock);
     assert(session->is_dirty || !was_dirty);
     if (was_dirty) session->is_dirty = false;
-    if (!output->size && session->output.size) {
-        move_bytes(output, &session->output);
-        atomic_store_explicit(&session->uncollected_snapshots, 0, memory_order_relaxed);
-    }
+    tum_splice splice = {0};
+    if (!output->size && session->output.size) splice = take_output(session, output);
 
     tum_session_status status = {
         .role = session->role,
@@ -301,7 +318,16 @@ tum_session_status tum_session_collect(tum_session *session, tum_writer *output,
         .is_finished = session->is_finished && !session->output.size && !session->deferred.size,
     };
     pthread_mutex_unlock(&session->lock);
+    tum_splice_insert(&splice, output);
     return status;
+}
+
+void tum_session_prefetch_output(tum_session *session) {
+    enum { MAX_BYTES = 1024 };
+    pthread_mutex_lock(&session->lock);
+    size_t size = session->output.size;
+    if (size) tum_prefetch(session->output.data, size < MAX_BYTES ? size : MAX_BYTES);
+    pthread_mutex_unlock(&session->lock);
 }
 
 bool tum_session_is_busy(tum_session *session) {
@@ -352,6 +378,27 @@ tum_input_state tum_session_next_input(tum_session *session) {
     return state;
 }
 
+void tum_session_prefetch_fields(const tum_session *session) {
+    tum_session_prefetch(session);
+    tum_prefetch(&session->sender, offsetof(tum_sender, player) + 1);
+    __builtin_prefetch(&session->sender.world);
+    tum_prefetch(&session->messages, offsetof(tum_session, rpc.fault.message) - offsetof(tum_session, messages));
+    __builtin_prefetch(&session->rpc.batch.used_ns);
+    tum_prefetch(&session->rpc.step, offsetof(tum_rpc, move.new_sender) - offsetof(tum_rpc, step));
+    tum_prefetch(&session->used_whole_turn, offsetof(tum_session, snapshot) - offsetof(tum_session, used_whole_turn));
+}
+
+void tum_session_prefetch_buffers(tum_session *session) {
+    enum { COMMAND_BYTES = 64, UNPACKED_BYTES = 448 }; // typical sizes
+    __builtin_prefetch(session->rpc.reply.data);
+    __builtin_prefetch(session->subscriber.pending.items);
+    tum_prefetch(session->rpc.zone->chunk_list.ptr, UNPACKED_BYTES);
+
+    pthread_mutex_lock(&session->lock);
+    if (session->input.size) tum_prefetch(session->input.data, COMMAND_BYTES);
+    pthread_mutex_unlock(&session->lock);
+}
+
 void tum_session_reply(tum_session *session, tum_writer *reply, uint64_t commit) {
     pthread_mutex_lock(&session->lock);
     queue_reply(session, reply, commit);
@@ -397,16 +444,31 @@ void tum_session_finish(tum_session *session) {
 
 // ---- For others
 
+// With the lock held. The output has room for one splice.
+static void queue_snapshot(tum_session *session, tum_splice *splice) {
+    add_unsent(session, session->snapshot.size + splice->size);
+    if (session->output_splice.bytes) {
+        tum_splice_gather(splice, &session->snapshot, &session->output);
+        tum_recycle_buffer(&session->snapshot);
+        return;
+    }
+
+    if (splice->bytes) splice->at += session->output.size;
+    session->output_splice = *splice;
+    *splice = (tum_splice){0};
+    move_bytes(&session->output, &session->snapshot);
+}
+
 void tum_session_send_snapshot(tum_session *session) {
     pthread_mutex_lock(&session->lock);
     if (!atomic_load(&session->discards_output)) {
-        add_unsent(session, session->snapshot.size);
-        move_bytes(&session->output, &session->snapshot);
+        queue_snapshot(session, &session->subscriber.splice);
         atomic_fetch_add_explicit(&session->uncollected_snapshots, 1, memory_order_relaxed);
         mark_dirty(session);
     }
     pthread_mutex_unlock(&session->lock);
     session->snapshot.size = 0;
+    tum_splice_drop(&session->subscriber.splice);
 }
 
 void tum_session_on_commit(tum_session *session) {

@@ -24,6 +24,7 @@ struct tum_session {
     pthread_mutex_t lock; // over this group
     tum_writer input;     // whole messages
     tum_writer output;
+    tum_splice output_splice;
     tum_writer deferred; // a reply that waits for a commit, and all later replies
     TUM_ARRAY(tum_deferred_reply) deferred_replies;
     size_t unsent_bytes;       // of all output that the socket has yet to take
@@ -68,6 +69,9 @@ struct tum_session {
     tum_writer snapshot;
 };
 
+// In a crowd, a session has left the CPU's cache whenever its turn comes. This asks for the part that threads share.
+PREFETCHER tum_session_prefetch(const tum_session *session) { tum_prefetch(session, offsetof(tum_session, sender)); }
+
 // ---- For the network loop
 
 // The caller has one reference.
@@ -96,6 +100,8 @@ typedef struct {
 
 // Moves whole messages into `output` if that is empty. `was_dirty` says that it came from tum_dirty_list_take.
 tum_session_status tum_session_collect(tum_session *session, tum_writer *output, bool was_dirty);
+// Asks for the output that the next tum_session_collect will copy.
+void tum_session_prefetch_output(tum_session *session);
 // Whether a command is queued or under way, or its reply waits for a commit.
 bool tum_session_is_busy(tum_session *session);
 // The socket has taken this many collected bytes.
@@ -113,6 +119,9 @@ typedef enum {
     TUM_INPUT_ENDED,
 } tum_input_state;
 tum_input_state tum_session_next_input(tum_session *session);
+// Before its turn, and some time apart: asks for the fields that a command uses, and then for what those point to.
+void tum_session_prefetch_fields(const tum_session *session);
+void tum_session_prefetch_buffers(tum_session *session);
 
 // Empties `reply`. It is sent after all earlier replies, and once `commit` is durable; if that fails, `unavailable` is
 // sent in its place. If it is in doubt, the session is closed.

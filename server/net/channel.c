@@ -47,6 +47,11 @@ void tum_channel_close(void *channel) {
 
 bool tum_channel_has_hung_up(void *channel) { return tum_stream_has_hung_up(channel); }
 
+void tum_channel_prefetch(tum_stream *stream) {
+    const tum_channel *channel = (tum_channel *)stream;
+    if (channel->connection) tum_connection_prefetch(channel->connection);
+}
+
 void tum_channel_ended(tum_stream *stream) {
     tum_channel *channel = (tum_channel *)stream;
     if (channel->connection)

@@ -75,6 +75,7 @@ void tum_channel_close(void *channel);
 bool tum_channel_has_hung_up(void *channel);
 
 // Parts of a tum_stream_handler.
+void tum_channel_prefetch(tum_stream *stream);
 void tum_channel_ended(tum_stream *stream);
 void tum_channel_failed(tum_stream *stream);
 void tum_channel_closed(tum_stream *stream);

@@ -148,6 +148,11 @@ void tum_connection_received(tum_connection *connection, const uint8_t *data, si
     update_reading(connection);
 }
 
+void tum_connection_prefetch(const tum_connection *connection) {
+    tum_prefetch(connection, sizeof *connection);
+    if (connection->session) tum_session_prefetch(connection->session);
+}
+
 bool tum_connection_is_mid_message(const tum_connection *connection) {
     return connection->partial.size && !connection->awaits_hello;
 }
@@ -182,7 +187,7 @@ static void count_sent(tum_connection *connection) {
         tum_session_sent(connection->session, connection->output.size - connection->heartbeat_size);
     connection->heartbeat_size = 0;
     connection->has_sent = true;
-    tum_recycle_buffer(&connection->output);
+    tum_writer_free(&connection->output); // so that the next connection gets the same memory, still in the cache
 }
 
 static bool wants_heartbeat(const tum_connection *connection) {
@@ -252,10 +257,24 @@ void tum_connection_sent(tum_connection *connection) {
     collect_from_session(connection, false);
 }
 
+// Each write is long enough to fetch one more link of the chain from a later session to its socket.
+PREFETCHER prefetch_ahead(tum_session *next) {
+    if (!next) return;
+    tum_session_prefetch_output(next);
+    const tum_connection *connection = next->connection;
+    if (connection) tum_prefetch(connection->channel, connection->transport->channel_bytes);
+
+    const tum_session *second = next->next_dirty;
+    if (!second) return;
+    if (second->connection) tum_prefetch(second->connection, sizeof *connection);
+    if (second->next_dirty) tum_session_prefetch(second->next_dirty);
+}
+
 void tum_connections_collect(tum_loop *loop) {
     tum_session *session = tum_dirty_list_take(loop->dirty);
     while (session) {
         tum_session *next = session->next_dirty;
+        prefetch_ahead(next);
         if (session->connection) collect_from_session(session->connection, true);
         tum_session_release(session);
         session = next;

@@ -16,6 +16,7 @@ typedef struct {
     void (*close)(void *channel);
     // Whether the peer has closed its side, asked now and then while reading is off.
     bool (*has_hung_up)(void *channel);
+    size_t channel_bytes; // for prefetching
 } tum_transport;
 
 // ---- All of a loop's
@@ -32,6 +33,8 @@ void tum_connections_close(tum_loop *loop);
 
 // Starts reading. If it was refused a place, it sends an error and closes.
 tum_connection *tum_connection_open(tum_loop *loop, const tum_transport *transport, void *channel, tum_place place);
+// Asks for the memory that tum_connection_received will use.
+void tum_connection_prefetch(const tum_connection *connection);
 // Any piece of the stream.
 void tum_connection_received(tum_connection *connection, const uint8_t *data, size_t size);
 // For a transport that has frames: whether the bytes so far end inside a message.

@@ -47,7 +47,8 @@ static void open_channel(tum_job *job) {
     tum_channel *channel = (tum_channel *)((char *)job - offsetof(tum_channel, opening));
     tum_listener *listener = channel->listener;
     const tum_stream_handler *handler = listener->serves == TUM_SERVES_RAW ? &tum_raw_handler : &tum_http_handler;
-    bool is_open = tum_stream_open(&channel->stream, channel->loop->uv, channel->socket, channel->tls, handler);
+    bool is_open = tum_stream_open(&channel->stream, channel->loop->uv, &channel->loop->pacer, channel->socket,
+                                   channel->tls, handler);
     SSL_CTX_free(channel->tls);
     channel->tls = NULL;
 

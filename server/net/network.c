@@ -38,6 +38,7 @@ static void wake_loop(void *wakeup) { uv_async_send(wakeup); }
 
 static void on_wakeup(uv_async_t *handle) {
     tum_loop *loop = handle->data;
+    tum_pacer_note_event(&loop->pacer, NULL, uv_now(loop->uv));
     pthread_mutex_lock(&loop->jobs_lock);
     tum_job_queue jobs = loop->jobs;
     loop->jobs = (tum_job_queue){0};
@@ -54,6 +55,12 @@ static void on_housekeeping(uv_timer_t *timer) {
     tum_loop *loop = timer->data;
     tum_connections_check(loop);
     if (is_main(loop)) tum_shape_cache_sweep(loop->network->host->config.shapes);
+}
+
+static void pace(uv_prepare_t *handle) {
+    tum_loop *loop = handle->data;
+    uint64_t delay_ns = tum_pacer_delay_ns(&loop->pacer, tum_now_ns());
+    if (delay_ns) nanosleep(&(struct timespec){.tv_nsec = (long)delay_ns}, NULL);
 }
 
 // ---- Stopping
@@ -90,6 +97,7 @@ void tum_network_close(tum_network *network) {
     for (tum_loop *loop = network->loops; loop < network->loops + network->loop_count; loop++) {
         uv_close((uv_handle_t *)&loop->wakeup, NULL);
         uv_close((uv_handle_t *)&loop->housekeeping, NULL);
+        uv_close((uv_handle_t *)&loop->before_poll, NULL);
         uv_run(loop->uv, UV_RUN_NOWAIT);
         if (!is_main(loop)) uv_loop_close(loop->uv);
 
@@ -118,7 +126,13 @@ static void require(int status) {
 }
 
 static void start_loop(tum_loop *loop, tum_network *network) {
-    *loop = (tum_loop){.network = network, .wakeup.data = loop, .housekeeping.data = loop, .stop.run = stop_running};
+    *loop = (tum_loop){
+        .network = network,
+        .wakeup.data = loop,
+        .housekeeping.data = loop,
+        .before_poll.data = loop,
+        .stop.run = stop_running,
+    };
     loop->uv = is_main(loop) ? network->main_loop : &loop->own_uv;
     if (!is_main(loop)) require(uv_loop_init(loop->uv));
 
@@ -126,6 +140,8 @@ static void start_loop(tum_loop *loop, tum_network *network) {
     require(uv_async_init(loop->uv, &loop->wakeup, on_wakeup));
     uv_timer_init(loop->uv, &loop->housekeeping);
     uv_timer_start(&loop->housekeeping, on_housekeeping, HOUSEKEEPING_MS, HOUSEKEEPING_MS);
+    uv_prepare_init(loop->uv, &loop->before_poll);
+    uv_prepare_start(&loop->before_poll, pace);
     loop->dirty = tum_dirty_list_create(&network->host->dirty, wake_loop, &loop->wakeup);
     if (!is_main(loop)) loop->thread = tum_start_thread(run_loop, loop);
 }

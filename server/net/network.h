@@ -9,6 +9,7 @@
 #include "server/hosting/job_queue.h"
 #include "server/hosting/session.h"
 #include "server/net/admission.h"
+#include "server/net/pacing.h"
 
 enum { TUM_MAX_NETWORK_THREADS = TUM_MAX_DIRTY_LISTS };
 
@@ -30,6 +31,8 @@ typedef struct {
     // Only for its own thread.
     TUM_ARRAY(tum_connection *) connections;
     uv_timer_t housekeeping;
+    uv_prepare_t before_poll;
+    tum_pacer pacer;
     tum_writer frames; // websocket.c's scratch buffer
     bool is_stopping;
 

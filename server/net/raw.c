@@ -28,6 +28,7 @@ void tum_open_raw(tum_channel *channel) {
         .finish = finish,
         .close = tum_channel_close,
         .has_hung_up = tum_channel_has_hung_up,
+        .channel_bytes = sizeof *channel,
     };
     tum_channel_connect(channel, &transport);
 }
@@ -54,6 +55,7 @@ static void on_received(tum_stream *stream, const uint8_t *data, size_t size) {
 
 const tum_stream_handler tum_raw_handler = {
     .secured = on_secured,
+    .prefetch = tum_channel_prefetch,
     .received = on_received,
     .ended = tum_channel_ended,
     .drained = on_drained,

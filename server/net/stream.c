@@ -135,6 +135,7 @@ static void decrypt(tum_stream *stream, const uint8_t *data, size_t size) {
 // TLS that ends with no close_notify ends like any other stream: a message that is cut short shows it by itself.
 static void read_input(tum_stream *stream) {
     uint8_t bytes[READ_BYTES];
+    if (stream->handler->prefetch) stream->handler->prefetch(stream);
     ssize_t size = recv(stream->socket, bytes, sizeof bytes, 0);
     if (size < 0 && errno == EAGAIN) return;
     if (size < 0) fail(stream);
@@ -167,6 +168,7 @@ bool tum_stream_has_hung_up(const tum_stream *stream) {
 
 static void on_poll(uv_poll_t *poll, int status, int events) {
     tum_stream *stream = poll->data;
+    tum_pacer_note_event(stream->pacer, &stream->pace, uv_now(poll->loop));
     if (status < 0) {
         // libuv has stopped watching. Fetching the error clears it, so that polling can go on to the unread bytes.
         stream->events = 0;
@@ -238,8 +240,9 @@ static SSL *accept_tls(tum_stream *stream, SSL_CTX *context) {
 
 // ---- Opening and closing
 
-bool tum_stream_open(tum_stream *stream, uv_loop_t *loop, int socket, SSL_CTX *tls, const tum_stream_handler *handler) {
-    *stream = (tum_stream){.poll.data = stream, .handler = handler, .socket = socket};
+bool tum_stream_open(tum_stream *stream, uv_loop_t *loop, tum_pacer *pacer, int socket, SSL_CTX *tls,
+                     const tum_stream_handler *handler) {
+    *stream = (tum_stream){.poll.data = stream, .handler = handler, .pacer = pacer, .socket = socket};
     if (uv_poll_init(loop, &stream->poll, socket) < 0) return false;
     if (tls) stream->tls = accept_tls(stream, tls);
     tum_stream_set_reading(stream, true);

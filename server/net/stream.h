@@ -7,12 +7,14 @@
 #include <uv.h>
 
 #include "protocol/writer.h"
+#include "server/net/pacing.h"
 
 typedef struct tum_stream tum_stream;
 
 // Called from the loop, and never from inside a function below. Only `closed` comes after tum_stream_close.
 typedef struct {
-    void (*secured)(tum_stream *stream); // the TLS handshake is done; may be NULL
+    void (*secured)(tum_stream *stream);  // the TLS handshake is done; may be NULL
+    void (*prefetch)(tum_stream *stream); // it is about to read, which leaves time to fill the cache; may be NULL
     void (*received)(tum_stream *stream, const uint8_t *data, size_t size);
     void (*ended)(tum_stream *stream);   // nothing more will be received
     void (*drained)(tum_stream *stream); // it is no longer blocked
@@ -23,6 +25,8 @@ typedef struct {
 struct tum_stream {
     uv_poll_t poll;
     const tum_stream_handler *handler; // may be changed at any time
+    tum_pacer *pacer;                  // its loop's
+    tum_socket_pace pace;
     int socket;
     int events; // those that `poll` watches
     SSL *tls;
@@ -43,7 +47,8 @@ struct tum_stream {
 
 // Takes the socket, and starts reading. `tls` may be NULL. If this returns false the socket is still the caller's, and
 // the handler is never called.
-bool tum_stream_open(tum_stream *stream, uv_loop_t *loop, int socket, SSL_CTX *tls, const tum_stream_handler *handler);
+bool tum_stream_open(tum_stream *stream, uv_loop_t *loop, tum_pacer *pacer, int socket, SSL_CTX *tls,
+                     const tum_stream_handler *handler);
 // What is left of the current read is still handed over.
 void tum_stream_set_reading(tum_stream *stream, bool on);
 // Sends until the stream is blocked, and returns how many bytes it took.

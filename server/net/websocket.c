@@ -248,6 +248,7 @@ static void on_closed(tum_stream *stream) {
 
 void tum_open_websocket(tum_channel *channel) {
     static const tum_stream_handler handler = {
+        .prefetch = tum_channel_prefetch,
         .received = on_received,
         .ended = tum_channel_ended,
         .drained = on_drained,
@@ -260,6 +261,7 @@ void tum_open_websocket(tum_channel *channel) {
         .finish = finish,
         .close = tum_channel_close,
         .has_hung_up = tum_channel_has_hung_up,
+        .channel_bytes = sizeof *channel,
     };
 
     tum_websocket *websocket = tum_alloc(1, sizeof *websocket);

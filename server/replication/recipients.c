@@ -168,6 +168,20 @@ static bool try_to_serve(tum_replicator *replicator, subscription *sub, uint64_t
     return true;
 }
 
+// A crowd's clients have left the cache since their last frame. Each is three pointers deep, so it is fetched in
+// stages.
+PREFETCHER prefetch_ahead(const tum_replicator *replicator, const snapshot_stream *stream, uint32_t at) {
+    enum { STAGE = 4 }; // clients between one stage and the next
+    if (at + 3 * STAGE >= stream->subscriptions.count) return;
+    subscription *const *ahead = &stream->subscriptions.items[at];
+    tum_prefetch(ahead[3 * STAGE], sizeof(subscription));
+    tum_prefetch(ahead[2 * STAGE]->client, sizeof(tum_subscriber));
+
+    const tum_subscriber *client = ahead[STAGE]->client;
+    __builtin_prefetch(client->pending.items);
+    if (replicator->host.prefetch) replicator->host.prefetch(client->connection);
+}
+
 bool choose_recipients(tum_replicator *replicator, snapshot_stream *stream, uint64_t now_ns, bool only_pieces) {
     uint32_t count = stream->subscriptions.count;
     assert(count > 0);
@@ -178,6 +192,7 @@ bool choose_recipients(tum_replicator *replicator, snapshot_stream *stream, uint
     uint32_t first = stream->first_served % count;
     for (uint32_t i = first; i < first + count; i++) {
         uint32_t at = i < count ? i : i - count;
+        prefetch_ahead(replicator, stream, at);
         subscription *sub = stream->subscriptions.items[at];
         assert(sub->stream == stream && sub->index_in_stream == at);
         sub->out = NULL;

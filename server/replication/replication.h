@@ -6,6 +6,7 @@
 #include "core/world/world.h"
 #include "protocol/fields.h"
 #include "protocol/writer.h"
+#include "server/replication/splice.h"
 
 typedef struct tum_replicator tum_replicator;
 
@@ -17,6 +18,9 @@ typedef struct {
     bool admin;         // gets client_join and client_leave
     bool confined;      // is held to view_radius: the role `player`
 
+    // A part of the snapshot that was just written, or none. The host must take it after each tum_replicator_publish.
+    tum_splice splice;
+
     // Private.
     uint64_t number, acknowledged, seq;
     TUM_ARRAY(struct tum_pending_seq) pending;
@@ -27,6 +31,8 @@ typedef struct {
     // Where to append one snapshot now; or NULL to skip it, because the socket hasn't taken what went before. The
     // writer is filled, perhaps by another worker, by the time tum_replicator_publish returns.
     tum_writer *(*open)(void *connection);
+    // `open` will soon be called. May be NULL.
+    void (*prefetch)(const void *connection);
     // What waits for it has piled up past a limit. It has been unsubscribed: send it the fault and close it.
     void (*too_slow)(void *connection, const tum_fault *fault);
 } tum_replication_host;

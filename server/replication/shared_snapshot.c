@@ -11,6 +11,9 @@
 #include "server/replication/subscription.h"
 #include "server/replication/tracks.h"
 
+// A smaller section is quicker to copy. A larger one would hold up a network loop, where workers can share the copying.
+enum { MIN_SPLICE_BYTES = 512, MAX_SPLICE_BYTES = 256 << 10 };
+
 static void list_edits(const state_cache *cache, uint64_t since, message_bodies *bodies) {
     for (uint32_t block = 0; cache->edited > since && block < cache->blocks.count; block++) {
         if (cache->blocks.items[block].edited <= since) continue;
@@ -76,11 +79,19 @@ bool shared_snapshot_reserve(tum_replicator *replicator, subscription *sub) {
     return true;
 }
 
+// For each client after the first.
+static size_t share(shared_section *section) {
+    size_t size = section->bytes.size;
+    if (size < MIN_SPLICE_BYTES || size > MAX_SPLICE_BYTES) return size;
+    if (!section->shared) section->shared = tum_shared_bytes_create(section->bytes.data, size);
+    return 0;
+}
+
 size_t shared_snapshot_encode(const stream_frame *frame, subscription *sub) {
     tum_replicator *replicator = frame->replicator;
     shared_snapshot_reserve(replicator, sub);
     shared_section *section = &replicator->sections.items[sub->section];
-    if (section->written) return section->bytes.size;
+    if (section->written) return share(section);
 
     message_bodies *bodies = &replicator->scratch[0].bodies;
     list_edits(&replicator->cache, section->since, bodies);
@@ -103,6 +114,7 @@ size_t shared_snapshot_encode(const stream_frame *frame, subscription *sub) {
 void shared_snapshot_release_all(tum_replicator *replicator) {
     enum { SMALL_BYTES = 65536, USUAL_SECTIONS = 2 };
     for (uint32_t i = 0; i < replicator->section_count; i++) {
+        tum_shared_bytes_release(replicator->sections.items[i].shared);
         tum_writer *bytes = &replicator->sections.items[i].bytes;
         if (i >= USUAL_SECTIONS || bytes->capacity > SMALL_BYTES + 4 * bytes->size) tum_writer_free(bytes);
     }
@@ -122,7 +134,10 @@ void shared_snapshot_write(const stream_frame *frame, const subscription *sub, w
     const state_cache *cache = &replicator->cache;
     const shared_section *section = &replicator->sections.items[sub->section];
     assert(section->written && section->since == sub->synced);
-    tum_put_raw(out->writer, section->bytes.data, section->bytes.size);
+    if (section->shared)
+        sub->client->splice = tum_splice_make(out->writer, section->shared);
+    else
+        tum_put_raw(out->writer, section->bytes.data, section->bytes.size);
     out->keys += section->keys;
     if (!sub->packed) return;
 

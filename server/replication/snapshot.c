@@ -31,6 +31,7 @@ void snapshot_write(const stream_frame *frame, subscription *sub, worker_scratch
     assert(!(sub->view && sub->is_partial));
 
     tum_subscriber *client = sub->client;
+    assert(!client->splice.bytes);
     message out = {.writer = sub->out};
     size_t start = out.writer->size;
     tum_put_notification(out.writer, "snapshot");
@@ -57,7 +58,7 @@ void snapshot_write(const stream_frame *frame, subscription *sub, worker_scratch
     assert(out.keys < 16); // a fixmap holds its count in the low four bits
     out.writer->data[map] |= out.keys;
 
-    sub->written = out.writer->size - start;
+    sub->written = out.writer->size - start + client->splice.size;
     if (sub->budget.bytes_per_second) sub->budget.credit_bytes -= (double)sub->written;
     sub->synced = frame->packed.clock;
     sub->update_bytes = sub->written > sub->newcomer_bytes ? sub->written - sub->newcomer_bytes : 0;

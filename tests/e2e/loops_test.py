@@ -33,7 +33,9 @@ class Spread:
 
         clients[0].step(5)
         last = [c.snapshot(lambda snapshot: snapshot["tick"] == 5) for c in clients]
-        self.assertEqual({len(snapshot["ids"]) for snapshot in last}, {50})
+        truth = clients[0].call("body.get", bodies=list(range(1, 51)))
+        for snapshot in last:
+            self.assertEqual((snapshot["ids"], snapshot["position"]), (truth["ids"], truth["position"]))
 
         server.process.terminate()
         for c in clients:

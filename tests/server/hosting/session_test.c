@@ -123,10 +123,65 @@ static void a_journal_can_refuse_changes_but_not_reads(void **state) {
     assert_string_equal(test->changes, "");
 }
 
+// Mostly a few, and now and then more than a session would copy. They are appended to both writers.
+static void put_noise(uint64_t *seed, tum_writer *writer, tum_writer *wanted) {
+    size_t size = (size_t)random_between(seed, 1, random_between(seed, 0, 1) < 0.1 ? 50000 : 50);
+    for (size_t i = 0; i < size; i++) tum_put_raw(writer, &(uint8_t){(uint8_t)random_between(seed, 0, 255)}, 1);
+    tum_put_raw(wanted, writer->data + writer->size - size, size);
+}
+
+static void send_noise_as_snapshot(tum_session *session, uint64_t *seed, tum_writer *wanted) {
+    put_noise(seed, &session->snapshot, wanted);
+    if (random_between(seed, 0, 1) < 0.7) {
+        tum_writer bodies = {0};
+        put_noise(seed, &bodies, wanted);
+        tum_shared_bytes *shared = tum_shared_bytes_create(bodies.data, bodies.size);
+        session->subscriber.splice = tum_splice_make(&session->snapshot, shared);
+        tum_shared_bytes_release(shared);
+        tum_writer_free(&bodies);
+    }
+    if (random_between(seed, 0, 1) < 0.5) put_noise(seed, &session->snapshot, wanted);
+    tum_session_send_snapshot(session);
+}
+
+static void output_is_whole_and_in_order_however_splices_and_replies_pile_up(void **state) {
+    fixture *test = *state;
+    uint64_t seed = 1;
+    tum_writer wanted = {0};
+    tum_writer scratch = {0};
+    for (int round = 0; round < 100; round++) {
+        for (int message = 0; message <= round % 4; message++) {
+            if (random_between(&seed, 0, 1) < 0.6) {
+                send_noise_as_snapshot(test->session, &seed, &wanted);
+                continue;
+            }
+            put_noise(&seed, &scratch, &wanted);
+            tum_session_reply(test->session, &scratch, TUM_NO_COMMIT);
+        }
+        assert_int_equal(test->host->unsent_bytes, wanted.size);
+
+        collect(test, &scratch);
+        assert_int_equal(scratch.size, wanted.size);
+        assert_memory_equal(scratch.data, wanted.data, wanted.size);
+        tum_session_sent(test->session, scratch.size);
+        scratch.size = 0;
+        wanted.size = 0;
+    }
+
+    // What is left when the client goes is released.
+    for (int message = 0; message < 4; message++) send_noise_as_snapshot(test->session, &seed, &wanted);
+    tum_session_abandon(test->session);
+    for (int message = 0; message < 4; message++) send_noise_as_snapshot(test->session, &seed, &wanted);
+    assert_int_equal(test->host->unsent_bytes, 0);
+    tum_writer_free(&wanted);
+    tum_writer_free(&scratch);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(responses_wait_for_their_commit_and_keep_their_order, start, stop),
         cmocka_unit_test_setup_teardown(a_journal_can_refuse_changes_but_not_reads, start, stop),
+        cmocka_unit_test_setup_teardown(output_is_whole_and_in_order_however_splices_and_replies_pile_up, start, stop),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

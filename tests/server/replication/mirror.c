@@ -148,6 +148,8 @@ static void read_snapshot(client *user, const msgpack_object *map) {
 
 void client_read(client *user) {
     if (!user->inbox.size) return;
+    user->spliced_bytes += user->subscriber.splice.size;
+    tum_splice_insert(&user->subscriber.splice, &user->inbox);
     msgpack_unpacked message;
     msgpack_unpacked_init(&message);
     size_t end = 0;

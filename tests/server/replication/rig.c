@@ -27,8 +27,8 @@ rig *rig_create(uint32_t workers) {
     test->pool = workers ? tum_pool_create(workers) : NULL;
     test->world = empty_space(test->pool);
     test->settings = (tum_replication_settings){.position_step = 1.0 / 512, .rotation_bits = 10};
-    test->replicator = tum_replicator_create(test->world, &test->settings,
-                                             &(tum_replication_host){open_inbox, close_slow}, test->pool);
+    test->replicator = tum_replicator_create(
+        test->world, &test->settings, &(tum_replication_host){.open = open_inbox, .too_slow = close_slow}, test->pool);
     test->ball = tum_shape_create(&(tum_shape_def){.type = TUM_SPHERE, .radius = 0.5}, &(tum_error){0});
     test->slab = tum_shape_create(&(tum_shape_def){.type = TUM_BOX, .size = {200, 2, 200}}, &(tum_error){0});
     test->memory = (tum_replication_memory){.max_unsent_bytes = 256 << 20, .piece_bytes = TUM_PIECE_BYTES};

@@ -28,7 +28,7 @@ typedef struct {
     tum_packed_decoder decoder;
     TUM_ARRAY(mirrored_body) bodies; // by id
     TUM_ARRAY(received_event) events, open;
-    uint64_t number, tick, seq, resets, bytes, last_bytes;
+    uint64_t number, tick, seq, resets, bytes, last_bytes, spliced_bytes;
 } client;
 
 typedef struct {

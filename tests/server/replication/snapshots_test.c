@@ -48,6 +48,21 @@ static void rest_costs_nothing(void **state) {
     }
 }
 
+static void clients_of_the_whole_world_share_one_copy_of_its_bodies(void **state) {
+    rig *test = *state;
+    add_drifters(test, 500);
+    for (uint32_t i = 0; i < 30; i++) subscribe(test, (subscribe_options){.packed = i % 2, .precise = {i + 1}});
+    uint64_t seed = 1;
+    for (int tick = 0; tick < 31; tick++) {
+        for (tum_id id = 1; id <= 500; id++) set_velocity(test, id, (v3){random_between(&seed, -9, 9), 0, 0});
+        rig_run(test, 1);
+    }
+    FOR_EACH_CLIENT(user, test) {
+        check_whole_world(test, user);
+        assert_true(user->spliced_bytes > 0.8 * (double)user->bytes);
+    }
+}
+
 static void tell_of_entries_jumps_and_removals(void **state) {
     rig *test = *state;
     add_drifters(test, 3);
@@ -300,6 +315,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         rig_test(come_at_the_rate),
         rig_test(rest_costs_nothing),
+        rig_test(clients_of_the_whole_world_share_one_copy_of_its_bodies),
         rig_test(tell_of_entries_jumps_and_removals),
         rig_test(owned_and_precise_bodies_are_exact),
         rig_test(a_paused_world_sends_one_for_each_change),
