@@ -9,6 +9,7 @@ install(DIRECTORY ${docs}/examples DESTINATION ${CMAKE_INSTALL_DATADIR}/tumble P
 install(DIRECTORY ${docs}/ DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN man EXCLUDE PATTERN examples EXCLUDE)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
 install(FILES tumble.service DESTINATION lib/systemd/system)
+install(DIRECTORY kubernetes DESTINATION ${CMAKE_INSTALL_DATADIR}/tumble)
 
 # Both descriptions of the client find it from where they are, so any --prefix works.
 install(TARGETS tumble_client_shared EXPORT tumble INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
