@@ -1,13 +1,11 @@
 #include "server/cluster/loader.h"
 
-#include <assert.h>
-
 #include "server/cluster/coordinator.h"
 #include "server/cluster/schema.h"
 #include "server/commands/memory_needs.h"
 #include "server/system/log.h"
 
-// After a failure of the database, so that the next attempt doesn't follow at once.
+// After a failure of the database.
 #define RETRY_NS (250 * TUM_MILLISECOND)
 // For how long a world that was handed to this node is not shed.
 #define SETTLE_NS (20 * TUM_SECOND)
@@ -209,15 +207,15 @@ static void run(tum_job *pool_job) {
     tum_return_database(node, job.database);
 
     pthread_mutex_lock(&node->lock);
-    if (must_wait) world->next_load_ns = tum_now_ns() + RETRY_NS;
+    if (must_wait) world->keep_until_ns = tum_now_ns() + RETRY_NS;
     if (outcome != LOADED) tum_stop_owned_world(world);
     tum_end_pending(world);
     pthread_mutex_unlock(&node->lock);
 }
 
-void tum_begin_loading(tum_owned_world *world) {
-    assert(atomic_load(&world->state) == TUM_OWNED_STOPPED && !world->pending);
-    atomic_store(&world->state, TUM_OWNED_LOADING);
+void tum_begin_loading(tum_node *node, uint64_t id, const char *name) {
+    tum_owned_world *world = tum_owned_world_create(node, id, name);
+    array_push(&node->worlds, world);
     world->pending++;
     world->load_job.run = run;
     tum_pool_post(world->node->history_pool, &world->load_job, true);

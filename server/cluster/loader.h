@@ -7,5 +7,5 @@
 #pragma once
 #include "server/cluster/owned_world.h"
 
-// With the node's lock held, for a world that is STOPPED and has nothing pending. It ends RUNNING, or STOPPED again.
-void tum_begin_loading(tum_owned_world *world);
+// From the coordinator, with the node's lock held. Adds the world to the node's. It ends RUNNING or STOPPED.
+void tum_begin_loading(tum_node *node, uint64_t id, const char *name);

@@ -174,14 +174,6 @@ static void stop(tum_storage *storage) {
     tum_pool_destroy(node->history_pool);
     tum_pool_destroy(node->request_pool);
     tum_end_waiting_requests(node);
-
-    // An instance must not outlive the host, and its world may never be polled again.
-    pthread_mutex_lock(&node->lock);
-    for (uint32_t i = 0; i < node->worlds.count; i++) {
-        tum_instance_destroy(node->worlds.items[i]->reloaded);
-        node->worlds.items[i]->reloaded = NULL;
-    }
-    pthread_mutex_unlock(&node->lock);
 }
 
 static void close_node(tum_storage *storage) {

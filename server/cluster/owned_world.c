@@ -96,29 +96,6 @@ static tum_world_availability availability(tum_world_journal *journal) {
     return tum_now_ns() < atomic_load(&world->hold_until_ns) ? TUM_WORLD_LEAVING : TUM_WORLD_SUSPENDED;
 }
 
-// With the node's lock held. A world that was stopped as it loaded stays so.
-static void begin_running(tum_owned_world *world) {
-    if (atomic_load(&world->state) != TUM_OWNED_LOADING) return;
-    world->has_submitted_all = false;
-    atomic_store(&world->checkpoints.is_queued, false);
-    atomic_store(&world->checkpoints.is_wanted, false);
-    atomic_store(&world->checkpoints.last_failed, false);
-    atomic_store(&world->hold_until_ns, 0);
-    atomic_store(&world->state, TUM_OWNED_RUNNING);
-}
-
-static void take_reloaded(tum_owned_world *world, tum_instance *instance, tum_room *room, tum_instance *reloaded) {
-    tum_node *node = world->node;
-    node->host->replace_world(room, reloaded);
-    tum_recorder_restart(&world->recorder, instance);
-
-    pthread_mutex_lock(&node->lock);
-    begin_running(world);
-    tum_end_pending(world);
-    tum_request_reconciliation(node->coordinator);
-    pthread_mutex_unlock(&node->lock);
-}
-
 // Returns the time of the next poll.
 static uint64_t poll_unless_running(tum_owned_world *world, tum_instance *instance, tum_room *room) {
     tum_node *node = world->node;
@@ -132,23 +109,15 @@ static uint64_t poll_unless_running(tum_owned_world *world, tum_instance *instan
         world->has_submitted_all = true;
         if (!world->pending) tum_request_reconciliation(node->coordinator);
     }
-    tum_instance *reloaded = world->reloaded;
-    world->reloaded = NULL;
     tum_fate fate = world->fate;
     tum_node_address new_node = world->new_node;
     pthread_mutex_unlock(&node->lock);
-
-    uint64_t now_ns = tum_now_ns();
-    if (reloaded) {
-        take_reloaded(world, instance, room, reloaded);
-        return now_ns; // a paused world must run again for its clients to get a snapshot
-    }
 
     // Closing the room lets the coordinator free `world`.
     uint64_t hold_until_ns = atomic_load(&world->hold_until_ns);
     if (fate == TUM_FATE_MOVED) node->host->close_moved_world(room, &new_node);
     if (fate == TUM_FATE_DESTROYED) node->host->close_world(room);
-    return fate == TUM_FATE_UNKNOWN && hold_until_ns > now_ns ? hold_until_ns : TUM_NEVER;
+    return fate == TUM_FATE_UNKNOWN && hold_until_ns > tum_now_ns() ? hold_until_ns : TUM_NEVER;
 }
 
 static uint64_t poll_journal(tum_world_journal *journal, tum_instance *instance, tum_room *room) {
@@ -185,7 +154,7 @@ tum_owned_world *tum_owned_world_create(tum_node *node, uint64_t id, const char 
     world->node = node;
     world->id = id;
     tum_name_copy(&world->name, tum_text_of(name));
-    atomic_init(&world->state, TUM_OWNED_STOPPED);
+    atomic_init(&world->state, TUM_OWNED_LOADING);
     return world;
 }
 
@@ -201,7 +170,7 @@ static void attach_journal(tum_owned_world *world, tum_instance *instance) {
         .checkpoints = &world->checkpoints,
     };
     tum_recorder_attach(&world->recorder, instance);
-    tum_recorder_restart(&world->recorder, instance);
+    tum_recorder_note_checkpoint(&world->recorder, instance);
     world->recorder.interface.commands.record = record;
     atomic_fetch_add(&node->running_worlds, 1);
 }
@@ -211,18 +180,11 @@ bool tum_run_owned_world(tum_owned_world *world, tum_instance *instance, tum_fau
     tum_renew_reservation(instance);
     atomic_store(&world->checkpoints.world_bytes, world->checkpoint_bytes);
 
+    // One that was stopped as it loaded stays so.
     pthread_mutex_lock(&node->lock);
-    bool has_room = world->has_instance;
-    if (has_room) {
-        world->reloaded = instance;
-        world->pending++;
-        tum_wake_owned_world(world);
-    } else {
-        world->has_instance = true;
-        begin_running(world);
-    }
+    world->has_instance = true;
+    if (atomic_load(&world->state) == TUM_OWNED_LOADING) atomic_store(&world->state, TUM_OWNED_RUNNING);
     pthread_mutex_unlock(&node->lock);
-    if (has_room) return true;
 
     attach_journal(world, instance);
     return node->host->run_world(node->host, world->name.text, instance, fault);

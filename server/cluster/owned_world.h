@@ -4,7 +4,7 @@
 #include "server/cluster/node.h"
 #include "server/journal/recorder.h"
 
-// In the order that a world goes through them. Any may lead to STOPPED, and that to LOADING.
+// In the order that a world goes through them. Any may lead to STOPPED.
 typedef enum {
     TUM_OWNED_LOADING,
     TUM_OWNED_RUNNING,
@@ -27,7 +27,7 @@ struct tum_owned_world {
     _Atomic uint64_t last_doubted;  // commit
     tum_checkpoint_status checkpoints;
 
-    // The loader sets these while the world is idle. The last three are then the world's thread's.
+    // The loader sets these before the world runs. The last three are then the world's thread's.
     uint64_t epoch;
     uint64_t settled_ns;           // before which it isn't shed
     tum_history_position position; // of what has been submitted
@@ -35,20 +35,18 @@ struct tum_owned_world {
     uint64_t checkpoint_bytes;
 
     // Under the node's lock.
-    uint32_t pending;      // its loads, batches and checkpoints that are not yet done with
-    uint64_t next_load_ns; // after one that failed
+    uint32_t pending;       // its loads, batches and checkpoints that are not yet done with
+    uint64_t keep_until_ns; // after a load that failed, so that the next doesn't follow at once
     bool has_instance;
     bool has_submitted_all; // while it is LEAVING
     tum_room *room;         // NULL before its first poll, and after it is closed
-    tum_instance *reloaded; // to replace the one in its room
     tum_fate fate;
     tum_node_address new_node;
 };
 
-// It is STOPPED, with no instance.
 tum_owned_world *tum_owned_world_create(tum_node *node, uint64_t id, const char *name);
 
-// From the loader: runs the instance, which it takes, in the world's room if it still has one.
+// From the loader: runs the instance, which it takes even if the host refuses.
 bool tum_run_owned_world(tum_owned_world *world, tum_instance *instance, tum_fault *fault);
 
 // ---- With the node's lock held

@@ -98,6 +98,7 @@ static bool follow_lost_world(round_state *round, tum_owned_world *world, const 
 
 // For one that was destroyed, this tells whoever asked that it has stopped.
 static bool release(round_state *round, const world_row *row) {
+    round->is_settled = false;
     return tum_succeeded(tum_query(
         round->database, round->fault,
         "WITH released AS (UPDATE tumble_worlds SET owner = NULL, epoch = epoch + 1 WHERE id = $1 AND epoch = $2)"
@@ -111,24 +112,19 @@ static bool release(round_state *round, const world_row *row) {
 static bool is_name_taken(const tum_node *node, const world_row *row) {
     for (uint32_t i = 0; i < node->worlds.count; i++) {
         const tum_owned_world *other = node->worlds.items[i];
-        if (other->id != row->id && !strcmp(other->name.text, row->name.text)) return true;
+        if (!strcmp(other->name.text, row->name.text)) return true;
     }
     return false;
 }
 
-// `world` is NULL, or is stopped and idle.
-static bool load(round_state *round, tum_owned_world *world, const world_row *row) {
+static bool load(round_state *round, const world_row *row) {
     tum_node *node = round->node;
     round->is_settled = false;
     if (atomic_load(&node->is_leaving)) return release(round, row);
     if (is_name_taken(node, row)) return true;
 
     pthread_mutex_lock(&node->lock);
-    if (!world) {
-        world = tum_owned_world_create(node, row->id, row->name.text);
-        array_push(&node->worlds, world);
-    }
-    if (world->fate == TUM_FATE_UNKNOWN && tum_now_ns() >= world->next_load_ns) tum_begin_loading(world);
+    tum_begin_loading(node, row->id, row->name.text);
     pthread_mutex_unlock(&node->lock);
     return true;
 }
@@ -210,7 +206,12 @@ static bool hand_over(round_state *round, tum_owned_world *world, const world_ro
 // ---- One round
 
 static bool reconcile_own_world(round_state *round, tum_owned_world *world, const world_row *row, world_view view) {
-    if (view.state == TUM_OWNED_STOPPED && view.is_idle) return load(round, world, row);
+    // One that has come back is loaded afresh once its old room is gone. Its clients reconnect, and so send their held
+    // inputs again.
+    if (view.state == TUM_OWNED_STOPPED) {
+        if (atomic_load(&round->node->is_leaving)) return release(round, row);
+        close_world(world, &round->node->self);
+    }
     if (view.state == TUM_OWNED_STOPPED || view.state == TUM_OWNED_LOADING) {
         round->is_settled = false;
         return true;
@@ -237,7 +238,7 @@ static bool reconcile_world(round_state *round, tum_owned_world *world, const wo
     bool is_mine = row->owner == round->self;
     if (!world) {
         if (!is_mine) return true;
-        return *row->name.text ? load(round, NULL, row) : release(round, row);
+        return *row->name.text ? load(round, row) : release(round, row);
     }
 
     // The loader may have raised the epoch since the row was read.
@@ -262,7 +263,7 @@ static void review_worlds(round_state *round) {
     pthread_mutex_lock(&node->lock);
     for (uint32_t i = 0; i < node->worlds.count; i++) {
         tum_owned_world *world = node->worlds.items[i];
-        if (world->has_instance || world->pending || now_ns < world->next_load_ns) {
+        if (world->has_instance || world->pending || now_ns < world->keep_until_ns) {
             node->worlds.items[kept++] = world;
             bool is_leaving = atomic_load(&world->state) == TUM_OWNED_LEAVING;
             round->handovers += is_leaving || now_ns < atomic_load(&world->hold_until_ns);

@@ -125,9 +125,8 @@ static bool may_take_tick(tum_room *room, tum_session *session, uint64_t now_ns)
     if (has_hung_up && !step->deadline_ns) step->deadline_ns = now_ns + STEP_GRACE_NS;
 
     // Some of its ticks may stay, so this is no `unavailable`, after which a client could send it again.
-    bool is_interrupted = step->reloads != room->reloads || tum_room_availability(room) != TUM_WORLD_SERVING;
-    if (is_interrupted && tum_host_cluster(room->host))
-        return tum_refuse(fault, TUM_CODE_LIMIT, "stopped at tick %" PRIu64 ", since the world is leaving this node",
+    if (tum_room_availability(room) != TUM_WORLD_SERVING)
+        return tum_refuse(fault, TUM_CODE_LIMIT, "stopped at tick %" PRIu64 ", since the world is moving or suspended",
                           tick);
     if (step->reloads != room->reloads)
         return tum_refuse(fault, TUM_CODE_UNAVAILABLE, "the disk failed, and the world went back to tick %" PRIu64,

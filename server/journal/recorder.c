@@ -370,17 +370,9 @@ void tum_recorder_attach(tum_recorder *recorder, tum_instance *instance) {
     instance->journal = &interface->commands;
 }
 
-void tum_recorder_restart(tum_recorder *recorder, const tum_instance *instance) {
-    assert(!recorder->batch);
-    recorder->has_ended = false;
-    recorder->sync_by_ns = TUM_NEVER;
-    recorder->last_commit = TUM_NO_COMMIT;
+void tum_recorder_note_checkpoint(tum_recorder *recorder, const tum_instance *instance) {
     recorder->recorded_tick = tum_world_tick(instance->world);
-    recorder->has_stepped_since_commit = false;
-    recorder->is_as_recovered = true;
-    recorder->has_changed = false;
     recorder->checkpoint_by_ns = tum_now_ns() + MAX_CHECKPOINT_INTERVAL_NS;
-    recorder->recovery_ns = 0;
 }
 
 uint64_t tum_recorder_await_commit(tum_recorder *recorder) {

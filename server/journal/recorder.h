@@ -79,8 +79,8 @@ struct tum_recorder {
 
 // Makes it the instance's journal.
 void tum_recorder_attach(tum_recorder *recorder, tum_instance *instance);
-// For an instance that is just as its newest checkpoint, which storage wrote by itself. There must be no open batch.
-void tum_recorder_restart(tum_recorder *recorder, const tum_instance *instance);
+// Before the world runs, if storage has written its first checkpoint by itself.
+void tum_recorder_note_checkpoint(tum_recorder *recorder, const tum_instance *instance);
 // Fails the commit of the open batch, and frees that.
 void tum_recorder_close(tum_recorder *recorder);
 

@@ -1,0 +1,228 @@
+"""Three nodes under load, while nodes are killed, frozen in the middle of a commit and cut off, and the database restarts.
+
+Each change adds two bodies whose positions say who sent it and when, so each world ends as a record of what was applied.
+FAULTS=120 runs more of them than the one of each kind that is the default, and SEED=N others.
+"""
+import collections
+import contextlib
+import os
+import random
+import threading
+import time
+
+from harness import GROUND, PATIENCE, Client, Refused, box, eventually, main, sphere
+from nodes import ClusterCase
+
+LEASE = 1
+WORLDS = [f"w{index}" for index in range(4)]
+SCENE = {"settings": {"sleep": False},
+         "bodies": [GROUND, {"shape": box(1, 1, 1), "position": [0, 1, 0],
+                             "repeat": {"count": [2, 2, 2], "step": [0.7, 1.2, 1.1]}}]}
+SCENE_BODIES = 9
+MARK_HEIGHT = 100
+
+
+class Ledger:
+    """What all of one world's writers have been told."""
+
+    def __init__(self, world):
+        self.world = world
+        self.acknowledged = {}  # from each change to the ids of its bodies
+        self.refused, self.unanswered = set(), set()
+        self.last_ack = time.monotonic()
+        self.longest_gap = 0
+
+
+class Writer(threading.Thread):
+    """One that is patient stays with a node that has frozen or is cut off, while another goes on without it."""
+
+    def __init__(self, cluster, ledger, number, patience):
+        super().__init__(daemon=True)
+        self.cluster, self.ledger, self.number, self.patience = cluster, ledger, number, patience
+        self.is_stopping = False
+        self.count = 0
+        self.stale_reads = []
+        self.error = None
+
+    def change(self, client):
+        self.count += 1
+        change = (self.number, self.count)
+        calls = [["body.create", {"bodies": [{"shape": sphere(0.1), "motion": "static",
+                                              "position": [self.number, MARK_HEIGHT + half, self.count]}]}]
+                 for half in (0, 1)]
+        self.ledger.unanswered.add(change)
+        try:
+            results = client.call("batch", calls=calls)["results"]
+        except Refused as refusal:
+            results = [[{"code": refusal.code}, None]]
+        self.ledger.unanswered.remove(change)
+
+        assert all(error["code"] in ("moved", "unavailable") for error, _ in results if error), results
+        ids = [result["ids"][0] for _, result in results if result]
+        if not ids:
+            self.ledger.refused.add(change)
+            raise ConnectionAbortedError
+        self.ledger.acknowledged[change] = ids
+        now = time.monotonic()
+        self.ledger.longest_gap = max(self.ledger.longest_gap, now - self.ledger.last_ack)
+        self.ledger.last_ack = now
+
+    def read(self, client):
+        """A node that has lost the world must not answer from its own copy. The hash is stored, for the replay."""
+        least = SCENE_BODIES + sum(map(len, list(self.ledger.acknowledged.values())))
+        bodies = client.call("world.info", hash=self.count % 4 == 0)["bodies"]
+        if bodies < least:
+            self.stale_reads.append((bodies, least))
+
+    def visit(self, port):
+        """Returns the port to try next, if it was told."""
+        with contextlib.closing(Client(port)) as client:
+            client.socket.settimeout(self.patience)
+            client.send("world.join", name=self.ledger.world)
+            if error := client.response()[2]:
+                assert error["code"] in ("moved", "unavailable"), error
+                return "address" in error and int(error["address"].rpartition(":")[2])
+            while not self.is_stopping:
+                self.change(client)
+                time.sleep(0.01)
+                self.read(client)
+
+    def run(self):
+        port = None
+        while not self.is_stopping:
+            ports = [node.port for node in list(self.cluster.nodes)]
+            try:
+                port = self.visit(port if port in ports else random.choice(ports))
+            except (OSError, Refused):
+                port = None
+            except AssertionError as error:
+                if "closed the connection" not in str(error):
+                    self.error = error
+                    return
+            time.sleep(0.02)
+
+
+class Faults(ClusterCase):
+    def start_node(self, *flags):
+        return self.nodes.start("--journal-kib", 32, *flags, has_link=True)
+
+    def owner(self):
+        """A node that has writers."""
+        world = self.random.choice(WORLDS)
+        address = eventually(lambda: self.nodes.sql(
+            "SELECT address FROM tumble_worlds w JOIN tumble_nodes n ON n.id = owner "
+            f"WHERE name = '{world}' AND state = 'running'"))
+        return next(node for node in self.nodes.nodes if node.address == address)
+
+    def interrupt_commit(self, then=None):
+        """Returns the node whose link is now cut."""
+        while True:
+            node = self.owner()
+            where = self.random.choice(["none", "most", "all"])
+            if node.link.cut_in_commit(where, b"body.create", lambda: then and then(node)).wait(2):
+                return node
+            node.link.mend()  # its worlds had just left
+            node.thaw()
+
+    def pause(self):
+        """Too briefly for the others to act, or just long enough, or amply."""
+        time.sleep(self.random.choice([0.3, 1.1, 1.8, 1.8]) * LEASE)
+
+    def replace(self, node, *flags):
+        self.nodes.nodes.remove(node)
+        self.start_node(*flags)
+
+    def kill(self):
+        node = self.interrupt_commit(lambda node: node.kill())
+        node.link.mend()
+        self.replace(node, *self.random.choice([[], ["--listen", node.address]]))
+
+    def freeze(self):
+        node = self.interrupt_commit(lambda node: node.freeze())
+        self.pause()
+        node.link.mend()
+        node.thaw()
+
+    def cut_off(self):
+        link = self.interrupt_commit().link
+        self.pause()
+        self.random.choice([link.mend, link.break_connections])()
+
+    def restart_database(self):
+        self.database.stop(self.random.choice(["immediate", "immediate", "fast"]))
+        self.pause()
+        self.database.start()
+
+    def terminate(self):
+        node = self.owner()
+        node.process.terminate()
+        self.assertEqual(node.process.wait(PATIENCE), 0)
+        self.replace(node)
+
+    def check(self, ledger):
+        state = self.nodes.reach(ledger.world).call("body.get")
+        found = collections.defaultdict(list)
+        for index, body in enumerate(state["ids"]):
+            x, y, z = state["position"][3 * index:3 * index + 3]
+            if y >= MARK_HEIGHT:
+                found[round(x), round(z)].append(body)
+
+        self.assertEqual({change: found.get(change) for change in ledger.acknowledged}, ledger.acknowledged)
+        self.assertEqual(ledger.refused & set(found), set())
+        for change in set(found) - set(ledger.acknowledged):
+            self.assertIn(change, ledger.unanswered)
+            self.assertLessEqual(len(found[change]), 2)
+        return len(set(found) & ledger.unanswered)
+
+    def test_no_acknowledged_change_is_lost_or_applied_twice(self):
+        seed = int(os.environ.get("SEED", 1))
+        self.random = random.Random(seed)
+        self.nodes = self.cluster(lease=LEASE)
+        for _ in range(3):
+            self.start_node()
+        for world in WORLDS:
+            self.nodes.nodes[0].call("world.create", name=world, **SCENE)
+
+        ledgers = [Ledger(world) for world in WORLDS]
+        writers = [Writer(self.nodes, ledger, number, patience) for ledger in ledgers
+                   for number, patience in enumerate([PATIENCE, 0.5])]
+        for writer in writers:
+            writer.start()
+            self.addCleanup(setattr, writer, "is_stopping", True)
+
+        kinds = [self.kill, self.freeze, self.cut_off, self.restart_database, self.terminate]
+        gaps = collections.defaultdict(list)
+        for index in range(int(os.environ.get("FAULTS", len(kinds)))):
+            if index % len(kinds) == 0:
+                self.random.shuffle(kinds)
+            fault = kinds[index % len(kinds)]
+            fault()
+            ended = time.monotonic()
+            eventually(lambda: all(ledger.last_ack > ended for ledger in ledgers))
+            gaps[fault.__name__].append(max(ledger.longest_gap for ledger in ledgers))
+            for ledger in ledgers:
+                ledger.longest_gap = 0
+            if index % 10 == 9:  # before pruning takes this stretch away
+                for world in WORLDS:
+                    self.nodes.replay(world)
+
+        for writer in writers:
+            writer.is_stopping = True
+        for writer in writers:
+            writer.join()
+            self.assertEqual((writer.error, writer.stale_reads), (None, []))
+        applied = sum(self.check(ledger) for ledger in ledgers)
+        for world in WORLDS:
+            client = self.nodes.reach(world)
+            client.call("world.set", paused=True)
+            self.assertEqual(client.hash(), self.nodes.replay(world)["hash"])
+
+        totals = [sum(len(getattr(ledger, kind)) for ledger in ledgers) for kind in ("acknowledged", "refused", "unanswered")]
+        print(f"seed {seed}: {totals[0]} changes acknowledged, {totals[1]} refused, {totals[2]} unanswered, "
+              f"of which {applied} were applied")
+        for kind, seconds in gaps.items():
+            print(f"{kind}: {len(seconds)} times; a world went at most {max(seconds):.2f} s without an acknowledgement")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,165 @@
+"""A cluster in which one thing fails at a time. cluster_faults_test.py mixes them, under load."""
+from harness import GROUND, PATIENCE, SPACE, STILL, box, eventually, main, sphere
+from nodes import ClusterCase
+
+HEAP = [GROUND, {"shape": box(1, 1, 1), "position": [0, 1, 0], "repeat": {"count": [2, 4, 2], "step": [0.7, 1.2, 1.1]}}]
+
+
+def ball(name):
+    return [{"shape": sphere(0.5), "name": name}]
+
+
+def refusal(client, method, **params):
+    """Its code, or None."""
+    client.send(method, **params)
+    error = client.response()[2]
+    return error and error["code"]
+
+
+def names(client):
+    return {client.call("body.info", body=body)["name"] for body in client.call("body.get")["ids"]}
+
+
+class Nodes(ClusterCase):
+    def test_a_world_outlives_two_nodes_in_a_row(self):
+        cluster = self.cluster(3, lease=2)
+        c = cluster.put("match", cluster.nodes[0], settings=STILL, bodies=HEAP)
+        for _ in range(2):  # the second time it is under suspicion, and is recovered in another process
+            c = cluster.reach("match")
+            c.step(20)
+            c.call("body.impulse", body=3, impulse=[0, 900, 0])
+            before = c.hash()
+            c.node.kill()
+            cluster.nodes.remove(c.node)
+            self.assertEqual(cluster.reach("match").hash(), before)
+        self.assertEqual(cluster.sql("SELECT failovers FROM tumble_worlds WHERE name = 'match'"), "2")
+        self.assertEqual(cluster.replay("match")["hash"], before)
+
+    def test_a_frozen_node_neither_reads_nor_writes_when_it_wakes(self):
+        cluster = self.cluster(2, lease=2)
+        frozen = cluster.nodes.pop()
+        reader, writer = cluster.put("match", frozen, settings=SPACE), frozen.connect()
+        writer.call("world.join", name="match")
+        frozen.freeze()
+        fresh = cluster.reach("match")
+        fresh.call("body.create", bodies=ball("new"))
+
+        reader.send("world.info")
+        writer.send("body.create", bodies=ball("stale"))
+        frozen.thaw()
+        for stale in reader, writer:
+            self.assertIn(stale.response()[2]["code"], ("unavailable", "moved"))
+            self.assertEqual(stale.notice("moved")["address"], fresh.node.address)
+        self.assertEqual(names(fresh), {"new"})
+        eventually(lambda: len(fresh.call("node.list")["nodes"]) == 2)
+
+    def test_the_epoch_alone_fences_a_node_that_trusts_its_lease(self):
+        cluster = self.cluster(2, lease=600, has_link=True)
+        stale = cluster.nodes.pop()
+        c = cluster.put("match", stale, settings=SPACE)
+        sprung = stale.link.cut_in_commit("none", b"stale")
+        c.send("body.create", bodies=ball("stale"))
+        self.assertTrue(sprung.wait(PATIENCE))
+        cluster.sql(f"DELETE FROM tumble_nodes WHERE address = '{stale.address}'")  # as if its clock had stood still
+        fresh = cluster.reach("match")
+
+        stale.link.mend()
+        self.assertIn("can't tell", c.notice("closing")["message"])
+        self.assertIsNone(c.read())
+        self.assertEqual(cluster.replay("match")["commands"], 0)
+        self.assertEqual(names(fresh), set())
+
+    def test_a_commit_that_is_cut_off_is_never_answered_wrongly(self):
+        cluster = self.cluster(1, lease=2)
+        survivor = cluster.nodes[0]
+        cases = {where: cluster.start(has_link=True) for where in ("none", "most", "all")}
+        clients = {where: cluster.put(where, node, settings=SPACE) for where, node in cases.items()}
+        for where, node in cases.items():
+            node.link.cut_in_commit(where, b"doubtful")
+            clients[where].send("body.create", bodies=ball("doubtful"))
+
+        cluster.nodes = [survivor]
+        for where, node in cases.items():
+            self.assertEqual(clients[where].notice("closing")["code"], "unavailable")
+            fresh = cluster.reach(where)  # even though "most" left a session that had its row locked
+            node.link.mend()
+            eventually(lambda: node.get("/readyz")[0] == 200)
+            self.assertEqual(names(fresh), {"doubtful"} if where == "all" else set())
+            self.assertEqual(fresh.hash(), cluster.replay(where)["hash"])
+
+    def test_a_damaged_world_is_set_aside_until_it_is_repaired(self):
+        cluster = self.cluster(2, lease=600)
+        lost = cluster.nodes.pop()
+        c = cluster.put("match", lost, settings=SPACE)
+        for name in "abc":
+            c.call("body.create", bodies=ball(name))
+        lost.kill()
+        cluster.sql("CREATE TABLE kept AS SELECT * FROM tumble_batches WHERE sequence = 2;"
+                    "DELETE FROM tumble_batches WHERE sequence = 2;"
+                    f"DELETE FROM tumble_nodes WHERE address = '{lost.address}'")
+
+        c = cluster.nodes[0].connect()
+        eventually(lambda: refusal(c, "world.join", name="match") == "not_found")
+        self.assertIn("lacks 1 batches", c.refused("not_found", "world.join", name="match"))
+        c.refused("exists", "world.create", name="match")
+        cluster.sql("INSERT INTO tumble_batches TABLE kept ON CONFLICT DO NOTHING")
+        c.call("world.move", name="match", node=cluster.nodes[0].address)
+        self.assertEqual(names(cluster.reach("match")), set("abc"))
+
+
+class Outages(ClusterCase):
+    def test_worlds_and_clients_stay_where_they_are_through_an_outage(self):
+        cluster = self.cluster(2, lease=2)
+        first, second = cluster.nodes
+        still = cluster.put("still", first, settings=SPACE)
+        moving = cluster.put("moving", second)
+        still.call("body.create", bodies=ball("before"))
+        owners = "SELECT name, owner, epoch FROM tumble_worlds ORDER BY id"
+        before = cluster.sql(owners)
+
+        self.database.stop()
+        try:
+            eventually(lambda: all(node.get("/readyz")[0] == 503 for node in cluster.nodes))
+            still.refused("unavailable", "body.create", bodies=ball("during"))
+            for method, params in {"world.list": {}, "node.list": {}, "world.create": {"name": "new"},
+                                   "world.destroy": {"name": "still"}, "world.join": {"name": "moving"}}.items():
+                still.refused("unavailable", method, **params)
+
+            eventually(lambda: refusal(moving, "world.info") == "unavailable")
+            tick = moving.call("ping")["tick"]
+            eventually(lambda: all(node.metric("cluster_lease_lapses_total") for node in cluster.nodes))
+            self.assertEqual([node.get("/healthz")[0] for node in cluster.nodes], [200, 200])
+            self.assertEqual(moving.call("ping")["tick"], tick)
+        finally:
+            self.database.start()
+
+        eventually(lambda: not refusal(still, "body.create", bodies=ball("after")))
+        eventually(lambda: moving.call("ping")["tick"] > tick)
+        self.assertEqual(names(still), {"before", "after"})
+        self.assertEqual(cluster.sql(owners), before)
+        self.assertEqual(still.hash(), cluster.replay("still")["hash"])
+        self.assertNotIn(self.database.password, first.log())
+
+    def test_a_commit_whose_connection_breaks_is_made_again_and_stored_once(self):
+        cluster = self.cluster(1, lease=600, has_link=True)
+        link = cluster.nodes[0].link
+        c = cluster.put("match", cluster.nodes[0], settings=SPACE)
+        for count, where in enumerate(["none", "most", "all"], 1):
+            sprung = link.cut_in_commit(where, where.encode() * 2)
+            c.send("body.create", bodies=[{"shape": sphere(1), "data": where * 2}])
+            self.assertTrue(sprung.wait(PATIENCE))
+            link.break_connections()
+            self.assertIsNone(c.response()[2])
+            eventually(lambda: not refusal(c, "world.info", hash=True))
+            self.assertEqual(cluster.replay("match")["commands"], count)
+
+    def test_a_node_stops_without_its_database(self):
+        cluster = self.cluster(1, lease=1, has_link=True)
+        node = cluster.nodes[0]
+        node.link.cut()
+        node.process.terminate()
+        self.assertEqual(node.process.wait(PATIENCE), 0)
+
+
+if __name__ == "__main__":
+    main()
