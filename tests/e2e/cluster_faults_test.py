@@ -1,6 +1,6 @@
-"""Three nodes under load, while nodes are killed, frozen in the middle of a commit and cut off, and the database restarts.
+"""Three nodes under load are killed, frozen in the middle of a commit and cut off, and their database restarts.
 
-Each change adds two bodies whose positions say who sent it and when, so each world ends as a record of what was applied.
+Each change adds two bodies whose positions say who sent it and when, so a world is a record of what was applied.
 FAULTS=120 runs more of them than the one of each kind that is the default, and SEED=N others.
 """
 import collections
@@ -217,7 +217,8 @@ class Faults(ClusterCase):
             client.call("world.set", paused=True)
             self.assertEqual(client.hash(), self.nodes.replay(world)["hash"])
 
-        totals = [sum(len(getattr(ledger, kind)) for ledger in ledgers) for kind in ("acknowledged", "refused", "unanswered")]
+        totals = [sum(len(getattr(ledger, kind)) for ledger in ledgers)
+                  for kind in ("acknowledged", "refused", "unanswered")]
         print(f"seed {seed}: {totals[0]} changes acknowledged, {totals[1]} refused, {totals[2]} unanswered, "
               f"of which {applied} were applied")
         for kind, seconds in gaps.items():

@@ -69,7 +69,8 @@ class Directory(ClusterCase):
         with concurrent.futures.ThreadPoolExecutor() as pool:
             list(pool.map(lambda _: cluster.start(scene={"bodies": [BALL]}), range(3)))
             self.assertEqual([world["bodies"] for world in cluster.nodes[0].call("world.list")["worlds"]], [1])
-            errors = list(pool.map(lambda node: error_of(node.connect(), "world.create", name="one"), cluster.nodes * 2))
+            errors = list(pool.map(lambda node: error_of(node.connect(), "world.create", name="one"),
+                                   cluster.nodes * 2))
         self.assertEqual(sorted(error["code"] if error else "made" for error in errors), ["exists"] * 5 + ["made"])
         self.assertEqual(len({node.call("hello")["player"] for node in cluster.nodes}), 3)
 
@@ -100,11 +101,13 @@ class Directory(ClusterCase):
         cluster.start("--advertise", "a.test:7", "--advertise-http", "https://b.test/")
         eventually(lambda: first.get("/readyz", Host="b.test")[0] == 200)
         self.assertEqual([first.get("/healthz", Host=host)[0] for host in ("a.test", "c.test")], [200, 403])
-        self.assertEqual([first.get("/ws", Origin=origin)[0] for origin in ("https://b.test", "http://b.test")], [426, 403])
+        self.assertEqual([first.get("/ws", Origin=origin)[0] for origin in ("https://b.test", "http://b.test")],
+                         [426, 403])
 
         first.call("world.create", name="far")
         c = first.connect(role="admin", sub="a", world="far")
-        self.assertEqual([(world["name"], world["node"]) for world in c.call("world.list")["worlds"]], [("far", "a.test:7")])
+        self.assertEqual([(world["name"], world["node"]) for world in c.call("world.list")["worlds"]],
+                         [("far", "a.test:7")])
         self.assertEqual(error_of(c, "subscribe")["http"], "https://b.test")
         c.refused("forbidden", "node.list")
         c.refused("forbidden", "node.drain", node=first.address)
@@ -214,7 +217,7 @@ class Moves(ClusterCase):
         first, second = cluster.nodes
         state = cluster.put("future", second, settings=STILL).call("world.save")["state"]
         saved_format = struct.unpack_from("<I", state, 8)[0]
-        self.assertGreaterEqual(int(cluster.sql("SELECT format FROM tumble_worlds WHERE name = 'future'")), saved_format)
+        self.assertGreaterEqual(int(cluster.sql("SELECT min(format) FROM tumble_worlds")), saved_format)
 
         cluster.sql("UPDATE tumble_worlds SET format = format + 1 WHERE name = 'future'")
         c = first.connect()
@@ -285,7 +288,7 @@ class Options(ClusterCase):
                 self.assertNotRegex(done.stderr, f"{password}|{self.database.password}")
 
         node = self.cluster(1).nodes[0]
-        self.assertNotIn(self.database.password.encode(), pathlib.Path(f"/proc/{node.process.pid}/cmdline").read_bytes())
+        self.assertNotIn(self.database.password, pathlib.Path(f"/proc/{node.process.pid}/cmdline").read_text())
         self.assertIn("--cluster", self.serve().connect().refused("bad_request", "node.list"))
 
     def test_a_new_start_replaces_the_node_that_had_its_address(self):
