@@ -13,6 +13,9 @@ set(CMAKE_C_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
 option(TUMBLE_WERROR "Treat compiler warnings as errors" OFF)
 option(TUMBLE_TESTS "Build the tests and benchmarks" ON)
 option(TUMBLE_CORE_ONLY "Build only the physics" OFF)
+# Another project that fetches this one wants the client, and not the server's libraries.
+string(COMPARE NOTEQUAL ${PROJECT_SOURCE_DIR} ${CMAKE_SOURCE_DIR} is_fetched)
+option(TUMBLE_CLIENT_ONLY "Build only the C client" ${is_fetched})
 set(TUMBLE_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 
 # Fused multiply-add rounds differently, so it would give each instruction set its own results.
@@ -60,6 +63,11 @@ function(tumble_library target folder)
   target_link_libraries(${target} PUBLIC ${ARGN})
 endfunction()
 
+if(TUMBLE_CLIENT_ONLY)
+  add_subdirectory(protocol)
+  add_subdirectory(clients)
+  return()
+endif()
 add_subdirectory(core)
 # The core alone is what is built for another processor, to compare results.
 add_executable(hash_scene tests/bench/hash_scene.c)

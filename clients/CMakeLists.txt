@@ -1,5 +1,4 @@
 find_package(OpenSSL 3 REQUIRED)
-pkg_check_modules(client_jansson REQUIRED IMPORTED_TARGET jansson)
 
 # The tools link the client statically. Users get a shared library of the same objects, which exports only what
 # tumble/client.h declares.
@@ -14,7 +13,12 @@ target_include_directories(tumble_client_shared INTERFACE $<BUILD_INTERFACE:${CM
 set_target_properties(tumble_client_shared PROPERTIES
   OUTPUT_NAME tumble-client EXPORT_NAME client VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
   LINKER_LANGUAGE C LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+add_library(tumble::client ALIAS tumble_client_shared)
+if(TUMBLE_CLIENT_ONLY)
+  return()
+endif()
 
+pkg_check_modules(client_jansson REQUIRED IMPORTED_TARGET jansson)
 tumble_library(tumble_client_tools clients/cli tumble_client PkgConfig::client_jansson)
 add_executable(tumble-cli cli/main.c)
 target_link_libraries(tumble-cli PRIVATE tumble_client_tools)
