@@ -13,7 +13,7 @@ tumble_library(tumble_replication server/replication tumble_world tumble_protoco
 tumble_library(tumble_commands server/commands tumble_replication tumble_system)
 tumble_library(tumble_journal server/journal tumble_commands)
 tumble_library(tumble_storage server/storage tumble_journal)
-tumble_library(tumble_cluster server/cluster tumble_journal PkgConfig::libpq)
+tumble_library(tumble_cluster server/cluster tumble_journal PkgConfig::libpq PkgConfig::web)
 tumble_library(tumble_hosting server/hosting tumble_journal)
 tumble_library(tumble_net server/net tumble_hosting PkgConfig::jansson PkgConfig::libuv PkgConfig::web
                ${http_parser} ${wslay})

@@ -5,6 +5,7 @@
 #include <getopt.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "core/base/memory.h"
 #include "protocol/text.h"
@@ -202,6 +203,12 @@ static uint64_t read_flags(const tum_subcommand *command, int argc, char **argv)
     }
 }
 
+bool tum_is_database_url(const char *text) {
+    return (strstr(text, "://") || strchr(text, '=')) && access(text, F_OK) != 0;
+}
+
+static const char *repeatable(const char *word) { return tum_is_database_url(word) ? "(a connection string)" : word; }
+
 const char *tum_parse_arguments(const tum_subcommand *command, int argc, char **argv) {
     uint64_t given = read_flags(command, argc, argv);
 
@@ -209,7 +216,7 @@ const char *tum_parse_arguments(const tum_subcommand *command, int argc, char **
     int max_operands = operand_name ? 1 : 0;
     if (argc - optind > max_operands)
         exit(tum_print_error(TUM_EXIT_USAGE, "%s has no use for \"%s\". See tumble %s --help", command->name,
-                             argv[optind + max_operands], command->name));
+                             repeatable(argv[optind + max_operands]), command->name));
     if (optind == argc && operand_name && operand_name[0] != '[')
         exit(tum_print_error(TUM_EXIT_USAGE, "%s needs a %s. See tumble %s --help", command->name, operand_name,
                              command->name));

@@ -33,6 +33,8 @@ typedef struct {
 // ends the process.
 const char *tum_parse_arguments(const tum_subcommand *command, int argc, char **argv);
 
+// Whether an operand is a connection string, and so must not be repeated in a message.
+bool tum_is_database_url(const char *text);
 // Overwrites a word of the command line, and returns a copy that lasts until the next call.
 const char *tum_hide_argument(const char *argument);
 

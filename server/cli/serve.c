@@ -58,6 +58,10 @@ static serve_options read_options(int argc, char **argv) {
     };
     options.worlds.scene = tum_parse_arguments(&command, argc, argv);
 
+    if (options.worlds.scene && tum_is_database_url(options.worlds.scene))
+        exit(tum_print_error(
+            TUM_EXIT_USAGE, "SCENE is no file, and looks like a connection string; give that to --cluster, in quotes"));
+
     options.host.threads = compute.threads;
     if (!options.network_threads)
         options.network_threads = u32_min((compute.threads + 1) / 2, MAX_DEFAULT_NETWORK_THREADS);

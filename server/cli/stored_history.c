@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "server/cli/options.h"
 #include "server/cluster/schema.h"
@@ -69,10 +68,6 @@ int tum_open_history_in_directory(tum_stored_history *history, const char *direc
 }
 
 // ---- A cluster
-
-bool tum_is_database_url(const char *text) {
-    return (strstr(text, "://") || strchr(text, '=')) && access(text, F_OK) != 0;
-}
 
 static int choose_row(tum_stored_history *history, const PGresult *worlds, const char *world) {
     world_choice choice = {.given = world, .count = (uint32_t)PQntuples(worlds)};

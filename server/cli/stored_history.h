@@ -17,9 +17,6 @@ typedef struct {
     tum_stored_segments rows;
 } tum_stored_history;
 
-// Whether an operand is a connection string, and so must not be repeated in a message.
-bool tum_is_database_url(const char *text);
-
 // These choose the world of that name. With none, they choose "main", or else the only world. They return an exit
 // status, after saying why if that is a failure. Close the history whatever it is.
 int tum_open_history_in_directory(tum_stored_history *history, const char *directory, const char *world);

@@ -99,8 +99,8 @@ static tum_step_outcome find_world(tum_request_job *job) {
     }
     if (world.is_owner_alive && !has_waited(job, FIND_PATIENCE_NS)) return TUM_STEP_WAITS;
     return done_if(tum_refuse(fault, TUM_CODE_UNAVAILABLE, "the world %s has no node just now; try again%s%s",
-                              world_name(job).text, *world.failure ? ". The last one refused it: " : "",
-                              world.failure));
+                              world_name(job).text, world.refusals ? ". The last one refused it: " : "",
+                              world.refusals ? world.failure : ""));
 }
 
 // ---- Lists

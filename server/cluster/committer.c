@@ -193,6 +193,7 @@ static bool write_group(tum_committer *committer, commit_group *group) {
     tum_fault fault;
     uint64_t start_ns = tum_now_ns();
     bool is_written = tum_append_batches(&committer->database, group->rows.items, group->rows.count, &fault);
+    if (group->bytes > 4 * GROUP_BYTES) tum_database_close(&committer->database); // libpq never shrinks its buffer
     atomic_store(&committer->is_failing, !is_written);
     if (is_written) {
         count_commit(committer->node, group, tum_now_ns() - start_ns);

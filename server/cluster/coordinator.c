@@ -39,6 +39,7 @@ struct tum_coordinator {
     uint64_t next_renewal_ns, next_survey_ns, next_reconciliation_ns;
     uint64_t renewed_ns;  // when the last renewal was answered
     uint64_t in_touch_ns; // since when it has had the database with no long gap
+    uint64_t renewed_connects;
     bool has_said_leaving, has_lapsed;
 };
 
@@ -59,7 +60,10 @@ static void extend_lease(tum_coordinator *coordinator, uint64_t asked_ns) {
     atomic_fetch_add(&gauges->lease_renewals, 1);
 
     uint64_t now_ns = tum_now_ns();
-    if (now_ns - coordinator->renewed_ns > lease_ns / 2) coordinator->in_touch_ns = now_ns;
+    // A new connection may mean that the database crashed, and lost the last renewals.
+    bool is_same_session = coordinator->renewed_connects == coordinator->database.connects;
+    if (!is_same_session || now_ns - coordinator->renewed_ns > lease_ns / 2) coordinator->in_touch_ns = now_ns;
+    coordinator->renewed_connects = coordinator->database.connects;
     coordinator->renewed_ns = now_ns;
     coordinator->next_renewal_ns = asked_ns + tum_min_ns(lease_ns / RENEWALS_PER_LEASE, TUM_SECOND);
     if (coordinator->has_lapsed) tum_log(TUM_LOG_INFO, "this node has a lease again");
@@ -71,6 +75,7 @@ static void note_any_lapse(tum_coordinator *coordinator) {
     coordinator->has_lapsed = true;
     atomic_fetch_add(&coordinator->node->cluster.gauges.lease_lapses, 1);
     tum_log(TUM_LOG_ERROR, "this node's lease has lapsed, so its worlds are suspended");
+    coordinator->node->host->wake_all_worlds(coordinator->node->host);
 }
 
 // On a connection that waits for the disk, or a crash of the database could give the same id twice.
@@ -123,6 +128,7 @@ static bool renew(tum_coordinator *coordinator, tum_fault *fault) {
 static bool may_remove_nodes(const tum_coordinator *coordinator) {
     uint64_t now_ns = tum_now_ns();
     uint64_t lease_ns = tum_lease_ns(coordinator->node);
+    if (coordinator->renewed_connects != coordinator->database.connects) return false;
     return now_ns - coordinator->in_touch_ns >= lease_ns && now_ns - coordinator->renewed_ns <= lease_ns / 2;
 }
 

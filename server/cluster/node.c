@@ -77,6 +77,14 @@ static bool has_known_node(tum_cluster *cluster, bool (*test)(const tum_node_add
     return is_found;
 }
 
+static tum_guest_ticket make_ticket(tum_cluster *cluster, const char *player) {
+    return tum_make_ticket(&node_of(cluster)->ticket_key, player);
+}
+
+static bool read_ticket(tum_cluster *cluster, tum_text ticket, tum_name *player) {
+    return tum_read_ticket(&node_of(cluster)->ticket_key, ticket, player);
+}
+
 static void begin_leaving(tum_cluster *cluster) {
     tum_node *node = node_of(cluster);
     pthread_mutex_lock(&node->lock);
@@ -206,7 +214,7 @@ static bool prepare_database(tum_node *node, tum_fault *fault) {
     bool is_ready = false;
     for (uint32_t attempt = 0;; attempt++) {
         bool was_up = tum_database_is_up(&node->database);
-        is_ready = tum_migrate_schema(database, fault);
+        is_ready = tum_migrate_schema(database, fault) && tum_fetch_ticket_key(database, &node->ticket_key, fault);
         bool may_pass = !was_up || database->is_in_doubt || !strcmp(database->sql_state, lock_not_available);
         if (is_ready || !may_pass || tum_now_ns() > until_ns) break;
 
@@ -232,6 +240,8 @@ tum_storage *tum_node_open(const tum_node_options *options, tum_fault *fault) {
         .submit = submit,
         .list_live_nodes = list_live_nodes,
         .has_known_node = has_known_node,
+        .make_ticket = make_ticket,
+        .read_ticket = read_ticket,
         .begin_leaving = begin_leaving,
         .has_drained = has_drained,
     };

@@ -14,6 +14,7 @@
 
 #include "server/cluster/database.h"
 #include "server/cluster/placement.h"
+#include "server/cluster/tickets.h"
 #include "server/journal/recovery.h"
 
 typedef struct {
@@ -37,6 +38,7 @@ typedef struct {
     tum_cluster cluster;
     tum_node_options options;
     tum_database_options database;
+    tum_ticket_key ticket_key;
     tum_storage_host *host;
     tum_node_address self;
     _Atomic uint64_t id; // of this incarnation; 0 while it has none

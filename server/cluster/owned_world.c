@@ -29,6 +29,9 @@ static bool admit(tum_recorder *recorder, uint64_t bytes, tum_fault *fault) {
     if (!has_space(recorder, bytes))
         return tum_refuse(fault, TUM_CODE_UNAVAILABLE,
                           "the database is away, so the world takes no changes; try again");
+    // A record is copied into its statement, and that into libpq's buffer, which grows by doubling.
+    tum_memory_budget *memory = recorder->host->config->memory;
+    if (bytes >= TUM_SMALL_CLAIM_BYTES && !tum_has_memory(memory, 4 * bytes, TUM_MEMORY_BRIEF, fault)) return false;
     if (tum_queued_bytes(node_of(recorder)->committer) <= (uint64_t)TUM_MAX_QUEUED_MIB << 20) return true;
     return tum_refuse(fault, TUM_CODE_UNAVAILABLE, "the database is %d MiB behind; try again later",
                       TUM_MAX_QUEUED_MIB);

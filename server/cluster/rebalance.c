@@ -89,11 +89,11 @@ static bool place_orphans(tum_rebalancer *rebalancer, tum_database *database, tu
 // ---- Shedding
 
 bool tum_set_target(tum_database *database, uint64_t world, uint64_t epoch, uint64_t target, tum_fault *fault) {
-    return tum_succeeded(tum_query(
-        database, fault,
-        "WITH asked AS (UPDATE tumble_worlds SET target = nullif($3, 0) WHERE id = $1 AND epoch = $2 RETURNING owner)"
-        "SELECT " TUM_NOTIFY_RECONCILE("owner") " FROM asked",
-        tum_sql_int(world), tum_sql_int(epoch), tum_sql_int(target)));
+    return tum_succeeded(tum_query(database, fault,
+                                   "WITH asked AS (UPDATE tumble_worlds SET target = nullif($3, 0), failure = NULL"
+                                   "  WHERE id = $1 AND epoch = $2 RETURNING owner)"
+                                   "SELECT " TUM_NOTIFY_RECONCILE("owner") " FROM asked",
+                                   tum_sql_int(world), tum_sql_int(epoch), tum_sql_int(target)));
 }
 
 static bool shed_a_world(tum_node *node, tum_database *database, const tum_members *members, const tum_member *self,

@@ -10,6 +10,8 @@
 
 // For how long a leaving world's commands wait to be told where it went. After that they get `unavailable`.
 #define HOLD_NS (2 * TUM_SECOND)
+// After this long a round leaves the rest to the next, so that the lease can be renewed in between.
+#define MAX_ROUND_NS (100 * TUM_MILLISECOND)
 
 // A world stands still from the start of its handover, so it must not then wait in a queue behind others.
 enum { MAX_HANDOVERS = 4 };
@@ -36,7 +38,7 @@ typedef struct {
     tum_members members;
     bool has_members;
     uint32_t handovers; // under way
-    bool is_settled;
+    bool is_settled, is_cut_short;
 } round_state;
 
 static world_view view_of(tum_owned_world *world) {
@@ -133,7 +135,7 @@ static const char running_sql[] =
     "WITH before AS (SELECT handed_by FROM tumble_worlds WHERE id = $1),"
     "marked AS ("
     "  UPDATE tumble_worlds SET state = 'running', tick = $3, bodies = $4, handed_by = NULL, failing_over = false,"
-    "    refusals = 0, refused_by = NULL, failure = NULL"
+    "    refusals = 0, refused_by = NULL"
     "  WHERE id = $1 AND epoch = $2)"
     "SELECT " TUM_NOTIFY_RECONCILE("handed_by") " FROM before WHERE handed_by IS NOT NULL";
 
@@ -298,7 +300,14 @@ static world_row read_row(tum_sql_row *columns) {
 
 // `unmatched` has the index of each of the node's worlds by its id, and is left with those that have no row.
 static bool reconcile_rows(round_state *round, const PGresult *rows, tum_table *unmatched) {
+    uint64_t until_ns = tum_now_ns() + MAX_ROUND_NS;
     FOR_EACH_ROW(columns, rows) {
+        if (tum_now_ns() > until_ns) {
+            round->is_settled = false;
+            round->is_cut_short = true;
+            tum_request_reconciliation(round->node->coordinator);
+            break;
+        }
         world_row row = read_row(&columns);
         uint32_t index = tum_table_find(unmatched, row.id);
         if (index != TUM_NONE) tum_table_remove(unmatched, row.id, index);
@@ -320,7 +329,7 @@ bool tum_reconcile(tum_node *node, tum_database *database, bool *is_settled, tum
     }
     PGresult *rows = tum_query(database, fault, rows_sql, tum_sql_int(round.self), tum_sql_ints(&ids));
     bool ok = rows && reconcile_rows(&round, rows, &unmatched);
-    for (uint32_t i = 0; ok && i < ids.count; i++)
+    for (uint32_t i = 0; ok && !round.is_cut_short && i < ids.count; i++)
         if (tum_table_find(&unmatched, node->worlds.items[i]->id) != TUM_NONE) close_world(node->worlds.items[i], NULL);
 
     PQclear(rows);

@@ -64,6 +64,8 @@ static const char *const migrations[] = {
     // Saved states hardly compress.
     "ALTER TABLE tumble_checkpoints ALTER state SET STORAGE EXTERNAL;"
 
+    "CREATE TABLE tumble_secrets (name text PRIMARY KEY, secret bytea NOT NULL);"
+
     "CREATE TABLE tumble_batches ("
     "  world bigint NOT NULL,"
     "  sequence bigint NOT NULL," // from 1, with no gaps

@@ -69,6 +69,10 @@ static bool hello(tum_call *call) {
     tum_session *session = call->session;
     tum_sender sender = session->sender;
     if (!authenticate(call, &sender)) return false;
+
+    tum_cluster *cluster = tum_host_cluster(session->host);
+    bool has_ticket = cluster && sender.player.text[0] == '#';
+    if (has_ticket) cluster->read_ticket(cluster, call->values[TUM_HELLO_TICKET].text, &sender.player);
     if (!is_same_sender(&sender, &session->sender) && !change_sender(session, &sender, call->fault)) return false;
 
     tum_put_uint(tum_key(call->result, "protocol"), TUM_PROTOCOL_VERSION);
@@ -78,7 +82,8 @@ static bool hello(tum_call *call) {
     tum_put_uint(tum_key(call->result, "client"), sender.id);
     tum_put_bool(tum_key(call->result, "heartbeat"), true);
     put_limits(tum_key(call->result, "limits"), &session->host->options.limits, sender.role);
-    tum_cluster *cluster = tum_host_cluster(session->host);
+    if (has_ticket)
+        tum_put_string(tum_key(call->result, "ticket"), cluster->make_ticket(cluster, sender.player.text).text);
     if (cluster) tum_put_live_nodes(tum_key(call->result, "nodes"), cluster);
     return true;
 }

@@ -40,6 +40,9 @@ struct tum_room {
     tum_node_address *new_node; // or NULL
     uint64_t linger_until_ns;   // TUM_NEVER unless some do
 
+    uint64_t suspended_ns; // since when its world has been, or 0
+    bool has_told_of_suspension;
+
     tum_replicator *replicator;
     TUM_ARRAY(tum_session *) snapshot_sessions; // those whose snapshots are written but not sent
     uint64_t next_publish_ns;                   // when the replicator has more to send, tick or no tick

@@ -8,6 +8,8 @@
 
 // For how long a client whose world has moved stays connected.
 #define LINGER_NS TUM_SECOND
+// How often a suspended world is looked at. Its subscribers are told at the second look, so not of a brief lapse.
+#define SUSPENSION_NS (TUM_SECOND / 2)
 
 // ---- The server's own commands
 
@@ -95,9 +97,9 @@ static void announce(tum_room *room, const tum_sender *sender, bool has_joined) 
                             tum_avatar_body(room->instance, sender->player.text));
 }
 
-static void send_eviction_notice(const tum_room *room, tum_session *session) {
+static void send_world_notice(const tum_room *room, tum_session *session, const char *method) {
     tum_writer notice = {0};
-    tum_put_notification(&notice, room->new_node ? "moved" : "left");
+    tum_put_notification(&notice, method);
     tum_open_map params = tum_begin_map(&notice);
     tum_put_string(tum_key(params, "world"), room->name.text);
     if (room->new_node) tum_put_node_address(params, room->new_node);
@@ -106,7 +108,7 @@ static void send_eviction_notice(const tum_room *room, tum_session *session) {
 }
 
 static void begin_lingering(tum_room *room, tum_session *session) {
-    send_eviction_notice(room, session);
+    send_world_notice(room, session, "moved");
     atomic_fetch_add(&room->host->lingering_sessions, 1);
     room->linger_until_ns = tum_now_ns() + LINGER_NS;
 }
@@ -119,7 +121,7 @@ void tum_room_end_lingering(tum_room *room) {
 void tum_room_join(tum_room *room, tum_session *session) {
     assert(!session->is_in_world && session->room == room->host->lobby);
     if (!room->instance && !room->new_node) {
-        send_eviction_notice(room, session);
+        send_world_notice(room, session, "left");
         return;
     }
 
@@ -185,6 +187,32 @@ void tum_room_evict_clients(tum_room *room) {
     while (room->clients.count) {
         tum_session *session = room->clients.items[0];
         remove_client(room, session);
-        send_eviction_notice(room, session);
+        send_world_notice(room, session, "left");
     }
+}
+
+// ---- Suspension
+
+// A subscriber may send nothing, and so would never learn that what it sees has stopped.
+static void tell_of_suspension(tum_room *room) {
+    for (uint32_t i = 0; i < room->clients.count; i++) {
+        tum_session *session = room->clients.items[i];
+        if (tum_is_subscribed(&session->subscriber)) send_world_notice(room, session, "suspended");
+    }
+    room->has_told_of_suspension = true;
+}
+
+// No player can come back to a suspended world, so its avatars' time starts again when it resumes.
+uint64_t tum_room_watch_suspension(tum_room *room, uint64_t now_ns) {
+    if (tum_room_availability(room) != TUM_WORLD_SUSPENDED) {
+        if (room->suspended_ns && room->instance) tum_room_schedule_avatar_expiries(room);
+        room->suspended_ns = 0;
+        room->has_told_of_suspension = false;
+        return TUM_NEVER;
+    }
+
+    if (!room->suspended_ns) room->suspended_ns = now_ns;
+    if (!room->has_told_of_suspension && now_ns >= room->suspended_ns + SUSPENSION_NS) tell_of_suspension(room);
+    room->next_avatar_expiry_ns = TUM_NEVER;
+    return now_ns + SUSPENSION_NS;
 }

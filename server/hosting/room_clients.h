@@ -13,6 +13,9 @@ void tum_room_evict_clients(tum_room *room);
 // At `linger_until_ns`: closes the clients of a world that has moved, once their commands are answered.
 void tum_room_end_lingering(tum_room *room);
 
+// Before anything else in each run. Returns when it must next be called, or TUM_NEVER.
+uint64_t tum_room_watch_suspension(tum_room *room, uint64_t now_ns);
+
 // Makes the player's avatar unless it has one. `commit` gets what a response must wait for.
 bool tum_room_spawn_avatar(tum_room *room, const char *player, uint64_t *commit, tum_fault *fault);
 // For a world that was just loaded or reset: sets a time limit on the avatars whose players are not here.

@@ -428,10 +428,12 @@ static void run(tum_job *job) {
     tum_room *room = scheduler->room;
     uint64_t start_ns = tum_now_ns();
 
+    uint64_t next_look_ns = tum_room_watch_suspension(room, start_ns);
     gather_ready(scheduler, start_ns);
     bool has_served = has_ready(scheduler);
     serve_and_tick(scheduler, start_ns);
     uint64_t next_poll_ns = poll_journal(room);
+    if (room->instance) next_poll_ns = tum_min_ns(next_poll_ns, next_look_ns);
     if (scheduler->blocked.first && !room->batch_session && tum_room_availability(room) != TUM_WORLD_LEAVING)
         tum_scheduler_unblock_sessions(scheduler);
     tum_host_wake_network(room->host);

@@ -82,6 +82,10 @@ typedef struct {
     _Atomic uint64_t commit_ns;
 } tum_cluster_gauges;
 
+typedef struct {
+    char text[2 * TUM_MAX_NAME_BYTES];
+} tum_guest_ticket;
+
 typedef struct tum_cluster {
     // Once, after storage's `start` and before any session opens. Waits for the database.
     bool (*join)(struct tum_cluster *cluster, const tum_node_address *self, tum_fault *fault);
@@ -92,6 +96,11 @@ typedef struct tum_cluster {
     // Whether `test` holds for a node that is in the cluster, or was during this one's life.
     bool (*has_known_node)(struct tum_cluster *cluster, bool (*test)(const tum_node_address *node, const void *context),
                            const void *context);
+
+    // A guest's ticket lets it keep its name, and so its avatar, on another connection to any node. The second gives
+    // the name, unless this cluster made no such ticket.
+    tum_guest_ticket (*make_ticket)(struct tum_cluster *cluster, const char *player);
+    bool (*read_ticket)(struct tum_cluster *cluster, tum_text ticket, tum_name *player);
 
     // Starts handing this node's worlds to the others, for good. The second says when no more can be.
     void (*begin_leaving)(struct tum_cluster *cluster);

@@ -27,6 +27,8 @@ typedef struct {
     struct tum_subscription *subscription;
 } tum_subscriber;
 
+static inline bool tum_is_subscribed(const tum_subscriber *subscriber) { return subscriber->subscription; }
+
 typedef struct {
     // Where to append one snapshot now; or NULL to skip it, because the socket hasn't taken what went before. The
     // writer is filled, perhaps by another worker, by the time tum_replicator_publish returns.

@@ -149,6 +149,20 @@ class Moves(ClusterCase):
         self.assertEqual(cluster.replay("match")["hash"], reference.hash())
         self.assertGreaterEqual(second.metric('cluster_moves_total{direction="in"}'), 1)
 
+    def test_a_guest_keeps_its_avatar_by_its_ticket(self):
+        cluster = self.cluster(2, "--avatar-seconds", 600)
+        first, second = cluster.nodes
+        guest = cluster.put("match", first, settings={**SPACE, "avatar": BALL})
+        welcome, avatar = guest.call("hello"), guest.call("world.join", avatar=True)["avatar"]
+        guest.call("world.move", name="match", node=second.address)
+
+        ticket = welcome["ticket"]
+        for shown in ticket, "", ticket[:-1], "x" + ticket[1:], ticket + "0" * 200:
+            c = second.connect()
+            self.assertEqual(c.call("hello", ticket=shown)["player"] == welcome["player"], shown == ticket)
+            self.assertEqual(c.call("world.join", name="match", avatar=True)["avatar"] == avatar, shown == ticket)
+        self.assertNotEqual(self.cluster(1).nodes[0].call("hello", ticket=ticket)["ticket"], ticket)
+
     def test_each_command_that_meets_a_move_is_applied_once_or_sent_on(self):
         cluster = self.cluster(2)
         first, second = cluster.nodes
@@ -279,6 +293,8 @@ class Options(ClusterCase):
             (["--cluster", url.replace(self.database.password, "1/" + password)], 2, "percent-encoded"),
             (["--cluster", url.replace(self.database.password, "%" + password)], 2, "percent-encoded"),
             (["--cluster", f"host=127.0.0.1 password=a {password}"], 2, "connection string"),
+            (["--cluster", "host=127.0.0.1", f"password={password}"], 2, "in quotes"),
+            (["--cluster", "host=127.0.0.1", "user=a", f"password={password}"], 2, "no use for"),
             ([f"--clustr={url}"], 2, "--cluster"),
         ]:
             with self.subTest(flags):

@@ -1,4 +1,10 @@
 """A cluster in which one thing fails at a time. cluster_faults_test.py mixes them, under load."""
+import contextlib
+import os
+import pathlib
+import signal
+import time
+
 from harness import GROUND, PATIENCE, SPACE, STILL, box, eventually, main, sphere
 from nodes import ClusterCase
 
@@ -106,12 +112,47 @@ class Nodes(ClusterCase):
         c.call("world.move", name="match", node=cluster.nodes[0].address)
         self.assertEqual(names(cluster.reach("match")), set("abc"))
 
+    def test_a_world_that_crashes_its_recovery_is_set_aside_and_the_node_lives(self):
+        cluster = self.cluster(2, lease=600)
+        survivor, lost = cluster.nodes
+        cluster.put("poison", lost, settings=SPACE)
+        c = cluster.put("older", lost, settings=STILL, bodies=HEAP)
+        c.step(10)
+        before = c.hash()
+        lost.kill()
+        cluster.sql("UPDATE tumble_checkpoints SET version = '0.1.99';"
+                    "INSERT INTO tumble_batches "  # a journal so long that it is still being played when it is crashed
+                    "SELECT id, 1, '\\x9191cf0000ffffffffffff' FROM tumble_worlds WHERE name = 'poison';"
+                    "UPDATE tumble_worlds SET retry_at = 'infinity' WHERE name = 'poison';"
+                    f"DELETE FROM tumble_nodes WHERE address = '{lost.address}'")
+        cluster.nodes.remove(lost)
+        self.assertEqual(cluster.reach("older").hash(), before)
+        self.assertIn('was stored by version "0.1.99"', survivor.log())
+
+        def crash_its_children():
+            for children in pathlib.Path(f"/proc/{survivor.process.pid}/task").glob("*/children"):
+                with contextlib.suppress(OSError):
+                    for child in children.read_text().split():
+                        os.kill(int(child), signal.SIGTRAP)
+            return "is set aside" in survivor.log()
+
+        cluster.sql("UPDATE tumble_worlds SET retry_at = now()")
+        eventually(crash_its_children)
+        c = survivor.connect()
+        self.assertIn("crashed or hung in recovery twice", c.refused("not_found", "world.join", name="poison"))
+        c.call("world.destroy", name="poison")
+        c.call("world.create", name="poison")
+
 
 class Outages(ClusterCase):
     def test_worlds_and_clients_stay_where_they_are_through_an_outage(self):
-        cluster = self.cluster(2, lease=2)
+        cluster = self.cluster(2, "--avatar-seconds", 1, lease=2)
         first, second = cluster.nodes
         still = cluster.put("still", first, settings=SPACE)
+        watcher = cluster.put("watched", first, settings={**SPACE, "avatar": {"shape": sphere(1)}})
+        watcher.call("world.join", avatar=True)
+        watcher.call("subscribe")
+        watcher.snapshot()
         moving = cluster.put("moving", second)
         still.call("body.create", bodies=ball("before"))
         owners = "SELECT name, owner, epoch FROM tumble_worlds ORDER BY id"
@@ -129,10 +170,16 @@ class Outages(ClusterCase):
             tick = moving.call("ping")["tick"]
             eventually(lambda: all(node.metric("cluster_lease_lapses_total") for node in cluster.nodes))
             self.assertEqual([node.get("/healthz")[0] for node in cluster.nodes], [200, 200])
+            self.assertEqual(watcher.notice("suspended"), {"world": "watched"})
+            watcher.close()
+            time.sleep(1)  # for as long as its avatar would wait
             self.assertEqual(moving.call("ping")["tick"], tick)
         finally:
             self.database.start()
 
+        eventually(lambda: not refusal(still, "world.info"))
+        self.assertEqual(still.call("world.info", world="watched")["bodies"], 1)
+        eventually(lambda: still.call("world.info", world="watched")["bodies"] == 0)
         eventually(lambda: not refusal(still, "body.create", bodies=ball("after")))
         eventually(lambda: moving.call("ping")["tick"] > tick)
         self.assertEqual(names(still), {"before", "after"})

@@ -7,9 +7,9 @@ namespace Tumble
     {
         /// <summary>Agrees on the protocol and presents a token. A guest need not send it.</summary>
         public static Command<HelloResult> Hello(
-            long? protocol = null, string token = null, string world = null) =>
+            long? protocol = null, string token = null, string ticket = null, string world = null) =>
             new Command<HelloResult>("hello", new Record {
-                ["protocol"] = protocol, ["token"] = token, ["world"] = world });
+                ["protocol"] = protocol, ["token"] = token, ["ticket"] = ticket, ["world"] = world });
 
         /// <summary>Gives the world's tick and the server's time.</summary>
         public static Command<PingResult> Ping(

@@ -12,6 +12,7 @@ namespace Tumble
         public long Client { get => Get<long>("client", Wire.Integer); set => this["client"] = value; }
         public bool? Heartbeat { get => Optional<bool>("heartbeat", Wire.Bool); set => this["heartbeat"] = value; }
         public Limits Limits { get => Get<Limits>("limits", Wire.Map<Limits>); set => this["limits"] = value; }
+        public string Ticket { get => Get<string>("ticket", Wire.Text); set => this["ticket"] = value; }
         public NodeAddress[] Nodes { get => Get<NodeAddress[]>("nodes", list => Wire.List<NodeAddress>(list, Wire.Map<NodeAddress>)); set => this["nodes"] = value; }
     }
 

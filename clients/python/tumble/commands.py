@@ -18,12 +18,12 @@ class Commands(ABC):
         """Sends a command and returns its result."""
 
     def hello(
-        self, *, protocol: int | None = None, token: str | None = None, seq: int | None = None,
-        world: str | None = None
+        self, *, protocol: int | None = None, token: str | None = None, ticket: str | None = None,
+        seq: int | None = None, world: str | None = None
     ) -> HelloResult:
         """Agrees on the protocol and presents a token. A guest need not send it."""
         return cast(HelloResult, self.call(
-            "hello", protocol=protocol, token=token, seq=seq, world=world))
+            "hello", protocol=protocol, token=token, ticket=ticket, seq=seq, world=world))
 
     def ping(
         self, *, heartbeat: bool | None = None, seq: int | None = None, world: str | None = None

@@ -258,6 +258,7 @@ class HelloResult(TypedDict):
     client: int
     heartbeat: NotRequired[bool]
     limits: Limits
+    ticket: NotRequired[str]
     nodes: NotRequired[list[NodeAddress]]
 
 
