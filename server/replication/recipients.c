@@ -168,16 +168,24 @@ static bool try_to_serve(tum_replicator *replicator, subscription *sub, uint64_t
     return true;
 }
 
-// A crowd's clients have left the cache since their last frame. Each is three pointers deep, so it is fetched in
-// stages.
-PREFETCHER prefetch_ahead(const tum_replicator *replicator, const snapshot_stream *stream, uint32_t at) {
-    enum { STAGE = 4 }; // clients between one stage and the next
-    if (at + 3 * STAGE >= stream->subscriptions.count) return;
-    subscription *const *ahead = &stream->subscriptions.items[at];
-    tum_prefetch(ahead[3 * STAGE], sizeof(subscription));
-    tum_prefetch(ahead[2 * STAGE]->client, sizeof(tum_subscriber));
+// A client has left the cache since its last frame. It is three pointers deep, so it is fetched in three stages, this
+// many clients apart.
+enum { PREFETCH_STAGE = 4, PREFETCH_LEAD = 3 * PREFETCH_STAGE };
 
-    const tum_subscriber *client = ahead[STAGE]->client;
+static bool is_in_stream(const snapshot_stream *stream, int64_t at) {
+    return at >= 0 && at < stream->subscriptions.count;
+}
+
+PREFETCHER prefetch_ahead(const tum_replicator *replicator, const snapshot_stream *stream, int64_t at) {
+    subscription *const *all = stream->subscriptions.items;
+    int64_t near = at + PREFETCH_STAGE;
+    int64_t middle = near + PREFETCH_STAGE;
+    int64_t far = middle + PREFETCH_STAGE;
+    if (is_in_stream(stream, far)) tum_prefetch(all[far], sizeof(subscription));
+    if (is_in_stream(stream, middle)) tum_prefetch(all[middle]->client, sizeof(tum_subscriber));
+    if (!is_in_stream(stream, near)) return;
+
+    const tum_subscriber *client = all[near]->client;
     __builtin_prefetch(client->pending.items);
     if (replicator->host.prefetch) replicator->host.prefetch(client->connection);
 }
@@ -190,6 +198,7 @@ bool choose_recipients(tum_replicator *replicator, snapshot_stream *stream, uint
 
     bool waiting = false;
     uint32_t first = stream->first_served % count;
+    for (int64_t lead = PREFETCH_LEAD; lead > 0; lead--) prefetch_ahead(replicator, stream, first - lead);
     for (uint32_t i = first; i < first + count; i++) {
         uint32_t at = i < count ? i : i - count;
         prefetch_ahead(replicator, stream, at);
