@@ -32,7 +32,7 @@ typedef struct {
     uint32_t bot_count;
     uint32_t started;      // bots that have begun to connect
     tick_span *spans;      // one for each world
-    double schedule_s;     // when the first command was due
+    double schedule_s;     // when the first command was due; infinite until then
     uint64_t next_command; // counted over all clients
     double next_sample_s, next_check_s;
     bool shows_progress;
@@ -46,12 +46,17 @@ static double cpu_seconds(void) {
     return (double)used.tv_sec + 1e-9 * (double)used.tv_nsec;
 }
 
-// Each client's commands are evenly spaced, and the clients take turns. The schedule is open-loop: a slow server
-// doesn't delay it, which avoids coordinated omission.
+// Each client's commands are evenly spaced, and the clients take turns.
+static double next_due_s(const run *r) {
+    const tum_load_plan *plan = r->context.plan;
+    return plan->commands ? r->schedule_s + (double)r->next_command / (plan->clients * plan->commands) : INFINITY;
+}
+
+// The schedule is open-loop: a slow server doesn't delay it, which avoids coordinated omission.
 static void send_due_commands(run *r, double now_s, uint32_t max_commands) {
     const tum_load_plan *plan = r->context.plan;
-    for (uint32_t sent = 0; plan->commands && sent < max_commands; sent++) {
-        double due_s = r->schedule_s + (double)r->next_command / (plan->clients * plan->commands);
+    for (uint32_t sent = 0; sent < max_commands; sent++) {
+        double due_s = next_due_s(r);
         if (due_s > now_s) return;
         tum_load_bot_command(&r->bots[r->next_command++ % plan->clients], due_s);
     }
@@ -104,12 +109,13 @@ static void run_round(run *r) {
     if (spare_s > 0) nanosleep(&(struct timespec){.tv_nsec = (long)(1e9 * spare_s)}, NULL);
 }
 
+// A round takes longer as the crowd grows, so each connects more. Commands start only once all have joined.
 static void join(run *r) {
     double progress_s = tum_client_now_s();
     while (!tum_interrupted && (r->started < r->bot_count || r->context.waiting) &&
            tum_client_now_s() - progress_s < TUM_LOAD_JOIN_TIMEOUT_S) {
-        for (int i = 0; i < CONNECTS_PER_ROUND && r->started < r->bot_count; i++)
-            tum_load_bot_connect(&r->bots[r->started++]);
+        uint32_t wanted = r->started + CONNECTS_PER_ROUND + r->started / CONNECTS_PER_ROUND;
+        while (r->started < wanted && r->started < r->bot_count) tum_load_bot_connect(&r->bots[r->started++]);
         uint32_t waiting = r->context.waiting;
         uint64_t snapshots = r->context.initial_snapshots;
         run_round(r);
@@ -174,6 +180,7 @@ static void measure(run *r) {
     tum_load_context *context = &r->context;
     double cpu_s = cpu_seconds();
     double now_s = tum_client_now_s();
+    r->schedule_s = now_s;
     context->from_s = now_s;
     context->until_s = now_s + context->plan->seconds;
     r->start_tick = context->first_world_tick;
@@ -229,7 +236,7 @@ void tum_load_run(const tum_load_plan *plan, const tum_load_target *target, tum_
                     .until_s = INFINITY,
                     .random = {1, 2, 3}},
         .bot_count = plan->clients + plan->stalled,
-        .schedule_s = tum_client_now_s(),
+        .schedule_s = INFINITY,
         .shows_progress = isatty(STDERR_FILENO),
     };
     if (r.context.epoll < 0) tum_exit(TUM_EXIT_FAILED, "can't watch sockets: %s", strerror(errno));

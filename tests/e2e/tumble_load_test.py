@@ -152,6 +152,12 @@ class Load(Case):
         self.assertTrue(json.loads(output)["tester"]["bottleneck"])
         self.assertIn("the tester was the bottleneck", log)
 
+    def test_commands_wait_until_every_client_has_joined(self):
+        server = self.serve(ONE_BRICK)
+        self.start(server, "--clients", "200")
+        others = 3  # the control connection, the one that waited, and this one
+        self.assertEqual(server.connect().call("world.list")["worlds"][0]["clients"], 200 + others)
+
     def test_what_it_cannot_measure_is_refused(self):
         flags = ["--connect", f"127.0.0.1:{self.serve({'settings': SPACE}).port}"]
         for status, cause, *more in [(1, "paused"), (2, "--clients", "--clients", 0), (2, "plain", "--format", "x"),
