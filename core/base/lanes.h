@@ -66,7 +66,12 @@ LANE_INLINE mask8 f8_at_most(f8 a, f8 b) { return a <= b; }
 LANE_INLINE f8 f8_min(f8 a, f8 b) { return _mm256_min_ps(a, b); }
 LANE_INLINE f8 f8_max(f8 a, f8 b) { return _mm256_max_ps(a, b); }
 LANE_INLINE f8 f8_sqrt(f8 a) { return _mm256_sqrt_ps(a); }
-LANE_INLINE f8 f8_select(mask8 when, f8 then, f8 otherwise) { return _mm256_blendv_ps(otherwise, then, (f8)when); }
+// GCC 12 puts a needless comparison before the intrinsic's instruction, unless it can see the one that made the mask.
+LANE_INLINE f8 f8_select(mask8 when, f8 then, f8 otherwise) {
+    f8 chosen;
+    __asm__("vblendvps %3, %2, %1, %0" : "=x"(chosen) : "x"(otherwise), "xm"(then), "x"(when));
+    return chosen;
+}
 LANE_INLINE uint32_t mask8_bits(mask8 m) { return (uint32_t)_mm256_movemask_ps((f8)m); }
 
 LANE_INLINE d8 d8_from(f8 a) {
