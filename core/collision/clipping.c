@@ -3,12 +3,10 @@
 // reference face, and the other, the incident face, is clipped to it in (u, v).
 #include "core/collision/clipping.h"
 
+#include "core/collision/hull_faces.h"
 #include "core/collision/reduction.h"
 
 enum { MAX_CORNERS = 64 };
-
-// A face whose normal has a smaller cosine with the contact's is too steep to clip against.
-static const float MIN_ALIGNMENT = 0.1f;
 
 // ---- Supporting faces, in the subshape's own frame
 
@@ -50,44 +48,9 @@ static void box_face(vec half, vec direction, local_face *face) {
     face->corners[3] = ahead - t;
 }
 
-// The normal of an edge's face, or of the face of edge `last` if it is past that.
-static inline vec edge_face_normal(const tum_convex *hull, uint32_t edge, uint32_t last) {
-    vec normal;
-    memcpy(&normal, &hull->planes[hull->edge_faces[u32_min(edge, last)]], sizeof normal);
-    return normal;
-}
-
-// For the faces of four edges from `first`.
-TUM_FORCE_INLINE tum_f4 face_cosines(const tum_convex *hull, uint32_t first, uint32_t last, vec direction) {
-    mat normals = vec_to_lanes(edge_face_normal(hull, first, last), edge_face_normal(hull, first + 1, last),
-                               edge_face_normal(hull, first + 2, last), edge_face_normal(hull, first + 3, last));
-    return mat_apply(normals, direction);
-}
-
-// Of the faces at a vertex, the first that best faces `direction`. Few vertices have more faces than one pass takes,
-// and a pass has no branches. Spare lanes repeat the last face.
-static uint32_t best_face_at(const tum_convex *hull, uint32_t vertex, vec direction) {
-    uint32_t last = hull->first_edge[vertex + 1] - 1u;
-    uint32_t best = 0;
-    float best_cosine = -INFINITY;
-    for (uint32_t first = hull->first_edge[vertex]; first <= last; first += 8) {
-        tum_f4 low = face_cosines(hull, first, last, direction);
-        tum_f4 high = face_cosines(hull, first + 4, last, direction);
-        tum_f4 largest = f4_largest(f4_max(low, high));
-        if (!(largest[0] > best_cosine)) continue;
-        best_cosine = largest[0];
-        best =
-            hull->edge_faces[first + (uint32_t)__builtin_ctz(i4_bits(low == largest) | i4_bits(high == largest) << 4)];
-    }
-    return best;
-}
-
 // A face of too many corners is subsampled.
 static void hull_face(const tum_convex *hull, vec direction, uint32_t vertex, local_face *face) {
-    if (vertex == TUM_NO_VERTEX) vertex = tum_hull_support(hull, direction, 0);
-    assert(vertex < hull->vertex_count);
-    uint32_t best = best_face_at(hull, vertex, direction);
-
+    uint32_t best = tum_supporting_face(hull, direction, vertex);
     tum_face range = hull->faces[best];
     uint32_t stride = (range.count + MAX_CORNERS - 1u) / MAX_CORNERS;
     face->normal = vec_load(&hull->planes[best].normal);
@@ -327,7 +290,7 @@ static void clip_parallel_sides(const clipper *c, const polygon *a, const polygo
     float bv = b->v[1] - b->v[0];
     float length2 = bu * bu + bv * bv;
     float along = au * bu + av * bv;
-    if (!(fabsf(au * bv - av * bu) < 0.2f * fabsf(along))) return;
+    if (!(fabsf(au * bv - av * bu) < TUM_PARALLEL_SLOPE * fabsf(along))) return;
 
     // Lanes 0 and 1 hold the two ends, as fractions of each line.
     float start = (a->u[0] - b->u[0]) * bu + (a->v[0] - b->v[0]) * bv;
@@ -371,9 +334,9 @@ void tum_clip_faces(const tum_subshape *a, const tum_subshape *b, const tum_clos
     const polygon *reference = b_is_reference ? &face_b : &face_a;
     const polygon *incident = b_is_reference ? &face_a : &face_b;
 
-    if (alignment(reference) > MIN_ALIGNMENT) {
+    if (alignment(reference) > TUM_MIN_ALIGNMENT) {
         bool uncut = clip_edges(&c, incident, reference);
-        if (!uncut && alignment(incident) > MIN_ALIGNMENT) add_reference_corners(&c, reference, incident);
+        if (!uncut && alignment(incident) > TUM_MIN_ALIGNMENT) add_reference_corners(&c, reference, incident);
         // GJK and EPA only approach a curved shape's normal. A face that nearly has it gives it exactly.
         if ((a->type == TUM_CYLINDER || b->type == TUM_CYLINDER) && alignment(reference) > 0.99999f) {
             bool b_is_nearer = tilt2(&face_b) <= tilt2(&face_a);

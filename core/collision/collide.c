@@ -15,9 +15,6 @@
 #include "core/collision/reduction.h"
 #include "core/collision/vertex_face.h"
 
-// As a share of the slop. The solver stops a body at any plane that it reaches, however late in the tick, so a near
-// miss must clear its plane by this much.
-static const float MISS_CLEARANCE = 0.1f;
 // As a share of the margin. It is more than a pair can close before its cached contacts are found again.
 static const float WELL_CLEAR = 0.2f;
 
@@ -81,7 +78,7 @@ static void linearise(const subshape_pair *pair, tum_tolerances tolerances, tum_
         float rate = rate_at_center + vec_dot(gradient, arm);
         float start = now - pair->time * rate;
         float end = start + rate;
-        if (!pair->touches && f_min(start, end) < MISS_CLEARANCE * tolerances.slop) continue;
+        if (!pair->touches && f_min(start, end) < TUM_MISS_CLEARANCE * tolerances.slop) continue;
 
         // A point that is rotating away was never under the plane.
         start = f_max(f_max(start, now), pair->least_start);
@@ -242,7 +239,7 @@ static void add_swept_contact(collision *c, subshape_pair *pair, tum_pair_hint h
 
     // If little has changed, use the contact at the start, which can be cached.
     bool start_will_do = pair->closest.distance <= tolerances.margin &&
-                         vec_dot(state.closest.normal, pair->closest.normal) > 0.9999f &&
+                         vec_dot(state.closest.normal, pair->closest.normal) > TUM_SAME_PLANE &&
                          a->angular_bound + b->angular_bound <= 2 * tolerances.margin;
     if (state.time > 0 && !start_will_do) {
         pair->a.now = &state.a;
@@ -353,10 +350,10 @@ static void collide_subshapes(collision *c, const tum_subshape *a, const tum_sub
     if (!pair.touches) {
         // A lower bound on the separation at the end of the tick. The slower one is only for when it matters.
         float end = distance - tum_approach_bound_along(a, b, pair.closest.normal);
-        if (end < MISS_CLEARANCE * slop || (distance > margin && end <= margin))
+        if (end < TUM_MISS_CLEARANCE * slop || (distance > margin && end <= margin))
             end = distance - tum_tight_approach_bound(a, b, &pair.closest);
         if (f_min(distance, end) > margin) return;
-        crosses_plane = end < MISS_CLEARANCE * slop;
+        crosses_plane = end < TUM_MISS_CLEARANCE * slop;
         pair.stays_clear = f_min(distance, end) > WELL_CLEAR * margin;
     }
 
@@ -528,7 +525,7 @@ static void collide_spheres(const tum_collider *a, const tum_collider *b, float 
     float slop = slop_for(margin);
     float travel2 = vec_length2(travel);
     float start = distance;
-    bool crosses_plane = distance > slop && distance + rate < MISS_CLEARANCE * slop;
+    bool crosses_plane = distance > slop && distance + rate < TUM_MISS_CLEARANCE * slop;
     if (crosses_plane && (distance > margin || travel2 - rate * rate > 0.5f * slop * radii)) {
         float nearest_time = -rate * length / travel2;
         float nearest2 = vec_length2(apart + travel * nearest_time);

@@ -1,6 +1,7 @@
 // The distance between convex cores by GJK (Gilbert, Johnson and Keerthi, 1988), warm started from the last tick's
 // simplex.
 #include "core/collision/simplex.h"
+#include "core/collision/simplex_cache.h"
 
 enum { MAX_ITERATIONS = 48 };
 
@@ -94,52 +95,48 @@ static void reduce_simplex(tum_simplex *s, const closest_feature *feature) {
         s->vertices[s->count++] = s->vertices[__builtin_ctz(left)];
 }
 
-// ---- The simplex cache. From its lowest bit, a hint has a count of 2 bits, then up to three pairs of vertex indices.
-
-enum { COUNT_BITS = 2, VERTEX_BITS = 10, VERTEX_MASK = (1 << VERTEX_BITS) - 1 };
-_Static_assert(TUM_MAX_CONVEX_VERTICES <= 1 << VERTEX_BITS, "a hint holds six vertex indices and a count");
+// ---- The simplex cache
 
 // Returns the count of vertices, or 0 if the hint doesn't fit these shapes.
 static uint32_t read_cache(const tum_subshape *a, const tum_subshape *b, const tum_pair_hint *hint, tum_simplex *s) {
     uint64_t bits = hint->words[0] | (uint64_t)hint->words[1] << 32;
-    uint32_t count = bits & ((1 << COUNT_BITS) - 1);
+    uint32_t count = bits & ((1 << TUM_COUNT_BITS) - 1);
     uint32_t count_a = tum_vertex_count(a);
     uint32_t count_b = tum_vertex_count(b);
 
-    bits >>= COUNT_BITS;
+    bits >>= TUM_COUNT_BITS;
     for (uint32_t k = 0; k < count; k++) {
-        uint32_t i = bits & VERTEX_MASK;
-        uint32_t j = bits >> VERTEX_BITS & VERTEX_MASK;
+        uint32_t i = bits & TUM_VERTEX_MASK;
+        uint32_t j = bits >> TUM_VERTEX_BITS & TUM_VERTEX_MASK;
         if (i >= count_a || j >= count_b) return 0;
         s->vertices[k] = tum_make_simplex_vertex(tum_from_local(a, tum_local_vertex(a, i)),
                                                  tum_from_local(b, tum_local_vertex(b, j)), i, j);
-        bits >>= 2 * VERTEX_BITS;
+        bits >>= 2 * TUM_VERTEX_BITS;
     }
     return count;
 }
 
-// A triangle is stored anticlockwise about the normal, which tells the next tick which of its sides is outside.
 static void write_cache(const tum_simplex *s, dv3 normal, tum_pair_hint *hint) {
     assert(s->count >= 1 && s->count <= 3);
     bool reverse = s->count == 3 && dv3_dot(tum_simplex_normal(s), normal) < 0;
     uint64_t bits = s->count;
     for (uint32_t k = 0; k < s->count; k++) {
         const tum_simplex_vertex *v = &s->vertices[reverse ? 2 - k : k];
-        bits |= (uint64_t)(v->vertex_a | v->vertex_b << VERTEX_BITS) << (COUNT_BITS + 2 * VERTEX_BITS * k);
+        bits |= (uint64_t)(v->vertex_a | v->vertex_b << TUM_VERTEX_BITS) << (TUM_COUNT_BITS + 2 * TUM_VERTEX_BITS * k);
     }
     *hint = (tum_pair_hint){{(uint32_t)bits, (uint32_t)(bits >> 32)}};
 }
 
 tum_pair_hint tum_hint_from_vertices(uint32_t vertex_a, uint32_t vertex_b) {
-    assert(vertex_a <= VERTEX_MASK && vertex_b <= VERTEX_MASK);
-    return (tum_pair_hint){{1 | (vertex_a | vertex_b << VERTEX_BITS) << COUNT_BITS, 0}};
+    assert(vertex_a <= TUM_VERTEX_MASK && vertex_b <= TUM_VERTEX_MASK);
+    return (tum_pair_hint){{1 | (vertex_a | vertex_b << TUM_VERTEX_BITS) << TUM_COUNT_BITS, 0}};
 }
 
 tum_pair_hint tum_hint_from_triangle(uint32_t vertex_a) {
-    assert(vertex_a <= VERTEX_MASK);
+    assert(vertex_a <= TUM_VERTEX_MASK);
     uint64_t bits = 3;
     for (uint32_t k = 0; k < 3; k++)
-        bits |= (uint64_t)(vertex_a | k << VERTEX_BITS) << (COUNT_BITS + 2 * VERTEX_BITS * k);
+        bits |= (uint64_t)(vertex_a | k << TUM_VERTEX_BITS) << (TUM_COUNT_BITS + 2 * TUM_VERTEX_BITS * k);
     return (tum_pair_hint){{(uint32_t)bits, (uint32_t)(bits >> 32)}};
 }
 

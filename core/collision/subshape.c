@@ -1,51 +1,22 @@
 #include "core/collision/subshape.h"
 
-#include "core/base/limits.h"
-
 static const mat IDENTITY = {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}};
 
 void tum_make_subshape(const tum_collider *collider, const tum_shape *shape, const pose *at, tum_subshape *s) {
     assert(!TUM_SHAPE_KINDS[shape->type].composite);
+    const tum_shape_core *core = &shape->core;
     s->type = shape->type;
-    s->radius = 0;
+    s->radius = core->radius;
+    s->half = vec_load(&core->half);
     tum_set_axes(s, mat_from_quat(at->rotation));
     s->position = vec_from(at->position);
-    s->center = s->position;
+    s->center = tum_from_local(s, vec_load(&core->center));
+    s->inner_radius = core->inner_radius;
+    s->outer_radius = core->outer_radius;
     s->hull = shape->convex;
     s->triangle = NULL;
     tum_set_motion(s, collider);
-    s->outer_radius = shape->outer_radius;
-
-    switch (shape->type) {
-    case TUM_SPHERE:
-    case TUM_CAPSULE:
-        s->half = (vec){0, shape->type == TUM_CAPSULE ? shape->half_height : 0, 0};
-        s->radius = shape->radius;
-        s->inner_radius = shape->radius;
-        s->outer_radius = s->half[1] + s->radius;
-        break;
-    case TUM_BOX:
-        s->half = vec_load(&shape->half);
-        s->inner_radius = vec_smallest(s->half);
-        break;
-    case TUM_CYLINDER:
-        s->half = (vec){shape->radius, shape->half_height, shape->radius};
-        s->inner_radius = vec_smallest(s->half);
-        break;
-    case TUM_HULL:
-        s->half = f4_max(vec_load(&shape->bounds.high) - vec_load(&s->hull->center),
-                         vec_load(&s->hull->center) - vec_load(&shape->bounds.low));
-        s->center = tum_from_local(s, vec_load(&s->hull->center));
-        s->inner_radius = s->hull->inner_radius;
-        s->outer_radius = s->hull->outer_radius;
-        break;
-    default:
-        assert(shape->type == TUM_PLANE);
-        s->outer_radius = (float)(8 * TUM_MAX_COORDINATE);
-        s->inner_radius = s->outer_radius;
-        s->half = f4_splat(s->outer_radius);
-        s->turn = (vec){0, 0, 0};
-    }
+    if (shape->type == TUM_PLANE) s->turn = (vec){0, 0, 0};
     s->angular_bound = tum_angular_bound(s);
 }
 

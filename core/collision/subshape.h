@@ -9,8 +9,6 @@
 #define TUM_TRIANGLE TUM_MESH // as the type of a subshape
 #define TUM_FORCE_INLINE static inline __attribute__((always_inline))
 
-enum { TUM_MAX_SCANNED_VERTICES = 128 }; // a larger hull's support function climbs its edges instead
-
 // A triangle of a mesh or a height field, in its subshape's frame. That has the shape's axes, but its origin is at the
 // other subshape's centre, so that far parts of a mesh stay precise.
 typedef struct {

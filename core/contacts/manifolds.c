@@ -1,10 +1,9 @@
 #include "core/contacts/manifolds.h"
 
 #include "core/bodies/motion.h"
+#include "core/collision/collider_bundle.h"
+#include "core/contacts/manifold_bundle.h"
 #include "core/contacts/neighbours.h"
-
-static const float CACHE_ERROR_ALLOWED = 0.1f; // as a share of the margin
-static const float SAME_NORMAL = 0.8f;         // the least cosine at which forces carry over
 
 // ---- Warm-start matching
 
@@ -32,7 +31,7 @@ static uint32_t match_manifold(const tum_contact *old, const tum_contacts *found
     float best = INFINITY;
     for (uint32_t i = 0; i < found->count; i++) {
         float cosine = v3_dot(old->normal, found->manifolds[i].normal);
-        if (cosine < SAME_NORMAL) continue;
+        if (cosine < TUM_SAME_NORMAL) continue;
         float distance2 = 0;
         if (found->count > 1) nearest_point(&found->manifolds[i], old->points[0].arm, &distance2);
         // 8 (1 - cosine) is about (2 angle)^2, so the angle counts as the distance that it moves across the body.
@@ -85,21 +84,6 @@ static void fill_contact(tum_contact *contact, const tum_manifold *manifold, con
 
 // ---- Finding manifolds
 
-// NULL unless the pair was last on a mesh, and still has its bodies.
-static const tum_shape *hinted_mesh(const tum_pair_store *pairs, const tum_pair *pair) {
-    if (!tum_hint_is_on_surface(pair->hint) || !pair->alive) return NULL;
-    return tum_pair_body(pairs, pair, 1)->props->shape;
-}
-
-void tum_prefetch_meshes(const tum_pair_store *pairs, uint32_t later, uint32_t soon) {
-    const tum_pair *far = tum_pair_at(pairs, later);
-    const tum_pair *near = tum_pair_at(pairs, soon);
-    const tum_shape *shape = hinted_mesh(pairs, far);
-    if (shape) tum_prefetch_tree(shape, far->hint);
-    shape = hinted_mesh(pairs, near);
-    if (shape) tum_prefetch_vertices(shape, near->hint);
-}
-
 static bool is_sound(const tum_manifold *manifold) {
     float magnitude = v3_norm1(manifold->offset);
     for (uint32_t i = 0; i < manifold->count; i++)
@@ -139,32 +123,24 @@ static inline float motion_in_this_step(const tum_body *body) {
     return f_max(body->motion_bound, tum_motion_bound(body->props, body->travel, body->turn));
 }
 
-static void drop_contacts(const tum_pair_store *pairs, tum_pair *pair, uint32_t worker) {
-    if (pair->contacts) tum_free_contacts(pairs->contact_pool, pair->contacts, worker);
-    pair->contacts = NULL;
-    pair->contact_count = 0;
-}
-
 // Contacts with no slack are found again in the next step. Those whose slack is negative are also taken for impacts, of
 // which only the first counts: see impacts.h.
 static float slack_for(const tum_contacts *found, bool depends_on_neighbours, float margin) {
     if (found->deflected) return 0;
     if (found->swept) return -1;
-    return depends_on_neighbours ? 0 : CACHE_ERROR_ALLOWED * margin;
+    return depends_on_neighbours ? 0 : TUM_CACHE_ERROR_ALLOWED * margin;
 }
 
-// The narrow phase has fetched only as much of the first as a compact one has.
-PREFETCHER prefetch_contacts(const tum_pair *pair) {
-    __builtin_prefetch(&pair->contacts->rolling_torque, 1);
-    for (size_t line = 0; pair->contact_count > 1 && line < sizeof(tum_contact); line += TUM_CACHE_LINE)
-        __builtin_prefetch((const char *)pair->contacts->next + line, 1);
+PREFETCHER prefetch_contact(const tum_contact *contact) {
+    for (size_t line = 0; line < sizeof(tum_contact); line += TUM_CACHE_LINE)
+        __builtin_prefetch((const char *)contact + line, 1);
 }
 
-void tum_update_manifolds(const tum_pair_store *pairs, tum_pair *pair, uint32_t worker) {
+static void update_one(const tum_pair_store *pairs, tum_pair *pair, uint32_t worker) {
     assert(pair->alive && !pair->sensor);
     const tum_body *a = tum_pair_body(pairs, pair, 0);
     const tum_body *b = tum_pair_body(pairs, pair, 1);
-    if (pair->contacts) prefetch_contacts(pair);
+    if (pair->contact_count > 1) prefetch_contact(pair->contacts->next);
     float margin = 2 * a->props->margin;
     tum_contacts found;
     tum_pair_neighbours around = {0};
@@ -174,7 +150,7 @@ void tum_update_manifolds(const tum_pair_store *pairs, tum_pair *pair, uint32_t 
     if (!found.count) {
         float gap = found.clearance - margin - (motion_in_this_step(a) + motion_in_this_step(b));
         pair->slack = f_clamp(gap, -1, TUM_MAX_CENTER);
-        drop_contacts(pairs, pair, worker);
+        tum_drop_contacts(pairs, pair, worker);
         return;
     }
 
@@ -202,4 +178,104 @@ void tum_update_manifolds(const tum_pair_store *pairs, tum_pair *pair, uint32_t 
     // The cache error knows nothing of neighbours, which may come to hide a contact or leave it exposed.
     bool depends_on_neighbours = found.at_seam || (found.near_seam && tum_has_moving_seam(pairs, pair));
     pair->slack = slack_for(&found, depends_on_neighbours, margin);
+}
+
+// ---- Many pairs
+
+// Pairs that take the same path, with room to fill the last bundle.
+typedef struct {
+    uint32_t count;
+    tum_pair *items[TUM_MOST_UPDATED_PAIRS + LANES];
+} pair_queue;
+
+// A bundle skips the stages that none of its lanes needs, so pairs are sorted by those that they are likely to.
+typedef enum { APART, AT_A_POINT, ON_FACES, CROSSING, ONE_BY_ONE, QUEUES } queue_kind;
+
+// By arithmetic, since branches here would go either way at random.
+static inline queue_kind queue_for(const tum_shape *a, const tum_shape *b, uint32_t contact_count) {
+    uint32_t has_faces = (a->type != TUM_SPHERE) & (b->type != TUM_SPHERE);
+    uint32_t fits = tum_fits_in_lane(a) & tum_fits_in_lane(b) & (contact_count <= 1);
+    return fits ? (queue_kind)(contact_count * (AT_A_POINT + has_faces)) : ONE_BY_ONE;
+}
+
+static void fill_last_bundle(pair_queue *queue) {
+    for (uint32_t i = queue->count; i % LANES; i++) queue->items[i] = queue->items[i - 1];
+}
+
+// Leaves in the queue only the pairs whose bounding spheres meet.
+static void cull_by_spheres(const tum_pair_store *pairs, pair_queue *queue) {
+    fill_last_bundle(queue);
+    uint32_t kept = 0;
+    for (uint32_t first = 0; first < queue->count; first += LANES) {
+        uint32_t near = TUM_PICK(pairs->bodies->tick->avx2, tum_cull_pair_bundle)(pairs, queue->items + first);
+        near &= (1u << u32_min(queue->count - first, LANES)) - 1;
+        UNROLLED for (uint32_t lane = 0; lane < LANES; lane++) {
+            queue->items[kept] = queue->items[first + lane];
+            kept += near >> lane & 1;
+        }
+    }
+    queue->count = kept;
+}
+
+static void update_in_bundles(const tum_pair_store *pairs, pair_queue queues[QUEUES], queue_kind kind,
+                              uint32_t worker) {
+    pair_queue *queue = &queues[kind];
+    fill_last_bundle(queue);
+    for (uint32_t first = 0; first < queue->count; first += LANES) {
+        tum_pair *const *bundle = queue->items + first;
+        for (uint32_t i = first + LANES;
+             (kind == AT_A_POINT || kind == ON_FACES) && i < u32_min(first + 2 * LANES, queue->count); i++)
+            prefetch_contact(queue->items[i]->contacts);
+        uint32_t lanes = (1u << u32_min(queue->count - first, LANES)) - 1;
+        tum_lanes_left left = TUM_PICK(pairs->bodies->tick->avx2, tum_update_manifold_bundle)(pairs, bundle, lanes,
+                                                                                              kind == CROSSING, worker);
+        FOR_EACH_LANE(lane, left.crossing) { queues[CROSSING].items[queues[CROSSING].count++] = bundle[lane]; }
+        FOR_EACH_LANE(lane, left.unsupported) { queues[ONE_BY_ONE].items[queues[ONE_BY_ONE].count++] = bundle[lane]; }
+    }
+}
+
+// NULL unless the pair was last on a mesh.
+static const tum_shape *hinted_mesh(const tum_pair_store *pairs, const tum_pair *pair) {
+    return tum_hint_is_on_surface(pair->hint) ? tum_pair_body(pairs, pair, 1)->props->shape : NULL;
+}
+
+static void update_one_by_one(const tum_pair_store *pairs, const pair_queue *queue, uint32_t worker) {
+    for (uint32_t i = 0; i < queue->count; i++) {
+        const tum_shape *mesh = i + 2 < queue->count ? hinted_mesh(pairs, queue->items[i + 2]) : NULL;
+        if (mesh) tum_prefetch_tree(mesh, queue->items[i + 2]->hint);
+        mesh = i + 1 < queue->count ? hinted_mesh(pairs, queue->items[i + 1]) : NULL;
+        if (mesh) tum_prefetch_vertices(mesh, queue->items[i + 1]->hint);
+        update_one(pairs, queue->items[i], worker);
+    }
+}
+
+uint32_t tum_update_manifolds(const tum_pair_store *pairs, tum_pair *const *stale, uint32_t count, uint32_t worker) {
+    assert(count <= TUM_MOST_UPDATED_PAIRS);
+    pair_queue queues[QUEUES];
+    uint32_t counts[QUEUES] = {0};
+    uint32_t composites = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        tum_pair *pair = stale[i];
+        const tum_body *a = tum_pair_body(pairs, pair, 0);
+        const tum_body *b = tum_pair_body(pairs, pair, 1);
+        __builtin_prefetch(&a->center);
+        __builtin_prefetch(&b->center);
+        queue_kind kind = queue_for(a->props->shape, b->props->shape, pair->contact_count);
+        if (kind == ONE_BY_ONE)
+            composites +=
+                TUM_SHAPE_KINDS[a->props->shape->type].composite | TUM_SHAPE_KINDS[b->props->shape->type].composite;
+
+        // It is written to each queue and counted in one, which needs no branch.
+        UNROLLED for (queue_kind k = 0; k < QUEUES; k++) {
+            if (k == CROSSING) continue;
+            queues[k].items[counts[k]] = pair;
+            counts[k] += kind == k;
+        }
+    }
+    UNROLLED for (queue_kind k = 0; k < QUEUES; k++) queues[k].count = counts[k];
+
+    cull_by_spheres(pairs, &queues[APART]);
+    for (queue_kind kind = 0; kind < ONE_BY_ONE; kind++) update_in_bundles(pairs, queues, kind, worker);
+    update_one_by_one(pairs, &queues[ONE_BY_ONE], worker);
+    return composites;
 }

@@ -2,8 +2,9 @@
 #pragma once
 #include "core/contacts/pairs.h"
 
-// Finds a pair's manifolds anew, and carries the old contacts' forces over to them for warm starting. The caller keeps
-// the store's `with_contacts`. Safe from many threads at once, for different pairs.
-void tum_update_manifolds(const tum_pair_store *pairs, tum_pair *pair, uint32_t worker);
-// Starts loading the parts of meshes that two pairs will read. Each pair is given as `later`, and then as `soon`.
-void tum_prefetch_meshes(const tum_pair_store *pairs, uint32_t later, uint32_t soon);
+enum { TUM_MOST_UPDATED_PAIRS = 512 };
+
+// Finds the manifolds of up to that many pairs anew, and carries the old contacts' forces over to them for warm
+// starting. Returns how many had a composite shape. The caller keeps the store's `with_contacts`. Safe from many
+// threads at once, for different pairs.
+uint32_t tum_update_manifolds(const tum_pair_store *pairs, tum_pair *const *stale, uint32_t count, uint32_t worker);

@@ -5,7 +5,12 @@
 #include "core/contacts/impacts.h"
 #include "core/contacts/manifolds.h"
 
-enum { LEAST_CHUNK = 16, LOOK_AHEAD = 24 }; // pairs
+enum {
+    LOOK_AHEAD = 32,            // pairs
+    LEAST_CHUNK = 256,          // pairs: enough to fill the lanes of several bundles
+    LEAST_COMPOSITE_CHUNK = 16, // where some have meshes, each of which costs as much as dozens of others
+    CHUNKS_PER_THREAD = 16,
+};
 
 void tum_narrow_phase_free(tum_narrow_phase *narrow) {
     for (tum_narrow_chunk *chunk = narrow->chunks; chunk < narrow->chunks + TUM_PAIR_CHUNKS; chunk++) {
@@ -94,18 +99,20 @@ static void add_constraints(const narrow_job *job, const tum_pair *pair) {
     }
 }
 
-// For a pair with no contacts, this also takes the step's motion from its slack.
-static bool needs_new_manifolds(tum_pair *pair, const tum_body *a, const tum_body *b) {
+// For a pair with no contacts, this also takes the step's motion from its slack. Pairs with and without them come in no
+// order, so it has no branch on that.
+static inline bool needs_new_manifolds(tum_pair *pair, const tum_body *a, const tum_body *b) {
+    static const tum_contact NO_CONTACT;
+    const tum_contact *const contacts[2] = {&NO_CONTACT, pair->contacts};
+    bool has_contacts = pair->contacts;
     float motion = a->motion_bound + b->motion_bound;
-    if (pair->contacts) return motion == INFINITY || pair->contacts->cache_error >= pair->slack;
-    pair->slack = f_max(pair->slack - motion, -1);
-    return pair->slack < 0;
+    const float slacks[2] = {f_max(pair->slack - motion, -1), pair->slack};
+    float slack = slacks[has_contacts];
+    pair->slack = slack;
+    return (slack < 0) | (has_contacts & ((motion == INFINITY) | (contacts[has_contacts]->cache_error >= slack)));
 }
 
-static bool is_composite(const tum_body *body) { return TUM_SHAPE_KINDS[body->props->shape->type].composite; }
-
-// Returns whether the pair stays active.
-static inline bool update_pair(const narrow_job *job, tum_pair *pair, uint32_t index) {
+static inline bool stays_active(const narrow_job *job, const tum_pair *pair, uint32_t index) {
     const tum_body *a = &job->bodies[pair->body[0]];
     const tum_body *b = &job->bodies[pair->body[1]];
     bool aabb_changed = a->aabb_changed | b->aabb_changed;
@@ -113,22 +120,16 @@ static inline bool update_pair(const narrow_job *job, tum_pair *pair, uint32_t i
         array_push(&job->found->retired, index);
         return false;
     }
-    if (!tum_is_awake(a) && !tum_is_awake(b) && !aabb_changed) return false;
-    if (pair->reports_events) array_push(&job->found->reporting, index);
-    if (pair->sensor) return true;
+    return tum_is_awake(a) || tum_is_awake(b) || aabb_changed;
+}
 
-    bool had_contacts = pair->contacts;
-    if (needs_new_manifolds(pair, a, b)) {
-        tum_update_manifolds(job->pairs, pair, job->worker);
-        job->found->composite_updates += is_composite(a) || is_composite(b);
-        job->found->with_contacts_change += (pair->contacts != NULL) - had_contacts;
-    }
-    if (!pair->contacts) return true;
+static void use_contacts(const narrow_job *job, const tum_pair *pair) {
+    const tum_body *a = &job->bodies[pair->body[0]];
+    const tum_body *b = &job->bodies[pair->body[1]];
     if (tum_is_sleeping_dynamic(a) || tum_is_sleeping_dynamic(b))
-        array_push(&job->found->with_sleepers, index);
+        array_push(&job->found->with_sleepers, (uint32_t)(pair - job->pairs->all.items));
     else if (tum_is_awake_dynamic(a) || tum_is_awake_dynamic(b))
         add_constraints(job, pair);
-    return true;
 }
 
 // ---- The active list, in parallel
@@ -142,40 +143,87 @@ PREFETCHER prefetch_pair(const tum_pair *pair) {
     __builtin_prefetch(&pair->hint, 1);
 }
 
-// What a pair points to, for once the pair itself has come.
-PREFETCHER prefetch_referents(const narrow_job *job, const tum_pair *pair) {
-    for (int side = 0; side < 2; side++) {
-        __builtin_prefetch(&job->bodies[pair->body[side]].props);
-        __builtin_prefetch(&job->bodies[pair->body[side]].center);
-        __builtin_prefetch(&job->broad->proxies.items[pair->body[side]]);
+// Takes out of the active list those of `count` pairs that are to leave it, but for closing the gaps. Few need a look,
+// and those are listed first, so that no branch hangs on what is still being fetched.
+static void retire_pairs(const narrow_job *job, const uint32_t *active, uint32_t count) {
+    tum_pair *all = job->pairs->all.items;
+    uint32_t changed[TUM_MOST_UPDATED_PAIRS];
+    uint32_t changed_count = 0;
+    for (uint32_t i = 0; i < u32_min(LOOK_AHEAD, count); i++) prefetch_pair(&all[active[i]]);
+    for (uint32_t i = 0; i < count; i++) {
+        prefetch_pair(&all[active[u32_min(i + LOOK_AHEAD, count - 1)]]);
+        const tum_pair *pair = &all[active[i]];
+        const tum_body *a = &job->bodies[pair->body[0]];
+        const tum_body *b = &job->bodies[pair->body[1]];
+        assert(pair->active);
+        const void *const first[2] = {pair, pair->contacts}; // the pair again is cheaper than a branch
+        __builtin_prefetch(first[pair->contacts != NULL], 1);
+        changed[changed_count] = active[i];
+        changed_count += !pair->alive | a->aabb_changed | b->aabb_changed | !(tum_is_awake(a) | tum_is_awake(b));
     }
-    // With no contacts, it fetches the pair again, which is cheaper than a branch.
-    const char *contact = pair->contacts ? (const char *)pair->contacts : (const char *)pair;
-    for (size_t at = 0; at < tum_contact_bytes(true); at += TUM_CACHE_LINE) __builtin_prefetch(contact + at, 1);
+    for (uint32_t i = 0; i < changed_count; i++) {
+        const tum_pair *next = &all[changed[u32_min(i + LOOK_AHEAD / 4, changed_count - 1)]];
+        __builtin_prefetch(&job->broad->proxies.items[next->body[0]]);
+        __builtin_prefetch(&job->broad->proxies.items[next->body[1]]);
+        if (!stays_active(job, &all[changed[i]], changed[i])) all[changed[i]].active = false;
+    }
+}
+
+// Updates `count` pairs of the active list, few enough to stay in the cache from one pass to the next. Those that stay
+// active are written from `kept` on, and it returns where they end.
+static uint32_t *update_block(const narrow_job *job, const uint32_t *active, uint32_t count, uint32_t *kept) {
+    retire_pairs(job, active, count);
+    tum_pair *all = job->pairs->all.items;
+    const tum_body *bodies = job->bodies;
+    tum_pair *stale[TUM_MOST_UPDATED_PAIRS], *near[TUM_MOST_UPDATED_PAIRS];
+    uint32_t stale_count = 0;
+    uint32_t near_count = 0; // those that have contacts, or may get some
+    uint32_t had_contacts = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t index = active[i];
+        tum_pair *pair = &all[index];
+        if (!pair->active) continue;
+        *kept++ = index;
+        if (pair->reports_events) array_push(&job->found->reporting, index);
+        if (pair->sensor) continue;
+
+        bool has_contacts = pair->contacts;
+        bool is_stale = needs_new_manifolds(pair, &bodies[pair->body[0]], &bodies[pair->body[1]]);
+        stale[stale_count] = pair;
+        stale_count += is_stale;
+        near[near_count] = pair;
+        near_count += is_stale | has_contacts;
+        had_contacts += has_contacts;
+    }
+    if (stale_count) job->found->composite_updates += tum_update_manifolds(job->pairs, stale, stale_count, job->worker);
+
+    uint32_t with_contacts = 0;
+    for (uint32_t i = 0; i < near_count; i++) {
+        tum_pair *pair = near[i];
+        near[with_contacts] = pair;
+        with_contacts += pair->contacts != NULL;
+    }
+    for (uint32_t i = 0; i < with_contacts; i++) {
+        __builtin_prefetch(&near[u32_min(i + LOOK_AHEAD / 2, with_contacts - 1)]->contacts->point_count);
+        use_contacts(job, near[i]);
+    }
+    job->found->with_contacts_change += (int32_t)with_contacts - (int32_t)had_contacts;
+    return kept;
 }
 
 static void update_chunk(void *context, uint32_t number, uint32_t worker) {
     tum_narrow_phase *narrow = context;
     const narrow_job job = job_for(narrow, number, worker);
-    tum_pair *all = narrow->pairs->all.items;
     uint32_t *active = narrow->pairs->active.items + chunk_start(narrow, number);
     uint32_t count = chunk_start(narrow, number + 1) - chunk_start(narrow, number);
-    bool expects_meshes = narrow->composite_updates > 0;
-    uint32_t kept = 0;
-    for (uint32_t i = 0; i < u32_min(LOOK_AHEAD, count); i++) prefetch_pair(&all[active[i]]);
-    for (uint32_t i = 0; i < u32_min(LOOK_AHEAD / 2, count); i++) prefetch_referents(&job, &all[active[i]]);
-    for (uint32_t i = 0; i < count; i++) {
-        if (i + LOOK_AHEAD < count) prefetch_pair(&all[active[i + LOOK_AHEAD]]);
-        if (i + LOOK_AHEAD / 2 < count) prefetch_referents(&job, &all[active[i + LOOK_AHEAD / 2]]);
-        if (expects_meshes && i + 4 < count) tum_prefetch_meshes(job.pairs, active[i + 4], active[i + 2]);
-        tum_pair *pair = &all[active[i]];
-        assert(pair->active);
-        if (update_pair(&job, pair, active[i]))
-            active[kept++] = active[i];
-        else
-            pair->active = false;
+    uint32_t blocks = (count + TUM_MOST_UPDATED_PAIRS - 1) / TUM_MOST_UPDATED_PAIRS;
+    uint32_t *kept = active;
+    for (uint32_t done = 0; blocks > 0; blocks--) {
+        uint32_t size = (count - done) / blocks;
+        kept = update_block(&job, active + done, size, kept);
+        done += size;
     }
-    job.found->still_active = kept;
+    job.found->still_active = (uint32_t)(kept - active);
 }
 
 PREFETCHER prefetch_list_neighbours(const tum_pair_store *pairs, const tum_pair *pair) {
@@ -255,11 +303,20 @@ static void wake_touched_islands(tum_narrow_phase *narrow) {
     }
 }
 
+// No result depends on this, since chunks are read in order.
+static uint32_t chunks_wanted(const tum_narrow_phase *narrow) {
+    const tum_pool *pool = narrow->pairs->bodies->tick->pool;
+    uint32_t least = narrow->composite_updates ? LEAST_COMPOSITE_CHUNK : LEAST_CHUNK;
+    if (!pool) least = TUM_MOST_UPDATED_PAIRS;
+    uint32_t most = u32_min(CHUNKS_PER_THREAD * tum_pool_width(pool), TUM_PAIR_CHUNKS - 1);
+    return u32_min((narrow->pairs->active.count + least - 1) / least, most);
+}
+
 void tum_update_contacts(tum_narrow_phase *narrow) {
     tum_pair_store *pairs = narrow->pairs;
     narrow->graph->chunk_count = 0;
     narrow->chunk_count = 0;
-    take_chunks(narrow, u32_min((pairs->active.count + LEAST_CHUNK - 1) / LEAST_CHUNK, TUM_PAIR_CHUNKS - 1));
+    take_chunks(narrow, chunks_wanted(narrow));
     if (narrow->chunk_count) tum_graph_reserve(narrow->graph);
     tum_parallel_for(pairs->bodies->tick->pool, narrow->chunk_count, update_chunk, narrow);
     merge_chunks(narrow);

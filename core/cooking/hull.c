@@ -14,6 +14,7 @@ void tum_hull_set_convex(tum_shape *shape, tum_convex *convex) {
         double reach = dv3_distance(dv3_from(convex->vertices[i]), shape->mass.center);
         shape->outer_radius = f_max(shape->outer_radius, (float)reach);
     }
+    tum_shape_describe_core(shape);
 }
 
 static tum_convex *contact_hull(const tum_polytope *whole, double width) {

@@ -66,6 +66,7 @@ void tum_cook_primitive(tum_shape *shape) {
     case TUM_BOX: cook_box(shape, def->size); break;
     default: assert(shape->type == TUM_PLANE); cook_plane(shape);
     }
+    tum_shape_describe_core(shape);
 }
 
 void tum_cook_heightfield(tum_shape *shape) {

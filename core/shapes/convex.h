@@ -4,7 +4,8 @@
 
 enum {
     TUM_MAX_CONVEX_VERTICES = 1024,
-    TUM_CONVEX_PADDING = 8, // the columns' length is a multiple of this
+    TUM_CONVEX_PADDING = 8,         // the columns' length is a multiple of this
+    TUM_MAX_SCANNED_VERTICES = 128, // a larger hull's support function climbs its edges instead
 };
 
 // Points with dot(normal, point) > offset are outside.

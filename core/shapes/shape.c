@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "core/base/limits.h"
 #include "core/shapes/source.h"
 
 const tum_shape_kind TUM_SHAPE_KINDS[TUM_SHAPE_TYPES] = {
@@ -43,6 +44,44 @@ void tum_shape_release(tum_shape *shape) { // NOLINT(misc-no-recursion): compoun
     pthread_mutex_destroy(&source->lock);
     free(source);
     free(shape);
+}
+
+void tum_shape_describe_core(tum_shape *shape) {
+    tum_shape_core *core = &shape->core;
+    static const v3 SIGNS[8 + 1] = {{1, 1, 1},  {-1, 1, 1},  {1, -1, 1},  {-1, -1, 1},
+                                    {1, 1, -1}, {-1, 1, -1}, {1, -1, -1}, {-1, -1, -1}};
+    *core = (tum_shape_core){
+        .outer_radius = shape->outer_radius, .type = (float)shape->type, .vertex_count = 8, .vertices = SIGNS};
+    switch (shape->type) {
+    case TUM_SPHERE:
+    case TUM_CAPSULE:
+        core->half.y = shape->half_height;
+        core->radius = shape->radius;
+        core->inner_radius = shape->radius;
+        break;
+    case TUM_BOX:
+        core->half = shape->half;
+        core->inner_radius = v3_smallest(core->half);
+        break;
+    case TUM_CYLINDER:
+        core->half = (v3){shape->radius, shape->half_height, shape->radius};
+        core->inner_radius = v3_smallest(core->half);
+        core->vertex_count = 0;
+        break;
+    case TUM_HULL:
+        core->center = shape->convex->center;
+        core->half = v3_max(v3_sub(shape->bounds.high, core->center), v3_sub(core->center, shape->bounds.low));
+        core->inner_radius = shape->convex->inner_radius;
+        core->outer_radius = shape->convex->outer_radius;
+        core->vertex_count = shape->convex->vertex_count;
+        core->vertices = shape->convex->vertices;
+        break;
+    default:
+        assert(shape->type == TUM_PLANE);
+        core->outer_radius = (float)(8 * TUM_MAX_COORDINATE);
+        core->inner_radius = core->outer_radius;
+        core->half = v3_splat(core->outer_radius);
+    }
 }
 
 bool tum_shape_is_static_only(const tum_shape *shape) { return shape->source->static_only; }

@@ -86,7 +86,23 @@ typedef struct {
     uint32_t overlapping_shells;
 } tum_repairs;
 
+// What the narrow phase needs of a convex shape or a plane, in one form for all. It is gathered into lanes four fields
+// at a time. The core is the shape without its convex radius.
+typedef struct {
+    v3 half;      // of a box around `center` that holds the core
+    float radius; // the convex radius; 0 but for spheres and capsules
+
+    v3 center;          // a point well inside
+    float outer_radius; // of a sphere about that, `radius` included
+
+    float inner_radius;    // likewise
+    float type;            // a tum_shape_type
+    uint32_t vertex_count; // a point, a segment and a plane are numbered as boxes; 0 for a cylinder or a composite
+    const v3 *vertices;    // a hull's, or else the signs to give `half`. One more float may be read after each.
+} tum_shape_core;
+
 struct tum_shape {
+    tum_shape_core core;
     tum_shape_type type;
     float radius;       // sphere, capsule, cylinder
     float half_height;  // capsule: of its core segment; cylinder: of its side
@@ -115,6 +131,9 @@ static inline const tum_pieces *tum_shape_pieces(const tum_shape *shape, bool so
 
 tum_shape *tum_shape_retain(tum_shape *shape);
 void tum_shape_release(tum_shape *shape);
+
+// Sets `core`, for a convex shape or a plane that is otherwise complete.
+void tum_shape_describe_core(tum_shape *shape);
 
 // Planes, height fields and compounds that hold them.
 bool tum_shape_is_static_only(const tum_shape *shape);

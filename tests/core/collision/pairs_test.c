@@ -52,19 +52,6 @@ static void casts_stop_at_first_touch(void **state) {
     for_all_pairs(KINDS, 4, check_cast);
 }
 
-static void check_points_lie_between(const tum_collider *a, const tum_collider *b, const tum_contacts *contacts) {
-    for (const tum_manifold *m = contacts->manifolds; m < contacts->manifolds + contacts->count; m++) {
-        assert_near(v3_length(m->normal), 1, 1e-5);
-        assert_in_range(m->count, 1, TUM_MANIFOLD_POINTS);
-        for (uint32_t k = 0; k < m->count; k++) {
-            v3 point = v3_add(a->center, m->points[k].arm);
-            double within = 0.5f * fabsf(m->points[k].separation) + 1e-3;
-            assert_near(reference_point_distance(point, a), 0, within);
-            assert_near(reference_point_distance(point, b), 0, within);
-        }
-    }
-}
-
 static void check_distance(tum_collider a, tum_collider b, uint64_t *seed) {
     v3 direction = approach_direction(&a, &b, seed);
     if (!bring_together(&a, &b, direction, seed)) return;

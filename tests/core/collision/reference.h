@@ -34,6 +34,8 @@ double reference_separation(const tum_collider *a, const tum_collider *b, v3 nor
 double reference_depth_bound(const tum_collider *a, const tum_collider *b, uint64_t *seed);
 
 tum_contacts collide(const tum_collider *a, const tum_collider *b);
+// Each point must be midway between the two surfaces.
+void check_points_lie_between(const tum_collider *a, const tum_collider *b, const tum_contacts *contacts);
 // The least separation that the solver's formula gives at `time`, or infinity.
 float least_separation(const tum_collider *a, const tum_collider *b, const tum_contacts *contacts, float time);
 
