@@ -212,7 +212,7 @@ void tum_follow_leave(tum_client *client, const tum_data *fault) {
     const char *address = tum_data_text(tum_data_get(fault, "address"));
     if (follow->state != TUM_FOLLOW_LEAVING) {
         tum_client_error cause = tum_client_error_of(fault);
-        if (!tum_is_elsewhere(fault)) tum_client_fail(&cause, "moved", "the world has moved");
+        if (!tum_is_elsewhere(fault)) tum_client_fail(&cause, "moved", "the node no longer runs the world");
         start_leaving(client, &cause);
         // The response comes after the refusal of any notification that was too late.
         if (client->sent.last && client->sent.last->seq) tum_client_ping(client);

@@ -71,6 +71,8 @@ static void on_welcome(void *user, const tum_data *result, const tum_client_erro
     const char *role = tum_data_text(tum_data_get(result, "role"));
     client->session.is_admin = role && !strcmp(role, "admin");
     client->is_greeted = true;
+    const tum_data *ticket = tum_data_get(result, "ticket");
+    if (ticket) tum_session_set_text(&client->session.ticket, *ticket);
     client->has_heartbeat = tum_data_bool(tum_data_get(result, "heartbeat"));
     if (client->has_heartbeat) ask_for_heartbeat(client);
 
@@ -85,8 +87,13 @@ static void on_welcome(void *user, const tum_data *result, const tum_client_erro
 
 bool tum_client_dial(tum_client *client, const char *address, tum_client_error *error) {
     if (!tum_channel_open(&client->channel, address, client->trust, error)) return false;
-    tum_client_request_own(client, on_welcome, "hello", "{protocol: %d, token: %s}", TUM_PROTOCOL_VERSION,
-                           client->session.token);
+    const tum_session *session = &client->session;
+    if (session->ticket && tum_may_carry_token(client->nodes.first.text, address))
+        tum_client_request_own(client, on_welcome, "hello", "{protocol: %d, token: %s, ticket: %s}",
+                               TUM_PROTOCOL_VERSION, session->token, session->ticket);
+    else
+        tum_client_request_own(client, on_welcome, "hello", "{protocol: %d, token: %s}", TUM_PROTOCOL_VERSION,
+                               session->token);
     if (needs_join(client)) send_join(client);
     return true;
 }

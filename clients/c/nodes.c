@@ -16,6 +16,13 @@ static bool is_loopback(const char *host) {
     return !strcasecmp(host, "localhost");
 }
 
+bool tum_may_carry_token(const char *first, const char *address) {
+    tum_endpoint from, to;
+    tum_client_error ignored;
+    if (!tum_split_address(first, &from, &ignored) || !tum_split_address(address, &to, &ignored)) return false;
+    return from.is_tls || !is_loopback(from.host) || is_loopback(to.host);
+}
+
 bool tum_node_address(const char *first, bool has_token, const char *advertised, tum_address *out,
                       tum_client_error *error) {
     tum_endpoint from, to;
@@ -23,7 +30,7 @@ bool tum_node_address(const char *first, bool has_token, const char *advertised,
     if (strchr(advertised, '/') || !tum_split_address(advertised, &to, error))
         return tum_client_fail(error, "moved", "the world is at %s, which is not HOST:PORT",
                                tum_quote(tum_text_of(advertised)).text);
-    if (has_token && !from.is_tls && is_loopback(from.host) && !is_loopback(to.host))
+    if (has_token && !tum_may_carry_token(first, advertised))
         return tum_client_fail(error, "moved",
                                "the world is at %s, and the token would leave this machine unencrypted; use tls://, "
                                "or connect to that address yourself",

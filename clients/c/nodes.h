@@ -15,6 +15,8 @@ typedef struct {
     uint32_t turn; // counts the addresses that have been tried
 } tum_nodes;
 
+// False if `first` is plain and on loopback, so that nothing secret was to leave this machine, and `address` is not.
+bool tum_may_carry_token(const char *first, const char *address);
 // Makes an address to dial from one that a node gave. It keeps the scheme of `first`, so TLS never becomes plain. And a
 // token that was only to be sent in the clear over loopback is not sent in the clear anywhere else.
 bool tum_node_address(const char *first, bool has_token, const char *advertised, tum_address *out,

@@ -179,7 +179,8 @@ static void handle_notice(tum_client *client, const char *method, const tum_data
         client->has_joined = false;
         tum_session_leave_world(&client->session);
     }
-    if (!strcmp(method, "moved") && tum_follow_start(client)) tum_follow_leave(client, params);
+    bool is_elsewhere = !strcmp(method, "moved") || !strcmp(method, "suspended");
+    if (is_elsewhere && tum_follow_start(client)) tum_follow_leave(client, params);
     if (client->options.on_notice) client->options.on_notice(client->options.user, method, params);
 }
 

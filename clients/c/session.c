@@ -44,6 +44,7 @@ void tum_session_leave_world(tum_session *session) {
 void tum_session_free(tum_session *session) {
     tum_session_leave_world(session);
     free(session->token);
+    free(session->ticket);
     free(session->world);
 }
 

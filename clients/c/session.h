@@ -7,7 +7,8 @@ enum { TUM_MAX_HELD_INPUTS = 4096 };
 
 typedef struct {
     char *token;
-    char *world; // NULL for the one that the server gives by default
+    char *ticket; // by which a guest keeps its name, and so its avatar, from node to node
+    char *world;  // NULL for the one that the server gives by default
     bool wants_avatar;
     bool is_in_no_world; // its world was destroyed, or it needs none
     bool is_admin;

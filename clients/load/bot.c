@@ -236,7 +236,7 @@ void tum_load_bot_check(tum_load_bot *bot, double now_s) {
 }
 
 static uint64_t send_command(tum_load_bot *bot) {
-    // A guest gets a new avatar on each node of a cluster.
+    // On a cluster, a client that was away for long gets a new avatar.
     if (bot->context->target->has_avatars) bot->body = tum_client_avatar(bot->client);
     double angle = 2 * M_PI * erand48(bot->context->random);
     double x = cos(angle);

@@ -20,6 +20,7 @@ from harness import BIN, PATIENCE
 from transports import FOLDER
 
 HERE = pathlib.Path(__file__).parent / "drivers"
+LANGUAGES = ["c", "python", "csharp", "js"]
 View = collections.namedtuple("View", "is_alive bodies first_body avatar tick seq refusals")
 
 

@@ -195,6 +195,16 @@ class Following(Case):
         client.call("body.impulse", **KICK)
         self.assertEqual(self.b.hellos, ["second"])
 
+    def test_a_guest_leaves_a_node_that_has_suspended_its_world_and_shows_its_ticket(self):
+        client = self.connect()
+        client.call("subscribe")
+        with self.cluster.lock:
+            self.cluster.worlds["main"] = self.b
+            self.c.kill()
+            self.a.peers[0].send(2, "suspended", [{"world": "main"}])
+        self.arrive(client, self.b)
+        self.assertEqual(self.b.hellos, ["from 1"])
+
     def test_it_follows_a_node_that_lists_no_others(self):
         self.cluster.lists_nodes = False
         client = self.connect(self.b.address)

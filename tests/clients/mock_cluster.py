@@ -27,7 +27,7 @@ class Peer:
 
 
 class Node:
-    """`hellos` has each token that it was shown. Its snapshots hold one body, whose id is its `number`."""
+    """`hellos` has each token or ticket that it was shown. Its snapshots hold one body, whose id is its `number`."""
 
     def __init__(self, cluster, number, certificate):
         self.cluster, self.number = cluster, number
@@ -112,9 +112,10 @@ class Node:
             given = {key: value for key, value in params.items() if key not in ("seq", "world", "window")}
             cluster.applied.append(Applied(self.number, params.get("world", peer.world), method, given))
         if method == "hello":
-            self.hellos.append(params.get("token"))
+            self.hellos.append(params.get("token", params.get("ticket")))
             nodes = {"nodes": [{"address": node.address} for node in cluster.nodes]} if cluster.lists_nodes else {}
-            return {"protocol": 1, "role": cluster.role, "player": "ann", "limits": {}, "heartbeat": True, **nodes}
+            return {"protocol": 1, "role": cluster.role, "player": "ann", "limits": {}, "heartbeat": True, **nodes,
+                    "ticket": None if "token" in params else f"from {self.number}"}
         if method == "world.join":
             peer.world, peer.has_joined = params.get("name", peer.world), True
             return {"tick": 1, "settings": {}, "avatar": cluster.avatar if params.get("avatar") else None}

@@ -61,7 +61,7 @@ namespace Tumble
         /// <summary>On a cluster: the client has followed its world to the node at this address.</summary>
         public event Action<string> Moved;
 
-        /// <summary>From the last WorldJoin. On a cluster, a guest gets a new avatar on each node.</summary>
+        /// <summary>From the last WorldJoin. On a cluster it changes if the avatar expired in a move.</summary>
         public long? Avatar => follower.Avatar;
 
         public HelloResult Session { get; }

@@ -112,6 +112,7 @@ namespace Tumble
             link = new Link(stream, gate, TakeNotice, TakeEnd) { SilenceTimeoutS = timeoutS };
             Link opened = link;
             Command hello = Commands.Hello(1, membership.Token);
+            hello.Params["ticket"] = route.Ticket;
             Record welcome = Await(opened, hello, helloTimeoutS);
             membership.Note(hello, welcome);
             route.Learn(welcome, membership.Token != null);

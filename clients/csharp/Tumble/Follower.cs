@@ -307,10 +307,10 @@ namespace Tumble
 
         void TakeNotice(string method, Record content, long bytes)
         {
-            if (method == "moved")
+            if (method == "moved" || method == "suspended")
             {
                 route.IsCluster = true;
-                leavingFor = new TumbleException("moved", "the world has moved");
+                leavingFor = new TumbleException("moved", "the node no longer runs the world");
                 leavingFor.Address = content["address"] as string;
                 if (isSettled) Advance();
                 else link.End(leavingFor);

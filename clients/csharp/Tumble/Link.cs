@@ -16,7 +16,7 @@ namespace Tumble
         const int CheckEveryMs = 250;
         const double LeastSilenceS = 2; // heartbeats may be a second apart
         const double LongestGapS = 1; // between checks; a longer gap means that this process was suspended
-        static readonly string[] KnownNotices = { "snapshot", "error", "left", "moved", "closing" };
+        static readonly string[] KnownNotices = { "snapshot", "error", "left", "moved", "suspended", "closing" };
 
         sealed class Question
         {

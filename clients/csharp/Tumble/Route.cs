@@ -22,6 +22,7 @@ namespace Tumble
         readonly Random jitter = new Random(Guid.NewGuid().GetHashCode());
         readonly string first;
         List<string> others = new List<string>();
+        string ticket;
         int turn, redirects, attempts;
         double? settledS;
         double awaySinceS = TickClock.NowS;
@@ -43,6 +44,11 @@ namespace Tumble
         /// <summary>Of the present connection, or the next attempt.</summary>
         public string Address { get; private set; }
         public bool IsCluster { get; set; }
+
+        /// <summary>By this a guest keeps its name and avatar. It goes only where a token may.</summary>
+        public string Ticket =>
+            Dialer.Parse(first)?.Scheme == "tcp" && IsLoopback(first) && !IsLoopback(Address) ? null : ticket;
+
         public double HelloTimeoutS { get; private set; } = FirstHelloTimeoutS;
 
         /// <summary>
@@ -62,6 +68,7 @@ namespace Tumble
 
         public void Learn(Record welcome, bool hasToken)
         {
+            ticket = welcome["ticket"] as string ?? ticket;
             if (welcome["nodes"] == null) return;
             IsCluster = true;
             var usable = new List<string>();

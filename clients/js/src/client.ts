@@ -221,7 +221,8 @@ export class Client extends Commands {
     this.#stopStreaming();
     try {
       await link.opened;
-      this.#greeted(link, await link.request("hello", { protocol: PROTOCOL, token }));
+      const hello = { protocol: PROTOCOL, token, ticket: this.#route.ticket };
+      this.#greeted(link, await link.request("hello", hello));
       clearTimeout(helloDeadline);
       if ("heartbeat" in this.session && this.session.heartbeat) link.askForHeartbeat();
       if (!(await this.#joinAsAsked(link))) await this.#join(link);
@@ -294,7 +295,7 @@ export class Client extends Commands {
     const other = new Client(options);
     other.#route.address = this.#route.address;
     other.#servesAnother = true;
-    other.#route.learn((this.session as { nodes?: unknown }).nodes);
+    other.#route.learn({ nodes: this.session.nodes });
     other.on("refusal", (error) => this.#refuse(error));
     return other.#start();
   }
@@ -319,7 +320,7 @@ export class Client extends Commands {
 
   #greeted(link: Link, session: wire.HelloResult): void {
     this.session = session;
-    this.#route.learn((session as { nodes?: unknown }).nodes);
+    this.#route.learn(session);
     link.maxMessageBytes = session.limits.max_message_bytes ?? link.maxMessageBytes;
   }
 
@@ -474,8 +475,8 @@ export class Client extends Commands {
     } else if (name === "error") {
       const error = errorFrom(params as wire.ErrorNotice, (params as wire.ErrorNotice).method);
       if (!this.#outbox.takeRefusal(error)) this.#refuse(error);
-    } else if (name === "moved") {
-      const cause = errorFrom({ ...(params as object), code: "moved", message: "the world has moved" });
+    } else if (name === "moved" || name === "suspended") {
+      const cause = errorFrom({ ...(params as object), code: "moved", message: "the node no longer runs the world" });
       link.isToCluster = this.#outbox.isCluster = this.#route.isCluster = true;
       if (this.state === "open" && !this.#isReturning) this.#outbox.leave(cause);
       else link.abort(cause);

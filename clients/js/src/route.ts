@@ -32,6 +32,11 @@ function isLoopback(address: string): boolean {
   return /^(localhost|\[::1\]|127(\.\d+){3})$/.test(parse(address)?.hostname ?? "");
 }
 
+/** False if `first` is plain and on loopback, so that nothing secret was to leave this machine, and `address` is not. */
+function mayCarryToken(first: string, address: string): boolean {
+  return SECURE_ADDRESS.test(address) || !isLoopback(first) || isLoopback(address);
+}
+
 /**
  * Makes an address to dial from what a node gave, of the same kind as `first`. TLS never becomes plain. And a token that
  * was only to be sent in the clear over loopback is not sent in the clear anywhere else.
@@ -48,7 +53,7 @@ export function nodeAddress(first: string, hasToken: boolean, node: NodeAddress)
   const address = isWeb ? `${given.replace(/\/$/, "")}/ws` : scheme + given;
   if (SECURE_ADDRESS.test(address)) return address;
   if (SECURE_ADDRESS.test(first)) throw refusal("which is not encrypted as this connection was");
-  if (hasToken && isLoopback(first) && !isLoopback(address))
+  if (hasToken && !mayCarryToken(first, address))
     throw refusal("and the token would leave this machine unencrypted; use TLS, or connect to that address yourself");
   return address;
 }
@@ -62,6 +67,7 @@ export class Route {
   address: string;
   readonly #first: string;
   #others: string[] = [];
+  #ticket?: string;
   /** Starts at random, so that the clients of a node that dies don't all turn to the same one. */
   #turn = Math.floor(Math.random() * 2 ** 16);
   #redirects = 0;
@@ -77,8 +83,14 @@ export class Route {
     return HELLO_TIMEOUT_MS * (1 + this.#timeouts);
   }
 
-  /** Takes the `nodes` of a `hello`. */
-  learn(nodes: unknown): void {
+  /** By this a guest keeps its name, and so its avatar, from node to node. It goes only where a token may. */
+  get ticket(): string | undefined {
+    return mayCarryToken(this.#first, this.address) ? this.#ticket : undefined;
+  }
+
+  /** Takes the result of a `hello`. */
+  learn({ nodes, ticket }: { nodes?: readonly NodeAddress[]; ticket?: string }): void {
+    this.#ticket = ticket ?? this.#ticket;
     if (!Array.isArray(nodes)) return;
     this.isCluster = true;
     const usable = nodes.slice(0, MAX_NODES).flatMap((node) => {

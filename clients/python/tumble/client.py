@@ -64,7 +64,7 @@ class Client(Commands):
 
     @property
     def avatar(self) -> int | None:
-        """The id that the last `world_join` gave. On a cluster, a guest gets a new avatar on each node."""
+        """The id that the last `world_join` gave. On a cluster it changes if the avatar expired during a move."""
         return self._membership.avatar
 
     def close(self) -> None:

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 from .connection import Connection, Fault, refusal
 from .errors import Disconnected, ProtocolError, Refused, Timeout, TumbleError
 from .membership import CLUSTER_METHODS, Membership, Params, is_passing_force, named_world, plain_copy
-from .route import MAX_REDIRECTS, PATIENCE_S, Route
+from .route import MAX_REDIRECTS, PATIENCE_S, Route, may_carry_token
 
 _ELSEWHERE = ("moved", "unavailable")  # such a refusal has changed nothing, so the command can go again
 _MAX_WAITING = 1 << 16
@@ -161,9 +161,9 @@ class Follower:
         command.finish(refused)
 
     def _take_notice(self, method: str, params: Any) -> None:
-        if method == "moved":
+        if method in ("moved", "suspended"):
             self.route.is_cluster = True
-            self._cause = refusal(method, {**params, "code": "moved", "message": "the world has moved"})
+            self._cause = refusal(method, {**params, "code": "moved", "message": "the node no longer runs the world"})
         else:
             self._listener(method, params)
 
@@ -224,7 +224,8 @@ class Follower:
 
     def _greet(self, connection: Connection, timeout_s: float) -> None:
         membership = self.membership
-        self.welcome = connection.ask("hello", {"protocol": 1, "token": membership.token}, timeout_s)
+        ticket = membership.ticket if may_carry_token(self.route.first, self.route.address) else None
+        self.welcome = connection.ask("hello", {"protocol": 1, "token": membership.token, "ticket": ticket}, timeout_s)
         membership.note("hello", {}, self.welcome)
         self.route.learn(self.welcome, membership.token is not None)
         if self.welcome.get("heartbeat"):

@@ -51,6 +51,7 @@ class Membership:
     def __init__(self, token: str | None, world: str | None) -> None:
         self.token, self.world = token, world
         self.is_admin = self.wants_avatar = self.has_joined = self.is_in_no_world = False
+        self.ticket: str | None = None  # by which a guest keeps its name, and so its avatar, from node to node
         self.avatar: int | None = None
         self.subscription: Params | None = None
         self.held: list[tuple[str, Params]] = []  # oldest first
@@ -88,6 +89,7 @@ class Membership:
             self.is_in_no_world, self.has_joined, self.subscription = False, True, None
         elif method == "hello" and result:
             self.token = params.get("token") or self.token
+            self.ticket = result.get("ticket") or self.ticket
             self.is_admin = result.get("role") == "admin"
 
     def replace_avatar(self, new: int | None, waiting: list[tuple[str, Params]]) -> None:

@@ -28,6 +28,11 @@ def _is_loopback(address: str) -> bool:
         return host == "localhost"
 
 
+def may_carry_token(first: str, address: str) -> bool:
+    """False if `first` is plain and on loopback, so that no secret was to leave this machine, and `address` is not."""
+    return first.lower().startswith("tls://") or not _is_loopback(first) or _is_loopback(address)
+
+
 def node_address(first: str, has_token: bool, advertised: object) -> str:
     """An address to dial, from one that a node gave.
 
@@ -40,7 +45,7 @@ def node_address(first: str, has_token: bool, advertised: object) -> str:
     advertised = parts[0]
     if first.lower().startswith("tls://"):
         return "tls://" + advertised
-    if has_token and _is_loopback(first) and not _is_loopback(advertised):
+    if has_token and not may_carry_token(first, advertised):
         raise Disconnected(f"the world is at {advertised}, and the token would leave this machine unencrypted; "
                            "use tls://, or connect to that address yourself")
     return advertised

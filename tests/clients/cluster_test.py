@@ -1,0 +1,110 @@
+"""The client libraries and the tools on real nodes, which hand over, restart and crash.
+
+LOAD="WORLDS CLIENTS SECONDS" runs the rolling restart at another size, and prints its figures.
+"""
+import concurrent.futures
+import json
+import os
+import subprocess
+
+from drivers import LANGUAGES, Driver
+from harness import BIN, BRICK, GROUND, PATIENCE, SECRET, SPACE, eventually, main, sphere, token
+from nodes import ClusterCase
+from relay import run_tool
+
+BALL = {"shape": sphere(0.5), "mass": 1}
+APART = [[100 * index, 0, 0] for index in range(4)]
+
+
+class Libraries(ClusterCase):
+    def test_each_keeps_its_avatar_its_view_and_its_force_through_a_move_a_stop_and_a_crash(self):
+        secret = self.scratch() / "secret"
+        secret.write_text(SECRET)
+        cluster = self.cluster(3, "--secret-file", secret, lease=2)
+        first, second, third = cluster.nodes
+        cluster.put("match", first, settings={**SPACE, "avatar": BALL, "spawn_points": APART})
+        clients = [Driver(self, language, third.address, token(role="player", sub=language)) for language in LANGUAGES]
+        for client in clients:
+            self.assertEqual(client.answer(), "ok")
+            client.call("world.join", name="match", avatar=True)
+            client.call("subscribe", format="packed", window=2, area={"follow": client.view().avatar, "radius": 50})
+            client.send("body.force", body=client.view().avatar, force=[0, 30, 0], ticks=0)
+        avatars = [client.view().avatar for client in clients]
+
+        def check(ticks):
+            """Each round adds 0.5 m/s by the force and 1 m/s by an impulse, unless one is lost or doubled."""
+            for client, avatar in zip(clients, avatars):
+                client.call("body.impulse", body=avatar, impulse=[0, 0, 1])
+            admin = cluster.reach("match")
+            admin.step()
+            for client, avatar in zip(clients, avatars):
+                self.near(admin.state(avatar)["velocity"], [0, ticks / 2, ticks])
+                view = eventually(lambda: (view := client.view()).tick == ticks and view.bodies and view)
+                self.assertEqual((view.avatar, view.refusals), (avatar, []))
+            return admin.node
+
+        check(1)
+        third.call("world.move", name="match", node=second.address)
+        check(2)
+        cluster.nodes.remove(second)
+        second.process.terminate()
+        self.assertEqual(second.process.wait(PATIENCE), 0)
+        owner = check(3)
+        cluster.nodes.remove(owner)
+        owner.kill()
+        cluster.reach("match")
+        check(4)
+
+
+class Tools(ClusterCase):
+    def test_the_shell_tool_takes_any_node(self):
+        cluster = self.cluster(2)
+        first, second = cluster.nodes
+        cluster.put("match", second, bodies=[{**BRICK, "velocity": [1, 0, 0]}])
+
+        def cli(*arguments):
+            done = run_tool("tumble-cli", "--connect", first.address, *arguments)
+            self.assertEqual(done.returncode, 0, done.stderr)
+            return json.loads(done.stdout)
+
+        self.assertEqual(cli("--world", "match", "world.info")["bodies"], 1)
+        self.assertEqual(cli("world.info", '{"world": "match"}')["bodies"], 1)
+        watch = [BIN / "tumble-cli", "--connect", first.address, "--world", "match", "--seconds", "30", "watch"]
+        with subprocess.Popen(watch, stdout=subprocess.PIPE) as watcher:
+            before = json.loads(watcher.stdout.readline())
+            cli("--world", "match", "node.drain", json.dumps({"node": second.address}))
+            after = next(snapshot for snapshot in map(json.loads, watcher.stdout) if snapshot.get("reset"))
+            watcher.terminate()
+            watcher.stdout.read()
+        self.assertEqual((watcher.returncode, after["enter"]), (0, before["enter"]))
+        self.assertGreater(after["tick"], before["tick"])
+
+    def test_the_load_tester_loses_no_client_while_each_node_restarts(self):
+        worlds, clients, seconds = map(int, os.environ.get("LOAD", "6 24 4").split())
+        scene = {"settings": {"avatar": BALL, "spawn_points": [[0, 1, 0], [3, 1, 0]]}, "bodies": [GROUND]}
+        cluster = self.cluster(3, scene=scene)
+        pool = self.enterContext(concurrent.futures.ThreadPoolExecutor(1))
+        run = pool.submit(subprocess.run, [BIN / "tumble-load", "--connect", cluster.nodes[0].address, "--json",
+                                           f"--worlds={worlds}", f"--clients={clients}", f"--seconds={seconds}",
+                                           "--format=packed"], capture_output=True, text=True, check=False)
+        observer = cluster.nodes[1].connect()
+        eventually(lambda: sum(world["clients"] for world in observer.call("world.list")["worlds"]) > clients)
+        for node in list(cluster.nodes):
+            cluster.nodes.remove(node)
+            node.process.terminate()
+            self.assertEqual(node.process.wait(PATIENCE), 0)
+            cluster.start("--listen", node.address)
+        self.assertFalse(run.done(), "the run ended before the last restart")
+
+        done = run.result()
+        self.assertEqual(done.returncode, 0, done.stderr)
+        figures = json.loads(done.stdout)
+        self.assertEqual([figures[key] for key in ("dropped", "errors", "mismatches")], [0, 0, 0])
+        self.assertGreater(figures["tick_rate"], 0)
+        self.assertEqual(list(cluster.places()), ["main"])
+        if "LOAD" in os.environ:
+            print(done.stdout)
+
+
+if __name__ == "__main__":
+    main()
