@@ -1,6 +1,6 @@
 // Bundles the two pages into dist/, which the server's build embeds.
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { basename } from "node:path";
+import { basename, join } from "node:path";
 import { buildSync } from "esbuild";
 
 const { outputFiles } = buildSync({
@@ -17,10 +17,30 @@ const { outputFiles } = buildSync({
   target: "es2022",
   write: false,
 });
+const EXAMPLES = "../../docs/examples";
+
+/** The vertices and faces of one of the examples' OBJ files, since a command can't name a file. */
+function readModel(file) {
+  const rows = readFileSync(join(EXAMPLES, file), "utf8")
+    .split("\n")
+    .map((line) => line.trim().split(/\s+/));
+  const numbersOf = (kind) =>
+    rows.filter(([first]) => first === kind).map((row) => row.slice(1).map(Number.parseFloat));
+  const fan = ([first, ...rest]) => rest.slice(1).flatMap((corner, i) => [first - 1, rest[i] - 1, corner - 1]);
+  return { vertices: numbersOf("v").flat(), triangles: numbersOf("f").flatMap(fan) };
+}
+
+function readExample(name) {
+  const inline = (_, value) => (value?.file ? { ...value, file: undefined, ...readModel(value.file) } : value);
+  return [basename(name, ".json"), JSON.parse(readFileSync(join(EXAMPLES, name), "utf8"), inline)];
+}
+
+const examples = readdirSync(EXAMPLES).filter((name) => name.endsWith(".json"));
 const notice = (name, file) => `${name}\n\n${readFileSync(`../node_modules/${name}/${file}`, "utf8")}`;
 const files = new Map([
   ...outputFiles.map(({ path, text }) => [basename(path), text]),
   ...readdirSync("public").map((name) => [name, readFileSync(`public/${name}`, "utf8")]),
+  ["examples.json", JSON.stringify(Object.fromEntries(examples.map(readExample)))],
   ["licenses.txt", [notice("three", "LICENSE"), notice("@msgpack/msgpack", "LICENSE")].join("\n")],
 ]);
 

@@ -70,6 +70,25 @@ export async function serve(t, scene = {}, { guest = "admin", flags = [] } = {})
   return server.start();
 }
 
+/** The URL of a PostgreSQL server that lasts until the test ends. */
+export async function database(t) {
+  const script = `import sys, postgres
+database = postgres.Database()
+print(database.url(), flush=True)
+sys.stdin.read()
+database.close()`;
+  const child = spawn("/usr/bin/python3", ["-B", "-c", script], {
+    cwd: join(ROOT, "tests/e2e"),
+    stdio: ["pipe", "pipe", "inherit"],
+  });
+  t.after(async () => {
+    child.stdin.end();
+    await once(child, "exit");
+  });
+  for await (const line of createInterface(child.stdout)) return line;
+  assert.fail("PostgreSQL did not start");
+}
+
 /** Resolves with the first true value that `condition` gives. */
 export async function eventually(condition) {
   for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(10)) {

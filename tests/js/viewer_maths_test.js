@@ -114,7 +114,7 @@ test("the viewer's maths", async (t) => {
         const target = new Vector3(3, 2, -1);
         let state = await client.body.get();
         for (let tick = 0; tick < 360; tick += ticks) {
-          const push = { body: 1, ...grip.pull(state, target, ticks / 60), local_point: local, ticks };
+          const push = { body: 1, ...grip.pull(state, target, ticks / 60), ticks };
           [, , state] = await client.batch([
             ["body.force", push],
             ["world.step", { ticks }],

@@ -14,16 +14,19 @@ export function keptToken(): string | undefined {
 }
 
 /** A link may end in `#token=…`, which reaches no server's log. It is taken out of the address bar at once. */
-function takeLinkedToken(): void {
+function takeLinkedToken(): boolean {
   const token = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (token === null) return;
+  if (token === null) return false;
   keepToken(token);
   history.replaceState(null, "", location.pathname + location.search);
+  return true;
 }
 
 /** Tries until the server answers, and rejects if that answer is a refusal. */
 export async function enter(options: ClientOptions, onFailure: (error: TumbleError) => void): Promise<Client> {
   takeLinkedToken();
+  // A link that differs only after the # doesn't load the page again.
+  addEventListener("hashchange", () => takeLinkedToken() && location.reload());
   const address = new URL("ws", location.href).href; // beside the page, which a proxy may serve under a path
   for (;;) {
     try {

@@ -12,6 +12,7 @@ const KINEMATIC = new Color("#5d6f93");
 const SENSOR = new Color("#12b5a5");
 const DUSK = new Color("#6b7382");
 const WHITE = new Color("#ffffff");
+const HIGHLIGHT = new Color("#2f6fed");
 const UNIT = new Vector3(1, 1, 1);
 
 /** A body's `data` may be `{color: "#rrggbb"}`, with other keys or none. */
@@ -52,7 +53,8 @@ export class Figure {
   get color(): Color {
     const color = (this.tint ?? chosenColor(this.body.data) ?? this.#usualColor()).clone();
     if (this.isAsleep) color.lerp(DUSK, 0.55);
-    return this.isSelected && this.body.motion !== "static" ? color.lerp(WHITE, 0.25) : color;
+    if (!this.isSelected) return color;
+    return this.body.motion === "static" ? color.lerp(HIGHLIGHT, 0.3) : color.lerp(WHITE, 0.25); // scenery is pale
   }
 
   matrix(out = new Matrix4()): Matrix4 {

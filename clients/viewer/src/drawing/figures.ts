@@ -16,8 +16,8 @@ const pose = identityPose();
 export class Figures implements Iterable<Figure> {
   /** Those that may still move at the render tick. */
   readonly moving = new Set<Figure>();
+  readonly planes = new Set<Figure>();
   readonly #all = new Map<number, Figure>();
-  readonly #planes = new Set<Figure>();
   readonly #batches: Batches;
   readonly #library: Library<Figure>;
   readonly #origin = new Vector3();
@@ -30,7 +30,7 @@ export class Figures implements Iterable<Figure> {
     this.#batches = new Batches(view.scene);
     this.#library = new Library(client, (figure, model) => {
       figure.model = model;
-      if (model.type === "plane") this.#planes.add(figure);
+      if (model.type === "plane") this.planes.add(figure);
       this.restyle(figure);
     });
     client.on("enter", (body) => this.#enter(body));
@@ -77,7 +77,7 @@ export class Figures implements Iterable<Figure> {
   followCamera(): void {
     const hasNewOrigin = !this.#origin.equals(this.view.origin);
     this.#origin.copy(this.view.origin);
-    for (const figure of hasNewOrigin ? this : this.#planes) this.place(figure);
+    for (const figure of hasNewOrigin ? this : this.planes) this.place(figure);
   }
 
   /** Call it after changing a figure's position or rotation. */
@@ -135,7 +135,7 @@ export class Figures implements Iterable<Figure> {
     this.#erase(figure);
     this.#library.giveBack(figure.shape, figure);
     this.#all.delete(id);
-    this.#planes.delete(figure);
+    this.planes.delete(figure);
     this.moving.delete(figure);
   }
 

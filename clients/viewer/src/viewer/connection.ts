@@ -1,6 +1,6 @@
 import { type Client, TumbleError } from "tumble-client";
 import { enter, keepToken, keptToken } from "../entrance.js";
-import { element, setText, toast } from "./dom.js";
+import { element, explain, setText, toast } from "./dom.js";
 
 function showState(state: "open" | "waiting" | "closed", text: string, banner = ""): void {
   document.body.dataset.state = state;
@@ -16,8 +16,15 @@ function askForToken(reason: string): void {
 }
 
 function showRefusal(error: TumbleError): void {
+  if (error.code !== "forbidden" && error.code !== "bad_request") {
+    showState("closed", "Not connected", `Not connected: ${error.message}.`);
+    return;
+  }
+  const cause = /expired/.test(error.message) ? "it has expired" : "it is mistyped, or is for another server";
   showState("closed", "Not connected", "Not connected. The server wants a token.");
-  askForToken(keptToken() ? `The server refused the token: ${error.message}` : "This server needs a token.");
+  askForToken(
+    keptToken() ? `The server refused the token: ${cause}. Ask for a new one.` : "This server needs a token.",
+  );
 }
 
 /** Connects, and keeps the page's account of the connection true. Never resolves if the server refuses the page. */
@@ -43,11 +50,12 @@ export async function openConnection(): Promise<Client> {
     showState("open", player.startsWith("#") ? `Guest · ${role}` : `${player} · ${role}`);
   };
   client.on("reconnect", showOpen);
+  client.on("moved", showOpen);
   client.on("disconnect", ({ message }) =>
     showState("waiting", "Disconnected", `Disconnected: ${message}. Reconnecting…`),
   );
   client.on("close", (error) => error && showRefusal(error));
-  client.on("refusal", ({ code, message }) => code !== "not_found" && toast(message));
+  client.on("refusal", (error) => error.code !== "not_found" && toast(explain(error)));
   showOpen();
   return client;
 }

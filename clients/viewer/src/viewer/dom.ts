@@ -32,10 +32,18 @@ export function toast(text: string): void {
   }, TOAST_MS);
 }
 
+/** Says what the person can do about a refusal, where the protocol's own words wouldn't. */
+export function explain({ code, message }: TumbleError): string {
+  const role = /needs the role (\w+)/.exec(message)?.[1];
+  if (code === "forbidden" && role) return `That needs the role ${role}. Click your name at the top to enter a token.`;
+  if (code === "connection" || code === "timeout") return "The server can't be reached now. Try again once it is back.";
+  return message;
+}
+
 /** For what the user asked for: shows a refusal. */
 export function complain(error: unknown): void {
   if (!(error instanceof TumbleError)) throw error;
-  toast(error.message);
+  toast(explain(error));
 }
 
 /** For reads that are repeated anyway: a body or a world may go, or the connection break, at any time. */

@@ -1,10 +1,10 @@
 import { Group, Plane, type Ray, Vector3 } from "three";
 import type { Client } from "tumble-client";
+import type { Figure } from "../drawing/figure.js";
 import type { View } from "../drawing/view.js";
 import { complain, shrug } from "./dom.js";
 import { Grip } from "./grip.js";
 import { Marker } from "./markers.js";
-import type { Pick } from "./picking.js";
 
 const KEY = "viewer.drag";
 const PERIOD_MS = 12;
@@ -13,6 +13,7 @@ const HOLD_DELAYS = 3;
 
 /** Holds a body by the picked point, with a force that follows the pointer. */
 export class Drag {
+  /** In the body's frame. */
   readonly #point: Vector3;
   readonly #target: Vector3;
   /** The target stays in this, which faces the camera. */
@@ -25,11 +26,12 @@ export class Drag {
   constructor(
     readonly client: Client,
     readonly view: View,
-    readonly pick: Pick,
+    readonly figure: Figure,
+    point: Vector3,
   ) {
-    this.#point = pick.figure.toLocal(pick.point);
-    this.#target = pick.point.clone();
-    this.#plane = new Plane().setFromNormalAndCoplanarPoint(view.camera.getWorldDirection(new Vector3()), pick.point);
+    this.#point = point;
+    this.#target = figure.toWorld(point);
+    this.#plane = new Plane().setFromNormalAndCoplanarPoint(view.camera.getWorldDirection(new Vector3()), this.#target);
     view.world.add(this.#markers);
     this.#hold().catch((error) => {
       this.release();
@@ -48,7 +50,7 @@ export class Drag {
   }
 
   draw(): void {
-    const point = this.pick.figure.toWorld(this.#point);
+    const point = this.figure.toWorld(this.#point);
     const size = point.distanceTo(this.view.camera.position);
     this.#rope.span(point, this.#target, size / 900);
     this.#knot.mark(point, size / 260);
@@ -60,13 +62,13 @@ export class Drag {
     this.#isHeld = false;
     this.#markers.removeFromParent();
     this.view.invalidate();
-    this.client.body.force({ body: this.pick.figure.body.id, key: KEY, ticks: 0 }).catch(shrug);
+    this.client.body.force({ body: this.figure.body.id, key: KEY, ticks: 0 }).catch(shrug);
   }
 
   /** Snapshots are rounded and late, so this reads the body itself. The slower the loop, the softer the spring. */
   async #hold(): Promise<void> {
     const { client } = this;
-    const body = this.pick.figure.body.id;
+    const body = this.figure.body.id;
     const { gravity = [0, 0, 0], tick_rate: tickRate = 60 } = client.settings;
     const grip = new Grip(await client.body.info({ body }), gravity, this.#point, this.view.distance / 8);
     let delayTicks = 1 + (client.roundTripMs / 1000) * tickRate;
@@ -80,7 +82,7 @@ export class Drag {
         lastTick = state.tick;
         const ticks = Math.ceil(HOLD_DELAYS * delayTicks);
         const pull = grip.pull(state, this.#target, delayTicks / tickRate);
-        client.send("body.force", { body, ...pull, local_point: this.#point.toArray(), key: KEY, ticks });
+        client.send("body.force", { body, ...pull, key: KEY, ticks });
       }
       await pause;
     }

@@ -1,4 +1,4 @@
-import { Box3, MathUtils, Matrix4, type PerspectiveCamera, Ray, Sphere, Vector3 } from "three";
+import { Box3, Frustum, MathUtils, Matrix4, type PerspectiveCamera, Ray, Sphere, Vector3 } from "three";
 import type { Figure } from "../drawing/figure.js";
 import type { Figures } from "../drawing/figures.js";
 import type { View } from "../drawing/view.js";
@@ -7,10 +7,16 @@ const FIRST_VIEW = new Vector3(0.42, 0.56, 1).normalize();
 const EMPTY_STAGE = new Box3(new Vector3(-5, 0, -5), new Vector3(5, 2, 5));
 /** The share of bodies at each end of an axis that may be left out: some fall off the world. */
 const STRAYS = 0.02;
+/** A body is a stray too if it is this many times as far from the middle as three in four are. */
+const STRAY_DISTANCE = 5;
+/** Scenery that is this many times a usual body's size is where the bodies belong. */
+const ARENA = 8;
 /** Scenery is framed with the bodies unless it is this many times their size. */
 const BACKDROP = 3;
 /** A world of up to this many is shown whole. */
 const FEW_BODIES = 50;
+/** Of the way from the middle of the view to its side. */
+const EDGE = 0.6;
 
 function boxOf(figure: Figure): Box3 {
   const box = new Box3().copy(figure.model?.bounds ?? new Box3());
@@ -29,11 +35,38 @@ function boundsOfMost(boxes: Box3[]): Box3 {
   return bounds;
 }
 
+const sizeOf = (box: Box3): number => box.getSize(new Vector3()).length();
+const quantile = (values: number[], share: number): number =>
+  Float64Array.from(values).sort()[Math.floor(share * (values.length - 1))];
+
+/** Leaves out the bodies that have been flung far from the arena, if there is one, or from the rest. */
+function withoutStrays(bodies: Box3[], scenery: Box3[]): Box3[] {
+  const size = quantile(bodies.map(sizeOf), 0.5);
+  const arena = scenery.reduce((all, box) => all.union(box), new Box3());
+  const inArena = bodies.filter((box) => arena.distanceToPoint(box.getCenter(new Vector3())) < sizeOf(arena) / 2);
+  const kept = sizeOf(arena) > ARENA * size && inArena.length ? inArena : bodies;
+
+  const centers = kept.map((box) => box.getCenter(new Vector3()));
+  const middle = new Vector3().fromArray(
+    [0, 1, 2].map((axis) =>
+      quantile(
+        centers.map((center) => center.getComponent(axis)),
+        0.5,
+      ),
+    ),
+  );
+  const distances = centers.map((center) => center.distanceTo(middle));
+  const reach = STRAY_DISTANCE * (quantile(distances, 0.75) + 4 * size);
+  return kept.filter((box, i) => distances[i] - sizeOf(box) < reach);
+}
+
 /** The bodies that move and the ground below them; and those with the scenery about them. */
 function subjectOf(figures: Figure[]): { core: Box3; setting: Box3 } {
   const solid = figures.filter(({ model }) => model?.pieces.length && model.type !== "plane");
   const movable = solid.filter(({ body }) => body.motion !== "static");
-  const core = solid.length ? boundsOfMost((movable.length ? movable : solid).map(boxOf)) : EMPTY_STAGE.clone();
+  const scenery = solid.filter(({ body }) => body.motion === "static").map(boxOf);
+  const subjects = movable.length ? withoutStrays(movable.map(boxOf), scenery) : scenery;
+  const core = subjects.length ? boundsOfMost(subjects) : EMPTY_STAGE.clone();
   const reach = BACKDROP * core.getSize(new Vector3()).length();
   const center = core.getCenter(new Vector3());
   const setting = core.clone();
@@ -80,6 +113,32 @@ export function frame(view: View, figures: Figures, only?: Figure): void {
   camera.position
     .copy(target)
     .addScaledVector(FIRST_VIEW, Math.max(1.25 * near, isCrowd ? 0.95 * Math.sqrt(near * far) : 1.2 * far));
+}
+
+/** Whether the camera sees any body but the endless ground, or there is none to see. */
+export function isInView({ camera, horizon }: View, figures: Figures): boolean {
+  const sight = new Frustum().setFromProjectionMatrix(
+    camera.projectionMatrix.clone().multiply(camera.matrixWorldInverse),
+  );
+  const solid = [...figures].filter(({ model }) => model && model.type !== "plane");
+  const isSeen = (box: Box3): boolean => sight.intersectsBox(box) && box.distanceToPoint(camera.position) < horizon;
+  return !solid.length || solid.some((figure) => isSeen(boxOf(figure)));
+}
+
+/** The largest body that moves, if the few that do keep together as a vehicle's parts would, and are leaving the view. */
+export function runaway({ camera }: View, figures: Figures): Figure | undefined {
+  const movable: Figure[] = [];
+  for (const figure of figures)
+    if (figure.body.motion === "dynamic" && movable.push(figure) > FEW_BODIES) return undefined;
+  const isNearEdge = ({ position }: Figure): boolean => {
+    const { x, z } = position.clone().project(camera);
+    return Math.abs(x) > EDGE || z > 1;
+  };
+  const largest = movable.sort((a, b) => (b.model?.radius ?? 0) - (a.model?.radius ?? 0))[0];
+  const reach = 4 * (largest?.model?.radius ?? 0);
+  const isOneThing =
+    movable.length > 1 && movable.every(({ position }) => position.distanceTo(largest.position) < reach);
+  return isOneThing && isNearEdge(largest) ? largest : undefined;
 }
 
 /** Moves the camera with a figure, keeping its angle and distance. */

@@ -5,6 +5,8 @@ import { tensorOf } from "./inertia.js";
 const MAX_FREQUENCY = 14; // rad/s
 /** The most phase, in radians, that the loop's delay may cost. Much more and a held body would ring. */
 const MAX_LAG = 0.3;
+/** A loop that is slower than this can't follow a body's swing about the held point, so it carries the centre instead. */
+const LEAST_SWINGING_FREQUENCY = 6; // rad/s
 const SPIN_DAMPING = 3; // per second
 
 /** Finds the force that draws a point of a body to a target as a critically damped spring would. */
@@ -15,6 +17,7 @@ export class Grip {
   readonly #gravity: Vector3;
   /** Keeps the world axes that the body may turn about. */
   readonly #freedom: Matrix3;
+  #isCarrying = false;
 
   /** `point` is in the body's frame. The pull stops growing at a stretch of `reach`. */
   constructor(
@@ -31,7 +34,7 @@ export class Grip {
   }
 
   /** `state` is the body's alone. `delayS` is how long it is from one reading to the next. */
-  pull(state: BodyGetResult, target: Vector3, delayS: number): { force: Vec3; torque: Vec3 } {
+  pull(state: BodyGetResult, target: Vector3, delayS: number): { force: Vec3; torque: Vec3; local_point?: Vec3 } {
     const rotation = new Quaternion().fromArray(state.rotation);
     const spin = new Vector3().fromArray(state.angular_velocity);
     const arm = this.point.clone().sub(this.#center).applyQuaternion(rotation);
@@ -42,15 +45,26 @@ export class Grip {
 
     const frequency = Math.min(MAX_FREQUENCY, MAX_LAG / delayS);
     const stretch = target.clone().sub(place).clampLength(0, this.reach);
+    const spinDamping = Math.min(SPIN_DAMPING, frequency);
+    this.#isCarrying ||= frequency < LEAST_SWINGING_FREQUENCY;
+    if (this.#isCarrying) {
+      const wanted = stretch
+        .multiplyScalar(frequency ** 2)
+        .addScaledVector(new Vector3(...state.velocity), -2 * frequency);
+      return {
+        force: wanted.sub(this.#gravity).multiplyScalar(this.#mass).toArray(),
+        torque: spin.applyMatrix3(inertia).multiplyScalar(-spinDamping).toArray(),
+      };
+    }
     const acceleration = stretch.multiplyScalar(frequency ** 2).addScaledVector(velocity, -2 * frequency);
 
     // The torque slows the swing about the held point. The force makes up for what that and gravity do to the point.
     const orbit = arm.clone().cross(spin.clone().cross(arm)).multiplyScalar(this.#mass);
-    const torque = spin.applyMatrix3(inertia).add(orbit).multiplyScalar(-Math.min(SPIN_DAMPING, frequency));
+    const torque = spin.applyMatrix3(inertia).add(orbit).multiplyScalar(-spinDamping);
     const inverseInertia = this.#freedom.clone().multiply(inertia.invert()).multiply(this.#freedom);
     acceleration.sub(this.#gravity).sub(torque.clone().applyMatrix3(inverseInertia).cross(arm));
     const force = acceleration.applyMatrix3(this.#massAt(arm, inverseInertia));
-    return { force: force.toArray(), torque: torque.toArray() };
+    return { force: force.toArray(), torque: torque.toArray(), local_point: this.point.toArray() };
   }
 
   /** A force F at arm r accelerates that point by (1/m − [r]× I⁻¹ [r]×) F. This is that matrix's inverse. */

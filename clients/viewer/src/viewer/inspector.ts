@@ -9,13 +9,21 @@ import { Marker } from "./markers.js";
 
 /** The velocity's arrow ends where the body would be after this long. */
 const ARROW_S = 0.3;
+const MAX_SHOWN_BYTES = 16;
 
 const fixed = (values: readonly number[] = []): string =>
   values.map((value) => (Math.abs(value) < 0.005 ? 0 : value).toFixed(2)).join("  ");
 
+function showBytes(_key: string, value: unknown): unknown {
+  if (!(value instanceof Uint8Array)) return value;
+  const hex = Array.from(value.subarray(0, MAX_SHOWN_BYTES), (byte) => byte.toString(16).padStart(2, "0")).join(" ");
+  return `${value.length} bytes: ${hex}${value.length > MAX_SHOWN_BYTES ? "…" : ""}`;
+}
+
 /** The selected body's card, and its principal axes and velocity in the view. */
 export class Inspector {
   selected?: Figure;
+  onDeselect: () => void = () => {};
   #info?: BodyInfoResult;
   #axes: PrincipalAxis[] = [];
   readonly #rods = ["#e5383b", "#12a150", "#2563eb"].map((color) => new Marker("rod", color));
@@ -40,6 +48,7 @@ export class Inspector {
       this.figures.restyle(each);
     }
     if (figure === this.selected) return;
+    if (this.selected && this.figures.has(this.selected)) this.onDeselect();
     this.selected = figure;
     this.#info = undefined;
     this.#markers.removeFromParent();
@@ -86,11 +95,12 @@ export class Inspector {
   }
 
   #fillCard({ body, model, isAsleep }: Figure, info: BodyInfoResult): void {
-    const rows: [string, string][] = [["Position", fixed(info.position)]];
-    if (info.motion !== "static") rows.push(["Velocity", fixed(info.velocity)], ["Spin", fixed(info.angular_velocity)]);
+    const rows: [string, string][] = [["Position", `${fixed(info.position)} m`]];
+    if (info.motion !== "static")
+      rows.push(["Velocity", `${fixed(info.velocity)} m/s`], ["Spin", `${fixed(info.angular_velocity)} rad/s`]);
     if (info.motion === "dynamic" || info.motion === "character") rows.unshift(["Mass", `${brief(info.mass ?? 0)} kg`]);
     if (body.owner !== undefined) rows.push(["Owner", body.owner]);
-    if (body.data !== undefined) rows.push(["Data", JSON.stringify(body.data)]);
+    if (body.data !== undefined) rows.push(["Data", JSON.stringify(body.data, showBytes)]);
     const kind = [`#${body.id}`, `${body.motion} ${model?.type ?? "body"}`, isAsleep && "asleep"];
     setText(element("body-name"), body.name ?? (body.shape.startsWith("#") ? `Body ${body.id}` : body.shape));
     setText(element("body-kind"), kind.filter(Boolean).join(" · "));

@@ -29,6 +29,8 @@ export class Joints {
   #struts: Strut[] = [];
   /** How many joints the world had at the last search. */
   #count?: number;
+  #ids: number[] = [];
+  #checked = 0;
 
   constructor(
     readonly client: Client,
@@ -44,8 +46,13 @@ export class Joints {
     });
   }
 
+  /** Where each rod ends, in the world. */
+  get ends(): Vector3[] {
+    return this.#struts.flatMap(({ to }) => this.#locate(to) ?? []);
+  }
+
   async search(count: number): Promise<void> {
-    if (count === this.#count || this.figures.isLoading) return;
+    if (this.figures.isLoading || (count === this.#count && !(await this.#hasLostOne()))) return;
     this.#count = count;
     const found: JointInfoResult[] = [];
     for (let first = 1; found.length < count && first < MAX_ID; first += READS) {
@@ -53,7 +60,17 @@ export class Joints {
       for (const joint of await Promise.all(reads)) if (joint) found.push(joint);
       if (this.#count !== count) return;
     }
+    this.#ids = found.map(({ id }) => id);
     this.#show(found.flatMap((joint) => this.#strutsOf(joint)));
+  }
+
+  /** A joint may have been replaced by another, which leaves the count as it was. This checks some of them each time. */
+  async #hasLostOne(): Promise<boolean> {
+    if (this.#checked >= this.#ids.length) this.#checked = 0;
+    const ids = this.#ids.slice(this.#checked, this.#checked + READS);
+    this.#checked += READS;
+    const infos = await Promise.all(ids.map((joint) => this.client.joint.info({ joint }).catch(shrug)));
+    return infos.includes(undefined);
   }
 
   draw(): void {

@@ -4,7 +4,8 @@ import { Figures } from "../drawing/figures.js";
 import { View } from "../drawing/view.js";
 import { openConnection } from "./connection.js";
 import { element, poll } from "./dom.js";
-import { follow, frame, seeThroughWalls } from "./framing.js";
+import { Examples } from "./examples.js";
+import { follow, frame, isInView, runaway, seeThroughWalls } from "./framing.js";
 import { Inspector } from "./inspector.js";
 import { Joints } from "./joints.js";
 import { Pointer } from "./pointer.js";
@@ -23,19 +24,33 @@ function run(client: Client, view: View): void {
   const joints = new Joints(client, view, figures);
   const survey = new Survey(client, figures);
   const stats = new Stats(client);
+  const worlds = new Worlds(client);
+  const examples = new Examples(client, worlds);
   let followed: Figure | undefined;
+  /** Until the person takes the camera, it goes after a vehicle that would drive out of the view. */
+  let isCameraFree = true;
   const toolbar = new Toolbar({
     client,
     pointer,
     inspector,
     toys: new Toys(client, view, figures),
-    worlds: new Worlds(client),
+    worlds,
+    examples,
+    isFollowing: () => followed !== undefined,
     frame() {
-      frame(view, figures, inspector.selected);
-      followed = inspector.selected?.body.motion === "static" ? undefined : inspector.selected;
+      isCameraFree = false;
+      if (!followed) frame(view, figures, inspector.selected);
+      followed = followed || inspector.selected?.body.motion === "static" ? undefined : inspector.selected;
     },
   });
-  Object.assign(globalThis, { tumble: { client, view, figures } }); // for the browser's console
+  const stopFollowing = (): void => {
+    isCameraFree = false;
+    if (!followed) return;
+    followed = undefined;
+    toolbar.refresh();
+  };
+  pointer.onPan = inspector.onDeselect = stopFollowing;
+  Object.assign(globalThis, { tumble: { client, view, figures, inspector, joints } }); // for the browser's console
 
   poll(500, async () => {
     toolbar.refresh();
@@ -45,7 +60,7 @@ function run(client: Client, view: View): void {
   });
   poll(700, async () => joints.search((await client.world.info()).joints));
 
-  // The camera is placed anew for another world, and stays put through a reconnection or a new avatar.
+  // The camera is placed anew for another world, or one remade elsewhere. It stays put through a reconnection.
   let framedWorld: string | undefined;
   let isFresh = false;
   let isStreaming = false;
@@ -66,14 +81,20 @@ function run(client: Client, view: View): void {
     const hasLoaded = isFresh && client.bodies.complete && !figures.isLoading;
     if (hasLoaded) {
       isFresh = false;
-      if (framedWorld !== client.worldName) frame(view, figures);
+      if (framedWorld !== client.worldName || !isInView(view, figures)) {
+        frame(view, figures);
+        isCameraFree = true;
+      }
+      void examples.noteStart();
       framedWorld = client.worldName;
       document.body.dataset.world = framedWorld;
       toolbar.refresh();
     }
     view.setNight(client.settings.gravity?.every((part) => part === 0) ?? false);
     figures.advance(client.renderTick());
-    if (followed !== inspector.selected || pointer.isDragging) followed = undefined;
+    if (followed && !figures.has(followed)) followed = undefined;
+    if (pointer.isDragging || client.avatar) stopFollowing();
+    if (isCameraFree && !followed && !hasLoaded) followed = runaway(view, figures);
     if (followed) follow(view, followed);
     else walker.followWithCamera(elapsedS);
     pointer.update(elapsedS);

@@ -2,7 +2,7 @@ import { ConeGeometry, CylinderGeometry, Mesh, MeshBasicMaterial, SphereGeometry
 
 const ROD = new CylinderGeometry(1, 1, 1, 8).translate(0, 0.5, 0);
 const TIP = new ConeGeometry(1, 1, 12).translate(0, 0.5, 0);
-const DOT = new SphereGeometry(1, 12, 8);
+const DOT = new SphereGeometry(1, 24, 16);
 const UP = new Vector3(0, 1, 0);
 
 /** A rod, an arrow's tip or a dot, drawn over everything else. */

@@ -1,18 +1,22 @@
 import type { Client } from "tumble-client";
-import { complain, element, isTyping, setText, toast } from "./dom.js";
+import { complain, element, isTyping, setText, shrug, toast } from "./dom.js";
+import type { Examples } from "./examples.js";
 import type { Inspector } from "./inspector.js";
 import { pick } from "./picking.js";
 import type { Pointer } from "./pointer.js";
 import type { Toys } from "./toys.js";
 import type { Worlds } from "./worlds.js";
 
+const IS_TOUCH = matchMedia("(pointer: coarse)").matches;
+const CLICK = IS_TOUCH ? "Tap" : "Click";
 const HINTS = {
-  grab: "Drag a body to pull it, or the background to look around. Press T to throw.",
-  throw: "Click to throw something there.",
-  blast: "Click to set off a blast there.",
+  grab: `Drag a body to pull it, or the background to look around.${IS_TOUCH ? "" : " Press T to throw."}`,
+  throw: `${CLICK} to throw something there.`,
+  blast: `${CLICK} to set off a blast there.`,
 };
-const WATCHING_HINT = "Click a body to inspect it. Drag to look around.";
-const WALKING_HINT = "W A S D to walk, Shift to run, Space to jump.";
+const WATCHING_HINT = `${CLICK} a body to inspect it. Drag to look around.`;
+const WALKING_HINT = IS_TOUCH ? "" : "W A S D to walk, Shift to run, Space to jump.";
+const NEEDS_ADMIN = ["throw", "blast", "pause", "step", "reset", "remove"];
 
 type Tool = keyof typeof HINTS;
 const TOOLS = Object.keys(HINTS) as Tool[];
@@ -23,7 +27,17 @@ interface Parts {
   inspector: Inspector;
   toys: Toys;
   worlds: Worlds;
+  examples: Examples;
   frame(): void;
+  isFollowing(): boolean;
+}
+
+/** A button that needs a role says which. */
+function enable(id: string, isUsable: boolean, missingRole: string): void {
+  const button = element<HTMLButtonElement>(id);
+  button.dataset.title ??= button.title;
+  button.title = missingRole ? `Needs the role ${missingRole}` : button.dataset.title;
+  button.disabled = !isUsable || missingRole !== "";
 }
 
 /** The buttons and their keys. */
@@ -31,25 +45,29 @@ export class Toolbar {
   #tool: Tool = "grab";
 
   constructor(readonly parts: Parts) {
-    const { pointer, inspector, toys } = parts;
+    const { client, pointer, inspector, toys, examples } = parts;
     const buttons: Record<string, () => unknown> = {
       ...Object.fromEntries(TOOLS.map((tool) => [tool, () => this.#choose(tool)])),
       pause: () => this.#togglePause(),
       step: () => this.#step(),
       walk: () => this.#toggleWalk(),
       frame: parts.frame,
+      reset: () => examples.reset(),
+      examples: () => examples.choose(),
+      remove: () => this.#removeSelected(),
       help: () => element<HTMLDialogElement>("help-dialog").showModal(),
     };
     const keys: Record<string, () => unknown> = {
-      t: () => toys.throw(pointer.ray),
-      x: () => toys.blast(pointer.ray),
-      p: buttons.pause,
-      n: buttons.step,
-      v: buttons.walk,
-      f: buttons.frame,
-      "?": buttons.help,
-      delete: () => this.#removeSelected(),
-      escape: () => inspector.select(undefined),
+      KeyT: () => toys.throw(pointer.ray),
+      KeyX: () => toys.blast(pointer.ray),
+      KeyP: buttons.pause,
+      KeyN: buttons.step,
+      KeyV: buttons.walk,
+      KeyF: buttons.frame,
+      Slash: buttons.help,
+      Delete: buttons.remove,
+      Backspace: buttons.remove,
+      Escape: () => inspector.select(undefined),
     };
     for (const [id, action] of Object.entries(buttons)) {
       element(id).onclick = (event) => {
@@ -58,10 +76,14 @@ export class Toolbar {
       };
     }
     addEventListener("keydown", (event) => {
-      const key = event.key.toLowerCase();
-      if (!isTyping(event) && key in keys && (!event.repeat || "tn".includes(key))) void this.#run(keys[key]);
+      const code = event.key === "?" ? "Slash" : event.code;
+      const mayRepeat = code === "KeyT" || code === "KeyN";
+      if (!isTyping(event) && code in keys && (!event.repeat || mayRepeat)) void this.#run(keys[code]);
     });
-    pointer.onGrab = ({ figure }) => inspector.select(figure);
+    client.on("snapshot", ({ removed }) => {
+      if (client.avatar && removed?.includes(client.avatar)) void this.#run(() => this.#stopWalking());
+    });
+    pointer.onGrab = (figure) => inspector.select(figure);
     pointer.onClick = (ray) => {
       const tool = this.#tool;
       const figure = pick(inspector.figures, ray)?.figure;
@@ -75,8 +97,13 @@ export class Toolbar {
     const { state, session, settings, avatar, worldName } = this.parts.client;
     const isIn = state === "open" && worldName !== undefined;
     const isAdmin = session.role === "admin";
-    for (const id of ["throw", "blast", "pause", "step"]) element<HTMLButtonElement>(id).disabled = !(isIn && isAdmin);
-    element<HTMLButtonElement>("walk").disabled = !isIn || session.role === "spectator";
+    for (const id of NEEDS_ADMIN)
+      enable(id, isIn && (id !== "reset" || this.parts.examples.canReset), isAdmin ? "" : "admin");
+    enable("examples", state === "open", isAdmin ? "" : "admin");
+    enable("walk", isIn, session.role === "spectator" ? "player" : "");
+    element("frame").ariaPressed = String(this.parts.isFollowing());
+    setText(element("frame-label"), this.parts.isFollowing() ? "Unfollow" : "Frame");
+    element("walking").hidden = !(IS_TOUCH && avatar);
     for (const tool of TOOLS) element(tool).ariaPressed = String(tool === this.#tool);
     element("walk").ariaPressed = String(avatar !== undefined);
     element("pause").ariaPressed = String(settings.paused === true);
@@ -111,7 +138,16 @@ export class Toolbar {
     if (client.worldName === undefined) return;
     if (!client.avatar && !client.settings.avatar)
       return toast("This world has no avatar: its settings can give it one.");
-    await worlds.join(client.worldName, !client.avatar);
+    const { avatar } = client;
+    if (IS_TOUCH) this.parts.inspector.select(undefined); // the stick needs the card's room
+    await worlds.join(client.worldName, !avatar);
+    // The server keeps it for as long as the player is in the world, and only an admin can remove it sooner.
+    if (avatar && client.session.role === "admin") await client.body.remove({ bodies: [avatar] }).catch(shrug);
+  }
+
+  async #stopWalking(): Promise<void> {
+    const { client, worlds } = this.parts;
+    if (client.worldName !== undefined) await worlds.join(client.worldName);
   }
 
   async #removeSelected(): Promise<void> {

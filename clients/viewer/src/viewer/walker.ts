@@ -2,7 +2,8 @@ import { Vector3 } from "three";
 import type { Client } from "tumble-client";
 import type { Figures } from "../drawing/figures.js";
 import type { View } from "../drawing/view.js";
-import { isTyping, shrug } from "./dom.js";
+import { element, isTyping, shrug } from "./dom.js";
+import { Stick } from "./stick.js";
 
 const PERIOD_MS = 50;
 /** Each command lapses after this long, so that the avatar stops if the page stalls. */
@@ -10,6 +11,9 @@ const HOLD_S = 0.4;
 const WALK_SPEED = 5;
 const RUN_SPEED = 9;
 const JUMP_SPEED = 5;
+/** In m: how near below a dynamic avatar the ground must be, for a jump. */
+const GROUND_GAP = 0.1;
+const LEAST_GROUND_NORMAL_Y = 0.3;
 /** For an avatar that is a dynamic body, in m/s². */
 const PUSH = 14;
 const STEPS: Record<string, [right: number, back: number]> = {
@@ -23,9 +27,11 @@ const STEPS: Record<string, [right: number, back: number]> = {
   ArrowRight: [1, 0],
 };
 
-/** Drives the client's avatar from the keyboard, and keeps the camera on it. */
+/** Drives the client's avatar from the keyboard or by touch, and keeps the camera on it. */
 export class Walker {
   readonly #down = new Set<string>();
+  readonly #stick = new Stick(element("stick"));
+  #isJumping = false;
   #isRunning = false;
   #wasMoving = false;
   #known?: { id: number; mass: number };
@@ -41,6 +47,7 @@ export class Walker {
       if (this.#down.delete(event.code)) this.#drive();
     });
     addEventListener("blur", () => this.#down.clear());
+    element("jump").onpointerdown = () => this.#drive(true);
     setInterval(() => this.#drive(), PERIOD_MS);
   }
 
@@ -64,12 +71,12 @@ export class Walker {
     this.#drive(event.code === "Space");
   }
 
-  /** Level, of length 1 or 0, and as the camera sees it. */
+  /** Level, of length at most 1, and as the camera sees it. */
   #direction(): Vector3 {
-    const direction = new Vector3();
+    const direction = new Vector3(this.#stick.tilt.x, 0, this.#stick.tilt.y);
     for (const code of this.#down) direction.add(new Vector3(STEPS[code][0], 0, STEPS[code][1]));
     const behind = this.view.camera.position.clone().sub(this.view.target);
-    return direction.normalize().applyAxisAngle(new Vector3(0, 1, 0), Math.atan2(behind.x, behind.z));
+    return direction.clampLength(0, 1).applyAxisAngle(new Vector3(0, 1, 0), Math.atan2(behind.x, behind.z));
   }
 
   #drive(jumps = false): void {
@@ -87,7 +94,31 @@ export class Walker {
     } else if (avatar.motion === "dynamic") {
       const mass = this.#massOf(avatar.id);
       client.send("body.force", { ...command, force: direction.multiplyScalar(mass * PUSH).toArray(), key: "walk" });
-      if (jumps) client.send("body.impulse", { body: avatar.id, impulse: [0, mass * JUMP_SPEED, 0] });
+      if (jumps) this.#jump(avatar.id).catch(shrug);
+    }
+  }
+
+  /** The server lets only a grounded character jump. For a dynamic body, this looks for the ground itself. */
+  async #jump(body: number): Promise<void> {
+    const { client } = this;
+    if (this.#isJumping) return;
+    this.#isJumping = true;
+    try {
+      const { position, rotation, velocity = [0, 0, 0], mass = 0 } = await client.body.info({ body });
+      const shape = client.bodies.get(body)?.shape;
+      if (shape === undefined || velocity[1] > JUMP_SPEED / 2) return;
+      const { hit } = await client.query.sweep({
+        shape,
+        position,
+        rotation,
+        direction: [0, -1, 0],
+        distance: GROUND_GAP,
+        ignore: [body],
+      });
+      if (hit && hit.normal[1] > LEAST_GROUND_NORMAL_Y)
+        await client.body.impulse({ body, impulse: [0, mass * JUMP_SPEED, 0] });
+    } finally {
+      this.#isJumping = false;
     }
   }
 

@@ -25,6 +25,7 @@ export class Worlds {
     // The window is half a second, so that a page that falls behind skips ahead.
     await client.subscribe({ format: "packed", rate, window: Math.ceil(rate / 2) + 1 });
     this.#hasJoined = true;
+    element("empty").hidden = true;
     this.#menu.value = name;
     if (this.#query.has("world") || name !== "main") {
       this.#query.set("world", name);
@@ -37,6 +38,7 @@ export class Worlds {
     const { client } = this;
     const { worlds } = await client.world.list();
     this.#list(worlds);
+    element("empty").hidden = worlds.length > 0;
     if (this.#hasJoined && client.worldName !== undefined) return;
     const asked = this.#query.get("world");
     const name = worlds.find((world) => world.name === asked)?.name ?? client.worldName ?? worlds[0]?.name;
