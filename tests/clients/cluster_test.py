@@ -23,7 +23,8 @@ class Libraries(ClusterCase):
         cluster = self.cluster(3, "--secret-file", secret, lease=2)
         first, second, third = cluster.nodes
         cluster.put("match", first, settings={**SPACE, "avatar": BALL, "spawn_points": APART})
-        clients = [Driver(self, language, third.address, token(role="player", sub=language)) for language in LANGUAGES]
+        tokens = [token(role="player", sub="ann"), "", token(role="player", sub="bob"), ""]  # two are guests
+        clients = [Driver(self, language, third.address, each) for language, each in zip(LANGUAGES, tokens)]
         for client in clients:
             self.assertEqual(client.answer(), "ok")
             client.call("world.join", name="match", avatar=True)
@@ -44,6 +45,7 @@ class Libraries(ClusterCase):
             return admin.node
 
         check(1)
+        clients[0].call("hello", protocol=1, token=token(role="player", sub="ann", renewed=True))
         third.call("world.move", name="match", node=second.address)
         check(2)
         cluster.nodes.remove(second)
