@@ -26,8 +26,8 @@ void tum_add_to_allow_list(void *allowed, const char *pattern);
 // clang-format off
 #define TUM_LISTENER_OPTIONS(listeners)                                                                                \
     {"listen", "HOST:PORT", "Where clients connect over TCP. Port 0 picks a free one.", .text = &(listeners)->listen}, \
-    {"http", "HOST:PORT|off", "Where the viewer, WebSocket, /metrics and /healthz are.", .text = &(listeners)->http},  \
-    {"metrics", "HOST:PORT", "Moves /metrics and /healthz here, in plain HTTP.", .text = &(listeners)->metrics},       \
+    {"http", "HOST:PORT|off", "Where the viewer, WebSocket, /metrics and the probes are.", .text = &(listeners)->http},\
+    {"metrics", "HOST:PORT", "Moves /metrics and the probes here, in plain HTTP.", .text = &(listeners)->metrics},     \
     {"secret-file", "FILE", "Takes clients whose token is signed with this text.", .text = &(listeners)->secret_file}, \
     {"tls-cert", "FILE", "A PEM certificate and its chain: --listen and --http then speak only TLS.",                  \
      .text = &(listeners)->frontend_options.tls_cert},                                                                 \

@@ -16,6 +16,7 @@
 
 // By different nodes, if there are several, after which a new world is taken not to fit.
 enum { MAX_REFUSALS = 2 };
+enum { MAX_MOVE_ATTEMPTS = 3 };
 
 static tum_step_outcome done_if(bool ok) { return ok ? TUM_STEP_DONE : TUM_STEP_REFUSED; }
 
@@ -341,9 +342,10 @@ static tum_step_outcome begin_move(tum_request_job *job, const found_world *worl
     if (cause)
         return done_if(tum_refuse(fault, code, "node: %s can't take the world, since %s", job->request->node, cause));
 
-    // The epoch changes as a world is loaded, and the request would be lost with it.
-    if (world->owner && !world->is_running) return TUM_STEP_WAITS;
+    // It takes its turn after a load or a move that is under way.
+    if (world->owner && (!world->is_running || world->target)) return TUM_STEP_WAITS;
     job->target = target->id;
+    job->attempts++;
     return ask_for_move(job, world) ? TUM_STEP_WAITS : TUM_STEP_REFUSED;
 }
 
@@ -365,9 +367,14 @@ static tum_step_outcome move_world(tum_request_job *job) {
 
     if (world.owner == job->target) return world.is_running ? TUM_STEP_DONE : TUM_STEP_WAITS;
     if (world.target == job->target) return TUM_STEP_WAITS;
+
+    // Its owner died first, or another move came between; or the target now refuses, and the next attempt says why.
+    if (!*world.failure && job->attempts < MAX_MOVE_ATTEMPTS) {
+        job->target = 0;
+        return TUM_STEP_WAITS;
+    }
     return done_if(tum_refuse(&request->fault, TUM_CODE_LIMIT, "the node %s did not take the world: %s", request->node,
-                              *world.failure ? world.failure
-                                             : "it refused it or went away, or another move came first; see its log"));
+                              *world.failure ? world.failure : "other moves kept taking it elsewhere"));
 }
 
 // Gives the worlds that the node has, those of them that have a target, and those that it waits to see running.

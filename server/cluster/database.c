@@ -46,7 +46,7 @@ bool tum_database_options_init(tum_database_options *options, const char *url, u
     snprintf(options->application, sizeof options->application, "tumble %016" PRIx64, token);
 
     PQconninfoOption *parsed = PQconninfoParse(url, NULL);
-    bool is_valid = parsed;
+    bool is_valid = parsed && *url; // libpq would take an unset variable to mean its default server
     for (const PQconninfoOption *option = parsed; option && option->keyword; option++) {
         if (!option->val || !*option->val) continue;
         if (strstr(url, "://") && may_hold_password(option)) is_valid = false;

@@ -20,7 +20,8 @@ typedef struct tum_request_job {
     tum_cluster_request *request;
     tum_database *database; // during a step
 
-    uint32_t steps; // that have ended
+    uint32_t steps;    // that have ended
+    uint32_t attempts; // at a move
     uint64_t start_ns, resume_ns;
     bool is_stored; // its change has committed, so it has succeeded even if the wait for its effect fails
     uint64_t world, target;

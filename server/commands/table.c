@@ -81,8 +81,7 @@ bool tum_execute(tum_call *call) {
     tum_value values[TUM_MAX_FIELDS];
     if (!tum_authorise(call) || !tum_read_map(&schema, call->params, NULL, values, call->fault)) return false;
 
-    if (!call->instance && tum_needs_world(call)) return refuse_missing_world(call, values);
-    assert(call->instance || !method->changes);
+    if (!call->instance && (method->changes || tum_needs_world(call))) return refuse_missing_world(call, values);
     if (method->changes && call->instance->journal && !call->instance->journal->admit(call->instance->journal, call))
         return false;
 

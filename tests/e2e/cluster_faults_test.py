@@ -1,7 +1,7 @@
 """Three nodes under load are killed, frozen in the middle of a commit and cut off, and their database restarts.
 
 Each change adds two bodies whose positions say who sent it and when, so a world is a record of what was applied.
-FAULTS=120 runs more of them than the one of each kind that is the default, and SEED=N others.
+A round has one fault of each of five kinds. ROUNDS=30 runs more than one round, and SEED=N other ones.
 """
 import collections
 import contextlib
@@ -159,8 +159,14 @@ class Faults(ClusterCase):
         self.assertEqual(node.process.wait(PATIENCE), 0)
         self.replace(node)
 
-    def check(self, ledger):
-        state = self.nodes.reach(ledger.world).call("body.get")
+    def check(self, ledger, totals):
+        def pause_and_read():
+            with contextlib.suppress(Refused):  # a busy machine may have let a lease lapse
+                client = self.nodes.reach(ledger.world)
+                client.call("world.set", paused=True)
+                return client.call("body.get"), client.hash()
+
+        state, final_hash = eventually(pause_and_read)
         found = collections.defaultdict(list)
         for index, body in enumerate(state["ids"]):
             x, y, z = state["position"][3 * index:3 * index + 3]
@@ -172,17 +178,19 @@ class Faults(ClusterCase):
         for change in set(found) - set(ledger.acknowledged):
             self.assertIn(change, ledger.unanswered)
             self.assertLessEqual(len(found[change]), 2)
-        return len(set(found) & ledger.unanswered)
 
-    def test_no_acknowledged_change_is_lost_or_applied_twice(self):
-        seed = int(os.environ.get("SEED", 1))
-        self.random = random.Random(seed)
-        self.nodes = self.cluster(lease=LEASE)
-        for _ in range(3):
-            self.start_node()
+        replayed = self.nodes.replay(ledger.world)
+        self.assertEqual(replayed["hash"], final_hash)
+        self.nodes.nodes[0].call("world.destroy", name=ledger.world)
+        totals.update({"changes acknowledged": len(ledger.acknowledged), "refused": len(ledger.refused),
+                       "unanswered": len(ledger.unanswered), "of those applied": len(set(found) & ledger.unanswered),
+                       "histories replayed": 1, "of those from tick 0": int(replayed["first_tick"] == 0),
+                       "hashes": replayed["hashes"]})
+
+    def play_round(self, faults, gaps, totals):
+        """On new worlds, so that pruning leaves their whole histories to be replayed."""
         for world in WORLDS:
             self.nodes.nodes[0].call("world.create", name=world, **SCENE)
-
         ledgers = [Ledger(world) for world in WORLDS]
         writers = [Writer(self.nodes, ledger, number, patience) for ledger in ledgers
                    for number, patience in enumerate([PATIENCE, 0.5])]
@@ -190,37 +198,36 @@ class Faults(ClusterCase):
             writer.start()
             self.addCleanup(setattr, writer, "is_stopping", True)
 
-        kinds = [self.kill, self.freeze, self.cut_off, self.restart_database, self.terminate]
-        gaps = collections.defaultdict(list)
-        for index in range(int(os.environ.get("FAULTS", len(kinds)))):
-            if index % len(kinds) == 0:
-                self.random.shuffle(kinds)
-            fault = kinds[index % len(kinds)]
+        for fault in faults:
             fault()
             ended = time.monotonic()
             eventually(lambda: all(ledger.last_ack > ended for ledger in ledgers))
             gaps[fault.__name__].append(max(ledger.longest_gap for ledger in ledgers))
             for ledger in ledgers:
                 ledger.longest_gap = 0
-            if index % 10 == 9:  # before pruning takes this stretch away
-                for world in WORLDS:
-                    self.nodes.replay(world)
 
+        eventually(lambda: all(node.get("/readyz")[0] == 200 for node in self.nodes.nodes))
         for writer in writers:
             writer.is_stopping = True
         for writer in writers:
             writer.join()
             self.assertEqual((writer.error, writer.stale_reads), (None, []))
-        applied = sum(self.check(ledger) for ledger in ledgers)
-        for world in WORLDS:
-            client = self.nodes.reach(world)
-            client.call("world.set", paused=True)
-            self.assertEqual(client.hash(), self.nodes.replay(world)["hash"])
+        for ledger in ledgers:
+            self.check(ledger, totals)
 
-        totals = [sum(len(getattr(ledger, kind)) for ledger in ledgers)
-                  for kind in ("acknowledged", "refused", "unanswered")]
-        print(f"seed {seed}: {totals[0]} changes acknowledged, {totals[1]} refused, {totals[2]} unanswered, "
-              f"of which {applied} were applied")
+    def test_no_acknowledged_change_is_lost_or_applied_twice(self):
+        seed = int(os.environ.get("SEED", 1))
+        self.random = random.Random(seed)
+        self.nodes = self.cluster(lease=LEASE)
+        for _ in range(3):
+            self.start_node()
+
+        kinds = [self.kill, self.freeze, self.cut_off, self.restart_database, self.terminate]
+        gaps, totals = collections.defaultdict(list), collections.Counter()
+        for _ in range(int(os.environ.get("ROUNDS", 1))):
+            self.play_round(self.random.sample(kinds, len(kinds)), gaps, totals)
+
+        print(f"seed {seed}:", ", ".join(f"{count} {what}" for what, count in totals.items()))
         for kind, seconds in gaps.items():
             print(f"{kind}: {len(seconds)} times; a world went at most {max(seconds):.2f} s without an acknowledgement")
 

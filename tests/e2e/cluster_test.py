@@ -282,6 +282,7 @@ class Options(ClusterCase):
         url, password = self.database.url(), "hunter2"
         for flags, status, words in [
             (["--cluster", url, "--data", self.scratch()], 2, "not both"),
+            (["--cluster", ""], 2, "connection string"),
             (["--advertise", "a.test:1"], 2, "--cluster"),
             (["--cluster", url, "--advertise", "a.test"], 2, "HOST:PORT"),
             (["--cluster", url, "--advertise", "0.0.0.0:7"], 2, "HOST:PORT"),

@@ -47,6 +47,7 @@ class Nodes(ClusterCase):
         reader, writer = cluster.put("match", frozen, settings=SPACE), frozen.connect()
         writer.call("world.join", name="match")
         frozen.freeze()
+        cluster.nodes[0].call("world.move", name="match", node=cluster.nodes[0].address)  # it outlasts the failover
         fresh = cluster.reach("match")
         fresh.call("body.create", bodies=ball("new"))
 
