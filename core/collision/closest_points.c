@@ -263,7 +263,7 @@ static void dispatch(const tum_subshape *a, const tum_subshape *b, float cutoff,
         uint32_t lowest = closest->vertex_a;
         if (a->type == TUM_CAPSULE && try_capsule_to_edges(a, b, closest)) return;
         // The lowest vertex and the triangle are a far better start than the axis between the centres.
-        if (!hint->words[0]) *hint = tum_hint_from_triangle(lowest);
+        if (!hint->words[0]) *hint = tum_hint_from_triangle(lowest, (const uint32_t[3]){0, 1, 2});
         tum_gjk(a, b, cutoff, hint, closest);
     } else if (!try_solid_features(a, b, cutoff, closest)) {
         tum_gjk(a, b, cutoff, hint, closest);

@@ -22,11 +22,8 @@ void tum_find_closest_points(const tum_subshape *a, const tum_subshape *b, float
 void tum_gjk(const tum_subshape *a, const tum_subshape *b, float cutoff, tum_pair_hint *hint,
              tum_closest_points *closest);
 
-// A hint that starts GJK from a vertex of each.
-tum_pair_hint tum_hint_from_vertices(uint32_t vertex_a, uint32_t vertex_b);
-
-// One that starts from a vertex of a, and all three corners of a triangle b.
-tum_pair_hint tum_hint_from_triangle(uint32_t vertex_a);
+// A hint that starts GJK from a vertex of a, and three vertices of b.
+tum_pair_hint tum_hint_from_triangle(uint32_t vertex_a, const uint32_t corners[3]);
 
 // From a point to a subshape: `point` is the nearest of its surface, and the normal points out of it.
 static inline tum_closest_points tum_closest_to_point(vec point, const tum_subshape *s, float cutoff) {

@@ -10,9 +10,12 @@
 #include "core/collision/advancement.h"
 #include "core/collision/clipping.h"
 #include "core/collision/flush_faces.h"
+#include "core/collision/hull_faces.h"
 #include "core/collision/internal_edges.h"
 #include "core/collision/mid_phase.h"
 #include "core/collision/reduction.h"
+#include "core/collision/spheres.h"
+#include "core/collision/surface_clearance.h"
 #include "core/collision/vertex_face.h"
 
 // As a share of the margin. It is more than a pair can close before its cached contacts are found again.
@@ -25,8 +28,8 @@ static const float MESHING_BEND = 0.25f;
 // As a share of the thinner one's thickness: how far the predicted paths of two teeth may overlap.
 static const float MESHING_DEPTH = 0.8f;
 
-// At most half a millimetre, until bodies are so large that floats can't resolve that.
-static float slop_for(float margin) { return f_clamp(0.025f * margin, 1e-7f, f_max(5e-4f, 0.0025f * margin)); }
+// How far flies_clear looks.
+static const float TICKS_AHEAD = 24;
 
 // One call of tum_collide.
 typedef struct {
@@ -290,7 +293,8 @@ static float split_motion(const tum_subshape *s, float sign, vec *translation) {
 }
 
 // Returns a bound on how far two pieces can approach, or -1 if one separating axis shows that they stay apart. That
-// axis is the last pair's normal, since neighbouring pairs have much the same. Its support points become the hint.
+// axis is the last pair's normal, since neighbouring pairs have much the same. Its support point on a and
+// face on b become the hint.
 static float approach_bound_of_pieces(const collision *c, const tum_subshape *a, const tum_subshape *b,
                                       tum_pair_hint *hint) {
     vec translation = {0, 0, 0};
@@ -304,7 +308,10 @@ static float approach_bound_of_pieces(const collision *c, const tum_subshape *a,
     uint32_t vertex_b = 0;
     if (vec_dot(tum_support(a, -axis, &vertex_a) - tum_support(b, axis, &vertex_b), axis) > needed) return -1;
 
-    *hint = tum_hint_from_vertices(vertex_a, vertex_b);
+    tum_face face = b->hull->faces[tum_supporting_face(b->hull, mat_apply(b->inverse_axes, axis), vertex_b)];
+    const uint16_t *corners = b->hull->corners + face.first;
+    const uint32_t triangle[3] = {corners[0], corners[face.count / 3], corners[2 * face.count / 3]};
+    *hint = tum_hint_from_triangle(vertex_a, triangle);
     return vec_length(translation) + rest;
 }
 
@@ -500,47 +507,20 @@ static bool spheres_stay_apart(const tum_collider *a, const tum_collider *b, flo
     return *clearance > margin + v3_length(v3_sub(a->travel, b->travel)) + orbits;
 }
 
-// ---- Two spheres
+// Whether a body that was near no triangle of a mesh or a height field stays clear of it through the tick. It looks as
+// far as the body may go in the next several.
+static bool flies_clear(const collision *c, float *clearance) {
+    const tum_collider *a = c->a;
+    const tum_collider *b = c->b;
+    bool has_triangles = b->shape->heightfield || (b->shape->surface && !b->solid);
+    if (!has_triangles || !a->solid || c->hint->words[0] || c->hint->words[1] || !v3_is_zero(b->turn)) return false;
 
-static bool is_centred_sphere(const tum_collider *c) {
-    return c->shape->type == TUM_SPHERE && v3_length2(v3_sub(c->center, c->pose.position)) < 1e-10f;
-}
-
-// The same stages in closed form, for the commonest pair of all. With d from b to a, and v the relative travel, the
-// centres are nearest at t0 = -d . v / |v|^2. They touch at
-//     t = t0 - sqrt(((r_a + r_b)^2 - |d + t0 v|^2) / |v|^2),
-// and for a near miss, the contact is made at t0.
-static void collide_spheres(const tum_collider *a, const tum_collider *b, float margin, tum_contacts *out) {
-    vec apart = vec_from(a->center) - vec_from(b->center);
-    vec travel = vec_from(a->travel) - vec_from(b->travel);
-    float radii = a->shape->radius + b->shape->radius;
-    float length = vec_length(apart);
-    float distance = length - radii;
-    vec normal = length > 1e-6f * radii ? apart * (1 / length) : (vec){0, 1, 0};
-    float rate = vec_dot(normal, travel);
-    out->clearance = f_max(distance, 0);
-    if (f_min(distance, distance + rate) > margin) return;
-
-    // The plane at the start is wrong by (sideways travel)^2 / (2 radii), which may be too little to matter.
-    float slop = slop_for(margin);
-    float travel2 = vec_length2(travel);
-    float start = distance;
-    bool crosses_plane = distance > slop && distance + rate < TUM_MISS_CLEARANCE * slop;
-    if (crosses_plane && (distance > margin || travel2 - rate * rate > 0.5f * slop * radii)) {
-        float nearest_time = -rate * length / travel2;
-        float nearest2 = vec_length2(apart + travel * nearest_time);
-        float time = f_clamp(nearest_time - sqrtf(f_max(radii * radii - nearest2, 0) / travel2), 0, 1);
-        apart = apart + travel * time;
-        normal = vec_normalize_or(apart, normal);
-        distance = vec_dot(apart, normal) - radii;
-        if (distance > margin) return;
-
-        start = distance - time * vec_dot(normal, travel);
-        out->swept = true;
-    }
-
-    tum_patch_point point = tum_make_patch_point(normal * (-a->shape->radius - 0.5f * distance), start);
-    tum_add_manifold(normal, apart, &point, 1, out);
+    float radius =
+        a->shape->outer_radius + v3_length(v3_sub(pose_apply(a->pose, v3_from(a->shape->mass.center)), a->center));
+    float travel = v3_length(v3_sub(a->travel, b->travel));
+    float least = radius + c->tolerances.margin + travel;
+    *clearance = tum_surface_clearance(b, a->center, least, 2 * least + TICKS_AHEAD * travel) - radius;
+    return *clearance > c->tolerances.margin + travel;
 }
 
 // ---- Any two colliders
@@ -561,8 +541,8 @@ void tum_collide(const tum_collider *a, const tum_collider *b, float margin, tum
     out->near_seam = false;
     out->at_seam = false;
     out->deflected = false;
-    if (is_centred_sphere(a) && is_centred_sphere(b) && !a->neighbours && !b->neighbours) {
-        collide_spheres(a, b, margin, out);
+    if (tum_is_centred_sphere(a) && tum_is_centred_sphere(b) && !a->neighbours && !b->neighbours) {
+        tum_collide_spheres(a, b, margin, out);
         return;
     }
 
@@ -570,7 +550,7 @@ void tum_collide(const tum_collider *a, const tum_collider *b, float margin, tum
     collision c; // set field by field, as clearing the whole is slow
     c.a = swap ? b : a;
     c.b = swap ? a : b;
-    c.tolerances = (tum_tolerances){.margin = margin, .slop = slop_for(margin)};
+    c.tolerances = (tum_tolerances){.margin = margin, .slop = tum_slop_for(margin)};
     c.extra_margin = 0;
     c.at_end = false;
     c.hint = hint;
@@ -586,7 +566,7 @@ void tum_collide(const tum_collider *a, const tum_collider *b, float margin, tum
         out->clearance = TUM_MAX_SIZE;
         collide_subshapes(&c, &of_a, &of_b, hint);
         assert(out->count <= 1);
-    } else if (!spheres_stay_apart(a, b, margin, &out->clearance)) {
+    } else if (!spheres_stay_apart(a, b, margin, &out->clearance) && !flies_clear(&c, &out->clearance)) {
         collide_composite(&c);
     }
     if (swap) flip_manifolds(out);

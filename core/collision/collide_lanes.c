@@ -336,8 +336,8 @@ LANE_INLINE sorted_lanes sort_lanes(collision *c, uint32_t lanes) {
     return (sorted_lanes){.near = lanes, .crossing = lanes & mask8_bits(~c->touches & f8_less(end, clear))};
 }
 
-// As collide_spheres tells, two spheres keep the plane at the start if they hardly move sideways. Otherwise that has a
-// closed form for them.
+// As tum_collide_spheres tells, two spheres keep the plane at the start if they hardly move sideways. Otherwise that
+// has a closed form for them.
 LANE_INLINE void leave_out_spheres(collision *c, sorted_lanes *sorted, tum_manifold_bundle *out) {
     mask8 are_spheres = c->a.is_sphere & c->b.is_sphere & f8_at_most(c->a.angular_bound + c->b.angular_bound, F8_ZERO);
     w3 travel = w3_sub(c->a.travel, c->b.travel);

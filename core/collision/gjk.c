@@ -127,16 +127,12 @@ static void write_cache(const tum_simplex *s, dv3 normal, tum_pair_hint *hint) {
     *hint = (tum_pair_hint){{(uint32_t)bits, (uint32_t)(bits >> 32)}};
 }
 
-tum_pair_hint tum_hint_from_vertices(uint32_t vertex_a, uint32_t vertex_b) {
-    assert(vertex_a <= TUM_VERTEX_MASK && vertex_b <= TUM_VERTEX_MASK);
-    return (tum_pair_hint){{1 | (vertex_a | vertex_b << TUM_VERTEX_BITS) << TUM_COUNT_BITS, 0}};
-}
-
-tum_pair_hint tum_hint_from_triangle(uint32_t vertex_a) {
-    assert(vertex_a <= TUM_VERTEX_MASK);
+tum_pair_hint tum_hint_from_triangle(uint32_t vertex_a, const uint32_t corners[3]) {
     uint64_t bits = 3;
-    for (uint32_t k = 0; k < 3; k++)
-        bits |= (uint64_t)(vertex_a | k << TUM_VERTEX_BITS) << (TUM_COUNT_BITS + 2 * TUM_VERTEX_BITS * k);
+    for (uint32_t k = 0; k < 3; k++) {
+        assert(vertex_a <= TUM_VERTEX_MASK && corners[k] <= TUM_VERTEX_MASK);
+        bits |= (uint64_t)(vertex_a | corners[k] << TUM_VERTEX_BITS) << (TUM_COUNT_BITS + 2 * TUM_VERTEX_BITS * k);
+    }
     return (tum_pair_hint){{(uint32_t)bits, (uint32_t)(bits >> 32)}};
 }
 

@@ -1,5 +1,6 @@
 #include "core/collision/mid_phase.h"
 
+#include "core/base/memory.h"
 #include "core/collision/mid_phase_pieces.h"
 
 enum {
@@ -7,6 +8,9 @@ enum {
     TRIANGLE_BATCH = 16, // triangles that are tested together
     MAX_BLOCK_CELLS = 3, // a side; a block of a height field that is no larger is not halved again
 };
+
+// In radii of the probe. Up to this, a box around the whole path holds few more triangles than the path meets.
+static const float LONGEST_BOXED_PATH = 4;
 
 typedef struct {
     vec corners[3], low, high; // in the shape's frame
@@ -25,7 +29,7 @@ typedef struct {
     vec center, travel; // the probe's
     float radius;       // of a sphere that moves with `center`, and holds the probe and its margin all through the tick
     vec low, high;      // bounds on the whole path
-    bool is_cast;       // the path is longer than `radius`, so it is followed as a ray and not as its bounds
+    bool is_cast;       // the path is much longer than `radius`, so it is followed as a ray and not as its bounds
     tum_bvh_ray path;   // if so
 
     const tum_shape *shape;
@@ -61,7 +65,7 @@ static void bound_probe(traversal *t) {
     t->radius = probe->outer_radius + padding;
     t->low = t->center + f4_min(t->travel, f4_splat(0)) - half;
     t->high = t->center + f4_max(t->travel, f4_splat(0)) + half;
-    t->is_cast = length > t->radius;
+    t->is_cast = length > LONGEST_BOXED_PATH * t->radius;
     if (t->is_cast) t->path = tum_bvh_make_ray(vec_to_v3(t->center), vec_to_v3(t->travel), vec_to_v3(half));
 }
 
@@ -222,6 +226,8 @@ static void traverse_bvh_in_bounds(traversal *t, const tum_bvh *bvh) {
     uint32_t stack[3 * TUM_BVH_MAX_DEPTH + 4];
     uint32_t pending = 1;
     stack[0] = 0;
+    const char *items = t->pieces ? (const char *)t->pieces->items : (const char *)t->shape->surface->corners;
+    size_t item_bytes = t->pieces ? sizeof *t->pieces->items : sizeof *t->shape->surface->corners;
     while (pending > 0 && t->visitor->max_fraction >= 0) {
         uint32_t leaves[LEAF_BATCH + 4];
         uint32_t leaf_count = 0;
@@ -236,6 +242,11 @@ static void traverse_bvh_in_bounds(traversal *t, const tum_bvh *bvh) {
             for (uint32_t hits = i4_bits(tum_bvh_overlaps(node, bounds)); hits; hits &= hits - 1) {
                 uint32_t child = node->children[__builtin_ctz(hits)];
                 uint32_t is_leaf = (child & TUM_BVH_COUNT_MASK) != 0;
+                const char *const first_read[2] = {
+                    (const char *)(bvh->nodes + (child >> TUM_BVH_COUNT_BITS) * !is_leaf),
+                    items + (child >> TUM_BVH_COUNT_BITS) * item_bytes * is_leaf};
+                __builtin_prefetch(first_read[is_leaf]);
+                __builtin_prefetch(first_read[is_leaf] + TUM_CACHE_LINE * !is_leaf);
                 leaves[leaf_count] = child;
                 stack[pending] = child;
                 leaf_count += is_leaf;

@@ -32,13 +32,18 @@ static const float TUM_SAME_PLANE = 0.9999f;
 // As a share of the slop. The solver stops a body at any plane that it reaches, however late in the tick, so a near
 // miss must clear its plane by this much.
 static const float TUM_MISS_CLEARANCE = 0.1f;
-// As a share of the margin: how far rotation may bend a point's path from its tangent, and be ignored in making a
+// As a share of the margin: how far rotation may bend a path from its tangent, and be ignored by lanes in making a
 // contact. The solver sees only the tangent, and allowing for the bend takes a rolling body many steps of advancement.
 static const float TUM_IGNORED_BEND = 0.1f;
 // A face whose normal has a smaller cosine with the contact's is too steep to clip against.
 static const float TUM_MIN_ALIGNMENT = 0.1f;
 // The tangent of 11 degrees. Curved sides that are this near to parallel touch along a line.
 static const float TUM_PARALLEL_SLOPE = 0.2f;
+
+// At most half a millimetre, until bodies are so large that floats can't resolve that.
+static inline float tum_slop_for(float margin) {
+    return f_clamp(0.025f * margin, 1e-7f, f_max(5e-4f, 0.0025f * margin));
+}
 
 // A point whose separation is not known to change.
 static inline tum_patch_point tum_make_patch_point(vec position, float separation) {

@@ -245,6 +245,7 @@ static void update_one_by_one(const tum_pair_store *pairs, const pair_queue *que
         if (mesh) tum_prefetch_tree(mesh, queue->items[i + 2]->hint);
         mesh = i + 1 < queue->count ? hinted_mesh(pairs, queue->items[i + 1]) : NULL;
         if (mesh) tum_prefetch_vertices(mesh, queue->items[i + 1]->hint);
+        if (i + 1 < queue->count && queue->items[i + 1]->contacts) prefetch_contact(queue->items[i + 1]->contacts);
         update_one(pairs, queue->items[i], worker);
     }
 }

@@ -80,6 +80,26 @@ static void contacts_match_the_distance(void **state) {
     for_all_pairs(KINDS, 8, check_distance);
 }
 
+// Its pair can then be passed over for several ticks.
+static void a_body_far_over_a_surface_has_a_lasting_clearance(void **state) {
+    (void)state;
+    for (uint64_t round = 0; round < 40; round++) {
+        uint64_t seed = round;
+        tum_shape *surface = random_shape(round % 2 ? SURFACE : HEIGHTFIELD, &seed);
+        tum_shape *box = make_box(0.1, 0.2, 0.15);
+        quat rotation = random_rotation(&seed);
+        tum_collider b = place(surface, random_direction(&seed), rotation);
+        v3 over = {0, surface->bounds.high.y + random_between(&seed, 1.5f, 4), 0};
+        tum_collider a = place(box, pose_apply(b.pose, over), random_rotation(&seed));
+        a.travel = v3_scale(random_direction(&seed), 0.1f);
+        tum_contacts contacts = collide(&a, &b);
+        assert_int_equal(contacts.count, 0);
+        assert_true(contacts.clearance > 0.4f && contacts.clearance <= reference_distance(&a, &b, NULL));
+        tum_shape_release(surface);
+        tum_shape_release(box);
+    }
+}
+
 // The hint is stale or nonsense at first, and then what the last call left.
 static void check_depth(tum_collider a, tum_collider b, uint64_t *seed) {
     v3 direction = approach_direction(&a, &b, seed);
@@ -323,6 +343,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         pair_test(casts_stop_at_first_touch),
         pair_test(contacts_match_the_distance),
+        cmocka_unit_test(a_body_far_over_a_surface_has_a_lasting_clearance),
         pair_test(overlaps_take_the_shortest_way_out),
         pair_test(a_hit_closes_at_the_moment_of_impact),
         pair_test(a_near_miss_crosses_no_plane),
