@@ -48,6 +48,7 @@ struct tum_pool {
     worker *workers;
     loop *loops; // one for each worker, and one for a caller from outside
     uint32_t worker_count, range_count, cores;
+    tum_work_log *log;
     pthread_mutex_t lock; // guards the queues, `urgent_streak` and `stopping`
     pthread_cond_t wake;
     job_queue urgent, ordinary;
@@ -178,6 +179,12 @@ tum_pool *tum_pool_create(uint32_t workers) {
     return pool;
 }
 
+tum_pool *tum_pool_create_logging(tum_work_log *log) {
+    tum_pool *pool = tum_pool_create(0);
+    pool->log = log;
+    return pool;
+}
+
 void tum_pool_destroy(tum_pool *pool) {
     if (!pool) return;
     pthread_mutex_lock(&pool->lock);
@@ -211,7 +218,10 @@ void tum_pool_post(tum_pool *pool, tum_job *job, bool urgent) {
     pthread_cond_signal(&pool->wake);
 }
 
-uint32_t tum_pool_width(const tum_pool *pool) { return pool ? pool->worker_count + 1 : 1; }
+uint32_t tum_pool_width(const tum_pool *pool) {
+    if (!pool) return 1;
+    return pool->log ? pool->log->cores : pool->worker_count + 1;
+}
 
 // Threads beyond the cores would only take turns, so they are left asleep.
 static void wake_helpers(tum_pool *pool, uint32_t wanted, bool caller_is_worker) {
@@ -226,7 +236,21 @@ static void wake_helpers(tum_pool *pool, uint32_t wanted, bool caller_is_worker)
         pthread_cond_signal(&pool->wake);
 }
 
+static void run_logged(tum_work_log *log, uint32_t count, tum_loop_body *body, void *context) {
+    tum_begin_section(log);
+    for (uint32_t item = 0; item < count; item++) {
+        tum_begin_task(log);
+        body(context, item, 0);
+        tum_end_task(log, item);
+    }
+    tum_end_section(log);
+}
+
 void tum_parallel_for(tum_pool *pool, uint32_t count, tum_loop_body *body, void *context) {
+    if (pool && pool->log && count > 1) {
+        run_logged(pool->log, count, body, context);
+        return;
+    }
     uint32_t number = pool && this_worker && this_worker->pool == pool ? this_worker->number : 0;
     if (!pool || count < 2 || pool->range_count < 2 || atomic_exchange(&pool->loops[number].taken, true)) {
         for (uint32_t item = 0; item < count; item++) body(context, item, number);
@@ -279,7 +303,10 @@ void tum_share_task(tum_pool *pool, tum_shared_task *task, void *context) {
         tum_parallel_for(pool, pool->range_count * ENTRIES_PER_SLOT, join_task, &call);
     }
     // Helpers may have used up every entry and left for jobs, so the caller finishes whatever remains.
-    task(context, &(tum_task_slot){.count = 1});
+    tum_work_log *log = pool ? pool->log : NULL;
+    if (log) tum_begin_section(log);
+    task(context, &(tum_task_slot){.count = 1, .log = log});
+    if (log) tum_end_section(log);
 }
 
 bool tum_should_yield(const tum_task_slot *seat) { return seat->helping && has_queued_jobs(seat->helping); }

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "core/base/work_log.h"
+
 typedef struct tum_pool tum_pool;
 
 // Lives in the caller's own struct, and must stay there until `run` is called.
@@ -14,6 +16,8 @@ typedef struct tum_job {
 
 // Starts `workers` threads; 0 is allowed if no job is ever posted.
 tum_pool *tum_pool_create(uint32_t workers);
+// One with no threads, which has work divided as for the log's cores, and runs and logs it in place.
+tum_pool *tum_pool_create_logging(tum_work_log *log);
 // Runs the jobs still posted, then joins the workers.
 void tum_pool_destroy(tum_pool *pool);
 
@@ -36,6 +40,7 @@ typedef struct {
     uint32_t number, count;  // this is seat `number` of `count`
     uint32_t worker;         // as for tum_loop_body
     const tum_pool *helping; // NULL for the thread that called tum_share_task
+    tum_work_log *log;       // NULL, or else where the task should log its parts
 } tum_task_slot;
 
 typedef void tum_shared_task(void *context, const tum_task_slot *seat);

@@ -15,19 +15,35 @@ enum { PROGRESS_NS = 200 * TUM_MILLISECOND, MAX_SAMPLES = 1 << 20 };
 typedef struct {
     tum_compute_options compute;
     uint32_t ticks, every;
+    uint32_t predicted_cores; // or 0
     const char *scene, *trace;
     bool json;
 } run_options;
 
 typedef struct {
     uint64_t total_ns, max_ns, phase_ns[TUM_PHASES];
-    TUM_ARRAY(uint64_t) samples; // every step's time; of a very long run, evenly spread
+    uint64_t work_ns, critical_ns; // in a prediction: on one core, and on any number
+    TUM_ARRAY(uint64_t) samples;   // every step's time; of a very long run, evenly spread
 } timings;
 
-static void time_step(tum_world *world, timings *times, bool is_sampled) {
-    uint64_t start = tum_now_ns();
+// ---- Prediction
+
+// By the thread's processor time, so that other programs don't lengthen a task.
+static tum_work_log work_log = {.now_ns = tum_thread_time_ns};
+
+static uint64_t predicted_now_ns(void) { return tum_predicted_now_ns(&work_log); }
+
+// ---- Stepping
+
+static void time_step(tum_instance *instance, timings *times, bool is_sampled) {
+    tum_world *world = instance->world;
+    const tum_work_log before = work_log;
+    uint64_t start = instance->config->now_ns();
     tum_world_step(world);
-    uint64_t took = tum_now_ns() - start;
+    uint64_t took = instance->config->now_ns() - start;
+    uint64_t serial_ns = took - (work_log.predicted_ns - before.predicted_ns);
+    times->work_ns += serial_ns + (work_log.work_ns - before.work_ns);
+    times->critical_ns += serial_ns + (work_log.critical_ns - before.critical_ns);
     times->total_ns += took;
     if (took > times->max_ns) times->max_ns = took;
     if (is_sampled) array_push(&times->samples, took);
@@ -43,7 +59,7 @@ static bool step_all(const run_options *options, tum_instance *instance, FILE *t
     uint32_t sample_interval = options->ticks / MAX_SAMPLES + 1;
 
     for (uint32_t done = 0; ok && done < options->ticks;) {
-        time_step(instance->world, times, done % sample_interval == 0);
+        time_step(instance, times, done % sample_interval == 0);
         done++;
         if (trace && (done % options->every == 0 || done == options->ticks))
             ok = tum_trace_write(trace, instance->world, instance->config->pool);
@@ -78,6 +94,9 @@ static void report(const run_options *options, tum_instance *instance, timings *
     double p99 = percentile_ms(times, 99);
     double max = (double)times->max_ns / TUM_MILLISECOND;
 
+    double work = (double)times->work_ns * to_mean_ms;
+    double critical = (double)times->critical_ns * to_mean_ms;
+
     tum_world_stats stats = tum_world_statistics(instance->world);
     const char *simd = tum_simd_names[instance->config->simd];
     tum_printed_hash hash = tum_format_hash(tum_instance_hash(instance));
@@ -88,6 +107,9 @@ static void report(const run_options *options, tum_instance *instance, timings *
     if (!options->json) {
         printf("%u ticks of %u bodies (%u awake) on %u threads, %s\nhash   %s\n", options->ticks, stats.bodies,
                stats.awake, options->compute.threads, simd, hash.text);
+        if (options->predicted_cores)
+            printf("work   %.3f ms, critical path %.3f; the times below are predicted for %u cores\n", work, critical,
+                   options->predicted_cores);
         printf("step   mean %.3f ms, p50 %.3f, p99 %.3f, max %.3f\n", mean, median, p99, max);
         for (uint32_t i = 0; i < TUM_PHASES; i++)
             printf("  %-14s %8.3f ms\n", tum_phase_names[i], (double)times->phase_ns[i] * to_mean_ms);
@@ -101,6 +123,10 @@ static void report(const run_options *options, tum_instance *instance, timings *
         json_pack("{sI sI sI ss ss s{sf sf sf sf} so}", "ticks", (json_int_t)options->ticks, "bodies",
                   (json_int_t)stats.bodies, "threads", (json_int_t)options->compute.threads, "simd", simd, "hash",
                   hash.text, "step_ms", "mean", mean, "p50", median, "p99", p99, "max", max, "phase_ms", phases);
+    if (options->predicted_cores)
+        json_object_set_new(summary, "prediction",
+                            json_pack("{sI sf sf}", "cores", (json_int_t)options->predicted_cores, "work_ms", work,
+                                      "critical_path_ms", critical));
     json_dumpf(summary, stdout, JSON_REAL_PRECISION(6));
     putchar('\n');
     json_decref(summary);
@@ -135,6 +161,8 @@ int tum_run_main(int argc, char **argv) {
          .max = UINT32_MAX},
         {"json", NULL, "Prints the summary as JSON.", .flag = &options.json},
         TUM_COMPUTE_OPTIONS(&options.compute),
+        {"predict-cores", "N", "Steps on one thread, and predicts the times on this many cores.",
+         .number = &options.predicted_cores, .min = 2, .max = 256},
         {"max-bodies", "N", "The most that the scene may make.", .number = &limits.max_bodies, .min = 1,
          .max = 100000000},
     };
@@ -151,7 +179,14 @@ int tum_run_main(int argc, char **argv) {
         return tum_print_error(TUM_EXIT_USAGE, "--trace: %s is the scene itself", options.trace);
 
     tum_instance_config config = {.simd = tum_chosen_simd(&options.compute), .now_ns = tum_now_ns, .limits = limits};
-    config.pool = options.compute.threads > 1 ? tum_pool_create(options.compute.threads - 1) : NULL;
+    if (options.predicted_cores) {
+        options.compute.threads = 1;
+        work_log.cores = options.predicted_cores;
+        config.now_ns = predicted_now_ns;
+        config.pool = tum_pool_create_logging(&work_log);
+    } else if (options.compute.threads > 1) {
+        config.pool = tum_pool_create(options.compute.threads - 1);
+    }
     config.shapes = tum_shape_cache_create();
 
     tum_fault fault;
@@ -161,5 +196,6 @@ int tum_run_main(int argc, char **argv) {
     tum_instance_destroy(instance);
     tum_shape_cache_destroy(config.shapes);
     tum_pool_destroy(config.pool);
+    tum_work_log_free(&work_log);
     return status;
 }
