@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Callable
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 AWAKE = {"sleep": False}
 SPACE = {"sleep": False, "gravity": [0, 0, 0]}
@@ -96,12 +95,12 @@ def asteroids(rng):
         for x in range(50) for y in range(40) for z in range(50)]}
 
 
-def wall(_rng):
-    return {"settings": AWAKE, "shapes": {"cube": box(1, 1, 1)}, "bodies": [floor(), *pyramid(100, -50, 0)]}
+def wall(_rng, base=100):
+    return {"settings": AWAKE, "shapes": {"cube": box(1, 1, 1)}, "bodies": [floor(), *pyramid(base, -base / 2, 0)]}
 
 
-def stacks(_rng):
-    piles = [row for i in range(14) for j in range(14) for row in pyramid(10, 12 * i - 84, 12 * j - 84)]
+def stacks(_rng, side=14):
+    piles = [row for i in range(side) for j in range(side) for row in pyramid(10, 12 * i - 84, 12 * j - 84)]
     return {"settings": AWAKE, "shapes": {"cube": box(1, 1, 1)}, "bodies": [floor(), *piles]}
 
 
@@ -112,10 +111,10 @@ def surface(height, cells, pitch):
             "triangles": [c + offset for c in corners for offset in (0, cells + 1, 1, 1, cells + 1, cells + 2)]}
 
 
-def terrain(rng):
+def terrain(rng, side=30):
     shapes, hills = assorted(rng), surface(hill, 100, 2)
     falling = [{"shape": name, "position": jitter(rng, 0.2, (-72, 5 + 2 * i, -72)), "restitution": 0.3,
-                "repeat": grid([30, 1, 30], [5, 0, 5])} for i, name in enumerate(shapes)]
+                "repeat": grid([side, 1, side], [5, 0, 5])} for i, name in enumerate(shapes)]
     return {"settings": AWAKE, "shapes": shapes, "bodies": [fixed(hills, [0, 0, 0]), *falling]}
 
 
@@ -238,6 +237,13 @@ class Outcome:
     seconds: float
 
 
+def read_outcome(trace, ticks):
+    """From a trace of the first tick and the last."""
+    rows = np.loadtxt(trace, delimiter=",", skiprows=1)
+    rows = rows.reshape(2, -1, rows.shape[1])
+    return Outcome(rows[..., 2:5], rows[..., 9:12], ticks / 60)
+
+
 def moved(run):
     return np.linalg.norm(run.position[1] - run.position[0], axis=1).max()
 
@@ -249,7 +255,8 @@ def escaped(run):
 
 def squashed(run):
     centres = run.position[1, FIXTURES:]
-    return math.inf if escaped(run) else 100 * np.percentile(1 - cKDTree(centres).query(centres, 2)[0][:, 1], 99)
+    nearest = [np.partition(np.linalg.norm(centres - centre, axis=1), 1)[1] for centre in centres]
+    return math.inf if escaped(run) else 100 * np.percentile(1 - np.array(nearest), 99)
 
 
 def under_hills(run):
@@ -290,25 +297,26 @@ class Scene:
     quality: Callable
     limit: float
     unit: str
+    has_bullets: bool = False
 
 
 SCENES = {
     "swarm": Scene(swarm, 60, off_course, 0.01, "m off course"),
     "asteroids": Scene(asteroids, 120, never_hit, 94, "% never hit"),
     "wall": Scene(wall, 600, moved, 1.0, "m moved"),
-    "stacks": Scene(stacks, 120, moved, 0.05, "m moved"),
+    "stacks": Scene(stacks, 600, moved, 0.05, "m moved"),
     "ball_pit": Scene(lambda rng: stirred_bin(rng, {"ball": ball(0.5)}, 25, 16, 1.1), 300, squashed, 6, "cm overlap"),
     "rubble": Scene(lambda rng: stirred_bin(rng, assorted(rng), 20, 12, 1.5), 300, escaped, 0, "escaped"),
     "terrain": Scene(terrain, 300, under_hills, 0, "fell through"),
-    "net": Scene(net, 120, moved, 1.0, "m moved"),
+    "net": Scene(net, 600, moved, 1.0, "m moved"),
     "match": Scene(match, 1800, lost, 0, "lost"),
     "ragdolls": Scene(lambda rng: dolls(rng, 16, 1, 4), 240, lost, 0, "lost"),
-    "chains": Scene(chains, 240, stretched, 1, "% stretch"),
+    "chains": Scene(chains, 600, stretched, 1, "% stretch"),
     "junk": Scene(junk, 360, lost, 0, "lost"),
     "town": Scene(town, 600, lost, 0, "lost"),
     "doll_heap": Scene(lambda rng: dolls(rng, 4, 10, 1), 300, lost, 0, "lost"),
     "demolition": Scene(demolition, 360, lost, 0, "lost"),
-    "columns": Scene(columns, 300, moved, 0.1, "m moved"),
+    "columns": Scene(columns, 600, moved, 0.1, "m moved"),
     "dominoes": Scene(dominoes, 600, left_standing, 0, "% left standing"),
-    "hail": Scene(hail, 240, under_dish, 0, "fell through"),
+    "hail": Scene(hail, 240, under_dish, 0, "fell through", has_bullets=True),
 }

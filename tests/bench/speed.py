@@ -1,4 +1,4 @@
-"""Steps each scene on Tumble, and on any peers, and prints times by phase, peak memory and quality.
+"""Steps each scene on Tumble, and on any peers, and prints mean and p99 times, peak memory and quality.
 
 A peer is a program that takes the command line of `tumble run`. Programs take turns, so that noise falls on all alike.
 """
@@ -11,7 +11,7 @@ import sys
 import tempfile
 
 import numpy as np
-from scenes import SCENES, Outcome
+from scenes import SCENES, read_outcome
 
 
 def step(program, path, ticks, threads, *flags):
@@ -23,38 +23,75 @@ def step(program, path, ticks, threads, *flags):
 
 def traced(program, path, scene, threads):
     summary = step(program, path, scene.ticks, threads, "--trace", path + ".csv", "--every", str(scene.ticks))
-    rows = np.loadtxt(path + ".csv", delimiter=",", skiprows=1).reshape(2, summary["bodies"], -1)
-    return {**summary, "quality": scene.quality(Outcome(rows[..., 2:5], rows[..., 9:12], scene.ticks / 60))}
+    return {**summary, "quality": scene.quality(read_outcome(path + ".csv", scene.ticks))}
 
 
-def mean_ms(runs):
-    return statistics.median(run["step_ms"]["mean"] for run in runs)
+def step_ms(runs, figure="mean"):
+    return statistics.median(run["step_ms"][figure] for run in runs)
+
+
+def write_scene(path, scene):
+    with open(path, "w", encoding="utf-8") as out:
+        json.dump(scene, out)
+    return path
+
+
+def with_bullets(scene):
+    """Tumble's collision is always continuous. A peer's must be asked for."""
+    return {**scene, "bodies": [body if "motion" in body else {**body, "bullet": True} for body in scene["bodies"]]}
+
+
+def by_phase(runs):
+    phases = {phase: statistics.median(run["phase_ms"][phase] for run in runs) for phase in runs[0]["phase_ms"]}
+    return ", ".join(f"{phase} {ms:.3f}" for phase, ms in phases.items() if ms >= 0.01 * step_ms(runs))
+
+
+def speed_up(scene, runs):
+    """Over the fastest peer whose quality holds, or the fastest of all if none's does."""
+    peers = [own for own in runs[1:] if own[0]["quality"] <= scene.limit] or runs[1:]
+    mean, p99 = (min(step_ms(own, figure) for own in peers) / step_ms(runs[0], figure) for figure in ("mean", "p99"))
+    return f": x{mean:.2f} the fastest peer, x{p99:.2f} at p99"
+
+
+def print_prediction(tumble, path, ticks, cores):
+    run = step(tumble, path, ticks, 1, "--predict-cores", str(cores))
+    work, critical = run["prediction"]["work_ms"], run["prediction"]["critical_path_ms"]
+    print(f"  predicted on {cores:2} cores: x{work / step_ms([run]):.1f} one core; work {work:.2f} ms,"
+          f" critical path {critical:.2f} ms; {by_phase([run])}")
 
 
 def measure(name, folder, args):
     """Prints one scene's lines. Returns whether Tumble's quality holds."""
-    scene, path, programs = SCENES[name], os.path.join(folder, name + ".json"), [args.tumble, *args.peers]
-    with open(path, "w", encoding="utf-8") as out:
-        json.dump(scene.make(np.random.default_rng(args.seed)), out)
-    runs = [[traced(program, path, scene, args.threads)] for program in programs]
+    scene, programs = SCENES[name], [args.tumble, *args.peers]
+    made = scene.make(np.random.default_rng(args.seed))
+    path = write_scene(os.path.join(folder, name + ".json"), made)
+    peers_path = write_scene(os.path.join(folder, name + "-peers.json"), with_bullets(made)) if scene.has_bullets else path
+    paths = [path] + [peers_path] * len(args.peers)
+
+    runs = [[traced(program, file, scene, args.threads)] for program, file in zip(programs, paths)]
     others = {threads: [] for threads in args.also_threads}
     for done in range(args.rounds):
-        for program, own in zip(programs, runs) if done else []:
-            own.append(step(program, path, scene.ticks, args.threads))
+        for program, file, own in zip(programs, paths, runs) if done else []:
+            own.append(step(program, file, scene.ticks, args.threads))
         for threads, own in others.items():
             own.append(step(args.tumble, path, scene.ticks, threads))
-    ratio = f": x{min(map(mean_ms, runs[1:])) / mean_ms(runs[0]):.2f} the faster peer" if args.peers else ""
-    print(name + ratio)
+
+    print(name + (speed_up(scene, runs) if args.peers else ""))
     for program, own in zip(programs, runs):
-        print(f"  {os.path.basename(program):12} {mean_ms(own):7.2f} ms {min(run['peak_mb'] for run in own):6.0f} MB"
-              f"  {own[0]['quality']:.3g} {scene.unit}")
-    phases = {phase: statistics.median(run["phase_ms"][phase] for run in runs[0]) for phase in runs[0][0]["phase_ms"]}
-    print("  by phase:    " + ", ".join(f"{phase} {ms:.2f}" for phase, ms in phases.items() if ms >= 0.005))
+        print(f"  {os.path.basename(program):12} mean {step_ms(own):8.3f} ms, p99 {step_ms(own, 'p99'):8.3f} ms"
+              f" {min(run['peak_mb'] for run in own):6.0f} MB  {own[0]['quality']:.3g} {scene.unit}")
+    print("  by phase:    " + by_phase(runs[0]))
     for threads, own in others.items():
-        print(f"  {threads:2} threads   {mean_ms(own):7.2f} ms, x{mean_ms(own) / mean_ms(runs[0]):.2f} the time")
+        print(f"  {threads:2} threads   mean {step_ms(own):8.3f} ms, x{step_ms(own) / step_ms(runs[0]):.2f} the time")
+    for cores in args.predict_cores:
+        print_prediction(args.tumble, path, scene.ticks, cores)
     holds = runs[0][0]["quality"] <= scene.limit
     print("" if holds else f"  QUALITY is over its limit of {scene.limit:g}\n", end="", flush=True)
     return holds
+
+
+def numbers(text):
+    return [int(n) for n in text.split(",")]
 
 
 def main():
@@ -62,8 +99,8 @@ def main():
     parser.add_argument("tumble")
     parser.add_argument("peers", nargs="*")
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--also-threads", type=lambda text: [int(n) for n in text.split(",")], default=[],
-                        metavar="N,N", help="also run Tumble with these thread counts")
+    parser.add_argument("--also-threads", type=numbers, default=[], metavar="N,N", help="also run Tumble with these thread counts")
+    parser.add_argument("--predict-cores", type=numbers, default=[], metavar="N,N", help="also predict Tumble's times on so many cores")
     parser.add_argument("--scenes", default=",".join(SCENES))
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=3)
