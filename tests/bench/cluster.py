@@ -118,6 +118,12 @@ def database(server):
         for index in range(WORLDS):
             cluster.nodes[0].call("world.create", name=str(index), **SMALL)
         print_database_load(f"{WORLDS} small worlds that move", cluster)
+    with three_nodes(server, {"settings": {"paused": True}}) as cluster:
+        cluster.sql("INSERT INTO tumble_nodes (address, http, application, version, format, threads, max_worlds, "
+                    "lease_until, draining) VALUES ('others', '', '', '', 0, 1, 1, now() + interval '1 h', true);"
+                    "INSERT INTO tumble_worlds (name, state, format, owner) SELECT n, 'running', 1, id "
+                    "FROM generate_series(1, 10000) n, tumble_nodes WHERE address = 'others'; ANALYZE")
+        print_database_load("3 idle nodes, beside the rows of 10,000 worlds of others", cluster, 10)
     with three_nodes(server, SMALL) as cluster, load(cluster, WORLDS, CLIENTS, 30):
         print_database_load(f"the same with {CLIENTS} clients", cluster)
     with three_nodes(server, ARENA) as cluster, load(cluster, 3, 48, 28):
