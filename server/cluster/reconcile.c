@@ -5,7 +5,6 @@
 #include "server/cluster/loader.h"
 #include "server/cluster/members.h"
 #include "server/cluster/rebalance.h"
-#include "server/cluster/schema.h"
 #include "server/system/log.h"
 
 // For how long a leaving world's commands wait to be told where it went. After that they get `unavailable`.
@@ -18,6 +17,7 @@ enum { MAX_HANDOVERS = 4 };
 
 typedef struct {
     uint64_t id, epoch, owner, target;
+    uint32_t format;
     tum_name name; // empty once it is destroyed
     bool is_running, is_aside, is_owner_alive;
     tum_node_address owner_place;
@@ -93,7 +93,7 @@ static bool follow_lost_world(round_state *round, tum_owned_world *world, const 
 
     // A node that is leaving waits to send the clients on, unless the world has nowhere to go.
     if (!row->is_owner_alive && !fetch_members(round)) return false;
-    if (row->is_owner_alive || tum_choose_node(&round->members, (tum_placement){.format = TUM_WORLD_FORMAT}))
+    if (row->is_owner_alive || tum_choose_node(&round->members, (tum_placement){.format = row->format}))
         round->is_settled = false;
     return true;
 }
@@ -164,7 +164,7 @@ static bool begin_handover(round_state *round, tum_owned_world *world, const wor
     const tum_member *found = tum_find_member(&round->members, row->target);
     tum_member target = found ? *found : (tum_member){0};
     target.summary.worlds -= target.summary.worlds > 0;
-    if (row->target == round->self || tum_why_node_refuses(&target, (tum_placement){.format = TUM_WORLD_FORMAT}))
+    if (row->target == round->self || tum_why_node_refuses(&target, (tum_placement){.format = row->format}))
         return tum_set_target(round->database, row->id, row->epoch, 0, round->fault);
 
     round->handovers++;
@@ -178,7 +178,7 @@ static bool choose_target(round_state *round, tum_owned_world *world, const worl
     if (round->handovers >= MAX_HANDOVERS) return true;
     if (!fetch_members(round)) return false;
     const tum_member *target =
-        tum_choose_node(&round->members, (tum_placement){.format = TUM_WORLD_FORMAT, .last_resort = round->self});
+        tum_choose_node(&round->members, (tum_placement){.format = row->format, .last_resort = round->self});
     if (!target || target->id == round->self) return true;
 
     world_row asked = *row;
@@ -279,16 +279,17 @@ static void review_worlds(round_state *round) {
     if (round->handovers) round->is_settled = false;
 }
 
-static const char rows_sql[] =
-    "SELECT w.id, epoch, owner, target, name, state = 'running', state = 'aside', lease_until > now(), address, http "
-    "FROM tumble_worlds w LEFT JOIN tumble_nodes n ON n.id = owner "
-    "WHERE (owner = $1 OR w.id = ANY($2)) AND state <> 'making' ORDER BY w.id";
+static const char rows_sql[] = "SELECT w.id, epoch, owner, target, w.format, name, state = 'running', state = 'aside', "
+                               "lease_until > now(), address, http "
+                               "FROM tumble_worlds w LEFT JOIN tumble_nodes n ON n.id = owner "
+                               "WHERE (owner = $1 OR w.id = ANY($2)) AND state <> 'making' ORDER BY w.id";
 
 static world_row read_row(tum_sql_row *columns) {
     world_row row = {.id = tum_next_int(columns)};
     row.epoch = tum_next_int(columns);
     row.owner = tum_next_int(columns);
     row.target = tum_next_int(columns);
+    row.format = (uint32_t)tum_next_int(columns);
     tum_next_text(columns, row.name.text, sizeof row.name.text);
     row.is_running = tum_next_int(columns);
     row.is_aside = tum_next_int(columns);

@@ -20,6 +20,7 @@ SCENE = {"settings": {"sleep": False},
                              "repeat": {"count": [2, 2, 2], "step": [0.7, 1.2, 1.1]}}]}
 SCENE_BODIES = 9
 MARK_HEIGHT = 100
+READER = 2  # the number of each world's writer that only reads, and so is never held up by a commit
 
 
 class Ledger:
@@ -70,7 +71,7 @@ class Writer(threading.Thread):
     def read(self, client):
         """A node that has lost the world must not answer from its own copy. The hash is stored, for the replay."""
         least = SCENE_BODIES + sum(map(len, list(self.ledger.acknowledged.values())))
-        bodies = client.call("world.info", hash=self.count % 4 == 0)["bodies"]
+        bodies = client.call("world.info", hash=self.count % 4 == 1)["bodies"]
         if bodies < least:
             self.stale_reads.append((bodies, least))
 
@@ -83,7 +84,8 @@ class Writer(threading.Thread):
                 assert error["code"] in ("moved", "unavailable"), error
                 return "address" in error and int(error["address"].rpartition(":")[2])
             while not self.is_stopping:
-                self.change(client)
+                if self.number != READER:
+                    self.change(client)
                 time.sleep(0.01)
                 self.read(client)
 
@@ -193,7 +195,7 @@ class Faults(ClusterCase):
             self.nodes.nodes[0].call("world.create", name=world, **SCENE)
         ledgers = [Ledger(world) for world in WORLDS]
         writers = [Writer(self.nodes, ledger, number, patience) for ledger in ledgers
-                   for number, patience in enumerate([PATIENCE, 0.5])]
+                   for number, patience in enumerate([PATIENCE, 0.5, PATIENCE])]
         for writer in writers:
             writer.start()
             self.addCleanup(setattr, writer, "is_stopping", True)

@@ -1,5 +1,7 @@
 """A cluster on loopback, and a network to its database that a test can break."""
+import atexit
 import contextlib
+import functools
 import json
 import re
 import select
@@ -93,7 +95,9 @@ class Link:
 
 class Node(Server):
     def __init__(self, url, *flags, scene=None, link=None, **environment):
-        super().__init__(scene, "--cluster", url, *flags, **{"TUMBLE_THREADS": "1", **environment})
+        # With a limit of its own, its room doesn't depend on what else the machine is doing.
+        environment = {"TUMBLE_THREADS": "1", "TUMBLE_MAX_MEMORY_MIB": "4096", **environment}
+        super().__init__(scene, "--cluster", url, *flags, **environment)
         self.http_port = self.announced_port("http")
         self.address = f"127.0.0.1:{self.port}"
         self.link = link
@@ -185,13 +189,19 @@ class Cluster:
         return json.loads(done.stdout)
 
 
+@functools.cache
+def shared_database():
+    database = Database(synchronous_commit="off")  # which a node must overrule
+    atexit.register(database.close)
+    return database
+
+
 class ClusterCase(Case):
-    """Its tests share one PostgreSQL server."""
+    """All the tests of a program share one PostgreSQL server."""
 
     @classmethod
     def setUpClass(cls):
-        cls.database = Database(synchronous_commit="off")  # which a node must overrule
-        cls.addClassCleanup(cls.database.close)
+        cls.database = shared_database()
 
     def cluster(self, nodes=0, *flags, lease=5, **options):
         cluster = Cluster(self.database, lease)
