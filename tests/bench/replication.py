@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Measures what clients cost the server, with tumble-load on the same machine, over loopback.
 
-    tests/bench/replication.py BUILD_FOLDER [clients] [areas] [worlds] [stalled]
+    tests/bench/replication.py BUILD_FOLDER [clients] [crowd] [areas] [worlds] [matches] [stalled]
 
 Each case takes about a minute. The exit status is 1 if a figure misses its target.
 """
@@ -17,6 +17,9 @@ import subprocess
 import sys
 import tempfile
 import time
+
+import numpy as np
+from scenes import SCENES
 
 ARENA = json.loads((pathlib.Path(__file__).parents[2] / "docs/examples/arena.json").read_text(encoding="utf-8"))
 SETTLE_S, MEASURE_S = 2, 5
@@ -65,16 +68,22 @@ class Server:
         command = [self.build / "bin/tumble-cli", "--connect", self.address, method, json.dumps(params)]
         return json.loads(subprocess.run(command, capture_output=True, check=True, timeout=60).stdout)
 
-    def load(self, seconds=MEASURE_S, **flags):
+    def load(self, seconds=MEASURE_S, settle_s=SETTLE_S, may_fail=False, **flags):
         """The tester's result, with the server's `cores` and `resident_kib` while all its clients were there."""
         command = [self.build / "bin/tumble-load", "--connect", self.address, "--json"]
-        for name, value in {"seconds": SETTLE_S + seconds, "format": "packed", **flags}.items():
+        for name, value in {"seconds": settle_s + seconds, "format": "packed", **flags}.items():
             command += [f"--{name}", str(value)]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as tester:
-            time.sleep(SETTLE_S)
-            ours = {"cores": self.cores(seconds, tester), "resident_kib": self.resident_kib()}
-            result = json.loads(tester.communicate(timeout=90)[0])
-        if result["dropped"] or result["errors"]:
+            try:
+                # If the server has been given cores of its own, the tester takes the others.
+                everywhere = os.sched_getaffinity(0)
+                os.sched_setaffinity(tester.pid, everywhere - os.sched_getaffinity(self.process.pid) or everywhere)
+                time.sleep(settle_s)
+                ours = {"cores": self.cores(seconds, tester), "resident_kib": self.resident_kib()}
+                result = json.loads(tester.communicate(timeout=60)[0])
+            finally:
+                tester.kill()
+        if (result["dropped"] or result["errors"]) and not may_fail:
             sys.exit(f"the run failed: {result}")
         return {**result, **ours, "snapshot_bytes": result["bytes_per_second"] / result["snapshots_per_second"]}
 
@@ -91,11 +100,11 @@ def running(build, *command):
 
 
 @contextlib.contextmanager
-def tumble(build, scene):
+def tumble(build, scene, *prefix):
     with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
         json.dump(scene, file)
         file.flush()
-        with running(build, build / "bin/tumble", "serve", file.name, "--listen", "127.0.0.1:0") as server:
+        with running(build, *prefix, build / "bin/tumble", "serve", file.name, "--listen", "127.0.0.1:0") as server:
             yield server
 
 
@@ -146,6 +155,54 @@ def clients(build):
     report("CPU for each added client", added_us, "us a second")
     report("  of the bare program", bare_us, "us a second")
     report("  ratio", added_us / bare_us, most=2)
+
+
+def holds(result):
+    return (result["tick_rate"] or 0) >= 59 and result["snapshots_per_second"] >= 19 and \
+        (result["ack_ms"]["p99"] or math.inf) <= 100 and not result["dropped"] and not result["errors"]
+
+
+def crowd(build):
+    """With few commands too, since sending those is most of the tester's work."""
+    for commands in (20, 1):
+        with tumble(build, ARENA) as server:
+            time.sleep(3)
+            result = server.load(settle_s=4, may_fail=True, clients=5000, commands=commands)
+        report(f"5,000 clients on arena, sending commands at {commands} Hz", result["tick_rate"] or 0,
+               "ticks a second", least=59)
+        report("  snapshots for each", result["snapshots_per_second"], "a second", least=19)
+        report("  input to snapshot, p99", result["ack_ms"]["p99"] or math.inf, "ms", most=100)
+        report("  drops and errors", result["dropped"] + result["errors"], most=0)
+        report("  server", result["cores"], "cores")
+        report("  tester", result["tester"]["cpu"], "cores")
+        report("  its commands, p99", result["tester"]["late_p99_ms"] or 0, "ms late", most=20)
+
+
+def matches(build):
+    """The whole server is held to one core. Its clients' random pushes make each copy of the world go its own way."""
+    players, first, most = 8, 16, 250
+    one_core = ("taskset", "--cpu-list", str(min(os.sched_getaffinity(0))))
+    with tumble(build, SCENES["match"].make(np.random.default_rng(1)), *one_core) as server:
+        def trial(count):
+            result = server.load(may_fail=True, worlds=count, clients=players * count, verify=0)
+            print(f"     {count} worlds: {result['cores']:.2f} cores, {result['tick_rate']} ticks a second, "
+                  f"p99 {result['ack_ms']['p99']} ms", flush=True)
+            return result
+
+        time.sleep(3)
+        # It doubles the count until one fails, and then bisects to within 5%.
+        passed, failed, best = 0, most + 1, None
+        while failed - passed > max(1, passed // 20):
+            count = (passed + failed) // 2 if failed <= most else min(max(2 * passed, first), most)
+            result = trial(count)
+            if holds(result):
+                passed, best = count, result
+            else:
+                failed = count
+    report(f"worlds of match on one core, with {players} clients each", passed, least=120)
+    if best:
+        report("  CPU for a world's tick, with its clients",
+               1e6 * best["cores"] / (best["worlds"] * best["tick_rate"]), "us")
 
 
 def areas(build):
@@ -201,7 +258,7 @@ def stalled(build):
 
 
 def main():
-    cases = {case.__name__: case for case in (clients, areas, worlds, stalled)}
+    cases = {case.__name__: case for case in (clients, crowd, areas, worlds, matches, stalled)}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(cases):
         sys.exit(__doc__)
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
