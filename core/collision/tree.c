@@ -77,12 +77,38 @@ void tum_tree_remove(tum_tree *tree, tum_proxy *proxies, uint32_t item) {
     tree->changes += MOVES_PER_CHANGE;
 }
 
-void tum_tree_move(tum_tree *tree, const tum_proxy *proxies, uint32_t item) {
-    assert(holds(tree, proxies, item));
-    uint32_t place = proxies[item].place;
-    if (place & PENDING) return;
-    set_lane_box(&tree->nodes.items[place / LANES], place % LANES, proxies[item].box);
-    mark_stale(tree, place / LANES);
+// The items go up the tree together, a level at a time, so that their cache misses overlap.
+void tum_tree_move(tum_tree *tree, const tum_proxy *proxies, const uint32_t *items, uint32_t count) {
+    assert(count <= TUM_MOST_MOVED_ITEMS);
+    tum_tree_node *nodes = tree->nodes.items;
+    uint32_t moved[TUM_MOST_MOVED_ITEMS]; // items, and then nodes
+    uint32_t left = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        assert(holds(tree, proxies, items[i]));
+        uint32_t place = proxies[items[i]].place;
+        if (place & PENDING) continue;
+        for (size_t at = 0; at < sizeof *nodes; at += TUM_CACHE_LINE)
+            __builtin_prefetch((const char *)&nodes[place / LANES] + at, 1);
+        moved[left++] = items[i];
+    }
+    for (uint32_t i = 0; i < left; i++) {
+        const tum_proxy *proxy = &proxies[moved[i]];
+        set_lane_box(&nodes[proxy->place / LANES], proxy->place % LANES, proxy->box);
+        moved[i] = proxy->place / LANES;
+    }
+
+    // As mark_stale.
+    while (left) {
+        uint32_t parents = 0;
+        for (uint32_t i = 0; i < left; i++) {
+            if (is_stale(tree, moved[i])) continue;
+            set_stale(tree, moved[i], true);
+            uint32_t parent = nodes[moved[i]].place / LANES;
+            __builtin_prefetch(&nodes[parent].stale, 1);
+            moved[parents++] = parent;
+        }
+        left = parents;
+    }
 }
 
 void tum_tree_rebuild_canonical(tum_tree *tree, tum_proxy *proxies) {

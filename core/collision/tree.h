@@ -62,8 +62,10 @@ void tum_tree_free(tum_tree *tree);
 void tum_tree_clear(tum_tree *tree);
 void tum_tree_add(tum_tree *tree, tum_proxy *proxies, uint32_t item);
 void tum_tree_remove(tum_tree *tree, tum_proxy *proxies, uint32_t item);
-// Call when an item's box has changed. Safe from many threads at once, for different items. Add the count to `changes`.
-void tum_tree_move(tum_tree *tree, const tum_proxy *proxies, uint32_t item);
+// Call when some items' boxes have changed, with up to TUM_MOST_MOVED_ITEMS of them. Safe from many threads at once,
+// for different items. Add the count to `changes`.
+enum { TUM_MOST_MOVED_ITEMS = 256 };
+void tum_tree_move(tum_tree *tree, const tum_proxy *proxies, const uint32_t *items, uint32_t count);
 
 // Refits the tree and inserts the pending items, or rebuilds it if enough has changed.
 void tum_tree_update(tum_tree *tree, tum_proxy *proxies, tum_pool *pool);

@@ -5,7 +5,7 @@
 enum {
     MEDIAN_SPLIT_DEPTH = 20, // from here down, ranges are halved, which bounds the depth
     MAX_SUBTREES = 512,      // that are built in parallel
-    MIN_TASK_ITEMS = 2048,
+    MIN_TASK_ITEMS = 512,
     MAX_TASKS = 32,
 
     // See is_crowded.

@@ -13,8 +13,8 @@ LANE_INLINE w3 seen_from_center(w3 point, const tum_motion_lanes *motion) {
     return (w3){relative(point.x, motion->x), relative(point.y, motion->y), relative(point.z, motion->z)};
 }
 
-// Returns the lanes that it refitted.
-static uint32_t update_bundle(tum_broad_phase *broad, tum_shard *shard, uint32_t bundle) {
+// Returns the lanes that need refitting, and adds them to `refits`.
+static uint32_t update_bundle(tum_broad_phase *broad, tum_shard *shard, uint32_t bundle, tum_refits *refits) {
     const tum_body_store *bodies = broad->bodies;
     const tum_motion_lanes *motion = &shard->motion[bundle];
     const tum_bounds_lanes *bounds = &shard->bounds[bundle];
@@ -55,7 +55,13 @@ static uint32_t update_bundle(tum_broad_phase *broad, tum_shard *shard, uint32_t
         if (moving >> lane & 1) body->sleep_time = 0;
         body->motion_changed = false;
         body->aabb_changed = false;
-        if (refitted >> lane & 1) tum_refit_proxy(broad, index, angle[lane]);
+    }
+    FOR_EACH_LANE(lane, refitted) {
+        uint32_t index = shard->body[bundle * LANES + lane];
+        __builtin_prefetch(&broad->proxies.items[index], 1);
+        __builtin_prefetch(&broad->proxies.items[index].place);
+        refits->bodies[refits->count] = index;
+        refits->angles[refits->count++] = angle[lane];
     }
     return refitted;
 }
@@ -78,14 +84,16 @@ void TUM_LANES(tum_update_shard_bounds)(void *context, uint32_t shard_index, uin
     (void)worker;
     tum_broad_phase *broad = context;
     tum_shard *shard = broad->bodies->shards.items[shard_index];
-    shard->refitted_count = 0;
+    tum_refits refits;
+    refits.count = 0;
     for (uint32_t bundle = 0; bundle < TUM_SHARD_BUNDLES; bundle++) {
         uint32_t refitted = 0;
         if (shard->sets[bundle].colliding) {
             prefetch_ahead(broad->bodies, shard_index, bundle);
-            refitted = update_bundle(broad, shard, bundle);
+            refitted = update_bundle(broad, shard, bundle, &refits);
         }
         shard->refitted[bundle] = (uint8_t)refitted;
-        shard->refitted_count += (uint32_t)__builtin_popcount(refitted);
     }
+    shard->refitted_count = refits.count;
+    tum_refit_proxies(broad, &refits);
 }

@@ -138,12 +138,17 @@ void tum_reset_proxy(tum_broad_phase *broad, uint32_t index) {
     tum_buffer_move(broad, index);
 }
 
-void tum_refit_proxy(tum_broad_phase *broad, uint32_t index, float angle) {
-    tum_body *body = tum_body_at(broad->bodies, index);
-    broad->proxies.items[index].box = moving_aabb(body, body->center, body->rotation, body->travel, angle);
-    tum_tree_move(&broad->trees[TUM_AWAKE_TREE], broad->proxies.items, index);
-    copy_to_shard(broad, index);
-    body->aabb_changed = true;
+void tum_refit_proxies(tum_broad_phase *broad, const tum_refits *refits) {
+    for (uint32_t i = 0; i < refits->count; i++) {
+        uint32_t index = refits->bodies[i];
+        tum_body *body = tum_body_at(broad->bodies, index);
+        broad->proxies.items[index].box =
+            moving_aabb(body, body->center, body->rotation, body->travel, refits->angles[i]);
+        copy_to_shard(broad, index);
+        body->aabb_changed = true;
+    }
+    _Static_assert((int)TUM_SHARD_SLOTS <= (int)TUM_MOST_MOVED_ITEMS, "the tree takes a shard's moves at once");
+    tum_tree_move(&broad->trees[TUM_AWAKE_TREE], broad->proxies.items, refits->bodies, refits->count);
 }
 
 void tum_update_bounds(tum_broad_phase *broad) {

@@ -46,9 +46,16 @@ void tum_update_trees(tum_broad_phase *broad);
 void tum_update_bounds(tum_broad_phase *broad);
 // `context` is the broad phase.
 TUM_KERNEL(void, tum_update_shard_bounds, void *context, uint32_t shard_index, uint32_t worker);
-// Gives an awake body a fat AABB for its predicted motion, in which it turns by `angle`. Safe from many threads at
-// once, for different bodies.
-void tum_refit_proxy(tum_broad_phase *broad, uint32_t index, float angle);
+
+// The bodies of one shard that need new fat AABBs, with the angle that each turns by in the step.
+typedef struct {
+    uint32_t count;
+    uint32_t bodies[TUM_SHARD_SLOTS];
+    float angles[TUM_SHARD_SLOTS];
+} tum_refits;
+
+// Gives each a fat AABB for its predicted motion. Safe from many threads at once, for different shards.
+void tum_refit_proxies(tum_broad_phase *broad, const tum_refits *refits);
 
 static inline aabb tum_fat_aabb(const tum_broad_phase *broad, uint32_t index) {
     assert(index < broad->proxies.count);

@@ -1,7 +1,6 @@
 #include "core/contacts/manifolds.h"
 
 #include "core/bodies/motion.h"
-#include "core/collision/collider_bundle.h"
 #include "core/contacts/manifold_bundle.h"
 #include "core/contacts/neighbours.h"
 
@@ -192,10 +191,9 @@ typedef struct {
 typedef enum { APART, AT_A_POINT, ON_FACES, CROSSING, ONE_BY_ONE, QUEUES } queue_kind;
 
 // By arithmetic, since branches here would go either way at random.
-static inline queue_kind queue_for(const tum_shape *a, const tum_shape *b, uint32_t contact_count) {
-    uint32_t has_faces = (a->type != TUM_SPHERE) & (b->type != TUM_SPHERE);
-    uint32_t fits = tum_fits_in_lane(a) & tum_fits_in_lane(b) & (contact_count <= 1);
-    return fits ? (queue_kind)(contact_count * (AT_A_POINT + has_faces)) : ONE_BY_ONE;
+static inline queue_kind queue_for(const tum_pair *pair) {
+    bool fits = pair->fits_in_lane & (pair->contact_count <= 1);
+    return fits ? (queue_kind)(pair->contact_count * (AT_A_POINT + pair->has_faces)) : ONE_BY_ONE;
 }
 
 static void fill_last_bundle(pair_queue *queue) {
@@ -239,7 +237,13 @@ static const tum_shape *hinted_mesh(const tum_pair_store *pairs, const tum_pair 
     return tum_hint_is_on_surface(pair->hint) ? tum_pair_body(pairs, pair, 1)->props->shape : NULL;
 }
 
-static void update_one_by_one(const tum_pair_store *pairs, const pair_queue *queue, uint32_t worker) {
+static bool is_composite(const tum_pair_store *pairs, const tum_pair *pair, int side) {
+    return TUM_SHAPE_KINDS[tum_pair_body(pairs, pair, side)->props->shape->type].composite;
+}
+
+// Returns how many had a composite shape.
+static uint32_t update_one_by_one(const tum_pair_store *pairs, const pair_queue *queue, uint32_t worker) {
+    uint32_t composites = 0;
     for (uint32_t i = 0; i < queue->count; i++) {
         const tum_shape *mesh = i + 2 < queue->count ? hinted_mesh(pairs, queue->items[i + 2]) : NULL;
         if (mesh) tum_prefetch_tree(mesh, queue->items[i + 2]->hint);
@@ -247,24 +251,20 @@ static void update_one_by_one(const tum_pair_store *pairs, const pair_queue *que
         if (mesh) tum_prefetch_vertices(mesh, queue->items[i + 1]->hint);
         if (i + 1 < queue->count && queue->items[i + 1]->contacts) prefetch_contact(queue->items[i + 1]->contacts);
         update_one(pairs, queue->items[i], worker);
+        composites += is_composite(pairs, queue->items[i], 0) || is_composite(pairs, queue->items[i], 1);
     }
+    return composites;
 }
 
 uint32_t tum_update_manifolds(const tum_pair_store *pairs, tum_pair *const *stale, uint32_t count, uint32_t worker) {
     assert(count <= TUM_MOST_UPDATED_PAIRS);
     pair_queue queues[QUEUES];
     uint32_t counts[QUEUES] = {0};
-    uint32_t composites = 0;
     for (uint32_t i = 0; i < count; i++) {
         tum_pair *pair = stale[i];
-        const tum_body *a = tum_pair_body(pairs, pair, 0);
-        const tum_body *b = tum_pair_body(pairs, pair, 1);
-        __builtin_prefetch(&a->center);
-        __builtin_prefetch(&b->center);
-        queue_kind kind = queue_for(a->props->shape, b->props->shape, pair->contact_count);
-        if (kind == ONE_BY_ONE)
-            composites +=
-                TUM_SHAPE_KINDS[a->props->shape->type].composite | TUM_SHAPE_KINDS[b->props->shape->type].composite;
+        __builtin_prefetch(&tum_pair_body(pairs, pair, 0)->center);
+        __builtin_prefetch(&tum_pair_body(pairs, pair, 1)->center);
+        queue_kind kind = queue_for(pair);
 
         // It is written to each queue and counted in one, which needs no branch.
         UNROLLED for (queue_kind k = 0; k < QUEUES; k++) {
@@ -277,6 +277,5 @@ uint32_t tum_update_manifolds(const tum_pair_store *pairs, tum_pair *const *stal
 
     cull_by_spheres(pairs, &queues[APART]);
     for (queue_kind kind = 0; kind < ONE_BY_ONE; kind++) update_in_bundles(pairs, queues, kind, worker);
-    update_one_by_one(pairs, &queues[ONE_BY_ONE], worker);
-    return composites;
+    return update_one_by_one(pairs, &queues[ONE_BY_ONE], worker);
 }

@@ -152,6 +152,10 @@ static void retire_pairs(const narrow_job *job, const uint32_t *active, uint32_t
     for (uint32_t i = 0; i < u32_min(LOOK_AHEAD, count); i++) prefetch_pair(&all[active[i]]);
     for (uint32_t i = 0; i < count; i++) {
         prefetch_pair(&all[active[u32_min(i + LOOK_AHEAD, count - 1)]]);
+        const tum_pair *soon = &all[active[u32_min(i + LOOK_AHEAD / 2, count - 1)]];
+        __builtin_prefetch(&job->bodies[soon->body[0]].props);
+        __builtin_prefetch(&job->bodies[soon->body[1]].props);
+
         const tum_pair *pair = &all[active[i]];
         const tum_body *a = &job->bodies[pair->body[0]];
         const tum_body *b = &job->bodies[pair->body[1]];

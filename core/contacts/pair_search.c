@@ -1,12 +1,14 @@
 #include "core/contacts/pair_search.h"
 
 enum {
-    LEAST_CHUNK = 32,       // bodies
+    LEAST_CHUNK = 16,       // bodies
     COINCIDENT_WEIGHT = 32, // a partner that is sunk deep into a body counts this many times towards its cap
     KEPT_IN_A_CROWD = 16,   // pairs with other moving bodies, once a search has been cut short
     LOOK_AHEAD = 16,
-    SHORT_SEARCH = 64, // bodies tried, past which the checks against crowds begin
-    SHORT_WALK = 1024, // steps along lists of pairs, past which sorting is cheaper
+    CANDIDATE_BATCH = 32, // bodies that a tree gives before they are considered, so that their cache misses overlap
+    LISTED_SHARDS = 16,   // whose refitted bodies one job lists
+    SHORT_SEARCH = 64,    // bodies tried, past which the checks against crowds begin
+    SHORT_WALK = 1024,    // steps along lists of pairs, past which sorting is cheaper
 };
 
 static const float BULLET_RADII = 8; // a bullet goes more than this many of its radii in a tick
@@ -33,6 +35,8 @@ typedef struct {
     uint32_t walked;       // steps along lists of pairs
     tum_ranking *partners; // the new ones, ranked by id
     tum_ranking *paired;   // the bodies that it has pairs with, ranked by index; empty until needed
+    uint32_t candidate_count;
+    uint32_t *candidates; // with room for a batch
 } query;
 
 void tum_pair_search_free(tum_pair_search *search) {
@@ -44,6 +48,7 @@ void tum_pair_search_free(tum_pair_search *search) {
     }
     array_free(&search->buffered);
     array_free(&search->searchers);
+    array_free(&search->list_starts);
     array_free(&search->alone);
 }
 
@@ -148,9 +153,8 @@ static bool has_room_for(query *q, const tum_body *other) {
     return q->burdened != SHORT_SEARCH || !has_too_many_twins(q);
 }
 
-// The trees' visitor.
-static bool consider(void *context, uint32_t other_index) {
-    query *q = context;
+// Returns whether the search may go on.
+static inline bool consider(query *q, uint32_t other_index) {
     const tum_broad_phase *broad = q->broad;
     q->tried++;
     // The tests below reject all that this does, and cost a short search less.
@@ -178,12 +182,31 @@ static bool consider(void *context, uint32_t other_index) {
     return true;
 }
 
+static bool consider_candidates(query *q) {
+    uint32_t count = q->candidate_count;
+    q->candidate_count = 0;
+    for (uint32_t i = 0; i < count; i++)
+        if (!consider(q, q->candidates[i])) return false;
+    return true;
+}
+
+// The trees' visitor.
+static bool add_candidate(void *context, uint32_t index) {
+    query *q = context;
+    __builtin_prefetch(&q->broad->searched.items[index]);
+    __builtin_prefetch(&q->broad->proxies.items[index]);
+    __builtin_prefetch(&q->bodies[index].props);
+    q->candidates[q->candidate_count++] = index;
+    return q->candidate_count < CANDIDATE_BATCH || consider_candidates(q);
+}
+
 // Returns false if it was cut short.
 static inline bool search_tree(query *q, tum_tree_kind kind, tum_search_chunk *chunk) {
     tum_tree *tree = &q->broad->trees[kind];
     if (!tree->count) return true;
     q->refused = 0;
-    bool complete = tum_tree_query_filtered(tree, tum_fat_aabb(q->broad, q->index), &q->filter, consider, q);
+    bool complete = tum_tree_query_filtered(tree, tum_fat_aabb(q->broad, q->index), &q->filter, add_candidate, q) &&
+                    consider_candidates(q);
     if (q->refused) chunk->abandoned |= tum_tree_count_filter_misses(tree, q->refused);
     return complete;
 }
@@ -192,7 +215,9 @@ static void search_for_partners(const tum_pair_search *search, uint32_t index, t
     const tum_pair_store *pairs = search->pairs;
     const tum_body *body = tum_body_at(pairs->bodies, index);
     assert(body->aabb_changed && body->tree != TUM_NO_TREE);
+    uint32_t candidates[CANDIDATE_BATCH];
     query q = {.pairs = pairs,
+               .candidates = candidates,
                .broad = pairs->broad,
                .bodies = pairs->bodies->all.items,
                .index = index,
@@ -288,15 +313,31 @@ static bool search_all(tum_pair_search *search) {
     return cut_short;
 }
 
-static void list_refitted(tum_pair_search *search, const tum_body_store *bodies) {
-    for (uint32_t i = 0; i < tum_shards_in_use(bodies); i++) {
+static void list_refitted_shards(void *context, uint32_t number, uint32_t worker) {
+    (void)worker;
+    const tum_pair_search *search = context;
+    const tum_body_store *bodies = search->pairs->bodies;
+    uint32_t listed = search->list_starts.items[number];
+    for (uint32_t i = number * LISTED_SHARDS; i < u32_min((number + 1) * LISTED_SHARDS, tum_shards_in_use(bodies));
+         i++) {
         const tum_shard *shard = bodies->shards.items[i];
         for (uint32_t bundle = 0; shard->refitted_count && bundle < TUM_SHARD_BUNDLES; bundle++) {
             FOR_EACH_LANE(lane, shard->refitted[bundle]) {
-                array_push(&search->searchers, shard->body[bundle * LANES + lane]);
+                search->searchers.items[listed++] = shard->body[bundle * LANES + lane];
             }
         }
     }
+}
+
+static void list_refitted(tum_pair_search *search, const tum_body_store *bodies) {
+    uint32_t count = 0;
+    search->list_starts.count = 0;
+    for (uint32_t i = 0; i < tum_shards_in_use(bodies); i++) {
+        if (i % LISTED_SHARDS == 0) array_push(&search->list_starts, count);
+        count += bodies->shards.items[i]->refitted_count;
+    }
+    array_resize(&search->searchers, count);
+    if (count) tum_parallel_for(bodies->tick->pool, search->list_starts.count, list_refitted_shards, search);
 }
 
 // By id, since the buffer's order is not saved.

@@ -21,9 +21,10 @@ typedef struct {
     uint64_t bodies_tried; // a measure of work, which is not saved
 
     // Within a step.
-    tum_ranking buffered;  // the bodies that came from the move buffer, by id
-    tum_indices searchers; // those that were refitted, by slot, and then `buffered`
-    TUM_ARRAY(bool) alone; // by body: it touches no other awake one. Empty unless most of those are searching.
+    tum_ranking buffered;    // the bodies that came from the move buffer, by id
+    tum_indices searchers;   // those that were refitted, by slot, and then `buffered`
+    tum_indices list_starts; // where each job that lists the refitted ones starts in `searchers`
+    TUM_ARRAY(bool) alone;   // by body: it touches no other awake one. Empty unless most of those are searching.
     uint32_t chunk_count;
     tum_search_chunk chunks[TUM_SEARCH_CHUNKS];
 } tum_pair_search;

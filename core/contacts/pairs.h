@@ -16,6 +16,8 @@ typedef struct {
     bool sensor : 1;
     bool reports_events : 1;
     bool with_scenery : 1; // its first body is dynamic, and its second is static or kinematic
+    bool fits_in_lane : 1; // both shapes do: see tum_fits_in_lane
+    bool has_faces : 1;    // neither is a sphere, so a manifold is found by clipping
     bool touching;         // it has given a begin or an enter, and no end
     uint8_t counted;       // a bit for each body towards whose cap it counts
     tum_contact *contacts;

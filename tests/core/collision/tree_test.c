@@ -80,7 +80,7 @@ static void stays_valid_through_random_changes(void **state) {
                 removed[item] = true;
             } else {
                 proxies[item].box = random_box(&seed);
-                tum_tree_move(&tree, proxies, item);
+                tum_tree_move(&tree, proxies, &item, 1);
                 tree.changes++;
             }
         }
