@@ -17,8 +17,6 @@ function(tumble_lanes target folder)
     add_library(${target}_avx2 OBJECT ${sources})
     target_include_directories(${target}_avx2 PRIVATE $<TARGET_PROPERTY:${target},INCLUDE_DIRECTORIES>)
     target_compile_options(${target}_avx2 PRIVATE -mavx2)
-    # GCC would copy structs 16 bytes at a time, and a 32-byte load of what was just stored in halves stalls.
-    target_compile_options(${target}_avx2 PRIVATE "$<$<C_COMPILER_ID:GNU>:-mmove-max=256;-mstore-max=256>")
     target_compile_definitions(${target}_avx2 PRIVATE TUM_LANES_AVX2)
     target_sources(${target} PRIVATE $<TARGET_OBJECTS:${target}_avx2>)
   endif()

@@ -26,6 +26,9 @@ LANE_INLINE mask8 has_type(f8 types, tum_shape_type type) {
     return f8_less(f8_abs(types - (float)type), f8_splat(0.5f));
 }
 
+// GCC would copy the struct in 16-byte halves, and a load of a whole vector from those stalls.
+LANE_INLINE w3 by_vectors(const w3 *a) { return (w3){a->x, a->y, a->z}; }
+
 static void make_subshapes(const tum_collider_bundle *collider, tum_subshape_bundle *s) {
     void *const *shapes = (void *const *)collider->shapes;
     UNROLLED for (uint32_t lane = 0; lane < LANES; lane++) {
@@ -48,12 +51,12 @@ static void make_subshapes(const tum_collider_bundle *collider, tum_subshape_bun
     s->is_box = has_type(s->type, TUM_BOX);
     s->is_hull = has_type(s->type, TUM_HULL);
     s->hull_lanes = mask8_bits(s->is_hull);
-    s->travel = collider->travel;
-    s->turn = collider->turn;
+    s->travel = by_vectors(&collider->travel);
+    s->turn = by_vectors(&collider->turn);
     s->at.axes = wm3_from_quat(collider->rotation);
-    s->at.position = collider->position;
+    s->at.position = by_vectors(&collider->position);
     s->at.center = from_local(s, w3_of(center));
-    s->at.mass_center = collider->center;
+    s->at.mass_center = by_vectors(&collider->center);
     set_angular_bound(s);
 }
 
