@@ -163,14 +163,16 @@ static void retire_pairs(const narrow_job *job, const uint32_t *active, uint32_t
         const void *const first[2] = {pair, pair->contacts}; // the pair again is cheaper than a branch
         __builtin_prefetch(first[pair->contacts != NULL], 1);
         changed[changed_count] = active[i];
-        changed_count += !pair->alive | a->aabb_changed | b->aabb_changed | !(tum_is_awake(a) | tum_is_awake(b));
+        changed_count += !pair->alive | a->aabb_changed | b->aabb_changed | (u32_min(a->slot, b->slot) == TUM_NONE);
     }
+    // NOLINTBEGIN(clang-analyzer-core.uninitialized.ArraySubscript): each is written before it is counted
     for (uint32_t i = 0; i < changed_count; i++) {
         const tum_pair *next = &all[changed[u32_min(i + LOOK_AHEAD / 4, changed_count - 1)]];
         __builtin_prefetch(&job->broad->proxies.items[next->body[0]]);
         __builtin_prefetch(&job->broad->proxies.items[next->body[1]]);
         if (!stays_active(job, &all[changed[i]], changed[i])) all[changed[i]].active = false;
     }
+    // NOLINTEND(clang-analyzer-core.uninitialized.ArraySubscript)
 }
 
 // Updates `count` pairs of the active list, few enough to stay in the cache from one pass to the next. Those that stay

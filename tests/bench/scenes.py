@@ -34,8 +34,9 @@ def floor(side=200):
 
 
 def walls(width, height):
-    return [fixed(box(*size), at) for edge in (-width / 2 - 1, width / 2 + 1)
-            for size, at in (((2, height, width + 4), [edge, height / 2, 0]), ((width + 4, height, 2), [0, height / 2, edge]))]
+    along_z, along_x = box(2, height, width + 4), box(width + 4, height, 2)
+    return [wall for edge in (-width / 2 - 1, width / 2 + 1)
+            for wall in (fixed(along_z, [edge, height / 2, 0]), fixed(along_x, [0, height / 2, edge]))]
 
 
 def about(axis, radians):
@@ -137,16 +138,19 @@ def match(rng):
 
 def junk(rng, count=2000):
     shapes = {str(i): box(*rng.uniform(0.2, 1.4, 3).round(2)) for i in range(40)}
-    pile = [{"shape": str(rng.integers(40)), "density": float(rng.choice([500, 7800])), "angular_velocity": jitter(rng, 1),
+    pile = [{"shape": str(rng.integers(40)), "density": float(rng.choice([500, 7800])),
+             "angular_velocity": jitter(rng, 1),
              "position": [2 * (i % 10) - 9, 1.5 + 2 * (i // 100), 2 * (i // 10 % 10) - 9]} for i in range(count)]
     return {"settings": AWAKE, "shapes": shapes, "bodies": [floor(), *walls(21, 60), *pile]}
 
 
 # A ragdoll's parts, as (shape, x, y), and its ball joints, as (part, part, x, y). The parts have gaps between them,
 # since some engines let jointed bodies collide.
-DOLL_SHAPES = {"trunk": box(0.4, 0.42, 0.2), "hips": box(0.34, 0.16, 0.2), "head": ball(0.11), "limb": capsule(0.06, 0.3)}
+DOLL_SHAPES = {"trunk": box(0.4, 0.42, 0.2), "hips": box(0.34, 0.16, 0.2), "head": ball(0.11),
+               "limb": capsule(0.06, 0.3)}
 DOLL_PARTS = [("trunk", 0, 1.25), ("hips", 0, 0.88), ("head", 0, 1.66),
-              *(("limb", side * x, y) for side in (-1, 1) for x, y in ((0.29, 1.27), (0.29, 0.87), (0.11, 0.57), (0.11, 0.17)))]
+              *(("limb", side * x, y) for side in (-1, 1)
+                for x, y in ((0.29, 1.27), (0.29, 0.87), (0.11, 0.57), (0.11, 0.17)))]
 DOLL_JOINTS = [(0, 1, 0, 1.0), (0, 2, 0, 1.52),
                *(joint for side, arm in ((-1, 3), (1, 7)) for joint in (
                    (0, arm, 0.29 * side, 1.47), (arm, arm + 1, 0.29 * side, 1.07),
@@ -169,20 +173,25 @@ CHAIN_BODIES, LINK_PITCH = 21, 0.5  # the first body of each is fixed
 def chains(_rng, count=150):
     links = [{"shape": "link", "motion": "dynamic" if i else "static", "position": [LINK_PITCH * i, 12, z],
               "rotation": about("z", math.pi / 2)} for z in range(count) for i in range(CHAIN_BODIES)]
-    joints = [{"type": "ball", "a": z * CHAIN_BODIES + i, "b": z * CHAIN_BODIES + i + 1, "anchor": [LINK_PITCH * (i - 0.5), 12, z]}
-              for z in range(count) for i in range(1, CHAIN_BODIES)]
+    joints = [{"type": "ball", "a": z * CHAIN_BODIES + i, "b": z * CHAIN_BODIES + i + 1,
+               "anchor": [LINK_PITCH * (i - 0.5), 12, z]} for z in range(count) for i in range(1, CHAIN_BODIES)]
     return {"settings": AWAKE, "shapes": {"link": capsule(0.05, 0.36)}, "bodies": links, "joints": joints}
 
 
+def level_jitter(rng, scale, around=(0, 0, 0)):
+    return np.add(around, np.multiply(jitter(rng, scale), (1, 0, 1))).tolist()
+
+
 def town(rng, side=60):
-    """Each block is a paving slab with a house on it, and a pile of crates that soon sleeps. Balls roll down the streets."""
+    """Each block is a slab with a house on it, and two crates that soon sleep. Balls roll about the streets."""
     blocks = [(8.0 * x - 4 * side, 8.0 * z - 4 * side) for x in range(side) for z in range(side)]
     shapes = {"slab": box(8, 1, 8), "house": box(4, 6, 4), "crate": box(0.8, 0.8, 0.8), "ball": ball(0.4)}
     slabs = [fixed("slab", [x, -0.5, z]) for x, z in blocks]
     houses = [fixed("house", [x, 3, z]) for x, z in blocks]
-    crates = [{"shape": "crate", "position": [x + 2.6, 0.4, z], "repeat": grid([1, 2, 1], [0, 0.8, 0])} for x, z in blocks]
+    crates = [{"shape": "crate", "position": [x + 2.6, 0.4, z], "repeat": grid([1, 2, 1], [0, 0.8, 0])}
+              for x, z in blocks]
     inner = [block for block in blocks if max(map(abs, block)) < 2 * side]
-    movers = [{"shape": "ball", "position": [x + 4, 0.5, z + 4], "velocity": np.multiply(jitter(rng, side / 8), (1, 0, 1)).tolist(),
+    movers = [{"shape": "ball", "position": [x + 4, 0.5, z + 4], "velocity": level_jitter(rng, side / 8),
                "restitution": 0.5} for x, z in rng.choice(inner, len(inner) // 5, replace=False)]
     return {"shapes": shapes, "bodies": [*slabs, *houses, *crates, *movers]}
 
@@ -192,26 +201,27 @@ def demolition(rng, side=20, courses=30):
     reach = side / 2
     bricks = []
     for course in range(courses):
-        for quarter in range(4):
-            cosine, sine = round(math.cos(quarter * math.pi / 2)), round(math.sin(quarter * math.pi / 2))
-            along = -reach + (0.25 if course % 2 else 0.75)
-            bricks.append({"shape": "across" if quarter % 2 else "along",
-                           "position": [cosine * along - sine * reach, 0.25 + 0.5 * course, sine * along + cosine * reach],
-                           "repeat": grid([side, 1, 1], [cosine, 0, 0]) if cosine else grid([1, 1, side], [0, 0, sine])})
-    balls = [{"shape": ball(1.2), "density": 7800, "position": jitter(rng, 0.5, (-reach - 10 * (i + 1), 3 + 2 * i, reach * (0.4 * i - 0.6))),
-              "velocity": [25, 2, 0]} for i in range(4)]
-    return {"shapes": {"along": box(1, 0.5, 0.5), "across": box(0.5, 0.5, 1)}, "bodies": [floor(2000), *bricks, *balls]}
+        along = -reach + (0.25 if course % 2 else 0.75)
+        for cosine, sine in ((1, 0), (0, 1), (-1, 0), (0, -1)):
+            first = [cosine * along - sine * reach, 0.25 + 0.5 * course, sine * along + cosine * reach]
+            row = grid([side, 1, 1], [cosine, 0, 0]) if cosine else grid([1, 1, side], [0, 0, sine])
+            bricks.append({"shape": "along" if cosine else "across", "position": first, "repeat": row})
+    balls = [{"shape": ball(1.2), "density": 7800, "velocity": [25, 2, 0],
+              "position": jitter(rng, 0.5, (-reach - 10 * (i + 1), 3 + 2 * i, reach * (0.4 * i - 0.6)))}
+             for i in range(4)]
+    shapes = {"along": box(1, 0.5, 0.5), "across": box(0.5, 0.5, 1)}
+    return {"shapes": shapes, "bodies": [floor(2000), *bricks, *balls]}
 
 
 def columns(rng, side=16, height=15):
-    cubes = [{"shape": "cube", "position": np.add((3 * x, y + 0.5, 3 * z), np.multiply(jitter(rng, 0.02), (1, 0, 1))).tolist()}
+    cubes = [{"shape": "cube", "position": level_jitter(rng, 0.02, (3 * x, y + 0.5, 3 * z))}
              for x in range(side) for z in range(side) for y in range(height)]
     return {"settings": AWAKE, "shapes": {"cube": box(1, 1, 1)}, "bodies": [floor(), *cubes]}
 
 
 def dominoes(rng, rows=100, length=40):
-    standing = [{"shape": "domino", "position": [0.6, 0.5, z - rows / 2], "repeat": grid([length - 1, 1, 1], [0.6, 0, 0])}
-                for z in range(rows)]
+    line = grid([length - 1, 1, 1], [0.6, 0, 0])
+    standing = [{"shape": "domino", "position": [0.6, 0.5, z - rows / 2], "repeat": line} for z in range(rows)]
     pushed = [{"shape": "domino", "position": [0, 0.5, z - rows / 2], "velocity": [1, 0, 0],
                "angular_velocity": [0, 0, -round(rng.uniform(2, 3), 2)]} for z in range(rows)]
     return {"settings": AWAKE, "shapes": {"domino": box(0.15, 1, 0.5)}, "bodies": [floor(), *standing, *pushed]}
@@ -222,10 +232,12 @@ def dish(x, z):
 
 
 def hail(rng, count=2000, cells=300):
-    shapes = {"pellet": ball(0.06), "chip": box(0.12, 0.08, 0.16), "rod": capsule(0.04, 0.24), "grit": rock(rng, 10, 0.1)}
+    shapes = {"pellet": ball(0.06), "chip": box(0.12, 0.08, 0.16), "rod": capsule(0.04, 0.24),
+              "grit": rock(rng, 10, 0.1)}
     stones = [{"shape": str(rng.choice(list(shapes))), "position": jitter(rng, 12, (0, 18, 0)),
                "velocity": jitter(rng, 6, (0, -25, 0)), "restitution": 0.4} for _ in range(count)]
-    return {"settings": AWAKE, "shapes": shapes, "bodies": [fixed(surface(dish, cells, 75 / cells), [0, 0, 0]), *stones]}
+    ground = fixed(surface(dish, cells, 75 / cells), [0, 0, 0])
+    return {"settings": AWAKE, "shapes": shapes, "bodies": [ground, *stones]}
 
 
 @dataclass

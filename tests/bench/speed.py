@@ -65,7 +65,7 @@ def measure(name, folder, args):
     scene, programs = SCENES[name], [args.tumble, *args.peers]
     made = scene.make(np.random.default_rng(args.seed))
     path = write_scene(os.path.join(folder, name + ".json"), made)
-    peers_path = write_scene(os.path.join(folder, name + "-peers.json"), with_bullets(made)) if scene.has_bullets else path
+    peers_path = write_scene(path + ".peers", with_bullets(made)) if scene.has_bullets else path
     paths = [path] + [peers_path] * len(args.peers)
 
     runs = [[traced(program, file, scene, args.threads)] for program, file in zip(programs, paths)]
@@ -99,8 +99,10 @@ def main():
     parser.add_argument("tumble")
     parser.add_argument("peers", nargs="*")
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--also-threads", type=numbers, default=[], metavar="N,N", help="also run Tumble with these thread counts")
-    parser.add_argument("--predict-cores", type=numbers, default=[], metavar="N,N", help="also predict Tumble's times on so many cores")
+    parser.add_argument("--also-threads", type=numbers, default=[], metavar="N,N",
+                        help="also run Tumble with these thread counts")
+    parser.add_argument("--predict-cores", type=numbers, default=[], metavar="N,N",
+                        help="also predict Tumble's times on so many cores")
     parser.add_argument("--scenes", default=",".join(SCENES))
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=3)

@@ -40,8 +40,8 @@ def run(scene, ticks, *flags):
         path, trace = os.path.join(folder, "scene.json"), os.path.join(folder, "trace.csv")
         with open(path, "w", encoding="utf-8") as out:
             json.dump(scene, out)
-        command = [TUMBLE, "run", path, "--ticks", str(ticks), "--trace", trace, "--every", str(ticks), "--json", *flags]
-        summary = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+        command = [TUMBLE, "run", path, "--ticks", str(ticks), "--trace", trace, "--every", str(ticks), "--json"]
+        summary = json.loads(subprocess.run([*command, *flags], capture_output=True, check=True).stdout)
         return summary, scenes.read_outcome(trace, ticks)
 
 
