@@ -124,9 +124,10 @@ def database(server):
                     "INSERT INTO tumble_worlds (name, state, format, owner) SELECT n, 'running', 1, id "
                     "FROM generate_series(1, 10000) n, tumble_nodes WHERE address = 'others'; ANALYZE")
         print_database_load("3 idle nodes, beside the rows of 10,000 worlds of others", cluster, 10)
-    with three_nodes(server, SMALL) as cluster, load(cluster, WORLDS, CLIENTS, 30):
-        print_database_load(f"the same with {CLIENTS} clients", cluster)
-    with three_nodes(server, ARENA) as cluster, load(cluster, 3, 48, 28):
+    for worlds in 20, 60:
+        with three_nodes(server, SMALL) as cluster, load(cluster, worlds, 4 * worlds, 26):
+            print_database_load(f"{worlds} small worlds with 4 clients each", cluster)
+    with three_nodes(server, ARENA) as cluster, load(cluster, 3, 48, 26):
         print_database_load("3 arenas with 16 clients each", cluster)
 
 
