@@ -220,14 +220,23 @@ static void traverse_bvh_along_path(traversal *t, const tum_bvh *bvh) {
     }
 }
 
+// What will be read first of a node or of a leaf's items. It is chosen by arithmetic, since a branch would mispredict.
+PREFETCHER prefetch_child(const traversal *t, const tum_bvh *bvh, uint32_t child) {
+    size_t is_leaf = (child & TUM_BVH_COUNT_MASK) != 0;
+    size_t item = (child >> TUM_BVH_COUNT_BITS) * is_leaf;
+    size_t node = (child >> TUM_BVH_COUNT_BITS) - item;
+    const void *items = t->pieces ? (const void *)&t->pieces->items[item] : t->shape->surface->corners[item];
+    __builtin_prefetch(items);
+    __builtin_prefetch(&bvh->nodes[node]);
+    __builtin_prefetch(bvh->nodes[node].children);
+}
+
 // Leaves are collected in batches, so that the cache misses on their triangles overlap.
 static void traverse_bvh_in_bounds(traversal *t, const tum_bvh *bvh) {
     aabb bounds = {vec_to_v3(t->low), vec_to_v3(t->high)};
     uint32_t stack[3 * TUM_BVH_MAX_DEPTH + 4];
     uint32_t pending = 1;
     stack[0] = 0;
-    const char *items = t->pieces ? (const char *)t->pieces->items : (const char *)t->shape->surface->corners;
-    size_t item_bytes = t->pieces ? sizeof *t->pieces->items : sizeof *t->shape->surface->corners;
     while (pending > 0 && t->visitor->max_fraction >= 0) {
         uint32_t leaves[LEAF_BATCH + 4];
         uint32_t leaf_count = 0;
@@ -242,11 +251,7 @@ static void traverse_bvh_in_bounds(traversal *t, const tum_bvh *bvh) {
             for (uint32_t hits = i4_bits(tum_bvh_overlaps(node, bounds)); hits; hits &= hits - 1) {
                 uint32_t child = node->children[__builtin_ctz(hits)];
                 uint32_t is_leaf = (child & TUM_BVH_COUNT_MASK) != 0;
-                const char *const first_read[2] = {
-                    (const char *)(bvh->nodes + (child >> TUM_BVH_COUNT_BITS) * !is_leaf),
-                    items + (child >> TUM_BVH_COUNT_BITS) * item_bytes * is_leaf};
-                __builtin_prefetch(first_read[is_leaf]);
-                __builtin_prefetch(first_read[is_leaf] + TUM_CACHE_LINE * !is_leaf);
+                prefetch_child(t, bvh, child);
                 leaves[leaf_count] = child;
                 stack[pending] = child;
                 leaf_count += is_leaf;
