@@ -43,7 +43,9 @@ static void link_parts(const doll *made, tum_joint_type type, tum_id a, tum_id b
 // knees
 
 static tum_body_def flesh(tum_body_def part, double mass) {
-    part.angular_damping = part.shape->type == TUM_BOX ? 2 : 8; // nothing else slows what hangs from a socket
+    // Nothing else slows what hangs from a socket.
+    part.angular_damping = part.shape->type == TUM_BOX ? 2 : 8;
+    part.linear_damping = part.shape->type == TUM_CAPSULE ? 0.5f : 0;
     part.rolling_resistance = 0.1f;
     return weighing(part, mass);
 }
