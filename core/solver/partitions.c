@@ -81,16 +81,28 @@ static bool take_pass(const schedule *all, task *t, uint32_t number) {
     return pass.kind == TUM_RELAX;
 }
 
+// Tells the log what is_ready_for waits on.
+static void log_waits(tum_work_log *log, const schedule *all, task *t) {
+    uint32_t overflow = (uint32_t)(overflow_of(t) - all->tasks);
+    uint32_t place = t->batch->place;
+    tum_log_wait(log, overflow);
+    for (uint32_t other = 1; other <= t->batch->partition_count; other++)
+        if (place == 0 || other + 1 == place || other == place + 1) tum_log_wait(log, overflow + other);
+}
+
 // Takes a task's next stage, if that is before `limit`, is ready, and no other thread has it.
-static bool try_stage(schedule *all, task *t, uint32_t limit, uint32_t worker) {
+static bool try_stage(schedule *all, task *t, uint32_t limit, const tum_task_slot *seat) {
     uint32_t stage = atomic_load_explicit(&t->stages, memory_order_relaxed);
     if (stage >= u32_min(limit, FINISHED) || !is_ready_for(t, stage)) return false;
     if (!atomic_compare_exchange_strong(&t->stages, &stage, stage | BUSY)) return false;
+    if (seat->log && stage > 0) log_waits(seat->log, all, t);
+    if (seat->log) tum_begin_task(seat->log);
     bool finished = false;
     if (stage == 0)
-        load(all, t, worker);
+        load(all, t, seat->worker);
     else
         finished = take_pass(all, t, stage - 1);
+    if (seat->log) tum_end_task(seat->log, (uint32_t)(t - all->tasks));
     atomic_store_explicit(&t->stages, finished ? FINISHED : stage + 1, memory_order_release);
     if (finished) atomic_fetch_sub(&all->unfinished, 1);
     return true;
@@ -106,7 +118,7 @@ static bool run_wave(schedule *all, const tum_task_slot *seat, int32_t first, in
     for (int32_t front = 0; front < length + depth && !tum_should_yield(seat); front++) {
         for (int32_t along = front < length ? front : length; along >= 0 && along >= front - depth; along--) {
             int32_t index = forwards ? first + along : end - 1 - along;
-            if (index >= 0 && index < all->count) worked |= try_stage(all, &all->tasks[index], limit, seat->worker);
+            if (index >= 0 && index < all->count) worked |= try_stage(all, &all->tasks[index], limit, seat);
         }
     }
     return worked;
