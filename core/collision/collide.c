@@ -199,6 +199,7 @@ static void add_patch(collision *c, const subshape_pair *pair, const tum_closest
 static void add_contact(collision *c, subshape_pair *pair) {
     tum_closest_points found = pair->closest;
     tum_edge_fix fix = fix_ghost(c, pair);
+    c->out->has_hidden_piece |= fix != TUM_CONTACT_KEPT && !pair->stays_clear && pair->b.now->type != TUM_TRIANGLE;
     if (fix != TUM_CONTACT_DISCARDED) add_patch(c, pair, &found, fix == TUM_CONTACT_REORIENTED);
 }
 
@@ -541,6 +542,7 @@ void tum_collide(const tum_collider *a, const tum_collider *b, float margin, tum
     out->near_seam = false;
     out->at_seam = false;
     out->deflected = false;
+    out->has_hidden_piece = false;
     if (tum_is_centred_sphere(a) && tum_is_centred_sphere(b) && !a->neighbours && !b->neighbours) {
         tum_collide_spheres(a, b, margin, out);
         return;

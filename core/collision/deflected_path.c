@@ -107,7 +107,8 @@ void tum_follow_deflected_path(const tum_collider *a, const tum_collider *b, flo
 
     tum_collider deflected = *a;
     project_travel(&deflected, b, contacts);
-    if (bend < depth && v3_length(v3_sub(deflected.travel, a->travel)) < depth) return;
+    bool keeps_course = bend < depth && v3_length(v3_sub(deflected.travel, a->travel)) < depth;
+    if (keeps_course && !contacts->has_hidden_piece) return;
 
     uint32_t before = contacts->count;
     for (int sweep = 0; sweep < MOST_SWEEPS; sweep++) {

@@ -69,6 +69,8 @@ typedef struct {
     bool near_seam;  // the neighbours were looked at, so the contacts may change if one moves
     bool at_seam;    // a contact was changed for their sake, which holds only while they stay
     bool deflected;  // some manifolds lie along a deflected path, and so are needed after an earlier impact
+    // A piece was met where another hides it. In a hollow crease it may still be in the way a moment later.
+    bool has_hidden_piece;
     tum_manifold manifolds[TUM_MAX_MANIFOLDS];
 } tum_contacts;
 
@@ -81,7 +83,8 @@ void tum_collide(const tum_collider *a, const tum_collider *b, float margin, tum
 void tum_follow_deflected_path(const tum_collider *a, const tum_collider *b, float margin, tum_contacts *contacts);
 
 // The fraction of the tick, up to 1, for which the two can move before they sink `depth` further into each other
-// than they start (or than touching). Continuous collision calls this after the solver, to stop tunnelling by
+// than they start (or than touching), and never as far as a's middle into a wall that stands still.
+// Continuous collision calls this after the solver, to stop tunnelling by
 // translation or by rotation.
 float tum_time_of_impact(const tum_collider *a, const tum_collider *b, float depth);
 

@@ -7,6 +7,7 @@
 typedef struct {
     tum_pair_visitor visitor; // its `max_fraction` is the earliest impact so far
     float depth;              // the further penetration that is allowed
+    float most_depth;         // in all
     float start_distance;     // between the whole colliders, if that is known and negative; otherwise 0
 } impact_query;
 
@@ -37,7 +38,7 @@ static void visit_inner_sphere(tum_pair_visitor *visitor, const tum_subshape *a,
     sphere.turn = a->turn;
     sphere.angular_bound = tum_angular_bound(&sphere);
 
-    impact_query strict = {.visitor = *visitor, .depth = depth};
+    impact_query strict = {.visitor = *visitor, .depth = depth, .most_depth = INFINITY};
     visit_impact(&strict.visitor, &sphere, b);
     visitor->max_fraction = strict.visitor.max_fraction;
 }
@@ -49,7 +50,7 @@ static void visit_impact(tum_pair_visitor *visitor, const tum_subshape *a, const
     a = tum_crop_if_large(a, b, query->depth, &cropped_a);
 
     // Thin things would pass through each other without ever being deeper than the sum of their inner radii.
-    float max_depth = 0.8f * (a->inner_radius + b->inner_radius);
+    float max_depth = f_min(0.8f * (a->inner_radius + b->inner_radius), query->most_depth);
     float depth = f_min(query->depth, max_depth);
     if (b->type == TUM_TRIANGLE && a->type != TUM_PLANE && stays_above_plane(a, b, depth)) return;
 
@@ -81,7 +82,11 @@ float tum_time_of_impact(const tum_collider *a, const tum_collider *b, float dep
     bool swap = tum_should_swap(a, b);
     const tum_collider *first = swap ? b : a;
     const tum_collider *second = swap ? a : b;
-    impact_query query = {.visitor = {.visit = visit_impact, .max_fraction = 1}, .depth = depth};
+    // What is stopped at a thick wall tick after tick would otherwise sink by `depth` each time.
+    bool is_wall = !b->solid && v3_norm1(b->travel) + v3_norm1(b->turn) == 0;
+    impact_query query = {.visitor = {.visit = visit_impact, .max_fraction = 1},
+                          .depth = depth,
+                          .most_depth = is_wall ? 0.4f * a->shape->thickness : INFINITY};
     tum_visit_subshape_pairs(first, second, 0, &query.visitor);
     if (query.visitor.max_fraction == 1 || !(tum_is_composite(a) || tum_is_composite(b)))
         return query.visitor.max_fraction;

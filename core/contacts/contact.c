@@ -58,5 +58,7 @@ void tum_reset_contact(tum_contact *contact) {
     contact->cache_error = (float)TUM_MAX_SIZE;
     memset(contact->force, 0, sizeof contact->force);
     for (uint32_t i = 0; i < (uint32_t)contact->point_count; i++) contact->points[i].separation = 0;
-    if (!contact->is_compact) contact->rolling_torque = v3_splat(0);
+    if (contact->is_compact) return;
+    contact->rolling_torque = v3_splat(0);
+    contact->twist_slip = 0;
 }

@@ -35,6 +35,7 @@ typedef struct tum_contact {
     } points[TUM_MANIFOLD_POINTS];
 
     v3 rolling_torque; // N m on a, for warm starting
+    float twist_slip;  // rad: as `slip`, about the normal
 } tum_contact;
 
 static inline size_t tum_contact_bytes(bool is_compact) {

@@ -144,7 +144,10 @@ LANE_INLINE tum_contact *renew_contact(const tum_pair_store *pairs, tum_pair *pa
         pair->contact_count = 1;
         is_carried = false;
     }
-    if (!is_carried && !is_compact) pair->contacts->rolling_torque = v3_splat(0);
+    if (!is_carried && !is_compact) {
+        pair->contacts->rolling_torque = v3_splat(0);
+        pair->contacts->twist_slip = 0;
+    }
     return pair->contacts;
 }
 

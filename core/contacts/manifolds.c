@@ -9,7 +9,7 @@
 // What the solver had found, moved onto a new manifold.
 typedef struct {
     v3 friction_force, slip, rolling_torque;
-    float twist_torque, force[TUM_MANIFOLD_POINTS];
+    float twist_torque, twist_slip, force[TUM_MANIFOLD_POINTS];
 } warm_start;
 
 static uint32_t nearest_point(const tum_manifold *manifold, v3 arm, float *distance2) {
@@ -60,7 +60,9 @@ static void carry_forces_over(const tum_contact *first, const tum_contact *old, 
     start->friction_force = v3_add(start->friction_force, old->friction_force);
     start->slip = old->slip;
     start->twist_torque += old->twist_torque;
-    if (!old->is_compact) start->rolling_torque = v3_add(start->rolling_torque, old->rolling_torque);
+    if (old->is_compact) return;
+    start->rolling_torque = v3_add(start->rolling_torque, old->rolling_torque);
+    start->twist_slip = old->twist_slip;
 }
 
 static void fill_contact(tum_contact *contact, const tum_manifold *manifold, const warm_start *start) {
@@ -75,7 +77,10 @@ static void fill_contact(tum_contact *contact, const tum_manifold *manifold, con
     contact->friction_force = start->friction_force;
     contact->slip = start->slip;
     contact->twist_torque = start->twist_torque;
-    if (!contact->is_compact) contact->rolling_torque = start->rolling_torque;
+    if (!contact->is_compact) {
+        contact->rolling_torque = start->rolling_torque;
+        contact->twist_slip = start->twist_slip;
+    }
     memcpy(contact->force, start->force, sizeof contact->force);
     contact->cache_error = 0;
     contact->impulse = 0;

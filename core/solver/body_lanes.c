@@ -29,6 +29,7 @@ static void read_effort(const tum_body *body, const tum_node *node, tum_body_bun
     tum_solver_body *solved = &bundle->bodies[lane];
     solved->grounded = node->grounded;
     solved->supported = node->supported;
+    solved->driven = node->driven;
     solved->heaviest = node->heaviest;
     solved->strain.layers = body->effort.layers;
     if (body->effort.stiffness > 1) bundle->mobility[lane] = 1 / tum_mass_scale(body->effort, in->substeps);

@@ -44,9 +44,9 @@ LANE_INLINE void leave_far_limit(bounded_row *row, f8 rate) {
     row->piece = f8_select(is_far, row->piece / 2, row->piece);
 }
 
-// Moves to the neighbouring piece wherever the answer is off this one. Returns those lanes. A piece of no length is
-// passed over, and with no motor the two free pieces are one.
-LANE_INLINE mask8 update_piece(bounded_row *row, f8 impulse, f8 rate) {
+// Moves to the neighbouring piece wherever it may and the answer is off this one. Returns those lanes. A piece of no
+// length is passed over, and with no motor the two free pieces are one.
+LANE_INLINE mask8 update_piece(bounded_row *row, f8 impulse, f8 rate, mask8 may_change) {
     mask8 has_motor = f8_positive(row->most);
     f8 piece = row->piece;
     mask8 below = is_on_piece(row, BELOW_SPEED);
@@ -67,7 +67,7 @@ LANE_INLINE mask8 update_piece(bounded_row *row, f8 impulse, f8 rate) {
     piece =
         f8_select(quickens, f8_select(f8_less(held, row->speed), f8_splat(BELOW_SPEED), f8_splat(ABOVE_SPEED)), piece);
 
-    mask8 changed = f8_positive(f8_abs(piece - row->piece));
-    row->piece = piece;
+    mask8 changed = f8_positive(f8_abs(piece - row->piece)) & may_change;
+    row->piece = f8_select(changed, piece, row->piece);
     return changed;
 }

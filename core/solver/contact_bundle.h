@@ -58,6 +58,7 @@ typedef struct {
     w3 arm[2];              // from each body's centre to the centre of pressure
     f8 point_k[6];          // K's 3 by 3 block for the freedoms along the axes: see k_entry
     f8 friction;            // Coulomb's coefficient, both static and dynamic
+    f8 softness;            // see step_context.h
     f8 max_push_speed;      // m/s: the fastest that a point pushes out of an overlap, or yields to an impact
     f8 friction_impulse[2]; // along the tangents, in this substep
     f8 anchor[2];           // m: the tangential displacement that static friction holds it at
@@ -72,6 +73,7 @@ typedef struct {
     f8 patch_k[15]; // the rest of K
     f8 tolerance;   // m/s: the error that its points may be left with in a pass
     f8 twist_impulse, twist_mass;
+    f8 twist_anchor; // rad: as `anchor`
     f8 rolling_impulse[2], rolling_mass, rolling_arm;
     patch_point first_in_patch;
     struct {
@@ -91,6 +93,11 @@ LANE_INLINE f8 *k_entry(contact_bundle *c, int i, int j) {
 LANE_INLINE point_row *point_at(contact_bundle *c, int i) { return i ? &c->others[i - 1].row : &c->first; }
 LANE_INLINE patch_point *in_patch(contact_bundle *c, int i) {
     return i ? &c->others[i - 1].in_patch : &c->first_in_patch;
+}
+
+// Per s: see step_context.h.
+LANE_INLINE f8 bias_rate_of(const contact_bundle *c, const tum_step_context *step) {
+    return c->softness * (step->inverse_h / 2);
 }
 
 // How many points a bundle that starts with this kind has rows for.
@@ -188,7 +195,7 @@ TUM_ASSERT_FOURTH(tum_contact, points[0].arm, points[0].separation);
 _Static_assert(CONTACT(size) == CONTACT(impulse) + 4 && CONTACT(radius) == CONTACT(impulse) + 8, "see contact_scalars");
 _Static_assert(CONTACT(points[1]) == CONTACT_POINT(1), "a point is four floats");
 _Static_assert(TUM_MANIFOLD_POINTS == 4, "the points' forces are gathered as one");
-_Static_assert(CONTACT(rolling_torque) + 4 * sizeof(float) <= sizeof(tum_contact), "storing it writes a fourth float");
+TUM_ASSERT_FOURTH(tum_contact, rolling_torque, twist_slip);
 
 typedef struct {
     f8 impulse, size, radius, point_count;
@@ -223,4 +230,4 @@ LANE_INLINE void *const *contacts_with_point(const contact_bundle *c, const full
 TUM_KERNEL(uint32_t, tum_prepare_contacts, const tum_body_store *store, contact_bundle *c,
            const tum_step_context *step);
 // Finds its effective masses again, for bodies that have been rotated since.
-TUM_KERNEL(void, tum_update_contact_masses, contact_bundle *c, const tum_step_context *step);
+TUM_KERNEL(void, tum_update_contact_masses, contact_bundle *c);

@@ -40,10 +40,12 @@ LANE_INLINE void drift_arm(contact_bundle *c, float h, bool repeats, int points)
 //     across a gap, it is speculative and rigid:  rate >= -separation / h, so that it may close just that gap;
 //     overlapping, it is the spring of step_context.h, pushing out at no more than `max_push_speed`.
 // Static friction is such a spring too. Its position error is the tangential displacement less the *anchor*, which is
-// the displacement at which the contact last stuck, so nothing creeps. `elapsed` is the seconds since the tick began.
-LANE_INLINE void substep(contact_bundle *c, const tum_step_context *step, float elapsed, int points, bool patch) {
+// the displacement at which the contact last stuck, so nothing creeps.
+LANE_INLINE void substep(contact_bundle *c, const tum_step_context *step, uint32_t number, int points, bool patch) {
+    float elapsed = (float)number * step->h;
     if (c->drifting && elapsed > 0) drift_arm(c, step->h, true, points);
     visit s;
+    f8 bias_rate = bias_rate_of(c, step);
     f8 moved[FREEDOMS];
     tum_motion_pair displacements = gather_displacements(&c->header);
     project(c, &displacements, moved, patch);
@@ -52,15 +54,16 @@ LANE_INLINE void substep(contact_bundle *c, const tum_step_context *step, float 
         point_row *row = point_at(c, i);
         f8 separation = row->separation + at_point(c, moved, i, patch);
         mask8 apart = f8_positive(separation);
-        s.bias[i] =
-            f8_select(apart, separation * step->inverse_h, f8_max(separation * step->bias_rate, -c->max_push_speed));
+        s.bias[i] = f8_select(apart, separation * step->inverse_h, f8_max(separation * bias_rate, -c->max_push_speed));
         s.mass[i] = f8_select(apart, row->mass, row->soft_mass);
         s.compliance[i] = f8_keep(~apart, row->compliance);
         s.least_impulse[i] = F8_ZERO;
         row->earlier_impulse += row->impulse;
     }
-    UNROLLED for (int i = 0; i < 2; i++) s.friction_bias[i] = (moved[TANGENT_1 + i] - c->anchor[i]) * step->bias_rate;
-    s.friction_scale = 1 / (1 + step->softness);
+    UNROLLED for (int i = 0; i < 2; i++) s.friction_bias[i] = (moved[TANGENT_1 + i] - c->anchor[i]) * bias_rate;
+    if (patch) s.friction_bias[2] = (moved[TWIST] - c->twist_anchor) * bias_rate;
+    s.friction_scale = 1 / (1 + c->softness);
+    s.is_backwards = number % 2;
 
     // Warm starting has already given the bodies each row's `impulse` (warm_start_next_substep in body_lanes.c, or
     // preparing for the first substep), so only the changes are applied here.
@@ -78,6 +81,9 @@ LANE_INLINE void substep(contact_bundle *c, const tum_step_context *step, float 
     UNROLLED for (int i = 0; i < 2; i++) {
         c->anchor[i] = f8_select(slides, moved[TANGENT_1 + i] + s.rates[TANGENT_1 + i] * step->h, c->anchor[i]);
     }
+    if (!patch) return;
+    mask8 holds_twist = ~slides & f8_positive(f8_abs(c->twist_impulse));
+    c->twist_anchor = f8_select(holds_twist, c->twist_anchor, moved[TWIST] + s.rates[TWIST] * step->h);
 }
 
 // Moves bodies part of the way out of the overlap that set_overlaps_aside hid from the springs. It is one Gauss-Seidel
@@ -132,6 +138,7 @@ LANE_INLINE void depenetrate(contact_bundle *c, const tum_step_context *step, in
 LANE_INLINE stored_points store_points(contact_bundle *c, const full_contacts *full, const f8 moved[FREEDOMS],
                                        contact_scalars scalars, const tum_step_context *step, int points, bool patch) {
     f8 count = scalars.point_count;
+    f8 per_bias_rate = 1 / bias_rate_of(c, step);
     stored_points out = {0};
     mask8 may_bounce = f8_positive(f8_gather(c->header.items, CONTACT(offset)).w);
     UNROLLED for (int i = 0; i < points; i++) {
@@ -146,7 +153,7 @@ LANE_INLINE stored_points store_points(contact_bundle *c, const full_contacts *f
         out.load += out.forces[i];
         out.magnitude += f8_keep(f8_less(f8_splat((float)i), count), f8_abs(out.forces[i]) + f8_abs(separation));
         // An impact has load and no depth, and a body that was made inside another has depth and no load.
-        out.depth = f8_max(out.depth, f8_min(-separation, row->compliance * row->impulse * (1 / step->bias_rate)));
+        out.depth = f8_max(out.depth, f8_min(-separation, row->compliance * row->impulse * per_bias_rate));
         mask8 is_touching = f8_less(separation, TUNING.impact_gap * scalars.size);
         out.touching += f8_keep(is_touching & f8_less(f8_splat((float)i), count), f8_splat(1));
         out.pressing += f8_keep(f8_positive(row->impulse), f8_splat(1));
@@ -178,7 +185,7 @@ LANE_INLINE w3 along_tangents(const contact_bundle *c, f8 first, f8 second) {
 // a little differently, and each change would jolt it. So its manifold is turned along with it, and only true sliding
 // and twisting count in full against the cache. Returns the error that is added in place of `usual`.
 LANE_INLINE f8 carry_faces(contact_bundle *c, const full_contacts *full, const tum_motion_pair *displacements,
-                           const f8 moved[FREEDOMS], mask8 is_face, f8 radius, f8 usual, int points) {
+                           mask8 is_face, f8 radius, f8 usual, int points) {
     void *const *items = c->header.items;
     w3 turn = w3_keep(is_face, w3_of(displacements->angular[0]));
     UNROLLED for (int i = 0; i < points; i++) {
@@ -190,7 +197,8 @@ LANE_INLINE f8 carry_faces(contact_bundle *c, const full_contacts *full, const t
     f8_scatter(items, CONTACT(normal), w3_with(normal, f8_gather(items, CONTACT(normal)).w));
 
     w3 slid = w3_add(along_tangents(c, c->anchor[0], c->anchor[1]), w3_of(f8_gather(items, CONTACT(slip))));
-    f8 error = w3_length(slid) + f8_abs(moved[TWIST]) * radius + TUNING.swaying_share * usual;
+    f8 twisted = c->twist_anchor + f8_gather(full->items, CONTACT(rolling_torque)).w;
+    f8 error = w3_length(slid) + f8_abs(twisted) * radius + TUNING.swaying_share * usual;
     return f8_select(is_face, f8_min(error, usual), usual);
 }
 
@@ -220,10 +228,11 @@ LANE_INLINE void store_contacts(contact_bundle *c, const tum_motion_pair *v, con
         slip = w3_add(slip, w3_cross(turn, slip));
     }
     f8 added_error = added_cache_error(c, &displacements, v, scalars.radius, step->dt);
-    mask8 is_face = f8_less(f8_splat(2), stored.pressing) & f8_less(added_error, TUNING.impact_gap * scalars.size);
+    mask8 is_face = f8_less(f8_splat(2), stored.touching) & f8_positive(stored.pressing) &
+                    f8_less(added_error, TUNING.impact_gap * scalars.size);
     if (c->drifting) is_face &= ~f8_positive(w3_length2(c->drift));
     if (points > 2 && mask8_bits(is_face))
-        added_error = carry_faces(c, &full, &displacements, moved, is_face, scalars.radius, added_error, points);
+        added_error = carry_faces(c, &full, &displacements, is_face, scalars.radius, added_error, points);
     // An impact adds a whole radius, so that the manifold is found again.
     f8 cache_error =
         f8_gather(items, CONTACT(slip)).w + added_error + f8_keep(mask8_from_bits(c->struck), scalars.radius);
@@ -236,10 +245,12 @@ LANE_INLINE void store_contacts(contact_bundle *c, const tum_motion_pair *v, con
     f8_scatter(items, CONTACT(slip), w3_with(slip, cache_error));
     f8 magnitude = stored.magnitude + (w3_sum(w3_abs(offset)) + w3_sum(w3_abs(friction)) + w3_sum(w3_abs(slip)) +
                                        f8_abs(twist) + cache_error);
-    if (patch && c->rolling) {
-        w3 rolling = along_tangents(c, c->rolling_impulse[0] * per_s, c->rolling_impulse[1] * per_s);
-        f8_scatter(full.items, CONTACT(rolling_torque), w3_with(rolling, F8_ZERO));
-        magnitude += w3_sum(w3_abs(rolling));
+    if (patch) {
+        w3 rolling =
+            c->rolling ? along_tangents(c, c->rolling_impulse[0] * per_s, c->rolling_impulse[1] * per_s) : W3_ZERO;
+        f8 twist_slip = moved[TWIST] - c->twist_anchor;
+        f8_scatter(full.items, CONTACT(rolling_torque), w3_with(rolling, twist_slip));
+        magnitude += w3_sum(w3_abs(rolling)) + f8_abs(twist_slip);
     }
     uint32_t diverged = ALL_LANES & ~mask8_bits(f8_less(magnitude, f8_splat(TUM_MAX_LOAD)));
     FOR_EACH_LANE(lane, diverged) { tum_reset_contact(items[lane]); }
@@ -285,9 +296,9 @@ LANE_INLINE void relax(contact_bundle *c, const tum_step_context *step, int poin
         s.compliance[i] = F8_ZERO;
         s.least_impulse[i] = row->least_impulse;
     }
-    s.friction_bias[0] = F8_ZERO;
-    s.friction_bias[1] = F8_ZERO;
-    s.friction_scale = 1;
+    UNROLLED for (int i = 0; i < 3; i++) s.friction_bias[i] = F8_ZERO;
+    s.friction_scale = f8_splat(1);
+    s.is_backwards = false;
     project(c, &v, s.rates, patch);
     add_corotation(c, s.rates, step->dt);
     solve_rows(c, &s, points, patch);
@@ -320,11 +331,11 @@ uint32_t TUM_LANES(tum_solve_contacts)(const tum_body_store *store, tum_workspac
         line += contact_bundle_lines(c->header.kind);
         if (line < end) prefetch_next_bundle(line, c->header.kind, pass.kind);
         // A slender body's inertia along a row changes greatly as it turns.
-        if (have_moved && c->rotating) TUM_LANES(tum_update_contact_masses)(c, &step);
+        if (have_moved && c->rotating) TUM_LANES(tum_update_contact_masses)(c);
 
         switch (pass.kind) {
         case TUM_PREPARE: extras |= TUM_LANES(tum_prepare_contacts)(store, c, &step); break;
-        case TUM_SUBSTEP: FOR_SIZE_OF(c, substep, c, &step, (float)pass.number * step.h); break;
+        case TUM_SUBSTEP: FOR_SIZE_OF(c, substep, c, &step, pass.number); break;
         case TUM_DEPENETRATE:
             if (c->overlapping) FOR_SIZE_OF(c, depenetrate, c, &step);
             break;

@@ -89,8 +89,8 @@ LANE_INLINE f8 k_at_middle(contact_bundle *c, f8 count, int points) {
 
 // A point's row is (1, lever_1, lever_2) in the normal and the two tilts. K times that is its response, and the row
 // times its response is its own k.
-LANE_INLINE void find_point_masses(contact_bundle *c, const tum_mobility mobility[2], f8 count, float softness,
-                                   int points, bool patch) {
+LANE_INLINE void find_point_masses(contact_bundle *c, const tum_mobility mobility[2], f8 count, int points,
+                                   bool patch) {
     f8 scale = w3_largest(w3_add(mobility[0].inverse_mass, mobility[1].inverse_mass));
     f8 together = patch ? count * k_at_middle(c, count, points) : F8_ZERO;
     UNROLLED for (int i = 0; i < points; i++) {
@@ -106,7 +106,7 @@ LANE_INLINE void find_point_masses(contact_bundle *c, const tum_mobility mobilit
             k = point->response[0] + lever_1 * point->response[1] + lever_2 * point->response[2];
         }
         // Points close together are springs in parallel, which must not add up to a stiffer one than is stable.
-        row->compliance = softness * (patch ? f8_max(k, together) : k);
+        row->compliance = c->softness * (patch ? f8_max(k, together) : k);
         row->mass = f8_keep(f8_less(f8_splat((float)i), count), mass_from(k, scale));
         row->soft_mass = f8_keep(f8_positive(row->mass), f8_inverse_or_zero(k + row->compliance));
     }
@@ -134,18 +134,17 @@ LANE_INLINE void find_friction_masses(contact_bundle *c, bool patch) {
 }
 
 // `count` is of each contact's points.
-LANE_INLINE void find_masses(contact_bundle *c, const tum_mobility mobility[2], f8 count, float softness, int points,
-                             bool patch) {
+LANE_INLINE void find_masses(contact_bundle *c, const tum_mobility mobility[2], f8 count, int points, bool patch) {
     find_k(c, mobility, patch ? FREEDOMS : 3);
-    find_point_masses(c, mobility, count, softness, points, patch);
+    find_point_masses(c, mobility, count, points, patch);
     find_friction_masses(c, patch);
 }
 
-void TUM_LANES(tum_update_contact_masses)(contact_bundle *c, const tum_step_context *step) {
+void TUM_LANES(tum_update_contact_masses)(contact_bundle *c) {
     tum_motion_pair v = gather_velocities(&c->header);
     tum_mobility mobility[2];
     gather_mobilities(&c->header, &v, mobility);
-    FOR_SIZE_OF(c, find_masses, c, mobility, gather_scalars(c).point_count, step->softness);
+    FOR_SIZE_OF(c, find_masses, c, mobility, gather_scalars(c).point_count);
 }
 
 // ---- Warm starting. Contacts keep forces, not impulses, since the substep may differ from tick to tick.
@@ -177,7 +176,9 @@ LANE_INLINE void prepare_friction(contact_bundle *c, const manifold_lanes *m, fl
     }
     if (!patch) return;
 
+    f8x4 torque_and_slip = f8_gather(m->full.items, CONTACT(rolling_torque));
     c->twist_impulse = force_and_twist.w * h;
+    c->twist_anchor = -torque_and_slip.w;
     c->rolling_arm = f8_gather(c->header.items, CONTACT(rolling_arm)).x;
     c->rolling_impulse[0] = F8_ZERO;
     c->rolling_impulse[1] = F8_ZERO;
@@ -185,7 +186,7 @@ LANE_INLINE void prepare_friction(contact_bundle *c, const manifold_lanes *m, fl
     if (!c->rolling) return;
     // Its resistance to spinning shares friction's limit, which so can't be nothing.
     c->friction = f8_max(c->friction, f8_keep(f8_positive(c->rolling_arm), f8_splat(1e-6f)));
-    w3 torque = w3_keep(f8_positive(c->rolling_arm), w3_of(f8_gather(m->full.items, CONTACT(rolling_torque))));
+    w3 torque = w3_keep(f8_positive(c->rolling_arm), w3_of(torque_and_slip));
     UNROLLED for (int i = 0; i < 2; i++) c->rolling_impulse[i] = w3_dot(torque, c->axis[TANGENT_1 + i]) * h;
 }
 
@@ -235,7 +236,7 @@ LANE_INLINE void prepare_corotation(contact_bundle *c, const tum_motion_pair *st
 // A spring that pushed out of a deep overlap would throw the bodies apart. At rest under the last tick's load, it would
 // be compliance * impulse / bias_rate deep (step_context.h, with v = 0). So each point's separation is clamped to a
 // little more than that depth, and the rest of the overlap is left to the pass of depenetration.
-LANE_INLINE void set_overlaps_aside(contact_bundle *c, f8 size, mask8 is_b_movable, mask8 is_uneven, float bias_rate,
+LANE_INLINE void set_overlaps_aside(contact_bundle *c, f8 size, mask8 is_b_movable, mask8 is_uneven, f8 bias_rate,
                                     int points) {
     f8 yielding = F8_ZERO;
     UNROLLED for (int i = 0; i < points; i++) yielding =
@@ -317,7 +318,9 @@ LANE_INLINE void prepare(const tum_body_store *store, contact_bundle *c, const t
     c->axis[TANGENT_1] = w3_perpendicular(c->axis[NORMAL]);
     c->axis[TANGENT_2] = w3_cross(c->axis[NORMAL], c->axis[TANGENT_1]);
     c->friction = normal_and_friction.w;
-    c->max_push_speed = TUNING.push_speed * scalars.size;
+    c->softness =
+        f8_min(TUNING.contact_softness_rate * step->h / f8_sqrt(scalars.size), f8_splat(TUNING.most_softness));
+    c->max_push_speed = scalars.size * f8_max(f8_splat(TUNING.push_speed), TUNING.linear_depth * bias_rate_of(c, step));
     c->rolling = false;
 
     tum_motion_pair start = gather_motions(&c->header, BODY(start_velocity), BODY(start_spin));
@@ -339,14 +342,14 @@ LANE_INLINE void prepare(const tum_body_store *store, contact_bundle *c, const t
     c->rotating = mask8_bits(f8_less(f8_splat(1), f8_max(mobility[0].anisotropic, mobility[1].anisotropic)));
     prepare_points(c, &m, step->h, points, patch);
     prepare_friction(c, &m, step->h, patch);
-    find_masses(c, mobility, m.count, step->softness, points, patch);
+    find_masses(c, mobility, m.count, points, patch);
     prepare_corotation(c, &start, m.offset, step->dt);
     warm_start(c, &v, points, patch);
 
     c->supports = (uint8_t)mask8_bits(f8_less(f8_splat(TUNING.support_acceleration), m.load * K(NORMAL, NORMAL)));
     f8 mass_ratio = f8_max(start.linear[0].w, start.linear[1].w) * f8_max(v.linear[0].w, v.linear[1].w);
     mask8 is_uneven = f8_less(f8_splat(TUNING.even_mass_ratio), mass_ratio);
-    set_overlaps_aside(c, scalars.size, is_movable(&mobility[1]), is_uneven, step->bias_rate, points);
+    set_overlaps_aside(c, scalars.size, is_movable(&mobility[1]), is_uneven, bias_rate_of(c, step), points);
     c->watched =
         (uint8_t)lanes_to_watch(c, &m, &start, mass_ratio, offset_and_restitution.w, scalars.size, step, points);
     c->struck = 0;

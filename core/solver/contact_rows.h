@@ -13,8 +13,11 @@ typedef struct {
     f8 bias[TUM_MANIFOLD_POINTS], compliance[TUM_MANIFOLD_POINTS], least_impulse[TUM_MANIFOLD_POINTS];
     f8 mass[TUM_MANIFOLD_POINTS]; // 1 / (K + compliance)
 
-    f8 friction_bias[2];  // m/s along each tangent: bias_rate * (displacement - anchor)
-    float friction_scale; // 1 / (1 + softness), or 1 for rigid friction
+    f8 friction_bias[3]; // m/s along each tangent, and rad/s of twist: bias_rate * (displacement - anchor)
+    f8 friction_scale;   // 1 / (1 + softness), or 1 for rigid friction
+    // Points that were always swept in one order would have an unsymmetric stiffness, which feeds a stack's swaying as
+    // the wind does a flag's. So every other substep takes them backwards.
+    bool is_backwards;
 } visit;
 
 // Solves one point's row, and gives the change of its impulse.
@@ -83,9 +86,9 @@ LANE_INLINE f8 speed2_of(f8 along_1, f8 along_2, f8 twist, f8 to_speed, bool pat
 // `twist_arm`,
 //     |l|^2 + (t / r)^2 <= limit^2.
 // First it tries to stick, by solving both tangents as one block, l' = (l - K^-1 (rate + bias)) / (1 + softness), and
-// then the twist. If that is outside the limit it slides: (l, t / r) takes a step against (rate, twist_weight r twist
-// rate), and is scaled down to the limit. One scalar mass for that step makes friction converge to the direction
-// opposite the motion; K^-1 would skew it wherever the masses differ. Returns the lanes that slide.
+// then the twist likewise. If that is outside the limit it slides: (l, t / r) takes a step against (rate, twist_weight
+// r twist rate), and is scaled down to the limit. One scalar mass for that step makes friction converge to the
+// direction opposite the motion; K^-1 would skew it wherever the masses differ. Returns the lanes that slide.
 LANE_INLINE mask8 solve_friction(contact_bundle *c, visit *s, f8 limit, f8 twist_arm, bool patch) {
     f8 rate_1 = s->rates[TANGENT_1];
     f8 rate_2 = s->rates[TANGENT_2];
@@ -97,9 +100,10 @@ LANE_INLINE mask8 solve_friction(contact_bundle *c, visit *s, f8 limit, f8 twist
     f8 new_twist = F8_ZERO; // divided by the arm
     if (patch) {
         per_arm = f8_keep(f8_less(f8_splat(1e-7f), twist_arm), 1 / twist_arm);
-        f8 twist_rate = s->rates[TWIST] + K(TWIST, TANGENT_1) * (new_1 - c->friction_impulse[0]) +
-                        K(TWIST, TANGENT_2) * (new_2 - c->friction_impulse[1]);
-        new_twist = (c->twist_impulse - c->twist_mass * twist_rate) * per_arm;
+        f8 twist_error = s->rates[TWIST] + s->friction_bias[2] +
+                         K(TWIST, TANGENT_1) * (new_1 - c->friction_impulse[0]) +
+                         K(TWIST, TANGENT_2) * (new_2 - c->friction_impulse[1]);
+        new_twist = (c->twist_impulse - c->twist_mass * twist_error) * s->friction_scale * per_arm;
     }
 
     // Impulses are compared as speeds, since the square of a heavy body's would overflow.
@@ -135,7 +139,11 @@ LANE_INLINE mask8 solve_friction(contact_bundle *c, visit *s, f8 limit, f8 twist
 LANE_INLINE mask8 solve_rows(contact_bundle *c, visit *s, int points, bool patch) {
     UNROLLED for (int i = 0; i < FREEDOMS; i++) s->impulses[i] = F8_ZERO;
     f8 change = F8_ZERO;
-    UNROLLED for (int i = 0; i < points; i++) change += f8_abs(solve_point(c, s, i, patch));
+    if (patch && s->is_backwards) {
+        UNROLLED for (int i = points - 1; i >= 0; i--) change += f8_abs(solve_point(c, s, i, patch));
+    } else {
+        UNROLLED for (int i = 0; i < points; i++) change += f8_abs(solve_point(c, s, i, patch));
+    }
     if (patch) converge_points(c, s, change, points);
 
     f8 load = F8_ZERO;

@@ -5,9 +5,16 @@
 
 enum {
     MOST_STOPS = 3,               // in one turn of a body in the queue
-    MOST_LINKED = 128,            // bodies that are stopped together; one in a net of more is stopped alone
+    LAST_STOPS = 2,               // after those, at walls
+    MOST_LINKED = 256,            // bounds the work of a stop; a body in a net of more is stopped alone
     MOST_TURNS_PER_DEFLECTED = 8, // bounds the queue, which grows as stopped bodies get in others' way
+    FREE_TURNS = 64,              // besides those
 };
+
+// What a sweep may be stopped by. A wall is any body that is not dynamic.
+typedef enum { WALLS, UNSOLVED_BODIES, ALL_BODIES } obstacle_kinds;
+
+static const float LEAST_STOPPED_TURN = 0.02f; // thicknesses that an obstacle's surface moves, for it to be stopped
 
 // One body's sweep.
 typedef struct {
@@ -16,7 +23,8 @@ typedef struct {
     const tum_body *body;
     tum_collider mover;
     const tum_body *ignored; // what it has just been stopped at, or NULL
-    tum_ranking *overtakers; // solved bodies that run into it; NULL to leave solved bodies out
+    obstacle_kinds kinds;
+    tum_ranking *overtakers; // solved bodies that run into it
 
     const tum_body *obstacle; // the first that it meets, or NULL
     float fraction;           // of the tick, at which it does
@@ -25,7 +33,7 @@ typedef struct {
 void tum_continuous_free(tum_continuous *continuous) {
     array_free(&continuous->queue);
     array_free(&continuous->overtakers);
-    array_free(&continuous->linked);
+    tum_linkage_free(&continuous->linkage);
 }
 
 static bool is_solved(const tum_body_store *bodies, const tum_body *body) {
@@ -44,21 +52,29 @@ static float closing_bound(const tum_body *a, const tum_body *b) {
 
 // ---- Finding the first obstacle
 
-// The trees' visitor. Of two solved bodies that meet, it is the faster that is stopped.
+// Of two solved bodies that meet, it is the much lighter that is stopped, and if there is none the faster.
+static bool gives_way(const tum_body *body, const tum_body *other) {
+    if (body->props->mass < TUNING.knocked_aside * other->props->mass) return true;
+    if (other->props->mass < TUNING.knocked_aside * body->props->mass) return false;
+    return v3_length2(body->travel) >= v3_length2(other->travel);
+}
+
+// The trees' visitor.
 static bool try_obstacle(void *context, uint32_t other_index) {
     sweep *s = context;
     const tum_body *body = s->body;
     const tum_body *other = tum_body_at(s->pairs->bodies, other_index);
     bool solved = is_solved(s->pairs->bodies, other);
-    if ((solved && !s->overtakers) || other == body || other == s->ignored || other->props->sensor) return true;
+    if (s->kinds == WALLS ? other->props->dynamic : solved && s->kinds == UNSOLVED_BODIES) return true;
+    if (other == body || other == s->ignored || other->props->sensor) return true;
     if (!tum_may_pair(s->pairs->joints, s->index, other_index)) return true;
     if (!solved && other->props->dynamic && other->props->mass < TUNING.knocked_aside * body->props->mass) return true;
     float thickness = solved ? f_min(body->props->thickness, other->props->thickness) : body->props->thickness;
-    if (solved && closing_bound(body, other) < 0.5f * thickness) return true;
+    if (solved && closing_bound(body, other) < TUNING.deflected_travel * thickness) return true;
 
     tum_collider obstacle = tum_moving_collider(other, body->center);
     float fraction = tum_time_of_impact(&s->mover, &obstacle, TUNING.swept_depth * thickness);
-    if (solved && v3_length2(other->travel) > v3_length2(body->travel)) {
+    if (solved && !gives_way(body, other)) {
         if (fraction < 1) array_push(s->overtakers, (tum_ranked){.rank = other->id, .item = other_index});
         return true;
     }
@@ -70,7 +86,7 @@ static bool try_obstacle(void *context, uint32_t other_index) {
     return true;
 }
 
-static sweep find_obstacle(const tum_pair_store *pairs, uint32_t index, tum_ranking *overtakers,
+static sweep find_obstacle(const tum_pair_store *pairs, uint32_t index, obstacle_kinds kinds, tum_ranking *overtakers,
                            const tum_body *ignored) {
     const tum_body *body = tum_body_at(pairs->bodies, index);
     assert(tum_is_awake_dynamic(body) && body->props->collides);
@@ -79,13 +95,14 @@ static sweep find_obstacle(const tum_pair_store *pairs, uint32_t index, tum_rank
                .body = body,
                .mover = tum_moving_collider(body, body->center),
                .ignored = ignored,
+               .kinds = kinds,
                .overtakers = overtakers,
                .fraction = 1};
     aabb path = tum_aabb_in_world(body->center, aabb_grow(aabb_include((aabb){0}, body->travel), body->props->radius));
     tum_filter solid = tum_partner_filter(body->props, TUM_SOLID_KINDS);
     for (int tree = 0; tree < TUM_TREES; tree++)
         tum_tree_query_filtered(&pairs->broad->trees[tree], path, &solid, try_obstacle, &s);
-    if (!overtakers) return s;
+    if (kinds != ALL_BODIES) return s;
 
     // A partner that was knocked off course has a new fat AABB, which holds only the end of its path.
     FOR_EACH_PAIR(key, pairs, body) {
@@ -150,16 +167,33 @@ static void follow_path(const tum_body_store *bodies, tum_body *body, stopped_pa
 }
 
 bool tum_sweep_against_unsolved(const tum_pair_store *pairs, uint32_t index) {
-    sweep s = find_obstacle(pairs, index, NULL, NULL);
+    sweep s = find_obstacle(pairs, index, UNSOLVED_BODIES, NULL, NULL);
     if (s.obstacle) follow_path(pairs->bodies, tum_body_at(pairs->bodies, index), path_with_obstacle(&s));
     return s.obstacle;
 }
 
 bool tum_meets_unsolved(const tum_pair_store *pairs, uint32_t index) {
-    return find_obstacle(pairs, index, NULL, NULL).obstacle;
+    return find_obstacle(pairs, index, UNSOLVED_BODIES, NULL, NULL).obstacle;
 }
 
 // ---- The queue of deflected bodies
+
+static v3 gravity_on(const tum_body_store *bodies, const tum_body *body) {
+    v3 gravity = bodies->tick->settings.gravity;
+    if (!tum_has_forces(tum_sets_of(bodies, body->slot))) return gravity;
+    const tum_force_lanes *forces = &tum_shard_of(bodies, body->slot)->forces[tum_bundle_of(body->slot)];
+    return v3_mul(gravity, w3_lane(&forces->gravity_scale, body->slot % LANES));
+}
+
+// A body that is stopped `short_by` of where it would have ended has not had the speed of falling that far. One that is
+// stopped tick after tick, or with all that is jointed to it, would otherwise gain energy.
+static v3 without_fall(v3 velocity, v3 gravity, v3 short_by) {
+    v3 down = v3_normalize_or(gravity, v3_splat(0));
+    float speed = v3_dot(velocity, down);
+    float work = v3_dot(gravity, short_by); // J/kg
+    if (!(speed > 0 && work > 0)) return velocity;
+    return v3_add_scaled(velocity, down, sqrtf(f_max(speed * speed - 2 * work, 0)) - speed);
+}
 
 // As follow_path, for a body whose contacts and prediction error the solver has already stored.
 static void change_path(tum_pair_store *pairs, uint32_t index, stopped_path path) {
@@ -167,64 +201,40 @@ static void change_path(tum_pair_store *pairs, uint32_t index, stopped_path path
     v3 travel = body->travel;
     v3 turn = body->turn;
     follow_path(pairs->bodies, body, path);
+    tum_rigid_state state = tum_rigid_state_of(pairs->bodies, body);
+    state.velocity = without_fall(state.velocity, gravity_on(pairs->bodies, body), v3_sub(travel, body->travel));
+    tum_write_rigid_state(pairs->bodies, body, &state);
     body->prediction_error += tum_motion_bound(body->props, v3_sub(body->travel, travel), v3_sub(body->turn, turn));
     FOR_EACH_PAIR(key, pairs, body) { tum_invalidate_pair(EDGE_ITEM(pairs->all.items, key)); }
 }
 
-// Flags on an entry of the queue. A body that was stopped needs a new fat AABB, and one that only went along with
-// another needs nothing else.
+// Flags on an entry of the queue. A body that was stopped needs a new fat AABB, and one that only stopped short on
+// its own path, along with another, needs nothing else.
 #define WAS_STOPPED 0x80000000u
 #define WAS_ONLY_CARRIED 0x40000000u
 #define INDEX_BITS 0x3fffffffu
 
-static bool has_index(const tum_indices *list, uint32_t index) {
-    for (uint32_t i = 0; i < list->count; i++)
-        if (list->items[i] == index) return true;
-    return false;
-}
-
-// Lists a body and the awake dynamic ones that joints connect to it, or only the body if there are too many. Returns
-// whether they are all held to something else.
-static bool list_linked(tum_continuous *continuous, uint32_t index) {
-    const tum_joint_store *joints = continuous->pairs->joints;
-    tum_indices *linked = &continuous->linked;
-    linked->count = 0;
-    array_push(linked, index);
-    bool is_held = false;
-    for (uint32_t i = 0; i < linked->count; i++) {
-        FOR_EACH_JOINT(key, joints, tum_body_at(joints->bodies, linked->items[i])) {
-            uint32_t other = EDGE_OTHER_BODY(joints->all.items, key);
-            bool is_moved = other != TUM_NONE && tum_is_awake_dynamic(tum_body_at(joints->bodies, other));
-            is_held |= !is_moved;
-            if (is_moved && !has_index(linked, other)) array_push(linked, other);
-            if (linked->count <= MOST_LINKED) continue;
-            linked->count = 1;
-            return false;
-        }
-    }
-    return is_held;
-}
-
-// Each goes its own way for that fraction of the tick, which keeps their joints shut, and then all go along with the
-// obstacle unless they are held. Those that collide join the queue. Bodies that turn far in a tick are not at that
-// fraction of their paths together, so they, and the bodies of a net, are stopped only by what they must never pass.
-// Returns whether they were.
+// Stops it with all that is jointed to it. Those that collide join the queue. Where that would open a joint, only what
+// it must never pass stops it. Returns whether it was stopped.
 static bool stop_linked(tum_continuous *continuous, const sweep *s) {
-    tum_pair_store *pairs = continuous->pairs;
-    float fraction = s->fraction;
-    bool is_held = list_linked(continuous, s->index);
-    v3 travel = is_held ? v3_splat(0) : s->obstacle->travel;
-    bool is_in_net = continuous->linked.count == 1 && !is_held;
-    if (is_in_net && s->obstacle->props->dynamic) return false;
-    for (uint32_t i = 0; s->obstacle->props->dynamic && i < continuous->linked.count; i++)
-        if (v3_length(tum_body_at(pairs->bodies, continuous->linked.items[i])->turn) > TUNING.linked_turn) return false;
-    for (uint32_t i = 0; i < continuous->linked.count; i++) {
-        uint32_t each = continuous->linked.items[i];
-        const tum_body *body = tum_body_at(pairs->bodies, each);
-        change_path(pairs, each,
-                    (stopped_path){.travel = v3_lerp(travel, body->travel, fraction),
-                                   .own_turn = v3_scale(body->turn, fraction)});
-        if (i && body->props->collides) array_push(&continuous->queue, each | WAS_STOPPED | WAS_ONLY_CARRIED);
+    tum_linkage *linkage = &continuous->linkage;
+    if (!tum_list_linkage(linkage, continuous->pairs->joints, s->index, MOST_LINKED)) {
+        if (s->obstacle->props->dynamic) return false;
+        change_path(continuous->pairs, s->index, path_with_obstacle(s));
+        return true;
+    }
+    float gap = tum_shorten_paths(linkage, s->fraction, s->obstacle);
+    if (s->obstacle->props->dynamic && gap > TUNING.stopping_gap) return false;
+    for (uint32_t i = 0; i < linkage->members.count; i++) {
+        const tum_linkage_member *member = &linkage->members.items[i];
+        const tum_body *body = tum_body_at(continuous->pairs->bodies, member->index);
+        float strayed = tum_motion_bound(body->props, v3_add_scaled(member->travel, body->travel, -s->fraction),
+                                         v3_add_scaled(member->turn, body->turn, -s->fraction));
+        bool is_safe = strayed < TUNING.swept_depth * body->props->thickness || body->props->sensor;
+        change_path(continuous->pairs, member->index,
+                    (stopped_path){.travel = member->travel, .own_turn = member->turn});
+        if (member->index != s->index && body->props->collides)
+            array_push(&continuous->queue, member->index | WAS_STOPPED | (is_safe ? WAS_ONLY_CARRIED : 0));
     }
     return true;
 }
@@ -235,19 +245,31 @@ static void sweep_entry(tum_continuous *continuous, uint32_t entry) {
     tum_indices *queue = &continuous->queue;
     tum_ranking *overtakers = &continuous->overtakers;
     uint32_t index = queue->items[entry] & INDEX_BITS;
-    if (queue->items[entry] & WAS_ONLY_CARRIED) return;
+    const tum_body *body = tum_body_at(pairs->bodies, index);
+    stopped_path solved_path = {.travel = body->travel, .own_turn = body->turn};
     const tum_body *ignored = NULL;
-    for (int stops = 0; stops < MOST_STOPS; stops++) {
-        overtakers->count = 0;
-        sweep s = find_obstacle(pairs, index, overtakers, ignored);
+    const tum_body *before_ignored = NULL;
+    for (int stops = 0; stops < MOST_STOPS + LAST_STOPS; stops++) {
+        // A body that stops it also carries it along, perhaps into a wall. So walls have the last word.
+        if (stops < MOST_STOPS) overtakers->count = 0;
+        sweep s = find_obstacle(pairs, index, stops < MOST_STOPS ? ALL_BODIES : WALLS, overtakers, ignored);
         if (!s.obstacle) break;
+        // One that is squeezed can't be kept out of both. The solver's path shared the overlap between them.
+        if (s.obstacle == before_ignored && s.body->first_joint == TUM_NONE && is_solved(pairs->bodies, ignored) &&
+            is_solved(pairs->bodies, s.obstacle)) {
+            change_path(pairs, index, solved_path);
+            continue;
+        }
         if (s.body->first_joint == TUM_NONE)
             change_path(pairs, index, path_with_obstacle(&s));
         else if (!stop_linked(continuous, &s))
             break;
         queue->items[entry] |= WAS_STOPPED;
+        before_ignored = ignored;
         ignored = s.obstacle;
         if (!stops_turning(pairs->bodies, s.obstacle)) continue;
+        // Two that stop each other by ever less would use up the queue's turns.
+        if ((1 - s.fraction) * turn_bound(s.obstacle) < LEAST_STOPPED_TURN * s.body->props->thickness) continue;
         uint32_t other = tum_index_in_slot(pairs->bodies, s.obstacle->slot);
         change_path(pairs, other,
                     (stopped_path){.travel = s.obstacle->travel, .own_turn = v3_scale(s.obstacle->turn, s.fraction)});
@@ -260,9 +282,13 @@ static void sweep_entry(tum_continuous *continuous, uint32_t entry) {
 void tum_sweep_deflected(tum_continuous *continuous) {
     const tum_indices *queue = &continuous->queue;
     if (!queue->count) return;
-    uint32_t most = queue->count * MOST_TURNS_PER_DEFLECTED;
+    uint32_t turns_left = FREE_TURNS + queue->count * MOST_TURNS_PER_DEFLECTED;
     tum_update_trees(continuous->pairs->broad);
-    for (uint32_t i = 0; i < u32_min(queue->count, most); i++) sweep_entry(continuous, i);
+    for (uint32_t i = 0; i < queue->count && turns_left; i++) {
+        if (queue->items[i] & WAS_ONLY_CARRIED) continue;
+        sweep_entry(continuous, i);
+        turns_left--;
+    }
     for (uint32_t i = 0; i < queue->count; i++)
         if (queue->items[i] & WAS_STOPPED) tum_reset_proxy(continuous->pairs->broad, queue->items[i] & INDEX_BITS);
 }

@@ -3,13 +3,14 @@
 // keeps its velocity, and the next tick's contact deals with that. What is jointed to it is stopped with it.
 #pragma once
 #include "core/contacts/pairs.h"
+#include "core/solver/linkage_paths.h"
 
 // Zero but for `pairs` is an empty one.
 typedef struct {
     tum_pair_store *pairs;
     tum_indices queue;      // bodies to sweep
     tum_ranking overtakers; // scratch
-    tum_indices linked;     // likewise
+    tum_linkage linkage;    // likewise
 } tum_continuous;
 
 void tum_continuous_free(tum_continuous *continuous);

@@ -7,8 +7,7 @@
 static const uint8_t LEVELS[] = {1,  2,  3,  4,  5,  6,  8,  10,  12,  14,  16,  20,
                                  24, 32, 40, 48, 64, 80, 96, 112, 128, 160, 200, TUM_MOST_SUBSTEPS_TAKEN};
 
-// Whether stiffness may come down in this tick.
-static bool is_lowering_tick(const tum_tick *tick) {
+bool tum_is_lowering_tick(const tum_tick *tick) {
     return tick->number % ((uint64_t)(TUNING.lowering_period / tick->dt) + 1) == 0;
 }
 
@@ -55,8 +54,10 @@ uint32_t tum_choose_substeps(const tum_tick *tick, const tum_island *island) {
     needed = f_max(needed, f_min(sqrtf(typical), TUM_MAX_SUBSTEPS));
     float before = island->total_substeps / (float)island->count;
     bool swings = island->flags & TUM_ARTICULATED && !(island->flags & TUM_SUPPORTED);
-    bool may_lower =
-        is_lowering_tick(tick) && needed < (swings ? TUNING.free_lowering_share : TUNING.lowering_share) * before;
+    // What is about to sleep is left as it is, or the jolt could keep it awake.
+    bool is_settling = tick->settings.sleep && island->least_sleep_time > 0;
+    bool may_lower = tum_is_lowering_tick(tick) && !is_settling &&
+                     needed < (swings ? TUNING.free_lowering_share : TUNING.lowering_share) * before;
     if (!may_lower) needed = f_max(needed, 0.95f * before); // a little under, since `before` is a rounded mean
     return u32_max(tum_round_up_substeps(needed), tick->settings.substeps);
 }
@@ -94,7 +95,7 @@ static float next_stiffness(const tum_tick *tick, tum_effort effort, float neede
     float before = tum_stiffness_of(effort);
     if (needed >= before) return most > 1 ? f_min(needed, most * most_substeps * most_substeps) : before;
     bool is_unfounded = before > 2 * most * substeps * substeps;
-    bool has_plenty = before > 2 * needed && is_lowering_tick(tick);
+    bool has_plenty = before > 2 * needed && tum_is_lowering_tick(tick);
     return is_unfounded || has_plenty ? 0.75f * before : before;
 }
 
@@ -103,6 +104,7 @@ void tum_update_effort(const tum_tick *tick, tum_body *body, const tum_node *nod
     tum_effort *effort = &body->effort;
     // Error goes inversely with stiffness.
     float needed = strain.error * f_max(tum_stiffness_of(*effort), (float)(substeps * substeps));
+    if (speed < TUM_SLEEP_M_PER_S) needed *= TUNING.resting_margin;
     float most = 1;
     uint8_t level = strain.load > 0;
     if (level && (needed > (float)(tick->settings.substeps * tick->settings.substeps) || effort->stiffness > 1)) {
@@ -119,7 +121,7 @@ void tum_update_effort(const tum_tick *tick, tum_body *body, const tum_node *nod
     float asked = sqrtf(needed / most);
     asked = f_min(asked, f_max(TUNING.brief_load_share * asked, (float)effort->wanted + 1));
     uint32_t wanted = (uint32_t)f_min(asked + 0.5f, UINT8_MAX);
-    *effort = (tum_effort){.wanted = (uint8_t)(is_lowering_tick(tick) ? wanted : u32_max(wanted, effort->wanted)),
+    *effort = (tum_effort){.wanted = (uint8_t)(tum_is_lowering_tick(tick) ? wanted : u32_max(wanted, effort->wanted)),
                            .substeps = node->substeps,
                            .stiffness = level,
                            .layers = (uint8_t)f_min(strain.new_layers, UINT8_MAX),

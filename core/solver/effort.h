@@ -39,6 +39,8 @@ static inline float tum_mass_scale(tum_effort effort, uint32_t substeps) {
     return f_max(tum_stiffness_of(effort) / (float)(substeps * substeps), 1);
 }
 
+// Whether stiffness may come down in this tick, which is one in several.
+bool tum_is_lowering_tick(const tum_tick *tick);
 // Forgets what was measured of a body that has flown free since. One that has only slept keeps it.
 void tum_forget_stale_effort(const tum_body_store *bodies, tum_body *body);
 // rad in a tick. Joints follow their bodies round, so the substeps must resolve a jointed body's spin, and the swing

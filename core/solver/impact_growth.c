@@ -59,6 +59,7 @@ static void add_body(impact_job *job, uint32_t index) {
     for (uint32_t i = 0; i < solver->groups.count; i++)
         if (solver->groups.items[i] == group) return;
     array_push(&solver->groups, group);
+    if (group->factors != FOR_IMPACT) group->impact_impulse = group->lightest * (job->speed / 4);
     TUM_PICK(job->avx2, tum_note_mechanism_rates)(group);
 }
 
@@ -99,7 +100,9 @@ void tum_add_impact_contact(impact_job *job, uint32_t number) {
         is_touching[i] = state.gaps[i] - state.speeds[i] * job->time <= touching;
         if (is_touching[i]) fastest = f_max(fastest, state.speeds[i]);
     }
-    bool bounces = fastest > state.bounce_speed;
+    // One that rattles joins in even if it is not closing, so that all that is squeezed bounces back as one.
+    bool rattles = contact->substep == job->substep && contact->bounces >= TUNING.separate_bounces;
+    bool bounces = fastest > state.bounce_speed || (rattles && state.bounce_speed < INFINITY && !job->is_expanding);
     bool waits = bounces ? job->is_expanding : state.bounce_speed < INFINITY && fastest <= state.hard_speed;
     if (fastest == -INFINITY || waits) return;
 

@@ -160,7 +160,7 @@ static void solve_impact(impact_job *job, uint32_t number) {
     bool converged = tum_solve_impact_phase(job);
     tum_impact_contact *contact = &solver->contacts.items[number];
     contact->stops += !(job->speed > state.bounce_speed);
-    contact->is_jammed = !converged || contact->stops >= TUNING.most_stops;
+    contact->is_jammed = !(job->speed > state.bounce_speed) && (!converged || contact->stops >= TUNING.most_stops);
     if (is_driven_jam(job)) {
         contact->is_jammed = true;
         scale_impact(solver, 0);

@@ -56,34 +56,22 @@ static float repeat_changes(const tum_impact_solver *solver) {
     return largest;
 }
 
-// What the next sweep would have repeated is momentum that the scaled bodies still owe. The heaviest body takes it,
-// where it shows least.
-static void settle_momentum(const tum_impact_solver *solver) {
-    v3 owed = v3_splat(0);
-    tum_solver_body *heaviest = NULL;
-    for (uint32_t i = 0; i < solver->members.count; i++) {
-        const tum_impact_body *body = &solver->bodies.items[solver->members.items[i]];
-        tum_solver_body *now = &solver->first_body[solver->members.items[i]];
-        if (!(now->inverse_mass > 0)) continue;
-        if (body->mobility < 1)
-            owed = v3_add_scaled(owed, v3_sub(now->velocity, body->last_velocity),
-                                 (1 - body->mobility) / now->inverse_mass);
-        else if (!now->jointed && (!heaviest || now->inverse_mass < heaviest->inverse_mass))
-            heaviest = now;
-    }
-    if (heaviest && !heaviest->grounded)
-        heaviest->velocity = v3_add(heaviest->velocity, v3_mul(tum_inverse_mass_of(heaviest), owed));
-}
-
+// Gives the scaled bodies their true masses, and the velocities that their impulses give those. A body's changes d obey
+// d' = (1 - mobility) d + mobility impulse / mass, so it is still owed (1 - mobility) / mobility of its last.
 static void restore_masses(impact_job *job) {
-    const tum_impact_solver *solver = job->solver;
-    if (job->is_scaled) settle_momentum(solver);
-    for (uint32_t i = 0; job->is_scaled && i < solver->members.count; i++) {
+    tum_impact_solver *solver = job->solver;
+    for (uint32_t i = 0; i < solver->members.count; i++) {
         tum_impact_body *body = &solver->bodies.items[solver->members.items[i]];
-        scale_mobility(&solver->first_body[solver->members.items[i]], 1 / body->mobility);
+        tum_solver_body *now = &solver->first_body[solver->members.items[i]];
+        if (body->mobility == 1) continue;
+        float owed = (1 - body->mobility) / body->mobility;
+        now->velocity = v3_add_scaled(now->velocity, v3_sub(now->velocity, body->last_velocity), owed);
+        now->spin = v3_add_scaled(now->spin, v3_sub(now->spin, body->last_spin), owed);
+        scale_mobility(now, 1 / body->mobility);
         body->mobility = 1;
     }
-    if (job->is_scaled) tum_update_impact_masses(&job->solver->rows);
+    tum_update_impact_masses(&solver->rows);
+    solver->rows.last_change = 0;
     job->is_scaled = false;
 }
 
@@ -100,18 +88,33 @@ static float tolerance_of(const impact_job *job) {
     return job->solver->members.count <= FEW_MEMBERS ? f_min(job->flat_tolerance, job->tolerance) : job->tolerance;
 }
 
+// Returns the largest error that it met, in m/s.
+static float sweep(impact_job *job) {
+    tum_impact_solver *solver = job->solver;
+    float error = job->is_scaled ? repeat_changes(solver) : 0;
+    for (tum_impact_row *row = solver->rows.all.items; row < solver->rows.all.items + solver->rows.all.count; row++) {
+        float found = tum_solve_impact_row(row);
+        if (row->is_jointed && found > 0) tum_restore_joints(job);
+        error = f_max(found, error);
+    }
+    solver->visits_left -= solver->rows.all.count;
+    return error;
+}
+
+// What a light body was still owed is large for it, and nothing for its heavy neighbours. So plain sweeps soon pass it
+// on to them.
+static void finish_unscaled(impact_job *job) {
+    restore_masses(job);
+    int most = LEAST_SWEEPS + 2 * (int)job->solver->members.count;
+    for (int sweeps = 1; sweep(job) > job->tolerance && sweeps < most; sweeps++)
+        tum_accelerate_impact(&job->solver->rows);
+}
+
 bool tum_solve_impact_phase(impact_job *job) {
     tum_impact_solver *solver = job->solver;
     bool converged = false;
     for (int sweeps = 1, more = true; more && !converged; sweeps++) {
-        float error = job->is_scaled ? repeat_changes(solver) : 0;
-        for (tum_impact_row *row = solver->rows.all.items; row < solver->rows.all.items + solver->rows.all.count;
-             row++) {
-            float found = tum_solve_impact_row(row);
-            if (row->is_jointed && found > 0) tum_restore_joints(job);
-            error = f_max(found, error);
-        }
-        solver->visits_left -= solver->rows.all.count;
+        float error = sweep(job);
         more = may_sweep_again(job, sweeps);
         bool goes_on = more && error > tolerance_of(job);
         if (goes_on && !job->is_scaled) {
@@ -121,6 +124,6 @@ bool tum_solve_impact_phase(impact_job *job) {
         converged = more && !tum_grow_impact(job) && !goes_on;
         if (goes_on && sweeps >= UNSCALED_SWEEPS && !solver->groups.count) scale_light_bodies(job);
     }
-    restore_masses(job);
+    if (job->is_scaled) finish_unscaled(job);
     return converged;
 }

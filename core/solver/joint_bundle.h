@@ -25,6 +25,7 @@ typedef struct {
     w3 start_offset;        // a's centre less b's, as the tick began
     w3 impulse, angular[2]; // what the last substep applied, and the bodies have been given again
     w3 total_impulse;       // over the substeps
+    f8 first_gap, last_gap; // of this tick, as multiples of what is allowed
 
     // A bundle of plain ball joints ends here.
     w3 total_couple;               // on a, about its anchor
@@ -103,6 +104,17 @@ LANE_INLINE f8 joint_size(const joint_bundle *j) {
 // step_context.h is compliance times impulse.
 LANE_INLINE f8 error_of_gap(f8 gap, f8 yielding, f8 size, const tum_step_context *step) {
     return f8_min(gap, yielding * (1 / step->bias_rate)) / (TUNING.joint_gap * size);
+}
+
+// A load far past its island's weight acts through long levers, or is one joint's against another's, and its gap is
+// slow to close. Stiffening at every tick until it had would wind the joint up like a catapult. So that is done slowly.
+LANE_INLINE f8 error_to_act_on(const joint_bundle *j, f8 error, f8 size, const tum_step_context *step) {
+    f8 island_mass = f8_max(f8_gather(j->header.bodies[0], BODY(start_velocity)).w,
+                            f8_gather(j->header.bodies[1], BODY(start_velocity)).w);
+    f8 explained = island_mass * (TUNING.most_weights * tum_reference_gravity(step->gravity) * step->h);
+    f8 load = w3_length(j->impulse) + w3_length(j->angular[0]) / size;
+    f8 at_once = error * f8_min(explained * f8_inverse_or_zero(load), f8_splat(1));
+    return f8_max(at_once, f8_min(error, f8_splat(step->is_lowering_tick ? 2 : 1)));
 }
 
 // For report_error: a spring needs substeps that follow its cycle, as far as the most that a world may ask for.

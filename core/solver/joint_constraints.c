@@ -54,10 +54,11 @@ static inline void add_joint(const tum_joint_constraints *joints, const tum_body
     constraint->kind = (uint8_t)tum_joint_kind_of(joint);
 
     const tum_body *moved = &bodies[joint->body[tum_moves_body(constraint, 0) ? 0 : 1]];
-    bool is_driven = joint->is_driven || is_swinging(graph->bodies, joint, moved, constraint);
     bool is_direct = joints->mechanisms.is_direct.items[moved->slot];
     bool is_sprung = !is_direct || joint->layout & TUM_JOINT_HAS_SPRING;
-    tum_graph_flag(graph, moved->slot, TUM_ARTICULATED | (is_driven ? TUM_DRIVEN : 0) | (is_sprung ? TUM_SPRUNG : 0));
+    uint8_t flags = TUM_ARTICULATED | (joint->is_driven ? TUM_DRIVEN : 0) | (is_sprung ? TUM_SPRUNG : 0);
+    if (is_swinging(graph->bodies, joint, moved, constraint)) flags |= TUM_SWINGING;
+    tum_graph_flag(graph, moved->slot, flags);
     if (is_direct) added->constraints.count--;
 }
 

@@ -149,19 +149,33 @@ LANE_INLINE f8 violation_of(const joint_bundle *j, const row_set *set, int i) {
     return i == set->locked ? f8_max(j->low - at, at - j->high) : at - j->swing_limit;
 }
 
-// For report_error: by the worst row, with angles taken at the joint's size.
+// What a row's gap is judged against: the joint's size, or for an angle, what makes it the gap at half of that.
+LANE_INLINE f8 size_for_row(const joint_row *row, f8 size) {
+    return f8_select(f8_positive(w3_length2(row->linear)), size, f8_splat(2));
+}
+
+// As a multiple of what is allowed.
+LANE_INLINE f8 widest_gap(const joint_bundle *j, const row_set *set) {
+    f8 size = joint_size(j);
+    f8 widest = F8_ZERO;
+    UNROLLED for (int i = 0; i < set->count; i++) {
+        widest = f8_max(widest, violation_of(j, set, i) / size_for_row(&set->rows[i], size));
+    }
+    return widest * (1 / TUNING.joint_gap);
+}
+
+// For report_error: by the worst row.
 LANE_INLINE f8 error_of(const joint_bundle *j, const joint_bodies *s, const row_set *set,
                         const tum_step_context *step) {
     f8 size = joint_size(j);
-    f8 error = error_of_spring(j, step);
+    f8 error = F8_ZERO;
     UNROLLED for (int i = 0; i < set->count; i++) {
         f8 gap = violation_of(j, set, i);
         f8 outwards = f8_select(f8_less(set->rows[i].position, i == set->locked ? j->low : F8_ZERO), -gap, gap);
         f8 yielding = f8_abs(rate_of_row(s, &set->rows[i]) + outwards * step->bias_rate);
-        mask8 is_linear = f8_positive(w3_length2(set->rows[i].linear));
-        error = f8_max(error, error_of_gap(gap, yielding, f8_select(is_linear, size, f8_splat(2)), step));
+        error = f8_max(error, error_of_gap(gap, yielding, size_for_row(&set->rows[i], size), step));
     }
-    return error;
+    return f8_max(error_to_act_on(j, error, size, step), error_of_spring(j, step));
 }
 
 static void scale_impulses(joint_bundle *j, f8 share) {
@@ -177,6 +191,8 @@ LANE_INLINE void solve_general(joint_bundle *j, const tum_step_context *step, tu
     gather_joint_bodies(j, &s);
     build_rows(j, &s, step->h, type, &set);
     apply_rows(j, &s, &set);
+    if (pass.kind == TUM_PREPARE) j->first_gap = widest_gap(j, &set);
+    if (pass.last) j->last_gap = widest_gap(j, &set);
     if (pass.kind == TUM_SUBSTEP) {
         solve_block(j, &s, &set, step);
         if (may_be_overloaded(j, &s, step->h)) scale_impulses(j, bearable_share(j, &s, step));
@@ -207,11 +223,22 @@ LANE_INLINE void solve_bundle(joint_bundle *j, const tum_step_context *step, tum
     }
 }
 
+// Stiffening a joint that has been let open would throw its bodies, so one that is on its way there has the tick taken
+// again. What a kinematic body or a motor pulls open would open however stiff it was.
+static void note_opening(tum_workspace *space, const joint_bundle *j) {
+    mask8 is_opening = f8_less(f8_splat(TUNING.retried_gap), j->last_gap) &
+                       f8_less(j->first_gap + TUNING.retried_opening_rate * space->step.dt, j->last_gap);
+    FOR_EACH_LANE(lane, mask8_bits(is_opening) & ((1u << j->header.count) - 1)) {
+        const tum_solver_body *body = j->header.bodies[j->header.read_only[0] >> lane & 1][lane];
+        if (!body->driven) space->widest_opening = f_max(space->widest_opening, j->last_gap[lane]);
+    }
+}
+
 void TUM_LANES(tum_solve_joints)(const tum_body_store *store, tum_workspace *space, tum_pass pass) {
-    assert(pass.kind == TUM_PREPARE || pass.kind == TUM_SUBSTEP);
+    assert(pass.kind != TUM_DEPENETRATE);
     const tum_step_context step = space->step; // a copy, which the compiler knows that no scatter changes
     bool loading = pass.kind == TUM_PREPARE;
-    bool storing = pass.kind == TUM_SUBSTEP && pass.last;
+    bool storing = pass.kind == TUM_RELAX;
     const tum_cache_line *end = space->contacts;
     for (tum_cache_line *line = space->joints; line < end;) {
         joint_bundle *j = (joint_bundle *)line;
@@ -220,7 +247,10 @@ void TUM_LANES(tum_solve_joints)(const tum_body_store *store, tum_workspace *spa
         if (line < end && (loading || storing)) prefetch_items(line, 1);
         if (line < end && loading) prefetch_start_states(line);
         if (loading) TUM_LANES(tum_load_joints)(store, j, &step);
-        solve_bundle(j, &step, pass);
-        if (storing) TUM_LANES(tum_store_joints)(j, &step);
+        if (storing)
+            TUM_LANES(tum_store_joints)(j, &step);
+        else
+            solve_bundle(j, &step, pass);
+        if (pass.last) note_opening(space, j);
     }
 }

@@ -104,7 +104,8 @@ typedef struct {
     f8 work;            // J: that the joints have done, which should be none
     bool gained_energy; // so some lane's substep was solved again, with no curvature
 
-    f8 impact_work; // J: that the joints have done since their rates were noted, which are not quite zero
+    f8 impact_impulse; // N s: about the least that the impact in hand takes
+    f8 impact_work;    // J: that the joints have done since their rates were noted, which are not quite zero
 
     f8 mass;               // kg: of its island
     f8 length;             // m: its longest arm or body
@@ -112,7 +113,7 @@ typedef struct {
     f8 substep_turn;       // rad: that a body should turn in a substep at most
     f8 tolerance;          // rad^2: of its curvatures
     f8 least_compliance;   // 1/kg
-    f8 own_mass;           // kg
+    f8 own_mass, lightest; // kg: of all its bodies, and of one
     f8 weight;             // N: of its island, and the forces on it
     tum_solver_body spare; // stands for the bodies of the lanes that are not in use
 } tum_mechanism_group;

@@ -2,7 +2,10 @@
 #include "core/solver/mechanism_loads.h"
 #include "core/solver/mechanism_system.h"
 
-enum { MOST_SOLVES = 12 }; // in a substep
+// Of a substep's solves. Changing every wrong piece at once is quickest, but can go round in a circle. Changing only
+// the first never does (Murty, 1974), though it may be slow, and so at the last rows are only held and never let go.
+enum { BLOCK_PIVOTS = 5, SINGLE_PIVOTS = 30, MOST_SOLVES = 36 };
+enum { CURVATURE_SOLVES = 12 }; // after which those that have not settled are given up
 static const float NO_BOUND = 1e15f;
 
 // What is worked out once in a substep.
@@ -211,8 +214,8 @@ static void set_targets(tum_mechanism_group *group, const tum_step_context *step
     }
 }
 
-// Returns the lanes where some bounded row was on the wrong piece.
-static mask8 update_pieces(tum_mechanism_group *group) {
+// Returns the lanes where some bounded row was on the wrong piece. `solves` have come before the last.
+static mask8 update_pieces(tum_mechanism_group *group, int solves) {
     const tum_topology *t = group->topology;
     mask8 changed = {0};
     for (uint32_t number = 0; number < t->joints.count; number++) {
@@ -220,8 +223,11 @@ static mask8 update_pieces(tum_mechanism_group *group) {
         mechanism_joint *joint = &group->joints[number];
         for (uint32_t i = described->locked; i < described->rows; i++) {
             const mechanism_row *row = rows_of(group, number) + i;
+            bounded_row *bounds = bounds_of(joint, described, i);
             f8 rate = rate_of(row, &group->bodies[joint->body[0]], &group->bodies[joint->body[1]]) + row->curvature;
-            changed |= update_piece(bounds_of(joint, described, i), f8_from(group->solution[row - group->rows]), rate);
+            mask8 may_change = ~(mask8){0};
+            if (solves >= BLOCK_PIVOTS) may_change = solves < SINGLE_PIVOTS ? ~changed : is_free(bounds);
+            changed |= update_piece(bounds, f8_from(group->solution[row - group->rows]), rate, may_change);
         }
     }
     return changed;
@@ -303,17 +309,17 @@ static void measure_substep(tum_mechanism_group *group, f8 turn2, f8 work) {
 }
 
 // Solves once, with the curvatures as they are. Returns whether the answer calls for new factors.
-static bool try_answer(tum_mechanism_group *group, substep *s, bool is_first, bool needs_factors) {
+static bool try_answer(tum_mechanism_group *group, substep *s, int solves, bool needs_factors) {
     const tum_topology *t = group->topology;
     if (needs_factors) TUM_LANES(tum_scale_mechanism_rows)(group);
-    for (uint32_t i = 0; is_first && i < t->joints.count; i++) set_bounds(group, i, s);
+    for (uint32_t i = 0; !solves && i < t->joints.count; i++) set_bounds(group, i, s);
     if (needs_factors) TUM_LANES(tum_factor_mechanisms)(group, FOR_SUBSTEP);
     set_targets(group, s->step);
     w3 bulk = group->has_added_inertia ? bulk_velocity_of(group) : W3_ZERO;
     for (uint32_t i = 0; i < t->body_count; i++) release_body(&group->bodies[i], group->has_added_inertia, bulk);
     TUM_LANES(tum_solve_mechanism_rows)(group);
 
-    mask8 was_off = update_pieces(group);
+    mask8 was_off = update_pieces(group, solves);
     f8 weight = group->weight * s->step->h + s->pushes;
     return TUM_LANES(tum_review_mechanism_loads)(group, weight, ~was_off, s->step->h) || any(was_off);
 }
@@ -334,10 +340,10 @@ void TUM_LANES(tum_solve_mechanisms)(tum_mechanism_group *group, const tum_step_
     mask8 unsettled = ~(mask8){0};
     bool needs_factors = group->factors != FOR_SUBSTEP;
     for (int solves = 0; solves < MOST_SOLVES && (any(unsettled) || needs_factors); solves++) {
-        if (solves + 1 == MOST_SOLVES) trust = f8_keep(~unsettled, trust);
+        if (solves + 1 >= CURVATURE_SOLVES) trust = f8_keep(~unsettled, trust);
         if (any(unsettled)) TUM_LANES(tum_find_mechanism_curvatures)(group, step->h, trust);
         bool has_same_factors = !needs_factors || !solves;
-        needs_factors = try_answer(group, &s, !solves, needs_factors);
+        needs_factors = try_answer(group, &s, solves, needs_factors);
         if (!is_final) break;
 
         f8 change = curvature_change(group, step->h, &turn2) * trust;

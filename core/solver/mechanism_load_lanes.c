@@ -90,8 +90,10 @@ static void report_own_mass(tum_mechanism_group *group) {
     const mechanism_body *end = group->bodies + group->topology->body_count;
     f8 mass = F8_ZERO;
     f8 heaviest = F8_ZERO;
+    group->lightest = f8_splat(INFINITY);
     for (const mechanism_body *body = group->bodies; body < end; body++) {
         mass += w3_largest(linear_part(body->inertia));
+        group->lightest = f8_min(group->lightest, w3_largest(linear_part(body->inertia)));
         heaviest = f8_max(heaviest, w3_largest(linear_part(body->inertia)));
     }
     group->own_mass = mass;
@@ -124,6 +126,7 @@ void TUM_LANES(tum_load_mechanisms)(const tum_body_store *store, tum_mechanism_g
     group->most_turn2 = F8_ZERO;
     group->work = F8_ZERO;
     group->gained_energy = false;
+    group->impact_impulse = F8_ZERO;
     group->most_added = F8_ZERO;
     TUM_LANES(tum_build_mechanism_rows)(group);
     TUM_LANES(tum_gather_mechanism_motion)(group, BODY(velocity), BODY(spin));

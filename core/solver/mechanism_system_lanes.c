@@ -29,8 +29,8 @@ LANE_INLINE mask8 is_giving_way(const tum_mechanism_group *group, const mechanis
     return f8_less(f8_splat(0.1f), joint->compliance * group->mass);
 }
 
-// A spring's damping acts only in the substeps. No motor is strong enough to hold in an impact. A joint that is giving
-// way is left to the substeps.
+// A spring's damping acts only in the substeps. A motor holds in an impact only if it could undo that in one substep. A
+// joint that is giving way is left to the substeps.
 static void set_compliances(tum_mechanism_group *group, mechanism_factors purpose) {
     const tum_topology *t = group->topology;
     f8 per_length2 = 1 / (group->length * group->length);
@@ -45,7 +45,9 @@ static void set_compliances(tum_mechanism_group *group, mechanism_factors purpos
             row->compliance = is_linear_row(described, i) ? compliance : compliance * per_length2;
             if (i < described->locked) continue;
             const bounded_row *bounds = bounds_of(joint, described, i);
-            mask8 is_unheld = purpose == FOR_IMPACT ? is_free(bounds) | is_on_piece(bounds, AT_SPEED) : is_free(bounds);
+            mask8 is_unheld = is_free(bounds);
+            f8 blow = is_linear_row(described, i) ? group->impact_impulse : group->impact_impulse * group->length;
+            if (purpose == FOR_IMPACT) is_unheld |= is_on_piece(bounds, AT_SPEED) & f8_less(bounds->most, blow);
             f8 unheld =
                 purpose == FOR_SUBSTEP ? 1 / f8_max(bounds->damping, f8_splat(1 / FREE_ROW)) : f8_splat(FREE_ROW);
             row->compliance = f8_select(is_unheld, f8_max(unheld, row->compliance), row->compliance);

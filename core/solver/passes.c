@@ -11,7 +11,8 @@ static tum_step_context step_context_for(const tum_tick *tick, uint32_t substeps
                               .softness = softness,
                               .bias_rate = softness / (2 * h),
                               .gravity = tick->settings.gravity,
-                              .down = v3_normalize_or(tick->settings.gravity, v3_splat(0))};
+                              .down = v3_normalize_or(tick->settings.gravity, v3_splat(0)),
+                              .is_lowering_tick = tum_is_lowering_tick(tick)};
 }
 
 #define FOR_EACH_GROUP(group, space)                                                                                   \
@@ -21,6 +22,7 @@ void tum_load_batch(const tum_pair_store *pairs, tum_workspace *space) {
     const tum_body_store *store = pairs->bodies;
     bool avx2 = store->tick->avx2;
     space->step = step_context_for(store->tick, space->batch->substeps);
+    space->widest_opening = 0;
     TUM_PICK(avx2, tum_load_bodies)(store, space->dynamic, space->dynamic_count, space->nodes, &space->step);
     TUM_PICK(avx2, tum_load_bodies)(store, space->kinematic, space->kinematic_count, NULL, &space->step);
     FOR_EACH_GROUP(group, space) { TUM_PICK(avx2, tum_load_mechanisms)(store, group, &space->step); }
@@ -40,8 +42,7 @@ tum_pass tum_pass_at(const tum_batch *batch, uint32_t extras, uint32_t number) {
 
 uint32_t tum_solve_constraints(const tum_pair_store *pairs, tum_workspace *space, tum_pass pass) {
     bool avx2 = pairs->bodies->tick->avx2;
-    if (pass.kind == TUM_PREPARE || pass.kind == TUM_SUBSTEP)
-        TUM_PICK(avx2, tum_solve_joints)(pairs->bodies, space, pass);
+    if (pass.kind != TUM_DEPENETRATE) TUM_PICK(avx2, tum_solve_joints)(pairs->bodies, space, pass);
     return TUM_PICK(avx2, tum_solve_contacts)(pairs->bodies, space, pass);
 }
 
@@ -75,7 +76,9 @@ void tum_finish_pass(const tum_pair_store *pairs, tum_workspace *space, tum_pass
 }
 
 uint32_t tum_substeps_to_retry_with(const tum_workspace *space) {
-    float excess2 = 0; // the square of how many times too long the substep is
+    // The square of how many times too long the substep is. The gap that a blow opens is in proportion to that.
+    float excess = space->widest_opening > 0 ? f_max(space->widest_opening, TUNING.retried_excess) : 0;
+    float excess2 = excess * excess;
     FOR_EACH_GROUP(group, space) {
         for (uint32_t lane = 0; lane < group->lane_count; lane++) {
             excess2 = f_max(group->most_turn2[lane] / (TUNING.substep_turn * TUNING.substep_turn), excess2);

@@ -20,12 +20,16 @@ LANE_INLINE void end_substep(joint_bundle *j, const joint_bodies *s, w3 bias, co
     j->total_impulse = w3_add(j->total_impulse, j->impulse);
     if (!last) return;
     f8 yielding = w3_length(velocity_error(s, bias));
-    report_error(&j->header, error_of_gap(w3_length(s->gap), yielding, joint_size(j), step));
+    f8 gap = w3_length(s->gap);
+    f8 size = joint_size(j);
+    j->last_gap = gap / (TUNING.joint_gap * size);
+    report_error(&j->header, error_to_act_on(j, error_of_gap(gap, yielding, size, step), size, step));
 }
 
 void TUM_LANES(tum_warm_start_plain_balls)(joint_bundle *j) {
     joint_bodies s;
     gather_joint_bodies(j, &s);
+    j->first_gap = w3_length(s.gap) / (TUNING.joint_gap * joint_size(j));
     j->header.isotropic = are_isotropic(s.mobility);
     j->angular[0] = w3_cross(s.arm[0], j->impulse);
     j->angular[1] = w3_cross(s.arm[1], j->impulse);

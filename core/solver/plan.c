@@ -42,7 +42,7 @@ static tum_batch empty_batch_for(const tum_plan *plan, const tum_island *island,
 
 static bool goes_to_sleep(const tum_plan *plan, const tum_island *island) {
     return plan->bodies->tick->settings.sleep && island->least_sleep_time >= TUM_SLEEP_AFTER_S &&
-           !(island->flags & TUM_DRIVEN);
+           !(island->flags & (TUM_DRIVEN | TUM_SWINGING));
 }
 
 // Mechanisms that are alike share lanes, so a batch with joints waits for a multiple of eight islands.
@@ -223,6 +223,7 @@ static void number_nodes(tum_plan *plan) {
                                                  .substeps = (uint8_t)batch->substeps,
                                                  .grounded = grounded,
                                                  .driven = driven,
+                                                 .swinging = island->flags & TUM_SWINGING,
                                                  .supported = island->flags & TUM_SUPPORTED,
                                                  .may_fall_freely = !is_held};
         }

@@ -85,8 +85,7 @@ void tum_solver_plan(tum_solver *solver) {
     recycle_arena(&solver->arena);
 }
 
-// Returns 0, or the substeps to try again with. Iterated joints store their state in the last substep, so a batch that
-// has any is not tried again after that.
+// Returns 0, or the substeps to try again with.
 static uint32_t try_passes(const tum_solver *solver, tum_workspace *space, tum_impact_solver *impacts) {
     tum_load_batch(solver->pairs, space);
     uint32_t extras = 0;
@@ -95,8 +94,7 @@ static uint32_t try_passes(const tum_solver *solver, tum_workspace *space, tum_i
         if (extras & TUM_HAS_IMPACTS) tum_solve_impacts(impacts, pass, solver->pairs->bodies->tick->avx2);
         extras |= tum_solve_constraints(solver->pairs, space, pass);
         tum_finish_pass(solver->pairs, space, pass);
-        bool may_retry = pass.kind == TUM_SUBSTEP && (!pass.last || space->joints == space->contacts);
-        uint32_t substeps = may_retry ? tum_substeps_to_retry_with(space) : 0;
+        uint32_t substeps = pass.kind == TUM_SUBSTEP ? tum_substeps_to_retry_with(space) : 0;
         if (substeps) return substeps;
     }
     return 0;

@@ -35,7 +35,7 @@ typedef struct {
     float heaviest; // kg: in its island
     uint32_t slot;
     bool jointed;
-    bool grounded, supported; // its island is
+    bool grounded, supported, driven; // its island is
 } tum_solver_body;
 
 #define BODY(field) offsetof(tum_solver_body, field)

@@ -32,7 +32,8 @@ typedef struct {
     float softness;  // see above; no unit
     float bias_rate; // per s
     v3 gravity;
-    v3 down; // its direction, or zero
+    v3 down;               // its direction, or zero
+    bool is_lowering_tick; // see effort.h
 } tum_step_context;
 
 // The passes of a tick, in order. To *relax* is to solve the velocities again once the bodies have moved, without the

@@ -8,6 +8,7 @@ enum {
     WIDEST_COLUMN = 128,     // rows
     MOST_WORK_A_ROW = 256,   // multiplications, on average
     FREE_WORK = 100000,      // which any mechanism may have besides
+    LINKAGE_WORK = 1500000,  // in place of that, for one whose loops may act as long levers: see is_linkage
     MOST_TANGLED_LOOPS = 128 // with more, and one to every three joints, the ordering is not worth trying
 };
 
@@ -71,11 +72,21 @@ static bool build_graph(elimination *e) {
     return true;
 }
 
+// Loops of balls alone or of welds alone are well conditioned, and iterate well. Loops of hinges, sliders and rods can
+// be all but locked, and then a gap too small to see lets their bodies move far.
+static bool is_linkage(const tum_topology *t) {
+    for (uint32_t i = 0; i < t->joints.count; i++) {
+        const tum_topology_joint *joint = &t->joints.items[i];
+        if (joint->locked != 3 && joint->locked != 6) return true;
+    }
+    return false;
+}
+
 // Eliminating a joint couples all its neighbours to each other. Returns false if that comes to too much work.
 static bool order_joints(elimination *e) {
     const tum_topology *t = e->topology;
     for (uint32_t joint = 0; joint < t->joints.count; joint++) enqueue(e, joint);
-    int64_t allowance = FREE_WORK;
+    int64_t allowance = is_linkage(t) ? LINKAGE_WORK : FREE_WORK;
     while (e->order.count < t->joints.count) {
         uint32_t joint = dequeue(e);
         if (joint == TUM_NONE) return false;

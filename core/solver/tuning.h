@@ -9,6 +9,8 @@ typedef struct {
     // Per s. Softness is this times the substep. It damps best the oscillation that is about as fast, and a pile that
     // sags by the centimetre or so that is allowed rings at sqrt(g / sag), or 15 to 30 rad/s.
     float softness_rate;
+    // The same for a contact whose size is 1 m. What it may sag goes as its size, so this goes as one over the root.
+    float contact_softness_rate;
     // No unit. Past this a row would let too much of an impact through.
     float most_softness;
 
@@ -37,6 +39,8 @@ typedef struct {
     float force_chain_scale;
     // Of the substeps that a load calls for: what it gets at once. The rest come one a tick.
     float brief_load_share;
+    // Times. Stiffness comes in steps, and may be left a little short. A body that is about to sleep would stay so.
+    float resting_margin;
     // Times the mean of its bodies' stiffness: what an island gets from substeps alone.
     float typical_stiffness;
     // Of its island's weight. A greater load is a jam, which no stiffness would ease, so effort stops growing there.
@@ -54,8 +58,11 @@ typedef struct {
     float substep_turn;
     // The same, if no contact takes energy from its island, and so a small error in that would show.
     float free_substep_turn;
-    // Times. If a mechanism finds its substep this much too long, the tick is taken again with more.
+    // Times. If joints find their substep this much too long, the tick is taken again with more.
     float retried_excess;
+    // Times `joint_gap`, and that per s. So it is if an iterated joint ends it wider than the first, having opened
+    // faster than the second.
+    float retried_gap, retried_opening_rate;
     // rad of its cycle that a spring may go through in a substep.
     float spring_phase;
 
@@ -63,6 +70,8 @@ typedef struct {
 
     // Sizes per s: the fastest that a contact pushes out of an overlap, or yields to an impact.
     float push_speed;
+    // Sizes. That speed is raised if it would cap a spring's force short of this depth.
+    float linear_depth;
     // Sizes. A body this deep in something immovable is pushed out before its neighbours push it.
     float embedded_depth;
     // A spring takes this many times its depth under its load, and this many sizes more. Deeper overlap is removed
@@ -121,8 +130,8 @@ typedef struct {
     // Of the mass of its bodies. An impact that seems to stop more than this is a jam, and is left to the substeps.
     float jamming_mass;
     // Times that a contact may bounce in a substep. Without an end, a body between two others would bounce without
-    // limit (inelastic collapse).
-    uint32_t most_bounces;
+    // limit (inelastic collapse). After the first number, it bounces together with its neighbours.
+    uint32_t separate_bounces, most_bounces;
     // Times that one may strike in a tick and not bounce. What keeps coming is a load, which the substeps must take up.
     uint32_t most_stops;
 
@@ -195,14 +204,14 @@ typedef struct {
     float swept_depth;
     // Of a swept body's mass. Anything lighter that is not being solved is no obstacle.
     float knocked_aside;
-    // rad in a tick. Stopping jointed bodies part way opens their joints by up to an eighth of the square of their
-    // turn.
-    float linked_turn;
+    // Radii: the widest that a loop's joint may be opened, to stop its bodies at a dynamic one.
+    float stopping_gap;
 } tum_solver_tuning;
 
 // A definition, so that each number is a constant in the kernels.
 static const tum_solver_tuning TUNING = {
     .softness_rate = 20,
+    .contact_softness_rate = 15,
     .most_softness = 0.25f,
 
     .point_depth = 0.025f,
@@ -216,6 +225,7 @@ static const tum_solver_tuning TUNING = {
     .added_energy = 0.25f,
     .force_chain_scale = 8,
     .brief_load_share = 0.6f,
+    .resting_margin = 1.2f,
     .typical_stiffness = 1.5f,
     .most_weights = 30,
     .least_gravity = 10,
@@ -225,9 +235,12 @@ static const tum_solver_tuning TUNING = {
     .substep_turn = 0.2f,
     .free_substep_turn = 0.1f,
     .retried_excess = 2.25f,
+    .retried_gap = 1.25f,
+    .retried_opening_rate = 20,
     .spring_phase = 0.3f,
 
     .push_speed = 3,
+    .linear_depth = 0.15f,
     .embedded_depth = 0.1f,
     .spring_depth_factor = 1.5f,
     .spring_depth = 5e-4f,
@@ -235,7 +248,7 @@ static const tum_solver_tuning TUNING = {
     .depenetrated_share = 0.3f,
     .patch_tolerance = 0.005f,
     .new_patch_tolerance = 0.005f,
-    .swaying_share = 0.02f,
+    .swaying_share = 0.002f,
     .twist_arm = 0.6f,
     .twist_weight = 1.35f,
     .corner_spot = 0.02f,
@@ -259,7 +272,8 @@ static const tum_solver_tuning TUNING = {
     .lively_restitution = 0.5f,
     .impact_gap = 0.01f,
     .jamming_mass = 4,
-    .most_bounces = 8,
+    .separate_bounces = 4,
+    .most_bounces = 32,
     .most_stops = 3,
 
     .trusted_turn = 0.5f,
@@ -296,8 +310,8 @@ static const tum_solver_tuning TUNING = {
     .dangling_sleep_factor = 4,
     .floating_sleep_speed = 1e-5f,
     .fast_travel = 0.4f,
-    .deflected_travel = 0.6f,
+    .deflected_travel = 0.3f,
     .swept_depth = 0.2f,
     .knocked_aside = 0.1f,
-    .linked_turn = 0.35f,
+    .stopping_gap = 0.04f,
 };

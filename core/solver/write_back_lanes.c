@@ -125,7 +125,7 @@ static void update_sleep_time(tum_body *body, const tum_node *node, float fastes
                                  : TUNING.floating_sleep_speed;
     bool dangles = node->supported && body->first_joint != TUM_NONE && !tum_was_supported(body->effort);
     if (dangles) still *= TUNING.dangling_sleep_factor;
-    bool is_still = !node->driven && fastest_m_per_s < still;
+    bool is_still = !node->driven && !node->swinging && fastest_m_per_s < still;
     body->sleep_time = is_still ? f_min(body->sleep_time + dt, TUM_SLEEP_AFTER_S) : 0;
 }
 

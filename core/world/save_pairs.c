@@ -41,9 +41,10 @@ static bool read_contact(tum_archive *archive, tum_contact *contact) {
                              .twist_torque = saved.twist_torque,
                              .cache_error = saved.cache_error,
                              .impulse = saved.impulse};
+    if (archive->format >= 2) tum_archive_f32(archive, &contact->twist_slip);
     float magnitude = v3_norm1(saved.offset) + v3_norm1(saved.friction_force) + v3_norm1(saved.slip) +
                       v3_norm1(saved.rolling_torque) + fabsf(saved.twist_torque) + fabsf(saved.cache_error) +
-                      fabsf(saved.impulse);
+                      fabsf(saved.impulse) + fabsf(contact->twist_slip);
     for (uint32_t i = 0; i < saved.point_count; i++) {
         saved_point point;
         ARCHIVE_RECORD(archive, &point);
@@ -64,8 +65,8 @@ static void read_contacts(tum_archive *archive, tum_world *world, tum_pair *pair
         tum_contact contact = {0};
         in_range &= read_contact(archive, &contact);
         tum_mix_materials(&contact, a, b);
-        contact.is_compact =
-            tum_may_be_compact((uint32_t)contact.point_count, a, b) && is_blank(contact.rolling_torque);
+        contact.is_compact = tum_may_be_compact((uint32_t)contact.point_count, a, b) &&
+                             is_blank(contact.rolling_torque) && contact.twist_slip == 0;
         *end = memcpy(tum_allocate_contact(world->pairs.contact_pool, contact.is_compact, 0), &contact,
                       tum_contact_bytes(contact.is_compact));
         pair->contact_count++;
@@ -170,6 +171,8 @@ static void write_contact(tum_archive *archive, const tum_contact *contact) {
                            .cache_error = contact->cache_error,
                            .impulse = contact->impulse};
     ARCHIVE_RECORD(archive, &saved);
+    float twist_slip = contact->is_compact ? 0 : contact->twist_slip;
+    if (archive->format >= 2) tum_archive_f32(archive, &twist_slip);
     for (uint32_t i = 0; i < saved.point_count; i++) {
         saved_point point = {
             .arm = contact->points[i].arm, .separation = contact->points[i].separation, .force = contact->force[i]};

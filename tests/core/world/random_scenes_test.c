@@ -2,6 +2,7 @@
 //
 // SEEDS=FIRST,COUNT runs other seeds; FAMILY=NAME and MOST_BODIES=N leave out some of them. TRACE=1 prints the figures
 // as they are read, and DUMP=FILE writes the last scene as a scene file. RATE=HZ runs the same scenes at another rate.
+// WATCH=ID,ID prints those bodies after every tick.
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,7 +47,20 @@ static const double MOST_WIDENING[FIGURES] = {
     [TIME_AWAKE] = 1,
 };
 
-enum { LARGE_SEED = 610 }; // the usual seeds reach a few hundred bodies, and this one has the most
+// Beside the usual run of seeds, each of these has something that few others do.
+static const uint64_t CHOSEN_SEEDS[] = {
+    610,                 // the most bodies
+    10463, 14089, 20683, // a light elastic body between heavy ones
+    12507,               // one that rattles between a heavy one and a wall
+    10715,               // a ball that is stopped at a thick wall tick after tick
+    12981,               // a linkage with a strong brake, which lands on one limb
+    21367,               // many limits and brakes that engage at once
+    10951, 11812, 20310, // trees and a ring, which land while turning fast
+    20737,               // a net of hinges, sliders and rods
+    13987, 21050,        // heavy beams laid crosswise on light ones
+    41511,               // heavy bricks on light ones, which could shake about the vertical
+    11313, 41903,        // towers whose faces have more than four corners
+};
 enum { USUAL_SEEDS = IS_SANITIZED ? 21 : 210, USUAL_MOST_BODIES = IS_SANITIZED ? 30 : MOST_SCENE_BODIES };
 
 static void print_scene(uint64_t seed, const random_scene *scene) {
@@ -72,6 +86,18 @@ static void print_trace(const tum_world *world, const readings *now) {
     printf("\n");
 }
 
+// `ids` is a list with commas.
+static void print_bodies(const tum_world *world, char *ids) {
+    for (tum_id id = (tum_id)strtoul(ids, &ids, 10); id; id = *ids ? (tum_id)strtoul(ids + 1, &ids, 10) : 0) {
+        tum_body_state state = state_of(world, id);
+        v3 velocity = state.velocity;
+        v3 spin = state.angular_velocity;
+        printf("#%u after tick %" PRIu64 ": at %.5g %.5g %.5g, velocity %.4g %.4g %.4g, spin %.4g %.4g %.4g\n", id,
+               tum_world_tick(world), state.position.x, state.position.y, state.position.z, velocity.x, velocity.y,
+               velocity.z, spin.x, spin.y, spin.z);
+    }
+}
+
 // Runs a scene until it sleeps or its time is up, and gives the worst of each figure.
 static readings run_scene(const random_scene *scene, bool trace) {
     tum_world *world = build_world(scene);
@@ -82,10 +108,12 @@ static readings run_scene(const random_scene *scene, bool trace) {
     uint64_t ticks_a_reading = 1 + (uint64_t)(rate * sqrt(2 * scene->size / GRAVITY) / 12);
     uint64_t ticks_a_search = ticks_a_reading * (scene->dynamic_count <= 30 ? 1 : 5);
 
+    char *watched = getenv("WATCH");
     readings worst = {0};
     bool is_over = false;
     for (uint64_t tick = 1; !is_over; tick++) {
         tum_world_step(world);
+        if (watched) print_bodies(world, watched);
         is_over = tick == last_tick || tum_world_statistics(world).awake == 0;
         bool is_due = is_over || tick % ticks_a_reading == 0;
         if (!is_due) continue;
@@ -111,24 +139,8 @@ typedef struct {
     uint32_t fine_scenes;
 } tally;
 
-// A fault that is not mended yet: stopping fast jointed bodies at an obstacle opens their joints. These readings are
-// past their bounds. Each must stay so, and under `most`, so that a fix removes its entry and nothing gets worse
-// unseen.
-static const struct {
-    uint64_t seed;
-    figure kind;
-    double most;
-} KNOWN_FAILURES[] = {{52, JOINT_GAP, 0.5}, {157, JOINT_GAP, 0.7}, {178, JOINT_GAP, 2}, {178, LIMIT_EXCESS, 1.1}};
-
-static bool is_as_expected(uint64_t seed, figure kind, const readings *worst) {
-    double value = worst->of[kind].value;
-    bool is_in_bounds = value <= BOUNDS[kind] * d_clamp(worst->coarseness, 1, MOST_WIDENING[kind]);
-    for (size_t i = 0; i < TUM_COUNT_OF(KNOWN_FAILURES); i++) {
-        if (KNOWN_FAILURES[i].seed != seed || KNOWN_FAILURES[i].kind != kind) continue;
-        printf("known failure: seed %" PRIu64 ", %s %.3g\n", seed, FIGURE_NAMES[kind], value);
-        return !is_in_bounds && value <= KNOWN_FAILURES[i].most;
-    }
-    return is_in_bounds;
+static bool is_in_bounds(figure kind, const readings *worst) {
+    return worst->of[kind].value <= BOUNDS[kind] * d_clamp(worst->coarseness, 1, MOST_WIDENING[kind]);
 }
 
 static void judge(tally *all, uint64_t seed, const random_scene *scene, const readings *worst) {
@@ -139,7 +151,7 @@ static void judge(tally *all, uint64_t seed, const random_scene *scene, const re
             all->worst_seeds[kind] = seed;
         }
         if (worst->coarseness <= 1) all->worst_fine[kind] = fmax(all->worst_fine[kind], worst->of[kind].value);
-        if (is_as_expected(seed, kind, worst)) continue;
+        if (is_in_bounds(kind, worst)) continue;
         if (!has_failed) print_scene(seed, scene);
         print_reading(kind, worst->of[kind]);
         has_failed = true;
@@ -190,8 +202,8 @@ static void random_scenes_keep_to_mechanics(void **state) {
     bool trace = getenv("TRACE");
 
     tally all = {0};
-    for (uint64_t i = 0; i < (chosen ? count : count + 1); i++) {
-        uint64_t seed = i < count ? first + i : LARGE_SEED;
+    for (uint64_t i = 0; i < (chosen ? count : count + TUM_COUNT_OF(CHOSEN_SEEDS)); i++) {
+        uint64_t seed = i < count ? first + i : CHOSEN_SEEDS[i - count];
         random_scene scene = make_random_scene(seed);
         if (rate_text) scene.settings.tick_rate = strtod(rate_text, NULL);
         bool is_of_family = !only_family || strcmp(only_family, FAMILY_NAMES[scene.family]) == 0;

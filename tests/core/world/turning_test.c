@@ -103,6 +103,23 @@ static double reach_in_drum(const tum_world *world, tum_id drum_id, dv3 point) {
     return hypotf(local.x, local.y) * cos(off_stave);
 }
 
+// Near a crease, the nearest point of the next stave is hidden behind the one that the ball is on.
+static void a_ball_that_starts_near_a_crease_meets_the_next_stave(void **state) {
+    (void)state;
+    const double radius = 0.03;
+    double crease = (1 - radius) * tan(M_PI / STAVES);
+    for (int mm = 0; mm < 30; mm++) {
+        tum_world *world = earth();
+        tum_id outer = add(world, weighing(drum(), 1000));
+        add_axle(world, outer, (tum_joint_options){0});
+        dv3 start = {crease - mm / 1000.0, radius - 1 - 3e-4, 0};
+        tum_id inner = add(world, moving(at(ball(radius), start.x, start.y, 0), (v3){8, 0, 0}, NONE));
+        run(world, 1);
+        assert_true(reach_in_drum(world, outer, state_of(world, inner).position) + radius - 1 < radius / 2);
+        tum_world_destroy(world);
+    }
+}
+
 static void a_ball_that_goes_round_a_drum_stays_out_of_its_wall(void **state) {
     (void)state;
     static const struct { float spin, speed; } RUNS[] = {{0, 30}, {20, 20}, {40, 40}, {-10, 15}};
@@ -156,6 +173,7 @@ static void linked_rings_survive_a_jerk(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gears_keep_the_ratio_of_their_teeth),
+        cmocka_unit_test(a_ball_that_starts_near_a_crease_meets_the_next_stave),
         cmocka_unit_test(a_ball_that_goes_round_a_drum_stays_out_of_its_wall),
         cmocka_unit_test(linked_rings_survive_a_jerk),
     };
