@@ -167,7 +167,7 @@ class Moves(ClusterCase):
         cluster = self.cluster(2)
         first, second = cluster.nodes
         c = cluster.put("match", first, settings={"gravity": [0, 0, 0]}, bodies=[BALL])
-        c.call("body.force", body=1, force=[1, 0, 0], key="held")
+        c.call("body.force", body=1, force=[1, 0, 0], key="held", ticks=0)
         mover = second.connect()
         mover.send("world.move", name="match", node=second.address)
         made = 1
