@@ -56,18 +56,43 @@ static float repeat_changes(const tum_impact_solver *solver) {
     return largest;
 }
 
-// Gives the scaled bodies their true masses, and the velocities that their impulses give those. A body's changes d obey
-// d' = (1 - mobility) d + mobility impulse / mass, so it is still owed (1 - mobility) / mobility of its last.
-static void restore_masses(impact_job *job) {
-    tum_impact_solver *solver = job->solver;
+// What the next sweep would have repeated is momentum that the scaled bodies still owe. The heaviest body takes it,
+// where it shows least.
+static void settle_momentum(const tum_impact_solver *solver) {
+    v3 owed = v3_splat(0);
+    tum_solver_body *heaviest = NULL;
     for (uint32_t i = 0; i < solver->members.count; i++) {
-        tum_impact_body *body = &solver->bodies.items[solver->members.items[i]];
+        const tum_impact_body *body = &solver->bodies.items[solver->members.items[i]];
+        tum_solver_body *now = &solver->first_body[solver->members.items[i]];
+        if (!(now->inverse_mass > 0)) continue;
+        if (body->mobility < 1)
+            owed = v3_add_scaled(owed, v3_sub(now->velocity, body->last_velocity),
+                                 (1 - body->mobility) / now->inverse_mass);
+        else if (!now->jointed && (!heaviest || now->inverse_mass < heaviest->inverse_mass))
+            heaviest = now;
+    }
+    if (heaviest && !heaviest->grounded)
+        heaviest->velocity = v3_add(heaviest->velocity, v3_mul(tum_inverse_mass_of(heaviest), owed));
+}
+
+// Gives the scaled bodies the velocities that their impulses would give their true masses. A body's changes d obey
+// d' = (1 - mobility) d + mobility impulse / mass, so it is still owed (1 - mobility) / mobility of its last.
+static void pay_what_is_owed(const tum_impact_solver *solver) {
+    for (uint32_t i = 0; i < solver->members.count; i++) {
+        const tum_impact_body *body = &solver->bodies.items[solver->members.items[i]];
         tum_solver_body *now = &solver->first_body[solver->members.items[i]];
         if (body->mobility == 1) continue;
         float owed = (1 - body->mobility) / body->mobility;
         now->velocity = v3_add_scaled(now->velocity, v3_sub(now->velocity, body->last_velocity), owed);
         now->spin = v3_add_scaled(now->spin, v3_sub(now->spin, body->last_spin), owed);
-        scale_mobility(now, 1 / body->mobility);
+    }
+}
+
+static void restore_masses(impact_job *job) {
+    tum_impact_solver *solver = job->solver;
+    for (uint32_t i = 0; i < solver->members.count; i++) {
+        tum_impact_body *body = &solver->bodies.items[solver->members.items[i]];
+        scale_mobility(&solver->first_body[solver->members.items[i]], 1 / body->mobility);
         body->mobility = 1;
     }
     tum_update_impact_masses(&solver->rows);
@@ -101,9 +126,21 @@ static float sweep(impact_job *job) {
     return error;
 }
 
-// What a light body was still owed is large for it, and nothing for its heavy neighbours. So plain sweeps soon pass it
-// on to them.
+static bool has_bounce(const tum_impact_rows *rows) {
+    for (uint32_t i = 0; i < rows->all.count; i++)
+        if (rows->all.items[i].restitution > 0) return true;
+    return false;
+}
+
+// A bounce gives the impulses again, and would throw a light body by all that it is still owed. So before one
+// it is paid. That is much for it and nothing for its heavy neighbours, so plain sweeps soon pass it on to them.
 static void finish_unscaled(impact_job *job) {
+    if (!has_bounce(&job->solver->rows)) {
+        settle_momentum(job->solver);
+        restore_masses(job);
+        return;
+    }
+    pay_what_is_owed(job->solver);
     restore_masses(job);
     int most = LEAST_SWEEPS + 2 * (int)job->solver->members.count;
     for (int sweeps = 1; sweep(job) > job->tolerance && sweeps < most; sweeps++)
