@@ -56,3 +56,7 @@ tumble_unit_tests(server/cluster tumble_cluster)
 add_subdirectory(e2e)
 add_subdirectory(clients)
 add_subdirectory(js)
+
+# The longest go first, so that they don't run on alone at the end.
+set_tests_properties(server_commands_random_commands_test core_world_random_scenes_test core_world_replay_test
+                     PROPERTIES COST 100)
