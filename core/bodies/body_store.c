@@ -13,6 +13,7 @@ void tum_body_store_free(tum_body_store *bodies) {
     array_free(&bodies->all);
     array_free(&bodies->vacant);
     array_free(&bodies->changes);
+    array_free(&bodies->collision_groups);
     tum_table_free(&bodies->by_id);
     tum_property_store_free(&bodies->properties);
 }

@@ -68,6 +68,8 @@ typedef struct {
     uint32_t count; // of those that are not vacant
     tum_table by_id;
     tum_property_store properties;
+    // By index. Bodies with the same number don't collide or sense each other. TUM_NONE, or past the end, is none.
+    tum_indices collision_groups;
 
     TUM_ARRAY(tum_shard *) shards;
     uint32_t awake_count;                 // they have the slots from 0 up

@@ -25,7 +25,7 @@ static inline tum_filter tum_filter_of(const tum_body_properties *props) {
                         .kinds = props->sensor ? TUM_SENSOR_KIND : kinds[props->def.motion]};
 }
 
-// Matches the bodies of `kinds` that tum_may_pair allows it, joints aside.
+// Matches the bodies of `kinds` that tum_may_pair allows it, joints and groups aside.
 static inline tum_filter tum_partner_filter(const tum_body_properties *props, uint32_t kinds) {
     if (props->sensor)
         kinds &= TUM_SOLID_KINDS & ~TUM_STATIC_KIND;
@@ -36,6 +36,12 @@ static inline tum_filter tum_partner_filter(const tum_body_properties *props, ui
     return (tum_filter){.layer = props->layer, .mask = props->mask, .kinds = kinds};
 }
 
+static inline bool tum_share_collision_group(const tum_body_store *bodies, uint32_t index_a, uint32_t index_b) {
+    const tum_indices *groups = &bodies->collision_groups;
+    return u32_max(index_a, index_b) < groups->count && groups->items[index_a] != TUM_NONE &&
+           groups->items[index_a] == groups->items[index_b];
+}
+
 // Whether they can collide, or one can sense the other.
 static inline bool tum_may_pair(const tum_joint_store *joints, uint32_t index_a, uint32_t index_b) {
     const tum_body *body_a = tum_body_at(joints->bodies, index_a);
@@ -43,6 +49,7 @@ static inline bool tum_may_pair(const tum_joint_store *joints, uint32_t index_a,
     const tum_body_properties *a = body_a->props;
     const tum_body_properties *b = body_b->props;
     if (!(a->mask & b->layer) || !(b->mask & a->layer)) return false;
+    if (tum_share_collision_group(joints->bodies, index_a, index_b)) return false;
     if (a->sensor || b->sensor) return a->sensor != b->sensor && (a->sensor ? b : a)->def.motion != TUM_STATIC;
     if (!a->dynamic && !b->dynamic) return false;
     bool both_jointed = body_a->first_joint != TUM_NONE && body_b->first_joint != TUM_NONE;

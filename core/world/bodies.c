@@ -112,6 +112,7 @@ bool tum_body_remove(tum_world *world, tum_id id, tum_error *error) {
     tum_body_def def = body->props->def; // a copy, since its properties may go with it
     while (body->first_joint != TUM_NONE) tum_discard_joint(world, tum_edge_index(body->first_joint));
     tum_forget_placement(&world->placements, id);
+    tum_leave_group(world, index);
     tum_note_change(&world->bodies, index, TUM_CHANGE_REMOVED);
     detach_label(world, index);
     tum_remove_body(&world->pairs, index);

@@ -8,6 +8,7 @@
 #include "core/controllers/joint_inputs.h"
 #include "core/solver/solver.h"
 #include "core/world/catalog.h"
+#include "core/world/group_store.h"
 #include "core/world/placing.h"
 #include "core/world/query_traversal.h"
 #include "core/world/world.h"
@@ -44,6 +45,7 @@ struct tum_world {
     tum_id last_body, last_joint;
     tum_table bodies_by_name, joints_by_name;
     tum_catalog catalog;
+    tum_group_store groups;
     tum_placements placements;
     tum_history history;
     tum_ghosts ghosts;

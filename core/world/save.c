@@ -5,7 +5,7 @@
 #include "core/world/footprint.h"
 
 static const uint8_t MAGIC[8] = {'T', 'U', 'M', 'B', 'L', 'E', 'W', 0};
-enum { FORMAT = 2, HEADER_BYTES = sizeof MAGIC + sizeof(uint32_t), CHECKSUM_BYTES = sizeof(uint64_t) };
+enum { HEADER_BYTES = sizeof MAGIC + sizeof(uint32_t), CHECKSUM_BYTES = sizeof(uint64_t) };
 
 bool tum_archive_accept(tum_archive *archive, bool accepted, const tum_error *error) {
     if (accepted || !tum_archive_ok(archive)) return tum_archive_ok(archive);
@@ -46,12 +46,13 @@ static void archive_header(tum_archive *archive, tum_world *world) {
     tum_archive_bytes(archive, world->annex, annex_size);
 }
 
-static void archive_world(tum_archive *archive, tum_world *world, bool hashing) {
+void tum_archive_world(tum_archive *archive, tum_world *world, tum_shape_handling shapes) {
     archive_header(archive, world);
-    tum_archive_catalog(archive, world, hashing);
+    if (!shapes.omitted) tum_archive_catalog(archive, world, shapes);
     tum_body_listing listing = tum_list_bodies_to_save(world);
     tum_archive_bodies(archive, world, &listing);
     tum_archive_joints(archive, world);
+    tum_archive_groups(archive, world);
     tum_archive_pairs(archive, world, &listing);
     tum_body_listing_free(&listing);
     tum_archive_pushes(archive, world);
@@ -62,11 +63,11 @@ static void archive_world(tum_archive *archive, tum_world *world, bool hashing) 
 }
 
 void *tum_world_save(const tum_world *world, size_t *size) {
-    tum_archive archive = {.format = FORMAT};
+    tum_archive archive = {.format = TUM_STATE_FORMAT};
     tum_archive_reserve(&archive, tum_world_state_bytes(world));
     tum_archive_bytes(&archive, (void *)MAGIC, sizeof MAGIC);
     tum_archive_u32(&archive, &archive.format);
-    archive_world(&archive, (tum_world *)world, false);
+    tum_archive_world(&archive, (tum_world *)world, (tum_shape_handling){0});
     uint64_t checksum = XXH3_64bits(archive.data, archive.size);
     tum_archive_u64(&archive, &checksum);
     *size = archive.size;
@@ -75,8 +76,8 @@ void *tum_world_save(const tum_world *world, size_t *size) {
 
 uint64_t tum_world_hash(const tum_world *world) {
     tum_archive archive = tum_archive_hasher();
-    archive.format = FORMAT;
-    archive_world(&archive, (tum_world *)world, true);
+    archive.format = TUM_STATE_FORMAT;
+    tum_archive_world(&archive, (tum_world *)world, (tum_shape_handling){.hashing = true});
     return tum_archive_finish_hash(&archive);
 }
 
@@ -89,17 +90,23 @@ static bool check_envelope(const uint8_t *data, size_t size, tum_error *error) {
     memcpy(&checksum, data + size - CHECKSUM_BYTES, sizeof checksum);
     if (checksum != XXH3_64bits(data, size - CHECKSUM_BYTES))
         return tum_fail(error, TUM_BAD_REQUEST, "state: its checksum is wrong, so it is damaged or cut short");
-    return (format >= 1 && format <= FORMAT) ||
-           tum_fail(error, TUM_BAD_REQUEST, "state: it has format %u; this version reads up to %d", format, FORMAT);
+    return (format >= 1 && format <= TUM_STATE_FORMAT) ||
+           tum_fail(error, TUM_BAD_REQUEST, "state: it has format %u; this version reads up to %d", format,
+                    TUM_STATE_FORMAT);
 }
 
 tum_world *tum_world_load(const tum_world_config *config, const void *data, size_t size, tum_error *error) {
+    return tum_world_load_sharing(config, data, size, NULL, error);
+}
+
+tum_world *tum_world_load_sharing(const tum_world_config *config, const void *data, size_t size,
+                                  const tum_loaded_shapes *loaded, tum_error *error) {
     if (!check_envelope(data, size, error)) return NULL;
     tum_archive archive = tum_archive_reader(data, size - CHECKSUM_BYTES);
     archive.cursor = sizeof MAGIC;
     tum_archive_u32(&archive, &archive.format);
     tum_world *world = tum_world_create(config);
-    archive_world(&archive, world, false);
+    tum_archive_world(&archive, world, (tum_shape_handling){.loaded = loaded});
     if (tum_archive_require(&archive, archive.cursor == archive.size, "there are bytes after its end")) return world;
     *error = archive.error;
     tum_world_destroy(world);

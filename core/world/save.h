@@ -7,9 +7,20 @@
 // one body's sake: that body is frozen, and a contact or joint forgets its load. The step never leaves such motion,
 // but the one of version 0.1.0 could.
 #pragma once
+#include "core/world/copying.h"
 #include "core/world/internal.h"
 
-void tum_archive_catalog(tum_archive *archive, tum_world *world, bool hashing);
+// What becomes of the shapes. Zero writes or reads them whole.
+typedef struct {
+    bool hashing;                    // their hashes stand for them
+    bool omitted;                    // in an image, which keeps them apart
+    const tum_loaded_shapes *loaded; // when reading; or NULL
+} tum_shape_handling;
+
+void tum_archive_catalog(tum_archive *archive, tum_world *world, tum_shape_handling shapes);
+// All but the envelope.
+void tum_archive_world(tum_archive *archive, tum_world *world, tum_shape_handling shapes);
+enum { TUM_STATE_FORMAT = 2 };
 
 // What writing needs of every body, in one pass over them.
 typedef struct {

@@ -4,21 +4,54 @@
 
 // ---- Shapes, by name
 
-static void archive_entry(tum_archive *archive, tum_catalog_entry *entry, bool hashing) {
+// Since format 2 a shape's size comes first, so that one that is loaded already can be passed over.
+static void write_shape(tum_archive *archive, tum_catalog_entry *entry) {
+    uint64_t size = 0;
+    tum_archive_u64(archive, &size);
+    size_t start = archive->size;
+    tum_shape_archive(archive, &entry->shape, entry->solid_bodies > 0);
+    size = archive->size - start;
+    memcpy(archive->data + start - sizeof size, &size, sizeof size);
+}
+
+static void read_shape(tum_archive *archive, tum_shape **shape, const tum_loaded_shapes *loaded) {
+    if (archive->format < 2) {
+        tum_shape_archive(archive, shape, false);
+        return;
+    }
+
+    uint64_t size;
+    tum_archive_u64(archive, &size);
+    size_t start = archive->cursor;
+    if (!tum_archive_require(archive, size <= archive->size - start, "a shape is cut short")) return;
+    *shape = loaded ? loaded->find(loaded->context, archive->data + start, size) : NULL;
+    if (*shape) {
+        archive->cursor += size;
+        return;
+    }
+
+    tum_shape_archive(archive, shape, false);
+    if (tum_archive_require(archive, archive->cursor - start == size, "a shape is the wrong size") && loaded)
+        loaded->add(loaded->context, archive->data + start, size, *shape);
+}
+
+static void archive_entry(tum_archive *archive, tum_catalog_entry *entry, tum_shape_handling shapes) {
     bool present = entry->shape;
     tum_archive_text(archive, &entry->name, TUM_MAX_NAME_BYTES);
     tum_archive_bool(archive, &present);
     // All that is cooked follows from the definition, whose hash is known already.
-    if (hashing || !present)
+    if (shapes.hashing || !present)
         tum_archive_u64(archive, &entry->hash);
+    else if (archive->reading)
+        read_shape(archive, &entry->shape, shapes.loaded);
     else
-        tum_shape_archive(archive, &entry->shape, entry->solid_bodies > 0);
+        write_shape(archive, entry);
 }
 
-static void read_entry(tum_archive *archive, tum_world *world) {
+static void read_entry(tum_archive *archive, tum_world *world, tum_shape_handling shapes) {
     tum_catalog *catalog = &world->catalog;
     tum_catalog_entry entry = {0};
-    archive_entry(archive, &entry, false);
+    archive_entry(archive, &entry, shapes);
     if (entry.shape) entry.hash = entry.shape->hash;
     bool sound =
         entry.name && entry.name[0] && !tum_catalog_find(catalog, entry.name) &&
@@ -35,7 +68,7 @@ static int by_name(const void *a, const void *b) {
     return strcmp(((const tum_catalog_entry *)a)->name, ((const tum_catalog_entry *)b)->name);
 }
 
-void tum_archive_catalog(tum_archive *archive, tum_world *world, bool hashing) {
+void tum_archive_catalog(tum_archive *archive, tum_world *world, tum_shape_handling shapes) {
     tum_catalog *catalog = &world->catalog;
     TUM_ARRAY(tum_catalog_entry) sorted = {0};
     for (uint32_t i = 0; i < catalog->entries.count; i++)
@@ -44,8 +77,9 @@ void tum_archive_catalog(tum_archive *archive, tum_world *world, bool hashing) {
     uint32_t count = sorted.count;
     tum_archive_u64(archive, &catalog->last_unnamed);
     tum_archive_count(archive, &count, 8);
-    for (uint32_t i = 0; archive->reading && i < count && tum_archive_ok(archive); i++) read_entry(archive, world);
-    for (uint32_t i = 0; i < sorted.count; i++) archive_entry(archive, &sorted.items[i], hashing);
+    for (uint32_t i = 0; archive->reading && i < count && tum_archive_ok(archive); i++)
+        read_entry(archive, world, shapes);
+    for (uint32_t i = 0; i < sorted.count; i++) archive_entry(archive, &sorted.items[i], shapes);
     array_free(&sorted);
 }
 

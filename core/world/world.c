@@ -90,6 +90,7 @@ void tum_world_destroy(tum_world *world) {
     tum_table_free(&world->bodies_by_name);
     tum_table_free(&world->joints_by_name);
     tum_catalog_free(&world->catalog);
+    tum_group_store_free(&world->groups);
     tum_placements_free(&world->placements);
     tum_history_free(&world->history);
     tum_ghosts_free(&world->ghosts);

@@ -1,0 +1,27 @@
+// Worlds that share cooked shapes, which are most of a level's memory and nearly all of its loading time.
+#pragma once
+#include "core/world/world.h"
+
+// A world as it was at one moment: its saved state, but with references in place of its shapes. It never changes, so
+// any number of threads may make worlds from it.
+typedef struct tum_world_image tum_world_image;
+
+tum_world_image *tum_world_capture(const tum_world *world);
+// Takes NULL.
+void tum_world_image_free(tum_world_image *image);
+// Of its state, shapes aside.
+size_t tum_world_image_bytes(const tum_world_image *image);
+// The copy has the same hash, and goes on with the same bits. It is refused only by the limits in `config`.
+tum_world *tum_world_from_image(const tum_world_config *config, const tum_world_image *image, tum_error *error);
+
+// Shapes that other worlds have loaded, by their saved bytes.
+typedef struct {
+    // Gives the caller a reference, or NULL.
+    tum_shape *(*find)(void *context, const void *saved, size_t size);
+    void (*add)(void *context, const void *saved, size_t size, tum_shape *shape);
+    void *context;
+} tum_loaded_shapes;
+
+// As tum_world_load, but cooks only the shapes that `loaded` lacks. That may be NULL.
+tum_world *tum_world_load_sharing(const tum_world_config *config, const void *data, size_t size,
+                                  const tum_loaded_shapes *loaded, tum_error *error);
