@@ -2,10 +2,11 @@
 
 #include <assert.h>
 #include <math.h>
+#include <stdlib.h>
 
 enum {
     MAX_NAME_BYTES = 128,
-    MAX_DATA_ITEMS = 1024,
+    USUAL_DATA_BYTES = 1024,
     MAX_DATA_DEPTH = 24, // the replies that carry data wrap it in up to 8 more levels
 };
 
@@ -82,32 +83,56 @@ static bool read_choice(const tum_field *field, const msgpack_object *object, co
                          tum_quote(suggestion.typed).text, tum_field_allows(field).text, suggestion.best);
 }
 
-static bool check_data(const msgpack_object *object, const tum_path *path, uint32_t depth, tum_fault *fault);
+static bool check_data(const msgpack_object *object, const tum_path *path, uint32_t max_bytes, uint32_t depth,
+                       tum_fault *fault);
+
+static int compare_texts(const void *first, const void *second) {
+    const tum_text *a = first;
+    const tum_text *b = second;
+    if (a->size != b->size) return a->size < b->size ? -1 : 1;
+    return a->size ? memcmp(a->data, b->data, a->size) : 0;
+}
+
+// By sorting, since a map may have thousands.
+static bool check_keys_differ(const msgpack_object_map *map, const tum_path *path, tum_fault *fault) {
+    if (map->size < 2) return true;
+    tum_text *keys = malloc(map->size * sizeof *keys);
+    if (!keys) abort();
+    for (uint32_t i = 0; i < map->size; i++) keys[i] = text_of(&map->ptr[i].key);
+    qsort(keys, map->size, sizeof *keys, compare_texts);
+
+    bool differ = true;
+    for (uint32_t i = 1; differ && i < map->size; i++)
+        if (!compare_texts(&keys[i - 1], &keys[i]))
+            differ =
+                tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, path, "the key %s is repeated", tum_quote(keys[i]).text);
+    free(keys);
+    return differ;
+}
 
 // Common MessagePack libraries refuse some keys, and one body's data would then break every snapshot that holds it.
-static bool check_data_map(const msgpack_object_map *map, const tum_path *path, uint32_t depth, tum_fault *fault) {
+static bool check_data_map(const msgpack_object_map *map, const tum_path *path, uint32_t max_bytes, uint32_t depth,
+                           tum_fault *fault) {
     for (uint32_t i = 0; i < map->size; i++) {
         const msgpack_object *key = &map->ptr[i].key;
         if (key->type != MSGPACK_OBJECT_STR || !is_utf8(text_of(key)) || tum_text_is(text_of(key), "__proto__"))
             return tum_refuse_value(fault, path, key, "each key to be text, other than __proto__");
-        for (uint32_t j = 0; j < i; j++)
-            if (msgpack_object_equal(*key, map->ptr[j].key))
-                return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, path, "the key %s is repeated",
-                                     tum_quote(text_of(key)).text);
-        if (!check_data(&map->ptr[i].val, path, depth + 1, fault)) return false;
+        if (!check_data(&map->ptr[i].val, path, max_bytes, depth + 1, fault)) return false;
     }
-    return true;
+    return check_keys_differ(map, path, fault);
 }
 
-static bool check_data(const msgpack_object *object, const tum_path *path, uint32_t depth, tum_fault *fault) {
+// Each item takes a byte at least, so a long list is refused unread. The caller checks the exact size.
+static bool check_data(const msgpack_object *object, const tum_path *path, uint32_t max_bytes, uint32_t depth,
+                       tum_fault *fault) {
     bool is_map = object->type == MSGPACK_OBJECT_MAP;
     if (is_map || object->type == MSGPACK_OBJECT_ARRAY) {
-        if (depth == MAX_DATA_DEPTH || (is_map ? object->via.map.size : object->via.array.size) > MAX_DATA_ITEMS)
-            return tum_refuse_at(fault, TUM_CODE_LIMIT, path, "past the limit of 1024 bytes and %d deep",
+        if (depth == MAX_DATA_DEPTH || (is_map ? object->via.map.size : object->via.array.size) > max_bytes)
+            return tum_refuse_at(fault, TUM_CODE_LIMIT, path, "past the limit of %u bytes and %d deep", max_bytes,
                                  MAX_DATA_DEPTH);
-        if (is_map) return check_data_map(&object->via.map, path, depth, fault);
+        if (is_map) return check_data_map(&object->via.map, path, max_bytes, depth, fault);
         for (uint32_t i = 0; i < object->via.array.size; i++)
-            if (!check_data(&object->via.array.ptr[i], path, depth + 1, fault)) return false;
+            if (!check_data(&object->via.array.ptr[i], path, max_bytes, depth + 1, fault)) return false;
         return true;
     }
 
@@ -163,7 +188,8 @@ bool tum_read_value(const tum_field *field, const msgpack_object *object, const 
         valid = object->type == MSGPACK_OBJECT_BIN;
         if (valid) value->text = (tum_text){object->via.bin.ptr, object->via.bin.size};
         break;
-    case TUM_FIELD_DATA: return check_data(object, path, 0, fault);
+    case TUM_FIELD_DATA:
+        return check_data(object, path, field->high > 0 ? (uint32_t)field->high : USUAL_DATA_BYTES, 0, fault);
     case TUM_FIELD_MAP:
     case TUM_FIELD_NAMED:
         valid = has_type_of(field, object);

@@ -32,7 +32,7 @@ typedef enum {
     TUM_FIELD_CHOICE,   // integer: an index into `choices`
     TUM_FIELD_ID,       // integer; or, for a name, text with an integer of 0
     TUM_FIELD_BYTES,    // text: a bin
-    TUM_FIELD_DATA,     // any value that every client can decode
+    TUM_FIELD_DATA,     // any value that every client can decode; `high`, if set, is a limit on bytes above 1 KiB
     // The caller reads what is inside these.
     TUM_FIELD_MAP,     // of `schema`
     TUM_FIELD_LIST,    // count: of `item`, at most `high` if that is set

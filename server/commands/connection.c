@@ -122,10 +122,10 @@ const tum_method tum_ack_method = {
 };
 
 static const tum_field event_fields[] = {
-    FIELD("tick", INTEGER, "The step that it came with.", REQUIRED),
-    FIELD("type", CHOICE, "The last two go only to admins, in snapshots.",
+    FIELD("tick", INTEGER, "The step that it came with; for a client's event, the step that follows it.", REQUIRED),
+    FIELD("type", CHOICE, "The last three come only in snapshots, and joins and leaves only to admins.",
           CHOICES("contact_begin", "contact_end", "sensor_enter", "sensor_exit", "joint_break", "out_of_bounds",
-                  "client_join", "client_leave"),
+                  "client_join", "client_leave", "message"),
           REQUIRED),
     FIELD("a", INTEGER, "A body; the sensor, in a sensor's events."),
     FIELD("b", INTEGER, "The other body."),
@@ -134,9 +134,10 @@ static const tum_field event_fields[] = {
     FIELD("normal", VECTOR, "From `b` to `a`."),
     FIELD("impulse", NUMBER, "The pair's total normal impulse in that tick."),
     FIELD("client", INTEGER, "The number of the connection that came or went."),
-    FIELD("player", TEXT, "Its player."),
-    FIELD("role", TEXT, "Its role."),
+    FIELD("player", TEXT, "Its player; or the one that sent a message."),
+    FIELD("role", TEXT, "Its role; in a message, `admin` if an admin sent it."),
     FIELD("avatar", INTEGER, "Its avatar, if it has one."),
+    FIELD("data", DATA, "A message's."),
 };
 const tum_schema tum_event_schema = {.name = "Event", TUM_FIELDS(event_fields)};
 
@@ -171,6 +172,7 @@ const tum_method tum_notifications[] = {
          FIELD("position", LIST, "3 for each.", OF(NUMBER)), FIELD("rotation", LIST, "4 for each.", OF(NUMBER)),
          FIELD("velocity", LIST, "3 for each.", OF(NUMBER)), FIELD("angular_velocity", LIST, "3 for each.", OF(NUMBER)),
          FIELD("packed", BYTES, "Poses, in the packed format."),
+         FIELD("data", DATA, "The match state, with `reset` and when it has changed. Nil if it was cleared."),
          FIELD("events", LIST, "Since the snapshot before.", OF(MAP, .schema = &tum_event_schema)))},
     {.name = "error",
      .about =
@@ -193,7 +195,8 @@ const tum_method tum_notifications[] = {
      .about = "The server is still busy with the client's commands. Only for a client that has asked, with `ping`.",
      .params = SCHEMA(FIELD("bytes", INTEGER, "The size of the large messages that follow at once, or 0.", REQUIRED))},
     {.name = "closing",
-     .about = "The server is shutting down; or, in a cluster, can't tell whether a change was stored.",
+     .about = "With `forbidden`, the client was kicked. Otherwise the server is shutting down; or, in a cluster, can't "
+              "tell whether a change was stored.",
      .params = SCHEMA(FAULT_FIELDS)},
     {0},
 };

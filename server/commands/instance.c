@@ -10,6 +10,8 @@
 #include "server/commands/settings.h"
 
 enum { ANNEX_VERSION = 1 };
+// The annex ends with those of these sections that the world uses, in this order, each after its tag.
+enum { SECTION_DATA = 1 };
 
 static tum_world_config world_config(const tum_instance_config *config) {
     tum_world_config world = tum_default_world_config();
@@ -43,6 +45,7 @@ void tum_instance_destroy(tum_instance *instance) {
     tum_set_reservation(instance->config->memory, &instance->memory.reserved, 0);
     tum_avatar_template_free(instance->settings.avatar);
     free(instance->settings.spawn_points);
+    free(instance->settings.data);
     for (uint32_t i = 0; i < instance->avatars.count; i++) free(instance->avatars.items[i].player);
     array_free(&instance->avatars);
     array_free(&instance->owned);
@@ -85,6 +88,23 @@ static void archive_settings(tum_archive *archive, tum_instance_settings *settin
     }
 }
 
+// Writes a section's tag if it `is_used`, or reads the tag if it comes next. Returns whether the section follows.
+static bool begin_section(tum_archive *archive, uint8_t tag, bool is_used) {
+    if (archive->reading)
+        is_used = tum_archive_ok(archive) && archive->cursor < archive->size && archive->data[archive->cursor] == tag;
+    if (is_used) tum_archive_u8(archive, &tag);
+    return is_used;
+}
+
+static void archive_data(tum_archive *archive, tum_instance_settings *settings) {
+    tum_archive_count(archive, &settings->data_size, 1);
+    if (archive->reading) settings->data = tum_alloc(settings->data_size, 1);
+    tum_archive_bytes(archive, settings->data, settings->data_size);
+    if (archive->reading)
+        tum_archive_require(archive, tum_is_data(settings->data, settings->data_size, TUM_MAX_ADMIN_DATA_BYTES),
+                            "its match state is damaged");
+}
+
 static void archive_annex(tum_archive *archive, tum_instance *instance) {
     uint32_t version = ANNEX_VERSION;
     uint32_t avatars = instance->avatars.count;
@@ -101,6 +121,8 @@ static void archive_annex(tum_archive *archive, tum_instance *instance) {
         tum_archive_u32(archive, &avatar->body);
         tum_archive_require(archive, avatar->player && *avatar->player, "an avatar has no player");
     }
+
+    if (begin_section(archive, SECTION_DATA, instance->settings.data_size)) archive_data(archive, &instance->settings);
 }
 
 static tum_world *update_annex(tum_instance *instance) {

@@ -30,6 +30,8 @@ typedef struct {
     tum_avatar_template *avatar; // or NULL
     dv3 *spawn_points;
     uint32_t spawn_count;
+    uint8_t *data;      // the match state, as MessagePack
+    uint32_t data_size; // 0: none
 } tum_instance_settings;
 
 #define TUM_DEFAULT_INSTANCE_SETTINGS ((tum_instance_settings){.position_step = 1.0 / 512, .rotation_bits = 10})

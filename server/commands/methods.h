@@ -12,7 +12,7 @@
     X(body_force) X(body_impulse) X(body_move) X(character_move) \
     X(joint_create) X(joint_remove) X(joint_set) X(joint_info) \
     X(query_ray) X(query_sweep) X(query_overlap) \
-    X(subscribe) X(unsubscribe) X(ack) \
+    X(subscribe) X(unsubscribe) X(ack) X(message_send) \
     X(node_list) X(node_drain) \
     X(avatar_spawn) X(avatar_remove) X(sender_drop)
 // clang-format on
@@ -29,6 +29,9 @@ enum { TUM_WORLD_NAME, TUM_JOIN_AVATAR };
 enum { TUM_STEP_TICKS };
 enum { TUM_MOVE_NODE = TUM_WORLD_NAME + 1 };
 enum { TUM_DRAIN_NODE, TUM_DRAIN_UNDO };
+enum { TUM_MESSAGE_DATA, TUM_MESSAGE_TO };
+enum { TUM_KICK_PLAYER, TUM_KICK_CLIENT, TUM_KICK_REASON, TUM_KICK_SECONDS };
+enum { TUM_MAX_REASON_BYTES = 256 };
 
 // What the server sends unasked, for the reference: `params` describes each. Ends with a row that has no name.
 extern const tum_method tum_notifications[];

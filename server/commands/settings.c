@@ -19,6 +19,7 @@ enum {
     VIEW_RADIUS,
     SPAWN_POINTS,
     AVATAR,
+    DATA,
     KEYS
 };
 static const tum_field fields[] = {
@@ -44,6 +45,8 @@ static const tum_field fields[] = {
     [AVATAR] =
         FIELD("avatar", MAP, "The body made for each player who joins and asks. It has no name, owner or repeat.",
               .schema = &tum_body_keys),
+    [DATA] = FIELD("data", DATA, "Match state: up to 64 KiB as MessagePack, which snapshots pass on. Keys are text.",
+                   .high = TUM_MAX_ADMIN_DATA_BYTES),
 };
 const tum_schema tum_settings_schema = {.name = "Settings", TUM_FIELDS(fields)};
 
@@ -61,6 +64,19 @@ static bool read_spawn_points(const tum_value *list, const tum_path *path, tum_i
             return false;
         server->spawn_points[i] = tum_dv3_in(&point);
     }
+    return true;
+}
+
+static bool read_data(const tum_value *value, const tum_path *path, tum_instance_settings *server, tum_fault *fault) {
+    size_t size = value->object ? tum_packed_size(value->object) : 0;
+    if (size > TUM_MAX_ADMIN_DATA_BYTES)
+        return tum_refuse_at(fault, TUM_CODE_LIMIT, path, "got %zu bytes; the limit is %d", size,
+                             TUM_MAX_ADMIN_DATA_BYTES);
+
+    tum_writer packed = {0};
+    if (value->object) msgpack_pack_object(TUM_PACKER(&packed), *value->object);
+    server->data = packed.data;
+    server->data_size = (uint32_t)packed.size;
     return true;
 }
 
@@ -84,6 +100,7 @@ static bool edit_key(tum_call *call, uint32_t key, const tum_value *value, const
         break;
     case VIEW_RADIUS: server->view_radius = value->number; break;
     case SPAWN_POINTS: return read_spawn_points(value, path, server, call->fault);
+    case DATA: return read_data(value, path, server, call->fault);
     default:
         assert(key == AVATAR);
         server->avatar = value->object ? tum_read_avatar_template(call, value->object, path) : NULL;
@@ -95,6 +112,7 @@ static bool edit_key(tum_call *call, uint32_t key, const tum_value *value, const
 static void free_what_differs(tum_instance_settings *dropped, const tum_instance_settings *kept) {
     if (dropped->avatar != kept->avatar) tum_avatar_template_free(dropped->avatar);
     if (dropped->spawn_points != kept->spawn_points) free(dropped->spawn_points);
+    if (dropped->data != kept->data) free(dropped->data);
 }
 
 bool tum_edit_settings(tum_call *call, const tum_value *values, uint64_t cleared, const tum_path *path) {
@@ -138,4 +156,5 @@ void tum_put_settings(tum_writer *writer, const tum_instance *instance) {
     if (server->spawn_count) tum_put_array(tum_key(map, "spawn_points"), server->spawn_count);
     for (uint32_t i = 0; i < server->spawn_count; i++) tum_put_dv3(writer, server->spawn_points[i]);
     if (server->avatar) tum_put_avatar_template(tum_key(map, "avatar"), server->avatar);
+    if (server->data_size) tum_put_raw(tum_key(map, "data"), server->data, server->data_size);
 }

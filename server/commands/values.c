@@ -96,13 +96,28 @@ bool tum_unpack_value(const void *data, size_t size, msgpack_zone *zone, msgpack
     return tum_scan_value(data, size) && msgpack_unpack(data, size, &used, zone, value) == MSGPACK_UNPACK_SUCCESS;
 }
 
-bool tum_is_body_data(const void *data, size_t size) {
+bool tum_is_body_data(const void *data, size_t size) { return tum_is_data(data, size, TUM_MAX_DATA_BYTES); }
+
+bool tum_is_data(const void *data, size_t size, size_t max_bytes) {
+    const tum_field field = {.type = TUM_FIELD_DATA, .high = (double)max_bytes};
     msgpack_zone *zone = tum_zone_create();
     msgpack_object object;
-    bool ok = tum_unpack_value(data, size, zone, &object) &&
-              tum_read_value(&(tum_field){.type = TUM_FIELD_DATA}, &object, NULL, &(tum_value){0}, &(tum_fault){0});
+    bool ok = size <= max_bytes && tum_unpack_value(data, size, zone, &object) &&
+              tum_read_value(&field, &object, NULL, &(tum_value){0}, &(tum_fault){0});
     msgpack_zone_free(zone);
     return ok;
+}
+
+static int count_bytes(void *total, const char *data, size_t size) {
+    (void)data;
+    *(size_t *)total += size;
+    return 0;
+}
+
+size_t tum_packed_size(const msgpack_object *value) {
+    size_t size = 0;
+    msgpack_pack_object(&(msgpack_packer){.data = &size, .callback = count_bytes}, *value);
+    return size;
 }
 
 msgpack_zone *tum_zone_create(void) {

@@ -76,5 +76,11 @@ static inline bool tum_is_in_range(dv3 point) {
 bool tum_unpack_value(const void *data, size_t size, msgpack_zone *zone, msgpack_object *value);
 // Whether untrusted bytes are what a body's `data` may be.
 bool tum_is_body_data(const void *data, size_t size);
+// Of match state and of an admin's message.
+enum { TUM_MAX_ADMIN_DATA_BYTES = 64 << 10 };
+// Whether untrusted bytes are a value that a DATA field takes, of at most `max_bytes`.
+bool tum_is_data(const void *data, size_t size, size_t max_bytes);
+// The bytes that it takes as MessagePack.
+size_t tum_packed_size(const msgpack_object *value);
 // Ends the process if memory has run out.
 msgpack_zone *tum_zone_create(void);

@@ -8,6 +8,7 @@
 #include "server/commands/settings.h"
 #include "server/hosting/cluster_calls.h"
 #include "server/hosting/execute.h"
+#include "server/hosting/messages.h"
 #include "server/hosting/room_clients.h"
 #include "server/system/log.h"
 
@@ -307,4 +308,5 @@ tum_handler *const tum_hosted_handlers[TUM_HOSTED_METHODS] = {
     [TUM_HOSTED_MOVE] = tum_move_world,
     [TUM_HOSTED_LIST_NODES] = tum_list_nodes,
     [TUM_HOSTED_DRAIN] = tum_drain_node,
+    [TUM_HOSTED_MESSAGE] = tum_send_message,
 };

@@ -43,6 +43,8 @@ static tum_replication_settings replication_settings(const tum_instance *instanc
         .rotation_bits = settings->rotation_bits,
         .view_radius = settings->view_radius,
         .paused = settings->paused,
+        .data = settings->data,
+        .data_size = settings->data_size,
     };
 }
 

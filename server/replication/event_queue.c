@@ -19,13 +19,13 @@ void tum_put_event(tum_writer *writer, const tum_event *event) {
     tum_put_float(tum_key(map, "impulse"), event->impulse);
 }
 
-encoded_event *encoded_event_create(tum_writer *encoded, uint32_t epoch, bool for_admins) {
+encoded_event *encoded_event_create(tum_writer *encoded, uint32_t epoch, bool outlives_reset) {
     assert(encoded->size > 0);
     encoded_event *item = tum_alloc(1, sizeof *item + encoded->size);
     atomic_init(&item->references, 1);
     item->size = (uint32_t)encoded->size;
     item->epoch = epoch;
-    item->for_admins = for_admins;
+    item->outlives_reset = outlives_reset;
     memcpy(item->bytes, encoded->data, encoded->size);
     encoded->size = 0;
     return item;
@@ -58,10 +58,10 @@ uint64_t event_queue_share_bytes(const event_queue *queue) {
     return queue->capacity * sizeof(encoded_event *) + sampled * queue->count / SAMPLES;
 }
 
-void event_queue_keep_admin_events(event_queue *queue) {
+void event_queue_drop_step_events(event_queue *queue) {
     uint32_t kept = 0;
     for (uint32_t i = 0; i < queue->count; i++) {
-        if (queue->items[i]->for_admins)
+        if (queue->items[i]->outlives_reset)
             queue->items[kept++] = queue->items[i];
         else
             encoded_event_release(queue->items[i]);

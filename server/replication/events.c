@@ -20,9 +20,8 @@ enum { CLIENTS_PER_ITEM = 64, EARLY_FLUSH_EVENTS = 16384 };
 static bool is_end(tum_event_type type) { return type == TUM_CONTACT_END || type == TUM_SENSOR_EXIT; }
 static bool is_begin(tum_event_type type) { return type == TUM_CONTACT_BEGIN || type == TUM_SENSOR_ENTER; }
 
-static bool is_for(const encoded_event *item, const subscription *sub) {
-    return item->epoch >= sub->epoch && (!item->for_admins || sub->client->admin);
-}
+static bool is_for(const encoded_event *item, const subscription *sub) { return item->epoch >= sub->epoch; }
+static bool uses_stream(const subscription *sub) { return !sub->is_filtered && !sub->gets_every_event; }
 
 static open_pair pair_of(const step_event *begin, uint32_t epoch) {
     assert(is_begin(begin->event->type));
@@ -45,12 +44,16 @@ static dv3 position_of(const tum_replicator *replicator, const step_event *begin
     return dv3_add(begin->b.position, dv3_scale(back, along <= 0 ? 0 : fmin(along / length2, 1)));
 }
 
-static void add_step_event(tum_replicator *replicator, const tum_event *event) {
-    step_event item = {.event = event};
+// Routes it, unless it is the end of a pair that nobody was told of.
+static void add_step_event(tum_replicator *replicator, const tum_event *event, encoded_event *encoded) {
+    step_event item = {.event = event, .encoded = encoded};
     uint32_t epoch = replicator->epoch;
     if (is_end(event->type)) {
         uint32_t index = pair_set_find(&replicator->open_pairs, event);
-        if (index == TUM_NONE) return; // it began before anyone was listening
+        if (index == TUM_NONE) {
+            encoded_event_release(encoded);
+            return;
+        }
         epoch = replicator->open_pairs.list.items[index].epoch;
         pair_set_remove(&replicator->open_pairs, index);
     } else {
@@ -66,9 +69,25 @@ static void add_step_event(tum_replicator *replicator, const tum_event *event) {
         }
     }
 
-    tum_put_event(&replicator->scratch[0].event, event);
-    item.encoded = encoded_event_create(&replicator->scratch[0].event, epoch, false);
+    encoded->epoch = epoch;
     array_push(&replicator->step_events, item);
+}
+
+static void take_event(tum_replicator *replicator, const tum_event *event) {
+    tum_writer *bytes = &replicator->scratch[0].event;
+    tum_put_event(bytes, event);
+    event_history_add(&replicator->history, event->tick, bytes, false);
+    if (!replicator->streams.count) {
+        bytes->size = 0;
+        return;
+    }
+
+    encoded_event *encoded = encoded_event_create(bytes, 0, false);
+    for (uint32_t i = 0; i < replicator->addresses.admins.count; i++) {
+        subscription *admin = replicator->addresses.admins.items[i];
+        if (admin->gets_every_event) event_queue_push(&admin->events, encoded);
+    }
+    add_step_event(replicator, event, encoded);
 }
 
 // One step's events, arranged so that a client finds its own without reading them all.
@@ -194,8 +213,8 @@ void events_route(tum_replicator *replicator) {
     assert(replicator->step_events.count == 0);
     uint32_t count;
     const tum_event *events = tum_world_events(replicator->world, &count);
-    if (count && replicator->settings.view_radius) replicator_load_world(replicator);
-    for (uint32_t i = 0; i < count; i++) add_step_event(replicator, &events[i]);
+    if (count && replicator->streams.count && replicator->settings.view_radius) replicator_load_world(replicator);
+    for (uint32_t i = 0; i < count; i++) take_event(replicator, &events[i]);
     if (!replicator->step_events.count) return;
     replicator->epoch_has_events = true;
 
@@ -227,41 +246,31 @@ void events_route(tum_replicator *replicator) {
         encoded_event_release(replicator->step_events.items[--replicator->step_events.count].encoded);
 }
 
-void tum_replicator_announce(tum_replicator *replicator, bool joined, uint64_t client, const char *player,
-                             const char *role, tum_id avatar) {
-    if (!replicator->streams.count) return;
-    tum_open_map map = tum_begin_map(&replicator->scratch[0].event);
-    tum_put_uint(tum_key(map, "tick"), tum_world_tick(replicator->world));
-    tum_put_string(tum_key(map, "type"), joined ? "client_join" : "client_leave");
-    tum_put_uint(tum_key(map, "client"), client);
-    tum_put_string(tum_key(map, "role"), role);
-    if (player) tum_put_string(tum_key(map, "player"), player);
-    if (avatar) tum_put_uint(tum_key(map, "avatar"), avatar);
-
-    encoded_event *item = encoded_event_create(map.writer, replicator->epoch, true);
-    replicator->epoch_has_events = true;
-    for (uint32_t i = 0; i < replicator->streams.count; i++) {
-        snapshot_stream *stream = replicator->streams.items[i];
-        event_queue_push(&stream->events, item);
-        for (uint32_t j = 0; j < stream->subscriptions.count; j++) {
-            subscription *sub = stream->subscriptions.items[j];
-            if (sub->is_filtered && sub->client->admin) event_queue_push(&sub->events, item);
-        }
-    }
-    encoded_event_release(item);
+// The index of the first in its stream's queue that it has yet to copy or to pass over.
+static uint32_t first_in_stream(const subscription *sub) {
+    const snapshot_stream *stream = sub->stream;
+    if (!uses_stream(sub)) return stream->events.count;
+    if (sub->next_stream_event <= stream->cleared_events) return 0;
+    return (uint32_t)(sub->next_stream_event - stream->cleared_events);
 }
 
 uint32_t events_waiting(const subscription *sub) {
     const event_queue *shared = &sub->stream->events;
     uint32_t count = sub->events.count;
-    for (uint32_t i = 0; !sub->is_filtered && i < shared->count; i++) count += is_for(shared->items[i], sub);
+    for (uint32_t i = first_in_stream(sub); i < shared->count; i++) count += is_for(shared->items[i], sub);
     return count;
 }
 
 void events_copy_from_stream(subscription *sub) {
     const event_queue *shared = &sub->stream->events;
-    for (uint32_t i = 0; !sub->is_filtered && i < shared->count; i++)
+    for (uint32_t i = first_in_stream(sub); i < shared->count; i++)
         if (is_for(shared->items[i], sub)) event_queue_push(&sub->events, shared->items[i]);
+    sub->next_stream_event = sub->stream->cleared_events + shared->count;
+}
+
+void events_queue_for(subscription *sub, encoded_event *item) {
+    events_copy_from_stream(sub);
+    event_queue_push(&sub->events, item);
 }
 
 void events_start_filtering(tum_replicator *replicator, subscription *sub) {
@@ -274,36 +283,35 @@ void events_start_filtering(tum_replicator *replicator, subscription *sub) {
             pair_set_add(&sub->open_pairs, replicator->open_pairs.list.items[i]);
 }
 
-// A body that waits for a later piece has not left the view.
-static bool is_marked_or_waiting(const stream_frame *frame, const subscription *sub, uint32_t index,
-                                 const worker_scratch *scratch) {
+// A body that waits for a later piece has not left the view. A client with `bodies: false` has no view to mark.
+static bool is_seen(const stream_frame *frame, const subscription *sub, uint32_t index, const worker_scratch *scratch) {
     if (scratch->marks.items[index]) return true;
+    if (sub->view && !sub->more) return false;
     const state_cache *cache = &frame->replicator->cache;
+    uint32_t wanted = sub->view ? VISIBILITY_ENTERS : VISIBILITY_STAYS;
     tum_body_state state;
-    return sub->more && tum_body_read(frame->replicator->world, cache->bodies.items[index].state.id, &state) &&
-           visibility_test(&scratch->volume, &cache->metadata.items[index].bounds, &state) & VISIBILITY_ENTERS;
+    return tum_body_read(frame->replicator->world, cache->bodies.items[index].state.id, &state) &&
+           visibility_test(&scratch->volume, &cache->metadata.items[index].bounds, &state) & wanted;
 }
 
 static void end_pairs_out_of_view(const stream_frame *frame, subscription *sub, worker_scratch *scratch) {
-    assert(sub->view);
+    assert(sub->view || !sub->has_bodies);
     const state_cache *cache = &frame->replicator->cache;
     uint8_t *marks = scratch_marks(scratch, cache);
-    view_mark(sub->view, cache, marks, 1);
-    if (sub->more) visibility_update_volume(&scratch->volume, frame->replicator, sub);
+    if (sub->view) view_mark(sub->view, cache, marks, 1);
+    if (sub->more || !sub->view) visibility_update_volume(&scratch->volume, frame->replicator, sub);
     for (uint32_t i = sub->open_pairs.list.count; i-- > 0;) {
         open_pair pair = sub->open_pairs.list.items[i];
         // The end of a removed body's pair is on its way, with the next step.
         if (cache->bodies.items[pair.index_a].state.id != pair.a) continue;
         if (cache->bodies.items[pair.index_b].state.id != pair.b) continue;
-        if (is_marked_or_waiting(frame, sub, pair.index_a, scratch) &&
-            is_marked_or_waiting(frame, sub, pair.index_b, scratch))
-            continue;
+        if (is_seen(frame, sub, pair.index_a, scratch) && is_seen(frame, sub, pair.index_b, scratch)) continue;
 
         tum_put_event(&scratch->event, &(tum_event){.type = pair.end, .a = pair.a, .b = pair.b, .tick = frame->tick});
         array_push(&sub->events, encoded_event_create(&scratch->event, sub->epoch, false));
         pair_set_remove(&sub->open_pairs, i);
     }
-    view_mark(sub->view, cache, marks, 0);
+    if (sub->view) view_mark(sub->view, cache, marks, 0);
 }
 
 // While memory is short, the newer ones wait.
@@ -324,7 +332,7 @@ static void write_oldest(subscription *sub, message *out) {
 
 void events_write(const stream_frame *frame, subscription *sub, worker_scratch *scratch, message *out) {
     if (sub->check_pairs && sub->open_pairs.list.count) end_pairs_out_of_view(frame, sub, scratch);
-    sub->check_pairs = sub->is_filtered && sub->more;
+    sub->check_pairs = sub->is_filtered && (sub->more || !sub->has_bodies);
     uint32_t count = events_waiting(sub);
     if (!count) return;
     if (sub->max_update_bytes != UINT64_MAX) {
@@ -337,6 +345,6 @@ void events_write(const stream_frame *frame, subscription *sub, worker_scratch *
         tum_put_raw(out->writer, sub->events.items[i]->bytes, sub->events.items[i]->size);
     event_queue_clear(&sub->events);
     const event_queue *shared = &sub->stream->events;
-    for (uint32_t i = 0; !sub->is_filtered && i < shared->count; i++)
+    for (uint32_t i = first_in_stream(sub); i < shared->count; i++)
         if (is_for(shared->items[i], sub)) tum_put_raw(out->writer, shared->items[i]->bytes, shared->items[i]->size);
 }

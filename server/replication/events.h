@@ -20,12 +20,14 @@ typedef struct {
     dv3 position;        // of a begin: where it happened, which a fast body has left by the end of the step
 } step_event;
 
-// Queues the last step's events for the streams and the filtered clients.
+// Adds the last step's events to the history, and queues them for the streams and the filtered clients.
 void events_route(tum_replicator *replicator);
 // From now on the client gets only the events that it can see.
 void events_start_filtering(tum_replicator *replicator, subscription *sub);
 uint32_t events_waiting(const subscription *sub);
 // Copies to its own queue what waits for it in its stream's, which is emptied after each frame.
 void events_copy_from_stream(subscription *sub);
+// Queues one event for one client, after all that wait for it.
+void events_queue_for(subscription *sub, encoded_event *item);
 // Writes and empties its queue, with an end for each pair that has left its view.
 void events_write(const stream_frame *frame, subscription *sub, worker_scratch *scratch, message *out);

@@ -84,6 +84,12 @@ static void sort_by_position(tum_replicator *replicator) {
     replicator->recipients.count = count;
 }
 
+static void count_snapshots(tum_replicator *replicator) {
+    replicator->totals.snapshots += replicator->recipients.count;
+    for (uint32_t i = 0; i < replicator->recipients.count; i++)
+        replicator->totals.bytes += replicator->recipients.items[i]->written;
+}
+
 void frame_write(tum_replicator *replicator, snapshot_stream *stream) {
     assert(replicator->recipients.count > 0);
     assert(state_cache_is_loaded(&replicator->cache));
@@ -97,6 +103,12 @@ void frame_write(tum_replicator *replicator, snapshot_stream *stream) {
     frame.packed.clock = replicator->clock;
     frame.packed.horizon = horizon_since(replicator, stream->clock);
     tum_packed_set_precision(&frame.packed, replicator->settings.position_step, replicator->settings.rotation_bits);
+
+    if (!stream->has_bodies) {
+        for_each_recipient(&frame, (uint64_t)replicator->recipients.count * ENVELOPE_BODIES, snapshot_write);
+        count_snapshots(replicator);
+        return;
+    }
 
     uint64_t viewed = 0;
     uint64_t copied = 0;
@@ -122,9 +134,7 @@ void frame_write(tum_replicator *replicator, snapshot_stream *stream) {
     }
     for_each_recipient(&frame, viewed + copied / COPIED_BYTES_PER_BODY, snapshot_write);
 
-    replicator->totals.snapshots += replicator->recipients.count;
-    for (uint32_t i = 0; i < replicator->recipients.count; i++)
-        replicator->totals.bytes += replicator->recipients.items[i]->written;
+    count_snapshots(replicator);
     // In a paused world, those who needed no snapshot have missed nothing.
     for (uint32_t i = 0; replicator->settings.paused && i < stream->subscriptions.count; i++) {
         subscription *sub = stream->subscriptions.items[i];

@@ -3,7 +3,7 @@
 #include "protocol/packed_encoder.h"
 #include "server/replication/state_cache.h"
 
-// A run of a map's entries. A snapshot has at most 15, so its count is one byte that can be filled in last.
+// A run of a map's entries. Their count is filled in last.
 typedef struct {
     tum_writer *writer;
     uint32_t keys;

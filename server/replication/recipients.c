@@ -17,6 +17,8 @@
 
 enum {
     MAX_EVENTS = 1 << 18, // that wait for one client
+    // And for one whose delay is excused: room for a whole history and a whole backlog of messages besides.
+    MAX_EXCUSED_EVENTS = 4 * MAX_EVENTS,
     // Through a short delay, a client's events may go past its own allowance of memory, and draw on one that its
     // world's clients share. Once it has stalled they may not.
     OWN_EVENT_BYTES = 192 << 10,
@@ -32,9 +34,11 @@ enum {
 #define STALL_TIMEOUT_NS 2000000000u
 #define EVENT_GRACE_NS 250000000u // before a skipped client's events are weighed at all
 
+static uint32_t max_events(const subscription *sub) { return sub->excused_snapshots ? MAX_EXCUSED_EVENTS : MAX_EVENTS; }
+
 static bool has_too_many_events(tum_replicator *replicator, subscription *sub, uint64_t behind_ns) {
-    if (sub->events.count > MAX_EVENTS) return true;
-    uint64_t bytes = behind_ns > EVENT_GRACE_NS ? event_queue_share_bytes(&sub->events) : 0;
+    if (sub->events.count > max_events(sub)) return true;
+    uint64_t bytes = behind_ns > EVENT_GRACE_NS && !sub->excused_snapshots ? event_queue_share_bytes(&sub->events) : 0;
     subscription_set_excess_event_bytes(replicator, sub, bytes > OWN_EVENT_BYTES ? bytes - OWN_EVENT_BYTES : 0);
     return sub->excess_event_bytes &&
            (behind_ns > STALL_TIMEOUT_NS || replicator->excess_event_bytes > SHARED_EVENT_BYTES);
@@ -53,7 +57,10 @@ static void skip(tum_replicator *replicator, subscription *sub, uint64_t now_ns)
 }
 
 static bool needs_snapshot(const tum_replicator *replicator, subscription *sub) {
-    return !replicator->settings.paused || sub->synced < replicator->last_change || subscription_has_backlog(sub) ||
+    if (!replicator->settings.paused) return true;
+    bool is_stale = sub->has_bodies ? sub->synced < replicator->last_change
+                                    : !sub->synced || sub->sent_tick != tum_world_tick(replicator->world);
+    return is_stale || subscription_has_backlog(sub) || sub->sent_data_version != replicator->data_version ||
            sub->sent_seq != subscriber_done_seq(replicator, sub->client) || events_waiting(sub);
 }
 
@@ -86,6 +93,7 @@ static void update_lag(tum_replicator *replicator, subscription *sub) {
 }
 
 static bool is_catching_up(const subscription *sub) {
+    if (!sub->has_bodies) return false;
     if (sub->synced && sub->budget.bytes_per_second) return sub->more && !sub->budget.backlog;
     return sub->more || !is_up_to_date(sub);
 }
@@ -118,7 +126,7 @@ static uint32_t catch_up_cost(tum_replicator *replicator, subscription *sub) {
 
 // In bodies encoded; 0 unless it is large. After the first, clients of the whole world only copy its bytes.
 static uint32_t large_snapshot_cost(tum_replicator *replicator, subscription *sub) {
-    if (sub->client->admin || replicator->settings.paused) return 0;
+    if (sub->client->admin || !sub->has_bodies || replicator->settings.paused) return 0;
     if (gets_piece(replicator, sub)) {
         uint32_t cost = piece_overhead(replicator, sub);
         return cost < LARGE_VIEW_BODIES ? 0 : cost;
@@ -146,21 +154,21 @@ static tum_writer *open_output(tum_replicator *replicator, subscription *sub, ui
 // Adds it to the recipients and charges its cost, unless a limit is in the way.
 static bool try_to_serve(tum_replicator *replicator, subscription *sub, uint64_t now_ns) {
     tum_writer *out = open_output(replicator, sub, now_ns);
-    if (!out || (sub->is_filtered && !replicator_build_tree(replicator))) return false;
+    if (!out || (sub->is_filtered && sub->has_bodies && !replicator_build_tree(replicator))) return false;
     if (sub->budget.bytes_per_second && !budget_refill(&sub->budget, sub->stream->rate, now_ns)) return false;
     if (is_catching_up(sub) && replicator->catch_up_credit <= 0) return false;
 
     uint32_t large_cost = large_snapshot_cost(replicator, sub);
     if (large_cost && (replicator->is_short_of_time || replicator->large_bodies >= MAX_LARGE_BODIES)) return false;
     if (!pieces_reserve_updates(replicator, sub, now_ns)) return false;
-    if (sub->max_update_bytes != UINT64_MAX && sub->events.count > MAX_EVENTS) return false;
+    if (sub->max_update_bytes != UINT64_MAX && sub->events.count > max_events(sub)) return false;
 
     sub->out = out;
     quotas_set_stalled(replicator, sub, false);
     replicator->large_bodies += large_cost;
     replicator->totals.large += large_cost > 0;
     subscription_set_excess_event_bytes(replicator, sub, 0);
-    replicator_read_world(replicator);
+    if (sub->has_bodies) replicator_read_world(replicator);
     update_lag(replicator, sub);
     replicator->catch_up_credit -= catch_up_cost(replicator, sub);
     sub->behind_since_ns = 0;

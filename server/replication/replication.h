@@ -15,7 +15,7 @@ typedef struct {
     // The host sets these before `subscribe`. If the last three change, it unsubscribes the client.
     void *connection;   // for the host's callbacks
     const char *player; // the name that its bodies have as `owner`, or NULL
-    bool admin;         // gets client_join and client_leave
+    bool admin;         // gets client_join, client_leave and players' messages
     bool confined;      // is held to view_radius: the role `player`
 
     // A part of the snapshot that was just written, or none. The host must take it after each tum_replicator_publish.
@@ -45,6 +45,8 @@ typedef struct {
     uint32_t rotation_bits; // from TUM_MIN_ROTATION_BITS to TUM_MAX_ROTATION_BITS
     double view_radius;     // 0: none
     bool paused;
+    const void *data; // the match state, as MessagePack; the replicator makes its own copy
+    size_t data_size; // 0: none
 } tum_replication_settings;
 
 // `pool` may be NULL.
@@ -106,6 +108,13 @@ void tum_subscriber_leave(tum_replicator *replicator, tum_subscriber *client);
 // Tells admins that a client came or went. `player` may be NULL, and `avatar` 0.
 void tum_replicator_announce(tum_replicator *replicator, bool joined, uint64_t client, const char *player,
                              const char *role, tum_id avatar);
+
+// Queues a player's message for the admins, and counts them; or refuses, as message_limits.h says.
+bool tum_message_admins(tum_replicator *replicator, const char *player, const msgpack_object *data, uint64_t now_ns,
+                        uint32_t *recipients, tum_fault *fault);
+// Queues an admin's message for the player `to`; or, if that is NULL, for all but `sender`. Returns for how many.
+uint32_t tum_message_players(tum_replicator *replicator, const tum_subscriber *sender, const char *admin,
+                             const char *to, const msgpack_object *data);
 
 // One event's map, as snapshots and world.step give it.
 void tum_put_event(tum_writer *writer, const tum_event *event);

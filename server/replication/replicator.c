@@ -22,10 +22,22 @@ enum {
     TREE_KEPT_TICKS = 4096,       // after the last area has gone
 };
 
+static void take_settings(tum_replicator *replicator, const tum_replication_settings *settings) {
+    replicator->settings = *settings;
+    replicator->settings.data = NULL; // it is only lent
+    tum_writer *data = &replicator->data;
+    if (data->size == settings->data_size && (!data->size || !memcmp(data->data, settings->data, data->size))) return;
+    data->size = 0;
+    tum_put_raw(data, settings->data, settings->data_size);
+    replicator->data_version++;
+}
+
 tum_replicator *tum_replicator_create(tum_world *world, const tum_replication_settings *settings,
                                       const tum_replication_host *host, tum_pool *pool) {
     tum_replicator *replicator = tum_alloc(1, sizeof *replicator);
-    *replicator = (tum_replicator){.world = world, .pool = pool, .settings = *settings, .host = *host, .clock = 1};
+    *replicator = (tum_replicator){.world = world, .pool = pool, .host = *host, .clock = 1};
+    take_settings(replicator, settings);
+    event_history_restart(&replicator->history, tum_world_tick(world), tum_world_tick(world) > 0);
     replicator->memory = (tum_replication_memory){.max_unsent_bytes = UINT64_MAX, .piece_bytes = TUM_PIECE_BYTES};
     replicator->scratch = tum_alloc_aligned(tum_pool_width(pool) * sizeof *replicator->scratch);
     return replicator;
@@ -44,6 +56,10 @@ void tum_replicator_destroy(tum_replicator *replicator) {
     array_free(&replicator->sort_buffer);
     array_free(&replicator->short_deltas);
     pair_set_free(&replicator->open_pairs);
+    event_history_free(&replicator->history);
+    address_book_free(&replicator->addresses);
+    message_limits_free(&replicator->messages);
+    tum_writer_free(&replicator->data);
     array_free(&replicator->streams);
     array_free(&replicator->step_events);
     array_free(&replicator->recipients);
@@ -57,7 +73,7 @@ void tum_replicator_configure(tum_replicator *replicator, const tum_replication_
     if (settings->position_step != replicator->settings.position_step ||
         settings->rotation_bits != replicator->settings.rotation_bits)
         replicator->requantised = replicator->last_frame + 1;
-    replicator->settings = *settings;
+    take_settings(replicator, settings);
     replicator->is_dirty = true;
 
     for (uint32_t i = 0; i < replicator->streams.count; i++) {
@@ -78,17 +94,18 @@ void tum_replicator_reset(tum_replicator *replicator, tum_world *world, const tu
         for (uint32_t j = 0; j < stream->subscriptions.count; j++)
             subscription_restart(replicator, stream->subscriptions.items[j]);
         tracks_free(&stream->tracks);
-        event_queue_keep_admin_events(&stream->events);
+        stream_clear_events(stream);
         quotas_release(replicator, &stream->quota);
     }
     state_cache_clear(&replicator->cache);
+    event_history_restart(&replicator->history, tum_world_tick(world), true);
     pair_set_free(&replicator->open_pairs);
     tum_replicator_configure(replicator, settings);
 }
 
 // Lists the removed bodies that a client knows. One with a view finds its own.
 static void note_removals(const body_removals *removals, subscription *sub) {
-    if (sub->view || !sub->synced) return;
+    if (sub->view || !sub->synced || !sub->has_bodies) return;
     for (const body_removal *removal = removals->items; removal < removals->items + removals->count; removal++)
         if (removal->created <= subscription_progress_at(sub, removal->index).entered)
             array_push(&sub->removed, removal->id);
@@ -127,7 +144,9 @@ static void build_interest_grid(tum_replicator *replicator) {
     replicator->interest.balls.count = 0;
     for (uint32_t i = 0; i < replicator->streams.count; i++)
         for (uint32_t j = 0; j < replicator->streams.items[i]->subscriptions.count; j++) {
-            visibility_update_volume(volume, replicator, replicator->streams.items[i]->subscriptions.items[j]);
+            subscription *sub = replicator->streams.items[i]->subscriptions.items[j];
+            if (!subscription_reads_bodies(sub)) continue;
+            visibility_update_volume(volume, replicator, sub);
             visibility_add_interest(volume, &replicator->interest);
         }
     interest_grid_build(&replicator->interest);
@@ -156,6 +175,7 @@ static void read_awake(tum_replicator *replicator) {
         const snapshot_stream *stream = replicator->streams.items[i];
         for (uint32_t j = 0; j < stream->subscriptions.count; j++) {
             const subscription *sub = stream->subscriptions.items[j];
+            if (!subscription_reads_bodies(sub)) continue;
             any_filtered |= sub->is_filtered;
             all_filtered &= sub->is_filtered;
             culled_read_cost += CULLING_COST_PER_CLIENT + sub->view_size;
@@ -197,13 +217,14 @@ void tum_replicator_stepped(tum_replicator *replicator) {
     replicator->is_dirty = true;
     replicator->stepped_since_read = true;
 
-    if (!replicator->cache.started && !replicator->streams.count) return;
-    replicator_take_changes(replicator);
-    if (replicator->clock - replicator->tree_used > TREE_KEPT_TICKS) state_cache_drop_tree(&replicator->cache);
+    if (replicator->cache.started || replicator->streams.count) {
+        replicator_take_changes(replicator);
+        if (replicator->clock - replicator->tree_used > TREE_KEPT_TICKS) state_cache_drop_tree(&replicator->cache);
+    }
 
-    if (!replicator->streams.count) return;
+    event_history_advance(&replicator->history, 1 / tum_world_settings(replicator->world)->tick_rate);
     events_route(replicator);
-    if (replicator->settings.paused) return;
+    if (!replicator->streams.count || replicator->settings.paused) return;
     refill_catch_up_credit(replicator);
     for (uint32_t i = 0; i < replicator->streams.count; i++) replicator->streams.items[i]->wait_ticks--;
 }

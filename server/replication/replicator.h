@@ -7,8 +7,13 @@
 //   shared_snapshot.h    It sees the whole world: a copy of bytes that are encoded once for many.
 //   partial_snapshot.h   The same, while a large world is still arriving in pieces (pieces.h).
 //   view_snapshot.h      It has an area, view_radius or a budget, and so a list of the bodies it knows (view.h).
+//
+// Subscriptions with `bodies: false` have streams of their own, whose frames read no body.
 #pragma once
+#include "server/replication/addressed_events.h"
+#include "server/replication/event_history.h"
 #include "server/replication/events.h"
+#include "server/replication/message_limits.h"
 #include "server/replication/shared_snapshot.h"
 #include "server/replication/tracks.h"
 
@@ -61,6 +66,12 @@ struct tum_replicator {
     uint32_t epoch; // rises with a subscription, so that it gets no earlier event
     bool epoch_has_events;
     pair_set open_pairs;
+    event_history history;
+    address_book addresses;
+    message_limits messages;
+
+    tum_writer data;       // the match state
+    uint64_t data_version; // rises when that changes
 
     // Valid during one step or one frame.
     TUM_ARRAY(step_event) step_events;

@@ -22,7 +22,7 @@ static uint32_t ticks_to_wait(const snapshot_stream *stream) {
 
 // Once writing to a stream's clients outweighs reading the world for it, later clients get a stream whose frames
 // fall on other ticks. That spreads the writes, so that commands don't wait behind them all at once.
-static snapshot_stream *find_stream(tum_replicator *replicator, double rate) {
+static snapshot_stream *find_stream(tum_replicator *replicator, double rate, bool has_bodies) {
     enum { MAX_PHASES = 32 }; // the bits of `taken_phases`
     uint32_t full_size = 64 + tum_world_statistics(replicator->world).awake / 8;
     double max_wait_ticks = fmax(LONGEST_FIRST_WAIT_S * tum_world_settings(replicator->world)->tick_rate, 1);
@@ -33,7 +33,7 @@ static snapshot_stream *find_stream(tum_replicator *replicator, double rate) {
     for (uint32_t i = 0; i < replicator->streams.count; i++) {
         snapshot_stream *stream = replicator->streams.items[i];
         uint32_t wait = ticks_to_wait(stream);
-        if (stream->rate != rate || wait > max_wait_ticks) continue;
+        if (stream->rate != rate || stream->has_bodies != has_bodies || wait > max_wait_ticks) continue;
         if (wait <= phases) taken_phases |= 1u << (wait - 1);
         if (!emptiest || stream->subscriptions.count < emptiest->subscriptions.count) emptiest = stream;
     }
@@ -41,7 +41,7 @@ static snapshot_stream *find_stream(tum_replicator *replicator, double rate) {
     if (emptiest && (emptiest->subscriptions.count < full_size || free_phase >= phases)) return emptiest;
 
     snapshot_stream *stream = tum_alloc(1, sizeof *stream);
-    *stream = (snapshot_stream){.rate = rate, .wait_ticks = free_phase + 1};
+    *stream = (snapshot_stream){.rate = rate, .has_bodies = has_bodies, .wait_ticks = free_phase + 1};
     array_push(&replicator->streams, stream);
     return stream;
 }
@@ -50,7 +50,7 @@ void stream_join(tum_replicator *replicator, subscription *sub, double rate) {
     assert(rate > 0);
     assert(!sub->stream);
 
-    sub->stream = find_stream(replicator, rate);
+    sub->stream = find_stream(replicator, rate, sub->has_bodies);
     sub->index_in_stream = sub->stream->subscriptions.count;
     array_push(&sub->stream->subscriptions, sub);
 }
@@ -74,6 +74,11 @@ void stream_leave(tum_replicator *replicator, subscription *sub) {
     free(stream);
 }
 
+void stream_clear_events(snapshot_stream *stream) {
+    stream->cleared_events += stream->events.count;
+    event_queue_clear(&stream->events);
+}
+
 bool stream_wants_piece(const snapshot_stream *stream) {
     for (uint32_t i = 0; i < stream->subscriptions.count; i++)
         if (subscription_wants_piece(stream->subscriptions.items[i])) return true;
@@ -91,6 +96,6 @@ bool stream_serve(tum_replicator *replicator, snapshot_stream *stream, uint64_t 
         unsent_bytes += sub->written;
     }
     atomic_store(&replicator->unsent_bytes, unsent_bytes); // in place of the estimates
-    event_queue_clear(&stream->events);
+    stream_clear_events(stream);
     return waiting;
 }

@@ -8,6 +8,7 @@
 
 struct snapshot_stream {
     double rate;       // frames a second
+    bool has_bodies;   // as have all its subscriptions
     double wait_ticks; // until its next frame
     TUM_ARRAY(subscription *) subscriptions;
     uint32_t first_served;    // round robin, so that the same clients aren't always the ones put off
@@ -16,12 +17,14 @@ struct snapshot_stream {
     uint64_t piece_ns;        // when it has an extra frame for clients that wait for a piece; 0 if none does
     track_set tracks;
     track_quota quota;
-    event_queue events; // since the last frame was due, for the clients that aren't filtered
+    event_queue events;      // since the last frame was due, for the clients that aren't filtered
+    uint64_t cleared_events; // that it has held before those
 };
 
 void stream_join(tum_replicator *replicator, subscription *sub, double rate);
 // The last to leave frees the stream.
 void stream_leave(tum_replicator *replicator, subscription *sub);
+void stream_clear_events(snapshot_stream *stream);
 double stream_period_ticks(const tum_replicator *replicator, double rate);
 // Serves the clients that can take a snapshot, or only those that wait for a piece. Returns whether any that had to
 // wait may be ready soon.

@@ -36,7 +36,7 @@ static const tum_field area_fields[] = {
 };
 static const tum_schema area_schema = {.name = "Area", TUM_FIELDS(area_fields)};
 
-enum { RATE, FORMAT, AREA, BUDGET, WINDOW, PRECISE };
+enum { RATE, FORMAT, AREA, BUDGET, WINDOW, PRECISE, BODIES, EVENTS_SINCE };
 enum { PLAIN, PACKED };
 static const tum_field subscribe_fields[] = {
     [RATE] = {.name = "rate",
@@ -69,6 +69,16 @@ static const tum_field subscribe_fields[] = {
                  .about = "Bodies that packed snapshots also give at full precision, with velocities.",
                  .high = MAX_PRECISE,
                  .item = &body_field},
+    [BODIES] = {.name = "bodies",
+                .type = TUM_FIELD_BOOL,
+                .about = "If false, snapshots have only events and match state.",
+                .fallback = "true"},
+    [EVENTS_SINCE] = {.name = "events_since",
+                      .type = TUM_FIELD_INTEGER,
+                      .about = "For an admin: the first snapshot also has the events after this tick. The last 10 s "
+                               "are kept; if any is gone, this is refused with `limit`.",
+                      .low = 0,
+                      .high = TUM_MAX_INTEGER},
 };
 const tum_schema tum_subscribe_params = {TUM_FIELDS(subscribe_fields)};
 
@@ -135,6 +145,29 @@ static bool read_precise(const tum_replicator *replicator, subscription *sub, co
     return true;
 }
 
+static bool queue_missed_events(const tum_replicator *replicator, subscription *sub, uint64_t since, tum_fault *fault) {
+    if (!sub->client->admin) return tum_refuse(fault, TUM_CODE_FORBIDDEN, "events_since: only an admin may ask for it");
+    if (sub->radius)
+        return tum_refuse(fault, TUM_CODE_BAD_REQUEST, "events_since: it gives the whole world's, so leave out area");
+
+    sub->gets_every_event = true;
+    sub->sent_messages = message_limits_settled(&replicator->messages);
+    if (!event_history_replay(&replicator->history, since, tum_world_tick(replicator->world), &sub->events, fault))
+        return false;
+    if (sub->events.count) subscription_excuse_delay(sub);
+    return true;
+}
+
+// A client that only changes its subscription loses no message.
+static void inherit_events(subscription *sub, subscription *old) {
+    assert(!sub->events.items);
+    event_queue_drop_step_events(&old->events);
+    sub->events = old->events;
+    old->events = (event_queue){0};
+    sub->sent_messages = old->sent_messages;
+    sub->excused_snapshots = old->excused_snapshots;
+}
+
 static void free_subscription(tum_replicator *replicator, subscription *sub) {
     assert(!sub->view && !sub->is_partial);
     if (sub->owner != TUM_NONE) state_cache_release_owner(&replicator->cache, sub->owner);
@@ -148,7 +181,9 @@ bool tum_subscribe(tum_replicator *replicator, tum_subscriber *client, const tum
     enum { DEFAULT_RATE = 20 };
     subscription *sub = tum_alloc(1, sizeof *sub);
     sub->client = client;
-    sub->packed = params[FORMAT].integer == PACKED;
+    sub->has_bodies = !params[BODIES].object || params[BODIES].flag;
+    sub->packed = sub->has_bodies && params[FORMAT].integer == PACKED;
+    sub->sent_messages = replicator->messages.accepted;
     sub->window = (uint64_t)params[WINDOW].integer;
     sub->budget = (bandwidth_budget){.bytes_per_second = params[BUDGET].number, .delta_bytes = DELTA_RECORD_BYTES};
     sub->owner = client->player ? state_cache_retain_owner(&replicator->cache, client->player) : TUM_NONE;
@@ -156,11 +191,14 @@ bool tum_subscribe(tum_replicator *replicator, tum_subscriber *client, const tum
     // What a player may name depends on what it owns, and its avatar may be newer than the last step.
     if (subscription_is_confined(&replicator->settings, sub)) replicator_load_world(replicator);
     if ((params[AREA].object && !read_area(replicator, sub, &params[AREA], fault)) ||
-        !read_precise(replicator, sub, &params[PRECISE], fault)) {
+        !read_precise(replicator, sub, &params[PRECISE], fault) ||
+        (params[EVENTS_SINCE].object &&
+         !queue_missed_events(replicator, sub, (uint64_t)params[EVENTS_SINCE].integer, fault))) {
         free_subscription(replicator, sub);
         return false;
     }
 
+    if (client->subscription && !sub->gets_every_event) inherit_events(sub, client->subscription);
     tum_unsubscribe(replicator, client);
     sub->is_filtered = sub->radius || subscription_is_confined(&replicator->settings, sub);
     if (replicator->epoch_has_events) replicator->epoch++;
@@ -169,6 +207,7 @@ bool tum_subscribe(tum_replicator *replicator, tum_subscriber *client, const tum
     client->subscription = sub;
     client->acknowledged = client->number;
     stream_join(replicator, sub, params[RATE].object ? params[RATE].number : DEFAULT_RATE);
+    address_book_add(&replicator->addresses, sub);
     return true;
 }
 
@@ -183,7 +222,7 @@ void subscription_restart(tum_replicator *replicator, subscription *sub) {
     sub->next_update = 0;
     array_free(&sub->removed);
     pair_set_free(&sub->open_pairs);
-    event_queue_keep_admin_events(&sub->events);
+    event_queue_drop_step_events(&sub->events);
     subscription_set_excess_event_bytes(replicator, sub, 0);
     replicator->lagging_slots -= sub->lagging_slots;
     sub->synced = 0;
@@ -197,6 +236,7 @@ void tum_unsubscribe(tum_replicator *replicator, tum_subscriber *client) {
     if (!sub) return;
     subscription_restart(replicator, sub);
     stream_leave(replicator, sub);
+    address_book_remove(&replicator->addresses, sub);
     free_subscription(replicator, sub);
     client->subscription = NULL;
 

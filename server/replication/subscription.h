@@ -12,8 +12,10 @@ struct tum_subscription {
     tum_subscriber *client;
     snapshot_stream *stream;
     uint32_t index_in_stream;
+    subscription *next_of_player; // in the address book
 
     // What it asked for.
+    bool has_bodies;
     bool packed;
     dv3 center;
     double radius; // 0: no area
@@ -28,25 +30,31 @@ struct tum_subscription {
     // What it has been sent.
     uint64_t synced; // the clock at its last snapshot; 0 until the one with `reset`
     uint64_t sent_seq;
-    client_view *view;   // or NULL
-    uint32_t view_size;  // bodies, with those that wait for a later piece
-    tum_indices removed; // ids that it has yet to be told of
+    uint64_t sent_tick;
+    uint64_t sent_data_version;
+    uint64_t sent_messages; // for an admin: it waits for none of the first so many that players have sent
+    client_view *view;      // or NULL
+    uint32_t view_size;     // bodies, with those that wait for a later piece
+    tum_indices removed;    // ids that it has yet to be told of
 
     // Events.
     event_queue events;
+    uint64_t next_stream_event;  // counted as its stream's `cleared_events` is; it has copied those before
+    bool gets_every_event;       // and not through its stream: even an end whose begin came before it subscribed
     uint32_t epoch;              // it gets no event of an earlier one
     pair_set open_pairs;         // if it is filtered: those whose begin it has
     bool check_pairs;            // some of those may be out of view
     uint64_t excess_event_bytes; // by which `events` is past its own allowance
 
     // Falling behind.
-    uint64_t behind_since_ns;  // 0 unless its last snapshot was skipped
-    uint64_t stalled_since_ns; // 0 unless that was for its socket or its window
-    uint64_t stalled_bytes;    // of its tables since then, beyond its own allowance
-    bool is_too_large;         // they don't fit, so it is about to be closed
-    uint32_t gap_score;        // rises with each snapshot that follows a gap, and falls with the others
-    uint32_t lagging_slots;    // not 0 while it has its own tracks for falling behind: its share of the allowance
-    track_quota quota;         // for its view's own tracks
+    uint64_t behind_since_ns;   // 0 unless its last snapshot was skipped
+    uint64_t stalled_since_ns;  // 0 unless that was for its socket or its window
+    uint64_t stalled_bytes;     // of its tables since then, beyond its own allowance
+    bool is_too_large;          // they don't fit, so it is about to be closed
+    uint32_t excused_snapshots; // see subscription_excuse_delay
+    uint32_t gap_score;         // rises with each snapshot that follows a gap, and falls with the others
+    uint32_t lagging_slots;     // not 0 while it has its own tracks for falling behind: its share of the allowance
+    track_quota quota;          // for its view's own tracks
 
     // Of its last snapshot: see pieces.h.
     bool more;             // it left bodies for a later piece
@@ -79,6 +87,13 @@ void subscription_restart(tum_replicator *replicator, subscription *sub);
 void subscription_set_excess_event_bytes(tum_replicator *replicator, subscription *sub, uint64_t bytes);
 // Whether it gets a body at full precision in any format: it owns the body, or listed it in `precise`.
 bool subscription_is_precise(const state_cache *cache, const subscription *sub, uint32_t index);
+
+// Players' messages or missed events may fill its socket through no fault of its own. So only a far higher limit on
+// waiting events applies, until it has taken the snapshot that holds them and the few that can be written behind that.
+static inline void subscription_excuse_delay(subscription *sub) { sub->excused_snapshots = 4; }
+
+// With `bodies: false`, only to filter its events.
+static inline bool subscription_reads_bodies(const subscription *sub) { return sub->has_bodies || sub->is_filtered; }
 
 // Whether view_radius applies to it.
 static inline bool subscription_is_confined(const tum_replication_settings *settings, const subscription *sub) {

@@ -113,9 +113,12 @@ static void view_radius_hides_events_and_ends_open_pairs(void **state) {
 
 static void only_admins_hear_of_clients(void **state) {
     rig *test = *state;
-    client *admins[] = {subscribe(test, (subscribe_options){0}), subscribe(test, (subscribe_options){.radius = 1})};
+    client *admins[] = {add_client(test, NULL), add_client(test, NULL)};
     client *other = subscribe(test, (subscribe_options){0});
-    admins[0]->subscriber.admin = admins[1]->subscriber.admin = true;
+    for (int i = 0; i < 2; i++) {
+        admins[i]->subscriber.admin = true;
+        assert_int_equal(try_subscribe(test, admins[i], (subscribe_options){.radius = i}), TUM_CODE_OK);
+    }
     tum_replicator_announce(test->replicator, true, 7, "ann", "player", 0);
     rig_reset(test);
     tum_replicator_announce(test->replicator, false, 7, "ann", "player", 0);

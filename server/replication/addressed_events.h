@@ -1,0 +1,16 @@
+// The events that come from clients and not from a step: joins, leaves and messages. Each goes straight to the queues
+// of those that it is addressed to, so it costs the other clients nothing. It has the tick of the step that follows it.
+#pragma once
+#include "server/replication/event_queue.h"
+
+typedef struct tum_subscription subscription;
+
+// Who can be addressed. Start from zero.
+typedef struct {
+    TUM_ARRAY(subscription *) admins;
+    TUM_ARRAY(subscription *) first_of_player; // by the state cache's index of an owner; see `next_of_player`
+} address_book;
+
+void address_book_add(address_book *book, subscription *sub);
+void address_book_remove(address_book *book, subscription *sub);
+void address_book_free(address_book *book);
