@@ -22,16 +22,19 @@ static void check_patterns(const char *flag, const tum_allow_list *allowed, bool
                                  tum_quote(tum_text_of(allowed->items[i])).text, wanted));
 }
 
-static void check_secret(tum_listeners *listeners, tum_host_options *host) {
-    tum_fault fault;
-    if (!tum_read_secret(listeners->secret_file, &listeners->secret, &fault))
-        exit(tum_print_error(TUM_EXIT_USAGE, "--secret-file: %s", fault.message));
-    if (listeners->secret.size < TUM_ADVISED_SECRET_BYTES)
-        tum_log(TUM_LOG_WARNING, "the secret is shorter than %d bytes, so whoever has a token might guess it",
-                TUM_ADVISED_SECRET_BYTES);
+static void check_secrets(tum_listeners *listeners, tum_host_options *host) {
+    const tum_allow_list *files = &listeners->secret_files;
+    if (listeners->audience && !files->count)
+        exit(tum_print_error(TUM_EXIT_USAGE, "--audience is for tokens, so it needs --secret-file"));
+    if (listeners->audience && !*listeners->audience)
+        exit(tum_print_error(TUM_EXIT_USAGE, "--audience: got \"\"; want a name"));
+    if (!files->count) return;
 
-    host->verify_token = tum_verify_token;
-    host->token_context = &listeners->secret;
+    tum_fault fault;
+    listeners->keyring = tum_keyring_open(files->items, files->count, listeners->audience, &fault);
+    if (!listeners->keyring) exit(tum_print_error(TUM_EXIT_USAGE, "--secret-file: %s", fault.message));
+    host->verify_token = tum_keyring_verify;
+    host->token_context = listeners->keyring;
 }
 
 void tum_listeners_check(tum_listeners *listeners, tum_host_options *host) {
@@ -47,8 +50,8 @@ void tum_listeners_check(tum_listeners *listeners, tum_host_options *host) {
     if (!frontend->tls_cert != !frontend->tls_key)
         exit(tum_print_error(TUM_EXIT_USAGE, "--tls-cert and --tls-key go together"));
 
-    if (listeners->secret_file) check_secret(listeners, host);
-    if (host->guest == TUM_ROLE_NONE && !listeners->secret_file)
+    check_secrets(listeners, host);
+    if (host->guest == TUM_ROLE_NONE && !listeners->keyring)
         exit(tum_print_error(TUM_EXIT_USAGE,
                              "nobody could use this server. Give one of:\n"
                              "  --guest admin        to trust whoever can reach the port, as on your own machine\n"
@@ -60,9 +63,14 @@ void tum_listeners_check(tum_listeners *listeners, tum_host_options *host) {
 void tum_listeners_reload(tum_listeners *listeners) {
     tum_fault fault;
     if (!listeners->frontend) return;
-    if (!listeners->frontend_options.tls_cert)
-        tum_log(TUM_LOG_INFO, "ignored SIGHUP: there is no certificate to read again");
-    else if (tum_frontend_reload_certificate(listeners->frontend, &fault))
+    if (listeners->keyring) tum_keyring_reload(listeners->keyring);
+    if (!listeners->frontend_options.tls_cert) {
+        if (!listeners->keyring)
+            tum_log(TUM_LOG_INFO, "ignored SIGHUP: there is no certificate or secret to read again");
+        return;
+    }
+
+    if (tum_frontend_reload_certificate(listeners->frontend, &fault))
         tum_log(TUM_LOG_INFO, "read the certificate again");
     else
         tum_log(TUM_LOG_ERROR, "kept the old certificate: %s", fault.message);
@@ -84,7 +92,7 @@ static void warn_of_exposure(const tum_listeners *listeners) {
     if (tum_is_loopback(&listeners->address) && (!listeners->http || tum_is_loopback(&listeners->http_address))) return;
     if (listeners->network->host->options.guest == TUM_ROLE_ADMIN)
         tum_log(TUM_LOG_WARNING, "whoever can reach this port is an admin, because of --guest admin");
-    if (listeners->secret_file && !listeners->frontend_options.tls_cert)
+    if (listeners->keyring && !listeners->frontend_options.tls_cert)
         tum_log(TUM_LOG_WARNING, "tokens cross the network in the clear, without --tls-cert or a proxy that adds TLS");
 }
 
@@ -123,4 +131,9 @@ void tum_listeners_close(tum_listeners *listeners) {
     listeners->frontend = NULL;
     array_free(&listeners->frontend_options.hosts);
     array_free(&listeners->frontend_options.origins);
+}
+
+void tum_listeners_free(tum_listeners *listeners) {
+    tum_keyring_close(listeners->keyring);
+    array_free(&listeners->secret_files);
 }

@@ -142,7 +142,7 @@ static bool set_from_environment(const tum_option *option) {
     char *value = getenv(variable.text);
     if (!value || !*value) return false;
 
-    if (!option->add) {
+    if (!option->add || (option->is_file && access(value, F_OK) == 0)) {
         set_option(option, value, variable.text);
         return true;
     }

@@ -18,6 +18,7 @@ typedef struct {
     // comma-separated values.
     void (*add)(void *list, const char *value);
     void *list;
+    bool is_file; // for `add`: a variable that names a file as a whole is not split
     bool is_required;
     bool is_secret; // its text is moved out of the command line, which other users can read
 } tum_option;

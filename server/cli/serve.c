@@ -190,7 +190,7 @@ static void stop_at_once(int number) {
 }
 
 int tum_serve_main(int argc, char **argv) {
-    // Until the server listens, it has no certificate to read again. The processes that recover worlds inherit this.
+    // Until the server listens, it has nothing to read again. The processes that recover worlds inherit this.
     signal(SIGHUP, SIG_IGN);
     serve_options options = read_options(argc, argv);
     tum_listeners_check(&options.listeners, &options.host);
@@ -203,5 +203,7 @@ int tum_serve_main(int argc, char **argv) {
 
     int status;
     tum_host *host = tum_start_worlds(&options.host, &options.worlds, &status);
-    return host ? serve(&options, host) : status;
+    if (host) status = serve(&options, host);
+    tum_listeners_free(&options.listeners);
+    return status;
 }

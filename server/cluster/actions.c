@@ -1,5 +1,6 @@
 // The steps of each kind of request. The first makes any change, and later ones look for its effect.
 #include "core/base/table.h"
+#include "server/cluster/client_orders.h"
 #include "server/cluster/coordinator.h"
 #include "server/cluster/members.h"
 #include "server/cluster/owned_world.h"
@@ -431,6 +432,7 @@ tum_step_outcome tum_take_request_step(tum_request_job *job) {
     case TUM_CLUSTER_DESTROY_WORLD: return destroy_world(job);
     case TUM_CLUSTER_MOVE_WORLD: return move_world(job);
     case TUM_CLUSTER_LIST_NODES: return list_nodes(job);
+    case TUM_CLUSTER_CLIENTS: return tum_take_client_step(job);
     case TUM_CLUSTER_DRAIN_NODE:
     case TUM_CLUSTER_UNDRAIN_NODE: break;
     }

@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "server/cluster/client_orders.h"
 #include "server/cluster/members.h"
 #include "server/cluster/owned_world.h"
 #include "server/cluster/rebalance.h"
@@ -36,7 +37,8 @@ struct tum_coordinator {
     uint64_t listening_id, listening_connects; // as they were at its last LISTEN
     tum_members members;
     tum_rebalancer rebalancer;
-    uint64_t next_renewal_ns, next_survey_ns, next_reconciliation_ns;
+    uint64_t next_renewal_ns, next_survey_ns, next_reconciliation_ns, next_clients_ns;
+    tum_ban_fingerprint bans;
     uint64_t renewed_ns;  // when the last renewal was answered
     uint64_t in_touch_ns; // since when it has had the database with no long gap
     uint64_t renewed_connects;
@@ -210,16 +212,29 @@ static bool listen_if_need_be(tum_coordinator *coordinator, tum_fault *fault) {
     coordinator->listening_connects = database->connects;
     coordinator->next_survey_ns = 0;
     coordinator->next_reconciliation_ns = 0;
+    coordinator->next_clients_ns = 0;
     return true;
 }
 
 static void take_notifications(tum_coordinator *coordinator) {
     PGconn *connection = coordinator->database.connection;
     for (PGnotify *notice; connection && (notice = PQnotifies(connection));) {
-        if (*notice->extra) coordinator->next_survey_ns = 0;
-        coordinator->next_reconciliation_ns = 0;
+        if (!strcmp(notice->extra, "clients")) {
+            coordinator->next_clients_ns = 0;
+        } else {
+            if (*notice->extra) coordinator->next_survey_ns = 0;
+            coordinator->next_reconciliation_ns = 0;
+        }
         PQfreemem(notice);
     }
+}
+
+static bool serve_clients(tum_coordinator *coordinator, tum_fault *fault) {
+    bool has_more = false;
+    if (!tum_serve_client_orders(coordinator->node, &coordinator->database, &coordinator->bans, &has_more, fault))
+        return false;
+    coordinator->next_clients_ns = has_more ? 0 : tum_now_ns() + RECONCILE_NS;
+    return true;
 }
 
 static bool do_what_is_due(tum_coordinator *coordinator, tum_fault *fault) {
@@ -228,6 +243,7 @@ static bool do_what_is_due(tum_coordinator *coordinator, tum_fault *fault) {
     if ((must_say_leaving || tum_now_ns() >= coordinator->next_renewal_ns) && !renew(coordinator, fault)) return false;
     if (!listen_if_need_be(coordinator, fault)) return false;
     if (!atomic_exchange(&node->cluster.gauges.has_database, true)) tum_log(TUM_LOG_INFO, "the database is back");
+    if (tum_now_ns() >= coordinator->next_clients_ns && !serve_clients(coordinator, fault)) return false;
     if (tum_now_ns() >= coordinator->next_survey_ns && !survey(coordinator, fault)) return false;
 
     bool is_requested = atomic_exchange(&coordinator->must_reconcile, false);
@@ -273,7 +289,7 @@ static void *run(void *argument) {
         }
 
         take_notifications(coordinator); // those that came with a statement's result
-        uint64_t due_ns = tum_min_ns(coordinator->next_renewal_ns,
+        uint64_t due_ns = tum_min_ns(tum_min_ns(coordinator->next_renewal_ns, coordinator->next_clients_ns),
                                      tum_min_ns(coordinator->next_survey_ns, coordinator->next_reconciliation_ns));
         wait_for_work(coordinator, tum_min_ns(tum_max_ns(due_ns, retry_ns), tum_resume_requests(coordinator->node)));
     }

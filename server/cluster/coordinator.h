@@ -4,12 +4,14 @@
 //   renewal         five times a lease, and at least each second
 //   survey          twice a second: reads the nodes, removes the lapsed, places orphans, and sheds load
 //   reconciliation  each second, and whenever something has changed: see reconcile.h
+//   clients         likewise: copies the bans, and lists or kicks clients: see client_orders.h
 #pragma once
 #include "server/cluster/node.h"
 
-// SQL that has a node, given by an expression for its id, do one or the other soon.
+// SQL that has a node, given by an expression for its id, do one of those soon.
 #define TUM_NOTIFY_RECONCILE(node) "pg_notify('tumble_' || " node ", '')"
 #define TUM_NOTIFY_SURVEY(node) "pg_notify('tumble_' || " node ", 'survey')"
+#define TUM_NOTIFY_CLIENTS(node) "pg_notify('tumble_' || " node ", 'clients')"
 
 typedef struct tum_coordinator tum_coordinator;
 

@@ -25,6 +25,7 @@ typedef struct tum_request_job {
     uint64_t start_ns, resume_ns;
     bool is_stored; // its change has committed, so it has succeeded even if the wait for its effect fails
     uint64_t world, target;
+    uint64_t order; // see client_orders.h
 } tum_request_job;
 
 typedef enum {

@@ -71,6 +71,28 @@ static const char *const migrations[] = {
     "  sequence bigint NOT NULL," // from 1, with no gaps
     "  records bytea NOT NULL,"
     "  PRIMARY KEY (world, sequence));",
+
+    "CREATE TABLE tumble_bans ("
+    "  id bigint GENERATED ALWAYS AS IDENTITY," // new with each change, by which nodes notice it
+    "  world text NOT NULL,"                    // empty for all
+    "  player text NOT NULL,"
+    "  reason text NOT NULL,"
+    "  until timestamptz NOT NULL,"
+    "  PRIMARY KEY (world, player));"
+
+    // One row for each node that a client.list or client.kick waits for: see client_orders.h.
+    "CREATE SEQUENCE tumble_client_order_ids;"
+    "CREATE TABLE tumble_client_orders ("
+    "  id bigint NOT NULL,"
+    "  node bigint NOT NULL,"
+    "  world text NOT NULL," // this and the next four are a tum_client_order
+    "  player text NOT NULL,"
+    "  client bigint NOT NULL,"
+    "  kicks boolean NOT NULL,"
+    "  reason text NOT NULL,"
+    "  answer bytea," // the connections that matched
+    "  placed_at timestamptz NOT NULL DEFAULT now(),"
+    "  PRIMARY KEY (id, node));",
 };
 
 enum { SCHEMA_VERSION = TUM_COUNT_OF(migrations) };

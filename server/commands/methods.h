@@ -13,6 +13,7 @@
     X(joint_create) X(joint_remove) X(joint_set) X(joint_info) \
     X(query_ray) X(query_sweep) X(query_overlap) \
     X(subscribe) X(unsubscribe) X(ack) X(message_send) \
+    X(client_list) X(client_kick) \
     X(node_list) X(node_drain) \
     X(avatar_spawn) X(avatar_remove) X(sender_drop)
 // clang-format on

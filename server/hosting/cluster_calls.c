@@ -5,6 +5,7 @@
 
 #include "server/commands/methods.h"
 #include "server/commands/scene.h"
+#include "server/hosting/client_calls.h"
 
 // What a question to the database costs of a player's or spectator's rate limit.
 #define QUESTION_COST_NS (4 * TUM_MILLISECOND)
@@ -35,7 +36,10 @@ void tum_submit_cluster_call(tum_session *session, tum_rpc_state then) {
         session->quota_spent_until_ns = tum_max_ns(session->quota_spent_until_ns, tum_now_ns()) + QUESTION_COST_NS;
     session->rpc.state = then;
     tum_cluster *cluster = tum_host_cluster(session->host);
-    cluster->submit(cluster, &session->rpc.cluster_call->request);
+    if (cluster)
+        cluster->submit(cluster, &session->rpc.cluster_call->request);
+    else
+        tum_submit_client_request(session->rpc.cluster_call);
 }
 
 void tum_end_cluster_call(tum_session *session) {
@@ -44,6 +48,7 @@ void tum_end_cluster_call(tum_session *session) {
     assert(!call->request.instance);
     array_free(&call->request.worlds);
     array_free(&call->request.nodes);
+    array_free(&call->request.clients);
     free(call);
     session->rpc.cluster_call = NULL;
 }
@@ -106,7 +111,7 @@ static void put_nodes(tum_writer *writer, const tum_cluster_request *request) {
 
 void tum_put_cluster_outcome(tum_session *session) {
     tum_rpc *rpc = &session->rpc;
-    const tum_cluster_request *request = &rpc->cluster_call->request;
+    tum_cluster_request *request = &rpc->cluster_call->request;
     rpc->reply.size = rpc->error_offset;
     if (request->outcome == TUM_CLUSTER_REFUSED) {
         rpc->is_refused = true;
@@ -120,6 +125,7 @@ void tum_put_cluster_outcome(tum_session *session) {
     if (request->outcome == TUM_CLUSTER_IN_DOUBT) rpc->call.commit = TUM_DOUBTFUL_COMMIT;
     tum_put_nil(&rpc->reply);
     tum_open_map result = tum_begin_map(&rpc->reply);
+    if (request->action == TUM_CLUSTER_CLIENTS) tum_put_client_outcome(result, request);
     if (request->action == TUM_CLUSTER_LIST_NODES) put_nodes(tum_key(result, "nodes"), request);
     if (request->action == TUM_CLUSTER_DRAIN_NODE || request->action == TUM_CLUSTER_UNDRAIN_NODE)
         tum_put_uint(tum_key(result, "worlds"), request->worlds_left);

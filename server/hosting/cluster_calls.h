@@ -9,6 +9,7 @@
 typedef struct tum_cluster_call {
     tum_cluster_request request; // first, so that `done` can cast it
     tum_session *session;
+    tum_job job; // see client_calls.h
 } tum_cluster_call;
 
 // NULL unless this server is a node.

@@ -6,6 +6,7 @@
 #include "server/commands/methods.h"
 #include "server/commands/scene.h"
 #include "server/commands/settings.h"
+#include "server/hosting/client_calls.h"
 #include "server/hosting/cluster_calls.h"
 #include "server/hosting/execute.h"
 #include "server/hosting/messages.h"
@@ -56,10 +57,14 @@ static bool change_sender(tum_session *session, const tum_sender *sender, tum_fa
     tum_host *host = session->host;
     if (!tum_player_connections_move(host->player_connections, &session->sender, sender, fault)) return false;
 
+    // A ban from the world that it would start in must not keep it from the others, so it then starts in none.
+    const char *world = world_after_hello(session, sender);
+    bool may_enter = tum_check_not_banned(host->clients, sender->player.text, world, &(tum_fault){0});
+
     assert(!session->rpc.move.destination);
     session->rpc.move = (tum_rpc_move){
         .is_requested = true,
-        .destination = tum_host_find_room(host, tum_text_of(world_after_hello(session, sender))),
+        .destination = may_enter ? tum_host_find_room(host, tum_text_of(world)) : NULL,
         .changes_sender = true,
         .new_sender = *sender,
     };
@@ -74,6 +79,7 @@ static bool hello(tum_call *call) {
     tum_cluster *cluster = tum_host_cluster(session->host);
     bool has_ticket = cluster && sender.player.text[0] == '#';
     if (has_ticket) cluster->read_ticket(cluster, call->values[TUM_HELLO_TICKET].text, &sender.player);
+    if (!tum_check_not_banned(session->host->clients, sender.player.text, sender.world.text, call->fault)) return false;
     if (!is_same_sender(&sender, &session->sender) && !change_sender(session, &sender, call->fault)) return false;
 
     tum_put_uint(tum_key(call->result, "protocol"), TUM_PROTOCOL_VERSION);
@@ -170,6 +176,7 @@ static bool join_world(tum_call *call) {
     tum_room *room = session->rpc.target;
     const char *player = call->sender->player.text;
     bool wants_avatar = call->values[TUM_JOIN_AVATAR].flag;
+    if (!tum_check_not_banned(session->host->clients, player, room->name.text, call->fault)) return false;
     if (wants_avatar && call->sender->role < TUM_ROLE_PLAYER)
         return tum_refuse(call->fault, TUM_CODE_FORBIDDEN, "avatar: a spectator has none");
     if (wants_avatar && !tum_room_spawn_avatar(room, player, &call->commit, call->fault)) return false;
@@ -309,4 +316,6 @@ tum_handler *const tum_hosted_handlers[TUM_HOSTED_METHODS] = {
     [TUM_HOSTED_LIST_NODES] = tum_list_nodes,
     [TUM_HOSTED_DRAIN] = tum_drain_node,
     [TUM_HOSTED_MESSAGE] = tum_send_message,
+    [TUM_HOSTED_LIST_CLIENTS] = tum_list_clients,
+    [TUM_HOSTED_KICK] = tum_kick_clients,
 };

@@ -22,6 +22,7 @@ tum_host *tum_host_create(const tum_host_options *options) {
     host->background = tum_background_pool_create(host->config.memory);
     host->overloaded = tum_overload_queue_create(host->config.pool, options->threads);
     host->player_connections = tum_player_connections_create(options->limits.max_player_connections);
+    host->clients = tum_client_registry_create();
     tum_commits_init(&host->commits);
     pthread_mutex_init(&host->rooms_lock, NULL);
     host->lobby = tum_room_create(host, "", NULL);
@@ -43,6 +44,7 @@ void tum_host_destroy(tum_host *host) {
     tum_dirty_lists_free(&host->dirty);
     tum_commits_free(&host->commits);
     tum_player_connections_destroy(host->player_connections);
+    tum_client_registry_destroy(host->clients);
     tum_overload_queue_destroy(host->overloaded);
     tum_timer_thread_destroy(host->timers);
     tum_shape_cache_destroy(host->config.shapes);

@@ -4,13 +4,14 @@
 //   worker pool:   a room serves its sessions in turn, steps, and writes snapshots
 //   network loop:  woken -> tum_dirty_list_take -> tum_session_collect -> the socket
 //
-// Locks are taken in the order session, timer thread, scheduler. The host's own, and those of its commits, dirty lists
-// and player connections, are never held while taking another.
+// Locks are taken in the order client registry, session, timer thread, scheduler. The host's own, and those of its
+// commits, dirty lists and player connections, are never held while taking another.
 #pragma once
 #include <pthread.h>
 #include <stdatomic.h>
 
 #include "server/hosting/background_pool.h"
+#include "server/hosting/client_registry.h"
 #include "server/hosting/commits.h"
 #include "server/hosting/counters.h"
 #include "server/hosting/dirty_list.h"
@@ -38,6 +39,7 @@ typedef struct tum_host {
     tum_background_pool *background;
     struct tum_overload_queue *overloaded; // see scheduler.h
     tum_player_connections *player_connections;
+    tum_client_registry *clients;
     tum_room *lobby; // a room with no world, for the sessions that are in none
 
     tum_storage *storage;          // or NULL

@@ -474,7 +474,7 @@ static tum_turn_outcome move_session(tum_room *room, tum_session *session) {
     if (to_leave) return to_leave == room ? leave(room, session) : send_to_room(session, to_leave);
     if (move->ends_session) return finish_session(session);
 
-    if (move->changes_sender) session->sender = move->new_sender;
+    if (move->changes_sender) tum_session_set_sender(session, &move->new_sender);
     move->changes_sender = false;
 
     if (move->destination) {
@@ -482,6 +482,13 @@ static tum_turn_outcome move_session(tum_room *room, tum_session *session) {
         tum_room_join(room, session);
         tum_room_release(move->destination);
         move->destination = NULL;
+    }
+    tum_enforce_bans_on(session); // one may have come since the handler looked
+    if (move->resumes_call && atomic_load(&session->is_disconnecting)) {
+        move->resumes_call = false;
+        session->rpc.is_refused = !tum_refuse(&session->rpc.fault, TUM_CODE_UNAVAILABLE, "the connection is closing");
+        session->rpc.state = TUM_RPC_ROUTED;
+        return CONTINUE;
     }
     if (!move->resumes_call) return reply(session);
     move->resumes_call = false;

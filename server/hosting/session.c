@@ -45,6 +45,7 @@ tum_session *tum_session_open(tum_host *host, tum_dirty_list *dirty_list, void *
     session->role = host->options.guest;
     session->sender = (tum_sender){.id = atomic_fetch_add(&host->last_sender, 1) + 1, .role = session->role};
     snprintf(session->sender.player.text, sizeof session->sender.player.text, "#guest-%" PRIu64, session->sender.id);
+    session->shown_sender = session->sender;
 
     tum_room *first_room = tum_rpc_init(session);
     session->is_scheduled = true;
@@ -411,6 +412,13 @@ void tum_session_set_room(tum_session *session, tum_room *room) {
     session->room = room;
     pthread_mutex_unlock(&session->lock);
     tum_room_release(old);
+}
+
+void tum_session_set_sender(tum_session *session, const tum_sender *sender) {
+    session->sender = *sender;
+    pthread_mutex_lock(&session->lock);
+    session->shown_sender = *sender;
+    pthread_mutex_unlock(&session->lock);
 }
 
 void tum_session_note_hello(tum_session *session) {

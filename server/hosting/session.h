@@ -67,6 +67,10 @@ struct tum_session {
     uint32_t client_index; // in the room's `clients`
     tum_subscriber subscriber;
     tum_writer snapshot;
+
+    // For the client registry.
+    tum_sender shown_sender; // a copy of `sender`, under `lock`
+    uint32_t registry_index; // under the registry's lock
 };
 
 // In a crowd, a session has left the CPU's cache whenever its turn comes. This asks for the part that threads share.
@@ -129,6 +133,7 @@ void tum_session_reply(tum_session *session, tum_writer *reply, uint64_t commit)
 
 // Takes over a reference to `room`.
 void tum_session_set_room(tum_session *session, tum_room *room);
+void tum_session_set_sender(tum_session *session, const tum_sender *sender);
 // Tells the network loop that a `hello` has been answered, and of the role that the session now has.
 void tum_session_note_hello(tum_session *session);
 // After it has left every world. Drops the executor's reference.

@@ -33,6 +33,15 @@ static tum_world_sample sample_world(const tum_room *room) {
     };
 }
 
+static void carry_out_client_order(tum_storage_host *interface, const tum_client_order *order,
+                                   tum_client_list *clients) {
+    tum_carry_out_client_order(host_of(interface)->clients, order, clients);
+}
+
+static void replace_bans(tum_storage_host *interface, tum_bans *bans) {
+    tum_replace_bans(host_of(interface)->clients, bans);
+}
+
 static bool run_world(tum_storage_host *interface, const char *name, tum_instance *instance, tum_fault *fault) {
     return tum_host_add_world(host_of(interface), name, instance, fault);
 }
@@ -82,6 +91,8 @@ bool tum_host_start_storage(tum_host *host, tum_storage *storage, tum_fault *fau
         .wake_world = wake_world,
         .wake_all_worlds = wake_all_worlds,
         .sample_world = sample_world,
+        .carry_out_client_order = carry_out_client_order,
+        .replace_bans = replace_bans,
         .replace_world = replace_world,
         .close_world = tum_room_close,
         .close_moved_world = tum_room_close_moved,

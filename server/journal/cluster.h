@@ -3,8 +3,6 @@
 #pragma once
 #include "server/journal/journal.h"
 
-enum { TUM_MAX_ADDRESS_BYTES = 280 }; // a host's name, with a scheme and a port
-
 // How clients reach a node. `address` is also its name.
 typedef struct tum_node_address {
     char address[TUM_MAX_ADDRESS_BYTES + 1];
@@ -36,6 +34,7 @@ typedef enum {
     TUM_CLUSTER_LIST_NODES,
     TUM_CLUSTER_DRAIN_NODE,
     TUM_CLUSTER_UNDRAIN_NODE,
+    TUM_CLUSTER_CLIENTS, // lists or kicks them on every node
 } tum_cluster_action;
 
 typedef enum {
@@ -54,6 +53,11 @@ typedef struct tum_cluster_request {
     bool is_urgent;                                    // so it goes ahead of those that are not
     void (*done)(struct tum_cluster_request *request); // from any thread
 
+    // For CLIENTS.
+    tum_client_order order;
+    bool bans;
+    double ban_seconds;
+
     // The results. The caller frees the arrays.
     tum_cluster_outcome outcome;
     tum_fault fault;
@@ -61,6 +65,7 @@ typedef struct tum_cluster_request {
     TUM_ARRAY(tum_world_summary) worlds;
     TUM_ARRAY(tum_node_summary) nodes;
     uint32_t worlds_left; // on a drained node
+    tum_client_list clients;
 } tum_cluster_request;
 
 enum { TUM_COMMIT_BUCKETS = 12 };

@@ -16,6 +16,7 @@
 #include <stdatomic.h>
 
 #include "server/commands/call.h"
+#include "server/journal/clients.h"
 
 // Three commit numbers need no `begin_commit`. The others come from one counter for all worlds, but may end out of
 // order, so that no world waits for another. One world's commits end in order, so a call with several waits for the
@@ -56,6 +57,11 @@ typedef struct tum_storage_host {
     void (*wake_world)(tum_room *room);
     void (*wake_all_worlds)(struct tum_storage_host *host);
     tum_world_sample (*sample_world)(const tum_room *room);
+    // Appends this process's connections that match, and kicks them if the order says so.
+    void (*carry_out_client_order)(struct tum_storage_host *host, const tum_client_order *order,
+                                   tum_client_list *clients);
+    // Takes `bans` in place of all others, and kicks whom they concern.
+    void (*replace_bans)(struct tum_storage_host *host, tum_bans *bans);
 
     // From `poll`. Gives the world the contents of `recovered`, which it takes, and keeps the world's clients.
     void (*replace_world)(tum_room *room, tum_instance *recovered);
@@ -97,10 +103,11 @@ typedef struct {
     _Atomic uint64_t unloaded_worlds; // found at start-up, but set aside or not loaded
 } tum_storage_counters;
 
-// All the stored worlds of a process. Call `start` once, then any of the four after it from any thread, then `stop`,
+// All the stored worlds of a process. Call `start` once, then any of the five after it from any thread, then `stop`,
 // and `close` once the host is destroyed.
 typedef struct tum_storage {
-    // Hands each stored world to the host's `run_world`, with a tum_world_journal as its `journal`.
+    // Hands each stored world to the host's `run_world`, with a tum_world_journal as its `journal`, and the bans
+    // to its `replace_bans`.
     bool (*start)(struct tum_storage *storage, tum_storage_host *host, tum_fault *fault);
 
     // Refuses with `code`, and says why, if a stored world has this name but is not running.
@@ -112,13 +119,15 @@ typedef struct tum_storage {
     bool (*add_world)(struct tum_storage *storage, tum_instance *instance, uint64_t *commit, tum_fault *fault);
     // Both of those, and durable on return. It takes the instance even if it refuses.
     bool (*add_world_now)(struct tum_storage *storage, const char *name, tum_instance *instance, tum_fault *fault);
+    // Stores these in place of all others, and is durable on return. One thread calls it at a time.
+    bool (*store_bans)(struct tum_storage *storage, tum_bans *bans, tum_fault *fault);
 
     // Makes a checkpoint of every world, and waits for them. Changes are refused from then on.
     void (*stop)(struct tum_storage *storage);
     void (*close)(struct tum_storage *storage);
 
     tum_storage_counters counters;
-    // NULL for one server's storage. A cluster has no `prepare_world` or `add_world`, and its `check_name` waits for
-    // the database. The host asks the cluster itself instead.
+    // NULL for one server's storage. A cluster has no `prepare_world`, `add_world` or `store_bans`, and its
+    // `check_name` waits for the database. The host asks the cluster itself instead.
     struct tum_cluster *cluster;
 } tum_storage;

@@ -17,7 +17,7 @@ void tum_channel_connect(tum_channel *channel, const tum_transport *transport) {
 
     if (channel->place.verdict == TUM_UNDECIDED)
         channel->place = tum_admission_ask(&channel->loop->network->admission, channel->socket);
-    channel->connection = tum_connection_open(channel->loop, transport, channel, channel->place);
+    channel->connection = tum_connection_open(channel->loop, transport, channel, channel->socket, channel->place);
     if (channel->stream.has_failed) tum_connection_failed(channel->connection);
 }
 

@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#include "server/net/tcp.h"
+
 enum {
     LINGER_MS = 2000, // for which it reads on after its last output
     MAX_LINGERING_REFUSALS = 64,
@@ -299,7 +301,8 @@ static void refuse(tum_connection *connection, const tum_fault *fault) {
     if (connection->loop->network->admission.refused > MAX_LINGERING_REFUSALS) close_now(connection);
 }
 
-tum_connection *tum_connection_open(tum_loop *loop, const tum_transport *transport, void *channel, tum_place place) {
+tum_connection *tum_connection_open(tum_loop *loop, const tum_transport *transport, void *channel, int socket,
+                                    tum_place place) {
     tum_network *network = loop->network;
     const tum_host_options *options = &network->host->options;
     tum_connection *connection = tum_alloc(1, sizeof *connection);
@@ -314,10 +317,12 @@ tum_connection *tum_connection_open(tum_loop *loop, const tum_transport *transpo
     array_push(&loop->connections, connection);
 
     tum_fault fault;
-    if (tum_admission_check(&network->admission, place, &fault))
+    if (tum_admission_check(&network->admission, place, &fault)) {
         connection->session = tum_session_open(network->host, loop->dirty, connection);
-    else
+        tum_register_client(connection->session, socket, tum_tcp_describe);
+    } else {
         refuse(connection, &fault);
+    }
     update_reading(connection);
     return connection;
 }
@@ -337,6 +342,7 @@ void tum_connection_closed(tum_connection *connection) {
     loop->connections.items[last->index] = last;
 
     if (connection->session) {
+        tum_unregister_client(connection->session);
         connection->session->connection = NULL;
         tum_session_abandon(connection->session);
         tum_session_release(connection->session);

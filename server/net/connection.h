@@ -32,7 +32,8 @@ void tum_connections_close(tum_loop *loop);
 // ---- One
 
 // Starts reading. If it was refused a place, it sends an error and closes.
-tum_connection *tum_connection_open(tum_loop *loop, const tum_transport *transport, void *channel, tum_place place);
+tum_connection *tum_connection_open(tum_loop *loop, const tum_transport *transport, void *channel, int socket,
+                                    tum_place place);
 // Asks for the memory that tum_connection_received will use.
 void tum_connection_prefetch(const tum_connection *connection);
 // Any piece of the stream.

@@ -80,14 +80,19 @@ static bool check_algorithm(const json_t *header, tum_fault *fault) {
            tum_refuse(fault, TUM_CODE_FORBIDDEN, NOT_SIGNED ": its alg is %s", quote(algorithm).text);
 }
 
-static bool check_signature(tum_text signed_text, bytes signature, const unsigned char *key, size_t key_size,
-                            tum_fault *fault) {
+static bool is_signed_with(tum_text signed_text, bytes signature, const tum_secret *key) {
     unsigned char wanted[SHA256_DIGEST_LENGTH];
-    bool is_signed = signature.size == sizeof wanted &&
-                     HMAC(EVP_sha256(), key, (int)key_size, (const unsigned char *)signed_text.data, signed_text.size,
-                          wanted, NULL) &&
-                     CRYPTO_memcmp(signature.data, wanted, sizeof wanted) == 0;
-    return is_signed || tum_refuse(fault, TUM_CODE_FORBIDDEN, NOT_SIGNED " with this server's secret");
+    return signature.size == sizeof wanted &&
+           HMAC(EVP_sha256(), key->bytes, (int)key->size, (const unsigned char *)signed_text.data, signed_text.size,
+                wanted, NULL) &&
+           CRYPTO_memcmp(signature.data, wanted, sizeof wanted) == 0;
+}
+
+static bool check_signature(tum_text signed_text, bytes signature, const tum_secret *keys, uint32_t key_count,
+                            tum_fault *fault) {
+    for (uint32_t i = 0; i < key_count; i++)
+        if (is_signed_with(signed_text, signature, &keys[i])) return true;
+    return tum_refuse(fault, TUM_CODE_FORBIDDEN, NOT_SIGNED " with this server's secret");
 }
 
 // The server knows no extension, so any that is critical voids the token (section 4.1.11).
@@ -125,13 +130,13 @@ static json_t *parse_claims(bytes text, tum_fault *fault) {
     return NULL;
 }
 
-json_t *tum_signed_claims(tum_text token, const unsigned char *key, size_t key_size, tum_fault *fault) {
+json_t *tum_signed_claims(tum_text token, const tum_secret *keys, uint32_t key_count, tum_fault *fault) {
     bytes parts[PARTS] = {0};
     tum_text signed_text = {0};
     json_t *claims = NULL;
     if (split_token(token, parts, &signed_text, fault)) {
         json_t *header = parse_object(parts[HEADER], NULL);
-        if (check_algorithm(header, fault) && check_signature(signed_text, parts[SIGNATURE], key, key_size, fault) &&
+        if (check_algorithm(header, fault) && check_signature(signed_text, parts[SIGNATURE], keys, key_count, fault) &&
             check_extensions(header, fault) && check_type(header, fault))
             claims = parse_claims(parts[CLAIMS], fault);
         json_decref(header);

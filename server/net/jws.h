@@ -5,6 +5,8 @@
 
 #include "protocol/errors.h"
 #include "protocol/text.h"
+#include "server/net/token.h"
 
-// The claims of a token that is signed with this key by HS256, or NULL after a refusal. Release with json_decref.
-json_t *tum_signed_claims(tum_text token, const unsigned char *key, size_t key_size, tum_fault *fault);
+// The claims of a token that is signed with any of these keys by HS256, or NULL after a refusal. Release with
+// json_decref.
+json_t *tum_signed_claims(tum_text token, const tum_secret *keys, uint32_t key_count, tum_fault *fault);

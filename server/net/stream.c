@@ -253,8 +253,10 @@ static void on_closed(uv_handle_t *poll) {
     tum_stream *stream = poll->data;
     SSL_free(stream->tls);
     tum_writer_free(&stream->unsent);
-    close(stream->socket);
+    // Last, since other threads may ask about the socket until the handler has run.
+    int socket = stream->socket;
     stream->handler->closed(stream);
+    close(socket);
 }
 
 void tum_stream_close(tum_stream *stream) {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <netinet/tcp.h>
+#include <stdio.h>
 
 enum { KERNEL_UNSENT_BYTES = 32 << 10, KEEPALIVE_PROBES = 3 };
 
@@ -53,3 +54,13 @@ bool tum_tcp_listen(tum_tcp_listener *listener, tum_network *network, struct soc
 }
 
 void tum_tcp_close(tum_tcp_listener *listener) { uv_close((uv_handle_t *)&listener->handle, NULL); }
+
+bool tum_tcp_describe(int socket, tum_client_summary *client) {
+    struct sockaddr_storage peer = {0};
+    struct tcp_info info = {0};
+    if (getpeername(socket, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) != 0) return false;
+    getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    snprintf(client->address, sizeof client->address, "%s", tum_format_address(&peer).text);
+    client->round_trip_ms = info.tcpi_rtt / 1000.0; // from microseconds
+    return true;
+}

@@ -14,3 +14,6 @@ typedef struct tum_tcp_listener {
 bool tum_tcp_listen(tum_tcp_listener *listener, tum_network *network, struct sockaddr_storage *address,
                     tum_fault *fault);
 void tum_tcp_close(tum_tcp_listener *listener);
+
+// A tum_socket_describer.
+bool tum_tcp_describe(int socket, tum_client_summary *client);

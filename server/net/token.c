@@ -36,11 +36,13 @@ bool tum_read_secret(const char *path, tum_secret *secret, tum_fault *fault) {
            tum_refuse(fault, TUM_CODE_BAD_REQUEST, "%s is empty; make one with: openssl rand -hex 32 > FILE", path);
 }
 
-char *tum_mint_token(const tum_secret *secret, tum_role role, const char *player, const char *world, int64_t expiry) {
+char *tum_mint_token(const tum_secret *secret, tum_role role, const char *player, const char *world,
+                     const char *audience, int64_t expiry) {
     jwt_t *jwt = NULL;
     bool failed = jwt_new(&jwt) || jwt_set_alg(jwt, JWT_ALG_HS256, secret->bytes, (int)secret->size) ||
                   jwt_add_grant(jwt, "role", tum_role_names[role]) || jwt_add_grant_int(jwt, "exp", expiry) ||
-                  (player && jwt_add_grant(jwt, "sub", player)) || (world && jwt_add_grant(jwt, "world", world));
+                  (player && jwt_add_grant(jwt, "sub", player)) || (world && jwt_add_grant(jwt, "world", world)) ||
+                  (audience && jwt_add_grant(jwt, "aud", audience));
     char *token = failed ? NULL : jwt_encode_str(jwt);
     jwt_free(jwt);
     return token;
@@ -66,6 +68,20 @@ static bool check_times(const json_t *claims, tum_fault *fault) {
         return tum_refuse(fault, TUM_CODE_FORBIDDEN, "token: not valid for another %.0f s (nbf)",
                           json_number_value(start) - now);
     return true;
+}
+
+static bool is_text(const json_t *value, const char *text) {
+    return json_is_string(value) && !strcmp(json_string_value(value), text);
+}
+
+// It is one name or a list of them (RFC 7519, section 4.1.3).
+static bool check_audience(const json_t *claims, const char *audience, tum_fault *fault) {
+    const json_t *given = claim(claims, "aud");
+    if (!audience || is_text(given, audience)) return true;
+    for (size_t i = 0; i < json_array_size(given); i++)
+        if (is_text(json_array_get(given, i), audience)) return true;
+    return tum_refuse(fault, TUM_CODE_FORBIDDEN, "token: aud %s %s (--audience)",
+                      given ? "doesn't name" : "is required, and must name", tum_quote(tum_text_of(audience)).text);
 }
 
 static bool read_role(const json_t *claims, tum_role *role, tum_fault *fault) {
@@ -103,11 +119,11 @@ static bool read_claims(const json_t *claims, tum_sender *sender, tum_fault *fau
            tum_refuse(fault, TUM_CODE_FORBIDDEN, "token: a player's needs sub, the player's name");
 }
 
-bool tum_verify_token(void *secret, tum_text token, tum_sender *sender, tum_fault *fault) {
-    const tum_secret *key = secret;
-    json_t *claims = tum_signed_claims(token, key->bytes, key->size, fault);
+bool tum_verify_token(const tum_secret *secrets, uint32_t secret_count, const char *audience, tum_text token,
+                      tum_sender *sender, tum_fault *fault) {
+    json_t *claims = tum_signed_claims(token, secrets, secret_count, fault);
     if (!claims) return false;
-    bool is_valid = read_claims(claims, sender, fault);
+    bool is_valid = check_audience(claims, audience, fault) && read_claims(claims, sender, fault);
     json_decref(claims);
     return is_valid;
 }

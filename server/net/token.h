@@ -12,8 +12,11 @@ typedef struct {
 // The file's text, less a byte-order mark and trailing white space.
 bool tum_read_secret(const char *path, tum_secret *secret, tum_fault *fault);
 
-// `player` and `world` may be NULL. Release the result with free().
-char *tum_mint_token(const tum_secret *secret, tum_role role, const char *player, const char *world, int64_t expiry);
+// `player`, `world` and `audience` may be NULL. Release the result with free().
+char *tum_mint_token(const tum_secret *secret, tum_role role, const char *player, const char *world,
+                     const char *audience, int64_t expiry);
 
-// A tum_host_options.verify_token, whose context is a tum_secret.
-bool tum_verify_token(void *secret, tum_text token, tum_sender *sender, tum_fault *fault);
+// Fills in the sender's role, player and world from a token that is signed with any of the secrets. Its `aud` counts
+// only if there is an `audience`.
+bool tum_verify_token(const tum_secret *secrets, uint32_t secret_count, const char *audience, tum_text token,
+                      tum_sender *sender, tum_fault *fault);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "server/storage/ban_file.h"
 #include "server/storage/file_journal.h"
 #include "server/storage/startup.h"
 #include "server/storage/unloaded_worlds.h"
@@ -67,6 +68,15 @@ static bool add_world_now(tum_storage *storage, const char *name, tum_instance *
     return false;
 }
 
+// ---- Bans
+
+static bool store_bans(tum_storage *storage, tum_bans *bans, tum_fault *fault) {
+    tum_data_dir *dir = (tum_data_dir *)storage;
+    if (tum_write_ban_file(&dir->options, bans, fault)) return true;
+    tum_count_storage_failure(dir);
+    return false;
+}
+
 // ---- Opening and closing
 
 static bool start(tum_storage *storage, tum_storage_host *host, tum_fault *fault) {
@@ -74,6 +84,7 @@ static bool start(tum_storage *storage, tum_storage_host *host, tum_fault *fault
     assert(!dir->host);
     dir->host = host;
     dir->writer_pool = tum_pool_create(WRITER_THREADS);
+    host->replace_bans(host, &dir->bans);
 
     bool ok = tum_startup_run_worlds(dir->startup, fault);
     tum_startup_destroy(dir->startup);
@@ -100,6 +111,7 @@ static void close_directory(tum_storage *storage) {
     assert(!atomic_load(&dir->running_worlds) && !atomic_load(&dir->queued_bytes));
 
     tum_startup_destroy(dir->startup);
+    tum_bans_free(&dir->bans);
     tum_unloaded_worlds_destroy(dir->unloaded);
     if (dir->lock_file >= 0) close(dir->lock_file);
     free(dir);
@@ -138,6 +150,7 @@ tum_storage *tum_data_dir_open(const tum_data_dir_options *options, tum_recovery
         .prepare_world = prepare_world,
         .add_world = add_world,
         .add_world_now = add_world_now,
+        .store_bans = store_bans,
         .stop = stop,
         .close = close_directory,
     };
@@ -145,7 +158,8 @@ tum_storage *tum_data_dir_open(const tum_data_dir_options *options, tum_recovery
     dir->lock_file = -1;
     dir->unloaded = tum_unloaded_worlds_create(options->directory);
 
-    if (lock_directory(dir, fault)) dir->startup = tum_startup_recover_worlds(dir, resources, fault);
+    if (lock_directory(dir, fault) && tum_read_ban_file(options, &dir->bans, fault))
+        dir->startup = tum_startup_recover_worlds(dir, resources, fault);
     if (dir->startup) return &dir->storage;
     close_directory(&dir->storage);
     return NULL;

@@ -1,6 +1,7 @@
 // Storage in a data directory, as `--data` gives it.
 //
 //   lock                                   held while a server uses the directory
+//   bans                                   the players that are banned, if any has been
 //   000001-main.world/0000000007.history   a segment file; the newest is the world, and the others are its history
 //   000002-old.aside/                      a world that was set aside, because its recovery crashes
 //   000003-new.scrap/                      a world that is being made or deleted; start-up removes it
@@ -41,6 +42,7 @@ typedef struct {
     tum_data_dir_options options;
     int lock_file;
     struct tum_startup *startup;          // between opening and starting
+    tum_bans bans;                        // likewise
     struct tum_unloaded_worlds *unloaded; // unchanged once it has started
 
     tum_storage_host *host;
