@@ -21,9 +21,11 @@ typedef enum { TUM_OF_ANY_BODY, TUM_OF_A_CHARACTER } tum_scalar_scope;
     X(rolling_resistance, 0, 0, 10, TUM_OF_ANY_BODY, 1, "Slows a body that rolls.")                                    \
     X(gravity_scale, 1, -1000, 1000, TUM_OF_ANY_BODY, 1, "Multiplies the world's gravity.")                            \
     X(max_force, TUM_DERIVED, 0, TUM_MAX_FORCE, TUM_OF_ANY_BODY, 1,                                                    \
-      "The most that a player's forces add up to in a tick. By default 50 N per kg, or 0 for a character.")            \
+      "The most that a player's forces add up to in a tick. By default 50 N per kg, or 0 for a character or a "        \
+      "vehicle.")                                                                                                      \
     X(max_impulse, TUM_DERIVED, 0, TUM_MAX_FORCE, TUM_OF_ANY_BODY, 1,                                                  \
-      "The most that a player's impulses add up to in a second. By default 10 N·s per kg, or 0 for a character.")      \
+      "The most that a player's impulses add up to in a second. By default 10 N·s per kg, or 0 for a character or "   \
+      "a vehicle.")                                                                                                    \
     X(step_height, 0.3, 0, TUM_MAX_SIZE, TUM_OF_A_CHARACTER, 1, "The tallest step that a character climbs.")           \
     X(max_slope, 0.7853982, 0, TUM_PI / 2, TUM_OF_A_CHARACTER, 1, "The steepest slope that a character walks up.")     \
     X(max_speed, 10, 0, TUM_MAX_SPEED, TUM_OF_A_CHARACTER, 1, "Caps a player's `character.move`.")                     \

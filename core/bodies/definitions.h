@@ -2,6 +2,7 @@
 #pragma once
 #include "core/bodies/body_scalars.h"
 #include "core/bodies/joint_kinds.h"
+#include "core/bodies/vehicle_definition.h"
 #include "core/shapes/shape.h"
 
 // Counted from 1 and never reused in a world; 0 is none.
@@ -37,6 +38,7 @@ typedef struct __attribute__((packed, aligned(8))) {
     v3 velocity, angular_velocity;
     uint64_t data_size;
 
+    const tum_vehicle_def *vehicle; // or NULL. It is shared too, but compared by its contents.
     tum_shape *shape;
     const char *shape_name; // if set, the world's shape of this name is used, not `shape`
     double density, mass;   // a mass of 0 follows the density

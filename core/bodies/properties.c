@@ -58,9 +58,15 @@ static bool check_numbers(const tum_body_def *def, tum_error *error) {
            tum_check_range("motion", def->motion, 0, TUM_CHARACTER, error);
 }
 
+static bool check_chassis(const tum_body_def *def, tum_error *error) {
+    if (def->motion != TUM_DYNAMIC || def->sensor)
+        return tum_fail(error, TUM_BAD_REQUEST, "vehicle: its body must be \"dynamic\", and not a sensor");
+    return tum_check_vehicle(def->vehicle, error);
+}
+
 bool tum_check_properties(const tum_body_def *def, tum_error *error) {
     assert(def->shape);
-    if (!check_numbers(def, error)) return false;
+    if (!check_numbers(def, error) || (def->vehicle && !check_chassis(def, error))) return false;
     if (def->motion == TUM_STATIC) return true;
     if (tum_shape_is_static_only(def->shape))
         return tum_fail(error, TUM_BAD_REQUEST, "motion: a plane or a height field must be \"static\"");
@@ -145,7 +151,7 @@ static void derive(tum_body_properties *props) {
     props->isotropic = !props->dynamic || (!props->lock && spin.x == spin.y && spin.x == spin.z);
     props->constraint_inverse_mass = props->inverse_mass;
     if (is_character) derive_character(props);
-    double pushable_kg = is_character ? 0 : props->mass;
+    double pushable_kg = is_character || def->vehicle ? 0 : props->mass;
     props->max_force = def->max_force >= 0 ? def->max_force : (float)(PLAYER_N_PER_KG * pushable_kg);
     props->max_impulse = def->max_impulse >= 0 ? def->max_impulse : (float)(PLAYER_N_S_PER_KG * pushable_kg);
 }
@@ -171,19 +177,28 @@ static tum_body_def shared_part(const tum_body_def *def) {
 const tum_body_properties *tum_acquire_properties(tum_property_store *store, const tum_body_def *def) {
     tum_body_def shared = shared_part(def);
     uint64_t hash = XXH3_64bits(shared_bytes(&shared), SHARED_BYTES);
+    if (def->vehicle) hash ^= XXH3_64bits(def->vehicle, tum_vehicle_bytes(def->vehicle));
     FOR_EACH_MATCH(index, &store->by_hash, hash) {
         tum_body_properties *known = store->all.items[index];
         if (memcmp(shared_bytes(&known->def), shared_bytes(&shared), SHARED_BYTES) != 0) continue;
+        if (!tum_same_vehicle(known->def.vehicle, def->vehicle)) continue;
         known->uses++;
         return known;
     }
     tum_body_properties *props = tum_alloc(1, sizeof *props);
     *props = (tum_body_properties){.def = shared, .hash = hash, .uses = 1};
+    if (def->vehicle) props->def.vehicle = tum_copy(def->vehicle, sizeof *def->vehicle);
     derive(props);
     props->index = array_take_index(&store->all, &store->vacant);
     store->all.items[props->index] = props;
     tum_table_add(&store->by_hash, hash, props->index);
     return props;
+}
+
+// Takes NULL.
+static void free_properties(tum_body_properties *props) {
+    if (props) free((void *)props->def.vehicle);
+    free(props);
 }
 
 void tum_release_properties(tum_property_store *store, const tum_body_properties *props) {
@@ -193,11 +208,11 @@ void tum_release_properties(tum_property_store *store, const tum_body_properties
     tum_table_remove(&store->by_hash, owned->hash, owned->index);
     array_push(&store->vacant, owned->index);
     store->all.items[owned->index] = NULL;
-    free(owned);
+    free_properties(owned);
 }
 
 void tum_property_store_free(tum_property_store *store) {
-    for (uint32_t i = 0; i < store->all.count; i++) free(store->all.items[i]);
+    for (uint32_t i = 0; i < store->all.count; i++) free_properties(store->all.items[i]);
     array_free(&store->all);
     array_free(&store->vacant);
     tum_table_free(&store->by_hash);

@@ -59,7 +59,7 @@ enum {
 enum {
     TUM_PAIR_CHUNKS = 128 + 1, // the last is for the pairs of bodies that wake within the step
     TUM_JOINT_CHUNKS = 64,
-    TUM_GRAPH_CHUNKS = TUM_PAIR_CHUNKS + TUM_JOINT_CHUNKS,
+    TUM_GRAPH_CHUNKS = TUM_PAIR_CHUNKS + TUM_JOINT_CHUNKS + 1, // and one for wheels
 };
 
 // What one job added. Chunks are read in order, so the result doesn't depend on which thread did which.

@@ -2,10 +2,16 @@
 #pragma once
 #include "core/bodies/definitions.h"
 
-// A *push* is `body.force`, `body.impulse`, `body.move` or `character.move`: a command that may be scheduled for a
-// later tick, and may last.
-typedef enum { TUM_PUSH_FORCE, TUM_PUSH_IMPULSE, TUM_PUSH_MOVE, TUM_PUSH_WALK } tum_push_type;
+// A *push* is `body.force`, `body.impulse`, `body.move`, `character.move` or `vehicle.drive`: a command that may be
+// scheduled for a later tick, and may last.
+typedef enum { TUM_PUSH_FORCE, TUM_PUSH_IMPULSE, TUM_PUSH_MOVE, TUM_PUSH_WALK, TUM_PUSH_DRIVE } tum_push_type;
 typedef enum { TUM_AT_CENTER, TUM_AT_WORLD_POINT, TUM_AT_LOCAL_POINT } tum_push_place;
+
+// A vehicle's.
+typedef struct {
+    float throttle, steer;  // -1 to 1: positive is forward, and left
+    float brake, handbrake; // 0 to 1
+} tum_controls;
 
 typedef struct {
     tum_push_type type;
@@ -13,7 +19,7 @@ typedef struct {
     uint64_t sender;  // any number but 0 that names a connection; 0 never leaves
     bool capped;      // a player's: held to the body's max_force, max_impulse, max_speed and max_jump
     uint64_t at_tick; // acts in the step that produces this tick; 0 or past: the next. At most 2 s ahead.
-    uint32_t ticks;   // how long a force, move or walk lasts; 0 is until replaced (not for a move)
+    uint32_t ticks;   // how long a force, move, walk or drive lasts; 0 is until replaced (not for a move)
 
     v3 linear, angular; // force and torque; impulse and angular impulse; a walk's velocity
     tum_push_place place;
@@ -25,6 +31,7 @@ typedef struct {
     quat rotation;
     bool has_yaw; // of a walk: `character.move`
     float yaw, jump;
+    tum_controls controls; // of a drive
 } tum_push;
 
 // A new speed for a joint's motor, a new target for its spring, or both.

@@ -13,10 +13,18 @@ static const struct {
     [TUM_PUSH_IMPULSE] = {.linear_key = "impulse", .angular_key = "angular_impulse", .needs = "dynamic"},
     [TUM_PUSH_MOVE] = {.linear_key = "position", .angular_key = "rotation", .needs = "kinematic"},
     [TUM_PUSH_WALK] = {.linear_key = "velocity", .angular_key = "yaw", .needs = "a character"},
+    [TUM_PUSH_DRIVE] = {.linear_key = "throttle", .angular_key = "steer", .needs = "a vehicle"},
 };
 
+static bool check_controls(const tum_controls *controls, tum_error *error) {
+    return tum_check_range("throttle", controls->throttle, -1, 1, error) &&
+           tum_check_range("steer", controls->steer, -1, 1, error) &&
+           tum_check_range("brake", controls->brake, 0, 1, error) &&
+           tum_check_range("handbrake", controls->handbrake, 0, 1, error);
+}
+
 bool tum_check_push(const tum_push *push, tum_error *error) {
-    if (!tum_check_range("type", push->type, 0, TUM_PUSH_WALK, error) ||
+    if (!tum_check_range("type", push->type, 0, TUM_PUSH_DRIVE, error) ||
         !tum_check_range("place", push->place, 0, TUM_AT_LOCAL_POINT, error))
         return false;
     if (push->type == TUM_PUSH_MOVE && !push->ticks)
@@ -27,18 +35,19 @@ bool tum_check_push(const tum_push *push, tum_error *error) {
            tum_check_name("key", push->key, error) &&
            (!push->has_rotation || tum_check_rotation("rotation", push->rotation, error)) &&
            tum_check_range("yaw", push->yaw, -1e9, 1e9, error) &&
-           tum_check_range("jump", push->jump, 0, TUM_MAX_SPEED, error);
+           tum_check_range("jump", push->jump, 0, TUM_MAX_SPEED, error) && check_controls(&push->controls, error);
 }
 
 static tum_body_store *bodies_of(const tum_pushes *pushes) { return pushes->effects.pairs->bodies; }
 
 static bool suits(const tum_push *push, const tum_body_properties *props) {
     if (push->type == TUM_PUSH_MOVE) return props->def.motion == TUM_KINEMATIC;
+    if (push->type == TUM_PUSH_DRIVE) return props->def.vehicle;
     return push->type == TUM_PUSH_WALK ? props->def.motion == TUM_CHARACTER : props->dynamic;
 }
 
-// ---- Which replaces which. A body has one move and one walk, and a force for each key of its owner and of each
-// admin's connection.
+// ---- Which replaces which. A body has one move, one walk and one drive, and a force for each key of its owner and of
+// each admin's connection.
 
 static bool is_replaceable(const tum_push *push) {
     return push->type == TUM_PUSH_FORCE ? push->key != NULL : push->type != TUM_PUSH_IMPULSE;
@@ -273,6 +282,11 @@ void tum_cancel_moves(tum_pushes *pushes, tum_id body, bool keep_walk) {
 
 const tum_push *tum_walk_of(const tum_pushes *pushes, tum_id body) {
     uint32_t index = find_started(pushes, TUM_PUSH_WALK, body);
+    return index == TUM_NONE ? NULL : &pushes->held.items[index].push;
+}
+
+const tum_push *tum_drive_of(const tum_pushes *pushes, tum_id body) {
+    uint32_t index = find_started(pushes, TUM_PUSH_DRIVE, body);
     return index == TUM_NONE ? NULL : &pushes->held.items[index].push;
 }
 

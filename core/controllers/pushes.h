@@ -38,3 +38,5 @@ void tum_cancel_players_pushes(tum_pushes *pushes, tum_id body);
 void tum_cancel_moves(tum_pushes *pushes, tum_id body, bool keep_walk);
 // The walk that a character is on, or NULL.
 const tum_push *tum_walk_of(const tum_pushes *pushes, tum_id body);
+// The drive that a vehicle is under, or NULL.
+const tum_push *tum_drive_of(const tum_pushes *pushes, tum_id body);

@@ -50,6 +50,7 @@ void tum_register_body(tum_world *world, uint32_t index, tum_label label) {
     const tum_body *body = tum_body_at(&world->bodies, index);
     attach_label(world, index, label);
     if (body->props->def.motion == TUM_CHARACTER) tum_reset_character(&world->characters, body->id, true);
+    if (body->props->def.vehicle) tum_update_vehicle(&world->vehicles, index, true);
     if (!tum_is_awake(body)) tum_note_rest(world, index);
 }
 
@@ -118,6 +119,8 @@ bool tum_body_remove(tum_world *world, tum_id id, tum_error *error) {
     tum_remove_body(&world->pairs, index);
     tum_catalog_release(&world->catalog, &def);
     if (def.motion == TUM_CHARACTER) tum_reset_character(&world->characters, id, false);
+    tum_forget_vehicle(&world->vehicles, id);
+    tum_wake_vehicles_on(&world->vehicles, id);
     return true;
 }
 
@@ -199,6 +202,8 @@ static bool update_physics(tum_world *world, uint32_t index, const tum_body_def 
     tum_note_placement(world, index, !same_pose(before, after), !same_velocities(before, after));
     if (props->radius != body->props->radius || props->shape != body->props->shape) world->history.shape_changes++;
     tum_change_body(&world->pairs, index, props, &state);
+    tum_update_vehicle(&world->vehicles, index, !same_pose(before, after) || !same_velocities(before, after));
+    tum_wake_vehicles_on(&world->vehicles, body->id);
     if (!tum_is_awake(body)) tum_note_rest(world, index);
     return true;
 }

@@ -31,6 +31,7 @@ enum {
     SAVED_POSE_BYTES = 84,
     SAVED_PUSH_BYTES = 128,
     SAVED_EVENT_BYTES = 64,
+    SAVED_WHEEL_BYTES = 148, // with a definition of its own
     SAVED_SHAPE_BYTES = 512,
     SAVED_ELEMENT_BYTES = 24,
 };
@@ -219,7 +220,8 @@ uint64_t tum_world_state_bytes(const tum_world *world) {
            (uint64_t)(world->pairs.all.count - world->pairs.vacant.count) * SAVED_PAIR_BYTES +
            (uint64_t)contacts_in(world) * SAVED_CONTACT_BYTES + world->history.pose_count * SAVED_POSE_BYTES +
            (uint64_t)world->pushes.count * SAVED_PUSH_BYTES + (uint64_t)world->pairs.events.count * SAVED_EVENT_BYTES +
-           (uint64_t)world->bodies.properties.all.count * SAVED_SHAPE_BYTES + world->annex_size;
+           (uint64_t)world->bodies.properties.all.count * SAVED_SHAPE_BYTES + world->annex_size +
+           world->vehicles.wheel_count * SAVED_WHEEL_BYTES;
 }
 
 uint64_t tum_shape_elements(const tum_shape *shape) {
@@ -259,5 +261,7 @@ uint64_t tum_world_load_bytes(const tum_world *world, size_t state_size) {
            (uint64_t)(world->pairs.all.count - world->pairs.vacant.count) * PAIR_BYTES +
            (uint64_t)contacts_in(world) * LOADED_CONTACT_BYTES + world->history.pose_count * POSE_BYTES +
            (uint64_t)world->pushes.count * PUSH_BYTES + (uint64_t)world->catalog.entries.count * SHAPE_BYTES +
+           world->vehicles.wheel_count * sizeof(tum_wheel) +
+           (uint64_t)world->vehicles.all.count * 2 * sizeof(tum_vehicle_def) +
            excess(state_size, tum_world_state_bytes(world)) * CONTENT_FACTOR;
 }

@@ -6,6 +6,7 @@
 #include "core/controllers/barnes_hut.h"
 #include "core/controllers/characters.h"
 #include "core/controllers/joint_inputs.h"
+#include "core/controllers/vehicles.h"
 #include "core/solver/solver.h"
 #include "core/world/catalog.h"
 #include "core/world/group_store.h"
@@ -38,6 +39,7 @@ struct tum_world {
     // core/controllers
     tum_pushes pushes;
     tum_barnes_hut mutual_gravity;
+    tum_vehicles vehicles;
     tum_characters characters;
     tum_joint_inputs joint_inputs;
     TUM_ARRAY(tum_controller *) controllers; // in the order that they act

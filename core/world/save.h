@@ -38,6 +38,10 @@ void tum_archive_joints(tum_archive *archive, tum_world *world);
 void tum_archive_pairs(tum_archive *archive, tum_world *world, tum_body_listing *listing);
 void tum_archive_pushes(tum_archive *archive, tum_world *world);
 void tum_archive_characters(tum_archive *archive, tum_world *world);
+void tum_archive_vehicles(tum_archive *archive, tum_world *world);
+// Reading allocates `def->vehicle`, if it has one.
+void tum_archive_vehicle_def(tum_archive *archive, tum_body_def *def);
+void tum_archive_controls(tum_archive *archive, tum_controls *controls);
 void tum_archive_placements(tum_archive *archive, tum_world *world);
 void tum_archive_events(tum_archive *archive, tum_world *world);
 

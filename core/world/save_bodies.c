@@ -95,12 +95,14 @@ static void archive_def(tum_archive *archive, tum_body_def *def) {
     for (int i = 0; i < TUM_BODY_SCALAR_COUNT; i++)
         if (archive->format >= tum_body_scalars[i].first_format) tum_archive_f32(archive, &def->scalars[i]);
     ARCHIVE_EACH(archive, uint32_t, tum_archive_u32, &def->lock, &def->layer, &def->mask);
+    tum_archive_vehicle_def(archive, def);
 }
 
 // A body's definition is written out the first time that it appears, and after that is just its number.
 typedef struct {
-    tum_indices numbers;          // when writing: by the properties' index
-    TUM_ARRAY(tum_body_def) defs; // when reading
+    tum_indices numbers;              // when writing: by the properties' index
+    TUM_ARRAY(tum_body_def) defs;     // when reading
+    TUM_ARRAY(const void *) vehicles; // that those point to
     uint32_t count;
 } definitions;
 
@@ -123,6 +125,7 @@ static const tum_body_def *read_def(tum_archive *archive, const tum_world *world
     tum_body_def def = tum_default_body();
     tum_archive_text(archive, &name, TUM_MAX_NAME_BYTES);
     archive_def(archive, &def);
+    if (def.vehicle) array_push(&known->vehicles, def.vehicle);
     const tum_catalog_entry *entry = name ? tum_catalog_find(&world->catalog, name) : NULL;
     free(name);
     bool sound = number == known->defs.count && entry && entry->shape;
@@ -333,4 +336,6 @@ void tum_archive_bodies(tum_archive *archive, tum_world *world, const tum_body_l
     }
     array_free(&known.numbers);
     array_free(&known.defs);
+    for (uint32_t i = 0; i < known.vehicles.count; i++) free((void *)known.vehicles.items[i]);
+    array_free(&known.vehicles);
 }

@@ -5,7 +5,7 @@
 
 static void archive_push(tum_archive *archive, tum_held_push *held) {
     tum_push *push = &held->push;
-    ARCHIVE_ENUM(archive, push->type, TUM_PUSH_WALK);
+    ARCHIVE_ENUM(archive, push->type, TUM_PUSH_DRIVE);
     ARCHIVE_ENUM(archive, push->place, TUM_AT_LOCAL_POINT);
     ARCHIVE_BOOLS(archive, &held->started, &push->capped, &push->local_frame, &push->has_position, &push->has_rotation,
                   &push->has_yaw);
@@ -16,6 +16,7 @@ static void archive_push(tum_archive *archive, tum_held_push *held) {
     tum_archive_quat(archive, &push->rotation);
     ARCHIVE_FLOATS(archive, &push->yaw, &push->jump);
     tum_archive_text(archive, (char **)&push->key, TUM_MAX_NAME_BYTES);
+    if (push->type == TUM_PUSH_DRIVE) tum_archive_controls(archive, &push->controls);
 }
 
 static void read_push(tum_archive *archive, tum_world *world) {

@@ -18,6 +18,7 @@ static bool is_worth_sharing(const tum_world *world) {
     work += world->broad.move_buffer.count + world->pairs.active.count;
     work += COMPOSITE_WORK * world->narrow.composite_updates;
     if (awake) work += world->joints.count;
+    work += COMPOSITE_WORK * u32_min(awake, world->vehicles.all.count);
     return work > LEAST_SHARED_WORK;
 }
 
@@ -97,6 +98,7 @@ void tum_world_step(tum_world *world) {
     tum_update_contacts(&world->narrow);
     tum_end_pair_search(&world->search);
     tum_solver_add_joints(world->solver);
+    tum_add_wheels_to_graph(&world->vehicles, &world->graph);
     end_phase(world, NARROW, &since_ns);
 
     tum_solver_plan(world->solver);

@@ -45,6 +45,10 @@ static const char *check_bodies(const tum_world *world) {
         bool is_character = body->props->def.motion == TUM_CHARACTER;
         REQUIRE(is_character == (tum_find_character(&world->characters, body->id) != NULL),
                 "the list of characters is wrong");
+        const tum_vehicle *vehicle = tum_find_vehicle(&world->vehicles, body->id);
+        const tum_vehicle_def *def = body->props->def.vehicle;
+        REQUIRE(def ? vehicle && vehicle->body == index && vehicle->wheel_count == def->wheel_count : !vehicle,
+                "the list of vehicles is wrong");
         in_tree[body->tree]++;
         awake += tum_is_awake(body);
         count++;

@@ -41,12 +41,14 @@ static void connect_stages(tum_world *world) {
     world->joint_inputs.pairs = &world->pairs;
 }
 
-// Characters come last, since they plan around the velocities that the others have set.
+// Vehicles and characters come last, since they plan around the forces and velocities that the others have set.
 static void add_controllers(tum_world *world) {
     tum_pushes_init(&world->pushes, &world->pairs, world->config.max_pushes, world->config.max_pushes_per_sender);
     array_push(&world->controllers, &world->pushes.controller);
     tum_barnes_hut_init(&world->mutual_gravity, &world->bodies);
     array_push(&world->controllers, &world->mutual_gravity.controller);
+    tum_vehicles_init(&world->vehicles, &world->pairs, &world->pushes);
+    array_push(&world->controllers, &world->vehicles.controller);
     tum_characters_init(&world->characters, &world->pairs, &world->pushes);
     array_push(&world->controllers, &world->characters.controller);
 }
@@ -169,6 +171,13 @@ const tum_change *tum_world_take_changes(tum_world *world, uint32_t *count) {
 
 bool tum_world_push(tum_world *world, const tum_push *push, tum_error *error) {
     return tum_add_push(&world->pushes, push, error);
+}
+
+uint32_t tum_vehicle_read_wheels(const tum_world *world, tum_id id, tum_wheel_state wheels[TUM_MAX_WHEELS]) {
+    const tum_vehicle *vehicle = tum_find_vehicle(&world->vehicles, id);
+    if (!vehicle) return 0;
+    for (uint32_t i = 0; i < vehicle->wheel_count; i++) wheels[i] = tum_wheel_state_of(&world->vehicles, vehicle, i);
+    return vehicle->wheel_count;
 }
 
 bool tum_joint_drive(tum_world *world, const tum_joint_order *order, tum_error *error) {

@@ -100,6 +100,9 @@ typedef struct {
 } tum_body_facts;
 bool tum_body_examine(const tum_world *world, tum_id id, tum_body_facts *facts);
 
+// Writes what each wheel did in the last step, and returns how many there are: 0 unless the body is a vehicle.
+uint32_t tum_vehicle_read_wheels(const tum_world *world, tum_id id, tum_wheel_state wheels[TUM_MAX_WHEELS]);
+
 // What a client is told of a body, and what decides who sees it.
 typedef struct {
     const char *shape_name, *name, *owner;
@@ -126,8 +129,8 @@ const tum_change *tum_world_take_changes(tum_world *world, uint32_t *count);
 
 // An impulse with no at_tick changes the velocity at once.
 bool tum_world_push(tum_world *world, const tum_push *push, tum_error *error);
-// Ends the lasting forces, moves, walks and motor speeds that a sender was the last to set, started or not. Its
-// one-tick pushes still act.
+// Ends the lasting forces, moves, walks, drives and motor speeds that a sender was the last to set, started or not.
+// Its one-tick pushes still act.
 void tum_world_drop_sender(tum_world *world, uint64_t sender);
 void tum_world_drop_all_senders(tum_world *world);
 void tum_world_explode(tum_world *world, dv3 position, double radius, double impulse);

@@ -8,6 +8,7 @@
 #include "server/commands/methods.h"
 #include "server/commands/preparation.h"
 #include "server/commands/scene.h"
+#include "server/commands/vehicle_definition.h"
 
 #define BODY_FIELD FIELD("body", ID, "Its id or name.", REQUIRED)
 
@@ -232,13 +233,15 @@ static const tum_field info_fields[] = {
     FIELD("id", INTEGER, "The body's.", REQUIRED),
     FIELD("world_inertia", LIST, "The tensor in world axes, row by row.", OF(NUMBER), REQUIRED),
     FIELD("grounded", BOOL, "For a character: whether it stands on something."),
+    FIELD("wheels", LIST, "For a vehicle: what each did in the last step.", OF(MAP, .schema = &tum_wheel_state_schema)),
 };
 
 const tum_method tum_body_info_method = {
     .name = "body.info",
-    .about = "Gives a body's keys as they are now, which `body.create` and `body.set` accept once `id`, "
-             "`world_inertia` and `grounded` are removed. `center_of_mass` and the `max_` keys are the values in "
-             "effect, as are `mass` and `inertia` unless it is static or kinematic.",
+    .about =
+        "Gives a body's keys as they are now, which `body.create` and `body.set` accept once `id`, "
+        "`world_inertia`, `grounded` and `wheels` are removed. `center_of_mass` and the `max_` keys are the values in "
+        "effect, as are `mass` and `inertia` unless it is static or kinematic.",
     .role = TUM_ROLE_SPECTATOR,
     .costly = true,
     .params = SCHEMA(BODY_FIELD),

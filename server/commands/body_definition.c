@@ -3,6 +3,7 @@
 #include "server/commands/access.h"
 #include "server/commands/memory_needs.h"
 #include "server/commands/shape_definition.h"
+#include "server/commands/vehicle_definition.h"
 
 static const char *const motion_names[] = {"dynamic", "static", "kinematic", "character", NULL};
 static const char *const axis_names[] = {"x", "y", "z", "rx", "ry", "rz", NULL};
@@ -26,6 +27,7 @@ enum {
     MASK,
     SENSOR,
     REPORT_CONTACTS,
+    VEHICLE,
     FIRST_SCALAR, // the rest are the rows of core/bodies/body_scalars.h
     KEYS = FIRST_SCALAR + TUM_BODY_SCALAR_COUNT
 };
@@ -65,6 +67,7 @@ static const tum_field fields[] = {
                      .fallback = "false"),
     [REPORT_CONTACTS] =
         FIELD("report_contacts", BOOL, "Gives events when its contacts begin and end.", .fallback = "false"),
+    [VEHICLE] = FIELD("vehicle", MAP, "Puts a dynamic body on wheels.", .schema = &tum_vehicle_schema),
     TUM_BODY_SCALARS(SCALAR_FIELD)};
 const tum_schema tum_body_keys = {.name = "BodyKeys", TUM_FIELDS(fields)};
 
@@ -90,6 +93,7 @@ void tum_body_builder_begin(tum_body_builder *builder, tum_body_def def) {
     if (def.owner) def.owner = tum_name_copy(&builder->owner, tum_text_of(def.owner));
     tum_put_raw(&builder->data, def.data, def.data_size);
     def.data = builder->data.data;
+    if (def.vehicle) def.vehicle = memcpy(&builder->vehicle, def.vehicle, sizeof builder->vehicle);
     builder->def = def;
 }
 
@@ -174,6 +178,9 @@ static bool edit_key(tum_call *call, uint32_t key, const tum_value *value, const
     case MASK: def->mask = (uint32_t)tum_number_or(value, plain->mask); break;
     case SENSOR: def->sensor = value->flag; break;
     case REPORT_CONTACTS: def->report_contacts = value->flag; break;
+    case VEHICLE:
+        def->vehicle = value->object ? &builder->vehicle : NULL;
+        return !value->object || tum_read_vehicle(value->object, path, &builder->vehicle, call->fault);
     default: def->scalars[key - FIRST_SCALAR] = (float)tum_number_or(value, plain->scalars[key - FIRST_SCALAR]);
     }
     return true;
@@ -315,4 +322,5 @@ void tum_put_body(tum_open_map map, const tum_world *world, tum_id id) {
             tum_put_setting(tum_key(map, scalar->name), def.scalars[i]);
     }
     if (def.motion == TUM_CHARACTER) tum_put_bool(tum_key(map, "grounded"), facts.grounded);
+    if (def.vehicle) tum_put_vehicle(map, world, id, def.vehicle, facts.mass);
 }

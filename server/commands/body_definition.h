@@ -11,6 +11,7 @@ typedef struct {
     tum_shape *shape; // a reference, if the definition was given one
     tum_name shape_name, name, owner;
     tum_writer data;
+    tum_vehicle_def vehicle;
     double copies[3]; // along x, y and z
     dv3 step;
 } tum_body_builder;

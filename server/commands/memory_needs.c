@@ -9,6 +9,7 @@ enum {
     DEFINITION_BYTES = 700, // of a body that is like no other
     SHAPE_BYTES = 2300,
     LABEL_BYTES = 128,        // beside its text and data
+    WHEEL_BYTES = 400,        // its state, and that saved and sent
     ID_BYTES = 16,            // in a reply, whose buffer grows by doubling
     REPLICATED_BYTES = 560,   // for each body of a world that has subscribers
     SUBSCRIPTION_BYTES = 128, // for each body and further subscriber
@@ -119,6 +120,8 @@ void tum_tally_bodies(tum_body_tally *tally, const tum_body_def *def, uint64_t c
     tally->count += count;
     tally->content_bytes += count * label_bytes;
     tally->other_bytes += DEFINITION_BYTES + (is_new_shape ? SHAPE_BYTES : 0) + (label_bytes ? count * LABEL_BYTES : 0);
+    if (def->vehicle)
+        tally->other_bytes += sizeof *def->vehicle + count * (1 + def->vehicle->wheel_count) * WHEEL_BYTES;
 }
 
 bool tum_claim_for_bodies(tum_call *call, const tum_body_tally *tally) {

@@ -9,7 +9,7 @@
     X(world_set) X(world_info) X(world_step) X(world_save) X(world_explode) \
     X(shape_define) X(shape_get) X(shape_remove) \
     X(body_create) X(body_remove) X(body_set) X(body_get) X(body_info) \
-    X(body_force) X(body_impulse) X(body_move) X(character_move) \
+    X(body_force) X(body_impulse) X(body_move) X(character_move) X(vehicle_drive) \
     X(joint_create) X(joint_remove) X(joint_set) X(joint_info) \
     X(query_ray) X(query_sweep) X(query_overlap) \
     X(subscribe) X(unsubscribe) X(ack) X(message_send) \

@@ -1,5 +1,5 @@
-// body.force, body.impulse, body.move and character.move. The core takes each as a tum_push, which may last or wait for
-// its tick.
+// body.force, body.impulse, body.move, character.move and vehicle.drive. The core takes each as a tum_push, which may
+// last or wait for its tick.
 #include "server/commands/access.h"
 #include "server/commands/methods.h"
 
@@ -150,6 +150,41 @@ const tum_method tum_character_move_method = {
                [CHARACTER_TICKS] = FIELD("ticks", INTEGER, "How long the velocity holds; 0 is until the next move.",
                                          RANGE(0, UINT32_MAX), .fallback = "0")),
     .run = move_character,
+};
+
+enum { THROTTLE = OWN_KEYS, BRAKE, STEER, HANDBRAKE, DRIVE_TICKS };
+
+static bool drive(tum_call *call) {
+    const tum_value *values = call->values;
+    const tum_value *handbrake = &values[HANDBRAKE];
+    tum_controls controls = {.throttle = (float)values[THROTTLE].number,
+                             .steer = (float)values[STEER].number,
+                             .brake = (float)values[BRAKE].number,
+                             .handbrake = handbrake->second ? (float)handbrake->number : (float)handbrake->flag};
+    return submit(
+        call,
+        &(tum_push){.type = TUM_PUSH_DRIVE, .ticks = (uint32_t)values[DRIVE_TICKS].integer, .controls = controls});
+}
+
+static const tum_field handbrake_forms[] = {{.type = TUM_FIELD_BOOL}, {.type = TUM_FIELD_NUMBER, RANGE(0, 1)}};
+
+const tum_method tum_vehicle_drive_method = {
+    .name = "vehicle.drive",
+    .about = "Sets all of a vehicle's controls. They hold until the next drive, or until the connection that last set "
+             "them closes or leaves the world.",
+    .role = TUM_ROLE_PLAYER,
+    .changes = true,
+    .params = SCHEMA(
+        PUSH_FIELDS,
+        [THROTTLE] = FIELD("throttle", NUMBER, "Positive is forward, along its −Z.", WITHIN(1), .fallback = "0"),
+        [BRAKE] = FIELD("brake", NUMBER, "The share of each tyre's grip to brake with. It never locks a wheel.",
+                        RANGE(0, 1), .fallback = "0"),
+        [STEER] = FIELD("steer", NUMBER, "Positive is left.", WITHIN(1), .fallback = "0"),
+        [HANDBRAKE] = FIELD("handbrake", EITHER, "True or 1 locks the wheels that have it; less only brakes them.",
+                            .item = handbrake_forms, .fallback = "false"),
+        [DRIVE_TICKS] = FIELD("ticks", INTEGER, "How long they hold; 0 is until the next drive.", RANGE(0, UINT32_MAX),
+                              .fallback = "0")),
+    .run = drive,
 };
 
 static bool drop_sender(tum_call *call) {

@@ -6,7 +6,7 @@ from harness import BRICK, ROOT, SPACE, Case, eventually, main, sphere
 ME = "#guest-1"
 READS = {"hello", "ping", "batch", "world.join", "world.list", "world.info", "shape.get", "body.get", "body.info",
          "joint.info", "query.ray", "query.sweep", "query.overlap", "subscribe", "unsubscribe", "ack"}
-DRIVES = {"body.force", "body.impulse", "character.move", "joint.set"}
+DRIVES = {"body.force", "body.impulse", "character.move", "vehicle.drive", "joint.set"}
 
 
 class Roles(Case):
@@ -30,7 +30,7 @@ class Roles(Case):
         c = self.guest("player", {"gravity": [0, 0, 0]}, {**BRICK, "owner": ME},
                        {**BRICK, "owner": "other", "position": [0, 9, 0]}, {**BRICK, "position": [0, -9, 0]})
         for body in (2, 3):
-            for method in ("body.force", "body.impulse", "character.move"):
+            for method in ("body.force", "body.impulse", "character.move", "vehicle.drive"):
                 c.refused("forbidden", method, body=body)
         c.call("batch", calls=[["body.impulse", {"body": 1, "impulse": [1000, 0, 0]}]] * 5
                + [["body.force", {"body": 1, "force": [0, 0, 1e6]}]] * 5)
