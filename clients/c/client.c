@@ -254,6 +254,7 @@ const tum_client_body *tum_client_body_by_name(const tum_client *client, const c
     return NULL;
 }
 
+const tum_data *tum_client_match_state(const tum_client *client) { return client->mirror.match_state; }
 uint64_t tum_client_tick(const tum_client *client) { return client->mirror.tick; }
 uint64_t tum_client_applied_seq(const tum_client *client) { return client->mirror.seq; }
 double tum_client_round_trip_s(const tum_client *client) { return tum_clock_round_trip_s(&client->clock); }

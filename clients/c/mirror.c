@@ -66,6 +66,7 @@ static void remove_body(tum_mirror *mirror, mirrored_body *gone) {
 
 void tum_mirror_clear(tum_mirror *mirror) {
     while (mirror->count) remove_body(mirror, mirror->bodies[mirror->count - 1]);
+    free(mirror->match_state);
     free(mirror->bodies);
     free(mirror->buckets);
     tum_packed_reset(&mirror->decoder);
@@ -167,6 +168,17 @@ static const char *apply_columns(tum_mirror *mirror, const tum_data *snapshot, u
     return NULL;
 }
 
+// tum_data_get can't tell nil, which clears it, from no change.
+static void apply_match_state(tum_mirror *mirror, const tum_data *snapshot) {
+    for (size_t i = 0; i < snapshot->count; i++) {
+        const char *key = tum_data_text(&snapshot->items[2 * i]);
+        const tum_data *value = &snapshot->items[2 * i + 1];
+        if (!key || strcmp(key, "data") != 0) continue;
+        free(mirror->match_state);
+        mirror->match_state = value->type == TUM_DATA_NIL ? NULL : tum_data_copy(value);
+    }
+}
+
 // The order of these steps is part of the protocol: see docs/snapshots.md.
 const char *tum_mirror_apply(tum_mirror *mirror, const tum_data *snapshot) {
     const tum_data *tick = tum_data_get(snapshot, "tick");
@@ -174,6 +186,7 @@ const char *tum_mirror_apply(tum_mirror *mirror, const tum_data *snapshot) {
     if (tum_data_bool(tum_data_get(snapshot, "reset"))) tum_mirror_clear(mirror);
     if ((uint64_t)tick->integer < mirror->tick) return "its tick is before the last one's";
 
+    apply_match_state(mirror, snapshot);
     remove_listed(mirror, tum_data_get(snapshot, "leave"));
     remove_listed(mirror, tum_data_get(snapshot, "removed"));
     const char *error = apply_entries(mirror, tum_data_get(snapshot, "enter"));

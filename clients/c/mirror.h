@@ -11,8 +11,9 @@ typedef struct {
     struct tum_mirrored **buckets; // a chained hash table, by id
     uint32_t capacity;             // of both arrays: 0 or a power of two
     tum_packed_decoder decoder;
-    uint64_t tick, seq; // of the newest snapshot
-    bool is_complete;   // no more bodies are waiting to enter
+    tum_data *match_state; // or NULL
+    uint64_t tick, seq;    // of the newest snapshot
+    bool is_complete;      // no more bodies are waiting to enter
 } tum_mirror;
 
 // Frees it and leaves it empty, but for `seq`, which belongs to the client.

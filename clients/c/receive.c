@@ -182,6 +182,9 @@ static void handle_notice(tum_client *client, const char *method, const tum_data
     bool is_elsewhere = !strcmp(method, "moved") || !strcmp(method, "suspended");
     if (is_elsewhere && tum_follow_start(client)) tum_follow_leave(client, params);
     if (client->options.on_notice) client->options.on_notice(client->options.user, method, params);
+
+    bool is_kick = !strcmp(method, "closing") && !strcmp(client->close_reason.code, "forbidden");
+    if (is_kick) tum_client_disconnect(client, &client->close_reason);
 }
 
 void tum_client_announce_left(tum_client *client) {

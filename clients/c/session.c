@@ -91,7 +91,7 @@ static void note_input(tum_session *session, const tum_command *input, bool is_h
 }
 
 static void note_subscription(tum_session *session, const uint8_t *params) {
-    static const char *const keys[] = {"rate", "format", "area", "budget", "window", "precise", NULL};
+    static const char *const keys[] = {"rate", "format", "area", "budget", "window", "precise", "bodies", NULL};
     session->subscription.size = 0;
     put_keys(tum_begin_map(&session->subscription), params, keys);
 }
@@ -228,8 +228,8 @@ bool tum_is_passing_force(const tum_command *command) {
 }
 
 bool tum_is_cluster_method(const char *method) {
-    static const char *const methods[] = {"hello",      "world.list", "world.create", "world.destroy",
-                                          "world.move", "node.list",  "node.drain"};
+    static const char *const methods[] = {"hello",     "world.list", "world.create", "world.destroy", "world.move",
+                                          "node.list", "node.drain", "client.list",  "client.kick"};
     for (size_t i = 0; i < sizeof methods / sizeof *methods; i++)
         if (!strcmp(method, methods[i])) return true;
     return false;

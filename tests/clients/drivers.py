@@ -71,6 +71,10 @@ class Driver:
     def send(self, method, /, **params):
         assert self.ask("send", method, **params) == "ok"
 
+    def rules(self):
+        """The reason of its kick, the `phase` of its match state, and its messages; with "-" for none."""
+        return self.ask("rules").split()
+
     def view(self):
         words = self.ask("view").split()
         return View(*map(int, words[:6]), words[6:])

@@ -148,3 +148,24 @@ test("snapshots that overtake the response to their subscription are kept", asyn
   ]);
   await eventually(() => client.bodies.tick === tick);
 });
+
+test("a subscription with events_since misses no event in an outage, or says that it has", async (t) => {
+  const server = await serve(t, { settings: SPACE });
+  const { client, told, outage } = await joinUnreliably(t, server);
+  const player = await join(t, server);
+  const step = (ticks) => player.call("world.step", { ticks });
+  const sensor = { shape: box(1), motion: "static", sensor: true };
+  await player.call("body.create", { bodies: [sensor, { shape: sphere(0.1) }] });
+  await step(1);
+
+  const heard = [];
+  client.on("event", ({ type }) => type.startsWith("sensor") && heard.push(type));
+  await client.call("subscribe", { bodies: false, events_since: 0 });
+  const moveTo = (x) => player.call("body.set", { body: 2, position: [x, 0, 0] });
+  await outage(() => moveTo(9).then(() => step(5)));
+  assert.deepEqual([heard, told], [["sensor_enter", "sensor_exit"], []]);
+
+  await outage(() => moveTo(0).then(() => step(700)));
+  assert.equal(heard.length, 2);
+  assert.match(told.join(), /subscribe: events_since/);
+});

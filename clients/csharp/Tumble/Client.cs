@@ -47,7 +47,11 @@ namespace Tumble
         /// <summary>A body left the view or was removed, or the world was reset or destroyed.</summary>
         public event Action<MirroredBody> Left;
 
+        /// <summary>Messages come this way too.</summary>
         public event Action<WorldEvent> Happened;
+
+        /// <summary>Mirror.Data has changed, or has come again after a reset.</summary>
+        public event Action<object> DataChanged;
 
         /// <summary>The client's world, named here, is gone. It stays connected, and may join another.</summary>
         public event Action<string> WorldDestroyed;
@@ -55,7 +59,10 @@ namespace Tumble
         /// <summary>The server refused a Send. With no handler, Poll throws.</summary>
         public event Action<TumbleException> Refused;
 
-        /// <summary>The connection ended, other than by Dispose. With no handler, Poll throws, once.</summary>
+        /// <summary>
+        /// The connection ended, other than by Dispose; after a kick, with the code `forbidden`. With no handler, Poll
+        /// throws, once.
+        /// </summary>
         public event Action<TumbleException> Closed;
 
         /// <summary>On a cluster: the client has followed its world to the node at this address.</summary>
@@ -228,6 +235,7 @@ namespace Tumble
             var gone = new List<MirroredBody>();
             var entered = new List<MirroredBody>();
             var changed = new List<MirroredBody>();
+            object formerData = Mirror.Data;
             Mirror.Apply(snapshot, gone, entered, changed);
             if (snapshot.Get("reset", Wire.Bool))
             {
@@ -238,6 +246,7 @@ namespace Tumble
             Announce(gone, body => Left?.Invoke(body));
             Announce(entered, body => Entered?.Invoke(body));
             Announce(changed, body => Changed?.Invoke(body));
+            if (Mirror.Data != formerData) Announce(new[] { Mirror.Data }, data => DataChanged?.Invoke(data));
             Announce(Wire.List(snapshot["events"], Wire.Expect<Record>),
                 each => Happened?.Invoke(each.As<WorldEvent>()));
         }

@@ -40,7 +40,9 @@ namespace Tumble
             link = null;
             leavingFor = null;
             isSettled = isConfirming = false;
-            bool goesOn = ending == null && route.IsCluster && reason.Code != "protocol" && reason.Code != "too_slow";
+            bool wasKicked = reason.Code == "forbidden";
+            bool isFinal = wasKicked || reason.Code == "protocol" || reason.Code == "too_slow";
+            bool goesOn = ending == null && route.IsCluster && !isFinal;
             // Neither kind goes again. But a notification has probably acted, and if it is held it still should.
             string doubt = "no response came, so it may or may not have been applied: " + reason.Message;
             foreach (Entry entry in sent.Where(each => each.Answer != null))

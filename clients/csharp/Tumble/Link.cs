@@ -180,7 +180,8 @@ namespace Tumble
         {
             if (Array.IndexOf(KnownNotices, method) < 0) return;
             Record content = Wire.Expect<Record>(Wire.Column(parameters, 1)[0]);
-            if (method == "closing" || (method == "error" && string.IsNullOrEmpty(content["method"] as string)))
+            if (method == "closing" && "forbidden".Equals(content["code"])) End(TumbleException.From(content, null));
+            else if (method == "closing" || (method == "error" && string.IsNullOrEmpty(content["method"] as string)))
                 farewell = TumbleException.From(content, null);
             else takeNotice(method, content, bytes);
         }

@@ -8,13 +8,17 @@ namespace Tumble
     {
         const int MaxHeldInputs = 4096;
         static readonly string[] ClusterMethods =
-            { "hello", "world.list", "world.create", "world.destroy", "world.move", "node.list", "node.drain" };
+        {
+            "hello", "world.list", "world.create", "world.destroy", "world.move", "node.list", "node.drain",
+            "client.list", "client.kick",
+        };
         static readonly string[] ViewMethods = { "subscribe", "unsubscribe", "world.join" };
         static readonly string[] BodyInputs = { "body.force", "body.impulse", "character.move" };
         static readonly string[] NamingKeys = { "body", "joint", "key" };
         static readonly string[] HoldingKeys =
             { "body", "joint", "key", "force", "torque", "local_point", "frame", "velocity", "yaw", "motor", "ticks" };
-        static readonly string[] SubscriptionKeys = { "rate", "format", "area", "budget", "window", "precise" };
+        static readonly string[] SubscriptionKeys =
+            { "rate", "format", "area", "budget", "window", "precise", "bodies" };
 
         /// <summary>Oldest first.</summary>
         public readonly List<Command> Held = new List<Command>();

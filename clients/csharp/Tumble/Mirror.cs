@@ -21,6 +21,9 @@ namespace Tumble
         /// <summary>Every command up to this one has acted in the poses here.</summary>
         public long Seq { get; private set; }
 
+        /// <summary>The match state, as a value of a Record; or null.</summary>
+        public object Data { get; private set; }
+
         public int Count => bodies.Count;
 
         /// <summary>Whether it holds all of its view. A large view comes in several snapshots.</summary>
@@ -52,6 +55,7 @@ namespace Tumble
         internal void Clear(List<MirroredBody> gone)
         {
             hasAllBodies = false;
+            Data = null;
             gone.AddRange(bodies.Values);
             bodies.Clear();
             named.Clear();
@@ -82,6 +86,7 @@ namespace Tumble
             Number = Wire.Integer(snapshot["number"]);
             Seq = Math.Max(Seq, Wire.Integer(snapshot["seq"])); // it starts again with each connection to a cluster
             Tick = tick;
+            if (snapshot.Fields.ContainsKey("data")) Data = snapshot["data"];
             hasAllBodies = !snapshot.Get("more", Wire.Bool);
         }
 

@@ -27,13 +27,16 @@ export interface ClientOptions {
 }
 
 export interface ClientEvents {
-  /** Emitted once the mirror has applied it, after its `leave`, `enter` and `event` events. */
+  /** Emitted once the mirror has applied it, after its `leave`, `enter`, `data` and `event` events. */
   snapshot: [snapshot: wire.SnapshotNotice];
   /** Came into view, or its entry changed. */
   enter: [body: MirroredBody];
   /** Left the view or was removed. A reset gives one for every body. */
   leave: [body: MirroredBody];
+  /** Messages come this way too. */
   event: [event: wire.Event];
+  /** The match state has changed, or has come again after a reset. It is undefined if there is none. */
+  data: [data: unknown];
   /** A `send` was refused, or part of the session could not be restored. With no listener, it is logged. */
   refusal: [error: TumbleError];
   /** The client's world is gone. It stays connected. */
@@ -45,7 +48,7 @@ export interface ClientEvents {
   reconnect: [];
   /** On a cluster: the client has followed its world to the node at this address, without being disconnected. */
   moved: [address: string];
-  /** Closed permanently: by `close`, or with the error that ended it. */
+  /** Closed permanently: by `close`, or with the error that ended it, such as a kick. */
   close: [error?: TumbleError];
 }
 

@@ -371,7 +371,7 @@ export class Client extends Commands {
       if (this.#subscription !== subscription) return;
       if (!params) throw losses[0];
       try {
-        await link.request("subscribe", params);
+        losses.push(...(await subscription.request(link, params)));
       } catch (error) {
         if ((error as TumbleError).code === "not_found" && attempt < RENEWAL_ATTEMPTS) continue;
         throw error;
@@ -490,6 +490,7 @@ export class Client extends Commands {
     if (snapshot.reset) this.#resetNumber = snapshot.number;
     if (!snapshot.reset && !this.#isStreaming) return; // the tail of an ended subscription
     const worldWasReset = snapshot.reset && this.#isStreaming;
+    const formerData = this.bodies.data;
     const { entered, gone } = this.bodies.apply(snapshot);
     this.#isStreaming = true;
     if (worldWasReset) this.#subscription?.stopTracking();
@@ -502,6 +503,7 @@ export class Client extends Commands {
       this.#join(link).catch((error) => this.#link === link && !isElsewhere(error) && this.#refuse(error));
     for (const body of gone) this.#emitter.emit("leave", body);
     for (const body of entered) this.#emitter.emit("enter", body);
+    if (this.bodies.data !== formerData) this.#emitter.emit("data", this.bodies.data);
     for (const event of snapshot.events ?? []) this.#emitter.emit("event", event);
     this.#emitter.emit("snapshot", snapshot);
   }
@@ -529,6 +531,7 @@ export class Client extends Commands {
     this.#link = undefined;
     const move = this.#outbox.close();
     this.#wakeSubscribers();
+    if (error.isKick && this.state !== "connecting") this.#finish(error);
     if (this.state !== "open" || this.#isReturning) return;
     clearInterval(this.#timer);
     this.#isReturning = true;

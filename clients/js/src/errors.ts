@@ -10,6 +10,8 @@ export class TumbleError extends Error {
   declare node?: NodeAddress;
   /** Whether the connection failed because the server's certificate was refused. */
   declare isUntrusted?: boolean;
+  /** Whether an admin closed the connection. The message is then the reason. */
+  declare isKick?: boolean;
 
   constructor(
     readonly code: ErrorCode,

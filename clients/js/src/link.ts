@@ -182,8 +182,10 @@ export class Link {
   }
 
   #notice(name: string, params: ErrorNotice & { bytes: number }, bytes: Uint8Array): void {
+    if (name === "closing" && params.code === "forbidden")
+      this.abort(Object.assign(new TumbleError(params.code, params.message), { isKick: true }));
     // These two say why the server is about to close.
-    if (name === "closing" || (name === "error" && !params.method))
+    else if (name === "closing" || (name === "error" && !params.method))
       this.#farewell = new TumbleError(params.code, params.message);
     else if (name === "heartbeat") this.#announcedBytes = this.#receivedBytes + params.bytes;
     else this.#events.notice(name, params, bytes.length);

@@ -12,6 +12,8 @@ export const CLUSTER_METHODS: readonly string[] = [
   "world.move",
   "node.list",
   "node.drain",
+  "client.list",
+  "client.kick",
 ];
 export const WORLDLESS_METHODS = [...CLUSTER_METHODS, "ping", "world.join"];
 export const VIEW_METHODS = ["world.join", "subscribe", "unsubscribe"];

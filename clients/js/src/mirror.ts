@@ -58,6 +58,8 @@ export class Mirror implements Iterable<MirroredBody> {
   seq = 0;
   /** Whether it holds all of its view. A large view comes in several snapshots. */
   complete = false;
+  /** The match state, as `world.set` gave it. */
+  data: unknown;
   readonly #bodies = new Map<number, Body>();
   readonly #named = new Map<string, Body>();
   #decoder = new PackedDecoder();
@@ -81,6 +83,7 @@ export class Mirror implements Iterable<MirroredBody> {
     this.#named.clear();
     this.#decoder = new PackedDecoder();
     this.tick = 0;
+    this.data = undefined;
     this.complete = false;
     return gone;
   }
@@ -99,6 +102,7 @@ export class Mirror implements Iterable<MirroredBody> {
     this.#takePoses(snapshot);
     this.tick = snapshot.tick;
     this.seq = snapshot.seq;
+    if ("data" in snapshot) this.data = snapshot.data ?? undefined;
     this.complete = !("more" in snapshot && snapshot.more);
     return { entered, gone };
   }

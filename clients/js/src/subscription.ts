@@ -30,12 +30,15 @@ export class Subscription {
   #follow?: Id;
   /** The followed body, as it was last seen. */
   #followed?: MirroredBody;
+  /** If it was made with `events_since`: the tick up to which its events have come. */
+  #eventsSince?: number;
 
   constructor(params: SubscribeParams, avatar: number | undefined) {
     // Copied, since the program may go on to change its own.
     const { area, precise } = params;
     this.params = { ...params, seq: undefined, area: area && { ...area }, precise: precise && [...precise] };
     this.#avatar = avatar;
+    this.#eventsSince = params.events_since;
     this.#follow = area?.follow;
   }
 
@@ -50,10 +53,24 @@ export class Subscription {
 
   /** Call it after each snapshot. */
   track(mirror: Mirror): void {
+    if (this.params.events_since !== undefined) this.#eventsSince = mirror.tick;
     const body = mirror.get(this.#follow);
     if (!body) return;
     this.#followed = body;
     this.#follow = body.id; // like the server, keep following this body even if its name changes
+  }
+
+  /** Subscribes again. If the events that were missed meanwhile are gone, it goes on without them, and returns why. */
+  async request(link: Link, params: SubscribeParams): Promise<TumbleError[]> {
+    try {
+      await link.request("subscribe", { ...params, events_since: this.#eventsSince });
+      return [];
+    } catch (error) {
+      const { code, message } = error as TumbleError;
+      if (!message.startsWith("events_since:")) throw error;
+      await link.request("subscribe", { ...params, events_since: undefined });
+      return [new TumbleError(code, message, "subscribe")];
+    }
   }
 
   /** Asks the server which of the bodies remain. An area whose body is gone stays where that was last seen. */

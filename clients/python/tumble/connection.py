@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .errors import Disconnected, ProtocolError, Refused, Timeout
+from .errors import Disconnected, Kicked, ProtocolError, Refused, Timeout
 from .link import Link, encode
 
 Fault = Mapping[str, Any]
@@ -115,6 +115,8 @@ class Connection:
                 self._answered_id = message[1]
                 if answer := self._answers.pop(message[1], None):
                     answer(message[2], message[3])
+            case [2, "closing", [{"code": "forbidden", "message": str(reason)}]]:
+                raise Kicked(reason)
             case [2, "error" | "closing", list()] if not message[2][0].get("method"):
                 self._farewell = "{code}: {message}".format_map(message[2][0])
             case [2, str(), list()]:

@@ -37,5 +37,9 @@ class ProtocolError(Disconnected):
     """The server's bytes were damaged, so the connection has been closed."""
 
 
+class Kicked(Disconnected):
+    """An admin has closed the connection. Its text is the reason."""
+
+
 class Timeout(TumbleError, TimeoutError):
     """The wait ran out. The connection is still good, and a command may yet be applied."""

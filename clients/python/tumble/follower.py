@@ -10,11 +10,12 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from .connection import Connection, Fault, refusal
-from .errors import Disconnected, ProtocolError, Refused, Timeout, TumbleError
+from .errors import Disconnected, Kicked, ProtocolError, Refused, Timeout, TumbleError
 from .membership import CLUSTER_METHODS, Membership, Params, is_passing_force, named_world, plain_copy
 from .route import MAX_REDIRECTS, PATIENCE_S, Route, may_carry_token
 
 _ELSEWHERE = ("moved", "unavailable")  # such a refusal has changed nothing, so the command can go again
+_FINAL = (ProtocolError, Kicked)  # after these, the client tries no other node
 _MAX_WAITING = 1 << 16
 _CATCH_UP_S = 1  # a stream that comes faster than it is decoded must not keep a command from being sent
 
@@ -96,7 +97,7 @@ class Follower:
         try:
             return action()
         except Disconnected as error:
-            if isinstance(error, ProtocolError) or not self.route.is_cluster or self._ending:
+            if isinstance(error, _FINAL) or not self.route.is_cluster or self._ending:
                 raise self.end(error) from error.__cause__
             self._leave(self._cause or error)
             return True
@@ -211,7 +212,7 @@ class Follower:
             self._restore(connection)
         except TumbleError as error:
             self.route.is_cluster |= getattr(error, "address", None) is not None
-            may_pass = error.code in _ELSEWHERE if isinstance(error, Refused) else not isinstance(error, ProtocolError)
+            may_pass = error.code in _ELSEWHERE if isinstance(error, Refused) else not isinstance(error, _FINAL)
             if not self.route.is_cluster or not may_pass or self._ending:
                 ending = self.end(error if isinstance(error, Disconnected) else Disconnected(str(error)))
                 raise ending if self._has_settled else error

@@ -9,12 +9,13 @@ from .link import encode
 Params = dict[str, Any]
 
 # Any node of a cluster answers these, whichever world the client is in.
-CLUSTER_METHODS = {"hello", "world.list", "world.create", "world.destroy", "world.move", "node.list", "node.drain"}
+CLUSTER_METHODS = {"hello", "world.list", "world.create", "world.destroy", "world.move", "node.list", "node.drain",
+                   "client.list", "client.kick"}
 VIEW_METHODS = {"subscribe", "unsubscribe", "world.join"}
 _MAX_HELD_INPUTS = 4096
 _NAMING_KEYS = ("body", "joint", "key")
 _HOLDING_KEYS = ("force", "torque", "local_point", "frame", "velocity", "yaw", "motor", "ticks")
-_SUBSCRIPTION_KEYS = ("rate", "format", "area", "budget", "window", "precise")
+_SUBSCRIPTION_KEYS = ("rate", "format", "area", "budget", "window", "precise", "bodies")
 
 
 def plain_copy(params: Mapping[str, Any]) -> Params:

@@ -17,11 +17,13 @@ class Mirror:
     """`number`, `tick` and `seq` are the newest snapshot's. `entries` has each body's shape, name and so on, by id.
 
     `complete` says that it holds all of its view. A large view comes in several snapshots.
+    `data` is the match state, or None.
     """
 
     def __init__(self) -> None:
         self.number = self.tick = self.seq = 0
         self.complete = False
+        self.data: Any = None
         self.entries: dict[int, Entry] = {}
         self._rows: dict[int, list[float]] = {}
         self._named: dict[str, int] = {}
@@ -41,6 +43,7 @@ class Mirror:
 
     def clear(self) -> None:
         self.complete = False
+        self.data = None
         self.entries.clear()
         self._rows.clear()
         self._named.clear()
@@ -49,6 +52,7 @@ class Mirror:
     def apply(self, snapshot: Mapping[str, Any]) -> None:
         if snapshot.get("reset"):
             self.clear()
+        self.data = snapshot.get("data", self.data)
         for body in (*snapshot.get("leave", ()), *snapshot.get("removed", ())):
             self._unname(body)
             self.entries.pop(body, None)

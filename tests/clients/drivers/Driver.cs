@@ -9,7 +9,7 @@ using Tumble;
 /// <summary>Lets drivers.py work the C# client.</summary>
 static class Driver
 {
-    static string refusals = "";
+    static string refusals = "", kick = "-", phase = "-", messages = "";
 
     static void Main(string[] arguments)
     {
@@ -27,7 +27,9 @@ static class Driver
         }
         Console.WriteLine("ok");
         client.Refused += error => refusals += $" {error.Method}:{error.Code}";
-        client.Closed += error => { };
+        client.Closed += error => kick = error.Code == "forbidden" ? error.Reason : "-";
+        client.DataChanged += data => phase = (string)(data as Record)?["phase"] ?? "-";
+        client.Happened += each => messages += each.Type == "message" ? " " + each["data"] : "";
 
         var lines = new BlockingCollection<string>();
         new Thread(() =>
@@ -53,6 +55,7 @@ static class Driver
         if (words[0] == "call") client.Call(command);
         if (words[0] == "start") _ = client.CallAsync(command);
         if (words[0] == "send") client.Send(command);
+        if (words[0] == "rules") return $"{kick} {phase}{messages}";
         if (words[0] != "view") return "ok";
         Mirror mirror = client.Mirror;
         long[] ids = mirror.Where(body => mirror.IsComplete).Select(body => body.Id).ToArray();

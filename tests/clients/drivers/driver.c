@@ -15,6 +15,22 @@ static void on_refusal(void *user, const tum_client_error *error, const char *me
     snprintf(refusals + used, sizeof refusals - used, " %s:%s", method, error->code);
 }
 
+static char messages[1024];
+
+static void on_event(void *user, const tum_data *event) {
+    (void)user;
+    const char *text = tum_data_text(tum_data_get(event, "data"));
+    size_t used = strlen(messages);
+    if (text) snprintf(messages + used, sizeof messages - used, " %s", text);
+}
+
+static void print_rules(const tum_client *client) {
+    const char *state = tum_data_text(tum_data_get(tum_client_match_state(client), "phase"));
+    const tum_client_error *error = tum_client_last_error(client);
+    bool is_kicked = tum_client_is_lost(client) && !strcmp(error->code, "forbidden");
+    printf("%s %s%s\n", is_kicked ? error->message : "-", state ? state : "-", messages);
+}
+
 static void print_view(const tum_client *client) {
     size_t bodies = tum_client_mirror_is_complete(client) ? tum_client_body_count(client) : 0;
     printf("%d %zu %u %u %" PRIu64 " %" PRIu64 "%s\n", !tum_client_is_lost(client), bodies,
@@ -34,6 +50,10 @@ static void obey(tum_client *client, char *line) {
         print_view(client);
         return;
     }
+    if (!strcmp(verb, "rules")) {
+        print_rules(client);
+        return;
+    }
     bool done = true;
     if (!strcmp(verb, "call")) done = tum_client_call(client, method, line);
     if (!strcmp(verb, "start")) done = tum_client_request(client, NULL, NULL, method, line);
@@ -51,6 +71,7 @@ int main(int argc, char **argv) {
                                   .token = or_null(argv[2]),
                                   .world = or_null(argv[3]),
                                   .ca_file = or_null(argv[4]),
+                                  .on_event = on_event,
                                   .on_refusal = on_refusal};
     tum_client_error error;
     tum_client *client = tum_client_connect(&options, &error);

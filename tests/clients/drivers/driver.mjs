@@ -14,7 +14,13 @@ console.log("ok");
 const refusals = [];
 client.on("refusal", ({ method, code }) => refusals.push(`${method}:${code}`));
 
+const rules = { kick: "-", phase: "-", messages: [] };
+client.on("close", (error) => error?.isKick && Object.assign(rules, { kick: error.message }));
+client.on("data", (data) => Object.assign(rules, { phase: data?.phase ?? "-" }));
+client.on("event", ({ type, data }) => type === "message" && rules.messages.push(data));
+
 async function obey(verb, method, params) {
+  if (verb === "rules") return [rules.kick, rules.phase, ...rules.messages].join(" ");
   if (verb === "call") await client.call(method, params);
   if (verb === "start") client.call(method, params).catch(() => {});
   if (verb === "send") client.send(method, params);

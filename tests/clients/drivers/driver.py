@@ -16,14 +16,16 @@ def main(address, token, world, ca_file):
         return
     print("ok", flush=True)
     is_alive, refusals, verb = True, [], ""
+    kick, messages = "-", []
     while True:
         while is_alive and verb != "sleep" and not select.select([sys.stdin], [], [], 0)[0]:
             try:
                 client.poll(0.005)
             except tumble.Refused as refused:
                 refusals.append(f"{refused.method}:{refused.code}")
-            except tumble.Disconnected:
+            except tumble.Disconnected as error:
                 is_alive = False
+                kick = str(error) if isinstance(error, tumble.Kicked) else "-"
         if not (line := sys.stdin.readline()):
             return client.close()
         verb, method, _, params = line.split(" ", 3)
@@ -32,6 +34,9 @@ def main(address, token, world, ca_file):
             if verb == "view":
                 ids = list(mirror.entries) if mirror.complete else []
                 answer = [int(is_alive), len(ids), [*ids, 0][0], client.avatar or 0, mirror.tick, mirror.seq, *refusals]
+            elif verb == "rules":
+                messages += [event["data"] for event in client.take_events() if event["type"] == "message"]
+                answer = [kick, (mirror.data or {}).get("phase", "-"), *messages]
             elif verb != "sleep":
                 (client.call if verb == "call" else client.notify)(method, **json.loads(params))
         except tumble.TumbleError as error:

@@ -80,7 +80,7 @@ typedef struct {
     // What a handler is given lasts until it returns.
     void *user;
     void (*on_snapshot)(void *user, const tum_data *snapshot); // the mirror already holds it
-    void (*on_event)(void *user, const tum_data *event);       // each of a snapshot's events, in order
+    void (*on_event)(void *user, const tum_data *event);       // each event or message, in order
     // The server refused a command of tum_client_send. With no handler, a line goes to stderr.
     void (*on_refusal)(void *user, const tum_client_error *error, const char *method, uint64_t seq);
     void (*on_notice)(void *user, const char *method, const tum_data *params); // "left", "moved", "closing" and others
@@ -101,7 +101,7 @@ void tum_client_set_silence_timeout(tum_client *client, double seconds);
 // On a cluster the client follows its world from node to node, by itself. It is not ready meanwhile, and commands wait.
 bool tum_client_is_ready(const tum_client *client); // connected and in its world
 bool tum_client_is_lost(const tum_client *client);  // for good: only the mirror and the last error remain
-// Why the last function to fail did so.
+// Why the last function to fail did so. A kick loses the client, with the code "forbidden" and its reason.
 const tum_client_error *tum_client_last_error(const tum_client *client);
 // The result of the first hello: protocol, server, role, player, limits. NULL until it has come.
 const tum_data *tum_client_welcome(const tum_client *client);
@@ -168,6 +168,9 @@ size_t tum_client_body_count(const tum_client *client);
 const tum_client_body *tum_client_body_at(const tum_client *client, size_t index); // in no fixed order
 const tum_client_body *tum_client_body_by_id(const tum_client *client, uint32_t id);
 const tum_client_body *tum_client_body_by_name(const tum_client *client, const char *name); // looks at every body
+
+// The `data` of "world.set", or NULL. It lasts until the next call or poll.
+const tum_data *tum_client_match_state(const tum_client *client);
 
 // Of the newest snapshot: its tick, and the highest `seq` up to which every command has acted or been refused.
 uint64_t tum_client_tick(const tum_client *client);

@@ -42,7 +42,8 @@ const dialWithLag: Dial = (address, events) => {
 };
 
 function giveUp(error: TumbleError): Promise<never> {
-  announce(`Can't play: ${error.message}. The game needs the world “${WORLD}”, and a player's token or guest role.`);
+  const advice = error.isKick ? "" : ` The game needs the world “${WORLD}”, and a player's token or guest role.`;
+  announce(`Can't play: ${error.message}.${advice}`);
   return new Promise(() => {});
 }
 

@@ -16,7 +16,8 @@ function askForToken(reason: string): void {
 }
 
 function showRefusal(error: TumbleError): void {
-  if (error.code !== "forbidden" && error.code !== "bad_request") {
+  const isKeptOut = error.isKick || / is banned /.test(error.message);
+  if (isKeptOut || (error.code !== "forbidden" && error.code !== "bad_request")) {
     showState("closed", "Not connected", `Not connected: ${error.message}.`);
     return;
   }
