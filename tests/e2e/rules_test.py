@@ -1,4 +1,6 @@
 """What a backend runs a game's rules with: messages, match state and missed events."""
+import random
+
 from harness import BRICK, SPACE, Case, box, main, sphere
 
 GATE = {"shape": box(1, 4, 4), "motion": "static", "sensor": True, "position": [2, 0, 0]}
@@ -200,6 +202,51 @@ class MissedEvents(Rules):
         backend.call("message.send", data="end")
         self.assertEqual([(event["type"], event.get("a")) for event in events_until(ann, lambda e: "data" in e)],
                          [("sensor_enter", 1), ("sensor_exit", 1), ("message", None)])
+
+
+class RandomCommands(Rules):
+    """The methods that the host carries out, which random_commands_test.c can't reach, against a model."""
+
+    def test_every_client_gets_its_messages_once_in_order_and_ends_with_the_match_state(self):
+        choose = random.Random(16)
+        backend = self.start()
+        operator = self.server.connect(role="admin", sub="operator")
+        clients = {"backend": backend, **{name: self.server.connect(role="player", sub=name) for name in "abcdef"}}
+        forms = [{}, {"bodies": False}, {"format": "packed", "rate": 1}, {"area": {"center": [0, 0, 0], "radius": 3}}]
+        for client in clients.values():
+            client.call("subscribe")
+        due, state = {name: [] for name in clients}, None
+
+        for number in range(400):
+            name = choose.choice("abcdef")
+            match choose.randrange(8):
+                case 0 | 1:
+                    clients[name].call("message.send", data=number)
+                    due["backend"].append(number)
+                case 2 | 3:
+                    to = choose.choice([name, None])
+                    operator.call("message.send", to=to, data=number)
+                    for recipient in [to] if to else clients:
+                        due[recipient].append(number)
+                case 4:
+                    state = choose.choice([None, {"round": number}])
+                    operator.call("world.set", **{"data": state} if state else {"clear": ["data"]})
+                case 5:
+                    choose.choice([*clients.values()]).call("subscribe", **choose.choice(forms))
+                case 6:
+                    operator.step(choose.randrange(15))
+                case _ if number % 4 == 0:
+                    operator.call("world.reset", **PITCH)
+                    state = None
+
+        operator.call("message.send", data="end")
+        for name, client in clients.items():
+            heard, known = [], None
+            while heard[-1:] != ["end"]:
+                snapshot = client.snapshot()
+                known = snapshot.get("data", None if snapshot.get("reset") else known)
+                heard += [event["data"] for event in snapshot.get("events", []) if event["type"] == "message"]
+            self.assertEqual((heard, known), ([*due[name], "end"], state))
 
 
 if __name__ == "__main__":

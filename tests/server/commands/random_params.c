@@ -142,6 +142,26 @@ static void put_shape(param_source *source, int depth) {
     }
 }
 
+// ---- Data
+
+// Of a form that the number decides: a scalar, a text, or a list or map of others.
+static void put_data(tum_writer *out, uint32_t number) {
+    switch (number % 6) {
+    case 0: tum_put_uint(out, number); break;
+    case 1: tum_put_double(out, number / 7.0); break;
+    case 2: tum_put_string(out, number % 4 ? "goal" : ""); break;
+    case 3: tum_put_bool(out, number % 4 == 1); break;
+    case 4:
+        tum_put_array(out, number % 5);
+        for (uint32_t i = 0; i < number % 5; i++) put_data(out, number / (6 + i));
+        break;
+    default:
+        tum_put_map(out, 1);
+        tum_put_string(out, "score");
+        put_data(out, number / 6);
+    }
+}
+
 // ---- Maps
 
 static void put_value(param_source *source, const tum_field *field, const char *name, const tum_schema *within);
@@ -211,7 +231,7 @@ static void put_value(param_source *source, const tum_field *field, const char *
     case TUM_FIELD_MAP: put_map(source, field->schema); break;
     case TUM_FIELD_LIST: put_list(source, field, name, within); break;
     case TUM_FIELD_EITHER: put_value(source, &field->item[chance(source, 0.9f)], name, within); break;
-    case TUM_FIELD_DATA: tum_put_uint(out, pick(source, 1000)); break;
+    case TUM_FIELD_DATA: put_data(out, pick(source, 1000)); break;
     case TUM_FIELD_ID:
         tum_put_uint(out, is_one_of(name, " joint joints ") ? 1 + pick(source, source->last_joint + 1)
                                                             : random_body(source));

@@ -136,7 +136,8 @@ static void read_snapshot(client *user, const msgpack_object *map) {
     assert_true(!user->more || tum_map_find(map, "more")->via.boolean);
     if (tum_map_find(map, "reset")) {
         user->resets++;
-        user->bodies.count = user->open.count = 0;
+        user->bodies.count = 0;
+        if (!user->keeps_pairs) user->open.count = 0;
         tum_packed_reset(&user->decoder);
     }
     read_membership(user, map);

@@ -23,7 +23,8 @@ typedef struct {
     tum_subscriber subscriber;
     tum_writer inbox;
     bool blocked, too_slow;
-    bool more; // of its last snapshot
+    bool keeps_pairs; // through a `reset`, as a client that uses `events_since` does
+    bool more;        // of its last snapshot
 
     tum_packed_decoder decoder;
     TUM_ARRAY(mirrored_body) bodies; // by id
