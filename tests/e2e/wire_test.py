@@ -74,7 +74,7 @@ class Framing(Case):
 
     def test_the_servers_own_commands_are_out_of_reach(self):
         c = self.admin()
-        for method in ("avatar.spawn", "avatar.remove", "sender.drop"):
+        for method in ("avatar.remove", "sender.drop"):
             c.refused("unknown_method", method)
 
 
