@@ -1,5 +1,6 @@
 """Writes tumble/commands.py and tumble/schema.py from the server's command table. Run it when that changes."""
 import json
+import keyword
 import pathlib
 import textwrap
 from typing import Any
@@ -14,6 +15,16 @@ GIVEN = {"vector": "Numbers", "rotation": "Numbers", "floats": "Numbers | bytes"
 
 def pascal(name: str) -> str:
     return name.title().replace(".", "")
+
+
+def argument(field: Field) -> str:
+    """A key that Python reserves, such as `from`, takes an underscore."""
+    return str(field["name"]) + "_" * keyword.iskeyword(field["name"])
+
+
+def passed(field: Field) -> str:
+    name = field["name"]
+    return f'**{{"{name}": {name}_}}' if keyword.iskeyword(name) else f"{name}={name}"
 
 
 def type_of(field: Field, is_result: bool) -> str:
@@ -53,10 +64,10 @@ def fill(items: list[str], indent: int) -> str:
 def method(command: Field, common: list[Field]) -> str:
     required = [field for field in command["params"] if field.get("required")]
     optional = [field for field in command["params"] + common if not field.get("required")]
-    parameters = ["self", *(f"{field['name']}: {type_of(field, False)}" for field in required), "*",
-                  *(f"{field['name']}: {type_of(field, False)} | None = None" for field in optional)]
+    parameters = ["self", *(f"{argument(field)}: {type_of(field, False)}" for field in required), "*",
+                  *(f"{argument(field)}: {type_of(field, False)} | None = None" for field in optional)]
     result = pascal(command["name"]) + "Result" if command["result"] else "None"
-    arguments = [json.dumps(command["name"]), *(f"{field['name']}={field['name']}" for field in required + optional)]
+    arguments = [json.dumps(command["name"]), *map(passed, required + optional)]
     about = textwrap.fill(f'"""{command["about"]}"""', 120, initial_indent=" " * 8, subsequent_indent=" " * 8)
     start, end = (f"return cast({result}, self.call(", "))") if command["result"] else ("self.call(", ")")
     return (f"    def {command['name'].replace('.', '_')}(\n{fill(parameters, 8)}\n    ) -> {result}:\n{about}\n"

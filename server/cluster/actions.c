@@ -7,6 +7,7 @@
 #include "server/cluster/rebalance.h"
 #include "server/cluster/requests.h"
 #include "server/cluster/schema.h"
+#include "server/cluster/world_reader.h"
 #include "server/commands/memory_needs.h"
 #include "server/system/log.h"
 
@@ -428,6 +429,7 @@ tum_step_outcome tum_take_request_step(tum_request_job *job) {
     switch (job->request->action) {
     case TUM_CLUSTER_FIND_WORLD: return find_world(job);
     case TUM_CLUSTER_LIST_WORLDS: return list_worlds(job);
+    case TUM_CLUSTER_READ_WORLD: return tum_read_world(job);
     case TUM_CLUSTER_CREATE_WORLD: return create_world(job);
     case TUM_CLUSTER_DESTROY_WORLD: return destroy_world(job);
     case TUM_CLUSTER_MOVE_WORLD: return move_world(job);

@@ -51,10 +51,10 @@ void tum_submit_request(tum_node *node, tum_cluster_request *request) {
     tum_request_job *job = tum_alloc(1, sizeof *job);
     *job = (tum_request_job){.job.run = run, .node = node, .request = request, .start_ns = tum_now_ns()};
 
-    // Storing a new world is slow, and must not hold up the clients that only ask the way.
+    // Storing or reading a world is slow, and must not hold up the clients that only ask the way.
     pthread_mutex_lock(&node->lock);
     bool is_open = !node->is_closed;
-    if (is_open && request->instance)
+    if (is_open && (request->instance || request->action == TUM_CLUSTER_READ_WORLD))
         tum_pool_post(node->history_pool, &job->job, false);
     else if (is_open)
         tum_pool_post(node->request_pool, &job->job, request->is_urgent);

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "core/collision/work.h"
+#include "server/commands/avatar.h"
 #include "server/replication/replication.h"
 
 static uint32_t hash_of(const char *owner) { return (uint32_t)XXH3_64bits(owner, strlen(owner)); }
@@ -68,6 +69,8 @@ tum_visibility tum_visibility_of(const tum_call *call) {
         if (owner && !strcmp(owner, player) && tum_body_read(instance->world, candidate.body, &state))
             array_push(&visibility.owned_positions, state.position);
     }
+    const tum_avatar *avatar = tum_find_avatar(instance, player);
+    if (avatar && avatar->is_removed) array_push(&visibility.owned_positions, avatar->last_position);
     if (visibility.owned_positions.count)
         qsort(visibility.owned_positions.items, visibility.owned_positions.count, sizeof(dv3), compare_x);
     return visibility;

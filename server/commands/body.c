@@ -3,6 +3,7 @@
 
 #include <assert.h>
 
+#include "server/commands/avatar.h"
 #include "server/commands/body_definition.h"
 #include "server/commands/memory_needs.h"
 #include "server/commands/methods.h"
@@ -11,12 +12,6 @@
 #include "server/commands/vehicle_definition.h"
 
 #define BODY_FIELD FIELD("body", ID, "Its id or name.", REQUIRED)
-
-static void prepare_create(tum_call *call) {
-    const msgpack_object *bodies = tum_map_find(call->params, "bodies");
-    for (uint32_t i = 0; bodies && bodies->type == MSGPACK_OBJECT_ARRAY && i < bodies->via.array.size; i++)
-        tum_prepare_body(call, &bodies->via.array.ptr[i], TUM_DYNAMIC, NULL);
-}
 
 // Reads each definition here and again to create it, so that no list of them all is held.
 static bool check_all(tum_call *call, const tum_value *bodies, tum_body_tally *tally) {
@@ -80,16 +75,14 @@ const tum_method tum_body_create_method = {
     .changes = true,
     .params = SCHEMA(FIELD("bodies", LIST, "Their definitions.", OF(MAP, .schema = &tum_body_schema), REQUIRED)),
     .result = SCHEMA(FIELD("ids", LIST, "One for each body, copies included, in order.", OF(INTEGER), REQUIRED)),
-    .prepare = prepare_create,
+    .prepare = tum_prepare_bodies,
     .run = create,
 };
 
 static bool remove_bodies(tum_call *call) {
     tum_id *ids = tum_read_body_ids(call, NULL, &call->values[0], "bodies");
     if (!ids) return false;
-    // Every one was there, so only one listed twice can be refused, and it is gone as asked.
-    for (uint32_t i = 0; i < call->values[0].count; i++)
-        tum_body_remove(call->instance->world, ids[i], &(tum_error){0});
+    tum_remove_bodies(call->instance, ids, call->values[0].count);
     free(ids);
     return true;
 }

@@ -123,9 +123,9 @@ const tum_method tum_ack_method = {
 
 static const tum_field event_fields[] = {
     FIELD("tick", INTEGER, "The step that it came with; for a client's event, the step that follows it.", REQUIRED),
-    FIELD("type", CHOICE, "The last three come only in snapshots, and joins and leaves only to admins.",
+    FIELD("type", CHOICE, "The last four come only in snapshots, and joins and leaves only to admins.",
           CHOICES("contact_begin", "contact_end", "sensor_enter", "sensor_exit", "joint_break", "out_of_bounds",
-                  "client_join", "client_leave", "message"),
+                  "client_join", "client_leave", "message", "avatar_spawn"),
           REQUIRED),
     FIELD("a", INTEGER, "A body; the sensor, in a sensor's events."),
     FIELD("b", INTEGER, "The other body."),
@@ -136,7 +136,7 @@ static const tum_field event_fields[] = {
     FIELD("client", INTEGER, "The number of the connection that came or went."),
     FIELD("player", TEXT, "Its player; or the one that sent a message."),
     FIELD("role", TEXT, "Its role; in a message, `admin` if an admin sent it."),
-    FIELD("avatar", INTEGER, "Its avatar, if it has one."),
+    FIELD("avatar", INTEGER, "Its avatar, if it has one; or the one that an admin has just made for it."),
     FIELD("data", DATA, "A message's."),
 };
 const tum_schema tum_event_schema = {.name = "Event", TUM_FIELDS(event_fields)};

@@ -3,7 +3,9 @@
 #include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <xxhash.h>
 
+#include "core/world/copying.h"
 #include "protocol/packed.h"
 #include "server/commands/access.h"
 #include "server/commands/avatar.h"
@@ -11,7 +13,7 @@
 
 enum { ANNEX_VERSION = 1 };
 // The annex ends with those of these sections that the world uses, in this order, each after its tag.
-enum { SECTION_DATA = 1 };
+enum { SECTION_DATA = 1, SECTION_PREFABS, SECTION_AVATAR_DETAILS };
 
 static tum_world_config world_config(const tum_instance_config *config) {
     tum_world_config world = tum_default_world_config();
@@ -48,6 +50,7 @@ void tum_instance_destroy(tum_instance *instance) {
     free(instance->settings.data);
     for (uint32_t i = 0; i < instance->avatars.count; i++) free(instance->avatars.items[i].player);
     array_free(&instance->avatars);
+    tum_prefab_library_free(&instance->prefabs);
     array_free(&instance->owned);
     free(instance);
 }
@@ -123,6 +126,13 @@ static void archive_annex(tum_archive *archive, tum_instance *instance) {
     }
 
     if (begin_section(archive, SECTION_DATA, instance->settings.data_size)) archive_data(archive, &instance->settings);
+    if (begin_section(archive, SECTION_PREFABS, instance->prefabs.all.count)) tum_archive_prefabs(archive, instance);
+    if (begin_section(archive, SECTION_AVATAR_DETAILS, tum_has_avatar_details(instance)))
+        tum_archive_avatar_details(archive, instance);
+
+    const tum_avatar_template *avatar = instance->settings.avatar;
+    tum_archive_require(archive, !avatar || !*avatar->prefab.text || tum_avatar_prefab(instance),
+                        "its avatar's prefab is missing");
 }
 
 static tum_world *update_annex(tum_instance *instance) {
@@ -154,27 +164,80 @@ static void check_and_index_bodies(tum_archive *archive, tum_instance *instance)
     free(ids);
 }
 
-tum_instance *tum_instance_load(const tum_instance_config *config, const void *data, size_t size, tum_fault *fault) {
-    tum_world_config core_config = world_config(config);
-    tum_error error;
-    tum_world *world = tum_world_load(&core_config, data, size, &error);
-    if (!world) {
-        bool names_key = strncmp(error.message, "state", 5) == 0;
-        tum_refuse_error(fault, names_key ? NULL : TUM_AT_KEY(NULL, "state"), &error);
-        return NULL;
-    }
-
-    tum_instance *instance = wrap_world(config, world);
+// Destroys the instance if its annex is refused.
+static tum_instance *read_annex(tum_instance *instance, const char *key, tum_fault *fault) {
     size_t annex_size;
-    const void *annex = tum_world_annex(world, &annex_size);
+    const void *annex = tum_world_annex(instance->world, &annex_size);
     tum_archive archive = tum_archive_reader(annex, annex_size);
     if (annex_size) archive_annex(&archive, instance);
     check_and_index_bodies(&archive, instance);
     if (tum_archive_ok(&archive)) return instance;
 
-    tum_refuse_error(fault, TUM_AT_KEY(NULL, "state"), &archive.error);
+    tum_refuse_error(fault, TUM_AT_KEY(NULL, key), &archive.error);
     tum_instance_destroy(instance);
     return NULL;
+}
+
+// The seed keeps these apart from the keys of definitions.
+static tum_shape_key key_of_saved_shape(const void *saved, size_t size) {
+    XXH128_hash_t hash = XXH3_128bits_withSeed(saved, size, 1);
+    return (tum_shape_key){.low = hash.low64, .high = hash.high64};
+}
+
+static tum_shape *find_loaded_shape(void *cache, const void *saved, size_t size) {
+    return tum_shape_cache_find(cache, key_of_saved_shape(saved, size));
+}
+
+static void add_loaded_shape(void *cache, const void *saved, size_t size, tum_shape *shape) {
+    tum_shape_cache_add(cache, key_of_saved_shape(saved, size), shape);
+}
+
+tum_instance *tum_instance_load(const tum_instance_config *config, const void *data, size_t size, tum_fault *fault) {
+    tum_world_config core_config = world_config(config);
+    tum_loaded_shapes loaded = {.find = find_loaded_shape, .add = add_loaded_shape, .context = config->shapes};
+    tum_error error;
+    tum_world *world = tum_world_load_sharing(&core_config, data, size, config->shapes ? &loaded : NULL, &error);
+    if (world) return read_annex(wrap_world(config, world), "state", fault);
+
+    bool names_key = strncmp(error.message, "state", 5) == 0;
+    tum_refuse_error(fault, names_key ? NULL : TUM_AT_KEY(NULL, "state"), &error);
+    return NULL;
+}
+
+struct tum_instance_image {
+    tum_world_image *world;
+    tum_prefab_library prefabs;
+};
+
+tum_instance_image *tum_instance_capture(tum_instance *instance) {
+    tum_instance_image *image = tum_alloc(1, sizeof *image);
+    image->world = tum_world_capture(update_annex(instance));
+    image->prefabs = tum_prefab_library_share(&instance->prefabs);
+    return image;
+}
+
+void tum_instance_image_free(tum_instance_image *image) {
+    if (!image) return;
+    tum_world_image_free(image->world);
+    tum_prefab_library_free(&image->prefabs);
+    free(image);
+}
+
+size_t tum_instance_image_bytes(const tum_instance_image *image) { return tum_world_image_bytes(image->world); }
+
+tum_instance *tum_instance_from_image(const tum_instance_config *config, const tum_instance_image *image,
+                                      tum_fault *fault) {
+    tum_world_config core_config = world_config(config);
+    tum_error error;
+    tum_world *world = tum_world_from_image(&core_config, image->world, &error);
+    if (!world) {
+        tum_refuse_error(fault, TUM_AT_KEY(NULL, "from"), &error);
+        return NULL;
+    }
+
+    tum_instance *instance = wrap_world(config, world);
+    instance->prefabs = tum_prefab_library_share(&image->prefabs);
+    return read_annex(instance, "from", fault);
 }
 
 tum_printed_hash tum_format_hash(uint64_t hash) {

@@ -1,9 +1,10 @@
-// An instance is one world as the server has it: the core's world, and the settings and avatars that are no physics.
-// It is all that commands change and a save holds.
+// An instance is one world as the server has it: the core's world, and the settings, prefabs and avatars that are no
+// physics. It is all that commands change and a save holds.
 #pragma once
 #include "core/world/footprint.h"
 #include "server/commands/limits.h"
 #include "server/commands/memory_budget.h"
+#include "server/commands/prefab_library.h"
 #include "server/commands/shape_cache.h"
 #include "server/commands/values.h"
 
@@ -39,7 +40,17 @@ typedef struct {
 typedef struct {
     char *player;
     tum_id body;
-    uint64_t expires_ns; // when the host removes it; 0 while its player is there. Not saved.
+    uint32_t more_bodies; // of its group, with the ids that follow
+    bool is_removed;      // by an admin
+    dv3 last_position;    // before that
+    bool has_left;        // its player has gone since, so this is only a record of the removal
+    uint64_t left_tick;
+
+    // For the host, and not saved.
+    uint64_t expires_ns; // when the host removes it; 0 while its player is there
+    bool has_changed;    // it was made or removed since the host last looked
+    bool is_unasked;     // an admin made it, so its player has yet to learn of it
+    tum_id former_body;  // that it replaces, or 0
 } tum_avatar;
 
 typedef struct {
@@ -62,7 +73,9 @@ typedef struct tum_instance {
     tum_world *world;
     tum_instance_settings settings;
     TUM_ARRAY(tum_avatar) avatars;
-    bool settings_are_dirty; // the annex is out of date: set it on changing the settings or the avatars
+    tum_prefab_library prefabs;
+    bool settings_are_dirty;   // the annex is out of date: set it on changing any of those three
+    bool avatars_have_changed; // one `has_changed`
 
     TUM_ARRAY(tum_owned) owned; // an index of bodies by owner, with stale items: see access.c
     uint32_t owned_when_compacted;
@@ -83,6 +96,16 @@ void *tum_instance_save(tum_instance *instance, size_t *size);
 uint64_t tum_instance_hash(tum_instance *instance);
 // `data` is untrusted. Slow for a large world.
 tum_instance *tum_instance_load(const tum_instance_config *config, const void *data, size_t size, tum_fault *fault);
+
+// An instance as it was at one moment, from which any thread can make copies. They share its shapes and prefabs.
+typedef struct tum_instance_image tum_instance_image;
+tum_instance_image *tum_instance_capture(tum_instance *instance);
+// Takes NULL.
+void tum_instance_image_free(tum_instance_image *image);
+// Of its state, shapes aside.
+size_t tum_instance_image_bytes(const tum_instance_image *image);
+tum_instance *tum_instance_from_image(const tum_instance_config *config, const tum_instance_image *image,
+                                      tum_fault *fault);
 
 // A hash as users see it.
 typedef struct {

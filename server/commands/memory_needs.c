@@ -31,6 +31,12 @@ enum {
 
 // ---- Instances
 
+// The core counts the annex, but that may have yet to be written.
+static uint64_t content_bytes(const tum_instance *instance) {
+    return tum_world_content_bytes(instance->world) +
+           (instance->settings_are_dirty ? instance->prefabs.definition_bytes : 0);
+}
+
 static uint64_t checkpoint_bytes(const tum_instance *instance) {
     if (!instance->config->is_stored) return 0;
     return SAVE_FACTOR * (tum_world_state_bytes(instance->world) + instance->memory.content_bytes);
@@ -71,7 +77,7 @@ bool tum_reserve_step(tum_instance *instance, uint64_t more_bytes, tum_fault *fa
 bool tum_admit_instance(tum_instance *instance, tum_fault *fault) {
     tum_memory_budget *budget = instance->config->memory;
     if (!budget) return true;
-    instance->memory.content_bytes = tum_world_content_bytes(instance->world);
+    instance->memory.content_bytes = content_bytes(instance);
     return tum_reserve_step(instance, 0, fault) && tum_has_memory(budget, WORLD_BYTES, TUM_MEMORY_GROWTH, fault);
 }
 
@@ -86,7 +92,7 @@ void tum_note_step(tum_instance *instance) {
 void *tum_save_within_budget(tum_instance *instance, size_t *size, tum_fault *fault) {
     tum_memory_budget *budget = instance->config->memory;
     if (!budget) return tum_instance_save(instance, size);
-    instance->memory.content_bytes = tum_world_content_bytes(instance->world);
+    instance->memory.content_bytes = content_bytes(instance);
     uint64_t bytes = SAVE_FACTOR * (tum_world_state_bytes(instance->world) + instance->memory.content_bytes);
     // A stored world has reserved this already, so it needs only that the system has it to give.
     bool is_reserved = instance->config->is_stored && instance->memory.reserved >= bytes;
@@ -217,6 +223,7 @@ static bool claim_for_subscription(tum_call *call) {
 static bool is_exempt(const tum_method *method) {
     return method == &tum_body_remove_method || method == &tum_joint_remove_method ||
            method == &tum_shape_remove_method || method == &tum_avatar_remove_method ||
+           method == &tum_prefab_remove_method || method == &tum_group_remove_method ||
            method == &tum_sender_drop_method || method == &tum_world_reset_method || method == &tum_world_step_method;
 }
 

@@ -2,7 +2,9 @@
 
 #include <assert.h>
 
+#include "protocol/scan.h"
 #include "server/commands/memory_needs.h"
+#include "server/commands/methods.h"
 #include "server/commands/scene.h"
 #include "server/commands/shape_definition.h"
 
@@ -79,10 +81,22 @@ void tum_prepare_body(tum_call *call, const msgpack_object *body, tum_motion mot
     }
 }
 
+void tum_prepare_bodies(tum_call *call) {
+    const msgpack_object *bodies = tum_map_find(call->params, "bodies");
+    for (uint32_t i = 0; bodies && bodies->type == MSGPACK_OBJECT_ARRAY && i < bodies->via.array.size; i++)
+        tum_prepare_body(call, &bodies->via.array.ptr[i], TUM_DYNAMIC, NULL);
+}
+
 void tum_prepare_instance(tum_call *call) {
     if (!call->params) return;
-    array_push(&call->preparation->jobs,
-               (tum_preparation_job){.type = TUM_JOB_INSTANCE, .source = call->params, .method = call->method});
+    tum_preparation_job job = {.type = TUM_JOB_INSTANCE, .source = call->params, .method = call->method};
+    const msgpack_object *from = tum_map_find(call->params, "from");
+    tum_value name;
+    if (from && tum_read_value(&tum_name_or_shape[0], from, NULL, &name, call->fault)) {
+        job.from.name = name.text;
+        job.is_recorded = call->method->changes && call->instance->journal;
+    }
+    array_push(&call->preparation->jobs, job);
     call->preparation->is_slow = true;
 }
 
@@ -93,6 +107,46 @@ void tum_prepare_description(tum_call *call, tum_shape *shape) {
     call->preparation->is_slow = true;
 }
 
+static void free_source(tum_copy_source *source) {
+    tum_instance_image_free(source->image);
+    free(source->state);
+    source->image = NULL;
+    source->state = NULL;
+}
+
+static bool record_copy(tum_preparation_job *job, tum_fault *fault) {
+    size_t size;
+    void *state = tum_save_within_budget(job->instance, &size, fault);
+    if (!state) return false;
+    if (size > TUM_ADMIN_LIMITS.max_bytes) {
+        free(state);
+        return tum_refuse(fault, TUM_CODE_LIMIT,
+                          "from: its state takes %zu bytes, and a journal takes %zu in a command", size,
+                          (size_t)TUM_ADMIN_LIMITS.max_bytes);
+    }
+
+    tum_recorded_copy *copy = tum_alloc(1, sizeof *copy);
+    *copy = (tum_recorded_copy){
+        .state = state,
+        .entry = {.key = {.type = MSGPACK_OBJECT_STR, .via.str = {.size = sizeof "state" - 1, .ptr = "state"}},
+                  .val = {.type = MSGPACK_OBJECT_BIN, .via.bin = {.size = (uint32_t)size, .ptr = state}}},
+        .params = {.type = MSGPACK_OBJECT_MAP, .via.map = {.size = 1, .ptr = &copy->entry}},
+    };
+    job->recorded = copy;
+    return true;
+}
+
+static bool make_instance(tum_preparation_job *job, tum_call *call) {
+    call->method = job->method;
+    call->params = job->source;
+    job->instance = tum_make_instance(call, &job->from);
+    free_source(&job->from);
+    if (!job->instance || !job->is_recorded || record_copy(job, call->fault)) return job->instance;
+    tum_instance_destroy(job->instance);
+    job->instance = NULL;
+    return false;
+}
+
 static bool run_job(tum_preparation_job *job, tum_call *call) {
     switch (job->type) {
     case TUM_JOB_SHAPE:
@@ -100,11 +154,7 @@ static bool run_job(tum_preparation_job *job, tum_call *call) {
         // If it can't be solid, the core says why when the handler asks.
         if (job->shape && job->solid) tum_make_solid_within_budget(call, job->shape);
         return job->shape;
-    case TUM_JOB_INSTANCE:
-        call->method = job->method;
-        call->params = job->source;
-        job->instance = tum_make_instance(call);
-        return job->instance;
+    case TUM_JOB_INSTANCE: return make_instance(job, call);
     case TUM_JOB_DESCRIPTION:
         if (tum_claim_for_call(call, tum_bytes_to_describe(job->shape), TUM_MEMORY_BRIEF))
             tum_put_shape(&job->description, job->shape);
@@ -117,6 +167,7 @@ void tum_preparation_run(tum_preparation *preparation, const tum_sender *sender,
     assert(!preparation->is_done);
     for (uint32_t i = 0; i < preparation->jobs.count; i++) {
         tum_preparation_job *job = &preparation->jobs.items[i];
+        if (job->fault) continue; // its source could not be fetched
         tum_fault fault;
         tum_call call = {.sender = sender, .config = config, .fault = &fault, .preparation = preparation};
         // A name may yet be found: the world can change before the handler runs.
@@ -141,6 +192,12 @@ tum_preparation_job *tum_preparation_result(tum_preparation *preparation, tum_pr
     return NULL;
 }
 
+const msgpack_object *tum_params_to_record(const tum_call *call) {
+    if (call->method != &tum_world_reset_method) return call->params;
+    const tum_preparation_job *job = tum_preparation_result(call->preparation, TUM_JOB_INSTANCE, call->params);
+    return job && job->recorded ? &job->recorded->params : call->params;
+}
+
 tum_shape *tum_preparation_find_shape(const tum_preparation *preparation, tum_text name) {
     tum_preparation_job *job = preparation ? job_named(preparation, name) : NULL;
     return job ? job->shape : NULL;
@@ -151,6 +208,9 @@ void tum_preparation_clear(tum_preparation *preparation) {
         tum_preparation_job *job = &preparation->jobs.items[i];
         if (job->shape) tum_shape_release(job->shape);
         tum_instance_destroy(job->instance);
+        free_source(&job->from);
+        if (job->recorded) free(job->recorded->state);
+        free(job->recorded);
         tum_writer_free(&job->description);
         free(job->fault);
     }

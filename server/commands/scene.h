@@ -2,15 +2,16 @@
 #pragma once
 #include "server/commands/call.h"
 #include "server/commands/name_map.h"
+#include "server/commands/preparation.h"
 
 extern const tum_schema tum_scene_schema;
 
 // A new instance from values of that schema, or NULL. Slow.
 tum_instance *tum_build_instance(const tum_call *call, const tum_value *scene);
 // The instance that the params of world.create or world.reset describe, or NULL. The first takes a prepared one if
-// there is one.
+// there is one. The second copies `source`, which may be NULL, if they have `from`.
 tum_instance *tum_take_instance(const tum_call *call);
-tum_instance *tum_make_instance(const tum_call *call);
+tum_instance *tum_make_instance(const tum_call *call, const tum_copy_source *source);
 
 // These add to the call's instance, and refuse with NULL or 0. `repeat` gives ids that run on from the one returned.
 const tum_shape *tum_define_shape(tum_call *call, const char *name, const tum_path *name_path,

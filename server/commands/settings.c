@@ -4,7 +4,6 @@
 
 #include "protocol/packed.h"
 #include "server/commands/avatar.h"
-#include "server/commands/body_definition.h"
 
 enum {
     GRAVITY,
@@ -43,8 +42,9 @@ static const tum_field fields[] = {
         FIELD("spawn_points", LIST, "Where avatars are made, in turn. By default, at the avatar's own position.",
               OF(VECTOR, WITHIN(TUM_MAX_COORDINATE)), .high = 3 * 4096),
     [AVATAR] =
-        FIELD("avatar", MAP, "The body made for each player who joins and asks. It has no name, owner or repeat.",
-              .schema = &tum_body_keys),
+        FIELD("avatar", MAP,
+              "The body, or `{prefab}`, made for each player who joins and asks. It has no name, owner or repeat.",
+              .schema = &tum_avatar_schema),
     [DATA] = FIELD("data", DATA, "Match state: up to 64 KiB as MessagePack, which snapshots pass on. Keys are text.",
                    .high = TUM_MAX_ADMIN_DATA_BYTES),
 };

@@ -1,6 +1,7 @@
 // shape.define, shape.get and shape.remove.
 #include "server/commands/avatar.h"
 #include "server/commands/methods.h"
+#include "server/commands/prefab_definition.h"
 #include "server/commands/preparation.h"
 #include "server/commands/scene.h"
 #include "server/commands/shape_definition.h"
@@ -148,13 +149,17 @@ static bool remove_shape(tum_call *call) {
     if (tum_avatar_template_uses(call->instance->settings.avatar, name))
         return tum_refuse(call->fault, TUM_CODE_BAD_REQUEST, "name: the world's avatar uses the shape %s",
                           tum_quote(tum_text_of(name)).text);
+    const tum_prefab *prefab = tum_prefab_using_shape(&call->instance->prefabs, name);
+    if (prefab)
+        return tum_refuse(call->fault, TUM_CODE_BAD_REQUEST, "name: the prefab %s uses the shape %s",
+                          tum_quote(tum_text_of(prefab->name.text)).text, tum_quote(tum_text_of(name)).text);
     tum_error error;
     return tum_world_remove_shape(call->instance->world, name, &error) || tum_refuse_error(call->fault, NULL, &error);
 }
 
 const tum_method tum_shape_remove_method = {
     .name = "shape.remove",
-    .about = "Frees a named shape that no body uses.",
+    .about = "Frees a named shape that no body or prefab uses.",
     .role = TUM_ROLE_ADMIN,
     .changes = true,
     .params = SCHEMA([NAME] = NAME_FIELD),

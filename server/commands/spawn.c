@@ -50,11 +50,11 @@ static bool find_free_height(tum_world *world, const tum_body_def *def, const tu
     return found == SPOT_FREE;
 }
 
-bool tum_find_spawn_position(tum_instance *instance, tum_body_def *def, const tum_shape *shape) {
+bool tum_find_spawn_position(tum_instance *instance, uint32_t turn, tum_body_def *def, const tum_shape *shape) {
     const tum_instance_settings *settings = &instance->settings;
     uint32_t points = u32_max(settings->spawn_count, 1);
-    uint32_t avatars_per_point = instance->avatars.count / points;
-    dv3 start = settings->spawn_count ? settings->spawn_points[instance->avatars.count % points] : def->position;
+    uint32_t avatars_per_point = turn / points;
+    dv3 start = settings->spawn_count ? settings->spawn_points[turn % points] : def->position;
     v3 half = aabb_half(aabb_transform(shape->bounds, (pose){.rotation = def->rotation}));
     double pitch = 2.5 * f_max(half.x, half.z);
 

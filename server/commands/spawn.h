@@ -2,5 +2,6 @@
 #pragma once
 #include "server/commands/instance.h"
 
-// Moves `def` to a spot near the next spawn point where `shape` overlaps nothing. Returns false if it finds none.
-bool tum_find_spawn_position(tum_instance *instance, tum_body_def *def, const tum_shape *shape);
+// Moves `def` to a spot where `shape` overlaps nothing, near the spawn point of the avatar whose `turn` this is.
+// Returns false if it finds none.
+bool tum_find_spawn_position(tum_instance *instance, uint32_t turn, tum_body_def *def, const tum_shape *shape);

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "server/commands/methods.h"
+#include "server/commands/preparation.h"
 
 #define ADDRESS(method) &tum_##method##_method,
 const tum_method *const tum_methods[] = {TUM_METHODS(ADDRESS) NULL};
@@ -56,7 +57,8 @@ bool tum_authorise(const tum_call *call) {
 
     bool names_world =
         method->scope == TUM_IN_NAMED_WORLD || method->hosted == TUM_HOSTED_CREATE || method->hosted == TUM_HOSTED_MOVE;
-    return may_name_world(call, "world") && (!names_world || may_name_world(call, "name"));
+    return may_name_world(call, "world") && may_name_world(call, "from") &&
+           (!names_world || may_name_world(call, "name"));
 }
 
 static bool refuse_missing_world(const tum_call *call, const tum_value *values) {
@@ -75,6 +77,13 @@ bool tum_needs_world(const tum_call *call) {
     return world && world->type != MSGPACK_OBJECT_NIL;
 }
 
+static bool admit_to_journal(const tum_call *call) {
+    tum_journal *journal = call->instance->journal;
+    tum_call recorded = *call;
+    recorded.params = tum_params_to_record(call);
+    return journal->admit(journal, &recorded);
+}
+
 bool tum_execute(tum_call *call) {
     const tum_method *method = call->method;
     tum_schema schema = {TUM_FIELDS(common_fields), .more = method->params};
@@ -82,8 +91,7 @@ bool tum_execute(tum_call *call) {
     if (!tum_authorise(call) || !tum_read_map(&schema, call->params, NULL, values, call->fault)) return false;
 
     if (!call->instance && (method->changes || tum_needs_world(call))) return refuse_missing_world(call, values);
-    if (method->changes && call->instance->journal && !call->instance->journal->admit(call->instance->journal, call))
-        return false;
+    if (method->changes && call->instance->journal && !admit_to_journal(call)) return false;
 
     call->values = values + COMMON_FIELDS;
     call->result = tum_begin_map(call->reply);

@@ -7,15 +7,18 @@
 #include "server/commands/settings.h"
 
 #define NAME_FIELD FIELD("name", TEXT, "The world's.", NAME_SIZE, REQUIRED)
-#define STATE_FIELD FIELD("state", BYTES, "From `world.save`, in place of a scene's keys.")
+#define STATE_FIELDS                                                                                                   \
+    FIELD("from", TEXT, "A world to copy, in place of a scene's keys. The copy has its tick, and shares its shapes.",  \
+          NAME_SIZE),                                                                                                  \
+        FIELD("state", BYTES, "From `world.save`, in place of a scene's keys.")
 #define TICK_FIELD FIELD("tick", INTEGER, "Finished steps.", REQUIRED)
 #define SETTINGS_FIELD FIELD("settings", MAP, "The world's.", .schema = &tum_settings_schema, REQUIRED)
 
-static const tum_field create_fields[] = {[TUM_WORLD_NAME] = NAME_FIELD, STATE_FIELD};
+static const tum_field create_fields[] = {[TUM_WORLD_NAME] = NAME_FIELD, STATE_FIELDS};
 
 const tum_method tum_world_create_method = {
     .name = "world.create",
-    .about = "Makes a world from a scene or a saved state. The client doesn't join it.",
+    .about = "Makes a world from a scene, a saved state or another world. The client doesn't join it.",
     .role = TUM_ROLE_ADMIN,
     .scope = TUM_IN_NO_WORLD,
     .unbatched = true,
@@ -31,7 +34,7 @@ static bool reset(tum_call *call) {
     return true;
 }
 
-static const tum_field reset_fields[] = {STATE_FIELD};
+static const tum_field reset_fields[] = {STATE_FIELDS};
 
 const tum_method tum_world_reset_method = {
     .name = "world.reset",
@@ -54,8 +57,9 @@ const tum_method tum_world_join_method = {
         SCHEMA([TUM_WORLD_NAME] = FIELD("name", TEXT, "The world's. By default, the client's own.", NAME_SIZE),
                [TUM_JOIN_AVATAR] = FIELD("avatar", BOOL, "Asks for the player's avatar, which is made if need be.",
                                          .fallback = "false")),
-    .result = SCHEMA(TICK_FIELD, SETTINGS_FIELD,
-                     FIELD("avatar", INTEGER, "Its id, if one was asked for and the world has them.")),
+    .result = SCHEMA(
+        TICK_FIELD, SETTINGS_FIELD,
+        FIELD("avatar", INTEGER, "Its id, if one was asked for, the world has them, and no admin has removed it.")),
     .hosted = TUM_HOSTED_JOIN,
 };
 

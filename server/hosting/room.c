@@ -96,6 +96,7 @@ static void apply_settings(tum_room *room) {
 void tum_room_apply_changes(tum_room *room) {
     tum_instance *instance = room->instance;
     update_gauges(room);
+    if (instance->avatars_have_changed) tum_room_apply_avatar_changes(room);
     bool was_reset = instance->resets != room->resets;
     if (!was_reset && instance->reconfigurations == room->reconfigurations) return;
 
@@ -103,6 +104,7 @@ void tum_room_apply_changes(tum_room *room) {
     if (was_reset) {
         tum_replicator_reset(room->replicator, instance->world, &settings);
         tum_room_schedule_avatar_expiries(room);
+        tum_room_update_viewpoints(room);
     } else {
         tum_replicator_configure(room->replicator, &settings);
     }

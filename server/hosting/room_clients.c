@@ -51,11 +51,12 @@ void tum_room_end_forces(tum_room *room, const tum_session *session) {
 // ---- Avatars
 
 bool tum_room_spawn_avatar(tum_room *room, const char *player, uint64_t *commit, tum_fault *fault) {
-    if (!room->instance->settings.avatar || tum_avatar_body(room->instance, player)) return true;
+    if (!tum_needs_avatar(room->instance, player)) return true;
     return execute_own_command(room, &tum_avatar_spawn_method, text_object(player), commit, fault);
 }
 
 static void schedule_expiry_if_absent(tum_room *room, tum_avatar *avatar) {
+    if (avatar->has_left) return;
     for (uint32_t i = 0; i < room->clients.count; i++)
         if (!strcmp(room->clients.items[i]->sender.player.text, avatar->player)) return;
 
@@ -66,6 +67,37 @@ static void schedule_expiry_if_absent(tum_room *room, tum_avatar *avatar) {
 void tum_room_schedule_avatar_expiries(tum_room *room) {
     for (uint32_t i = 0; i < room->instance->avatars.count; i++)
         schedule_expiry_if_absent(room, &room->instance->avatars.items[i]);
+}
+
+// `avatar` may be NULL.
+static void set_viewpoint(tum_session *session, const tum_avatar *avatar) {
+    session->subscriber.has_viewpoint = avatar && avatar->is_removed;
+    if (avatar) session->subscriber.viewpoint = avatar->last_position;
+}
+
+void tum_room_update_viewpoints(tum_room *room) {
+    for (uint32_t i = 0; i < room->clients.count; i++)
+        set_viewpoint(room->clients.items[i],
+                      tum_find_avatar(room->instance, room->clients.items[i]->sender.player.text));
+}
+
+static void apply_avatar_change(tum_room *room, tum_avatar *avatar) {
+    for (uint32_t i = 0; i < room->clients.count; i++)
+        if (!strcmp(room->clients.items[i]->sender.player.text, avatar->player))
+            set_viewpoint(room->clients.items[i], avatar);
+    if (avatar->is_unasked) {
+        tum_replicator_replace_avatar(room->replicator, avatar->player, avatar->former_body, avatar->body);
+        schedule_expiry_if_absent(room, avatar);
+    }
+    avatar->is_unasked = false;
+    avatar->has_changed = false;
+}
+
+void tum_room_apply_avatar_changes(tum_room *room) {
+    tum_instance *instance = room->instance;
+    for (uint32_t i = 0; i < instance->avatars.count; i++)
+        if (instance->avatars.items[i].has_changed) apply_avatar_change(room, &instance->avatars.items[i]);
+    instance->avatars_have_changed = false;
 }
 
 static bool remove_avatar(tum_room *room, const tum_avatar *avatar) {
@@ -141,6 +173,7 @@ void tum_room_join(tum_room *room, tum_session *session) {
 
     tum_avatar *avatar = tum_find_avatar(room->instance, sender->player.text);
     if (avatar) avatar->expires_ns = 0;
+    set_viewpoint(session, avatar);
     announce(room, sender, true);
 }
 

@@ -16,8 +16,12 @@ void tum_room_end_lingering(tum_room *room);
 // Before anything else in each run. Returns when it must next be called, or TUM_NEVER.
 uint64_t tum_room_watch_suspension(tum_room *room, uint64_t now_ns);
 
-// Makes the player's avatar unless it has one. `commit` gets what a response must wait for.
+// Makes the player's avatar unless it has one, or an admin has removed it. `commit` gets what a response must wait for.
 bool tum_room_spawn_avatar(tum_room *room, const char *player, uint64_t *commit, tum_fault *fault);
 // For a world that was just loaded or reset: sets a time limit on the avatars whose players are not here.
 void tum_room_schedule_avatar_expiries(tum_room *room);
 void tum_room_expire_avatars(tum_room *room, uint64_t now_ns);
+// For a world that was just reset: has the players whose avatars are removed see from where those were.
+void tum_room_update_viewpoints(tum_room *room);
+// After a command that has made or removed avatars.
+void tum_room_apply_avatar_changes(tum_room *room);

@@ -5,6 +5,7 @@
 
 #include "server/commands/methods.h"
 #include "server/hosting/cluster_calls.h"
+#include "server/hosting/copy_sources.h"
 #include "server/hosting/execute.h"
 #include "server/hosting/handlers.h"
 #include "server/hosting/room_clients.h"
@@ -340,7 +341,16 @@ static tum_turn_outcome prepare(tum_room *room, tum_session *session) {
     if (!rpc->call.instance && method->scope != TUM_IN_NO_WORLD) return CONTINUE;
 
     method->prepare(&rpc->call);
-    return rpc->preparation.is_slow ? send_to_background(session, prepare_in_background) : CONTINUE;
+    if (!rpc->preparation.is_slow) return CONTINUE;
+    rpc->sources.next = 0;
+    rpc->state = TUM_RPC_FETCHING;
+    return CONTINUE;
+}
+
+static tum_turn_outcome fetch_sources(tum_room *room, tum_session *session) {
+    if (tum_lacks_copy_source(&session->rpc)) return tum_fetch_copy_source(room, session);
+    session->rpc.state = TUM_RPC_PREPARED;
+    return send_to_background(session, prepare_in_background);
 }
 
 // ---- Replying
@@ -503,6 +513,7 @@ static tum_turn_outcome advance(tum_room *room, tum_session *session, uint64_t n
     case TUM_RPC_UNPACKED: return route(session);
     case TUM_RPC_LOCATED: return use_location(session);
     case TUM_RPC_ROUTED: return prepare(room, session);
+    case TUM_RPC_FETCHING: return fetch_sources(room, session);
     case TUM_RPC_PREPARED:
     case TUM_RPC_EXECUTING: return execute(room, session, now_ns, until_ns);
     case TUM_RPC_MOVING: return move_session(room, session);
@@ -519,7 +530,7 @@ tum_turn_outcome tum_rpc_take_turn(tum_room *room, tum_session *session, uint64_
 
         // The clock is read only between messages, and between the parts of a long call.
         tum_rpc_state state = session->rpc.state;
-        if (state != TUM_RPC_IDLE && state != TUM_RPC_EXECUTING) continue;
+        if (state != TUM_RPC_IDLE && state != TUM_RPC_FETCHING && state != TUM_RPC_EXECUTING) continue;
         now_ns = tum_now_ns();
         session->used_whole_turn = now_ns >= until_ns;
         if (session->used_whole_turn) return TUM_TURN_READY;

@@ -10,6 +10,7 @@ typedef enum {
     TUM_RPC_UNPACKED,
     TUM_RPC_LOCATED,   // the cluster has said where a world is that wasn't here
     TUM_RPC_ROUTED,    // its method and its target room are known
+    TUM_RPC_FETCHING,  // the worlds that it copies
     TUM_RPC_PREPARED,  // any slow work, such as cooking a mesh, is done
     TUM_RPC_EXECUTING, // a world.step or a `batch`, which may take many turns
     TUM_RPC_ANSWERED,  // the cluster has done what the handler left to it
@@ -47,6 +48,13 @@ typedef struct {
     tum_sender new_sender;
 } tum_rpc_move;
 
+// The progress of fetching the worlds that a call copies: see copy_sources.h.
+typedef struct {
+    uint32_t next; // of the preparation's jobs
+    bool awaits_cluster;
+    struct tum_cluster_call *earlier_call; // set aside meanwhile; or NULL
+} tum_rpc_sources;
+
 typedef struct {
     tum_job job; // for the background pool
     tum_rpc_state state;
@@ -65,6 +73,7 @@ typedef struct {
     bool is_refused;
     tum_fault fault;
 
+    tum_rpc_sources sources;
     tum_rpc_batch batch;
     tum_rpc_step step;
     tum_rpc_move move;

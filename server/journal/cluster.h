@@ -28,6 +28,7 @@ typedef struct {
 typedef enum {
     TUM_CLUSTER_FIND_WORLD,
     TUM_CLUSTER_LIST_WORLDS, // only `world`, unless that is empty
+    TUM_CLUSTER_READ_WORLD,  // its saved state, as the database has it
     TUM_CLUSTER_CREATE_WORLD,
     TUM_CLUSTER_DESTROY_WORLD,
     TUM_CLUSTER_MOVE_WORLD,
@@ -64,6 +65,8 @@ typedef struct tum_cluster_request {
     tum_node_address place;
     TUM_ARRAY(tum_world_summary) worlds;
     TUM_ARRAY(tum_node_summary) nodes;
+    void *state; // NULL if there is no such world; the caller frees this too
+    size_t state_size;
     uint32_t worlds_left; // on a drained node
     tum_client_list clients;
 } tum_cluster_request;

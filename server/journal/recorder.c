@@ -106,7 +106,10 @@ static int count_bytes(void *total, const char *data, size_t size) {
 
 // A large command's record is a copy of it, which must fit in the memory budget.
 static bool reserve_record_memory(tum_recorder *recorder, const tum_call *call) {
-    if (!call->params || recorder->host->max_message_bytes(call) < TUM_SMALL_CLAIM_BYTES) return true;
+    // The record of a reset may hold a copy of another world, which was not in its message.
+    bool may_be_large =
+        call->method == &tum_world_reset_method || recorder->host->max_message_bytes(call) >= TUM_SMALL_CLAIM_BYTES;
+    if (!call->params || !may_be_large) return true;
 
     uint64_t size = TUM_SPACE_MARGIN_BYTES; // ample for the rest of the record
     msgpack_pack_object(&(msgpack_packer){.data = &size, .callback = count_bytes}, *call->params);

@@ -106,15 +106,40 @@ bool tum_message_admins(tum_replicator *replicator, const char *player, const ms
     return true;
 }
 
-static uint32_t send_to_player(tum_replicator *replicator, const char *player, encoded_event *item) {
+static subscription *first_subscription_of(tum_replicator *replicator, const char *player) {
     const address_book *book = &replicator->addresses;
     uint32_t owner = state_cache_retain_owner(&replicator->cache, player);
     subscription *sub = owner < book->first_of_player.count ? book->first_of_player.items[owner] : NULL;
     state_cache_release_owner(&replicator->cache, owner);
+    return sub;
+}
 
+static uint32_t send_to_player(tum_replicator *replicator, const char *player, encoded_event *item) {
     uint32_t count = 0;
-    for (; sub; sub = sub->next_of_player, count++) events_queue_for(sub, item);
+    for (subscription *sub = first_subscription_of(replicator, player); sub; sub = sub->next_of_player, count++)
+        events_queue_for(sub, item);
     return count;
+}
+
+// The new id is the greatest, so `precise` stays in order.
+static void replace_body(subscription *sub, tum_id former, tum_id body) {
+    if (sub->follow == former) sub->follow = body;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < sub->precise.count; i++)
+        if (sub->precise.items[i] != former) sub->precise.items[kept++] = sub->precise.items[i];
+    if (kept < sub->precise.count) sub->precise.items[kept] = body;
+}
+
+void tum_replicator_replace_avatar(tum_replicator *replicator, const char *player, tum_id former, tum_id avatar) {
+    for (subscription *sub = first_subscription_of(replicator, player); sub && former; sub = sub->next_of_player)
+        replace_body(sub, former, avatar);
+
+    tum_open_map map = begin_event(replicator, "avatar_spawn");
+    tum_put_string(tum_key(map, "player"), player);
+    tum_put_uint(tum_key(map, "avatar"), avatar);
+    encoded_event *item = encoded_event_create(map.writer, 0, false);
+    send_to_player(replicator, player, item);
+    encoded_event_release(item);
 }
 
 static uint32_t send_to_all_but(tum_replicator *replicator, const tum_subscriber *sender, encoded_event *item) {

@@ -18,6 +18,10 @@ typedef struct {
     bool admin;         // gets client_join, client_leave and players' messages
     bool confined;      // is held to view_radius: the role `player`
 
+    // The host keeps these up to date. Under view_radius the client also sees from here, as if it owned a body there.
+    bool has_viewpoint;
+    dv3 viewpoint;
+
     // A part of the snapshot that was just written, or none. The host must take it after each tum_replicator_publish.
     tum_splice splice;
 
@@ -108,6 +112,9 @@ void tum_subscriber_leave(tum_replicator *replicator, tum_subscriber *client);
 // Tells admins that a client came or went. `player` may be NULL, and `avatar` 0.
 void tum_replicator_announce(tum_replicator *replicator, bool joined, uint64_t client, const char *player,
                              const char *role, tum_id avatar);
+
+// Tells a player of the avatar that an admin has made for it. Its subscriptions name that in place of `former`.
+void tum_replicator_replace_avatar(tum_replicator *replicator, const char *player, tum_id former, tum_id avatar);
 
 // Queues a player's message for the admins, and counts them; or refuses, as message_limits.h says.
 bool tum_message_admins(tum_replicator *replicator, const char *player, const msgpack_object *data, uint64_t now_ns,

@@ -56,6 +56,9 @@ bool visibility_allows(const tum_replicator *replicator, const tum_subscriber *c
     tum_body_state state;
     if (!tum_body_read(replicator->world, id, &state)) return false;
     if (!client->confined || !replicator->settings.view_radius) return true;
+    if (client->has_viewpoint &&
+        tum_body_touches_ball(replicator->world, id, client->viewpoint, replicator->settings.view_radius))
+        return true;
 
     const tum_indices *owned = owned_by(&replicator->cache, owner);
     for (uint32_t i = 0; i < owned->count; i++)
@@ -96,6 +99,7 @@ void visibility_update_volume(view_volume *volume, const tum_replicator *replica
     for (uint32_t i = 0; i < owned->count; i++)
         if (tum_body_read(replicator->world, cache->bodies.items[owned->items[i]].state.id, &state))
             array_push(&volume->owned, state.position);
+    if (confined && sub->client->has_viewpoint) array_push(&volume->owned, sub->client->viewpoint);
 }
 
 static uint32_t test_area(const view_volume *volume, const body_bounds *bounds, const tum_body_state *state) {
