@@ -5,8 +5,10 @@
 
 #include "core/base/maths.h"
 
-#if defined(__x86_64__)
+#if defined(__AVX2__)
 #include <immintrin.h>
+#elif defined(__x86_64__)
+#include <xmmintrin.h> // the header above takes a quarter of a second to compile, and most files include this one
 #else
 #include <arm_neon.h>
 #endif
