@@ -95,13 +95,16 @@ class Kicks:
         self.assertEqual(admin.call("client.kick", player="ann", reason="rude", seconds=600), {"kicked": 1})
         self.assert_kicked(inside, "rude")
         self.assertIn("from this world", outside.refused("forbidden", "world.join", name="arena"))
-        self.assertEqual([is_admitted(self.host, world=world) for world in ("arena", "main", None)], [False, True, True])
+        self.assertEqual([is_admitted(self.host, world=each) for each in ("arena", "main", None)], [False, True, True])
 
         # A ban from the world that clients start in keeps nobody out of the others.
         self.entrance.connect(role="admin", world="main").call("client.kick", player="bob", seconds=600)
         bob = self.player("bob")
         bob.refused("forbidden", "world.join", name="main")
         bob.call("world.join", name="arena")
+        bob = self.player("bob")
+        with self.assertRaises(Refused):  # though a node puts a client that is in no world into the default one
+            bob.call("body.get")
 
 
 class OneServer(Kicks, Case):

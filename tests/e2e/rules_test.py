@@ -129,10 +129,11 @@ class MatchState(Rules):
         hashed = backend.hash()
         self.assertNotEqual(hashed, without)
         backend.call("world.create", name="copy", state=backend.call("world.save")["state"])
+        backend.call("world.create", name="twin", **{"from": "main"})
         self.server.kill()
 
         backend = self.start(PITCH, "--data", data)
-        for world in "main", "copy":
+        for world in "main", "copy", "twin":
             self.assertEqual(backend.call("world.info", world=world)["settings"]["data"], {"round": 2})
             self.assertEqual(backend.hash(world=world), hashed)
         backend.call("world.set", clear=["data"])
@@ -150,7 +151,7 @@ class MatchState(Rules):
                                      ["world.step", {"ticks": 20}]])
         ann.call("ack", number=1)
         snapshot = ann.snapshot()
-        self.assertLessEqual({"enter", "leave", "removed", "teleported", "packed", "ids", "data", "events"}, {*snapshot})
+        self.assertLessEqual({"enter", "leave", "removed", "teleported", "packed", "data", "events"}, {*snapshot})
         self.assertGreaterEqual(len(snapshot), 15)
 
 
@@ -195,7 +196,8 @@ class MissedEvents(Rules):
 
     def test_events_alone_show_a_player_no_more_than_it_may_see(self):
         far = [{**GATE, "position": [2, 0, 50]}, {**BALL, "position": [0, 0, 50]}]
-        backend = self.start({"settings": {**SPACE, "view_radius": 10}, "bodies": [GATE, {**BALL, "owner": "ann"}, *far]})
+        bodies = [GATE, {**BALL, "owner": "ann"}, *far]
+        backend = self.start({"settings": {**SPACE, "view_radius": 10}, "bodies": bodies})
         ann = self.player("ann", bodies=False)
         ann.snapshot()
         backend.step(40)

@@ -115,8 +115,8 @@ class Connection:
                 self._answered_id = message[1]
                 if answer := self._answers.pop(message[1], None):
                     answer(message[2], message[3])
-            case [2, "closing", [{"code": "forbidden", "message": str(reason)}]]:
-                raise Kicked(reason)
+            case [2, "closing", list()] if message[2][0].get("code") == "forbidden":
+                raise Kicked(message[2][0]["message"])
             case [2, "error" | "closing", list()] if not message[2][0].get("method"):
                 self._farewell = "{code}: {message}".format_map(message[2][0])
             case [2, str(), list()]:
