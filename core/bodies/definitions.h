@@ -70,11 +70,22 @@ typedef struct {
 typedef struct {
     bool has_limits, has_swing_limit, has_motor, has_spring, collide;
     bool has_spring_target; // without it, a target of 0 means the coordinate as the joint was made
+    bool has_spring_cap;
+    bool is_servo; // its spring has a stiffness and a damping, in place of a frequency and a damping ratio
     float low, high, swing_limit;
     float motor_speed, motor_max_force; // a torque for a hinge
     float spring_hertz, spring_damping_ratio, spring_target;
-    float break_force; // 0: never
+    float spring_stiffness, spring_damping, spring_max_force; // torques, likewise
+    float break_force, break_torque;                          // 0: never
 } tum_joint_options;
+
+// The force caps that its motor and its spring were given, or 0. A motor that was given none has the most there is.
+static inline float tum_motor_cap(const tum_joint_options *options) {
+    return options->has_motor && options->motor_max_force < TUM_MAX_FORCE / 2 ? options->motor_max_force : 0;
+}
+static inline float tum_spring_cap(const tum_joint_options *options) {
+    return options->has_spring && options->has_spring_cap ? options->spring_max_force : 0;
+}
 
 // An anchor may be given both in the world and in its body's frame if the two agree.
 typedef struct {
@@ -85,7 +96,17 @@ typedef struct {
     dv3 anchor, anchor_b, local_anchor_a, local_anchor_b;
     v3 axis;
     tum_joint_options options;
+    // A gear has these in place of bodies, anchors and an axis. With no offset, it holds as it is made.
+    tum_id joint_a, joint_b;
+    double ratio, offset;
+    bool has_offset;
 } tum_joint_def;
+
+// Along its coordinate. `effort` is what its motor, spring and drives gave, averaged over the last tick.
+typedef struct {
+    double value;
+    float speed, effort;
+} tum_joint_state;
 
 typedef enum {
     TUM_CONTACT_BEGIN,

@@ -12,8 +12,13 @@ static const char *first_coordinate_option(const tum_joint_options *options) {
 bool tum_check_joint_options(tum_joint_type type, const tum_joint_options *options, tum_error *error) {
     const tum_joint_kind *kind = &tum_joint_kinds[type];
     if (kind->coordinate == TUM_NO_COORDINATE && first_coordinate_option(options))
-        return tum_fail(error, TUM_BAD_REQUEST, "%s: a fixed joint has no coordinate for it to act on",
-                        first_coordinate_option(options));
+        return tum_fail(error, TUM_BAD_REQUEST, "%s: a %s has no coordinate for it to act on",
+                        first_coordinate_option(options), type == TUM_GEAR ? "gear" : "fixed joint");
+    if (type == TUM_GEAR && options->collide)
+        return tum_fail(error, TUM_BAD_REQUEST, "collide: a gear has no say in which bodies collide");
+    if (options->is_servo ? options->spring_hertz != 0 || options->spring_damping_ratio != 0
+                          : options->spring_stiffness != 0 || options->spring_damping != 0)
+        return tum_fail(error, TUM_BAD_REQUEST, "spring: give stiffness and damping, or hertz and damping_ratio");
     if (!kind->can_swing && options->has_swing_limit)
         return tum_fail(error, TUM_BAD_REQUEST, "swing_limit: only a ball joint has one");
     if (options->has_limits && options->low > options->high)
@@ -22,6 +27,7 @@ bool tum_check_joint_options(tum_joint_type type, const tum_joint_options *optio
     double least = kind->coordinate == TUM_LENGTH_COORDINATE ? 0 : -TUM_MAX_COORDINATE;
     double top_speed = tum_joint_turns(type) ? TUM_MAX_SPIN : TUM_MAX_SPEED;
     const char *strength_key = tum_joint_turns(type) ? "motor.max_torque" : "motor.max_force";
+    const char *cap_key = tum_joint_turns(type) ? "spring.max_torque" : "spring.max_force";
     return tum_check_range("limits", options->low, least, TUM_MAX_COORDINATE, error) &&
            tum_check_range("limits", options->high, least, TUM_MAX_COORDINATE, error) &&
            tum_check_range("swing_limit", options->swing_limit, 0, TUM_PI, error) &&
@@ -30,6 +36,10 @@ bool tum_check_joint_options(tum_joint_type type, const tum_joint_options *optio
            tum_check_range("spring.hertz", options->spring_hertz, 0, 1e4, error) &&
            tum_check_range("spring.damping_ratio", options->spring_damping_ratio, 0, 1e4, error) &&
            tum_check_range("spring.target", options->spring_target, least, TUM_MAX_COORDINATE, error) &&
+           tum_check_range("spring.stiffness", options->spring_stiffness, 0, TUM_MAX_FORCE, error) &&
+           tum_check_range("spring.damping", options->spring_damping, 0, TUM_MAX_FORCE, error) &&
+           tum_check_range(cap_key, options->spring_max_force, 0, TUM_MAX_FORCE, error) &&
+           tum_check_range("break_torque", options->break_torque, 0, TUM_MAX_FORCE, error) &&
            tum_check_range("break_force", options->break_force, 0, TUM_MAX_FORCE, error);
 }
 
@@ -154,7 +164,7 @@ tum_joint_pose tum_joint_pose_of(const tum_body_store *bodies, const tum_joint *
     tum_joint_pose now = {0};
     for (int side = 0; side < 2; side++) {
         tum_body_state frame = frame_of(bodies, joint->body[side]);
-        now.anchor[side] = to_world(&frame, joint->anchor[side]);
+        now.anchor[side] = joint->type == TUM_GEAR ? frame.position : to_world(&frame, joint->anchor[side]);
         now.frame[side] = quat_mul(frame.rotation, joint->frame[side]);
     }
     v3 gap = dv3_relative(now.anchor[0], now.anchor[1]);
@@ -169,8 +179,42 @@ tum_joint_pose tum_joint_pose_of(const tum_body_store *bodies, const tum_joint *
     return now;
 }
 
+// Of the body's point that is at `point`.
+static v3 velocity_at(const tum_body_store *bodies, const tum_body_state *state, dv3 point) {
+    if (!state->id) return v3_splat(0);
+    dv3 center = tum_rigid_state_of(bodies, tum_body_at(bodies, state->index)).center;
+    return v3_add(state->velocity, v3_cross(state->angular_velocity, dv3_relative(point, center)));
+}
+
+tum_joint_motion tum_joint_motion_of(const tum_body_store *bodies, const tum_joint *joint) {
+    tum_joint_coordinate coordinate = tum_joint_kinds[joint->type].coordinate;
+    if (coordinate == TUM_NO_COORDINATE) return (tum_joint_motion){0};
+    const tum_body_state states[2] = {frame_of(bodies, joint->body[0]), frame_of(bodies, joint->body[1])};
+    quat frame_b = quat_mul(states[1].rotation, joint->frame[1]);
+    tum_joint_motion now = {.axis = quat_rotate(frame_b, (v3){1, 0, 0})};
+    if (coordinate == TUM_ANGLE_COORDINATE) {
+        quat frame_a = quat_mul(states[0].rotation, joint->frame[0]);
+        quat relative = quat_mul(quat_conjugate(frame_b), frame_a);
+        now.value = angle_near(2 * tum_atan2(relative.x, relative.w), (double)joint->value + joint->value_rest);
+        // The twist's rate is the relative spin along (axis_a + axis_b) / (1 + cosine).
+        v3 axis_a = quat_rotate(frame_a, (v3){1, 0, 0});
+        now.axis = v3_scale(v3_add(axis_a, now.axis), 1 / f_max(1 + v3_dot(axis_a, now.axis), 0.05f));
+        now.speed = v3_dot(v3_sub(states[0].angular_velocity, states[1].angular_velocity), now.axis);
+        return now;
+    }
+    dv3 anchor_a = to_world(&states[0], joint->anchor[0]);
+    dv3 anchor_b = to_world(&states[1], joint->anchor[1]);
+    dv3 gap = dv3_sub(anchor_a, anchor_b);
+    bool is_length = coordinate == TUM_LENGTH_COORDINATE;
+    if (is_length) now.axis = v3_normalize_or(v3_from(gap), now.axis);
+    now.value = is_length ? dv3_length(gap) : dv3_dot(gap, dv3_from(now.axis));
+    v3 rate = v3_sub(velocity_at(bodies, &states[0], anchor_a), velocity_at(bodies, &states[1], anchor_a));
+    now.speed = v3_dot(rate, now.axis);
+    return now;
+}
+
 bool tum_joint_is_open(const tum_body_store *bodies, const tum_joint *joint) {
-    if (tum_joint_has_two_anchors(joint->type)) return false;
+    if (tum_joint_has_two_anchors(joint->type) || joint->type == TUM_GEAR) return false;
     tum_joint_pose now = tum_joint_pose_of(bodies, joint);
     dv3 gap = dv3_rotate(quat_conjugate(now.frame[1]), dv3_sub(now.anchor[0], now.anchor[1]));
     double rounding = 1e-5 * (1 + fabs(gap.x));

@@ -15,6 +15,15 @@ typedef struct {
 } tum_joint_pose;
 
 tum_joint_pose tum_joint_pose_of(const tum_body_store *bodies, const tum_joint *joint);
+
+// Its coordinate as it is now. All is zero if it has none.
+typedef struct {
+    double value;
+    float speed;
+    v3 axis; // in the world: the speed is the bodies' relative spin or velocity along this
+} tum_joint_motion;
+
+tum_joint_motion tum_joint_motion_of(const tum_body_store *bodies, const tum_joint *joint);
 // Whether anchors that should coincide, or lie along a slider's axis, are apart by more than rounding.
 bool tum_joint_is_open(const tum_body_store *bodies, const tum_joint *joint);
 // `angle` with the whole turns that put it within the joint's limits, or nearest to them. Of several, the one nearest

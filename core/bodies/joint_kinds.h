@@ -3,7 +3,15 @@
 #include <stdbool.h>
 
 // Saved states hold these numbers, so new ones go last.
-typedef enum { TUM_BALL, TUM_HINGE, TUM_SLIDER, TUM_FIXED, TUM_DISTANCE, TUM_JOINT_TYPES } tum_joint_type;
+typedef enum {
+    TUM_BALL,
+    TUM_HINGE,
+    TUM_SLIDER,
+    TUM_FIXED,
+    TUM_DISTANCE,
+    TUM_JOINT_TYPES,            // that join two bodies
+    TUM_GEAR = TUM_JOINT_TYPES, // joins two of those: see gears.h
+} tum_joint_type;
 
 // The one freedom that a joint's limits, motor and spring act on.
 typedef enum {
@@ -22,12 +30,13 @@ typedef struct {
 } tum_joint_kind;
 
 // A definition, so that a kernel which is given a constant type has no test left in it.
-static const tum_joint_kind tum_joint_kinds[TUM_JOINT_TYPES] = {
+static const tum_joint_kind tum_joint_kinds[TUM_GEAR + 1] = {
     [TUM_BALL] = {.coordinate = TUM_ANGLE_COORDINATE, .locked_freedoms = 3, .has_axis = true, .can_swing = true},
     [TUM_HINGE] = {.coordinate = TUM_ANGLE_COORDINATE, .locked_freedoms = 5, .has_axis = true, .needs_axis = true},
     [TUM_SLIDER] = {.coordinate = TUM_OFFSET_COORDINATE, .locked_freedoms = 5, .has_axis = true, .needs_axis = true},
     [TUM_FIXED] = {.coordinate = TUM_NO_COORDINATE, .locked_freedoms = 6},
     [TUM_DISTANCE] = {.coordinate = TUM_LENGTH_COORDINATE},
+    [TUM_GEAR] = {.coordinate = TUM_NO_COORDINATE},
 };
 
 static inline bool tum_joint_turns(tum_joint_type type) {

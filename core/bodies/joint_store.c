@@ -25,9 +25,24 @@ tum_ranking tum_joints_by_id(const tum_joint_store *joints) {
     return order;
 }
 
-static bool is_plain_ball(tum_joint_type type, const tum_joint_options *options) {
-    return type == TUM_BALL &&
-           !(options->has_limits || options->has_swing_limit || options->has_motor || options->has_spring);
+static uint8_t row_layout(const tum_joint *joint, const tum_joint_options *options) {
+    uint8_t layout = (joint->layout & TUM_JOINT_ACTUATED) | (joint->first_gear == TUM_NONE ? 0 : TUM_JOINT_GEARED);
+    if (layout || options->has_limits || options->has_motor || options->has_spring || joint->type == TUM_DISTANCE)
+        layout |= TUM_JOINT_BOUNDS_COORDINATE;
+    return layout | (options->has_spring ? TUM_JOINT_HAS_SPRING : 0) |
+           (options->has_swing_limit ? TUM_JOINT_BOUNDS_SWING : 0);
+}
+
+// The solver doesn't follow a plain ball joint's coordinate. Call before one changes.
+static void catch_up_value(const tum_joint_store *joints, tum_joint *joint) {
+    joint->value = tum_joint_pose_of(joints->bodies, joint).value;
+}
+
+// Nor does it store these for one. Call after a joint may have become one.
+static void clear_plain_load(tum_joint *joint) {
+    if (!joint->is_plain_ball) return;
+    joint->torque = v3_splat(0);
+    joint->effort = 0;
 }
 
 // Past a limit, the spring would press on the stop with a force that has no bound.
@@ -43,14 +58,12 @@ void tum_refresh_joint(tum_joint_store *joints, uint32_t index) {
     tum_joint *joint = tum_joint_at(joints, index);
     hold_target_within_limits(joint);
     const tum_joint_options *options = &joint->options;
-    joint->is_plain_ball = is_plain_ball(joint->type, options);
+    joint->is_breakable = options->break_force > 0 || options->break_torque > 0;
+    if (joint->type == TUM_GEAR) return;
+    uint8_t layout = row_layout(joint, options);
+    joint->is_plain_ball = joint->type == TUM_BALL && !layout;
     joint->is_driven = options->has_motor && options->motor_speed != 0 && options->motor_max_force > 0;
-    joint->is_breakable = options->break_force > 0;
-    if (joint->is_plain_ball) joint->torque = v3_splat(0);
 
-    bool is_bounded = options->has_limits || options->has_motor || options->has_spring || joint->type == TUM_DISTANCE;
-    uint8_t layout = (is_bounded ? TUM_JOINT_BOUNDS_COORDINATE : 0) | (options->has_spring ? TUM_JOINT_HAS_SPRING : 0) |
-                     (options->has_swing_limit ? TUM_JOINT_BOUNDS_SWING : 0);
     for (int side = 0; side < 2 && joint->body[side] != TUM_NONE; side++) {
         const tum_body_properties *props = tum_body_at(joints->bodies, joint->body[side])->props;
         if (props->dynamic) layout |= TUM_JOINT_MOVES_A << side;
@@ -62,10 +75,17 @@ void tum_refresh_joint(tum_joint_store *joints, uint32_t index) {
 
 void tum_replace_joint_options(tum_joint_store *joints, uint32_t index, const tum_joint_options *options) {
     tum_joint *joint = tum_joint_at(joints, index);
-    // The solver doesn't follow a plain ball joint's coordinate.
-    if (joint->is_plain_ball != is_plain_ball(joint->type, options))
-        joint->value = tum_joint_pose_of(joints->bodies, joint).value;
+    if (joint->type == TUM_BALL && joint->is_plain_ball != !row_layout(joint, options)) catch_up_value(joints, joint);
     joint->options = *options;
+    tum_refresh_joint(joints, index);
+    clear_plain_load(joint);
+}
+
+void tum_actuate_joint(tum_joint_store *joints, uint32_t index) {
+    tum_joint *joint = tum_joint_at(joints, index);
+    if (joint->layout & TUM_JOINT_ACTUATED) return;
+    if (joint->is_plain_ball) catch_up_value(joints, joint);
+    joint->layout |= TUM_JOINT_ACTUATED;
     tum_refresh_joint(joints, index);
 }
 
@@ -73,7 +93,8 @@ void tum_clear_joint_load(tum_joint *joint) {
     memset(joint->forces, 0, sizeof joint->forces);
     joint->force = v3_splat(0);
     joint->torque = v3_splat(0);
-    if (!isfinite(joint->value)) joint->value = 0;
+    joint->effort = 0;
+    if (!isfinite(joint->value + joint->value_rest)) tum_set_joint_value(joint, 0);
 }
 
 static void note_joint_list_changed(tum_body_store *bodies, const tum_body *body) {
@@ -82,14 +103,44 @@ static void note_joint_list_changed(tum_body_store *bodies, const tum_body *body
         tum_set_lane_bit(&tum_sets_of(bodies, body->slot)->jointed, body->slot, body->first_joint != TUM_NONE);
 }
 
+static void link_gear(tum_joint_store *joints, uint32_t index) {
+    for (uint32_t side = 0; side < 2; side++) {
+        uint32_t geared = tum_joint_at(joints, index)->gear.joints[side];
+        tum_joint *joint = tum_joint_at(joints, geared);
+        EDGE_LINK(joints->all.items, joint->first_gear, tum_edge_key(index, side));
+        tum_refresh_joint(joints, geared);
+    }
+    joints->bodies->jointed_slots_changed = true;
+}
+
+static void unlink_gear(tum_joint_store *joints, uint32_t index) {
+    for (uint32_t side = 0; side < 2; side++) {
+        uint32_t geared = tum_joint_at(joints, index)->gear.joints[side];
+        tum_joint *joint = tum_joint_at(joints, geared);
+        EDGE_UNLINK(joints->all.items, joint->first_gear, tum_edge_key(index, side));
+        if (joint->first_gear == TUM_NONE) joint->value_rest = 0;
+        tum_refresh_joint(joints, geared);
+        clear_plain_load(joint);
+    }
+    joints->bodies->jointed_slots_changed = true;
+}
+
+// How many bodies' lists it is in.
+static uint32_t linked_sides(const tum_joint *joint) {
+    if (joint->type == TUM_GEAR) return 0;
+    return joint->body[1] == TUM_NONE ? 1 : 2;
+}
+
 uint32_t tum_insert_joint(tum_joint_store *joints, const tum_joint *joint) {
     assert(joint->id && tum_joint_index(joints, joint->id) == TUM_NONE);
-    assert(joint->body[0] != TUM_NONE && joint->body[0] != joint->body[1]);
+    assert(joint->body[0] != TUM_NONE && (joint->body[0] != joint->body[1] || joint->type == TUM_GEAR));
     uint32_t index = array_take_index(&joints->all, &joints->vacant);
     *tum_joint_at(joints, index) = *joint;
     tum_table_add(&joints->by_id, joint->id, index);
     joints->count++;
-    for (uint32_t side = 0; side < 2 && joint->body[side] != TUM_NONE; side++) {
+    tum_joint_at(joints, index)->first_gear = TUM_NONE;
+    if (joint->type == TUM_GEAR) link_gear(joints, index);
+    for (uint32_t side = 0; side < linked_sides(joint); side++) {
         tum_body *body = tum_body_at(joints->bodies, joint->body[side]);
         EDGE_LINK(joints->all.items, body->first_joint, tum_edge_key(index, side));
         note_joint_list_changed(joints->bodies, body);
@@ -100,8 +151,9 @@ uint32_t tum_insert_joint(tum_joint_store *joints, const tum_joint *joint) {
 
 void tum_erase_joint(tum_joint_store *joints, uint32_t index) {
     tum_joint *joint = tum_joint_at(joints, index);
-    assert(joint->id && joints->count);
-    for (uint32_t side = 0; side < 2 && joint->body[side] != TUM_NONE; side++) {
+    assert(joint->id && joints->count && joint->first_gear == TUM_NONE);
+    if (joint->type == TUM_GEAR) unlink_gear(joints, index);
+    for (uint32_t side = 0; side < linked_sides(joint); side++) {
         tum_body *body = tum_body_at(joints->bodies, joint->body[side]);
         EDGE_UNLINK(joints->all.items, body->first_joint, tum_edge_key(index, side));
         note_joint_list_changed(joints->bodies, body);

@@ -8,16 +8,27 @@ enum { TUM_JOINT_FORCES = 10 };
 
 // What decides a joint's rows in the solver, beside its type.
 enum {
-    TUM_JOINT_BOUNDS_COORDINATE = 1, // it has limits, a motor or a spring, or is a rod
+    TUM_JOINT_BOUNDS_COORDINATE = 1, // it has limits, a motor or a spring, or is a rod, actuated or geared
     TUM_JOINT_BOUNDS_SWING = 2,
     TUM_JOINT_HAS_SPRING = 4,
     TUM_JOINT_MOVES_A = 8, // that body is dynamic; the next bit is b's
+    // It has been given an effort. This stays, since a controller's efforts come and go at every tick.
+    TUM_JOINT_ACTUATED = 32,
+    TUM_JOINT_GEARED = 64,
 };
+
+typedef struct {
+    double ratio, offset;
+    uint32_t joints[2]; // indices
+    // Within a step: the joints' coordinates as the solver left them.
+    double coordinates[2];
+    bool is_solved;
+} tum_gear;
 
 // A step touches only the first cache line of a plain ball joint.
 typedef struct {
     _Alignas(64) uint32_t body[2]; // indices; the second is TUM_NONE for the world
-    bool is_plain_ball;            // with no limit, motor or spring; these three follow from the options
+    bool is_plain_ball;            // with no bounded row; these four follow from the options and gears
     bool is_driven;                // its motor is running
     bool is_breakable;
     uint8_t layout;                 // TUM_JOINT_ bits
@@ -25,16 +36,24 @@ typedef struct {
     v3 arm[2];                      // from each centre of mass to the anchor, in the principal frames
     float forces[TUM_JOINT_FORCES]; // of the solver's rows, for warm starting
     v3 torque;                      // N m, as `force`
-    tum_edge edges[2];
+    tum_edge edges[2];              // in its bodies' lists, or for a gear in its joints'
+    uint32_t first_gear;
     tum_id id; // 0 for a vacant index
     tum_joint_type type;
-    float value;  // its coordinate, with whole turns counted
-    float length; // m: of a distance joint, as made
+    float value;      // its coordinate, with whole turns counted
+    float value_rest; // of a geared joint: what `value` is too coarse to hold
+    float effort;     // as in tum_joint_state
+    float length;     // m: of a distance joint, as made
     tum_joint_options options;
     float spring_top_speed; // of its coordinate, if the target is a player's; otherwise 0
-    dv3 anchor[2];          // in each body's own frame, or the world's
-    quat frame[2];          // likewise; x is the axis
-    char *name, *owner;     // the world's
+    // Within a step: the efforts that admins' drives and its owner's apply, and the speed at which the owner's fades.
+    float drive, players_drive, players_top_speed;
+    union {
+        dv3 anchor[2]; // in each body's own frame, or the world's
+        tum_gear gear;
+    };
+    quat frame[2];      // likewise; x is the axis
+    char *name, *owner; // the world's
 } tum_joint;
 
 typedef struct {
@@ -46,10 +65,22 @@ typedef struct {
 } tum_joint_store;
 
 #define FOR_EACH_JOINT(key, joints, body) FOR_EACH_EDGE(key, (joints)->all.items, (body)->first_joint)
+// The key's side tells which of the gear's two joints this one is.
+#define FOR_EACH_GEAR(key, joints, joint) FOR_EACH_EDGE(key, (joints)->all.items, (joint)->first_gear)
 
 static inline tum_joint *tum_joint_at(const tum_joint_store *joints, uint32_t index) {
     assert(index < joints->all.count);
     return &joints->all.items[index];
+}
+
+// The joint at a gear's other end.
+static inline tum_joint *tum_geared_partner(const tum_joint_store *joints, uint32_t key) {
+    return tum_joint_at(joints, EDGE_ITEM(joints->all.items, key)->gear.joints[1 - tum_edge_side(key)]);
+}
+
+static inline void tum_set_joint_value(tum_joint *joint, double value) {
+    joint->value = (float)value;
+    joint->value_rest = joint->layout & TUM_JOINT_GEARED ? (float)(value - joint->value) : 0;
 }
 
 // TUM_NONE for an unknown id.
@@ -63,10 +94,13 @@ bool tum_locate_joint(const tum_joint_store *joints, tum_id id, uint32_t *index,
 tum_ranking tum_joints_by_id(const tum_joint_store *joints);
 
 void tum_joint_store_free(tum_joint_store *joints);
-// Copies a joint in and links it to its bodies. Returns its index.
+// Copies a joint in and links it to its bodies, or a gear to its joints. Returns its index.
 uint32_t tum_insert_joint(tum_joint_store *joints, const tum_joint *joint);
+// Its gears must have gone.
 void tum_erase_joint(tum_joint_store *joints, uint32_t index);
 void tum_replace_joint_options(tum_joint_store *joints, uint32_t index, const tum_joint_options *options);
+// Gives it the row that an effort acts along.
+void tum_actuate_joint(tum_joint_store *joints, uint32_t index);
 // Call when either body's properties change.
 void tum_refresh_joint(tum_joint_store *joints, uint32_t index);
 void tum_clear_joint_load(tum_joint *joint);

@@ -15,9 +15,15 @@ static void activate_if_sleeping(tum_pair_store *pairs, uint32_t index) {
     if (index != TUM_NONE && tum_is_sleeping_dynamic(tum_body_at(pairs->bodies, index))) activate(pairs, index);
 }
 
-static void activate_jointed(tum_pair_store *pairs, const tum_body *body) {
+// Visits the bodies that are jointed to it, and those of the joints that are geared to its own.
+static inline void visit_jointed(tum_pair_store *pairs, const tum_body *body,
+                                 void (*visit)(tum_pair_store *, uint32_t)) {
     FOR_EACH_JOINT(key, pairs->joints, body) {
-        activate_if_sleeping(pairs, EDGE_OTHER_BODY(pairs->joints->all.items, key));
+        const tum_joint *joint = EDGE_ITEM(pairs->joints->all.items, key);
+        visit(pairs, joint->body[1 - tum_edge_side(key)]);
+        FOR_EACH_GEAR(gear, pairs->joints, joint) {
+            for (int side = 0; side < 2; side++) visit(pairs, tum_geared_partner(pairs->joints, gear)->body[side]);
+        }
     }
 }
 
@@ -29,7 +35,7 @@ static void drain_wake_queue(tum_pair_store *pairs) {
             if (EDGE_ITEM(pairs->all.items, key)->contacts)
                 activate_if_sleeping(pairs, EDGE_OTHER_BODY(pairs->all.items, key));
         }
-        activate_jointed(pairs, body);
+        visit_jointed(pairs, body, activate_if_sleeping);
     }
     pairs->wake_queue.count = 0;
 }
@@ -41,7 +47,7 @@ void tum_wake(tum_pair_store *pairs, uint32_t index) {
     body->sleep_time = 0;
     if (!tum_is_awake(body)) activate(pairs, index);
     // A kinematic body may have been awake but still, and so have let what hangs from it sleep.
-    if (!body->props->dynamic) activate_jointed(pairs, body);
+    if (!body->props->dynamic) visit_jointed(pairs, body, activate_if_sleeping);
     drain_wake_queue(pairs);
 }
 
@@ -54,7 +60,7 @@ void tum_wake_neighbours(tum_pair_store *pairs, uint32_t index) {
     FOR_EACH_PAIR(key, pairs, body) {
         if (EDGE_ITEM(pairs->all.items, key)->contacts) wake_if_dynamic(pairs, EDGE_OTHER_BODY(pairs->all.items, key));
     }
-    FOR_EACH_JOINT(key, pairs->joints, body) { wake_if_dynamic(pairs, EDGE_OTHER_BODY(pairs->joints->all.items, key)); }
+    visit_jointed(pairs, body, wake_if_dynamic);
 }
 
 void tum_wake_all(tum_pair_store *pairs) {

@@ -43,6 +43,12 @@ static void wake_both(tum_pair_store *pairs, const uint32_t bodies[2]) {
     for (int side = 0; side < 2 && bodies[side] != TUM_NONE; side++) tum_wake(pairs, bodies[side]);
 }
 
+void tum_wake_joint(tum_pair_store *pairs, const tum_joint *joint) {
+    if (joint->type != TUM_GEAR) wake_both(pairs, joint->body);
+    for (int side = 0; side < 2 && joint->type == TUM_GEAR; side++)
+        wake_both(pairs, tum_joint_at(pairs->joints, joint->gear.joints[side])->body);
+}
+
 // Removes the pair between two bodies, or has it found, as their joints now say.
 static void refilter_both(tum_pair_store *pairs, const uint32_t bodies[2]) {
     if (bodies[1] == TUM_NONE) return;
@@ -56,23 +62,22 @@ static void refilter_both(tum_pair_store *pairs, const uint32_t bodies[2]) {
 
 uint32_t tum_add_joint(tum_pair_store *pairs, const tum_joint *joint) {
     uint32_t index = tum_insert_joint(pairs->joints, joint);
-    wake_both(pairs, joint->body);
-    refilter_both(pairs, joint->body);
+    tum_wake_joint(pairs, joint);
+    if (joint->type != TUM_GEAR) refilter_both(pairs, joint->body);
     return index;
 }
 
 void tum_remove_joint(tum_pair_store *pairs, uint32_t index) {
-    const tum_joint *joint = tum_joint_at(pairs->joints, index);
-    const uint32_t bodies[2] = {joint->body[0], joint->body[1]};
+    const tum_joint gone = *tum_joint_at(pairs->joints, index);
     tum_erase_joint(pairs->joints, index);
-    wake_both(pairs, bodies);
-    refilter_both(pairs, bodies);
+    tum_wake_joint(pairs, &gone);
+    if (gone.type != TUM_GEAR) refilter_both(pairs, gone.body);
 }
 
 void tum_set_joint_options(tum_pair_store *pairs, uint32_t index, const tum_joint_options *options) {
     const tum_joint *joint = tum_joint_at(pairs->joints, index);
     bool changes_filter = joint->options.collide != options->collide;
     tum_replace_joint_options(pairs->joints, index, options);
-    wake_both(pairs, joint->body);
+    tum_wake_joint(pairs, joint);
     if (changes_filter) refilter_both(pairs, joint->body);
 }

@@ -14,3 +14,5 @@ void tum_change_body(tum_pair_store *pairs, uint32_t index, const tum_body_prope
 uint32_t tum_add_joint(tum_pair_store *pairs, const tum_joint *joint);
 void tum_remove_joint(tum_pair_store *pairs, uint32_t index);
 void tum_set_joint_options(tum_pair_store *pairs, uint32_t index, const tum_joint_options *options);
+// This only wakes them.
+void tum_wake_joint(tum_pair_store *pairs, const tum_joint *joint);

@@ -59,7 +59,7 @@ static float reach_of_side(const tum_joint_store *joints, uint32_t index, int si
     return reach;
 }
 
-static float player_motor_speed(const tum_joint_store *joints, uint32_t index) {
+float tum_player_motor_speed(const tum_joint_store *joints, uint32_t index) {
     const tum_joint *joint = tum_joint_at(joints, index);
     if (!tum_joint_turns(joint->type)) return PLAYER_M_PER_S;
     // Of a wheel and a car, it is the wheel that turns: the side that reaches less far.
@@ -69,7 +69,7 @@ static float player_motor_speed(const tum_joint_store *joints, uint32_t index) {
 }
 
 float tum_player_spring_speed(const tum_joint_store *joints, uint32_t index) {
-    return SPRING_SHARE * player_motor_speed(joints, index);
+    return SPRING_SHARE * tum_player_motor_speed(joints, index);
 }
 
 // ---- The list
@@ -139,7 +139,7 @@ bool tum_apply_joint_order(tum_joint_inputs *inputs, const tum_joint_order *orde
         input.sender = order->player_sender;
     }
     if (order->has_speed && order->player_sender) {
-        float most = f_max(player_motor_speed(joints, index), fabsf(input.given_speed));
+        float most = f_max(tum_player_motor_speed(joints, index), fabsf(input.given_speed));
         options.motor_speed = f_clamp(order->speed, -most, most);
     }
     if (order->has_target) input.spring_top_speed = order->player_sender ? tum_player_spring_speed(joints, index) : 0;

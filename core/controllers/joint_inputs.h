@@ -29,5 +29,7 @@ void tum_override_joint_input(tum_joint_inputs *inputs, uint32_t index, bool has
 // Replaces the input of a joint that exists. One with no sender and no top speed removes it.
 void tum_store_joint_input(tum_joint_inputs *inputs, tum_joint_input input);
 
+// The fastest that a player's motor speed or effort may move this joint's coordinate.
+float tum_player_motor_speed(const tum_joint_store *joints, uint32_t index);
 // The fastest that a spring with a player's target may move this joint's coordinate.
 float tum_player_spring_speed(const tum_joint_store *joints, uint32_t index);

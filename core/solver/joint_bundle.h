@@ -19,6 +19,16 @@ _Static_assert(JOINT(arm[1]) + 4 * sizeof(float) <= TUM_CACHE_LINE &&
                    JOINT(forces) + 4 * sizeof(float) <= sizeof(tum_joint),
                "each is gathered with the float that follows it");
 
+// See servo.h.
+typedef struct {
+    f8 stiffness, damping;
+    f8 most_impulse;         // of the spring; far off if it has no cap
+    f8 drive, players_drive; // impulses
+    f8 players_top_speed;    // at which that drive fades
+    mask8 shares_cap;        // the player's drive counts against the spring's cap
+    f8 rate;                 // rad/s: the vibration that the substeps should follow
+} servo_settings;
+
 typedef struct {
     tum_bundle_header header;
     w3 arm[2];              // from each centre to the anchor, in the solver bodies' frames
@@ -38,6 +48,10 @@ typedef struct {
     f8 spring_rate; // rad/s: its natural frequency
     f8 spring_damping_ratio, spring_target;
     f8 spring_top_speed; // far off unless the target is a player's
+    f8 total_effort;     // the impulse of its motor, spring and drives, over the substeps
+    bool is_powered;     // some lane has one of those
+    bool has_servo;      // some lane has a drive, or a spring with SI gains or a cap. If not, what follows is unset.
+    servo_settings servo;
 } joint_bundle;
 
 LANE_INLINE size_t joint_bundle_lines(tum_constraint_kind kind) {
@@ -119,7 +133,8 @@ LANE_INLINE f8 error_to_act_on(const joint_bundle *j, f8 error, f8 size, const t
 
 // For report_error: a spring needs substeps that follow its cycle, as far as the most that a world may ask for.
 LANE_INLINE f8 error_of_spring(const joint_bundle *j, const tum_step_context *step) {
-    f8 needed = f8_min(j->spring_rate * (step->dt / TUNING.spring_phase), f8_splat(TUM_MAX_SUBSTEPS - 1));
+    f8 rate = j->has_servo ? j->spring_rate + j->servo.rate : j->spring_rate;
+    f8 needed = f8_min(rate * (step->dt / TUNING.spring_phase), f8_splat(TUM_MAX_SUBSTEPS - 1));
     return needed * needed / (float)(step->substeps * step->substeps);
 }
 

@@ -54,9 +54,11 @@ static inline void add_joint(const tum_joint_constraints *joints, const tum_body
     constraint->kind = (uint8_t)tum_joint_kind_of(joint);
 
     const tum_body *moved = &bodies[joint->body[tum_moves_body(constraint, 0) ? 0 : 1]];
-    bool is_direct = joints->mechanisms.is_direct.items[moved->slot];
-    bool is_sprung = !is_direct || joint->layout & TUM_JOINT_HAS_SPRING;
-    uint8_t flags = TUM_ARTICULATED | (joint->is_driven ? TUM_DRIVEN : 0) | (is_sprung ? TUM_SPRUNG : 0);
+    uint8_t direct = joints->mechanisms.direct.items[moved->slot];
+    bool is_direct = direct == TUM_ALL_JOINTS_DIRECT || (direct && joint->layout & TUM_JOINT_GEARED);
+    bool has_drive = joint->layout & TUM_JOINT_ACTUATED && (joint->drive != 0 || joint->players_drive != 0);
+    bool is_sprung = !is_direct || joint->layout & TUM_JOINT_HAS_SPRING || has_drive;
+    uint8_t flags = TUM_ARTICULATED | (joint->is_driven || has_drive ? TUM_DRIVEN : 0) | (is_sprung ? TUM_SPRUNG : 0);
     if (is_swinging(graph->bodies, joint, moved, constraint)) flags |= TUM_SWINGING;
     tum_graph_flag(graph, moved->slot, flags);
     if (is_direct) added->constraints.count--;
@@ -89,6 +91,24 @@ static void add_chunk(void *context, uint32_t number, uint32_t worker) {
     }
 }
 
+// Joins the islands of its two joints. One that has no awake dynamic body holds the other, and may drive it.
+static void add_gear(const tum_joint_constraints *joints, const tum_gear *gear) {
+    const tum_joint_store *store = joints->store;
+    const tum_body *moved[2] = {NULL, NULL};
+    uint8_t flags = TUM_GROUNDED;
+    for (int end = 0; end < 4; end++) {
+        uint32_t index = tum_joint_at(store, gear->joints[end / 2])->body[end % 2];
+        if (index == TUM_NONE) continue;
+        const tum_body *body = tum_body_at(store->bodies, index);
+        if (tum_is_awake_dynamic(body))
+            moved[end / 2] = body;
+        else if (tum_is_moving(store->bodies, body))
+            flags |= TUM_DRIVEN;
+    }
+    tum_graph_join(joints->graph, moved[0] ? moved[0] : moved[1], moved[0] ? moved[1] : NULL, flags,
+                   &(tum_constraint){0});
+}
+
 void tum_add_joint_constraints(tum_joint_constraints *joints) {
     const tum_body_store *bodies = joints->store->bodies;
     if (bodies->jointed_slots_changed) list_awake_joints(joints);
@@ -96,16 +116,37 @@ void tum_add_joint_constraints(tum_joint_constraints *joints) {
     joints->first_chunk = tum_graph_take_chunks(joints->graph, joints->chunk_count);
     if (joints->chunk_count) tum_graph_reserve(joints->graph);
     tum_parallel_for(bodies->tick->pool, joints->chunk_count, add_chunk, joints);
+    const tum_indices *gears = &joints->mechanisms.gears;
+    for (uint32_t i = 0; i < gears->count; i++) add_gear(joints, &tum_joint_at(joints->store, gears->items[i])->gear);
+}
+
+static bool is_overloaded(const tum_joint *joint) {
+    const tum_joint_options *options = &joint->options;
+    return (options->break_force > 0 && dv3_length(dv3_from(joint->force)) > options->break_force) ||
+           (options->break_torque > 0 && dv3_length(dv3_from(joint->torque)) > options->break_torque);
+}
+
+// They go before the joints, since a joint that is removed takes its gears with it.
+static void finish_gears(tum_joint_constraints *joints) {
+    const tum_mechanism_list *list = &joints->mechanisms;
+    for (uint32_t i = 0; i < list->tangled_gears.count; i++) array_push(&joints->broken, list->tangled_gears.items[i]);
+    for (uint32_t i = 0; i < list->gears.count; i++) {
+        tum_joint *joint = tum_joint_at(joints->store, list->gears.items[i]);
+        for (int side = 0; side < 2 && joint->gear.is_solved; side++)
+            tum_set_joint_value(tum_joint_at(joints->store, joint->gear.joints[side]), joint->gear.coordinates[side]);
+        joint->gear.is_solved = false;
+        if (is_overloaded(joint)) array_push(&joints->broken, list->gears.items[i]);
+    }
 }
 
 const tum_indices *tum_find_broken_joints(tum_joint_constraints *joints) {
     joints->broken.count = 0;
+    finish_gears(joints);
     for (uint32_t number = 0; number < joints->chunk_count; number++) {
         const tum_indices *breakable = &joints->chunks[number].breakable;
         for (uint32_t i = 0; i < breakable->count; i++) {
             const tum_joint *joint = tum_joint_at(joints->store, breakable->items[i]);
-            if (dv3_length(dv3_from(joint->force)) > joint->options.break_force)
-                array_push(&joints->broken, breakable->items[i]);
+            if (is_overloaded(joint)) array_push(&joints->broken, breakable->items[i]);
         }
     }
     return &joints->broken;

@@ -20,5 +20,5 @@ typedef struct {
 
 void tum_joint_constraints_free(tum_joint_constraints *joints);
 void tum_add_joint_constraints(tum_joint_constraints *joints);
-// After solving: those that bore more than they can.
+// After solving: those that bore more than they can. It also gives geared joints the turns that their gears counted.
 const tum_indices *tum_find_broken_joints(tum_joint_constraints *joints);

@@ -1,5 +1,6 @@
 // The passes over joints. joint_bundle.h has the method, and joint_rows.h each type's rows.
 #include "core/solver/joint_rows.h"
+#include "core/solver/servo.h"
 #include "core/solver/workspace.h"
 
 LANE_INLINE f8 impulse_of_row(const joint_bundle *j, const row_set *set, int i) {
@@ -50,6 +51,20 @@ LANE_INLINE f8 solve_spring(joint_bundle *j, f8 value, f8 rate, f8 k, f8 mass, c
     return j->impulses[SPRING] - before;
 }
 
+// The same by servo.h. One pass can make it no stiffer than a locked row, so its gains are held to that row's.
+static f8 solve_servo(joint_bundle *j, f8 value, f8 rate, f8 k, f8 mass, const tum_step_context *step) {
+    servo_settings *servo = &j->servo;
+    servo->rate = f8_max(servo->rate, servo_frequency(servo, mass));
+    servo->stiffness = f8_min(servo->stiffness, mass * (step->inverse_h * step->inverse_h / 2));
+    f8 before = j->impulses[SPRING];
+    f8 free_rate = rate - k * before;
+    servo_law law = servo_law_of(j, value, free_rate, mass, f8_splat(INFINITY), step);
+    f8 damping = f8_min(law.damping, mass / step->softness);
+    f8 wanted = (law.impulse - damping * (free_rate + k * law.drive)) / (1 + damping * k);
+    j->impulses[SPRING] = law.drive + f8_clamp(wanted, -law.most, law.most);
+    return j->impulses[SPRING] - before;
+}
+
 // Its softness draws its impulse towards that impulse's own recent mean, and not towards zero. That damps a chain of
 // motors as the other rows are damped, but leaves no creep under a steady load. Gives the change of its impulse.
 LANE_INLINE f8 solve_motor(joint_bundle *j, f8 value, f8 rate, f8 mass, const tum_step_context *step) {
@@ -69,8 +84,9 @@ LANE_INLINE f8 solve_motor(joint_bundle *j, f8 value, f8 rate, f8 mass, const tu
 // last, so that they win. Gives the change of the row's impulse.
 static f8 solve_coordinate(joint_bundle *j, f8 value, f8 rate, f8 k, const tum_step_context *step) {
     f8 mass = f8_inverse_or_zero(k);
-    f8 change = solve_spring(j, value, rate, k, mass, step);
+    f8 change = j->has_servo ? solve_servo(j, value, rate, k, mass, step) : solve_spring(j, value, rate, k, mass, step);
     change += solve_motor(j, value, rate + k * change, mass, step);
+    j->total_effort += j->impulses[SPRING] + j->impulses[MOTOR];
     change += solve_limit(&j->impulses[LIMIT], value - j->low, rate + k * change, mass, step);
     return change - solve_limit(&j->upper_impulse, j->high - value, -(rate + k * change), mass, step);
 }

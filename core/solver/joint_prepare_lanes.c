@@ -63,6 +63,25 @@ static void load_limits(joint_bundle *j, uint32_t lane, const tum_joint *joint) 
     if (options->has_swing_limit) j->swing_limit[lane] = options->swing_limit;
 }
 
+// A player's drive shares the greater of the joint's two caps with what that cap is for.
+static void load_servo(joint_bundle *j, uint32_t lane, const tum_joint *joint, float h) {
+    const tum_joint_options *options = &joint->options;
+    servo_settings *servo = &j->servo;
+    if (!j->has_servo) *servo = (servo_settings){.most_impulse = f8_splat(TUM_MAX_LOAD)};
+    j->has_servo = true;
+    servo->drive[lane] = joint->drive * h;
+    servo->players_drive[lane] = joint->players_drive * h;
+    servo->players_top_speed[lane] = joint->players_top_speed;
+    if (tum_spring_cap(options) >= tum_motor_cap(options))
+        servo->shares_cap[lane] = -1;
+    else
+        j->most_motor_impulse[lane] -= fabsf(servo->players_drive[lane]);
+    if (!options->has_spring) return;
+    servo->stiffness[lane] = options->spring_stiffness;
+    servo->damping[lane] = options->spring_damping;
+    if (options->has_spring_cap) servo->most_impulse[lane] = options->spring_max_force * h;
+}
+
 static void load_options(joint_bundle *j, uint32_t lane, float h) {
     const tum_joint *joint = j->header.items[lane];
     const tum_joint_options *options = &joint->options;
@@ -83,6 +102,9 @@ static void load_options(joint_bundle *j, uint32_t lane, float h) {
         j->spring_target[lane] = options->spring_target;
         if (joint->spring_top_speed > 0) j->spring_top_speed[lane] = joint->spring_top_speed;
     }
+    bool has_drive = joint->drive != 0 || joint->players_drive != 0;
+    j->is_powered |= has_drive || options->has_motor || options->has_spring;
+    if (has_drive || options->is_servo || options->has_spring_cap) load_servo(j, lane, joint, h);
 }
 
 void TUM_LANES(tum_load_joints)(const tum_body_store *store, joint_bundle *j, const tum_step_context *step) {
@@ -92,7 +114,7 @@ void TUM_LANES(tum_load_joints)(const tum_body_store *store, joint_bundle *j, co
         j->total_impulse = W3_ZERO;
         return;
     }
-    memset(&j->impulse, 0, sizeof *j - offsetof(joint_bundle, impulse));
+    memset(&j->impulse, 0, offsetof(joint_bundle, servo) - offsetof(joint_bundle, impulse));
     j->frame[0].w = f8_splat(1);
     j->frame[1].w = f8_splat(1);
     j->low = f8_splat(-NO_LIMIT);
@@ -109,7 +131,8 @@ void TUM_LANES(tum_load_joints)(const tum_body_store *store, joint_bundle *j, co
 static uint32_t find_diverged(const joint_bundle *j, float h) {
     f8 magnitude = w3_sum(w3_abs(j->impulse)) + w3_sum(w3_abs(j->total_impulse));
     if (j->header.kind != TUM_PLAIN_BALL_JOINT) {
-        magnitude += w3_sum(w3_abs(j->total_couple)) + f8_abs(j->upper_impulse) + f8_abs(j->value);
+        magnitude +=
+            w3_sum(w3_abs(j->total_couple)) + f8_abs(j->upper_impulse) + f8_abs(j->value) + f8_abs(j->total_effort);
         for (int row = 0; row < TUM_JOINT_FORCES; row++) magnitude += f8_abs(j->impulses[row]);
     }
     uint32_t used = (1u << j->header.count) - 1;
@@ -131,6 +154,7 @@ void TUM_LANES(tum_store_joints)(const joint_bundle *j, const tum_step_context *
         joint->forces[LIMIT] -= j->upper_impulse[lane] * step->inverse_h;
         joint->torque = v3_scale(w3_lane(&j->total_couple, lane), 1 / step->dt);
         joint->value = j->value[lane];
+        joint->effort = j->total_effort[lane] / step->dt;
     }
     FOR_EACH_LANE(lane, find_diverged(j, step->h)) { tum_clear_joint_load(j->header.items[lane]); }
 }

@@ -23,7 +23,7 @@
 // the load's own inertia, which the choice of substeps keeps small.
 #pragma once
 #include "core/solver/bounded_row.h"
-#include "core/solver/joint_bundle.h"
+#include "core/solver/servo.h"
 
 // A body's six freedoms are along the world's axes, and about its own principal ones.
 enum { BODY_FREEDOMS = 6 };
@@ -80,7 +80,27 @@ typedef struct {
     f8 openness;          // from 0 for a joint that is shut, to 1
     f8 compliance;        // 1/kg, along an axis
     bounded_row coordinate, swing;
+    // If it `has_servo`: see mechanism_servos.h.
+    servo_law servo;
+    f8 saturation; // -1 or 1 while the spring is at its cap, and otherwise 0
+    f8 own_mass;   // along its coordinate, as the tick began
+    bool has_own_mass;
 } mechanism_joint;
+
+// See mechanism_gears.h. The arrays are by its two joints.
+typedef struct {
+    tum_joint *items[LANES];
+    f8 factors[2];    // of their coordinates, in its row
+    f8 start[2];      // their coordinates as the tick began, less whole turns,
+    f8 value[2];      // and as they are now
+    f8 idle_rate[2];  // of one that has no body that the mechanism moves
+    f8 start_error;   // m
+    f8 slop;          // m: an error that is rounding
+    f8 compliance;    // 1/kg
+    f8 total_impulse; // N s
+    w3 axis;          // of its first joint
+    double exact_start[2][LANES];
+} mechanism_gear;
 
 // They differ in which rows are held. There are none until it is first solved at a pose.
 typedef enum { FOR_NOTHING, OUT_OF_DATE, FOR_SUBSTEP, FOR_IMPACT, FOR_TICK_END } mechanism_factors;
@@ -88,11 +108,13 @@ typedef enum { FOR_NOTHING, OUT_OF_DATE, FOR_SUBSTEP, FOR_IMPACT, FOR_TICK_END }
 // Its arrays are in an arena.
 typedef struct {
     const tum_topology *topology;
+    const tum_joint_store *store;
     uint32_t lane_count;
     uint32_t body_count; // with those that it can't move
     mechanism_body *bodies;
     mechanism_joint *joints;
-    mechanism_row *rows;
+    mechanism_gear *gears;
+    mechanism_row *rows;       // and after those, each gear's second half
     d8 *entries;               // of A, and then of L, with 1 / D on the diagonal
     d8 *solution;              // by row
     bool has_added_inertia;    // in any lane
@@ -115,6 +137,7 @@ typedef struct {
     f8 least_compliance;   // 1/kg
     f8 own_mass, lightest; // kg: of all its bodies, and of one
     f8 weight;             // N: of its island, and the forces on it
+    f8 advantage;          // the most that its gears multiply a force by, if it has any
     tum_solver_body spare; // stands for the bodies of the lanes that are not in use
 } tum_mechanism_group;
 

@@ -48,7 +48,8 @@ static void start_group(tum_mechanism_group *group, const tum_topology *t, tum_a
         group->bodies[i / LANES].bodies[i % LANES] = i / LANES < t->body_count ? &group->spare : (void *)&TUM_IMMOVABLE;
         group->bodies[i / LANES].previous[i % LANES] = &group->spare;
     }
-    group->rows = take_zeroed(arena, t->row_count * sizeof *group->rows);
+    if (t->gears.count) group->gears = take_zeroed(arena, t->gears.count * sizeof *group->gears);
+    group->rows = take_zeroed(arena, (t->row_count + t->gears.count) * sizeof *group->rows);
     group->entries = arena_take_array(arena, d8, t->entry_rows.count);
     group->solution = arena_take_array(arena, d8, t->row_count);
 }
@@ -58,6 +59,9 @@ static void add_lane(const tum_plan *plan, const tum_workspace *space, tum_mecha
                      const tum_mechanism *mechanism, tum_solver_body **kinematic) {
     const tum_topology *t = group->topology;
     uint32_t lane = group->lane_count++;
+    group->store = plan->mechanisms->store;
+    for (uint32_t i = 0; i < t->gears.count; i++)
+        group->gears[i].items[lane] = joint_of(plan, mechanism, t->joints.count + i);
     for (uint32_t i = 0; i < t->body_count; i++) {
         uint32_t node =
             plan->by_slot.items[plan->mechanisms->slots.items[mechanism->first_slot + i]] - space->batch->first_node;

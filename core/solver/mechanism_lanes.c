@@ -1,5 +1,7 @@
 // A group's substeps. mechanism.h has the method.
+#include "core/solver/mechanism_gears.h"
 #include "core/solver/mechanism_loads.h"
+#include "core/solver/mechanism_servos.h"
 #include "core/solver/mechanism_system.h"
 
 // Of a substep's solves. Changing every wrong piece at once is quickest, but can go round in a circle. Changing only
@@ -159,6 +161,16 @@ static void set_spring(tum_mechanism_group *group, uint32_t number, const mechan
     joint->coordinate.damping = mass * 2 * j->spring_damping_ratio * phase;
 }
 
+// It changes little within a tick, and a damper or an admin's drive has no use for it.
+static void find_own_mass(tum_mechanism_group *group, uint32_t number) {
+    mechanism_joint *joint = &group->joints[number];
+    const joint_bundle *j = &joint->joint;
+    if (joint->has_own_mass) return;
+    bool is_needed = any(f8_positive(j->spring_rate + j->servo.stiffness + f8_abs(j->servo.players_drive)));
+    joint->own_mass = is_needed ? mass_along_coordinate(group, number) : F8_ZERO;
+    joint->has_own_mass = true;
+}
+
 static void set_bounds(tum_mechanism_group *group, uint32_t number, substep *s) {
     const tum_step_context *step = s->step;
     const tum_topology_joint *described = &group->topology->joints.items[number];
@@ -184,8 +196,16 @@ static void set_bounds(tum_mechanism_group *group, uint32_t number, substep *s) 
         f8 stalling = group->weight * (TUNING.bearable_weights / 4 * step->h) * (is_linear ? arm : group->length);
         f8 to_gain = f8_abs(bounds->speed - rate);
         bounds->most = f8_min(j->most_motor_impulse, stalling + group->mass * arm * arm * to_gain);
-        set_spring(group, number, row, step);
-        s->pushes += f8_abs(bounds->spring) / (is_linear ? f8_splat(1) : group->length);
+        f8 push;
+        if (j->has_servo) {
+            find_own_mass(group, number);
+            push = set_servo(joint, row->position, rate, stalling, group->mass * arm * arm, step);
+        } else {
+            set_spring(group, number, row, step);
+            push = f8_abs(bounds->spring);
+        }
+        if (group->topology->gears.count) push *= group->advantage;
+        s->pushes += push / (is_linear ? f8_splat(1) : group->length);
         row++;
     }
     if (described->layout & TUM_JOINT_BOUNDS_SWING) {
@@ -195,6 +215,10 @@ static void set_bounds(tum_mechanism_group *group, uint32_t number, substep *s) 
         leave_far_limit(&joint->swing,
                         2 * f8_abs(starting_rate(group, joint, row)) + closing_speed(group, false, step));
     }
+}
+
+LANE_INLINE bool is_servo_row(const mechanism_joint *joint, const bounded_row *bounds) {
+    return bounds == &joint->coordinate && joint->joint.has_servo;
 }
 
 static void set_targets(tum_mechanism_group *group, const tum_step_context *step) {
@@ -209,9 +233,11 @@ static void set_targets(tum_mechanism_group *group, const tum_step_context *step
         for (uint32_t i = described->locked; i < described->rows; i++) {
             const bounded_row *bounds = bounds_of(joint, described, i);
             rows[i].target = f8_keep(~is_free(bounds), held_rate(bounds)) - rows[i].curvature;
-            rows[i].rest = f8_keep(is_free(bounds), free_impulse(bounds));
+            f8 rest = is_servo_row(joint, bounds) ? servo_rest(joint, rows[i].compliance) : free_impulse(bounds);
+            rows[i].rest = f8_keep(is_free(bounds), rest);
         }
     }
+    if (t->gears.count) TUM_LANES(tum_target_gear_rates)(group, true);
 }
 
 // Returns the lanes where some bounded row was on the wrong piece. `solves` have come before the last.
@@ -227,7 +253,13 @@ static mask8 update_pieces(tum_mechanism_group *group, int solves) {
             f8 rate = rate_of(row, &group->bodies[joint->body[0]], &group->bodies[joint->body[1]]) + row->curvature;
             mask8 may_change = ~(mask8){0};
             if (solves >= BLOCK_PIVOTS) may_change = solves < SINGLE_PIVOTS ? ~changed : is_free(bounds);
-            changed |= update_piece(bounds, f8_from(group->solution[row - group->rows]), rate, may_change);
+            f8 impulse = f8_from(group->solution[row - group->rows]);
+            if (is_servo_row(joint, bounds)) {
+                mask8 has_moved = update_saturation(joint, impulse, rate, may_change, solves >= SINGLE_PIVOTS);
+                changed |= has_moved;
+                may_change &= ~has_moved;
+            }
+            changed |= update_piece(bounds, impulse, rate, may_change);
         }
     }
     return changed;
@@ -365,6 +397,8 @@ void TUM_LANES(tum_solve_mechanisms)(tum_mechanism_group *group, const tum_step_
     if (needs_factors || is_final) group->factors = is_final ? FOR_NOTHING : OUT_OF_DATE;
     if (!is_final) return;
     add_to_totals(group);
+    add_to_efforts(group, true);
+    add_to_gear_totals(group);
     measure_substep(group, turn2, work);
     group->has_rows = false;
 }

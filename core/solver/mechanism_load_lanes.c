@@ -1,4 +1,5 @@
 // A group's bodies and joints, as the tick begins.
+#include "core/solver/mechanism_gears.h"
 #include "core/solver/mechanism_loads.h"
 
 // A lock leaves a tensor that stands still in the world, and has axes of its own.
@@ -74,14 +75,21 @@ static void load_joint(const tum_body_store *store, tum_mechanism_group *group, 
     joint->coordinate.piece =
         first_piece(j->impulses[LIMIT], j->upper_impulse, j->impulses[MOTOR], j->most_motor_impulse);
     joint->swing.piece = first_piece(F8_ZERO, j->impulses[SWING], F8_ZERO, F8_ZERO);
+    if (!j->has_servo) return;
+    f8 last = j->impulses[SPRING];
+    joint->saturation = f8_keep(f8_less(0.999f * j->servo.most_impulse, f8_abs(last)),
+                                f8_select(f8_positive(last), f8_splat(1), f8_splat(-1)));
+    joint->has_own_mass = false;
 }
 
-// N: the strengths of the motors that have been given one.
+// N: the strengths of the motors that have been given one, and the drives' efforts.
 static f8 motor_force(const tum_mechanism_group *group, uint32_t number, float inverse_h) {
     const tum_topology_joint *described = &group->topology->joints.items[number];
     if (!(described->layout & TUM_JOINT_BOUNDS_COORDINATE)) return F8_ZERO;
-    f8 most = group->joints[number].joint.most_motor_impulse * inverse_h;
+    const joint_bundle *j = &group->joints[number].joint;
+    f8 most = j->most_motor_impulse * inverse_h;
     most = f8_keep(f8_less(most, f8_splat(TUM_MAX_FORCE / 2)), most);
+    if (j->has_servo) most += (f8_abs(j->servo.drive) + f8_abs(j->servo.players_drive)) * inverse_h;
     return is_linear_row(described, described->locked) ? most : most / group->length;
 }
 
@@ -145,6 +153,7 @@ void TUM_LANES(tum_load_mechanisms)(const tum_body_store *store, tum_mechanism_g
         force += motor_force(group, i, step->inverse_h);
         group->joints[i].compliance = group->least_compliance;
     }
-    group->weight = force;
+    if (t->gears.count) TUM_LANES(tum_load_gears)(group);
+    group->weight = t->gears.count ? force * group->advantage : force;
     TUM_LANES(tum_predict_added_inertia)(group, step->h);
 }

@@ -1,5 +1,6 @@
 #include "core/solver/mechanism_loads.h"
 
+#include "core/solver/mechanism_gears.h"
 #include "core/solver/mechanism_system.h"
 
 // N s: the sums of the sizes of the changes in its bodies' momenta, with angular ones as at each body's radius.
@@ -19,10 +20,10 @@ static void find_momenta_changed(const tum_mechanism_group *group, f8 *linear, f
 
 // An overloaded joint is made just compliant enough to slip at the load that it can bear, and stiffens again by halves.
 // `share` is its load over that.
-LANE_INLINE void give_way(const tum_mechanism_group *group, mechanism_joint *joint, f8 share) {
-    f8 softer = joint->compliance + (joint->compliance + 2 / group->mass) * (share - 1);
-    f8 stiffer = f8_max(joint->compliance * f8_max(share, f8_splat(0.5f)), group->least_compliance);
-    joint->compliance = f8_select(f8_less(f8_splat(1), share), f8_min(softer, f8_splat(FREE_ROW)), stiffer);
+LANE_INLINE void give_way(const tum_mechanism_group *group, f8 *compliance, f8 share) {
+    f8 softer = *compliance + (*compliance + 2 / group->mass) * (share - 1);
+    f8 stiffer = f8_max(*compliance * f8_max(share, f8_splat(0.5f)), group->least_compliance);
+    *compliance = f8_select(f8_less(f8_splat(1), share), f8_min(softer, f8_splat(FREE_ROW)), stiffer);
 }
 
 // Adds a joint's geometric stiffness, times h, to its bodies'. About an axis it is the impulse times the arm's distance
@@ -80,6 +81,10 @@ bool TUM_LANES(tum_review_mechanism_loads)(tum_mechanism_group *group, f8 weight
     const tum_topology *t = group->topology;
     f8 linear, angular;
     find_momenta_changed(group, &linear, &angular);
+    if (t->gears.count) {
+        linear *= group->advantage;
+        angular *= group->advantage;
+    }
     f8 when_shut = TUNING.bearable_weights * weight + TUNING.bearable_momenta * (linear + angular);
     f8 when_open = TUNING.open_weights * weight + linear;
 
@@ -93,10 +98,15 @@ bool TUM_LANES(tum_review_mechanism_loads)(tum_mechanism_group *group, f8 weight
         f8 share =
             f8_max(impulse, couple / group->span) * ((1 - joint->openness) / when_shut + joint->openness / when_open);
         share = f8_select(is_sound, share, f8_splat(1));
-        give_way(group, joint, share);
+        give_way(group, &joint->compliance, share);
         was_off |= f8_less(f8_splat(1.5f), share);
         f8 borne = f8_keep(is_sound, 1 / f8_max(share, f8_splat(1)));
         add_stiffness(group, number, impulse * borne);
+    }
+    for (uint32_t gear = 0; gear < t->gears.count; gear++) {
+        f8 share = f8_select(is_sound, f8_abs(f8_from(group->solution[gear_row(t, gear)])) / when_shut, f8_splat(1));
+        give_way(group, &group->gears[gear].compliance, share);
+        was_off |= f8_less(f8_splat(1.5f), share);
     }
     for (uint32_t i = 0; i < t->body_count; i++) was_off |= update_added_inertia(&group->bodies[i], h);
     return mask8_bits(was_off);

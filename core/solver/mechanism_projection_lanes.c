@@ -1,5 +1,7 @@
 // What changes a group's velocities or displacements at one pose: impacts, and the end of the tick. Each is the least
 // change, weighted by mass, that brings the rows to some targets.
+#include "core/solver/mechanism_gears.h"
+#include "core/solver/mechanism_servos.h"
 #include "core/solver/mechanism_system.h"
 
 static void prepare_projection(tum_mechanism_group *group, mechanism_factors purpose) {
@@ -16,6 +18,8 @@ static void target_present_rates(tum_mechanism_group *group) {
         for (uint32_t i = 0; i < group->topology->joints.items[number].rows; i++)
             rows[i].target = rate_of(&rows[i], &group->bodies[bodies[0]], &group->bodies[bodies[1]]);
     }
+    for (uint32_t gear = 0; gear < group->topology->gears.count; gear++)
+        gear_half(group, gear, 0)->target = rate_of_gear(group, gear);
 }
 
 typedef enum { VELOCITIES, DISPLACEMENTS } motion_kind;
@@ -53,6 +57,13 @@ static void project(tum_mechanism_group *group, motion_kind kind) {
     }
 }
 
+static void project_velocities(tum_mechanism_group *group) {
+    project(group, VELOCITIES);
+    add_to_totals(group);
+    add_to_efforts(group, false);
+    add_to_gear_totals(group);
+}
+
 // ---- Impacts
 
 void TUM_LANES(tum_note_mechanism_rates)(tum_mechanism_group *group) {
@@ -63,8 +74,7 @@ void TUM_LANES(tum_note_mechanism_rates)(tum_mechanism_group *group) {
 }
 
 void TUM_LANES(tum_restore_mechanism_rates)(tum_mechanism_group *group) {
-    project(group, VELOCITIES);
-    add_to_totals(group);
+    project_velocities(group);
     for (uint32_t i = 0; i < group->topology->row_count; i++)
         group->impact_work += f8_from(group->solution[i]) * group->rows[i].target;
 }
@@ -100,7 +110,9 @@ static bool target_gaps(tum_mechanism_group *group, const tum_step_context *step
             is_wide |= f8_less(slop, f8_abs(gap));
         }
     }
-    return mask8_bits(is_wide);
+    if (!t->gears.count) return mask8_bits(is_wide);
+    f8 most = f8_max(TUNING.open_gap * group->length, closing_speed(group, true, step) * step->dt);
+    return TUM_LANES(tum_target_gear_errors)(group, most, step->dt) || mask8_bits(is_wide);
 }
 
 // The rows are linear only for small turns. Near a dead centre a small gap would ask for a large one, and waits.
@@ -147,6 +159,7 @@ static void store_pieces(mechanism_joint *joint) {
     j->impulses[LIMIT] = f8_keep(is_on_piece(bounds, AT_LOW_LIMIT), token);
     j->upper_impulse = f8_keep(is_on_piece(bounds, AT_HIGH_LIMIT), token);
     j->impulses[SWING] = f8_keep(is_on_piece(&joint->swing, AT_HIGH_LIMIT), token);
+    if (j->has_servo) j->impulses[SPRING] = joint->saturation * joint->servo.most;
 }
 
 void TUM_LANES(tum_relax_mechanisms)(tum_mechanism_group *group, const tum_step_context *step) {
@@ -162,8 +175,9 @@ void TUM_LANES(tum_relax_mechanisms)(tum_mechanism_group *group, const tum_step_
                            f8_at_most(f8_abs(joint->coordinate.speed - joint->joint.motor_speed), F8_ZERO);
         rows[described->locked].target = f8_keep(is_running, joint->joint.motor_speed);
     }
-    project(group, VELOCITIES);
-    add_to_totals(group);
+    if (t->gears.count) TUM_LANES(tum_target_gear_rates)(group, false);
+    project_velocities(group);
+    if (t->gears.count) TUM_LANES(tum_store_gears)(group, step->dt);
 
     for (uint32_t number = 0; number < t->joints.count; number++) {
         mechanism_joint *joint = &group->joints[number];

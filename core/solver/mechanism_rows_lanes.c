@@ -1,6 +1,6 @@
 #include "core/bodies/free_rotation.h"
 #include "core/solver/joint_rows.h"
-#include "core/solver/mechanism_rows.h"
+#include "core/solver/mechanism_gears.h"
 
 void TUM_LANES(tum_gather_mechanism_motion)(tum_mechanism_group *group, size_t linear, size_t angular) {
     for (mechanism_body *body = group->bodies; body < group->bodies + group->body_count; body++) {
@@ -70,6 +70,7 @@ void TUM_LANES(tum_build_mechanism_rows)(tum_mechanism_group *group) {
         default: __builtin_unreachable();
         }
     }
+    if (t->gears.count) TUM_LANES(tum_follow_gears)(group);
 }
 
 // ---- Curvatures. Each is worked out from the small changes that a substep makes, and never as the difference of two
@@ -182,4 +183,5 @@ void TUM_LANES(tum_scale_mechanism_rows)(tum_mechanism_group *group) {
             }
         }
     }
+    if (t->gears.count) TUM_LANES(tum_scale_gears)(group);
 }

@@ -1,5 +1,7 @@
 #include "core/solver/mechanism_system.h"
 
+#include "core/solver/mechanism_gears.h"
+
 // The diagonal is raised by this share, which is more than rounding can take from it.
 static const double LEAST_PIVOT = 1e-13;
 
@@ -25,21 +27,20 @@ static void assemble(tum_mechanism_group *group) {
     }
 }
 
-LANE_INLINE mask8 is_giving_way(const tum_mechanism_group *group, const mechanism_joint *joint) {
-    return f8_less(f8_splat(0.1f), joint->compliance * group->mass);
+// A joint that is giving way is left to the substeps.
+LANE_INLINE f8 compliance_for(const tum_mechanism_group *group, f8 compliance, mechanism_factors purpose) {
+    if (purpose == FOR_SUBSTEP) return compliance;
+    return f8_select(f8_less(f8_splat(0.1f), compliance * group->mass), f8_splat(FREE_ROW / 1e9f), compliance);
 }
 
-// A spring's damping acts only in the substeps. A motor holds in an impact only if it could undo that in one substep. A
-// joint that is giving way is left to the substeps.
+// A spring's damping acts only in the substeps. A motor holds in an impact only if it could undo that in one substep.
 static void set_compliances(tum_mechanism_group *group, mechanism_factors purpose) {
     const tum_topology *t = group->topology;
     f8 per_length2 = 1 / (group->length * group->length);
     for (uint32_t number = 0; number < t->joints.count; number++) {
         const tum_topology_joint *described = &t->joints.items[number];
         mechanism_joint *joint = &group->joints[number];
-        f8 compliance = joint->compliance;
-        if (purpose != FOR_SUBSTEP)
-            compliance = f8_select(is_giving_way(group, joint), f8_splat(FREE_ROW / 1e9f), compliance);
+        f8 compliance = compliance_for(group, joint->compliance, purpose);
         for (uint32_t i = 0; i < described->rows; i++) {
             mechanism_row *row = rows_of(group, number) + i;
             row->compliance = is_linear_row(described, i) ? compliance : compliance * per_length2;
@@ -53,6 +54,8 @@ static void set_compliances(tum_mechanism_group *group, mechanism_factors purpos
             row->compliance = f8_select(is_unheld, f8_max(unheld, row->compliance), row->compliance);
         }
     }
+    for (uint32_t gear = 0; gear < t->gears.count; gear++)
+        gear_half(group, gear, 0)->compliance = compliance_for(group, group->gears[gear].compliance, purpose);
 }
 
 void TUM_LANES(tum_factor_mechanisms)(tum_mechanism_group *group, mechanism_factors purpose) {
@@ -76,6 +79,18 @@ void TUM_LANES(tum_factor_mechanisms)(tum_mechanism_group *group, mechanism_fact
     }
 }
 
+static void add_gear_to_gains(tum_mechanism_group *group, uint32_t gear) {
+    const tum_topology *t = group->topology;
+    for (int end = 0; end < 4; end++) {
+        uint32_t body = tum_body_at_gear_end(t, gear, end);
+        if (body == TUM_NONE) continue;
+        const f8 *scaled = gear_half(group, gear, end / 2)->scaled[end % 2];
+        d8 *gain = group->bodies[body].gain;
+        for (int i = 0; i < BODY_FREEDOMS; i++)
+            gain[i] = d8_add(gain[i], d8_mul(d8_from(scaled[i]), group->solution[gear_row(t, gear)]));
+    }
+}
+
 // Makes each body's `gain` its change of velocity, divided by its `root`.
 static void apply_transpose(tum_mechanism_group *group) {
     const tum_topology *t = group->topology;
@@ -95,6 +110,7 @@ static void apply_transpose(tum_mechanism_group *group) {
             }
         }
     }
+    for (uint32_t gear = 0; gear < t->gears.count; gear++) add_gear_to_gains(group, gear);
 }
 
 // Takes the right-hand side in `solution`.
@@ -131,6 +147,8 @@ void TUM_LANES(tum_solve_mechanism_rows)(tum_mechanism_group *group) {
             group->solution[first + i] = side;
         }
     }
+    for (uint32_t gear = 0; gear < t->gears.count; gear++)
+        group->solution[gear_row(t, gear)] = d8_from(gear_half(group, gear, 0)->target - rate_of_gear(group, gear));
     substitute(group);
     apply_transpose(group);
     for (mechanism_body *body = group->bodies; body < group->bodies + t->body_count; body++) {

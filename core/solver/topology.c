@@ -2,6 +2,9 @@
 
 #include <assert.h>
 #include <string.h>
+#include <xxhash.h>
+
+#include "core/base/maths.h"
 
 // These bound the cost of a direct solve to about that of the substeps that iterating would need. A net is past them.
 enum {
@@ -11,14 +14,28 @@ enum {
     LINKAGE_WORK = 1500000,  // in place of that, for one whose loops may act as long levers: see is_linkage
     MOST_TANGLED_LOOPS = 128 // with more, and one to every three joints, the ordering is not worth trying
 };
+// Gears can't be iterated, so a train is allowed more.
+enum { WIDEST_TRAIN_COLUMN = 400, TRAIN_WORK = 12000000 };
 
-// The graph of the joints, which gains edges as they are eliminated.
+// A *node* is a joint, or is numbered after those and is a gear.
+static uint32_t count_nodes(const tum_topology *t) { return t->joints.count + t->gears.count; }
+static int ends_of(const tum_topology *t, uint32_t node) { return node < t->joints.count ? 2 : 4; }
+static uint32_t rows_in(const tum_topology *t, uint32_t node) {
+    return node < t->joints.count ? t->joints.items[node].rows : 1;
+}
+static uint32_t body_at(const tum_topology *t, uint32_t node, int end) {
+    if (node < t->joints.count) return t->joints.items[node].body[end];
+    return tum_body_at_gear_end(t, node - t->joints.count, end);
+}
+
+// The graph of the nodes, which gains edges as they are eliminated. Its "joints" include the gears.
 typedef struct {
     tum_topology *topology;
-    tum_indices *at_body;                 // by body: 2 joint + side
-    tum_indices *neighbours;              // by joint; once it is eliminated, those that come later
-    uint32_t *widths;                     // by joint: its rows and its neighbours', or TUM_NONE once eliminated
-    tum_indices queue[WIDEST_COLUMN + 1]; // by width; an entry whose width has changed is passed over
+    tum_indices *at_body;    // by body: its joints
+    tum_indices *neighbours; // by joint; once it is eliminated, those that come later
+    uint32_t *widths;        // by joint: its rows and its neighbours', or TUM_NONE once eliminated
+    uint32_t widest;
+    tum_indices *queue; // by width; an entry whose width has changed is passed over
     tum_indices order;
 } elimination;
 
@@ -28,7 +45,7 @@ static void connect(elimination *e, uint32_t joint, uint32_t other) {
         if (list->items[i] == other) return;
     if (other == joint) return;
     array_push(list, other);
-    e->widths[joint] += e->topology->joints.items[other].rows;
+    e->widths[joint] += rows_in(e->topology, other);
 }
 
 static void disconnect(elimination *e, uint32_t joint, uint32_t other) {
@@ -36,16 +53,16 @@ static void disconnect(elimination *e, uint32_t joint, uint32_t other) {
     uint32_t at = 0;
     while (list->items[at] != other) at++;
     list->items[at] = list->items[--list->count];
-    e->widths[joint] -= e->topology->joints.items[other].rows;
+    e->widths[joint] -= rows_in(e->topology, other);
 }
 
 static void enqueue(elimination *e, uint32_t joint) {
-    if (e->widths[joint] <= WIDEST_COLUMN) array_push(&e->queue[e->widths[joint]], joint);
+    if (e->widths[joint] <= e->widest) array_push(&e->queue[e->widths[joint]], joint);
 }
 
 // The joint of least width, or TUM_NONE if all are too wide.
 static uint32_t dequeue(elimination *e) {
-    for (uint32_t width = 0; width <= WIDEST_COLUMN; width++) {
+    for (uint32_t width = 0; width <= e->widest; width++) {
         while (e->queue[width].count) {
             uint32_t joint = e->queue[width].items[--e->queue[width].count];
             if (e->widths[joint] == width) return joint;
@@ -57,17 +74,17 @@ static uint32_t dequeue(elimination *e) {
 // Returns false if one body has too many rows on it.
 static bool build_graph(elimination *e) {
     const tum_topology *t = e->topology;
-    for (uint32_t joint = 0; joint < t->joints.count; joint++) {
-        e->widths[joint] = t->joints.items[joint].rows;
-        for (uint32_t side = 0; side < 2; side++) {
-            uint32_t body = t->joints.items[joint].body[side];
-            if (body != TUM_NONE) array_push(&e->at_body[body], 2 * joint + side);
+    for (uint32_t joint = 0; joint < count_nodes(t); joint++) {
+        e->widths[joint] = rows_in(t, joint);
+        for (int end = 0; end < ends_of(t, joint); end++) {
+            uint32_t body = body_at(t, joint, end);
+            if (body != TUM_NONE) array_push(&e->at_body[body], joint);
         }
     }
     for (const tum_indices *at = e->at_body; at < e->at_body + t->body_count; at++) {
-        if (at->count > WIDEST_COLUMN) return false;
+        if (at->count > e->widest) return false;
         for (uint32_t i = 0; i < at->count; i++)
-            for (uint32_t k = 0; k < at->count; k++) connect(e, at->items[i] / 2, at->items[k] / 2);
+            for (uint32_t k = 0; k < at->count; k++) connect(e, at->items[i], at->items[k]);
     }
     return true;
 }
@@ -85,13 +102,14 @@ static bool is_linkage(const tum_topology *t) {
 // Eliminating a joint couples all its neighbours to each other. Returns false if that comes to too much work.
 static bool order_joints(elimination *e) {
     const tum_topology *t = e->topology;
-    for (uint32_t joint = 0; joint < t->joints.count; joint++) enqueue(e, joint);
+    for (uint32_t joint = 0; joint < count_nodes(t); joint++) enqueue(e, joint);
     int64_t allowance = is_linkage(t) ? LINKAGE_WORK : FREE_WORK;
-    while (e->order.count < t->joints.count) {
+    if (t->is_train) allowance = TRAIN_WORK;
+    while (e->order.count < count_nodes(t)) {
         uint32_t joint = dequeue(e);
         if (joint == TUM_NONE) return false;
         int64_t width = e->widths[joint];
-        allowance += t->joints.items[joint].rows * (MOST_WORK_A_ROW - width * width / 2);
+        allowance += rows_in(t, joint) * (MOST_WORK_A_ROW - width * width / 2);
         if (allowance < 0) return false;
 
         array_push(&e->order, joint);
@@ -118,16 +136,22 @@ static void sort_by_first_row(const tum_topology *t, tum_indices *joints) {
     }
 }
 
+// The number of a row's part on one of its node's ends: see tum_product.
+static uint32_t factor_of(const tum_topology *t, uint32_t node, uint32_t row, int end) {
+    return 2 * (end < 2 ? row : t->row_count + node - t->joints.count) + (uint32_t)end % 2;
+}
+
 // Adds the entries of one column that lie in the rows of `other`, from its row `from` on.
-static void add_entries(tum_topology *t, uint32_t joint, uint32_t column, uint32_t other, uint32_t from) {
-    const tum_topology_joint *own = &t->joints.items[joint];
-    const tum_topology_joint *theirs = &t->joints.items[other];
-    for (uint32_t row = from; row < t->first_rows.items[other] + theirs->rows; row++) {
-        for (uint32_t sides = 0; sides < 4; sides++) {
-            uint32_t body = own->body[sides / 2];
-            if (body == TUM_NONE || body != theirs->body[sides % 2]) continue;
-            array_push(&t->products, (tum_product){.entry = t->entry_rows.count,
-                                                   .factors = {2 * column + sides / 2, 2 * row + sides % 2}});
+static void add_entries(tum_topology *t, uint32_t node, uint32_t column, uint32_t other, uint32_t from) {
+    for (uint32_t row = from; row < t->first_rows.items[other] + rows_in(t, other); row++) {
+        for (int own = 0; own < ends_of(t, node); own++) {
+            uint32_t body = body_at(t, node, own);
+            for (int theirs = 0; body != TUM_NONE && theirs < ends_of(t, other); theirs++) {
+                if (body != body_at(t, other, theirs)) continue;
+                array_push(&t->products, (tum_product){.entry = t->entry_rows.count,
+                                                       .factors = {factor_of(t, node, column, own),
+                                                                   factor_of(t, other, row, theirs)}});
+            }
         }
         array_push(&t->entry_rows, row);
     }
@@ -135,16 +159,16 @@ static void add_entries(tum_topology *t, uint32_t joint, uint32_t column, uint32
 
 static void lay_out_columns(elimination *e) {
     tum_topology *t = e->topology;
-    array_resize(&t->first_rows, t->joints.count);
+    array_resize(&t->first_rows, count_nodes(t));
     for (uint32_t i = 0; i < e->order.count; i++) {
         t->first_rows.items[e->order.items[i]] = t->row_count;
-        t->row_count += t->joints.items[e->order.items[i]].rows;
+        t->row_count += rows_in(t, e->order.items[i]);
     }
     for (uint32_t i = 0; i < e->order.count; i++) {
         uint32_t joint = e->order.items[i];
         tum_indices *later = &e->neighbours[joint];
         sort_by_first_row(t, later);
-        for (uint32_t row = 0; row < t->joints.items[joint].rows; row++) {
+        for (uint32_t row = 0; row < rows_in(t, joint); row++) {
             uint32_t column = t->first_rows.items[joint] + row;
             array_push(&t->column_starts, t->entry_rows.count);
             add_entries(t, joint, column, joint, column);
@@ -173,43 +197,96 @@ static void list_updates(tum_topology *t) {
 static void analyse(tum_topology *t) {
     elimination e = {.topology = t,
                      .at_body = tum_alloc(t->body_count, sizeof *e.at_body),
-                     .neighbours = tum_alloc(t->joints.count, sizeof *e.neighbours),
-                     .widths = tum_alloc(t->joints.count, sizeof *e.widths)};
+                     .neighbours = tum_alloc(count_nodes(t), sizeof *e.neighbours),
+                     .widths = tum_alloc(count_nodes(t), sizeof *e.widths),
+                     .widest = t->is_train ? WIDEST_TRAIN_COLUMN : WIDEST_COLUMN};
+    e.queue = tum_alloc(e.widest + 1, sizeof *e.queue);
     t->is_direct = build_graph(&e) && order_joints(&e);
     if (t->is_direct) {
         lay_out_columns(&e);
         list_updates(t);
     }
     for (uint32_t i = 0; i < t->body_count; i++) array_free(&e.at_body[i]);
-    for (uint32_t i = 0; i < t->joints.count; i++) array_free(&e.neighbours[i]);
-    for (uint32_t i = 0; i <= WIDEST_COLUMN; i++) array_free(&e.queue[i]);
+    for (uint32_t i = 0; i < count_nodes(t); i++) array_free(&e.neighbours[i]);
+    for (uint32_t i = 0; i <= e.widest; i++) array_free(&e.queue[i]);
     array_free(&e.order);
     free(e.at_body);
     free(e.neighbours);
     free(e.widths);
+    free(e.queue);
 }
 
-tum_topology *tum_topology_create(const tum_topology_joint *joints, uint32_t joint_count, uint32_t body_count,
-                                  uint64_t hash) {
-    assert(joint_count > 0 && joint_count + 1 >= body_count);
+// ---- Loops
+
+static uint32_t root_of(uint32_t *parents, uint32_t item) {
+    while (parents[item] != item) item = parents[item] = parents[parents[item]];
+    return item;
+}
+
+// Returns false if the two were connected already. TUM_NONE stands for the last of the `count` items.
+static bool unite(uint32_t *parents, uint32_t count, const uint32_t ends[2]) {
+    uint32_t a = root_of(parents, u32_min(ends[0], count - 1));
+    uint32_t b = root_of(parents, u32_min(ends[1], count - 1));
+    parents[a] = b;
+    return a != b;
+}
+
+static uint32_t *make_forest(uint32_t count) {
+    uint32_t *parents = tum_alloc(count, sizeof *parents);
+    for (uint32_t i = 0; i < count; i++) parents[i] = i;
+    return parents;
+}
+
+// Gears join assemblies that are otherwise apart, so counting won't tell. A ring of gears is a loop too.
+static bool has_geared_loops(const tum_topology *t) {
+    uint32_t *bodies = make_forest(t->body_count + 1);
+    uint32_t *joints = make_forest(t->joints.count + 1);
+    bool is_tree = true;
+    for (uint32_t i = 0; i < t->joints.count; i++) is_tree &= unite(bodies, t->body_count + 1, t->joints.items[i].body);
+    for (uint32_t i = 0; i < t->gears.count; i++)
+        is_tree &= unite(joints, t->joints.count + 1, t->gears.items[i].joints);
+    free(bodies);
+    free(joints);
+    return !is_tree;
+}
+
+// ---- Making and finding
+
+uint64_t tum_hash_topology(const tum_topology_description *d) {
+    uint64_t hash = XXH3_64bits(d->joints.items, d->joints.count * sizeof *d->joints.items);
+    return d->gears.count ? XXH3_64bits_withSeed(d->gears.items, d->gears.count * sizeof *d->gears.items, hash) : hash;
+}
+
+bool tum_topology_matches(const tum_topology *t, const tum_topology_description *d) {
+    return t->joints.count == d->joints.count && t->gears.count == d->gears.count && t->is_train == d->is_train &&
+           !memcmp(t->joints.items, d->joints.items, d->joints.count * sizeof *d->joints.items) &&
+           (!d->gears.count || !memcmp(t->gears.items, d->gears.items, d->gears.count * sizeof *d->gears.items));
+}
+
+tum_topology *tum_topology_create(const tum_topology_description *d, uint64_t hash) {
+    uint32_t joint_count = d->joints.count;
+    assert(joint_count > 0 && joint_count + d->gears.count + 1 >= d->body_count);
     tum_topology *t = tum_alloc(1, sizeof *t);
     t->hash = hash;
-    t->body_count = body_count;
+    t->body_count = d->body_count;
+    t->is_train = d->is_train;
     t->rank = TUM_NONE;
     array_resize(&t->joints, joint_count);
-    memcpy(t->joints.items, joints, joint_count * sizeof *joints);
+    memcpy(t->joints.items, d->joints.items, joint_count * sizeof *d->joints.items);
+    for (uint32_t i = 0; i < d->gears.count; i++) array_push(&t->gears, d->gears.items[i]);
 
     uint32_t anchors = 0;
     for (uint32_t i = 0; i < joint_count; i++)
-        anchors += joints[i].body[0] == TUM_NONE || joints[i].body[1] == TUM_NONE;
-    uint32_t own_loops = joint_count - anchors - (body_count - 1);
-    t->has_loops = own_loops > 0 || anchors > 1;
-    if (own_loops <= MOST_TANGLED_LOOPS || 3 * own_loops < joint_count) analyse(t);
+        anchors += t->joints.items[i].body[0] == TUM_NONE || t->joints.items[i].body[1] == TUM_NONE;
+    uint32_t own_loops = joint_count + t->gears.count - anchors - (t->body_count - 1);
+    t->has_loops = t->gears.count ? has_geared_loops(t) : own_loops > 0 || anchors > 1;
+    if (t->is_train || own_loops <= MOST_TANGLED_LOOPS || 3 * own_loops < joint_count) analyse(t);
     return t;
 }
 
 void tum_topology_destroy(tum_topology *topology) {
     array_free(&topology->joints);
+    array_free(&topology->gears);
     array_free(&topology->first_rows);
     array_free(&topology->column_starts);
     array_free(&topology->entry_rows);

@@ -17,27 +17,49 @@ typedef struct {
     uint8_t rows;     // in all
 } tum_topology_joint;
 
-// One body's part of an entry of A. Each factor is a row's part on one of its bodies, numbered 2 row + side.
+typedef struct {
+    uint32_t joints[2]; // among the mechanism's, or TUM_NONE for one that has no body that it moves
+} tum_topology_gear;
+
+// All that a topology follows from.
+typedef struct {
+    TUM_ARRAY(tum_topology_joint) joints;
+    TUM_ARRAY(tum_topology_gear) gears;
+    uint32_t body_count;
+    bool is_train; // it is the geared joints of an assembly whose other joints are iterated
+} tum_topology_description;
+
+// One body's part of an entry of A. Each factor is a row's part on one of its bodies, numbered 2 row + side. A gear
+// has two halves, as if it were two rows, and the second is numbered after all the true rows.
 typedef struct {
     uint32_t entry, factors[2];
 } tum_product;
 
 typedef struct {
-    uint64_t hash; // of `joints`
+    uint64_t hash; // of its description, which follows
     TUM_ARRAY(tum_topology_joint) joints;
+    TUM_ARRAY(tum_topology_gear) gears;
     uint32_t body_count;
+    bool is_train;
     uint32_t rank;  // the list's: its place among those in use, or TUM_NONE
     bool is_direct; // its factors are small enough to be worth it. If not, what follows is empty.
     bool has_loops; // through its own bodies, or through the world
 
     uint32_t row_count;
-    tum_indices first_rows;    // by joint
+    tum_indices first_rows;    // by joint, and then by gear
     tum_indices column_starts; // by row, and one more: its entries, the diagonal first
     tum_indices entry_rows;    // by entry
     TUM_ARRAY(tum_product) products;
     tum_indices updates; // for each column, and each pair i >= k of its entries below the diagonal: the entry (i, k)
 } tum_topology;
 
-tum_topology *tum_topology_create(const tum_topology_joint *joints, uint32_t joint_count, uint32_t body_count,
-                                  uint64_t hash);
+// A gear's four *ends* are its first joint's bodies and then its second's. TUM_NONE for one that it can't move.
+static inline uint32_t tum_body_at_gear_end(const tum_topology *t, uint32_t gear, int end) {
+    uint32_t joint = t->gears.items[gear].joints[end / 2];
+    return joint == TUM_NONE ? TUM_NONE : t->joints.items[joint].body[end % 2];
+}
+
+uint64_t tum_hash_topology(const tum_topology_description *description);
+bool tum_topology_matches(const tum_topology *topology, const tum_topology_description *description);
+tum_topology *tum_topology_create(const tum_topology_description *description, uint64_t hash);
 void tum_topology_destroy(tum_topology *topology);

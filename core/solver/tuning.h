@@ -141,6 +141,12 @@ typedef struct {
     float trusted_turn;
     // rad of its cycle in a substep, at which a spring is as stiff as the substeps can follow.
     float most_spring_phase;
+    // The same for the part of a servo's stiffness that is explicit. A body then stays stable between 25 of them.
+    float explicit_servo_phase;
+    // m or rad in a tick: about the fastest that a servo moves, if it is too stiff for the substeps to follow.
+    float servo_travel;
+    // Times: the most that a mechanism's gears are taken to multiply a force by.
+    float most_advantage;
     // A joint gives way under this many times the weight of its island and the forces on it. Levers explain less.
     float bearable_weights;
 
@@ -278,6 +284,9 @@ static const tum_solver_tuning TUNING = {
 
     .trusted_turn = 0.5f,
     .most_spring_phase = 0.7f,
+    .explicit_servo_phase = 0.4f,
+    .servo_travel = 2,
+    .most_advantage = 1e5f,
     .bearable_weights = 100,
 
     .least_gap = 1e-5f,

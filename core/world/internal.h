@@ -5,7 +5,7 @@
 #include "core/contacts/pair_search.h"
 #include "core/controllers/barnes_hut.h"
 #include "core/controllers/characters.h"
-#include "core/controllers/joint_inputs.h"
+#include "core/controllers/joint_drives.h"
 #include "core/controllers/vehicles.h"
 #include "core/solver/solver.h"
 #include "core/world/catalog.h"
@@ -42,6 +42,7 @@ struct tum_world {
     tum_vehicles vehicles;
     tum_characters characters;
     tum_joint_inputs joint_inputs;
+    tum_joint_drives joint_drives;
     TUM_ARRAY(tum_controller *) controllers; // in the order that they act
 
     tum_id last_body, last_joint;

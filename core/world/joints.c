@@ -1,6 +1,7 @@
 // Joints by id and name.
 #include <inttypes.h>
 
+#include "core/bodies/gears.h"
 #include "core/bodies/joint_geometry.h"
 #include "core/contacts/edits.h"
 #include "core/world/internal.h"
@@ -53,6 +54,8 @@ bool tum_world_has_joint_room(const tum_world *world, uint64_t count, tum_error 
 
 // Checks `def`, and fills in all of a joint but its id and names.
 static bool resolve(const tum_world *world, const tum_joint_def *def, tum_joint *joint, tum_error *error) {
+    if (def->type == TUM_GEAR)
+        return check_names(world, 0, def, error) && tum_gear_from_def(&world->joints, def, joint, error);
     uint32_t a;
     uint32_t b = TUM_NONE;
     if (!tum_locate_body(&world->bodies, "a", def->a, &a, error)) return false;
@@ -65,18 +68,29 @@ bool tum_joint_check(const tum_world *world, const tum_joint_def *def, tum_error
     return resolve(world, def, &joint, error);
 }
 
+tum_id tum_world_next_joint_id(const tum_world *world) { return world->last_joint + 1; }
+
+bool tum_joint_check_after(const tum_world *world, const tum_joint_def *def, const tum_joint_type *earlier,
+                           uint32_t count, tum_error *error) {
+    if (def->type != TUM_GEAR) return tum_joint_check(world, def, error);
+    return check_names(world, 0, def, error) &&
+           tum_check_gear(&world->joints, def, tum_world_next_joint_id(world), earlier, count, error);
+}
+
 tum_id tum_joint_create(tum_world *world, const tum_joint_def *def, tum_error *error) {
     tum_joint joint;
     if (!tum_world_has_joint_room(world, 1, error) || !resolve(world, def, &joint, error)) return 0;
     joint.id = ++world->last_joint;
     uint32_t index = tum_add_joint(&world->pairs, &joint);
     replace_names(world, index, def);
-    tum_note_new_joint(world, index);
+    if (def->type != TUM_GEAR || def->has_offset) tum_note_new_joint(world, index);
     return joint.id;
 }
 
 void tum_discard_joint(tum_world *world, uint32_t index) {
-    tum_store_joint_input(&world->joint_inputs, (tum_joint_input){.joint = tum_joint_at(&world->joints, index)->id});
+    const tum_joint *joint = tum_joint_at(&world->joints, index);
+    while (joint->first_gear != TUM_NONE) tum_discard_joint(world, tum_edge_index(joint->first_gear));
+    tum_store_joint_input(&world->joint_inputs, (tum_joint_input){.joint = joint->id});
     replace_names(world, index, &(tum_joint_def){0});
     tum_remove_joint(&world->pairs, index);
 }
@@ -95,13 +109,35 @@ bool tum_joint_update(tum_world *world, tum_id id, const tum_joint_def *def, tum
     if (!check_names(world, id, def, error) || !tum_check_joint_options(joint->type, &def->options, error))
         return false;
     tum_joint_options options = def->options;
-    tum_override_joint_input(&world->joint_inputs, index, !tum_same_text(joint->owner, def->owner), &options);
+    bool has_new_owner = !tum_same_text(joint->owner, def->owner);
+    tum_override_joint_input(&world->joint_inputs, index, has_new_owner, &options);
+    if (has_new_owner) tum_cancel_players_joint_drives(&world->joint_drives, id);
     replace_names(world, index, def);
     tum_set_joint_options(&world->pairs, index, &options);
     return true;
 }
 
+bool tum_world_drive_joints(tum_world *world, const tum_joint_command *command, tum_error *error) {
+    return tum_add_joint_drives(&world->joint_drives, command, error);
+}
+
 // ---- Reading
+
+void tum_world_list_joints(const tum_world *world, tum_id *ids) {
+    tum_ranking order = tum_joints_by_id(&world->joints);
+    for (uint32_t i = 0; i < order.count; i++) ids[i] = (tum_id)order.items[i].rank;
+    array_free(&order);
+}
+
+bool tum_joint_read(const tum_world *world, tum_id id, tum_joint_state *state) {
+    uint32_t index = tum_joint_index(&world->joints, id);
+    if (index == TUM_NONE) return false;
+    const tum_joint *joint = tum_joint_at(&world->joints, index);
+    tum_joint_motion now = tum_joint_motion_of(&world->bodies, joint);
+    if (world->placements.list.count) now.value = tum_joint_value(world, joint);
+    *state = (tum_joint_state){.value = now.value, .speed = now.speed, .effort = joint->effort};
+    return true;
+}
 
 bool tum_joint_examine(const tum_world *world, tum_id id, tum_joint_facts *facts) {
     uint32_t index = tum_joint_index(&world->joints, id);
@@ -128,5 +164,17 @@ bool tum_joint_examine(const tum_world *world, tum_id id, tum_joint_facts *facts
                                  .local_anchor_b = joint->anchor[1],
                                  .axis = quat_rotate(now.frame[1], (v3){1, 0, 0}),
                                  .options = joint->options};
+    if (joint->type != TUM_GEAR) return true;
+    facts->def = (tum_joint_def){.type = TUM_GEAR,
+                                 .a = facts->def.a,
+                                 .b = facts->def.b,
+                                 .name = joint->name,
+                                 .owner = joint->owner,
+                                 .options = joint->options,
+                                 .joint_a = tum_joint_at(&world->joints, joint->gear.joints[0])->id,
+                                 .joint_b = tum_joint_at(&world->joints, joint->gear.joints[1])->id,
+                                 .ratio = joint->gear.ratio,
+                                 .offset = joint->gear.offset,
+                                 .has_offset = true};
     return true;
 }

@@ -58,7 +58,8 @@ void tum_note_placement(tum_world *world, uint32_t index, bool moves, bool sets_
 
 void tum_note_new_joint(tum_world *world, uint32_t index) {
     const tum_joint *joint = tum_joint_at(&world->joints, index);
-    if (tum_joint_is_open(&world->bodies, joint)) placement_of(world, joint->body[0])->has_open_joint = true;
+    if (joint->type == TUM_GEAR || tum_joint_is_open(&world->bodies, joint))
+        placement_of(world, joint->body[0])->has_open_joint = true;
 }
 
 float tum_joint_value(const tum_world *world, const tum_joint *joint) {
@@ -212,8 +213,8 @@ static bool is_dynamic(const tum_world *world, uint32_t index) {
     return index != TUM_NONE && tum_body_at(&world->bodies, index)->props->dynamic;
 }
 
-void tum_place_assemblies(tum_world *world) {
-    if (!world->placements.list.count) return;
+// Empties the list, and gives what it held.
+static tum_placements place_listed(tum_world *world) {
     tum_table gathered = {0};
     FOR_EACH_ITEM_OF(placement, world->placements.list) {
         if (!placement->moved && !placement->has_open_joint) continue;
@@ -227,5 +228,17 @@ void tum_place_assemblies(tum_world *world) {
         }
     }
     tum_table_free(&gathered);
-    tum_placements_free(&world->placements);
+    tum_placements done = world->placements;
+    world->placements = (tum_placements){0};
+    return done;
+}
+
+// Moving a geared partner may open a loop, which is then listed in its turn.
+void tum_place_assemblies(tum_world *world) {
+    if (!world->placements.list.count) return;
+    tum_placements done = place_listed(world);
+    tum_place_geared_partners(world, &done);
+    tum_placements_free(&done);
+    done = place_listed(world);
+    tum_placements_free(&done);
 }

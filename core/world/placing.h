@@ -12,7 +12,7 @@ typedef struct {
     v3 velocity;
     bool moved;          // a command gave it another pose
     bool has_velocity;   // or other velocities
-    bool has_open_joint; // it was given a joint whose anchors are apart
+    bool has_open_joint; // it was given a joint whose anchors are apart, or a gear that may not hold yet
 } tum_placement;
 
 typedef struct {
@@ -34,5 +34,7 @@ void tum_note_placement(struct tum_world *world, uint32_t index, bool moves, boo
 void tum_note_new_joint(struct tum_world *world, uint32_t index);
 // A joint's coordinate, with the whole turns that it will take if one of its bodies has been placed.
 float tum_joint_value(const struct tum_world *world, const tum_joint *joint);
+// In joint_placing.c. Once these bodies' assemblies hold, moves the joints that are geared to theirs.
+void tum_place_geared_partners(struct tum_world *world, const tum_placements *placements);
 // First thing in a step.
 void tum_place_assemblies(struct tum_world *world);

@@ -95,7 +95,7 @@ static const char *check_lists(const tum_world *world) {
     for (uint32_t i = 0; i < world->pairs.all.count; i++)
         if (pairs[i].alive) pair_ends -= 2;
     for (uint32_t i = 0; i < world->joints.all.count; i++)
-        if (joints[i].id) joint_ends -= joints[i].body[1] == TUM_NONE ? 1 : 2;
+        if (joints[i].id && joints[i].type != TUM_GEAR) joint_ends -= joints[i].body[1] == TUM_NONE ? 1 : 2;
     REQUIRE(!pair_ends && !joint_ends, "a pair or a joint is missing from its body's list");
     return NULL;
 }

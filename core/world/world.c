@@ -45,6 +45,9 @@ static void connect_stages(tum_world *world) {
 static void add_controllers(tum_world *world) {
     tum_pushes_init(&world->pushes, &world->pairs, world->config.max_pushes, world->config.max_pushes_per_sender);
     array_push(&world->controllers, &world->pushes.controller);
+    tum_joint_drives_init(&world->joint_drives, &world->joint_inputs, world->config.max_pushes,
+                          world->config.max_pushes_per_sender);
+    array_push(&world->controllers, &world->joint_drives.controller);
     tum_barnes_hut_init(&world->mutual_gravity, &world->bodies);
     array_push(&world->controllers, &world->mutual_gravity.controller);
     tum_vehicles_init(&world->vehicles, &world->pairs, &world->pushes);
@@ -143,7 +146,7 @@ tum_world_stats tum_world_statistics(const tum_world *world) {
                              .awake = world->bodies.awake_count,
                              .joints = world->joints.count,
                              .contacts = world->pairs.with_contacts,
-                             .pushes = world->pushes.count,
+                             .pushes = world->pushes.count + world->joint_drives.count,
                              .dropped_pairs = world->pairs.dropped};
     memcpy(stats.phase_ns, world->phase_ns, sizeof stats.phase_ns);
     return stats;
@@ -186,6 +189,7 @@ bool tum_joint_drive(tum_world *world, const tum_joint_order *order, tum_error *
 
 static void drop_senders(tum_world *world, bool all, uint64_t sender) {
     tum_release_motors(&world->joint_inputs, all, sender);
+    tum_drop_senders_joint_drives(&world->joint_drives, all, sender);
     tum_drop_senders_pushes(&world->pushes, all, sender);
 }
 

@@ -7,6 +7,7 @@
 #include "core/base/pool.h"
 #include "core/bodies/definitions.h"
 #include "core/controllers/commands.h"
+#include "core/controllers/joint_command.h"
 #include "core/cooking/cooking.h"
 
 typedef struct tum_world tum_world;
@@ -90,6 +91,8 @@ tum_id tum_body_named(const tum_world *world, const char *name);
 // These return false for an unknown id.
 bool tum_body_read(const tum_world *world, tum_id id, tum_body_state *state);
 bool tum_body_describe(const tum_world *world, tum_id id, tum_body_def *def);
+// N: the net force of its contacts in the last tick that solved them.
+bool tum_body_contact_force(const tum_world *world, tum_id id, v3 *force);
 
 // What a definition comes to. Static and kinematic bodies report what they would weigh, or zero.
 typedef struct {
@@ -139,13 +142,27 @@ void tum_world_explode(tum_world *world, dv3 position, double radius, double imp
 
 bool tum_world_has_joint_room(const tum_world *world, uint64_t count, tum_error *error);
 bool tum_joint_check(const tum_world *world, const tum_joint_def *def, tum_error *error);
+// The same, for one that is to be made after `count` others of the types in `earlier`, which a gear may refer to.
+bool tum_joint_check_after(const tum_world *world, const tum_joint_def *def, const tum_joint_type *earlier,
+                           uint32_t count, tum_error *error);
+tum_id tum_world_next_joint_id(const tum_world *world);
 tum_id tum_joint_create(tum_world *world, const tum_joint_def *def, tum_error *error);
+// Its gears go with it.
 bool tum_joint_remove(tum_world *world, tum_id id, tum_error *error);
 // Reads only `name`, `owner` and `options`. A speed or target that is unchanged stays a player's, if it was.
 bool tum_joint_update(tum_world *world, tum_id id, const tum_joint_def *def, tum_error *error);
 tum_id tum_joint_named(const tum_world *world, const char *name);
 
 bool tum_joint_drive(tum_world *world, const tum_joint_order *order, tum_error *error);
+bool tum_world_drive_joints(tum_world *world, const tum_joint_command *command, tum_error *error);
+// Moves bodies so that the joints have these coordinates and speeds. Either list may be NULL, which keeps those.
+bool tum_world_place_joints(tum_world *world, const tum_id *ids, uint32_t count, const double *values,
+                            const double *speeds, tum_error *error);
+
+// Writes every id, ascending. `ids` has room for tum_world_statistics().joints.
+void tum_world_list_joints(const tum_world *world, tum_id *ids);
+// These return false for an unknown id.
+bool tum_joint_read(const tum_world *world, tum_id id, tum_joint_state *state);
 
 typedef struct {
     tum_joint_def def; // with every anchor, and the axis, as they are now

@@ -179,6 +179,15 @@ static void put_states(tum_open_map map, const tum_world *world, const tum_id *i
     free(states);
 }
 
+static void put_contact_forces(tum_open_map map, const tum_world *world, const tum_id *ids, uint32_t count) {
+    tum_put_array(tum_key(map, "contact_force"), 3 * (size_t)count);
+    for (uint32_t i = 0; i < count; i++) {
+        v3 force;
+        tum_body_contact_force(world, ids[i], &force);
+        for (int axis = 0; axis < 3; axis++) tum_put_float(map.writer, v3_at(force, axis));
+    }
+}
+
 static bool get(tum_call *call) {
     const tum_value *bodies = &call->values[0];
     if (!tum_spend_work(call, bodies->object ? bodies->count : tum_world_statistics(call->instance->world).bodies))
@@ -191,6 +200,7 @@ static bool get(tum_call *call) {
     tum_visibility_free(&visibility);
     if (!ids) return false;
     put_states(call->result, call->instance->world, ids, count);
+    if (call->values[1].flag) put_contact_forces(call->result, call->instance->world, ids, count);
     free(ids);
     return true;
 }
@@ -201,14 +211,17 @@ const tum_method tum_body_get_method = {
     .role = TUM_ROLE_SPECTATOR,
     .costly = true,
     .params =
-        SCHEMA(FIELD("bodies", LIST, "Their ids or names. Without it, all that the client may see, by id.", OF(ID))),
-    .result = SCHEMA(FIELD("tick", INTEGER, "Finished steps.", REQUIRED),
-                     FIELD("ids", LIST, "One for each body.", OF(INTEGER), REQUIRED),
-                     FIELD("position", LIST, "3 for each.", OF(NUMBER), REQUIRED),
-                     FIELD("rotation", LIST, "4 for each.", OF(NUMBER), REQUIRED),
-                     FIELD("velocity", LIST, "3 for each.", OF(NUMBER), REQUIRED),
-                     FIELD("angular_velocity", LIST, "3 for each.", OF(NUMBER), REQUIRED),
-                     FIELD("asleep", LIST, "One for each.", OF(BOOL), REQUIRED)),
+        SCHEMA(FIELD("bodies", LIST, "Their ids or names. Without it, all that the client may see, by id.", OF(ID)),
+               FIELD("contact_force", BOOL, "Adds that column.", .fallback = "false")),
+    .result = SCHEMA(
+        FIELD("tick", INTEGER, "Finished steps.", REQUIRED),
+        FIELD("ids", LIST, "One for each body.", OF(INTEGER), REQUIRED),
+        FIELD("position", LIST, "3 for each.", OF(NUMBER), REQUIRED),
+        FIELD("rotation", LIST, "4 for each.", OF(NUMBER), REQUIRED),
+        FIELD("velocity", LIST, "3 for each.", OF(NUMBER), REQUIRED),
+        FIELD("angular_velocity", LIST, "3 for each.", OF(NUMBER), REQUIRED),
+        FIELD("asleep", LIST, "One for each.", OF(BOOL), REQUIRED),
+        FIELD("contact_force", LIST, "3 for each: the net force of its contacts in the last tick, in N.", OF(NUMBER))),
     .run = get,
 };
 

@@ -36,17 +36,23 @@ static bool check_all(tum_call *call, const tum_value *joints) {
     tum_error error;
     if (!tum_world_has_joint_room(call->instance->world, joints->count, &error))
         return tum_refuse_error(call->fault, NULL, &error);
+    // A gear may name joints that come before it in the list.
     tum_name_map names = {0};
+    tum_joint_type *types = tum_alloc(joints->count, sizeof *types);
     bool good = true;
     for (uint32_t i = 0; good && i < joints->count; i++) {
         const tum_path *path = TUM_AT_INDEX(TUM_AT_KEY(NULL, "joints"), i);
         tum_joint_builder builder;
-        good = tum_read_joint(call, tum_item(joints, i), path, &builder) &&
-               (tum_joint_check(call->instance->world, &builder.def, &error) ||
+        good = tum_read_joint_after(call, tum_item(joints, i), path, &names, &builder) &&
+               (tum_joint_check_after(call->instance->world, &builder.def, types, i, &error) ||
                 tum_refuse_error(call->fault, path, &error)) &&
                tum_check_name_is_unique(&names, builder.def.name, path, call->fault);
+        if (good) types[i] = builder.def.type;
+        if (good && builder.def.name)
+            tum_name_map_set(&names, tum_text_of(builder.def.name), tum_world_next_joint_id(call->instance->world) + i);
     }
     tum_name_map_free(&names);
+    free(types);
     return good;
 }
 
@@ -83,7 +89,7 @@ static bool remove_joints(tum_call *call) {
             ids[i] = find_joint(call, &id, path, &(tum_joint_facts){0});
         good = ids[i];
     }
-    // Every one was there, so only one listed twice can be refused, and it is gone as asked.
+    // Every one was there, so only one listed twice, or a gear of one before it, can be refused. It is gone as asked.
     for (uint32_t i = 0; good && i < joints->count; i++)
         tum_joint_remove(call->instance->world, ids[i], &(tum_error){0});
     free(ids);
@@ -92,7 +98,7 @@ static bool remove_joints(tum_call *call) {
 
 const tum_method tum_joint_remove_method = {
     .name = "joint.remove",
-    .about = "Removes all of the joints, or none.",
+    .about = "Removes all of the joints and their gears, or none.",
     .role = TUM_ROLE_ADMIN,
     .changes = true,
     .params = SCHEMA(FIELD("joints", LIST, "Their ids or names.", OF(ID), REQUIRED)),

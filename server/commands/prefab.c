@@ -188,6 +188,10 @@ static bool create_joint(spawning *spawn, tum_joint_def def) {
     else
         def.local_anchor_b = tum_transform_point(&spawn->transform, def.local_anchor_b);
     def.axis = quat_rotate(spawn->transform.turn, def.axis);
+    if (def.type == TUM_GEAR) {
+        def.joint_a += group->first_joint - 1;
+        def.joint_b += group->first_joint - 1;
+    }
 
     tum_error error;
     tum_id id = tum_joint_create(spawn->call->instance->world, &def, &error);
