@@ -56,6 +56,9 @@ function signature(method, name, separator, end) {
   ];
 }
 
+// `client.avatar` is the id of the client's own, so those methods are under `client.avatars`.
+const PROPERTIES = { avatar: "avatars" };
+
 // `body.get` becomes `client.body.get`. The client writes `batch` itself, to type each call in it.
 function commands(methods) {
   const nouns = new Map();
@@ -65,7 +68,7 @@ function commands(methods) {
     if (verb) nouns.set(noun, [...(nouns.get(noun) ?? []), signature(method, verb, ":", ",")]);
     else lines.push(signature(method, `readonly ${noun}`, " =", ";"));
   }
-  for (const [noun, verbs] of nouns) lines.push(block(`readonly ${noun} =`, verbs, "};"));
+  for (const [noun, verbs] of nouns) lines.push(block(`readonly ${PROPERTIES[noun] ?? noun} =`, verbs, "};"));
   return block("export abstract class Commands", lines);
 }
 
