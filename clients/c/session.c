@@ -76,8 +76,8 @@ static bool remove_replaced(tum_session *session, const tum_command *input) {
 // so a zero input is kept, to end it again after both have been sent.
 static void note_input(tum_session *session, const tum_command *input, bool is_held) {
     static const char *const naming_keys[] = {"body", "joint", "key", NULL};
-    static const char *const holding_keys[] = {"force", "torque", "local_point", "frame", "velocity",
-                                               "yaw",   "motor",  "ticks",       NULL};
+    static const char *const holding_keys[] = {"force",    "torque", "local_point", "spring", "frame",
+                                               "velocity", "yaw",    "motor",       "ticks",  NULL};
     if (!remove_replaced(session, input) && !is_held) return;
 
     tum_writer params = {0};

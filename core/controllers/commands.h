@@ -13,6 +13,13 @@ typedef struct {
     float brake, handbrake; // 0 to 1
 } tum_controls;
 
+// Of a force: it draws the force's point to `target`.
+typedef struct {
+    dv3 target;
+    float hertz; // 0 for no spring
+    float max_stretch;
+} tum_point_spring;
+
 typedef struct {
     tum_push_type type;
     tum_id body;
@@ -26,6 +33,7 @@ typedef struct {
     dv3 point; // of a force or impulse; the position that a move arrives at
     bool local_frame;
     const char *key; // of a force, or NULL. All capped senders share their keys; the others each have their own.
+    tum_point_spring spring;
 
     bool has_position, has_rotation; // of a move
     quat rotation;

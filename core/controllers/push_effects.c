@@ -2,6 +2,7 @@
 
 #include "core/bodies/motion.h"
 #include "core/contacts/activation.h"
+#include "core/controllers/point_spring.h"
 
 enum { WINDOW = TUM_ALLOWANCE_PERIODS + 1 }; // one more than a second, so that no second, wherever it starts, has more
 
@@ -141,6 +142,19 @@ static void add_to_capped_sum(tum_push_effects *effects, uint32_t body, wrench f
     sum->torque = v3_add(sum->torque, force.angular);
 }
 
+// It is worked out for the point's place at the start of the tick.
+static void add_spring(const tum_body_store *bodies, const tum_body *body, const tum_push *push, wrench *total) {
+    tum_rigid_state now = tum_rigid_state_of(bodies, body);
+    v3 arm = quat_rotate(tum_frame_rotation(body->props, now.rotation), local_arm(body->props, &now, push));
+    v3 force, torque;
+    tum_point_spring_wrench(&push->spring, body->props, &now, arm, bodies->tick, &force, &torque);
+    // A player's is weakened as a whole, or the torque would no longer suit the force.
+    float length = length_of(force);
+    float share = push->capped && length > body->props->max_force ? body->props->max_force / length : 1;
+    total->linear = v3_add_scaled(total->linear, force, share);
+    total->angular = v3_add_scaled(total->angular, v3_add(torque, v3_cross(arm, force)), share);
+}
+
 void tum_exert_force(tum_push_effects *effects, uint32_t index, const tum_push *push) {
     tum_body_store *bodies = effects->pairs->bodies;
     tum_body *body = woken(effects, index);
@@ -153,6 +167,7 @@ void tum_exert_force(tum_push_effects *effects, uint32_t index, const tum_push *
         quat frame = quat_mul(half_turn, tum_frame_rotation(body->props, now.rotation));
         force = wrench_of(push, frame, quat_rotate(frame, local_arm(body->props, &now, push)));
     }
+    if (push->spring.hertz > 0) add_spring(bodies, body, push, &force);
     if (push->capped)
         add_to_capped_sum(effects, index, force);
     else

@@ -23,6 +23,12 @@ static bool check_controls(const tum_controls *controls, tum_error *error) {
            tum_check_range("handbrake", controls->handbrake, 0, 1, error);
 }
 
+static bool check_spring(const tum_point_spring *spring, tum_error *error) {
+    return tum_check_point("spring.target", spring->target, error) &&
+           tum_check_range("spring.hertz", spring->hertz, 0, 1000, error) &&
+           tum_check_range("spring.max_stretch", spring->max_stretch, 0, TUM_MAX_COORDINATE, error);
+}
+
 bool tum_check_push(const tum_push *push, tum_error *error) {
     if (!tum_check_range("type", push->type, 0, TUM_PUSH_DRIVE, error) ||
         !tum_check_range("place", push->place, 0, TUM_AT_LOCAL_POINT, error))
@@ -32,7 +38,7 @@ bool tum_check_push(const tum_push *push, tum_error *error) {
     double most_linear = push->type == TUM_PUSH_WALK ? TUM_MAX_SPEED : TUM_MAX_FORCE;
     return tum_check_vector(TYPES[push->type].linear_key, push->linear, most_linear, error) &&
            tum_check_vector(TYPES[push->type].angular_key, push->angular, TUM_MAX_FORCE, error) &&
-           tum_check_name("key", push->key, error) &&
+           tum_check_name("key", push->key, error) && check_spring(&push->spring, error) &&
            (!push->has_rotation || tum_check_rotation("rotation", push->rotation, error)) &&
            tum_check_range("yaw", push->yaw, -1e9, 1e9, error) &&
            tum_check_range("jump", push->jump, 0, TUM_MAX_SPEED, error) && check_controls(&push->controls, error);
@@ -151,7 +157,8 @@ void tum_hold_push(tum_pushes *pushes, tum_held_push held) {
 // ---- Starting and ending
 
 static bool is_zero_force(const tum_push *push) {
-    return push->type == TUM_PUSH_FORCE && v3_is_zero(push->linear) && v3_is_zero(push->angular);
+    return push->type == TUM_PUSH_FORCE && v3_is_zero(push->linear) && v3_is_zero(push->angular) &&
+           push->spring.hertz == 0;
 }
 
 // A jump or a turn that has not had its step is not lost to the walk that replaces it.

@@ -17,6 +17,9 @@ static void archive_push(tum_archive *archive, tum_held_push *held) {
     ARCHIVE_FLOATS(archive, &push->yaw, &push->jump);
     tum_archive_text(archive, (char **)&push->key, TUM_MAX_NAME_BYTES);
     if (push->type == TUM_PUSH_DRIVE) tum_archive_controls(archive, &push->controls);
+    if (push->type != TUM_PUSH_FORCE || archive->format < 2) return;
+    tum_archive_dv3(archive, &push->spring.target);
+    ARCHIVE_FLOATS(archive, &push->spring.hertz, &push->spring.max_stretch);
 }
 
 static void read_push(tum_archive *archive, tum_world *world) {

@@ -10,7 +10,7 @@ enum { BODY, AT_TICK, OWN_KEYS };
                       "Acts in the step that produces this tick, up to 2 s ahead; in the next, if it has passed.",     \
                       RANGE(0, TUM_MAX_INTEGER))
 
-enum { LINEAR = OWN_KEYS, ANGULAR, POINT, LOCAL_POINT, FRAME, FORCE_TICKS, FORCE_KEY };
+enum { LINEAR = OWN_KEYS, ANGULAR, POINT, LOCAL_POINT, FRAME, FORCE_TICKS, FORCE_KEY, FORCE_SPRING };
 #define POINT_FIELDS                                                                                                   \
     [POINT] = FIELD("point", VECTOR,                                                                                   \
                     "In world space. It attaches to the spot on the body that is there when it starts. By default, "   \
@@ -60,12 +60,36 @@ static bool submit_at_point(tum_call *call, tum_push *push) {
     return submit(call, push);
 }
 
+enum { TARGET, HERTZ, MAX_STRETCH, SPRING_KEYS };
+static const tum_field spring_fields[] = {
+    [TARGET] = FIELD("target", VECTOR, "In world space.", WITHIN(TUM_MAX_COORDINATE), REQUIRED),
+    [HERTZ] =
+        FIELD("hertz", NUMBER, "Its natural frequency. It is critically damped.", RANGE(0.001, 1000), .fallback = "2"),
+    [MAX_STRETCH] =
+        FIELD("max_stretch", NUMBER, "Past this distance it pulls no harder.", RANGE(0, TUM_MAX_COORDINATE)),
+};
+static const tum_schema spring_schema = {.name = "PointSpring", TUM_FIELDS(spring_fields)};
+
+static bool read_spring(const msgpack_object *map, tum_point_spring *spring, tum_fault *fault) {
+    tum_value values[SPRING_KEYS];
+    if (!tum_read_map(&spring_schema, map, TUM_AT_KEY(NULL, "spring"), values, fault)) return false;
+    *spring = (tum_point_spring){.target = tum_dv3_in(&values[TARGET]),
+                                 .hertz = (float)tum_number_or(&values[HERTZ], 2),
+                                 .max_stretch = (float)tum_number_or(&values[MAX_STRETCH], TUM_MAX_COORDINATE)};
+    return true;
+}
+
 static bool force(tum_call *call) {
+    const msgpack_object *given = call->values[FORCE_SPRING].object;
+    tum_point_spring spring = {0};
+    if (given && !read_spring(given, &spring, call->fault)) return false;
+
     const tum_value *key = &call->values[FORCE_KEY];
     tum_name name;
     return submit_at_point(call, &(tum_push){.type = TUM_PUSH_FORCE,
                                              .ticks = (uint32_t)tum_number_or(&call->values[FORCE_TICKS], 1),
-                                             .key = key->object ? tum_name_copy(&name, key->text) : NULL});
+                                             .key = key->object ? tum_name_copy(&name, key->text) : NULL,
+                                             .spring = spring});
 }
 
 const tum_method tum_body_force_method = {
@@ -83,7 +107,10 @@ const tum_method tum_body_force_method = {
                [FORCE_KEY] = FIELD("key", TEXT,
                                    "Replaces the earlier force of this key on this body from the same player, or from "
                                    "the same connection of an admin. A zero force removes it.",
-                                   NAME_SIZE)),
+                                   NAME_SIZE),
+               [FORCE_SPRING] =
+                   FIELD("spring", MAP, "Adds a force that draws the point to a target, and carries the body's weight.",
+                         .schema = &spring_schema)),
     .run = force,
 };
 

@@ -10,15 +10,15 @@ const SOURCE = `
   export { Matrix3, Matrix4, Quaternion, Ray, Vector3 } from "three";
   export * from "./drawing/figure.js";
   export * from "./drawing/models.js";
-  export * from "./viewer/grip.js";
   export * from "./viewer/inertia.js";
   export * from "./viewer/picking.js";`;
 
 test("the viewer's maths", async (t) => {
   const file = `${scratch(t)}/viewer.mjs`;
   writeFileSync(file, bundle(SOURCE));
-  const { Figure, Grip, Matrix3, Matrix4, modelOf, pick, principalAxes, Quaternion, Ray, tensorOf, Vector3 } =
-    await import(file);
+  const { Figure, Matrix3, Matrix4, modelOf, pick, principalAxes, Quaternion, Ray, tensorOf, Vector3 } = await import(
+    file
+  );
   const client = await connect({ address: (await serve(t)).address });
   t.after(() => client.close());
   const random = seeded(4);
@@ -97,33 +97,4 @@ test("the viewer's maths", async (t) => {
         assertClose(Math.abs(axis.dot(new Vector3().setComponent(i, 1).applyQuaternion(rotation))), 1, 1e-9);
     }
   });
-
-  await t.test(
-    "a grip brings the picked point to the target and holds it still, whatever the body and the delay",
-    async () => {
-      const cases = [
-        [{ shape: box(1), mass: 1e-3 }, [0.5, 0.5, 0.5], 1],
-        [{ shape: box(1), mass: 1e6 }, [0.5, 0.2, -0.1], 2],
-        [{ shape: box(4, 0.05, 0.05) }, [2, 0, 0], 2],
-        [{ shape: box(1), lock: ["rx", "ry", "rz"], gravity_scale: 2 }, [0.5, 0.5, 0.5], 2],
-        [{ shape: box(1) }, [0.5, 0.5, 0.5], 6],
-      ];
-      for (const [body, local, ticks] of cases) {
-        await client.world.reset({ settings: { paused: true }, bodies: [body] });
-        const grip = new Grip(await client.body.info({ body: 1 }), [0, -9.81, 0], new Vector3(...local), 3);
-        const target = new Vector3(3, 2, -1);
-        let state = await client.body.get();
-        for (let tick = 0; tick < 360; tick += ticks) {
-          const push = { body: 1, ...grip.pull(state, target, ticks / 60), ticks };
-          [, , state] = await client.batch([
-            ["body.force", push],
-            ["world.step", { ticks }],
-            ["body.get", {}],
-          ]);
-        }
-        assertClose(new Figure(state).toWorld(grip.point).toArray(), target.toArray(), 0.03);
-        assertClose(state.velocity, [0, 0, 0], 0.1);
-      }
-    },
-  );
 });

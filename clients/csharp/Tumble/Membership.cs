@@ -16,7 +16,8 @@ namespace Tumble
         static readonly string[] BodyInputs = { "body.force", "body.impulse", "character.move" };
         static readonly string[] NamingKeys = { "body", "joint", "key" };
         static readonly string[] HoldingKeys =
-            { "body", "joint", "key", "force", "torque", "local_point", "frame", "velocity", "yaw", "motor", "ticks" };
+            { "body", "joint", "key", "force", "torque", "local_point", "spring", "frame", "velocity", "yaw", "motor",
+              "ticks" };
         static readonly string[] SubscriptionKeys =
             { "rate", "format", "area", "budget", "window", "precise", "bodies" };
 

@@ -19,7 +19,7 @@ export interface Input {
 
 const MAX_HELD_INPUTS = 4096;
 const BODY_INPUTS = ["body.force", "body.impulse", "character.move"];
-const HOLDING_KEYS = ["force", "torque", "local_point", "frame", "velocity", "yaw", "motor", "ticks"];
+const HOLDING_KEYS = ["force", "torque", "local_point", "spring", "frame", "velocity", "yaw", "motor", "ticks"];
 
 const targetOf = ({ body, joint }: InputParams): Id | undefined => body ?? joint;
 

@@ -14,7 +14,7 @@ CLUSTER_METHODS = {"hello", "world.list", "world.create", "world.destroy", "worl
 VIEW_METHODS = {"subscribe", "unsubscribe", "world.join"}
 _MAX_HELD_INPUTS = 4096
 _NAMING_KEYS = ("body", "joint", "key")
-_HOLDING_KEYS = ("force", "torque", "local_point", "frame", "velocity", "yaw", "motor", "ticks")
+_HOLDING_KEYS = ("force", "torque", "local_point", "spring", "frame", "velocity", "yaw", "motor", "ticks")
 _SUBSCRIPTION_KEYS = ("rate", "format", "area", "budget", "window", "precise", "bodies")
 
 

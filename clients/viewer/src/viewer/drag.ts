@@ -3,15 +3,16 @@ import type { Client } from "tumble-client";
 import type { Figure } from "../drawing/figure.js";
 import type { View } from "../drawing/view.js";
 import { complain, shrug } from "./dom.js";
-import { Grip } from "./grip.js";
 import { Marker } from "./markers.js";
 
 const KEY = "viewer.drag";
-const PERIOD_MS = 12;
-/** A force lapses this many delays after it was sent, so that a page that stalls lets go. */
-const HOLD_DELAYS = 3;
+const PERIOD_MS = 15;
+/** The spring lapses this long after it was last sent, so that a page that stalls lets go. */
+const HOLD_S = 2;
+const RENEW_MS = 300;
+const HERTZ = 2.5;
 
-/** Holds a body by the picked point, with a force that follows the pointer. */
+/** Holds a body by the picked point. The server works the spring, so a slow link only delays its target. */
 export class Drag {
   /** In the body's frame. */
   readonly #point: Vector3;
@@ -21,6 +22,8 @@ export class Drag {
   readonly #rope = new Marker("rod", "#27324a");
   readonly #knot = new Marker("dot", "#ffffff");
   readonly #markers = new Group().add(this.#rope, this.#knot);
+  readonly #timer = setInterval(() => this.#send(), PERIOD_MS);
+  #sent = { target: new Vector3(), atMs: -Infinity };
   #isHeld = true;
 
   constructor(
@@ -33,10 +36,7 @@ export class Drag {
     this.#target = figure.toWorld(point);
     this.#plane = new Plane().setFromNormalAndCoplanarPoint(view.camera.getWorldDirection(new Vector3()), this.#target);
     view.world.add(this.#markers);
-    this.#hold().catch((error) => {
-      this.release();
-      (error?.code === "not_found" ? shrug : complain)(error);
-    });
+    this.#send();
   }
 
   aim(ray: Ray): void {
@@ -60,31 +60,26 @@ export class Drag {
   release(): void {
     if (!this.#isHeld) return;
     this.#isHeld = false;
+    clearInterval(this.#timer);
     this.#markers.removeFromParent();
     this.view.invalidate();
     this.client.body.force({ body: this.figure.body.id, key: KEY, ticks: 0 }).catch(shrug);
   }
 
-  /** Snapshots are rounded and late, so this reads the body itself. The slower the loop, the softer the spring. */
-  async #hold(): Promise<void> {
-    const { client } = this;
-    const body = this.figure.body.id;
-    const { gravity = [0, 0, 0], tick_rate: tickRate = 60 } = client.settings;
-    const grip = new Grip(await client.body.info({ body }), gravity, this.#point, this.view.distance / 8);
-    let delayTicks = 1 + (client.roundTripMs / 1000) * tickRate;
-    let lastTick: number | undefined;
-    while (this.#isHeld) {
-      const pause = new Promise((resolve) => setTimeout(resolve, PERIOD_MS));
-      const state = await client.body.get({ bodies: [body] });
-      if (this.#isHeld && state.tick !== lastTick) {
-        const gap = Math.min(state.tick - (lastTick ?? state.tick), tickRate);
-        delayTicks = Math.max(gap, 1, 0.9 * delayTicks);
-        lastTick = state.tick;
-        const ticks = Math.ceil(HOLD_DELAYS * delayTicks);
-        const pull = grip.pull(state, this.#target, delayTicks / tickRate);
-        client.send("body.force", { body, ...pull, key: KEY, ticks });
-      }
-      await pause;
-    }
+  #send(): void {
+    if (this.#sent.target.equals(this.#target) && performance.now() - this.#sent.atMs < RENEW_MS) return;
+    this.#sent = { target: this.#target.clone(), atMs: performance.now() };
+    this.client.body
+      .force({
+        body: this.figure.body.id,
+        local_point: this.#point.toArray(),
+        spring: { target: this.#target.toArray(), hertz: HERTZ, max_stretch: this.view.distance / 8 },
+        key: KEY,
+        ticks: Math.ceil(HOLD_S * (this.client.settings.tick_rate ?? 60)),
+      })
+      .catch((error) => {
+        if (this.#isHeld) (error?.code === "not_found" ? shrug : complain)(error);
+        this.release();
+      });
   }
 }
