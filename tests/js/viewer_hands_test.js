@@ -195,7 +195,7 @@ test("the viewer", async (t) => {
     await slow.evaluate("lagMs = 150");
     await slow.mouse.move(...(await onPage(slow, [0.4, 0.5, 0.5])));
     await slow.mouse.down();
-    await slow.mouse.move(...(await onPage(slow, [0.4, 2, 0.5])));
+    await slow.mouse.move(...(await onPage(slow, [0.4, 2.5, 0.5])));
     await eventually(async () => (await stateOf(1)).position[1] > 1.5);
   });
 
