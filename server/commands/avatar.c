@@ -110,6 +110,31 @@ const tum_method tum_avatar_remove_method = {
     .run = expire,
 };
 
+// It is for the world to allow, since in a game it would let a player dodge a shot, or start afresh at a spawn point.
+static bool dismiss(tum_call *call) {
+    tum_instance *instance = call->instance;
+    const tum_avatar_template *setting = instance->settings.avatar;
+    if (call->sender->role < TUM_ROLE_ADMIN && !(setting && setting->is_dismissible))
+        return tum_refuse(call->fault, TUM_CODE_FORBIDDEN, "this world's avatar setting is not dismissible");
+
+    // The record of an admin's removal stays.
+    tum_avatar *avatar = tum_find_avatar(instance, call->sender->player.text);
+    if (!has_body(instance, avatar)) return true;
+    remove_parts(instance, avatar);
+    forget(instance, avatar);
+    instance->settings_are_dirty = true;
+    return true;
+}
+
+const tum_method tum_avatar_dismiss_method = {
+    .name = "avatar.dismiss",
+    .about = "Removes the sender's own avatar at once. Joining again gives a new one. A player may do so only if the "
+             "world's `avatar` is `dismissible`.",
+    .role = TUM_ROLE_PLAYER,
+    .changes = true,
+    .run = dismiss,
+};
+
 // ---- Spawning
 
 enum { PLAYER, POSITION, ROTATION };

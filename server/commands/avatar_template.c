@@ -8,7 +8,10 @@
           NAME_SIZE),                                                                                                  \
         FIELD("self_collide", BOOL, "With `prefab`: whether its bodies collide with each other.", .fallback = "false")
 
-static const tum_field own_fields[] = {PREFAB_FIELDS};
+#define DISMISSIBLE_FIELD                                                                                              \
+    FIELD("dismissible", BOOL, "Whether a player may remove its own, by `avatar.dismiss`.", .fallback = "false")
+
+static const tum_field own_fields[] = {PREFAB_FIELDS, DISMISSIBLE_FIELD};
 const tum_schema tum_avatar_schema = {
     .name = "AvatarKeys", TUM_FIELDS(own_fields), .more = &tum_body_keys, .partial = true};
 
@@ -21,16 +24,17 @@ void tum_avatar_template_free(tum_avatar_template *avatar_template) {
 
 static tum_avatar_template *read_prefab_template(tum_call *call, const msgpack_object *definition,
                                                  const tum_path *path) {
-    enum { PREFAB, SELF_COLLIDE, POSITION, ROTATION, KEYS };
+    enum { PREFAB, SELF_COLLIDE, POSITION, ROTATION, DISMISSIBLE, KEYS };
     static const tum_field fields[] = {
         PREFAB_FIELDS, [POSITION] = FIELD("position", VECTOR, "", WITHIN(TUM_MAX_COORDINATE)),
-        [ROTATION] = FIELD("rotation", ROTATION, "")};
+        [ROTATION] = FIELD("rotation", ROTATION, ""), [DISMISSIBLE] = DISMISSIBLE_FIELD};
     tum_value values[KEYS];
     if (!tum_read_map(&(tum_schema){TUM_FIELDS(fields)}, definition, path, values, call->fault)) return NULL;
 
     tum_avatar_template *avatar_template = tum_alloc(1, sizeof *avatar_template);
     tum_name_copy(&avatar_template->prefab, values[PREFAB].text);
     avatar_template->self_collide = values[SELF_COLLIDE].flag;
+    avatar_template->is_dismissible = values[DISMISSIBLE].flag;
     tum_body_builder_begin(&avatar_template->builder, tum_default_body());
     avatar_template->builder.def.position = tum_dv3_in(&values[POSITION]);
     avatar_template->builder.def.rotation = tum_quat_in(&values[ROTATION]);
@@ -54,9 +58,16 @@ static tum_avatar_template *read_template(tum_call *call, const msgpack_object *
         return NULL;
     }
 
+    static const tum_field own[] = {DISMISSIBLE_FIELD};
+    tum_value values[TUM_MAX_FIELDS];
+    if (!tum_read_map(&(tum_schema){TUM_FIELDS(own), .more = &tum_body_keys}, definition, path, values, call->fault))
+        return NULL;
+
     tum_avatar_template *avatar_template = tum_alloc(1, sizeof *avatar_template);
+    avatar_template->is_dismissible = values[0].flag;
+    tum_body_builder_begin(&avatar_template->builder, tum_default_body());
     tum_error error;
-    if (tum_read_body(call, definition, path, &avatar_template->builder) &&
+    if (tum_edit_body(call, values + 1, 0, path, &avatar_template->builder) &&
         (tum_body_check(call->instance->world, &avatar_template->builder.def, &error) ||
          tum_refuse_error(call->fault, path, &error)))
         return avatar_template;

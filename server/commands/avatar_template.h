@@ -8,6 +8,7 @@ struct tum_avatar_template {
     tum_body_builder builder; // for a prefab, only its position and rotation
     tum_name prefab;          // or empty
     bool self_collide;
+    bool is_dismissible;
     tum_writer definition; // as MessagePack, needing no file and no named parts
 };
 

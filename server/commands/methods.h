@@ -11,7 +11,8 @@
     X(body_create) X(body_remove) X(body_set) X(body_get) X(body_info) \
     X(body_force) X(body_impulse) X(body_move) X(character_move) X(vehicle_drive) \
     X(joint_create) X(joint_remove) X(joint_set) X(joint_info) X(joint_get) X(joint_drive) X(joint_place) \
-    X(prefab_define) X(prefab_remove) X(prefab_spawn) X(group_set) X(group_remove) X(group_info) X(avatar_spawn) \
+    X(prefab_define) X(prefab_remove) X(prefab_spawn) X(group_set) X(group_remove) X(group_info) \
+    X(avatar_spawn) X(avatar_dismiss) \
     X(query_ray) X(query_sweep) X(query_overlap) \
     X(subscribe) X(unsubscribe) X(ack) X(message_send) \
     X(client_list) X(client_kick) \

@@ -141,6 +141,8 @@ test("the viewer", async (t) => {
     await eventually(async () => (await admin.world.info()).bodies === 1);
     await admin.body.remove({ bodies: [await walk()] });
     await page.waitForSelector('#walk[aria-pressed="false"]');
+    await walk();
+    await page.keyboard.press("v");
   });
 
   await t.test("each example opens with its bodies' true masses, and the camera keeps the cart in view", async () => {
@@ -169,6 +171,18 @@ test("the viewer", async (t) => {
       { world: "cart" },
     );
     await eventually(async () => (await drawnAt(page, "chassis"))[0] > 30 && (await cameraOf(page)).target[0] > 30);
+  });
+
+  await t.test("a player's avatar goes when Walk does, if the world allows it", async () => {
+    await stage({ settings: { ...SPACE, avatar: { shape: sphere(0.5), dismissible: true } }, bodies: [CRATE] });
+    await page.evaluate((jwt) => location.assign(`#token=${jwt}`), token({ sub: "bob", role: "player" }));
+    await page.waitForSelector("text=bob · player");
+    await showing(page, `stage${stages}`);
+    for (const bodies of [2, 1, 2, 1]) {
+      await page.keyboard.press("v");
+      await eventually(() => page.evaluate((count) => tumble.client.bodies.size === count, bodies));
+      assert.equal((await admin.world.info()).bodies, bodies);
+    }
   });
 
   await t.test("a link with a token signs in a tab that is on that page", async () => {

@@ -138,11 +138,19 @@ export class Toolbar {
     if (client.worldName === undefined) return;
     if (!client.avatar && !client.settings.avatar)
       return toast("This world has no avatar: its settings can give it one.");
-    const { avatar } = client;
     if (IS_TOUCH) this.parts.inspector.select(undefined); // the stick needs the card's room
-    await worlds.join(client.worldName, !avatar);
-    // The server keeps it for as long as the player is in the world, and only an admin can remove it sooner.
-    if (avatar && client.session.role === "admin") await client.body.remove({ bodies: [avatar] }).catch(shrug);
+    const isAdmin = client.session.role === "admin";
+    if (client.avatar) {
+      await worlds.join(client.worldName);
+      if (isAdmin || client.settings.avatar?.dismissible) await client.avatars.dismiss();
+      else toast("This world keeps your avatar until you have left it.");
+      return;
+    }
+    await worlds.join(client.worldName, true);
+    if (client.avatar) return;
+    if (!isAdmin) return toast("An admin has removed your avatar, and must give you another.");
+    await client.avatars.spawn({ player: client.session.player });
+    await worlds.join(client.worldName, true);
   }
 
   async #stopWalking(): Promise<void> {
