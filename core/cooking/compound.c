@@ -34,6 +34,32 @@ static float radius_about(const tum_piece *piece, v3 center) {
     return f_min(v3_length(corner), v3_length(v3_sub(v3_from(shape->mass.center), local)) + shape->outer_radius);
 }
 
+void tum_bound_compound(tum_shape *shape) {
+    shape->bounds = AABB_EMPTY;
+    shape->thickness = shape->pieces->thickness;
+    for (uint32_t i = 0; i < shape->pieces->count; i++) {
+        const tum_piece *piece = &shape->pieces->items[i];
+        shape->bounds = aabb_union(shape->bounds, piece->bounds);
+        shape->outer_radius = f_max(shape->outer_radius, radius_about(piece, v3_from(shape->mass.center)));
+    }
+}
+
+// In the order that add_placed lists the pieces. A compound within it keeps the materials that it gives.
+static void list_piece_materials(tum_shape *shape) {
+    const tum_shape_def *def = &shape->source->def;
+    const tum_material **next = tum_alloc(shape->pieces->count, sizeof(const tum_material *));
+    shape->piece_materials = next;
+    for (uint32_t i = 0; i < def->part_count; i++) {
+        const tum_shape *part = def->parts[i].shape;
+        const tum_material *given = def->material_count ? &def->materials[def->material_of[i]] : NULL;
+        if (!part->pieces) *next++ = given;
+        for (uint32_t k = 0; part->pieces && k < part->pieces->count; k++) {
+            const tum_material *own = tum_piece_material(part, &part->pieces->items[k]);
+            *next++ = own ? own : given;
+        }
+    }
+}
+
 bool tum_cook_compound(tum_shape *shape, tum_error *error) {
     struct tum_shape_source *source = shape->source;
     piece_list list = {0};
@@ -43,6 +69,7 @@ bool tum_cook_compound(tum_shape *shape, tum_error *error) {
         add_placed(&list, part, part->pieces, source->def.parts[i].pose);
         source->depth = u32_max(source->depth, part->source->depth + 1);
         source->static_only |= part->source->static_only;
+        shape->has_materials |= part->has_materials;
         solid &= part->mass.volume > 0;
     }
     shape->pieces = tum_pieces_create(list.items, list.count);
@@ -51,13 +78,8 @@ bool tum_cook_compound(tum_shape *shape, tum_error *error) {
         if (v3_largest(v3_abs(shape->pieces->items[i].pose.position)) > TUM_MAX_COORDINATE)
             return tum_fail(error, TUM_BAD_REQUEST, "parts: a nested part lies outside ±%g m", TUM_MAX_COORDINATE);
     if (solid && !tum_compound_mass(shape, error)) return false;
-    shape->bounds = AABB_EMPTY;
-    shape->thickness = shape->pieces->thickness;
-    for (uint32_t i = 0; i < shape->pieces->count; i++) {
-        const tum_piece *piece = &shape->pieces->items[i];
-        shape->bounds = aabb_union(shape->bounds, piece->bounds);
-        shape->outer_radius = f_max(shape->outer_radius, radius_about(piece, v3_from(shape->mass.center)));
-    }
+    tum_bound_compound(shape);
+    if (shape->has_materials) list_piece_materials(shape);
     if (!count_triangles(shape) && solid) {
         shape->solid = shape->pieces;
         source->settled = true;

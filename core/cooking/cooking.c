@@ -37,6 +37,25 @@ static void keep_parts(const tum_shape_def *def, tum_shape_def *kept) {
     kept->part_count = def->part_count;
 }
 
+static void keep_materials(const tum_shape_def *def, tum_shape *shape) {
+    tum_shape_def *kept = &shape->source->def;
+    tum_material *materials = tum_alloc(def->material_count, sizeof *materials);
+    for (uint32_t i = 0; i < def->material_count; i++) {
+        memcpy(materials[i].name, def->materials[i].name, strlen(def->materials[i].name));
+        materials[i].friction = def->materials[i].friction;
+        materials[i].restitution = def->materials[i].restitution;
+    }
+    kept->materials = materials;
+    kept->material_count = def->material_count;
+    kept->material_of_count = tum_material_places(def);
+    kept->material_of = def->material_of_count ? tum_copy(def->material_of, kept->material_of_count)
+                                               : tum_alloc(kept->material_of_count, 1);
+    shape->has_materials = true;
+    if (def->type == TUM_COMPOUND) return;
+    shape->materials = kept->materials;
+    shape->material_of = kept->material_of; // a mesh's is put in its surface's order as it is cooked
+}
+
 static void keep_definition(const tum_shape_def *def, tum_shape *shape) {
     tum_shape_def *kept = &shape->source->def;
     kept->type = def->type;
@@ -59,6 +78,7 @@ static void keep_definition(const tum_shape_def *def, tum_shape *shape) {
         break;
     default: break;
     }
+    if (def->material_count) keep_materials(def, shape);
 }
 
 static uint64_t hash_definition(const tum_shape_def *def) {
@@ -72,18 +92,25 @@ static uint64_t hash_definition(const tum_shape_def *def) {
         hash = XXH3_64bits_withSeed(&def->parts[i].shape->hash, sizeof(uint64_t), hash);
         hash = XXH3_64bits_withSeed(&def->parts[i].pose, sizeof(pose), hash);
     }
-    return hash;
+    if (!def->material_count) return hash;
+    hash = XXH3_64bits_withSeed(def->materials, def->material_count * sizeof *def->materials, hash);
+    return XXH3_64bits_withSeed(def->material_of, def->material_of_count, hash);
+}
+
+tum_shape *tum_shape_allocate(tum_shape_type type) {
+    tum_shape *shape = tum_alloc(1, sizeof *shape);
+    shape->type = type;
+    shape->mass.axes = QUAT_IDENTITY;
+    shape->references = 1;
+    shape->source = tum_alloc(1, sizeof *shape->source);
+    shape->source->static_only = TUM_SHAPE_KINDS[type].static_only;
+    pthread_mutex_init(&shape->source->lock, NULL);
+    return shape;
 }
 
 tum_shape *tum_shape_define(const tum_shape_def *def, tum_error *error) {
     if (!tum_validate_definition(def, error)) return NULL;
-    tum_shape *shape = tum_alloc(1, sizeof *shape);
-    shape->type = def->type;
-    shape->mass.axes = QUAT_IDENTITY;
-    shape->references = 1;
-    shape->source = tum_alloc(1, sizeof *shape->source);
-    shape->source->static_only = TUM_SHAPE_KINDS[def->type].static_only;
-    pthread_mutex_init(&shape->source->lock, NULL);
+    tum_shape *shape = tum_shape_allocate(def->type);
     keep_definition(def, shape);
     shape->hash = hash_definition(&shape->source->def);
     return shape;

@@ -5,7 +5,9 @@ bool tum_cook_mesh(tum_shape *shape, tum_error *error) {
     tum_welded_mesh mesh = tum_weld(&shape->source->def, &shape->repairs);
     bool *duplicates = tum_welded_duplicates(&mesh);
     shape->source->triangles = shape->source->def.triangle_count;
-    shape->surface = tum_surface_create(&mesh, duplicates);
+    shape->surface = tum_surface_create(&mesh, duplicates, &shape->source->triangle_materials);
+    shape->material_of = shape->source->triangle_materials;
+    array_free(&mesh.materials);
     if (shape->surface) {
         for (uint32_t t = 0; t < tum_welded_count(&mesh); t++) shape->repairs.duplicate_triangles += duplicates[t];
         shape->bounds = dbox_round(mesh.bounds);
@@ -42,6 +44,7 @@ void tum_mesh_set_solid(tum_shape *shape, const tum_placed_convex *placed, uint3
 }
 
 bool tum_cook_mesh_solid(tum_shape *shape, tum_error *error) {
+    if (shape->source->original) return tum_map_mesh_solid(shape, error);
     tum_solid_mesh solid = tum_solid_mesh_from_definition(&shape->source->def);
     tum_placed_convex pieces[TUM_MAX_MESH_PIECES];
     uint32_t count = 0;

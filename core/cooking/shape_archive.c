@@ -53,11 +53,33 @@ static void archive_parts(archive_context *context, tum_shape_def *def, uint32_t
     }
 }
 
+static void archive_materials(tum_archive *archive, tum_shape_def *def) {
+    tum_archive_count(archive, &def->material_count, 3 * sizeof(uint32_t));
+    if (!tum_archive_require(archive, def->material_count <= TUM_MAX_MATERIALS, "a shape has too many materials"))
+        return;
+    tum_material *read = archive->reading ? tum_alloc(def->material_count, sizeof *read) : NULL;
+    if (read) def->materials = read;
+    for (uint32_t i = 0; i < def->material_count; i++) {
+        tum_material material = def->materials[i];
+        char *name = material.name;
+        tum_archive_text(archive, &name, TUM_MAX_NAME_BYTES);
+        tum_archive_f32(archive, &material.friction);
+        tum_archive_f32(archive, &material.restitution);
+        if (!read) continue;
+        read[i] = material;
+        if (name) memcpy(read[i].name, name, strlen(name) + 1);
+        free(name);
+    }
+    def->material_of = archive_list(archive, def->material_of, &def->material_of_count, 1);
+}
+
 static void archive_definition(archive_context *context, tum_shape_def *def, uint32_t depth) {
     tum_archive *archive = context->archive;
-    uint8_t type = (uint8_t)def->type;
+    enum { WITH_MATERIALS = 0x80 }; // in the type's byte
+    uint8_t type = (uint8_t)(def->type | (def->material_count ? WITH_MATERIALS : 0));
     tum_archive_u8(archive, &type);
-    def->type = (tum_shape_type)type;
+    def->type = (tum_shape_type)(type & ~WITH_MATERIALS);
+    if (type & WITH_MATERIALS) archive_materials(archive, def);
     switch (def->type) {
     case TUM_CAPSULE:
     case TUM_CYLINDER: tum_archive_f64(archive, &def->height); // fall through
@@ -168,6 +190,8 @@ static tum_shape *read_definition(archive_context *context, uint32_t depth) {
     free((void *)def.triangles);
     free((void *)def.heights);
     free((void *)def.parts);
+    free((void *)def.materials);
+    free((void *)def.material_of);
     bool cooked = shape && (shape->type == TUM_HULL || tum_shape_cook(shape, &error));
     tum_archive_require(context->archive, cooked, error.message);
     return shape;

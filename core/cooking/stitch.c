@@ -67,11 +67,13 @@ static void move_corners(tum_welded_mesh *mesh, const uint32_t *targets, tum_rep
             repairs->degenerate_triangles++;
             continue;
         }
+        if (mesh->materials.count) mesh->materials.items[kept / 3] = mesh->materials.items[half_edge / 3];
         corners[kept++] = a;
         corners[kept++] = b;
         corners[kept++] = c;
     }
     mesh->corners.count = kept;
+    if (mesh->materials.count) mesh->materials.count = kept / 3;
 }
 
 static uint32_t join_near_vertices(boundary *b, tum_repairs *repairs) {
@@ -143,6 +145,7 @@ static uint32_t split_at_junctions(boundary *b) {
             array_push(&mesh->corners, outline.items[k]);
             array_push(&mesh->corners, outline.items[(k + 1) % outline.count]);
             array_push(&mesh->corners, center);
+            if (mesh->materials.count) array_push(&mesh->materials, mesh->materials.items[first / 3]);
         }
     }
     array_free(&outline);

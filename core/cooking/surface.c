@@ -127,7 +127,7 @@ static uint32_t *build_tree(tum_surface *surface, const tum_welded_mesh *mesh, c
     return order;
 }
 
-tum_surface *tum_surface_create(const tum_welded_mesh *mesh, const bool *duplicates) {
+tum_surface *tum_surface_create(const tum_welded_mesh *mesh, const bool *duplicates, uint8_t **materials) {
     tum_surface *surface = tum_alloc(1, sizeof *surface);
     surface->vertex_count = mesh->vertices.count;
     surface->vertices = tum_alloc(mesh->vertices.count, sizeof(v3));
@@ -140,6 +140,8 @@ tum_surface *tum_surface_create(const tum_welded_mesh *mesh, const bool *duplica
     for (uint32_t t = 0; t < count; t++)
         for (uint32_t k = 0; k < 3; k++) surface->corners[t][k] = mesh->corners.items[3 * order[t] + k];
     for (uint32_t t = 0; t < count; t++) find_wings(surface, mesh, t, order[t]);
+    *materials = mesh->materials.count ? tum_alloc(count, 1) : NULL;
+    for (uint32_t t = 0; *materials && t < count; t++) (*materials)[t] = mesh->materials.items[order[t]];
     free(order);
     if (count) return surface;
     tum_surface_destroy(surface);

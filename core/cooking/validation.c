@@ -94,7 +94,7 @@ static bool check_capsule(const tum_shape_def *def, tum_error *error) {
                     def->height, def->radius);
 }
 
-bool tum_validate_definition(const tum_shape_def *def, tum_error *error) {
+static bool check_geometry(const tum_shape_def *def, tum_error *error) {
     switch (def->type) {
     case TUM_SPHERE: return check_size("radius", def->radius, error);
     case TUM_CAPSULE: return check_capsule(def, error);
@@ -111,4 +111,46 @@ bool tum_validate_definition(const tum_shape_def *def, tum_error *error) {
     case TUM_COMPOUND: return check_compound(def, error);
     default: return tum_fail(error, TUM_BAD_REQUEST, "type: %d is no type of shape", (int)def->type);
     }
+}
+
+uint32_t tum_material_places(const tum_shape_def *def) {
+    switch (def->type) {
+    case TUM_MESH: return def->triangle_count;
+    case TUM_HEIGHTFIELD: return (def->count_x - 1) * (def->count_z - 1);
+    case TUM_COMPOUND: return def->part_count;
+    default: return 0;
+    }
+}
+
+static bool check_material(const tum_material *material, uint32_t index, tum_error *error) {
+    if (!memchr(material->name, 0, TUM_MAX_NAME_BYTES + 1) || !material->name[0])
+        return tum_fail(error, TUM_BAD_REQUEST, "materials[%u].name: must have 1 to %d bytes", index,
+                        TUM_MAX_NAME_BYTES);
+    if (material->friction != TUM_OF_THE_BODY && !(material->friction >= 0 && material->friction <= 100))
+        return tum_fail(error, TUM_BAD_REQUEST, "materials[%u].friction: is outside 0 to 100", index);
+    return material->restitution == TUM_OF_THE_BODY || (material->restitution >= 0 && material->restitution <= 1) ||
+           tum_fail(error, TUM_BAD_REQUEST, "materials[%u].restitution: is outside 0 to 1", index);
+}
+
+static bool check_materials(const tum_shape_def *def, tum_error *error) {
+    if (!def->material_count && !def->material_of_count) return true;
+    uint32_t places = tum_material_places(def);
+    if (!places) return tum_fail(error, TUM_BAD_REQUEST, "materials: only a mesh, height field or compound has them");
+    if (!check_count("materials", def->material_count, 1, TUM_MAX_MATERIALS, error)) return false;
+    for (uint32_t i = 0; i < def->material_count; i++)
+        if (!check_material(&def->materials[i], i, error)) return false;
+    if (def->material_of_count != places && (def->material_of_count || def->material_count > 1)) {
+        const char *place = def->type == TUM_MESH ? "triangle" : "part";
+        return tum_fail(error, TUM_BAD_REQUEST, "material_of: has %u indices, and needs %u: one for each %s",
+                        def->material_of_count, places, def->type == TUM_HEIGHTFIELD ? "cell" : place);
+    }
+    for (uint32_t i = 0; i < def->material_of_count; i++)
+        if (def->material_of[i] >= def->material_count)
+            return tum_fail(error, TUM_BAD_REQUEST, "material_of[%u]: index %u is out of range: the materials are 0 to %u",
+                            i, def->material_of[i], def->material_count - 1);
+    return true;
+}
+
+bool tum_validate_definition(const tum_shape_def *def, tum_error *error) {
+    return check_geometry(def, error) && check_materials(def, error);
 }

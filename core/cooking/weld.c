@@ -107,6 +107,7 @@ tum_welded_mesh tum_weld(const tum_shape_def *def, tum_repairs *repairs) {
             array_push(&mesh.corners, places[t[k]]);
             mesh.bounds = dbox_include(mesh.bounds, def->points[t[k]]);
         }
+        if (def->material_of_count) array_push(&mesh.materials, def->material_of[(t - def->triangles) / 3]);
     }
     free(places);
     tum_welded_link(&mesh);
@@ -118,6 +119,7 @@ tum_welded_mesh tum_weld(const tum_shape_def *def, tum_repairs *repairs) {
 void tum_welded_free(tum_welded_mesh *mesh) {
     array_free(&mesh->vertices);
     array_free(&mesh->corners);
+    array_free(&mesh->materials);
     free(mesh->radial);
     mesh->radial = NULL;
 }

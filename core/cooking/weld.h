@@ -8,6 +8,7 @@ typedef struct {
     tum_indices corners; // by half-edge: the vertex it starts at
     uint32_t *radial;    // by half-edge: the next on the same edge, in a rising cycle; itself on a boundary
     dbox bounds;
+    TUM_ARRAY(uint8_t) materials; // by triangle, or empty. Only welding and stitching keep it in step.
 } tum_welded_mesh;
 
 static inline uint32_t half_edge_next(uint32_t half_edge) { return half_edge % 3 == 2 ? half_edge - 2 : half_edge + 1; }
@@ -52,5 +53,6 @@ void tum_welded_link(tum_welded_mesh *mesh);
 bool *tum_welded_duplicates(const tum_welded_mesh *mesh);
 void tum_welded_free(tum_welded_mesh *mesh);
 
-// Returns NULL if no triangle has any area in single precision.
-tum_surface *tum_surface_create(const tum_welded_mesh *mesh, const bool *duplicates);
+// Returns NULL if no triangle has any area in single precision. If the mesh has materials, `*materials` gets them in
+// the surface's order; release that with free().
+tum_surface *tum_surface_create(const tum_welded_mesh *mesh, const bool *duplicates, uint8_t **materials);

@@ -157,6 +157,42 @@ tum_convex *tum_convex_box(v3 half) {
     return convex;
 }
 
+// A plane's normal is mapped by the inverse's transpose, whose columns are these cross products over the determinant.
+tum_convex *tum_convex_mapped(const tum_convex *from, dm3 map) {
+    convex_arrays arrays;
+    uint32_t corners = 2 * from->edge_count;
+    tum_convex *convex = allocate(from->vertex_count, from->face_count, corners, &arrays);
+    memcpy(arrays.faces, from->faces, from->face_count * sizeof *from->faces);
+    memcpy(arrays.first_edge, from->first_edge, (from->vertex_count + 1) * sizeof(uint16_t));
+    memcpy(arrays.edge_vertices, from->edge_vertices, corners * sizeof(uint16_t));
+    memcpy(arrays.edge_faces, from->edge_faces, corners * sizeof(uint16_t));
+    convex->center = v3_from(dm3_apply(map, dv3_from(from->center)));
+    for (uint32_t i = 0; i < convex->padded_count; i++) {
+        uint32_t source = i < from->vertex_count ? i : 0;
+        v3 vertex = v3_from(dm3_apply(map, dv3_from(from->vertices[source])));
+        arrays.vertices[source] = vertex;
+        for (int axis = 0; axis < 3; axis++) arrays.columns[axis][i] = v3_at(vertex, axis);
+        convex->outer_radius = f_max(convex->outer_radius, v3_length(v3_sub(vertex, convex->center)));
+    }
+
+    double determinant = dm3_determinant(map);
+    dm3 cofactors = {dv3_cross(map.y, map.z), dv3_cross(map.z, map.x), dv3_cross(map.x, map.y)};
+    double inner = INFINITY;
+    for (uint32_t face = 0; face < from->face_count; face++) {
+        tum_plane plane = from->planes[face];
+        dv3 normal = dv3_scale(dm3_apply(cofactors, dv3_from(plane.normal)), 1 / determinant);
+        double stretch = 1 / dv3_length(normal); // of distances from the plane
+        arrays.planes[face] =
+            (tum_plane){.normal = v3_from(dv3_scale(normal, stretch)), .offset = (float)(plane.offset * stretch)};
+        inner = d_min(inner, -tum_plane_distance(plane, from->center) * stretch);
+        tum_face range = from->faces[face];
+        for (uint32_t k = 0; k < range.count; k++)
+            arrays.corners[range.first + k] = from->corners[range.first + (determinant < 0 ? range.count - 1 - k : k)];
+    }
+    convex->inner_radius = (float)d_max(inner, 1e-9);
+    return convex;
+}
+
 float tum_convex_width(const tum_convex *convex) {
     float least = INFINITY;
     for (uint32_t face = 0; face < convex->face_count; face++) {

@@ -16,6 +16,11 @@ typedef struct {
     dv3 low, high;
 } dbox;
 
+// A linear map, as the images of the three axes.
+typedef struct {
+    dv3 x, y, z;
+} dm3;
+
 #define DBOX_EMPTY ((dbox){{INFINITY, INFINITY, INFINITY}, {-INFINITY, -INFINITY, -INFINITY}})
 
 static inline double d_min(double a, double b) { return a < b ? a : b; }
@@ -48,6 +53,11 @@ static inline dv3 dv3_rotate(quat q, dv3 a) {
     dv3 t = dv3_scale(dv3_cross(axis, a), 2 / (dv3_dot(axis, axis) + (double)q.w * q.w));
     return dv3_add(dv3_add_scaled(a, t, q.w), dv3_cross(axis, t));
 }
+
+static inline dv3 dm3_apply(dm3 m, dv3 a) {
+    return dv3_add_scaled(dv3_add_scaled(dv3_scale(m.x, a.x), m.y, a.y), m.z, a.z);
+}
+static inline double dm3_determinant(dm3 m) { return dv3_dot(m.x, dv3_cross(m.y, m.z)); }
 
 static inline double dplane_distance(dplane plane, dv3 point) { return dv3_dot(plane.normal, point) - plane.offset; }
 static inline dplane dplane_through(dv3 point, dv3 normal) {

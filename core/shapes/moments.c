@@ -70,6 +70,22 @@ tum_mass tum_moments_to_mass(const tum_moments *moments, dv3 origin) {
     return mass;
 }
 
+// The map A takes S to |det A| A S A^T.
+tum_mass tum_mass_mapped(const tum_mass *mass, dm3 map) {
+    dv3 center = dm3_apply(map, mass->center);
+    if (!(mass->volume > 0)) return (tum_mass){.center = center, .axes = QUAT_IDENTITY};
+    double growth = fabs(dm3_determinant(map));
+    const dv3 axes[3] = {map.x, map.y, map.z};
+    double half_trace = (mass->inertia[0] + mass->inertia[4] + mass->inertia[8]) / 2;
+    tum_moments moments = {.volume = mass->volume * growth};
+    for (int i = 0; i < 9; i++) {
+        double spread = growth * ((i % 4 == 0 ? half_trace : 0) - mass->inertia[i]);
+        for (int k = 0; k < 9; k++)
+            moments.second[k] += spread * dv3_at(axes[i / 3], k / 3) * dv3_at(axes[i % 3], k % 3);
+    }
+    return tum_moments_to_mass(&moments, center);
+}
+
 // A Jacobi rotation: turns axes p and q, by at most 45 degrees, so that tensor[p][q] becomes zero.
 static void jacobi_rotate(double tensor[3][3], dv3 axes[3], int p, int q) {
     double product = tensor[p][q];

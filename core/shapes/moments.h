@@ -22,3 +22,5 @@ void tum_moments_add(tum_moments *moments, const tum_moments *more, double times
 
 // `origin` is where the moments' origin lies in the shape's frame. The volume must be positive.
 tum_mass tum_moments_to_mass(const tum_moments *moments, dv3 origin);
+// Of the solid that a linear map makes of this one.
+tum_mass tum_mass_mapped(const tum_mass *mass, dm3 map);

@@ -10,6 +10,7 @@ typedef struct {
     const tum_shape *shape;
     pose pose;   // in the whole shape's frame
     aabb bounds; // likewise
+    uint32_t number; // its place in the list that tum_pieces_create was given
     // Its own bounds, as a box in that frame. `rows` are the columns of the rotation into the box's axes.
     tum_f4 rows[3], center, half;
 } tum_piece;

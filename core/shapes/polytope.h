@@ -42,6 +42,8 @@ void tum_polytope_compact(tum_polytope *polytope);
 // lists are safe.
 tum_convex *tum_convex_assemble(const tum_polytope *polytope);
 tum_convex *tum_convex_box(v3 half);
+// A copy under a linear map, which may mirror but not flatten.
+tum_convex *tum_convex_mapped(const tum_convex *convex, dm3 map);
 // The least distance from a face to the vertex farthest behind it.
 float tum_convex_width(const tum_convex *convex);
 void tum_convex_archive(tum_archive *archive, tum_convex **convex);

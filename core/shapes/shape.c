@@ -25,11 +25,60 @@ tum_shape *tum_shape_retain(tum_shape *shape) {
     return shape;
 }
 
+// Guards every shape's list of variants. A shape's own lock may be held through a whole decomposition.
+static pthread_mutex_t variants_lock = PTHREAD_MUTEX_INITIALIZER;
+
+// Fails for a shape whose last reference has gone, and which is about to leave the list.
+static bool try_to_retain(tum_shape *shape) {
+    uint32_t seen = atomic_load(&shape->references);
+    while (seen && !atomic_compare_exchange_weak(&shape->references, &seen, seen + 1)) continue;
+    return seen;
+}
+
+tum_shape *tum_find_variant(const tum_shape *original, uint64_t key) {
+    const struct tum_shape_source *source = original->source;
+    tum_shape *found = NULL;
+    pthread_mutex_lock(&variants_lock);
+    FOR_EACH_MATCH(index, &source->variants_by_key, key) {
+        if (!found && try_to_retain(source->variants.items[index])) found = source->variants.items[index];
+    }
+    pthread_mutex_unlock(&variants_lock);
+    return found;
+}
+
+void tum_add_variant(tum_shape *original, uint64_t key, tum_shape *variant) {
+    struct tum_shape_source *source = original->source;
+    variant->source->original = tum_shape_retain(original);
+    variant->source->variant_key = key;
+    pthread_mutex_lock(&variants_lock);
+    variant->source->variant_index = source->variants.count;
+    tum_table_add(&source->variants_by_key, key, source->variants.count);
+    array_push(&source->variants, variant);
+    pthread_mutex_unlock(&variants_lock);
+}
+
+// The last in the list fills the gap.
+static void remove_variant(const struct tum_shape_source *variant) {
+    struct tum_shape_source *source = variant->original->source;
+    pthread_mutex_lock(&variants_lock);
+    uint32_t index = variant->variant_index;
+    tum_table_remove(&source->variants_by_key, variant->variant_key, index);
+    tum_shape *last = source->variants.items[--source->variants.count];
+    if (last->source != variant) {
+        tum_table_remove(&source->variants_by_key, last->source->variant_key, source->variants.count);
+        tum_table_add(&source->variants_by_key, last->source->variant_key, index);
+        last->source->variant_index = index;
+        source->variants.items[index] = last;
+    }
+    pthread_mutex_unlock(&variants_lock);
+}
+
 void tum_shape_release(tum_shape *shape) { // NOLINT(misc-no-recursion): compounds nest only so deep
     if (!shape) return;
     assert(shape->references > 0);
     if (atomic_fetch_sub_explicit(&shape->references, 1, memory_order_acq_rel) > 1) return;
     struct tum_shape_source *source = shape->source;
+    if (source->original) remove_variant(source);
     for (uint32_t i = 0; i < source->def.part_count; i++) tum_shape_release(source->def.parts[i].shape);
     for (uint32_t i = 0; source->solid_hulls && i < shape->solid->count; i++) free(source->solid_hulls[i].convex);
     if (shape->solid != shape->pieces) tum_pieces_destroy(shape->solid);
@@ -41,6 +90,14 @@ void tum_shape_release(tum_shape *shape) { // NOLINT(misc-no-recursion): compoun
     free((void *)source->def.points);
     free((void *)source->def.triangles);
     free((void *)source->def.parts);
+    free((void *)source->def.materials);
+    free((void *)source->def.material_of);
+    free(source->triangle_materials);
+    free(shape->piece_materials);
+    free(source->displaced);
+    array_free(&source->variants);
+    tum_table_free(&source->variants_by_key);
+    tum_shape_release(source->original);
     pthread_mutex_destroy(&source->lock);
     free(source);
     free(shape);
@@ -86,4 +143,6 @@ void tum_shape_describe_core(tum_shape *shape) {
 
 bool tum_shape_is_static_only(const tum_shape *shape) { return shape->source->static_only; }
 
-tum_shape_def tum_shape_describe(const tum_shape *shape) { return shape->source->def; }
+tum_shape_def tum_shape_describe(const tum_shape *shape) {
+    return (shape->source->original ? shape->source->original : shape)->source->def;
+}

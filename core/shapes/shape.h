@@ -6,6 +6,7 @@
 #include "core/base/maths.h"
 #include "core/shapes/convex.h"
 #include "core/shapes/heightfield.h"
+#include "core/shapes/material.h"
 #include "core/shapes/pieces.h"
 #include "core/shapes/surface.h"
 
@@ -65,6 +66,10 @@ typedef struct {
     double spacing_x, spacing_z;
     const tum_shape_part *parts; // compound
     uint32_t part_count;
+    const tum_material *materials; // mesh, height field, compound: or none
+    uint32_t material_count;
+    const uint8_t *material_of; // by triangle, cell or part. With one material it may be left empty.
+    uint32_t material_of_count;
 } tum_shape_def;
 
 // At a density of 1 kg/m^3, in the shape's frame.
@@ -121,7 +126,17 @@ struct tum_shape {
     tum_pieces *pieces;           // compound
     tum_pieces *_Atomic solid;    // mesh, compound: set by tum_shape_make_solid
     struct tum_shape_source *source;
+
+    bool has_materials;                   // it or any of its parts
+    const tum_material *materials;        // mesh, height field: or NULL
+    const uint8_t *material_of;           // by the surface's triangles, or by cell
+    const tum_material **piece_materials; // compound: see tum_piece_material
 };
+
+// The material that a compound, or one within it, gives one of its `pieces`; or NULL. A piece's own come first.
+static inline const tum_material *tum_piece_material(const tum_shape *compound, const tum_piece *piece) {
+    return compound->piece_materials ? compound->piece_materials[piece->number] : (const tum_material *)0;
+}
 
 // What a shape collides as, if that is a list of pieces: a compound, or a mesh that is `solid`. Otherwise NULL.
 // With `solid`, tum_shape_make_solid must have succeeded.
@@ -138,7 +153,8 @@ void tum_shape_describe_core(tum_shape *shape);
 // Planes, height fields and compounds that hold them.
 bool tum_shape_is_static_only(const tum_shape *shape);
 
-// A definition that gives this shape again, with any scale applied. Its lists live as long as the shape.
+// A definition that gives this shape again, with any scale of its own applied. Its lists live as long as the shape.
+// For one that tum_shape_scaled made, it is the original's.
 tum_shape_def tum_shape_describe(const tum_shape *shape);
 
 // Principal moments and axes of a symmetric tensor; the axes are the identity if it is diagonal.

@@ -37,6 +37,7 @@ typedef struct {
     uint32_t (*wings)[3];
     uint8_t *active_edges;
     tum_bvh bvh;
+    bool borrows_triangles; // it is a scaled copy, whose `corners` and `wings` are the original's
 } tum_surface;
 
 static inline void tum_surface_corners(const tum_surface *surface, uint32_t triangle, v3 corners[3]) {

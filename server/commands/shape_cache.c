@@ -54,6 +54,8 @@ tum_shape_key tum_shape_key_of(const tum_shape_def *def, const char *path) {
     mix(&key, def->points, def->point_count * sizeof *def->points);
     mix(&key, def->triangles, 3 * sizeof *def->triangles * def->triangle_count);
     mix(&key, def->heights, sizeof *def->heights * def->count_x * def->count_z);
+    mix(&key, def->materials, def->material_count * sizeof *def->materials);
+    mix(&key, def->material_of, def->material_of_count);
     for (uint32_t i = 0; i < def->part_count; i++) {
         mix(&key, &def->parts[i].shape->hash, sizeof def->parts[i].shape->hash);
         mix(&key, &def->parts[i].pose, sizeof def->parts[i].pose);

@@ -28,6 +28,14 @@ static const tum_field part_fields[] = {
 };
 static const tum_schema part_schema = {.name = "Part", TUM_FIELDS(part_fields)};
 
+enum { MATERIAL_NAME, MATERIAL_FRICTION, MATERIAL_RESTITUTION, MATERIAL_KEYS };
+static const tum_field material_fields[] = {
+    [MATERIAL_NAME] = FIELD("name", TEXT, "What hits and `contact_begin` call it.", NAME_SIZE, REQUIRED),
+    [MATERIAL_FRICTION] = FIELD("friction", NUMBER, "In place of the body's.", RANGE(0, 100)),
+    [MATERIAL_RESTITUTION] = FIELD("restitution", NUMBER, "In place of the body's.", RANGE(0, 1)),
+};
+static const tum_schema material_schema = {.name = "Material", TUM_FIELDS(material_fields)};
+
 static const tum_field scale_forms[] = {{.type = TUM_FIELD_NUMBER, WITHIN(MAX_SCALE)},
                                         {.type = TUM_FIELD_VECTOR, WITHIN(MAX_SCALE)}};
 static const tum_field spacing_forms[] = {{.type = TUM_FIELD_NUMBER, SIZE}, {.type = TUM_FIELD_LIST, OF(NUMBER, SIZE)}};
@@ -46,6 +54,8 @@ enum {
     COUNT,
     SPACING,
     PARTS,
+    MATERIALS,
+    MATERIAL_OF,
     KEYS
 };
 static const tum_field fields[] = {
@@ -64,10 +74,15 @@ static const tum_field fields[] = {
     [SPACING] = FIELD("spacing", EITHER, "Of a height field's samples: one number, or `[x, z]`.", .item = spacing_forms,
                       .fallback = "1"),
     [PARTS] = FIELD("parts", LIST, "Of a compound.", OF(MAP, .schema = &part_schema), .high = TUM_MAX_PIECES),
+    [MATERIALS] = FIELD("materials", LIST, "Of a mesh, height field or compound.", OF(MAP, .schema = &material_schema),
+                        .high = TUM_MAX_MATERIALS),
+    [MATERIAL_OF] = FIELD("material_of", INDICES,
+                          "An index into `materials` for each triangle, cell or part. One material needs none."),
 };
 const tum_schema tum_shape_schema = {.name = "Shape", TUM_FIELDS(fields)};
 
 #define BIT(key) (1u << (key))
+#define MATERIAL_BITS (BIT(MATERIALS) | BIT(MATERIAL_OF))
 // The keys that each type takes, besides `type`. A file stands in for the needed ones.
 static const struct {
     uint32_t needed, optional;
@@ -77,9 +92,9 @@ static const struct {
     [TUM_BOX] = {.needed = BIT(FULL_SIZE)},
     [TUM_CYLINDER] = {.needed = BIT(RADIUS) | BIT(HEIGHT)},
     [TUM_HULL] = {.needed = BIT(POINTS), .optional = BIT(FILE_NAME) | BIT(SCALE)},
-    [TUM_MESH] = {.needed = BIT(VERTICES) | BIT(TRIANGLES), .optional = BIT(FILE_NAME) | BIT(SCALE)},
-    [TUM_HEIGHTFIELD] = {.needed = BIT(HEIGHTS) | BIT(COUNT), .optional = BIT(SPACING)},
-    [TUM_COMPOUND] = {.needed = BIT(PARTS)},
+    [TUM_MESH] = {.needed = BIT(VERTICES) | BIT(TRIANGLES), .optional = BIT(FILE_NAME) | BIT(SCALE) | MATERIAL_BITS},
+    [TUM_HEIGHTFIELD] = {.needed = BIT(HEIGHTS) | BIT(COUNT), .optional = BIT(SPACING) | MATERIAL_BITS},
+    [TUM_COMPOUND] = {.needed = BIT(PARTS), .optional = MATERIAL_BITS},
 };
 
 bool tum_shape_needs_cooking(const msgpack_object *shape) {
@@ -90,7 +105,7 @@ bool tum_shape_needs_cooking(const msgpack_object *shape) {
 }
 
 static bool refuse_foreign_key(int64_t type, uint32_t key, const tum_path *path, tum_fault *fault) {
-    char own[96] = "type";
+    char own[128] = "type";
     for (uint32_t i = 0; i < KEYS; i++)
         if ((keys_of[type].needed | keys_of[type].optional) & BIT(i))
             snprintf(own + strlen(own), sizeof own - strlen(own), ", %s", fields[i].name);
@@ -127,6 +142,8 @@ typedef struct {
     uint32_t *triangles;
     float *heights;
     tum_shape_part *parts;
+    tum_material *materials;
+    uint8_t *material_of;
 } shape_builder;
 
 static bool count_triples(shape_builder *builder, uint32_t key, uint32_t limit, uint32_t *count) {
@@ -220,6 +237,44 @@ static bool read_parts(shape_builder *builder) {
     return true;
 }
 
+static bool read_material_indices(shape_builder *builder) {
+    const tum_value *list = &builder->values[MATERIAL_OF];
+    const tum_path *path = TUM_AT_KEY(builder->path, "material_of");
+    tum_fault *fault = builder->call->fault;
+    if (!builder->def.material_count)
+        return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, path, "there are no materials for it to choose from");
+    uint32_t *wide = tum_alloc(list->count, sizeof *wide);
+    bool ok = tum_read_indices(list, path, wide, fault);
+    builder->material_of = tum_alloc(list->count, 1);
+    builder->def.material_of = builder->material_of;
+    builder->def.material_of_count = list->count;
+    for (uint32_t i = 0; ok && i < list->count; i++) {
+        builder->material_of[i] = (uint8_t)wide[i];
+        ok = wide[i] < builder->def.material_count ||
+             tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, TUM_AT_INDEX(path, i), "got %u; the materials are 0 to %u",
+                           wide[i], builder->def.material_count - 1);
+    }
+    free(wide);
+    return ok;
+}
+
+static bool read_materials(shape_builder *builder) {
+    const tum_value *list = &builder->values[MATERIALS];
+    if (list->count) builder->materials = tum_alloc(list->count, sizeof *builder->materials);
+    builder->def.materials = builder->materials;
+    builder->def.material_count = list->count;
+    for (uint32_t i = 0; i < list->count; i++) {
+        const tum_path *path = TUM_AT_INDEX(TUM_AT_KEY(builder->path, "materials"), i);
+        tum_value values[MATERIAL_KEYS];
+        if (!tum_read_map(&material_schema, tum_item(list, i), path, values, builder->call->fault)) return false;
+        tum_material *material = &builder->materials[i];
+        memcpy(material->name, values[MATERIAL_NAME].text.data, values[MATERIAL_NAME].text.size);
+        material->friction = (float)tum_number_or(&values[MATERIAL_FRICTION], TUM_OF_THE_BODY);
+        material->restitution = (float)tum_number_or(&values[MATERIAL_RESTITUTION], TUM_OF_THE_BODY);
+    }
+    return !builder->values[MATERIAL_OF].object || read_material_indices(builder);
+}
+
 static bool read_geometry(shape_builder *builder) {
     bool from_file = builder->values[FILE_NAME].object;
     if (from_file && !builder->call->files)
@@ -304,12 +359,14 @@ tum_shape *tum_make_shape(tum_call *call, const msgpack_object *definition, cons
     tum_memory_use use = call->sender->role >= TUM_ROLE_ADMIN ? TUM_MEMORY_GROWTH : TUM_MEMORY_BRIEF;
     if (!tum_claim_memory(call->config->memory, bytes, use, call->fault)) return NULL;
 
-    tum_shape *shape = read_geometry(&builder) ? find_or_create(&builder) : NULL;
+    tum_shape *shape = read_geometry(&builder) && read_materials(&builder) ? find_or_create(&builder) : NULL;
     for (uint32_t i = 0; i < builder.def.part_count; i++) tum_shape_release(builder.parts[i].shape);
     free(builder.points);
     free(builder.triangles);
     free(builder.heights);
     free(builder.parts);
+    free(builder.materials);
+    free(builder.material_of);
     tum_release_memory(call->config->memory, bytes);
     return shape;
 }
@@ -368,6 +425,18 @@ static void put_lists(tum_open_map map, const tum_shape_def *def) {
     }
 }
 
+static void put_materials(tum_open_map map, const tum_shape_def *def) {
+    tum_put_array(tum_key(map, "materials"), def->material_count);
+    for (const tum_material *material = def->materials; material < def->materials + def->material_count; material++) {
+        tum_open_map item = tum_begin_map(map.writer);
+        tum_put_string(tum_key(item, "name"), material->name);
+        if (material->friction >= 0) tum_put_setting(tum_key(item, "friction"), material->friction);
+        if (material->restitution >= 0) tum_put_setting(tum_key(item, "restitution"), material->restitution);
+    }
+    tum_put_array(tum_key(map, "material_of"), def->material_of_count);
+    for (uint32_t i = 0; i < def->material_of_count; i++) tum_put_uint(map.writer, def->material_of[i]);
+}
+
 void tum_put_shape(tum_writer *writer, const tum_shape *shape) {
     tum_shape_def def = tum_shape_describe(shape);
     tum_open_map map = tum_begin_map(writer);
@@ -377,4 +446,5 @@ void tum_put_shape(tum_writer *writer, const tum_shape *shape) {
     if (keys & BIT(HEIGHT)) tum_put_double(tum_key(map, "height"), def.height);
     if (keys & BIT(FULL_SIZE)) tum_put_dv3(tum_key(map, "size"), def.size);
     put_lists(map, &def);
+    if (def.material_count) put_materials(map, &def);
 }
