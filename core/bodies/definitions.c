@@ -16,7 +16,7 @@ tum_settings tum_default_settings(void) {
 }
 
 tum_body_def tum_default_body(void) {
-    tum_body_def def = {.rotation = QUAT_IDENTITY, .density = 1000, .layer = 1, .mask = UINT32_MAX};
+    tum_body_def def = {.rotation = QUAT_IDENTITY, .scale = {1, 1, 1}, .density = 1000, .layer = 1, .mask = UINT32_MAX};
     for (int i = 0; i < TUM_BODY_SCALAR_COUNT; i++) def.scalars[i] = tum_body_scalars[i].fallback;
     return def;
 }

@@ -2,6 +2,7 @@
 #pragma once
 #include "core/bodies/body_scalars.h"
 #include "core/bodies/joint_kinds.h"
+#include "core/bodies/level_definitions.h"
 #include "core/bodies/vehicle_definition.h"
 #include "core/shapes/shape.h"
 
@@ -37,6 +38,9 @@ typedef struct __attribute__((packed, aligned(8))) {
     quat rotation;
     v3 velocity, angular_velocity;
     uint64_t data_size;
+    // Or NULL. It is moved as a whole to start at the body's pose. The pointer that tum_body_describe gave means the
+    // path that is under way, which a teleport takes along.
+    const tum_keyframes *path;
 
     const tum_vehicle_def *vehicle; // or NULL. It is shared too, but compared by its contents.
     tum_shape *shape;
@@ -44,10 +48,13 @@ typedef struct __attribute__((packed, aligned(8))) {
     double density, mass;   // a mass of 0 follows the density
     double inertia[9];
     v3 center_of_mass;
+    v3 scale, surface_velocity;
+    tum_fluid fluid;
     tum_motion motion;
     uint32_t lock, layer, mask;
     bool has_center_of_mass, has_inertia, sensor, report_contacts;
-    union { // this stays last
+    bool has_fluid, spare[3]; // so that the scalars are aligned
+    union {                   // this stays last
 #define TUM_SCALAR_FIELD(name, ...) float name;
         struct {
             TUM_BODY_SCALARS(TUM_SCALAR_FIELD)
@@ -124,6 +131,7 @@ typedef struct {
     dv3 point; // these three for a contact's begin
     v3 normal;
     float impulse;
+    const char *material; // its name, or NULL
 } tum_event;
 
 enum {

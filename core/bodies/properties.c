@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <xxhash.h>
 
-#include "core/cooking/cooking.h"
+#include "core/cooking/scaling.h"
 
 static const double CHARACTER_MASS_KG = 80;
 // A needle's light axis is dulled to this share of its heavy ones, so that floats can hold the tensor.
@@ -14,7 +14,7 @@ static const double PLAYER_N_S_PER_KG = 10;
 
 static double mass_of(const tum_body_def *def) {
     if (def->mass > 0) return def->mass;
-    return def->motion == TUM_CHARACTER ? CHARACTER_MASS_KG : def->density * def->shape->mass.volume;
+    return def->motion == TUM_CHARACTER ? CHARACTER_MASS_KG : def->density * tum_scaled_volume(def->shape, def->scale);
 }
 
 static double least(dv3 a) { return fmin(a.x, fmin(a.y, a.z)); }
@@ -51,6 +51,7 @@ static bool check_numbers(const tum_body_def *def, tum_error *error) {
            tum_check_vector("velocity", def->velocity, TUM_MAX_SPEED, error) &&
            tum_check_vector("angular_velocity", def->angular_velocity, TUM_MAX_SPIN, error) &&
            tum_check_vector("center_of_mass", def->center_of_mass, TUM_MAX_COORDINATE, error) &&
+           tum_check_vector("surface_velocity", def->surface_velocity, TUM_MAX_SPEED, error) &&
            tum_check_range("density", def->density, 1e-30, 1e30, error) &&
            (def->mass == 0 || tum_check_range("mass", def->mass, TUM_MIN_MASS, TUM_MAX_MASS, error)) &&
            (!def->has_inertia || check_inertia(def->inertia, error)) &&
@@ -64,9 +65,20 @@ static bool check_chassis(const tum_body_def *def, tum_error *error) {
     return tum_check_vehicle(def->vehicle, error);
 }
 
+static bool check_fluid_body(const tum_body_def *def, tum_error *error) {
+    if (!def->sensor) return tum_fail(error, TUM_BAD_REQUEST, "fluid: its body must be a sensor");
+    if (!tum_check_fluid(def->fluid, error)) return false;
+    tum_error cause;
+    if (!tum_needs_solid(def) || tum_shape_make_solid(def->shape, &cause)) return true;
+    return tum_fail(error, cause.status, "fluid: its shape must be a plane, or one that could be dynamic (%s)",
+                    cause.message);
+}
+
 bool tum_check_properties(const tum_body_def *def, tum_error *error) {
     assert(def->shape);
     if (!check_numbers(def, error) || (def->vehicle && !check_chassis(def, error))) return false;
+    if (!tum_check_scale(def->shape, def->scale, error)) return false;
+    if (def->has_fluid && !check_fluid_body(def, error)) return false;
     if (def->motion == TUM_STATIC) return true;
     if (tum_shape_is_static_only(def->shape))
         return tum_fail(error, TUM_BAD_REQUEST, "motion: a plane or a height field must be \"static\"");
@@ -84,7 +96,7 @@ bool tum_check_properties(const tum_body_def *def, tum_error *error) {
 
 static void derive_mass(tum_body_properties *props) {
     const tum_body_def *def = &props->def;
-    const tum_mass *unit = &def->shape->mass;
+    const tum_mass *unit = &props->shape->mass;
     props->mass = mass_of(def);
     double density = unit->volume > 0 ? props->mass / unit->volume : 0;
     for (int i = 0; i < 9; i++) props->inertia[i] = def->has_inertia ? def->inertia[i] : density * unit->inertia[i];
@@ -132,7 +144,12 @@ static void derive_character(tum_body_properties *props) {
 static void derive(tum_body_properties *props) {
     const tum_body_def *def = &props->def;
     bool is_character = def->motion == TUM_CHARACTER;
-    props->shape = def->shape;
+    tum_shape *shape = tum_shape_scaled(def->shape, def->scale);
+    if (tum_needs_solid(def))
+        tum_shape_make_solid(shape, &(tum_error){0}); // it can't fail, since the original's didn't
+    props->shape = shape;
+    props->has_materials = shape->has_materials;
+    props->conveys = !v3_is_zero(def->surface_velocity);
     props->dynamic = tum_has_mass(def->motion);
     props->collides = def->layer && def->mask;
     props->sensor = def->sensor;
@@ -171,6 +188,8 @@ static tum_body_def shared_part(const tum_body_def *def) {
     memcpy((char *)&shared + SHARED_START, shared_bytes(def), SHARED_BYTES);
     if (!def->has_center_of_mass) shared.center_of_mass = v3_splat(0);
     if (!def->has_inertia) memset(shared.inertia, 0, sizeof shared.inertia);
+    if (!def->has_fluid) shared.fluid = (tum_fluid){0};
+    if (v3_is_zero(def->surface_velocity)) shared.surface_velocity = v3_splat(0); // with no negative zero
     return shared;
 }
 
@@ -189,6 +208,7 @@ const tum_body_properties *tum_acquire_properties(tum_property_store *store, con
     *props = (tum_body_properties){.def = shared, .hash = hash, .uses = 1};
     if (def->vehicle) props->def.vehicle = tum_copy(def->vehicle, sizeof *def->vehicle);
     derive(props);
+    store->fluid_count += def->has_fluid;
     props->index = array_take_index(&store->all, &store->vacant);
     store->all.items[props->index] = props;
     tum_table_add(&store->by_hash, hash, props->index);
@@ -197,7 +217,9 @@ const tum_body_properties *tum_acquire_properties(tum_property_store *store, con
 
 // Takes NULL.
 static void free_properties(tum_body_properties *props) {
-    if (props) free((void *)props->def.vehicle);
+    if (!props) return;
+    free((void *)props->def.vehicle);
+    tum_shape_release((tum_shape *)props->shape);
     free(props);
 }
 
@@ -205,6 +227,7 @@ void tum_release_properties(tum_property_store *store, const tum_body_properties
     tum_body_properties *owned = store->all.items[props->index];
     assert(owned == props && owned->uses > 0);
     if (--owned->uses) return;
+    store->fluid_count -= owned->def.has_fluid;
     tum_table_remove(&store->by_hash, owned->hash, owned->index);
     array_push(&store->vacant, owned->index);
     store->all.items[owned->index] = NULL;

@@ -8,11 +8,11 @@ enum { TUM_LOCK_ROTATION = TUM_LOCK_RX | TUM_LOCK_RY | TUM_LOCK_RZ };
 
 // `def` holds what was given. The rest is worked out from it, or copied to the first cache line for the step's sake.
 typedef struct {
-    const tum_shape *shape;
-    bool dynamic;    // forces and contacts move it
-    bool collides;   // it has a layer and a mask
-    bool has_offset; // its principal frame is not its shape's
-    bool ballistic;  // in free flight only the world's gravity acts on it
+    const tum_shape *shape; // with the body's scale, unlike `def.shape`
+    bool dynamic;           // forces and contacts move it
+    bool collides;          // it has a layer and a mask
+    bool has_offset;        // its principal frame is not its shape's
+    bool ballistic;         // in free flight only the world's gravity acts on it
     bool sensor, reports_contacts;
     bool plans_path; // a controller sweeps a path for it each tick, clear of all but dynamic bodies
     bool isotropic;  // constraints find its mass, and its inertia, the same in every direction
@@ -31,8 +31,10 @@ typedef struct {
     // The inverse principal moments, which turn stored momentum into spin. A body that is not dynamic, or has a
     // locked rotation, stores its spin in place of its momentum, so for that they are 1.
     v3 spin_per_momentum;
-    v3 moments; // principal
-    float skin; // m: the gap that a planned path keeps from what it touches, or 0
+    v3 moments;         // principal
+    float skin;         // m: the gap that a planned path keeps from what it touches, or 0
+    bool has_materials; // its shape has
+    bool conveys;       // it has a surface velocity
     double mass, inertia[9];
     float max_force, max_impulse;
 
@@ -45,7 +47,13 @@ typedef struct {
     TUM_ARRAY(tum_body_properties *) all; // NULL where one has gone
     tum_indices vacant;
     tum_table by_hash;
+    uint32_t fluid_count; // of the records
 } tum_property_store;
+
+// Whether its shape must be made solid.
+static inline bool tum_needs_solid(const tum_body_def *def) {
+    return tum_has_mass(def->motion) || (def->has_fluid && def->shape->type != TUM_PLANE);
+}
 
 // `def->shape` must be set.
 bool tum_check_properties(const tum_body_def *def, tum_error *error);

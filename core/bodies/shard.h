@@ -31,6 +31,7 @@ typedef struct {
     w3 acceleration;  // from this tick's forces
     w3 torque;        // likewise: the rate of change of the stored momentum, in world axes
     f8 linear_damping, angular_damping;
+    uint8_t immersed; // lanes whose damping is a fluid's in this step, and may be far too fast for a substep
 } tum_force_lanes;
 
 // Copies of what the broad phase needs to tell whether a body is leaving its fat AABB.

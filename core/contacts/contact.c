@@ -1,7 +1,7 @@
 #include "core/contacts/contact.h"
 
 void tum_mix_materials(tum_contact *contact, const tum_body_properties *a, const tum_body_properties *b) {
-    contact->friction = a->friction == b->friction ? a->friction : sqrtf(a->friction * b->friction);
+    contact->friction = tum_mix_friction(a->friction, b->friction);
     contact->restitution = f_max(a->restitution, b->restitution);
     contact->size = b->dynamic ? f_min(tum_tolerance_size(a), tum_tolerance_size(b)) : tum_tolerance_size(a);
     contact->radius = a->radius;

@@ -61,6 +61,8 @@ static inline float tum_least_separation(const tum_contact *contact) {
     return least;
 }
 
+static inline float tum_mix_friction(float a, float b) { return a == b ? a : sqrtf(a * b); }
+
 // Fills in what a contact takes from its bodies: friction, restitution, rolling resistance and size.
 void tum_mix_materials(tum_contact *contact, const tum_body_properties *a, const tum_body_properties *b);
 // `forces` are an old contact's, each moved to the nearest of a new manifold's points. This moves them on among those

@@ -158,6 +158,10 @@ static void update_one(const tum_pair_store *pairs, tum_pair *pair, uint32_t wor
         return;
     }
 
+    tum_mixture mixtures[TUM_MAX_MANIFOLDS];
+    bool has_materials = pair->has_detail && (a->props->has_materials || b->props->has_materials);
+    if (has_materials) tum_split_by_material(a, b, &found, mixtures);
+
     warm_start starts[TUM_MAX_MANIFOLDS];
     for (uint32_t i = 0; i < found.count; i++) starts[i] = (warm_start){0};
     for (const tum_contact *old = pair->contacts; old; old = old->next)
@@ -174,6 +178,10 @@ static void update_one(const tum_pair_store *pairs, tum_pair *pair, uint32_t wor
         }
         fill_contact(*end, &found.manifolds[i], &starts[i]);
         tum_mix_materials(*end, a->props, b->props);
+        if (has_materials) {
+            (*end)->friction = mixtures[i].friction;
+            (*end)->restitution = mixtures[i].restitution;
+        }
         end = &(*end)->next;
     }
     if (*end) tum_free_contacts(pairs->contact_pool, *end, worker);

@@ -18,6 +18,7 @@ void tum_narrow_phase_free(tum_narrow_phase *narrow) {
         array_free(&chunk->with_sleepers);
         array_free(&chunk->reporting);
         array_free(&chunk->impacts);
+        array_free(&chunk->conveyed);
         array_free(&chunk->events);
     }
     tum_table_free(&narrow->first_stops);
@@ -33,6 +34,7 @@ static void take_chunks(tum_narrow_phase *narrow, uint32_t count) {
         chunk->with_sleepers.count = 0;
         chunk->reporting.count = 0;
         chunk->impacts.count = 0;
+        chunk->conveyed.count = 0;
         chunk->events.count = 0;
         chunk->still_active = 0;
         chunk->composite_updates = 0;
@@ -70,6 +72,20 @@ static bool is_touching(const tum_pair *pair, const tum_body_properties *a) {
     return least < tum_touching_gap(a);
 }
 
+// Lists a pair's contacts that are on a conveyor, which keeps awake what it touches.
+static void note_conveyed(const narrow_job *job, const tum_pair *pair) {
+    const tum_body *a = &job->bodies[pair->body[0]];
+    const tum_body *b = &job->bodies[pair->body[1]];
+    if (!a->props->conveys && !b->props->conveys) return;
+    for (const tum_contact *contact = pair->contacts; contact; contact = contact->next) {
+        v3 velocity = tum_contact_surface_velocity(a, b, contact);
+        if (v3_length2(velocity) < 1e-12f) continue;
+        array_push(&job->found->conveyed, (tum_conveyed_contact){.contact = contact, .velocity = velocity});
+        if (contact->friction > 0 && tum_least_separation(contact) < tum_touching_gap(a->props))
+            tum_graph_flag(job->graph, (tum_is_awake_dynamic(a) ? a : b)->slot, TUM_DRIVEN);
+    }
+}
+
 // Joins the pair's islands, and adds a constraint for each of its contacts that is to be solved.
 static void add_constraints(const narrow_job *job, const tum_pair *pair) {
     assert(pair->contacts);
@@ -80,6 +96,7 @@ static void add_constraints(const narrow_job *job, const tum_pair *pair) {
     tum_constraint *constraint = array_add(&job->added->constraints);
     tum_graph_join(job->graph, a, b, grounded ? TUM_GROUNDED : 0, constraint);
     job->added->has_islands = true;
+    if (pair->has_detail) note_conveyed(job, pair);
 
     // By the count, and not by `next`, which is in another cache line of the contact.
     tum_contact *contact = pair->contacts;
@@ -318,6 +335,18 @@ static uint32_t chunks_wanted(const tum_narrow_phase *narrow) {
     return u32_min((narrow->pairs->active.count + least - 1) / least, most);
 }
 
+static void gather_conveyed(tum_narrow_phase *narrow) {
+    tum_conveyed *all = &narrow->pairs->conveyed;
+    if (all->velocities.count) tum_table_clear(&all->by_contact);
+    all->velocities.count = 0;
+    for (const tum_narrow_chunk *chunk = narrow->chunks; chunk < narrow->chunks + narrow->chunk_count; chunk++) {
+        for (uint32_t i = 0; i < chunk->conveyed.count; i++) {
+            tum_table_add(&all->by_contact, (uintptr_t)chunk->conveyed.items[i].contact, all->velocities.count);
+            array_push(&all->velocities, chunk->conveyed.items[i].velocity);
+        }
+    }
+}
+
 void tum_update_contacts(tum_narrow_phase *narrow) {
     tum_pair_store *pairs = narrow->pairs;
     narrow->graph->chunk_count = 0;
@@ -327,5 +356,6 @@ void tum_update_contacts(tum_narrow_phase *narrow) {
     tum_parallel_for(pairs->bodies->tick->pool, narrow->chunk_count, update_chunk, narrow);
     merge_chunks(narrow);
     if (narrow->chunk_count) wake_touched_islands(narrow);
+    gather_conveyed(narrow);
     tum_drop_occluded_impacts(narrow);
 }

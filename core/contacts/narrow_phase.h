@@ -19,6 +19,7 @@ typedef struct {
     tum_indices with_sleepers;        // pairs whose contacts wait on whether a body wakes
     tum_indices reporting;            // pairs that give events
     TUM_ARRAY(tum_impact) impacts;
+    TUM_ARRAY(tum_conveyed_contact) conveyed;
     tum_events events;
     uint32_t still_active;      // they are now at the start of its share of the active list
     uint32_t composite_updates; // see below

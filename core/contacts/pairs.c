@@ -1,5 +1,6 @@
 #include "core/contacts/pairs.h"
 
+#include "core/bodies/surface.h"
 #include "core/collision/collider_bundle.h"
 
 _Static_assert(sizeof(tum_pair) == 48, "a pile has a dozen for each body");
@@ -12,6 +13,8 @@ void tum_pair_store_free(tum_pair_store *pairs) {
     array_free(&pairs->scenery_counts);
     array_free(&pairs->events);
     array_free(&pairs->wake_queue);
+    array_free(&pairs->conveyed.velocities);
+    tum_table_free(&pairs->conveyed.by_contact);
 }
 
 static bool comes_first(const tum_body *a, const tum_body *b) {
@@ -39,9 +42,10 @@ static void set_with_scenery(tum_pair_store *pairs, tum_pair *pair, bool with_sc
         counts->items[pair->body[0]]--;
 }
 
-static void note_shapes(tum_pair *pair, const tum_shape *a, const tum_shape *b) {
-    pair->fits_in_lane = tum_fits_in_lane(a) && tum_fits_in_lane(b);
-    pair->has_faces = a->type != TUM_SPHERE && b->type != TUM_SPHERE;
+static void note_shapes(tum_pair *pair, const tum_body_properties *a, const tum_body_properties *b) {
+    pair->fits_in_lane = tum_fits_in_lane(a->shape) && tum_fits_in_lane(b->shape);
+    pair->has_faces = a->shape->type != TUM_SPHERE && b->shape->type != TUM_SPHERE;
+    pair->has_detail = tum_has_surface_detail(a) || tum_has_surface_detail(b);
 }
 
 uint32_t tum_insert_pair(tum_pair_store *pairs, uint32_t index_a, uint32_t index_b, bool counted_a, bool counted_b) {
@@ -57,7 +61,7 @@ uint32_t tum_insert_pair(tum_pair_store *pairs, uint32_t index_a, uint32_t index
                        .reports_events = reports_events(a, b),
                        .counted = (uint8_t)(counted_a | counted_b << 1)};
     set_with_scenery(pairs, pair, is_with_scenery(a, b));
-    note_shapes(pair, a->shape, b->shape);
+    note_shapes(pair, a, b);
     for (int side = 0; side < 2; side++) {
         tum_body *body = tum_pair_body(pairs, pair, side);
         EDGE_LINK(pairs->all.items, body->first_pair, tum_edge_key(index, side));
@@ -144,7 +148,7 @@ void tum_refilter_pairs(tum_pair_store *pairs, uint32_t body, bool teleported) {
             continue;
         }
         set_with_scenery(pairs, pair, is_with_scenery(a->props, b->props));
-        note_shapes(pair, a->props->shape, b->props->shape);
+        note_shapes(pair, a->props, b->props);
         pair->reports_events = reports_events(a->props, b->props);
         if (pair->touching && !pair->reports_events) tum_toggle_touching(pairs, pair, &pairs->events);
         if (teleported) tum_clear_contacts(pairs, pair);

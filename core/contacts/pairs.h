@@ -4,6 +4,7 @@
 #include "core/contacts/broad_phase.h"
 #include "core/contacts/contact.h"
 #include "core/contacts/filter.h"
+#include "core/contacts/surfaces.h"
 
 typedef struct {
     _Alignas(16) uint32_t body[2]; // indices. The first is the sensor, or else the smaller dynamic body.
@@ -18,6 +19,7 @@ typedef struct {
     bool with_scenery : 1; // its first body is dynamic, and its second is static or kinematic
     bool fits_in_lane : 1; // both shapes do: see tum_fits_in_lane
     bool has_faces : 1;    // neither is a sphere, so a manifold is found by clipping
+    bool has_detail : 1;   // either body has materials, or is a conveyor: see surfaces.h
     bool touching;         // it has given a begin or an enter, and no end
     uint8_t counted;       // a bit for each body towards whose cap it counts
     tum_contact *contacts;
@@ -41,6 +43,7 @@ typedef struct {
     uint32_t with_contacts; // how many
     uint64_t dropped;       // for the cap, since the world was made or loaded
     tum_events events;      // since the last step ended
+    tum_conveyed conveyed;  // within a step
     tum_indices wake_queue; // bodies; empty between calls
 } tum_pair_store;
 

@@ -69,6 +69,18 @@ static v3 deepest_arm(const tum_body *a, const tum_body *b, const tum_contact *c
     return v3_scale(sum, 1 / f_max(count, 1));
 }
 
+// At its deepest point. The middle of several may be over another material, or over nothing. `center` is a's,
+// as they met.
+static const char *material_of(const tum_body *a, const tum_body *b, const tum_contact *contact, dv3 center) {
+    uint32_t deepest = 0;
+    for (uint32_t i = 1; i < (uint32_t)contact->point_count; i++)
+        if (contact->points[i].separation < contact->points[deepest].separation) deepest = i;
+    v3 arm = contact->points[deepest].arm;
+    v3 offset = tum_is_awake(b) ? contact->offset : dv3_relative(center, b->center);
+    const tum_material *material = tum_contact_material(a, b, contact->normal, arm, v3_add(arm, offset));
+    return material ? material->name : NULL;
+}
+
 // By the contact that took the most impulse.
 static void describe_contact(const tum_pair_store *pairs, const tum_pair *pair, tum_event *event) {
     const tum_contact *strongest = pair->contacts;
@@ -81,7 +93,9 @@ static void describe_contact(const tum_pair_store *pairs, const tum_pair *pair, 
     const tum_body *b = tum_pair_body(pairs, pair, 1);
     v3 arm = deepest_arm(a, b, strongest);
     event->normal = strongest->normal;
-    event->point = dv3_offset(center_at_impact(pairs->bodies, a, b, strongest), arm);
+    dv3 center = center_at_impact(pairs->bodies, a, b, strongest);
+    event->point = dv3_offset(center, arm);
+    if (pair->has_detail) event->material = material_of(a, b, strongest, center);
     // An impulse from a solve that diverged tells nothing of the bodies' paths.
     if (!dv3_is_within(event->point, TUM_MAX_CENTER)) event->point = dv3_offset(a->center, arm);
 }

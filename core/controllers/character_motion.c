@@ -1,10 +1,12 @@
 #include "core/controllers/character_motion.h"
 
 #include "core/bodies/motion.h"
+#include "core/bodies/surface.h"
 #include "core/contacts/activation.h"
 #include "core/controllers/character_crushing.h"
 #include "core/controllers/character_overlaps.h"
 #include "core/controllers/character_slides.h"
+#include "core/controllers/character_swimming.h"
 
 static const float PUSH_M_PER_S2 = 10;    // the force that it pushes with, for each kg of its own
 static const float DEBRIS_SHARE = 0.125f; // of its own mass: anything lighter is no platform
@@ -67,6 +69,7 @@ typedef struct {
     tum_character *character;
     tum_character_input input;
     float gravity; // m/s^2 along Y
+    v3 present;    // its body's velocity as the tick begins
 
     v3 start;             // where its straight path begins. Getting there from where it was is no speed.
     v3 at;                // where that has got to
@@ -75,6 +78,7 @@ typedef struct {
     bool landed;          // it was in the air, and has come down
     uint32_t carrier;     // the body that the tick is planned relative to, or TUM_NONE
     v3 carried;           // how far that goes in the tick
+    v3 belt;              // m/s: of the conveyor that it stands on, level
     float risen;          // by sliding up a slope or a step
     float ground_rise;    // of what it has landed on, in this tick
 } tick_plan;
@@ -102,12 +106,41 @@ static tum_mover_hit find_first_ground(const tum_mover *m, tick_plan *plan) {
     return ground;
 }
 
+// On a material with less friction than its own, its feet can change its speed by only
+//     mixed friction * g / (1 - material's friction / its own).
+// On ice that is Coulomb's limit, and it grows without bound towards ground that grips as well as plain ground does.
+static void slip(const tum_mover *m, tick_plan *plan, float friction) {
+    float own = m->props->def.friction;
+    v3 normal = plan->ground.normal;
+    float pressing = -plan->gravity * normal.y * m->dt; // m/s in this tick, along the normal
+    v3 underfoot = v3_add_scaled(plan->belt, horizontal(plan->carried), 1 / m->dt);
+    v3 sliding = v3_add_scaled(v3_sub(horizontal(plan->present), underfoot), horizontal(normal), pressing);
+    float grip = tum_mix_friction(own, friction) * pressing * normal.y / (1 - friction / own);
+    v3 wanted = plan->input.velocity;
+    sliding = v3_add(wanted, slowed(v3_sub(sliding, wanted), grip));
+
+    // As much of that as it asked for counts as walking, and so ends with the walk once it is off the ice.
+    float share = f_clamp(v3_dot(sliding, wanted) / f_max(v3_length2(wanted), 1e-12f), 0, 1);
+    plan->input.velocity = v3_scale(wanted, share);
+    plan->character->free_velocity = v3_sub(sliding, plan->input.velocity);
+}
+
+static void feel_ground(const tum_mover *m, tick_plan *plan) {
+    const tum_body_properties *ground = tum_body_at(m->bodies, plan->ground.body)->props;
+    if (!tum_has_surface_detail(ground)) return;
+    pose frame = tum_obstacle(m, plan->ground.body).pose;
+    tum_surface_point surface = tum_surface_at(ground, frame, plan->ground.point, plan->ground.normal);
+    plan->belt = horizontal(surface.velocity);
+    if (surface.material && surface.friction < m->props->def.friction) slip(m, plan, surface.friction);
+}
+
 static void begin_on_ground(const tum_mover *m, tick_plan *plan) {
     v3 *free_velocity = &plan->character->free_velocity;
     plan->start = plan->at;
     plan->carrier = plan->ground.body;
     plan->carried = ride_ground(m, &plan->ground, plan->at, plan->gravity);
     *free_velocity = slowed(horizontal(*free_velocity), -plan->gravity * m->props->def.friction * m->dt);
+    feel_ground(m, plan);
     plan->grounded = !(plan->input.jump > 0);
     if (!plan->grounded) free_velocity->y = plan->input.jump;
 }
@@ -138,6 +171,7 @@ static void begin_in_air(const tum_mover *m, tick_plan *plan) {
 static void walk(const tum_mover *m, tick_plan *plan) {
     v3 *free_velocity = &plan->character->free_velocity;
     v3 velocity = v3_add(plan->input.velocity, *free_velocity);
+    if (!v3_is_zero(plan->belt)) velocity = v3_add(velocity, plan->belt);
     v3 wanted = v3_scale(horizontal(velocity), m->dt);
     plan->character->desired_velocity = v3_add_scaled(velocity, plan->carried, 1 / m->dt);
     tum_slide slide = tum_slide_horizontally(m, plan->at, wanted);
@@ -161,6 +195,7 @@ static void walk(const tum_mover *m, tick_plan *plan) {
         float drop = m->props->def.step_height + v3_length(wanted) * f_min(steepest, 2) + m->skin;
         plan->grounded = tum_find_ground(m, &plan->at, drop).body != TUM_NONE;
     }
+    if (!plan->grounded && !v3_is_zero(plan->belt)) *free_velocity = v3_add(*free_velocity, plan->belt);
 }
 
 // One tick of the parabola. What it has risen already, up a slope, is part of a jump's rise and not extra.
@@ -267,8 +302,10 @@ void tum_plan_character(tum_character_scene *scene, uint32_t index, tum_characte
     // A knock becomes free velocity. The little that is taken off is rounding, which would keep it from ever resting.
     tum_body *body = tum_body_at(m.bodies, index);
     v3 present = tum_rigid_state_of(m.bodies, body).velocity;
+    plan.present = present;
     character->free_velocity =
         slowed(v3_add(character->free_velocity, v3_sub(present, character->planned_velocity)), 1e-4f);
+    if (m.bodies->properties.fluid_count) plan.gravity = tum_swim(&m, character, &plan.input, plan.gravity);
     float most_speed = v3_length(input.velocity) + v3_length(character->free_velocity) +
                        v3_length(horizontal(present)) + input.jump + fabsf(plan.gravity) * m.dt;
 

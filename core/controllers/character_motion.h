@@ -15,8 +15,10 @@ typedef struct {
 } tum_character;
 
 typedef struct {
-    v3 velocity; // horizontal
-    float jump;  // m/s upwards, if it is on the ground
+    v3 velocity;     // horizontal
+    float jump;      // m/s upwards, if it is on the ground or at the surface of a fluid
+    float stroke;    // m/s upwards, if it swims
+    float max_speed; // of `velocity` and `stroke` together
 } tum_character_input;
 
 // Plans an awake character's tick, sets its velocity, and pushes what it walks into or stands on. Characters go in

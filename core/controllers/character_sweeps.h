@@ -2,6 +2,7 @@
 // was as the tick began, and the other bodies are where they were then.
 #pragma once
 #include "core/contacts/pairs.h"
+#include "core/controllers/immersion.h"
 
 #define UP ((v3){0, 1, 0})
 #define DOWN ((v3){0, -1, 0})
@@ -28,6 +29,7 @@ typedef struct {
     tum_ranking nearby;        // by id: the bodies that the present character may meet
     tum_indices spiral_places; // by body, for characters that are yet to leave a stack in this step; otherwise 0
     uint64_t bodies_tried;     // a measure of work, which is not saved
+    tum_immersion_scratch immersion;
 } tum_character_scene;
 
 // One character, while its tick is planned.

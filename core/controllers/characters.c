@@ -124,7 +124,10 @@ static void warn_characters(tum_characters *characters) {
 // A player's is held to the character's caps.
 static tum_character_input input_from(const tum_push *walk, const tum_body_def *def) {
     if (!walk) return (tum_character_input){0};
-    tum_character_input input = {.velocity = {walk->linear.x, 0, walk->linear.z}, .jump = walk->jump};
+    tum_character_input input = {.velocity = {walk->linear.x, 0, walk->linear.z},
+                                 .jump = walk->jump,
+                                 .stroke = walk->linear.y,
+                                 .max_speed = walk->capped ? def->max_speed : INFINITY};
     if (!walk->capped) return input;
     float speed = v3_length(input.velocity);
     if (speed > def->max_speed) input.velocity = v3_scale(input.velocity, def->max_speed / speed);
@@ -146,6 +149,7 @@ static void move_character(tum_characters *characters, tum_character *character)
     const tum_push *walk = tum_walk_of(characters->pushes, character->id);
     tum_character_input input = input_from(walk, &body->props->def);
     bool is_told_to_walk = walk && v3_length((v3){walk->linear.x, 0, walk->linear.z}) > 0;
+    is_told_to_walk |= input.stroke != 0 && pairs->bodies->properties.fluid_count;
     if (walk && (is_told_to_walk || input.jump > 0 || walk->has_yaw)) tum_wake(pairs, index);
     if (character->is_in_the_way && !tum_is_awake(body)) tum_wake(pairs, index);
     character->desired_velocity = v3_splat(0);
@@ -247,6 +251,7 @@ static void free_characters(tum_controller *controller) {
     array_free(&characters->all);
     array_free(&characters->braced);
     array_free(&characters->scene.nearby);
+    tum_immersion_scratch_free(&characters->scene.immersion);
     array_free(&characters->scene.spiral_places);
 }
 

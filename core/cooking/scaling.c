@@ -35,9 +35,8 @@ static pose map_pose(dm3 map, pose place, dm3 *own) {
                are_perpendicular(axes.z, axes.x)) {
         if (dm3_determinant(axes) < 0) lengths.x = -lengths.x;
         *own = diagonal(lengths);
-        rotation = quat_normalize(
-            tum_quat_from_matrix((m3){v3_from(dv3_scale(axes.x, 1 / lengths.x)), v3_from(dv3_unit(axes.y)),
-                                      v3_from(dv3_unit(axes.z))}));
+        rotation = quat_normalize(tum_quat_from_matrix(
+            (m3){v3_from(dv3_scale(axes.x, 1 / lengths.x)), v3_from(dv3_unit(axes.y)), v3_from(dv3_unit(axes.z))}));
     }
     return (pose){.position = v3_from(dm3_apply(map, dv3_from(place.position))), .rotation = rotation};
 }
@@ -319,8 +318,8 @@ static uint64_t simple_shape_bytes(const tum_shape *shape) {
     if (shape->heightfield) bytes += (uint64_t)shape->heightfield->count_x * shape->heightfield->count_z * HEIGHT_BYTES;
     const tum_surface *surface = shape->surface;
     if (!surface) return bytes;
-    bytes += surface->vertex_count * sizeof(v3) + surface->triangle_count +
-             surface->bvh.node_count * sizeof(tum_bvh_node);
+    bytes +=
+        surface->vertex_count * sizeof(v3) + surface->triangle_count + surface->bvh.node_count * sizeof(tum_bvh_node);
     const tum_pieces *solid = shape->solid;
     for (uint32_t i = 0; solid && i < solid->count; i++)
         bytes += 2 * PIECE_BYTES + (uint64_t)solid->items[i].shape->convex->vertex_count * CONVEX_VERTEX_BYTES;

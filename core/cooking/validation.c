@@ -146,8 +146,9 @@ static bool check_materials(const tum_shape_def *def, tum_error *error) {
     }
     for (uint32_t i = 0; i < def->material_of_count; i++)
         if (def->material_of[i] >= def->material_count)
-            return tum_fail(error, TUM_BAD_REQUEST, "material_of[%u]: index %u is out of range: the materials are 0 to %u",
-                            i, def->material_of[i], def->material_count - 1);
+            return tum_fail(error, TUM_BAD_REQUEST,
+                            "material_of[%u]: index %u is out of range: the materials are 0 to %u", i,
+                            def->material_of[i], def->material_count - 1);
     return true;
 }
 

@@ -36,8 +36,10 @@ tum_pieces *tum_pieces_create(const tum_piece *items, uint32_t count) {
     pieces->bvh = tum_bvh_build(boxes, count, 1, order);
     for (uint32_t i = 0; i < count; i++) {
         assert(items[i].shape->type != TUM_COMPOUND);
-        pieces->items[i] =
-            (tum_piece){.shape = items[order[i]].shape, .pose = items[order[i]].pose, .bounds = boxes[order[i]], .number = order[i]};
+        pieces->items[i] = (tum_piece){.shape = items[order[i]].shape,
+                                       .pose = items[order[i]].pose,
+                                       .bounds = boxes[order[i]],
+                                       .number = order[i]};
         fit_box(&pieces->items[i]);
         pieces->thickness = f_min(pieces->thickness, items[i].shape->thickness);
     }

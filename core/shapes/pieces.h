@@ -8,8 +8,8 @@ typedef struct {
     // Never a compound. In a solid list it is convex: a sphere, capsule, box, cylinder or hull. In a compound's plain
     // list it may also be a plane, a height field or a mesh's surface.
     const tum_shape *shape;
-    pose pose;   // in the whole shape's frame
-    aabb bounds; // likewise
+    pose pose;       // in the whole shape's frame
+    aabb bounds;     // likewise
     uint32_t number; // its place in the list that tum_pieces_create was given
     // Its own bounds, as a box in that frame. `rows` are the columns of the rotation into the box's axes.
     tum_f4 rows[3], center, half;

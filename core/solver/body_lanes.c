@@ -21,7 +21,7 @@ typedef struct {
     w3 velocity, inverse_mass, acceleration, torque;
     f8 linear_damping, angular_damping, size, anisotropic, cornered, borne_mass, restitution;
     uint32_t substeps;
-    uint32_t falling, jointed, rolling; // lanes
+    uint32_t falling, jointed, rolling, immersed; // lanes
 } loaded_lanes;
 
 static void read_effort(const tum_body *body, const tum_node *node, tum_body_bundle *bundle, uint32_t lane,
@@ -69,6 +69,7 @@ static void read_body(const tum_body_store *store, tum_body_bundle *bundle, uint
     w3_set_lane(&in->torque, lane, w3_lane(&forces->torque, from));
     in->linear_damping[lane] = forces->linear_damping[from];
     in->angular_damping[lane] = forces->angular_damping[from];
+    in->immersed |= (uint32_t)(forces->immersed >> from & 1) << lane;
 }
 
 // Gives the lanes of fixed inertia their true tensors, and takes away any spin about a locked axis.
@@ -90,6 +91,20 @@ static void apply_locks(const tum_body_store *store, tum_body_bundle *bundle, ws
     }
 }
 
+// An implicit step of a damping c is an explicit one of a body that is heavier by 1 + c h. So a body whose drag would
+// be too fast for a substep is made as much heavier as that needs, with the same forces and the same drag on it.
+static void scale_immersed(tum_body_bundle *bundle, loaded_lanes *in, float h) {
+    const float most_in_a_substep = 0.5f;
+    FOR_EACH_LANE(lane, in->immersed) {
+        float fastest = f_max(in->linear_damping[lane], in->angular_damping[lane]);
+        bundle->mobility[lane] =
+            f_min(bundle->mobility[lane], most_in_a_substep / f_max(fastest * h, most_in_a_substep));
+        in->linear_damping[lane] *= bundle->mobility[lane];
+        in->angular_damping[lane] *= bundle->mobility[lane];
+    }
+    in->falling &= ~in->immersed; // its weight is borne
+}
+
 static void load_bundle(const tum_body_store *store, tum_body_bundle *bundle, const tum_node *nodes,
                         const tum_step_context *step) {
     assert(bundle->count >= 1 && bundle->count <= LANES);
@@ -104,6 +119,7 @@ static void load_bundle(const tum_body_store *store, tum_body_bundle *bundle, co
         bundle->bodies[lane].jointed = false;
     }
     for (uint32_t lane = 0; lane < bundle->count; lane++) read_body(store, bundle, lane, nodes, &in);
+    if (in.immersed) scale_immersed(bundle, &in, step->h);
     // A body whose mass is scaled keeps its true weight.
     in.inverse_mass = w3_scale(in.inverse_mass, bundle->mobility);
     in.acceleration = w3_scale(in.acceleration, bundle->mobility);

@@ -50,6 +50,7 @@ typedef struct {
     bool overlapping; // some lane has overlap that is left to depenetration
     bool rotating;    // some body's inertia changes at each substep
     bool drifting;    // some lane's arm follows its body: see prepare_drift
+    bool conveying;   // some lane is on a conveyor
     // Lanes, for the impact solver.
     uint8_t watched;  // that may be struck within the tick
     uint8_t struck;   // that have been: their contacts' `impulse` holds the impacts' so far
@@ -68,6 +69,7 @@ typedef struct {
     // The substeps seldom read these.
     f8 centrifugal[3]; // m/s^2 along each axis
     w3 drift;          // m/s: of a's arm
+    f8 belt[2];        // m/s along each tangent: how fast conveyors move a's surface across b's
 
     // A bundle of one-point contacts ends here.
     f8 patch_k[15]; // the rest of K

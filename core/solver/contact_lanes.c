@@ -11,6 +11,13 @@ LANE_INLINE void add_corotation(const contact_bundle *c, f8 motion[FREEDOMS], fl
     UNROLLED for (int i = 0; i < 3; i++) motion[i] += c->centrifugal[i] * factor;
 }
 
+// Adds what conveyors move the surfaces by. At t seconds into the tick, `factor` is 1 for rates and t for
+// displacements.
+LANE_INLINE void add_conveying(const contact_bundle *c, f8 motion[FREEDOMS], float factor) {
+    if (__builtin_expect(!c->conveying, 1)) return;
+    UNROLLED for (int i = 0; i < 2; i++) motion[TANGENT_1 + i] += c->belt[i] * factor;
+}
+
 // Moves a's arm on to where the last substep has taken it: see contact_drift.h. The turn so far was made on the old
 // arm, and that substep's on one half way between. So what it would seem to add on the new one is taken out of the
 // separations and the anchor. With `repeats`, warm starting has just applied the impulses on the old arm, and they are
@@ -50,6 +57,7 @@ LANE_INLINE void substep(contact_bundle *c, const tum_step_context *step, uint32
     tum_motion_pair displacements = gather_displacements(&c->header);
     project(c, &displacements, moved, patch);
     add_corotation(c, moved, elapsed * elapsed / 2);
+    add_conveying(c, moved, elapsed);
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
         f8 separation = row->separation + at_point(c, moved, i, patch);
@@ -70,6 +78,7 @@ LANE_INLINE void substep(contact_bundle *c, const tum_step_context *step, uint32
     tum_motion_pair v = gather_velocities(&c->header);
     project(c, &v, s.rates, patch);
     add_corotation(c, s.rates, elapsed + step->h / 2);
+    add_conveying(c, s.rates, 1);
     if (c->drifting) { // it pushes on the arm as it is now, and aims at the substep's end, as a joint does
         w3 curvature = w3_times(w3_cross(w3_of(v.angular[0]), c->drift), step->h / 2);
         UNROLLED for (int i = 0; i < 3; i++) s.rates[i] += w3_dot(curvature, c->axis[i]);
@@ -213,6 +222,7 @@ LANE_INLINE void store_contacts(contact_bundle *c, const tum_motion_pair *v, con
     tum_motion_pair displacements = gather_displacements(&c->header);
     project(c, &displacements, moved, patch);
     add_corotation(c, moved, step->dt * step->dt / 2);
+    add_conveying(c, moved, step->dt);
     contact_scalars scalars = gather_scalars(c);
     stored_points stored = store_points(c, &full, moved, scalars, step, points, patch);
     report_strain(c, v, &stored, scalars, step, points, patch);
@@ -301,6 +311,7 @@ LANE_INLINE void relax(contact_bundle *c, const tum_step_context *step, int poin
     s.is_backwards = false;
     project(c, &v, s.rates, patch);
     add_corotation(c, s.rates, step->dt);
+    add_conveying(c, s.rates, 1);
     solve_rows(c, &s, points, patch);
     f8 leverage = store_total_impulse(c, points);
     f8 pressing = F8_ZERO;

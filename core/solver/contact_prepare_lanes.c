@@ -233,6 +233,15 @@ LANE_INLINE void prepare_corotation(contact_bundle *c, const tum_motion_pair *st
     UNROLLED for (int i = 0; i < 3; i++) c->centrifugal[i] = w3_dot(outwards, c->axis[i]);
 }
 
+// Friction acts on how the surfaces move on each other, so the passes add a conveyor's speed to what they measure.
+static void prepare_conveyors(contact_bundle *c, const tum_conveyed *conveyed) {
+    w3 velocity = W3_ZERO;
+    for (uint32_t lane = 0; lane < c->header.count; lane++)
+        w3_set_lane(&velocity, lane, tum_conveyed_velocity(conveyed, c->header.items[lane]));
+    c->conveying = mask8_bits(f8_positive(w3_length2(velocity)));
+    UNROLLED for (int i = 0; i < 2; i++) c->belt[i] = w3_dot(velocity, c->axis[TANGENT_1 + i]);
+}
+
 // A spring that pushed out of a deep overlap would throw the bodies apart. At rest under the last tick's load, it would
 // be compliance * impulse / bias_rate deep (step_context.h, with v = 0). So each point's separation is clamped to a
 // little more than that depth, and the rest of the overlap is left to the pass of depenetration.
@@ -344,6 +353,8 @@ LANE_INLINE void prepare(const tum_body_store *store, contact_bundle *c, const t
     prepare_friction(c, &m, step->h, patch);
     find_masses(c, mobility, m.count, points, patch);
     prepare_corotation(c, &start, m.offset, step->dt);
+    c->conveying = false;
+    if (step->conveyed) prepare_conveyors(c, step->conveyed);
     warm_start(c, &v, points, patch);
 
     c->supports = (uint8_t)mask8_bits(f8_less(f8_splat(TUNING.support_acceleration), m.load * K(NORMAL, NORMAL)));

@@ -53,6 +53,7 @@ static void find_masses(tum_impact_row *row) {
 tum_impact_row *tum_add_impact_row(tum_impact_rows *rows, contact_bundle *c, uint32_t lane, int point) {
     tum_impact_row *row = array_add(&rows->all);
     *row = (tum_impact_row){.friction = c->friction[lane]};
+    for (int i = 0; c->conveying && i < 2; i++) row->sticking_rates[i] = -c->belt[i][lane];
     v3 arms[2] = {tum_point_arm(c, lane, point)};
     arms[1] = v3_add(arms[0], v3_sub(w3_lane(&c->arm[1], lane), w3_lane(&c->arm[0], lane)));
     for (int i = 0; i < 3; i++) row->axes[i] = w3_lane(&c->axis[i], lane);
@@ -119,8 +120,8 @@ static inline void find_changes(tum_impact_row *row) {
         row->changes[0] = alone;
         return;
     }
-    rates[1] = tum_rate_along(row, 1);
-    rates[2] = tum_rate_along(row, 2);
+    rates[1] = tum_rate_along(row, 1) - row->sticking_rates[0];
+    rates[2] = tum_rate_along(row, 2) - row->sticking_rates[1];
     if (alone > least && row->stuck_mass > 0) {
         try_sticking(row, rates);
         float stuck_rate = rates[0] + row->normal_k[1] * row->changes[1] + row->normal_k[2] * row->changes[2];

@@ -19,8 +19,9 @@ typedef struct {
     float normal_mass, stick_mass[3], slide_mass; // as in contact_bundle
     float stuck_mass;                             // along the normal, while the tangents are held
     float friction, restitution;
-    float least_rate;    // m/s along the normal
-    float least_impulse; // N s, likewise
+    float sticking_rates[2]; // m/s along the tangents, at which it doesn't slide: 0 but on a conveyor
+    float least_rate;        // m/s along the normal
+    float least_impulse;     // N s, likewise
     float impulses[3];
     float changes[3], directions[3]; // of the last sweep, and of the conjugate gradients
     float compression[3];            // N s: its impulses in that phase, once it is over

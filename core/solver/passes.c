@@ -22,6 +22,7 @@ void tum_load_batch(const tum_pair_store *pairs, tum_workspace *space) {
     const tum_body_store *store = pairs->bodies;
     bool avx2 = store->tick->avx2;
     space->step = step_context_for(store->tick, space->batch->substeps);
+    if (pairs->conveyed.velocities.count) space->step.conveyed = &pairs->conveyed;
     space->widest_opening = 0;
     TUM_PICK(avx2, tum_load_bodies)(store, space->dynamic, space->dynamic_count, space->nodes, &space->step);
     TUM_PICK(avx2, tum_load_bodies)(store, space->kinematic, space->kinematic_count, NULL, &space->step);

@@ -22,6 +22,7 @@
 // body repeats its own last change of velocity, which includes gravity's.
 #pragma once
 #include "core/base/maths.h"
+#include "core/contacts/surfaces.h"
 #include "core/solver/tuning.h"
 
 // What every kernel needs of a batch's tick.
@@ -32,8 +33,9 @@ typedef struct {
     float softness;  // see above; no unit
     float bias_rate; // per s
     v3 gravity;
-    v3 down;               // its direction, or zero
-    bool is_lowering_tick; // see effort.h
+    v3 down;                      // its direction, or zero
+    bool is_lowering_tick;        // see effort.h
+    const tum_conveyed *conveyed; // NULL if no contact is on a conveyor
 } tum_step_context;
 
 // The passes of a tick, in order. To *relax* is to solve the velocities again once the bodies have moved, without the

@@ -80,7 +80,9 @@ static bool resolve(const tum_world *world, tum_id self, tum_body_def *def, tum_
     if (def->motion == TUM_STATIC && !(v3_is_zero(def->velocity) && v3_is_zero(def->angular_velocity)))
         return tum_fail(error, TUM_BAD_REQUEST, "%s: a static body can't move; make it \"kinematic\"",
                         v3_is_zero(def->velocity) ? "angular_velocity" : "velocity");
-    return tum_check_properties(def, error);
+    if (def->path && def->motion != TUM_KINEMATIC)
+        return tum_fail(error, TUM_BAD_REQUEST, "path: its body must be \"kinematic\"");
+    return (!def->path || tum_check_keyframes(def->path, error)) && tum_check_properties(def, error);
 }
 
 bool tum_body_check(const tum_world *world, const tum_body_def *def, tum_error *error) {
@@ -102,6 +104,8 @@ tum_id tum_body_create(tum_world *world, const tum_body_def *def, tum_error *err
     tum_id id = ++world->last_body;
     uint32_t index = tum_add_body(&world->pairs, id, props, &state);
     tum_register_body(world, index, label);
+    if (def->path) tum_begin_path(world, id, def);
+    tum_wake_around_fluid(&world->fluids, index);
     tum_note_change(&world->bodies, index, TUM_CHANGE_CREATED);
     return id;
 }
@@ -116,6 +120,8 @@ bool tum_body_remove(tum_world *world, tum_id id, tum_error *error) {
     tum_leave_group(world, index);
     tum_note_change(&world->bodies, index, TUM_CHANGE_REMOVED);
     detach_label(world, index);
+    tum_end_path(&world->paths, id);
+    tum_wake_around_fluid(&world->fluids, index);
     tum_remove_body(&world->pairs, index);
     tum_catalog_release(&world->catalog, &def);
     if (def.motion == TUM_CHARACTER) tum_reset_character(&world->characters, id, false);
@@ -141,6 +147,12 @@ static bool same_velocities(const tum_body_def *a, const tum_body_def *b) {
 static bool same_label(const tum_body_def *a, const tum_body_def *b) {
     return tum_same_text(a->name, b->name) && tum_same_text(a->owner, b->owner) && a->data_size == b->data_size &&
            (!a->data_size || memcmp(a->data, b->data, a->data_size) == 0);
+}
+
+// All of its tum_body_entry but the label. Shapes' names are the catalog's own.
+static bool same_looks(const tum_body_def *a, const tum_body_def *b) {
+    return a->shape_name == b->shape_name && a->motion == b->motion && same_v3(a->scale, b->scale) &&
+           same_v3(a->surface_velocity, b->surface_velocity) && a->has_fluid == b->has_fluid;
 }
 
 // The new state, with the exact bits of whatever has not changed: a round trip through users' terms would round them.
@@ -201,7 +213,9 @@ static bool update_physics(tum_world *world, uint32_t index, const tum_body_def 
     tell_controllers(world, body->id, before, after);
     tum_note_placement(world, index, !same_pose(before, after), !same_velocities(before, after));
     if (props->radius != body->props->radius || props->shape != body->props->shape) world->history.shape_changes++;
+    tum_wake_around_fluid(&world->fluids, index);
     tum_change_body(&world->pairs, index, props, &state);
+    tum_wake_around_fluid(&world->fluids, index);
     tum_update_vehicle(&world->vehicles, index, !same_pose(before, after) || !same_velocities(before, after));
     tum_wake_vehicles_on(&world->vehicles, body->id);
     if (!tum_is_awake(body)) tum_note_rest(world, index);
@@ -214,15 +228,16 @@ bool tum_body_update(tum_world *world, tum_id id, const tum_body_def *def, tum_e
     tum_body_def before;
     tum_body_describe(world, id, &before);
     tum_body_def after = *def;
+    tum_keep_path_consistent(&before, &after);
     if (!resolve_changes(world, id, &before, &after, error)) return false;
     tum_catalog_use(&world->catalog, &after);
 
     bool has_new_label = !same_label(&before, &after);
     uint32_t what = 0;
-    if (has_new_label || after.shape_name != before.shape_name || after.motion != before.motion)
-        what |= TUM_CHANGE_ENTRY;
+    if (has_new_label || !same_looks(&before, &after)) what |= TUM_CHANGE_ENTRY;
     if (!same_pose(&before, &after)) what |= TUM_CHANGE_TELEPORTED;
     if (update_physics(world, index, &before, &after)) what |= TUM_CHANGE_STATE;
+    if (before.path || after.path) tum_update_path(world, id, &before, &after);
     if (!tum_same_text(before.owner, after.owner)) tum_cancel_players_pushes(&world->pushes, id);
     if (has_new_label) {
         tum_label label = label_from(&after); // before the old one goes, since `after` may point into it

@@ -22,7 +22,10 @@ bool tum_body_identify(const tum_world *world, tum_id id, tum_body_entry *entry)
                               .data = label.data,
                               .data_size = label.data_size,
                               .motion = body->props->def.motion,
-                              .shape = body->props->shape};
+                              .shape = body->props->shape,
+                              .scale = body->props->def.scale,
+                              .surface_velocity = body->props->def.surface_velocity,
+                              .is_fluid = body->props->def.has_fluid};
     return true;
 }
 
@@ -40,6 +43,8 @@ bool tum_body_describe(const tum_world *world, tum_id id, tum_body_def *def) {
     def->rotation = state.rotation;
     def->velocity = state.velocity;
     def->angular_velocity = state.angular_velocity;
+    const tum_path_follower *follower = tum_find_follower(&world->paths, id);
+    def->path = follower ? follower->path : NULL;
     return true;
 }
 
@@ -60,7 +65,7 @@ bool tum_body_examine(const tum_world *world, tum_id id, tum_body_facts *facts) 
     const tum_character *character = tum_find_character(&world->characters, id);
     *facts = (tum_body_facts){
         .mass = props->mass,
-        .center_of_mass = def->has_center_of_mass ? def->center_of_mass : v3_from(def->shape->mass.center),
+        .center_of_mass = def->has_center_of_mass ? def->center_of_mass : v3_from(props->shape->mass.center),
         .max_force = props->max_force,
         .max_impulse = props->max_impulse,
         .grounded = character && character->grounded,

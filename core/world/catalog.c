@@ -39,17 +39,17 @@ void tum_catalog_use(tum_catalog *catalog, tum_body_def *def) {
         def->shape_name ? tum_catalog_find(catalog, def->shape_name) : entry_for_unnamed(catalog, def->shape);
     // An equal shape may have been here first, with no convex pieces. Making them can't fail, since it didn't for this.
     tum_error unused;
-    if (tum_has_mass(def->motion)) tum_shape_make_solid(entry->shape, &unused);
-    entry->bodies++;
-    entry->solid_bodies += tum_has_mass(def->motion);
     def->shape = entry->shape;
+    if (tum_needs_solid(def)) tum_shape_make_solid(entry->shape, &unused);
+    entry->bodies++;
+    entry->solid_bodies += tum_needs_solid(def);
     def->shape_name = entry->name;
 }
 
 void tum_catalog_release(tum_catalog *catalog, const tum_body_def *def) {
     tum_catalog_entry *entry = tum_catalog_find(catalog, def->shape_name);
     assert(entry && entry->bodies > 0);
-    entry->solid_bodies -= tum_has_mass(def->motion);
+    entry->solid_bodies -= tum_needs_solid(def);
     entry->bodies--;
     if (entry->bodies || entry->name[0] != '#') return; // an unnamed shape goes with its last body
     uint32_t index = (uint32_t)(entry - catalog->entries.items);

@@ -245,6 +245,8 @@ uint64_t tum_world_label_bytes(const tum_world *world) {
 
 uint64_t tum_world_content_bytes(const tum_world *world) {
     uint64_t bytes = tum_world_label_bytes(world) + tum_group_store_bytes(&world->groups);
+    for (uint32_t i = 0; i < world->paths.all.count; i++)
+        bytes += tum_keyframes_bytes(world->paths.all.items[i].path->count);
     for (uint32_t i = 0; i < world->catalog.entries.count; i++) {
         const tum_shape *shape = world->catalog.entries.items[i].shape;
         bytes += SAVED_SHAPE_BYTES + (shape ? tum_shape_elements(shape) * SAVED_ELEMENT_BYTES : 0);

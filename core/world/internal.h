@@ -5,7 +5,9 @@
 #include "core/contacts/pair_search.h"
 #include "core/controllers/barnes_hut.h"
 #include "core/controllers/characters.h"
+#include "core/controllers/fluids.h"
 #include "core/controllers/joint_drives.h"
+#include "core/controllers/paths.h"
 #include "core/controllers/vehicles.h"
 #include "core/solver/solver.h"
 #include "core/world/catalog.h"
@@ -40,6 +42,8 @@ struct tum_world {
     tum_pushes pushes;
     tum_barnes_hut mutual_gravity;
     tum_vehicles vehicles;
+    tum_paths paths;
+    tum_fluids fluids;
     tum_characters characters;
     tum_joint_inputs joint_inputs;
     tum_joint_drives joint_drives;
@@ -70,7 +74,14 @@ void tum_register_body(tum_world *world, uint32_t index, tum_label label);
 // Takes NULL.
 void tum_free_label(tum_label *label);
 
-// Likewise for a joint, which owns its name and owner.
+// Starts a body on its definition's path.
+void tum_begin_path(tum_world *world, tum_id id, const tum_body_def *def);
+// Before a change is checked: a body that is no longer kinematic loses its path, and one whose path is cleared stops.
+void tum_keep_path_consistent(const tum_body_def *before, tum_body_def *after);
+// Once the change has been made.
+void tum_update_path(tum_world *world, tum_id id, const tum_body_def *before, const tum_body_def *after);
+
+// As tum_register_body, for a joint, which owns its name and owner.
 void tum_register_joint(tum_world *world, uint32_t index);
 void tum_discard_joint(tum_world *world, uint32_t index);
 

@@ -1,5 +1,6 @@
 // Rays, sweeps, overlaps and explosions.
 #include "core/bodies/motion.h"
+#include "core/bodies/surface.h"
 #include "core/collision/work.h"
 #include "core/world/internal.h"
 
@@ -108,6 +109,16 @@ static void find_stretch(const query *q, const tum_body_properties *props, dv3 c
     *to = fmin(q->distance, *from + 2 * half_length);
 }
 
+static const char *material_hit(const query *q, const tum_body_properties *props, const tum_collider *target,
+                                const tum_cast_hit *hit) {
+    enum { BODIES_OF_WORK = 4, BODIES_FROM_INSIDE = 100 }; // from inside a solid, the search may be a long one
+    if (!props->has_materials) return NULL;
+    tum_count_work(q->traversal->work_left,
+                   (uint64_t)TUM_BODY_WORK * (hit->distance > 0 ? BODIES_OF_WORK : BODIES_FROM_INSIDE));
+    const tum_material *material = tum_surface_at(props, target->pose, hit->point, hit->normal).material;
+    return material ? material->name : NULL;
+}
+
 // The cast starts close to each body, so that floats are precise however long the path.
 static float try_cast(void *context, uint32_t index, dv3 center, quat rotation) {
     query *q = context;
@@ -129,8 +140,11 @@ static float try_cast(void *context, uint32_t index, dv3 center, quat rotation) 
     double distance = from + hit.distance;
     bool is_first = distance < q->hit.distance || (distance == q->hit.distance && body->id < q->hit.body);
     if (!q->hit.body || is_first)
-        q->hit = (tum_hit){
-            .body = body->id, .distance = distance, .point = dv3_offset(start, hit.point), .normal = hit.normal};
+        q->hit = (tum_hit){.body = body->id,
+                           .distance = distance,
+                           .point = dv3_offset(start, hit.point),
+                           .normal = hit.normal,
+                           .material = material_hit(q, body->props, &target, &hit)};
     return (float)q->hit.distance * ROUNDING_ALLOWANCE;
 }
 

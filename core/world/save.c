@@ -58,6 +58,7 @@ void tum_archive_world(tum_archive *archive, tum_world *world, tum_shape_handlin
     tum_archive_pushes(archive, world);
     tum_archive_events(archive, world);
     tum_archive_characters(archive, world);
+    tum_archive_paths(archive, world);
     tum_archive_vehicles(archive, world);
     tum_archive_history(archive, world);
     tum_archive_placements(archive, world);

@@ -37,6 +37,9 @@ void tum_archive_bodies(tum_archive *archive, tum_world *world, const tum_body_l
 void tum_archive_joints(tum_archive *archive, tum_world *world);
 void tum_archive_pairs(tum_archive *archive, tum_world *world, tum_body_listing *listing);
 void tum_archive_pushes(tum_archive *archive, tum_world *world);
+void tum_archive_paths(tum_archive *archive, tum_world *world);
+// A definition's scale, surface velocity and fluid.
+void tum_archive_level_keys(tum_archive *archive, tum_body_def *def);
 void tum_archive_characters(tum_archive *archive, tum_world *world);
 void tum_archive_vehicles(tum_archive *archive, tum_world *world);
 // Reading allocates `def->vehicle`, if it has one.

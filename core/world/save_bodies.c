@@ -95,6 +95,7 @@ static void archive_def(tum_archive *archive, tum_body_def *def) {
     for (int i = 0; i < TUM_BODY_SCALAR_COUNT; i++)
         if (archive->format >= tum_body_scalars[i].first_format) tum_archive_f32(archive, &def->scalars[i]);
     ARCHIVE_EACH(archive, uint32_t, tum_archive_u32, &def->lock, &def->layer, &def->mask);
+    tum_archive_level_keys(archive, def);
     tum_archive_vehicle_def(archive, def);
 }
 

@@ -20,6 +20,14 @@ typedef struct AS_SAVED {
     float separation, force;
 } saved_point;
 
+// On a shape with materials, a contact's friction and restitution depend on where it was found.
+static void archive_mixture(tum_archive *archive, tum_contact *contact) {
+    ARCHIVE_FLOATS(archive, &contact->friction, &contact->restitution);
+    bool is_sound = contact->friction >= 0 && contact->friction <= 101 && contact->restitution >= 0 &&
+                    contact->restitution <= 1.001f;
+    tum_archive_require(archive, is_sound, "a contact's friction or restitution is out of range");
+}
+
 // ---- Reading
 
 // Not even a negative zero, which would be saved again as it was.
@@ -65,6 +73,7 @@ static void read_contacts(tum_archive *archive, tum_world *world, tum_pair *pair
         tum_contact contact = {0};
         in_range &= read_contact(archive, &contact);
         tum_mix_materials(&contact, a, b);
+        if (a->has_materials || b->has_materials) archive_mixture(archive, &contact);
         contact.is_compact = tum_may_be_compact((uint32_t)contact.point_count, a, b) &&
                              is_blank(contact.rolling_torque) && contact.twist_slip == 0;
         *end = memcpy(tum_allocate_contact(world->pairs.contact_pool, contact.is_compact, 0), &contact,
@@ -180,7 +189,7 @@ static void write_contact(tum_archive *archive, const tum_contact *contact) {
     }
 }
 
-static void write_pair(tum_archive *archive, const tum_pair *pair, const tum_id *ids) {
+static void write_pair(tum_archive *archive, const tum_pair_store *pairs, const tum_pair *pair, const tum_id *ids) {
     saved_pair saved = {.bodies = {ids[pair->body[0]], ids[pair->body[1]]},
                         .counted = {pair->counted & 1, pair->counted >> 1},
                         .touching = pair->touching,
@@ -188,7 +197,12 @@ static void write_pair(tum_archive *archive, const tum_pair *pair, const tum_id 
                         .slack = pair->slack,
                         .contact_count = pair->contact_count};
     ARCHIVE_RECORD(archive, &saved);
-    for (const tum_contact *contact = pair->contacts; contact; contact = contact->next) write_contact(archive, contact);
+    bool has_materials = pair->has_detail && (tum_pair_body(pairs, pair, 0)->props->has_materials ||
+                                              tum_pair_body(pairs, pair, 1)->props->has_materials);
+    for (tum_contact *contact = pair->contacts; contact; contact = contact->next) {
+        write_contact(archive, contact);
+        if (has_materials) archive_mixture(archive, contact);
+    }
 }
 
 PREFETCHER prefetch_pairs(const tum_pair *later, const tum_pair *soon) {
@@ -213,7 +227,7 @@ static void write_pairs(tum_archive *archive, const tum_world *world, tum_body_l
         uint32_t index = order.items[left];
         numbers[index] = order.count - 1 - left;
         active += pairs[index].active;
-        write_pair(archive, &pairs[index], bodies->ids.items);
+        write_pair(archive, &world->pairs, &pairs[index], bodies->ids.items);
     }
     tum_archive_u32(archive, &active);
     for (uint32_t i = 0; i < world->pairs.active.count; i++) {

@@ -13,12 +13,14 @@ const char *const tum_phase_names[TUM_PHASES] = {"forces", "survey", "broad",  "
 // of about one pair's update.
 static bool is_worth_sharing(const tum_world *world) {
     enum { LEAST_SHARED_WORK = 1000, FLIGHTS_IN_A_UNIT = 8, ATTRACTED_BODY_WORK = 4, COMPOSITE_WORK = 32 };
+    enum { FLOATING_WORK = 4 };
     uint32_t awake = world->bodies.awake_count;
     uint32_t work = world->tick.settings.mutual_gravity > 0 ? ATTRACTED_BODY_WORK * awake : awake / FLIGHTS_IN_A_UNIT;
     work += world->broad.move_buffer.count + world->pairs.active.count;
     work += COMPOSITE_WORK * world->narrow.composite_updates;
     if (awake) work += world->joints.count;
     work += COMPOSITE_WORK * u32_min(awake, world->vehicles.all.count);
+    if (world->bodies.properties.fluid_count) work += FLOATING_WORK * awake;
     return work > LEAST_SHARED_WORK;
 }
 
@@ -99,6 +101,7 @@ void tum_world_step(tum_world *world) {
     tum_end_pair_search(&world->search);
     tum_solver_add_joints(world->solver);
     tum_add_wheels_to_graph(&world->vehicles, &world->graph);
+    tum_apply_fluids(&world->fluids, &world->graph);
     end_phase(world, NARROW, &since_ns);
 
     tum_solver_plan(world->solver);

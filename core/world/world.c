@@ -48,8 +48,12 @@ static void add_controllers(tum_world *world) {
     tum_joint_drives_init(&world->joint_drives, &world->joint_inputs, world->config.max_pushes,
                           world->config.max_pushes_per_sender);
     array_push(&world->controllers, &world->joint_drives.controller);
+    tum_paths_init(&world->paths, &world->pushes.effects);
+    array_push(&world->controllers, &world->paths.controller);
     tum_barnes_hut_init(&world->mutual_gravity, &world->bodies);
     array_push(&world->controllers, &world->mutual_gravity.controller);
+    tum_fluids_init(&world->fluids, &world->pairs, tum_pool_width(world->config.pool));
+    array_push(&world->controllers, &world->fluids.controller);
     tum_vehicles_init(&world->vehicles, &world->pairs, &world->pushes);
     array_push(&world->controllers, &world->vehicles.controller);
     tum_characters_init(&world->characters, &world->pairs, &world->pushes);
@@ -173,6 +177,8 @@ const tum_change *tum_world_take_changes(tum_world *world, uint32_t *count) {
 // ---- Commands that controllers carry out
 
 bool tum_world_push(tum_world *world, const tum_push *push, tum_error *error) {
+    if (push->type == TUM_PUSH_MOVE && tum_find_follower(&world->paths, push->body))
+        return tum_fail(error, TUM_BAD_REQUEST, "body: it follows a path; clear that first");
     return tum_add_push(&world->pushes, push, error);
 }
 

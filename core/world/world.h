@@ -8,7 +8,7 @@
 #include "core/bodies/definitions.h"
 #include "core/controllers/commands.h"
 #include "core/controllers/joint_command.h"
-#include "core/cooking/cooking.h"
+#include "core/cooking/scaling.h"
 
 typedef struct tum_world tum_world;
 
@@ -112,7 +112,9 @@ typedef struct {
     const void *data;
     uint32_t data_size;
     tum_motion motion;
-    const tum_shape *shape;
+    const tum_shape *shape; // with its scale
+    v3 scale, surface_velocity;
+    bool is_fluid;
 } tum_body_entry;
 bool tum_body_identify(const tum_world *world, tum_id id, tum_body_entry *entry);
 
@@ -199,6 +201,7 @@ typedef struct {
     double distance;
     dv3 point;
     v3 normal;
+    const char *material; // its name, or NULL
 } tum_hit;
 
 bool tum_world_cast_rays(tum_world *world, const tum_query_filter *filter, const tum_ray *rays, uint32_t count,

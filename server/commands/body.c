@@ -119,7 +119,7 @@ static bool set(tum_call *call) {
     tum_body_builder builder;
     tum_body_builder_begin(&builder, before);
     tum_error error;
-    bool ok = tum_edit_body(call, keys, cleared, NULL, &builder) &&
+    bool ok = tum_edit_body(call, keys, cleared, NULL, &builder) && tum_claim_for_edit(call, &before, &builder.def) &&
               (tum_body_update(call->instance->world, id, &builder.def, &error) ||
                tum_refuse_error(call->fault, NULL, &error));
     if (ok && tum_map_find(call->params, "owner")) tum_note_owner(call->instance, id, builder.def.owner);

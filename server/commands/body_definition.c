@@ -1,6 +1,7 @@
 #include "server/commands/body_definition.h"
 
 #include "server/commands/access.h"
+#include "server/commands/level_definition.h"
 #include "server/commands/memory_needs.h"
 #include "server/commands/shape_definition.h"
 #include "server/commands/vehicle_definition.h"
@@ -28,6 +29,10 @@ enum {
     SENSOR,
     REPORT_CONTACTS,
     VEHICLE,
+    SCALE,
+    SURFACE_VELOCITY,
+    PATH, // after the pose, which it reads
+    FLUID,
     FIRST_SCALAR, // the rest are the rows of core/bodies/body_scalars.h
     KEYS = FIRST_SCALAR + TUM_BODY_SCALAR_COUNT
 };
@@ -68,6 +73,13 @@ static const tum_field fields[] = {
     [REPORT_CONTACTS] =
         FIELD("report_contacts", BOOL, "Gives events when its contacts begin and end.", .fallback = "false"),
     [VEHICLE] = FIELD("vehicle", MAP, "Puts a dynamic body on wheels.", .schema = &tum_vehicle_schema),
+    [SCALE] =
+        FIELD("scale", EITHER, "Of its shape, along its own axes. Negative mirrors. Round shapes must stay round.",
+              .item = tum_scale_forms, .fallback = "1"),
+    [SURFACE_VELOCITY] = FIELD("surface_velocity", VECTOR, "In its frame: makes it a conveyor.", WITHIN(TUM_MAX_SPEED),
+                               .fallback = "[0, 0, 0]"),
+    [PATH] = FIELD("path", MAP, "For a kinematic body to follow, from now.", .schema = &tum_path_schema),
+    [FLUID] = FIELD("fluid", MAP, "Fills a sensor with something to float in.", .schema = &tum_fluid_schema),
     TUM_BODY_SCALARS(SCALAR_FIELD)};
 const tum_schema tum_body_keys = {.name = "BodyKeys", TUM_FIELDS(fields)};
 
@@ -85,6 +97,7 @@ const tum_schema tum_body_schema = {.name = "Body", TUM_FIELDS(repeat_field), .m
 // The definition's strings may be the world's own, which an update would free under it.
 void tum_body_builder_begin(tum_body_builder *builder, tum_body_def def) {
     builder->shape = NULL;
+    builder->path = NULL;
     builder->data = (tum_writer){0};
     for (int axis = 0; axis < 3; axis++) builder->copies[axis] = 1;
     builder->step = (dv3){0};
@@ -100,6 +113,7 @@ void tum_body_builder_begin(tum_body_builder *builder, tum_body_def def) {
 void tum_body_builder_free(tum_body_builder *builder) {
     if (builder->shape) tum_shape_release(builder->shape);
     tum_writer_free(&builder->data);
+    free(builder->path);
 }
 
 static bool edit_shape(tum_call *call, const tum_value *value, const tum_path *path, tum_body_builder *builder) {
@@ -178,6 +192,14 @@ static bool edit_key(tum_call *call, uint32_t key, const tum_value *value, const
     case MASK: def->mask = (uint32_t)tum_number_or(value, plain->mask); break;
     case SENSOR: def->sensor = value->flag; break;
     case REPORT_CONTACTS: def->report_contacts = value->flag; break;
+    case SCALE: return tum_read_scale(value, path, def, call->fault);
+    case SURFACE_VELOCITY: return edit_rate(value, TUM_MAX_SPEED, path, &def->surface_velocity, call->fault);
+    case PATH:
+        free(builder->path);
+        builder->path = value->object ? tum_read_keyframes(value->object, path, def, call->fault) : NULL;
+        def->path = builder->path;
+        return def->path || !value->object;
+    case FLUID: return tum_read_fluid(value, path, def, call->fault);
     case VEHICLE:
         def->vehicle = value->object ? &builder->vehicle : NULL;
         return !value->object || tum_read_vehicle(value->object, path, &builder->vehicle, call->fault);
@@ -192,7 +214,7 @@ static bool reconcile_mass(tum_body_def *def, const tum_path *path, tum_fault *f
         return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, TUM_AT_KEY(path, "density"), "give this or mass, not both");
     tum_error error;
     if (!tum_shape_make_solid(def->shape, &error)) return tum_refuse_error(fault, path, &error);
-    double mass = def->density * def->shape->mass.volume;
+    double mass = def->density * tum_scaled_volume(def->shape, def->scale);
     if (fabs(mass - def->mass) > 1e-6 * mass)
         return tum_refuse_at(fault, TUM_CODE_BAD_REQUEST, TUM_AT_KEY(path, "density"),
                              "%g kg/m^3 makes this shape %.9g kg, and mass is %.9g; give one of them, not both",
@@ -209,7 +231,7 @@ bool tum_edit_body(tum_call *call, const tum_value *values, uint64_t cleared, co
             !edit_key(call, key, &values[key], &plain, TUM_AT_KEY(path, fields[key].name), builder))
             return false;
     // It is usually made solid ahead, off the world's thread, but not if there was no memory for that.
-    if (builder->def.motion == TUM_DYNAMIC && builder->def.shape &&
+    if ((builder->def.motion == TUM_DYNAMIC || builder->def.has_fluid) && builder->def.shape &&
         !tum_make_solid_within_budget(call, builder->def.shape))
         return false;
     return !values[DENSITY].object || !values[MASS].object || reconcile_mass(&builder->def, path, call->fault);
@@ -314,6 +336,7 @@ void tum_put_body(tum_open_map map, const tum_world *world, tum_id id) {
     tum_put_uint(tum_key(map, "mask"), def.mask);
     tum_put_bool(tum_key(map, "sensor"), def.sensor);
     tum_put_bool(tum_key(map, "report_contacts"), def.report_contacts);
+    tum_put_level_keys(map, &def);
     def.max_force = f_min(facts.max_force, TUM_MAX_FORCE); // a vast static body's come to more
     def.max_impulse = f_min(facts.max_impulse, TUM_MAX_FORCE);
     for (int i = 0; i < TUM_BODY_SCALAR_COUNT; i++) {

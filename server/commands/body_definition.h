@@ -12,7 +12,8 @@ typedef struct {
     tum_name shape_name, name, owner;
     tum_writer data;
     tum_vehicle_def vehicle;
-    double copies[3]; // along x, y and z
+    tum_keyframes *path; // if the definition was given one
+    double copies[3];    // along x, y and z
     dv3 step;
 } tum_body_builder;
 

@@ -1,6 +1,8 @@
 // The figures are measured, as those of core/world/footprint.c are.
 #include "server/commands/memory_needs.h"
 
+#include <xxhash.h>
+
 #include "server/commands/methods.h"
 
 enum {
@@ -117,6 +119,15 @@ void tum_release_call(tum_call *call) {
     call->has_all_memory = false;
 }
 
+// Bodies that scale a shape alike share the result, and usually come together.
+static uint64_t new_scale_bytes(tum_body_tally *tally, const tum_body_def *def) {
+    uint64_t key = XXH3_64bits_withSeed(&def->scale, sizeof def->scale, def->shape->hash);
+    uint64_t *recent = &tally->recent_shapes[key % TUM_COUNT_OF(tally->recent_shapes)];
+    bool is_new = *recent != key;
+    *recent = key;
+    return is_new ? tum_scaled_shape_bytes(def->shape) : 0;
+}
+
 void tum_tally_bodies(tum_body_tally *tally, const tum_body_def *def, uint64_t count) {
     uint64_t label_bytes = (def->name ? strlen(def->name) : 0) + (def->owner ? strlen(def->owner) : 0) + def->data_size;
     uint64_t *recent = &tally->recent_shapes[def->shape->hash % TUM_COUNT_OF(tally->recent_shapes)];
@@ -126,6 +137,8 @@ void tum_tally_bodies(tum_body_tally *tally, const tum_body_def *def, uint64_t c
     tally->count += count;
     tally->content_bytes += count * label_bytes;
     tally->other_bytes += DEFINITION_BYTES + (is_new_shape ? SHAPE_BYTES : 0) + (label_bytes ? count * LABEL_BYTES : 0);
+    if (def->path) tally->content_bytes += count * tum_keyframes_bytes(def->path->count);
+    if (tum_is_scaled(def->scale)) tally->other_bytes += new_scale_bytes(tally, def);
     if (def->vehicle)
         tally->other_bytes += sizeof *def->vehicle + count * (1 + def->vehicle->wheel_count) * WHEEL_BYTES;
 }
@@ -146,6 +159,13 @@ bool tum_claim_for_bodies(tum_call *call, const tum_body_tally *tally) {
     instance->memory.content_bytes += tally->content_bytes;
     call->has_all_memory = true;
     return true;
+}
+
+bool tum_claim_for_edit(tum_call *call, const tum_body_def *before, const tum_body_def *after) {
+    bool rescales = after->shape != before->shape || !v3_is_zero(v3_sub(after->scale, before->scale));
+    uint64_t bytes = rescales && after->shape && tum_is_scaled(after->scale) ? tum_scaled_shape_bytes(after->shape) : 0;
+    if (after->path && after->path != before->path) bytes += tum_keyframes_bytes(after->path->count);
+    return !bytes || tum_claim_for_call(call, bytes, TUM_MEMORY_GROWTH);
 }
 
 bool tum_claim_for_joints(tum_call *call, uint64_t count) {

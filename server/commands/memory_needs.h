@@ -18,6 +18,8 @@ typedef struct {
 void tum_tally_bodies(tum_body_tally *tally, const tum_body_def *def, uint64_t count);
 // Nothing more of the call is refused for want of memory after this, so that it makes all of them or none.
 bool tum_claim_for_bodies(tum_call *call, const tum_body_tally *tally);
+// For what `body.set` adds: a scaled shape, or a path.
+bool tum_claim_for_edit(tum_call *call, const tum_body_def *before, const tum_body_def *after);
 bool tum_claim_for_joints(tum_call *call, uint64_t count);
 // For a named shape, apart from its cooking.
 bool tum_claim_for_shape(tum_call *call);

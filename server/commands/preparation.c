@@ -72,6 +72,7 @@ void tum_prepare_body(tum_call *call, const msgpack_object *body, tum_motion mot
     const msgpack_object *new_motion = tum_map_find(body, "motion");
     const msgpack_object *new_shape = tum_map_find(body, "shape");
     bool solid = new_motion ? is_text(new_motion, "dynamic") : motion == TUM_DYNAMIC;
+    solid |= tum_map_find(body, "fluid") != NULL;
     if (new_shape) {
         tum_prepare_shape(call, new_shape, solid, NULL);
     } else if (shape && solid && !tum_shape_is_decomposed(shape)) {

@@ -24,6 +24,7 @@ static const tum_field hit_fields[] = {
     FIELD("distance", NUMBER, "0 if the start is inside a solid.", REQUIRED),
     FIELD("point", VECTOR, "In world space.", REQUIRED),
     FIELD("normal", VECTOR, "Of the surface that was hit.", REQUIRED),
+    FIELD("material", TEXT, "The name of that surface's material, if it has one."),
 };
 static const tum_schema hit_schema = {.name = "Hit", TUM_FIELDS(hit_fields)};
 
@@ -37,6 +38,7 @@ static void put_hit(tum_writer *writer, const tum_hit *hit) {
     tum_put_double(tum_key(map, "distance"), hit->distance);
     tum_put_dv3(tum_key(map, "point"), hit->point);
     tum_put_v3(tum_key(map, "normal"), hit->normal);
+    if (hit->material) tum_put_string(tum_key(map, "material"), hit->material);
 }
 
 // Reads the keys that all queries share, which follow the method's own, and runs `query` with them.

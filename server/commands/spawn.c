@@ -50,7 +50,7 @@ static bool find_free_height(tum_world *world, const tum_body_def *def, const tu
     return found == SPOT_FREE;
 }
 
-bool tum_find_spawn_position(tum_instance *instance, uint32_t turn, tum_body_def *def, const tum_shape *shape) {
+static bool find_spot(tum_instance *instance, uint32_t turn, tum_body_def *def, const tum_shape *shape) {
     const tum_instance_settings *settings = &instance->settings;
     uint32_t points = u32_max(settings->spawn_count, 1);
     uint32_t avatars_per_point = turn / points;
@@ -66,4 +66,11 @@ bool tum_find_spawn_position(tum_instance *instance, uint32_t turn, tum_body_def
         if (find_free_height(instance->world, def, shape, &def->position)) return true;
     }
     return false;
+}
+
+bool tum_find_spawn_position(tum_instance *instance, uint32_t turn, tum_body_def *def, const tum_shape *shape) {
+    tum_shape *scaled = tum_shape_scaled((tum_shape *)shape, def->scale);
+    bool found = find_spot(instance, turn, def, scaled);
+    tum_shape_release(scaled);
+    return found;
 }

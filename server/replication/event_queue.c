@@ -17,6 +17,7 @@ void tum_put_event(tum_writer *writer, const tum_event *event) {
     tum_put_doubles(tum_key(map, "point"), (double[]){event->point.x, event->point.y, event->point.z}, 3);
     tum_put_floats(tum_key(map, "normal"), (float[]){event->normal.x, event->normal.y, event->normal.z}, 3);
     tum_put_float(tum_key(map, "impulse"), event->impulse);
+    if (event->material) tum_put_string(tum_key(map, "material"), event->material);
 }
 
 encoded_event *encoded_event_create(tum_writer *encoded, uint32_t epoch, bool outlives_reset) {

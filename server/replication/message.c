@@ -27,16 +27,30 @@ static void begin_entry(tum_writer *writer, uint32_t keys, tum_id id) {
     tum_put_uint(writer, id);
 }
 
+static void put_vector_entry(tum_writer *writer, const char *key, v3 value) {
+    tum_put_string(writer, key);
+    tum_put_floats(writer, (float[]){value.x, value.y, value.z}, 3);
+}
+
 // Returns where the keys after the id begin.
 static size_t put_entry(tum_writer *writer, const tum_world *world, tum_id id) {
-    tum_body_entry entry = {0};
+    tum_body_entry entry = {.scale = {1, 1, 1}};
     tum_body_identify(world, id, &entry);
-    begin_entry(writer, 2 + !!entry.shape_name + !!entry.name + !!entry.owner + !!entry.data_size, id);
+    bool is_scaled = tum_is_scaled(entry.scale);
+    bool conveys = !v3_is_zero(entry.surface_velocity);
+    uint32_t keys = 2 + !!entry.shape_name + !!entry.name + !!entry.owner + !!entry.data_size;
+    begin_entry(writer, keys + is_scaled + conveys + entry.is_fluid, id);
     size_t rest = writer->size;
     put_text_entry(writer, "shape", entry.shape_name);
     put_text_entry(writer, "motion", motion_names[entry.motion]);
     put_text_entry(writer, "name", entry.name);
     put_text_entry(writer, "owner", entry.owner);
+    if (is_scaled) put_vector_entry(writer, "scale", entry.scale);
+    if (conveys) put_vector_entry(writer, "surface_velocity", entry.surface_velocity);
+    if (entry.is_fluid) {
+        tum_put_string(writer, "fluid");
+        tum_put_bool(writer, true);
+    }
     if (!entry.data_size) return rest;
     tum_put_string(writer, "data");
     tum_put_raw(writer, entry.data, entry.data_size);

@@ -183,11 +183,18 @@ static void update_in_tree(state_cache *cache, uint32_t index) {
 
 static uint32_t text_bytes(const char *text) { return text ? 8 + (uint32_t)strlen(text) : 0; } // with its key
 
+// Of the keys that few bodies have.
+static uint32_t level_key_bytes(const tum_body_entry *entry) {
+    enum { SCALE_BYTES = 22, SURFACE_VELOCITY_BYTES = 33, FLUID_BYTES = 7 };
+    return (tum_is_scaled(entry->scale) ? SCALE_BYTES : 0) + (entry->is_fluid ? FLUID_BYTES : 0) +
+           (v3_is_zero(entry->surface_velocity) ? 0 : SURFACE_VELOCITY_BYTES);
+}
+
 static void measure_entry(state_cache *cache, body_metadata *metadata, const tum_body_entry *entry, bool created) {
     enum { ID_AND_MOTION_BYTES = 22 };
     cache->entry_bytes -= metadata->entry_bytes;
     metadata->entry_bytes = ID_AND_MOTION_BYTES + text_bytes(entry->shape_name) + text_bytes(entry->name) +
-                            text_bytes(entry->owner) + entry->data_size;
+                            text_bytes(entry->owner) + entry->data_size + level_key_bytes(entry);
     cache->entry_bytes += metadata->entry_bytes;
 
     if (created) {
@@ -218,7 +225,7 @@ static void update_body(state_cache *cache, const tum_world *world, tum_id id, u
     if ((created || what & TUM_CHANGE_ENTRY) && tum_body_identify(world, id, &entry)) {
         metadata->entered = clock;
         measure_entry(cache, metadata, &entry, created);
-        bool is_plain = entry.shape_name && !entry.name && !entry.owner && !entry.data_size;
+        bool is_plain = entry.shape_name && !entry.name && !entry.owner && !entry.data_size && !level_key_bytes(&entry);
         metadata->entry_hash = is_plain ? tum_hash_text(entry.shape_name) + entry.motion : 0;
         metadata->bounds = body_bounds_of(entry.shape);
         set_owner(cache, index, entry.owner);
