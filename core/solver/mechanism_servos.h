@@ -26,7 +26,9 @@ LANE_INLINE f8 set_servo(mechanism_joint *joint, f8 value, f8 rate, f8 stalling,
 
     // There is no vibration to follow once the damping that a substep could add, k h, is small beside its own.
     f8 undamped = settings->stiffness * (2 * TUNING.spring_phase) / f8_max(settings->damping, f8_splat(1e-18f));
-    settings->rate = f8_min(servo_frequency(settings, joint->own_mass), undamped);
+    // Nor is one worth following if it takes under two ticks, whatever mass it meets.
+    mask8 is_seen = f8_less(servo_frequency(settings, whole_mass), f8_splat(TUM_PI / step->dt));
+    settings->rate = f8_keep(is_seen, f8_min(servo_frequency(settings, joint->own_mass), undamped));
     return f8_abs(law->drive) + f8_min(f8_abs(law->impulse), law->most);
 }
 
