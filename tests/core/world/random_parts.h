@@ -64,6 +64,11 @@ typedef enum { CHAIN, TREE, RING, NET, PLUMB_CHAIN } linkage_layout;
 // 40 degrees of hanging down.
 void draft_linkage(scene_draft *draft, linkage_layout layout, uint32_t count, joint_style style, bool hung);
 
+// ---- Gears and servos (random_actuators.c)
+
+// Call last. It adds at most one gear for each joint.
+void draft_gears_and_servos(scene_draft *draft);
+
 // ---- Stacks (random_stacks.c)
 
 // Adds up to the draft's count of bodies, at rest on y = 0. Returns the height of the top.

@@ -280,7 +280,7 @@ random_scene make_random_scene(uint64_t seed) {
     scene->family = seed % FAMILIES;
     scene->settings = tum_default_settings();
     scene->bodies = calloc(draft.count + MOST_STATIC_BODIES, sizeof *scene->bodies);
-    scene->joints = calloc(draft.count * MOST_JOINTS_A_BODY, sizeof *scene->joints);
+    scene->joints = calloc(2 * draft.count * MOST_JOINTS_A_BODY, sizeof *scene->joints);
     group_list groups = {.items = calloc(draft.count, sizeof *groups.items)};
     assert_true(scene->bodies && scene->joints && groups.items);
     choose_size_and_rate(&draft);
@@ -296,6 +296,7 @@ random_scene make_random_scene(uint64_t seed) {
     case GAS: make_gas(&draft, &groups); break;
     default: make_pendulums(&draft, &groups);
     }
+    if (seed >= FIRST_GEARED_SEED) draft_gears_and_servos(&draft);
     // Many bodies try as many cases in less time.
     if (!scene->must_sleep && !scene->must_stand) scene->seconds *= d_clamp(sqrt(50.0 / draft.count), 0.35, 1);
     // Small scenes are over in a few ticks, and a fault may need more to grow.

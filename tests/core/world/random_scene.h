@@ -22,6 +22,8 @@ typedef enum {
 extern const char *const FAMILY_NAMES[FAMILIES];
 
 enum { MOST_SCENE_BODIES = 3000 };
+// From this seed on, scenes that have joints get gears and servos too.
+enum { FIRST_GEARED_SEED = 1000000 };
 
 typedef struct {
     scene_family family;

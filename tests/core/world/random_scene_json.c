@@ -90,6 +90,11 @@ static void write_joint(FILE *file, const tum_joint_def *joint) {
                                                        [TUM_SLIDER] = "slider",
                                                        [TUM_FIXED] = "fixed",
                                                        [TUM_DISTANCE] = "distance"};
+    if (joint->type == TUM_GEAR) {
+        fprintf(file, "{\"type\": \"gear\", \"joint_a\": %u, \"joint_b\": %u, \"ratio\": %.17g}", joint->joint_a,
+                joint->joint_b, joint->ratio);
+        return;
+    }
     const tum_joint_options *options = &joint->options;
     fprintf(file, "{\"type\": \"%s\", \"a\": %u", NAMES[joint->type], joint->a);
     if (joint->b) write_number(file, "b", joint->b);
@@ -101,7 +106,11 @@ static void write_joint(FILE *file, const tum_joint_def *joint) {
     if (options->has_motor)
         fprintf(file, ", \"motor\": {\"speed\": 0, \"%s\": %.9g}",
                 tum_joint_turns(joint->type) ? "max_torque" : "max_force", options->motor_max_force);
-    if (options->has_spring)
+    if (options->is_servo)
+        fprintf(file, ", \"spring\": {\"stiffness\": %.9g, \"damping\": %.9g, \"%s\": %.9g}", options->spring_stiffness,
+                options->spring_damping, tum_joint_turns(joint->type) ? "max_torque" : "max_force",
+                options->has_spring_cap ? options->spring_max_force : TUM_MAX_FORCE);
+    else if (options->has_spring)
         fprintf(file, ", \"spring\": {\"hertz\": %.9g, \"damping_ratio\": %.9g}", options->spring_hertz,
                 options->spring_damping_ratio);
     fputs(options->collide ? ", \"collide\": true}" : "}", file);

@@ -62,6 +62,8 @@ static const uint64_t CHOSEN_SEEDS[] = {
     11313, 41903,        // towers whose faces have more than four corners
 };
 enum { USUAL_SEEDS = IS_SANITIZED ? 21 : 210, USUAL_MOST_BODIES = IS_SANITIZED ? 30 : MOST_SCENE_BODIES };
+// Of those with gears and servos. Only those that have joints are run.
+enum { GEARED_SEEDS = IS_SANITIZED ? 2 : 30, MOST_GEARED_BODIES = 30 };
 
 static void print_scene(uint64_t seed, const random_scene *scene) {
     printf("seed %" PRIu64 " (%s, %u bodies, %u joints, %.3g m, ratio %.0f, %.0f Hz)", seed,
@@ -202,12 +204,15 @@ static void random_scenes_keep_to_mechanics(void **state) {
     bool trace = getenv("TRACE");
 
     tally all = {0};
-    for (uint64_t i = 0; i < (chosen ? count : count + TUM_COUNT_OF(CHOSEN_SEEDS)); i++) {
-        uint64_t seed = i < count ? first + i : CHOSEN_SEEDS[i - count];
+    uint64_t plain_count = chosen ? count : count + TUM_COUNT_OF(CHOSEN_SEEDS);
+    for (uint64_t i = 0; i < (chosen ? count : plain_count + GEARED_SEEDS); i++) {
+        uint64_t seed = i < count ? first + i : FIRST_GEARED_SEED + i - plain_count;
+        if (i >= count && i < plain_count) seed = CHOSEN_SEEDS[i - count];
+        if (i == plain_count) most_bodies = u32_min((uint32_t)most_bodies, MOST_GEARED_BODIES);
         random_scene scene = make_random_scene(seed);
         if (rate_text) scene.settings.tick_rate = strtod(rate_text, NULL);
         bool is_of_family = !only_family || strcmp(only_family, FAMILY_NAMES[scene.family]) == 0;
-        if (is_of_family && scene.dynamic_count <= most_bodies) {
+        if (is_of_family && (seed < FIRST_GEARED_SEED || scene.joint_count) && scene.dynamic_count <= most_bodies) {
             if (dump_path) dump(&scene, dump_path);
             if (trace) {
                 print_scene(seed, &scene);

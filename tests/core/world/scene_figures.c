@@ -187,7 +187,24 @@ static dv3 carried(const scene_gauge *gauge, tum_id id, dv3 point) {
     return dv3_add(gauge->bodies[id - 1].state.position, dv3_rotate(turn_of(gauge, id), arm));
 }
 
+// As an angle on the side that moves less, with a slider's travel taken at the scene's size.
+static void measure_gear(scene_gauge *gauge, const tum_joint_def *gear) {
+    const tum_joint_def *joints[2] = {&gauge->scene->joints[gear->joint_a - 1],
+                                      &gauge->scene->joints[gear->joint_b - 1]};
+    tum_joint_state states[2];
+    assert_true(tum_joint_read(gauge->world, gear->joint_a, &states[0]));
+    assert_true(tum_joint_read(gauge->world, gear->joint_b, &states[1]));
+    double units[2];
+    for (int i = 0; i < 2; i++) units[i] = tum_joint_turns(joints[i]->type) ? 1 : gauge->scene->size;
+    double error = fabs(states[0].value - gear->ratio * states[1].value);
+    note(gauge, JOINT_TWIST, error / fmax(units[0], fabs(gear->ratio) * units[1]), joints[0]->a, joints[1]->a);
+}
+
 static void measure_joint(scene_gauge *gauge, const tum_joint_def *joint) {
+    if (joint->type == TUM_GEAR) {
+        measure_gear(gauge, joint);
+        return;
+    }
     const tum_body_def *bodies = gauge->scene->bodies;
     double length = length_of(&bodies[joint->a - 1]);
     if (joint->b) length = fmin(length, length_of(&bodies[joint->b - 1]));
