@@ -19,9 +19,10 @@ if(TUMBLE_CLIENT_ONLY)
 endif()
 
 pkg_check_modules(client_jansson REQUIRED IMPORTED_TARGET jansson)
-tumble_library(tumble_client_tools clients/cli tumble_client PkgConfig::client_jansson)
+tumble_library(tumble_client_tools clients/cli tumble_client tumble_import PkgConfig::client_jansson)
 add_executable(tumble-cli cli/main.c)
 target_link_libraries(tumble-cli PRIVATE tumble_client_tools)
+add_dependencies(tumble-cli tumble_draco)
 
 tumble_library(tumble_load clients/load tumble_client_tools)
 add_executable(tumble-load load/main.c)

@@ -20,7 +20,8 @@ tumble_library(tumble_net server/net tumble_hosting PkgConfig::jansson PkgConfig
 include(net/embed.cmake)
 tumble_embed_viewer(tumble_net)
 add_subdirectory(import)
-tumble_library(tumble_subcommands server/cli tumble_net tumble_storage tumble_cluster tumble_import)
+tumble_library(tumble_convert server/convert tumble_commands tumble_import)
+tumble_library(tumble_subcommands server/cli tumble_net tumble_storage tumble_cluster tumble_convert)
 
 add_executable(tumble cli/main.c)
 target_link_libraries(tumble PRIVATE tumble_subcommands)

@@ -1,14 +1,11 @@
 #include "clients/cli/json.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
 #include <openssl/evp.h>
 
 #include "clients/c/data.h"
 #include "clients/c/support.h"
-
-#define BYTES_KEY "$base64"
 
 void tum_json_print_number(FILE *out, double number) {
     char text[32] = "null";
@@ -38,7 +35,7 @@ static void print_text(FILE *out, const char *text, size_t size) {
 static void print_bytes(FILE *out, const unsigned char *bytes, size_t size) {
     enum { GROUPS = 1024 }; // each of 3 bytes, which make 4 letters
     unsigned char letters[4 * GROUPS + 1];
-    fputs("{\"" BYTES_KEY "\": \"", out);
+    fputs("{\"" TUM_BYTES_KEY "\": \"", out);
     for (size_t at = 0; at < size; at += 3 * GROUPS) {
         EVP_EncodeBlock(letters, bytes + at, size - at < 3 * GROUPS ? (int)(size - at) : 3 * GROUPS);
         fputs((const char *)letters, out);
@@ -86,7 +83,7 @@ static bool put_base64(tum_writer *out, const json_t *text, tum_client_error *er
     if (size > 0) size -= (letters[length - 1] == '=') + (letters[length - 2] == '=');
     if (size >= 0) tum_put_bin(out, bytes, (size_t)size);
     free(bytes);
-    return size >= 0 || tum_client_fail(error, "bad_request", BYTES_KEY " must be a string of padded base64");
+    return size >= 0 || tum_client_fail(error, "bad_request", TUM_BYTES_KEY " must be a string of padded base64");
 }
 
 static bool put_json(tum_writer *out, json_t *value, tum_client_error *error) {
@@ -95,7 +92,7 @@ static bool put_json(tum_writer *out, json_t *value, tum_client_error *error) {
     json_t *item;
     switch (json_typeof(value)) {
     case JSON_OBJECT:
-        item = json_object_get(value, BYTES_KEY);
+        item = json_object_get(value, TUM_BYTES_KEY);
         if (item && json_object_size(value) == 1) return put_base64(out, item, error);
         tum_put_map(out, json_object_size(value));
         json_object_foreach(value, key, item) {
@@ -120,7 +117,7 @@ static bool put_json(tum_writer *out, json_t *value, tum_client_error *error) {
 
 // Encodes a whole message and scans it, so that params past the server's limits fail here with a reason. The server
 // would close the connection.
-static tum_data *to_params(json_t *object, tum_client_error *error) {
+tum_data *tum_json_to_params(json_t *object, tum_client_error *error) {
     tum_writer message = {0};
     tum_writer storage = {0};
     tum_scanner scanner = {0};
@@ -140,16 +137,14 @@ static tum_data *to_params(json_t *object, tum_client_error *error) {
     return params;
 }
 
-tum_data *tum_json_parse(const char *text, tum_client_error *error) {
+json_t *tum_json_load(const char *text, tum_client_error *error) {
     json_error_t cause;
     json_t *parsed = json_loads(text, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY | JSON_ALLOW_NUL, &cause);
-    tum_data *params = NULL;
-    if (!parsed)
-        tum_client_fail(error, "bad_request", "line %d, column %d: %s", cause.line, cause.column, cause.text);
-    else if (!json_is_object(parsed))
+    if (json_is_object(parsed)) return parsed;
+    if (parsed)
         tum_client_fail(error, "bad_request", "want a JSON object, such as {\"body\": 1}");
     else
-        params = to_params(parsed, error);
+        tum_client_fail(error, "bad_request", "line %d, column %d: %s", cause.line, cause.column, cause.text);
     json_decref(parsed);
-    return params;
+    return NULL;
 }

@@ -5,6 +5,7 @@
 
 #include "core/base/memory.h"
 #include "protocol/text.h"
+#include "server/cli/import.h"
 #include "server/cli/measure.h"
 #include "server/cli/options.h"
 #include "server/cli/reference.h"
@@ -20,6 +21,7 @@ static const struct {
 } commands[] = {
     {"serve", "[SCENE]", "Serves worlds to clients", .run = tum_serve_main},
     {"run", "SCENE", "Steps a scene offline at full speed", .run = tum_run_main},
+    {"import", "MODEL", "Prints a level or a robot as a scene", .run = tum_import_main},
     {"measure", "MESHFILE", "Gives a model's mass properties", .run = tum_measure_main},
     {"replay", "DIR|URL", "Re-runs a world's stored history", .run = tum_replay_main},
     {"token", "", "Mints a token for a client", .run = tum_token_main},

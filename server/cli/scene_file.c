@@ -11,6 +11,7 @@
 #include "core/base/table.h"
 #include "server/cli/json_mistakes.h"
 #include "server/commands/scene.h"
+#include "server/convert/json_values.h"
 #include "server/import/mesh_file.h"
 
 enum { BODIES, JOINTS, LISTS, READ_BYTES = 1 << 20 };
@@ -32,32 +33,6 @@ typedef struct {
     size_t counted_to; // the offset that `line` is right for
     uint32_t line;
 } cursor;
-
-static void pack_json(tum_writer *writer, json_t *value) {
-    const char *key;
-    json_t *member;
-    size_t index;
-    switch (json_typeof(value)) {
-    case JSON_OBJECT:
-        tum_put_map(writer, json_object_size(value));
-        json_object_foreach(value, key, member) {
-            tum_put_string(writer, key);
-            pack_json(writer, member);
-        }
-        break;
-    case JSON_ARRAY:
-        tum_put_array(writer, json_array_size(value));
-        json_array_foreach(value, index, member) pack_json(writer, member);
-        break;
-    case JSON_STRING:
-        tum_put_text(writer, (tum_text){.data = json_string_value(value), .size = (uint32_t)json_string_length(value)});
-        break;
-    case JSON_INTEGER: tum_put_int(writer, json_integer_value(value)); break;
-    case JSON_REAL: tum_put_double(writer, json_real_value(value)); break;
-    case JSON_NULL: tum_put_nil(writer); break;
-    default: tum_put_bool(writer, json_is_true(value));
-    }
-}
 
 static void skip_space(cursor *text) {
     while (text->at < text->size && text->text[text->at] && strchr(" \t\r\n", text->text[text->at])) text->at++;
@@ -81,7 +56,7 @@ static json_t *take_value(cursor *text) {
 static bool pack_value(cursor *text, tum_writer *writer) {
     json_t *value = take_value(text);
     if (!value) return false;
-    pack_json(writer, value);
+    tum_pack_json(writer, value);
     json_decref(value);
     return true;
 }

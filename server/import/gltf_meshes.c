@@ -222,6 +222,15 @@ static bool read_primitive(tum_gltf *gltf, tum_gltf_object object, tum_gltf_obje
     return good;
 }
 
+// The material of the triangles just added. An index that names none is as good as no index.
+static void note_material(const tum_gltf *gltf, const json_t *source, tum_model_mesh *mesh) {
+    const json_t *index = json_object_get(source, "material");
+    double number = json_is_number(index) ? json_number_value(index) : -1;
+    bool exists = number >= 0 && number < (double)json_array_size(json_object_get(gltf->root, "materials"));
+    while (mesh->materials.count < mesh->corners.count / 3)
+        array_push(&mesh->materials, exists ? (uint32_t)number : TUM_NONE);
+}
+
 bool tum_gltf_read_mesh(tum_gltf *gltf, tum_gltf_object node, tum_gltf_object source, const tum_gltf_skin *skin,
                         tum_model_mesh *mesh) {
     tum_gltf_object primitives, weights;
@@ -232,6 +241,7 @@ bool tum_gltf_read_mesh(tum_gltf *gltf, tum_gltf_object node, tum_gltf_object so
         tum_gltf_object object = source;
         object.json = json_array_get(primitives.json, i);
         if (!read_primitive(gltf, object, weights, skin, mesh)) return false;
+        note_material(gltf, object.json, mesh);
     }
     return true;
 }

@@ -16,6 +16,7 @@ static const trs IDENTITY_TRS = {.parts = {[ROTATION] = {0, 0, 0, 1}, [SCALE] = 
 
 typedef struct {
     tum_gltf_object node;
+    uint32_t parent;      // its place among the visits, or TUM_NONE
     tum_affine transform; // to the model: from its parent until it is visited, and then from itself
 } visit;
 
@@ -27,11 +28,10 @@ typedef struct {
     uint32_t *read_meshes;   // by the file's mesh: its place in the model from 1, or 0 until it is read
 } scene_walk;
 
-static tum_affine compose(const tum_affine *outer, const tum_affine *inner) {
-    return (tum_affine){.x = tum_affine_vector(outer, inner->x),
-                        .y = tum_affine_vector(outer, inner->y),
-                        .z = tum_affine_vector(outer, inner->z),
-                        .origin = tum_affine_point(outer, inner->origin)};
+static tum_model_label label_of(const json_t *item) {
+    json_t *name = json_object_get(item, "name");
+    return (tum_model_label){.name = json_is_string(name) ? json_incref(name) : NULL,
+                             .extras = json_incref(json_object_get(item, "extras"))};
 }
 
 // Dividing by the quaternion's squared length undoes its rounding, which is coarse where it is stored in bytes.
@@ -90,14 +90,16 @@ static bool add_gpu_instances(scene_walk *walk, tum_gltf_object attributes, tum_
     // With only attributes of its own, such as colours, all instances coincide.
     if (count == SIZE_MAX) count = 1;
     const tum_model_mesh *mesh = &walk->model->meshes.items[node.mesh];
-    if (!tum_model_check_size(count * mesh->vertices.count, count * (mesh->corners.count / 3), gltf->error))
+    if (!walk->model->is_level &&
+        !tum_model_check_size(count * mesh->vertices.count, count * (mesh->corners.count / 3), gltf->error))
         return false;
     for (size_t i = 0; i < count; i++) {
         trs read = IDENTITY_TRS;
         for (int part = 0; part < TRS_PARTS; part++)
             if (accessors[part].width) tum_gltf_get(&accessors[part], i, read.parts[part]);
         tum_affine within = affine_of(&read);
-        tum_model_instance instance = {.mesh = node.mesh, .transform = compose(&node.transform, &within)};
+        tum_model_instance instance = {
+            .mesh = node.mesh, .node = node.node, .transform = tum_affine_compose(&node.transform, &within)};
         if (!tum_model_add_instance(walk->model, instance, gltf->error)) return false;
     }
     return true;
@@ -123,7 +125,7 @@ static bool read_skin(scene_walk *walk, tum_gltf_object node, tum_gltf_skin *ski
         double columns[16] = {[0] = 1, [5] = 1, [10] = 1, [15] = 1};
         if (inverse_binds.width) tum_gltf_get(&inverse_binds, i, columns);
         tum_affine inverse_bind = affine_of_columns(columns);
-        array_push(skin, compose(&walk->visits.items[number - 1].transform, &inverse_bind));
+        array_push(skin, tum_affine_compose(&walk->visits.items[number - 1].transform, &inverse_bind));
     }
     return true;
 }
@@ -131,6 +133,7 @@ static bool read_skin(scene_walk *walk, tum_gltf_object node, tum_gltf_skin *ski
 static bool add_mesh(scene_walk *walk, tum_gltf_object node, tum_gltf_object source, bool is_skinned) {
     tum_gltf_skin skin = {0};
     uint32_t mesh = tum_model_add_mesh(walk->model);
+    walk->model->meshes.items[mesh].label = label_of(source.json);
     bool good = (!is_skinned || read_skin(walk, node, &skin)) &&
                 tum_gltf_read_mesh(walk->gltf, node, source, &skin, &walk->model->meshes.items[mesh]);
     array_free(&skin);
@@ -159,26 +162,28 @@ static bool place_mesh(scene_walk *walk, const visit *placed) {
         *number = walk->model->meshes.count;
     }
     tum_model_instance instance = {.mesh = *number - 1,
+                                   .node = (uint32_t)(placed - walk->visits.items),
                                    .transform = is_skinned ? TUM_AFFINE_IDENTITY : placed->transform};
     if (!walk->model->meshes.items[instance.mesh].vertices.count) return true;
     if (attributes.json) return add_gpu_instances(walk, attributes, instance);
     return tum_model_add_instance(walk->model, instance, gltf->error);
 }
 
-static void plan_visit(scene_walk *walk, tum_gltf_object node, const tum_affine *parent) {
-    array_push(&walk->visits, (visit){.node = node, .transform = *parent});
+static void plan_visit(scene_walk *walk, tum_gltf_object node, uint32_t parent) {
+    tum_affine transform = parent == TUM_NONE ? TUM_AFFINE_IDENTITY : walk->visits.items[parent].transform;
+    array_push(&walk->visits, (visit){.node = node, .parent = parent, .transform = transform});
     walk->visit_numbers[node.index] = walk->visits.count;
 }
 
 // Plans visits to the nodes that a scene or a node lists under `key`.
-static bool find_nodes(scene_walk *walk, tum_gltf_object parent, const char *key, const tum_affine *transform) {
+static bool find_nodes(scene_walk *walk, tum_gltf_object parent, const char *key, uint32_t parent_visit) {
     tum_gltf_object list, node;
     if (!tum_gltf_member(walk->gltf, parent, key, JSON_ARRAY, &list)) return false;
     for (size_t i = 0; i < json_array_size(list.json); i++) {
         if (!tum_gltf_item(walk->gltf, parent, json_array_get(list.json, i), "nodes", &node)) return false;
         if (walk->visit_numbers[node.index])
             return tum_gltf_refuse(walk->gltf, node, "it has two parents, or is its own ancestor");
-        plan_visit(walk, node, transform);
+        plan_visit(walk, node, parent_visit);
     }
     return true;
 }
@@ -188,14 +193,14 @@ static bool find_parentless_nodes(scene_walk *walk) {
     const json_t *nodes = json_object_get(walk->gltf->root, "nodes");
     for (size_t i = 0; i < json_array_size(nodes); i++) {
         tum_gltf_object node = {.json = json_array_get(nodes, i), .list = "nodes", .index = i};
-        if (!find_nodes(walk, node, "children", &TUM_AFFINE_IDENTITY)) return false;
+        if (!find_nodes(walk, node, "children", TUM_NONE)) return false;
     }
     walk->visits.count = 0;
     for (size_t i = 0; i < json_array_size(nodes); i++) {
         tum_gltf_object node = {.json = json_array_get(nodes, i), .list = "nodes", .index = i};
         bool has_parent = walk->visit_numbers[i];
         walk->visit_numbers[i] = 0;
-        if (!has_parent) plan_visit(walk, node, &TUM_AFFINE_IDENTITY);
+        if (!has_parent) plan_visit(walk, node, TUM_NONE);
     }
     return true;
 }
@@ -206,16 +211,20 @@ static bool find_roots(scene_walk *walk) {
     if (!tum_gltf_member(walk->gltf, root, "scenes", JSON_ARRAY, &scenes)) return false;
     tum_gltf_object scene = {.json = json_array_get(scenes.json, 0), .list = "scenes"};
     if (tum_gltf_has(root, "scene") && !tum_gltf_follow(walk->gltf, root, "scene", "scenes", &scene)) return false;
-    return scene.json ? find_nodes(walk, scene, "nodes", &TUM_AFFINE_IDENTITY) : find_parentless_nodes(walk);
+    walk->model->extras = json_incref(json_object_get(scene.json, "extras"));
+    return scene.json ? find_nodes(walk, scene, "nodes", TUM_NONE) : find_parentless_nodes(walk);
 }
 
 static bool visit_node(scene_walk *walk, uint32_t index) {
     visit *next = &walk->visits.items[index];
     tum_affine local;
     if (!read_transform(walk->gltf, next->node, &local)) return false;
-    tum_affine transform = compose(&next->transform, &local);
-    next->transform = transform;
-    return find_nodes(walk, next->node, "children", &transform);
+    next->transform = tum_affine_compose(&next->transform, &local);
+    array_push(&walk->model->nodes, (tum_model_node){.label = label_of(next->node.json),
+                                                     .parent = next->parent,
+                                                     .number = (uint32_t)next->node.index,
+                                                     .transform = next->transform});
+    return find_nodes(walk, next->node, "children", index);
 }
 
 bool tum_gltf_read_scene(tum_gltf *gltf, tum_model *model) {
@@ -225,6 +234,9 @@ bool tum_gltf_read_scene(tum_gltf *gltf, tum_model *model) {
                        .model = model,
                        .visit_numbers = tum_alloc(node_count, sizeof(uint32_t)),
                        .read_meshes = tum_alloc(mesh_count, sizeof(uint32_t))};
+    const json_t *materials = json_object_get(gltf->root, "materials");
+    for (size_t i = 0; i < json_array_size(materials); i++)
+        array_push(&model->materials, label_of(json_array_get(materials, i)));
     bool good = find_roots(&walk);
     for (uint32_t i = 0; good && i < walk.visits.count; i++) good = visit_node(&walk, i);
     for (uint32_t i = 0; good && i < walk.visits.count; i++) good = place_mesh(&walk, &walk.visits.items[i]);

@@ -83,21 +83,21 @@ static bool read_format(const char *path, tum_bytes bytes, tum_model *model, tum
     if (found == REFUSED) return false;
     if (found == GLTF) return tum_read_gltf(path, text, model, error);
     if (found == GLB) return tum_read_glb(path, bytes, model, error);
+    if (found == OBJ) return tum_read_obj(text, model, error);
 
-    tum_model_instance only = {.mesh = tum_model_add_mesh(model), .transform = TUM_AFFINE_IDENTITY};
-    tum_model_mesh *mesh = &model->meshes.items[only.mesh];
+    uint32_t only = tum_model_add_mesh(model);
+    tum_model_mesh *mesh = &model->meshes.items[only];
     bool good;
     switch (found) {
-    case OBJ: good = tum_read_obj(text, mesh, error); break;
     case PLY: good = tum_read_ply(text, mesh, error); break;
     case TEXT_STL: good = tum_read_text_stl(text, mesh, error); break;
     default: good = tum_read_binary_stl(bytes, mesh, error);
     }
-    return good && tum_model_add_instance(model, only, error);
+    return good && tum_model_add_object(model, only, NULL, error);
 }
 
-bool tum_model_read(const char *path, tum_model *model, tum_error *error) {
-    *model = (tum_model){0};
+bool tum_model_read(const char *path, tum_model_use use, tum_model *model, tum_error *error) {
+    *model = (tum_model){.is_level = use == TUM_AS_LEVEL};
     size_t size;
     char *data = tum_read_whole_file(path, &size, error);
     bool good = data && read_format(path, (tum_bytes){.data = data, .size = size}, model, error);

@@ -1,4 +1,4 @@
-// Wavefront OBJ: its vertices, faces, lines and points.
+// Wavefront OBJ: its vertices, faces, lines and points, and the objects that they make up.
 #include <ctype.h>
 
 #include "server/import/formats.h"
@@ -8,8 +8,16 @@
 // A face, a line or some points. They may come before their vertices, so they wait for the end of the file.
 typedef struct {
     uint32_t count, line;
+    uint32_t first_corner; // in the mesh, once its triangles have been added
     bool is_face;
 } element;
+
+// An `o` or a `g` line, which names the elements up to the next.
+typedef struct {
+    tum_bytes name;
+    uint32_t first_element;
+} heading;
+typedef TUM_ARRAY(heading) headings;
 
 typedef struct {
     tum_lexer lexer;
@@ -17,6 +25,7 @@ typedef struct {
     TUM_ARRAY(element) elements;
     tum_indices indices; // of each element in turn, from 0
     uint64_t triangle_count;
+    headings objects, groups;
 } obj_reader;
 
 // What follows x, y and z is a colour, or a weight that only free-form curves use.
@@ -65,11 +74,21 @@ static bool is_damaged_keyword(tum_bytes word) {
     return (tum_word_is(letter, "v") || tum_word_is(letter, "f")) && !isalpha((unsigned char)word.data[at + 1]);
 }
 
+// A name may have spaces.
+static void read_heading(obj_reader *obj, headings *list) {
+    tum_bytes name = tum_next_word(&obj->lexer);
+    for (tum_bytes word = tum_next_word(&obj->lexer); word.size; word = tum_next_word(&obj->lexer))
+        name.size = (size_t)(word.data + word.size - name.data);
+    array_push(list, (heading){.name = name, .first_element = obj->elements.count});
+}
+
 static bool read_statement(obj_reader *obj) {
     tum_bytes keyword = tum_next_word(&obj->lexer);
     if (tum_word_is(keyword, "v")) return read_vertex(obj);
     if (tum_word_is(keyword, "f") || tum_word_is(keyword, "fo")) return read_element(obj, true);
     if (tum_word_is(keyword, "l") || tum_word_is(keyword, "p")) return read_element(obj, false);
+    if (tum_word_is(keyword, "o")) read_heading(obj, &obj->objects);
+    if (tum_word_is(keyword, "g")) read_heading(obj, &obj->groups);
     if (tum_word_is(keyword, "surf"))
         return tum_fail(obj->lexer.error, TUM_BAD_REQUEST,
                         "line %u: free-form surfaces (surf) can't be read; export polygons", obj->lexer.line);
@@ -99,7 +118,8 @@ static void drop_unused_vertices(obj_reader *obj) {
 static bool add_elements(obj_reader *obj) {
     const uint32_t *indices = obj->indices.items;
     for (uint32_t i = 0; i < obj->elements.count; i++) {
-        const element *e = &obj->elements.items[i];
+        element *e = &obj->elements.items[i];
+        e->first_corner = obj->mesh->corners.count;
         for (uint32_t k = 0; k < e->count; k++)
             if (indices[k] >= obj->mesh->vertices.count)
                 return tum_fail(obj->lexer.error, TUM_BAD_REQUEST,
@@ -113,14 +133,62 @@ static bool add_elements(obj_reader *obj) {
     return true;
 }
 
-bool tum_read_obj(tum_bytes text, tum_model_mesh *mesh, tum_error *error) {
-    obj_reader obj = {.lexer = tum_lexer_of(text, error), .mesh = mesh};
+static uint32_t first_corner_of(const obj_reader *obj, uint32_t index) {
+    return index < obj->elements.count ? obj->elements.items[index].first_corner : obj->mesh->corners.count;
+}
+
+// Copies a run of the file's triangles. `places` is by the file's vertex: zeros, before and after.
+static void copy_triangles(const tum_model_mesh *whole, uint32_t from, uint32_t to, uint32_t *places,
+                           tum_model_mesh *part) {
+    for (uint32_t i = from; i < to; i++) {
+        uint32_t vertex = whole->corners.items[i];
+        if (!places[vertex]) {
+            array_push(&part->vertices, whole->vertices.items[vertex]);
+            places[vertex] = part->vertices.count;
+        }
+        array_push(&part->corners, places[vertex] - 1);
+    }
+    for (uint32_t i = from; i < to; i++) places[whole->corners.items[i]] = 0;
+}
+
+// Exporters that write no objects write a group for each.
+static bool add_objects(const obj_reader *obj, tum_model *model) {
+    const headings *list = obj->objects.count ? &obj->objects : &obj->groups;
+    uint32_t *places = tum_alloc(obj->mesh->vertices.count, sizeof *places);
+    bool good = true;
+    for (uint32_t i = 0; good && i <= list->count; i++) {
+        heading start = i ? list->items[i - 1] : (heading){0};
+        uint32_t from = first_corner_of(obj, start.first_element);
+        uint32_t to = first_corner_of(obj, i < list->count ? list->items[i].first_element : obj->elements.count);
+        if (from == to) continue;
+        uint32_t mesh = tum_model_add_mesh(model);
+        copy_triangles(obj->mesh, from, to, places, &model->meshes.items[mesh]);
+        json_t *name = start.name.size ? tum_model_name(start.name.data, start.name.size) : NULL;
+        good = tum_model_add_object(model, mesh, name, obj->lexer.error);
+    }
+    free(places);
+    return good;
+}
+
+bool tum_read_obj(tum_bytes text, tum_model *model, tum_error *error) {
+    tum_model_mesh whole = {0};
+    obj_reader obj = {.lexer = tum_lexer_of(text, error), .mesh = &whole};
     obj.lexer.joins_lines = true;
     bool good;
-    do good = read_statement(&obj) && tum_model_check_size(mesh->vertices.count, obj.triangle_count, error);
+    do good = read_statement(&obj) && tum_model_check_size(whole.vertices.count, obj.triangle_count, error);
     while (good && tum_next_line(&obj.lexer));
     good = good && add_elements(&obj);
+
+    if (good && !model->is_level) {
+        array_push(&model->meshes, whole);
+        good = tum_model_add_object(model, 0, NULL, error);
+    } else {
+        good = good && add_objects(&obj, model);
+        tum_model_mesh_free(&whole);
+    }
     array_free(&obj.elements);
     array_free(&obj.indices);
+    array_free(&obj.objects);
+    array_free(&obj.groups);
     return good;
 }
