@@ -102,6 +102,7 @@ typedef struct {
     bool has_anchor, has_anchor_b, has_local_anchor_a, has_local_anchor_b, has_axis;
     dv3 anchor, anchor_b, local_anchor_a, local_anchor_b;
     v3 axis;
+    double start_value; // the coordinate at the poses that its bodies have now
     tum_joint_options options;
     // A gear has these in place of bodies, anchors and an axis. With no offset, it holds as it is made.
     tum_id joint_a, joint_b;

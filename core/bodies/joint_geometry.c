@@ -104,6 +104,23 @@ static dv3 second_anchor(const tum_joint_def *def, const tum_body_state frames[2
     return def->has_anchor_b ? def->anchor_b : frames[1].position;
 }
 
+// Moves the second body's end of the joint back along the coordinate, to where that is zero.
+static bool apply_start_value(tum_joint *joint, double value, tum_error *error) {
+    tum_joint_coordinate coordinate = tum_joint_kinds[joint->type].coordinate;
+    if (coordinate != TUM_ANGLE_COORDINATE && coordinate != TUM_OFFSET_COORDINATE)
+        return tum_fail(error, TUM_BAD_REQUEST, "start_value: only a hinge, a slider or a ball joint has one");
+    if (!tum_check_range("start_value", value, -TUM_MAX_SIZE, TUM_MAX_SIZE, error)) return false;
+    if (coordinate == TUM_OFFSET_COORDINATE) {
+        joint->anchor[1] = dv3_sub(joint->anchor[1], dv3_rotate(joint->frame[1], (dv3){value, 0, 0}));
+    } else {
+        double sine, cosine;
+        tum_sincos(-value / 2, &sine, &cosine);
+        joint->frame[1] = quat_normalize(quat_mul(joint->frame[1], (quat){(float)sine, 0, 0, (float)cosine}));
+    }
+    joint->value = (float)value;
+    return true;
+}
+
 bool tum_joint_from_def(const tum_body_store *bodies, const tum_joint_def *given, uint32_t body_a, uint32_t body_b,
                         tum_joint *joint, tum_error *error) {
     if (!tum_check_range("type", given->type, 0, TUM_JOINT_TYPES - 1, error)) return false;
@@ -129,7 +146,7 @@ bool tum_joint_from_def(const tum_body_store *bodies, const tum_joint_def *given
         joint->length = (float)dv3_length(dv3_sub(at, to_world(&frames[1], joint->anchor[1])));
         joint->value = joint->length;
     }
-    return true;
+    return def.start_value == 0 || apply_start_value(joint, def.start_value, error);
 }
 
 static const double WHOLE_TURN = 2 * (double)TUM_PI;

@@ -165,7 +165,7 @@ static bool info(tum_call *call) {
 
 static const tum_field info_fields[] = {
     FIELD("id", INTEGER, "The joint's.", REQUIRED),
-    FIELD("value", NUMBER, "Its coordinate: 0 at creation, or a distance joint's length.", REQUIRED),
+    FIELD("value", NUMBER, "Its coordinate: `start_value` at creation, or a distance joint's length.", REQUIRED),
     FIELD("force", VECTOR, "The force that it applies to `a`.", REQUIRED),
     FIELD("torque", VECTOR, "On `a`, about its anchor.", REQUIRED),
 };

@@ -61,6 +61,7 @@ enum {
     LOCAL_ANCHOR_A,
     LOCAL_ANCHOR_B,
     AXIS,
+    START_VALUE,
     JOINT_A,
     JOINT_B,
     RATIO,
@@ -77,6 +78,8 @@ static const tum_field fixed_fields[] = {
     [LOCAL_ANCHOR_A] = FIELD("local_anchor_a", VECTOR, "In the frame of `a`, in place of `anchor`.", COORDINATE),
     [LOCAL_ANCHOR_B] = FIELD("local_anchor_b", VECTOR, "In the frame of `b`, in place of an anchor.", COORDINATE),
     [AXIS] = FIELD("axis", VECTOR, "In world space, at creation. Of any length but 0.", COORDINATE),
+    [START_VALUE] = FIELD("start_value", NUMBER, "A hinge's, slider's or ball's coordinate at creation.",
+                          WITHIN(TUM_MAX_SIZE), .fallback = "0"),
     [JOINT_A] = FIELD("joint_a", ID, "A gear's first joint, which may come earlier in the same list."),
     [JOINT_B] = FIELD("joint_b", ID, "Its second."),
     [RATIO] = FIELD("ratio", NUMBER, "A gear holds its first coordinate at this times its second, plus `offset`.",
@@ -325,6 +328,7 @@ bool tum_read_joint_after(tum_call *call, const msgpack_object *definition, cons
                                          .has_local_anchor_b = values[LOCAL_ANCHOR_B].object,
                                          .local_anchor_b = tum_dv3_in(&values[LOCAL_ANCHOR_B]),
                                          .has_axis = values[AXIS].object,
+                                         .start_value = values[START_VALUE].number,
                                      });
     tum_joint_def *def = &builder->def;
     if (def->type == TUM_GEAR)

@@ -130,6 +130,8 @@ static bool try_joint(tum_call *scratch, const msgpack_object *definition, const
     tum_joint_examine(scratch->instance->world, id, &facts);
     facts.def.has_anchor = false;
     facts.def.has_anchor_b = false;
+    // A slider's start is in its anchors already.
+    if (tum_joint_turns(facts.def.type) && tum_map_find(definition, "start_value")) facts.def.start_value = facts.value;
     tum_joint_builder_begin(builder, facts.def);
     return true;
 }
