@@ -129,7 +129,7 @@ int tum_measure_main(int argc, char **argv) {
     const tum_subcommand command = {
         .name = "measure",
         .operand_name = "MESHFILE",
-        .about = "Prints the mass properties of an OBJ, STL, PLY, glTF or GLB file.",
+        .about = "Prints the mass properties of an OBJ, STL, PLY, glTF, GLB or Collada file.",
         .options = options,
         .option_count = TUM_COUNT_OF(options),
     };

@@ -4,6 +4,7 @@
 
 #include "server/commands/scene.h"
 #include "server/commands/settings.h"
+#include "server/commands/shape_definition.h"
 #include "server/system/clock.h"
 
 void tum_draft_begin(tum_draft *draft) {
@@ -65,6 +66,18 @@ bool tum_draft_add_shape(tum_draft *draft, const char *name, json_t *definition)
     return ok;
 }
 
+// The shape cache keeps what the trial has cooked, for the definition to find.
+bool tum_draft_add_solid_shape(tum_draft *draft, const char *name, json_t *definition) {
+    packed value;
+    tum_error error;
+    tum_shape *trial = pack(draft, definition, NULL, &value) ? tum_make_shape(&draft->call, &value.object, NULL) : NULL;
+    bool ok = trial && (tum_shape_make_solid(trial, &error) || tum_refuse_error(&draft->fault, NULL, &error)) &&
+              tum_draft_add_shape(draft, name, json_incref(definition));
+    if (trial) tum_shape_release(trial);
+    release(&value, definition);
+    return ok;
+}
+
 tum_id tum_draft_add_body(tum_draft *draft, json_t *definition, const tum_path *path) {
     packed value;
     tum_id id = pack(draft, definition, path, &value) ? tum_add_bodies(&draft->call, &value.object, path) : 0;
@@ -98,17 +111,6 @@ bool tum_draft_check(tum_draft *draft, json_t *keys, const tum_schema *schema, c
     bool ok = pack(draft, keys, path, &value) && tum_read_map(schema, &value.object, path, values, &draft->fault);
     release(&value, NULL);
     return ok;
-}
-
-bool tum_draft_is_solid(tum_draft *draft, const char *shape) {
-    tum_error error;
-    return tum_shape_make_solid(tum_world_find_shape(draft->call.instance->world, shape), &error) ||
-           tum_refuse(&draft->fault, TUM_CODE_BAD_REQUEST, "%s", error.message);
-}
-
-void tum_draft_remove_shape(tum_draft *draft, const char *name) {
-    tum_error error;
-    if (tum_world_remove_shape(draft->call.instance->world, name, &error)) json_object_del(draft->shapes, name);
 }
 
 bool tum_draft_blame(tum_draft *draft, const char *format, ...) {

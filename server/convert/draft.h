@@ -21,14 +21,13 @@ json_t *tum_draft_scene(const tum_draft *draft);
 
 // These take over the reference to the definition, and refuse with false or 0. `path` starts their messages.
 bool tum_draft_add_shape(tum_draft *draft, const char *name, json_t *definition);
+// Also refuses one that can't be dynamic.
+bool tum_draft_add_solid_shape(tum_draft *draft, const char *name, json_t *definition);
 tum_id tum_draft_add_body(tum_draft *draft, json_t *definition, const tum_path *path);
 tum_id tum_draft_add_joint(tum_draft *draft, json_t *definition);
 bool tum_draft_set_settings(tum_draft *draft, json_t *settings, const tum_path *path);
 // Whether the keys are the schema's, and of the right types. It leaves the reference alone.
 bool tum_draft_check(tum_draft *draft, json_t *keys, const tum_schema *schema, const tum_path *path);
-// Whether a shape that has been added can be dynamic.
-bool tum_draft_is_solid(tum_draft *draft, const char *shape);
-void tum_draft_remove_shape(tum_draft *draft, const char *name);
 
 // Puts more words before the last refusal's message. Returns false.
 bool tum_draft_blame(tum_draft *draft, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -34,7 +34,7 @@ static json_t *copy_of(json_t *value) {
 
 static bool add_object(json_t *given, json_t *keys, tum_fault *fault) {
     if (!given || json_is_null(given) || (json_is_string(given) && !json_string_length(given))) return true;
-    json_error_t syntax;
+    json_error_t syntax = {0};
     json_t *object =
         json_is_string(given) ? json_loads(json_string_value(given), JSON_REJECT_DUPLICATES, &syntax) : copy_of(given);
     if (!object)

@@ -1,5 +1,7 @@
 pkg_check_modules(crypto REQUIRED IMPORTED_TARGET GLOBAL libcrypto)
-tumble_library(tumble_import server/import tumble_cooking PkgConfig::jansson PkgConfig::crypto ${CMAKE_DL_LIBS})
+pkg_check_modules(expat REQUIRED IMPORTED_TARGET GLOBAL expat>=2.4)
+tumble_library(tumble_import server/import tumble_cooking PkgConfig::jansson PkgConfig::crypto PkgConfig::expat
+               ${CMAKE_DL_LIBS})
 
 # Draco and the C++ runtime would be loaded by every run, so they are behind a module that the first compressed mesh loads.
 enable_language(CXX)

@@ -4,6 +4,7 @@
 #include "server/import/model.h"
 
 bool tum_read_obj(tum_bytes text, tum_model *model, tum_error *error);
+bool tum_read_collada(tum_bytes bytes, tum_model *model, tum_error *error);
 bool tum_read_ply(tum_bytes bytes, tum_model_mesh *mesh, tum_error *error);
 bool tum_read_text_stl(tum_bytes text, tum_model_mesh *mesh, tum_error *error);
 bool tum_read_binary_stl(tum_bytes bytes, tum_model_mesh *mesh, tum_error *error);

@@ -1,7 +1,6 @@
 // A model file as one mesh. Only for the operator's own files, since a model may name others to open.
 #pragma once
-#include "core/base/error.h"
-#include "core/base/maths.h"
+#include "server/import/model_file.h"
 
 // Every object in the file, placed by its nodes' transforms.
 typedef struct {
@@ -15,3 +14,7 @@ typedef struct {
 // A refusal's message gives the cause, and leaves naming the file to the caller.
 bool tum_mesh_file_read(const char *path, bool need_surface, tum_mesh_file *mesh, tum_error *error);
 void tum_mesh_file_free(tum_mesh_file *mesh);
+
+// The same, with no vertex shared yet, and moved by `map` unless that is NULL.
+bool tum_read_whole_model(const char *path, tum_model_use use, const tum_affine *map, tum_model_mesh *whole,
+                          tum_error *error);

@@ -5,6 +5,20 @@
 #include "core/cooking/weld.h"
 #include "core/shapes/shape.h"
 
+// Rodrigues's formula.
+static dv3 turned(dv3 vector, dv3 axis, double sine, double cosine) {
+    dv3 across = dv3_add(dv3_scale(vector, cosine), dv3_scale(dv3_cross(axis, vector), sine));
+    return dv3_add(across, dv3_scale(axis, (1 - cosine) * dv3_dot(axis, vector)));
+}
+
+tum_affine tum_affine_rotation(dv3 axis, double angle) {
+    double sine, cosine;
+    tum_sincos(angle, &sine, &cosine);
+    return (tum_affine){.x = turned((dv3){1, 0, 0}, axis, sine, cosine),
+                        .y = turned((dv3){0, 1, 0}, axis, sine, cosine),
+                        .z = turned((dv3){0, 0, 1}, axis, sine, cosine)};
+}
+
 bool tum_model_check_size(uint64_t vertex_count, uint64_t triangle_count, tum_error *error) {
     if (triangle_count > TUM_MAX_TRIANGLES)
         return tum_fail(error, TUM_LIMIT, "it has more than the limit of %d triangles", TUM_MAX_TRIANGLES);

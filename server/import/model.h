@@ -41,6 +41,9 @@ static inline tum_affine tum_affine_compose(const tum_affine *outer, const tum_a
                         .origin = tum_affine_point(outer, inner->origin)};
 }
 
+// About an axis of length 1, by the core's trigonometry, which is the same on every processor.
+tum_affine tum_affine_rotation(dv3 axis, double angle);
+
 // A node of the model's tree. Parents come before their children.
 typedef struct {
     tum_model_label label;
@@ -56,8 +59,9 @@ typedef struct {
 } tum_model_instance;
 
 typedef struct {
-    bool is_level;  // whether its instances stay apart, so that the limits of one shape hold for each and not for all
-    json_t *extras; // of the whole scene: a reference, or NULL
+    bool is_level;   // whether its instances stay apart, so that the limits of one shape hold for each and not for all
+    bool keeps_axes; // whether to ignore what the file says is up
+    json_t *extras;  // of the whole scene: a reference, or NULL
     TUM_ARRAY(tum_model_label) materials;
     TUM_ARRAY(tum_model_node) nodes;
     TUM_ARRAY(tum_model_mesh) meshes;

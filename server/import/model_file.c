@@ -6,11 +6,12 @@
 
 #include "server/import/formats.h"
 #include "server/import/lexer.h"
+#include "server/import/xml.h"
 
 // A binary STL's header may say anything, but there is a NUL at the top of the count that follows it.
 enum { STL_HEADER_BYTES = 84 };
 
-typedef enum { REFUSED, OBJ, PLY, TEXT_STL, BINARY_STL, GLTF, GLB } format;
+typedef enum { REFUSED, OBJ, PLY, TEXT_STL, BINARY_STL, GLTF, GLB, COLLADA } format;
 
 static bool has_extension(const char *path, const char *extension) {
     const char *dot = strrchr(path, '.');
@@ -50,6 +51,7 @@ static format refuse(tum_error *error, const char *cause) {
 // `text` is the same bytes, less any byte-order mark.
 static format find_format(const char *path, tum_bytes bytes, tum_bytes text, tum_error *error) {
     if (tum_is_whole_binary_stl(bytes)) return BINARY_STL;
+    if (!has_extension(path, ".stl") && tum_looks_like_xml(bytes)) return COLLADA;
     const char *mistake = known_mistake(bytes);
     if (mistake) return refuse(error, mistake);
     const char *nul = memchr(bytes.data, 0, bytes.size);
@@ -73,7 +75,7 @@ static format find_format(const char *path, tum_bytes bytes, tum_bytes text, tum
     if (has_extension(path, ".obj"))
         return refuse(error,
                       is_text ? "it has no surface: no line is an OBJ vertex" : "it has NUL bytes, and OBJ is text");
-    return refuse(error, "it is not an OBJ, STL, PLY, glTF or GLB file");
+    return refuse(error, "it is not an OBJ, STL, PLY, glTF, GLB or Collada file");
 }
 
 static bool read_format(const char *path, tum_bytes bytes, tum_model *model, tum_error *error) {
@@ -83,6 +85,7 @@ static bool read_format(const char *path, tum_bytes bytes, tum_model *model, tum
     if (found == REFUSED) return false;
     if (found == GLTF) return tum_read_gltf(path, text, model, error);
     if (found == GLB) return tum_read_glb(path, bytes, model, error);
+    if (found == COLLADA) return tum_read_collada(bytes, model, error);
     if (found == OBJ) return tum_read_obj(text, model, error);
 
     uint32_t only = tum_model_add_mesh(model);
@@ -97,7 +100,7 @@ static bool read_format(const char *path, tum_bytes bytes, tum_model *model, tum
 }
 
 bool tum_model_read(const char *path, tum_model_use use, tum_model *model, tum_error *error) {
-    *model = (tum_model){.is_level = use == TUM_AS_LEVEL};
+    *model = (tum_model){.is_level = use == TUM_AS_LEVEL, .keeps_axes = use == TUM_AS_LINK};
     size_t size;
     char *data = tum_read_whole_file(path, &size, error);
     bool good = data && read_format(path, (tum_bytes){.data = data, .size = size}, model, error);

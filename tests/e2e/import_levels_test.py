@@ -124,7 +124,7 @@ class Geometry(ImportCase):
             for face in WEDGE_FACES:
                 target = [sum(points[k][axis] * share for k, share in zip(face, (0.6, 0.3, 0.1))) for axis in range(3)]
                 inward = [c - t for c, t in zip(center, target)]
-                self.near(self.cast(client, [t - d for t, d in zip(target, inward)], inward)["position"], target, 2e-4)
+                self.near(self.cast(client, [t - d for t, d in zip(target, inward)], inward)["point"], target, 2e-4)
 
     def test_a_scaled_crate_has_its_mass_and_lands_on_a_flattened_floor(self):
         bodies = self.imported(Model(cube("floor", scale=[20, 0, 20], translation=[0, 1, 0]),
@@ -151,13 +151,14 @@ class Geometry(ImportCase):
         bodies = self.imported(text.encode("latin-1"), "--scale", "0.001", "--z-up", name="level.obj")
         self.assertEqual(list(bodies), ["Left ramp", "Rampe _ droite"])
         hit = self.cast(self.load(), [9.25, 9, -0.5], [0, -1, 0])
-        self.near([hit["body"], *hit["position"]], [2, 9.25, 1.5, -0.5])
+        self.near([hit["body"], *hit["point"]], [2, 9.25, 1.5, -0.5])
 
     def test_materials_come_from_primitives(self):
         materials = [{"name": "Stone"}, {"name": "Ice", "extras": {"tumble.friction": "0.02"}}]
         model = Model({"mesh": 2}, cube("plain", translation=[9, 0, 0]), materials=materials)
         self.imported(model.add_mesh("Rink", sides(*QUADS[:3], *QUADS[4:]), sides(QUADS[3])))
-        self.assertEqual(self.scene["shapes"]["Rink"]["materials"], [{"name": "Stone"}, {"name": "Ice", "friction": 0.02}])
+        self.assertEqual(self.scene["shapes"]["Rink"]["materials"],
+                         [{"name": "Stone"}, {"name": "Ice", "friction": 0.02}])
         self.assertNotIn("materials", self.scene["shapes"]["Cube"])
         client = self.load()
         self.assertEqual([self.cast(client, [0.1, y, 0.3], [0, -y, 0])["material"] for y in (5, -5)], ["Ice", "Stone"])
@@ -179,7 +180,8 @@ class Extras(ImportCase):
     def test_the_forms_that_editors_write(self):
         want = {"motion": "dynamic", "friction": 0.1, "report_contacts": True, "sensor": False, "lock": ["rx"],
                 "layer": 4, "data": {"hp": 3, "note": "1"}}
-        loose = {**want, "motion": "Dynamic", "friction": "0.1", "report_contacts": 1, "sensor": "False", "lock": '["rx"]'}
+        loose = {**want, "motion": "Dynamic", "friction": "0.1", "report_contacts": 1, "sensor": "False",
+                 "lock": '["rx"]'}
         dotted = {f"tumble.{key}": value for key, value in loose.items() if key != "data"}
         forms = [{"tumble": want}, {"tumble": json.dumps(want)}, json.dumps({"tumble": want}), {"tumble": loose},
                  {**dotted, "tumble.data.hp": 3, "tumble.data.note": "1", "other": 1}]
@@ -220,7 +222,8 @@ class Extras(ImportCase):
     def test_a_mistake_names_the_node_and_the_key(self):
         flat = {"scale": [1, 0, 1]}
         for node, words in [
-            (cube("crate", {"fricton": 1}), 'node "crate": extras.tumble.fricton: unknown key; the nearest is "friction"'),
+            (cube("crate", {"fricton": 1}),
+             'node "crate": extras.tumble.fricton: unknown key; the nearest is "friction"'),
             (cube("crate", {"friction": "high"}), 'node "crate": extras.tumble.friction: got "high"; want a number'),
             (cube("", {"sensor": 2}), "nodes[1]: extras.tumble.sensor: got 2"),
             (cube("crate", "{'mass': 1}"), 'node "crate": extras.tumble: its text is not JSON'),
@@ -245,16 +248,19 @@ class Sending(Case):
         side = range(40)
         (folder / "models/land.obj").write_text(
             "".join(f"v {x / 3 - 6} {math.sin(x + z) / 20} {z / 3 - 6}\n" for z in side for x in side)
-            + "".join("f %d %d %d %d\n" % tuple(40 * z + x + k for k in (1, 41, 42, 2)) for z in side[:-1] for x in side[:-1]))
+            + "".join("f %d %d %d %d\n" % tuple(40 * z + x + k for k in (1, 41, 42, 2)) for z in side[:-1]
+                      for x in side[:-1]))
         model = {"type": "mesh", "file": "models/wedge.glb", "scale": 0.5}
-        scene = {"settings": {**STILL, "tick_rate": 50}, "shapes": {"data": {"type": "mesh", "file": "models/land.obj"}},
+        scene = {"settings": {**STILL, "tick_rate": 50},
+                 "shapes": {"data": {"type": "mesh", "file": "models/land.obj"}},
                  "bodies": [{"shape": "data", "motion": "static", "data": model},
                             {"shape": {"type": "compound", "parts": [{"shape": model}]}, "position": [0, 1, 0]},
                             {"shape": {**model, "type": "hull"}, "position": [2, 1, 0]}]}
         path = folder / "yard.json"
         path.write_text(json.dumps(scene), encoding="utf-8-sig")
         server = self.serve(path)
-        send = ["tumble-cli", "--connect", f"127.0.0.1:{server.port}", "world.create", "--scene", path, "--name", "yard"]
+        send = ["tumble-cli", "--connect", f"127.0.0.1:{server.port}", "world.create", "--scene", path, "--name",
+                "yard"]
         done = run_tool(*send, '{"settings": {"substeps": 4}}')
         self.assertEqual(done.returncode, 0, done.stderr)
 
