@@ -107,6 +107,14 @@ static void handle_response(tum_client *client, uint64_t id, const tum_data *fau
     if (request.reply) request.reply(request.user, result, NULL);
 }
 
+static void note_new_avatar(tum_client *client, const tum_data *event) {
+    const char *type = tum_data_text(tum_data_get(event, "type"));
+    if (!type || strcmp(type, "avatar_spawn") != 0) return;
+    uint32_t avatar = (uint32_t)tum_data_integer(tum_data_get(event, "avatar"));
+    if (client->avatar) tum_session_replace_avatar(&client->session, &client->deferred, client->avatar, avatar);
+    client->avatar = avatar;
+}
+
 static void handle_snapshot(tum_client *client, const tum_data *snapshot) {
     uint64_t number = (uint64_t)tum_data_integer(tum_data_get(snapshot, "number"));
     // Each is a change from the one before, so a gap would leave the mirror wrong for good.
@@ -128,9 +136,11 @@ static void handle_snapshot(tum_client *client, const tum_data *snapshot) {
     }
     tum_clock_add_sample(&client->clock, tum_client_now_s(), (double)client->mirror.tick);
 
+    const tum_data *events = tum_data_get(snapshot, "events");
+    for (size_t i = 0; i < tum_data_count(events); i++) note_new_avatar(client, &events->items[i]);
+
     const tum_client_options *handlers = &client->options;
     if (handlers->on_snapshot) handlers->on_snapshot(handlers->user, snapshot);
-    const tum_data *events = tum_data_get(snapshot, "events");
     for (size_t i = 0; handlers->on_event && i < tum_data_count(events); i++)
         handlers->on_event(handlers->user, &events->items[i]);
 }

@@ -50,3 +50,24 @@ tum_world *tum_world_from_image(const tum_world_config *config, const tum_world_
     tum_world_destroy(world);
     return NULL;
 }
+
+static bool has_held_inputs(const tum_world *world) {
+    for (uint32_t i = 0; i < world->pushes.held.count; i++) {
+        const tum_held_push *held = &world->pushes.held.items[i];
+        if (!held->ended && held->push.sender && held->push.type != TUM_PUSH_IMPULSE && held->push.ticks != 1)
+            return true;
+    }
+    for (uint32_t i = 0; i < world->joint_drives.held.count; i++) {
+        const tum_joint_drive_entry *drive = &world->joint_drives.held.items[i];
+        bool lasts =
+            (drive->has_effort && drive->ticks != 1) || (drive->capped && (drive->has_speed || drive->has_target));
+        if (!drive->ended && drive->sender && lasts) return true;
+    }
+    for (uint32_t i = 0; i < world->joint_inputs.list.count; i++)
+        if (world->joint_inputs.list.items[i].sender) return true;
+    return false;
+}
+
+void tum_world_end_held_inputs(tum_world *world) {
+    if (has_held_inputs(world)) tum_world_drop_all_senders(world);
+}

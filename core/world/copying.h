@@ -14,6 +14,9 @@ size_t tum_world_image_bytes(const tum_world_image *image);
 // The copy has the same hash, and goes on with the same bits. It is refused only by the limits in `config`.
 tum_world *tum_world_from_image(const tum_world_config *config, const tum_world_image *image, tum_error *error);
 
+// For a copy: drops all senders if any has left an input that lasts. If none has, its hash stays its source's.
+void tum_world_end_held_inputs(tum_world *world);
+
 // Shapes that other worlds have loaded, by their saved bytes.
 typedef struct {
     // Gives the caller a reference, or NULL.

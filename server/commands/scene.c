@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "core/world/copying.h"
 #include "server/commands/body_definition.h"
 #include "server/commands/joint_definition.h"
 #include "server/commands/memory_needs.h"
@@ -133,7 +134,7 @@ static tum_instance *copy_instance(const tum_call *call, tum_text name, const tu
         return NULL;
     }
     tum_instance *instance = load_instance(call, source->image, source->state, source->state_size);
-    if (instance) tum_world_drop_all_senders(instance->world);
+    if (instance) tum_world_end_held_inputs(instance->world);
     return instance;
 }
 

@@ -45,6 +45,21 @@ class Libraries(ClusterCase):
         self.assertEqual([client.view().is_alive for client in clients], [0] * len(clients))
         self.assertEqual([each for each in first.call("client.list")["clients"] if each["role"] == "player"], [])
 
+    def test_each_learns_of_the_avatar_that_the_backend_brings_back(self):
+        secret = self.scratch() / "secret"
+        secret.write_text(SECRET)
+        cluster = self.cluster(1, "--secret-file", secret)
+        cluster.put("match", cluster.nodes[0], settings={**SPACE, "avatar": BRICK})
+        backend = cluster.reach("match")
+        for language in LANGUAGES:
+            client = Driver(self, language, cluster.nodes[0].address, token(role="player", sub=language), "match")
+            self.assertEqual(client.answer(), "ok")
+            client.call("world.join", name="match", avatar=True)
+            client.call("subscribe")
+            backend.call("body.remove", bodies=[client.view().avatar])
+            avatar = backend.call("avatar.spawn", player=language)["avatar"]
+            eventually(lambda: client.view().avatar == avatar)
+
 
 if __name__ == "__main__":
     main()

@@ -339,6 +339,9 @@ namespace Tumble
         void NoteSnapshot(Record snapshot)
         {
             snapshot["number"] = snapshotNumber = numberOffset + Wire.Integer(snapshot["number"]);
+            foreach (Record each in Wire.List(snapshot["events"], Wire.Expect<Record>))
+                if ("avatar_spawn".Equals(each["type"]))
+                    membership.ReplaceAvatar(each["avatar"] as long?, new Command[0]);
             if (!snapshot.Get("reset", Wire.Bool)) return;
             resets++;
             // If no subscription explains it, the world has been reset.

@@ -501,6 +501,7 @@ export class Client extends Commands {
     // A reset removes avatars, and gives the ids that the subscription names to other bodies.
     if (worldWasReset && (this.#wantsAvatar || this.#subscription?.namesBodies))
       this.#join(link).catch((error) => this.#link === link && !isElsewhere(error) && this.#refuse(error));
+    for (const { type, avatar } of snapshot.events ?? []) if (type === "avatar_spawn") this.avatar = avatar;
     for (const body of gone) this.#emitter.emit("leave", body);
     for (const body of entered) this.#emitter.emit("enter", body);
     if (this.bodies.data !== formerData) this.#emitter.emit("data", this.bodies.data);

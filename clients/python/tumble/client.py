@@ -64,7 +64,7 @@ class Client(Commands):
 
     @property
     def avatar(self) -> int | None:
-        """The id that the last `world_join` gave. On a cluster it changes if the avatar expired during a move."""
+        """The id that the last `world_join` gave. It changes on `avatar.spawn`, or if it expired during a move."""
         return self._membership.avatar
 
     def close(self) -> None:
@@ -280,7 +280,10 @@ class Client(Commands):
                 self._membership.held.clear()
             self._resets_due = max(self._resets_due - 1, 0)
             self._resets += 1
-        self._events += snapshot.get("events", ())
+        for event in snapshot.get("events", ()):
+            if event["type"] == "avatar_spawn":
+                self._membership.replace_avatar(event["avatar"], [])
+            self._events.append(event)
         if len(self._events) > MAX_EVENTS:
             raise self._follower.end(Disconnected(f"more than {MAX_EVENTS} events are waiting for take_events"))
         if self._acknowledges and self._follower.connection:

@@ -10,8 +10,8 @@
 
 enum { COMMANDS = 80, TRIES = 20, MOST_ITEMS = 40 };
 
-// The first world is never saved. The second is loaded afresh after every command. The third is loaded now and then,
-// so that what a save loses has time to show, and uses the other SIMD path.
+// The first world is never saved. The second is loaded afresh after every command. The third is loaded or copied now
+// and then, so that what a save loses has time to show, and uses the other SIMD path.
 enum { ORIGINAL, LATEST_COPY, OLDER_COPY, WORLDS };
 
 typedef struct {
@@ -21,6 +21,8 @@ typedef struct {
     tum_instance *instances[WORLDS];
     uint32_t applied, steps_with_contacts;
 } trial;
+
+static uint32_t group_moves; // in all trials
 
 #define REQUIRE(run, condition, what)                                                                                  \
     do {                                                                                                               \
@@ -88,9 +90,13 @@ static bool send_to_all(trial *run, const tum_sender *sender, const tum_method *
     return applied;
 }
 
-static const tum_method *random_method(param_source *source) {
+static const tum_method *random_method(param_source *source, bool favours_groups) {
     static const tum_method *const common[] = {&tum_body_create_method, &tum_body_set_method, &tum_joint_create_method};
-    if (random_below(&source->seed, 2)) return common[random_below(&source->seed, TUM_COUNT_OF(common))];
+    static const tum_method *const of_groups[] = {&tum_prefab_define_method, &tum_prefab_spawn_method,
+                                                  &tum_group_set_method, &tum_avatar_spawn_method};
+    if (random_below(&source->seed, 2))
+        return favours_groups ? of_groups[random_below(&source->seed, TUM_COUNT_OF(of_groups))]
+                              : common[random_below(&source->seed, TUM_COUNT_OF(common))];
     uint32_t count = 1;
     while (tum_methods[count]) count++;
     for (;;) {
@@ -108,7 +114,8 @@ static void send_random_command(trial *run, const tum_method *method) {
         put_random_params(source, method);
         if (!send_to_all(run, &sender, method, source->out)) continue;
         run->applied++;
-        source->last_joint += method == &tum_joint_create_method;
+        source->last_joint += method == &tum_joint_create_method || method == &tum_prefab_spawn_method;
+        group_moves += method == &tum_group_set_method;
         return;
     }
 }
@@ -124,8 +131,19 @@ static void load_copy(trial *run, int copy) {
     tum_fault fault = {0};
     void *state = tum_instance_save(run->instances[ORIGINAL], &size);
     tum_instance_destroy(run->instances[copy]);
+    tum_shape_cache_sweep(run->configs[copy].shapes); // or the last copy's shapes would spare it loading its own
     run->instances[copy] = tum_instance_load(&run->configs[copy], state, size, &fault);
     free(state);
+    REQUIRE(run, run->instances[copy], fault.message);
+}
+
+// As `from` does.
+static void copy_by_image(trial *run, int copy) {
+    tum_fault fault = {0};
+    tum_instance_image *image = tum_instance_capture(run->instances[ORIGINAL]);
+    tum_instance_destroy(run->instances[copy]);
+    run->instances[copy] = tum_instance_from_image(&run->configs[copy], image, &fault);
+    tum_instance_image_free(image);
     REQUIRE(run, run->instances[copy], fault.message);
 }
 
@@ -185,10 +203,11 @@ static uint32_t run_trial(uint64_t number) {
     tum_writer params = {0};
     tum_shape_cache *shapes = tum_shape_cache_create();
     trial run = {.number = number, .source = source_for(number)};
+    bool favours_groups = number % 8 >= 6;
     for (int i = 0; i < WORLDS; i++) {
         tum_instance_config *config = &run.configs[i];
         *config = (tum_instance_config){.limits = tum_default_limits(), .shapes = shapes};
-        config->limits.max_bodies = config->limits.max_joints = MOST_ITEMS;
+        config->limits.max_bodies = config->limits.max_joints = favours_groups ? MOST_ITEMS / 3 : MOST_ITEMS;
         config->simd = i == OLDER_COPY ? TUM_SIMD_BASELINE : TUM_SIMD_AUTO;
         run.instances[i] = tum_instance_create(config);
     }
@@ -197,10 +216,10 @@ static uint32_t run_trial(uint64_t number) {
     uint64_t *seed = &run.source.seed;
     bool steps_after_each = number % 2 == 0; // the others let commands meet between steps
     for (int command = 0; command < COMMANDS; command++) {
-        send_random_command(&run, command == 1 ? &tum_world_set_method : random_method(&run.source));
+        send_random_command(&run, command == 1 ? &tum_world_set_method : random_method(&run.source, favours_groups));
         require_equal_hashes(&run, "a command parts a copy from the original");
         load_copy(&run, LATEST_COPY);
-        if (!random_below(seed, 16)) load_copy(&run, OLDER_COPY);
+        if (!random_below(seed, 16)) (random_below(seed, 2) ? load_copy : copy_by_image)(&run, OLDER_COPY);
         require_equal_hashes(&run, "a copy loads with another hash");
         if (!steps_after_each && random_below(seed, 3)) continue;
         for (uint32_t ticks = random_below(seed, 24) ? 1 : 40; ticks; ticks--) step_all(&run);
@@ -224,7 +243,7 @@ static void any_valid_commands_leave_a_world_that_a_save_continues(void **state)
     }
     uint64_t steps_with_contacts = 0;
     for (uint64_t number = first; number < first + count; number++) steps_with_contacts += run_trial(number);
-    if (!chosen) assert_true(steps_with_contacts > 30 * count);
+    if (!chosen) assert_true(steps_with_contacts > 30 * count && group_moves > count / 2);
 }
 
 int main(void) {

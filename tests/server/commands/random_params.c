@@ -69,6 +69,7 @@ static void put_integer(param_source *source, const tum_field *field, const char
 }
 
 static tum_id random_body(param_source *source) {
+    if (source->prefab_bodies) return 1 + pick(source, source->prefab_bodies);
     uint32_t count = tum_world_statistics(source->world).bodies;
     if (!count) return 1;
     tum_id *ids = tum_alloc(count, sizeof *ids);
@@ -181,7 +182,30 @@ static bool is_wanted(param_source *source, const tum_schema *schema, uint32_t i
     return chance(source, 2.5f / (3 + (float)field_count(schema)));
 }
 
+// Its joints name its own bodies.
+static void put_prefab(param_source *source, const tum_schema *schema) {
+    uint32_t bodies = 1 + pick(source, 3);
+    uint32_t joints = pick(source, bodies + 1);
+    tum_open_map map = tum_begin_map(source->out);
+    tum_key(map, "name");
+    put_value(source, field_at(schema, 0), "name", schema);
+    tum_put_array(tum_key(map, "bodies"), bodies);
+    for (uint32_t i = 0; i < bodies; i++) put_value(source, field_at(schema, 1)->item, "bodies", schema);
+
+    source->prefab_bodies = bodies;
+    tum_put_array(tum_key(map, "joints"), joints);
+    for (uint32_t i = 0; i < joints; i++) put_value(source, field_at(schema, 2)->item, "joints", schema);
+    source->prefab_bodies = 0;
+}
+
 static void put_map(param_source *source, const tum_schema *schema) {
+    if (schema && schema->name && strcmp(schema->name, "AvatarKeys") == 0) {
+        if (chance(source, 0.5f))
+            put_map(source, schema->more);
+        else
+            tum_put_string(tum_key(tum_begin_map(source->out), "prefab"), "ann");
+        return;
+    }
     if (schema && schema->name && strcmp(schema->name, "Shape") == 0) {
         put_shape(source, 0);
         return;
@@ -240,4 +264,9 @@ static void put_value(param_source *source, const tum_field *field, const char *
     }
 }
 
-void put_random_params(param_source *source, const tum_method *method) { put_map(source, method->params); }
+void put_random_params(param_source *source, const tum_method *method) {
+    if (strcmp(method->name, "prefab.define") == 0)
+        put_prefab(source, method->params);
+    else
+        put_map(source, method->params);
+}

@@ -10,6 +10,7 @@ typedef struct {
     tum_world *world;
     tum_id last_joint;
     tum_writer *out;
+    uint32_t prefab_bodies; // while it writes a prefab's joints, which name those in place of the world's
 } param_source;
 
 // Some are refused, since keys are picked without regard to each other.
