@@ -242,7 +242,7 @@ class Obj(ModelCase):
             ("free-form", OBJ + "surf 0 1 0 1 1 2 3 4\n"),
             ("Git LFS", "version https://git-lfs.github.com/spec/v1\n"),
         ])
-        self.assert_refused("not an OBJ, STL, PLY, glTF or GLB", SAMPLES / "FBX/box.fbx")
+        self.assert_refused("not an OBJ, STL, PLY, glTF, GLB or Collada", SAMPLES / "FBX/box.fbx")
 
 
 class Ply(ModelCase):
