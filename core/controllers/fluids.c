@@ -62,10 +62,11 @@ static void find_forces(const tum_body_store *bodies, const tum_immersion *wet, 
     dv3 acceleration = dv3_add_scaled(lift, dv3_sub(dv3_from(wet->flow), swing), drag);
     dv3 torque = dv3_scale(dv3_cross(arm, dv3_add_scaled(lift, through, -drag)), props->mass);
 
-    // The steadying is towards its present level velocity, so that it doesn't stop a ball that skims along.
+    // The steadying is towards the level velocity that drag alone would leave, so that a ball may still skim along.
     double steadying = steadying_damping(dv3_length(gravity) * wet->surface / props->mass, dt);
     dv3 down = dv3_unit(gravity);
-    dv3 skimming = dv3_add_scaled(dv3_from(now.velocity), down, -dv3_dot(through, down));
+    dv3 level = dv3_add_scaled(through, down, -dv3_dot(through, down));
+    dv3 skimming = dv3_add_scaled(dv3_from(wet->flow), level, 1 / (1 + drag * dt));
     acceleration = dv3_add_scaled(acceleration, skimming, steadying);
     double linear = drag + steadying;
     angular += steadying_damping(rolling_rate2(props, wet, dv3_length(gravity)), dt);
