@@ -29,11 +29,24 @@ static double leverage_of(const tum_body_properties *props, v3 arm) {
     return (a.y + a.z) / props->moments.x + (a.x + a.z) / props->moments.y + (a.x + a.y) / props->moments.z;
 }
 
-// Per s^2: a bound on the square of its fastest rate of rolling or pitching.
-static double rolling_rate2(const tum_body_properties *props, const tum_immersion *wet, double gravity) {
-    v3 reach = v3_min(props->extent, v3_splat(props->turn_radius));
-    return gravity * (wet->surface * leverage_of(props, reach) / 6 +
-                      wet->mass * v3_length(wet->arm) / v3_smallest(props->moments));
+// Per s^2: a bound on the square of its fastest rate of rolling or pitching, from the wet part's tilting in the surface
+// and from the lift's swinging round. `arm` is in the principal frame.
+static double rolling_rate2(const tum_body_properties *props, const tum_immersion *wet, v3 arm, double gravity) {
+    v3 distance = {v3_length((v3){0, arm.y, arm.z}), v3_length((v3){arm.x, 0, arm.z}),
+                   v3_length((v3){arm.x, arm.y, 0})};
+    double swinging = d_max((double)distance.x / props->moments.x,
+                            d_max((double)distance.y / props->moments.y, (double)distance.z / props->moments.z));
+    return gravity * (wet->surface * leverage_of(props, wet->extent) / 6 + wet->mass * swinging);
+}
+
+// Whether nothing but gravity and the fluid acts on it.
+static bool is_adrift(const tum_pair_store *pairs, const tum_body *body) {
+    if (body->first_joint != TUM_NONE || body->props->def.vehicle) return false;
+    if (tum_sets_of(pairs->bodies, body->slot)->forced & tum_lane_bit(body->slot)) return false;
+    FOR_EACH_PAIR(key, pairs, body) {
+        if (EDGE_ITEM(pairs->all.items, key)->contacts) return false;
+    }
+    return true;
 }
 
 static bool is_slow(const tum_body_properties *props, const tum_rigid_state *state) {
@@ -41,44 +54,96 @@ static bool is_slow(const tum_body_properties *props, const tum_rigid_state *sta
     return fastest < FLOATING_SLEEP_SHARE * TUM_SLEEP_M_PER_S * f_min(10 * props->radius, 1);
 }
 
-static void find_forces(const tum_body_store *bodies, const tum_immersion *wet, tum_immersed_body *out) {
+// One body's part of a step, in world axes. The step will do
+//     v' = (v + (gravity + acceleration) dt) / (1 + linear dt),
+// and likewise for its spin.
+typedef struct {
+    const tum_body_properties *props;
+    tum_rigid_state now;
+    double dt;
+    dv3 gravity, up;
+    dv3 arm, spin, flow;
+    dv3 through; // its velocity through the fluid
+    dv3 acceleration, torque;
+    double linear, angular; // damping, per s
+} floating;
+
+// Drag at the arm joins moving and turning. Each is damped by itself, and feels the other as it is now.
+static void add_lift_and_drag(floating *f, const tum_immersion *wet) {
+    const tum_body_properties *props = f->props;
+    dv3 swing = dv3_cross(f->spin, f->arm);
+    double lightness = wet->mass / props->mass;
+    double form = 1 + FORM_DRAG_S * dv3_length(dv3_add(f->through, swing)) / props->radius;
+    f->linear = wet->drag * lightness * form;
+    f->angular = wet->drag * lightness * (form + FORM_DRAG_S * dv3_length(f->spin) / 2) +
+                 f->linear * props->mass * leverage_of(props, quat_unrotate(f->now.rotation, wet->arm));
+    dv3 lift = dv3_scale(f->gravity, -lightness);
+    f->acceleration = dv3_add_scaled(lift, dv3_sub(f->flow, swing), f->linear);
+    f->torque = dv3_scale(dv3_cross(f->arm, dv3_add_scaled(lift, f->through, -f->linear)), props->mass);
+}
+
+// For a body whose step can be foretold, the damper is solved for here. It acts only on the rising of the wet part, so
+// a rod that lands on its end falls over freely.
+static void steady_adrift(floating *f, double rate) {
+    const tum_body_properties *props = f->props;
+    double linear_kept = 1 / (1 + f->linear * f->dt);
+    double angular_kept = 1 / (1 + f->angular * f->dt);
+    dv3 lever = dv3_cross(f->arm, f->up);
+    m3 inverse_inertia = tum_world_inverse_inertia(props, f->now.rotation);
+    dv3 response = dv3_from(m3_apply(inverse_inertia, v3_from(lever)));
+    double free_up = dv3_dot(f->up, dv3_from(v3_mul(v3_from(f->up), tum_free_axes(props->lock))));
+    dv3 velocity = dv3_add_scaled(dv3_from(f->now.velocity), dv3_add(f->gravity, f->acceleration), f->dt * free_up);
+    double rising = dv3_dot(velocity, f->up) * linear_kept - dv3_dot(f->flow, f->up) +
+                    (dv3_dot(f->spin, lever) + dv3_dot(f->torque, response) * f->dt) * angular_kept;
+    double mobility = free_up * linear_kept + props->mass * dv3_dot(lever, response) * angular_kept;
+    double push = -rate * rising / (1 + rate * f->dt * mobility); // m/s^2
+    f->acceleration = dv3_add_scaled(f->acceleration, f->up, push);
+    f->torque = dv3_add_scaled(f->torque, lever, push * props->mass);
+}
+
+// For one that something else acts on, it is left to the step, so that at rest it bears its load with the whole lift.
+// It is towards the level velocity that drag alone would leave, so that a raft can still be towed.
+static void steady_by_damping(floating *f, double rate) {
+    dv3 level = dv3_add_scaled(f->through, f->up, -dv3_dot(f->through, f->up));
+    f->acceleration =
+        dv3_add_scaled(f->acceleration, dv3_add_scaled(f->flow, level, 1 / (1 + f->linear * f->dt)), rate);
+    f->linear += rate;
+    dv3 lever = dv3_cross(f->arm, f->up);
+    v3 response = m3_apply(tum_world_inverse_inertia(f->props, f->now.rotation), v3_from(lever));
+    f->angular += rate * f->props->mass * d_max(dv3_dot(lever, dv3_from(response)), 0);
+}
+
+static void find_forces(const tum_pair_store *pairs, const tum_immersion *wet, tum_immersed_body *out) {
+    const tum_body_store *bodies = pairs->bodies;
     const tum_body *body = tum_body_at(bodies, out->index);
     const tum_body_properties *props = body->props;
-    tum_rigid_state now = tum_rigid_state_of(bodies, body);
-    double dt = bodies->tick->dt;
-    dv3 gravity = dv3_scale(dv3_from(bodies->tick->settings.gravity), props->def.gravity_scale);
-    dv3 arm = dv3_from(wet->arm);
-    dv3 spin = dv3_from(tum_spin_of(props, &now));
-    dv3 through = dv3_sub(dv3_from(now.velocity), dv3_from(wet->flow));
-    dv3 swing = dv3_cross(spin, arm);
+    floating f = {.props = props,
+                  .now = tum_rigid_state_of(bodies, body),
+                  .dt = bodies->tick->dt,
+                  .gravity = dv3_scale(dv3_from(bodies->tick->settings.gravity), props->def.gravity_scale),
+                  .arm = dv3_from(wet->arm),
+                  .flow = dv3_from(wet->flow)};
+    f.up = dv3_scale(dv3_unit(f.gravity), -1);
+    f.spin = dv3_from(tum_spin_of(props, &f.now));
+    f.through = dv3_sub(dv3_from(f.now.velocity), f.flow);
+    add_lift_and_drag(&f, wet);
 
-    // Drag at the arm joins moving and turning. Each is damped by itself, and feels the other as it is now.
-    double lightness = wet->mass / props->mass;
-    double form = 1 + FORM_DRAG_S * dv3_length(dv3_add(through, swing)) / props->radius;
-    double drag = wet->drag * lightness * form;
-    double angular = wet->drag * lightness * (form + FORM_DRAG_S * dv3_length(spin) / 2) +
-                     drag * props->mass * leverage_of(props, quat_unrotate(now.rotation, wet->arm));
-    dv3 lift = dv3_scale(gravity, -lightness);
-    dv3 acceleration = dv3_add_scaled(lift, dv3_sub(dv3_from(wet->flow), swing), drag);
-    dv3 torque = dv3_scale(dv3_cross(arm, dv3_add_scaled(lift, through, -drag)), props->mass);
+    double gravity = dv3_length(f.gravity);
+    f.angular += steadying_damping(rolling_rate2(props, wet, quat_unrotate(f.now.rotation, wet->arm), gravity), f.dt);
+    double steadying = steadying_damping(gravity * wet->surface / props->mass, f.dt);
+    if (steadying > 0 && is_adrift(pairs, body))
+        steady_adrift(&f, steadying);
+    else if (steadying > 0)
+        steady_by_damping(&f, steadying);
 
-    // The steadying is towards the level velocity that drag alone would leave, so that a ball may still skim along.
-    double steadying = steadying_damping(dv3_length(gravity) * wet->surface / props->mass, dt);
-    dv3 down = dv3_unit(gravity);
-    dv3 level = dv3_add_scaled(through, down, -dv3_dot(through, down));
-    dv3 skimming = dv3_add_scaled(dv3_from(wet->flow), level, 1 / (1 + drag * dt));
-    acceleration = dv3_add_scaled(acceleration, skimming, steadying);
-    double linear = drag + steadying;
-    angular += steadying_damping(rolling_rate2(props, wet, dv3_length(gravity)), dt);
-
-    double linear_share = MOST_DAMPING / d_max(linear * dt, MOST_DAMPING);
-    double angular_share = MOST_DAMPING / d_max(angular * dt, MOST_DAMPING);
-    acceleration = dv3_add_scaled(dv3_scale(acceleration, linear_share), gravity, linear_share - 1);
-    out->acceleration = v3_from(dv3_clamp_length(acceleration, 2 * TUM_MAX_SPEED / dt));
-    out->torque = v3_from(dv3_clamp_length(dv3_scale(torque, angular_share), TUM_MAX_LOAD));
-    out->linear_damping = (float)(linear * linear_share);
-    out->angular_damping = (float)(angular * angular_share);
-    out->is_restless = !is_slow(props, &now) || (wet->drag > 0 && !v3_is_zero(wet->flow));
+    double linear_share = MOST_DAMPING / d_max(f.linear * f.dt, MOST_DAMPING);
+    double angular_share = MOST_DAMPING / d_max(f.angular * f.dt, MOST_DAMPING);
+    dv3 acceleration = dv3_add_scaled(dv3_scale(f.acceleration, linear_share), f.gravity, linear_share - 1);
+    out->acceleration = v3_from(dv3_clamp_length(acceleration, 2 * TUM_MAX_SPEED / f.dt));
+    out->torque = v3_from(dv3_clamp_length(dv3_scale(f.torque, angular_share), TUM_MAX_LOAD));
+    out->linear_damping = (float)(f.linear * linear_share);
+    out->angular_damping = (float)(f.angular * angular_share);
+    out->is_restless = !is_slow(props, &f.now) || (wet->drag > 0 && !v3_is_zero(wet->flow));
 }
 
 static void measure_some(void *context, uint32_t job, uint32_t worker) {
@@ -90,7 +155,7 @@ static void measure_some(void *context, uint32_t job, uint32_t worker) {
         tum_immersion wet =
             tum_measure_immersion(fluids->pairs, body->index, bodies->tick->dt / 2, &fluids->scratch[worker]);
         body->is_wet = wet.mass > 0;
-        if (body->is_wet) find_forces(bodies, &wet, body);
+        if (body->is_wet) find_forces(fluids->pairs, &wet, body);
     }
 }
 

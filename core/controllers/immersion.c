@@ -29,6 +29,7 @@ typedef struct {
 
     double volume, mass, drag_mass, surface;
     dv3 first_moment, flow_mass;
+    aabb bounds; // of the wet part
 } measurement;
 
 static moment moment_of(const tum_body_store *bodies, const tum_body *body, float ahead) {
@@ -84,6 +85,7 @@ static tum_volume part_within(measurement *m, const tum_region *region) {
     // What subtracting leaves of an overlap is rounding, whose centre could be anywhere.
     if (m->volume > 0 && part.volume < 1e-6 * m->solid->volume) return (tum_volume){0};
     m->must_subtract = part.volume > 0;
+    for (uint32_t i = 0; i < clipper->count; i++) m->bounds = aabb_include(m->bounds, clipper->corners[i]);
     return part;
 }
 
@@ -182,7 +184,8 @@ tum_immersion tum_measure_immersion(const tum_pair_store *pairs, uint32_t index,
                      .solid = tum_shape_displacement(shape),
                      .origin = dv3_add(now.center, offset),
                      .frame = facet_frame(shape, now.frame, up),
-                     .regions_left = MOST_REGIONS};
+                     .regions_left = MOST_REGIONS,
+                     .bounds = AABB_EMPTY};
     m.up = quat_unrotate(m.frame, up);
     m.corners = m.solid->corners;
     m.count = m.solid->count;
@@ -192,12 +195,15 @@ tum_immersion tum_measure_immersion(const tum_pair_store *pairs, uint32_t index,
         add_fluid(&m, scratch->fluids.items[i], &of_fluid);
     }
     if (!(m.mass > 0)) return (tum_immersion){0};
+    m3 to_principal = m3_from_quat(quat_mul(quat_conjugate(quat_mul(now.frame, body->props->principal)), m.frame));
+    v3 half = shape->type == TUM_SPHERE ? v3_splat(0) : aabb_half(m.bounds);
     return (tum_immersion){.mass = m.mass,
                            .arm = v3_from(dv3_add(offset, dv3_rotate(m.frame, dv3_scale(m.first_moment, 1 / m.mass)))),
                            .share = (float)(m.volume / m.solid->volume),
                            .drag = (float)(m.drag_mass / m.mass),
                            .flow = v3_from(dv3_clamp_length(dv3_scale(m.flow_mass, 1 / m.mass), TUM_MAX_SPEED)),
-                           .surface = m.surface};
+                           .surface = m.surface,
+                           .extent = m3_apply(m3_abs(to_principal), half)};
 }
 
 void tum_immersion_scratch_free(tum_immersion_scratch *scratch) {

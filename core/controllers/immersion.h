@@ -10,6 +10,7 @@ typedef struct {
     float drag;     // per s: the fluids', weighted by mass
     v3 flow;        // m/s: likewise, with their own bodies' motion
     double surface; // kg/m: about how fast `mass` changes as it rises or sinks
+    v3 extent; // half lengths of a box round the wet part, in its principal frame; 0 for a ball, which rolls freely
 } tum_immersion;
 
 // Zero is an empty one.

@@ -10,7 +10,9 @@ static tum_id add_sea(tum_world *world, float drag) {
 }
 
 static double height_of(const tum_world *world, tum_id id) { return state_of(world, id).position.y; }
-static v3 axis_of(const tum_world *world, tum_id id) { return quat_rotate(state_of(world, id).rotation, (v3){0, 1, 0}); }
+static v3 axis_of(const tum_world *world, tum_id id) {
+    return quat_rotate(state_of(world, id).rotation, (v3){0, 1, 0});
+}
 
 // ---- Volumes
 
@@ -28,16 +30,17 @@ static bool is_in_body(int kind, dv3 p) {
     case 3: return hypot(p.x, p.z) < 0.8 && fabs(p.y) < 0.9;
     case 4: return is_in_l(p);
     case 5: return is_in_l((dv3){p.x / -0.5, p.y / 0.8, p.z / 1.5});
-    default: return (fabs(p.x) < 1 && fabs(p.y) < 0.3 && fabs(p.z) < 0.3) || // a cross, whose arms overlap
-                    (fabs(p.x - 0.5) < 0.4 && fabs(p.y) < 1 && fabs(p.z) < 0.4);
+    default:
+        return (fabs(p.x) < 1 && fabs(p.y) < 0.3 && fabs(p.z) < 0.3) || // a cross, whose arms overlap
+               (fabs(p.x - 0.5) < 0.4 && fabs(p.y) < 1 && fabs(p.z) < 0.4);
     }
 }
 
 static bool is_in_fluid(int kind, dv3 p) {
     switch (kind) {
     case 0: return p.y < 0.2;
-    case 1: return p.y < 0.2 && p.x < 0.3 && p.z > -0.4;                // a pool's corner
-    case 2: return p.y < 0.3 && (p.y < 0 || p.x < 0.4);                 // two that overlap
+    case 1: return p.y < 0.2 && p.x < 0.3 && p.z > -0.4;                                // a pool's corner
+    case 2: return p.y < 0.3 && (p.y < 0 || p.x < 0.4);                                 // two that overlap
     default: return is_in_l((dv3){(p.x + 9.8) / 10, (p.y + 9.9) / 10, (p.z + 5) / 10}); // the inner corner of a mesh
     }
 }
@@ -80,8 +83,8 @@ static void the_lift_is_of_the_volume_inside_and_acts_at_its_centre(void **state
         tum_world *world = restless_earth();
         CONFIGURE(world, tick_rate, 200);
         add_fluid(world, trial / 7);
-        tum_body_def def = ONE_OF(kind, box(2, 1, 1.4), ball(1), capsule(0.6, 2.4), cylinder(0.8, 1.8), l_mesh((dv3){0}),
-                                  scaled(l_mesh((dv3){0}), (v3){-0.5f, 0.8f, 1.5f}),
+        tum_body_def def = ONE_OF(kind, box(2, 1, 1.4), ball(1), capsule(0.6, 2.4), cylinder(0.8, 1.8),
+                                  l_mesh((dv3){0}), scaled(l_mesh((dv3){0}), (v3){-0.5f, 0.8f, 1.5f}),
                                   joined((tum_body_def[]){box(2, 0.6, 0.6), at(box(0.8, 2, 0.8), 0.5, 0, 0)}, 2, NULL));
         def.rotation = random_rotation(&seed);
         tum_id id = add(world, def);
@@ -142,7 +145,8 @@ static void a_box_capsizes_where_its_metacentre_says(void **state) {
     for (size_t i = 0; i < 4; i++) {
         tum_world *world = restless_earth();
         add_sea(world, 2);
-        tum_id id = add(world, of_density(turned(at(box(beams[i], 1, 6), 0, 0.1, 0), (v3){0, 0, 0.03f}), share * WATER));
+        tum_id id =
+            add(world, of_density(turned(at(box(beams[i], 1, 6), 0, 0.1, 0), (v3){0, 0, 0.03f}), share * WATER));
         run_for(world, 60);
         double above_buoyancy = beams[i] * beams[i] / (12 * share);
         double metacentre = above_buoyancy - (1 - share) / 2;
@@ -192,7 +196,8 @@ static void very_light_bodies_settle_at_their_draft_and_sleep(void **state) {
         if (!state_of(world, id).asleep || highest > 1.5) fail_msg("trial %d rose to %g", trial, highest);
         if (kind == 0) assert_near(height_of(world, id), 0.05 * (0.5 - density / WATER), 2e-4);
         double draft = 0.25 - height_of(world, id); // a ball's cap
-        if (kind == 1) assert_near(draft * draft * (0.75 - draft) / (4 * pow(0.25, 3)) * WATER, density, 0.05 * density);
+        if (kind == 1)
+            assert_near(draft * draft * (0.75 - draft) / (4 * pow(0.25, 3)) * WATER, density, 0.05 * density);
         tum_world_destroy(world);
     }
 }
@@ -265,7 +270,8 @@ static void sleepers_follow_a_fluid_that_comes_moves_and_goes(void **state) {
     run_for(world, 12);
     assert_near(height_of(world, crate), 2, 0.003);
     assert_true(state_of(world, crate).asleep);
-    push(world, (tum_push){.type = TUM_PUSH_MOVE, .body = tide, .ticks = 300, .has_position = true, .point = {0, -2, 0}});
+    push(world,
+         (tum_push){.type = TUM_PUSH_MOVE, .body = tide, .ticks = 300, .has_position = true, .point = {0, -2, 0}});
     run_for(world, 15);
     assert_near(height_of(world, crate), 3, 0.003);
     SET_BODY(world, tide, fluid.density, 2000);

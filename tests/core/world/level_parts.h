@@ -4,7 +4,8 @@
 #include "tests/core/world/scenery.h"
 
 tum_body_def cylinder(double radius, double height);
-// A closed, concave mesh: an L that is 2 long in x and y, with legs 1 wide, and 1 deep in z. `scale` is the shape's own.
+// A closed, concave mesh: an L that is 2 long in x and y, with legs 1 wide, and 1 deep in z. `scale` is the shape's
+// own.
 tum_body_def l_mesh(dv3 scale);
 bool is_in_l(dv3 point);
 // A box 2 by 1 by 2 about the origin, as a mesh with no top.

@@ -64,8 +64,8 @@ static void compare_casts(tum_world *worlds[2], uint64_t *seed) {
         for (int k = 0; k < 2; k++) {
             found[k] = cast(worlds[k], ray.origin, ray.direction);
             if (i % 2)
-                assert_true(tum_world_sweep(worlds[k], &(tum_query_filter){.mask = ~0u}, probe.shape, QUAT_IDENTITY, &ray,
-                                            &found[k], &(tum_error){0}));
+                assert_true(tum_world_sweep(worlds[k], &(tum_query_filter){.mask = ~0u}, probe.shape, QUAT_IDENTITY,
+                                            &ray, &found[k], &(tum_error){0}));
         }
         assert_int_equal(found[0].body, found[1].body);
         assert_near(found[0].distance, found[1].distance, i % 2 ? 0.01 : 1e-3);
@@ -222,14 +222,17 @@ static void materials_stay_with_their_triangles_through_repairs(void **state) {
     assert_true(mesh.shape->surface->triangle_count > 3);
     tum_world *world = earth();
     // A part's own materials come before the compound's.
-    add(world, fixed(scaled(joined((tum_body_def[]){mesh, at(ball(1), 9, 0, 0)}, 2, (tum_material[]){ICE, MUD}), v3_splat(2))));
+    add(world, fixed(scaled(joined((tum_body_def[]){mesh, at(ball(1), 9, 0, 0)}, 2, (tum_material[]){ICE, MUD}),
+                            v3_splat(2))));
     world = reloaded(world, NULL);
     const struct {
         double x, z;
         const char *name;
-    } spots[] = {{-0.5, 0.5, "mud"}, {-0.5, 1.5, "mud"}, {-0.1, 1.1, "mud"}, {0.5, 0.7, "ice"}, {0.5, 1.3, "rubber"}, {9, 0, "mud"}};
+    } spots[] = {{-0.5, 0.5, "mud"}, {-0.5, 1.5, "mud"},   {-0.1, 1.1, "mud"},
+                 {0.5, 0.7, "ice"},  {0.5, 1.3, "rubber"}, {9, 0, "mud"}};
     for (size_t i = 0; i < sizeof spots / sizeof *spots; i++)
-        assert_string_equal(cast(world, (dv3){2 * spots[i].x, 5, 2 * spots[i].z}, (v3){0, -1, 0}).material, spots[i].name);
+        assert_string_equal(cast(world, (dv3){2 * spots[i].x, 5, 2 * spots[i].z}, (v3){0, -1, 0}).material,
+                            spots[i].name);
     tum_world_destroy(world);
 }
 
@@ -270,7 +273,8 @@ static tum_body_def conveying(tum_body_def def, v3 velocity) {
 static void a_belt_brings_things_up_to_its_speed_by_friction(void **state) {
     (void)state;
     tum_world *world = earth();
-    tum_id belt = add(world, conveying(turned(fixed(at(box(60, 1, 60), 0, -0.5, 0)), (v3){0, (float)M_PI / 2, 0}), (v3){0, 7, 3}));
+    tum_id belt = add(
+        world, conveying(turned(fixed(at(box(60, 1, 60), 0, -0.5, 0)), (v3){0, (float)M_PI / 2, 0}), (v3){0, 7, 3}));
     tum_id crate = add(world, at(box(1, 0.4, 1), 0, 0.2, 0));
     tum_id marble = add(world, at(ball(0.2), 0, 0.2, 3));
     tum_body_def bouncy = at(ball(0.2), 0, 3, 6);
@@ -309,7 +313,9 @@ static void a_dynamic_conveyor_drives_itself_as_a_track_does(void **state) {
 static void a_character_rides_a_belt_through_a_jump_and_up_to_a_wall(void **state) {
     (void)state;
     tum_world *world = earth();
-    add(world, conveying(fixed(joined((tum_body_def[]){at(box(40, 1, 9), 0, -0.5, 0), at(box(1, 9, 9), 9.5, 0, 0)}, 2, NULL)), (v3){2, 0, 0}));
+    add(world,
+        conveying(fixed(joined((tum_body_def[]){at(box(40, 1, 9), 0, -0.5, 0), at(box(1, 9, 9), 9.5, 0, 0)}, 2, NULL)),
+                  (v3){2, 0, 0}));
     tum_id id = add(world, person(0, 0.002, 0));
     run_for(world, 1);
     steer_character(world, id, v3_splat(0), 5);
@@ -324,8 +330,10 @@ static void a_character_rides_a_belt_through_a_jump_and_up_to_a_wall(void **stat
 
 static tum_id add_platform(tum_world *world, tum_loop_mode loop) {
     const quat quarter = {0, (float)M_SQRT1_2, 0, (float)M_SQRT1_2};
-    const tum_keyframe keys[] = {{0, {0, 0, 0}, QUAT_IDENTITY}, {1, {2, 0, 0}, QUAT_IDENTITY},
-                                 {3, {2, 0, 0}, QUAT_IDENTITY}, {5, {2, 4, 0}, quarter}};
+    const tum_keyframe keys[] = {{0, {0, 0, 0}, QUAT_IDENTITY},
+                                 {1, {2, 0, 0}, QUAT_IDENTITY},
+                                 {3, {2, 0, 0}, QUAT_IDENTITY},
+                                 {5, {2, 4, 0}, quarter}};
     tum_keyframes *path = path_of(loop, keys, 4);
     tum_body_def def = kinematic(l_mesh((dv3){0})); // whose centre of mass is off its origin
     def.path = path;
@@ -345,7 +353,8 @@ static void a_path_is_followed_once_again_or_back_and_forth(void **state) {
     (void)state;
     tum_world *world = earth();
     run(world, 7);
-    const tum_id ids[] = {add_platform(world, TUM_ONCE), add_platform(world, TUM_REPEAT), add_platform(world, TUM_BOUNCE)};
+    const tum_id ids[] = {add_platform(world, TUM_ONCE), add_platform(world, TUM_REPEAT),
+                          add_platform(world, TUM_BOUNCE)};
     double time = 0;
     for (int tick = 0; tick < 900; tick++) {
         if (tick == 100) CONFIGURE(world, tick_rate, 47);
@@ -381,7 +390,8 @@ static void a_path_goes_with_a_teleport_and_stops_its_body_when_cleared(void **s
 static void a_lift_lets_its_load_sleep_while_it_waits(void **state) {
     (void)state;
     tum_world *world = earth();
-    const tum_keyframe keys[] = {{0, {0, 0, 0}, QUAT_IDENTITY}, {2, {0, 0, 0}, QUAT_IDENTITY}, {4, {0, 1, 0}, QUAT_IDENTITY}};
+    const tum_keyframe keys[] = {
+        {0, {0, 0, 0}, QUAT_IDENTITY}, {2, {0, 0, 0}, QUAT_IDENTITY}, {4, {0, 1, 0}, QUAT_IDENTITY}};
     tum_keyframes *path = path_of(TUM_ONCE, keys, 3);
     tum_body_def lift = kinematic(box(6, 0.2, 6));
     lift.path = path;
