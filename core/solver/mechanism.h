@@ -82,8 +82,9 @@ typedef struct {
     bounded_row coordinate, swing;
     // If it `has_servo`: see mechanism_servos.h.
     servo_law servo;
-    f8 saturation; // -1 or 1 while the spring is at its cap, and otherwise 0
-    f8 own_mass;   // along its coordinate, as the tick began
+    f8 saturation;  // -1 or 1 while the spring is at its cap, and otherwise 0
+    f8 own_mass;    // along its coordinate, as the tick began
+    mask8 is_stiff; // it answers within a tick, whatever mass it meets
     bool has_own_mass;
 } mechanism_joint;
 

@@ -397,7 +397,7 @@ void TUM_LANES(tum_solve_mechanisms)(tum_mechanism_group *group, const tum_step_
     if (needs_factors || is_final) group->factors = is_final ? FOR_NOTHING : OUT_OF_DATE;
     if (!is_final) return;
     add_to_totals(group);
-    add_to_efforts(group, true);
+    add_to_efforts(group, FOR_SUBSTEP);
     add_to_gear_totals(group);
     measure_substep(group, turn2, work);
     group->has_rows = false;

@@ -60,7 +60,7 @@ static void project(tum_mechanism_group *group, motion_kind kind) {
 static void project_velocities(tum_mechanism_group *group) {
     project(group, VELOCITIES);
     add_to_totals(group);
-    add_to_efforts(group, false);
+    add_to_efforts(group, group->factors);
     add_to_gear_totals(group);
 }
 

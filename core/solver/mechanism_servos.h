@@ -29,7 +29,17 @@ LANE_INLINE f8 set_servo(mechanism_joint *joint, f8 value, f8 rate, f8 stalling,
     // Nor is one worth following if it takes under two ticks, whatever mass it meets.
     mask8 is_seen = f8_less(servo_frequency(settings, whole_mass), f8_splat(TUM_PI / step->dt));
     settings->rate = f8_keep(is_seen, f8_min(servo_frequency(settings, joint->own_mass), undamped));
+    joint->is_stiff = ~is_seen | f8_less(whole_mass, law->damping);
     return f8_abs(law->drive) + f8_min(f8_abs(law->impulse), law->most);
+}
+
+// A stiff servo holds in an impact, as a motor does, if its cap would let it undo the blow in one substep.
+LANE_INLINE mask8 holds_in_impact(const tum_mechanism_group *group, uint32_t number) {
+    const mechanism_joint *joint = &group->joints[number];
+    if (!joint->joint.has_servo) return (mask8){0};
+    const tum_topology_joint *described = &group->topology->joints.items[number];
+    f8 blow = group->impact_impulse * (is_linear_row(described, described->locked) ? f8_splat(1) : group->length);
+    return joint->is_stiff & is_free(&joint->coordinate) & f8_at_most(blow, joint->joint.servo.most_impulse);
 }
 
 // The `rest` of a free row. One whose compliance is more than its damping calls for has all its gains cut in
@@ -76,8 +86,8 @@ LANE_INLINE f8 effort_in(const mechanism_joint *joint, f8 impulse) {
     return f8_select(is_free(bounds), impulse, spring + motor);
 }
 
-// Adds the last answer to the joints' efforts. Outside the substeps, only a motor that holds its speed gives any.
-LANE_INLINE void add_to_efforts(tum_mechanism_group *group, bool is_substep) {
+// Adds the last answer to the joints' efforts. Outside the substeps, only a motor or a servo that holds gives any.
+LANE_INLINE void add_to_efforts(tum_mechanism_group *group, mechanism_factors purpose) {
     const tum_topology *t = group->topology;
     for (uint32_t number = 0; number < t->joints.count; number++) {
         mechanism_joint *joint = &group->joints[number];
@@ -85,6 +95,7 @@ LANE_INLINE void add_to_efforts(tum_mechanism_group *group, bool is_substep) {
         f8 impulse = f8_from(group->solution[t->first_rows.items[number] + t->joints.items[number].locked]);
         mask8 is_running = is_on_piece(&joint->coordinate, AT_SPEED) &
                            f8_at_most(f8_abs(joint->coordinate.speed - joint->joint.motor_speed), F8_ZERO);
-        joint->joint.total_effort += is_substep ? effort_in(joint, impulse) : f8_keep(is_running, impulse);
+        if (purpose == FOR_IMPACT) is_running |= holds_in_impact(group, number);
+        joint->joint.total_effort += purpose == FOR_SUBSTEP ? effort_in(joint, impulse) : f8_keep(is_running, impulse);
     }
 }

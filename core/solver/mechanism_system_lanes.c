@@ -1,6 +1,7 @@
 #include "core/solver/mechanism_system.h"
 
 #include "core/solver/mechanism_gears.h"
+#include "core/solver/mechanism_servos.h"
 
 // The diagonal is raised by this share, which is more than rounding can take from it.
 static const double LEAST_PIVOT = 1e-13;
@@ -49,6 +50,7 @@ static void set_compliances(tum_mechanism_group *group, mechanism_factors purpos
             mask8 is_unheld = is_free(bounds);
             f8 blow = is_linear_row(described, i) ? group->impact_impulse : group->impact_impulse * group->length;
             if (purpose == FOR_IMPACT) is_unheld |= is_on_piece(bounds, AT_SPEED) & f8_less(bounds->most, blow);
+            if (purpose == FOR_IMPACT && bounds == &joint->coordinate) is_unheld &= ~holds_in_impact(group, number);
             f8 unheld =
                 purpose == FOR_SUBSTEP ? 1 / f8_max(bounds->damping, f8_splat(1 / FREE_ROW)) : f8_splat(FREE_ROW);
             row->compliance = f8_select(is_unheld, f8_max(unheld, row->compliance), row->compliance);

@@ -62,7 +62,8 @@ void tum_finish_pass(const tum_pair_store *pairs, tum_workspace *space, tum_pass
     switch (pass.kind) {
     case TUM_PREPARE:
         FOR_EACH_GROUP(group, space) {
-            if (meets_contacts) TUM_PICK(avx2, tum_solve_mechanisms)(group, &space->step, false);
+            if (meets_contacts || group->topology->is_train)
+                TUM_PICK(avx2, tum_solve_mechanisms)(group, &space->step, false);
         }
         break;
     case TUM_SUBSTEP: finish_substep(space, avx2, pass.last); break;

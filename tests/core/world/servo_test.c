@@ -222,6 +222,26 @@ static void no_gain_makes_a_chain_unstable(void **state) {
     }
 }
 
+static void a_light_platform_on_a_servo_catches_and_weighs_a_heavy_box(void **state) {
+    (void)state;
+    for (int i = 0; i < 12; i++) {
+        double stiffness = pow(10, 4 + i / 2 * 1.5);
+        tum_world *world = earth();
+        CONFIGURE(world, tick_rate, i % 2 ? 60 : 30);
+        tum_id platform = add(world, weighing(box(1, 0.1, 1), 0.5));
+        tum_id load = add(world, at(weighing(box(0.5, 0.5, 0.5), 20), 0, 0.5, 0));
+        tum_id joint = add_joint(world, (tum_joint_def){.type = TUM_SLIDER,
+                                                        .a = platform,
+                                                        .has_axis = true,
+                                                        .axis = {0, 1, 0},
+                                                        .options = servo(stiffness, 300)});
+        run_for(world, 3);
+        assert_near(joint_state(world, joint).effort, 20.5 * GRAVITY, 2);
+        assert_near(state_of(world, load).position.y, 0.3 - 20.5 * GRAVITY / stiffness, 0.005);
+        tum_world_destroy(world);
+    }
+}
+
 // A hub with this many joints is too wide to solve directly.
 static void servos_and_efforts_work_where_joints_are_iterated(void **state) {
     (void)state;
@@ -316,6 +336,7 @@ int main(void) {
         cmocka_unit_test(a_servo_follows_the_damped_oscillator),
         cmocka_unit_test(a_damper_gives_a_terminal_speed),
         cmocka_unit_test(no_gain_makes_a_chain_unstable),
+        cmocka_unit_test(a_light_platform_on_a_servo_catches_and_weighs_a_heavy_box),
         cmocka_unit_test(servos_and_efforts_work_where_joints_are_iterated),
         cmocka_unit_test(a_joint_breaks_past_its_torque),
         cmocka_unit_test(contact_forces_balance_a_stack_on_a_slope_even_asleep),
