@@ -10,6 +10,8 @@
 // An admin at a low rate has its frame early once the backlog is this large, so that players aren't refused for it.
 enum { EARLY_FLUSH_BYTES = 1 << 20 };
 
+#define ABANDONED_NS UINT64_C(60000000000)
+
 // ---- The address book
 
 void address_book_add(address_book *book, subscription *sub) {
@@ -84,6 +86,19 @@ static void settle_backlog(tum_replicator *replicator) {
     for (uint32_t i = 0; i < book->admins.count; i++)
         if (book->admins.items[i]->sent_messages < delivered) delivered = book->admins.items[i]->sent_messages;
     message_limits_settle(&replicator->messages, delivered, 0);
+}
+
+bool blocks_other_admins(const tum_replicator *replicator, const subscription *sub, uint64_t now_ns) {
+    const message_limits *messages = &replicator->messages;
+    if (!sub->client->admin || !sub->stalled_since_ns || now_ns - sub->stalled_since_ns < ABANDONED_NS) return false;
+    if (messages->backlog_bytes < CROWDED_BACKLOG_BYTES / 2 || sub->sent_messages > message_limits_settled(messages))
+        return false;
+
+    for (uint32_t i = 0; i < replicator->addresses.admins.count; i++) {
+        const subscription *other = replicator->addresses.admins.items[i];
+        if (!other->stalled_since_ns && other->sent_messages > sub->sent_messages) return true;
+    }
+    return false;
 }
 
 bool tum_message_admins(tum_replicator *replicator, const char *player, const msgpack_object *data, uint64_t now_ns,

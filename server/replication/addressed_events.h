@@ -14,3 +14,7 @@ typedef struct {
 void address_book_add(address_book *book, subscription *sub);
 void address_book_remove(address_book *book, subscription *sub);
 void address_book_free(address_book *book);
+
+// Whether an admin has taken nothing for so long, and holds so many players' messages, that it must go if the other
+// admins are to get more. A socket that isn't read is closed by then anyway, but a `window` with no `ack` is not.
+bool blocks_other_admins(const tum_replicator *replicator, const subscription *sub, uint64_t now_ns);

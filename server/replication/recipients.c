@@ -51,7 +51,9 @@ static void skip(tum_replicator *replicator, subscription *sub, uint64_t now_ns)
 
     bool is_stalled = sub->stalled_since_ns && now_ns - sub->stalled_since_ns > STALL_TIMEOUT_NS;
     sub->is_too_large = !quotas_set_stalled(replicator, sub, is_stalled);
-    if (!sub->is_too_large && !has_too_many_events(replicator, sub, now_ns - sub->behind_since_ns)) return;
+    if (!sub->is_too_large && !has_too_many_events(replicator, sub, now_ns - sub->behind_since_ns) &&
+        !blocks_other_admins(replicator, sub, now_ns))
+        return;
     subscription_set_excess_event_bytes(replicator, sub, 0);
     array_push(&replicator->to_close, sub);
 }

@@ -122,6 +122,24 @@ static void a_flood_neither_closes_a_stalled_backend_nor_shuts_out_a_quiet_playe
     assert_int_equal(flood(test, 10), 10 * FLOODERS);
 }
 
+static void an_abandoned_admin_goes_before_it_holds_back_the_messages_of_a_live_one(void **state) {
+    rig *test = *state;
+    client *backend = add_backend(test, 20, -1);
+    client *abandoned = add_backend(test, 20, -1);
+    abandoned->blocked = backend->blocked = true;
+    uint32_t accepted = flood(test, 100);
+    test->now_ns += UINT64_C(61000000000);
+    rig_run(test, 6);
+    assert_false(abandoned->too_slow || backend->too_slow); // either may be the backend
+
+    backend->blocked = false;
+    rig_run(test, 6);
+    assert_true(abandoned->too_slow && !backend->too_slow);
+    assert_int_equal(flood(test, 200), 200 * FLOODERS);
+    rig_run(test, 3);
+    assert_int_equal(count_events(backend, "message"), accepted + 200 * FLOODERS);
+}
+
 static void the_backlog_is_bounded_however_many_send(void **state) {
     rig *test = *state;
     add_backend(test, 20, -1)->blocked = true;
@@ -226,6 +244,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         rig_test(a_player_may_send_sixty_a_second),
         rig_test(a_flood_neither_closes_a_stalled_backend_nor_shuts_out_a_quiet_player),
+        rig_test(an_abandoned_admin_goes_before_it_holds_back_the_messages_of_a_live_one),
         rig_test(the_backlog_is_bounded_however_many_send),
         rig_test(a_backend_at_a_low_rate_holds_nobody_back),
         rig_test(a_flood_pushes_nothing_out_of_the_history),
