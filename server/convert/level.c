@@ -164,7 +164,9 @@ static bool give_shape(level *l, const node_plan *plan, const tum_placed_mesh *p
     }
     // A mesh that isn't dynamic has no inside to sense. A flat one has no hull, and senses what crosses it.
     bool is_sensor = json_is_true(json_object_get(plan->keys, "sensor"));
-    return (is_sensor && tum_fit_shape(&l->shapes, placed, TUM_FIT_HULL, body)) ||
+    dv3 size = tum_placed_size(placed);
+    bool is_flat = fmin(size.x, fmin(size.y, size.z)) < 2 * TUM_MIN_SIZE;
+    return (is_sensor && !is_flat && tum_fit_shape(&l->shapes, placed, TUM_FIT_HULL, body)) ||
            tum_fit_shape(&l->shapes, placed, TUM_FIT_MESH, body);
 }
 
@@ -179,17 +181,20 @@ static void mirror_surface_velocity(json_t *body, dv3 scale) {
 
 static bool add_body(level *l, const node_plan *plan, const tum_placed_mesh *placed) {
     bool is_marked = json_object_size(plan->keys);
+    dv3 size = tum_placed_size(placed);
     const char *flaw = NULL;
-    if (!is_marked && !placed->mesh->corners.count) flaw = "left out, as only points or lines";
-    if (!json_is_object(json_object_get(plan->keys, "shape")) && tum_placed_extent(placed) < TUM_MIN_SIZE)
+    if (!is_marked && !tum_placed_has_area(placed)) flaw = "left out, as only points or lines";
+    if (!json_is_object(json_object_get(plan->keys, "shape")) && fmax(size.x, fmax(size.y, size.z)) < TUM_MIN_SIZE)
         flaw = "left out, as under 1 mm across";
     if (flaw) {
         tum_draft_note(l->draft, flaw, placed->name);
         return true;
     }
     if (plan->moves && !json_object_get(plan->keys, "motion"))
-        tum_draft_note(l->draft, "static, though below a node that moves (see \"Importing\" in the manual's Levels)",
-                       placed->name);
+        tum_draft_note(
+            l->draft,
+            "static, though below a node that moves; set tumble.ignore, or put the keys on an empty node above both",
+            placed->name);
 
     json_t *body = json_pack("{ss ss}", "name", placed->name, "motion", "static");
     if (!give_shape(l, plan, placed, body)) {
@@ -288,10 +293,19 @@ static bool convert(level *l) {
     return add_settings(l);
 }
 
+// An STL or a PLY is one node, with no name but the file's.
+static void name_after_file(tum_model *model, const char *path) {
+    if (model->nodes.count != 1 || model->nodes.items[0].label.name) return;
+    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    const char *dot = strrchr(name, '.');
+    model->nodes.items[0].label.name = tum_model_name(name, dot ? (size_t)(dot - name) : strlen(name));
+}
+
 bool tum_draft_level(tum_draft *draft, const char *path, const tum_affine *placement) {
     level l = {.draft = draft, .placement = placement};
     tum_error error;
     if (!tum_model_read(path, TUM_AS_LEVEL, &l.model, &error)) return tum_refuse_error(&draft->fault, NULL, &error);
+    name_after_file(&l.model, path);
     l.plans = tum_alloc(l.model.nodes.count, sizeof *l.plans);
     l.shapes = tum_level_shapes_of(draft, &l.model);
     l.names = json_object();

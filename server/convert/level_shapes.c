@@ -30,10 +30,22 @@ void tum_level_shapes_free(tum_level_shapes *shapes) {
 static double largest(dv3 a) { return fmax(fabs(a.x), fmax(fabs(a.y), fabs(a.z))); }
 static double smallest(dv3 a) { return fmin(fabs(a.x), fmin(fabs(a.y), fabs(a.z))); }
 
-double tum_placed_extent(const tum_placed_mesh *placed) {
+dv3 tum_placed_size(const tum_placed_mesh *placed) {
     dv3 size = dv3_sub(placed->mesh->high, placed->mesh->low);
     const tum_affine *rest = &placed->map.rest;
-    return largest((dv3){size.x * dv3_length(rest->x), size.y * dv3_length(rest->y), size.z * dv3_length(rest->z)});
+    return (dv3){size.x * dv3_length(rest->x), size.y * dv3_length(rest->y), size.z * dv3_length(rest->z)};
+}
+
+bool tum_placed_has_area(const tum_placed_mesh *placed) {
+    const dv3 *vertices = placed->mesh->vertices.items;
+    const uint32_t *corners = placed->mesh->corners.items;
+    for (uint32_t i = 0; i < placed->mesh->corners.count; i += 3) {
+        dv3 a = tum_affine_vector(&placed->map.rest, dv3_sub(vertices[corners[i + 1]], vertices[corners[i]]));
+        dv3 b = tum_affine_vector(&placed->map.rest, dv3_sub(vertices[corners[i + 2]], vertices[corners[i]]));
+        // NaN counts, so that it is refused and not passed over.
+        if (!(dv3_length(dv3_cross(a, b)) <= 1e-12 * dv3_length(a) * dv3_length(b))) return true;
+    }
+    return false;
 }
 
 void tum_set_scale(json_t *object, dv3 scale) {

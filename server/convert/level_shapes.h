@@ -29,8 +29,10 @@ typedef struct {
 tum_level_shapes tum_level_shapes_of(tum_draft *draft, const tum_model *model);
 void tum_level_shapes_free(tum_level_shapes *shapes);
 
-// Its largest extent in the world, or a little more if it is sheared.
-double tum_placed_extent(const tum_placed_mesh *placed);
+// The lengths of the edges of its bounds, in the world.
+dv3 tum_placed_size(const tum_placed_mesh *placed);
+// Whether any triangle is more than a line, in the world.
+bool tum_placed_has_area(const tum_placed_mesh *placed);
 // Sets the body's `shape`, and its `scale` if that needs one.
 bool tum_fit_shape(tum_level_shapes *shapes, const tum_placed_mesh *placed, tum_fit fit, json_t *body);
 // Sets `scale`, unless it is 1.

@@ -3,7 +3,7 @@
 #include "server/import/model.h"
 #include "server/import/xml.h"
 
-enum { TUM_MAX_URDF_LINKS = 100000 };
+enum { TUM_MAX_URDF_LINKS = 10000 };
 
 typedef enum { TUM_URDF_BOX, TUM_URDF_SPHERE, TUM_URDF_CYLINDER, TUM_URDF_CAPSULE, TUM_URDF_MESH } tum_urdf_geometry;
 

@@ -7,6 +7,7 @@ import random
 import struct
 
 from harness import SPACE, STILL, Case, main, sphere, tumble
+from models_test import BINARY_STL
 from relay import run_tool
 
 CORNERS = list(itertools.product((-1, 1), repeat=3))
@@ -129,9 +130,11 @@ class Geometry(ImportCase):
     def test_a_scaled_crate_has_its_mass_and_lands_on_a_flattened_floor(self):
         bodies = self.imported(Model(cube("floor", scale=[20, 0, 20], translation=[0, 1, 0]),
                                      cube("crate", {"motion": "dynamic"}, scale=[0.5, -0.25, 1], translation=[0, 2, 0]),
-                                     cube("hidden", scale=[0, 0, 0])).glb(), name="LEVEL.GLB")
+                                     cube("hidden", scale=[0, 0, 0]), cube("wire", scale=[0, 1, 0])).glb(),
+                               name="LEVEL.GLB")
         self.assertEqual((list(bodies), bodies["crate"]["scale"]), (["floor", "crate"], [0.5, -0.25, 1]))
         self.assertIn('left out, as under 1 mm across: "hidden"', self.notes)
+        self.assertIn('left out, as only points or lines: "wire"', self.notes)
         client = self.load(STILL)
         client.step(120)
         self.near(client.call("body.info", body="crate")["mass"], 1000, 0.01)
@@ -175,6 +178,9 @@ class Names(ImportCase):
         self.assertIn('renamed, since a name is unique and at most 128 bytes: ', self.notes)
         self.assertEqual(self.load().call("body.info", body="wall_3")["id"], 2)
 
+    def test_a_model_of_one_nameless_node_is_named_after_its_file(self):
+        self.assertEqual(list(self.imported(BINARY_STL, name="ramp.v2.STL")), ["ramp.v2"])
+
 
 class Extras(ImportCase):
     def test_the_forms_that_editors_write(self):
@@ -212,12 +218,30 @@ class Extras(ImportCase):
 
     def test_a_sensor_has_an_inside_and_a_mesh_can_be_fitted(self):
         bodies = self.imported(Model(cube("zone", {"sensor": True}, scale=[5, 5, 5]),
+                                     cube("line", {"sensor": True}, scale=[1, 1, 1e-4], translation=[99, 0, 0]),
                                      cube("ball", {"shape": "sphere", "motion": "dynamic"}, scale=[0.5] * 3),
                                      {**cube("crate", {"shape": "box"}, scale=[2, 1, -1]), "mesh": 1}))
+        self.assertEqual([self.scene["shapes"][bodies[name]["shape"]]["type"] for name in ("zone", "line")],
+                         ["hull", "mesh"])
         self.near(bodies["ball"]["shape"]["radius"], math.sqrt(0.75))
         self.assertEqual(bodies["crate"]["shape"]["parts"],
                          [{"shape": {"type": "box", "size": [2, 2, 3]}, "position": [1, 1, -1.5]}])
         self.assertIn("sensor_enter", [event["type"] for event in self.load().step()])
+
+    def test_water_a_lift_and_a_mirrored_conveyor_work(self):
+        keys = [{"time": 0, "position": [20, 0, 0]}, {"time": 2, "position": [20, 4, 0]}]
+        self.imported(Model(cube("pool", extras={"tumble.fluid.density": 1000}, scale=[5, 5, 5],
+                                 translation=[0, -5, 0]),
+                            cube("raft", {"motion": "dynamic", "density": 250}, scale=[1, 0.2, 1]),
+                            cube("lift", extras={"tumble.path": json.dumps({"keys": keys})}, translation=[20, 0, 0]),
+                            cube("belt", {"surface_velocity": [1, 0, 0]}, scale=[-20, 1, 2], translation=[0, 0, 20]),
+                            cube("parcel", {"motion": "dynamic"}, translation=[0, 2, 20])))
+        client = self.load(STILL)
+        client.step(60)
+        self.near(client.state("lift")["position"], [20, 2, 0], 0.001)
+        client.step(840)
+        self.near(client.state("raft")["position"][1], 0.1, 0.01)
+        self.near(client.state("parcel")["velocity"], [-1, 0, 0], 0.01)
 
     def test_a_mistake_names_the_node_and_the_key(self):
         flat = {"scale": [1, 0, 1]}

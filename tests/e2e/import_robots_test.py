@@ -176,6 +176,17 @@ class Dynamics(RobotCase):
             client.step(TICK_RATE * 3 // 2)
             self.near(self.read(client, "value", "plunger"), stop, 0.04)
 
+    def test_two_robots_of_overlapping_parts_collide(self):
+        self.imported(robot(link("hull", 1, BOX), link("a", 1, BOX), link("b", 1, BOX),
+                            joint("a", "fixed", "hull", "a", at="0 0.01 0"), joint("b", "fixed", "hull", "b")))
+        client = self.serve({"settings": {**STILL, "gravity": [0, 0, 0]}, "shapes": self.scene["shapes"],
+                             "prefabs": {"r": {key: self.scene[key] for key in ("bodies", "joints")}}}).connect()
+        for name, x in (("left", -1), ("right", 1)):
+            client.call("prefab.spawn", prefab="r", name=name, position=[x, 0, 0], velocity=[-x, 0, 0])
+        client.step(120)
+        self.near(client.state("left")["position"], [-0.1, 0, 0], 0.03)
+        self.assertTrue(all(body.get("layer", 1) & body.get("mask", -1) for body in self.scene["bodies"]))
+
     def test_the_example_arm_puts_the_box_on_the_shelf(self):
         self.imported((ROOT / "docs/examples/arm.urdf").read_bytes(), "--fixed-base")
         (self.folder / "arm.json").write_text(json.dumps(self.scene))
