@@ -169,10 +169,10 @@ const tum_method tum_character_move_method = {
     .changes = true,
     .params =
         SCHEMA(PUSH_FIELDS,
-               [VELOCITY] = FIELD("velocity", VECTOR, "Its horizontal part applies until the next move.",
+               [VELOCITY] = FIELD("velocity", VECTOR, "Applies until the next move; its Y only while it swims.",
                                   WITHIN(TUM_MAX_SPEED), .fallback = "[0, 0, 0]"),
                [YAW] = FIELD("yaw", NUMBER, "Its heading, about Y.", WITHIN(1e6)),
-               [JUMP] = FIELD("jump", NUMBER, "Upward speed, given once if it is grounded.", RANGE(0, TUM_MAX_SPEED),
+               [JUMP] = FIELD("jump", NUMBER, "Upward speed, given once if it is grounded or afloat.", RANGE(0, TUM_MAX_SPEED),
                               .fallback = "0"),
                [CHARACTER_TICKS] = FIELD("ticks", INTEGER, "How long the velocity holds; 0 is until the next move.",
                                          RANGE(0, UINT32_MAX), .fallback = "0")),

@@ -6,7 +6,7 @@
 
 #include "tests/core/world/level_parts.h"
 
-enum { LOOSE_BODIES = 10, CROWD = 220 };
+enum { LOOSE_BODIES = 9, CROWD = 220 };
 static const double DEPTH = 4, HALF_WIDTH = 9;
 
 static float random_size(uint64_t *seed) { return random_between(seed, 0.3f, 1.1f); }
