@@ -45,6 +45,15 @@ void tum_solver_destroy(tum_solver *solver) {
     free(solver);
 }
 
+void tum_solver_swap_arena(tum_solver *solver, tum_arena *arena) {
+    assert(!solver->arena.used && !arena->used);
+    tum_arena own = {.block = solver->arena.block, .size = solver->arena.size};
+    solver->arena.block = arena->block;
+    solver->arena.size = arena->size;
+    arena->block = own.block;
+    arena->size = own.size;
+}
+
 void tum_solver_add_joints(tum_solver *solver) { tum_add_joint_constraints(&solver->joints); }
 const tum_indices *tum_solver_find_broken_joints(tum_solver *solver) { return tum_find_broken_joints(&solver->joints); }
 uint32_t tum_solver_joint_count(const tum_solver *solver) { return solver->joints.awake.count; }

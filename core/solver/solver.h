@@ -8,6 +8,7 @@
 //
 // step_context.h gives the method, and the *_lanes.c files hold the kernels.
 #pragma once
+#include "core/base/arena.h"
 #include "core/contacts/constraint_graph.h"
 #include "core/contacts/pairs.h"
 
@@ -16,6 +17,8 @@ typedef struct tum_solver tum_solver;
 // `width` is the worker pool's.
 tum_solver *tum_solver_create(tum_pair_store *pairs, tum_constraint_graph *graph, uint32_t width);
 void tum_solver_destroy(tum_solver *solver);
+// Between steps, when its arena holds nothing: exchanges that for another.
+void tum_solver_swap_arena(tum_solver *solver, tum_arena *arena);
 
 // In each step, in this order.
 void tum_solver_add_joints(tum_solver *solver);

@@ -1,5 +1,6 @@
 // Worlds that share cooked shapes, which are most of a level's memory and nearly all of its loading time.
 #pragma once
+#include "core/base/arena.h"
 #include "core/world/world.h"
 
 // A world as it was at one moment: its saved state, but with references in place of its shapes. It never changes, so
@@ -16,6 +17,10 @@ tum_world *tum_world_from_image(const tum_world_config *config, const tum_world_
 
 // For a copy: drops all senders if any has left an input that lasts. If none has, its hash stays its source's.
 void tum_world_end_held_inputs(tum_world *world);
+
+// As tum_world_step, but in the caller's working memory, which grows as needed. Small worlds that take turns on one
+// thread then find it in the cache. Start `scratch` from zero, and release its `block` with free().
+void tum_world_step_in(tum_world *world, tum_arena *scratch);
 
 // Shapes that other worlds have loaded, by their saved bytes.
 typedef struct {

@@ -15,7 +15,7 @@ enum { ANNEX_VERSION = 1 };
 // The annex ends with those of these sections that the world uses, in this order, each after its tag.
 enum { SECTION_DATA = 1, SECTION_PREFABS, SECTION_AVATAR_DETAILS };
 
-static tum_world_config world_config(const tum_instance_config *config) {
+tum_world_config tum_instance_world_config(const tum_instance_config *config) {
     tum_world_config world = tum_default_world_config();
     world.pool = config->pool;
     world.simd = config->simd;
@@ -36,7 +36,7 @@ static tum_instance *wrap_world(const tum_instance_config *config, tum_world *wo
 }
 
 tum_instance *tum_instance_create(const tum_instance_config *config) {
-    tum_world_config core_config = world_config(config);
+    tum_world_config core_config = tum_instance_world_config(config);
     return wrap_world(config, tum_world_create(&core_config));
 }
 
@@ -135,7 +135,7 @@ static void archive_annex(tum_archive *archive, tum_instance *instance) {
                         "its avatar's prefab is missing");
 }
 
-static tum_world *update_annex(tum_instance *instance) {
+const tum_world *tum_instance_whole_world(tum_instance *instance) {
     if (instance->settings_are_dirty) {
         tum_archive archive = {0};
         archive_annex(&archive, instance);
@@ -146,8 +146,10 @@ static tum_world *update_annex(tum_instance *instance) {
     return instance->world;
 }
 
-void *tum_instance_save(tum_instance *instance, size_t *size) { return tum_world_save(update_annex(instance), size); }
-uint64_t tum_instance_hash(tum_instance *instance) { return tum_world_hash(update_annex(instance)); }
+void *tum_instance_save(tum_instance *instance, size_t *size) {
+    return tum_world_save(tum_instance_whole_world(instance), size);
+}
+uint64_t tum_instance_hash(tum_instance *instance) { return tum_world_hash(tum_instance_whole_world(instance)); }
 
 // The core takes a body's data as it comes, but clients are sent it as MessagePack.
 static void check_and_index_bodies(tum_archive *archive, tum_instance *instance) {
@@ -193,7 +195,7 @@ static void add_loaded_shape(void *cache, const void *saved, size_t size, tum_sh
 }
 
 tum_instance *tum_instance_load(const tum_instance_config *config, const void *data, size_t size, tum_fault *fault) {
-    tum_world_config core_config = world_config(config);
+    tum_world_config core_config = tum_instance_world_config(config);
     tum_loaded_shapes loaded = {.find = find_loaded_shape, .add = add_loaded_shape, .context = config->shapes};
     tum_error error;
     tum_world *world = tum_world_load_sharing(&core_config, data, size, config->shapes ? &loaded : NULL, &error);
@@ -211,7 +213,7 @@ struct tum_instance_image {
 
 tum_instance_image *tum_instance_capture(tum_instance *instance) {
     tum_instance_image *image = tum_alloc(1, sizeof *image);
-    image->world = tum_world_capture(update_annex(instance));
+    image->world = tum_world_capture(tum_instance_whole_world(instance));
     image->prefabs = tum_prefab_library_share(&instance->prefabs);
     return image;
 }
@@ -227,7 +229,7 @@ size_t tum_instance_image_bytes(const tum_instance_image *image) { return tum_wo
 
 tum_instance *tum_instance_from_image(const tum_instance_config *config, const tum_instance_image *image,
                                       tum_fault *fault) {
-    tum_world_config core_config = world_config(config);
+    tum_world_config core_config = tum_instance_world_config(config);
     tum_error error;
     tum_world *world = tum_world_from_image(&core_config, image->world, &error);
     if (!world) {

@@ -86,6 +86,7 @@ typedef struct tum_instance {
     uint64_t resets, reconfigurations; // counts, by which the host notices them
 } tum_instance;
 
+tum_world_config tum_instance_world_config(const tum_instance_config *config);
 tum_instance *tum_instance_create(const tum_instance_config *config);
 void tum_instance_destroy(tum_instance *instance);
 // Gives `instance` the contents of `fresh`, and destroys `fresh`.
@@ -94,6 +95,7 @@ void tum_instance_replace(tum_instance *instance, tum_instance *fresh);
 // Use these in place of the core's, since they bring the annex up to date first.
 void *tum_instance_save(tum_instance *instance, size_t *size);
 uint64_t tum_instance_hash(tum_instance *instance);
+const tum_world *tum_instance_whole_world(tum_instance *instance);
 // `data` is untrusted. Slow for a large world.
 tum_instance *tum_instance_load(const tum_instance_config *config, const void *data, size_t size, tum_fault *fault);
 

@@ -11,6 +11,7 @@
     X(max_memory_mib, 0, 0, 16777216,                                                                                  \
       "A cap on resident memory, below what the cgroup, the process's limits and the machine allow. 0 sets none.")     \
     X(max_worlds, 1024, 1, 1000000, "Worlds at once.")                                                                 \
+    X(max_copies, 65536, 1, 10000000, "Copies of worlds in all ensembles at once.")                                    \
     X(max_bodies, 2000000, 1, 100000000, "Bodies in a world.")                                                         \
     X(max_joints, 1000000, 1, 100000000, "Joints in a world.")                                                         \
     X(max_shapes, 100000, 1, 100000000, "Named shapes in a world.")                                                    \

@@ -14,6 +14,7 @@
     X(prefab_define) X(prefab_remove) X(prefab_spawn) X(group_set) X(group_remove) X(group_info) \
     X(avatar_spawn) X(avatar_dismiss) \
     X(query_ray) X(query_sweep) X(query_overlap) \
+    X(ensemble_create) X(ensemble_step) X(ensemble_destroy) \
     X(subscribe) X(unsubscribe) X(ack) X(message_send) \
     X(client_list) X(client_kick) \
     X(node_list) X(node_drain) \

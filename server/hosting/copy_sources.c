@@ -14,11 +14,15 @@ bool tum_lacks_copy_source(const tum_rpc *rpc) { return next_unfetched(rpc) < rp
 
 static void fail(tum_preparation_job *job, const tum_fault *fault) { job->fault = tum_copy(fault, sizeof *fault); }
 
-static tum_instance_image *capture_within_budget(tum_instance *instance, tum_fault *fault) {
+uint64_t tum_bytes_to_capture(const tum_instance *instance) {
     enum { GROWTH_FACTOR = 2 }; // as for a saved state
+    return GROWTH_FACTOR * (tum_world_state_bytes(instance->world) + tum_world_label_bytes(instance->world) +
+                            instance->prefabs.definition_bytes);
+}
+
+static tum_instance_image *capture_within_budget(tum_instance *instance, tum_fault *fault) {
     tum_memory_budget *budget = instance->config->memory;
-    uint64_t bytes = GROWTH_FACTOR * (tum_world_state_bytes(instance->world) + tum_world_label_bytes(instance->world) +
-                                      instance->prefabs.definition_bytes);
+    uint64_t bytes = tum_bytes_to_capture(instance);
     if (!tum_claim_memory(budget, bytes, TUM_MEMORY_GROWTH, fault)) return NULL;
     tum_instance_image *image = tum_instance_capture(instance);
     tum_release_memory(budget, bytes);

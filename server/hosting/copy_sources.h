@@ -7,3 +7,6 @@
 bool tum_lacks_copy_source(const tum_rpc *rpc);
 // Works on the next. TUM_TURN_READY means that the session is still this room's, and can go on.
 tum_turn_outcome tum_fetch_copy_source(tum_room *room, tum_session *session);
+
+// The most memory that taking an image needs.
+uint64_t tum_bytes_to_capture(const tum_instance *instance);

@@ -8,6 +8,7 @@
 #include "server/commands/settings.h"
 #include "server/hosting/client_calls.h"
 #include "server/hosting/cluster_calls.h"
+#include "server/hosting/ensemble_calls.h"
 #include "server/hosting/execute.h"
 #include "server/hosting/messages.h"
 #include "server/hosting/room_clients.h"
@@ -314,6 +315,9 @@ tum_handler *const tum_hosted_handlers[TUM_HOSTED_METHODS] = {
     [TUM_HOSTED_ACK] = acknowledge,
     [TUM_HOSTED_MOVE] = tum_move_world,
     [TUM_HOSTED_LIST_NODES] = tum_list_nodes,
+    [TUM_HOSTED_CREATE_ENSEMBLE] = tum_create_ensemble,
+    [TUM_HOSTED_STEP_ENSEMBLE] = tum_step_ensemble,
+    [TUM_HOSTED_DESTROY_ENSEMBLE] = tum_destroy_ensemble,
     [TUM_HOSTED_DRAIN] = tum_drain_node,
     [TUM_HOSTED_MESSAGE] = tum_send_message,
     [TUM_HOSTED_LIST_CLIENTS] = tum_list_clients,

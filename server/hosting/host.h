@@ -52,11 +52,12 @@ typedef struct tum_host {
     tum_dirty_lists dirty; // one for each network loop
 
     atomic_bool is_stopping;
-    atomic_uint posted_rooms;       // those whose job is queued or running
-    atomic_uint sessions;           // those that have not finished
-    atomic_uint lingering_sessions; // those that have been told that their world moved
-    _Atomic uint64_t last_sender;   // the newest session's number
-    _Atomic uint64_t unsent_bytes;  // of all sessions
+    atomic_uint posted_rooms;         // those whose job is queued or running
+    atomic_uint sessions;             // those that have not finished
+    atomic_uint lingering_sessions;   // those that have been told that their world moved
+    _Atomic uint64_t last_sender;     // the newest session's number
+    _Atomic uint64_t ensemble_copies; // of all sessions
+    _Atomic uint64_t unsent_bytes;    // of all sessions
     tum_counters counters;
 } tum_host;
 

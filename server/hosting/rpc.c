@@ -6,6 +6,7 @@
 #include "server/commands/methods.h"
 #include "server/hosting/cluster_calls.h"
 #include "server/hosting/copy_sources.h"
+#include "server/hosting/ensemble_calls.h"
 #include "server/hosting/execute.h"
 #include "server/hosting/handlers.h"
 #include "server/hosting/room_clients.h"
@@ -436,6 +437,10 @@ static tum_turn_outcome execute(tum_room *room, tum_session *session, uint64_t n
     }
 
     if (!tum_rpc_execute(room, session, now_ns, until_ns)) return CONTINUE;
+    if (rpc->ensemble_job) {
+        tum_post_ensemble_job(session);
+        return TUM_TURN_RELEASED;
+    }
     if (rpc->is_left_to_cluster) {
         tum_submit_cluster_call(session, TUM_RPC_ANSWERED);
         return TUM_TURN_RELEASED;
@@ -482,6 +487,7 @@ static tum_turn_outcome move_session(tum_room *room, tum_session *session) {
     tum_rpc_move *move = &session->rpc.move;
     tum_room *to_leave = next_room_to_leave(session);
     if (to_leave) return to_leave == room ? leave(room, session) : send_to_room(session, to_leave);
+    if (move->ends_session || move->changes_sender) tum_destroy_ensembles(session);
     if (move->ends_session) return finish_session(session);
 
     if (move->changes_sender) tum_session_set_sender(session, &move->new_sender);

@@ -15,7 +15,7 @@ typedef enum {
     TUM_RPC_EXECUTING, // a world.step or a `batch`, which may take many turns
     TUM_RPC_ANSWERED,  // the cluster has done what the handler left to it
     TUM_RPC_MOVING,    // the session is leaving one world and joining another
-    TUM_RPC_REPLIED,   // from the background pool
+    TUM_RPC_REPLIED,   // from the background pool, or an ensemble's job
 } tum_rpc_state;
 
 // The progress of a `batch`.
@@ -77,6 +77,8 @@ typedef struct {
     tum_rpc_batch batch;
     tum_rpc_step step;
     tum_rpc_move move;
+
+    struct tum_ensemble_job *ensemble_job; // or NULL; see ensemble_calls.h
 
     // See cluster_calls.h.
     struct tum_cluster_call *cluster_call; // or NULL

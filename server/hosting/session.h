@@ -1,6 +1,7 @@
 // A session is the host's side of a connection, whatever its transport.
 //
-// At any time a session is idle, or is scheduled on exactly one *executor*: a room, or the background pool. Only the
+// At any time a session is idle, or is scheduled on exactly one *executor*: a room, the background pool, or
+// an ensemble's job. Only the
 // executor touches its RPC, so its commands are applied in order even when they go to different worlds.
 //
 //   network loop -> input -> messages -> rpc -> (deferred, until its commit ends) -> output -> network loop
@@ -61,6 +62,8 @@ struct tum_session {
     uint64_t unreported_seq;       // of a command that ran in another room than its own
     bool has_lasting_forces;
     TUM_ARRAY(tum_room *) other_rooms; // that may have some of them; each with a reference
+    TUM_ARRAY(struct tum_ensemble *) ensembles;
+    uint32_t last_ensemble; // the id of its newest
 
     // Only for its room's job.
     bool is_in_world;

@@ -28,6 +28,28 @@ def _calls_in(method: str, params: Mapping[str, Any]) -> Iterable[Call]:
     return params.get("calls", ()) if method == "batch" else [(method, params)]
 
 
+class Pending:
+    """A command that has been sent. One world's commands are applied in the order that they were sent."""
+
+    def __init__(self, client: "Client", method: str) -> None:
+        self._client, self._method = client, method
+        self._outcome: dict[str, Any] | TumbleError | None = None
+
+    def result(self) -> dict[str, Any]:
+        """Waits for its result, or raises `Refused`."""
+        deadline = self._client._deadline()
+        while self._outcome is None and self._client._follower.advance(deadline) and time.monotonic() <= deadline:
+            pass
+        if self._outcome is None:
+            raise Timeout(f"{self._method}: no response in {self._client.timeout} s")
+        if isinstance(self._outcome, TumbleError):
+            raise self._outcome
+        return dict(self._outcome)
+
+    def _finish(self, outcome: dict[str, Any] | TumbleError) -> None:
+        self._outcome = outcome
+
+
 class Client(Commands):
     """A blocking connection, for one thread at a time.
 
@@ -80,18 +102,14 @@ class Client(Commands):
 
     def call(self, method: str, /, **params: Any) -> dict[str, Any]:
         """Sends a command and returns its result, or raises `Refused`."""
-        if other := self._other_client(method, params):
-            return other.call(method, **params)
-        deadline = self._deadline()
-        outcomes: list[dict[str, Any] | TumbleError] = []
-        self._submit(method, params, outcomes.append, deadline)
-        while not outcomes and self._follower.advance(deadline) and time.monotonic() <= deadline:
-            pass
-        if not outcomes:
-            raise Timeout(f"{method}: no response in {self.timeout} s")
-        if isinstance(outcomes[0], TumbleError):
-            raise outcomes[0]
-        return dict(outcomes[0])
+        return self.submit(method, **params).result()
+
+    def submit(self, method: str, /, **params: Any) -> Pending:
+        """Sends a command without waiting for its result, so that many can share a round trip."""
+        client = self._other_client(method, params) or self
+        pending = Pending(client, method)
+        client._submit(method, params, pending._finish, client._deadline())
+        return pending
 
     def notify(self, method: str, /, **params: Any) -> None:
         """Sends a command without waiting. If it is refused, a later `poll` or `wait_until` raises that."""
