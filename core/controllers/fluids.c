@@ -49,9 +49,10 @@ static bool is_adrift(const tum_pair_store *pairs, const tum_body *body) {
     return true;
 }
 
-static bool is_slow(const tum_body_properties *props, const tum_rigid_state *state) {
+// `share` is of the usual limit.
+static bool is_slow(const tum_body_properties *props, const tum_rigid_state *state, float share) {
     float fastest = v3_length(state->velocity) + v3_length(tum_spin_of(props, state)) * props->radius;
-    return fastest < FLOATING_SLEEP_SHARE * TUM_SLEEP_M_PER_S * f_min(10 * props->radius, 1);
+    return fastest < share * FLOATING_SLEEP_SHARE * TUM_SLEEP_M_PER_S * f_min(10 * props->radius, 1);
 }
 
 // One body's part of a step, in world axes. The step will do
@@ -143,7 +144,9 @@ static void find_forces(const tum_pair_store *pairs, const tum_immersion *wet, t
     out->torque = v3_from(dv3_clamp_length(dv3_scale(f.torque, angular_share), TUM_MAX_LOAD));
     out->linear_damping = (float)(f.linear * linear_share);
     out->angular_damping = (float)(f.angular * angular_share);
-    out->is_restless = !is_slow(props, &f.now) || (wet->drag > 0 && !v3_is_zero(wet->flow));
+    // In treacle a body is slow while it is still far from its level.
+    float patience = TUM_DEFAULT_FLUID.drag / f_max(wet->drag, TUM_DEFAULT_FLUID.drag);
+    out->is_restless = !is_slow(props, &f.now, patience) || (wet->drag > 0 && !v3_is_zero(wet->flow));
 }
 
 static void measure_some(void *context, uint32_t job, uint32_t worker) {
@@ -247,7 +250,7 @@ void tum_apply_fluids(tum_fluids *fluids, const tum_constraint_graph *graph) {
 // Free flight lets a body sleep only if it is exactly still, so one that floats alone is timed here, at half the rate.
 static void time_rest(tum_body_store *bodies, tum_body *body, const tum_immersed_body *wet) {
     tum_rigid_state now = tum_rigid_state_of(bodies, body);
-    bool rests = bodies->tick->settings.sleep && !wet->is_restless && is_slow(body->props, &now);
+    bool rests = bodies->tick->settings.sleep && !wet->is_restless && is_slow(body->props, &now, 1);
     body->sleep_time = rests ? body->sleep_time + bodies->tick->dt / 2 : 0;
     if (body->sleep_time < TUM_SLEEP_AFTER_S) return;
     tum_sets_of(bodies, body->slot)->sleepy |= tum_lane_bit(body->slot);

@@ -46,7 +46,7 @@ static bool is_in_fluid(int kind, dv3 p) {
 }
 
 static void add_fluid(tum_world *world, int kind) {
-    tum_body_def defs[2];
+    tum_body_def defs[2] = {0};
     int count = 1;
     if (kind == 0) defs[0] = at(shaped((tum_shape_def){.type = TUM_PLANE}), 0, 0.2, 0);
     if (kind == 1) defs[0] = at(box(20, 20, 20), -9.7, -9.8, 9.6);
@@ -151,7 +151,7 @@ static void a_box_capsizes_where_its_metacentre_says(void **state) {
         double above_buoyancy = beams[i] * beams[i] / (12 * share);
         double metacentre = above_buoyancy - (1 - share) / 2;
         double loll = metacentre > 0 ? 0 : atan(sqrt(-2 * metacentre / above_buoyancy));
-        assert_near(atan2(-axis_of(world, id).x, axis_of(world, id).y), i < 3 ? loll : M_PI / 2, 0.004);
+        assert_near(atan2f(-axis_of(world, id).x, axis_of(world, id).y), i < 3 ? loll : M_PI / 2, 0.004);
         tum_world_destroy(world);
     }
 }
@@ -283,6 +283,16 @@ static void sleepers_follow_a_fluid_that_comes_moves_and_goes(void **state) {
     tum_world_destroy(world);
 }
 
+static void in_treacle_a_body_does_not_sleep_short_of_its_level(void **state) {
+    (void)state;
+    tum_world *world = earth();
+    add_sea(world, 300);
+    tum_id id = add(world, of_density(at(box(1, 0.5, 1), 0, 0.1, 0), 500));
+    run_for(world, 60);
+    assert_near(height_of(world, id), 0, 0.001);
+    tum_world_destroy(world);
+}
+
 static void oil_lies_on_water_where_the_two_overlap(void **state) {
     (void)state;
     tum_world *world = earth();
@@ -339,6 +349,7 @@ int main(void) {
         cmocka_unit_test(a_moored_buoy_pulls_with_all_its_lift),
         cmocka_unit_test(a_current_carries_what_floats_and_a_stone_sinks_steadily),
         cmocka_unit_test(sleepers_follow_a_fluid_that_comes_moves_and_goes),
+        cmocka_unit_test(in_treacle_a_body_does_not_sleep_short_of_its_level),
         cmocka_unit_test(oil_lies_on_water_where_the_two_overlap),
         cmocka_unit_test(a_character_floats_swims_dives_and_leaps_out),
     };
