@@ -42,21 +42,26 @@ static void note_change(tum_instance *instance, tum_avatar *avatar) {
 
 // ---- Removing
 
-void tum_remove_bodies(tum_instance *instance, const tum_id *ids, uint32_t count) {
+static void note_removals(tum_instance *instance, const tum_id *ids, uint32_t count) {
+    tum_table removed = {0};
+    for (uint32_t i = 0; i < count; i++)
+        if (tum_table_find(&removed, ids[i]) == TUM_NONE) tum_table_add(&removed, ids[i], i);
+
     for (uint32_t i = 0; i < instance->avatars.count; i++) {
         tum_avatar *avatar = &instance->avatars.items[i];
         tum_body_state state;
-        if (tum_body_read(instance->world, avatar->body, &state)) avatar->last_position = state.position;
-    }
-
-    for (uint32_t i = 0; i < count; i++) tum_body_remove(instance->world, ids[i], &(tum_error){0});
-
-    for (uint32_t i = 0; i < instance->avatars.count; i++) {
-        tum_avatar *avatar = &instance->avatars.items[i];
-        if (avatar->is_removed || has_body(instance, avatar)) continue;
+        if (tum_table_find(&removed, avatar->body) == TUM_NONE || !tum_body_read(instance->world, avatar->body, &state))
+            continue;
         avatar->is_removed = true;
+        avatar->last_position = state.position;
         note_change(instance, avatar);
     }
+    tum_table_free(&removed);
+}
+
+void tum_remove_bodies(tum_instance *instance, const tum_id *ids, uint32_t count) {
+    if (instance->avatars.count) note_removals(instance, ids, count);
+    for (uint32_t i = 0; i < count; i++) tum_body_remove(instance->world, ids[i], &(tum_error){0});
 }
 
 // All that is left of it: an admin may have removed any part already.

@@ -73,7 +73,7 @@ tum_turn_outcome tum_fetch_copy_source(tum_room *room, tum_session *session) {
     }
 
     tum_room *source = tum_host_find_room(session->host, job->from.name);
-    bool is_here = source == room;
+    bool is_here = source && source == room;
     if (source && !is_here) {
         tum_scheduler_enqueue(source->scheduler, session, true);
         tum_room_release(source);

@@ -22,6 +22,7 @@ typedef struct {
 } tum_worker_scratch;
 
 typedef struct tum_ensemble {
+    tum_job destruction; // first, so that its `run` can cast it
     uint32_t id;
     const tum_instance_config *config;
     tum_world_config world_config;

@@ -16,6 +16,8 @@
 
 enum { MAX_ENSEMBLES = 256, MAX_RESULT_MIB = 256 }; // for one connection; of one step
 
+enum { MAX_QUICK_FREE_BYTES = 16 << 20 }; // which takes about a millisecond
+
 typedef struct tum_ensemble_job {
     tum_job job; // first, so that `run_job` can cast it
     tum_session *session;
@@ -54,12 +56,20 @@ static tum_ensemble *find_ensemble(const tum_call *call) {
     return NULL;
 }
 
+static void destroy_in_background(tum_job *job) { tum_ensemble_destroy((tum_ensemble *)job); }
+
 static void destroy(tum_session *session, tum_ensemble *ensemble) {
     uint32_t index = 0;
     while (session->ensembles.items[index] != ensemble) index++;
     session->ensembles.items[index] = session->ensembles.items[--session->ensembles.count];
     atomic_fetch_sub(&session->host->ensemble_copies, ensemble->count);
-    tum_ensemble_destroy(ensemble);
+
+    // This may be a running world's thread.
+    ensemble->destruction.run = destroy_in_background;
+    if (ensemble->count * ensemble->copy_bytes > MAX_QUICK_FREE_BYTES)
+        tum_background_pool_post(session->host->background, &ensemble->destruction, true);
+    else
+        tum_ensemble_destroy(ensemble);
 }
 
 void tum_destroy_ensembles(tum_session *session) {

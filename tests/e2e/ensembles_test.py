@@ -3,7 +3,8 @@ import math
 import random
 import struct
 
-from harness import BRICK, GROUND, SANITIZED, SPACE, STILL, Case, box, crowd, eventually, main, sphere, token
+from harness import (BRICK, GROUND, PATIENCE, SANITIZED, SPACE, STILL, Case, box, crowd, eventually, main, sphere,
+                     token)
 from nodes import ClusterCase
 
 # An arm on a sliding base, which knocks a brick about.
@@ -142,8 +143,17 @@ class Ensembles(Case):
         server = self.serve(crowd(100, paused=True), "--max-memory-mib", 200)
         c = server.connect()
         self.assertIn("memory", c.refused("limit", "ensemble.create", count=10000))
-        c.call("ensemble.step", ensemble=c.call("ensemble.create", count=100)["ensemble"])
+        ensemble = c.call("ensemble.create", count=150)["ensemble"]
+        c.call("ensemble.step", ensemble=ensemble)
         self.assertLess(server.megabytes("VmHWM"), 100)
+
+    def test_the_server_stops_in_the_middle_of_a_step(self):
+        server = self.serve(PUCK, TUMBLE_THREADS="1")
+        c = server.connect()
+        c.send("ensemble.step", ensemble=c.call("ensemble.create", count=200)["ensemble"], ticks=4_000_000_000)
+        server.connect().step(5)
+        server.process.terminate()
+        self.assertEqual(server.process.wait(PATIENCE), 0)
 
 
 class InACluster(ClusterCase):

@@ -130,7 +130,7 @@ class Ensemble:
         if array.ndim != 1 or (array.size and (array.dtype.kind not in "iu" or array.min() < 0
                                                or array.max() >= self.count)):
             raise ValueError(f"{what}: want {self.count} bools, or indices from 0 to {self.count - 1}")
-        return array.astype("<u4")
+        return np.asarray(array, "<u4")
 
 
 def _packed(what: str, values: ArrayLike | None, shape: tuple[int, ...]) -> bytes | None:
