@@ -240,6 +240,7 @@ static void expire_drives(tum_controller *controller) {
         tum_joint *joint = tum_joint_at(joints_of(drives), index);
         joint->drive = 0;
         joint->players_drive = 0;
+        joint->players_top_speed = 0;
         if (drive->ticks && --drive->ticks == 0) mark_ended(drives, i);
     }
     // These start now, so that a command that comes before the next step replaces them and not the other way round.

@@ -38,6 +38,11 @@ static void add_member(tum_linkage *linkage, uint32_t index) {
                                     .end = pose_after(linkage, body, 0)});
 }
 
+// One that is about to be frozen has stayed where it was, and its path has not been recorded.
+static bool has_path(const tum_body_store *bodies, const tum_body *body) {
+    return tum_is_awake_dynamic(body) && !(tum_sets_of(bodies, body->slot)->out_of_bounds & tum_lane_bit(body->slot));
+}
+
 bool tum_list_linkage(tum_linkage *linkage, const tum_joint_store *joints, uint32_t index, uint32_t most) {
     linkage->joints = joints;
     linkage->members.count = 0;
@@ -48,7 +53,7 @@ bool tum_list_linkage(tum_linkage *linkage, const tum_joint_store *joints, uint3
     for (uint32_t i = 0; i < linkage->members.count; i++) {
         FOR_EACH_JOINT(key, joints, body_of(linkage, &linkage->members.items[i])) {
             uint32_t other = EDGE_OTHER_BODY(joints->all.items, key);
-            bool is_moved = other != TUM_NONE && tum_is_awake_dynamic(tum_body_at(joints->bodies, other));
+            bool is_moved = other != TUM_NONE && has_path(joints->bodies, tum_body_at(joints->bodies, other));
             linkage->is_held |= !is_moved;
             if (is_moved && !member_at(linkage, other)) add_member(linkage, other);
             if (linkage->members.count > most) return false;
