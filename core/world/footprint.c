@@ -25,7 +25,7 @@ enum {
     SHAPE_BYTES = 2500,
 
     SAVED_BODY_BYTES = 120,
-    SAVED_JOINT_BYTES = 220,
+    SAVED_JOINT_BYTES = 250,
     SAVED_PAIR_BYTES = 44,
     SAVED_CONTACT_BYTES = 160,
     SAVED_POSE_BYTES = 84,
@@ -35,6 +35,11 @@ enum {
     SAVED_SHAPE_BYTES = 512,
     SAVED_ELEMENT_BYTES = 24,
 };
+
+// A drive takes no more than a push.
+static uint64_t count_pushes(const tum_world *world) {
+    return (uint64_t)world->pushes.count + world->joint_drives.count;
+}
 
 static uint64_t excess(uint64_t count, uint64_t provided) { return count > provided ? count - provided : 0; }
 
@@ -51,7 +56,7 @@ void tum_note_step_peaks(const tum_world *world, tum_step_peaks *peaks) {
 
 uint64_t tum_world_step_bytes(const tum_world *world, const tum_step_peaks *peaks) {
     uint64_t bytes = excess(world->bodies.count, peaks->bodies) * BODY_STEP_BYTES;
-    if (!world->bodies.awake_count && !world->broad.move_buffer.count && !world->pushes.count) return bytes;
+    if (!world->bodies.awake_count && !world->broad.move_buffer.count && !count_pushes(world)) return bytes;
     uint64_t contacts = contacts_in(world);
     uint64_t solved = u32_min(contacts_in(world), peaks->contacts);
     return bytes + (uint64_t)u32_min(world->bodies.count, peaks->bodies) * BODY_STEP_REGROWTH_BYTES +
@@ -219,7 +224,7 @@ uint64_t tum_world_state_bytes(const tum_world *world) {
     return (uint64_t)world->bodies.count * SAVED_BODY_BYTES + (uint64_t)world->joints.count * SAVED_JOINT_BYTES +
            (uint64_t)(world->pairs.all.count - world->pairs.vacant.count) * SAVED_PAIR_BYTES +
            (uint64_t)contacts_in(world) * SAVED_CONTACT_BYTES + world->history.pose_count * SAVED_POSE_BYTES +
-           (uint64_t)world->pushes.count * SAVED_PUSH_BYTES + (uint64_t)world->pairs.events.count * SAVED_EVENT_BYTES +
+           count_pushes(world) * SAVED_PUSH_BYTES + (uint64_t)world->pairs.events.count * SAVED_EVENT_BYTES +
            (uint64_t)world->bodies.properties.all.count * SAVED_SHAPE_BYTES + world->annex_size +
            world->vehicles.wheel_count * SAVED_WHEEL_BYTES;
 }
@@ -262,7 +267,7 @@ uint64_t tum_world_load_bytes(const tum_world *world, size_t state_size) {
     return (uint64_t)world->bodies.count * BODY_BYTES + (uint64_t)world->joints.count * JOINT_BYTES +
            (uint64_t)(world->pairs.all.count - world->pairs.vacant.count) * PAIR_BYTES +
            (uint64_t)contacts_in(world) * LOADED_CONTACT_BYTES + world->history.pose_count * POSE_BYTES +
-           (uint64_t)world->pushes.count * PUSH_BYTES + (uint64_t)world->catalog.entries.count * SHAPE_BYTES +
+           count_pushes(world) * PUSH_BYTES + (uint64_t)world->catalog.entries.count * SHAPE_BYTES +
            world->vehicles.wheel_count * sizeof(tum_wheel) +
            (uint64_t)world->vehicles.all.count * 2 * sizeof(tum_vehicle_def) +
            excess(state_size, tum_world_state_bytes(world)) * CONTENT_FACTOR;

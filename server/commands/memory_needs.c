@@ -17,6 +17,9 @@ enum {
     SUBSCRIPTION_BYTES = 128, // for each body and further subscriber
     SENT_LABEL_FACTOR = 5,    // names and data are encoded, then copied through buffers that double
     READ_BODY_BYTES = 160,
+    CONTACT_FORCE_BYTES = 30,
+    READ_JOINT_BYTES = 100,
+    PLACED_BODY_BYTES = 600, // its place in the tree, in arrays that double, and the note of its change
     RAY_BYTES = 320,
     HASHED_SHARE = 2,      // a hash sorts in memory of one part in this many of the state's size
     DESCRIBED_BYTES = 160, // for each element of a shape
@@ -213,7 +216,10 @@ static uint64_t bytes_to_read(const tum_call *call) {
     const tum_method *method = call->method;
     const tum_world *world = call->instance->world;
     uint64_t bodies = tum_world_statistics(world).bodies;
-    if (method == &tum_body_get_method) return length_of(call, "bodies", bodies) * READ_BODY_BYTES;
+    if (method == &tum_body_get_method)
+        return length_of(call, "bodies", bodies) * (READ_BODY_BYTES + (call->values[1].flag ? CONTACT_FORCE_BYTES : 0));
+    if (method == &tum_joint_get_method)
+        return length_of(call, "joints", tum_world_statistics(world).joints) * READ_JOINT_BYTES;
     if (method == &tum_world_info_method) return call->values[0].flag ? tum_world_state_bytes(world) / HASHED_SHARE : 0;
     if (method == &tum_shape_get_method) {
         const tum_shape *shape = tum_world_find_shape(world, TUM_NAME(call->values[0].text));
@@ -272,6 +278,14 @@ bool tum_claim_for_method(tum_call *call) {
         return tum_claim_for_call(call, COMMAND_BYTES + tum_world_addition_bytes(world, (tum_additions){.bodies = 1}),
                                   TUM_MEMORY_INPUT);
     if (method == &tum_shape_define_method) return tum_claim_for_shape(call);
+    if (method == &tum_joint_drive_method) {
+        tum_additions drives = {.pushes = length_of(call, "joints", 0)};
+        return tum_claim_for_call(call, COMMAND_BYTES / 4 + tum_world_addition_bytes(world, drives), TUM_MEMORY_INPUT);
+    }
+    // An assembly has at most one more body than it has joints.
+    if (method == &tum_joint_place_method)
+        return tum_claim_for_call(call, (tum_world_statistics(world).joints + 1ull) * PLACED_BODY_BYTES,
+                                  TUM_MEMORY_BRIEF);
     // Any other change costs about as much as a force.
     return tum_claim_for_call(call, COMMAND_BYTES / 4 + tum_world_addition_bytes(world, (tum_additions){.pushes = 1}),
                               TUM_MEMORY_INPUT);
