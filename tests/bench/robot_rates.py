@@ -35,7 +35,8 @@ def scene(reach, speed, settings):
 
     def hinge(name, body, x, moment, **more):
         spring = {"stiffness": moment * rate**2, "damping": 2 * moment * rate}
-        return {"name": name, "type": "hinge", "a": body, "anchor": [x, 0, 0], "axis": [0, 0, 1], "spring": spring, **more}
+        return {"name": name, "type": "hinge", "a": body, "anchor": [x, 0, 0], "axis": [0, 0, 1], "spring": spring,
+                **more}
 
     finger = (2 * side, 1.5 * side, side / 3)
     bodies = [part((reach / 2, side / 2, side / 2), link, reach / 4),

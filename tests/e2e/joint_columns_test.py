@@ -53,7 +53,8 @@ class JointColumns(Case):
         c.call("joint.place", joints=["high.in"], value=[5], speed=[1])
         c.call("group.set", name="high", position=[0, 9, 0], owner="ann")
         c.step(60)
-        self.near(c.call("joint.get", joints=["low.in", "low.out", "high.in", "high.out"])["value"], [0, 0, 6, 18], 1e-3)
+        state = c.call("joint.get", joints=["low.in", "low.out", "high.in", "high.out"])
+        self.near(state["value"], [0, 0, 6, 18], 1e-3)
 
     def test_a_spring_keeps_one_kind_of_gains_and_its_cap(self):
         c = self.admin(SPACE, wheel(0), joints=[axle(1, spring={"damping": 2, "max_torque": 7})])
@@ -65,7 +66,8 @@ class JointColumns(Case):
         self.assertEqual(after(stiffness=5), {"stiffness": 5, "damping": 2, "max_torque": 7, "target": 0})
         self.assertEqual(after(hertz=3, target=1), {"hertz": 3, "damping_ratio": 0, "max_torque": 7, "target": 1})
         self.assertEqual(after(stiffness=9, max_torque=1e18), {"stiffness": 9, "damping": 0, "target": 1})
-        for bad in ({"stiffness": 1, "hertz": 1}, {"damping": 1, "damping_ratio": 1}, {"max_force": 1}, {"damping": -1}):
+        for bad in ({"stiffness": 1, "hertz": 1}, {"damping": 1, "damping_ratio": 1}, {"max_force": 1},
+                    {"damping": -1}):
             c.refused("bad_request", "joint.set", joint=1, spring=bad)
 
     def test_a_refused_command_changes_nothing(self):
@@ -117,7 +119,8 @@ class JointColumns(Case):
 
     def test_a_joint_out_of_sight_is_unknown(self):
         bodies = [{**wheel(0), "owner": "ann"}, wheel(100)]
-        scene = {"settings": {**SPACE, "view_radius": 10}, "bodies": bodies, "joints": [axle(1), axle(2), gear(1, 2, 1)]}
+        scene = {"settings": {**SPACE, "view_radius": 10}, "bodies": bodies,
+                 "joints": [axle(1), axle(2), gear(1, 2, 1)]}
         ann = self.serve_with_tokens(scene).connect(role="player", sub="ann")
         self.assertEqual(ann.call("joint.get")["ids"], [1])
         ann.refused("not_found", "joint.get", joints=[2])

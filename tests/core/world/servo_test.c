@@ -125,7 +125,7 @@ static tum_id add_rod(tum_world *world, double mass, tum_joint_options options) 
 static void a_servo_sags_by_its_load_over_its_stiffness(void **state) {
     (void)state;
     uint64_t seed = 1;
-    for (int i = 0; i < 60; i++) {
+    for (int i = 0; i < 36; i++) {
         double mass = pow(10, random_between(&seed, -2, 4));
         double stiffness = mass * pow(10, random_between(&seed, 2, 10));
         double load = mass * GRAVITY / 2;

@@ -90,10 +90,19 @@ static bool send_to_all(trial *run, const tum_sender *sender, const tum_method *
     return applied;
 }
 
+// Seeds from this one on favour gears, servos and the commands that drive them.
+enum { FIRST_MECHANISM_SEED = 1000000, MECHANISM_SEEDS = 6 };
+static uint32_t drives_applied, gears_read;
+
 static const tum_method *random_method(param_source *source, bool favours_groups) {
     static const tum_method *const common[] = {&tum_body_create_method, &tum_body_set_method, &tum_joint_create_method};
     static const tum_method *const of_groups[] = {&tum_prefab_define_method, &tum_prefab_spawn_method,
                                                   &tum_group_set_method, &tum_avatar_spawn_method};
+    static const tum_method *const of_mechanisms[] = {
+        &tum_body_create_method, &tum_joint_create_method, &tum_joint_create_method, &tum_joint_drive_method,
+        &tum_joint_drive_method, &tum_joint_place_method,  &tum_joint_set_method};
+    if (source->favours_mechanisms && random_below(&source->seed, 3))
+        return of_mechanisms[random_below(&source->seed, TUM_COUNT_OF(of_mechanisms))];
     if (random_below(&source->seed, 2))
         return favours_groups ? of_groups[random_below(&source->seed, TUM_COUNT_OF(of_groups))]
                               : common[random_below(&source->seed, TUM_COUNT_OF(common))];
@@ -115,6 +124,7 @@ static void send_random_command(trial *run, const tum_method *method) {
         if (!send_to_all(run, &sender, method, source->out)) continue;
         run->applied++;
         source->last_joint += method == &tum_joint_create_method || method == &tum_prefab_spawn_method;
+        drives_applied += method == &tum_joint_drive_method;
         group_moves += method == &tum_group_set_method;
         return;
     }
@@ -176,12 +186,17 @@ static void step_all(trial *run) {
 static void read_everything(trial *run) {
     tum_writer *params = run->source.out;
     params->size = 0;
-    tum_put_map(params, 0);
+    tum_put_bool(tum_key(tum_begin_map(params), "contact_force"), true);
     assert_true(send_to_all(run, &tum_operator, &tum_body_get_method, params));
+    params->size = 0;
+    tum_put_map(params, 0);
+    assert_true(send_to_all(run, &tum_operator, &tum_joint_get_method, params));
     for (tum_id joint = 1; joint <= run->source.last_joint; joint++) {
         params->size = 0;
         tum_put_uint(tum_key(tum_begin_map(params), "joint"), joint);
         send_to_all(run, &tum_operator, &tum_joint_info_method, params);
+        tum_joint_facts facts;
+        gears_read += tum_joint_examine(run->source.world, joint, &facts) && facts.def.type == TUM_GEAR;
     }
 }
 
@@ -190,7 +205,7 @@ static param_source source_for(uint64_t number) {
     static const float wildnesses[] = {0, 0.01f, 0.03f, 0.1f, 0.3f, 0.7f};
     static const float scales[] = {1, 1, 1, 1, 0.003f, 0.1f, 100, 2e4f};
     static const double homes[] = {0, 0, 0, 0, 1e5, TUM_MAX_COORDINATE - 1};
-    param_source source = {.seed = number};
+    param_source source = {.seed = number, .favours_mechanisms = number >= FIRST_MECHANISM_SEED};
     source.wildness = wildnesses[random_below(&source.seed, TUM_COUNT_OF(wildnesses))];
     source.scale = scales[random_below(&source.seed, TUM_COUNT_OF(scales))];
     source.home.x = homes[random_below(&source.seed, TUM_COUNT_OF(homes))];
@@ -207,14 +222,16 @@ static uint32_t run_trial(uint64_t number) {
     for (int i = 0; i < WORLDS; i++) {
         tum_instance_config *config = &run.configs[i];
         *config = (tum_instance_config){.limits = tum_default_limits(), .shapes = shapes};
-        config->limits.max_bodies = config->limits.max_joints = favours_groups ? MOST_ITEMS / 3 : MOST_ITEMS;
+        config->limits.max_bodies = config->limits.max_joints =
+            favours_groups || run.source.favours_mechanisms ? MOST_ITEMS / 3 : MOST_ITEMS;
         config->simd = i == OLDER_COPY ? TUM_SIMD_BASELINE : TUM_SIMD_AUTO;
         run.instances[i] = tum_instance_create(config);
     }
     run.source.out = &params;
     run.source.world = run.instances[ORIGINAL]->world;
     uint64_t *seed = &run.source.seed;
-    bool steps_after_each = number % 2 == 0; // the others let commands meet between steps
+    uint32_t long_run = run.source.favours_mechanisms ? 6 : 40; // wild efforts ask for the most substeps
+    bool steps_after_each = number % 2 == 0;                    // the others let commands meet between steps
     for (int command = 0; command < COMMANDS; command++) {
         send_random_command(&run, command == 1 ? &tum_world_set_method : random_method(&run.source, favours_groups));
         require_equal_hashes(&run, "a command parts a copy from the original");
@@ -222,7 +239,7 @@ static uint32_t run_trial(uint64_t number) {
         if (!random_below(seed, 16)) (random_below(seed, 2) ? load_copy : copy_by_image)(&run, OLDER_COPY);
         require_equal_hashes(&run, "a copy loads with another hash");
         if (!steps_after_each && random_below(seed, 3)) continue;
-        for (uint32_t ticks = random_below(seed, 24) ? 1 : 40; ticks; ticks--) step_all(&run);
+        for (uint32_t ticks = random_below(seed, 24) ? 1 : long_run; ticks; ticks--) step_all(&run);
         read_everything(&run);
     }
     REQUIRE(&run, run.applied > COMMANDS / 4, "too few commands were valid");
@@ -243,7 +260,10 @@ static void any_valid_commands_leave_a_world_that_a_save_continues(void **state)
     }
     uint64_t steps_with_contacts = 0;
     for (uint64_t number = first; number < first + count; number++) steps_with_contacts += run_trial(number);
-    if (!chosen) assert_true(steps_with_contacts > 30 * count && group_moves > count / 2);
+    if (chosen) return;
+    assert_true(steps_with_contacts > 30 * count && group_moves > count / 2);
+    for (uint64_t i = 0; i < MECHANISM_SEEDS; i++) run_trial(FIRST_MECHANISM_SEED + i);
+    assert_true(drives_applied > 5 * MECHANISM_SEEDS && gears_read > 20 * MECHANISM_SEEDS);
 }
 
 int main(void) {

@@ -32,7 +32,8 @@ static double everyday_number(param_source *source, const char *name, double low
     if (is_one_of(name, " restitution friction max_slope mutual_gravity ")) return share;
     if (is_one_of(name, " radius height size spacing ")) return (0.2 + 2 * share) * source->scale;
     if (is_one_of(name, " position anchor anchor_b origin point velocity step ")) return 2 * share * source->scale;
-    if (is_one_of(name, " force torque impulse angular_impulse density max_force max_torque ")) return 3000 * share;
+    if (is_one_of(name, " force torque impulse angular_impulse density max_force max_torque stiffness effort "))
+        return 3000 * share;
     if (is_one_of(name, " tick_rate mass ")) return 120 * share;
     return 5 * share;
 }
@@ -177,6 +178,11 @@ static bool is_wanted(param_source *source, const tum_schema *schema, uint32_t i
     const tum_field *field = field_at(schema, index);
     bool is_optional_here = schema->partial && index >= schema->count;
     if (field->required && !is_optional_here) return true;
+    if (is_one_of(field->name, " joint_a joint_b ratio ")) return false; // see put_gear
+    if (source->favours_mechanisms) {
+        if (is_one_of(field->name, " anchor_b local_anchor_a local_anchor_b offset swing_limit ")) return false;
+        if (is_one_of(field->name, " spring stiffness damping owner effort value ")) return chance(source, 0.7f);
+    }
     if (!schema->partial && is_one_of(field->name, " type a b axis position motion force impulse "))
         return chance(source, 0.8f);
     return chance(source, 2.5f / (3 + (float)field_count(schema)));
@@ -198,7 +204,24 @@ static void put_prefab(param_source *source, const tum_schema *schema) {
     source->prefab_bodies = 0;
 }
 
+static void put_gear(param_source *source, const tum_schema *schema) {
+    tum_open_map map = tum_begin_map(source->out);
+    tum_put_string(tum_key(map, "type"), "gear");
+    for (uint32_t i = 0; i < field_count(schema); i++) {
+        const tum_field *field = field_at(schema, i);
+        bool is_optional = is_one_of(field->name, " offset name break_force break_torque ");
+        if (!is_one_of(field->name, " joint_a joint_b ratio ") && !(is_optional && chance(source, 0.15f))) continue;
+        tum_key(map, field->name);
+        put_value(source, field, field->name, schema);
+    }
+}
+
 static void put_map(param_source *source, const tum_schema *schema) {
+    if (source->favours_mechanisms && schema && schema->name && strcmp(schema->name, "Joint") == 0 &&
+        chance(source, 0.15f)) {
+        put_gear(source, schema);
+        return;
+    }
     if (schema && schema->name && strcmp(schema->name, "AvatarKeys") == 0) {
         if (chance(source, 0.5f))
             put_map(source, schema->more);
@@ -257,8 +280,8 @@ static void put_value(param_source *source, const tum_field *field, const char *
     case TUM_FIELD_EITHER: put_value(source, &field->item[chance(source, 0.9f)], name, within); break;
     case TUM_FIELD_DATA: put_data(out, pick(source, 1000)); break;
     case TUM_FIELD_ID:
-        tum_put_uint(out, is_one_of(name, " joint joints ") ? 1 + pick(source, source->last_joint + 1)
-                                                            : random_body(source));
+        tum_put_uint(out, is_one_of(name, " joint joints joint_a joint_b ") ? 1 + pick(source, source->last_joint + 1)
+                                                                            : random_body(source));
         break;
     default: fail_msg("nothing makes up a value for \"%s\"", name);
     }

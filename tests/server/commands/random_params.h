@@ -10,7 +10,8 @@ typedef struct {
     tum_world *world;
     tum_id last_joint;
     tum_writer *out;
-    uint32_t prefab_bodies; // while it writes a prefab's joints, which name those in place of the world's
+    uint32_t prefab_bodies;  // while it writes a prefab's joints, which name those in place of the world's
+    bool favours_mechanisms; // gears, servos and owners are common
 } param_source;
 
 // Some are refused, since keys are picked without regard to each other.
