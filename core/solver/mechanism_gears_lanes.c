@@ -117,17 +117,19 @@ bool TUM_LANES(tum_target_gear_errors)(tum_mechanism_group *group, f8 most, floa
 void TUM_LANES(tum_store_gears)(const tum_mechanism_group *group, float dt) {
     for (uint32_t number = 0; number < group->topology->gears.count; number++) {
         const mechanism_gear *gear = &group->gears[number];
-        const f8 travels[2] = {travel_of(gear, 0, dt), travel_of(gear, 1, dt)};
+        f8 first_travel = travel_of(gear, 0, dt);
+        f8 second_travel = travel_of(gear, 1, dt);
         for (uint32_t lane = 0; lane < group->lane_count; lane++) {
             tum_joint *stored = gear->items[lane];
             float effort = gear->total_impulse[lane] * gear->factors[0][lane] / dt;
+            const float travels[2] = {first_travel[lane], second_travel[lane]};
             tum_clear_joint_load(stored);
-            if (!(fabsf(effort) + fabsf(travels[0][lane]) + fabsf(travels[1][lane]) < TUM_MAX_LOAD)) continue;
+            if (!(fabsf(effort) + fabsf(travels[0]) + fabsf(travels[1]) < TUM_MAX_LOAD)) continue;
             stored->effort = effort;
             bool turns = tum_joint_turns(tum_joint_at(group->store, stored->gear.joints[0])->type);
             *(turns ? &stored->torque : &stored->force) = v3_scale(w3_lane(&gear->axis, lane), effort);
             for (int half = 0; half < 2; half++)
-                stored->gear.coordinates[half] = gear->exact_start[half][lane] + travels[half][lane];
+                stored->gear.coordinates[half] = gear->exact_start[half][lane] + travels[half];
             stored->gear.is_solved = true;
         }
     }

@@ -181,7 +181,8 @@ static void a_servo_follows_the_damped_oscillator(void **state) {
 
 static void a_damper_gives_a_terminal_speed(void **state) {
     (void)state;
-    for (double damping = 10; damping < 2e5; damping *= 10) {
+    for (int power = 1; power <= 5; power++) {
+        double damping = pow(10, power);
         tum_world *world = space();
         tum_id joint = add_axle(world, 1, 0, servo(0, damping));
         set_effort(world, joint, 2 * damping, 0);
@@ -225,7 +226,7 @@ static void no_gain_makes_a_chain_unstable(void **state) {
 static void a_light_platform_on_a_servo_catches_and_weighs_a_heavy_box(void **state) {
     (void)state;
     for (int i = 0; i < 12; i++) {
-        double stiffness = pow(10, 4 + i / 2 * 1.5);
+        double stiffness = pow(10, 4 + 0.75 * (i - i % 2));
         tum_world *world = earth();
         CONFIGURE(world, tick_rate, i % 2 ? 60 : 30);
         tum_id platform = add(world, weighing(box(1, 0.1, 1), 0.5));
