@@ -11,6 +11,7 @@
 #define DISMISSIBLE_FIELD                                                                                              \
     FIELD("dismissible", BOOL, "Whether a player may remove its own, by `avatar.dismiss`.", .fallback = "false")
 
+enum { PREFAB, SELF_COLLIDE, DISMISSIBLE, OWN_KEYS };
 static const tum_field own_fields[] = {PREFAB_FIELDS, DISMISSIBLE_FIELD};
 const tum_schema tum_avatar_schema = {
     .name = "AvatarKeys", TUM_FIELDS(own_fields), .more = &tum_body_keys, .partial = true};
@@ -24,10 +25,10 @@ void tum_avatar_template_free(tum_avatar_template *avatar_template) {
 
 static tum_avatar_template *read_prefab_template(tum_call *call, const msgpack_object *definition,
                                                  const tum_path *path) {
-    enum { PREFAB, SELF_COLLIDE, POSITION, ROTATION, DISMISSIBLE, KEYS };
+    enum { POSITION = OWN_KEYS, ROTATION, KEYS };
     static const tum_field fields[] = {
-        PREFAB_FIELDS, [POSITION] = FIELD("position", VECTOR, "", WITHIN(TUM_MAX_COORDINATE)),
-        [ROTATION] = FIELD("rotation", ROTATION, ""), [DISMISSIBLE] = DISMISSIBLE_FIELD};
+        PREFAB_FIELDS, DISMISSIBLE_FIELD, [POSITION] = FIELD("position", VECTOR, "", WITHIN(TUM_MAX_COORDINATE)),
+        [ROTATION] = FIELD("rotation", ROTATION, "")};
     tum_value values[KEYS];
     if (!tum_read_map(&(tum_schema){TUM_FIELDS(fields)}, definition, path, values, call->fault)) return NULL;
 
@@ -58,16 +59,19 @@ static tum_avatar_template *read_template(tum_call *call, const msgpack_object *
         return NULL;
     }
 
-    static const tum_field own[] = {DISMISSIBLE_FIELD};
     tum_value values[TUM_MAX_FIELDS];
-    if (!tum_read_map(&(tum_schema){TUM_FIELDS(own), .more = &tum_body_keys}, definition, path, values, call->fault))
+    const tum_schema with_a_shape = {TUM_FIELDS(own_fields), .more = &tum_body_keys};
+    if (!tum_read_map(&with_a_shape, definition, path, values, call->fault)) return NULL;
+    if (values[SELF_COLLIDE].object) {
+        tum_refuse_at(call->fault, TUM_CODE_BAD_REQUEST, TUM_AT_KEY(path, "self_collide"), "give it only with prefab");
         return NULL;
+    }
 
     tum_avatar_template *avatar_template = tum_alloc(1, sizeof *avatar_template);
-    avatar_template->is_dismissible = values[0].flag;
+    avatar_template->is_dismissible = values[DISMISSIBLE].flag;
     tum_body_builder_begin(&avatar_template->builder, tum_default_body());
     tum_error error;
-    if (tum_edit_body(call, values + 1, 0, path, &avatar_template->builder) &&
+    if (tum_edit_body(call, values + OWN_KEYS, 0, path, &avatar_template->builder) &&
         (tum_body_check(call->instance->world, &avatar_template->builder.def, &error) ||
          tum_refuse_error(call->fault, path, &error)))
         return avatar_template;

@@ -53,13 +53,20 @@ def run_mujoco(tick_rate):
 
 def run_ensemble(ensemble, server):
     """Seconds of the client and of the server, and the greatest lean at the end."""
-    state = ensemble.reset(value=np.column_stack([np.zeros(COUNT), LEANS]))
+    state = ensemble.reset(value=np.column_stack([np.zeros(COUNT), LEANS]).reshape(len(ensemble), -1))
     effort = np.zeros((COUNT, 2))
     client_s, server_s = time.process_time(), cpu_seconds(server)
     for _ in range(STEPS):
-        effort[:, 0] = forces(state.value, state.speed)
-        state = ensemble.step(effort)
-    return time.process_time() - client_s, cpu_seconds(server) - server_s, np.abs(state.value[:, 1]).max()
+        effort[:, 0] = forces(state.value.reshape(COUNT, 2), state.speed.reshape(COUNT, 2))
+        state = ensemble.step(effort.reshape(len(ensemble), -1))
+    return time.process_time() - client_s, cpu_seconds(server) - server_s, np.abs(state.value.ravel()[1::2]).max()
+
+
+def report(what, rounds):
+    client_s, server_s, lean = (statistics.median(column) for column in zip(*rounds))
+    steps = COUNT * STEPS
+    print(f"{what}: {steps / (client_s + server_s):,.0f} steps a CPU second; {client_s / steps * 1e6:.2f} µs in the "
+          f"client and {server_s / steps * 1e6:.2f} in the server; greatest lean at the end {lean:.1e} rad")
 
 
 def cpu_seconds(server):
@@ -72,25 +79,27 @@ def compare(options):
     from harness import Server
     settings = {"paused": True, "tick_rate": options.tick_rate, "substeps": options.substeps}
     server = Server({"settings": settings, "bodies": BODIES, "joints": JOINTS})
-    ours, theirs = [], []
+    apart, together, theirs = [], [], []
     try:
         with tumble.Client(f"127.0.0.1:{server.port}") as client:
-            ensemble = tumble.Ensemble(client, "main", COUNT)
+            groups = [{"prefab": "cart-pole", "position": [0, 3 * (i // 16), 3 * (i % 16)]} for i in range(COUNT)]
+            client.call("world.create", name="hall", settings=settings, groups=groups,
+                        prefabs={"cart-pole": {"bodies": BODIES, "joints": JOINTS}})
+            copies, hall = tumble.Ensemble(client, "main", COUNT), tumble.Ensemble(client, "hall", 1)
             for _ in range(ROUNDS):  # in turn, so that both meet the same machine
-                ours.append(run_ensemble(ensemble, server))
+                apart.append(run_ensemble(copies, server))
+                together.append(run_ensemble(hall, server))
                 if options.mujoco:
                     command = [options.mujoco, __file__, "--as-mujoco", "--tick-rate", str(options.tick_rate)]
                     theirs.append(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
     finally:
         server.stop()
 
-    client_s, server_s, lean = (statistics.median(column) for column in zip(*ours))
-    steps = COUNT * STEPS
-    print(f"Ensemble: {steps / (client_s + server_s):9,.0f} steps a CPU second; {client_s / steps * 1e6:.2f} µs in the "
-          f"client and {server_s / steps * 1e6:.2f} in the server; greatest lean at the end {lean:.1e} rad")
+    report("A copy for each", apart)
+    report("All in one world", together)
     if theirs:
         seconds = statistics.median(float(row[0]) for row in theirs)
-        print(f"MuJoCo {theirs[0][2]}: {steps / seconds:9,.0f} steps a CPU second; greatest lean at the end "
+        print(f"MuJoCo {theirs[0][2]}: {COUNT * STEPS / seconds:,.0f} steps a CPU second; greatest lean at the end "
               f"{float(theirs[0][1]):.1e} rad")
 
 

@@ -163,12 +163,16 @@ class Groups(Case):
                  {"name": "x", "bodies": [BRICK], "joints": [{"type": "ball", "a": "red.wheel"}]}),
                 ("bad_request", "name: the prefab", "shape.remove", {"name": "ball"}),
                 ("not_found", "avatar.prefab:", "world.set", {"avatar": {"prefab": "none"}}),
+                ("bad_request", 'avatar.prefabs: unknown key; the nearest is "prefab"', "world.set",
+                 {"avatar": {"prefabs": "cart"}}),
+                ("bad_request", "avatar.self_collide:", "world.set", {"avatar": {**BRICK, "self_collide": True}}),
                 ("bad_request", "avatar.mass:", "world.set", {"avatar": {"prefab": "cart", "mass": 1}}),
                 ("bad_request", "prefabs.a.bodies[0].mass:", "world.reset",
                  {"prefabs": {"a": {"bodies": [{**BRICK, "mass": -1}]}}})):
             message = c.refused(code, method, **params)
             self.assertTrue(message.startswith(start), message)
         self.assertEqual(c.hash(), before)
+        c.call("world.set", avatar={**BRICK, "prefab": None})
         c.call("prefab.remove", name="lumpy")
         c.call("shape.remove", name="ball")
 
