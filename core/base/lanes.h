@@ -194,6 +194,7 @@ LANE_INLINE void d8_store(double to[LANES], d8 a) {
     *(d4 *)to = a.low;
     *(d4 *)(to + 4) = a.high;
 }
+LANE_INLINE double d8_lane(const d8 *a, uint32_t lane) { return ((const double *)a)[lane]; }
 LANE_INLINE d8 d8_add(d8 a, d8 b) { return (d8){a.low + b.low, a.high + b.high}; }
 LANE_INLINE d8 d8_sub(d8 a, d8 b) { return (d8){a.low - b.low, a.high - b.high}; }
 LANE_INLINE d8 d8_mul(d8 a, d8 b) { return (d8){a.low * b.low, a.high * b.high}; }

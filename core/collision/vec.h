@@ -120,6 +120,7 @@ static inline mat vec_to_lanes(vec a, vec b, vec c, vec d) {
                  __builtin_shufflevector(ab_low, cd_low, 2, 3, 6, 7),
                  __builtin_shufflevector(ab_high, cd_high, 0, 1, 4, 5)};
 }
+static inline vec mat_column(const mat *m, int i) { return i == 0 ? m->x : i == 1 ? m->y : m->z; }
 static inline vec mat_apply(mat m, vec a) { return m.x * a[0] + m.y * a[1] + m.z * a[2]; }
 static inline vec mat_apply_transposed(mat m, vec a) { return mat_apply(mat_transpose(m), a); }
 static inline mat mat_mul(mat a, mat b) { return (mat){mat_apply(a, b.x), mat_apply(a, b.y), mat_apply(a, b.z)}; }

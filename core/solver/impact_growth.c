@@ -1,8 +1,6 @@
 // Taking contacts, bodies and mechanisms into the impact in hand.
 #include "core/solver/impact_job.h"
 
-enum { GROUP_VISITS_A_ROW = 2 }; // what a mechanism counts as, against `visits_left`
-
 static void note_body(tum_impact_solver *solver, uint32_t index) {
     tum_impact_body *body = &solver->bodies.items[index];
     body->impact = solver->number;
@@ -11,36 +9,6 @@ static void note_body(tum_impact_solver *solver, uint32_t index) {
     body->velocity = solver->first_body[index].velocity;
     body->spin = solver->first_body[index].spin;
     array_push(&solver->members, index);
-}
-
-void tum_restore_joints(impact_job *job) {
-    for (uint32_t i = 0; i < job->solver->groups.count; i++) {
-        tum_mechanism_group *group = job->solver->groups.items[i];
-        TUM_PICK(job->avx2, tum_restore_mechanism_rates)(group);
-        job->solver->visits_left -= (int64_t)GROUP_VISITS_A_ROW * group->topology->row_count;
-    }
-}
-
-void tum_settle_mechanism(const impact_job *job, uint32_t index) {
-    tum_mechanism_group *group = index == TUM_NONE ? NULL : job->solver->bodies.items[index].group;
-    if (group && group->factors == FOR_NOTHING) TUM_PICK(job->avx2, tum_solve_mechanisms)(group, job->step, false);
-}
-
-// A point on a mechanism meets the mass of all that is jointed to it, which is found by trying an impulse along each
-// axis.
-static void measure_masses(impact_job *job, tum_impact_row *row) {
-    float trial = job->speed * row->normal_mass;
-    if (!(trial > 0)) return;
-    float k[3][3];
-    for (int i = 0; i < 3; i++) {
-        for (int j = 0; j < 3; j++) k[i][j] = -tum_rate_along(row, j);
-        tum_push_impact_row(row, (const float[3]){i == 0 ? trial : 0, i == 1 ? trial : 0, i == 2 ? trial : 0});
-        tum_restore_joints(job);
-        for (int j = 0; j < 3; j++) k[i][j] = (k[i][j] + tum_rate_along(row, j)) / trial;
-    }
-    tum_push_impact_row(row, (const float[3]){-trial, -trial, -trial});
-    tum_restore_joints(job);
-    tum_set_impact_masses(row, k);
 }
 
 // A jointed body brings its whole mechanism.
@@ -56,11 +24,7 @@ static void add_body(impact_job *job, uint32_t index) {
     uint32_t lane = solver->bodies.items[index].group_lane;
     for (uint32_t i = 0; i < group->topology->body_count; i++)
         note_body(solver, (uint32_t)((tum_solver_body *)group->bodies[i].bodies[lane] - solver->first_body));
-    for (uint32_t i = 0; i < solver->groups.count; i++)
-        if (solver->groups.items[i] == group) return;
-    array_push(&solver->groups, group);
-    if (group->factors != FOR_IMPACT) group->impact_impulse = group->lightest * (job->speed / 4);
-    TUM_PICK(job->avx2, tum_note_mechanism_rates)(group);
+    tum_add_impact_group(job, group);
 }
 
 // The least rate of a point that takes part. One that bounces is to leave at its speed as it lands, and the substep's
@@ -80,10 +44,8 @@ static void note_first_rates(const tum_impact_solver *solver, const tum_impact_c
         uint32_t index = index_of(solver, contact, side);
         v3 velocity = index == TUM_NONE ? row->bodies[side]->velocity : solver->bodies.items[index].velocity;
         v3 spin = index == TUM_NONE ? row->bodies[side]->spin : solver->bodies.items[index].spin;
-        for (int axis = 0; axis < 3; axis++) {
-            float rate = v3_dot(row->axes[axis], velocity) + v3_dot(row->angular[side][axis], spin);
-            row->first_rates[axis] += side ? -rate : rate;
-        }
+        vec rates = mat_apply(row->along, vec_from(velocity)) + mat_apply(row->angular[side], vec_from(spin));
+        for (int axis = 0; axis < 3; axis++) row->first_rates[axis] += side ? -rates[axis] : rates[axis];
     }
 }
 
@@ -110,11 +72,8 @@ void tum_add_impact_contact(impact_job *job, uint32_t number) {
     if (contact->substep != job->substep) contact->bounces = 0;
     contact->substep = job->substep;
     contact->bounces += bounces;
-    bool is_jointed = false;
     for (int side = 0; side < 2; side++) {
-        uint32_t index = index_of(solver, contact, side);
-        add_body(job, index);
-        is_jointed |= index != TUM_NONE && solver->bodies.items[index].group;
+        add_body(job, index_of(solver, contact, side));
         job->heaviest = f_max(job->heaviest, body_of(contact, side)->borne_mass);
         job->most_inverse_mass = f_max(job->most_inverse_mass, body_of(contact, side)->inverse_mass);
     }
@@ -126,8 +85,7 @@ void tum_add_impact_contact(impact_job *job, uint32_t number) {
         row->least_rate = least_rate_of(job, contact, state.gaps[i], bounces);
         row->resting_rate = bounces ? row->least_rate : 0;
         note_first_rates(solver, contact, row);
-        row->is_jointed = is_jointed;
-        if (is_jointed) measure_masses(job, row);
+        tum_find_impact_responses(job, contact);
     }
 }
 
@@ -142,7 +100,10 @@ bool tum_grow_impact(impact_job *job) {
             v3_norm1(v3_sub(now->velocity, body->velocity)) + v3_norm1(v3_sub(now->spin, body->spin)) * now->size / 2;
         if (!(change > job->spread)) continue;
         body->has_passed_on = true;
-        FOR_EACH_LINK(link, solver, body) { tum_add_impact_contact(job, link / 2); }
+        // Each row on a mechanism takes memory for all its bodies, so that too is bounded by the work.
+        FOR_EACH_LINK(link, solver, body) {
+            if (!solver->groups.count || solver->visits_left > 0) tum_add_impact_contact(job, link / 2);
+        }
     }
     return solver->rows.all.count > rows;
 }

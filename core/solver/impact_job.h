@@ -64,13 +64,22 @@ void tum_enqueue_if_striking(impact_job *job, uint32_t number);
 
 // ---- impact_growth.c
 
-void tum_restore_joints(impact_job *job);
-// A mechanism's velocities are only predicted until its joints are solved, and could show a contact closing that can't.
-void tum_settle_mechanism(const impact_job *job, uint32_t index);
 // Adds those of its points that are touching at the impact's time.
 void tum_add_impact_contact(impact_job *job, uint32_t number);
 // Takes in the contacts of each body whose velocity has changed enough. Returns whether that added any row.
 bool tum_grow_impact(impact_job *job);
+
+// ---- impact_joints.c
+
+// A mechanism's velocities are only predicted until its joints are solved, and could show a contact closing that can't.
+void tum_settle_mechanism(const impact_job *job, uint32_t index);
+// Before any of its bodies is pushed.
+void tum_add_impact_group(impact_job *job, tum_mechanism_group *group);
+// Finds how the bodies of the last row that was added, which is of this contact, answer its impulses.
+void tum_find_impact_responses(impact_job *job, const tum_impact_contact *contact);
+// Once it is solved: adds to what the joints have borne. Returns the work that they did, in J, since their rates are
+// not quite zero.
+double tum_load_joints_with_impact(const impact_job *job);
 
 // ---- impact_sweeps.c
 

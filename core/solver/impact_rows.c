@@ -9,8 +9,9 @@ v3 tum_point_arm(contact_bundle *c, uint32_t lane, int point) {
     return v3_add_scaled(arm, w3_lane(&c->axis[TANGENT_1], lane), -in_patch(c, point)->lever[1][lane]);
 }
 
-// As find_point_masses and find_friction_masses do for the substeps.
-void tum_set_impact_masses(tum_impact_row *row, float k[3][3]) {
+// As find_point_masses and find_friction_masses do for the substeps. `k` is the rate along each axis that a unit of
+// impulse along each gives.
+static inline void set_masses(tum_impact_row *row, float k[3][3]) {
     v3 inverse_mass = v3_add(tum_inverse_mass_of(row->bodies[0]), tum_inverse_mass_of(row->bodies[1]));
     float least = f_max(LEAST_K_SHARE * v3_largest(inverse_mass), 1e-36f);
     memcpy(row->normal_k, k[0], sizeof row->normal_k);
@@ -34,20 +35,44 @@ void tum_set_impact_masses(tum_impact_row *row, float k[3][3]) {
     row->stuck_mass = stuck_k > f_max(least, 0.01f * k[0][0]) ? 1 / stuck_k : 0;
 }
 
-static void find_masses(tum_impact_row *row) {
-    v3 inverse_mass = v3_add(tum_inverse_mass_of(row->bodies[0]), tum_inverse_mass_of(row->bodies[1]));
-    float k[3][3];
-    for (int i = 0; i < 3; i++) {
-        for (int side = 0; side < 2; side++)
-            row->responses[side][i] = tum_spin_from(row->bodies[side], row->angular[side][i]);
-        v3 velocity = v3_mul(inverse_mass, row->axes[i]);
-        for (int j = 0; j <= i; j++) {
-            k[j][i] = v3_dot(velocity, row->axes[j]) + v3_dot(row->angular[0][j], row->responses[0][i]) +
-                      v3_dot(row->angular[1][j], row->responses[1][i]);
-            k[i][j] = k[j][i];
+static inline vec inverse_mass_of(const tum_solver_body *body) {
+    return (vec){body->inverse_mass, body->other_mass[0], body->other_mass[1], 0};
+}
+
+static inline mat inverse_inertia_of(const tum_solver_body *body) {
+    const float *other = body->other_inertia;
+    return (mat){{body->inverse_inertia, other[2], other[3], 0},
+                 {other[2], other[0], other[4], 0},
+                 {other[3], other[4], other[1], 0}};
+}
+
+// The rates that a unit of impulse along one axis gives. For b, which takes its opposite, the row has the opposite of
+// what happens.
+static inline vec rates_from(const tum_impact_rows *rows, const tum_impact_row *row, int axis) {
+    vec velocity = (row->inverse_mass[0] + row->inverse_mass[1]) * mat_column(&row->axes, axis);
+    vec spins[2] = {mat_column(&row->responses[0], axis), -mat_column(&row->responses[1], axis)};
+    for (uint32_t i = 0; i < row->response_count; i++) {
+        const tum_body_response *response = &rows->responses.items[row->first_response + i];
+        for (int side = 0; side < 2; side++) {
+            if (response->body != row->bodies[side]) continue;
+            velocity += mat_column(&response->velocity, axis) * (side ? -1.0f : 1.0f);
+            spins[side] = mat_column(&response->spin, axis);
         }
     }
-    tum_set_impact_masses(row, k);
+    return tum_rates_for(row, velocity, spins[0], spins[1]);
+}
+
+void tum_find_impact_masses(const tum_impact_rows *rows, tum_impact_row *row) {
+    for (int side = 0; side < 2; side++) {
+        if (!row->is_alone[side]) continue;
+        row->inverse_mass[side] = inverse_mass_of(row->bodies[side]);
+        row->responses[side] = mat_mul(inverse_inertia_of(row->bodies[side]), mat_transpose(row->angular[side]));
+    }
+    vec from[3] = {rates_from(rows, row, 0), rates_from(rows, row, 1), rates_from(rows, row, 2)};
+    float k[3][3] = {{from[0][0], from[1][0], from[2][0]},
+                     {from[1][0], from[1][1], from[2][1]},
+                     {from[2][0], from[2][1], from[2][2]}};
+    set_masses(row, k);
 }
 
 tum_impact_row *tum_add_impact_row(tum_impact_rows *rows, contact_bundle *c, uint32_t lane, int point) {
@@ -56,86 +81,100 @@ tum_impact_row *tum_add_impact_row(tum_impact_rows *rows, contact_bundle *c, uin
     for (int i = 0; c->conveying && i < 2; i++) row->sticking_rates[i] = -c->belt[i][lane];
     v3 arms[2] = {tum_point_arm(c, lane, point)};
     arms[1] = v3_add(arms[0], v3_sub(w3_lane(&c->arm[1], lane), w3_lane(&c->arm[0], lane)));
-    for (int i = 0; i < 3; i++) row->axes[i] = w3_lane(&c->axis[i], lane);
+    row->axes = (mat){vec_from(w3_lane(&c->axis[NORMAL], lane)), vec_from(w3_lane(&c->axis[TANGENT_1], lane)),
+                      vec_from(w3_lane(&c->axis[TANGENT_2], lane))};
+    row->along = mat_transpose(row->axes);
     for (int side = 0; side < 2; side++) {
         row->bodies[side] = c->header.bodies[side][lane];
-        row->moves[side] = !(c->header.read_only[side] >> lane & 1);
-        for (int i = 0; i < 3; i++) row->angular[side][i] = v3_cross(arms[side], row->axes[i]);
+        vec arm = vec_from(arms[side]);
+        row->angular[side] =
+            mat_transpose((mat){vec_cross(arm, row->axes.x), vec_cross(arm, row->axes.y), vec_cross(arm, row->axes.z)});
     }
-    find_masses(row);
+    row->first_response = rows->responses.count;
     rows->last_change = 0;
     return row;
 }
 
 void tum_update_impact_masses(tum_impact_rows *rows) {
-    for (uint32_t i = 0; i < rows->all.count; i++) find_masses(&rows->all.items[i]);
+    for (tum_impact_row *row = rows->all.items; row < rows->all.items + rows->all.count; row++) {
+        bool has_changed = false;
+        for (int side = 0; side < 2; side++)
+            has_changed |=
+                row->is_alone[side] && !vec_is_zero(row->inverse_mass[side] - inverse_mass_of(row->bodies[side]));
+        if (has_changed) tum_find_impact_masses(rows, row);
+    }
 }
 
-void tum_push_impact_row(tum_impact_row *row, const float impulses[3]) {
+static inline void push(const tum_impact_rows *rows, tum_impact_row *row, const float impulses[3]) {
     if (impulses[0] == 0 && impulses[1] == 0 && impulses[2] == 0) return;
-    v3 amounts = {impulses[0], impulses[1], impulses[2]};
-    v3 linear = m3_apply((m3){row->axes[0], row->axes[1], row->axes[2]}, amounts);
-    for (int side = 0; side < 2; side++) {
-        if (!row->moves[side]) continue;
-        tum_solver_body *body = row->bodies[side];
-        const v3 *responses = row->responses[side];
-        float sign = side ? -1.0f : 1.0f;
-        body->velocity = v3_add_scaled(body->velocity, v3_mul(tum_inverse_mass_of(body), linear), sign);
-        body->spin = v3_add_scaled(body->spin, m3_apply((m3){responses[0], responses[1], responses[2]}, amounts), sign);
+    vec amounts = {impulses[0], impulses[1], impulses[2], 0};
+    vec linear = mat_apply(row->axes, amounts);
+    if (row->is_alone[0])
+        tum_add_motion(row->bodies[0], row->inverse_mass[0] * linear, mat_apply(row->responses[0], amounts));
+    if (row->is_alone[1])
+        tum_add_motion(row->bodies[1], -(row->inverse_mass[1] * linear), -mat_apply(row->responses[1], amounts));
+    for (uint32_t i = 0; i < row->response_count; i++) {
+        const tum_body_response *response = &rows->responses.items[row->first_response + i];
+        tum_add_motion(response->body, mat_apply(response->velocity, amounts), mat_apply(response->spin, amounts));
     }
     for (int i = 0; i < 3; i++) row->impulses[i] += impulses[i];
 }
 
 // Sets the tangents' `changes` to those that stop the sliding, given the normal's. Returns whether friction can.
-static inline bool try_sticking(tum_impact_row *row, const float rates[3]) {
-    float rate_1 = rates[1] + row->normal_k[1] * row->changes[0];
-    float rate_2 = rates[2] + row->normal_k[2] * row->changes[0];
-    row->changes[1] = -(row->stick_mass[0] * rate_1 + row->stick_mass[1] * rate_2);
-    row->changes[2] = -(row->stick_mass[1] * rate_1 + row->stick_mass[2] * rate_2);
-    double new_1 = row->impulses[1] + row->changes[1];
-    double new_2 = row->impulses[2] + row->changes[2];
-    double limit = row->friction * (row->impulses[0] + row->changes[0]);
+static inline bool try_sticking(const tum_impact_row *row, const float rates[3], float changes[3]) {
+    float rate_1 = rates[1] + row->normal_k[1] * changes[0];
+    float rate_2 = rates[2] + row->normal_k[2] * changes[0];
+    changes[1] = -(row->stick_mass[0] * rate_1 + row->stick_mass[1] * rate_2);
+    changes[2] = -(row->stick_mass[1] * rate_1 + row->stick_mass[2] * rate_2);
+    double new_1 = row->impulses[1] + changes[1];
+    double new_2 = row->impulses[2] + changes[2];
+    double limit = row->friction * (row->impulses[0] + changes[0]);
     return new_1 * new_1 + new_2 * new_2 <= limit * limit;
 }
 
 // As solve_friction in contact_rows.h.
-static inline void slide(tum_impact_row *row, const float rates[3]) {
-    double new_1 = row->impulses[1] - row->slide_mass * (rates[1] + row->normal_k[1] * row->changes[0]);
-    double new_2 = row->impulses[2] - row->slide_mass * (rates[2] + row->normal_k[2] * row->changes[0]);
-    double limit = f_max(row->friction * (row->impulses[0] + row->changes[0]), 0);
+static inline void slide(const tum_impact_row *row, const float rates[3], float changes[3]) {
+    double new_1 = row->impulses[1] - row->slide_mass * (rates[1] + row->normal_k[1] * changes[0]);
+    double new_2 = row->impulses[2] - row->slide_mass * (rates[2] + row->normal_k[2] * changes[0]);
+    double limit = f_max(row->friction * (row->impulses[0] + changes[0]), 0);
     double length = sqrt(new_1 * new_1 + new_2 * new_2);
     double scale = length > limit ? limit / length : 1;
-    row->changes[1] = (float)(new_1 * scale) - row->impulses[1];
-    row->changes[2] = (float)(new_2 * scale) - row->impulses[2];
+    changes[1] = (float)(new_1 * scale) - row->impulses[1];
+    changes[2] = (float)(new_2 * scale) - row->impulses[2];
 }
 
-// Most points stick, and then their three rows are solved at once. Otherwise the normal comes first.
-static inline void find_changes(tum_impact_row *row) {
-    float rates[3] = {tum_rate_along(row, 0)};
+// Most points stick, and then their three rows are solved at once. Otherwise the normal comes first. `changes` start
+// as 0.
+static inline void find_changes(const tum_impact_row *row, float changes[3]) {
+    vec measured = tum_rates_of(row);
+    const float rates[3] = {measured[0], measured[1] - row->sticking_rates[0], measured[2] - row->sticking_rates[1]};
     float least = row->least_impulse - row->impulses[0];
     float alone = f_max(row->normal_mass * (row->least_rate - rates[0]), least);
     bool is_idle = alone == 0 && row->impulses[0] == 0 && row->impulses[1] == 0 && row->impulses[2] == 0;
-    memset(row->changes, 0, sizeof row->changes);
     if (is_idle || row->friction == 0) {
-        row->changes[0] = alone;
+        changes[0] = alone;
         return;
     }
-    rates[1] = tum_rate_along(row, 1) - row->sticking_rates[0];
-    rates[2] = tum_rate_along(row, 2) - row->sticking_rates[1];
     if (alone > least && row->stuck_mass > 0) {
-        try_sticking(row, rates);
-        float stuck_rate = rates[0] + row->normal_k[1] * row->changes[1] + row->normal_k[2] * row->changes[2];
-        row->changes[0] = row->stuck_mass * (row->least_rate - stuck_rate);
-        if (row->changes[0] > least && try_sticking(row, rates)) return;
+        try_sticking(row, rates, changes);
+        float stuck_rate = rates[0] + row->normal_k[1] * changes[1] + row->normal_k[2] * changes[2];
+        changes[0] = row->stuck_mass * (row->least_rate - stuck_rate);
+        if (changes[0] > least && try_sticking(row, rates, changes)) return;
     }
-    row->changes[0] = alone;
-    if (!try_sticking(row, rates)) slide(row, rates);
+    changes[0] = alone;
+    if (!try_sticking(row, rates, changes)) slide(row, rates, changes);
 }
 
-float tum_solve_impact_row(tum_impact_row *row) {
-    find_changes(row);
-    tum_push_impact_row(row, row->changes);
-    return row->normal_k[0] * f_max(fabsf(row->changes[0]), f_max(fabsf(row->changes[1]), fabsf(row->changes[2])));
+float tum_sweep_impact_rows(tum_impact_rows *rows) {
+    float error = 0;
+    for (tum_impact_row *row = rows->all.items; row < rows->all.items + rows->all.count; row++) {
+        float changes[3] = {0};
+        find_changes(row, changes);
+        push(rows, row, changes);
+        for (int i = 0; i < 3; i++) row->changes[i] = changes[i];
+        error = f_max(row->normal_k[0] * f_max(fabsf(changes[0]), f_max(fabsf(changes[1]), fabsf(changes[2]))), error);
+    }
+    return error;
 }
 
 // The Fletcher-Reeves formula, with a sweep's changes as the gradient. It starts afresh whenever they grow.
@@ -148,7 +187,7 @@ void tum_accelerate_impact(tum_impact_rows *rows) {
     rows->last_change = change;
     for (tum_impact_row *row = rows->all.items; row < end; row++) {
         for (int i = 0; i < 3; i++) row->directions[i] *= share;
-        tum_push_impact_row(row, row->directions);
+        push(rows, row, row->directions);
         for (int i = 0; i < 3; i++) row->directions[i] += row->changes[i];
     }
 }

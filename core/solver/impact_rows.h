@@ -8,14 +8,20 @@
 // others, 2010).
 #pragma once
 #include "core/solver/contact_bundle.h"
+#include "core/solver/mechanism_response.h"
 
 typedef struct {
     tum_solver_body *bodies[2];
-    bool moves[2];
-    bool is_jointed;                   // one of them is in a mechanism
-    v3 axes[3];                        // the normal and the tangents
-    v3 angular[2][3], responses[2][3]; // arm x axis, and the spin that a unit of impulse along the axis gives
-    float normal_k[3];                 // 1/kg: the rate along each axis that a unit of normal impulse gives
+    bool is_alone[2]; // it is moved, and is in no mechanism
+    // The normal and the tangents, as columns. The next two are transposed, so that all three rates are found at once.
+    mat axes, along;
+    mat angular[2]; // arm x axis
+    // For a body that is alone, and otherwise zero. `responses` has the spin that a unit of impulse along each axis
+    // gives.
+    vec inverse_mass[2];
+    mat responses[2];
+    uint32_t first_response, response_count;      // of the bodies of the mechanisms that it pushes
+    float normal_k[3];                            // 1/kg: the rate along each axis that a unit of normal impulse gives
     float normal_mass, stick_mass[3], slide_mass; // as in contact_bundle
     float stuck_mass;                             // along the normal, while the tangents are held
     float friction, restitution;
@@ -32,27 +38,40 @@ typedef struct {
 
 typedef struct {
     TUM_ARRAY(tum_impact_row) all;
+    TUM_ARRAY(tum_body_response) responses;
     float last_change; // J: the size of the last sweep's changes, or 0 to start the conjugate gradients afresh
 } tum_impact_rows;
 
-static inline float tum_rate_along(const tum_impact_row *row, int axis) {
+// A solver body's vectors, as one load or store each. The last lane is the scalar that follows, which is kept.
+static inline vec tum_velocity_of(const tum_solver_body *body) { return f4_load((const float *)body); }
+static inline vec tum_spin_of(const tum_solver_body *body) { return f4_load((const float *)body + 4); }
+static inline void tum_add_motion(tum_solver_body *body, vec velocity, vec spin) {
+    const tum_i4 xyz = {-1, -1, -1, 0};
+    f4_store((float *)body, tum_velocity_of(body) + f4_keep(xyz, velocity));
+    f4_store((float *)body + 4, tum_spin_of(body) + f4_keep(xyz, spin));
+}
+
+// m/s along each of its axes. The velocities are a's less b's.
+static inline vec tum_rates_for(const tum_impact_row *row, vec velocity, vec spin_a, vec spin_b) {
+    return mat_apply(row->along, velocity) + mat_apply(row->angular[0], spin_a) - mat_apply(row->angular[1], spin_b);
+}
+
+static inline vec tum_rates_of(const tum_impact_row *row) {
     const tum_solver_body *a = row->bodies[0];
     const tum_solver_body *b = row->bodies[1];
-    return v3_dot(row->axes[axis], v3_sub(a->velocity, b->velocity)) + v3_dot(row->angular[0][axis], a->spin) -
-           v3_dot(row->angular[1][axis], b->spin);
+    return tum_rates_for(row, tum_velocity_of(a) - tum_velocity_of(b), tum_spin_of(a), tum_spin_of(b));
 }
 
 // m: from a's centre to one of a contact's points.
 v3 tum_point_arm(contact_bundle *c, uint32_t lane, int point);
-// Fills in its geometry, masses and friction, and leaves the rest 0.
+// Fills in its geometry and friction, and leaves the rest 0.
 tum_impact_row *tum_add_impact_row(tum_impact_rows *rows, contact_bundle *c, uint32_t lane, int point);
-// After its bodies' masses have been scaled.
+// Once it has its `is_alone` and its mechanisms' responses.
+void tum_find_impact_masses(const tum_impact_rows *rows, tum_impact_row *row);
+// After some bodies' masses have been scaled.
 void tum_update_impact_masses(tum_impact_rows *rows);
-// From the rate along each axis that a unit of impulse along each gives.
-void tum_set_impact_masses(tum_impact_row *row, float k[3][3]);
-void tum_push_impact_row(tum_impact_row *row, const float impulses[3]);
-// Returns the error that it met, in m/s.
-float tum_solve_impact_row(tum_impact_row *row);
+// Solves each row once. Returns the largest error that it met, in m/s.
+float tum_sweep_impact_rows(tum_impact_rows *rows);
 // After a sweep: goes on along the conjugate direction.
 void tum_accelerate_impact(tum_impact_rows *rows);
 // Ends compression. Returns whether anything bounces.

@@ -9,6 +9,9 @@ void tum_impact_solver_free(tum_impact_solver *solver) {
     array_free(&solver->members);
     array_free(&solver->groups);
     array_free(&solver->rows.all);
+    array_free(&solver->rows.responses);
+    array_free(&solver->reactions);
+    array_free(&solver->joint_impulses);
 }
 
 // An impact's impulse over its speed is the mass behind it, which the contact is about to bear. Telling the bodies so
@@ -102,17 +105,16 @@ static void scale_impact(tum_impact_solver *solver, float share) {
 
 // Impulses l that take the rates from r to r + d add the energy l . r + l . d / 2. One that has not converged, or that
 // mixes restitutions, can add some, and is then cut back to the share that adds none.
-static void limit_energy(tum_impact_solver *solver) {
-    double before = 0;
-    for (uint32_t i = 0; i < solver->groups.count; i++)
-        for (uint32_t lane = 0; lane < LANES; lane++) before += solver->groups.items[i]->impact_work[lane];
+static void limit_energy(tum_impact_solver *solver, double joints_work) {
+    double before = joints_work;
     double change = 0;
     for (const tum_impact_row *row = solver->rows.all.items; row < solver->rows.all.items + solver->rows.all.count;
          row++) {
+        vec rates = tum_rates_of(row);
         for (int axis = 0; axis < 3; axis++) {
             double impulse = row->compression[axis] + row->impulses[axis];
             before += impulse * (row->first_rates[axis] - (axis ? row->sticking_rates[axis - 1] : row->resting_rate));
-            change += impulse * (tum_rate_along(row, axis) - row->first_rates[axis]);
+            change += impulse * (rates[axis] - row->first_rates[axis]);
         }
     }
     if (!(before + change / 2 <= 0)) scale_impact(solver, before < 0 ? (float)(-2 * before / change) : 0);
@@ -152,6 +154,9 @@ static void solve_impact(impact_job *job, uint32_t number) {
     solver->members.count = 0;
     solver->groups.count = 0;
     solver->rows.all.count = 0;
+    solver->rows.responses.count = 0;
+    solver->reactions.count = 0;
+    solver->joint_impulses.count = 0;
     job->is_expanding = false;
     tum_add_impact_contact(job, number);
     job->flat_tolerance =
@@ -168,7 +173,7 @@ static void solve_impact(impact_job *job, uint32_t number) {
     }
     job->is_expanding = tum_begin_expansion(&solver->rows);
     if (job->is_expanding) tum_solve_impact_phase(job);
-    limit_energy(solver);
+    limit_energy(solver, tum_load_joints_with_impact(job));
     record_impulses(job);
     finish_impact(job);
 }

@@ -33,12 +33,19 @@ typedef struct {
     tum_mechanism_group *group; // or NULL
     uint32_t group_lane;
     uint32_t first_link;
-    uint32_t impact;             // the last that it took part in
-    bool has_passed_on;          // that impact, to its other contacts
-    v3 velocity, spin;           // before that impact
-    float mobility;              // in that impact: 1, or one over its mass scale
-    v3 last_velocity, last_spin; // if it is scaled: as the last sweep left it
+    uint32_t impact;              // the last that it took part in
+    bool has_passed_on;           // that impact, to its other contacts
+    v3 velocity, spin;            // before that impact
+    float mobility;               // in that impact: 1, or one over its mass scale
+    vec last_velocity, last_spin; // if it is scaled: as the last sweep left it
 } tum_impact_body;
+
+// What the joints of one mechanism do for one row's impulses.
+typedef struct {
+    tum_mechanism_group *group;
+    uint32_t lane, row;
+    uint32_t first_impulse; // in `joint_impulses`
+} tum_joint_reaction;
 
 // For a batch of whole islands, or all the batches of a split island. Zero is an empty one.
 typedef struct {
@@ -56,6 +63,8 @@ typedef struct {
     tum_indices members; // bodies
     TUM_ARRAY(tum_mechanism_group *) groups;
     tum_impact_rows rows;
+    TUM_ARRAY(tum_joint_reaction) reactions;
+    TUM_ARRAY(vec) joint_impulses; // for each of a mechanism's rows: from a unit along each of an impact row's axes
 } tum_impact_solver;
 
 void tum_impact_solver_free(tum_impact_solver *solver);

@@ -6,7 +6,8 @@ enum {
     UNSCALED_SWEEPS = 4, // in which what is free to move finds its velocity
     SWEEPS_A_ROOT = 8,   // more, for the square root of the masses' ratio
     MOST_SWEEPS = 2000,
-    FEW_MEMBERS = 8, // bodies, up to which an impact is solved finely
+    RESPONSES_A_VISIT = 4, // jointed bodies that take as long to push as one row takes to solve
+    FEW_MEMBERS = 8,       // bodies, up to which an impact is solved finely
 };
 
 // Gauss-Seidel passes only a light body's own momentum through it in each sweep. So one that is squeezed between heavy
@@ -30,8 +31,8 @@ static void scale_light_bodies(impact_job *job) {
         if (now->jointed || body->mobility < 1 || !body->has_passed_on || ratio <= TUNING.even_mass_ratio) continue;
         while (ratio * body->mobility > TUNING.even_mass_ratio) body->mobility /= 2;
         scale_mobility(now, body->mobility);
-        body->last_velocity = now->velocity;
-        body->last_spin = now->spin;
+        body->last_velocity = tum_velocity_of(now);
+        body->last_spin = tum_spin_of(now);
         has_changed = true;
     }
     if (has_changed) tum_update_impact_masses(&solver->rows);
@@ -45,13 +46,12 @@ static float repeat_changes(const tum_impact_solver *solver) {
         tum_impact_body *body = &solver->bodies.items[solver->members.items[i]];
         tum_solver_body *now = &solver->first_body[solver->members.items[i]];
         if (body->mobility == 1) continue;
-        v3 velocity = v3_sub(now->velocity, body->last_velocity);
-        v3 spin = v3_sub(now->spin, body->last_spin);
-        body->last_velocity = now->velocity;
-        body->last_spin = now->spin;
-        now->velocity = v3_add_scaled(now->velocity, velocity, 1 - body->mobility);
-        now->spin = v3_add_scaled(now->spin, spin, 1 - body->mobility);
-        largest = f_max(largest, v3_norm1(velocity) + v3_norm1(spin) * now->size / 2);
+        vec velocity = tum_velocity_of(now) - body->last_velocity;
+        vec spin = tum_spin_of(now) - body->last_spin;
+        body->last_velocity = tum_velocity_of(now);
+        body->last_spin = tum_spin_of(now);
+        tum_add_motion(now, velocity * (1 - body->mobility), spin * (1 - body->mobility));
+        largest = f_max(largest, v3_norm1(vec_to_v3(velocity)) + v3_norm1(vec_to_v3(spin)) * now->size / 2);
     }
     return largest;
 }
@@ -66,7 +66,7 @@ static void settle_momentum(const tum_impact_solver *solver) {
         tum_solver_body *now = &solver->first_body[solver->members.items[i]];
         if (!(now->inverse_mass > 0)) continue;
         if (body->mobility < 1)
-            owed = v3_add_scaled(owed, v3_sub(now->velocity, body->last_velocity),
+            owed = v3_add_scaled(owed, vec_to_v3(tum_velocity_of(now) - body->last_velocity),
                                  (1 - body->mobility) / now->inverse_mass);
         else if (!now->jointed && (!heaviest || now->inverse_mass < heaviest->inverse_mass))
             heaviest = now;
@@ -83,8 +83,8 @@ static void pay_what_is_owed(const tum_impact_solver *solver) {
         tum_solver_body *now = &solver->first_body[solver->members.items[i]];
         if (body->mobility == 1) continue;
         float owed = (1 - body->mobility) / body->mobility;
-        now->velocity = v3_add_scaled(now->velocity, v3_sub(now->velocity, body->last_velocity), owed);
-        now->spin = v3_add_scaled(now->spin, v3_sub(now->spin, body->last_spin), owed);
+        tum_add_motion(now, (tum_velocity_of(now) - body->last_velocity) * owed,
+                       (tum_spin_of(now) - body->last_spin) * owed);
     }
 }
 
@@ -95,7 +95,6 @@ static void restore_masses(impact_job *job) {
         scale_mobility(&solver->first_body[solver->members.items[i]], 1 / body->mobility);
         body->mobility = 1;
     }
-    tum_update_impact_masses(&solver->rows);
     solver->rows.last_change = 0;
     job->is_scaled = false;
 }
@@ -117,12 +116,8 @@ static float tolerance_of(const impact_job *job) {
 static float sweep(impact_job *job) {
     tum_impact_solver *solver = job->solver;
     float error = job->is_scaled ? repeat_changes(solver) : 0;
-    for (tum_impact_row *row = solver->rows.all.items; row < solver->rows.all.items + solver->rows.all.count; row++) {
-        float found = tum_solve_impact_row(row);
-        if (row->is_jointed && found > 0) tum_restore_joints(job);
-        error = f_max(found, error);
-    }
-    solver->visits_left -= solver->rows.all.count;
+    error = f_max(tum_sweep_impact_rows(&solver->rows), error);
+    solver->visits_left -= solver->rows.all.count + solver->rows.responses.count / RESPONSES_A_VISIT;
     return error;
 }
 
@@ -142,6 +137,7 @@ static void finish_unscaled(impact_job *job) {
     }
     pay_what_is_owed(job->solver);
     restore_masses(job);
+    tum_update_impact_masses(&job->solver->rows);
     int most = LEAST_SWEEPS + 2 * (int)job->solver->members.count;
     for (int sweeps = 1; sweep(job) > job->tolerance && sweeps < most; sweeps++)
         tum_accelerate_impact(&job->solver->rows);
@@ -154,10 +150,7 @@ bool tum_solve_impact_phase(impact_job *job) {
         float error = sweep(job);
         more = may_sweep_again(job, sweeps);
         bool goes_on = more && error > tolerance_of(job);
-        if (goes_on && !job->is_scaled) {
-            tum_accelerate_impact(&solver->rows);
-            tum_restore_joints(job);
-        }
+        if (goes_on && !job->is_scaled) tum_accelerate_impact(&solver->rows);
         converged = more && !tum_grow_impact(job) && !goes_on;
         if (goes_on && sweeps >= UNSCALED_SWEEPS && !solver->groups.count) scale_light_bodies(job);
     }

@@ -128,7 +128,6 @@ typedef struct {
     bool gained_energy; // so some lane's substep was solved again, with no curvature
 
     f8 impact_impulse; // N s: about the least that the impact in hand takes
-    f8 impact_work;    // J: that the joints have done since their rates were noted, which are not quite zero
 
     f8 mass;               // kg: of its island
     f8 length;             // m: its longest arm or body
@@ -154,6 +153,7 @@ TUM_KERNEL(void, tum_relax_mechanisms, tum_mechanism_group *group, const tum_ste
 TUM_KERNEL(void, tum_close_mechanisms, tum_mechanism_group *group, const tum_step_context *step);
 // After depenetration: carries along the bodies that are jointed to those that it moved.
 TUM_KERNEL(void, tum_restore_mechanism_poses, tum_mechanism_group *group);
-// For an impact. The first notes the joints' rates, and the second brings them back to those.
+// Before an impact: factors its rows, and notes their rates.
 TUM_KERNEL(void, tum_note_mechanism_rates, tum_mechanism_group *group);
-TUM_KERNEL(void, tum_restore_mechanism_rates, tum_mechanism_group *group);
+// After one, with its joints' impulses in `solution`. Returns the work that those did at the noted rates, in J.
+TUM_KERNEL(double, tum_load_mechanisms_with_impact, tum_mechanism_group *group);

@@ -57,10 +57,9 @@ static void project(tum_mechanism_group *group, motion_kind kind) {
     }
 }
 
-static void project_velocities(tum_mechanism_group *group) {
-    project(group, VELOCITIES);
+static void add_up_loads(tum_mechanism_group *group) {
     add_to_totals(group);
-    add_to_efforts(group, group->factors);
+    add_to_efforts(group, false);
     add_to_gear_totals(group);
 }
 
@@ -68,15 +67,18 @@ static void project_velocities(tum_mechanism_group *group) {
 
 void TUM_LANES(tum_note_mechanism_rates)(tum_mechanism_group *group) {
     prepare_projection(group, FOR_IMPACT);
-    note_motion(group, VELOCITIES);
+    TUM_LANES(tum_gather_mechanism_motion)(group, BODY(velocity), BODY(spin));
     target_present_rates(group);
-    group->impact_work = F8_ZERO;
 }
 
-void TUM_LANES(tum_restore_mechanism_rates)(tum_mechanism_group *group) {
-    project_velocities(group);
+double TUM_LANES(tum_load_mechanisms_with_impact)(tum_mechanism_group *group) {
+    add_up_loads(group);
+    f8 work = F8_ZERO;
     for (uint32_t i = 0; i < group->topology->row_count; i++)
-        group->impact_work += f8_from(group->solution[i]) * group->rows[i].target;
+        work += f8_from(group->solution[i]) * group->rows[i].target;
+    double total = 0;
+    for (uint32_t lane = 0; lane < group->lane_count; lane++) total += work[lane];
+    return total;
 }
 
 // ---- Closing gaps
@@ -176,7 +178,8 @@ void TUM_LANES(tum_relax_mechanisms)(tum_mechanism_group *group, const tum_step_
         rows[described->locked].target = f8_keep(is_running, joint->joint.motor_speed);
     }
     if (t->gears.count) TUM_LANES(tum_target_gear_rates)(group, false);
-    project_velocities(group);
+    project(group, VELOCITIES);
+    add_up_loads(group);
     if (t->gears.count) TUM_LANES(tum_store_gears)(group, step->dt);
 
     for (uint32_t number = 0; number < t->joints.count; number++) {
