@@ -27,6 +27,7 @@ endif()
 if(TUMBLE_SANITIZE)
   add_compile_options(-fsanitize=${TUMBLE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TUMBLE_SANITIZE})
+  add_compile_definitions(TUMBLE_SANITIZED)
 endif()
 
 find_package(Threads REQUIRED)

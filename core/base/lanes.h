@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/base/maths.h"
+#include "core/base/simd.h"
 
 #if defined(__AVX2__)
 #include <immintrin.h>
@@ -14,21 +15,29 @@
 #endif
 
 // A kernel's name in the instruction set being compiled.
-#ifdef TUM_LANES_AVX2
+#if defined(TUM_LANES_AVX512)
+#define TUM_LANES(name) name##_avx512
+#elif defined(TUM_LANES_AVX2)
 #define TUM_LANES(name) name##_avx2
 #else
 #define TUM_LANES(name) name##_baseline
 #endif
 
-// TUM_KERNEL declares a kernel for every instruction set, and TUM_PICK chooses one at run time.
-#if defined(__x86_64__)
+// TUM_KERNEL declares a kernel for every instruction set, and TUM_PICK chooses one by a tum_simd.
+#if !defined(__x86_64__)
+#define TUM_KERNEL(result, name, ...) result name##_baseline(__VA_ARGS__)
+#define TUM_PICK(simd, name) ((void)(simd), name##_baseline)
+#else
 #define TUM_KERNEL(result, name, ...)                                                                                  \
     result name##_baseline(__VA_ARGS__);                                                                               \
-    result name##_avx2(__VA_ARGS__)
-#define TUM_PICK(avx2, name) ((avx2) ? name##_avx2 : name##_baseline)
+    result name##_avx2(__VA_ARGS__);                                                                                   \
+    result name##_avx512(__VA_ARGS__)
+#ifdef TUMBLE_SANITIZED // AVX-512 reads and writes the same memory as AVX2, so it is not worth instrumenting too
+#define TUM_PICK(simd, name) ((simd) >= TUM_SIMD_AVX2 ? name##_avx2 : name##_baseline)
 #else
-#define TUM_KERNEL(result, name, ...) result name##_baseline(__VA_ARGS__)
-#define TUM_PICK(avx2, name) ((void)(avx2), name##_baseline)
+#define TUM_PICK(simd, name)                                                                                           \
+    ((simd) == TUM_SIMD_AVX512 ? name##_avx512 : (simd) == TUM_SIMD_AVX2 ? name##_avx2 : name##_baseline)
+#endif
 #endif
 
 #ifdef TUMBLE_SANITIZED // instrumenting a kernel that is inlined and unrolled whole takes the compiler minutes
@@ -49,9 +58,14 @@ typedef int32_t mask4 __attribute__((vector_size(16)));
 
 typedef double d4 __attribute__((vector_size(32), aligned(32)));
 
+#ifdef __AVX512VL__
+typedef double d8 __attribute__((vector_size(64), aligned(64)));
+#else
 typedef struct {
-    d4 low, high;
+    _Alignas(64) d4 low;
+    d4 high;
 } d8;
+#endif
 
 // Four fields of eight records.
 typedef struct {
@@ -68,18 +82,29 @@ LANE_INLINE mask8 f8_at_most(f8 a, f8 b) { return a <= b; }
 LANE_INLINE f8 f8_min(f8 a, f8 b) { return _mm256_min_ps(a, b); }
 LANE_INLINE f8 f8_max(f8 a, f8 b) { return _mm256_max_ps(a, b); }
 LANE_INLINE f8 f8_sqrt(f8 a) { return _mm256_sqrt_ps(a); }
+LANE_INLINE uint32_t mask8_bits(mask8 m) { return (uint32_t)_mm256_movemask_ps((f8)m); }
+
+// With AVX-512 a bundle is still eight floats, so that the bits are the same. What it gains is twice the registers, and
+// eight doubles in one.
+#ifdef __AVX512VL__
+LANE_INLINE f8 f8_select(mask8 when, f8 then, f8 otherwise) {
+    enum { BITWISE_SELECT = 0xca };
+    return (f8)_mm256_ternarylogic_epi32((__m256i)when, (__m256i)then, (__m256i)otherwise, BITWISE_SELECT);
+}
+LANE_INLINE d8 d8_from(f8 a) { return _mm512_cvtps_pd(a); }
+LANE_INLINE f8 f8_from(d8 a) { return _mm512_cvtpd_ps(a); }
+#else
 // GCC 12 puts a needless comparison before the intrinsic's instruction, unless it can see the one that made the mask.
 LANE_INLINE f8 f8_select(mask8 when, f8 then, f8 otherwise) {
     f8 chosen;
     __asm__("vblendvps %3, %2, %1, %0" : "=x"(chosen) : "x"(otherwise), "xm"(then), "x"(when));
     return chosen;
 }
-LANE_INLINE uint32_t mask8_bits(mask8 m) { return (uint32_t)_mm256_movemask_ps((f8)m); }
-
 LANE_INLINE d8 d8_from(f8 a) {
     return (d8){_mm256_cvtps_pd(_mm256_castps256_ps128(a)), _mm256_cvtps_pd(_mm256_extractf128_ps(a, 1))};
 }
 LANE_INLINE f8 f8_from(d8 a) { return _mm256_set_m128(_mm256_cvtpd_ps(a.high), _mm256_cvtpd_ps(a.low)); }
+#endif
 
 LANE_INLINE f8x4 transpose_halves(f8 a, f8 b, f8 c, f8 d) {
     f8 ab0 = _mm256_unpacklo_ps(a, b);
@@ -189,17 +214,27 @@ LANE_INLINE void f8_scatter(void *const records[LANES], size_t offset, f8x4 fiel
 
 #endif
 
+#ifdef __AVX512VL__
+LANE_INLINE d8 d8_load(const double from[LANES]) { return _mm512_loadu_pd(from); }
+LANE_INLINE void d8_store(double to[LANES], d8 a) { _mm512_storeu_pd(to, a); }
+LANE_INLINE d8 d8_add(d8 a, d8 b) { return a + b; }
+LANE_INLINE d8 d8_sub(d8 a, d8 b) { return a - b; }
+LANE_INLINE d8 d8_mul(d8 a, d8 b) { return a * b; }
+LANE_INLINE d8 d8_times(d8 a, double s) { return a * s; }
+LANE_INLINE d8 d8_inverse(d8 a) { return 1 / a; }
+#else
 LANE_INLINE d8 d8_load(const double from[LANES]) { return (d8){*(const d4 *)from, *(const d4 *)(from + 4)}; }
 LANE_INLINE void d8_store(double to[LANES], d8 a) {
     *(d4 *)to = a.low;
     *(d4 *)(to + 4) = a.high;
 }
-LANE_INLINE double d8_lane(const d8 *a, uint32_t lane) { return ((const double *)a)[lane]; }
 LANE_INLINE d8 d8_add(d8 a, d8 b) { return (d8){a.low + b.low, a.high + b.high}; }
 LANE_INLINE d8 d8_sub(d8 a, d8 b) { return (d8){a.low - b.low, a.high - b.high}; }
 LANE_INLINE d8 d8_mul(d8 a, d8 b) { return (d8){a.low * b.low, a.high * b.high}; }
 LANE_INLINE d8 d8_times(d8 a, double s) { return (d8){a.low * s, a.high * s}; }
 LANE_INLINE d8 d8_inverse(d8 a) { return (d8){1 / a.low, 1 / a.high}; }
+#endif
+LANE_INLINE double d8_lane(const d8 *a, uint32_t lane) { return ((const double *)a)[lane]; }
 
 LANE_INLINE f8 f8_abs(f8 a) { return (f8)((mask8)a & 0x7fffffff); }
 // `a` where `when` holds, and 0 elsewhere.

@@ -8,5 +8,5 @@ TUM_KERNEL(void, tum_fly_shard, void *context, uint32_t shard_index, uint32_t wo
 // Also clears the tick's forces.
 static inline void tum_fly(tum_body_store *bodies) {
     const tum_tick *tick = bodies->tick;
-    tum_parallel_for(tick->pool, tum_shards_in_use(bodies), TUM_PICK(tick->avx2, tum_fly_shard), bodies);
+    tum_parallel_for(tick->pool, tum_shards_in_use(bodies), TUM_PICK(tick->simd, tum_fly_shard), bodies);
 }

@@ -156,7 +156,7 @@ void tum_update_bounds(tum_broad_phase *broad) {
     tum_tree *tree = &broad->trees[TUM_AWAKE_TREE];
     if (!tree->count) return;
     uint32_t shards = tum_shards_in_use(bodies);
-    tum_parallel_for(bodies->tick->pool, shards, TUM_PICK(bodies->tick->avx2, tum_update_shard_bounds), broad);
+    tum_parallel_for(bodies->tick->pool, shards, TUM_PICK(bodies->tick->simd, tum_update_shard_bounds), broad);
     for (uint32_t i = 0; i < shards; i++) tree->changes += bodies->shards.items[i]->refitted_count;
 }
 

@@ -218,7 +218,7 @@ static void cull_by_spheres(const tum_pair_store *pairs, pair_queue *queue) {
     fill_last_bundle(queue);
     uint32_t kept = 0;
     for (uint32_t first = 0; first < queue->count; first += LANES) {
-        uint32_t near = TUM_PICK(pairs->bodies->tick->avx2, tum_cull_pair_bundle)(pairs, queue->items + first);
+        uint32_t near = TUM_PICK(pairs->bodies->tick->simd, tum_cull_pair_bundle)(pairs, queue->items + first);
         near &= (1u << u32_min(queue->count - first, LANES)) - 1;
         UNROLLED for (uint32_t lane = 0; lane < LANES; lane++) {
             queue->items[kept] = queue->items[first + lane];
@@ -238,7 +238,7 @@ static void update_in_bundles(const tum_pair_store *pairs, pair_queue queues[QUE
              (kind == AT_A_POINT || kind == ON_FACES) && i < u32_min(first + 2 * LANES, queue->count); i++)
             prefetch_contact(queue->items[i]->contacts);
         uint32_t lanes = (1u << u32_min(queue->count - first, LANES)) - 1;
-        tum_lanes_left left = TUM_PICK(pairs->bodies->tick->avx2, tum_update_manifold_bundle)(pairs, bundle, lanes,
+        tum_lanes_left left = TUM_PICK(pairs->bodies->tick->simd, tum_update_manifold_bundle)(pairs, bundle, lanes,
                                                                                               kind == CROSSING, worker);
         FOR_EACH_LANE(lane, left.crossing) { queues[CROSSING].items[queues[CROSSING].count++] = bundle[lane]; }
         FOR_EACH_LANE(lane, left.unsupported) { queues[ONE_BY_ONE].items[queues[ONE_BY_ONE].count++] = bundle[lane]; }

@@ -72,7 +72,7 @@ static void attract(tum_controller *controller) {
     build_tree(field);
     find_multipoles(field);
     uint32_t groups = (field->masses.count + TUM_GROUP_BODIES - 1) / TUM_GROUP_BODIES;
-    tum_parallel_for(tick->pool, groups, TUM_PICK(tick->avx2, tum_accelerate_group), field);
+    tum_parallel_for(tick->pool, groups, TUM_PICK(tick->simd, tum_accelerate_group), field);
     for (uint32_t i = 0; i < field->masses.count; i++) {
         const tum_point_mass *mass = &field->masses.items[i];
         tum_accelerate(field->bodies, tum_body_at(field->bodies, mass->body), mass->acceleration);

@@ -7,7 +7,7 @@ typedef struct {
     tum_impact_solver *solver;
     const tum_step_context *step;
     uint32_t substep;
-    bool avx2;
+    tum_simd simd;
 
     // Of the impact in hand.
     bool is_expanding;

@@ -8,7 +8,7 @@ static const tum_impact_body *jointed_body(const tum_impact_solver *solver, uint
 void tum_settle_mechanism(const impact_job *job, uint32_t index) {
     const tum_impact_body *body = jointed_body(job->solver, index);
     if (body && body->group->factors == FOR_NOTHING)
-        TUM_PICK(job->avx2, tum_solve_mechanisms)(body->group, job->step, false);
+        TUM_PICK(job->simd, tum_solve_mechanisms)(body->group, job->step, false);
 }
 
 void tum_add_impact_group(impact_job *job, tum_mechanism_group *group) {
@@ -17,7 +17,7 @@ void tum_add_impact_group(impact_job *job, tum_mechanism_group *group) {
         if (solver->groups.items[i] == group) return;
     array_push(&solver->groups, group);
     if (group->factors != FOR_IMPACT) group->impact_impulse = group->lightest * (job->speed / 4);
-    TUM_PICK(job->avx2, tum_note_mechanism_rates)(group);
+    TUM_PICK(job->simd, tum_note_mechanism_rates)(group);
 }
 
 static tum_trial_impulses trials_on(const tum_impact_row *row, int side) {
@@ -44,7 +44,7 @@ static void add_responses(impact_job *job, tum_impact_row *row, const tum_impact
     solver->visits_left -= t->row_count;
 
     const tum_trial_impulses trials[2] = {trials_on(row, 0), trials_on(row, 1)};
-    TUM_PICK(job->avx2, tum_find_mechanism_response)
+    TUM_PICK(job->simd, tum_find_mechanism_response)
     (body->group, body->group_lane, trials, solver->rows.responses.items + first_response,
      solver->joint_impulses.items + first_impulse);
 }
@@ -82,6 +82,6 @@ double tum_load_joints_with_impact(const impact_job *job) {
     }
     double work = 0;
     for (uint32_t i = 0; i < solver->groups.count; i++)
-        work += TUM_PICK(job->avx2, tum_load_mechanisms_with_impact)(solver->groups.items[i]);
+        work += TUM_PICK(job->simd, tum_load_mechanisms_with_impact)(solver->groups.items[i]);
     return work;
 }

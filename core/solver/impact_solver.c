@@ -178,10 +178,10 @@ static void solve_impact(impact_job *job, uint32_t number) {
     finish_impact(job);
 }
 
-void tum_solve_impacts(tum_impact_solver *solver, tum_pass pass, bool avx2) {
+void tum_solve_impacts(tum_impact_solver *solver, tum_pass pass, tum_simd simd) {
     if (pass.kind != TUM_SUBSTEP) return;
     if (pass.number == 0) tum_watch_contacts(solver);
-    impact_job job = {.solver = solver, .step = &solver->spaces.items[0]->step, .substep = pass.number, .avx2 = avx2};
+    impact_job job = {.solver = solver, .step = &solver->spaces.items[0]->step, .substep = pass.number, .simd = simd};
     if (solver->is_linked && solver->visits_left <= 0) return;
     solver->queue.count = 0;
     for (uint32_t i = 0; i < solver->watched.count; i++)

@@ -69,4 +69,4 @@ typedef struct {
 
 void tum_impact_solver_free(tum_impact_solver *solver);
 // Call before any constraint has had each pass, with `spaces` filled in. It acts only before a substep.
-void tum_solve_impacts(tum_impact_solver *solver, tum_pass pass, bool avx2);
+void tum_solve_impacts(tum_impact_solver *solver, tum_pass pass, tum_simd simd);

@@ -69,7 +69,7 @@ static bool take_pass(const schedule *all, task *t, uint32_t number) {
     task *overflow = overflow_of(t);
     uint32_t extras = atomic_load(&overflow->extras);
     tum_pass pass = tum_pass_at(batch, extras, number);
-    if (t == overflow && extras & TUM_HAS_IMPACTS) tum_solve_impacts(t->impacts, pass, all->pairs->bodies->tick->avx2);
+    if (t == overflow && extras & TUM_HAS_IMPACTS) tum_solve_impacts(t->impacts, pass, all->pairs->bodies->tick->simd);
     if (t == overflow && !batch->constraint_count) return !(extras & TUM_HAS_IMPACTS) || pass.last;
     uint32_t found = tum_solve_constraints(all->pairs, &t->space, pass);
     if (pass.kind == TUM_PREPARE) atomic_fetch_or(&overflow->extras, found);

@@ -20,13 +20,13 @@ static tum_step_context step_context_for(const tum_tick *tick, uint32_t substeps
 
 void tum_load_batch(const tum_pair_store *pairs, tum_workspace *space) {
     const tum_body_store *store = pairs->bodies;
-    bool avx2 = store->tick->avx2;
+    tum_simd simd = store->tick->simd;
     space->step = step_context_for(store->tick, space->batch->substeps);
     if (pairs->conveyed.velocities.count) space->step.conveyed = &pairs->conveyed;
     space->widest_opening = 0;
-    TUM_PICK(avx2, tum_load_bodies)(store, space->dynamic, space->dynamic_count, space->nodes, &space->step);
-    TUM_PICK(avx2, tum_load_bodies)(store, space->kinematic, space->kinematic_count, NULL, &space->step);
-    FOR_EACH_GROUP(group, space) { TUM_PICK(avx2, tum_load_mechanisms)(store, group, &space->step); }
+    TUM_PICK(simd, tum_load_bodies)(store, space->dynamic, space->dynamic_count, space->nodes, &space->step);
+    TUM_PICK(simd, tum_load_bodies)(store, space->kinematic, space->kinematic_count, NULL, &space->step);
+    FOR_EACH_GROUP(group, space) { TUM_PICK(simd, tum_load_mechanisms)(store, group, &space->step); }
 }
 
 uint32_t tum_pass_count(const tum_batch *batch, uint32_t extras) {
@@ -42,37 +42,37 @@ tum_pass tum_pass_at(const tum_batch *batch, uint32_t extras, uint32_t number) {
 }
 
 uint32_t tum_solve_constraints(const tum_pair_store *pairs, tum_workspace *space, tum_pass pass) {
-    bool avx2 = pairs->bodies->tick->avx2;
-    if (pass.kind != TUM_DEPENETRATE) TUM_PICK(avx2, tum_solve_joints)(pairs->bodies, space, pass);
-    return TUM_PICK(avx2, tum_solve_contacts)(pairs->bodies, space, pass);
+    tum_simd simd = pairs->bodies->tick->simd;
+    if (pass.kind != TUM_DEPENETRATE) TUM_PICK(simd, tum_solve_joints)(pairs->bodies, space, pass);
+    return TUM_PICK(simd, tum_solve_contacts)(pairs->bodies, space, pass);
 }
 
-static void finish_substep(tum_workspace *space, bool avx2, bool last) {
+static void finish_substep(tum_workspace *space, tum_simd simd, bool last) {
     const tum_step_context *step = &space->step;
-    FOR_EACH_GROUP(group, space) { TUM_PICK(avx2, tum_solve_mechanisms)(group, step, true); }
-    TUM_PICK(avx2, tum_integrate_bodies)(space->kinematic, space->kinematic_count, step, last);
-    TUM_PICK(avx2, tum_integrate_bodies)(space->dynamic, space->dynamic_count, step, last);
+    FOR_EACH_GROUP(group, space) { TUM_PICK(simd, tum_solve_mechanisms)(group, step, true); }
+    TUM_PICK(simd, tum_integrate_bodies)(space->kinematic, space->kinematic_count, step, last);
+    TUM_PICK(simd, tum_integrate_bodies)(space->dynamic, space->dynamic_count, step, last);
     if (!last) return;
-    FOR_EACH_GROUP(group, space) { TUM_PICK(avx2, tum_close_mechanisms)(group, step); }
+    FOR_EACH_GROUP(group, space) { TUM_PICK(simd, tum_close_mechanisms)(group, step); }
 }
 
 void tum_finish_pass(const tum_pair_store *pairs, tum_workspace *space, tum_pass pass) {
-    bool avx2 = pairs->bodies->tick->avx2;
+    tum_simd simd = pairs->bodies->tick->simd;
     bool meets_contacts = space->contacts < space->end || space->batch->role != TUM_WHOLE_ISLANDS;
     switch (pass.kind) {
     case TUM_PREPARE:
         FOR_EACH_GROUP(group, space) {
             if (meets_contacts || group->topology->is_train)
-                TUM_PICK(avx2, tum_solve_mechanisms)(group, &space->step, false);
+                TUM_PICK(simd, tum_solve_mechanisms)(group, &space->step, false);
         }
         break;
-    case TUM_SUBSTEP: finish_substep(space, avx2, pass.last); break;
-    case TUM_DEPENETRATE: FOR_EACH_GROUP(group, space) { TUM_PICK(avx2, tum_restore_mechanism_poses)(group);
+    case TUM_SUBSTEP: finish_substep(space, simd, pass.last); break;
+    case TUM_DEPENETRATE: FOR_EACH_GROUP(group, space) { TUM_PICK(simd, tum_restore_mechanism_poses)(group);
         }
         break;
-    case TUM_RELAX: FOR_EACH_GROUP(group, space) { TUM_PICK(avx2, tum_relax_mechanisms)(group, &space->step);
+    case TUM_RELAX: FOR_EACH_GROUP(group, space) { TUM_PICK(simd, tum_relax_mechanisms)(group, &space->step);
         }
-        TUM_PICK(avx2, tum_store_bodies)(pairs, space->dynamic, space->dynamic_count, space->nodes, &space->step);
+        TUM_PICK(simd, tum_store_bodies)(pairs, space->dynamic, space->dynamic_count, space->nodes, &space->step);
         break;
     }
 }

@@ -100,7 +100,7 @@ static uint32_t try_passes(const tum_solver *solver, tum_workspace *space, tum_i
     uint32_t extras = 0;
     for (uint32_t i = 0; i < tum_pass_count(space->batch, extras); i++) {
         tum_pass pass = tum_pass_at(space->batch, extras, i);
-        if (extras & TUM_HAS_IMPACTS) tum_solve_impacts(impacts, pass, solver->pairs->bodies->tick->avx2);
+        if (extras & TUM_HAS_IMPACTS) tum_solve_impacts(impacts, pass, solver->pairs->bodies->tick->simd);
         extras |= tum_solve_constraints(solver->pairs, space, pass);
         tum_finish_pass(solver->pairs, space, pass);
         uint32_t substeps = pass.kind == TUM_SUBSTEP ? tum_substeps_to_retry_with(space) : 0;

@@ -2,13 +2,6 @@
 #include "core/contacts/activation.h"
 #include "core/world/internal.h"
 
-tum_simd tum_best_simd(void) {
-#if defined(__x86_64__)
-    if (__builtin_cpu_supports("avx2")) return TUM_SIMD_AVX2;
-#endif
-    return TUM_SIMD_BASELINE;
-}
-
 tum_world_config tum_default_world_config(void) {
     return (tum_world_config){.max_bodies = 2000000,
                               .max_joints = 2000000,
@@ -63,7 +56,7 @@ static void add_controllers(tum_world *world) {
 tum_world *tum_world_create(const tum_world_config *config) {
     tum_world *world = tum_alloc_aligned(sizeof *world);
     world->config = *config;
-    world->tick.avx2 = config->simd != TUM_SIMD_BASELINE && tum_best_simd() == TUM_SIMD_AVX2;
+    world->tick.simd = config->simd == TUM_SIMD_AUTO || config->simd > tum_best_simd() ? tum_best_simd() : config->simd;
     tum_settings settings = tum_default_settings();
     take_settings(&world->tick, &settings);
     connect_stages(world);

@@ -5,17 +5,13 @@
 // nothing. Pointers that it hands out last until the next change.
 #pragma once
 #include "core/base/pool.h"
+#include "core/base/simd.h"
 #include "core/bodies/definitions.h"
 #include "core/controllers/commands.h"
 #include "core/controllers/joint_command.h"
 #include "core/cooking/scaling.h"
 
 typedef struct tum_world tum_world;
-
-typedef enum { TUM_SIMD_AUTO, TUM_SIMD_BASELINE, TUM_SIMD_AVX2 } tum_simd;
-
-// What AUTO means on this processor.
-tum_simd tum_best_simd(void);
 
 // How a world runs. None of it is saved, and none of it changes results.
 typedef struct {

@@ -15,7 +15,7 @@
 enum { HELP = 256, VERSION, FIRST_OPTION };
 enum { MAX_OPTIONS = 64 }; // the bits of a uint64_t
 
-const char *const tum_simd_names[] = {"auto", "baseline", "avx2", NULL};
+const char *const tum_simd_names[] = {"auto", "baseline", "avx2", "avx512", NULL};
 
 int tum_print_error(int status, const char *format, ...) {
     va_list arguments;
@@ -41,8 +41,9 @@ tum_compute_options tum_default_compute(void) {
 }
 
 tum_simd tum_chosen_simd(const tum_compute_options *compute) {
-    if (compute->simd == TUM_SIMD_AVX2 && tum_best_simd() != TUM_SIMD_AVX2)
-        exit(tum_print_error(TUM_EXIT_USAGE, "--simd: this processor has no AVX2"));
+    if ((tum_simd)compute->simd > tum_best_simd())
+        exit(tum_print_error(TUM_EXIT_USAGE, "--simd: the best that this processor can use is %s",
+                             tum_simd_names[tum_best_simd()]));
     return compute->simd == TUM_SIMD_AUTO ? tum_best_simd() : (tum_simd)compute->simd;
 }
 

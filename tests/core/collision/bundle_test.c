@@ -15,7 +15,7 @@ static void set_lane(tum_collider_bundle *bundle, uint32_t lane, const tum_colli
 
 // Collides the pair in one lane, with the same shapes at other distances in those of `lanes`. Returns false if it is
 // left to tum_collide.
-static bool collide_in_lane(const tum_collider *a, const tum_collider *b, uint32_t lane, uint32_t lanes, bool avx2,
+static bool collide_in_lane(const tum_collider *a, const tum_collider *b, uint32_t lane, uint32_t lanes, tum_simd simd,
                             tum_pair_hint *hint, tum_contacts *out) {
     tum_collider_bundle first, second;
     tum_pair_hint others[LANES] = {0};
@@ -28,7 +28,7 @@ static bool collide_in_lane(const tum_collider *a, const tum_collider *b, uint32
     }
     f8 margin = f8_splat(MARGIN);
     tum_manifold_bundle found;
-    TUM_PICK(avx2, tum_collide_bundle)(&first, &second, &margin, hints, lanes, true, &found);
+    TUM_PICK(simd, tum_collide_bundle)(&first, &second, &margin, hints, lanes, true, &found);
     assert_int_equal(found.crossing, 0);
     memset(out, 0, sizeof *out);
     if (found.unsupported >> lane & 1) return false;
@@ -49,21 +49,14 @@ static bool collide_in_lane(const tum_collider *a, const tum_collider *b, uint32
     return true;
 }
 
-static bool has_avx2(void) {
-#ifdef __x86_64__
-    return __builtin_cpu_supports("avx2");
-#else
-    return false;
-#endif
-}
-
 // Alone with one instruction set, and in company with the other, it must give the same bits.
 static bool collide_both_ways(const tum_collider *a, const tum_collider *b, tum_pair_hint *hint, uint64_t *seed,
                               tum_contacts *out) {
     tum_pair_hint copy = *hint;
     tum_contacts again;
-    bool taken = collide_in_lane(a, b, 0, 1, false, hint, out);
-    assert_int_equal(collide_in_lane(a, b, random_below(seed, LANES), ALL_LANES, has_avx2(), &copy, &again), taken);
+    bool taken = collide_in_lane(a, b, 0, 1, TUM_SIMD_BASELINE, hint, out);
+    assert_int_equal(collide_in_lane(a, b, random_below(seed, LANES), ALL_LANES, tum_best_simd(), &copy, &again),
+                     taken);
     assert_memory_equal(out, &again, sizeof again);
     assert_memory_equal(hint, &copy, sizeof copy);
     seen.tried++;
