@@ -54,6 +54,7 @@ enum {
     TUM_SPRUNG = 8,      // it has a joint with a spring, or one that is iterated and so is a spring itself
     TUM_SUPPORTED = 16,  // a contact bore on one of its bodies in the last tick
     TUM_SWINGING = 32,   // a pendulum or a spring is moving, however slowly, which keeps it awake too
+    TUM_ITERATED = 64,   // it has a joint that is iterated
 };
 
 enum {

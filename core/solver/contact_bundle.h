@@ -51,6 +51,7 @@ typedef struct {
     bool rotating;    // some body's inertia changes at each substep
     bool drifting;    // some lane's arm follows its body: see prepare_drift
     bool conveying;   // some lane is on a conveyor
+    uint8_t edged;    // if so, those lanes whose body has edges to rock on
     // Lanes, for the impact solver.
     uint8_t watched;  // that may be struck within the tick
     uint8_t struck;   // that have been: their contacts' `impulse` holds the impacts' so far

@@ -279,11 +279,14 @@ LANE_INLINE void prepare_drift(const tum_body_store *store, contact_bundle *c, c
     c->drifting = lanes;
     if (!lanes) return;
     c->drift = W3_ZERO;
+    c->edged = 0;
     FOR_EACH_LANE(lane, lanes) {
         const tum_solver_body *a = c->header.bodies[0][lane];
         if (!a->grounded) continue;
-        v3 drift = tum_arm_drift(tum_body_in_slot(store, a->slot)->props, a->rotation, w3_lane(&spin, lane),
-                                 w3_lane(&c->arm[0], lane), w3_lane(&c->axis[NORMAL], lane), dt);
+        const tum_body_properties *props = tum_body_in_slot(store, a->slot)->props;
+        v3 drift = tum_arm_drift(props, a->rotation, w3_lane(&spin, lane), w3_lane(&c->arm[0], lane),
+                                 w3_lane(&c->axis[NORMAL], lane), dt);
+        c->edged |= (uint8_t)((props->shape->type != TUM_CAPSULE) << lane);
         w3_set_lane(&c->drift, lane, drift);
     }
 }

@@ -36,10 +36,13 @@ LANE_INLINE f8 share_of_face(contact_bundle *c, f8 size, int points) {
 
 // A body that rocks hands its weight from edge to edge, and each time loses what the spring had stored: the height that
 // it sinks under its own weight, which is about 2 g h^2. That matters unless it has the speed to roll right over.
+// One that only turns about the normal keeps its height, and hands nothing over.
 LANE_INLINE f8 error_in_rocking(const contact_bundle *c, contact_scalars scalars, const tum_step_context *step) {
     float gravity = v3_length(step->gravity);
     f8 speed2 = w3_length2(c->drift);
-    mask8 rocks = f8_positive(speed2) & f8_less(speed2, scalars.radius * (gravity / 4));
+    f8 rise = w3_dot(c->drift, c->axis[NORMAL]) * (1 / TUNING.least_rocking_rise);
+    mask8 rocks = f8_less(scalars.size * gravity, rise * rise) & f8_less(speed2, scalars.radius * (gravity / 4)) &
+                  mask8_from_bits(c->edged);
     // A block of width w and height H rises about w^2 / (4 H) before it topples.
     f8 slenderness = f8_clamp(2 * f8_abs(w3_dot(c->arm[0], c->axis[NORMAL])) / scalars.size, f8_splat(1), f8_splat(8));
     return f8_keep(rocks, (8 * gravity * step->h * step->h / TUNING.rocking_depth) * slenderness / scalars.size);

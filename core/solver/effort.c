@@ -53,7 +53,7 @@ uint32_t tum_choose_substeps(const tum_tick *tick, const tum_island *island) {
     float typical = TUNING.typical_stiffness * island->total_stiffness / (float)island->count;
     needed = f_max(needed, f_min(sqrtf(typical), TUM_MAX_SUBSTEPS));
     float before = island->total_substeps / (float)island->count;
-    bool swings = island->flags & TUM_ARTICULATED && !(island->flags & TUM_SUPPORTED);
+    bool swings = island->flags & TUM_ARTICULATED && !(island->flags & (TUM_SUPPORTED | TUM_ITERATED));
     // What is about to sleep is left as it is, or the jolt could keep it awake.
     bool is_settling = tick->settings.sleep && island->least_sleep_time > 0;
     bool may_lower = tum_is_lowering_tick(tick) && !is_settling &&

@@ -59,6 +59,7 @@ static inline void add_joint(const tum_joint_constraints *joints, const tum_body
     bool has_drive = joint->layout & TUM_JOINT_ACTUATED && (joint->drive != 0 || joint->players_drive != 0);
     bool is_sprung = !is_direct || joint->layout & TUM_JOINT_HAS_SPRING || has_drive;
     uint8_t flags = TUM_ARTICULATED | (joint->is_driven || has_drive ? TUM_DRIVEN : 0) | (is_sprung ? TUM_SPRUNG : 0);
+    if (!is_direct) flags |= TUM_ITERATED;
     if (is_swinging(graph->bodies, joint, moved, constraint)) flags |= TUM_SWINGING;
     tum_graph_flag(graph, moved->slot, flags);
     if (is_direct) added->constraints.count--;

@@ -21,6 +21,8 @@ typedef struct {
     // Of the height that a rocking body would rise to topple: how far it may sink under its own weight. It loses about
     // twice that at each swing.
     float rocking_depth;
+    // Of sqrt(g size). A body whose centre rises and falls more slowly than this is only trembling on its contact.
+    float least_rocking_rise;
     // Sizes that a whole stack of faces may sink at its foot, shared among its layers.
     float stack_depth;
     // Of its slope: a face that is this level counts as a layer of a stack.
@@ -52,7 +54,7 @@ typedef struct {
     float lowering_period;
     // Stiffness is lowered only if this share of the substeps would do, since each change shakes the island.
     float lowering_share;
-    // The same for joints that swing freely, which lose a little energy at each change.
+    // The same for joints that are solved directly and swing freely, which lose a little energy at each change.
     float free_lowering_share;
     // rad that a jointed body may turn in a substep. The integrator's error goes as the square of this.
     float substep_turn;
@@ -223,6 +225,7 @@ static const tum_solver_tuning TUNING = {
     .point_depth = 0.025f,
     .face_depth = 0.007f,
     .rocking_depth = 0.003f,
+    .least_rocking_rise = 0.002f,
     .stack_depth = 0.02f,
     .level_cosine = 0.9f,
     .buckling_strain = 0.7f,
