@@ -16,6 +16,32 @@ static void find_least_speeds(const impact_job *job, const tum_impact_contact *c
     state->hard_speed = tum_hard_speed(mass_ratio, stored_contact(contact)->size, step->gravity);
 }
 
+// Its velocity and spin as the last substep and any impacts since have left them, before warm starting.
+static f8 velocities_before_loads(const tum_impact_solver *solver, const tum_impact_contact *contact, int side) {
+    const tum_solver_body *body = body_of(contact, side);
+    uint32_t index = index_of(solver, contact, side);
+    if (index == TUM_NONE) return *(const f8_in_place *)body;
+    const tum_body_bundle *bundle = solver->bodies.items[index].bundle;
+    return bundle->previous[body - bundle->bodies];
+}
+
+// Whether a point closes only because warm starting has repeated the impulses of other contacts. If it bounced, those
+// would have more to stop, and so more to repeat, and the speed would grow at each substep.
+static bool is_only_pressed(const tum_impact_solver *solver, const tum_impact_contact *contact, int point,
+                            float speed) {
+    contact_bundle *c = contact->bundle;
+    v3 normal = w3_lane(&c->axis[NORMAL], contact->lane);
+    v3 from_center = v3_sub(tum_point_arm(c, contact->lane, point), w3_lane(&c->arm[0], contact->lane));
+    float closing = 0;
+    for (int side = 0; side < 2; side++) {
+        f8 v = velocities_before_loads(solver, contact, side);
+        v3 arm = v3_add(w3_lane(&c->arm[side], contact->lane), from_center);
+        float rate = v3_dot(normal, v3_add((v3){v[0], v[1], v[2]}, v3_cross((v3){v[4], v[5], v[6]}, arm)));
+        closing += side ? rate : -rate;
+    }
+    return closing < TUNING.least_unpressed_share * speed;
+}
+
 contact_state tum_examine_contact(const impact_job *job, const tum_impact_contact *contact, bool is_in_impact) {
     contact_bundle *c = contact->bundle;
     uint32_t lane = contact->lane;
@@ -44,6 +70,13 @@ contact_state tum_examine_contact(const impact_job *job, const tum_impact_contac
         state.speeds[i] = v3_dot(on_b, spins[1]) - v3_dot(on_a, spins[0]) - parting;
     }
     find_least_speeds(job, contact, &state);
+    if (state.bounce_speed == INFINITY || !job->solver->is_linked) return state;
+    int fastest = 0;
+    for (int i = 1; i < state.count; i++)
+        if (state.speeds[i] > state.speeds[fastest]) fastest = i;
+    float speed = state.speeds[fastest];
+    if (speed > state.bounce_speed && is_only_pressed(job->solver, contact, fastest, speed))
+        state.bounce_speed = INFINITY;
     return state;
 }
 

@@ -112,6 +112,8 @@ typedef struct {
     float least_bounce_speed, least_bounce_ticks;
     // m/s^2. A contact whose load gives its bodies more than this is a support, and doesn't bounce.
     float support_acceleration;
+    // Of a closing speed. If less was there before the substep's loads acted, the contact doesn't bounce either.
+    float least_unpressed_share;
     // Gauss-Seidel stops a mass of up to this many times the lighter body's within a few substeps.
     float even_mass_ratio;
     // Of sqrt(g size). The substeps throw back 0.12 of the speed of an impact between equal masses. That grows as the
@@ -270,6 +272,7 @@ static const tum_solver_tuning TUNING = {
     .least_bounce_speed = 0.02f,
     .least_bounce_ticks = 2,
     .support_acceleration = 0.5f,
+    .least_unpressed_share = 0.25f,
     .even_mass_ratio = 4,
     .least_uneven_impact = 0.2f,
     .least_even_impact = 1.2f,
