@@ -20,7 +20,9 @@ tum_wheel_def tum_default_wheel(v3 position, float radius) {
                            .rolling_resistance = 0.015f};
 }
 
-tum_vehicle_def tum_default_vehicle(void) { return (tum_vehicle_def){.power = TUM_DERIVED, .max_speed = 50}; }
+tum_vehicle_def tum_default_vehicle(void) {
+    return (tum_vehicle_def){.power = TUM_DERIVED, .max_speed = 50, .stability = 1};
+}
 
 static bool check_wheel(const tum_wheel_def *wheel, tum_error *error) {
 #define IS_IN_RANGE(name, least, most, meaning) &&tum_check_range(#name, wheel->name, least, most, error)
@@ -39,7 +41,8 @@ bool tum_check_vehicle(const tum_vehicle_def *vehicle, tum_error *error) {
     }
     return (vehicle->power == TUM_DERIVED ||
             tum_check_range("vehicle.power", vehicle->power, 0, TUM_MAX_POWER, error)) &&
-           tum_check_range("vehicle.max_speed", vehicle->max_speed, 0, TUM_MAX_SPEED, error);
+           tum_check_range("vehicle.max_speed", vehicle->max_speed, 0, TUM_MAX_SPEED, error) &&
+           tum_check_range("vehicle.stability", vehicle->stability, 0, 1, error);
 }
 
 float tum_vehicle_power(const tum_vehicle_def *vehicle, double mass) {

@@ -5,7 +5,7 @@
 #include "core/base/error.h"
 #include "core/bodies/body_scalars.h"
 
-enum { TUM_MAX_WHEELS = 32 };
+enum { TUM_MAX_WHEELS = 32, TUM_COUNTED_TURNS = 256 };
 
 #define TUM_MAX_WHEEL_SIZE 1e3 // m
 #define TUM_MAX_POWER 1e18     // W
@@ -44,7 +44,7 @@ typedef struct {
 // Start from tum_default_vehicle().
 typedef struct {
     float power; // or TUM_DERIVED
-    float max_speed;
+    float max_speed, stability;
     uint32_t wheel_count;
     tum_wheel_def wheels[TUM_MAX_WHEELS];
 } tum_vehicle_def;
@@ -55,6 +55,7 @@ typedef struct {
     float compression; // m: from 0, hanging, to `travel`
     float angle;       // rad: its steering, positive to the left
     float spin;        // rad/s: positive when it rolls forward
+    float turns;       // that it has rolled forward, modulo TUM_COUNTED_TURNS
     float slip;        // m/s: how fast its tread moves over the ground
     float load;        // N
 } tum_wheel_state;

@@ -138,6 +138,13 @@ static void rest_on_half_space(wheel_query *query, const tum_subshape *plane) {
 
 // ---- Any convex shape
 
+static bool is_edge_of_hull(const tum_subshape *s, vec normal) {
+    v3 local = vec_to_v3(mat_apply(s->inverse_axes, normal));
+    for (uint32_t face = 0; face < tum_flat_face_count(s); face++)
+        if (v3_dot(tum_face_plane(s, face).normal, local) > 0.9999f) return false;
+    return s->type == TUM_HULL;
+}
+
 static void rest_on_convex(wheel_query *query, const tum_subshape *s) {
     const tum_wheel_probe *probe = query->probe;
     float start = probe->highest_ground + probe->radius;
@@ -157,11 +164,14 @@ static void rest_on_convex(wheel_query *query, const tum_subshape *s) {
     tum_find_closest_points(&wheel, s, drop, &hint, &state.closest);
     if (state.closest.distance <= 0 || state.closest.distance > drop) return;
     float tolerance = 2e-5f * probe->radius;
-    if (!tum_advance(&wheel, s, 20 * tolerance, tolerance, 1, hint, &state)) return;
+    if (!tum_advance(&wheel, s, 10 * tolerance, tolerance, 1, hint, &state)) return;
 
     // It has stopped short, where the normal is still well defined, and goes the rest of the way by that.
     v3 normal = vec_to_v3(direction_in_wheel(query, state.closest.normal));
-    float height = start - drop * state.time - state.closest.distance / f_max(normal.y, TUM_LEAST_WHEEL_UP);
+    float height = start - drop * state.time - state.closest.distance / f_max(normal.y, 0.02f);
+    float most_lean = MOST_SIDEWAYS_LEAN * sqrtf(normal.y * normal.y + normal.z * normal.z);
+    if (fabsf(normal.x) > most_lean && is_edge_of_hull(s, state.closest.normal))
+        normal = v3_normalize_or((v3){copysignf(most_lean, normal.x), normal.y, normal.z}, normal);
     v3 point = vec_to_v3(point_in_wheel(query, state.closest.point + wheel.travel * state.time));
     offer(query, (tum_wheel_hit){.height = height, .point = point, .normal = normal}, false);
 }

@@ -63,7 +63,9 @@ static void refilter_both(tum_pair_store *pairs, const uint32_t bodies[2]) {
 uint32_t tum_add_joint(tum_pair_store *pairs, const tum_joint *joint) {
     uint32_t index = tum_insert_joint(pairs->joints, joint);
     tum_wake_joint(pairs, joint);
-    if (joint->type != TUM_GEAR) refilter_both(pairs, joint->body);
+    if (joint->type == TUM_GEAR) return index;
+    refilter_both(pairs, joint->body);
+    tum_note_change(pairs->bodies, joint->body[0], TUM_CHANGE_ENTRY);
     return index;
 }
 
@@ -71,7 +73,9 @@ void tum_remove_joint(tum_pair_store *pairs, uint32_t index) {
     const tum_joint gone = *tum_joint_at(pairs->joints, index);
     tum_erase_joint(pairs->joints, index);
     tum_wake_joint(pairs, &gone);
-    if (gone.type != TUM_GEAR) refilter_both(pairs, gone.body);
+    if (gone.type == TUM_GEAR) return;
+    refilter_both(pairs, gone.body);
+    tum_note_change(pairs->bodies, gone.body[0], TUM_CHANGE_ENTRY);
 }
 
 void tum_set_joint_options(tum_pair_store *pairs, uint32_t index, const tum_joint_options *options) {

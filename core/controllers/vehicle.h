@@ -10,11 +10,12 @@ enum { TUM_ALONG_NORMAL, TUM_ALONG_TREAD, TUM_ALONG_AXLE, TUM_WHEEL_AXES };
 typedef struct {
     tum_id ground; // that it is on or just over; or 0, and then all that follows `spin` is zero
     bool grounded;
-    float compression, spin, slip; // as in tum_wheel_state
-    float force[TUM_WHEEL_AXES];   // N: on the chassis
-    float deflection[2];           // m: how far the hub has dragged the tread, along and across
+    float compression, turns, spin, slip; // as in tum_wheel_state
+    float sunk; // m: how far below its true ground it stands: see keep_sunk
+    float force[TUM_WHEEL_AXES];          // N: on the chassis
+    float deflection[2];                  // m: how far the hub has dragged the tread, along and across
     v3 normal;
-    v3 ground_velocity; // under the wheel
+    v3 ground_velocity; // under the wheel: as the last step began if the ground is dynamic, or else as it ended
     v3 expected_slip;   // the hub's velocity over that, as the last step should have left it
 } tum_wheel_memory;
 

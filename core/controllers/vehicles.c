@@ -77,15 +77,17 @@ tum_wheel_state tum_wheel_state_of(const tum_vehicles *vehicles, const tum_vehic
                              .compression = f_min(memory->compression, def->travel),
                              .angle = axle.z == 0 ? 0 : (float)tum_atan2(-axle.z, axle.x),
                              .spin = memory->spin,
+                             .turns = memory->turns,
                              .slip = memory->slip,
                              .load = memory->force[TUM_ALONG_NORMAL]};
 }
 
 bool tum_is_wheel_sound(const tum_wheel_memory *memory) {
     float forces = fabsf(memory->force[0]) + fabsf(memory->force[1]) + fabsf(memory->force[2]);
-    float motion = fabsf(memory->spin) + fabsf(memory->slip) + fabsf(memory->deflection[0]) +
+    float motion = fabsf(memory->sunk) + fabsf(memory->spin) + fabsf(memory->slip) + fabsf(memory->deflection[0]) +
                    fabsf(memory->deflection[1]) + v3_norm1(memory->ground_velocity) + v3_norm1(memory->expected_slip);
-    return forces < TUM_MAX_LOAD && motion < 1e15f && v3_norm1(memory->normal) < 2 && memory->compression >= 0 &&
+    return forces < TUM_MAX_LOAD && motion < 1e15f && v3_norm1(memory->normal) < 2 &&
+           fabsf(memory->turns) <= 2 * TUM_COUNTED_TURNS && memory->compression >= 0 &&
            memory->compression <= 2 * TUM_MAX_WHEEL_SIZE;
 }
 

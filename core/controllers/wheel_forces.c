@@ -6,11 +6,12 @@
 //     force = weight + k ((c + c') / 2 - travel / 2) + damping (c' - c) / dt.
 //
 // A tread is a spring and a damper, deflected by u. Slip drags it, and rolling lets it relax over a length L (the
-// transient tyre model of Clover and Bernard, 1998):
+// relaxation-length model):
 //     du/dt = slip - |speed| u / L,      force = -k u - damping du/dt.
 // At speed that gives a force of k L for each radian of slip. At rest it holds a position, so nothing creeps. Along the
 // tread the spring is in series with the brake, which slips. The two forces together stay within friction times load.
 #include "core/bodies/motion.h"
+#include "core/collision/wheel_cast.h"
 #include "core/controllers/vehicle.h"
 #include "core/controllers/vehicle_tuning.h"
 
@@ -39,6 +40,7 @@ typedef struct {
     float upright;             // the cosine between that and the normal
     float rate;                // as it is now
     float spring, spring_gain; // its force if that rate holds, and what is added for each m/s more
+    float engaged;             // m: how far the spring is compressed, if that rate holds
     float most_rate;           // that its stop allows
 
     // The tyre. The force that a tread would give is -(tread_gain * slip + tread_bias).
@@ -62,9 +64,10 @@ typedef struct {
     m3 inverse_inertia; // times the mass
 
     v3 velocity_gain, spin_gain; // in the tick, by all the forces so far
-    float leading_grip;          // the share of their grip that the leading wheels may corner with
-    float engine;                // the share of the throttle that max_speed allows
-    float drive_speed;           // of the centre of mass over the ground, the way that the throttle pushes
+    float stability;
+    float leading_grip[2]; // the share of their grip that the leading wheels may push left and right with
+    float engine;          // the share of the throttle that max_speed allows
+    float drive_speed;     // of the centre of mass over the ground, the way that the throttle pushes
     uint32_t count;
     wheel_rows wheels[TUM_MAX_WHEELS]; // those that have ground
 } vehicle_rows;
@@ -123,15 +126,14 @@ static void find_directions(const tum_wheel_contact *contact, m3 axes, v3 direct
 
 // The velocities of a wheel's patch as the tick begins and ends, if no body's velocity changes.
 typedef struct {
-    v3 ground_now, slip_now, slip_at_end;
+    v3 ground_now, ground_at_end, slip_now, slip_at_end;
 } patch_motion;
 
 static patch_motion find_patch_motion(const vehicle_rows *v, wheel_rows *w, const tum_body *ground) {
     const tum_wheel_contact *contact = &w->wheel->contact;
     v3 start_arm = m3_apply(v->start_axes, contact->arm);
     v3 end_arm = m3_apply(v->end_axes, contact->arm);
-    v3 belt = contact->surface_velocity;
-    v3 now = v3_add_scaled(belt, contact->normal, -v3_dot(belt, contact->normal));
+    v3 now = contact->surface_velocity;
     v3 at_end = now;
     if (tum_is_awake(ground)) {
         tum_rigid_state state = tum_rigid_state_of(v->bodies, ground);
@@ -144,6 +146,7 @@ static patch_motion find_patch_motion(const vehicle_rows *v, wheel_rows *w, cons
         w->ground_arm = v3_lerp(from, to, 0.5f);
     }
     return (patch_motion){.ground_now = now,
+                          .ground_at_end = at_end,
                           .slip_now = v3_sub(v3_add(v->state.velocity, v3_cross(v->spin, start_arm)), now),
                           .slip_at_end = v3_sub(v3_add(v->state.velocity, v3_cross(v->spin, end_arm)), at_end)};
 }
@@ -154,7 +157,9 @@ static patch_motion find_patch_motion(const vehicle_rows *v, wheel_rows *w, cons
 static void let_ground_yield(const vehicle_rows *v, wheel_rows *w, const tum_body *ground, v3 ground_velocity) {
     const tum_wheel *wheel = w->wheel;
     float mass_ratio = (float)(ground->props->mass / v->props->mass);
-    w->reaction_share = f_min(VEHICLE_TUNING.borne_weights * mass_ratio / wheel->share, 1);
+    float weights =
+        ground->props->radius < w->def->radius ? VEHICLE_TUNING.debris_weights : VEHICLE_TUNING.borne_weights;
+    w->reaction_share = f_min(weights * mass_ratio / wheel->share, 1);
     m3 inverse_inertia = tum_world_inverse_inertia(ground->props, tum_rigid_state_of(v->bodies, ground).rotation);
     bool is_known = wheel->memory.ground == ground->id;
     bool is_held = is_known || ground->effort.stiffness > 0 || ground->first_joint != TUM_NONE; // see tum_effort
@@ -194,45 +199,74 @@ static float walking_pace(const vehicle_rows *v, const tum_wheel_def *def) {
     return VEHICLE_TUNING.walking_pace * sqrtf(v->sizing_gravity * def->radius);
 }
 
+// A kerb's edge looks like a steep ramp for one tick, so a slope counts only as far as the last tick's agrees.
+static float lasting_rate(const vehicle_rows *v, const wheel_rows *w, v3 slip) {
+    v3 last_normal = w->wheel->memory.normal;
+    float upright = v3_dot(last_normal, v->end_axes.y);
+    float rate = -v3_dot(slip, v->end_axes.y);
+    if (upright > TUM_LEAST_WHEEL_UP) rate = f_max(rate, -v3_dot(slip, last_normal) / upright);
+    return f_min(rate, w->rate);
+}
+
+// A rim that slides sideways over a kerb finds its ground suddenly higher. To be lifted there would be energy for
+// nothing, and a vehicle parked at the edge would rock for ever. So the wheel stays that deep until it has rolled out.
+static void keep_sunk(const vehicle_rows *v, wheel_rows *w, const patch_motion *motion, bool is_continuous) {
+    tum_wheel *wheel = w->wheel;
+    float pace = walking_pace(v, w->def);
+    float rolling = f_max(fabsf(v3_dot(motion->slip_now, w->rows[TREAD].direction)) - VEHICLE_TUNING.rocking * pace, 0);
+    float knock = wheel->memory.ground ? v3_length(v3_sub(motion->slip_now, wheel->memory.expected_slip)) : 0;
+    float falling = f_max(-v3_dot(motion->slip_at_end, v->end_axes.y), 0);
+    float most_rate = (rolling + knock) / TUM_LEAST_WHEEL_UP + f_max(w->rate, falling) + VEHICLE_TUNING.rocking * pace;
+    float most = wheel->memory.compression + most_rate * v->dt;
+    float raw = wheel->contact.compression;
+    float last_sunk = wheel->memory.sunk;
+    float sunk = raw - last_sunk > most ? raw - most : last_sunk - rolling / TUM_LEAST_WHEEL_UP * v->dt;
+    // If the ground has fallen away again, so has the depth.
+    sunk = f_min(sunk, raw - wheel->memory.compression + most_rate * v->dt);
+    wheel->memory.sunk = is_continuous ? f_max(sunk, 0) : 0;
+    wheel->contact.compression -= wheel->memory.sunk;
+}
+
 // The stop allows the rate from which the next tick can still halt the wheel within its travel. It gives nothing back.
-static void prepare_stop(const vehicle_rows *v, wheel_rows *w, v3 slip) {
+static void prepare_stop(const vehicle_rows *v, wheel_rows *w, float rate) {
     const tum_wheel *wheel = w->wheel;
-    // A kerb's edge looks like a steep ramp for one tick, so a slope counts only as far as the last tick's agrees.
-    float rate = w->rate;
-    if (wheel->memory.ground) {
-        float upright = v3_dot(wheel->memory.normal, v->end_axes.y);
-        float falling = -v3_dot(slip, v->end_axes.y);
-        if (upright > 0.25f) rate = f_min(rate, f_max(-v3_dot(slip, wheel->memory.normal) / upright, falling));
-    }
     float room = w->def->travel - wheel->contact.compression;
     float past = f_max(-room - f_max(rate, 0) * v->dt, 0);
     float recovery = f_min(VEHICLE_TUNING.recovery * past / v->dt, walking_pace(v, w->def));
     w->most_rate = f_max(room / v->dt + rate / 2, -recovery) + (w->rate - rate);
 }
 
-static void prepare_suspension(const vehicle_rows *v, wheel_rows *w, v3 slip, bool has_stepped) {
+static void prepare_suspension(const vehicle_rows *v, wheel_rows *w, const patch_motion *motion, bool has_stepped) {
+    v3 slip = motion->slip_at_end;
     const tum_wheel *wheel = w->wheel;
     const tum_wheel_def *def = w->def;
-    w->upright = f_max(v3_dot(wheel->contact.normal, v->end_axes.y), 0.25f);
+    w->upright = f_max(v3_dot(wheel->contact.normal, v->end_axes.y), TUM_LEAST_WHEEL_UP);
     w->rate = -v3_dot(slip, wheel->contact.normal) / w->upright;
-    float omega = 2 * TUM_PI * def->hertz;
+    // Ground that a command has just moved or made does lift it.
+    keep_sunk(v, w, motion, has_stepped && !tum_body_at(v->bodies, wheel->contact.body)->needs_search);
+    float omega = 2 * TUM_PI * f_min(def->hertz, VEHICLE_TUNING.most_bounces / v->dt);
     float stiffness = wheel->share * omega * omega;
     float damping = wheel->share * 2 * def->damping_ratio * omega;
 
+    float rate = lasting_rate(v, w, slip);
     float end = f_min(wheel->contact.compression, def->travel);
-    float start = has_stepped ? wheel->memory.compression : wheel->contact.compression - w->rate * v->dt;
-    start = f_clamp(start, 0, def->travel);
+    float start = has_stepped ? wheel->memory.compression : wheel->contact.compression - rate * v->dt;
+    float extended = f_max(def->travel / 2 - v->weight / (omega * omega), 0); // where the spring stops pushing
+    w->engaged = wheel->contact.compression - extended;
+    start = f_clamp(start, extended, def->travel);
+    // A damper's valve opens at a sharp bump, or a kerb would throw the vehicle as high at any speed.
+    float stroke = f_min((end - start) / v->dt, f_max(rate, 0) + VEHICLE_TUNING.blow_off * walking_pace(v, def));
     w->spring =
-        wheel->share * v->weight + stiffness * (start + end - def->travel) / 2 + damping * (end - start) / v->dt;
+        wheel->share * v->weight + stiffness * (start + end - def->travel) / 2 + damping * stroke;
     // The trapezium rule rings if the spring is too stiff for the tick. Such a one leans towards backward Euler.
     float gain = stiffness * v->dt / 4 + damping / 2;
     float stiff = 2 * gain * w->rows[NORMAL].gain / (w->upright * w->upright);
     w->spring_gain = stiff > 1 ? gain * (2 - 1 / stiff) : gain;
-    prepare_stop(v, w, slip);
+    prepare_stop(v, w, rate);
 }
 
 // By backward Euler, u' = kept (u + slip dt), with kept = 1 / (1 + |speed| dt / L).
-static void prepare_tyre(const vehicle_rows *v, wheel_rows *w, v3 slip_now) {
+static void prepare_tyre(const vehicle_rows *v, wheel_rows *w, v3 slip_now, v3 unexpected) {
     tum_wheel *wheel = w->wheel;
     float radius = w->def->radius;
     w->speed = v3_dot(slip_now, w->rows[TREAD].direction);
@@ -245,8 +279,6 @@ static void prepare_tyre(const vehicle_rows *v, wheel_rows *w, v3 slip_now) {
     // Rolling damps it too, so the damper fades with speed.
     w->damping = wheel->share * 2 * VEHICLE_TUNING.tread_damping_ratio * sqrtf(omega2) * kept[1] / v->dt;
 
-    // What contacts and joints did to the chassis in the last tick has dragged the tread too.
-    v3 unexpected = wheel->memory.ground ? v3_sub(slip_now, wheel->memory.expected_slip) : v3_splat(0);
     float most = VEHICLE_TUNING.most_deflection * radius;
     for (int k = 0; k < 2; k++) {
         float *deflection = &wheel->memory.deflection[k];
@@ -255,6 +287,14 @@ static void prepare_tyre(const vehicle_rows *v, wheel_rows *w, v3 slip_now) {
         w->tread_gain[k] = (w->stiffness + w->damping) * kept[k] * v->dt;
         w->tread_bias[k] = ((w->stiffness + w->damping) * kept[k] - w->damping) * *deflection;
     }
+}
+
+// What contacts and joints did in the last tick has dragged the tread too. A kinematic ground changes speed between
+// ticks, and the chassis catches up through the next, so of that change only half is slip.
+static v3 unexpected_slip(const tum_wheel_memory *memory, const patch_motion *motion, bool is_dynamic) {
+    if (!memory->ground) return v3_splat(0);
+    v3 slip = v3_sub(motion->slip_now, memory->expected_slip);
+    return is_dynamic ? slip : v3_add_scaled(slip, v3_sub(motion->ground_now, memory->ground_velocity), 0.5f);
 }
 
 static void prepare_wheel(vehicle_rows *v, tum_wheel *wheel, const tum_wheel_def *def, bool has_stepped) {
@@ -268,11 +308,12 @@ static void prepare_wheel(vehicle_rows *v, tum_wheel *wheel, const tum_wheel_def
     const tum_body *ground = tum_body_at(v->bodies, wheel->contact.body);
     patch_motion motion = find_patch_motion(v, w, ground);
     prepare_rows(v, w, motion.slip_at_end);
-    if (tum_is_awake_dynamic(ground)) let_ground_yield(v, w, ground, motion.ground_now);
-    prepare_suspension(v, w, motion.slip_at_end, has_stepped);
-    prepare_tyre(v, w, motion.slip_now);
+    bool is_dynamic = tum_is_awake_dynamic(ground);
+    if (is_dynamic) let_ground_yield(v, w, ground, motion.ground_now);
+    prepare_suspension(v, w, &motion, has_stepped);
+    prepare_tyre(v, w, motion.slip_now, unexpected_slip(&wheel->memory, &motion, is_dynamic));
     wheel->memory.ground = ground->id;
-    wheel->memory.ground_velocity = motion.ground_now;
+    wheel->memory.ground_velocity = is_dynamic ? motion.ground_now : motion.ground_at_end;
     for (int axis = 0; axis < TUM_WHEEL_AXES; axis++) set_force(v, &w->rows[axis], wheel->memory.force[axis] / v->mass);
 }
 
@@ -304,16 +345,55 @@ static void prepare_engine(vehicle_rows *v) {
     v->engine = 1;
 }
 
-// By the loads of the last tick.
-static float find_leading_grip(const vehicle_rows *v) {
+// ---- Stability control. With every tyre at its limit nothing restores a vehicle's heading, and at speed the least
+// excess of yaw grows into a spin. A driver would feel that and ease off; a player on a network can't in time.
+
+// So that the trailing wheels can resist the moment of the leading ones, by the loads of the last tick.
+static float balanced_grip(const vehicle_rows *v) {
     float leading = 0;
     float trailing = 0;
     for (const wheel_rows *w = v->wheels; w < v->wheels + v->count; w++) {
         leading += f_max(w->lead, 0) * w->rows[NORMAL].force;
         trailing += f_max(-w->lead, 0) * w->rows[NORMAL].force;
     }
-    float allowed = VEHICLE_TUNING.leading_moment * trailing;
-    return trailing > 0 && allowed < leading ? f_max(allowed / leading, VEHICLE_TUNING.least_leading_grip) : 1;
+    return trailing > 0 && trailing < leading ? f_max(trailing / leading, VEHICLE_TUNING.least_balanced_grip) : 1;
+}
+
+// How far the trailing wheels are about to slide past their limit: from -1, wholly to the left, to 1. Their slip angle
+// grows by as much as the chassis turns faster than its path does.
+static float coming_slide(const vehicle_rows *v) {
+    float shares = 0;
+    float angle = 0;
+    float limit = 0;
+    float warning_s = 0;
+    float authority = 0; // rad/s: the yaw that the leading wheels can give in a tick
+    for (const wheel_rows *w = v->wheels; w < v->wheels + v->count; w++) {
+        const row *across = &w->rows[AXLE];
+        float friction = w->wheel->contact.friction;
+        if (w->lead > 0)
+            authority += friction * w->rows[NORMAL].force * fabsf(v3_dot(across->spin_gain, v->middle_axes.y));
+        if (w->lead >= 0) continue;
+        float growth = v3_dot(v->velocity_gain, across->direction) / v->dt -
+                       v3_dot(v3_cross(v->spin, w->rows[TREAD].direction), across->direction) * w->speed;
+        warning_s = VEHICLE_TUNING.slide_warning * sqrtf(w->def->radius / v->sizing_gravity);
+        shares += w->wheel->share;
+        angle += w->wheel->share * (across->velocity + warning_s * growth) / fabsf(w->speed);
+        limit += w->wheel->share * friction * VEHICLE_TUNING.slide_onset;
+    }
+    if (shares == 0) return 0;
+    // It acts a tick late, so it must not undo more than the whole error in one.
+    float range = f_max(VEHICLE_TUNING.slide_range, authority * (warning_s + v->dt));
+    return copysignf(f_clamp((fabsf(angle) - limit) / shares / range, 0, 1), angle);
+}
+
+// Eases the throttle, and the leading wheels' push into the turn. The handbrake asks for a slide, and switches it off.
+static void control_stability(vehicle_rows *v) {
+    v->stability = v->controls.handbrake > 0 ? 0 : v->props->def.vehicle->stability;
+    float grip = 1 - v->stability * (1 - balanced_grip(v));
+    float slide = v->stability * coming_slide(v);
+    v->leading_grip[0] = grip * (1 - f_max(slide, 0));
+    v->leading_grip[1] = grip * (1 - f_max(-slide, 0));
+    v->controls.throttle *= 1 - fabsf(slide);
 }
 
 // ---- Solving
@@ -324,8 +404,8 @@ static float solve_suspension(vehicle_rows *v, wheel_rows *w) {
     float per_rate = w->upright / r->gain; // the force that takes 1 m/s off the rate
     float wanted = (w->spring + w->spring_gain * (rate - w->rate)) / w->upright;
     float sprung = (wanted - r->force) / (1 + w->spring_gain / (w->upright * per_rate));
-    // A preloaded spring pushes only until the wheel hangs.
-    float hanging = (rate - w->rate + 2 * w->wheel->contact.compression / v->dt) * per_rate;
+    // It pushes no farther than to where it ends, looking ahead as the stop does.
+    float hanging = (rate - w->rate / 2 + w->engaged / v->dt) * per_rate;
     float stopped = (rate - w->most_rate) * per_rate;
     return set_force(v, r, f_max(r->force + f_max(f_min(sprung, hanging), stopped), 0));
 }
@@ -362,11 +442,11 @@ static float solve_tyre(vehicle_rows *v, wheel_rows *w) {
     w->driven = v->engine * controls->throttle * (1 - pedal) * f_min(w->driving, grip + resistance);
     float along = holding_force(v, w, TREAD, w->driven, w->rows[TREAD].gain);
     along = f_clamp(f_clamp(along, w->driven - resistance, w->driven + resistance), -grip, grip);
-    float most_across = w->lead > 0 ? v->leading_grip * grip : grip;
-    float across = f_clamp(holding_force(v, w, AXLE, 0, w->rows[AXLE].gain), -most_across, most_across);
+    float across = f_clamp(holding_force(v, w, AXLE, 0, w->rows[AXLE].gain), -grip, grip);
+    if (w->lead > 0) across = f_clamp(across, -v->leading_grip[0] * grip, v->leading_grip[1] * grip);
     // A trailing wheel corners first, and drives or brakes with what grip is left: that is what keeps the tail in.
     if (w->lead < 0) {
-        float left = sqrtf(f_max(grip * grip - across * across, 0));
+        float left = sqrtf(f_max(grip * grip - v->stability * across * across, 0));
         along = f_clamp(along, -left, left);
     }
     return set_tyre_forces(v, w, along, across, grip);
@@ -458,15 +538,19 @@ void tum_solve_wheels(const tum_body_store *bodies, tum_vehicle *vehicle) {
             prepare_wheel(&v, wheel, def, vehicle->has_stepped);
             continue;
         }
-        wheel->memory = (tum_wheel_memory){.spin = wheel->memory.spin};
+        wheel->memory = (tum_wheel_memory){.spin = wheel->memory.spin, .turns = wheel->memory.turns};
         spin_in_air(&v, &wheel->memory, def);
     }
+    control_stability(&v);
     prepare_engine(&v);
-    v.leading_grip = find_leading_grip(&v);
     solve_rows(&v);
 
     vehicle->force = v3_splat(0);
     vehicle->torque = v3_splat(0);
     for (uint32_t i = 0; i < v.count; i++) finish_wheel(&v, &v.wheels[i], vehicle);
+    for (tum_wheel *wheel = vehicle->wheels; wheel < vehicle->wheels + vehicle->wheel_count; wheel++) {
+        float turns = wheel->memory.turns + wheel->memory.spin * v.dt / (2 * TUM_PI);
+        wheel->memory.turns = turns - TUM_COUNTED_TURNS * floorf(turns / TUM_COUNTED_TURNS);
+    }
     vehicle->has_stepped = true;
 }

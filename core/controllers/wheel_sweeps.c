@@ -1,6 +1,7 @@
 // Finds the ground under each wheel, with every body where its present velocity will have taken it by the tick's end.
 // Looking ahead lets the suspension meet a landing or a kerb in the tick that it happens, at any speed.
 #include "core/bodies/motion.h"
+#include "core/bodies/surface.h"
 #include "core/collision/wheel_cast.h"
 #include "core/controllers/vehicle.h"
 
@@ -88,7 +89,7 @@ static bool is_higher(const wheel_search *search, const tum_wheel_contact *best,
     return compression == best->compression && id < tum_body_at(search->pairs->bodies, best->body)->id;
 }
 
-static void keep_hit(wheel_search *search, uint32_t number, uint32_t index, const tum_wheel_hit *hit) {
+static void keep_hit(wheel_search *search, uint32_t number, uint32_t index, pose frame, const tum_wheel_hit *hit) {
     const tum_body *ground = tum_body_at(search->pairs->bodies, index);
     const tum_wheel_def *def = &search->props->def.vehicle->wheels[number];
     tum_wheel_contact *contact = &search->vehicle->wheels[number].contact;
@@ -97,7 +98,10 @@ static void keep_hit(wheel_search *search, uint32_t number, uint32_t index, cons
     contact->body = index;
     contact->compression = compression;
     contact->normal = hit->normal;
-    contact->friction = sqrtf(def->friction * ground->props->friction);
+    tum_surface_point surface = {.friction = ground->props->friction};
+    if (tum_has_surface_detail(ground->props)) surface = tum_surface_at(ground->props, frame, hit->point, hit->normal);
+    contact->friction = tum_mix_friction(def->friction, surface.friction);
+    contact->surface_velocity = surface.velocity;
 
     // A rigid rim touches with one side or the other, and changes over at the least lean. A tyre bears in its middle.
     v3 normal = quat_unrotate(search->chassis.end_frame, hit->normal);
@@ -129,7 +133,7 @@ static bool sweep_against(void *context, uint32_t index) {
             allow_for_motion(&probe, def, v3_sub(probe.center, carried_to), free_fall_in_tick(search));
         }
         tum_wheel_hit hit;
-        if (tum_cast_wheel(&collider, &probe, &hit)) keep_hit(search, i, index, &hit);
+        if (tum_cast_wheel(&collider, &probe, &hit)) keep_hit(search, i, index, collider.pose, &hit);
     }
     return true;
 }

@@ -234,7 +234,8 @@ bool tum_body_update(tum_world *world, tum_id id, const tum_body_def *def, tum_e
 
     bool has_new_label = !same_label(&before, &after);
     uint32_t what = 0;
-    if (has_new_label || !same_looks(&before, &after)) what |= TUM_CHANGE_ENTRY;
+    if (has_new_label || !same_looks(&before, &after) || !tum_same_vehicle(before.vehicle, after.vehicle))
+        what |= TUM_CHANGE_ENTRY;
     if (!same_pose(&before, &after)) what |= TUM_CHANGE_TELEPORTED;
     if (update_physics(world, index, &before, &after)) what |= TUM_CHANGE_STATE;
     if (before.path || after.path) tum_update_path(world, id, &before, &after);

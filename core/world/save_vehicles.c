@@ -14,7 +14,7 @@ void tum_archive_vehicle_def(tum_archive *archive, tum_body_def *def) {
     if (!wheel_count || !tum_archive_require(archive, wheel_count <= TUM_MAX_WHEELS, "a vehicle has too many wheels"))
         return;
     tum_vehicle_def vehicle = def->vehicle ? *def->vehicle : (tum_vehicle_def){.wheel_count = wheel_count};
-    ARCHIVE_FLOATS(archive, &vehicle.power, &vehicle.max_speed);
+    ARCHIVE_FLOATS(archive, &vehicle.power, &vehicle.max_speed, &vehicle.stability);
     for (uint32_t i = 0; i < wheel_count; i++) archive_wheel_def(archive, &vehicle.wheels[i]);
     if (archive->reading) def->vehicle = tum_copy(&vehicle, sizeof vehicle);
 }
@@ -26,8 +26,8 @@ void tum_archive_controls(tum_archive *archive, tum_controls *controls) {
 static void archive_wheel(tum_archive *archive, tum_wheel_memory *memory) {
     tum_archive_u32(archive, &memory->ground);
     tum_archive_bool(archive, &memory->grounded);
-    ARCHIVE_FLOATS(archive, &memory->compression, &memory->spin, &memory->slip, &memory->force[0], &memory->force[1],
-                   &memory->force[2], &memory->deflection[0], &memory->deflection[1]);
+    ARCHIVE_FLOATS(archive, &memory->compression, &memory->sunk, &memory->turns, &memory->spin, &memory->slip, &memory->force[0],
+                   &memory->force[1], &memory->force[2], &memory->deflection[0], &memory->deflection[1]);
     ARCHIVE_VECTORS(archive, &memory->normal, &memory->ground_velocity, &memory->expected_slip);
     tum_archive_require(archive, tum_is_wheel_sound(memory), "a wheel is out of range");
 }

@@ -26,3 +26,7 @@ target_link_libraries(areas_bench PRIVATE server_replication_helpers)
 add_executable(save_bench save_bench.c)
 target_include_directories(save_bench PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(save_bench PRIVATE core_world_helpers)
+
+add_executable(vehicle_bench vehicle_bench.c)
+target_include_directories(vehicle_bench PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(vehicle_bench PRIVATE core_world_helpers)
