@@ -7,6 +7,7 @@
 
 #include "clients/c/pose_history.h"
 #include "clients/c/support.h"
+#include "clients/c/wheel_history.h"
 
 typedef struct tum_mirrored {
     tum_client_body body; // first, so that users' pointers lead back here
@@ -14,6 +15,8 @@ typedef struct tum_mirrored {
     struct tum_mirrored *next_in_bucket;
     uint32_t index; // in the mirror's `bodies`
     tum_pose_history history;
+    tum_wheel_history *wheel_histories;
+    size_t wheel_count; // of those
 } mirrored_body;
 
 _Static_assert(offsetof(mirrored_body, body) == 0, "a tum_client_body pointer is cast to a mirrored_body pointer");
@@ -61,6 +64,7 @@ static void remove_body(tum_mirror *mirror, mirrored_body *gone) {
     last->index = gone->index;
     mirror->bodies[last->index] = last;
     free(gone->entry);
+    free(gone->wheel_histories);
     free(gone);
 }
 
@@ -100,6 +104,8 @@ static const char *apply_entries(tum_mirror *mirror, const tum_data *entries) {
         found->body.name = tum_data_text(tum_data_get(found->entry, "name"));
         found->body.owner = tum_data_text(tum_data_get(found->entry, "owner"));
         found->body.data = tum_data_get(found->entry, "data");
+        found->body.wheels = tum_data_get(found->entry, "wheels");
+        found->body.joints = tum_data_get(found->entry, "joints");
     }
     return NULL;
 }
@@ -179,6 +185,39 @@ static void apply_match_state(tum_mirror *mirror, const tum_data *snapshot) {
     }
 }
 
+static const char *apply_wheels(tum_mirror *mirror, const tum_data *rows, uint64_t tick) {
+    enum { MOST_WHEELS = 32 };
+    for (size_t i = 0; i < tum_data_count(rows); i++) {
+        const tum_data *row = tum_data_at(rows, i);
+        mirrored_body *found = find(mirror, id_of(tum_data_at(row, 0)));
+        size_t count = found ? tum_data_count(found->body.wheels) : 0;
+        double numbers[1 + 3 * MOST_WHEELS];
+        if (!count || count > MOST_WHEELS || tum_data_count(row) != 1 + 3 * count ||
+            !tum_data_row(row, 0, 1 + 3 * count, numbers))
+            return "a body's wheels are not those of its entry";
+        if (found->wheel_count != count) {
+            free(found->wheel_histories);
+            found->wheel_histories = tum_client_alloc(count, sizeof *found->wheel_histories);
+            found->wheel_count = count;
+        }
+        for (size_t k = 0; k < count; k++) {
+            found->wheel_histories[k].states.teleport_pending = found->history.teleport_pending;
+            tum_wheel_history_add(&found->wheel_histories[k], &numbers[1 + 3 * k], tick, mirror->tick);
+        }
+    }
+    return NULL;
+}
+
+// For the poses that follow. With `is_done`, takes them back from any body that had none.
+static void apply_turns(tum_mirror *mirror, const tum_data *rows, bool is_done) {
+    for (size_t i = 0; i < tum_data_count(rows); i++) {
+        mirrored_body *found = find(mirror, id_of(tum_data_at(tum_data_at(rows, i), 0)));
+        float row[4];
+        if (!found || !read_floats(tum_data_at(rows, i), 0, 4, row)) continue;
+        for (int axis = 0; axis < 3; axis++) found->history.pending_turn[axis] = is_done ? 0 : row[1 + axis];
+    }
+}
+
 // The order of these steps is part of the protocol: see docs/snapshots.md.
 const char *tum_mirror_apply(tum_mirror *mirror, const tum_data *snapshot) {
     const tum_data *tick = tum_data_get(snapshot, "tick");
@@ -195,8 +234,11 @@ const char *tum_mirror_apply(tum_mirror *mirror, const tum_data *snapshot) {
         mirrored_body *found = find(mirror, id_of(tum_data_at(teleported, i)));
         if (found) found->history.teleport_pending = true;
     }
+    if (!error) error = apply_wheels(mirror, tum_data_get(snapshot, "wheels"), (uint64_t)tick->integer);
+    apply_turns(mirror, tum_data_get(snapshot, "spinning"), false);
     if (!error) error = apply_packed(mirror, tum_data_get(snapshot, "packed"), (uint64_t)tick->integer);
     if (!error) error = apply_columns(mirror, snapshot, (uint64_t)tick->integer);
+    apply_turns(mirror, tum_data_get(snapshot, "spinning"), true);
 
     mirror->tick = (uint64_t)tick->integer;
     // It starts again with each connection to a cluster.
@@ -217,4 +259,11 @@ const tum_client_body *tum_mirror_find(const tum_mirror *mirror, uint32_t id) {
 tum_client_pose tum_client_pose_at(const tum_client_body *body, double tick) {
     const tum_pose_history *history = &((const mirrored_body *)body)->history;
     return history->added ? tum_pose_history_at(history, tick) : body->pose;
+}
+
+tum_client_pose tum_client_wheel_pose_at(const tum_client_body *body, size_t wheel, double tick) {
+    const mirrored_body *found = (const mirrored_body *)body;
+    tum_client_pose chassis = tum_client_pose_at(body, tick);
+    if (wheel >= found->wheel_count || wheel >= tum_data_count(body->wheels)) return chassis;
+    return tum_wheel_history_at(&found->wheel_histories[wheel], tum_data_at(body->wheels, wheel), &chassis, tick);
 }

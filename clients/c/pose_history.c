@@ -2,6 +2,9 @@
 
 #include <assert.h>
 #include <math.h>
+#include <string.h>
+
+#include "clients/c/rotations.h"
 
 // An age of 0 is the newest.
 static const tum_pose_sample *sample_at(const tum_pose_history *history, uint64_t age) {
@@ -16,6 +19,8 @@ static void push(tum_pose_history *history, tum_pose_sample sample) {
 void tum_pose_history_add(tum_pose_history *history, tum_client_pose pose, uint64_t tick, uint64_t still_until) {
     tum_pose_sample next = {.pose = pose, .tick = tick, .teleported = history->teleport_pending};
     history->teleport_pending = false;
+    memcpy(next.turn, history->pending_turn, sizeof next.turn);
+    memset(history->pending_turn, 0, sizeof history->pending_turn);
 
     if (history->added) {
         tum_pose_sample last = *sample_at(history, 0);
@@ -54,6 +59,24 @@ static tum_client_pose interpolate(const tum_client_pose *from, const tum_client
     return pose;
 }
 
+static bool spins_fast(const tum_pose_sample *sample) {
+    return sample->turn[0] != 0 || sample->turn[1] != 0 || sample->turn[2] != 0;
+}
+
+// A body that spins fast has each end carried to the moment first. They are then near, so the short way is right.
+static tum_client_pose pose_between(const tum_pose_sample *earlier, const tum_pose_sample *later, double tick) {
+    tum_client_pose from = earlier->pose;
+    tum_client_pose to = later->pose;
+    if (spins_fast(later)) {
+        const float *first = spins_fast(earlier) ? earlier->turn : later->turn;
+        double mean[3];
+        for (int i = 0; i < 3; i++) mean[i] = ((double)first[i] + later->turn[i]) / 2;
+        tum_client_turn(from.rotation, mean, tick - (double)earlier->tick);
+        tum_client_turn(to.rotation, mean, tick - (double)later->tick);
+    }
+    return interpolate(&from, &to, (tick - (double)earlier->tick) / (double)(later->tick - earlier->tick));
+}
+
 tum_client_pose tum_pose_history_at(const tum_pose_history *history, double tick) {
     uint64_t count = history->added < TUM_POSE_HISTORY_LENGTH ? history->added : TUM_POSE_HISTORY_LENGTH;
     const tum_pose_sample *later = sample_at(history, 0);
@@ -61,8 +84,7 @@ tum_client_pose tum_pose_history_at(const tum_pose_history *history, double tick
         const tum_pose_sample *earlier = sample_at(history, age);
         if (tick > (double)earlier->tick) {
             if (later->teleported) return earlier->pose;
-            double t = (tick - (double)earlier->tick) / (double)(later->tick - earlier->tick);
-            return interpolate(&earlier->pose, &later->pose, t);
+            return pose_between(earlier, later, tick);
         }
         later = earlier;
     }

@@ -7,6 +7,7 @@ enum { TUM_POSE_HISTORY_LENGTH = 16 };
 typedef struct {
     tum_client_pose pose;
     uint64_t tick;
+    float turn[3];   // the rotation vector of one tick, if it spins too fast for slerp; otherwise zero
     bool teleported; // from the sample before, so nothing is interpolated between them
 } tum_pose_sample;
 
@@ -15,6 +16,7 @@ typedef struct {
     tum_pose_sample samples[TUM_POSE_HISTORY_LENGTH]; // a ring, in order of tick
     uint64_t added;                                   // samples so far, including those overwritten
     bool teleport_pending;                            // the next pose added is a teleport
+    float pending_turn[3];                            // likewise: its `turn`
 } tum_pose_history;
 
 // Ticks never go down. Snapshots leave out a body that hasn't moved, so it is taken to have kept its last pose until

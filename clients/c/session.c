@@ -76,8 +76,9 @@ static bool remove_replaced(tum_session *session, const tum_command *input) {
 // so a zero input is kept, to end it again after both have been sent.
 static void note_input(tum_session *session, const tum_command *input, bool is_held) {
     static const char *const naming_keys[] = {"body", "joint", "key", NULL};
-    static const char *const holding_keys[] = {"force",    "torque", "local_point", "spring", "frame",
-                                               "velocity", "yaw",    "motor",       "ticks",  NULL};
+    static const char *const holding_keys[] = {"force",    "torque",    "local_point", "spring",   "frame",
+                                               "velocity", "yaw",       "motor",       "throttle", "brake",
+                                               "steer",    "handbrake", "ticks",       NULL};
     if (!remove_replaced(session, input) && !is_held) return;
 
     tum_writer params = {0};
@@ -148,7 +149,7 @@ void tum_session_note(tum_session *session, const tum_command *command, const tu
     if (tum_command_is(command, "body.force")) {
         // A `point` was where the body was then, so it would now be another spot on the body.
         note_input(session, command, number_or(params, "ticks", 1) == 0 && !has_key(params, "point"));
-    } else if (tum_command_is(command, "character.move")) {
+    } else if (tum_command_is(command, "character.move") || tum_command_is(command, "vehicle.drive")) {
         note_input(session, command, number_or(params, "ticks", 0) == 0);
     } else if (tum_command_is(command, "joint.set")) {
         // An admin's speed is part of the world.
@@ -199,7 +200,7 @@ static void replace_in_inputs(tum_command_queue *queue, uint32_t old_id, uint32_
     for (size_t left = queue->count; left; left--) {
         tum_command *command = tum_commands_pop(queue);
         if (tum_command_is(command, "body.force") || tum_command_is(command, "body.impulse") ||
-            tum_command_is(command, "character.move")) {
+            tum_command_is(command, "character.move") || tum_command_is(command, "vehicle.drive")) {
             tum_command *old = command;
             tum_writer params = {0};
             put_with_id(&params, old->params, false, old_id, new_id);

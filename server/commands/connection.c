@@ -141,6 +141,24 @@ static const tum_field event_fields[] = {
 };
 const tum_schema tum_event_schema = {.name = "Event", TUM_FIELDS(event_fields)};
 
+static const tum_field wheel_outline_fields[] = {
+    FIELD("position", VECTOR, "Of its centre at rest, in the body's frame.", REQUIRED),
+    FIELD("radius", NUMBER, "The wheel's.", REQUIRED),
+    FIELD("width", NUMBER, "The wheel's.", REQUIRED),
+    FIELD("travel", NUMBER, "The wheel's.", REQUIRED),
+};
+static const tum_schema wheel_outline_schema = {.name = "WheelOutline", TUM_FIELDS(wheel_outline_fields)};
+
+static const tum_field joint_outline_fields[] = {
+    FIELD("id", INTEGER, "The joint's.", REQUIRED),
+    FIELD("type", CHOICE, "The joint's.", CHOICES("ball", "hinge", "slider", "fixed", "distance"), REQUIRED),
+    FIELD("b", INTEGER, "The other body, unless that is the world."),
+    FIELD("local_anchor_a", VECTOR, "In this body's frame.", REQUIRED),
+    FIELD("local_anchor_b", VECTOR, "In the other's, or the world's.", REQUIRED),
+    FIELD("local_axis", VECTOR, "In this body's frame, if the type has one."),
+};
+static const tum_schema joint_outline_schema = {.name = "JointOutline", TUM_FIELDS(joint_outline_fields)};
+
 static const tum_field entry_fields[] = {
     FIELD("id", INTEGER, "The body's.", REQUIRED),
     FIELD("shape", TEXT, "A name for `shape.get`.", REQUIRED),
@@ -148,6 +166,8 @@ static const tum_field entry_fields[] = {
     FIELD("name", TEXT, "The body's."),
     FIELD("owner", TEXT, "The body's."),
     FIELD("data", DATA, "The body's."),
+    FIELD("wheels", LIST, "A vehicle's.", OF(MAP, .schema = &wheel_outline_schema)),
+    FIELD("joints", LIST, "Those whose `a` is this body.", OF(MAP, .schema = &joint_outline_schema)),
 };
 static const tum_schema entry_schema = {.name = "Entry", TUM_FIELDS(entry_fields)};
 
@@ -172,6 +192,9 @@ const tum_method tum_notifications[] = {
          FIELD("position", LIST, "3 for each.", OF(NUMBER)), FIELD("rotation", LIST, "4 for each.", OF(NUMBER)),
          FIELD("velocity", LIST, "3 for each.", OF(NUMBER)), FIELD("angular_velocity", LIST, "3 for each.", OF(NUMBER)),
          FIELD("packed", BYTES, "Poses, in the packed format."),
+         FIELD("wheels", LIST, "For each vehicle that changed: its id, then 3 for each wheel.", OF(LIST, OF(INTEGER))),
+         FIELD("spinning", LIST, "For each body that spins fast: its id, then the rotation vector of one tick.",
+               OF(LIST, OF(NUMBER))),
          FIELD("data", DATA, "The match state, with `reset` and when it has changed. Nil if it was cleared."),
          FIELD("events", LIST, "Since the snapshot before.", OF(MAP, .schema = &tum_event_schema)))},
     {.name = "error",

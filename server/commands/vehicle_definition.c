@@ -14,13 +14,15 @@ static const tum_field wheel_fields[] = {
     TUM_WHEEL_SCALARS(SCALAR_FIELD)};
 static const tum_schema wheel_schema = {.name = "Wheel", TUM_FIELDS(wheel_fields)};
 
-enum { WHEELS, POWER, MAX_SPEED, VEHICLE_KEYS };
+enum { WHEELS, POWER, MAX_SPEED, STABILITY, VEHICLE_KEYS };
 static const tum_field vehicle_fields[] = {
     [WHEELS] =
         FIELD("wheels", LIST, "At least one.", OF(MAP, .schema = &wheel_schema), .high = TUM_MAX_WHEELS, REQUIRED),
     [POWER] = FIELD("power", NUMBER, "In W, at the wheels. By default 100 W per kg.", RANGE(0, TUM_MAX_POWER)),
     [MAX_SPEED] =
         FIELD("max_speed", NUMBER, "The engine drives it no faster.", RANGE(0, TUM_MAX_SPEED), .fallback = "50"),
+    [STABILITY] = FIELD("stability", NUMBER, "How strongly it is kept from spinning. Less lets it drift.", RANGE(0, 1),
+                        .fallback = "1"),
 };
 const tum_schema tum_vehicle_schema = {.name = "Vehicle", TUM_FIELDS(vehicle_fields)};
 
@@ -55,6 +57,7 @@ bool tum_read_vehicle(const msgpack_object *definition, const tum_path *path, tu
     *vehicle = tum_default_vehicle();
     vehicle->power = (float)tum_number_or(&values[POWER], vehicle->power);
     vehicle->max_speed = (float)tum_number_or(&values[MAX_SPEED], vehicle->max_speed);
+    vehicle->stability = (float)tum_number_or(&values[STABILITY], vehicle->stability);
     vehicle->wheel_count = values[WHEELS].count;
     for (uint32_t i = 0; i < vehicle->wheel_count; i++)
         if (!read_wheel(tum_item(&values[WHEELS], i), TUM_AT_INDEX(wheels, i), &vehicle->wheels[i], fault))
@@ -99,6 +102,8 @@ void tum_put_vehicle(tum_open_map map, const tum_world *world, tum_id id, const 
     tum_put_setting(writer, tum_vehicle_power(vehicle, mass));
     tum_put_string(writer, "max_speed");
     tum_put_setting(writer, vehicle->max_speed);
+    tum_put_string(writer, "stability");
+    tum_put_setting(writer, vehicle->stability);
 
     tum_wheel_state states[TUM_MAX_WHEELS];
     uint32_t count = tum_vehicle_read_wheels(world, id, states);

@@ -3,6 +3,8 @@
 #include <assert.h>
 #include <stddef.h>
 
+#include "server/replication/details.h"
+
 static const char *const motion_names[] = {
     [TUM_DYNAMIC] = "dynamic", [TUM_STATIC] = "static", [TUM_KINEMATIC] = "kinematic", [TUM_CHARACTER] = "character"};
 
@@ -39,7 +41,7 @@ static size_t put_entry(tum_writer *writer, const tum_world *world, tum_id id) {
     bool is_scaled = tum_is_scaled(entry.scale);
     bool conveys = !v3_is_zero(entry.surface_velocity);
     uint32_t keys = 2 + !!entry.shape_name + !!entry.name + !!entry.owner + !!entry.data_size;
-    begin_entry(writer, keys + is_scaled + conveys + entry.is_fluid, id);
+    begin_entry(writer, keys + is_scaled + conveys + entry.is_fluid + details_of_entry(world, id).keys, id);
     size_t rest = writer->size;
     put_text_entry(writer, "shape", entry.shape_name);
     put_text_entry(writer, "motion", motion_names[entry.motion]);
@@ -51,6 +53,7 @@ static size_t put_entry(tum_writer *writer, const tum_world *world, tum_id id) {
         tum_put_string(writer, "fluid");
         tum_put_bool(writer, true);
     }
+    details_put_entry(writer, world, id);
     if (!entry.data_size) return rest;
     tum_put_string(writer, "data");
     tum_put_raw(writer, entry.data, entry.data_size);
@@ -135,6 +138,7 @@ void message_put_bodies(message *out, message_bodies *bodies, const state_cache 
     message_put_ids(out, "teleported", &bodies->teleported);
     if (tum_bin_records(&bodies->bin)) tum_put_packed(message_key(out, "packed"), &bodies->bin, frame);
     if (bodies->columns.count) put_columns(out, cache, &bodies->columns);
+    details_put(out, bodies, cache, world);
     bodies->entries.count = 0;
     bodies->columns.count = 0;
     bodies->teleported.count = 0;
@@ -143,6 +147,8 @@ void message_put_bodies(message *out, message_bodies *bodies, const state_cache 
 void message_bodies_free(message_bodies *bodies) {
     array_free(&bodies->entries);
     array_free(&bodies->columns);
+    array_free(&bodies->vehicles);
+    array_free(&bodies->spinning);
     array_free(&bodies->teleported);
     tum_bin_free(&bodies->bin);
 }

@@ -11,8 +11,9 @@ typedef struct {
 
 // What one message is to hold. Zero is nothing.
 typedef struct {
-    tum_indices entries, columns; // indices of bodies
-    tum_indices teleported;       // ids
+    tum_indices entries, columns;   // indices of bodies
+    tum_indices vehicles, spinning; // likewise: see details.h
+    tum_indices teleported;         // ids
     tum_bin_builder bin;
 } message_bodies;
 
@@ -27,3 +28,5 @@ void message_bodies_free(message_bodies *bodies);
 
 // About what a pose costs: in the columns, as a key record, and as a delta.
 enum { COLUMN_BYTES = 3 + 3 * 9 + 10 * 5, KEY_RECORD_BYTES = 14, DELTA_RECORD_BYTES = 5 };
+// And a row of `wheels`, for a car, and one of `spinning`.
+enum { VEHICLE_BYTES = 28, SPIN_BYTES = 20 };

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "server/replication/details.h"
 #include "server/replication/frame.h"
 #include "server/replication/message.h"
 #include "server/replication/pieces.h"
@@ -111,6 +112,7 @@ static bool has_changes(const block_writer *writer, uint32_t block, uint64_t sin
 static void add_block(block_writer *writer, uint32_t block, block_progress progress, bool takes_newcomers) {
     const state_cache *cache = &writer->frame->replicator->cache;
     bool edited = cache->blocks.items[block].edited > progress.entered;
+    bool has_details = state_cache_block_has_details(cache, block, progress.synced);
     for (uint32_t i = block * BLOCK_BODIES; i < (block + 1) * BLOCK_BODIES; i++) {
         const cached_body *body = &cache->bodies.items[i];
         const body_metadata *metadata = &cache->metadata.items[i];
@@ -125,6 +127,9 @@ static void add_block(block_writer *writer, uint32_t block, block_progress progr
         }
         if (edited && !is_new && metadata->teleported > progress.synced)
             array_push(&writer->bodies->teleported, body->state.id);
+
+        if (enters || (has_details && body->changed > progress.synced))
+            details_note(writer->bodies, cache, i, is_new ? 0 : writer->frame->packed.clock - progress.synced);
 
         bool has_record = writer->sub->packed && add_record(writer, i, progress.synced, enters);
         if ((enters || has_record || body->changed > progress.synced) &&

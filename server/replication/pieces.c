@@ -105,5 +105,6 @@ uint64_t pieces_reserve_newcomers(tum_replicator *replicator, subscription *sub,
 
 uint64_t pieces_pose_bytes(const message_bodies *bodies) {
     return (uint64_t)bodies->columns.count * COLUMN_BYTES + (uint64_t)bodies->teleported.count * ID_BYTES +
+           (uint64_t)bodies->vehicles.count * VEHICLE_BYTES + (uint64_t)bodies->spinning.count * SPIN_BYTES +
            bodies->bin.keys.bytes.size + bodies->bin.deltas.bytes.size;
 }

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "server/replication/details.h"
 #include "server/replication/frame.h"
 #include "server/replication/message.h"
 #include "server/replication/replicator.h"
@@ -32,6 +33,15 @@ static void list_columns(const state_cache *cache, uint64_t since, message_bodie
         for (uint32_t i = block * BLOCK_BODIES; i < (block + 1) * BLOCK_BODIES; i++)
             if (cache->bodies.items[i].state.id && cache->bodies.items[i].changed > since)
                 array_push(&bodies->columns, i);
+    }
+}
+
+static void list_details(const state_cache *cache, uint64_t since, uint64_t clock, message_bodies *bodies) {
+    for (uint32_t block = 0; state_cache_has_details(cache, since) && block < cache->blocks.count; block++) {
+        if (!state_cache_block_has_details(cache, block, since)) continue;
+        for (uint32_t i = block * BLOCK_BODIES; i < (block + 1) * BLOCK_BODIES; i++)
+            if (cache->bodies.items[i].state.id && cache->bodies.items[i].changed > since)
+                details_note(bodies, cache, i, since ? clock - since : 0);
     }
 }
 
@@ -95,6 +105,7 @@ size_t shared_snapshot_encode(const stream_frame *frame, subscription *sub) {
 
     message_bodies *bodies = &replicator->scratch[0].bodies;
     list_edits(&replicator->cache, section->since, bodies);
+    list_details(&replicator->cache, section->since, frame->packed.clock, bodies);
     if (section->packed && frame->stream->quota.refused_bytes)
         list_untracked(frame, section->since, bodies);
     else if (section->packed)

@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "core/world/attachments.h"
+#include "server/replication/details.h"
 #include "server/replication/interest_grid.h"
 #include "server/replication/octree.h"
 
@@ -123,6 +125,18 @@ static inline void stamp_change(state_cache *cache, uint32_t index, uint64_t clo
         atomic_store_explicit(&cache->blocks.items[index / BLOCK_BODIES].changed, clock, memory_order_relaxed);
 }
 
+static void stamp_details(state_cache *cache, uint32_t index, uint64_t clock) {
+    if (state_cache_block_has_details(cache, index / BLOCK_BODIES, clock - 1)) return;
+    atomic_store_explicit(&cache->blocks.items[index / BLOCK_BODIES].detailed, clock, memory_order_relaxed);
+    atomic_store_explicit(&cache->detailed, clock, memory_order_relaxed);
+}
+
+// Its wheels may have moved even if its chassis has not.
+static void stamp_vehicle(state_cache *cache, uint32_t index, uint64_t clock) {
+    stamp_change(cache, index, clock);
+    stamp_details(cache, index, clock);
+}
+
 static void stamp_edit(state_cache *cache, uint32_t index, uint64_t clock) {
     stamp_change(cache, index, clock);
     cache->blocks.items[index / BLOCK_BODIES].edited = clock;
@@ -137,6 +151,7 @@ static inline bool update_state(state_cache *cache, const tum_body_state *state,
     if (memcmp(known, (const char *)state + FIRST, SIZE) == 0) return false;
     memcpy(known, (const char *)state + FIRST, SIZE);
     stamp_change(cache, state->index, clock);
+    if (is_spinning(state)) stamp_details(cache, state->index, clock);
     return true;
 }
 
@@ -190,11 +205,12 @@ static uint32_t level_key_bytes(const tum_body_entry *entry) {
            (v3_is_zero(entry->surface_velocity) ? 0 : SURFACE_VELOCITY_BYTES);
 }
 
-static void measure_entry(state_cache *cache, body_metadata *metadata, const tum_body_entry *entry, bool created) {
+static void measure_entry(state_cache *cache, body_metadata *metadata, const tum_body_entry *entry,
+                          uint32_t detail_bytes, bool created) {
     enum { ID_AND_MOTION_BYTES = 22 };
     cache->entry_bytes -= metadata->entry_bytes;
     metadata->entry_bytes = ID_AND_MOTION_BYTES + text_bytes(entry->shape_name) + text_bytes(entry->name) +
-                            text_bytes(entry->owner) + entry->data_size + level_key_bytes(entry);
+                            text_bytes(entry->owner) + entry->data_size + level_key_bytes(entry) + detail_bytes;
     cache->entry_bytes += metadata->entry_bytes;
 
     if (created) {
@@ -224,8 +240,11 @@ static void update_body(state_cache *cache, const tum_world *world, tum_id id, u
     tum_body_entry entry;
     if ((created || what & TUM_CHANGE_ENTRY) && tum_body_identify(world, id, &entry)) {
         metadata->entered = clock;
-        measure_entry(cache, metadata, &entry, created);
-        bool is_plain = entry.shape_name && !entry.name && !entry.owner && !entry.data_size && !level_key_bytes(&entry);
+        entry_details details = details_of_entry(world, id);
+        metadata->is_vehicle = details.wheels;
+        measure_entry(cache, metadata, &entry, details.bytes, created);
+        bool is_plain = entry.shape_name && !entry.name && !entry.owner && !entry.data_size &&
+                        !level_key_bytes(&entry) && !details.keys;
         metadata->entry_hash = is_plain ? tum_hash_text(entry.shape_name) + entry.motion : 0;
         metadata->bounds = body_bounds_of(entry.shape);
         set_owner(cache, index, entry.owner);
@@ -234,6 +253,7 @@ static void update_body(state_cache *cache, const tum_world *world, tum_id id, u
         remove_from_tree(cache, index, NOT_IN_TREE);
     }
 
+    if (metadata->is_vehicle) stamp_vehicle(cache, index, clock);
     if (cache->has_tree || cache->cull_states.items[index].status == IN_TREE) update_in_tree(cache, index);
     if (what & TUM_CHANGE_TELEPORTED && !created) {
         metadata->teleported = clock;
@@ -292,6 +312,7 @@ bool state_cache_update(state_cache *cache, tum_world *world, uint64_t clock) {
     uint32_t count;
     const tum_change *changes = tum_world_take_changes(world, &count);
     cache->removals.count = 0;
+    cache->tick_s = (float)(1 / tum_world_settings(world)->tick_rate);
     if (!cache->started) {
         start(cache, world);
         return true;
@@ -378,6 +399,12 @@ static void read_some(void *context, uint32_t item, uint32_t worker) {
     }
 }
 
+static void stamp_awake_vehicles(state_cache *cache, const tum_world *world, uint64_t clock) {
+    tum_body_state state;
+    for (uint32_t place = 0; tum_body_read(world, tum_world_vehicle_at(world, place), &state); place++)
+        if (!state.asleep) stamp_vehicle(cache, state.index, clock);
+}
+
 void state_cache_read_awake(state_cache *cache, const tum_world *world, tum_pool *pool, uint64_t clock, bool needs_tree,
                             const interest_grid *interest) {
     assert(state_cache_is_loaded(cache));
@@ -393,6 +420,7 @@ void state_cache_read_awake(state_cache *cache, const tum_world *world, tum_pool
                     .awake = tum_world_statistics(world).awake,
                     .clock = clock};
     tum_parallel_for(pool, (job.awake + BODIES_PER_ITEM - 1) / BODIES_PER_ITEM, read_some, &job);
+    stamp_awake_vehicles(cache, world, clock);
 
     for (uint32_t worker = 0; worker < cache->tree_updates.count; worker++) {
         tum_indices *tree_updates = &cache->tree_updates.items[worker];

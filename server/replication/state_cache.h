@@ -38,7 +38,8 @@ typedef struct {
     uint64_t entered; // when its entry was made or last changed
     uint64_t teleported;
     uint32_t entry_bytes; // about what its entry takes in a message
-    uint64_t entry_hash;  // of its shape's name and its motion type, if its entry has no more than those; or 0
+    bool is_vehicle;
+    uint64_t entry_hash; // of its shape's name and its motion type, if its entry has no more than those; or 0
 } body_metadata;
 
 typedef enum {
@@ -62,6 +63,7 @@ typedef struct {
 // The latest stamps of BLOCK_BODIES bodies.
 typedef struct {
     _Atomic uint64_t changed;
+    _Atomic uint64_t detailed; // the last change to a vehicle, or to a body that is_spinning: see details.h
     uint64_t edited;
 } cached_block;
 
@@ -102,8 +104,10 @@ typedef struct {
     uint32_t body_count;
     uint64_t entry_bytes; // of all bodies
     change_counters counters;
-    uint64_t edited;        // the last edit of any body
-    body_removals removals; // by the last state_cache_update
+    uint64_t edited;           // the last edit of any body
+    _Atomic uint64_t detailed; // the latest of its blocks'
+    float tick_s;              // the length of a tick
+    body_removals removals;    // by the last state_cache_update
 
     octree tree;
     bool has_tree;
@@ -142,6 +146,21 @@ void state_cache_release_owner(state_cache *cache, uint32_t owner);
 body_bounds body_bounds_of(const tum_shape *shape);
 // From a point to a body's bounds; 0 inside them.
 float body_bounds_distance(const body_bounds *bounds, const tum_body_state *state, dv3 point);
+
+// Slower than this, a body turns by under half a turn between snapshots that come four or more a second.
+static inline bool is_spinning(const tum_body_state *state) {
+    const float least_rad_per_s = 12;
+    return v3_length2(state->angular_velocity) > least_rad_per_s * least_rad_per_s;
+}
+
+// Whether a change after `since` may have been one with details.
+static inline bool state_cache_has_details(const state_cache *cache, uint64_t since) {
+    return atomic_load_explicit(&cache->detailed, memory_order_relaxed) > since;
+}
+
+static inline bool state_cache_block_has_details(const state_cache *cache, uint32_t block, uint64_t since) {
+    return atomic_load_explicit(&cache->blocks.items[block].detailed, memory_order_relaxed) > since;
+}
 
 static inline bool state_cache_is_loaded(const state_cache *cache) { return cache->started && !cache->unread.count; }
 

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "server/replication/budget.h"
+#include "server/replication/details.h"
 #include "server/replication/frame.h"
 #include "server/replication/message.h"
 #include "server/replication/pieces.h"
@@ -37,7 +38,8 @@ typedef struct {
     uint64_t requantised;
     bool is_up_to_date; // the client had the stream's last frame
     bool needs_keys;
-    bool has_edits; // some body may have been edited since its slot was last sent
+    bool has_edits;   // some body may have been edited since its slot was last sent
+    bool has_details; // or changed with details: see details.h
     message_bodies *bodies;
 } slot_writer;
 
@@ -80,9 +82,15 @@ static inline __attribute__((always_inline)) void add_slot(const slot_writer *wr
     assert(writer->cache->bodies.items[slot->index].state.id == slot->id);
 
     const state_cache *cache = writer->cache;
-    bool restarts = (slot->state == SLOT_ENTERING ||
-                     (writer->has_edits && cache->blocks.items[slot->index / BLOCK_BODIES].edited > slot->synced)) &&
-                    add_edits(cache, writer->sub, slot, writer->bodies);
+    bool is_new = slot->state == SLOT_ENTERING;
+    bool restarts =
+        (is_new || (writer->has_edits && cache->blocks.items[slot->index / BLOCK_BODIES].edited > slot->synced)) &&
+        add_edits(cache, writer->sub, slot, writer->bodies);
+
+    if (restarts ||
+        (writer->has_details && state_cache_block_has_details(cache, slot->index / BLOCK_BODIES, slot->synced) &&
+         cache->bodies.items[slot->index].changed > slot->synced))
+        details_note(writer->bodies, cache, slot->index, is_new ? 0 : writer->packed.clock - slot->synced);
 
     if (slot->in_columns) {
         if (restarts || cache->bodies.items[slot->index].changed > slot->synced)
@@ -165,18 +173,20 @@ static void prepare_own_tracks(client_view *view, const tum_packed_frame *packed
 void view_snapshot_write(const stream_frame *frame, subscription *sub, worker_scratch *scratch, message *out) {
     const tum_replicator *replicator = frame->replicator;
     client_view *view = sub->view;
-    slot_writer writer = {.cache = &replicator->cache,
-                          .sub = sub,
-                          .shared = view->shares_tracks ? &frame->stream->tracks : NULL,
-                          .short_deltas = replicator->short_deltas.items,
-                          .packed = frame->packed,
-                          .tick_s = frame->tick_s,
-                          .is_up_to_date = sub->synced == frame->stream->clock,
-                          .needs_keys = view->needs_keys,
-                          .requantised = replicator->requantised,
-                          .has_edits =
-                              sub->budget.bytes_per_second || sub->deferred || replicator->cache.edited > sub->synced,
-                          .bodies = &scratch->bodies};
+    slot_writer writer = {
+        .cache = &replicator->cache,
+        .sub = sub,
+        .shared = view->shares_tracks ? &frame->stream->tracks : NULL,
+        .short_deltas = replicator->short_deltas.items,
+        .packed = frame->packed,
+        .tick_s = frame->tick_s,
+        .is_up_to_date = sub->synced == frame->stream->clock,
+        .needs_keys = view->needs_keys,
+        .requantised = replicator->requantised,
+        .has_edits = sub->budget.bytes_per_second || sub->deferred || replicator->cache.edited > sub->synced,
+        .has_details = state_cache_has_details(&replicator->cache,
+                                               sub->budget.bytes_per_second || sub->deferred ? 0 : sub->synced),
+        .bodies = &scratch->bodies};
     if (sub->packed && !writer.shared) {
         writer.packed.horizon = own_horizon(replicator, sub);
         if (!sub->quota.refused_bytes) prepare_own_tracks(view, &writer.packed);

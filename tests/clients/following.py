@@ -52,6 +52,9 @@ class Following(Case):
         client.call("body.force", **ENGINE, at_tick=5)
         client.send("body.force", **lift)
         client.send("character.move", body=7, velocity=[1, 0, 0], jump=4)
+        controls = {"throttle": 0.5, "brake": 0.25, "steer": -1, "handbrake": True}
+        client.send("vehicle.drive", body=7, throttle=1)
+        client.send("vehicle.drive", body=7, **controls)
         client.send("joint.set", joint=2, motor={"speed": 3})
         # None of these is held.
         client.send("body.impulse", **KICK)
@@ -68,12 +71,12 @@ class Following(Case):
         client.call("ping")
         self.assertCountEqual(self.cluster.on(self.b), [
             ("body.force", ENGINE), ("body.force", lift), ("character.move", {"body": 8, "velocity": [1, 0, 0]}),
-            ("joint.set", {"joint": 2, "motor": {"speed": 3}}),
+            ("vehicle.drive", {"body": 8, **controls}), ("joint.set", {"joint": 2, "motor": {"speed": 3}}),
             ("subscribe", {"rate": 5, "area": {"follow": 8, "radius": 30}, "precise": [8, 9]})])
         view = client.view()
         self.assertEqual((view.bodies, view.avatar, view.refusals), (1, 8, ["body.force:forbidden"]))
         if LANGUAGE != "python":  # which leaves `seq` to the program
-            eventually(lambda: client.view().seq == 10)
+            eventually(lambda: client.view().seq == 12)
 
     def test_an_input_ended_under_another_name_or_by_a_reset_or_a_join_stays_ended(self):
         self.cluster.worlds["match"] = self.a

@@ -60,6 +60,26 @@ class Examples(Case):
         loads = [c.call("joint.info", joint=strut["name"])["force"][1] for strut in self.scene["joints"][::2]]
         self.near(sum(loads), -200 * 9.81, 20)
 
+    def test_the_car_laps_the_track_over_its_ramp_bumps_and_ice(self):
+        c = self.example("track.json")
+        events, highest = [], 0
+        while not events and c.call("ping")["tick"] < 2400:
+            state = c.state("car")
+            (x, y, z), (speed_x, _, speed_z) = state["position"], state["velocity"]
+            highest = max(highest, y)
+            # It aims at the point of the oval that is nearest to where it will soon be.
+            ahead_x, ahead_z = x + 0.6 * speed_x, z + 0.6 * speed_z - 0.1
+            axis_z = max(-40, min(ahead_z, 40))
+            scale = 30 / math.hypot(ahead_x, ahead_z - axis_z)
+            to_x, to_z = ahead_x * scale - x, axis_z + (ahead_z - axis_z) * scale - z
+            error = math.atan2(speed_z * to_x - speed_x * to_z, speed_x * to_x + speed_z * to_z)
+            c.call("vehicle.drive", body="car", throttle=float(math.hypot(speed_x, speed_z) < 15),
+                   steer=max(-1, min(2 * error, 1)))
+            events = c.step(6)
+        self.assertEqual([event["type"] for event in events], ["sensor_enter"])
+        self.near(c.call("ping")["tick"] / 60, (160 + 2 * math.pi * 30) / 15 + 1.5, 1.5)
+        self.assertGreater(highest, 1.6)
+
     def test_an_avatar_finishes_the_obstacle_course(self):
         c = self.example("obstacle_course.json")
         avatar = c.call("world.join", name="main", avatar=True)["avatar"]

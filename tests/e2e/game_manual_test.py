@@ -26,7 +26,7 @@ class Manual(Case):
 
     def test_every_request_gets_the_reply_shown(self):
         preamble = f'tumble-cli() {{ command tumble-cli --connect 127.0.0.1:{self.serve().port} "$@"; }}\n'
-        for page in ("joints", "characters", "queries", "events", "fields"):
+        for page in ("joints", "characters", "vehicles", "queries", "events", "fields"):
             every = list(steps((ROOT / f"docs/{page}.md").read_text(encoding="utf-8")))
             self.assertGreater(len(every), 3)
             for command, (shown,) in every:

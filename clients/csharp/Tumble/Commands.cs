@@ -17,23 +17,25 @@ namespace Tumble
             new Command<PingResult>("ping", new Record {
                 ["heartbeat"] = heartbeat, ["world"] = world });
 
-        /// <summary>Makes a world from a scene or a saved state. The client doesn't join it.</summary>
+        /// <summary>Makes a world from a scene, a saved state or another world. The client doesn't join it.</summary>
         public static Command<Record> WorldCreate(
-            string name, byte[] state = null, long? format = null, Settings settings = null,
-            Dictionary<string, ShapeDef> shapes = null, BodyDef[] bodies = null, JointDef[] joints = null,
-            string world = null) =>
+            string name, string from = null, byte[] state = null, long? format = null, Settings settings = null,
+            Dictionary<string, ShapeDef> shapes = null, Dictionary<string, Prefab> prefabs = null,
+            BodyDef[] bodies = null, Group[] groups = null, JointDef[] joints = null, string world = null) =>
             new Command<Record>("world.create", new Record {
-                ["name"] = name, ["state"] = state, ["format"] = format, ["settings"] = settings, ["shapes"] = shapes,
-                ["bodies"] = bodies, ["joints"] = joints, ["world"] = world });
+                ["name"] = name, ["from"] = from, ["state"] = state, ["format"] = format, ["settings"] = settings,
+                ["shapes"] = shapes, ["prefabs"] = prefabs, ["bodies"] = bodies, ["groups"] = groups,
+                ["joints"] = joints, ["world"] = world });
 
         /// <summary>Replaces the world's contents, settings, ids and tick, and keeps its clients.</summary>
         public static Command<Record> WorldReset(
-            byte[] state = null, long? format = null, Settings settings = null,
-            Dictionary<string, ShapeDef> shapes = null, BodyDef[] bodies = null, JointDef[] joints = null,
-            string world = null) =>
+            string from = null, byte[] state = null, long? format = null, Settings settings = null,
+            Dictionary<string, ShapeDef> shapes = null, Dictionary<string, Prefab> prefabs = null,
+            BodyDef[] bodies = null, Group[] groups = null, JointDef[] joints = null, string world = null) =>
             new Command<Record>("world.reset", new Record {
-                ["state"] = state, ["format"] = format, ["settings"] = settings, ["shapes"] = shapes,
-                ["bodies"] = bodies, ["joints"] = joints, ["world"] = world });
+                ["from"] = from, ["state"] = state, ["format"] = format, ["settings"] = settings, ["shapes"] = shapes,
+                ["prefabs"] = prefabs, ["bodies"] = bodies, ["groups"] = groups, ["joints"] = joints,
+                ["world"] = world });
 
         /// <summary>Moves the connection to a world, and ends any subscription.</summary>
         public static Command<WorldJoinResult> WorldJoin(
@@ -64,12 +66,12 @@ namespace Tumble
             string[] clear = null, Vec3? gravity = null, double? tickRate = null, long? substeps = null,
             bool? sleep = null, bool? paused = null, double? mutualGravity = null, double? history = null,
             double? positionStep = null, long? rotationBits = null, double? viewRadius = null,
-            Vec3[] spawnPoints = null, BodyKeys avatar = null, string world = null) =>
+            Vec3[] spawnPoints = null, AvatarKeys avatar = null, object data = null, string world = null) =>
             new Command<Record>("world.set", new Record {
                 ["clear"] = clear, ["gravity"] = gravity, ["tick_rate"] = tickRate, ["substeps"] = substeps,
                 ["sleep"] = sleep, ["paused"] = paused, ["mutual_gravity"] = mutualGravity, ["history"] = history,
                 ["position_step"] = positionStep, ["rotation_bits"] = rotationBits, ["view_radius"] = viewRadius,
-                ["spawn_points"] = spawnPoints, ["avatar"] = avatar, ["world"] = world });
+                ["spawn_points"] = spawnPoints, ["avatar"] = avatar, ["data"] = data, ["world"] = world });
 
         /// <summary>Gives a world's settings and counts.</summary>
         public static Command<WorldInfoResult> WorldInfo(
@@ -110,7 +112,7 @@ namespace Tumble
             new Command<ShapeGetResult>("shape.get", new Record {
                 ["name"] = name, ["world"] = world });
 
-        /// <summary>Frees a named shape that no body uses.</summary>
+        /// <summary>Frees a named shape that no body or prefab uses.</summary>
         public static Command<Record> ShapeRemove(
             string name, string world = null) =>
             new Command<Record>("shape.remove", new Record {
@@ -135,32 +137,34 @@ namespace Tumble
             string owner = null, object data = null, Vec3? position = null, Quat? rotation = null,
             Vec3? velocity = null, Vec3? angularVelocity = null, double? density = null, double? mass = null,
             Vec3? centerOfMass = null, double[] inertia = null, string[] @lock = null, long? layer = null,
-            long? mask = null, bool? sensor = null, bool? reportContacts = null, double? friction = null,
-            double? restitution = null, double? linearDamping = null, double? angularDamping = null,
-            double? rollingResistance = null, double? gravityScale = null, double? maxForce = null,
-            double? maxImpulse = null, double? stepHeight = null, double? maxSlope = null, double? maxSpeed = null,
-            double? maxJump = null, string world = null) =>
+            long? mask = null, bool? sensor = null, bool? reportContacts = null, Vehicle vehicle = null,
+            object scale = null, Vec3? surfaceVelocity = null, BodyPath path = null, Fluid fluid = null,
+            double? friction = null, double? restitution = null, double? linearDamping = null,
+            double? angularDamping = null, double? rollingResistance = null, double? gravityScale = null,
+            double? maxForce = null, double? maxImpulse = null, double? stepHeight = null, double? maxSlope = null,
+            double? maxSpeed = null, double? maxJump = null, string world = null) =>
             new Command<Record>("body.set", new Record {
                 ["body"] = body, ["clear"] = clear, ["shape"] = shape, ["motion"] = motion, ["name"] = name,
                 ["owner"] = owner, ["data"] = data, ["position"] = position, ["rotation"] = rotation,
                 ["velocity"] = velocity, ["angular_velocity"] = angularVelocity, ["density"] = density,
                 ["mass"] = mass, ["center_of_mass"] = centerOfMass, ["inertia"] = inertia, ["lock"] = @lock,
                 ["layer"] = layer, ["mask"] = mask, ["sensor"] = sensor, ["report_contacts"] = reportContacts,
-                ["friction"] = friction, ["restitution"] = restitution, ["linear_damping"] = linearDamping,
-                ["angular_damping"] = angularDamping, ["rolling_resistance"] = rollingResistance,
-                ["gravity_scale"] = gravityScale, ["max_force"] = maxForce, ["max_impulse"] = maxImpulse,
-                ["step_height"] = stepHeight, ["max_slope"] = maxSlope, ["max_speed"] = maxSpeed,
-                ["max_jump"] = maxJump, ["world"] = world });
+                ["vehicle"] = vehicle, ["scale"] = scale, ["surface_velocity"] = surfaceVelocity, ["path"] = path,
+                ["fluid"] = fluid, ["friction"] = friction, ["restitution"] = restitution,
+                ["linear_damping"] = linearDamping, ["angular_damping"] = angularDamping,
+                ["rolling_resistance"] = rollingResistance, ["gravity_scale"] = gravityScale,
+                ["max_force"] = maxForce, ["max_impulse"] = maxImpulse, ["step_height"] = stepHeight,
+                ["max_slope"] = maxSlope, ["max_speed"] = maxSpeed, ["max_jump"] = maxJump, ["world"] = world });
 
         /// <summary>Reads the state of bodies as flat columns at full precision, in the order asked.</summary>
         public static Command<BodyGetResult> BodyGet(
-            Id[] bodies = null, string world = null) =>
+            Id[] bodies = null, bool? contactForce = null, string world = null) =>
             new Command<BodyGetResult>("body.get", new Record {
-                ["bodies"] = bodies, ["world"] = world });
+                ["bodies"] = bodies, ["contact_force"] = contactForce, ["world"] = world });
 
         /// <summary>Gives a body's keys as they are now, which `body.create` and `body.set` accept once `id`,
-        /// `world_inertia` and `grounded` are removed. `center_of_mass` and the `max_` keys are the values in effect,
-        /// as are `mass` and `inertia` unless it is static or kinematic.</summary>
+        /// `world_inertia`, `grounded` and `wheels` are removed. `center_of_mass` and the `max_` keys are the values in
+        /// effect, as are `mass` and `inertia` unless it is static or kinematic.</summary>
         public static Command<BodyInfoResult> BodyInfo(
             Id body, string world = null) =>
             new Command<BodyInfoResult>("body.info", new Record {
@@ -170,10 +174,12 @@ namespace Tumble
         /// that last set it closes or leaves the world.</summary>
         public static Command<Record> BodyForce(
             Id body, long? atTick = null, Vec3? force = null, Vec3? torque = null, Vec3? point = null,
-            Vec3? localPoint = null, string frame = null, long? ticks = null, string key = null, string world = null) =>
+            Vec3? localPoint = null, string frame = null, long? ticks = null, string key = null,
+            PointSpring spring = null, string world = null) =>
             new Command<Record>("body.force", new Record {
                 ["body"] = body, ["at_tick"] = atTick, ["force"] = force, ["torque"] = torque, ["point"] = point,
-                ["local_point"] = localPoint, ["frame"] = frame, ["ticks"] = ticks, ["key"] = key, ["world"] = world });
+                ["local_point"] = localPoint, ["frame"] = frame, ["ticks"] = ticks, ["key"] = key,
+                ["spring"] = spring, ["world"] = world });
 
         /// <summary>Changes a body's momentum, at once unless it has `at_tick`.</summary>
         public static Command<Record> BodyImpulse(
@@ -199,13 +205,22 @@ namespace Tumble
                 ["body"] = body, ["at_tick"] = atTick, ["velocity"] = velocity, ["yaw"] = yaw, ["jump"] = jump,
                 ["ticks"] = ticks, ["world"] = world });
 
+        /// <summary>Sets all of a vehicle's controls. They hold until the next drive, or until the connection that last
+        /// set them closes or leaves the world.</summary>
+        public static Command<Record> VehicleDrive(
+            Id body, long? atTick = null, double? throttle = null, double? brake = null, double? steer = null,
+            object handbrake = null, long? ticks = null, string world = null) =>
+            new Command<Record>("vehicle.drive", new Record {
+                ["body"] = body, ["at_tick"] = atTick, ["throttle"] = throttle, ["brake"] = brake, ["steer"] = steer,
+                ["handbrake"] = handbrake, ["ticks"] = ticks, ["world"] = world });
+
         /// <summary>Makes all of the joints, or none.</summary>
         public static Command<JointCreateResult> JointCreate(
             JointDef[] joints, string world = null) =>
             new Command<JointCreateResult>("joint.create", new Record {
                 ["joints"] = joints, ["world"] = world });
 
-        /// <summary>Removes all of the joints, or none.</summary>
+        /// <summary>Removes all of the joints and their gears, or none.</summary>
         public static Command<Record> JointRemove(
             Id[] joints, string world = null) =>
             new Command<Record>("joint.remove", new Record {
@@ -217,11 +232,11 @@ namespace Tumble
         public static Command<Record> JointSet(
             Id joint, string[] clear = null, string name = null, string owner = null, double[] limits = null,
             double? swingLimit = null, Motor motor = null, Spring spring = null, double? breakForce = null,
-            bool? collide = null, string world = null) =>
+            double? breakTorque = null, bool? collide = null, string world = null) =>
             new Command<Record>("joint.set", new Record {
                 ["joint"] = joint, ["clear"] = clear, ["name"] = name, ["owner"] = owner, ["limits"] = limits,
                 ["swing_limit"] = swingLimit, ["motor"] = motor, ["spring"] = spring, ["break_force"] = breakForce,
-                ["collide"] = collide, ["world"] = world });
+                ["break_torque"] = breakTorque, ["collide"] = collide, ["world"] = world });
 
         /// <summary>Gives a joint's keys as they are now, its coordinate and its load, which can be read while it
         /// sleeps.</summary>
@@ -229,6 +244,84 @@ namespace Tumble
             Id joint, string world = null) =>
             new Command<JointInfoResult>("joint.info", new Record {
                 ["joint"] = joint, ["world"] = world });
+
+        /// <summary>Reads joints' coordinates as columns, in the order asked.</summary>
+        public static Command<JointGetResult> JointGet(
+            Id[] joints = null, string world = null) =>
+            new Command<JointGetResult>("joint.get", new Record {
+                ["joints"] = joints, ["world"] = world });
+
+        /// <summary>Drives all of the joints, or none. Each list has one number for each joint. A player must own them,
+        /// and gets no more than the force cap that their motor or spring was given.</summary>
+        public static Command<Record> JointDrive(
+            Id[] joints, double[] effort = null, double[] speed = null, double[] target = null, long? ticks = null,
+            long? atTick = null, string world = null) =>
+            new Command<Record>("joint.drive", new Record {
+                ["joints"] = joints, ["effort"] = effort, ["speed"] = speed, ["target"] = target, ["ticks"] = ticks,
+                ["at_tick"] = atTick, ["world"] = world });
+
+        /// <summary>Sets joints' coordinates at once, by moving `a` and all that hangs from it. Joints that are geared
+        /// to them follow. Each list has one number for each joint; what is left out stays as it is.</summary>
+        public static Command<Record> JointPlace(
+            Id[] joints, double[] value = null, double[] speed = null, string world = null) =>
+            new Command<Record>("joint.place", new Record {
+                ["joints"] = joints, ["value"] = value, ["speed"] = speed, ["world"] = world });
+
+        /// <summary>Names an assembly of bodies and joints. Sending the same definition again is no error; to change
+        /// one, remove it first.</summary>
+        public static Command<Record> PrefabDefine(
+            string name, BodyDef[] bodies, JointDef[] joints = null, string world = null) =>
+            new Command<Record>("prefab.define", new Record {
+                ["name"] = name, ["bodies"] = bodies, ["joints"] = joints, ["world"] = world });
+
+        /// <summary>Forgets a prefab. Groups that were spawned from it stay.</summary>
+        public static Command<Record> PrefabRemove(
+            string name, string world = null) =>
+            new Command<Record>("prefab.remove", new Record {
+                ["name"] = name, ["world"] = world });
+
+        /// <summary>Makes a copy of a prefab, which is called a group: all of it, or none.</summary>
+        public static Command<PrefabSpawnResult> PrefabSpawn(
+            string prefab, string name = null, Vec3? position = null, Quat? rotation = null, Vec3? velocity = null,
+            Vec3? angularVelocity = null, string owner = null, bool? selfCollide = null, string world = null) =>
+            new Command<PrefabSpawnResult>("prefab.spawn", new Record {
+                ["prefab"] = prefab, ["name"] = name, ["position"] = position, ["rotation"] = rotation,
+                ["velocity"] = velocity, ["angular_velocity"] = angularVelocity, ["owner"] = owner,
+                ["self_collide"] = selfCollide, ["world"] = world });
+
+        /// <summary>Moves or hands over all of a group's bodies and joints as one. What is not given stays.</summary>
+        public static Command<Record> GroupSet(
+            Id name, Vec3? position = null, Quat? rotation = null, Vec3? velocity = null,
+            Vec3? angularVelocity = null, string owner = null, string[] clear = null, string world = null) =>
+            new Command<Record>("group.set", new Record {
+                ["name"] = name, ["position"] = position, ["rotation"] = rotation, ["velocity"] = velocity,
+                ["angular_velocity"] = angularVelocity, ["owner"] = owner, ["clear"] = clear, ["world"] = world });
+
+        /// <summary>Removes all of a group's bodies, and their joints.</summary>
+        public static Command<Record> GroupRemove(
+            Id name, string world = null) =>
+            new Command<Record>("group.remove", new Record {
+                ["name"] = name, ["world"] = world });
+
+        /// <summary>Gives where a group is, and which of its bodies and joints remain.</summary>
+        public static Command<GroupInfoResult> GroupInfo(
+            Id name, string world = null) =>
+            new Command<GroupInfoResult>("group.info", new Record {
+                ["name"] = name, ["world"] = world });
+
+        /// <summary>Makes a player's avatar, unless it has one. This is how one that an admin has removed comes
+        /// back.</summary>
+        public static Command<AvatarSpawnResult> AvatarSpawn(
+            string player, Vec3? position = null, Quat? rotation = null, string world = null) =>
+            new Command<AvatarSpawnResult>("avatar.spawn", new Record {
+                ["player"] = player, ["position"] = position, ["rotation"] = rotation, ["world"] = world });
+
+        /// <summary>Removes the sender's own avatar at once. Joining again gives a new one. A player may do so only if
+        /// the world's `avatar` is `dismissible`.</summary>
+        public static Command<Record> AvatarDismiss(
+            string world = null) =>
+            new Command<Record>("avatar.dismiss", new Record {
+                ["world"] = world });
 
         /// <summary>Finds the first body along each ray. Queries see every command sent before them.</summary>
         public static Command<QueryRayResult> QueryRay(
@@ -258,10 +351,10 @@ namespace Tumble
         /// <summary>Starts snapshots of the client's world, in place of any earlier subscription.</summary>
         public static Command<Record> Subscribe(
             double? rate = null, string format = null, Area area = null, double? budget = null, long? window = null,
-            Id[] precise = null, string world = null) =>
+            Id[] precise = null, bool? bodies = null, long? eventsSince = null, string world = null) =>
             new Command<Record>("subscribe", new Record {
                 ["rate"] = rate, ["format"] = format, ["area"] = area, ["budget"] = budget, ["window"] = window,
-                ["precise"] = precise, ["world"] = world });
+                ["precise"] = precise, ["bodies"] = bodies, ["events_since"] = eventsSince, ["world"] = world });
 
         /// <summary>Ends snapshots.</summary>
         public static Command<Record> Unsubscribe(
@@ -274,6 +367,29 @@ namespace Tumble
             long number, string world = null) =>
             new Command<Record>("ack", new Record {
                 ["number"] = number, ["world"] = world });
+
+        /// <summary>Sends a `message` event: from a player to the world's admins, or from an admin to the world's
+        /// clients. A player may send 60 a second.</summary>
+        public static Command<MessageSendResult> MessageSend(
+            object data, string to = null, string world = null) =>
+            new Command<MessageSendResult>("message.send", new Record {
+                ["data"] = data, ["to"] = to, ["world"] = world });
+
+        /// <summary>Lists the connections to the server, or to every node of a cluster. With `world`, or a token for
+        /// one world, only that world's.</summary>
+        public static Command<ClientListResult> ClientList(
+            string world = null) =>
+            new Command<ClientListResult>("client.list", new Record {
+                ["world"] = world });
+
+        /// <summary>Sends `closing` to a connection or to all of a player's, and closes them. With `world`, or a token
+        /// for one world, it kicks and bans only from that world.</summary>
+        public static Command<ClientKickResult> ClientKick(
+            string player = null, long? client = null, string reason = null, double? seconds = null,
+            string world = null) =>
+            new Command<ClientKickResult>("client.kick", new Record {
+                ["player"] = player, ["client"] = client, ["reason"] = reason, ["seconds"] = seconds,
+                ["world"] = world });
 
         /// <summary>Lists a cluster's live nodes, by address.</summary>
         public static Command<NodeListResult> NodeList(

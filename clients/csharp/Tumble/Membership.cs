@@ -13,11 +13,11 @@ namespace Tumble
             "client.list", "client.kick",
         };
         static readonly string[] ViewMethods = { "subscribe", "unsubscribe", "world.join" };
-        static readonly string[] BodyInputs = { "body.force", "body.impulse", "character.move" };
+        static readonly string[] BodyInputs = { "body.force", "body.impulse", "character.move", "vehicle.drive" };
         static readonly string[] NamingKeys = { "body", "joint", "key" };
         static readonly string[] HoldingKeys =
             { "body", "joint", "key", "force", "torque", "local_point", "spring", "frame", "velocity", "yaw", "motor",
-              "ticks" };
+              "ticks", "throttle", "brake", "steer", "handbrake" };
         static readonly string[] SubscriptionKeys =
             { "rate", "format", "area", "budget", "window", "precise", "bodies" };
 
@@ -88,6 +88,7 @@ namespace Tumble
                     NoteInput(command, IsZero(given["ticks"]) && given["point"] == null);
                     break;
                 case "character.move":
+                case "vehicle.drive":
                     NoteInput(command, IsZero(given["ticks"] ?? 0L));
                     break;
                 case "joint.set":

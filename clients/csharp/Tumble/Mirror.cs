@@ -1,6 +1,7 @@
 using System;
 using System.Collections;
 using System.Collections.Generic;
+using System.Linq;
 using System.Threading;
 
 namespace Tumble
@@ -10,6 +11,7 @@ namespace Tumble
     {
         readonly Dictionary<long, MirroredBody> bodies = new Dictionary<long, MirroredBody>();
         readonly Dictionary<string, MirroredBody> named = new Dictionary<string, MirroredBody>();
+        readonly Dictionary<long, Vec3> turns = new Dictionary<long, Vec3>(); // of the snapshot being applied
         PackedDecoder decoder = new PackedDecoder();
         bool hasAllBodies;
         long outdatedThrough;
@@ -127,6 +129,12 @@ namespace Tumble
         void TakePoses(Record snapshot, long tick)
         {
             var teleported = new HashSet<long>(Wire.List(snapshot["teleported"], Wire.Integer));
+            TakeTurns(snapshot);
+            foreach (object row in Wire.Items(snapshot["wheels"]))
+            {
+                long id = Wire.Integer(Wire.Items(row).FirstOrDefault());
+                this[id]?.PlaceWheels(row, tick, HasBudget ? 0 : Tick, teleported.Contains(id));
+            }
             if (snapshot["packed"] != null)
                 decoder.Decode(Wire.Bytes(snapshot["packed"]), (id, pose) => Place(id, pose, tick, teleported));
 
@@ -144,10 +152,21 @@ namespace Tumble
             }
         }
 
+        void TakeTurns(Record snapshot)
+        {
+            turns.Clear();
+            foreach (object item in Wire.Items(snapshot["spinning"]))
+            {
+                object[] row = Wire.Column(item, 4);
+                turns[Wire.Integer(row[0])] = new Vec3(Wire.Number(row[1]), Wire.Number(row[2]), Wire.Number(row[3]));
+            }
+        }
+
         MirroredBody Place(long id, BodyPose pose, long tick, HashSet<long> teleported)
         {
             MirroredBody body = this[id] ?? throw TumbleException.Damaged($"body {id} has a pose, but has not entered");
-            body.Place(pose, tick, HasBudget ? 0 : Tick, teleported.Contains(id));
+            Vec3? turn = turns.TryGetValue(id, out Vec3 fast) ? fast : (Vec3?)null;
+            body.Place(pose, tick, HasBudget ? 0 : Tick, teleported.Contains(id), turn);
             body.Velocity = body.AngularVelocity = null;
             return body;
         }

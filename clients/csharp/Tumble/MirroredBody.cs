@@ -1,4 +1,4 @@
-using System.Collections.Generic;
+using System;
 
 namespace Tumble
 {
@@ -7,26 +7,18 @@ namespace Tumble
     /// </summary>
     public sealed class MirroredBody
     {
-        const int TrailLength = 32;
-
-        struct Point
-        {
-            public long Tick;
-            public BodyPose Pose;
-            public bool Jumped;
-        }
-
-        readonly List<Point> trail = new List<Point>(1);
+        readonly Trail trail = new Trail();
+        WheelTrail[] wheels = Array.Empty<WheelTrail>();
 
         internal MirroredBody(long id) { Id = id; }
 
         public long Id { get; }
 
-        /// <summary>Its shape, motion, name, owner and data.</summary>
+        /// <summary>Its shape, motion, name, owner, data, wheels and joints.</summary>
         public Entry Entry { get; internal set; }
 
         /// <summary>The newest.</summary>
-        public BodyPose Pose => trail[trail.Count - 1].Pose;
+        public BodyPose Pose => trail.Newest;
 
         /// <summary>Null for a body that comes packed, as is AngularVelocity.</summary>
         public Vec3? Velocity { get; internal set; }
@@ -35,44 +27,29 @@ namespace Tumble
         /// <summary>For your own use, such as the object that draws it.</summary>
         public object Tag { get; set; }
 
-        internal bool IsPlaced => trail.Count > 0;
+        internal bool IsPlaced => trail.IsPlaced;
 
         /// <summary>Interpolates, and never extrapolates. A teleport is a jump.</summary>
-        public BodyPose PoseAt(double tick)
-        {
-            int index = trail.Count - 1;
-            while (index > 0 && trail[index].Tick > tick) index--;
-            Point from = trail[index];
-            if (index == trail.Count - 1 || tick <= from.Tick || trail[index + 1].Jumped) return from.Pose;
-            Point to = trail[index + 1];
-            double share = (tick - from.Tick) / (to.Tick - from.Tick);
-            return new BodyPose(from.Pose.Position + (to.Pose.Position - from.Pose.Position) * share,
-                Quat.Slerp(from.Pose.Rotation, to.Pose.Rotation, share));
-        }
+        public BodyPose PoseAt(double tick) => trail.PoseAt(tick);
+
+        /// <summary>0 unless it is a vehicle.</summary>
+        public int WheelCount => Math.Min(wheels.Length, Wire.Items(Entry["wheels"]).Length);
+
+        /// <summary>As PoseAt, for one of its wheels, in the world. The axle is the X axis.</summary>
+        public BodyPose WheelPoseAt(int wheel, double tick) =>
+            wheels[wheel].PoseAt(Wire.Expect<Record>(Wire.Items(Entry["wheels"])[wheel]), PoseAt(tick), tick);
 
         /// <summary>The body kept its last pose until the tick `stillUntil`.</summary>
-        internal void Place(BodyPose pose, long tick, long stillUntil, bool jumped)
-        {
-            if (IsPlaced)
-            {
-                Point last = trail[trail.Count - 1];
-                if (last.Tick == tick)
-                {
-                    jumped |= last.Jumped;
-                    trail.RemoveAt(trail.Count - 1);
-                }
-                else if (last.Tick < stillUntil && stillUntil < tick)
-                {
-                    Append(new Point { Tick = stillUntil, Pose = last.Pose });
-                }
-            }
-            Append(new Point { Tick = tick, Pose = pose, Jumped = jumped });
-        }
+        internal void Place(BodyPose pose, long tick, long stillUntil, bool jumped, Vec3? turn) =>
+            trail.Place(pose, tick, stillUntil, jumped, turn);
 
-        void Append(Point point)
+        /// <summary>`row` is an item of a snapshot's `wheels`.</summary>
+        internal void PlaceWheels(object row, long tick, long stillUntil, bool jumped)
         {
-            if (trail.Count == TrailLength) trail.RemoveAt(0);
-            trail.Add(point);
+            int count = Wire.Items(Entry["wheels"]).Length;
+            object[] numbers = Wire.Column(row, 1 + 3 * count);
+            if (wheels.Length != count) wheels = Array.ConvertAll(new object[count], _ => new WheelTrail());
+            for (int i = 0; i < count; i++) wheels[i].Place(numbers, 1 + 3 * i, tick, stillUntil, jumped);
         }
     }
 }

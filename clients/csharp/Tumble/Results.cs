@@ -89,6 +89,7 @@ namespace Tumble
         public double[] Velocity { get => Get<double[]>("velocity", list => Wire.List<double>(list, Wire.Number)); set => this["velocity"] = value; }
         public double[] AngularVelocity { get => Get<double[]>("angular_velocity", list => Wire.List<double>(list, Wire.Number)); set => this["angular_velocity"] = value; }
         public bool[] Asleep { get => Get<bool[]>("asleep", list => Wire.List<bool>(list, Wire.Bool)); set => this["asleep"] = value; }
+        public double[] ContactForce { get => Get<double[]>("contact_force", list => Wire.List<double>(list, Wire.Number)); set => this["contact_force"] = value; }
     }
 
     public sealed class BodyInfoResult : Record
@@ -96,6 +97,7 @@ namespace Tumble
         public long Id { get => Get<long>("id", Wire.Integer); set => this["id"] = value; }
         public double[] WorldInertia { get => Get<double[]>("world_inertia", list => Wire.List<double>(list, Wire.Number)); set => this["world_inertia"] = value; }
         public bool? Grounded { get => Optional<bool>("grounded", Wire.Bool); set => this["grounded"] = value; }
+        public WheelState[] Wheels { get => Get<WheelState[]>("wheels", list => Wire.List<WheelState>(list, Wire.Map<WheelState>)); set => this["wheels"] = value; }
         public object Shape { get => Get<object>("shape", Wire.Any); set => this["shape"] = value; }
         public string Motion { get => Get<string>("motion", Wire.Text); set => this["motion"] = value; }
         public string Name { get => Get<string>("name", Wire.Text); set => this["name"] = value; }
@@ -114,6 +116,11 @@ namespace Tumble
         public long? Mask { get => Optional<long>("mask", Wire.Integer); set => this["mask"] = value; }
         public bool? Sensor { get => Optional<bool>("sensor", Wire.Bool); set => this["sensor"] = value; }
         public bool? ReportContacts { get => Optional<bool>("report_contacts", Wire.Bool); set => this["report_contacts"] = value; }
+        public Vehicle Vehicle { get => Get<Vehicle>("vehicle", Wire.Map<Vehicle>); set => this["vehicle"] = value; }
+        public object Scale { get => Get<object>("scale", Wire.Any); set => this["scale"] = value; }
+        public Vec3? SurfaceVelocity { get => Optional<Vec3>("surface_velocity", Wire.Vector); set => this["surface_velocity"] = value; }
+        public BodyPath Path { get => Get<BodyPath>("path", Wire.Map<BodyPath>); set => this["path"] = value; }
+        public Fluid Fluid { get => Get<Fluid>("fluid", Wire.Map<Fluid>); set => this["fluid"] = value; }
         public double? Friction { get => Optional<double>("friction", Wire.Number); set => this["friction"] = value; }
         public double? Restitution { get => Optional<double>("restitution", Wire.Number); set => this["restitution"] = value; }
         public double? LinearDamping { get => Optional<double>("linear_damping", Wire.Number); set => this["linear_damping"] = value; }
@@ -140,13 +147,18 @@ namespace Tumble
         public Vec3 Force { get => Get<Vec3>("force", Wire.Vector); set => this["force"] = value; }
         public Vec3 Torque { get => Get<Vec3>("torque", Wire.Vector); set => this["torque"] = value; }
         public string Type { get => Get<string>("type", Wire.Text); set => this["type"] = value; }
-        public Id A { get => Get<Id>("a", Wire.Identity); set => this["a"] = value; }
+        public Id? A { get => Optional<Id>("a", Wire.Identity); set => this["a"] = value; }
         public Id? B { get => Optional<Id>("b", Wire.Identity); set => this["b"] = value; }
         public Vec3? Anchor { get => Optional<Vec3>("anchor", Wire.Vector); set => this["anchor"] = value; }
         public Vec3? AnchorB { get => Optional<Vec3>("anchor_b", Wire.Vector); set => this["anchor_b"] = value; }
         public Vec3? LocalAnchorA { get => Optional<Vec3>("local_anchor_a", Wire.Vector); set => this["local_anchor_a"] = value; }
         public Vec3? LocalAnchorB { get => Optional<Vec3>("local_anchor_b", Wire.Vector); set => this["local_anchor_b"] = value; }
         public Vec3? Axis { get => Optional<Vec3>("axis", Wire.Vector); set => this["axis"] = value; }
+        public double? StartValue { get => Optional<double>("start_value", Wire.Number); set => this["start_value"] = value; }
+        public Id? JointA { get => Optional<Id>("joint_a", Wire.Identity); set => this["joint_a"] = value; }
+        public Id? JointB { get => Optional<Id>("joint_b", Wire.Identity); set => this["joint_b"] = value; }
+        public double? Ratio { get => Optional<double>("ratio", Wire.Number); set => this["ratio"] = value; }
+        public double? Offset { get => Optional<double>("offset", Wire.Number); set => this["offset"] = value; }
         public string Name { get => Get<string>("name", Wire.Text); set => this["name"] = value; }
         public string Owner { get => Get<string>("owner", Wire.Text); set => this["owner"] = value; }
         public double[] Limits { get => Get<double[]>("limits", list => Wire.List<double>(list, Wire.Number)); set => this["limits"] = value; }
@@ -154,7 +166,38 @@ namespace Tumble
         public Motor Motor { get => Get<Motor>("motor", Wire.Map<Motor>); set => this["motor"] = value; }
         public Spring Spring { get => Get<Spring>("spring", Wire.Map<Spring>); set => this["spring"] = value; }
         public double? BreakForce { get => Optional<double>("break_force", Wire.Number); set => this["break_force"] = value; }
+        public double? BreakTorque { get => Optional<double>("break_torque", Wire.Number); set => this["break_torque"] = value; }
         public bool? Collide { get => Optional<bool>("collide", Wire.Bool); set => this["collide"] = value; }
+    }
+
+    public sealed class JointGetResult : Record
+    {
+        public long Tick { get => Get<long>("tick", Wire.Integer); set => this["tick"] = value; }
+        public long[] Ids { get => Get<long[]>("ids", list => Wire.List<long>(list, Wire.Integer)); set => this["ids"] = value; }
+        public double[] Value { get => Get<double[]>("value", list => Wire.List<double>(list, Wire.Number)); set => this["value"] = value; }
+        public double[] Speed { get => Get<double[]>("speed", list => Wire.List<double>(list, Wire.Number)); set => this["speed"] = value; }
+        public double[] Effort { get => Get<double[]>("effort", list => Wire.List<double>(list, Wire.Number)); set => this["effort"] = value; }
+    }
+
+    public sealed class PrefabSpawnResult : Record
+    {
+        public long[] Ids { get => Get<long[]>("ids", list => Wire.List<long>(list, Wire.Integer)); set => this["ids"] = value; }
+        public long[] JointIds { get => Get<long[]>("joint_ids", list => Wire.List<long>(list, Wire.Integer)); set => this["joint_ids"] = value; }
+    }
+
+    public sealed class GroupInfoResult : Record
+    {
+        public string Name { get => Get<string>("name", Wire.Text); set => this["name"] = value; }
+        public Vec3 Position { get => Get<Vec3>("position", Wire.Vector); set => this["position"] = value; }
+        public Quat Rotation { get => Get<Quat>("rotation", Wire.Rotation); set => this["rotation"] = value; }
+        public bool SelfCollide { get => Get<bool>("self_collide", Wire.Bool); set => this["self_collide"] = value; }
+        public long[] Ids { get => Get<long[]>("ids", list => Wire.List<long>(list, Wire.Integer)); set => this["ids"] = value; }
+        public long[] JointIds { get => Get<long[]>("joint_ids", list => Wire.List<long>(list, Wire.Integer)); set => this["joint_ids"] = value; }
+    }
+
+    public sealed class AvatarSpawnResult : Record
+    {
+        public long Avatar { get => Get<long>("avatar", Wire.Integer); set => this["avatar"] = value; }
     }
 
     public sealed class QueryRayResult : Record
@@ -170,6 +213,21 @@ namespace Tumble
     public sealed class QueryOverlapResult : Record
     {
         public long[] Ids { get => Get<long[]>("ids", list => Wire.List<long>(list, Wire.Integer)); set => this["ids"] = value; }
+    }
+
+    public sealed class MessageSendResult : Record
+    {
+        public long Recipients { get => Get<long>("recipients", Wire.Integer); set => this["recipients"] = value; }
+    }
+
+    public sealed class ClientListResult : Record
+    {
+        public ClientSummary[] Clients { get => Get<ClientSummary[]>("clients", list => Wire.List<ClientSummary>(list, Wire.Map<ClientSummary>)); set => this["clients"] = value; }
+    }
+
+    public sealed class ClientKickResult : Record
+    {
+        public long Kicked { get => Get<long>("kicked", Wire.Integer); set => this["kicked"] = value; }
     }
 
     public sealed class NodeListResult : Record

@@ -50,7 +50,8 @@ namespace Tumble
         public long? RotationBits { get => Optional<long>("rotation_bits", Wire.Integer); set => this["rotation_bits"] = value; }
         public double? ViewRadius { get => Optional<double>("view_radius", Wire.Number); set => this["view_radius"] = value; }
         public Vec3[] SpawnPoints { get => Get<Vec3[]>("spawn_points", list => Wire.List<Vec3>(list, Wire.Vector)); set => this["spawn_points"] = value; }
-        public BodyKeys Avatar { get => Get<BodyKeys>("avatar", Wire.Map<BodyKeys>); set => this["avatar"] = value; }
+        public AvatarKeys Avatar { get => Get<AvatarKeys>("avatar", Wire.Map<AvatarKeys>); set => this["avatar"] = value; }
+        public object Data { get => Get<object>("data", Wire.Any); set => this["data"] = value; }
     }
 
     public sealed class ShapeDef : Record
@@ -68,6 +69,14 @@ namespace Tumble
         public long[] Count { get => Get<long[]>("count", list => Wire.List<long>(list, Wire.Integer)); set => this["count"] = value; }
         public object Spacing { get => Get<object>("spacing", Wire.Any); set => this["spacing"] = value; }
         public Part[] Parts { get => Get<Part[]>("parts", list => Wire.List<Part>(list, Wire.Map<Part>)); set => this["parts"] = value; }
+        public Material[] Materials { get => Get<Material[]>("materials", list => Wire.List<Material>(list, Wire.Map<Material>)); set => this["materials"] = value; }
+        public int[] MaterialOf { get => Get<int[]>("material_of", Wire.Indices); set => this["material_of"] = Wire.Bin(value, (bin, each) => bin.Write(each)); }
+    }
+
+    public sealed class Prefab : Record
+    {
+        public BodyDef[] Bodies { get => Get<BodyDef[]>("bodies", list => Wire.List<BodyDef>(list, Wire.Map<BodyDef>)); set => this["bodies"] = value; }
+        public JointDef[] Joints { get => Get<JointDef[]>("joints", list => Wire.List<JointDef>(list, Wire.Map<JointDef>)); set => this["joints"] = value; }
     }
 
     public sealed class BodyDef : Record
@@ -91,6 +100,11 @@ namespace Tumble
         public long? Mask { get => Optional<long>("mask", Wire.Integer); set => this["mask"] = value; }
         public bool? Sensor { get => Optional<bool>("sensor", Wire.Bool); set => this["sensor"] = value; }
         public bool? ReportContacts { get => Optional<bool>("report_contacts", Wire.Bool); set => this["report_contacts"] = value; }
+        public Vehicle Vehicle { get => Get<Vehicle>("vehicle", Wire.Map<Vehicle>); set => this["vehicle"] = value; }
+        public object Scale { get => Get<object>("scale", Wire.Any); set => this["scale"] = value; }
+        public Vec3? SurfaceVelocity { get => Optional<Vec3>("surface_velocity", Wire.Vector); set => this["surface_velocity"] = value; }
+        public BodyPath Path { get => Get<BodyPath>("path", Wire.Map<BodyPath>); set => this["path"] = value; }
+        public Fluid Fluid { get => Get<Fluid>("fluid", Wire.Map<Fluid>); set => this["fluid"] = value; }
         public double? Friction { get => Optional<double>("friction", Wire.Number); set => this["friction"] = value; }
         public double? Restitution { get => Optional<double>("restitution", Wire.Number); set => this["restitution"] = value; }
         public double? LinearDamping { get => Optional<double>("linear_damping", Wire.Number); set => this["linear_damping"] = value; }
@@ -105,16 +119,33 @@ namespace Tumble
         public double? MaxJump { get => Optional<double>("max_jump", Wire.Number); set => this["max_jump"] = value; }
     }
 
+    public sealed class Group : Record
+    {
+        public string Prefab { get => Get<string>("prefab", Wire.Text); set => this["prefab"] = value; }
+        public string Name { get => Get<string>("name", Wire.Text); set => this["name"] = value; }
+        public Vec3? Position { get => Optional<Vec3>("position", Wire.Vector); set => this["position"] = value; }
+        public Quat? Rotation { get => Optional<Quat>("rotation", Wire.Rotation); set => this["rotation"] = value; }
+        public Vec3? Velocity { get => Optional<Vec3>("velocity", Wire.Vector); set => this["velocity"] = value; }
+        public Vec3? AngularVelocity { get => Optional<Vec3>("angular_velocity", Wire.Vector); set => this["angular_velocity"] = value; }
+        public string Owner { get => Get<string>("owner", Wire.Text); set => this["owner"] = value; }
+        public bool? SelfCollide { get => Optional<bool>("self_collide", Wire.Bool); set => this["self_collide"] = value; }
+    }
+
     public sealed class JointDef : Record
     {
         public string Type { get => Get<string>("type", Wire.Text); set => this["type"] = value; }
-        public Id A { get => Get<Id>("a", Wire.Identity); set => this["a"] = value; }
+        public Id? A { get => Optional<Id>("a", Wire.Identity); set => this["a"] = value; }
         public Id? B { get => Optional<Id>("b", Wire.Identity); set => this["b"] = value; }
         public Vec3? Anchor { get => Optional<Vec3>("anchor", Wire.Vector); set => this["anchor"] = value; }
         public Vec3? AnchorB { get => Optional<Vec3>("anchor_b", Wire.Vector); set => this["anchor_b"] = value; }
         public Vec3? LocalAnchorA { get => Optional<Vec3>("local_anchor_a", Wire.Vector); set => this["local_anchor_a"] = value; }
         public Vec3? LocalAnchorB { get => Optional<Vec3>("local_anchor_b", Wire.Vector); set => this["local_anchor_b"] = value; }
         public Vec3? Axis { get => Optional<Vec3>("axis", Wire.Vector); set => this["axis"] = value; }
+        public double? StartValue { get => Optional<double>("start_value", Wire.Number); set => this["start_value"] = value; }
+        public Id? JointA { get => Optional<Id>("joint_a", Wire.Identity); set => this["joint_a"] = value; }
+        public Id? JointB { get => Optional<Id>("joint_b", Wire.Identity); set => this["joint_b"] = value; }
+        public double? Ratio { get => Optional<double>("ratio", Wire.Number); set => this["ratio"] = value; }
+        public double? Offset { get => Optional<double>("offset", Wire.Number); set => this["offset"] = value; }
         public string Name { get => Get<string>("name", Wire.Text); set => this["name"] = value; }
         public string Owner { get => Get<string>("owner", Wire.Text); set => this["owner"] = value; }
         public double[] Limits { get => Get<double[]>("limits", list => Wire.List<double>(list, Wire.Number)); set => this["limits"] = value; }
@@ -122,6 +153,7 @@ namespace Tumble
         public Motor Motor { get => Get<Motor>("motor", Wire.Map<Motor>); set => this["motor"] = value; }
         public Spring Spring { get => Get<Spring>("spring", Wire.Map<Spring>); set => this["spring"] = value; }
         public double? BreakForce { get => Optional<double>("break_force", Wire.Number); set => this["break_force"] = value; }
+        public double? BreakTorque { get => Optional<double>("break_torque", Wire.Number); set => this["break_torque"] = value; }
         public bool? Collide { get => Optional<bool>("collide", Wire.Bool); set => this["collide"] = value; }
     }
 
@@ -134,8 +166,11 @@ namespace Tumble
         public string Node { get => Get<string>("node", Wire.Text); set => this["node"] = value; }
     }
 
-    public sealed class BodyKeys : Record
+    public sealed class AvatarKeys : Record
     {
+        public string Prefab { get => Get<string>("prefab", Wire.Text); set => this["prefab"] = value; }
+        public bool? SelfCollide { get => Optional<bool>("self_collide", Wire.Bool); set => this["self_collide"] = value; }
+        public bool? Dismissible { get => Optional<bool>("dismissible", Wire.Bool); set => this["dismissible"] = value; }
         public object Shape { get => Get<object>("shape", Wire.Any); set => this["shape"] = value; }
         public string Motion { get => Get<string>("motion", Wire.Text); set => this["motion"] = value; }
         public string Name { get => Get<string>("name", Wire.Text); set => this["name"] = value; }
@@ -154,6 +189,11 @@ namespace Tumble
         public long? Mask { get => Optional<long>("mask", Wire.Integer); set => this["mask"] = value; }
         public bool? Sensor { get => Optional<bool>("sensor", Wire.Bool); set => this["sensor"] = value; }
         public bool? ReportContacts { get => Optional<bool>("report_contacts", Wire.Bool); set => this["report_contacts"] = value; }
+        public Vehicle Vehicle { get => Get<Vehicle>("vehicle", Wire.Map<Vehicle>); set => this["vehicle"] = value; }
+        public object Scale { get => Get<object>("scale", Wire.Any); set => this["scale"] = value; }
+        public Vec3? SurfaceVelocity { get => Optional<Vec3>("surface_velocity", Wire.Vector); set => this["surface_velocity"] = value; }
+        public BodyPath Path { get => Get<BodyPath>("path", Wire.Map<BodyPath>); set => this["path"] = value; }
+        public Fluid Fluid { get => Get<Fluid>("fluid", Wire.Map<Fluid>); set => this["fluid"] = value; }
         public double? Friction { get => Optional<double>("friction", Wire.Number); set => this["friction"] = value; }
         public double? Restitution { get => Optional<double>("restitution", Wire.Number); set => this["restitution"] = value; }
         public double? LinearDamping { get => Optional<double>("linear_damping", Wire.Number); set => this["linear_damping"] = value; }
@@ -182,6 +222,7 @@ namespace Tumble
         public string Player { get => Get<string>("player", Wire.Text); set => this["player"] = value; }
         public string Role { get => Get<string>("role", Wire.Text); set => this["role"] = value; }
         public long? Avatar { get => Optional<long>("avatar", Wire.Integer); set => this["avatar"] = value; }
+        public object Data { get => Get<object>("data", Wire.Any); set => this["data"] = value; }
     }
 
     public sealed class Repairs : Record
@@ -192,6 +233,44 @@ namespace Tumble
         public long? FlippedTriangles { get => Optional<long>("flipped_triangles", Wire.Integer); set => this["flipped_triangles"] = value; }
         public long? CappedHoles { get => Optional<long>("capped_holes", Wire.Integer); set => this["capped_holes"] = value; }
         public long? OverlappingShells { get => Optional<long>("overlapping_shells", Wire.Integer); set => this["overlapping_shells"] = value; }
+    }
+
+    public sealed class Vehicle : Record
+    {
+        public Wheel[] Wheels { get => Get<Wheel[]>("wheels", list => Wire.List<Wheel>(list, Wire.Map<Wheel>)); set => this["wheels"] = value; }
+        public double? Power { get => Optional<double>("power", Wire.Number); set => this["power"] = value; }
+        public double? MaxSpeed { get => Optional<double>("max_speed", Wire.Number); set => this["max_speed"] = value; }
+        public double? Stability { get => Optional<double>("stability", Wire.Number); set => this["stability"] = value; }
+    }
+
+    public sealed class BodyPath : Record
+    {
+        public PathKey[] Keys { get => Get<PathKey[]>("keys", list => Wire.List<PathKey>(list, Wire.Map<PathKey>)); set => this["keys"] = value; }
+        public string Loop { get => Get<string>("loop", Wire.Text); set => this["loop"] = value; }
+    }
+
+    public sealed class Fluid : Record
+    {
+        public double? Density { get => Optional<double>("density", Wire.Number); set => this["density"] = value; }
+        public double? Drag { get => Optional<double>("drag", Wire.Number); set => this["drag"] = value; }
+        public Vec3? Flow { get => Optional<Vec3>("flow", Wire.Vector); set => this["flow"] = value; }
+    }
+
+    public sealed class WheelState : Record
+    {
+        public bool Grounded { get => Get<bool>("grounded", Wire.Bool); set => this["grounded"] = value; }
+        public double Compression { get => Get<double>("compression", Wire.Number); set => this["compression"] = value; }
+        public double Angle { get => Get<double>("angle", Wire.Number); set => this["angle"] = value; }
+        public double Spin { get => Get<double>("spin", Wire.Number); set => this["spin"] = value; }
+        public double Slip { get => Get<double>("slip", Wire.Number); set => this["slip"] = value; }
+        public double Load { get => Get<double>("load", Wire.Number); set => this["load"] = value; }
+    }
+
+    public sealed class PointSpring : Record
+    {
+        public Vec3 Target { get => Get<Vec3>("target", Wire.Vector); set => this["target"] = value; }
+        public double? Hertz { get => Optional<double>("hertz", Wire.Number); set => this["hertz"] = value; }
+        public double? MaxStretch { get => Optional<double>("max_stretch", Wire.Number); set => this["max_stretch"] = value; }
     }
 
     public sealed class Motor : Record
@@ -206,6 +285,10 @@ namespace Tumble
         public double? Hertz { get => Optional<double>("hertz", Wire.Number); set => this["hertz"] = value; }
         public double? DampingRatio { get => Optional<double>("damping_ratio", Wire.Number); set => this["damping_ratio"] = value; }
         public double? Target { get => Optional<double>("target", Wire.Number); set => this["target"] = value; }
+        public double? Stiffness { get => Optional<double>("stiffness", Wire.Number); set => this["stiffness"] = value; }
+        public double? Damping { get => Optional<double>("damping", Wire.Number); set => this["damping"] = value; }
+        public double? MaxForce { get => Optional<double>("max_force", Wire.Number); set => this["max_force"] = value; }
+        public double? MaxTorque { get => Optional<double>("max_torque", Wire.Number); set => this["max_torque"] = value; }
     }
 
     public sealed class Hit : Record
@@ -214,6 +297,7 @@ namespace Tumble
         public double Distance { get => Get<double>("distance", Wire.Number); set => this["distance"] = value; }
         public Vec3 Point { get => Get<Vec3>("point", Wire.Vector); set => this["point"] = value; }
         public Vec3 Normal { get => Get<Vec3>("normal", Wire.Vector); set => this["normal"] = value; }
+        public string Material { get => Get<string>("material", Wire.Text); set => this["material"] = value; }
     }
 
     public sealed class RayDef : Record
@@ -228,6 +312,17 @@ namespace Tumble
         public Vec3? Center { get => Optional<Vec3>("center", Wire.Vector); set => this["center"] = value; }
         public Id? Follow { get => Optional<Id>("follow", Wire.Identity); set => this["follow"] = value; }
         public double Radius { get => Get<double>("radius", Wire.Number); set => this["radius"] = value; }
+    }
+
+    public sealed class ClientSummary : Record
+    {
+        public long Client { get => Get<long>("client", Wire.Integer); set => this["client"] = value; }
+        public string Player { get => Get<string>("player", Wire.Text); set => this["player"] = value; }
+        public string Role { get => Get<string>("role", Wire.Text); set => this["role"] = value; }
+        public string World { get => Get<string>("world", Wire.Text); set => this["world"] = value; }
+        public string Address { get => Get<string>("address", Wire.Text); set => this["address"] = value; }
+        public double RoundTripMs { get => Get<double>("round_trip_ms", Wire.Number); set => this["round_trip_ms"] = value; }
+        public string Node { get => Get<string>("node", Wire.Text); set => this["node"] = value; }
     }
 
     public sealed class NodeSummary : Record
@@ -249,6 +344,8 @@ namespace Tumble
         public string Name { get => Get<string>("name", Wire.Text); set => this["name"] = value; }
         public string Owner { get => Get<string>("owner", Wire.Text); set => this["owner"] = value; }
         public object Data { get => Get<object>("data", Wire.Any); set => this["data"] = value; }
+        public WheelOutline[] Wheels { get => Get<WheelOutline[]>("wheels", list => Wire.List<WheelOutline>(list, Wire.Map<WheelOutline>)); set => this["wheels"] = value; }
+        public JointOutline[] Joints { get => Get<JointOutline[]>("joints", list => Wire.List<JointOutline>(list, Wire.Map<JointOutline>)); set => this["joints"] = value; }
     }
 
     public sealed class Part : Record
@@ -258,9 +355,56 @@ namespace Tumble
         public Quat? Rotation { get => Optional<Quat>("rotation", Wire.Rotation); set => this["rotation"] = value; }
     }
 
+    public sealed class Material : Record
+    {
+        public string Name { get => Get<string>("name", Wire.Text); set => this["name"] = value; }
+        public double? Friction { get => Optional<double>("friction", Wire.Number); set => this["friction"] = value; }
+        public double? Restitution { get => Optional<double>("restitution", Wire.Number); set => this["restitution"] = value; }
+    }
+
     public sealed class Repeat : Record
     {
         public long[] Count { get => Get<long[]>("count", list => Wire.List<long>(list, Wire.Integer)); set => this["count"] = value; }
         public Vec3 Step { get => Get<Vec3>("step", Wire.Vector); set => this["step"] = value; }
+    }
+
+    public sealed class Wheel : Record
+    {
+        public Vec3 Position { get => Get<Vec3>("position", Wire.Vector); set => this["position"] = value; }
+        public double Radius { get => Get<double>("radius", Wire.Number); set => this["radius"] = value; }
+        public double? Width { get => Optional<double>("width", Wire.Number); set => this["width"] = value; }
+        public double? Travel { get => Optional<double>("travel", Wire.Number); set => this["travel"] = value; }
+        public double? Hertz { get => Optional<double>("hertz", Wire.Number); set => this["hertz"] = value; }
+        public double? DampingRatio { get => Optional<double>("damping_ratio", Wire.Number); set => this["damping_ratio"] = value; }
+        public double? Friction { get => Optional<double>("friction", Wire.Number); set => this["friction"] = value; }
+        public double? RollingResistance { get => Optional<double>("rolling_resistance", Wire.Number); set => this["rolling_resistance"] = value; }
+        public double? Steer { get => Optional<double>("steer", Wire.Number); set => this["steer"] = value; }
+        public bool? Drive { get => Optional<bool>("drive", Wire.Bool); set => this["drive"] = value; }
+        public bool? Handbrake { get => Optional<bool>("handbrake", Wire.Bool); set => this["handbrake"] = value; }
+    }
+
+    public sealed class PathKey : Record
+    {
+        public double Time { get => Get<double>("time", Wire.Number); set => this["time"] = value; }
+        public Vec3? Position { get => Optional<Vec3>("position", Wire.Vector); set => this["position"] = value; }
+        public Quat? Rotation { get => Optional<Quat>("rotation", Wire.Rotation); set => this["rotation"] = value; }
+    }
+
+    public sealed class WheelOutline : Record
+    {
+        public Vec3 Position { get => Get<Vec3>("position", Wire.Vector); set => this["position"] = value; }
+        public double Radius { get => Get<double>("radius", Wire.Number); set => this["radius"] = value; }
+        public double Width { get => Get<double>("width", Wire.Number); set => this["width"] = value; }
+        public double Travel { get => Get<double>("travel", Wire.Number); set => this["travel"] = value; }
+    }
+
+    public sealed class JointOutline : Record
+    {
+        public long Id { get => Get<long>("id", Wire.Integer); set => this["id"] = value; }
+        public string Type { get => Get<string>("type", Wire.Text); set => this["type"] = value; }
+        public long? B { get => Optional<long>("b", Wire.Integer); set => this["b"] = value; }
+        public Vec3 LocalAnchorA { get => Get<Vec3>("local_anchor_a", Wire.Vector); set => this["local_anchor_a"] = value; }
+        public Vec3 LocalAnchorB { get => Get<Vec3>("local_anchor_b", Wire.Vector); set => this["local_anchor_b"] = value; }
+        public Vec3? LocalAxis { get => Optional<Vec3>("local_axis", Wire.Vector); set => this["local_axis"] = value; }
     }
 }

@@ -22,6 +22,25 @@ namespace Tumble
 
         public Quat(double x, double y, double z, double w) { X = x; Y = y; Z = z; W = w; }
 
+        /// <summary>Rotates by `b`, then by `a`.</summary>
+        public static Quat operator *(Quat a, Quat b) => new Quat(
+            a.W * b.X + a.X * b.W + a.Y * b.Z - a.Z * b.Y, a.W * b.Y + a.Y * b.W + a.Z * b.X - a.X * b.Z,
+            a.W * b.Z + a.Z * b.W + a.X * b.Y - a.Y * b.X, a.W * b.W - a.X * b.X - a.Y * b.Y - a.Z * b.Z);
+
+        public static Vec3 operator *(Quat q, Vec3 v)
+        {
+            Quat turned = q * new Quat(v.X, v.Y, v.Z, 0) * new Quat(-q.X, -q.Y, -q.Z, q.W);
+            return new Vec3(turned.X, turned.Y, turned.Z);
+        }
+
+        /// <summary>The rotation about `turn`, by its length in radians.</summary>
+        public static Quat FromTurn(Vec3 turn)
+        {
+            double angle = Math.Sqrt(turn.X * turn.X + turn.Y * turn.Y + turn.Z * turn.Z);
+            double scale = angle > 0 ? Math.Sin(angle / 2) / angle : 0;
+            return new Quat(turn.X * scale, turn.Y * scale, turn.Z * scale, Math.Cos(angle / 2));
+        }
+
         /// <summary>Spherical linear interpolation, the short way round (Shoemake, 1985).</summary>
         public static Quat Slerp(Quat from, Quat to, double share)
         {

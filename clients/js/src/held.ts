@@ -18,8 +18,22 @@ export interface Input {
 }
 
 const MAX_HELD_INPUTS = 4096;
-const BODY_INPUTS = ["body.force", "body.impulse", "character.move"];
-const HOLDING_KEYS = ["force", "torque", "local_point", "spring", "frame", "velocity", "yaw", "motor", "ticks"];
+const BODY_INPUTS = ["body.force", "body.impulse", "character.move", "vehicle.drive"];
+const HOLDING_KEYS = [
+  "force",
+  "torque",
+  "local_point",
+  "spring",
+  "frame",
+  "velocity",
+  "yaw",
+  "motor",
+  "ticks",
+  "throttle",
+  "brake",
+  "steer",
+  "handbrake",
+];
 
 const targetOf = ({ body, joint }: InputParams): Id | undefined => body ?? joint;
 
@@ -42,7 +56,7 @@ export function replaceBody({ method, params }: Input, oldId?: number, newId?: n
   if (BODY_INPUTS.includes(method) && newId !== undefined && params.body === oldId) params.body = newId;
 }
 
-/** The forces, walks and motor speeds that last until they are replaced, and that end with a connection. */
+/** The forces, walks, drives and motor speeds that last until they are replaced, and that end with a connection. */
 export class HeldInputs implements Iterable<Input> {
   /** Oldest first. */
   #inputs: Input[] = [];
@@ -59,7 +73,8 @@ export class HeldInputs implements Iterable<Input> {
   note(method: Method, params: InputParams, isAdmin: boolean): void {
     // A `point` was where the body was then, so it would now be another spot on the body.
     if (method === "body.force") this.#replace({ method, params }, params.ticks === 0 && !params.point);
-    else if (method === "character.move") this.#replace({ method, params }, !params.ticks);
+    else if (method === "character.move" || method === "vehicle.drive")
+      this.#replace({ method, params }, !params.ticks);
     else if (method === "joint.set" && !isAdmin && typeof params.motor?.speed === "number")
       this.#replace({ method, params }, true);
     else if (method === "world.reset") this.clear();

@@ -3,16 +3,19 @@ import type { Entry, SnapshotNotice } from "./generated.js";
 import { PackedDecoder } from "./packed.js";
 import { Trail } from "./trail.js";
 import { type Id, identityPose, type Pose, type Vec3 } from "./values.js";
+import { WheelTrail } from "./wheels.js";
 
 /** A body as the newest snapshot left it. The object lasts until the body leaves, and is updated in place. */
 export interface MirroredBody extends Readonly<Entry>, Readonly<Pose> {
-  /** Of the snapshot that last gave its pose. */
+  /** Of the snapshot that last gave its pose or its wheels. */
   readonly tick: number;
   /** Absent for a body that comes packed. */
   readonly velocity?: Vec3;
   readonly angular_velocity?: Vec3;
   /** Interpolates, and never extrapolates. A teleport is a jump. Pass `out` to save an allocation. */
   poseAt(tick: number, out?: Pose): Pose;
+  /** The same for one of its `wheels`, in the world. The axle is the X axis. */
+  wheelPoseAt(wheel: number, tick: number, out?: Pose): Pose;
 }
 
 class Body implements MirroredBody {
@@ -21,12 +24,15 @@ class Body implements MirroredBody {
   name?: string;
   owner?: string;
   data?: unknown;
+  wheels?: Entry["wheels"];
+  joints?: Entry["joints"];
   tick = 0;
   readonly position: Pose["position"] = [0, 0, 0];
   readonly rotation: Pose["rotation"] = [0, 0, 0, 1];
   velocity?: Vec3;
   angular_velocity?: Vec3;
   readonly #trail = new Trail();
+  #wheelTrails?: WheelTrail[];
 
   constructor(readonly id: number) {}
 
@@ -34,9 +40,24 @@ class Body implements MirroredBody {
     return this.#trail.poseAt(tick, out);
   }
 
-  record(tick: number, stillUntil: number, jumped: boolean): void {
+  wheelPoseAt(wheel: number, tick: number, out = identityPose()): Pose {
+    const trail = this.#wheelTrails?.[wheel];
+    if (!trail || !this.wheels?.[wheel]) throw new RangeError(`body ${this.id} has no wheel ${wheel}`);
+    return trail.place(this.wheels[wheel], tick, this.poseAt(tick, out));
+  }
+
+  record(tick: number, stillUntil: number, jumped: boolean, turn?: Vec3): void {
     this.tick = tick;
-    this.#trail.add(this, tick, stillUntil, jumped);
+    this.#trail.add(this, tick, stillUntil, jumped, turn);
+  }
+
+  recordWheels(numbers: readonly number[], tick: number, stillUntil: number, jumped: boolean): void {
+    const wheels = this.wheels ?? [];
+    this.tick = tick;
+    if (numbers.length !== 3 * wheels.length) throw damaged(`body ${this.id} has another number of wheels`);
+    if (this.#wheelTrails?.length !== wheels.length) this.#wheelTrails = wheels.map(() => new WheelTrail());
+    for (const [i, trail] of this.#wheelTrails.entries())
+      trail.add(numbers.slice(3 * i, 3 * i + 3), tick, stillUntil, jumped);
   }
 }
 
@@ -111,23 +132,24 @@ export class Mirror implements Iterable<MirroredBody> {
     if (body.name !== undefined && this.#named.get(body.name) === body) this.#named.delete(body.name);
   }
 
-  #enter({ id, shape, motion, name, owner, data }: Entry): Body {
+  #enter({ id, shape, motion, name, owner, data, wheels, joints }: Entry): Body {
     const body = this.#bodies.get(id) ?? new Body(id);
     this.#unname(body);
-    this.#bodies.set(id, Object.assign(body, { shape, motion, name, owner, data }));
+    this.#bodies.set(id, Object.assign(body, { shape, motion, name, owner, data, wheels, joints }));
     if (name !== undefined) this.#named.set(name, body);
     return body;
   }
 
   #takePoses(snapshot: SnapshotNotice): void {
     const teleported = new Set(snapshot.teleported);
+    const turns = new Map(snapshot.spinning?.map(([id, x, y, z]): [number, Vec3] => [id, [x, y, z]]));
     const place = (id: number, position: readonly number[], rotation: readonly number[], index = 0): Body => {
       const body = this.#bodies.get(id);
       if (!body) throw damaged(`it places body ${id}, which has not entered`);
       for (let i = 0; i < 3; i++) body.position[i] = position[3 * index + i];
       for (let i = 0; i < 4; i++) body.rotation[i] = rotation[4 * index + i];
       body.velocity = body.angular_velocity = undefined;
-      body.record(snapshot.tick, this.tick, teleported.has(id));
+      body.record(snapshot.tick, this.tick, teleported.has(id), turns.get(id));
       return body;
     };
     if (snapshot.packed) this.#decoder.decode(snapshot.packed, place);
@@ -141,5 +163,7 @@ export class Mirror implements Iterable<MirroredBody> {
       body.velocity = row(velocity, index);
       body.angular_velocity = row(angular_velocity, index);
     });
+    for (const [id, ...numbers] of snapshot.wheels ?? [])
+      this.#bodies.get(id)?.recordWheels(numbers, snapshot.tick, this.tick, teleported.has(id));
   }
 }

@@ -1,4 +1,5 @@
-import type { Pose } from "./values.js";
+import { multiply, quatFromTurn, type Rotation, slerp } from "./rotations.js";
+import type { Pose, Vec3 } from "./values.js";
 
 const LENGTH = 16;
 // The layout of a point.
@@ -6,15 +7,19 @@ const TICK = 0;
 const JUMPED = 1;
 const POSITION = 2;
 const ROTATION = 5;
-const STRIDE = 9;
+const TURN = 9;
+const STRIDE = 12;
+
+const NO_TURN: Vec3 = [0, 0, 0];
+const scratch: Rotation = [0, 0, 0, 1];
 
 /** A body's interpolation buffer: its last few poses. It grows as they come, so a body that never moves holds one. */
 export class Trail {
   readonly #points: number[] = [];
   #added = 0;
 
-  /** The body stayed at its last pose until `stillUntil`, the tick of the snapshot before. */
-  add(pose: Pose, tick: number, stillUntil: number, jumped: boolean): void {
+  /** The body stayed at its last pose until `stillUntil`, the tick of the snapshot before. `turn` is per tick. */
+  add(pose: Pose, tick: number, stillUntil: number, jumped: boolean, turn = NO_TURN): void {
     const points = this.#points;
     const last = this.#start(1);
     if (this.#added && points[last + TICK] === tick) {
@@ -22,11 +27,12 @@ export class Trail {
       this.#added--;
     } else if (this.#added && points[last + TICK] < stillUntil && stillUntil < tick) {
       const held = this.#append(stillUntil, false);
-      for (let i = POSITION; i < STRIDE; i++) points[held + i] = points[last + i];
+      for (let i = POSITION; i < STRIDE; i++) points[held + i] = i < TURN ? points[last + i] : 0;
     }
     const at = this.#append(tick, jumped);
     for (let i = 0; i < 3; i++) points[at + POSITION + i] = pose.position[i];
     for (let i = 0; i < 4; i++) points[at + ROTATION + i] = pose.rotation[i];
+    for (let i = 0; i < 3; i++) points[at + TURN + i] = turn[i];
   }
 
   poseAt(tick: number, out: Pose): Pose {
@@ -55,20 +61,35 @@ export class Trail {
     return at;
   }
 
-  /** Linear in position, and slerp the short way round in rotation (Shoemake, 1985). */
+  #turnOf(point: number): Vec3 | undefined {
+    const points = this.#points;
+    const at = point + TURN;
+    return points[at] || points[at + 1] || points[at + 2] ? [points[at], points[at + 1], points[at + 2]] : undefined;
+  }
+
+  #rotationOf(point: number, out: Rotation): Rotation {
+    for (let i = 0; i < 4; i++) out[i] = this.#points[point + ROTATION + i];
+    return out;
+  }
+
+  /** A body that spins fast has each end carried to this moment first. They are then near, so the short way is right. */
   #blend(from: number, to: number, share: number, out: Pose): Pose {
     const points = this.#points;
     for (let i = 0; i < 3; i++) {
       const start = points[from + POSITION + i];
       out.position[i] = start + share * (points[to + POSITION + i] - start);
     }
-    let cosine = 0;
-    for (let i = ROTATION; i < STRIDE; i++) cosine += points[from + i] * points[to + i];
-    const angle = share && Math.acos(Math.min(Math.abs(cosine), 1));
-    const before = angle > 1e-4 ? Math.sin((1 - share) * angle) / Math.sin(angle) : 1 - share;
-    const after = (angle > 1e-4 ? Math.sin(share * angle) / Math.sin(angle) : share) * (cosine < 0 ? -1 : 1);
-    for (let i = 0; i < 4; i++)
-      out.rotation[i] = before * points[from + ROTATION + i] + after * points[to + ROTATION + i];
+    const start = this.#rotationOf(from, out.rotation);
+    const end = this.#rotationOf(to, scratch);
+    const last = share ? this.#turnOf(to) : undefined;
+    if (last) {
+      const first = this.#turnOf(from) ?? last;
+      const mean: Vec3 = [(first[0] + last[0]) / 2, (first[1] + last[1]) / 2, (first[2] + last[2]) / 2];
+      const ticks = points[to + TICK] - points[from + TICK];
+      multiply(quatFromTurn(mean, share * ticks), start, start);
+      multiply(quatFromTurn(mean, (share - 1) * ticks), end, end);
+    }
+    slerp(start, end, share, out.rotation);
     return out;
   }
 }

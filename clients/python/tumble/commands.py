@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, cast
 
 from .schema import (
-    Area, Body, BodyCreateResult, BodyGetResult, BodyInfoResult, BodyKeys, HelloResult, Joint, JointCreateResult,
-    JointInfoResult, Motor, NodeDrainResult, NodeListResult, PingResult, QueryOverlapResult, QueryRayResult,
-    QuerySweepResult, Ray, Settings, Shape, ShapeDefineResult, ShapeGetResult, Spring, WorldInfoResult,
-    WorldJoinResult, WorldListResult, WorldSaveResult, WorldStepResult)
+    Area, AvatarKeys, AvatarSpawnResult, Body, BodyCreateResult, BodyGetResult, BodyInfoResult, BodyPath,
+    ClientKickResult, ClientListResult, Fluid, Group, GroupInfoResult, HelloResult, Joint, JointCreateResult,
+    JointGetResult, JointInfoResult, MessageSendResult, Motor, NodeDrainResult, NodeListResult, PingResult,
+    PointSpring, Prefab, PrefabSpawnResult, QueryOverlapResult, QueryRayResult, QuerySweepResult, Ray, Settings,
+    Shape, ShapeDefineResult, ShapeGetResult, Spring, Vehicle, WorldInfoResult, WorldJoinResult, WorldListResult,
+    WorldSaveResult, WorldStepResult)
 from .values import Id, Ids, Numbers
 
 
@@ -33,24 +35,28 @@ class Commands(ABC):
             "ping", heartbeat=heartbeat, seq=seq, world=world))
 
     def world_create(
-        self, name: str, *, state: bytes | None = None, format: int | None = None, settings: Settings | None = None,
-        shapes: Mapping[str, Shape] | None = None, bodies: Sequence[Body] | None = None,
-        joints: Sequence[Joint] | None = None, seq: int | None = None, world: str | None = None
+        self, name: str, *, from_: str | None = None, state: bytes | None = None, format: int | None = None,
+        settings: Settings | None = None, shapes: Mapping[str, Shape] | None = None,
+        prefabs: Mapping[str, Prefab] | None = None, bodies: Sequence[Body] | None = None,
+        groups: Sequence[Group] | None = None, joints: Sequence[Joint] | None = None, seq: int | None = None,
+        world: str | None = None
     ) -> None:
-        """Makes a world from a scene or a saved state. The client doesn't join it."""
+        """Makes a world from a scene, a saved state or another world. The client doesn't join it."""
         self.call(
-            "world.create", name=name, state=state, format=format, settings=settings, shapes=shapes, bodies=bodies,
-            joints=joints, seq=seq, world=world)
+            "world.create", name=name, **{"from": from_}, state=state, format=format, settings=settings,
+            shapes=shapes, prefabs=prefabs, bodies=bodies, groups=groups, joints=joints, seq=seq, world=world)
 
     def world_reset(
-        self, *, state: bytes | None = None, format: int | None = None, settings: Settings | None = None,
-        shapes: Mapping[str, Shape] | None = None, bodies: Sequence[Body] | None = None,
-        joints: Sequence[Joint] | None = None, seq: int | None = None, world: str | None = None
+        self, *, from_: str | None = None, state: bytes | None = None, format: int | None = None,
+        settings: Settings | None = None, shapes: Mapping[str, Shape] | None = None,
+        prefabs: Mapping[str, Prefab] | None = None, bodies: Sequence[Body] | None = None,
+        groups: Sequence[Group] | None = None, joints: Sequence[Joint] | None = None, seq: int | None = None,
+        world: str | None = None
     ) -> None:
         """Replaces the world's contents, settings, ids and tick, and keeps its clients."""
         self.call(
-            "world.reset", state=state, format=format, settings=settings, shapes=shapes, bodies=bodies, joints=joints,
-            seq=seq, world=world)
+            "world.reset", **{"from": from_}, state=state, format=format, settings=settings, shapes=shapes,
+            prefabs=prefabs, bodies=bodies, groups=groups, joints=joints, seq=seq, world=world)
 
     def world_join(
         self, *, name: str | None = None, avatar: bool | None = None, seq: int | None = None, world: str | None = None
@@ -85,15 +91,15 @@ class Commands(ABC):
         substeps: int | None = None, sleep: bool | None = None, paused: bool | None = None,
         mutual_gravity: float | None = None, history: float | None = None, position_step: float | None = None,
         rotation_bits: int | None = None, view_radius: float | None = None,
-        spawn_points: Sequence[Numbers] | None = None, avatar: BodyKeys | None = None, seq: int | None = None,
-        world: str | None = None
+        spawn_points: Sequence[Numbers] | None = None, avatar: AvatarKeys | None = None, data: Any | None = None,
+        seq: int | None = None, world: str | None = None
     ) -> None:
         """Changes the settings that are given; the others stay."""
         self.call(
             "world.set", clear=clear, gravity=gravity, tick_rate=tick_rate, substeps=substeps, sleep=sleep,
             paused=paused, mutual_gravity=mutual_gravity, history=history, position_step=position_step,
-            rotation_bits=rotation_bits, view_radius=view_radius, spawn_points=spawn_points, avatar=avatar, seq=seq,
-            world=world)
+            rotation_bits=rotation_bits, view_radius=view_radius, spawn_points=spawn_points, avatar=avatar, data=data,
+            seq=seq, world=world)
 
     def world_info(
         self, *, hash: bool | None = None, seq: int | None = None, world: str | None = None
@@ -141,7 +147,7 @@ class Commands(ABC):
     def shape_remove(
         self, name: str, *, seq: int | None = None, world: str | None = None
     ) -> None:
-        """Frees a named shape that no body uses."""
+        """Frees a named shape that no body or prefab uses."""
         self.call(
             "shape.remove", name=name, seq=seq, world=world)
 
@@ -167,36 +173,39 @@ class Commands(ABC):
         density: float | None = None, mass: float | None = None, center_of_mass: Numbers | None = None,
         inertia: Numbers | None = None, lock: Sequence[Literal["x", "y", "z", "rx", "ry", "rz"]] | None = None,
         layer: int | None = None, mask: int | None = None, sensor: bool | None = None,
-        report_contacts: bool | None = None, friction: float | None = None, restitution: float | None = None,
-        linear_damping: float | None = None, angular_damping: float | None = None,
-        rolling_resistance: float | None = None, gravity_scale: float | None = None, max_force: float | None = None,
-        max_impulse: float | None = None, step_height: float | None = None, max_slope: float | None = None,
-        max_speed: float | None = None, max_jump: float | None = None, seq: int | None = None,
-        world: str | None = None
+        report_contacts: bool | None = None, vehicle: Vehicle | None = None, scale: float | Numbers | None = None,
+        surface_velocity: Numbers | None = None, path: BodyPath | None = None, fluid: Fluid | None = None,
+        friction: float | None = None, restitution: float | None = None, linear_damping: float | None = None,
+        angular_damping: float | None = None, rolling_resistance: float | None = None,
+        gravity_scale: float | None = None, max_force: float | None = None, max_impulse: float | None = None,
+        step_height: float | None = None, max_slope: float | None = None, max_speed: float | None = None,
+        max_jump: float | None = None, seq: int | None = None, world: str | None = None
     ) -> None:
         """Changes the keys that are given; the others stay. A new position or rotation is a teleport."""
         self.call(
             "body.set", body=body, clear=clear, shape=shape, motion=motion, name=name, owner=owner, data=data,
             position=position, rotation=rotation, velocity=velocity, angular_velocity=angular_velocity,
             density=density, mass=mass, center_of_mass=center_of_mass, inertia=inertia, lock=lock, layer=layer,
-            mask=mask, sensor=sensor, report_contacts=report_contacts, friction=friction, restitution=restitution,
+            mask=mask, sensor=sensor, report_contacts=report_contacts, vehicle=vehicle, scale=scale,
+            surface_velocity=surface_velocity, path=path, fluid=fluid, friction=friction, restitution=restitution,
             linear_damping=linear_damping, angular_damping=angular_damping, rolling_resistance=rolling_resistance,
             gravity_scale=gravity_scale, max_force=max_force, max_impulse=max_impulse, step_height=step_height,
             max_slope=max_slope, max_speed=max_speed, max_jump=max_jump, seq=seq, world=world)
 
     def body_get(
-        self, *, bodies: Ids | None = None, seq: int | None = None, world: str | None = None
+        self, *, bodies: Ids | None = None, contact_force: bool | None = None, seq: int | None = None,
+        world: str | None = None
     ) -> BodyGetResult:
         """Reads the state of bodies as flat columns at full precision, in the order asked."""
         return cast(BodyGetResult, self.call(
-            "body.get", bodies=bodies, seq=seq, world=world))
+            "body.get", bodies=bodies, contact_force=contact_force, seq=seq, world=world))
 
     def body_info(
         self, body: Id, *, seq: int | None = None, world: str | None = None
     ) -> BodyInfoResult:
-        """Gives a body's keys as they are now, which `body.create` and `body.set` accept once `id`, `world_inertia` and
-        `grounded` are removed. `center_of_mass` and the `max_` keys are the values in effect, as are `mass` and
-        `inertia` unless it is static or kinematic."""
+        """Gives a body's keys as they are now, which `body.create` and `body.set` accept once `id`, `world_inertia`,
+        `grounded` and `wheels` are removed. `center_of_mass` and the `max_` keys are the values in effect, as are
+        `mass` and `inertia` unless it is static or kinematic."""
         return cast(BodyInfoResult, self.call(
             "body.info", body=body, seq=seq, world=world))
 
@@ -204,13 +213,13 @@ class Commands(ABC):
         self, body: Id, *, at_tick: int | None = None, force: Numbers | None = None, torque: Numbers | None = None,
         point: Numbers | None = None, local_point: Numbers | None = None,
         frame: Literal["world", "local"] | None = None, ticks: int | None = None, key: str | None = None,
-        seq: int | None = None, world: str | None = None
+        spring: PointSpring | None = None, seq: int | None = None, world: str | None = None
     ) -> None:
         """Applies a force and a torque. Forces add up. One that spans several ticks ends when the connection that last
         set it closes or leaves the world."""
         self.call(
             "body.force", body=body, at_tick=at_tick, force=force, torque=torque, point=point,
-            local_point=local_point, frame=frame, ticks=ticks, key=key, seq=seq, world=world)
+            local_point=local_point, frame=frame, ticks=ticks, key=key, spring=spring, seq=seq, world=world)
 
     def body_impulse(
         self, body: Id, *, at_tick: int | None = None, impulse: Numbers | None = None,
@@ -240,6 +249,17 @@ class Commands(ABC):
             "character.move", body=body, at_tick=at_tick, velocity=velocity, yaw=yaw, jump=jump, ticks=ticks, seq=seq,
             world=world)
 
+    def vehicle_drive(
+        self, body: Id, *, at_tick: int | None = None, throttle: float | None = None, brake: float | None = None,
+        steer: float | None = None, handbrake: bool | float | None = None, ticks: int | None = None,
+        seq: int | None = None, world: str | None = None
+    ) -> None:
+        """Sets all of a vehicle's controls. They hold until the next drive, or until the connection that last set them
+        closes or leaves the world."""
+        self.call(
+            "vehicle.drive", body=body, at_tick=at_tick, throttle=throttle, brake=brake, steer=steer,
+            handbrake=handbrake, ticks=ticks, seq=seq, world=world)
+
     def joint_create(
         self, joints: Sequence[Joint], *, seq: int | None = None, world: str | None = None
     ) -> JointCreateResult:
@@ -250,22 +270,23 @@ class Commands(ABC):
     def joint_remove(
         self, joints: Ids, *, seq: int | None = None, world: str | None = None
     ) -> None:
-        """Removes all of the joints, or none."""
+        """Removes all of the joints and their gears, or none."""
         self.call(
             "joint.remove", joints=joints, seq=seq, world=world)
 
     def joint_set(
         self, joint: Id, *, clear: Sequence[str] | None = None, name: str | None = None, owner: str | None = None,
         limits: Numbers | None = None, swing_limit: float | None = None, motor: Motor | None = None,
-        spring: Spring | None = None, break_force: float | None = None, collide: bool | None = None,
-        seq: int | None = None, world: str | None = None
+        spring: Spring | None = None, break_force: float | None = None, break_torque: float | None = None,
+        collide: bool | None = None, seq: int | None = None, world: str | None = None
     ) -> None:
         """Changes the keys that are given; the others stay, within `motor` and `spring` too. A player may give only the
         `speed` of the `motor` and the `target` of the `spring` of a joint that it owns. A player's speed lasts until
         the connection that last set it closes or leaves the world."""
         self.call(
             "joint.set", joint=joint, clear=clear, name=name, owner=owner, limits=limits, swing_limit=swing_limit,
-            motor=motor, spring=spring, break_force=break_force, collide=collide, seq=seq, world=world)
+            motor=motor, spring=spring, break_force=break_force, break_torque=break_torque, collide=collide, seq=seq,
+            world=world)
 
     def joint_info(
         self, joint: Id, *, seq: int | None = None, world: str | None = None
@@ -273,6 +294,99 @@ class Commands(ABC):
         """Gives a joint's keys as they are now, its coordinate and its load, which can be read while it sleeps."""
         return cast(JointInfoResult, self.call(
             "joint.info", joint=joint, seq=seq, world=world))
+
+    def joint_get(
+        self, *, joints: Ids | None = None, seq: int | None = None, world: str | None = None
+    ) -> JointGetResult:
+        """Reads joints' coordinates as columns, in the order asked."""
+        return cast(JointGetResult, self.call(
+            "joint.get", joints=joints, seq=seq, world=world))
+
+    def joint_drive(
+        self, joints: Ids, *, effort: Numbers | None = None, speed: Numbers | None = None,
+        target: Numbers | None = None, ticks: int | None = None, at_tick: int | None = None, seq: int | None = None,
+        world: str | None = None
+    ) -> None:
+        """Drives all of the joints, or none. Each list has one number for each joint. A player must own them, and gets
+        no more than the force cap that their motor or spring was given."""
+        self.call(
+            "joint.drive", joints=joints, effort=effort, speed=speed, target=target, ticks=ticks, at_tick=at_tick,
+            seq=seq, world=world)
+
+    def joint_place(
+        self, joints: Ids, *, value: Numbers | None = None, speed: Numbers | None = None, seq: int | None = None,
+        world: str | None = None
+    ) -> None:
+        """Sets joints' coordinates at once, by moving `a` and all that hangs from it. Joints that are geared to them
+        follow. Each list has one number for each joint; what is left out stays as it is."""
+        self.call(
+            "joint.place", joints=joints, value=value, speed=speed, seq=seq, world=world)
+
+    def prefab_define(
+        self, name: str, bodies: Sequence[Body], *, joints: Sequence[Joint] | None = None, seq: int | None = None,
+        world: str | None = None
+    ) -> None:
+        """Names an assembly of bodies and joints. Sending the same definition again is no error; to change one, remove
+        it first."""
+        self.call(
+            "prefab.define", name=name, bodies=bodies, joints=joints, seq=seq, world=world)
+
+    def prefab_remove(
+        self, name: str, *, seq: int | None = None, world: str | None = None
+    ) -> None:
+        """Forgets a prefab. Groups that were spawned from it stay."""
+        self.call(
+            "prefab.remove", name=name, seq=seq, world=world)
+
+    def prefab_spawn(
+        self, prefab: str, *, name: str | None = None, position: Numbers | None = None,
+        rotation: Numbers | None = None, velocity: Numbers | None = None, angular_velocity: Numbers | None = None,
+        owner: str | None = None, self_collide: bool | None = None, seq: int | None = None, world: str | None = None
+    ) -> PrefabSpawnResult:
+        """Makes a copy of a prefab, which is called a group: all of it, or none."""
+        return cast(PrefabSpawnResult, self.call(
+            "prefab.spawn", prefab=prefab, name=name, position=position, rotation=rotation, velocity=velocity,
+            angular_velocity=angular_velocity, owner=owner, self_collide=self_collide, seq=seq, world=world))
+
+    def group_set(
+        self, name: Id, *, position: Numbers | None = None, rotation: Numbers | None = None,
+        velocity: Numbers | None = None, angular_velocity: Numbers | None = None, owner: str | None = None,
+        clear: Sequence[str] | None = None, seq: int | None = None, world: str | None = None
+    ) -> None:
+        """Moves or hands over all of a group's bodies and joints as one. What is not given stays."""
+        self.call(
+            "group.set", name=name, position=position, rotation=rotation, velocity=velocity,
+            angular_velocity=angular_velocity, owner=owner, clear=clear, seq=seq, world=world)
+
+    def group_remove(
+        self, name: Id, *, seq: int | None = None, world: str | None = None
+    ) -> None:
+        """Removes all of a group's bodies, and their joints."""
+        self.call(
+            "group.remove", name=name, seq=seq, world=world)
+
+    def group_info(
+        self, name: Id, *, seq: int | None = None, world: str | None = None
+    ) -> GroupInfoResult:
+        """Gives where a group is, and which of its bodies and joints remain."""
+        return cast(GroupInfoResult, self.call(
+            "group.info", name=name, seq=seq, world=world))
+
+    def avatar_spawn(
+        self, player: str, *, position: Numbers | None = None, rotation: Numbers | None = None,
+        seq: int | None = None, world: str | None = None
+    ) -> AvatarSpawnResult:
+        """Makes a player's avatar, unless it has one. This is how one that an admin has removed comes back."""
+        return cast(AvatarSpawnResult, self.call(
+            "avatar.spawn", player=player, position=position, rotation=rotation, seq=seq, world=world))
+
+    def avatar_dismiss(
+        self, *, seq: int | None = None, world: str | None = None
+    ) -> None:
+        """Removes the sender's own avatar at once. Joining again gives a new one. A player may do so only if the
+        world's `avatar` is `dismissible`."""
+        self.call(
+            "avatar.dismiss", seq=seq, world=world)
 
     def query_ray(
         self, rays: Sequence[Ray], *, mask: int | None = None, ignore: Ids | None = None, sensors: bool | None = None,
@@ -307,12 +421,12 @@ class Commands(ABC):
     def subscribe(
         self, *, rate: float | None = None, format: Literal["plain", "packed"] | None = None,
         area: Area | None = None, budget: float | None = None, window: int | None = None, precise: Ids | None = None,
-        seq: int | None = None, world: str | None = None
+        bodies: bool | None = None, events_since: int | None = None, seq: int | None = None, world: str | None = None
     ) -> None:
         """Starts snapshots of the client's world, in place of any earlier subscription."""
         self.call(
-            "subscribe", rate=rate, format=format, area=area, budget=budget, window=window, precise=precise, seq=seq,
-            world=world)
+            "subscribe", rate=rate, format=format, area=area, budget=budget, window=window, precise=precise,
+            bodies=bodies, events_since=events_since, seq=seq, world=world)
 
     def unsubscribe(
         self, *, seq: int | None = None, world: str | None = None
@@ -327,6 +441,31 @@ class Commands(ABC):
         """Acknowledges snapshots, for a subscription with a `window`."""
         self.call(
             "ack", number=number, seq=seq, world=world)
+
+    def message_send(
+        self, data: Any, *, to: str | None = None, seq: int | None = None, world: str | None = None
+    ) -> MessageSendResult:
+        """Sends a `message` event: from a player to the world's admins, or from an admin to the world's clients. A
+        player may send 60 a second."""
+        return cast(MessageSendResult, self.call(
+            "message.send", data=data, to=to, seq=seq, world=world))
+
+    def client_list(
+        self, *, seq: int | None = None, world: str | None = None
+    ) -> ClientListResult:
+        """Lists the connections to the server, or to every node of a cluster. With `world`, or a token for one world,
+        only that world's."""
+        return cast(ClientListResult, self.call(
+            "client.list", seq=seq, world=world))
+
+    def client_kick(
+        self, *, player: str | None = None, client: int | None = None, reason: str | None = None,
+        seconds: float | None = None, seq: int | None = None, world: str | None = None
+    ) -> ClientKickResult:
+        """Sends `closing` to a connection or to all of a player's, and closes them. With `world`, or a token for one
+        world, it kicks and bans only from that world."""
+        return cast(ClientKickResult, self.call(
+            "client.kick", player=player, client=client, reason=reason, seconds=seconds, seq=seq, world=world))
 
     def node_list(
         self, *, seq: int | None = None, world: str | None = None

@@ -14,7 +14,9 @@ CLUSTER_METHODS = {"hello", "world.list", "world.create", "world.destroy", "worl
 VIEW_METHODS = {"subscribe", "unsubscribe", "world.join"}
 _MAX_HELD_INPUTS = 4096
 _NAMING_KEYS = ("body", "joint", "key")
-_HOLDING_KEYS = ("force", "torque", "local_point", "spring", "frame", "velocity", "yaw", "motor", "ticks")
+_HOLDING_KEYS = ("force", "torque", "local_point", "spring", "frame", "velocity", "yaw", "motor", "ticks",
+                 "throttle", "brake", "steer", "handbrake")
+_BODY_INPUTS = ("body.force", "body.impulse", "character.move", "vehicle.drive")
 _SUBSCRIPTION_KEYS = ("rate", "format", "area", "budget", "window", "precise", "bodies")
 
 
@@ -71,7 +73,7 @@ class Membership:
         if method == "body.force":
             # A `point` was where the body was then, so it would now be another spot on the body.
             self._note_input(method, params, params.get("ticks") == 0 and params.get("point") is None)
-        elif method == "character.move":
+        elif method in ("character.move", "vehicle.drive"):
             self._note_input(method, params, not params.get("ticks"))
         elif method == "joint.set":
             motor = params.get("motor")
@@ -99,7 +101,7 @@ class Membership:
         if old is None or new is None:
             return
         for method, params in (*self.held, *waiting):
-            if method in ("body.force", "body.impulse", "character.move") and params.get("body") == old:
+            if method in _BODY_INPUTS and params.get("body") == old:
                 params["body"] = new
         subscription = self.subscription or {}
         if subscription.get("area", {}).get("follow") == old:

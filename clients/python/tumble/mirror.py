@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .errors import ProtocolError
 from .packed import Decoder
 from .schema import Entry
 from .values import Id, Ids, State, read_columns
+from .wheels import place_wheels
 
 _UNKNOWN_VELOCITIES = [math.nan] * 6
 
@@ -26,6 +28,7 @@ class Mirror:
         self.data: Any = None
         self.entries: dict[int, Entry] = {}
         self._rows: dict[int, list[float]] = {}
+        self._wheels: dict[int, list[int]] = {}
         self._named: dict[str, int] = {}
         self._decoder = Decoder()
 
@@ -41,11 +44,18 @@ class Mirror:
         rows = np.array([self._rows[body] for body in ids], np.float64).reshape(len(ids), 13)
         return State(self.tick, np.array(ids, np.int64), rows[:, :3], rows[:, 3:7], rows[:, 7:10], rows[:, 10:])
 
+    def wheel_poses(self, body: Id) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The positions and rotations of a vehicle's wheels in the world, a row for each. The axle is the X axis."""
+        found = self._find(body)
+        rows = place_wheels(self._rows[found], self.entries[found].get("wheels", []), self._wheels.get(found, []))
+        return rows[:, :3], rows[:, 3:]
+
     def clear(self) -> None:
         self.complete = False
         self.data = None
         self.entries.clear()
         self._rows.clear()
+        self._wheels.clear()
         self._named.clear()
         self._decoder = Decoder()
 
@@ -57,12 +67,14 @@ class Mirror:
             self._unname(body)
             self.entries.pop(body, None)
             self._rows.pop(body, None)
+            self._wheels.pop(body, None)
         for entry in snapshot.get("enter", ()):
             self._unname(entry["id"])
             self.entries[entry["id"]] = entry
             if "name" in entry:
                 self._named[entry["name"]] = entry["id"]
         self._take_poses(snapshot)
+        self._wheels.update((row[0], row[1:]) for row in snapshot.get("wheels", ()))
         self.number, self.tick, self.seq = (int(snapshot[key]) for key in ("number", "tick", "seq"))
         self.complete = not snapshot.get("more")
 

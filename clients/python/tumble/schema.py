@@ -52,7 +52,8 @@ class Settings(TypedDict):
     rotation_bits: NotRequired[int]
     view_radius: NotRequired[float]
     spawn_points: NotRequired[Sequence[Numbers]]
-    avatar: NotRequired[BodyKeys]
+    avatar: NotRequired[AvatarKeys]
+    data: NotRequired[Any]
 
 
 class Shape(TypedDict):
@@ -69,6 +70,13 @@ class Shape(TypedDict):
     count: NotRequired[Sequence[int]]
     spacing: NotRequired[float | Numbers]
     parts: NotRequired[Sequence[Part]]
+    materials: NotRequired[Sequence[Material]]
+    material_of: NotRequired[Numbers | bytes]
+
+
+class Prefab(TypedDict):
+    bodies: Sequence[Body]
+    joints: NotRequired[Sequence[Joint]]
 
 
 class Body(TypedDict):
@@ -91,6 +99,11 @@ class Body(TypedDict):
     mask: NotRequired[int]
     sensor: NotRequired[bool]
     report_contacts: NotRequired[bool]
+    vehicle: NotRequired[Vehicle]
+    scale: NotRequired[float | Numbers]
+    surface_velocity: NotRequired[Numbers]
+    path: NotRequired[BodyPath]
+    fluid: NotRequired[Fluid]
     friction: NotRequired[float]
     restitution: NotRequired[float]
     linear_damping: NotRequired[float]
@@ -105,15 +118,31 @@ class Body(TypedDict):
     max_jump: NotRequired[float]
 
 
+class Group(TypedDict):
+    prefab: str
+    name: NotRequired[str]
+    position: NotRequired[Numbers]
+    rotation: NotRequired[Numbers]
+    velocity: NotRequired[Numbers]
+    angular_velocity: NotRequired[Numbers]
+    owner: NotRequired[str]
+    self_collide: NotRequired[bool]
+
+
 class Joint(TypedDict):
-    type: Literal["ball", "hinge", "slider", "fixed", "distance"]
-    a: Id
+    type: Literal["ball", "hinge", "slider", "fixed", "distance", "gear"]
+    a: NotRequired[Id]
     b: NotRequired[Id]
     anchor: NotRequired[Numbers]
     anchor_b: NotRequired[Numbers]
     local_anchor_a: NotRequired[Numbers]
     local_anchor_b: NotRequired[Numbers]
     axis: NotRequired[Numbers]
+    start_value: NotRequired[float]
+    joint_a: NotRequired[Id]
+    joint_b: NotRequired[Id]
+    ratio: NotRequired[float]
+    offset: NotRequired[float]
     name: NotRequired[str]
     owner: NotRequired[str]
     limits: NotRequired[Numbers]
@@ -121,6 +150,7 @@ class Joint(TypedDict):
     motor: NotRequired[Motor]
     spring: NotRequired[Spring]
     break_force: NotRequired[float]
+    break_torque: NotRequired[float]
     collide: NotRequired[bool]
 
 
@@ -132,8 +162,11 @@ class WorldSummary(TypedDict):
     node: NotRequired[str]
 
 
-class BodyKeys(TypedDict):
-    shape: str | Shape
+class AvatarKeys(TypedDict):
+    prefab: NotRequired[str]
+    self_collide: NotRequired[bool]
+    dismissible: NotRequired[bool]
+    shape: NotRequired[str | Shape]
     motion: NotRequired[Literal["dynamic", "static", "kinematic", "character"]]
     name: NotRequired[str]
     owner: NotRequired[str]
@@ -151,6 +184,11 @@ class BodyKeys(TypedDict):
     mask: NotRequired[int]
     sensor: NotRequired[bool]
     report_contacts: NotRequired[bool]
+    vehicle: NotRequired[Vehicle]
+    scale: NotRequired[float | Numbers]
+    surface_velocity: NotRequired[Numbers]
+    path: NotRequired[BodyPath]
+    fluid: NotRequired[Fluid]
     friction: NotRequired[float]
     restitution: NotRequired[float]
     linear_damping: NotRequired[float]
@@ -178,6 +216,7 @@ class Event(TypedDict):
     player: NotRequired[str]
     role: NotRequired[str]
     avatar: NotRequired[int]
+    data: NotRequired[Any]
 
 
 class Repairs(TypedDict):
@@ -187,6 +226,39 @@ class Repairs(TypedDict):
     flipped_triangles: NotRequired[int]
     capped_holes: NotRequired[int]
     overlapping_shells: NotRequired[int]
+
+
+class Vehicle(TypedDict):
+    wheels: Sequence[Wheel]
+    power: NotRequired[float]
+    max_speed: NotRequired[float]
+    stability: NotRequired[float]
+
+
+class BodyPath(TypedDict):
+    keys: Sequence[PathKey]
+    loop: NotRequired[Literal["once", "repeat", "bounce"]]
+
+
+class Fluid(TypedDict):
+    density: NotRequired[float]
+    drag: NotRequired[float]
+    flow: NotRequired[Numbers]
+
+
+class WheelState(TypedDict):
+    grounded: bool
+    compression: float
+    angle: float
+    spin: float
+    slip: float
+    load: float
+
+
+class PointSpring(TypedDict):
+    target: Numbers
+    hertz: NotRequired[float]
+    max_stretch: NotRequired[float]
 
 
 class Motor(TypedDict):
@@ -199,6 +271,10 @@ class Spring(TypedDict):
     hertz: NotRequired[float]
     damping_ratio: NotRequired[float]
     target: NotRequired[float]
+    stiffness: NotRequired[float]
+    damping: NotRequired[float]
+    max_force: NotRequired[float]
+    max_torque: NotRequired[float]
 
 
 class Hit(TypedDict):
@@ -206,6 +282,7 @@ class Hit(TypedDict):
     distance: float
     point: list[float]
     normal: list[float]
+    material: NotRequired[str]
 
 
 class Ray(TypedDict):
@@ -218,6 +295,16 @@ class Area(TypedDict):
     center: NotRequired[Numbers]
     follow: NotRequired[Id]
     radius: float
+
+
+class ClientSummary(TypedDict):
+    client: int
+    player: str
+    role: Literal["none", "spectator", "player", "admin"]
+    world: NotRequired[str]
+    address: str
+    round_trip_ms: float
+    node: NotRequired[str]
 
 
 class NodeSummary(TypedDict):
@@ -237,6 +324,8 @@ class Entry(TypedDict):
     name: NotRequired[str]
     owner: NotRequired[str]
     data: NotRequired[Any]
+    wheels: NotRequired[list[WheelOutline]]
+    joints: NotRequired[list[JointOutline]]
 
 
 class Part(TypedDict):
@@ -245,9 +334,51 @@ class Part(TypedDict):
     rotation: NotRequired[Numbers]
 
 
+class Material(TypedDict):
+    name: str
+    friction: NotRequired[float]
+    restitution: NotRequired[float]
+
+
 class Repeat(TypedDict):
     count: Sequence[int]
     step: Numbers
+
+
+class Wheel(TypedDict):
+    position: Numbers
+    radius: float
+    width: NotRequired[float]
+    travel: NotRequired[float]
+    hertz: NotRequired[float]
+    damping_ratio: NotRequired[float]
+    friction: NotRequired[float]
+    rolling_resistance: NotRequired[float]
+    steer: NotRequired[float]
+    drive: NotRequired[bool]
+    handbrake: NotRequired[bool]
+
+
+class PathKey(TypedDict):
+    time: float
+    position: NotRequired[Numbers]
+    rotation: NotRequired[Numbers]
+
+
+class WheelOutline(TypedDict):
+    position: Numbers
+    radius: float
+    width: float
+    travel: float
+
+
+class JointOutline(TypedDict):
+    id: int
+    type: Literal["ball", "hinge", "slider", "fixed", "distance"]
+    b: NotRequired[int]
+    local_anchor_a: Numbers
+    local_anchor_b: Numbers
+    local_axis: NotRequired[Numbers]
 
 
 class HelloResult(TypedDict):
@@ -325,12 +456,14 @@ class BodyGetResult(TypedDict):
     velocity: list[float]
     angular_velocity: list[float]
     asleep: list[bool]
+    contact_force: NotRequired[list[float]]
 
 
 class BodyInfoResult(TypedDict):
     id: int
     world_inertia: list[float]
     grounded: NotRequired[bool]
+    wheels: NotRequired[list[WheelState]]
     shape: str | Shape
     motion: NotRequired[str]
     name: NotRequired[str]
@@ -349,6 +482,11 @@ class BodyInfoResult(TypedDict):
     mask: NotRequired[int]
     sensor: NotRequired[bool]
     report_contacts: NotRequired[bool]
+    vehicle: NotRequired[Vehicle]
+    scale: NotRequired[float | list[float]]
+    surface_velocity: NotRequired[list[float]]
+    path: NotRequired[BodyPath]
+    fluid: NotRequired[Fluid]
     friction: NotRequired[float]
     restitution: NotRequired[float]
     linear_damping: NotRequired[float]
@@ -373,13 +511,18 @@ class JointInfoResult(TypedDict):
     force: list[float]
     torque: list[float]
     type: str
-    a: Id
+    a: NotRequired[Id]
     b: NotRequired[Id]
     anchor: NotRequired[list[float]]
     anchor_b: NotRequired[list[float]]
     local_anchor_a: NotRequired[list[float]]
     local_anchor_b: NotRequired[list[float]]
     axis: NotRequired[list[float]]
+    start_value: NotRequired[float]
+    joint_a: NotRequired[Id]
+    joint_b: NotRequired[Id]
+    ratio: NotRequired[float]
+    offset: NotRequired[float]
     name: NotRequired[str]
     owner: NotRequired[str]
     limits: NotRequired[list[float]]
@@ -387,7 +530,34 @@ class JointInfoResult(TypedDict):
     motor: NotRequired[Motor]
     spring: NotRequired[Spring]
     break_force: NotRequired[float]
+    break_torque: NotRequired[float]
     collide: NotRequired[bool]
+
+
+class JointGetResult(TypedDict):
+    tick: int
+    ids: list[int]
+    value: list[float]
+    speed: list[float]
+    effort: list[float]
+
+
+class PrefabSpawnResult(TypedDict):
+    ids: list[int]
+    joint_ids: list[int]
+
+
+class GroupInfoResult(TypedDict):
+    name: NotRequired[str]
+    position: list[float]
+    rotation: list[float]
+    self_collide: bool
+    ids: list[int]
+    joint_ids: list[int]
+
+
+class AvatarSpawnResult(TypedDict):
+    avatar: int
 
 
 class QueryRayResult(TypedDict):
@@ -400,6 +570,18 @@ class QuerySweepResult(TypedDict):
 
 class QueryOverlapResult(TypedDict):
     ids: list[int]
+
+
+class MessageSendResult(TypedDict):
+    recipients: int
+
+
+class ClientListResult(TypedDict):
+    clients: list[ClientSummary]
+
+
+class ClientKickResult(TypedDict):
+    kicked: int
 
 
 class NodeListResult(TypedDict):

@@ -1,5 +1,6 @@
 using System;
 using System.Collections.Concurrent;
+using System.Globalization;
 using System.IO;
 using System.Linq;
 using System.Security.Cryptography.X509Certificates;
@@ -48,6 +49,13 @@ static class Driver
         client.Dispose();
     }
 
+    static string Pose(Client client, double[] which)
+    {
+        MirroredBody body = client.Mirror[(long)which[0]];
+        BodyPose pose = which[1] < 0 ? body.PoseAt(which[2]) : body.WheelPoseAt((int)which[1], which[2]);
+        return string.Concat($"{pose.Position} {pose.Rotation}".Where(letter => !"(),".Contains(letter)));
+    }
+
     static string Obey(Client client, string[] words)
     {
         var reader = new MessageReader(new MemoryStream(Convert.FromBase64String(words[2])));
@@ -56,6 +64,8 @@ static class Driver
         if (words[0] == "start") _ = client.CallAsync(command);
         if (words[0] == "send") client.Send(command);
         if (words[0] == "rules") return $"{kick} {phase}{messages}";
+        if (words[0] == "pose")
+            return Pose(client, Array.ConvertAll(words[1].Split(','), n => double.Parse(n, CultureInfo.InvariantCulture)));
         if (words[0] != "view") return "ok";
         Mirror mirror = client.Mirror;
         long[] ids = mirror.Where(body => mirror.IsComplete).Select(body => body.Id).ToArray();

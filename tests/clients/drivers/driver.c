@@ -38,13 +38,24 @@ static void print_view(const tum_client *client) {
            tum_client_applied_seq(client), refusals);
 }
 
+// `which` is BODY,WHEEL,TICK, with a wheel of -1 for the body itself.
+static void print_pose(const tum_client *client, char *which) {
+    const tum_client_body *body = tum_client_body_by_id(client, (uint32_t)strtol(which, &which, 10));
+    long wheel = strtol(which + 1, &which, 10);
+    double tick = strtod(which + 1, NULL);
+    tum_client_pose pose =
+        wheel < 0 ? tum_client_pose_at(body, tick) : tum_client_wheel_pose_at(body, (size_t)wheel, tick);
+    for (int i = 0; i < 3; i++) printf("%f ", pose.position[i]);
+    printf("%f %f %f %f\n", pose.rotation[0], pose.rotation[1], pose.rotation[2], pose.rotation[3]);
+}
+
 // The params are the test's own JSON, with no placeholders.
 #pragma GCC diagnostic ignored "-Wformat-security"
 #pragma GCC diagnostic ignored "-Wformat-nonliteral"
 
 static void obey(tum_client *client, char *line) {
     const char *verb = strsep(&line, " \n");
-    const char *method = strsep(&line, " ");
+    char *method = strsep(&line, " ");
     strsep(&line, " "); // the params as MessagePack
     if (!strcmp(verb, "view")) {
         print_view(client);
@@ -52,6 +63,10 @@ static void obey(tum_client *client, char *line) {
     }
     if (!strcmp(verb, "rules")) {
         print_rules(client);
+        return;
+    }
+    if (!strcmp(verb, "pose")) {
+        print_pose(client, method);
         return;
     }
     bool done = true;

@@ -21,6 +21,12 @@ client.on("event", ({ type, data }) => type === "message" && rules.messages.push
 
 async function obey(verb, method, params) {
   if (verb === "rules") return [rules.kick, rules.phase, ...rules.messages].join(" ");
+  if (verb === "pose") {
+    const [id, wheel, tick] = method.split(",").map(Number);
+    const body = client.bodies.get(id);
+    const { position, rotation } = wheel < 0 ? body.poseAt(tick) : body.wheelPoseAt(wheel, tick);
+    return [...position, ...rotation].join(" ");
+  }
   if (verb === "call") await client.call(method, params);
   if (verb === "start") client.call(method, params).catch(() => {});
   if (verb === "send") client.send(method, params);

@@ -37,6 +37,9 @@ def main(address, token, world, ca_file):
             elif verb == "rules":
                 messages += [event["data"] for event in client.take_events() if event["type"] == "message"]
                 answer = [kick, (mirror.data or {}).get("phase", "-"), *messages]
+            elif verb == "pose":
+                body, wheel = map(int, method.split(",")[:2])
+                answer = [number for rows in mirror.wheel_poses(body) for number in rows[wheel]]
             elif verb != "sleep":
                 (client.call if verb == "call" else client.notify)(method, **json.loads(params))
         except tumble.TumbleError as error:

@@ -160,6 +160,7 @@ typedef struct {
     uint64_t tick;     // of the last snapshot that changed it
     tum_client_pose pose;
     float velocity[3], angular_velocity[3];
+    const tum_data *wheels, *joints; // lists, as in its entry; NULL where absent
 } tum_client_body;
 
 // Whether the mirror holds all of its view. A large view comes in several snapshots, after "subscribe" or a reset.
@@ -185,6 +186,8 @@ double tum_client_server_tick(const tum_client *client);
 double tum_client_round_trip_s(const tum_client *client);
 // The body's pose at any tick, between its last 16. Beyond those it holds still, and it never slides across a teleport.
 tum_client_pose tum_client_pose_at(const tum_client_body *body, double tick);
+// The same for one of its `wheels`, in the world. The axle is the X axis. With no such wheel, it is the body's pose.
+tum_client_pose tum_client_wheel_pose_at(const tum_client_body *body, size_t wheel, double tick);
 
 #ifdef __GNUC__
 #pragma GCC visibility pop

@@ -1,13 +1,9 @@
 import { Color, CylinderGeometry, Matrix4, Quaternion, Vector3 } from "three";
-import type { Client, JointInfoResult } from "tumble-client";
+import type { Client, JointOutline, MirroredBody } from "tumble-client";
 import { Batch, type Instance } from "../drawing/batch.js";
 import type { Figures } from "../drawing/figures.js";
 import type { View } from "../drawing/view.js";
-import { shrug } from "./dom.js";
 
-/** The protocol has no list of joints, but their ids count from 1. The search gives up at this one. */
-const MAX_ID = 4096;
-const READS = 32;
 const STEEL = new Color("#3a4356");
 const UP = new Vector3(0, 1, 0);
 
@@ -27,10 +23,9 @@ interface Strut {
 export class Joints {
   readonly #batch: Batch;
   #struts: Strut[] = [];
-  /** How many joints the world had at the last search. */
-  #count?: number;
-  #ids: number[] = [];
-  #checked = 0;
+  /** Those whose entries have joints. */
+  readonly #jointed = new Set<MirroredBody>();
+  #isStale = false;
 
   constructor(
     readonly client: Client,
@@ -39,10 +34,14 @@ export class Joints {
   ) {
     const geometry = new CylinderGeometry(1, 1, 1, 8).translate(0, 0.5, 0);
     this.#batch = new Batch(view.scene, { geometry, marking: "terrain" }, "solid");
-    client.on("snapshot", ({ reset }) => {
-      if (!reset) return;
-      this.#count = undefined;
-      this.#show([]);
+    // Either end's shape may be the one that is new.
+    client.on("enter", (body) => {
+      const hadJoints = this.#jointed.delete(body);
+      if (body.joints) this.#jointed.add(body);
+      this.#isStale ||= hadJoints || this.#jointed.size > 0;
+    });
+    client.on("leave", (body) => {
+      if (this.#jointed.delete(body)) this.#isStale = true;
     });
   }
 
@@ -51,29 +50,13 @@ export class Joints {
     return this.#struts.flatMap(({ to }) => this.#locate(to) ?? []);
   }
 
-  async search(count: number): Promise<void> {
-    if (this.figures.isLoading || (count === this.#count && !(await this.#hasLostOne()))) return;
-    this.#count = count;
-    const found: JointInfoResult[] = [];
-    for (let first = 1; found.length < count && first < MAX_ID; first += READS) {
-      const reads = Array.from({ length: READS }, (_, i) => this.client.joint.info({ joint: first + i }).catch(shrug));
-      for (const joint of await Promise.all(reads)) if (joint) found.push(joint);
-      if (this.#count !== count) return;
-    }
-    this.#ids = found.map(({ id }) => id);
-    this.#show(found.flatMap((joint) => this.#strutsOf(joint)));
-  }
-
-  /** A joint may have been replaced by another, which leaves the count as it was. This checks some of them each time. */
-  async #hasLostOne(): Promise<boolean> {
-    if (this.#checked >= this.#ids.length) this.#checked = 0;
-    const ids = this.#ids.slice(this.#checked, this.#checked + READS);
-    this.#checked += READS;
-    const infos = await Promise.all(ids.map((joint) => this.client.joint.info({ joint }).catch(shrug)));
-    return infos.includes(undefined);
-  }
-
   draw(): void {
+    if (this.#isStale && !this.figures.isLoading) {
+      this.#isStale = false;
+      this.#show(
+        [...this.#jointed].flatMap(({ id, joints = [] }) => joints.flatMap((joint) => this.#strutsOf(id, joint))),
+      );
+    }
     const matrix = new Matrix4();
     for (const { from, to, instance } of this.#struts) {
       const [start, end] = [this.#locate(from), this.#locate(to)];
@@ -93,13 +76,13 @@ export class Joints {
     return body === undefined ? point.clone() : this.figures.get(body)?.toWorld(point);
   }
 
-  #strutsOf(joint: JointInfoResult): [End, End][] {
-    const end = (body: number | undefined, point: readonly number[] = [0, 0, 0]): End => ({
+  #strutsOf(first: number, joint: JointOutline): [End, End][] {
+    const end = (body: number | undefined, point: readonly number[]): End => ({
       body,
       point: new Vector3().fromArray(point),
     });
-    const a = end(joint.a as number, joint.local_anchor_a);
-    const b = end(joint.b as number | undefined, joint.b ? joint.local_anchor_b : (joint.anchor_b ?? joint.anchor));
+    const a = end(first, joint.local_anchor_a);
+    const b = end(joint.b, joint.local_anchor_b);
     const struts: [End, End][] = joint.type === "distance" ? [[a, b]] : [];
     for (const anchor of [a, b]) {
       const figure = this.figures.get(anchor.body);

@@ -2,8 +2,10 @@ import type { Client } from "tumble-client";
 import type { Figure } from "../drawing/figure.js";
 import { Figures } from "../drawing/figures.js";
 import { View } from "../drawing/view.js";
+import { Wheels } from "../drawing/wheels.js";
 import { openConnection } from "./connection.js";
 import { element, poll } from "./dom.js";
+import { Driver } from "./driver.js";
 import { Examples } from "./examples.js";
 import { follow, frame, isInView, runaway, seeThroughWalls } from "./framing.js";
 import { Inspector } from "./inspector.js";
@@ -21,6 +23,8 @@ function run(client: Client, view: View): void {
   const pointer = new Pointer(client, view, figures);
   const inspector = new Inspector(client, view, figures);
   const walker = new Walker(client, view, figures);
+  const driver = new Driver(client, inspector, walker.stick);
+  const wheels = new Wheels(client, view);
   const joints = new Joints(client, view, figures);
   const survey = new Survey(client, figures);
   const stats = new Stats(client);
@@ -50,7 +54,11 @@ function run(client: Client, view: View): void {
     toolbar.refresh();
   };
   pointer.onPan = inspector.onDeselect = stopFollowing;
-  Object.assign(globalThis, { tumble: { client, view, figures, inspector, joints } }); // for the browser's console
+  driver.onDrive = () => {
+    followed = inspector.selected;
+    toolbar.refresh();
+  };
+  Object.assign(globalThis, { tumble: { client, view, figures, inspector, joints, wheels } }); // for the browser's console
 
   poll(500, async () => {
     toolbar.refresh();
@@ -58,7 +66,6 @@ function run(client: Client, view: View): void {
     stats.show(info, info.settings.paused ? 0 : stepMs);
     await survey.findSleepers(info);
   });
-  poll(700, async () => joints.search((await client.world.info()).joints));
 
   // The camera is placed anew for another world, or one remade elsewhere. It stays put through a reconnection.
   let framedWorld: string | undefined;
@@ -91,7 +98,8 @@ function run(client: Client, view: View): void {
       toolbar.refresh();
     }
     view.setNight(client.settings.gravity?.every((part) => part === 0) ?? false);
-    figures.advance(client.renderTick());
+    const tick = client.renderTick();
+    figures.advance(tick);
     if (followed && !figures.has(followed)) followed = undefined;
     if (pointer.isDragging || client.avatar) stopFollowing();
     if (isCameraFree && !followed && !hasLoaded) followed = runaway(view, figures);
@@ -102,6 +110,7 @@ function run(client: Client, view: View): void {
       figures.followCamera();
       seeThroughWalls(view, figures);
     }
+    wheels.draw(tick);
     joints.draw();
     inspector.draw();
     view.draw();

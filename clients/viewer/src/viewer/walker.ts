@@ -27,10 +27,10 @@ const STEPS: Record<string, [right: number, back: number]> = {
   ArrowRight: [1, 0],
 };
 
-/** Drives the client's avatar from the keyboard or by touch, and keeps the camera on it. */
+/** Drives the client's avatar from the keyboard or by touch, and keeps the camera on it. A vehicle has a Driver. */
 export class Walker {
   readonly #down = new Set<string>();
-  readonly #stick = new Stick(element("stick"));
+  readonly stick = new Stick(element("stick"));
   #isJumping = false;
   #isRunning = false;
   #wasMoving = false;
@@ -73,7 +73,7 @@ export class Walker {
 
   /** Level, of length at most 1, and as the camera sees it. */
   #direction(): Vector3 {
-    const direction = new Vector3(this.#stick.tilt.x, 0, this.#stick.tilt.y);
+    const direction = new Vector3(this.stick.tilt.x, 0, this.stick.tilt.y);
     for (const code of this.#down) direction.add(new Vector3(STEPS[code][0], 0, STEPS[code][1]));
     const behind = this.view.camera.position.clone().sub(this.view.target);
     return direction.clampLength(0, 1).applyAxisAngle(new Vector3(0, 1, 0), Math.atan2(behind.x, behind.z));
@@ -84,7 +84,7 @@ export class Walker {
     const avatar = client.bodies.get(client.avatar);
     const direction = this.#direction();
     const isMoving = direction.lengthSq() > 0;
-    if (!avatar || !(isMoving || jumps || this.#wasMoving)) return;
+    if (!avatar || avatar.wheels || !(isMoving || jumps || this.#wasMoving)) return;
     this.#wasMoving = isMoving;
     const command = { body: avatar.id, ticks: Math.ceil(HOLD_S * (client.settings.tick_rate ?? 60)) };
     if (avatar.motion === "character") {
