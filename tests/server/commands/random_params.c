@@ -93,7 +93,22 @@ static void put_corners(param_source *source, const float (*corners)[3], size_t 
 
 static void put_shape(param_source *source, int depth);
 
-static void put_parts(param_source *source, int depth) {
+// For a shape of `places` triangles, cells or parts.
+static void put_materials(param_source *source, tum_open_map map, uint32_t places) {
+    if (!chance(source, 0.4f)) return;
+    tum_put_array(tum_key(map, "materials"), 2);
+    for (int i = 0; i < 2; i++) {
+        tum_open_map material = tum_begin_map(source->out);
+        tum_put_string(tum_key(material, "name"), i ? "ice" : "mud");
+        tum_put_double(tum_key(material, "friction"), random_number(source, "friction", 0, 100, 0));
+        if (i) tum_put_double(tum_key(material, "restitution"), random_number(source, "restitution", 0, 1, 0));
+    }
+    tum_put_array(tum_key(map, "material_of"), places);
+    for (uint32_t i = 0; i < places; i++) tum_put_uint(source->out, pick(source, 2));
+}
+
+// Returns how many.
+static uint32_t put_parts(param_source *source, int depth) {
     static const tum_field offset = {.low = -TUM_MAX_SIZE, .high = TUM_MAX_SIZE};
     uint32_t count = 1 + pick(source, 3);
     tum_put_array(source->out, count);
@@ -106,6 +121,7 @@ static void put_parts(param_source *source, int depth) {
         tum_key(part, "rotation");
         put_rotation(source);
     }
+    return count;
 }
 
 static void put_shape(param_source *source, int depth) {
@@ -140,8 +156,9 @@ static void put_shape(param_source *source, int depth) {
     }
     if (is_one_of(type, " compound ")) {
         tum_key(map, "parts");
-        put_parts(source, depth);
+        put_materials(source, map, put_parts(source, depth));
     }
+    if (is_one_of(type, " mesh heightfield ")) put_materials(source, map, 6);
 }
 
 // ---- Data
@@ -216,6 +233,23 @@ static void put_gear(param_source *source, const tum_schema *schema) {
     }
 }
 
+// A fluid needs a sensor, and a path a kinematic body, which chance would seldom bring together.
+typedef struct {
+    const char *written, *wanted; // keys, as is_one_of takes them
+} chosen_keys;
+
+static chosen_keys choose_level_keys(param_source *source, tum_open_map map) {
+    if (chance(source, 0.1f)) {
+        tum_put_string(tum_key(map, "motion"), chance(source, 0.7f) ? "static" : "kinematic");
+        tum_put_bool(tum_key(map, "sensor"), true);
+        tum_put_double(tum_key(map, "scale"), 1 + pick(source, 5));
+        return (chosen_keys){.written = " motion sensor scale ", .wanted = " fluid "};
+    }
+    if (!chance(source, 0.06f)) return (chosen_keys){.written = "", .wanted = ""};
+    tum_put_string(tum_key(map, "motion"), "kinematic");
+    return (chosen_keys){.written = " motion ", .wanted = " path "};
+}
+
 static void put_map(param_source *source, const tum_schema *schema) {
     if (source->favours_mechanisms && schema && schema->name && strcmp(schema->name, "Joint") == 0 &&
         chance(source, 0.15f)) {
@@ -234,9 +268,12 @@ static void put_map(param_source *source, const tum_schema *schema) {
         return;
     }
     tum_open_map map = tum_begin_map(source->out);
+    bool is_body = schema && schema->name && strcmp(schema->name, "Body") == 0;
+    chosen_keys chosen = is_body ? choose_level_keys(source, map) : (chosen_keys){.written = "", .wanted = ""};
     for (uint32_t i = 0; i < field_count(schema); i++) {
-        if (!is_wanted(source, schema, i)) continue;
         const tum_field *field = field_at(schema, i);
+        if (is_one_of(field->name, chosen.written)) continue;
+        if (!is_one_of(field->name, chosen.wanted) && !is_wanted(source, schema, i)) continue;
         tum_key(map, field->name);
         put_value(source, field, field->name, schema);
     }

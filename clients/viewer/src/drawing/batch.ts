@@ -1,5 +1,6 @@
-import { type Color, DynamicDrawUsage, InstancedBufferAttribute, InstancedMesh, type Matrix4, type Scene } from "three";
-import { type Look, materialFor } from "./materials.js";
+import { type Color, DynamicDrawUsage, InstancedBufferAttribute, InstancedMesh, type Material, type Matrix4, type Scene } from "three";
+import { Belt } from "./belt.js";
+import { isSeeThrough, type Look, materialFor } from "./materials.js";
 import type { Form } from "./models.js";
 
 /** Past this many instances, round things get fewer triangles. */
@@ -13,6 +14,7 @@ export interface Instance {
 /** All the pieces of one form and look, drawn in one call. */
 export class Batch {
   readonly #instances: Instance[] = [];
+  readonly #material: Material;
   #mesh: InstancedMesh;
 
   constructor(
@@ -20,6 +22,7 @@ export class Batch {
     readonly form: Form,
     readonly look: Look,
   ) {
+    this.#material = materialFor(form.marking, look);
     this.#mesh = this.#newMesh(4);
   }
 
@@ -66,6 +69,7 @@ export class Batch {
 
   dispose(): void {
     this.#mesh.removeFromParent().dispose();
+    if (this.look instanceof Belt) this.#material.dispose();
   }
 
   get #colors(): InstancedBufferAttribute {
@@ -79,13 +83,13 @@ export class Batch {
 
   #newMesh(capacity: number): InstancedMesh {
     const { form, look } = this;
-    const mesh = new InstancedMesh(form.geometry, materialFor(form.marking, look), capacity);
+    const mesh = new InstancedMesh(form.geometry, this.#material, capacity);
     mesh.instanceMatrix.setUsage(DynamicDrawUsage);
     mesh.instanceColor = new InstancedBufferAttribute(new Float32Array(3 * capacity), 3);
     mesh.count = 0;
     mesh.frustumCulled = false; // its bounds would need finding again in every frame
     mesh.receiveShadow = look !== "ghost";
-    mesh.castShadow = look !== "ghost" && form.marking !== "plain";
+    mesh.castShadow = !isSeeThrough(look) && form.marking !== "plain";
     this.scene.add(mesh);
     return mesh;
   }

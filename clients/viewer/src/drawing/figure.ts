@@ -1,6 +1,7 @@
 import { Color, Matrix4, Quaternion, Vector3 } from "three";
 import type { MirroredBody } from "tumble-client";
 import type { Instance } from "./batch.js";
+import { Belt } from "./belt.js";
 import type { Look } from "./materials.js";
 import type { Model } from "./models.js";
 
@@ -10,6 +11,8 @@ const TERRAIN = new Color("#a9c6a2");
 const SCENERY = new Color("#c9c3b8");
 const KINEMATIC = new Color("#5d6f93");
 const SENSOR = new Color("#12b5a5");
+const FLUID = new Color("#2b8fd6");
+const BELT = new Color("#3d434f");
 const DUSK = new Color("#6b7382");
 const WHITE = new Color("#ffffff");
 const HIGHLIGHT = new Color("#2f6fed");
@@ -29,6 +32,8 @@ export class Figure {
   readonly rotation = new Quaternion();
   /** The name of the shape that `model` is, or will be. */
   readonly shape: string;
+  /** The body's, which `model` has too. */
+  readonly scale?: readonly number[];
   model?: Model;
   /** One for each of the model's pieces. */
   instances: Instance[] = [];
@@ -38,15 +43,22 @@ export class Figure {
   isSensor = false;
   isInTheWay = false;
   isSelected = false;
+  #belt?: Belt;
 
   constructor(readonly body: MirroredBody) {
     this.shape = body.shape;
+    this.scale = body.scale;
     this.position.fromArray(body.position);
     this.rotation.fromArray(body.rotation);
   }
 
   get look(): Look {
+    if (this.body.fluid) return "fluid";
     if (this.isSensor || this.isInTheWay) return "ghost";
+    if (this.body.surface_velocity) {
+      this.#belt ??= new Belt();
+      return this.#belt;
+    }
     return this.body.motion === "static" ? "scenery" : "solid";
   }
 
@@ -71,7 +83,9 @@ export class Figure {
 
   #usualColor(): Color {
     const { motion, id } = this.body;
+    if (this.body.fluid) return FLUID;
     if (this.isSensor) return SENSOR;
+    if (this.body.surface_velocity) return BELT;
     if (motion === "kinematic") return KINEMATIC;
     if (motion !== "static") return PALETTE[(Math.imul(id, 0x9e3779b1) >>> 16) % PALETTE.length];
     if (this.model?.type === "heightfield") return TERRAIN;

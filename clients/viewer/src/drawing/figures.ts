@@ -1,8 +1,10 @@
 import { Matrix4, Vector3 } from "three";
 import { type Client, identityPose, type MirroredBody } from "tumble-client";
 import { Batches } from "./batch.js";
+import { Belt } from "./belt.js";
 import { Figure } from "./figure.js";
 import { Library } from "./library.js";
+import { scaledModel } from "./models.js";
 import type { View } from "./view.js";
 
 /** After a reset the last picture stays for up to this long, so that the world doesn't blink while shapes load. */
@@ -10,6 +12,7 @@ const HOLD_MS = 400;
 
 const bodyMatrix = new Matrix4();
 const pieceMatrix = new Matrix4();
+const place = new Vector3();
 const pose = identityPose();
 
 /** Draws a client's mirror. A body that doesn't move costs nothing in a frame. */
@@ -18,10 +21,12 @@ export class Figures implements Iterable<Figure> {
   readonly moving = new Set<Figure>();
   readonly planes = new Set<Figure>();
   readonly #all = new Map<number, Figure>();
+  readonly #conveyors = new Set<Figure>();
   readonly #batches: Batches;
   readonly #library: Library<Figure>;
   readonly #origin = new Vector3();
   #resetAtMs = 0;
+  #tick = 0;
 
   constructor(
     readonly client: Client,
@@ -29,7 +34,7 @@ export class Figures implements Iterable<Figure> {
   ) {
     this.#batches = new Batches(view.scene);
     this.#library = new Library(client, (figure, model) => {
-      figure.model = model;
+      figure.model = scaledModel(model, figure.scale);
       if (model.type === "plane") this.planes.add(figure);
       this.restyle(figure);
     });
@@ -64,6 +69,9 @@ export class Figures implements Iterable<Figure> {
 
   /** Moves each figure to where its body was at this tick. */
   advance(tick: number): void {
+    const hasTimePassed = tick !== this.#tick;
+    this.#tick = tick;
+    if (hasTimePassed) for (const figure of this.#conveyors) this.#runBelt(figure);
     for (const figure of this.moving) {
       figure.body.poseAt(tick, pose);
       figure.position.fromArray(pose.position);
@@ -94,6 +102,7 @@ export class Figures implements Iterable<Figure> {
     }
     for (let i = 0; i < instances.length; i++)
       instances[i].batch.place(instances[i], pieceMatrix.multiplyMatrices(bodyMatrix, model.pieces[i].matrix));
+    if (figure.body.surface_velocity) this.#runBelt(figure);
     this.view.invalidate();
   }
 
@@ -106,7 +115,16 @@ export class Figures implements Iterable<Figure> {
       figure.instances = model.pieces.map(({ form }) => this.#batches.add(form, look));
       this.place(figure);
     }
+    if (look instanceof Belt) this.#conveyors.add(figure);
+    else this.#conveyors.delete(figure);
     for (const instance of figure.instances) instance.batch.paint(instance, color);
+    this.view.invalidate();
+  }
+
+  #runBelt({ body, look, model, position, rotation }: Figure): void {
+    if (!(look instanceof Belt) || !body.surface_velocity || !model) return;
+    const seconds = this.#tick / (this.client.settings?.tick_rate ?? 60);
+    look.run(body.surface_velocity, place.subVectors(position, this.#origin), rotation, model.radius, seconds);
     this.view.invalidate();
   }
 
@@ -119,7 +137,7 @@ export class Figures implements Iterable<Figure> {
 
   #enter(body: MirroredBody): void {
     const known = this.#all.get(body.id);
-    if (known?.shape === body.shape) {
+    if (known?.shape === body.shape && String(known.scale) === String(body.scale)) {
       this.restyle(known);
       return;
     }
@@ -136,6 +154,7 @@ export class Figures implements Iterable<Figure> {
     this.#library.giveBack(figure.shape, figure);
     this.#all.delete(id);
     this.planes.delete(figure);
+    this.#conveyors.delete(figure);
     this.moving.delete(figure);
   }
 

@@ -1,9 +1,12 @@
-import { DoubleSide, FrontSide, type Material, MeshPhongMaterial, Vector3 } from "three";
+import { DoubleSide, FrontSide, type Material, MeshPhongMaterial, Vector3, Vector4 } from "three";
+import { Belt } from "./belt.js";
 
 /** What marks a surface, so that the eye can tell neighbours apart and see a round thing turn. */
 export type Marking = "edges" | "quarters" | "facets" | "terrain" | "plain";
-/** Scenery is ruled with a grid; a ghost is a sensor, or a wall that would hide the view. */
-export type Look = "solid" | "scenery" | "ghost";
+/** Scenery is ruled with a grid; a ghost is a sensor, or a wall that would hide the view. Each belt is its own look. */
+export type Look = "solid" | "scenery" | "ghost" | "fluid" | Belt;
+
+export const isSeeThrough = (look: Look): boolean => look === "ghost" || look === "fluid";
 
 export const grid = { spacing: { value: 1 }, offset: { value: new Vector3() } };
 
@@ -19,7 +22,8 @@ const VERTEX = /* glsl */ `
 const FRAGMENT_HEAD = /* glsl */ `
   uniform float gridSpacing;
   uniform vec3 gridOffset;
-  uniform bool hasEdges, hasQuarters, hasGrid;
+  uniform vec4 stripes;
+  uniform bool hasEdges, hasQuarters, hasGrid, hasStripes;
 
   // Lines about a pixel wide, which fade out before they crowd. A surface gets none from the axis that it faces.
   float rule(vec3 cells, vec3 facing) {
@@ -47,36 +51,49 @@ const FRAGMENT = /* glsl */ `
     vec3 cells = (vPlace + gridOffset) / gridSpacing, facing = abs(normalize(vFacing));
     diffuseColor.rgb *= 1.0 - step(0.5, facing.y) * (0.13 * rule(cells, facing) + 0.15 * rule(cells / 10.0, facing));
   }
+  if (hasStripes) {
+    float along = dot(stripes.xyz, vPlace) + stripes.w, pixel = fwidth(along);
+    float stripe = smoothstep(-pixel, pixel, 0.15 - abs(fract(along) - 0.5)) * (1.0 - smoothstep(0.2, 0.5, pixel));
+    bool facesItsWay = abs(dot(normalize(stripes.xyz), normalize(vFacing))) > 0.99;
+    if (!facesItsWay) diffuseColor.rgb = mix(diffuseColor.rgb, vec3(0.9, 0.65, 0.1), 0.7 * stripe);
+  }
 `;
+
+const OPACITIES = new Map<Look, number>([
+  ["ghost", 0.16],
+  ["fluid", 0.5],
+]);
 
 const materials = new Map<string, Material>();
 
-/** For instanced meshes only. */
+/** For instanced meshes only. A belt's is not shared, and is the caller's to dispose of. */
 export function materialFor(marking: Marking, look: Look): Material {
-  const key = `${marking} ${look}`;
-  const known = materials.get(key);
+  const key = look instanceof Belt ? undefined : `${marking} ${look}`;
+  const known = key && materials.get(key);
   if (known) return known;
   const material = new MeshPhongMaterial({
-    specular: look === "solid" ? "#2c2c2c" : "#000000",
+    specular: look === "solid" || look === "fluid" ? "#2c2c2c" : "#000000",
     shininess: 40,
     flatShading: marking === "facets",
-    side: marking === "facets" || marking === "terrain" ? DoubleSide : FrontSide,
-    transparent: look === "ghost",
-    opacity: look === "ghost" ? 0.16 : 1,
-    depthWrite: look !== "ghost",
+    side: marking === "facets" || marking === "terrain" || (look === "fluid" && marking === "plain") ? DoubleSide : FrontSide,
+    transparent: isSeeThrough(look),
+    opacity: OPACITIES.get(look) ?? 1,
+    depthWrite: !isSeeThrough(look),
   });
   material.onBeforeCompile = (shader) => {
     Object.assign(shader.uniforms, {
       gridSpacing: grid.spacing,
       gridOffset: grid.offset,
       hasEdges: { value: marking === "edges" },
-      hasQuarters: { value: marking === "quarters" && look !== "scenery" },
+      hasQuarters: { value: marking === "quarters" && look !== "scenery" && look !== "fluid" },
       hasGrid: { value: look === "scenery" },
+      hasStripes: { value: look instanceof Belt },
+      stripes: look instanceof Belt ? look.stripes : { value: new Vector4() },
     });
     shader.vertexShader = VARYINGS + shader.vertexShader.replace("#include <begin_vertex>", `$&${VERTEX}`);
     shader.fragmentShader =
       VARYINGS + FRAGMENT_HEAD + shader.fragmentShader.replace("#include <color_fragment>", `$&${FRAGMENT}`);
   };
-  materials.set(key, material);
+  if (key) materials.set(key, material);
   return material;
 }

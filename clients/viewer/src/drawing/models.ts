@@ -126,14 +126,28 @@ function piecesOf(shape: Shape): Piece[] {
   }
 }
 
-/** Takes a definition as `shape.get` gives it: scaled, and with its parts spelled out. */
-export function modelOf(shape: Shape): Model {
-  const pieces = piecesOf(shape);
+function modelFrom(type: Shape["type"], pieces: Piece[]): Model {
   const bounds = new Box3();
   for (const { form, matrix } of pieces) {
     if (!form.geometry.boundingBox) form.geometry.computeBoundingBox();
     bounds.union(new Box3().copy(form.geometry.boundingBox as Box3).applyMatrix4(matrix));
   }
   const ball = bounds.getBoundingSphere(new Sphere());
-  return { type: shape.type, pieces, bounds, radius: ball.center.length() + ball.radius };
+  return { type, pieces, bounds, radius: ball.center.length() + ball.radius };
+}
+
+/** Takes a definition as `shape.get` gives it: scaled, and with its parts spelled out. */
+export const modelOf = (shape: Shape): Model => modelFrom(shape.type, piecesOf(shape));
+
+/** With a body's `scale`. It shares the model's geometry. */
+export function scaledModel(model: Model, scale: readonly number[] | undefined): Model {
+  if (!scale || model.type === "plane") return model;
+  const stretch = new Matrix4().makeScale(scale[0], scale[1], scale[2]);
+  const pieces = model.pieces.map(({ form, matrix }) => {
+    const stretched = stretch.clone().multiply(matrix);
+    // A mirror would turn a one-sided form inside out. Those are all symmetric, so a second mirror does no harm.
+    const isInsideOut = form.marking !== "facets" && stretched.determinant() < 0;
+    return { form, matrix: isInsideOut ? stretched.scale(new Vector3(-1, 1, 1)) : stretched };
+  });
+  return modelFrom(model.type, pieces);
 }

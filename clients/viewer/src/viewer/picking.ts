@@ -1,5 +1,6 @@
 import { DoubleSide, Matrix4, Mesh, MeshBasicMaterial, Plane, type Ray, Raycaster, Vector2, Vector3 } from "three";
 import type { Figure } from "../drawing/figure.js";
+import { isSeeThrough } from "../drawing/materials.js";
 import type { View } from "../drawing/view.js";
 
 export interface Pick {
@@ -41,12 +42,12 @@ function distanceTo(figure: Figure, ray: Ray): number {
   return nearest;
 }
 
-/** The first figure along the ray as it is drawn, which is a little behind the server. It sees through ghosts. */
+/** The first figure along the ray as it is drawn, which is a little behind the server. It sees through ghosts and fluids. */
 export function pick(figures: Iterable<Figure>, ray: Ray): Pick | undefined {
   let best: Figure | undefined;
   let nearest = Number.POSITIVE_INFINITY;
   for (const figure of figures) {
-    const distance = figure.look === "ghost" ? nearest : distanceTo(figure, ray);
+    const distance = isSeeThrough(figure.look) ? nearest : distanceTo(figure, ray);
     if (distance < nearest) [best, nearest] = [figure, distance];
   }
   return best && { figure: best, distance: nearest, point: ray.at(nearest, new Vector3()) };
