@@ -45,7 +45,6 @@ add_subdirectory(fuzz)
 tumble_unit_tests(protocol tumble_protocol)
 tumble_unit_tests(server/replication tumble_replication)
 tumble_unit_tests(server/commands tumble_commands)
-add_subdirectory(bench)
 tumble_unit_tests(server/cli tumble_subcommands)
 tumble_unit_tests(server/import tumble_import)
 tumble_unit_tests(server/net tumble_net)
@@ -56,6 +55,9 @@ tumble_unit_tests(server/cluster tumble_cluster)
 add_subdirectory(e2e)
 add_subdirectory(clients)
 add_subdirectory(js)
+if(NOT TUMBLE_SANITIZE)
+  add_subdirectory(bench)
+endif()
 
 # The longest go first, so that they don't run on alone at the end.
 set_tests_properties(server_commands_random_commands_test core_world_random_scenes_test core_world_replay_test

@@ -348,6 +348,31 @@ namespace Tumble
                 ["shape"] = shape, ["position"] = position, ["rotation"] = rotation, ["mask"] = mask,
                 ["ignore"] = ignore, ["sensors"] = sensors, ["past_tick"] = pastTick, ["world"] = world });
 
+        /// <summary>Makes paused copies of the world, to be stepped together. They aren't stored, and go with the
+        /// connection.</summary>
+        public static Command<EnsembleCreateResult> EnsembleCreate(
+            long count, Id[] joints = null, Id[] bodies = null, string world = null) =>
+            new Command<EnsembleCreateResult>("ensemble.create", new Record {
+                ["count"] = count, ["joints"] = joints, ["bodies"] = bodies, ["world"] = world });
+
+        /// <summary>Copies and resets some of an ensemble's copies, and then drives, steps and reads them all. Each
+        /// column of the result is little-endian float64, copy by copy. A joint that has broken gives NaN.</summary>
+        public static Command<EnsembleStepResult> EnsembleStep(
+            long ensemble, int[] copyFrom = null, int[] copyTo = null, int[] reset = null, float[] resetValue = null,
+            float[] resetSpeed = null, float[] effort = null, float[] speed = null, float[] target = null,
+            float[] force = null, float[] torque = null, long? ticks = null, bool? hash = null, string world = null) =>
+            new Command<EnsembleStepResult>("ensemble.step", new Record {
+                ["ensemble"] = ensemble, ["copy_from"] = copyFrom, ["copy_to"] = copyTo, ["reset"] = reset,
+                ["reset_value"] = resetValue, ["reset_speed"] = resetSpeed, ["effort"] = effort, ["speed"] = speed,
+                ["target"] = target, ["force"] = force, ["torque"] = torque, ["ticks"] = ticks, ["hash"] = hash,
+                ["world"] = world });
+
+        /// <summary>Frees an ensemble's copies.</summary>
+        public static Command<Record> EnsembleDestroy(
+            long ensemble, string world = null) =>
+            new Command<Record>("ensemble.destroy", new Record {
+                ["ensemble"] = ensemble, ["world"] = world });
+
         /// <summary>Starts snapshots of the client's world, in place of any earlier subscription.</summary>
         public static Command<Record> Subscribe(
             double? rate = null, string format = null, Area area = null, double? budget = null, long? window = null,

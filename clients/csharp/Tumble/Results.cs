@@ -215,6 +215,27 @@ namespace Tumble
         public long[] Ids { get => Get<long[]>("ids", list => Wire.List<long>(list, Wire.Integer)); set => this["ids"] = value; }
     }
 
+    public sealed class EnsembleCreateResult : Record
+    {
+        public long Ensemble { get => Get<long>("ensemble", Wire.Integer); set => this["ensemble"] = value; }
+        public long[] Joints { get => Get<long[]>("joints", list => Wire.List<long>(list, Wire.Integer)); set => this["joints"] = value; }
+        public long[] Bodies { get => Get<long[]>("bodies", list => Wire.List<long>(list, Wire.Integer)); set => this["bodies"] = value; }
+    }
+
+    public sealed class EnsembleStepResult : Record
+    {
+        public byte[] Tick { get => Get<byte[]>("tick", Wire.Bytes); set => this["tick"] = value; }
+        public byte[] Value { get => Get<byte[]>("value", Wire.Bytes); set => this["value"] = value; }
+        public byte[] Speed { get => Get<byte[]>("speed", Wire.Bytes); set => this["speed"] = value; }
+        public byte[] Effort { get => Get<byte[]>("effort", Wire.Bytes); set => this["effort"] = value; }
+        public byte[] Position { get => Get<byte[]>("position", Wire.Bytes); set => this["position"] = value; }
+        public byte[] Rotation { get => Get<byte[]>("rotation", Wire.Bytes); set => this["rotation"] = value; }
+        public byte[] Velocity { get => Get<byte[]>("velocity", Wire.Bytes); set => this["velocity"] = value; }
+        public byte[] AngularVelocity { get => Get<byte[]>("angular_velocity", Wire.Bytes); set => this["angular_velocity"] = value; }
+        public byte[] ContactForce { get => Get<byte[]>("contact_force", Wire.Bytes); set => this["contact_force"] = value; }
+        public string[] Hash { get => Get<string[]>("hash", list => Wire.List<string>(list, Wire.Text)); set => this["hash"] = value; }
+    }
+
     public sealed class MessageSendResult : Record
     {
         public long Recipients { get => Get<long>("recipients", Wire.Integer); set => this["recipients"] = value; }

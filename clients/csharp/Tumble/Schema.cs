@@ -13,6 +13,7 @@ namespace Tumble
         public long MaxPlayerConnections { get => Get<long>("max_player_connections", Wire.Integer); set => this["max_player_connections"] = value; }
         public long MaxMemoryMib { get => Get<long>("max_memory_mib", Wire.Integer); set => this["max_memory_mib"] = value; }
         public long MaxWorlds { get => Get<long>("max_worlds", Wire.Integer); set => this["max_worlds"] = value; }
+        public long MaxCopies { get => Get<long>("max_copies", Wire.Integer); set => this["max_copies"] = value; }
         public long MaxBodies { get => Get<long>("max_bodies", Wire.Integer); set => this["max_bodies"] = value; }
         public long MaxJoints { get => Get<long>("max_joints", Wire.Integer); set => this["max_joints"] = value; }
         public long MaxShapes { get => Get<long>("max_shapes", Wire.Integer); set => this["max_shapes"] = value; }

@@ -6,11 +6,11 @@ from typing import Any, Literal, cast
 
 from .schema import (
     Area, AvatarKeys, AvatarSpawnResult, Body, BodyCreateResult, BodyGetResult, BodyInfoResult, BodyPath,
-    ClientKickResult, ClientListResult, Fluid, Group, GroupInfoResult, HelloResult, Joint, JointCreateResult,
-    JointGetResult, JointInfoResult, MessageSendResult, Motor, NodeDrainResult, NodeListResult, PingResult,
-    PointSpring, Prefab, PrefabSpawnResult, QueryOverlapResult, QueryRayResult, QuerySweepResult, Ray, Settings,
-    Shape, ShapeDefineResult, ShapeGetResult, Spring, Vehicle, WorldInfoResult, WorldJoinResult, WorldListResult,
-    WorldSaveResult, WorldStepResult)
+    ClientKickResult, ClientListResult, EnsembleCreateResult, EnsembleStepResult, Fluid, Group, GroupInfoResult,
+    HelloResult, Joint, JointCreateResult, JointGetResult, JointInfoResult, MessageSendResult, Motor, NodeDrainResult,
+    NodeListResult, PingResult, PointSpring, Prefab, PrefabSpawnResult, QueryOverlapResult, QueryRayResult,
+    QuerySweepResult, Ray, Settings, Shape, ShapeDefineResult, ShapeGetResult, Spring, Vehicle, WorldInfoResult,
+    WorldJoinResult, WorldListResult, WorldSaveResult, WorldStepResult)
 from .values import Id, Ids, Numbers
 
 
@@ -417,6 +417,36 @@ class Commands(ABC):
         return cast(QueryOverlapResult, self.call(
             "query.overlap", shape=shape, position=position, rotation=rotation, mask=mask, ignore=ignore,
             sensors=sensors, past_tick=past_tick, seq=seq, world=world))
+
+    def ensemble_create(
+        self, count: int, *, joints: Ids | None = None, bodies: Ids | None = None, seq: int | None = None,
+        world: str | None = None
+    ) -> EnsembleCreateResult:
+        """Makes paused copies of the world, to be stepped together. They aren't stored, and go with the connection."""
+        return cast(EnsembleCreateResult, self.call(
+            "ensemble.create", count=count, joints=joints, bodies=bodies, seq=seq, world=world))
+
+    def ensemble_step(
+        self, ensemble: int, *, copy_from: Numbers | bytes | None = None, copy_to: Numbers | bytes | None = None,
+        reset: Numbers | bytes | None = None, reset_value: Numbers | bytes | None = None,
+        reset_speed: Numbers | bytes | None = None, effort: Numbers | bytes | None = None,
+        speed: Numbers | bytes | None = None, target: Numbers | bytes | None = None,
+        force: Numbers | bytes | None = None, torque: Numbers | bytes | None = None, ticks: int | None = None,
+        hash: bool | None = None, seq: int | None = None, world: str | None = None
+    ) -> EnsembleStepResult:
+        """Copies and resets some of an ensemble's copies, and then drives, steps and reads them all. Each column of the
+        result is little-endian float64, copy by copy. A joint that has broken gives NaN."""
+        return cast(EnsembleStepResult, self.call(
+            "ensemble.step", ensemble=ensemble, copy_from=copy_from, copy_to=copy_to, reset=reset,
+            reset_value=reset_value, reset_speed=reset_speed, effort=effort, speed=speed, target=target, force=force,
+            torque=torque, ticks=ticks, hash=hash, seq=seq, world=world))
+
+    def ensemble_destroy(
+        self, ensemble: int, *, seq: int | None = None, world: str | None = None
+    ) -> None:
+        """Frees an ensemble's copies."""
+        self.call(
+            "ensemble.destroy", ensemble=ensemble, seq=seq, world=world)
 
     def subscribe(
         self, *, rate: float | None = None, format: Literal["plain", "packed"] | None = None,

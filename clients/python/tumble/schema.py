@@ -17,6 +17,7 @@ class Limits(TypedDict):
     max_player_connections: int
     max_memory_mib: int
     max_worlds: int
+    max_copies: int
     max_bodies: int
     max_joints: int
     max_shapes: int
@@ -570,6 +571,25 @@ class QuerySweepResult(TypedDict):
 
 class QueryOverlapResult(TypedDict):
     ids: list[int]
+
+
+class EnsembleCreateResult(TypedDict):
+    ensemble: int
+    joints: list[int]
+    bodies: list[int]
+
+
+class EnsembleStepResult(TypedDict):
+    tick: bytes
+    value: bytes
+    speed: bytes
+    effort: bytes
+    position: bytes
+    rotation: bytes
+    velocity: bytes
+    angular_velocity: bytes
+    contact_force: bytes
+    hash: NotRequired[list[str]]
 
 
 class MessageSendResult(TypedDict):

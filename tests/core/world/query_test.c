@@ -40,22 +40,21 @@ static tum_body_def specimen(tum_shape_type type) {
     static const float HEIGHTS[] = {1, 1, 1, 1};
     tum_shape *bead = ball(0.5).shape;
     tum_shape_part parts[] = {{bead, {{0, 0.5f, 0}, QUAT_IDENTITY}}, {bead, {{0, -0.5f, 0}, QUAT_IDENTITY}}};
-    tum_body_def def = shaped((tum_shape_def){type,
-                                              type == TUM_SPHERE ? 1 : 0.5,
-                                              2,
-                                              {2, 2, 2},
-                                              CORNERS,
-                                              8,
-                                              FACES,
-                                              12,
-                                              {0, 0, 0},
-                                              HEIGHTS,
-                                              2,
-                                              2,
-                                              4,
-                                              4,
-                                              parts,
-                                              2});
+    tum_body_def def = shaped((tum_shape_def){.type = type,
+                                              .radius = type == TUM_SPHERE ? 1 : 0.5,
+                                              .height = 2,
+                                              .size = {2, 2, 2},
+                                              .points = CORNERS,
+                                              .point_count = 8,
+                                              .triangles = FACES,
+                                              .triangle_count = 12,
+                                              .heights = HEIGHTS,
+                                              .count_x = 2,
+                                              .count_z = 2,
+                                              .spacing_x = 4,
+                                              .spacing_z = 4,
+                                              .parts = parts,
+                                              .part_count = 2});
     tum_shape_release(bead);
     def.position.y = type == TUM_PLANE;
     return def;
