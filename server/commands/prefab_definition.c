@@ -130,10 +130,16 @@ static bool try_joint(tum_call *scratch, const msgpack_object *definition, const
     tum_joint_examine(scratch->instance->world, id, &facts);
     facts.def.has_anchor = false;
     facts.def.has_anchor_b = false;
+    facts.def.anchor = facts.def.anchor_b = (dv3){0};
     // A slider's start is in its anchors already.
     if (tum_joint_turns(facts.def.type) && tum_map_find(definition, "start_value")) facts.def.start_value = facts.value;
     tum_joint_builder_begin(builder, facts.def);
-    return true;
+
+    // What was worked out may be out of range, and a spawn must not find that with half of its parts made.
+    tum_error error;
+    facts.def.name = NULL;
+    return tum_joint_check(scratch->instance->world, &facts.def, &error) ||
+           tum_refuse_error(scratch->fault, path, &error);
 }
 
 static bool try_parts(const tum_call *call, tum_prefab *prefab, const tum_value *joints, const tum_path *path) {
