@@ -32,7 +32,7 @@ static tum_bytes first_state(void) {
     if (state.data) return state;
     tum_instance *instance = tum_instance_create(harness_config());
     tum_writer commands = {0};
-    fuzz_require(seed_command(0, &commands) && seed_command(1, &commands));
+    fuzz_require(seed_command(TOUR, 0, &commands) && seed_command(TOUR, 1, &commands));
     run_commands(instance, commands.data, commands.size, UINT32_MAX);
     fuzz_require(tum_world_statistics(instance->world).contacts);
     state.data = tum_instance_save(instance, &state.size);
@@ -82,6 +82,7 @@ bool fuzz_seed(uint32_t index, tum_writer *out) {
         tum_put_array(out, names_player);
         if (names_player) tum_put_string(tum_key(tum_begin_map(out), "player"), "ann");
     }
-    for (uint32_t i = 0; index && i < SEED_COMMANDS; i++) seed_command(index - 1 + i, out);
+    for (uint32_t i = 0; index == 1 && seed_command(GAME_TOUR, i, out);) i++;
+    for (uint32_t i = 0; index > 1 && i < SEED_COMMANDS; i++) seed_command(TOUR, index - 2 + i, out);
     return out->size;
 }

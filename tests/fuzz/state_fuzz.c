@@ -10,9 +10,9 @@ static const tum_writer *reads(void) {
     enum { READS = 10 };
     if (commands.size) return &commands;
     uint32_t count = 0;
-    while (seed_command(count, &commands)) count++;
+    while (seed_command(TOUR, count, &commands)) count++;
     commands.size = 0;
-    for (uint32_t i = count - READS; i < count; i++) seed_command(i, &commands);
+    for (uint32_t i = count - READS; i < count; i++) seed_command(TOUR, i, &commands);
     return &commands;
 }
 
@@ -34,12 +34,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     return 0;
 }
 
-// An empty world, the scene of tour.txt, that scene in motion, and the world after all of its commands.
+// An empty world, the scene of tour.txt, that scene in motion, and the world after each whole tour.
 bool fuzz_seed(uint32_t index, tum_writer *out) {
-    if (index > 3) return false;
+    if (index > 4) return false;
     tum_instance *instance = tum_instance_create(harness_config());
     tum_writer commands = {0};
-    for (uint32_t i = 0; (i < index || index == 3) && seed_command(i, &commands);) i++;
+    const char *tour = index == 4 ? GAME_TOUR : TOUR;
+    for (uint32_t i = 0; (i < index || index >= 3) && seed_command(tour, i, &commands);) i++;
     run_commands(instance, commands.data, commands.size, UINT32_MAX);
     fuzz_require(!index || tum_world_statistics(instance->world).joints);
     size_t size;

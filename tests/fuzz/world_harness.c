@@ -30,9 +30,9 @@ static char *next_command(char *text) {
     return text;
 }
 
-bool seed_command(uint32_t index, tum_writer *out) {
+bool seed_command(const char *tour, uint32_t index, tum_writer *out) {
     size_t size;
-    char *text = (char *)tum_read_file(&tum_real_disk, "tests/fixtures/tour.txt", UINT64_MAX, &size);
+    char *text = (char *)tum_read_file(&tum_real_disk, tour, UINT64_MAX, &size);
     fuzz_require(text && size);
     text[size - 1] = 0;
     char *line = next_command(text);

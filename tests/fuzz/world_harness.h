@@ -1,12 +1,14 @@
-// For the targets that need a world: small limits, the commands of tests/fixtures/tour.txt, and what must always hold.
+// For the targets that need a world: small limits, the tours of tests/fixtures, and what must always hold.
 // Run them from the top of the project.
 #pragma once
 #include "server/commands/call.h"
 #include "tests/fuzz/fuzz.h"
 
 const tum_instance_config *harness_config(void);
-// Appends `[role, method, [params]]`. Returns false past the last.
-bool seed_command(uint32_t index, tum_writer *out);
+#define TOUR "tests/fixtures/tour.txt"
+#define GAME_TOUR "tests/fixtures/game_tour.txt"
+// Appends a command of that tour, as `[role, method, [params]]`. Returns false past the last.
+bool seed_command(const char *tour, uint32_t index, tum_writer *out);
 
 // Runs such commands, as far as they are well-formed. It checks that a read or a refusal changes nothing.
 void run_commands(tum_instance *instance, const uint8_t *data, size_t size, uint32_t max_ticks);
