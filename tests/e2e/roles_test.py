@@ -5,8 +5,9 @@ from harness import BRICK, ROOT, SPACE, Case, eventually, main, sphere
 
 ME = "#guest-1"
 READS = {"hello", "ping", "batch", "world.join", "world.list", "world.info", "shape.get", "body.get", "body.info",
-         "joint.info", "group.info", "query.ray", "query.sweep", "query.overlap", "subscribe", "unsubscribe", "ack"}
-DRIVES = {"body.force", "body.impulse", "character.move", "vehicle.drive", "joint.set", "message.send",
+         "joint.get", "joint.info", "group.info", "query.ray", "query.sweep", "query.overlap", "subscribe",
+         "unsubscribe", "ack"}
+DRIVES = {"body.force", "body.impulse", "character.move", "vehicle.drive", "joint.set", "joint.drive", "message.send",
           "avatar.dismiss"}
 
 
