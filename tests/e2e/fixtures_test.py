@@ -11,18 +11,23 @@ from harness import BRICK, ROOT, Case, main, sphere
 
 FIXTURES = sorted(path.parent for path in (ROOT / "tests/fixtures").glob("*/world.state"))
 JOURNALLED = "journal / ü"
+GAME, GAME_JOURNALLED = "game", "game in a journal"
 MOVING = {"position", "rotation", "velocity", "angular_velocity", "world_inertia", "grounded", "asleep", "awake",
           "contacts", "value", "force", "torque", "anchor", "anchor_b", "axis"}
 
 
-def describe(client):
+def describe(client, unused_shapes=("drum", "wedge", "gem")):
     """All that a client can read of its world."""
     info = client.call("world.info")
     bodies = [client.call("body.info", body=body) for body in client.call("body.get")["ids"]]
-    names = sorted({body["shape"] for body in bodies} | {"drum", "wedge", "gem"})
+    names = sorted({body["shape"] for body in bodies} | set(unused_shapes))
     return {"info": info, "states": client.call("body.get"), "bodies": bodies,
             "joints": [client.call("joint.info", joint=joint + 1) for joint in range(info["joints"])],
             "shapes": {name: client.call("shape.get", name=name) for name in names}}
+
+
+def describe_game(client):
+    return {**describe(client, ()), "group": client.call("group.info", name="red")}
 
 
 class Fixtures(Case):
@@ -82,6 +87,30 @@ class Fixtures(Case):
                 knee_speed = -1 if fixture.name == "0.1.0" else 1
                 self.check(server, "main", fixture, {"velocity", "angular_velocity"}, knee_speed)
                 self.check(server, JOURNALLED, fixture, MOVING, knee_speed)
+
+    def check_game(self, server, world, fixture, ignored=()):
+        c = server.connect(sub="operator", role="admin", world=world)
+        self.holds(describe_game(c), json.loads((fixture / "game.json").read_text(encoding="utf-8")), ignored)
+        # And what no read shows: prefabs, an avatar that was removed, and how far along its path the lift is.
+        self.assertEqual(len(c.call("prefab.spawn", prefab="buoy", position=[0, 50, 0])["ids"]), 1)
+        bob = server.connect(sub="bob", role="player", world=world)
+        self.assertIsNone(bob.call("world.join", name=world, avatar=True)["avatar"])
+        c.step(90)
+        self.near(c.state("lift")["position"], [30, 5, 0], 1e-3)
+        servo, rail = c.call("joint.get", joints=["servo", "rail"])["value"]
+        self.near([servo, rail], [1, 0.25], 0.01)
+        return c
+
+    def test_what_format_2_added_opens(self):
+        for fixture in FIXTURES[1:]:
+            with self.subTest(fixture.name):
+                server = self.start()
+                server.connect().call("world.reset", state=(fixture / "game.state").read_bytes())
+                c = self.check_game(server, "main", fixture)
+                self.assertGreater(c.call("body.info", body="car")["wheels"][0]["angle"], 0.05)  # the drive went on
+                server = self.start("--data", shutil.copytree(fixture / "data", self.scratch() / "data"))
+                self.check_game(server, GAME, fixture, {"speed"})  # a player's motor speed ends with its connection
+                self.check_game(server, GAME_JOURNALLED, fixture, MOVING | {"speed", "effort", "wheels"})
 
     def test_joint_commands_in_an_old_journal_keep_their_meaning(self):
         """Version 0.1.0 was killed after these. The expected values are what it reported."""
