@@ -66,8 +66,8 @@ static void rest_on_edge(wheel_query *query, v3 from, v3 to) {
     // Where the rim meets the edge, the normal is at right angles to both.
     if (t != wanted && t > 0 && t < 1 && along.x != 0)
         normal.x = f_clamp(-v3_dot(normal, along) / along.x, -MOST_SIDEWAYS_LEAN, MOST_SIDEWAYS_LEAN);
-    offer(query, (tum_wheel_hit){.height = point.y + above, .point = point, .normal = v3_normalize_or(normal, normal)},
-          false);
+    normal = v3_normalize_or(normal, normal);
+    offer(query, (tum_wheel_hit){.height = point.y + above, .point = point, .normal = normal, .is_on_edge = true}, false);
 }
 
 // Seen from above, with the corners in either order.
@@ -138,11 +138,11 @@ static void rest_on_half_space(wheel_query *query, const tum_subshape *plane) {
 
 // ---- Any convex shape
 
-static bool is_edge_of_hull(const tum_subshape *s, vec normal) {
+static bool is_of_flat_face(const tum_subshape *s, vec normal) {
     v3 local = vec_to_v3(mat_apply(s->inverse_axes, normal));
     for (uint32_t face = 0; face < tum_flat_face_count(s); face++)
-        if (v3_dot(tum_face_plane(s, face).normal, local) > 0.9999f) return false;
-    return s->type == TUM_HULL;
+        if (v3_dot(tum_face_plane(s, face).normal, local) > 0.9999f) return true;
+    return false;
 }
 
 static void rest_on_convex(wheel_query *query, const tum_subshape *s) {
@@ -170,10 +170,12 @@ static void rest_on_convex(wheel_query *query, const tum_subshape *s) {
     v3 normal = vec_to_v3(direction_in_wheel(query, state.closest.normal));
     float height = start - drop * state.time - state.closest.distance / f_max(normal.y, 0.02f);
     float most_lean = MOST_SIDEWAYS_LEAN * sqrtf(normal.y * normal.y + normal.z * normal.z);
-    if (fabsf(normal.x) > most_lean && is_edge_of_hull(s, state.closest.normal))
+    bool is_curved = !is_of_flat_face(s, state.closest.normal);
+    if (fabsf(normal.x) > most_lean && is_curved && s->type == TUM_HULL)
         normal = v3_normalize_or((v3){copysignf(most_lean, normal.x), normal.y, normal.z}, normal);
     v3 point = vec_to_v3(point_in_wheel(query, state.closest.point + wheel.travel * state.time));
-    offer(query, (tum_wheel_hit){.height = height, .point = point, .normal = normal}, false);
+    bool is_on_edge = is_curved && (s->type == TUM_HULL || s->inner_radius < probe->radius);
+    offer(query, (tum_wheel_hit){.height = height, .point = point, .normal = normal, .is_on_edge = is_on_edge}, false);
 }
 
 static void visit_subshape(tum_subshape_visitor *visitor, const tum_subshape *s) {

@@ -23,6 +23,7 @@ typedef struct {
     float height; // of the wheel's centre
     v3 point;
     v3 normal; // of the ground
+    bool is_on_edge; // or on a corner or a tight curve, so that the slope which `normal` gives doesn't go on
 } tum_wheel_hit;
 
 // A box that holds all that the wheel may touch.

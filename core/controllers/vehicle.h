@@ -14,7 +14,7 @@ typedef struct {
     float sunk; // m: how far below its true ground it stands: see keep_sunk
     float force[TUM_WHEEL_AXES];          // N: on the chassis
     float deflection[2];                  // m: how far the hub has dragged the tread, along and across
-    v3 normal;
+    v3 normal; // of the last face that it was on, or zero if it has met only an edge
     v3 ground_velocity; // under the wheel: as the last step began if the ground is dynamic, or else as it ended
     v3 expected_slip;   // the hub's velocity over that, as the last step should have left it
 } tum_wheel_memory;
@@ -24,6 +24,7 @@ typedef struct {
     uint32_t body;     // an index, or TUM_NONE
     float compression; // m: negative if it is still in the air, and over `travel` if it would be past its stop
     v3 normal;
+    bool is_on_edge; // as in tum_wheel_hit
     v3 axle; // in the chassis's frame, as it is steered
     v3 arm;  // likewise: from the centre of mass to the middle of the tread's patch
     float friction;

@@ -199,7 +199,8 @@ static float walking_pace(const vehicle_rows *v, const tum_wheel_def *def) {
     return VEHICLE_TUNING.walking_pace * sqrtf(v->sizing_gravity * def->radius);
 }
 
-// A kerb's edge looks like a steep ramp for one tick, so a slope counts only as far as the last tick's agrees.
+// A kerb's edge looks like a steep ramp, which would throw a rigid wheel far higher than the kerb. A tyre wraps round it
+// instead. So a slope counts only as far as the last face that the wheel was on agrees.
 static float lasting_rate(const vehicle_rows *v, const wheel_rows *w, v3 slip) {
     v3 last_normal = w->wheel->memory.normal;
     float upright = v3_dot(last_normal, v->end_axes.y);
@@ -508,7 +509,7 @@ static void finish_wheel(const vehicle_rows *v, const wheel_rows *w, tum_vehicle
     float compression = wheel->contact.compression + (-velocities[NORMAL] / w->upright - w->rate) * v->dt / 2;
     memory->compression = f_clamp(compression, 0, w->def->travel);
     memory->grounded = compression > 0 || w->rows[NORMAL].force > 0;
-    memory->normal = wheel->contact.normal;
+    if (!wheel->contact.is_on_edge) memory->normal = wheel->contact.normal;
     // From the force that it really gave, which is less than it would have if it slid.
     const float held[2] = {w->rows[TREAD].force - w->driven, w->rows[AXLE].force};
     for (int k = 0; k < 2; k++)

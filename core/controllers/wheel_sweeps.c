@@ -98,6 +98,7 @@ static void keep_hit(wheel_search *search, uint32_t number, uint32_t index, pose
     contact->body = index;
     contact->compression = compression;
     contact->normal = hit->normal;
+    contact->is_on_edge = hit->is_on_edge;
     tum_surface_point surface = {.friction = ground->props->friction};
     if (tum_has_surface_detail(ground->props)) surface = tum_surface_at(ground->props, frame, hit->point, hit->normal);
     contact->friction = tum_mix_friction(def->friction, surface.friction);

@@ -374,7 +374,6 @@ static void climbs_a_kerb_of_any_terrain_at_any_speed(void **state) {
         for (int tick = 0; tick < 14 * *rate && now(t).position.x < 17; tick++) {
             run(world, 1);
             highest = fmax(highest, now(t).position.y);
-            if(uprightness(t)<0.98)print_message("DBG %g %g %d x %g y %g up %g\n",*rate,*speed,kind,now(t).position.x,now(t).position.y,uprightness(t));
             assert_true(uprightness(t) > 0.98);
         }
         assert_true(now(t).position.x > 3);
