@@ -90,6 +90,22 @@ static void remove_listed(tum_mirror *mirror, const tum_data *ids) {
     }
 }
 
+static bool read_floats(const tum_data *column, size_t row, size_t width, float *out) {
+    double numbers[4];
+    assert(width <= 4);
+    bool valid = tum_data_row(column, row, width, numbers);
+    for (size_t i = 0; valid && i < width; i++) {
+        out[i] = (float)numbers[i];
+        valid = isfinite(out[i]);
+    }
+    return valid;
+}
+
+static bool read_vector_or(const tum_data *vector, float otherwise, float out[3]) {
+    for (int axis = 0; axis < 3; axis++) out[axis] = otherwise;
+    return !vector || read_floats(vector, 0, 3, out);
+}
+
 static const char *apply_entries(tum_mirror *mirror, const tum_data *entries) {
     for (size_t i = 0; i < tum_data_count(entries); i++) {
         uint32_t id = id_of(tum_data_get(tum_data_at(entries, i), "id"));
@@ -106,6 +122,10 @@ static const char *apply_entries(tum_mirror *mirror, const tum_data *entries) {
         found->body.data = tum_data_get(found->entry, "data");
         found->body.wheels = tum_data_get(found->entry, "wheels");
         found->body.joints = tum_data_get(found->entry, "joints");
+        found->body.is_fluid = tum_data_bool(tum_data_get(found->entry, "fluid"));
+        if (!read_vector_or(tum_data_get(found->entry, "scale"), 1, found->body.scale) ||
+            !read_vector_or(tum_data_get(found->entry, "surface_velocity"), 0, found->body.surface_velocity))
+            return "an entry's scale or surface velocity is not a vector";
     }
     return NULL;
 }
@@ -135,17 +155,6 @@ static const char *apply_packed(tum_mirror *mirror, const tum_data *bin, uint64_
         found->body.has_velocity = false;
     }
     return NULL;
-}
-
-static bool read_floats(const tum_data *column, size_t row, size_t width, float *out) {
-    double numbers[4];
-    assert(width <= 4);
-    bool valid = tum_data_row(column, row, width, numbers);
-    for (size_t i = 0; valid && i < width; i++) {
-        out[i] = (float)numbers[i];
-        valid = isfinite(out[i]);
-    }
-    return valid;
 }
 
 static const char *apply_columns(tum_mirror *mirror, const tum_data *snapshot, uint64_t tick) {

@@ -72,6 +72,14 @@ static bool remove_replaced(tum_session *session, const tum_command *input) {
     return may_have_alias;
 }
 
+// Frees `params`.
+static void keep_input(tum_session *session, const char *method, tum_writer *params) {
+    tum_command held = {.method = method, .params = params->data, .params_size = params->size};
+    tum_commands_push(&session->held, tum_command_copy(&held));
+    tum_writer_free(params);
+    if (session->held.count > TUM_MAX_HELD_INPUTS) free(tum_commands_pop(&session->held));
+}
+
 // An input that isn't held still ends the one before it. If that went by the body's other name it can't be found here,
 // so a zero input is kept, to end it again after both have been sent.
 static void note_input(tum_session *session, const tum_command *input, bool is_held) {
@@ -85,10 +93,44 @@ static void note_input(tum_session *session, const tum_command *input, bool is_h
     tum_open_map map = tum_begin_map(&params);
     put_keys(map, input->params, naming_keys);
     if (is_held) put_keys(map, input->params, holding_keys);
-    tum_command held = {.method = input->method, .params = params.data, .params_size = params.size};
-    tum_commands_push(&session->held, tum_command_copy(&held));
-    tum_writer_free(&params);
-    if (session->held.count > TUM_MAX_HELD_INPUTS) free(tum_commands_pop(&session->held));
+    keep_input(session, input->method, &params);
+}
+
+// Removes the held `joint.drive` of this column and these joints. Returns whether the column is held for other lists.
+static bool remove_replaced_column(tum_session *session, const uint8_t *joints, const char *column) {
+    size_t size = tum_data_size(joints);
+    bool has_others = false;
+    for (size_t left = session->held.count; left; left--) {
+        tum_command *held = tum_commands_pop(&session->held);
+        if (tum_command_is(held, "joint.drive") && has_key(held->params, column)) {
+            const uint8_t *held_joints = tum_data_find(held->params, "joints");
+            if (tum_data_size(held_joints) == size && !memcmp(held_joints, joints, size)) {
+                free(held);
+                continue;
+            }
+            has_others = true;
+        }
+        tum_commands_push(&session->held, held);
+    }
+    return has_others;
+}
+
+// Holds one column of a `joint.drive`. Lists of joints that overlap come out right by being sent in order. An effort
+// that isn't held still ends its joints' part of other lists, so zeros are kept to end it again.
+static void note_column(tum_session *session, const uint8_t *drive, const char *column, bool is_held) {
+    tum_data joints = tum_data_peek(drive, "joints");
+    if (joints.type != TUM_DATA_LIST || !has_key(drive, column)) return;
+    if (!remove_replaced_column(session, tum_data_find(drive, "joints"), column) && !is_held) return;
+
+    tum_writer params = {0};
+    tum_open_map map = tum_begin_map(&params);
+    put_keys(map, drive, (const char *const[]){"joints", is_held ? column : NULL, NULL});
+    if (!is_held) {
+        tum_put_array(tum_key(map, column), joints.count);
+        for (uint32_t i = 0; i < joints.count; i++) tum_put_uint(&params, 0);
+    }
+    tum_put_uint(tum_key(map, "ticks"), is_held ? 0 : 1);
+    keep_input(session, "joint.drive", &params);
 }
 
 static void note_subscription(tum_session *session, const uint8_t *params) {
@@ -155,6 +197,9 @@ void tum_session_note(tum_session *session, const tum_command *command, const tu
         // An admin's speed is part of the world.
         const uint8_t *motor = tum_data_find(params, "motor");
         if (!session->is_admin && motor && has_key(motor, "speed")) note_input(session, command, true);
+    } else if (tum_command_is(command, "joint.drive")) {
+        note_column(session, params, "effort", number_or(params, "ticks", 1) == 0);
+        if (!session->is_admin) note_column(session, params, "speed", true);
     } else if (tum_command_is(command, "subscribe")) {
         note_subscription(session, params);
     } else if (tum_command_is(command, "unsubscribe")) {

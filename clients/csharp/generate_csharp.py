@@ -21,6 +21,8 @@ STRUCTS = {"bool", "long", "double", "Vec3", "Quat", "Id"}
 # These would be ambiguous beside an engine's own types.
 RENAMED = {"Body": "BodyDef", "Joint": "JointDef", "Shape": "ShapeDef", "Ray": "RayDef", "Event": "WorldEvent"}
 KEYWORDS = {"lock"}
+# A property of this name hides the one of Record, which a cast still reaches.
+INHERITED = {"keys"}
 
 
 def pascal(name: str) -> str:
@@ -60,7 +62,8 @@ def record(name: str, fields: list[Field]) -> str:
         kind, key = declared(field), json.dumps(field["name"])
         get = f"{'Optional' if kind.endswith('?') else 'Get'}<{kind.rstrip('?')}>({key}, {type_of(field)[1]})"
         value = "Wire.Bin(value, (bin, each) => bin.Write(each))" if field["type"] in ("floats", "indices") else "value"
-        lines.append(f"        public {kind} {pascal(field['name'])} {{ get => {get}; set => this[{key}] = {value}; }}")
+        head = f"public {'new ' * (field['name'] in INHERITED)}{kind} {pascal(field['name'])}"
+        lines.append(f"        {head} {{ get => {get}; set => this[{key}] = {value}; }}")
     return "\n".join([*lines, "    }"])
 
 

@@ -24,7 +24,7 @@ static const struct {
     {"import", "MODEL", "Prints a level or a robot as a scene", .run = tum_import_main},
     {"measure", "MESHFILE", "Gives a model's mass properties", .run = tum_measure_main},
     {"replay", "DIR|URL", "Re-runs a world's stored history", .run = tum_replay_main},
-    {"token", "", "Mints a token for a client", .run = tum_token_main},
+    {"token", "", "Creates a token for a client", .run = tum_token_main},
     {"reference", "", "Prints the reference of every method", .run = tum_reference_main},
 };
 

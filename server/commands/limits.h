@@ -15,7 +15,7 @@
     X(max_bodies, 2000000, 1, 100000000, "Bodies in a world.")                                                         \
     X(max_joints, 1000000, 1, 100000000, "Joints in a world.")                                                         \
     X(max_shapes, 100000, 1, 100000000, "Named shapes in a world.")                                                    \
-    X(max_forces, 4000000, 1, 100000000, "Scheduled and lasting forces, impulses and moves in a world.")               \
+    X(max_forces, 4000000, 1, 100000000, "Scheduled and lasting forces, impulses, moves and joint drives in a world.") \
     X(max_player_forces, 1024, 1, 100000000, "The same, from one player's connection.")                                \
     X(max_commands, 1024, 1, 1000000,                                                                                  \
       "Commands a tick from a player or spectator. More wait their turn; a longer batch is refused.")                  \

@@ -4,11 +4,12 @@
 #include "server/commands/methods.h"
 
 enum { BODY, AT_TICK, OWN_KEYS };
-#define PUSH_FIELDS                                                                                                    \
-    [BODY] = FIELD("body", ID, "Its id or name. A player must own it.", REQUIRED),                                     \
+#define BODY_AND_TICK_FIELDS(about_body)                                                                               \
+    [BODY] = FIELD("body", ID, about_body, REQUIRED),                                                                  \
     [AT_TICK] = FIELD("at_tick", INTEGER,                                                                              \
                       "Acts in the step that produces this tick, up to 2 s ahead; in the next, if it has passed.",     \
                       RANGE(0, TUM_MAX_INTEGER))
+#define PUSH_FIELDS BODY_AND_TICK_FIELDS("Its id or name. A player must own it.")
 
 enum { LINEAR = OWN_KEYS, ANGULAR, POINT, LOCAL_POINT, FRAME, FORCE_TICKS, FORCE_KEY, FORCE_SPRING };
 #define POINT_FIELDS                                                                                                   \
@@ -144,7 +145,8 @@ const tum_method tum_body_move_method = {
     .role = TUM_ROLE_ADMIN,
     .changes = true,
     .params =
-        SCHEMA(PUSH_FIELDS, [POSITION] = FIELD("position", VECTOR, "Where it arrives.", WITHIN(TUM_MAX_COORDINATE)),
+        SCHEMA(BODY_AND_TICK_FIELDS("Its id or name."),
+               [POSITION] = FIELD("position", VECTOR, "Where it arrives.", WITHIN(TUM_MAX_COORDINATE)),
                [ROTATION] = FIELD("rotation", ROTATION, "Its rotation on arrival."),
                [MOVE_TICKS] = FIELD("ticks", INTEGER, "How long it takes.", RANGE(1, UINT32_MAX), .fallback = "1")),
     .run = move,
@@ -172,8 +174,8 @@ const tum_method tum_character_move_method = {
                [VELOCITY] = FIELD("velocity", VECTOR, "Applies until the next move; its Y only while it swims.",
                                   WITHIN(TUM_MAX_SPEED), .fallback = "[0, 0, 0]"),
                [YAW] = FIELD("yaw", NUMBER, "Its heading, about Y.", WITHIN(1e6)),
-               [JUMP] = FIELD("jump", NUMBER, "Upward speed, given once if it is grounded or afloat.", RANGE(0, TUM_MAX_SPEED),
-                              .fallback = "0"),
+               [JUMP] = FIELD("jump", NUMBER, "Upward speed, given once if it is grounded or afloat.",
+                              RANGE(0, TUM_MAX_SPEED), .fallback = "0"),
                [CHARACTER_TICKS] = FIELD("ticks", INTEGER, "How long the velocity holds; 0 is until the next move.",
                                          RANGE(0, UINT32_MAX), .fallback = "0")),
     .run = move_character,

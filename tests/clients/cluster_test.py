@@ -57,6 +57,42 @@ class Libraries(ClusterCase):
         cluster.reach("match")
         check(4)
 
+    def test_each_keeps_its_joints_efforts_and_speeds_through_a_move(self):
+        secret = self.scratch() / "secret"
+        secret.write_text(SECRET)
+        cluster = self.cluster(2, "--secret-file", secret)
+        first, second = cluster.nodes
+        parts = [(owner, part) for owner in LANGUAGES for part in ("pushed", "released", "stopped", "motor")]
+        bodies = [{**BALL, "position": [0, 2 * index, 0]} for index in range(len(parts))]
+        # A player's effort needs a cap. This spring gives one, and no force.
+        joints = [{"type": "slider", "a": body, "axis": [1, 0, 0], "name": f"{owner}_{part}", "owner": owner,
+                   **({"motor": {"max_force": 1000}} if part == "motor" else
+                      {"spring": {"stiffness": 0, "damping": 1e-6, "max_force": 1000}})}
+                  for body, (owner, part) in enumerate(parts, 1)]
+        cluster.put("match", first, settings=SPACE, bodies=bodies, joints=joints)
+        clients = [Driver(self, each, first.address, token(role="player", sub=each), "match") for each in LANGUAGES]
+        for owner, client in zip(LANGUAGES, clients):
+            self.assertEqual(client.answer(), "ok")
+            pushed, released, stopped, motor = (f"{owner}_{part}" for _, part in parts[:4])
+            client.call("joint.drive", joints=[stopped], effort=[60], ticks=0)
+            client.call("joint.drive", joints=[stopped], effort=[0])
+            client.call("joint.drive", joints=[pushed, released], effort=[90, 90], ticks=0)
+            client.send("joint.drive", joints=[pushed, released], effort=[30, 60], ticks=0)
+            client.call("joint.drive", joints=[released], effort=[60])  # for one tick, which is before the move
+            client.call("joint.set", joint=motor, motor={"speed": 1})
+            client.call("joint.drive", joints=[motor], speed=[2])
+
+        def check(speeds):
+            admin = cluster.reach("match")
+            admin.step()
+            self.near(admin.call("joint.get")["speed"], speeds * len(clients), 0.02)
+
+        check([0.5, 1, 0, 2])
+        first.call("world.move", name="match", node=second.address)
+        for client in clients:
+            client.call("joint.get")  # it follows the held inputs
+        check([1, 1, 0, 2])
+
 
 class Tools(ClusterCase):
     def test_the_shell_tool_takes_any_node(self):

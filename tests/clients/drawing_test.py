@@ -1,4 +1,4 @@
-"""Each client library draws wheels where the server has them, and a fast spin the right way round."""
+"""Each client library draws wheels where the server has them, a fast spin the right way round, and levels."""
 import math
 
 import numpy as np
@@ -45,6 +45,23 @@ class Drawing(Case):
         for client in self.clients:
             numbers = [float(word) for word in client.ask("pose", f"{body},{wheel},{tick}").split()]
             yield numbers[:3], matrix_of(numbers[3:])
+
+    def test_entries_have_scale_surface_velocity_and_fluid(self):
+        cube = {"shape": {"type": "box", "size": [1, 1, 1]}, "motion": "static"}
+        bodies = [{**cube, "name": "belt", "scale": [8, 0.5, 2], "surface_velocity": [0.75, 0, -1]},
+                  {**cube, "name": "sea", "scale": 4, "sensor": True, "fluid": {"density": 1000}}]
+        self.start(LANGUAGES, {"settings": SPACE, "bodies": bodies})
+        self.subscribe({"format": "packed"})
+
+        def check(name, wanted):
+            self.step(3)
+            for client in self.clients:
+                self.assertEqual([float(word) for word in client.ask("level", name).split()], wanted)
+
+        check("belt", [8, 0.5, 2, 0.75, 0, -1, 0])
+        check("sea", [4, 4, 4, 0, 0, 0, 1])
+        self.c.call("body.set", body="belt", clear=["scale", "surface_velocity"])
+        check("belt", [1, 1, 1, 0, 0, 0, 0])
 
     def test_a_fast_spin_is_interpolated_the_right_way(self):
         spins = [[0, 0, -75], [30, 0, 0], [100, -200, 50]]

@@ -44,8 +44,10 @@ test("the typed methods are those of the server as built", async (t) => {
   const isCurrent = readFileSync(`${folder}/out.ts`).equals(readFileSync(`${ROOT}/clients/js/src/generated.ts`));
   assert.ok(isCurrent, "run `tumble reference --json > docs/commands.json`, and build the client again");
   const client = await join(t, await serve(t));
-  for (const { name } of JSON.parse(table).methods)
-    assert.equal(typeof name.split(".").reduce((owner, key) => owner[key], client), "function", name);
+  for (const { name } of JSON.parse(table).methods) {
+    const path = name.replace(/^avatar\./, "avatars.").split("."); // `client.avatar` is the id of its own
+    assert.equal(typeof path.reduce((owner, key) => owner[key], client), "function", name);
+  }
 });
 
 test("calls, batches and sends act in order, and refusals name their cause", async (t) => {

@@ -173,6 +173,21 @@ test("the viewer", async (t) => {
     await eventually(async () => (await drawnAt(page, "chassis"))[0] > 30 && (await cameraOf(page)).target[0] > 30);
   });
 
+  await t.test("the harbour has its water, its conveyor and its scaled bodies", async () => {
+    await page.click("#examples");
+    await page.click("#example-list >> text=harbour");
+    await showing(page, "harbour");
+    const [sea, belt] = await page.evaluate(() =>
+      ["sea", "belt"].map((name) => {
+        const { look, model } = tumble.figures.get(tumble.client.bodies.get(name).id);
+        return { look: look.stripes ? "belt" : look, corner: model.bounds.max.toArray() };
+      }),
+    );
+    assert.deepEqual([sea.look, belt.look], ["fluid", "belt"]);
+    assertClose([...sea.corner, ...belt.corner], [9, 2, 9, 4, 0.1, 0.7], 1e-6);
+    await admin.world.destroy({ name: "harbour" });
+  });
+
   await t.test("a player's avatar goes when Walk does, if the world allows it", async () => {
     await stage({ settings: { ...SPACE, avatar: { shape: sphere(0.5), dismissible: true } }, bodies: [CRATE] });
     await page.evaluate((jwt) => location.assign(`#token=${jwt}`), token({ sub: "bob", role: "player" }));
@@ -213,7 +228,7 @@ test("the viewer", async (t) => {
     await eventually(async () => (await stateOf(1)).position[1] > 1.5);
   });
 
-  await t.test("on a phone all fits, a pinch moves no body, and the stick walks", async (t) => {
+  await t.test("on a phone all fits, a pinch moves no body, and the stick walks and drives", async (t) => {
     const viewport = { width: 320, height: 568 };
     const phone = await open(
       await browser.newContext({ viewport, deviceScaleFactor: 0.3, hasTouch: true, isMobile: true }),
@@ -261,6 +276,25 @@ test("the viewer", async (t) => {
     const stick = await phone.locator("#stick").boundingBox();
     await touch("touchStart", [stick.x + stick.width - 5, stick.y + stick.height / 2]);
     await eventually(async () => (await stateOf(body)).position[0] > startX + 0.5);
+    await touch("touchEnd");
+
+    await phone.tap("#examples");
+    await phone.tap("#example-list >> text=track");
+    await showing(phone, "track");
+    await admin.world.join({ name: "track" });
+    const start = (await stateOf("car")).position;
+    await phone.touchscreen.tap(...(await onPage(phone, start)));
+    await phone.waitForSelector("#handbrake");
+    const [wheel, lever] = await Promise.all(["#stick", "#handbrake"].map((part) => phone.locator(part).boundingBox()));
+    const forwardAndLeft = [wheel.x + 0.3 * wheel.width, wheel.y + 10];
+    await touch("touchStart", forwardAndLeft);
+    await eventually(async () => {
+      const { position, wheels } = await stateOf("car");
+      return position[2] < start[2] - 0.2 && wheels[0].angle > 0.05;
+    });
+    await phone.waitForSelector("#inspector.brief");
+    await touch("touchStart", forwardAndLeft, [lever.x + 30, lever.y + 30]);
+    await eventually(async () => (await stateOf("car")).wheels[2].spin === 0);
   });
 
   await t.test("says when there is no world, and when the server has frozen", async (t) => {

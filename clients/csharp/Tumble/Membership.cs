@@ -95,6 +95,10 @@ namespace Tumble
                     // An admin's speed is part of the world.
                     if (!IsAdmin && (given["motor"] as Record)?["speed"] != null) NoteInput(command, true);
                     break;
+                case "joint.drive":
+                    if (given["effort"] != null) NoteColumn(given, "effort", IsZero(given["ticks"]));
+                    if (given["speed"] != null && !IsAdmin) NoteColumn(given, "speed", true);
+                    break;
                 case "world.reset":
                     Held.Clear();
                     break;
@@ -174,7 +178,28 @@ namespace Tumble
             // the reverse, it can't be found here. So a zero input is kept, to end it again after both have been sent.
             bool mayHaveAlias = alike.Exists(held => (Target(held) is string) != (target is string));
             if (!isHeld && !mayHaveAlias) return;
-            Held.Add(new Command(input.Method, Copy(input.Params, isHeld ? HoldingKeys : NamingKeys)));
+            Keep(new Command(input.Method, Copy(input.Params, isHeld ? HoldingKeys : NamingKeys)));
+        }
+
+        /// <summary>
+        /// Holds one column of a `joint.drive`. Lists of joints that overlap come out right by being sent in order.
+        /// </summary>
+        void NoteColumn(Record given, string column, bool isHeld)
+        {
+            if (!(given["joints"] is object[] joints)) return;
+            List<Command> alike = Held.FindAll(held => held.Method == "joint.drive" && held.Params[column] != null);
+            Command same = alike.Find(held => joints.SequenceEqual((object[])held.Params["joints"]));
+            Held.Remove(same);
+            // An effort that isn't held still ends its joints' part of other lists, so zeros are kept to end it again.
+            if (!isHeld && alike.TrueForAll(held => held == same)) return;
+            object numbers = isHeld ? given[column] : new long[joints.Length];
+            Keep(new Command("joint.drive",
+                new Record { ["joints"] = joints, [column] = numbers, ["ticks"] = isHeld ? 0 : 1 }));
+        }
+
+        void Keep(Command input)
+        {
+            Held.Add(input);
             if (Held.Count > MaxHeldInputs) Held.RemoveAt(0);
         }
     }

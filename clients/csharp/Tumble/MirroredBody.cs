@@ -14,7 +14,7 @@ namespace Tumble
 
         public long Id { get; }
 
-        /// <summary>Its shape, motion, name, owner, data, wheels and joints.</summary>
+        /// <summary>All but its pose: its shape, scale, name, owner and so on.</summary>
         public Entry Entry { get; internal set; }
 
         /// <summary>The newest.</summary>

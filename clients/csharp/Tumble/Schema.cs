@@ -219,6 +219,7 @@ namespace Tumble
         public Vec3? Point { get => Optional<Vec3>("point", Wire.Vector); set => this["point"] = value; }
         public Vec3? Normal { get => Optional<Vec3>("normal", Wire.Vector); set => this["normal"] = value; }
         public double? Impulse { get => Optional<double>("impulse", Wire.Number); set => this["impulse"] = value; }
+        public string Material { get => Get<string>("material", Wire.Text); set => this["material"] = value; }
         public long? Client { get => Optional<long>("client", Wire.Integer); set => this["client"] = value; }
         public string Player { get => Get<string>("player", Wire.Text); set => this["player"] = value; }
         public string Role { get => Get<string>("role", Wire.Text); set => this["role"] = value; }
@@ -246,7 +247,7 @@ namespace Tumble
 
     public sealed class BodyPath : Record
     {
-        public PathKey[] Keys { get => Get<PathKey[]>("keys", list => Wire.List<PathKey>(list, Wire.Map<PathKey>)); set => this["keys"] = value; }
+        public new PathKey[] Keys { get => Get<PathKey[]>("keys", list => Wire.List<PathKey>(list, Wire.Map<PathKey>)); set => this["keys"] = value; }
         public string Loop { get => Get<string>("loop", Wire.Text); set => this["loop"] = value; }
     }
 
@@ -345,6 +346,9 @@ namespace Tumble
         public string Name { get => Get<string>("name", Wire.Text); set => this["name"] = value; }
         public string Owner { get => Get<string>("owner", Wire.Text); set => this["owner"] = value; }
         public object Data { get => Get<object>("data", Wire.Any); set => this["data"] = value; }
+        public Vec3? Scale { get => Optional<Vec3>("scale", Wire.Vector); set => this["scale"] = value; }
+        public Vec3? SurfaceVelocity { get => Optional<Vec3>("surface_velocity", Wire.Vector); set => this["surface_velocity"] = value; }
+        public bool? Fluid { get => Optional<bool>("fluid", Wire.Bool); set => this["fluid"] = value; }
         public WheelOutline[] Wheels { get => Get<WheelOutline[]>("wheels", list => Wire.List<WheelOutline>(list, Wire.Map<WheelOutline>)); set => this["wheels"] = value; }
         public JointOutline[] Joints { get => Get<JointOutline[]>("joints", list => Wire.List<JointOutline>(list, Wire.Map<JointOutline>)); set => this["joints"] = value; }
     }

@@ -5,6 +5,9 @@ import type { Id } from "./values.js";
 export interface InputParams {
   body?: Id;
   joint?: Id;
+  joints?: Iterable<unknown>;
+  effort?: Iterable<number> | null;
+  speed?: Iterable<number> | null;
   key?: string | null;
   ticks?: number | null;
   point?: unknown;
@@ -56,7 +59,7 @@ export function replaceBody({ method, params }: Input, oldId?: number, newId?: n
   if (BODY_INPUTS.includes(method) && newId !== undefined && params.body === oldId) params.body = newId;
 }
 
-/** The forces, walks, drives and motor speeds that last until they are replaced, and that end with a connection. */
+/** The forces, walks, drives, efforts and motor speeds that last until they are replaced, and end with a connection. */
 export class HeldInputs implements Iterable<Input> {
   /** Oldest first. */
   #inputs: Input[] = [];
@@ -77,7 +80,10 @@ export class HeldInputs implements Iterable<Input> {
       this.#replace({ method, params }, !params.ticks);
     else if (method === "joint.set" && !isAdmin && typeof params.motor?.speed === "number")
       this.#replace({ method, params }, true);
-    else if (method === "world.reset") this.clear();
+    else if (method === "joint.drive") {
+      if (params.effort) this.#replaceColumn(params, "effort", params.ticks === 0);
+      if (params.speed && !isAdmin) this.#replaceColumn(params, "speed", true);
+    } else if (method === "world.reset") this.clear();
     else if (method === "batch" && Array.isArray(params.calls))
       for (const call of params.calls) if (call?.[1]) this.note(call[0], call[1], isAdmin);
   }
@@ -92,7 +98,23 @@ export class HeldInputs implements Iterable<Input> {
     // it can't be found here. So a zero input is kept, to end it again after both have been sent.
     const mayHaveAlias = this.#inputs.some((held) => isAlike(held) && typeof targetOf(held.params) !== typeof target);
     if (!isHeld && !mayHaveAlias) return;
-    this.#inputs.push({ method, params: pick(params, ["body", "joint", "key", ...(isHeld ? HOLDING_KEYS : [])]) });
+    this.#keep({ method, params: pick(params, ["body", "joint", "key", ...(isHeld ? HOLDING_KEYS : [])]) });
+  }
+
+  /** Holds one column of a `joint.drive`. Lists of joints that overlap come out right by being sent in order. */
+  #replaceColumn(params: InputParams, column: "effort" | "speed", isHeld: boolean): void {
+    const joints = [...(params.joints ?? [])];
+    const isAlike = (held: Input): boolean => held.method === "joint.drive" && column in held.params;
+    const hasSameJoints = (held: Input): boolean => JSON.stringify(held.params.joints) === JSON.stringify(joints);
+    this.#inputs = this.#inputs.filter((held) => !isAlike(held) || !hasSameJoints(held));
+    // An effort that isn't held still ends its joints' part of other lists, so zeros are kept to end it again.
+    if (!isHeld && !this.#inputs.some(isAlike)) return;
+    const numbers = Array.from(params[column] ?? [], (number) => (isHeld ? number : 0));
+    this.#keep({ method: "joint.drive", params: { joints, [column]: numbers, ticks: isHeld ? 0 : 1 } });
+  }
+
+  #keep(input: Input): void {
+    this.#inputs.push(input);
     if (this.#inputs.length > MAX_HELD_INPUTS) this.#inputs.shift();
   }
 }

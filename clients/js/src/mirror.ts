@@ -24,6 +24,9 @@ class Body implements MirroredBody {
   name?: string;
   owner?: string;
   data?: unknown;
+  scale?: Vec3;
+  surface_velocity?: Vec3;
+  fluid?: boolean;
   wheels?: Entry["wheels"];
   joints?: Entry["joints"];
   tick = 0;
@@ -132,10 +135,11 @@ export class Mirror implements Iterable<MirroredBody> {
     if (body.name !== undefined && this.#named.get(body.name) === body) this.#named.delete(body.name);
   }
 
-  #enter({ id, shape, motion, name, owner, data, wheels, joints }: Entry): Body {
+  #enter({ id, shape, motion, name, owner, data, scale, surface_velocity, fluid, wheels, joints }: Entry): Body {
     const body = this.#bodies.get(id) ?? new Body(id);
     this.#unname(body);
-    this.#bodies.set(id, Object.assign(body, { shape, motion, name, owner, data, wheels, joints }));
+    Object.assign(body, { shape, motion, name, owner, data, scale, surface_velocity, fluid, wheels, joints });
+    this.#bodies.set(id, body);
     if (name !== undefined) this.#named.set(name, body);
     return body;
   }

@@ -80,6 +80,11 @@ class Membership:
             # An admin's speed is part of the world.
             if not self.is_admin and isinstance(motor, Mapping) and motor.get("speed") is not None:
                 self._note_input(method, params, True)
+        elif method == "joint.drive":
+            if params.get("effort") is not None:
+                self._note_column(params, "effort", params.get("ticks") == 0)
+            if params.get("speed") is not None and not self.is_admin:
+                self._note_column(params, "speed", True)
         elif method == "world.reset":
             self.held.clear()
         elif method in ("subscribe", "unsubscribe"):
@@ -122,4 +127,19 @@ class Membership:
         # reverse, it can't be found here. So a zero input is kept, to end it again after both have been sent.
         if is_held or may_have_alias:
             self.held.append((method, _pick(params, _NAMING_KEYS + (_HOLDING_KEYS if is_held else ()))))
+            del self.held[:-_MAX_HELD_INPUTS]
+
+    def _note_column(self, params: Mapping[str, Any], column: str, is_held: bool) -> None:
+        """Holds one column of a `joint.drive`. Lists of joints that overlap come out right by being sent in order."""
+        def is_alike(method: str, held: Params) -> bool:
+            return method == "joint.drive" and column in held
+
+        if not is_held and not any(is_alike(*each) for each in self.held):
+            return  # a control loop's usual case, which so pays for no copy
+        drive = _pick(params, ("joints", column))
+        self.held[:] = [each for each in self.held if not is_alike(*each) or each[1]["joints"] != drive["joints"]]
+        # An effort that isn't held still ends its joints' part of other lists, so zeros are kept to end it again.
+        if is_held or any(is_alike(*each) for each in self.held):
+            numbers = drive[column] if is_held else [0] * len(drive["joints"])
+            self.held.append(("joint.drive", {**drive, column: numbers, "ticks": 0 if is_held else 1}))
             del self.held[:-_MAX_HELD_INPUTS]

@@ -213,6 +213,7 @@ class Event(TypedDict):
     point: NotRequired[list[float]]
     normal: NotRequired[list[float]]
     impulse: NotRequired[float]
+    material: NotRequired[str]
     client: NotRequired[int]
     player: NotRequired[str]
     role: NotRequired[str]
@@ -325,6 +326,9 @@ class Entry(TypedDict):
     name: NotRequired[str]
     owner: NotRequired[str]
     data: NotRequired[Any]
+    scale: NotRequired[list[float]]
+    surface_velocity: NotRequired[list[float]]
+    fluid: NotRequired[bool]
     wheels: NotRequired[list[WheelOutline]]
     joints: NotRequired[list[JointOutline]]
 

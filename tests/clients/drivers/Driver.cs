@@ -53,8 +53,13 @@ static class Driver
     {
         MirroredBody body = client.Mirror[(long)which[0]];
         BodyPose pose = which[1] < 0 ? body.PoseAt(which[2]) : body.WheelPoseAt((int)which[1], which[2]);
-        return string.Concat($"{pose.Position} {pose.Rotation}".Where(letter => !"(),".Contains(letter)));
+        return Numbers($"{pose.Position} {pose.Rotation}");
     }
+
+    static string Level(Entry entry) =>
+        Numbers($"{entry.Scale ?? new Vec3(1, 1, 1)} {entry.SurfaceVelocity ?? new Vec3()} {(entry.Fluid == true ? 1 : 0)}");
+
+    static string Numbers(string text) => string.Concat(text.Where(letter => !"(),".Contains(letter)));
 
     static string Obey(Client client, string[] words)
     {
@@ -64,6 +69,7 @@ static class Driver
         if (words[0] == "start") _ = client.CallAsync(command);
         if (words[0] == "send") client.Send(command);
         if (words[0] == "rules") return $"{kick} {phase}{messages}";
+        if (words[0] == "level") return Level(client.Mirror[words[1]].Entry);
         if (words[0] == "pose")
             return Pose(client, Array.ConvertAll(words[1].Split(','), n => double.Parse(n, CultureInfo.InvariantCulture)));
         if (words[0] != "view") return "ok";

@@ -49,6 +49,12 @@ static void print_pose(const tum_client *client, char *which) {
     printf("%f %f %f %f\n", pose.rotation[0], pose.rotation[1], pose.rotation[2], pose.rotation[3]);
 }
 
+static void print_level(const tum_client_body *body) {
+    for (int i = 0; i < 3; i++) printf("%f ", body->scale[i]);
+    for (int i = 0; i < 3; i++) printf("%f ", body->surface_velocity[i]);
+    printf("%d\n", body->is_fluid);
+}
+
 // The params are the test's own JSON, with no placeholders.
 #pragma GCC diagnostic ignored "-Wformat-security"
 #pragma GCC diagnostic ignored "-Wformat-nonliteral"
@@ -67,6 +73,10 @@ static void obey(tum_client *client, char *line) {
     }
     if (!strcmp(verb, "pose")) {
         print_pose(client, method);
+        return;
+    }
+    if (!strcmp(verb, "level")) {
+        print_level(tum_client_body_by_name(client, method));
         return;
     }
     bool done = true;

@@ -27,6 +27,10 @@ async function obey(verb, method, params) {
     const { position, rotation } = wheel < 0 ? body.poseAt(tick) : body.wheelPoseAt(wheel, tick);
     return [...position, ...rotation].join(" ");
   }
+  if (verb === "level") {
+    const { scale = [1, 1, 1], surface_velocity = [0, 0, 0], fluid = false } = client.bodies.get(method);
+    return [...scale, ...surface_velocity, Number(fluid)].join(" ");
+  }
   if (verb === "call") await client.call(method, params);
   if (verb === "start") client.call(method, params).catch(() => {});
   if (verb === "send") client.send(method, params);

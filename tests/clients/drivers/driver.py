@@ -40,6 +40,9 @@ def main(address, token, world, ca_file):
             elif verb == "pose":
                 body, wheel = map(int, method.split(",")[:2])
                 answer = [number for rows in mirror.wheel_poses(body) for number in rows[wheel]]
+            elif verb == "level":
+                entry = next(each for each in mirror.entries.values() if each.get("name") == method)
+                answer = [*entry.get("scale", [1] * 3), *entry.get("surface_velocity", [0] * 3), int("fluid" in entry)]
             elif verb != "sleep":
                 (client.call if verb == "call" else client.notify)(method, **json.loads(params))
         except tumble.TumbleError as error:

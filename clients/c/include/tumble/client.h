@@ -161,6 +161,9 @@ typedef struct {
     tum_client_pose pose;
     float velocity[3], angular_velocity[3];
     const tum_data *wheels, *joints; // lists, as in its entry; NULL where absent
+    float scale[3];                  // to draw its shape at; 1 on each axis if it has none
+    float surface_velocity[3];       // a conveyor's, in the body's frame
+    bool is_fluid;
 } tum_client_body;
 
 // Whether the mirror holds all of its view. A large view comes in several snapshots, after "subscribe" or a reset.

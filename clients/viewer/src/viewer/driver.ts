@@ -1,6 +1,6 @@
 import { Quaternion, Vector3 } from "three";
 import type { Client, MirroredBody } from "tumble-client";
-import { isTyping } from "./dom.js";
+import { element, isTyping } from "./dom.js";
 import type { Inspector } from "./inspector.js";
 import type { Stick } from "./stick.js";
 
@@ -25,7 +25,7 @@ const clamp = (value: number): number => Math.max(-1, Math.min(value, 1));
 
 /** Drives the avatar if that is a vehicle; with no avatar, the selected one. */
 export class Driver {
-  /** Called when it drives the selection. */
+  /** Called when it starts to drive the selection. */
   onDrive: () => void = () => {};
   readonly #down = new Set<string>();
   #wasDriving = false;
@@ -36,19 +36,25 @@ export class Driver {
     readonly stick: Stick,
   ) {
     addEventListener("keydown", (event) => {
-      if (!this.#vehicle || isTyping(event) || !(event.code in KEYS)) return;
+      if (!this.vehicle || isTyping(event) || !(event.code in KEYS)) return;
       event.preventDefault();
       if (event.repeat) return;
       this.#down.add(event.code);
       this.#drive();
-      if (!client.avatar) this.onDrive();
     });
     addEventListener("keyup", (event) => this.#down.delete(event.code) && this.#drive());
     addEventListener("blur", () => this.#down.clear());
+    const handbrake = element("handbrake");
+    handbrake.onpointerdown = ({ pointerId }) => {
+      handbrake.setPointerCapture(pointerId);
+      this.#down.add("Space");
+    };
+    handbrake.onlostpointercapture = () => this.#down.delete("Space");
     setInterval(() => this.#drive(), PERIOD_MS);
   }
 
-  get #vehicle(): MirroredBody | undefined {
+  /** The one that the keys and the stick would drive. */
+  get vehicle(): MirroredBody | undefined {
     const { bodies, avatar, session } = this.client;
     const body = avatar ? bodies.get(avatar) : this.inspector.selected?.body;
     const mayDrive = session.role === "admin" || (session.role === "player" && body?.owner === session.player);
@@ -63,9 +69,10 @@ export class Driver {
   }
 
   #drive(): void {
-    const body = this.#vehicle;
+    const body = this.vehicle;
     const isDriving = this.#down.size > 0 || this.stick.tilt.lengthSq() > 0;
     if (!body?.wheels || !(isDriving || this.#wasDriving)) return;
+    if (!this.#wasDriving && !this.client.avatar) this.onDrive();
     this.#wasDriving = isDriving;
     const sum = (part: number): number => [...this.#down].reduce((total, code) => total + KEYS[code][part], 0);
     const pedal = clamp(sum(0) - this.stick.tilt.y);

@@ -94,13 +94,16 @@ function fit({ fov, aspect }: PerspectiveCamera, bounds: Box3, back: Vector3): n
   return Math.max(...distances);
 }
 
-/** Puts one figure in view, or else all the bodies and as much of their setting as leaves them large. */
-export function frame(view: View, figures: Figures, only?: Figure): void {
+/**
+ * Puts one figure in view, from `room` times the distance at which it would fill it; or else all the bodies and as much
+ * of their setting as leaves them large.
+ */
+export function frame(view: View, figures: Figures, only?: Figure, room = 2): void {
   const { camera, target } = view;
   if (only?.model && only.model.type !== "plane") {
     const back = camera.position.clone().sub(target).normalize();
     const bounds = boxOf(only);
-    camera.position.copy(bounds.getCenter(target)).addScaledVector(back, 2 * fit(camera, bounds, back));
+    camera.position.copy(bounds.getCenter(target)).addScaledVector(back, room * fit(camera, bounds, back));
     return;
   }
   const { core, setting } = subjectOf([...figures]);

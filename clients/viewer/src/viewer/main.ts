@@ -18,6 +18,9 @@ import { Toys } from "./toys.js";
 import { Walker } from "./walker.js";
 import { Worlds } from "./worlds.js";
 
+/** A driver needs to see the road too. */
+const DRIVING_ROOM = 3;
+
 function run(client: Client, view: View): void {
   const figures = new Figures(client, view);
   const pointer = new Pointer(client, view, figures);
@@ -37,6 +40,7 @@ function run(client: Client, view: View): void {
     client,
     pointer,
     inspector,
+    driver,
     toys: new Toys(client, view, figures),
     worlds,
     examples,
@@ -55,6 +59,7 @@ function run(client: Client, view: View): void {
   };
   pointer.onPan = inspector.onDeselect = stopFollowing;
   driver.onDrive = () => {
+    if (followed !== inspector.selected) frame(view, figures, inspector.selected, DRIVING_ROOM);
     followed = inspector.selected;
     toolbar.refresh();
   };

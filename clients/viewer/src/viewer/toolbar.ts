@@ -1,5 +1,6 @@
 import type { Client } from "tumble-client";
 import { complain, element, isTyping, setText, shrug, toast } from "./dom.js";
+import type { Driver } from "./driver.js";
 import type { Examples } from "./examples.js";
 import type { Inspector } from "./inspector.js";
 import { pick } from "./picking.js";
@@ -16,6 +17,7 @@ const HINTS = {
 };
 const WATCHING_HINT = `${CLICK} a body to inspect it. Drag to look around.`;
 const WALKING_HINT = IS_TOUCH ? "" : "W A S D to walk, Shift to run, Space to jump.";
+const DRIVING_HINT = IS_TOUCH ? "" : "W A S D to drive, Space for the handbrake.";
 const NEEDS_ADMIN = ["throw", "blast", "pause", "step", "reset", "remove"];
 
 type Tool = keyof typeof HINTS;
@@ -25,6 +27,7 @@ interface Parts {
   client: Client;
   pointer: Pointer;
   inspector: Inspector;
+  driver: Driver;
   toys: Toys;
   worlds: Worlds;
   examples: Examples;
@@ -103,12 +106,18 @@ export class Toolbar {
     enable("walk", isIn, session.role === "spectator" ? "player" : "");
     element("frame").ariaPressed = String(this.parts.isFollowing());
     setText(element("frame-label"), this.parts.isFollowing() ? "Unfollow" : "Frame");
-    element("walking").hidden = !(IS_TOUCH && avatar);
+    const canDrive = this.parts.driver.vehicle !== undefined;
+    element("walking").hidden = !(IS_TOUCH && (avatar || canDrive));
+    element("jump").hidden = canDrive;
+    element("handbrake").hidden = !canDrive;
+    // On a phone, the whole card and the stick together would cover the vehicle.
+    element("inspector").classList.toggle("brief", IS_TOUCH && canDrive && this.parts.isFollowing());
     for (const tool of TOOLS) element(tool).ariaPressed = String(tool === this.#tool);
     element("walk").ariaPressed = String(avatar !== undefined);
     element("pause").ariaPressed = String(settings.paused === true);
     setText(element("pause-label"), settings.paused ? "Play" : "Pause");
-    setText(element("hint"), avatar ? WALKING_HINT : isAdmin ? HINTS[this.#tool] : WATCHING_HINT);
+    const toolHint = isAdmin ? HINTS[this.#tool] : WATCHING_HINT;
+    setText(element("hint"), canDrive ? DRIVING_HINT : avatar ? WALKING_HINT : toolHint);
     document.body.dataset.tool = this.#tool;
   }
 
