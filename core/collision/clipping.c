@@ -60,9 +60,9 @@ static void hull_face(const tum_convex *hull, vec direction, uint32_t vertex, lo
         face->corners[face->count++] = vec_load(&hull->vertices[hull->corners[range.first + k]]);
 }
 
-// The side gives a line, and a cap gives an octagon on its rim. Lying flat, the octagon is fixed to the cylinder, so
-// that contacts persist. Tilted, it has a corner at the lowest point. Under something small, four more corners make
-// the rim accurate near that.
+// The side gives a line, and a cap gives an octagon on its rim. Within 3 degrees of flat, the octagon is fixed to the
+// cylinder, so that contacts persist as it rocks. Tilted more, it has a corner at the lowest point. Under something
+// small, four more corners make the rim accurate near that.
 static void cylinder_face(const tum_subshape *cylinder, const tum_subshape *other, vec direction, local_face *face) {
     float radius = cylinder->half[0];
     float half_height = cylinder->half[1];
@@ -79,7 +79,7 @@ static void cylinder_face(const tum_subshape *cylinder, const tum_subshape *othe
     float fine_tangent = 0.5f * other->outer_radius / radius;
     bool refine = fine_tangent < 0.25f;
     if (refine) radial = tum_to_local(cylinder, other->center) * (vec){1, 0, 1};
-    if (!refine && vec_length2(radial) < 0.005f * 0.005f) radial = (vec){1, 0, 0};
+    if (!refine && vec_length2(radial) < 0.05f * 0.05f) radial = (vec){1, 0, 0};
     vec s = vec_normalize_or(radial, (vec){1, 0, 0}) * radius;
     vec t = {sign * s[2], 0, -sign * s[0]};
     vec middle = {0, sign * half_height, 0};

@@ -178,6 +178,8 @@ static bool try_triangle_face(const tum_subshape *a, const tum_subshape *b, floa
     if (is_beside_triangle(b->triangle, tum_to_local(b, lowest))) return false;
     if (height >= 0) return true;
 
+    // What lies across a crest may be on the other side from its centre.
+    if (height < -a->inner_radius && is_beside_triangle(b->triangle, tum_to_local(b, a->center))) return false;
     // A point under the face may have come round an edge, unless the line from it to the centre goes through.
     vec crossing = vec_lerp(lowest, a->center, -height / f_max(vec_dot(a->center - lowest, normal), -height));
     return !is_beside_triangle(b->triangle, tum_to_local(b, crossing));

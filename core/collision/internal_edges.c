@@ -47,6 +47,19 @@ void tum_reorient(const tum_subshape *s, const tum_subshape *other, vec normal, 
 
 // ---- Triangles, whose neighbours are known
 
+// In the other's frame, the point that tells which side of a triangle it is on. A plank that lies over a crest has its
+// centre under the planes of the triangles beyond, so this is a point near the contact. Only what is sunk deep goes by
+// its centre, since the part at the contact may have gone through.
+static vec viewpoint_of(const tum_subshape *s, const tum_subshape *other, const tum_closest_points *closest) {
+    bool is_plain = vec_dot(closest->normal, tum_normal_towards(s, other->center)) > 0.5f;
+    if (is_plain || closest->distance < -other->inner_radius) return tum_to_local(other, other->center);
+    return tum_inner_point_near(other, tum_to_local(other, tum_point_on_a(closest)));
+}
+
+static vec normal_facing(const tum_subshape *s, const tum_subshape *other, vec viewpoint) {
+    return tum_normal_towards(s, tum_from_local(other, viewpoint));
+}
+
 // What lies across the one or two edges of a triangle that a contact is on.
 typedef struct {
     bool rises_at_inactive_edge; // a neighbour across a flat or concave edge is above the contact's plane
@@ -131,14 +144,14 @@ static bool try_saddle_edges(const tum_subshape *s, const tum_subshape *other, u
 
 // Gives a ghost contact on a triangle the normal of a face, if it rests on that.
 static tum_edge_fix reorient_to_triangle(tum_contact_side side, tum_contact_side opposite, tum_tolerances tolerances,
-                                         vec face_normal, bool at_corner, tum_closest_points *closest) {
+                                         vec viewpoint, vec face_normal, bool at_corner, tum_closest_points *closest) {
     const tum_subshape *s = side.now;
     const tum_subshape *other = opposite.now;
     float slop = 0.25f * tolerances.slop;
-    vec up = tum_normal_towards(s, other->center);
+    vec up = normal_facing(s, other, viewpoint);
 
     // If it has changed sides since the start of the tick, it has gone through a neighbour.
-    vec up_at_start = tum_normal_towards(side.start, opposite.start->center);
+    vec up_at_start = normal_facing(side.start, opposite.start, viewpoint);
     if (vec_dot(mat_apply(s->inverse_axes, up), mat_apply(side.start->inverse_axes, up_at_start)) < 0)
         return TUM_CONTACT_DISCARDED;
 
@@ -157,8 +170,9 @@ static tum_edge_fix fix_triangle(tum_contact_side side, tum_contact_side opposit
     const tum_subshape *s = side.now;
     const tum_subshape *other = opposite.now;
     float slop = 0.25f * tolerances.slop;
-    vec up = tum_normal_towards(s, other->center);
-    if (vec_length2(closest->normal - up) < 1e-10f) return TUM_CONTACT_KEPT;
+    if (vec_length2(closest->normal - tum_normal_towards(s, other->center)) < 1e-10f) return TUM_CONTACT_KEPT;
+    vec viewpoint = viewpoint_of(s, other, closest);
+    vec up = normal_facing(s, other, viewpoint);
 
     neighbourhood around = examine_neighbours(s, other, up, closest, slop);
     bool is_ghost = around.rises_at_inactive_edge || around.rises_at_active_edge ||
@@ -168,7 +182,7 @@ static tum_edge_fix fix_triangle(tum_contact_side side, tum_contact_side opposit
         try_saddle_edges(s, other, around.active_edges, tolerances.slop, closest))
         return TUM_CONTACT_KEPT;
     if (around.rises_at_active_edge && closest->distance > 0) return TUM_CONTACT_DISCARDED;
-    return reorient_to_triangle(side, opposite, tolerances, around.face_normal, around.at_corner, closest);
+    return reorient_to_triangle(side, opposite, tolerances, viewpoint, around.face_normal, around.at_corner, closest);
 }
 
 // ---- Convex pieces, whose neighbours must be searched for
@@ -305,7 +319,8 @@ tum_edge_fix tum_fix_seam(tum_contact_side side, tum_contact_side opposite, tum_
     if (s->type != TUM_TRIANGLE) return reorient_to_piece(side, opposite, tolerances, closest);
 
     // The triangle may itself be buried, as the side of a closed mesh is.
-    vec up = tum_normal_towards(s, opposite.now->center);
+    vec viewpoint = viewpoint_of(s, opposite.now, closest);
+    vec up = normal_facing(s, opposite.now, viewpoint);
     if (!is_exposed_near(side, opposite, point, up, tolerances)) return TUM_CONTACT_DISCARDED;
-    return reorient_to_triangle(side, opposite, tolerances, up, false, closest);
+    return reorient_to_triangle(side, opposite, tolerances, viewpoint, up, false, closest);
 }

@@ -1,5 +1,7 @@
 #include "core/collision/reduction.h"
 
+#include <string.h>
+
 // ---- The points of one patch
 
 static void swap_points(tum_patch_point *points, uint32_t to, uint32_t from) {
@@ -170,11 +172,65 @@ void tum_reducer_resolve_interlock(tum_reducer *reducer, vec apart, float depth)
     reducer->count = 1;
 }
 
+// ---- Merged patches that are not flat. Between two flat faces, any three points stand for the rest. But a slab that
+// lies across a crest has others to rock onto, and four may be too few.
+
+// How far a point's separation is above the plane of three others'. `is_within` is whether it lies between them.
+static float height_over(const tum_patch_point *corners[3], tum_patch_point point, vec normal, bool *is_within) {
+    float whole = area(normal, corners[0]->position, corners[1]->position, corners[2]->position);
+    float height = point.separation;
+    *is_within = whole != 0;
+    for (int i = 0; i < 3 && whole != 0; i++) {
+        float weight =
+            area(normal, point.position, corners[(i + 1) % 3]->position, corners[(i + 2) % 3]->position) / whole;
+        height -= weight * corners[i]->separation;
+        *is_within &= weight > -0.02f;
+    }
+    return height;
+}
+
+// The first three points span an area.
+static bool is_flat(const tum_patch_cluster *cluster, float slop) {
+    const tum_patch_point *corners[3] = {&cluster->points[0], &cluster->points[1], &cluster->points[2]};
+    for (uint32_t k = 3; k < cluster->count; k++)
+        if (fabsf(height_over(corners, cluster->points[k], cluster->normal, &(bool){0})) > slop) return false;
+    return true;
+}
+
+// Whether one of the first four points must touch before this one can.
+static bool is_covered(const tum_patch_cluster *cluster, tum_patch_point point, float slop) {
+    const tum_patch_point *kept = cluster->points;
+    for (int first = 0; first < TUM_MANIFOLD_POINTS; first++) {
+        const tum_patch_point *corners[3] = {&kept[first], &kept[(first + 1) % 4], &kept[(first + 2) % 4]};
+        bool is_within;
+        if (height_over(corners, point, cluster->normal, &is_within) > -slop && is_within) return true;
+    }
+    return false;
+}
+
+// Leaves in the cluster only those points, after the first four, that they don't stand for.
+static void keep_uncovered(tum_patch_cluster *cluster, float slop) {
+    uint32_t end = TUM_MANIFOLD_POINTS;
+    for (uint32_t k = end; k < cluster->count; k++)
+        if (!is_covered(cluster, cluster->points[k], slop)) cluster->points[end++] = cluster->points[k];
+    cluster->count = end - TUM_MANIFOLD_POINTS;
+    memmove(cluster->points, cluster->points + TUM_MANIFOLD_POINTS, cluster->count * sizeof *cluster->points);
+}
+
 void tum_reducer_finish(tum_reducer *reducer, tum_contacts *out) {
+    tum_tolerances tolerances = reducer->tolerances;
     for (uint32_t i = 0; i < reducer->count; i++) {
         tum_patch_cluster *cluster = &reducer->clusters[i];
-        if (cluster->merged)
-            cluster->count = tum_reduce_points(cluster->points, cluster->count, cluster->normal, reducer->tolerances);
-        tum_add_manifold(cluster->normal, cluster->offset, cluster->points, cluster->count, out);
+        uint32_t kept = cluster->count;
+        if (cluster->merged) kept = tum_reduce_points(cluster->points, kept, cluster->normal, tolerances);
+        tum_add_manifold(cluster->normal, cluster->offset, cluster->points, kept, out);
+
+        // Only on scenery: between two bodies of many pieces, the extra manifolds would cost more than they gave.
+        bool may_add = reducer->b_is_fixed && out->count + (reducer->count - i) <= TUM_MAX_MANIFOLDS;
+        if (!may_add || kept < TUM_MANIFOLD_POINTS || kept == cluster->count || is_flat(cluster, tolerances.slop))
+            continue;
+        keep_uncovered(cluster, tolerances.slop);
+        kept = tum_reduce_points(cluster->points, cluster->count, cluster->normal, tolerances);
+        if (kept) tum_add_manifold(cluster->normal, cluster->offset, cluster->points, kept, out);
     }
 }

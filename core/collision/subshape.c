@@ -96,3 +96,21 @@ uint32_t tum_triangle_active_edges(const tum_local_triangle *triangle) {
     const tum_surface *surface = triangle->shape->surface;
     return surface ? surface->active_edges[triangle->index] : tum_triangle_with_neighbours(triangle).active_edges;
 }
+
+vec tum_inner_point_near(const tum_subshape *s, vec point) {
+    assert(TUM_SHAPE_KINDS[s->type].convex);
+    if (s->type == TUM_HULL) {
+        // Projections on its faces' planes, moved inwards. They need not converge: a few leave it well inside.
+        for (int pass = 0; pass < 3; pass++)
+            for (const tum_plane *plane = s->hull->planes; plane < s->hull->planes + s->hull->face_count; plane++)
+                point -= vec_from(plane->normal) *
+                         f_max(tum_plane_distance(*plane, vec_to_v3(point)) + 0.9f * s->inner_radius, 0);
+        return point;
+    }
+
+    vec half = f4_max(s->half - (s->inner_radius - s->radius), f4_splat(0));
+    vec clamped = f4_min(f4_max(point, -half), half);
+    if (s->type != TUM_CYLINDER) return clamped;
+    vec radial = point * (vec){1, 0, 1};
+    return (vec){0, clamped[1], 0} + radial * (half[0] / f_max(vec_length(radial), f_max(half[0], 1e-20f)));
+}

@@ -48,6 +48,9 @@ void tum_move_subshape(const tum_subshape *s, float time, vec frame_travel, tum_
 // The part of a box that `other` can come within `margin` of. It is as far from `other` as the whole is.
 void tum_crop_box(const tum_subshape *box, const tum_subshape *other, float margin, tum_subshape *cropped);
 
+// In a solid subshape's frame: a point about as far inside it as its centre is, and as near as that allows to `point`.
+vec tum_inner_point_near(const tum_subshape *s, vec point);
+
 // Returns `s`, or if it is a box that dwarfs `other`, a cropped copy in `storage`. That keeps rounding errors and the
 // angular bound to the scale of the smaller.
 static inline const tum_subshape *tum_crop_if_large(const tum_subshape *s, const tum_subshape *other, float margin,

@@ -116,6 +116,14 @@ static inline vertex_sets classify_vertices(const tum_vertex_paths *paths, const
     return sets;
 }
 
+// A bit for each. One that starts deep under a face that the centre is not over may really be on top of it, since a
+// plank that lies across a crest has its centre under the planes beyond.
+static inline uint32_t vertices_under(const tum_vertex_paths *paths, const plane_distances *height, float level) {
+    uint32_t under = 0;
+    for (uint32_t g = 0; g < paths->groups; g++) under |= i4_bits(height->start[g] < level) << 4 * g;
+    return under;
+}
+
 // Adds a point for each of `vertices` that comes within the margin of the face.
 static inline void add_vertices(const tum_vertex_paths *paths, const tum_subshape *s, const plane_distances *height,
                                 uint32_t vertices, float margin, tum_patch *patch) {
@@ -178,6 +186,7 @@ bool tum_try_vertex_face(const tum_vertex_paths *paths, const tum_subshape *s, c
         ambiguous |= sets.ambiguous;
     }
     if (over_face & ambiguous) return false;
+    if (i4_bits(center_outside > 0) && over_face & vertices_under(paths, &height, -s->inner_radius)) return false;
     // A flat or concave edge can't be touched before the faces beside it, but an active one can.
     if (crossed_edges && crossed_edges & tum_active_edges_from(tum_triangle_active_edges(local), side > 0))
         return false;

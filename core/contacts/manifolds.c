@@ -24,15 +24,15 @@ static uint32_t nearest_point(const tum_manifold *manifold, v3 arm, float *dista
     return nearest;
 }
 
-// The new manifold that is most like an old contact, by place and by normal, or TUM_NONE.
-static uint32_t match_manifold(const tum_contact *old, const tum_contacts *found) {
+// The new manifold that is most like a point of an old contact, by place and by normal, or TUM_NONE.
+static uint32_t match_manifold(const tum_contact *old, v3 arm, const tum_contacts *found) {
     uint32_t match = TUM_NONE;
     float best = INFINITY;
     for (uint32_t i = 0; i < found->count; i++) {
         float cosine = v3_dot(old->normal, found->manifolds[i].normal);
         if (cosine < TUM_SAME_NORMAL) continue;
         float distance2 = 0;
-        if (found->count > 1) nearest_point(&found->manifolds[i], old->points[0].arm, &distance2);
+        if (found->count > 1) nearest_point(&found->manifolds[i], arm, &distance2);
         // 8 (1 - cosine) is about (2 angle)^2, so the angle counts as the distance that it moves across the body.
         float difference = distance2 + 8 * (1 - cosine) * old->radius * old->radius;
         if (!(difference < best)) continue;
@@ -42,27 +42,37 @@ static uint32_t match_manifold(const tum_contact *old, const tum_contacts *found
     return match;
 }
 
+static void carry_friction_over(const tum_contact *old, float share, warm_start *start) {
+    start->friction_force = v3_add_scaled(start->friction_force, old->friction_force, share);
+    start->slip = old->slip;
+    start->twist_torque += old->twist_torque * share;
+    if (old->is_compact) return;
+    start->rolling_torque = v3_add_scaled(start->rolling_torque, old->rolling_torque, share);
+    start->twist_slip = old->twist_slip;
+}
+
 // Points are matched by distance, not by feature. Every force goes to the nearest new point, so a load is never dropped
 // because the points were picked differently.
 static void carry_forces_over(const tum_contact *first, const tum_contact *old, const tum_contacts *found,
                               warm_start *starts) {
-    uint32_t match = match_manifold(old, found);
-    if (match == TUM_NONE) return;
-    warm_start *start = &starts[match];
-    const tum_manifold *manifold = &found->manifolds[match];
+    float load = 0;
+    for (uint32_t i = 0; i < (uint32_t)old->point_count; i++) load += f_max(old->force[i], 0);
+    float shares[TUM_MAX_MANIFOLDS]; // of that load, and so of its friction
+    for (uint32_t i = 0; i < found->count; i++) shares[i] = 0;
     for (uint32_t i = 0; i < (uint32_t)old->point_count; i++) {
         if (!(old->force[i] > 0)) continue;
+        uint32_t match = match_manifold(old, old->points[i].arm, found);
+        if (match == TUM_NONE) return;
+        const tum_manifold *manifold = &found->manifolds[match];
         float distance2;
         uint32_t point = manifold->count > 1 ? nearest_point(manifold, old->points[i].arm, &distance2) : 0;
-        start->force[point] += old->force[i];
+        starts[match].force[point] += old->force[i];
+        shares[match] += old->force[i];
     }
-    if (found->count == 1 && !old->next && old == first) tum_keep_center_of_pressure(old, manifold, start->force);
-    start->friction_force = v3_add(start->friction_force, old->friction_force);
-    start->slip = old->slip;
-    start->twist_torque += old->twist_torque;
-    if (old->is_compact) return;
-    start->rolling_torque = v3_add(start->rolling_torque, old->rolling_torque);
-    start->twist_slip = old->twist_slip;
+    if (found->count == 1 && !old->next && old == first && shares[0] > 0)
+        tum_keep_center_of_pressure(old, &found->manifolds[0], starts[0].force);
+    for (uint32_t i = 0; i < found->count; i++)
+        if (shares[i] > 0) carry_friction_over(old, shares[i] / load, &starts[i]);
 }
 
 static void fill_contact(tum_contact *contact, const tum_manifold *manifold, const warm_start *start) {

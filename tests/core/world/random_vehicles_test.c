@@ -2,12 +2,12 @@
 //
 // SEEDS=FIRST,COUNT runs other seeds, and TRACE=1 prints the figures.
 #include <inttypes.h>
-#include <stdio.h>
 
+#include "tests/core/world/bumps.h"
 #include "tests/core/world/cars.h"
 #include "tests/core/world/trials.h"
 
-enum { MOST_VEHICLES = 12, GROUND_SIDE = 41, USUAL_SEEDS = IS_SANITIZED ? 4 : 40 };
+enum { MOST_VEHICLES = 12, USUAL_SEEDS = IS_SANITIZED ? 4 : 40 };
 
 typedef struct {
     uint64_t seed;
@@ -48,35 +48,6 @@ static double draw_wheels(scene *s, tum_vehicle_def *vehicle, double mass) {
     return mass * GRAVITY * wheel.travel;
 }
 
-static void add_bumpy_ground(scene *s) {
-    static float heights[GROUND_SIDE * GROUND_SIDE];
-    static dv3 points[GROUND_SIDE * GROUND_SIDE];
-    static uint32_t triangles[6 * GROUND_SIDE * GROUND_SIDE];
-    double spacing = 4 * s->size;
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < GROUND_SIDE * GROUND_SIDE; i++) {
-        uint32_t x = i % GROUND_SIDE;
-        uint32_t z = i / GROUND_SIDE;
-        bool is_rim = !x || !z || x == GROUND_SIDE - 1 || z == GROUND_SIDE - 1;
-        heights[i] = (float)s->size * (is_rim ? 40 : between(s, -0.3, 0));
-        points[i] = (dv3){(x - (GROUND_SIDE - 1) / 2.0) * spacing, heights[i], (z - (GROUND_SIDE - 1) / 2.0) * spacing};
-        if (x == GROUND_SIDE - 1 || z == GROUND_SIDE - 1) continue;
-        const uint32_t cell[] = {i, i + GROUND_SIDE, i + 1, i + 1, i + GROUND_SIDE, i + GROUND_SIDE + 1};
-        for (int k = 0; k < 6; k++) triangles[count++] = cell[k];
-    }
-    tum_shape_def shape = {.type = random_below(&s->seed, 2) ? TUM_MESH : TUM_HEIGHTFIELD,
-                           .points = points,
-                           .point_count = GROUND_SIDE * GROUND_SIDE,
-                           .triangles = triangles,
-                           .triangle_count = count / 3,
-                           .heights = heights,
-                           .count_x = GROUND_SIDE,
-                           .count_z = GROUND_SIDE,
-                           .spacing_x = spacing,
-                           .spacing_z = spacing};
-    add(s->world, fixed(shaped(shape)));
-}
-
 static tum_body_def in_cell(const scene *s, tum_body_def def, uint32_t cell, double height) {
     uint32_t row = cell / 4;
     return at(def, (cell % 4 - 1.5) * 7 * s->size, height * s->size, (row - 1.0) * 7 * s->size);
@@ -103,20 +74,9 @@ static scene make_scene(uint64_t seed) {
         tum_body_def slab = box(between(&s, 1, 5) * s.size, between(&s, 0.1, 0.2) * s.size, length);
         s.last = add(s.world, in_cell(&s, weighing(slab, mass * log_between(&s, 0.02, 2)), i, 0.11));
     }
-    add_bumpy_ground(&s);
+    static bumps ground;
+    add_bumps(s.world, &s.seed, 4 * s.size, 0.3 * s.size, &ground);
     return s;
-}
-
-static void for_each_seed(void (*try_seed)(uint64_t seed), uint64_t usual_count) {
-    uint64_t first = 0;
-    uint64_t count = usual_count;
-    const char *chosen = getenv("SEEDS");
-    if (chosen) {
-        char *comma;
-        first = strtoull(chosen, &comma, 10);
-        count = *comma ? strtoull(comma + 1, NULL, 10) : 1;
-    }
-    for (uint64_t seed = first; seed < first + count; seed++) try_seed(seed);
 }
 
 // Springs store what they are given and no more, so the bodies' own energy never passes what it was at first.

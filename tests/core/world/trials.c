@@ -90,3 +90,15 @@ double energy_of(const tum_world *world, tum_id first, tum_id last) {
     }
     return energy;
 }
+
+void for_each_seed(void (*try_seed)(uint64_t seed), uint64_t usual_count) {
+    uint64_t first = 0;
+    uint64_t count = usual_count;
+    const char *chosen = getenv("SEEDS");
+    if (chosen) {
+        char *comma;
+        first = strtoull(chosen, &comma, 10);
+        count = *comma ? strtoull(comma + 1, NULL, 10) : 1;
+    }
+    for (uint64_t seed = first; seed < first + count; seed++) try_seed(seed);
+}

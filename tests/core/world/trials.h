@@ -17,6 +17,9 @@ __attribute__((format(printf, 3, 4))) void expect_at_most(double figure, double 
 #define trial_test(test) cmocka_unit_test_teardown(test, fail_if_past_a_limit)
 int fail_if_past_a_limit(void **state);
 
+// The seeds from 0, or those that SEEDS=FIRST,COUNT names.
+void for_each_seed(void (*try_seed)(uint64_t seed), uint64_t usual_count);
+
 // The larger, or NaN if either is: fmax would hide it.
 static inline double worse(double a, double b) { return a > b || isnan(a) ? a : b; }
 
