@@ -98,6 +98,12 @@ LANE_INLINE patch_point *in_patch(contact_bundle *c, int i) {
     return i ? &c->others[i - 1].in_patch : &c->first_in_patch;
 }
 
+// The impulses along the tangents that give the same sliding as a unit of twisting impulse does.
+LANE_INLINE void tangents_against_twist(contact_bundle *c, f8 impulses[2]) {
+    impulses[0] = c->stick_mass[0] * K(TWIST, TANGENT_1) + c->stick_mass[1] * K(TWIST, TANGENT_2);
+    impulses[1] = c->stick_mass[1] * K(TWIST, TANGENT_1) + c->stick_mass[2] * K(TWIST, TANGENT_2);
+}
+
 // Per s: see step_context.h.
 LANE_INLINE f8 bias_rate_of(const contact_bundle *c, const tum_step_context *step) {
     return c->softness * (step->inverse_h / 2);

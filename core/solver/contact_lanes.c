@@ -164,7 +164,8 @@ LANE_INLINE stored_points store_points(contact_bundle *c, const full_contacts *f
         // An impact has load and no depth, and a body that was made inside another has depth and no load.
         out.depth = f8_max(out.depth, f8_min(-separation, row->compliance * row->impulse * per_bias_rate));
         mask8 is_touching = f8_less(separation, TUNING.impact_gap * scalars.size);
-        out.touching += f8_keep(is_touching & f8_less(f8_splat((float)i), count), f8_splat(1));
+        out.is_touching[i] = is_touching & f8_less(f8_splat((float)i), count);
+        out.touching += f8_keep(out.is_touching[i], f8_splat(1));
         out.pressing += f8_keep(f8_positive(row->impulse), f8_splat(1));
 
         mask8 was_hit = f8_positive(row->earlier_impulse + row->impulse);
@@ -188,6 +189,28 @@ LANE_INLINE f8 added_cache_error(const contact_bundle *c, const tum_motion_pair 
 
 LANE_INLINE w3 along_tangents(const contact_bundle *c, f8 first, f8 second) {
     return w3_add_scaled(w3_scale(c->axis[TANGENT_1], first), c->axis[TANGENT_2], second);
+}
+
+// Whether the touching points are far enough from a line that the body can't rock unseen about them. For their scatter
+// matrix, the determinant over the trace is about the smaller eigenvalue.
+LANE_INLINE mask8 spans_area(contact_bundle *c, const mask8 *is_touching, f8 radius, int points) {
+    f8 n = F8_ZERO, u = F8_ZERO, v = F8_ZERO, uu = F8_ZERO, uv = F8_ZERO, vv = F8_ZERO;
+    f8 per_radius = 1 / radius;
+    UNROLLED for (int i = 0; i < points; i++) {
+        f8 lever_1 = f8_keep(is_touching[i], in_patch(c, i)->lever[0] * per_radius);
+        f8 lever_2 = f8_keep(is_touching[i], in_patch(c, i)->lever[1] * per_radius);
+        n += f8_keep(is_touching[i], f8_splat(1));
+        u += lever_1;
+        v += lever_2;
+        uu += lever_1 * lever_1;
+        uv += lever_1 * lever_2;
+        vv += lever_2 * lever_2;
+    }
+    // About their mean, and times n^2.
+    uu = n * uu - u * u;
+    uv = n * uv - u * v;
+    vv = n * vv - v * v;
+    return f8_less(n * n * (TUNING.least_face_spread * TUNING.least_face_spread) * (uu + vv), uu * vv - uv * uv);
 }
 
 // A face that lies pressed on another keeps its points however the two sway, since other points would carry its load
@@ -241,6 +264,7 @@ LANE_INLINE void store_contacts(contact_bundle *c, const tum_motion_pair *v, con
     mask8 is_face = f8_less(f8_splat(2), stored.touching) & f8_positive(stored.pressing) &
                     f8_less(added_error, TUNING.impact_gap * scalars.size);
     if (c->drifting) is_face &= ~f8_positive(w3_length2(c->drift));
+    if (points > 2 && mask8_bits(is_face)) is_face &= spans_area(c, stored.is_touching, scalars.radius, points);
     if (points > 2 && mask8_bits(is_face))
         added_error = carry_faces(c, &full, &displacements, is_face, scalars.radius, added_error, points);
     // An impact adds a whole radius, so that the manifold is found again.

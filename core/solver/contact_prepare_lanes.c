@@ -50,6 +50,17 @@ LANE_INLINE w3 center_of_pressure(contact_bundle *c, const manifold_lanes *m, in
     return w3_scale(sum, f8_inverse_or_zero(total));
 }
 
+// m/s. Between movable bodies the other contacts disturb a patch more than its own error does. On the ground that error
+// is all there is, and comes out the same way in every tick, so a slow body would be left trembling.
+LANE_INLINE f8 patch_tolerance(const manifold_lanes *m, f8 size, mask8 is_b_movable, float dt, int points) {
+    f8 fastest = F8_ZERO;
+    UNROLLED for (int i = 0; i < points; i++) fastest = f8_max(fastest, f8_abs(m->approach[i]));
+    f8 least = f8_splat(TUNING.new_patch_tolerance);
+    f8 usual = size * (TUNING.patch_tolerance / dt);
+    f8 on_ground = f8_min(f8_max(TUNING.ground_patch_tolerance * fastest, least), usual);
+    return f8_select(f8_positive(m->load), f8_select(is_b_movable, usual, on_ground), least);
+}
+
 // ---- Effective masses
 
 // K = J M^-1 J^T. A freedom's Jacobian has the linear part axis_i and the angular part arm x axis_i if it is along an
@@ -75,24 +86,33 @@ LANE_INLINE void find_k(contact_bundle *c, const tum_mobility mobility[2], int f
 // 1 / k, or 0 where k is tiny beside `scale`: locks have left the row all but unable to move anything.
 LANE_INLINE f8 mass_from(f8 k, f8 scale) { return f8_keep(f8_less(1e-6f * scale, k), f8_inverse_or_zero(k)); }
 
-// The inverse effective mass along the normal at the middle of a patch's points.
-LANE_INLINE f8 k_at_middle(contact_bundle *c, f8 count, int points) {
+// The inverse effective mass along the normal at the middle of a patch's points, times their number. Those that are
+// well clear bear nothing, and come and go as the manifold is found again, so they must not change its stiffness.
+LANE_INLINE f8 k_together(contact_bundle *c, contact_scalars scalars, int points) {
+    f8 least = c->first.separation;
+    UNROLLED for (int i = 1; i < points; i++) least = f8_min(least, point_at(c, i)->separation);
+    f8 per_gap = 1 / (TUNING.clear_gap * scalars.size);
+    f8 count = F8_ZERO;
     f8 lever[2] = {F8_ZERO, F8_ZERO};
     UNROLLED for (int i = 0; i < points; i++) {
-        f8 share = f8_keep(f8_less(f8_splat((float)i), count), 1 / count);
-        lever[0] += in_patch(c, i)->lever[0] * share;
-        lever[1] += in_patch(c, i)->lever[1] * share;
+        f8 weight = f8_clamp(2 - (point_at(c, i)->separation - least) * per_gap, F8_ZERO, f8_splat(1));
+        weight = f8_keep(f8_less(f8_splat((float)i), scalars.point_count), weight);
+        count += weight;
+        lever[0] += in_patch(c, i)->lever[0] * weight;
+        lever[1] += in_patch(c, i)->lever[1] * weight;
     }
-    return K(NORMAL, NORMAL) + lever[0] * (2 * K(NORMAL, TILT_1) + lever[0] * K(TILT_1, TILT_1)) +
-           lever[1] * (2 * K(NORMAL, TILT_2) + 2 * lever[0] * K(TILT_1, TILT_2) + lever[1] * K(TILT_2, TILT_2));
+    return count * K(NORMAL, NORMAL) + 2 * (lever[0] * K(NORMAL, TILT_1) + lever[1] * K(NORMAL, TILT_2)) +
+           (lever[0] * (lever[0] * K(TILT_1, TILT_1) + 2 * lever[1] * K(TILT_1, TILT_2)) +
+            lever[1] * lever[1] * K(TILT_2, TILT_2)) *
+               f8_inverse_or_zero(count);
 }
 
 // A point's row is (1, lever_1, lever_2) in the normal and the two tilts. K times that is its response, and the row
 // times its response is its own k.
-LANE_INLINE void find_point_masses(contact_bundle *c, const tum_mobility mobility[2], f8 count, int points,
-                                   bool patch) {
+LANE_INLINE void find_point_masses(contact_bundle *c, const tum_mobility mobility[2], contact_scalars scalars,
+                                   int points, bool patch) {
     f8 scale = w3_largest(w3_add(mobility[0].inverse_mass, mobility[1].inverse_mass));
-    f8 together = patch ? count * k_at_middle(c, count, points) : F8_ZERO;
+    f8 together = patch ? k_together(c, scalars, points) : F8_ZERO;
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
         f8 k = K(NORMAL, NORMAL);
@@ -107,7 +127,7 @@ LANE_INLINE void find_point_masses(contact_bundle *c, const tum_mobility mobilit
         }
         // Points close together are springs in parallel, which must not add up to a stiffer one than is stable.
         row->compliance = c->softness * (patch ? f8_max(k, together) : k);
-        row->mass = f8_keep(f8_less(f8_splat((float)i), count), mass_from(k, scale));
+        row->mass = f8_keep(f8_less(f8_splat((float)i), scalars.point_count), mass_from(k, scale));
         row->soft_mass = f8_keep(f8_positive(row->mass), f8_inverse_or_zero(k + row->compliance));
     }
 }
@@ -127,16 +147,20 @@ LANE_INLINE void find_friction_masses(contact_bundle *c, bool patch) {
     c->slide_mass = unit / (1 + f8_abs(k12));
     if (!patch) return;
 
-    c->twist_mass = mass_from(K(TWIST, TWIST), K(TILT_1, TILT_1) + K(TILT_2, TILT_2));
+    // With the tangents held: the Schur complement of their block.
+    f8 held[2];
+    tangents_against_twist(c, held);
+    f8 twist_k = K(TWIST, TWIST) - (held[0] * K(TWIST, TANGENT_1) + held[1] * K(TWIST, TANGENT_2));
+    c->twist_mass = mass_from(twist_k, K(TILT_1, TILT_1) + K(TILT_2, TILT_2));
     if (!c->rolling) return;
     f8 largest_tilt = f8_max(K(TILT_1, TILT_1), K(TILT_2, TILT_2)) + f8_abs(K(TILT_1, TILT_2));
     c->rolling_mass = mass_from(largest_tilt, K(TWIST, TWIST));
 }
 
-// `count` is of each contact's points.
-LANE_INLINE void find_masses(contact_bundle *c, const tum_mobility mobility[2], f8 count, int points, bool patch) {
+LANE_INLINE void find_masses(contact_bundle *c, const tum_mobility mobility[2], contact_scalars scalars, int points,
+                             bool patch) {
     find_k(c, mobility, patch ? FREEDOMS : 3);
-    find_point_masses(c, mobility, count, points, patch);
+    find_point_masses(c, mobility, scalars, points, patch);
     find_friction_masses(c, patch);
 }
 
@@ -144,7 +168,7 @@ void TUM_LANES(tum_update_contact_masses)(contact_bundle *c) {
     tum_motion_pair v = gather_velocities(&c->header);
     tum_mobility mobility[2];
     gather_mobilities(&c->header, &v, mobility);
-    FOR_SIZE_OF(c, find_masses, c, mobility, gather_scalars(c).point_count);
+    FOR_SIZE_OF(c, find_masses, c, mobility, gather_scalars(c));
 }
 
 // ---- Warm starting. Contacts keep forces, not impulses, since the substep may differ from tick to tick.
@@ -330,9 +354,6 @@ LANE_INLINE void prepare(const tum_body_store *store, contact_bundle *c, const t
     c->axis[TANGENT_1] = w3_perpendicular(c->axis[NORMAL]);
     c->axis[TANGENT_2] = w3_cross(c->axis[NORMAL], c->axis[TANGENT_1]);
     c->friction = normal_and_friction.w;
-    c->softness =
-        f8_min(TUNING.contact_softness_rate * step->h / f8_sqrt(scalars.size), f8_splat(TUNING.most_softness));
-    c->max_push_speed = scalars.size * f8_max(f8_splat(TUNING.push_speed), TUNING.linear_depth * bias_rate_of(c, step));
     c->rolling = false;
 
     tum_motion_pair start = gather_motions(&c->header, BODY(start_velocity), BODY(start_spin));
@@ -341,27 +362,32 @@ LANE_INLINE void prepare(const tum_body_store *store, contact_bundle *c, const t
     m.count = scalars.point_count;
     find_full_contacts(c, &m.full, patch);
     read_points(c, &m, &start, points);
-    if (patch)
-        c->tolerance = f8_select(f8_positive(m.load), scalars.size * (TUNING.patch_tolerance / step->dt),
-                                 f8_splat(TUNING.new_patch_tolerance));
     c->arm[0] = center_of_pressure(c, &m, points, step->dt);
     c->arm[1] = w3_add(c->arm[0], m.offset);
 
     tum_motion_pair v = gather_velocities(&c->header);
     tum_mobility mobility[2];
     gather_mobilities(&c->header, &v, mobility);
+    f8 mass_ratio = f8_max(start.linear[0].w, start.linear[1].w) * f8_max(v.linear[0].w, v.linear[1].w);
+    f8 rate = f8_splat(TUNING.contact_softness_rate);
+    if (patch) {
+        mask8 bears_heavy = f8_less(f8_splat(TUNING.least_load_ratio), mass_ratio) & f8_positive(m.load);
+        rate = f8_select(bears_heavy, f8_splat(TUNING.uneven_softness_rate), rate);
+    }
+    c->softness = f8_min(rate * step->h / f8_sqrt(scalars.size), f8_splat(TUNING.most_softness));
+    c->max_push_speed = scalars.size * f8_max(f8_splat(TUNING.push_speed), TUNING.linear_depth * bias_rate_of(c, step));
+    if (patch) c->tolerance = patch_tolerance(&m, scalars.size, is_movable(&mobility[1]), step->dt, points);
     c->header.isotropic = are_isotropic(mobility);
     c->rotating = mask8_bits(f8_less(f8_splat(1), f8_max(mobility[0].anisotropic, mobility[1].anisotropic)));
     prepare_points(c, &m, step->h, points, patch);
     prepare_friction(c, &m, step->h, patch);
-    find_masses(c, mobility, m.count, points, patch);
+    find_masses(c, mobility, scalars, points, patch);
     prepare_corotation(c, &start, m.offset, step->dt);
     c->conveying = false;
     if (step->conveyed) prepare_conveyors(c, step->conveyed);
     warm_start(c, &v, points, patch);
 
     c->supports = (uint8_t)mask8_bits(f8_less(f8_splat(TUNING.support_acceleration), m.load * K(NORMAL, NORMAL)));
-    f8 mass_ratio = f8_max(start.linear[0].w, start.linear[1].w) * f8_max(v.linear[0].w, v.linear[1].w);
     mask8 is_uneven = f8_less(f8_splat(TUNING.even_mass_ratio), mass_ratio);
     set_overlaps_aside(c, scalars.size, is_movable(&mobility[1]), is_uneven, bias_rate_of(c, step), points);
     c->watched =

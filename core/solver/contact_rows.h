@@ -85,26 +85,34 @@ LANE_INLINE f8 speed2_of(f8 along_1, f8 along_2, f8 twist, f8 to_speed, bool pat
 // Papadopoulos, 1991; Howe and Cutkosky, 1996). With l the tangential impulse, t the angular one, and r the
 // `twist_arm`,
 //     |l|^2 + (t / r)^2 <= limit^2.
-// First it tries to stick, by solving both tangents as one block, l' = (l - K^-1 (rate + bias)) / (1 + softness), and
-// then the twist likewise. If that is outside the limit it slides: (l, t / r) takes a step against (rate, twist_weight
-// r twist rate), and is scaled down to the limit. One scalar mass for that step makes friction converge to the
-// direction opposite the motion; K^-1 would skew it wherever the masses differ. Returns the lanes that slide.
+// First it tries to stick, by solving both tangents and the twist as one block, l' = (l - K^-1 (rate + bias)) / (1 +
+// softness). Taken in turn, they would have an unsymmetric stiffness, and a heavy load on a light body would flutter.
+// If that is outside the limit it slides: (l, t / r) takes a step against (rate, twist_weight r twist rate), and is
+// scaled down to the limit. One scalar mass for that step makes friction converge to the direction opposite the motion;
+// K^-1 would skew it wherever the masses differ. Returns the lanes that slide.
 LANE_INLINE mask8 solve_friction(contact_bundle *c, visit *s, f8 limit, f8 twist_arm, bool patch) {
     f8 rate_1 = s->rates[TANGENT_1];
     f8 rate_2 = s->rates[TANGENT_2];
     f8 error_1 = rate_1 + s->friction_bias[0];
     f8 error_2 = rate_2 + s->friction_bias[1];
-    f8 new_1 = (c->friction_impulse[0] - (c->stick_mass[0] * error_1 + c->stick_mass[1] * error_2)) * s->friction_scale;
-    f8 new_2 = (c->friction_impulse[1] - (c->stick_mass[1] * error_1 + c->stick_mass[2] * error_2)) * s->friction_scale;
+    f8 step_1 = c->stick_mass[0] * error_1 + c->stick_mass[1] * error_2;
+    f8 step_2 = c->stick_mass[1] * error_1 + c->stick_mass[2] * error_2;
     f8 per_arm = F8_ZERO;
     f8 new_twist = F8_ZERO; // divided by the arm
     if (patch) {
-        per_arm = f8_keep(f8_less(f8_splat(1e-7f), twist_arm), 1 / twist_arm);
-        f8 twist_error = s->rates[TWIST] + s->friction_bias[2] +
-                         K(TWIST, TANGENT_1) * (new_1 - c->friction_impulse[0]) +
-                         K(TWIST, TANGENT_2) * (new_2 - c->friction_impulse[1]);
-        new_twist = (c->twist_impulse - c->twist_mass * twist_error) * s->friction_scale * per_arm;
+        mask8 can_twist = f8_less(f8_splat(1e-7f), twist_arm);
+        per_arm = f8_keep(can_twist, 1 / twist_arm);
+        f8 twist_error =
+            s->rates[TWIST] + s->friction_bias[2] - (K(TWIST, TANGENT_1) * step_1 + K(TWIST, TANGENT_2) * step_2);
+        f8 twist_step = f8_keep(can_twist, c->twist_mass * twist_error);
+        f8 undone[2];
+        tangents_against_twist(c, undone);
+        step_1 -= undone[0] * twist_step;
+        step_2 -= undone[1] * twist_step;
+        new_twist = (c->twist_impulse - twist_step) * s->friction_scale * per_arm;
     }
+    f8 new_1 = (c->friction_impulse[0] - step_1) * s->friction_scale;
+    f8 new_2 = (c->friction_impulse[1] - step_2) * s->friction_scale;
 
     // Impulses are compared as speeds, since the square of a heavy body's would overflow.
     f8 to_speed = f8_max(K(TANGENT_1, TANGENT_1), K(NORMAL, NORMAL));

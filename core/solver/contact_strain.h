@@ -9,6 +9,7 @@ typedef struct {
     f8 depth;              // m: the deepest that one has sunk, as far as its load explains that
     f8 touching, pressing; // how many
     f8 magnitude;          // the sum of the sizes of all that is stored, so that one comparison finds a NaN or overflow
+    mask8 is_touching[TUM_MANIFOLD_POINTS];
 } stored_points;
 
 // m: how far a face may sink with so many layers on it, each of this height. `weights` is its load over theirs, were

@@ -11,6 +11,9 @@ typedef struct {
     float softness_rate;
     // The same for a contact whose size is 1 m. What it may sag goes as its size, so this goes as one over the root.
     float contact_softness_rate;
+    // The same for a face under a far heavier body, which twists and rocks on it faster than a pile rings. Left lightly
+    // damped, those two would feed each other along a course of bricks.
+    float uneven_softness_rate;
     // No unit. Past this a row would let too much of an impact through.
     float most_softness;
 
@@ -86,8 +89,15 @@ typedef struct {
     // The error that a patch's points may be left with in a pass: in sizes a tick, and for a new contact, which has no
     // warm start to finish the job, in m/s.
     float patch_tolerance, new_patch_tolerance;
+    // The same against something immovable, as a share of its fastest point's speed.
+    float ground_patch_tolerance;
     // Of a pressed face's swaying: what counts against its cached manifold, so that it is found again in the end.
     float swaying_share;
+    // Sizes. From this far above its patch's lowest, a point counts less towards its stiffness, and by twice it not at
+    // all.
+    float clear_gap;
+    // Radii: how far a face's points must spread, in their narrowest direction, for it to count as one.
+    float least_face_spread;
     // Of a patch's corners' distance from its centre: where even pressure acts against twisting. It is 0.54 for a
     // square and 0.67 for a disc.
     float twist_arm;
@@ -222,6 +232,7 @@ typedef struct {
 static const tum_solver_tuning TUNING = {
     .softness_rate = 20,
     .contact_softness_rate = 15,
+    .uneven_softness_rate = 30,
     .most_softness = 0.25f,
 
     .point_depth = 0.025f,
@@ -259,7 +270,10 @@ static const tum_solver_tuning TUNING = {
     .depenetrated_share = 0.3f,
     .patch_tolerance = 0.005f,
     .new_patch_tolerance = 0.005f,
+    .ground_patch_tolerance = 0.2f,
     .swaying_share = 0.002f,
+    .clear_gap = 0.02f,
+    .least_face_spread = 0.03f,
     .twist_arm = 0.6f,
     .twist_weight = 1.35f,
     .corner_spot = 0.02f,

@@ -120,6 +120,16 @@ static void check_path(const tum_pair_store *pairs, tum_body *body, uint32_t ind
     if (is_fast && is_jointed && !node->deflected) node->deflected = tum_meets_unsolved(pairs, index);
 }
 
+// m/s: a bound on what a body's spin adds to the speed of any of its points. A plank that rocks about its length moves
+// far more slowly than its radius suggests. That matters only near the speed of sleep.
+static float spinning_speed(const tum_body_properties *props, v3 momentum, float spin) {
+    float by_radius = spin * props->radius;
+    if (spin * props->thickness > 2 * TUM_SLEEP_M_PER_S) return by_radius;
+    v3 w = v3_abs(v3_mul(props->spin_per_momentum, momentum));
+    v3 r = props->extent;
+    return f_min(by_radius, v3_length((v3){w.y * r.z + w.z * r.y, w.z * r.x + w.x * r.z, w.x * r.y + w.y * r.x}));
+}
+
 static void update_sleep_time(tum_body *body, const tum_node *node, float fastest_m_per_s, float dt) {
     float still = node->grounded ? f_min(TUM_SLEEP_M_PER_S, TUNING.sleep_speed * body->props->radius)
                                  : TUNING.floating_sleep_speed;
@@ -162,7 +172,7 @@ static void write_body(const tum_pair_store *pairs, const tum_body_store *store,
         body->turn = turn;
     }
     if (props->collides) check_path(pairs, body, index, node, shift, turn, (speed + spin * props->turn_radius) * dt);
-    update_sleep_time(body, node, speed + spin * props->radius, dt);
+    update_sleep_time(body, node, speed + spinning_speed(props, momentum, spin), dt);
 }
 
 void TUM_LANES(tum_store_bodies)(const tum_pair_store *pairs, const tum_body_bundle *bundles, uint32_t count,

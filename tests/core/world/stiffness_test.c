@@ -1,5 +1,5 @@
 // What must hold at default settings: towers, heavy loads, turntables, chains and fast bodies.
-#include "tests/core/world/stage.h"
+#include "tests/core/world/scenery.h"
 
 static const v3 NONE = {0, 0, 0};
 
@@ -56,6 +56,27 @@ static void heavy_rests_on_light(void **state) {
         run(world, 300);
         for (int tick = 0; tick < 100; tick++, run(world, 1))
             assert_near(distance(state_of(world, heavy).position, (dv3){0.05, 1.5, 0}), 0, 0.02);
+        tum_world_destroy(world);
+    }
+}
+
+// Off the slab's middle, so that sliding on it and twisting on it are coupled.
+static void a_heavy_load_on_a_light_slab_stops_swaying(void **state) {
+    (void)state;
+    const double rates[] = {83, 116, 227};
+    const double ratios[] = {300, 1000, 3000};
+    for (int i = 0; i < 9; i++) {
+        tum_world *world = restless_earth();
+        CONFIGURE(world, tick_rate, rates[i / 3]);
+        add_ground(world, 0.6f);
+        add(world, weighing(at(box(2, 0.08, 2.2), 0, 0.04, 0), 400));
+        tum_body_def def = weighing(at(box(1.8, 0.28, 0.77), 0.1, 0.22, -0.44), 400 * ratios[i % 3]);
+        tum_id load = add(world, moving(def, (v3){0.2f, 0, 0.1f}, (v3){0, 0.1f, 0}));
+        run_for(world, 6);
+        for (int tick = 0; tick < 20; tick++) {
+            run(world, 1);
+            assert_near(v3_length(state_of(world, load).velocity), 0, 1e-3);
+        }
         tum_world_destroy(world);
     }
 }
@@ -258,6 +279,7 @@ int main(void) {
         cmocka_unit_test(a_tower_of_pillars_stands),
         cmocka_unit_test(a_pile_of_plates_stands),
         cmocka_unit_test(heavy_rests_on_light),
+        cmocka_unit_test(a_heavy_load_on_a_light_slab_stops_swaying),
         cmocka_unit_test(a_rider_keeps_its_place_on_a_turntable),
         cmocka_unit_test(a_light_chain_holds_a_heavy_load),
         cmocka_unit_test(a_pendulum_keeps_its_swing),
