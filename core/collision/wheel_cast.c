@@ -15,19 +15,17 @@ static const float MOST_SIDEWAYS_LEAN = 0.5f;
 typedef struct {
     tum_subshape_visitor visitor;
     const tum_wheel_probe *probe;
-    tum_subshape box; // holds all that the wheel may touch
-    bool found;
-    tum_wheel_hit best; // in the wheel's frame
+    tum_subshape box;                        // holds all that the wheel may touch
+    tum_wheel_hit best[TUM_WHEEL_HIT_KINDS]; // in the wheel's frame
 } wheel_query;
 
-static void offer(wheel_query *query, tum_wheel_hit hit, bool is_on_face) {
+static void offer(wheel_query *query, tum_wheel_hit hit, int kind, bool is_flat) {
     const tum_wheel_probe *probe = query->probe;
-    if (!(hit.height > query->best.height && hit.normal.y >= TUM_LEAST_WHEEL_UP)) return;
+    if (!(hit.height > query->best[kind].height && hit.normal.y >= TUM_LEAST_WHEEL_UP)) return;
     bool is_ramp =
-        is_on_face && hit.point.y <= probe->highest_ramp && v3_dot(v3_sub(probe->came_from, hit.point), hit.normal) > 0;
+        is_flat && hit.point.y <= probe->highest_ramp && v3_dot(v3_sub(probe->came_from, hit.point), hit.normal) > 0;
     if (hit.point.y > probe->highest_ground && !is_ramp) return;
-    query->best = hit;
-    query->found = true;
+    query->best[kind] = hit;
 }
 
 // ---- Flat faces
@@ -64,10 +62,13 @@ static void rest_on_edge(wheel_query *query, v3 from, v3 to) {
     float above = sqrtf(above2);
     v3 normal = {0, above / probe->radius, -point.z / probe->radius};
     // Where the rim meets the edge, the normal is at right angles to both.
-    if (t != wanted && t > 0 && t < 1 && along.x != 0)
-        normal.x = f_clamp(-v3_dot(normal, along) / along.x, -MOST_SIDEWAYS_LEAN, MOST_SIDEWAYS_LEAN);
-    normal = v3_normalize_or(normal, normal);
-    offer(query, (tum_wheel_hit){.height = point.y + above, .point = point, .normal = normal, .is_on_edge = true}, false);
+    float lean = t != wanted && t > 0 && t < 1 && along.x != 0 ? -v3_dot(normal, along) / along.x : 0;
+    normal.x = f_clamp(lean, -MOST_SIDEWAYS_LEAN, MOST_SIDEWAYS_LEAN);
+    tum_wheel_hit hit = {.height = point.y + above,
+                         .point = point,
+                         .normal = v3_normalize_or(normal, normal),
+                         .hidden_lean = fabsf(lean - normal.x)};
+    offer(query, hit, TUM_ON_EDGE, false);
 }
 
 // Seen from above, with the corners in either order.
@@ -86,9 +87,9 @@ static bool is_over_polygon(v3 point, const v3 *corners, int count) {
 
 static void rest_on_polygon(wheel_query *query, v3 normal, const v3 *corners, int count) {
     tum_wheel_hit hit = rest_on_plane(query->probe, normal, corners[0]);
-    if (hit.height <= query->best.height) return;
+    if (hit.height <= query->best[TUM_ON_FACE].height) return;
     if (is_over_polygon(hit.point, corners, count)) {
-        offer(query, hit, true);
+        offer(query, hit, TUM_ON_FACE, true);
         return;
     }
     for (int i = 0, before = count - 1; i < count; before = i++) rest_on_edge(query, corners[before], corners[i]);
@@ -133,7 +134,7 @@ static void rest_on_half_space(wheel_query *query, const tum_subshape *plane) {
     if (normal.y < TUM_LEAST_WHEEL_UP) return;
     // Measured along the plane's own normal first, since its origin may be far off.
     float offset = vec_dot(plane->axes.y, plane->position - vec_from(query->probe->center));
-    offer(query, rest_on_plane(query->probe, normal, v3_scale(normal, offset)), true);
+    offer(query, rest_on_plane(query->probe, normal, v3_scale(normal, offset)), TUM_ON_FACE, true);
 }
 
 // ---- Any convex shape
@@ -148,7 +149,7 @@ static bool is_of_flat_face(const tum_subshape *s, vec normal) {
 static void rest_on_convex(wheel_query *query, const tum_subshape *s) {
     const tum_wheel_probe *probe = query->probe;
     float start = probe->highest_ground + probe->radius;
-    float drop = start - query->best.height;
+    float drop = start - query->best[TUM_ON_FACE].height;
     if (drop <= 0) return;
     mat axes = query->box.axes;
     tum_subshape wheel = tum_sphere_subshape(vec_from(probe->center) + axes.y * start, 0);
@@ -175,7 +176,8 @@ static void rest_on_convex(wheel_query *query, const tum_subshape *s) {
         normal = v3_normalize_or((v3){copysignf(most_lean, normal.x), normal.y, normal.z}, normal);
     v3 point = vec_to_v3(point_in_wheel(query, state.closest.point + wheel.travel * state.time));
     bool is_on_edge = is_curved && (s->type == TUM_HULL || s->inner_radius < probe->radius);
-    offer(query, (tum_wheel_hit){.height = height, .point = point, .normal = normal, .is_on_edge = is_on_edge}, false);
+    tum_wheel_hit hit = {.height = height, .point = point, .normal = normal};
+    offer(query, hit, is_on_edge ? TUM_ON_EDGE : TUM_ON_FACE, false);
 }
 
 static void visit_subshape(tum_subshape_visitor *visitor, const tum_subshape *s) {
@@ -201,13 +203,14 @@ aabb tum_wheel_probe_bounds(const tum_wheel_probe *probe) {
                        m3_apply(m3_abs(probe->axes), aabb_half(local)));
 }
 
-bool tum_cast_wheel(const tum_collider *target, const tum_wheel_probe *probe, tum_wheel_hit *hit) {
+uint32_t tum_cast_wheel(const tum_collider *target, const tum_wheel_probe *probe,
+                        tum_wheel_hit hits[TUM_WHEEL_HIT_KINDS]) {
     aabb local = local_bounds(probe);
     v3 middle = v3_add(probe->center, m3_apply(probe->axes, aabb_center(local)));
     wheel_query query = {.visitor = {.visit = visit_subshape, .max_fraction = 1},
                          .probe = probe,
                          .box = tum_sphere_subshape(vec_from(middle), 0),
-                         .best.height = probe->lowest};
+                         .best = {{.height = probe->lowest}, {.height = probe->lowest}}};
     query.box.type = TUM_BOX;
     query.box.half = vec_from(aabb_half(local));
     query.box.outer_radius = vec_length(query.box.half);
@@ -215,9 +218,16 @@ bool tum_cast_wheel(const tum_collider *target, const tum_wheel_probe *probe, tu
 
     tum_collider still = {.shape = target->shape, .pose = target->pose, .solid = target->solid};
     tum_visit_subshapes(&still, &query.box, 0, &query.visitor);
-    if (!query.found) return false;
-    *hit = query.best;
-    hit->point = v3_add(probe->center, m3_apply(probe->axes, hit->point));
-    hit->normal = m3_apply(probe->axes, hit->normal);
-    return true;
+    uint32_t found = 0;
+    float highest = probe->lowest;
+    for (int kind = 0; kind < TUM_WHEEL_HIT_KINDS; kind++) {
+        const tum_wheel_hit *best = &query.best[kind];
+        if (!(best->height > highest)) continue;
+        highest = best->height;
+        found |= 1u << kind;
+        hits[kind] = *best;
+        hits[kind].point = v3_add(probe->center, m3_apply(probe->axes, best->point));
+        hits[kind].normal = m3_apply(probe->axes, best->normal);
+    }
+    return found;
 }

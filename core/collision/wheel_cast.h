@@ -22,11 +22,16 @@ typedef struct {
 typedef struct {
     float height; // of the wheel's centre
     v3 point;
-    v3 normal; // of the ground
-    bool is_on_edge; // or on a corner or a tight curve, so that the slope which `normal` gives doesn't go on
+    v3 normal;         // of the ground
+    float hidden_lean; // how much more an edge truly leans along the axle than `normal` does, as a tangent
 } tum_wheel_hit;
+
+// An edge here is also a corner or a tight curve: the slope that its normal gives doesn't go on.
+enum { TUM_ON_FACE, TUM_ON_EDGE, TUM_WHEEL_HIT_KINDS };
 
 // A box that holds all that the wheel may touch.
 aabb tum_wheel_probe_bounds(const tum_wheel_probe *probe);
-// The greatest height at which the wheel rests on `target`, of which this reads only `shape`, `pose` and `solid`.
-bool tum_cast_wheel(const tum_collider *target, const tum_wheel_probe *probe, tum_wheel_hit *hit);
+// The greatest heights at which the wheel rests on a face of `target`, and on an edge that is higher than that. Returns
+// a bit for each that it finds. Of `target` it reads only `shape`, `pose` and `solid`.
+uint32_t tum_cast_wheel(const tum_collider *target, const tum_wheel_probe *probe,
+                        tum_wheel_hit hits[TUM_WHEEL_HIT_KINDS]);

@@ -23,6 +23,9 @@ static const struct {
     float tread_damping_ratio;
     // In radii. A collision can seem to have dragged a tread any distance.
     float most_deflection;
+    // How deep an edge dents a tyre before it bears all of the load. The first is in units of gravity times the tick
+    // squared, since a shallower dent is a spring too stiff for the tick. The others bound that, in radii.
+    float dent_falls, least_dent, most_dent;
     // In units of sqrt(gravity * radius), which is 1.9 m/s for a car. Slower than this, no wheel leads or trails.
     float walking_pace;
     // Of walking pace. A wheel that goes slower is only rocking on its tread.
@@ -39,6 +42,10 @@ static const struct {
     float borne_weights;
     // The same for one that is smaller than the wheel, and so is pinched more than it is stood on.
     float debris_weights;
+    // Of a free body's inverse mass: what is left of it along a contact that holds it.
+    float support_compliance;
+    // Of its limit. A contact with less friction than this is taken to go on sticking.
+    float sticking;
     // Passes end once no force changes by more than this share of the vehicle's weight.
     float tolerance;
     int most_passes;
@@ -53,6 +60,9 @@ static const struct {
     .slide_range = 0.1f,
     .tread_damping_ratio = 0.7f,
     .most_deflection = 0.15f,
+    .dent_falls = 6,
+    .least_dent = 0.04f,
+    .most_dent = 0.2f,
     .walking_pace = 0.5f,
     .rocking = 0.2f,
     .blow_off = 2,
@@ -62,6 +72,8 @@ static const struct {
     .run_down = 0.5f,
     .borne_weights = 20,
     .debris_weights = 3,
+    .support_compliance = 0.01f,
+    .sticking = 0.95f,
     .tolerance = 1e-4f,
     .most_passes = 24,
 };

@@ -171,22 +171,25 @@ static tum_body *yielding_ground(const tum_vehicles *vehicles, const tum_wheel *
                          *end = (wheel) + (vehicles)->running.items[place]->wheel_count;                               \
              (wheel) < end; (wheel)++)
 
-// Wakes the dynamic bodies that wheels are on, and counts the wheels on each.
+// Wakes and examines the dynamic bodies that wheels are on, and counts the wheels on each.
 static void share_grounds(tum_vehicles *vehicles) {
+    vehicles->grounds.count = 0;
     FOR_EACH_RUNNING_WHEEL(wheel, vehicles) {
         const tum_body *ground = yielding_ground(vehicles, wheel);
-        if (!ground) continue;
+        if (!ground || tum_table_find(&vehicles->ground_places, wheel->contact.body) != TUM_NONE) continue;
         if (!tum_is_awake(ground)) tum_wake(vehicles->pairs, wheel->contact.body);
-        uint32_t count = tum_table_find(&vehicles->sharers, wheel->contact.body);
-        if (count != TUM_NONE) tum_table_remove(&vehicles->sharers, wheel->contact.body, count);
-        tum_table_add(&vehicles->sharers, wheel->contact.body, count == TUM_NONE ? 1 : count + 1);
+        tum_table_add(&vehicles->ground_places, wheel->contact.body, vehicles->grounds.count);
+        array_push(&vehicles->grounds, tum_examine_ground(vehicles->pairs, ground));
     }
-    if (!vehicles->sharers.count) return;
+    if (!vehicles->grounds.count) return;
     FOR_EACH_RUNNING_WHEEL(wheel, vehicles) {
-        if (yielding_ground(vehicles, wheel))
-            wheel->contact.sharers = tum_table_find(&vehicles->sharers, wheel->contact.body);
+        if (!yielding_ground(vehicles, wheel)) continue;
+        tum_wheel_ground *ground =
+            &vehicles->grounds.items[tum_table_find(&vehicles->ground_places, wheel->contact.body)];
+        ground->wheel_count++;
+        wheel->contact.yielding = ground;
     }
-    tum_table_clear(&vehicles->sharers);
+    tum_table_clear(&vehicles->ground_places);
 }
 
 // Unlike other forces, a wheel's is there at rest too, so it keeps nothing awake.
@@ -296,7 +299,8 @@ static void free_vehicles(tum_controller *controller) {
     array_free(&vehicles->running);
     tum_table_free(&vehicles->by_id);
     tum_table_free(&vehicles->parked_on);
-    tum_table_free(&vehicles->sharers);
+    array_free(&vehicles->grounds);
+    tum_table_free(&vehicles->ground_places);
 }
 
 void tum_vehicles_init(tum_vehicles *vehicles, tum_pair_store *pairs, const tum_pushes *pushes) {

@@ -4,6 +4,7 @@
 //     vehicles         the list of them, their controls, waking and sleeping
 //     vehicle_layout   the weight on each wheel, and Ackermann steering
 //     wheel_sweeps     the ground under each wheel
+//     wheel_grounds    how a dynamic ground gives way
 //     wheel_forces     suspension, tyres, engine and brakes
 #pragma once
 #include "core/contacts/constraint_graph.h"
@@ -21,7 +22,8 @@ typedef struct {
 
     // Within a step.
     TUM_ARRAY(tum_vehicle *) running;
-    tum_table sharers; // how many wheels are on a dynamic body, by its index
+    TUM_ARRAY(tum_wheel_ground) grounds; // the dynamic bodies that wheels are on
+    tum_table ground_places;             // in `grounds`, by body index
 } tum_vehicles;
 
 void tum_vehicles_init(tum_vehicles *vehicles, tum_pair_store *pairs, const tum_pushes *pushes);

@@ -23,6 +23,7 @@ typedef struct {
     v3 direction, lever;         // as they are half way through the tick; the lever is arm x direction
     v3 velocity_gain, spin_gain; // of the chassis in the tick, for a unit of force
     float ground_gain;           // likewise of the ground, along the row
+    float ground_change;         // what the ground adds to `velocity` in the tick, if the row gave nothing
     float gain;                  // of the two apart
     float velocity;              // of the two apart at the tick's end, if the chassis and the row gave nothing
     float force;
@@ -34,6 +35,7 @@ typedef struct {
     row rows[TUM_WHEEL_AXES];
     v3 end_axes[TUM_WHEEL_AXES]; // the rows' directions at the tick's end
     v3 ground_arm;               // from the ground's centre of mass
+    float closing;               // m/s: its speed over the ground as the tick begins
     float reaction_share;        // of its force, that a dynamic ground feels
 
     // The suspension. Its rates of compression are along its own axis.
@@ -45,10 +47,11 @@ typedef struct {
 
     // The tyre. The force that a tread would give is -(tread_gain * slip + tread_bias).
     float stiffness, damping, tread_gain[2], tread_bias[2];
-    float speed;   // along the tread
-    float lead;    // m: ahead of the centre of mass, in the way that it is rolling; 0 at walking pace
-    float driving; // the force that the engine has for it
-    float driven;  // and what it is given of that
+    float speed;       // along the tread
+    float lead;        // m: ahead of the centre of mass, in the way that it is rolling; 0 at walking pace
+    float drive_share; // of the engine's force
+    float driving;     // the force that the engine has for it
+    float driven;      // and what it is given of that
 } wheel_rows;
 
 typedef struct {
@@ -151,29 +154,32 @@ static patch_motion find_patch_motion(const vehicle_rows *v, wheel_rows *w, cons
                           .slip_at_end = v3_sub(v3_add(v->state.velocity, v3_cross(v->spin, end_arm)), at_end)};
 }
 
-// What holds a dynamic ground up is the main solver's business, and unknown here. So the ground is taken to go on as it
-// did under the last tick's force, and to yield, as a free body would, only to a change in that. Each wheel on it has
-// an equal part of its mass, so that together they don't overshoot (Tonge and others, 2012).
+// A dynamic ground is moved by the main solver, later. So it is taken to go on as it did under the last tick's force,
+// and to yield only to a change in that, in the ways that it is free to. Counting a held one as free would make the
+// springs lag, and so feed a bounce. Each wheel on it has an equal part of its mass, so that together they don't
+// overshoot (Tonge and others, 2012).
 static void let_ground_yield(const vehicle_rows *v, wheel_rows *w, const tum_body *ground, v3 ground_velocity) {
     const tum_wheel *wheel = w->wheel;
     float mass_ratio = (float)(ground->props->mass / v->props->mass);
     float weights =
         ground->props->radius < w->def->radius ? VEHICLE_TUNING.debris_weights : VEHICLE_TUNING.borne_weights;
     w->reaction_share = f_min(weights * mass_ratio / wheel->share, 1);
-    m3 inverse_inertia = tum_world_inverse_inertia(ground->props, tum_rigid_state_of(v->bodies, ground).rotation);
+    const tum_wheel_ground *yielding = wheel->contact.yielding;
     bool is_known = wheel->memory.ground == ground->id;
     bool is_held = is_known || ground->effort.stiffness > 0 || ground->first_joint != TUM_NONE; // see tum_effort
     v3 going_on = is_known ? v3_sub(ground_velocity, wheel->memory.ground_velocity) : v3_splat(0);
-    float scale = v->mass * w->reaction_share * (float)wheel->contact.sharers * v->dt;
+    float scale = v->mass * w->reaction_share * (float)yielding->wheel_count * v->dt;
     for (int axis = 0; axis < TUM_WHEEL_AXES; axis++) {
         row *r = &w->rows[axis];
+        float held = tum_inverse_mass_along(&yielding->held, w->ground_arm, r->direction);
+        float free = tum_inverse_mass_along(&yielding->free, w->ground_arm, r->direction);
         // Turning couples the three rows, which are solved as if it didn't. Counting it twice covers that.
-        v3 lever = v3_cross(w->ground_arm, r->direction);
-        r->ground_gain = scale * (v3_dot(r->direction, v3_mul(ground->props->inverse_mass, r->direction)) +
-                                  2 * v3_dot(lever, m3_apply(inverse_inertia, lever)));
+        float unturned = tum_inverse_mass_along(&yielding->held, v3_splat(0), r->direction);
+        r->ground_gain = scale * (held + f_max(held - unturned, 0));
         r->gain += r->ground_gain;
-        r->velocity -= v3_dot(going_on, r->direction);
-        if (is_held) r->velocity -= r->ground_gain * wheel->memory.force[axis] / v->mass;
+        if (free > 0) r->ground_change -= v3_dot(going_on, r->direction) * held / free;
+        if (is_held) r->ground_change -= r->ground_gain * wheel->memory.force[axis] / v->mass;
+        r->velocity += r->ground_change;
     }
 }
 
@@ -199,8 +205,8 @@ static float walking_pace(const vehicle_rows *v, const tum_wheel_def *def) {
     return VEHICLE_TUNING.walking_pace * sqrtf(v->sizing_gravity * def->radius);
 }
 
-// A kerb's edge looks like a steep ramp, which would throw a rigid wheel far higher than the kerb. A tyre wraps round it
-// instead. So a slope counts only as far as the last face that the wheel was on agrees.
+// A kerb's edge looks like a steep ramp, which would throw a rigid wheel far higher than the kerb. A tyre wraps round
+// it instead. So a slope counts only as far as the last face that the wheel was on agrees.
 static float lasting_rate(const vehicle_rows *v, const wheel_rows *w, v3 slip) {
     v3 last_normal = w->wheel->memory.normal;
     float upright = v3_dot(last_normal, v->end_axes.y);
@@ -257,8 +263,7 @@ static void prepare_suspension(const vehicle_rows *v, wheel_rows *w, const patch
     start = f_clamp(start, extended, def->travel);
     // A damper's valve opens at a sharp bump, or a kerb would throw the vehicle as high at any speed.
     float stroke = f_min((end - start) / v->dt, f_max(rate, 0) + VEHICLE_TUNING.blow_off * walking_pace(v, def));
-    w->spring =
-        wheel->share * v->weight + stiffness * (start + end - def->travel) / 2 + damping * stroke;
+    w->spring = wheel->share * v->weight + stiffness * (start + end - def->travel) / 2 + damping * stroke;
     // The trapezium rule rings if the spring is too stiff for the tick. Such a one leans towards backward Euler.
     float gain = stiffness * v->dt / 4 + damping / 2;
     float stiff = 2 * gain * w->rows[NORMAL].gain / (w->upright * w->upright);
@@ -304,12 +309,14 @@ static void prepare_wheel(vehicle_rows *v, tum_wheel *wheel, const tum_wheel_def
     w->def = def;
     w->ground_arm = v3_splat(0);
     w->reaction_share = 0;
+    w->drive_share = 0;
     w->driving = 0;
     w->driven = 0;
     const tum_body *ground = tum_body_at(v->bodies, wheel->contact.body);
     patch_motion motion = find_patch_motion(v, w, ground);
     prepare_rows(v, w, motion.slip_at_end);
-    bool is_dynamic = tum_is_awake_dynamic(ground);
+    w->closing = v3_length(motion.slip_now);
+    bool is_dynamic = wheel->contact.yielding;
     if (is_dynamic) let_ground_yield(v, w, ground, motion.ground_now);
     prepare_suspension(v, w, &motion, has_stepped);
     prepare_tyre(v, w, motion.slip_now, unexpected_slip(&wheel->memory, &motion, is_dynamic));
@@ -339,8 +346,10 @@ static void prepare_engine(vehicle_rows *v) {
     if (shares == 0 || v->controls.throttle == 0 || power < 1e-20f) return;
     speed /= shares;
     float force = 2 * power / (speed + sqrtf(speed * speed + 2 * power * v->dt));
-    for (wheel_rows *w = v->wheels; w < v->wheels + v->count; w++)
-        if (w->def->drive && !is_locked(&v->controls, w->def)) w->driving = force * w->wheel->share / shares;
+    for (wheel_rows *w = v->wheels; w < v->wheels + v->count; w++) {
+        if (w->def->drive && !is_locked(&v->controls, w->def)) w->drive_share = w->wheel->share / shares;
+        w->driving = force * w->drive_share;
+    }
     v3 over_ground = v3_add_scaled(v->state.velocity, ground_velocity, -1 / shares);
     v->drive_speed = v3_dot(over_ground, v->middle_axes.z) * (v->controls.throttle > 0 ? -1.0f : 1.0f);
     v->engine = 1;
@@ -455,12 +464,18 @@ static float solve_tyre(vehicle_rows *v, wheel_rows *w) {
 
 // Eases the throttle just enough to end the tick at max_speed.
 static void govern_engine(vehicle_rows *v) {
-    float most = 0;
-    for (const wheel_rows *w = v->wheels; w < v->wheels + v->count; w++)
-        most += f_min(w->driving, (w->wheel->contact.friction + w->def->rolling_resistance) * w->rows[NORMAL].force);
-    float most_gain = most * fabsf(v->controls.throttle) * v->dt;
+    float most_gain = 0;
+    float ground_gained = 0;
+    for (const wheel_rows *w = v->wheels; w < v->wheels + v->count; w++) {
+        const row *tread = &w->rows[TREAD];
+        float most =
+            f_min(w->driving, (w->wheel->contact.friction + w->def->rolling_resistance) * w->rows[NORMAL].force);
+        most_gain += most * fabsf(v->controls.throttle) * (v->dt + tread->ground_gain * w->drive_share);
+        ground_gained += (tread->ground_change + tread->ground_gain * tread->force) * w->drive_share;
+    }
     if (most_gain < 1e-20f) return;
-    float gained = v3_dot(v->velocity_gain, v->middle_axes.z) * (v->controls.throttle > 0 ? -1.0f : 1.0f);
+    float gained =
+        (ground_gained - v3_dot(v->velocity_gain, v->middle_axes.z)) * (v->controls.throttle > 0 ? 1.0f : -1.0f);
     v->engine = f_clamp(v->engine + (v->props->def.vehicle->max_speed - v->drive_speed - gained) / most_gain, 0, 1);
 }
 
@@ -488,6 +503,20 @@ static void spin_in_air(const vehicle_rows *v, tum_wheel_memory *memory, const t
         memory->spin = 0;
 }
 
+// The contacts that held a ground in the last tick may not in this: a light slab rocks, or is squeezed out like a pip.
+// So beyond what they bore, it gets no more than would bring it to the wheel's speed if it were free.
+static v3 reaction_to(const vehicle_rows *v, const wheel_rows *w, v3 force) {
+    v3 reaction = v3_scale(force, -w->reaction_share);
+    const tum_wheel_ground *ground = w->wheel->contact.yielding;
+    float size = v3_length(reaction);
+    if (!ground || ground->load == 0 || size == 0) return reaction;
+    float borne = f_min(ground->load, w->reaction_share * v->mass * v->sizing_gravity);
+    float inverse_mass = tum_inverse_mass_along(&ground->free, w->ground_arm, v3_scale(reaction, 1 / size));
+    float most_gain = (w->closing + walking_pace(v, w->def)) / v->dt;
+    if ((size - borne) * inverse_mass <= most_gain) return reaction;
+    return v3_scale(reaction, (borne + most_gain / inverse_mass) / size);
+}
+
 static void finish_wheel(const vehicle_rows *v, const wheel_rows *w, tum_vehicle *vehicle) {
     tum_wheel *wheel = w->wheel;
     tum_wheel_memory *memory = &wheel->memory;
@@ -503,7 +532,7 @@ static void finish_wheel(const vehicle_rows *v, const wheel_rows *w, tum_vehicle
         vehicle->torque = v3_add_scaled(vehicle->torque, r->lever, memory->force[axis]);
     }
     vehicle->force = v3_add(vehicle->force, force);
-    wheel->reaction = v3_scale(force, -w->reaction_share);
+    wheel->reaction = reaction_to(v, w, force);
     wheel->reaction_torque = v3_cross(w->ground_arm, wheel->reaction);
 
     float compression = wheel->contact.compression + (-velocities[NORMAL] / w->upright - w->rate) * v->dt / 2;

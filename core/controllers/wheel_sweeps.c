@@ -4,6 +4,7 @@
 #include "core/bodies/surface.h"
 #include "core/collision/wheel_cast.h"
 #include "core/controllers/vehicle.h"
+#include "core/controllers/vehicle_tuning.h"
 
 // A body through the tick. Positions are from the chassis's centre of mass as the tick ends.
 typedef struct {
@@ -17,8 +18,10 @@ typedef struct {
     const tum_body_properties *props;
     dv3 origin;
     predicted_path chassis;
-    tum_wheel_probe probes[TUM_MAX_WHEELS]; // for ground that stands still
-    aabb bounds[TUM_MAX_WHEELS];            // in the world: all that each passes in the tick
+    tum_wheel_probe probes[TUM_MAX_WHEELS];  // for ground that stands still
+    aabb bounds[TUM_MAX_WHEELS];             // in the world: all that each passes in the tick
+    tum_wheel_contact edges[TUM_MAX_WHEELS]; // the highest for each; until the end, its own `contact` is a face
+    float hidden_leans[TUM_MAX_WHEELS];      // of those edges
 } wheel_search;
 
 static predicted_path predict(const tum_body_store *bodies, const tum_body *body, dv3 origin) {
@@ -65,6 +68,8 @@ static aabb place_probes(wheel_search *search) {
         tum_wheel *wheel = &search->vehicle->wheels[i];
         wheel->contact =
             (tum_wheel_contact){.body = TUM_NONE, .axle = tum_steered_axle(wheel, def, search->vehicle->steering)};
+        search->edges[i] = wheel->contact;
+        search->hidden_leans[i] = 0;
         v3 axle = m3_apply(axes, wheel->contact.axle);
         tum_wheel_probe *probe = &search->probes[i];
         *probe = (tum_wheel_probe){.center = m3_apply(axes, v3_sub(def->position, search->props->center)),
@@ -89,16 +94,19 @@ static bool is_higher(const wheel_search *search, const tum_wheel_contact *best,
     return compression == best->compression && id < tum_body_at(search->pairs->bodies, best->body)->id;
 }
 
-static void keep_hit(wheel_search *search, uint32_t number, uint32_t index, pose frame, const tum_wheel_hit *hit) {
+static void keep_hit(wheel_search *search, uint32_t number, int kind, uint32_t index, pose frame,
+                     const tum_wheel_hit *hit) {
     const tum_body *ground = tum_body_at(search->pairs->bodies, index);
     const tum_wheel_def *def = &search->props->def.vehicle->wheels[number];
-    tum_wheel_contact *contact = &search->vehicle->wheels[number].contact;
+    tum_wheel_contact *contact =
+        kind == TUM_ON_EDGE ? &search->edges[number] : &search->vehicle->wheels[number].contact;
     float compression = hit->height + def->travel / 2;
     if (!is_higher(search, contact, compression, ground->id)) return;
     contact->body = index;
     contact->compression = compression;
     contact->normal = hit->normal;
-    contact->is_on_edge = hit->is_on_edge;
+    contact->is_on_edge = kind == TUM_ON_EDGE;
+    if (contact->is_on_edge) search->hidden_leans[number] = hit->hidden_lean;
     tum_surface_point surface = {.friction = ground->props->friction};
     if (tum_has_surface_detail(ground->props)) surface = tum_surface_at(ground->props, frame, hit->point, hit->normal);
     contact->friction = tum_mix_friction(def->friction, surface.friction);
@@ -133,10 +141,29 @@ static bool sweep_against(void *context, uint32_t index) {
             v3 carried_to = v3_add(path.end, quat_rotate(path.end_frame, on_ground));
             allow_for_motion(&probe, def, v3_sub(probe.center, carried_to), free_fall_in_tick(search));
         }
-        tum_wheel_hit hit;
-        if (tum_cast_wheel(&collider, &probe, &hit)) keep_hit(search, i, index, collider.pose, &hit);
+        tum_wheel_hit hits[TUM_WHEEL_HIT_KINDS];
+        uint32_t found = tum_cast_wheel(&collider, &probe, hits);
+        for (int kind = 0; kind < TUM_WHEEL_HIT_KINDS; kind++)
+            if (found >> kind & 1) keep_hit(search, i, kind, index, collider.pose, &hits[kind]);
     }
     return true;
+}
+
+// A tyre that meets a kerb is dented by it, and moves its load over by degrees. If the edge took it all at once, a
+// vehicle that is parked against one would be thrown back from it again and again. With x as the dent's share of the
+// most, the wheel rises by x^2 (2 - x) of that, which joins the face's slope smoothly to the edge's.
+static void rise_onto_edge(tum_wheel_contact *face, const tum_wheel_contact *edge, v3 up, float most) {
+    if (edge->body == TUM_NONE) return;
+    float x = face->body == TUM_NONE ? 1 : (edge->compression - face->compression) / most;
+    if (x >= 1) *face = *edge;
+    if (x >= 1 || x <= 0) return;
+    float share = x * (4 - 3 * x); // of the edge's slope: the rise's derivative
+    v3 face_slope = v3_scale(face->normal, 1 / f_max(v3_dot(face->normal, up), TUM_LEAST_WHEEL_UP));
+    v3 edge_slope = v3_scale(edge->normal, 1 / f_max(v3_dot(edge->normal, up), TUM_LEAST_WHEEL_UP));
+    face->normal = v3_normalize_or(v3_lerp(face_slope, edge_slope, share), up);
+    face->compression += most * x * x * (2 - x);
+    face->arm = v3_lerp(face->arm, edge->arm, f_min(share, 1));
+    face->is_on_edge = true;
 }
 
 void tum_sweep_wheels(const tum_pair_store *pairs, tum_vehicle *vehicle) {
@@ -152,4 +179,12 @@ void tum_sweep_wheels(const tum_pair_store *pairs, tum_vehicle *vehicle) {
     tum_filter filter = tum_partner_filter(body->props, TUM_SCENERY_KINDS | TUM_DYNAMIC_KIND);
     for (int tree = 0; tree < TUM_TREES; tree++)
         tum_tree_query_filtered(&pairs->broad->trees[tree], around, &filter, sweep_against, &search);
+    float steady_dent = VEHICLE_TUNING.dent_falls * free_fall_in_tick(&search);
+    for (uint32_t i = 0; i < vehicle->wheel_count; i++) {
+        const tum_wheel_probe *probe = &search.probes[i];
+        // An edge that runs nearly along the tread lifts the wheel far for a small move sideways.
+        float dent = f_max(steady_dent, VEHICLE_TUNING.least_dent * probe->radius) * (1 + 2 * search.hidden_leans[i]);
+        dent = f_min(dent, VEHICLE_TUNING.most_dent * probe->radius);
+        rise_onto_edge(&vehicle->wheels[i].contact, &search.edges[i], probe->axes.y, dent);
+    }
 }
