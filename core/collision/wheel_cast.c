@@ -118,7 +118,8 @@ static void rest_on_box(wheel_query *query, const tum_subshape *box) {
     const vec axes[3] = {turned.x, turned.y, turned.z};
     vec center = point_in_wheel(query, box->position);
     for (int k = 0; k < 3; k++) {
-        vec normal = axes[k][1] > 0 ? axes[k] : -axes[k];
+        vec axis = axes[k];
+        vec normal = axis[1] > 0 ? axis : -axis;
         if (normal[1] < TUM_LEAST_WHEEL_UP) continue;
         vec middle = center + normal * box->half[k];
         vec u = axes[(k + 1) % 3] * box->half[(k + 1) % 3];

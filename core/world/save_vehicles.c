@@ -26,8 +26,9 @@ void tum_archive_controls(tum_archive *archive, tum_controls *controls) {
 static void archive_wheel(tum_archive *archive, tum_wheel_memory *memory) {
     tum_archive_u32(archive, &memory->ground);
     tum_archive_bool(archive, &memory->grounded);
-    ARCHIVE_FLOATS(archive, &memory->compression, &memory->sunk, &memory->turns, &memory->spin, &memory->slip, &memory->force[0],
-                   &memory->force[1], &memory->force[2], &memory->deflection[0], &memory->deflection[1]);
+    ARCHIVE_FLOATS(archive, &memory->compression, &memory->sunk, &memory->turns, &memory->spin, &memory->slip,
+                   &memory->force[0], &memory->force[1], &memory->force[2], &memory->deflection[0],
+                   &memory->deflection[1]);
     ARCHIVE_VECTORS(archive, &memory->normal, &memory->ground_velocity, &memory->expected_slip);
     tum_archive_require(archive, tum_is_wheel_sound(memory), "a wheel is out of range");
 }

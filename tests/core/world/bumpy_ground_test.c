@@ -15,7 +15,7 @@ typedef struct {
 } slab;
 
 static double log_between(uint64_t *seed, float low, float high) {
-    return exp(random_between(seed, logf(low), logf(high)));
+    return expf(random_between(seed, logf(low), logf(high)));
 }
 
 static slab draw_slab(uint64_t *seed, double length) {
@@ -33,7 +33,7 @@ static tum_body_def body_of(const slab *s) {
     dv3 corners[12];
     for (int i = 0; i < 12; i++)
         corners[i] =
-            (dv3){s->half.x * cos(i * TUM_PI / 3), i < 6 ? s->half.y : -s->half.y, s->half.z * sin(i * TUM_PI / 3)};
+            (dv3){s->half.x * cosf(i * TUM_PI / 3), i < 6 ? s->half.y : -s->half.y, s->half.z * sinf(i * TUM_PI / 3)};
     return shaped((tum_shape_def){.type = TUM_HULL, .points = corners, .point_count = 12});
 }
 

@@ -34,7 +34,7 @@ static inline double uprightness(trial t) { return quat_rotate(now(t).rotation, 
 // The angle between where it points and where it goes.
 static inline double sideslip(trial t) {
     v3 local = quat_unrotate(now(t).rotation, now(t).velocity);
-    return atan2(fabs(local.x), -local.z);
+    return atan2f(fabsf(local.x), -local.z);
 }
 
 static inline double load_on(trial t, uint32_t one, uint32_t other) {

@@ -218,7 +218,7 @@ static void shares_its_grip_and_keeps_its_tail_in(void **state) {
                                  .steer = steer * fabsf(steer) * fabsf(steer)});
             for (int left = (int)(random_between(&seed, 0.2f, 1.2f) * *rate); left > 0; left--) {
                 v3 acceleration = accelerate(t);
-                assert_true(hypot(acceleration.x, acceleration.z) <= 1.001 * *grip * (GRAVITY + acceleration.y));
+                assert_true(hypotf(acceleration.x, acceleration.z) <= 1.001 * *grip * (GRAVITY + acceleration.y));
                 if (speed_of(t) > 9) worst = fmax(worst, sideslip(t));
             }
         }

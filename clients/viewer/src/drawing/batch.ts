@@ -1,4 +1,12 @@
-import { type Color, DynamicDrawUsage, InstancedBufferAttribute, InstancedMesh, type Material, type Matrix4, type Scene } from "three";
+import {
+  type Color,
+  DynamicDrawUsage,
+  InstancedBufferAttribute,
+  InstancedMesh,
+  type Material,
+  type Matrix4,
+  type Scene,
+} from "three";
 import { Belt } from "./belt.js";
 import { isSeeThrough, type Look, materialFor } from "./materials.js";
 import type { Form } from "./models.js";

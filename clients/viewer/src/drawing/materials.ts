@@ -75,7 +75,10 @@ export function materialFor(marking: Marking, look: Look): Material {
     specular: look === "solid" || look === "fluid" ? "#2c2c2c" : "#000000",
     shininess: 40,
     flatShading: marking === "facets",
-    side: marking === "facets" || marking === "terrain" || (look === "fluid" && marking === "plain") ? DoubleSide : FrontSide,
+    side:
+      marking === "facets" || marking === "terrain" || (look === "fluid" && marking === "plain")
+        ? DoubleSide
+        : FrontSide,
     transparent: isSeeThrough(look),
     opacity: OPACITIES.get(look) ?? 1,
     depthWrite: !isSeeThrough(look),

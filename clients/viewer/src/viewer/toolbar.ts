@@ -1,5 +1,5 @@
 import type { Client } from "tumble-client";
-import { complain, element, isTyping, setText, shrug, toast } from "./dom.js";
+import { complain, element, isTyping, setText, toast } from "./dom.js";
 import type { Driver } from "./driver.js";
 import type { Examples } from "./examples.js";
 import type { Inspector } from "./inspector.js";
