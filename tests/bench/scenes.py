@@ -54,6 +54,7 @@ def jitter(rng, scale, around=(0, 0, 0)):
 def rock(rng, points, radius):
     directions = rng.normal(size=(points, 3))
     directions /= np.linalg.norm(directions, axis=1)[:, None]
+    directions -= directions.mean(axis=0)  # so that its origin, by which it is judged, is inside it
     return {"type": "hull", "points": (radius * directions).round(4).ravel().tolist()}
 
 
