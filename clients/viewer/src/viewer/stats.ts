@@ -3,7 +3,8 @@ import { brief, element, setRows, setText } from "./dom.js";
 
 const POINTS = 60;
 /** In a narrower window the panel starts folded. */
-const ROOMY_PIXELS = 720;
+const ROOMY_WIDTH_PIXELS = 720;
+const ROOMY_HEIGHT_PIXELS = 450;
 
 /** The recent values of one quantity, scaled from zero to their peak. */
 class Plot {
@@ -31,7 +32,7 @@ export class Stats {
   #timeMs = performance.now();
 
   constructor(readonly client: Client) {
-    element<HTMLDetailsElement>("stats").open = innerWidth > ROOMY_PIXELS;
+    element<HTMLDetailsElement>("stats").open = innerWidth > ROOMY_WIDTH_PIXELS && innerHeight > ROOMY_HEIGHT_PIXELS;
   }
 
   show(info: WorldInfoResult, stepMs: number): void {
