@@ -2,7 +2,7 @@ import type { Client, WorldInfoResult } from "tumble-client";
 import { brief, element, setRows, setText } from "./dom.js";
 
 const POINTS = 60;
-/** In a narrower window the panel starts folded. */
+/** In a smaller window the panel starts folded. */
 const ROOMY_WIDTH_PIXELS = 720;
 const ROOMY_HEIGHT_PIXELS = 450;
 
