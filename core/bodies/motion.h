@@ -14,6 +14,11 @@ static inline v3 tum_spin_of(const tum_body_properties *props, const tum_rigid_s
     return quat_rotate(state->rotation, v3_mul(props->spin_per_momentum, state->momentum));
 }
 
+// `arm` is from its centre of mass, in world axes.
+static inline v3 tum_point_velocity(const tum_body_properties *props, const tum_rigid_state *state, v3 arm) {
+    return v3_add(state->velocity, v3_cross(tum_spin_of(props, state), arm));
+}
+
 // The most that such a motion moves any of a body's surface. No turn moves a point by more than a diameter.
 static inline float tum_motion_bound(const tum_body_properties *props, v3 travel, v3 turn) {
     return v3_length(travel) + f_min(v3_length(turn), 2) * props->turn_radius;

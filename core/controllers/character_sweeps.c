@@ -73,7 +73,7 @@ v3 tum_velocity_at(const tum_mover *m, uint32_t index, v3 point) {
     const tum_body *other = tum_body_at(m->bodies, index);
     tum_rigid_state now = tum_rigid_state_of(m->bodies, other);
     v3 arm = v3_sub(point, dv3_relative(now.center, m->origin));
-    return v3_add(now.velocity, v3_cross(tum_spin_of(other->props, &now), arm));
+    return tum_point_velocity(other->props, &now, arm);
 }
 
 // How far the face that it `hit` moves off during the tick: that of a body which it pushes, or the wall of a vehicle

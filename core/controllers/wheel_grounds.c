@@ -11,11 +11,10 @@ typedef struct {
     double of[TUM_FREEDOMS];
 } jacobian;
 
-static jacobian jacobian_of(v3 linear, v3 angular) {
-    return (jacobian){{linear.x, linear.y, linear.z, angular.x, angular.y, angular.z}};
+static jacobian at_point(v3 arm, v3 direction) {
+    v3 lever = v3_cross(arm, direction);
+    return (jacobian){{direction.x, direction.y, direction.z, lever.x, lever.y, lever.z}};
 }
-
-static jacobian at_point(v3 arm, v3 direction) { return jacobian_of(direction, v3_cross(arm, direction)); }
 
 // Returns j^T W j, and gives W j.
 static double respond(const tum_inverse_mass *inverse, const jacobian *row, jacobian *response) {
@@ -76,7 +75,7 @@ static void hold_by_contact(tum_wheel_ground *ground, const tum_contact *contact
 static v3 velocity_at(const tum_body_store *bodies, const tum_body *body, v3 arm) {
     if (!tum_is_awake(body)) return v3_splat(0);
     tum_rigid_state state = tum_rigid_state_of(bodies, body);
-    return v3_add(state.velocity, v3_cross(tum_spin_of(body->props, &state), arm));
+    return tum_point_velocity(body->props, &state, arm);
 }
 
 // One that twists as it slides has less than its limit of friction left for sliding, and so may seem to stick.

@@ -2,9 +2,9 @@
 //
 // SEEDS=FIRST,COUNT runs other seeds.
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "tests/core/world/level_parts.h"
+#include "tests/core/world/trials.h"
 
 enum { LOOSE_BODIES = 9, CROWD = 220 };
 static const double DEPTH = 4, HALF_WIDTH = 9;
@@ -95,16 +95,6 @@ static tum_world *make_level(uint64_t seed, bool is_driven, uint32_t count) {
     return world;
 }
 
-static void for_each_seed(uint64_t count, void (*trial)(uint64_t seed)) {
-    uint64_t first = 0;
-    char *chosen = getenv("SEEDS");
-    if (chosen) {
-        first = strtoull(chosen, &chosen, 10);
-        count = *chosen == ',' ? strtoull(chosen + 1, NULL, 10) : 1;
-    }
-    for (uint64_t seed = first; seed < first + count; seed++) trial(seed);
-}
-
 static bool touches_the_surface(tum_world *world, tum_id id) {
     tum_body_def sheet = box(40, 0.02, 40);
     const tum_id *ids;
@@ -138,7 +128,7 @@ static void settle(uint64_t seed) {
 
 static void in_still_water_all_floats_or_sinks_and_sleeps(void **state) {
     (void)state;
-    for_each_seed(SEEKING_RACES ? 1 : 8, settle);
+    for_each_seed(settle, SEEKING_RACES ? 1 : 8);
 }
 
 // The first seed's level is large enough for its steps to be shared among threads.
@@ -164,7 +154,7 @@ static void run_twice(uint64_t seed) {
 
 static void a_busy_level_goes_on_alike_from_a_save_on_other_threads_and_lanes(void **state) {
     (void)state;
-    for_each_seed(SEEKING_RACES ? 1 : 8, run_twice);
+    for_each_seed(run_twice, SEEKING_RACES ? 1 : 8);
 }
 
 int main(void) {
