@@ -16,6 +16,7 @@ option(TUMBLE_CORE_ONLY "Build only the physics" OFF)
 # Another project that fetches this one wants the client, and not the server's libraries.
 string(COMPARE NOTEQUAL ${PROJECT_SOURCE_DIR} ${CMAKE_SOURCE_DIR} is_fetched)
 option(TUMBLE_CLIENT_ONLY "Build only the C client" ${is_fetched})
+option(TUMBLE_CLIENT_PREDICTION "With TUMBLE_CLIENT_ONLY, build its prediction too" OFF)
 set(TUMBLE_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 
 # Fused multiply-add rounds differently, so it would give each instruction set its own results.
@@ -28,6 +29,11 @@ if(TUMBLE_SANITIZE)
   add_compile_options(-fsanitize=${TUMBLE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TUMBLE_SANITIZE})
   add_compile_definitions(TUMBLE_SANITIZED)
+endif()
+
+if(CMAKE_C_COMPILER_TARGET MATCHES "^wasm")
+  add_subdirectory(clients/wasm)
+  return()
 endif()
 
 find_package(Threads REQUIRED)
@@ -65,6 +71,9 @@ function(tumble_library target folder)
 endfunction()
 
 if(TUMBLE_CLIENT_ONLY)
+  if(TUMBLE_CLIENT_PREDICTION)
+    add_subdirectory(core)
+  endif()
   add_subdirectory(protocol)
   add_subdirectory(clients)
   return()
@@ -72,7 +81,7 @@ endif()
 add_subdirectory(core)
 # The core alone is what is built for another processor, to compare results.
 add_executable(hash_scene tests/bench/hash_scene.c)
-set_target_properties(hash_scene PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests EXCLUDE_FROM_ALL ON)
+set_target_properties(hash_scene PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 target_link_libraries(hash_scene PRIVATE tumble_world)
 if(TUMBLE_CORE_ONLY)
   return()

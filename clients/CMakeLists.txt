@@ -14,6 +14,26 @@ set_target_properties(tumble_client_shared PROPERTIES
   OUTPUT_NAME tumble-client EXPORT_NAME client VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
   LINKER_LANGUAGE C LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_library(tumble::client ALIAS tumble_client_shared)
+
+# Prediction is a library apart, so that other programs link no physics. It is built with the client and knows its
+# inside; of the static archives behind it, it exports nothing.
+if(TARGET tumble_world)
+  tumble_library(tumble_predictor clients/predictor tumble_client tumble_world)
+  tumble_library(tumble_prediction clients/c_prediction tumble_predictor)
+  target_include_directories(tumble_prediction PUBLIC c_prediction/include)
+  set_target_properties(tumble_predictor tumble_prediction PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+
+  add_library(tumble_prediction_shared SHARED $<TARGET_OBJECTS:tumble_prediction>)
+  target_link_libraries(tumble_prediction_shared PUBLIC tumble_client_shared PRIVATE tumble_predictor)
+  target_link_options(tumble_prediction_shared PRIVATE LINKER:--as-needed,--exclude-libs,ALL)
+  target_include_directories(tumble_prediction_shared INTERFACE
+    $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/c_prediction/include>)
+  set_target_properties(tumble_prediction_shared PROPERTIES
+    OUTPUT_NAME tumble-prediction EXPORT_NAME prediction VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+    LINKER_LANGUAGE C LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib INSTALL_RPATH $ORIGIN)
+  add_library(tumble::prediction ALIAS tumble_prediction_shared)
+endif()
+
 if(TUMBLE_CLIENT_ONLY)
   return()
 endif()

@@ -3,6 +3,10 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
 # GCC 12's vectoriser can drop the rounding of a double to a float and back, which would make results differ by build.
 add_compile_options($<$<C_COMPILER_ID:GNU>:-fno-tree-vectorize>)
 
+# The C client's predictor is a shared library that holds the core, and exports none of it.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+
 function(tumble_lanes_for target sources set)
   string(TOUPPER ${set} name)
   add_library(${target}_${set} OBJECT ${sources})

@@ -40,6 +40,7 @@ add_test(NAME vectors_manual COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_
 
 tumble_unit_tests(clients/c tumble_client PkgConfig::vectors_json)
 tumble_unit_tests(clients/load tumble_load)
+tumble_unit_tests(clients/predictor tumble_predictor tumble_commands)
 add_subdirectory(fuzz)
 
 tumble_unit_tests(protocol tumble_protocol)

@@ -106,6 +106,7 @@ void tum_client_free(tum_client *client) {
     tum_client_disconnect(client, &closed);
     assert(client->answered == client->requested);
 
+    if (client->extension) client->extension->destroy(client);
     tum_mirror_clear(&client->mirror);
     tum_writer_free(&client->channel.in);
     tum_session_free(&client->session);

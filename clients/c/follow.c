@@ -243,6 +243,7 @@ static void on_resubscribed(void *user, const tum_data *result, const tum_client
     if (result || client->lost || client->follow->state != TUM_FOLLOW_SETTLED) return;
     tum_writer_free(&client->session.subscription);
     tum_mirror_clear(&client->mirror);
+    if (client->extension) client->extension->end_view(client);
     client->subscribed = false;
     tum_client_report_refusal(client, error, "subscribe", 0);
 }

@@ -28,10 +28,20 @@ typedef struct {
     bool is_own; // the library sent it, not the user
 } tum_pending_request;
 
+// How libtumble-prediction takes part, so that this library needs none of it. MessagePack is passed undecoded.
+typedef struct {
+    void (*take_snapshot)(tum_client *client, const uint8_t *snapshot); // once the mirror has
+    void (*end_view)(tum_client *client);
+    // May change the params of a command that the user has given.
+    void (*amend)(tum_client *client, const char *method, tum_writer *params);
+    void (*destroy)(tum_client *client);
+} tum_client_extension;
+
 struct tum_client {
     tum_client_options options; // without its strings
     // If set, it is given each snapshot's undecoded params, and the mirror and the handlers are bypassed.
     void (*on_raw_snapshot)(void *user, const uint8_t *snapshot);
+    tum_client_extension *extension; // or NULL
     tum_channel channel;
     tum_command_queue
         deferred; // commands sent before the client is ready: if the join failed, they'd act on the wrong world

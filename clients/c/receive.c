@@ -1,7 +1,5 @@
 // What the server sends: responses, snapshots and other notifications.
-#include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 
 #include "clients/c/data.h"
 #include "clients/c/internal.h"
@@ -103,7 +101,10 @@ static void handle_response(tum_client *client, uint64_t id, const tum_data *fau
     if (request.joins) note_join(client, result);
     // The old view is now out of date, unless the new one has already begun with a `reset`. It can, because snapshots
     // overtake a response that is waiting for the journal to reach the disk.
-    if (request.ends_view && request.resets == client->resets) client->mirror.is_complete = false;
+    if (request.ends_view && request.resets == client->resets) {
+        client->mirror.is_complete = false;
+        if (client->extension) client->extension->end_view(client);
+    }
     if (request.reply) request.reply(request.user, result, NULL);
 }
 
@@ -115,7 +116,7 @@ static void note_new_avatar(tum_client *client, const tum_data *event) {
     client->avatar = avatar;
 }
 
-static void handle_snapshot(tum_client *client, const tum_data *snapshot) {
+static void handle_snapshot(tum_client *client, const tum_data *snapshot, const uint8_t *undecoded) {
     uint64_t number = (uint64_t)tum_data_integer(tum_data_get(snapshot, "number"));
     // Each is a change from the one before, so a gap would leave the mirror wrong for good.
     const char *problem = "its number is not the next";
@@ -135,6 +136,7 @@ static void handle_snapshot(tum_client *client, const tum_data *snapshot) {
         tum_clock_restart(&client->clock);
     }
     tum_clock_add_sample(&client->clock, tum_client_now_s(), (double)client->mirror.tick);
+    if (client->extension) client->extension->take_snapshot(client, undecoded);
 
     const tum_data *events = tum_data_get(snapshot, "events");
     for (size_t i = 0; i < tum_data_count(events); i++) note_new_avatar(client, &events->items[i]);
@@ -143,14 +145,6 @@ static void handle_snapshot(tum_client *client, const tum_data *snapshot) {
     if (handlers->on_snapshot) handlers->on_snapshot(handlers->user, snapshot);
     for (size_t i = 0; handlers->on_event && i < tum_data_count(events); i++)
         handlers->on_event(handlers->user, &events->items[i]);
-}
-
-void tum_client_report_refusal(tum_client *client, const tum_client_error *error, const char *method, uint64_t seq) {
-    if (client->options.on_refusal)
-        client->options.on_refusal(client->options.user, error, method, seq);
-    else
-        fprintf(stderr, "tumble: the server refused %s (seq %" PRIu64 "): %s: %s\n",
-                tum_quote(tum_text_of(method)).text, seq, error->code, error->message);
 }
 
 void tum_client_refuse(tum_client *client, tum_command *command, const tum_client_error *error) {
@@ -184,6 +178,7 @@ static void handle_notice(tum_client *client, const char *method, const tum_data
     if (is_error || !strcmp(method, "closing")) client->close_reason = tum_client_error_of(params);
     if (!strcmp(method, "left")) {
         tum_mirror_clear(&client->mirror);
+        if (client->extension) client->extension->end_view(client);
         client->subscribed = false;
         client->avatar = 0;
         client->has_joined = false;
@@ -220,7 +215,7 @@ static void handle_message(tum_client *client, const uint8_t *message) {
     if (envelope->kind == TUM_RESPONSE)
         handle_response(client, envelope->id, &parts[2], &parts[3]);
     else if (is_snapshot)
-        handle_snapshot(client, tum_data_at(&parts[2], 0));
+        handle_snapshot(client, tum_data_at(&parts[2], 0), first);
     else
         handle_notice(client, parts[1].text, tum_data_at(&parts[2], 0));
 }

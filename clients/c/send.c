@@ -77,6 +77,7 @@ void tum_client_write(tum_client *client, const tum_command *command, bool is_ow
 static bool encode(tum_client *client, tum_command *command, tum_writer *encoded, const char *params,
                    va_list *arguments) {
     if (!tum_params_write(encoded, params, arguments, command->seq, &client->error)) return false;
+    if (client->extension) client->extension->amend(client, command->method, encoded);
     command->params = encoded->data;
     command->params_size = encoded->size;
     return true;

@@ -134,7 +134,8 @@ static void note_column(tum_session *session, const uint8_t *drive, const char *
 }
 
 static void note_subscription(tum_session *session, const uint8_t *params) {
-    static const char *const keys[] = {"rate", "format", "area", "budget", "window", "precise", "bodies", NULL};
+    static const char *const keys[] = {"rate",    "format", "area",    "budget", "window",
+                                       "precise", "bodies", "predict", NULL};
     session->subscription.size = 0;
     put_keys(tum_begin_map(&session->subscription), params, keys);
 }

@@ -1,9 +1,12 @@
 #include "clients/c/support.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+
+#include "clients/c/internal.h"
 
 bool tum_client_fail(tum_client_error *error, const char *code, const char *format, ...) {
     va_list arguments;
@@ -36,4 +39,12 @@ double tum_client_now_s(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+void tum_client_report_refusal(tum_client *client, const tum_client_error *error, const char *method, uint64_t seq) {
+    if (client->options.on_refusal)
+        client->options.on_refusal(client->options.user, error, method, seq);
+    else
+        fprintf(stderr, "tumble: the server refused %s (seq %" PRIu64 "): %s: %s\n",
+                tum_quote(tum_text_of(method)).text, seq, error->code, error->message);
 }

@@ -37,17 +37,19 @@ function readExample(name) {
 
 const examples = readdirSync(EXAMPLES).filter((name) => name.endsWith(".json"));
 const notice = (name, file) => `${name}\n\n${readFileSync(`../node_modules/${name}/${file}`, "utf8")}`;
+const moduleNotice = readFileSync("../js/dist/tumble.wasm.txt", "utf8");
 const files = new Map([
   ...outputFiles.map(({ path, text }) => [basename(path), text]),
   ...readdirSync("public").map((name) => [name, readFileSync(`public/${name}`, "utf8")]),
   ["examples.json", JSON.stringify(Object.fromEntries(examples.map(readExample)))],
-  ["licenses.txt", [notice("three", "LICENSE"), notice("@msgpack/msgpack", "LICENSE")].join("\n")],
+  ["tumble.wasm", readFileSync("../js/dist/tumble.wasm")],
+  ["licenses.txt", [notice("three", "LICENSE"), notice("@msgpack/msgpack", "LICENSE"), moduleNotice].join("\n")],
 ]);
 
 // An unchanged file keeps its date, so that the server isn't linked again.
 mkdirSync("dist", { recursive: true });
 for (const name of readdirSync("dist")) {
-  if (files.get(name) === readFileSync(`dist/${name}`, "utf8")) files.delete(name);
+  if (files.has(name) && readFileSync(`dist/${name}`).equals(Buffer.from(files.get(name)))) files.delete(name);
   else rmSync(`dist/${name}`);
 }
 for (const [name, text] of files) writeFileSync(`dist/${name}`, text);

@@ -10,6 +10,8 @@
 #include <immintrin.h>
 #elif defined(__x86_64__)
 #include <xmmintrin.h> // the header above takes a quarter of a second to compile, and most files include this one
+#elif defined(__wasm__)
+#include <wasm_simd128.h>
 #else
 #include <arm_neon.h>
 #endif
@@ -147,7 +149,12 @@ LANE_INLINE f4 half_min(f4 a, f4 b) { return _mm_min_ps(a, b); }
 LANE_INLINE f4 half_max(f4 a, f4 b) { return _mm_max_ps(a, b); }
 LANE_INLINE f4 half_sqrt(f4 a) { return _mm_sqrt_ps(a); }
 LANE_INLINE uint32_t half_bits(f4 m) { return (uint32_t)_mm_movemask_ps(m); }
-#else // NEON's own minimum and maximum differ from x86's on NaN and signed zero.
+#elif defined(__wasm__) // The pseudo-minimum gives its first operand on a tie or NaN, where x86 gives its second.
+LANE_INLINE f4 half_min(f4 a, f4 b) { return (f4)wasm_f32x4_pmin((v128_t)b, (v128_t)a); }
+LANE_INLINE f4 half_max(f4 a, f4 b) { return (f4)wasm_f32x4_pmax((v128_t)b, (v128_t)a); }
+LANE_INLINE f4 half_sqrt(f4 a) { return (f4)wasm_f32x4_sqrt((v128_t)a); }
+LANE_INLINE uint32_t half_bits(f4 m) { return wasm_i32x4_bitmask((v128_t)m); }
+#else                   // NEON's own minimum and maximum differ from x86's on NaN and signed zero.
 LANE_INLINE f4 half_min(f4 a, f4 b) { return vbslq_f32(vcltq_f32(a, b), a, b); }
 LANE_INLINE f4 half_max(f4 a, f4 b) { return vbslq_f32(vcgtq_f32(a, b), a, b); }
 LANE_INLINE f4 half_sqrt(f4 a) { return vsqrtq_f32(a); }

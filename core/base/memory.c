@@ -3,7 +3,9 @@
 #include <assert.h>
 #include <stdio.h>
 #include <string.h>
+#ifdef __linux__
 #include <sys/mman.h>
+#endif
 
 // Large arrays are read at random, so huge pages, with their fewer TLB misses, save a tenth of a step. But a huge page
 // is resident as a whole from its first use. So only a very large block has them beyond the part that is needed now.
@@ -23,10 +25,12 @@ void *tum_alloc_reserved(size_t needed, size_t size) {
     assert(needed <= size);
     size_t alignment = needed < LEAST_ON_HUGE_PAGES ? TUM_CACHE_LINE : HUGE_PAGE;
     void *memory = tum_checked(aligned_alloc(alignment, (size / alignment + 1) * alignment));
+#ifdef __linux__
     if (alignment == HUGE_PAGE) {
         size_t advised = size < LEAST_WHOLLY_ON_HUGE_PAGES ? needed : size;
         madvise(memory, advised / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
     }
+#endif
     return memory;
 }
 
@@ -44,8 +48,8 @@ void *tum_copy(const void *data, size_t size) {
 void *tum_array_grow(void *items, uint32_t count, uint32_t *capacity, size_t wanted, size_t item_size) {
     assert(wanted > *capacity && count <= *capacity);
     size_t room = wanted + wanted / 2 + 4;
-    size_t size = room * item_size;
-    if (room > UINT32_MAX) tum_checked(NULL);
+    size_t size;
+    if (room > UINT32_MAX || __builtin_mul_overflow(room, item_size, &size)) tum_checked(NULL);
     *capacity = (uint32_t)room;
 
     // A block with pages of its own is remapped, which keeps its alignment and needs no second copy for a moment.

@@ -34,10 +34,10 @@ enum { TUM_LOCK_X = 1, TUM_LOCK_Y = 2, TUM_LOCK_Z = 4, TUM_LOCK_RX = 8, TUM_LOCK
 typedef struct __attribute__((packed, aligned(8))) {
     const char *name, *owner; // or NULL
     const void *data;         // opaque to the core
+    size_t data_size;
     dv3 position;
     quat rotation;
     v3 velocity, angular_velocity;
-    uint64_t data_size;
     // Or NULL. It is moved as a whole to start at the body's pose. The pointer that tum_body_describe gave means the
     // path that is under way, which a teleport takes along.
     const tum_keyframes *path;

@@ -29,7 +29,7 @@ typedef struct tum_contact {
     bool is_compact;          // it has one point and no rolling resistance, and its memory ends after that point
     struct tum_contact *next; // of the same pair
 
-    struct {
+    _Alignas(16) struct {
         v3 arm;           // from a's centre
         float separation; // m: negative where they overlap
     } points[TUM_MANIFOLD_POINTS];

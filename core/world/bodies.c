@@ -72,7 +72,7 @@ static bool resolve(const tum_world *world, tum_id self, tum_body_def *def, tum_
     if (!def->shape) return tum_fail(error, TUM_BAD_REQUEST, "shape: a body needs one");
     if (!tum_check_name("name", def->name, error) || !tum_check_name("owner", def->owner, error)) return false;
     if (def->data_size > TUM_MAX_DATA_BYTES)
-        return tum_fail(error, TUM_LIMIT, "data: it has %" PRIu64 " bytes; allowed is at most %d", def->data_size,
+        return tum_fail(error, TUM_LIMIT, "data: it has %zu bytes; allowed is at most %d", def->data_size,
                         TUM_MAX_DATA_BYTES);
     tum_id holder = def->name ? tum_body_named(world, def->name) : 0;
     if (holder && holder != self)

@@ -69,20 +69,22 @@ static void read_path(tum_archive *archive, tum_world *world) {
     free(path);
 }
 
+void tum_write_path(tum_archive *archive, tum_path_follower *follower) {
+    tum_archive_u32(archive, &follower->id);
+    tum_archive_f64(archive, &follower->time);
+    tum_archive_u32(archive, &follower->path->count);
+    archive_keys(archive, follower->path);
+}
+
 void tum_archive_paths(tum_archive *archive, tum_world *world) {
     if (archive->format < 2) return;
     uint32_t count = world->paths.all.count;
     tum_archive_count(archive, &count, 2 * sizeof(tum_keyframe));
     for (uint32_t i = 0; i < count && tum_archive_ok(archive); i++) {
-        if (archive->reading) {
+        if (archive->reading)
             read_path(archive, world);
-            continue;
-        }
-        tum_path_follower *follower = &world->paths.all.items[i];
-        tum_archive_u32(archive, &follower->id);
-        tum_archive_f64(archive, &follower->time);
-        tum_archive_u32(archive, &follower->path->count);
-        archive_keys(archive, follower->path);
+        else
+            tum_write_path(archive, &world->paths.all.items[i]);
     }
 }
 

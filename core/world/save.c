@@ -22,8 +22,9 @@ bool tum_archive_body_ref(tum_archive *archive, const tum_world *world, uint32_t
                                "it refers to a body that it doesn't hold");
 }
 
-static void archive_header(tum_archive *archive, tum_world *world) {
+void tum_archive_header(tum_archive *archive, tum_world *world, bool is_partial) {
     tum_settings settings = world->tick.settings;
+    if (is_partial) settings.history = 0;
     tum_archive_v3(archive, &settings.gravity);
     tum_archive_f64(archive, &settings.tick_rate);
     tum_archive_u32(archive, &settings.substeps);
@@ -34,7 +35,7 @@ static void archive_header(tum_archive *archive, tum_world *world) {
     tum_archive_u32(archive, &world->last_body);
     tum_archive_u32(archive, &world->last_joint);
     tum_archive_bool(archive, &world->search.crowded);
-    uint32_t annex_size = (uint32_t)world->annex_size;
+    uint32_t annex_size = is_partial ? 0 : (uint32_t)world->annex_size;
     tum_archive_count(archive, &annex_size, 1);
     if (archive->reading) {
         tum_error error;
@@ -47,7 +48,7 @@ static void archive_header(tum_archive *archive, tum_world *world) {
 }
 
 void tum_archive_world(tum_archive *archive, tum_world *world, tum_shape_handling shapes) {
-    archive_header(archive, world);
+    tum_archive_header(archive, world, false);
     if (!shapes.omitted) tum_archive_catalog(archive, world, shapes);
     tum_body_listing listing = tum_list_bodies_to_save(world);
     tum_archive_bodies(archive, world, &listing);

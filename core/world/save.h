@@ -8,7 +8,7 @@
 // but the one of version 0.1.0 could.
 #pragma once
 #include "core/world/copying.h"
-#include "core/world/internal.h"
+#include "core/world/subset_choice.h"
 
 // What becomes of the shapes. Zero writes or reads them whole.
 typedef struct {
@@ -24,9 +24,10 @@ enum { TUM_STATE_FORMAT = 2 };
 
 // What writing needs of every body, in one pass over them.
 typedef struct {
-    tum_indices order;       // awake ones by slot, then the rest by id: the order that they are saved in
-    tum_indices ids;         // by index
-    tum_indices first_pairs; // by index; writing the pairs uses these up
+    tum_indices order;        // awake ones by slot, then the rest by id: the order that they are saved in
+    tum_indices ids;          // by index
+    tum_indices first_pairs;  // by index; writing the pairs uses these up
+    const tum_subset *subset; // for a partial state, which needs only `order`; or NULL
 } tum_body_listing;
 
 tum_body_listing tum_list_bodies_to_save(const tum_world *world);
@@ -47,6 +48,21 @@ void tum_archive_vehicle_def(tum_archive *archive, tum_body_def *def);
 void tum_archive_controls(tum_archive *archive, tum_controls *controls);
 void tum_archive_placements(tum_archive *archive, tum_world *world);
 void tum_archive_events(tum_archive *archive, tum_world *world);
+
+// A partial state has no history and no annex.
+void tum_archive_header(tum_archive *archive, tum_world *world, bool is_partial);
+
+// Single items of those lists.
+void tum_archive_joint(tum_archive *archive, const tum_world *world, tum_joint *joint);
+void tum_archive_drive(tum_archive *archive, tum_joint_drive_entry *drive);
+void tum_archive_push(tum_archive *archive, tum_held_push *held);
+void tum_archive_allowance(tum_archive *archive, tum_allowance *allowance);
+void tum_archive_joint_input(tum_archive *archive, tum_joint_input *input);
+void tum_archive_character(tum_archive *archive, tum_character *character);
+// All but its id.
+void tum_archive_vehicle(tum_archive *archive, tum_vehicle *vehicle);
+void tum_write_pair(tum_archive *archive, const tum_pair_store *pairs, const tum_pair *pair, tum_id a, tum_id b);
+void tum_write_path(tum_archive *archive, tum_path_follower *follower);
 
 // A body as its id. Reading gives its index, or is a fault; with `optional`, id 0 stands for TUM_NONE.
 bool tum_archive_body_ref(tum_archive *archive, const tum_world *world, uint32_t *index, bool optional);

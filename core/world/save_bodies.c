@@ -101,18 +101,21 @@ static void archive_def(tum_archive *archive, tum_body_def *def) {
 
 // A body's definition is written out the first time that it appears, and after that is just its number.
 typedef struct {
-    tum_indices numbers;              // when writing: by the properties' index
+    tum_table numbers;               // when writing: by the properties' index
+    const tum_body_properties *last; // that was written, which the next body often shares
+    uint32_t last_number;
     TUM_ARRAY(tum_body_def) defs;     // when reading
     TUM_ARRAY(const void *) vehicles; // that those point to
-    uint32_t count;
 } definitions;
 
 static void write_def(tum_archive *archive, definitions *known, const tum_body_properties *props) {
-    uint32_t *number = &known->numbers.items[props->index];
-    bool first = *number == TUM_NONE;
-    if (first) *number = known->count++;
-    ARCHIVE_RECORD(archive, number);
+    if (props != known->last) known->last_number = tum_table_find(&known->numbers, props->index);
+    known->last = props;
+    bool first = known->last_number == TUM_NONE;
+    if (first) known->last_number = known->numbers.count;
+    ARCHIVE_RECORD(archive, &known->last_number);
     if (!first) return;
+    tum_table_add(&known->numbers, props->index, known->last_number);
     tum_body_def def = props->def;
     tum_archive_text(archive, (char **)&def.shape_name, TUM_MAX_NAME_BYTES);
     archive_def(archive, &def);
@@ -175,7 +178,18 @@ static void archive_label(tum_archive *archive, tum_label *label) {
     tum_archive_bytes(archive, label->data, label->data_size);
 }
 
-static void write_body(tum_archive *archive, const tum_world *world, uint32_t index, definitions *known) {
+// What a partial state leaves out of a body.
+static void restrict_to_subset(const tum_subset *subset, uint32_t index, saved_body *saved, tum_label *label) {
+    *label = (tum_label){.name = label->name, .owner = tum_is_own(subset, label->owner) ? label->owner : NULL};
+    saved->head.labelled = label->name || label->owner;
+    if (tum_role_in(subset, index) != TUM_HELD_STILL) return;
+    saved->head.awake = false;
+    saved->head.frozen = true;
+    saved->effort = (tum_effort){0};
+}
+
+static void write_body(tum_archive *archive, const tum_world *world, const tum_subset *subset, uint32_t index,
+                       definitions *known) {
     const tum_body *body = tum_body_at(&world->bodies, index);
     tum_rigid_state state = tum_rigid_state_of(&world->bodies, body);
     saved_body saved = {.head = {.id = body->id,
@@ -194,9 +208,11 @@ static void write_body(tum_archive *archive, const tum_world *world, uint32_t in
                         .bounds = {.rounded = body->corner_radius > 0,
                                    .box = body->props->collides ? tum_fat_aabb(&world->broad, index) : AABB_EMPTY},
                         .effort = body->effort};
+    tum_label label = body->label ? *body->label : (tum_label){0};
+    if (subset) restrict_to_subset(subset, index, &saved, &label);
     write_def(archive, known, body->props);
     archive_body(archive, &saved);
-    if (body->label) archive_label(archive, body->label);
+    if (saved.head.labelled) archive_label(archive, &label);
 }
 
 static bool fits_the_world(const tum_world *world, const saved_body *saved, const tum_label *label,
@@ -307,9 +323,10 @@ void tum_body_listing_free(tum_body_listing *listing) {
     array_free(&listing->first_pairs);
 }
 
-static void write_bodies(tum_archive *archive, const tum_world *world, const tum_indices *order, definitions *known) {
+static void write_bodies(tum_archive *archive, const tum_world *world, const tum_body_listing *listing,
+                         definitions *known) {
     enum { LOOK_AHEAD = 12 };
-    while (known->numbers.count < world->bodies.properties.all.count) array_push(&known->numbers, TUM_NONE);
+    const tum_indices *order = &listing->order;
     for (uint32_t i = 0; i < order->count; i++) {
         if (i + LOOK_AHEAD < order->count) {
             uint32_t soon = order->items[i + LOOK_AHEAD];
@@ -319,13 +336,13 @@ static void write_bodies(tum_archive *archive, const tum_world *world, const tum
         }
         if (i < world->bodies.awake_count && i % LANES == 0)
             prefetch_motion_after(&world->bodies, i / TUM_SHARD_SLOTS, tum_bundle_of(i));
-        write_body(archive, world, order->items[i], known);
+        write_body(archive, world, listing->subset, order->items[i], known);
     }
 }
 
 void tum_archive_bodies(tum_archive *archive, tum_world *world, const tum_body_listing *listing) {
     definitions known = {0};
-    uint32_t count = world->bodies.count;
+    uint32_t count = archive->reading ? 0 : listing->order.count;
     tum_archive_count(archive, &count, 56);
     if (archive->reading) {
         tum_error error;
@@ -333,9 +350,9 @@ void tum_archive_bodies(tum_archive *archive, tum_world *world, const tum_body_l
             tum_archive_accept(archive, tum_world_has_room(world, count, &error), &error);
         for (uint32_t i = 0; i < count && tum_archive_ok(archive); i++) read_body(archive, world, &known);
     } else {
-        write_bodies(archive, world, &listing->order, &known);
+        write_bodies(archive, world, listing, &known);
     }
-    array_free(&known.numbers);
+    tum_table_free(&known.numbers);
     array_free(&known.defs);
     for (uint32_t i = 0; i < known.vehicles.count; i++) free((void *)known.vehicles.items[i]);
     array_free(&known.vehicles);

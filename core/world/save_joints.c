@@ -33,7 +33,7 @@ static void archive_actuation(tum_archive *archive, tum_joint *joint) {
                         "a joint that has no coordinate is driven");
 }
 
-static void archive_joint(tum_archive *archive, const tum_world *world, tum_joint *joint) {
+void tum_archive_joint(tum_archive *archive, const tum_world *world, tum_joint *joint) {
     tum_joint_options *options = &joint->options;
     tum_archive_u32(archive, &joint->id);
     ARCHIVE_ENUM(archive, joint->type, archive->format < 2 ? TUM_DISTANCE : TUM_GEAR);
@@ -69,7 +69,7 @@ static bool is_load_in_range(const tum_joint *joint) {
 static void read_joint(tum_archive *archive, tum_world *world, tum_id *last) {
     tum_joint joint = {0};
     tum_error error;
-    archive_joint(archive, world, &joint);
+    tum_archive_joint(archive, world, &joint);
     if (!is_load_in_range(&joint)) tum_clear_joint_load(&joint);
     bool has_sound_ends = joint.type == TUM_GEAR ||
                           (joint.body[0] != joint.body[1] &&
@@ -86,7 +86,7 @@ static void read_joint(tum_archive *archive, tum_world *world, tum_id *last) {
     free(joint.owner);
 }
 
-static void archive_drive(tum_archive *archive, tum_joint_drive_entry *drive) {
+void tum_archive_drive(tum_archive *archive, tum_joint_drive_entry *drive) {
     ARCHIVE_EACH(archive, uint32_t, tum_archive_u32, &drive->joint, &drive->ticks);
     ARCHIVE_EACH(archive, uint64_t, tum_archive_u64, &drive->sender, &drive->at_tick);
     ARCHIVE_FLOATS(archive, &drive->effort, &drive->speed, &drive->target);
@@ -99,14 +99,14 @@ static void archive_drives(tum_archive *archive, tum_joint_drives *drives) {
     for (uint32_t i = 0; archive->reading && i < count && tum_archive_ok(archive); i++) {
         tum_joint_drive_entry drive = {0};
         tum_error error;
-        archive_drive(archive, &drive);
+        tum_archive_drive(archive, &drive);
         tum_archive_require(archive, drive.sender < 1ull << 63, "a drive's sender is out of range");
         if (tum_archive_accept(archive, tum_check_joint_drive(&drive, &error), &error))
             tum_hold_joint_drive(drives, drive);
     }
     for (uint32_t i = 0; !archive->reading && i < drives->held.count; i++) {
         tum_joint_drive_entry copy = drives->held.items[i];
-        if (!copy.ended) archive_drive(archive, &copy);
+        if (!copy.ended) tum_archive_drive(archive, &copy);
     }
 }
 
@@ -122,7 +122,7 @@ void tum_archive_joints(tum_archive *archive, tum_world *world) {
         read_joint(archive, world, &last);
     for (uint32_t i = 0; i < order.count; i++) {
         tum_joint copy = world->joints.all.items[order.items[i].item];
-        archive_joint(archive, world, &copy);
+        tum_archive_joint(archive, world, &copy);
     }
     array_free(&order);
     if (archive->format >= 2) archive_drives(archive, &world->joint_drives);

@@ -189,8 +189,8 @@ static void write_contact(tum_archive *archive, const tum_contact *contact) {
     }
 }
 
-static void write_pair(tum_archive *archive, const tum_pair_store *pairs, const tum_pair *pair, const tum_id *ids) {
-    saved_pair saved = {.bodies = {ids[pair->body[0]], ids[pair->body[1]]},
+void tum_write_pair(tum_archive *archive, const tum_pair_store *pairs, const tum_pair *pair, tum_id a, tum_id b) {
+    saved_pair saved = {.bodies = {a, b},
                         .counted = {pair->counted & 1, pair->counted >> 1},
                         .touching = pair->touching,
                         .hint = pair->hint,
@@ -216,6 +216,7 @@ PREFETCHER prefetch_pairs(const tum_pair *later, const tum_pair *soon) {
 static void write_pairs(tum_archive *archive, const tum_world *world, tum_body_listing *bodies) {
     enum { LOOK_AHEAD = 24 };
     const tum_pair *pairs = world->pairs.all.items;
+    const tum_id *ids = bodies->ids.items;
     tum_indices order = order_pairs(world, bodies);
     uint32_t *numbers = tum_alloc_uninitialized(world->pairs.all.count * sizeof *numbers);
     memset(numbers, 0xff, world->pairs.all.count * sizeof *numbers); // TUM_NONE, for a pair that has been removed
@@ -227,7 +228,7 @@ static void write_pairs(tum_archive *archive, const tum_world *world, tum_body_l
         uint32_t index = order.items[left];
         numbers[index] = order.count - 1 - left;
         active += pairs[index].active;
-        write_pair(archive, &world->pairs, &pairs[index], bodies->ids.items);
+        tum_write_pair(archive, &world->pairs, &pairs[index], ids[pairs[index].body[0]], ids[pairs[index].body[1]]);
     }
     tum_archive_u32(archive, &active);
     for (uint32_t i = 0; i < world->pairs.active.count; i++) {

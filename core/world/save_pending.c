@@ -3,7 +3,7 @@
 #include "core/contacts/activation.h"
 #include "core/world/save.h"
 
-static void archive_push(tum_archive *archive, tum_held_push *held) {
+void tum_archive_push(tum_archive *archive, tum_held_push *held) {
     tum_push *push = &held->push;
     ARCHIVE_ENUM(archive, push->type, TUM_PUSH_DRIVE);
     ARCHIVE_ENUM(archive, push->place, TUM_AT_LOCAL_POINT);
@@ -25,7 +25,7 @@ static void archive_push(tum_archive *archive, tum_held_push *held) {
 static void read_push(tum_archive *archive, tum_world *world) {
     tum_held_push held = {0};
     tum_error error;
-    archive_push(archive, &held);
+    tum_archive_push(archive, &held);
     bool sound =
         dv3_length(held.push.point) < 100 * TUM_MAX_COORDINATE && !(held.started && held.push.type == TUM_PUSH_IMPULSE);
     tum_archive_require(archive, sound, "a force is out of range");
@@ -35,16 +35,20 @@ static void read_push(tum_archive *archive, tum_world *world) {
         free((char *)held.push.key);
 }
 
+void tum_archive_allowance(tum_archive *archive, tum_allowance *allowance) {
+    tum_archive_u32(archive, &allowance->body);
+    tum_archive_u64(archive, &allowance->period);
+    for (int period = 0; period <= TUM_ALLOWANCE_PERIODS; period++)
+        ARCHIVE_FLOATS(archive, &allowance->linear[period], &allowance->angular[period]);
+}
+
 static void archive_allowances(tum_archive *archive, tum_push_effects *effects) {
     uint32_t count = effects->allowances.count;
     tum_archive_count(archive, &count, 100);
     for (uint32_t i = 0; i < count; i++) {
         if (archive->reading) array_push(&effects->allowances, (tum_allowance){0});
         tum_allowance *allowance = &effects->allowances.items[i];
-        tum_archive_u32(archive, &allowance->body);
-        tum_archive_u64(archive, &allowance->period);
-        for (int period = 0; period <= TUM_ALLOWANCE_PERIODS; period++)
-            ARCHIVE_FLOATS(archive, &allowance->linear[period], &allowance->angular[period]);
+        tum_archive_allowance(archive, allowance);
         if (!archive->reading) continue;
         if (!tum_archive_require(archive, tum_table_find(&effects->allowances_by_body, allowance->body) == TUM_NONE,
                                  "an allowance is there twice"))
@@ -65,15 +69,19 @@ static bool suits_its_joint(const tum_world *world, const tum_joint_input *input
            tum_check_joint_options(joint->type, &given, &(tum_error){0});
 }
 
+void tum_archive_joint_input(tum_archive *archive, tum_joint_input *input) {
+    tum_archive_u32(archive, &input->joint);
+    tum_archive_u64(archive, &input->sender);
+    ARCHIVE_FLOATS(archive, &input->given_speed, &input->spring_top_speed);
+}
+
 static void archive_joint_inputs(tum_archive *archive, tum_world *world) {
     tum_joint_inputs *inputs = &world->joint_inputs;
     uint32_t count = inputs->list.count;
     tum_archive_count(archive, &count, 20);
     for (uint32_t i = 0; i < count; i++) {
         tum_joint_input input = archive->reading ? (tum_joint_input){0} : inputs->list.items[i];
-        tum_archive_u32(archive, &input.joint);
-        tum_archive_u64(archive, &input.sender);
-        ARCHIVE_FLOATS(archive, &input.given_speed, &input.spring_top_speed);
+        tum_archive_joint_input(archive, &input);
         if (!archive->reading) continue;
         bool sound = suits_its_joint(world, &input) && tum_table_find(&inputs->by_joint, input.joint) == TUM_NONE;
         if (!tum_archive_require(archive, sound, "a player's input doesn't suit its joint, or is there twice")) return;
@@ -98,7 +106,7 @@ void tum_archive_pushes(tum_archive *archive, tum_world *world) {
     for (uint32_t i = 0; archive->reading && i < count && tum_archive_ok(archive); i++) read_push(archive, world);
     for (uint32_t i = 0; !archive->reading && i < pushes->held.count; i++) {
         tum_held_push copy = pushes->held.items[i];
-        if (!copy.ended) archive_push(archive, &copy);
+        if (!copy.ended) tum_archive_push(archive, &copy);
     }
     archive_allowances(archive, &pushes->effects);
     if (archive->format >= 2)
@@ -127,13 +135,17 @@ static void archive_footing(tum_archive *archive, tum_character *character) {
     }
 }
 
+void tum_archive_character(tum_archive *archive, tum_character *character) {
+    ARCHIVE_RECORD(archive, &character->planned_velocity);
+    ARCHIVE_RECORD(archive, &character->free_velocity);
+    archive_footing(archive, character);
+}
+
 // The bodies say which characters there are, so only their state is saved.
 void tum_archive_characters(tum_archive *archive, tum_world *world) {
     for (uint32_t i = 0; i < world->characters.all.count; i++) {
         tum_character *character = &world->characters.all.items[i];
-        ARCHIVE_RECORD(archive, &character->planned_velocity);
-        ARCHIVE_RECORD(archive, &character->free_velocity);
-        archive_footing(archive, character);
+        tum_archive_character(archive, character);
         float speed = v3_length(character->planned_velocity) + v3_length(character->free_velocity);
         if (!archive->reading || speed < 100 * TUM_MAX_SPEED) continue;
         *character = (tum_character){.id = character->id};

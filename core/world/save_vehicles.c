@@ -33,6 +33,14 @@ static void archive_wheel(tum_archive *archive, tum_wheel_memory *memory) {
     tum_archive_require(archive, tum_is_wheel_sound(memory), "a wheel is out of range");
 }
 
+void tum_archive_vehicle(tum_archive *archive, tum_vehicle *vehicle) {
+    tum_archive_controls(archive, &vehicle->controls);
+    tum_archive_f32(archive, &vehicle->steering);
+    tum_archive_bool(archive, &vehicle->has_stepped);
+    tum_archive_require(archive, fabsf(vehicle->steering) < 1.001f, "a vehicle's steering is out of range");
+    for (uint32_t k = 0; k < vehicle->wheel_count; k++) archive_wheel(archive, &vehicle->wheels[k].memory);
+}
+
 // The bodies say which vehicles there are, so only their order and their state are saved.
 void tum_archive_vehicles(tum_archive *archive, tum_world *world) {
     tum_vehicles *vehicles = &world->vehicles;
@@ -45,11 +53,7 @@ void tum_archive_vehicles(tum_archive *archive, tum_world *world) {
         if (archive->reading) tum_move_vehicle(vehicles, id, i);
 
         tum_vehicle *vehicle = vehicles->all.items[i];
-        tum_archive_controls(archive, &vehicle->controls);
-        tum_archive_f32(archive, &vehicle->steering);
-        tum_archive_bool(archive, &vehicle->has_stepped);
-        tum_archive_require(archive, fabsf(vehicle->steering) < 1.001f, "a vehicle's steering is out of range");
-        for (uint32_t k = 0; k < vehicle->wheel_count; k++) archive_wheel(archive, &vehicle->wheels[k].memory);
+        tum_archive_vehicle(archive, vehicle);
         if (archive->reading) tum_note_parked(vehicles, vehicle);
     }
 }

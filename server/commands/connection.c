@@ -175,6 +175,20 @@ static const tum_field entry_fields[] = {
 };
 static const tum_schema entry_schema = {.name = "Entry", TUM_FIELDS(entry_fields)};
 
+static const tum_field prediction_fields[] = {
+    FIELD("state", BYTES, "A partial state, as a delta from the one before.", REQUIRED),
+    FIELD("received", INTEGER, "The `seq` of the last command that it holds, whether that has acted or is scheduled.",
+          REQUIRED),
+    FIELD("capped", BOOL, "The client's inputs are held to a player's caps."),
+    FIELD("paused", BOOL, "The world is paused."),
+    FIELD("early", INTEGER,
+          "The fewest ticks by which a command with `seq` and `at_tick` has come early, since the last state. Negative "
+          "is "
+          "late."),
+    FIELD("early_seq", INTEGER, "The `seq` of that command."),
+};
+static const tum_schema prediction_schema = {.name = "PredictionState", TUM_FIELDS(prediction_fields)};
+
 #define FAULT_FIELDS                                                                                                   \
     FIELD("code", TEXT, "One of the error codes.", REQUIRED), FIELD("message", TEXT, "The cause.", REQUIRED)
 
@@ -200,6 +214,7 @@ const tum_method tum_notifications[] = {
          FIELD("wheels", LIST, "For each vehicle that changed: its id, then 3 for each wheel.", OF(LIST, OF(INTEGER))),
          FIELD("spinning", LIST, "For each body that spins fast: its id, then the rotation vector of one tick.",
                OF(LIST, OF(NUMBER))),
+         FIELD("prediction", MAP, "For a subscription with `predict`.", .schema = &prediction_schema),
          FIELD("data", DATA, "The match state, with `reset` and when it has changed. Nil if it was cleared."),
          FIELD("events", LIST, "Since the snapshot before.", OF(MAP, .schema = &tum_event_schema)))},
     {.name = "error",

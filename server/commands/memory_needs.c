@@ -221,7 +221,7 @@ static uint64_t bytes_to_read(const tum_call *call) {
     if (method == &tum_joint_get_method)
         return length_of(call, "joints", tum_world_statistics(world).joints) * READ_JOINT_BYTES;
     if (method == &tum_world_info_method) return call->values[0].flag ? tum_world_state_bytes(world) / HASHED_SHARE : 0;
-    if (method == &tum_shape_get_method) {
+    if (method == &tum_shape_get_method || method == &tum_shape_cooked_method) {
         const tum_shape *shape = tum_world_find_shape(world, TUM_NAME(call->values[0].text));
         return shape ? tum_bytes_to_describe(shape) : 0;
     }

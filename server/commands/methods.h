@@ -7,7 +7,7 @@
     X(hello) X(ping) X(batch) \
     X(world_create) X(world_reset) X(world_join) X(world_list) X(world_destroy) X(world_move) \
     X(world_set) X(world_info) X(world_step) X(world_save) X(world_explode) \
-    X(shape_define) X(shape_get) X(shape_remove) \
+    X(shape_define) X(shape_get) X(shape_cooked) X(shape_remove) \
     X(body_create) X(body_remove) X(body_set) X(body_get) X(body_info) \
     X(body_force) X(body_impulse) X(body_move) X(character_move) X(vehicle_drive) \
     X(joint_create) X(joint_remove) X(joint_set) X(joint_info) X(joint_get) X(joint_drive) X(joint_place) \

@@ -102,10 +102,22 @@ void tum_prepare_instance(tum_call *call) {
 }
 
 void tum_prepare_description(tum_call *call, tum_shape *shape) {
-    array_push(
-        &call->preparation->jobs,
-        (tum_preparation_job){.type = TUM_JOB_DESCRIPTION, .source = call->params, .shape = tum_shape_retain(shape)});
+    array_push(&call->preparation->jobs, (tum_preparation_job){.type = TUM_JOB_DESCRIPTION,
+                                                               .source = call->params,
+                                                               .method = call->method,
+                                                               .shape = tum_shape_retain(shape)});
     call->preparation->is_slow = true;
+}
+
+void tum_put_description(tum_writer *writer, const tum_method *method, tum_shape *shape) {
+    if (method != &tum_shape_cooked_method) {
+        tum_put_shape(writer, shape);
+        return;
+    }
+    tum_archive archive = {0};
+    tum_shape_archive(&archive, &shape, true);
+    tum_put_bin(writer, archive.data, archive.size);
+    free(archive.data);
 }
 
 static void free_source(tum_copy_source *source) {
@@ -158,7 +170,7 @@ static bool run_job(tum_preparation_job *job, tum_call *call) {
     case TUM_JOB_INSTANCE: return make_instance(job, call);
     case TUM_JOB_DESCRIPTION:
         if (tum_claim_for_call(call, tum_bytes_to_describe(job->shape), TUM_MEMORY_BRIEF))
-            tum_put_shape(&job->description, job->shape);
+            tum_put_description(&job->description, job->method, job->shape);
         break;
     }
     return true;

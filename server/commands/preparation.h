@@ -14,7 +14,7 @@
 typedef enum {
     TUM_JOB_SHAPE,       // cooks a definition, or only holds a shape of the world's
     TUM_JOB_INSTANCE,    // builds, loads or copies a world
-    TUM_JOB_DESCRIPTION, // encodes a shape for shape.get
+    TUM_JOB_DESCRIPTION, // encodes a shape for shape.get or shape.cooked
 } tum_preparation_job_type;
 
 // The world that `from` names. The host fills in one of its two forms, or neither if there is no such world.
@@ -36,7 +36,7 @@ typedef struct {
 typedef struct {
     tum_preparation_job_type type;
     const msgpack_object *source; // NULL for a shape of the world's
-    const tum_method *method;     // whose params an instance's source is
+    const tum_method *method;     // whose params `source` is, for an instance or a description
     bool solid;                   // the shape will be dynamic, and so needs its convex decomposition
     tum_copy_source from;
     bool is_recorded; // the copy will go into a journal
@@ -72,6 +72,9 @@ void tum_prepare_body(tum_call *call, const msgpack_object *body, tum_motion mot
 void tum_prepare_bodies(tum_call *call);
 void tum_prepare_instance(tum_call *call);
 void tum_prepare_description(tum_call *call, tum_shape *shape);
+
+// What that job writes.
+void tum_put_description(tum_writer *writer, const tum_method *method, tum_shape *shape);
 
 void tum_preparation_run(tum_preparation *preparation, const tum_sender *sender, const tum_instance_config *config);
 // The finished job for a value, or NULL. `preparation` may be NULL.

@@ -1,4 +1,4 @@
-// shape.define, shape.get and shape.remove.
+// shape.define, shape.get, shape.cooked and shape.remove.
 #include "server/commands/avatar.h"
 #include "server/commands/methods.h"
 #include "server/commands/prefab_definition.h"
@@ -114,7 +114,7 @@ static void prepare_get(tum_call *call) {
     if (shape && numbers_in(shape) > MAX_QUICK_NUMBERS) tum_prepare_description(call, shape);
 }
 
-static bool get(tum_call *call) {
+static bool describe(tum_call *call, const char *key) {
     tum_shape *shape = tum_read_shape(call, call->values[NAME].object, TUM_AT_KEY(NULL, "name"));
     if (!shape) return false;
     if (call->is_batched && call->sender->role < TUM_ROLE_ADMIN && numbers_in(shape) > MAX_QUICK_NUMBERS) {
@@ -126,12 +126,14 @@ static bool get(tum_call *call) {
     const tum_preparation_job *job =
         call->is_batched ? NULL : tum_preparation_result(call->preparation, TUM_JOB_DESCRIPTION, call->params);
     if (job && job->shape == shape && job->description.size)
-        tum_put_raw(tum_key(call->result, "shape"), job->description.data, job->description.size);
+        tum_put_raw(tum_key(call->result, key), job->description.data, job->description.size);
     else
-        tum_put_shape(tum_key(call->result, "shape"), shape);
+        tum_put_description(tum_key(call->result, key), call->method, shape);
     tum_shape_release(shape);
     return true;
 }
+
+static bool get(tum_call *call) { return describe(call, "shape"); }
 
 const tum_method tum_shape_get_method = {
     .name = "shape.get",
@@ -142,6 +144,19 @@ const tum_method tum_shape_get_method = {
     .result = SCHEMA(FIELD("shape", MAP, "Its definition.", .schema = &tum_shape_schema, REQUIRED)),
     .prepare = prepare_get,
     .run = get,
+};
+
+static bool get_cooked(tum_call *call) { return describe(call, "cooked"); }
+
+const tum_method tum_shape_cooked_method = {
+    .name = "shape.cooked",
+    .about = "Gives a shape as a saved state holds it, with its hulls and convex pieces, for a client that predicts.",
+    .role = TUM_ROLE_PLAYER,
+    .costly = true,
+    .params = SCHEMA([NAME] = NAME_FIELD),
+    .result = SCHEMA(FIELD("cooked", BYTES, "Only the predictor reads it.", REQUIRED)),
+    .prepare = prepare_get,
+    .run = get_cooked,
 };
 
 static bool remove_shape(tum_call *call) {

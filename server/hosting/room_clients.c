@@ -167,6 +167,7 @@ void tum_room_join(tum_room *room, tum_session *session) {
 
     session->is_in_world = true;
     const tum_sender *sender = &session->sender;
+    session->subscriber.sender = sender->id;
     session->subscriber.player = sender->player.text;
     session->subscriber.admin = sender->role == TUM_ROLE_ADMIN;
     session->subscriber.confined = sender->role == TUM_ROLE_PLAYER;

@@ -10,7 +10,8 @@
     "Allow: GET, HEAD, OPTIONS\r\n"                                                                                    \
     "Connection: close\r\n"                                                                                            \
     "Cache-Control: no-cache\r\n"                                                                                      \
-    "Content-Security-Policy: default-src 'self'; img-src 'self' data: blob:; connect-src 'self' ws: wss:; "           \
+    "Content-Security-Policy: default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; "                              \
+    "img-src 'self' data: blob:; connect-src 'self' ws: wss:; "                                                        \
     "object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'\r\n"                               \
     "X-Content-Type-Options: nosniff\r\n"                                                                              \
     "Referrer-Policy: no-referrer\r\n"                                                                                 \

@@ -173,6 +173,7 @@ static const char *media_type(const char *path) {
         {".js", "text/javascript; charset=utf-8"},
         {".css", "text/css; charset=utf-8"},
         {".json", "application/json"},
+        {".wasm", "application/wasm"},
         {".svg", "image/svg+xml"},
         {".png", "image/png"},
         {".txt", PLAIN_TEXT},

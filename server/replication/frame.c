@@ -95,7 +95,7 @@ void frame_write(tum_replicator *replicator, snapshot_stream *stream) {
     assert(state_cache_is_loaded(&replicator->cache));
 
     // The cost of other work, in bodies encoded.
-    enum { NEW_VIEW_BODIES = 500, ENVELOPE_BODIES = 8, COPIED_BYTES_PER_BODY = 256 };
+    enum { NEW_VIEW_BODIES = 500, PARTIAL_STATE_BODIES = 1000, ENVELOPE_BODIES = 8, COPIED_BYTES_PER_BODY = 256 };
     stream_frame frame = {.replicator = replicator,
                           .stream = stream,
                           .tick = tum_world_tick(replicator->world),
@@ -131,8 +131,13 @@ void frame_write(tum_replicator *replicator, snapshot_stream *stream) {
             viewed += (sub->newcomer_bytes + sub->update_bytes) / COLUMN_BYTES;
         else if (!sub->view)
             copied += shared_snapshot_encode(&frame, sub);
+        if (sub->prediction && prediction_is_due(&frame, sub)) {
+            if (!frame.subsets) frame.subsets = tum_index_for_subsets(replicator->world);
+            viewed += PARTIAL_STATE_BODIES;
+        }
     }
     for_each_recipient(&frame, viewed + copied / COPIED_BYTES_PER_BODY, snapshot_write);
+    tum_subset_index_free(frame.subsets);
 
     count_snapshots(replicator);
     // In a paused world, those who needed no snapshot have missed nothing.

@@ -1,5 +1,6 @@
 // One frame of one stream: updates the recipients' views, encodes each changed body once, then writes the snapshots.
 #pragma once
+#include "core/world/subset.h"
 #include "protocol/packed_encoder.h"
 #include "server/replication/replication.h"
 
@@ -10,7 +11,8 @@ typedef struct stream_frame {
     snapshot_stream *stream;
     tum_packed_frame packed;
     uint64_t tick;
-    float tick_s; // the length of a tick
+    float tick_s;              // the length of a tick
+    tum_subset_index *subsets; // NULL unless a recipient is due a partial state
 } stream_frame;
 
 // Writes a snapshot for each of the replicator's `recipients`.

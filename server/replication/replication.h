@@ -14,6 +14,7 @@ typedef struct tum_replicator tum_replicator;
 typedef struct {
     // The host sets these before `subscribe`. If the last three change, it unsubscribes the client.
     void *connection;   // for the host's callbacks
+    uint64_t sender;    // the connection's number, as its pushes have it
     const char *player; // the name that its bodies have as `owner`, or NULL
     bool admin;         // gets client_join, client_leave and players' messages
     bool confined;      // is held to view_radius: the role `player`
@@ -27,6 +28,7 @@ typedef struct {
 
     // Private.
     uint64_t number, acknowledged, seq;
+    uint64_t received_seq; // of the last command that was applied, scheduled or refused
     TUM_ARRAY(struct tum_pending_seq) pending;
     struct tum_subscription *subscription;
 } tum_subscriber;

@@ -8,7 +8,8 @@
 //   partial_snapshot.h   The same, while a large world is still arriving in pieces (pieces.h).
 //   view_snapshot.h      It has an area, view_radius or a budget, and so a list of the bodies it knows (view.h).
 //
-// Subscriptions with `bodies: false` have streams of their own, whose frames read no body.
+// A client that predicts also gets partial states (prediction.h). Subscriptions with `bodies: false` have streams of
+// their own, whose frames read no body.
 #pragma once
 #include "server/replication/addressed_events.h"
 #include "server/replication/event_history.h"

@@ -12,6 +12,7 @@ void scratch_free(worker_scratch *scratch) {
     array_free(&scratch->by_age);
     message_bodies_free(&scratch->bodies);
     tum_writer_free(&scratch->event);
+    tum_writer_free(&scratch->delta);
 }
 
 uint8_t *scratch_marks(worker_scratch *scratch, const state_cache *cache) {

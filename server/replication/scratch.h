@@ -12,6 +12,7 @@ struct worker_scratch {
     slot_heap by_priority, by_age;
     message_bodies bodies;
     tum_writer event;
+    tum_writer delta; // of a partial state
 };
 
 void scratch_free(worker_scratch *scratch);

@@ -85,6 +85,7 @@ void snapshot_write(const stream_frame *frame, subscription *sub, worker_scratch
     if (!sub->synced) tum_put_bool(message_key(&out, "reset"), true);
 
     if (sub->has_bodies) write_bodies(frame, sub, scratch, &out);
+    if (sub->prediction) prediction_write(frame, sub, scratch, &out);
     write_data(frame->replicator, sub, &out);
     events_write(frame, sub, scratch, &out);
     finish_map(&out, map, &client->splice);

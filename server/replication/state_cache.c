@@ -242,6 +242,7 @@ static void update_body(state_cache *cache, const tum_world *world, tum_id id, u
         metadata->entered = clock;
         entry_details details = details_of_entry(world, id);
         metadata->is_vehicle = details.wheels;
+        metadata->is_character = entry.motion == TUM_CHARACTER;
         measure_entry(cache, metadata, &entry, details.bytes, created);
         bool is_plain = entry.shape_name && !entry.name && !entry.owner && !entry.data_size &&
                         !level_key_bytes(&entry) && !details.keys;

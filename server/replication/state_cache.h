@@ -38,7 +38,7 @@ typedef struct {
     uint64_t entered; // when its entry was made or last changed
     uint64_t teleported;
     uint32_t entry_bytes; // about what its entry takes in a message
-    bool is_vehicle;
+    bool is_vehicle, is_character;
     uint64_t entry_hash; // of its shape's name and its motion type, if its entry has no more than those; or 0
 } body_metadata;
 

@@ -36,7 +36,7 @@ static const tum_field area_fields[] = {
 };
 static const tum_schema area_schema = {.name = "Area", TUM_FIELDS(area_fields)};
 
-enum { RATE, FORMAT, AREA, BUDGET, WINDOW, PRECISE, BODIES, EVENTS_SINCE };
+enum { RATE, FORMAT, AREA, BUDGET, WINDOW, PRECISE, BODIES, EVENTS_SINCE, PREDICT };
 enum { PLAIN, PACKED };
 static const tum_field subscribe_fields[] = {
     [RATE] = {.name = "rate",
@@ -79,6 +79,10 @@ static const tum_field subscribe_fields[] = {
                                "are kept; if any is gone, this is refused with `limit`.",
                       .low = 0,
                       .high = TUM_MAX_INTEGER},
+    [PREDICT] = {.name = "predict",
+                 .type = TUM_FIELD_MAP,
+                 .about = "Adds `prediction` to snapshots: the exact state of the player's bodies and those near them.",
+                 .schema = &prediction_schema},
 };
 const tum_schema tum_subscribe_params = {TUM_FIELDS(subscribe_fields)};
 
@@ -174,6 +178,7 @@ static void free_subscription(tum_replicator *replicator, subscription *sub) {
     event_queue_clear(&sub->events);
     array_free(&sub->events);
     array_free(&sub->precise);
+    prediction_free(sub->prediction);
     free(sub);
 }
 
@@ -192,6 +197,7 @@ bool tum_subscribe(tum_replicator *replicator, tum_subscriber *client, const tum
     if (subscription_is_confined(&replicator->settings, sub)) replicator_load_world(replicator);
     if ((params[AREA].object && !read_area(replicator, sub, &params[AREA], fault)) ||
         !read_precise(replicator, sub, &params[PRECISE], fault) ||
+        (params[PREDICT].object && !prediction_start(sub, &params[PREDICT], fault)) ||
         (params[EVENTS_SINCE].object &&
          !queue_missed_events(replicator, sub, (uint64_t)params[EVENTS_SINCE].integer, fault))) {
         free_subscription(replicator, sub);
@@ -213,6 +219,7 @@ bool tum_subscribe(tum_replicator *replicator, tum_subscriber *client, const tum
 
 void subscription_restart(tum_replicator *replicator, subscription *sub) {
     view_destroy(sub);
+    if (sub->prediction) prediction_restart(sub->prediction);
     partial_snapshot_free(sub);
     quotas_release(replicator, &sub->quota);
     quotas_set_stalled(replicator, sub, false);
@@ -276,6 +283,10 @@ void tum_note_command(tum_replicator *replicator, tum_subscriber *client, uint64
     uint64_t tick = tum_world_tick(replicator->world);
     uint64_t step = replicator->steps; // after which the command has acted
     if (!refused) step += at_tick > tick ? at_tick - tick : 1;
+
+    if (seq > client->received_seq) client->received_seq = seq;
+    prediction_feed *feed = client->subscription ? client->subscription->prediction : NULL;
+    if (feed && seq && at_tick) prediction_note_arrival(feed, seq, (int64_t)at_tick - (int64_t)(tick + 1));
 
     // Commands may share a seq, which is then done only when the last of them is.
     struct tum_pending_seq *pending = client->pending.items;

@@ -5,6 +5,7 @@
 #include "server/replication/event_queue.h"
 #include "server/replication/pair_set.h"
 #include "server/replication/partial_snapshot.h"
+#include "server/replication/prediction.h"
 #include "server/replication/quotas.h"
 #include "server/replication/view.h"
 
@@ -25,7 +26,8 @@ struct tum_subscription {
     tum_indices precise;   // ids, ascending
     uint32_t owner;        // in the state cache, or TUM_NONE
     bandwidth_budget budget;
-    bool is_filtered; // by an area or view_radius
+    bool is_filtered;            // by an area or view_radius
+    prediction_feed *prediction; // or NULL
 
     // What it has been sent.
     uint64_t synced; // the clock at its last snapshot; 0 until the one with `reset`

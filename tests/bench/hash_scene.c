@@ -1,5 +1,5 @@
 // Prints hashes to compare between processors: one for each of many cooked shapes, and one for a scene that steps
-// them all with every kind of joint and field. The arguments are OBJ files to cook as well.
+// them all with a character, a vehicle, and every kind of joint and field. The arguments are OBJ files to cook as well.
 //
 // Inputs are made with + - * / and square roots alone, since the C library's other functions differ by processor.
 #include <inttypes.h>
@@ -238,6 +238,27 @@ static void add_bodies(tum_world *world, const shape_list *shapes) {
     }
 }
 
+// A car that drives in a circle through the others.
+static void add_car(tum_world *world) {
+    tum_vehicle_def vehicle = tum_default_vehicle();
+    for (; vehicle.wheel_count < 4; vehicle.wheel_count++) {
+        bool is_left = vehicle.wheel_count % 2;
+        bool is_front = vehicle.wheel_count / 2;
+        tum_wheel_def wheel = tum_default_wheel((v3){is_left ? -0.8f : 0.8f, -0.3f, is_front ? -1.3f : 1.3f}, 0.4f);
+        wheel.steer = is_front ? 0.5f : 0;
+        wheel.drive = true;
+        vehicle.wheels[vehicle.wheel_count] = wheel;
+    }
+    tum_body_def def = tum_default_body();
+    def.shape = cook("chassis", (tum_shape_def){.type = TUM_BOX, .size = {1.6, 0.5, 4}});
+    def.position = (dv3){4, 1.5, 11};
+    def.vehicle = &vehicle;
+    tum_push drive = {.type = TUM_PUSH_DRIVE, .controls = {.throttle = 1, .steer = 0.2f}};
+    drive.body = tum_body_create(world, &def, &error);
+    require(drive.body && tum_world_push(world, &drive, &error));
+    tum_shape_release(def.shape);
+}
+
 int main(int argc, char **argv) {
     shape_list shapes = {0};
     cook_convex_shapes(&shapes);
@@ -252,6 +273,7 @@ int main(int argc, char **argv) {
     require(tum_world_configure(world, &settings, &error));
     add_ground(world);
     add_bodies(world, &shapes);
+    add_car(world);
     for (uint32_t i = 0; i < shapes.count; i++) tum_shape_release(shapes.items[i]);
     array_free(&shapes);
     for (tum_id i = 0; i < 2 * TUM_JOINT_TYPES; i++) {

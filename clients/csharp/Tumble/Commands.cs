@@ -112,6 +112,13 @@ namespace Tumble
             new Command<ShapeGetResult>("shape.get", new Record {
                 ["name"] = name, ["world"] = world });
 
+        /// <summary>Gives a shape as a saved state holds it, with its hulls and convex pieces, for a client that
+        /// predicts.</summary>
+        public static Command<ShapeCookedResult> ShapeCooked(
+            string name, string world = null) =>
+            new Command<ShapeCookedResult>("shape.cooked", new Record {
+                ["name"] = name, ["world"] = world });
+
         /// <summary>Frees a named shape that no body or prefab uses.</summary>
         public static Command<Record> ShapeRemove(
             string name, string world = null) =>
@@ -376,10 +383,12 @@ namespace Tumble
         /// <summary>Starts snapshots of the client's world, in place of any earlier subscription.</summary>
         public static Command<Record> Subscribe(
             double? rate = null, string format = null, Area area = null, double? budget = null, long? window = null,
-            Id[] precise = null, bool? bodies = null, long? eventsSince = null, string world = null) =>
+            Id[] precise = null, bool? bodies = null, long? eventsSince = null, Predict predict = null,
+            string world = null) =>
             new Command<Record>("subscribe", new Record {
                 ["rate"] = rate, ["format"] = format, ["area"] = area, ["budget"] = budget, ["window"] = window,
-                ["precise"] = precise, ["bodies"] = bodies, ["events_since"] = eventsSince, ["world"] = world });
+                ["precise"] = precise, ["bodies"] = bodies, ["events_since"] = eventsSince, ["predict"] = predict,
+                ["world"] = world });
 
         /// <summary>Ends snapshots.</summary>
         public static Command<Record> Unsubscribe(

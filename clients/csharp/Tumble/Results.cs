@@ -75,6 +75,11 @@ namespace Tumble
         public ShapeDef Shape { get => Get<ShapeDef>("shape", Wire.Map<ShapeDef>); set => this["shape"] = value; }
     }
 
+    public sealed class ShapeCookedResult : Record
+    {
+        public byte[] Cooked { get => Get<byte[]>("cooked", Wire.Bytes); set => this["cooked"] = value; }
+    }
+
     public sealed class BodyCreateResult : Record
     {
         public long[] Ids { get => Get<long[]>("ids", list => Wire.List<long>(list, Wire.Integer)); set => this["ids"] = value; }

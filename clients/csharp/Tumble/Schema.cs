@@ -316,6 +316,12 @@ namespace Tumble
         public double Radius { get => Get<double>("radius", Wire.Number); set => this["radius"] = value; }
     }
 
+    public sealed class Predict : Record
+    {
+        public double? Radius { get => Optional<double>("radius", Wire.Number); set => this["radius"] = value; }
+        public long? MaxBodies { get => Optional<long>("max_bodies", Wire.Integer); set => this["max_bodies"] = value; }
+    }
+
     public sealed class ClientSummary : Record
     {
         public long Client { get => Get<long>("client", Wire.Integer); set => this["client"] = value; }
@@ -351,6 +357,16 @@ namespace Tumble
         public bool? Fluid { get => Optional<bool>("fluid", Wire.Bool); set => this["fluid"] = value; }
         public WheelOutline[] Wheels { get => Get<WheelOutline[]>("wheels", list => Wire.List<WheelOutline>(list, Wire.Map<WheelOutline>)); set => this["wheels"] = value; }
         public JointOutline[] Joints { get => Get<JointOutline[]>("joints", list => Wire.List<JointOutline>(list, Wire.Map<JointOutline>)); set => this["joints"] = value; }
+    }
+
+    public sealed class PredictionState : Record
+    {
+        public byte[] State { get => Get<byte[]>("state", Wire.Bytes); set => this["state"] = value; }
+        public long Received { get => Get<long>("received", Wire.Integer); set => this["received"] = value; }
+        public bool? Capped { get => Optional<bool>("capped", Wire.Bool); set => this["capped"] = value; }
+        public bool? Paused { get => Optional<bool>("paused", Wire.Bool); set => this["paused"] = value; }
+        public long? Early { get => Optional<long>("early", Wire.Integer); set => this["early"] = value; }
+        public long? EarlySeq { get => Optional<long>("early_seq", Wire.Integer); set => this["early_seq"] = value; }
     }
 
     public sealed class Part : Record

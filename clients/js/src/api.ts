@@ -3,6 +3,7 @@ import type { TumbleError } from "./errors.js";
 import type * as wire from "./generated.js";
 import type { Method, Params, Result } from "./generated.js";
 import type { MirroredBody } from "./mirror.js";
+import type { ModuleReader } from "./prediction.js";
 import type { Dial } from "./transport.js";
 
 export interface ClientOptions {
@@ -26,6 +27,14 @@ export interface ClientOptions {
   dial?: Dial;
 }
 
+/** A client's options, with what its platform provides. */
+export interface PlatformOptions extends ClientOptions {
+  address: string;
+  dial: Dial;
+  /** By default `fetch`. */
+  readModule?: ModuleReader;
+}
+
 export interface ClientEvents {
   /** Emitted once the mirror has applied it, after its `leave`, `enter`, `data` and `event` events. */
   snapshot: [snapshot: wire.SnapshotNotice];
@@ -37,7 +46,7 @@ export interface ClientEvents {
   event: [event: wire.Event];
   /** The match state has changed, or has come again after a reset. It is undefined if there is none. */
   data: [data: unknown];
-  /** A `send` was refused, or part of the session could not be restored. With no listener, it is logged. */
+  /** A `send` was refused, part of the session could not be restored, or prediction has failed. With no listener, it is logged. */
   refusal: [error: TumbleError];
   /** The client's world is gone. It stays connected. */
   left: [world: string];

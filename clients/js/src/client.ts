@@ -1,25 +1,23 @@
-import type { BatchCall, BatchResults, ClientEvents, ClientOptions } from "./api.js";
+import type { BatchCall, BatchResults, ClientEvents, ClientOptions, PlatformOptions } from "./api.js";
 import { nowS, TickClock } from "./clock.js";
 import { Emitter } from "./emitter.js";
-import { asTumbleError, errorFrom, isElsewhere, mayPass, TumbleError } from "./errors.js";
+import { asTumbleError, errorFrom, impatience, isElsewhere, mayPass, TumbleError } from "./errors.js";
 import type * as wire from "./generated.js";
 import { Commands, type Method, type Params, PROTOCOL, type Result } from "./generated.js";
 import { HeldInputs, type InputParams, replaceBody } from "./held.js";
 import { Link } from "./link.js";
-import { defaultWorld, invokes, namedWorld, VIEW_METHODS, WORLDLESS_METHODS } from "./methods.js";
+import { batchResults, defaultWorld, invokes, namedWorld, VIEW_METHODS, WORLDLESS_METHODS } from "./methods.js";
 import { Mirror } from "./mirror.js";
 import { OtherWorlds } from "./other-worlds.js";
 import { type Command, Outbox } from "./outbox.js";
+import { fetchModule, type Prediction, type PredictOptions, Predictor } from "./prediction.js";
 import { Route } from "./route.js";
 import { Subscription } from "./subscription.js";
-import type { Dial } from "./transport.js";
 
 const PING_MS = 1000;
 /** The shortest silence timeout, since heartbeats may be a second apart. */
 const LEAST_SILENCE_MS = 2000;
 const DEFAULT_SNAPSHOT_RATE = 20;
-/** A body may be removed between the check that it exists and the subscription that names it, so that is retried. */
-const RENEWAL_ATTEMPTS = 4;
 
 /** A connection to a server, which reconnects when it is lost and follows its world on a cluster. Make one with `connect`. */
 export class Client extends Commands {
@@ -36,13 +34,18 @@ export class Client extends Commands {
   /** The size of all snapshots so far. */
   snapshotBytes = 0;
 
-  readonly #options: ClientOptions & { address: string; dial: Dial; timeoutMs: number };
+  readonly #options: PlatformOptions & { timeoutMs: number };
   readonly #emitter = new Emitter<ClientEvents>();
   readonly #clock = new TickClock();
   readonly #route: Route;
   readonly #outbox: Outbox;
   readonly #held = new HeldInputs();
   readonly #others = new OtherWorlds((world) => this.#openOther(world));
+  readonly #predictor = new Predictor(this, {
+    time: () => this.#clock.time(nowS()),
+    resubscribe: (predict) => this.#setPredict(predict),
+    report: (error) => this.#refuse(error),
+  });
   #link?: Link;
   /** Whether it has had a connection, and is making another. While it follows a move, `state` stays "open". */
   #isReturning = false;
@@ -70,7 +73,7 @@ export class Client extends Commands {
   #lastSeq = 0;
   #timer?: ReturnType<typeof setTimeout>;
 
-  private constructor(options: ClientOptions & { address: string; dial: Dial }) {
+  private constructor(options: PlatformOptions) {
     super();
     this.#options = { ...options, timeoutMs: options.timeoutMs ?? 10_000 };
     this.#token = options.token;
@@ -88,7 +91,7 @@ export class Client extends Commands {
   }
 
   /** For a transport of your own; `connect` is this with the platform's. */
-  static async open(options: ClientOptions & { address: string; dial: Dial }): Promise<Client> {
+  static async open(options: PlatformOptions): Promise<Client> {
     return new Client(options).#start();
   }
 
@@ -99,27 +102,19 @@ export class Client extends Commands {
 
   /** Resolves with the next such event's value, and rejects if the client closes first. */
   next<K extends keyof ClientEvents>(name: K): Promise<ClientEvents[K][0]> {
-    return new Promise((resolve, reject) => {
-      const closed = new TumbleError("connection", "the client is closed");
-      if (this.state === "closed") throw closed;
-      const finish = (settle: () => void): void => {
-        for (const remove of removers) remove();
-        settle();
-      };
-      const removers = [
-        this.on(name, (...args) => finish(() => resolve(args[0]))),
-        this.on("close", (error) => finish(() => reject(error ?? closed))),
-      ];
-    });
+    const closed = new TumbleError("connection", "the client is closed");
+    if (this.state === "closed") return Promise.reject(closed);
+    return this.#emitter.next(name, "close", (error?: TumbleError) => error ?? closed) as Promise<ClientEvents[K][0]>;
   }
 
   /**
    * Resolves once the command is applied; `subscribe`, once the mirror is complete or, under a budget, has its first
    * snapshot. A command is never applied twice: if the connection breaks first, it rejects.
    */
-  override async call<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
-    this.#lastSeq = Math.max(this.#lastSeq, params.seq ?? 0);
+  override async call<M extends Method>(method: M, given: Params<M>): Promise<Result<M>> {
     if (!this.#takesCommands) throw new TumbleError("connection", `the client is ${this.state}`, method);
+    const params = this.#amend(method, given, this.#lastSeq + 1);
+    this.#lastSeq = Math.max(this.#lastSeq, params.seq ?? 0);
     const other = this.#otherClientFor(method, params);
     const result = await (other
       ? other.then((client) => client.call(method, params))
@@ -144,7 +139,7 @@ export class Client extends Commands {
       return 0;
     }
     const seq = params.seq ?? this.#lastSeq + 1;
-    const numbered = { ...params, seq };
+    const numbered = { ...this.#amend(method, params, seq), seq };
     const reject = (error: TumbleError): void => this.#refuse(error);
     const other = this.#otherClientFor(method, params);
     if (other) other.then((client) => client.send(method, numbered)).catch(reject);
@@ -159,16 +154,18 @@ export class Client extends Commands {
     params: wire.CommonParams = {},
   ): Promise<BatchResults<Calls>> {
     const { results } = await this.call("batch", { ...params, calls });
-    return results.map(([error, result], i) => {
-      const refusal = error as wire.ErrorNotice | null;
-      return refusal ? new TumbleError(refusal.code, refusal.message, calls[i][0]) : result;
-    }) as BatchResults<Calls>;
+    return batchResults(calls, results);
   }
 
   /** The fractional tick to draw now, for `body.poseAt`: two snapshot intervals behind those arriving. */
   renderTick(): number {
     const delayS = 2 / (this.#subscription?.params.rate ?? DEFAULT_SNAPSHOT_RATE);
     return this.#clock.renderTick(nowS(), delayS, this.bodies.tick);
+  }
+
+  /** Loads the physics, and from then on predicts the player's bodies and those near them. */
+  predict(options: PredictOptions = {}): Promise<Prediction> {
+    return this.#predictor.start(options, this.#options.readModule ?? fetchModule);
   }
 
   /** An estimate of where the server is now, for `at_tick`. */
@@ -195,7 +192,7 @@ export class Client extends Commands {
       } catch (error) {
         if (!this.#route.isCluster || !mayPass(error as TumbleError)) throw error;
         const pauseMs = this.#route.advance(error as TumbleError);
-        if (performance.now() + pauseMs > deadlineMs) throw this.#impatience(error as TumbleError);
+        if (performance.now() + pauseMs > deadlineMs) throw impatience(error as TumbleError, this.#options.timeoutMs);
         await new Promise((resolve) => setTimeout(resolve, pauseMs));
       }
     }
@@ -279,6 +276,11 @@ export class Client extends Commands {
     }
   }
 
+  #amend<P extends wire.CommonParams>(method: Method, params: P, seq: number): P {
+    const isOwn = (namedWorld(method, params) ?? this.worldName) === this.worldName;
+    return isOwn ? this.#predictor.amend(method, params, seq) : params;
+  }
+
   get #takesCommands(): boolean {
     return this.state === "open" || this.#patience !== undefined;
   }
@@ -326,7 +328,7 @@ export class Client extends Commands {
 
   /** Joins the world and renews the subscription. A missing world or avatar fails only the first connection. */
   async #join(link: Link): Promise<void> {
-    while (this.#viewChanges) await this.#ping(link); // let the program's own joins and subscriptions finish
+    if (this.#viewChanges) await this.#awaitViewChanges(link); // let the program's own joins and subscriptions finish
     const name = this.worldName ?? (this.state === "connecting" ? await defaultWorld(link) : undefined);
     if (name === undefined) {
       this.#isMisplaced = this.#isReturning;
@@ -356,29 +358,28 @@ export class Client extends Commands {
       this.#announce(() => this.#emitter.emit("avatar", avatar));
     const subscription = this.#subscription;
     if (!subscription) return;
-    await this.#resubscribe(link, subscription).catch((error: TumbleError) => {
-      if (this.#link !== link || isElsewhere(error)) throw error;
+    const isCurrent = () => this.#awaitViewChanges(link).then(() => this.#subscription === subscription);
+    try {
+      for (const loss of await subscription.restore(link, () => this.avatar, isCurrent)) this.#refuse(loss);
+    } catch (error) {
+      if (this.#link !== link || isElsewhere(error as TumbleError)) throw error;
       if (this.#subscription !== subscription) return;
       this.#endSubscription();
-      this.#refuse(error);
-    });
+      this.#refuse(error as TumbleError);
+    }
   }
 
-  async #resubscribe(link: Link, subscription: Subscription): Promise<void> {
-    for (let attempt = 1; ; attempt++) {
-      const { params, losses } = await subscription.renew(link, this.avatar);
-      while (this.#viewChanges) await this.#ping(link);
-      if (this.#subscription !== subscription) return;
-      if (!params) throw losses[0];
-      try {
-        losses.push(...(await subscription.request(link, params)));
-      } catch (error) {
-        if ((error as TumbleError).code === "not_found" && attempt < RENEWAL_ATTEMPTS) continue;
-        throw error;
-      }
-      for (const loss of losses) this.#refuse(loss);
-      return;
-    }
+  async #awaitViewChanges(link: Link): Promise<void> {
+    while (this.#viewChanges) await this.#ping(link);
+  }
+
+  /** Has the subscription, if there is one, ask for prediction or no longer. */
+  async #setPredict(predict?: wire.Predict): Promise<void> {
+    const link = this.state === "open" && !this.#isReturning ? this.#link : undefined;
+    if (link) await this.#awaitViewChanges(link);
+    const renewal = link && (await this.#subscription?.renew(link, this.avatar));
+    if (renewal?.params) await this.call("subscribe", { ...renewal.params, events_since: undefined, predict });
+    if (this.#subscription) this.#subscription.params.predict = predict;
   }
 
   /** Counts one of the program's requests as in flight, until the function that this returns is called. */
@@ -449,6 +450,7 @@ export class Client extends Commands {
     this.#subscription = undefined;
     this.#isStreaming = false;
     this.#wakeSubscribers();
+    this.#predictor.clear();
     for (const body of this.bodies.clear()) this.#emitter.emit("leave", body);
   }
 
@@ -497,6 +499,7 @@ export class Client extends Commands {
     if (worldWasReset) this.#held.clear();
     if (snapshot.reset) this.#clock.restart();
     this.#clock.hear(nowS(), snapshot.tick);
+    this.#predictor.takeSnapshot(snapshot);
     this.#noteSnapshot(link);
     // A reset removes avatars, and gives the ids that the subscription names to other bodies.
     if (worldWasReset && (this.#wantsAvatar || this.#subscription?.namesBodies))
@@ -536,8 +539,9 @@ export class Client extends Commands {
     if (this.state !== "open" || this.#isReturning) return;
     clearInterval(this.#timer);
     this.#isReturning = true;
+    const { timeoutMs } = this.#options;
     if (this.#route.isCluster)
-      this.#patience = setTimeout(() => this.#stopWaiting(this.#impatience(move ?? error)), this.#options.timeoutMs);
+      this.#patience = setTimeout(() => this.#stopWaiting(impatience(move ?? error, timeoutMs)), timeoutMs);
     if (!move) this.#disconnect(error);
     this.#retry(move ?? error);
   }
@@ -546,10 +550,6 @@ export class Client extends Commands {
     this.state = "reconnecting";
     this.#emitter.emit("disconnect", error);
     if (this.#options.reconnect === false) this.#finish(error);
-  }
-
-  #impatience({ message }: TumbleError): TumbleError {
-    return new TumbleError("unavailable", `no node has served the world for ${this.#options.timeoutMs} ms: ${message}`);
   }
 
   #endPatience(): void {

@@ -1,3 +1,5 @@
+import type { Time } from "./engine.js";
+
 const SAMPLES = 64;
 const TRIPS = 8;
 /** Between samples, so that a burst can't fill the window. */
@@ -69,6 +71,11 @@ export class TickClock {
 
   serverTick(timeS: number): number {
     return this.#arrivingTick(timeS) + (this.rate * this.roundTripS) / 2;
+  }
+
+  /** The moment, as a predictor takes it. */
+  time(timeS: number): Time {
+    return [timeS, this.serverTick(timeS) + (this.rate * this.roundTripS) / 2, this.rate];
   }
 
   /** Runs `delayS` behind the arriving ticks, never backwards, and never past `newestTick`. */

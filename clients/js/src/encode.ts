@@ -31,6 +31,6 @@ export function copyParams<T>(params: T): T {
   return structuredClone(prepare(params, "", false)) as T;
 }
 
-export function encodeMessage(message: unknown[]): Uint8Array {
+export function encodeMessage(message: unknown): Uint8Array {
   return encoder.encode(prepare(message, "", false));
 }

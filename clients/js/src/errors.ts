@@ -47,3 +47,8 @@ export function asTumbleError(error: unknown, code: ErrorCode): TumbleError {
   if (error instanceof TumbleError) return error;
   return new TumbleError(code, error instanceof Error ? error.message : String(error));
 }
+
+/** For a client of a cluster that has waited this long for its world, and last met this error. */
+export function impatience({ message }: TumbleError, waitedMs: number): TumbleError {
+  return new TumbleError("unavailable", `no node has served the world for ${waitedMs} ms: ${message}`);
+}

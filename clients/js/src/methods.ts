@@ -1,6 +1,7 @@
 // Which world a method acts on, and what it does to a client's view.
-import { isElsewhere } from "./errors.js";
-import type { BatchParams, CommonParams, Method } from "./generated.js";
+import type { BatchCall, BatchResults } from "./api.js";
+import { isElsewhere, TumbleError } from "./errors.js";
+import type { BatchParams, BatchResult, CommonParams, ErrorNotice, Method } from "./generated.js";
 import type { Link } from "./link.js";
 
 /** Any node of a cluster answers these, whichever world the client is in. */
@@ -22,6 +23,17 @@ export const VIEW_METHODS = ["world.join", "subscribe", "unsubscribe"];
 export function invokes(methods: readonly unknown[], method: Method, params: CommonParams): boolean {
   const calls = method === "batch" ? (params as BatchParams).calls : [[method]];
   return Array.isArray(calls) && calls.some((call) => methods.includes(call?.[0]));
+}
+
+/** Each call's result or, in its place, a TumbleError. */
+export function batchResults<Calls extends readonly BatchCall[]>(
+  calls: Calls,
+  results: BatchResult["results"],
+): BatchResults<Calls> {
+  return results.map(([error, result], i) => {
+    const refusal = error as ErrorNotice | null;
+    return refusal ? new TumbleError(refusal.code, refusal.message, calls[i][0]) : result;
+  }) as BatchResults<Calls>;
 }
 
 /** The `world` that a command is to act on. A batch may instead name the same one in every call. */

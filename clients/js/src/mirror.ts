@@ -16,6 +16,8 @@ export interface MirroredBody extends Readonly<Entry>, Readonly<Pose> {
   poseAt(tick: number, out?: Pose): Pose;
   /** The same for one of its `wheels`, in the world. The axle is the X axis. */
   wheelPoseAt(wheel: number, tick: number, out?: Pose): Pose;
+  /** Turns a pose that is drawn for the body into that of the wheel. */
+  placeWheel(wheel: number, tick: number, pose: Pose): Pose;
 }
 
 class Body implements MirroredBody {
@@ -44,9 +46,13 @@ class Body implements MirroredBody {
   }
 
   wheelPoseAt(wheel: number, tick: number, out = identityPose()): Pose {
+    return this.placeWheel(wheel, tick, this.poseAt(tick, out));
+  }
+
+  placeWheel(wheel: number, tick: number, pose: Pose): Pose {
     const trail = this.#wheelTrails?.[wheel];
     if (!trail || !this.wheels?.[wheel]) throw new RangeError(`body ${this.id} has no wheel ${wheel}`);
-    return trail.place(this.wheels[wheel], tick, this.poseAt(tick, out));
+    return trail.place(this.wheels[wheel], tick, pose);
   }
 
   record(tick: number, stillUntil: number, jumped: boolean, turn?: Vec3): void {

@@ -1,5 +1,7 @@
+import { readFile } from "node:fs/promises";
 import type { ClientOptions } from "./api.js";
 import { Client } from "./client.js";
+import { fetchModule, type ModuleReader } from "./prediction.js";
 import { dialTcp } from "./tcp.js";
 import type { Dial } from "./transport.js";
 
@@ -11,8 +13,10 @@ export interface NodeOptions extends ClientOptions {
   ca?: string | Uint8Array;
 }
 
+const readModule: ModuleReader = (url) => (url.protocol === "file:" ? readFile(url) : fetchModule(url));
+
 /** Connects by TCP or TLS, and resolves once in the world. */
 export function connect(options: NodeOptions = {}): Promise<Client> {
   const dial: Dial = options.dial ?? ((address, events) => dialTcp(address, events, options.ca));
-  return Client.open({ ...options, address: options.address ?? "127.0.0.1:7420", dial });
+  return Client.open({ ...options, address: options.address ?? "127.0.0.1:7420", dial, readModule });
 }

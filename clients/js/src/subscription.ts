@@ -11,6 +11,9 @@ export interface Renewal {
   losses: TumbleError[];
 }
 
+/** A body may be removed between the check that it exists and the subscription that names it, so that is retried. */
+const RENEWAL_ATTEMPTS = 4;
+
 const loss = (message: string): TumbleError => new TumbleError("not_found", message, "subscribe");
 
 /** Gives undefined if the server has no such body, or won't show it. */
@@ -60,8 +63,26 @@ export class Subscription {
     this.#follow = body.id; // like the server, keep following this body even if its name changes
   }
 
-  /** Subscribes again. If the events that were missed meanwhile are gone, it goes on without them, and returns why. */
-  async request(link: Link, params: SubscribeParams): Promise<TumbleError[]> {
+  /** Subscribes again, unless `isCurrent` says that the program has replaced it meanwhile. Returns what was lost. */
+  async restore(
+    link: Link,
+    avatar: () => number | undefined,
+    isCurrent: () => Promise<boolean>,
+  ): Promise<TumbleError[]> {
+    for (let attempt = 1; ; attempt++) {
+      const { params, losses } = await this.renew(link, avatar());
+      if (!(await isCurrent())) return [];
+      if (!params) throw losses[0];
+      try {
+        return [...losses, ...(await this.#request(link, params))];
+      } catch (error) {
+        if ((error as TumbleError).code !== "not_found" || attempt >= RENEWAL_ATTEMPTS) throw error;
+      }
+    }
+  }
+
+  /** If the events that were missed meanwhile are gone, it goes on without them, and returns why. */
+  async #request(link: Link, params: SubscribeParams): Promise<TumbleError[]> {
     try {
       await link.request("subscribe", { ...params, events_since: this.#eventsSince });
       return [];

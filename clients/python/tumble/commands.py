@@ -8,9 +8,9 @@ from .schema import (
     Area, AvatarKeys, AvatarSpawnResult, Body, BodyCreateResult, BodyGetResult, BodyInfoResult, BodyPath,
     ClientKickResult, ClientListResult, EnsembleCreateResult, EnsembleStepResult, Fluid, Group, GroupInfoResult,
     HelloResult, Joint, JointCreateResult, JointGetResult, JointInfoResult, MessageSendResult, Motor, NodeDrainResult,
-    NodeListResult, PingResult, PointSpring, Prefab, PrefabSpawnResult, QueryOverlapResult, QueryRayResult,
-    QuerySweepResult, Ray, Settings, Shape, ShapeDefineResult, ShapeGetResult, Spring, Vehicle, WorldInfoResult,
-    WorldJoinResult, WorldListResult, WorldSaveResult, WorldStepResult)
+    NodeListResult, PingResult, PointSpring, Predict, Prefab, PrefabSpawnResult, QueryOverlapResult, QueryRayResult,
+    QuerySweepResult, Ray, Settings, Shape, ShapeCookedResult, ShapeDefineResult, ShapeGetResult, Spring, Vehicle,
+    WorldInfoResult, WorldJoinResult, WorldListResult, WorldSaveResult, WorldStepResult)
 from .values import Id, Ids, Numbers
 
 
@@ -143,6 +143,13 @@ class Commands(ABC):
         """Gives a shape's definition, with its scale applied and its geometry in place of any file."""
         return cast(ShapeGetResult, self.call(
             "shape.get", name=name, seq=seq, world=world))
+
+    def shape_cooked(
+        self, name: str, *, seq: int | None = None, world: str | None = None
+    ) -> ShapeCookedResult:
+        """Gives a shape as a saved state holds it, with its hulls and convex pieces, for a client that predicts."""
+        return cast(ShapeCookedResult, self.call(
+            "shape.cooked", name=name, seq=seq, world=world))
 
     def shape_remove(
         self, name: str, *, seq: int | None = None, world: str | None = None
@@ -451,12 +458,13 @@ class Commands(ABC):
     def subscribe(
         self, *, rate: float | None = None, format: Literal["plain", "packed"] | None = None,
         area: Area | None = None, budget: float | None = None, window: int | None = None, precise: Ids | None = None,
-        bodies: bool | None = None, events_since: int | None = None, seq: int | None = None, world: str | None = None
+        bodies: bool | None = None, events_since: int | None = None, predict: Predict | None = None,
+        seq: int | None = None, world: str | None = None
     ) -> None:
         """Starts snapshots of the client's world, in place of any earlier subscription."""
         self.call(
             "subscribe", rate=rate, format=format, area=area, budget=budget, window=window, precise=precise,
-            bodies=bodies, events_since=events_since, seq=seq, world=world)
+            bodies=bodies, events_since=events_since, predict=predict, seq=seq, world=world)
 
     def unsubscribe(
         self, *, seq: int | None = None, world: str | None = None

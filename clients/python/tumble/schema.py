@@ -299,6 +299,11 @@ class Area(TypedDict):
     radius: float
 
 
+class Predict(TypedDict):
+    radius: NotRequired[float]
+    max_bodies: NotRequired[int]
+
+
 class ClientSummary(TypedDict):
     client: int
     player: str
@@ -331,6 +336,15 @@ class Entry(TypedDict):
     fluid: NotRequired[bool]
     wheels: NotRequired[list[WheelOutline]]
     joints: NotRequired[list[JointOutline]]
+
+
+class PredictionState(TypedDict):
+    state: bytes
+    received: int
+    capped: NotRequired[bool]
+    paused: NotRequired[bool]
+    early: NotRequired[int]
+    early_seq: NotRequired[int]
 
 
 class Part(TypedDict):
@@ -447,6 +461,10 @@ class ShapeDefineResult(TypedDict):
 
 class ShapeGetResult(TypedDict):
     shape: Shape
+
+
+class ShapeCookedResult(TypedDict):
+    cooked: bytes
 
 
 class BodyCreateResult(TypedDict):

@@ -1,0 +1,216 @@
+// Joins a predictor to a C client, through the client's `extension`.
+#include <tumble/prediction.h>
+
+#include "clients/c/data.h"
+#include "clients/c/internal.h"
+#include "clients/c/support.h"
+#include "clients/predictor/predictor.h"
+
+typedef struct {
+    tum_client_extension extension;
+    tum_predictor *predictor;
+    double render_tick; // of the last advance
+} prediction;
+
+static prediction *prediction_of(const tum_client *client) {
+    assert(client->extension);
+    return (prediction *)client->extension;
+}
+
+static tum_client_time time_of(const tum_client *client) {
+    double rate = client->clock.rate;
+    return (tum_client_time){.now_s = tum_client_now_s(),
+                             .arrival_tick =
+                                 tum_client_server_tick(client) + rate * tum_client_round_trip_s(client) / 2,
+                             .rate = rate};
+}
+
+// ---- From the server
+
+static void report(tum_client *client, const tum_error *cause) {
+    tum_client_error error;
+    tum_client_fail(&error, "protocol", "prediction has stopped: %s", cause->message);
+    tum_client_report_refusal(client, &error, "predict", 0);
+}
+
+typedef struct {
+    tum_client *client;
+    char name[];
+} shape_request;
+
+static void fetch_shapes(tum_client *client);
+
+static void take_shape(void *user, const tum_data *result, const tum_client_error *refusal) {
+    shape_request *request = user;
+    const tum_data *cooked = tum_data_get(result, "cooked");
+    bool has_bytes = cooked && cooked->type == TUM_DATA_BYTES;
+    tum_error error;
+    if (!tum_predictor_take_shape(prediction_of(request->client)->predictor, request->name,
+                                  has_bytes ? cooked->bytes : NULL, has_bytes ? cooked->count : 0, &error))
+        report(request->client, &error);
+    if (!refusal) fetch_shapes(request->client);
+    free(request);
+}
+
+static void fetch_shapes(tum_client *client) {
+    for (const char *name; (name = tum_predictor_next_wanted_shape(prediction_of(client)->predictor));) {
+        shape_request *request = tum_client_alloc(1, sizeof *request + strlen(name) + 1);
+        request->client = client;
+        memcpy(request->name, name, strlen(name));
+        if (!tum_client_request(client, take_shape, request, "shape.cooked", "{name: %s}", name))
+            take_shape(request, NULL, tum_client_last_error(client));
+    }
+}
+
+static void take_snapshot(tum_client *client, const uint8_t *snapshot) {
+    tum_error error;
+    if (!tum_predictor_take_snapshot(prediction_of(client)->predictor, snapshot, &error)) report(client, &error);
+    fetch_shapes(client);
+}
+
+static void end_view(tum_client *client) { tum_predictor_clear(prediction_of(client)->predictor); }
+
+// ---- To the server
+
+// Copies a map, with this value for this key.
+static void put_with_key(tum_writer *out, const uint8_t *map, const char *key, const tum_writer *value) {
+    tum_data pairs, name;
+    const uint8_t *at = tum_data_read_head(map, &pairs);
+    tum_put_map(out, pairs.count + !tum_data_find(map, key));
+    tum_put_string(out, key);
+    tum_put_raw(out, value->data, value->size);
+    bool has_replaced = false;
+    for (uint32_t i = 0; i < pairs.count; i++) {
+        tum_data_read_head(at, &name);
+        size_t size = tum_data_size(at);
+        size += tum_data_size(at + size);
+        bool is_replaced =
+            !has_replaced && name.type == TUM_DATA_TEXT && tum_text_is((tum_text){name.text, name.count}, key);
+        if (!is_replaced) tum_put_raw(out, at, size);
+        has_replaced |= is_replaced;
+        at += size;
+    }
+}
+
+// Takes over `value`.
+static void set_key(tum_writer *map, const char *key, tum_writer value) {
+    tum_writer changed = {0};
+    put_with_key(&changed, map->data, key, &value);
+    tum_writer_free(&value);
+    tum_writer_free(map);
+    *map = changed;
+}
+
+static void set_count(tum_writer *map, const char *key, uint64_t count) {
+    tum_writer value = {0};
+    tum_put_uint(&value, count);
+    set_key(map, key, value);
+}
+
+static bool is_for_own_world(const tum_client *client, const uint8_t *params) {
+    tum_data world = tum_data_peek(params, "world");
+    const char *own = client->session.world ? client->session.world : "main";
+    return world.type != TUM_DATA_TEXT || tum_text_is((tum_text){world.text, world.count}, own);
+}
+
+// Gives an input to the predictor, and its `at_tick` to the input. Returns whether it is one.
+static bool schedule(tum_client *client, const char *method, tum_writer *params, uint64_t seq) {
+    if (!tum_is_predicted_method(method) || !is_for_own_world(client, params->data)) return false;
+    uint64_t at_tick =
+        tum_predictor_take_input(prediction_of(client)->predictor, time_of(client), method, params->data, seq);
+    if (at_tick) set_count(params, "at_tick", at_tick);
+    return true;
+}
+
+// Copies one `[method, params]` of a batch. Returns whether it is an input.
+static bool schedule_batched(tum_client *client, tum_writer *out, const uint8_t *call, uint64_t seq) {
+    tum_data pair, name = {0}, map = {0};
+    const uint8_t *at = tum_data_read_head(call, &pair);
+    if (pair.type == TUM_DATA_LIST && pair.count == 2) at = tum_data_read_head(at, &name);
+    if (name.type == TUM_DATA_TEXT) tum_data_read_head(at, &map);
+    char method[32] = {0};
+    if (map.type != TUM_DATA_MAP || name.count >= sizeof method) {
+        tum_put_raw(out, call, tum_data_size(call));
+        return false;
+    }
+
+    memcpy(method, name.text, name.count);
+    tum_writer params = {0};
+    tum_put_raw(&params, at, tum_data_size(at));
+    bool is_input = schedule(client, method, &params, seq);
+    tum_put_raw(out, call, (size_t)(at - call));
+    tum_put_raw(out, params.data, params.size);
+    tum_writer_free(&params);
+    return is_input;
+}
+
+static bool schedule_batch(tum_client *client, tum_writer *params, uint64_t seq) {
+    tum_data list = tum_data_peek(params->data, "calls");
+    if (list.type != TUM_DATA_LIST || !is_for_own_world(client, params->data)) return false;
+    tum_writer calls = {0};
+    bool has_input = false;
+    tum_put_array(&calls, list.count);
+    const uint8_t *call = list.bytes;
+    for (uint32_t i = 0; i < list.count; i++, call += tum_data_size(call))
+        has_input |= schedule_batched(client, &calls, call, seq);
+    set_key(params, "calls", calls);
+    return has_input;
+}
+
+// A request gets a `seq` too, since that is how a state tells which inputs it holds.
+static void amend(tum_client *client, const char *method, tum_writer *params) {
+    tum_data given = tum_data_peek(params->data, "seq");
+    uint64_t seq = tum_data_integer(&given) > 0 ? (uint64_t)tum_data_integer(&given) : client->seq + 1;
+    bool has_input =
+        strcmp(method, "batch") ? schedule(client, method, params, seq) : schedule_batch(client, params, seq);
+    if (!has_input || given.type != TUM_DATA_NIL) return;
+    set_count(params, "seq", seq);
+    client->seq = seq;
+}
+
+// ---- The interface
+
+static void destroy(tum_client *client) {
+    tum_predictor_destroy(prediction_of(client)->predictor);
+    free(client->extension);
+}
+
+void tum_prediction_start(tum_client *client) {
+    if (client->extension) return;
+    prediction *added = tum_client_alloc(1, sizeof *added);
+    *added = (prediction){
+        .extension = {.take_snapshot = take_snapshot, .end_view = end_view, .amend = amend, .destroy = destroy},
+        .predictor = tum_predictor_create()};
+    client->extension = &added->extension;
+}
+
+double tum_prediction_advance(tum_client *client) {
+    prediction_of(client)->render_tick = tum_client_render_tick(client);
+    return tum_predictor_advance(prediction_of(client)->predictor, time_of(client));
+}
+
+bool tum_prediction_has(const tum_client *client, const tum_client_body *body, float velocity[3]) {
+    return tum_predictor_has(prediction_of(client)->predictor, body->id, velocity);
+}
+
+tum_client_pose tum_prediction_pose(tum_client *client, const tum_client_body *body) {
+    tum_client_pose drawn = tum_client_pose_at(body, prediction_of(client)->render_tick);
+    tum_predictor_pose(prediction_of(client)->predictor, body->id, &drawn);
+    return drawn;
+}
+
+tum_client_pose tum_prediction_wheel_pose(tum_client *client, const tum_client_body *body, size_t wheel) {
+    tum_client_pose drawn = tum_prediction_pose(client, body);
+    if (wheel >= tum_data_count(body->wheels) ||
+        tum_predictor_wheel_pose(prediction_of(client)->predictor, body->id, (uint32_t)wheel, &drawn))
+        return drawn;
+
+    // The chassis may be drawn away from its interpolated pose, just after it has been predicted.
+    double tick = prediction_of(client)->render_tick;
+    tum_frame_pose from = tum_frame_of(tum_client_pose_at(body, tick));
+    tum_frame_pose to = tum_frame_of(drawn);
+    tum_frame_pose hub = tum_frame_of(tum_client_wheel_pose_at(body, wheel, tick));
+    quat turn = quat_mul(to.rotation, quat_conjugate(from.rotation));
+    v3 arm = quat_rotate(turn, dv3_relative(hub.position, from.position));
+    return tum_client_pose_of((tum_frame_pose){dv3_offset(to.position, arm), quat_mul(turn, hub.rotation)});
+}

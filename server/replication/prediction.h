@@ -1,0 +1,25 @@
+// What a client that predicts gets with its snapshots: a partial state (core/world/subset.h), as a delta from the one
+// before, and how early its inputs have come.
+#pragma once
+#include "server/replication/frame.h"
+#include "server/replication/message.h"
+
+typedef struct tum_subscription subscription;
+typedef struct worker_scratch worker_scratch;
+typedef struct prediction_feed prediction_feed;
+
+// Of `predict`, in `subscribe`.
+extern const tum_schema prediction_schema;
+
+bool prediction_start(subscription *sub, const tum_value *params, tum_fault *fault);
+// Takes NULL.
+void prediction_free(prediction_feed *feed);
+// The client has forgotten its last state.
+void prediction_restart(prediction_feed *feed);
+
+// A command has come this many ticks before the step that it was meant for.
+void prediction_note_arrival(prediction_feed *feed, uint64_t seq, int64_t early);
+
+bool prediction_is_due(const stream_frame *frame, const subscription *sub);
+// Writes nothing unless it is due. Safe for different subscriptions at once.
+void prediction_write(const stream_frame *frame, subscription *sub, worker_scratch *scratch, message *out);
