@@ -1,4 +1,4 @@
-// Bundles the two pages into dist/, which the server's build embeds.
+// Bundles the two pages and the game's backend into dist/, which the server's build embeds.
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { buildSync } from "esbuild";
@@ -15,6 +15,16 @@ const { outputFiles } = buildSync({
   minify: true,
   format: "esm",
   target: "es2022",
+  write: false,
+});
+const backend = buildSync({
+  entryPoints: ["src/game/node.ts"],
+  alias: { "tumble-client": "../js/src/node.ts" },
+  bundle: true,
+  platform: "node",
+  mainFields: ["module", "main"],
+  format: "esm",
+  target: "node18",
   write: false,
 });
 const EXAMPLES = "../../docs/examples";
@@ -37,13 +47,15 @@ function readExample(name) {
 
 const examples = readdirSync(EXAMPLES).filter((name) => name.endsWith(".json"));
 const notice = (name, file) => `${name}\n\n${readFileSync(`../node_modules/${name}/${file}`, "utf8")}`;
+const notices = ["three", "@msgpack/msgpack", "@noble/hashes"].map((name) => notice(name, "LICENSE"));
 const moduleNotice = readFileSync("../js/dist/tumble.wasm.txt", "utf8");
 const files = new Map([
   ...outputFiles.map(({ path, text }) => [basename(path), text]),
   ...readdirSync("public").map((name) => [name, readFileSync(`public/${name}`, "utf8")]),
+  ["backend.mjs", backend.outputFiles[0].text],
   ["examples.json", JSON.stringify(Object.fromEntries(examples.map(readExample)))],
   ["tumble.wasm", readFileSync("../js/dist/tumble.wasm")],
-  ["licenses.txt", [notice("three", "LICENSE"), notice("@msgpack/msgpack", "LICENSE"), moduleNotice].join("\n")],
+  ["licenses.txt", [...notices, moduleNotice].join("\n")],
 ]);
 
 // An unchanged file keeps its date, so that the server isn't linked again.

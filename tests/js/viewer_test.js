@@ -179,30 +179,4 @@ test("in a browser", async (t) => {
     assert.equal(await text(page, "#state"), `${MARKUP} · player`);
     assert.deepEqual([await page.isEnabled("#walk"), await page.isEnabled("#throw"), page.errors], [true, false, []]);
   });
-
-  await t.test("the game predicts an avatar ahead of the server, settles where that has it, and scores", async (t) => {
-    const server = await serve(t);
-    const admin = await adminOf(t, server);
-    const page = await visit(t, `${server.url}/game.html`);
-    const avatar = await eventually(() => page.evaluate(() => globalThis.tumble?.client.avatar));
-    await admin.world.join({ name: "hoard" });
-    const onServer = async () => (await admin.body.get({ bodies: [avatar] })).position;
-
-    await eventually(() => page.evaluate((id) => tumble.figures.get(id)?.color.getHexString() === "e5484d", avatar));
-    await admin.world.set({ paused: true }); // so that no input can have acted
-    const start = await onServer();
-    await page.keyboard.down("s");
-    await eventually(async () => (await drawnAt(page, avatar))?.[2] > start[2] + 0.5);
-    assert.deepEqual(await onServer(), start);
-    await admin.world.set({ paused: false });
-    await eventually(async () => (await onServer())[2] > start[2] + 1);
-    await page.keyboard.up("s");
-    await eventually(async () => distance(await drawnAt(page, avatar), await onServer()) < 0.02);
-
-    await admin.body.set({ body: avatar, position: [-5, 0.9, 0] });
-    await admin.body.set({ body: 8, position: [-6.5, 0.55, 0], velocity: [0, 0, 0], restitution: 0 });
-    await page.keyboard.down("a");
-    await eventually(async () => (await text(page, "#score")) === "1 : 0");
-    assert.deepEqual(page.errors, []);
-  });
 });

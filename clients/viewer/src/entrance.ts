@@ -1,8 +1,23 @@
-// How both pages get in: the token, and waiting for a server that is down.
+// How both pages get in: WebGL, the token, and waiting for a server that is down.
 import { type Client, type ClientOptions, connect, TumbleError } from "tumble-client";
+import { View } from "./drawing/view.js";
+import { element } from "./viewer/dom.js";
 
 const TOKEN_KEY = "tumble.token";
 const RETRY_MS = 1500;
+/** Beside the page, which a proxy may serve under a path. */
+const address = new URL("ws", location.href).href;
+
+/** Without WebGL 2, it says so and gives nothing. */
+export function openView(page: "viewer" | "game"): View | undefined {
+  try {
+    return new View(element("view"));
+  } catch {
+    element("banner").textContent = `The ${page} needs WebGL 2, which this browser lacks or has switched off.`;
+    element("banner").hidden = false;
+    return undefined;
+  }
+}
 
 /** It lasts as long as the tab. An empty one makes a guest. */
 export function keepToken(token: string): void {
@@ -27,7 +42,6 @@ export async function enter(options: ClientOptions, onFailure: (error: TumbleErr
   takeLinkedToken();
   // A link that differs only after the # doesn't load the page again.
   addEventListener("hashchange", () => takeLinkedToken() && location.reload());
-  const address = new URL("ws", location.href).href; // beside the page, which a proxy may serve under a path
   for (;;) {
     try {
       return await connect({ address, token: keptToken, ...options });
@@ -38,4 +52,9 @@ export async function enter(options: ClientOptions, onFailure: (error: TumbleErr
       await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
     }
   }
+}
+
+/** Another connection with the page's token, which ends when it is lost. */
+export function connectOnce(): Promise<Client> {
+  return connect({ address, token: keptToken, reconnect: false });
 }

@@ -1,5 +1,5 @@
 import { Color, CylinderGeometry, Matrix4, Quaternion, Vector3 } from "three";
-import { type Client, identityPose, type MirroredBody } from "tumble-client";
+import { type Client, identityPose, type MirroredBody, type Pose } from "tumble-client";
 import { Batch, type Instance } from "./batch.js";
 import type { View } from "./view.js";
 
@@ -46,13 +46,23 @@ export class Wheels {
       // While the world is paused, a command can move it without the tick changing.
       if (vehicle.tick > body.tick && !hasNewOrigin) continue;
       vehicle.tick = tick;
-      body.wheels?.forEach(({ radius, width }, i) => {
-        body.wheelPoseAt(i, tick, pose);
-        position.fromArray(pose.position).sub(this.#origin);
-        rotation.fromArray(pose.rotation).multiply(TO_AXLE);
-        this.#batch.place(vehicle.instances[i], matrix.compose(position, rotation, size.set(radius, width, radius)));
-      });
+      this.#place(body, vehicle, (wheel) => body.wheelPoseAt(wheel, tick, pose));
     }
+  }
+
+  /** In place of `draw`, for poses that don't come from the mirror. */
+  drawPosed(poseOf: (body: MirroredBody, wheel: number) => Pose): void {
+    this.#origin.copy(this.view.origin);
+    for (const [body, vehicle] of this.#vehicles) this.#place(body, vehicle, (wheel) => poseOf(body, wheel));
+  }
+
+  #place(body: MirroredBody, vehicle: Vehicle, poseOf: (wheel: number) => Pose): void {
+    body.wheels?.forEach(({ radius, width }, i) => {
+      const wheel = poseOf(i);
+      position.fromArray(wheel.position).sub(this.#origin);
+      rotation.fromArray(wheel.rotation).multiply(TO_AXLE);
+      this.#batch.place(vehicle.instances[i], matrix.compose(position, rotation, size.set(radius, width, radius)));
+    });
   }
 
   #enter(body: MirroredBody): void {

@@ -1,4 +1,4 @@
-import { type Client, TumbleError } from "tumble-client";
+import { type Client, type ClientOptions, TumbleError } from "tumble-client";
 import { enter, keepToken, keptToken } from "../entrance.js";
 import { element, explain, setText, toast } from "./dom.js";
 
@@ -29,7 +29,7 @@ function showRefusal(error: TumbleError): void {
 }
 
 /** Connects, and keeps the page's account of the connection true. Never resolves if the server refuses the page. */
-export async function openConnection(): Promise<Client> {
+export async function openConnection(options: ClientOptions = {}): Promise<Client> {
   element("identity").onclick = () => askForToken("Leave it empty to be a guest.");
   element("token-cancel").onclick = () => element<HTMLDialogElement>("token-dialog").close();
   element("token-form").onsubmit = (event) => {
@@ -40,7 +40,7 @@ export async function openConnection(): Promise<Client> {
 
   let client: Client;
   try {
-    client = await enter({}, () => showState("waiting", "Connecting", "Can't reach the server. Trying again…"));
+    client = await enter(options, () => showState("waiting", "Connecting", "Can't reach the server. Trying again…"));
   } catch (error) {
     if (!(error instanceof TumbleError)) throw error;
     showRefusal(error);

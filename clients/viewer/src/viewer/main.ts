@@ -1,10 +1,11 @@
 import type { Client } from "tumble-client";
 import type { Figure } from "../drawing/figure.js";
 import { Figures } from "../drawing/figures.js";
-import { View } from "../drawing/view.js";
+import type { View } from "../drawing/view.js";
 import { Wheels } from "../drawing/wheels.js";
+import { openView } from "../entrance.js";
 import { openConnection } from "./connection.js";
-import { element, poll } from "./dom.js";
+import { poll } from "./dom.js";
 import { Driver } from "./driver.js";
 import { Examples } from "./examples.js";
 import { follow, frame, isInView, runaway, seeThroughWalls } from "./framing.js";
@@ -122,15 +123,5 @@ function run(client: Client, view: View): void {
   });
 }
 
-function openView(): View | undefined {
-  try {
-    return new View(element("view"));
-  } catch {
-    element("banner").textContent = "The viewer needs WebGL 2, which this browser lacks or has switched off.";
-    element("banner").hidden = false;
-    return undefined;
-  }
-}
-
-const view = openView();
+const view = openView("viewer");
 if (view) run(await openConnection(), view);
