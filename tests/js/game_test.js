@@ -18,7 +18,7 @@ const NETS = { red: [0, 1.3, -38], blue: [0, 1.3, 38] };
 
 const says = (page, selector, text) => page.waitForSelector(`${selector}:has-text("${text}")`);
 const playsFor = (page, team) => page.waitForSelector(`body[data-team="${team}"]`, { state: "attached" });
-const scoreIs = (page, score) => eventually(async () => (await page.textContent("#score")) === score);
+const scoreIs = (page, score) => says(page, "#score", score);
 const faults = (page) => page.errors.filter((error) => !/WebSocket (connection|is already)/.test(error));
 
 /** Resolves once the page drives a car under a name other than `former`, and gives the car's name and that one. */
@@ -103,10 +103,28 @@ test("car football", async (t) => {
       assert.ok((await car()).position[2] > -15, "the car has gone back for the kick-off");
     });
 
-    await t.test("R puts a flipped car on its wheels", async () => {
+    await t.test("with lag, the car is drawn ahead of the last snapshot only while it is predicted", async () => {
+      const start = () => admin.group.set({ name: "red 1", position: [15, 0, 25], rotation: [0, 0, 0, 1], ...AT_REST });
+      /** In metres, down the pitch. */
+      const lead = async () => {
+        if ((await car()).position[2] < -20) await start();
+        return page.evaluate(({ car } = tumble.player) => car.position[2] - tumble.figures.get(car.id).position.z);
+      };
+      await start();
+      await page.check("#lag");
+      await page.keyboard.down("ArrowUp");
+      await eventually(() => lead().then((metres) => metres > 1 && metres < 15));
+      await page.uncheck("#predict");
+      await eventually(() => lead().then((metres) => metres < -0.1 && metres > -15));
+      await page.keyboard.up("ArrowUp");
+      await page.check("#predict");
+      await page.uncheck("#lag");
+    });
+
+    await t.test("R puts a flipped car on its wheels, back at its start", async () => {
       await admin.group.set({ name: "red 1", position: [10, 2, -10], rotation: [0, 0, 1, 0], ...AT_REST });
       await page.keyboard.press("r");
-      await eventually(async () => (await car()).wheels.every((wheel) => wheel.grounded));
+      await eventually(() => car().then(({ position, wheels }) => position[2] > 0 && wheels.every((w) => w.grounded)));
     });
 
     await t.test("the match goes on after the server restarts without its worlds", async () => {

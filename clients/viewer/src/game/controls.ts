@@ -41,7 +41,10 @@ export class Controls {
       steer: held("KeyA", "ArrowLeft") - held("KeyD", "ArrowRight") || -Math.round(20 * this.#stick.tilt.x) / 20,
       handbrake: held("Space", "handbrake") > 0,
     };
-    const isDue = (drive.throttle || drive.steer || drive.handbrake) && nowMs > this.#sent.atMs + REPEAT_MS;
+    // Idle input is repeated too, since prediction sets its clock by how early inputs arrive. But a window in the
+    // background keeps quiet, as its player may be driving the same car from another.
+    const isActive = drive.throttle || drive.steer || drive.handbrake || document.hasFocus();
+    const isDue = isActive && nowMs > this.#sent.atMs + REPEAT_MS;
     if (JSON.stringify(drive) === this.#sent.drive && !isDue) return;
     this.#sent = { drive: JSON.stringify(drive), atMs: nowMs };
     this.client.send("vehicle.drive", { ...drive, ticks: HOLD_TICKS });

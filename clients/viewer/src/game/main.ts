@@ -1,5 +1,5 @@
 // Car football: the page. Tumble runs the physics, and backend.ts the rules; this sends input, and draws.
-import type { Client } from "tumble-client";
+import type { Client, Prediction } from "tumble-client";
 import type { View } from "../drawing/view.js";
 import { connectOnce, openView } from "../entrance.js";
 import { openConnection } from "../viewer/connection.js";
@@ -17,14 +17,27 @@ function interpolated(client: Client): Poses {
   return { poseOf: (body) => body.poseAt(tick), wheelPoseOf: (body, wheel) => body.wheelPoseAt(wheel, tick) };
 }
 
-function play(client: Client, view: View): void {
+/** Loads the physics into the page. The game is playable without it, if sluggish. */
+function startPrediction(client: Client): Promise<Prediction | undefined> {
+  // The radius covers the pitch. A ball that left it would slip from the predicted future into the interpolated past.
+  return client.predict({ radius: 100 }).catch((error) => {
+    toast(`Playing without prediction: ${error.message}.`);
+    Object.assign(element("predict"), { checked: false, disabled: true });
+    return undefined;
+  });
+}
+
+async function play(view: View): Promise<void> {
+  const client = await openConnection({ dial: dialWithLag });
+  const prediction = await startPrediction(client);
   const player = new Player(client);
   const controls = new Controls(client);
   const stadium = new Stadium(client, view);
   element("respawn").onclick = () => player.ask({ type: "respawn" });
   element("rematch").onclick = () => player.ask({ type: "rematch" });
   element("again").onclick = () => location.reload();
-  Object.assign(globalThis, { tumble: { client, player, view, figures: stadium.figures } }); // for the browser's console
+  // For the browser's console.
+  Object.assign(globalThis, { tumble: { client, prediction, player, view, figures: stadium.figures } });
 
   // So that the sample needs no second program. A real game's players are never admins, and its page has none of this.
   if (client.session.role === "admin") {
@@ -39,11 +52,13 @@ function play(client: Client, view: View): void {
     requestAnimationFrame(frame);
     const { car } = player;
     if (car) controls.drive(car, nowMs);
-    stadium.draw(interpolated(client), car, (nowMs - lastMs) / 1000);
+    prediction?.advance();
+    const poses = prediction && element<HTMLInputElement>("predict").checked ? prediction : interpolated(client);
+    stadium.draw(poses, car, (nowMs - lastMs) / 1000);
     showHud(player);
     lastMs = nowMs;
   });
 }
 
 const view = openView("game");
-if (view) play(await openConnection({ dial: dialWithLag }), view);
+if (view) await play(view);
