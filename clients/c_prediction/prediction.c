@@ -186,7 +186,7 @@ void tum_prediction_start(tum_client *client) {
 
 double tum_prediction_advance(tum_client *client) {
     prediction_of(client)->render_tick = tum_client_render_tick(client);
-    return tum_predictor_advance(prediction_of(client)->predictor, time_of(client));
+    return tum_predictor_advance(prediction_of(client)->predictor, time_of(client), prediction_of(client)->render_tick);
 }
 
 bool tum_prediction_has(const tum_client *client, const tum_client_body *body, float velocity[3]) {

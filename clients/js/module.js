@@ -8,10 +8,11 @@ import { copyFileSync, mkdirSync, writeFileSync } from "node:fs";
 
 const top = new URL("../../", import.meta.url);
 const dist = new URL("dist/", import.meta.url);
-const cmake = (...words) => spawnSync("cmake", words, { cwd: top, stdio: ["ignore", 2, 2] }).status === 0;
+const cmake = (...words) =>
+  spawnSync("cmake", words, { cwd: top, stdio: ["ignore", words[0] === "--build" ? 2 : "ignore", 2] }).status === 0;
 
 mkdirSync(dist, { recursive: true });
-if (cmake("--preset", "wasm", "--log-level=WARNING") && cmake("--build", "--preset", "wasm")) {
+if (cmake("--preset", "wasm") && cmake("--build", "--preset", "wasm")) {
   for (const name of ["tumble.wasm", "tumble.wasm.txt"])
     copyFileSync(new URL(`build-wasm/bin/${name}`, top), new URL(name, dist));
 } else {

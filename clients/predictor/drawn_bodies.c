@@ -2,11 +2,11 @@
 
 #include "core/world/subset.h"
 
-// The time constants of the offsets' decay. A handover spans a round trip and the interpolation delay, and must take
-// longer than that, or a body that is handed back would be seen to reverse.
+// The time constants of the offsets' decay. A handover must take longer than the time that it spans, or a body that is
+// handed back would be seen to reverse.
 static const double CORRECTION_S = 0.08;
-static const double HANDOVER_S = 0.4;
-static const double FORGET_AFTER_S = 10 * HANDOVER_S;
+static const double HANDOVER_SPANS = 2;
+static const double FORGET_AFTER_HANDOVERS = 10;
 enum { MAX_BODIES = 8192 }; // past which those that were handed back are forgotten at once
 
 void tum_drawn_bodies_free(tum_drawn_bodies *drawn) {
@@ -101,16 +101,17 @@ void tum_end_corrections(tum_drawn_bodies *drawn) {
     }
 }
 
-void tum_fade_offsets(tum_drawn_bodies *drawn, double elapsed_s) {
+void tum_fade_offsets(tum_drawn_bodies *drawn, double elapsed_s, double span_s) {
+    double handover_s = HANDOVER_SPANS * span_s;
     float correction_left = (float)exp(-elapsed_s / CORRECTION_S);
-    float handover_left = (float)exp(-elapsed_s / HANDOVER_S);
+    float handover_left = (float)exp(-elapsed_s / handover_s);
     for (uint32_t i = drawn->bodies.count; i-- > 0;) {
         tum_drawn_body *body = &drawn->bodies.items[i];
         body->correction = scale_offset(body->correction, correction_left);
         body->handover = scale_offset(body->handover, handover_left);
         if (body->is_predicted) continue;
         body->unpredicted_s += elapsed_s;
-        if (body->unpredicted_s < FORGET_AFTER_S && drawn->bodies.count <= MAX_BODIES) continue;
+        if (body->unpredicted_s < FORGET_AFTER_HANDOVERS * handover_s && drawn->bodies.count <= MAX_BODIES) continue;
 
         // The last takes its place.
         uint32_t last = --drawn->bodies.count;

@@ -49,7 +49,8 @@ void tum_record_poses(tum_drawn_bodies *drawn, const tum_world *world, bool is_f
 void tum_begin_corrections(tum_drawn_bodies *drawn);
 void tum_end_corrections(tum_drawn_bodies *drawn);
 
-// Lets the offsets decay, and forgets the bodies that have been handed back.
-void tum_fade_offsets(tum_drawn_bodies *drawn, double elapsed_s);
+// Lets the offsets decay, and forgets the bodies that have been handed back. `span_s` is how far ahead of
+// the others the predicted ones are drawn.
+void tum_fade_offsets(tum_drawn_bodies *drawn, double elapsed_s, double span_s);
 // From the pose that interpolation gives it.
 tum_frame_pose tum_pose_to_draw(const tum_drawn_bodies *drawn, tum_drawn_body *body, tum_frame_pose interpolated);

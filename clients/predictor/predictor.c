@@ -8,6 +8,7 @@
 
 // How far it goes past its newest state. It then holds still, until the server is heard from.
 static const double MAX_AHEAD_S = 1;
+static const double MIN_SPAN_S = 0.1; // that a handover allows for
 enum { MAX_TELEPORTED = 4096 };
 
 // A partial state, with what came beside it. One of no size is none.
@@ -253,13 +254,14 @@ static void replay(tum_predictor *predictor, double tick) {
     tum_end_corrections(&predictor->drawn);
 }
 
-double tum_predictor_advance(tum_predictor *predictor, tum_client_time now) {
+double tum_predictor_advance(tum_predictor *predictor, tum_client_time now, double render_tick) {
     if (!predictor->confirmed.bytes.size) return 0;
     double tick =
         tum_lead_clock_advance(&predictor->clock, now, (double)predictor->confirmed_tick, latest_tick(predictor));
     if (predictor->needs_replay) replay(predictor, tick);
     step_to(predictor, tick);
-    tum_fade_offsets(&predictor->drawn, fmax(now.now_s - predictor->time_s, 0));
+    double span_s = fmin(fmax((tick - render_tick) / predictor->tick_rate, MIN_SPAN_S), MAX_AHEAD_S);
+    tum_fade_offsets(&predictor->drawn, fmax(now.now_s - predictor->time_s, 0), span_s);
     predictor->tick = tick;
     predictor->time_s = now.now_s;
     return tick;

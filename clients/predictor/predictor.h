@@ -43,8 +43,9 @@ bool tum_is_predicted_method(const char *method);
 uint64_t tum_predictor_take_input(tum_predictor *predictor, tum_client_time now, const char *method,
                                   const uint8_t *params, uint64_t seq);
 
-// Brings the prediction up to now, and returns the fractional tick that it is at: 0 until it has a state.
-double tum_predictor_advance(tum_predictor *predictor, tum_client_time now);
+// Brings the prediction up to now, and returns the fractional tick that it is at: 0 until it has a state. Other bodies
+// are drawn at `render_tick`.
+double tum_predictor_advance(tum_predictor *predictor, tum_client_time now, double render_tick);
 
 // ---- As of the last advance
 

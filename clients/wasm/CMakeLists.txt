@@ -12,6 +12,8 @@ file(CONFIGURE OUTPUT xxhash.c CONTENT "#define XXH_STATIC_LINKING_ONLY\n#define
 set(CMAKE_EXECUTABLE_SUFFIX_C .wasm)
 set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
 add_compile_options(-msimd128 -mbulk-memory -mnontrapping-fptoint -msign-ext "SHELL:-idirafter ${xxhash_folder}")
+# As for GCC, only what is written as vectors is vectorised.
+add_compile_options(-fno-vectorize -fno-slp-vectorize)
 # With the stack first, an overflow traps where it would otherwise write over the data.
 add_link_options(LINKER:--stack-first,-z,stack-size=1048576,--strip-all)
 include_directories(${CMAKE_CURRENT_SOURCE_DIR} ${top} ${top}/clients/c/include)

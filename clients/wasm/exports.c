@@ -36,9 +36,9 @@ double take_input(double now_s, double arrival_tick, double rate, const char *me
     return (double)tum_predictor_take_input(predictor, now, method, params, (uint64_t)seq);
 }
 
-EXPORT(advance) double advance(double now_s, double arrival_tick, double rate) {
-    return tum_predictor_advance(predictor,
-                                 (tum_client_time){.now_s = now_s, .arrival_tick = arrival_tick, .rate = rate});
+EXPORT(advance) double advance(double now_s, double arrival_tick, double rate, double render_tick) {
+    tum_client_time now = {.now_s = now_s, .arrival_tick = arrival_tick, .rate = rate};
+    return tum_predictor_advance(predictor, now, render_tick);
 }
 
 // Their count is left in `numbers`.

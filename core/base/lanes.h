@@ -42,7 +42,8 @@
 #endif
 #endif
 
-#ifdef TUMBLE_SANITIZED // instrumenting a kernel that is inlined and unrolled whole takes the compiler minutes
+// A kernel that is inlined and unrolled whole takes minutes to instrument, and is too large for a browser to download.
+#if defined(TUMBLE_SANITIZED) || defined(__wasm__)
 #define LANE_INLINE static inline
 #define UNROLLED
 #else

@@ -270,6 +270,7 @@ static pair_nodes choose_pairs(const subset_writer *writer) {
                 tum_table_add(&by_pair, tum_edge_index(key), node);
                 array_push(&nodes, (pair_node){.index = tum_edge_index(key), .older = {TUM_NONE, TUM_NONE}});
             }
+            assert(nodes.items && node < nodes.count);
             if (newer != TUM_NONE) {
                 nodes.items[tum_edge_index(newer)].older[tum_edge_side(newer)] = node;
                 nodes.items[node].newer_count++;

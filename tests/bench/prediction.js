@@ -207,7 +207,7 @@ async function timeReplays({ states, shapes, ticks }) {
     const snapshot = { reset, prediction: { state: Uint8Array.from(state), received: 0 } };
     const start = performance.now();
     engine.takeSnapshot(snapshot);
-    const reached = engine.advance([tick / 60, tick + ticks - FIRST_MARGIN_TICKS - 0.001, 60]);
+    const reached = engine.advance([tick / 60, tick + ticks - FIRST_MARGIN_TICKS - 0.001, 60], tick);
     const ms = performance.now() - start;
     if (Math.ceil(reached) !== tick + ticks || engine.bodies().length !== 20)
       throw new Error("it replayed something else");

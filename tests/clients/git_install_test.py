@@ -58,6 +58,7 @@ class FromGit(Case):
         self.assertIn("falling at", self.run_in(self.folder, "node", "drop.js"))
         installed = self.folder / "node_modules/tumble-client"
         self.assertTrue((installed / "clients/js/dist/node.d.ts").exists())
+        self.assertEqual((installed / "clients/js/dist/tumble.wasm").read_bytes()[:4], b"\0asm")
         self.assertFalse((installed / "core").exists())
 
         top, own = (json.loads((folder / "package.json").read_text()) for folder in (installed, ROOT / "clients/js"))

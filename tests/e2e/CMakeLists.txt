@@ -6,3 +6,7 @@ foreach(script ${scripts})
   set_tests_properties(e2e_${stem} PROPERTIES
     ENVIRONMENT "E2E_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};E2E_SANITIZE=${TUMBLE_SANITIZE}")
 endforeach()
+
+add_executable(prediction_driver prediction_driver.c)
+target_link_libraries(prediction_driver PRIVATE tumble_prediction)
+set_target_properties(prediction_driver PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

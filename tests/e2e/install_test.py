@@ -14,6 +14,8 @@ project(game C)
 find_package(tumble 0.1 REQUIRED)
 add_executable(game quick_start.c)
 target_link_libraries(game PRIVATE tumble::client)
+add_executable(walk prediction.c)
+target_link_libraries(walk PRIVATE tumble::prediction)
 """
 
 
@@ -28,7 +30,7 @@ class Installed(Case):
         self.assertEqual(done.returncode, 0, done.stdout)
         return done.stdout
 
-    def assert_quick_start_runs(self, prefix, program):
+    def assert_examples_run(self, prefix, program, walker):
         with mock.patch.object(harness, "BIN", prefix / "bin"):
             server = self.serve(prefix / "share/tumble/examples/playground.json")
         client = server.connect()
@@ -39,13 +41,17 @@ class Installed(Case):
         self.assertTrue(path == sorted(path) and path[-1] >= 1, output)
         harness.eventually(lambda: client.call("world.info")["bodies"] == before)
 
+        output = self.shell(f"{walker} 127.0.0.1:{server.port}", LD_LIBRARY_PATH=str(library))
+        path = [float(x) for x in re.findall(r"drawn at x = (\S+) m", output)]
+        self.assertGreater(path[-1], path[0], output)
+
     def test_cmake_install_serves_a_cmake_project(self):
         (self.folder / "CMakeLists.txt").write_text(CMAKE_PROJECT, encoding="utf-8")
         self.shell("""cmake --install "$BUILD" --prefix "$PWD/prefix"
-                      cp prefix/share/tumble/examples/quick_start.c .
+                      cp prefix/share/tumble/examples/{quick_start,prediction}.c .
                       cmake -B out -G Ninja -DCMAKE_PREFIX_PATH="$PWD/prefix" && cmake --build out""",
                    BUILD=str(BIN.parent))
-        self.assert_quick_start_runs(self.folder / "prefix", "out/game")
+        self.assert_examples_run(self.folder / "prefix", "out/game", "out/walk")
 
     def test_the_package_installs_and_serves_a_pkg_config_program(self):
         self.shell("""cpack --config "$BUILD/CPackConfig.cmake" -B .
@@ -53,9 +59,11 @@ class Installed(Case):
                       dpkg --root="$PWD/root" --log=log --force-depends,not-root,bad-path,script-chrootless -i *.deb
                       export PKG_CONFIG_PATH=$(dirname $(find root -name tumble-client.pc))
                       cc -std=c11 -Wall -Wextra -Werror root/usr/share/tumble/examples/quick_start.c \\
-                          $(pkg-config --cflags --libs tumble-client) -o game""", BUILD=str(BIN.parent))
+                          $(pkg-config --cflags --libs tumble-client) -o game
+                      cc -std=c11 -Wall -Wextra -Werror root/usr/share/tumble/examples/prediction.c \\
+                          $(pkg-config --cflags --libs tumble-prediction) -o walk""", BUILD=str(BIN.parent))
         root = self.folder / "root"
-        self.assert_quick_start_runs(root / "usr", "./game")
+        self.assert_examples_run(root / "usr", "./game", "./walk")
         secret = (root / "etc/tumble/secret").stat()
         self.assertEqual((secret.st_mode & 0o777, secret.st_size), (0o600, 65))
         self.assertRegex(self.shell("dpkg-deb --field tumble_*.deb Depends"), "libdraco.*libuv1")

@@ -15,6 +15,7 @@ const [info, rays] = await client.batch([["world.info", {}], ["query.ray", { ray
 if (info instanceof TumbleError || rays instanceof TumbleError) throw new Error();
 export const facts: [number, number, Vec3 | undefined] = [ids[0], info.tick, rays.hits[0]?.point];
 client.on("event", (event) => event.type === "sensor_enter");
+for (const body of client.bodies) (await client.predict({ radius: 5 })).poseOf(body).position[0].toFixed();
 // @ts-expect-error: a misspelt key
 client.body.force({ body: 1, troque: [0, 0, 0] });
 // @ts-expect-error: a short vector

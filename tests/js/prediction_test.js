@@ -7,7 +7,7 @@ import { gzipSync } from "node:zlib";
 import { connect } from "../../clients/js/dist/node.js";
 import { launch, open } from "./browser.js";
 import { bundle } from "./bundle.js";
-import { assertClose, eventually, ROOT, SPACE, serve, sphere, token } from "./harness.js";
+import { assertClose, eventually, PATIENCE_MS, ROOT, SPACE, serve, sphere, token } from "./harness.js";
 import { ball, car, FLOOR } from "./pitch.js";
 import { relay } from "./relay.js";
 
@@ -34,7 +34,8 @@ function predicted(client, prediction, name) {
   return eventually(() => {
     prediction.advance();
     const body = client.bodies.get(name);
-    return body && prediction.has(body) && prediction.tick > client.bodies.tick && body;
+    const ahead = prediction.tick - client.bodies.tick;
+    return body && prediction.has(body) && ahead > 0 && ahead < 30 && body;
   });
 }
 
@@ -51,7 +52,7 @@ test("input acts before the server has it, and the server then agrees", async (t
     client.body.impulse({ body: puck.id, impulse: [0, 2, 0] }),
     client.batch([["body.impulse", { body: puck.id, impulse: [0, 0, 3] }]]),
   ];
-  for (const before = prediction.tick; prediction.velocityOf(puck)[2] === 0 && prediction.tick < before + 30; )
+  for (const deadline = Date.now() + PATIENCE_MS; !prediction.velocityOf(puck)[2] && Date.now() < deadline; )
     prediction.advance();
   assertClose(prediction.velocityOf(puck), [1, 2, 3], 0);
   assert.deepEqual(puck.position, [0, 0, 0]);

@@ -20,7 +20,7 @@ interface Exports {
   nextWantedShape(): Address;
   takeShape(name: Address, cooked: Address, size: number): Address;
   takeInput(nowS: number, arrivalTick: number, rate: number, method: Address, params: Address, seq: number): number;
-  advance(nowS: number, arrivalTick: number, rate: number): number;
+  advance(nowS: number, arrivalTick: number, rate: number, renderTick: number): number;
   bodies(): Address;
   has(id: number): number;
   pose(id: number): void;
@@ -78,8 +78,8 @@ export class Engine {
     return this.#lend([cString(method), params], (name, map) => this.#exports.takeInput(...time, name, map, seq));
   }
 
-  advance(time: Time): number {
-    return this.#exports.advance(...time);
+  advance(time: Time, renderTick: number): number {
+    return this.#exports.advance(...time, renderTick);
   }
 
   /** It lasts until the next call. */

@@ -13,7 +13,7 @@ export interface NodeOptions extends ClientOptions {
   ca?: string | Uint8Array;
 }
 
-const readModule: ModuleReader = (url) => (url.protocol === "file:" ? readFile(url) : fetchModule(url));
+const readModule: ModuleReader = (url) => (url.startsWith("file:") ? readFile(new URL(url)) : fetchModule(url));
 
 /** Connects by TCP or TLS, and resolves once in the world. */
 export function connect(options: NodeOptions = {}): Promise<Client> {

@@ -8,7 +8,7 @@ import { identityPose, type Pose, type Vec3 } from "./values.js";
 
 export interface PredictOptions extends Predict {
   /** The WebAssembly module, or its URL. By default `tumble.wasm`, beside the library's own script. */
-  module?: string | URL | Uint8Array;
+  module?: string | Uint8Array;
 }
 
 /** The player's own bodies and those near them, as they will be when its input reaches the server. */
@@ -37,7 +37,7 @@ export interface PredictorOwner {
   report(error: TumbleError): void;
 }
 
-export type ModuleReader = (url: URL) => Promise<Uint8Array>;
+export type ModuleReader = (url: string) => Promise<Uint8Array>;
 
 export const fetchModule: ModuleReader = async (url) => {
   const response = await fetch(url);
@@ -51,8 +51,7 @@ async function loadEngine(module: PredictOptions["module"], read: ModuleReader):
   try {
     if (module instanceof Uint8Array) return await Engine.create(module);
     // Bundlers know this form, and copy the file.
-    const url = module ? new URL(module, import.meta.url) : new URL("./tumble.wasm", import.meta.url);
-    return await Engine.create(await read(url));
+    return await Engine.create(await read(module ?? new URL("./tumble.wasm", import.meta.url).href));
   } catch (error) {
     throw new TumbleError(
       "unavailable",
@@ -109,7 +108,7 @@ export class Predictor implements Prediction {
   advance(): void {
     this.#renderTick = this.#client.renderTick();
     this.#use((engine) => {
-      this.tick = engine.advance(this.#owner.time());
+      this.tick = engine.advance(this.#owner.time(), this.#renderTick);
       this.#ids = new Set(engine.bodies());
     });
   }

@@ -222,7 +222,8 @@ static void receive(player *user, const packet *message) {
         if (!tum_predictor_take_shape(user->predictor, message->method, bytes, message->bytes.size, &error))
             fail_msg("%s", error.message);
     } else {
-        tum_clock_add_sample(&user->clock, message->due_s, (double)tum_data_peek(bytes, "tick").integer);
+        user->newest_tick = (double)tum_data_peek(bytes, "tick").integer;
+        tum_clock_add_sample(&user->clock, message->due_s, user->newest_tick);
         if (!tum_predictor_take_snapshot(user->predictor, bytes, &error)) fail_msg("%s", error.message);
         const uint8_t *prediction = tum_data_find(bytes, "prediction");
         user->states += prediction != NULL;
@@ -252,7 +253,10 @@ void pass_time(match *game, double seconds) {
     deliver(game);
 }
 
-void draw_frame(player *user) { user->tick = tum_predictor_advance(user->predictor, time_of(user)); }
+void draw_frame(player *user) {
+    user->render_tick = tum_clock_render_tick(&user->clock, user->game->now_s, 0.1, user->newest_tick);
+    user->tick = tum_predictor_advance(user->predictor, time_of(user), user->render_tick);
+}
 
 dv3 drawn_position(player *user, tum_id id) {
     tum_body_state now;

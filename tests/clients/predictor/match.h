@@ -34,7 +34,8 @@ typedef struct {
     tum_predictor *predictor;
     tum_tick_clock clock;
     uint64_t seq;
-    double tick; // of its last frame
+    double newest_tick;       // of its snapshots
+    double tick, render_tick; // of its last frame: for predicted bodies, and for the others
     uint32_t states, late_inputs, shapes_fetched;
     uint64_t state_bytes;
 } player;

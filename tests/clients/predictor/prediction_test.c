@@ -265,28 +265,34 @@ static void a_teleport_is_a_jump(void **state) {
     match_destroy(game);
 }
 
-// It is drawn a quarter of a second in the past while it is far off.
-static void a_body_that_rolls_by_is_handed_over_without_a_jump(void **state) {
-    (void)state;
+// While it is far off it is drawn in the past.
+static void watch_a_ball_roll_by(double round_trip_s) {
     match *game = pitch();
-    command(game, "body.set", "{body: %d, position: [-25, 1, 4], velocity: [10, 0, 0], angular_velocity: [0, 0, -10]}",
+    player *user = join(game, "ann", round_trip_s, JITTER_S, "{predict: {radius: 10}}");
+    command(game, "body.set", "{body: %d, position: [-40, 1, 4], velocity: [10, 0, 0], angular_velocity: [0, 0, -10]}",
             MY_BALL);
-    player *user = join(game, "ann", ROUND_TRIP_S, JITTER_S, "{predict: {radius: 10}}");
-    double start = (double)tum_world_tick(game->instance->world), last_x = NAN;
+    idle(game, 1);
+    double last_x = NAN;
     uint32_t predicted_frames = 0;
-    for (int frame = 0; frame < 330; frame++) {
+    for (int frame = 0; frame < 420; frame++) {
         pass_time(game, FRAME_S);
         draw_frame(user);
-        double past = (game->now_s - 1) * TICK_RATE - 10;
-        if (past < start + 1) continue;
-        tum_client_pose drawn = tum_client_pose_of((tum_frame_pose){true_position(game, MY_BALL, past), QUAT_IDENTITY});
+        dv3 interpolated = true_position(game, MY_BALL, user->render_tick);
+        tum_client_pose drawn = tum_client_pose_of((tum_frame_pose){interpolated, QUAT_IDENTITY});
         tum_predictor_pose(user->predictor, MY_BALL, &drawn);
         predicted_frames += tum_predictor_has(user->predictor, MY_BALL, NULL);
         if (!isnan(last_x)) assert_near((drawn.position[0] - last_x) / FRAME_S, 10, 10.01);
         last_x = drawn.position[0];
     }
-    assert_in_range(predicted_frames, 80, 150);
+    assert_in_range(predicted_frames, 100, 200);
     match_destroy(game);
+}
+
+static void a_body_that_rolls_by_neither_jumps_nor_reverses(void **state) {
+    (void)state;
+    watch_a_ball_roll_by(0.01);
+    watch_a_ball_roll_by(ROUND_TRIP_S);
+    watch_a_ball_roll_by(0.5);
 }
 
 static void shapes_that_keep_coming_into_range_do_not_stop_corrections(void **state) {
@@ -374,7 +380,7 @@ int main(void) {
         cmocka_unit_test(walks_forces_and_joint_drives_are_predicted_with_their_caps),
         cmocka_unit_test(another_players_strike_is_faded_in),
         cmocka_unit_test(a_teleport_is_a_jump),
-        cmocka_unit_test(a_body_that_rolls_by_is_handed_over_without_a_jump),
+        cmocka_unit_test(a_body_that_rolls_by_neither_jumps_nor_reverses),
         cmocka_unit_test(shapes_that_keep_coming_into_range_do_not_stop_corrections),
         cmocka_unit_test(a_paused_world_is_drawn_as_it_is_and_a_silent_one_for_a_second_more),
         cmocka_unit_test(view_radius_hides_bodies_from_prediction_too),
