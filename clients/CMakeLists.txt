@@ -48,10 +48,12 @@ tumble_library(tumble_load clients/load tumble_client_tools)
 add_executable(tumble-load load/main.c)
 target_link_libraries(tumble-load PRIVATE tumble_load)
 
-# Built so that the compiler and the linter see it.
+# Built so that the compiler and the linter see them.
 if(TUMBLE_TESTS)
   add_library(quick_start OBJECT ${PROJECT_SOURCE_DIR}/docs/examples/quick_start.c)
   target_link_libraries(quick_start PRIVATE tumble_client_shared)
   add_library(prediction_example OBJECT ${PROJECT_SOURCE_DIR}/docs/examples/prediction.c)
   target_link_libraries(prediction_example PRIVATE tumble_prediction_shared)
+  add_library(wasm_glue OBJECT wasm/exports.c wasm/pool.c)
+  target_link_libraries(wasm_glue PRIVATE tumble_predictor)
 endif()

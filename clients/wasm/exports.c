@@ -4,7 +4,11 @@
 
 #include "clients/predictor/predictor.h"
 
+#ifdef __wasm__
 #define EXPORT(name) __attribute__((export_name(#name)))
+#else // for the linter
+#define EXPORT(name)
+#endif
 
 static tum_predictor *predictor;
 static tum_error error;

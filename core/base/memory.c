@@ -48,8 +48,8 @@ void *tum_copy(const void *data, size_t size) {
 void *tum_array_grow(void *items, uint32_t count, uint32_t *capacity, size_t wanted, size_t item_size) {
     assert(wanted > *capacity && count <= *capacity);
     size_t room = wanted + wanted / 2 + 4;
-    size_t size;
-    if (room > UINT32_MAX || __builtin_mul_overflow(room, item_size, &size)) tum_checked(NULL);
+    size_t size = room * item_size;
+    if (room > UINT32_MAX || size / item_size != room) tum_checked(NULL);
     *capacity = (uint32_t)room;
 
     // A block with pages of its own is remapped, which keeps its alignment and needs no second copy for a moment.

@@ -256,6 +256,7 @@ typedef TUM_ARRAY(pair_node) pair_nodes;
 static pair_nodes choose_pairs(const subset_writer *writer) {
     const tum_pair_store *pairs = &writer->world->pairs;
     pair_nodes nodes = {0};
+    array_reserve(&nodes, TUM_MAX_SUBSET_BODIES);
     tum_table by_pair = {0};
     for (uint32_t i = 0; i < writer->bodies.count; i++) {
         if (tum_role_in(&writer->subset, writer->bodies.items[i].item) != TUM_SIMULATED) continue;
@@ -270,7 +271,6 @@ static pair_nodes choose_pairs(const subset_writer *writer) {
                 tum_table_add(&by_pair, tum_edge_index(key), node);
                 array_push(&nodes, (pair_node){.index = tum_edge_index(key), .older = {TUM_NONE, TUM_NONE}});
             }
-            assert(nodes.items && node < nodes.count);
             if (newer != TUM_NONE) {
                 nodes.items[tum_edge_index(newer)].older[tum_edge_side(newer)] = node;
                 nodes.items[node].newer_count++;
