@@ -100,7 +100,8 @@ void TUM_LANES(tum_fly_shard)(void *context, uint32_t shard_index, uint32_t work
     tum_body_store *bodies = context;
     const tum_tick *tick = bodies->tick;
     tum_shard *shard = bodies->shards.items[shard_index];
-    for (uint32_t bundle = 0; bundle < TUM_SHARD_BUNDLES; bundle++) {
+    uint32_t slots = u32_min(bodies->awake_count - shard_index * TUM_SHARD_SLOTS, TUM_SHARD_SLOTS);
+    for (uint32_t bundle = 0; bundle * LANES < slots; bundle++) {
         tum_lane_sets *sets = &shard->sets[bundle];
         assert(!(sets->solved & ~sets->used) && !(sets->forced & ~sets->used));
         uint32_t flying = sets->used & ~sets->solved;

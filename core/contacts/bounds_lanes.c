@@ -86,13 +86,12 @@ void TUM_LANES(tum_update_shard_bounds)(void *context, uint32_t shard_index, uin
     tum_shard *shard = broad->bodies->shards.items[shard_index];
     tum_refits refits;
     refits.count = 0;
-    for (uint32_t bundle = 0; bundle < TUM_SHARD_BUNDLES; bundle++) {
-        uint32_t refitted = 0;
-        if (shard->sets[bundle].colliding) {
-            prefetch_ahead(broad->bodies, shard_index, bundle);
-            refitted = update_bundle(broad, shard, bundle, &refits);
-        }
-        shard->refitted[bundle] = (uint8_t)refitted;
+    memset(shard->refitted, 0, sizeof shard->refitted);
+    uint32_t slots = u32_min(broad->bodies->awake_count - shard_index * TUM_SHARD_SLOTS, TUM_SHARD_SLOTS);
+    for (uint32_t bundle = 0; bundle * LANES < slots; bundle++) {
+        if (!shard->sets[bundle].colliding) continue;
+        prefetch_ahead(broad->bodies, shard_index, bundle);
+        shard->refitted[bundle] = (uint8_t)update_bundle(broad, shard, bundle, &refits);
     }
     shard->refitted_count = refits.count;
     tum_refit_proxies(broad, &refits);

@@ -26,10 +26,17 @@ uint32_t tum_graph_take_chunks(tum_constraint_graph *graph, uint32_t count) {
     return first;
 }
 
+// A locked instruction waits for every earlier store, which a step on one thread has no need of.
+static inline bool replace_parent(atomic_uint *parent, uint32_t *expected, uint32_t wanted, bool is_shared) {
+    if (is_shared) return atomic_compare_exchange_strong(parent, expected, wanted);
+    atomic_store_explicit(parent, wanted, memory_order_relaxed);
+    return true;
+}
+
 // Enters the slot in the forest if it is not there yet. Each node on the way is pointed at its grandparent.
-static uint32_t find_root(atomic_uint *parents, uint32_t slot) {
+static uint32_t find_root(atomic_uint *parents, uint32_t slot, bool is_shared) {
     uint32_t parent = atomic_load_explicit(&parents[slot], memory_order_relaxed);
-    if (parent == TUM_NONE && atomic_compare_exchange_strong(&parents[slot], &parent, slot)) return slot;
+    if (parent == TUM_NONE && replace_parent(&parents[slot], &parent, slot, is_shared)) return slot;
     while (parent != slot) {
         assert(parent < slot);
         uint32_t grandparent = atomic_load_explicit(&parents[parent], memory_order_relaxed);
@@ -41,12 +48,12 @@ static uint32_t find_root(atomic_uint *parents, uint32_t slot) {
 }
 
 // Hangs the greater root from the lesser, and starts again if another thread has got to it first.
-static void unite(atomic_uint *parents, uint32_t a, uint32_t b) {
+static void unite(atomic_uint *parents, uint32_t a, uint32_t b, bool is_shared) {
     for (;;) {
-        a = find_root(parents, a);
-        b = find_root(parents, b);
+        a = find_root(parents, a, is_shared);
+        b = find_root(parents, b, is_shared);
         uint32_t greater = u32_max(a, b);
-        if (a == b || atomic_compare_exchange_strong(&parents[greater], &greater, u32_min(a, b))) return;
+        if (a == b || replace_parent(&parents[greater], &greater, u32_min(a, b), is_shared)) return;
     }
 }
 
@@ -54,8 +61,12 @@ void tum_graph_flag(const tum_constraint_graph *graph, uint32_t slot, uint8_t fl
     assert(slot < graph->flags.count);
     atomic_uchar *held = &graph->flags.items[slot];
     // Reading first spares a locked write in the usual case.
-    if (flags & ~atomic_load_explicit(held, memory_order_relaxed))
+    uint8_t before = atomic_load_explicit(held, memory_order_relaxed);
+    if (!(flags & ~before)) return;
+    if (graph->bodies->tick->pool)
         atomic_fetch_or_explicit(held, flags, memory_order_relaxed);
+    else
+        atomic_store_explicit(held, before | flags, memory_order_relaxed);
 }
 
 void tum_graph_join(const tum_constraint_graph *graph, const tum_body *a, const tum_body *b, uint8_t flags,
@@ -69,7 +80,7 @@ void tum_graph_join(const tum_constraint_graph *graph, const tum_body *a, const 
     assert(moves_a || moves_b);
     assert(graph->parents.count >= graph->bodies->awake_count);
     if (moves_a && moves_b) {
-        unite(graph->parents.items, a->slot, b->slot);
+        unite(graph->parents.items, a->slot, b->slot, graph->bodies->tick->pool);
         return;
     }
 
@@ -80,6 +91,6 @@ void tum_graph_join(const tum_constraint_graph *graph, const tum_body *a, const 
     constraint->kinematic[fixed_side] = is_kinematic;
     if (!is_kinematic) constraint->body[fixed_side] = TUM_NONE;
     uint32_t slot = constraint->body[1 - fixed_side];
-    find_root(graph->parents.items, slot);
+    find_root(graph->parents.items, slot, graph->bodies->tick->pool);
     tum_graph_flag(graph, slot, flags | (is_kinematic ? TUM_DRIVEN : 0));
 }
