@@ -35,8 +35,15 @@ LANE_INLINE w3 previous_spin_of(const tum_body_bundle *bundle) {
     return w3_of(f8_gather(previous.of, BODY(spin)));
 }
 
+// `store` is the batch's.
+LANE_INLINE const tum_body_store *store_of_lane(const tum_body_store *store, const tum_body_bundle *bundle,
+                                                uint32_t lane) {
+    return bundle->homes ? bundle->homes[lane].pairs->bodies : store;
+}
+
 // Bodies come to the solver from all over their shards, so each bundle's are fetched while the last is worked on.
 PREFETCHER prefetch_from_shards(const tum_body_store *store, const tum_body_bundle *bundle) {
+    if (bundle->homes) return;
     for (uint32_t lane = 0; lane < bundle->count; lane++) {
         uint32_t slot = bundle->slots[lane];
         const tum_body *body = tum_body_in_slot(store, slot);

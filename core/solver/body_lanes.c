@@ -39,7 +39,7 @@ static void read_effort(const tum_body *body, const tum_node *node, tum_body_bun
     in->falling |= (uint32_t)(solved->jointed ? node->may_fall_freely : !tum_was_supported(body->effort)) << lane;
 }
 
-static void read_body(const tum_body_store *store, tum_body_bundle *bundle, uint32_t lane, const tum_node *nodes,
+static void read_body(const tum_body_store *store, tum_body_bundle *bundle, uint32_t lane, const tum_node *node,
                       loaded_lanes *in) {
     uint32_t slot = bundle->slots[lane];
     uint32_t from = slot % LANES;
@@ -52,7 +52,7 @@ static void read_body(const tum_body_store *store, tum_body_bundle *bundle, uint
     bundle->bodies[lane].slot = slot;
     bundle->bodies[lane].jointed = body->first_joint != TUM_NONE;
     in->jointed |= (uint32_t)bundle->bodies[lane].jointed << lane;
-    if (nodes) read_effort(body, &nodes[lane], bundle, lane, in);
+    if (node) read_effort(body, node, bundle, lane, in);
     if (!props->dynamic || props->lock & TUM_LOCK_ROTATION) bundle->fixed_inertia |= 1u << lane;
 
     w3_set_lane(&in->velocity, lane, w3_lane(&motion->velocity, from));
@@ -75,7 +75,8 @@ static void read_body(const tum_body_store *store, tum_body_bundle *bundle, uint
 // Gives the lanes of fixed inertia their true tensors, and takes away any spin about a locked axis.
 static void apply_locks(const tum_body_store *store, tum_body_bundle *bundle, wsym *inverse, w3 *spin) {
     FOR_EACH_LANE(lane, bundle->fixed_inertia) {
-        const tum_body_properties *props = tum_body_in_slot(store, bundle->slots[lane])->props;
+        const tum_body_properties *props =
+            tum_body_in_slot(store_of_lane(store, bundle, lane), bundle->slots[lane])->props;
         quat rotation = wquat_lane(&bundle->rotation, lane);
         float mobility = bundle->mobility[lane];
         m3 m = tum_world_inverse_inertia(props, rotation);
@@ -118,7 +119,11 @@ static void load_bundle(const tum_body_store *store, tum_body_bundle *bundle, co
         bundle->bodies[lane].strain = (tum_strain){0};
         bundle->bodies[lane].jointed = false;
     }
-    for (uint32_t lane = 0; lane < bundle->count; lane++) read_body(store, bundle, lane, nodes, &in);
+    for (uint32_t lane = 0; lane < bundle->count; lane++) {
+        const tum_node *node = nodes ? &nodes[lane] : NULL;
+        read_body(store_of_lane(store, bundle, lane), bundle, lane, bundle->homes ? bundle->homes[lane].node : node,
+                  &in);
+    }
     if (in.immersed) scale_immersed(bundle, &in, step->h);
     // A body whose mass is scaled keeps its true weight.
     in.inverse_mass = w3_scale(in.inverse_mass, bundle->mobility);

@@ -167,6 +167,7 @@ static tum_body_bundle *pack_bodies(tum_solver_body *bodies, uint32_t count, tum
     tum_body_bundle *bundles = arena_take_array(arena, tum_body_bundle, tum_bundles_for(count));
     for (uint32_t first = 0; first < count; first += LANES) {
         bundles[first / LANES].bodies = bodies + first;
+        bundles[first / LANES].homes = NULL;
         bundles[first / LANES].count = u32_min(count - first, LANES);
     }
     return bundles;

@@ -58,7 +58,17 @@ LANE_INLINE size_t joint_bundle_lines(tum_constraint_kind kind) {
     return cache_lines_for(kind == TUM_PLAIN_BALL_JOINT ? offsetof(joint_bundle, total_couple) : sizeof(joint_bundle));
 }
 
-TUM_KERNEL(void, tum_load_joints, const tum_body_store *store, joint_bundle *j, const tum_step_context *step);
+// These two give a bundle its `has_servo` and `is_powered`.
+static inline bool tum_needs_servo(const tum_joint *joint) {
+    return joint->drive != 0 || joint->players_drive != 0 || joint->options.is_servo || joint->options.has_spring_cap;
+}
+static inline bool tum_is_powered(const tum_joint *joint) {
+    return joint->drive != 0 || joint->players_drive != 0 || joint->options.has_motor || joint->options.has_spring;
+}
+
+// `stores` has each lane's bodies.
+TUM_KERNEL(void, tum_load_joints, const tum_body_store *const stores[LANES], joint_bundle *j,
+           const tum_step_context *step);
 TUM_KERNEL(void, tum_store_joints, const joint_bundle *j, const tum_step_context *step);
 TUM_KERNEL(void, tum_warm_start_plain_balls, joint_bundle *j);
 TUM_KERNEL(void, tum_solve_plain_balls, joint_bundle *j, const tum_step_context *step, bool last);

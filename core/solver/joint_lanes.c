@@ -255,6 +255,7 @@ void TUM_LANES(tum_solve_joints)(const tum_body_store *store, tum_workspace *spa
     const tum_step_context step = space->step; // a copy, which the compiler knows that no scatter changes
     bool loading = pass.kind == TUM_PREPARE;
     bool storing = pass.kind == TUM_RELAX;
+    const tum_body_store *const stores[LANES] = {store, store, store, store, store, store, store, store};
     const tum_cache_line *end = space->contacts;
     for (tum_cache_line *line = space->joints; line < end;) {
         joint_bundle *j = (joint_bundle *)line;
@@ -262,7 +263,7 @@ void TUM_LANES(tum_solve_joints)(const tum_body_store *store, tum_workspace *spa
         line += joint_bundle_lines(j->header.kind);
         if (line < end && (loading || storing)) prefetch_items(line, 1);
         if (line < end && loading) prefetch_start_states(line);
-        if (loading) TUM_LANES(tum_load_joints)(store, j, &step);
+        if (loading) TUM_LANES(tum_load_joints)(stores, j, &step);
         if (storing)
             TUM_LANES(tum_store_joints)(j, &step);
         else

@@ -30,11 +30,11 @@ static quat frame_of(const tum_body_store *store, const joint_bundle *j, uint32_
     return is_immovable(j, lane, side) ? quat_mul(tum_rigid_state_of(store, body).rotation, frame) : frame;
 }
 
-static void load_anchors(const tum_body_store *store, joint_bundle *j) {
+static void load_anchors(const tum_body_store *const stores[LANES], joint_bundle *j) {
     w3 offset = W3_ZERO;
     FOR_EACH_LANE(lane, ALL_LANES & ~(j->header.read_only[0] | j->header.read_only[1])) {
-        dv3 a = center_of(store, j->header.bodies[0][lane]);
-        w3_set_lane(&offset, lane, dv3_relative(a, center_of(store, j->header.bodies[1][lane])));
+        dv3 a = center_of(stores[lane], j->header.bodies[0][lane]);
+        w3_set_lane(&offset, lane, dv3_relative(a, center_of(stores[lane], j->header.bodies[1][lane])));
     }
     j->start_offset = offset;
     j->arm[0] = w3_of(f8_gather(j->header.items, JOINT(arm[0])));
@@ -44,7 +44,8 @@ static void load_anchors(const tum_body_store *store, joint_bundle *j) {
         for (int side = 0; side < 2; side++)
             if (is_immovable(j, lane, side)) w3_set_lane(&j->arm[side], lane, v3_splat(0));
         if (lane >= j->header.count) continue;
-        w3_set_lane(&j->start_offset, lane, dv3_relative(arm_origin(store, j, lane, 0), arm_origin(store, j, lane, 1)));
+        w3_set_lane(&j->start_offset, lane,
+                    dv3_relative(arm_origin(stores[lane], j, lane, 0), arm_origin(stores[lane], j, lane, 1)));
     }
 }
 
@@ -102,13 +103,13 @@ static void load_options(joint_bundle *j, uint32_t lane, float h) {
         j->spring_target[lane] = options->spring_target;
         if (joint->spring_top_speed > 0) j->spring_top_speed[lane] = joint->spring_top_speed;
     }
-    bool has_drive = joint->drive != 0 || joint->players_drive != 0;
-    j->is_powered |= has_drive || options->has_motor || options->has_spring;
-    if (has_drive || options->is_servo || options->has_spring_cap) load_servo(j, lane, joint, h);
+    j->is_powered |= tum_is_powered(joint);
+    if (tum_needs_servo(joint)) load_servo(j, lane, joint, h);
 }
 
-void TUM_LANES(tum_load_joints)(const tum_body_store *store, joint_bundle *j, const tum_step_context *step) {
-    load_anchors(store, j);
+void TUM_LANES(tum_load_joints)(const tum_body_store *const stores[LANES], joint_bundle *j,
+                                const tum_step_context *step) {
+    load_anchors(stores, j);
     if (j->header.kind == TUM_PLAIN_BALL_JOINT) {
         j->impulse = w3_times(w3_of(f8_gather(j->header.items, JOINT(forces))), step->h);
         j->total_impulse = W3_ZERO;
@@ -122,7 +123,8 @@ void TUM_LANES(tum_load_joints)(const tum_body_store *store, joint_bundle *j, co
     j->swing_limit = f8_splat(NO_LIMIT);
     j->spring_top_speed = f8_splat(NO_LIMIT);
     for (uint32_t lane = 0; lane < j->header.count; lane++) {
-        for (int side = 0; side < 2; side++) wquat_set_lane(&j->frame[side], lane, frame_of(store, j, lane, side));
+        for (int side = 0; side < 2; side++)
+            wquat_set_lane(&j->frame[side], lane, frame_of(stores[lane], j, lane, side));
         load_options(j, lane, step->h);
     }
 }

@@ -21,6 +21,9 @@
 // 2015). A light link under a heavy load would vibrate faster than any substep could follow. So it is given as much
 // added inertia as makes that stable (after Andrews and others, 2017, who add damping). This is about g h^2 / arm of
 // the load's own inertia, which the choice of substeps keeps small.
+//
+// One world's mechanisms decide together: if any lane's substep is solved again, all are. Those of different worlds
+// (shared_batches.h) must not affect each other's bits, so each such decision goes through `along_with`.
 #pragma once
 #include "core/solver/bounded_row.h"
 #include "core/solver/servo.h"
@@ -36,6 +39,7 @@ typedef struct {
     wquat rotation;
     w3 shift, velocity, spin;
     w3 assumed_spin; // that the curvatures were found for
+    f8 trust;        // in that spin: see trust_in_spin
     wquat turn;      // that it would make in the substep with that spin, in world axes
 
     w3 spin_per_momentum;
@@ -109,8 +113,9 @@ typedef enum { FOR_NOTHING, OUT_OF_DATE, FOR_SUBSTEP, FOR_IMPACT, FOR_TICK_END }
 // Its arrays are in an arena.
 typedef struct {
     const tum_topology *topology;
-    const tum_joint_store *store;
+    const tum_joint_store *stores[LANES];
     uint32_t lane_count;
+    bool is_shared;      // each lane is another world's
     uint32_t body_count; // with those that it can't move
     mechanism_body *bodies;
     mechanism_joint *joints;
@@ -118,14 +123,14 @@ typedef struct {
     mechanism_row *rows;       // and after those, each gear's second half
     d8 *entries;               // of A, and then of L, with 1 / D on the diagonal
     d8 *solution;              // by row
-    bool has_added_inertia;    // in any lane
     bool has_rows;             // for the bodies' present poses
     mechanism_factors factors; // what those in `entries` are for
+    mask8 has_added_inertia;
     // Of this tick's substeps.
-    f8 most_turn2;      // rad^2: the square of the most that a body, or a distance joint's line, has turned in one
-    f8 most_added;      // the greatest share of its inertia that has been added
-    f8 work;            // J: that the joints have done, which should be none
-    bool gained_energy; // so some lane's substep was solved again, with no curvature
+    f8 most_turn2;       // rad^2: the square of the most that a body, or a distance joint's line, has turned in one
+    f8 most_added;       // the greatest share of its inertia that has been added
+    f8 work;             // J: that the joints have done, which should be none
+    mask8 gained_energy; // so a substep was solved again, with no curvature
 
     f8 impact_impulse; // N s: about the least that the impact in hand takes
 
@@ -141,9 +146,18 @@ typedef struct {
     tum_solver_body spare; // stands for the bodies of the lanes that are not in use
 } tum_mechanism_group;
 
+#define EVERY_LANE (~(mask8){0})
+
+LANE_INLINE bool any(mask8 lanes) { return mask8_bits(lanes); }
+
+// The lanes that do what these need: all those of the same world.
+LANE_INLINE mask8 along_with(const tum_mechanism_group *group, mask8 lanes) {
+    if (group->is_shared) return lanes;
+    return any(lanes) ? EVERY_LANE : (mask8){0};
+}
+
 // After its bodies are loaded, and before any contact has acted on them.
-TUM_KERNEL(void, tum_load_mechanisms, const tum_body_store *store, tum_mechanism_group *group,
-           const tum_step_context *step);
+TUM_KERNEL(void, tum_load_mechanisms, tum_mechanism_group *group, const tum_step_context *step);
 // Solves the substep that is about to be taken. With `is_final` its bodies move next, and otherwise it is a warm start
 // for the contacts.
 TUM_KERNEL(void, tum_solve_mechanisms, tum_mechanism_group *group, const tum_step_context *step, bool is_final);

@@ -16,8 +16,9 @@ TUM_KERNEL(void, tum_follow_gears, tum_mechanism_group *group);
 TUM_KERNEL(void, tum_scale_gears, tum_mechanism_group *group);
 // Has each aim to hold its rate, with or without its joints' curvatures.
 TUM_KERNEL(void, tum_target_gear_rates, tum_mechanism_group *group, bool with_curvatures);
-// After the last substep: has each aim to close its error, by at most `most` m. Returns whether any is past rounding.
-TUM_KERNEL(bool, tum_target_gear_errors, tum_mechanism_group *group, f8 most, float dt);
+// After the last substep: has each aim to close its error, by at most `most` m. Returns the lanes where some error
+// is more than rounding.
+TUM_KERNEL(mask8, tum_target_gear_errors, tum_mechanism_group *group, f8 most, float dt);
 TUM_KERNEL(void, tum_store_gears, const tum_mechanism_group *group, float dt);
 
 LANE_INLINE uint32_t gear_row(const tum_topology *t, uint32_t gear) {

@@ -44,7 +44,7 @@ void TUM_LANES(tum_load_gears)(tum_mechanism_group *group) {
     for (uint32_t number = 0; number < t->gears.count; number++) {
         mechanism_gear *gear = &group->gears[number];
         for (uint32_t lane = 0; lane < group->lane_count; lane++) {
-            float advantage = load_lane(group->store, gear, lane, group->length[lane]);
+            float advantage = load_lane(group->stores[lane], gear, lane, group->length[lane]);
             group->advantage[lane] = f_min(group->advantage[lane] * advantage, TUNING.most_advantage);
         }
         for (int half = 0; half < 2; half++) {
@@ -101,7 +101,7 @@ LANE_INLINE f8 travel_of(const mechanism_gear *gear, int half, float dt) {
     return gear->value[half] - gear->start[half] + gear->idle_rate[half] * dt;
 }
 
-bool TUM_LANES(tum_target_gear_errors)(tum_mechanism_group *group, f8 most, float dt) {
+mask8 TUM_LANES(tum_target_gear_errors)(tum_mechanism_group *group, f8 most, float dt) {
     mask8 is_wide = {0};
     for (uint32_t number = 0; number < group->topology->gears.count; number++) {
         const mechanism_gear *gear = &group->gears[number];
@@ -110,7 +110,7 @@ bool TUM_LANES(tum_target_gear_errors)(tum_mechanism_group *group, f8 most, floa
         gear_half(group, number, 0)->target = f8_clamp(-error, -most, most);
         is_wide |= f8_less(gear->slop, f8_abs(error));
     }
-    return mask8_bits(is_wide);
+    return is_wide;
 }
 
 // Its load is that on its first joint. A solve that has diverged leaves none, and tells nothing of the turns.
@@ -126,7 +126,7 @@ void TUM_LANES(tum_store_gears)(const tum_mechanism_group *group, float dt) {
             tum_clear_joint_load(stored);
             if (!(fabsf(effort) + fabsf(travels[0]) + fabsf(travels[1]) < TUM_MAX_LOAD)) continue;
             stored->effort = effort;
-            bool turns = tum_joint_turns(tum_joint_at(group->store, stored->gear.joints[0])->type);
+            bool turns = tum_joint_turns(tum_joint_at(group->stores[lane], stored->gear.joints[0])->type);
             *(turns ? &stored->torque : &stored->force) = v3_scale(w3_lane(&gear->axis, lane), effort);
             for (int half = 0; half < 2; half++)
                 stored->gear.coordinates[half] = gear->exact_start[half][lane] + travels[half];

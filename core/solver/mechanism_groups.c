@@ -2,10 +2,6 @@
 
 #include "core/bodies/motion.h"
 
-static const tum_mechanism *mechanism_at(const tum_plan *plan, const tum_batch *batch, uint32_t number) {
-    return &plan->mechanisms->all.items[plan->batch_mechanisms.items[batch->first_mechanism + number].item];
-}
-
 // The slot of the moving kinematic body on one side of a joint, or TUM_NONE.
 static uint32_t kinematic_slot(const tum_plan *plan, const tum_joint *joint, int side) {
     if (joint->body[side] == TUM_NONE) return TUM_NONE;
@@ -13,16 +9,23 @@ static uint32_t kinematic_slot(const tum_plan *plan, const tum_joint *joint, int
     return !tum_is_awake_dynamic(body) && tum_is_moving(plan->bodies, body) ? body->slot : TUM_NONE;
 }
 
-static tum_joint *joint_of(const tum_plan *plan, const tum_mechanism *mechanism, uint32_t number) {
-    return tum_joint_at(plan->mechanisms->store, plan->mechanisms->joints.items[mechanism->first_joint + number]);
+// Likewise. A mechanism's joints' ends are numbered 2 joint + side.
+static uint32_t kinematic_anchor(const tum_plan *plan, const tum_mechanism *mechanism, uint32_t end) {
+    if (mechanism->topology->joints.items[end / 2].body[end % 2] != TUM_NONE) return TUM_NONE;
+    return kinematic_slot(plan, tum_joint_of_mechanism(plan, mechanism, end / 2), (int)(end % 2));
+}
+
+bool tum_has_kinematic_anchors(const tum_plan *plan, const tum_mechanism *mechanism) {
+    for (uint32_t end = 0; end < 2 * mechanism->topology->joints.count; end++)
+        if (kinematic_anchor(plan, mechanism, end) != TUM_NONE) return true;
+    return false;
 }
 
 void tum_copy_kinematic_anchors(const tum_plan *plan, const tum_batch *batch, tum_indices *slots) {
     for (uint32_t i = 0; i < batch->mechanism_count; i++) {
-        const tum_mechanism *mechanism = mechanism_at(plan, batch, i);
+        const tum_mechanism *mechanism = tum_mechanism_at(plan, batch, i);
         for (uint32_t end = 0; end < 2 * mechanism->topology->joints.count; end++) {
-            if (mechanism->topology->joints.items[end / 2].body[end % 2] != TUM_NONE) continue;
-            uint32_t slot = kinematic_slot(plan, joint_of(plan, mechanism, end / 2), (int)(end % 2));
+            uint32_t slot = kinematic_anchor(plan, mechanism, end);
             if (slot != TUM_NONE) array_push(slots, slot);
         }
     }
@@ -30,8 +33,7 @@ void tum_copy_kinematic_anchors(const tum_plan *plan, const tum_batch *batch, tu
 
 static void *take_zeroed(tum_arena *arena, size_t size) { return memset(tum_arena_take(arena, size), 0, size); }
 
-// With every lane spare.
-static void start_group(tum_mechanism_group *group, const tum_topology *t, tum_arena *arena, tum_contact *blank) {
+void tum_start_group(tum_mechanism_group *group, const tum_topology *t, tum_arena *arena, tum_contact *blank) {
     *group = (tum_mechanism_group){.topology = t, .body_count = t->body_count};
     group->joints = take_zeroed(arena, t->joints.count * sizeof *group->joints);
     for (uint32_t i = 0; i < t->joints.count; i++) {
@@ -54,24 +56,25 @@ static void start_group(tum_mechanism_group *group, const tum_topology *t, tum_a
     group->solution = arena_take_array(arena, d8, t->row_count);
 }
 
-// `kinematic` is the next copy of a kinematic body.
-static void add_lane(const tum_plan *plan, const tum_workspace *space, tum_mechanism_group *group,
-                     const tum_mechanism *mechanism, tum_solver_body **kinematic) {
+void tum_add_to_group(tum_mechanism_group *group, const tum_plan *plan, const tum_batch *batch,
+                      const tum_mechanism *mechanism, tum_body_bundle *bundles, uint32_t first_lane,
+                      tum_solver_body **kinematic) {
     const tum_topology *t = group->topology;
     uint32_t lane = group->lane_count++;
-    group->store = plan->mechanisms->store;
+    group->stores[lane] = plan->mechanisms->store;
     for (uint32_t i = 0; i < t->gears.count; i++)
-        group->gears[i].items[lane] = joint_of(plan, mechanism, t->joints.count + i);
+        group->gears[i].items[lane] = tum_joint_of_mechanism(plan, mechanism, t->joints.count + i);
     for (uint32_t i = 0; i < t->body_count; i++) {
         uint32_t node =
-            plan->by_slot.items[plan->mechanisms->slots.items[mechanism->first_slot + i]] - space->batch->first_node;
-        assert(node < space->batch->node_count);
-        group->bodies[i].bodies[lane] = &space->dynamic[node / LANES].bodies[node % LANES];
-        group->bodies[i].previous[lane] = &space->dynamic[node / LANES].previous[node % LANES];
+            plan->by_slot.items[plan->mechanisms->slots.items[mechanism->first_slot + i]] - batch->first_node;
+        assert(node < batch->node_count);
+        node += first_lane;
+        group->bodies[i].bodies[lane] = &bundles[node / LANES].bodies[node % LANES];
+        group->bodies[i].previous[lane] = &bundles[node / LANES].previous[node % LANES];
     }
     for (uint32_t i = 0; i < t->joints.count; i++) {
         tum_bundle_header *header = &group->joints[i].joint.header;
-        header->items[lane] = joint_of(plan, mechanism, i);
+        header->items[lane] = tum_joint_of_mechanism(plan, mechanism, i);
         header->count++;
         for (int side = 0; side < 2; side++) {
             mechanism_body *body = &group->bodies[group->joints[i].body[side]];
@@ -90,7 +93,7 @@ static void add_lane(const tum_plan *plan, const tum_workspace *space, tum_mecha
 static uint32_t group_size(const tum_plan *plan, const tum_batch *batch, uint32_t first) {
     uint32_t size = 1;
     while (size < LANES && first + size < batch->mechanism_count &&
-           mechanism_at(plan, batch, first + size)->topology == mechanism_at(plan, batch, first)->topology)
+           tum_mechanism_at(plan, batch, first + size)->topology == tum_mechanism_at(plan, batch, first)->topology)
         size++;
     return size;
 }
@@ -103,8 +106,8 @@ void tum_pack_groups(const tum_plan *plan, tum_workspace *space, tum_solver_body
     space->groups = arena_take_array(arena, tum_mechanism_group, space->group_count);
     uint32_t next = 0;
     for (tum_mechanism_group *group = space->groups; group < space->groups + space->group_count; group++) {
-        start_group(group, mechanism_at(plan, batch, next)->topology, arena, &space->blank);
+        tum_start_group(group, tum_mechanism_at(plan, batch, next)->topology, arena, &space->blank);
         for (uint32_t end = next + group_size(plan, batch, next); next < end; next++)
-            add_lane(plan, space, group, mechanism_at(plan, batch, next), &kinematic);
+            tum_add_to_group(group, plan, batch, tum_mechanism_at(plan, batch, next), space->dynamic, 0, &kinematic);
     }
 }

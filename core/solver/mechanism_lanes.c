@@ -16,8 +16,6 @@ typedef struct {
     f8 pushes; // N s: the springs' impulses, with a torque as a force at the mechanism's length
 } substep;
 
-LANE_INLINE bool any(mask8 lanes) { return mask8_bits(lanes); }
-
 // ---- Bodies
 
 // Finds what takes the joints' last impulses out of the velocities.
@@ -45,8 +43,8 @@ static w3 bulk_velocity_of(const tum_mechanism_group *group) {
 // Sets its velocities to what they would be with no joints. Added inertia takes its share of the change. What it had
 // before comes into the substep moving between the body's own velocity and its recent mean, and what is new with the
 // whole mechanism, so that it brings no energy.
-static void release_body(mechanism_body *body, bool has_added_inertia, w3 bulk_velocity) {
-    if (!has_added_inertia) {
+static void release_body(mechanism_body *body, mask8 has_added_inertia, w3 bulk_velocity) {
+    if (!any(has_added_inertia)) {
         body->velocity = w3_add(body->given_velocity, linear_part(body->unjointed));
         body->spin = w3_add(body->given_spin, angular_part(body, body->unjointed));
         return;
@@ -63,6 +61,7 @@ static void release_body(mechanism_body *body, bool has_added_inertia, w3 bulk_v
         f8 carried_velocity = body->start[i] + TUNING.vibration_damping * (mean[i] - body->start[i]);
         released[i] = body->unjointed[i] + added_share * (bulk[i] - body->unjointed[i]) +
                       carried_share * (carried_velocity - bulk[i]);
+        released[i] = f8_select(has_added_inertia, released[i], body->unjointed[i]);
     }
     body->velocity = w3_add(body->given_velocity, linear_part(released));
     body->spin = w3_add(body->given_spin, angular_part(body, released));
@@ -103,9 +102,10 @@ static f8 openness_of(const tum_mechanism_group *group, uint32_t number) {
 // The rate at which an open joint closes a gap, which is in m if `is_linear` and otherwise in rad.
 LANE_INLINE f8 closing_rate(const tum_mechanism_group *group, const mechanism_joint *joint, f8 gap, bool is_linear,
                             const tum_step_context *step) {
-    if (!any(f8_positive(joint->openness))) return F8_ZERO;
-    f8 most = f8_keep(f8_positive(joint->openness), closing_speed(group, is_linear, step));
-    return f8_clamp(gap * -TUNING.open_gap_rate, -most, most);
+    mask8 is_open = f8_positive(joint->openness);
+    if (!any(is_open)) return F8_ZERO;
+    f8 most = f8_keep(is_open, closing_speed(group, is_linear, step));
+    return f8_keep(along_with(group, is_open), f8_clamp(gap * -TUNING.open_gap_rate, -most, most));
 }
 
 // The mass along a joint's coordinate with only its two bodies on it, and its locked rows held: one over their Schur
@@ -153,12 +153,13 @@ static void set_spring(tum_mechanism_group *group, uint32_t number, const mechan
                        const tum_step_context *step) {
     mechanism_joint *joint = &group->joints[number];
     const joint_bundle *j = &joint->joint;
-    if (!any(f8_positive(j->spring_rate))) return;
+    mask8 is_sprung = along_with(group, f8_positive(j->spring_rate));
+    if (!any(is_sprung)) return;
     f8 mass = mass_along_coordinate(group, number);
     f8 phase = f8_min(j->spring_rate * step->h, f8_splat(TUNING.most_spring_phase));
     f8 stretch = spring_stretch(j, row->position, starting_rate(group, joint, row), phase * step->inverse_h);
-    joint->coordinate.spring = -mass * phase * phase * step->inverse_h * stretch;
-    joint->coordinate.damping = mass * 2 * j->spring_damping_ratio * phase;
+    joint->coordinate.spring = f8_keep(is_sprung, -mass * phase * phase * step->inverse_h * stretch);
+    joint->coordinate.damping = f8_keep(is_sprung, mass * 2 * j->spring_damping_ratio * phase);
 }
 
 // It changes little within a tick, and a damper or an admin's drive has no use for it.
@@ -166,8 +167,9 @@ static void find_own_mass(tum_mechanism_group *group, uint32_t number) {
     mechanism_joint *joint = &group->joints[number];
     const joint_bundle *j = &joint->joint;
     if (joint->has_own_mass) return;
-    bool is_needed = any(f8_positive(j->spring_rate + j->servo.stiffness + f8_abs(j->servo.players_drive)));
-    joint->own_mass = is_needed ? mass_along_coordinate(group, number) : F8_ZERO;
+    mask8 is_needed =
+        along_with(group, f8_positive(j->spring_rate + j->servo.stiffness + f8_abs(j->servo.players_drive)));
+    joint->own_mass = any(is_needed) ? f8_keep(is_needed, mass_along_coordinate(group, number)) : F8_ZERO;
     joint->has_own_mass = true;
 }
 
@@ -251,7 +253,7 @@ static mask8 update_pieces(tum_mechanism_group *group, int solves) {
             const mechanism_row *row = rows_of(group, number) + i;
             bounded_row *bounds = bounds_of(joint, described, i);
             f8 rate = rate_of(row, &group->bodies[joint->body[0]], &group->bodies[joint->body[1]]) + row->curvature;
-            mask8 may_change = ~(mask8){0};
+            mask8 may_change = EVERY_LANE;
             if (solves >= BLOCK_PIVOTS) may_change = solves < SINGLE_PIVOTS ? ~changed : is_free(bounds);
             f8 impulse = f8_from(group->solution[row - group->rows]);
             if (is_servo_row(joint, bounds)) {
@@ -334,26 +336,29 @@ static f8 share_of_added_inertia(const tum_mechanism_group *group) {
 
 // Notes what the choice of substeps goes by.
 static void measure_substep(tum_mechanism_group *group, f8 turn2, f8 work) {
-    if (group->has_added_inertia) group->most_added = f8_max(share_of_added_inertia(group), group->most_added);
+    if (any(group->has_added_inertia))
+        group->most_added = f8_max(f8_keep(group->has_added_inertia, share_of_added_inertia(group)), group->most_added);
     group->most_turn2 = f8_max(turn2, group->most_turn2);
     group->work = f8_max(group->work + work, F8_ZERO);
     for (uint32_t i = 0; i < group->topology->row_count; i++) group->rows[i].last_curvature = group->rows[i].curvature;
 }
 
-// Solves once, with the curvatures as they are. Returns whether the answer calls for new factors.
-static bool try_answer(tum_mechanism_group *group, substep *s, int solves, bool needs_factors) {
+// Solves once, with the curvatures as they are. Returns the lanes whose answer calls for new factors. A lane that is
+// no longer `solving` keeps its curvatures, factors and compliances, and so only gets its last answer again.
+static mask8 try_answer(tum_mechanism_group *group, substep *s, int solves, mask8 solving, mask8 needs_factors) {
     const tum_topology *t = group->topology;
-    if (needs_factors) TUM_LANES(tum_scale_mechanism_rows)(group);
+    if (any(needs_factors)) TUM_LANES(tum_scale_mechanism_rows)(group, needs_factors);
     for (uint32_t i = 0; !solves && i < t->joints.count; i++) set_bounds(group, i, s);
-    if (needs_factors) TUM_LANES(tum_factor_mechanisms)(group, FOR_SUBSTEP);
+    if (any(needs_factors)) TUM_LANES(tum_factor_mechanisms)(group, FOR_SUBSTEP, needs_factors);
     set_targets(group, s->step);
-    w3 bulk = group->has_added_inertia ? bulk_velocity_of(group) : W3_ZERO;
+    w3 bulk = any(group->has_added_inertia) ? bulk_velocity_of(group) : W3_ZERO;
     for (uint32_t i = 0; i < t->body_count; i++) release_body(&group->bodies[i], group->has_added_inertia, bulk);
     TUM_LANES(tum_solve_mechanism_rows)(group);
 
     mask8 was_off = update_pieces(group, solves);
     f8 weight = group->weight * s->step->h + s->pushes;
-    return TUM_LANES(tum_review_mechanism_loads)(group, weight, ~was_off, s->step->h) || any(was_off);
+    was_off |= TUM_LANES(tum_review_mechanism_loads)(group, weight, solving, ~was_off, s->step->h);
+    return along_with(group, was_off & solving);
 }
 
 // Each answer's spins give better curvatures for the next: Newton's method, with one Jacobian. Where that doesn't
@@ -369,32 +374,36 @@ void TUM_LANES(tum_solve_mechanisms)(tum_mechanism_group *group, const tum_step_
     f8 last_change = f8_splat(INFINITY);
     f8 turn2 = F8_ZERO;
     f8 work = F8_ZERO;
-    mask8 unsettled = ~(mask8){0};
-    bool needs_factors = group->factors != FOR_SUBSTEP;
-    for (int solves = 0; solves < MOST_SOLVES && (any(unsettled) || needs_factors); solves++) {
+    mask8 unsettled = EVERY_LANE;
+    mask8 solving = EVERY_LANE;
+    mask8 needs_factors = group->factors == FOR_SUBSTEP ? (mask8){0} : EVERY_LANE;
+    for (int solves = 0; solves < MOST_SOLVES && any(solving); solves++) {
         if (solves + 1 >= CURVATURE_SOLVES) trust = f8_keep(~unsettled, trust);
-        if (any(unsettled)) TUM_LANES(tum_find_mechanism_curvatures)(group, step->h, trust);
-        bool has_same_factors = !needs_factors || !solves;
-        needs_factors = try_answer(group, &s, solves, needs_factors);
+        if (any(unsettled))
+            TUM_LANES(tum_find_mechanism_curvatures)(group, step->h, trust, along_with(group, unsettled));
+        mask8 has_same_factors = solves ? ~needs_factors : EVERY_LANE;
+        needs_factors = try_answer(group, &s, solves, solving, needs_factors);
         if (!is_final) break;
 
         f8 change = curvature_change(group, step->h, &turn2) * trust;
-        unsettled = f8_less(group->tolerance * group->tolerance, change);
-        f8 enough = has_same_factors ? last_change / 2 : 16 * last_change;
+        unsettled = f8_less(group->tolerance * group->tolerance, change) & solving;
+        f8 enough = f8_select(has_same_factors, last_change / 2, 16 * last_change);
         trust = f8_select(unsettled & f8_less(enough, change), trust / 4, trust);
         last_change = change;
-        if (any(unsettled) || needs_factors) continue;
+        mask8 has_converged = solving & ~(along_with(group, unsettled) | needs_factors);
+        if (!any(has_converged)) continue;
 
-        work = work_of_curvatures(group);
-        if (!any(f8_positive(trust * work))) continue;
-        unsettled =
-            f8_less(TUNING.energy_gain * available_energy(group), group->work + work) & f8_positive(trust * work);
-        trust = f8_keep(~unsettled, trust);
-        group->gained_energy |= any(unsettled);
+        work = f8_select(has_converged, work_of_curvatures(group), work);
+        mask8 gains = has_converged & f8_positive(trust * work);
+        if (any(gains)) gains &= f8_less(TUNING.energy_gain * available_energy(group), group->work + work);
+        trust = f8_keep(~gains, trust);
+        unsettled |= gains;
+        group->gained_energy |= gains;
+        solving = along_with(group, unsettled) | needs_factors;
     }
 
     for (uint32_t i = 0; i < t->body_count; i++) finish_body(&group->bodies[i], is_final);
-    if (needs_factors || is_final) group->factors = is_final ? FOR_NOTHING : OUT_OF_DATE;
+    if (any(needs_factors) || is_final) group->factors = is_final ? FOR_NOTHING : OUT_OF_DATE;
     if (!is_final) return;
     add_to_totals(group);
     add_to_efforts(group, FOR_SUBSTEP);

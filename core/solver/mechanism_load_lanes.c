@@ -18,11 +18,12 @@ static void load_fixed_axes(mechanism_body *body, uint32_t lane, w3 *inverse_mom
     w3_set_lane(inverse_moments, lane, v3_max(v3_from(principal), v3_splat(0)));
 }
 
-static void load_body(const tum_body_store *store, mechanism_body *body, uint32_t lane_count, uint32_t substeps) {
+static void load_body(const tum_body_store *const stores[LANES], mechanism_body *body, uint32_t lane_count,
+                      uint32_t substeps) {
     uint32_t locked = 0;
     f8 mobility = F8_ZERO;
     for (uint32_t lane = 0; lane < lane_count; lane++) {
-        const tum_body *stored = tum_body_in_slot(store, ((const tum_solver_body *)body->bodies[lane])->slot);
+        const tum_body *stored = tum_body_in_slot(stores[lane], ((const tum_solver_body *)body->bodies[lane])->slot);
         w3_set_lane(&body->spin_per_momentum, lane, stored->props->spin_per_momentum);
         body->radius[lane] = stored->props->radius;
         mobility[lane] = 1 / tum_mass_scale(stored->effort, substeps);
@@ -60,11 +61,11 @@ static f8 first_piece(f8 at_low, f8 at_high, f8 motor, f8 most) {
     return f8_select(f8_positive(at_high), f8_splat(AT_HIGH_LIMIT), piece);
 }
 
-static void load_joint(const tum_body_store *store, tum_mechanism_group *group, uint32_t number,
+static void load_joint(const tum_body_store *const stores[LANES], tum_mechanism_group *group, uint32_t number,
                        const tum_step_context *step) {
     mechanism_joint *joint = &group->joints[number];
     joint_bundle *j = &joint->joint;
-    TUM_LANES(tum_load_joints)(store, j, step);
+    TUM_LANES(tum_load_joints)(stores, j, step);
     f8 arms = w3_length(j->arm[0]) + w3_length(j->arm[1]);
     group->length = f8_max(group->length, f8_max(w3_length(j->arm[0]), w3_length(j->arm[1])));
     group->span += arms;
@@ -110,9 +111,10 @@ static void report_own_mass(tum_mechanism_group *group) {
                    w3_with(w3_of(f8_gather(body->bodies, BODY(start_velocity))), f8_max(heaviest, mass / 4)));
 }
 
-void TUM_LANES(tum_load_mechanisms)(const tum_body_store *store, tum_mechanism_group *group,
-                                    const tum_step_context *step) {
+void TUM_LANES(tum_load_mechanisms)(tum_mechanism_group *group, const tum_step_context *step) {
     const tum_topology *t = group->topology;
+    const tum_body_store *stores[LANES] = {0};
+    for (uint32_t lane = 0; lane < group->lane_count; lane++) stores[lane] = group->stores[lane]->bodies;
     group->spare = TUM_IMMOVABLE;
     group->spare.borne_mass = 1;
     group->length = f8_splat(1e-4f);
@@ -122,18 +124,18 @@ void TUM_LANES(tum_load_mechanisms)(const tum_body_store *store, tum_mechanism_g
         body->spin_per_momentum = w3_splat(v3_splat(1));
     }
     for (uint32_t i = 0; i < t->body_count; i++) {
-        load_body(store, &group->bodies[i], group->lane_count, step->substeps);
+        load_body(stores, &group->bodies[i], group->lane_count, step->substeps);
         group->length = f8_max(group->length, group->bodies[i].radius);
     }
     group->span = group->length;
-    for (uint32_t i = 0; i < t->joints.count; i++) load_joint(store, group, i, step);
+    for (uint32_t i = 0; i < t->joints.count; i++) load_joint(stores, group, i, step);
 
     for (uint32_t i = 0; i < t->row_count; i++) group->rows[i].last_curvature = F8_ZERO;
     group->has_rows = false;
     group->factors = FOR_NOTHING;
     group->most_turn2 = F8_ZERO;
     group->work = F8_ZERO;
-    group->gained_energy = false;
+    group->gained_energy = (mask8){0};
     group->impact_impulse = F8_ZERO;
     group->most_added = F8_ZERO;
     TUM_LANES(tum_build_mechanism_rows)(group);

@@ -20,10 +20,11 @@ static void find_momenta_changed(const tum_mechanism_group *group, f8 *linear, f
 
 // An overloaded joint is made just compliant enough to slip at the load that it can bear, and stiffens again by halves.
 // `share` is its load over that.
-LANE_INLINE void give_way(const tum_mechanism_group *group, f8 *compliance, f8 share) {
+LANE_INLINE void give_way(const tum_mechanism_group *group, f8 *compliance, f8 share, mask8 lanes) {
     f8 softer = *compliance + (*compliance + 2 / group->mass) * (share - 1);
     f8 stiffer = f8_max(*compliance * f8_max(share, f8_splat(0.5f)), group->least_compliance);
-    *compliance = f8_select(f8_less(f8_splat(1), share), f8_min(softer, f8_splat(FREE_ROW)), stiffer);
+    f8 next = f8_select(f8_less(f8_splat(1), share), f8_min(softer, f8_splat(FREE_ROW)), stiffer);
+    *compliance = f8_select(lanes, next, *compliance);
 }
 
 // Adds a joint's geometric stiffness, times h, to its bodies'. About an axis it is the impulse times the arm's distance
@@ -77,7 +78,8 @@ void TUM_LANES(tum_predict_added_inertia)(tum_mechanism_group *group, float h) {
 }
 
 // A shut joint bears all that levers could make of its load. An open one pulls only enough to carry its bodies along.
-bool TUM_LANES(tum_review_mechanism_loads)(tum_mechanism_group *group, f8 weight, mask8 is_sound, float h) {
+mask8 TUM_LANES(tum_review_mechanism_loads)(tum_mechanism_group *group, f8 weight, mask8 lanes, mask8 is_sound,
+                                            float h) {
     const tum_topology *t = group->topology;
     f8 linear, angular;
     find_momenta_changed(group, &linear, &angular);
@@ -98,16 +100,16 @@ bool TUM_LANES(tum_review_mechanism_loads)(tum_mechanism_group *group, f8 weight
         f8 share =
             f8_max(impulse, couple / group->span) * ((1 - joint->openness) / when_shut + joint->openness / when_open);
         share = f8_select(is_sound, share, f8_splat(1));
-        give_way(group, &joint->compliance, share);
+        give_way(group, &joint->compliance, share, lanes);
         was_off |= f8_less(f8_splat(1.5f), share);
         f8 borne = f8_keep(is_sound, 1 / f8_max(share, f8_splat(1)));
         add_stiffness(group, number, impulse * borne);
     }
     for (uint32_t gear = 0; gear < t->gears.count; gear++) {
         f8 share = f8_select(is_sound, f8_abs(f8_from(group->solution[gear_row(t, gear)])) / when_shut, f8_splat(1));
-        give_way(group, &group->gears[gear].compliance, share);
+        give_way(group, &group->gears[gear].compliance, share, lanes);
         was_off |= f8_less(f8_splat(1.5f), share);
     }
     for (uint32_t i = 0; i < t->body_count; i++) was_off |= update_added_inertia(&group->bodies[i], h);
-    return mask8_bits(was_off);
+    return was_off;
 }

@@ -7,8 +7,8 @@
 static void prepare_projection(tum_mechanism_group *group, mechanism_factors purpose) {
     if (group->factors == purpose) return;
     TUM_LANES(tum_build_mechanism_rows)(group);
-    TUM_LANES(tum_scale_mechanism_rows)(group);
-    TUM_LANES(tum_factor_mechanisms)(group, purpose);
+    TUM_LANES(tum_scale_mechanism_rows)(group, EVERY_LANE);
+    TUM_LANES(tum_factor_mechanisms)(group, purpose, EVERY_LANE);
 }
 
 static void target_present_rates(tum_mechanism_group *group) {
@@ -36,19 +36,19 @@ static void note_motion(tum_mechanism_group *group, motion_kind kind) {
 }
 
 // Contacts push a body as if it had no added inertia, so what they have done to it is cut down to suit.
-static void share_with_added_inertia(mechanism_body *body, const w3 noted[2]) {
+static void share_with_added_inertia(mechanism_body *body, const w3 noted[2], mask8 lanes) {
     f8 change[BODY_FREEDOMS];
     to_freedoms(body, w3_sub(body->velocity, noted[0]), w3_sub(body->spin, noted[1]), change);
     UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) change[i] *= added_share_of(body, i);
-    body->velocity = w3_sub(body->velocity, linear_part(change));
-    body->spin = w3_sub(body->spin, angular_part(body, change));
+    body->velocity = w3_select(lanes, w3_sub(body->velocity, linear_part(change)), body->velocity);
+    body->spin = w3_select(lanes, w3_sub(body->spin, angular_part(body, change)), body->spin);
 }
 
 static void project(tum_mechanism_group *group, motion_kind kind) {
     mechanism_body *end = group->bodies + group->topology->body_count;
     TUM_LANES(tum_gather_mechanism_motion)(group, LINEAR[kind], ANGULAR[kind]);
-    for (mechanism_body *body = group->bodies; group->has_added_inertia && body < end; body++)
-        share_with_added_inertia(body, body->noted[kind]);
+    for (mechanism_body *body = group->bodies; any(group->has_added_inertia) && body < end; body++)
+        share_with_added_inertia(body, body->noted[kind], group->has_added_inertia);
     TUM_LANES(tum_solve_mechanism_rows)(group);
     for (mechanism_body *body = group->bodies; body < end; body++) {
         scatter_body(body, LINEAR[kind], ANGULAR[kind]);
@@ -93,8 +93,8 @@ static f8 hold_passed_limit(mechanism_joint *joint, bounded_row *bounds, f8 posi
     return past;
 }
 
-// Has each row aim to move by minus its gap. Returns whether any is more than rounding.
-static bool target_gaps(tum_mechanism_group *group, const tum_step_context *step) {
+// Has each row aim to move by minus its gap. Returns the lanes where some gap is more than rounding.
+static mask8 target_gaps(tum_mechanism_group *group, const tum_step_context *step) {
     const tum_topology *t = group->topology;
     mask8 is_wide = {0};
     for (uint32_t number = 0; number < t->joints.count; number++) {
@@ -112,13 +112,13 @@ static bool target_gaps(tum_mechanism_group *group, const tum_step_context *step
             is_wide |= f8_less(slop, f8_abs(gap));
         }
     }
-    if (!t->gears.count) return mask8_bits(is_wide);
+    if (!t->gears.count) return is_wide;
     f8 most = f8_max(TUNING.open_gap * group->length, closing_speed(group, true, step) * step->dt);
-    return TUM_LANES(tum_target_gear_errors)(group, most, step->dt) || mask8_bits(is_wide);
+    return TUM_LANES(tum_target_gear_errors)(group, most, step->dt) | is_wide;
 }
 
 // The rows are linear only for small turns. Near a dead centre a small gap would ask for a large one, and waits.
-static void close_gaps(tum_mechanism_group *group) {
+static void close_gaps(tum_mechanism_group *group, mask8 lanes) {
     mechanism_body *end = group->bodies + group->topology->body_count;
     for (mechanism_body *body = group->bodies; body < group->bodies + group->body_count; body++) {
         body->velocity = W3_ZERO;
@@ -132,17 +132,19 @@ static void close_gaps(tum_mechanism_group *group) {
     }
     f8 share = f8_min(TUNING.most_closing_turn / f8_sqrt(turn2), f8_splat(1));
     for (mechanism_body *body = group->bodies; body < end; body++) {
-        body->velocity = w3_add_scaled(w3_of(f8_gather(body->bodies, BODY(shift))), body->velocity, share);
-        body->spin = w3_add_scaled(w3_of(f8_gather(body->bodies, BODY(turn))), body->spin, share);
+        w3 shift = w3_of(f8_gather(body->bodies, BODY(shift)));
+        w3 turn = w3_of(f8_gather(body->bodies, BODY(turn)));
+        body->velocity = w3_select(lanes, w3_add_scaled(shift, body->velocity, share), shift);
+        body->spin = w3_select(lanes, w3_add_scaled(turn, body->spin, share), turn);
         scatter_body(body, BODY(shift), BODY(turn));
     }
 }
 
 void TUM_LANES(tum_close_mechanisms)(tum_mechanism_group *group, const tum_step_context *step) {
     TUM_LANES(tum_build_mechanism_rows)(group);
-    bool has_gaps = target_gaps(group, step);
+    mask8 has_gaps = along_with(group, target_gaps(group, step));
     prepare_projection(group, FOR_TICK_END);
-    if (has_gaps) close_gaps(group);
+    if (any(has_gaps)) close_gaps(group, has_gaps);
     note_motion(group, VELOCITIES);
     note_motion(group, DISPLACEMENTS);
     target_present_rates(group);

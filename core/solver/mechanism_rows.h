@@ -6,10 +6,11 @@
 TUM_KERNEL(void, tum_gather_mechanism_motion, tum_mechanism_group *group, size_t linear, size_t angular);
 // Reads the poses, and works out each row's Jacobian and position, unless that has been done.
 TUM_KERNEL(void, tum_build_mechanism_rows, tum_mechanism_group *group);
-// Works out each row's curvature, for a substep of length `h` at the present velocities, times `trust`.
-TUM_KERNEL(void, tum_find_mechanism_curvatures, tum_mechanism_group *group, float h, f8 trust);
+// Works out each row's curvature, for a substep of length `h` at the present velocities, times `trust`. This and the
+// next leave all but `lanes` as they were.
+TUM_KERNEL(void, tum_find_mechanism_curvatures, tum_mechanism_group *group, float h, f8 trust, mask8 lanes);
 // Works out each row's `scaled`, with the bodies' added inertia.
-TUM_KERNEL(void, tum_scale_mechanism_rows, tum_mechanism_group *group);
+TUM_KERNEL(void, tum_scale_mechanism_rows, tum_mechanism_group *group, mask8 lanes);
 
 LANE_INLINE mechanism_row *rows_of(const tum_mechanism_group *group, uint32_t joint) {
     return group->rows + group->topology->first_rows.items[joint];

@@ -77,12 +77,15 @@ void TUM_LANES(tum_build_mechanism_rows)(tum_mechanism_group *group) {
 // positions, whose rounding would show as speed.
 
 // The same free rotation that the body is about to be given. One too large to trust is not worth following.
-static void find_turn(mechanism_body *body, float h) {
-    body->assumed_spin = body->spin;
-    w3 spin = w3_keep(f8_positive(trust_in_spin(body->spin, h)), body->spin);
-    w3 momentum = w3_div(wm3_apply_transposed(body->axes, spin), body->spin_per_momentum);
+static void find_turn(mechanism_body *body, float h, mask8 lanes) {
+    body->assumed_spin = w3_select(lanes, body->spin, body->assumed_spin);
+    body->trust = trust_in_spin(body->spin, h);
     wquat turn = w3_with(W3_ZERO, f8_splat(1));
-    rotate_freely(&turn, &momentum, body->spin_per_momentum, h);
+    if (any(f8_positive(w3_sum(w3_abs(body->spin))))) { // an anchor seldom spins
+        w3 spin = w3_keep(f8_positive(body->trust), body->spin);
+        w3 momentum = w3_div(wm3_apply_transposed(body->axes, spin), body->spin_per_momentum);
+        rotate_freely(&turn, &momentum, body->spin_per_momentum, h);
+    }
     body->turn = w3_with(wm3_apply(body->axes, w3_of(turn)), turn.w);
 }
 
@@ -129,13 +132,13 @@ LANE_INLINE f8 mean_rate_of_swing(const mechanism_joint *joint, const mechanism_
     return (f8_atan2(w3_length(w3_cross(axis_b, axis_a)), w3_dot(axis_a, axis_b)) - row->position) * (1 / h);
 }
 
-static void find_joint_curvatures(tum_mechanism_group *group, uint32_t number, float h, f8 trust) {
+static void find_joint_curvatures(tum_mechanism_group *group, uint32_t number, float h, f8 trust, mask8 lanes) {
     const tum_topology_joint *described = &group->topology->joints.items[number];
     mechanism_joint *joint = &group->joints[number];
-    joint->assumed_line_spin = line_spin_of(group, number);
+    joint->assumed_line_spin = w3_select(lanes, line_spin_of(group, number), joint->assumed_line_spin);
     const mechanism_body *a = &group->bodies[joint->body[0]];
     const mechanism_body *b = &group->bodies[joint->body[1]];
-    trust *= f8_min(trust_in_spin(a->spin, h), trust_in_spin(b->spin, h));
+    trust *= f8_min(a->trust, b->trust);
     mean_rates mean = mean_rates_of(joint, a, b, h, described->kind != TUM_PLAIN_BALL_JOINT);
     // A slider's rows turn with b.
     if (described->kind == TUM_GENERAL_JOINTS + TUM_SLIDER) mean.linear = wquat_unrotate(b->turn, mean.linear);
@@ -149,26 +152,27 @@ static void find_joint_curvatures(tum_mechanism_group *group, uint32_t number, f
             rate = mean_rate_of_length(joint, mean.linear, h, &trust);
         if (described->layout & TUM_JOINT_BOUNDS_SWING && i + 1 == described->rows)
             rate = mean_rate_of_swing(joint, row, a, b, h);
-        row->curvature = trust * (rate - rate_of(row, a, b));
+        row->curvature = f8_select(lanes, trust * (rate - rate_of(row, a, b)), row->curvature);
     }
 }
 
-void TUM_LANES(tum_find_mechanism_curvatures)(tum_mechanism_group *group, float h, f8 trust) {
-    for (uint32_t i = 0; i < group->body_count; i++) find_turn(&group->bodies[i], h);
-    for (uint32_t i = 0; i < group->topology->joints.count; i++) find_joint_curvatures(group, i, h, trust);
+void TUM_LANES(tum_find_mechanism_curvatures)(tum_mechanism_group *group, float h, f8 trust, mask8 lanes) {
+    for (uint32_t i = 0; i < group->body_count; i++) find_turn(&group->bodies[i], h, lanes);
+    for (uint32_t i = 0; i < group->topology->joints.count; i++) find_joint_curvatures(group, i, h, trust, lanes);
 }
 
-void TUM_LANES(tum_scale_mechanism_rows)(tum_mechanism_group *group) {
+void TUM_LANES(tum_scale_mechanism_rows)(tum_mechanism_group *group, mask8 lanes) {
     const tum_topology *t = group->topology;
     f8 most = f8_splat(1);
     for (mechanism_body *body = group->bodies; body < group->bodies + t->body_count; body++) {
         UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) {
             f8 scale = f8_max(body->added[i] * body->mobility[i], f8_splat(1));
-            body->root[i] = f8_sqrt(body->mobility[i] / scale);
+            body->root[i] = f8_select(lanes, f8_sqrt(body->mobility[i] / scale), body->root[i]);
             most = f8_max(most, scale);
         }
     }
-    group->has_added_inertia = mask8_bits(f8_less(f8_splat(1), most));
+    group->has_added_inertia =
+        (lanes & along_with(group, f8_less(f8_splat(1), most))) | (~lanes & group->has_added_inertia);
     for (uint32_t joint = 0; joint < t->joints.count; joint++) {
         const tum_topology_joint *described = &t->joints.items[joint];
         mechanism_row *rows = rows_of(group, joint);

@@ -4,8 +4,9 @@
 
 #define FREE_ROW 1e30f // a compliance that leaves a row's impulse at its `rest`
 
-// From the rows' `scaled`, and the compliances that suit that purpose.
-TUM_KERNEL(void, tum_factor_mechanisms, tum_mechanism_group *group, mechanism_factors purpose);
+// From the rows' `scaled`, and the compliances that suit that purpose. All but `lanes` keep the compliances that they
+// had.
+TUM_KERNEL(void, tum_factor_mechanisms, tum_mechanism_group *group, mechanism_factors purpose, mask8 lanes);
 // Adds to the bodies' `velocity` and `spin` what brings the rows to their targets. Leaves the impulses in `solution`.
 TUM_KERNEL(void, tum_solve_mechanism_rows, tum_mechanism_group *group);
 

@@ -6,8 +6,17 @@
 // The diagonal is raised by this share, which is more than rounding can take from it.
 static const double LEAST_PIVOT = 1e-13;
 
-LANE_INLINE const f8 *factor_at(const tum_mechanism_group *group, uint32_t number) {
-    return group->rows[number / 2].scaled[number % 2];
+LANE_INLINE void add_products(const mechanism_row *rows, const tum_product *product, d8 *entries) {
+    const f8 *first = rows[product->factors[0] / 2].scaled[product->factors[0] % 2];
+    d8 a[BODY_FREEDOMS];
+    UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) a[i] = d8_from(first[i]);
+    const mechanism_row *row = &rows[product->factors[1] / 2];
+    uint32_t side = product->factors[1] % 2;
+    for (d8 *entry = entries + product->entry, *end = entry + product->count; entry < end; entry++, row++) {
+        d8 sum = *entry;
+        UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) sum = d8_add(sum, d8_mul(a[i], d8_from(row->scaled[side][i])));
+        *entry = sum;
+    }
 }
 
 // A = (J M^-1/2) (J M^-1/2)^T + compliance. A product of two floats is exact as a double, so A is positive definite.
@@ -15,13 +24,8 @@ static void assemble(tum_mechanism_group *group) {
     const tum_topology *t = group->topology;
     d8 *entries = group->entries;
     memset(entries, 0, t->entry_rows.count * sizeof *entries);
-    for (const tum_product *product = t->products.items; product < t->products.items + t->products.count; product++) {
-        const f8 *a = factor_at(group, product->factors[0]);
-        const f8 *b = factor_at(group, product->factors[1]);
-        d8 sum = entries[product->entry];
-        UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) sum = d8_add(sum, d8_mul(d8_from(a[i]), d8_from(b[i])));
-        entries[product->entry] = sum;
-    }
+    for (const tum_product *product = t->products.items; product < t->products.items + t->products.count; product++)
+        add_products(group->rows, product, entries);
     for (uint32_t row = 0; row < t->row_count; row++) {
         d8 *diagonal = &entries[t->column_starts.items[row]];
         *diagonal = d8_add(d8_times(*diagonal, 1 + LEAST_PIVOT), d8_from(group->rows[row].compliance));
@@ -35,7 +39,20 @@ LANE_INLINE f8 compliance_for(const tum_mechanism_group *group, f8 compliance, m
 }
 
 // A spring's damping acts only in the substeps. A motor holds in an impact only if it could undo that in one substep.
-static void set_compliances(tum_mechanism_group *group, mechanism_factors purpose) {
+LANE_INLINE f8 bounded_compliance(const tum_mechanism_group *group, uint32_t number, uint32_t row, f8 when_held,
+                                  mechanism_factors purpose) {
+    const tum_topology_joint *described = &group->topology->joints.items[number];
+    mechanism_joint *joint = &group->joints[number];
+    const bounded_row *bounds = bounds_of(joint, described, row);
+    mask8 is_unheld = is_free(bounds);
+    f8 blow = is_linear_row(described, row) ? group->impact_impulse : group->impact_impulse * group->length;
+    if (purpose == FOR_IMPACT) is_unheld |= is_on_piece(bounds, AT_SPEED) & f8_less(bounds->most, blow);
+    if (purpose == FOR_IMPACT && bounds == &joint->coordinate) is_unheld &= ~holds_in_impact(group, number);
+    f8 unheld = purpose == FOR_SUBSTEP ? 1 / f8_max(bounds->damping, f8_splat(1 / FREE_ROW)) : f8_splat(FREE_ROW);
+    return f8_select(is_unheld, f8_max(unheld, when_held), when_held);
+}
+
+static void set_compliances(tum_mechanism_group *group, mechanism_factors purpose, mask8 lanes) {
     const tum_topology *t = group->topology;
     f8 per_length2 = 1 / (group->length * group->length);
     for (uint32_t number = 0; number < t->joints.count; number++) {
@@ -44,25 +61,21 @@ static void set_compliances(tum_mechanism_group *group, mechanism_factors purpos
         f8 compliance = compliance_for(group, joint->compliance, purpose);
         for (uint32_t i = 0; i < described->rows; i++) {
             mechanism_row *row = rows_of(group, number) + i;
-            row->compliance = is_linear_row(described, i) ? compliance : compliance * per_length2;
-            if (i < described->locked) continue;
-            const bounded_row *bounds = bounds_of(joint, described, i);
-            mask8 is_unheld = is_free(bounds);
-            f8 blow = is_linear_row(described, i) ? group->impact_impulse : group->impact_impulse * group->length;
-            if (purpose == FOR_IMPACT) is_unheld |= is_on_piece(bounds, AT_SPEED) & f8_less(bounds->most, blow);
-            if (purpose == FOR_IMPACT && bounds == &joint->coordinate) is_unheld &= ~holds_in_impact(group, number);
-            f8 unheld =
-                purpose == FOR_SUBSTEP ? 1 / f8_max(bounds->damping, f8_splat(1 / FREE_ROW)) : f8_splat(FREE_ROW);
-            row->compliance = f8_select(is_unheld, f8_max(unheld, row->compliance), row->compliance);
+            f8 own = is_linear_row(described, i) ? compliance : compliance * per_length2;
+            if (i >= described->locked) own = bounded_compliance(group, number, i, own, purpose);
+            row->compliance = f8_select(lanes, own, row->compliance);
         }
     }
-    for (uint32_t gear = 0; gear < t->gears.count; gear++)
-        gear_half(group, gear, 0)->compliance = compliance_for(group, group->gears[gear].compliance, purpose);
+    for (uint32_t gear = 0; gear < t->gears.count; gear++) {
+        mechanism_row *row = gear_half(group, gear, 0);
+        row->compliance =
+            f8_select(lanes, compliance_for(group, group->gears[gear].compliance, purpose), row->compliance);
+    }
 }
 
-void TUM_LANES(tum_factor_mechanisms)(tum_mechanism_group *group, mechanism_factors purpose) {
+void TUM_LANES(tum_factor_mechanisms)(tum_mechanism_group *group, mechanism_factors purpose, mask8 lanes) {
     group->factors = purpose;
-    set_compliances(group, purpose);
+    set_compliances(group, purpose, lanes);
     assemble(group);
     const tum_topology *t = group->topology;
     const uint32_t *starts = t->column_starts.items;
@@ -74,8 +87,10 @@ void TUM_LANES(tum_factor_mechanisms)(tum_mechanism_group *group, mechanism_fact
         uint32_t end = starts[column + 1];
         for (uint32_t k = starts[column] + 1; k < end; k++) {
             d8 multiplier = d8_mul(entries[k], inverse);
-            for (uint32_t i = k; i < end; i++, update++)
-                entries[*update] = d8_sub(entries[*update], d8_mul(entries[i], multiplier));
+            for (const d8 *entry = entries + k; entry < entries + end; entry++) {
+                d8 *updated = &entries[*update++];
+                *updated = d8_sub(*updated, d8_mul(*entry, multiplier));
+            }
             entries[k] = multiplier;
         }
     }
@@ -97,19 +112,21 @@ static void add_gear_to_gains(tum_mechanism_group *group, uint32_t gear) {
 static void apply_transpose(tum_mechanism_group *group) {
     const tum_topology *t = group->topology;
     for (uint32_t body = 0; body < t->body_count; body++)
-        memset(group->bodies[body].gain, 0, sizeof group->bodies[body].gain);
+        UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) group->bodies[body].gain[i] = d8_from(F8_ZERO);
     for (uint32_t joint = 0; joint < t->joints.count; joint++) {
         const tum_topology_joint *described = &t->joints.items[joint];
         uint32_t first = t->first_rows.items[joint];
         for (int side = 0; side < 2; side++) {
             if (described->body[side] == TUM_NONE) continue;
             d8 *gain = group->bodies[described->body[side]].gain;
-            UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) {
-                d8 sum = gain[i];
-                for (uint32_t row = first; row < first + described->rows; row++)
-                    sum = d8_add(sum, d8_mul(d8_from(group->rows[row].scaled[side][i]), group->solution[row]));
-                gain[i] = sum;
+            d8 sum[BODY_FREEDOMS];
+            UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) sum[i] = gain[i];
+            for (uint32_t row = first; row < first + described->rows; row++) {
+                const f8 *scaled = group->rows[row].scaled[side];
+                UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) sum[i] =
+                    d8_add(sum[i], d8_mul(d8_from(scaled[i]), group->solution[row]));
             }
+            UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) gain[i] = sum[i];
         }
     }
     for (uint32_t gear = 0; gear < t->gears.count; gear++) add_gear_to_gains(group, gear);
@@ -124,12 +141,12 @@ static void substitute(tum_mechanism_group *group) {
     d8 *x = group->solution;
     for (uint32_t column = 0; column < t->row_count; column++) {
         d8 known = x[column];
-        for (uint32_t k = starts[column] + 1; k < starts[column + 1]; k++)
+        for (size_t k = starts[column] + 1, end = starts[column + 1]; k < end; k++)
             x[rows[k]] = d8_sub(x[rows[k]], d8_mul(entries[k], known));
     }
     for (uint32_t column = t->row_count; column-- > 0;) {
         d8 sum = d8_mul(x[column], entries[starts[column]]);
-        for (uint32_t k = starts[column + 1] - 1; k > starts[column]; k--)
+        for (size_t k = starts[column + 1] - 1, diagonal = starts[column]; k > diagonal; k--)
             sum = d8_sub(sum, d8_mul(entries[k], x[rows[k]]));
         x[column] = sum;
     }

@@ -26,7 +26,7 @@ void tum_load_batch(const tum_pair_store *pairs, tum_workspace *space) {
     space->widest_opening = 0;
     TUM_PICK(simd, tum_load_bodies)(store, space->dynamic, space->dynamic_count, space->nodes, &space->step);
     TUM_PICK(simd, tum_load_bodies)(store, space->kinematic, space->kinematic_count, NULL, &space->step);
-    FOR_EACH_GROUP(group, space) { TUM_PICK(simd, tum_load_mechanisms)(store, group, &space->step); }
+    FOR_EACH_GROUP(group, space) { TUM_PICK(simd, tum_load_mechanisms)(group, &space->step); }
 }
 
 uint32_t tum_pass_count(const tum_batch *batch, uint32_t extras) {
@@ -77,16 +77,17 @@ void tum_finish_pass(const tum_pair_store *pairs, tum_workspace *space, tum_pass
     }
 }
 
-uint32_t tum_substeps_to_retry_with(const tum_workspace *space) {
+uint32_t tum_substeps_to_retry_with(const tum_workspace *space, uint32_t lanes) {
     // The square of how many times too long the substep is. The gap that a blow opens is in proportion to that.
     float excess = space->widest_opening > 0 ? f_max(space->widest_opening, TUNING.retried_excess) : 0;
     float excess2 = excess * excess;
     FOR_EACH_GROUP(group, space) {
-        for (uint32_t lane = 0; lane < group->lane_count; lane++) {
+        FOR_EACH_LANE(lane, lanes & ((1u << group->lane_count) - 1)) {
             excess2 = f_max(group->most_turn2[lane] / (TUNING.substep_turn * TUNING.substep_turn), excess2);
             excess2 = f_max(group->most_added[lane] / TUNING.added_inertia, excess2);
         }
-        if (group->gained_energy) excess2 = f_max(excess2, TUNING.retried_excess * TUNING.retried_excess);
+        if (mask8_bits(group->gained_energy) & lanes)
+            excess2 = f_max(excess2, TUNING.retried_excess * TUNING.retried_excess);
     }
     uint32_t substeps = space->step.substeps;
     if (excess2 < TUNING.retried_excess * TUNING.retried_excess || substeps >= TUM_MOST_SUBSTEPS_TAKEN) return 0;

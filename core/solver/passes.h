@@ -15,5 +15,5 @@ uint32_t tum_solve_constraints(const tum_pair_store *pairs, tum_workspace *space
 // substep, and after the last pass writes them back.
 void tum_finish_pass(const tum_pair_store *pairs, tum_workspace *space, tum_pass pass);
 // After a substep: 0, or if it proved too long for its mechanisms, the substeps to start the tick again with. Nothing
-// is stored before the last substep, or by a mechanism before relaxing.
-uint32_t tum_substeps_to_retry_with(const tum_workspace *space);
+// is stored before the last substep, or by a mechanism before relaxing. Only those `lanes` of each group count.
+uint32_t tum_substeps_to_retry_with(const tum_workspace *space, uint32_t lanes);

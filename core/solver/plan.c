@@ -53,8 +53,8 @@ static bool is_full(const tum_batch *batch) {
 
 // Islands share a batch if they are solved alike. Large ones are set aside to be split.
 static void batch_islands(tum_plan *plan) {
-    uint32_t open[2][TUM_MOST_SUBSTEPS_TAKEN + 1];
-    memset(open, 0xff, sizeof open); // TUM_NONE
+    uint32_t open[TUM_MOST_SUBSTEPS_TAKEN + 1][2]; // by substeps, and whether it is articulated
+    uint32_t cleared = 0;                          // rows of that: a small world needs few
     for (uint32_t i = 0; i < plan->islands.count; i++) {
         tum_island *island = &plan->islands.items[i];
         island->batch = TUM_NONE;
@@ -65,7 +65,8 @@ static void batch_islands(tum_plan *plan) {
             continue;
         }
         tum_batch wanted = empty_batch_for(plan, island, TUM_WHOLE_ISLANDS);
-        uint32_t *batch = &open[wanted.articulated][wanted.substeps];
+        for (; cleared <= wanted.substeps; cleared++) open[cleared][0] = open[cleared][1] = TUM_NONE;
+        uint32_t *batch = &open[wanted.substeps][wanted.articulated];
         if (*batch == TUM_NONE || is_full(&plan->batches.items[*batch])) *batch = add_batch(plan, wanted);
         plan->batches.items[*batch].island_count++;
         plan->batches.items[*batch].node_count += island->count;
@@ -253,7 +254,11 @@ void tum_make_plan(tum_plan *plan, tum_arena *arena) {
     plan->islands.count = 0;
     plan->splits.count = 0;
     bool has_islands = false;
-    for (uint32_t i = 0; i < plan->graph->chunk_count; i++) has_islands |= plan->graph->chunks[i].has_islands;
+    bool has_constraints = false;
+    for (uint32_t i = 0; i < plan->graph->chunk_count; i++) {
+        has_islands |= plan->graph->chunks[i].has_islands;
+        has_constraints |= plan->graph->chunks[i].constraints.count > 0;
+    }
     if (!has_islands) return;
 
     tum_find_islands(plan, arena);
@@ -261,5 +266,5 @@ void tum_make_plan(tum_plan *plan, tum_arena *arena) {
     if (plan->splits.count) split_islands(plan);
     number_nodes(plan);
     assign_mechanisms(plan);
-    if (plan->batches.count) tum_sort_constraints(plan);
+    if (plan->batches.count && has_constraints) tum_sort_constraints(plan);
 }

@@ -6,10 +6,12 @@
 #include "core/solver/joint_constraints.h"
 #include "core/solver/partitions.h"
 #include "core/solver/passes.h"
+#include "core/solver/prefetching.h"
+#include "core/solver/shared_batches.h"
 
 struct tum_solver {
     // Planning takes its scratch from this, then whole batches a share for each worker, and then the partitions.
-    tum_arena arena;
+    tum_arena *arena; // its own, or the caller's
     size_t share_bytes;
     TUM_ARRAY(tum_colouring_scratch) scratch; // by worker
     TUM_ARRAY(tum_impact_solver) impacts;     // in turn by worker, and by split island
@@ -18,6 +20,7 @@ struct tum_solver {
     tum_joint_constraints joints;
     tum_plan plan;
     tum_continuous continuous;
+    tum_arena own_arena;
 };
 
 tum_solver *tum_solver_create(tum_pair_store *pairs, tum_constraint_graph *graph, uint32_t width) {
@@ -41,17 +44,8 @@ void tum_solver_destroy(tum_solver *solver) {
     tum_joint_constraints_free(&solver->joints);
     tum_plan_free(&solver->plan);
     tum_continuous_free(&solver->continuous);
-    free(solver->arena.block);
+    free(solver->own_arena.block);
     free(solver);
-}
-
-void tum_solver_swap_arena(tum_solver *solver, tum_arena *arena) {
-    assert(!solver->arena.used && !arena->used);
-    tum_arena own = {.block = solver->arena.block, .size = solver->arena.size};
-    solver->arena.block = arena->block;
-    solver->arena.size = arena->size;
-    arena->block = own.block;
-    arena->size = own.size;
 }
 
 void tum_solver_add_joints(tum_solver *solver) { tum_add_joint_constraints(&solver->joints); }
@@ -63,6 +57,33 @@ const char *tum_solver_find_fault(const tum_solver *solver) {
     for (uint32_t i = 0; !fault && i < solver->plan.batches.count; i++)
         fault = tum_find_colouring_fault(&solver->plan, &solver->plan.batches.items[i]);
     return fault;
+}
+
+void tum_solver_prefetch(const tum_solver *solver, int depth) {
+    const tum_mechanism_list *list = &solver->joints.mechanisms;
+    const tum_plan *plan = &solver->plan;
+    if (depth == 1) {
+        PREFETCH_FIELDS(*solver, list->topologies);
+        PREFETCH_FIELDS(solver->joints.broken, solver->joints.chunks[1]);
+        PREFETCH_FIELDS(*plan, plan->run_chunks[1]);
+        PREFETCH_FIELDS(plan->run_chunk_count, solver->own_arena);
+    } else if (depth == 2) {
+        __builtin_prefetch(solver->joints.awake.items);
+        __builtin_prefetch(list->all.items);
+        __builtin_prefetch(list->joints.items);
+        __builtin_prefetch(list->slots.items);
+        __builtin_prefetch(list->direct.items);
+        __builtin_prefetch(plan->batches.items);
+        __builtin_prefetch(plan->batch_mechanisms.items);
+        __builtin_prefetch(plan->by_slot.items);
+        __builtin_prefetch(plan->places.items);
+        PREFETCH_ARRAY(plan->nodes);
+        PREFETCH_ARRAY(plan->islands);
+    } else if (depth == 3 && list->all.count) {
+        __builtin_prefetch(list->all.items[0].topology);
+    } else if (depth == 4 && list->all.count) {
+        __builtin_prefetch(list->all.items[0].topology->joints.items);
+    }
 }
 
 // ---- The arena, which grows until a steady tick allocates nothing
@@ -89,9 +110,10 @@ static size_t usual_bytes(const tum_batch *batch) {
 
 // ---- Solving
 
-void tum_solver_plan(tum_solver *solver) {
-    tum_make_plan(&solver->plan, &solver->arena);
-    recycle_arena(&solver->arena);
+void tum_solver_plan(tum_solver *solver, tum_arena *scratch) {
+    solver->arena = scratch ? scratch : &solver->own_arena;
+    tum_make_plan(&solver->plan, solver->arena);
+    recycle_arena(solver->arena);
 }
 
 // Returns 0, or the substeps to try again with.
@@ -103,7 +125,7 @@ static uint32_t try_passes(const tum_solver *solver, tum_workspace *space, tum_i
         if (extras & TUM_HAS_IMPACTS) tum_solve_impacts(impacts, pass, solver->pairs->bodies->tick->simd);
         extras |= tum_solve_constraints(solver->pairs, space, pass);
         tum_finish_pass(solver->pairs, space, pass);
-        uint32_t substeps = pass.kind == TUM_SUBSTEP ? tum_substeps_to_retry_with(space) : 0;
+        uint32_t substeps = pass.kind == TUM_SUBSTEP ? tum_substeps_to_retry_with(space, ALL_LANES) : 0;
         if (substeps) return substeps;
     }
     return 0;
@@ -115,7 +137,7 @@ static void solve_whole_batch(void *context, uint32_t number, uint32_t worker) {
     tum_batch *batch = &solver->plan.batches.items[number];
     assert(batch->role == TUM_WHOLE_ISLANDS);
     tum_colouring_scratch *scratch = &solver->scratch.items[worker];
-    tum_arena arena = {.block = solver->arena.block + worker * solver->share_bytes, .size = solver->share_bytes};
+    tum_arena arena = {.block = solver->arena->block + worker * solver->share_bytes, .size = solver->share_bytes};
     tum_workspace space;
     tum_solver_body *bodies = arena_take_array(&arena, tum_solver_body, batch->node_span);
     tum_pack_batch(&solver->plan, batch, bodies, scratch, &arena, &space);
@@ -133,7 +155,7 @@ static void solve_whole_batches(tum_solver *solver) {
     tum_pool *pool = solver->pairs->bodies->tick->pool;
     for (uint32_t i = 0; i < solver->plan.whole_count; i++)
         grow_shares(solver, usual_bytes(&solver->plan.batches.items[i]));
-    grow_arena(&solver->arena, (pool ? solver->scratch.count : 1) * solver->share_bytes);
+    grow_arena(solver->arena, (pool ? solver->scratch.count : 1) * solver->share_bytes);
     tum_parallel_for(pool, solver->plan.whole_count, solve_whole_batch, solver);
     for (uint32_t i = 0; i < solver->scratch.count; i++) grow_shares(solver, solver->scratch.items[i].most_bytes);
 }
@@ -163,9 +185,29 @@ void tum_solver_run(tum_solver *solver) {
         array_push(&solver->impacts, (tum_impact_solver){0});
     if (solver->plan.whole_count) solve_whole_batches(solver);
     if (solver->plan.whole_count < solver->plan.batches.count) {
-        tum_solve_partitions(solver->pairs, &solver->plan, &solver->arena, solver->scratch.items,
-                             solver->impacts.items);
-        recycle_arena(&solver->arena);
+        tum_solve_partitions(solver->pairs, &solver->plan, solver->arena, solver->scratch.items, solver->impacts.items);
+        recycle_arena(solver->arena);
     }
     act_on_outcomes(solver);
+}
+
+void tum_solver_run_together(tum_solver *const *solvers, uint32_t count) {
+    assert(count >= 1 && count <= TUM_MOST_SOLVED_TOGETHER);
+    tum_shared_batch waiting[TUM_MOST_SOLVED_TOGETHER];
+    tum_solver *sharing[TUM_MOST_SOLVED_TOGETHER];
+    uint32_t sharing_count = 0;
+    tum_arena *arena = solvers[0]->arena;
+    for (uint32_t i = 0; i < count; i++) {
+        tum_solver *solver = solvers[i];
+        assert(solver->arena == arena && !solver->pairs->bodies->tick->pool);
+        if (tum_offer_batch(solver->pairs, &solver->plan, &waiting[sharing_count]))
+            sharing[sharing_count++] = solver;
+        else
+            tum_solver_run(solver);
+    }
+    for (uint32_t left = sharing_count; left > 0;) {
+        left = tum_solve_alike_batches(waiting, left, arena);
+        recycle_arena(arena);
+    }
+    for (uint32_t i = 0; i < sharing_count; i++) act_on_outcomes(sharing[i]);
 }

@@ -4,6 +4,7 @@
 //     plan                finds the islands, gives each its substeps, and divides them into batches
 //     colouring           packs a batch's constraints into bundles of eight that share no body
 //     passes              takes a batch through the tick; `partitions` does so for the parts of a large island
+//     shared_batches      does so for alike batches of several worlds at once
 //     continuous          stops fast bodies that the contacts missed
 //
 // step_context.h gives the method, and the *_lanes.c files hold the kernels.
@@ -14,16 +15,23 @@
 
 typedef struct tum_solver tum_solver;
 
+enum { TUM_MOST_SOLVED_TOGETHER = 32 };
+
 // `width` is the worker pool's.
 tum_solver *tum_solver_create(tum_pair_store *pairs, tum_constraint_graph *graph, uint32_t width);
 void tum_solver_destroy(tum_solver *solver);
-// Between steps, when its arena holds nothing: exchanges that for another.
-void tum_solver_swap_arena(tum_solver *solver, tum_arena *arena);
+
+// See prefetching.h. The solver itself is at depth 1.
+void tum_solver_prefetch(const tum_solver *solver, int depth);
 
 // In each step, in this order.
 void tum_solver_add_joints(tum_solver *solver);
-void tum_solver_plan(tum_solver *solver);
+// The step works in `scratch`, or if that is NULL in the solver's own memory.
+void tum_solver_plan(tum_solver *solver, tum_arena *scratch);
 void tum_solver_run(tum_solver *solver);
+// In place of that, for up to TUM_MOST_SOLVED_TOGETHER that planned in one `scratch`, and have no pool. Each gets the
+// same bits: see shared_batches.h.
+void tum_solver_run_together(tum_solver *const *solvers, uint32_t count);
 
 // The indices of the joints that bore more than they can in the last step.
 const tum_indices *tum_solver_find_broken_joints(tum_solver *solver);

@@ -59,9 +59,16 @@ _Static_assert(BODY(strain) >= BODY(start_spin) + 4 * sizeof(float), "storing st
 // Stands for every body that is not moving.
 extern const tum_solver_body TUM_IMMOVABLE;
 
+// Where a solver body comes from, and goes back to.
+typedef struct {
+    const tum_pair_store *pairs;
+    tum_node *node;
+} tum_body_home;
+
 // Eight solver bodies, with the rest of their state, which no constraint reads.
 typedef struct {
     _Alignas(64) tum_solver_body *bodies; // the first of eight
+    const tum_body_home *homes;           // by lane, if they are of several worlds; otherwise NULL
     uint32_t slots[LANES];
     uint32_t count;         // lanes in use
     uint32_t fixed_inertia; // lanes whose inertia in the world doesn't turn with them: locked or kinematic
@@ -81,7 +88,7 @@ typedef struct {
 } tum_body_bundle;
 
 // From the shards, with the first substep's gravity and forces already added. `nodes` are theirs, or NULL
-// for kinematic bodies.
+// for kinematic bodies. Here and in storing, a bundle's `homes` take the place of the store and the nodes.
 TUM_KERNEL(void, tum_load_bodies, const tum_body_store *store, tum_body_bundle *bundles, uint32_t count,
            const tum_node *nodes, const tum_step_context *step);
 // Ends a substep: moves them, and unless it is the last, warm starts the next.

@@ -143,18 +143,18 @@ static uint32_t factor_of(const tum_topology *t, uint32_t node, uint32_t row, in
 
 // Adds the entries of one column that lie in the rows of `other`, from its row `from` on.
 static void add_entries(tum_topology *t, uint32_t node, uint32_t column, uint32_t other, uint32_t from) {
-    for (uint32_t row = from; row < t->first_rows.items[other] + rows_in(t, other); row++) {
-        for (int own = 0; own < ends_of(t, node); own++) {
-            uint32_t body = body_at(t, node, own);
-            for (int theirs = 0; body != TUM_NONE && theirs < ends_of(t, other); theirs++) {
-                if (body != body_at(t, other, theirs)) continue;
-                array_push(&t->products, (tum_product){.entry = t->entry_rows.count,
-                                                       .factors = {factor_of(t, node, column, own),
-                                                                   factor_of(t, other, row, theirs)}});
-            }
+    uint32_t end = t->first_rows.items[other] + rows_in(t, other);
+    for (int own = 0; own < ends_of(t, node); own++) {
+        uint32_t body = body_at(t, node, own);
+        for (int theirs = 0; body != TUM_NONE && theirs < ends_of(t, other); theirs++) {
+            if (body != body_at(t, other, theirs)) continue;
+            array_push(&t->products,
+                       (tum_product){.entry = t->entry_rows.count,
+                                     .factors = {factor_of(t, node, column, own), factor_of(t, other, from, theirs)},
+                                     .count = end - from});
         }
-        array_push(&t->entry_rows, row);
     }
+    for (uint32_t row = from; row < end; row++) array_push(&t->entry_rows, row);
 }
 
 static void lay_out_columns(elimination *e) {
@@ -261,6 +261,13 @@ bool tum_topology_matches(const tum_topology *t, const tum_topology_description 
     return t->joints.count == d->joints.count && t->gears.count == d->gears.count && t->is_train == d->is_train &&
            !memcmp(t->joints.items, d->joints.items, d->joints.count * sizeof *d->joints.items) &&
            (!d->gears.count || !memcmp(t->gears.items, d->gears.items, d->gears.count * sizeof *d->gears.items));
+}
+
+bool tum_are_same_topology(const tum_topology *a, const tum_topology *b) {
+    return tum_topology_matches(
+        a, &(tum_topology_description){.joints = {.items = b->joints.items, .count = b->joints.count},
+                                       .gears = {.items = b->gears.items, .count = b->gears.count},
+                                       .is_train = b->is_train});
 }
 
 tum_topology *tum_topology_create(const tum_topology_description *d, uint64_t hash) {

@@ -33,6 +33,7 @@ typedef struct {
 // has two halves, as if it were two rows, and the second is numbered after all the true rows.
 typedef struct {
     uint32_t entry, factors[2];
+    uint32_t count; // it stands for this many: the next entry's has the same first factor, and the next row's second
 } tum_product;
 
 typedef struct {
@@ -61,5 +62,6 @@ static inline uint32_t tum_body_at_gear_end(const tum_topology *t, uint32_t gear
 
 uint64_t tum_hash_topology(const tum_topology_description *description);
 bool tum_topology_matches(const tum_topology *topology, const tum_topology_description *description);
+bool tum_are_same_topology(const tum_topology *a, const tum_topology *b);
 tum_topology *tum_topology_create(const tum_topology_description *description, uint64_t hash);
 void tum_topology_destroy(tum_topology *topology);

@@ -177,14 +177,16 @@ static void write_body(const tum_pair_store *pairs, const tum_body_store *store,
 
 void TUM_LANES(tum_store_bodies)(const tum_pair_store *pairs, const tum_body_bundle *bundles, uint32_t count,
                                  tum_node *nodes, const tum_step_context *step) {
-    const tum_body_store *store = pairs->bodies;
     for (uint32_t i = 0; i < count; i++) {
-        if (i + 1 < count) prefetch_from_shards(store, &bundles[i + 1]);
+        if (i + 1 < count) prefetch_from_shards(pairs->bodies, &bundles[i + 1]);
         final_state out = finish_bundle(&bundles[i], step->dt);
         for (uint32_t lane = 0; lane < bundles[i].count; lane++) {
-            tum_node *node = &nodes[i * LANES + lane];
+            tum_body_home home =
+                bundles[i].homes ? bundles[i].homes[lane] : (tum_body_home){pairs, &nodes[i * LANES + lane]};
+            const tum_body_store *store = home.pairs->bodies;
+            tum_node *node = home.node;
             assert(node->slot == bundles[i].slots[lane]);
-            write_body(pairs, store, node, &out, lane, step->dt);
+            write_body(home.pairs, store, node, &out, lane, step->dt);
             tum_body *body = tum_body_in_slot(store, node->slot);
             float speed = out.speed[lane] + out.spin[lane] * body->props->radius;
             tum_update_effort(store->tick, body, node, bundles[i].bodies[lane].strain, speed, step->substeps);

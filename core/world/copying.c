@@ -71,9 +71,3 @@ static bool has_held_inputs(const tum_world *world) {
 void tum_world_end_held_inputs(tum_world *world) {
     if (has_held_inputs(world)) tum_world_drop_all_senders(world);
 }
-
-void tum_world_step_in(tum_world *world, tum_arena *scratch) {
-    tum_solver_swap_arena(world->solver, scratch);
-    tum_world_step(world);
-    tum_solver_swap_arena(world->solver, scratch);
-}

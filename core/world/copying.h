@@ -18,9 +18,14 @@ tum_world *tum_world_from_image(const tum_world_config *config, const tum_world_
 // For a copy: drops all senders if any has left an input that lasts. If none has, its hash stays its source's.
 void tum_world_end_held_inputs(tum_world *world);
 
-// As tum_world_step, but in the caller's working memory, which grows as needed. Small worlds that take turns on one
-// thread then find it in the cache. Start `scratch` from zero, and release its `block` with free().
-void tum_world_step_in(tum_world *world, tum_arena *scratch);
+enum { TUM_MOST_STEPPED_TOGETHER = 32 };
+
+// Gives each world the bits that tum_world_step would, on the calling thread, but solves alike mechanisms of different
+// worlds at once. Phases are not timed. It works in the caller's memory, which grows as needed and so stays in the
+// cache from one call to the next. Start `scratch` from zero, and release its `block` with free().
+void tum_worlds_step_together(tum_world *const *worlds, uint32_t count, tum_arena *scratch);
+// Starts fetching what their steps will read, if they are small.
+void tum_worlds_prefetch(tum_world *const *worlds, uint32_t count);
 
 // Shapes that other worlds have loaded, by their saved bytes.
 typedef struct {

@@ -2,6 +2,7 @@
 #include "core/bodies/flight.h"
 #include "core/contacts/activation.h"
 #include "core/contacts/touch_events.h"
+#include "core/world/copying.h"
 #include "core/world/internal.h"
 
 typedef enum { FORCES, BOUNDS, BROAD, NARROW, ISLANDS, SOLVE, FLIGHT, EVENTS, SLEEP } phase;
@@ -25,12 +26,6 @@ static bool is_worth_sharing(const tum_world *world) {
 }
 
 static uint64_t clock_ns(const tum_world *world) { return world->config.now_ns ? world->config.now_ns() : 0; }
-
-static void end_phase(tum_world *world, phase done, uint64_t *since_ns) {
-    uint64_t now_ns = clock_ns(world);
-    world->phase_ns[done] = now_ns - *since_ns;
-    *since_ns = now_ns;
-}
 
 #define CALL_CONTROLLERS(world, hook)                                                                                  \
     for (uint32_t i = 0; i < (world)->controllers.count; i++) {                                                        \
@@ -82,46 +77,64 @@ static void publish_events(tum_world *world) {
     found->count = 0;
 }
 
+static void run_phase(tum_world *world, phase which, tum_arena *scratch) {
+    switch (which) {
+    case FORCES:
+        tum_place_assemblies(world);
+        tum_begin_frame(world);
+        CALL_CONTROLLERS(world, before_solve);
+        break;
+    case BOUNDS: tum_update_bounds(&world->broad); break;
+    case BROAD: tum_find_pairs(&world->search); break;
+    case NARROW:
+        tum_update_contacts(&world->narrow);
+        tum_end_pair_search(&world->search);
+        tum_solver_add_joints(world->solver);
+        tum_add_wheels_to_graph(&world->vehicles, &world->graph);
+        tum_apply_fluids(&world->fluids, &world->graph);
+        break;
+    case ISLANDS: tum_solver_plan(world->solver, scratch); break;
+    case SOLVE: tum_solver_run(world->solver); break;
+    case FLIGHT: tum_fly(&world->bodies); break;
+    case EVENTS:
+        tum_report_touches(&world->narrow);
+        CALL_CONTROLLERS(world, after_solve);
+        break;
+    case SLEEP:
+        tum_end_frame(world);
+        world->tick.number++;
+        deactivate_bodies(world);
+        break_joints(world);
+        CALL_CONTROLLERS(world, after_step);
+        publish_events(world);
+        break;
+    }
+}
+
 void tum_world_step(tum_world *world) {
     uint64_t since_ns = clock_ns(world);
     world->tick.pool = is_worth_sharing(world) ? world->config.pool : NULL;
+    for (phase each = FORCES; each <= SLEEP; each++) {
+        run_phase(world, each, NULL);
+        uint64_t now_ns = clock_ns(world);
+        world->phase_ns[each] = now_ns - since_ns;
+        since_ns = now_ns;
+    }
+}
 
-    tum_place_assemblies(world);
-    tum_begin_frame(world);
-    CALL_CONTROLLERS(world, before_solve);
-    end_phase(world, FORCES, &since_ns);
+_Static_assert((int)TUM_MOST_STEPPED_TOGETHER <= (int)TUM_MOST_SOLVED_TOGETHER, "the solver takes them all");
 
-    tum_update_bounds(&world->broad);
-    end_phase(world, BOUNDS, &since_ns);
-
-    tum_find_pairs(&world->search);
-    end_phase(world, BROAD, &since_ns);
-
-    tum_update_contacts(&world->narrow);
-    tum_end_pair_search(&world->search);
-    tum_solver_add_joints(world->solver);
-    tum_add_wheels_to_graph(&world->vehicles, &world->graph);
-    tum_apply_fluids(&world->fluids, &world->graph);
-    end_phase(world, NARROW, &since_ns);
-
-    tum_solver_plan(world->solver);
-    end_phase(world, ISLANDS, &since_ns);
-
-    tum_solver_run(world->solver);
-    end_phase(world, SOLVE, &since_ns);
-
-    tum_fly(&world->bodies);
-    end_phase(world, FLIGHT, &since_ns);
-
-    tum_report_touches(&world->narrow);
-    CALL_CONTROLLERS(world, after_solve);
-    end_phase(world, EVENTS, &since_ns);
-
-    tum_end_frame(world);
-    world->tick.number++;
-    deactivate_bodies(world);
-    break_joints(world);
-    CALL_CONTROLLERS(world, after_step);
-    publish_events(world);
-    end_phase(world, SLEEP, &since_ns);
+void tum_worlds_step_together(tum_world *const *worlds, uint32_t count, tum_arena *scratch) {
+    assert(count >= 1 && count <= TUM_MOST_STEPPED_TOGETHER);
+    tum_solver *solvers[TUM_MOST_STEPPED_TOGETHER];
+    for (uint32_t i = 0; i < count; i++) {
+        worlds[i]->tick.pool = NULL;
+        solvers[i] = worlds[i]->solver;
+    }
+    for (phase each = FORCES; each <= SLEEP; each++) {
+        if (each == SOLVE)
+            tum_solver_run_together(solvers, count);
+        else
+            for (uint32_t i = 0; i < count; i++) run_phase(worlds[i], each, scratch);
+    }
 }

@@ -3,11 +3,15 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "core/base/lanes.h"
 #include "server/commands/memory_needs.h"
+#include "server/hosting/helpers.h"
 #include "server/system/clock.h"
 
-// Waking other workers costs tens of microseconds, so they are asked only for work that is known to be longer.
+// Waking another worker costs tens of microseconds. So work of unknown length is begun alone, and where the length is
+// known, each thread is to have several times that much to do.
 #define SOLO_NS (50 * TUM_MILLISECOND / 1000)
+#define LEAST_SHARE_NS (0.2 * TUM_MILLISECOND)
 
 enum { EMPTY_WORLD_BYTES = 128 << 10 }; // once it has stepped with a body and a joint
 
@@ -21,13 +25,15 @@ size_t tum_column_width(const tum_ensemble *ensemble, tum_ensemble_column column
 
 tum_ensemble *tum_ensemble_create(const tum_instance_config *config, tum_world_image *source, uint32_t count) {
     tum_ensemble *ensemble = tum_alloc(1, sizeof *ensemble);
+    uint32_t threads = u32_min(u32_max(tum_pool_width(config->pool) - 1, 1), tum_usable_cores());
     *ensemble = (tum_ensemble){.config = config,
                                .world_config = tum_instance_world_config(config),
                                .start = source,
-                               .scratch = tum_alloc_aligned(tum_pool_width(config->pool) * sizeof *ensemble->scratch),
+                               .threads = threads,
+                               .scratch = tum_alloc_aligned(threads * sizeof *ensemble->scratch),
                                .copies = tum_alloc(count, sizeof *ensemble->copies),
                                .count = count};
-    // A loop's body may not start another loop. And timing a small step's phases would add a tenth to it.
+    // The threads are busy with other copies. And timing a small step's phases would add a tenth to it.
     ensemble->world_config.pool = NULL;
     ensemble->world_config.now_ns = NULL;
     return ensemble;
@@ -39,7 +45,7 @@ void tum_ensemble_destroy(tum_ensemble *ensemble) {
     tum_world_image_free(ensemble->start);
     array_free(&ensemble->joints);
     array_free(&ensemble->bodies);
-    for (uint32_t i = 0; i < tum_pool_width(ensemble->config->pool); i++) free(ensemble->scratch[i].arena.block);
+    for (uint32_t i = 0; i < ensemble->threads; i++) free(ensemble->scratch[i].arena.block);
     free(ensemble->scratch);
     free(ensemble->copies);
     free(ensemble->joint_traits);
@@ -64,6 +70,8 @@ bool tum_ensemble_settle_start(tum_ensemble *ensemble, tum_fault *fault) {
     ensemble->start = tum_world_capture(world);
     ensemble->copy_bytes = bytes_to_copy(world, ensemble->start);
     uint64_t step_bytes = tum_world_step_bytes(world, &(tum_step_peaks){0}) + tum_world_new_pair_bytes(world);
+    tum_world_stats stats = tum_world_statistics(world);
+    ensemble->start_load = stats.awake + stats.contacts;
     tum_world_destroy(world);
     return tum_has_memory(budget, ensemble->count * (ensemble->copy_bytes + step_bytes), TUM_MEMORY_GROWTH, fault);
 }
@@ -89,7 +97,8 @@ struct tum_ensemble_run {
     run_phase phase;
     uint32_t item_count, first_unfinished;
     bool *is_finished;   // by item
-    uint32_t *ticks_run; // by copy
+    uint32_t pack_size;  // copies
+    uint32_t *ticks_run; // by pack
     bool is_long;        // it has outlasted SOLO_NS
 
     // Within a slice.
@@ -237,27 +246,49 @@ static void read_copy(const tum_ensemble_run *run, uint32_t index) {
     }
 }
 
-// One tick, or none if the order has none. Returns whether the copy is finished.
-static bool step_copy(tum_ensemble_run *run, uint32_t index, uint32_t worker) {
-    tum_ensemble_copy *copy = &run->ensemble->copies[index];
-    uint32_t *ticks_run = &run->ticks_run[index];
+// One tick, or none if the order has none. Returns whether the pack is finished.
+static bool step_pack(tum_ensemble_run *run, uint32_t pack, uint32_t thread) {
+    uint32_t first = pack * run->pack_size;
+    uint32_t count = u32_min(run->pack_size, run->ensemble->count - first);
+    tum_ensemble_copy *copies = run->ensemble->copies + first;
+    uint32_t *ticks_run = &run->ticks_run[pack];
     if (run->order->ticks) {
-        if (!*ticks_run) apply_inputs(run, index);
-        tum_world_step_in(copy->world, &run->ensemble->scratch[worker].arena);
-        tum_note_step_peaks(copy->world, &copy->peaks);
-        copy->step_bytes = tum_world_step_bytes(copy->world, &copy->peaks);
+        tum_world *worlds[TUM_MOST_STEPPED_TOGETHER] = {0};
+        for (uint32_t i = 0; i < count; i++) worlds[i] = copies[i].world;
+        if (!*ticks_run) {
+            tum_worlds_prefetch(worlds, count);
+            for (uint32_t i = 0; i < count; i++) apply_inputs(run, first + i);
+        }
+        tum_worlds_step_together(worlds, count, &run->ensemble->scratch[thread].arena);
+        for (tum_ensemble_copy *copy = copies; copy < copies + count; copy++) {
+            tum_note_step_peaks(copy->world, &copy->peaks);
+            copy->step_bytes = tum_world_step_bytes(copy->world, &copy->peaks);
+        }
         ++*ticks_run;
     }
     if (*ticks_run < run->order->ticks) return false;
-    read_copy(run, index);
+    for (uint32_t i = 0; i < count; i++) read_copy(run, first + i);
     return true;
+}
+
+// A pack's tick can't be interrupted, so it is held to about PACK_LOAD joints and contacts. Nor does a pack take
+// copies that would leave a thread with none.
+static uint32_t choose_pack_size(const tum_ensemble *ensemble) {
+    enum { PACK_LOAD = 256, MOST_COPIES = 2 * LANES }; // more than one set of lanes, since not all copies are alike
+    uint32_t load = u32_max(ensemble->start_load, 1);
+    for (const tum_ensemble_copy *copy = ensemble->copies; copy < ensemble->copies + ensemble->count; copy++)
+        load = u32_max(load, copy->peaks.joints + copy->peaks.contacts);
+    uint32_t size = u32_min(PACK_LOAD / load, (ensemble->count + ensemble->threads - 1) / ensemble->threads);
+    return size >= LANES ? u32_min(size - size % LANES, MOST_COPIES) : u32_max(size, 1);
 }
 
 // ---- Slices
 
+static bool is_ticking(const tum_ensemble_run *run) { return run->phase == STEPPING && run->order->ticks; }
+
 // Returns whether the item is finished.
-static bool work_on_item(tum_ensemble_run *run, uint32_t item, uint32_t worker) {
-    if (run->phase == STEPPING) return step_copy(run, item, worker);
+static bool work_on_item(tum_ensemble_run *run, uint32_t item, uint32_t thread) {
+    if (run->phase == STEPPING) return step_pack(run, item, thread);
     tum_fault fault;
     if (run->phase == REPLACING)
         replace(run, item);
@@ -266,17 +297,22 @@ static bool work_on_item(tum_ensemble_run *run, uint32_t item, uint32_t worker) 
     return true;
 }
 
-// One thread's part of a slice. It keeps to one copy until that is finished, while it is in its cache.
-static void work(void *context, uint32_t part, uint32_t worker) {
+// One thread's part of a slice. It keeps to one item until that is finished, while it is in its cache.
+static void work(void *context, uint32_t thread) {
     tum_ensemble_run *run = context;
-    if (part && tum_now_ns() >= run->until_ns) return;
+    uint64_t now_ns = tum_now_ns();
+    if (thread && now_ns >= run->until_ns) return;
 
     while (!atomic_load_explicit(&run->is_refused, memory_order_relaxed)) {
         uint32_t item = atomic_fetch_add_explicit(&run->next_item, 1, memory_order_relaxed);
         if (item >= run->item_count) return;
         while (!run->is_finished[item]) {
-            run->is_finished[item] = work_on_item(run, item, worker);
-            if (tum_now_ns() >= run->until_ns) return;
+            run->is_finished[item] = work_on_item(run, item, thread);
+            uint64_t began_ns = now_ns;
+            now_ns = tum_now_ns();
+            if (!thread && is_ticking(run) && (item + 1) * run->pack_size <= run->ensemble->count)
+                run->ensemble->pack_tick_ns = now_ns - began_ns;
+            if (now_ns >= run->until_ns) return;
         }
     }
 }
@@ -285,7 +321,7 @@ static void begin_phase(tum_ensemble_run *run, run_phase phase) {
     const uint32_t counts[] = {[CAPTURING] = run->sources.count,
                                [BUILDING] = run->order->replacement_count,
                                [REPLACING] = run->order->replacement_count,
-                               [STEPPING] = run->ensemble->count,
+                               [STEPPING] = (run->ensemble->count + run->pack_size - 1) / run->pack_size,
                                [PHASES] = 0};
     run->phase = phase;
     run->item_count = counts[phase];
@@ -301,10 +337,18 @@ static bool reserve_steps(tum_ensemble *ensemble, tum_fault *fault) {
 }
 
 static void run_slice(tum_ensemble_run *run, uint64_t until_ns) {
-    tum_pool *pool = run->is_long ? run->ensemble->config->pool : NULL;
-    run->until_ns = run->is_long ? until_ns : tum_min_ns(until_ns, tum_now_ns() + SOLO_NS);
+    uint32_t left = run->item_count - run->first_unfinished;
+    uint32_t threads = u32_min(run->ensemble->threads, left);
+    if (is_ticking(run) && run->ensemble->pack_tick_ns) {
+        double work_ns = (double)run->ensemble->pack_tick_ns * run->order->ticks * left;
+        threads = (uint32_t)fmax(fmin(work_ns / LEAST_SHARE_NS, threads), 1);
+    } else if (!run->is_long) {
+        threads = 1;
+        until_ns = tum_min_ns(until_ns, tum_now_ns() + SOLO_NS);
+    }
+    run->until_ns = until_ns;
     atomic_store(&run->next_item, run->first_unfinished);
-    tum_parallel_for(pool, u32_min(tum_pool_width(pool), run->item_count - run->first_unfinished), work, run);
+    tum_work_with_helpers(run->ensemble->config->pool, threads - 1, work, run);
 
     while (run->first_unfinished < run->item_count && run->is_finished[run->first_unfinished]) run->first_unfinished++;
     run->is_long |= run->first_unfinished < run->item_count;
@@ -315,7 +359,7 @@ tum_run_outcome tum_ensemble_continue(tum_ensemble_run *run, uint64_t until_ns, 
         if (run->first_unfinished == run->item_count) begin_phase(run, run->phase + 1);
         if (run->phase == PHASES) return TUM_RUN_DONE;
         if (!run->item_count) continue;
-        if (run->phase == STEPPING && run->order->ticks && !reserve_steps(run->ensemble, fault)) return TUM_RUN_REFUSED;
+        if (is_ticking(run) && !reserve_steps(run->ensemble, fault)) return TUM_RUN_REFUSED;
 
         run_slice(run, until_ns);
         if (!atomic_load(&run->is_refused)) continue;
@@ -329,6 +373,7 @@ tum_ensemble_run *tum_ensemble_begin(tum_ensemble *ensemble, const tum_ensemble_
     tum_ensemble_run *run = tum_alloc(1, sizeof *run);
     run->ensemble = ensemble;
     run->order = order;
+    run->pack_size = choose_pack_size(ensemble);
     run->built = tum_alloc(order->replacement_count, sizeof(tum_world *));
     run->is_finished = tum_alloc(ensemble->count, sizeof *run->is_finished);
     run->ticks_run = tum_alloc(ensemble->count, sizeof *run->ticks_run);

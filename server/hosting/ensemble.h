@@ -1,7 +1,8 @@
 // An ensemble: paused copies of a world, which one command resets, drives, steps and reads.
 //
-// Each copy is a whole world of the core's, stepped by one thread, so it has the bits that it would have alone. The
-// pool shares out the copies. A command's work is done in short slices, between which the workers are free for rooms.
+// Each copy is a whole world of the core's, and has the bits that it would have alone. The pool shares out *packs* of
+// neighbouring copies, which one thread steps together so that their mechanisms fill the solver's lanes. A command's
+// work is done in short slices, between which the workers are free for rooms.
 #pragma once
 #include "core/world/copying.h"
 #include "server/commands/instance.h"
@@ -28,9 +29,12 @@ typedef struct tum_ensemble {
     tum_world_config world_config;
     tum_world_image *start;
     uint64_t copy_bytes; // about what making one takes
+    uint32_t start_load; // its awake bodies and its contacts
     uint64_t reserved;   // for the copies' next steps
 
-    tum_worker_scratch *scratch; // by worker
+    uint64_t pack_tick_ns;       // that one pack's tick last took, or 0
+    uint32_t threads;            // that may work on it at once
+    tum_worker_scratch *scratch; // by thread
     tum_ensemble_copy *copies;
     uint32_t count;
     tum_indices joints, bodies; // ids
