@@ -264,7 +264,7 @@ static void finish_job(tum_ensemble_job *job, bool is_refused) {
         tum_count_refusal(&session->host->counters, &rpc->fault);
     }
     rpc->state = TUM_RPC_REPLIED;
-    tum_scheduler_enqueue(session->room->scheduler, session, true);
+    tum_scheduler_hand_back(session->room->scheduler, session);
 }
 
 static tum_run_outcome work_for_a_slice(tum_ensemble_job *job, tum_fault *fault) {

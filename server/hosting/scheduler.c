@@ -462,7 +462,8 @@ void tum_scheduler_wake(tum_scheduler *scheduler) {
     if (must_post) tum_pool_post(scheduler->room->host->config.pool, &scheduler->job, true);
 }
 
-void tum_scheduler_enqueue(tum_scheduler *scheduler, tum_session *session, bool is_urgent) {
+// Returns whether the caller must post the job.
+static bool add_to_inbox(tum_scheduler *scheduler, tum_session *session, bool is_urgent) {
     tum_room_retain(scheduler->room);
 
     pthread_mutex_lock(&scheduler->lock);
@@ -470,8 +471,16 @@ void tum_scheduler_enqueue(tum_scheduler *scheduler, tum_session *session, bool 
     bool can_wait = scheduler->is_coalescing || (scheduler->ticks_soon && !is_urgent);
     bool must_post = !can_wait && request_run(scheduler);
     pthread_mutex_unlock(&scheduler->lock);
+    return must_post;
+}
 
-    if (must_post) tum_pool_post(scheduler->room->host->config.pool, &scheduler->job, true);
+void tum_scheduler_enqueue(tum_scheduler *scheduler, tum_session *session, bool is_urgent) {
+    if (add_to_inbox(scheduler, session, is_urgent))
+        tum_pool_post(scheduler->room->host->config.pool, &scheduler->job, true);
+}
+
+void tum_scheduler_hand_back(tum_scheduler *scheduler, tum_session *session) {
+    if (add_to_inbox(scheduler, session, true)) run(&scheduler->job);
 }
 
 static void on_timer(tum_timer *timer) {

@@ -21,6 +21,9 @@ void tum_scheduler_destroy(tum_scheduler *scheduler);
 
 // Makes the room the session's executor. Unless that `is_urgent`, a room whose next tick is near isn't woken for it.
 void tum_scheduler_enqueue(tum_scheduler *scheduler, tum_session *session, bool is_urgent);
+// The same, urgently, as the last act of a job on the worker pool. If the room is idle it runs on this thread, which
+// spares waking another.
+void tum_scheduler_hand_back(tum_scheduler *scheduler, tum_session *session);
 // Has the room's job run soon.
 void tum_scheduler_wake(tum_scheduler *scheduler);
 
