@@ -117,7 +117,7 @@ class Ensemble:
 
     def _read(self, result: dict[str, Any]) -> EnsembleState:
         def column(key: str, *shape: int) -> Floats:
-            return np.frombuffer(result[key], "<f8").reshape(self.count, *shape).copy()
+            return np.ndarray((self.count, *shape), "<f8", bytearray(result[key]))
 
         return EnsembleState(column("tick").astype(np.int64),
                              *(column(key, len(self.joints)) for key in _JOINT_COLUMNS),

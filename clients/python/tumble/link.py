@@ -74,6 +74,8 @@ class Link:
         self._silence_timeout_s = math.inf if silence_s is None else max(silence_s, _LEAST_SILENCE_S)
         self._part_s = self._silence_timeout_s / _SILENCE_PARTS
         self._may_be_busy = may_be_busy
+        self._events = selectors.EVENT_READ
+        self._has_just_sent = False
         self._silent_s = 0.0
         self._checked_s = time.monotonic()
 
@@ -89,6 +91,7 @@ class Link:
     def send(self, data: bytes, deadline: float) -> None:
         """Reads while it waits, since the server stops taking commands from a client that doesn't read."""
         rest = memoryview(data)
+        self._has_just_sent = True
         while rest:
             try:
                 rest = rest[self._socket.send(rest):]
@@ -106,11 +109,14 @@ class Link:
             try:
                 message = self._unpacker.unpack()
             except msgpack.OutOfData:
-                if self._read():
+                # A reply takes a while, and a read that finds nothing costs more than the wait that follows it.
+                is_early, self._has_just_sent = self._has_just_sent and time.monotonic() < deadline, False
+                if not is_early and self._read():
                     continue
                 if not self._wait(selectors.EVENT_READ, deadline):
                     self._count_silence()
                     return None
+                self._read()
                 continue
             except (ValueError, TypeError, msgpack.UnpackException) as error:
                 raise ProtocolError(f"the server sent damaged MessagePack: {error!r}") from error
@@ -144,6 +150,8 @@ class Link:
             raise Disconnected(f"the server has been silent for {self._silence_timeout_s:g} s")
 
     def _wait(self, events: int, deadline: float) -> bool:
-        self._selector.modify(self._socket, events)
+        if events != self._events:
+            self._selector.modify(self._socket, events)
+            self._events = events
         left_s = min(deadline - time.monotonic(), self._part_s)
         return left_s > 0 and bool(self._selector.select(None if math.isinf(left_s) else left_s))
