@@ -72,39 +72,17 @@ static void end_view(tum_client *client) { tum_predictor_clear(prediction_of(cli
 
 // ---- To the server
 
-// Copies a map, with this value for this key.
-static void put_with_key(tum_writer *out, const uint8_t *map, const char *key, const tum_writer *value) {
-    tum_data pairs, name;
-    const uint8_t *at = tum_data_read_head(map, &pairs);
-    tum_put_map(out, pairs.count + !tum_data_find(map, key));
-    tum_put_string(out, key);
-    tum_put_raw(out, value->data, value->size);
-    bool has_replaced = false;
-    for (uint32_t i = 0; i < pairs.count; i++) {
-        tum_data_read_head(at, &name);
-        size_t size = tum_data_size(at);
-        size += tum_data_size(at + size);
-        bool is_replaced =
-            !has_replaced && name.type == TUM_DATA_TEXT && tum_text_is((tum_text){name.text, name.count}, key);
-        if (!is_replaced) tum_put_raw(out, at, size);
-        has_replaced |= is_replaced;
-        at += size;
-    }
-}
-
-// Takes over `value`.
-static void set_key(tum_writer *map, const char *key, tum_writer value) {
-    tum_writer changed = {0};
-    put_with_key(&changed, map->data, key, &value);
-    tum_writer_free(&value);
+// The map's header may have to grow.
+static void add_count(tum_writer *map, const char *key, uint64_t count) {
+    tum_data pairs;
+    const uint8_t *first = tum_data_read_head(map->data, &pairs);
+    tum_writer longer = {0};
+    tum_put_map(&longer, pairs.count + 1);
+    tum_put_raw(&longer, first, map->size - (size_t)(first - map->data));
+    tum_put_string(&longer, key);
+    tum_put_uint(&longer, count);
     tum_writer_free(map);
-    *map = changed;
-}
-
-static void set_count(tum_writer *map, const char *key, uint64_t count) {
-    tum_writer value = {0};
-    tum_put_uint(&value, count);
-    set_key(map, key, value);
+    *map = longer;
 }
 
 static bool is_for_own_world(const tum_client *client, const uint8_t *params) {
@@ -113,59 +91,14 @@ static bool is_for_own_world(const tum_client *client, const uint8_t *params) {
     return world.type != TUM_DATA_TEXT || tum_text_is((tum_text){world.text, world.count}, own);
 }
 
-// Gives an input to the predictor, and its `at_tick` to the input. Returns whether it is one.
-static bool schedule(tum_client *client, const char *method, tum_writer *params, uint64_t seq) {
-    if (!tum_is_predicted_method(method) || !is_for_own_world(client, params->data)) return false;
-    uint64_t at_tick =
-        tum_predictor_take_input(prediction_of(client)->predictor, time_of(client), method, params->data, seq);
-    if (at_tick) set_count(params, "at_tick", at_tick);
-    return true;
-}
-
-// Copies one `[method, params]` of a batch. Returns whether it is an input.
-static bool schedule_batched(tum_client *client, tum_writer *out, const uint8_t *call, uint64_t seq) {
-    tum_data pair, name = {0}, map = {0};
-    const uint8_t *at = tum_data_read_head(call, &pair);
-    if (pair.type == TUM_DATA_LIST && pair.count == 2) at = tum_data_read_head(at, &name);
-    if (name.type == TUM_DATA_TEXT) tum_data_read_head(at, &map);
-    char method[32] = {0};
-    if (map.type != TUM_DATA_MAP || name.count >= sizeof method) {
-        tum_put_raw(out, call, tum_data_size(call));
-        return false;
-    }
-
-    memcpy(method, name.text, name.count);
-    tum_writer params = {0};
-    tum_put_raw(&params, at, tum_data_size(at));
-    bool is_input = schedule(client, method, &params, seq);
-    tum_put_raw(out, call, (size_t)(at - call));
-    tum_put_raw(out, params.data, params.size);
-    tum_writer_free(&params);
-    return is_input;
-}
-
-static bool schedule_batch(tum_client *client, tum_writer *params, uint64_t seq) {
-    tum_data list = tum_data_peek(params->data, "calls");
-    if (list.type != TUM_DATA_LIST || !is_for_own_world(client, params->data)) return false;
-    tum_writer calls = {0};
-    bool has_input = false;
-    tum_put_array(&calls, list.count);
-    const uint8_t *call = list.bytes;
-    for (uint32_t i = 0; i < list.count; i++, call += tum_data_size(call))
-        has_input |= schedule_batched(client, &calls, call, seq);
-    set_key(params, "calls", calls);
-    return has_input;
-}
-
-// A request gets a `seq` too, since that is how a state tells which inputs it holds.
 static void amend(tum_client *client, const char *method, tum_writer *params) {
-    tum_data given = tum_data_peek(params->data, "seq");
-    uint64_t seq = tum_data_integer(&given) > 0 ? (uint64_t)tum_data_integer(&given) : client->seq + 1;
-    bool has_input =
-        strcmp(method, "batch") ? schedule(client, method, params, seq) : schedule_batch(client, params, seq);
-    if (!has_input || given.type != TUM_DATA_NIL) return;
-    set_count(params, "seq", seq);
-    client->seq = seq;
+    if (!tum_is_predicted_method(method) || !is_for_own_world(client, params->data)) return;
+    // A request gets a `seq` too, since that is how a state tells which inputs it holds.
+    if (!tum_data_find(params->data, "seq")) add_count(params, "seq", ++client->seq);
+    tum_data seq = tum_data_peek(params->data, "seq");
+    uint64_t tick = tum_predictor_take_input(prediction_of(client)->predictor, time_of(client), method, params->data,
+                                             (uint64_t)tum_data_integer(&seq));
+    if (tick) add_count(params, "predicted_tick", tick);
 }
 
 // ---- The interface

@@ -109,6 +109,9 @@ void tum_fade_offsets(tum_drawn_bodies *drawn, double elapsed_s, double span_s) 
         tum_drawn_body *body = &drawn->bodies.items[i];
         body->correction = scale_offset(body->correction, correction_left);
         body->handover = scale_offset(body->handover, handover_left);
+        // One that was not seen in the last frame can't be seen to jump.
+        if (body->is_undrawn) body->was_predicted = body->is_predicted;
+        body->is_undrawn = true;
         if (body->is_predicted) continue;
         body->unpredicted_s += elapsed_s;
         if (body->unpredicted_s < FORGET_AFTER_HANDOVERS * handover_s && drawn->bodies.count <= MAX_BODIES) continue;
@@ -132,7 +135,7 @@ tum_frame_pose tum_pose_to_draw(const tum_drawn_bodies *drawn, tum_drawn_body *b
     else if (!body->is_predicted && body->was_predicted)
         body->handover = offset_between(source, body->drawn);
     body->was_predicted = body->is_predicted;
-    body->has_jumped = false;
+    body->has_jumped = body->is_undrawn = false;
     body->drawn = add_offset(source, body->handover);
     return body->drawn;
 }

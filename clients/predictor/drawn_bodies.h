@@ -21,6 +21,7 @@ typedef struct {
 
     bool has_jumped;    // it was teleported as it came in, so it has no handover
     bool was_predicted; // when it was last drawn
+    bool is_undrawn;    // since the last frame began
     tum_frame_pose drawn;
     double unpredicted_s; // how long it has not been predicted
 

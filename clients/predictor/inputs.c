@@ -204,9 +204,10 @@ void tum_drop_inputs(tum_inputs *inputs, uint64_t seq) {
 void tum_apply_inputs(tum_inputs *inputs, tum_world *world, bool capped) {
     for (uint32_t i = 0; i < inputs->count; i++) {
         tum_input *input = &inputs->items[i];
-        if (input->is_applied || input->at_tick > tum_world_tick(world) + 1) continue;
+        if (input->is_applied || input->tick > tum_world_tick(world) + 1) continue;
         input->is_applied = true;
+        double at_tick = fmin(fmax(number_or(input->params, "at_tick", 0), 0), 0x1p53);
         METHODS[input->method].apply(
-            &(command){.world = world, .params = input->params, .at_tick = input->at_tick, .capped = capped});
+            &(command){.world = world, .params = input->params, .at_tick = (uint64_t)at_tick, .capped = capped});
     }
 }

@@ -6,7 +6,7 @@
 
 typedef struct {
     uint64_t seq;
-    uint64_t at_tick;    // 0: in the first step
+    uint64_t tick;       // whose step it is given to; 0 for the first
     double arrival_tick; // that was expected of it
     uint32_t method;     // an index in this folder's table
     uint8_t *params;     // MessagePack

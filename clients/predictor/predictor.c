@@ -14,7 +14,7 @@ enum { MAX_TELEPORTED = 4096 };
 // A partial state, with what came beside it. One of no size is none.
 typedef struct {
     tum_writer bytes;
-    uint64_t received;
+    uint64_t applied;
     bool capped, paused;
 } server_state;
 
@@ -34,7 +34,6 @@ struct tum_predictor {
     double tick, time_s; // of the last advance
 
     tum_inputs inputs;
-    uint64_t last_input_tick;
     tum_lead_clock clock;
     tum_shape_cache shapes;
     tum_drawn_bodies drawn;
@@ -92,7 +91,7 @@ static bool confirm(tum_predictor *predictor, const server_state *state, tum_err
     predictor->confirmed_tick = tum_world_tick(world);
     predictor->tick_rate = tum_world_settings(world)->tick_rate;
     copy_state(&predictor->confirmed, state);
-    tum_drop_inputs(&predictor->inputs, state->received);
+    tum_drop_inputs(&predictor->inputs, state->applied);
     predictor->waiting.bytes.size = 0;
     return true;
 }
@@ -140,8 +139,8 @@ static void note_teleports(tum_predictor *predictor, const uint8_t *list) {
 static void note_arrival(tum_predictor *predictor, const uint8_t *prediction) {
     tum_data early = tum_data_peek(prediction, "early");
     const tum_input *input = tum_find_input(&predictor->inputs, count_in(prediction, "early_seq"));
-    if (!input || !input->at_tick || early.type != TUM_DATA_INTEGER || predictor->newest.paused) return;
-    tum_lead_clock_add_delay(&predictor->clock, (double)input->at_tick - (double)early.integer - input->arrival_tick);
+    if (!input || !input->tick || early.type != TUM_DATA_INTEGER || predictor->newest.paused) return;
+    tum_lead_clock_add_delay(&predictor->clock, (double)input->tick - (double)early.integer - input->arrival_tick);
 }
 
 bool tum_predictor_take_snapshot(tum_predictor *predictor, const uint8_t *snapshot, tum_error *error) {
@@ -170,7 +169,7 @@ bool tum_predictor_take_snapshot(tum_predictor *predictor, const uint8_t *snapsh
     note_arrival(predictor, prediction);
     tum_writer_free(base);
     predictor->newest = (server_state){.bytes = state,
-                                       .received = count_in(prediction, "received"),
+                                       .applied = count_in(prediction, "applied"),
                                        .capped = flag_in(prediction, "capped"),
                                        .paused = flag_in(prediction, "paused")};
     predictor->is_newest_confirmed = false;
@@ -200,22 +199,14 @@ bool tum_is_predicted_method(const char *method) { return tum_input_method(metho
 // taken already, for an earlier frame, it is taken again.
 uint64_t tum_predictor_take_input(tum_predictor *predictor, tum_client_time now, const char *method,
                                   const uint8_t *params, uint64_t seq) {
-    uint64_t given_tick = count_in(params, "at_tick");
-    uint64_t at_tick = given_tick;
-    if (!given_tick && predictor->confirmed.bytes.size) {
-        double tick =
-            tum_lead_clock_peek(&predictor->clock, now, (double)predictor->confirmed_tick, latest_tick(predictor));
-        // Inputs must act in the order that they were given, even as the clock is set back by a pause.
-        at_tick = (uint64_t)tick + 1;
-        if (at_tick < predictor->last_input_tick) at_tick = predictor->last_input_tick;
-        predictor->last_input_tick = at_tick;
+    tum_input input = {.seq = seq, .arrival_tick = now.arrival_tick, .method = tum_input_method(method)};
+    if (predictor->confirmed.bytes.size) {
+        double earliest = (double)predictor->confirmed_tick;
+        input.tick = (uint64_t)tum_lead_clock_peek(&predictor->clock, now, earliest, latest_tick(predictor)) + 1;
     }
-
-    tum_input input = {
-        .seq = seq, .at_tick = at_tick, .arrival_tick = now.arrival_tick, .method = tum_input_method(method)};
     tum_add_input(&predictor->inputs, input, params);
-    predictor->needs_replay |= predictor->world && at_tick <= tum_world_tick(predictor->world);
-    return given_tick ? 0 : at_tick;
+    predictor->needs_replay |= predictor->world && input.tick <= tum_world_tick(predictor->world);
+    return input.tick;
 }
 
 // Leaves the poses of the two whole ticks around `tick`.

@@ -1,6 +1,6 @@
 // Client-side prediction by rollback. It keeps a small world of its own, ahead of the server's by the time that an
 // input takes to get there. With each partial state that the server sends, it restores that, replays the inputs that
-// the server had yet to receive, and fades out the difference from what was drawn.
+// the server had yet to apply, and fades out the difference from what was drawn.
 //
 //     inputs         the commands that it has yet to see in a state
 //     lead_clock     how far ahead to be
@@ -39,7 +39,8 @@ bool tum_predictor_take_shape(tum_predictor *predictor, const char *name, const 
 
 // Whether it predicts this method.
 bool tum_is_predicted_method(const char *method);
-// For a command of such a method that is about to be sent with this `seq`. Returns the `at_tick` to add to it, or 0.
+// For a command of such a method that is about to be sent with this `seq`. Returns the `predicted_tick` to add to it,
+// or 0.
 uint64_t tum_predictor_take_input(tum_predictor *predictor, tum_client_time now, const char *method,
                                   const uint8_t *params, uint64_t seq);
 

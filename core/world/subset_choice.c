@@ -3,7 +3,7 @@
 #include "core/bodies/motion.h"
 
 enum {
-    MAX_CENTERS = 8,       // of the player's bodies, that are searched around
+    MAX_CENTERS = 16,      // of the player's bodies, that are searched around
     MAX_NEIGHBOURS = 2048, // of one centre, before its radius is halved
     MAX_HALVINGS = 8,
     OTHERS_PER_BODY = 4, // scenery and frozen bodies, for each that may be simulated
@@ -14,7 +14,7 @@ static const float SCENERY_REACH = 1.5f;
 
 typedef struct {
     tum_subset subset;
-    dv3 centers[MAX_CENTERS];
+    dv3 centers[MAX_CENTERS + 1]; // the last is for a while that of any other body of the player's
     uint32_t center_count;
     uint32_t max_total;
     tum_ranking neighbours; // body indices, by distance
@@ -98,22 +98,22 @@ static tum_ranking rank_owned(const chooser *choice) {
     return owned;
 }
 
-// Bodies that are close together share one search.
-static void add_center(chooser *choice, uint32_t index) {
+// Bodies that are close together share one search. Returns whether there is one for this body.
+static bool add_center(chooser *choice, uint32_t index) {
     dv3 position = tum_state_of(&choice->subset.world->bodies, index).position;
     for (uint32_t i = 0; i < choice->center_count; i++)
-        if (dv3_length(dv3_sub(position, choice->centers[i])) < choice->subset.query->radius / 8) return;
-    if (choice->center_count < MAX_CENTERS) choice->centers[choice->center_count++] = position;
+        if (dv3_length(dv3_sub(position, choice->centers[i])) < choice->subset.query->radius / 8) return true;
+    if (choice->center_count == MAX_CENTERS) return false;
+    choice->centers[choice->center_count++] = position;
+    return true;
 }
 
 // A player that owns a great many leaves half of the room for what is near the first of them.
 static void choose_owned(chooser *choice) {
     uint32_t most = choice->subset.query->max_bodies;
     tum_ranking owned = rank_owned(choice);
-    for (uint32_t i = 0; i < owned.count && 2 * choice->subset.bodies.count < most; i++) {
-        add_center(choice, owned.items[i].item);
-        simulate_assembly(choice, owned.items[i].item, most);
-    }
+    for (uint32_t i = 0; i < owned.count && 2 * choice->subset.bodies.count < most; i++)
+        if (add_center(choice, owned.items[i].item)) simulate_assembly(choice, owned.items[i].item, most);
     array_free(&owned);
 }
 
@@ -177,7 +177,7 @@ static bool include_supports(chooser *choice, uint32_t index) {
 }
 
 tum_subset tum_choose_subset(const tum_world *world, const tum_subset_query *query) {
-    assert(query->max_bodies >= 1 && query->max_bodies <= TUM_MAX_SUBSET_BODIES);
+    assert(query->max_bodies <= TUM_MAX_SUBSET_BODIES);
     chooser choice = {.subset = {.world = world, .query = query},
                       .max_total = (1 + OTHERS_PER_BODY) * query->max_bodies};
     tum_subset *subset = &choice.subset;
@@ -192,7 +192,11 @@ tum_subset tum_choose_subset(const tum_world *world, const tum_subset_query *que
     // One whose support is out of sight would fall, so it is held still instead.
     for (uint32_t i = 0, simulated = subset->bodies.count; i < simulated; i++) {
         uint32_t index = subset->bodies.items[i];
-        if (include_supports(&choice, index) || is_owned(&choice, index)) continue;
+        bool is_own = is_owned(&choice, index);
+        if (is_own) choice.centers[choice.center_count++] = tum_state_of(&world->bodies, index).position;
+        bool is_supported = include_supports(&choice, index);
+        choice.center_count -= is_own;
+        if (is_supported || is_own) continue;
         tum_table_remove(&subset->roles, index, TUM_SIMULATED);
         tum_table_add(&subset->roles, index, TUM_HELD_STILL);
     }

@@ -58,6 +58,7 @@ typedef struct tum_method {
     tum_scope scope;
     bool changes;                      // it changes the instance, so a journal records it
     bool costly;                       // a read whose work or reply grows with the world
+    bool is_input;                     // it has `predicted_tick`: see input_buffer.h
     bool unbatched;                    // may not be in a batch
     const tum_schema *params, *result; // NULL for none
     // Queues the slow work that the unchecked params call for: see preparation.h. May be NULL.

@@ -177,14 +177,12 @@ static const tum_schema entry_schema = {.name = "Entry", TUM_FIELDS(entry_fields
 
 static const tum_field prediction_fields[] = {
     FIELD("state", BYTES, "A partial state, as a delta from the one before.", REQUIRED),
-    FIELD("received", INTEGER, "The `seq` of the last command that it holds, whether that has acted or is scheduled.",
-          REQUIRED),
+    FIELD("applied", INTEGER, "The `seq` up to which commands have been applied to that state, or refused.", REQUIRED),
     FIELD("capped", BOOL, "The client's inputs are held to a player's caps."),
     FIELD("paused", BOOL, "The world is paused."),
     FIELD("early", INTEGER,
-          "The fewest ticks by which a command with `seq` and `at_tick` has come early, since the last state. Negative "
-          "is "
-          "late."),
+          "The fewest ticks that an input with `seq` and `predicted_tick` had to spare, since the last state. Negative "
+          "is late."),
     FIELD("early_seq", INTEGER, "The `seq` of that command."),
 };
 static const tum_schema prediction_schema = {.name = "PredictionState", TUM_FIELDS(prediction_fields)};

@@ -1,5 +1,6 @@
 // joint.get, joint.drive and joint.place: many joints at once, as lists with one number for each.
 #include "server/commands/access.h"
+#include "server/commands/input_buffer.h"
 #include "server/commands/methods.h"
 
 #define COLUMN(key, text, most) FIELD(key, LIST, text, OF(NUMBER, WITHIN(most)))
@@ -197,7 +198,9 @@ const tum_method tum_joint_drive_method = {
               .fallback = "1"),
         FIELD("at_tick", INTEGER,
               "Acts in the step that produces this tick, up to 2 s ahead; in the next, if it has passed.",
-              RANGE(0, TUM_MAX_INTEGER))),
+              RANGE(0, TUM_MAX_INTEGER)),
+        PREDICTED_TICK_FIELD),
+    .is_input = true,
     .run = drive,
 };
 

@@ -1,6 +1,7 @@
 // body.force, body.impulse, body.move, character.move and vehicle.drive. The core takes each as a tum_push, which may
 // last or wait for its tick.
 #include "server/commands/access.h"
+#include "server/commands/input_buffer.h"
 #include "server/commands/methods.h"
 
 enum { BODY, AT_TICK, OWN_KEYS };
@@ -111,7 +112,9 @@ const tum_method tum_body_force_method = {
                                    NAME_SIZE),
                [FORCE_SPRING] =
                    FIELD("spring", MAP, "Adds a force that draws the point to a target, and carries the body's weight.",
-                         .schema = &spring_schema)),
+                         .schema = &spring_schema),
+               PREDICTED_TICK_FIELD),
+    .is_input = true,
     .run = force,
 };
 
@@ -123,7 +126,8 @@ const tum_method tum_body_impulse_method = {
     .role = TUM_ROLE_PLAYER,
     .changes = true,
     .params = SCHEMA(PUSH_FIELDS, [LINEAR] = PUSH_VECTOR("impulse", "In N·s."),
-                     [ANGULAR] = PUSH_VECTOR("angular_impulse", "In N·m·s."), POINT_FIELDS),
+                     [ANGULAR] = PUSH_VECTOR("angular_impulse", "In N·m·s."), POINT_FIELDS, PREDICTED_TICK_FIELD),
+    .is_input = true,
     .run = impulse,
 };
 
@@ -177,7 +181,9 @@ const tum_method tum_character_move_method = {
                [JUMP] = FIELD("jump", NUMBER, "Upward speed, given once if it is grounded or afloat.",
                               RANGE(0, TUM_MAX_SPEED), .fallback = "0"),
                [CHARACTER_TICKS] = FIELD("ticks", INTEGER, "How long the velocity holds; 0 is until the next move.",
-                                         RANGE(0, UINT32_MAX), .fallback = "0")),
+                                         RANGE(0, UINT32_MAX), .fallback = "0"),
+               PREDICTED_TICK_FIELD),
+    .is_input = true,
     .run = move_character,
 };
 
@@ -212,7 +218,9 @@ const tum_method tum_vehicle_drive_method = {
         [HANDBRAKE] = FIELD("handbrake", EITHER, "True or 1 locks the wheels that have it; less only brakes them.",
                             .item = handbrake_forms, .fallback = "false"),
         [DRIVE_TICKS] = FIELD("ticks", INTEGER, "How long they hold; 0 is until the next drive.", RANGE(0, UINT32_MAX),
-                              .fallback = "0")),
+                              .fallback = "0"),
+        PREDICTED_TICK_FIELD),
+    .is_input = true,
     .run = drive,
 };
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "server/commands/methods.h"
+#include "server/hosting/buffered_inputs.h"
 #include "server/hosting/cluster_calls.h"
 
 // What a change of world or of token costs of the rate limit, since every admin is told of it.
@@ -100,6 +101,7 @@ static bool apply(tum_room *room, tum_session *session, tum_call *call) {
     if (is_read && atomic_load(&session->discards_output))
         return tum_refuse(call->fault, TUM_CODE_UNAVAILABLE, "the client has gone");
 
+    if (method->changes) tum_room_release_inputs_of(room, session);
     size_t start = call->reply->size;
     call->instance = session->rpc.target ? room->instance : NULL;
     tum_put_nil(call->reply);
@@ -276,11 +278,13 @@ static void start_call(tum_room *room, tum_session *session) {
     assert(rpc->state == TUM_RPC_PREPARED);
     rpc->state = TUM_RPC_EXECUTING;
     rpc->error_offset = rpc->reply.size;
-    if (!rpc->is_refused) rpc->is_refused = !apply(room, session, &rpc->call);
+    uint64_t seq = seq_of(rpc->call.params);
+    if (!rpc->is_refused && !tum_room_buffer_input(room, session, seq))
+        rpc->is_refused = !apply(room, session, &rpc->call);
 
     if (room->batch_session == session) return; // its own `seq` is reported after its calls'
     uint64_t at_tick = rpc->is_refused ? 0 : rpc->call.at_tick;
-    tum_report_seq(room, session, seq_of(rpc->call.params), at_tick, rpc->is_refused);
+    tum_report_seq(room, session, seq, at_tick, rpc->is_refused);
 }
 
 // Returns whether it is done.

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "server/commands/memory_needs.h"
+#include "server/hosting/buffered_inputs.h"
 #include "server/hosting/room_clients.h"
 #include "server/system/log.h"
 
@@ -102,6 +103,7 @@ void tum_room_apply_changes(tum_room *room) {
 
     tum_replication_settings settings = replication_settings(instance);
     if (was_reset) {
+        tum_room_drop_inputs(room);
         tum_replicator_reset(room->replicator, instance->world, &settings);
         tum_room_schedule_avatar_expiries(room);
         tum_room_update_viewpoints(room);
@@ -142,6 +144,7 @@ bool tum_room_may_step(tum_room *room, uint64_t more_bytes, tum_fault *fault) {
 void tum_room_step(tum_room *room) {
     tum_instance *instance = room->instance;
     assert(instance && (instance->settings.paused || !room->batch_session));
+    tum_room_release_due_inputs(room);
     tum_host_wake_network(room->host); // replies need not wait for the step
 
     uint64_t start_ns = tum_now_ns();
@@ -226,6 +229,7 @@ void tum_room_release(tum_room *room) {
     destroy_instance(room); // before the scheduler, which its journal may wake until then
     tum_scheduler_destroy(room->scheduler);
     array_free(&room->clients);
+    array_free(&room->buffering);
     array_free(&room->snapshot_sessions);
     free(room->new_node);
     free(room);

@@ -34,6 +34,7 @@ struct tum_room {
     tum_session *batch_session;        // whose `batch` is under way; no tick or other session comes in between
 
     TUM_ARRAY(tum_session *) clients;
+    TUM_ARRAY(tum_session *) buffering; // those of them whose inputs wait for a step
     uint64_t next_avatar_expiry_ns;
 
     // Once the world has moved, `clients` are those that linger, so that what they have already sent gets an answer.

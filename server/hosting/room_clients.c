@@ -4,6 +4,7 @@
 
 #include "server/commands/avatar.h"
 #include "server/commands/methods.h"
+#include "server/hosting/buffered_inputs.h"
 #include "server/hosting/cluster_calls.h"
 
 // For how long a client whose world has moved stays connected.
@@ -196,6 +197,7 @@ static void remove_client(tum_room *room, tum_session *session) {
 void tum_room_leave(tum_room *room, tum_session *session) {
     assert(session->room == room);
     if (session->is_in_world) {
+        tum_room_release_inputs_of(room, session);
         remove_client(room, session);
         tum_room_end_forces(room, session);
         tum_avatar *avatar = tum_find_avatar(room->instance, session->sender.player.text);
@@ -210,6 +212,7 @@ void tum_room_leave(tum_room *room, tum_session *session) {
 }
 
 void tum_room_evict_clients(tum_room *room) {
+    tum_room_drop_inputs(room);
     if (room->new_node) {
         for (uint32_t i = 0; i < room->clients.count; i++) {
             take_out_of_world(room, room->clients.items[i]);

@@ -7,6 +7,7 @@
 //   network loop -> input -> messages -> rpc -> (deferred, until its commit ends) -> output -> network loop
 #pragma once
 #include "protocol/scan.h"
+#include "server/commands/input_buffer.h"
 #include "server/hosting/rpc.h"
 #include "server/replication/replication.h"
 
@@ -70,6 +71,8 @@ struct tum_session {
     uint32_t client_index; // in the room's `clients`
     tum_subscriber subscriber;
     tum_writer snapshot;
+    tum_input_buffer input_buffer;
+    uint32_t buffering_index; // in the room's `buffering`, while that has any
 
     // For the client registry.
     tum_sender shown_sender; // a copy of `sender`, under `lock`

@@ -11,14 +11,11 @@ typedef struct prediction_feed prediction_feed;
 // Of `predict`, in `subscribe`.
 extern const tum_schema prediction_schema;
 
-bool prediction_start(subscription *sub, const tum_value *params, tum_fault *fault);
+bool prediction_start(subscription *sub, const tum_value *params, double rate, tum_fault *fault);
 // Takes NULL.
 void prediction_free(prediction_feed *feed);
 // The client has forgotten its last state.
 void prediction_restart(prediction_feed *feed);
-
-// A command has come this many ticks before the step that it was meant for.
-void prediction_note_arrival(prediction_feed *feed, uint64_t seq, int64_t early);
 
 bool prediction_is_due(const stream_frame *frame, const subscription *sub);
 // Writes nothing unless it is due. Safe for different subscriptions at once.

@@ -23,12 +23,15 @@ typedef struct {
     bool has_viewpoint;
     dv3 viewpoint;
 
+    // The host keeps this up to date too: the `seq` of the oldest command that waits in its input buffer, or 0.
+    uint64_t first_buffered_seq;
+
     // A part of the snapshot that was just written, or none. The host must take it after each tum_replicator_publish.
     tum_splice splice;
 
     // Private.
     uint64_t number, acknowledged, seq;
-    uint64_t received_seq; // of the last command that was applied, scheduled or refused
+    uint64_t received_seq; // of the last command that has come
     TUM_ARRAY(struct tum_pending_seq) pending;
     struct tum_subscription *subscription;
 } tum_subscriber;
@@ -105,6 +108,9 @@ bool tum_acknowledge(tum_subscriber *client, const tum_value *params, tum_fault 
 // After each command that had a `seq` or an `at_tick` (0 for the one it lacked), subscribed or not. A command for
 // another world counts in the client's own, with no at_tick. For a batch, give the calls' first and its own last.
 void tum_note_command(tum_replicator *replicator, tum_subscriber *client, uint64_t seq, uint64_t at_tick, bool refused);
+
+// A command has just come with this `seq` and `predicted_tick`.
+void tum_note_arrival(tum_replicator *replicator, tum_subscriber *client, uint64_t seq, uint64_t predicted_tick);
 
 // When a client leaves the world, or closes. It then holds no memory, and may go on to another world.
 void tum_subscriber_leave(tum_replicator *replicator, tum_subscriber *client);

@@ -185,6 +185,7 @@ static void free_subscription(tum_replicator *replicator, subscription *sub) {
 bool tum_subscribe(tum_replicator *replicator, tum_subscriber *client, const tum_value *params, tum_fault *fault) {
     enum { DEFAULT_RATE = 20 };
     subscription *sub = tum_alloc(1, sizeof *sub);
+    double rate = params[RATE].object ? params[RATE].number : DEFAULT_RATE;
     sub->client = client;
     sub->has_bodies = !params[BODIES].object || params[BODIES].flag;
     sub->packed = sub->has_bodies && params[FORMAT].integer == PACKED;
@@ -197,7 +198,7 @@ bool tum_subscribe(tum_replicator *replicator, tum_subscriber *client, const tum
     if (subscription_is_confined(&replicator->settings, sub)) replicator_load_world(replicator);
     if ((params[AREA].object && !read_area(replicator, sub, &params[AREA], fault)) ||
         !read_precise(replicator, sub, &params[PRECISE], fault) ||
-        (params[PREDICT].object && !prediction_start(sub, &params[PREDICT], fault)) ||
+        (params[PREDICT].object && !prediction_start(sub, &params[PREDICT], rate, fault)) ||
         (params[EVENTS_SINCE].object &&
          !queue_missed_events(replicator, sub, (uint64_t)params[EVENTS_SINCE].integer, fault))) {
         free_subscription(replicator, sub);
@@ -212,7 +213,7 @@ bool tum_subscribe(tum_replicator *replicator, tum_subscriber *client, const tum
     sub->epoch = replicator->epoch;
     client->subscription = sub;
     client->acknowledged = client->number;
-    stream_join(replicator, sub, params[RATE].object ? params[RATE].number : DEFAULT_RATE);
+    stream_join(replicator, sub, rate);
     address_book_add(&replicator->addresses, sub);
     return true;
 }
@@ -285,8 +286,6 @@ void tum_note_command(tum_replicator *replicator, tum_subscriber *client, uint64
     if (!refused) step += at_tick > tick ? at_tick - tick : 1;
 
     if (seq > client->received_seq) client->received_seq = seq;
-    prediction_feed *feed = client->subscription ? client->subscription->prediction : NULL;
-    if (feed && seq && at_tick) prediction_note_arrival(feed, seq, (int64_t)at_tick - (int64_t)(tick + 1));
 
     // Commands may share a seq, which is then done only when the last of them is.
     struct tum_pending_seq *pending = client->pending.items;

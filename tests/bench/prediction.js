@@ -204,7 +204,7 @@ async function timeReplays({ states, shapes, ticks }) {
   for (const [name, cooked] of Object.entries(shapes)) engine.takeShape(name, Uint8Array.from(cooked));
   const FIRST_MARGIN_TICKS = 3;
   return states.map(({ tick, reset, state }) => {
-    const snapshot = { reset, prediction: { state: Uint8Array.from(state), received: 0 } };
+    const snapshot = { reset, prediction: { state: Uint8Array.from(state), applied: 0 } };
     const start = performance.now();
     engine.takeSnapshot(snapshot);
     const reached = engine.advance([tick / 60, tick + ticks - FIRST_MARGIN_TICKS - 0.001, 60], tick);

@@ -22,11 +22,9 @@ static const tum_client_body *await_prediction(const char *name) {
 }
 
 // It doesn't poll, so nothing can have come from the server.
-static void push_in_three_ways(const tum_client_body *puck) {
-    require(tum_client_send(client, "body.impulse", "{body: 'puck', impulse: [1, 0, 0], at_tick: null}"));
-    require(tum_client_request(client, NULL, NULL, "body.impulse", "{body: %u, impulse: [0, 2, 0]}", puck->id));
-    require(tum_client_request(client, NULL, NULL, "batch",
-                               "{calls: [['ping'], ['body.impulse', {body: 'puck', impulse: [0, 0, 3]}]]}"));
+static void push_in_two_ways(const tum_client_body *puck) {
+    require(tum_client_send(client, "body.impulse", "{body: 'puck', impulse: [1, 2, 0]}"));
+    require(tum_client_request(client, NULL, NULL, "body.impulse", "{body: %u, impulse: [0, 0, 3]}", puck->id));
     float velocity[3] = {0};
     while (velocity[2] == 0) {
         tum_prediction_advance(client);
@@ -54,7 +52,7 @@ int main(int argc, char **argv) {
     const tum_client_body *puck = await_prediction("puck");
     print_wheel("near");
     print_wheel("far");
-    push_in_three_ways(puck);
+    push_in_two_ways(puck);
 
     require(tum_client_call(client, "unsubscribe", NULL));
     printf("unsubscribed %g\n", tum_prediction_advance(client));

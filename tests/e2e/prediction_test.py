@@ -1,7 +1,7 @@
 """Prediction on the wire, and through the C client. tests/clients/predictor tests its accuracy."""
 import subprocess
 
-from harness import BIN, PATIENCE, SPACE, Case, box, main, sphere, token
+from harness import BIN, PATIENCE, SPACE, Case, box, eventually, main, sphere, token
 
 PUCK = {"name": "puck", "owner": "ann", "shape": sphere(0.5), "mass": 1, "max_impulse": 100}
 
@@ -13,7 +13,7 @@ def parked(name, x):
 
 
 class Prediction(Case):
-    def test_the_c_client_predicts_sends_requests_and_batches_once_each(self):
+    def test_the_c_client_predicts_sends_and_requests_once_each(self):
         bodies = [PUCK, parked("near", -5), parked("far", -90)]
         server = self.serve_with_tokens({"settings": {"gravity": [0, 0, 0]}, "bodies": bodies})
         command = [BIN.parent / "tests/prediction_driver", f"127.0.0.1:{server.port}", token(sub="ann", role="player")]
@@ -30,16 +30,16 @@ class Prediction(Case):
         admin.step(10)
         ann.call("subscribe", predict={})
         first = ann.snapshot()["prediction"]
-        self.assertEqual(first.keys(), {"state", "received", "capped", "paused"})
+        self.assertEqual(first.keys(), {"state", "applied", "capped", "paused"})
 
-        for at_ticks, want in ({1: 15, 2: 13, 3: 14}, (2, 2)), ({4: 20, 5: 9}, (-3, 5)):
-            for seq, at_tick in at_ticks.items():
-                ann.call("body.force", body="puck", force=[1, 0, 0], at_tick=at_tick, seq=seq)
+        for dues, want in ({1: 15, 2: 13, 3: 14}, (2, 2)), ({4: 20, 5: 9}, (-3, 5)):
+            for seq, due in dues.items():
+                ann.call("body.force", body="puck", force=[1, 0, 0], predicted_tick=due, seq=seq)
             tick = admin.call("world.step")["tick"]
             reports = []
             while not reports or reports[-1]["tick"] < tick:
                 reports.append(ann.snapshot())
-            self.assertEqual(reports[-1]["prediction"]["received"], max(at_ticks))
+            self.assertEqual(reports[-1]["prediction"]["applied"], max(dues))
             self.assertEqual(min((each["early"], each["early_seq"]) for each in (r["prediction"] for r in reports)
                                  if "early" in each), want)
 
@@ -50,6 +50,76 @@ class Prediction(Case):
         cooked = server.connect(sub="ann", role="player").call("shape.cooked", name="field")["cooked"]
         self.assertIn(b"\x00\x00\x80\x3e" * side * side, cooked)
         server.connect(sub="sam", role="spectator").refused("forbidden", "shape.cooked", name="field")
+
+
+class InputBuffer(Case):
+    def setUp(self):
+        self.server = self.serve_with_tokens({"settings": {"gravity": [0, 0, 0], "tick_rate": 60}, "bodies": [PUCK]})
+        self.admin = self.server.connect(sub="root", role="admin")
+        self.ann = self.server.connect(sub="ann", role="player")
+
+    def tick(self):
+        return self.admin.call("ping")["tick"]
+
+    def push(self, x, ahead, **params):
+        """Returns its tick, once the server has it."""
+        tick = self.tick() + ahead
+        self.ann.notify("body.impulse", body="puck", impulse=[x, 0, 0], predicted_tick=tick, **params)
+        self.ann.call("ping")
+        return tick
+
+    def speed(self):
+        return self.admin.state("puck")["velocity"][0]
+
+    def test_an_input_acts_in_its_step_and_only_then_is_its_seq_done(self):
+        self.ann.call("subscribe", rate=60, predict={})
+        tick = self.push(6, 55, seq=1)
+        self.ann.notify("ping", seq=2)
+        while (snapshot := self.ann.snapshot())["tick"] < tick + 2:
+            has_acted = snapshot["tick"] >= tick
+            self.assertEqual(snapshot["seq"] > 0, has_acted)
+            if "prediction" in snapshot:
+                self.assertEqual(snapshot["prediction"]["applied"], 2 * has_acted)
+        self.assertAlmostEqual(snapshot["position"][0], 0.1 * (snapshot["tick"] - tick + 1), places=5)
+
+    def test_no_later_change_overtakes_it(self):
+        for later in {"predicted_tick": 0}, {"predicted_tick": 10 ** 6}, None:
+            self.ann.notify("body.force", body="puck", force=[1, 0, 0], key="jet", ticks=0, predicted_tick=self.tick() + 30)
+            self.ann.notify("body.force", body="puck", key="jet", **(later or {"predicted_tick": self.tick() + 10}))
+            self.ann.call("ping")
+            start = self.tick()
+            eventually(lambda start=start: self.tick() > start + 32)
+            speed = self.speed()
+            eventually(lambda start=self.tick(): self.tick() > start + 1)
+            self.assertEqual(self.speed(), speed, later)
+
+    def test_a_close_applies_it_and_a_reset_drops_it(self):
+        tick = self.push(5, 55)
+        self.admin.call("world.reset", settings={"gravity": [0, 0, 0]}, bodies=[PUCK])
+        eventually(lambda: self.tick() > tick)
+        self.assertEqual(self.speed(), 0)
+
+        self.push(2, 55)
+        self.ann.close()
+        self.assertEqual(eventually(self.speed), 2)
+
+    def test_nothing_waits_in_a_paused_world_or_counts_as_a_pending_force(self):
+        tick = self.tick() + 55
+        for _ in range(3000):
+            self.ann.notify("body.force", body="puck", force=[1, 0, 0], key="jet", ticks=0, predicted_tick=tick)
+        self.ann.call("ping")
+        self.admin.call("world.set", paused=True)
+        before = self.speed()
+        self.push(4, 30)
+        self.assertAlmostEqual(self.speed(), before + 4, places=4)
+
+        self.ann.notify("body.impulse", body="nobody", seq=9, predicted_tick=self.tick() + 5)
+        self.assertEqual(self.ann.notice("error")["seq"], 9)
+
+    def test_a_refusal_comes_when_it_is_applied(self):
+        self.ann.notify("vehicle.drive", body="puck", seq=7, predicted_tick=self.tick() + 20)
+        error = self.ann.notice("error")
+        self.assertEqual((error["seq"], error["method"], error["code"]), (7, "vehicle.drive", "bad_request"))
 
 
 if __name__ == "__main__":

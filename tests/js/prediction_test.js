@@ -47,17 +47,14 @@ test("input acts before the server has it, and the server then agrees", async (t
   const puck = await predicted(client, prediction, "puck");
 
   // Nothing is awaited from here until the check, so nothing can have come from the server.
-  client.send("body.impulse", { body: "puck", impulse: [1, 0, 0] });
-  const calls = [
-    client.body.impulse({ body: puck.id, impulse: [0, 2, 0] }),
-    client.batch([["body.impulse", { body: puck.id, impulse: [0, 0, 3] }]]),
-  ];
+  client.send("body.impulse", { body: "puck", impulse: [1, 2, 0] });
+  const request = client.body.impulse({ body: puck.id, impulse: [0, 0, 3] });
   for (const deadline = Date.now() + PATIENCE_MS; !prediction.velocityOf(puck)[2] && Date.now() < deadline; )
     prediction.advance();
   assertClose(prediction.velocityOf(puck), [1, 2, 3], 0);
   assert.deepEqual(puck.position, [0, 0, 0]);
 
-  await Promise.all(calls);
+  await request;
   await eventually(() => puck.position[2] > 1);
   await admin.world.set({ paused: true });
   const { tick, position } = await admin.body.get({ bodies: ["puck"] });
@@ -131,6 +128,7 @@ test("a missing module and bad options are refused with their causes, and the cl
   await assert.rejects(client.predict({ radius: -1 }), { code: "bad_request", message: /^predict\.radius/ });
   await client.subscribe({});
   await assert.rejects(client.subscribe({ bodies: false, predict: {} }), { message: /^predict: / });
+  await assert.rejects(client.subscribe({ rate: 1, predict: {} }), { message: /^predict: .*rate/ });
 });
 
 test("a browser fetches the module only when it predicts, and that is under 600 kB gzipped", async (t) => {

@@ -182,19 +182,20 @@ namespace Tumble
         public static Command<Record> BodyForce(
             Id body, long? atTick = null, Vec3? force = null, Vec3? torque = null, Vec3? point = null,
             Vec3? localPoint = null, string frame = null, long? ticks = null, string key = null,
-            PointSpring spring = null, string world = null) =>
+            PointSpring spring = null, long? predictedTick = null, string world = null) =>
             new Command<Record>("body.force", new Record {
                 ["body"] = body, ["at_tick"] = atTick, ["force"] = force, ["torque"] = torque, ["point"] = point,
                 ["local_point"] = localPoint, ["frame"] = frame, ["ticks"] = ticks, ["key"] = key,
-                ["spring"] = spring, ["world"] = world });
+                ["spring"] = spring, ["predicted_tick"] = predictedTick, ["world"] = world });
 
         /// <summary>Changes a body's momentum, at once unless it has `at_tick`.</summary>
         public static Command<Record> BodyImpulse(
             Id body, long? atTick = null, Vec3? impulse = null, Vec3? angularImpulse = null, Vec3? point = null,
-            Vec3? localPoint = null, string frame = null, string world = null) =>
+            Vec3? localPoint = null, string frame = null, long? predictedTick = null, string world = null) =>
             new Command<Record>("body.impulse", new Record {
                 ["body"] = body, ["at_tick"] = atTick, ["impulse"] = impulse, ["angular_impulse"] = angularImpulse,
-                ["point"] = point, ["local_point"] = localPoint, ["frame"] = frame, ["world"] = world });
+                ["point"] = point, ["local_point"] = localPoint, ["frame"] = frame,
+                ["predicted_tick"] = predictedTick, ["world"] = world });
 
         /// <summary>Moves a kinematic body to a pose at constant velocity, then stops it.</summary>
         public static Command<Record> BodyMove(
@@ -207,19 +208,19 @@ namespace Tumble
         /// <summary>Walks, turns and jumps a character.</summary>
         public static Command<Record> CharacterMove(
             Id body, long? atTick = null, Vec3? velocity = null, double? yaw = null, double? jump = null,
-            long? ticks = null, string world = null) =>
+            long? ticks = null, long? predictedTick = null, string world = null) =>
             new Command<Record>("character.move", new Record {
                 ["body"] = body, ["at_tick"] = atTick, ["velocity"] = velocity, ["yaw"] = yaw, ["jump"] = jump,
-                ["ticks"] = ticks, ["world"] = world });
+                ["ticks"] = ticks, ["predicted_tick"] = predictedTick, ["world"] = world });
 
         /// <summary>Sets all of a vehicle's controls. They hold until the next drive, or until the connection that last
         /// set them closes or leaves the world.</summary>
         public static Command<Record> VehicleDrive(
             Id body, long? atTick = null, double? throttle = null, double? brake = null, double? steer = null,
-            object handbrake = null, long? ticks = null, string world = null) =>
+            object handbrake = null, long? ticks = null, long? predictedTick = null, string world = null) =>
             new Command<Record>("vehicle.drive", new Record {
                 ["body"] = body, ["at_tick"] = atTick, ["throttle"] = throttle, ["brake"] = brake, ["steer"] = steer,
-                ["handbrake"] = handbrake, ["ticks"] = ticks, ["world"] = world });
+                ["handbrake"] = handbrake, ["ticks"] = ticks, ["predicted_tick"] = predictedTick, ["world"] = world });
 
         /// <summary>Makes all of the joints, or none.</summary>
         public static Command<JointCreateResult> JointCreate(
@@ -262,10 +263,10 @@ namespace Tumble
         /// and gets no more than the force cap that their motor or spring was given.</summary>
         public static Command<Record> JointDrive(
             Id[] joints, double[] effort = null, double[] speed = null, double[] target = null, long? ticks = null,
-            long? atTick = null, string world = null) =>
+            long? atTick = null, long? predictedTick = null, string world = null) =>
             new Command<Record>("joint.drive", new Record {
                 ["joints"] = joints, ["effort"] = effort, ["speed"] = speed, ["target"] = target, ["ticks"] = ticks,
-                ["at_tick"] = atTick, ["world"] = world });
+                ["at_tick"] = atTick, ["predicted_tick"] = predictedTick, ["world"] = world });
 
         /// <summary>Sets joints' coordinates at once, by moving `a` and all that hangs from it. Joints that are geared
         /// to them follow. Each list has one number for each joint; what is left out stays as it is.</summary>

@@ -362,7 +362,7 @@ namespace Tumble
     public sealed class PredictionState : Record
     {
         public byte[] State { get => Get<byte[]>("state", Wire.Bytes); set => this["state"] = value; }
-        public long Received { get => Get<long>("received", Wire.Integer); set => this["received"] = value; }
+        public long Applied { get => Get<long>("applied", Wire.Integer); set => this["applied"] = value; }
         public bool? Capped { get => Optional<bool>("capped", Wire.Bool); set => this["capped"] = value; }
         public bool? Paused { get => Optional<bool>("paused", Wire.Bool); set => this["paused"] = value; }
         public long? Early { get => Optional<long>("early", Wire.Integer); set => this["early"] = value; }

@@ -97,12 +97,11 @@ export class Predictor implements Prediction {
   }
 
   async stop(): Promise<void> {
-    const change = ++this.#changes;
+    this.#changes++;
     if (!this.#params) return;
     this.#params = undefined;
-    // Inputs keep their ticks for this round trip, so that none overtakes one that was scheduled before.
+    this.#dropEngine();
     await this.#owner.resubscribe();
-    if (change === this.#changes) this.#dropEngine();
   }
 
   advance(): void {
@@ -148,7 +147,7 @@ export class Predictor implements Prediction {
 
   /**
    * Gives the params to send in place of these. A subscription gets `predict`. An input is applied here, and gets its
-   * `at_tick` and, if it lacks one, this `seq`.
+   * `predicted_tick` and, if it lacks one, this `seq`.
    */
   amend<P extends CommonParams>(method: string, params: P, seq: number): P {
     if (!this.#engine) return params;
@@ -156,8 +155,8 @@ export class Predictor implements Prediction {
       return { ...params, predict: this.#params };
     const { calls } = params as { calls?: [string, CommonParams][] };
     if (method === "batch" && Array.isArray(calls)) {
-      const amended = calls.map((call) => (call?.[1] ? [call[0], this.amend(call[0], call[1], seq)] : call));
-      return { ...params, calls: amended, seq: params.seq ?? seq };
+      const amendCall = ([name, inner]: [string, CommonParams]) => [name, this.amend(name, inner ?? {}, seq)];
+      return { ...params, calls: calls.map((call) => (call?.[0] === "subscribe" ? amendCall(call) : call)) };
     }
     if (!INPUT_METHODS.includes(method)) return params;
 
@@ -168,8 +167,8 @@ export class Predictor implements Prediction {
     } catch {
       return params; // sending it will say why
     }
-    const at_tick = this.#use((engine) => engine.takeInput(this.#owner.time(), method, encoded, numbered.seq));
-    return at_tick ? { ...numbered, at_tick } : numbered;
+    const predicted_tick = this.#use((engine) => engine.takeInput(this.#owner.time(), method, encoded, numbered.seq));
+    return predicted_tick ? { ...numbered, predicted_tick } : numbered;
   }
 
   #fetchShapes(engine: Engine): void {

@@ -220,23 +220,26 @@ class Commands(ABC):
         self, body: Id, *, at_tick: int | None = None, force: Numbers | None = None, torque: Numbers | None = None,
         point: Numbers | None = None, local_point: Numbers | None = None,
         frame: Literal["world", "local"] | None = None, ticks: int | None = None, key: str | None = None,
-        spring: PointSpring | None = None, seq: int | None = None, world: str | None = None
+        spring: PointSpring | None = None, predicted_tick: int | None = None, seq: int | None = None,
+        world: str | None = None
     ) -> None:
         """Applies a force and a torque. Forces add up. One that spans several ticks ends when the connection that last
         set it closes or leaves the world."""
         self.call(
             "body.force", body=body, at_tick=at_tick, force=force, torque=torque, point=point,
-            local_point=local_point, frame=frame, ticks=ticks, key=key, spring=spring, seq=seq, world=world)
+            local_point=local_point, frame=frame, ticks=ticks, key=key, spring=spring, predicted_tick=predicted_tick,
+            seq=seq, world=world)
 
     def body_impulse(
         self, body: Id, *, at_tick: int | None = None, impulse: Numbers | None = None,
         angular_impulse: Numbers | None = None, point: Numbers | None = None, local_point: Numbers | None = None,
-        frame: Literal["world", "local"] | None = None, seq: int | None = None, world: str | None = None
+        frame: Literal["world", "local"] | None = None, predicted_tick: int | None = None, seq: int | None = None,
+        world: str | None = None
     ) -> None:
         """Changes a body's momentum, at once unless it has `at_tick`."""
         self.call(
             "body.impulse", body=body, at_tick=at_tick, impulse=impulse, angular_impulse=angular_impulse, point=point,
-            local_point=local_point, frame=frame, seq=seq, world=world)
+            local_point=local_point, frame=frame, predicted_tick=predicted_tick, seq=seq, world=world)
 
     def body_move(
         self, body: Id, *, at_tick: int | None = None, position: Numbers | None = None,
@@ -249,23 +252,24 @@ class Commands(ABC):
 
     def character_move(
         self, body: Id, *, at_tick: int | None = None, velocity: Numbers | None = None, yaw: float | None = None,
-        jump: float | None = None, ticks: int | None = None, seq: int | None = None, world: str | None = None
+        jump: float | None = None, ticks: int | None = None, predicted_tick: int | None = None,
+        seq: int | None = None, world: str | None = None
     ) -> None:
         """Walks, turns and jumps a character."""
         self.call(
-            "character.move", body=body, at_tick=at_tick, velocity=velocity, yaw=yaw, jump=jump, ticks=ticks, seq=seq,
-            world=world)
+            "character.move", body=body, at_tick=at_tick, velocity=velocity, yaw=yaw, jump=jump, ticks=ticks,
+            predicted_tick=predicted_tick, seq=seq, world=world)
 
     def vehicle_drive(
         self, body: Id, *, at_tick: int | None = None, throttle: float | None = None, brake: float | None = None,
         steer: float | None = None, handbrake: bool | float | None = None, ticks: int | None = None,
-        seq: int | None = None, world: str | None = None
+        predicted_tick: int | None = None, seq: int | None = None, world: str | None = None
     ) -> None:
         """Sets all of a vehicle's controls. They hold until the next drive, or until the connection that last set them
         closes or leaves the world."""
         self.call(
             "vehicle.drive", body=body, at_tick=at_tick, throttle=throttle, brake=brake, steer=steer,
-            handbrake=handbrake, ticks=ticks, seq=seq, world=world)
+            handbrake=handbrake, ticks=ticks, predicted_tick=predicted_tick, seq=seq, world=world)
 
     def joint_create(
         self, joints: Sequence[Joint], *, seq: int | None = None, world: str | None = None
@@ -311,14 +315,14 @@ class Commands(ABC):
 
     def joint_drive(
         self, joints: Ids, *, effort: Numbers | None = None, speed: Numbers | None = None,
-        target: Numbers | None = None, ticks: int | None = None, at_tick: int | None = None, seq: int | None = None,
-        world: str | None = None
+        target: Numbers | None = None, ticks: int | None = None, at_tick: int | None = None,
+        predicted_tick: int | None = None, seq: int | None = None, world: str | None = None
     ) -> None:
         """Drives all of the joints, or none. Each list has one number for each joint. A player must own them, and gets
         no more than the force cap that their motor or spring was given."""
         self.call(
             "joint.drive", joints=joints, effort=effort, speed=speed, target=target, ticks=ticks, at_tick=at_tick,
-            seq=seq, world=world)
+            predicted_tick=predicted_tick, seq=seq, world=world)
 
     def joint_place(
         self, joints: Ids, *, value: Numbers | None = None, speed: Numbers | None = None, seq: int | None = None,

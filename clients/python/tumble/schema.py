@@ -340,7 +340,7 @@ class Entry(TypedDict):
 
 class PredictionState(TypedDict):
     state: bytes
-    received: int
+    applied: int
     capped: NotRequired[bool]
     paused: NotRequired[bool]
     early: NotRequired[int]

@@ -54,6 +54,7 @@ void match_destroy(match *game) {
     for (player *user = game->players; user < game->players + game->player_count; user++) {
         tum_subscriber_leave(game->replicator, &user->subscriber);
         tum_predictor_destroy(user->predictor);
+        tum_input_buffer_clear(&user->buffer);
         tum_writer_free(&user->inbox);
         free_link(&user->up);
         free_link(&user->down);
@@ -64,22 +65,35 @@ void match_destroy(match *game) {
     free(game);
 }
 
-static tum_call execute(match *game, const tum_sender *sender, const char *method, const tum_writer *params,
-                        tum_writer *reply, tum_fault *fault) {
+// With a `user`, it goes through that one's input buffer, as in a room.
+static void execute(match *game, player *user, const char *method, const tum_writer *params, tum_writer *reply,
+                    tum_fault *fault) {
     msgpack_zone *zone = tum_zone_create();
     msgpack_object object;
     assert_true(tum_unpack_value(params->data, params->size, zone, &object));
-    tum_call call = {.method = tum_find_method(tum_text_of(method), sender->role, NULL),
+    tum_call call = {.method = tum_find_method(tum_text_of(method), TUM_ROLE_ADMIN, NULL),
                      .params = &object,
-                     .sender = sender,
+                     .sender = user ? &user->sender : &(tum_sender){.id = 99, .role = TUM_ROLE_ADMIN},
                      .config = &game->config,
                      .instance = game->instance,
                      .fault = fault,
                      .reply = reply};
-    tum_execute(&call);
+    if (user && call.method->is_input) {
+        uint64_t seq = (uint64_t)tum_data_peek(params->data, "seq").integer, tick = tum_predicted_tick_of(&call);
+        if (tick) tum_note_arrival(game->replicator, &user->subscriber, seq, tick);
+        tum_note_command(game->replicator, &user->subscriber, seq, tick, false);
+        user->late_inputs += tick && tick <= tum_world_tick(game->instance->world);
+        if (!tum_buffer_input(&user->buffer, &call, seq)) {
+            tum_release_inputs(&user->buffer, game->instance, UINT64_MAX);
+            tum_execute(&call);
+        }
+    } else {
+        tum_execute(&call);
+    }
     msgpack_zone_free(zone);
-    return call;
 }
+
+static void ignore_refusal(void *context, const tum_call *call) { (void)context, (void)call; }
 
 static tum_writer encode(const char *params, va_list *arguments, uint64_t seq) {
     tum_writer encoded = {0};
@@ -102,7 +116,7 @@ void command(match *game, const char *method, const char *params, ...) {
     tum_writer encoded = encode(params, &arguments, 0), reply = {0};
     va_end(arguments);
     tum_fault fault = {0};
-    execute(game, &(tum_sender){.id = 99, .role = TUM_ROLE_ADMIN}, method, &encoded, &reply, &fault);
+    execute(game, NULL, method, &encoded, &reply, &fault);
     if (fault.code) fail_msg("%s: %s", method, fault.message);
     tum_replication_settings settings = settings_of(game);
     tum_replicator_configure(game->replicator, &settings);
@@ -114,15 +128,11 @@ static void serve(player *user, const packet *request) {
     match *game = user->game;
     tum_fault fault = {0};
     tum_writer reply = {0};
-    tum_call call = execute(game, &user->sender, request->method, &request->bytes, &reply, &fault);
+    execute(game, user, request->method, &request->bytes, &reply, &fault);
     if (request->is_shape) {
         tum_data cooked = fault.code ? (tum_data){0} : tum_data_peek(reply.data, "cooked");
         tum_data name = tum_data_peek(request->bytes.data, "name");
         post(user, &user->down, TUM_NAME(((tum_text){name.text, name.count})), true, cooked.bytes, cooked.count);
-    } else {
-        tum_data seq = tum_data_peek(request->bytes.data, "seq");
-        tum_note_command(game->replicator, &user->subscriber, (uint64_t)seq.integer, call.at_tick, fault.code);
-        user->late_inputs += call.at_tick && call.at_tick <= tum_world_tick(game->instance->world);
     }
     tum_writer_free(&reply);
 }
@@ -140,8 +150,12 @@ static void post_snapshot(player *user) {
 
 static void take_tick(match *game) {
     tum_world *world = game->instance->world;
-    for (player *user = game->players; user < game->players + game->player_count; user++)
+    for (player *user = game->players; user < game->players + game->player_count; user++) {
         for (const packet *request; (request = next_arrival(&user->up, game->now_s));) serve(user, request);
+        if (!game->instance->settings.paused)
+            tum_release_inputs(&user->buffer, game->instance, tum_world_tick(world) + 1);
+        user->subscriber.first_buffered_seq = tum_first_buffered_seq(&user->buffer);
+    }
     if (!game->instance->settings.paused) {
         tum_world_step(world);
         tum_replicator_stepped(game->replicator);
@@ -175,6 +189,7 @@ player *join(match *game, const char *name, double round_trip_s, double jitter_s
     (void)snprintf(user->sender.player.text, sizeof user->sender.player.text, "%s", name);
     user->subscriber = (tum_subscriber){
         .connection = user, .sender = user->sender.id, .player = user->sender.player.text, .confined = true};
+    user->buffer = (tum_input_buffer){.sender = &user->sender, .on_refusal = ignore_refusal};
     tum_clock_add_round_trip(&user->clock, round_trip_s);
 
 #pragma GCC diagnostic ignored "-Wformat-security"
@@ -202,14 +217,14 @@ void send_input(player *user, const char *method, const char *params, ...) {
     va_start(arguments, params);
     tum_writer encoded = encode(params, &arguments, ++user->seq), stamped = {0};
     va_end(arguments);
-    uint64_t at_tick = tum_predictor_take_input(user->predictor, time_of(user), method, encoded.data, user->seq);
+    uint64_t tick = tum_predictor_take_input(user->predictor, time_of(user), method, encoded.data, user->seq);
 
     tum_data map;
     const uint8_t *pairs = tum_data_read_head(encoded.data, &map);
     tum_put_map(&stamped, map.count + 1);
     tum_put_raw(&stamped, pairs, encoded.size - (size_t)(pairs - encoded.data));
-    tum_put_string(&stamped, "at_tick");
-    tum_put_uint(&stamped, at_tick);
+    tum_put_string(&stamped, "predicted_tick");
+    tum_put_uint(&stamped, tick);
     post(user, &user->up, method, false, stamped.data, stamped.size);
     tum_writer_free(&encoded);
     tum_writer_free(&stamped);
@@ -226,6 +241,7 @@ static void receive(player *user, const packet *message) {
         tum_clock_add_sample(&user->clock, message->due_s, user->newest_tick);
         if (!tum_predictor_take_snapshot(user->predictor, bytes, &error)) fail_msg("%s", error.message);
         const uint8_t *prediction = tum_data_find(bytes, "prediction");
+        user->snapshots++;
         user->states += prediction != NULL;
         user->state_bytes += prediction ? tum_data_size(prediction) : 0;
     }

@@ -3,7 +3,7 @@
 #pragma once
 #include "clients/c/clock.h"
 #include "clients/predictor/predictor.h"
-#include "server/commands/call.h"
+#include "server/commands/input_buffer.h"
 #include "server/replication/replication.h"
 #include "tests/testing.h"
 
@@ -27,6 +27,7 @@ typedef struct {
     match *game;
     tum_sender sender;
     tum_subscriber subscriber;
+    tum_input_buffer buffer;
     tum_writer inbox;
     double round_trip_s, jitter_s; // each way takes half of the first, and up to the second more
     one_way up, down;
@@ -36,7 +37,7 @@ typedef struct {
     uint64_t seq;
     double newest_tick;       // of its snapshots
     double tick, render_tick; // of its last frame: for predicted bodies, and for the others
-    uint32_t states, late_inputs, shapes_fetched;
+    uint32_t snapshots, states, late_inputs, shapes_fetched;
     uint64_t state_bytes;
 } player;
 

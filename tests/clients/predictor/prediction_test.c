@@ -372,6 +372,39 @@ static void states_count_against_a_budget_and_have_a_top_rate(void **state) {
     match_destroy(game);
 }
 
+static void a_crowd_leaves_half_of_a_budget_for_snapshots(void **state) {
+    (void)state;
+    enum { SECONDS = 4, BUDGET = 8000 };
+    match *game = pitch();
+    command(game, "body.create",
+            "{bodies: [{" BALL
+            ", position: [-12, 1, 4], velocity: [0, 0, 1], repeat: {count: [8, 1, 5], step: [3, 0, 3]}}]}");
+    player *user = join(game, "ann", ROUND_TRIP_S, JITTER_S, "{format: 'packed', budget: 8000, predict: {}}");
+    idle(game, 8);
+    user->snapshots = user->states = user->state_bytes = 0;
+    idle(game, SECONDS);
+    assert_in_range(user->state_bytes, BUDGET * SECONDS / 4, 0.6 * BUDGET * SECONDS);
+    assert_true(user->states >= 3 * SECONDS && user->snapshots >= 12 * SECONDS);
+    assert_true(tum_predictor_has(user->predictor, MY_CAR, NULL));
+    match_destroy(game);
+}
+
+static void too_large_a_state_is_cut_down_at_once(void **state) {
+    (void)state;
+    match *game = pitch();
+    command(game, "body.create",
+            "{bodies: [{shape: {type: 'box', size: [1, 1, 1]}, position: [3, 0.5, 0], repeat: {count: [7, 6, 6], step: "
+            "[1, 1, 1]}}]}");
+    pass_time(game, 0.1);
+    command(game, "world.set", "{paused: true}");
+    player *user = join(game, "ann", ROUND_TRIP_S, JITTER_S, "{budget: 1e6, predict: {max_bodies: 256}}");
+    idle(game, 0.5);
+    uint32_t count;
+    tum_predictor_bodies(user->predictor, &count);
+    assert_in_range(count, 16, 200);
+    match_destroy(game);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_lone_driver_sees_what_the_server_later_says),
@@ -385,6 +418,8 @@ int main(void) {
         cmocka_unit_test(a_paused_world_is_drawn_as_it_is_and_a_silent_one_for_a_second_more),
         cmocka_unit_test(view_radius_hides_bodies_from_prediction_too),
         cmocka_unit_test(states_count_against_a_budget_and_have_a_top_rate),
+        cmocka_unit_test(a_crowd_leaves_half_of_a_budget_for_snapshots),
+        cmocka_unit_test(too_large_a_state_is_cut_down_at_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

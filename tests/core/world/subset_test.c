@@ -226,6 +226,24 @@ static void a_players_character_comes_before_its_many_crates(void **state) {
     tum_world_destroy(world);
 }
 
+static void each_of_many_scattered_bodies_has_its_floor_or_is_left_out(void **state) {
+    (void)state;
+    enum { BALLS = 20 };
+    tum_world *world = earth();
+    tum_id mine[BALLS];
+    for (int i = 0; i < BALLS; i++) {
+        add(world, fixed(at(box(2, 1, 2), 100 * i, -0.5, 0)));
+        mine[i] = add(world, owned(at(ball(0.5), 100 * i, 3, 0), "ann"));
+    }
+    tum_subset_query query = query_for(mine, 10, 64);
+    query.owned_count = BALLS;
+    tum_world *part = part_of(world, query);
+    assert_true(has_body(part, mine[15]));
+    for (int i = 0; i < BALLS; i++) assert_int_equal(has_body(part, mine[i]), has_body(part, mine[i] - 1));
+    tum_world_destroy(part);
+    tum_world_destroy(world);
+}
+
 // ---- What it tells
 
 static bool holds_text(const tum_archive *archive, const char *text) {
@@ -299,6 +317,7 @@ int main(void) {
         cmocka_unit_test(what_is_left_out_takes_no_support_with_it),
         cmocka_unit_test(a_crowd_gives_its_nearest),
         cmocka_unit_test(a_players_character_comes_before_its_many_crates),
+        cmocka_unit_test(each_of_many_scattered_bodies_has_its_floor_or_is_left_out),
         cmocka_unit_test(it_has_no_data_and_none_of_others_plans),
         cmocka_unit_test(a_damaged_state_is_refused_or_can_be_stepped),
     };

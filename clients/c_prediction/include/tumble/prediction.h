@@ -12,7 +12,7 @@ extern "C" {
 #endif
 
 // Call it once, and then "subscribe" with `predict: {}`. From then on forces, impulses, moves and drives act here at
-// once, and are sent with an `at_tick`. It ends with the client. A fault goes to `on_refusal`, as method "predict".
+// once. It ends with the client. A fault goes to `on_refusal`, as method "predict".
 void tum_prediction_start(tum_client *client);
 
 // Brings the prediction up to now. Call it once a frame, after sending input and before asking for poses. Returns the
