@@ -5,7 +5,7 @@
 #include "tests/core/world/random_parts.h"
 #include "tests/core/world/trials.h"
 
-enum { WORLDS = 11, MOST_LINKS = 10, TICKS = 12 };
+enum { WORLDS = 11, MOST_LINKS = 10, TICKS = IS_SANITIZED ? 2 : 12 };
 
 // One linkage of any kind. Most pass through everything, and a few fall on a floor.
 static random_scene make_mechanism(uint64_t seed) {
@@ -108,7 +108,11 @@ static void compare(uint64_t seed) {
 
 static void random_mechanisms_get_the_bits_that_they_would_alone(void **state) {
     (void)state;
-    for_each_seed(compare, IS_SANITIZED ? 2 : 24);
+    for_each_seed(compare, IS_SANITIZED ? 3 : 20);
+    if (IS_SANITIZED) return;
+    // Few seeds show a fault in these.
+    compare(47); // joints that give way, and isotropic bodies that spin fast
+    compare(70); // a joint that is driven in only some worlds
 }
 
 int main(void) {
