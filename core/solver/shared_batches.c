@@ -2,6 +2,7 @@
 
 #include "core/solver/mechanism_groups.h"
 #include "core/solver/passes.h"
+#include "core/solver/prefetching.h"
 
 bool tum_offer_batch(const tum_pair_store *pairs, const tum_plan *plan, tum_shared_batch *offer) {
     if (plan->batches.count != 1 || plan->whole_count != 1) return false;
@@ -88,6 +89,15 @@ static bool try_passes(const tum_shared_batch *members, uint32_t count, tum_work
     return true;
 }
 
+// Each world has its own, and only the first's is used.
+PREFETCHER prefetch_topology(const tum_topology *t) {
+    PREFETCH_ARRAY(t->first_rows);
+    PREFETCH_ARRAY(t->products);
+    PREFETCH_ARRAY(t->column_starts);
+    PREFETCH_ARRAY(t->updates);
+    PREFETCH_ARRAY(t->entry_rows);
+}
+
 uint32_t tum_solve_alike_batches(tum_shared_batch *waiting, uint32_t count, tum_arena *arena) {
     tum_shared_batch members[LANES] = {waiting[0]};
     uint32_t member_count = 1;
@@ -98,6 +108,7 @@ uint32_t tum_solve_alike_batches(tum_shared_batch *waiting, uint32_t count, tum_
         else
             waiting[left++] = waiting[i];
     }
+    prefetch_topology(members[0].mechanism->topology);
     tum_workspace space;
     pack(members, member_count, arena, &space);
     if (try_passes(members, member_count, &space)) return left;

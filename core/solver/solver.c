@@ -80,7 +80,7 @@ void tum_solver_prefetch(const tum_solver *solver, int depth) {
         PREFETCH_ARRAY(plan->nodes);
         PREFETCH_ARRAY(plan->islands);
     } else if (depth == 3 && list->all.count) {
-        __builtin_prefetch(list->all.items[0].topology);
+        tum_prefetch_start(list->all.items[0].topology, sizeof(tum_topology));
     } else if (depth == 4 && list->all.count) {
         __builtin_prefetch(list->all.items[0].topology->joints.items);
     }

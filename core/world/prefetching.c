@@ -9,7 +9,8 @@ PREFETCHER prefetch_stages(const tum_world *world) {
     PREFETCH_FIELDS(*world, world->search.chunks);
     PREFETCH_FIELDS(world->graph, world->graph.chunks[2]);
     PREFETCH_FIELDS(world->graph.chunk_count, world->narrow.chunks);
-    PREFETCH_FIELDS(world->narrow.first_stops, world->joint_inputs);
+    PREFETCH_FIELDS(world->narrow.first_stops, world->characters);
+    tum_prefetch_start(&world->characters, TUM_CACHE_LINE);
     PREFETCH_FIELDS(world->joint_inputs, world->last_body);
     __builtin_prefetch(&world->placements);
     PREFETCH_FIELDS(world->events, world[1]);
@@ -23,6 +24,11 @@ PREFETCHER prefetch_arrays(const tum_world *world) {
     __builtin_prefetch(world->bodies.shards.items);
     __builtin_prefetch(world->graph.parents.items);
     __builtin_prefetch(world->graph.flags.items);
+    __builtin_prefetch(world->graph.chunks[0].constraints.items);
+    __builtin_prefetch(world->graph.chunks[1].constraints.items);
+    __builtin_prefetch(world->search.list_starts.items);
+    const tum_tree *awake = &world->broad.trees[TUM_AWAKE_TREE];
+    if (awake->nodes.count) __builtin_prefetch(&awake->nodes.items[0].stale);
     if (world->joints.count) tum_prefetch_start(world->joints.by_id.entries, LEAST_TABLE_BYTES);
     const tum_joint_drives *drives = &world->joint_drives;
     tum_prefetch_start(drives->held.items,
@@ -37,9 +43,12 @@ PREFETCHER prefetch_first_bundle(const tum_body_store *bodies) {
     tum_prefetch_start(shard->motion, sizeof shard->motion[0]);
     __builtin_prefetch(shard->body);
     PREFETCH_FIELDS(shard->forces, shard[1]);
-    for (uint32_t i = 0; i < u32_min(bodies->all.count, LANES); i++)
-        if (bodies->all.items[i].props)
-            tum_prefetch_start(bodies->all.items[i].props, offsetof(tum_body_properties, inertia));
+    for (uint32_t i = 0; i < u32_min(bodies->all.count, LANES); i++) {
+        const tum_body_properties *props = bodies->all.items[i].props;
+        if (!props) continue;
+        PREFETCH_FIELDS(*props, props->inertia);
+        __builtin_prefetch(&props->def.motion);
+    }
 }
 
 PREFETCHER prefetch_bounds_and_forces(const tum_body_store *bodies) {
