@@ -99,7 +99,8 @@ PREFETCHER prefetch_topology(const tum_topology *t) {
 }
 
 uint32_t tum_solve_alike_batches(tum_shared_batch *waiting, uint32_t count, tum_arena *arena) {
-    tum_shared_batch members[LANES] = {waiting[0]};
+    tum_shared_batch members[LANES];
+    members[0] = waiting[0];
     uint32_t member_count = 1;
     uint32_t left = 0;
     for (uint32_t i = 1; i < count; i++) {
