@@ -1,4 +1,5 @@
 // A group's substeps. mechanism.h has the method.
+#include "core/bodies/integration.h"
 #include "core/solver/mechanism_gears.h"
 #include "core/solver/mechanism_loads.h"
 #include "core/solver/mechanism_servos.h"
@@ -361,6 +362,12 @@ static mask8 try_answer(tum_mechanism_group *group, substep *s, int solves, mask
     return along_with(group, was_off & solving);
 }
 
+// What a joint forbids comes out as rounding, such as 1e-20 rad/s, whose square would be a denormal.
+static void flush_spins(tum_mechanism_group *group) {
+    for (mechanism_body *body = group->bodies; body < group->bodies + group->topology->body_count; body++)
+        body->spin = flush_to_zero(body->spin, body->spin);
+}
+
 // Each answer's spins give better curvatures for the next: Newton's method, with one Jacobian. Where that doesn't
 // converge, or makes energy, the substep is too long to follow the motion, and the curvatures are trusted less.
 void TUM_LANES(tum_solve_mechanisms)(tum_mechanism_group *group, const tum_step_context *step, bool is_final) {
@@ -383,6 +390,7 @@ void TUM_LANES(tum_solve_mechanisms)(tum_mechanism_group *group, const tum_step_
             TUM_LANES(tum_find_mechanism_curvatures)(group, step->h, trust, along_with(group, unsettled));
         mask8 has_same_factors = solves ? ~needs_factors : EVERY_LANE;
         needs_factors = try_answer(group, &s, solves, solving, needs_factors);
+        flush_spins(group);
         if (!is_final) break;
 
         f8 change = curvature_change(group, step->h, &turn2) * trust;
