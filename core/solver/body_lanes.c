@@ -51,7 +51,7 @@ static void read_body(const tum_body_store *store, tum_body_bundle *bundle, uint
     w3_set_lane(&bundle->spin_per_momentum, lane, props->spin_per_momentum);
     bundle->bodies[lane].slot = slot;
     bundle->bodies[lane].jointed = body->first_joint != TUM_NONE;
-    in->jointed |= (uint32_t)bundle->bodies[lane].jointed << lane;
+    in->jointed |= (uint32_t)(body->first_joint != TUM_NONE) << lane;
     if (node) read_effort(body, node, bundle, lane, in);
     if (!props->dynamic || props->lock & TUM_LOCK_ROTATION) bundle->fixed_inertia |= 1u << lane;
 

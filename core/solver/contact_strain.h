@@ -49,6 +49,20 @@ LANE_INLINE f8 error_in_rocking(const contact_bundle *c, contact_scalars scalars
     return f8_keep(rocks, (8 * gravity * step->h * step->h / TUNING.rocking_depth) * slenderness / scalars.size);
 }
 
+// Rigid joints can hold two bodies in overlap, as when a shin is caught in the crook of a knee. A stiffer contact then
+// only bears more, and would ask to be stiffer again. So between two jointed bodies, a load far beyond their
+// assemblies' weight counts for less. What presses them together from outside has contacts of its own to report.
+LANE_INLINE f8 explained_share(const contact_bundle *c, f8 load, const tum_step_context *step) {
+    mask8 are_jointed = f8_positive(f8_gather(c->header.bodies[0], BODY(heaviest)).y) &
+                        f8_positive(f8_gather(c->header.bodies[1], BODY(heaviest)).y);
+    if (!mask8_bits(are_jointed)) return f8_splat(1);
+    // An assembly's `borne_mass` is at least a quarter of its mass.
+    f8 mass = 4 * f8_max(f8_gather(c->header.bodies[0], BODY(start_velocity)).w,
+                         f8_gather(c->header.bodies[1], BODY(start_velocity)).w);
+    f8 explained = mass * (TUNING.most_weights * tum_reference_gravity(step->gravity));
+    return f8_select(are_jointed & f8_less(explained, load), explained / load, f8_splat(1));
+}
+
 // Tells both bodies of the contact's error and load, from which effort.h chooses their stiffness. Each is to blame in
 // proportion to its inverse mass. Where one lies flat on the other, the lower also learns how many layers it carries.
 LANE_INLINE void report_strain(contact_bundle *c, const tum_motion_pair *v, const stored_points *stored,
@@ -83,6 +97,7 @@ LANE_INLINE void report_strain(contact_bundle *c, const tum_motion_pair *v, cons
         if (c->drifting) strains[0].x = f8_max(strains[0].x, f8_keep(is_edge, error_in_rocking(c, scalars, step)));
     }
     f8 blame = stored->depth * f8_inverse_or_zero(allowed * f8_max(v->linear[0].w, v->linear[1].w));
+    blame *= explained_share(c, stored->load, step);
     UNROLLED for (int side = 0; side < 2; side++) {
         strains[side].x = f8_max(blame * v->linear[side].w, strains[side].x); // in this order, a NaN is passed over
         strains[side].y = f8_max(stored->load, strains[side].y);

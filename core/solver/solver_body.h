@@ -33,8 +33,8 @@ typedef struct {
     _Alignas(16) v3 start_spin;
     tum_strain strain;
     float heaviest; // kg: in its island
+    float jointed;  // 1 or 0, so that it is gathered with that
     uint32_t slot;
-    bool jointed;
     bool grounded, supported, driven; // its island is
 } tum_solver_body;
 

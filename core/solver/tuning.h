@@ -48,7 +48,8 @@ typedef struct {
     float resting_margin;
     // Times the mean of its bodies' stiffness: what an island gets from substeps alone.
     float typical_stiffness;
-    // Of its island's weight. A greater load is a jam, which no stiffness would ease, so effort stops growing there.
+    // Of its island's weight, or between jointed bodies of their assemblies'. A greater load is a jam, which no
+    // stiffness would ease, so effort stops growing there.
     float most_weights;
     // m/s^2. Stands for gravity where that is weaker, in turning forces into masses and sizes into speeds.
     float least_gravity;
