@@ -7,7 +7,8 @@ import random
 from harness import BRICK, GROUND, ROOT, STILL, Case, Refused, box, main, sphere
 
 REFERENCE = json.loads((ROOT / "docs/commands.json").read_text(encoding="utf-8"))
-LEFT_OUT = {"hello", "batch", "subscribe", "world.create", "world.destroy", "world.reset", "world.step", "world.save"}
+LEFT_OUT = {"hello", "batch", "subscribe", "world.create", "world.destroy", "world.reset", "world.step", "world.save",
+            "client.kick"}
 METHODS = [method for method in REFERENCE["methods"] if method["name"] not in LEFT_OUT]
 READS = ("info", "get", "list", "ping", "ray", "sweep", "overlap")
 CORNERS = [0, 0, 0, 1, 0, 0, 0, 2, 0, 0, 0, 3]
