@@ -8,7 +8,7 @@ READS = {"hello", "ping", "batch", "world.join", "world.list", "world.info", "sh
          "joint.get", "joint.info", "group.info", "query.ray", "query.sweep", "query.overlap", "subscribe",
          "unsubscribe", "ack"}
 DRIVES = {"body.force", "body.impulse", "character.move", "vehicle.drive", "joint.set", "joint.drive", "message.send",
-          "avatar.dismiss"}
+          "avatar.dismiss", "shape.cooked"}
 
 
 class Roles(Case):
