@@ -28,7 +28,6 @@ namespace Tumble
 
         readonly Stream stream;
         readonly MessageReader reader;
-        readonly Timer watchdog;
         readonly object gate;
         readonly Action<string, Record, long> takeNotice;
         readonly Action<TumbleException> takeEnd;
@@ -50,9 +49,9 @@ namespace Tumble
             this.takeNotice = takeNotice;
             this.takeEnd = takeEnd;
             reader = new MessageReader(stream);
-            watchdog = new Timer(_ => CheckSilence(), null, CheckEveryMs, CheckEveryMs);
             new Thread(ReadAll) { IsBackground = true, Name = "Tumble reader" }.Start();
             new Thread(WriteAll) { IsBackground = true, Name = "Tumble writer" }.Start();
+            new Thread(Watch) { IsBackground = true, Name = "Tumble watchdog" }.Start();
         }
 
         /// <summary>Why the link ended, if it has.</summary>
@@ -84,7 +83,6 @@ namespace Tumble
             if (Ending != null) return;
             Ending = reason;
             hasOutput.Release();
-            watchdog.Dispose();
             stream.Dispose();
             takeEnd(reason);
             Monitor.PulseAll(gate);
@@ -100,21 +98,34 @@ namespace Tumble
             outbox.Write(message, 0, message.Length);
         }
 
-        /// <summary>On a timer, so that a program that awaits a call and doesn't poll is told too.</summary>
+        /// <summary>
+        /// On its own thread, so that a program that awaits a call and doesn't poll is told too. It is no Timer,
+        /// because Mono's timer thread can throw while a program exits, which turns its status to 1.
+        /// </summary>
+        void Watch()
+        {
+            while (true)
+            {
+                Thread.Sleep(CheckEveryMs);
+                lock (gate)
+                {
+                    if (Ending != null) return;
+                    CheckSilence();
+                }
+            }
+        }
+
         void CheckSilence()
         {
-            lock (gate)
-            {
-                double nowS = TickClock.NowS;
-                long bytes = reader.ReceivedBytes;
-                // Without heartbeats a long command is silent too, so count only if the oldest request is our own.
-                bool isOwed = questions.Count > 0 && (hasHeartbeat || questions.Peek().IsQuick);
-                silentS = isOwed && bytes == checkedBytes ? silentS + Math.Min(nowS - checkedS, LongestGapS) : 0;
-                checkedS = nowS;
-                checkedBytes = bytes;
-                if (silentS < Math.Max(SilenceTimeoutS, LeastSilenceS)) return;
-                End(new TumbleException("timeout", "the server has gone silent"));
-            }
+            double nowS = TickClock.NowS;
+            long bytes = reader.ReceivedBytes;
+            // Without heartbeats a long command is silent too, so count only if the oldest request is our own.
+            bool isOwed = questions.Count > 0 && (hasHeartbeat || questions.Peek().IsQuick);
+            silentS = isOwed && bytes == checkedBytes ? silentS + Math.Min(nowS - checkedS, LongestGapS) : 0;
+            checkedS = nowS;
+            checkedBytes = bytes;
+            if (silentS < Math.Max(SilenceTimeoutS, LeastSilenceS)) return;
+            End(new TumbleException("timeout", "the server has gone silent"));
         }
 
         void WriteAll()
