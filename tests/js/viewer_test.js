@@ -147,7 +147,9 @@ test("in a browser", async (t) => {
       const [{ code }, ...others] = samplesFor(server).filter((sample) => sample.code.startsWith(IN_A_BROWSER));
       assert.deepEqual(others, []);
       const printed = page.waitForEvent("console", (message) => /^\d+ bodies$/.test(message.text()));
-      await page.evaluate(`(async () => {${bundle(`${code}client.close();`)}})()`);
+      const body = bundle(`${code}client.close();`);
+      await page.route("**/sample.js", (route) => route.fulfill({ contentType: "text/javascript", body }));
+      await page.evaluate('import("/sample.js").then(() => {})');
       await printed;
     });
 
