@@ -84,7 +84,8 @@ class InputBuffer(Case):
 
     def test_no_later_change_overtakes_it(self):
         for later in {"predicted_tick": 0}, {"predicted_tick": 10 ** 6}, None:
-            self.ann.notify("body.force", body="puck", force=[1, 0, 0], key="jet", ticks=0, predicted_tick=self.tick() + 30)
+            self.ann.notify("body.force", body="puck", force=[1, 0, 0], key="jet", ticks=0,
+                            predicted_tick=self.tick() + 30)
             self.ann.notify("body.force", body="puck", key="jet", **(later or {"predicted_tick": self.tick() + 10}))
             self.ann.call("ping")
             start = self.tick()
