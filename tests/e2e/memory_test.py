@@ -159,8 +159,10 @@ class DataLimit(Case):
         c.refused("limit", "shape.define", name="hills", shape=terrain(220))
         c.refused("limit", "subscribe")
         c.refused("limit", "query.ray", rays=[0] * 4_000_000)
+        c.call("ping")  # a message is freed just after its answer, and must not count as used
         self.leave(160)
         c.refused("limit", "world.create", name="copy", state=state)
+        c.call("ping")
         self.leave(40)
         c.refused("limit", "world.save")
         c.refused("limit", "body.get")
