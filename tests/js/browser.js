@@ -1,4 +1,5 @@
 // Headless Chromium, drawing in software. CHROMIUM names one that is not `chromium` on the PATH.
+import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { chromium } from "playwright-core";
 import { PATIENCE_MS } from "./harness.js";
@@ -38,4 +39,16 @@ export function onPage(page, point) {
 /** Where the page draws a body. */
 export function drawnAt(page, body) {
   return page.evaluate((id) => tumble.figures.get(tumble.client.bodies.get(id)?.id)?.position.toArray(), body);
+}
+
+/** Resizes the page. Each of `parts`, which are selectors, must then be wholly on it and overlap no other. */
+export async function assertPartsFit(page, size, parts) {
+  await page.setViewportSize(size);
+  const boxes = await Promise.all(parts.map((part) => page.locator(part).boundingBox()));
+  boxes.forEach((a, i) => {
+    assert.ok(a.x >= 0 && a.y >= 0 && a.x + a.width <= size.width && a.y + a.height <= size.height, parts[i]);
+    const overlaps = (b) =>
+      b !== a && a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;
+    assert.equal(parts[boxes.findIndex(overlaps)], undefined, `${parts[i]} at ${size.width} px`);
+  });
 }

@@ -7,7 +7,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { connect } from "../../clients/js/dist/node.js";
-import { launch, open } from "./browser.js";
+import { assertPartsFit, launch, open } from "./browser.js";
 import { eventually, PATIENCE_MS, scratch, serve, token } from "./harness.js";
 
 const WORLD = "football";
@@ -238,15 +238,8 @@ test("car football", async (t) => {
 
     await t.test("the controls fit either way up, and steer and drive together", async () => {
       for (const size of [{ width: 568, height: 320 }, viewport]) {
-        await page.setViewportSize(size);
         const parts = ["header", "#score", "nav", "#hint", "#stick", "#go", "#back", "#handbrake"];
-        const boxes = await Promise.all(parts.map((part) => page.locator(part).boundingBox()));
-        boxes.forEach((a, i) => {
-          assert.ok(a.x >= 0 && a.y >= 0 && a.x + a.width <= size.width && a.y + a.height <= size.height, parts[i]);
-          const overlaps = (b) =>
-            b !== a && a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;
-          assert.equal(parts[boxes.findIndex(overlaps)], undefined, `${parts[i]} at ${size.width} px`);
-        });
+        await assertPartsFit(page, size, parts);
       }
       const [stick, go] = await Promise.all(["#stick", "#go"].map((part) => page.locator(part).boundingBox()));
       const touchPoints = [

@@ -4,7 +4,7 @@ import { readdirSync } from "node:fs";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "../../clients/js/dist/node.js";
-import { drawnAt, launch, onPage, open, showing } from "./browser.js";
+import { assertPartsFit, drawnAt, launch, onPage, open, showing } from "./browser.js";
 import {
   assertClose,
   box,
@@ -258,15 +258,8 @@ test("the viewer", async (t) => {
     await phone.evaluate(() => tumble.inspector.select(tumble.figures.get(1)));
     await phone.waitForSelector("#inspector:not([hidden])");
     for (const size of [{ width: 667, height: 375 }, viewport]) {
-      await phone.setViewportSize(size);
       const parts = ["header", "#stats", "#inspector", "#stick", "#jump", "#grab", "#help"];
-      const boxes = await Promise.all(parts.map((part) => phone.locator(part).boundingBox()));
-      boxes.forEach((a, i) => {
-        assert.ok(a.x >= 0 && a.y >= 0 && a.x + a.width <= size.width && a.y + a.height <= size.height, parts[i]);
-        const overlaps = (b) =>
-          b !== a && a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;
-        assert.equal(parts[boxes.findIndex(overlaps)], undefined, `${parts[i]} at ${size.width} px`);
-      });
+      await assertPartsFit(phone, size, parts);
     }
     await phone.tap("#remove");
     await eventually(async () => !(await drawnAt(phone, 1)));
