@@ -252,8 +252,10 @@ class History(ClusterCase):
             for index in range(50):
                 c.call("batch", calls=[["body.set", {"body": 1, "data": str(index) * 400}], ["world.step"]])
         eventually(lambda: cluster.sql(f"SELECT count(*) FROM tumble_checkpoints WHERE {of_match}") == "33")
-        self.assertEqual(cluster.sql(f"SELECT min(sequence) - 1 FROM tumble_batches WHERE {of_match}"),
-                         cluster.sql(f"SELECT min(sequence) FROM tumble_checkpoints WHERE {of_match}"))
+        # In one statement, since a checkpoint that is still being written prunes again when it is done.
+        gap = cluster.sql(f"SELECT (SELECT min(sequence) FROM tumble_batches WHERE {of_match}) - "
+                          f"(SELECT min(sequence) FROM tumble_checkpoints WHERE {of_match})")
+        self.assertEqual(gap, "1")
         expected = c.hash()
         replayed = cluster.replay("match")
         self.assertEqual((replayed["hash"], replayed["first_tick"] > 0), (expected, True))
