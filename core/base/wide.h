@@ -3,10 +3,10 @@
 #include "core/base/lanes.h"
 
 typedef struct {
-    f8 x, y, z;
+    wf x, y, z;
 } w3;
 
-typedef f8x4 wquat;
+typedef wf4 wquat;
 
 typedef struct {
     w3 x, y, z; // columns
@@ -14,14 +14,14 @@ typedef struct {
 
 // A symmetric matrix.
 typedef struct {
-    f8 xx, yy, zz, xy, xz, yz;
+    wf xx, yy, zz, xy, xz, yz;
 } wsym;
 
-#define W3_ZERO ((w3){F8_ZERO, F8_ZERO, F8_ZERO})
+#define W3_ZERO ((w3){WF_ZERO, WF_ZERO, WF_ZERO})
 
-LANE_INLINE w3 w3_splat(v3 a) { return (w3){f8_splat(a.x), f8_splat(a.y), f8_splat(a.z)}; }
-LANE_INLINE w3 w3_of(f8x4 a) { return (w3){a.x, a.y, a.z}; }
-LANE_INLINE f8x4 w3_with(w3 a, f8 w) { return (f8x4){a.x, a.y, a.z, w}; }
+LANE_INLINE w3 w3_splat(v3 a) { return (w3){wf_splat(a.x), wf_splat(a.y), wf_splat(a.z)}; }
+LANE_INLINE w3 w3_of(wf4 a) { return (w3){a.x, a.y, a.z}; }
+LANE_INLINE wf4 w3_with(w3 a, wf w) { return (wf4){a.x, a.y, a.z, w}; }
 LANE_INLINE v3 w3_lane(const w3 *a, uint32_t lane) { return (v3){a->x[lane], a->y[lane], a->z[lane]}; }
 LANE_INLINE void w3_set_lane(w3 *a, uint32_t lane, v3 value) {
     a->x[lane] = value.x;
@@ -33,31 +33,31 @@ LANE_INLINE w3 w3_add(w3 a, w3 b) { return (w3){a.x + b.x, a.y + b.y, a.z + b.z}
 LANE_INLINE w3 w3_sub(w3 a, w3 b) { return (w3){a.x - b.x, a.y - b.y, a.z - b.z}; }
 LANE_INLINE w3 w3_mul(w3 a, w3 b) { return (w3){a.x * b.x, a.y * b.y, a.z * b.z}; }
 LANE_INLINE w3 w3_div(w3 a, w3 b) { return (w3){a.x / b.x, a.y / b.y, a.z / b.z}; }
-LANE_INLINE w3 w3_scale(w3 a, f8 s) { return (w3){a.x * s, a.y * s, a.z * s}; }
-LANE_INLINE w3 w3_times(w3 a, float s) { return w3_scale(a, f8_splat(s)); }
-LANE_INLINE w3 w3_add_scaled(w3 a, w3 b, f8 s) { return w3_add(a, w3_scale(b, s)); }
+LANE_INLINE w3 w3_scale(w3 a, wf s) { return (w3){a.x * s, a.y * s, a.z * s}; }
+LANE_INLINE w3 w3_times(w3 a, float s) { return w3_scale(a, wf_splat(s)); }
+LANE_INLINE w3 w3_add_scaled(w3 a, w3 b, wf s) { return w3_add(a, w3_scale(b, s)); }
 LANE_INLINE w3 w3_neg(w3 a) { return (w3){-a.x, -a.y, -a.z}; }
-LANE_INLINE w3 w3_abs(w3 a) { return (w3){f8_abs(a.x), f8_abs(a.y), f8_abs(a.z)}; }
-LANE_INLINE w3 w3_min(w3 a, w3 b) { return (w3){f8_min(a.x, b.x), f8_min(a.y, b.y), f8_min(a.z, b.z)}; }
-LANE_INLINE w3 w3_max(w3 a, w3 b) { return (w3){f8_max(a.x, b.x), f8_max(a.y, b.y), f8_max(a.z, b.z)}; }
-LANE_INLINE w3 w3_uniform(f8 s) { return (w3){s, s, s}; }
-LANE_INLINE f8 w3_sum(w3 a) { return a.x + a.y + a.z; }
-LANE_INLINE f8 w3_largest(w3 a) { return f8_max(a.x, f8_max(a.y, a.z)); }
-LANE_INLINE f8 w3_smallest(w3 a) { return f8_min(a.x, f8_min(a.y, a.z)); }
-LANE_INLINE f8 w3_dot(w3 a, w3 b) { return w3_sum(w3_mul(a, b)); }
-LANE_INLINE f8 w3_length2(w3 a) { return w3_dot(a, a); }
-LANE_INLINE f8 w3_length(w3 a) { return f8_sqrt(w3_dot(a, a)); }
+LANE_INLINE w3 w3_abs(w3 a) { return (w3){wf_abs(a.x), wf_abs(a.y), wf_abs(a.z)}; }
+LANE_INLINE w3 w3_min(w3 a, w3 b) { return (w3){wf_min(a.x, b.x), wf_min(a.y, b.y), wf_min(a.z, b.z)}; }
+LANE_INLINE w3 w3_max(w3 a, w3 b) { return (w3){wf_max(a.x, b.x), wf_max(a.y, b.y), wf_max(a.z, b.z)}; }
+LANE_INLINE w3 w3_uniform(wf s) { return (w3){s, s, s}; }
+LANE_INLINE wf w3_sum(w3 a) { return a.x + a.y + a.z; }
+LANE_INLINE wf w3_largest(w3 a) { return wf_max(a.x, wf_max(a.y, a.z)); }
+LANE_INLINE wf w3_smallest(w3 a) { return wf_min(a.x, wf_min(a.y, a.z)); }
+LANE_INLINE wf w3_dot(w3 a, w3 b) { return w3_sum(w3_mul(a, b)); }
+LANE_INLINE wf w3_length2(w3 a) { return w3_dot(a, a); }
+LANE_INLINE wf w3_length(w3 a) { return wf_sqrt(w3_dot(a, a)); }
 LANE_INLINE w3 w3_cross(w3 a, w3 b) {
     return (w3){a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
 }
-LANE_INLINE w3 w3_keep(mask8 when, w3 a) { return (w3){f8_keep(when, a.x), f8_keep(when, a.y), f8_keep(when, a.z)}; }
-LANE_INLINE w3 w3_select(mask8 when, w3 a, w3 b) {
-    return (w3){f8_select(when, a.x, b.x), f8_select(when, a.y, b.y), f8_select(when, a.z, b.z)};
+LANE_INLINE w3 w3_keep(wmask when, w3 a) { return (w3){wf_keep(when, a.x), wf_keep(when, a.y), wf_keep(when, a.z)}; }
+LANE_INLINE w3 w3_select(wmask when, w3 a, w3 b) {
+    return (w3){wf_select(when, a.x, b.x), wf_select(when, a.y, b.y), wf_select(when, a.z, b.z)};
 }
 // As v3_perpendicular.
 LANE_INLINE w3 w3_perpendicular(w3 n) {
-    f8 sign = f8_select(f8_less(n.z, F8_ZERO), f8_splat(-1), f8_splat(1));
-    f8 a = -1 / (sign + n.z);
+    wf sign = wf_select(wf_less(n.z, WF_ZERO), wf_splat(-1), wf_splat(1));
+    wf a = -1 / (sign + n.z);
     return (w3){1 + sign * n.x * n.x * a, sign * n.x * n.y * a, -sign * n.x};
 }
 
@@ -71,8 +71,8 @@ LANE_INLINE void wquat_set_lane(wquat *q, uint32_t lane, quat value) {
     q->w[lane] = value.w;
 }
 LANE_INLINE wquat wquat_conjugate(wquat q) { return (wquat){-q.x, -q.y, -q.z, q.w}; }
-LANE_INLINE wquat wquat_select(mask8 when, wquat a, wquat b) {
-    return w3_with(w3_select(when, w3_of(a), w3_of(b)), f8_select(when, a.w, b.w));
+LANE_INLINE wquat wquat_select(wmask when, wquat a, wquat b) {
+    return w3_with(w3_select(when, w3_of(a), w3_of(b)), wf_select(when, a.w, b.w));
 }
 LANE_INLINE wquat wquat_mul(wquat a, wquat b) {
     return (wquat){(a.w * b.x + a.x * b.w) + (a.y * b.z - a.z * b.y), (a.w * b.y + a.y * b.w) + (a.z * b.x - a.x * b.z),
@@ -81,7 +81,7 @@ LANE_INLINE wquat wquat_mul(wquat a, wquat b) {
 }
 // One Newton step for 1 / sqrt(q . q) from 1, which is enough for a quaternion that only rounding has disturbed.
 LANE_INLINE wquat wquat_renormalize(wquat q) {
-    f8 s = 1.5f - 0.5f * ((q.x * q.x + q.y * q.y) + (q.z * q.z + q.w * q.w));
+    wf s = 1.5f - 0.5f * ((q.x * q.x + q.y * q.y) + (q.z * q.z + q.w * q.w));
     return (wquat){q.x * s, q.y * s, q.z * s, q.w * s};
 }
 LANE_INLINE w3 wquat_rotate(wquat q, w3 a) {
@@ -92,18 +92,18 @@ LANE_INLINE w3 wquat_rotate(wquat q, w3 a) {
 LANE_INLINE w3 wquat_unrotate(wquat q, w3 a) { return wquat_rotate(wquat_conjugate(q), a); }
 
 LANE_INLINE wm3 wm3_from_quat(wquat q) {
-    f8 x2 = q.x + q.x;
-    f8 y2 = q.y + q.y;
-    f8 z2 = q.z + q.z;
-    f8 xx = q.x * x2;
-    f8 yy = q.y * y2;
-    f8 zz = q.z * z2;
-    f8 xy = q.x * y2;
-    f8 xz = q.x * z2;
-    f8 yz = q.y * z2;
-    f8 wx = q.w * x2;
-    f8 wy = q.w * y2;
-    f8 wz = q.w * z2;
+    wf x2 = q.x + q.x;
+    wf y2 = q.y + q.y;
+    wf z2 = q.z + q.z;
+    wf xx = q.x * x2;
+    wf yy = q.y * y2;
+    wf zz = q.z * z2;
+    wf xy = q.x * y2;
+    wf xz = q.x * z2;
+    wf yz = q.y * z2;
+    wf wx = q.w * x2;
+    wf wy = q.w * y2;
+    wf wz = q.w * z2;
     return (wm3){{1 - yy - zz, xy + wz, xz - wy}, {xy - wz, 1 - xx - zz, yz + wx}, {xz + wy, yz - wx, 1 - xx - yy}};
 }
 LANE_INLINE w3 wm3_apply(wm3 m, w3 a) { return w3_add_scaled(w3_add_scaled(w3_scale(m.x, a.x), m.y, a.y), m.z, a.z); }
@@ -125,16 +125,16 @@ LANE_INLINE wsym wsym_rotated(wm3 r, w3 d) {
 }
 
 // As tum_atan2, with one halving and a shorter series. Good to about 2e-7 rad.
-LANE_INLINE f8 f8_atan2(f8 y, f8 x) {
-    f8 ax = f8_abs(x);
-    f8 ay = f8_abs(y);
-    f8 t = f8_min(ax, ay) * f8_inverse_or_zero(f8_max(ax, ay));
-    t /= 1 + f8_sqrt(1 + t * t); // halves the angle, so that the series converges
-    f8 t2 = t * t;
-    f8 sum = f8_splat(1.0f / 15);
+LANE_INLINE wf wf_atan2(wf y, wf x) {
+    wf ax = wf_abs(x);
+    wf ay = wf_abs(y);
+    wf t = wf_min(ax, ay) * wf_inverse_or_zero(wf_max(ax, ay));
+    t /= 1 + wf_sqrt(1 + t * t); // halves the angle, so that the series converges
+    wf t2 = t * t;
+    wf sum = wf_splat(1.0f / 15);
     UNROLLED for (int k = 13; k > 0; k -= 2) sum = 1.0f / (float)k - t2 * sum;
-    f8 angle = 2 * t * sum;
-    angle = f8_select(f8_less(ax, ay), TUM_PI / 2 - angle, angle);
-    angle = f8_select(f8_less(x, F8_ZERO), TUM_PI - angle, angle);
-    return f8_select(f8_less(y, F8_ZERO), -angle, angle);
+    wf angle = 2 * t * sum;
+    angle = wf_select(wf_less(ax, ay), TUM_PI / 2 - angle, angle);
+    angle = wf_select(wf_less(x, WF_ZERO), TUM_PI - angle, angle);
+    return wf_select(wf_less(y, WF_ZERO), -angle, angle);
 }

@@ -10,13 +10,13 @@
 
 // Over a time t, v' = kept * v + gained * a t.
 typedef struct {
-    f8 kept, gained;
+    wf kept, gained;
 } damping;
 
 // For x = c t. With exp(x) = 1 + x * series to third order, kept = exp(-x) and gained = (1 - exp(-x)) / x.
-LANE_INLINE damping damping_over(f8 x) {
-    f8 series = 1 + x * (0.5f + x * (1.0f / 6));
-    f8 kept = 1 / (1 + x * series);
+LANE_INLINE damping damping_over(wf x) {
+    wf series = 1 + x * (0.5f + x * (1.0f / 6));
+    wf kept = 1 / (1 + x * series);
     return (damping){.kept = kept, .gained = kept * series};
 }
 
@@ -59,22 +59,22 @@ LANE_INLINE void fly_bundle(tum_body_store *bodies, const tum_tick *tick, tum_sh
     }
     velocity = clamp_by(velocity, velocity, TUM_MAX_SPEED);
     w3 travel = w3_times(w3_add(motion->velocity, velocity), dt / 2);
-    d8 x = d8_add(d8_load(motion->x), d8_from(travel.x));
-    d8 y = d8_add(d8_load(motion->y), d8_from(travel.y));
-    d8 z = d8_add(d8_load(motion->z), d8_from(travel.z));
-    w3 distance = w3_abs((w3){f8_from(x), f8_from(y), f8_from(z)});
+    wd x = wd_add(wd_load(motion->x), wd_from(travel.x));
+    wd y = wd_add(wd_load(motion->y), wd_from(travel.y));
+    wd z = wd_add(wd_load(motion->z), wd_from(travel.z));
+    w3 distance = w3_abs((w3){wf_from(x), wf_from(y), wf_from(z)});
 
     rotate_freely(&rotation, &momentum, motion->spin_per_momentum, dt);
     if (has_forces) momentum = half_kick(momentum, rotation, motion->spin_per_momentum, forces, dt);
 
     // NaN fails these tests too. A body that fails keeps the state that it had.
-    f8 activity = w3_sum(w3_abs(travel)) + w3_sum(w3_abs(momentum));
-    uint32_t in_range = mask8_bits(f8_at_most(w3_largest(distance), f8_splat(TUM_MAX_COORDINATE)) &
-                                   f8_less(activity + rotation.w, f8_splat(INFINITY)));
+    wf activity = w3_sum(w3_abs(travel)) + w3_sum(w3_abs(momentum));
+    uint32_t in_range = wmask_bits(wf_at_most(w3_largest(distance), wf_splat(TUM_MAX_COORDINATE)) &
+                                   wf_less(activity + rotation.w, wf_splat(INFINITY)));
     if (__builtin_expect((flying & in_range) == ALL_LANES, 1)) {
-        d8_store(motion->x, x);
-        d8_store(motion->y, y);
-        d8_store(motion->z, z);
+        wd_store(motion->x, x);
+        wd_store(motion->y, y);
+        wd_store(motion->z, z);
         motion->rotation = rotation;
         motion->velocity = velocity;
         motion->momentum = momentum;
@@ -82,7 +82,7 @@ LANE_INLINE void fly_bundle(tum_body_store *bodies, const tum_tick *tick, tum_sh
         FOR_EACH_LANE(lane, flying & in_range) {
             tum_set_center(motion, lane, dv3_offset(tum_center_in(motion, lane), w3_lane(&travel, lane)));
         }
-        mask8 moving = mask8_from_bits(flying & in_range);
+        wmask moving = wmask_from_bits(flying & in_range);
         motion->rotation = wquat_select(moving, rotation, motion->rotation);
         motion->velocity = w3_select(moving, velocity, motion->velocity);
         motion->momentum = w3_select(moving, momentum, motion->momentum);
@@ -91,7 +91,7 @@ LANE_INLINE void fly_bundle(tum_body_store *bodies, const tum_tick *tick, tum_sh
     }
 
     // What floats free keeps its momentum, however small, so it sleeps only if it is exactly still.
-    uint32_t still = flying & mask8_bits(f8_at_most(activity + w3_sum(w3_abs(gain)), F8_ZERO));
+    uint32_t still = flying & wmask_bits(wf_at_most(activity + w3_sum(w3_abs(gain)), WF_ZERO));
     if (still && tick->settings.sleep) advance_sleep_timers(bodies, shard, bundle, still);
 }
 

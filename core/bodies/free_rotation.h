@@ -13,44 +13,44 @@
 #define ROTATION_MAX_STEPS 16384.0f
 
 typedef struct {
-    f8 sinc, cosine; // sin(x) / x and cos(x)
+    wf sinc, cosine; // sin(x) / x and cos(x)
 } half_angle;
 
 // Taylor series, given the square of x.
-LANE_INLINE half_angle half_angle_series(f8 x2) {
-    f8 x4 = x2 * x2;
+LANE_INLINE half_angle half_angle_series(wf x2) {
+    wf x4 = x2 * x2;
     return (half_angle){.sinc = (1 - x2 * (1.0f / 6)) + x4 * (1.0f / 120 - x2 * (1.0f / 5040)),
                         .cosine = (1 - x2 * 0.5f) + x4 * ((1.0f / 24 - x2 * (1.0f / 720)) + x4 * (1.0f / 40320))};
 }
 
 // Turns the body about one of its axes by twice `half`, and so its momentum the other way. (axis, u, v) are components
 // in cyclic order.
-LANE_INLINE void turn_about_axis(f8 half, f8 *q_axis, f8 *q_u, f8 *q_v, f8 *q_w, f8 *momentum_u, f8 *momentum_v) {
+LANE_INLINE void turn_about_axis(wf half, wf *q_axis, wf *q_u, wf *q_v, wf *q_w, wf *momentum_u, wf *momentum_v) {
     half_angle series = half_angle_series(half * half);
-    f8 s = half * series.sinc;
-    f8 c = series.cosine;
+    wf s = half * series.sinc;
+    wf c = series.cosine;
 
     // The quaternion is multiplied by (s, 0, 0, c).
-    f8 axis = *q_axis;
-    f8 u = *q_u;
-    f8 v = *q_v;
-    f8 w = *q_w;
+    wf axis = *q_axis;
+    wf u = *q_u;
+    wf v = *q_v;
+    wf w = *q_w;
     *q_axis = axis * c + w * s;
     *q_w = w * c - axis * s;
     *q_u = u * c + v * s;
     *q_v = v * c - u * s;
 
     // The momentum turns by the whole angle: as increments, so that rounding has no bias.
-    f8 sine = (s + s) * c;
-    f8 versine = (s + s) * s;
-    f8 old_u = *momentum_u;
-    f8 old_v = *momentum_v;
+    wf sine = (s + s) * c;
+    wf versine = (s + s) * s;
+    wf old_u = *momentum_u;
+    wf old_v = *momentum_v;
     *momentum_u = old_u + (sine * old_v - versine * old_u);
     *momentum_v = old_v - (sine * old_u + versine * old_v);
 }
 
 // Cycles components so that x, or z, or else y, takes the place of y.
-LANE_INLINE w3 cycled(w3 a, mask8 x_to_y, mask8 z_to_y) {
+LANE_INLINE w3 cycled(w3 a, wmask x_to_y, wmask z_to_y) {
     return w3_select(x_to_y, (w3){a.z, a.x, a.y}, w3_select(z_to_y, (w3){a.y, a.z, a.x}, a));
 }
 
@@ -69,19 +69,19 @@ LANE_INLINE wquat rotation_step(w3 *momentum, w3 rates) {
 }
 
 // The same turn in several steps. Each body takes only as many as it needs, so its neighbours don't affect its bits.
-LANE_INLINE wquat rotation_steps(w3 *momentum, w3 rates, f8 steps2) {
+LANE_INLINE wquat rotation_steps(w3 *momentum, w3 rates, wf steps2) {
     // A slender body can tumble into a spin far past the limit. The series would diverge on longer steps than these,
     // so what is too fast to follow is slowed.
-    f8 needed = f8_sqrt(steps2);
-    mask8 too_fast = f8_less(f8_splat(ROTATION_MAX_STEPS), needed);
+    wf needed = wf_sqrt(steps2);
+    wmask too_fast = wf_less(wf_splat(ROTATION_MAX_STEPS), needed);
     w3 l = w3_select(too_fast, w3_scale(*momentum, ROTATION_MAX_STEPS / needed), *momentum);
-    f8 steps = f8_round(f8_min(needed, f8_splat(ROTATION_MAX_STEPS)) + 0.5f);
-    steps = f8_select(f8_less(f8_splat(1), steps2), steps, f8_splat(1));
+    wf steps = wf_round(wf_min(needed, wf_splat(ROTATION_MAX_STEPS)) + 0.5f);
+    steps = wf_select(wf_less(wf_splat(1), steps2), steps, wf_splat(1));
 
     rates = w3_scale(rates, 1 / steps);
     wquat turned = rotation_step(&l, rates);
-    for (f8 left = steps - 1; mask8_bits(f8_positive(left)); left -= 1) {
-        mask8 goes_on = f8_positive(left);
+    for (wf left = steps - 1; wmask_bits(wf_positive(left)); left -= 1) {
+        wmask goes_on = wf_positive(left);
         w3 next = l;
         turned = wquat_select(goes_on, wquat_renormalize(wquat_mul(turned, rotation_step(&next, rates))), turned);
         l = w3_select(goes_on, next, l);
@@ -93,26 +93,26 @@ LANE_INLINE wquat rotation_steps(w3 *momentum, w3 rates, f8 steps2) {
 // Advances `rotation` and `momentum`, which is in the body's frame, by `seconds`.
 LANE_INLINE void rotate_freely(wquat *rotation, w3 *momentum, w3 inverse_moments, float seconds) {
     // Name the axes so that y has the middle moment.
-    mask8 xy = f8_less(inverse_moments.x, inverse_moments.y);
-    mask8 yz = f8_less(inverse_moments.y, inverse_moments.z);
-    mask8 xz = f8_less(inverse_moments.x, inverse_moments.z);
-    mask8 x_middle = xy ^ xz;
-    mask8 z_middle = yz ^ xz;
+    wmask xy = wf_less(inverse_moments.x, inverse_moments.y);
+    wmask yz = wf_less(inverse_moments.y, inverse_moments.z);
+    wmask xz = wf_less(inverse_moments.x, inverse_moments.z);
+    wmask x_middle = xy ^ xz;
+    wmask z_middle = yz ^ xz;
     w3 l = cycled(*momentum, x_middle, z_middle);
     w3 inverse = w3_times(cycled(inverse_moments, x_middle, z_middle), seconds / 2);
     w3 rates = {inverse.x - inverse.y, inverse.y, inverse.z - inverse.y};
 
     // The square of the number of steps that keep the coupling and each angle within bounds.
-    f8 coupling2 = f8_abs(w3_dot(w3_scale(l, rates.x), w3_scale(l, rates.z)));
-    f8 along_x = rates.x * l.x;
-    f8 along_z = rates.z * l.z;
-    f8 angle2 = f8_max(w3_length2(w3_scale(l, rates.y)), f8_max(along_x * along_x, along_z * along_z));
-    f8 steps2 = f8_max(coupling2 * (4 / (ROTATION_MAX_COUPLING * ROTATION_MAX_COUPLING)),
+    wf coupling2 = wf_abs(w3_dot(w3_scale(l, rates.x), w3_scale(l, rates.z)));
+    wf along_x = rates.x * l.x;
+    wf along_z = rates.z * l.z;
+    wf angle2 = wf_max(w3_length2(w3_scale(l, rates.y)), wf_max(along_x * along_x, along_z * along_z));
+    wf steps2 = wf_max(coupling2 * (4 / (ROTATION_MAX_COUPLING * ROTATION_MAX_COUPLING)),
                        angle2 * (4 / (ROTATION_MAX_ANGLE * ROTATION_MAX_ANGLE)));
 
-    bool one_will_do = __builtin_expect(!mask8_bits(f8_less(f8_splat(1), steps2)), 1);
+    bool one_will_do = __builtin_expect(!wmask_bits(wf_less(wf_splat(1), steps2)), 1);
     wquat turned = one_will_do ? rotation_step(&l, rates) : rotation_steps(&l, rates, steps2);
     turned = w3_with(cycled(w3_of(turned), z_middle, x_middle), turned.w);
-    *rotation = wquat_select(f8_positive(angle2), wquat_renormalize(wquat_mul(*rotation, turned)), *rotation);
+    *rotation = wquat_select(wf_positive(angle2), wquat_renormalize(wquat_mul(*rotation, turned)), *rotation);
     *momentum = cycled(l, z_middle, x_middle);
 }

@@ -11,14 +11,14 @@ LANE_INLINE w3 acceleration_of(const tum_tick *tick, const tum_shard *shard, uin
 
 // Scales `a` down in the lanes where `measure`, which is in proportion to it, is longer than `limit`.
 LANE_INLINE w3 clamp_by(w3 a, w3 measure, float limit) {
-    mask8 over = f8_less(f8_splat(limit * limit), w3_length2(measure));
-    if (__builtin_expect(!mask8_bits(over), 1)) return a;
+    wmask over = wf_less(wf_splat(limit * limit), w3_length2(measure));
+    if (__builtin_expect(!wmask_bits(over), 1)) return a;
     return w3_select(over, w3_scale(a, limit / w3_length(measure)), a);
 }
 
 // Zeroes the components of `a` whose `measure` is tiny: decay would take them on into denormals, which are slow.
 LANE_INLINE w3 flush_to_zero(w3 a, w3 measure) {
-    f8 least = f8_splat(1e-12f);
-    return (w3){f8_keep(~f8_less(f8_abs(measure.x), least), a.x), f8_keep(~f8_less(f8_abs(measure.y), least), a.y),
-                f8_keep(~f8_less(f8_abs(measure.z), least), a.z)};
+    wf least = wf_splat(1e-12f);
+    return (w3){wf_keep(~wf_less(wf_abs(measure.x), least), a.x), wf_keep(~wf_less(wf_abs(measure.y), least), a.y),
+                wf_keep(~wf_less(wf_abs(measure.z), least), a.z)};
 }

@@ -30,7 +30,7 @@ typedef struct {
     w3 gravity_scale; // 0 along a locked axis
     w3 acceleration;  // from this tick's forces
     w3 torque;        // likewise: the rate of change of the stored momentum, in world axes
-    f8 linear_damping, angular_damping;
+    wf linear_damping, angular_damping;
     uint8_t immersed; // lanes whose damping is a fluid's in this step, and may be far too fast for a substep
 } tum_force_lanes;
 
@@ -38,7 +38,7 @@ typedef struct {
 typedef struct {
     w3 low, high; // the fat AABB
     w3 extent;
-    f8 radius, turn_radius, margin;
+    wf radius, turn_radius, margin;
 } tum_bounds_lanes;
 
 // Each is a set of a bundle's lanes, with a bit for each.

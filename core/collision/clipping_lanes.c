@@ -7,9 +7,9 @@ enum { CORNERS = 4 };
 typedef struct {
     w3 corners[CORNERS]; // those past `count` repeat the first
     w3 normal;
-    f8 offset;
-    f8 count;
-    f8 alignment; // the cosine between its normal and the contact's, unsigned; 0 for an edge or a point
+    wf offset;
+    wf count;
+    wf alignment; // the cosine between its normal and the contact's, unsigned; 0 for an edge or a point
 } polygon;
 
 // ---- Supporting faces
@@ -29,10 +29,10 @@ LANE_INLINE void box_face(const tum_subshape_bundle *s, w3 direction, polygon *f
     face->corners[1] = w3_select(s->is_rounded, w3_neg(s->half), w3_add(behind, across));
     face->corners[2] = w3_select(s->is_rounded, s->half, w3_sub(behind, across));
     face->corners[3] = w3_select(s->is_rounded, s->half, w3_sub(ahead, across));
-    face->count = f8_select(s->is_rounded, 1 + f8_keep(f8_positive(s->half.y), f8_splat(1)), f8_splat(CORNERS));
+    face->count = wf_select(s->is_rounded, 1 + wf_keep(wf_positive(s->half.y), wf_splat(1)), wf_splat(CORNERS));
 }
 
-LANE_INLINE void hull_face(const tum_subshape_bundle *s, const w3 *direction, const mask8 *vertex, uint32_t lanes,
+LANE_INLINE void hull_face(const tum_subshape_bundle *s, const w3 *direction, const wmask *vertex, uint32_t lanes,
                            polygon *face) {
     static const float UNUSED[4];
     void *planes[LANES], *corners[CORNERS][LANES];
@@ -40,7 +40,7 @@ LANE_INLINE void hull_face(const tum_subshape_bundle *s, const w3 *direction, co
         planes[lane] = (void *)UNUSED;
         UNROLLED for (int k = 0; k < CORNERS; k++) corners[k][lane] = (void *)UNUSED;
     }
-    f8 count = F8_ZERO;
+    wf count = WF_ZERO;
     FOR_EACH_LANE(lane, lanes) {
         const tum_convex *hull = s->hulls[lane];
         uint32_t best = tum_supporting_face(hull, vec_in_lane(direction, lane), (uint32_t)(*vertex)[lane]);
@@ -53,16 +53,16 @@ LANE_INLINE void hull_face(const tum_subshape_bundle *s, const w3 *direction, co
         }
     }
 
-    f8x4 plane = f8_gather(planes, 0);
+    wf4 plane = wf_gather(planes, 0);
     face->normal = w3_select(s->is_hull, w3_of(plane), face->normal);
-    face->offset = f8_select(s->is_hull, plane.w, face->offset);
-    face->count = f8_select(s->is_hull, count, face->count);
+    face->offset = wf_select(s->is_hull, plane.w, face->offset);
+    face->count = wf_select(s->is_hull, count, face->count);
     for (int k = 0; k < CORNERS; k++)
-        face->corners[k] = w3_select(s->is_hull, w3_of(f8_gather(corners[k], 0)), face->corners[k]);
+        face->corners[k] = w3_select(s->is_hull, w3_of(wf_gather(corners[k], 0)), face->corners[k]);
 }
 
 // `side` is 1 where the subshape faces along the normal, and -1 where against.
-static void supporting_face(const tum_subshape_bundle *s, const wm3 *frame, float side, const mask8 *vertex,
+static void supporting_face(const tum_subshape_bundle *s, const wm3 *frame, float side, const wmask *vertex,
                             uint32_t lanes, polygon *face) {
     wm3 local_frame = {wm3_apply_transposed(s->at.axes, frame->x), wm3_apply_transposed(s->at.axes, frame->y),
                        wm3_apply_transposed(s->at.axes, frame->z)};
@@ -76,75 +76,75 @@ static void supporting_face(const tum_subshape_bundle *s, const wm3 *frame, floa
         face->corners[k] = w3_add(origin, wm3_apply_transposed(local_frame, face->corners[k]));
     face->normal = wm3_apply_transposed(local_frame, face->normal);
     face->offset += w3_dot(face->normal, origin);
-    face->alignment = f8_keep(~s->is_rounded, f8_abs(face->normal.z));
+    face->alignment = wf_keep(~s->is_rounded, wf_abs(face->normal.z));
 }
 
 // Exchanges the two in some lanes.
-static void swap_faces(const mask8 *when, polygon *first, polygon *second) {
-    f8_in_place *p = (f8_in_place *)first;
-    f8_in_place *q = (f8_in_place *)second;
-    for (size_t i = 0; i < sizeof(polygon) / sizeof(f8); i++) {
-        f8 kept = p[i];
-        p[i] = f8_select(*when, q[i], kept);
-        q[i] = f8_select(*when, kept, q[i]);
+static void swap_faces(const wmask *when, polygon *first, polygon *second) {
+    wf_in_place *p = (wf_in_place *)first;
+    wf_in_place *q = (wf_in_place *)second;
+    for (size_t i = 0; i < sizeof(polygon) / sizeof(wf); i++) {
+        wf kept = p[i];
+        p[i] = wf_select(*when, q[i], kept);
+        q[i] = wf_select(*when, kept, q[i]);
     }
 }
 
 // ---- Clipping
 
-LANE_INLINE mask8 has_corner(const polygon *face, int k) { return f8_less(f8_splat((float)k), face->count); }
+LANE_INLINE wmask has_corner(const polygon *face, int k) { return wf_less(wf_splat((float)k), face->count); }
 
 // The inward normal of the side from corner k, in x and y. It is as long as that side.
 LANE_INLINE w3 inward_normal(const polygon *face, int k) {
     w3 side = w3_sub(face->corners[(k + 1) % CORNERS], face->corners[k]);
-    mask8 winding = (mask8)face->normal.z;
-    return (w3){f8_flip_sign(-side.y, winding), f8_flip_sign(side.x, winding), F8_ZERO};
+    wmask winding = (wmask)face->normal.z;
+    return (w3){wf_flip_sign(-side.y, winding), wf_flip_sign(side.x, winding), WF_ZERO};
 }
 
-LANE_INLINE f8 distance_inside(w3 point, w3 corner, w3 inwards) {
+LANE_INLINE wf distance_inside(w3 point, w3 corner, w3 inwards) {
     return (point.x - corner.x) * inwards.x + (point.y - corner.y) * inwards.y;
 }
 
 // Sets a point of one subshape, with its projection along z on the other's `face`. `per_slope` is 1 / normal.z.
-LANE_INLINE void set_projected(const wm3 *frame, const polygon *face, f8 per_slope, w3 point, mask8 is_kept,
+LANE_INLINE void set_projected(const wm3 *frame, const polygon *face, wf per_slope, w3 point, wmask is_kept,
                                tum_patch_bundle *patch, int index) {
-    f8 on_face = (face->offset - face->normal.x * point.x - face->normal.y * point.y) * per_slope;
+    wf on_face = (face->offset - face->normal.x * point.x - face->normal.y * point.y) * per_slope;
     patch->points[index].position = wm3_apply(*frame, (w3){point.x, point.y, (point.z + on_face) * 0.5f});
-    patch->points[index].separation = f8_flip_sign(point.z - on_face, (mask8)per_slope);
+    patch->points[index].separation = wf_flip_sign(point.z - on_face, (wmask)per_slope);
     patch->points[index].is_kept = is_kept;
 }
 
 // Gives the first eight points. Returns the lanes in which something was cut.
-LANE_INLINE mask8 clip_edges(const wm3 *frame, const polygon *incident, const polygon *reference, f8 slop, mask8 when,
+LANE_INLINE wmask clip_edges(const wm3 *frame, const polygon *incident, const polygon *reference, wf slop, wmask when,
                              tum_patch_bundle *patch) {
-    f8 inside[CORNERS][CORNERS]; // by incident corner and reference side
+    wf inside[CORNERS][CORNERS]; // by incident corner and reference side
     for (int j = 0; j < CORNERS; j++) {
         w3 inwards = inward_normal(reference, j);
-        f8 tolerance = 0.25f * slop * (f8_abs(inwards.x) + f8_abs(inwards.y));
+        wf tolerance = 0.25f * slop * (wf_abs(inwards.x) + wf_abs(inwards.y));
         UNROLLED for (int i = 0; i < CORNERS; i++) {
             inside[i][j] = distance_inside(incident->corners[i], reference->corners[j], inwards) + tolerance;
         }
     }
 
-    f8 per_slope = 1 / reference->normal.z;
-    mask8 is_cut = {0};
+    wf per_slope = 1 / reference->normal.z;
+    wmask is_cut = {0};
     for (int i = 0; i < CORNERS; i++) {
         int next = (i + 1) % CORNERS;
-        f8 start_cut = F8_ZERO;
-        f8 end_cut = F8_ZERO;
-        mask8 outside = {0};
+        wf start_cut = WF_ZERO;
+        wf end_cut = WF_ZERO;
+        wmask outside = {0};
         UNROLLED for (int j = 0; j < CORNERS; j++) {
-            mask8 starts_out = f8_less(inside[i][j], F8_ZERO);
-            mask8 ends_out = f8_less(inside[next][j], F8_ZERO);
-            f8 crossing = inside[i][j] / (inside[i][j] - inside[next][j]);
+            wmask starts_out = wf_less(inside[i][j], WF_ZERO);
+            wmask ends_out = wf_less(inside[next][j], WF_ZERO);
+            wf crossing = inside[i][j] / (inside[i][j] - inside[next][j]);
             outside |= starts_out & ends_out;
-            start_cut = f8_max(start_cut, f8_keep(starts_out, crossing));
-            end_cut = f8_max(end_cut, f8_keep(ends_out, 1 - crossing));
+            start_cut = wf_max(start_cut, wf_keep(starts_out, crossing));
+            end_cut = wf_max(end_cut, wf_keep(ends_out, 1 - crossing));
         }
 
-        mask8 is_edge = when & has_corner(incident, i);
-        mask8 is_kept = is_edge & ~outside & f8_at_most(start_cut + end_cut, f8_splat(1));
-        mask8 is_shortened = is_kept & f8_positive(end_cut);
+        wmask is_edge = when & has_corner(incident, i);
+        wmask is_kept = is_edge & ~outside & wf_at_most(start_cut + end_cut, wf_splat(1));
+        wmask is_shortened = is_kept & wf_positive(end_cut);
         is_cut |= (is_edge & ~is_kept) | is_shortened;
         w3 from = incident->corners[i];
         w3 edge = w3_sub(incident->corners[next], from);
@@ -156,49 +156,49 @@ LANE_INLINE mask8 clip_edges(const wm3 *frame, const polygon *incident, const po
 }
 
 // Gives the last four.
-LANE_INLINE void add_reference_corners(const wm3 *frame, const polygon *reference, const polygon *incident, mask8 when,
+LANE_INLINE void add_reference_corners(const wm3 *frame, const polygon *reference, const polygon *incident, wmask when,
                                        tum_patch_bundle *patch) {
-    mask8 is_inside[CORNERS];
+    wmask is_inside[CORNERS];
     UNROLLED for (int i = 0; i < CORNERS; i++) is_inside[i] = when & has_corner(reference, i);
     for (int j = 0; j < CORNERS; j++) {
         w3 inwards = inward_normal(incident, j);
-        mask8 is_missing = ~has_corner(incident, j);
+        wmask is_missing = ~has_corner(incident, j);
         UNROLLED for (int i = 0; i < CORNERS; i++) {
             is_inside[i] &=
-                is_missing | f8_positive(distance_inside(reference->corners[i], incident->corners[j], inwards));
+                is_missing | wf_positive(distance_inside(reference->corners[i], incident->corners[j], inwards));
         }
     }
-    f8 per_slope = 1 / incident->normal.z;
+    wf per_slope = 1 / incident->normal.z;
     for (int i = 0; i < CORNERS; i++)
         set_projected(frame, incident, per_slope, reference->corners[i], is_inside[i], patch, 2 * CORNERS + i);
 }
 
 // As clip_parallel_sides tells.
-LANE_INLINE mask8 lie_side_by_side(const polygon *a, const polygon *b) {
+LANE_INLINE wmask lie_side_by_side(const polygon *a, const polygon *b) {
     w3 u = w3_sub(a->corners[1], a->corners[0]);
     w3 v = w3_sub(b->corners[1], b->corners[0]);
-    return f8_less(f8_abs(u.x * v.y - u.y * v.x), TUM_PARALLEL_SLOPE * f8_abs(u.x * v.x + u.y * v.y));
+    return wf_less(wf_abs(u.x * v.y - u.y * v.x), TUM_PARALLEL_SLOPE * wf_abs(u.x * v.x + u.y * v.y));
 }
 
 uint32_t TUM_LANES(tum_clip_face_bundle)(const tum_subshape_bundle *a, const tum_subshape_bundle *b,
-                                         const tum_closest_bundle *closest, const f8 *slop, uint32_t lanes,
+                                         const tum_closest_bundle *closest, const wf *slop, uint32_t lanes,
                                          tum_patch_bundle *patch) {
     w3 across = w3_perpendicular(closest->normal);
     wm3 frame = {across, w3_cross(closest->normal, across), closest->normal};
     polygon incident, reference;
     supporting_face(a, &frame, -1, &closest->vertex_a, lanes, &incident);
     supporting_face(b, &frame, 1, &closest->vertex_b, lanes, &reference);
-    mask8 is_unsupported = has_corner(&incident, CORNERS) | has_corner(&reference, CORNERS) |
+    wmask is_unsupported = has_corner(&incident, CORNERS) | has_corner(&reference, CORNERS) |
                            (a->is_rounded & b->is_rounded & lie_side_by_side(&incident, &reference));
 
     // A near tie goes to b, so that the choice doesn't flicker.
-    mask8 a_is_reference = f8_less(reference.alignment + 1e-5f, incident.alignment);
+    wmask a_is_reference = wf_less(reference.alignment + 1e-5f, incident.alignment);
     swap_faces(&a_is_reference, &incident, &reference);
 
-    f8 least = f8_splat(TUM_MIN_ALIGNMENT);
-    mask8 is_clipped = mask8_from_bits(lanes) & f8_less(least, reference.alignment);
-    mask8 is_cut = clip_edges(&frame, &incident, &reference, *slop, is_clipped, patch);
-    add_reference_corners(&frame, &reference, &incident, is_cut & f8_less(least, incident.alignment), patch);
+    wf least = wf_splat(TUM_MIN_ALIGNMENT);
+    wmask is_clipped = wmask_from_bits(lanes) & wf_less(least, reference.alignment);
+    wmask is_cut = clip_edges(&frame, &incident, &reference, *slop, is_clipped, patch);
+    add_reference_corners(&frame, &reference, &incident, is_cut & wf_less(least, incident.alignment), patch);
     patch->count = TUM_CLIPPED_POINTS;
-    return lanes & mask8_bits(is_unsupported);
+    return lanes & wmask_bits(is_unsupported);
 }

@@ -11,40 +11,40 @@ static const float LEAST_APART = 1e-3f; // nearer than this, floats give no norm
 
 // As tum_hull_support, with eight vertices at a time.
 LANE_INLINE uint32_t hull_support(const tum_convex *hull, w3 direction) {
-    const f8_in_place *x = (const f8_in_place *)hull->x;
-    const f8_in_place *y = (const f8_in_place *)hull->y;
-    const f8_in_place *z = (const f8_in_place *)hull->z;
-    mask8 index = {0, 1, 2, 3, 4, 5, 6, 7};
-    mask8 best_index = index;
-    f8 best = w3_dot((w3){x[0], y[0], z[0]}, direction);
+    const wf_in_place *x = (const wf_in_place *)hull->x;
+    const wf_in_place *y = (const wf_in_place *)hull->y;
+    const wf_in_place *z = (const wf_in_place *)hull->z;
+    wmask index = {0, 1, 2, 3, 4, 5, 6, 7};
+    wmask best_index = index;
+    wf best = w3_dot((w3){x[0], y[0], z[0]}, direction);
     for (size_t group = 1; group < hull->padded_count / LANES; group++) {
-        f8 height = w3_dot((w3){x[group], y[group], z[group]}, direction);
+        wf height = w3_dot((w3){x[group], y[group], z[group]}, direction);
         index += LANES;
-        best_index = mask8_select(f8_less(best, height), index, best_index);
-        best = f8_max(best, height);
+        best_index = wmask_select(wf_less(best, height), index, best_index);
+        best = wf_max(best, height);
     }
 
     tum_f4 halves =
         f4_max(__builtin_shufflevector(best, best, 0, 1, 2, 3), __builtin_shufflevector(best, best, 4, 5, 6, 7));
-    uint32_t winners = mask8_bits(f8_at_most(f8_splat(f4_largest(halves)[0]), best));
+    uint32_t winners = wmask_bits(wf_at_most(wf_splat(f4_largest(halves)[0]), best));
     uint32_t found = (uint32_t)best_index[__builtin_ctz(winners | 1 << LANES) % LANES];
     return found < hull->vertex_count ? found : 0; // the padding repeats vertex 0
 }
 
-LANE_INLINE w3 gather_vertices(const tum_subshape_bundle *s, const mask8 *vertex) {
+LANE_INLINE w3 gather_vertices(const tum_subshape_bundle *s, const wmask *vertex) {
     void *rows[LANES];
     UNROLLED for (uint32_t lane = 0; lane < LANES; lane++) {
         assert((*vertex)[lane] >= 0 && (*vertex)[lane] < s->vertex_count[lane]);
         rows[lane] = (void *)&s->vertices[lane][(*vertex)[lane]];
     }
-    return w3_of(f8_gather(rows, 0));
+    return w3_of(wf_gather(rows, 0));
 }
 
 void TUM_LANES(tum_support_bundle)(const tum_subshape_bundle *s, const w3 *direction, uint32_t lanes, w3 *point,
-                                   mask8 *vertex) {
+                                   wmask *vertex) {
     w3 local_direction = wm3_apply_transposed(s->at.axes, *direction);
     w3 local = with_signs_of(s->half, local_direction);
-    *vertex = (mask8){0};
+    *vertex = (wmask){0};
     lanes &= s->hull_lanes;
     if (lanes) {
         FOR_EACH_LANE(lane, lanes) {
@@ -59,7 +59,7 @@ void TUM_LANES(tum_support_bundle)(const tum_subshape_bundle *s, const w3 *direc
 
 // `point` is on b's core, and `distance` is between the cores.
 LANE_INLINE tum_closest_bundle from_cores(const tum_subshape_bundle *a, const tum_subshape_bundle *b, w3 normal,
-                                          f8 distance, w3 point) {
+                                          wf distance, w3 point) {
     return (tum_closest_bundle){.normal = normal,
                                 .point = w3_add_scaled(point, normal, b->radius),
                                 .distance = distance - a->radius - b->radius};
@@ -73,13 +73,13 @@ LANE_INLINE uint32_t settle(uint32_t lanes, tum_closest_bundle found, bool flip,
                                      .distance = found.distance,
                                      .vertex_a = found.vertex_b,
                                      .vertex_b = found.vertex_a};
-    take_closest(mask8_from_bits(lanes), &found, closest);
+    take_closest(wmask_from_bits(lanes), &found, closest);
     return lanes;
 }
 
-LANE_INLINE mask8 stays_apart(const tum_subshape_bundle *a, const tum_subshape_bundle *b, w3 normal, f8 separation,
-                              f8 margin) {
-    return f8_less(margin, separation - f8_max(approach_bound_along(a, b, normal), F8_ZERO));
+LANE_INLINE wmask stays_apart(const tum_subshape_bundle *a, const tum_subshape_bundle *b, w3 normal, wf separation,
+                              wf margin) {
+    return wf_less(margin, separation - wf_max(approach_bound_along(a, b, normal), WF_ZERO));
 }
 
 // As closest_on_axes.
@@ -88,18 +88,18 @@ static uint32_t rounded_to_rounded(const tum_subshape_bundle *a, const tum_subsh
     w3 u = a->at.axes.y;
     w3 v = b->at.axes.y;
     w3 centers = w3_sub(a->at.position, b->at.position);
-    f8 cosine = w3_dot(u, v);
-    f8 sine2 = f8_max(w3_length2(w3_cross(u, v)), f8_splat(1e-12f));
-    f8 along_a = w3_dot(centers, u);
-    f8 along_b = w3_dot(centers, v);
-    f8 s = f8_clamp((cosine * along_b - along_a) / sine2, -a->half.y, a->half.y);
-    f8 t = f8_clamp(along_b + s * cosine, -b->half.y, b->half.y);
-    s = f8_clamp(t * cosine - along_a, -a->half.y, a->half.y);
+    wf cosine = w3_dot(u, v);
+    wf sine2 = wf_max(w3_length2(w3_cross(u, v)), wf_splat(1e-12f));
+    wf along_a = w3_dot(centers, u);
+    wf along_b = w3_dot(centers, v);
+    wf s = wf_clamp((cosine * along_b - along_a) / sine2, -a->half.y, a->half.y);
+    wf t = wf_clamp(along_b + s * cosine, -b->half.y, b->half.y);
+    s = wf_clamp(t * cosine - along_a, -a->half.y, a->half.y);
 
     w3 on_b = w3_add_scaled(b->at.position, v, t);
     w3 apart = w3_sub(w3_add_scaled(a->at.position, u, s), on_b);
-    f8 distance = w3_length(apart);
-    lanes &= mask8_bits(f8_less(1e-5f * b->outer_radius, distance));
+    wf distance = w3_length(apart);
+    lanes &= wmask_bits(wf_less(1e-5f * b->outer_radius, distance));
     return settle(lanes, from_cores(a, b, w3_scale(apart, 1 / distance), distance, on_b), false, closest);
 }
 
@@ -108,15 +108,15 @@ static uint32_t sphere_to_box(const tum_subshape_bundle *sphere, const tum_subsh
                               bool flip, tum_closest_bundle *closest) {
     w3 center = to_local(box, sphere->at.position);
     w3 out = w3_sub(center, w3_min(w3_max(center, w3_neg(box->half)), box->half));
-    f8 distance = w3_length(out);
+    wf distance = w3_length(out);
     w3 normal = wm3_apply(box->at.axes, w3_div(out, w3_uniform(distance)));
     w3 point = w3_add_scaled(sphere->at.position, normal, -distance);
-    lanes &= mask8_bits(f8_less(f8_splat(1e-12f), distance));
+    lanes &= wmask_bits(wf_less(wf_splat(1e-12f), distance));
     return settle(lanes, from_cores(sphere, box, normal, distance, point), flip, closest);
 }
 
 // As try_face.
-static uint32_t over_box_face(const tum_subshape_bundle *s, const tum_subshape_bundle *box, const f8 *margin,
+static uint32_t over_box_face(const tum_subshape_bundle *s, const tum_subshape_bundle *box, const wf *margin,
                               uint32_t lanes, bool flip, tum_closest_bundle *closest) {
     w3 center = to_local(box, s->at.center);
     w3 axis = greatest_axis(w3_sub(w3_abs(center), box->half));
@@ -125,16 +125,16 @@ static uint32_t over_box_face(const tum_subshape_bundle *s, const tum_subshape_b
 
     w3 down = w3_neg(normal);
     w3 lowest;
-    mask8 vertex;
+    wmask vertex;
     TUM_LANES(tum_support_bundle)(s, &down, lanes, &lowest, &vertex);
     w3 local = to_local(box, lowest);
-    f8 height = w3_dot(local, local_normal) - w3_dot(box->half, axis);
-    f8 outside = w3_largest(w3_sub(w3_sub(w3_abs(local), box->half), w3_times(axis, 1e30f)));
+    wf height = w3_dot(local, local_normal) - w3_dot(box->half, axis);
+    wf outside = w3_largest(w3_sub(w3_sub(w3_abs(local), box->half), w3_times(axis, 1e30f)));
 
     tum_closest_bundle found = from_cores(s, box, normal, height, w3_add_scaled(lowest, normal, -height));
     found.vertex_a = vertex;
-    mask8 is_over = f8_at_most(outside, f8_min(height, F8_ZERO)) & f8_at_most(-height, box->inner_radius);
-    lanes &= mask8_bits(is_over | stays_apart(s, box, normal, found.distance, *margin));
+    wmask is_over = wf_at_most(outside, wf_min(height, WF_ZERO)) & wf_at_most(-height, box->inner_radius);
+    lanes &= wmask_bits(is_over | stays_apart(s, box, normal, found.distance, *margin));
     return settle(lanes, found, flip, closest);
 }
 
@@ -143,39 +143,39 @@ static uint32_t over_box_face(const tum_subshape_bundle *s, const tum_subshape_b
 // A triangle of A - B, whose corners repeat if the simplex has fewer than three.
 typedef struct {
     w3 points[3], on_b[3];
-    mask8 is_valid, is_triangle;
-    mask8 is_swapped; // GJK takes b first, so its triangle is anticlockwise about the opposite normal
+    wmask is_valid, is_triangle;
+    wmask is_swapped; // GJK takes b first, so its triangle is anticlockwise about the opposite normal
 } cached_simplex;
 
-LANE_INLINE w3 vertex_in_world(const tum_subshape_bundle *s, mask8 vertex) {
-    return from_local(s, w3_mul(gather_vertices(s, &vertex), w3_select(s->is_hull, w3_uniform(f8_splat(1)), s->half)));
+LANE_INLINE w3 vertex_in_world(const tum_subshape_bundle *s, wmask vertex) {
+    return from_local(s, w3_mul(gather_vertices(s, &vertex), w3_select(s->is_hull, w3_uniform(wf_splat(1)), s->half)));
 }
 
 LANE_INLINE void read_simplex(const tum_subshape_bundle *a, const tum_subshape_bundle *b,
                               tum_pair_hint *const hints[LANES], cached_simplex *s) {
     // The first word has the count and three indices, and the second has three more.
     _Static_assert(TUM_COUNT_BITS + 3 * TUM_VERTEX_BITS == 32, "no index lies across two words");
-    mask8 low, high;
+    wmask low, high;
     UNROLLED for (uint32_t lane = 0; lane < LANES; lane++) {
         low[lane] = (int32_t)hints[lane]->words[0];
         high[lane] = (int32_t)hints[lane]->words[1];
     }
-    mask8 count = low & ((1 << TUM_COUNT_BITS) - 1);
+    wmask count = low & ((1 << TUM_COUNT_BITS) - 1);
     low >>= TUM_COUNT_BITS;
-    const mask8 indices[3][2] = {{low, low >> TUM_VERTEX_BITS},
+    const wmask indices[3][2] = {{low, low >> TUM_VERTEX_BITS},
                                  {low >> 2 * TUM_VERTEX_BITS, high},
                                  {high >> TUM_VERTEX_BITS, high >> 2 * TUM_VERTEX_BITS}};
 
-    s->is_swapped = f8_less(b->type, a->type);
+    s->is_swapped = wf_less(b->type, a->type);
     s->is_valid = -count >> 31;
     s->is_triangle = (2 - count) >> 31;
     for (int k = 0; k < 3; k++) {
-        mask8 is_used = (k - count) >> 31;
-        mask8 first = mask8_select(is_used, indices[k][0], indices[0][0]) & TUM_VERTEX_MASK;
-        mask8 second = mask8_select(is_used, indices[k][1], indices[0][1]) & TUM_VERTEX_MASK;
-        mask8 of_a = mask8_select(s->is_swapped, second, first);
-        mask8 of_b = mask8_select(s->is_swapped, first, second);
-        mask8 fits = ((of_a - a->vertex_count) & (of_b - b->vertex_count)) >> 31;
+        wmask is_used = (k - count) >> 31;
+        wmask first = wmask_select(is_used, indices[k][0], indices[0][0]) & TUM_VERTEX_MASK;
+        wmask second = wmask_select(is_used, indices[k][1], indices[0][1]) & TUM_VERTEX_MASK;
+        wmask of_a = wmask_select(s->is_swapped, second, first);
+        wmask of_b = wmask_select(s->is_swapped, first, second);
+        wmask fits = ((of_a - a->vertex_count) & (of_b - b->vertex_count)) >> 31;
         s->is_valid &= fits;
         s->on_b[k] = vertex_in_world(b, of_b & fits);
         s->points[k] = w3_sub(vertex_in_world(a, of_a & fits), s->on_b[k]);
@@ -185,12 +185,12 @@ LANE_INLINE void read_simplex(const tum_subshape_bundle *a, const tum_subshape_b
 // A point of A - B, with the point of B that it came from.
 typedef struct {
     w3 point, on_b;
-    f8 distance2;
+    wf distance2;
 } simplex_point;
 
 LANE_INLINE simplex_point closest_on_edge(const cached_simplex *s, int i, int j) {
     w3 along = w3_sub(s->points[j], s->points[i]);
-    f8 t = f8_clamp(-w3_dot(s->points[i], along) * f8_inverse_or_zero(w3_length2(along)), F8_ZERO, f8_splat(1));
+    wf t = wf_clamp(-w3_dot(s->points[i], along) * wf_inverse_or_zero(w3_length2(along)), WF_ZERO, wf_splat(1));
     w3 point = w3_add_scaled(s->points[i], along, t);
     return (simplex_point){.point = point,
                            .on_b = w3_add_scaled(s->on_b[i], w3_sub(s->on_b[j], s->on_b[i]), t),
@@ -198,30 +198,30 @@ LANE_INLINE simplex_point closest_on_edge(const cached_simplex *s, int i, int j)
 }
 
 LANE_INLINE simplex_point nearer_of(simplex_point p, simplex_point q) {
-    mask8 is_q = f8_less(q.distance2, p.distance2);
+    wmask is_q = wf_less(q.distance2, p.distance2);
     return (simplex_point){.point = w3_select(is_q, q.point, p.point),
                            .on_b = w3_select(is_q, q.on_b, p.on_b),
-                           .distance2 = f8_select(is_q, q.distance2, p.distance2)};
+                           .distance2 = wf_select(is_q, q.distance2, p.distance2)};
 }
 
 // One iteration of GJK, which confirms the last tick's features if they are still the closest. The simplex gives an
 // upper bound on the distance, or over a triangle a signed one, and the support points give a lower bound. With no
 // simplex, the axis between the centres may still show that the two are apart.
-static uint32_t confirm_simplex(const tum_subshape_bundle *a, const tum_subshape_bundle *b, const f8 *margin,
+static uint32_t confirm_simplex(const tum_subshape_bundle *a, const tum_subshape_bundle *b, const wf *margin,
                                 tum_pair_hint *const hints[LANES], uint32_t lanes, tum_closest_bundle *closest) {
     cached_simplex s;
     read_simplex(a, b, hints, &s);
-    f8 size = f8_min(a->outer_radius, b->outer_radius);
+    wf size = wf_min(a->outer_radius, b->outer_radius);
 
     // The weights are those of tum_triangle_weights.
     w3 to_q = w3_sub(s.points[1], s.points[0]);
     w3 to_r = w3_sub(s.points[2], s.points[0]);
     w3 face = w3_cross(to_q, to_r);
     w3 across = w3_cross(face, s.points[0]);
-    f8 per_area2 = f8_inverse_or_zero(w3_length2(face));
-    f8 weight_q = -w3_dot(across, to_r) * per_area2;
-    f8 weight_r = w3_dot(across, to_q) * per_area2;
-    mask8 is_over = s.is_triangle & f8_positive(f8_min(f8_min(weight_q, weight_r), 1 - weight_q - weight_r));
+    wf per_area2 = wf_inverse_or_zero(w3_length2(face));
+    wf weight_q = -w3_dot(across, to_r) * per_area2;
+    wf weight_r = w3_dot(across, to_q) * per_area2;
+    wmask is_over = s.is_triangle & wf_positive(wf_min(wf_min(weight_q, weight_r), 1 - weight_q - weight_r));
     w3 over_b = w3_add_scaled(w3_add_scaled(s.on_b[0], w3_sub(s.on_b[1], s.on_b[0]), weight_q),
                               w3_sub(s.on_b[2], s.on_b[0]), weight_r);
     simplex_point rim =
@@ -229,26 +229,26 @@ static uint32_t confirm_simplex(const tum_subshape_bundle *a, const tum_subshape
 
     w3 axis = w3_select(is_over, w3_negate_where(s.is_swapped, face), rim.point);
     axis = w3_select(s.is_valid, axis, w3_sub(a->at.center, b->at.center));
-    f8 length = w3_length(axis);
+    wf length = w3_length(axis);
     w3 normal = w3_div(axis, w3_uniform(length));
-    f8 distance = f8_select(is_over, w3_dot(normal, s.points[0]), length);
+    wf distance = wf_select(is_over, w3_dot(normal, s.points[0]), length);
 
     w3 down = w3_neg(normal);
     w3 on_a, on_b;
-    mask8 vertex_a, vertex_b;
+    wmask vertex_a, vertex_b;
     TUM_LANES(tum_support_bundle)(a, &down, lanes, &on_a, &vertex_a);
     TUM_LANES(tum_support_bundle)(b, &normal, lanes, &on_b, &vertex_b);
-    f8 lower_bound = w3_dot(normal, w3_sub(on_a, on_b));
+    wf lower_bound = w3_dot(normal, w3_sub(on_a, on_b));
 
     // A deep overlap may have a shorter way out than through the cached triangle.
-    f8 least = f8_select(is_over, -0.05f * f8_min(a->inner_radius, b->inner_radius), LEAST_APART * size);
-    mask8 is_exact = s.is_valid & f8_less(least, distance) & f8_at_most(distance - lower_bound, TOLERANCE * size);
+    wf least = wf_select(is_over, -0.05f * wf_min(a->inner_radius, b->inner_radius), LEAST_APART * size);
+    wmask is_exact = s.is_valid & wf_less(least, distance) & wf_at_most(distance - lower_bound, TOLERANCE * size);
     tum_closest_bundle found =
-        from_cores(a, b, normal, f8_select(is_exact, distance, lower_bound), w3_select(is_over, over_b, rim.on_b));
+        from_cores(a, b, normal, wf_select(is_exact, distance, lower_bound), w3_select(is_over, over_b, rim.on_b));
     found.vertex_a = vertex_a;
     found.vertex_b = vertex_b;
-    mask8 is_sound = f8_less(f8_splat(1e-15f), length);
-    lanes &= mask8_bits(is_sound & (is_exact | stays_apart(a, b, normal, found.distance, *margin)));
+    wmask is_sound = wf_less(wf_splat(1e-15f), length);
+    lanes &= wmask_bits(is_sound & (is_exact | stays_apart(a, b, normal, found.distance, *margin)));
     return settle(lanes, found, false, closest);
 }
 
@@ -269,9 +269,9 @@ LANE_INLINE void subshape_in_lane(const tum_subshape_bundle *from, uint32_t lane
     s->triangle = NULL;
 }
 
-static void one_by_one(const tum_subshape_bundle *a, const tum_subshape_bundle *b, const f8 *margin,
+static void one_by_one(const tum_subshape_bundle *a, const tum_subshape_bundle *b, const wf *margin,
                        tum_pair_hint *const hints[LANES], uint32_t lanes, tum_closest_bundle *closest) {
-    f8 cutoff = *margin + w3_length(w3_sub(a->travel, b->travel)) + (a->angular_bound + b->angular_bound);
+    wf cutoff = *margin + w3_length(w3_sub(a->travel, b->travel)) + (a->angular_bound + b->angular_bound);
     FOR_EACH_LANE(lane, lanes) {
         tum_subshape of_a, of_b;
         subshape_in_lane(a, lane, &of_a);
@@ -286,15 +286,15 @@ static void one_by_one(const tum_subshape_bundle *a, const tum_subshape_bundle *
     }
 }
 
-void TUM_LANES(tum_find_closest_bundle)(const tum_subshape_bundle *a, const tum_subshape_bundle *b, const f8 *margin,
+void TUM_LANES(tum_find_closest_bundle)(const tum_subshape_bundle *a, const tum_subshape_bundle *b, const wf *margin,
                                         tum_pair_hint *const hints[LANES], uint32_t lanes,
                                         tum_closest_bundle *closest) {
-    uint32_t both_rounded = lanes & mask8_bits(a->is_rounded & b->is_rounded);
-    uint32_t sphere_a = lanes & mask8_bits(a->is_sphere & b->is_box);
-    uint32_t sphere_b = lanes & mask8_bits(b->is_sphere & a->is_box);
+    uint32_t both_rounded = lanes & wmask_bits(a->is_rounded & b->is_rounded);
+    uint32_t sphere_a = lanes & wmask_bits(a->is_sphere & b->is_box);
+    uint32_t sphere_b = lanes & wmask_bits(b->is_sphere & a->is_box);
     uint32_t others = lanes & ~(both_rounded | sphere_a | sphere_b);
-    uint32_t wide_b = others & mask8_bits(b->is_box & f8_less(2 * a->outer_radius, b->outer_radius));
-    uint32_t wide_a = others & mask8_bits(a->is_box & f8_less(2 * b->outer_radius, a->outer_radius));
+    uint32_t wide_b = others & wmask_bits(b->is_box & wf_less(2 * a->outer_radius, b->outer_radius));
+    uint32_t wide_a = others & wmask_bits(a->is_box & wf_less(2 * b->outer_radius, a->outer_radius));
 
     if (both_rounded) lanes &= ~rounded_to_rounded(a, b, both_rounded, closest);
     if (sphere_a) lanes &= ~sphere_to_box(a, b, sphere_a, false, closest);

@@ -23,13 +23,13 @@ typedef struct {
     uint32_t crossing;    // likewise, these must be given again, with leave to advance
     uint32_t near_seam;   // what is found for these holds only if b has no neighbours
     uint32_t swept;
-    f8 clearance;
-    f8 count; // of points
+    wf clearance;
+    wf count; // of points
     w3 normal, offset;
-    f8x4 points[TUM_MANIFOLD_POINTS]; // the arm and the separation; zero past `count`
+    wf4 points[TUM_MANIFOLD_POINTS]; // the arm and the separation; zero past `count`
 } tum_manifold_bundle;
 
 // Few pairs need advancing to their time of impact, and a bundle takes as long as its slowest lane. So a caller first
 // gives each pair without `may_advance`, and then collects those that are `crossing` into bundles of their own.
-TUM_KERNEL(void, tum_collide_bundle, const tum_collider_bundle *a, const tum_collider_bundle *b, const f8 *margin,
+TUM_KERNEL(void, tum_collide_bundle, const tum_collider_bundle *a, const tum_collider_bundle *b, const wf *margin,
            tum_pair_hint *const hints[LANES], uint32_t lanes, bool may_advance, tum_manifold_bundle *out);

@@ -15,10 +15,10 @@ typedef struct {
     const tum_convex *hulls[LANES];
     const v3 *vertices[LANES]; // as tum_shape_core has them
     uint32_t hull_lanes;
-    mask8 is_sphere, is_rounded, is_box, is_hull;
-    f8 type; // a tum_shape_type
-    mask8 vertex_count;
-    f8 radius, inner_radius, outer_radius, angular_bound;
+    wmask is_sphere, is_rounded, is_box, is_hull;
+    wf type; // a tum_shape_type
+    wmask vertex_count;
+    wf radius, inner_radius, outer_radius, angular_bound;
     w3 half, travel, turn;
     tum_pose_bundle at;
 } tum_subshape_bundle;
@@ -26,8 +26,8 @@ typedef struct {
 // As tum_closest_points. The vertices are known only for hulls.
 typedef struct {
     w3 normal, point;
-    f8 distance;
-    mask8 vertex_a, vertex_b;
+    wf distance;
+    wmask vertex_a, vertex_b;
 } tum_closest_bundle;
 
 // Clipping gives up to two points for each of four edges and one for each of four corners. The closest point follows.
@@ -38,41 +38,41 @@ typedef struct {
     uint32_t count;
     struct {
         w3 position;
-        f8 separation, least_separation;
-        mask8 is_kept;
+        wf separation, least_separation;
+        wmask is_kept;
     } points[TUM_CLIPPED_POINTS + 1];
 } tum_patch_bundle;
 
 // Finds the closest points in `lanes`, and leaves the others as they are. Where the two stay more than `margin` apart
 // through the tick it may give only an axis that shows so, and their separation along it.
-TUM_KERNEL(void, tum_find_closest_bundle, const tum_subshape_bundle *a, const tum_subshape_bundle *b, const f8 *margin,
+TUM_KERNEL(void, tum_find_closest_bundle, const tum_subshape_bundle *a, const tum_subshape_bundle *b, const wf *margin,
            tum_pair_hint *const hints[LANES], uint32_t lanes, tum_closest_bundle *closest);
 
 // Fills `patch` with TUM_CLIPPED_POINTS points, of which it keeps none outside `lanes`. Returns the lanes that it can't
 // clip: those with a face of more than four corners, or with capsules that lie side by side.
 TUM_KERNEL(uint32_t, tum_clip_face_bundle, const tum_subshape_bundle *a, const tum_subshape_bundle *b,
-           const tum_closest_bundle *closest, const f8 *slop, uint32_t lanes, tum_patch_bundle *patch);
+           const tum_closest_bundle *closest, const wf *slop, uint32_t lanes, tum_patch_bundle *patch);
 
 // ---- Small helpers
 
-LANE_INLINE mask8 mask8_select(mask8 when, mask8 then, mask8 otherwise) {
-    return (mask8)f8_select(when, (f8)then, (f8)otherwise);
+LANE_INLINE wmask wmask_select(wmask when, wmask then, wmask otherwise) {
+    return (wmask)wf_select(when, (wf)then, (wf)otherwise);
 }
 
 // `a`, negated where the sign bit of `signs` is set.
-LANE_INLINE f8 f8_flip_sign(f8 a, mask8 signs) { return (f8)((mask8)a ^ (signs & INT32_MIN)); }
-LANE_INLINE w3 w3_negate_where(mask8 when, w3 a) {
-    return (w3){f8_flip_sign(a.x, when), f8_flip_sign(a.y, when), f8_flip_sign(a.z, when)};
+LANE_INLINE wf wf_flip_sign(wf a, wmask signs) { return (wf)((wmask)a ^ (signs & INT32_MIN)); }
+LANE_INLINE w3 w3_negate_where(wmask when, w3 a) {
+    return (w3){wf_flip_sign(a.x, when), wf_flip_sign(a.y, when), wf_flip_sign(a.z, when)};
 }
 
 LANE_INLINE vec vec_in_lane(const w3 *a, uint32_t lane) { return vec_from(w3_lane(a, lane)); }
 
-LANE_INLINE void take_closest(mask8 when, const tum_closest_bundle *from, tum_closest_bundle *to) {
+LANE_INLINE void take_closest(wmask when, const tum_closest_bundle *from, tum_closest_bundle *to) {
     to->normal = w3_select(when, from->normal, to->normal);
     to->point = w3_select(when, from->point, to->point);
-    to->distance = f8_select(when, from->distance, to->distance);
-    to->vertex_a = mask8_select(when, from->vertex_a, to->vertex_a);
-    to->vertex_b = mask8_select(when, from->vertex_b, to->vertex_b);
+    to->distance = wf_select(when, from->distance, to->distance);
+    to->vertex_a = wmask_select(when, from->vertex_a, to->vertex_a);
+    to->vertex_b = wmask_select(when, from->vertex_b, to->vertex_b);
 }
 
 // ---- Geometry
@@ -87,28 +87,28 @@ LANE_INLINE w3 from_local(const tum_subshape_bundle *s, w3 point) {
 
 // As tum_effective_turn. A sphere's core is a point, so it doesn't matter what that is given.
 LANE_INLINE w3 effective_turn(const tum_subshape_bundle *s) {
-    return w3_add_scaled(s->turn, s->at.axes.y, -f8_keep(s->is_rounded, w3_dot(s->turn, s->at.axes.y)));
+    return w3_add_scaled(s->turn, s->at.axes.y, -wf_keep(s->is_rounded, w3_dot(s->turn, s->at.axes.y)));
 }
 
 // As tum_approach_bound_along.
-LANE_INLINE f8 approach_bound_along(const tum_subshape_bundle *a, const tum_subshape_bundle *b, w3 normal) {
+LANE_INLINE wf approach_bound_along(const tum_subshape_bundle *a, const tum_subshape_bundle *b, w3 normal) {
     return w3_dot(w3_sub(b->travel, a->travel), normal) + (a->angular_bound + b->angular_bound);
 }
 
 // The axis along which `size` is greatest, as 1 there and 0 along the others. A tie goes to y, and then to x.
 LANE_INLINE w3 greatest_axis(w3 size) {
-    mask8 is_y = f8_at_most(f8_max(size.x, size.z), size.y);
-    mask8 is_x = ~is_y & f8_at_most(size.z, size.x);
-    f8 one = f8_splat(1);
-    return (w3){f8_keep(is_x, one), f8_keep(is_y, one), f8_keep(~(is_x | is_y), one)};
+    wmask is_y = wf_at_most(wf_max(size.x, size.z), size.y);
+    wmask is_x = ~is_y & wf_at_most(size.z, size.x);
+    wf one = wf_splat(1);
+    return (w3){wf_keep(is_x, one), wf_keep(is_y, one), wf_keep(~(is_x | is_y), one)};
 }
 
 // `a`, with each part negated where that of `signs` is negative.
 LANE_INLINE w3 with_signs_of(w3 a, w3 signs) {
-    return (w3){f8_flip_sign(a.x, (mask8)signs.x), f8_flip_sign(a.y, (mask8)signs.y),
-                f8_flip_sign(a.z, (mask8)signs.z)};
+    return (w3){wf_flip_sign(a.x, (wmask)signs.x), wf_flip_sign(a.y, (wmask)signs.y),
+                wf_flip_sign(a.z, (wmask)signs.z)};
 }
 
 // The core's support point, in `lanes`. It and the direction are in world axes. For a hull, `vertex` gets its index.
 TUM_KERNEL(void, tum_support_bundle, const tum_subshape_bundle *s, const w3 *direction, uint32_t lanes, w3 *point,
-           mask8 *vertex);
+           wmask *vertex);

@@ -34,7 +34,7 @@ typedef struct {
 } tum_proxy;
 
 typedef struct {
-    f8 low[3], high[3];    // the children's boxes, by axis; AABB_EMPTY in an unused lane
+    wf low[3], high[3];    // the children's boxes, by axis; AABB_EMPTY in an unused lane
     uint32_t child[LANES]; // an item or a node
     uint32_t place;        // in its parent: node * LANES + lane
     tum_filter filter;     // the union of all below it, and of any removed since the tree was built

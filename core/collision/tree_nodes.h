@@ -29,7 +29,7 @@ static inline aabb lane_box(const tum_tree_node *node, uint32_t lane) {
                   {node->high[0][lane], node->high[1][lane], node->high[2][lane]}};
 }
 
-static inline float least_lane(f8 a) {
+static inline float least_lane(wf a) {
     f4 m = half_min(half_of(a, 0), half_of(a, 1));
     return f_min(f_min(m[0], m[1]), f_min(m[2], m[3]));
 }
@@ -48,8 +48,8 @@ static inline void include_filter(tum_tree_node *node, tum_filter filter) {
 
 static inline void init_node(tum_tree_node *node, uint32_t place) {
     for (int axis = 0; axis < 3; axis++) {
-        node->low[axis] = f8_splat(INFINITY);
-        node->high[axis] = f8_splat(-INFINITY);
+        node->low[axis] = wf_splat(INFINITY);
+        node->high[axis] = wf_splat(-INFINITY);
     }
     node->place = place;
     node->filter = (tum_filter){0};

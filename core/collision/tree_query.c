@@ -143,16 +143,16 @@ float tum_tree_cast(const tum_tree *tree, aabb box, v3 direction, float distance
         if (filter && !(node->filter.layer & filter->mask && node->filter.kinds & filter->kinds)) continue;
         if (!tum_count_work(work_left, TUM_WIDE_NODE_WORK)) return -1;
 
-        f8 entry = F8_ZERO;
-        f8 leave = f8_splat(distance);
+        wf entry = WF_ZERO;
+        wf leave = wf_splat(distance);
         UNROLLED for (int axis = 0; axis < 3; axis++) {
-            f8 to_low = (node->low[axis] - v3_at(box.high, axis)) * inverse[axis];
-            f8 to_high = (node->high[axis] - v3_at(box.low, axis)) * inverse[axis];
-            entry = f8_max(entry, inverse[axis] > 0 ? to_low : to_high);
-            leave = f8_min(leave, inverse[axis] > 0 ? to_high : to_low);
+            wf to_low = (node->low[axis] - v3_at(box.high, axis)) * inverse[axis];
+            wf to_high = (node->high[axis] - v3_at(box.low, axis)) * inverse[axis];
+            entry = wf_max(entry, inverse[axis] > 0 ? to_low : to_high);
+            leave = wf_min(leave, inverse[axis] > 0 ? to_high : to_low);
         }
         entry *= 0.999999f; // covers the rounding above
-        uint32_t hits = mask8_bits(f8_at_most(entry, leave));
+        uint32_t hits = wmask_bits(wf_at_most(entry, leave));
 
         FOR_EACH_LANE(lane, hits & node->leaves) {
             if (entry[lane] <= distance) distance = f_min(distance, visit(context, node->child[lane]));

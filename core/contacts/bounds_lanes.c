@@ -5,8 +5,8 @@
 #include "core/bodies/sleep.h"
 #include "core/contacts/broad_phase.h"
 
-LANE_INLINE f8 relative(f8 value, const double origin[LANES]) {
-    return f8_from(d8_sub(d8_from(value), d8_load(origin)));
+LANE_INLINE wf relative(wf value, const double origin[LANES]) {
+    return wf_from(wd_sub(wd_from(value), wd_load(origin)));
 }
 
 LANE_INLINE w3 seen_from_center(w3 point, const tum_motion_lanes *motion) {
@@ -23,25 +23,25 @@ static uint32_t update_bundle(tum_broad_phase *broad, tum_shard *shard, uint32_t
     w3 acceleration = acceleration_of(bodies->tick, shard, bundle);
     w3 travel = w3_times(w3_add(motion->velocity, w3_times(acceleration, dt / 2)), dt);
     w3 turn = w3_times(wm3_apply(axes, w3_mul(motion->spin_per_momentum, motion->momentum)), dt);
-    f8 angle = w3_length(turn);
-    f8 swept = f8_min(angle, f8_splat(2)) * bounds->turn_radius;
-    f8 motion_bound = w3_length(travel) + swept; // as tum_motion_bound
+    wf angle = w3_length(turn);
+    wf swept = wf_min(angle, wf_splat(2)) * bounds->turn_radius;
+    wf motion_bound = w3_length(travel) + swept; // as tum_motion_bound
 
     // The room that is left on each side of the fat AABB, once the body has been swept through the tick.
     w3 half = wm3_apply(wm3_abs(axes), bounds->extent);
     w3 needed = w3_add(w3_min(w3_add(half, w3_uniform(swept)), w3_uniform(bounds->radius)), w3_uniform(bounds->margin));
     w3 below = w3_sub(w3_sub(w3_min(travel, W3_ZERO), needed), seen_from_center(bounds->low, motion));
     w3 above = w3_sub(seen_from_center(bounds->high, motion), w3_add(w3_max(travel, W3_ZERO), needed));
-    mask8 too_small = f8_less(w3_smallest(w3_min(below, above)), F8_ZERO);
+    wmask too_small = wf_less(w3_smallest(w3_min(below, above)), WF_ZERO);
     // One that was stretched for a speed that the body has lost. The last term allows for rounding far from the origin.
-    f8 most_room = 12 * bounds->radius + 2 * motion_bound + 1e-6f * w3_sum(w3_abs(bounds->low));
-    mask8 too_large = f8_less(most_room, w3_sum(w3_add(below, above)));
+    wf most_room = 12 * bounds->radius + 2 * motion_bound + 1e-6f * w3_sum(w3_abs(bounds->low));
+    wmask too_large = wf_less(most_room, w3_sum(w3_add(below, above)));
     uint32_t colliding = shard->sets[bundle].colliding;
-    uint32_t refitted = colliding & mask8_bits(too_small | too_large);
+    uint32_t refitted = colliding & wmask_bits(too_small | too_large);
 
     // One that was at rest when its support shot away must not be taken to be at rest when it lands.
     uint32_t moving =
-        mask8_bits(f8_less(f8_splat(TUM_SLEEP_M_PER_S * TUM_SLEEP_M_PER_S), w3_length2(motion->velocity)));
+        wmask_bits(wf_less(wf_splat(TUM_SLEEP_M_PER_S * TUM_SLEEP_M_PER_S), w3_length2(motion->velocity)));
 
     FOR_EACH_LANE(lane, colliding) {
         uint32_t index = shard->body[bundle * LANES + lane];

@@ -10,8 +10,8 @@
 typedef struct {
     void *bodies[LANES], *props[LANES];
     tum_collider_bundle collider;
-    f8 radius, margin;
-    f8 motion; // as motion_in_this_step
+    wf radius, margin;
+    wf motion; // as motion_in_this_step
 } body_bundle;
 
 // All but the collider's shape and pose.
@@ -19,15 +19,15 @@ LANE_INLINE void load_motion(body_bundle *side) {
     _Static_assert(offsetof(tum_body_properties, turn_radius) == offsetof(tum_body_properties, radius) + 4 &&
                        offsetof(tum_body_properties, margin) == offsetof(tum_body_properties, radius) + 12,
                    "they are gathered together");
-    f8x4 sizes = f8_gather(side->props, offsetof(tum_body_properties, radius));
+    wf4 sizes = wf_gather(side->props, offsetof(tum_body_properties, radius));
     side->radius = sizes.x;
     side->margin = sizes.w;
-    w3 travel = w3_of(f8_gather(side->bodies, offsetof(tum_body, travel)));
-    w3 turn = w3_of(f8_gather(side->bodies, offsetof(tum_body, turn)));
+    w3 travel = w3_of(wf_gather(side->bodies, offsetof(tum_body, travel)));
+    w3 turn = w3_of(wf_gather(side->bodies, offsetof(tum_body, turn)));
     side->collider.travel = travel;
     side->collider.turn = turn;
-    f8 predicted = w3_length(travel) + f8_min(w3_length(turn), f8_splat(2)) * sizes.y;
-    side->motion = f8_max(f8_gather(side->bodies, offsetof(tum_body, motion_bound)).x, predicted);
+    wf predicted = w3_length(travel) + wf_min(w3_length(turn), wf_splat(2)) * sizes.y;
+    side->motion = wf_max(wf_gather(side->bodies, offsetof(tum_body, motion_bound)).x, predicted);
 }
 
 static void load_bodies(const tum_pair_store *pairs, tum_pair *const bundle[LANES], body_bundle sides[2]) {
@@ -46,7 +46,7 @@ static void load_bodies(const tum_pair_store *pairs, tum_pair *const bundle[LANE
         sides[1].props[lane] = (void *)b->props;
     }
     sides[0].collider.center = W3_ZERO;
-    sides[1].collider.center = w3_of(f8_gather(apart, 0));
+    sides[1].collider.center = w3_of(wf_gather(apart, 0));
     for (int side = 0; side < 2; side++) load_motion(&sides[side]);
 }
 
@@ -56,67 +56,67 @@ static void place_shapes(body_bundle *side) {
     UNROLLED for (uint32_t lane = 0; lane < LANES; lane++) {
         collider->shapes[lane] = ((const tum_body_properties *)side->props[lane])->shape;
     }
-    wquat principal = f8_gather(side->props, offsetof(tum_body_properties, principal));
-    w3 offset = w3_of(f8_gather(side->props, offsetof(tum_body_properties, center)));
-    collider->rotation = wquat_mul(f8_gather(side->bodies, offsetof(tum_body, rotation)), wquat_conjugate(principal));
+    wquat principal = wf_gather(side->props, offsetof(tum_body_properties, principal));
+    w3 offset = w3_of(wf_gather(side->props, offsetof(tum_body_properties, center)));
+    collider->rotation = wquat_mul(wf_gather(side->bodies, offsetof(tum_body, rotation)), wquat_conjugate(principal));
     collider->position = w3_sub(collider->center, wquat_rotate(collider->rotation, offset));
 }
 
 // For a pair with no contacts.
-LANE_INLINE f8 slack_from(f8 clearance, const body_bundle sides[2]) {
-    f8 gap = clearance - 2 * sides[0].margin - (sides[0].motion + sides[1].motion);
-    return f8_clamp(gap, f8_splat(-1), f8_splat(TUM_MAX_CENTER));
+LANE_INLINE wf slack_from(wf clearance, const body_bundle sides[2]) {
+    wf gap = clearance - 2 * sides[0].margin - (sides[0].motion + sides[1].motion);
+    return wf_clamp(gap, wf_splat(-1), wf_splat(TUM_MAX_CENTER));
 }
 
 uint32_t TUM_LANES(tum_cull_pair_bundle)(const tum_pair_store *pairs, tum_pair *const bundle[LANES]) {
     body_bundle sides[2];
     load_bodies(pairs, bundle, sides);
-    f8 clearance = w3_length(sides[1].collider.center) * 0.999999f - (sides[0].radius + sides[1].radius);
-    f8 travel = w3_length(w3_sub(sides[0].collider.travel, sides[1].collider.travel));
-    f8 slack = slack_from(clearance, sides);
+    wf clearance = w3_length(sides[1].collider.center) * 0.999999f - (sides[0].radius + sides[1].radius);
+    wf travel = w3_length(w3_sub(sides[0].collider.travel, sides[1].collider.travel));
+    wf slack = slack_from(clearance, sides);
     UNROLLED for (uint32_t lane = 0; lane < LANES; lane++) bundle[lane]->slack = slack[lane];
-    return mask8_bits(f8_at_most(clearance, 2 * sides[0].margin + travel));
+    return wmask_bits(wf_at_most(clearance, 2 * sides[0].margin + travel));
 }
 
 // ---- From manifolds to contacts
 
 LANE_INLINE size_t point_offset(int k) { return offsetof(tum_contact, points) + (size_t)k * sizeof(f4); }
-LANE_INLINE mask8 has_point(f8 count, int k) { return f8_less(f8_splat((float)k), count); }
+LANE_INLINE wmask has_point(wf count, int k) { return wf_less(wf_splat((float)k), count); }
 
 // As warm_start.
 typedef struct {
-    mask8 is_carried;
-    f8x4 friction; // the force, and the twisting torque
+    wmask is_carried;
+    wf4 friction; // the force, and the twisting torque
     w3 slip;
-    f8 force[TUM_MANIFOLD_POINTS];
+    wf force[TUM_MANIFOLD_POINTS];
 } warm_start;
 
 // As carry_forces_over. `full` is `old`, but for a stand-in where that is compact.
 LANE_INLINE void carry_forces_over(void *const old[LANES], void *const full[LANES], const tum_manifold_bundle *found,
                                    warm_start *start) {
-    f8 cosine = w3_dot(w3_of(f8_gather(old, offsetof(tum_contact, normal))), found->normal);
-    start->is_carried = f8_at_most(f8_splat(TUM_SAME_NORMAL), cosine);
-    f8x4 friction = f8_gather(old, offsetof(tum_contact, friction_force));
-    start->friction = w3_with(w3_keep(start->is_carried, w3_of(friction)), f8_keep(start->is_carried, friction.w));
-    start->slip = w3_keep(start->is_carried, w3_of(f8_gather(old, offsetof(tum_contact, slip))));
+    wf cosine = w3_dot(w3_of(wf_gather(old, offsetof(tum_contact, normal))), found->normal);
+    start->is_carried = wf_at_most(wf_splat(TUM_SAME_NORMAL), cosine);
+    wf4 friction = wf_gather(old, offsetof(tum_contact, friction_force));
+    start->friction = w3_with(w3_keep(start->is_carried, w3_of(friction)), wf_keep(start->is_carried, friction.w));
+    start->slip = w3_keep(start->is_carried, w3_of(wf_gather(old, offsetof(tum_contact, slip))));
 
-    f8x4 forces = f8_gather(old, offsetof(tum_contact, force));
-    const f8 old_force[TUM_MANIFOLD_POINTS] = {forces.x, forces.y, forces.z, forces.w};
-    f8 old_count = f8_gather(old, offsetof(tum_contact, point_count)).x;
-    UNROLLED for (int k = 0; k < TUM_MANIFOLD_POINTS; k++) start->force[k] = F8_ZERO;
-    for (int i = 0; i < TUM_MANIFOLD_POINTS && mask8_bits(has_point(old_count, i)); i++) {
-        f8 force = f8_keep(start->is_carried & has_point(old_count, i) & f8_positive(old_force[i]), old_force[i]);
-        w3 arm = w3_of(f8_gather(i ? full : old, point_offset(i)));
-        f8 least = w3_length2(w3_sub(w3_of(found->points[0]), arm));
-        mask8 is_nearer[TUM_MANIFOLD_POINTS]; // than all the points before it
+    wf4 forces = wf_gather(old, offsetof(tum_contact, force));
+    const wf old_force[TUM_MANIFOLD_POINTS] = {forces.x, forces.y, forces.z, forces.w};
+    wf old_count = wf_gather(old, offsetof(tum_contact, point_count)).x;
+    UNROLLED for (int k = 0; k < TUM_MANIFOLD_POINTS; k++) start->force[k] = WF_ZERO;
+    for (int i = 0; i < TUM_MANIFOLD_POINTS && wmask_bits(has_point(old_count, i)); i++) {
+        wf force = wf_keep(start->is_carried & has_point(old_count, i) & wf_positive(old_force[i]), old_force[i]);
+        w3 arm = w3_of(wf_gather(i ? full : old, point_offset(i)));
+        wf least = w3_length2(w3_sub(w3_of(found->points[0]), arm));
+        wmask is_nearer[TUM_MANIFOLD_POINTS]; // than all the points before it
         UNROLLED for (int k = 1; k < TUM_MANIFOLD_POINTS; k++) {
-            f8 distance2 = w3_length2(w3_sub(w3_of(found->points[k]), arm));
-            is_nearer[k] = has_point(found->count, k) & f8_less(distance2, least);
-            least = f8_select(is_nearer[k], distance2, least);
+            wf distance2 = w3_length2(w3_sub(w3_of(found->points[k]), arm));
+            is_nearer[k] = has_point(found->count, k) & wf_less(distance2, least);
+            least = wf_select(is_nearer[k], distance2, least);
         }
         UNROLLED for (int k = TUM_MANIFOLD_POINTS - 1; k > 0; k--) {
-            start->force[k] += f8_keep(is_nearer[k], force);
-            force = f8_keep(~is_nearer[k], force);
+            start->force[k] += wf_keep(is_nearer[k], force);
+            force = wf_keep(~is_nearer[k], force);
         }
         start->force[0] += force;
     }
@@ -162,8 +162,8 @@ static void store_contacts(const tum_pair_store *pairs, tum_pair *const bundle[L
     }
     warm_start start;
     carry_forces_over(old, full, found, &start);
-    f8 old_count = f8_gather(old, offsetof(tum_contact, point_count)).x;
-    uint32_t faces = lanes & mask8_bits(start.is_carried & has_point(f8_min(old_count, found->count), 2));
+    wf old_count = wf_gather(old, offsetof(tum_contact, point_count)).x;
+    uint32_t faces = lanes & wmask_bits(start.is_carried & has_point(wf_min(old_count, found->count), 2));
     FOR_EACH_LANE(lane, faces) { keep_center_of_pressure(old[lane], found, lane, &start); }
 
     tum_contact unused;
@@ -185,20 +185,20 @@ static void store_contacts(const tum_pair_store *pairs, tum_pair *const bundle[L
         contacts[lane] = contact;
         full[lane] = is_compact ? &unused : contact;
     }
-    f8_scatter(contacts, offsetof(tum_contact, friction_force), start.friction);
-    f8_scatter(contacts, offsetof(tum_contact, slip), w3_with(start.slip, F8_ZERO)); // and no cache error
-    f8_scatter(contacts, offsetof(tum_contact, force),
-               (f8x4){start.force[0], start.force[1], start.force[2], start.force[3]});
-    for (int k = 0; k < TUM_MANIFOLD_POINTS; k++) f8_scatter(k ? full : contacts, point_offset(k), found->points[k]);
+    wf_scatter(contacts, offsetof(tum_contact, friction_force), start.friction);
+    wf_scatter(contacts, offsetof(tum_contact, slip), w3_with(start.slip, WF_ZERO)); // and no cache error
+    wf_scatter(contacts, offsetof(tum_contact, force),
+               (wf4){start.force[0], start.force[1], start.force[2], start.force[3]});
+    for (int k = 0; k < TUM_MANIFOLD_POINTS; k++) wf_scatter(k ? full : contacts, point_offset(k), found->points[k]);
 }
 
 // As is_sound.
-LANE_INLINE mask8 is_sound(const tum_manifold_bundle *found) {
-    f8 magnitude = w3_sum(w3_abs(found->offset));
+LANE_INLINE wmask is_sound(const tum_manifold_bundle *found) {
+    wf magnitude = w3_sum(w3_abs(found->offset));
     UNROLLED for (int k = 0; k < TUM_MANIFOLD_POINTS; k++) {
-        magnitude += w3_sum(w3_abs(w3_of(found->points[k]))) + f8_abs(found->points[k].w);
+        magnitude += w3_sum(w3_abs(w3_of(found->points[k]))) + wf_abs(found->points[k].w);
     }
-    return f8_less(magnitude, f8_splat(TUM_MAX_LOAD)) & f8_less(f8_abs(w3_length2(found->normal) - 1), f8_splat(0.01f));
+    return wf_less(magnitude, wf_splat(TUM_MAX_LOAD)) & wf_less(wf_abs(w3_length2(found->normal) - 1), wf_splat(0.01f));
 }
 
 tum_lanes_left TUM_LANES(tum_update_manifold_bundle)(const tum_pair_store *pairs, tum_pair *const bundle[LANES],
@@ -209,12 +209,12 @@ tum_lanes_left TUM_LANES(tum_update_manifold_bundle)(const tum_pair_store *pairs
     place_shapes(&sides[1]);
     tum_pair_hint *hints[LANES];
     UNROLLED for (uint32_t lane = 0; lane < LANES; lane++) hints[lane] = &bundle[lane]->hint;
-    f8 margin = 2 * sides[0].margin;
+    wf margin = 2 * sides[0].margin;
     tum_manifold_bundle found;
     TUM_LANES(tum_collide_bundle)(&sides[0].collider, &sides[1].collider, &margin, hints, lanes, may_advance, &found);
 
-    uint32_t with_points = mask8_bits(f8_positive(found.count));
-    if (with_points) found.unsupported |= with_points & ~mask8_bits(is_sound(&found));
+    uint32_t with_points = wmask_bits(wf_positive(found.count));
+    if (with_points) found.unsupported |= with_points & ~wmask_bits(is_sound(&found));
     uint32_t with_scenery = 0;
     UNROLLED for (uint32_t lane = 0; lane < LANES; lane++) with_scenery |= (uint32_t)bundle[lane]->with_scenery << lane;
     FOR_EACH_LANE(lane, found.near_seam & with_scenery) {
@@ -223,8 +223,8 @@ tum_lanes_left TUM_LANES(tum_update_manifold_bundle)(const tum_pair_store *pairs
     lanes &= ~(found.unsupported | found.crossing);
     if (lanes & with_points) store_contacts(pairs, bundle, &found, lanes & with_points, worker);
 
-    f8 allowed = f8_select(mask8_from_bits(found.swept), f8_splat(-1), TUM_CACHE_ERROR_ALLOWED * margin);
-    f8 slack = f8_select(f8_positive(found.count), allowed, slack_from(found.clearance, sides));
+    wf allowed = wf_select(wmask_from_bits(found.swept), wf_splat(-1), TUM_CACHE_ERROR_ALLOWED * margin);
+    wf slack = wf_select(wf_positive(found.count), allowed, slack_from(found.clearance, sides));
     FOR_EACH_LANE(lane, lanes) { bundle[lane]->slack = slack[lane]; }
     FOR_EACH_LANE(lane, lanes & ~with_points) { tum_drop_contacts(pairs, bundle[lane], worker); }
     return (tum_lanes_left){.unsupported = found.unsupported, .crossing = found.crossing & ~found.unsupported};

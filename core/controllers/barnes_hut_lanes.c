@@ -16,7 +16,7 @@ typedef struct {
     dv3 origin;
     aabb bounds;
     w3 at[TUM_GROUP_BUNDLES], acceleration[TUM_GROUP_BUNDLES];
-    f8 softening[TUM_GROUP_BUNDLES];
+    wf softening[TUM_GROUP_BUNDLES];
 } group;
 
 // a = G m d / max(|d|, softening)^3, where d points to the source. That is zero for a body's own mass.
@@ -24,7 +24,7 @@ LANE_INLINE void add_point_mass(group *g, const tum_point_mass *source) {
     w3 from = w3_splat(dv3_relative(source->at, g->origin));
     UNROLLED for (int i = 0; i < TUM_GROUP_BUNDLES; i++) {
         w3 towards = w3_sub(from, g->at[i]);
-        f8 inverse = 1 / f8_max(w3_length(towards), g->softening[i] + source->softening);
+        wf inverse = 1 / wf_max(w3_length(towards), g->softening[i] + source->softening);
         g->acceleration[i] =
             w3_add_scaled(g->acceleration[i], w3_scale(towards, inverse), source->gm * inverse * inverse);
     }
@@ -34,19 +34,19 @@ LANE_INLINE void add_point_mass(group *g, const tum_point_mass *source) {
 //     a = G m / r^2 * ((1 + 7.5 u.Su - 1.5 trace S) u - 3 Su).
 LANE_INLINE void add_multipole(group *g, const tum_multipole *source, v3 center) {
     const float *m = source->moment;
-    wsym moment = {.xx = f8_splat(m[0]),
-                   .yy = f8_splat(m[1]),
-                   .zz = f8_splat(m[2]),
-                   .xy = f8_splat(m[3]),
-                   .xz = f8_splat(m[4]),
-                   .yz = f8_splat(m[5])};
+    wsym moment = {.xx = wf_splat(m[0]),
+                   .yy = wf_splat(m[1]),
+                   .zz = wf_splat(m[2]),
+                   .xy = wf_splat(m[3]),
+                   .xz = wf_splat(m[4]),
+                   .yz = wf_splat(m[5])};
     UNROLLED for (int i = 0; i < TUM_GROUP_BUNDLES; i++) {
         w3 towards = w3_sub(w3_splat(center), g->at[i]);
-        f8 inverse = 1 / w3_length(towards);
-        f8 inverse2 = inverse * inverse;
+        wf inverse = 1 / w3_length(towards);
+        wf inverse2 = inverse * inverse;
         w3 u = w3_scale(towards, inverse);
         w3 spread = wsym_apply(moment, u);
-        f8 along = 1 + (7.5f * w3_dot(u, spread) - 1.5f * (m[0] + m[1] + m[2])) * inverse2;
+        wf along = 1 + (7.5f * w3_dot(u, spread) - 1.5f * (m[0] + m[1] + m[2])) * inverse2;
         w3 direction = w3_add_scaled(w3_scale(u, along), spread, -3 * inverse2);
         g->acceleration[i] = w3_add_scaled(g->acceleration[i], direction, (float)source->gm * inverse2);
     }
@@ -68,9 +68,9 @@ LANE_INLINE bool pulls_as_one_mass(const group *g, const tum_multipole *node, v3
     const float coincident = 1e-6f; // m
     bool is_within = true;
     UNROLLED for (int i = 0; i < TUM_GROUP_BUNDLES; i++) {
-        f8 farthest = w3_length(w3_sub(w3_splat(center), g->at[i])) + node->spread;
-        f8 linear_range = node->softening > 0 ? g->softening[i] + node->softening : f8_splat(coincident);
-        is_within &= mask8_bits(f8_at_most(farthest, linear_range)) == (1u << LANES) - 1;
+        wf farthest = w3_length(w3_sub(w3_splat(center), g->at[i])) + node->spread;
+        wf linear_range = node->softening > 0 ? g->softening[i] + node->softening : wf_splat(coincident);
+        is_within &= wmask_bits(wf_at_most(farthest, linear_range)) == (1u << LANES) - 1;
     }
     return is_within;
 }

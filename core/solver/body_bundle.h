@@ -2,7 +2,7 @@
 #pragma once
 #include "core/solver/solver_body.h"
 
-// Eight addresses, as f8_gather takes them.
+// Eight addresses, as wf_gather takes them.
 typedef struct {
     void *of[LANES];
 } lane_addresses;
@@ -20,19 +20,19 @@ LANE_INLINE lane_addresses addresses_of_previous(const tum_body_bundle *bundle) 
     return previous;
 }
 
-LANE_INLINE f8x4 gather_field(const tum_body_bundle *bundle, size_t offset) {
+LANE_INLINE wf4 gather_field(const tum_body_bundle *bundle, size_t offset) {
     lane_addresses bodies = addresses_of_bodies(bundle);
-    return f8_gather(bodies.of, offset);
+    return wf_gather(bodies.of, offset);
 }
 
-LANE_INLINE void scatter_field(const tum_body_bundle *bundle, size_t offset, f8x4 field) {
+LANE_INLINE void scatter_field(const tum_body_bundle *bundle, size_t offset, wf4 field) {
     lane_addresses bodies = addresses_of_bodies(bundle);
-    f8_scatter(bodies.of, offset, field);
+    wf_scatter(bodies.of, offset, field);
 }
 
 LANE_INLINE w3 previous_spin_of(const tum_body_bundle *bundle) {
     lane_addresses previous = addresses_of_previous(bundle);
-    return w3_of(f8_gather(previous.of, BODY(spin)));
+    return w3_of(wf_gather(previous.of, BODY(spin)));
 }
 
 // `store` is the batch's.
@@ -50,7 +50,7 @@ PREFETCHER prefetch_from_shards(const tum_body_store *store, const tum_body_bund
         __builtin_prefetch(&body->props, 1);
         if (tum_sets_of(store, slot)->colliding) __builtin_prefetch(&body->travel, 1);
         if (lane && slot / LANES == bundle->slots[lane - 1] / LANES) continue;
-        for (size_t at = 0; at < offsetof(tum_motion_lanes, spin_per_momentum) + sizeof(f8); at += TUM_CACHE_LINE)
+        for (size_t at = 0; at < offsetof(tum_motion_lanes, spin_per_momentum) + sizeof(wf); at += TUM_CACHE_LINE)
             __builtin_prefetch((char *)tum_motion_of(store, slot) + at, 1);
     }
 }

@@ -10,8 +10,8 @@
 LANE_INLINE void scatter_mobility(const tum_body_bundle *bundle, const tum_mobility *mobility) {
     wsym inverse = mobility->inverse_inertia;
     w3 mass = mobility->inverse_mass;
-    scatter_field(bundle, BODY(other_inertia), (f8x4){inverse.yy, inverse.zz, inverse.xy, inverse.xz});
-    scatter_field(bundle, BODY(other_inertia[4]), (f8x4){inverse.yz, mass.y, mass.z, mobility->anisotropic});
+    scatter_field(bundle, BODY(other_inertia), (wf4){inverse.yy, inverse.zz, inverse.xy, inverse.xz});
+    scatter_field(bundle, BODY(other_inertia[4]), (wf4){inverse.yz, mass.y, mass.z, mobility->anisotropic});
 }
 
 // ---- Loading
@@ -19,7 +19,7 @@ LANE_INLINE void scatter_mobility(const tum_body_bundle *bundle, const tum_mobil
 // What is read of eight bodies beside the fields of their bundle.
 typedef struct {
     w3 velocity, inverse_mass, acceleration, torque;
-    f8 linear_damping, angular_damping, size, anisotropic, cornered, borne_mass, restitution;
+    wf linear_damping, angular_damping, size, anisotropic, cornered, borne_mass, restitution;
     uint32_t substeps;
     uint32_t falling, jointed, rolling, immersed; // lanes
 } loaded_lanes;
@@ -110,11 +110,11 @@ static void load_bundle(const tum_body_store *store, tum_body_bundle *bundle, co
                         const tum_step_context *step) {
     assert(bundle->count >= 1 && bundle->count <= LANES);
     loaded_lanes in = {.acceleration = w3_splat(step->gravity), .substeps = step->substeps};
-    bundle->rotation = w3_with(W3_ZERO, f8_splat(1));
+    bundle->rotation = w3_with(W3_ZERO, wf_splat(1));
     bundle->momentum = W3_ZERO;
     bundle->spin_per_momentum = w3_splat(v3_splat(1));
     bundle->fixed_inertia = 0;
-    bundle->mobility = f8_splat(1);
+    bundle->mobility = wf_splat(1);
     for (uint32_t lane = 0; lane < LANES; lane++) {
         bundle->bodies[lane].strain = (tum_strain){0};
         bundle->bodies[lane].jointed = false;
@@ -129,15 +129,15 @@ static void load_bundle(const tum_body_store *store, tum_body_bundle *bundle, co
     in.inverse_mass = w3_scale(in.inverse_mass, bundle->mobility);
     in.acceleration = w3_scale(in.acceleration, bundle->mobility);
 
-    bundle->linear_kept = f8_max(1 - in.linear_damping * step->h, F8_ZERO);
-    bundle->angular_kept = f8_max(1 - in.angular_damping * step->h, F8_ZERO);
-    bundle->damped = mask8_bits(f8_positive(in.linear_damping + in.angular_damping));
-    bundle->isotropic = !bundle->fixed_inertia && !mask8_bits(f8_positive(in.anisotropic));
+    bundle->linear_kept = wf_max(1 - in.linear_damping * step->h, WF_ZERO);
+    bundle->angular_kept = wf_max(1 - in.angular_damping * step->h, WF_ZERO);
+    bundle->damped = wmask_bits(wf_positive(in.linear_damping + in.angular_damping));
+    bundle->isotropic = !bundle->fixed_inertia && !wmask_bits(wf_positive(in.anisotropic));
 
-    w3 falling = w3_keep(mask8_from_bits(in.falling), in.acceleration);
+    w3 falling = w3_keep(wmask_from_bits(in.falling), in.acceleration);
     w3 velocity = w3_sub(in.velocity, w3_times(falling, step->h / 2));
     wm3 axes = wm3_from_quat(bundle->rotation);
-    f8 each_way = bundle->spin_per_momentum.x * bundle->mobility;
+    wf each_way = bundle->spin_per_momentum.x * bundle->mobility;
     wsym inverse =
         bundle->isotropic
             ? (wsym){.xx = each_way, .yy = each_way, .zz = each_way}
@@ -147,36 +147,36 @@ static void load_bundle(const tum_body_store *store, tum_body_bundle *bundle, co
     if (bundle->fixed_inertia) apply_locks(store, bundle, &inverse, &spin);
 
     // The less that a body's bounces lose, the more an error in its inertia shows.
-    f8 gyroscopic_spin = (1 - 0.9f * in.restitution) * (TUNING.gyroscopic_turn / step->dt);
-    mask8 is_gyroscope = f8_less(gyroscopic_spin * gyroscopic_spin, w3_length2(spin) * in.anisotropic);
+    wf gyroscopic_spin = (1 - 0.9f * in.restitution) * (TUNING.gyroscopic_turn / step->dt);
+    wmask is_gyroscope = wf_less(gyroscopic_spin * gyroscopic_spin, w3_length2(spin) * in.anisotropic);
     // The least knock sets a needle spinning about its own axis.
-    mask8 is_needle =
-        f8_less(TUNING.needle_ratio * w3_smallest(bundle->spin_per_momentum), w3_largest(bundle->spin_per_momentum));
-    is_gyroscope |= is_needle & mask8_from_bits(in.falling);
+    wmask is_needle =
+        wf_less(TUNING.needle_ratio * w3_smallest(bundle->spin_per_momentum), w3_largest(bundle->spin_per_momentum));
+    is_gyroscope |= is_needle & wmask_from_bits(in.falling);
     w3 precession = w3_mul(bundle->spin_per_momentum,
                            w3_cross(bundle->momentum, w3_mul(bundle->spin_per_momentum, bundle->momentum)));
     float least_precession = TUNING.rolling_precession / (step->dt * step->dt);
     uint32_t wobbling =
-        in.rolling & mask8_bits(f8_less(f8_splat(least_precession * least_precession), w3_length2(precession)));
-    bundle->rotates = in.jointed || wobbling || mask8_bits(is_gyroscope);
+        in.rolling & wmask_bits(wf_less(wf_splat(least_precession * least_precession), w3_length2(precession)));
+    bundle->rotates = in.jointed || wobbling || wmask_bits(is_gyroscope);
     if (bundle->rotates) {
         bundle->lost_spin = W3_ZERO;
         bundle->start_rotation = bundle->rotation;
-        bundle->turned = w3_with(W3_ZERO, f8_splat(1));
-        mask8 is_slender = f8_less(2 * w3_smallest(bundle->spin_per_momentum), w3_largest(bundle->spin_per_momentum));
-        in.anisotropic += f8_keep((is_gyroscope | mask8_from_bits(in.jointed)) & is_slender, f8_splat(1));
+        bundle->turned = w3_with(W3_ZERO, wf_splat(1));
+        wmask is_slender = wf_less(2 * w3_smallest(bundle->spin_per_momentum), w3_largest(bundle->spin_per_momentum));
+        in.anisotropic += wf_keep((is_gyroscope | wmask_from_bits(in.jointed)) & is_slender, wf_splat(1));
     }
 
     // The first substep's v' = kept * v + a h. Later substeps get theirs by repeating this change.
     lane_addresses previous = addresses_of_previous(bundle);
-    f8_scatter(previous.of, BODY(velocity), w3_with(velocity, F8_ZERO));
-    f8_scatter(previous.of, BODY(spin), w3_with(spin, F8_ZERO));
+    wf_scatter(previous.of, BODY(velocity), w3_with(velocity, WF_ZERO));
+    wf_scatter(previous.of, BODY(spin), w3_with(spin, WF_ZERO));
     w3 new_velocity = w3_add_scaled(w3_times(in.acceleration, step->h), velocity, bundle->linear_kept);
     scatter_field(bundle, BODY(velocity), w3_with(new_velocity, in.inverse_mass.x));
     w3 new_spin = w3_add_scaled(w3_times(angular_acceleration, step->h), spin, bundle->angular_kept);
     scatter_field(bundle, BODY(spin), w3_with(new_spin, inverse.xx));
 
-    scatter_field(bundle, BODY(shift), w3_with(W3_ZERO, F8_ZERO));
+    scatter_field(bundle, BODY(shift), w3_with(W3_ZERO, WF_ZERO));
     scatter_field(bundle, BODY(turn), w3_with(W3_ZERO, in.cornered));
     scatter_field(bundle, BODY(rotation), bundle->rotation);
     scatter_mobility(
@@ -184,7 +184,7 @@ static void load_bundle(const tum_body_store *store, tum_body_bundle *bundle, co
         &(tum_mobility){.inverse_mass = in.inverse_mass, .inverse_inertia = inverse, .anisotropic = in.anisotropic});
     scatter_field(bundle, BODY(acceleration), w3_with(falling, in.size));
     scatter_field(bundle, BODY(start_velocity), w3_with(in.velocity, in.borne_mass));
-    scatter_field(bundle, BODY(start_spin), w3_with(spin, F8_ZERO));
+    scatter_field(bundle, BODY(start_spin), w3_with(spin, WF_ZERO));
 }
 
 void TUM_LANES(tum_load_bodies)(const tum_body_store *store, tum_body_bundle *bundles, uint32_t count,
@@ -197,20 +197,20 @@ void TUM_LANES(tum_load_bodies)(const tum_body_store *store, tum_body_bundle *bu
 
 // ---- Integrating
 
-LANE_INLINE wsym wsym_select(mask8 when, wsym a, wsym b) {
-    return (wsym){.xx = f8_select(when, a.xx, b.xx),
-                  .yy = f8_select(when, a.yy, b.yy),
-                  .zz = f8_select(when, a.zz, b.zz),
-                  .xy = f8_select(when, a.xy, b.xy),
-                  .xz = f8_select(when, a.xz, b.xz),
-                  .yz = f8_select(when, a.yz, b.yz)};
+LANE_INLINE wsym wsym_select(wmask when, wsym a, wsym b) {
+    return (wsym){.xx = wf_select(when, a.xx, b.xx),
+                  .yy = wf_select(when, a.yy, b.yy),
+                  .zz = wf_select(when, a.zz, b.zz),
+                  .xy = wf_select(when, a.xy, b.xy),
+                  .xz = wf_select(when, a.xz, b.xz),
+                  .yz = wf_select(when, a.yz, b.yz)};
 }
 
 // Adds the substep's angular impulse to the momentum, and rotates freely with that, gyroscopic term and all. Spin and
 // inertia then become what they are at the new rotation. `previous` is set short of that spin by what the same impulse
 // would now add, so that warm starting repeats the impulse and not the change of spin.
 static void rotate_anisotropic(tum_body_bundle *bundle, float h) {
-    f8x4 before = gather_field(bundle, BODY(spin));
+    wf4 before = gather_field(bundle, BODY(spin));
     wm3 axes = wm3_from_quat(bundle->rotation);
     w3 per_momentum = bundle->spin_per_momentum;
     w3 inverse_moments = w3_scale(limit_inverse_moments(per_momentum), bundle->mobility);
@@ -229,12 +229,12 @@ static void rotate_anisotropic(tum_body_bundle *bundle, float h) {
     w3 repeated = wsym_apply(inverse, impulse);
     w3 short_of_spin = w3_sub(spin, repeated);
     bundle->lost_spin = w3_sub(repeated, w3_sub(spin, short_of_spin));
-    f8_scatter(previous.of, BODY(spin), w3_with(short_of_spin, F8_ZERO));
+    wf_scatter(previous.of, BODY(spin), w3_with(short_of_spin, WF_ZERO));
 
     lane_addresses bodies = addresses_of_bodies(bundle);
-    tum_mobility mobility = gather_mobility(bodies.of, F8_ZERO, before.w);
+    tum_mobility mobility = gather_mobility(bodies.of, WF_ZERO, before.w);
     if (bundle->fixed_inertia)
-        inverse = wsym_select(mask8_from_bits(bundle->fixed_inertia), mobility.inverse_inertia, inverse);
+        inverse = wsym_select(wmask_from_bits(bundle->fixed_inertia), mobility.inverse_inertia, inverse);
     mobility.inverse_inertia = inverse;
     scatter_mobility(bundle, &mobility);
     scatter_field(bundle, BODY(spin), w3_with(spin, inverse.xx));
@@ -244,10 +244,10 @@ static void rotate_anisotropic(tum_body_bundle *bundle, float h) {
 // An isotropic body simply turns about its spin. A turn too large for the series is made of a small one, doubled.
 LANE_INLINE void rotate_isotropic(tum_body_bundle *bundle, float h) {
     enum { MOST_DOUBLINGS = 16 };
-    const f8 largest2 = f8_splat(ROTATION_MAX_ANGLE * ROTATION_MAX_ANGLE / 4);
+    const wf largest2 = wf_splat(ROTATION_MAX_ANGLE * ROTATION_MAX_ANGLE / 4);
     w3 half = w3_times(w3_of(gather_field(bundle, BODY(spin))), h / 2);
     int doublings = 0;
-    for (; doublings < MOST_DOUBLINGS && mask8_bits(f8_less(largest2, w3_length2(half))); doublings++)
+    for (; doublings < MOST_DOUBLINGS && wmask_bits(wf_less(largest2, w3_length2(half))); doublings++)
         half = w3_times(half, 0.5f);
     half_angle series = half_angle_series(w3_length2(half));
     wquat turn = w3_with(w3_scale(half, series.sinc), series.cosine);
@@ -257,26 +257,26 @@ LANE_INLINE void rotate_isotropic(tum_body_bundle *bundle, float h) {
     scatter_field(bundle, BODY(rotation), bundle->rotation);
 }
 
-// The two functions after this take one body's linear and angular vectors as one f8, so nothing is transposed. The
+// The two functions after this take one body's linear and angular vectors as one wf, so nothing is transposed. The
 // zeros leave alone the scalars that lie between.
-LANE_INLINE f8 for_both_vectors(float linear, float angular) {
-    return (f8){linear, linear, linear, 0, angular, angular, angular, 0};
+LANE_INLINE wf for_both_vectors(float linear, float angular) {
+    return (wf){linear, linear, linear, 0, angular, angular, angular, 0};
 }
 
 // shift += velocity * h, and turn += spin * h.
 LANE_INLINE void integrate_positions(const tum_body_bundle *bundle, float h) {
     UNROLLED for (int lane = 0; lane < LANES; lane++) {
         tum_solver_body *body = &bundle->bodies[lane];
-        *(f8_in_place *)&body->shift += *(const f8_in_place *)&body->velocity * for_both_vectors(h, h);
+        *(wf_in_place *)&body->shift += *(const wf_in_place *)&body->velocity * for_both_vectors(h, h);
     }
 }
 
 // v' = v + kept * (v - previous): the same gravity, forces and impulses again, less damping.
 LANE_INLINE void warm_start_next_substep(tum_body_bundle *bundle, bool damped, bool last) {
     UNROLLED for (int lane = 0; lane < LANES; lane++) {
-        f8_in_place *velocities = (f8_in_place *)&bundle->bodies[lane].velocity;
-        f8 now = *velocities;
-        f8 kept =
+        wf_in_place *velocities = (wf_in_place *)&bundle->bodies[lane].velocity;
+        wf now = *velocities;
+        wf kept =
             damped ? for_both_vectors(bundle->linear_kept[lane], bundle->angular_kept[lane]) : for_both_vectors(1, 1);
         if (!last) *velocities = now + (now - bundle->previous[lane]) * kept;
         bundle->previous[lane] = now;
@@ -285,7 +285,7 @@ LANE_INLINE void warm_start_next_substep(tum_body_bundle *bundle, bool damped, b
 
 // Brings the velocities on from the middle of the last substep to its end: see `acceleration` in tum_solver_body.
 static void end_substeps(tum_body_bundle *bundle, float h) {
-    f8x4 velocity = gather_field(bundle, BODY(velocity));
+    wf4 velocity = gather_field(bundle, BODY(velocity));
     w3 gain = w3_times(w3_of(gather_field(bundle, BODY(acceleration))), h / 2);
     scatter_field(bundle, BODY(velocity), w3_with(w3_add(w3_of(velocity), gain), velocity.w));
     if (bundle->rotates) bundle->substeps_turn = w3_of(gather_field(bundle, BODY(turn)));

@@ -50,12 +50,12 @@ PREFETCHER prefetch_start_states(const tum_cache_line *bundle) {
 // Both bodies' velocities, or their displacements. The scalar that follows each vector in a tum_solver_body comes along
 // as `w`: with the velocities, those are the inverse mass and the inverse inertia.
 typedef struct {
-    f8x4 linear[2], angular[2];
+    wf4 linear[2], angular[2];
 } tum_motion_pair;
 
 LANE_INLINE tum_motion_pair gather_motions(const tum_bundle_header *header, size_t linear, size_t angular) {
-    return (tum_motion_pair){.linear = {f8_gather(header->bodies[0], linear), f8_gather(header->bodies[1], linear)},
-                             .angular = {f8_gather(header->bodies[0], angular), f8_gather(header->bodies[1], angular)}};
+    return (tum_motion_pair){.linear = {wf_gather(header->bodies[0], linear), wf_gather(header->bodies[1], linear)},
+                             .angular = {wf_gather(header->bodies[0], angular), wf_gather(header->bodies[1], angular)}};
 }
 
 LANE_INLINE tum_motion_pair gather_velocities(const tum_bundle_header *header) {
@@ -80,8 +80,8 @@ LANE_INLINE void scatter_motions(const tum_bundle_header *header, size_t linear,
     UNROLLED for (int side = 0; side < 2; side++) {
         void *copy[LANES];
         void *const *bodies = redirect_lanes(header->bodies[side], header->read_only[side], &dummy, copy);
-        f8_scatter(bodies, linear, v->linear[side]);
-        f8_scatter(bodies, angular, v->angular[side]);
+        wf_scatter(bodies, linear, v->linear[side]);
+        wf_scatter(bodies, angular, v->angular[side]);
     }
 }
 
@@ -98,12 +98,12 @@ LANE_INLINE void gather_mobilities(const tum_bundle_header *header, const tum_mo
 }
 
 LANE_INLINE bool are_isotropic(const tum_mobility mobility[2]) {
-    return !mask8_bits(f8_positive(mobility[0].anisotropic + mobility[1].anisotropic));
+    return !wmask_bits(wf_positive(mobility[0].anisotropic + mobility[1].anisotropic));
 }
 
 // These keep the scalar.
-LANE_INLINE f8x4 plus(f8x4 a, w3 b) { return w3_with(w3_add(w3_of(a), b), a.w); }
-LANE_INLINE f8x4 minus(f8x4 a, w3 b) { return w3_with(w3_sub(w3_of(a), b), a.w); }
+LANE_INLINE wf4 plus(wf4 a, w3 b) { return w3_with(w3_add(w3_of(a), b), a.w); }
+LANE_INLINE wf4 minus(wf4 a, w3 b) { return w3_with(w3_sub(w3_of(a), b), a.w); }
 
 // Body a takes `impulse` and `angular_a`; body b takes the opposite of `impulse` and of `angular_b`.
 LANE_INLINE void apply_impulse(tum_motion_pair *v, const tum_mobility mobility[2], w3 impulse, w3 angular_a,
@@ -128,18 +128,18 @@ LANE_INLINE w3 relative_velocity(const tum_motion_pair *v, w3 arm_a, w3 arm_b) {
 }
 
 // A tum_strain's fields come as x, y, z and w.
-LANE_INLINE void scatter_strain(const tum_bundle_header *header, int side, f8x4 strain) {
+LANE_INLINE void scatter_strain(const tum_bundle_header *header, int side, wf4 strain) {
     tum_cache_line dummy[3];
     _Static_assert(sizeof dummy >= sizeof(tum_solver_body), "it stands for one");
     void *copy[LANES];
-    f8_scatter(redirect_lanes(header->bodies[side], header->read_only[side], dummy, copy), BODY(strain), strain);
+    wf_scatter(redirect_lanes(header->bodies[side], header->read_only[side], dummy, copy), BODY(strain), strain);
 }
 
 // Raises both bodies' error to this multiple of what is allowed.
-LANE_INLINE void report_error(const tum_bundle_header *header, f8 error) {
+LANE_INLINE void report_error(const tum_bundle_header *header, wf error) {
     UNROLLED for (int side = 0; side < 2; side++) {
-        f8x4 strain = f8_gather(header->bodies[side], BODY(strain));
-        strain.x = f8_max(error, strain.x); // in this order, a NaN is passed over
+        wf4 strain = wf_gather(header->bodies[side], BODY(strain));
+        strain.x = wf_max(error, strain.x); // in this order, a NaN is passed over
         scatter_strain(header, side, strain);
     }
 }

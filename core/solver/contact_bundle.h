@@ -21,25 +21,25 @@ enum { NORMAL, TANGENT_1, TANGENT_2, TWIST, TILT_1, TILT_2, FREEDOMS };
 
 // The row that keeps one point from sinking. step_context.h has its equation.
 typedef struct {
-    f8 impulse;         // N s, in this substep; negative only if relaxing takes back earlier substeps' impulse
-    f8 earlier_impulse; // the sum of those in the substeps before
-    f8 mass;            // 1 / K of this row, or 0 for a point that is not there
-    f8 soft_mass;       // 1 / (K + compliance)
+    wf impulse;         // N s, in this substep; negative only if relaxing takes back earlier substeps' impulse
+    wf earlier_impulse; // the sum of those in the substeps before
+    wf mass;            // 1 / K of this row, or 0 for a point that is not there
+    wf soft_mass;       // 1 / (K + compliance)
     union {
-        f8 separation; // m: as the tick began, less any overlap that is left to depenetration
-        f8 least_rate; // m/s, once relaxing has begun
+        wf separation; // m: as the tick began, less any overlap that is left to depenetration
+        wf least_rate; // m/s, once relaxing has begun
     };
     union {
-        f8 compliance;    // 1/kg: softness * K, or more in a patch (see find_point_masses)
-        f8 least_impulse; // N s, 0 or less, once relaxing has begun
+        wf compliance;    // 1/kg: softness * K, or more in a patch (see find_point_masses)
+        wf least_impulse; // N s, 0 or less, once relaxing has begun
     };
 } point_row;
 
 // Where a point is in its patch.
 typedef struct {
-    f8 lever[2];    // m: what it adds to its normal rate for each unit of the two tilts' rates
-    f8 response[3]; // what a unit of its impulse adds to the rates of the normal and the two tilts
-    f8 twist_arm;   // m: of its friction, against twisting
+    wf lever[2];    // m: what it adds to its normal rate for each unit of the two tilts' rates
+    wf response[3]; // what a unit of its impulse adds to the rates of the normal and the two tilts
+    wf twist_arm;   // m: of its friction, against twisting
 } patch_point;
 
 // A bundle is only as long as its kind needs.
@@ -58,26 +58,26 @@ typedef struct {
     uint8_t supports; // that bore a load in the last tick
     w3 axis[3];
     w3 arm[2];              // from each body's centre to the centre of pressure
-    f8 point_k[6];          // K's 3 by 3 block for the freedoms along the axes: see k_entry
-    f8 friction;            // Coulomb's coefficient, both static and dynamic
-    f8 softness;            // see step_context.h
-    f8 max_push_speed;      // m/s: the fastest that a point pushes out of an overlap, or yields to an impact
-    f8 friction_impulse[2]; // along the tangents, in this substep
-    f8 anchor[2];           // m: the tangential displacement that static friction holds it at
-    f8 stick_mass[3];       // the inverse of K's tangential block: 11, 12 and 22
-    f8 slide_mass;          // one mass for both tangents, no larger than either's
+    wf point_k[6];          // K's 3 by 3 block for the freedoms along the axes: see k_entry
+    wf friction;            // Coulomb's coefficient, both static and dynamic
+    wf softness;            // see step_context.h
+    wf max_push_speed;      // m/s: the fastest that a point pushes out of an overlap, or yields to an impact
+    wf friction_impulse[2]; // along the tangents, in this substep
+    wf anchor[2];           // m: the tangential displacement that static friction holds it at
+    wf stick_mass[3];       // the inverse of K's tangential block: 11, 12 and 22
+    wf slide_mass;          // one mass for both tangents, no larger than either's
     point_row first;
     // The substeps seldom read these.
-    f8 centrifugal[3]; // m/s^2 along each axis
+    wf centrifugal[3]; // m/s^2 along each axis
     w3 drift;          // m/s: of a's arm
-    f8 belt[2];        // m/s along each tangent: how fast conveyors move a's surface across b's
+    wf belt[2];        // m/s along each tangent: how fast conveyors move a's surface across b's
 
     // A bundle of one-point contacts ends here.
-    f8 patch_k[15]; // the rest of K
-    f8 tolerance;   // m/s: the error that its points may be left with in a pass
-    f8 twist_impulse, twist_mass;
-    f8 twist_anchor; // rad: as `anchor`
-    f8 rolling_impulse[2], rolling_mass, rolling_arm;
+    wf patch_k[15]; // the rest of K
+    wf tolerance;   // m/s: the error that its points may be left with in a pass
+    wf twist_impulse, twist_mass;
+    wf twist_anchor; // rad: as `anchor`
+    wf rolling_impulse[2], rolling_mass, rolling_arm;
     patch_point first_in_patch;
     struct {
         point_row row;
@@ -86,7 +86,7 @@ typedef struct {
 } contact_bundle;
 
 // K is symmetric, and its lower triangle is stored row by row.
-LANE_INLINE f8 *k_entry(contact_bundle *c, int i, int j) {
+LANE_INLINE wf *k_entry(contact_bundle *c, int i, int j) {
     int at = i > j ? i * (i + 1) / 2 + j : j * (j + 1) / 2 + i;
     return at < 6 ? &c->point_k[at] : &c->patch_k[at - 6];
 }
@@ -99,13 +99,13 @@ LANE_INLINE patch_point *in_patch(contact_bundle *c, int i) {
 }
 
 // The impulses along the tangents that give the same sliding as a unit of twisting impulse does.
-LANE_INLINE void tangents_against_twist(contact_bundle *c, f8 impulses[2]) {
+LANE_INLINE void tangents_against_twist(contact_bundle *c, wf impulses[2]) {
     impulses[0] = c->stick_mass[0] * K(TWIST, TANGENT_1) + c->stick_mass[1] * K(TWIST, TANGENT_2);
     impulses[1] = c->stick_mass[1] * K(TWIST, TANGENT_1) + c->stick_mass[2] * K(TWIST, TANGENT_2);
 }
 
 // Per s: see step_context.h.
-LANE_INLINE f8 bias_rate_of(const contact_bundle *c, const tum_step_context *step) {
+LANE_INLINE wf bias_rate_of(const contact_bundle *c, const tum_step_context *step) {
     return c->softness * (step->inverse_h / 2);
 }
 
@@ -138,23 +138,23 @@ LANE_INLINE size_t contact_bundle_lines(tum_constraint_kind kind) {
 }
 
 // The bodies' velocities as the contact's six rates, or their displacements as how far it has moved in each freedom.
-LANE_INLINE void project(const contact_bundle *c, const tum_motion_pair *v, f8 rates[FREEDOMS], bool patch) {
+LANE_INLINE void project(const contact_bundle *c, const tum_motion_pair *v, wf rates[FREEDOMS], bool patch) {
     w3 linear = relative_velocity(v, c->arm[0], c->arm[1]);
     w3 angular = w3_sub(w3_of(v->angular[0]), w3_of(v->angular[1]));
     UNROLLED for (int i = 0; i < 3; i++) {
         rates[i] = w3_dot(linear, c->axis[i]);
-        rates[TWIST + i] = patch ? w3_dot(angular, c->axis[i]) : F8_ZERO;
+        rates[TWIST + i] = patch ? w3_dot(angular, c->axis[i]) : WF_ZERO;
     }
 }
 
 // What such rates, or such a movement, come to along the normal at one point.
-LANE_INLINE f8 at_point(contact_bundle *c, const f8 motion[FREEDOMS], int i, bool patch) {
+LANE_INLINE wf at_point(contact_bundle *c, const wf motion[FREEDOMS], int i, bool patch) {
     if (!patch) return motion[NORMAL];
     const patch_point *point = in_patch(c, i);
     return motion[NORMAL] + (point->lever[0] * motion[TILT_1] + point->lever[1] * motion[TILT_2]);
 }
 
-LANE_INLINE w3 along_axes(const contact_bundle *c, const f8 amounts[3]) {
+LANE_INLINE w3 along_axes(const contact_bundle *c, const wf amounts[3]) {
     return w3_add(w3_scale(c->axis[0], amounts[0]),
                   w3_add_scaled(w3_scale(c->axis[1], amounts[1]), c->axis[2], amounts[2]));
 }
@@ -164,7 +164,7 @@ typedef struct {
     w3 linear, angular_a, angular_b;
 } world_impulse;
 
-LANE_INLINE world_impulse in_world_axes(const contact_bundle *c, const f8 impulses[FREEDOMS], bool patch) {
+LANE_INLINE world_impulse in_world_axes(const contact_bundle *c, const wf impulses[FREEDOMS], bool patch) {
     w3 linear = along_axes(c, impulses);
     world_impulse out = {
         .linear = linear, .angular_a = w3_cross(c->arm[0], linear), .angular_b = w3_cross(c->arm[1], linear)};
@@ -176,7 +176,7 @@ LANE_INLINE world_impulse in_world_axes(const contact_bundle *c, const f8 impuls
 }
 
 // `v` holds the bodies' velocities, as gathered. The new ones are scattered back.
-LANE_INLINE void apply_to_bodies(const contact_bundle *c, tum_motion_pair *v, const f8 impulses[FREEDOMS], bool patch) {
+LANE_INLINE void apply_to_bodies(const contact_bundle *c, tum_motion_pair *v, const wf impulses[FREEDOMS], bool patch) {
     world_impulse impulse = in_world_axes(c, impulses, patch);
     if (c->header.isotropic) {
         apply_isotropic_impulse(v, impulse.linear, impulse.angular_a, impulse.angular_b);
@@ -188,7 +188,7 @@ LANE_INLINE void apply_to_bodies(const contact_bundle *c, tum_motion_pair *v, co
     scatter_velocities(&c->header, v);
 }
 
-LANE_INLINE mask8 is_movable(const tum_mobility *mobility) { return f8_positive(w3_largest(mobility->inverse_mass)); }
+LANE_INLINE wmask is_movable(const tum_mobility *mobility) { return wf_positive(w3_largest(mobility->inverse_mass)); }
 
 // ---- Gathering from the contacts themselves, four floats at a time
 
@@ -207,11 +207,11 @@ _Static_assert(TUM_MANIFOLD_POINTS == 4, "the points' forces are gathered as one
 TUM_ASSERT_FOURTH(tum_contact, rolling_torque, twist_slip);
 
 typedef struct {
-    f8 impulse, size, radius, point_count;
+    wf impulse, size, radius, point_count;
 } contact_scalars;
 
 LANE_INLINE contact_scalars gather_scalars(const contact_bundle *c) {
-    f8x4 four = f8_gather(c->header.items, CONTACT(impulse));
+    wf4 four = wf_gather(c->header.items, CONTACT(impulse));
     return (contact_scalars){.impulse = four.x, .size = four.y, .radius = four.z, .point_count = four.w};
 }
 

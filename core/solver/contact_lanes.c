@@ -6,14 +6,14 @@
 
 // Takes out of `motion` what comes only of the two bodies turning together: see prepare_corotation. At t seconds into
 // the tick, `factor` is t for rates and t^2 / 2 for displacements.
-LANE_INLINE void add_corotation(const contact_bundle *c, f8 motion[FREEDOMS], float factor) {
+LANE_INLINE void add_corotation(const contact_bundle *c, wf motion[FREEDOMS], float factor) {
     if (!c->corotating) return;
     UNROLLED for (int i = 0; i < 3; i++) motion[i] += c->centrifugal[i] * factor;
 }
 
 // Adds what conveyors move the surfaces by. At t seconds into the tick, `factor` is 1 for rates and t for
 // displacements.
-LANE_INLINE void add_conveying(const contact_bundle *c, f8 motion[FREEDOMS], float factor) {
+LANE_INLINE void add_conveying(const contact_bundle *c, wf motion[FREEDOMS], float factor) {
     if (__builtin_expect(!c->conveying, 1)) return;
     UNROLLED for (int i = 0; i < 2; i++) motion[TANGENT_1 + i] += c->belt[i] * factor;
 }
@@ -25,9 +25,9 @@ LANE_INLINE void add_conveying(const contact_bundle *c, f8 motion[FREEDOMS], flo
 LANE_INLINE void drift_arm(contact_bundle *c, float h, bool repeats, int points) {
     w3 by = w3_times(c->drift, h);
     c->arm[0] = w3_add(c->arm[0], by);
-    f8x4 spin = f8_gather(c->header.bodies[0], BODY(spin));
-    w3 seeming = w3_cross(w3_sub(w3_of(f8_gather(c->header.bodies[0], BODY(turn))), w3_times(w3_of(spin), h / 2)), by);
-    f8 along[3] = {F8_ZERO, c->friction_impulse[0], c->friction_impulse[1]};
+    wf4 spin = wf_gather(c->header.bodies[0], BODY(spin));
+    w3 seeming = w3_cross(w3_sub(w3_of(wf_gather(c->header.bodies[0], BODY(turn))), w3_times(w3_of(spin), h / 2)), by);
+    wf along[3] = {WF_ZERO, c->friction_impulse[0], c->friction_impulse[1]};
     UNROLLED for (int i = 0; i < points; i++) {
         point_at(c, i)->separation -= w3_dot(seeming, c->axis[NORMAL]);
         along[NORMAL] += point_at(c, i)->impulse;
@@ -35,11 +35,11 @@ LANE_INLINE void drift_arm(contact_bundle *c, float h, bool repeats, int points)
     UNROLLED for (int i = 0; i < 2; i++) c->anchor[i] += w3_dot(seeming, c->axis[TANGENT_1 + i]);
     if (!repeats) return;
 
-    tum_mobility mobility = gather_mobility(c->header.bodies[0], F8_ZERO, spin.w);
+    tum_mobility mobility = gather_mobility(c->header.bodies[0], WF_ZERO, spin.w);
     spin = plus(spin, wsym_apply(mobility.inverse_inertia, w3_cross(by, along_axes(c, along))));
     tum_cache_line dummy;
     void *copy[LANES];
-    f8_scatter(redirect_lanes(c->header.bodies[0], c->header.read_only[0], &dummy, copy), BODY(spin), spin);
+    wf_scatter(redirect_lanes(c->header.bodies[0], c->header.read_only[0], &dummy, copy), BODY(spin), spin);
 }
 
 // Manifolds are not found again within a tick. A point's separation now is its first, plus the bodies' displacements
@@ -52,20 +52,20 @@ LANE_INLINE void substep(contact_bundle *c, const tum_step_context *step, uint32
     float elapsed = (float)number * step->h;
     if (c->drifting && elapsed > 0) drift_arm(c, step->h, true, points);
     visit s;
-    f8 bias_rate = bias_rate_of(c, step);
-    f8 moved[FREEDOMS];
+    wf bias_rate = bias_rate_of(c, step);
+    wf moved[FREEDOMS];
     tum_motion_pair displacements = gather_displacements(&c->header);
     project(c, &displacements, moved, patch);
     add_corotation(c, moved, elapsed * elapsed / 2);
     add_conveying(c, moved, elapsed);
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
-        f8 separation = row->separation + at_point(c, moved, i, patch);
-        mask8 apart = f8_positive(separation);
-        s.bias[i] = f8_select(apart, separation * step->inverse_h, f8_max(separation * bias_rate, -c->max_push_speed));
-        s.mass[i] = f8_select(apart, row->mass, row->soft_mass);
-        s.compliance[i] = f8_keep(~apart, row->compliance);
-        s.least_impulse[i] = F8_ZERO;
+        wf separation = row->separation + at_point(c, moved, i, patch);
+        wmask apart = wf_positive(separation);
+        s.bias[i] = wf_select(apart, separation * step->inverse_h, wf_max(separation * bias_rate, -c->max_push_speed));
+        s.mass[i] = wf_select(apart, row->mass, row->soft_mass);
+        s.compliance[i] = wf_keep(~apart, row->compliance);
+        s.least_impulse[i] = WF_ZERO;
         row->earlier_impulse += row->impulse;
     }
     UNROLLED for (int i = 0; i < 2; i++) s.friction_bias[i] = (moved[TANGENT_1 + i] - c->anchor[i]) * bias_rate;
@@ -83,16 +83,16 @@ LANE_INLINE void substep(contact_bundle *c, const tum_step_context *step, uint32
         w3 curvature = w3_times(w3_cross(w3_of(v.angular[0]), c->drift), step->h / 2);
         UNROLLED for (int i = 0; i < 3; i++) s.rates[i] += w3_dot(curvature, c->axis[i]);
     }
-    mask8 slides = solve_rows(c, &s, points, patch);
+    wmask slides = solve_rows(c, &s, points, patch);
     apply_to_bodies(c, &v, s.impulses, patch);
 
     // What slides takes its anchor along, to where it will be at the end of the substep.
     UNROLLED for (int i = 0; i < 2; i++) {
-        c->anchor[i] = f8_select(slides, moved[TANGENT_1 + i] + s.rates[TANGENT_1 + i] * step->h, c->anchor[i]);
+        c->anchor[i] = wf_select(slides, moved[TANGENT_1 + i] + s.rates[TANGENT_1 + i] * step->h, c->anchor[i]);
     }
     if (!patch) return;
-    mask8 holds_twist = ~slides & f8_positive(f8_abs(c->twist_impulse));
-    c->twist_anchor = f8_select(holds_twist, c->twist_anchor, moved[TWIST] + s.rates[TWIST] * step->h);
+    wmask holds_twist = ~slides & wf_positive(wf_abs(c->twist_impulse));
+    c->twist_anchor = wf_select(holds_twist, c->twist_anchor, moved[TWIST] + s.rates[TWIST] * step->h);
 }
 
 // Moves bodies part of the way out of the overlap that set_overlaps_aside hid from the springs. It is one Gauss-Seidel
@@ -101,8 +101,8 @@ LANE_INLINE void substep(contact_bundle *c, const tum_step_context *step, uint32
 //     goal = min(depenetrated_share * overlap, max_push_speed * dt)
 //     push = clamp(goal - moved, 0, 2 goal) / K.
 LANE_INLINE void depenetrate(contact_bundle *c, const tum_step_context *step, int points, bool patch) {
-    f8 moved[FREEDOMS];
-    f8 pushes[FREEDOMS] = {0}; // kg m: to displacements what impulses are to velocities
+    wf moved[FREEDOMS];
+    wf pushes[FREEDOMS] = {0}; // kg m: to displacements what impulses are to velocities
     tum_motion_pair displacements = gather_displacements(&c->header);
     project(c, &displacements, moved, patch);
     tum_motion_pair v = gather_velocities(&c->header);
@@ -111,17 +111,17 @@ LANE_INLINE void depenetrate(contact_bundle *c, const tum_step_context *step, in
 
     // A floor must win against any crowd. So if either body is deep in something immovable (`embedded`, which is
     // gathered as `w`), a contact between two movable bodies doesn't push.
-    mask8 either_embedded = f8_positive(displacements.linear[0].w + displacements.linear[1].w);
-    f8 most = f8_keep(~(is_movable(&mobility[1]) & either_embedded), c->max_push_speed * step->dt);
-    f8 count = gather_scalars(c).point_count;
+    wmask either_embedded = wf_positive(displacements.linear[0].w + displacements.linear[1].w);
+    wf most = wf_keep(~(is_movable(&mobility[1]) & either_embedded), c->max_push_speed * step->dt);
+    wf count = gather_scalars(c).point_count;
     full_contacts full;
     find_full_contacts(c, &full, patch);
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
-        f8 true_separation = f8_gather(contacts_with_point(c, &full, i), CONTACT_POINT(i)).w;
-        f8 overlap = f8_keep(f8_less(f8_splat((float)i), count), row->separation - true_separation);
-        f8 goal = f8_min(TUNING.depenetrated_share * overlap, most);
-        f8 push = row->mass * f8_clamp(goal - at_point(c, moved, i, patch), F8_ZERO, 2 * goal);
+        wf true_separation = wf_gather(contacts_with_point(c, &full, i), CONTACT_POINT(i)).w;
+        wf overlap = wf_keep(wf_less(wf_splat((float)i), count), row->separation - true_separation);
+        wf goal = wf_min(TUNING.depenetrated_share * overlap, most);
+        wf push = row->mass * wf_clamp(goal - at_point(c, moved, i, patch), WF_ZERO, 2 * goal);
         row->separation -= overlap; // from here on it is the true one
         pushes[NORMAL] += push;
         if (!patch) continue;
@@ -144,62 +144,62 @@ LANE_INLINE void depenetrate(contact_bundle *c, const tum_step_context *step, in
 //     one that overlaps may take back what it gave in earlier substeps, to lose the speed of pushing out;
 //     one that was hit and is apart again may close its gap, as in a substep;
 //     any other is left out, as is one that was not hit and may bounce in the next tick.
-LANE_INLINE stored_points store_points(contact_bundle *c, const full_contacts *full, const f8 moved[FREEDOMS],
+LANE_INLINE stored_points store_points(contact_bundle *c, const full_contacts *full, const wf moved[FREEDOMS],
                                        contact_scalars scalars, const tum_step_context *step, int points, bool patch) {
-    f8 count = scalars.point_count;
-    f8 per_bias_rate = 1 / bias_rate_of(c, step);
+    wf count = scalars.point_count;
+    wf per_bias_rate = 1 / bias_rate_of(c, step);
     stored_points out = {0};
-    mask8 may_bounce = f8_positive(f8_gather(c->header.items, CONTACT(offset)).w);
+    wmask may_bounce = wf_positive(wf_gather(c->header.items, CONTACT(offset)).w);
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
-        f8 separation = row->separation + at_point(c, moved, i, patch);
-        f8x4 point = f8_gather(contacts_with_point(c, full, i), CONTACT_POINT(i));
+        wf separation = row->separation + at_point(c, moved, i, patch);
+        wf4 point = wf_gather(contacts_with_point(c, full, i), CONTACT_POINT(i));
         if (c->drifting) point = plus(point, w3_times(c->drift, step->dt));
         point.w = separation;
-        f8_scatter(contacts_with_point(c, full, i), CONTACT_POINT(i), point);
+        wf_scatter(contacts_with_point(c, full, i), CONTACT_POINT(i), point);
 
         out.forces[i] = row->impulse * step->inverse_h;
         out.load += out.forces[i];
-        out.magnitude += f8_keep(f8_less(f8_splat((float)i), count), f8_abs(out.forces[i]) + f8_abs(separation));
+        out.magnitude += wf_keep(wf_less(wf_splat((float)i), count), wf_abs(out.forces[i]) + wf_abs(separation));
         // An impact has load and no depth, and a body that was made inside another has depth and no load.
-        out.depth = f8_max(out.depth, f8_min(-separation, row->compliance * row->impulse * per_bias_rate));
-        mask8 is_touching = f8_less(separation, TUNING.impact_gap * scalars.size);
-        out.is_touching[i] = is_touching & f8_less(f8_splat((float)i), count);
-        out.touching += f8_keep(out.is_touching[i], f8_splat(1));
-        out.pressing += f8_keep(f8_positive(row->impulse), f8_splat(1));
+        out.depth = wf_max(out.depth, wf_min(-separation, row->compliance * row->impulse * per_bias_rate));
+        wmask is_touching = wf_less(separation, TUNING.impact_gap * scalars.size);
+        out.is_touching[i] = is_touching & wf_less(wf_splat((float)i), count);
+        out.touching += wf_keep(out.is_touching[i], wf_splat(1));
+        out.pressing += wf_keep(wf_positive(row->impulse), wf_splat(1));
 
-        mask8 was_hit = f8_positive(row->earlier_impulse + row->impulse);
-        mask8 overlaps = f8_less(separation, F8_ZERO);
-        row->mass = f8_keep(was_hit | (overlaps & ~may_bounce), row->mass);
-        row->least_rate = -f8_max(separation, F8_ZERO) * step->inverse_h;
-        row->least_impulse = f8_keep(overlaps, -f8_max(row->earlier_impulse, F8_ZERO));
+        wmask was_hit = wf_positive(row->earlier_impulse + row->impulse);
+        wmask overlaps = wf_less(separation, WF_ZERO);
+        row->mass = wf_keep(was_hit | (overlaps & ~may_bounce), row->mass);
+        row->least_rate = -wf_max(separation, WF_ZERO) * step->inverse_h;
+        row->least_impulse = wf_keep(overlaps, -wf_max(row->earlier_impulse, WF_ZERO));
     }
     return out;
 }
 
 // m: how far the manifold has moved from what the narrow phase saw in this tick, or will in the next if that is more.
-LANE_INLINE f8 added_cache_error(const contact_bundle *c, const tum_motion_pair *displacements,
-                                 const tum_motion_pair *v, f8 radius, float dt) {
-    f8 slid2 = f8_max(w3_length2(relative_velocity(displacements, c->arm[0], c->arm[1])),
+LANE_INLINE wf added_cache_error(const contact_bundle *c, const tum_motion_pair *displacements,
+                                 const tum_motion_pair *v, wf radius, float dt) {
+    wf slid2 = wf_max(w3_length2(relative_velocity(displacements, c->arm[0], c->arm[1])),
                       w3_length2(relative_velocity(v, c->arm[0], c->arm[1])) * (dt * dt));
-    f8 turned2 = f8_max(w3_length2(w3_of(displacements->angular[0])), w3_length2(w3_of(displacements->angular[1])));
-    f8 turning2 = f8_max(w3_length2(w3_of(v->angular[0])), w3_length2(w3_of(v->angular[1]))) * (dt * dt);
-    return f8_sqrt(slid2 + f8_max(turned2, turning2) * radius * radius);
+    wf turned2 = wf_max(w3_length2(w3_of(displacements->angular[0])), w3_length2(w3_of(displacements->angular[1])));
+    wf turning2 = wf_max(w3_length2(w3_of(v->angular[0])), w3_length2(w3_of(v->angular[1]))) * (dt * dt);
+    return wf_sqrt(slid2 + wf_max(turned2, turning2) * radius * radius);
 }
 
-LANE_INLINE w3 along_tangents(const contact_bundle *c, f8 first, f8 second) {
+LANE_INLINE w3 along_tangents(const contact_bundle *c, wf first, wf second) {
     return w3_add_scaled(w3_scale(c->axis[TANGENT_1], first), c->axis[TANGENT_2], second);
 }
 
 // Whether the touching points are far enough from a line that the body can't rock unseen about them. For their scatter
 // matrix, the determinant over the trace is about the smaller eigenvalue.
-LANE_INLINE mask8 spans_area(contact_bundle *c, const mask8 *is_touching, f8 radius, int points) {
-    f8 n = F8_ZERO, u = F8_ZERO, v = F8_ZERO, uu = F8_ZERO, uv = F8_ZERO, vv = F8_ZERO;
-    f8 per_radius = 1 / radius;
+LANE_INLINE wmask spans_area(contact_bundle *c, const wmask *is_touching, wf radius, int points) {
+    wf n = WF_ZERO, u = WF_ZERO, v = WF_ZERO, uu = WF_ZERO, uv = WF_ZERO, vv = WF_ZERO;
+    wf per_radius = 1 / radius;
     UNROLLED for (int i = 0; i < points; i++) {
-        f8 lever_1 = f8_keep(is_touching[i], in_patch(c, i)->lever[0] * per_radius);
-        f8 lever_2 = f8_keep(is_touching[i], in_patch(c, i)->lever[1] * per_radius);
-        n += f8_keep(is_touching[i], f8_splat(1));
+        wf lever_1 = wf_keep(is_touching[i], in_patch(c, i)->lever[0] * per_radius);
+        wf lever_2 = wf_keep(is_touching[i], in_patch(c, i)->lever[1] * per_radius);
+        n += wf_keep(is_touching[i], wf_splat(1));
         u += lever_1;
         v += lever_2;
         uu += lever_1 * lever_1;
@@ -210,28 +210,28 @@ LANE_INLINE mask8 spans_area(contact_bundle *c, const mask8 *is_touching, f8 rad
     uu = n * uu - u * u;
     uv = n * uv - u * v;
     vv = n * vv - v * v;
-    return f8_less(n * n * (TUNING.least_face_spread * TUNING.least_face_spread) * (uu + vv), uu * vv - uv * uv);
+    return wf_less(n * n * (TUNING.least_face_spread * TUNING.least_face_spread) * (uu + vv), uu * vv - uv * uv);
 }
 
 // A face that lies pressed on another keeps its points however the two sway, since other points would carry its load
 // a little differently, and each change would jolt it. So its manifold is turned along with it, and only true sliding
 // and twisting count in full against the cache. Returns the error that is added in place of `usual`.
-LANE_INLINE f8 carry_faces(contact_bundle *c, const full_contacts *full, const tum_motion_pair *displacements,
-                           mask8 is_face, f8 radius, f8 usual, int points) {
+LANE_INLINE wf carry_faces(contact_bundle *c, const full_contacts *full, const tum_motion_pair *displacements,
+                           wmask is_face, wf radius, wf usual, int points) {
     void *const *items = c->header.items;
     w3 turn = w3_keep(is_face, w3_of(displacements->angular[0]));
     UNROLLED for (int i = 0; i < points; i++) {
-        f8x4 point = f8_gather(contacts_with_point(c, full, i), CONTACT_POINT(i));
-        f8_scatter(contacts_with_point(c, full, i), CONTACT_POINT(i), plus(point, w3_cross(turn, w3_of(point))));
+        wf4 point = wf_gather(contacts_with_point(c, full, i), CONTACT_POINT(i));
+        wf_scatter(contacts_with_point(c, full, i), CONTACT_POINT(i), plus(point, w3_cross(turn, w3_of(point))));
     }
     w3 normal = w3_add(c->axis[NORMAL], w3_cross(w3_keep(is_face, w3_of(displacements->angular[1])), c->axis[NORMAL]));
     normal = w3_select(is_face, w3_scale(normal, 1 / w3_length(normal)), normal);
-    f8_scatter(items, CONTACT(normal), w3_with(normal, f8_gather(items, CONTACT(normal)).w));
+    wf_scatter(items, CONTACT(normal), w3_with(normal, wf_gather(items, CONTACT(normal)).w));
 
-    w3 slid = w3_add(along_tangents(c, c->anchor[0], c->anchor[1]), w3_of(f8_gather(items, CONTACT(slip))));
-    f8 twisted = c->twist_anchor + f8_gather(full->items, CONTACT(rolling_torque)).w;
-    f8 error = w3_length(slid) + f8_abs(twisted) * radius + TUNING.swaying_share * usual;
-    return f8_select(is_face, f8_min(error, usual), usual);
+    w3 slid = w3_add(along_tangents(c, c->anchor[0], c->anchor[1]), w3_of(wf_gather(items, CONTACT(slip))));
+    wf twisted = c->twist_anchor + wf_gather(full->items, CONTACT(rolling_torque)).w;
+    wf error = w3_length(slid) + wf_abs(twisted) * radius + TUNING.swaying_share * usual;
+    return wf_select(is_face, wf_min(error, usual), usual);
 }
 
 // Keeps the last substep's impulses, as forces, to warm start the next tick. What relaxing adds is no steady load, and
@@ -241,7 +241,7 @@ LANE_INLINE void store_contacts(contact_bundle *c, const tum_motion_pair *v, con
     void *const *items = c->header.items;
     full_contacts full;
     find_full_contacts(c, &full, patch);
-    f8 moved[FREEDOMS];
+    wf moved[FREEDOMS];
     tum_motion_pair displacements = gather_displacements(&c->header);
     project(c, &displacements, moved, patch);
     add_corotation(c, moved, step->dt * step->dt / 2);
@@ -250,69 +250,69 @@ LANE_INLINE void store_contacts(contact_bundle *c, const tum_motion_pair *v, con
     stored_points stored = store_points(c, &full, moved, scalars, step, points, patch);
     report_strain(c, v, &stored, scalars, step, points, patch);
 
-    f8 per_s = f8_splat(step->inverse_h);
+    wf per_s = wf_splat(step->inverse_h);
     w3 friction = along_tangents(c, c->friction_impulse[0] * per_s, c->friction_impulse[1] * per_s);
-    f8 twist = patch ? c->twist_impulse * per_s : F8_ZERO;
+    wf twist = patch ? c->twist_impulse * per_s : WF_ZERO;
     w3 slip = along_tangents(c, moved[TANGENT_1] - c->anchor[0], moved[TANGENT_2] - c->anchor[1]);
     if (c->corotating) { // what is held in a turning frame turns with it
-        mask8 as_one = f8_positive(f8_abs(c->centrifugal[0]) + f8_abs(c->centrifugal[1]) + f8_abs(c->centrifugal[2]));
+        wmask as_one = wf_positive(wf_abs(c->centrifugal[0]) + wf_abs(c->centrifugal[1]) + wf_abs(c->centrifugal[2]));
         w3 turn = w3_keep(as_one, w3_of(displacements.angular[1]));
         friction = w3_add(friction, w3_cross(turn, friction));
         slip = w3_add(slip, w3_cross(turn, slip));
     }
-    f8 added_error = added_cache_error(c, &displacements, v, scalars.radius, step->dt);
-    mask8 is_face = f8_less(f8_splat(2), stored.touching) & f8_positive(stored.pressing) &
-                    f8_less(added_error, TUNING.impact_gap * scalars.size);
-    if (c->drifting) is_face &= ~f8_positive(w3_length2(c->drift));
-    if (points > 2 && mask8_bits(is_face)) is_face &= spans_area(c, stored.is_touching, scalars.radius, points);
-    if (points > 2 && mask8_bits(is_face))
+    wf added_error = added_cache_error(c, &displacements, v, scalars.radius, step->dt);
+    wmask is_face = wf_less(wf_splat(2), stored.touching) & wf_positive(stored.pressing) &
+                    wf_less(added_error, TUNING.impact_gap * scalars.size);
+    if (c->drifting) is_face &= ~wf_positive(w3_length2(c->drift));
+    if (points > 2 && wmask_bits(is_face)) is_face &= spans_area(c, stored.is_touching, scalars.radius, points);
+    if (points > 2 && wmask_bits(is_face))
         added_error = carry_faces(c, &full, &displacements, is_face, scalars.radius, added_error, points);
     // An impact adds a whole radius, so that the manifold is found again.
-    f8 cache_error =
-        f8_gather(items, CONTACT(slip)).w + added_error + f8_keep(mask8_from_bits(c->struck), scalars.radius);
-    f8x4 old_offset = f8_gather(items, CONTACT(offset));
+    wf cache_error =
+        wf_gather(items, CONTACT(slip)).w + added_error + wf_keep(wmask_from_bits(c->struck), scalars.radius);
+    wf4 old_offset = wf_gather(items, CONTACT(offset));
     w3 offset = w3_add(w3_of(old_offset), w3_sub(w3_of(displacements.linear[0]), w3_of(displacements.linear[1])));
 
-    f8_scatter(items, CONTACT(offset), w3_with(offset, old_offset.w));
-    f8_scatter(items, CONTACT(force), (f8x4){stored.forces[0], stored.forces[1], stored.forces[2], stored.forces[3]});
-    f8_scatter(items, CONTACT(friction_force), w3_with(friction, twist));
-    f8_scatter(items, CONTACT(slip), w3_with(slip, cache_error));
-    f8 magnitude = stored.magnitude + (w3_sum(w3_abs(offset)) + w3_sum(w3_abs(friction)) + w3_sum(w3_abs(slip)) +
-                                       f8_abs(twist) + cache_error);
+    wf_scatter(items, CONTACT(offset), w3_with(offset, old_offset.w));
+    wf_scatter(items, CONTACT(force), (wf4){stored.forces[0], stored.forces[1], stored.forces[2], stored.forces[3]});
+    wf_scatter(items, CONTACT(friction_force), w3_with(friction, twist));
+    wf_scatter(items, CONTACT(slip), w3_with(slip, cache_error));
+    wf magnitude = stored.magnitude + (w3_sum(w3_abs(offset)) + w3_sum(w3_abs(friction)) + w3_sum(w3_abs(slip)) +
+                                       wf_abs(twist) + cache_error);
     if (patch) {
         w3 rolling =
             c->rolling ? along_tangents(c, c->rolling_impulse[0] * per_s, c->rolling_impulse[1] * per_s) : W3_ZERO;
-        f8 twist_slip = moved[TWIST] - c->twist_anchor;
-        f8_scatter(full.items, CONTACT(rolling_torque), w3_with(rolling, twist_slip));
-        magnitude += w3_sum(w3_abs(rolling)) + f8_abs(twist_slip);
+        wf twist_slip = moved[TWIST] - c->twist_anchor;
+        wf_scatter(full.items, CONTACT(rolling_torque), w3_with(rolling, twist_slip));
+        magnitude += w3_sum(w3_abs(rolling)) + wf_abs(twist_slip);
     }
-    uint32_t diverged = ALL_LANES & ~mask8_bits(f8_less(magnitude, f8_splat(TUM_MAX_LOAD)));
+    uint32_t diverged = ALL_LANES & ~wmask_bits(wf_less(magnitude, wf_splat(TUM_MAX_LOAD)));
     FOR_EACH_LANE(lane, diverged) { tum_reset_contact(items[lane]); }
 }
 
 // The normal impulse over the whole tick, for events. Returns the substeps' part of it, times a's radius.
-LANE_INLINE f8 store_total_impulse(contact_bundle *c, int points) {
-    f8x4 scalars = f8_gather(c->header.items, CONTACT(impulse));
-    f8 total = F8_ZERO;
+LANE_INLINE wf store_total_impulse(contact_bundle *c, int points) {
+    wf4 scalars = wf_gather(c->header.items, CONTACT(impulse));
+    wf total = WF_ZERO;
     UNROLLED for (int i = 0; i < points; i++) total +=
-        f8_max(point_at(c, i)->earlier_impulse + point_at(c, i)->impulse, F8_ZERO);
-    scalars.x = f8_min(total + f8_keep(mask8_from_bits(c->struck), scalars.x), f8_splat(TUM_MAX_LOAD));
-    f8_scatter(c->header.items, CONTACT(impulse), scalars);
+        wf_max(point_at(c, i)->earlier_impulse + point_at(c, i)->impulse, WF_ZERO);
+    scalars.x = wf_min(total + wf_keep(wmask_from_bits(c->struck), scalars.x), wf_splat(TUM_MAX_LOAD));
+    wf_scatter(c->header.items, CONTACT(impulse), scalars);
     return total * scalars.z;
 }
 
 // A real corner touches over a small spot, whose friction stops a body that spins on it. That torque is so small that
 // once a tick will do. `leverage` is the tick's normal impulse times a's radius.
-LANE_INLINE void resist_spin_on_corners(contact_bundle *c, tum_motion_pair *v, f8 leverage) {
-    f8 limit = TUNING.corner_spot * c->friction * leverage * f8_gather(c->header.bodies[0], BODY(turn)).w;
-    if (!mask8_bits(f8_positive(limit))) return;
+LANE_INLINE void resist_spin_on_corners(contact_bundle *c, tum_motion_pair *v, wf leverage) {
+    wf limit = TUNING.corner_spot * c->friction * leverage * wf_gather(c->header.bodies[0], BODY(turn)).w;
+    if (!wmask_bits(wf_positive(limit))) return;
     tum_mobility mobility[2];
     gather_mobilities(&c->header, v, mobility);
     w3 normal = c->axis[NORMAL];
     w3 response[2] = {wsym_apply(mobility[0].inverse_inertia, normal), wsym_apply(mobility[1].inverse_inertia, normal)};
-    f8 rate = w3_dot(w3_sub(w3_of(v->angular[0]), w3_of(v->angular[1])), normal);
-    f8 mass = f8_inverse_or_zero(w3_dot(w3_add(response[0], response[1]), normal));
-    f8 impulse = f8_clamp(-mass * rate, -limit, limit);
+    wf rate = w3_dot(w3_sub(w3_of(v->angular[0]), w3_of(v->angular[1])), normal);
+    wf mass = wf_inverse_or_zero(w3_dot(w3_add(response[0], response[1]), normal));
+    wf impulse = wf_clamp(-mass * rate, -limit, limit);
     v->angular[0] = plus(v->angular[0], w3_scale(response[0], impulse));
     v->angular[1] = minus(v->angular[1], w3_scale(response[1], impulse));
 }
@@ -327,20 +327,20 @@ LANE_INLINE void relax(contact_bundle *c, const tum_step_context *step, int poin
         const point_row *row = point_at(c, i);
         s.bias[i] = -row->least_rate;
         s.mass[i] = row->mass;
-        s.compliance[i] = F8_ZERO;
+        s.compliance[i] = WF_ZERO;
         s.least_impulse[i] = row->least_impulse;
     }
-    UNROLLED for (int i = 0; i < 3; i++) s.friction_bias[i] = F8_ZERO;
-    s.friction_scale = f8_splat(1);
+    UNROLLED for (int i = 0; i < 3; i++) s.friction_bias[i] = WF_ZERO;
+    s.friction_scale = wf_splat(1);
     s.is_backwards = false;
     project(c, &v, s.rates, patch);
     add_corotation(c, s.rates, step->dt);
     add_conveying(c, s.rates, 1);
     solve_rows(c, &s, points, patch);
-    f8 leverage = store_total_impulse(c, points);
-    f8 pressing = F8_ZERO;
-    UNROLLED for (int i = 0; i < points; i++) pressing += f8_keep(f8_positive(point_at(c, i)->impulse), f8_splat(1));
-    resist_spin_on_corners(c, &v, f8_keep(f8_less(pressing, f8_splat(2)), leverage));
+    wf leverage = store_total_impulse(c, points);
+    wf pressing = WF_ZERO;
+    UNROLLED for (int i = 0; i < points; i++) pressing += wf_keep(wf_positive(point_at(c, i)->impulse), wf_splat(1));
+    resist_spin_on_corners(c, &v, wf_keep(wf_less(pressing, wf_splat(2)), leverage));
     apply_to_bodies(c, &v, s.impulses, patch);
 }
 

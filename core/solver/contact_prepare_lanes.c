@@ -7,29 +7,29 @@
 // What is read of the contacts' points, and needed only while preparing.
 typedef struct {
     w3 offset; // a's centre less b's
-    f8 count;
-    f8 load; // N: the sum of their forces in the last tick
-    mask8 present[TUM_MANIFOLD_POINTS];
+    wf count;
+    wf load; // N: the sum of their forces in the last tick
+    wmask present[TUM_MANIFOLD_POINTS];
     w3 arm[TUM_MANIFOLD_POINTS];      // from a's centre
-    f8 force[TUM_MANIFOLD_POINTS];    // N, in the last tick
-    f8 approach[TUM_MANIFOLD_POINTS]; // m/s: how fast each was closing as the tick began
+    wf force[TUM_MANIFOLD_POINTS];    // N, in the last tick
+    wf approach[TUM_MANIFOLD_POINTS]; // m/s: how fast each was closing as the tick began
     full_contacts full;
 } manifold_lanes;
 
 // A point that a lane lacks is given the first one's place, and no force.
 LANE_INLINE void read_points(contact_bundle *c, manifold_lanes *m, const tum_motion_pair *start, int points) {
-    f8x4 forces = f8_gather(c->header.items, CONTACT(force));
+    wf4 forces = wf_gather(c->header.items, CONTACT(force));
     m->force[0] = forces.x;
     m->force[1] = forces.y;
     m->force[2] = forces.z;
     m->force[3] = forces.w;
-    m->load = F8_ZERO;
+    m->load = WF_ZERO;
     UNROLLED for (int i = 0; i < points; i++) {
-        f8x4 point = f8_gather(contacts_with_point(c, &m->full, i), CONTACT_POINT(i));
-        m->present[i] = f8_less(f8_splat((float)i), m->count);
+        wf4 point = wf_gather(contacts_with_point(c, &m->full, i), CONTACT_POINT(i));
+        m->present[i] = wf_less(wf_splat((float)i), m->count);
         if (i) point = wquat_select(m->present[i], point, w3_with(m->arm[0], c->first.separation));
         m->arm[i] = w3_of(point);
-        m->force[i] = f8_keep(m->present[i], m->force[i]);
+        m->force[i] = wf_keep(m->present[i], m->force[i]);
         m->load += m->force[i];
         m->approach[i] = -w3_dot(relative_velocity(start, m->arm[i], w3_add(m->arm[i], m->offset)), c->axis[NORMAL]);
         point_at(c, i)->separation = point.w;
@@ -40,25 +40,25 @@ LANE_INLINE void read_points(contact_bundle *c, manifold_lanes *m, const tum_mot
 LANE_INLINE w3 center_of_pressure(contact_bundle *c, const manifold_lanes *m, int points, float dt) {
     if (points == 1) return m->arm[0];
     w3 sum = W3_ZERO;
-    f8 total = F8_ZERO;
+    wf total = WF_ZERO;
     UNROLLED for (int i = 0; i < points; i++) {
-        f8 depth = f8_max(m->approach[i] * dt - point_at(c, i)->separation, F8_ZERO) + 1e-5f;
-        f8 weight = f8_select(f8_less(f8_splat(1e-20f), m->load), m->force[i], f8_keep(m->present[i], depth));
+        wf depth = wf_max(m->approach[i] * dt - point_at(c, i)->separation, WF_ZERO) + 1e-5f;
+        wf weight = wf_select(wf_less(wf_splat(1e-20f), m->load), m->force[i], wf_keep(m->present[i], depth));
         sum = w3_add_scaled(sum, m->arm[i], weight);
         total += weight;
     }
-    return w3_scale(sum, f8_inverse_or_zero(total));
+    return w3_scale(sum, wf_inverse_or_zero(total));
 }
 
 // m/s. Between movable bodies the other contacts disturb a patch more than its own error does. On the ground that error
 // is all there is, and comes out the same way in every tick, so a slow body would be left trembling.
-LANE_INLINE f8 patch_tolerance(const manifold_lanes *m, f8 size, mask8 is_b_movable, float dt, int points) {
-    f8 fastest = F8_ZERO;
-    UNROLLED for (int i = 0; i < points; i++) fastest = f8_max(fastest, f8_abs(m->approach[i]));
-    f8 least = f8_splat(TUNING.new_patch_tolerance);
-    f8 usual = size * (TUNING.patch_tolerance / dt);
-    f8 on_ground = f8_min(f8_max(TUNING.ground_patch_tolerance * fastest, least), usual);
-    return f8_select(f8_positive(m->load), f8_select(is_b_movable, usual, on_ground), least);
+LANE_INLINE wf patch_tolerance(const manifold_lanes *m, wf size, wmask is_b_movable, float dt, int points) {
+    wf fastest = WF_ZERO;
+    UNROLLED for (int i = 0; i < points; i++) fastest = wf_max(fastest, wf_abs(m->approach[i]));
+    wf least = wf_splat(TUNING.new_patch_tolerance);
+    wf usual = size * (TUNING.patch_tolerance / dt);
+    wf on_ground = wf_min(wf_max(TUNING.ground_patch_tolerance * fastest, least), usual);
+    return wf_select(wf_positive(m->load), wf_select(is_b_movable, usual, on_ground), least);
 }
 
 // ---- Effective masses
@@ -84,19 +84,19 @@ LANE_INLINE void find_k(contact_bundle *c, const tum_mobility mobility[2], int f
 }
 
 // 1 / k, or 0 where k is tiny beside `scale`: locks have left the row all but unable to move anything.
-LANE_INLINE f8 mass_from(f8 k, f8 scale) { return f8_keep(f8_less(1e-6f * scale, k), f8_inverse_or_zero(k)); }
+LANE_INLINE wf mass_from(wf k, wf scale) { return wf_keep(wf_less(1e-6f * scale, k), wf_inverse_or_zero(k)); }
 
 // The inverse effective mass along the normal at the middle of a patch's points, times their number. Those that are
 // well clear bear nothing, and come and go as the manifold is found again, so they must not change its stiffness.
-LANE_INLINE f8 k_together(contact_bundle *c, contact_scalars scalars, int points) {
-    f8 least = c->first.separation;
-    UNROLLED for (int i = 1; i < points; i++) least = f8_min(least, point_at(c, i)->separation);
-    f8 per_gap = 1 / (TUNING.clear_gap * scalars.size);
-    f8 count = F8_ZERO;
-    f8 lever[2] = {F8_ZERO, F8_ZERO};
+LANE_INLINE wf k_together(contact_bundle *c, contact_scalars scalars, int points) {
+    wf least = c->first.separation;
+    UNROLLED for (int i = 1; i < points; i++) least = wf_min(least, point_at(c, i)->separation);
+    wf per_gap = 1 / (TUNING.clear_gap * scalars.size);
+    wf count = WF_ZERO;
+    wf lever[2] = {WF_ZERO, WF_ZERO};
     UNROLLED for (int i = 0; i < points; i++) {
-        f8 weight = f8_clamp(2 - (point_at(c, i)->separation - least) * per_gap, F8_ZERO, f8_splat(1));
-        weight = f8_keep(f8_less(f8_splat((float)i), scalars.point_count), weight);
+        wf weight = wf_clamp(2 - (point_at(c, i)->separation - least) * per_gap, WF_ZERO, wf_splat(1));
+        weight = wf_keep(wf_less(wf_splat((float)i), scalars.point_count), weight);
         count += weight;
         lever[0] += in_patch(c, i)->lever[0] * weight;
         lever[1] += in_patch(c, i)->lever[1] * weight;
@@ -104,56 +104,56 @@ LANE_INLINE f8 k_together(contact_bundle *c, contact_scalars scalars, int points
     return count * K(NORMAL, NORMAL) + 2 * (lever[0] * K(NORMAL, TILT_1) + lever[1] * K(NORMAL, TILT_2)) +
            (lever[0] * (lever[0] * K(TILT_1, TILT_1) + 2 * lever[1] * K(TILT_1, TILT_2)) +
             lever[1] * lever[1] * K(TILT_2, TILT_2)) *
-               f8_inverse_or_zero(count);
+               wf_inverse_or_zero(count);
 }
 
 // A point's row is (1, lever_1, lever_2) in the normal and the two tilts. K times that is its response, and the row
 // times its response is its own k.
 LANE_INLINE void find_point_masses(contact_bundle *c, const tum_mobility mobility[2], contact_scalars scalars,
                                    int points, bool patch) {
-    f8 scale = w3_largest(w3_add(mobility[0].inverse_mass, mobility[1].inverse_mass));
-    f8 together = patch ? k_together(c, scalars, points) : F8_ZERO;
+    wf scale = w3_largest(w3_add(mobility[0].inverse_mass, mobility[1].inverse_mass));
+    wf together = patch ? k_together(c, scalars, points) : WF_ZERO;
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
-        f8 k = K(NORMAL, NORMAL);
+        wf k = K(NORMAL, NORMAL);
         if (patch) {
             patch_point *point = in_patch(c, i);
-            f8 lever_1 = point->lever[0];
-            f8 lever_2 = point->lever[1];
+            wf lever_1 = point->lever[0];
+            wf lever_2 = point->lever[1];
             point->response[0] = k + lever_1 * K(NORMAL, TILT_1) + lever_2 * K(NORMAL, TILT_2);
             point->response[1] = K(TILT_1, NORMAL) + lever_1 * K(TILT_1, TILT_1) + lever_2 * K(TILT_1, TILT_2);
             point->response[2] = K(TILT_2, NORMAL) + lever_1 * K(TILT_2, TILT_1) + lever_2 * K(TILT_2, TILT_2);
             k = point->response[0] + lever_1 * point->response[1] + lever_2 * point->response[2];
         }
         // Points close together are springs in parallel, which must not add up to a stiffer one than is stable.
-        row->compliance = c->softness * (patch ? f8_max(k, together) : k);
-        row->mass = f8_keep(f8_less(f8_splat((float)i), scalars.point_count), mass_from(k, scale));
-        row->soft_mass = f8_keep(f8_positive(row->mass), f8_inverse_or_zero(k + row->compliance));
+        row->compliance = c->softness * (patch ? wf_max(k, together) : k);
+        row->mass = wf_keep(wf_less(wf_splat((float)i), scalars.point_count), mass_from(k, scale));
+        row->soft_mass = wf_keep(wf_positive(row->mass), wf_inverse_or_zero(k + row->compliance));
     }
 }
 
 LANE_INLINE void find_friction_masses(contact_bundle *c, bool patch) {
     // The 2 by 2 block is scaled by its larger entry, so that its determinant can't underflow. A lock can make it
     // singular, so a little is added to its diagonal.
-    f8 unit = mass_from(f8_max(K(TANGENT_1, TANGENT_1), K(TANGENT_2, TANGENT_2)), K(NORMAL, NORMAL));
-    f8 k11 = K(TANGENT_1, TANGENT_1) * unit + 1e-4f;
-    f8 k22 = K(TANGENT_2, TANGENT_2) * unit + 1e-4f;
-    f8 k12 = K(TANGENT_1, TANGENT_2) * unit;
-    f8 inverse = unit / (k11 * k22 - k12 * k12);
+    wf unit = mass_from(wf_max(K(TANGENT_1, TANGENT_1), K(TANGENT_2, TANGENT_2)), K(NORMAL, NORMAL));
+    wf k11 = K(TANGENT_1, TANGENT_1) * unit + 1e-4f;
+    wf k22 = K(TANGENT_2, TANGENT_2) * unit + 1e-4f;
+    wf k12 = K(TANGENT_1, TANGENT_2) * unit;
+    wf inverse = unit / (k11 * k22 - k12 * k12);
     c->stick_mass[0] = k22 * inverse;
     c->stick_mass[1] = -k12 * inverse;
     c->stick_mass[2] = k11 * inverse;
     // One over a bound on the block's largest eigenvalue (Gershgorin), so that a step with it never overshoots.
-    c->slide_mass = unit / (1 + f8_abs(k12));
+    c->slide_mass = unit / (1 + wf_abs(k12));
     if (!patch) return;
 
     // With the tangents held: the Schur complement of their block.
-    f8 held[2];
+    wf held[2];
     tangents_against_twist(c, held);
-    f8 twist_k = K(TWIST, TWIST) - (held[0] * K(TWIST, TANGENT_1) + held[1] * K(TWIST, TANGENT_2));
+    wf twist_k = K(TWIST, TWIST) - (held[0] * K(TWIST, TANGENT_1) + held[1] * K(TWIST, TANGENT_2));
     c->twist_mass = mass_from(twist_k, K(TILT_1, TILT_1) + K(TILT_2, TILT_2));
     if (!c->rolling) return;
-    f8 largest_tilt = f8_max(K(TILT_1, TILT_1), K(TILT_2, TILT_2)) + f8_abs(K(TILT_1, TILT_2));
+    wf largest_tilt = wf_max(K(TILT_1, TILT_1), K(TILT_2, TILT_2)) + wf_abs(K(TILT_1, TILT_2));
     c->rolling_mass = mass_from(largest_tilt, K(TWIST, TWIST));
 }
 
@@ -182,47 +182,47 @@ LANE_INLINE void prepare_points(contact_bundle *c, const manifold_lanes *m, floa
 
         // Tilting at w moves the point along the normal at (w x from_center) . normal.
         w3 from_center = w3_sub(m->arm[i], c->arm[0]);
-        f8 lever_1 = w3_dot(from_center, c->axis[TANGENT_2]);
-        f8 lever_2 = -w3_dot(from_center, c->axis[TANGENT_1]);
+        wf lever_1 = w3_dot(from_center, c->axis[TANGENT_2]);
+        wf lever_2 = -w3_dot(from_center, c->axis[TANGENT_1]);
         patch_point *point = in_patch(c, i);
         point->lever[0] = lever_1;
         point->lever[1] = lever_2;
-        point->twist_arm = TUNING.twist_arm * f8_sqrt(lever_1 * lever_1 + lever_2 * lever_2);
+        point->twist_arm = TUNING.twist_arm * wf_sqrt(lever_1 * lever_1 + lever_2 * lever_2);
     }
 }
 
 LANE_INLINE void prepare_friction(contact_bundle *c, const manifold_lanes *m, float h, bool patch) {
-    f8x4 force_and_twist = f8_gather(c->header.items, CONTACT(friction_force));
-    w3 slip = w3_of(f8_gather(c->header.items, CONTACT(slip)));
+    wf4 force_and_twist = wf_gather(c->header.items, CONTACT(friction_force));
+    w3 slip = w3_of(wf_gather(c->header.items, CONTACT(slip)));
     UNROLLED for (int i = 0; i < 2; i++) {
         c->friction_impulse[i] = w3_dot(w3_of(force_and_twist), c->axis[TANGENT_1 + i]) * h;
         c->anchor[i] = -w3_dot(slip, c->axis[TANGENT_1 + i]);
     }
     if (!patch) return;
 
-    f8x4 torque_and_slip = f8_gather(m->full.items, CONTACT(rolling_torque));
+    wf4 torque_and_slip = wf_gather(m->full.items, CONTACT(rolling_torque));
     c->twist_impulse = force_and_twist.w * h;
     c->twist_anchor = -torque_and_slip.w;
-    c->rolling_arm = f8_gather(c->header.items, CONTACT(rolling_arm)).x;
-    c->rolling_impulse[0] = F8_ZERO;
-    c->rolling_impulse[1] = F8_ZERO;
-    c->rolling = mask8_bits(f8_positive(c->rolling_arm));
+    c->rolling_arm = wf_gather(c->header.items, CONTACT(rolling_arm)).x;
+    c->rolling_impulse[0] = WF_ZERO;
+    c->rolling_impulse[1] = WF_ZERO;
+    c->rolling = wmask_bits(wf_positive(c->rolling_arm));
     if (!c->rolling) return;
     // Its resistance to spinning shares friction's limit, which so can't be nothing.
-    c->friction = f8_max(c->friction, f8_keep(f8_positive(c->rolling_arm), f8_splat(1e-6f)));
-    w3 torque = w3_keep(f8_positive(c->rolling_arm), w3_of(torque_and_slip));
+    c->friction = wf_max(c->friction, wf_keep(wf_positive(c->rolling_arm), wf_splat(1e-6f)));
+    w3 torque = w3_keep(wf_positive(c->rolling_arm), w3_of(torque_and_slip));
     UNROLLED for (int i = 0; i < 2; i++) c->rolling_impulse[i] = w3_dot(torque, c->axis[TANGENT_1 + i]) * h;
 }
 
 LANE_INLINE void warm_start(contact_bundle *c, tum_motion_pair *v, int points, bool patch) {
-    f8 impulses[FREEDOMS] = {[TANGENT_1] = c->friction_impulse[0], [TANGENT_2] = c->friction_impulse[1]};
+    wf impulses[FREEDOMS] = {[TANGENT_1] = c->friction_impulse[0], [TANGENT_2] = c->friction_impulse[1]};
     if (patch) {
         impulses[TWIST] = c->twist_impulse;
         impulses[TILT_1] = c->rolling_impulse[0];
         impulses[TILT_2] = c->rolling_impulse[1];
     }
     UNROLLED for (int i = 0; i < points; i++) {
-        f8 impulse = point_at(c, i)->impulse;
+        wf impulse = point_at(c, i)->impulse;
         impulses[NORMAL] += impulse;
         if (!patch) continue;
         impulses[TILT_1] += in_patch(c, i)->lever[0] * impulse;
@@ -242,12 +242,12 @@ LANE_INLINE void prepare_corotation(contact_bundle *c, const tum_motion_pair *st
     const float agreement2 = 0.06f;
     w3 spin = w3_of(start->angular[1]);
     w3 orbit = w3_cross(spin, offset);
-    f8 spin2 = w3_length2(spin);
-    mask8 is_moderate = f8_less(spin2 * (dt * dt), f8_splat(0.25f)) & f8_less(f8_splat(1e-4f), spin2);
-    mask8 as_one = f8_less(w3_length2(w3_sub(w3_of(start->angular[0]), spin)), agreement2 * spin2) & is_moderate;
-    if (mask8_bits(as_one))
-        as_one &= f8_less(w3_length2(relative_velocity(start, c->arm[0], c->arm[1])), agreement2 * w3_length2(orbit));
-    c->corotating = mask8_bits(as_one);
+    wf spin2 = w3_length2(spin);
+    wmask is_moderate = wf_less(spin2 * (dt * dt), wf_splat(0.25f)) & wf_less(wf_splat(1e-4f), spin2);
+    wmask as_one = wf_less(w3_length2(w3_sub(w3_of(start->angular[0]), spin)), agreement2 * spin2) & is_moderate;
+    if (wmask_bits(as_one))
+        as_one &= wf_less(w3_length2(relative_velocity(start, c->arm[0], c->arm[1])), agreement2 * w3_length2(orbit));
+    c->corotating = wmask_bits(as_one);
     if (!c->corotating) return;
 
     // The acceleration turns with the bodies. Taken a third of the way through the tick, it gives the right
@@ -262,30 +262,30 @@ static void prepare_conveyors(contact_bundle *c, const tum_conveyed *conveyed) {
     w3 velocity = W3_ZERO;
     for (uint32_t lane = 0; lane < c->header.count; lane++)
         w3_set_lane(&velocity, lane, tum_conveyed_velocity(conveyed, c->header.items[lane]));
-    c->conveying = mask8_bits(f8_positive(w3_length2(velocity)));
+    c->conveying = wmask_bits(wf_positive(w3_length2(velocity)));
     UNROLLED for (int i = 0; i < 2; i++) c->belt[i] = w3_dot(velocity, c->axis[TANGENT_1 + i]);
 }
 
 // A spring that pushed out of a deep overlap would throw the bodies apart. At rest under the last tick's load, it would
 // be compliance * impulse / bias_rate deep (step_context.h, with v = 0). So each point's separation is clamped to a
 // little more than that depth, and the rest of the overlap is left to the pass of depenetration.
-LANE_INLINE void set_overlaps_aside(contact_bundle *c, f8 size, mask8 is_b_movable, mask8 is_uneven, f8 bias_rate,
+LANE_INLINE void set_overlaps_aside(contact_bundle *c, wf size, wmask is_b_movable, wmask is_uneven, wf bias_rate,
                                     int points) {
-    f8 yielding = F8_ZERO;
+    wf yielding = WF_ZERO;
     UNROLLED for (int i = 0; i < points; i++) yielding =
-        f8_max(yielding, point_at(c, i)->compliance * point_at(c, i)->impulse);
-    f8 least_separation = yielding * (-TUNING.spring_depth_factor / bias_rate) - TUNING.spring_depth * size;
+        wf_max(yielding, point_at(c, i)->compliance * point_at(c, i)->impulse);
+    wf least_separation = yielding * (-TUNING.spring_depth_factor / bias_rate) - TUNING.spring_depth * size;
     least_separation =
-        f8_min(least_separation, f8_keep(mask8_from_bits(c->supports) & is_uneven, -TUNING.support_depth * size));
-    f8 overlap = F8_ZERO;
+        wf_min(least_separation, wf_keep(wmask_from_bits(c->supports) & is_uneven, -TUNING.support_depth * size));
+    wf overlap = WF_ZERO;
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
-        overlap = f8_max(overlap, least_separation - row->separation);
-        row->separation = f8_max(row->separation, least_separation);
+        overlap = wf_max(overlap, least_separation - row->separation);
+        row->separation = wf_max(row->separation, least_separation);
     }
-    c->overlapping = mask8_bits(f8_positive(overlap));
+    c->overlapping = wmask_bits(wf_positive(overlap));
     uint32_t embedded =
-        mask8_bits(f8_less(TUNING.embedded_depth * size, overlap) & ~is_b_movable) & ~c->header.read_only[0];
+        wmask_bits(wf_less(TUNING.embedded_depth * size, overlap) & ~is_b_movable) & ~c->header.read_only[0];
     FOR_EACH_LANE(lane, embedded) {
         tum_solver_body *a = c->header.bodies[0][lane];
         a->embedded = 1;
@@ -296,10 +296,10 @@ LANE_INLINE void set_overlaps_aside(contact_bundle *c, f8 size, mask8 is_b_movab
 // exactly, so in what floats free neither moves.
 LANE_INLINE void prepare_drift(const tum_body_store *store, contact_bundle *c, const tum_motion_pair *start, float dt) {
     w3 spin = w3_sub(w3_of(start->angular[0]), w3_of(start->angular[1]));
-    f8 turn2 = w3_length2(spin) * (dt * dt) * f8_gather(c->header.bodies[0], BODY(turn)).w;
-    mask8 is_followed = f8_less(f8_splat(TUNING.least_followed_turn * TUNING.least_followed_turn), turn2) &
-                        f8_less(turn2, f8_splat(TUNING.most_followed_turn * TUNING.most_followed_turn));
-    uint32_t lanes = mask8_bits(is_followed) & c->supports & ~c->header.read_only[0];
+    wf turn2 = w3_length2(spin) * (dt * dt) * wf_gather(c->header.bodies[0], BODY(turn)).w;
+    wmask is_followed = wf_less(wf_splat(TUNING.least_followed_turn * TUNING.least_followed_turn), turn2) &
+                        wf_less(turn2, wf_splat(TUNING.most_followed_turn * TUNING.most_followed_turn));
+    uint32_t lanes = wmask_bits(is_followed) & c->supports & ~c->header.read_only[0];
     c->drifting = lanes;
     if (!lanes) return;
     c->drift = W3_ZERO;
@@ -318,37 +318,37 @@ LANE_INLINE void prepare_drift(const tum_body_store *store, contact_bundle *c, c
 // The lanes that may close fast enough for the impact solver, which decides for itself. The least speed is halved here,
 // to allow for what the substeps add. A heavy body strikes a light one that moves with it as soon as that is stopped.
 LANE_INLINE uint32_t lanes_to_watch(contact_bundle *c, const manifold_lanes *m, const tum_motion_pair *start,
-                                    f8 mass_ratio, f8 restitution, f8 size, const tum_step_context *step, int points) {
-    mask8 bounces = f8_positive(restitution) & ~mask8_from_bits(c->supports);
-    mask8 is_uneven = f8_less(f8_splat(TUNING.even_mass_ratio), mass_ratio);
-    f8 hard = hard_speeds(mass_ratio, size, step->gravity);
-    f8 least = f8_select(bounces, f8_splat(TUNING.least_bounce_speed), hard) / 2;
+                                    wf mass_ratio, wf restitution, wf size, const tum_step_context *step, int points) {
+    wmask bounces = wf_positive(restitution) & ~wmask_from_bits(c->supports);
+    wmask is_uneven = wf_less(wf_splat(TUNING.even_mass_ratio), mass_ratio);
+    wf hard = hard_speeds(mass_ratio, size, step->gravity);
+    wf least = wf_select(bounces, wf_splat(TUNING.least_bounce_speed), hard) / 2;
 
-    f8 more = F8_ZERO;
-    if (mask8_bits(bounces | is_uneven)) {
-        w3 acceleration_a = w3_of(f8_gather(c->header.bodies[0], BODY(acceleration)));
-        w3 acceleration_b = w3_of(f8_gather(c->header.bodies[1], BODY(acceleration)));
-        f8 gain = w3_dot(w3_sub(acceleration_b, acceleration_a), c->axis[NORMAL]) * step->dt;
-        f8 together = f8_min(f8_abs(w3_dot(w3_of(start->linear[0]), c->axis[NORMAL])),
-                             f8_abs(w3_dot(w3_of(start->linear[1]), c->axis[NORMAL])));
-        more = f8_max(gain, F8_ZERO) + f8_keep(is_uneven | bounces, together);
+    wf more = WF_ZERO;
+    if (wmask_bits(bounces | is_uneven)) {
+        w3 acceleration_a = w3_of(wf_gather(c->header.bodies[0], BODY(acceleration)));
+        w3 acceleration_b = w3_of(wf_gather(c->header.bodies[1], BODY(acceleration)));
+        wf gain = w3_dot(w3_sub(acceleration_b, acceleration_a), c->axis[NORMAL]) * step->dt;
+        wf together = wf_min(wf_abs(w3_dot(w3_of(start->linear[0]), c->axis[NORMAL])),
+                             wf_abs(w3_dot(w3_of(start->linear[1]), c->axis[NORMAL])));
+        more = wf_max(gain, WF_ZERO) + wf_keep(is_uneven | bounces, together);
         // As bodies turn, so do their points' velocities. A bounce that is missed loses energy by its restitution
         // squared.
-        f8 spin = w3_sum(w3_abs(w3_of(start->angular[0]))) + w3_sum(w3_abs(w3_of(start->angular[1])));
-        more += f8_keep(bounces, restitution * restitution * spin * w3_length(c->arm[0]));
+        wf spin = w3_sum(w3_abs(w3_of(start->angular[0]))) + w3_sum(w3_abs(w3_of(start->angular[1])));
+        more += wf_keep(bounces, restitution * restitution * spin * w3_length(c->arm[0]));
     }
     uint32_t closes = 0;
     UNROLLED for (int i = 0; i < points; i++) {
-        f8 speed = m->approach[i] + more;
-        closes |= mask8_bits(f8_less(least, speed) & f8_less(point_at(c, i)->separation, speed * (2 * step->dt)));
+        wf speed = m->approach[i] + more;
+        closes |= wmask_bits(wf_less(least, speed) & wf_less(point_at(c, i)->separation, speed * (2 * step->dt)));
     }
     return closes & ((1u << c->header.count) - 1);
 }
 
 LANE_INLINE void prepare(const tum_body_store *store, contact_bundle *c, const tum_step_context *step, int points,
                          bool patch) {
-    f8x4 normal_and_friction = f8_gather(c->header.items, CONTACT(normal));
-    f8x4 offset_and_restitution = f8_gather(c->header.items, CONTACT(offset));
+    wf4 normal_and_friction = wf_gather(c->header.items, CONTACT(normal));
+    wf4 offset_and_restitution = wf_gather(c->header.items, CONTACT(offset));
     contact_scalars scalars = gather_scalars(c);
     c->axis[NORMAL] = w3_of(normal_and_friction);
     c->axis[TANGENT_1] = w3_perpendicular(c->axis[NORMAL]);
@@ -368,17 +368,17 @@ LANE_INLINE void prepare(const tum_body_store *store, contact_bundle *c, const t
     tum_motion_pair v = gather_velocities(&c->header);
     tum_mobility mobility[2];
     gather_mobilities(&c->header, &v, mobility);
-    f8 mass_ratio = f8_max(start.linear[0].w, start.linear[1].w) * f8_max(v.linear[0].w, v.linear[1].w);
-    f8 rate = f8_splat(TUNING.contact_softness_rate);
+    wf mass_ratio = wf_max(start.linear[0].w, start.linear[1].w) * wf_max(v.linear[0].w, v.linear[1].w);
+    wf rate = wf_splat(TUNING.contact_softness_rate);
     if (patch) {
-        mask8 bears_heavy = f8_less(f8_splat(TUNING.least_load_ratio), mass_ratio) & f8_positive(m.load);
-        rate = f8_select(bears_heavy, f8_splat(TUNING.uneven_softness_rate), rate);
+        wmask bears_heavy = wf_less(wf_splat(TUNING.least_load_ratio), mass_ratio) & wf_positive(m.load);
+        rate = wf_select(bears_heavy, wf_splat(TUNING.uneven_softness_rate), rate);
     }
-    c->softness = f8_min(rate * step->h / f8_sqrt(scalars.size), f8_splat(TUNING.most_softness));
-    c->max_push_speed = scalars.size * f8_max(f8_splat(TUNING.push_speed), TUNING.linear_depth * bias_rate_of(c, step));
+    c->softness = wf_min(rate * step->h / wf_sqrt(scalars.size), wf_splat(TUNING.most_softness));
+    c->max_push_speed = scalars.size * wf_max(wf_splat(TUNING.push_speed), TUNING.linear_depth * bias_rate_of(c, step));
     if (patch) c->tolerance = patch_tolerance(&m, scalars.size, is_movable(&mobility[1]), step->dt, points);
     c->header.isotropic = are_isotropic(mobility);
-    c->rotating = mask8_bits(f8_less(f8_splat(1), f8_max(mobility[0].anisotropic, mobility[1].anisotropic)));
+    c->rotating = wmask_bits(wf_less(wf_splat(1), wf_max(mobility[0].anisotropic, mobility[1].anisotropic)));
     prepare_points(c, &m, step->h, points, patch);
     prepare_friction(c, &m, step->h, patch);
     find_masses(c, mobility, scalars, points, patch);
@@ -387,8 +387,8 @@ LANE_INLINE void prepare(const tum_body_store *store, contact_bundle *c, const t
     if (step->conveyed) prepare_conveyors(c, step->conveyed);
     warm_start(c, &v, points, patch);
 
-    c->supports = (uint8_t)mask8_bits(f8_less(f8_splat(TUNING.support_acceleration), m.load * K(NORMAL, NORMAL)));
-    mask8 is_uneven = f8_less(f8_splat(TUNING.even_mass_ratio), mass_ratio);
+    c->supports = (uint8_t)wmask_bits(wf_less(wf_splat(TUNING.support_acceleration), m.load * K(NORMAL, NORMAL)));
+    wmask is_uneven = wf_less(wf_splat(TUNING.even_mass_ratio), mass_ratio);
     set_overlaps_aside(c, scalars.size, is_movable(&mobility[1]), is_uneven, bias_rate_of(c, step), points);
     c->watched =
         (uint8_t)lanes_to_watch(c, &m, &start, mass_ratio, offset_and_restitution.w, scalars.size, step, points);

@@ -6,29 +6,29 @@
 enum { MOST_SWEEPS = 24 }; // over a patch's points, in one go
 
 typedef struct {
-    f8 rates[FREEDOMS];    // m/s and rad/s; each is brought up to date before a row reads it
-    f8 impulses[FREEDOMS]; // the sum of the rows' changes, which the bodies have yet to get
+    wf rates[FREEDOMS];    // m/s and rad/s; each is brought up to date before a row reads it
+    wf impulses[FREEDOMS]; // the sum of the rows' changes, which the bodies have yet to get
 
     // What each point's row is to meet: rate + bias + compliance * impulse = 0, with impulse >= least_impulse.
-    f8 bias[TUM_MANIFOLD_POINTS], compliance[TUM_MANIFOLD_POINTS], least_impulse[TUM_MANIFOLD_POINTS];
-    f8 mass[TUM_MANIFOLD_POINTS]; // 1 / (K + compliance)
+    wf bias[TUM_MANIFOLD_POINTS], compliance[TUM_MANIFOLD_POINTS], least_impulse[TUM_MANIFOLD_POINTS];
+    wf mass[TUM_MANIFOLD_POINTS]; // 1 / (K + compliance)
 
-    f8 friction_bias[3]; // m/s along each tangent, and rad/s of twist: bias_rate * (displacement - anchor)
-    f8 friction_scale;   // 1 / (1 + softness), or 1 for rigid friction
+    wf friction_bias[3]; // m/s along each tangent, and rad/s of twist: bias_rate * (displacement - anchor)
+    wf friction_scale;   // 1 / (1 + softness), or 1 for rigid friction
     // Points that were always swept in one order would have an unsymmetric stiffness, which feeds a stack's swaying as
     // the wind does a flag's. So every other substep takes them backwards.
     bool is_backwards;
 } visit;
 
 // Solves one point's row, and gives the change of its impulse.
-LANE_INLINE f8 solve_point(contact_bundle *c, visit *s, int i, bool patch) {
+LANE_INLINE wf solve_point(contact_bundle *c, visit *s, int i, bool patch) {
     point_row *row = point_at(c, i);
-    f8 rate = at_point(c, s->rates, i, patch);
-    f8 soft = -s->mass[i] * (rate + (s->bias[i] + s->compliance[i] * row->impulse));
+    wf rate = at_point(c, s->rates, i, patch);
+    wf soft = -s->mass[i] * (rate + (s->bias[i] + s->compliance[i] * row->impulse));
     // A soft row leaves softness / (1 + softness) of an impact's speed, which could carry a fast body right through.
     // So the point also has a rigid limit, rate + bias >= -max_push_speed, and takes the greater of the two impulses.
-    f8 rigid = -row->mass * (rate + (s->bias[i] + c->max_push_speed));
-    f8 change = f8_max(soft, f8_max(rigid, s->least_impulse[i] - row->impulse));
+    wf rigid = -row->mass * (rate + (s->bias[i] + c->max_push_speed));
+    wf change = wf_max(soft, wf_max(rigid, s->least_impulse[i] - row->impulse));
     row->impulse += change;
 
     // The rates of the tangents and the twist are brought up to date in solve_rows, once for all the points.
@@ -46,26 +46,26 @@ LANE_INLINE f8 solve_point(contact_bundle *c, visit *s, int i, bool patch) {
 // A patch under a steady load is right after one sweep over its points. After an impact they are swept again, for as
 // long as change * K(NORMAL, NORMAL), a speed, is over the tolerance in any lane. `change` is the sum of the sizes of
 // the last changes of impulse.
-LANE_INLINE void converge_points(contact_bundle *c, visit *s, f8 change, int points) {
-    for (int sweep = 0; sweep < MOST_SWEEPS && mask8_bits(f8_less(c->tolerance, change * K(NORMAL, NORMAL))); sweep++) {
-        change = F8_ZERO;
-        UNROLLED for (int i = points - 1; i >= 0; i--) change += f8_abs(solve_point(c, s, i, true));
+LANE_INLINE void converge_points(contact_bundle *c, visit *s, wf change, int points) {
+    for (int sweep = 0; sweep < MOST_SWEEPS && wmask_bits(wf_less(c->tolerance, change * K(NORMAL, NORMAL))); sweep++) {
+        change = WF_ZERO;
+        UNROLLED for (int i = points - 1; i >= 0; i--) change += wf_abs(solve_point(c, s, i, true));
     }
 }
 
 // The factor that brings a vector of squared length `length2` within `limit`.
-LANE_INLINE f8 scale_to_within(f8 length2, f8 limit) {
-    return f8_select(f8_less(limit * limit, length2), limit / f8_sqrt(length2), f8_splat(1));
+LANE_INLINE wf scale_to_within(wf length2, wf limit) {
+    return wf_select(wf_less(limit * limit, length2), limit / wf_sqrt(length2), wf_splat(1));
 }
 
 // Rolling resistance: stops both tilts, with an angular impulse of at most rolling_arm * load. `load` is the sum of the
 // points' normal impulses, in N s.
-LANE_INLINE void solve_rolling(contact_bundle *c, visit *s, f8 load) {
-    f8 wanted_1 = c->rolling_impulse[0] - c->rolling_mass * s->rates[TILT_1];
-    f8 wanted_2 = c->rolling_impulse[1] - c->rolling_mass * s->rates[TILT_2];
-    f8 scale = scale_to_within(wanted_1 * wanted_1 + wanted_2 * wanted_2, c->rolling_arm * load);
-    f8 change_1 = wanted_1 * scale - c->rolling_impulse[0];
-    f8 change_2 = wanted_2 * scale - c->rolling_impulse[1];
+LANE_INLINE void solve_rolling(contact_bundle *c, visit *s, wf load) {
+    wf wanted_1 = c->rolling_impulse[0] - c->rolling_mass * s->rates[TILT_1];
+    wf wanted_2 = c->rolling_impulse[1] - c->rolling_mass * s->rates[TILT_2];
+    wf scale = scale_to_within(wanted_1 * wanted_1 + wanted_2 * wanted_2, c->rolling_arm * load);
+    wf change_1 = wanted_1 * scale - c->rolling_impulse[0];
+    wf change_2 = wanted_2 * scale - c->rolling_impulse[1];
     c->rolling_impulse[0] += change_1;
     c->rolling_impulse[1] += change_2;
 
@@ -76,7 +76,7 @@ LANE_INLINE void solve_rolling(contact_bundle *c, visit *s, f8 load) {
     s->rates[TILT_2] += K(TILT_2, TILT_1) * change_1 + K(TILT_2, TILT_2) * change_2;
 }
 
-LANE_INLINE f8 speed2_of(f8 along_1, f8 along_2, f8 twist, f8 to_speed, bool patch) {
+LANE_INLINE wf speed2_of(wf along_1, wf along_2, wf twist, wf to_speed, bool patch) {
     w3 speed = w3_scale((w3){along_1, along_2, twist}, to_speed);
     return patch ? w3_length2(speed) : speed.x * speed.x + speed.y * speed.y;
 }
@@ -90,45 +90,45 @@ LANE_INLINE f8 speed2_of(f8 along_1, f8 along_2, f8 twist, f8 to_speed, bool pat
 // If that is outside the limit it slides: (l, t / r) takes a step against (rate, twist_weight r twist rate), and is
 // scaled down to the limit. One scalar mass for that step makes friction converge to the direction opposite the motion;
 // K^-1 would skew it wherever the masses differ. Returns the lanes that slide.
-LANE_INLINE mask8 solve_friction(contact_bundle *c, visit *s, f8 limit, f8 twist_arm, bool patch) {
-    f8 rate_1 = s->rates[TANGENT_1];
-    f8 rate_2 = s->rates[TANGENT_2];
-    f8 error_1 = rate_1 + s->friction_bias[0];
-    f8 error_2 = rate_2 + s->friction_bias[1];
-    f8 step_1 = c->stick_mass[0] * error_1 + c->stick_mass[1] * error_2;
-    f8 step_2 = c->stick_mass[1] * error_1 + c->stick_mass[2] * error_2;
-    f8 per_arm = F8_ZERO;
-    f8 new_twist = F8_ZERO; // divided by the arm
+LANE_INLINE wmask solve_friction(contact_bundle *c, visit *s, wf limit, wf twist_arm, bool patch) {
+    wf rate_1 = s->rates[TANGENT_1];
+    wf rate_2 = s->rates[TANGENT_2];
+    wf error_1 = rate_1 + s->friction_bias[0];
+    wf error_2 = rate_2 + s->friction_bias[1];
+    wf step_1 = c->stick_mass[0] * error_1 + c->stick_mass[1] * error_2;
+    wf step_2 = c->stick_mass[1] * error_1 + c->stick_mass[2] * error_2;
+    wf per_arm = WF_ZERO;
+    wf new_twist = WF_ZERO; // divided by the arm
     if (patch) {
-        mask8 can_twist = f8_less(f8_splat(1e-7f), twist_arm);
-        per_arm = f8_keep(can_twist, 1 / twist_arm);
-        f8 twist_error =
+        wmask can_twist = wf_less(wf_splat(1e-7f), twist_arm);
+        per_arm = wf_keep(can_twist, 1 / twist_arm);
+        wf twist_error =
             s->rates[TWIST] + s->friction_bias[2] - (K(TWIST, TANGENT_1) * step_1 + K(TWIST, TANGENT_2) * step_2);
-        f8 twist_step = f8_keep(can_twist, c->twist_mass * twist_error);
-        f8 undone[2];
+        wf twist_step = wf_keep(can_twist, c->twist_mass * twist_error);
+        wf undone[2];
         tangents_against_twist(c, undone);
         step_1 -= undone[0] * twist_step;
         step_2 -= undone[1] * twist_step;
         new_twist = (c->twist_impulse - twist_step) * s->friction_scale * per_arm;
     }
-    f8 new_1 = (c->friction_impulse[0] - step_1) * s->friction_scale;
-    f8 new_2 = (c->friction_impulse[1] - step_2) * s->friction_scale;
+    wf new_1 = (c->friction_impulse[0] - step_1) * s->friction_scale;
+    wf new_2 = (c->friction_impulse[1] - step_2) * s->friction_scale;
 
     // Impulses are compared as speeds, since the square of a heavy body's would overflow.
-    f8 to_speed = f8_max(K(TANGENT_1, TANGENT_1), K(NORMAL, NORMAL));
-    f8 most = limit * to_speed;
-    mask8 slides = f8_less(most * most, speed2_of(new_1, new_2, new_twist, to_speed, patch));
-    if (mask8_bits(slides)) {
-        f8 mass = c->slide_mass;
+    wf to_speed = wf_max(K(TANGENT_1, TANGENT_1), K(NORMAL, NORMAL));
+    wf most = limit * to_speed;
+    wmask slides = wf_less(most * most, speed2_of(new_1, new_2, new_twist, to_speed, patch));
+    if (wmask_bits(slides)) {
+        wf mass = c->slide_mass;
         if (patch) mass /= 1 + mass * K(TWIST, TWIST) * twist_arm * twist_arm * TUNING.twist_weight;
-        f8 slide_1 = c->friction_impulse[0] - mass * rate_1;
-        f8 slide_2 = c->friction_impulse[1] - mass * rate_2;
-        f8 slide_twist =
-            patch ? c->twist_impulse * per_arm - mass * twist_arm * TUNING.twist_weight * s->rates[TWIST] : F8_ZERO;
-        f8 scale = scale_to_within(speed2_of(slide_1, slide_2, slide_twist, to_speed, patch), most);
-        new_1 = f8_select(slides, slide_1 * scale, new_1);
-        new_2 = f8_select(slides, slide_2 * scale, new_2);
-        new_twist = f8_select(slides, slide_twist * scale, new_twist);
+        wf slide_1 = c->friction_impulse[0] - mass * rate_1;
+        wf slide_2 = c->friction_impulse[1] - mass * rate_2;
+        wf slide_twist =
+            patch ? c->twist_impulse * per_arm - mass * twist_arm * TUNING.twist_weight * s->rates[TWIST] : WF_ZERO;
+        wf scale = scale_to_within(speed2_of(slide_1, slide_2, slide_twist, to_speed, patch), most);
+        new_1 = wf_select(slides, slide_1 * scale, new_1);
+        new_2 = wf_select(slides, slide_2 * scale, new_2);
+        new_twist = wf_select(slides, slide_twist * scale, new_twist);
     }
 
     s->impulses[TANGENT_1] = new_1 - c->friction_impulse[0];
@@ -144,20 +144,20 @@ LANE_INLINE mask8 solve_friction(contact_bundle *c, visit *s, f8 limit, f8 twist
 // The order is: the points' normal rows; rolling, sliding and torsional friction, each limited by the normal impulses
 // just found; and the points again, since friction acts off the centre of mass and so tips the bodies. A patch skips
 // that last sweep if its friction changed by less than the tolerance. Returns the lanes that slide.
-LANE_INLINE mask8 solve_rows(contact_bundle *c, visit *s, int points, bool patch) {
-    UNROLLED for (int i = 0; i < FREEDOMS; i++) s->impulses[i] = F8_ZERO;
-    f8 change = F8_ZERO;
+LANE_INLINE wmask solve_rows(contact_bundle *c, visit *s, int points, bool patch) {
+    UNROLLED for (int i = 0; i < FREEDOMS; i++) s->impulses[i] = WF_ZERO;
+    wf change = WF_ZERO;
     if (patch && s->is_backwards) {
-        UNROLLED for (int i = points - 1; i >= 0; i--) change += f8_abs(solve_point(c, s, i, patch));
+        UNROLLED for (int i = points - 1; i >= 0; i--) change += wf_abs(solve_point(c, s, i, patch));
     } else {
-        UNROLLED for (int i = 0; i < points; i++) change += f8_abs(solve_point(c, s, i, patch));
+        UNROLLED for (int i = 0; i < points; i++) change += wf_abs(solve_point(c, s, i, patch));
     }
     if (patch) converge_points(c, s, change, points);
 
-    f8 load = F8_ZERO;
-    f8 load_times_arm = F8_ZERO;
+    wf load = WF_ZERO;
+    wf load_times_arm = WF_ZERO;
     UNROLLED for (int i = 0; i < points; i++) {
-        f8 pressing = f8_max(point_at(c, i)->impulse, F8_ZERO);
+        wf pressing = wf_max(point_at(c, i)->impulse, WF_ZERO);
         load += pressing;
         if (patch) load_times_arm += pressing * in_patch(c, i)->twist_arm;
     }
@@ -170,9 +170,9 @@ LANE_INLINE mask8 solve_rows(contact_bundle *c, visit *s, int points, bool patch
         if (patch) s->rates[i] += K(i, TILT_1) * s->impulses[TILT_1] + K(i, TILT_2) * s->impulses[TILT_2];
     }
     // Rolling resistance acts against spinning too, so it lengthens the arm.
-    f8 limit = c->friction * load;
-    f8 twist_arm = patch ? (c->friction * load_times_arm + c->rolling_arm * load) * f8_inverse_or_zero(limit) : F8_ZERO;
-    mask8 slides = solve_friction(c, s, limit, twist_arm, patch);
+    wf limit = c->friction * load;
+    wf twist_arm = patch ? (c->friction * load_times_arm + c->rolling_arm * load) * wf_inverse_or_zero(limit) : WF_ZERO;
+    wmask slides = solve_friction(c, s, limit, twist_arm, patch);
     int freedoms = patch ? FREEDOMS : 3;
     UNROLLED for (int i = 0; i < freedoms; i++) {
         s->rates[i] += K(i, TANGENT_1) * s->impulses[TANGENT_1] + K(i, TANGENT_2) * s->impulses[TANGENT_2];
@@ -180,7 +180,7 @@ LANE_INLINE mask8 solve_rows(contact_bundle *c, visit *s, int points, bool patch
     }
 
     if (patch)
-        converge_points(c, s, f8_abs(s->impulses[TANGENT_1]) + f8_abs(s->impulses[TANGENT_2]), points);
+        converge_points(c, s, wf_abs(s->impulses[TANGENT_1]) + wf_abs(s->impulses[TANGENT_2]), points);
     else
         solve_point(c, s, 0, false);
     return slides;

@@ -9,8 +9,8 @@ static inline float tum_hard_speed(float mass_ratio, float size, v3 gravity) {
     return sqrtf(share2 * size * tum_reference_gravity(gravity));
 }
 
-LANE_INLINE f8 hard_speeds(f8 mass_ratio, f8 size, v3 gravity) {
-    f8 share2 = f8_max(TUNING.least_even_impact * TUNING.least_even_impact / f8_max(mass_ratio, f8_splat(1)),
-                       f8_splat(TUNING.least_uneven_impact * TUNING.least_uneven_impact));
-    return f8_sqrt(share2 * size * tum_reference_gravity(gravity));
+LANE_INLINE wf hard_speeds(wf mass_ratio, wf size, v3 gravity) {
+    wf share2 = wf_max(TUNING.least_even_impact * TUNING.least_even_impact / wf_max(mass_ratio, wf_splat(1)),
+                       wf_splat(TUNING.least_uneven_impact * TUNING.least_uneven_impact));
+    return wf_sqrt(share2 * size * tum_reference_gravity(gravity));
 }

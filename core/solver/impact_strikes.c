@@ -17,10 +17,10 @@ static void find_least_speeds(const impact_job *job, const tum_impact_contact *c
 }
 
 // Its velocity and spin as the last substep and any impacts since have left them, before warm starting.
-static f8 velocities_before_loads(const tum_impact_solver *solver, const tum_impact_contact *contact, int side) {
+static wf velocities_before_loads(const tum_impact_solver *solver, const tum_impact_contact *contact, int side) {
     const tum_solver_body *body = body_of(contact, side);
     uint32_t index = index_of(solver, contact, side);
-    if (index == TUM_NONE) return *(const f8_in_place *)body;
+    if (index == TUM_NONE) return *(const wf_in_place *)body;
     const tum_body_bundle *bundle = solver->bodies.items[index].bundle;
     return bundle->previous[body - bundle->bodies];
 }
@@ -34,7 +34,7 @@ static bool is_only_pressed(const tum_impact_solver *solver, const tum_impact_co
     v3 from_center = v3_sub(tum_point_arm(c, contact->lane, point), w3_lane(&c->arm[0], contact->lane));
     float closing = 0;
     for (int side = 0; side < 2; side++) {
-        f8 v = velocities_before_loads(solver, contact, side);
+        wf v = velocities_before_loads(solver, contact, side);
         v3 arm = v3_add(w3_lane(&c->arm[side], contact->lane), from_center);
         float rate = v3_dot(normal, v3_add((v3){v[0], v[1], v[2]}, v3_cross((v3){v[4], v[5], v[6]}, arm)));
         closing += side ? rate : -rate;

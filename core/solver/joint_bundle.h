@@ -21,12 +21,12 @@ _Static_assert(JOINT(arm[1]) + 4 * sizeof(float) <= TUM_CACHE_LINE &&
 
 // See servo.h.
 typedef struct {
-    f8 stiffness, damping;
-    f8 most_impulse;         // of the spring; far off if it has no cap
-    f8 drive, players_drive; // impulses
-    f8 players_top_speed;    // at which that drive fades
-    mask8 shares_cap;        // the player's drive counts against the spring's cap
-    f8 rate;                 // rad/s: the vibration that the substeps should follow
+    wf stiffness, damping;
+    wf most_impulse;         // of the spring; far off if it has no cap
+    wf drive, players_drive; // impulses
+    wf players_top_speed;    // at which that drive fades
+    wmask shares_cap;        // the player's drive counts against the spring's cap
+    wf rate;                 // rad/s: the vibration that the substeps should follow
 } servo_settings;
 
 typedef struct {
@@ -35,20 +35,20 @@ typedef struct {
     w3 start_offset;        // a's centre less b's, as the tick began
     w3 impulse, angular[2]; // what the last substep applied, and the bodies have been given again
     w3 total_impulse;       // over the substeps
-    f8 first_gap, last_gap; // of this tick, as multiples of what is allowed
+    wf first_gap, last_gap; // of this tick, as multiples of what is allowed
 
     // A bundle of plain ball joints ends here.
     w3 total_couple;               // on a, about its anchor
     wquat frame[2];                // in the solver bodies' frames; x is the axis
-    f8 impulses[TUM_JOINT_FORCES]; // in this substep. The one at LIMIT is the lower limit's,
-    f8 upper_impulse;              // and this is the upper's.
-    f8 value;                      // of the coordinate, as predicted for the end of the substep
-    f8 low, high, swing_limit;     // far off where there is none
-    f8 motor_speed, most_motor_impulse;
-    f8 spring_rate; // rad/s: its natural frequency
-    f8 spring_damping_ratio, spring_target;
-    f8 spring_top_speed; // far off unless the target is a player's
-    f8 total_effort;     // the impulse of its motor, spring and drives, over the substeps
+    wf impulses[TUM_JOINT_FORCES]; // in this substep. The one at LIMIT is the lower limit's,
+    wf upper_impulse;              // and this is the upper's.
+    wf value;                      // of the coordinate, as predicted for the end of the substep
+    wf low, high, swing_limit;     // far off where there is none
+    wf motor_speed, most_motor_impulse;
+    wf spring_rate; // rad/s: its natural frequency
+    wf spring_damping_ratio, spring_target;
+    wf spring_top_speed; // far off unless the target is a player's
+    wf total_effort;     // the impulse of its motor, spring and drives, over the substeps
     bool is_powered;     // some lane has one of those
     bool has_servo;      // some lane has a drive, or a spring with SI gains or a cap. If not, what follows is unset.
     servo_settings servo;
@@ -86,11 +86,11 @@ typedef struct {
 
 LANE_INLINE void gather_anchors(const joint_bundle *j, joint_bodies *s) {
     UNROLLED for (int side = 0; side < 2; side++) {
-        s->rotation[side] = f8_gather(j->header.bodies[side], BODY(rotation));
+        s->rotation[side] = wf_gather(j->header.bodies[side], BODY(rotation));
         s->arm[side] = wquat_rotate(s->rotation[side], j->arm[side]);
     }
     w3 shifted =
-        w3_sub(w3_of(f8_gather(j->header.bodies[0], BODY(shift))), w3_of(f8_gather(j->header.bodies[1], BODY(shift))));
+        w3_sub(w3_of(wf_gather(j->header.bodies[0], BODY(shift))), w3_of(wf_gather(j->header.bodies[1], BODY(shift))));
     s->gap = w3_add(w3_add(j->start_offset, w3_sub(s->arm[0], s->arm[1])), shifted);
 }
 
@@ -102,9 +102,9 @@ LANE_INLINE void gather_joint_bodies(const joint_bundle *j, joint_bodies *s) {
 
 // 1 while a body turns little enough in a substep for its path's curvature to be told from its spin, and then down to
 // 0.
-LANE_INLINE f8 trust_in_spin(w3 spin, float h) {
-    f8 excess = w3_length2(spin) * (h * h / (TUNING.trusted_turn * TUNING.trusted_turn));
-    return f8_clamp((4 - excess) * (1.0f / 3), F8_ZERO, f8_splat(1));
+LANE_INLINE wf trust_in_spin(w3 spin, float h) {
+    wf excess = w3_length2(spin) * (h * h / (TUNING.trusted_turn * TUNING.trusted_turn));
+    return wf_clamp((4 - excess) * (1.0f / 3), WF_ZERO, wf_splat(1));
 }
 
 // The mean velocity that a point gains over a substep from its centripetal acceleration: w x (w x arm) h / 2.
@@ -113,38 +113,38 @@ LANE_INLINE w3 centripetal_velocity(w3 spin, w3 arm, float h) {
 }
 
 // The speed at which a row corrects a position error.
-LANE_INLINE f8 bias_for(f8 error, const tum_step_context *step) {
-    return f8_clamp(error * step->bias_rate, f8_splat(-TUNING.iterated_gap_speed), f8_splat(TUNING.iterated_gap_speed));
+LANE_INLINE wf bias_for(wf error, const tum_step_context *step) {
+    return wf_clamp(error * step->bias_rate, wf_splat(-TUNING.iterated_gap_speed), wf_splat(TUNING.iterated_gap_speed));
 }
 
 // m: the smaller body's, against which gaps are judged.
-LANE_INLINE f8 joint_size(const joint_bundle *j) {
-    f8 a = f8_gather(j->header.bodies[0], BODY(acceleration)).w;
-    f8 b = f8_gather(j->header.bodies[1], BODY(acceleration)).w;
-    return f8_min(f8_min(a, b), f8_splat(TUM_MAX_SIZE));
+LANE_INLINE wf joint_size(const joint_bundle *j) {
+    wf a = wf_gather(j->header.bodies[0], BODY(acceleration)).w;
+    wf b = wf_gather(j->header.bodies[1], BODY(acceleration)).w;
+    return wf_min(wf_min(a, b), wf_splat(TUM_MAX_SIZE));
 }
 
 // For report_error: a gap, as far as the joint's load explains it. `yielding` is its rate plus its bias, which by
 // step_context.h is compliance times impulse.
-LANE_INLINE f8 error_of_gap(f8 gap, f8 yielding, f8 size, const tum_step_context *step) {
-    return f8_min(gap, yielding * (1 / step->bias_rate)) / (TUNING.joint_gap * size);
+LANE_INLINE wf error_of_gap(wf gap, wf yielding, wf size, const tum_step_context *step) {
+    return wf_min(gap, yielding * (1 / step->bias_rate)) / (TUNING.joint_gap * size);
 }
 
 // A load far past its island's weight acts through long levers, or is one joint's against another's, and its gap is
 // slow to close. Stiffening at every tick until it had would wind the joint up like a catapult. So that is done slowly.
-LANE_INLINE f8 error_to_act_on(const joint_bundle *j, f8 error, f8 size, const tum_step_context *step) {
-    f8 island_mass = f8_max(f8_gather(j->header.bodies[0], BODY(start_velocity)).w,
-                            f8_gather(j->header.bodies[1], BODY(start_velocity)).w);
-    f8 explained = island_mass * (TUNING.most_weights * tum_reference_gravity(step->gravity) * step->h);
-    f8 load = w3_length(j->impulse) + w3_length(j->angular[0]) / size;
-    f8 at_once = error * f8_min(explained * f8_inverse_or_zero(load), f8_splat(1));
-    return f8_max(at_once, f8_min(error, f8_splat(step->is_lowering_tick ? 2 : 1)));
+LANE_INLINE wf error_to_act_on(const joint_bundle *j, wf error, wf size, const tum_step_context *step) {
+    wf island_mass = wf_max(wf_gather(j->header.bodies[0], BODY(start_velocity)).w,
+                            wf_gather(j->header.bodies[1], BODY(start_velocity)).w);
+    wf explained = island_mass * (TUNING.most_weights * tum_reference_gravity(step->gravity) * step->h);
+    wf load = w3_length(j->impulse) + w3_length(j->angular[0]) / size;
+    wf at_once = error * wf_min(explained * wf_inverse_or_zero(load), wf_splat(1));
+    return wf_max(at_once, wf_min(error, wf_splat(step->is_lowering_tick ? 2 : 1)));
 }
 
 // For report_error: a spring needs substeps that follow its cycle, as far as the most that a world may ask for.
-LANE_INLINE f8 error_of_spring(const joint_bundle *j, const tum_step_context *step) {
-    f8 rate = j->has_servo ? j->spring_rate + j->servo.rate : j->spring_rate;
-    f8 needed = f8_min(rate * (step->dt / TUNING.spring_phase), f8_splat(TUM_MAX_SUBSTEPS - 1));
+LANE_INLINE wf error_of_spring(const joint_bundle *j, const tum_step_context *step) {
+    wf rate = j->has_servo ? j->spring_rate + j->servo.rate : j->spring_rate;
+    wf needed = wf_min(rate * (step->dt / TUNING.spring_phase), wf_splat(TUM_MAX_SUBSTEPS - 1));
     return needed * needed / (float)(step->substeps * step->substeps);
 }
 
@@ -152,45 +152,45 @@ LANE_INLINE f8 error_of_spring(const joint_bundle *j, const tum_step_context *st
 // move its bodies in a substep: half of its gap under that load.
 LANE_INLINE bool may_be_overloaded(const joint_bundle *j, const joint_bodies *s, float h) {
     w3 stride = w3_scale(j->impulse, h * (s->v.linear[0].w + s->v.linear[1].w));
-    mask8 is_long = f8_less(f8_splat(TUNING.safe_stride * TUNING.safe_stride), w3_length2(stride));
-    return __builtin_expect(mask8_bits(is_long), 0);
+    wmask is_long = wf_less(wf_splat(TUNING.safe_stride * TUNING.safe_stride), w3_length2(stride));
+    return __builtin_expect(wmask_bits(is_long), 0);
 }
 
 // The share of its impulse that a joint keeps in this substep, judging by its last. A joint that can't be obeyed, as
 // when a kinematic body drags its partner against a wall, would pull ever harder. Once h |impulse| |arm| / inertia
 // passes 1, the body wobbles faster than the substeps can follow, and is thrown (Andrews and others, 2017). So the
 // joint yields, though never under a load that its island's own weight could explain.
-LANE_INLINE f8 bearable_share(const joint_bundle *j, const joint_bodies *s, const tum_step_context *step) {
+LANE_INLINE wf bearable_share(const joint_bundle *j, const joint_bodies *s, const tum_step_context *step) {
     tum_mobility mobility[2];
     gather_mobilities(&j->header, &s->v, mobility);
-    f8 inverse_mass = s->v.linear[0].w + s->v.linear[1].w;
-    f8 speed = w3_length(w3_scale(j->impulse, inverse_mass));
-    f8 stride = speed * step->h;
+    wf inverse_mass = s->v.linear[0].w + s->v.linear[1].w;
+    wf speed = w3_length(w3_scale(j->impulse, inverse_mass));
+    wf stride = speed * step->h;
 
     // Each of these is 1 at its limit.
-    f8 instability = stride / (TUNING.safe_stride_sizes * joint_size(j));
-    f8 island_mass = F8_ZERO;
+    wf instability = stride / (TUNING.safe_stride_sizes * joint_size(j));
+    wf island_mass = WF_ZERO;
     UNROLLED for (int side = 0; side < 2; side++) {
         wsym inverse = mobility[side].inverse_inertia;
-        f8 arm_over_inertia = w3_length(s->arm[side]) * w3_smallest((w3){inverse.xx, inverse.yy, inverse.zz});
-        instability = f8_max(instability, w3_length(w3_scale(j->impulse, step->h * arm_over_inertia)));
-        island_mass = f8_max(island_mass, f8_gather(j->header.bodies[side], BODY(start_velocity)).w);
+        wf arm_over_inertia = w3_length(s->arm[side]) * w3_smallest((w3){inverse.xx, inverse.yy, inverse.zz});
+        instability = wf_max(instability, w3_length(w3_scale(j->impulse, step->h * arm_over_inertia)));
+        island_mass = wf_max(island_mass, wf_gather(j->header.bodies[side], BODY(start_velocity)).w);
     }
     float safe_fall = TUNING.bearable_weights * tum_reference_gravity(step->gravity) * step->h;
-    f8 overload =
-        f8_min(speed * f8_inverse_or_zero(island_mass * inverse_mass * safe_fall), stride / TUNING.safe_stride);
-    return 1 / f8_max(f8_min(instability, overload), f8_splat(1));
+    wf overload =
+        wf_min(speed * wf_inverse_or_zero(island_mass * inverse_mass * safe_fall), stride / TUNING.safe_stride);
+    return 1 / wf_max(wf_min(instability, overload), wf_splat(1));
 }
 
 // How far the spring is from its target, but no farther than would take it past its top speed. A spring of rate w
 // that is x from its target and closing at v passes the target at sqrt(v^2 + (w x)^2), so x is held to
 // sqrt(top^2 - v^2) / w. That bounds its energy, however far off the target is and however often it changes sides.
-LANE_INLINE f8 spring_stretch(const joint_bundle *j, f8 value, f8 rate, f8 spring_rate) {
-    f8 stretch = value - j->spring_target;
-    f8 top = j->spring_top_speed;
-    f8 closing = f8_max(f8_select(f8_positive(stretch), -rate, rate), F8_ZERO);
-    f8 most = f8_sqrt(f8_max(top * top - closing * closing, F8_ZERO)) * f8_inverse_or_zero(spring_rate);
-    return f8_clamp(stretch, -most, most);
+LANE_INLINE wf spring_stretch(const joint_bundle *j, wf value, wf rate, wf spring_rate) {
+    wf stretch = value - j->spring_target;
+    wf top = j->spring_top_speed;
+    wf closing = wf_max(wf_select(wf_positive(stretch), -rate, rate), WF_ZERO);
+    wf most = wf_sqrt(wf_max(top * top - closing * closing, WF_ZERO)) * wf_inverse_or_zero(spring_rate);
+    return wf_clamp(stretch, -most, most);
 }
 
 // Changes what the joint applies to this, by giving the bodies the difference.
@@ -206,28 +206,28 @@ LANE_INLINE void replace_impulse(joint_bundle *j, joint_bodies *s, w3 impulse, w
 // left of the other rows is their Schur complement: their K and errors with the locked rows held. The eliminated
 // diagonal is left inverted. It is first raised by more than rounding can take from it, which only slows down a row
 // that is all but redundant.
-LANE_INLINE void eliminate(f8 k[MOST_ROWS][MOST_ROWS], f8 errors[MOST_ROWS], int locked, int count) {
-    f8 least[MOST_ROWS];
+LANE_INLINE void eliminate(wf k[MOST_ROWS][MOST_ROWS], wf errors[MOST_ROWS], int locked, int count) {
+    wf least[MOST_ROWS];
     UNROLLED for (int i = 0; i < count; i++) {
         least[i] = JOINT_LEAST_PIVOT * k[i][i];
         k[i][i] += least[i];
     }
     UNROLLED for (int pivot = 0; pivot < locked; pivot++) {
-        k[pivot][pivot] = f8_inverse_or_zero(f8_max(k[pivot][pivot], least[pivot]));
+        k[pivot][pivot] = wf_inverse_or_zero(wf_max(k[pivot][pivot], least[pivot]));
         UNROLLED for (int i = pivot + 1; i < count; i++) {
-            f8 factor = k[i][pivot] * k[pivot][pivot];
+            wf factor = k[i][pivot] * k[pivot][pivot];
             UNROLLED for (int column = pivot + 1; column <= i; column++) k[i][column] -= factor * k[column][pivot];
             errors[i] -= factor * errors[pivot];
         }
     }
-    UNROLLED for (int i = locked; i < count; i++) k[i][i] = f8_max(k[i][i], least[i]);
+    UNROLLED for (int i = locked; i < count; i++) k[i][i] = wf_max(k[i][i], least[i]);
 }
 
 // Given the changes of the later rows' impulses, finds those of the first `locked`.
-LANE_INLINE void back_substitute(f8 k[MOST_ROWS][MOST_ROWS], const f8 errors[MOST_ROWS], f8 changes[MOST_ROWS],
+LANE_INLINE void back_substitute(wf k[MOST_ROWS][MOST_ROWS], const wf errors[MOST_ROWS], wf changes[MOST_ROWS],
                                  int locked, int count) {
     UNROLLED for (int i = locked - 1; i >= 0; i--) {
-        f8 error = errors[i];
+        wf error = errors[i];
         UNROLLED for (int later = i + 1; later < count; later++) error += k[later][i] * changes[later];
         changes[i] = -error * k[i][i];
     }

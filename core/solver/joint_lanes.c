@@ -3,7 +3,7 @@
 #include "core/solver/servo.h"
 #include "core/solver/workspace.h"
 
-LANE_INLINE f8 impulse_of_row(const joint_bundle *j, const row_set *set, int i) {
+LANE_INLINE wf impulse_of_row(const joint_bundle *j, const row_set *set, int i) {
     if (i < set->locked) return j->impulses[i];
     if (i > set->locked) return -j->impulses[SWING];
     return j->impulses[SPRING] + j->impulses[MOTOR] + j->impulses[LIMIT] - j->upper_impulse;
@@ -15,7 +15,7 @@ LANE_INLINE void apply_rows(joint_bundle *j, joint_bodies *s, const row_set *set
     w3 angular_a = W3_ZERO;
     w3 angular_b = W3_ZERO;
     UNROLLED for (int i = 0; i < set->count; i++) {
-        f8 amount = impulse_of_row(j, set, i);
+        wf amount = impulse_of_row(j, set, i);
         impulse = w3_add_scaled(impulse, set->rows[i].linear, amount);
         angular_a = w3_add_scaled(angular_a, set->rows[i].angular[0], amount);
         angular_b = w3_add_scaled(angular_b, set->rows[i].angular[1], amount);
@@ -27,54 +27,54 @@ LANE_INLINE void apply_rows(joint_bundle *j, joint_bodies *s, const row_set *set
 
 // A limit with `room` before it, which grows at `rate`. As a contact's point, it is speculative and rigid while there
 // is room, and soft once it is passed. Gives the change of its impulse.
-static f8 solve_limit(f8 *impulse, f8 room, f8 rate, f8 mass, const tum_step_context *step) {
-    f8 before = *impulse;
-    mask8 apart = f8_positive(room);
-    f8 rigid = before - mass * (rate + f8_select(apart, room * step->inverse_h, bias_for(room, step)));
+static wf solve_limit(wf *impulse, wf room, wf rate, wf mass, const tum_step_context *step) {
+    wf before = *impulse;
+    wmask apart = wf_positive(room);
+    wf rigid = before - mass * (rate + wf_select(apart, room * step->inverse_h, bias_for(room, step)));
     // Joints have no relaxing pass. So a limit that is passed may pull, just enough to take away the speed that its own
     // bias gave, or a body that it drew back would be flung on.
-    f8 least = mass * bias_for(f8_min(room, F8_ZERO), step) * (3 * step->bias_rate * step->h);
-    *impulse = f8_max(f8_select(apart, rigid, rigid / (1 + step->softness)), least);
+    wf least = mass * bias_for(wf_min(room, WF_ZERO), step) * (3 * step->bias_rate * step->h);
+    *impulse = wf_max(wf_select(apart, rigid, rigid / (1 + step->softness)), least);
     return *impulse - before;
 }
 
 // With w its rate and z its damping ratio, the impulse is l = -mass (w^2 h stretch + 2 z w h v'), where v' is the rate
 // once l has acted. The stretch is taken as it is now, which keeps the spring's energy; only the damping is implicit.
 // Gives the change of its impulse.
-LANE_INLINE f8 solve_spring(joint_bundle *j, f8 value, f8 rate, f8 k, f8 mass, const tum_step_context *step) {
-    f8 before = j->impulses[SPRING];
-    f8 angle = f8_min(j->spring_rate * step->h, f8_splat(TUNING.most_spring_phase)); // w h
-    f8 damping = 2 * j->spring_damping_ratio * angle;
-    f8 stretch = spring_stretch(j, value, rate - k * before, angle * step->inverse_h);
+LANE_INLINE wf solve_spring(joint_bundle *j, wf value, wf rate, wf k, wf mass, const tum_step_context *step) {
+    wf before = j->impulses[SPRING];
+    wf angle = wf_min(j->spring_rate * step->h, wf_splat(TUNING.most_spring_phase)); // w h
+    wf damping = 2 * j->spring_damping_ratio * angle;
+    wf stretch = spring_stretch(j, value, rate - k * before, angle * step->inverse_h);
     j->impulses[SPRING] =
         (damping * before - mass * (angle * angle * step->inverse_h * stretch + damping * rate)) / (1 + damping);
     return j->impulses[SPRING] - before;
 }
 
 // The same by servo.h. One pass can make it no stiffer than a locked row, so its gains are held to that row's.
-static f8 solve_servo(joint_bundle *j, f8 value, f8 rate, f8 k, f8 mass, const tum_step_context *step) {
+static wf solve_servo(joint_bundle *j, wf value, wf rate, wf k, wf mass, const tum_step_context *step) {
     servo_settings *servo = &j->servo;
-    servo->rate = f8_max(servo->rate, servo_frequency(servo, mass));
-    servo->stiffness = f8_min(servo->stiffness, mass * (step->inverse_h * step->inverse_h / 2));
-    f8 before = j->impulses[SPRING];
-    f8 free_rate = rate - k * before;
-    servo_law law = servo_law_of(j, value, free_rate, mass, f8_splat(INFINITY), step);
-    f8 damping = f8_min(law.damping, mass / step->softness);
-    f8 wanted = (law.impulse - damping * (free_rate + k * law.drive)) / (1 + damping * k);
-    j->impulses[SPRING] = law.drive + f8_clamp(wanted, -law.most, law.most);
+    servo->rate = wf_max(servo->rate, servo_frequency(servo, mass));
+    servo->stiffness = wf_min(servo->stiffness, mass * (step->inverse_h * step->inverse_h / 2));
+    wf before = j->impulses[SPRING];
+    wf free_rate = rate - k * before;
+    servo_law law = servo_law_of(j, value, free_rate, mass, wf_splat(INFINITY), step);
+    wf damping = wf_min(law.damping, mass / step->softness);
+    wf wanted = (law.impulse - damping * (free_rate + k * law.drive)) / (1 + damping * k);
+    j->impulses[SPRING] = law.drive + wf_clamp(wanted, -law.most, law.most);
     return j->impulses[SPRING] - before;
 }
 
 // Its softness draws its impulse towards that impulse's own recent mean, and not towards zero. That damps a chain of
 // motors as the other rows are damped, but leaves no creep under a steady load. Gives the change of its impulse.
-LANE_INLINE f8 solve_motor(joint_bundle *j, f8 value, f8 rate, f8 mass, const tum_step_context *step) {
+LANE_INLINE wf solve_motor(joint_bundle *j, wf value, wf rate, wf mass, const tum_step_context *step) {
     // It eases off at a limit, since a strong one would force its way through.
-    f8 speed = f8_clamp(j->motor_speed, f8_min(j->low - value, F8_ZERO) * step->inverse_h * TUNING.motor_easing,
-                        f8_max(j->high - value, F8_ZERO) * step->inverse_h * TUNING.motor_easing);
-    f8 before = j->impulses[MOTOR];
-    f8 *mean = &j->impulses[MEAN_MOTOR];
-    f8 wanted = (before - mass * (rate - speed) + step->softness * *mean) / (1 + step->softness);
-    wanted = f8_clamp(wanted, -j->most_motor_impulse, j->most_motor_impulse);
+    wf speed = wf_clamp(j->motor_speed, wf_min(j->low - value, WF_ZERO) * step->inverse_h * TUNING.motor_easing,
+                        wf_max(j->high - value, WF_ZERO) * step->inverse_h * TUNING.motor_easing);
+    wf before = j->impulses[MOTOR];
+    wf *mean = &j->impulses[MEAN_MOTOR];
+    wf wanted = (before - mass * (rate - speed) + step->softness * *mean) / (1 + step->softness);
+    wanted = wf_clamp(wanted, -j->most_motor_impulse, j->most_motor_impulse);
     *mean += (wanted - *mean) * (step->bias_rate * step->h);
     j->impulses[MOTOR] = wanted;
     return wanted - before;
@@ -82,9 +82,9 @@ LANE_INLINE f8 solve_motor(joint_bundle *j, f8 value, f8 rate, f8 mass, const tu
 
 // The spring, the motor and the limits all act along one row, whose inverse effective mass is `k`. The limits come
 // last, so that they win. Gives the change of the row's impulse.
-static f8 solve_coordinate(joint_bundle *j, f8 value, f8 rate, f8 k, const tum_step_context *step) {
-    f8 mass = f8_inverse_or_zero(k);
-    f8 change = j->has_servo ? solve_servo(j, value, rate, k, mass, step) : solve_spring(j, value, rate, k, mass, step);
+static wf solve_coordinate(joint_bundle *j, wf value, wf rate, wf k, const tum_step_context *step) {
+    wf mass = wf_inverse_or_zero(k);
+    wf change = j->has_servo ? solve_servo(j, value, rate, k, mass, step) : solve_spring(j, value, rate, k, mass, step);
     change += solve_motor(j, value, rate + k * change, mass, step);
     j->total_effort += j->impulses[SPRING] + j->impulses[MOTOR];
     change += solve_limit(&j->impulses[LIMIT], value - j->low, rate + k * change, mass, step);
@@ -94,7 +94,7 @@ static f8 solve_coordinate(joint_bundle *j, f8 value, f8 rate, f8 k, const tum_s
 // ---- The block
 
 // K = J M^-1 J^T.
-LANE_INLINE void find_k(const joint_bodies *s, const row_set *set, f8 k[MOST_ROWS][MOST_ROWS]) {
+LANE_INLINE void find_k(const joint_bodies *s, const row_set *set, wf k[MOST_ROWS][MOST_ROWS]) {
     w3 inverse_mass = w3_add(s->mobility[0].inverse_mass, s->mobility[1].inverse_mass);
     for (int i = 0; i < set->count; i++) {
         const joint_row *row = &set->rows[i];
@@ -111,7 +111,7 @@ LANE_INLINE void find_k(const joint_bodies *s, const row_set *set, f8 k[MOST_ROW
 }
 
 // With its curvature.
-LANE_INLINE f8 rate_of_row(const joint_bodies *s, const joint_row *row) {
+LANE_INLINE wf rate_of_row(const joint_bodies *s, const joint_row *row) {
     w3 velocity = w3_sub(w3_of(s->v.linear[0]), w3_of(s->v.linear[1]));
     return w3_dot(velocity, row->linear) + w3_dot(w3_of(s->v.angular[0]), row->angular[0]) -
            w3_dot(w3_of(s->v.angular[1]), row->angular[1]) + row->curvature;
@@ -125,9 +125,9 @@ LANE_INLINE f8 rate_of_row(const joint_bodies *s, const joint_row *row) {
 LANE_INLINE void solve_block(joint_bundle *j, const joint_bodies *s, const row_set *set, const tum_step_context *step) {
     int locked = set->locked;
     int count = set->count;
-    f8 k[MOST_ROWS][MOST_ROWS];
-    f8 errors[MOST_ROWS];
-    f8 changes[MOST_ROWS];
+    wf k[MOST_ROWS][MOST_ROWS];
+    wf errors[MOST_ROWS];
+    wf changes[MOST_ROWS];
     find_k(s, set, k);
     UNROLLED for (int i = 0; i < count; i++) {
         const joint_row *row = &set->rows[i];
@@ -135,7 +135,7 @@ LANE_INLINE void solve_block(joint_bundle *j, const joint_bodies *s, const row_s
         if (i < locked) errors[i] = (errors[i] + bias_for(row->position, step)) / (1 + step->softness);
     }
     UNROLLED for (int i = 0; i < locked; i++) {
-        f8 released = j->impulses[i] * (step->softness / (1 + step->softness));
+        wf released = j->impulses[i] * (step->softness / (1 + step->softness));
         j->impulses[i] -= released;
         UNROLLED for (int other = locked; other < count; other++) errors[other] -= k[other][i] * released;
     }
@@ -144,13 +144,13 @@ LANE_INLINE void solve_block(joint_bundle *j, const joint_bodies *s, const row_s
     int coordinate = locked;
     int swing = locked + 1;
     if (swing < count) {
-        f8 room = j->swing_limit - set->rows[swing].position;
+        wf room = j->swing_limit - set->rows[swing].position;
         changes[swing] =
-            -solve_limit(&j->impulses[SWING], room, -errors[swing], f8_inverse_or_zero(k[swing][swing]), step);
+            -solve_limit(&j->impulses[SWING], room, -errors[swing], wf_inverse_or_zero(k[swing][swing]), step);
         errors[coordinate] += k[swing][coordinate] * changes[swing];
     }
     if (coordinate < count) {
-        f8 value = set->rows[coordinate].position;
+        wf value = set->rows[coordinate].position;
         changes[coordinate] = solve_coordinate(j, value, errors[coordinate], k[coordinate][coordinate], step);
         j->value = value + (errors[coordinate] + k[coordinate][coordinate] * changes[coordinate]) * step->h;
     }
@@ -159,42 +159,42 @@ LANE_INLINE void solve_block(joint_bundle *j, const joint_bodies *s, const row_s
 }
 
 // How far a row is from zero if it is locked, and otherwise past its limits.
-LANE_INLINE f8 violation_of(const joint_bundle *j, const row_set *set, int i) {
-    f8 at = set->rows[i].position;
-    if (i < set->locked) return f8_abs(at);
-    return i == set->locked ? f8_max(j->low - at, at - j->high) : at - j->swing_limit;
+LANE_INLINE wf violation_of(const joint_bundle *j, const row_set *set, int i) {
+    wf at = set->rows[i].position;
+    if (i < set->locked) return wf_abs(at);
+    return i == set->locked ? wf_max(j->low - at, at - j->high) : at - j->swing_limit;
 }
 
 // What a row's gap is judged against: the joint's size, or for an angle, what makes it the gap at half of that.
-LANE_INLINE f8 size_for_row(const joint_row *row, f8 size) {
-    return f8_select(f8_positive(w3_length2(row->linear)), size, f8_splat(2));
+LANE_INLINE wf size_for_row(const joint_row *row, wf size) {
+    return wf_select(wf_positive(w3_length2(row->linear)), size, wf_splat(2));
 }
 
 // As a multiple of what is allowed.
-LANE_INLINE f8 widest_gap(const joint_bundle *j, const row_set *set) {
-    f8 size = joint_size(j);
-    f8 widest = F8_ZERO;
+LANE_INLINE wf widest_gap(const joint_bundle *j, const row_set *set) {
+    wf size = joint_size(j);
+    wf widest = WF_ZERO;
     UNROLLED for (int i = 0; i < set->count; i++) {
-        widest = f8_max(widest, violation_of(j, set, i) / size_for_row(&set->rows[i], size));
+        widest = wf_max(widest, violation_of(j, set, i) / size_for_row(&set->rows[i], size));
     }
     return widest * (1 / TUNING.joint_gap);
 }
 
 // For report_error: by the worst row.
-LANE_INLINE f8 error_of(const joint_bundle *j, const joint_bodies *s, const row_set *set,
+LANE_INLINE wf error_of(const joint_bundle *j, const joint_bodies *s, const row_set *set,
                         const tum_step_context *step) {
-    f8 size = joint_size(j);
-    f8 error = F8_ZERO;
+    wf size = joint_size(j);
+    wf error = WF_ZERO;
     UNROLLED for (int i = 0; i < set->count; i++) {
-        f8 gap = violation_of(j, set, i);
-        f8 outwards = f8_select(f8_less(set->rows[i].position, i == set->locked ? j->low : F8_ZERO), -gap, gap);
-        f8 yielding = f8_abs(rate_of_row(s, &set->rows[i]) + outwards * step->bias_rate);
-        error = f8_max(error, error_of_gap(gap, yielding, size_for_row(&set->rows[i], size), step));
+        wf gap = violation_of(j, set, i);
+        wf outwards = wf_select(wf_less(set->rows[i].position, i == set->locked ? j->low : WF_ZERO), -gap, gap);
+        wf yielding = wf_abs(rate_of_row(s, &set->rows[i]) + outwards * step->bias_rate);
+        error = wf_max(error, error_of_gap(gap, yielding, size_for_row(&set->rows[i], size), step));
     }
-    return f8_max(error_to_act_on(j, error, size, step), error_of_spring(j, step));
+    return wf_max(error_to_act_on(j, error, size, step), error_of_spring(j, step));
 }
 
-static void scale_impulses(joint_bundle *j, f8 share) {
+static void scale_impulses(joint_bundle *j, wf share) {
     for (int i = 0; i < TUM_JOINT_FORCES; i++) j->impulses[i] *= share;
     j->upper_impulse *= share;
 }
@@ -242,9 +242,9 @@ LANE_INLINE void solve_bundle(joint_bundle *j, const tum_step_context *step, tum
 // Stiffening a joint that has been let open would throw its bodies, so one that is on its way there has the tick taken
 // again. What a kinematic body or a motor pulls open would open however stiff it was.
 static void note_opening(tum_workspace *space, const joint_bundle *j) {
-    mask8 is_opening = f8_less(f8_splat(TUNING.retried_gap), j->last_gap) &
-                       f8_less(j->first_gap + TUNING.retried_opening_rate * space->step.dt, j->last_gap);
-    FOR_EACH_LANE(lane, mask8_bits(is_opening) & ((1u << j->header.count) - 1)) {
+    wmask is_opening = wf_less(wf_splat(TUNING.retried_gap), j->last_gap) &
+                       wf_less(j->first_gap + TUNING.retried_opening_rate * space->step.dt, j->last_gap);
+    FOR_EACH_LANE(lane, wmask_bits(is_opening) & ((1u << j->header.count) - 1)) {
         const tum_solver_body *body = j->header.bodies[j->header.read_only[0] >> lane & 1][lane];
         if (!body->driven) space->widest_opening = f_max(space->widest_opening, j->last_gap[lane]);
     }

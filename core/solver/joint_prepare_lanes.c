@@ -37,8 +37,8 @@ static void load_anchors(const tum_body_store *const stores[LANES], joint_bundle
         w3_set_lane(&offset, lane, dv3_relative(a, center_of(stores[lane], j->header.bodies[1][lane])));
     }
     j->start_offset = offset;
-    j->arm[0] = w3_of(f8_gather(j->header.items, JOINT(arm[0])));
-    j->arm[1] = w3_of(f8_gather(j->header.items, JOINT(arm[1])));
+    j->arm[0] = w3_of(wf_gather(j->header.items, JOINT(arm[0])));
+    j->arm[1] = w3_of(wf_gather(j->header.items, JOINT(arm[1])));
 
     FOR_EACH_LANE(lane, j->header.read_only[0] | j->header.read_only[1]) {
         for (int side = 0; side < 2; side++)
@@ -68,7 +68,7 @@ static void load_limits(joint_bundle *j, uint32_t lane, const tum_joint *joint) 
 static void load_servo(joint_bundle *j, uint32_t lane, const tum_joint *joint, float h) {
     const tum_joint_options *options = &joint->options;
     servo_settings *servo = &j->servo;
-    if (!j->has_servo) *servo = (servo_settings){.most_impulse = f8_splat(TUM_MAX_LOAD)};
+    if (!j->has_servo) *servo = (servo_settings){.most_impulse = wf_splat(TUM_MAX_LOAD)};
     j->has_servo = true;
     servo->drive[lane] = joint->drive * h;
     servo->players_drive[lane] = joint->players_drive * h;
@@ -111,17 +111,17 @@ void TUM_LANES(tum_load_joints)(const tum_body_store *const stores[LANES], joint
                                 const tum_step_context *step) {
     load_anchors(stores, j);
     if (j->header.kind == TUM_PLAIN_BALL_JOINT) {
-        j->impulse = w3_times(w3_of(f8_gather(j->header.items, JOINT(forces))), step->h);
+        j->impulse = w3_times(w3_of(wf_gather(j->header.items, JOINT(forces))), step->h);
         j->total_impulse = W3_ZERO;
         return;
     }
     memset(&j->impulse, 0, offsetof(joint_bundle, servo) - offsetof(joint_bundle, impulse));
-    j->frame[0].w = f8_splat(1);
-    j->frame[1].w = f8_splat(1);
-    j->low = f8_splat(-NO_LIMIT);
-    j->high = f8_splat(NO_LIMIT);
-    j->swing_limit = f8_splat(NO_LIMIT);
-    j->spring_top_speed = f8_splat(NO_LIMIT);
+    j->frame[0].w = wf_splat(1);
+    j->frame[1].w = wf_splat(1);
+    j->low = wf_splat(-NO_LIMIT);
+    j->high = wf_splat(NO_LIMIT);
+    j->swing_limit = wf_splat(NO_LIMIT);
+    j->spring_top_speed = wf_splat(NO_LIMIT);
     for (uint32_t lane = 0; lane < j->header.count; lane++) {
         for (int side = 0; side < 2; side++)
             wquat_set_lane(&j->frame[side], lane, frame_of(stores[lane], j, lane, side));
@@ -131,14 +131,14 @@ void TUM_LANES(tum_load_joints)(const tum_body_store *const stores[LANES], joint
 
 // The lanes whose impulses are past any that masses and speeds in range can explain, or are not numbers.
 static uint32_t find_diverged(const joint_bundle *j, float h) {
-    f8 magnitude = w3_sum(w3_abs(j->impulse)) + w3_sum(w3_abs(j->total_impulse));
+    wf magnitude = w3_sum(w3_abs(j->impulse)) + w3_sum(w3_abs(j->total_impulse));
     if (j->header.kind != TUM_PLAIN_BALL_JOINT) {
         magnitude +=
-            w3_sum(w3_abs(j->total_couple)) + f8_abs(j->upper_impulse) + f8_abs(j->value) + f8_abs(j->total_effort);
-        for (int row = 0; row < TUM_JOINT_FORCES; row++) magnitude += f8_abs(j->impulses[row]);
+            w3_sum(w3_abs(j->total_couple)) + wf_abs(j->upper_impulse) + wf_abs(j->value) + wf_abs(j->total_effort);
+        for (int row = 0; row < TUM_JOINT_FORCES; row++) magnitude += wf_abs(j->impulses[row]);
     }
     uint32_t used = (1u << j->header.count) - 1;
-    return used & ~mask8_bits(f8_less(magnitude, f8_splat(TUM_MAX_LOAD * h)));
+    return used & ~wmask_bits(wf_less(magnitude, wf_splat(TUM_MAX_LOAD * h)));
 }
 
 void TUM_LANES(tum_store_joints)(const joint_bundle *j, const tum_step_context *step) {

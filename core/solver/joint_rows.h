@@ -5,8 +5,8 @@
 // Its rate is linear . (v_a - v_b) + angular[0] . w_a - angular[1] . w_b.
 typedef struct {
     w3 linear, angular[2];
-    f8 position;  // m or rad: the error of a locked row, and the value of any other
-    f8 curvature; // what is added to its rate, so that it aims at the end of the substep
+    wf position;  // m or rad: the error of a locked row, and the value of any other
+    wf curvature; // what is added to its rate, so that it aims at the end of the substep
 } joint_row;
 
 // First the locked rows, then the coordinate if there is one, and then a ball's swing.
@@ -36,24 +36,24 @@ LANE_INLINE joint_row linear_row(const joint_kinematics *k, w3 direction) {
                        .curvature = w3_dot(k->linear_curvature, direction)};
 }
 
-LANE_INLINE joint_row angular_row(w3 axis, f8 angle, w3 curvature) {
+LANE_INLINE joint_row angular_row(w3 axis, wf angle, w3 curvature) {
     return (joint_row){
         .linear = W3_ZERO, .angular = {axis, axis}, .position = angle, .curvature = w3_dot(curvature, axis)};
 }
 
-LANE_INLINE w3 direction_or(w3 a, f8 length, w3 fallback) {
-    return w3_select(f8_less(f8_splat(1e-7f), length), w3_scale(a, 1 / length), fallback);
+LANE_INLINE w3 direction_or(w3 a, wf length, w3 fallback) {
+    return w3_select(wf_less(wf_splat(1e-7f), length), w3_scale(a, 1 / length), fallback);
 }
 
 // The twist about x, with the whole turns that bring it nearest to `predicted`.
-LANE_INLINE f8 twist_near(wquat relative, f8 predicted) {
-    f8 twist = 2 * f8_atan2(relative.x, relative.w);
-    return twist + (2 * TUM_PI) * f8_round((predicted - twist) * (0.5f / TUM_PI));
+LANE_INLINE wf twist_near(wquat relative, wf predicted) {
+    wf twist = 2 * wf_atan2(relative.x, relative.w);
+    return twist + (2 * TUM_PI) * wf_round((predicted - twist) * (0.5f / TUM_PI));
 }
 
 // A small relative rotation as a rotation vector, the shorter way round.
 LANE_INLINE w3 small_angles(wquat relative) {
-    return w3_scale(w3_of(relative), f8_select(f8_less(relative.w, F8_ZERO), f8_splat(-2), f8_splat(2)));
+    return w3_scale(w3_of(relative), wf_select(wf_less(relative.w, WF_ZERO), wf_splat(-2), wf_splat(2)));
 }
 
 // The three rows that hold the anchors together.
@@ -62,28 +62,28 @@ LANE_INLINE void lock_anchors(const joint_kinematics *k, joint_row rows[3]) {
     UNROLLED for (int i = 0; i < 3; i++) rows[i] = linear_row(k, w3_splat(AXES[i]));
 }
 
-LANE_INLINE void ball_rows(const joint_kinematics *k, f8 value, float h, row_set *set) {
+LANE_INLINE void ball_rows(const joint_kinematics *k, wf value, float h, row_set *set) {
     set->locked = 3;
     set->count = 5;
     lock_anchors(k, set->rows);
     w3 axis_b = k->frame_b.x;
-    f8 cosine = w3_dot(k->axis_a, axis_b);
-    f8 sine = w3_length(k->bend);
+    wf cosine = w3_dot(k->axis_a, axis_b);
+    wf sine = w3_length(k->bend);
     // The twist's rate is the relative spin along (axis_a + axis_b) / (1 + cosine).
-    w3 twist_axis = w3_scale(w3_add(k->axis_a, axis_b), 1 / f8_max(1 + cosine, f8_splat(0.05f)));
+    w3 twist_axis = w3_scale(w3_add(k->axis_a, axis_b), 1 / wf_max(1 + cosine, wf_splat(0.05f)));
     set->rows[3] = angular_row(twist_axis, twist_near(k->relative, value), W3_ZERO);
 
     joint_row *swing = &set->rows[4];
-    *swing = angular_row(direction_or(k->bend, sine, k->frame_b.y), f8_atan2(sine, cosine), k->angular_curvature);
+    *swing = angular_row(direction_or(k->bend, sine, k->frame_b.y), wf_atan2(sine, cosine), k->angular_curvature);
     // Turning steadily, an axis that circles the cone would run out of it: angle'' = -(b.a'' + cos angle'^2) / sin.
     w3 spin = w3_sub(k->spin[0], k->spin[1]);
-    f8 opening = w3_dot(spin, swing->angular[0]);
+    wf opening = w3_dot(spin, swing->angular[0]);
     swing->curvature -=
         (w3_dot(axis_b, centripetal_velocity(spin, k->axis_a, h)) + (h / 2) * cosine * opening * opening) /
-        f8_max(sine, f8_splat(0.05f));
+        wf_max(sine, wf_splat(0.05f));
 }
 
-LANE_INLINE void hinge_rows(const joint_kinematics *k, f8 value, row_set *set) {
+LANE_INLINE void hinge_rows(const joint_kinematics *k, wf value, row_set *set) {
     set->locked = 5;
     set->count = 6;
     lock_anchors(k, set->rows);
@@ -118,30 +118,30 @@ LANE_INLINE void fixed_rows(const joint_kinematics *k, row_set *set) {
 // A single row's K swings with its arms, by about (h spin x arm)^2 mass / inertia of itself in a substep. Where that is
 // large, as when a rope whips a small body round, the spins predict nothing, and aiming by them adds energy. This falls
 // from 1 to 0 there.
-LANE_INLINE f8 trust_in_curvature(const joint_bodies *s, float h) {
-    f8 leverage = F8_ZERO;
+LANE_INLINE wf trust_in_curvature(const joint_bodies *s, float h) {
+    wf leverage = WF_ZERO;
     UNROLLED for (int side = 0; side < 2; side++) {
         wsym inverse = s->mobility[side].inverse_inertia;
         leverage += w3_length2(w3_cross(w3_of(s->v.angular[side]), s->arm[side])) *
                     w3_largest((w3){inverse.xx, inverse.yy, inverse.zz});
     }
-    f8 mass = f8_inverse_or_zero(w3_largest(w3_add(s->mobility[0].inverse_mass, s->mobility[1].inverse_mass)));
-    f8 doubt = leverage * mass * (h * h / TUNING.large_leverage);
+    wf mass = wf_inverse_or_zero(w3_largest(w3_add(s->mobility[0].inverse_mass, s->mobility[1].inverse_mass)));
+    wf doubt = leverage * mass * (h * h / TUNING.large_leverage);
     return 1 / (1 + doubt * doubt);
 }
 
 // Anchors that move across the line between them at u part at u^2 / length, which is the row's own curvature. The
 // second term of the divisor keeps that finite at no length.
-LANE_INLINE void distance_rows(joint_kinematics *k, f8 trust, float h, row_set *set) {
+LANE_INLINE void distance_rows(joint_kinematics *k, wf trust, float h, row_set *set) {
     set->locked = 0;
     set->count = 1;
     k->linear_curvature = w3_scale(k->linear_curvature, trust);
-    f8 length = w3_length(k->gap);
+    wf length = w3_length(k->gap);
     joint_row *row = &set->rows[0];
     *row = linear_row(k, direction_or(k->gap, length, k->frame_b.x));
-    f8 along = w3_dot(k->rate, row->linear);
-    f8 across2 = f8_max(w3_length2(k->rate) - along * along, F8_ZERO);
-    row->curvature += trust * (h / 2) * across2 * f8_inverse_or_zero(length + f8_sqrt(across2) * (h / 8));
+    wf along = w3_dot(k->rate, row->linear);
+    wf across2 = wf_max(w3_length2(k->rate) - along * along, WF_ZERO);
+    row->curvature += trust * (h / 2) * across2 * wf_inverse_or_zero(length + wf_sqrt(across2) * (h / 8));
 }
 
 // `type` is a constant, so what it doesn't use is never worked out.
@@ -162,7 +162,7 @@ LANE_INLINE void build_rows(const joint_bundle *j, const joint_bodies *s, float 
     k.rate = relative_velocity(&s->v, k.arm[0], k.arm[1]);
     k.linear_curvature =
         w3_sub(centripetal_velocity(k.spin[0], k.arm[0], h), centripetal_velocity(k.spin[1], k.arm[1], h));
-    f8 spin_trust = f8_min(trust_in_spin(k.spin[0], h), trust_in_spin(k.spin[1], h));
+    wf spin_trust = wf_min(trust_in_spin(k.spin[0], h), trust_in_spin(k.spin[1], h));
     k.angular_curvature = w3_scale(w3_cross(k.spin[0], k.spin[1]), (h / 2) * spin_trust);
 
     switch (type) {

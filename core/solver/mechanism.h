@@ -39,40 +39,40 @@ typedef struct {
     wquat rotation;
     w3 shift, velocity, spin;
     w3 assumed_spin; // that the curvatures were found for
-    f8 trust;        // in that spin: see trust_in_spin
+    wf trust;        // in that spin: see trust_in_spin
     wquat turn;      // that it would make in the substep with that spin, in world axes
 
     w3 spin_per_momentum;
 
     // The rest is only for a body that the mechanism moves.
-    mask8 has_fixed_axes; // a rotation is locked, so its inertia doesn't turn with it
+    wmask has_fixed_axes; // a rotation is locked, so its inertia doesn't turn with it
     wm3 axes;             // principal
-    f8 radius;
-    f8 mobility[BODY_FREEDOMS]; // the inverse masses and moments
-    f8 inertia[BODY_FREEDOMS];  // the masses and moments, or 0 where it is locked
-    f8 added[BODY_FREEDOMS];    // the least masses and moments that geometric stiffness leaves it
-    f8 root[BODY_FREEDOMS];     // the square roots of the inverses of those that it is solved with
+    wf radius;
+    wf mobility[BODY_FREEDOMS]; // the inverse masses and moments
+    wf inertia[BODY_FREEDOMS];  // the masses and moments, or 0 where it is locked
+    wf added[BODY_FREEDOMS];    // the least masses and moments that geometric stiffness leaves it
+    wf root[BODY_FREEDOMS];     // the square roots of the inverses of those that it is solved with
     // Its velocities as the substep's solve found them. The two after are changes from those, since turning a whole
     // spin into principal axes and back would round it the same way at every substep.
     w3 given_velocity, given_spin;
-    f8 start[BODY_FREEDOMS];     // to those as the substep began
-    f8 unjointed[BODY_FREEDOMS]; // to what they would become with no joints
-    f8 carried[BODY_FREEDOMS];   // those that it had in the last substep
-    f8 stiffness[BODY_FREEDOMS]; // scratch
+    wf start[BODY_FREEDOMS];     // to those as the substep began
+    wf unjointed[BODY_FREEDOMS]; // to what they would become with no joints
+    wf carried[BODY_FREEDOMS];   // those that it had in the last substep
+    wf stiffness[BODY_FREEDOMS]; // scratch
     w3 noted[2][2]; // its linear and angular velocity, and then displacement, as the last projection left them
     w3 mean_velocity, mean_spin; // recent
     w3 applied_velocity;         // what the joints last added, which warm starting repeats
     w3 applied_momentum;         // likewise, angular
-    d8 gain[BODY_FREEDOMS];      // scratch
+    wd gain[BODY_FREEDOMS];      // scratch
 } mechanism_body;
 
 typedef struct {
-    f8 scaled[2][BODY_FREEDOMS]; // J M^-1/2, on each body
+    wf scaled[2][BODY_FREEDOMS]; // J M^-1/2, on each body
     w3 linear, angular[2];       // as in joint_row
-    f8 position, curvature;
-    f8 last_curvature; // that of the substep before, or for the first, 0
-    f8 target;         // the rate that it is to have if its compliance is small
-    f8 compliance, rest;
+    wf position, curvature;
+    wf last_curvature; // that of the substep before, or for the first, 0
+    wf target;         // the rate that it is to have if its compliance is small
+    wf compliance, rest;
 } mechanism_row;
 
 typedef struct {
@@ -81,28 +81,28 @@ typedef struct {
     w3 arm[2];            // in world axes
     w3 gap;               // from b's anchor to a's
     w3 assumed_line_spin; // of a distance joint's line: see `assumed_spin`
-    f8 openness;          // from 0 for a joint that is shut, to 1
-    f8 compliance;        // 1/kg, along an axis
+    wf openness;          // from 0 for a joint that is shut, to 1
+    wf compliance;        // 1/kg, along an axis
     bounded_row coordinate, swing;
     // If it `has_servo`: see mechanism_servos.h.
     servo_law servo;
-    f8 saturation;  // -1 or 1 while the spring is at its cap, and otherwise 0
-    f8 own_mass;    // along its coordinate, as the tick began
-    mask8 is_stiff; // it answers within a tick, whatever mass it meets
+    wf saturation;  // -1 or 1 while the spring is at its cap, and otherwise 0
+    wf own_mass;    // along its coordinate, as the tick began
+    wmask is_stiff; // it answers within a tick, whatever mass it meets
     bool has_own_mass;
 } mechanism_joint;
 
 // See mechanism_gears.h. The arrays are by its two joints.
 typedef struct {
     tum_joint *items[LANES];
-    f8 factors[2];    // of their coordinates, in its row
-    f8 start[2];      // their coordinates as the tick began, less whole turns,
-    f8 value[2];      // and as they are now
-    f8 idle_rate[2];  // of one that has no body that the mechanism moves
-    f8 start_error;   // m
-    f8 slop;          // m: an error that is rounding
-    f8 compliance;    // 1/kg
-    f8 total_impulse; // N s
+    wf factors[2];    // of their coordinates, in its row
+    wf start[2];      // their coordinates as the tick began, less whole turns,
+    wf value[2];      // and as they are now
+    wf idle_rate[2];  // of one that has no body that the mechanism moves
+    wf start_error;   // m
+    wf slop;          // m: an error that is rounding
+    wf compliance;    // 1/kg
+    wf total_impulse; // N s
     w3 axis;          // of its first joint
     double exact_start[2][LANES];
 } mechanism_gear;
@@ -121,39 +121,39 @@ typedef struct {
     mechanism_joint *joints;
     mechanism_gear *gears;
     mechanism_row *rows;       // and after those, each gear's second half
-    d8 *entries;               // of A, and then of L, with 1 / D on the diagonal
-    d8 *solution;              // by row
+    wd *entries;               // of A, and then of L, with 1 / D on the diagonal
+    wd *solution;              // by row
     bool has_rows;             // for the bodies' present poses
     mechanism_factors factors; // what those in `entries` are for
-    mask8 has_added_inertia;
+    wmask has_added_inertia;
     // Of this tick's substeps.
-    f8 most_turn2;       // rad^2: the square of the most that a body, or a distance joint's line, has turned in one
-    f8 most_added;       // the greatest share of its inertia that has been added
-    f8 work;             // J: that the joints have done, which should be none
-    mask8 gained_energy; // so a substep was solved again, with no curvature
+    wf most_turn2;       // rad^2: the square of the most that a body, or a distance joint's line, has turned in one
+    wf most_added;       // the greatest share of its inertia that has been added
+    wf work;             // J: that the joints have done, which should be none
+    wmask gained_energy; // so a substep was solved again, with no curvature
 
-    f8 impact_impulse; // N s: about the least that the impact in hand takes
+    wf impact_impulse; // N s: about the least that the impact in hand takes
 
-    f8 mass;               // kg: of its island
-    f8 length;             // m: its longest arm or body
-    f8 span;               // m: the sum of its arms
-    f8 substep_turn;       // rad: that a body should turn in a substep at most
-    f8 tolerance;          // rad^2: of its curvatures
-    f8 least_compliance;   // 1/kg
-    f8 own_mass, lightest; // kg: of all its bodies, and of one
-    f8 weight;             // N: of its island, and the forces on it
-    f8 advantage;          // the most that its gears multiply a force by, if it has any
+    wf mass;               // kg: of its island
+    wf length;             // m: its longest arm or body
+    wf span;               // m: the sum of its arms
+    wf substep_turn;       // rad: that a body should turn in a substep at most
+    wf tolerance;          // rad^2: of its curvatures
+    wf least_compliance;   // 1/kg
+    wf own_mass, lightest; // kg: of all its bodies, and of one
+    wf weight;             // N: of its island, and the forces on it
+    wf advantage;          // the most that its gears multiply a force by, if it has any
     tum_solver_body spare; // stands for the bodies of the lanes that are not in use
 } tum_mechanism_group;
 
-#define EVERY_LANE (~(mask8){0})
+#define EVERY_LANE (~(wmask){0})
 
-LANE_INLINE bool any(mask8 lanes) { return mask8_bits(lanes); }
+LANE_INLINE bool any(wmask lanes) { return wmask_bits(lanes); }
 
 // The lanes that do what these need: all those of the same world.
-LANE_INLINE mask8 along_with(const tum_mechanism_group *group, mask8 lanes) {
+LANE_INLINE wmask along_with(const tum_mechanism_group *group, wmask lanes) {
     if (group->is_shared) return lanes;
-    return any(lanes) ? EVERY_LANE : (mask8){0};
+    return any(lanes) ? EVERY_LANE : (wmask){0};
 }
 
 // After its bodies are loaded, and before any contact has acted on them.

@@ -18,7 +18,7 @@ TUM_KERNEL(void, tum_scale_gears, tum_mechanism_group *group);
 TUM_KERNEL(void, tum_target_gear_rates, tum_mechanism_group *group, bool with_curvatures);
 // After the last substep: has each aim to close its error, by at most `most` m. Returns the lanes where some error
 // is more than rounding.
-TUM_KERNEL(mask8, tum_target_gear_errors, tum_mechanism_group *group, f8 most, float dt);
+TUM_KERNEL(wmask, tum_target_gear_errors, tum_mechanism_group *group, wf most, float dt);
 TUM_KERNEL(void, tum_store_gears, const tum_mechanism_group *group, float dt);
 
 LANE_INLINE uint32_t gear_row(const tum_topology *t, uint32_t gear) {
@@ -34,8 +34,8 @@ LANE_INLINE const mechanism_row *coordinate_row(const tum_mechanism_group *group
 }
 
 // From the bodies' `velocity` and `spin`, and so without any idle joint's part.
-LANE_INLINE f8 rate_of_gear(const tum_mechanism_group *group, uint32_t gear) {
-    f8 rate = F8_ZERO;
+LANE_INLINE wf rate_of_gear(const tum_mechanism_group *group, uint32_t gear) {
+    wf rate = WF_ZERO;
     for (int half = 0; half < 2; half++) {
         uint32_t joint = group->topology->gears.items[gear].joints[half];
         if (joint == TUM_NONE) continue;
@@ -48,5 +48,5 @@ LANE_INLINE f8 rate_of_gear(const tum_mechanism_group *group, uint32_t gear) {
 
 LANE_INLINE void add_to_gear_totals(tum_mechanism_group *group) {
     for (uint32_t gear = 0; gear < group->topology->gears.count; gear++)
-        group->gears[gear].total_impulse += f8_from(group->solution[gear_row(group->topology, gear)]);
+        group->gears[gear].total_impulse += wf_from(group->solution[gear_row(group->topology, gear)]);
 }

@@ -5,7 +5,7 @@
 #include "core/solver/joint_rows.h"
 
 // With the whole turns that bring it nearest to `near`.
-static f8 coordinate_of(const tum_mechanism_group *group, uint32_t number, f8 near) {
+static wf coordinate_of(const tum_mechanism_group *group, uint32_t number, wf near) {
     const tum_topology_joint *described = &group->topology->joints.items[number];
     const mechanism_joint *joint = &group->joints[number];
     if (is_linear_row(described, described->locked)) return coordinate_row(group, number)->position;
@@ -40,7 +40,7 @@ static float load_lane(const tum_joint_store *store, mechanism_gear *gear, uint3
 
 void TUM_LANES(tum_load_gears)(tum_mechanism_group *group) {
     const tum_topology *t = group->topology;
-    group->advantage = f8_splat(1);
+    group->advantage = wf_splat(1);
     for (uint32_t number = 0; number < t->gears.count; number++) {
         mechanism_gear *gear = &group->gears[number];
         for (uint32_t lane = 0; lane < group->lane_count; lane++) {
@@ -49,18 +49,18 @@ void TUM_LANES(tum_load_gears)(tum_mechanism_group *group) {
         }
         for (int half = 0; half < 2; half++) {
             uint32_t joint = t->gears.items[number].joints[half];
-            gear->start[half] = joint == TUM_NONE ? F8_ZERO : coordinate_of(group, joint, F8_ZERO);
+            gear->start[half] = joint == TUM_NONE ? WF_ZERO : coordinate_of(group, joint, WF_ZERO);
             gear->value[half] = gear->start[half];
-            if (joint != TUM_NONE) gear->idle_rate[half] = F8_ZERO;
+            if (joint != TUM_NONE) gear->idle_rate[half] = WF_ZERO;
         }
         gear->compliance = group->least_compliance;
-        gear->total_impulse = F8_ZERO;
+        gear->total_impulse = WF_ZERO;
     }
 }
 
 void TUM_LANES(tum_follow_gears)(tum_mechanism_group *group) {
     for (uint32_t number = 0; number < group->topology->gears.count; number++) {
-        f8 *values = group->gears[number].value;
+        wf *values = group->gears[number].value;
         for (int half = 0; half < 2; half++) {
             uint32_t joint = group->topology->gears.items[number].joints[half];
             if (joint != TUM_NONE) values[half] = coordinate_of(group, joint, values[half]);
@@ -85,7 +85,7 @@ void TUM_LANES(tum_scale_gears)(tum_mechanism_group *group) {
 void TUM_LANES(tum_target_gear_rates)(tum_mechanism_group *group, bool with_curvatures) {
     for (uint32_t number = 0; number < group->topology->gears.count; number++) {
         const mechanism_gear *gear = &group->gears[number];
-        f8 target = F8_ZERO;
+        wf target = WF_ZERO;
         for (int half = 0; half < 2; half++) {
             uint32_t joint = group->topology->gears.items[number].joints[half];
             bool is_curved = with_curvatures && joint != TUM_NONE;
@@ -97,18 +97,18 @@ void TUM_LANES(tum_target_gear_rates)(tum_mechanism_group *group, bool with_curv
 }
 
 // Of one of its joints, through the whole tick.
-LANE_INLINE f8 travel_of(const mechanism_gear *gear, int half, float dt) {
+LANE_INLINE wf travel_of(const mechanism_gear *gear, int half, float dt) {
     return gear->value[half] - gear->start[half] + gear->idle_rate[half] * dt;
 }
 
-mask8 TUM_LANES(tum_target_gear_errors)(tum_mechanism_group *group, f8 most, float dt) {
-    mask8 is_wide = {0};
+wmask TUM_LANES(tum_target_gear_errors)(tum_mechanism_group *group, wf most, float dt) {
+    wmask is_wide = {0};
     for (uint32_t number = 0; number < group->topology->gears.count; number++) {
         const mechanism_gear *gear = &group->gears[number];
-        f8 error =
+        wf error =
             gear->start_error + (gear->factors[0] * travel_of(gear, 0, dt) + gear->factors[1] * travel_of(gear, 1, dt));
-        gear_half(group, number, 0)->target = f8_clamp(-error, -most, most);
-        is_wide |= f8_less(gear->slop, f8_abs(error));
+        gear_half(group, number, 0)->target = wf_clamp(-error, -most, most);
+        is_wide |= wf_less(gear->slop, wf_abs(error));
     }
     return is_wide;
 }
@@ -117,8 +117,8 @@ mask8 TUM_LANES(tum_target_gear_errors)(tum_mechanism_group *group, f8 most, flo
 void TUM_LANES(tum_store_gears)(const tum_mechanism_group *group, float dt) {
     for (uint32_t number = 0; number < group->topology->gears.count; number++) {
         const mechanism_gear *gear = &group->gears[number];
-        f8 first_travel = travel_of(gear, 0, dt);
-        f8 second_travel = travel_of(gear, 1, dt);
+        wf first_travel = travel_of(gear, 0, dt);
+        wf second_travel = travel_of(gear, 1, dt);
         for (uint32_t lane = 0; lane < group->lane_count; lane++) {
             tum_joint *stored = gear->items[lane];
             float effort = gear->total_impulse[lane] * gear->factors[0][lane] / dt;

@@ -52,8 +52,8 @@ void tum_start_group(tum_mechanism_group *group, const tum_topology *t, tum_aren
     }
     if (t->gears.count) group->gears = take_zeroed(arena, t->gears.count * sizeof *group->gears);
     group->rows = take_zeroed(arena, (t->row_count + t->gears.count) * sizeof *group->rows);
-    group->entries = arena_take_array(arena, d8, t->entry_rows.count);
-    group->solution = arena_take_array(arena, d8, t->row_count);
+    group->entries = arena_take_array(arena, wd, t->entry_rows.count);
+    group->solution = arena_take_array(arena, wd, t->row_count);
 }
 
 void tum_add_to_group(tum_mechanism_group *group, const tum_plan *plan, const tum_batch *batch,

@@ -14,7 +14,7 @@ static const float NO_BOUND = 1e15f;
 // What is worked out once in a substep.
 typedef struct {
     const tum_step_context *step;
-    f8 pushes; // N s: the springs' impulses, with a torque as a force at the mechanism's length
+    wf pushes; // N s: the springs' impulses, with a torque as a force at the mechanism's length
 } substep;
 
 // ---- Bodies
@@ -23,9 +23,9 @@ typedef struct {
 static void find_unjointed_velocities(mechanism_body *body) {
     body->given_velocity = body->velocity;
     body->given_spin = body->spin;
-    change_to(body, w3_of(f8_gather(body->previous, BODY(velocity))), w3_of(f8_gather(body->previous, BODY(spin))),
+    change_to(body, w3_of(wf_gather(body->previous, BODY(velocity))), w3_of(wf_gather(body->previous, BODY(spin))),
               body->start);
-    f8 applied[BODY_FREEDOMS];
+    wf applied[BODY_FREEDOMS];
     to_freedoms(body, body->applied_velocity, body->applied_momentum, applied);
     UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) {
         body->unjointed[i] = i < 3 ? -applied[i] : -applied[i] * body->mobility[i];
@@ -38,38 +38,38 @@ static w3 bulk_velocity_of(const tum_mechanism_group *group) {
     for (const mechanism_body *body = group->bodies; body < group->bodies + group->topology->body_count; body++)
         momentum = w3_add_scaled(momentum, w3_add(body->given_velocity, linear_part(body->start)),
                                  w3_largest(linear_part(body->inertia)));
-    return w3_scale(momentum, f8_inverse_or_zero(group->own_mass));
+    return w3_scale(momentum, wf_inverse_or_zero(group->own_mass));
 }
 
 // Sets its velocities to what they would be with no joints. Added inertia takes its share of the change. What it had
 // before comes into the substep moving between the body's own velocity and its recent mean, and what is new with the
 // whole mechanism, so that it brings no energy.
-static void release_body(mechanism_body *body, mask8 has_added_inertia, w3 bulk_velocity) {
+static void release_body(mechanism_body *body, wmask has_added_inertia, w3 bulk_velocity) {
     if (!any(has_added_inertia)) {
         body->velocity = w3_add(body->given_velocity, linear_part(body->unjointed));
         body->spin = w3_add(body->given_spin, angular_part(body, body->unjointed));
         return;
     }
-    f8 mean[BODY_FREEDOMS];
-    f8 bulk[BODY_FREEDOMS];
-    f8 released[BODY_FREEDOMS];
+    wf mean[BODY_FREEDOMS];
+    wf bulk[BODY_FREEDOMS];
+    wf released[BODY_FREEDOMS];
     change_to(body, bulk_velocity, W3_ZERO, bulk);
     change_to(body, body->mean_velocity, body->mean_spin, mean);
     UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) {
-        f8 per_inertia = body->root[i] * body->root[i];
-        f8 added_share = added_share_of(body, i);
-        f8 carried_share = f8_clamp((body->carried[i] - body->inertia[i]) * per_inertia, F8_ZERO, added_share);
-        f8 carried_velocity = body->start[i] + TUNING.vibration_damping * (mean[i] - body->start[i]);
+        wf per_inertia = body->root[i] * body->root[i];
+        wf added_share = added_share_of(body, i);
+        wf carried_share = wf_clamp((body->carried[i] - body->inertia[i]) * per_inertia, WF_ZERO, added_share);
+        wf carried_velocity = body->start[i] + TUNING.vibration_damping * (mean[i] - body->start[i]);
         released[i] = body->unjointed[i] + added_share * (bulk[i] - body->unjointed[i]) +
                       carried_share * (carried_velocity - bulk[i]);
-        released[i] = f8_select(has_added_inertia, released[i], body->unjointed[i]);
+        released[i] = wf_select(has_added_inertia, released[i], body->unjointed[i]);
     }
     body->velocity = w3_add(body->given_velocity, linear_part(released));
     body->spin = w3_add(body->given_spin, angular_part(body, released));
 }
 
 static void finish_body(mechanism_body *body, bool is_final) {
-    f8 change[BODY_FREEDOMS];
+    wf change[BODY_FREEDOMS];
     change_to(body, body->velocity, body->spin, change);
     UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) {
         change[i] -= body->unjointed[i];
@@ -80,7 +80,7 @@ static void finish_body(mechanism_body *body, bool is_final) {
     scatter_body(body, BODY(velocity), BODY(spin));
     if (!is_final) return;
     memcpy(body->carried, body->added, sizeof body->carried);
-    f8 share = f8_splat(TUNING.vibration_damping);
+    wf share = wf_splat(TUNING.vibration_damping);
     body->mean_velocity = w3_add_scaled(body->mean_velocity, w3_sub(body->velocity, body->mean_velocity), share);
     body->mean_spin = w3_add_scaled(body->mean_spin, w3_sub(body->spin, body->mean_spin), share);
 }
@@ -88,60 +88,60 @@ static void finish_body(mechanism_body *body, bool is_final) {
 // ---- Rows
 
 // By its widest gap, with angles taken at the mechanism's length.
-static f8 openness_of(const tum_mechanism_group *group, uint32_t number) {
+static wf openness_of(const tum_mechanism_group *group, uint32_t number) {
     const tum_topology_joint *described = &group->topology->joints.items[number];
     const joint_bundle *j = &group->joints[number].joint;
     const mechanism_row *rows = rows_of(group, number);
-    f8 gap = F8_ZERO;
+    wf gap = WF_ZERO;
     for (uint32_t i = 0; i < described->locked; i++)
-        gap = f8_max(gap, f8_abs(rows[i].position) / (is_linear_row(described, i) ? group->length : f8_splat(1)));
+        gap = wf_max(gap, wf_abs(rows[i].position) / (is_linear_row(described, i) ? group->length : wf_splat(1)));
     if (described->kind == TUM_GENERAL_JOINTS + TUM_DISTANCE)
-        gap = f8_max(j->value - j->high, j->low - j->value) / group->length;
-    return f8_clamp((gap - TUNING.shut_gap) / (TUNING.open_gap - TUNING.shut_gap), F8_ZERO, f8_splat(1));
+        gap = wf_max(j->value - j->high, j->low - j->value) / group->length;
+    return wf_clamp((gap - TUNING.shut_gap) / (TUNING.open_gap - TUNING.shut_gap), WF_ZERO, wf_splat(1));
 }
 
 // The rate at which an open joint closes a gap, which is in m if `is_linear` and otherwise in rad.
-LANE_INLINE f8 closing_rate(const tum_mechanism_group *group, const mechanism_joint *joint, f8 gap, bool is_linear,
+LANE_INLINE wf closing_rate(const tum_mechanism_group *group, const mechanism_joint *joint, wf gap, bool is_linear,
                             const tum_step_context *step) {
-    mask8 is_open = f8_positive(joint->openness);
-    if (!any(is_open)) return F8_ZERO;
-    f8 most = f8_keep(is_open, closing_speed(group, is_linear, step));
-    return f8_keep(along_with(group, is_open), f8_clamp(gap * -TUNING.open_gap_rate, -most, most));
+    wmask is_open = wf_positive(joint->openness);
+    if (!any(is_open)) return WF_ZERO;
+    wf most = wf_keep(is_open, closing_speed(group, is_linear, step));
+    return wf_keep(along_with(group, is_open), wf_clamp(gap * -TUNING.open_gap_rate, -most, most));
 }
 
 // The mass along a joint's coordinate with only its two bodies on it, and its locked rows held: one over their Schur
 // complement. This is Gram-Schmidt on the scaled rows, which loses half the digits that elimination would.
-static f8 mass_along_coordinate(const tum_mechanism_group *group, uint32_t number) {
+static wf mass_along_coordinate(const tum_mechanism_group *group, uint32_t number) {
     const tum_topology_joint *described = &group->topology->joints.items[number];
-    f8 rows[MOST_ROWS][2 * BODY_FREEDOMS];
-    f8 length2 = F8_ZERO;
+    wf rows[MOST_ROWS][2 * BODY_FREEDOMS];
+    wf length2 = WF_ZERO;
     for (int side = 0; side < 2; side++) {
         const mechanism_body *body = &group->bodies[group->joints[number].body[side]];
         for (int i = 0; i < BODY_FREEDOMS; i++) {
-            f8 unadded = f8_sqrt(body->mobility[i]) * f8_inverse_or_zero(body->root[i]);
+            wf unadded = wf_sqrt(body->mobility[i]) * wf_inverse_or_zero(body->root[i]);
             for (uint32_t row = 0; row <= described->locked; row++)
                 rows[row][side * BODY_FREEDOMS + i] = rows_of(group, number)[row].scaled[side][i] * unadded;
         }
     }
     for (uint32_t row = 0; row <= described->locked; row++) {
-        length2 = F8_ZERO;
+        length2 = WF_ZERO;
         for (int i = 0; i < 2 * BODY_FREEDOMS; i++) length2 += rows[row][i] * rows[row][i];
         for (uint32_t later = row + 1; later <= described->locked; later++) {
-            f8 along = F8_ZERO;
+            wf along = WF_ZERO;
             for (int i = 0; i < 2 * BODY_FREEDOMS; i++) along += rows[row][i] * rows[later][i];
-            along *= f8_inverse_or_zero(length2);
+            along *= wf_inverse_or_zero(length2);
             for (int i = 0; i < 2 * BODY_FREEDOMS; i++) rows[later][i] -= along * rows[row][i];
         }
     }
-    return f8_inverse_or_zero(length2);
+    return wf_inverse_or_zero(length2);
 }
 
 // A row's rate as the substep began, before it is first solved.
-static f8 starting_rate(const tum_mechanism_group *group, const mechanism_joint *joint, const mechanism_row *row) {
-    f8 rate = F8_ZERO;
+static wf starting_rate(const tum_mechanism_group *group, const mechanism_joint *joint, const mechanism_row *row) {
+    wf rate = WF_ZERO;
     for (int side = 0; side < 2; side++) {
         const mechanism_body *body = &group->bodies[joint->body[side]];
-        f8 part = w3_dot(row->linear, w3_add(body->velocity, linear_part(body->start))) +
+        wf part = w3_dot(row->linear, w3_add(body->velocity, linear_part(body->start))) +
                   w3_dot(row->angular[side], w3_add(body->spin, angular_part(body, body->start)));
         rate += side ? -part : part;
     }
@@ -154,13 +154,13 @@ static void set_spring(tum_mechanism_group *group, uint32_t number, const mechan
                        const tum_step_context *step) {
     mechanism_joint *joint = &group->joints[number];
     const joint_bundle *j = &joint->joint;
-    mask8 is_sprung = along_with(group, f8_positive(j->spring_rate));
+    wmask is_sprung = along_with(group, wf_positive(j->spring_rate));
     if (!any(is_sprung)) return;
-    f8 mass = mass_along_coordinate(group, number);
-    f8 phase = f8_min(j->spring_rate * step->h, f8_splat(TUNING.most_spring_phase));
-    f8 stretch = spring_stretch(j, row->position, starting_rate(group, joint, row), phase * step->inverse_h);
-    joint->coordinate.spring = f8_keep(is_sprung, -mass * phase * phase * step->inverse_h * stretch);
-    joint->coordinate.damping = f8_keep(is_sprung, mass * 2 * j->spring_damping_ratio * phase);
+    wf mass = mass_along_coordinate(group, number);
+    wf phase = wf_min(j->spring_rate * step->h, wf_splat(TUNING.most_spring_phase));
+    wf stretch = spring_stretch(j, row->position, starting_rate(group, joint, row), phase * step->inverse_h);
+    joint->coordinate.spring = wf_keep(is_sprung, -mass * phase * phase * step->inverse_h * stretch);
+    joint->coordinate.damping = wf_keep(is_sprung, mass * 2 * j->spring_damping_ratio * phase);
 }
 
 // It changes little within a tick, and a damper or an admin's drive has no use for it.
@@ -168,9 +168,9 @@ static void find_own_mass(tum_mechanism_group *group, uint32_t number) {
     mechanism_joint *joint = &group->joints[number];
     const joint_bundle *j = &joint->joint;
     if (joint->has_own_mass) return;
-    mask8 is_needed =
-        along_with(group, f8_positive(j->spring_rate + j->servo.stiffness + f8_abs(j->servo.players_drive)));
-    joint->own_mass = any(is_needed) ? f8_keep(is_needed, mass_along_coordinate(group, number)) : F8_ZERO;
+    wmask is_needed =
+        along_with(group, wf_positive(j->spring_rate + j->servo.stiffness + wf_abs(j->servo.players_drive)));
+    joint->own_mass = any(is_needed) ? wf_keep(is_needed, mass_along_coordinate(group, number)) : WF_ZERO;
     joint->has_own_mass = true;
 }
 
@@ -185,38 +185,38 @@ static void set_bounds(tum_mechanism_group *group, uint32_t number, substep *s) 
         // A limit lets it close the room that there is. A rod's two limits are one, and always hold.
         bounded_row *bounds = &joint->coordinate;
         bool is_linear = is_linear_row(described, described->locked);
-        f8 within = f8_clamp(row->position, j->low, j->high);
-        f8 closing = described->locked ? F8_ZERO : closing_rate(group, joint, row->position - within, true, step);
+        wf within = wf_clamp(row->position, j->low, j->high);
+        wf closing = described->locked ? WF_ZERO : closing_rate(group, joint, row->position - within, true, step);
         bounds->low = (j->low - within) * step->inverse_h + closing;
         bounds->high = (j->high - within) * step->inverse_h + closing;
-        bounds->speed = f8_clamp(j->motor_speed, bounds->low, bounds->high);
-        f8 rate = starting_rate(group, joint, row);
-        leave_far_limit(bounds, 2 * f8_abs(rate) + closing_speed(group, is_linear, step));
-        bounds->piece = f8_select(f8_at_most(j->high, j->low), f8_splat(AT_LOW_LIMIT), bounds->piece);
+        bounds->speed = wf_clamp(j->motor_speed, bounds->low, bounds->high);
+        wf rate = starting_rate(group, joint, row);
+        leave_far_limit(bounds, 2 * wf_abs(rate) + closing_speed(group, is_linear, step));
+        bounds->piece = wf_select(wf_at_most(j->high, j->low), wf_splat(AT_LOW_LIMIT), bounds->piece);
 
         // A motor of any strength reaches its speed at once, and stalls before it tears its own mechanism apart.
-        f8 arm = is_linear ? f8_splat(1) : group->span;
-        f8 stalling = group->weight * (TUNING.bearable_weights / 4 * step->h) * (is_linear ? arm : group->length);
-        f8 to_gain = f8_abs(bounds->speed - rate);
-        bounds->most = f8_min(j->most_motor_impulse, stalling + group->mass * arm * arm * to_gain);
-        f8 push;
+        wf arm = is_linear ? wf_splat(1) : group->span;
+        wf stalling = group->weight * (TUNING.bearable_weights / 4 * step->h) * (is_linear ? arm : group->length);
+        wf to_gain = wf_abs(bounds->speed - rate);
+        bounds->most = wf_min(j->most_motor_impulse, stalling + group->mass * arm * arm * to_gain);
+        wf push;
         if (j->has_servo) {
             find_own_mass(group, number);
             push = set_servo(joint, row->position, rate, stalling, group->mass * arm * arm, step);
         } else {
             set_spring(group, number, row, step);
-            push = f8_abs(bounds->spring);
+            push = wf_abs(bounds->spring);
         }
         if (group->topology->gears.count) push *= group->advantage;
-        s->pushes += push / (is_linear ? f8_splat(1) : group->length);
+        s->pushes += push / (is_linear ? wf_splat(1) : group->length);
         row++;
     }
     if (described->layout & TUM_JOINT_BOUNDS_SWING) {
-        joint->swing.low = f8_splat(-NO_BOUND);
+        joint->swing.low = wf_splat(-NO_BOUND);
         joint->swing.speed = joint->swing.low;
-        joint->swing.high = f8_max(j->swing_limit - row->position, F8_ZERO) * step->inverse_h;
+        joint->swing.high = wf_max(j->swing_limit - row->position, WF_ZERO) * step->inverse_h;
         leave_far_limit(&joint->swing,
-                        2 * f8_abs(starting_rate(group, joint, row)) + closing_speed(group, false, step));
+                        2 * wf_abs(starting_rate(group, joint, row)) + closing_speed(group, false, step));
     }
 }
 
@@ -235,30 +235,30 @@ static void set_targets(tum_mechanism_group *group, const tum_step_context *step
                 closing_rate(group, joint, rows[i].position, is_linear_row(described, i), step) - rows[i].curvature;
         for (uint32_t i = described->locked; i < described->rows; i++) {
             const bounded_row *bounds = bounds_of(joint, described, i);
-            rows[i].target = f8_keep(~is_free(bounds), held_rate(bounds)) - rows[i].curvature;
-            f8 rest = is_servo_row(joint, bounds) ? servo_rest(joint, rows[i].compliance) : free_impulse(bounds);
-            rows[i].rest = f8_keep(is_free(bounds), rest);
+            rows[i].target = wf_keep(~is_free(bounds), held_rate(bounds)) - rows[i].curvature;
+            wf rest = is_servo_row(joint, bounds) ? servo_rest(joint, rows[i].compliance) : free_impulse(bounds);
+            rows[i].rest = wf_keep(is_free(bounds), rest);
         }
     }
     if (t->gears.count) TUM_LANES(tum_target_gear_rates)(group, true);
 }
 
 // Returns the lanes where some bounded row was on the wrong piece. `solves` have come before the last.
-static mask8 update_pieces(tum_mechanism_group *group, int solves) {
+static wmask update_pieces(tum_mechanism_group *group, int solves) {
     const tum_topology *t = group->topology;
-    mask8 changed = {0};
+    wmask changed = {0};
     for (uint32_t number = 0; number < t->joints.count; number++) {
         const tum_topology_joint *described = &t->joints.items[number];
         mechanism_joint *joint = &group->joints[number];
         for (uint32_t i = described->locked; i < described->rows; i++) {
             const mechanism_row *row = rows_of(group, number) + i;
             bounded_row *bounds = bounds_of(joint, described, i);
-            f8 rate = rate_of(row, &group->bodies[joint->body[0]], &group->bodies[joint->body[1]]) + row->curvature;
-            mask8 may_change = EVERY_LANE;
+            wf rate = rate_of(row, &group->bodies[joint->body[0]], &group->bodies[joint->body[1]]) + row->curvature;
+            wmask may_change = EVERY_LANE;
             if (solves >= BLOCK_PIVOTS) may_change = solves < SINGLE_PIVOTS ? ~changed : is_free(bounds);
-            f8 impulse = f8_from(group->solution[row - group->rows]);
+            wf impulse = wf_from(group->solution[row - group->rows]);
             if (is_servo_row(joint, bounds)) {
-                mask8 has_moved = update_saturation(joint, impulse, rate, may_change, solves >= SINGLE_PIVOTS);
+                wmask has_moved = update_saturation(joint, impulse, rate, may_change, solves >= SINGLE_PIVOTS);
                 changed |= has_moved;
                 may_change &= ~has_moved;
             }
@@ -271,24 +271,24 @@ static mask8 update_pieces(tum_mechanism_group *group, int solves) {
 // ---- A substep
 
 // rad^4: the square of how much a curvature would change for a new spin, which is about (turn + change) change.
-LANE_INLINE f8 change_for_spin(w3 spin, w3 assumed, float h) {
-    f8 change2 = w3_length2(w3_sub(spin, assumed)) * (h * h);
+LANE_INLINE wf change_for_spin(w3 spin, w3 assumed, float h) {
+    wf change2 = w3_length2(w3_sub(spin, assumed)) * (h * h);
     return change2 * (w3_length2(spin) * (h * h) + change2);
 }
 
 // Returns the greatest of those. `turn2` gets the square of the greatest turn.
-static f8 curvature_change(const tum_mechanism_group *group, float h, f8 *turn2) {
-    f8 most = F8_ZERO;
-    f8 spin2 = F8_ZERO;
+static wf curvature_change(const tum_mechanism_group *group, float h, wf *turn2) {
+    wf most = WF_ZERO;
+    wf spin2 = WF_ZERO;
     for (const mechanism_body *body = group->bodies; body < group->bodies + group->topology->body_count; body++) {
-        most = f8_max(most, change_for_spin(body->spin, body->assumed_spin, h));
-        spin2 = f8_max(spin2, w3_length2(body->spin));
+        most = wf_max(most, change_for_spin(body->spin, body->assumed_spin, h));
+        spin2 = wf_max(spin2, w3_length2(body->spin));
     }
     for (uint32_t i = 0; i < group->topology->joints.count; i++) {
         if (group->topology->joints.items[i].kind != TUM_GENERAL_JOINTS + TUM_DISTANCE) continue;
         w3 spin = line_spin_of(group, i);
-        most = f8_max(most, change_for_spin(spin, group->joints[i].assumed_line_spin, h));
-        spin2 = f8_max(spin2, w3_length2(spin));
+        most = wf_max(most, change_for_spin(spin, group->joints[i].assumed_line_spin, h));
+        spin2 = wf_max(spin2, w3_length2(spin));
     }
     *turn2 = spin2 * (h * h);
     return most;
@@ -296,22 +296,22 @@ static f8 curvature_change(const tum_mechanism_group *group, float h, f8 *turn2)
 
 // J: what the last answer's curvatures add to the energy. A row that is to stand still does the work of its impulse at
 // the mean of its rates before and after, which in SHAKE are about equal and opposite.
-static f8 work_of_curvatures(const tum_mechanism_group *group) {
+static wf work_of_curvatures(const tum_mechanism_group *group) {
     const tum_topology *t = group->topology;
-    f8 work = F8_ZERO;
+    wf work = WF_ZERO;
     for (uint32_t number = 0; number < t->joints.count; number++) {
         uint32_t first = t->first_rows.items[number];
         for (uint32_t row = first; row < first + t->joints.items[number].rows; row++)
-            work += f8_from(group->solution[row]) * (group->rows[row].last_curvature - group->rows[row].curvature);
+            work += wf_from(group->solution[row]) * (group->rows[row].last_curvature - group->rows[row].curvature);
     }
     return work / 2;
 }
 
 // J: its kinetic energy, and a little for what a fall could give it, so that rounding at rest is no share of it.
-static f8 available_energy(const tum_mechanism_group *group) {
-    f8 energy = F8_ZERO;
+static wf available_energy(const tum_mechanism_group *group) {
+    wf energy = WF_ZERO;
     for (const mechanism_body *body = group->bodies; body < group->bodies + group->topology->body_count; body++) {
-        f8 velocities[BODY_FREEDOMS];
+        wf velocities[BODY_FREEDOMS];
         to_freedoms(body, body->velocity, body->spin, velocities);
         UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) energy += body->inertia[i] * velocities[i] * velocities[i];
     }
@@ -319,34 +319,34 @@ static f8 available_energy(const tum_mechanism_group *group) {
 }
 
 // The greater of its shares of the mechanism's mass and of its kinetic energy.
-static f8 share_of_added_inertia(const tum_mechanism_group *group) {
-    f8 mass = F8_ZERO;
-    f8 energy = F8_ZERO;
-    f8 per_length2 = 1 / (group->length * group->length);
+static wf share_of_added_inertia(const tum_mechanism_group *group) {
+    wf mass = WF_ZERO;
+    wf energy = WF_ZERO;
+    wf per_length2 = 1 / (group->length * group->length);
     for (const mechanism_body *body = group->bodies; body < group->bodies + group->topology->body_count; body++) {
-        f8 velocities[BODY_FREEDOMS];
+        wf velocities[BODY_FREEDOMS];
         to_freedoms(body, body->velocity, body->spin, velocities);
         UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) {
-            f8 beyond = f8_keep(f8_positive(added_share_of(body, i)), body->added[i] - body->inertia[i]);
-            mass = f8_max(mass, i < 3 ? beyond : beyond * per_length2);
-            energy = f8_max(energy, beyond * velocities[i] * velocities[i] / 2);
+            wf beyond = wf_keep(wf_positive(added_share_of(body, i)), body->added[i] - body->inertia[i]);
+            mass = wf_max(mass, i < 3 ? beyond : beyond * per_length2);
+            energy = wf_max(energy, beyond * velocities[i] * velocities[i] / 2);
         }
     }
-    return f8_max(mass * f8_inverse_or_zero(group->own_mass), energy / available_energy(group));
+    return wf_max(mass * wf_inverse_or_zero(group->own_mass), energy / available_energy(group));
 }
 
 // Notes what the choice of substeps goes by.
-static void measure_substep(tum_mechanism_group *group, f8 turn2, f8 work) {
+static void measure_substep(tum_mechanism_group *group, wf turn2, wf work) {
     if (any(group->has_added_inertia))
-        group->most_added = f8_max(f8_keep(group->has_added_inertia, share_of_added_inertia(group)), group->most_added);
-    group->most_turn2 = f8_max(turn2, group->most_turn2);
-    group->work = f8_max(group->work + work, F8_ZERO);
+        group->most_added = wf_max(wf_keep(group->has_added_inertia, share_of_added_inertia(group)), group->most_added);
+    group->most_turn2 = wf_max(turn2, group->most_turn2);
+    group->work = wf_max(group->work + work, WF_ZERO);
     for (uint32_t i = 0; i < group->topology->row_count; i++) group->rows[i].last_curvature = group->rows[i].curvature;
 }
 
 // Solves once, with the curvatures as they are. Returns the lanes whose answer calls for new factors. A lane that is
 // no longer `solving` keeps its curvatures, factors and compliances, and so only gets its last answer again.
-static mask8 try_answer(tum_mechanism_group *group, substep *s, int solves, mask8 solving, mask8 needs_factors) {
+static wmask try_answer(tum_mechanism_group *group, substep *s, int solves, wmask solving, wmask needs_factors) {
     const tum_topology *t = group->topology;
     if (any(needs_factors)) TUM_LANES(tum_scale_mechanism_rows)(group, needs_factors);
     for (uint32_t i = 0; !solves && i < t->joints.count; i++) set_bounds(group, i, s);
@@ -356,8 +356,8 @@ static mask8 try_answer(tum_mechanism_group *group, substep *s, int solves, mask
     for (uint32_t i = 0; i < t->body_count; i++) release_body(&group->bodies[i], group->has_added_inertia, bulk);
     TUM_LANES(tum_solve_mechanism_rows)(group);
 
-    mask8 was_off = update_pieces(group, solves);
-    f8 weight = group->weight * s->step->h + s->pushes;
+    wmask was_off = update_pieces(group, solves);
+    wf weight = group->weight * s->step->h + s->pushes;
     was_off |= TUM_LANES(tum_review_mechanism_loads)(group, weight, solving, ~was_off, s->step->h);
     return along_with(group, was_off & solving);
 }
@@ -377,34 +377,34 @@ void TUM_LANES(tum_solve_mechanisms)(tum_mechanism_group *group, const tum_step_
     for (uint32_t i = 0; i < t->body_count; i++) find_unjointed_velocities(&group->bodies[i]);
 
     substep s = {.step = step};
-    f8 trust = f8_splat(1);
-    f8 last_change = f8_splat(INFINITY);
-    f8 turn2 = F8_ZERO;
-    f8 work = F8_ZERO;
-    mask8 unsettled = EVERY_LANE;
-    mask8 solving = EVERY_LANE;
-    mask8 needs_factors = group->factors == FOR_SUBSTEP ? (mask8){0} : EVERY_LANE;
+    wf trust = wf_splat(1);
+    wf last_change = wf_splat(INFINITY);
+    wf turn2 = WF_ZERO;
+    wf work = WF_ZERO;
+    wmask unsettled = EVERY_LANE;
+    wmask solving = EVERY_LANE;
+    wmask needs_factors = group->factors == FOR_SUBSTEP ? (wmask){0} : EVERY_LANE;
     for (int solves = 0; solves < MOST_SOLVES && any(solving); solves++) {
-        if (solves + 1 >= CURVATURE_SOLVES) trust = f8_keep(~unsettled, trust);
+        if (solves + 1 >= CURVATURE_SOLVES) trust = wf_keep(~unsettled, trust);
         if (any(unsettled))
             TUM_LANES(tum_find_mechanism_curvatures)(group, step->h, trust, along_with(group, unsettled));
-        mask8 has_same_factors = solves ? ~needs_factors : EVERY_LANE;
+        wmask has_same_factors = solves ? ~needs_factors : EVERY_LANE;
         needs_factors = try_answer(group, &s, solves, solving, needs_factors);
         flush_spins(group);
         if (!is_final) break;
 
-        f8 change = curvature_change(group, step->h, &turn2) * trust;
-        unsettled = f8_less(group->tolerance * group->tolerance, change) & solving;
-        f8 enough = f8_select(has_same_factors, last_change / 2, 16 * last_change);
-        trust = f8_select(unsettled & f8_less(enough, change), trust / 4, trust);
+        wf change = curvature_change(group, step->h, &turn2) * trust;
+        unsettled = wf_less(group->tolerance * group->tolerance, change) & solving;
+        wf enough = wf_select(has_same_factors, last_change / 2, 16 * last_change);
+        trust = wf_select(unsettled & wf_less(enough, change), trust / 4, trust);
         last_change = change;
-        mask8 has_converged = solving & ~(along_with(group, unsettled) | needs_factors);
+        wmask has_converged = solving & ~(along_with(group, unsettled) | needs_factors);
         if (!any(has_converged)) continue;
 
-        work = f8_select(has_converged, work_of_curvatures(group), work);
-        mask8 gains = has_converged & f8_positive(trust * work);
-        if (any(gains)) gains &= f8_less(TUNING.energy_gain * available_energy(group), group->work + work);
-        trust = f8_keep(~gains, trust);
+        work = wf_select(has_converged, work_of_curvatures(group), work);
+        wmask gains = has_converged & wf_positive(trust * work);
+        if (any(gains)) gains &= wf_less(TUNING.energy_gain * available_energy(group), group->work + work);
+        trust = wf_keep(~gains, trust);
         unsettled |= gains;
         group->gained_energy |= gains;
         solving = along_with(group, unsettled) | needs_factors;

@@ -21,7 +21,7 @@ static void load_fixed_axes(mechanism_body *body, uint32_t lane, w3 *inverse_mom
 static void load_body(const tum_body_store *const stores[LANES], mechanism_body *body, uint32_t lane_count,
                       uint32_t substeps) {
     uint32_t locked = 0;
-    f8 mobility = F8_ZERO;
+    wf mobility = WF_ZERO;
     for (uint32_t lane = 0; lane < lane_count; lane++) {
         const tum_body *stored = tum_body_in_slot(stores[lane], ((const tum_solver_body *)body->bodies[lane])->slot);
         w3_set_lane(&body->spin_per_momentum, lane, stored->props->spin_per_momentum);
@@ -30,35 +30,35 @@ static void load_body(const tum_body_store *const stores[LANES], mechanism_body 
         if (stored->props->lock & TUM_LOCK_ROTATION) locked |= 1u << lane;
     }
     w3 inverse_moments = w3_scale(limit_inverse_moments(body->spin_per_momentum), mobility);
-    body->has_fixed_axes = mask8_from_bits(locked);
+    body->has_fixed_axes = wmask_from_bits(locked);
     FOR_EACH_LANE(lane, locked) { load_fixed_axes(body, lane, &inverse_moments); }
 
-    w3 inverse_mass = gather_mobility(body->bodies, f8_gather(body->bodies, BODY(velocity)).w, F8_ZERO).inverse_mass;
-    const f8 all[BODY_FREEDOMS] = {inverse_mass.x,    inverse_mass.y,    inverse_mass.z,
+    w3 inverse_mass = gather_mobility(body->bodies, wf_gather(body->bodies, BODY(velocity)).w, WF_ZERO).inverse_mass;
+    const wf all[BODY_FREEDOMS] = {inverse_mass.x,    inverse_mass.y,    inverse_mass.z,
                                    inverse_moments.x, inverse_moments.y, inverse_moments.z};
     memcpy(body->mobility, all, sizeof all);
-    for (int i = 0; i < BODY_FREEDOMS; i++) body->inertia[i] = f8_inverse_or_zero(all[i]);
-    body->mean_velocity = w3_of(f8_gather(body->previous, BODY(velocity)));
-    body->mean_spin = w3_of(f8_gather(body->previous, BODY(spin)));
+    for (int i = 0; i < BODY_FREEDOMS; i++) body->inertia[i] = wf_inverse_or_zero(all[i]);
+    body->mean_velocity = w3_of(wf_gather(body->previous, BODY(velocity)));
+    body->mean_spin = w3_of(wf_gather(body->previous, BODY(spin)));
 }
 
 // N: the size of the forces on it, with a torque as a force at `length`. They are all that has yet acted on it.
-static f8 applied_force(const mechanism_body *body, f8 length, float inverse_h) {
-    f8 gained[BODY_FREEDOMS];
+static wf applied_force(const mechanism_body *body, wf length, float inverse_h) {
+    wf gained[BODY_FREEDOMS];
     to_freedoms(body, w3_sub(body->velocity, body->mean_velocity), w3_sub(body->spin, body->mean_spin), gained);
-    f8 sum = F8_ZERO;
+    wf sum = WF_ZERO;
     UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) {
-        sum += f8_abs(gained[i]) * f8_inverse_or_zero(i < 3 ? body->mobility[i] : body->mobility[i] * length);
+        sum += wf_abs(gained[i]) * wf_inverse_or_zero(i < 3 ? body->mobility[i] : body->mobility[i] * length);
     }
     return sum * inverse_h;
 }
 
 // A joint that was last at a limit starts there. With a motor, one that was not at its full strength starts held.
-static f8 first_piece(f8 at_low, f8 at_high, f8 motor, f8 most) {
-    f8 piece = f8_select(f8_positive(motor), f8_splat(BELOW_SPEED), f8_splat(ABOVE_SPEED));
-    piece = f8_select(f8_less(f8_abs(motor), 0.999f * most), f8_splat(AT_SPEED), piece);
-    piece = f8_select(f8_positive(at_low), f8_splat(AT_LOW_LIMIT), piece);
-    return f8_select(f8_positive(at_high), f8_splat(AT_HIGH_LIMIT), piece);
+static wf first_piece(wf at_low, wf at_high, wf motor, wf most) {
+    wf piece = wf_select(wf_positive(motor), wf_splat(BELOW_SPEED), wf_splat(ABOVE_SPEED));
+    piece = wf_select(wf_less(wf_abs(motor), 0.999f * most), wf_splat(AT_SPEED), piece);
+    piece = wf_select(wf_positive(at_low), wf_splat(AT_LOW_LIMIT), piece);
+    return wf_select(wf_positive(at_high), wf_splat(AT_HIGH_LIMIT), piece);
 }
 
 static void load_joint(const tum_body_store *const stores[LANES], tum_mechanism_group *group, uint32_t number,
@@ -66,49 +66,49 @@ static void load_joint(const tum_body_store *const stores[LANES], tum_mechanism_
     mechanism_joint *joint = &group->joints[number];
     joint_bundle *j = &joint->joint;
     TUM_LANES(tum_load_joints)(stores, j, step);
-    f8 arms = w3_length(j->arm[0]) + w3_length(j->arm[1]);
-    group->length = f8_max(group->length, f8_max(w3_length(j->arm[0]), w3_length(j->arm[1])));
+    wf arms = w3_length(j->arm[0]) + w3_length(j->arm[1]);
+    group->length = wf_max(group->length, wf_max(w3_length(j->arm[0]), w3_length(j->arm[1])));
     group->span += arms;
     if (j->header.kind == TUM_PLAIN_BALL_JOINT) return;
 
     if (is_linear_row(&group->topology->joints.items[number], group->topology->joints.items[number].locked))
-        group->span += f8_abs(j->value);
+        group->span += wf_abs(j->value);
     joint->coordinate.piece =
         first_piece(j->impulses[LIMIT], j->upper_impulse, j->impulses[MOTOR], j->most_motor_impulse);
-    joint->swing.piece = first_piece(F8_ZERO, j->impulses[SWING], F8_ZERO, F8_ZERO);
+    joint->swing.piece = first_piece(WF_ZERO, j->impulses[SWING], WF_ZERO, WF_ZERO);
     if (!j->has_servo) return;
-    f8 last = j->impulses[SPRING];
-    joint->saturation = f8_keep(f8_less(0.999f * j->servo.most_impulse, f8_abs(last)),
-                                f8_select(f8_positive(last), f8_splat(1), f8_splat(-1)));
+    wf last = j->impulses[SPRING];
+    joint->saturation = wf_keep(wf_less(0.999f * j->servo.most_impulse, wf_abs(last)),
+                                wf_select(wf_positive(last), wf_splat(1), wf_splat(-1)));
     joint->has_own_mass = false;
 }
 
 // N: the strengths of the motors that have been given one, and the drives' efforts.
-static f8 motor_force(const tum_mechanism_group *group, uint32_t number, float inverse_h) {
+static wf motor_force(const tum_mechanism_group *group, uint32_t number, float inverse_h) {
     const tum_topology_joint *described = &group->topology->joints.items[number];
-    if (!(described->layout & TUM_JOINT_BOUNDS_COORDINATE)) return F8_ZERO;
+    if (!(described->layout & TUM_JOINT_BOUNDS_COORDINATE)) return WF_ZERO;
     const joint_bundle *j = &group->joints[number].joint;
-    f8 most = j->most_motor_impulse * inverse_h;
-    most = f8_keep(f8_less(most, f8_splat(TUM_MAX_FORCE / 2)), most);
-    if (j->has_servo) most += (f8_abs(j->servo.drive) + f8_abs(j->servo.players_drive)) * inverse_h;
+    wf most = j->most_motor_impulse * inverse_h;
+    most = wf_keep(wf_less(most, wf_splat(TUM_MAX_FORCE / 2)), most);
+    if (j->has_servo) most += (wf_abs(j->servo.drive) + wf_abs(j->servo.players_drive)) * inverse_h;
     return is_linear_row(described, described->locked) ? most : most / group->length;
 }
 
 // Tells its bodies of the mass that is behind each in an impact. Joints fold, so that is seldom all of it.
 static void report_own_mass(tum_mechanism_group *group) {
     const mechanism_body *end = group->bodies + group->topology->body_count;
-    f8 mass = F8_ZERO;
-    f8 heaviest = F8_ZERO;
-    group->lightest = f8_splat(INFINITY);
+    wf mass = WF_ZERO;
+    wf heaviest = WF_ZERO;
+    group->lightest = wf_splat(INFINITY);
     for (const mechanism_body *body = group->bodies; body < end; body++) {
         mass += w3_largest(linear_part(body->inertia));
-        group->lightest = f8_min(group->lightest, w3_largest(linear_part(body->inertia)));
-        heaviest = f8_max(heaviest, w3_largest(linear_part(body->inertia)));
+        group->lightest = wf_min(group->lightest, w3_largest(linear_part(body->inertia)));
+        heaviest = wf_max(heaviest, w3_largest(linear_part(body->inertia)));
     }
     group->own_mass = mass;
     for (const mechanism_body *body = group->bodies; body < end; body++)
-        f8_scatter(body->bodies, BODY(start_velocity),
-                   w3_with(w3_of(f8_gather(body->bodies, BODY(start_velocity))), f8_max(heaviest, mass / 4)));
+        wf_scatter(body->bodies, BODY(start_velocity),
+                   w3_with(w3_of(wf_gather(body->bodies, BODY(start_velocity))), wf_max(heaviest, mass / 4)));
 }
 
 void TUM_LANES(tum_load_mechanisms)(tum_mechanism_group *group, const tum_step_context *step) {
@@ -117,7 +117,7 @@ void TUM_LANES(tum_load_mechanisms)(tum_mechanism_group *group, const tum_step_c
     for (uint32_t lane = 0; lane < group->lane_count; lane++) stores[lane] = group->stores[lane]->bodies;
     group->spare = TUM_IMMOVABLE;
     group->spare.borne_mass = 1;
-    group->length = f8_splat(1e-4f);
+    group->length = wf_splat(1e-4f);
     for (uint32_t i = 0; i < group->body_count; i++) {
         mechanism_body *body = &group->bodies[i];
         memset(&body->rotation, 0, sizeof *body - offsetof(mechanism_body, rotation));
@@ -125,22 +125,22 @@ void TUM_LANES(tum_load_mechanisms)(tum_mechanism_group *group, const tum_step_c
     }
     for (uint32_t i = 0; i < t->body_count; i++) {
         load_body(stores, &group->bodies[i], group->lane_count, step->substeps);
-        group->length = f8_max(group->length, group->bodies[i].radius);
+        group->length = wf_max(group->length, group->bodies[i].radius);
     }
     group->span = group->length;
     for (uint32_t i = 0; i < t->joints.count; i++) load_joint(stores, group, i, step);
 
-    for (uint32_t i = 0; i < t->row_count; i++) group->rows[i].last_curvature = F8_ZERO;
+    for (uint32_t i = 0; i < t->row_count; i++) group->rows[i].last_curvature = WF_ZERO;
     group->has_rows = false;
     group->factors = FOR_NOTHING;
-    group->most_turn2 = F8_ZERO;
-    group->work = F8_ZERO;
-    group->gained_energy = (mask8){0};
-    group->impact_impulse = F8_ZERO;
-    group->most_added = F8_ZERO;
+    group->most_turn2 = WF_ZERO;
+    group->work = WF_ZERO;
+    group->gained_energy = (wmask){0};
+    group->impact_impulse = WF_ZERO;
+    group->most_added = WF_ZERO;
     TUM_LANES(tum_build_mechanism_rows)(group);
     TUM_LANES(tum_gather_mechanism_motion)(group, BODY(velocity), BODY(spin));
-    group->mass = f8_gather(group->bodies[0].bodies, BODY(start_velocity)).w;
+    group->mass = wf_gather(group->bodies[0].bodies, BODY(start_velocity)).w;
     report_own_mass(group);
     for (uint32_t lane = 0; lane < LANES; lane++) {
         bool is_supported = ((const tum_solver_body *)group->bodies[0].bodies[lane])->supported;
@@ -148,7 +148,7 @@ void TUM_LANES(tum_load_mechanisms)(tum_mechanism_group *group, const tum_step_c
         group->tolerance[lane] = is_supported ? TUNING.curvature_tolerance : TUNING.free_curvature_tolerance;
     }
     group->least_compliance = (t->has_loops ? TUNING.loop_compliance : TUNING.tree_compliance) / group->mass;
-    f8 force = group->mass * tum_reference_gravity(step->gravity);
+    wf force = group->mass * tum_reference_gravity(step->gravity);
     for (uint32_t i = 0; i < t->body_count; i++)
         force += applied_force(&group->bodies[i], group->length, step->inverse_h);
     for (uint32_t i = 0; i < t->joints.count; i++) {

@@ -4,45 +4,45 @@
 #include "core/solver/mechanism_system.h"
 
 // N s: the sums of the sizes of the changes in its bodies' momenta, with angular ones as at each body's radius.
-static void find_momenta_changed(const tum_mechanism_group *group, f8 *linear, f8 *angular) {
-    *linear = F8_ZERO;
-    *angular = F8_ZERO;
+static void find_momenta_changed(const tum_mechanism_group *group, wf *linear, wf *angular) {
+    *linear = WF_ZERO;
+    *angular = WF_ZERO;
     for (const mechanism_body *body = group->bodies; body < group->bodies + group->topology->body_count; body++) {
-        f8 change[BODY_FREEDOMS];
+        wf change[BODY_FREEDOMS];
         change_to(body, body->velocity, body->spin, change);
         *linear +=
             w3_length(w3_sub(linear_part(change), linear_part(body->start))) * w3_largest(linear_part(body->inertia));
         *angular +=
             w3_sum(w3_abs(w3_mul(w3_sub(local_part(change), local_part(body->start)), local_part(body->inertia)))) *
-            f8_inverse_or_zero(body->radius);
+            wf_inverse_or_zero(body->radius);
     }
 }
 
 // An overloaded joint is made just compliant enough to slip at the load that it can bear, and stiffens again by halves.
 // `share` is its load over that.
-LANE_INLINE void give_way(const tum_mechanism_group *group, f8 *compliance, f8 share, mask8 lanes) {
-    f8 softer = *compliance + (*compliance + 2 / group->mass) * (share - 1);
-    f8 stiffer = f8_max(*compliance * f8_max(share, f8_splat(0.5f)), group->least_compliance);
-    f8 next = f8_select(f8_less(f8_splat(1), share), f8_min(softer, f8_splat(FREE_ROW)), stiffer);
-    *compliance = f8_select(lanes, next, *compliance);
+LANE_INLINE void give_way(const tum_mechanism_group *group, wf *compliance, wf share, wmask lanes) {
+    wf softer = *compliance + (*compliance + 2 / group->mass) * (share - 1);
+    wf stiffer = wf_max(*compliance * wf_max(share, wf_splat(0.5f)), group->least_compliance);
+    wf next = wf_select(wf_less(wf_splat(1), share), wf_min(softer, wf_splat(FREE_ROW)), stiffer);
+    *compliance = wf_select(lanes, next, *compliance);
 }
 
 // Adds a joint's geometric stiffness, times h, to its bodies'. About an axis it is the impulse times the arm's distance
 // from that axis. A distance joint also swings about its far end, like a string.
-LANE_INLINE void add_stiffness(tum_mechanism_group *group, uint32_t number, f8 impulse) {
+LANE_INLINE void add_stiffness(tum_mechanism_group *group, uint32_t number, wf impulse) {
     const tum_topology_joint *described = &group->topology->joints.items[number];
     const mechanism_joint *joint = &group->joints[number];
     bool is_string = described->kind == TUM_GENERAL_JOINTS + TUM_DISTANCE;
-    f8 across = is_string ? 2 * impulse / string_length(group, joint) : F8_ZERO;
+    wf across = is_string ? 2 * impulse / string_length(group, joint) : WF_ZERO;
     for (int side = 0; side < 2; side++) {
         if (described->body[side] == TUM_NONE) continue;
         mechanism_body *body = &group->bodies[described->body[side]];
         w3 arm = wm3_apply_transposed(body->axes, joint->arm[side]);
         w3 square = w3_mul(arm, arm);
-        const f8 distance2[3] = {square.y + square.z, square.x + square.z, square.x + square.y};
+        const wf distance2[3] = {square.y + square.z, square.x + square.z, square.x + square.y};
         UNROLLED for (int i = 0; i < 3; i++) {
             body->stiffness[i] += across;
-            body->stiffness[3 + i] += impulse * f8_sqrt(distance2[i]) + across * distance2[i];
+            body->stiffness[3 + i] += impulse * wf_sqrt(distance2[i]) + across * distance2[i];
         }
     }
 }
@@ -54,12 +54,12 @@ static void clear_stiffness(tum_mechanism_group *group) {
 
 // It never falls within a tick, since inertia that followed a vibration would pump it up. Returns the lanes where the
 // substep was solved with too little.
-LANE_INLINE mask8 update_added_inertia(mechanism_body *body, float h) {
-    mask8 was_short = {0};
+LANE_INLINE wmask update_added_inertia(mechanism_body *body, float h) {
+    wmask was_short = {0};
     UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) {
-        f8 stiffness = body->stiffness[i] * h;
-        was_short |= f8_less(f8_splat(TUNING.most_geometric_stiffness), stiffness * body->root[i] * body->root[i]);
-        body->added[i] = f8_max(body->added[i], stiffness * (1 / TUNING.geometric_stiffness));
+        wf stiffness = body->stiffness[i] * h;
+        was_short |= wf_less(wf_splat(TUNING.most_geometric_stiffness), stiffness * body->root[i] * body->root[i]);
+        body->added[i] = wf_max(body->added[i], stiffness * (1 / TUNING.geometric_stiffness));
     }
     return was_short;
 }
@@ -67,9 +67,9 @@ LANE_INLINE mask8 update_added_inertia(mechanism_body *body, float h) {
 void TUM_LANES(tum_predict_added_inertia)(tum_mechanism_group *group, float h) {
     clear_stiffness(group);
     for (uint32_t number = 0; number < group->topology->joints.count; number++) {
-        w3 impulse = w3_times(w3_of(f8_gather(group->joints[number].joint.header.items, JOINT(force))), h);
-        mask8 is_used = mask8_from_bits((1u << group->lane_count) - 1);
-        add_stiffness(group, number, f8_keep(is_used, w3_length(impulse)));
+        w3 impulse = w3_times(w3_of(wf_gather(group->joints[number].joint.header.items, JOINT(force))), h);
+        wmask is_used = wmask_from_bits((1u << group->lane_count) - 1);
+        add_stiffness(group, number, wf_keep(is_used, w3_length(impulse)));
     }
     for (mechanism_body *body = group->bodies; body < group->bodies + group->topology->body_count; body++) {
         update_added_inertia(body, h);
@@ -78,37 +78,37 @@ void TUM_LANES(tum_predict_added_inertia)(tum_mechanism_group *group, float h) {
 }
 
 // A shut joint bears all that levers could make of its load. An open one pulls only enough to carry its bodies along.
-mask8 TUM_LANES(tum_review_mechanism_loads)(tum_mechanism_group *group, f8 weight, mask8 lanes, mask8 is_sound,
+wmask TUM_LANES(tum_review_mechanism_loads)(tum_mechanism_group *group, wf weight, wmask lanes, wmask is_sound,
                                             float h) {
     const tum_topology *t = group->topology;
-    f8 linear, angular;
+    wf linear, angular;
     find_momenta_changed(group, &linear, &angular);
     if (t->gears.count) {
         linear *= group->advantage;
         angular *= group->advantage;
     }
-    f8 when_shut = TUNING.bearable_weights * weight + TUNING.bearable_momenta * (linear + angular);
-    f8 when_open = TUNING.open_weights * weight + linear;
+    wf when_shut = TUNING.bearable_weights * weight + TUNING.bearable_momenta * (linear + angular);
+    wf when_open = TUNING.open_weights * weight + linear;
 
-    mask8 was_off = {0};
+    wmask was_off = {0};
     clear_stiffness(group);
     for (uint32_t number = 0; number < t->joints.count; number++) {
         mechanism_joint *joint = &group->joints[number];
         joint_load load = load_of(group, number);
-        f8 impulse = w3_length(w3_scale(load.impulse, 1 / when_shut)) * when_shut; // its own square could overflow
-        f8 couple = w3_length(w3_scale(load.couple, 1 / when_shut)) * when_shut;
-        f8 share =
-            f8_max(impulse, couple / group->span) * ((1 - joint->openness) / when_shut + joint->openness / when_open);
-        share = f8_select(is_sound, share, f8_splat(1));
+        wf impulse = w3_length(w3_scale(load.impulse, 1 / when_shut)) * when_shut; // its own square could overflow
+        wf couple = w3_length(w3_scale(load.couple, 1 / when_shut)) * when_shut;
+        wf share =
+            wf_max(impulse, couple / group->span) * ((1 - joint->openness) / when_shut + joint->openness / when_open);
+        share = wf_select(is_sound, share, wf_splat(1));
         give_way(group, &joint->compliance, share, lanes);
-        was_off |= f8_less(f8_splat(1.5f), share);
-        f8 borne = f8_keep(is_sound, 1 / f8_max(share, f8_splat(1)));
+        was_off |= wf_less(wf_splat(1.5f), share);
+        wf borne = wf_keep(is_sound, 1 / wf_max(share, wf_splat(1)));
         add_stiffness(group, number, impulse * borne);
     }
     for (uint32_t gear = 0; gear < t->gears.count; gear++) {
-        f8 share = f8_select(is_sound, f8_abs(f8_from(group->solution[gear_row(t, gear)])) / when_shut, f8_splat(1));
+        wf share = wf_select(is_sound, wf_abs(wf_from(group->solution[gear_row(t, gear)])) / when_shut, wf_splat(1));
         give_way(group, &group->gears[gear].compliance, share, lanes);
-        was_off |= f8_less(f8_splat(1.5f), share);
+        was_off |= wf_less(wf_splat(1.5f), share);
     }
     for (uint32_t i = 0; i < t->body_count; i++) was_off |= update_added_inertia(&group->bodies[i], h);
     return was_off;

@@ -36,8 +36,8 @@ static void note_motion(tum_mechanism_group *group, motion_kind kind) {
 }
 
 // Contacts push a body as if it had no added inertia, so what they have done to it is cut down to suit.
-static void share_with_added_inertia(mechanism_body *body, const w3 noted[2], mask8 lanes) {
-    f8 change[BODY_FREEDOMS];
+static void share_with_added_inertia(mechanism_body *body, const w3 noted[2], wmask lanes) {
+    wf change[BODY_FREEDOMS];
     to_freedoms(body, w3_sub(body->velocity, noted[0]), w3_sub(body->spin, noted[1]), change);
     UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) change[i] *= added_share_of(body, i);
     body->velocity = w3_select(lanes, w3_sub(body->velocity, linear_part(change)), body->velocity);
@@ -73,9 +73,9 @@ void TUM_LANES(tum_note_mechanism_rates)(tum_mechanism_group *group) {
 
 double TUM_LANES(tum_load_mechanisms_with_impact)(tum_mechanism_group *group) {
     add_up_loads(group);
-    f8 work = F8_ZERO;
+    wf work = WF_ZERO;
     for (uint32_t i = 0; i < group->topology->row_count; i++)
-        work += f8_from(group->solution[i]) * group->rows[i].target;
+        work += wf_from(group->solution[i]) * group->rows[i].target;
     double total = 0;
     for (uint32_t lane = 0; lane < group->lane_count; lane++) total += work[lane];
     return total;
@@ -84,56 +84,56 @@ double TUM_LANES(tum_load_mechanisms_with_impact)(tum_mechanism_group *group) {
 // ---- Closing gaps
 
 // How far a bounded row is past its limits. Where that is more than rounding, it is held there.
-static f8 hold_passed_limit(mechanism_joint *joint, bounded_row *bounds, f8 position, f8 slop) {
+static wf hold_passed_limit(mechanism_joint *joint, bounded_row *bounds, wf position, wf slop) {
     const joint_bundle *j = &joint->joint;
     bool is_swing = bounds == &joint->swing;
-    f8 past = position - (is_swing ? f8_min(position, j->swing_limit) : f8_clamp(position, j->low, j->high));
-    bounds->piece = f8_select(f8_less(slop, past), f8_splat(AT_HIGH_LIMIT), bounds->piece);
-    bounds->piece = f8_select(f8_less(past, -slop), f8_splat(AT_LOW_LIMIT), bounds->piece);
+    wf past = position - (is_swing ? wf_min(position, j->swing_limit) : wf_clamp(position, j->low, j->high));
+    bounds->piece = wf_select(wf_less(slop, past), wf_splat(AT_HIGH_LIMIT), bounds->piece);
+    bounds->piece = wf_select(wf_less(past, -slop), wf_splat(AT_LOW_LIMIT), bounds->piece);
     return past;
 }
 
 // Has each row aim to move by minus its gap. Returns the lanes where some gap is more than rounding.
-static mask8 target_gaps(tum_mechanism_group *group, const tum_step_context *step) {
+static wmask target_gaps(tum_mechanism_group *group, const tum_step_context *step) {
     const tum_topology *t = group->topology;
-    mask8 is_wide = {0};
+    wmask is_wide = {0};
     for (uint32_t number = 0; number < t->joints.count; number++) {
         const tum_topology_joint *described = &t->joints.items[number];
         mechanism_joint *joint = &group->joints[number];
         mechanism_row *rows = rows_of(group, number);
         for (uint32_t i = 0; i < described->rows; i++) {
-            f8 unit = is_linear_row(described, i) ? group->length : f8_splat(1);
-            f8 slop = TUNING.least_gap * unit;
-            f8 gap = rows[i].position;
+            wf unit = is_linear_row(described, i) ? group->length : wf_splat(1);
+            wf slop = TUNING.least_gap * unit;
+            wf gap = rows[i].position;
             if (i >= described->locked) gap = hold_passed_limit(joint, bounds_of(joint, described, i), gap, slop);
-            f8 most =
-                f8_max(TUNING.open_gap * unit, closing_speed(group, is_linear_row(described, i), step) * step->dt);
-            rows[i].target = f8_keep(~f8_positive(joint->openness), f8_clamp(-gap, -most, most));
-            is_wide |= f8_less(slop, f8_abs(gap));
+            wf most =
+                wf_max(TUNING.open_gap * unit, closing_speed(group, is_linear_row(described, i), step) * step->dt);
+            rows[i].target = wf_keep(~wf_positive(joint->openness), wf_clamp(-gap, -most, most));
+            is_wide |= wf_less(slop, wf_abs(gap));
         }
     }
     if (!t->gears.count) return is_wide;
-    f8 most = f8_max(TUNING.open_gap * group->length, closing_speed(group, true, step) * step->dt);
+    wf most = wf_max(TUNING.open_gap * group->length, closing_speed(group, true, step) * step->dt);
     return TUM_LANES(tum_target_gear_errors)(group, most, step->dt) | is_wide;
 }
 
 // The rows are linear only for small turns. Near a dead centre a small gap would ask for a large one, and waits.
-static void close_gaps(tum_mechanism_group *group, mask8 lanes) {
+static void close_gaps(tum_mechanism_group *group, wmask lanes) {
     mechanism_body *end = group->bodies + group->topology->body_count;
     for (mechanism_body *body = group->bodies; body < group->bodies + group->body_count; body++) {
         body->velocity = W3_ZERO;
         body->spin = W3_ZERO;
     }
     TUM_LANES(tum_solve_mechanism_rows)(group);
-    f8 turn2 = F8_ZERO;
+    wf turn2 = WF_ZERO;
     for (const mechanism_body *body = group->bodies; body < end; body++) {
-        f8 shift2 = w3_length2(body->velocity) / (group->span * group->span);
-        turn2 = f8_max(turn2, f8_max(w3_length2(body->spin), shift2));
+        wf shift2 = w3_length2(body->velocity) / (group->span * group->span);
+        turn2 = wf_max(turn2, wf_max(w3_length2(body->spin), shift2));
     }
-    f8 share = f8_min(TUNING.most_closing_turn / f8_sqrt(turn2), f8_splat(1));
+    wf share = wf_min(TUNING.most_closing_turn / wf_sqrt(turn2), wf_splat(1));
     for (mechanism_body *body = group->bodies; body < end; body++) {
-        w3 shift = w3_of(f8_gather(body->bodies, BODY(shift)));
-        w3 turn = w3_of(f8_gather(body->bodies, BODY(turn)));
+        w3 shift = w3_of(wf_gather(body->bodies, BODY(shift)));
+        w3 turn = w3_of(wf_gather(body->bodies, BODY(turn)));
         body->velocity = w3_select(lanes, w3_add_scaled(shift, body->velocity, share), shift);
         body->spin = w3_select(lanes, w3_add_scaled(turn, body->spin, share), turn);
         scatter_body(body, BODY(shift), BODY(turn));
@@ -142,7 +142,7 @@ static void close_gaps(tum_mechanism_group *group, mask8 lanes) {
 
 void TUM_LANES(tum_close_mechanisms)(tum_mechanism_group *group, const tum_step_context *step) {
     TUM_LANES(tum_build_mechanism_rows)(group);
-    mask8 has_gaps = along_with(group, target_gaps(group, step));
+    wmask has_gaps = along_with(group, target_gaps(group, step));
     prepare_projection(group, FOR_TICK_END);
     if (any(has_gaps)) close_gaps(group, has_gaps);
     note_motion(group, VELOCITIES);
@@ -158,11 +158,11 @@ void TUM_LANES(tum_restore_mechanism_poses)(tum_mechanism_group *group) { projec
 static void store_pieces(mechanism_joint *joint) {
     joint_bundle *j = &joint->joint;
     const bounded_row *bounds = &joint->coordinate;
-    f8 token = f8_splat(1);
-    j->impulses[MOTOR] = f8_keep(is_free(bounds), -bounds->piece * j->most_motor_impulse);
-    j->impulses[LIMIT] = f8_keep(is_on_piece(bounds, AT_LOW_LIMIT), token);
-    j->upper_impulse = f8_keep(is_on_piece(bounds, AT_HIGH_LIMIT), token);
-    j->impulses[SWING] = f8_keep(is_on_piece(&joint->swing, AT_HIGH_LIMIT), token);
+    wf token = wf_splat(1);
+    j->impulses[MOTOR] = wf_keep(is_free(bounds), -bounds->piece * j->most_motor_impulse);
+    j->impulses[LIMIT] = wf_keep(is_on_piece(bounds, AT_LOW_LIMIT), token);
+    j->upper_impulse = wf_keep(is_on_piece(bounds, AT_HIGH_LIMIT), token);
+    j->impulses[SWING] = wf_keep(is_on_piece(&joint->swing, AT_HIGH_LIMIT), token);
     if (j->has_servo) j->impulses[SPRING] = joint->saturation * joint->servo.most;
 }
 
@@ -172,12 +172,12 @@ void TUM_LANES(tum_relax_mechanisms)(tum_mechanism_group *group, const tum_step_
         const tum_topology_joint *described = &t->joints.items[number];
         mechanism_joint *joint = &group->joints[number];
         mechanism_row *rows = rows_of(group, number);
-        for (uint32_t i = 0; i < described->rows; i++) rows[i].target = F8_ZERO;
+        for (uint32_t i = 0; i < described->rows; i++) rows[i].target = WF_ZERO;
         if (!(described->layout & TUM_JOINT_BOUNDS_COORDINATE)) continue;
         // A motor that has run into a limit has had its speed cut, and stops there.
-        mask8 is_running = is_on_piece(&joint->coordinate, AT_SPEED) &
-                           f8_at_most(f8_abs(joint->coordinate.speed - joint->joint.motor_speed), F8_ZERO);
-        rows[described->locked].target = f8_keep(is_running, joint->joint.motor_speed);
+        wmask is_running = is_on_piece(&joint->coordinate, AT_SPEED) &
+                           wf_at_most(wf_abs(joint->coordinate.speed - joint->joint.motor_speed), WF_ZERO);
+        rows[described->locked].target = wf_keep(is_running, joint->joint.motor_speed);
     }
     if (t->gears.count) TUM_LANES(tum_target_gear_rates)(group, false);
     project(group, VELOCITIES);
@@ -186,11 +186,11 @@ void TUM_LANES(tum_relax_mechanisms)(tum_mechanism_group *group, const tum_step_
 
     for (uint32_t number = 0; number < t->joints.count; number++) {
         mechanism_joint *joint = &group->joints[number];
-        f8 error = f8_max(group->most_added * (1 / TUNING.added_inertia),
+        wf error = wf_max(group->most_added * (1 / TUNING.added_inertia),
                           group->most_turn2 / (group->substep_turn * group->substep_turn));
         if (t->joints.items[number].layout) {
             store_pieces(joint);
-            error = f8_max(error, error_of_spring(&joint->joint, step));
+            error = wf_max(error, error_of_spring(&joint->joint, step));
         }
         report_error(&joint->joint.header, error);
         TUM_LANES(tum_store_joints)(&joint->joint, step);

@@ -33,7 +33,7 @@ static void scale_trials(tum_mechanism_group *group, uint32_t lane, const tum_tr
 
 // One row's part on one body. With `pushed` it is taken from the row's right-hand side, as S u, and without it is added
 // to the body's gains, as S^T x.
-LANE_INLINE void couple(tum_mechanism_group *group, uint32_t lane, uint32_t body, uint32_t row, const f8 *scaled,
+LANE_INLINE void couple(tum_mechanism_group *group, uint32_t lane, uint32_t body, uint32_t row, const wf *scaled,
                         const uint32_t *pushed) {
     d4 *gains = gains_of(group, body);
     d4 x = impulses_of(group)[row];
@@ -75,17 +75,17 @@ static void substitute(tum_mechanism_group *group, uint32_t lane) {
     const tum_topology *t = group->topology;
     const uint32_t *starts = t->column_starts.items;
     const uint32_t *rows = t->entry_rows.items;
-    const d8 *entries = group->entries;
+    const wd *entries = group->entries;
     d4 *x = impulses_of(group);
     for (uint32_t column = 0; column < t->row_count; column++) {
         d4 known = x[column];
         for (uint32_t k = starts[column] + 1; k < starts[column + 1]; k++)
-            x[rows[k]] -= known * d8_lane(&entries[k], lane);
+            x[rows[k]] -= known * wd_lane(&entries[k], lane);
     }
     for (uint32_t column = t->row_count; column-- > 0;) {
-        d4 sum = x[column] * d8_lane(&entries[starts[column]], lane);
+        d4 sum = x[column] * wd_lane(&entries[starts[column]], lane);
         for (uint32_t k = starts[column + 1] - 1; k > starts[column]; k--)
-            sum -= x[rows[k]] * d8_lane(&entries[k], lane);
+            sum -= x[rows[k]] * wd_lane(&entries[k], lane);
         x[column] = sum;
     }
 }

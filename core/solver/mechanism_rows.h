@@ -8,9 +8,9 @@ TUM_KERNEL(void, tum_gather_mechanism_motion, tum_mechanism_group *group, size_t
 TUM_KERNEL(void, tum_build_mechanism_rows, tum_mechanism_group *group);
 // Works out each row's curvature, for a substep of length `h` at the present velocities, times `trust`. This and the
 // next leave all but `lanes` as they were.
-TUM_KERNEL(void, tum_find_mechanism_curvatures, tum_mechanism_group *group, float h, f8 trust, mask8 lanes);
+TUM_KERNEL(void, tum_find_mechanism_curvatures, tum_mechanism_group *group, float h, wf trust, wmask lanes);
 // Works out each row's `scaled`, with the bodies' added inertia.
-TUM_KERNEL(void, tum_scale_mechanism_rows, tum_mechanism_group *group, mask8 lanes);
+TUM_KERNEL(void, tum_scale_mechanism_rows, tum_mechanism_group *group, wmask lanes);
 
 LANE_INLINE mechanism_row *rows_of(const tum_mechanism_group *group, uint32_t joint) {
     return group->rows + group->topology->first_rows.items[joint];
@@ -24,13 +24,13 @@ LANE_INLINE bool is_linear_row(const tum_topology_joint *joint, uint32_t row) {
     }
 }
 
-LANE_INLINE f8 rate_of(const mechanism_row *row, const mechanism_body *a, const mechanism_body *b) {
+LANE_INLINE wf rate_of(const mechanism_row *row, const mechanism_body *a, const mechanism_body *b) {
     return w3_dot(row->linear, w3_sub(a->velocity, b->velocity)) + w3_dot(row->angular[0], a->spin) -
            w3_dot(row->angular[1], b->spin);
 }
 
 // Between a body's velocities in world axes and its six freedoms.
-LANE_INLINE void to_freedoms(const mechanism_body *body, w3 velocity, w3 spin, f8 out[BODY_FREEDOMS]) {
+LANE_INLINE void to_freedoms(const mechanism_body *body, w3 velocity, w3 spin, wf out[BODY_FREEDOMS]) {
     w3 local = wm3_apply_transposed(body->axes, spin);
     out[0] = velocity.x;
     out[1] = velocity.y;
@@ -40,13 +40,13 @@ LANE_INLINE void to_freedoms(const mechanism_body *body, w3 velocity, w3 spin, f
     out[5] = local.z;
 }
 // From those that the substep's solve found.
-LANE_INLINE void change_to(const mechanism_body *body, w3 velocity, w3 spin, f8 change[BODY_FREEDOMS]) {
+LANE_INLINE void change_to(const mechanism_body *body, w3 velocity, w3 spin, wf change[BODY_FREEDOMS]) {
     to_freedoms(body, w3_sub(velocity, body->given_velocity), w3_sub(spin, body->given_spin), change);
 }
 
-LANE_INLINE w3 linear_part(const f8 freedoms[BODY_FREEDOMS]) { return (w3){freedoms[0], freedoms[1], freedoms[2]}; }
-LANE_INLINE w3 local_part(const f8 freedoms[BODY_FREEDOMS]) { return (w3){freedoms[3], freedoms[4], freedoms[5]}; }
-LANE_INLINE w3 angular_part(const mechanism_body *body, const f8 freedoms[BODY_FREEDOMS]) {
+LANE_INLINE w3 linear_part(const wf freedoms[BODY_FREEDOMS]) { return (w3){freedoms[0], freedoms[1], freedoms[2]}; }
+LANE_INLINE w3 local_part(const wf freedoms[BODY_FREEDOMS]) { return (w3){freedoms[3], freedoms[4], freedoms[5]}; }
+LANE_INLINE w3 angular_part(const mechanism_body *body, const wf freedoms[BODY_FREEDOMS]) {
     return wm3_apply(body->axes, local_part(freedoms));
 }
 
@@ -56,14 +56,14 @@ LANE_INLINE bounded_row *bounds_of(mechanism_joint *joint, const tum_topology_jo
 }
 
 // Of what it is solved with, in one freedom.
-LANE_INLINE f8 added_share_of(const mechanism_body *body, int freedom) {
-    f8 per_inertia = body->root[freedom] * body->root[freedom];
-    return f8_keep(f8_less(per_inertia, 0.999f * body->mobility[freedom]), 1 - per_inertia * body->inertia[freedom]);
+LANE_INLINE wf added_share_of(const mechanism_body *body, int freedom) {
+    wf per_inertia = body->root[freedom] * body->root[freedom];
+    return wf_keep(wf_less(per_inertia, 0.999f * body->mobility[freedom]), 1 - per_inertia * body->inertia[freedom]);
 }
 
 // m. One that is very short counts as longer, since a winch may wind right in.
-LANE_INLINE f8 string_length(const tum_mechanism_group *group, const mechanism_joint *joint) {
-    return f8_max(joint->joint.value, TUNING.open_gap * group->length);
+LANE_INLINE wf string_length(const tum_mechanism_group *group, const mechanism_joint *joint) {
+    return wf_max(joint->joint.value, TUNING.open_gap * group->length);
 }
 
 // rad/s: of the line between a distance joint's anchors, or 0 for any other joint and for a slack rope.
@@ -80,8 +80,8 @@ LANE_INLINE w3 line_spin_of(const tum_mechanism_group *group, uint32_t number) {
 
 // `linear` and `angular` are as for tum_gather_mechanism_motion.
 LANE_INLINE void scatter_body(const mechanism_body *body, size_t linear, size_t angular) {
-    f8_scatter(body->bodies, linear, w3_with(body->velocity, f8_gather(body->bodies, linear).w));
-    f8_scatter(body->bodies, angular, w3_with(body->spin, f8_gather(body->bodies, angular).w));
+    wf_scatter(body->bodies, linear, w3_with(body->velocity, wf_gather(body->bodies, linear).w));
+    wf_scatter(body->bodies, angular, w3_with(body->spin, wf_gather(body->bodies, angular).w));
 }
 
 // What the last answer has a joint apply to its first body: an impulse at its anchor, and a couple.
@@ -95,7 +95,7 @@ LANE_INLINE joint_load load_of(const tum_mechanism_group *group, uint32_t number
     joint_load load = {W3_ZERO, W3_ZERO};
     for (uint32_t i = 0; i < described->rows; i++) {
         const mechanism_row *row = &group->rows[first + i];
-        f8 amount = f8_from(group->solution[first + i]);
+        wf amount = wf_from(group->solution[first + i]);
         if (is_linear_row(described, i))
             load.impulse = w3_add_scaled(load.impulse, row->linear, amount);
         else

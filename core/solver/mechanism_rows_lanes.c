@@ -4,16 +4,16 @@
 
 void TUM_LANES(tum_gather_mechanism_motion)(tum_mechanism_group *group, size_t linear, size_t angular) {
     for (mechanism_body *body = group->bodies; body < group->bodies + group->body_count; body++) {
-        body->velocity = w3_of(f8_gather(body->bodies, linear));
-        body->spin = w3_of(f8_gather(body->bodies, angular));
+        body->velocity = w3_of(wf_gather(body->bodies, linear));
+        body->spin = w3_of(wf_gather(body->bodies, angular));
     }
 }
 
 // ---- Jacobians
 
 static void gather_pose(mechanism_body *body) {
-    body->rotation = f8_gather(body->bodies, BODY(rotation));
-    body->shift = w3_of(f8_gather(body->bodies, BODY(shift)));
+    body->rotation = wf_gather(body->bodies, BODY(rotation));
+    body->shift = w3_of(wf_gather(body->bodies, BODY(shift)));
     wm3 turned = wm3_from_quat(body->rotation);
     body->axes = (wm3){w3_select(body->has_fixed_axes, body->axes.x, turned.x),
                        w3_select(body->has_fixed_axes, body->axes.y, turned.y),
@@ -77,12 +77,12 @@ void TUM_LANES(tum_build_mechanism_rows)(tum_mechanism_group *group) {
 // positions, whose rounding would show as speed.
 
 // The same free rotation that the body is about to be given. One too large to trust is not worth following.
-static void find_turn(mechanism_body *body, float h, mask8 lanes) {
+static void find_turn(mechanism_body *body, float h, wmask lanes) {
     body->assumed_spin = w3_select(lanes, body->spin, body->assumed_spin);
     body->trust = trust_in_spin(body->spin, h);
-    wquat turn = w3_with(W3_ZERO, f8_splat(1));
-    if (any(f8_positive(w3_sum(w3_abs(body->spin))))) { // an anchor seldom spins
-        w3 spin = w3_keep(f8_positive(body->trust), body->spin);
+    wquat turn = w3_with(W3_ZERO, wf_splat(1));
+    if (any(wf_positive(w3_sum(w3_abs(body->spin))))) { // an anchor seldom spins
+        w3 spin = w3_keep(wf_positive(body->trust), body->spin);
         w3 momentum = w3_div(wm3_apply_transposed(body->axes, spin), body->spin_per_momentum);
         rotate_freely(&turn, &momentum, body->spin_per_momentum, h);
     }
@@ -107,38 +107,38 @@ LANE_INLINE mean_rates mean_rates_of(const mechanism_joint *joint, const mechani
     mean_rates mean = {.linear = w3_add(w3_sub(a->velocity, b->velocity), w3_times(swung, 1 / h)), .angular = W3_ZERO};
     if (!has_angular_rows) return mean;
     w3 v = w3_of(wquat_mul(wquat_conjugate(b->turn), a->turn));
-    f8 v2 = w3_length2(v);
+    wf v2 = w3_length2(v);
     mean.angular = w3_scale(v, (2 / h) * (1 + v2 * (1.0f / 6 + v2 * (3.0f / 40))));
     return mean;
 }
 
 // Along a distance, of anchors that part at `rate`. The curvature is trusted as far as the line between them turns
 // little.
-LANE_INLINE f8 mean_rate_of_length(const mechanism_joint *joint, w3 rate, float h, f8 *trust) {
+LANE_INLINE wf mean_rate_of_length(const mechanism_joint *joint, w3 rate, float h, wf *trust) {
     w3 sum = w3_add(w3_times(joint->gap, 2), w3_times(rate, h));
-    f8 lengths = joint->joint.value + w3_length(w3_add(joint->gap, w3_times(rate, h)));
-    f8 per_length = 2 * f8_inverse_or_zero(lengths);
-    *trust = f8_min(*trust, trust_in_spin(w3_scale(w3_cross(rate, joint->gap), per_length * per_length), h));
+    wf lengths = joint->joint.value + w3_length(w3_add(joint->gap, w3_times(rate, h)));
+    wf per_length = 2 * wf_inverse_or_zero(lengths);
+    *trust = wf_min(*trust, trust_in_spin(w3_scale(w3_cross(rate, joint->gap), per_length * per_length), h));
     return w3_dot(sum, rate) * per_length / 2;
 }
 
 // This one is a difference, since its rounding is felt only against the limit.
-LANE_INLINE f8 mean_rate_of_swing(const mechanism_joint *joint, const mechanism_row *row, const mechanism_body *a,
+LANE_INLINE wf mean_rate_of_swing(const mechanism_joint *joint, const mechanism_row *row, const mechanism_body *a,
                                   const mechanism_body *b, float h) {
     w3 axis_a = wm3_from_quat(wquat_mul(a->rotation, joint->joint.frame[0])).x;
     w3 axis_b = wm3_from_quat(wquat_mul(b->rotation, joint->joint.frame[1])).x;
     axis_a = w3_add(axis_a, change_by(a->turn, axis_a));
     axis_b = w3_add(axis_b, change_by(b->turn, axis_b));
-    return (f8_atan2(w3_length(w3_cross(axis_b, axis_a)), w3_dot(axis_a, axis_b)) - row->position) * (1 / h);
+    return (wf_atan2(w3_length(w3_cross(axis_b, axis_a)), w3_dot(axis_a, axis_b)) - row->position) * (1 / h);
 }
 
-static void find_joint_curvatures(tum_mechanism_group *group, uint32_t number, float h, f8 trust, mask8 lanes) {
+static void find_joint_curvatures(tum_mechanism_group *group, uint32_t number, float h, wf trust, wmask lanes) {
     const tum_topology_joint *described = &group->topology->joints.items[number];
     mechanism_joint *joint = &group->joints[number];
     joint->assumed_line_spin = w3_select(lanes, line_spin_of(group, number), joint->assumed_line_spin);
     const mechanism_body *a = &group->bodies[joint->body[0]];
     const mechanism_body *b = &group->bodies[joint->body[1]];
-    trust *= f8_min(a->trust, b->trust);
+    trust *= wf_min(a->trust, b->trust);
     mean_rates mean = mean_rates_of(joint, a, b, h, described->kind != TUM_PLAIN_BALL_JOINT);
     // A slider's rows turn with b.
     if (described->kind == TUM_GENERAL_JOINTS + TUM_SLIDER) mean.linear = wquat_unrotate(b->turn, mean.linear);
@@ -146,33 +146,33 @@ static void find_joint_curvatures(tum_mechanism_group *group, uint32_t number, f
     mechanism_row *rows = rows_of(group, number);
     for (uint32_t i = 0; i < described->rows; i++) {
         mechanism_row *row = &rows[i];
-        f8 rate =
+        wf rate =
             is_linear_row(described, i) ? w3_dot(mean.linear, row->linear) : w3_dot(mean.angular, row->angular[0]);
         if (described->kind == TUM_GENERAL_JOINTS + TUM_DISTANCE)
             rate = mean_rate_of_length(joint, mean.linear, h, &trust);
         if (described->layout & TUM_JOINT_BOUNDS_SWING && i + 1 == described->rows)
             rate = mean_rate_of_swing(joint, row, a, b, h);
-        row->curvature = f8_select(lanes, trust * (rate - rate_of(row, a, b)), row->curvature);
+        row->curvature = wf_select(lanes, trust * (rate - rate_of(row, a, b)), row->curvature);
     }
 }
 
-void TUM_LANES(tum_find_mechanism_curvatures)(tum_mechanism_group *group, float h, f8 trust, mask8 lanes) {
+void TUM_LANES(tum_find_mechanism_curvatures)(tum_mechanism_group *group, float h, wf trust, wmask lanes) {
     for (uint32_t i = 0; i < group->body_count; i++) find_turn(&group->bodies[i], h, lanes);
     for (uint32_t i = 0; i < group->topology->joints.count; i++) find_joint_curvatures(group, i, h, trust, lanes);
 }
 
-void TUM_LANES(tum_scale_mechanism_rows)(tum_mechanism_group *group, mask8 lanes) {
+void TUM_LANES(tum_scale_mechanism_rows)(tum_mechanism_group *group, wmask lanes) {
     const tum_topology *t = group->topology;
-    f8 most = f8_splat(1);
+    wf most = wf_splat(1);
     for (mechanism_body *body = group->bodies; body < group->bodies + t->body_count; body++) {
         UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) {
-            f8 scale = f8_max(body->added[i] * body->mobility[i], f8_splat(1));
-            body->root[i] = f8_select(lanes, f8_sqrt(body->mobility[i] / scale), body->root[i]);
-            most = f8_max(most, scale);
+            wf scale = wf_max(body->added[i] * body->mobility[i], wf_splat(1));
+            body->root[i] = wf_select(lanes, wf_sqrt(body->mobility[i] / scale), body->root[i]);
+            most = wf_max(most, scale);
         }
     }
     group->has_added_inertia =
-        (lanes & along_with(group, f8_less(f8_splat(1), most))) | (~lanes & group->has_added_inertia);
+        (lanes & along_with(group, wf_less(wf_splat(1), most))) | (~lanes & group->has_added_inertia);
     for (uint32_t joint = 0; joint < t->joints.count; joint++) {
         const tum_topology_joint *described = &t->joints.items[joint];
         mechanism_row *rows = rows_of(group, joint);
@@ -181,7 +181,7 @@ void TUM_LANES(tum_scale_mechanism_rows)(tum_mechanism_group *group, mask8 lanes
             const mechanism_body *body = &group->bodies[described->body[side]];
             float sign = side ? -1.0f : 1.0f;
             for (mechanism_row *row = rows; row < rows + described->rows; row++) {
-                f8 along[BODY_FREEDOMS];
+                wf along[BODY_FREEDOMS];
                 to_freedoms(body, row->linear, row->angular[side], along);
                 UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) row->scaled[side][i] = along[i] * body->root[i] * sign;
             }

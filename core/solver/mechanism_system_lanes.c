@@ -6,15 +6,15 @@
 // The diagonal is raised by this share, which is more than rounding can take from it.
 static const double LEAST_PIVOT = 1e-13;
 
-LANE_INLINE void add_products(const mechanism_row *rows, const tum_product *product, d8 *entries) {
-    const f8 *first = rows[product->factors[0] / 2].scaled[product->factors[0] % 2];
-    d8 a[BODY_FREEDOMS];
-    UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) a[i] = d8_from(first[i]);
+LANE_INLINE void add_products(const mechanism_row *rows, const tum_product *product, wd *entries) {
+    const wf *first = rows[product->factors[0] / 2].scaled[product->factors[0] % 2];
+    wd a[BODY_FREEDOMS];
+    UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) a[i] = wd_from(first[i]);
     const mechanism_row *row = &rows[product->factors[1] / 2];
     uint32_t side = product->factors[1] % 2;
-    for (d8 *entry = entries + product->entry, *end = entry + product->count; entry < end; entry++, row++) {
-        d8 sum = *entry;
-        UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) sum = d8_add(sum, d8_mul(a[i], d8_from(row->scaled[side][i])));
+    for (wd *entry = entries + product->entry, *end = entry + product->count; entry < end; entry++, row++) {
+        wd sum = *entry;
+        UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) sum = wd_add(sum, wd_mul(a[i], wd_from(row->scaled[side][i])));
         *entry = sum;
     }
 }
@@ -22,74 +22,74 @@ LANE_INLINE void add_products(const mechanism_row *rows, const tum_product *prod
 // A = (J M^-1/2) (J M^-1/2)^T + compliance. A product of two floats is exact as a double, so A is positive definite.
 static void assemble(tum_mechanism_group *group) {
     const tum_topology *t = group->topology;
-    d8 *entries = group->entries;
+    wd *entries = group->entries;
     memset(entries, 0, t->entry_rows.count * sizeof *entries);
     for (const tum_product *product = t->products.items; product < t->products.items + t->products.count; product++)
         add_products(group->rows, product, entries);
     for (uint32_t row = 0; row < t->row_count; row++) {
-        d8 *diagonal = &entries[t->column_starts.items[row]];
-        *diagonal = d8_add(d8_times(*diagonal, 1 + LEAST_PIVOT), d8_from(group->rows[row].compliance));
+        wd *diagonal = &entries[t->column_starts.items[row]];
+        *diagonal = wd_add(wd_times(*diagonal, 1 + LEAST_PIVOT), wd_from(group->rows[row].compliance));
     }
 }
 
 // A joint that is giving way is left to the substeps.
-LANE_INLINE f8 compliance_for(const tum_mechanism_group *group, f8 compliance, mechanism_factors purpose) {
+LANE_INLINE wf compliance_for(const tum_mechanism_group *group, wf compliance, mechanism_factors purpose) {
     if (purpose == FOR_SUBSTEP) return compliance;
-    return f8_select(f8_less(f8_splat(0.1f), compliance * group->mass), f8_splat(FREE_ROW / 1e9f), compliance);
+    return wf_select(wf_less(wf_splat(0.1f), compliance * group->mass), wf_splat(FREE_ROW / 1e9f), compliance);
 }
 
 // A spring's damping acts only in the substeps. A motor holds in an impact only if it could undo that in one substep.
-LANE_INLINE f8 bounded_compliance(const tum_mechanism_group *group, uint32_t number, uint32_t row, f8 when_held,
+LANE_INLINE wf bounded_compliance(const tum_mechanism_group *group, uint32_t number, uint32_t row, wf when_held,
                                   mechanism_factors purpose) {
     const tum_topology_joint *described = &group->topology->joints.items[number];
     mechanism_joint *joint = &group->joints[number];
     const bounded_row *bounds = bounds_of(joint, described, row);
-    mask8 is_unheld = is_free(bounds);
-    f8 blow = is_linear_row(described, row) ? group->impact_impulse : group->impact_impulse * group->length;
-    if (purpose == FOR_IMPACT) is_unheld |= is_on_piece(bounds, AT_SPEED) & f8_less(bounds->most, blow);
+    wmask is_unheld = is_free(bounds);
+    wf blow = is_linear_row(described, row) ? group->impact_impulse : group->impact_impulse * group->length;
+    if (purpose == FOR_IMPACT) is_unheld |= is_on_piece(bounds, AT_SPEED) & wf_less(bounds->most, blow);
     if (purpose == FOR_IMPACT && bounds == &joint->coordinate) is_unheld &= ~holds_in_impact(group, number);
-    f8 unheld = purpose == FOR_SUBSTEP ? 1 / f8_max(bounds->damping, f8_splat(1 / FREE_ROW)) : f8_splat(FREE_ROW);
-    return f8_select(is_unheld, f8_max(unheld, when_held), when_held);
+    wf unheld = purpose == FOR_SUBSTEP ? 1 / wf_max(bounds->damping, wf_splat(1 / FREE_ROW)) : wf_splat(FREE_ROW);
+    return wf_select(is_unheld, wf_max(unheld, when_held), when_held);
 }
 
-static void set_compliances(tum_mechanism_group *group, mechanism_factors purpose, mask8 lanes) {
+static void set_compliances(tum_mechanism_group *group, mechanism_factors purpose, wmask lanes) {
     const tum_topology *t = group->topology;
-    f8 per_length2 = 1 / (group->length * group->length);
+    wf per_length2 = 1 / (group->length * group->length);
     for (uint32_t number = 0; number < t->joints.count; number++) {
         const tum_topology_joint *described = &t->joints.items[number];
         mechanism_joint *joint = &group->joints[number];
-        f8 compliance = compliance_for(group, joint->compliance, purpose);
+        wf compliance = compliance_for(group, joint->compliance, purpose);
         for (uint32_t i = 0; i < described->rows; i++) {
             mechanism_row *row = rows_of(group, number) + i;
-            f8 own = is_linear_row(described, i) ? compliance : compliance * per_length2;
+            wf own = is_linear_row(described, i) ? compliance : compliance * per_length2;
             if (i >= described->locked) own = bounded_compliance(group, number, i, own, purpose);
-            row->compliance = f8_select(lanes, own, row->compliance);
+            row->compliance = wf_select(lanes, own, row->compliance);
         }
     }
     for (uint32_t gear = 0; gear < t->gears.count; gear++) {
         mechanism_row *row = gear_half(group, gear, 0);
         row->compliance =
-            f8_select(lanes, compliance_for(group, group->gears[gear].compliance, purpose), row->compliance);
+            wf_select(lanes, compliance_for(group, group->gears[gear].compliance, purpose), row->compliance);
     }
 }
 
-void TUM_LANES(tum_factor_mechanisms)(tum_mechanism_group *group, mechanism_factors purpose, mask8 lanes) {
+void TUM_LANES(tum_factor_mechanisms)(tum_mechanism_group *group, mechanism_factors purpose, wmask lanes) {
     group->factors = purpose;
     set_compliances(group, purpose, lanes);
     assemble(group);
     const tum_topology *t = group->topology;
     const uint32_t *starts = t->column_starts.items;
     const uint32_t *update = t->updates.items;
-    d8 *entries = group->entries;
+    wd *entries = group->entries;
     for (uint32_t column = 0; column < t->row_count; column++) {
-        d8 inverse = d8_inverse(entries[starts[column]]);
+        wd inverse = wd_inverse(entries[starts[column]]);
         entries[starts[column]] = inverse;
         uint32_t end = starts[column + 1];
         for (uint32_t k = starts[column] + 1; k < end; k++) {
-            d8 multiplier = d8_mul(entries[k], inverse);
-            for (const d8 *entry = entries + k; entry < entries + end; entry++) {
-                d8 *updated = &entries[*update++];
-                *updated = d8_sub(*updated, d8_mul(*entry, multiplier));
+            wd multiplier = wd_mul(entries[k], inverse);
+            for (const wd *entry = entries + k; entry < entries + end; entry++) {
+                wd *updated = &entries[*update++];
+                *updated = wd_sub(*updated, wd_mul(*entry, multiplier));
             }
             entries[k] = multiplier;
         }
@@ -101,10 +101,10 @@ static void add_gear_to_gains(tum_mechanism_group *group, uint32_t gear) {
     for (int end = 0; end < 4; end++) {
         uint32_t body = tum_body_at_gear_end(t, gear, end);
         if (body == TUM_NONE) continue;
-        const f8 *scaled = gear_half(group, gear, end / 2)->scaled[end % 2];
-        d8 *gain = group->bodies[body].gain;
+        const wf *scaled = gear_half(group, gear, end / 2)->scaled[end % 2];
+        wd *gain = group->bodies[body].gain;
         for (int i = 0; i < BODY_FREEDOMS; i++)
-            gain[i] = d8_add(gain[i], d8_mul(d8_from(scaled[i]), group->solution[gear_row(t, gear)]));
+            gain[i] = wd_add(gain[i], wd_mul(wd_from(scaled[i]), group->solution[gear_row(t, gear)]));
     }
 }
 
@@ -112,19 +112,19 @@ static void add_gear_to_gains(tum_mechanism_group *group, uint32_t gear) {
 static void apply_transpose(tum_mechanism_group *group) {
     const tum_topology *t = group->topology;
     for (uint32_t body = 0; body < t->body_count; body++)
-        UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) group->bodies[body].gain[i] = d8_from(F8_ZERO);
+        UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) group->bodies[body].gain[i] = wd_from(WF_ZERO);
     for (uint32_t joint = 0; joint < t->joints.count; joint++) {
         const tum_topology_joint *described = &t->joints.items[joint];
         uint32_t first = t->first_rows.items[joint];
         for (int side = 0; side < 2; side++) {
             if (described->body[side] == TUM_NONE) continue;
-            d8 *gain = group->bodies[described->body[side]].gain;
-            d8 sum[BODY_FREEDOMS];
+            wd *gain = group->bodies[described->body[side]].gain;
+            wd sum[BODY_FREEDOMS];
             UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) sum[i] = gain[i];
             for (uint32_t row = first; row < first + described->rows; row++) {
-                const f8 *scaled = group->rows[row].scaled[side];
+                const wf *scaled = group->rows[row].scaled[side];
                 UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) sum[i] =
-                    d8_add(sum[i], d8_mul(d8_from(scaled[i]), group->solution[row]));
+                    wd_add(sum[i], wd_mul(wd_from(scaled[i]), group->solution[row]));
             }
             UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) gain[i] = sum[i];
         }
@@ -137,17 +137,17 @@ static void substitute(tum_mechanism_group *group) {
     const tum_topology *t = group->topology;
     const uint32_t *starts = t->column_starts.items;
     const uint32_t *rows = t->entry_rows.items;
-    const d8 *entries = group->entries;
-    d8 *x = group->solution;
+    const wd *entries = group->entries;
+    wd *x = group->solution;
     for (uint32_t column = 0; column < t->row_count; column++) {
-        d8 known = x[column];
+        wd known = x[column];
         for (size_t k = starts[column] + 1, end = starts[column + 1]; k < end; k++)
-            x[rows[k]] = d8_sub(x[rows[k]], d8_mul(entries[k], known));
+            x[rows[k]] = wd_sub(x[rows[k]], wd_mul(entries[k], known));
     }
     for (uint32_t column = t->row_count; column-- > 0;) {
-        d8 sum = d8_mul(x[column], entries[starts[column]]);
+        wd sum = wd_mul(x[column], entries[starts[column]]);
         for (size_t k = starts[column + 1] - 1, diagonal = starts[column]; k > diagonal; k--)
-            sum = d8_sub(sum, d8_mul(entries[k], x[rows[k]]));
+            sum = wd_sub(sum, wd_mul(entries[k], x[rows[k]]));
         x[column] = sum;
     }
 }
@@ -160,19 +160,19 @@ void TUM_LANES(tum_solve_mechanism_rows)(tum_mechanism_group *group) {
         uint32_t first = t->first_rows.items[number];
         for (uint32_t i = 0; i < t->joints.items[number].rows; i++) {
             const mechanism_row *row = &group->rows[first + i];
-            d8 side = d8_from(row->target - rate_of(row, a, b));
+            wd side = wd_from(row->target - rate_of(row, a, b));
             if (group->factors == FOR_SUBSTEP && i >= t->joints.items[number].locked)
-                side = d8_add(side, d8_mul(d8_from(row->compliance), d8_from(row->rest)));
+                side = wd_add(side, wd_mul(wd_from(row->compliance), wd_from(row->rest)));
             group->solution[first + i] = side;
         }
     }
     for (uint32_t gear = 0; gear < t->gears.count; gear++)
-        group->solution[gear_row(t, gear)] = d8_from(gear_half(group, gear, 0)->target - rate_of_gear(group, gear));
+        group->solution[gear_row(t, gear)] = wd_from(gear_half(group, gear, 0)->target - rate_of_gear(group, gear));
     substitute(group);
     apply_transpose(group);
     for (mechanism_body *body = group->bodies; body < group->bodies + t->body_count; body++) {
-        f8 gain[BODY_FREEDOMS];
-        UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) gain[i] = f8_from(body->gain[i]) * body->root[i];
+        wf gain[BODY_FREEDOMS];
+        UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) gain[i] = wf_from(body->gain[i]) * body->root[i];
         body->velocity = w3_add(body->velocity, linear_part(gain));
         body->spin = w3_add(body->spin, angular_part(body, gain));
     }

@@ -86,7 +86,7 @@ uint32_t tum_substeps_to_retry_with(const tum_workspace *space, uint32_t lanes) 
             excess2 = f_max(group->most_turn2[lane] / (TUNING.substep_turn * TUNING.substep_turn), excess2);
             excess2 = f_max(group->most_added[lane] / TUNING.added_inertia, excess2);
         }
-        if (mask8_bits(group->gained_energy) & lanes)
+        if (wmask_bits(group->gained_energy) & lanes)
             excess2 = f_max(excess2, TUNING.retried_excess * TUNING.retried_excess);
     }
     uint32_t substeps = space->step.substeps;

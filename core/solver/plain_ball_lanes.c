@@ -19,9 +19,9 @@ LANE_INLINE void end_substep(joint_bundle *j, const joint_bodies *s, w3 bias, co
     scatter_velocities(&j->header, &s->v);
     j->total_impulse = w3_add(j->total_impulse, j->impulse);
     if (!last) return;
-    f8 yielding = w3_length(velocity_error(s, bias));
-    f8 gap = w3_length(s->gap);
-    f8 size = joint_size(j);
+    wf yielding = w3_length(velocity_error(s, bias));
+    wf gap = w3_length(s->gap);
+    wf size = joint_size(j);
     j->last_gap = gap / (TUNING.joint_gap * size);
     report_error(&j->header, error_to_act_on(j, error_of_gap(gap, yielding, size, step), size, step));
 }
@@ -41,11 +41,11 @@ void TUM_LANES(tum_warm_start_plain_balls)(joint_bundle *j) {
 
 // Adds [r]^T m [r] to the lower triangle, where [r] is the matrix of the cross product with the arm and m the inverse
 // inertia: what an impulse does to the anchor's velocity by turning the body.
-LANE_INLINE void add_angular_k(f8 k[MOST_ROWS][MOST_ROWS], wsym m, w3 r) {
+LANE_INLINE void add_angular_k(wf k[MOST_ROWS][MOST_ROWS], wsym m, w3 r) {
     w3 x = {m.xy * r.z - m.xz * r.y, m.yy * r.z - m.yz * r.y, m.yz * r.z - m.zz * r.y};
     w3 y = {m.xz * r.x - m.xx * r.z, m.yz * r.x - m.xy * r.z, m.zz * r.x - m.xz * r.z};
-    f8 z_x = m.xx * r.y - m.xy * r.x;
-    f8 z_y = m.xy * r.y - m.yy * r.x;
+    wf z_x = m.xx * r.y - m.xy * r.x;
+    wf z_y = m.xy * r.y - m.yy * r.x;
     k[0][0] += x.y * r.z - x.z * r.y;
     k[1][0] += x.z * r.x - x.x * r.z;
     k[2][0] += x.x * r.y - x.y * r.x;
@@ -57,18 +57,18 @@ LANE_INLINE void add_angular_k(f8 k[MOST_ROWS][MOST_ROWS], wsym m, w3 r) {
 // -K^-1 error.
 LANE_INLINE w3 impulse_against(w3 error, const joint_bodies *s) {
     w3 inverse_mass = w3_add(s->mobility[0].inverse_mass, s->mobility[1].inverse_mass);
-    f8 k[MOST_ROWS][MOST_ROWS];
-    f8 errors[MOST_ROWS];
-    f8 changes[MOST_ROWS];
+    wf k[MOST_ROWS][MOST_ROWS];
+    wf errors[MOST_ROWS];
+    wf changes[MOST_ROWS];
     errors[0] = error.x;
     errors[1] = error.y;
     errors[2] = error.z;
     k[0][0] = inverse_mass.x;
     k[1][1] = inverse_mass.y;
     k[2][2] = inverse_mass.z;
-    k[1][0] = F8_ZERO;
-    k[2][0] = F8_ZERO;
-    k[2][1] = F8_ZERO;
+    k[1][0] = WF_ZERO;
+    k[2][0] = WF_ZERO;
+    k[2][1] = WF_ZERO;
     UNROLLED for (int side = 0; side < 2; side++) add_angular_k(k, s->mobility[side].inverse_inertia, s->arm[side]);
     eliminate(k, errors, 3, 3);
     back_substitute(k, errors, changes, 3, 3);
@@ -84,7 +84,7 @@ static void solve_any(joint_bundle *j, const tum_step_context *step, bool last) 
     gather_joint_bodies(j, &s);
     w3 bias = bias_of(&s, step);
     apply_at_anchors(j, &s, j->impulse); // the same impulse, on the arms as they are now
-    f8 share = may_be_overloaded(j, &s, step->h) ? bearable_share(j, &s, step) : f8_splat(1);
+    wf share = may_be_overloaded(j, &s, step->h) ? bearable_share(j, &s, step) : wf_splat(1);
     w3 rigid = w3_add(j->impulse, impulse_against(velocity_error(&s, bias), &s));
     apply_at_anchors(j, &s, w3_scale(rigid, share / (1 + step->softness)));
     end_substep(j, &s, bias, step, last);
@@ -96,26 +96,26 @@ static void solve_any(joint_bundle *j, const tum_step_context *step, bool last) 
 // plus a r.r + b s.s. Woodbury's identity inverts that through a 2 by 2 system, and none of this waits for the
 // velocities as elimination would.
 typedef struct {
-    f8 inverse_d, rr, rs, ss; // K^-1 = (1 + rr r r^T + rs (r s^T + s r^T) + ss s s^T) / d
+    wf inverse_d, rr, rs, ss; // K^-1 = (1 + rr r r^T + rs (r s^T + s r^T) + ss s s^T) / d
 } isotropic_mass;
 
 LANE_INLINE isotropic_mass isotropic_mass_of(const joint_bundle *j, const joint_bodies *s) {
-    f8 linear = s->v.linear[0].w + s->v.linear[1].w;
-    f8 a = s->v.angular[0].w;
-    f8 b = s->v.angular[1].w;
-    f8 turn_a = a * w3_length2(j->arm[0]);
-    f8 turn_b = b * w3_length2(j->arm[1]);
-    f8 along = w3_dot(s->arm[0], s->arm[1]);
-    f8 inverse_d = f8_inverse_or_zero(linear + turn_a + turn_b);
+    wf linear = s->v.linear[0].w + s->v.linear[1].w;
+    wf a = s->v.angular[0].w;
+    wf b = s->v.angular[1].w;
+    wf turn_a = a * w3_length2(j->arm[0]);
+    wf turn_b = b * w3_length2(j->arm[1]);
+    wf along = w3_dot(s->arm[0], s->arm[1]);
+    wf inverse_d = wf_inverse_or_zero(linear + turn_a + turn_b);
 
     // From here on all are divided by d, so linear + turn_a + turn_b = 1.
-    linear = f8_max(linear * inverse_d, f8_splat(JOINT_LEAST_PIVOT));
+    linear = wf_max(linear * inverse_d, wf_splat(JOINT_LEAST_PIVOT));
     a *= inverse_d;
     b *= inverse_d;
     turn_a *= inverse_d;
     turn_b *= inverse_d;
-    f8 a_along = a * along;
-    f8 inverse_determinant = 1 / (linear + f8_max(turn_a * turn_b - a_along * (b * along), F8_ZERO));
+    wf a_along = a * along;
+    wf inverse_determinant = 1 / (linear + wf_max(turn_a * turn_b - a_along * (b * along), WF_ZERO));
     return (isotropic_mass){.inverse_d = inverse_d,
                             .rr = a * inverse_determinant * (linear + turn_a),
                             .rs = a_along * b * inverse_determinant,
@@ -124,8 +124,8 @@ LANE_INLINE isotropic_mass isotropic_mass_of(const joint_bundle *j, const joint_
 
 // K^-1 change.
 LANE_INLINE w3 isotropic_impulse_for(w3 change, const joint_bodies *s, isotropic_mass mass) {
-    f8 along_a = w3_dot(s->arm[0], change);
-    f8 along_b = w3_dot(s->arm[1], change);
+    wf along_a = w3_dot(s->arm[0], change);
+    wf along_b = w3_dot(s->arm[1], change);
     w3 more = w3_add_scaled(w3_scale(s->arm[0], mass.rr * along_a + mass.rs * along_b), s->arm[1],
                             mass.rs * along_a + mass.ss * along_b);
     return w3_scale(w3_add(change, more), mass.inverse_d);

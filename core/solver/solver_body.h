@@ -75,7 +75,7 @@ typedef struct {
     bool isotropic;         // all are, and none has a fixed inertia, so none has a gyroscopic term
     bool damped;
     bool rotates;       // at every substep, and not once a tick
-    f8 previous[LANES]; // each body's first eight floats, its velocities, as the last substep left them
+    wf previous[LANES]; // each body's first eight floats, its velocities, as the last substep left them
     wquat start_rotation, rotation;
     // If it `rotates`: its turn since the tick began, kept apart so that a substep's is not rounded away. That is in
     // the world's axes if the bundle is isotropic, and otherwise in the body's.
@@ -83,8 +83,8 @@ typedef struct {
     w3 lost_spin;     // likewise: what rounding took from the change that warm starting repeats (Kahan, 1965)
     w3 substeps_turn; // likewise: its `turn` as the last substep left it
     w3 momentum, spin_per_momentum;
-    f8 mobility;                  // one over its mass scale
-    f8 linear_kept, angular_kept; // the share of velocity that a substep's damping leaves
+    wf mobility;                  // one over its mass scale
+    wf linear_kept, angular_kept; // the share of velocity that a substep's damping leaves
 } tum_body_bundle;
 
 // From the shards, with the first substep's gravity and forces already added. `nodes` are theirs, or NULL
@@ -100,7 +100,7 @@ TUM_KERNEL(void, tum_store_bodies, const tum_pair_store *pairs, const tum_body_b
 
 // Tells a body's bundle of a change that was made to its velocities, which warm starting is not to repeat.
 static inline void tum_note_kick(tum_body_bundle *bundle, uint32_t lane, v3 velocity, v3 spin) {
-    bundle->previous[lane] += (f8){velocity.x, velocity.y, velocity.z, 0, spin.x, spin.y, spin.z, 0};
+    bundle->previous[lane] += (wf){velocity.x, velocity.y, velocity.z, 0, spin.x, spin.y, spin.z, 0};
     if (!bundle->rotates || bundle->isotropic) return;
     v3 local = quat_unrotate(wquat_lane(&bundle->rotation, lane), spin);
     v3 per_momentum = w3_lane(&bundle->spin_per_momentum, lane);
@@ -133,13 +133,13 @@ LANE_INLINE w3 limit_inverse_moments(w3 inverse_moments) {
 typedef struct {
     w3 inverse_mass;
     wsym inverse_inertia;
-    f8 anisotropic;
+    wf anisotropic;
 } tum_mobility;
 
 // The two numbers that are given come with the velocities, and are all that an isotropic body has.
-LANE_INLINE tum_mobility gather_mobility(void *const bodies[LANES], f8 inverse_mass, f8 inverse_inertia) {
-    f8x4 a = f8_gather(bodies, BODY(other_inertia));
-    f8x4 b = f8_gather(bodies, BODY(other_inertia[4]));
+LANE_INLINE tum_mobility gather_mobility(void *const bodies[LANES], wf inverse_mass, wf inverse_inertia) {
+    wf4 a = wf_gather(bodies, BODY(other_inertia));
+    wf4 b = wf_gather(bodies, BODY(other_inertia[4]));
     return (tum_mobility){
         .inverse_mass = {inverse_mass, b.y, b.z},
         .inverse_inertia = {.xx = inverse_inertia, .yy = a.x, .zz = a.y, .xy = a.z, .xz = a.w, .yz = b.x},

@@ -10,7 +10,7 @@
 typedef struct {
     wquat rotation;
     w3 momentum, velocity, shift, turn;
-    f8 speed, spin; // each the greater of its value now and its mean through the tick
+    wf speed, spin; // each the greater of its value now and its mean through the tick
 } final_state;
 
 // For bodies that have not yet been rotated: a kick to the momentum of the mean spin, a free
@@ -27,25 +27,25 @@ LANE_INLINE void rotate_once(const tum_body_bundle *bundle, final_state *out, w3
     rotate_freely(&out->rotation, &out->momentum, per_momentum, dt);
 
     w3 kick = w3_div(wm3_apply_transposed(before, w3_sub(spin, mean_spin)), per_momentum);
-    f8 limit = TUNING.needle_ratio * w3_smallest(per_momentum);
-    mask8 light_x = f8_less(limit, per_momentum.x);
-    mask8 light_y = f8_less(limit, per_momentum.y);
-    mask8 light_z = f8_less(limit, per_momentum.z);
-    w3 across = {f8_keep(~light_x, kick.x), f8_keep(~light_y, kick.y), f8_keep(~light_z, kick.z)};
+    wf limit = TUNING.needle_ratio * w3_smallest(per_momentum);
+    wmask light_x = wf_less(limit, per_momentum.x);
+    wmask light_y = wf_less(limit, per_momentum.y);
+    wmask light_z = wf_less(limit, per_momentum.z);
+    w3 across = {wf_keep(~light_x, kick.x), wf_keep(~light_y, kick.y), wf_keep(~light_z, kick.z)};
     across = wquat_unrotate(out->rotation, wm3_apply(before, across));
-    kick = (w3){f8_select(light_x, kick.x, across.x), f8_select(light_y, kick.y, across.y),
-                f8_select(light_z, kick.z, across.z)};
+    kick = (w3){wf_select(light_x, kick.x, across.x), wf_select(light_y, kick.y, across.y),
+                wf_select(light_z, kick.z, across.z)};
     out->momentum = w3_add(out->momentum, kick);
 
     // After a large turn the second kick falls on other axes than the solver saw, which must not add energy.
-    mask8 turned_far = f8_less(f8_splat(TUNING.large_turn * TUNING.large_turn), w3_length2(out->turn));
-    if (!mask8_bits(turned_far)) return;
+    wmask turned_far = wf_less(wf_splat(TUNING.large_turn * TUNING.large_turn), w3_length2(out->turn));
+    if (!wmask_bits(turned_far)) return;
     w3 as_solved =
         w3_add(w3_mul(per_momentum, bundle->momentum), wm3_apply_transposed(before, w3_sub(spin, start_spin)));
-    f8 allowed = w3_dot(as_solved, w3_div(as_solved, per_momentum));
-    f8 energy = w3_dot(out->momentum, w3_mul(per_momentum, out->momentum)); // both are twice the energy
-    w3 reduced = w3_scale(out->momentum, f8_sqrt(allowed / energy));
-    out->momentum = w3_select(turned_far & f8_less(allowed, energy), reduced, out->momentum);
+    wf allowed = w3_dot(as_solved, w3_div(as_solved, per_momentum));
+    wf energy = w3_dot(out->momentum, w3_mul(per_momentum, out->momentum)); // both are twice the energy
+    w3 reduced = w3_scale(out->momentum, wf_sqrt(allowed / energy));
+    out->momentum = w3_select(turned_far & wf_less(allowed, energy), reduced, out->momentum);
 }
 
 // For bodies that were rotated at every substep. Their momentum lacks only what relaxing changed, and their rotation
@@ -57,8 +57,8 @@ LANE_INLINE void finish_rotating(const tum_body_bundle *bundle, final_state *out
         w3 change = wquat_unrotate(out->rotation, w3_sub(spin, previous_spin_of(bundle)));
         out->momentum = w3_add(out->momentum, w3_div(change, bundle->spin_per_momentum));
     }
-    wquat q = wquat_mul(w3_with(w3_times(w3_sub(out->turn, bundle->substeps_turn), 0.5f), f8_splat(1)), out->rotation);
-    f8 scale = 1 / f8_sqrt(w3_length2(w3_of(q)) + q.w * q.w);
+    wquat q = wquat_mul(w3_with(w3_times(w3_sub(out->turn, bundle->substeps_turn), 0.5f), wf_splat(1)), out->rotation);
+    wf scale = 1 / wf_sqrt(w3_length2(w3_of(q)) + q.w * q.w);
     out->rotation = w3_with(w3_scale(w3_of(q), scale), q.w * scale);
 }
 
@@ -78,8 +78,8 @@ static final_state finish_bundle(const tum_body_bundle *bundle, float dt) {
     out.momentum = clamp_by(flush_to_zero(out.momentum, local_spin), local_spin, TUM_MAX_SPIN);
     out.velocity = clamp_by(flush_to_zero(out.velocity, out.velocity), out.velocity, TUM_MAX_SPEED);
     out.shift = clamp_by(out.shift, out.shift, (float)TUM_MAX_SPEED * dt);
-    out.speed = f8_max(w3_length(out.velocity), w3_length(out.shift) * (1 / dt));
-    out.spin = f8_max(w3_length(local_spin), w3_length(out.turn) * (1 / dt));
+    out.speed = wf_max(w3_length(out.velocity), w3_length(out.shift) * (1 / dt));
+    out.spin = wf_max(w3_length(local_spin), w3_length(out.turn) * (1 / dt));
     return out;
 }
 

@@ -65,17 +65,17 @@ static void add_pyramids(tum_world *world, int count) {
 }
 
 enum { FREE_BODIES = 1000000, SHARDS = FREE_BODIES / TUM_SHARD_SLOTS };
-enum { SHARD_VECTORS = TUM_SHARD_BUNDLES * sizeof(tum_motion_lanes) / sizeof(f8) };
+enum { SHARD_VECTORS = TUM_SHARD_BUNDLES * sizeof(tum_motion_lanes) / sizeof(wf) };
 
 static void touch_shard(void *context, uint32_t shard, uint32_t worker) {
     (void)worker;
-    f8 *vectors = (f8 *)context + (size_t)shard * SHARD_VECTORS;
+    wf *vectors = (wf *)context + (size_t)shard * SHARD_VECTORS;
     for (int i = 0; i < SHARD_VECTORS; i++) vectors[i] += 1;
 }
 
 static void free_bodies(void) {
     tum_world *world = drifters(FREE_BODIES, 0);
-    f8 *state = tum_alloc_aligned((size_t)SHARDS * SHARD_VECTORS * sizeof(f8));
+    wf *state = tum_alloc_aligned((size_t)SHARDS * SHARD_VECTORS * sizeof(wf));
     double step_ms = INFINITY, pass_ms = INFINITY;
     for (int round = 0; round < 20; round++) {
         step_ms = fmin(step_ms, mean_step_ms(world, 1));

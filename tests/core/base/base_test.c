@@ -18,7 +18,7 @@ static void trigonometry_agrees_with_libm(void **state) {
         assert_near(sine, sin((double)x), 1e-13);
         assert_near(cosine, cos((double)x), 1e-13);
         assert_near(tum_atan2(y, x), atan2((double)y, (double)x), 1e-14);
-        assert_near(f8_atan2(f8_splat(y), f8_splat(x))[i % LANES], atan2((double)y, (double)x), 1e-6);
+        assert_near(wf_atan2(wf_splat(y), wf_splat(x))[i % LANES], atan2((double)y, (double)x), 1e-6);
     }
 }
 

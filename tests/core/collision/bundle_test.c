@@ -26,7 +26,7 @@ static bool collide_in_lane(const tum_collider *a, const tum_collider *b, uint32
         set_lane(&second, k, b);
         hints[k] = k == lane ? hint : &others[k];
     }
-    f8 margin = f8_splat(MARGIN);
+    wf margin = wf_splat(MARGIN);
     tum_manifold_bundle found;
     TUM_PICK(simd, tum_collide_bundle)(&first, &second, &margin, hints, lanes, true, &found);
     assert_int_equal(found.crossing, 0);
