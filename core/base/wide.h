@@ -1,4 +1,4 @@
-// Vector maths on eight bodies at a time: maths.h's v3 and quat become w3 and wquat.
+// Vector maths on a body in each lane: maths.h's v3 and quat become w3 and wquat.
 #pragma once
 #include "core/base/lanes.h"
 
@@ -113,6 +113,14 @@ LANE_INLINE wm3 wm3_abs(wm3 m) { return (wm3){w3_abs(m.x), w3_abs(m.y), w3_abs(m
 LANE_INLINE w3 wsym_apply(wsym m, w3 a) {
     return (w3){m.xx * a.x + m.xy * a.y + m.xz * a.z, m.xy * a.x + m.yy * a.y + m.yz * a.z,
                 m.xz * a.x + m.yz * a.y + m.zz * a.z};
+}
+LANE_INLINE wsym wsym_select(wmask when, wsym a, wsym b) {
+    return (wsym){.xx = wf_select(when, a.xx, b.xx),
+                  .yy = wf_select(when, a.yy, b.yy),
+                  .zz = wf_select(when, a.zz, b.zz),
+                  .xy = wf_select(when, a.xy, b.xy),
+                  .xz = wf_select(when, a.xz, b.xz),
+                  .yz = wf_select(when, a.yz, b.yz)};
 }
 // R diag(d) R^T.
 LANE_INLINE wsym wsym_rotated(wm3 r, w3 d) {

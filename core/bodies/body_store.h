@@ -61,7 +61,7 @@ typedef enum { TUM_STATIC_TREE, TUM_SLEEPING_TREE, TUM_AWAKE_TREE, TUM_TREES, TU
 
 typedef TUM_ARRAY(tum_change) tum_changes;
 
-typedef struct {
+typedef struct tum_body_store {
     const tum_tick *tick;
     TUM_ARRAY(tum_body) all;
     tum_indices vacant;

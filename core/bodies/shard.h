@@ -4,6 +4,7 @@
 #include "core/base/memory.h"
 #include "core/base/wide.h"
 
+_Static_assert(LANES == 8, "a kernel of another width would misread these");
 enum { TUM_SHARD_BUNDLES = 32, TUM_SHARD_SLOTS = TUM_SHARD_BUNDLES * LANES };
 
 // All that free flight reads and writes. A body's frame here is its principal frame, at its centre of mass.

@@ -2,22 +2,8 @@
 // then the joints add to it, and the solver's planning takes it apart.
 #pragma once
 #include "core/bodies/joint_store.h"
+#include "core/contacts/constraint_kind.h"
 #include "core/contacts/contact.h"
-
-// In the order that they are solved within a colour. Contacts with fewer points can share a bundle with those before.
-typedef enum {
-    TUM_FOUR_POINT_CONTACT,
-    TUM_THREE_POINT_CONTACT,
-    TUM_TWO_POINT_CONTACT,
-    TUM_ROLLING_CONTACT, // one point, with rolling resistance
-    TUM_ONE_POINT_CONTACT,
-    TUM_CONTACT_KINDS,
-    TUM_PLAIN_BALL_JOINT = TUM_CONTACT_KINDS,
-    TUM_GENERAL_JOINTS, // add a tum_joint_type
-    TUM_CONSTRAINT_KINDS = TUM_GENERAL_JOINTS + TUM_JOINT_TYPES,
-} tum_constraint_kind;
-
-static inline bool tum_is_contact_kind(uint32_t kind) { return kind < TUM_CONTACT_KINDS; }
 
 static inline tum_constraint_kind tum_contact_kind_of(const tum_contact *contact) {
     _Static_assert(TUM_TWO_POINT_CONTACT == TUM_MANIFOLD_POINTS - 2, "a kind for each count of points");

@@ -1,8 +1,7 @@
 // Contacts on bodies whose surfaces have materials, or move as conveyors.
 #pragma once
-#include "core/base/table.h"
 #include "core/bodies/body_store.h"
-#include "core/contacts/contact.h"
+#include "core/contacts/conveyed.h"
 
 typedef struct {
     float friction, restitution;
@@ -22,15 +21,3 @@ typedef struct {
     const tum_contact *contact;
     v3 velocity; // from tum_contact_surface_velocity
 } tum_conveyed_contact;
-
-// One step's contacts on conveyors. They are kept apart, since a contact has no room to spare and few need this.
-typedef struct {
-    TUM_ARRAY(v3) velocities;
-    tum_table by_contact; // from its address
-} tum_conveyed;
-
-// Zero for a contact that is not on a conveyor.
-static inline v3 tum_conveyed_velocity(const tum_conveyed *conveyed, const tum_contact *contact) {
-    uint32_t index = tum_table_find(&conveyed->by_contact, (uintptr_t)contact);
-    return index == TUM_NONE ? v3_splat(0) : conveyed->velocities.items[index];
-}

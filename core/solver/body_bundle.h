@@ -1,6 +1,58 @@
-// Moving fields between a tum_body_bundle's eight solver bodies and lanes.
+// Eight solver bodies together, and moving their fields to lanes and back.
 #pragma once
-#include "core/solver/solver_body.h"
+#include "core/contacts/pairs.h"
+#include "core/solver/effort.h"
+
+// Where a solver body comes from, and goes back to.
+typedef struct {
+    const tum_pair_store *pairs;
+    tum_node *node;
+} tum_body_home;
+
+// Eight solver bodies, with the rest of their state, which no constraint reads.
+typedef struct {
+    _Alignas(64) tum_solver_body *bodies; // the first of eight
+    const tum_body_home *homes;           // by lane, if they are of several worlds; otherwise NULL
+    uint32_t slots[LANES];
+    uint32_t count;         // lanes in use
+    uint32_t fixed_inertia; // lanes whose inertia in the world doesn't turn with them: locked or kinematic
+    bool isotropic;         // all are, and none has a fixed inertia, so none has a gyroscopic term
+    bool damped;
+    bool rotates;       // at every substep, and not once a tick
+    wf previous[LANES]; // each body's first eight floats, its velocities, as the last substep left them
+    wquat start_rotation, rotation;
+    // If it `rotates`: its turn since the tick began, kept apart so that a substep's is not rounded away. That is in
+    // the world's axes if the bundle is isotropic, and otherwise in the body's.
+    wquat turned;
+    w3 lost_spin;     // likewise: what rounding took from the change that warm starting repeats (Kahan, 1965)
+    w3 substeps_turn; // likewise: its `turn` as the last substep left it
+    w3 momentum, spin_per_momentum;
+    wf mobility;                  // one over its mass scale
+    wf linear_kept, angular_kept; // the share of velocity that a substep's damping leaves
+} tum_body_bundle;
+
+// From the shards, with the first substep's gravity and forces already added. `nodes` are theirs, or NULL
+// for kinematic bodies. Here and in storing, a bundle's `homes` take the place of the store and the nodes.
+TUM_KERNEL(void, tum_load_bodies, const tum_body_store *store, tum_body_bundle *bundles, uint32_t count,
+           const tum_node *nodes, const tum_step_context *step);
+// Ends a substep: moves them, and unless it is the last, warm starts the next.
+TUM_KERNEL(void, tum_integrate_bodies, tum_body_bundle *bundles, uint32_t count, const tum_step_context *step,
+           bool last);
+// Back to the shards, with a sweep of the fast ones. `nodes` are theirs, and get the outcomes.
+TUM_KERNEL(void, tum_store_bodies, const tum_pair_store *pairs, const tum_body_bundle *bundles, uint32_t count,
+           tum_node *nodes, const tum_step_context *step);
+
+// Tells a body's bundle of a change that was made to its velocities, which warm starting is not to repeat.
+static inline void tum_note_kick(tum_body_bundle *bundle, uint32_t lane, v3 velocity, v3 spin) {
+    bundle->previous[lane] += (wf){velocity.x, velocity.y, velocity.z, 0, spin.x, spin.y, spin.z, 0};
+    if (!bundle->rotates || bundle->isotropic) return;
+    v3 local = quat_unrotate(wquat_lane(&bundle->rotation, lane), spin);
+    v3 per_momentum = w3_lane(&bundle->spin_per_momentum, lane);
+    v3 gained = {local.x / per_momentum.x, local.y / per_momentum.y, local.z / per_momentum.z};
+    w3_set_lane(&bundle->momentum, lane, v3_add(w3_lane(&bundle->momentum, lane), gained));
+}
+
+// ---- For the kernels
 
 // Eight addresses, as wf_gather takes them.
 typedef struct {

@@ -14,6 +14,14 @@ LANE_INLINE void scatter_mobility(const tum_body_bundle *bundle, const tum_mobil
     scatter_field(bundle, BODY(other_inertia[4]), (wf4){inverse.yz, mass.y, mass.z, mobility->anisotropic});
 }
 
+// In world axes. An isotropic body's has no rounding, since contacts between such read only its first entry.
+LANE_INLINE wsym inverse_inertia_for(wm3 axes, w3 inverse_moments, wf anisotropic) {
+    wsym each_way = {.xx = inverse_moments.x, .yy = inverse_moments.x, .zz = inverse_moments.x};
+    wmask is_anisotropic = wf_positive(anisotropic);
+    return wmask_bits(is_anisotropic) ? wsym_select(is_anisotropic, wsym_rotated(axes, inverse_moments), each_way)
+                                      : each_way;
+}
+
 // ---- Loading
 
 // What is read of eight bodies beside the fields of their bundle.
@@ -137,11 +145,8 @@ static void load_bundle(const tum_body_store *store, tum_body_bundle *bundle, co
     w3 falling = w3_keep(wmask_from_bits(in.falling), in.acceleration);
     w3 velocity = w3_sub(in.velocity, w3_times(falling, step->h / 2));
     wm3 axes = wm3_from_quat(bundle->rotation);
-    wf each_way = bundle->spin_per_momentum.x * bundle->mobility;
-    wsym inverse =
-        bundle->isotropic
-            ? (wsym){.xx = each_way, .yy = each_way, .zz = each_way}
-            : wsym_rotated(axes, w3_scale(limit_inverse_moments(bundle->spin_per_momentum), bundle->mobility));
+    w3 inverse_moments = w3_scale(limit_inverse_moments(bundle->spin_per_momentum), bundle->mobility);
+    wsym inverse = inverse_inertia_for(axes, inverse_moments, in.anisotropic);
     w3 spin = wm3_apply(axes, w3_mul(bundle->spin_per_momentum, bundle->momentum));
     w3 angular_acceleration = wsym_apply(inverse, in.torque);
     if (bundle->fixed_inertia) apply_locks(store, bundle, &inverse, &spin);
@@ -197,15 +202,6 @@ void TUM_LANES(tum_load_bodies)(const tum_body_store *store, tum_body_bundle *bu
 
 // ---- Integrating
 
-LANE_INLINE wsym wsym_select(wmask when, wsym a, wsym b) {
-    return (wsym){.xx = wf_select(when, a.xx, b.xx),
-                  .yy = wf_select(when, a.yy, b.yy),
-                  .zz = wf_select(when, a.zz, b.zz),
-                  .xy = wf_select(when, a.xy, b.xy),
-                  .xz = wf_select(when, a.xz, b.xz),
-                  .yz = wf_select(when, a.yz, b.yz)};
-}
-
 // Adds the substep's angular impulse to the momentum, and rotates freely with that, gyroscopic term and all. Spin and
 // inertia then become what they are at the new rotation. `previous` is set short of that spin by what the same impulse
 // would now add, so that warm starting repeats the impulse and not the change of spin.
@@ -224,15 +220,15 @@ static void rotate_anisotropic(tum_body_bundle *bundle, float h) {
 
     axes = wm3_from_quat(bundle->rotation);
     w3 spin = wm3_apply(axes, w3_mul(per_momentum, bundle->momentum));
-    wsym inverse = wsym_rotated(axes, inverse_moments);
+    lane_addresses bodies = addresses_of_bodies(bundle);
+    tum_mobility mobility = gather_mobility(bodies.of, WF_ZERO, before.w);
+    wsym inverse = inverse_inertia_for(axes, inverse_moments, mobility.anisotropic);
     lane_addresses previous = addresses_of_previous(bundle);
     w3 repeated = wsym_apply(inverse, impulse);
     w3 short_of_spin = w3_sub(spin, repeated);
     bundle->lost_spin = w3_sub(repeated, w3_sub(spin, short_of_spin));
     wf_scatter(previous.of, BODY(spin), w3_with(short_of_spin, WF_ZERO));
 
-    lane_addresses bodies = addresses_of_bodies(bundle);
-    tum_mobility mobility = gather_mobility(bodies.of, WF_ZERO, before.w);
     if (bundle->fixed_inertia)
         inverse = wsym_select(wmask_from_bits(bundle->fixed_inertia), mobility.inverse_inertia, inverse);
     mobility.inverse_inertia = inverse;

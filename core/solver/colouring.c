@@ -99,15 +99,25 @@ static bool may_share_bundle(uint32_t first_key, uint32_t key) {
     return first_key & CONTACT_BIT ? first_key >> KIND_BITS == key >> KIND_BITS : first_key == key;
 }
 
+static uint32_t lanes_for(uint32_t key, uint32_t contact_lanes) { return key & CONTACT_BIT ? contact_lanes : LANES; }
+
 // Where the bundle that starts at `first` in the order ends.
-static uint32_t bundle_end(const tum_ranking *order, uint32_t first) {
-    uint32_t end = u32_min(first + LANES, order->count);
+static uint32_t bundle_end(const tum_ranking *order, uint32_t first, uint32_t contact_lanes) {
+    uint32_t end = u32_min(first + lanes_for(order->items[first].rank, contact_lanes), order->count);
     while (end > first + 1 && !may_share_bundle(order->items[first].rank, order->items[end - 1].rank)) end--;
     return end;
 }
 
-static size_t bundle_lines(uint8_t kind) {
-    return tum_is_contact_kind(kind) ? contact_bundle_lines(kind) : joint_bundle_lines(kind);
+static size_t bundle_lines(uint8_t kind, uint32_t contact_lanes) {
+    return tum_is_contact_kind(kind) ? contact_bundle_lines(kind, contact_lanes) : joint_bundle_lines(kind);
+}
+
+// A bundle of sixteen takes about a third longer than one of eight, so the colours must be large enough to fill them.
+static uint32_t choose_contact_lanes(const tum_ranking *order, tum_simd simd) {
+    enum { LEAST_IN_A_COLOUR = 10 }; // on average
+    if (!order->count) return LANES;
+    uint32_t colours = colour_in(order->items[order->count - 1].rank) + 1;
+    return order->count >= LEAST_IN_A_COLOUR * colours ? tum_most_lanes(simd) : LANES;
 }
 
 // What a bundle's header points into.
@@ -118,46 +128,50 @@ typedef struct {
     tum_contact *blank;
 } batch_arrays;
 
-static void fill_header(tum_bundle_header *header, const tum_ranked *entries, uint32_t count,
+static void fill_header(tum_bundle_header *header, const tum_ranked *entries, uint32_t count, uint32_t lanes,
                         const batch_arrays *arrays) {
+    header->lanes = (uint8_t)lanes;
+    void **items = tum_items_of(header);
+    void **bodies[2] = {tum_bodies_of(header, 0), tum_bodies_of(header, 1)};
     uint32_t read_only[2] = {0, 0};
     uint32_t one_point = 0;
     for (uint32_t lane = 0; lane < count; lane++) {
         const tum_constraint *constraint = &arrays->constraints[entries[lane].item];
-        header->items[lane] = constraint->item;
+        items[lane] = constraint->item;
         one_point |= (uint32_t)(constraint->kind == TUM_ONE_POINT_CONTACT) << lane;
         UNROLLED for (int side = 0; side < 2; side++) {
             uint32_t at = constraint->body[side];
             if (tum_moves_body(constraint, side)) {
-                header->bodies[side][lane] = &arrays->dynamic[at - arrays->first_node];
+                bodies[side][lane] = &arrays->dynamic[at - arrays->first_node];
                 continue;
             }
-            header->bodies[side][lane] = at == TUM_NONE ? (void *)&TUM_IMMOVABLE : &arrays->kinematic[at];
+            bodies[side][lane] = at == TUM_NONE ? (void *)&TUM_IMMOVABLE : &arrays->kinematic[at];
             read_only[side] |= 1u << lane;
         }
     }
-    header->read_only[0] = (uint8_t)read_only[0];
-    header->read_only[1] = (uint8_t)read_only[1];
+    header->read_only[0] = (uint16_t)read_only[0];
+    header->read_only[1] = (uint16_t)read_only[1];
     leave_lanes_spare(header, count, arrays->blank);
-    header->one_point = (uint8_t)one_point;
+    header->one_point = (uint16_t)one_point;
     header->count = (uint8_t)count;
     header->kind = kind_in(entries[0].rank);
 }
 
 static void pack_constraints(const tum_ranking *order, const batch_arrays *arrays, tum_arena *arena,
                              tum_workspace *space) {
+    uint32_t lanes = space->contact_lanes;
     size_t lines = 0;
-    for (uint32_t i = 0; i < order->count; i = bundle_end(order, i))
-        lines += bundle_lines(kind_in(order->items[i].rank));
+    for (uint32_t i = 0; i < order->count; i = bundle_end(order, i, lanes))
+        lines += bundle_lines(kind_in(order->items[i].rank), lanes);
     space->joints = arena_take_array(arena, tum_cache_line, lines);
     space->contacts = space->joints;
     space->end = space->joints;
     for (uint32_t first = 0; first < order->count;) {
-        uint32_t end = bundle_end(order, first);
-        uint8_t kind = kind_in(order->items[first].rank);
-        fill_header((tum_bundle_header *)space->end, order->items + first, end - first, arrays);
-        space->end += bundle_lines(kind);
-        if (!tum_is_contact_kind(kind)) space->contacts = space->end;
+        uint32_t end = bundle_end(order, first, lanes);
+        uint32_t key = order->items[first].rank;
+        fill_header((tum_bundle_header *)space->end, order->items + first, end - first, lanes_for(key, lanes), arrays);
+        space->end += bundle_lines(kind_in(key), lanes);
+        if (!(key & CONTACT_BIT)) space->contacts = space->end;
         first = end;
     }
     assert(space->end == space->joints + lines);
@@ -192,6 +206,7 @@ void tum_pack_batch(const tum_plan *plan, const tum_batch *batch, tum_solver_bod
                                arena_take_array(arena, tum_solver_body, (size_t)space->kinematic_count * LANES),
                            .first_node = batch->first_node,
                            .blank = &space->blank};
+    space->contact_lanes = choose_contact_lanes(&scratch->order, plan->bodies->tick->simd);
     pack_constraints(&scratch->order, &arrays, arena, space);
 
     space->dynamic = pack_bodies(bodies, batch->node_count, arena);

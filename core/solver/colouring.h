@@ -1,4 +1,4 @@
-// Greedy graph colouring: no two constraints of one colour move the same body, so any eight of them can be solved at
+// Greedy graph colouring: no two constraints of one colour move the same body, so any number of them can be solved at
 // once. Each batch is coloured by itself, afresh in every tick.
 #pragma once
 #include "core/solver/workspace.h"

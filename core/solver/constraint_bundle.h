@@ -1,26 +1,41 @@
-// What contacts and joints share as kernels: eight constraints in lanes, which gather their bodies' velocities, change
+// What contacts and joints share as kernels: a constraint in each lane, which gather their bodies' velocities, change
 // them, and scatter them back. No two of a bundle move the same body. Side 0 is body a, and side 1 is body b.
 #pragma once
+#include "core/contacts/constraint_kind.h"
 #include "core/solver/solver_body.h"
 
-// The start of every bundle of constraints.
+// The start of every bundle of constraints. What comes before the arrays is the same at any width.
 typedef struct {
-    void *bodies[2][LANES]; // tum_solver_body
-    void *items[LANES];     // tum_contact or tum_joint
-    uint8_t read_only[2];   // lanes whose body is not moved: several may share one, since it is never written
-    uint8_t one_point;      // lanes of TUM_ONE_POINT_CONTACT, which may be compact
-    uint8_t count;          // lanes in use
-    uint8_t kind;           // of the first lane, as a tum_constraint_kind
-    bool isotropic;         // every body is; preparing sets this
+    uint16_t read_only[2]; // lanes whose body is not moved: several may share one, since it is never written
+    uint16_t one_point;    // lanes of TUM_ONE_POINT_CONTACT, which may be compact
+    uint8_t lanes;         // that it has
+    uint8_t count;         // lanes in use
+    uint8_t kind;          // of the first lane, as a tum_constraint_kind
+    bool isotropic;        // every body is; preparing sets this
+    _Alignas(wf) void *bodies[2][LANES]; // tum_solver_body
+    void *items[LANES];                  // tum_contact or tum_joint
 } tum_bundle_header;
+
+// A field of a bundle of any width, given its offset in one of LANES. A bundle is a run of wide floats, so each offset
+// grows with the width. Its few scalars take the place of one, and stay at that one's start.
+static inline void *tum_field_of(const tum_bundle_header *header, size_t offset) {
+    size_t within = offset % sizeof(wf);
+    return (char *)header + (offset - within) * (header->lanes / LANES) + within;
+}
+
+static inline void **tum_bodies_of(const tum_bundle_header *header, int side) {
+    return tum_field_of(header, offsetof(tum_bundle_header, bodies) + (size_t)side * sizeof header->bodies[0]);
+}
+static inline void **tum_items_of(const tum_bundle_header *header) {
+    return tum_field_of(header, offsetof(tum_bundle_header, items));
+}
 
 // Those from `first` on get a blank item, between two bodies that can't move.
 static inline void leave_lanes_spare(tum_bundle_header *header, uint32_t first, void *blank) {
-    for (int side = 0; side < 2; side++) header->read_only[side] |= (uint8_t)(ALL_LANES << first);
-    for (uint32_t lane = first; lane < LANES; lane++) {
-        header->items[lane] = blank;
-        header->bodies[0][lane] = (void *)&TUM_IMMOVABLE;
-        header->bodies[1][lane] = (void *)&TUM_IMMOVABLE;
+    for (int side = 0; side < 2; side++) header->read_only[side] |= (uint16_t)((1u << header->lanes) - (1u << first));
+    for (uint32_t lane = first; lane < header->lanes; lane++) {
+        tum_items_of(header)[lane] = blank;
+        for (int side = 0; side < 2; side++) tum_bodies_of(header, side)[lane] = (void *)&TUM_IMMOVABLE;
     }
 }
 
@@ -53,40 +68,48 @@ typedef struct {
     wf4 linear[2], angular[2];
 } tum_motion_pair;
 
-LANE_INLINE tum_motion_pair gather_motions(const tum_bundle_header *header, size_t linear, size_t angular) {
-    return (tum_motion_pair){.linear = {wf_gather(header->bodies[0], linear), wf_gather(header->bodies[1], linear)},
-                             .angular = {wf_gather(header->bodies[0], angular), wf_gather(header->bodies[1], angular)}};
+// `offset` is the linear vector's, which the angular follows.
+LANE_INLINE tum_motion_pair gather_motions(const tum_bundle_header *header, size_t offset) {
+    tum_motion_pair pair;
+    UNROLLED for (int side = 0; side < 2; side++)
+        wf_gather_eight(header->bodies[side], offset, &pair.linear[side], &pair.angular[side]);
+    return pair;
 }
 
 LANE_INLINE tum_motion_pair gather_velocities(const tum_bundle_header *header) {
-    return gather_motions(header, BODY(velocity), BODY(spin));
+    return gather_motions(header, BODY(velocity));
 }
 
 // Since the tick began.
 LANE_INLINE tum_motion_pair gather_displacements(const tum_bundle_header *header) {
-    return gather_motions(header, BODY(shift), BODY(turn));
+    return gather_motions(header, BODY(shift));
 }
 
 // Gives `addresses` with `dummy` in place of some lanes. `copy` is room for that.
 LANE_INLINE void *const *redirect_lanes(void *const addresses[LANES], uint32_t lanes, void *dummy, void *copy[LANES]) {
     if (!lanes) return addresses;
+#ifdef __AVX512F__
+    UNROLLED for (int first = 0; first < LANES; first += 8) {
+        __m512i eight = _mm512_loadu_si512(addresses + first);
+        _mm512_storeu_si512(copy + first, _mm512_mask_set1_epi64(eight, (__mmask8)(lanes >> first), (intptr_t)dummy));
+    }
+#else
     UNROLLED for (int lane = 0; lane < LANES; lane++) copy[lane] = lanes >> lane & 1 ? dummy : addresses[lane];
+#endif
     return copy;
 }
 
-LANE_INLINE void scatter_motions(const tum_bundle_header *header, size_t linear, size_t angular,
-                                 const tum_motion_pair *v) {
+LANE_INLINE void scatter_motions(const tum_bundle_header *header, size_t offset, const tum_motion_pair *v) {
     tum_cache_line dummy;
     UNROLLED for (int side = 0; side < 2; side++) {
         void *copy[LANES];
         void *const *bodies = redirect_lanes(header->bodies[side], header->read_only[side], &dummy, copy);
-        wf_scatter(bodies, linear, v->linear[side]);
-        wf_scatter(bodies, angular, v->angular[side]);
+        wf_scatter_eight(bodies, offset, v->linear[side], v->angular[side]);
     }
 }
 
 LANE_INLINE void scatter_velocities(const tum_bundle_header *header, const tum_motion_pair *v) {
-    scatter_motions(header, BODY(velocity), BODY(spin), v);
+    scatter_motions(header, BODY(velocity), v);
 }
 
 // `v` is as gather_velocities gave it.

@@ -1,4 +1,4 @@
-// Eight contacts in lanes.
+// A contact in each lane, of eight or sixteen.
 //
 // A contact has an orthonormal frame, `axis`: its normal, from b to a, and two tangents. It is solved in that frame's
 // six degrees of freedom (*freedoms*): along and about each axis. The origin is its centre of pressure, the mean of its
@@ -13,6 +13,10 @@
 // times as much to rate i. The sum of the impulses goes back to the bodies at the end.
 //
 // A contact of several points, or with rolling resistance, is a *patch*. Any other needs only the first three freedoms.
+//
+// A contact's bits don't depend on which others share its bundle, so any processor may take as many at once as suits
+// it. Whatever a bundle skips because no lane needs it must therefore leave alone each lane that doesn't. That may
+// still change the sign of a zero, which store_fields drops.
 #pragma once
 #include "core/solver/constraint_bundle.h"
 
@@ -45,17 +49,17 @@ typedef struct {
 // A bundle is only as long as its kind needs.
 typedef struct {
     tum_bundle_header header;
-    bool corotating;  // some lane's bodies turn as one rigid body: see prepare_corotation
-    bool rolling;     // some lane has rolling resistance
-    bool overlapping; // some lane has overlap that is left to depenetration
-    bool rotating;    // some body's inertia changes at each substep
-    bool drifting;    // some lane's arm follows its body: see prepare_drift
-    bool conveying;   // some lane is on a conveyor
-    uint8_t edged;    // if so, those lanes whose body has edges to rock on
-    // Lanes, for the impact solver.
-    uint8_t watched;  // that may be struck within the tick
-    uint8_t struck;   // that have been: their contacts' `impulse` holds the impacts' so far
-    uint8_t supports; // that bore a load in the last tick
+    bool corotating; // some lane's bodies turn as one rigid body: see prepare_corotation
+    bool rolling;    // some lane has rolling resistance
+    bool drifting;   // some lane's arm follows its body: see prepare_drift
+    bool conveying;  // some lane is on a conveyor
+    // Sets of lanes.
+    uint16_t edged;       // if it is drifting: whose body has edges to rock on
+    uint16_t overlapping; // that have overlap that is left to depenetration
+    uint16_t rotating;    // that have a body whose inertia changes at each substep
+    uint16_t watched;     // that may be struck within the tick: see impact_solver.h
+    uint16_t struck;      // that have been: their contacts' `impulse` holds the impacts' so far
+    uint16_t supports;    // that bore a load in the last tick
     w3 axis[3];
     w3 arm[2];              // from each body's centre to the centre of pressure
     wf point_k[6];          // K's 3 by 3 block for the freedoms along the axes: see k_entry
@@ -84,6 +88,9 @@ typedef struct {
         patch_point in_patch;
     } others[TUM_MANIFOLD_POINTS - 1];
 } contact_bundle;
+
+_Static_assert(offsetof(contact_bundle, axis) == sizeof(tum_bundle_header) + sizeof(wf),
+               "as tum_field_of takes it to be at any width");
 
 // K is symmetric, and its lower triangle is stored row by row.
 LANE_INLINE wf *k_entry(contact_bundle *c, int i, int j) {
@@ -129,13 +136,17 @@ LANE_INLINE int rows_for_kind(tum_constraint_kind kind) {
         }                                                                                                              \
     } while (0)
 
-LANE_INLINE size_t contact_bundle_lines(tum_constraint_kind kind) {
+// Of one that has so many `lanes`.
+LANE_INLINE size_t contact_bundle_lines(tum_constraint_kind kind, uint32_t lanes) {
     switch (rows_for_kind(kind)) {
-    case 1: return cache_lines_for(offsetof(contact_bundle, patch_k));
-    case 2: return cache_lines_for(offsetof(contact_bundle, others[1]));
-    default: return cache_lines_for(sizeof(contact_bundle));
+    case 1: return cache_lines_for(offsetof(contact_bundle, patch_k) / LANES * lanes);
+    case 2: return cache_lines_for(offsetof(contact_bundle, others[1]) / LANES * lanes);
+    default: return cache_lines_for(sizeof(contact_bundle) / LANES * lanes);
     }
 }
+
+// Those that would be in a bundle of one-point contacts if they were alone. Spare lanes are not.
+LANE_INLINE wmask one_point_lanes(const contact_bundle *c) { return wmask_from_bits(c->header.one_point); }
 
 // The bodies' velocities as the contact's six rates, or their displacements as how far it has moved in each freedom.
 LANE_INLINE void project(const contact_bundle *c, const tum_motion_pair *v, wf rates[FREEDOMS], bool patch) {
@@ -234,9 +245,19 @@ LANE_INLINE void *const *contacts_with_point(const contact_bundle *c, const full
     return i ? full->items : c->header.items;
 }
 
+// Adding zero turns a minus zero into zero.
+LANE_INLINE void store_fields(void *const contacts[LANES], size_t offset, wf4 four) {
+    wf_scatter(contacts, offset, (wf4){four.x + 0.0f, four.y + 0.0f, four.z + 0.0f, four.w + 0.0f});
+}
+
+struct tum_body_store;
+
 // Fills in a bundle from its contacts, and applies the last tick's forces. Returns TUM_HAS_IMPACTS and
 // TUM_HAS_OVERLAPS.
-TUM_KERNEL(uint32_t, tum_prepare_contacts, const tum_body_store *store, contact_bundle *c,
-           const tum_step_context *step);
-// Finds its effective masses again, for bodies that have been rotated since.
-TUM_KERNEL(void, tum_update_contact_masses, contact_bundle *c);
+TUM_KERNEL_OF_ANY_WIDTH(uint32_t, tum_prepare_contacts, const struct tum_body_store *store, contact_bundle *c,
+                        const tum_step_context *step);
+// Finds the effective masses of its `rotating` lanes again.
+TUM_KERNEL_OF_ANY_WIDTH(void, tum_update_contact_masses, contact_bundle *c);
+// A pass over the bundles from `first` to `end`. Preparing returns what tum_prepare_contacts does, and the others 0.
+TUM_KERNEL_OF_ANY_WIDTH(uint32_t, tum_solve_contacts, const struct tum_body_store *store, tum_cache_line *first,
+                        const tum_cache_line *end, const tum_step_context *step, tum_pass pass);

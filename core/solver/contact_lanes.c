@@ -2,7 +2,6 @@
 // the method, contact_bundle.h the freedoms, and contact_rows.h the rows that a pass solves.
 #include "core/solver/contact_rows.h"
 #include "core/solver/contact_strain.h"
-#include "core/solver/workspace.h"
 
 // Takes out of `motion` what comes only of the two bodies turning together: see prepare_corotation. At t seconds into
 // the tick, `factor` is t for rates and t^2 / 2 for displacements.
@@ -119,7 +118,8 @@ LANE_INLINE void depenetrate(contact_bundle *c, const tum_step_context *step, in
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
         wf true_separation = wf_gather(contacts_with_point(c, &full, i), CONTACT_POINT(i)).w;
-        wf overlap = wf_keep(wf_less(wf_splat((float)i), count), row->separation - true_separation);
+        wmask counts = wf_less(wf_splat((float)i), count) & wmask_from_bits(c->overlapping);
+        wf overlap = wf_keep(counts, wf_max(row->separation - true_separation, WF_ZERO));
         wf goal = wf_min(TUNING.depenetrated_share * overlap, most);
         wf push = row->mass * wf_clamp(goal - at_point(c, moved, i, patch), WF_ZERO, 2 * goal);
         row->separation -= overlap; // from here on it is the true one
@@ -134,7 +134,7 @@ LANE_INLINE void depenetrate(contact_bundle *c, const tum_step_context *step, in
     }
     world_impulse push = in_world_axes(c, pushes, patch);
     apply_impulse(&displacements, mobility, push.linear, push.angular_a, push.angular_b);
-    scatter_motions(&c->header, BODY(shift), BODY(turn), &displacements);
+    scatter_motions(&c->header, BODY(shift), &displacements);
 }
 
 // ---- Storing what the substeps found, for the next tick
@@ -156,7 +156,7 @@ LANE_INLINE stored_points store_points(contact_bundle *c, const full_contacts *f
         wf4 point = wf_gather(contacts_with_point(c, full, i), CONTACT_POINT(i));
         if (c->drifting) point = plus(point, w3_times(c->drift, step->dt));
         point.w = separation;
-        wf_scatter(contacts_with_point(c, full, i), CONTACT_POINT(i), point);
+        store_fields(contacts_with_point(c, full, i), CONTACT_POINT(i), point);
 
         out.forces[i] = row->impulse * step->inverse_h;
         out.load += out.forces[i];
@@ -222,7 +222,7 @@ LANE_INLINE wf carry_faces(contact_bundle *c, const full_contacts *full, const t
     w3 turn = w3_keep(is_face, w3_of(displacements->angular[0]));
     UNROLLED for (int i = 0; i < points; i++) {
         wf4 point = wf_gather(contacts_with_point(c, full, i), CONTACT_POINT(i));
-        wf_scatter(contacts_with_point(c, full, i), CONTACT_POINT(i), plus(point, w3_cross(turn, w3_of(point))));
+        store_fields(contacts_with_point(c, full, i), CONTACT_POINT(i), plus(point, w3_cross(turn, w3_of(point))));
     }
     w3 normal = w3_add(c->axis[NORMAL], w3_cross(w3_keep(is_face, w3_of(displacements->angular[1])), c->axis[NORMAL]));
     normal = w3_select(is_face, w3_scale(normal, 1 / w3_length(normal)), normal);
@@ -273,17 +273,17 @@ LANE_INLINE void store_contacts(contact_bundle *c, const tum_motion_pair *v, con
     wf4 old_offset = wf_gather(items, CONTACT(offset));
     w3 offset = w3_add(w3_of(old_offset), w3_sub(w3_of(displacements.linear[0]), w3_of(displacements.linear[1])));
 
-    wf_scatter(items, CONTACT(offset), w3_with(offset, old_offset.w));
-    wf_scatter(items, CONTACT(force), (wf4){stored.forces[0], stored.forces[1], stored.forces[2], stored.forces[3]});
-    wf_scatter(items, CONTACT(friction_force), w3_with(friction, twist));
-    wf_scatter(items, CONTACT(slip), w3_with(slip, cache_error));
+    store_fields(items, CONTACT(offset), w3_with(offset, old_offset.w));
+    store_fields(items, CONTACT(force), (wf4){stored.forces[0], stored.forces[1], stored.forces[2], stored.forces[3]});
+    store_fields(items, CONTACT(friction_force), w3_with(friction, twist));
+    store_fields(items, CONTACT(slip), w3_with(slip, cache_error));
     wf magnitude = stored.magnitude + (w3_sum(w3_abs(offset)) + w3_sum(w3_abs(friction)) + w3_sum(w3_abs(slip)) +
                                        wf_abs(twist) + cache_error);
     if (patch) {
         w3 rolling =
             c->rolling ? along_tangents(c, c->rolling_impulse[0] * per_s, c->rolling_impulse[1] * per_s) : W3_ZERO;
         wf twist_slip = moved[TWIST] - c->twist_anchor;
-        wf_scatter(full.items, CONTACT(rolling_torque), w3_with(rolling, twist_slip));
+        store_fields(full.items, CONTACT(rolling_torque), w3_with(rolling, twist_slip));
         magnitude += w3_sum(w3_abs(rolling)) + wf_abs(twist_slip);
     }
     uint32_t diverged = ALL_LANES & ~wmask_bits(wf_less(magnitude, wf_splat(TUM_MAX_LOAD)));
@@ -297,7 +297,7 @@ LANE_INLINE wf store_total_impulse(contact_bundle *c, int points) {
     UNROLLED for (int i = 0; i < points; i++) total +=
         wf_max(point_at(c, i)->earlier_impulse + point_at(c, i)->impulse, WF_ZERO);
     scalars.x = wf_min(total + wf_keep(wmask_from_bits(c->struck), scalars.x), wf_splat(TUM_MAX_LOAD));
-    wf_scatter(c->header.items, CONTACT(impulse), scalars);
+    store_fields(c->header.items, CONTACT(impulse), scalars);
     return total * scalars.z;
 }
 
@@ -355,15 +355,15 @@ PREFETCHER prefetch_next_bundle(const tum_cache_line *next, tum_constraint_kind 
             __builtin_prefetch(next + at, 1);
 }
 
-uint32_t TUM_LANES(tum_solve_contacts)(const tum_body_store *store, tum_workspace *space, tum_pass pass) {
-    const tum_step_context step = space->step; // a copy, which the compiler knows that no scatter changes
+uint32_t TUM_LANES(tum_solve_contacts)(const struct tum_body_store *store, tum_cache_line *first,
+                                       const tum_cache_line *end, const tum_step_context *context, tum_pass pass) {
+    const tum_step_context step = *context; // a copy, which the compiler knows that no scatter changes
     bool have_moved = pass.kind == TUM_RELAX || (pass.kind == TUM_SUBSTEP && pass.number > 0);
     uint32_t extras = 0;
-    const tum_cache_line *end = space->end;
-    for (tum_cache_line *line = space->contacts; line < end;) {
+    for (tum_cache_line *line = first; line < end;) {
         contact_bundle *c = (contact_bundle *)line;
-        assert(tum_is_contact_kind(c->header.kind));
-        line += contact_bundle_lines(c->header.kind);
+        assert(tum_is_contact_kind(c->header.kind) && c->header.lanes == LANES);
+        line += contact_bundle_lines(c->header.kind, LANES);
         if (line < end) prefetch_next_bundle(line, c->header.kind, pass.kind);
         // A slender body's inertia along a row changes greatly as it turns.
         if (have_moved && c->rotating) TUM_LANES(tum_update_contact_masses)(c);

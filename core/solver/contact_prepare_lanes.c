@@ -47,7 +47,7 @@ LANE_INLINE w3 center_of_pressure(contact_bundle *c, const manifold_lanes *m, in
         sum = w3_add_scaled(sum, m->arm[i], weight);
         total += weight;
     }
-    return w3_scale(sum, wf_inverse_or_zero(total));
+    return w3_select(one_point_lanes(c), m->arm[0], w3_scale(sum, wf_inverse_or_zero(total)));
 }
 
 // m/s. Between movable bodies the other contacts disturb a patch more than its own error does. On the ground that error
@@ -65,21 +65,24 @@ LANE_INLINE wf patch_tolerance(const manifold_lanes *m, wf size, wmask is_b_mova
 
 // K = J M^-1 J^T. A freedom's Jacobian has the linear part axis_i and the angular part arm x axis_i if it is along an
 // axis, and just the angular part axis_i if it is about one.
-LANE_INLINE void find_k(contact_bundle *c, const tum_mobility mobility[2], int freedoms) {
+LANE_INLINE void find_k(contact_bundle *c, const tum_mobility mobility[2], int freedoms, wmask lanes) {
+    wf k[FREEDOMS][FREEDOMS];
     UNROLLED for (int side = 0; side < 2; side++) {
         w3 angular[FREEDOMS];
         UNROLLED for (int i = 0; i < freedoms; i++) {
             angular[i] = i < TWIST ? w3_cross(c->arm[side], c->axis[i]) : c->axis[i - TWIST];
             w3 spin = wsym_apply(mobility[side].inverse_inertia, angular[i]);
             UNROLLED for (int j = 0; j <= i; j++) {
-                K(i, j) = side ? K(i, j) + w3_dot(spin, angular[j]) : w3_dot(spin, angular[j]);
+                k[i][j] = side ? k[i][j] + w3_dot(spin, angular[j]) : w3_dot(spin, angular[j]);
             }
         }
     }
     w3 inverse_mass = w3_add(mobility[0].inverse_mass, mobility[1].inverse_mass);
-    UNROLLED for (int i = 0; i < 3; i++) {
-        w3 velocity = w3_mul(inverse_mass, c->axis[i]);
-        UNROLLED for (int j = 0; j <= i; j++) K(i, j) += w3_dot(velocity, c->axis[j]);
+    UNROLLED for (int i = 0; i < freedoms; i++) {
+        UNROLLED for (int j = 0; j <= i; j++) {
+            if (i < TWIST) k[i][j] += w3_dot(w3_mul(inverse_mass, c->axis[i]), c->axis[j]);
+            wf_assign(&K(i, j), lanes, k[i][j]);
+        }
     }
 }
 
@@ -110,7 +113,7 @@ LANE_INLINE wf k_together(contact_bundle *c, contact_scalars scalars, int points
 // A point's row is (1, lever_1, lever_2) in the normal and the two tilts. K times that is its response, and the row
 // times its response is its own k.
 LANE_INLINE void find_point_masses(contact_bundle *c, const tum_mobility mobility[2], contact_scalars scalars,
-                                   int points, bool patch) {
+                                   wmask lanes, int points, bool patch) {
     wf scale = w3_largest(w3_add(mobility[0].inverse_mass, mobility[1].inverse_mass));
     wf together = patch ? k_together(c, scalars, points) : WF_ZERO;
     UNROLLED for (int i = 0; i < points; i++) {
@@ -126,7 +129,7 @@ LANE_INLINE void find_point_masses(contact_bundle *c, const tum_mobility mobilit
             k = point->response[0] + lever_1 * point->response[1] + lever_2 * point->response[2];
         }
         // Points close together are springs in parallel, which must not add up to a stiffer one than is stable.
-        row->compliance = c->softness * (patch ? wf_max(k, together) : k);
+        wf_assign(&row->compliance, lanes, c->softness * (patch ? wf_max(k, together) : k));
         row->mass = wf_keep(wf_less(wf_splat((float)i), scalars.point_count), mass_from(k, scale));
         row->soft_mass = wf_keep(wf_positive(row->mass), wf_inverse_or_zero(k + row->compliance));
     }
@@ -154,13 +157,14 @@ LANE_INLINE void find_friction_masses(contact_bundle *c, bool patch) {
     c->twist_mass = mass_from(twist_k, K(TILT_1, TILT_1) + K(TILT_2, TILT_2));
     if (!c->rolling) return;
     wf largest_tilt = wf_max(K(TILT_1, TILT_1), K(TILT_2, TILT_2)) + wf_abs(K(TILT_1, TILT_2));
-    c->rolling_mass = mass_from(largest_tilt, K(TWIST, TWIST));
+    c->rolling_mass = wf_keep(wf_positive(c->rolling_arm), mass_from(largest_tilt, K(TWIST, TWIST)));
 }
 
-LANE_INLINE void find_masses(contact_bundle *c, const tum_mobility mobility[2], contact_scalars scalars, int points,
-                             bool patch) {
-    find_k(c, mobility, patch ? FREEDOMS : 3);
-    find_point_masses(c, mobility, scalars, points, patch);
+// Other than in `lanes` it keeps K and the compliances, from which the rest come out as they were.
+LANE_INLINE void find_masses(contact_bundle *c, const tum_mobility mobility[2], contact_scalars scalars, wmask lanes,
+                             int points, bool patch) {
+    find_k(c, mobility, patch ? FREEDOMS : 3, lanes);
+    find_point_masses(c, mobility, scalars, lanes, points, patch);
     find_friction_masses(c, patch);
 }
 
@@ -168,7 +172,7 @@ void TUM_LANES(tum_update_contact_masses)(contact_bundle *c) {
     tum_motion_pair v = gather_velocities(&c->header);
     tum_mobility mobility[2];
     gather_mobilities(&c->header, &v, mobility);
-    FOR_SIZE_OF(c, find_masses, c, mobility, gather_scalars(c));
+    FOR_SIZE_OF(c, find_masses, c, mobility, gather_scalars(c), wmask_from_bits(c->rotating));
 }
 
 // ---- Warm starting. Contacts keep forces, not impulses, since the substep may differ from tick to tick.
@@ -201,7 +205,7 @@ LANE_INLINE void prepare_friction(contact_bundle *c, const manifold_lanes *m, fl
     if (!patch) return;
 
     wf4 torque_and_slip = wf_gather(m->full.items, CONTACT(rolling_torque));
-    c->twist_impulse = force_and_twist.w * h;
+    c->twist_impulse = wf_keep(~one_point_lanes(c), force_and_twist.w * h);
     c->twist_anchor = -torque_and_slip.w;
     c->rolling_arm = wf_gather(c->header.items, CONTACT(rolling_arm)).x;
     c->rolling_impulse[0] = WF_ZERO;
@@ -283,7 +287,7 @@ LANE_INLINE void set_overlaps_aside(contact_bundle *c, wf size, wmask is_b_movab
         overlap = wf_max(overlap, least_separation - row->separation);
         row->separation = wf_max(row->separation, least_separation);
     }
-    c->overlapping = wmask_bits(wf_positive(overlap));
+    c->overlapping = (uint16_t)wmask_bits(wf_positive(overlap));
     uint32_t embedded =
         wmask_bits(wf_less(TUNING.embedded_depth * size, overlap) & ~is_b_movable) & ~c->header.read_only[0];
     FOR_EACH_LANE(lane, embedded) {
@@ -294,7 +298,8 @@ LANE_INLINE void set_overlaps_aside(contact_bundle *c, wf size, wmask is_b_movab
 
 // Picks the lanes that have a loaded, cornered body a turning on b. Moving only a's arm would not keep angular momentum
 // exactly, so in what floats free neither moves.
-LANE_INLINE void prepare_drift(const tum_body_store *store, contact_bundle *c, const tum_motion_pair *start, float dt) {
+LANE_INLINE void prepare_drift(const struct tum_body_store *store, contact_bundle *c, const tum_motion_pair *start,
+                               float dt) {
     w3 spin = w3_sub(w3_of(start->angular[0]), w3_of(start->angular[1]));
     wf turn2 = w3_length2(spin) * (dt * dt) * wf_gather(c->header.bodies[0], BODY(turn)).w;
     wmask is_followed = wf_less(wf_splat(TUNING.least_followed_turn * TUNING.least_followed_turn), turn2) &
@@ -307,10 +312,10 @@ LANE_INLINE void prepare_drift(const tum_body_store *store, contact_bundle *c, c
     FOR_EACH_LANE(lane, lanes) {
         const tum_solver_body *a = c->header.bodies[0][lane];
         if (!a->grounded) continue;
-        const tum_body_properties *props = tum_body_in_slot(store, a->slot)->props;
-        v3 drift = tum_arm_drift(props, a->rotation, w3_lane(&spin, lane), w3_lane(&c->arm[0], lane),
-                                 w3_lane(&c->axis[NORMAL], lane), dt);
-        c->edged |= (uint8_t)((props->shape->type != TUM_CAPSULE) << lane);
+        bool is_edged;
+        v3 drift = tum_arm_drift(store, a, w3_lane(&spin, lane), w3_lane(&c->arm[0], lane),
+                                 w3_lane(&c->axis[NORMAL], lane), dt, &is_edged);
+        c->edged |= (uint16_t)(is_edged << lane);
         w3_set_lane(&c->drift, lane, drift);
     }
 }
@@ -331,7 +336,7 @@ LANE_INLINE uint32_t lanes_to_watch(contact_bundle *c, const manifold_lanes *m, 
         wf gain = w3_dot(w3_sub(acceleration_b, acceleration_a), c->axis[NORMAL]) * step->dt;
         wf together = wf_min(wf_abs(w3_dot(w3_of(start->linear[0]), c->axis[NORMAL])),
                              wf_abs(w3_dot(w3_of(start->linear[1]), c->axis[NORMAL])));
-        more = wf_max(gain, WF_ZERO) + wf_keep(is_uneven | bounces, together);
+        more = wf_keep(is_uneven | bounces, wf_max(gain, WF_ZERO) + together);
         // As bodies turn, so do their points' velocities. A bounce that is missed loses energy by its restitution
         // squared.
         wf spin = w3_sum(w3_abs(w3_of(start->angular[0]))) + w3_sum(w3_abs(w3_of(start->angular[1])));
@@ -345,8 +350,8 @@ LANE_INLINE uint32_t lanes_to_watch(contact_bundle *c, const manifold_lanes *m, 
     return closes & ((1u << c->header.count) - 1);
 }
 
-LANE_INLINE void prepare(const tum_body_store *store, contact_bundle *c, const tum_step_context *step, int points,
-                         bool patch) {
+LANE_INLINE void prepare(const struct tum_body_store *store, contact_bundle *c, const tum_step_context *step,
+                         int points, bool patch) {
     wf4 normal_and_friction = wf_gather(c->header.items, CONTACT(normal));
     wf4 offset_and_restitution = wf_gather(c->header.items, CONTACT(offset));
     contact_scalars scalars = gather_scalars(c);
@@ -356,7 +361,7 @@ LANE_INLINE void prepare(const tum_body_store *store, contact_bundle *c, const t
     c->friction = normal_and_friction.w;
     c->rolling = false;
 
-    tum_motion_pair start = gather_motions(&c->header, BODY(start_velocity), BODY(start_spin));
+    tum_motion_pair start = gather_motions(&c->header, BODY(start_velocity));
     manifold_lanes m; // not zeroed, since most of it is a dummy that is seldom needed
     m.offset = w3_of(offset_and_restitution);
     m.count = scalars.point_count;
@@ -372,31 +377,32 @@ LANE_INLINE void prepare(const tum_body_store *store, contact_bundle *c, const t
     wf rate = wf_splat(TUNING.contact_softness_rate);
     if (patch) {
         wmask bears_heavy = wf_less(wf_splat(TUNING.least_load_ratio), mass_ratio) & wf_positive(m.load);
-        rate = wf_select(bears_heavy, wf_splat(TUNING.uneven_softness_rate), rate);
+        rate = wf_select(bears_heavy & ~one_point_lanes(c), wf_splat(TUNING.uneven_softness_rate), rate);
     }
     c->softness = wf_min(rate * step->h / wf_sqrt(scalars.size), wf_splat(TUNING.most_softness));
     c->max_push_speed = scalars.size * wf_max(wf_splat(TUNING.push_speed), TUNING.linear_depth * bias_rate_of(c, step));
     if (patch) c->tolerance = patch_tolerance(&m, scalars.size, is_movable(&mobility[1]), step->dt, points);
     c->header.isotropic = are_isotropic(mobility);
-    c->rotating = wmask_bits(wf_less(wf_splat(1), wf_max(mobility[0].anisotropic, mobility[1].anisotropic)));
+    c->rotating = (uint16_t)wmask_bits(wf_less(wf_splat(1), wf_max(mobility[0].anisotropic, mobility[1].anisotropic)));
     prepare_points(c, &m, step->h, points, patch);
     prepare_friction(c, &m, step->h, patch);
-    find_masses(c, mobility, scalars, points, patch);
+    find_masses(c, mobility, scalars, EVERY_LANE, points, patch);
     prepare_corotation(c, &start, m.offset, step->dt);
     c->conveying = false;
     if (step->conveyed) prepare_conveyors(c, step->conveyed);
     warm_start(c, &v, points, patch);
 
-    c->supports = (uint8_t)wmask_bits(wf_less(wf_splat(TUNING.support_acceleration), m.load * K(NORMAL, NORMAL)));
+    c->supports = (uint16_t)wmask_bits(wf_less(wf_splat(TUNING.support_acceleration), m.load * K(NORMAL, NORMAL)));
     wmask is_uneven = wf_less(wf_splat(TUNING.even_mass_ratio), mass_ratio);
     set_overlaps_aside(c, scalars.size, is_movable(&mobility[1]), is_uneven, bias_rate_of(c, step), points);
     c->watched =
-        (uint8_t)lanes_to_watch(c, &m, &start, mass_ratio, offset_and_restitution.w, scalars.size, step, points);
+        (uint16_t)lanes_to_watch(c, &m, &start, mass_ratio, offset_and_restitution.w, scalars.size, step, points);
     c->struck = 0;
     prepare_drift(store, c, &start, step->dt);
 }
 
-uint32_t TUM_LANES(tum_prepare_contacts)(const tum_body_store *store, contact_bundle *c, const tum_step_context *step) {
+uint32_t TUM_LANES(tum_prepare_contacts)(const struct tum_body_store *store, contact_bundle *c,
+                                         const tum_step_context *step) {
     FOR_SIZE_OF(c, prepare, store, c, step);
     return (c->watched ? TUM_HAS_IMPACTS : 0) | (c->overlapping ? TUM_HAS_OVERLAPS : 0);
 }

@@ -20,15 +20,15 @@ typedef struct {
     bool is_backwards;
 } visit;
 
-// Solves one point's row, and gives the change of its impulse.
-LANE_INLINE wf solve_point(contact_bundle *c, visit *s, int i, bool patch) {
+// Solves one point's row in some lanes, and gives the change of its impulse.
+LANE_INLINE wf solve_point(contact_bundle *c, visit *s, int i, bool patch, wmask lanes) {
     point_row *row = point_at(c, i);
     wf rate = at_point(c, s->rates, i, patch);
     wf soft = -s->mass[i] * (rate + (s->bias[i] + s->compliance[i] * row->impulse));
     // A soft row leaves softness / (1 + softness) of an impact's speed, which could carry a fast body right through.
     // So the point also has a rigid limit, rate + bias >= -max_push_speed, and takes the greater of the two impulses.
     wf rigid = -row->mass * (rate + (s->bias[i] + c->max_push_speed));
-    wf change = wf_max(soft, wf_max(rigid, s->least_impulse[i] - row->impulse));
+    wf change = wf_keep(lanes, wf_max(soft, wf_max(rigid, s->least_impulse[i] - row->impulse)));
     row->impulse += change;
 
     // The rates of the tangents and the twist are brought up to date in solve_rows, once for all the points.
@@ -43,13 +43,18 @@ LANE_INLINE wf solve_point(contact_bundle *c, visit *s, int i, bool patch) {
     return change;
 }
 
-// A patch under a steady load is right after one sweep over its points. After an impact they are swept again, for as
-// long as change * K(NORMAL, NORMAL), a speed, is over the tolerance in any lane. `change` is the sum of the sizes of
-// the last changes of impulse.
-LANE_INLINE void converge_points(contact_bundle *c, visit *s, wf change, int points) {
-    for (int sweep = 0; sweep < MOST_SWEEPS && wmask_bits(wf_less(c->tolerance, change * K(NORMAL, NORMAL))); sweep++) {
-        change = WF_ZERO;
-        UNROLLED for (int i = points - 1; i >= 0; i--) change += wf_abs(solve_point(c, s, i, true));
+// `change` is the sum of the sizes of the last changes of impulse, which K(NORMAL, NORMAL) makes a speed.
+LANE_INLINE wmask is_unconverged(contact_bundle *c, wf change) {
+    return wf_less(c->tolerance, change * K(NORMAL, NORMAL)) & ~one_point_lanes(c);
+}
+
+// A patch under a steady load is right after one sweep over its points. After an impact they are swept again, in these
+// `lanes`, until each has converged.
+LANE_INLINE void converge_points(contact_bundle *c, visit *s, wmask lanes, int points) {
+    for (int sweep = 0; sweep < MOST_SWEEPS && wmask_bits(lanes); sweep++) {
+        wf change = WF_ZERO;
+        UNROLLED for (int i = points - 1; i >= 0; i--) change += wf_abs(solve_point(c, s, i, true, lanes));
+        lanes = is_unconverged(c, change);
     }
 }
 
@@ -148,11 +153,11 @@ LANE_INLINE wmask solve_rows(contact_bundle *c, visit *s, int points, bool patch
     UNROLLED for (int i = 0; i < FREEDOMS; i++) s->impulses[i] = WF_ZERO;
     wf change = WF_ZERO;
     if (patch && s->is_backwards) {
-        UNROLLED for (int i = points - 1; i >= 0; i--) change += wf_abs(solve_point(c, s, i, patch));
+        UNROLLED for (int i = points - 1; i >= 0; i--) change += wf_abs(solve_point(c, s, i, patch, EVERY_LANE));
     } else {
-        UNROLLED for (int i = 0; i < points; i++) change += wf_abs(solve_point(c, s, i, patch));
+        UNROLLED for (int i = 0; i < points; i++) change += wf_abs(solve_point(c, s, i, patch, EVERY_LANE));
     }
-    if (patch) converge_points(c, s, change, points);
+    if (patch) converge_points(c, s, is_unconverged(c, change), points);
 
     wf load = WF_ZERO;
     wf load_times_arm = WF_ZERO;
@@ -179,9 +184,10 @@ LANE_INLINE wmask solve_rows(contact_bundle *c, visit *s, int points, bool patch
         if (patch) s->rates[i] += K(i, TWIST) * s->impulses[TWIST];
     }
 
+    change = wf_abs(s->impulses[TANGENT_1]) + wf_abs(s->impulses[TANGENT_2]);
     if (patch)
-        converge_points(c, s, wf_abs(s->impulses[TANGENT_1]) + wf_abs(s->impulses[TANGENT_2]), points);
+        converge_points(c, s, is_unconverged(c, change) | one_point_lanes(c), points);
     else
-        solve_point(c, s, 0, false);
+        solve_point(c, s, 0, false, EVERY_LANE);
     return slides;
 }

@@ -8,18 +8,7 @@
 // scaling it may, and asks for the substeps that do the rest. Its island gets the most that any of its bodies asks for.
 #pragma once
 #include "core/solver/plan.h"
-#include "core/solver/tuning.h"
-
-// What a body's constraints found in a tick. Kernels gather it as one.
-typedef struct {
-    _Alignas(16) float error; // of the worst, as a multiple of what is allowed
-    float load;               // N: on the most loaded contact
-    float layers;             // how many bodies were stacked on it, face on face, as of the last tick
-    float new_layers;         // the same, as of this one
-} tum_strain;
-
-// m/s^2.
-static inline float tum_reference_gravity(v3 gravity) { return f_max(v3_length(gravity), TUNING.least_gravity); }
+#include "core/solver/solver_body.h"
 
 // Whether a contact bore on it in the last tick.
 static inline bool tum_was_supported(tum_effort effort) { return effort.stiffness > 0; }

@@ -11,11 +11,12 @@ static void list_contacts(tum_impact_solver *solver, bool watched) {
     for (uint32_t i = 0; i < solver->spaces.count; i++) {
         const tum_workspace *space = solver->spaces.items[i];
         for (tum_cache_line *line = space->contacts; line < space->end;) {
-            contact_bundle *c = (contact_bundle *)line;
-            line += contact_bundle_lines(c->header.kind);
-            FOR_EACH_LANE(lane, watched ? c->watched : ~c->watched & ((1u << c->header.count) - 1)) {
+            const tum_bundle_header *bundle = (tum_bundle_header *)line;
+            line += contact_bundle_lines(bundle->kind, bundle->lanes);
+            uint32_t picked = BUNDLE_SCALAR(bundle, watched);
+            FOR_EACH_LANE(lane, watched ? picked : ~picked & ((1u << bundle->count) - 1)) {
                 if (watched) array_push(&solver->watched, solver->contacts.count);
-                array_push(&solver->contacts, (tum_impact_contact){.bundle = c, .lane = lane, .is_watched = watched});
+                array_push(&solver->contacts, (tum_impact_contact){.lane = {bundle, lane}, .is_watched = watched});
             }
         }
     }

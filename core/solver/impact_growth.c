@@ -34,8 +34,7 @@ static float least_rate_of(const impact_job *job, const tum_impact_contact *cont
     const tum_solver_body *a = body_of(contact, 0);
     const tum_solver_body *b = body_of(contact, 1);
     if (!bounces) return a->jointed || b->jointed ? -f_max(gap, 0) * job->step->inverse_h : 0;
-    float acceleration =
-        v3_dot(w3_lane(&contact->bundle->axis[NORMAL], contact->lane), v3_sub(a->acceleration, b->acceleration));
+    float acceleration = v3_dot(V3_IN(contact->lane, axis[NORMAL]), v3_sub(a->acceleration, b->acceleration));
     return acceleration * (job->step->h / 2 - job->time);
 }
 
@@ -79,7 +78,7 @@ void tum_add_impact_contact(impact_job *job, uint32_t number) {
     }
     for (int i = 0; i < state.count; i++) {
         if (!is_touching[i]) continue;
-        tum_impact_row *row = tum_add_impact_row(&solver->rows, contact->bundle, contact->lane, i);
+        tum_impact_row *row = tum_add_impact_row(&solver->rows, contact->lane, i);
         row->contact = number;
         row->restitution = bounces ? stored_contact(contact)->restitution : 0;
         row->least_rate = least_rate_of(job, contact, state.gaps[i], bounces);

@@ -31,17 +31,17 @@ typedef struct {
 } contact_state;
 
 static inline tum_solver_body *body_of(const tum_impact_contact *contact, int side) {
-    return contact->bundle->header.bodies[side][contact->lane];
+    return tum_body_in(contact->lane, side);
 }
 
 // Its place among the solver's bodies, or TUM_NONE if it is not dynamic.
 static inline uint32_t index_of(const tum_impact_solver *solver, const tum_impact_contact *contact, int side) {
-    if (contact->bundle->header.read_only[side] >> contact->lane & 1) return TUM_NONE;
+    if (contact->lane.bundle->read_only[side] >> contact->lane.number & 1) return TUM_NONE;
     return (uint32_t)(body_of(contact, side) - solver->first_body);
 }
 
 static inline const tum_contact *stored_contact(const tum_impact_contact *contact) {
-    return contact->bundle->header.items[contact->lane];
+    return tum_contact_in(contact->lane);
 }
 
 #define FOR_EACH_LINK(link, solver, body)                                                                              \

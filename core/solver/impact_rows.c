@@ -2,13 +2,6 @@
 
 static const float LEAST_K_SHARE = 1e-6f; // of what it would be with no locks: less is a row that can move nothing
 
-v3 tum_point_arm(contact_bundle *c, uint32_t lane, int point) {
-    v3 arm = w3_lane(&c->arm[0], lane);
-    if (rows_for_kind(c->header.kind) == 1) return arm;
-    arm = v3_add_scaled(arm, w3_lane(&c->axis[TANGENT_2], lane), in_patch(c, point)->lever[0][lane]);
-    return v3_add_scaled(arm, w3_lane(&c->axis[TANGENT_1], lane), -in_patch(c, point)->lever[1][lane]);
-}
-
 // As find_point_masses and find_friction_masses do for the substeps. `k` is the rate along each axis that a unit of
 // impulse along each gives.
 static inline void set_masses(tum_impact_row *row, float k[3][3]) {
@@ -75,17 +68,18 @@ void tum_find_impact_masses(const tum_impact_rows *rows, tum_impact_row *row) {
     set_masses(row, k);
 }
 
-tum_impact_row *tum_add_impact_row(tum_impact_rows *rows, contact_bundle *c, uint32_t lane, int point) {
+tum_impact_row *tum_add_impact_row(tum_impact_rows *rows, tum_contact_lane lane, int point) {
     tum_impact_row *row = array_add(&rows->all);
-    *row = (tum_impact_row){.friction = c->friction[lane]};
-    for (int i = 0; c->conveying && i < 2; i++) row->sticking_rates[i] = -c->belt[i][lane];
-    v3 arms[2] = {tum_point_arm(c, lane, point)};
-    arms[1] = v3_add(arms[0], v3_sub(w3_lane(&c->arm[1], lane), w3_lane(&c->arm[0], lane)));
-    row->axes = (mat){vec_from(w3_lane(&c->axis[NORMAL], lane)), vec_from(w3_lane(&c->axis[TANGENT_1], lane)),
-                      vec_from(w3_lane(&c->axis[TANGENT_2], lane))};
+    *row = (tum_impact_row){.friction = FLOAT_IN(lane, friction)};
+    for (int i = 0; BUNDLE_SCALAR(lane.bundle, conveying) && i < 2; i++)
+        row->sticking_rates[i] = -FLOAT_IN(lane, belt[i]);
+    v3 arms[2] = {tum_point_arm(lane, point)};
+    arms[1] = v3_add(arms[0], v3_sub(V3_IN(lane, arm[1]), V3_IN(lane, arm[0])));
+    row->axes = (mat){vec_from(V3_IN(lane, axis[NORMAL])), vec_from(V3_IN(lane, axis[TANGENT_1])),
+                      vec_from(V3_IN(lane, axis[TANGENT_2]))};
     row->along = mat_transpose(row->axes);
     for (int side = 0; side < 2; side++) {
-        row->bodies[side] = c->header.bodies[side][lane];
+        row->bodies[side] = tum_body_in(lane, side);
         vec arm = vec_from(arms[side]);
         row->angular[side] =
             mat_transpose((mat){vec_cross(arm, row->axes.x), vec_cross(arm, row->axes.y), vec_cross(arm, row->axes.z)});

@@ -7,7 +7,7 @@
 // Each is solved by projected Gauss-Seidel, sped up by nonsmooth nonlinear conjugate gradients (Silcowitz-Hansen and
 // others, 2010).
 #pragma once
-#include "core/solver/contact_bundle.h"
+#include "core/solver/contact_lane.h"
 #include "core/solver/mechanism_response.h"
 
 typedef struct {
@@ -62,10 +62,8 @@ static inline vec tum_rates_of(const tum_impact_row *row) {
     return tum_rates_for(row, tum_velocity_of(a) - tum_velocity_of(b), tum_spin_of(a), tum_spin_of(b));
 }
 
-// m: from a's centre to one of a contact's points.
-v3 tum_point_arm(contact_bundle *c, uint32_t lane, int point);
 // Fills in its geometry and friction, and leaves the rest 0.
-tum_impact_row *tum_add_impact_row(tum_impact_rows *rows, contact_bundle *c, uint32_t lane, int point);
+tum_impact_row *tum_add_impact_row(tum_impact_rows *rows, tum_contact_lane lane, int point);
 // Once it has its `is_alone` and its mechanisms' responses.
 void tum_find_impact_masses(const tum_impact_rows *rows, tum_impact_row *row);
 // After some bodies' masses have been scaled.

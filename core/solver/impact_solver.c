@@ -18,8 +18,7 @@ void tum_impact_solver_free(tum_impact_solver *solver) {
 // has them stiff enough in the next tick, before that load has sunk them.
 static void report_load(const impact_job *job, const tum_impact_contact *contact, float impulse) {
     const tum_step_context *step = job->step;
-    contact_bundle *c = contact->bundle;
-    float weight = fabsf(v3_dot(step->gravity, w3_lane(&c->axis[NORMAL], contact->lane)));
+    float weight = fabsf(v3_dot(step->gravity, V3_IN(contact->lane, axis[NORMAL])));
     float most_kg = f_max(body_of(contact, 0)->borne_mass, body_of(contact, 1)->borne_mass);
     float load = f_min(impulse / job->speed, most_kg) * weight;
     for (int side = 0; side < 2; side++) {
@@ -43,10 +42,9 @@ static void record_impulses(const impact_job *job) {
         }
         if (!(compression + expansion > 0)) continue;
         const tum_impact_contact *contact = &job->solver->contacts.items[first->contact];
-        contact_bundle *c = contact->bundle;
-        tum_contact *stored = c->header.items[contact->lane];
-        stored->impulse = (c->struck >> contact->lane & 1 ? stored->impulse : 0) + compression + expansion;
-        c->struck |= (uint8_t)(1u << contact->lane);
+        tum_contact *stored = tum_contact_in(contact->lane);
+        stored->impulse = (IS_IN_SET(contact->lane, struck) ? stored->impulse : 0) + compression + expansion;
+        BUNDLE_SCALAR(contact->lane.bundle, struck) |= (uint16_t)(1u << contact->lane.number);
         if (!(expansion > 0)) report_load(job, contact, compression);
     }
 }

@@ -14,10 +14,8 @@
 #include "core/solver/impact_rows.h"
 #include "core/solver/workspace.h"
 
-// One lane of a bundle.
 typedef struct {
-    contact_bundle *bundle;
-    uint32_t lane;
+    tum_contact_lane lane;
     uint32_t next[2]; // by side: the link after this among its body's, or TUM_NONE. A link is 2 contact + side.
     uint32_t impact;  // the last that it took part in
     uint32_t substep; // that `bounces` counts for

@@ -1,6 +1,6 @@
 // The least speed at which a contact that doesn't bounce needs the impact solver.
 #pragma once
-#include "core/solver/effort.h"
+#include "core/solver/solver_body.h"
 
 // m/s. `mass_ratio` is of the most that is behind either body, to the lighter.
 static inline float tum_hard_speed(float mass_ratio, float size, v3 gravity) {

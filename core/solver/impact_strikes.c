@@ -7,8 +7,8 @@ static void find_least_speeds(const impact_job *job, const tum_impact_contact *c
     const tum_solver_body *a = body_of(contact, 0);
     const tum_solver_body *b = body_of(contact, 1);
     bool is_spent = contact->substep == job->substep && contact->bounces >= TUNING.most_bounces;
-    bool may_bounce = stored_contact(contact)->restitution > 0 && !(contact->bundle->supports >> contact->lane & 1);
-    float falling = fabsf(v3_dot(step->gravity, w3_lane(&contact->bundle->axis[NORMAL], contact->lane))) * step->dt;
+    bool may_bounce = stored_contact(contact)->restitution > 0 && !IS_IN_SET(contact->lane, supports);
+    float falling = fabsf(v3_dot(step->gravity, V3_IN(contact->lane, axis[NORMAL]))) * step->dt;
     state->bounce_speed =
         may_bounce && !is_spent ? f_max(TUNING.least_bounce_speed, TUNING.least_bounce_ticks * falling) : INFINITY;
 
@@ -29,13 +29,12 @@ static wf velocities_before_loads(const tum_impact_solver *solver, const tum_imp
 // would have more to stop, and so more to repeat, and the speed would grow at each substep.
 static bool is_only_pressed(const tum_impact_solver *solver, const tum_impact_contact *contact, int point,
                             float speed) {
-    contact_bundle *c = contact->bundle;
-    v3 normal = w3_lane(&c->axis[NORMAL], contact->lane);
-    v3 from_center = v3_sub(tum_point_arm(c, contact->lane, point), w3_lane(&c->arm[0], contact->lane));
+    v3 normal = V3_IN(contact->lane, axis[NORMAL]);
+    v3 from_center = v3_sub(tum_point_arm(contact->lane, point), V3_IN(contact->lane, arm[0]));
     float closing = 0;
     for (int side = 0; side < 2; side++) {
         wf v = velocities_before_loads(solver, contact, side);
-        v3 arm = v3_add(w3_lane(&c->arm[side], contact->lane), from_center);
+        v3 arm = v3_add(V3_IN(contact->lane, arm[side]), from_center);
         float rate = v3_dot(normal, v3_add((v3){v[0], v[1], v[2]}, v3_cross((v3){v[4], v[5], v[6]}, arm)));
         closing += side ? rate : -rate;
     }
@@ -43,8 +42,7 @@ static bool is_only_pressed(const tum_impact_solver *solver, const tum_impact_co
 }
 
 contact_state tum_examine_contact(const impact_job *job, const tum_impact_contact *contact, bool is_in_impact) {
-    contact_bundle *c = contact->bundle;
-    uint32_t lane = contact->lane;
+    tum_contact_lane lane = contact->lane;
     v3 velocities[2];
     v3 spins[2];
     for (int side = 0; side < 2; side++) {
@@ -57,16 +55,16 @@ contact_state tum_examine_contact(const impact_job *job, const tum_impact_contac
 
     const tum_solver_body *a = body_of(contact, 0);
     const tum_solver_body *b = body_of(contact, 1);
-    v3 normal = w3_lane(&c->axis[NORMAL], lane);
-    v3 offset = v3_sub(w3_lane(&c->arm[1], lane), w3_lane(&c->arm[0], lane));
+    v3 normal = V3_IN(lane, axis[NORMAL]);
+    v3 offset = v3_sub(V3_IN(lane, arm[1]), V3_IN(lane, arm[0]));
     float shifted = v3_dot(normal, v3_sub(a->shift, b->shift));
     float parting = v3_dot(normal, v3_sub(velocities[0], velocities[1]));
     contact_state state = {.count = (int)stored_contact(contact)->point_count};
     for (int i = 0; i < state.count; i++) {
-        v3 arm = tum_point_arm(c, lane, i);
+        v3 arm = tum_point_arm(lane, i);
         v3 on_a = v3_cross(arm, normal);
         v3 on_b = v3_cross(v3_add(arm, offset), normal);
-        state.gaps[i] = point_at(c, i)->separation[lane] + shifted + v3_dot(on_a, a->turn) - v3_dot(on_b, b->turn);
+        state.gaps[i] = tum_point_separation(lane, i) + shifted + v3_dot(on_a, a->turn) - v3_dot(on_b, b->turn);
         state.speeds[i] = v3_dot(on_b, spins[1]) - v3_dot(on_a, spins[0]) - parting;
     }
     find_least_speeds(job, contact, &state);

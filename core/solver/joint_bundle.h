@@ -6,6 +6,7 @@
 // Rows aim at the end of the substep, the curvature of the anchors' paths included, as SHAKE does (Ryckaert and others,
 // 1977). Projecting the velocity instead would take energy from a pendulum at every substep.
 #pragma once
+#include "core/solver/body_bundle.h"
 #include "core/solver/constraint_bundle.h"
 
 // Indices of a joint's impulses and forces: up to six of its *locked* rows, which are held at zero; then those along

@@ -146,8 +146,6 @@ typedef struct {
     tum_solver_body spare; // stands for the bodies of the lanes that are not in use
 } tum_mechanism_group;
 
-#define EVERY_LANE (~(wmask){0})
-
 LANE_INLINE bool any(wmask lanes) { return wmask_bits(lanes); }
 
 // The lanes that do what these need: all those of the same world.

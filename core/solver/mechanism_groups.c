@@ -39,6 +39,7 @@ void tum_start_group(tum_mechanism_group *group, const tum_topology *t, tum_aren
     for (uint32_t i = 0; i < t->joints.count; i++) {
         mechanism_joint *joint = &group->joints[i];
         joint->joint.header.kind = t->joints.items[i].kind;
+        joint->joint.header.lanes = LANES;
         leave_lanes_spare(&joint->joint.header, 0, blank);
         for (int side = 0; side < 2; side++) {
             uint32_t body = t->joints.items[i].body[side];
@@ -79,7 +80,7 @@ void tum_add_to_group(tum_mechanism_group *group, const tum_plan *plan, const tu
         for (int side = 0; side < 2; side++) {
             mechanism_body *body = &group->bodies[group->joints[i].body[side]];
             if (t->joints.items[i].body[side] != TUM_NONE)
-                header->read_only[side] &= (uint8_t) ~(1u << lane);
+                header->read_only[side] &= (uint16_t) ~(1u << lane);
             else if (kinematic_slot(plan, header->items[lane], side) != TUM_NONE)
                 body->bodies[lane] = (*kinematic)++;
             else

@@ -1,5 +1,7 @@
 #include "core/solver/passes.h"
 
+#include "core/solver/contact_bundle.h"
+
 static tum_step_context step_context_for(const tum_tick *tick, uint32_t substeps) {
     assert(substeps >= 1);
     float h = tick->dt / (float)substeps;
@@ -44,7 +46,8 @@ tum_pass tum_pass_at(const tum_batch *batch, uint32_t extras, uint32_t number) {
 uint32_t tum_solve_constraints(const tum_pair_store *pairs, tum_workspace *space, tum_pass pass) {
     tum_simd simd = pairs->bodies->tick->simd;
     if (pass.kind != TUM_DEPENETRATE) TUM_PICK(simd, tum_solve_joints)(pairs->bodies, space, pass);
-    return TUM_PICK(simd, tum_solve_contacts)(pairs->bodies, space, pass);
+    return TUM_PICK_FOR_WIDTH(simd, space->contact_lanes, tum_solve_contacts)(pairs->bodies, space->contacts,
+                                                                              space->end, &space->step, pass);
 }
 
 static void finish_substep(tum_workspace *space, tum_simd simd, bool last) {

@@ -2,9 +2,16 @@
 #pragma once
 #include <stddef.h>
 
-#include "core/contacts/pairs.h"
-#include "core/solver/effort.h"
+#include "core/base/wide.h"
 #include "core/solver/step_context.h"
+
+// What a body's constraints found in a tick. Kernels gather it as one.
+typedef struct {
+    _Alignas(16) float error; // of the worst, as a multiple of what is allowed
+    float load;               // N: on the most loaded contact
+    float layers;             // how many bodies were stacked on it, face on face, as of the last tick
+    float new_layers;         // the same, as of this one
+} tum_strain;
 
 // Kernels gather these into lanes four floats at a time, so each vector has a scalar that travels with it. A body is
 // *isotropic* if its mass and its inertia are each the same in every direction, as a ball's and a cube's are. A
@@ -54,59 +61,11 @@ TUM_ASSERT_FOURTH(tum_solver_body, start_velocity, borne_mass);
 _Static_assert(BODY(other_mass) == BODY(other_inertia[4]) + sizeof(float), "they are gathered together");
 _Static_assert(BODY(velocity) == 0 && BODY(spin) == 16, "the two velocities are loaded as one vector");
 _Static_assert(BODY(shift) == 32 && BODY(turn) == 48, "and so are the two displacements");
+_Static_assert(BODY(start_spin) == BODY(start_velocity) + 16, "and the two that the tick began with");
 _Static_assert(BODY(strain) >= BODY(start_spin) + 4 * sizeof(float), "storing start_spin writes a fourth float");
 
 // Stands for every body that is not moving.
 extern const tum_solver_body TUM_IMMOVABLE;
-
-// Where a solver body comes from, and goes back to.
-typedef struct {
-    const tum_pair_store *pairs;
-    tum_node *node;
-} tum_body_home;
-
-// Eight solver bodies, with the rest of their state, which no constraint reads.
-typedef struct {
-    _Alignas(64) tum_solver_body *bodies; // the first of eight
-    const tum_body_home *homes;           // by lane, if they are of several worlds; otherwise NULL
-    uint32_t slots[LANES];
-    uint32_t count;         // lanes in use
-    uint32_t fixed_inertia; // lanes whose inertia in the world doesn't turn with them: locked or kinematic
-    bool isotropic;         // all are, and none has a fixed inertia, so none has a gyroscopic term
-    bool damped;
-    bool rotates;       // at every substep, and not once a tick
-    wf previous[LANES]; // each body's first eight floats, its velocities, as the last substep left them
-    wquat start_rotation, rotation;
-    // If it `rotates`: its turn since the tick began, kept apart so that a substep's is not rounded away. That is in
-    // the world's axes if the bundle is isotropic, and otherwise in the body's.
-    wquat turned;
-    w3 lost_spin;     // likewise: what rounding took from the change that warm starting repeats (Kahan, 1965)
-    w3 substeps_turn; // likewise: its `turn` as the last substep left it
-    w3 momentum, spin_per_momentum;
-    wf mobility;                  // one over its mass scale
-    wf linear_kept, angular_kept; // the share of velocity that a substep's damping leaves
-} tum_body_bundle;
-
-// From the shards, with the first substep's gravity and forces already added. `nodes` are theirs, or NULL
-// for kinematic bodies. Here and in storing, a bundle's `homes` take the place of the store and the nodes.
-TUM_KERNEL(void, tum_load_bodies, const tum_body_store *store, tum_body_bundle *bundles, uint32_t count,
-           const tum_node *nodes, const tum_step_context *step);
-// Ends a substep: moves them, and unless it is the last, warm starts the next.
-TUM_KERNEL(void, tum_integrate_bodies, tum_body_bundle *bundles, uint32_t count, const tum_step_context *step,
-           bool last);
-// Back to the shards, with a sweep of the fast ones. `nodes` are theirs, and get the outcomes.
-TUM_KERNEL(void, tum_store_bodies, const tum_pair_store *pairs, const tum_body_bundle *bundles, uint32_t count,
-           tum_node *nodes, const tum_step_context *step);
-
-// Tells a body's bundle of a change that was made to its velocities, which warm starting is not to repeat.
-static inline void tum_note_kick(tum_body_bundle *bundle, uint32_t lane, v3 velocity, v3 spin) {
-    bundle->previous[lane] += (wf){velocity.x, velocity.y, velocity.z, 0, spin.x, spin.y, spin.z, 0};
-    if (!bundle->rotates || bundle->isotropic) return;
-    v3 local = quat_unrotate(wquat_lane(&bundle->rotation, lane), spin);
-    v3 per_momentum = w3_lane(&bundle->spin_per_momentum, lane);
-    v3 gained = {local.x / per_momentum.x, local.y / per_momentum.y, local.z / per_momentum.z};
-    w3_set_lane(&bundle->momentum, lane, v3_add(w3_lane(&bundle->momentum, lane), gained));
-}
 
 // The spin that an angular impulse gives it.
 static inline v3 tum_spin_from(const tum_solver_body *body, v3 impulse) {
@@ -138,8 +97,8 @@ typedef struct {
 
 // The two numbers that are given come with the velocities, and are all that an isotropic body has.
 LANE_INLINE tum_mobility gather_mobility(void *const bodies[LANES], wf inverse_mass, wf inverse_inertia) {
-    wf4 a = wf_gather(bodies, BODY(other_inertia));
-    wf4 b = wf_gather(bodies, BODY(other_inertia[4]));
+    wf4 a, b;
+    wf_gather_eight(bodies, BODY(other_inertia), &a, &b);
     return (tum_mobility){
         .inverse_mass = {inverse_mass, b.y, b.z},
         .inverse_inertia = {.xx = inverse_inertia, .yy = a.x, .zz = a.y, .xy = a.z, .xz = a.w, .yz = b.x},

@@ -22,8 +22,11 @@
 // body repeats its own last change of velocity, which includes gravity's.
 #pragma once
 #include "core/base/maths.h"
-#include "core/contacts/surfaces.h"
+#include "core/contacts/conveyed.h"
 #include "core/solver/tuning.h"
+
+// m/s^2.
+static inline float tum_reference_gravity(v3 gravity) { return f_max(v3_length(gravity), TUNING.least_gravity); }
 
 // What every kernel needs of a batch's tick.
 typedef struct {

@@ -12,12 +12,11 @@ typedef struct {
     tum_body_bundle *dynamic, *kinematic;
     uint32_t dynamic_count, kinematic_count; // of bundles
     tum_cache_line *joints, *contacts, *end; // bundles of constraints, one after another, by colour
+    uint32_t contact_lanes;                  // of each of those from `contacts` on
     tum_mechanism_group *groups;
     uint32_t group_count;
     float widest_opening; // the `last_gap` of any iterated joint that has opened too fast, or 0
 } tum_workspace;
 
-// Preparing returns TUM_HAS_IMPACTS and TUM_HAS_OVERLAPS; the other passes return 0.
-TUM_KERNEL(uint32_t, tum_solve_contacts, const tum_body_store *store, tum_workspace *space, tum_pass pass);
 // Not for depenetration. Relaxing only stores them.
 TUM_KERNEL(void, tum_solve_joints, const tum_body_store *store, tum_workspace *space, tum_pass pass);
