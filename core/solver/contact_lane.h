@@ -39,13 +39,16 @@ static inline float tum_point_separation(tum_contact_lane lane, int point) {
     return tum_float_in(lane, offsetof(contact_bundle, others[0].row.separation), tum_past_second(point));
 }
 
+// m: of a patch's point, about one of the two tangents.
+static inline float tum_point_lever(tum_contact_lane lane, int point, int tangent) {
+    if (!point) return FLOAT_IN(lane, first_in_patch.lever[tangent]);
+    return tum_float_in(lane, offsetof(contact_bundle, others[0].in_patch.lever[tangent]), tum_past_second(point));
+}
+
 // From a's centre.
 static inline v3 tum_point_arm(tum_contact_lane lane, int point) {
     v3 arm = V3_IN(lane, arm[0]);
     if (lane.bundle->one_point >> lane.number & 1) return arm;
-    size_t levers =
-        point ? offsetof(contact_bundle, others[0].in_patch.lever) : offsetof(contact_bundle, first_in_patch.lever);
-    size_t after = point ? tum_past_second(point) : 0;
-    arm = v3_add_scaled(arm, V3_IN(lane, axis[TANGENT_2]), tum_float_in(lane, levers, after));
-    return v3_add_scaled(arm, V3_IN(lane, axis[TANGENT_1]), -tum_float_in(lane, levers, after + 1));
+    arm = v3_add_scaled(arm, V3_IN(lane, axis[TANGENT_2]), tum_point_lever(lane, point, 0));
+    return v3_add_scaled(arm, V3_IN(lane, axis[TANGENT_1]), -tum_point_lever(lane, point, 1));
 }

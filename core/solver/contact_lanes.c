@@ -19,26 +19,21 @@ LANE_INLINE void add_conveying(const contact_bundle *c, wf motion[FREEDOMS], flo
 
 // Moves a's arm on to where the last substep has taken it: see contact_drift.h. The turn so far was made on the old
 // arm, and that substep's on one half way between. So what it would seem to add on the new one is taken out of the
-// separations and the anchor. With `repeats`, warm starting has just applied the impulses on the old arm, and they are
-// moved to the new.
-LANE_INLINE void drift_arm(contact_bundle *c, float h, bool repeats, int points) {
+// separations and the anchor.
+LANE_INLINE void drift_arm(contact_bundle *c, w3 spin, w3 turn, float h, int points) {
     w3 by = w3_times(c->drift, h);
     c->arm[0] = w3_add(c->arm[0], by);
-    wf4 spin = wf_gather(c->header.bodies[0], BODY(spin));
-    w3 seeming = w3_cross(w3_sub(w3_of(wf_gather(c->header.bodies[0], BODY(turn))), w3_times(w3_of(spin), h / 2)), by);
-    wf along[3] = {WF_ZERO, c->friction_impulse[0], c->friction_impulse[1]};
-    UNROLLED for (int i = 0; i < points; i++) {
-        point_at(c, i)->separation -= w3_dot(seeming, c->axis[NORMAL]);
-        along[NORMAL] += point_at(c, i)->impulse;
-    }
+    w3 seeming = w3_cross(w3_sub(turn, w3_times(spin, h / 2)), by);
+    wf along_normal = w3_dot(seeming, c->axis[NORMAL]);
+    UNROLLED for (int i = 0; i < points; i++) point_at(c, i)->separation -= along_normal;
     UNROLLED for (int i = 0; i < 2; i++) c->anchor[i] += w3_dot(seeming, c->axis[TANGENT_1 + i]);
-    if (!repeats) return;
+}
 
-    tum_mobility mobility = gather_mobility(c->header.bodies[0], WF_ZERO, spin.w);
-    spin = plus(spin, wsym_apply(mobility.inverse_inertia, w3_cross(by, along_axes(c, along))));
-    tum_cache_line dummy;
-    void *copy[LANES];
-    wf_scatter(redirect_lanes(c->header.bodies[0], c->header.read_only[0], &dummy, copy), BODY(spin), spin);
+// Warm starting has just applied the impulses on the old arm. This is the spin that moving them to the new adds to a.
+LANE_INLINE w3 spin_from_drift(contact_bundle *c, const tum_mobility *mobility, float h, int points) {
+    wf along[3] = {WF_ZERO, c->friction_impulse[0], c->friction_impulse[1]};
+    UNROLLED for (int i = 0; i < points; i++) along[NORMAL] += point_at(c, i)->impulse;
+    return wsym_apply(mobility->inverse_inertia, w3_cross(w3_times(c->drift, h), along_axes(c, along)));
 }
 
 // Manifolds are not found again within a tick. A point's separation now is its first, plus the bodies' displacements
@@ -49,11 +44,16 @@ LANE_INLINE void drift_arm(contact_bundle *c, float h, bool repeats, int points)
 // the displacement at which the contact last stuck, so nothing creeps.
 LANE_INLINE void substep(contact_bundle *c, const tum_step_context *step, uint32_t number, int points, bool patch) {
     float elapsed = (float)number * step->h;
-    if (c->drifting && elapsed > 0) drift_arm(c, step->h, true, points);
+    tum_motion_pair displacements = gather_displacements(&c->header);
+    tum_motion_pair v = gather_velocities(&c->header);
+    if (c->drifting && elapsed > 0) {
+        drift_arm(c, w3_of(v.angular[0]), w3_of(displacements.angular[0]), step->h, points);
+        tum_mobility mobility = gather_mobility(c->header.bodies[0], WF_ZERO, v.angular[0].w);
+        v.angular[0] = plus(v.angular[0], spin_from_drift(c, &mobility, step->h, points));
+    }
     visit s;
     wf bias_rate = bias_rate_of(c, step);
     wf moved[FREEDOMS];
-    tum_motion_pair displacements = gather_displacements(&c->header);
     project(c, &displacements, moved, patch);
     add_corotation(c, moved, elapsed * elapsed / 2);
     add_conveying(c, moved, elapsed);
@@ -74,7 +74,6 @@ LANE_INLINE void substep(contact_bundle *c, const tum_step_context *step, uint32
 
     // Warm starting has already given the bodies each row's `impulse` (warm_start_next_substep in body_lanes.c, or
     // preparing for the first substep), so only the changes are applied here.
-    tum_motion_pair v = gather_velocities(&c->header);
     project(c, &v, s.rates, patch);
     add_corotation(c, s.rates, elapsed + step->h / 2);
     add_conveying(c, s.rates, 1);
@@ -319,8 +318,9 @@ LANE_INLINE void resist_spin_on_corners(contact_bundle *c, tum_motion_pair *v, w
 
 // Changes only velocities: the bodies have ended their paths. store_points tells what each point aims at.
 LANE_INLINE void relax(contact_bundle *c, const tum_step_context *step, int points, bool patch) {
-    if (c->drifting) drift_arm(c, step->h, false, points);
     tum_motion_pair v = gather_velocities(&c->header);
+    if (c->drifting)
+        drift_arm(c, w3_of(v.angular[0]), w3_of(wf_gather(c->header.bodies[0], BODY(turn))), step->h, points);
     store_contacts(c, &v, step, points, patch);
     visit s;
     UNROLLED for (int i = 0; i < points; i++) {

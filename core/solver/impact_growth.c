@@ -44,7 +44,7 @@ static void note_first_rates(const tum_impact_solver *solver, const tum_impact_c
         v3 velocity = index == TUM_NONE ? row->bodies[side]->velocity : solver->bodies.items[index].velocity;
         v3 spin = index == TUM_NONE ? row->bodies[side]->spin : solver->bodies.items[index].spin;
         vec rates = mat_apply(row->along, vec_from(velocity)) + mat_apply(row->angular[side], vec_from(spin));
-        for (int axis = 0; axis < 3; axis++) row->first_rates[axis] += side ? -rates[axis] : rates[axis];
+        row->first_rates += side ? -rates : rates;
     }
 }
 
@@ -81,8 +81,8 @@ void tum_add_impact_contact(impact_job *job, uint32_t number) {
         tum_impact_row *row = tum_add_impact_row(&solver->rows, contact->lane, i);
         row->contact = number;
         row->restitution = bounces ? stored_contact(contact)->restitution : 0;
-        row->least_rate = least_rate_of(job, contact, state.gaps[i], bounces);
-        row->resting_rate = bounces ? row->least_rate : 0;
+        row->targets[NORMAL] = least_rate_of(job, contact, state.gaps[i], bounces);
+        row->resting_rate = bounces ? row->targets[NORMAL] : 0;
         note_first_rates(solver, contact, row);
         tum_find_impact_responses(job, contact);
     }

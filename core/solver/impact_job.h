@@ -24,8 +24,8 @@ typedef struct {
 // A contact's points as the substep begins.
 typedef struct {
     int count;
-    float gaps[TUM_MANIFOLD_POINTS];   // m
-    float speeds[TUM_MANIFOLD_POINTS]; // m/s of closing, before the impact in hand
+    tum_f4 gaps;   // m
+    tum_f4 speeds; // m/s of closing, before the impact in hand
     float bounce_speed;                // m/s: the least at which it bounces, or infinity
     float hard_speed;                  // m/s: the least at which the substeps would throw it back
 } contact_state;

@@ -74,8 +74,7 @@ double tum_load_joints_with_impact(const impact_job *job) {
     for (uint32_t i = 0; i < solver->reactions.count; i++) {
         const tum_joint_reaction *reaction = &solver->reactions.items[i];
         const tum_impact_row *row = &solver->rows.all.items[reaction->row];
-        vec amounts = {row->compression[0] + row->impulses[0], row->compression[1] + row->impulses[1],
-                       row->compression[2] + row->impulses[2], 0};
+        vec amounts = row->compression + row->impulses;
         const vec *impulses = solver->joint_impulses.items + reaction->first_impulse;
         for (uint32_t k = 0; k < reaction->group->topology->row_count; k++)
             ((double *)&reaction->group->solution[k])[reaction->lane] += vec_dot(impulses[k], amounts);

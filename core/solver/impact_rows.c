@@ -7,7 +7,8 @@ static const float LEAST_K_SHARE = 1e-6f; // of what it would be with no locks: 
 static inline void set_masses(tum_impact_row *row, float k[3][3]) {
     v3 inverse_mass = v3_add(tum_inverse_mass_of(row->bodies[0]), tum_inverse_mass_of(row->bodies[1]));
     float least = f_max(LEAST_K_SHARE * v3_largest(inverse_mass), 1e-36f);
-    memcpy(row->normal_k, k[0], sizeof row->normal_k);
+    row->normal_k = (vec){k[0][0], k[0][1], k[0][2], 0};
+    row->largest_k = f_max(k[0][0], f_max(k[1][1], k[2][2]));
     row->normal_mass = k[0][0] > least ? 1 / k[0][0] : 0;
 
     float unit = f_max(k[1][1], k[2][2]) > least ? 1 / f_max(k[1][1], k[2][2]) : 0;
@@ -16,16 +17,16 @@ static inline void set_masses(tum_impact_row *row, float k[3][3]) {
     float most_k12 = sqrtf((k11 - 1e-4f) * (k22 - 1e-4f)); // a measured K may not be quite positive definite
     float k12 = f_clamp(k[1][2] * unit, -most_k12, most_k12);
     float inverse = unit / (k11 * k22 - k12 * k12);
-    float *stick = row->stick_mass;
-    stick[0] = k22 * inverse;
-    stick[1] = -k12 * inverse;
-    stick[2] = k11 * inverse;
+    vec stick[2] = {(vec){0, k22, -k12, 0} * inverse, (vec){0, -k12, k11, 0} * inverse};
     row->slide_mass = unit / (1 + fabsf(k12));
 
-    float held_1 = stick[0] * k[0][1] + stick[1] * k[0][2];
-    float held_2 = stick[1] * k[0][1] + stick[2] * k[0][2];
-    float stuck_k = k[0][0] - (k[0][1] * held_1 + k[0][2] * held_2);
-    row->stuck_mass = stuck_k > f_max(least, 0.01f * k[0][0]) ? 1 / stuck_k : 0;
+    // With the tangents held, a unit along the normal takes these impulses in all, and meets K's Schur complement.
+    vec together = (vec){1, 0, 0, 0} - (stick[0] * k[0][1] + stick[1] * k[0][2]);
+    float stuck_k = vec_dot(together, row->normal_k);
+    row->held = (mat){together, stick[0], stick[1]};
+    row->may_stick = stuck_k > f_max(least, 0.01f * k[0][0]);
+    vec first = together * (row->may_stick ? 1 / stuck_k : 0);
+    row->inverse_k = (mat){first, stick[0] + first * together[1], stick[1] + first * together[2]};
 }
 
 static inline vec inverse_mass_of(const tum_solver_body *body) {
@@ -72,7 +73,7 @@ tum_impact_row *tum_add_impact_row(tum_impact_rows *rows, tum_contact_lane lane,
     tum_impact_row *row = array_add(&rows->all);
     *row = (tum_impact_row){.friction = FLOAT_IN(lane, friction)};
     for (int i = 0; BUNDLE_SCALAR(lane.bundle, conveying) && i < 2; i++)
-        row->sticking_rates[i] = -FLOAT_IN(lane, belt[i]);
+        row->targets[TANGENT_1 + i] = -FLOAT_IN(lane, belt[i]);
     v3 arms[2] = {tum_point_arm(lane, point)};
     arms[1] = v3_add(arms[0], v3_sub(V3_IN(lane, arm[1]), V3_IN(lane, arm[0])));
     row->axes = (mat){vec_from(V3_IN(lane, axis[NORMAL])), vec_from(V3_IN(lane, axis[TANGENT_1])),
@@ -99,100 +100,13 @@ void tum_update_impact_masses(tum_impact_rows *rows) {
     }
 }
 
-static inline void push(const tum_impact_rows *rows, tum_impact_row *row, const float impulses[3]) {
-    if (impulses[0] == 0 && impulses[1] == 0 && impulses[2] == 0) return;
-    vec amounts = {impulses[0], impulses[1], impulses[2], 0};
-    vec linear = mat_apply(row->axes, amounts);
-    if (row->is_alone[0])
-        tum_add_motion(row->bodies[0], row->inverse_mass[0] * linear, mat_apply(row->responses[0], amounts));
-    if (row->is_alone[1])
-        tum_add_motion(row->bodies[1], -(row->inverse_mass[1] * linear), -mat_apply(row->responses[1], amounts));
-    for (uint32_t i = 0; i < row->response_count; i++) {
-        const tum_body_response *response = &rows->responses.items[row->first_response + i];
-        tum_add_motion(response->body, mat_apply(response->velocity, amounts), mat_apply(response->spin, amounts));
-    }
-    for (int i = 0; i < 3; i++) row->impulses[i] += impulses[i];
-}
-
-// Sets the tangents' `changes` to those that stop the sliding, given the normal's. Returns whether friction can.
-static inline bool try_sticking(const tum_impact_row *row, const float rates[3], float changes[3]) {
-    float rate_1 = rates[1] + row->normal_k[1] * changes[0];
-    float rate_2 = rates[2] + row->normal_k[2] * changes[0];
-    changes[1] = -(row->stick_mass[0] * rate_1 + row->stick_mass[1] * rate_2);
-    changes[2] = -(row->stick_mass[1] * rate_1 + row->stick_mass[2] * rate_2);
-    double new_1 = row->impulses[1] + changes[1];
-    double new_2 = row->impulses[2] + changes[2];
-    double limit = row->friction * (row->impulses[0] + changes[0]);
-    return new_1 * new_1 + new_2 * new_2 <= limit * limit;
-}
-
-// As solve_friction in contact_rows.h.
-static inline void slide(const tum_impact_row *row, const float rates[3], float changes[3]) {
-    double new_1 = row->impulses[1] - row->slide_mass * (rates[1] + row->normal_k[1] * changes[0]);
-    double new_2 = row->impulses[2] - row->slide_mass * (rates[2] + row->normal_k[2] * changes[0]);
-    double limit = f_max(row->friction * (row->impulses[0] + changes[0]), 0);
-    double length = sqrt(new_1 * new_1 + new_2 * new_2);
-    double scale = length > limit ? limit / length : 1;
-    changes[1] = (float)(new_1 * scale) - row->impulses[1];
-    changes[2] = (float)(new_2 * scale) - row->impulses[2];
-}
-
-// Most points stick, and then their three rows are solved at once. Otherwise the normal comes first. `changes` start
-// as 0.
-static inline void find_changes(const tum_impact_row *row, float changes[3]) {
-    vec measured = tum_rates_of(row);
-    const float rates[3] = {measured[0], measured[1] - row->sticking_rates[0], measured[2] - row->sticking_rates[1]};
-    float least = row->least_impulse - row->impulses[0];
-    float alone = f_max(row->normal_mass * (row->least_rate - rates[0]), least);
-    bool is_idle = alone == 0 && row->impulses[0] == 0 && row->impulses[1] == 0 && row->impulses[2] == 0;
-    if (is_idle || row->friction == 0) {
-        changes[0] = alone;
-        return;
-    }
-    if (alone > least && row->stuck_mass > 0) {
-        try_sticking(row, rates, changes);
-        float stuck_rate = rates[0] + row->normal_k[1] * changes[1] + row->normal_k[2] * changes[2];
-        changes[0] = row->stuck_mass * (row->least_rate - stuck_rate);
-        if (changes[0] > least && try_sticking(row, rates, changes)) return;
-    }
-    changes[0] = alone;
-    if (!try_sticking(row, rates, changes)) slide(row, rates, changes);
-}
-
-float tum_sweep_impact_rows(tum_impact_rows *rows) {
-    float error = 0;
-    for (tum_impact_row *row = rows->all.items; row < rows->all.items + rows->all.count; row++) {
-        float changes[3] = {0};
-        find_changes(row, changes);
-        push(rows, row, changes);
-        for (int i = 0; i < 3; i++) row->changes[i] = changes[i];
-        error = f_max(row->normal_k[0] * f_max(fabsf(changes[0]), f_max(fabsf(changes[1]), fabsf(changes[2]))), error);
-    }
-    return error;
-}
-
-// The Fletcher-Reeves formula, with a sweep's changes as the gradient. It starts afresh whenever they grow.
-void tum_accelerate_impact(tum_impact_rows *rows) {
-    float change = 0;
-    const tum_impact_row *end = rows->all.items + rows->all.count;
-    for (const tum_impact_row *row = rows->all.items; row < end; row++)
-        for (int i = 0; i < 3; i++) change += row->normal_k[0] * row->changes[i] * row->changes[i];
-    float share = change < rows->last_change ? change / rows->last_change : 0;
-    rows->last_change = change;
-    for (tum_impact_row *row = rows->all.items; row < end; row++) {
-        for (int i = 0; i < 3; i++) row->directions[i] *= share;
-        push(rows, row, row->directions);
-        for (int i = 0; i < 3; i++) row->directions[i] += row->changes[i];
-    }
-}
-
 bool tum_begin_expansion(tum_impact_rows *rows) {
     bool bounces = false;
     for (tum_impact_row *row = rows->all.items; row < rows->all.items + rows->all.count; row++) {
-        memcpy(row->compression, row->impulses, sizeof row->compression);
+        row->compression = row->impulses;
         row->least_impulse = row->restitution * row->compression[0];
-        memset(row->impulses, 0, sizeof row->impulses);
-        if (row->restitution > 0) row->least_rate = -INFINITY;
+        row->impulses = (vec){0};
+        if (row->restitution > 0) row->targets[NORMAL] = -INFINITY;
         bounces |= row->least_impulse > 0;
     }
     rows->last_change = 0;

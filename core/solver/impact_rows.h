@@ -20,20 +20,26 @@ typedef struct {
     // gives.
     vec inverse_mass[2];
     mat responses[2];
-    uint32_t first_response, response_count;      // of the bodies of the mechanisms that it pushes
-    float normal_k[3];                            // 1/kg: the rate along each axis that a unit of normal impulse gives
-    float normal_mass, stick_mass[3], slide_mass; // as in contact_bundle
-    float stuck_mass;                             // along the normal, while the tangents are held
+    uint32_t first_response, response_count; // of the bodies of the mechanisms that it pushes
+    uint32_t contact;                        // the impact solver's
+
+    // K is the rate along each axis that a unit of impulse along each gives.
+    vec normal_k;                  // 1/kg: its first column
+    mat inverse_k;                 // if it `may_stick`
+    mat held;                      // from the normal's change and the tangents' errors, the changes that hold those
+    float normal_mass, slide_mass; // as in contact_bundle
+    float largest_k;               // of its diagonal
+    bool may_stick;                // the normal is left something to move while the tangents are held
+
     float friction, restitution;
-    float sticking_rates[2]; // m/s along the tangents, at which it doesn't slide: 0 but on a conveyor
-    float least_rate;        // m/s along the normal
-    float least_impulse;     // N s, likewise
-    float impulses[3];
-    float changes[3], directions[3]; // of the last sweep, and of the conjugate gradients
-    float compression[3];            // N s: its impulses in that phase, once it is over
-    float first_rates[3];            // m/s: before the impact
-    float resting_rate;              // m/s: the normal's, were it still as it lands
-    uint32_t contact;                // the impact solver's
+    float least_impulse; // N s along the normal
+    float resting_rate;  // m/s: the normal's, were it still as it lands
+    // m/s: the least rate along the normal, and those along the tangents at which it doesn't slide: 0 but on a conveyor.
+    vec targets;
+    vec impulses;
+    vec changes, directions; // of the last sweep, and of the conjugate gradients
+    vec compression;         // N s: its impulses in that phase, once it is over
+    vec first_rates;         // m/s: before the impact
 } tum_impact_row;
 
 typedef struct {
@@ -69,8 +75,8 @@ void tum_find_impact_masses(const tum_impact_rows *rows, tum_impact_row *row);
 // After some bodies' masses have been scaled.
 void tum_update_impact_masses(tum_impact_rows *rows);
 // Solves each row once. Returns the largest error that it met, in m/s.
-float tum_sweep_impact_rows(tum_impact_rows *rows);
+TUM_KERNEL(float, tum_sweep_impact_rows, tum_impact_rows *rows);
 // After a sweep: goes on along the conjugate direction.
-void tum_accelerate_impact(tum_impact_rows *rows);
+TUM_KERNEL(void, tum_accelerate_impact, tum_impact_rows *rows);
 // Ends compression. Returns whether anything bounces.
 bool tum_begin_expansion(tum_impact_rows *rows);

@@ -111,7 +111,7 @@ static void limit_energy(tum_impact_solver *solver, double joints_work) {
         vec rates = tum_rates_of(row);
         for (int axis = 0; axis < 3; axis++) {
             double impulse = row->compression[axis] + row->impulses[axis];
-            before += impulse * (row->first_rates[axis] - (axis ? row->sticking_rates[axis - 1] : row->resting_rate));
+            before += impulse * (row->first_rates[axis] - (axis ? row->targets[axis] : row->resting_rate));
             change += impulse * (rates[axis] - row->first_rates[axis]);
         }
     }

@@ -16,65 +16,83 @@ static void find_least_speeds(const impact_job *job, const tum_impact_contact *c
     state->hard_speed = tum_hard_speed(mass_ratio, stored_contact(contact)->size, step->gravity);
 }
 
-// Its velocity and spin as the last substep and any impacts since have left them, before warm starting.
-static wf velocities_before_loads(const tum_impact_solver *solver, const tum_impact_contact *contact, int side) {
-    const tum_solver_body *body = body_of(contact, side);
-    uint32_t index = index_of(solver, contact, side);
-    if (index == TUM_NONE) return *(const wf_in_place *)body;
-    const tum_body_bundle *bundle = solver->bodies.items[index].bundle;
-    return bundle->previous[body - bundle->bodies];
+// What turns two bodies' motions into that along the normal at each of a contact's points: see contact_bundle.h.
+typedef struct {
+    vec normal, about[2]; // the second is each arm times the normal
+    bool is_patch;
+    vec tangents[2];  // these two only for a patch
+    tum_f4 levers[2]; // by point
+} point_jacobians;
+
+static inline void find_jacobians(tum_contact_lane lane, int count, point_jacobians *j) {
+    j->normal = vec_from(V3_IN(lane, axis[NORMAL]));
+    UNROLLED for (int side = 0; side < 2; side++) j->about[side] = vec_cross(vec_from(V3_IN(lane, arm[side])), j->normal);
+    j->is_patch = count > 1;
+    if (!j->is_patch) return;
+    UNROLLED for (int k = 0; k < 2; k++) {
+        j->tangents[k] = vec_from(V3_IN(lane, axis[TANGENT_1 + k]));
+        j->levers[k] = (tum_f4){tum_point_lever(lane, 0, k), tum_point_lever(lane, 1, k),
+                                count > 2 ? tum_point_lever(lane, 2, k) : 0, count > 3 ? tum_point_lever(lane, 3, k) : 0};
+    }
 }
 
-// Whether a point closes only because warm starting has repeated the impulses of other contacts. If it bounced, those
-// would have more to stop, and so more to repeat, and the speed would grow at each substep.
-static bool is_only_pressed(const tum_impact_solver *solver, const tum_impact_contact *contact, int point,
-                            float speed) {
-    v3 normal = V3_IN(contact->lane, axis[NORMAL]);
-    v3 from_center = v3_sub(tum_point_arm(contact->lane, point), V3_IN(contact->lane, arm[0]));
-    float closing = 0;
-    for (int side = 0; side < 2; side++) {
-        wf v = velocities_before_loads(solver, contact, side);
-        v3 arm = v3_add(V3_IN(contact->lane, arm[side]), from_center);
-        float rate = v3_dot(normal, v3_add((v3){v[0], v[1], v[2]}, v3_cross((v3){v[4], v[5], v[6]}, arm)));
-        closing += side ? rate : -rate;
-    }
-    return closing < TUNING.least_unpressed_share * speed;
+// A body's velocities, or its displacements.
+typedef struct {
+    vec linear, angular;
+} motion;
+
+static inline motion motion_at(const void *eight_floats) {
+    return (motion){f4_load(eight_floats), f4_load((const float *)eight_floats + 4)};
+}
+
+// By point: how fast, or how far, they part.
+static inline tum_f4 parting_of(const point_jacobians *j, motion a, motion b) {
+    vec terms = (a.linear - b.linear) * j->normal + (a.angular * j->about[0] - b.angular * j->about[1]);
+    tum_f4 parting = f4_splat(terms[0] + terms[1] + terms[2]);
+    if (!j->is_patch) return parting;
+    vec tilt = a.angular - b.angular;
+    return parting + (j->levers[0] * vec_dot(tilt, j->tangents[0]) + j->levers[1] * vec_dot(tilt, j->tangents[1]));
+}
+
+// As the last substep and any impacts since have left them, before warm starting.
+static inline motion velocities_before_loads(const tum_impact_solver *solver, const tum_impact_contact *contact, int side) {
+    const tum_solver_body *body = body_of(contact, side);
+    uint32_t index = index_of(solver, contact, side);
+    if (index == TUM_NONE) return motion_at(body);
+    return motion_at(&solver->bodies.items[index].bundle->previous[index % LANES]);
+}
+
+static inline motion velocities_before_impact(const tum_impact_solver *solver, const tum_impact_contact *contact, int side) {
+    uint32_t index = index_of(solver, contact, side);
+    const tum_impact_body *noted = index == TUM_NONE ? NULL : &solver->bodies.items[index];
+    if (!noted || noted->impact != solver->number) return motion_at(body_of(contact, side));
+    return (motion){vec_load(&noted->velocity), vec_load(&noted->spin)};
 }
 
 contact_state tum_examine_contact(const impact_job *job, const tum_impact_contact *contact, bool is_in_impact) {
-    tum_contact_lane lane = contact->lane;
-    v3 velocities[2];
-    v3 spins[2];
-    for (int side = 0; side < 2; side++) {
-        uint32_t index = is_in_impact ? index_of(job->solver, contact, side) : TUM_NONE;
-        const tum_impact_body *noted = index == TUM_NONE ? NULL : &job->solver->bodies.items[index];
-        bool is_member = noted && noted->impact == job->solver->number;
-        velocities[side] = is_member ? noted->velocity : body_of(contact, side)->velocity;
-        spins[side] = is_member ? noted->spin : body_of(contact, side)->spin;
-    }
-
+    const tum_impact_solver *solver = job->solver;
     const tum_solver_body *a = body_of(contact, 0);
     const tum_solver_body *b = body_of(contact, 1);
-    v3 normal = V3_IN(lane, axis[NORMAL]);
-    v3 offset = v3_sub(V3_IN(lane, arm[1]), V3_IN(lane, arm[0]));
-    float shifted = v3_dot(normal, v3_sub(a->shift, b->shift));
-    float parting = v3_dot(normal, v3_sub(velocities[0], velocities[1]));
     contact_state state = {.count = (int)stored_contact(contact)->point_count};
-    for (int i = 0; i < state.count; i++) {
-        v3 arm = tum_point_arm(lane, i);
-        v3 on_a = v3_cross(arm, normal);
-        v3 on_b = v3_cross(v3_add(arm, offset), normal);
-        state.gaps[i] = tum_point_separation(lane, i) + shifted + v3_dot(on_a, a->turn) - v3_dot(on_b, b->turn);
-        state.speeds[i] = v3_dot(on_b, spins[1]) - v3_dot(on_a, spins[0]) - parting;
-    }
+    point_jacobians j;
+    find_jacobians(contact->lane, state.count, &j);
+    state.speeds = is_in_impact ? -parting_of(&j, velocities_before_impact(solver, contact, 0), velocities_before_impact(solver, contact, 1))
+                                : -parting_of(&j, motion_at(a), motion_at(b));
+    tum_f4 separations = {FLOAT_IN(contact->lane, first.separation), 0, 0, 0};
+    UNROLLED for (int i = 1; i < TUM_MANIFOLD_POINTS; i++)
+        if (i < state.count) separations[i] = tum_point_separation(contact->lane, i);
+    state.gaps = separations + parting_of(&j, motion_at(&a->shift), motion_at(&b->shift));
     find_least_speeds(job, contact, &state);
-    if (state.bounce_speed == INFINITY || !job->solver->is_linked) return state;
+    if (state.bounce_speed == INFINITY || !solver->is_linked) return state;
+
+    // A point may close only because warm starting has repeated the impulses of other contacts. If it bounced, those
+    // would have more to stop, and so more to repeat, and the speed would grow at each substep.
     int fastest = 0;
     for (int i = 1; i < state.count; i++)
         if (state.speeds[i] > state.speeds[fastest]) fastest = i;
-    float speed = state.speeds[fastest];
-    if (speed > state.bounce_speed && is_only_pressed(job->solver, contact, fastest, speed))
-        state.bounce_speed = INFINITY;
+    if (!(state.speeds[fastest] > state.bounce_speed)) return state;
+    tum_f4 unpressed = -parting_of(&j, velocities_before_loads(solver, contact, 0), velocities_before_loads(solver, contact, 1));
+    if (unpressed[fastest] < TUNING.least_unpressed_share * state.speeds[fastest]) state.bounce_speed = INFINITY;
     return state;
 }
 

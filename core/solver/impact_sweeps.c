@@ -116,7 +116,7 @@ static float tolerance_of(const impact_job *job) {
 static float sweep(impact_job *job) {
     tum_impact_solver *solver = job->solver;
     float error = job->is_scaled ? repeat_changes(solver) : 0;
-    error = f_max(tum_sweep_impact_rows(&solver->rows), error);
+    error = f_max(TUM_PICK(job->simd, tum_sweep_impact_rows)(&solver->rows), error);
     solver->visits_left -= solver->rows.all.count + solver->rows.responses.count / RESPONSES_A_VISIT;
     return error;
 }
@@ -140,7 +140,7 @@ static void finish_unscaled(impact_job *job) {
     tum_update_impact_masses(&job->solver->rows);
     int most = LEAST_SWEEPS + 2 * (int)job->solver->members.count;
     for (int sweeps = 1; sweep(job) > job->tolerance && sweeps < most; sweeps++)
-        tum_accelerate_impact(&job->solver->rows);
+        TUM_PICK(job->simd, tum_accelerate_impact)(&job->solver->rows);
 }
 
 bool tum_solve_impact_phase(impact_job *job) {
@@ -150,7 +150,7 @@ bool tum_solve_impact_phase(impact_job *job) {
         float error = sweep(job);
         more = may_sweep_again(job, sweeps);
         bool goes_on = more && error > tolerance_of(job);
-        if (goes_on && !job->is_scaled) tum_accelerate_impact(&solver->rows);
+        if (goes_on && !job->is_scaled) TUM_PICK(job->simd, tum_accelerate_impact)(&solver->rows);
         converged = more && !tum_grow_impact(job) && !goes_on;
         if (goes_on && sweeps >= UNSCALED_SWEEPS && !solver->groups.count) scale_light_bodies(job);
     }
