@@ -326,7 +326,7 @@ LANE_INLINE uint32_t lanes_to_watch(contact_bundle *c, const manifold_lanes *m, 
                                     wf mass_ratio, wf restitution, wf size, const tum_step_context *step, int points) {
     wmask bounces = wf_positive(restitution) & ~wmask_from_bits(c->supports);
     wmask is_uneven = wf_less(wf_splat(TUNING.even_mass_ratio), mass_ratio);
-    wf hard = hard_speeds(mass_ratio, size, step->gravity);
+    wf hard = hard_speeds(mass_ratio, size, step->reference_gravity);
     wf least = wf_select(bounces, wf_splat(TUNING.least_bounce_speed), hard) / 2;
 
     wf more = WF_ZERO;

@@ -59,7 +59,7 @@ LANE_INLINE wf explained_share(const contact_bundle *c, wf load, const tum_step_
     // An assembly's `borne_mass` is at least a quarter of its mass.
     wf mass = 4 * wf_max(wf_gather(c->header.bodies[0], BODY(start_velocity)).w,
                          wf_gather(c->header.bodies[1], BODY(start_velocity)).w);
-    wf explained = mass * (TUNING.most_weights * tum_reference_gravity(step->gravity));
+    wf explained = mass * (TUNING.most_weights * step->reference_gravity);
     return wf_select(are_jointed & wf_less(explained, load), explained / load, wf_splat(1));
 }
 
@@ -81,7 +81,7 @@ LANE_INLINE void report_strain(contact_bundle *c, const tum_motion_pair *v, cons
         wf upper_mass = wf_select(b_is_upper, wf_gather(c->header.bodies[1], BODY(start_velocity)).w,
                                   wf_gather(c->header.bodies[0], BODY(start_velocity)).w);
         wf heaviest = wf_gather(c->header.bodies[0], BODY(heaviest)).x;
-        wf stack_mass = stored->load / (layers * tum_reference_gravity(step->gravity));
+        wf stack_mass = stored->load / (layers * step->reference_gravity);
         wf weights = wf_min(stack_mass, heaviest) * wf_inverse_or_zero(upper_mass);
         // A high spot in a wall bears more than all that is stacked on it, and no stiffness would change how far it
         // sinks.

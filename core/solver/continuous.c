@@ -21,7 +21,6 @@ typedef struct {
     const tum_pair_store *pairs;
     uint32_t index;
     const tum_body *body;
-    tum_collider mover;
     const tum_body *ignored; // what it has just been stopped at, or NULL
     obstacle_kinds kinds;
     tum_ranking *overtakers; // solved bodies that run into it
@@ -72,8 +71,9 @@ static bool try_obstacle(void *context, uint32_t other_index) {
     float thickness = solved ? f_min(body->props->thickness, other->props->thickness) : body->props->thickness;
     if (solved && closing_bound(body, other) < TUNING.deflected_travel * thickness) return true;
 
+    tum_collider mover = tum_moving_collider(body, body->center);
     tum_collider obstacle = tum_moving_collider(other, body->center);
-    float fraction = tum_time_of_impact(&s->mover, &obstacle, TUNING.swept_depth * thickness);
+    float fraction = tum_time_of_impact(&mover, &obstacle, TUNING.swept_depth * thickness);
     if (solved && !gives_way(body, other)) {
         if (fraction < 1) array_push(s->overtakers, (tum_ranked){.rank = other->id, .item = other_index});
         return true;
@@ -86,19 +86,23 @@ static bool try_obstacle(void *context, uint32_t other_index) {
     return true;
 }
 
-static sweep find_obstacle(const tum_pair_store *pairs, uint32_t index, obstacle_kinds kinds, tum_ranking *overtakers,
-                           const tum_body *ignored) {
+static sweep start_sweep(const tum_pair_store *pairs, uint32_t index, obstacle_kinds kinds) {
     const tum_body *body = tum_body_at(pairs->bodies, index);
     assert(tum_is_awake_dynamic(body) && body->props->collides);
-    sweep s = {.pairs = pairs,
-               .index = index,
-               .body = body,
-               .mover = tum_moving_collider(body, body->center),
-               .ignored = ignored,
-               .kinds = kinds,
-               .overtakers = overtakers,
-               .fraction = 1};
-    aabb path = tum_aabb_in_world(body->center, aabb_grow(aabb_include((aabb){0}, body->travel), body->props->radius));
+    return (sweep){.pairs = pairs, .index = index, .body = body, .kinds = kinds, .fraction = 1};
+}
+
+static aabb bounds_of_path(const tum_body *body) {
+    return tum_aabb_in_world(body->center, aabb_grow(aabb_include((aabb){0}, body->travel), body->props->radius));
+}
+
+static sweep find_obstacle(const tum_pair_store *pairs, uint32_t index, obstacle_kinds kinds, tum_ranking *overtakers,
+                           const tum_body *ignored) {
+    sweep s = start_sweep(pairs, index, kinds);
+    s.ignored = ignored;
+    s.overtakers = overtakers;
+    const tum_body *body = s.body;
+    aabb path = bounds_of_path(body);
     tum_filter solid = tum_partner_filter(body->props, TUM_SOLID_KINDS);
     for (int tree = 0; tree < TUM_TREES; tree++)
         tum_tree_query_filtered(&pairs->broad->trees[tree], path, &solid, try_obstacle, &s);
@@ -108,6 +112,21 @@ static sweep find_obstacle(const tum_pair_store *pairs, uint32_t index, obstacle
     FOR_EACH_PAIR(key, pairs, body) {
         uint32_t other = EDGE_OTHER_BODY(pairs->all.items, key);
         if (!aabb_overlap(path, tum_fat_aabb(pairs->broad, other))) try_obstacle(&s, other);
+    }
+    return s;
+}
+
+// What it could have sunk into, along about its predicted path, has a pair with it, unless its search for those is
+// unfinished.
+static sweep find_unsolved_obstacle(const tum_pair_store *pairs, uint32_t index, float strayed) {
+    sweep s = start_sweep(pairs, index, UNSOLVED_BODIES);
+    const tum_body_properties *props = s.body->props;
+    if (s.body->needs_search || !(strayed < TUNING.swept_depth * props->thickness + props->margin))
+        return find_obstacle(pairs, index, UNSOLVED_BODIES, NULL, NULL);
+    FOR_EACH_PAIR(key, pairs, s.body) {
+        uint32_t other = EDGE_OTHER_BODY(pairs->all.items, key);
+        if (is_solved(pairs->bodies, tum_body_at(pairs->bodies, other))) continue;
+        if (aabb_overlap(bounds_of_path(s.body), tum_fat_aabb(pairs->broad, other))) try_obstacle(&s, other);
     }
     return s;
 }
@@ -166,14 +185,14 @@ static void follow_path(const tum_body_store *bodies, tum_body *body, stopped_pa
     tum_write_rigid_state(bodies, body, &state);
 }
 
-bool tum_sweep_against_unsolved(const tum_pair_store *pairs, uint32_t index) {
-    sweep s = find_obstacle(pairs, index, UNSOLVED_BODIES, NULL, NULL);
+bool tum_sweep_against_unsolved(const tum_pair_store *pairs, uint32_t index, float strayed) {
+    sweep s = find_unsolved_obstacle(pairs, index, strayed);
     if (s.obstacle) follow_path(pairs->bodies, tum_body_at(pairs->bodies, index), path_with_obstacle(&s));
     return s.obstacle;
 }
 
-bool tum_meets_unsolved(const tum_pair_store *pairs, uint32_t index) {
-    return find_obstacle(pairs, index, UNSOLVED_BODIES, NULL, NULL).obstacle;
+bool tum_meets_unsolved(const tum_pair_store *pairs, uint32_t index, float strayed) {
+    return find_unsolved_obstacle(pairs, index, strayed).obstacle;
 }
 
 // ---- The queue of deflected bodies

@@ -1,6 +1,5 @@
 #include "core/solver/effort.h"
 
-#include "core/bodies/motion.h"
 #include "core/bodies/sleep.h"
 
 // Only these counts are used, so that islands have enough in common to share batches.
@@ -9,20 +8,6 @@ static const uint8_t LEVELS[] = {1,  2,  3,  4,  5,  6,  8,  10,  12,  14,  16, 
 
 bool tum_is_lowering_tick(const tum_tick *tick) {
     return tick->number % ((uint64_t)(TUNING.lowering_period / tick->dt) + 1) == 0;
-}
-
-void tum_forget_stale_effort(const tum_body_store *bodies, tum_body *body) {
-    if ((uint8_t)(body->effort.tick + 1) == (uint8_t)bodies->tick->number) return;
-    v3 velocity = w3_lane(&tum_motion_of(bodies, body->slot)->velocity, body->slot % LANES);
-    if (v3_length(velocity) > TUM_SLEEP_M_PER_S) body->effort = (tum_effort){0};
-}
-
-float tum_turn_to_follow(const tum_body_store *bodies, const tum_body *body) {
-    if (body->first_joint == TUM_NONE) return 0;
-    const tum_motion_lanes *motion = tum_motion_of(bodies, body->slot);
-    float spin = v3_length(v3_mul(body->props->spin_per_momentum, w3_lane(&motion->momentum, body->slot % LANES)));
-    float swing = sqrtf(v3_length(bodies->tick->settings.gravity) / body->props->radius);
-    return bodies->tick->dt * f_max(spin, swing);
 }
 
 // Before anything is measured, the masses tell what the load could be. A contact that bears n times the weight of its
@@ -48,7 +33,7 @@ uint32_t tum_choose_substeps(const tum_tick *tick, const tum_island *island) {
     assert(island->count > 0);
     float needed = f_max(island->most_wanted, substeps_before_measuring(tick, island));
     float substep_turn = island->flags & TUM_SUPPORTED ? TUNING.substep_turn : TUNING.free_substep_turn;
-    needed = f_max(needed, island->most_turn / substep_turn);
+    needed = f_max(needed, tick->dt * sqrtf(island->most_spin2) / substep_turn);
     // Mass scaling is for the exceptions, so the typical body is made stiff enough with none.
     float typical = TUNING.typical_stiffness * island->total_stiffness / (float)island->count;
     needed = f_max(needed, f_min(sqrtf(typical), TUM_MAX_SUBSTEPS));
@@ -78,10 +63,10 @@ static float most_mass_at(const tum_body *body, tum_strain strain, float speed) 
 
 // Only what rests on something immovable is scaled, so that momentum is exact wherever it is conserved. A stiffer body
 // draws load from its neighbours, and so would grow stiffer still. So it may make up for being light, and little more.
-static float most_mass_scale(const tum_tick *tick, const tum_body *body, const tum_node *node, tum_strain strain,
+static float most_mass_scale(const tum_step_context *step, const tum_body *body, const tum_node *node, tum_strain strain,
                              float speed) {
     if (!node->grounded || body->props->plans_path) return 1;
-    float borne_kg = f_min(strain.load / tum_reference_gravity(tick->settings.gravity), node->island_mass);
+    float borne_kg = f_min(strain.load / step->reference_gravity, node->island_mass);
     float most_kg =
         f_min(borne_kg / TUNING.least_load_ratio, node->heaviest * (strain.layers > 2 ? 1 : TUNING.force_chain_scale));
     if (speed > 0) most_kg = f_min(most_kg, most_mass_at(body, strain, speed));
@@ -90,17 +75,19 @@ static float most_mass_scale(const tum_tick *tick, const tum_body *body, const t
 
 // It rises at once. It falls by degrees as the load goes, since an impact's load is known before the springs have taken
 // it up, and otherwise only when it is twice what is needed. `most` is the mass scale that its load allows.
-static float next_stiffness(const tum_tick *tick, tum_effort effort, float needed, float most, float substeps) {
+static float next_stiffness(const tum_step_context *step, tum_effort effort, float needed, float most) {
+    float substeps = (float)step->substeps;
     const float most_substeps = TUM_MOST_SUBSTEPS_TAKEN;
     float before = tum_stiffness_of(effort);
     if (needed >= before) return most > 1 ? f_min(needed, most * most_substeps * most_substeps) : before;
     bool is_unfounded = before > 2 * most * substeps * substeps;
-    bool has_plenty = before > 2 * needed && tum_is_lowering_tick(tick);
+    bool has_plenty = before > 2 * needed && step->is_lowering_tick;
     return is_unfounded || has_plenty ? 0.75f * before : before;
 }
 
 void tum_update_effort(const tum_tick *tick, tum_body *body, const tum_node *node, tum_strain strain, float speed,
-                       uint32_t substeps) {
+                       const tum_step_context *step) {
+    uint32_t substeps = step->substeps;
     tum_effort *effort = &body->effort;
     // Error goes inversely with stiffness.
     float needed = strain.error * f_max(tum_stiffness_of(*effort), (float)(substeps * substeps));
@@ -108,10 +95,10 @@ void tum_update_effort(const tum_tick *tick, tum_body *body, const tum_node *nod
     float most = 1;
     uint8_t level = strain.load > 0;
     if (level && (needed > (float)(tick->settings.substeps * tick->settings.substeps) || effort->stiffness > 1)) {
-        float explained = TUNING.most_weights * node->island_mass * tum_reference_gravity(tick->settings.gravity);
+        float explained = TUNING.most_weights * node->island_mass * step->reference_gravity;
         if (node->driven && strain.load > explained) needed *= explained / strain.load;
-        most = most_mass_scale(tick, body, node, strain, speed);
-        float stiffness = next_stiffness(tick, *effort, needed, most, (float)substeps);
+        most = most_mass_scale(step, body, node, strain, speed);
+        float stiffness = next_stiffness(step, *effort, needed, most);
         float most_scale = speed > 0 ? most_mass_at(body, strain, speed) / (float)body->props->mass : INFINITY;
         level = level_of(f_min(stiffness, f_max(2 * most_scale, 1) * (float)(substeps * substeps)));
     }
@@ -121,7 +108,7 @@ void tum_update_effort(const tum_tick *tick, tum_body *body, const tum_node *nod
     float asked = sqrtf(needed / most);
     asked = f_min(asked, f_max(TUNING.brief_load_share * asked, (float)effort->wanted + 1));
     uint32_t wanted = (uint32_t)f_min(asked + 0.5f, UINT8_MAX);
-    *effort = (tum_effort){.wanted = (uint8_t)(tum_is_lowering_tick(tick) ? wanted : u32_max(wanted, effort->wanted)),
+    *effort = (tum_effort){.wanted = (uint8_t)(step->is_lowering_tick ? wanted : u32_max(wanted, effort->wanted)),
                            .substeps = node->substeps,
                            .stiffness = level,
                            .layers = (uint8_t)f_min(strain.new_layers, UINT8_MAX),

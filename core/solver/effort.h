@@ -30,14 +30,9 @@ static inline float tum_mass_scale(tum_effort effort, uint32_t substeps) {
 
 // Whether stiffness may come down in this tick, which is one in several.
 bool tum_is_lowering_tick(const tum_tick *tick);
-// Forgets what was measured of a body that has flown free since. One that has only slept keeps it.
-void tum_forget_stale_effort(const tum_body_store *bodies, tum_body *body);
-// rad in a tick. Joints follow their bodies round, so the substeps must resolve a jointed body's spin, and the swing
-// that gravity could give it within a tick. 0 for any other.
-float tum_turn_to_follow(const tum_body_store *bodies, const tum_body *body);
 // To the next count that is used, or the most.
 uint32_t tum_round_up_substeps(float needed);
 uint32_t tum_choose_substeps(const tum_tick *tick, const tum_island *island);
-// After a tick of `substeps`: works out what the body is to have in the next. `speed` is its fastest point's.
+// After a tick: works out what the body is to have in the next. `speed` is its fastest point's.
 void tum_update_effort(const tum_tick *tick, tum_body *body, const tum_node *node, tum_strain strain, float speed,
-                       uint32_t substeps);
+                       const tum_step_context *step);

@@ -13,7 +13,7 @@ static void find_least_speeds(const impact_job *job, const tum_impact_contact *c
         may_bounce && !is_spent ? f_max(TUNING.least_bounce_speed, TUNING.least_bounce_ticks * falling) : INFINITY;
 
     float mass_ratio = f_max(a->borne_mass, b->borne_mass) * f_max(a->inverse_mass, b->inverse_mass);
-    state->hard_speed = tum_hard_speed(mass_ratio, stored_contact(contact)->size, step->gravity);
+    state->hard_speed = tum_hard_speed(mass_ratio, stored_contact(contact)->size, step->reference_gravity);
 }
 
 // What turns two bodies' motions into that along the normal at each of a contact's points: see contact_bundle.h.

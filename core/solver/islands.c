@@ -1,4 +1,5 @@
 // Sums up each island's bodies. Workers do runs of neighbouring slots, which are then merged in order.
+#include "core/bodies/sleep.h"
 #include "core/solver/effort.h"
 
 typedef struct {
@@ -10,12 +11,28 @@ static dv3 center_in_slot(const tum_body_store *bodies, uint32_t slot) {
     return tum_center_in(tum_motion_of(bodies, slot), slot % LANES);
 }
 
+// Forgets what was measured of a body that has flown free since. One that has only slept keeps it.
+static inline void forget_stale_effort(const tum_body_store *bodies, tum_body *body) {
+    if ((uint8_t)(body->effort.tick + 1) == (uint8_t)bodies->tick->number) return;
+    v3 velocity = w3_lane(&tum_motion_of(bodies, body->slot)->velocity, body->slot % LANES);
+    if (v3_length(velocity) > TUM_SLEEP_M_PER_S) body->effort = (tum_effort){0};
+}
+
+// (rad/s)^2. Joints follow their bodies round, so the substeps must resolve a jointed body's spin, and the swing that
+// gravity could give it within a tick. 0 for any other.
+static inline float spin2_to_follow(const tum_body_store *bodies, const tum_body *body, float gravity) {
+    if (body->first_joint == TUM_NONE) return 0;
+    const tum_motion_lanes *motion = tum_motion_of(bodies, body->slot);
+    v3 spin = v3_mul(body->props->spin_per_momentum, w3_lane(&motion->momentum, body->slot % LANES));
+    return f_max(v3_length2(spin), gravity / body->props->radius);
+}
+
 static inline void merge(tum_island *island, const tum_island *more) {
     island->count += more->count;
     island->flags |= more->flags;
     island->least_sleep_time = f_min(island->least_sleep_time, more->least_sleep_time);
     island->most_wanted = f_max(island->most_wanted, more->most_wanted);
-    island->most_turn = f_max(island->most_turn, more->most_turn);
+    island->most_spin2 = f_max(island->most_spin2, more->most_spin2);
     island->total_stiffness += more->total_stiffness;
     island->mass += more->mass;
     island->total_substeps += more->total_substeps;
@@ -27,7 +44,7 @@ static inline void merge(tum_island *island, const tum_island *more) {
     island->slot_distance = v3_add(island->slot_distance, more->slot_distance);
 }
 
-static tum_island island_of_one(const tum_body_store *bodies, const tum_body *body, uint8_t flags, v3 place) {
+static inline tum_island island_of_one(const tum_body_store *bodies, const tum_body *body, uint8_t flags, v3 place, float gravity) {
     const tum_body_properties *props = body->props;
     assert(props->dynamic);
     bool is_new = !body->effort.substeps && props->collides;
@@ -36,7 +53,7 @@ static tum_island island_of_one(const tum_body_store *bodies, const tum_body *bo
                         .least_sleep_time = body->sleep_time,
                         .most_wanted = body->effort.wanted,
                         .total_stiffness = tum_stiffness_of(body->effort),
-                        .most_turn = tum_turn_to_follow(bodies, body),
+                        .most_spin2 = spin2_to_follow(bodies, body, gravity),
                         .total_substeps = body->effort.substeps,
                         .total_radius = props->radius,
                         .thinnest_new = is_new ? tum_tolerance_size(props) : INFINITY,
@@ -71,6 +88,7 @@ static void find_runs(void *context, uint32_t number, uint32_t worker) {
     chunk->runs = arena_take_array(job->arena, tum_run, in_islands);
     chunk->end = chunk->runs;
 
+    float gravity = v3_length(bodies->tick->settings.gravity);
     tum_run *run = NULL;
     for (uint32_t slot = first; in_islands && slot < end; slot++) {
         uint32_t root = parent_of(graph, slot);
@@ -84,8 +102,8 @@ static void find_runs(void *context, uint32_t number, uint32_t worker) {
         v3 place = dv3_relative(center_in_slot(bodies, slot), center_in_slot(bodies, root));
         plan->places.items[slot] = place;
         tum_body *body = tum_body_in_slot(bodies, slot);
-        tum_forget_stale_effort(bodies, body);
-        tum_island one = island_of_one(bodies, body, flags, place);
+        forget_stale_effort(bodies, body);
+        tum_island one = island_of_one(bodies, body, flags, place, gravity);
         if (run && run->root == root && run->first_slot + run->summary.count == slot) {
             one.slot_distance = v3_abs(v3_sub(place, plan->places.items[slot - 1]));
             merge(&run->summary, &one);

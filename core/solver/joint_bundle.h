@@ -136,7 +136,7 @@ LANE_INLINE wf error_of_gap(wf gap, wf yielding, wf size, const tum_step_context
 LANE_INLINE wf error_to_act_on(const joint_bundle *j, wf error, wf size, const tum_step_context *step) {
     wf island_mass = wf_max(wf_gather(j->header.bodies[0], BODY(start_velocity)).w,
                             wf_gather(j->header.bodies[1], BODY(start_velocity)).w);
-    wf explained = island_mass * (TUNING.most_weights * tum_reference_gravity(step->gravity) * step->h);
+    wf explained = island_mass * (TUNING.most_weights * step->reference_gravity * step->h);
     wf load = w3_length(j->impulse) + w3_length(j->angular[0]) / size;
     wf at_once = error * wf_min(explained * wf_inverse_or_zero(load), wf_splat(1));
     return wf_max(at_once, wf_min(error, wf_splat(step->is_lowering_tick ? 2 : 1)));
@@ -177,7 +177,7 @@ LANE_INLINE wf bearable_share(const joint_bundle *j, const joint_bodies *s, cons
         instability = wf_max(instability, w3_length(w3_scale(j->impulse, step->h * arm_over_inertia)));
         island_mass = wf_max(island_mass, wf_gather(j->header.bodies[side], BODY(start_velocity)).w);
     }
-    float safe_fall = TUNING.bearable_weights * tum_reference_gravity(step->gravity) * step->h;
+    float safe_fall = TUNING.bearable_weights * step->reference_gravity * step->h;
     wf overload =
         wf_min(speed * wf_inverse_or_zero(island_mass * inverse_mass * safe_fall), stride / TUNING.safe_stride);
     return 1 / wf_max(wf_min(instability, overload), wf_splat(1));

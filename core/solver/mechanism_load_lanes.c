@@ -148,7 +148,7 @@ void TUM_LANES(tum_load_mechanisms)(tum_mechanism_group *group, const tum_step_c
         group->tolerance[lane] = is_supported ? TUNING.curvature_tolerance : TUNING.free_curvature_tolerance;
     }
     group->least_compliance = (t->has_loops ? TUNING.loop_compliance : TUNING.tree_compliance) / group->mass;
-    wf force = group->mass * tum_reference_gravity(step->gravity);
+    wf force = group->mass * step->reference_gravity;
     for (uint32_t i = 0; i < t->body_count; i++)
         force += applied_force(&group->bodies[i], group->length, step->inverse_h);
     for (uint32_t i = 0; i < t->joints.count; i++) {

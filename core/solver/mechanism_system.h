@@ -12,6 +12,6 @@ TUM_KERNEL(void, tum_solve_mechanism_rows, tum_mechanism_group *group);
 
 // m/s or rad/s: the fastest that a joint closes a wide gap.
 LANE_INLINE wf closing_speed(const tum_mechanism_group *group, bool is_linear, const tum_step_context *step) {
-    wf speed = TUNING.gap_speed * wf_sqrt(tum_reference_gravity(step->gravity) * group->length);
+    wf speed = TUNING.gap_speed * wf_sqrt(step->reference_gravity * group->length);
     return is_linear ? speed : speed / group->length;
 }

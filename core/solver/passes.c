@@ -14,7 +14,8 @@ static tum_step_context step_context_for(const tum_tick *tick, uint32_t substeps
                               .bias_rate = softness / (2 * h),
                               .gravity = tick->settings.gravity,
                               .down = v3_normalize_or(tick->settings.gravity, v3_splat(0)),
-                              .is_lowering_tick = tum_is_lowering_tick(tick)};
+                              .reference_gravity = tum_reference_gravity(tick->settings.gravity),
+.is_lowering_tick = tum_is_lowering_tick(tick)};
 }
 
 #define FOR_EACH_GROUP(group, space)                                                                                   \
