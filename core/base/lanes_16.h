@@ -35,7 +35,15 @@ LANE_INLINE wf4 transpose_quarters(wf a, wf b, wf c, wf d) {
 
 LANE_INLINE float *floats_at(void *record, size_t offset) { return (float *)((char *)record + offset); }
 
+// Hides that these are the addresses that were read before. Sixteen don't fit in the registers, so reading them again
+// is quicker than what GCC does to keep them.
+LANE_INLINE void *const *read_anew(void *const *records) {
+    __asm__ volatile("" : "+r"(records));
+    return records;
+}
+
 LANE_INLINE wf4 wf_gather(void *const records[LANES], size_t offset) {
+    records = read_anew(records);
     wf rows[4];
     UNROLLED for (int i = 0; i < 4; i++) {
         wf row = _mm512_castps128_ps512(_mm_loadu_ps(floats_at(records[i], offset)));
@@ -47,6 +55,7 @@ LANE_INLINE wf4 wf_gather(void *const records[LANES], size_t offset) {
 }
 
 LANE_INLINE void wf_scatter(void *const records[LANES], size_t offset, wf4 fields) {
+    records = read_anew(records);
     wf4 t = transpose_quarters(fields.x, fields.y, fields.z, fields.w);
     wf rows[4] = {t.x, t.y, t.z, t.w};
     UNROLLED for (int i = 0; i < 4; i++) {
@@ -70,6 +79,7 @@ LANE_INLINE wf4 gather_half_of_eights(void *const records[LANES / 2], size_t off
 
 LANE_INLINE void wf_gather_eight(void *const records[LANES], size_t offset, wf4 *first, wf4 *second) {
     enum { EVEN_QUARTERS = 0x88, ODD_QUARTERS = 0xdd };
+    records = read_anew(records);
     wf4 a = gather_half_of_eights(records, offset);
     wf4 b = gather_half_of_eights(records + LANES / 2, offset);
     *first = (wf4){_mm512_shuffle_f32x4(a.x, b.x, EVEN_QUARTERS), _mm512_shuffle_f32x4(a.y, b.y, EVEN_QUARTERS),
@@ -79,6 +89,7 @@ LANE_INLINE void wf_gather_eight(void *const records[LANES], size_t offset, wf4 
 }
 
 LANE_INLINE void wf_scatter_eight(void *const records[LANES], size_t offset, wf4 first, wf4 second) {
+    records = read_anew(records);
     UNROLLED for (int half = 0; half < 2; half++) {
         __m512i order = _mm512_add_epi32(_mm512_setr_epi32(0, 1, 2, 3, 16, 17, 18, 19, 4, 5, 6, 7, 20, 21, 22, 23),
                                          _mm512_set1_epi32(8 * half));

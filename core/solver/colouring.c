@@ -99,21 +99,24 @@ static bool may_share_bundle(uint32_t first_key, uint32_t key) {
     return first_key & CONTACT_BIT ? first_key >> KIND_BITS == key >> KIND_BITS : first_key == key;
 }
 
-static uint32_t lanes_for(uint32_t key, uint32_t contact_lanes) { return key & CONTACT_BIT ? contact_lanes : LANES; }
+static uint32_t lanes_for(uint32_t key, uint32_t most_lanes) {
+    return key & CONTACT_BIT || kind_in(key) == TUM_PLAIN_BALL_JOINT ? most_lanes : LANES;
+}
 
 // Where the bundle that starts at `first` in the order ends.
-static uint32_t bundle_end(const tum_ranking *order, uint32_t first, uint32_t contact_lanes) {
-    uint32_t end = u32_min(first + lanes_for(order->items[first].rank, contact_lanes), order->count);
+static uint32_t bundle_end(const tum_ranking *order, uint32_t first, uint32_t most_lanes) {
+    uint32_t end = u32_min(first + lanes_for(order->items[first].rank, most_lanes), order->count);
     while (end > first + 1 && !may_share_bundle(order->items[first].rank, order->items[end - 1].rank)) end--;
     return end;
 }
 
-static size_t bundle_lines(uint8_t kind, uint32_t contact_lanes) {
-    return tum_is_contact_kind(kind) ? contact_bundle_lines(kind, contact_lanes) : joint_bundle_lines(kind);
+static size_t bundle_lines(uint32_t key, uint32_t most_lanes) {
+    uint32_t lanes = lanes_for(key, most_lanes);
+    return key & CONTACT_BIT ? contact_bundle_lines(kind_in(key), lanes) : joint_bundle_lines(kind_in(key), lanes);
 }
 
 // A bundle of sixteen takes about a third longer than one of eight, so the colours must be large enough to fill them.
-static uint32_t choose_contact_lanes(const tum_ranking *order, tum_simd simd) {
+static uint32_t choose_lanes(const tum_ranking *order, tum_simd simd) {
     enum { LEAST_IN_A_COLOUR = 10 }; // on average
     if (!order->count) return LANES;
     uint32_t colours = colour_in(order->items[order->count - 1].rank) + 1;
@@ -159,10 +162,10 @@ static void fill_header(tum_bundle_header *header, const tum_ranked *entries, ui
 
 static void pack_constraints(const tum_ranking *order, const batch_arrays *arrays, tum_arena *arena,
                              tum_workspace *space) {
-    uint32_t lanes = space->contact_lanes;
+    uint32_t lanes = space->most_lanes;
     size_t lines = 0;
     for (uint32_t i = 0; i < order->count; i = bundle_end(order, i, lanes))
-        lines += bundle_lines(kind_in(order->items[i].rank), lanes);
+        lines += bundle_lines(order->items[i].rank, lanes);
     space->joints = arena_take_array(arena, tum_cache_line, lines);
     space->contacts = space->joints;
     space->end = space->joints;
@@ -170,7 +173,7 @@ static void pack_constraints(const tum_ranking *order, const batch_arrays *array
         uint32_t end = bundle_end(order, first, lanes);
         uint32_t key = order->items[first].rank;
         fill_header((tum_bundle_header *)space->end, order->items + first, end - first, lanes_for(key, lanes), arrays);
-        space->end += bundle_lines(kind_in(key), lanes);
+        space->end += bundle_lines(key, lanes);
         if (!(key & CONTACT_BIT)) space->contacts = space->end;
         first = end;
     }
@@ -206,7 +209,7 @@ void tum_pack_batch(const tum_plan *plan, const tum_batch *batch, tum_solver_bod
                                arena_take_array(arena, tum_solver_body, (size_t)space->kinematic_count * LANES),
                            .first_node = batch->first_node,
                            .blank = &space->blank};
-    space->contact_lanes = choose_contact_lanes(&scratch->order, plan->bodies->tick->simd);
+    space->most_lanes = choose_lanes(&scratch->order, plan->bodies->tick->simd);
     pack_constraints(&scratch->order, &arrays, arena, space);
 
     space->dynamic = pack_bodies(bodies, batch->node_count, arena);

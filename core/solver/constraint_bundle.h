@@ -49,17 +49,17 @@ LANE_INLINE size_t cache_lines_for(size_t size) { return (size + sizeof(tum_cach
 // Starts fetching the first `lines` of each of a bundle's contacts or joints.
 PREFETCHER prefetch_items(const tum_cache_line *bundle, size_t lines) {
     const tum_bundle_header *header = (const tum_bundle_header *)bundle;
-    for (size_t at = 0; at < lines; at++)
-        for (uint32_t lane = 0; lane < LANES; lane++)
-            __builtin_prefetch((const tum_cache_line *)header->items[lane] + at, 1);
+    void *const *items = tum_items_of(header);
+    for (uint32_t lane = 0; lane < header->count; lane++)
+        for (size_t at = 0; at < lines; at++) __builtin_prefetch((const tum_cache_line *)items[lane] + at, 1);
 }
 
 // Starts fetching what only preparing reads of a bundle's bodies.
 PREFETCHER prefetch_start_states(const tum_cache_line *bundle) {
     const tum_bundle_header *header = (const tum_bundle_header *)bundle;
     for (int side = 0; side < 2; side++)
-        for (uint32_t lane = 0; lane < LANES; lane++)
-            __builtin_prefetch((const char *)header->bodies[side][lane] + BODY(start_velocity));
+        for (uint32_t lane = 0; lane < header->count; lane++)
+            __builtin_prefetch((const char *)tum_bodies_of(header, side)[lane] + BODY(start_velocity));
 }
 
 // Both bodies' velocities, or their displacements. The scalar that follows each vector in a tum_solver_body comes along

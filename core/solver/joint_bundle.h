@@ -1,4 +1,4 @@
-// Eight joints of one type in lanes, and what the kernels for all types share.
+// Joints of one type in lanes, and what the kernels for all types share.
 //
 // A joint's rows are solved together, as one block, by Gaussian elimination. So a long arm or a light body doesn't
 // soften it, and a motor or a limit sees the true mass along its coordinate. Each row is soft as in step_context.h.
@@ -6,8 +6,9 @@
 // Rows aim at the end of the substep, the curvature of the anchors' paths included, as SHAKE does (Ryckaert and others,
 // 1977). Projecting the velocity instead would take energy from a pendulum at every substep.
 #pragma once
-#include "core/solver/body_bundle.h"
-#include "core/solver/constraint_bundle.h"
+#include "core/base/memory.h"
+#include "core/bodies/joint.h"
+#include "core/solver/joint_anchors.h"
 
 // Indices of a joint's impulses and forces: up to six of its *locked* rows, which are held at zero; then those along
 // its coordinate; then the swing limit's. A joint with a coordinate has at most five locked rows, so the sixth place
@@ -55,8 +56,10 @@ typedef struct {
     servo_settings servo;
 } joint_bundle;
 
-LANE_INLINE size_t joint_bundle_lines(tum_constraint_kind kind) {
-    return cache_lines_for(kind == TUM_PLAIN_BALL_JOINT ? offsetof(joint_bundle, total_couple) : sizeof(joint_bundle));
+// Of one that has so many `lanes`.
+LANE_INLINE size_t joint_bundle_lines(tum_constraint_kind kind, uint32_t lanes) {
+    size_t size = kind == TUM_PLAIN_BALL_JOINT ? offsetof(joint_bundle, total_couple) : sizeof(joint_bundle);
+    return cache_lines_for(size / LANES * lanes);
 }
 
 // These two give a bundle its `has_servo` and `is_powered`.
@@ -68,11 +71,52 @@ static inline bool tum_is_powered(const tum_joint *joint) {
 }
 
 // `stores` has each lane's bodies.
-TUM_KERNEL(void, tum_load_joints, const tum_body_store *const stores[LANES], joint_bundle *j,
+TUM_KERNEL(void, tum_load_joints, const struct tum_body_store *const stores[LANES], joint_bundle *j,
            const tum_step_context *step);
 TUM_KERNEL(void, tum_store_joints, const joint_bundle *j, const tum_step_context *step);
-TUM_KERNEL(void, tum_warm_start_plain_balls, joint_bundle *j);
-TUM_KERNEL(void, tum_solve_plain_balls, joint_bundle *j, const tum_step_context *step, bool last);
+// What those two do for plain ball joints.
+TUM_KERNEL_OF_ANY_WIDTH(void, tum_load_plain_balls, const struct tum_body_store *const *stores, joint_bundle *j,
+                        const tum_step_context *step);
+TUM_KERNEL_OF_ANY_WIDTH(void, tum_store_plain_balls, const joint_bundle *j, const tum_step_context *step);
+// Any pass over iterated ones, loading and storing included. Returns their widest_opening after the last substep, and
+// otherwise 0.
+TUM_KERNEL_OF_ANY_WIDTH(float, tum_solve_plain_balls, const struct tum_body_store *store, joint_bundle *j,
+                        const tum_step_context *step, tum_pass pass);
+
+LANE_INLINE void load_anchors(const struct tum_body_store *const stores[LANES], joint_bundle *j) {
+    j->start_offset = W3_ZERO;
+    tum_find_start_offsets(stores, &j->header, (float *)&j->start_offset);
+    UNROLLED for (int side = 0; side < 2; side++) {
+        uint32_t immovable = 0;
+        FOR_EACH_LANE(lane, j->header.read_only[side]) {
+            immovable |= (uint32_t)tum_is_immovable(&j->header, lane, side) << lane;
+        }
+        j->arm[side] =
+            w3_keep(~wmask_from_bits(immovable), w3_of(wf_gather(j->header.items, JOINT(arm) + side * sizeof(v3))));
+    }
+}
+
+// Clears the loads of those whose impulses are past any that masses and speeds in range can explain, or are not
+// numbers. `others` is the sum of the sizes of what a plain ball joint lacks.
+LANE_INLINE void clear_diverged(const joint_bundle *j, wf others, float h) {
+    wf magnitude = w3_sum(w3_abs(j->impulse)) + w3_sum(w3_abs(j->total_impulse)) + others;
+    uint32_t diverged = ((1u << j->header.count) - 1) & ~wmask_bits(wf_less(magnitude, wf_splat(TUM_MAX_LOAD * h)));
+    FOR_EACH_LANE(lane, diverged) { tum_clear_joint_load(j->header.items[lane]); }
+}
+
+// After the last substep: the `last_gap` of any that has opened too fast, or 0. Stiffening a joint that has been let
+// open would throw its bodies, so one that is on its way there has the tick taken again. What a kinematic body or a
+// motor pulls open would open however stiff it was.
+LANE_INLINE float widest_opening(const joint_bundle *j, float dt) {
+    wmask is_opening = wf_less(wf_splat(TUNING.retried_gap), j->last_gap) &
+                       wf_less(j->first_gap + TUNING.retried_opening_rate * dt, j->last_gap);
+    float widest = 0;
+    FOR_EACH_LANE(lane, wmask_bits(is_opening) & ((1u << j->header.count) - 1)) {
+        const tum_solver_body *body = j->header.bodies[j->header.read_only[0] >> lane & 1][lane];
+        if (!body->driven) widest = f_max(widest, j->last_gap[lane]);
+    }
+    return widest;
+}
 
 #define JOINT_LEAST_PIVOT 2e-6f // as a share of its row's own K: more than rounding can take from it
 
@@ -151,10 +195,9 @@ LANE_INLINE wf error_of_spring(const joint_bundle *j, const tum_step_context *st
 
 // A quick test for whether bearable_share can be less than 1. A joint's *stride* is how far its impulse alone would
 // move its bodies in a substep: half of its gap under that load.
-LANE_INLINE bool may_be_overloaded(const joint_bundle *j, const joint_bodies *s, float h) {
+LANE_INLINE wmask may_be_overloaded(const joint_bundle *j, const joint_bodies *s, float h) {
     w3 stride = w3_scale(j->impulse, h * (s->v.linear[0].w + s->v.linear[1].w));
-    wmask is_long = wf_less(wf_splat(TUNING.safe_stride * TUNING.safe_stride), w3_length2(stride));
-    return __builtin_expect(wmask_bits(is_long), 0);
+    return wf_less(wf_splat(TUNING.safe_stride * TUNING.safe_stride), w3_length2(stride));
 }
 
 // The share of its impulse that a joint keeps in this substep, judging by its last. A joint that can't be obeyed, as

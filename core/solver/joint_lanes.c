@@ -211,7 +211,7 @@ LANE_INLINE void solve_general(joint_bundle *j, const tum_step_context *step, tu
     if (pass.last) j->last_gap = widest_gap(j, &set);
     if (pass.kind == TUM_SUBSTEP) {
         solve_block(j, &s, &set, step);
-        if (may_be_overloaded(j, &s, step->h)) scale_impulses(j, bearable_share(j, &s, step));
+        if (wmask_bits(may_be_overloaded(j, &s, step->h))) scale_impulses(j, bearable_share(j, &s, step));
         apply_rows(j, &s, &set);
         j->total_impulse = w3_add(j->total_impulse, j->impulse);
         j->total_couple = w3_add(j->total_couple, w3_sub(j->angular[0], w3_cross(s.arm[0], j->impulse)));
@@ -221,13 +221,6 @@ LANE_INLINE void solve_general(joint_bundle *j, const tum_step_context *step, tu
 }
 
 LANE_INLINE void solve_bundle(joint_bundle *j, const tum_step_context *step, tum_pass pass) {
-    if (j->header.kind == TUM_PLAIN_BALL_JOINT) {
-        if (pass.kind == TUM_PREPARE)
-            TUM_LANES(tum_warm_start_plain_balls)(j);
-        else
-            TUM_LANES(tum_solve_plain_balls)(j, step, pass.last);
-        return;
-    }
     // With a constant, so that each type gets code of its own.
     switch ((tum_joint_type)(j->header.kind - TUM_GENERAL_JOINTS)) {
     case TUM_BALL: solve_general(j, step, pass, TUM_BALL); break;
@@ -239,35 +232,37 @@ LANE_INLINE void solve_bundle(joint_bundle *j, const tum_step_context *step, tum
     }
 }
 
-// Stiffening a joint that has been let open would throw its bodies, so one that is on its way there has the tick taken
-// again. What a kinematic body or a motor pulls open would open however stiff it was.
-static void note_opening(tum_workspace *space, const joint_bundle *j) {
-    wmask is_opening = wf_less(wf_splat(TUNING.retried_gap), j->last_gap) &
-                       wf_less(j->first_gap + TUNING.retried_opening_rate * space->step.dt, j->last_gap);
-    FOR_EACH_LANE(lane, wmask_bits(is_opening) & ((1u << j->header.count) - 1)) {
-        const tum_solver_body *body = j->header.bodies[j->header.read_only[0] >> lane & 1][lane];
-        if (!body->driven) space->widest_opening = f_max(space->widest_opening, j->last_gap[lane]);
+// As tum_solve_plain_balls.
+LANE_INLINE float pass_general_joints(const tum_body_store *store, joint_bundle *j, const tum_step_context *step,
+                                      tum_pass pass) {
+    if (pass.kind == TUM_RELAX) {
+        TUM_LANES(tum_store_joints)(j, step);
+        return 0;
     }
+    if (pass.kind == TUM_PREPARE)
+        TUM_LANES(tum_load_joints)
+        ((const tum_body_store *const[LANES]){store, store, store, store, store, store, store, store}, j, step);
+    solve_bundle(j, step, pass);
+    return pass.last ? widest_opening(j, step->dt) : 0;
 }
 
 void TUM_LANES(tum_solve_joints)(const tum_body_store *store, tum_workspace *space, tum_pass pass) {
     assert(pass.kind != TUM_DEPENETRATE);
     const tum_step_context step = space->step; // a copy, which the compiler knows that no scatter changes
-    bool loading = pass.kind == TUM_PREPARE;
-    bool storing = pass.kind == TUM_RELAX;
-    const tum_body_store *const stores[LANES] = {store, store, store, store, store, store, store, store};
+    tum_simd simd = store->tick->simd;
     const tum_cache_line *end = space->contacts;
     for (tum_cache_line *line = space->joints; line < end;) {
         joint_bundle *j = (joint_bundle *)line;
         assert(!tum_is_contact_kind(j->header.kind));
-        line += joint_bundle_lines(j->header.kind);
-        if (line < end && (loading || storing)) prefetch_items(line, 1);
-        if (line < end && loading) prefetch_start_states(line);
-        if (loading) TUM_LANES(tum_load_joints)(stores, j, &step);
-        if (storing)
-            TUM_LANES(tum_store_joints)(j, &step);
-        else
-            solve_bundle(j, &step, pass);
-        if (pass.last) note_opening(space, j);
+        line += joint_bundle_lines(j->header.kind, j->header.lanes);
+        if (line < end && pass.kind != TUM_SUBSTEP) prefetch_items(line, 1);
+        if (line < end && pass.kind == TUM_PREPARE) prefetch_start_states(line);
+        if (pass.kind == TUM_SUBSTEP && j->header.kind == TUM_PLAIN_BALL_JOINT)
+            for (size_t at = 0; at < joint_bundle_lines(TUM_PLAIN_BALL_JOINT, j->header.lanes); at++)
+                __builtin_prefetch(line + at, 1);
+        float opening = j->header.kind == TUM_PLAIN_BALL_JOINT
+                            ? TUM_PICK_FOR_WIDTH(simd, j->header.lanes, tum_solve_plain_balls)(store, j, &step, pass)
+                            : pass_general_joints(store, j, &step, pass);
+        space->widest_opening = f_max(space->widest_opening, opening);
     }
 }

@@ -1,52 +1,15 @@
 // Joints into their bundles, and back. They keep forces, not impulses, since the substep may differ from tick to tick.
+#include "core/bodies/body_store.h"
 #include "core/solver/joint_bundle.h"
 
 static const float NO_LIMIT = 1e15f;
-
-// TUM_IMMOVABLE is at the origin and unturned, so on a side where it stands in, anchor and frame are given in the
-// world.
-static bool is_immovable(const joint_bundle *j, uint32_t lane, int side) {
-    return j->header.bodies[side][lane] == &TUM_IMMOVABLE;
-}
-
-static dv3 center_of(const tum_body_store *store, const tum_solver_body *body) {
-    return tum_center_in(tum_motion_of(store, body->slot), body->slot % LANES);
-}
-
-// What that side's arm starts from: its centre, or if it is immovable its anchor.
-static dv3 arm_origin(const tum_body_store *store, const joint_bundle *j, uint32_t lane, int side) {
-    const tum_joint *joint = j->header.items[lane];
-    if (!is_immovable(j, lane, side)) return center_of(store, j->header.bodies[side][lane]);
-    if (joint->body[side] == TUM_NONE) return joint->anchor[side];
-    tum_rigid_state fixed = tum_rigid_state_of(store, tum_body_at(store, joint->body[side]));
-    return dv3_offset(fixed.center, quat_rotate(fixed.rotation, joint->arm[side]));
-}
 
 static quat frame_of(const tum_body_store *store, const joint_bundle *j, uint32_t lane, int side) {
     const tum_joint *joint = j->header.items[lane];
     if (joint->body[side] == TUM_NONE) return joint->frame[side];
     const tum_body *body = tum_body_at(store, joint->body[side]);
     quat frame = quat_mul(quat_conjugate(body->props->principal), joint->frame[side]);
-    return is_immovable(j, lane, side) ? quat_mul(tum_rigid_state_of(store, body).rotation, frame) : frame;
-}
-
-static void load_anchors(const tum_body_store *const stores[LANES], joint_bundle *j) {
-    w3 offset = W3_ZERO;
-    FOR_EACH_LANE(lane, ALL_LANES & ~(j->header.read_only[0] | j->header.read_only[1])) {
-        dv3 a = center_of(stores[lane], j->header.bodies[0][lane]);
-        w3_set_lane(&offset, lane, dv3_relative(a, center_of(stores[lane], j->header.bodies[1][lane])));
-    }
-    j->start_offset = offset;
-    j->arm[0] = w3_of(wf_gather(j->header.items, JOINT(arm[0])));
-    j->arm[1] = w3_of(wf_gather(j->header.items, JOINT(arm[1])));
-
-    FOR_EACH_LANE(lane, j->header.read_only[0] | j->header.read_only[1]) {
-        for (int side = 0; side < 2; side++)
-            if (is_immovable(j, lane, side)) w3_set_lane(&j->arm[side], lane, v3_splat(0));
-        if (lane >= j->header.count) continue;
-        w3_set_lane(&j->start_offset, lane,
-                    dv3_relative(arm_origin(stores[lane], j, lane, 0), arm_origin(stores[lane], j, lane, 1)));
-    }
+    return tum_is_immovable(&j->header, lane, side) ? quat_mul(tum_rigid_state_of(store, body).rotation, frame) : frame;
 }
 
 static void load_limits(joint_bundle *j, uint32_t lane, const tum_joint *joint) {
@@ -109,12 +72,11 @@ static void load_options(joint_bundle *j, uint32_t lane, float h) {
 
 void TUM_LANES(tum_load_joints)(const tum_body_store *const stores[LANES], joint_bundle *j,
                                 const tum_step_context *step) {
-    load_anchors(stores, j);
     if (j->header.kind == TUM_PLAIN_BALL_JOINT) {
-        j->impulse = w3_times(w3_of(wf_gather(j->header.items, JOINT(forces))), step->h);
-        j->total_impulse = W3_ZERO;
+        TUM_LANES(tum_load_plain_balls)(stores, j, step);
         return;
     }
+    load_anchors(stores, j);
     memset(&j->impulse, 0, offsetof(joint_bundle, servo) - offsetof(joint_bundle, impulse));
     j->frame[0].w = wf_splat(1);
     j->frame[1].w = wf_splat(1);
@@ -129,34 +91,21 @@ void TUM_LANES(tum_load_joints)(const tum_body_store *const stores[LANES], joint
     }
 }
 
-// The lanes whose impulses are past any that masses and speeds in range can explain, or are not numbers.
-static uint32_t find_diverged(const joint_bundle *j, float h) {
-    wf magnitude = w3_sum(w3_abs(j->impulse)) + w3_sum(w3_abs(j->total_impulse));
-    if (j->header.kind != TUM_PLAIN_BALL_JOINT) {
-        magnitude +=
-            w3_sum(w3_abs(j->total_couple)) + wf_abs(j->upper_impulse) + wf_abs(j->value) + wf_abs(j->total_effort);
-        for (int row = 0; row < TUM_JOINT_FORCES; row++) magnitude += wf_abs(j->impulses[row]);
-    }
-    uint32_t used = (1u << j->header.count) - 1;
-    return used & ~wmask_bits(wf_less(magnitude, wf_splat(TUM_MAX_LOAD * h)));
-}
-
 void TUM_LANES(tum_store_joints)(const joint_bundle *j, const tum_step_context *step) {
+    if (j->header.kind == TUM_PLAIN_BALL_JOINT) {
+        TUM_LANES(tum_store_plain_balls)(j, step);
+        return;
+    }
     for (uint32_t lane = 0; lane < j->header.count; lane++) {
         tum_joint *joint = j->header.items[lane];
         joint->force = v3_scale(w3_lane(&j->total_impulse, lane), 1 / step->dt);
-        if (j->header.kind == TUM_PLAIN_BALL_JOINT) {
-            v3 force = v3_scale(w3_lane(&j->impulse, lane), step->inverse_h);
-            joint->forces[0] = force.x;
-            joint->forces[1] = force.y;
-            joint->forces[2] = force.z;
-            continue;
-        }
         for (int row = 0; row < TUM_JOINT_FORCES; row++) joint->forces[row] = j->impulses[row][lane] * step->inverse_h;
         joint->forces[LIMIT] -= j->upper_impulse[lane] * step->inverse_h;
         joint->torque = v3_scale(w3_lane(&j->total_couple, lane), 1 / step->dt);
         joint->value = j->value[lane];
         joint->effort = j->total_effort[lane] / step->dt;
     }
-    FOR_EACH_LANE(lane, find_diverged(j, step->h)) { tum_clear_joint_load(j->header.items[lane]); }
+    wf others = w3_sum(w3_abs(j->total_couple)) + wf_abs(j->upper_impulse) + wf_abs(j->value) + wf_abs(j->total_effort);
+    for (int row = 0; row < TUM_JOINT_FORCES; row++) others += wf_abs(j->impulses[row]);
+    clear_diverged(j, others, step->h);
 }

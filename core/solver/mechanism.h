@@ -25,6 +25,7 @@
 // One world's mechanisms decide together: if any lane's substep is solved again, all are. Those of different worlds
 // (shared_batches.h) must not affect each other's bits, so each such decision goes through `along_with`.
 #pragma once
+#include "core/solver/body_bundle.h"
 #include "core/solver/bounded_row.h"
 #include "core/solver/servo.h"
 

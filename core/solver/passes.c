@@ -15,7 +15,7 @@ static tum_step_context step_context_for(const tum_tick *tick, uint32_t substeps
                               .gravity = tick->settings.gravity,
                               .down = v3_normalize_or(tick->settings.gravity, v3_splat(0)),
                               .reference_gravity = tum_reference_gravity(tick->settings.gravity),
-.is_lowering_tick = tum_is_lowering_tick(tick)};
+                              .is_lowering_tick = tum_is_lowering_tick(tick)};
 }
 
 #define FOR_EACH_GROUP(group, space)                                                                                   \
@@ -47,8 +47,8 @@ tum_pass tum_pass_at(const tum_batch *batch, uint32_t extras, uint32_t number) {
 uint32_t tum_solve_constraints(const tum_pair_store *pairs, tum_workspace *space, tum_pass pass) {
     tum_simd simd = pairs->bodies->tick->simd;
     if (pass.kind != TUM_DEPENETRATE) TUM_PICK(simd, tum_solve_joints)(pairs->bodies, space, pass);
-    return TUM_PICK_FOR_WIDTH(simd, space->contact_lanes, tum_solve_contacts)(pairs->bodies, space->contacts,
-                                                                              space->end, &space->step, pass);
+    return TUM_PICK_FOR_WIDTH(simd, space->most_lanes, tum_solve_contacts)(pairs->bodies, space->contacts, space->end,
+                                                                           &space->step, pass);
 }
 
 static void finish_substep(tum_workspace *space, tum_simd simd, bool last) {

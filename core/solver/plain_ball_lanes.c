@@ -1,6 +1,8 @@
 // Ball joints with no limit, motor or spring: the joints of chains, ropes and nets, which come in the largest numbers.
 // Their three rows are the world's axes, so the impulse is one vector:
 //     impulse' = (impulse - K^-1 (relative velocity of the anchors + bias)) / (1 + softness).
+//
+// As with contacts, a joint's bits don't depend on which others share its bundle, so that may have any width.
 #include "core/solver/joint_bundle.h"
 
 // The curvature of the anchors' paths, and the correction of their gap. It must see the spins before the last
@@ -26,7 +28,7 @@ LANE_INLINE void end_substep(joint_bundle *j, const joint_bodies *s, w3 bias, co
     report_error(&j->header, error_to_act_on(j, error_of_gap(gap, yielding, size, step), size, step));
 }
 
-void TUM_LANES(tum_warm_start_plain_balls)(joint_bundle *j) {
+static void warm_start(joint_bundle *j) {
     joint_bodies s;
     gather_joint_bodies(j, &s);
     j->first_gap = w3_length(s.gap) / (TUNING.joint_gap * joint_size(j));
@@ -77,17 +79,6 @@ LANE_INLINE w3 impulse_against(w3 error, const joint_bodies *s) {
 
 LANE_INLINE void apply_at_anchors(joint_bundle *j, joint_bodies *s, w3 impulse) {
     replace_impulse(j, s, impulse, w3_cross(s->arm[0], impulse), w3_cross(s->arm[1], impulse));
-}
-
-static void solve_any(joint_bundle *j, const tum_step_context *step, bool last) {
-    joint_bodies s;
-    gather_joint_bodies(j, &s);
-    w3 bias = bias_of(&s, step);
-    apply_at_anchors(j, &s, j->impulse); // the same impulse, on the arms as they are now
-    wf share = may_be_overloaded(j, &s, step->h) ? bearable_share(j, &s, step) : wf_splat(1);
-    w3 rigid = w3_add(j->impulse, impulse_against(velocity_error(&s, bias), &s));
-    apply_at_anchors(j, &s, w3_scale(rigid, share / (1 + step->softness)));
-    end_substep(j, &s, bias, step, last);
 }
 
 // ---- Isotropic bodies
@@ -141,10 +132,30 @@ LANE_INLINE void turn_by_anchors(joint_bundle *j, joint_bodies *s, w3 impulse) {
     j->angular[1] = on_b;
 }
 
+// ---- A pass
+
+static void solve_any(joint_bundle *j, const tum_step_context *step, bool last) {
+    joint_bodies s;
+    gather_joint_bodies(j, &s);
+    w3 bias = bias_of(&s, step);
+    apply_at_anchors(j, &s, j->impulse); // the same impulse, on the arms as they are now
+    wmask is_strained = may_be_overloaded(j, &s, step->h);
+    wf share = wf_splat(1);
+    if (wmask_bits(is_strained)) share = wf_select(is_strained, bearable_share(j, &s, step), share);
+    w3 error = velocity_error(&s, bias);
+    w3 change = impulse_against(error, &s);
+    wmask is_isotropic = ~wf_positive(s.mobility[0].anisotropic + s.mobility[1].anisotropic);
+    if (wmask_bits(is_isotropic) & ((1u << j->header.count) - 1))
+        change = w3_select(is_isotropic, w3_neg(isotropic_impulse_for(error, &s, isotropic_mass_of(j, &s))), change);
+    apply_at_anchors(j, &s, w3_scale(w3_add(j->impulse, change), share / (1 + step->softness)));
+    end_substep(j, &s, bias, step, last);
+}
+
+// The same in fewer steps, if every body is isotropic.
 static void solve_isotropic(joint_bundle *j, const tum_step_context *step, bool last) {
     joint_bodies s;
     s.v = gather_velocities(&j->header);
-    if (may_be_overloaded(j, &s, step->h)) {
+    if (__builtin_expect(wmask_bits(may_be_overloaded(j, &s, step->h)), 0)) {
         solve_any(j, step, last);
         return;
     }
@@ -163,9 +174,41 @@ static void solve_isotropic(joint_bundle *j, const tum_step_context *step, bool 
     end_substep(j, &s, bias, step, last);
 }
 
-void TUM_LANES(tum_solve_plain_balls)(joint_bundle *j, const tum_step_context *step, bool last) {
-    if (j->header.isotropic)
-        solve_isotropic(j, step, last);
-    else
-        solve_any(j, step, last);
+void TUM_LANES(tum_load_plain_balls)(const struct tum_body_store *const *stores, joint_bundle *j,
+                                     const tum_step_context *step) {
+    load_anchors(stores, j);
+    j->impulse = w3_times(w3_of(wf_gather(j->header.items, JOINT(forces))), step->h);
+    j->total_impulse = W3_ZERO;
+}
+
+// Adding zero turns a minus zero into zero.
+void TUM_LANES(tum_store_plain_balls)(const joint_bundle *j, const tum_step_context *step) {
+    w3 mean = w3_add(w3_times(j->total_impulse, 1 / step->dt), W3_ZERO);
+    w3 last = w3_add(w3_times(j->impulse, step->inverse_h), W3_ZERO);
+    for (uint32_t lane = 0; lane < j->header.count; lane++) {
+        tum_joint *joint = j->header.items[lane];
+        joint->force = w3_lane(&mean, lane);
+        joint->forces[0] = last.x[lane];
+        joint->forces[1] = last.y[lane];
+        joint->forces[2] = last.z[lane];
+    }
+    clear_diverged(j, WF_ZERO, step->h);
+}
+
+float TUM_LANES(tum_solve_plain_balls)(const struct tum_body_store *store, joint_bundle *j,
+                                       const tum_step_context *step, tum_pass pass) {
+    assert(j->header.lanes == LANES);
+    if (pass.kind == TUM_PREPARE) {
+        const struct tum_body_store *stores[LANES];
+        for (int lane = 0; lane < LANES; lane++) stores[lane] = store;
+        TUM_LANES(tum_load_plain_balls)(stores, j, step);
+        warm_start(j);
+    } else if (pass.kind == TUM_RELAX) {
+        TUM_LANES(tum_store_plain_balls)(j, step);
+    } else if (j->header.isotropic) {
+        solve_isotropic(j, step, pass.last);
+    } else {
+        solve_any(j, step, pass.last);
+    }
+    return pass.last ? widest_opening(j, step->dt) : 0;
 }

@@ -12,7 +12,7 @@ typedef struct {
     tum_body_bundle *dynamic, *kinematic;
     uint32_t dynamic_count, kinematic_count; // of bundles
     tum_cache_line *joints, *contacts, *end; // bundles of constraints, one after another, by colour
-    uint32_t contact_lanes;                  // of each of those from `contacts` on
+    uint32_t most_lanes;                     // the width of those of contacts and of plain ball joints
     tum_mechanism_group *groups;
     uint32_t group_count;
     float widest_opening; // the `last_gap` of any iterated joint that has opened too fast, or 0
