@@ -41,8 +41,9 @@ uint32_t tum_choose_substeps(const tum_tick *tick, const tum_island *island) {
     bool swings = island->flags & TUM_ARTICULATED && !(island->flags & (TUM_SUPPORTED | TUM_ITERATED));
     // What is about to sleep is left as it is, or the jolt could keep it awake.
     bool is_settling = tick->settings.sleep && island->least_sleep_time > 0;
-    bool may_lower = tum_is_lowering_tick(tick) && !is_settling &&
-                     needed < (swings ? TUNING.free_lowering_share : TUNING.lowering_share) * before;
+    bool is_due = tum_is_lowering_tick(tick) && needed < (swings ? TUNING.free_lowering_share : TUNING.lowering_share) * before;
+    bool is_past_peak = !swings && before > TUNING.peak_substeps && needed < TUNING.past_peak_share * before;
+    bool may_lower = (is_due || is_past_peak) && !is_settling;
     if (!may_lower) needed = f_max(needed, 0.95f * before); // a little under, since `before` is a rounded mean
     return u32_max(tum_round_up_substeps(needed), tick->settings.substeps);
 }
@@ -85,6 +86,14 @@ static float next_stiffness(const tum_step_context *step, tum_effort effort, flo
     return is_unfounded || has_plenty ? 0.75f * before : before;
 }
 
+// Of the substeps that it has asked for, how many it still does. The peak of an impact fades within a few ticks. A stack
+// keeps its own, since it rings slowly, and stiffness must not follow that.
+static uint32_t remembered_peak(tum_effort effort, uint32_t wanted) {
+    uint32_t peak = effort.wanted;
+    bool has_passed = (float)peak > TUNING.peak_substeps && 2 * wanted < peak && effort.layers <= 2;
+    return has_passed ? peak - peak / 8 : peak;
+}
+
 void tum_update_effort(const tum_tick *tick, tum_body *body, const tum_node *node, tum_strain strain, float speed,
                        const tum_step_context *step) {
     uint32_t substeps = step->substeps;
@@ -108,7 +117,7 @@ void tum_update_effort(const tum_tick *tick, tum_body *body, const tum_node *nod
     float asked = sqrtf(needed / most);
     asked = f_min(asked, f_max(TUNING.brief_load_share * asked, (float)effort->wanted + 1));
     uint32_t wanted = (uint32_t)f_min(asked + 0.5f, UINT8_MAX);
-    *effort = (tum_effort){.wanted = (uint8_t)(step->is_lowering_tick ? wanted : u32_max(wanted, effort->wanted)),
+    *effort = (tum_effort){.wanted = (uint8_t)(step->is_lowering_tick ? wanted : u32_max(wanted, remembered_peak(*effort, wanted))),
                            .substeps = node->substeps,
                            .stiffness = level,
                            .layers = (uint8_t)f_min(strain.new_layers, UINT8_MAX),

@@ -60,6 +60,8 @@ typedef struct {
     float lowering_share;
     // The same for joints that are solved directly and swing freely, which lose a little energy at each change.
     float free_lowering_share;
+    // Past the first number of substeps, an island doesn't wait for that period once the second's share of them would do.
+    float peak_substeps, past_peak_share;
     // rad that a jointed body may turn in a substep. The integrator's error goes as the square of this.
     float substep_turn;
     // The same, if no contact takes energy from its island, and so a small error in that would show.
@@ -255,6 +257,8 @@ static const tum_solver_tuning TUNING = {
     .lowering_period = 0.4f,
     .lowering_share = 0.75f,
     .free_lowering_share = 0.3f,
+    .peak_substeps = 16,
+    .past_peak_share = 0.7f,
     .substep_turn = 0.2f,
     .free_substep_turn = 0.1f,
     .retried_excess = 2.25f,
