@@ -22,6 +22,7 @@ typedef struct {
 LANE_INLINE w3 w3_splat(v3 a) { return (w3){wf_splat(a.x), wf_splat(a.y), wf_splat(a.z)}; }
 LANE_INLINE w3 w3_of(wf4 a) { return (w3){a.x, a.y, a.z}; }
 LANE_INLINE wf4 w3_with(w3 a, wf w) { return (wf4){a.x, a.y, a.z, w}; }
+LANE_INLINE wf w3_at(w3 a, int axis) { return axis == 0 ? a.x : axis == 1 ? a.y : a.z; }
 LANE_INLINE v3 w3_lane(const w3 *a, uint32_t lane) { return (v3){a->x[lane], a->y[lane], a->z[lane]}; }
 LANE_INLINE void w3_set_lane(w3 *a, uint32_t lane, v3 value) {
     a->x[lane] = value.x;

@@ -61,9 +61,13 @@ LANE_INLINE wquat rotation_step(w3 *momentum, w3 rates) {
     w3 about_l = w3_scale(l, rates.y);
     half_angle series = half_angle_series(w3_length2(about_l));
     wquat q = w3_with(w3_scale(about_l, series.sinc), series.cosine);
-    turn_about_axis(0.5f * rates.x * l.x, &q.x, &q.y, &q.z, &q.w, &l.y, &l.z);
+    bool is_symmetric = !wmask_bits(wf_positive(wf_abs(rates.x))); // in every lane, so that no turn about x is needed
+    if (!is_symmetric) turn_about_axis(0.5f * rates.x * l.x, &q.x, &q.y, &q.z, &q.w, &l.y, &l.z);
     turn_about_axis(rates.z * l.z, &q.z, &q.x, &q.y, &q.w, &l.x, &l.y);
-    turn_about_axis(0.5f * rates.x * l.x, &q.x, &q.y, &q.z, &q.w, &l.y, &l.z);
+    if (!is_symmetric) turn_about_axis(0.5f * rates.x * l.x, &q.x, &q.y, &q.z, &q.w, &l.y, &l.z);
+    // A turn by nothing may still change the sign of a zero. Adding zero drops that, so lanes don't affect each other.
+    l = w3_add(l, W3_ZERO);
+    q = w3_with(w3_add(w3_of(q), W3_ZERO), q.w);
     *momentum = l;
     return q;
 }
@@ -92,12 +96,10 @@ LANE_INLINE wquat rotation_steps(w3 *momentum, w3 rates, wf steps2) {
 
 // Advances `rotation` and `momentum`, which is in the body's frame, by `seconds`.
 LANE_INLINE void rotate_freely(wquat *rotation, w3 *momentum, w3 inverse_moments, float seconds) {
-    // Name the axes so that y has the middle moment.
-    wmask xy = wf_less(inverse_moments.x, inverse_moments.y);
-    wmask yz = wf_less(inverse_moments.y, inverse_moments.z);
-    wmask xz = wf_less(inverse_moments.x, inverse_moments.z);
-    wmask x_middle = xy ^ xz;
-    wmask z_middle = yz ^ xz;
+    // Name the axes so that y has the middle moment, and if it has an equal, that is x's.
+    w3 m = inverse_moments;
+    wmask x_middle = (wf_at_most(m.z, m.x) & wf_less(m.x, m.y)) | (wf_at_most(m.x, m.z) & wf_less(m.y, m.x));
+    wmask z_middle = (wf_at_most(m.y, m.z) & wf_less(m.z, m.x)) | (wf_at_most(m.z, m.y) & wf_less(m.x, m.z));
     w3 l = cycled(*momentum, x_middle, z_middle);
     w3 inverse = w3_times(cycled(inverse_moments, x_middle, z_middle), seconds / 2);
     w3 rates = {inverse.x - inverse.y, inverse.y, inverse.z - inverse.y};

@@ -49,10 +49,11 @@ typedef struct {
     wmask has_fixed_axes; // a rotation is locked, so its inertia doesn't turn with it
     wm3 axes;             // principal
     wf radius;
-    wf mobility[BODY_FREEDOMS]; // the inverse masses and moments
-    wf inertia[BODY_FREEDOMS];  // the masses and moments, or 0 where it is locked
-    wf added[BODY_FREEDOMS];    // the least masses and moments that geometric stiffness leaves it
-    wf root[BODY_FREEDOMS];     // the square roots of the inverses of those that it is solved with
+    wf mobility[BODY_FREEDOMS];   // the inverse masses and moments
+    wf inertia[BODY_FREEDOMS];    // the masses and moments, or 0 where it is locked
+    wf added[BODY_FREEDOMS];      // the least masses and moments that geometric stiffness leaves it
+    wf root[BODY_FREEDOMS];       // the square roots of the inverses of those that it is solved with
+    wf plain_root[BODY_FREEDOMS]; // the same, with nothing added
     // Its velocities as the substep's solve found them. The two after are changes from those, since turning a whole
     // spin into principal axes and back would round it the same way at every substep.
     w3 given_velocity, given_spin;
@@ -69,7 +70,7 @@ typedef struct {
 
 typedef struct {
     wf scaled[2][BODY_FREEDOMS]; // J M^-1/2, on each body
-    w3 linear, angular[2];       // as in joint_row
+    w3 linear, angular[2];       // as in joint_row; unset for anchor rows
     wf position, curvature;
     wf last_curvature; // that of the substep before, or for the first, 0
     wf target;         // the rate that it is to have if its compliance is small

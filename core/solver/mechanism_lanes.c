@@ -92,12 +92,17 @@ static wf openness_of(const tum_mechanism_group *group, uint32_t number) {
     const tum_topology_joint *described = &group->topology->joints.items[number];
     const joint_bundle *j = &group->joints[number].joint;
     const mechanism_row *rows = rows_of(group, number);
-    wf gap = WF_ZERO;
-    for (uint32_t i = 0; i < described->locked; i++)
-        gap = wf_max(gap, wf_abs(rows[i].position) / (is_linear_row(described, i) ? group->length : wf_splat(1)));
+    wf gaps[2] = {WF_ZERO, WF_ZERO}; // rad and m
+    for (uint32_t i = 0; i < described->locked; i++) {
+        if (is_linear_row(described, i))
+            gaps[1] = wf_max(gaps[1], wf_abs(rows[i].position));
+        else
+            gaps[0] = wf_max(gaps[0], wf_abs(rows[i].position));
+    }
+    wf gap = wf_max(gaps[0], gaps[1] / group->length);
     if (described->kind == TUM_GENERAL_JOINTS + TUM_DISTANCE)
         gap = wf_max(j->value - j->high, j->low - j->value) / group->length;
-    return wf_clamp((gap - TUNING.shut_gap) / (TUNING.open_gap - TUNING.shut_gap), WF_ZERO, wf_splat(1));
+    return wf_clamp((gap - TUNING.shut_gap) * (1 / (TUNING.open_gap - TUNING.shut_gap)), WF_ZERO, wf_splat(1));
 }
 
 // The rate at which an open joint closes a gap, which is in m if `is_linear` and otherwise in rad.
@@ -118,7 +123,7 @@ static wf mass_along_coordinate(const tum_mechanism_group *group, uint32_t numbe
     for (int side = 0; side < 2; side++) {
         const mechanism_body *body = &group->bodies[group->joints[number].body[side]];
         for (int i = 0; i < BODY_FREEDOMS; i++) {
-            wf unadded = wf_sqrt(body->mobility[i]) * wf_inverse_or_zero(body->root[i]);
+            wf unadded = body->plain_root[i] * wf_inverse_or_zero(body->root[i]);
             for (uint32_t row = 0; row <= described->locked; row++)
                 rows[row][side * BODY_FREEDOMS + i] = rows_of(group, number)[row].scaled[side][i] * unadded;
         }

@@ -37,7 +37,10 @@ static void load_body(const tum_body_store *const stores[LANES], mechanism_body 
     const wf all[BODY_FREEDOMS] = {inverse_mass.x,    inverse_mass.y,    inverse_mass.z,
                                    inverse_moments.x, inverse_moments.y, inverse_moments.z};
     memcpy(body->mobility, all, sizeof all);
-    for (int i = 0; i < BODY_FREEDOMS; i++) body->inertia[i] = wf_inverse_or_zero(all[i]);
+    for (int i = 0; i < BODY_FREEDOMS; i++) {
+        body->inertia[i] = wf_inverse_or_zero(all[i]);
+        body->plain_root[i] = wf_sqrt(all[i]);
+    }
     body->mean_velocity = w3_of(wf_gather(body->previous, BODY(velocity)));
     body->mean_spin = w3_of(wf_gather(body->previous, BODY(spin)));
 }

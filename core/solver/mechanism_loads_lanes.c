@@ -88,17 +88,19 @@ wmask TUM_LANES(tum_review_mechanism_loads)(tum_mechanism_group *group, wf weigh
         angular *= group->advantage;
     }
     wf when_shut = TUNING.bearable_weights * weight + TUNING.bearable_momenta * (linear + angular);
-    wf when_open = TUNING.open_weights * weight + linear;
+    wf per_shut = 1 / when_shut;
+    wf per_open = 1 / (TUNING.open_weights * weight + linear);
 
     wmask was_off = {0};
     clear_stiffness(group);
     for (uint32_t number = 0; number < t->joints.count; number++) {
         mechanism_joint *joint = &group->joints[number];
         joint_load load = load_of(group, number);
-        wf impulse = w3_length(w3_scale(load.impulse, 1 / when_shut)) * when_shut; // its own square could overflow
-        wf couple = w3_length(w3_scale(load.couple, 1 / when_shut)) * when_shut;
-        wf share =
-            wf_max(impulse, couple / group->span) * ((1 - joint->openness) / when_shut + joint->openness / when_open);
+        wf impulse = w3_length(w3_scale(load.impulse, per_shut)) * when_shut; // its own square could overflow
+        wf worst = impulse;
+        if (joint->joint.header.kind != TUM_PLAIN_BALL_JOINT)
+            worst = wf_max(worst, w3_length(w3_scale(load.couple, per_shut)) * when_shut / group->span);
+        wf share = worst * ((1 - joint->openness) * per_shut + joint->openness * per_open);
         share = wf_select(is_sound, share, wf_splat(1));
         give_way(group, &joint->compliance, share, lanes);
         was_off |= wf_less(wf_splat(1.5f), share);

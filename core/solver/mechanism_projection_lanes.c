@@ -13,10 +13,14 @@ static void prepare_projection(tum_mechanism_group *group, mechanism_factors pur
 
 static void target_present_rates(tum_mechanism_group *group) {
     for (uint32_t number = 0; number < group->topology->joints.count; number++) {
-        const uint32_t *bodies = group->joints[number].body;
+        const tum_topology_joint *described = &group->topology->joints.items[number];
+        const mechanism_body *a = &group->bodies[group->joints[number].body[0]];
+        const mechanism_body *b = &group->bodies[group->joints[number].body[1]];
         mechanism_row *rows = rows_of(group, number);
-        for (uint32_t i = 0; i < group->topology->joints.items[number].rows; i++)
-            rows[i].target = rate_of(&rows[i], &group->bodies[bodies[0]], &group->bodies[bodies[1]]);
+        uint32_t anchors = tum_anchor_rows(described);
+        w3 rate = anchor_rate(&group->joints[number], a, b);
+        for (uint32_t i = 0; i < described->rows; i++)
+            rows[i].target = i < anchors ? w3_at(rate, (int)i) : rate_of(&rows[i], a, b);
     }
     for (uint32_t gear = 0; gear < group->topology->gears.count; gear++)
         gear_half(group, gear, 0)->target = rate_of_gear(group, gear);

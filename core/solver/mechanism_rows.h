@@ -24,6 +24,17 @@ LANE_INLINE bool is_linear_row(const tum_topology_joint *joint, uint32_t row) {
     }
 }
 
+// What the bodies' spins add to the rate of a joint's gap.
+LANE_INLINE w3 swinging_rate(const mechanism_joint *joint, const mechanism_body *a, const mechanism_body *b) {
+    return w3_sub(w3_cross(a->spin, joint->arm[0]), w3_cross(b->spin, joint->arm[1]));
+}
+
+// Of its gap, and so of its anchor rows if it has them.
+LANE_INLINE w3 anchor_rate(const mechanism_joint *joint, const mechanism_body *a, const mechanism_body *b) {
+    return w3_add(w3_sub(a->velocity, b->velocity), swinging_rate(joint, a, b));
+}
+
+// Of any other row.
 LANE_INLINE wf rate_of(const mechanism_row *row, const mechanism_body *a, const mechanism_body *b) {
     return w3_dot(row->linear, w3_sub(a->velocity, b->velocity)) + w3_dot(row->angular[0], a->spin) -
            w3_dot(row->angular[1], b->spin);
@@ -72,8 +83,7 @@ LANE_INLINE w3 line_spin_of(const tum_mechanism_group *group, uint32_t number) {
     const mechanism_joint *joint = &group->joints[number];
     const mechanism_body *a = &group->bodies[joint->body[0]];
     const mechanism_body *b = &group->bodies[joint->body[1]];
-    w3 rate = w3_add(w3_sub(a->velocity, b->velocity),
-                     w3_sub(w3_cross(a->spin, joint->arm[0]), w3_cross(b->spin, joint->arm[1])));
+    w3 rate = anchor_rate(joint, a, b);
     w3 spin = w3_scale(w3_cross(rows_of(group, number)->linear, rate), 1 / string_length(group, joint));
     return w3_keep(~is_free(&joint->coordinate), spin);
 }
@@ -93,9 +103,11 @@ LANE_INLINE joint_load load_of(const tum_mechanism_group *group, uint32_t number
     const tum_topology_joint *described = &group->topology->joints.items[number];
     uint32_t first = group->topology->first_rows.items[number];
     joint_load load = {W3_ZERO, W3_ZERO};
-    for (uint32_t i = 0; i < described->rows; i++) {
+    const wd *amounts = group->solution + first;
+    if (tum_anchor_rows(described)) load.impulse = (w3){wf_from(amounts[0]), wf_from(amounts[1]), wf_from(amounts[2])};
+    for (uint32_t i = tum_anchor_rows(described); i < described->rows; i++) {
         const mechanism_row *row = &group->rows[first + i];
-        wf amount = wf_from(group->solution[first + i]);
+        wf amount = wf_from(amounts[i]);
         if (is_linear_row(described, i))
             load.impulse = w3_add_scaled(load.impulse, row->linear, amount);
         else
@@ -110,6 +122,6 @@ LANE_INLINE void add_to_totals(tum_mechanism_group *group) {
         joint_bundle *j = &group->joints[number].joint;
         joint_load load = load_of(group, number);
         j->total_impulse = w3_add(j->total_impulse, load.impulse);
-        j->total_couple = w3_add(j->total_couple, load.couple);
+        if (j->header.kind != TUM_PLAIN_BALL_JOINT) j->total_couple = w3_add(j->total_couple, load.couple);
     }
 }

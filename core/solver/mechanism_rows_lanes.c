@@ -45,7 +45,9 @@ LANE_INLINE void build_joint(tum_mechanism_group *group, uint32_t number, tum_jo
     row_set set;
     build_rows(&joint->joint, &s, 0, type, &set);
     mechanism_row *row = rows_of(group, number);
-    UNROLLED for (int i = 0; i < set.locked; i++) copy_row(row++, &set.rows[i]);
+    int anchors = (int)tum_anchor_rows(&(tum_topology_joint){.kind = (uint8_t)(TUM_GENERAL_JOINTS + type)});
+    UNROLLED for (int i = 0; i < anchors; i++) row++->position = w3_at(s.gap, i);
+    UNROLLED for (int i = anchors; i < set.locked; i++) copy_row(row++, &set.rows[i]);
     if (is_plain || set.count == set.locked) return;
 
     uint8_t layout = group->topology->joints.items[number].layout;
@@ -98,13 +100,15 @@ LANE_INLINE w3 change_by(wquat turn, w3 a) {
 // The mean rates of a joint's gap, and of its relative rotation, through the substep.
 typedef struct {
     w3 linear, angular;
+    w3 swinging; // the part of the first that comes of the bodies' turns
 } mean_rates;
 
 // A rotation's vector is 2 v asin(|v|) / |v|, where v is its quaternion's.
 LANE_INLINE mean_rates mean_rates_of(const mechanism_joint *joint, const mechanism_body *a, const mechanism_body *b,
                                      float h, bool has_angular_rows) {
     w3 swung = w3_sub(change_by(a->turn, joint->arm[0]), change_by(b->turn, joint->arm[1]));
-    mean_rates mean = {.linear = w3_add(w3_sub(a->velocity, b->velocity), w3_times(swung, 1 / h)), .angular = W3_ZERO};
+    mean_rates mean = {.swinging = w3_times(swung, 1 / h), .angular = W3_ZERO};
+    mean.linear = w3_add(w3_sub(a->velocity, b->velocity), mean.swinging);
     if (!has_angular_rows) return mean;
     w3 v = w3_of(wquat_mul(wquat_conjugate(b->turn), a->turn));
     wf v2 = w3_length2(v);
@@ -135,7 +139,8 @@ LANE_INLINE wf mean_rate_of_swing(const mechanism_joint *joint, const mechanism_
 static void find_joint_curvatures(tum_mechanism_group *group, uint32_t number, float h, wf trust, wmask lanes) {
     const tum_topology_joint *described = &group->topology->joints.items[number];
     mechanism_joint *joint = &group->joints[number];
-    joint->assumed_line_spin = w3_select(lanes, line_spin_of(group, number), joint->assumed_line_spin);
+    if (described->kind == TUM_GENERAL_JOINTS + TUM_DISTANCE)
+        joint->assumed_line_spin = w3_select(lanes, line_spin_of(group, number), joint->assumed_line_spin);
     const mechanism_body *a = &group->bodies[joint->body[0]];
     const mechanism_body *b = &group->bodies[joint->body[1]];
     trust *= wf_min(a->trust, b->trust);
@@ -144,7 +149,12 @@ static void find_joint_curvatures(tum_mechanism_group *group, uint32_t number, f
     if (described->kind == TUM_GENERAL_JOINTS + TUM_SLIDER) mean.linear = wquat_unrotate(b->turn, mean.linear);
 
     mechanism_row *rows = rows_of(group, number);
-    for (uint32_t i = 0; i < described->rows; i++) {
+    if (tum_anchor_rows(described)) {
+        w3 curvature = w3_scale(w3_sub(mean.swinging, swinging_rate(joint, a, b)), trust);
+        UNROLLED for (int i = 0; i < 3; i++) rows[i].curvature =
+            wf_select(lanes, w3_at(curvature, i), rows[i].curvature);
+    }
+    for (uint32_t i = tum_anchor_rows(described); i < described->rows; i++) {
         mechanism_row *row = &rows[i];
         wf rate =
             is_linear_row(described, i) ? w3_dot(mean.linear, row->linear) : w3_dot(mean.angular, row->angular[0]);
@@ -161,14 +171,28 @@ void TUM_LANES(tum_find_mechanism_curvatures)(tum_mechanism_group *group, float 
     for (uint32_t i = 0; i < group->topology->joints.count; i++) find_joint_curvatures(group, i, h, trust, lanes);
 }
 
+// A turn about a principal axis moves the anchor by that axis times the arm. The rows' other parts stay zero.
+LANE_INLINE void scale_anchor_rows(mechanism_row rows[3], const mechanism_body *body, w3 arm, int side, float sign) {
+    const w3 *axes[3] = {&body->axes.x, &body->axes.y, &body->axes.z};
+    UNROLLED for (int k = 0; k < 3; k++) {
+        rows[k].scaled[side][k] = body->root[k] * sign;
+        w3 moved = w3_scale(w3_cross(*axes[k], arm), body->root[3 + k] * sign);
+        UNROLLED for (int i = 0; i < 3; i++) rows[i].scaled[side][3 + k] = w3_at(moved, i);
+    }
+}
+
 void TUM_LANES(tum_scale_mechanism_rows)(tum_mechanism_group *group, wmask lanes) {
     const tum_topology *t = group->topology;
     wf most = wf_splat(1);
     for (mechanism_body *body = group->bodies; body < group->bodies + t->body_count; body++) {
         UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) {
-            wf scale = wf_max(body->added[i] * body->mobility[i], wf_splat(1));
-            body->root[i] = wf_select(lanes, wf_sqrt(body->mobility[i] / scale), body->root[i]);
-            most = wf_max(most, scale);
+            wf scale = body->added[i] * body->mobility[i];
+            wf root = body->plain_root[i];
+            if (any(wf_less(wf_splat(1), scale))) {
+                root = wf_sqrt(body->mobility[i] / wf_max(scale, wf_splat(1)));
+                most = wf_max(most, scale);
+            }
+            body->root[i] = wf_select(lanes, root, body->root[i]);
         }
     }
     group->has_added_inertia =
@@ -180,7 +204,8 @@ void TUM_LANES(tum_scale_mechanism_rows)(tum_mechanism_group *group, wmask lanes
             if (described->body[side] == TUM_NONE) continue;
             const mechanism_body *body = &group->bodies[described->body[side]];
             float sign = side ? -1.0f : 1.0f;
-            for (mechanism_row *row = rows; row < rows + described->rows; row++) {
+            if (tum_anchor_rows(described)) scale_anchor_rows(rows, body, group->joints[joint].arm[side], side, sign);
+            for (mechanism_row *row = rows + tum_anchor_rows(described); row < rows + described->rows; row++) {
                 wf along[BODY_FREEDOMS];
                 to_freedoms(body, row->linear, row->angular[side], along);
                 UNROLLED for (int i = 0; i < BODY_FREEDOMS; i++) row->scaled[side][i] = along[i] * body->root[i] * sign;

@@ -93,6 +93,8 @@ static bool try_passes(const tum_shared_batch *members, uint32_t count, tum_work
 PREFETCHER prefetch_topology(const tum_topology *t) {
     PREFETCH_ARRAY(t->first_rows);
     PREFETCH_ARRAY(t->products);
+    PREFETCH_ARRAY(t->anchor_products);
+    PREFETCH_ARRAY(t->widths);
     PREFETCH_ARRAY(t->column_starts);
     PREFETCH_ARRAY(t->updates);
     PREFETCH_ARRAY(t->entry_rows);

@@ -141,20 +141,42 @@ static uint32_t factor_of(const tum_topology *t, uint32_t node, uint32_t row, in
     return 2 * (end < 2 ? row : t->row_count + node - t->joints.count) + (uint32_t)end % 2;
 }
 
+static uint32_t anchor_rows_in(const tum_topology *t, uint32_t node) {
+    return node < t->joints.count ? tum_anchor_rows(&t->joints.items[node]) : 0;
+}
+
 // Adds the entries of one column that lie in the rows of `other`, from its row `from` on.
 static void add_entries(tum_topology *t, uint32_t node, uint32_t column, uint32_t other, uint32_t from) {
     uint32_t end = t->first_rows.items[other] + rows_in(t, other);
-    for (int own = 0; own < ends_of(t, node); own++) {
+    bool is_anchor_row = column - t->first_rows.items[node] < anchor_rows_in(t, node);
+    uint32_t past_block = is_anchor_row ? u32_max(from, t->first_rows.items[other] + anchor_rows_in(t, other)) : from;
+    for (int own = 0; own < ends_of(t, node) && past_block < end; own++) {
         uint32_t body = body_at(t, node, own);
         for (int theirs = 0; body != TUM_NONE && theirs < ends_of(t, other); theirs++) {
             if (body != body_at(t, other, theirs)) continue;
-            array_push(&t->products,
-                       (tum_product){.entry = t->entry_rows.count,
-                                     .factors = {factor_of(t, node, column, own), factor_of(t, other, from, theirs)},
-                                     .count = end - from});
+            array_push(&t->products, (tum_product){.entry = t->entry_rows.count + past_block - from,
+                                                   .factors = {factor_of(t, node, column, own),
+                                                               factor_of(t, other, past_block, theirs)},
+                                                   .count = end - past_block});
         }
     }
     for (uint32_t row = from; row < end; row++) array_push(&t->entry_rows, row);
+}
+
+// Once the node has its columns. `offset` is how many entries its first has above the other's rows.
+static void add_anchor_products(tum_topology *t, uint32_t node, uint32_t other, uint32_t offset) {
+    if (!anchor_rows_in(t, node) || !anchor_rows_in(t, other)) return;
+    uint32_t first = t->first_rows.items[node];
+    for (int own = 0; own < 2; own++) {
+        for (int theirs = 0; theirs < 2; theirs++) {
+            if (body_at(t, node, own) == TUM_NONE || body_at(t, node, own) != body_at(t, other, theirs)) continue;
+            tum_anchor_product product = {
+                .factors = {factor_of(t, node, first, own), factor_of(t, other, t->first_rows.items[other], theirs)}};
+            for (uint32_t i = 0; i < 3; i++)
+                product.entries[i] = t->column_starts.items[first + i] + (node == other ? 0 : offset - i);
+            array_push(&t->anchor_products, product);
+        }
+    }
 }
 
 static void lay_out_columns(elimination *e) {
@@ -175,6 +197,11 @@ static void lay_out_columns(elimination *e) {
             for (uint32_t k = 0; k < later->count; k++)
                 add_entries(t, joint, column, later->items[k], t->first_rows.items[later->items[k]]);
         }
+        add_anchor_products(t, joint, joint, 0);
+        for (uint32_t k = 0, offset = rows_in(t, joint); k < later->count; offset += rows_in(t, later->items[k++]))
+            add_anchor_products(t, joint, later->items[k], offset);
+        for (uint32_t left = rows_in(t, joint); left; left -= left >= 3 ? 3 : 1)
+            array_push(&t->widths, left >= 3 ? 3 : 1);
     }
     array_push(&t->column_starts, t->entry_rows.count);
 }
@@ -182,7 +209,9 @@ static void lay_out_columns(elimination *e) {
 static void list_updates(tum_topology *t) {
     const uint32_t *starts = t->column_starts.items;
     const uint32_t *rows = t->entry_rows.items;
-    for (uint32_t column = 0; column < t->row_count; column++) {
+    for (uint32_t supernode = 0, end = 0; supernode < t->widths.count; supernode++) {
+        end += t->widths.items[supernode];
+        uint32_t column = end - 1;
         for (uint32_t k = starts[column] + 1; k < starts[column + 1]; k++) {
             uint32_t target = starts[rows[k]];
             for (uint32_t i = k; i < starts[column + 1]; i++) {
@@ -298,6 +327,8 @@ void tum_topology_destroy(tum_topology *topology) {
     array_free(&topology->column_starts);
     array_free(&topology->entry_rows);
     array_free(&topology->products);
+    array_free(&topology->anchor_products);
+    array_free(&topology->widths);
     array_free(&topology->updates);
     free(topology);
 }

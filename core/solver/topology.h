@@ -7,6 +7,7 @@
 #pragma once
 #include "core/base/memory.h"
 #include "core/base/table.h"
+#include "core/contacts/constraint_kind.h"
 
 // It has no padding, since it is hashed.
 typedef struct {
@@ -16,6 +17,12 @@ typedef struct {
     uint8_t layout;   // TUM_JOINT_BOUNDS_ bits, each of which adds a row
     uint8_t rows;     // in all
 } tum_topology_joint;
+
+// How many of its first rows hold its two anchors together along the world's axes: 3 or 0. These *anchor rows* are most
+// of any mechanism's, and have so many zeros that they are worked on as a block.
+static inline uint32_t tum_anchor_rows(const tum_topology_joint *joint) {
+    return joint->kind == TUM_GENERAL_JOINTS + TUM_SLIDER || joint->kind == TUM_GENERAL_JOINTS + TUM_DISTANCE ? 0 : 3;
+}
 
 typedef struct {
     uint32_t joints[2]; // among the mechanism's, or TUM_NONE for one that has no body that it moves
@@ -36,6 +43,13 @@ typedef struct {
     uint32_t count; // it stands for this many: the next entry's has the same first factor, and the next row's second
 } tum_product;
 
+// The same for two joints' anchor rows, or for the lower triangle of one joint's own. The factors are their first
+// rows'.
+typedef struct {
+    uint32_t entries[3]; // by column: the first of this block
+    uint32_t factors[2];
+} tum_anchor_product;
+
 typedef struct {
     uint64_t hash; // of its description, which follows
     TUM_ARRAY(tum_topology_joint) joints;
@@ -51,7 +65,10 @@ typedef struct {
     tum_indices column_starts; // by row, and one more: its entries, the diagonal first
     tum_indices entry_rows;    // by entry
     TUM_ARRAY(tum_product) products;
-    tum_indices updates; // for each column, and each pair i >= k of its entries below the diagonal: the entry (i, k)
+    TUM_ARRAY(tum_anchor_product) anchor_products;
+    // The columns are taken in turn as *supernodes*, of 3 or 1, which have entries in the same rows below themselves.
+    tum_indices widths;
+    tum_indices updates; // for each supernode, and each pair i >= k of those rows: the entry (i, k)
 } tum_topology;
 
 // A gear's four *ends* are its first joint's bodies and then its second's. TUM_NONE for one that it can't move.
