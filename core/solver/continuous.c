@@ -8,7 +8,8 @@ enum {
     LAST_STOPS = 2,               // after those, at walls
     MOST_LINKED = 256,            // bounds the work of a stop; a body in a net of more is stopped alone
     MOST_TURNS_PER_DEFLECTED = 8, // bounds the queue, which grows as stopped bodies get in others' way
-    FREE_TURNS = 64,              // besides those
+    SCREENED_IN_A_JOB = 8,
+    FREE_TURNS = 64, // besides those
 };
 
 // What a sweep may be stopped by. A wall is any body that is not dynamic.
@@ -23,7 +24,8 @@ typedef struct {
     const tum_body *body;
     const tum_body *ignored; // what it has just been stopped at, or NULL
     obstacle_kinds kinds;
-    tum_ranking *overtakers; // solved bodies that run into it
+    tum_ranking *overtakers; // solved bodies that run into it, or NULL
+    bool is_overtaken;
 
     const tum_body *obstacle; // the first that it meets, or NULL
     float fraction;           // of the tick, at which it does
@@ -75,7 +77,9 @@ static bool try_obstacle(void *context, uint32_t other_index) {
     tum_collider obstacle = tum_moving_collider(other, body->center);
     float fraction = tum_time_of_impact(&mover, &obstacle, TUNING.swept_depth * thickness);
     if (solved && !gives_way(body, other)) {
-        if (fraction < 1) array_push(s->overtakers, (tum_ranked){.rank = other->id, .item = other_index});
+        s->is_overtaken |= fraction < 1;
+        if (fraction < 1 && s->overtakers)
+            array_push(s->overtakers, (tum_ranked){.rank = other->id, .item = other_index});
         return true;
     }
     bool wins_tie = s->obstacle && fraction == s->fraction && other->id < s->obstacle->id;
@@ -228,9 +232,9 @@ static void change_path(tum_pair_store *pairs, uint32_t index, stopped_path path
 }
 
 // Flags on an entry of the queue. A body that was stopped needs a new fat AABB, and one that only stopped short on
-// its own path, along with another, needs nothing else.
+// its own path, along with another, needs nothing else. Nor does one that screening has found clear.
 #define WAS_STOPPED 0x80000000u
-#define WAS_ONLY_CARRIED 0x40000000u
+#define IS_CLEAR 0x40000000u
 #define INDEX_BITS 0x3fffffffu
 
 // Stops it with all that is jointed to it. Those that collide join the queue. Where that would open a joint, only what
@@ -253,7 +257,7 @@ static bool stop_linked(tum_continuous *continuous, const sweep *s) {
         change_path(continuous->pairs, member->index,
                     (stopped_path){.travel = member->travel, .own_turn = member->turn});
         if (member->index != s->index && body->props->collides)
-            array_push(&continuous->queue, member->index | WAS_STOPPED | (is_safe ? WAS_ONLY_CARRIED : 0));
+            array_push(&continuous->queue, member->index | WAS_STOPPED | (is_safe ? IS_CLEAR : 0));
     }
     return true;
 }
@@ -298,13 +302,27 @@ static void sweep_entry(tum_continuous *continuous, uint32_t entry) {
     for (uint32_t i = 0; i < overtakers->count; i++) array_push(queue, overtakers->items[i].item);
 }
 
+// Most meet nothing, which many threads can find at once. If another is then stopped in the way of one, it is that
+// other's next sweep that finds it.
+static void screen_entries(void *context, uint32_t job, uint32_t worker) {
+    (void)worker;
+    const tum_continuous *continuous = context;
+    const tum_indices *queue = &continuous->queue;
+    for (uint32_t i = job * SCREENED_IN_A_JOB; i < u32_min((job + 1) * SCREENED_IN_A_JOB, queue->count); i++) {
+        sweep s = find_obstacle(continuous->pairs, queue->items[i], ALL_BODIES, NULL, NULL);
+        if (!s.obstacle && !s.is_overtaken) queue->items[i] |= IS_CLEAR;
+    }
+}
+
 void tum_sweep_deflected(tum_continuous *continuous) {
     const tum_indices *queue = &continuous->queue;
     if (!queue->count) return;
     uint32_t turns_left = FREE_TURNS + queue->count * MOST_TURNS_PER_DEFLECTED;
     tum_update_trees(continuous->pairs->broad);
+    tum_parallel_for(continuous->pairs->bodies->tick->pool, (queue->count + SCREENED_IN_A_JOB - 1) / SCREENED_IN_A_JOB,
+                     screen_entries, continuous);
     for (uint32_t i = 0; i < queue->count && turns_left; i++) {
-        if (queue->items[i] & WAS_ONLY_CARRIED) continue;
+        if (queue->items[i] & IS_CLEAR) continue;
         sweep_entry(continuous, i);
         turns_left--;
     }

@@ -64,6 +64,7 @@ struct tum_world {
     tum_indices found; // the last overlap's ids
     tum_changes taken_changes;
     uint64_t phase_ns[TUM_PHASES];
+    uint64_t stepped_ns; // when the last step ended, or 0
 
     tum_ranking scratch;
     tum_indices deactivated; // within a step

@@ -10,10 +10,12 @@ typedef enum { FORCES, BOUNDS, BROAD, NARROW, ISLANDS, SOLVE, FLIGHT, EVENTS, SL
 const char *const tum_phase_names[TUM_PHASES] = {"forces", "survey", "broad",  "narrow", "islands",
                                                  "solve",  "flight", "events", "sleep"};
 
-// Waking other threads costs tens of microseconds, which a small step is better without. Work is counted here in units
-// of about one pair's update.
-static bool is_worth_sharing(const tum_world *world) {
-    enum { LEAST_SHARED_WORK = 1000, FLIGHTS_IN_A_UNIT = 8, ATTRACTED_BODY_WORK = 4, COMPOSITE_WORK = 32 };
+// Waking other threads costs tens of microseconds, which a small step is better without. One that comes straight after
+// the last, as in a replay or a call for many ticks, finds them still awake. Work is counted here in units of about one
+// pair's update.
+static bool is_worth_sharing(const tum_world *world, uint64_t now_ns) {
+    enum { WORTH_WAKING = 1000, WORTH_SHARING = 100, STILL_AWAKE_NS = 50000 };
+    enum { FLIGHTS_IN_A_UNIT = 8, ATTRACTED_BODY_WORK = 4, COMPOSITE_WORK = 32 };
     enum { FLOATING_WORK = 4 };
     uint32_t awake = world->bodies.awake_count;
     uint32_t work = world->tick.settings.mutual_gravity > 0 ? ATTRACTED_BODY_WORK * awake : awake / FLIGHTS_IN_A_UNIT;
@@ -22,7 +24,8 @@ static bool is_worth_sharing(const tum_world *world) {
     if (awake) work += world->joints.count;
     work += COMPOSITE_WORK * u32_min(awake, world->vehicles.all.count);
     if (world->bodies.properties.fluid_count) work += FLOATING_WORK * awake;
-    return work > LEAST_SHARED_WORK;
+    bool follows_at_once = world->stepped_ns && now_ns - world->stepped_ns < STILL_AWAKE_NS;
+    return work > (follows_at_once ? WORTH_SHARING : WORTH_WAKING);
 }
 
 static uint64_t clock_ns(const tum_world *world) { return world->config.now_ns ? world->config.now_ns() : 0; }
@@ -113,13 +116,14 @@ static void run_phase(tum_world *world, phase which, tum_arena *scratch) {
 
 void tum_world_step(tum_world *world) {
     uint64_t since_ns = clock_ns(world);
-    world->tick.pool = is_worth_sharing(world) ? world->config.pool : NULL;
+    world->tick.pool = is_worth_sharing(world, since_ns) ? world->config.pool : NULL;
     for (phase each = FORCES; each <= SLEEP; each++) {
         run_phase(world, each, NULL);
         uint64_t now_ns = clock_ns(world);
         world->phase_ns[each] = now_ns - since_ns;
         since_ns = now_ns;
     }
+    world->stepped_ns = since_ns;
 }
 
 _Static_assert((int)TUM_MOST_STEPPED_TOGETHER <= (int)TUM_MOST_SOLVED_TOGETHER, "the solver takes them all");
