@@ -168,8 +168,9 @@ static void load_bundle(const tum_body_store *store, tum_body_bundle *bundle, co
         bundle->lost_spin = W3_ZERO;
         bundle->start_rotation = bundle->rotation;
         bundle->turned = w3_with(W3_ZERO, wf_splat(1));
-        wmask is_slender = wf_less(2 * w3_smallest(bundle->spin_per_momentum), w3_largest(bundle->spin_per_momentum));
-        in.anisotropic += wf_keep((is_gyroscope | wmask_from_bits(in.jointed)) & is_slender, wf_splat(1));
+        wf ratio = w3_largest(bundle->spin_per_momentum) / w3_smallest(bundle->spin_per_momentum);
+        wmask is_slender = wf_less(wf_splat(2), ratio);
+        in.anisotropic = wf_select((is_gyroscope | wmask_from_bits(in.jointed)) & is_slender, ratio, in.anisotropic);
     }
 
     // The first substep's v' = kept * v + a h. Later substeps get theirs by repeating this change.

@@ -52,11 +52,11 @@ typedef struct {
     bool corotating; // some lane's bodies turn as one rigid body: see prepare_corotation
     bool rolling;    // some lane has rolling resistance
     bool drifting;   // some lane's arm follows its body: see prepare_drift
+    bool rotating;   // some lane has a slender body that is rotated at each substep
     bool conveying;  // some lane is on a conveyor
     // Sets of lanes.
     uint16_t edged;       // if it is drifting: whose body has edges to rock on
     uint16_t overlapping; // that have overlap that is left to depenetration
-    uint16_t rotating;    // that have a body whose inertia changes at each substep
     uint16_t watched;     // that may be struck within the tick: see impact_solver.h
     uint16_t struck;      // that have been: their contacts' `impulse` holds the impacts' so far
     uint16_t supports;    // that bore a load in the last tick
@@ -74,6 +74,7 @@ typedef struct {
     // The substeps seldom read these.
     wf centrifugal[3]; // m/s^2 along each axis
     w3 drift;          // m/s: of a's arm
+    wf slenderness;    // the greater ratio of moments of such bodies, or 0
     wf belt[2];        // m/s along each tangent: how fast conveyors move a's surface across b's
 
     // A bundle of one-point contacts ends here.
@@ -256,8 +257,8 @@ struct tum_body_store;
 // TUM_HAS_OVERLAPS.
 TUM_KERNEL_OF_ANY_WIDTH(uint32_t, tum_prepare_contacts, const struct tum_body_store *store, contact_bundle *c,
                         const tum_step_context *step);
-// Finds the effective masses of its `rotating` lanes again.
-TUM_KERNEL_OF_ANY_WIDTH(void, tum_update_contact_masses, contact_bundle *c);
+// Finds the effective masses of some lanes again, for bodies that have been rotated since.
+TUM_KERNEL_OF_ANY_WIDTH(void, tum_update_contact_masses, contact_bundle *c, uint32_t lanes);
 // A pass over the bundles from `first` to `end`. Preparing returns what tum_prepare_contacts does, and the others 0.
 TUM_KERNEL_OF_ANY_WIDTH(uint32_t, tum_solve_contacts, const struct tum_body_store *store, tum_cache_line *first,
                         const tum_cache_line *end, const tum_step_context *step, tum_pass pass);

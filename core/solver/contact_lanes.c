@@ -17,6 +17,18 @@ LANE_INLINE void add_conveying(const contact_bundle *c, wf motion[FREEDOMS], flo
     UNROLLED for (int i = 0; i < 2; i++) motion[TANGENT_1 + i] += c->belt[i] * factor;
 }
 
+// A slender body's inertia along a row changes greatly as it turns: by about the angle times the root of its moments'
+// ratio. So each lane's masses are found again every 1, 2, 4... substeps, as its spin calls for. Slow lanes then all
+// come due together. `taken` is how many substeps have been.
+LANE_INLINE void follow_rotation(contact_bundle *c, const tum_motion_pair *v, float h, uint32_t taken) {
+    if (!c->rotating || !taken) return;
+    float seconds = h * (float)(taken & -taken); // the longest of those periods that ends now
+    wf spin2 = wf_max(w3_length2(w3_of(v->angular[0])), w3_length2(w3_of(v->angular[1])));
+    float least = TUNING.stale_inertia / seconds;
+    uint32_t due = wmask_bits(wf_less(wf_splat(least * least), spin2 * c->slenderness));
+    if (due) TUM_LANES(tum_update_contact_masses)(c, due);
+}
+
 // Moves a's arm on to where the last substep has taken it: see contact_drift.h. The turn so far was made on the old
 // arm, and that substep's on one half way between. So what it would seem to add on the new one is taken out of the
 // separations and the anchor.
@@ -44,8 +56,9 @@ LANE_INLINE w3 spin_from_drift(contact_bundle *c, const tum_mobility *mobility, 
 // the displacement at which the contact last stuck, so nothing creeps.
 LANE_INLINE void substep(contact_bundle *c, const tum_step_context *step, uint32_t number, int points, bool patch) {
     float elapsed = (float)number * step->h;
-    tum_motion_pair displacements = gather_displacements(&c->header);
     tum_motion_pair v = gather_velocities(&c->header);
+    follow_rotation(c, &v, step->h, number);
+    tum_motion_pair displacements = gather_displacements(&c->header);
     if (c->drifting && elapsed > 0) {
         drift_arm(c, w3_of(v.angular[0]), w3_of(displacements.angular[0]), step->h, points);
         tum_mobility mobility = gather_mobility(c->header.bodies[0], WF_ZERO, v.angular[0].w);
@@ -319,6 +332,7 @@ LANE_INLINE void resist_spin_on_corners(contact_bundle *c, tum_motion_pair *v, w
 // Changes only velocities: the bodies have ended their paths. store_points tells what each point aims at.
 LANE_INLINE void relax(contact_bundle *c, const tum_step_context *step, int points, bool patch) {
     tum_motion_pair v = gather_velocities(&c->header);
+    follow_rotation(c, &v, step->h, step->substeps);
     if (c->drifting)
         drift_arm(c, w3_of(v.angular[0]), w3_of(wf_gather(c->header.bodies[0], BODY(turn))), step->h, points);
     store_contacts(c, &v, step, points, patch);
@@ -358,15 +372,12 @@ PREFETCHER prefetch_next_bundle(const tum_cache_line *next, tum_constraint_kind 
 uint32_t TUM_LANES(tum_solve_contacts)(const struct tum_body_store *store, tum_cache_line *first,
                                        const tum_cache_line *end, const tum_step_context *context, tum_pass pass) {
     const tum_step_context step = *context; // a copy, which the compiler knows that no scatter changes
-    bool have_moved = pass.kind == TUM_RELAX || (pass.kind == TUM_SUBSTEP && pass.number > 0);
     uint32_t extras = 0;
     for (tum_cache_line *line = first; line < end;) {
         contact_bundle *c = (contact_bundle *)line;
         assert(tum_is_contact_kind(c->header.kind) && c->header.lanes == LANES);
         line += contact_bundle_lines(c->header.kind, LANES);
         if (line < end) prefetch_next_bundle(line, c->header.kind, pass.kind);
-        // A slender body's inertia along a row changes greatly as it turns.
-        if (have_moved && c->rotating) TUM_LANES(tum_update_contact_masses)(c);
 
         switch (pass.kind) {
         case TUM_PREPARE: extras |= TUM_LANES(tum_prepare_contacts)(store, c, &step); break;

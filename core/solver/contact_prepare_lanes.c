@@ -168,11 +168,11 @@ LANE_INLINE void find_masses(contact_bundle *c, const tum_mobility mobility[2], 
     find_friction_masses(c, patch);
 }
 
-void TUM_LANES(tum_update_contact_masses)(contact_bundle *c) {
+void TUM_LANES(tum_update_contact_masses)(contact_bundle *c, uint32_t lanes) {
     tum_motion_pair v = gather_velocities(&c->header);
     tum_mobility mobility[2];
     gather_mobilities(&c->header, &v, mobility);
-    FOR_SIZE_OF(c, find_masses, c, mobility, gather_scalars(c), wmask_from_bits(c->rotating));
+    FOR_SIZE_OF(c, find_masses, c, mobility, gather_scalars(c), wmask_from_bits(lanes));
 }
 
 // ---- Warm starting. Contacts keep forces, not impulses, since the substep may differ from tick to tick.
@@ -383,7 +383,9 @@ LANE_INLINE void prepare(const struct tum_body_store *store, contact_bundle *c, 
     c->max_push_speed = scalars.size * wf_max(wf_splat(TUNING.push_speed), TUNING.linear_depth * bias_rate_of(c, step));
     if (patch) c->tolerance = patch_tolerance(&m, scalars.size, is_movable(&mobility[1]), step->dt, points);
     c->header.isotropic = are_isotropic(mobility);
-    c->rotating = (uint16_t)wmask_bits(wf_less(wf_splat(1), wf_max(mobility[0].anisotropic, mobility[1].anisotropic)));
+    wf anisotropic = wf_max(mobility[0].anisotropic, mobility[1].anisotropic);
+    c->slenderness = wf_keep(wf_less(wf_splat(1), anisotropic), anisotropic);
+    c->rotating = wmask_bits(wf_positive(c->slenderness));
     prepare_points(c, &m, step->h, points, patch);
     prepare_friction(c, &m, step->h, patch);
     find_masses(c, mobility, scalars, EVERY_LANE, points, patch);

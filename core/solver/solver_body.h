@@ -29,7 +29,8 @@ typedef struct {
     quat rotation;
     float other_inertia[5]; // yy, zz, xy, xz and yz of the inverse inertia
     float other_mass[2];    // the inverse mass along y and z
-    float anisotropic;      // 0 if it is isotropic, 2 if its inertia may change much at each substep, and otherwise 1
+    // 0 if it is isotropic. If it is slender and is rotated at each substep, the ratio of its moments. Otherwise 1.
+    float anisotropic;
     // From gravity and forces, if it is falling freely: nothing soft held it in the last tick. Otherwise zero. Such a
     // body takes half a substep's acceleration at each end of the tick (velocity Verlet), so that its path is exact.
     v3 acceleration;

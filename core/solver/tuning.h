@@ -60,7 +60,8 @@ typedef struct {
     float lowering_share;
     // The same for joints that are solved directly and swing freely, which lose a little energy at each change.
     float free_lowering_share;
-    // Past the first number of substeps, an island doesn't wait for that period once the second's share of them would do.
+    // Past the first number of substeps, an island doesn't wait for that period once the second's share of them would
+    // do.
     float peak_substeps, past_peak_share;
     // rad that a jointed body may turn in a substep. The integrator's error goes as the square of this.
     float substep_turn;
@@ -118,6 +119,8 @@ typedef struct {
     float rolling_precession;
     // Of its moments. So is a falling body that is more slender than this.
     float needle_ratio;
+    // About the share of its inertia along a row that a body may turn through, before the row's mass is found again.
+    float stale_inertia;
 
     // ---- Impacts (impact_solver.h)
 
@@ -286,6 +289,7 @@ static const tum_solver_tuning TUNING = {
     .most_followed_turn = 1,
     .gyroscopic_turn = 0.1f,
     .needle_ratio = 16,
+    .stale_inertia = 0.05f,
     .rolling_precession = 2e-5f,
 
     .least_bounce_speed = 0.02f,
