@@ -41,6 +41,7 @@ enum {
     TUM_SUPPORTED = 16,  // a contact bore on one of its bodies in the last tick
     TUM_SWINGING = 32,   // a pendulum or a spring is moving, however slowly, which keeps it awake too
     TUM_ITERATED = 64,   // it has a joint that is iterated
+    TUM_IN_CONTACT = 128, // one of its jointed bodies has a contact
 };
 
 enum {

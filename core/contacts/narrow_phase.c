@@ -96,6 +96,8 @@ static void add_constraints(const narrow_job *job, const tum_pair *pair) {
     tum_constraint *constraint = array_add(&job->added->constraints);
     tum_graph_join(job->graph, a, b, grounded ? TUM_GROUNDED : 0, constraint);
     job->added->has_islands = true;
+    if ((a->first_joint & b->first_joint) != TUM_NONE)
+        tum_graph_flag(job->graph, (tum_is_awake_dynamic(a) ? a : b)->slot, TUM_IN_CONTACT);
     if (pair->has_detail) note_conveyed(job, pair);
 
     // By the count, and not by `next`, which is in another cache line of the contact.

@@ -20,6 +20,15 @@ LANE_INLINE wf depth_allowed_in_stack(wf layers, wf height, wf weights, wf size)
     return size * wf_min(TUNING.stack_depth / layers, against_buckling) / top_heaviness;
 }
 
+// Fallen dominoes each lie on the next, as a roof's tiles do, but are no higher for it. However long their row is, it is
+// no stack, and can't buckle. `upward` is the normal's part along the vertical.
+LANE_INLINE wmask overlaps_like_tiles(const contact_bundle *c, wf upward, const tum_step_context *step) {
+    w3 offset = w3_sub(c->arm[1], c->arm[0]);
+    wf along_normal = w3_dot(offset, c->axis[NORMAL]);
+    wf rise = -w3_dot(offset, w3_splat(step->down)) * upward;
+    return wf_positive(along_normal) & wf_less(rise, along_normal * TUNING.least_layer_rise);
+}
+
 // About how much of a face, `size` square, a patch covers.
 LANE_INLINE wf share_of_face(contact_bundle *c, wf size, int points) {
     wf area = wf_splat(1);
@@ -74,8 +83,9 @@ LANE_INLINE void report_strain(contact_bundle *c, const tum_motion_pair *v, cons
         wmask is_flat = wf_less(wf_splat(2), stored->touching);
         wmask a_is_upper = is_flat & wf_less(wf_splat(TUNING.level_cosine), upward);
         wmask b_is_upper = is_flat & wf_less(upward, wf_splat(-TUNING.level_cosine));
-        strains[0].w = wf_max(strains[0].w, wf_keep(b_is_upper, strains[1].z + 1));
-        strains[1].w = wf_max(strains[1].w, wf_keep(a_is_upper, strains[0].z + 1));
+        wmask is_stacked = ~overlaps_like_tiles(c, upward, step);
+        strains[0].w = wf_max(strains[0].w, wf_keep(b_is_upper & is_stacked, strains[1].z + 1));
+        strains[1].w = wf_max(strains[1].w, wf_keep(a_is_upper & is_stacked, strains[0].z + 1));
         wf layers = 1 + wf_keep(a_is_upper, strains[0].z) + wf_keep(b_is_upper, strains[1].z);
         wf height = 2 * wf_abs(w3_dot(c->arm[0], c->axis[NORMAL]));
         wf upper_mass = wf_select(b_is_upper, wf_gather(c->header.bodies[1], BODY(start_velocity)).w,

@@ -12,9 +12,10 @@ bool tum_is_lowering_tick(const tum_tick *tick) {
 
 // Before anything is measured, the masses tell what the load could be. A contact that bears n times the weight of its
 // lighter body sinks about 4 n g h^2. A newcomer to a measured island is spared the worst case, which all would pay
-// for.
+// for. A mechanism that touches nothing has nothing to sink.
 static float substeps_before_measuring(const tum_tick *tick, const tum_island *island) {
-    if (island->thinnest_new == INFINITY) return 0;
+    bool is_rigid = (island->flags & (TUM_ARTICULATED | TUM_ITERATED | TUM_IN_CONTACT)) == TUM_ARTICULATED;
+    if (island->thinnest_new == INFINITY || is_rigid) return 0;
     float ratio = island->heaviest / island->lightest;
     float weights = island->total_substeps > 0
                         ? f_min(ratio, TUNING.least_load_ratio) / 2

@@ -30,6 +30,8 @@ typedef struct {
     float stack_depth;
     // Of its slope: a face that is this level counts as a layer of a stack.
     float level_cosine;
+    // Of how far it is from the body under it, along their normal: how much higher a layer must be.
+    float least_layer_rise;
     // No unit. A column of height L and width w buckles once its foot's strain passes about 2 (w / L)^2 (Greenhill,
     // 1881). This is the factor that is allowed in place of the 2.
     float buckling_strain;
@@ -247,6 +249,7 @@ static const tum_solver_tuning TUNING = {
     .least_rocking_rise = 0.002f,
     .stack_depth = 0.02f,
     .level_cosine = 0.9f,
+    .least_layer_rise = 0.25f,
     .buckling_strain = 0.7f,
     .joint_gap = 0.02f,
     .least_load_ratio = 16,
