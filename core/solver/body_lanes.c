@@ -27,7 +27,7 @@ LANE_INLINE wsym inverse_inertia_for(wm3 axes, w3 inverse_moments, wf anisotropi
 // What is read of eight bodies beside the fields of their bundle.
 typedef struct {
     w3 velocity, inverse_mass, acceleration, torque;
-    wf linear_damping, angular_damping, size, anisotropic, cornered, borne_mass, restitution;
+    wf linear_damping, angular_damping, size, anisotropic, cornered, borne_mass, layers, restitution;
     uint32_t substeps;
     uint32_t falling, jointed, rolling, immersed; // lanes
 } loaded_lanes;
@@ -39,9 +39,9 @@ static void read_effort(const tum_body *body, const tum_node *node, tum_body_bun
     solved->supported = node->supported;
     solved->driven = node->driven;
     solved->heaviest = node->heaviest;
-    solved->strain.layers = body->effort.layers;
+    in->layers[lane] = body->effort.layers;
     if (body->effort.stiffness > 1) bundle->mobility[lane] = 1 / tum_mass_scale(body->effort, in->substeps);
-    float stack_kg = (float)body->props->mass * (tum_was_supported(body->effort) ? 1 : solved->strain.layers + 1);
+    float stack_kg = (float)body->props->mass * (tum_was_supported(body->effort) ? 1 : in->layers[lane] + 1);
     in->borne_mass[lane] = solved->jointed ? node->island_mass : stack_kg;
     in->rolling |= (uint32_t)(body->props->shape->type == TUM_CYLINDER && tum_was_supported(body->effort)) << lane;
     in->falling |= (uint32_t)(solved->jointed ? node->may_fall_freely : !tum_was_supported(body->effort)) << lane;
@@ -190,7 +190,7 @@ static void load_bundle(const tum_body_store *store, tum_body_bundle *bundle, co
         &(tum_mobility){.inverse_mass = in.inverse_mass, .inverse_inertia = inverse, .anisotropic = in.anisotropic});
     scatter_field(bundle, BODY(acceleration), w3_with(falling, in.size));
     scatter_field(bundle, BODY(start_velocity), w3_with(in.velocity, in.borne_mass));
-    scatter_field(bundle, BODY(start_spin), w3_with(spin, WF_ZERO));
+    scatter_field(bundle, BODY(start_spin), w3_with(spin, in.layers));
 }
 
 void TUM_LANES(tum_load_bodies)(const tum_body_store *store, tum_body_bundle *bundles, uint32_t count,

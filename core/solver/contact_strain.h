@@ -20,8 +20,8 @@ LANE_INLINE wf depth_allowed_in_stack(wf layers, wf height, wf weights, wf size)
     return size * wf_min(TUNING.stack_depth / layers, against_buckling) / top_heaviness;
 }
 
-// Fallen dominoes each lie on the next, as a roof's tiles do, but are no higher for it. However long their row is, it is
-// no stack, and can't buckle. `upward` is the normal's part along the vertical.
+// Fallen dominoes each lie on the next, as a roof's tiles do, but are no higher for it. However long their row is, it
+// is no stack, and can't buckle. `upward` is the normal's part along the vertical.
 LANE_INLINE wmask overlaps_like_tiles(const contact_bundle *c, wf upward, const tum_step_context *step) {
     w3 offset = w3_sub(c->arm[1], c->arm[0]);
     wf along_normal = w3_dot(offset, c->axis[NORMAL]);
@@ -46,15 +46,18 @@ LANE_INLINE wf share_of_face(contact_bundle *c, wf size, int points) {
 
 // A body that rocks hands its weight from edge to edge, and each time loses what the spring had stored: the height that
 // it sinks under its own weight, which is about 2 g h^2. That matters unless it has the speed to roll right over.
-// One that only turns about the normal keeps its height, and hands nothing over.
+// One that only turns about the normal keeps its height, and hands nothing over. Nor does a squat one: if its arm is at
+// an angle a to the normal, it keeps 1 - 1.5 sin^2 a of its spin on landing (Housner, 1963), and so just falls flat.
 LANE_INLINE wf error_in_rocking(const contact_bundle *c, contact_scalars scalars, const tum_step_context *step) {
     float gravity = v3_length(step->gravity);
     wf speed2 = w3_length2(c->drift);
     wf rise = w3_dot(c->drift, c->axis[NORMAL]) * (1 / TUNING.least_rocking_rise);
     wmask rocks = wf_less(scalars.size * gravity, rise * rise) & wf_less(speed2, scalars.radius * (gravity / 4)) &
                   wmask_from_bits(c->edged);
+    wf height = w3_dot(c->arm[0], c->axis[NORMAL]);
+    rocks &= wf_less(w3_length2(c->arm[0]), 3 * height * height);
     // A block of width w and height H rises about w^2 / (4 H) before it topples.
-    wf slenderness = wf_clamp(2 * wf_abs(w3_dot(c->arm[0], c->axis[NORMAL])) / scalars.size, wf_splat(1), wf_splat(8));
+    wf slenderness = wf_clamp(2 * wf_abs(height) / scalars.size, wf_splat(1), wf_splat(8));
     return wf_keep(rocks, (8 * gravity * step->h * step->h / TUNING.rocking_depth) * slenderness / scalars.size);
 }
 
@@ -78,18 +81,20 @@ LANE_INLINE void report_strain(contact_bundle *c, const tum_motion_pair *v, cons
                                contact_scalars scalars, const tum_step_context *step, int points, bool patch) {
     wf4 strains[2] = {wf_gather(c->header.bodies[0], BODY(strain)), wf_gather(c->header.bodies[1], BODY(strain))};
     wf allowed = TUNING.point_depth * scalars.size;
+    wf upward = -w3_dot(c->axis[NORMAL], w3_splat(step->down));
     if (patch) {
-        wf upward = -w3_dot(c->axis[NORMAL], w3_splat(step->down));
         wmask is_flat = wf_less(wf_splat(2), stored->touching);
         wmask a_is_upper = is_flat & wf_less(wf_splat(TUNING.level_cosine), upward);
         wmask b_is_upper = is_flat & wf_less(upward, wf_splat(-TUNING.level_cosine));
+        tum_motion_pair start = gather_motions(&c->header, BODY(start_velocity));
+        const wf borne[2] = {start.linear[0].w, start.linear[1].w};
+        const wf layers_on[2] = {start.angular[0].w, start.angular[1].w};
         wmask is_stacked = ~overlaps_like_tiles(c, upward, step);
-        strains[0].w = wf_max(strains[0].w, wf_keep(b_is_upper & is_stacked, strains[1].z + 1));
-        strains[1].w = wf_max(strains[1].w, wf_keep(a_is_upper & is_stacked, strains[0].z + 1));
-        wf layers = 1 + wf_keep(a_is_upper, strains[0].z) + wf_keep(b_is_upper, strains[1].z);
+        strains[0].w = wf_max(strains[0].w, wf_keep(b_is_upper & is_stacked, layers_on[1] + 1));
+        strains[1].w = wf_max(strains[1].w, wf_keep(a_is_upper & is_stacked, layers_on[0] + 1));
+        wf layers = 1 + wf_keep(a_is_upper, layers_on[0]) + wf_keep(b_is_upper, layers_on[1]);
         wf height = 2 * wf_abs(w3_dot(c->arm[0], c->axis[NORMAL]));
-        wf upper_mass = wf_select(b_is_upper, wf_gather(c->header.bodies[1], BODY(start_velocity)).w,
-                                  wf_gather(c->header.bodies[0], BODY(start_velocity)).w);
+        wf upper_mass = wf_select(b_is_upper, borne[1], borne[0]);
         wf heaviest = wf_gather(c->header.bodies[0], BODY(heaviest)).x;
         wf stack_mass = stored->load / (layers * step->reference_gravity);
         wf weights = wf_min(stack_mass, heaviest) * wf_inverse_or_zero(upper_mass);
@@ -103,14 +108,19 @@ LANE_INLINE void report_strain(contact_bundle *c, const tum_motion_pair *v, cons
         wmask is_face = wf_less(wf_splat(2), stored->pressing) |
                         (wf_less(wf_splat(2), layers) & wf_less(wf_splat(1), stored->pressing));
         allowed = wf_select(is_face, in_stack, allowed);
-        wmask is_edge = wf_less(wf_splat(1), stored->pressing);
-        if (c->drifting) strains[0].x = wf_max(strains[0].x, wf_keep(is_edge, error_in_rocking(c, scalars, step)));
+        wmask is_edge = wf_less(wf_splat(1), stored->pressing) & wf_at_most(WF_ZERO, strains[0].z);
+        if (c->drifting)
+            strains[0].z = wf_select(is_edge, wf_max(error_in_rocking(c, scalars, step), strains[0].z), strains[0].z);
     }
+    // Bodies that lean on each other lose far more to friction than rocking loses to the springs.
+    wmask leans = wf_positive(stored->load) & wf_positive(wf_min(v->linear[0].w, v->linear[1].w)) &
+                  wf_less(wf_abs(upward), wf_splat(TUNING.level_cosine));
     wf blame = stored->depth * wf_inverse_or_zero(allowed * wf_max(v->linear[0].w, v->linear[1].w));
     blame *= explained_share(c, stored->load, step);
     UNROLLED for (int side = 0; side < 2; side++) {
         strains[side].x = wf_max(blame * v->linear[side].w, strains[side].x); // in this order, a NaN is passed over
         strains[side].y = wf_max(stored->load, strains[side].y);
+        strains[side].z = wf_select(leans, wf_splat(-1), strains[side].z);
         scatter_strain(&c->header, side, strains[side]);
     }
 }

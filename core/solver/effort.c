@@ -42,7 +42,8 @@ uint32_t tum_choose_substeps(const tum_tick *tick, const tum_island *island) {
     bool swings = island->flags & TUM_ARTICULATED && !(island->flags & (TUM_SUPPORTED | TUM_ITERATED));
     // What is about to sleep is left as it is, or the jolt could keep it awake.
     bool is_settling = tick->settings.sleep && island->least_sleep_time > 0;
-    bool is_due = tum_is_lowering_tick(tick) && needed < (swings ? TUNING.free_lowering_share : TUNING.lowering_share) * before;
+    bool is_due =
+        tum_is_lowering_tick(tick) && needed < (swings ? TUNING.free_lowering_share : TUNING.lowering_share) * before;
     bool is_past_peak = !swings && before > TUNING.peak_substeps && needed < TUNING.past_peak_share * before;
     bool may_lower = (is_due || is_past_peak) && !is_settling;
     if (!may_lower) needed = f_max(needed, 0.95f * before); // a little under, since `before` is a rounded mean
@@ -65,12 +66,12 @@ static float most_mass_at(const tum_body *body, tum_strain strain, float speed) 
 
 // Only what rests on something immovable is scaled, so that momentum is exact wherever it is conserved. A stiffer body
 // draws load from its neighbours, and so would grow stiffer still. So it may make up for being light, and little more.
-static float most_mass_scale(const tum_step_context *step, const tum_body *body, const tum_node *node, tum_strain strain,
-                             float speed) {
+static float most_mass_scale(const tum_step_context *step, const tum_body *body, const tum_node *node,
+                             tum_strain strain, float speed) {
     if (!node->grounded || body->props->plans_path) return 1;
     float borne_kg = f_min(strain.load / step->reference_gravity, node->island_mass);
-    float most_kg =
-        f_min(borne_kg / TUNING.least_load_ratio, node->heaviest * (strain.layers > 2 ? 1 : TUNING.force_chain_scale));
+    float most_kg = f_min(borne_kg / TUNING.least_load_ratio,
+                          node->heaviest * (body->effort.layers > 2 ? 1 : TUNING.force_chain_scale));
     if (speed > 0) most_kg = f_min(most_kg, most_mass_at(body, strain, speed));
     return f_max(most_kg / (float)body->props->mass, 1);
 }
@@ -87,8 +88,8 @@ static float next_stiffness(const tum_step_context *step, tum_effort effort, flo
     return is_unfounded || has_plenty ? 0.75f * before : before;
 }
 
-// Of the substeps that it has asked for, how many it still does. The peak of an impact fades within a few ticks. A stack
-// keeps its own, since it rings slowly, and stiffness must not follow that.
+// Of the substeps that it has asked for, how many it still does. The peak of an impact fades within a few ticks. A
+// stack keeps its own, since it rings slowly, and stiffness must not follow that.
 static uint32_t remembered_peak(tum_effort effort, uint32_t wanted) {
     uint32_t peak = effort.wanted;
     bool has_passed = (float)peak > TUNING.peak_substeps && 2 * wanted < peak && effort.layers <= 2;
@@ -100,7 +101,7 @@ void tum_update_effort(const tum_tick *tick, tum_body *body, const tum_node *nod
     uint32_t substeps = step->substeps;
     tum_effort *effort = &body->effort;
     // Error goes inversely with stiffness.
-    float needed = strain.error * f_max(tum_stiffness_of(*effort), (float)(substeps * substeps));
+    float needed = f_max(strain.rocking, strain.error) * f_max(tum_stiffness_of(*effort), (float)(substeps * substeps));
     if (speed < TUM_SLEEP_M_PER_S) needed *= TUNING.resting_margin;
     float most = 1;
     uint8_t level = strain.load > 0;
@@ -118,9 +119,10 @@ void tum_update_effort(const tum_tick *tick, tum_body *body, const tum_node *nod
     float asked = sqrtf(needed / most);
     asked = f_min(asked, f_max(TUNING.brief_load_share * asked, (float)effort->wanted + 1));
     uint32_t wanted = (uint32_t)f_min(asked + 0.5f, UINT8_MAX);
-    *effort = (tum_effort){.wanted = (uint8_t)(step->is_lowering_tick ? wanted : u32_max(wanted, remembered_peak(*effort, wanted))),
-                           .substeps = node->substeps,
-                           .stiffness = level,
-                           .layers = (uint8_t)f_min(strain.new_layers, UINT8_MAX),
-                           .tick = (uint8_t)tick->number};
+    *effort = (tum_effort){
+        .wanted = (uint8_t)(step->is_lowering_tick ? wanted : u32_max(wanted, remembered_peak(*effort, wanted))),
+        .substeps = node->substeps,
+        .stiffness = level,
+        .layers = (uint8_t)f_min(strain.layers, UINT8_MAX),
+        .tick = (uint8_t)tick->number};
 }

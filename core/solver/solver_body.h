@@ -9,8 +9,9 @@
 typedef struct {
     _Alignas(16) float error; // of the worst, as a multiple of what is allowed
     float load;               // N: on the most loaded contact
-    float layers;             // how many bodies were stacked on it, face on face, as of the last tick
-    float new_layers;         // the same, as of this one
+    // The error of a contact that it rocks on, which counts only if it rocks freely. -1 if it leans on another body.
+    float rocking;
+    float layers; // how many bodies are stacked on it, face on face
 } tum_strain;
 
 // Kernels gather these into lanes four floats at a time, so each vector has a scalar that travels with it. A body is
@@ -39,6 +40,7 @@ typedef struct {
     v3 start_velocity; // these two as the tick began
     float borne_mass;  // kg: what is behind it in an impact: a falling stack, its mechanism, or for a net its island
     _Alignas(16) v3 start_spin;
+    float layers; // those of its `strain` in the last tick
     tum_strain strain;
     float heaviest; // kg: in its island
     float jointed;  // 1 or 0, so that it is gathered with that
@@ -63,7 +65,7 @@ _Static_assert(BODY(other_mass) == BODY(other_inertia[4]) + sizeof(float), "they
 _Static_assert(BODY(velocity) == 0 && BODY(spin) == 16, "the two velocities are loaded as one vector");
 _Static_assert(BODY(shift) == 32 && BODY(turn) == 48, "and so are the two displacements");
 _Static_assert(BODY(start_spin) == BODY(start_velocity) + 16, "and the two that the tick began with");
-_Static_assert(BODY(strain) >= BODY(start_spin) + 4 * sizeof(float), "storing start_spin writes a fourth float");
+TUM_ASSERT_FOURTH(tum_solver_body, start_spin, layers);
 
 // Stands for every body that is not moving.
 extern const tum_solver_body TUM_IMMOVABLE;
