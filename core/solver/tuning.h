@@ -62,8 +62,9 @@ typedef struct {
     float lowering_share;
     // The same for joints that are solved directly and swing freely, which lose a little energy at each change.
     float free_lowering_share;
-    // Past the first number of substeps, an island doesn't wait for that period once the second's share of them would
-    // do.
+    // Times its heaviest body's mass: an island of more is a heap.
+    float heap_bodies;
+    // Past the first number of substeps, a heap doesn't wait for that period once the second's share of them would do.
     float peak_substeps, past_peak_share;
     // rad that a jointed body may turn in a substep. The integrator's error goes as the square of this.
     float substep_turn;
@@ -263,6 +264,7 @@ static const tum_solver_tuning TUNING = {
     .lowering_period = 0.4f,
     .lowering_share = 0.75f,
     .free_lowering_share = 0.3f,
+    .heap_bodies = 32,
     .peak_substeps = 16,
     .past_peak_share = 0.7f,
     .substep_turn = 0.2f,
