@@ -48,7 +48,8 @@ uint32_t tum_choose_substeps(const tum_tick *tick, const tum_island *island) {
     bool is_settling = tick->settings.sleep && island->least_sleep_time > 0;
     bool is_due =
         tum_is_lowering_tick(tick) && needed < (swings ? TUNING.free_lowering_share : TUNING.lowering_share) * before;
-    bool is_past_peak = !swings && is_heap(island->mass, island->heaviest) && before > TUNING.peak_substeps && needed < TUNING.past_peak_share * before;
+    bool is_past_peak = !swings && is_heap(island->mass, island->heaviest) && before > TUNING.peak_substeps &&
+                        needed < TUNING.past_peak_share * before;
     bool may_lower = (is_due || is_past_peak) && !is_settling;
     if (!may_lower) needed = f_max(needed, 0.95f * before); // a little under, since `before` is a rounded mean
     return u32_max(tum_round_up_substeps(needed), tick->settings.substeps);
@@ -119,9 +120,10 @@ void tum_update_effort(const tum_tick *tick, tum_body *body, const tum_node *nod
     }
 
     // What it asks for is the peak since stiffness could last be lowered.
-    // A load that comes and goes within a few ticks is allowed more.
+    // A load that comes and goes within a few ticks is allowed more, but a body must not go to sleep that deep.
     float asked = sqrtf(needed / most);
-    asked = f_min(asked, f_max(TUNING.brief_load_share * asked, (float)effort->wanted + 1));
+    bool is_near_sleep = tick->settings.sleep && body->sleep_time > TUM_SLEEP_AFTER_S / 2;
+    if (!is_near_sleep) asked = f_min(asked, f_max(TUNING.brief_load_share * asked, (float)effort->wanted + 1));
     uint32_t wanted = (uint32_t)f_min(asked + 0.5f, UINT8_MAX);
     *effort = (tum_effort){
         .wanted = (uint8_t)(step->is_lowering_tick ? wanted : u32_max(wanted, remembered_peak(*effort, node, wanted))),
