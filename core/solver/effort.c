@@ -74,7 +74,9 @@ static float most_mass_at(const tum_body *body, tum_strain strain, float speed) 
 static float most_mass_scale(const tum_step_context *step, const tum_body *body, const tum_node *node,
                              tum_strain strain, float speed) {
     if (!node->grounded || body->props->plans_path) return 1;
-    float borne_kg = f_min(strain.load / step->reference_gravity, node->island_mass);
+    // A wedge bears more than its island weighs. That counts only once there are no more substeps to be had.
+    float weights = step->substeps < TUM_MOST_SUBSTEPS_TAKEN || node->driven ? 1 : TUNING.wedged_weights;
+    float borne_kg = f_min(strain.load / step->reference_gravity, weights * node->island_mass);
     float most_kg = f_min(borne_kg / TUNING.least_load_ratio,
                           node->heaviest * (body->effort.layers > 2 ? 1 : TUNING.force_chain_scale));
     if (speed > 0) most_kg = f_min(most_kg, most_mass_at(body, strain, speed));

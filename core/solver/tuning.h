@@ -40,6 +40,8 @@ typedef struct {
     // A body is never solved as heavier than one part in this of what it bears, which bounds the error in any
     // acceleration. Substeps make up the rest of the stiffness.
     float least_load_ratio;
+    // Of its island's weight: the most that a wedged body counts as bearing in that.
+    float wedged_weights;
     // Of a body's load times its thickness: the most that its mass times its speed squared is scaled up to.
     float added_energy;
     // Times its island's heaviest body: the most that one in a loose pile is solved as.
@@ -254,6 +256,7 @@ static const tum_solver_tuning TUNING = {
     .buckling_strain = 0.7f,
     .joint_gap = 0.02f,
     .least_load_ratio = 16,
+    .wedged_weights = 2,
     .added_energy = 0.25f,
     .force_chain_scale = 8,
     .brief_load_share = 0.6f,
