@@ -313,8 +313,9 @@ void free_random_scene(random_scene *scene) {
     free(scene->joints);
 }
 
-tum_world *build_world(const random_scene *scene) {
-    tum_world *world = earth();
+tum_world *build_world(const random_scene *scene) { return fill_world(earth(), scene); }
+
+tum_world *fill_world(tum_world *world, const random_scene *scene) {
     assert_true(tum_world_configure(world, &scene->settings, &(tum_error){0}));
     for (uint32_t i = 0; i < scene->body_count; i++) {
         tum_shape_retain(scene->bodies[i].shape);

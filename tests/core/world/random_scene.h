@@ -51,6 +51,8 @@ typedef struct {
 random_scene make_random_scene(uint64_t seed);
 void free_random_scene(random_scene *scene);
 tum_world *build_world(const random_scene *scene);
+// The same in an empty world that is given, which it returns.
+tum_world *fill_world(tum_world *world, const random_scene *scene);
 // The heaviest dynamic body's mass over the lightest's.
 double mass_ratio(const random_scene *scene);
 // As a scene file for `tumble run`.
