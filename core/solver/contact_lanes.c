@@ -237,7 +237,7 @@ LANE_INLINE wf carry_faces(contact_bundle *c, const full_contacts *full, const t
         store_fields(contacts_with_point(c, full, i), CONTACT_POINT(i), plus(point, w3_cross(turn, w3_of(point))));
     }
     w3 normal = w3_add(c->axis[NORMAL], w3_cross(w3_keep(is_face, w3_of(displacements->angular[1])), c->axis[NORMAL]));
-    normal = w3_select(is_face, w3_scale(normal, 1 / w3_length(normal)), normal);
+    normal = w3_select(is_face, w3_scale(normal, 1 / w3_length(normal)), c->axis[NORMAL]);
     wf_scatter(items, CONTACT(normal), w3_with(normal, wf_gather(items, CONTACT(normal)).w));
 
     w3 slid = w3_add(along_tangents(c, c->anchor[0], c->anchor[1]), w3_of(wf_gather(items, CONTACT(slip))));

@@ -36,6 +36,7 @@ static void try_random_scene(uint64_t seed) {
 static void random_scenes(void **state) {
     (void)state;
     for_each_seed(try_random_scene, IS_SANITIZED ? 10 : 50);
+    try_random_scene(204); // faces share bundles with edges whose normals have a minus zero
 }
 
 // Isotropic or not, slender, round or edged, light or heavy, and some that resist rolling, bounce or are locked.
