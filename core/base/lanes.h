@@ -29,7 +29,7 @@
     result name##_baseline(__VA_ARGS__);                                                                               \
     result name##_avx2(__VA_ARGS__);                                                                                   \
     result name##_avx512(__VA_ARGS__)
-#ifdef TUMBLE_SANITIZED // AVX-512 reads and writes the same memory as AVX2, so it is not worth instrumenting too
+#ifdef TUMBLE_SANITIZED // in eight lanes, AVX-512 touches the same memory as AVX2, so only that is instrumented
 #define TUM_PICK(simd, name) ((simd) >= TUM_SIMD_AVX2 ? name##_avx2 : name##_baseline)
 #else
 #define TUM_PICK(simd, name)                                                                                           \
@@ -38,7 +38,7 @@
 #endif
 
 // The same two for a kernel of either width. tum_most_lanes tells whether there may be sixteen.
-#if defined(__x86_64__) && !defined(TUMBLE_SANITIZED)
+#if defined(__x86_64__)
 #define TUM_KERNEL_OF_ANY_WIDTH(result, name, ...)                                                                     \
     TUM_KERNEL(result, name, __VA_ARGS__);                                                                             \
     result name##_avx512x16(__VA_ARGS__)

@@ -34,13 +34,13 @@ static inline bool tum_moves_body(const tum_constraint *constraint, int side) {
 
 // What a body's constraints say of its island.
 enum {
-    TUM_GROUNDED = 1,    // it rests on, or hangs from, something that doesn't yield
-    TUM_DRIVEN = 2,      // a kinematic body or a running motor acts on it, and keeps it awake
-    TUM_ARTICULATED = 4, // it has a joint
-    TUM_SPRUNG = 8,      // it has a joint with a spring, or one that is iterated and so is a spring itself
-    TUM_SUPPORTED = 16,  // a contact bore on one of its bodies in the last tick
-    TUM_SWINGING = 32,   // a pendulum or a spring is moving, however slowly, which keeps it awake too
-    TUM_ITERATED = 64,   // it has a joint that is iterated
+    TUM_GROUNDED = 1,     // it rests on, or hangs from, something that doesn't yield
+    TUM_DRIVEN = 2,       // a kinematic body or a running motor acts on it, and keeps it awake
+    TUM_ARTICULATED = 4,  // it has a joint
+    TUM_SPRUNG = 8,       // it has a joint with a spring, or one that is iterated and so is a spring itself
+    TUM_SUPPORTED = 16,   // a contact bore on one of its bodies in the last tick
+    TUM_SWINGING = 32,    // a pendulum or a spring is moving, however slowly, which keeps it awake too
+    TUM_ITERATED = 64,    // it has a joint that is iterated
     TUM_IN_CONTACT = 128, // one of its jointed bodies has a contact
 };
 

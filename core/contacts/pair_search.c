@@ -421,7 +421,9 @@ void tum_find_pairs(tum_pair_search *search) {
     }
 
     tum_parallel_for(broad->bodies->tick->pool, search->chunk_count, record_searched_chunk, search);
+    uint64_t dropped = search->pairs->dropped;
     for (uint32_t i = 0; i < search->chunk_count; i++) add_found(search->pairs, &search->chunks[i]);
+    search->pairs->has_dropped_some = search->pairs->dropped > dropped;
 }
 
 void tum_end_pair_search(tum_pair_search *search) {

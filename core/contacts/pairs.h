@@ -42,6 +42,7 @@ typedef struct {
     tum_contact_pool *contact_pool;
     uint32_t with_contacts; // how many
     uint64_t dropped;       // for the cap, since the world was made or loaded
+    bool has_dropped_some;  // in this step
     tum_events events;      // since the last step ended
     tum_conveyed conveyed;  // within a step
     tum_indices wake_queue; // bodies; empty between calls

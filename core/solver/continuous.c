@@ -8,8 +8,9 @@ enum {
     LAST_STOPS = 2,               // after those, at walls
     MOST_LINKED = 256,            // bounds the work of a stop; a body in a net of more is stopped alone
     MOST_TURNS_PER_DEFLECTED = 8, // bounds the queue, which grows as stopped bodies get in others' way
+    FREE_TURNS = 64,              // besides those
     SCREENED_IN_A_JOB = 8,
-    FREE_TURNS = 64, // besides those
+    MOST_NOTED_STOPS = 128, // after which screening is no longer trusted
 };
 
 // What a sweep may be stopped by. A wall is any body that is not dynamic.
@@ -34,6 +35,7 @@ typedef struct {
 void tum_continuous_free(tum_continuous *continuous) {
     array_free(&continuous->queue);
     array_free(&continuous->overtakers);
+    array_free(&continuous->stops);
     tum_linkage_free(&continuous->linkage);
 }
 
@@ -120,12 +122,12 @@ static sweep find_obstacle(const tum_pair_store *pairs, uint32_t index, obstacle
     return s;
 }
 
-// What it could have sunk into, along about its predicted path, has a pair with it, unless its search for those is
-// unfinished.
+// What it could have sunk into, along about its predicted path, has a pair with it, unless some are still to be found.
 static sweep find_unsolved_obstacle(const tum_pair_store *pairs, uint32_t index, float strayed) {
     sweep s = start_sweep(pairs, index, UNSOLVED_BODIES);
     const tum_body_properties *props = s.body->props;
-    if (s.body->needs_search || !(strayed < TUNING.swept_depth * props->thickness + props->margin))
+    bool has_its_pairs = !s.body->needs_search && !pairs->has_dropped_some;
+    if (!has_its_pairs || !(strayed < TUNING.swept_depth * props->thickness + props->margin))
         return find_obstacle(pairs, index, UNSOLVED_BODIES, NULL, NULL);
     FOR_EACH_PAIR(key, pairs, s.body) {
         uint32_t other = EDGE_OTHER_BODY(pairs->all.items, key);
@@ -232,10 +234,11 @@ static void change_path(tum_pair_store *pairs, uint32_t index, stopped_path path
 }
 
 // Flags on an entry of the queue. A body that was stopped needs a new fat AABB, and one that only stopped short on
-// its own path, along with another, needs nothing else. Nor does one that screening has found clear.
+// its own path, along with another, needs nothing else.
 #define WAS_STOPPED 0x80000000u
-#define IS_CLEAR 0x40000000u
-#define INDEX_BITS 0x3fffffffu
+#define WAS_ONLY_CARRIED 0x40000000u
+#define MET_NOTHING 0x20000000u // in screening
+#define INDEX_BITS 0x1fffffffu
 
 // Stops it with all that is jointed to it. Those that collide join the queue. Where that would open a joint, only what
 // it must never pass stops it. Returns whether it was stopped.
@@ -257,7 +260,7 @@ static bool stop_linked(tum_continuous *continuous, const sweep *s) {
         change_path(continuous->pairs, member->index,
                     (stopped_path){.travel = member->travel, .own_turn = member->turn});
         if (member->index != s->index && body->props->collides)
-            array_push(&continuous->queue, member->index | WAS_STOPPED | (is_safe ? IS_CLEAR : 0));
+            array_push(&continuous->queue, member->index | WAS_STOPPED | (is_safe ? WAS_ONLY_CARRIED : 0));
     }
     return true;
 }
@@ -302,29 +305,51 @@ static void sweep_entry(tum_continuous *continuous, uint32_t entry) {
     for (uint32_t i = 0; i < overtakers->count; i++) array_push(queue, overtakers->items[i].item);
 }
 
-// Most meet nothing, which many threads can find at once. If another is then stopped in the way of one, it is that
-// other's next sweep that finds it.
+// Most meet nothing, which many threads can find at once.
 static void screen_entries(void *context, uint32_t job, uint32_t worker) {
     (void)worker;
     const tum_continuous *continuous = context;
     const tum_indices *queue = &continuous->queue;
     for (uint32_t i = job * SCREENED_IN_A_JOB; i < u32_min((job + 1) * SCREENED_IN_A_JOB, queue->count); i++) {
         sweep s = find_obstacle(continuous->pairs, queue->items[i], ALL_BODIES, NULL, NULL);
-        if (!s.obstacle && !s.is_overtaken) queue->items[i] |= IS_CLEAR;
+        if (!s.obstacle && !s.is_overtaken) queue->items[i] |= MET_NOTHING;
     }
+}
+
+static aabb path_of_entry(const tum_continuous *continuous, uint32_t entry) {
+    return bounds_of_path(tum_body_at(continuous->pairs->bodies, entry & INDEX_BITS));
+}
+
+static void note_if_stopped(tum_continuous *continuous, uint32_t entry) {
+    if (entry & WAS_STOPPED && continuous->stops.count < MOST_NOTED_STOPS)
+        array_push(&continuous->stops, path_of_entry(continuous, entry));
+}
+
+// Whether a body that has been stopped since screening may now be in its way, or is itself.
+static bool is_near_a_stop(const tum_continuous *continuous, uint32_t entry) {
+    aabb path = path_of_entry(continuous, entry);
+    bool is_near = continuous->stops.count == MOST_NOTED_STOPS;
+    for (uint32_t i = 0; i < continuous->stops.count && !is_near; i++)
+        is_near = aabb_overlap(path, continuous->stops.items[i]);
+    return is_near;
 }
 
 void tum_sweep_deflected(tum_continuous *continuous) {
     const tum_indices *queue = &continuous->queue;
     if (!queue->count) return;
     uint32_t turns_left = FREE_TURNS + queue->count * MOST_TURNS_PER_DEFLECTED;
+    continuous->stops.count = 0;
     tum_update_trees(continuous->pairs->broad);
     tum_parallel_for(continuous->pairs->bodies->tick->pool, (queue->count + SCREENED_IN_A_JOB - 1) / SCREENED_IN_A_JOB,
                      screen_entries, continuous);
     for (uint32_t i = 0; i < queue->count && turns_left; i++) {
-        if (queue->items[i] & IS_CLEAR) continue;
-        sweep_entry(continuous, i);
+        if (queue->items[i] & WAS_ONLY_CARRIED) continue;
         turns_left--;
+        if (queue->items[i] & MET_NOTHING && !is_near_a_stop(continuous, queue->items[i])) continue;
+        uint32_t first_added = queue->count;
+        sweep_entry(continuous, i);
+        note_if_stopped(continuous, queue->items[i]);
+        for (uint32_t k = first_added; k < queue->count; k++) note_if_stopped(continuous, queue->items[k]);
     }
     for (uint32_t i = 0; i < queue->count; i++)
         if (queue->items[i] & WAS_STOPPED) tum_reset_proxy(continuous->pairs->broad, queue->items[i] & INDEX_BITS);

@@ -24,10 +24,10 @@ typedef struct {
 // A contact's points as the substep begins.
 typedef struct {
     int count;
-    tum_f4 gaps;   // m
-    tum_f4 speeds; // m/s of closing, before the impact in hand
-    float bounce_speed;                // m/s: the least at which it bounces, or infinity
-    float hard_speed;                  // m/s: the least at which the substeps would throw it back
+    tum_f4 gaps;        // m
+    tum_f4 speeds;      // m/s of closing, before the impact in hand
+    float bounce_speed; // m/s: the least at which it bounces, or infinity
+    float hard_speed;   // m/s: the least at which the substeps would throw it back
 } contact_state;
 
 static inline tum_solver_body *body_of(const tum_impact_contact *contact, int side) {

@@ -8,7 +8,6 @@ static inline void set_masses(tum_impact_row *row, float k[3][3]) {
     v3 inverse_mass = v3_add(tum_inverse_mass_of(row->bodies[0]), tum_inverse_mass_of(row->bodies[1]));
     float least = f_max(LEAST_K_SHARE * v3_largest(inverse_mass), 1e-36f);
     row->normal_k = (vec){k[0][0], k[0][1], k[0][2], 0};
-    row->largest_k = f_max(k[0][0], f_max(k[1][1], k[2][2]));
     row->normal_mass = k[0][0] > least ? 1 / k[0][0] : 0;
 
     float unit = f_max(k[1][1], k[2][2]) > least ? 1 / f_max(k[1][1], k[2][2]) : 0;

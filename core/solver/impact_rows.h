@@ -28,13 +28,13 @@ typedef struct {
     mat inverse_k;                 // if it `may_stick`
     mat held;                      // from the normal's change and the tangents' errors, the changes that hold those
     float normal_mass, slide_mass; // as in contact_bundle
-    float largest_k;               // of its diagonal
     bool may_stick;                // the normal is left something to move while the tangents are held
 
     float friction, restitution;
     float least_impulse; // N s along the normal
     float resting_rate;  // m/s: the normal's, were it still as it lands
-    // m/s: the least rate along the normal, and those along the tangents at which it doesn't slide: 0 but on a conveyor.
+    // m/s: the least rate along the normal, and those along the tangents at which it doesn't slide: 0 but on a
+    // conveyor.
     vec targets;
     vec impulses;
     vec changes, directions; // of the last sweep, and of the conjugate gradients

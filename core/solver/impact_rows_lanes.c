@@ -16,19 +16,22 @@ LANE_INLINE void push(const tum_impact_rows *rows, tum_impact_row *row, vec amou
     row->impulses += amounts;
 }
 
-// Impulses are compared as speeds, since the square of a heavy body's would overflow.
+// In doubles, since the square of a heavy body's impulse would overflow.
+LANE_INLINE double tangential_square(vec impulses) {
+    return (double)impulses[TANGENT_1] * impulses[TANGENT_1] + (double)impulses[TANGENT_2] * impulses[TANGENT_2];
+}
+
 LANE_INLINE bool friction_allows(const tum_impact_row *row, vec changes) {
-    vec speeds = (row->impulses + changes) * ((vec){row->friction, 1, 1, 0} * row->largest_k);
-    vec squares = speeds * speeds;
-    return squares[TANGENT_1] + squares[TANGENT_2] <= squares[NORMAL];
+    vec impulses = row->impulses + changes;
+    double limit = row->friction * impulses[NORMAL];
+    return tangential_square(impulses) <= limit * limit;
 }
 
 // As solve_friction in contact_rows.h, given the normal's change.
 LANE_INLINE vec sliding_changes(const tum_impact_row *row, vec errors, float normal) {
     vec wanted = row->impulses + (errors - row->normal_k * normal) * row->slide_mass;
-    vec squares = (wanted * row->largest_k) * (wanted * row->largest_k);
-    float length = sqrtf(squares[TANGENT_1] + squares[TANGENT_2]);
-    float limit = f_max(row->friction * (row->impulses[NORMAL] + normal), 0) * row->largest_k;
+    float length = (float)sqrt(tangential_square(wanted));
+    float limit = f_max(row->friction * (row->impulses[NORMAL] + normal), 0);
     vec changes = (length > limit ? wanted * (limit / length) : wanted) - row->impulses;
     return (vec){normal, changes[TANGENT_1], changes[TANGENT_2], 0};
 }

@@ -26,13 +26,15 @@ typedef struct {
 
 static inline void find_jacobians(tum_contact_lane lane, int count, point_jacobians *j) {
     j->normal = vec_from(V3_IN(lane, axis[NORMAL]));
-    UNROLLED for (int side = 0; side < 2; side++) j->about[side] = vec_cross(vec_from(V3_IN(lane, arm[side])), j->normal);
+    UNROLLED for (int side = 0; side < 2; side++) j->about[side] =
+        vec_cross(vec_from(V3_IN(lane, arm[side])), j->normal);
     j->is_patch = count > 1;
     if (!j->is_patch) return;
     UNROLLED for (int k = 0; k < 2; k++) {
         j->tangents[k] = vec_from(V3_IN(lane, axis[TANGENT_1 + k]));
-        j->levers[k] = (tum_f4){tum_point_lever(lane, 0, k), tum_point_lever(lane, 1, k),
-                                count > 2 ? tum_point_lever(lane, 2, k) : 0, count > 3 ? tum_point_lever(lane, 3, k) : 0};
+        j->levers[k] =
+            (tum_f4){tum_point_lever(lane, 0, k), tum_point_lever(lane, 1, k),
+                     count > 2 ? tum_point_lever(lane, 2, k) : 0, count > 3 ? tum_point_lever(lane, 3, k) : 0};
     }
 }
 
@@ -55,14 +57,16 @@ static inline tum_f4 parting_of(const point_jacobians *j, motion a, motion b) {
 }
 
 // As the last substep and any impacts since have left them, before warm starting.
-static inline motion velocities_before_loads(const tum_impact_solver *solver, const tum_impact_contact *contact, int side) {
+static inline motion velocities_before_loads(const tum_impact_solver *solver, const tum_impact_contact *contact,
+                                             int side) {
     const tum_solver_body *body = body_of(contact, side);
     uint32_t index = index_of(solver, contact, side);
     if (index == TUM_NONE) return motion_at(body);
     return motion_at(&solver->bodies.items[index].bundle->previous[index % LANES]);
 }
 
-static inline motion velocities_before_impact(const tum_impact_solver *solver, const tum_impact_contact *contact, int side) {
+static inline motion velocities_before_impact(const tum_impact_solver *solver, const tum_impact_contact *contact,
+                                              int side) {
     uint32_t index = index_of(solver, contact, side);
     const tum_impact_body *noted = index == TUM_NONE ? NULL : &solver->bodies.items[index];
     if (!noted || noted->impact != solver->number) return motion_at(body_of(contact, side));
@@ -76,11 +80,12 @@ contact_state tum_examine_contact(const impact_job *job, const tum_impact_contac
     contact_state state = {.count = (int)stored_contact(contact)->point_count};
     point_jacobians j;
     find_jacobians(contact->lane, state.count, &j);
-    state.speeds = is_in_impact ? -parting_of(&j, velocities_before_impact(solver, contact, 0), velocities_before_impact(solver, contact, 1))
+    state.speeds = is_in_impact ? -parting_of(&j, velocities_before_impact(solver, contact, 0),
+                                              velocities_before_impact(solver, contact, 1))
                                 : -parting_of(&j, motion_at(a), motion_at(b));
     tum_f4 separations = {FLOAT_IN(contact->lane, first.separation), 0, 0, 0};
-    UNROLLED for (int i = 1; i < TUM_MANIFOLD_POINTS; i++)
-        if (i < state.count) separations[i] = tum_point_separation(contact->lane, i);
+    UNROLLED for (int i = 1; i < TUM_MANIFOLD_POINTS; i++) if (i < state.count) separations[i] =
+        tum_point_separation(contact->lane, i);
     state.gaps = separations + parting_of(&j, motion_at(&a->shift), motion_at(&b->shift));
     find_least_speeds(job, contact, &state);
     if (state.bounce_speed == INFINITY || !solver->is_linked) return state;
@@ -91,7 +96,8 @@ contact_state tum_examine_contact(const impact_job *job, const tum_impact_contac
     for (int i = 1; i < state.count; i++)
         if (state.speeds[i] > state.speeds[fastest]) fastest = i;
     if (!(state.speeds[fastest] > state.bounce_speed)) return state;
-    tum_f4 unpressed = -parting_of(&j, velocities_before_loads(solver, contact, 0), velocities_before_loads(solver, contact, 1));
+    tum_f4 unpressed =
+        -parting_of(&j, velocities_before_loads(solver, contact, 0), velocities_before_loads(solver, contact, 1));
     if (unpressed[fastest] < TUNING.least_unpressed_share * state.speeds[fastest]) state.bounce_speed = INFINITY;
     return state;
 }

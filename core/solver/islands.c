@@ -44,7 +44,8 @@ static inline void merge(tum_island *island, const tum_island *more) {
     island->slot_distance = v3_add(island->slot_distance, more->slot_distance);
 }
 
-static inline tum_island island_of_one(const tum_body_store *bodies, const tum_body *body, uint8_t flags, v3 place, float gravity) {
+static inline tum_island island_of_one(const tum_body_store *bodies, const tum_body *body, uint8_t flags, v3 place,
+                                       float gravity) {
     const tum_body_properties *props = body->props;
     assert(props->dynamic);
     bool is_new = !body->effort.substeps && props->collides;

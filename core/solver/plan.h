@@ -48,7 +48,7 @@ typedef struct {
     uint8_t flags;
     float least_sleep_time;
     float most_wanted;              // substeps
-    float most_spin2; // (rad/s)^2: that its joints must follow
+    float most_spin2;               // (rad/s)^2: that its joints must follow
     float total_stiffness;          // see effort.h
     float total_substeps;           // that they had in the last step
     float total_radius;             // m

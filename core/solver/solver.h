@@ -2,7 +2,7 @@
 //
 //     joint_constraints   adds the awake joints to the constraint graph, after the narrow phase's contacts
 //     plan                finds the islands, gives each its substeps, and divides them into batches
-//     colouring           packs a batch's constraints into bundles of eight that share no body
+//     colouring           packs a batch's constraints into bundles that share no body
 //     passes              takes a batch through the tick; `partitions` does so for the parts of a large island
 //     shared_batches      does so for alike batches of several worlds at once
 //     continuous          stops fast bodies that the contacts missed

@@ -37,7 +37,7 @@ typedef struct {
     float bias_rate; // per s
     v3 gravity;
     v3 down;                      // its direction, or zero
-    float reference_gravity; // from tum_reference_gravity
+    float reference_gravity;      // from tum_reference_gravity
     bool is_lowering_tick;        // see effort.h
     const tum_conveyed *conveyed; // NULL if no contact is on a conveyor
 } tum_step_context;

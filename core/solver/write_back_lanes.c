@@ -104,7 +104,8 @@ typedef struct {
 } stored_lanes;
 
 TUM_ASSERT_FOURTH(tum_body_properties, radius, margin);
-_Static_assert(offsetof(tum_body_properties, thickness) + sizeof(float) == offsetof(tum_body_properties, margin), "they are gathered together");
+_Static_assert(offsetof(tum_body_properties, thickness) + sizeof(float) == offsetof(tum_body_properties, margin),
+               "they are gathered together");
 
 static void find_stored(const tum_pair_store *pairs, const tum_body_bundle *bundle, tum_node *nodes, stored_lanes *s) {
     s->colliding = 0;

@@ -10,9 +10,9 @@ typedef enum { FORCES, BOUNDS, BROAD, NARROW, ISLANDS, SOLVE, FLIGHT, EVENTS, SL
 const char *const tum_phase_names[TUM_PHASES] = {"forces", "survey", "broad",  "narrow", "islands",
                                                  "solve",  "flight", "events", "sleep"};
 
-// Waking other threads costs tens of microseconds, which a small step is better without. One that comes straight after
-// the last, as in a replay or a call for many ticks, finds them still awake. Work is counted here in units of about one
-// pair's update.
+// Waking other threads costs tens of microseconds, which a small step is better without. Steps that follow each other
+// at once, as in a replay or a call for many ticks, keep them awake and so pay that only once. Work is counted here in
+// units of about one pair's update.
 static bool is_worth_sharing(const tum_world *world, uint64_t now_ns) {
     enum { WORTH_WAKING = 1000, WORTH_SHARING = 100, STILL_AWAKE_NS = 50000 };
     enum { FLIGHTS_IN_A_UNIT = 8, ATTRACTED_BODY_WORK = 4, COMPOSITE_WORK = 32 };
