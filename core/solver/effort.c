@@ -30,10 +30,6 @@ uint32_t tum_round_up_substeps(float needed) {
     return LEVELS[level];
 }
 
-// A heap's greatest loads are brief impacts, here and there. With only a few heavy bodies they are the troughs of an
-// oscillation instead, which stiffness must not follow.
-static bool is_heap(float island_kg, float heaviest_kg) { return island_kg > TUNING.heap_bodies * heaviest_kg; }
-
 uint32_t tum_choose_substeps(const tum_tick *tick, const tum_island *island) {
     assert(island->count > 0);
     float needed = f_max(island->most_wanted, substeps_before_measuring(tick, island));
@@ -48,8 +44,8 @@ uint32_t tum_choose_substeps(const tum_tick *tick, const tum_island *island) {
     bool is_settling = tick->settings.sleep && island->least_sleep_time > 0;
     bool is_due =
         tum_is_lowering_tick(tick) && needed < (swings ? TUNING.free_lowering_share : TUNING.lowering_share) * before;
-    bool is_past_peak = !swings && is_heap(island->mass, island->heaviest) && before > TUNING.peak_substeps &&
-                        needed < TUNING.past_peak_share * before;
+    bool is_past_peak =
+        tum_is_heap(island) && before > TUNING.peak_substeps && needed < TUNING.past_peak_share * before;
     bool may_lower = (is_due || is_past_peak) && !is_settling;
     if (!may_lower) needed = f_max(needed, 0.95f * before); // a little under, since `before` is a rounded mean
     return u32_max(tum_round_up_substeps(needed), tick->settings.substeps);
@@ -100,7 +96,7 @@ static float next_stiffness(const tum_step_context *step, tum_effort effort, flo
 static uint32_t remembered_peak(tum_effort effort, const tum_node *node, uint32_t wanted) {
     uint32_t peak = effort.wanted;
     bool has_passed = (float)peak > TUNING.peak_substeps && 2 * wanted < peak && effort.layers <= 2;
-    return has_passed && is_heap(node->island_mass, node->heaviest) ? peak - peak / 8 : peak;
+    return has_passed && node->in_heap ? peak - peak / 8 : peak;
 }
 
 void tum_update_effort(const tum_tick *tick, tum_body *body, const tum_node *node, tum_strain strain, float speed,

@@ -28,6 +28,13 @@ static inline float tum_mass_scale(tum_effort effort, uint32_t substeps) {
     return f_max(tum_stiffness_of(effort) / (float)(substeps * substeps), 1);
 }
 
+// A heap's greatest loads are brief impacts, here and there. With only a few heavy bodies, or in a net, they are the
+// troughs of an oscillation instead, which stiffness must not follow.
+static inline bool tum_is_heap(const tum_island *island) {
+    bool only_rests = (island->flags & (TUM_SUPPORTED | TUM_ITERATED)) == TUM_SUPPORTED;
+    return only_rests && island->mass > TUNING.heap_bodies * island->heaviest;
+}
+
 // Whether stiffness may come down in this tick, which is one in several.
 bool tum_is_lowering_tick(const tum_tick *tick);
 // To the next count that is used, or the most.

@@ -210,6 +210,7 @@ static void number_nodes(tum_plan *plan) {
         }
         bool grounded = island->flags & TUM_GROUNDED;
         bool driven = island->flags & TUM_DRIVEN;
+        bool is_heap = tum_is_heap(island);
         bool is_held = island->flags & (TUM_SPRUNG | TUM_SUPPORTED);
         for (uint32_t slot = run->first_slot; slot < run->first_slot + run->summary.count; slot++) {
             uint32_t number = island->split == TUM_NONE ? island->batch : plan->cells.items[plan->by_slot.items[slot]];
@@ -226,6 +227,7 @@ static void number_nodes(tum_plan *plan) {
                                                  .driven = driven,
                                                  .swinging = island->flags & TUM_SWINGING,
                                                  .supported = island->flags & TUM_SUPPORTED,
+                                                 .in_heap = is_heap,
                                                  .may_fall_freely = !is_held};
         }
     }

@@ -32,9 +32,9 @@ typedef struct {
 typedef struct {
     uint32_t slot; // TUM_NONE for padding
     uint32_t batch;
-    float island_mass, heaviest;                // kg: of all its island's bodies, and of the heaviest
-    uint8_t substeps;                           // as planned
-    bool grounded, driven, swinging, supported; // its island is
+    float island_mass, heaviest;                         // kg: of all its island's bodies, and of the heaviest
+    uint8_t substeps;                                    // as planned
+    bool grounded, driven, swinging, supported, in_heap; // its island is
     bool may_fall_freely; // as far as its island's joints and contacts go: see `acceleration` in tum_solver_body
     // Set while solving.
     bool out_of_bounds;
