@@ -53,6 +53,7 @@ typedef struct {
     uint32_t changes;               // since it was built: 1 for a move, more for an insertion or a removal
     _Atomic uint64_t filter_misses; // since it was built: see tum_tree_count_filter_misses
     uint64_t work;                  // items sorted by rebuilds, and nodes passed by insertions
+    tum_simd simd;                  // for its queries; zero is the baseline
 } tum_tree;
 
 // ---- Changes. Queries see them only after tum_tree_update.
@@ -89,8 +90,12 @@ bool tum_tree_needs_rebuild(const tum_tree *tree);
 typedef bool tum_box_visitor(void *context, uint32_t item);
 // Visits the items whose boxes touch `box`, but may leave out any that don't match `filter`, unless that is NULL.
 // Returns false if the visitor stopped it.
-bool tum_tree_query_filtered(const tum_tree *tree, aabb box, const tum_filter *filter, tum_box_visitor *visit,
-                             void *context);
+TUM_KERNEL(bool, tum_query_tree, const tum_tree *tree, aabb box, const tum_filter *filter, tum_box_visitor *visit,
+           void *context);
+static inline bool tum_tree_query_filtered(const tum_tree *tree, aabb box, const tum_filter *filter,
+                                           tum_box_visitor *visit, void *context) {
+    return TUM_PICK(tree->simd, tum_query_tree)(tree, box, filter, visit, context);
+}
 static inline bool tum_tree_query(const tum_tree *tree, aabb box, tum_box_visitor *visit, void *context) {
     return tum_tree_query_filtered(tree, box, NULL, visit, context);
 }

@@ -2,11 +2,9 @@
 #pragma once
 #include <assert.h>
 
-#include "core/collision/tree.h"
+#include "core/collision/tree_overlap.h"
 
 #define PENDING 0x80000000u // in a proxy's `place`: the other bits are an index into `pending`
-
-enum { MAX_DEPTH = 32 };
 
 _Static_assert(sizeof(tum_tree_node) == 256, "four cache lines");
 

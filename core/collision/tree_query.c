@@ -1,77 +1,8 @@
-// Queries of a tree: by box, along a path, and for the items that touch nothing.
+// Queries of a tree: along a path, and for the items that touch nothing.
 #include "core/collision/tree_nodes.h"
 #include "core/collision/work.h"
 
-enum {
-    STACK_SIZE = LANES * (MAX_DEPTH + 1),
-    NODES_AT_ONCE = 8,    // that a box query takes from its stack, so that their cache misses overlap
-    NODES_PER_TASK = 256, // in the parallel search for isolated items
-};
-
-// A box with each bound repeated in every lane.
-typedef struct {
-    f4 low[3], high[3];
-} wide_box;
-
-static inline wide_box splat_box(aabb box) {
-    const f4 ones = {1, 1, 1, 1};
-    return (wide_box){.low = {ones * box.low.x, ones * box.low.y, ones * box.low.z},
-                      .high = {ones * box.high.x, ones * box.high.y, ones * box.high.z}};
-}
-
-// A bit for each child whose box touches `box`.
-static inline uint32_t overlapping_lanes(const tum_tree_node *node, const wide_box *box) {
-    uint32_t hits = 0;
-    UNROLLED for (int half = 0; half < 2; half++) {
-        mask4 overlap = ~(mask4){0};
-        UNROLLED for (int axis = 0; axis < 3; axis++) {
-            overlap &= (((const f4 *)&node->low[axis])[half] <= box->high[axis]) &
-                       (box->low[axis] <= ((const f4 *)&node->high[axis])[half]);
-        }
-        hits |= half_bits((f4)overlap) << 4 * half;
-    }
-    return hits;
-}
-
-// Appends the children in `lanes` with no branch to mispredict. There must be room for eight.
-static inline uint32_t append_children(uint32_t *list, uint32_t count, const tum_tree_node *node, uint32_t lanes) {
-    UNROLLED for (uint32_t lane = 0; lane < LANES; lane++) {
-        list[count] = node->child[lane];
-        count += lanes >> lane & 1;
-    }
-    return count;
-}
-
-bool tum_tree_query_filtered(const tum_tree *tree, aabb box, const tum_filter *filter, tum_box_visitor *visit,
-                             void *context) {
-    if (!tree->nodes.count || (filter && !tum_filters_match(tree->nodes.items[0].filter, *filter))) return true;
-
-    const wide_box sought = splat_box(box);
-    uint32_t stack[NODES_AT_ONCE * STACK_SIZE];
-    uint32_t depth = 1;
-    stack[0] = 0;
-    while (depth) {
-        uint32_t batch[NODES_AT_ONCE];
-        uint32_t batch_count = u32_min(depth, NODES_AT_ONCE);
-        depth -= batch_count;
-        memcpy(batch, stack + depth, sizeof batch);
-
-        uint32_t items[NODES_AT_ONCE * LANES];
-        uint32_t item_count = 0;
-        for (uint32_t i = 0; i < batch_count; i++) {
-            assert(batch[i] < tree->nodes.count && depth + LANES <= TUM_COUNT_OF(stack));
-            const tum_tree_node *node = &tree->nodes.items[batch[i]];
-            if (filter && !tum_filters_match(node->filter, *filter)) continue;
-            uint32_t hits = overlapping_lanes(node, &sought);
-            depth = append_children(stack, depth, node, hits & node->branches);
-            if (node->leaves) item_count = append_children(items, item_count, node, hits & node->leaves);
-        }
-
-        for (uint32_t i = 0; i < item_count; i++)
-            if (!visit(context, items[i])) return false;
-    }
-    return true;
-}
+enum { NODES_PER_TASK = 256 }; // in the parallel search for isolated items
 
 // ---- Isolated items
 

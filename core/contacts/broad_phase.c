@@ -161,6 +161,8 @@ void tum_update_bounds(tum_broad_phase *broad) {
 }
 
 void tum_update_trees(tum_broad_phase *broad) {
-    for (int tree = 0; tree < TUM_TREES; tree++)
+    for (int tree = 0; tree < TUM_TREES; tree++) {
+        broad->trees[tree].simd = broad->bodies->tick->simd;
         tum_tree_update(&broad->trees[tree], broad->proxies.items, broad->bodies->tick->pool);
+    }
 }
