@@ -239,8 +239,8 @@ LANE_INLINE float pass_general_joints(const tum_body_store *store, joint_bundle 
         TUM_LANES(tum_store_joints)(j, step);
         return 0;
     }
-    if (pass.kind == TUM_PREPARE) TUM_LANES(tum_load_joints)
-    ((const tum_body_store *const[LANES]){store, store, store, store, store, store, store, store}, j, step);
+    const tum_body_store *const stores[LANES] = {store, store, store, store, store, store, store, store};
+    if (pass.kind == TUM_PREPARE) TUM_LANES(tum_load_joints)(stores, j, step);
     solve_bundle(j, step, pass);
     return pass.last ? widest_opening(j, step->dt) : 0;
 }

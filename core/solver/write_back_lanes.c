@@ -92,112 +92,44 @@ static bool has_left_aabb(const tum_broad_phase *broad, uint32_t index) {
     return v3_largest(v3_sub(half, room)) > TUM_AABB_TOLERANCE;
 }
 
-// ---- Paths
+// Replaces a body's predicted motion by its real one, and notes what follows from the difference. `most_m` is how far
+// its fastest point could go in a tick.
+static void check_path(const tum_pair_store *pairs, tum_body *body, uint32_t index, tum_node *node, v3 travel, v3 turn,
+                       float most_m) {
+    const tum_body_properties *props = body->props;
+    v3 predicted_travel = body->travel;
+    v3 predicted_turn = body->turn;
+    body->travel = travel;
+    body->turn = turn;
+    float off_path = v3_length(v3_sub(travel, predicted_travel));
+    float strayed = tum_motion_bound(props, v3_sub(travel, predicted_travel), v3_sub(turn, predicted_turn));
 
-// A bundle's bodies where they are stored. Spare lanes repeat the last.
-typedef struct {
-    tum_body_home homes[LANES];
-    uint32_t indices[LANES];
-    void *bodies[LANES], *props[LANES];
-    wf radius, turn_radius, thickness;
-    uint32_t colliding, jointed; // lanes
-} stored_lanes;
-
-TUM_ASSERT_FOURTH(tum_body_properties, radius, margin);
-_Static_assert(offsetof(tum_body_properties, thickness) + sizeof(float) == offsetof(tum_body_properties, margin),
-               "they are gathered together");
-
-static void find_stored(const tum_pair_store *pairs, const tum_body_bundle *bundle, tum_node *nodes, stored_lanes *s) {
-    s->colliding = 0;
-    s->jointed = 0;
-    for (uint32_t lane = 0; lane < LANES; lane++) {
-        uint32_t from = u32_min(lane, bundle->count - 1);
-        tum_body_home home = bundle->homes ? bundle->homes[from] : (tum_body_home){pairs, &nodes[from]};
-        assert(home.node->slot == bundle->slots[from]);
-        uint32_t index = tum_index_in_slot(home.pairs->bodies, bundle->slots[from]);
-        tum_body *body = tum_body_at(home.pairs->bodies, index);
-        s->homes[lane] = home;
-        s->indices[lane] = index;
-        s->bodies[lane] = body;
-        s->props[lane] = (void *)body->props;
-        s->colliding |= (uint32_t)body->props->collides << lane;
-        s->jointed |= (uint32_t)(body->first_joint != TUM_NONE) << lane;
-    }
-    wf4 sizes = wf_gather(s->props, offsetof(tum_body_properties, radius));
-    s->radius = sizes.x;
-    s->turn_radius = sizes.y;
-    s->thickness = sizes.z;
-}
-
-typedef struct {
-    w3 travel, turn;
-} path;
-
-LANE_INLINE path gather_paths(const stored_lanes *s) {
-    return (path){w3_of(wf_gather(s->bodies, offsetof(tum_body, travel))),
-                  w3_of(wf_gather(s->bodies, offsetof(tum_body, turn)))};
-}
-
-// m: the most that a turn by this angle moves a body's surface, as in tum_motion_bound.
-LANE_INLINE wf turned_by(const stored_lanes *s, wf angle) { return wf_min(angle, wf_splat(2)) * s->turn_radius; }
-
-// Replaces the predicted motion of these lanes by their real one, and notes what follows from the difference.
-static void check_paths(const stored_lanes *s, const final_state *out, uint32_t lanes, float dt) {
-    path predicted = gather_paths(s);
-    path real = {out->shift, out->turn};
-    wf off_path = w3_length(w3_sub(real.travel, predicted.travel));
-    wf strayed = off_path + turned_by(s, w3_length(w3_sub(real.turn, predicted.turn)));
-    wf most_m = (out->speed + out->spin * s->turn_radius) * dt; // that its fastest point could go in a tick
-    uint32_t fast = 0;
-    uint32_t solid = 0;
-    uint32_t stopped = 0;
-    FOR_EACH_LANE(lane, lanes) {
-        tum_body *body = s->bodies[lane];
-        body->travel = w3_lane(&out->shift, lane);
-        body->turn = w3_lane(&out->turn, lane);
-        if (body->props->sensor) continue;
-        solid |= 1u << lane;
-        // A planned path has been swept already, so only a departure from it is unsafe.
-        float unswept = body->props->plans_path ? off_path[lane] : most_m[lane];
-        fast |= (uint32_t)(unswept > TUNING.fast_travel * s->thickness[lane]) << lane;
-    }
-    FOR_EACH_LANE(lane, fast & ~s->jointed) {
-        stopped |= tum_sweep_against_unsolved(s->homes[lane].pairs, s->indices[lane], strayed[lane]);
-    }
-    if (stopped) {
-        real = gather_paths(s);
-        off_path = w3_length(w3_sub(real.travel, predicted.travel));
-        strayed = off_path + turned_by(s, w3_length(w3_sub(real.turn, predicted.turn)));
+    // A planned path has been swept already, so only a departure from it is unsafe.
+    float unswept = props->plans_path ? off_path : most_m;
+    bool is_fast = unswept > TUNING.fast_travel * props->thickness && !props->sensor;
+    bool is_jointed = body->first_joint != TUM_NONE;
+    if (is_fast && !is_jointed && tum_sweep_against_unsolved(pairs, index, strayed)) {
+        off_path = v3_length(v3_sub(body->travel, predicted_travel));
+        strayed = tum_motion_bound(props, v3_sub(body->travel, predicted_travel), v3_sub(body->turn, predicted_turn));
     }
 
-    wf error = (w3_length(real.travel) + turned_by(s, w3_length(real.turn))) -
-               (w3_length(predicted.travel) + turned_by(s, w3_length(predicted.turn)));
+    body->prediction_error =
+        tum_motion_bound(props, body->travel, body->turn) - tum_motion_bound(props, predicted_travel, predicted_turn);
+    node->left_aabb = strayed > TUM_AABB_TOLERANCE && has_left_aabb(pairs->broad, index);
     // Contacts hold their arms fixed, and so miss how a turn bends each point's path.
-    wf angle = w3_length(out->turn);
-    uint32_t deflected =
-        solid & wmask_bits(wf_less(TUNING.deflected_travel * s->thickness, off_path + turned_by(s, angle) * angle));
-    FOR_EACH_LANE(lane, fast & s->jointed & ~deflected) {
-        deflected |= (uint32_t)tum_meets_unsolved(s->homes[lane].pairs, s->indices[lane], strayed[lane]) << lane;
-    }
-    FOR_EACH_LANE(lane, lanes) {
-        tum_body_home home = s->homes[lane];
-        ((tum_body *)s->bodies[lane])->prediction_error = error[lane];
-        home.node->deflected = deflected >> lane & 1;
-        home.node->left_aabb = strayed[lane] > TUM_AABB_TOLERANCE && has_left_aabb(home.pairs->broad, s->indices[lane]);
-    }
+    float bend = tum_motion_bound(props, v3_splat(0), turn) * v3_length(turn);
+    node->deflected = off_path + bend > TUNING.deflected_travel * props->thickness && !props->sensor;
+    if (is_fast && is_jointed && !node->deflected) node->deflected = tum_meets_unsolved(pairs, index, strayed);
 }
 
-// ---- Sleep
-
-// m/s: a bound on the speed of any of a body's points. A plank that rocks about its length moves far more slowly than
-// its radius suggests. That matters only near the speed of sleep.
-LANE_INLINE wf fastest_speed(const stored_lanes *s, const final_state *out, w3 spin_per_momentum) {
-    wf by_radius = out->spin * s->radius;
-    w3 w = w3_abs(w3_mul(spin_per_momentum, out->momentum));
-    w3 r = w3_of(wf_gather(s->props, offsetof(tum_body_properties, extent)));
-    wf by_box = w3_length((w3){w.y * r.z + w.z * r.y, w.z * r.x + w.x * r.z, w.x * r.y + w.y * r.x});
-    wmask is_quick = wf_less(wf_splat(2 * TUM_SLEEP_M_PER_S), out->spin * s->thickness);
-    return out->speed + wf_select(is_quick, by_radius, wf_min(by_radius, by_box));
+// m/s: a bound on what a body's spin adds to the speed of any of its points. A plank that rocks about its length moves
+// far more slowly than its radius suggests. That matters only near the speed of sleep.
+static float spinning_speed(const tum_body_properties *props, v3 momentum, float spin) {
+    float by_radius = spin * props->radius;
+    if (spin * props->thickness > 2 * TUM_SLEEP_M_PER_S) return by_radius;
+    v3 w = v3_abs(v3_mul(props->spin_per_momentum, momentum));
+    v3 r = props->extent;
+    return f_min(by_radius, v3_length((v3){w.y * r.z + w.z * r.y, w.z * r.x + w.x * r.z, w.x * r.y + w.y * r.x}));
 }
 
 static void update_sleep_time(tum_body *body, const tum_node *node, float fastest_m_per_s, float dt) {
@@ -209,62 +141,57 @@ static void update_sleep_time(tum_body *body, const tum_node *node, float fastes
     body->sleep_time = is_still ? f_min(body->sleep_time + dt, TUM_SLEEP_AFTER_S) : 0;
 }
 
-// ---- States
+// A body that is out of bounds, or whose solve has diverged, keeps the state that it had.
+static void write_body(const tum_pair_store *pairs, const tum_body_store *store, tum_node *node, const final_state *out,
+                       uint32_t lane, float dt) {
+    uint32_t index = tum_index_in_slot(store, node->slot);
+    tum_body *body = tum_body_at(store, index);
+    const tum_body_properties *props = body->props;
+    tum_motion_lanes *motion = tum_motion_of(store, node->slot);
+    uint32_t to = node->slot % LANES;
+    quat rotation = wquat_lane(&out->rotation, lane);
+    v3 velocity = w3_lane(&out->velocity, lane);
+    v3 momentum = w3_lane(&out->momentum, lane);
+    v3 shift = w3_lane(&out->shift, lane);
+    v3 turn = w3_lane(&out->turn, lane);
+    dv3 start = tum_center_in(motion, to);
+    quat start_rotation = wquat_lane(&motion->rotation, to);
+    dv3 center = dv3_offset(start, shift);
+    float speed = out->speed[lane];
+    float spin = out->spin[lane];
+    bool is_finite = isfinite(speed + spin + v3_norm1(velocity) + v3_norm1(momentum) + v3_norm1(turn));
+    node->out_of_bounds = !is_finite || !quat_is_unit(rotation) || !dv3_is_within(center, TUM_MAX_COORDINATE);
+    if (node->out_of_bounds) return;
 
-// The lanes whose solve has not diverged.
-LANE_INLINE uint32_t sound_lanes(const final_state *out) {
-    wf magnitude = out->speed + out->spin + w3_sum(w3_abs(out->velocity)) + w3_sum(w3_abs(out->momentum)) +
-                   w3_sum(w3_abs(out->turn));
-    wf length2 = w3_length2(w3_of(out->rotation)) + out->rotation.w * out->rotation.w;
-    return wmask_bits(wf_less(magnitude, wf_splat(INFINITY)) & wf_less(wf_abs(length2 - 1), wf_splat(1e-3f)));
-}
-
-// Returns the lanes that it wrote. A body that is out of bounds, or whose solve has diverged, keeps the state that it
-// had.
-static uint32_t write_states(const tum_body_bundle *bundle, const stored_lanes *s, const final_state *out) {
-    uint32_t written = sound_lanes(out) & ((1u << bundle->count) - 1);
-    for (uint32_t lane = 0; lane < bundle->count; lane++) {
-        tum_motion_lanes *motion = tum_motion_of(s->homes[lane].pairs->bodies, bundle->slots[lane]);
-        uint32_t to = bundle->slots[lane] % LANES;
-        dv3 start = tum_center_in(motion, to);
-        dv3 center = dv3_offset(start, w3_lane(&out->shift, lane));
-        if (!(written >> lane & 1 && dv3_is_within(center, TUM_MAX_COORDINATE))) {
-            s->homes[lane].node->out_of_bounds = true;
-            written &= ~(1u << lane);
-            continue;
-        }
-        if ((s->jointed & ~s->colliding) >> lane & 1) { // continuous collision may stop it along with another
-            tum_body *body = s->bodies[lane];
-            body->center = start;
-            body->rotation = wquat_lane(&motion->rotation, to);
-            body->travel = w3_lane(&out->shift, lane);
-            body->turn = w3_lane(&out->turn, lane);
-        }
-        tum_set_center(motion, to, center);
-        wquat_set_lane(&motion->rotation, to, wquat_lane(&out->rotation, lane));
-        w3_set_lane(&motion->velocity, to, w3_lane(&out->velocity, lane));
-        w3_set_lane(&motion->momentum, to, w3_lane(&out->momentum, lane));
+    tum_set_center(motion, to, center);
+    wquat_set_lane(&motion->rotation, to, rotation);
+    w3_set_lane(&motion->velocity, to, velocity);
+    w3_set_lane(&motion->momentum, to, momentum);
+    if (body->first_joint != TUM_NONE && !props->collides) { // continuous collision may stop it along with another
+        body->center = start;
+        body->rotation = start_rotation;
+        body->travel = shift;
+        body->turn = turn;
     }
-    return written;
+    if (props->collides) check_path(pairs, body, index, node, shift, turn, (speed + spin * props->turn_radius) * dt);
+    update_sleep_time(body, node, speed + spinning_speed(props, momentum, spin), dt);
 }
 
 void TUM_LANES(tum_store_bodies)(const tum_pair_store *pairs, const tum_body_bundle *bundles, uint32_t count,
                                  tum_node *nodes, const tum_step_context *step) {
     for (uint32_t i = 0; i < count; i++) {
-        const tum_body_bundle *bundle = &bundles[i];
-        if (i + 1 < count) prefetch_from_shards(pairs->bodies, bundle + 1);
-        stored_lanes stored;
-        find_stored(pairs, bundle, bundle->homes ? NULL : nodes + (size_t)i * LANES, &stored);
-        final_state out = finish_bundle(bundle, step->dt);
-        uint32_t written = write_states(bundle, &stored, &out);
-        if (written & stored.colliding) check_paths(&stored, &out, written & stored.colliding, step->dt);
-        wf fastest = fastest_speed(&stored, &out, bundle->spin_per_momentum);
-        wf speed = out.speed + out.spin * stored.radius;
-        for (uint32_t lane = 0; lane < bundle->count; lane++) {
-            tum_body_home home = stored.homes[lane];
-            if (written >> lane & 1) update_sleep_time(stored.bodies[lane], home.node, fastest[lane], step->dt);
-            tum_update_effort(home.pairs->bodies->tick, stored.bodies[lane], home.node, bundle->bodies[lane].strain,
-                              speed[lane], step);
+        if (i + 1 < count) prefetch_from_shards(pairs->bodies, &bundles[i + 1]);
+        final_state out = finish_bundle(&bundles[i], step->dt);
+        for (uint32_t lane = 0; lane < bundles[i].count; lane++) {
+            tum_body_home home =
+                bundles[i].homes ? bundles[i].homes[lane] : (tum_body_home){pairs, &nodes[i * LANES + lane]};
+            const tum_body_store *store = home.pairs->bodies;
+            tum_node *node = home.node;
+            assert(node->slot == bundles[i].slots[lane]);
+            write_body(home.pairs, store, node, &out, lane, step->dt);
+            tum_body *body = tum_body_in_slot(store, node->slot);
+            float speed = out.speed[lane] + out.spin[lane] * body->props->radius;
+            tum_update_effort(store->tick, body, node, bundles[i].bodies[lane].strain, speed, step);
         }
     }
 }
