@@ -392,7 +392,6 @@ void tum_session_prefetch_fields(const tum_session *session) {
 void tum_session_prefetch_buffers(tum_session *session) {
     enum { COMMAND_BYTES = 64, UNPACKED_BYTES = 448 }; // typical sizes
     __builtin_prefetch(session->rpc.reply.data);
-    __builtin_prefetch(session->subscriber.pending.items);
     tum_prefetch(session->rpc.zone->chunk_list.ptr, UNPACKED_BYTES);
 
     pthread_mutex_lock(&session->lock);

@@ -130,6 +130,7 @@ typedef enum {
 } tum_input_state;
 tum_input_state tum_session_next_input(tum_session *session);
 // Before its turn, and some time apart: asks for the fields that a command uses, and then for what those point to.
+// Its turn may be in another world than its own, whose thread may be changing `subscriber`, so neither reads that.
 void tum_session_prefetch_fields(const tum_session *session);
 void tum_session_prefetch_buffers(tum_session *session);
 
