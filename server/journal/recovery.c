@@ -322,6 +322,21 @@ static int spawn_self(pid_t *child, int input, int output) {
     return cause;
 }
 
+#ifdef __SANITIZE_THREAD__
+void AnnotateIgnoreWritesBegin(const char *file, int line);
+void AnnotateIgnoreWritesEnd(const char *file, int line);
+
+// ThreadSanitizer sees neither libuv close a socket nor memfd_create take its number, and so would report this as a
+// race with the thread that accepted that socket.
+static void close_memory_file(FILE *file) {
+    AnnotateIgnoreWritesBegin(__FILE__, __LINE__);
+    fclose(file);
+    AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
+}
+#else
+static void close_memory_file(FILE *file) { fclose(file); }
+#endif
+
 tum_recovered tum_recover_in_new_process(const tum_segment *segment, tum_recovery_resources resources,
                                          uint32_t max_tick_seconds) {
     recovery_order order = {
@@ -339,7 +354,7 @@ tum_recovered tum_recover_in_new_process(const tum_segment *segment, tum_recover
     pid_t child = -1;
     bool is_ready = write_order(file, &order, segment) && pipe2(ends, O_CLOEXEC) == 0;
     int cause = is_ready ? spawn_self(&child, input, ends[WRITE_END]) : errno;
-    fclose(file);
+    close_memory_file(file);
     close(ends[WRITE_END]);
     if (is_ready && !cause) return await_child(child, ends[READ_END], max_tick_seconds);
 
