@@ -275,6 +275,23 @@ test("car football", async (t) => {
       await assert.rejects(admin.group.info({ name: "blue 1" }), { code: "not_found" });
       assert.deepEqual(faults(page), []);
     });
+
+    await t.test("a rematch that is asked for while the backend is away starts once it is back", async () => {
+      while (!(await after(admin, 130)).winner) {
+        await shoot(admin, "red");
+        await after(admin, 1);
+      }
+      await stopBackend();
+      await admin.batch([
+        ["world.set", { paused: true }],
+        ["world.step", { ticks: 300 }],
+        ["world.set", { paused: false }],
+      ]);
+      await eventually(() => page.evaluate(() => !tumble.player.hasBackend));
+      await page.tap("#rematch");
+      stopBackend = await startBackend(t, server);
+      await scoreIs(page, "0 : 0");
+    });
   });
 
   await t.test("a server with no guests asks for a token, and its restart keeps the match", async (t) => {

@@ -34,7 +34,7 @@ async function play(view: View): Promise<void> {
   const controls = new Controls(client);
   const stadium = new Stadium(client, view);
   element("respawn").onclick = () => player.ask({ type: "respawn" });
-  element("rematch").onclick = () => player.ask({ type: "rematch" });
+  element("rematch").onclick = () => player.askForRematch();
   element("again").onclick = () => location.reload();
   // For the browser's console.
   Object.assign(globalThis, { tumble: { client, prediction, player, view, figures: stadium.figures } });

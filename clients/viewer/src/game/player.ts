@@ -20,6 +20,7 @@ export class Player {
   #key = sessionStorage.getItem(KEY) ?? newKey();
   #hasBeenSeated = false;
   #isConnected = true;
+  #wantsRematch = false;
 
   constructor(readonly client: Client) {
     client.on("disconnect", () => {
@@ -30,6 +31,7 @@ export class Player {
     });
     client.on("data", () => {
       this.#hasBeenSeated ||= this.seat !== undefined;
+      this.#wantsRematch &&= this.match?.winner !== undefined;
     });
     client.on("left", () => {
       // Before `reconnect`, it means that the server has restarted, and the backend will bring the match back.
@@ -58,7 +60,14 @@ export class Player {
   ask(data: Request): void {
     // A player's message goes to the admins. An admin's would go to everyone, key and all, unless it names the backend.
     const to = this.client.session.role === "admin" ? this.match?.backend?.player : undefined;
-    if (this.hasBackend) this.client.message.send({ to, data }).catch(shrug);
+    // A backend that seems gone may only be slow, so it is still asked; but no key goes to whoever has its name by now.
+    if (this.hasBackend || data.type !== "join") this.client.message.send({ to, data }).catch(shrug);
+  }
+
+  /** Goes on asking until the rematch starts, since the backend may be away. */
+  askForRematch(): void {
+    this.#wantsRematch = true;
+    this.ask({ type: "rematch" });
   }
 
   /** Whatever has gone wrong, the cure is the same: join the world, and ask for the seat. */
@@ -72,6 +81,7 @@ export class Player {
         }
         this.refusal = undefined;
         this.#claimSeat();
+        if (this.#wantsRematch) this.askForRematch();
       } catch (error) {
         this.refusal = error as TumbleError;
       }
