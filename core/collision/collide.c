@@ -10,8 +10,9 @@
 #include "core/collision/advancement.h"
 #include "core/collision/clipping.h"
 #include "core/collision/flush_faces.h"
-#include "core/collision/hull_faces.h"
+#include "core/collision/gjk_bundle.h"
 #include "core/collision/internal_edges.h"
+#include "core/collision/meshing.h"
 #include "core/collision/mid_phase.h"
 #include "core/collision/reduction.h"
 #include "core/collision/spheres.h"
@@ -23,10 +24,10 @@ static const float WELL_CLEAR = 0.2f;
 
 // The cosine of about 30 degrees.
 static const float LEANING_LITTLE = 0.85f;
-// As a share of the margin: how far a tick's turn must bend a body's surface from its tangent for it to mesh.
-static const float MESHING_BEND = 0.25f;
 // As a share of the thinner one's thickness: how far the predicted paths of two teeth may overlap.
 static const float MESHING_DEPTH = 0.8f;
+
+enum { MOST_MATCHINGS = 3 }; // calls of tum_match_turns for one pair
 
 // How far flies_clear looks.
 static const float TICKS_AHEAD = 24;
@@ -39,11 +40,12 @@ typedef struct {
     float extra_margin; // how much farther than the margin to look, so as to report a clearance that lasts
     tum_pair_hint *hint;
     tum_contacts *out;
-    bool at_end;         // contacts are made at the end of the tick: see may_mesh
+    bool at_end;         // contacts are made at the end of the tick: see meshing.h
     bool has_neighbours; // one of the two has
 
     // These serve only where either collider is composite. Otherwise `reducer` is NULL.
     tum_reducer *reducer;
+    tum_hull_pairs *waiting; // for a bundle to fill
     tum_vertex_paths *paths;
     uint32_t paths_serial;      // the visitor's `a_serial` when `paths` was filled
     vec last_normal;            // of the last closest points found, or zero
@@ -283,39 +285,6 @@ static void add_contact_at_end(collision *c, subshape_pair *pair) {
 
 // ---- Two subshapes
 
-// A piece is small beside its distance from its body's centre of mass, so most of its rotation acts as a translation.
-// Adds `sign` times its centre's motion, travel + turn x arm, to `translation`. Returns a bound on the rest:
-//     |turn| outer_radius + |turn|^2 |arm| / 2
-static float split_motion(const tum_subshape *s, float sign, vec *translation) {
-    vec arm = s->center - s->mass_center;
-    float angle = vec_length(s->turn);
-    *translation += (s->travel + vec_cross(s->turn, arm)) * sign;
-    return angle * (s->outer_radius + 0.5f * angle * vec_length(arm));
-}
-
-// Returns a bound on how far two pieces can approach, or -1 if one separating axis shows that they stay apart. That
-// axis is the last pair's normal, since neighbouring pairs have much the same. Its support point on a and
-// face on b become the hint.
-static float approach_bound_of_pieces(const collision *c, const tum_subshape *a, const tum_subshape *b,
-                                      tum_pair_hint *hint) {
-    vec translation = {0, 0, 0};
-    float rest = split_motion(a, 1, &translation);
-    rest += split_motion(b, -1, &translation);
-
-    vec apart = a->center - b->center;
-    vec axis = vec_dot(apart, c->last_normal) > 0 ? c->last_normal : vec_normalize_or(apart, (vec){0, 1, 0});
-    float needed = c->tolerances.margin + c->extra_margin + f_max(rest - vec_dot(translation, axis), 0);
-    uint32_t vertex_a = 0;
-    uint32_t vertex_b = 0;
-    if (vec_dot(tum_support(a, -axis, &vertex_a) - tum_support(b, axis, &vertex_b), axis) > needed) return -1;
-
-    tum_face face = b->hull->faces[tum_supporting_face(b->hull, mat_apply(b->inverse_axes, axis), vertex_b)];
-    const uint16_t *corners = b->hull->corners + face.first;
-    const uint32_t triangle[3] = {corners[0], corners[face.count / 3], corners[2 * face.count / 3]};
-    *hint = tum_hint_from_triangle(vertex_a, triangle);
-    return vec_length(translation) + rest;
-}
-
 // For restore_deepest_contact. Where the body is deepest in a neighbour, this collider has only the fringe of the
 // overlap, whose shortest way out leans to one side. So beside neighbours, a face that leans little gives the normal.
 static void note_deepest(collision *c, const subshape_pair *pair) {
@@ -326,8 +295,9 @@ static void note_deepest(collision *c, const subshape_pair *pair) {
     if (vec_dot(up, c->deepest.normal) > LEANING_LITTLE) c->deepest.normal = up;
 }
 
-// Stage 1, and the choice of whether stage 2 is needed.
-static void collide_subshapes(collision *c, const tum_subshape *a, const tum_subshape *b, tum_pair_hint *hint) {
+// Stage 1, unless the closest points are `known`, and the choice of whether stage 2 is needed.
+static void collide_subshapes(collision *c, const tum_subshape *a, const tum_subshape *b, tum_pair_hint *hint,
+                              const tum_closest_points *known) {
     float margin = c->tolerances.margin;
     float slop = c->tolerances.slop;
     tum_subshape cropped_a, cropped_b;
@@ -341,13 +311,11 @@ static void collide_subshapes(collision *c, const tum_subshape *a, const tum_sub
     pair.stays_clear = false;
     pair.least_start = -INFINITY;
 
-    float approach = tum_approach_bound(a, b);
-    if (c->reducer && a->type == TUM_HULL && b->type == TUM_HULL)
-        approach = f_min(approach, approach_bound_of_pieces(c, a, b, hint));
-    if (approach < 0) return;
-
-    float cutoff = margin + c->extra_margin + approach;
-    tum_find_closest_points(a, b, cutoff, hint, &pair.closest);
+    float cutoff = margin + c->extra_margin + tum_approach_bound(a, b);
+    if (known)
+        pair.closest = *known;
+    else
+        tum_find_closest_points(a, b, cutoff, hint, &pair.closest);
     float distance = pair.closest.distance;
     c->last_normal = pair.closest.normal;
     c->out->clearance = f_min(c->out->clearance, f_max(distance, 0));
@@ -394,15 +362,33 @@ static bool try_vertex_face(collision *c, const tum_subshape *a, const tum_subsh
     return true;
 }
 
+static void collide_waiting_hulls(collision *c) {
+    tum_hull_pairs *pairs = c->waiting;
+    if (!pairs->count) return;
+    TUM_PICK(c->a->simd, tum_gjk_bundle)(pairs, &c->last_normal, c->tolerances.margin + c->extra_margin);
+    FOR_EACH_LANE(lane, pairs->near) {
+        collide_subshapes(c, &pairs->a[lane], &pairs->b[lane], &pairs->hints[lane], tum_settled_points(pairs, lane));
+    }
+}
+
 static void visit_pair(tum_pair_visitor *visitor, const tum_subshape *a, const tum_subshape *b) {
     collision *c = (collision *)visitor;
+    if (a->type == TUM_HULL && b->type == TUM_HULL) {
+        if (tum_add_hull_pair(c->waiting, a, b)) collide_waiting_hulls(c);
+        return;
+    }
     if (b->type == TUM_TRIANGLE) {
         const tum_local_triangle *triangle = b->triangle;
         if (triangle->shape == c->b->shape && triangle->shape->surface)
             *c->hint = (tum_pair_hint){{triangle->index, triangle->node | TUM_HINT_ON_SURFACE}};
         if (!c->has_neighbours && !c->at_end && try_vertex_face(c, a, b)) return;
     }
-    collide_subshapes(c, a, b, &(tum_pair_hint){0});
+    collide_subshapes(c, a, b, &(tum_pair_hint){0}, NULL);
+}
+
+static void visit_all_pairs(collision *c, float margin) {
+    tum_visit_subshape_pairs(c->a, c->b, margin, &c->visitor);
+    collide_waiting_hulls(c);
 }
 
 // Two shapes overlap at least as deeply as any two of their subshapes. Where internal edges meet, or an edge crosses
@@ -435,31 +421,48 @@ static float extra_margin_for(const collision *c) {
     return motion < 0.5f * c->tolerances.margin ? c->tolerances.margin : 0;
 }
 
-// Whether two composite colliders may be rolling on each other from piece to piece, as gears do.
-//
-// A tooth that is a little ahead in the prediction first touches the next with its tip, where the normal gives quite
-// the wrong ratio. Held for the rest of the tick, that plane kicks the other gear or jams it. What the solver leaves is
-// the state at the end of the tick, so for such a pair the contacts are made there.
-static bool may_mesh(const collision *c) {
-    const tum_collider *a = c->a;
-    const tum_collider *b = c->b;
-    if (!tum_is_composite(a) || !tum_is_composite(b) || (tum_is_surface(b) && v3_is_zero(b->turn))) return false;
-    bool had_contacts = c->hint->words[0] || tum_hint_is_on_surface(*c->hint);
-    float bend = 0.5f * (v3_length2(a->turn) * a->shape->outer_radius + v3_length2(b->turn) * b->shape->outer_radius);
-    return had_contacts && bend > MESHING_BEND * c->tolerances.margin;
-}
-
-// Returns whether they do mesh: they end the tick in contact, and don't collide hard on the way.
-static bool try_meshing(collision *c) {
-    c->at_end = true;
-    tum_visit_subshape_pairs(c->a, c->b, c->tolerances.margin, &c->visitor);
-    c->at_end = false;
-    if (c->visitor.max_fraction >= 0 && c->reducer->count) return true;
-
+static void start_again(collision *c) {
     c->visitor.max_fraction = 1;
     c->reducer->count = 0;
+    c->deepest.distance = 0;
     c->out->swept = false;
-    return false;
+}
+
+static void add_swept_contacts(collision *c) {
+    start_again(c);
+    visit_all_pairs(c, c->tolerances.margin + c->extra_margin);
+    restore_deepest_contact(c);
+}
+
+// Returns whether the two mesh: they end the tick in contact, and don't collide hard on the way.
+static bool try_contacts_at_end(collision *c) {
+    start_again(c);
+    c->at_end = true;
+    visit_all_pairs(c, c->tolerances.margin);
+    c->at_end = false;
+    return c->visitor.max_fraction >= 0 && c->reducer->count;
+}
+
+// See meshing.h.
+static void add_meshing_contacts(collision *c) {
+    bool meshes = try_contacts_at_end(c);
+    if (meshes && tum_meshes_smoothly(c->reducer)) return;
+
+    if (!meshes) add_swept_contacts(c);
+    tum_collider a = *c->a;
+    tum_collider b = *c->b;
+    collision matched = *c;
+    matched.a = &a;
+    matched.b = &b;
+    int round = 0;
+    while (round < MOST_MATCHINGS && tum_match_turns(c->reducer, &a, &b)) {
+        round++;
+        if (!try_contacts_at_end(&matched)) break;
+        if (tum_meshes_smoothly(c->reducer)) return;
+    }
+    // The contacts go back to what they were.
+    if (round > 0 && meshes) try_contacts_at_end(c);
+    if (round > 0 && !meshes) add_swept_contacts(c);
 }
 
 static void collide_composite(collision *c) {
@@ -472,20 +475,22 @@ static void collide_composite(collision *c) {
     reducer.count = 0;
 
     tum_vertex_paths paths;
+    tum_hull_pairs waiting;
+    waiting.count = 0;
+    c->waiting = &waiting;
     c->visitor = (tum_pair_visitor){.visit = visit_pair, .max_fraction = 1};
     c->reducer = &reducer;
     c->paths = &paths;
     c->paths_serial = 0;
-    c->deepest.distance = 0;
     c->extra_margin = extra_margin_for(c);
     c->out->clearance = c->tolerances.margin + c->extra_margin;
-    bool is_turning = may_mesh(c);
+    bool may_mesh = tum_may_mesh(a, b, *c->hint, c->tolerances.margin);
     *c->hint = (tum_pair_hint){0};
 
-    if (!is_turning || !try_meshing(c)) {
-        tum_visit_subshape_pairs(a, b, c->tolerances.margin + c->extra_margin, &c->visitor);
-        restore_deepest_contact(c);
-    }
+    if (may_mesh)
+        add_meshing_contacts(c);
+    else
+        add_swept_contacts(c);
     if (!tum_hint_is_on_surface(*c->hint)) c->hint->words[0] = reducer.count;
 
     if (a->solid && b->solid) {
@@ -566,7 +571,7 @@ void tum_collide(const tum_collider *a, const tum_collider *b, float margin, tum
         tum_make_subshape(c.a, c.a->shape, &c.a->pose, &of_a);
         tum_make_subshape(c.b, c.b->shape, &c.b->pose, &of_b);
         out->clearance = TUM_MAX_SIZE;
-        collide_subshapes(&c, &of_a, &of_b, hint);
+        collide_subshapes(&c, &of_a, &of_b, hint, NULL);
         assert(out->count <= 1);
     } else if (!spheres_stay_apart(a, b, margin, &out->clearance) && !flies_clear(&c, &out->clearance)) {
         collide_composite(&c);

@@ -58,11 +58,13 @@ static void collide_at(const tum_collider *a, const tum_collider *b, float time,
     tum_collider later_a = {.shape = a->shape,
                             .pose = {.position = position, .rotation = quat_mul(turn, a->pose.rotation)},
                             .center = center,
-                            .solid = a->solid};
+                            .solid = a->solid,
+                            .simd = a->simd};
     tum_collider still_b = *b;
     still_b.travel = v3_splat(0);
     still_b.turn = v3_splat(0);
-    tum_collide(&later_a, &still_b, margin, &(tum_pair_hint){0}, out);
+    tum_pair_hint had_a_manifold = {{1}}; // so that it looks no farther than the margin
+    tum_collide(&later_a, &still_b, margin, &had_a_manifold, out);
 
     for (tum_manifold *m = out->manifolds; m < out->manifolds + out->count; m++) {
         m->normal = quat_rotate(turn_b, m->normal);

@@ -3,6 +3,7 @@
 // Everything is in world axes, relative to an origin that the caller picks near the smaller shape. The functions
 // are pure: they allocate nothing, and give the same bits on every platform.
 #pragma once
+#include "core/base/simd.h"
 #include "core/collision/work.h"
 #include "core/shapes/shape.h"
 
@@ -17,6 +18,7 @@ typedef struct {
     v3 travel;           // of the centre in the tick: velocity * tick length
     v3 turn;             // the rotation vector for the tick: angular velocity * tick length
     bool solid;          // a mesh collides as its convex pieces (dynamic bodies), not as its triangles
+    tum_simd simd;       // for the kernels that contacts and sweeps run; zero is the baseline
     uint64_t *work_left; // for a query, or NULL: see work.h
     // What may lie flush with it, or NULL. tum_collide makes no contact with an edge or a face that those hide.
     const tum_neighbours *neighbours;

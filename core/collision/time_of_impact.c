@@ -1,6 +1,7 @@
 // The time of impact for continuous collision. Its target is a small penetration and not first touch, so that a body
 // that is resting or sliding on something is not stopped by it.
 #include "core/collision/advancement.h"
+#include "core/collision/gjk_bundle.h"
 #include "core/collision/mid_phase.h"
 #include "core/collision/shape_queries.h"
 
@@ -9,9 +10,11 @@ typedef struct {
     float depth;              // the further penetration that is allowed
     float most_depth;         // in all
     float start_distance;     // between the whole colliders, if that is known and negative; otherwise 0
+    tum_hull_pairs *waiting;  // for a bundle to fill; NULL unless a collider is composite
+    tum_simd simd;
 } impact_query;
 
-static void visit_impact(tum_pair_visitor *visitor, const tum_subshape *a, const tum_subshape *b);
+static void find_impact(impact_query *query, const tum_subshape *a, const tum_subshape *b, tum_pair_hint hint);
 
 static float distance_at_end(const tum_subshape *a, const tum_subshape *b) {
     tum_subshape end_a, end_b;
@@ -39,12 +42,12 @@ static void visit_inner_sphere(tum_pair_visitor *visitor, const tum_subshape *a,
     sphere.angular_bound = tum_angular_bound(&sphere);
 
     impact_query strict = {.visitor = *visitor, .depth = depth, .most_depth = INFINITY};
-    visit_impact(&strict.visitor, &sphere, b);
+    find_impact(&strict, &sphere, b, (tum_pair_hint){0});
     visitor->max_fraction = strict.visitor.max_fraction;
 }
 
-static void visit_impact(tum_pair_visitor *visitor, const tum_subshape *a, const tum_subshape *b) {
-    const impact_query *query = (impact_query *)visitor;
+static void find_impact(impact_query *query, const tum_subshape *a, const tum_subshape *b, tum_pair_hint hint) {
+    tum_pair_visitor *visitor = &query->visitor;
     tum_subshape cropped_a, cropped_b;
     b = tum_crop_if_large(b, a, query->depth, &cropped_b);
     a = tum_crop_if_large(a, b, query->depth, &cropped_a);
@@ -54,7 +57,6 @@ static void visit_impact(tum_pair_visitor *visitor, const tum_subshape *a, const
     float depth = f_min(query->depth, max_depth);
     if (b->type == TUM_TRIANGLE && a->type != TUM_PLANE && stays_above_plane(a, b, depth)) return;
 
-    tum_pair_hint hint = {0};
     tum_advancement state;
     float cutoff = tum_approach_bound(a, b) - depth;
     tum_find_closest_points(a, b, f_max(cutoff, 0), &hint, &state.closest);
@@ -78,23 +80,47 @@ static void visit_impact(tum_pair_visitor *visitor, const tum_subshape *a, const
         visitor->max_fraction = too_deep ? 0 : state.time;
 }
 
+// Only hulls that may touch can sink into each other.
+static void sweep_waiting_hulls(impact_query *query) {
+    tum_hull_pairs *pairs = query->waiting;
+    if (!pairs || !pairs->count) return;
+    TUM_PICK(query->simd, tum_gjk_bundle)(pairs, &(vec){0, 0, 0}, 0);
+    FOR_EACH_LANE(lane, pairs->near) { find_impact(query, &pairs->a[lane], &pairs->b[lane], pairs->hints[lane]); }
+}
+
+static void visit_impact(tum_pair_visitor *visitor, const tum_subshape *a, const tum_subshape *b) {
+    impact_query *query = (impact_query *)visitor;
+    if (!query->waiting || a->type != TUM_HULL || b->type != TUM_HULL)
+        find_impact(query, a, b, (tum_pair_hint){0});
+    else if (tum_add_hull_pair(query->waiting, a, b))
+        sweep_waiting_hulls(query);
+}
+
+static float earliest_impact(const tum_collider *first, const tum_collider *second, impact_query *query) {
+    query->visitor.max_fraction = 1;
+    tum_visit_subshape_pairs(first, second, 0, &query->visitor);
+    sweep_waiting_hulls(query);
+    return query->visitor.max_fraction;
+}
+
 float tum_time_of_impact(const tum_collider *a, const tum_collider *b, float depth) {
     bool swap = tum_should_swap(a, b);
     const tum_collider *first = swap ? b : a;
     const tum_collider *second = swap ? a : b;
     // What is stopped at a thick wall tick after tick would otherwise sink by `depth` each time.
     bool is_wall = !b->solid && v3_norm1(b->travel) + v3_norm1(b->turn) == 0;
-    impact_query query = {.visitor = {.visit = visit_impact, .max_fraction = 1},
+    bool is_composite = tum_is_composite(a) || tum_is_composite(b);
+    tum_hull_pairs waiting;
+    waiting.count = 0;
+    impact_query query = {.visitor = {.visit = visit_impact},
                           .depth = depth,
-                          .most_depth = is_wall ? 0.4f * a->shape->thickness : INFINITY};
-    tum_visit_subshape_pairs(first, second, 0, &query.visitor);
-    if (query.visitor.max_fraction == 1 || !(tum_is_composite(a) || tum_is_composite(b)))
-        return query.visitor.max_fraction;
+                          .most_depth = is_wall ? 0.4f * a->shape->thickness : INFINITY,
+                          .waiting = is_composite ? &waiting : NULL,
+                          .simd = a->simd};
+    float fraction = earliest_impact(first, second, &query);
+    if (fraction == 1 || !is_composite) return fraction;
 
     // A body that starts sunk in one subshape may slide on to the next at that depth. If it does start so, try again.
     query.start_distance = tum_deepest_overlap(a, b);
-    if (query.start_distance == 0) return query.visitor.max_fraction;
-    query.visitor.max_fraction = 1;
-    tum_visit_subshape_pairs(first, second, 0, &query.visitor);
-    return query.visitor.max_fraction;
+    return query.start_distance == 0 ? fraction : earliest_impact(first, second, &query);
 }

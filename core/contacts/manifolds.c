@@ -116,7 +116,7 @@ static void drop_unsound_manifolds(tum_contacts *found) {
 
 // Bodies whose bounding spheres stay apart are not collided at all.
 static inline void collide(const tum_body *a, const tum_body *b, const tum_neighbours *of_b, float margin,
-                           tum_pair_hint *hint, tum_contacts *found) {
+                           tum_simd simd, tum_pair_hint *hint, tum_contacts *found) {
     found->count = 0;
     found->clearance =
         v3_length(dv3_relative(a->center, b->center)) * 0.999999f - (a->props->radius + b->props->radius);
@@ -125,6 +125,7 @@ static inline void collide(const tum_body *a, const tum_body *b, const tum_neigh
     tum_collider collider_a = tum_moving_collider(a, a->center);
     tum_collider collider_b = tum_moving_collider(b, a->center);
     collider_b.neighbours = of_b;
+    collider_a.simd = collider_b.simd = simd;
     tum_collide(&collider_a, &collider_b, margin, hint, found);
     if (found->count && TUM_SHAPE_KINDS[b->props->shape->type].composite)
         tum_follow_deflected_path(&collider_a, &collider_b, margin, found);
@@ -159,7 +160,7 @@ static void update_one(const tum_pair_store *pairs, tum_pair *pair, uint32_t wor
     tum_contacts found;
     tum_pair_neighbours around = {0};
     if (tum_may_meet_seam(pairs, pair, margin)) around = tum_neighbours_of(pairs, pair);
-    collide(a, b, around.pair ? &around.neighbours : NULL, margin, &pair->hint, &found);
+    collide(a, b, around.pair ? &around.neighbours : NULL, margin, pairs->bodies->tick->simd, &pair->hint, &found);
     assert(found.count <= TUM_MAX_MANIFOLDS);
     if (!found.count) {
         float gap = found.clearance - margin - (motion_in_this_step(a) + motion_in_this_step(b));

@@ -77,6 +77,7 @@ static bool try_obstacle(void *context, uint32_t other_index) {
 
     tum_collider mover = tum_moving_collider(body, body->center);
     tum_collider obstacle = tum_moving_collider(other, body->center);
+    mover.simd = s->pairs->bodies->tick->simd;
     float fraction = tum_time_of_impact(&mover, &obstacle, TUNING.swept_depth * thickness);
     if (solved && !gives_way(body, other)) {
         s->is_overtaken |= fraction < 1;

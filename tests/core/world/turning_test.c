@@ -58,7 +58,7 @@ static void gears_keep_the_ratio_of_their_teeth(void **state) {
     static const struct {
         uint32_t driven_teeth;
         float speed;
-    } TRAINS[] = {{16, 20}, {16, 40}, {24, 30}};
+    } TRAINS[] = {{16, 20}, {16, 40}, {24, 30}, {16, 42.9f}, {16, 43.5f}, {16, 60}, {24, 75}};
     for (size_t i = 0; i < (SEEKING_RACES ? 1 : sizeof TRAINS / sizeof *TRAINS); i++) {
         uint32_t teeth = TRAINS[i].driven_teeth;
         dv3 axle = {(16 + teeth) * MODULE / 2, 0, 0};
