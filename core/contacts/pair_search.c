@@ -396,6 +396,13 @@ static void add_found(tum_pair_store *pairs, const tum_search_chunk *chunk) {
             prefetch_newest_pair(pairs, found[i + PAIRS_AHEAD].a);
             prefetch_newest_pair(pairs, found[i + PAIRS_AHEAD].b);
         }
+        if (i + 2 * PAIRS_AHEAD < chunk->found.count) {
+            __builtin_prefetch(&tum_body_at(pairs->bodies, found[i + 2 * PAIRS_AHEAD].a)->first_pair, 1);
+            __builtin_prefetch(&tum_body_at(pairs->bodies, found[i + 2 * PAIRS_AHEAD].b)->first_pair, 1);
+        }
+        if (pairs->vacant.count > PAIRS_AHEAD) {
+            __builtin_prefetch(tum_pair_at(pairs, pairs->vacant.items[pairs->vacant.count - 1 - PAIRS_AHEAD]), 1);
+        }
         tum_add_pair(pairs, found[i].a, found[i].b);
     }
     for (uint32_t i = 0; i < chunk->unfinished.count; i++) tum_buffer_move(pairs->broad, chunk->unfinished.items[i]);

@@ -32,11 +32,8 @@ static tum_graph_chunk *first_chunk(const sorting *sort, uint32_t job) {
     return graph->chunks + graph->chunk_count * job / sort->job_count;
 }
 
-// Padded, so that two jobs never share a cache line.
-static uint32_t histogram_length(const tum_plan *plan) { return (plan->batches.count + 15) / 16 * 16; }
-
 static uint32_t *histogram_of(const tum_plan *plan, uint32_t job) {
-    return plan->histograms.items + (size_t)job * histogram_length(plan);
+    return plan->histograms.items + (size_t)job * tum_histogram_length(plan->batches.count);
 }
 
 static void count_constraints(void *context, uint32_t job, uint32_t worker) {
@@ -88,7 +85,7 @@ static uint32_t sum_prefixes(const sorting *sort) {
 void tum_sort_constraints(tum_plan *plan) {
     tum_pool *pool = plan->bodies->tick->pool;
     sorting sort = {.plan = plan, .job_count = u32_min(plan->nodes.count / BODIES_A_JOB + 1, MOST_JOBS)};
-    array_resize(&plan->histograms, sort.job_count * histogram_length(plan));
+    array_resize(&plan->histograms, sort.job_count * tum_histogram_length(plan->batches.count));
     tum_parallel_for(pool, sort.job_count, count_constraints, &sort);
     uint32_t total = sum_prefixes(&sort);
     plan->constraints.count = 0; // so that growing copies nothing

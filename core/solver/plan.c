@@ -107,8 +107,11 @@ static void lay_out_cells(tum_plan *plan) {
     }
 }
 
-static void count_bodies_in_cells(tum_plan *plan) {
-    FOR_EACH_RUN(run, plan) {
+static void count_chunk_in_cells(void *context, uint32_t chunk, uint32_t worker) {
+    (void)worker;
+    tum_plan *plan = context;
+    uint32_t *counts = memset(tum_cell_histogram(plan, chunk), 0, plan->cells.count * sizeof *counts);
+    for (const tum_run *run = plan->run_chunks[chunk].runs; run < plan->run_chunks[chunk].end; run++) {
         const tum_island *island = &plan->islands.items[run->island];
         if (island->split == TUM_NONE) continue;
         const tum_split split = plan->splits.items[island->split];
@@ -117,8 +120,17 @@ static void count_bodies_in_cells(tum_plan *plan) {
             float along = (v3_at(plan->places.items[slot], split.axis) - start) * split.cells_per_m;
             uint32_t cell = split.first_cell + (uint32_t)f_clamp(along, 0, (float)split.cell_count - 1);
             plan->by_slot.items[slot] = cell;
-            plan->cells.items[cell]++;
+            counts[cell]++;
         }
+    }
+}
+
+static void count_bodies_in_cells(tum_plan *plan) {
+    array_resize(&plan->histograms, plan->run_chunk_count * tum_histogram_length(plan->cells.count));
+    tum_parallel_for(plan->bodies->tick->pool, plan->run_chunk_count, count_chunk_in_cells, plan);
+    for (uint32_t chunk = 0; chunk < plan->run_chunk_count; chunk++) {
+        const uint32_t *counts = tum_cell_histogram(plan, chunk);
+        for (uint32_t cell = 0; cell < plan->cells.count; cell++) plan->cells.items[cell] += counts[cell];
     }
 }
 
@@ -138,11 +150,14 @@ static void make_partitions(tum_plan *plan, const tum_split *split) {
         if (cells[i] && share != last_share) {
             batch.role = batch.place % 2 ? TUM_ODD_PARTITION : TUM_EVEN_PARTITION;
             batch.place++;
+            batch.first_cell = split->first_cell + i;
             add_batch(plan, batch);
             last_share = share;
         }
         bodies_passed += cells[i];
-        plan->batches.items[plan->batches.count - 1].node_count += cells[i];
+        tum_batch *last = &plan->batches.items[plan->batches.count - 1];
+        last->node_count += cells[i];
+        if (cells[i]) last->end_cell = split->first_cell + i + 1;
         cells[i] = plan->batches.count - 1;
     }
     assert(bodies_passed == island->count);
@@ -166,72 +181,7 @@ static void split_islands(tum_plan *plan) {
     for (uint32_t i = 0; i < plan->splits.count; i++) make_partitions(plan, &plan->splits.items[i]);
 }
 
-// ---- Numbering
-
-static uint32_t padded(uint32_t count) { return tum_bundles_for(count) * LANES; }
-
-// Gives each batch its range of nodes, and empties it to be filled.
-static void lay_out_batches(tum_plan *plan) {
-    tum_batch *batches = plan->batches.items;
-    uint32_t nodes = 0;
-    for (uint32_t i = 0; i < plan->batches.count; i++) {
-        batches[i].first_node = nodes;
-        batches[i].node_span = padded(batches[i].node_count);
-        nodes += batches[i].node_span;
-    }
-    for (uint32_t i = plan->whole_count; i < plan->batches.count; i++) {
-        uint32_t last = i - batches[i].place + batches[i].partition_count;
-        const tum_batch *furthest = &batches[batches[i].role == TUM_OVERFLOW ? last : u32_min(i + 1, last)];
-        batches[i].node_span = furthest->first_node + padded(furthest->node_count) - batches[i].first_node;
-    }
-    array_resize(&plan->nodes, nodes);
-    for (uint32_t i = 0; i < plan->batches.count; i++) {
-        for (uint32_t k = batches[i].node_count; k < padded(batches[i].node_count); k++)
-            plan->nodes.items[batches[i].first_node + k] = (tum_node){.slot = TUM_NONE};
-        batches[i].node_count = 0;
-    }
-}
-
-static void mark_sleepy(tum_plan *plan, const tum_run *run) {
-    for (uint32_t slot = run->first_slot; slot < run->first_slot + run->summary.count; slot++) {
-        plan->by_slot.items[slot] = TUM_NONE;
-        tum_sets_of(plan->bodies, slot)->sleepy |= tum_lane_bit(slot);
-    }
-    tum_request_deactivation(plan->bodies);
-}
-
-static void number_nodes(tum_plan *plan) {
-    lay_out_batches(plan);
-    FOR_EACH_RUN(run, plan) {
-        const tum_island *island = &plan->islands.items[run->island];
-        if (island->batch == TUM_NONE) {
-            mark_sleepy(plan, run);
-            continue;
-        }
-        bool grounded = island->flags & TUM_GROUNDED;
-        bool driven = island->flags & TUM_DRIVEN;
-        bool is_heap = tum_is_heap(island);
-        bool is_held = island->flags & (TUM_SPRUNG | TUM_SUPPORTED);
-        for (uint32_t slot = run->first_slot; slot < run->first_slot + run->summary.count; slot++) {
-            uint32_t number = island->split == TUM_NONE ? island->batch : plan->cells.items[plan->by_slot.items[slot]];
-            tum_batch *batch = &plan->batches.items[number];
-            assert(batch->role != TUM_OVERFLOW && batch->node_count < batch->node_span);
-            uint32_t node = batch->first_node + batch->node_count++;
-            plan->by_slot.items[slot] = node;
-            plan->nodes.items[node] = (tum_node){.slot = slot,
-                                                 .batch = number,
-                                                 .island_mass = island->mass,
-                                                 .heaviest = island->heaviest,
-                                                 .substeps = (uint8_t)batch->substeps,
-                                                 .grounded = grounded,
-                                                 .driven = driven,
-                                                 .swinging = island->flags & TUM_SWINGING,
-                                                 .supported = island->flags & TUM_SUPPORTED,
-                                                 .in_heap = is_heap,
-                                                 .may_fall_freely = !is_held};
-        }
-    }
-}
+// ---- The whole plan
 
 static void assign_mechanisms(tum_plan *plan) {
     const tum_mechanism_list *list = plan->mechanisms;
@@ -266,7 +216,7 @@ void tum_make_plan(tum_plan *plan, tum_arena *arena) {
     tum_find_islands(plan, arena);
     batch_islands(plan);
     if (plan->splits.count) split_islands(plan);
-    number_nodes(plan);
+    tum_number_nodes(plan);
     assign_mechanisms(plan);
     if (plan->batches.count && has_constraints) tum_sort_constraints(plan);
 }

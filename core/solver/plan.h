@@ -19,8 +19,9 @@ typedef struct {
     uint32_t first_node, node_count; // its own bodies
     uint32_t node_span;              // how many nodes from the first its constraints may touch
     uint32_t first_constraint, constraint_count;
-    uint32_t place;           // in a split island: 0 for the overflow, which the partitions follow
-    uint32_t partition_count; // of a split island
+    uint32_t place;                // in a split island: 0 for the overflow, which the partitions follow
+    uint32_t partition_count;      // of a split island
+    uint32_t first_cell, end_cell; // of a partition
     uint32_t first_mechanism, mechanism_count;
     uint32_t island_count;
     uint32_t substeps;
@@ -63,6 +64,7 @@ typedef struct {
 // Neighbouring slots that are in one island.
 typedef struct {
     uint32_t root, first_slot, island;
+    uint32_t first_node; // unless its island is split
     tum_island summary;
 } tum_run;
 
@@ -98,9 +100,9 @@ typedef struct {
     TUM_ARRAY(tum_split) splits;
     tum_run_chunk run_chunks[TUM_RUN_CHUNKS];
     uint32_t run_chunk_count;
-    TUM_ARRAY(v3) places; // by slot: its centre, from that of its island's first body
-    tum_indices cells;    // in turn, how many bodies each has, and its batch
-    tum_indices histograms;
+    TUM_ARRAY(v3) places;   // by slot: its centre, from that of its island's first body
+    tum_indices cells;      // in turn, how many bodies each has, and its batch
+    tum_indices histograms; // by job: in turn, of bodies by cell, and of constraints by batch
 } tum_plan;
 
 #define FOR_EACH_RUN(run, plan)                                                                                        \
@@ -108,6 +110,13 @@ typedef struct {
         for (tum_run *run = chunk_->runs; (run) < chunk_->end; (run)++)
 
 static inline uint32_t tum_bundles_for(uint32_t bodies) { return (bodies + LANES - 1) / LANES; }
+
+// Padded, so that two jobs never share a cache line.
+static inline uint32_t tum_histogram_length(uint32_t bins) { return (bins + 15) / 16 * 16; }
+
+static inline uint32_t *tum_cell_histogram(const tum_plan *plan, uint32_t chunk) {
+    return plan->histograms.items + (size_t)chunk * tum_histogram_length(plan->cells.count);
+}
 
 // Islands that have been still for long enough are marked sleepy, and left out. `arena` is for scratch.
 void tum_make_plan(tum_plan *plan, tum_arena *arena);
@@ -117,5 +126,7 @@ void tum_plan_free(tum_plan *plan);
 
 // Fills in `islands`, `run_chunks` and `places` from the graph's forest, and clears that.
 void tum_find_islands(tum_plan *plan, tum_arena *arena);
+// Fills in `nodes` and `by_slot`, once each island or cell has its batch.
+void tum_number_nodes(tum_plan *plan);
 // Copies the graph's constraints into `constraints`, by batch.
 void tum_sort_constraints(tum_plan *plan);
