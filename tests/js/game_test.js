@@ -19,7 +19,7 @@ const NETS = { red: [0, 1.3, -38], blue: [0, 1.3, 38] };
 const says = (page, selector, text) => page.waitForSelector(`${selector}:has-text("${text}")`);
 const playsFor = (page, team) => page.waitForSelector(`body[data-team="${team}"]`, { state: "attached" });
 const scoreIs = (page, score) => says(page, "#score", score);
-const faults = (page) => page.errors.filter((error) => !/WebSocket (connection|is already)/.test(error));
+const faults = (page) => page.errors.filter((error) => !/WebSocket connection/.test(error));
 
 /** Resolves once the page drives a car under a name other than `former`, and gives the car's name and that one. */
 function carOf(page, former) {

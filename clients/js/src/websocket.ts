@@ -18,7 +18,10 @@ export const dialWebSocket: Dial = (address, events) => {
   socket.onmessage = ({ data }) => events.message(new Uint8Array(data));
   socket.onclose = () => events.close(reason);
   return {
-    send: (message) => socket.send(message),
+    // Until `onclose` comes, a browser would drop the message and log an error.
+    send: (message) => {
+      if (socket.readyState < WebSocket.CLOSING) socket.send(message);
+    },
     close: () => socket.close(),
     abort: () => socket.close(),
     unsentBytes: () => socket.bufferedAmount,
