@@ -2,6 +2,10 @@
 #include "core/solver/impact_job.h"
 #include "core/solver/impact_speed.h"
 
+// In substeps: how far ahead a strike is looked for. A point that is due just as a substep ends must strike in it.
+// Otherwise rounding could let the substep touch it, and relaxing would then stop it dead.
+static const float HORIZON = 1.001f;
+
 static void find_least_speeds(const impact_job *job, const tum_impact_contact *contact, contact_state *state) {
     const tum_step_context *step = job->step;
     const tum_solver_body *a = body_of(contact, 0);
@@ -106,8 +110,9 @@ float tum_time_of_strike(const contact_state *state, float h, float *speed) {
     float first = INFINITY;
     for (int i = 0; i < state->count; i++) {
         float closing = state->speeds[i];
-        if (!(closing > f_min(state->bounce_speed, state->hard_speed) && state->gaps[i] < closing * h)) continue;
-        float time = f_max(state->gaps[i], 0) / closing;
+        if (!(closing > f_min(state->bounce_speed, state->hard_speed) && state->gaps[i] < closing * HORIZON * h))
+            continue;
+        float time = f_min(f_max(state->gaps[i], 0) / closing, h);
         if (time >= first) continue;
         first = time;
         *speed = closing;
@@ -128,7 +133,7 @@ static uint32_t substeps_to_spare(const impact_job *job, const tum_impact_contac
         if (speed > f_min(state->bounce_speed, state->hard_speed))
             soonest = f_min(soonest, f_max(state->gaps[i], 0) / speed);
     }
-    return u32_max((uint32_t)(soonest * step->inverse_h), 1);
+    return u32_max((uint32_t)(soonest * step->inverse_h / HORIZON), 1);
 }
 
 void tum_enqueue_if_striking(impact_job *job, uint32_t number) {
