@@ -151,9 +151,22 @@ LANE_INLINE void depenetrate(contact_bundle *c, const tum_step_context *step, in
 
 // ---- Storing what the substeps found, for the next tick
 
+// Whether a point that began the tick apart was first hit in the last substep. Relaxing is then still to stop it, and
+// that may rightly lift the others, as when a block rocks from edge to edge.
+LANE_INLINE wmask has_landing_point(contact_bundle *c, wf size, int points) {
+    wmask any = {0};
+    UNROLLED for (int i = 0; i < points; i++) {
+        const point_row *row = point_at(c, i);
+        any |= wf_less(TUNING.spring_depth * size, row->separation) & wf_positive(row->impulse) &
+               ~wf_positive(row->earlier_impulse);
+    }
+    return any;
+}
+
 // Stores each point's separation, and turns its row into the one for relaxing. That is rigid, and doesn't push out of
 // an overlap. A point was *hit* if it took any normal impulse in this tick. Then
-//     one that overlaps may take back what it gave in earlier substeps, to lose the speed of pushing out;
+//     one that overlaps may take back what it gave in earlier substeps, to lose the speed of pushing out, unless
+//         another is landing;
 //     one that was hit and is apart again may close its gap, as in a substep;
 //     any other is left out, as is one that was not hit and may bounce in the next tick.
 LANE_INLINE stored_points store_points(contact_bundle *c, const full_contacts *full, const wf moved[FREEDOMS],
@@ -162,6 +175,7 @@ LANE_INLINE stored_points store_points(contact_bundle *c, const full_contacts *f
     wf per_bias_rate = 1 / bias_rate_of(c, step);
     stored_points out = {0};
     wmask may_bounce = wf_positive(wf_gather(c->header.items, CONTACT(offset)).w);
+    wmask may_take_back = patch ? ~has_landing_point(c, scalars.size, points) : EVERY_LANE;
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
         wf separation = row->separation + at_point(c, moved, i, patch);
@@ -184,7 +198,7 @@ LANE_INLINE stored_points store_points(contact_bundle *c, const full_contacts *f
         wmask overlaps = wf_less(separation, WF_ZERO);
         row->mass = wf_keep(was_hit | (overlaps & ~may_bounce), row->mass);
         row->least_rate = -wf_max(separation, WF_ZERO) * step->inverse_h;
-        row->least_impulse = wf_keep(overlaps, -wf_max(row->earlier_impulse, WF_ZERO));
+        row->least_impulse = wf_keep(overlaps & may_take_back, -wf_max(row->earlier_impulse, WF_ZERO));
     }
     return out;
 }

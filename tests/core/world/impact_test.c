@@ -30,7 +30,10 @@ static void a_cradle_passes_a_blow_to_its_last_ball(void **state) {
 // The ball's centre has 3 m to cross, so it bounces 10 times in 30 s for each m/s.
 static void a_rally_keeps_time(void **state) {
     (void)state;
-    const struct { double speed, rate; } trials[] = {{17, 60}, {5, 30}, {41, 60}, {29, 30}, {70, 144}};
+    const struct {
+        double speed, rate;
+    } trials[] = {{17, 60},  {5, 30},  {41, 60}, {29, 30},
+                  {70, 144}, {30, 60}, {15, 30}}; // these land just as a tick ends
     for (size_t i = 0; i < TUM_COUNT_OF(trials); i++) {
         tum_world *world = at_rate(space(), trials[i].rate);
         tum_id id = add(world, moving(elastic(ball(0.1)), (v3){(float)trials[i].speed, 0, 0}, STILL));
@@ -158,7 +161,9 @@ static double lean_after_impacts(double toppling, double lean, int impacts) {
 
 static void a_block_rocks_as_housner_says(void **state) {
     (void)state;
-    const dv3 sizes[] = {{0.2, 0.8, 0.5}, {0.06, 0.3, 0.15}, {0.5, 3, 1}, {0.45, 1.5, 1}};
+    const dv3 sizes[] = {
+        {0.2, 0.8, 0.5},      {0.06, 0.3, 0.15},    {0.5, 3, 1},         {0.45, 1.5, 1},
+        {0.252, 0.9351, 0.5}, {0.117, 0.4851, 0.5}, {0.102, 0.5231, 0.5}}; // these land in a last substep
     for (size_t i = 0; i < TUM_COUNT_OF(sizes); i++) {
         dv3 size = sizes[i];
         double toppling = atan(size.x / size.y);
