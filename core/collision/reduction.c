@@ -42,12 +42,14 @@ static uint32_t deepest_point(const tum_patch_point *points, uint32_t count, tum
 }
 
 // Greedy. After the deepest, each point maximises
-//     added extent / (slop + height above the deepest),
-// so that a point that carries load counts for more than a farther one that doesn't touch.
+//     added extent / (slop + the deepest's depth + height above the deepest),
+// so that a point that carries load counts for more than a farther one that doesn't touch. Pushing the deepest out may
+// tip the others down as far, so without its depth a plate would get points on one half only, and teeter for ever.
 uint32_t tum_reduce_points(tum_patch_point *points, uint32_t count, vec normal, tum_tolerances tolerances) {
     if (count < 2) return count;
     swap_points(points, 0, deepest_point(points, count, tolerances));
 
+    float leeway = tolerances.slop - f_min(points[0].separation, 0);
     float min_extent = tolerances.slop;
     for (uint32_t chosen = 1; chosen < TUM_MANIFOLD_POINTS; chosen++) {
         uint32_t best = 0;
@@ -56,7 +58,7 @@ uint32_t tum_reduce_points(tum_patch_point *points, uint32_t count, vec normal, 
             float extent = added_extent(points, chosen, normal, points[k].position);
             float height = f_min(points[k].separation - f_max(points[0].separation, 0),
                                  points[k].least_separation - points[0].least_separation);
-            float score = extent / (tolerances.slop + f_max(height, 0));
+            float score = extent / (leeway + f_max(height, 0));
             if (extent > min_extent && score > best_score) {
                 best_score = score;
                 best = k;

@@ -1,5 +1,5 @@
 // Islands sleep when they should, and wake when they must.
-#include "tests/core/world/stage.h"
+#include "tests/core/world/scenery.h"
 
 enum { GROUND = 1, BOTTOM, MIDDLE, TOP, ALOOF };
 
@@ -123,6 +123,33 @@ static void dumped_heaps_come_to_rest(void **state) {
     }
 }
 
+// A disc, or a prism with so many sides. It is 1 m across and 0.2 m thick.
+static tum_body_def plate(uint32_t sides) {
+    if (!sides) return shaped((tum_shape_def){.type = TUM_CYLINDER, .radius = 0.5, .height = 0.2});
+    dv3 points[2 * 12];
+    for (uint32_t i = 0; i < 2 * sides; i++)
+        points[i] = (dv3){0.5 * cos(2 * M_PI * i / sides), i < sides ? -0.1 : 0.1, 0.5 * sin(2 * M_PI * i / sides)};
+    return shaped((tum_shape_def){.type = TUM_HULL, .points = points, .point_count = 2 * sides});
+}
+
+static void a_plate_that_lands_on_its_rim_ends_flat_and_asleep(void **state) {
+    (void)state;
+    static const uint32_t SIDES[] = {0, 6, 8, 12};
+    uint64_t seed = 1;
+    for (size_t trial = 0; trial < 200; trial++) {
+        tum_world *world = earth();
+        add(world, fixed(at(box(40, 2, 40), 0, -1, 0)));
+        v3 tilt = {0, 0, random_between(&seed, 0.02f, 0.5f)};
+        tum_id id = add(world, at(turned(plate(SIDES[trial % 4]), tilt), 0, random_between(&seed, 0.7f, 2), 0));
+        run(world, 300);
+        tum_body_state end = state_of(world, id);
+        v3 axis = quat_rotate(end.rotation, (v3){0, 1, 0});
+        assert_true(end.asleep);
+        assert_near(end.position.y - 0.5 * hypotf(axis.x, axis.z), 0.1, 0.003);
+        tum_world_destroy(world);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_push_wakes_its_island_alone),
@@ -133,6 +160,7 @@ int main(void) {
         cmocka_unit_test(a_change_of_gravity_wakes_it),
         cmocka_unit_test(what_drifts_never_sleeps),
         cmocka_unit_test(dumped_heaps_come_to_rest),
+        cmocka_unit_test(a_plate_that_lands_on_its_rim_ends_flat_and_asleep),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
