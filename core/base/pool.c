@@ -39,6 +39,7 @@ typedef struct {
 } job_queue;
 
 typedef struct {
+    tum_arena scratch;
     tum_pool *pool;
     pthread_t thread;
     uint32_t number; // from 1; 0 stands for a thread outside the pool
@@ -59,7 +60,7 @@ struct tum_pool {
     atomic_uint epoch;    // rises with every posted job and every opened loop
 };
 
-static _Thread_local const worker *this_worker;
+static _Thread_local worker *this_worker;
 
 void tum_spin_pause(uint32_t spins) {
     if (spins % SPINS_BEFORE_YIELD == SPINS_BEFORE_YIELD - 1) sched_yield();
@@ -164,7 +165,7 @@ pthread_t tum_start_thread(void *(*run)(void *), void *argument) {
 
 tum_pool *tum_pool_create(uint32_t workers) {
     tum_pool *pool = tum_alloc_aligned(sizeof *pool);
-    pool->workers = tum_alloc(workers, sizeof *pool->workers);
+    pool->workers = tum_alloc_aligned(workers * sizeof *pool->workers);
     pool->loops = tum_alloc_aligned((workers + 1) * sizeof *pool->loops);
     pool->worker_count = workers;
     pool->cores = tum_usable_cores();
@@ -191,7 +192,10 @@ void tum_pool_destroy(tum_pool *pool) {
     pool->stopping = true;
     pthread_cond_broadcast(&pool->wake);
     pthread_mutex_unlock(&pool->lock);
-    for (uint32_t i = 0; i < pool->worker_count; i++) pthread_join(pool->workers[i].thread, NULL);
+    for (uint32_t i = 0; i < pool->worker_count; i++) {
+        pthread_join(pool->workers[i].thread, NULL);
+        free(pool->workers[i].scratch.block);
+    }
 
     assert(!pool->urgent.first && !pool->ordinary.first);
     pthread_cond_destroy(&pool->wake);
@@ -199,6 +203,10 @@ void tum_pool_destroy(tum_pool *pool) {
     free(pool->loops);
     free(pool->workers);
     free(pool);
+}
+
+tum_arena *tum_pool_scratch(const tum_pool *pool) {
+    return this_worker && this_worker->pool == pool ? &this_worker->scratch : NULL;
 }
 
 void tum_pool_post(tum_pool *pool, tum_job *job, bool urgent) {

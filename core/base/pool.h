@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "core/base/arena.h"
 #include "core/base/work_log.h"
 
 typedef struct tum_pool tum_pool;
@@ -24,6 +25,10 @@ void tum_pool_destroy(tum_pool *pool);
 // From any thread. A free worker takes urgent jobs first, then the others, and only then helps with a loop; one that
 // is helping leaves between two items to take a job. After 64 urgent jobs in a row, an ordinary one gets a turn.
 void tum_pool_post(tum_pool *pool, tum_job *job, bool urgent);
+
+// The calling worker's own arena, which stays in its cache from job to job, or NULL for any other thread. A job may
+// replace its block, and must leave it clear.
+tum_arena *tum_pool_scratch(const tum_pool *pool);
 
 // One more than the largest `worker` that a loop's body can be given. `pool` may be NULL.
 uint32_t tum_pool_width(const tum_pool *pool);

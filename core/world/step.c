@@ -114,15 +114,26 @@ static void run_phase(tum_world *world, phase which, tum_arena *scratch) {
     }
 }
 
+// A step that seemed small may have woken a great pile. That memory must not outlast its world.
+static void release_if_large(tum_arena *scratch) {
+    enum { MOST_KEPT = 4 << 20 };
+    if (!scratch || scratch->size <= MOST_KEPT) return;
+    free(scratch->block);
+    *scratch = (tum_arena){0};
+}
+
 void tum_world_step(tum_world *world) {
     uint64_t since_ns = clock_ns(world);
     world->tick.pool = is_worth_sharing(world, since_ns) ? world->config.pool : NULL;
+    // Small worlds come in numbers, and their own scratch memory would leave the cache between their ticks.
+    tum_arena *scratch = world->tick.pool ? NULL : tum_pool_scratch(world->config.pool);
     for (phase each = FORCES; each <= SLEEP; each++) {
-        run_phase(world, each, NULL);
+        run_phase(world, each, scratch);
         uint64_t now_ns = clock_ns(world);
         world->phase_ns[each] = now_ns - since_ns;
         since_ns = now_ns;
     }
+    release_if_large(scratch);
     world->stepped_ns = since_ns;
 }
 
