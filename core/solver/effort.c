@@ -40,8 +40,10 @@ uint32_t tum_choose_substeps(const tum_tick *tick, const tum_island *island) {
     needed = f_max(needed, f_min(sqrtf(typical), TUM_MAX_SUBSTEPS));
     float before = island->total_substeps / (float)island->count;
     bool swings = island->flags & TUM_ARTICULATED && !(island->flags & (TUM_SUPPORTED | TUM_ITERATED));
-    // What is about to sleep is left as it is, or the jolt could keep it awake.
-    bool is_settling = tick->settings.sleep && island->least_sleep_time > 0;
+    // What is about to sleep is left as it is, or the jolt could keep it awake. So is a vehicle that is nearly still,
+    // whose springs would ring from each jolt until the next.
+    bool is_ringing_down = island->is_calm && island->has_vehicle;
+    bool is_settling = tick->settings.sleep && (island->least_sleep_time > 0 || is_ringing_down);
     bool is_due =
         tum_is_lowering_tick(tick) && needed < (swings ? TUNING.free_lowering_share : TUNING.lowering_share) * before;
     bool is_past_peak =

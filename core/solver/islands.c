@@ -27,9 +27,20 @@ static inline float spin2_to_follow(const tum_body_store *bodies, const tum_body
     return f_max(v3_length2(spin), gravity / body->props->radius);
 }
 
+// Whether it is within a few times the speed at which it could sleep.
+static inline bool is_calm(const tum_body_store *bodies, const tum_body *body) {
+    if (body->sleep_time > 0) return true;
+    const tum_motion_lanes *motion = tum_motion_of(bodies, body->slot);
+    v3 spin = v3_mul(body->props->spin_per_momentum, w3_lane(&motion->momentum, body->slot % LANES));
+    float speed = v3_length(w3_lane(&motion->velocity, body->slot % LANES)) + v3_length(spin) * body->props->radius;
+    return speed < TUNING.calm_speed * f_min(TUM_SLEEP_M_PER_S, TUNING.sleep_speed * body->props->radius);
+}
+
 static inline void merge(tum_island *island, const tum_island *more) {
     island->count += more->count;
     island->flags |= more->flags;
+    island->is_calm &= more->is_calm;
+    island->has_vehicle |= more->has_vehicle;
     island->least_sleep_time = f_min(island->least_sleep_time, more->least_sleep_time);
     island->most_wanted = f_max(island->most_wanted, more->most_wanted);
     island->most_spin2 = f_max(island->most_spin2, more->most_spin2);
@@ -90,6 +101,7 @@ static void find_runs(void *context, uint32_t number, uint32_t worker) {
     chunk->end = chunk->runs;
 
     float gravity = v3_length(bodies->tick->settings.gravity);
+    bool may_be_calm = bodies->tick->settings.sleep && tum_is_lowering_tick(bodies->tick);
     tum_run *run = NULL;
     for (uint32_t slot = first; in_islands && slot < end; slot++) {
         uint32_t root = parent_of(graph, slot);
@@ -105,6 +117,8 @@ static void find_runs(void *context, uint32_t number, uint32_t worker) {
         tum_body *body = tum_body_in_slot(bodies, slot);
         forget_stale_effort(bodies, body);
         tum_island one = island_of_one(bodies, body, flags, place, gravity);
+        one.is_calm = may_be_calm && is_calm(bodies, body);
+        one.has_vehicle = may_be_calm && body->props->def.vehicle;
         if (run && run->root == root && run->first_slot + run->summary.count == slot) {
             one.slot_distance = v3_abs(v3_sub(place, plan->places.items[slot - 1]));
             merge(&run->summary, &one);

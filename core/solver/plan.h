@@ -47,6 +47,8 @@ typedef struct {
 typedef struct {
     uint32_t count;
     uint8_t flags;
+    // Whether all are nearly still, and any has wheels. Both are false unless it may sleep, and may be made less stiff.
+    bool is_calm, has_vehicle;
     float least_sleep_time;
     float most_wanted;              // substeps
     float most_spin2;               // (rad/s)^2: that its joints must follow

@@ -229,6 +229,8 @@ typedef struct {
     float dangling_sleep_factor;
     // m/s. What floats free keeps its momentum, however small.
     float floating_sleep_speed;
+    // Times the speed of sleep: an island with a vehicle that is all slower than this keeps its substeps.
+    float calm_speed;
     // Thicknesses. A body is swept if it goes this far in a tick, and swept again if it ends this far off its path.
     float fast_travel, deflected_travel;
     // Thicknesses that a swept body may sink before it is stopped, so that the next tick finds a contact.
@@ -355,6 +357,7 @@ static const tum_solver_tuning TUNING = {
     .sleep_speed = 0.25f,
     .dangling_sleep_factor = 4,
     .floating_sleep_speed = 1e-5f,
+    .calm_speed = 4,
     .fast_travel = 0.4f,
     .deflected_travel = 0.3f,
     .swept_depth = 0.2f,
