@@ -32,6 +32,7 @@ tumble_unit_tests(core/cooking tumble_cooking)
 tumble_unit_tests(core/collision tumble_collision tumble_cooking)
 
 tumble_unit_tests(core/world tumble_world)
+target_link_libraries(core_world_concave_pile_test PRIVATE core_cooking_helpers)
 target_link_options(core_world_allocation_test PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc)
 
 pkg_check_modules(vectors_json REQUIRED IMPORTED_TARGET jansson)

@@ -494,9 +494,11 @@ static void collide_composite(collision *c) {
     if (!tum_hint_is_on_surface(*c->hint)) c->hint->words[0] = reducer.count;
 
     if (a->solid && b->solid) {
-        // Something convex may really be wedged, so it must be deeper to count as interlocked.
-        float depth = c->tolerances.margin * (tum_is_composite(a) && tum_is_composite(b) ? 0.5f : 1);
-        tum_reducer_resolve_interlock(&reducer, vec_from(v3_sub(a->center, b->center)), depth);
+        // Something convex may really be wedged, so it must be deeper to count as interlocked. So must thick bodies,
+        // which a hard landing sinks that far, and whose own contacts then part them better.
+        float least = c->tolerances.margin * (tum_is_composite(a) && tum_is_composite(b) ? 0.5f : 1);
+        float depth = f_clamp(0.4f * f_min(a->shape->thickness, b->shape->thickness), least, 2 * c->tolerances.margin);
+        c->out->interlocked = tum_reducer_resolve_interlock(&reducer, vec_from(v3_sub(a->center, b->center)), depth);
     }
     tum_reducer_finish(&reducer, c->out);
 }
@@ -547,6 +549,7 @@ void tum_collide(const tum_collider *a, const tum_collider *b, float margin, tum
     out->near_seam = false;
     out->at_seam = false;
     out->deflected = false;
+    out->interlocked = false;
     out->has_hidden_piece = false;
     if (tum_is_centred_sphere(a) && tum_is_centred_sphere(b) && !a->neighbours && !b->neighbours) {
         tum_collide_spheres(a, b, margin, out);

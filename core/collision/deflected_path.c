@@ -105,7 +105,7 @@ void tum_follow_deflected_path(const tum_collider *a, const tum_collider *b, flo
     // How far b's turn bends a's path on it: the centrifugal and Coriolis terms.
     float bend = v3_length(b->turn) * (0.5f * v3_length(carried) + slide);
     if (bend < depth && slide < LEAST_SLIDE * a->shape->thickness) return;
-    if (!starts_in_contact(contacts, margin)) return;
+    if (contacts->interlocked || !starts_in_contact(contacts, margin)) return;
 
     tum_collider deflected = *a;
     project_travel(&deflected, b, contacts);

@@ -273,9 +273,11 @@ static vec best_exposed_face(tum_contact_side side, tum_contact_side opposite, t
 // Gives a ghost contact on a piece the normal of an exposed face, if there is one near.
 static tum_edge_fix reorient_to_piece(tum_contact_side side, tum_contact_side opposite, tum_tolerances tolerances,
                                       tum_closest_points *closest) {
-    // What is deep inside static or kinematic geometry may leave by any exposed face, however far.
+    // What is deep inside static or kinematic geometry may leave by any exposed face, however far. In a dynamic body
+    // it may go a few times its depth, since a hidden face would only push it into the next piece.
     float shallow = 0.5f * tolerances.margin;
-    float range = closest->distance < -shallow && !side.collider->solid ? INFINITY : shallow;
+    float range = shallow;
+    if (closest->distance < -shallow) range = side.collider->solid ? -4 * closest->distance : INFINITY;
     vec normal = best_exposed_face(side, opposite, tolerances, range, closest);
     if (vec_is_zero(normal)) return closest->distance > -shallow ? TUM_CONTACT_DISCARDED : TUM_CONTACT_KEPT;
 

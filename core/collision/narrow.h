@@ -66,11 +66,12 @@ void tum_prefetch_vertices(const tum_shape *shape, tum_pair_hint hint);
 
 typedef struct {
     uint32_t count;
-    float clearance; // with no manifolds: a lower bound on the distance at the start of the tick, or 0
-    bool swept;      // a manifold was taken later in the tick, so it must not be kept for the next
-    bool near_seam;  // the neighbours were looked at, so the contacts may change if one moves
-    bool at_seam;    // a contact was changed for their sake, which holds only while they stay
-    bool deflected;  // some manifolds lie along a deflected path, and so are needed after an earlier impact
+    float clearance;  // with no manifolds: a lower bound on the distance at the start of the tick, or 0
+    bool swept;       // a manifold was taken later in the tick, so it must not be kept for the next
+    bool near_seam;   // the neighbours were looked at, so the contacts may change if one moves
+    bool at_seam;     // a contact was changed for their sake, which holds only while they stay
+    bool deflected;   // some manifolds lie along a deflected path, and so are needed after an earlier impact
+    bool interlocked; // their pieces push opposite ways, so one contact parts their centres instead
     // A piece was met where another hides it. In a hollow crease it may still be in the way a moment later.
     bool has_hidden_piece;
     tum_manifold manifolds[TUM_MAX_MANIFOLDS];

@@ -163,8 +163,8 @@ static bool is_interlocked(const tum_reducer *reducer, float depth) {
     return false;
 }
 
-void tum_reducer_resolve_interlock(tum_reducer *reducer, vec apart, float depth) {
-    if (!is_interlocked(reducer, depth)) return;
+bool tum_reducer_resolve_interlock(tum_reducer *reducer, vec apart, float depth) {
+    if (!is_interlocked(reducer, depth)) return false;
 
     // One point, on the line between the centres of mass, so that they back out without rotating.
     tum_patch_cluster all = {.normal = vec_normalize_or(apart, (vec){0, 1, 0}), .offset = apart, .count = 1};
@@ -172,6 +172,7 @@ void tum_reducer_resolve_interlock(tum_reducer *reducer, vec apart, float depth)
     all.points[0] = tum_make_patch_point(apart * -0.5f, all.rank);
     reducer->clusters[0] = all;
     reducer->count = 1;
+    return true;
 }
 
 // ---- Merged patches that are not flat. Between two flat faces, any three points stand for the rest. But a slab that

@@ -31,8 +31,9 @@ typedef struct {
 // Takes a linearised patch of 1 to TUM_MANIFOLD_POINTS points.
 void tum_reducer_add(tum_reducer *reducer, const tum_patch *patch, vec offset);
 // Concave bodies that are made or knocked into each other may have pieces that push opposite ways, and so stay locked.
-// If those are deeper than `depth`, this replaces all the contacts by one that separates the bodies along `apart`.
-void tum_reducer_resolve_interlock(tum_reducer *reducer, vec apart, float depth);
+// If those are deeper than `depth`, this replaces all the contacts by one that separates the bodies along `apart`,
+// and returns true.
+bool tum_reducer_resolve_interlock(tum_reducer *reducer, vec apart, float depth);
 // Appends a manifold for each cluster.
 void tum_reducer_finish(tum_reducer *reducer, tum_contacts *out);
 

@@ -45,6 +45,8 @@ static bool is_solved(const tum_body_store *bodies, const tum_body *body) {
     return sets->solved & ~sets->sleepy & tum_lane_bit(body->slot);
 }
 
+static bool has_pieces(const tum_body *body) { return TUM_SHAPE_KINDS[body->props->shape->type].composite; }
+
 // The most that its turn moves its surface.
 static float turn_bound(const tum_body *body) { return tum_motion_bound(body->props, v3_splat(0), body->turn); }
 
@@ -60,6 +62,17 @@ static bool gives_way(const tum_body *body, const tum_body *other) {
     if (body->props->mass < TUNING.knocked_aside * other->props->mass) return true;
     if (other->props->mass < TUNING.knocked_aside * body->props->mass) return false;
     return v3_length2(body->travel) >= v3_length2(other->travel);
+}
+
+// The pieces of interlocked bodies must pass through each other to part. Their contact lets them turn, so a sweep that
+// didn't would hold them still for ever, with all their speed.
+static bool are_interlocked(const tum_body *a, const tum_body *b) {
+    if (!b->props->dynamic || !(has_pieces(a) || has_pieces(b))) return false;
+    tum_collider of_a = tum_collider_at(a->props, a->center, a->rotation, a->center);
+    tum_collider of_b = tum_collider_at(b->props, b->center, b->rotation, a->center);
+    tum_contacts found;
+    tum_collide(&of_a, &of_b, 2 * f_min(a->props->margin, b->props->margin), &(tum_pair_hint){0}, &found);
+    return found.interlocked;
 }
 
 // The trees' visitor.
@@ -79,6 +92,7 @@ static bool try_obstacle(void *context, uint32_t other_index) {
     tum_collider obstacle = tum_moving_collider(other, body->center);
     mover.simd = s->pairs->bodies->tick->simd;
     float fraction = tum_time_of_impact(&mover, &obstacle, TUNING.swept_depth * thickness);
+    if (fraction < 1 && are_interlocked(body, other)) return true;
     if (solved && !gives_way(body, other)) {
         s->is_overtaken |= fraction < 1;
         if (fraction < 1 && s->overtakers)
@@ -234,6 +248,16 @@ static void change_path(tum_pair_store *pairs, uint32_t index, stopped_path path
     FOR_EACH_PAIR(key, pairs, body) { tum_invalidate_pair(EDGE_ITEM(pairs->all.items, key)); }
 }
 
+// Contacts at the end of the tick (meshing.h) would again miss what has stopped it on the way. A pair with no hint gets
+// the usual ones.
+static void end_meshing(tum_pair_store *pairs, const tum_body *body, const tum_body *obstacle) {
+    if (!has_pieces(body) || !has_pieces(obstacle)) return;
+    FOR_EACH_PAIR(key, pairs, body) {
+        if (tum_body_at(pairs->bodies, EDGE_OTHER_BODY(pairs->all.items, key)) == obstacle)
+            EDGE_ITEM(pairs->all.items, key)->hint = (tum_pair_hint){0};
+    }
+}
+
 // Flags on an entry of the queue. A body that was stopped needs a new fat AABB, and one that only stopped short on
 // its own path, along with another, needs nothing else.
 #define WAS_STOPPED 0x80000000u
@@ -291,6 +315,7 @@ static void sweep_entry(tum_continuous *continuous, uint32_t entry) {
             change_path(pairs, index, path_with_obstacle(&s));
         else if (!stop_linked(continuous, &s))
             break;
+        end_meshing(pairs, body, s.obstacle);
         queue->items[entry] |= WAS_STOPPED;
         before_ignored = ignored;
         ignored = s.obstacle;
