@@ -28,3 +28,8 @@ void tum_share_task(tum_pool *pool, tum_shared_task *task, void *context) {
 bool tum_should_yield(const tum_task_slot *seat) { return seat->helping; }
 
 void tum_spin_pause(uint32_t spins) { (void)spins; }
+
+tum_arena *tum_pool_scratch(const tum_pool *pool) {
+    (void)pool;
+    return NULL;
+}

@@ -373,7 +373,7 @@ static void collide_waiting_hulls(collision *c) {
 
 static void visit_pair(tum_pair_visitor *visitor, const tum_subshape *a, const tum_subshape *b) {
     collision *c = (collision *)visitor;
-    if (a->type == TUM_HULL && b->type == TUM_HULL) {
+    if (tum_may_bundle(a, b)) {
         if (tum_add_hull_pair(c->waiting, a, b)) collide_waiting_hulls(c);
         return;
     }

@@ -80,7 +80,7 @@ static void find_impact(impact_query *query, const tum_subshape *a, const tum_su
         visitor->max_fraction = too_deep ? 0 : state.time;
 }
 
-// Only hulls that may touch can sink into each other.
+// Only hulls that may touch can sink into each other. Those go on in doubles, from the simplex that was found.
 static void sweep_waiting_hulls(impact_query *query) {
     tum_hull_pairs *pairs = query->waiting;
     if (!pairs || !pairs->count) return;
@@ -90,7 +90,7 @@ static void sweep_waiting_hulls(impact_query *query) {
 
 static void visit_impact(tum_pair_visitor *visitor, const tum_subshape *a, const tum_subshape *b) {
     impact_query *query = (impact_query *)visitor;
-    if (!query->waiting || a->type != TUM_HULL || b->type != TUM_HULL)
+    if (!query->waiting || !tum_may_bundle(a, b))
         find_impact(query, a, b, (tum_pair_hint){0});
     else if (tum_add_hull_pair(query->waiting, a, b))
         sweep_waiting_hulls(query);

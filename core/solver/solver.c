@@ -110,6 +110,8 @@ static size_t usual_bytes(const tum_batch *batch) {
 
 // ---- Solving
 
+size_t tum_solver_batch_bytes(const tum_solver *solver) { return solver->share_bytes; }
+
 void tum_solver_plan(tum_solver *solver, tum_arena *scratch) {
     solver->arena = scratch ? scratch : &solver->own_arena;
     tum_make_plan(&solver->plan, solver->arena);

@@ -114,10 +114,11 @@ static void run_phase(tum_world *world, phase which, tum_arena *scratch) {
     }
 }
 
+enum { MOST_KEPT_SCRATCH = 4 << 20 }; // bytes
+
 // A step that seemed small may have woken a great pile. That memory must not outlast its world.
 static void release_if_large(tum_arena *scratch) {
-    enum { MOST_KEPT = 4 << 20 };
-    if (!scratch || scratch->size <= MOST_KEPT) return;
+    if (!scratch || scratch->size <= MOST_KEPT_SCRATCH) return;
     free(scratch->block);
     *scratch = (tum_arena){0};
 }
@@ -126,7 +127,8 @@ void tum_world_step(tum_world *world) {
     uint64_t since_ns = clock_ns(world);
     world->tick.pool = is_worth_sharing(world, since_ns) ? world->config.pool : NULL;
     // Small worlds come in numbers, and their own scratch memory would leave the cache between their ticks.
-    tum_arena *scratch = world->tick.pool ? NULL : tum_pool_scratch(world->config.pool);
+    bool is_small = !world->tick.pool && tum_solver_batch_bytes(world->solver) <= MOST_KEPT_SCRATCH / 4;
+    tum_arena *scratch = is_small ? tum_pool_scratch(world->config.pool) : NULL;
     for (phase each = FORCES; each <= SLEEP; each++) {
         run_phase(world, each, scratch);
         uint64_t now_ns = clock_ns(world);
