@@ -24,10 +24,11 @@ void tum_solver_destroy(tum_solver *solver);
 // See prefetching.h. The solver itself is at depth 1.
 void tum_solver_prefetch(const tum_solver *solver, int depth);
 
-// In each step, in this order.
-void tum_solver_add_joints(tum_solver *solver);
 // The scratch memory that it asks for, for each batch of whole islands. That never shrinks.
 size_t tum_solver_batch_bytes(const tum_solver *solver);
+
+// In each step, in this order.
+void tum_solver_add_joints(tum_solver *solver);
 // The step works in `scratch`, or if that is NULL in the solver's own memory.
 void tum_solver_plan(tum_solver *solver, tum_arena *scratch);
 void tum_solver_run(tum_solver *solver);

@@ -9,13 +9,21 @@ typedef struct {
     tum_hull_pairs pairs;
 } sample;
 
+static tum_shape *small_hull(uint64_t *seed) {
+    for (;;) {
+        tum_shape *hull = random_shape(HULL, seed);
+        if (hull->convex->vertex_count <= TUM_MAX_SCANNED_VERTICES) return hull;
+        tum_shape_release(hull);
+    }
+}
+
 static void fill_sample(uint32_t count, uint64_t *seed, sample *s) {
     v3 travel = v3_scale(random_direction(seed), random_between(seed, 0, 0.1f));
     v3 turn = v3_scale(random_direction(seed), random_between(seed, 0, 0.1f));
     s->pairs.count = 0;
     for (size_t i = 0; i < count; i++) {
-        s->shapes[2 * i] = random_shape(HULL, seed);
-        s->shapes[2 * i + 1] = random_shape(HULL, seed);
+        s->shapes[2 * i] = small_hull(seed);
+        s->shapes[2 * i + 1] = small_hull(seed);
         v3 direction = random_direction(seed);
         s->b[i] = place(s->shapes[2 * i], random_direction(seed), random_rotation(seed));
         s->a[i] = place(s->shapes[2 * i + 1], v3_add_scaled(s->b[i].center, direction, -10), random_rotation(seed));
