@@ -9,7 +9,6 @@ import sys
 from harness import (BIN, GROUND, PATIENCE, SECRET, SPACE, STILL, box, crowd, eventually, main, sphere, token,
                      tumble)
 from nodes import ClusterCase
-from postgres import free_port
 
 BALL = {"shape": sphere(0.5)}
 HEAP = [GROUND, {"shape": box(1, 1, 1), "position": [0, 1, 0], "repeat": {"count": [2, 4, 2], "step": [0.7, 1.2, 1.1]}}]
@@ -312,8 +311,8 @@ class Options(ClusterCase):
 
     def test_a_new_start_replaces_the_node_that_had_its_address(self):
         cluster = self.cluster(lease=600)
-        address = f"127.0.0.1:{free_port()}"
-        old = cluster.start("--listen", address)
+        old = cluster.start()
+        address = old.address
         c = cluster.put("match", old, settings=STILL, bodies=HEAP)
         c.step(5)
         before = c.hash()

@@ -13,7 +13,7 @@ import urllib.error
 import urllib.request
 
 from harness import PATIENCE, Case, Client, Refused, Server, tumble
-from postgres import Database
+from postgres import Database, reserve_port
 
 # The words by which a link knows a statement that appends to the journal, and where its message ends.
 APPEND = b"INSERT INTO tumble_batches"
@@ -97,6 +97,7 @@ class Node(Server):
     def __init__(self, url, *flags, scene=None, link=None, **environment):
         # With a limit of its own, its room doesn't depend on what else the machine is doing.
         environment = {"TUMBLE_THREADS": "1", "TUMBLE_MAX_MEMORY_MIB": "4096", **environment}
+        environment.setdefault("TUMBLE_LISTEN", f"127.0.0.1:{reserve_port()}")  # for a successor at its address
         super().__init__(scene, "--cluster", url, *flags, **environment)
         self.http_port = self.announced_port("http")
         self.address = f"127.0.0.1:{self.port}"

@@ -1,4 +1,5 @@
 """A PostgreSQL server of one's own, from Debian's package: on loopback, in a temporary folder."""
+import atexit
 import os
 import pathlib
 import secrets
@@ -10,9 +11,15 @@ import tempfile
 USER = "tumble"
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+def reserve_port():
+    """One that no other program is given while this one runs, even between a server's end and its next start.
+
+    A socket stays bound to it without listening, which lets a server that sets SO_REUSEADDR listen there."""
+    holder = socket.socket()
+    atexit.register(holder.close)
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return holder.getsockname()[1]
 
 
 def find_programs():
@@ -27,7 +34,7 @@ class Database:
     def __init__(self, **settings):
         self.programs = find_programs()
         self.folder = pathlib.Path(tempfile.mkdtemp(prefix="tumble-postgres-"))
-        self.port = free_port()
+        self.port = reserve_port()
         self.password = secrets.token_hex(12)
         self.settings = {"listen_addresses": "127.0.0.1", "port": self.port, "unix_socket_directories": self.folder,
                          "fsync": "off", "shared_buffers": "32MB", **settings}
