@@ -37,7 +37,7 @@ def frozen(server):
 
 class Resets:
     def assert_bodies(self, server, count):
-        """Once the client's connection is over."""
+        """Once the client's connection is over. The server must have answered it, or it may not be counted yet."""
         eventually(lambda: server.metrics(Authorization=f"Bearer {token(role='admin')}")["tumble_clients"] == 0)
         c = server.connect(role="admin")
         self.assertEqual(c.call("world.info")["bodies"], count)
@@ -56,6 +56,7 @@ class Resets:
         server = self.serve_with_tokens({"settings": SPACE})
         for number, resets in enumerate((True, False), 1):
             c = server.connect()
+            c.refused("forbidden", "ping")
             hello = c.request("hello", token=token(role="admin"))
             with frozen(server):
                 c.socket.sendall((hello + c.request("body.create", bodies=[BRICK]) * 100) * 7)
