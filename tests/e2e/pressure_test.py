@@ -60,7 +60,7 @@ class Pressure(Case):
         self.assertEqual((results[0][0], results[-1][0]), (None, None))
 
     def test_one_message_reads_a_limited_number_of_bodies(self):
-        c = self.serve(crowd(100), "--guest", "spectator", "--max-query-work", 60).connect()
+        c = self.serve(crowd(100, paused=True), "--guest", "spectator", "--max-query-work", 60).connect()
         c.refused("limit", "body.get")
         c.refused("limit", "world.info", hash=True)
         results = c.call("batch", calls=[["body.get", {"bodies": [1] * 40}]] * 2)["results"]
