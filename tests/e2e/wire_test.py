@@ -1,4 +1,5 @@
 """Framing, order, bad bytes and closing."""
+import contextlib
 import socket
 import time
 
@@ -6,6 +7,12 @@ import msgpack
 from harness import BRICK, SPACE, Case, eventually, main
 
 HEAD = b"\x94\x00\x01\xa4ping"
+
+
+def is_admitted(server):
+    with contextlib.closing(server.connect()) as c:
+        c.send("ping")
+        return c.read()[0] == 1
 
 
 class Framing(Case):
@@ -109,18 +116,14 @@ class Closing(Case):
     def test_connections_past_the_limit_are_told_so(self):
         server = self.serve(TUMBLE_MAX_CONNECTIONS="2")
         first, second = server.connect(), server.connect()
-        second.call("ping")
+        for c in first, second:  # a client's handshake ends before the server gives it a place
+            c.call("ping")
         third = server.connect()
         self.assertIn("--max-connections", third.notice("error")["message"])
         self.assertIsNone(third.read())
         first.close()
         eventually(lambda: second.call("world.list")["worlds"][0]["clients"] == 1)
-
-        def is_admitted():
-            c = server.connect()
-            c.send("ping")
-            return c.read()[0] == 1
-        eventually(is_admitted)
+        eventually(lambda: is_admitted(server))
 
     def test_one_address_has_a_limit_unless_it_is_exempt(self):
         server = self.serve(None, "--max-address-connections", 1)
@@ -133,17 +136,12 @@ class Closing(Case):
         self.assertIn("--max-address-connections", second.notice("error")["message"])
         self.assertIsNone(second.read())
         first.close()
-
-        def is_admitted():
-            c = server.connect()
-            c.send("ping")
-            return c.read()[0] == 1
-        eventually(is_admitted)
+        eventually(lambda: is_admitted(server))
 
     def test_a_silent_or_nameless_connection_is_closed(self):
         silent = self.serve(None, "--first-message-seconds", 1).connect()
-        nameless = self.serve_with_tokens(None, "--hello-seconds", 1).connect()
         silent.socket.sendall(HEAD)
+        nameless = self.serve_with_tokens(None, "--hello-seconds", 1).connect()
         for c, flag in ((silent, "--first-message-seconds"), (nameless, "--hello-seconds")):
             self.assertIn(flag, c.notice("error")["message"])
             self.assertIsNone(c.read())
