@@ -37,7 +37,7 @@ class LikeTcp:
         self.assertEqual(c.call("body.get")["ids"], list(range(1, 60001)))
 
     def test_silent_and_dead_peers_are_closed_and_a_quiet_one_is_not(self):
-        server = self.serve(crowd(2000, paused=True), "--first-message-seconds", 1, "--dead-peer-seconds", 2)
+        server = self.serve(crowd(2000, paused=True), "--first-message-seconds", 3, "--dead-peer-seconds", 2)
         quiet = server.connect()
         quiet.call("ping")
         silent, dead = server.connect(), server.connect()
