@@ -71,12 +71,12 @@ class Renewals(OverTls, Case):
         self.server = self.serve(None, "--tls-cert", self.cert, "--tls-key", self.key)
 
     def renew(self, cert, key):
-        """Returns what the log says of it."""
+        """Returns what the log says of it. A slow tick may put a line of its own there."""
         before = len(self.server.log())
         self.cert.write_bytes(cert)
         self.key.write_bytes(key)
         self.server.process.send_signal(signal.SIGHUP)
-        return eventually(lambda: self.server.log()[before:])
+        return eventually(lambda: re.search(".* certificate.*\n", self.server.log()[before:]))[0]
 
     def assert_served(self, name):
         for port in (self.server.port, self.server.http_port):
