@@ -12,6 +12,7 @@ from harness import BRICK, ROOT, SECRET, Case, main, token, tumble
 from transports import OverTcp
 
 LATER = int(time.time()) + 3600
+CLOCK_REALTIME_COARSE = 5  # which C's time() reads; it is some milliseconds behind time.time()
 CANARY = {**BRICK, "name": "canary"}
 ADMIN = {"role": "admin", "exp": LATER}
 
@@ -109,7 +110,7 @@ class Tokens(OverTcp, Case):
         self.assertNotIn(SECRET, str(said))
 
     def test_a_minted_token_is_what_a_stock_library_reads(self):
-        start = int(time.time())
+        start = int(time.clock_gettime(CLOCK_REALTIME_COARSE))
         minted = tumble("token", "--secret-file", self.secret_file(), "--player", "Zoë \"z\"", "--world", "w", "--ttl",
                         900).stdout.strip()
         claims = jwt.decode(minted, SECRET, ["HS256"])
