@@ -61,9 +61,11 @@ class Vehicles(Case):
         self.assertEqual([round(wheel["radius"], 6) for wheel in self.entry_of(c, 1)["wheels"]], [0.35] * 4)
         c.call("vehicle.drive", body=1, steer=-1)
         c.call("world.step", ticks=30)
-        snapshot = c.snapshot(lambda each: each["tick"] == 30)
+        latest = {}  # a slow step has snapshots on its way, and the last leaves out wheels that have stopped by then
+        while latest.get("tick") != 30:
+            latest.update(c.snapshot())
         # cot(angle) = cot(0.5) +- 0.8 / 2.6
-        self.assertEqual(snapshot["wheels"], [[1, 0, -437, 0, 0, -581, 0, 0, 0, 0, 0, 0, 0]])
+        self.assertEqual(latest["wheels"], [[1, 0, -437, 0, 0, -581, 0, 0, 0, 0, 0, 0, 0]])
         c.call("body.set", body=1, vehicle={"wheels": WHEELS[:3]})
         self.assertEqual(len(self.entry_of(c, 1)["wheels"]), 3)
 
