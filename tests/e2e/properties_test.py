@@ -64,7 +64,8 @@ class Properties(Case):
         return True
 
     def test_any_calls_leave_a_finite_world_that_a_save_continues(self):
-        c = self.serve(None, "--max-bodies", 200).connect()
+        # An absent player's avatar goes by the wall clock, which would change the hash between two calls.
+        c = self.serve(None, "--max-bodies", 200, "--avatar-seconds", 86400).connect()
         c.call("world.create", name="copy")
         applied = set()
         first = int(os.environ.get("E2E_SEED", 0))
