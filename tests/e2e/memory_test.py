@@ -78,12 +78,12 @@ class DataLimit(Case):
 
     def start(self, spare_mib, scene=None, *flags):
         self.server = self.serve(scene or SMALL, *flags)
-        c = self.server.connect()
-        c.call("ping")
+        self.client = self.server.connect()
         self.leave(spare_mib)
-        return c
+        return self.client
 
     def leave(self, spare_mib):
+        self.client.call("ping")  # a message and its answer are freed just after that is sent, and must not count
         used_mib = int(self.server.megabytes(FIELDS[self.kind]))
         soft = resource.RLIM_INFINITY if spare_mib is None else (used_mib + spare_mib) << 20
         resource.prlimit(self.server.process.pid, self.kind, (soft, resource.RLIM_INFINITY))
@@ -159,10 +159,8 @@ class DataLimit(Case):
         c.refused("limit", "shape.define", name="hills", shape=terrain(220))
         c.refused("limit", "subscribe")
         c.refused("limit", "query.ray", rays=[0] * 4_000_000)
-        c.call("ping")  # a message is freed just after its answer, and must not count as used
         self.leave(160)
         c.refused("limit", "world.create", name="copy", state=state)
-        c.call("ping")
         self.leave(40)
         c.refused("limit", "world.save")
         c.refused("limit", "body.get")
