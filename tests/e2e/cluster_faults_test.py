@@ -23,6 +23,21 @@ MARK_HEIGHT = 100
 READER = 2  # the number of each world's writer that only reads, and so is never held up by a commit
 
 
+def once_available(action):
+    """Its true result. A lease this short may lapse on a busy machine, and calls are then refused or cut off."""
+    def attempt():
+        try:
+            return action()
+        except Refused as refusal:
+            assert refusal.code in ("moved", "unavailable") or "threads are busy" in refusal.message, refusal
+        except AssertionError as error:
+            assert "closed the connection" in str(error), error
+        except ConnectionError:
+            pass
+        return None
+    return eventually(attempt)
+
+
 class Ledger:
     """What all of one world's writers have been told."""
 
@@ -111,20 +126,20 @@ class Faults(ClusterCase):
     def owner(self):
         """A node that has writers."""
         world = self.random.choice(WORLDS)
-        address = eventually(lambda: self.nodes.sql(
-            "SELECT address FROM tumble_worlds w JOIN tumble_nodes n ON n.id = owner "
-            f"WHERE name = '{world}' AND state = 'running'"))
-        return next(node for node in self.nodes.nodes if node.address == address)
+        query = ("SELECT address FROM tumble_worlds w JOIN tumble_nodes n ON n.id = owner "
+                 f"WHERE name = '{world}' AND state = 'running'")
+        return eventually(lambda: {node.address: node for node in self.nodes.nodes}.get(self.nodes.sql(query)))
 
     def interrupt_commit(self, then=None):
         """Returns the node whose link is now cut."""
         while True:
             node = self.owner()
             where = self.random.choice(["none", "most", "all"])
-            if node.link.cut_in_commit(where, b"body.create", lambda: then and then(node)).wait(2):
+            sprung = node.link.cut_in_commit(where, b"body.create", lambda: then and then(node))
+            sprung.wait(2)  # in vain if its worlds have just left
+            node.link.disarm()
+            if sprung.is_set():
                 return node
-            node.link.mend()  # its worlds had just left
-            node.thaw()
 
     def pause(self):
         """Too briefly for the others to act, or just long enough, or amply."""
@@ -161,14 +176,24 @@ class Faults(ClusterCase):
         self.assertEqual(node.process.wait(PATIENCE), 0)
         self.replace(node)
 
+    def change_directory(self, method, world, code_if_done, **params):
+        """An attempt that was cut off may have worked, and the next then gets that code."""
+        def call():
+            try:
+                self.nodes.nodes[0].call(method, name=world, **params)
+            except Refused as refusal:
+                if refusal.code != code_if_done:
+                    raise
+            return True
+        once_available(call)
+
     def check(self, ledger, totals):
         def pause_and_read():
-            with contextlib.suppress(Refused):  # a busy machine may have let a lease lapse
-                client = self.nodes.reach(ledger.world)
+            with contextlib.closing(self.nodes.reach(ledger.world)) as client:
                 client.call("world.set", paused=True)
                 return client.call("body.get"), client.hash()
 
-        state, final_hash = eventually(pause_and_read)
+        state, final_hash = once_available(pause_and_read)
         found = collections.defaultdict(list)
         for index, body in enumerate(state["ids"]):
             x, y, z = state["position"][3 * index:3 * index + 3]
@@ -183,7 +208,7 @@ class Faults(ClusterCase):
 
         replayed = self.nodes.replay(ledger.world)
         self.assertEqual(replayed["hash"], final_hash)
-        self.nodes.nodes[0].call("world.destroy", name=ledger.world)
+        self.change_directory("world.destroy", ledger.world, "not_found")
         totals.update({"changes acknowledged": len(ledger.acknowledged), "refused": len(ledger.refused),
                        "unanswered": len(ledger.unanswered), "of those applied": len(set(found) & ledger.unanswered),
                        "histories replayed": 1, "of those from tick 0": int(replayed["first_tick"] == 0),
@@ -192,7 +217,7 @@ class Faults(ClusterCase):
     def play_round(self, faults, gaps, totals):
         """On new worlds, so that pruning leaves their whole histories to be replayed."""
         for world in WORLDS:
-            self.nodes.nodes[0].call("world.create", name=world, **SCENE)
+            self.change_directory("world.create", world, "exists", **SCENE)
         ledgers = [Ledger(world) for world in WORLDS]
         writers = [Writer(self.nodes, ledger, number, patience) for ledger in ledgers
                    for number, patience in enumerate([PATIENCE, 0.5, PATIENCE])]
@@ -214,6 +239,8 @@ class Faults(ClusterCase):
         for writer in writers:
             writer.join()
             self.assertEqual((writer.error, writer.stale_reads), (None, []))
+        # A change whose writer gave up on it may still be applied, until its node has closed that connection.
+        eventually(lambda: not any(node.metric("clients") for node in self.nodes.nodes))
         for ledger in ledgers:
             self.check(ledger, totals)
 

@@ -21,7 +21,7 @@ def error_of(client, method, **params):
 
 class Directory(ClusterCase):
     def test_any_node_answers_for_all_worlds(self):
-        cluster = self.cluster(3)
+        cluster = self.cluster(3, scene={"settings": STILL})  # a slow tick would count as load, and sway placement
         first, second, third = cluster.nodes
         names = ["main", "a'; DROP TABLE tumble_worlds; --", "{\"é\\,\n}", *map(str, range(6))]
         for index, name in enumerate(names[1:]):
@@ -146,7 +146,7 @@ class Moves(ClusterCase):
             one.step(30)
         self.assertEqual(admin.hash(), reference.hash())
         self.assertEqual(cluster.replay("match")["hash"], reference.hash())
-        self.assertGreaterEqual(second.metric('cluster_moves_total{direction="in"}'), 1)
+        eventually(lambda: second.metric('cluster_moves_total{direction="in"}') >= 1)
 
     def test_a_guest_keeps_its_avatar_by_its_ticket(self):
         cluster = self.cluster(2, "--avatar-seconds", 600)
@@ -208,7 +208,9 @@ class Moves(ClusterCase):
         self.assertIn("draining", first.connect().refused("bad_request", "world.move", name="new", node=first.address))
         self.assertEqual(first.call("node.drain", node=second.address), {"worlds": 14})  # they have nowhere to go
         first.connect().refused("unavailable", "world.create", name="homeless")
+        eventually(lambda: second.get("/readyz")[0] == 503)
         first.call("node.drain", node=second.address, undo=True)
+        eventually(lambda: second.get("/readyz")[0] == 200)  # or it might still send worlds to the first
         first.call("node.drain", node=first.address, undo=True)
 
         for node, last_word in (second, "moved"), (first, "closing"):
@@ -222,6 +224,8 @@ class Moves(ClusterCase):
 
         node = cluster.start()
         self.assertEqual({name: cluster.reach(name).hash() for name in hashes}, hashes)
+        for name in "main", "new":
+            cluster.reach(name)
         self.assertEqual(node.log().count(" and 0 commands"), 14)
         self.assertEqual(node.metric("cluster_failovers_total"), 0)
 

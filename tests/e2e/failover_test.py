@@ -8,6 +8,8 @@ import time
 from harness import GROUND, PATIENCE, SPACE, STILL, box, eventually, main, sphere
 from nodes import ClusterCase
 
+# For the tests in which a lease must lapse. A live node keeps its own through a stall of 2 s.
+LEASE = 4
 HEAP = [GROUND, {"shape": box(1, 1, 1), "position": [0, 1, 0], "repeat": {"count": [2, 4, 2], "step": [0.7, 1.2, 1.1]}}]
 
 
@@ -26,9 +28,14 @@ def names(client):
     return {client.call("body.info", body=body)["name"] for body in client.call("body.get")["ids"]}
 
 
+def end_lease(cluster, node):
+    """As if its time had passed."""
+    cluster.sql(f"UPDATE tumble_nodes SET lease_until = now() WHERE address = '{node.address}'")
+
+
 class Nodes(ClusterCase):
     def test_a_world_outlives_two_nodes_in_a_row(self):
-        cluster = self.cluster(3, lease=2)
+        cluster = self.cluster(3, lease=LEASE)
         c = cluster.put("match", cluster.nodes[0], settings=STILL, bodies=HEAP)
         for _ in range(2):  # the second time it is under suspicion, and is recovered in another process
             c = cluster.reach("match")
@@ -37,12 +44,13 @@ class Nodes(ClusterCase):
             before = c.hash()
             c.node.kill()
             cluster.nodes.remove(c.node)
+            end_lease(cluster, c.node)
             self.assertEqual(cluster.reach("match").hash(), before)
         self.assertEqual(cluster.sql("SELECT failovers FROM tumble_worlds WHERE name = 'match'"), "2")
         self.assertEqual(cluster.replay("match")["hash"], before)
 
     def test_a_frozen_node_neither_reads_nor_writes_when_it_wakes(self):
-        cluster = self.cluster(2, lease=2)
+        cluster = self.cluster(2, lease=LEASE, has_link=True)
         frozen = cluster.nodes.pop()
         reader, writer = cluster.put("match", frozen, settings=SPACE), frozen.connect()
         writer.call("world.join", name="match")
@@ -77,7 +85,7 @@ class Nodes(ClusterCase):
         self.assertEqual(names(fresh), set())
 
     def test_a_commit_that_is_cut_off_is_never_answered_wrongly(self):
-        cluster = self.cluster(1, lease=2)
+        cluster = self.cluster(1, lease=LEASE)
         survivor = cluster.nodes[0]
         cases = {where: cluster.start(has_link=True) for where in ("none", "most", "all")}
         clients = {where: cluster.put(where, node, settings=SPACE) for where, node in cases.items()}
@@ -86,9 +94,12 @@ class Nodes(ClusterCase):
             clients[where].send("body.create", bodies=ball("doubtful"))
 
         cluster.nodes = [survivor]
+        for client in clients.values():
+            self.assertEqual(client.notice("closing")["code"], "unavailable")
+        # Even though "most" left a session that had its row locked. All go first, since a mended node could take one.
+        reached = {where: cluster.reach(where) for where in cases}
         for where, node in cases.items():
-            self.assertEqual(clients[where].notice("closing")["code"], "unavailable")
-            fresh = cluster.reach(where)  # even though "most" left a session that had its row locked
+            fresh = reached[where]
             node.link.mend()
             eventually(lambda: node.get("/readyz")[0] == 200)
             self.assertEqual(names(fresh), {"doubtful"} if where == "all" else set())
@@ -140,6 +151,7 @@ class Nodes(ClusterCase):
         cluster.sql("UPDATE tumble_worlds SET retry_at = now()")
         eventually(crash_its_children)
         c = survivor.connect()
+        eventually(lambda: refusal(c, "world.join", name="poison") == "not_found")  # it is logged before it is stored
         self.assertIn("crashed or hung in recovery twice", c.refused("not_found", "world.join", name="poison"))
         c.call("world.destroy", name="poison")
         c.call("world.create", name="poison")
@@ -147,7 +159,7 @@ class Nodes(ClusterCase):
 
 class Outages(ClusterCase):
     def test_worlds_and_clients_stay_where_they_are_through_an_outage(self):
-        cluster = self.cluster(2, "--avatar-seconds", 1, lease=2)
+        cluster = self.cluster(2, "--avatar-seconds", 1, lease=LEASE)
         first, second = cluster.nodes
         still = cluster.put("still", first, settings=SPACE)
         watcher = cluster.put("watched", first, settings={**SPACE, "avatar": {"shape": sphere(1)}})
@@ -198,6 +210,8 @@ class Outages(ClusterCase):
             self.assertTrue(sprung.wait(PATIENCE))
             link.break_connections()
             self.assertIsNone(c.response()[2])
+            # The node's other connection may have broken too. Only once that is made again can it list clients.
+            eventually(lambda: not refusal(c, "client.list"))
             eventually(lambda: not refusal(c, "world.info", hash=True))
             self.assertEqual(cluster.replay("match")["commands"], count)
 

@@ -3,6 +3,7 @@ import atexit
 import contextlib
 import functools
 import json
+import os
 import re
 import select
 import signal
@@ -12,12 +13,14 @@ import time
 import urllib.error
 import urllib.request
 
-from harness import PATIENCE, Case, Client, Refused, Server, tumble
+from harness import PATIENCE, Case, Client, Refused, Server, eventually, tumble
 from postgres import Database, reserve_port
 
 # The words by which a link knows a statement that appends to the journal, and where its message ends.
 APPEND = b"INSERT INTO tumble_batches"
 SYNC_MESSAGE = b"S\0\0\0\4"
+# What a node logs when it gives up on its database, for which it waits no longer than a lease.
+TIMEOUTS = "did not answer in time|timeout expired|lock timeout"
 
 
 class Link:
@@ -28,6 +31,7 @@ class Link:
         self.is_open = threading.Event()
         self.is_open.set()
         self.trap = None
+        self.trap_lock = threading.Lock()  # held while it springs
         self.breaks = 0
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.port = self.listener.getsockname()[1]
@@ -41,8 +45,13 @@ class Link:
     def cut(self):
         self.is_open.clear()
 
+    def disarm(self):
+        """By its return, a trap has either sprung whole or never will."""
+        with self.trap_lock:
+            self.trap = None
+
     def mend(self):
-        self.trap = None
+        self.disarm()
         self.is_open.set()
 
     def break_connections(self):
@@ -54,8 +63,12 @@ class Link:
         """Cuts it in the next append that holds those bytes, and calls `then`. Returns an event that says so.
 
         The database then has "none" of the statement, "all" of it, or "most": all but the bytes that commit it."""
+        return self.cut_in_statement(where, [APPEND, holding], then)
+
+    def cut_in_statement(self, where, phrases, then=lambda: None):
+        """The same for the next statement of any kind that holds all those phrases."""
         sprung = threading.Event()
-        self.trap = (where, holding, then, sprung)
+        self.trap = (where, phrases, then, sprung)
         return sprung
 
     def accept(self):
@@ -65,17 +78,19 @@ class Link:
 
     def spring_trap(self, data, database):
         """Returns how many of the bytes it has let through before the cut."""
-        trap = self.trap
-        if not trap or APPEND not in data or trap[1] not in data or not data.endswith(SYNC_MESSAGE):
-            return 0
-        where, _, then, sprung = trap
-        self.trap = None
-        self.cut()
-        then()
-        passed = {"none": 0, "most": len(data) - len(SYNC_MESSAGE), "all": len(data)}[where]
-        database.sendall(data[:passed])
-        sprung.set()
-        return passed
+        with self.trap_lock:
+            if not self.trap or not all(phrase in data for phrase in self.trap[1]) or not data.endswith(SYNC_MESSAGE):
+                return 0
+            where, _, then, sprung = self.trap
+            self.trap = None
+            self.cut()
+            then()
+            passed = {"none": 0, "most": len(data) - len(SYNC_MESSAGE), "all": len(data)}[where]
+            try:
+                database.sendall(data[:passed])
+            finally:
+                sprung.set()
+            return passed
 
     def carry(self, node):
         with contextlib.suppress(OSError), node, socket.create_connection(("127.0.0.1", self.target)) as database:
@@ -104,7 +119,9 @@ class Node(Server):
         self.link = link
 
     def freeze(self):
+        """Its threads run on until one of them takes the signal, so this waits until all have stopped."""
         self.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def thaw(self):
         self.process.send_signal(signal.SIGCONT)
@@ -140,10 +157,18 @@ class Cluster:
     def close(self):
         self.cleanups.close()
 
-    def start(self, *flags, has_link=False, **options):
+    def start(self, *flags, has_link=False, lease=None, **options):
+        def launch():
+            try:
+                return Node(url, "--lease-seconds", lease or self.lease, *flags, link=link, **options)
+            except AssertionError as failure:
+                if not re.search(f"--cluster: .*({TIMEOUTS})", str(failure)):
+                    raise
+                return None  # it is started again, as a supervisor would
+
         link = Link(self.database.port) if has_link else None
         url = self.database.url(self.schema, link and link.port)
-        node = Node(url, "--lease-seconds", self.lease, *flags, link=link, **options)
+        node = eventually(launch)
         if link:
             self.cleanups.callback(link.close)
         self.cleanups.callback(node.stop)
@@ -156,13 +181,17 @@ class Cluster:
     def sql(self, statement):
         return self.database.sql(statement, self.schema)
 
-    def places(self):
-        return {world["name"]: world["node"] for world in self.nodes[0].call("world.list")["worlds"]}
+    def places(self, asked=None):
+        return {world["name"]: world["node"] for world in (asked or self.nodes[0]).call("world.list")["worlds"]}
 
     def put(self, name, node, **scene):
-        """Makes a world on that node, and returns a client in it."""
+        """Makes a world on that node, and returns a client in it. A node that had it first has let go of it."""
         node.call("world.create", name=name, **scene)
+        origin = self.places(node)[name]
         node.call("world.move", name=name, node=node.address)
+        for other in self.nodes:
+            if other is not node and other.address == origin:
+                eventually(lambda other=other: f'world="{name}"' not in other.get("/metrics")[1])
         client = node.connect()
         client.call("world.join", name=name)
         return client
