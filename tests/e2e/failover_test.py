@@ -61,9 +61,12 @@ class Nodes(ClusterCase):
 
         reader.send("world.info")
         writer.send("body.create", bodies=ball("stale"))
+        frozen.link.cut()  # so that it answers by its own clock, and before it sends its clients away
         frozen.thaw()
         for stale in reader, writer:
-            self.assertIn(stale.response()[2]["code"], ("unavailable", "moved"))
+            self.assertEqual(stale.response()[2]["code"], "unavailable")
+        frozen.link.mend()
+        for stale in reader, writer:
             self.assertEqual(stale.notice("moved")["address"], fresh.node.address)
         self.assertEqual(names(fresh), {"new"})
         eventually(lambda: len(fresh.call("node.list")["nodes"]) == 2)
