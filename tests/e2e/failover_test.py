@@ -191,11 +191,19 @@ class Outages(ClusterCase):
             time.sleep(1)  # for as long as its avatar would wait
             self.assertEqual(moving.call("ping")["tick"], tick)
         finally:
+            suspended_at = time.monotonic()
             self.database.start()
 
-        eventually(lambda: not refusal(still, "world.info"))
-        self.assertEqual(still.call("world.info", world="watched")["bodies"], 1)
-        eventually(lambda: still.call("world.info", world="watched")["bodies"] == 0)
+        def has_lost_its_avatar():
+            nonlocal suspended_at
+            asked_at = time.monotonic()
+            still.send("world.info", world="watched")
+            _, _, error, info = still.response()
+            if error and "is suspended" in error["message"]:
+                suspended_at = asked_at
+            return info and info["bodies"] == 0
+        eventually(has_lost_its_avatar)
+        self.assertGreaterEqual(time.monotonic() - suspended_at, 1)  # its time began again when the world resumed
         eventually(lambda: not refusal(still, "body.create", bodies=ball("after")))
         eventually(lambda: moving.call("ping")["tick"] > tick)
         self.assertEqual(names(still), {"before", "after"})
