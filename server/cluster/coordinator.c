@@ -190,7 +190,7 @@ static bool survey(tum_coordinator *coordinator, tum_fault *fault) {
     }
     coordinator->next_survey_ns = tum_now_ns() + wait_ns;
 
-    if (has_lapsed_node && may_remove_nodes(coordinator) && !tum_remove_lapsed_nodes(node, database, fault))
+    if (has_lapsed_node && may_remove_nodes(coordinator) && !tum_remove_lapsed_nodes(node, database, members, fault))
         return false;
     return tum_rebalance(&coordinator->rebalancer, database, members, fault);
 }

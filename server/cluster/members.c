@@ -108,16 +108,25 @@ static const char end_sessions_sql[] =
     "WHERE usename = current_user AND state <> 'idle' AND application_name IN ("
     "  SELECT application FROM tumble_nodes WHERE lease_until < clock_timestamp() AND id <> $1)";
 
-// This and a renewal lock the same row, so either the lease goes on or the node learns that it has ended.
+// This and a renewal lock the same row, so either the lease goes on or the node learns that it has ended. A node that
+// lapsed after the sessions were ended is left for the next time, since its own are found only by its row.
 static const char remove_sql[] =
     "DELETE FROM tumble_nodes WHERE id IN ("
-    "  SELECT id FROM tumble_nodes WHERE lease_until < clock_timestamp() AND id <> $1 FOR UPDATE SKIP LOCKED)"
+    "  SELECT id FROM tumble_nodes WHERE lease_until < clock_timestamp() AND id = ANY($1) FOR UPDATE SKIP LOCKED)"
     "RETURNING address";
 
-bool tum_remove_lapsed_nodes(tum_node *node, tum_database *database, tum_fault *fault) {
-    tum_sql_value self = tum_sql_int(atomic_load(&node->id));
-    tum_succeeded(tum_query(database, fault, end_sessions_sql, self)); // a role that may not must still go on
-    PGresult *removed = tum_query(database, fault, remove_sql, self);
+bool tum_remove_lapsed_nodes(tum_node *node, tum_database *database, const tum_members *members, tum_fault *fault) {
+    uint64_t self = atomic_load(&node->id);
+    tum_sql_array lapsed = {0};
+    for (uint32_t i = 0; i < members->count; i++) {
+        const tum_member *member = &members->items[i];
+        if (!tum_member_is_alive(member) && member->id != self) tum_sql_add_int(&lapsed, member->id);
+    }
+
+    // A role that may not end sessions must still go on.
+    tum_succeeded(tum_query(database, fault, end_sessions_sql, tum_sql_int(self)));
+    PGresult *removed = tum_query(database, fault, remove_sql, tum_sql_ints(&lapsed));
+    tum_writer_free(&lapsed.bytes);
     if (!removed) return false;
 
     FOR_EACH_ROW(row, removed) {

@@ -10,8 +10,8 @@ bool tum_register_node(tum_node *node, tum_database *database, bool is_first_sta
 bool tum_renew_lease(tum_node *node, tum_database *database, bool *is_member, tum_fault *fault);
 // Gives up its worlds too, which must all be stopped.
 bool tum_unregister_node(tum_node *node, tum_database *database, tum_fault *fault);
-// Their worlds become orphans.
-bool tum_remove_lapsed_nodes(tum_node *node, tum_database *database, tum_fault *fault);
+// Those that had lapsed when `members` were read, and still have. Their worlds become orphans.
+bool tum_remove_lapsed_nodes(tum_node *node, tum_database *database, const tum_members *members, tum_fault *fault);
 
 // Replaces `members`, in the order of their addresses. Counting each one's worlds reads the whole table of worlds.
 bool tum_read_members(tum_database *database, bool counts_worlds, tum_members *members, tum_fault *fault);

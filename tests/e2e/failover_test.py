@@ -108,6 +108,25 @@ class Nodes(ClusterCase):
             self.assertEqual(names(fresh), {"doubtful"} if where == "all" else set())
             self.assertEqual(fresh.hash(), cluster.replay(where)["hash"])
 
+    def test_a_lease_that_lapses_while_another_node_is_removed_leaves_no_world_locked(self):
+        cluster = self.cluster(lease=600)
+        stuck = cluster.start(has_link=True)
+        c = cluster.put("match", stuck, settings=SPACE)
+        sprung = stuck.link.cut_in_commit("most", b"doubtful")
+        c.send("body.create", bodies=ball("doubtful"))
+        self.assertTrue(sprung.wait(PATIENCE))
+
+        dead, survivor = cluster.start(), cluster.start(has_link=True, lease=2)
+        cluster.nodes = [survivor]
+        dead.kill()
+        # Once it has ended the sessions of the nodes that have lapsed so far.
+        sprung = survivor.link.cut_in_statement("none", [b"DELETE FROM tumble_nodes"])
+        eventually(lambda: end_lease(cluster, dead) or sprung.wait(0.5))  # a last renewal may still be under way
+        end_lease(cluster, stuck)
+        survivor.link.mend()
+        cluster.reach("match")
+        self.assertEqual(cluster.replay("match")["commands"], 0)
+
     def test_a_damaged_world_is_set_aside_until_it_is_repaired(self):
         cluster = self.cluster(2, lease=600)
         lost = cluster.nodes.pop()
