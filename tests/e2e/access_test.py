@@ -126,8 +126,8 @@ class Access:
         for params in ({"area": {"follow": 3, "radius": 9}}, {"precise": ["hidden"], "format": "packed"}):
             ann.refused("not_found", "subscribe", **params)
         ann.call("subscribe", area={"center": [50, 0, 0], "radius": 1000})
+        snapshots = [ann.snapshot()]  # before any step, since a first snapshot has no earlier events
         admin.step(30)
-        snapshots = [ann.snapshot()]
         while snapshots[-1]["tick"] < 30:
             snapshots.append(ann.snapshot())
         self.assertEqual({body for snapshot in snapshots for body in snapshot.get("ids", [])}, {1, 2})
@@ -235,11 +235,18 @@ class Tcp(OverTcp, Access, Case):
             self.assertGreater(c.call("ping")["time"] - start, 0.15)
 
     def test_a_client_with_no_good_token_can_do_nothing_and_is_soon_closed(self):
-        self.start(SPACE, BRICK, flags=("--hello-seconds", 2))
+        self.start(SPACE, BRICK)
         c = self.server.connect()
         c.refused("forbidden", "batch", calls=[["body.get", {}]])
         c.refused("forbidden", "hello")
-        self.assertIn("--hello-seconds", c.notice("error")["message"])
+
+        # Its time may run out before either is answered.
+        c = self.serve_with_tokens(None, "--hello-seconds", 1).connect()
+        c.socket.sendall(c.request("batch", calls=[["body.get", {}]]) + c.request("hello"))
+        while (message := c.read())[0] == 1:
+            self.assertEqual(message[2]["code"], "forbidden")
+        self.assertEqual(message[1], "error")
+        self.assertIn("--hello-seconds", message[2][0]["message"])
         self.assertIsNone(c.read())
 
 

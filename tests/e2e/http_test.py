@@ -245,8 +245,9 @@ class Monitoring(OverTcp, Case):
     def test_a_stalled_reader_shows_as_skipped_snapshots(self):
         server = self.serve(crowd(2000))
         server.connect().call("subscribe", rate=60)
-        metrics = eventually(lambda: (now := server.metrics())["tumble_skipped_snapshots_total"] and now)
-        self.assertGreater(min(metrics["tumble_snapshots_total"], metrics["tumble_unsent_bytes"]), 0)
+        # All in one scrape. A slow network loop has snapshots skipped too, and may then leave nothing unsent.
+        names = "tumble_skipped_snapshots_total", "tumble_snapshots_total", "tumble_unsent_bytes"
+        eventually(lambda: min(map(server.metrics().get, names)) > 0)
 
     def metrics_of_awkward_worlds(self):
         server = self.serve()
@@ -273,7 +274,7 @@ class Monitoring(OverTcp, Case):
     def test_a_log_entry_is_one_line_in_either_format(self):
         for form in ("text", "json"):
             server = self.serve(None, "--log-format", form)
-            server.connect().call("world.create", name=AWKWARD)
+            server.connect().call("world.create", name=AWKWARD, settings=SPACE)  # a late tick would be logged too
             lines = server.log().splitlines()
             self.assertTrue(all(line.isprintable() for line in lines), lines)
             entries = [json.loads(line) if form == "json" else

@@ -1,5 +1,6 @@
 """Connections that are spread over several network loops."""
 import concurrent.futures
+import contextlib
 import signal
 
 from harness import PATIENCE, SPACE, Case, crowd, eventually, main, tumble
@@ -80,7 +81,11 @@ class Tcp(OverTcp, Spread, Case):
     def test_sockets_with_no_handshake_are_closed_on_every_loop(self):
         server = self.serve(None, "--network-threads", 4, "--first-message-seconds", 1)
         self.assertTrue(all(map(is_closed, [server.raw() for _ in range(8)])))
-        eventually(lambda: sum(sockets_by_loop(server)) == 1)
+
+        def has_only_the_scrape():
+            with contextlib.suppress(ConnectionError):  # which has the same second to be sent in
+                return sum(sockets_by_loop(server)) == 1
+        eventually(has_only_the_scrape)
 
 
 class Tls(OverTls, Spread, Case):
