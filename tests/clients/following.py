@@ -36,6 +36,13 @@ class Following(Case):
         """Waits for the client to mirror that node's snapshots."""
         eventually(lambda: client.view().first_body == node.number)
 
+    def let_it_notice(self, has_dialled):
+        """Waits until a command can no longer go to the node that has closed."""
+        if LANGUAGE in ("js", "csharp"):  # which read in the background
+            eventually(has_dialled)
+        else:
+            time.sleep(0.2)  # C looks for input before it sends only if its last poll is not recent
+
     def test_it_takes_any_node_and_shows_the_token_to_each(self):
         self.cluster.worlds["match"] = self.c
         for world, node in ("", self.a), ("match", self.c):
@@ -116,7 +123,7 @@ class Following(Case):
         client.ask("sleep")
         self.cluster.move("main", self.b, closes=True)
         eventually(lambda: not self.a.peers)
-        time.sleep(0.2)
+        self.let_it_notice(lambda: self.b.hellos)
         client.call("body.impulse", **KICK)
         self.assertEqual(self.cluster.on(self.b), [("body.impulse", KICK)])
 
@@ -185,8 +192,9 @@ class Following(Case):
         client = self.connect(world="match")
         client.ask("sleep")
         del self.cluster.worlds["match"]
+        self.a.hellos.clear()
         self.b.kill()
-        time.sleep(0.2)
+        self.let_it_notice(lambda: self.a.hellos or self.c.hellos)
         self.assertEqual(client.ask("call", "body.impulse", **KICK), "not_found")
         client.call("world.join", name="main")
         self.assertEqual(self.cluster.applied, [])

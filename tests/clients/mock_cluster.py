@@ -44,7 +44,7 @@ class Node:
     def kill(self):
         with contextlib.suppress(OSError):
             self.listener.shutdown(socket.SHUT_RDWR)
-        for peer in self.peers:
+        for peer in list(self.peers):  # each one's thread removes it
             peer.close()
 
     def accept(self):
@@ -143,7 +143,7 @@ class Cluster:
     def move(self, world, node, closes=False):
         with self.lock:
             old, self.worlds[world] = self.worlds[world], node
-            for peer in [peer for peer in old.peers if peer.world == world and peer.has_joined]:
+            for peer in [peer for peer in list(old.peers) if peer.world == world and peer.has_joined]:
                 peer.send(2, "moved", [{"world": world, "address": node.address}])
                 if closes:
                     peer.close()

@@ -18,7 +18,7 @@ static class Driver
         Client client;
         try
         {
-            client = new Client(given[0], given[1], given[3] == null ? null : new X509Certificate(given[3]), 10);
+            client = new Client(given[0], given[1], given[3] == null ? null : new X509Certificate(given[3]));
             if (given[2] != null) client.Call(Commands.WorldJoin(given[2]));
         }
         catch (TumbleException error)

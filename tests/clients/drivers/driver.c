@@ -102,7 +102,6 @@ int main(int argc, char **argv) {
     tum_client *client = tum_client_connect(&options, &error);
     puts(client ? "ok" : error.message);
     if (!client) return 0;
-    tum_client_set_silence_timeout(client, 2);
 
     // An event loop that asks for the descriptor only once, which must then do for every node.
     struct pollfd watches[] = {{.fd = 0, .events = POLLIN}, {.fd = tum_client_socket(client), .events = POLLIN}};

@@ -4,7 +4,7 @@ import { createInterface } from "node:readline";
 import { connect } from "../../../clients/js/dist/node.js";
 
 const [address, token, world, caFile] = process.argv.slice(2).map((word) => word || undefined);
-const options = { address, token, world, ca: caFile && readFileSync(caFile) };
+const options = { address, token, world, ca: caFile && readFileSync(caFile), timeoutMs: 30_000 };
 const client = await connect(options).catch((error) => {
   console.log(error.message);
   process.exit();

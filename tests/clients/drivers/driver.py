@@ -10,7 +10,7 @@ sys.path.append(str(pathlib.Path(__file__).resolve().parents[3] / "clients/pytho
 def main(address, token, world, ca_file):
     import tumble
     try:
-        client = tumble.Client(address, token=token, world=world, ca_file=ca_file, timeout=10, silence_timeout=2)
+        client = tumble.Client(address, token=token, world=world, ca_file=ca_file, timeout=30)
     except tumble.TumbleError as error:
         print(error, flush=True)
         return
