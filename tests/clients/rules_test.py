@@ -39,11 +39,16 @@ class Libraries(ClusterCase):
         self.hold(clients, ["-", "play", "{}", "all"])
         self.assertEqual([client.view().bodies for client in clients], [0] * len(clients))
 
+        def players():
+            return [each["player"] for each in first.call("client.list")["clients"] if each["role"] == "player"]
+
+        # The first node may not yet have seen them close their old connections, which a kick would count.
+        eventually(lambda: sorted(players()) == sorted(LANGUAGES))
         for language in LANGUAGES:
             self.assertEqual(first.call("client.kick", player=language, reason="speeding"), {"kicked": 1})
         self.hold(clients, ["speeding", "play", "{}", "all"])
         self.assertEqual([client.view().is_alive for client in clients], [0] * len(clients))
-        self.assertEqual([each for each in first.call("client.list")["clients"] if each["role"] == "player"], [])
+        self.assertEqual(players(), [])
 
     def test_each_learns_of_the_avatar_that_the_backend_brings_back(self):
         secret = self.scratch() / "secret"
