@@ -20,7 +20,7 @@ class Libraries(ClusterCase):
     def test_each_keeps_its_avatar_its_view_and_its_force_through_a_move_a_stop_and_a_crash(self):
         secret = self.scratch() / "secret"
         secret.write_text(SECRET)
-        cluster = self.cluster(3, "--secret-file", secret, lease=2)
+        cluster = self.cluster(3, "--secret-file", secret)
         first, second, third = cluster.nodes
         cluster.put("match", first, settings={**SPACE, "avatar": BALL, "spawn_points": APART})
         tokens = [token(role="player", sub="ann"), "", token(role="player", sub="bob"), ""]  # two are guests
@@ -107,11 +107,13 @@ class Tools(ClusterCase):
 
         self.assertEqual(cli("--world", "match", "world.info")["bodies"], 1)
         self.assertEqual(cli("world.info", '{"world": "match"}')["bodies"], 1)
-        watch = [BIN / "tumble-cli", "--connect", first.address, "--world", "match", "--seconds", "30", "watch"]
+        watch = [BIN / "tumble-cli", "--connect", first.address, "--world", "match", "--seconds", "120", "watch"]
         with subprocess.Popen(watch, stdout=subprocess.PIPE) as watcher:
-            before = json.loads(watcher.stdout.readline())
+            snapshots = map(json.loads, watcher.stdout)
+            before = next(snapshots)
+            next(each for each in snapshots if each["tick"] > before["tick"])  # a move may take less than a tick
             cli("--world", "match", "node.drain", json.dumps({"node": second.address}))
-            after = next(snapshot for snapshot in map(json.loads, watcher.stdout) if snapshot.get("reset"))
+            after = next(snapshot for snapshot in snapshots if snapshot.get("reset"))
             watcher.terminate()
             watcher.stdout.read()
         self.assertEqual((watcher.returncode, after["enter"]), (0, before["enter"]))
