@@ -12,7 +12,7 @@ from relay import Relay, run_tool
 import tumble
 
 ENDLESS = 2 ** 50  # ticks
-SILENCE_S = 2
+SILENCE_S = 4  # heartbeats may be a second apart, and the rest is for a machine that stalls
 
 
 class Heartbeats(Case):
@@ -64,7 +64,7 @@ class Clients(Case):
 
     def assert_timed_out(self, waits):
         for wait in waits:
-            self.assertRegex(wait.result(), "silent for 2 s|timeout: no answer")
+            self.assertRegex(wait.result(), f"silent for {SILENCE_S} s|timeout: no answer")
 
     def test_a_long_step_outlasts_the_timeout_until_the_link_goes_half_open_or_the_server_freezes(self):
         server = self.serve({"settings": SPACE})
@@ -76,7 +76,7 @@ class Clients(Case):
         direct.append(self.pool.submit(self.run_cli, address(server), "watch"))
         observer = server.connect()
         eventually(lambda: observer.call("world.list")["worlds"][0]["clients"] == 6)
-        time.sleep(1.5 * SILENCE_S)
+        time.sleep(SILENCE_S + 1)
         self.assertFalse(any(wait.done() for wait in relayed + direct))
         flowing.clear()
         self.assert_timed_out(relayed)

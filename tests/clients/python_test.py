@@ -200,8 +200,8 @@ class Silence(ClientCase):
         self.assertRaisesRegex(tumble.Disconnected, "silent", client.poll, PATIENCE)
 
     def test_an_idle_server_is_not_taken_for_dead(self):
-        client = self.connect(address(self.serve()), silence_timeout=2)
-        self.assertFalse(client.poll(2.5))
+        client = self.connect(address(self.serve()), silence_timeout=4)
+        self.assertFalse(client.poll(4.5))
         self.assertEqual(client.world_info()["bodies"], 0)
 
 

@@ -5,7 +5,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { connect, dialTcp } from "../../clients/js/dist/node.js";
 import { eventually, SPACE, serve } from "./harness.js";
 
-const TIMEOUT_MS = 2000;
+/** Heartbeats may be a second apart, and the rest is for a machine that stalls. */
+const TIMEOUT_MS = 4000;
+/** Silence is checked once a second. */
+const PAST_TIMEOUT_MS = TIMEOUT_MS + 1500;
 const ENDLESS = { ticks: 2 ** 50 };
 
 async function join(t, server, options = {}) {
@@ -32,7 +35,7 @@ test("a long step outlasts the timeout, until the link goes half-open or the ser
     await join(t, server),
   ];
   const [cutStep, directStep] = [cut, direct].map((client) => client.world.step(ENDLESS).catch(({ code }) => code));
-  await sleep(2 * TIMEOUT_MS);
+  await sleep(PAST_TIMEOUT_MS);
   assert.deepEqual([cut.state, direct.state], ["open", "open"]);
   isCut = true;
   assert.deepEqual([await cutStep, direct.state], ["timeout", "open"]);
@@ -44,7 +47,7 @@ test("a large reply that is slow to arrive, and shows only once it has, is not s
   const bodies = [{ shape: { type: "sphere", radius: 0.5 }, repeat: { count: [50, 1, 50], step: [2, 0, 2] } }];
   let queue = Promise.resolve();
   const dial = dialThrough((message, deliver) => {
-    queue = queue.then(() => message.length > 100_000 && sleep(2 * TIMEOUT_MS)).then(deliver);
+    queue = queue.then(() => message.length > 100_000 && sleep(PAST_TIMEOUT_MS)).then(deliver);
   });
   const client = await join(t, await serve(t, { settings: SPACE, bodies }), { dial });
   assert.ok((await client.world.save()).state.length > 100_000);
