@@ -57,7 +57,8 @@ static partial class Checks
             Equal(hits[1], null);
             for (int x = 0; x < 3000; x++) client.Send(Commands.BodySet(1, position: new Vec3(x, 0, 0)));
         }
-        using (var client = new Client(address)) Equal(TruePose(client, 1).Position.X, 2999.0);
+        // Dispose waits for only a second, so a slow server may still be working through them.
+        using (var client = new Client(address)) Until(client.Poll, () => TruePose(client, 1).Position.X == 2999);
     }
 
     static void Mirrors(string address, string format)
