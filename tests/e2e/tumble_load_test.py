@@ -1,8 +1,10 @@
 """tumble-load against the real server. Nothing here needs the machine to be fast."""
+import itertools
 import json
 import math
 import signal
 import subprocess
+import threading
 import time
 
 import msgpack
@@ -20,31 +22,48 @@ class Load(Case):
         self.assertEqual(done.returncode, status, done.stderr)
         return {**json.loads(done.stdout), "stderr": done.stderr}
 
-    def start(self, server, *flags):
-        """A long run, of 3 clients, once it has pushed the brick."""
+    def launch(self, server, *flags):
         tester = self.enterContext(subprocess.Popen(
-            [BIN / "tumble-load", "--connect", f"127.0.0.1:{server.port}", "--json", "--clients", "3", *flags,
+            [BIN / "tumble-load", "--connect", f"127.0.0.1:{server.port}", "--json", *map(str, flags),
              "--seconds", str(PATIENCE)], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True))
         self.addCleanup(tester.kill)
+        return tester
+
+    def load_until(self, is_enough, server, *flags):
+        """For what must happen while it measures, since a stall could take up all of a fixed time."""
+        tester = self.launch(server, *flags)
+        eventually(is_enough)
+        tester.send_signal(signal.SIGINT)
+        output, log = tester.communicate(timeout=PATIENCE)
+        self.assertTrue(tester.returncode == 1 and "Sanitizer" not in log and "runtime error" not in log, log)
+        return {**json.loads(output), "stderr": log}
+
+    def start(self, server, *flags):
+        """A long run, of 3 clients, once it has pushed the brick."""
+        tester = self.launch(server, "--clients", 3, *flags)
         client = server.connect()
         eventually(lambda: client.state(1)["velocity"][2])
         return tester
 
     def test_its_counts_are_those_of_the_wire(self):
-        seen = {"bytes": 0, "bodies": 0}
+        seen, seqs, pongs = {"bytes": 0, "bodies": 0}, set(), []
 
         def count(message):
             if message[1] == "snapshot" and not message[2][0].get("reset") and "ids" in message[2][0]:
                 seen["bytes"] += len(msgpack.packb(message))
                 seen["bodies"] += len(message[2][0]["ids"])
+                seqs.add(message[2][0]["seq"])
+            elif message[0] == 1 and "time" in (message[3] or {}):
+                pongs.append(message[3])
 
         with Relay(self.serve(crowd(100, tick_rate=30)), meddle=count) as relay:
-            result = self.load(relay, "--verify", 0, "--rate", 10, "--seconds", 1)
+            result = self.load_until(lambda: len(seqs) > 15, relay, "--clients", 6, "--verify", 0, "--rate", 10)
         self.assertEqual((result["clients"], result["dropped"], result["errors"]), (6, 0, 0))
         self.near(result["bits_per_body"] / (8 * seen["bytes"] / seen["bodies"]), 1, 0.25)
         self.near(result["bytes_per_second"] * 8 / result["bits_per_body"] / result["snapshots_per_second"], 100, 0.5)
         self.assertTrue(0 < result["ack_ms"]["p50"] <= result["ack_ms"]["p99"] <= result["ack_ms"]["max"])
-        self.assertTrue(0 < result["tick_rate"] < 45)
+        rates = [(b["tick"] - a["tick"]) / (b["time"] - a["time"]) for a, b in itertools.combinations(pongs, 2)]
+        self.near(result["tick_rate"], min(rates, key=lambda rate: abs(rate - result["tick_rate"])), 1e-3)
 
     def test_each_command_is_a_level_push_of_6_newtons_per_kg(self):
         with Relay(self.serve(ONE_BRICK)) as relay:
@@ -85,10 +104,22 @@ class Load(Case):
         with Relay(self.serve(crowd(50)), meddle=stall) as relay:
             self.assertGreater(self.load(relay, "--clients", 1)["ack_ms"]["p50"], 500)
 
-    def test_a_mirror_that_is_wrong_is_caught(self):
-        def shift(snapshot):
-            snapshot["position"] = [x + 1e-4 for x in snapshot.get("position", [])]
+    def test_a_mirror_with_a_wrong_pose_is_caught(self):
+        shown, sampled = set(), set()  # a sample counts only if its client has a snapshot of just that tick
 
+        def shift(message):
+            if message[1] == "snapshot" and "packed" not in (snapshot := message[2][0]):
+                snapshot["position"] = [x + 1e-4 for x in snapshot.get("position", [])]
+                shown.add((threading.get_ident(), snapshot["tick"]))
+            elif message[0] == 1 and "ids" in (message[3] or {}):
+                sampled.add((threading.get_ident(), message[3]["tick"]))
+
+        with Relay(self.serve(crowd(50)), meddle=shift) as relay:
+            result = self.load_until(lambda: shown & sampled, relay, "--clients", 2, "--rate", 60)
+        self.assertTrue(result["mismatches"] and result["errors"])
+        self.assertIn("pose", result["stderr"])
+
+    def test_a_mirror_with_the_wrong_bodies_is_caught(self):
         def lose_a_body(snapshot):
             snapshot["enter"] = [entry for entry in snapshot.get("enter", []) if entry["id"] != 1]
             if 1 in snapshot.get("ids", []):
@@ -104,7 +135,7 @@ class Load(Case):
 
         server = self.serve(crowd(50))
         server.connect().call("body.remove", bodies=[2])
-        for change, cause in (shift, "pose"), (lose_a_body, "missing"), (keep_a_ghost, "not the world"):
+        for change, cause in (lose_a_body, "missing"), (keep_a_ghost, "not the world"):
             with Relay(server, meddle=to_plain_snapshots(change)) as relay:
                 result = self.load(relay, "--clients", 2, "--rate", 60, status=1)
             self.assertGreater(result["mismatches"], 0)
@@ -112,10 +143,16 @@ class Load(Case):
 
     def test_avatars_areas_worlds_churn_and_stalls_together(self):
         server = self.serve(ROOT / "docs/examples/playground.json")
-        result = self.load(server, "--format", "packed", "--radius", 15, "--worlds", 3, "--churn", 10, "--stalled", 2)
+        c, clients, stalled, others = server.connect(), 24, 2, 2  # the others are `c` and the control connection
+
+        def has_churned():
+            return max(each["client"] for each in c.call("client.list")["clients"]) >= clients + stalled + others + 4
+
+        result = self.load_until(has_churned, server, "--clients", clients, "--verify", clients, "--stalled", stalled,
+                                 "--format", "packed", "--radius", 15, "--worlds", 3, "--churn", 10)
         self.assertEqual((result["dropped"], result["errors"], result["worlds"]), (0, 0, 3))
         self.assertTrue(result["verified"] and result["reconnects"])
-        self.assertEqual([world["name"] for world in server.connect().call("world.list")["worlds"]], ["main"])
+        self.assertEqual([world["name"] for world in c.call("world.list")["worlds"]], ["main"])
 
     def test_find_max_reports_what_held_and_what_stopped_it(self):
         result = self.load(self.serve(crowd(50)), "--find-max", "--clients", 2, "--max-p99", 0.001, "--seconds", 0.2,
