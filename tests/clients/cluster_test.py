@@ -2,10 +2,11 @@
 
 LOAD="WORLDS CLIENTS SECONDS" runs the rolling restart at another size, and prints its figures.
 """
-import concurrent.futures
 import json
 import os
+import signal
 import subprocess
+import time
 
 from drivers import LANGUAGES, Driver
 from harness import BIN, BRICK, GROUND, PATIENCE, SECRET, SPACE, eventually, main, sphere, token
@@ -123,27 +124,32 @@ class Tools(ClusterCase):
         worlds, clients, seconds = map(int, os.environ.get("LOAD", "6 24 4").split())
         scene = {"settings": {"avatar": BALL, "spawn_points": [[0, 1, 0], [3, 1, 0]]}, "bodies": [GROUND]}
         cluster = self.cluster(3, scene=scene)
-        pool = self.enterContext(concurrent.futures.ThreadPoolExecutor(1))
-        run = pool.submit(subprocess.run, [BIN / "tumble-load", "--connect", cluster.nodes[0].address, "--json",
-                                           f"--worlds={worlds}", f"--clients={clients}", f"--seconds={seconds}",
-                                           "--format=packed"], capture_output=True, text=True, check=False)
+        # The restarts take as long as they take, so the run is ended by an interrupt.
+        run = self.enterContext(subprocess.Popen(
+            [BIN / "tumble-load", "--connect", cluster.nodes[0].address, "--json", f"--worlds={worlds}",
+             f"--clients={clients}", f"--seconds={seconds + 240}", "--format=packed"],
+            stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True))
+        self.addCleanup(run.kill)
         observer = cluster.nodes[1].connect()
         eventually(lambda: sum(world["clients"] for world in observer.call("world.list")["worlds"]) > clients)
+        until = time.monotonic() + seconds
         for node in list(cluster.nodes):
             cluster.nodes.remove(node)
             node.process.terminate()
             self.assertEqual(node.process.wait(PATIENCE), 0)
             cluster.start("--listen", node.address)
-        self.assertFalse(run.done(), "the run ended before the last restart")
+        time.sleep(max(until - time.monotonic(), 0))
+        self.assertIsNone(run.poll(), "the run ended before the last restart")
 
-        done = run.result()
-        self.assertEqual(done.returncode, 0, done.stderr)
-        figures = json.loads(done.stdout)
-        self.assertEqual([figures[key] for key in ("dropped", "errors", "mismatches")], [0, 0, 0])
+        run.send_signal(signal.SIGINT)
+        report, warnings = run.communicate(timeout=2 * PATIENCE)
+        self.assertEqual(run.returncode, 1, warnings)  # as for any run that is cut short
+        figures = json.loads(report)
+        self.assertEqual([figures[key] for key in ("dropped", "errors", "mismatches")], [0, 0, 0], warnings)
         self.assertGreater(figures["tick_rate"], 0)
         self.assertEqual(list(cluster.places()), ["main"])
         if "LOAD" in os.environ:
-            print(done.stdout)
+            print(report)
 
 
 if __name__ == "__main__":
