@@ -44,6 +44,7 @@ export function drawnAt(page, body) {
 /** Resizes the page. Each of `parts`, which are selectors, must then be wholly on it and overlap no other. */
 export async function assertPartsFit(page, size, parts) {
   await page.setViewportSize(size);
+  await page.waitForFunction(({ width, height }) => innerWidth === width && innerHeight === height, size);
   const boxes = await Promise.all(parts.map((part) => page.locator(part).boundingBox()));
   boxes.forEach((a, i) => {
     assert.ok(a.x >= 0 && a.y >= 0 && a.x + a.width <= size.width && a.y + a.height <= size.height, parts[i]);

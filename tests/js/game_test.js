@@ -39,7 +39,16 @@ async function clientOf(t, server, token) {
 }
 
 const matchOf = async (client) => (await client.world.info()).settings.data;
-const shoot = (admin, team) => admin.body.set({ body: "ball", position: NETS[team], ...AT_REST });
+
+/** With a tick in the same batch, so that the sensor sees the ball before a late kick-off can take it away. */
+function shoot(admin, team) {
+  return admin.batch([
+    ["body.set", { body: "ball", position: NETS[team], ...AT_REST }],
+    ["world.set", { paused: true }],
+    ["world.step", { ticks: 1 }],
+    ["world.set", { paused: false }],
+  ]);
+}
 
 /** Steps the world, and resolves with the match once the backend has dealt with all up to then. */
 async function after(admin, ticks) {
@@ -97,8 +106,12 @@ test("car football", async (t) => {
       await admin.body.set({ body: "ball", position: [0, 1.2, -26], ...AT_REST });
       await admin.group.set({ name: "red 1", position: [0, 0, -20], rotation: [0, 0, 0, 1], ...AT_REST });
       await page.keyboard.down("w");
+      // The world waits for the key to be let go, or a slow page would drive on after the kick-off.
+      await eventually(async () => (await matchOf(admin)).score.red === 1);
+      await admin.world.set({ paused: true });
       await scoreIs(page, "1 : 0");
       await page.keyboard.up("w");
+      await page.evaluate(() => tumble.client.ping());
       assert.equal((await after(admin, 120)).goal, undefined);
       assert.ok((await car()).position[2] > -15, "the car has gone back for the kick-off");
     });
@@ -110,6 +123,7 @@ test("car football", async (t) => {
         if ((await car()).position[2] < -20) await start();
         return page.evaluate(({ car } = tumble.player) => car.position[2] - tumble.figures.get(car.id).position.z);
       };
+      await admin.body.set({ body: "ball", layer: 1 }); // the sensors don't see it, so a car that strays can't score
       await start();
       await page.check("#lag");
       await page.keyboard.down("ArrowUp");
@@ -255,7 +269,11 @@ test("car football", async (t) => {
     });
 
     await t.test("a goal that the backend was down for counts once", async () => {
-      await after(admin, 120); // past the celebration of any goal that the last test's driving scored
+      // The last test's driving may have scored, or have left the ball on its way to a goal.
+      await admin.group.set({ name: "red 1", position: [15, 0, 0], rotation: [0, 0, 0, 1], ...AT_REST });
+      await admin.body.set({ body: "ball", position: [0, 1.2, 0], ...AT_REST });
+      await after(admin, 1);
+      await after(admin, 120);
       const { score } = await matchOf(admin);
       await stopBackend();
       await shoot(admin, "blue");
