@@ -24,6 +24,11 @@ const POSTS = [-4, 4].map((x) => ({ shape: box(1), motion: "static", position: [
 const cameraOf = (page) =>
   page.evaluate(() => ({ target: tumble.view.target.toArray(), distance: tumble.view.distance }));
 
+/** Responses come in order, so this outlasts a chain of three calls that the page has begun. */
+async function finishCalls(page) {
+  for (let trips = 0; trips < 3; trips++) await page.evaluate(() => tumble.client.ping());
+}
+
 async function adminOf(t, { address }) {
   const client = await connect({ address, timeoutMs: PATIENCE_MS });
   t.after(() => client.close());
@@ -34,6 +39,7 @@ test("the viewer", async (t) => {
   const browser = await launch();
   t.after(() => browser.close());
   const desktop = await browser.newContext({ viewport: { width: 800, height: 600 }, deviceScaleFactor: 0.2 });
+  desktop.setDefaultTimeout(PATIENCE_MS);
   const server = await serve(t, { settings: SPACE });
   const admin = await adminOf(t, server);
   const page = await open(desktop, server.url);
@@ -121,9 +127,12 @@ test("the viewer", async (t) => {
       settings: { paused: true, avatar: { shape: sphere(0.5) }, spawn_points: [[0, 1, 0]] },
       bodies: [GROUND],
     });
+    const avatar = () => eventually(() => page.evaluate(() => tumble.client.bodies.get(tumble.client.avatar)?.id));
     const walk = async () => {
       await page.keyboard.press("v");
-      return eventually(() => page.evaluate(() => tumble.client.bodies.get(tumble.client.avatar)?.id));
+      await avatar();
+      await finishCalls(page); // a page that has spawned its avatar sees it before it has joined again
+      return avatar();
     };
     const body = await walk();
     for (const [height, speed] of [
@@ -133,7 +142,7 @@ test("the viewer", async (t) => {
       await admin.body.set({ body, position: [0, height, 0] });
       for (let i = 0; i < 4; i++) {
         await page.keyboard.press("Space");
-        for (let trips = 0; trips < 3; trips++) await page.evaluate(() => tumble.client.ping());
+        await finishCalls(page);
       }
       assertClose((await stateOf(body)).velocity[1], speed, 1e-3);
     }
@@ -186,6 +195,26 @@ test("the viewer", async (t) => {
     assert.deepEqual([sea.look, belt.look], ["fluid", "belt"]);
     assertClose([...sea.corner, ...belt.corner], [9, 2, 9, 4, 0.1, 0.7], 1e-6);
     await admin.world.destroy({ name: "harbour" });
+  });
+
+  await t.test("a world that is chosen just as the page looks for one to show is the one that it shows", async () => {
+    await stage({ settings: SPACE });
+    await admin.world.create({ name: "chosen", settings: SPACE });
+    await page.waitForSelector('#worlds option[value="chosen"]', { state: "attached" });
+    await page.evaluate(() => {
+      const { client } = tumble;
+      client.call = (method, params) => {
+        const result = Object.getPrototypeOf(client).call.call(client, method, params);
+        if (method !== "world.list" || client.worldName !== undefined) return result;
+        delete client.call;
+        Object.assign(document.querySelector("#worlds"), { value: "chosen" }).dispatchEvent(new Event("change"));
+        return result;
+      };
+    });
+    await admin.world.destroy({ name: `stage${stages}` });
+    await page.waitForFunction(() => !Object.hasOwn(tumble.client, "call"));
+    await finishCalls(page);
+    assert.equal(await page.evaluate(() => tumble.client.worldName), "chosen");
   });
 
   await t.test("a player's avatar goes when Walk does, if the world allows it", async () => {

@@ -8,6 +8,7 @@ export class Worlds {
   readonly #menu = element<HTMLSelectElement>("worlds");
   readonly #query = new URLSearchParams(location.search);
   #hasJoined = false;
+  #joinsUnderWay = 0;
 
   constructor(readonly client: Client) {
     this.#menu.onchange = () => {
@@ -21,7 +22,8 @@ export class Worlds {
   async join(name: string, avatar = false): Promise<void> {
     const { client } = this;
     const rate = Math.min(Math.max(Number(this.#query.get("rate")) || DEFAULT_RATE, 1), 240);
-    await client.world.join({ name, avatar });
+    this.#joinsUnderWay++;
+    await client.world.join({ name, avatar }).finally(() => this.#joinsUnderWay--);
     // The window is half a second, so that a page that falls behind skips ahead.
     await client.subscribe({ format: "packed", rate, window: Math.ceil(rate / 2) + 1 });
     this.#hasJoined = true;
@@ -39,7 +41,8 @@ export class Worlds {
     const { worlds } = await client.world.list();
     this.#list(worlds);
     element("empty").hidden = worlds.length > 0;
-    if (this.#hasJoined && client.worldName !== undefined) return;
+    // A world that was chosen while the list was on its way must not be replaced.
+    if (this.#joinsUnderWay || (this.#hasJoined && client.worldName !== undefined)) return;
     const asked = this.#query.get("world");
     const name = worlds.find((world) => world.name === asked)?.name ?? client.worldName ?? worlds[0]?.name;
     if (!this.#hasJoined && asked !== null && name !== asked) toast(`There is no world “${asked}”.`);
