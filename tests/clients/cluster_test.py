@@ -17,6 +17,15 @@ BALL = {"shape": sphere(0.5), "mass": 1}
 APART = [[100 * index, 0, 0] for index in range(4)]
 
 
+def meet(cluster, clients):
+    """An admin in the match, once the clients are on its node. A call that reaches a closed node is lost."""
+    admin = cluster.reach("match")
+    place = "match", admin.node.address
+    eventually(lambda: sum((each["world"], each["node"]) == place
+                           for each in admin.call("client.list")["clients"]) > len(clients))
+    return admin
+
+
 class Libraries(ClusterCase):
     def test_each_keeps_its_avatar_its_view_and_its_force_through_a_move_a_stop_and_a_crash(self):
         secret = self.scratch() / "secret"
@@ -35,9 +44,9 @@ class Libraries(ClusterCase):
 
         def check(ticks):
             """Each round adds 0.5 m/s by the force and 1 m/s by an impulse, unless one is lost or doubled."""
+            admin = meet(cluster, clients)
             for client, avatar in zip(clients, avatars):
                 client.call("body.impulse", body=avatar, impulse=[0, 0, 1])
-            admin = cluster.reach("match")
             admin.step()
             for client, avatar in zip(clients, avatars):
                 self.near(admin.state(avatar)["velocity"], [0, ticks / 2, ticks])
@@ -55,7 +64,6 @@ class Libraries(ClusterCase):
         owner = check(3)
         cluster.nodes.remove(owner)
         owner.kill()
-        cluster.reach("match")
         check(4)
 
     def test_each_keeps_its_joints_efforts_and_speeds_through_a_move(self):
@@ -90,6 +98,7 @@ class Libraries(ClusterCase):
 
         check([0.5, 1, 0, 2])
         first.call("world.move", name="match", node=second.address)
+        meet(cluster, clients)
         for client in clients:
             client.call("joint.get")  # it follows the held inputs
         check([1, 1, 0, 2])
