@@ -201,18 +201,19 @@ test("the viewer", async (t) => {
     await stage({ settings: SPACE });
     await admin.world.create({ name: "chosen", settings: SPACE });
     await page.waitForSelector('#worlds option[value="chosen"]', { state: "attached" });
-    await page.evaluate(() => {
+    // The page's next list of worlds is held back until its world has gone and another has been chosen.
+    await page.evaluate(async () => {
       const { client } = tumble;
-      client.call = (method, params) => {
-        const result = Object.getPrototypeOf(client).call.call(client, method, params);
-        if (method !== "world.list" || client.worldName !== undefined) return result;
-        delete client.call;
-        Object.assign(document.querySelector("#worlds"), { value: "chosen" }).dispatchEvent(new Event("change"));
-        return result;
-      };
+      const { list } = client.world;
+      const answer = await new Promise((take) => {
+        client.world.list = () => new Promise(take);
+      });
+      client.world.list = list;
+      await Promise.all([client.next("left"), client.world.destroy({ name: client.worldName })]);
+      const worlds = await list();
+      Object.assign(document.querySelector("#worlds"), { value: "chosen" }).dispatchEvent(new Event("change"));
+      answer(worlds);
     });
-    await admin.world.destroy({ name: `stage${stages}` });
-    await page.waitForFunction(() => !Object.hasOwn(tumble.client, "call"));
     await finishCalls(page);
     assert.equal(await page.evaluate(() => tumble.client.worldName), "chosen");
   });
