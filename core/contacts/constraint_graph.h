@@ -50,9 +50,17 @@ enum {
     TUM_GRAPH_CHUNKS = TUM_PAIR_CHUNKS + TUM_JOINT_CHUNKS + 1, // and one for wheels
 };
 
+// A contact whose `b` is a kinematic body, moving or not.
+typedef struct {
+    const tum_contact *contact;
+    uint32_t slot;      // a's
+    float acceleration; // m/s^2: of b's surface there, from its spin
+} tum_kinematic_contact;
+
 // What one job added. Chunks are read in order, so the result doesn't depend on which thread did which.
 typedef struct {
     _Alignas(64) TUM_ARRAY(tum_constraint) constraints;
+    TUM_ARRAY(tum_kinematic_contact) kinematic;
     bool has_islands; // it joined some bodies, as a contact does even if it is not solved
 } tum_graph_chunk;
 

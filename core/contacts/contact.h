@@ -61,6 +61,13 @@ static inline float tum_least_separation(const tum_contact *contact) {
     return least;
 }
 
+// N along the normal, as the last tick ended.
+static inline float tum_contact_load(const tum_contact *contact) {
+    float load = 0;
+    for (uint32_t i = 0; i < (uint32_t)contact->point_count; i++) load += contact->force[i];
+    return load;
+}
+
 static inline float tum_mix_friction(float a, float b) { return a == b ? a : sqrtf(a * b); }
 
 // Fills in what a contact takes from its bodies: friction, restitution, rolling resistance and size.

@@ -54,8 +54,7 @@ static void hold_across(tum_wheel_ground *ground, v3 arm, v3 axis, double give) 
 // ---- Contacts
 
 static float load_of(const tum_contact *contact) {
-    float load = 0;
-    for (uint32_t i = 0; i < (uint32_t)contact->point_count; i++) load += contact->force[i];
+    float load = tum_contact_load(contact);
     return load;
 }
 

@@ -124,6 +124,7 @@ LANE_INLINE void depenetrate(contact_bundle *c, const tum_step_context *step, in
     // gathered as `w`), a contact between two movable bodies doesn't push.
     wmask either_embedded = wf_positive(displacements.linear[0].w + displacements.linear[1].w);
     wf most = wf_keep(~(is_movable(&mobility[1]) & either_embedded), c->max_push_speed * step->dt);
+    most = wf_keep(~wmask_from_bits(c->yielding), most);
     wf count = gather_scalars(c).point_count;
     full_contacts full;
     find_full_contacts(c, &full, patch);
@@ -203,6 +204,13 @@ LANE_INLINE stored_points store_points(contact_bundle *c, const full_contacts *f
     return out;
 }
 
+// A contact that yields is not made rigid by relaxing, and its depth is no call for more stiffness.
+LANE_INLINE void leave_yielding(contact_bundle *c, stored_points *stored, int points) {
+    wmask holds = ~wmask_from_bits(c->yielding);
+    UNROLLED for (int i = 0; i < points; i++) point_at(c, i)->mass = wf_keep(holds, point_at(c, i)->mass);
+    stored->depth = wf_keep(holds, stored->depth);
+}
+
 // m: how far the manifold has moved from what the narrow phase saw in this tick, or will in the next if that is more.
 LANE_INLINE wf added_cache_error(const contact_bundle *c, const tum_motion_pair *displacements,
                                  const tum_motion_pair *v, wf radius, float dt) {
@@ -274,6 +282,7 @@ LANE_INLINE void store_contacts(contact_bundle *c, const tum_motion_pair *v, con
     add_conveying(c, moved, step->dt);
     contact_scalars scalars = gather_scalars(c);
     stored_points stored = store_points(c, &full, moved, scalars, step, points, patch);
+    if (c->yielding) leave_yielding(c, &stored, points);
     report_strain(c, v, &stored, scalars, step, points, patch);
 
     wf per_s = wf_splat(step->inverse_h);

@@ -296,6 +296,34 @@ LANE_INLINE void set_overlaps_aside(contact_bundle *c, wf size, wmask is_b_movab
     }
 }
 
+// A contact in a jam gets the compliance at which it would bear just its yield force, were a to stay where it is while
+// b comes on. So it is mostly a damper, which stores nothing, and lets go of a body that has got away.
+static void prepare_yielding(contact_bundle *c, const manifold_lanes *m, const tum_motion_pair *start,
+                             const tum_step_context *step, int points) {
+    wf force = WF_ZERO;
+    FOR_EACH_LANE(lane, c->header.read_only[1]) { force[lane] = tum_yield_force(step->jams, c->header.items[lane]); }
+    wmask yields = wf_positive(force);
+    c->yielding = (uint16_t)wmask_bits(yields);
+    if (!c->yielding) return;
+
+    w3 of_b = w3_add(w3_of(start->linear[1]), w3_cross(w3_of(start->angular[1]), c->arm[1]));
+    wf advance = wf_max(w3_dot(of_b, c->axis[NORMAL]), WF_ZERO);
+    wf speeds = WF_ZERO; // the sum of what each point's row resists
+    for (int i = 0; i < points; i++) {
+        wf speed = wf_max(advance, m->approach[i]) - point_at(c, i)->separation * bias_rate_of(c, step);
+        speeds += wf_keep(m->present[i], wf_max(speed, WF_ZERO));
+    }
+    wf compliance = speeds * wf_inverse_or_zero(force * step->h);
+    for (int i = 0; i < points; i++) {
+        point_row *row = point_at(c, i);
+        wf_assign(&row->compliance, yields, wf_max(compliance, row->compliance));
+        wf_assign(&row->soft_mass, yields, row->mass / (1 + row->mass * row->compliance));
+    }
+    wf_assign(&c->max_push_speed, yields, wf_splat(TUM_MAX_SPEED)); // which lifts the rigid limit
+    wf_assign(&c->slenderness, yields, WF_ZERO);                    // so that these masses are kept
+    c->watched &= (uint16_t)~c->yielding;
+}
+
 // Picks the lanes that have a loaded, cornered body a turning on b. Moving only a's arm would not keep angular momentum
 // exactly, so in what floats free neither moves.
 LANE_INLINE void prepare_drift(const struct tum_body_store *store, contact_bundle *c, const tum_motion_pair *start,
@@ -400,6 +428,8 @@ LANE_INLINE void prepare(const struct tum_body_store *store, contact_bundle *c, 
     c->watched =
         (uint16_t)lanes_to_watch(c, &m, &start, mass_ratio, offset_and_restitution.w, scalars.size, step, points);
     c->struck = 0;
+    c->yielding = 0;
+    if (step->jams && step->jams->yielding.count) prepare_yielding(c, &m, &start, step, points);
     prepare_drift(store, c, &start, step->dt);
 }
 

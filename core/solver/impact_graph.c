@@ -14,7 +14,8 @@ static void list_contacts(tum_impact_solver *solver, bool watched) {
             const tum_bundle_header *bundle = (tum_bundle_header *)line;
             line += contact_bundle_lines(bundle->kind, bundle->lanes);
             uint32_t picked = BUNDLE_SCALAR(bundle, watched);
-            FOR_EACH_LANE(lane, watched ? picked : ~picked & ((1u << bundle->count) - 1)) {
+            uint32_t rigid = ~(uint32_t)BUNDLE_SCALAR(bundle, yielding) & ((1u << bundle->count) - 1);
+            FOR_EACH_LANE(lane, watched ? picked : ~picked & rigid) {
                 if (watched) array_push(&solver->watched, solver->contacts.count);
                 array_push(&solver->contacts, (tum_impact_contact){.lane = {bundle, lane}, .is_watched = watched});
             }

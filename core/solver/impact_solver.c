@@ -75,20 +75,38 @@ static void finish_impact(impact_job *job) {
     }
 }
 
+// Whether a moving kinematic body pushes in it.
+static bool is_driven(const tum_impact_rows *rows) {
+    for (const tum_impact_row *row = rows->all.items; row < rows->all.items + rows->all.count; row++)
+        if (row->bodies[1] != &TUM_IMMOVABLE && row->bodies[1]->size == INFINITY && row->impulses[NORMAL] > 0)
+            return true;
+    return false;
+}
+
 // What can't be stopped, as a kinematic body can't, may wedge a body against a wall. The rigid answer is then an
-// impulse far beyond what all their masses could explain, and it would throw them.
-static bool is_driven_jam(const impact_job *job) {
+// impulse at some contact far beyond what all their masses could explain, and it would throw them.
+static bool is_beyond_its_mass(const impact_job *job) {
     const tum_impact_solver *solver = job->solver;
     float mass = 0;
     for (uint32_t i = 0; i < solver->members.count; i++) {
         float inverse = v3_largest(tum_inverse_mass_of(&solver->first_body[solver->members.items[i]]));
         mass += inverse > 0 ? 1 / inverse : INFINITY;
     }
-    float impulse = 0;
     const tum_impact_row *rows = solver->rows.all.items;
-    for (uint32_t i = 0; i < solver->rows.all.count && rows[i].contact == rows[0].contact; i++)
-        impulse += rows[i].impulses[0];
-    return !(impulse <= TUNING.jamming_mass * mass * job->fastest);
+    float impulse = 0; // of one contact's rows
+    for (uint32_t i = 0; i < solver->rows.all.count; i++) {
+        impulse = (i && rows[i].contact == rows[i - 1].contact ? impulse : 0) + rows[i].impulses[NORMAL];
+        if (!(impulse <= TUNING.jamming_mass * mass * job->fastest)) return true;
+    }
+    return false;
+}
+
+// Any contact that pushed in a jam would only start the same impact again.
+static void leave_to_substeps(tum_impact_solver *solver, uint32_t number) {
+    const tum_impact_rows *rows = &solver->rows;
+    solver->contacts.items[number].is_jammed = true;
+    for (const tum_impact_row *row = rows->all.items; row < rows->all.items + rows->all.count; row++)
+        if (row->impulses[NORMAL] > 0) solver->contacts.items[row->contact].is_jammed = true;
 }
 
 // Leaves only that share of each change of velocity.
@@ -116,6 +134,24 @@ static void limit_energy(tum_impact_solver *solver, double joints_work) {
         }
     }
     if (!(before + change / 2 <= 0)) scale_impact(solver, before < 0 ? (float)(-2 * before / change) : 0);
+}
+
+// A light body between heavy ones gets whatever unconverged impulses leave unbalanced, and a kinematic body has no end
+// of energy to squeeze one out with. Either could give it far more speed than anything struck with, so that is cut back
+// too. A body that rattles gains at each bounce, in a geometric series of its restitution.
+static void limit_kicks(const impact_job *job, uint32_t number) {
+    tum_impact_solver *solver = job->solver;
+    float greatest2 = 0;
+    for (uint32_t i = 0; i < solver->members.count; i++) {
+        uint32_t index = solver->members.items[i];
+        v3 change = v3_sub(solver->first_body[index].velocity, solver->bodies.items[index].velocity);
+        greatest2 = f_max(greatest2, v3_length2(change));
+    }
+    float kick = sqrtf(greatest2) * (1 - stored_contact(&solver->contacts.items[number])->restitution);
+    float most = TUNING.most_kick * job->fastest;
+    if (kick <= most) return;
+    scale_impact(solver, most / kick);
+    leave_to_substeps(solver, number);
 }
 
 // Whether the impact's first contact is a face whose points all strike alike.
@@ -164,14 +200,16 @@ static void solve_impact(impact_job *job, uint32_t number) {
     tum_impact_contact *contact = &solver->contacts.items[number];
     contact->stops += !(job->speed > state.bounce_speed);
     contact->is_jammed = !(job->speed > state.bounce_speed) && (!converged || contact->stops >= TUNING.most_stops);
-    if (is_driven_jam(job)) {
-        contact->is_jammed = true;
+    bool driven = is_driven(&solver->rows);
+    if ((driven && !converged) || is_beyond_its_mass(job)) {
+        leave_to_substeps(solver, number);
         scale_impact(solver, 0);
         return;
     }
     job->is_expanding = tum_begin_expansion(&solver->rows);
     if (job->is_expanding) tum_solve_impact_phase(job);
     limit_energy(solver, tum_load_joints_with_impact(job));
+    if (driven || !converged) limit_kicks(job, number);
     record_impulses(job);
     finish_impact(job);
 }

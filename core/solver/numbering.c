@@ -66,7 +66,8 @@ static void mark_sleepy(tum_plan *plan, const tum_run *run) {
 
 // All but its slot and batch.
 static tum_node node_in(const tum_plan *plan, const tum_island *island) {
-    return (tum_node){.island_mass = island->mass,
+    return (tum_node){.island = (uint32_t)(island - plan->islands.items),
+                      .island_mass = island->mass,
                       .heaviest = island->heaviest,
                       .substeps = (uint8_t)plan->batches.items[island->batch].substeps,
                       .grounded = island->flags & TUM_GROUNDED,

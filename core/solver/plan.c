@@ -25,6 +25,8 @@ void tum_plan_free(tum_plan *plan) {
     array_free(&plan->by_slot);
     array_free(&plan->cells);
     array_free(&plan->histograms);
+    array_free(&plan->jams.islands);
+    tum_table_free(&plan->jams.yielding);
 }
 
 static uint32_t add_batch(tum_plan *plan, tum_batch batch) {
@@ -205,6 +207,8 @@ void tum_make_plan(tum_plan *plan, tum_arena *arena) {
     plan->nodes.count = 0;
     plan->islands.count = 0;
     plan->splits.count = 0;
+    plan->jams.islands.count = 0;
+    if (plan->jams.yielding.count) tum_table_clear(&plan->jams.yielding);
     bool has_islands = false;
     bool has_constraints = false;
     for (uint32_t i = 0; i < plan->graph->chunk_count; i++) {
@@ -218,5 +222,7 @@ void tum_make_plan(tum_plan *plan, tum_arena *arena) {
     if (plan->splits.count) split_islands(plan);
     tum_number_nodes(plan);
     assign_mechanisms(plan);
-    if (plan->batches.count && has_constraints) tum_sort_constraints(plan);
+    if (!plan->batches.count || !has_constraints) return;
+    tum_sort_constraints(plan);
+    tum_find_jams(plan);
 }

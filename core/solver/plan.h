@@ -8,6 +8,7 @@
 #pragma once
 #include "core/base/arena.h"
 #include "core/contacts/constraint_graph.h"
+#include "core/solver/jams.h"
 #include "core/solver/mechanism_list.h"
 
 typedef enum { TUM_OVERFLOW, TUM_EVEN_PARTITION, TUM_ODD_PARTITION, TUM_WHOLE_ISLANDS } tum_batch_role;
@@ -27,12 +28,13 @@ typedef struct {
     uint32_t substeps;
     tum_batch_role role;
     bool articulated; // it has joints
+    bool is_pressed;  // a kinematic body may have jammed one of its islands
 } tum_batch;
 
 // A dynamic body's place in the solver.
 typedef struct {
     uint32_t slot; // TUM_NONE for padding
-    uint32_t batch;
+    uint32_t batch, island;
     float island_mass, heaviest;                         // kg: of all its island's bodies, and of the heaviest
     uint8_t substeps;                                    // as planned
     bool grounded, driven, swinging, supported, in_heap; // its island is
@@ -96,6 +98,7 @@ typedef struct {
     TUM_ARRAY(tum_constraint) constraints; // by batch
     tum_ranking batch_mechanisms;          // places in `mechanisms`, ranked by batch
     tum_indices by_slot;                   // each body's node; while planning, a root's island and then a body's cell
+    tum_jams jams;
 
     // The rest is only used while planning.
     TUM_ARRAY(tum_island) islands;
@@ -132,3 +135,5 @@ void tum_find_islands(tum_plan *plan, tum_arena *arena);
 void tum_number_nodes(tum_plan *plan);
 // Copies the graph's constraints into `constraints`, by batch.
 void tum_sort_constraints(tum_plan *plan);
+// Fills in `jams` from those, and takes from the contacts of a jammed island any load past what it may bear.
+void tum_find_jams(tum_plan *plan);

@@ -23,6 +23,7 @@
 #pragma once
 #include "core/base/maths.h"
 #include "core/contacts/conveyed.h"
+#include "core/solver/jams.h"
 #include "core/solver/tuning.h"
 
 // m/s^2.
@@ -40,6 +41,7 @@ typedef struct {
     float reference_gravity;      // from tum_reference_gravity
     bool is_lowering_tick;        // see effort.h
     const tum_conveyed *conveyed; // NULL if no contact is on a conveyor
+    const tum_jams *jams;         // NULL if no contact is with a kinematic body
 } tum_step_context;
 
 // The passes of a tick, in order. To *relax* is to solve the velocities again once the bodies have moved, without the

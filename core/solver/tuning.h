@@ -154,11 +154,25 @@ typedef struct {
     float impact_gap;
     // Of the mass of its bodies. An impact that seems to stop more than this is a jam, and is left to the substeps.
     float jamming_mass;
+    // Times its fastest approach: the most that a driven or unconverged impact changes a velocity by, with no bounce.
+    float most_kick;
     // Times that a contact may bounce in a substep. Without an end, a body between two others would bounce without
     // limit (inelastic collapse). After the first number, it bounces together with its neighbours.
     uint32_t separate_bounces, most_bounces;
     // Times that one may strike in a tick and not bounce. What keeps coming is a load, which the substeps must take up.
     uint32_t most_stops;
+
+    // ---- Jams (jams.h)
+
+    // Of an island's weight: the push at which kinematic bodies' contacts yield. No one contact yields under
+    // `most_weights` of the island's lightest body, so that a few like bodies can be gripped firmly.
+    float yield_weights;
+    // Of that force. A contact that bore this much in the last tick yields, or goes on yielding.
+    float yielding_share;
+    // Times the sum of the forces that hold up and accelerate an island. A push under this needs nothing to oppose it.
+    float unopposed_load;
+    // Of its island's weight. Beside a kinematic body, effort stops growing at this load, unless that sum is more.
+    float pushed_weights;
 
     // ---- Joints
 
@@ -317,9 +331,15 @@ static const tum_solver_tuning TUNING = {
     .lively_restitution = 0.5f,
     .impact_gap = 0.01f,
     .jamming_mass = 4,
+    .most_kick = 2,
     .separate_bounces = 4,
     .most_bounces = 32,
     .most_stops = 3,
+
+    .yield_weights = 3,
+    .yielding_share = 0.5f,
+    .unopposed_load = 1.5f,
+    .pushed_weights = 1,
 
     .trusted_turn = 0.5f,
     .most_spring_phase = 0.7f,
