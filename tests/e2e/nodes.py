@@ -160,14 +160,15 @@ class Cluster:
     def start(self, *flags, has_link=False, lease=None, **options):
         def launch():
             try:
-                return Node(url, "--lease-seconds", lease or self.lease, *flags, link=link, **options)
+                return Node(url, "--lease-seconds", lease, *flags, link=link, **options)
             except AssertionError as failure:
                 if not re.search(f"--cluster: .*({TIMEOUTS})", str(failure)):
                     raise
                 return None  # it is started again, as a supervisor would
 
         link = Link(self.database.port) if has_link else None
-        url = self.database.url(self.schema, link and link.port)
+        lease = lease or self.lease
+        url = self.database.url(self.schema, link and link.port, connect_seconds=min(lease, PATIENCE))
         node = eventually(launch)
         if link:
             self.cleanups.callback(link.close)

@@ -72,8 +72,9 @@ class Database:
             self.stop()
         shutil.rmtree(self.folder)
 
-    def url(self, schema=None, port=None):
-        options = f"?options=-csearch_path%3D{schema}" if schema else ""
+    def url(self, schema=None, port=None, connect_seconds=30):
+        """Left to itself a node allows 2 s to connect, which libpq's count of whole seconds may cut to 1."""
+        options = f"?connect_timeout={connect_seconds}" + (f"&options=-csearch_path%3D{schema}" if schema else "")
         return f"postgresql://{USER}:{self.password}@127.0.0.1:{port or self.port}/postgres{options}"
 
     def sql(self, statement, schema="public"):
