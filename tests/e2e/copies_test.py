@@ -75,7 +75,8 @@ class Copies(Case):
         data = self.scratch()
         server = self.serve(YARD, "--data", data)
         c = server.connect()
-        c.call("body.create", bodies=[{"shape": hills(100), "motion": "static", "position": [0, -9, 0]}])
+        land = hills(30 if SANITIZED else 100)  # large only to show in memory, since a start cooks it for each world
+        c.call("body.create", bodies=[{"shape": land, "motion": "static", "position": [0, -9, 0]}])
         c.step(10)
         c.call("world.create", name="reset", settings=SPACE)
         c.call("world.reset", world="reset", **source("main"))
