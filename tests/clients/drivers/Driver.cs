@@ -3,6 +3,7 @@ using System.Collections.Concurrent;
 using System.Globalization;
 using System.IO;
 using System.Linq;
+using System.Runtime.InteropServices;
 using System.Security.Cryptography.X509Certificates;
 using System.Threading;
 using Tumble;
@@ -12,7 +13,17 @@ static class Driver
 {
     static string refusals = "", kick = "-", phase = "-", messages = "";
 
+    [DllImport("libc", EntryPoint = "_exit")]
+    static extern void ExitAtOnce(int status);
+
+    /// <summary>It skips Mono's shutdown, which can hang while it stops the runtime's own threads.</summary>
     static void Main(string[] arguments)
+    {
+        Run(arguments);
+        ExitAtOnce(0);
+    }
+
+    static void Run(string[] arguments)
     {
         string[] given = arguments.Select(word => word == "" ? null : word).ToArray();
         Client client;
