@@ -203,6 +203,17 @@ LANE_INLINE void apply_to_bodies(const contact_bundle *c, tum_motion_pair *v, co
 
 LANE_INLINE wmask is_movable(const tum_mobility *mobility) { return wf_positive(w3_largest(mobility->inverse_mass)); }
 
+// N: the weight of the heavier of a contact's two assemblies, or 0 unless both its bodies have joints.
+LANE_INLINE wf assembly_weight(const contact_bundle *c, const tum_step_context *step) {
+    if (!step->has_joints) return WF_ZERO;
+    wmask are_jointed = wf_positive(wf_gather(c->header.bodies[0], BODY(heaviest)).y) &
+                        wf_positive(wf_gather(c->header.bodies[1], BODY(heaviest)).y);
+    // An assembly's `borne_mass` is at least a quarter of its mass.
+    wf mass = 4 * wf_max(wf_gather(c->header.bodies[0], BODY(start_velocity)).w,
+                         wf_gather(c->header.bodies[1], BODY(start_velocity)).w);
+    return wf_keep(are_jointed, mass * step->reference_gravity);
+}
+
 // ---- Gathering from the contacts themselves, four floats at a time
 
 #define CONTACT(field) offsetof(tum_contact, field)

@@ -273,14 +273,23 @@ static void prepare_conveyors(contact_bundle *c, const tum_conveyed *conveyed) {
 // A spring that pushed out of a deep overlap would throw the bodies apart. At rest under the last tick's load, it would
 // be compliance * impulse / bias_rate deep (step_context.h, with v = 0). So each point's separation is clamped to a
 // little more than that depth, and the rest of the overlap is left to the pass of depenetration.
-LANE_INLINE void set_overlaps_aside(contact_bundle *c, wf size, wmask is_b_movable, wmask is_uneven, wf bias_rate,
-                                    int points) {
+//
+// That little more lets the spring take over an overlap within some ticks. But joints may hold two bodies in overlap
+// for good, and the load would then grow without end. So past a few times their weight, it grows only as they are
+// pressed deeper.
+LANE_INLINE void set_overlaps_aside(contact_bundle *c, wf size, wf load, wmask is_b_movable, wmask is_uneven,
+                                    const tum_step_context *step, int points) {
+    wf bias_rate = bias_rate_of(c, step);
     wf yielding = WF_ZERO;
     UNROLLED for (int i = 0; i < points; i++) yielding =
         wf_max(yielding, point_at(c, i)->compliance * point_at(c, i)->impulse);
     wf least_separation = yielding * (-TUNING.spring_depth_factor / bias_rate) - TUNING.spring_depth * size;
     least_separation =
         wf_min(least_separation, wf_keep(wmask_from_bits(c->supports) & is_uneven, -TUNING.support_depth * size));
+    if (step->has_joints) {
+        wf most = TUNING.overlap_weights * assembly_weight(c, step);
+        wf_assign(&least_separation, wf_positive(most) & wf_less(most, load), -yielding / bias_rate);
+    }
     wf overlap = WF_ZERO;
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
@@ -424,7 +433,7 @@ LANE_INLINE void prepare(const struct tum_body_store *store, contact_bundle *c, 
 
     c->supports = (uint16_t)wmask_bits(wf_less(wf_splat(TUNING.support_acceleration), m.load * K(NORMAL, NORMAL)));
     wmask is_uneven = wf_less(wf_splat(TUNING.even_mass_ratio), mass_ratio);
-    set_overlaps_aside(c, scalars.size, is_movable(&mobility[1]), is_uneven, bias_rate_of(c, step), points);
+    set_overlaps_aside(c, scalars.size, m.load, is_movable(&mobility[1]), is_uneven, step, points);
     c->watched =
         (uint16_t)lanes_to_watch(c, &m, &start, mass_ratio, offset_and_restitution.w, scalars.size, step, points);
     c->struck = 0;

@@ -65,14 +65,9 @@ LANE_INLINE wf error_in_rocking(const contact_bundle *c, contact_scalars scalars
 // only bears more, and would ask to be stiffer again. So between two jointed bodies, a load far beyond their
 // assemblies' weight counts for less. What presses them together from outside has contacts of its own to report.
 LANE_INLINE wf explained_share(const contact_bundle *c, wf load, const tum_step_context *step) {
-    wmask are_jointed = wf_positive(wf_gather(c->header.bodies[0], BODY(heaviest)).y) &
-                        wf_positive(wf_gather(c->header.bodies[1], BODY(heaviest)).y);
-    if (!wmask_bits(are_jointed)) return wf_splat(1);
-    // An assembly's `borne_mass` is at least a quarter of its mass.
-    wf mass = 4 * wf_max(wf_gather(c->header.bodies[0], BODY(start_velocity)).w,
-                         wf_gather(c->header.bodies[1], BODY(start_velocity)).w);
-    wf explained = mass * (TUNING.most_weights * step->reference_gravity);
-    return wf_select(are_jointed & wf_less(explained, load), explained / load, wf_splat(1));
+    if (!step->has_joints) return wf_splat(1);
+    wf explained = TUNING.most_weights * assembly_weight(c, step);
+    return wf_select(wf_positive(explained) & wf_less(explained, load), explained / load, wf_splat(1));
 }
 
 // Tells both bodies of the contact's error and load, from which effort.h chooses their stiffness. Each is to blame in

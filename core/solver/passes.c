@@ -26,6 +26,7 @@ void tum_load_batch(const tum_pair_store *pairs, tum_workspace *space) {
     tum_simd simd = store->tick->simd;
     space->step = step_context_for(store->tick, space->batch->substeps);
     if (pairs->conveyed.velocities.count) space->step.conveyed = &pairs->conveyed;
+    space->step.has_joints = space->batch->articulated;
     space->step.jams = space->jams;
     space->widest_opening = 0;
     TUM_PICK(simd, tum_load_bodies)(store, space->dynamic, space->dynamic_count, space->nodes, &space->step);

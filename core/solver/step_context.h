@@ -40,6 +40,7 @@ typedef struct {
     v3 down;                      // its direction, or zero
     float reference_gravity;      // from tum_reference_gravity
     bool is_lowering_tick;        // see effort.h
+    bool has_joints;
     const tum_conveyed *conveyed; // NULL if no contact is on a conveyor
     const tum_jams *jams;         // NULL if no contact is with a kinematic body
 } tum_step_context;
