@@ -169,5 +169,6 @@ TUM_KERNEL(void, tum_close_mechanisms, tum_mechanism_group *group, const tum_ste
 TUM_KERNEL(void, tum_restore_mechanism_poses, tum_mechanism_group *group);
 // Before an impact: factors its rows, and notes their rates.
 TUM_KERNEL(void, tum_note_mechanism_rates, tum_mechanism_group *group);
-// After one, with its joints' impulses in `solution`. Returns the work that those did at the noted rates, in J.
+// After one, with its joints' impulses in `solution`. Returns the work that those did at the noted rates, in J, less
+// what motors and servos have the strength to do in a substep.
 TUM_KERNEL(double, tum_load_mechanisms_with_impact, tum_mechanism_group *group);

@@ -78,8 +78,17 @@ void TUM_LANES(tum_note_mechanism_rates)(tum_mechanism_group *group) {
 double TUM_LANES(tum_load_mechanisms_with_impact)(tum_mechanism_group *group) {
     add_up_loads(group);
     wf work = WF_ZERO;
-    for (uint32_t i = 0; i < group->topology->row_count; i++)
-        work += wf_from(group->solution[i]) * group->rows[i].target;
+    const tum_topology *t = group->topology;
+    for (uint32_t i = 0; i < t->row_count; i++) work += wf_from(group->solution[i]) * group->rows[i].target;
+    for (uint32_t number = 0; number < t->joints.count; number++) {
+        if (!(t->joints.items[number].layout & TUM_JOINT_BOUNDS_COORDINATE)) continue;
+        uint32_t row = t->first_rows.items[number] + t->joints.items[number].locked;
+        wmask is_within_limits = wf_less(wf_abs(group->joints[number].coordinate.piece), wf_splat(AT_HIGH_LIMIT));
+        const joint_bundle *j = &group->joints[number].joint;
+        wf most = j->has_servo ? j->most_motor_impulse + j->servo.most_impulse : j->most_motor_impulse;
+        work -=
+            wf_keep(is_within_limits, wf_clamp(wf_from(group->solution[row]), -most, most) * group->rows[row].target);
+    }
     double total = 0;
     for (uint32_t lane = 0; lane < group->lane_count; lane++) total += work[lane];
     return total;

@@ -75,7 +75,8 @@ LANE_INLINE wf bounded_compliance(const tum_mechanism_group *group, uint32_t num
     const bounded_row *bounds = bounds_of(joint, described, row);
     wmask is_unheld = is_free(bounds);
     wf blow = is_linear_row(described, row) ? group->impact_impulse : group->impact_impulse * group->length;
-    if (purpose == FOR_IMPACT) is_unheld |= is_on_piece(bounds, AT_SPEED) & wf_less(bounds->most, blow);
+    if (purpose == FOR_IMPACT)
+        is_unheld |= is_on_piece(bounds, AT_SPEED) & wf_less(joint->joint.most_motor_impulse, blow);
     if (purpose == FOR_IMPACT && bounds == &joint->coordinate) is_unheld &= ~holds_in_impact(group, number);
     wf unheld = purpose == FOR_SUBSTEP ? 1 / wf_max(bounds->damping, wf_splat(1 / FREE_ROW)) : wf_splat(FREE_ROW);
     return wf_select(is_unheld, wf_max(unheld, when_held), when_held);

@@ -187,11 +187,40 @@ static void a_block_rocks_as_housner_says(void **state) {
     }
 }
 
+// A motor that is strong enough keeps the bat's speed, so the ball leaves as it would a wall that moves. A weak one
+// does nothing in an impact, and the ball meets only the bat's own mass at that point.
+static void a_motor_swings_a_bat_through_a_ball(void **state) {
+    (void)state;
+    const float strengths[] = {TUM_MAX_FORCE, 1e6f, 0.01f};
+    const float restitutions[] = {0.3f, 0.8f, 1};
+    const double spin = 5, bat_kg = 5, ball_kg = 1;
+    for (int i = 0; i < 18; i++) {
+        float strength = strengths[i % 3];
+        tum_world *world = at_rate(space(), i < 9 ? 60 : 240);
+        tum_id bat = add(world, moving(weighing(with_friction(box(4, 0.4, 0.2), 0), bat_kg), STILL, (v3){0, spin, 0}));
+        tum_joint_def hinge = joint_at(TUM_HINGE, bat, 0, (dv3){0, 0, 0}, (v3){0, 1, 0});
+        hinge.options = (tum_joint_options){.has_motor = true, .motor_speed = spin, .motor_max_force = strength};
+        add_joint(world, hinge);
+        tum_body_def def = weighing(at(ball(0.1), 1.5, 0, -0.6), ball_kg);
+        def.restitution = restitutions[i / 3 % 3];
+        tum_id id = add(world, def);
+        run_for(world, 0.1);
+
+        double arm = sqrt(1.5 * 1.5 + 0.6 * 0.6 - 0.2 * 0.2); // along the bat, to where they touch
+        double kg_at_arm = bat_kg * (4 * 4 + 0.2 * 0.2) / 12 / (arm * arm);
+        double want = (1 + def.restitution) * spin * arm * (strength < 1 ? kg_at_arm / (kg_at_arm + ball_kg) : 1);
+        expect_at_most(fabs(v3_length(state_of(world, id).velocity) / want - 1), 0.02,
+                       "of the speed off; %g N m, restitution %g", strength, def.restitution);
+        tum_world_destroy(world);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         trial_test(a_cradle_passes_a_blow_to_its_last_ball), trial_test(a_rally_keeps_time),
         trial_test(a_glancing_blow_keeps_angular_momentum),  trial_test(a_crate_dropped_on_a_lighter_one_stays_down),
         trial_test(an_elastic_gas_keeps_its_energy),         trial_test(a_block_rocks_as_housner_says),
+        trial_test(a_motor_swings_a_bat_through_a_ball),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
