@@ -6,6 +6,7 @@ void tum_graph_free(tum_constraint_graph *graph) {
     for (int i = 0; i < TUM_GRAPH_CHUNKS; i++) {
         array_free(&graph->chunks[i].constraints);
         array_free(&graph->chunks[i].kinematic);
+        array_free(&graph->chunks[i].forced);
     }
     array_free(&graph->parents);
     array_free(&graph->flags);
@@ -25,6 +26,7 @@ uint32_t tum_graph_take_chunks(tum_constraint_graph *graph, uint32_t count) {
     for (uint32_t i = first; i < graph->chunk_count; i++) {
         graph->chunks[i].constraints.count = 0;
         graph->chunks[i].kinematic.count = 0;
+        graph->chunks[i].forced.count = 0;
         graph->chunks[i].has_islands = false;
     }
     return first;

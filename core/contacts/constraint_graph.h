@@ -57,11 +57,19 @@ typedef struct {
     float acceleration; // m/s^2: of b's surface there, from its spin
 } tum_kinematic_contact;
 
+// m/s^2: that a body's spin gives what it carries along by this contact.
+static inline float tum_centripetal_acceleration(const tum_body *body, const tum_contact *contact,
+                                                 const tum_tick *tick) {
+    v3 spin = v3_scale(body->turn, 1 / tick->dt);
+    return v3_length(spin) * v3_length(v3_cross(spin, contact->offset));
+}
+
 // What one job added. Chunks are read in order, so the result doesn't depend on which thread did which.
 typedef struct {
     _Alignas(64) TUM_ARRAY(tum_constraint) constraints;
     TUM_ARRAY(tum_kinematic_contact) kinematic;
-    bool has_islands; // it joined some bodies, as a contact does even if it is not solved
+    tum_indices forced; // slots of bodies that a joint drives against the world with unlimited strength
+    bool has_islands;   // it joined some bodies, as a contact does even if it is not solved
 } tum_graph_chunk;
 
 // Zero but for `bodies` is an empty one.

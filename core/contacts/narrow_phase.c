@@ -91,9 +91,8 @@ static void note_kinematic(const narrow_job *job, const tum_pair *pair) {
     const tum_body *a = &job->bodies[pair->body[0]];
     const tum_body *b = &job->bodies[pair->body[1]];
     if (a->props->plans_path) return;
-    v3 spin = v3_scale(b->turn, 1 / job->pairs->bodies->tick->dt);
     for (const tum_contact *contact = pair->contacts; contact; contact = contact->next) {
-        float acceleration = v3_length(spin) * v3_length(v3_cross(spin, contact->offset));
+        float acceleration = tum_centripetal_acceleration(b, contact, job->pairs->bodies->tick);
         array_push(&job->added->kinematic,
                    (tum_kinematic_contact){.contact = contact, .slot = a->slot, .acceleration = acceleration});
     }

@@ -199,7 +199,7 @@ void tum_pack_batch(const tum_plan *plan, const tum_batch *batch, tum_solver_bod
     tum_copy_kinematic_anchors(plan, batch, kinematic_slots);
     space->blank = (tum_contact){.normal = {0, 1, 0}, .size = 1};
     space->batch = batch;
-    space->jams = plan->jams.islands.count ? &plan->jams : NULL;
+    space->plan = plan;
     space->nodes = plan->nodes.items + batch->first_node;
     space->dynamic_count = tum_bundles_for(batch->node_count);
     space->kinematic_count = tum_bundles_for(kinematic_slots->count);

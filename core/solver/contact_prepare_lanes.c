@@ -270,31 +270,45 @@ static void prepare_conveyors(contact_bundle *c, const tum_conveyed *conveyed) {
     UNROLLED for (int i = 0; i < 2; i++) c->belt[i] = w3_dot(velocity, c->axis[TANGENT_1 + i]);
 }
 
+// Of these lanes, those that bear all the load that an overlap may give.
+static wmask lanes_at_full_load(const contact_bundle *c, uint32_t lanes, wf load, const tum_step_context *step) {
+    wf assembly = assembly_weight(c, step);
+    wf heaviest = wf_gather(c->header.bodies[0], BODY(heaviest)).x * step->reference_gravity;
+    wf most = TUNING.yield_weights * wf_max(assembly, heaviest);
+    FOR_EACH_LANE(lane, lanes & ~wmask_bits(wf_positive(assembly))) {
+        const tum_solver_body *moved = c->header.bodies[c->header.read_only[0] >> lane & 1][lane];
+        most[lane] = tum_most_overlap_load(step->plan, moved->slot);
+    }
+    return wmask_from_bits(lanes) & wf_less(most, load);
+}
+
 // A spring that pushed out of a deep overlap would throw the bodies apart. At rest under the last tick's load, it would
 // be compliance * impulse / bias_rate deep (step_context.h, with v = 0). So each point's separation is clamped to a
 // little more than that depth, and the rest of the overlap is left to the pass of depenetration.
 //
-// That little more lets the spring take over an overlap within some ticks. But joints may hold two bodies in overlap
-// for good, and the load would then grow without end. So past a few times their weight, it grows only as they are
-// pressed deeper.
+// That little more lets the spring take over an overlap within some ticks. But walls, joints or their own concave
+// shapes may hold two bodies in overlap for good. The load would then grow without end, and throw them if they came
+// free. So past a few times their weight, it grows only as they are pressed deeper.
 LANE_INLINE void set_overlaps_aside(contact_bundle *c, wf size, wf load, wmask is_b_movable, wmask is_uneven,
                                     const tum_step_context *step, int points) {
     wf bias_rate = bias_rate_of(c, step);
+    wf per_rate = 1 / bias_rate;
     wf yielding = WF_ZERO;
     UNROLLED for (int i = 0; i < points; i++) yielding =
         wf_max(yielding, point_at(c, i)->compliance * point_at(c, i)->impulse);
     wf least_separation = yielding * (-TUNING.spring_depth_factor / bias_rate) - TUNING.spring_depth * size;
     least_separation =
         wf_min(least_separation, wf_keep(wmask_from_bits(c->supports) & is_uneven, -TUNING.support_depth * size));
-    if (step->has_joints) {
-        wf most = TUNING.overlap_weights * assembly_weight(c, step);
-        wf_assign(&least_separation, wf_positive(most) & wf_less(most, load), -yielding / bias_rate);
-    }
+    wf deepest = c->first.separation;
+    UNROLLED for (int i = 1; i < points; i++) deepest = wf_min(deepest, point_at(c, i)->separation);
+    uint32_t growing = wmask_bits(wf_less(deepest + TUNING.spring_depth * size, yielding * -per_rate)) & c->supports;
+    wmask is_full = growing ? lanes_at_full_load(c, growing, load, step) : (wmask){0};
     wf overlap = WF_ZERO;
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
-        overlap = wf_max(overlap, least_separation - row->separation);
-        row->separation = wf_max(row->separation, least_separation);
+        wf least = wf_select(is_full, row->compliance * row->impulse * -per_rate, least_separation);
+        overlap = wf_max(overlap, least - row->separation);
+        row->separation = wf_max(row->separation, least);
     }
     c->overlapping = (uint16_t)wmask_bits(wf_positive(overlap));
     uint32_t embedded =
@@ -305,18 +319,23 @@ LANE_INLINE void set_overlaps_aside(contact_bundle *c, wf size, wf load, wmask i
     }
 }
 
-// A contact in a jam gets the compliance at which it would bear just its yield force, were a to stay where it is while
-// b comes on. So it is mostly a damper, which stores nothing, and lets go of a body that has got away.
+// A contact in a jam gets the compliance at which it would bear just its yield force, were one body to stay where it is
+// while the other comes on. So it is mostly a damper, which stores nothing, and lets go of a body that has got away.
 static void prepare_yielding(contact_bundle *c, const manifold_lanes *m, const tum_motion_pair *start,
                              const tum_step_context *step, int points) {
     wf force = WF_ZERO;
-    FOR_EACH_LANE(lane, c->header.read_only[1]) { force[lane] = tum_yield_force(step->jams, c->header.items[lane]); }
+    for (uint32_t lane = 0; lane < c->header.count; lane++)
+        force[lane] = tum_yield_force(step->jams, c->header.items[lane]);
     wmask yields = wf_positive(force);
     c->yielding = (uint16_t)wmask_bits(yields);
     if (!c->yielding) return;
 
-    w3 of_b = w3_add(w3_of(start->linear[1]), w3_cross(w3_of(start->angular[1]), c->arm[1]));
-    wf advance = wf_max(w3_dot(of_b, c->axis[NORMAL]), WF_ZERO);
+    wf along[2];
+    for (int side = 0; side < 2; side++) {
+        w3 velocity = w3_add(w3_of(start->linear[side]), w3_cross(w3_of(start->angular[side]), c->arm[side]));
+        along[side] = w3_dot(velocity, c->axis[NORMAL]);
+    }
+    wf advance = wf_max(wf_max(-along[0], along[1]), WF_ZERO);
     wf speeds = WF_ZERO; // the sum of what each point's row resists
     for (int i = 0; i < points; i++) {
         wf speed = wf_max(advance, m->approach[i]) - point_at(c, i)->separation * bias_rate_of(c, step);

@@ -83,8 +83,8 @@ static float most_mass_scale(const tum_step_context *step, const tum_body *body,
 
 // N. A greater load is a jam, or the start of one. More stiffness would not ease it, and would store more energy.
 static float explained_load(const tum_step_context *step, const tum_node *node) {
-    float beside_kinematic = step->jams ? step->jams->islands.items[node->island].explained : 0;
-    if (beside_kinematic > 0) return beside_kinematic;
+    float beside_push = step->jams ? step->jams->islands.items[node->island].explained : 0;
+    if (beside_push > 0) return beside_push;
     return node->driven ? TUNING.most_weights * node->island_mass * step->reference_gravity : INFINITY;
 }
 

@@ -75,11 +75,16 @@ static void finish_impact(impact_job *job) {
     }
 }
 
-// Whether a moving kinematic body pushes in it.
-static bool is_driven(const tum_impact_rows *rows) {
-    for (const tum_impact_row *row = rows->all.items; row < rows->all.items + rows->all.count; row++)
-        if (row->bodies[1] != &TUM_IMMOVABLE && row->bodies[1]->size == INFINITY && row->impulses[NORMAL] > 0)
-            return true;
+// Whether a moving kinematic body pushes in it, or a forced assembly pushes an unjointed body: see jams.h.
+static bool is_driven(const impact_job *job) {
+    const tum_impact_rows *rows = &job->solver->rows;
+    for (const tum_impact_row *row = rows->all.items; row < rows->all.items + rows->all.count; row++) {
+        const tum_solver_body *a = row->bodies[0];
+        const tum_solver_body *b = row->bodies[1];
+        if (b == &TUM_IMMOVABLE || !(row->impulses[NORMAL] > 0)) continue;
+        if (b->size == INFINITY) return true;
+        if (a != &TUM_IMMOVABLE && a->jointed != b->jointed && tum_is_forced(job->step->plan, b->slot)) return true;
+    }
     return false;
 }
 
@@ -200,7 +205,7 @@ static void solve_impact(impact_job *job, uint32_t number) {
     tum_impact_contact *contact = &solver->contacts.items[number];
     contact->stops += !(job->speed > state.bounce_speed);
     contact->is_jammed = !(job->speed > state.bounce_speed) && (!converged || contact->stops >= TUNING.most_stops);
-    bool driven = is_driven(&solver->rows);
+    bool driven = is_driven(job);
     if ((driven && !converged) || is_beyond_its_mass(job)) {
         leave_to_substeps(solver, number);
         scale_impact(solver, 0);

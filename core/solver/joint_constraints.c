@@ -44,6 +44,13 @@ static bool is_swinging(const tum_body_store *bodies, const tum_joint *joint, co
     return v3_length(now.velocity) + v3_length(tum_spin_of(body->props, &now)) * body->props->radius > SWING_M_PER_S;
 }
 
+// See jams.h.
+static bool is_forced(const tum_joint *joint, const tum_constraint *constraint) {
+    if (tum_moves_body(constraint, 0) && tum_moves_body(constraint, 1)) return false;
+    bool is_unlimited = joint->is_driven && joint->options.motor_max_force >= TUM_MAX_FORCE / 2;
+    return is_unlimited || constraint->kinematic[0] || constraint->kinematic[1];
+}
+
 static inline void add_joint(const tum_joint_constraints *joints, const tum_body *bodies, tum_joint *joint,
                              tum_graph_chunk *added) {
     const tum_constraint_graph *graph = joints->graph;
@@ -62,6 +69,7 @@ static inline void add_joint(const tum_joint_constraints *joints, const tum_body
     if (!is_direct) flags |= TUM_ITERATED;
     if (is_swinging(graph->bodies, joint, moved, constraint)) flags |= TUM_SWINGING;
     tum_graph_flag(graph, moved->slot, flags);
+    if (is_forced(joint, constraint)) array_push(&added->forced, moved->slot);
     if (is_direct) added->constraints.count--;
 }
 

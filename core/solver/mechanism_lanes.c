@@ -373,6 +373,15 @@ static void flush_spins(tum_mechanism_group *group) {
         body->spin = flush_to_zero(body->spin, body->spin);
 }
 
+static bool has_running_motor(const tum_mechanism_group *group) {
+    for (uint32_t i = 0; i < group->topology->joints.count; i++) {
+        const joint_bundle *j = &group->joints[i].joint;
+        if (!(group->topology->joints.items[i].layout & TUM_JOINT_BOUNDS_COORDINATE)) continue;
+        if (any(wf_positive(wf_abs(j->motor_speed)) & wf_positive(j->most_motor_impulse))) return true;
+    }
+    return false;
+}
+
 // Each answer's spins give better curvatures for the next: Newton's method, with one Jacobian. Where that doesn't
 // converge, or makes energy, the substep is too long to follow the motion, and the curvatures are trusted less.
 void TUM_LANES(tum_solve_mechanisms)(tum_mechanism_group *group, const tum_step_context *step, bool is_final) {
@@ -396,7 +405,13 @@ void TUM_LANES(tum_solve_mechanisms)(tum_mechanism_group *group, const tum_step_
         wmask has_same_factors = solves ? ~needs_factors : EVERY_LANE;
         needs_factors = try_answer(group, &s, solves, solving, needs_factors);
         flush_spins(group);
-        if (!is_final) break;
+        if (!is_final) {
+            // Contacts are about to meet this answer, and a motor that is wrongly taken to push its hardest would have
+            // flung its bodies at them.
+            if (!step->has_contacts || !any(needs_factors) || !has_running_motor(group)) break;
+            unsettled = (wmask){0};
+            continue;
+        }
 
         wf change = curvature_change(group, step->h, &turn2) * trust;
         unsettled = wf_less(group->tolerance * group->tolerance, change) & solving;

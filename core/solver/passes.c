@@ -27,7 +27,9 @@ void tum_load_batch(const tum_pair_store *pairs, tum_workspace *space) {
     space->step = step_context_for(store->tick, space->batch->substeps);
     if (pairs->conveyed.velocities.count) space->step.conveyed = &pairs->conveyed;
     space->step.has_joints = space->batch->articulated;
-    space->step.jams = space->jams;
+    space->step.has_contacts = space->contacts < space->end || space->batch->role != TUM_WHOLE_ISLANDS;
+    space->step.plan = space->plan;
+    if (space->plan && space->plan->jams.islands.count) space->step.jams = &space->plan->jams;
     space->widest_opening = 0;
     TUM_PICK(simd, tum_load_bodies)(store, space->dynamic, space->dynamic_count, space->nodes, &space->step);
     TUM_PICK(simd, tum_load_bodies)(store, space->kinematic, space->kinematic_count, NULL, &space->step);
@@ -64,11 +66,10 @@ static void finish_substep(tum_workspace *space, tum_simd simd, bool last) {
 
 void tum_finish_pass(const tum_pair_store *pairs, tum_workspace *space, tum_pass pass) {
     tum_simd simd = pairs->bodies->tick->simd;
-    bool meets_contacts = space->contacts < space->end || space->batch->role != TUM_WHOLE_ISLANDS;
     switch (pass.kind) {
     case TUM_PREPARE:
         FOR_EACH_GROUP(group, space) {
-            if (meets_contacts || group->topology->is_train)
+            if (space->step.has_contacts || group->topology->is_train)
                 TUM_PICK(simd, tum_solve_mechanisms)(group, &space->step, false);
         }
         break;

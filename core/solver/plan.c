@@ -26,6 +26,7 @@ void tum_plan_free(tum_plan *plan) {
     array_free(&plan->cells);
     array_free(&plan->histograms);
     array_free(&plan->jams.islands);
+    array_free(&plan->jams.pushing);
     tum_table_free(&plan->jams.yielding);
 }
 

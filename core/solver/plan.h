@@ -28,7 +28,7 @@ typedef struct {
     uint32_t substeps;
     tum_batch_role role;
     bool articulated; // it has joints
-    bool is_pressed;  // a kinematic body may have jammed one of its islands
+    bool may_jam;     // its contacts are looked through for jams
 } tum_batch;
 
 // A dynamic body's place in the solver.
@@ -87,7 +87,7 @@ typedef struct {
 } tum_split;
 
 // Zero but for the three pointers is an empty one.
-typedef struct {
+typedef struct tum_plan {
     tum_body_store *bodies;
     tum_constraint_graph *graph;
     const tum_mechanism_list *mechanisms;
@@ -99,9 +99,9 @@ typedef struct {
     tum_ranking batch_mechanisms;          // places in `mechanisms`, ranked by batch
     tum_indices by_slot;                   // each body's node; while planning, a root's island and then a body's cell
     tum_jams jams;
+    TUM_ARRAY(tum_island) islands;
 
     // The rest is only used while planning.
-    TUM_ARRAY(tum_island) islands;
     TUM_ARRAY(tum_split) splits;
     tum_run_chunk run_chunks[TUM_RUN_CHUNKS];
     uint32_t run_chunk_count;

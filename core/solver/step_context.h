@@ -37,12 +37,14 @@ typedef struct {
     float softness;  // see above; no unit
     float bias_rate; // per s
     v3 gravity;
-    v3 down;                      // its direction, or zero
-    float reference_gravity;      // from tum_reference_gravity
-    bool is_lowering_tick;        // see effort.h
-    bool has_joints;
-    const tum_conveyed *conveyed; // NULL if no contact is on a conveyor
-    const tum_jams *jams;         // NULL if no contact is with a kinematic body
+    v3 down;                       // its direction, or zero
+    float reference_gravity;       // from tum_reference_gravity
+    bool is_lowering_tick;         // see effort.h
+    bool has_joints, has_contacts; // the second is always true in a split island
+    const tum_conveyed *conveyed;  // NULL if no contact is on a conveyor
+    // Both are NULL in a batch that worlds share, which has no contacts. The second also is if nothing could jam.
+    const struct tum_plan *plan;
+    const tum_jams *jams;
 } tum_step_context;
 
 // The passes of a tick, in order. To *relax* is to solve the velocities again once the bodies have moved, without the

@@ -91,8 +91,6 @@ typedef struct {
     // A spring takes this many times its depth under its load, and this many sizes more. Deeper overlap is removed
     // without giving speed.
     float spring_depth_factor, spring_depth;
-    // Of their assemblies' weight: the load at which a spring between jointed bodies stops taking over their overlap.
-    float overlap_weights;
     // Sizes. The spring under a much heavier body takes this much at least, since nothing else could lift that.
     float support_depth;
     // The share of such an overlap that is removed in a tick. All at once would overshoot in a pile.
@@ -300,7 +298,6 @@ static const tum_solver_tuning TUNING = {
     .embedded_depth = 0.1f,
     .spring_depth_factor = 1.5f,
     .spring_depth = 5e-4f,
-    .overlap_weights = 3,
     .support_depth = 0.04f,
     .depenetrated_share = 0.3f,
     .patch_tolerance = 0.005f,

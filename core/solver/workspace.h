@@ -6,8 +6,8 @@
 typedef struct {
     tum_contact blank; // stands in for a bundle's spare lanes
     const tum_batch *batch;
-    const tum_jams *jams; // as in `step`
-    tum_node *nodes;      // of its own bodies
+    const tum_plan *plan;
+    tum_node *nodes; // of its own bodies
     tum_step_context step;
     // A batch has its own copy of each kinematic body, which it moves along with the dynamic ones.
     tum_body_bundle *dynamic, *kinematic;

@@ -1,5 +1,6 @@
-// Dynamic bodies that kinematic ones wedge, crush and grip, and heavy pushes that must not be taken for that.
-#include "tests/core/world/scenery.h"
+// Dynamic bodies that kinematic ones and motors wedge, crush and grip, and heavy pushes that must not be taken for
+// that.
+#include "tests/core/world/trials.h"
 
 static const v3 NONE = {0, 0, 0};
 
@@ -9,13 +10,35 @@ static tum_body_def prop(uint32_t kind, double size) {
 
 static float speed_of(const tum_world *world, tum_id id) { return v3_length(state_of(world, id).velocity); }
 
+typedef enum { KINEMATIC, BY_A_MOTOR, BY_A_KINEMATIC_HUB, DRIVES } drive;
+
+// Returns the last body that it has made.
+static tum_id add_paddle(tum_world *world, drive how, double size, float spin) {
+    dv3 middle = {0, 0.55 * size, 0};
+    tum_body_def def = moving(at(box(10 * size, size, 0.4 * size), 0, middle.y, 0), NONE, (v3){0, spin, 0});
+    if (how == KINEMATIC) return add(world, kinematic(def));
+
+    def.density = 100;
+    tum_joint_def joint = {.type = TUM_HINGE, .a = add(world, def), .has_anchor = true, .anchor = middle};
+    if (how == BY_A_MOTOR) {
+        joint.has_axis = true;
+        joint.axis = (v3){0, 1, 0};
+        joint.options = (tum_joint_options){.has_motor = true, .motor_speed = spin, .motor_max_force = TUM_MAX_FORCE};
+    } else {
+        joint.type = TUM_FIXED;
+        joint.b = add(world, kinematic(moving(at(ball(0.1 * size), 0, 30 * size, 0), NONE, (v3){0, spin, 0})));
+    }
+    add_joint(world, joint);
+    return joint.b ? joint.b : joint.a;
+}
+
 // The paddle's tip passes a wall with room for one prop, and sweeps many into that gap. A light prop that a heavy one
 // strikes may leave at twice the tip's speed, and one that is squeezed out of a wedge at a few times.
 static void a_paddle_throws_nothing_out_of_a_room(void **state) {
     (void)state;
-    enum { TRIALS = 12 };
+    enum { TRIALS = 6 * DRIVES, STRIDE = IS_SANITIZED ? 6 : 1 };
     double mean = 0; // of each trial's greatest speed, over the tip's
-    for (uint64_t trial = 0; trial < TRIALS; trial++) {
+    for (uint64_t trial = 0; trial < TRIALS; trial += STRIDE) {
         const double rates[] = {60, 60, 30, 240}, sizes[] = {1, 0.2, 3};
         const float densities[] = {50, 400, 2500};
         uint64_t seed = trial;
@@ -28,8 +51,7 @@ static void a_paddle_throws_nothing_out_of_a_room(void **state) {
             add(world, fixed(at(box(size, 40 * size, 14 * size), side * 6.5 * size, 20 * size, 0)));
             add(world, fixed(at(box(14 * size, 40 * size, size), 0, 20 * size, side * 6.5 * size)));
         }
-        tum_body_def paddle = kinematic(at(box(10 * size, size, 0.4 * size), 0, size / 2, 0));
-        tum_id first = add(world, moving(paddle, NONE, (v3){0, spin, 0})) + 1;
+        tum_id first = add_paddle(world, (drive)(trial / 6), size, spin) + 1;
         enum { ROW = 7, PROPS = ROW * ROW };
         for (int i = 0; i < PROPS; i++) {
             int x = i % ROW - ROW / 2, z = i / ROW - ROW / 2;
@@ -50,7 +72,7 @@ static void a_paddle_throws_nothing_out_of_a_room(void **state) {
         }
         double tip_speed = spin * 5 * size;
         assert_true(fastest > tip_speed && fastest < 8 * tip_speed);
-        mean += fastest / tip_speed / TRIALS;
+        mean += fastest / tip_speed * STRIDE / TRIALS;
         tum_world_destroy(world);
     }
     assert_true(mean < 4);
@@ -162,6 +184,28 @@ static void a_ram_forces_a_braked_slider(void **state) {
     tum_world_destroy(world);
 }
 
+// A crate is made too wide for the gap between two walls, or for the slot of a free channel. Nothing presses on it.
+static void an_overlap_that_cannot_end_gives_a_bounded_load(void **state) {
+    (void)state;
+    for (int has_channel = 0; has_channel < 2; has_channel++) {
+        tum_world *world = restless_earth();
+        add_ground(world, 0.5f);
+        tum_id crate = add(world, weighing(at(box(1, 1, 1), 0, 0.5, 0), 100));
+        tum_id sides[2];
+        for (int i = 0; i < 2; i++) {
+            tum_body_def def = weighing(at(box(1, 1, 1), i ? 0.9 : -0.9, 0.5, 0), 100);
+            sides[i] = add(world, has_channel ? def : fixed(def));
+        }
+        if (has_channel) add_joint(world, (tum_joint_def){.type = TUM_FIXED, .a = sides[0], .b = sides[1]});
+        run_for(world, 3);
+        v3 force;
+        assert_true(tum_body_contact_force(world, sides[1], &force));
+        assert_true(force.x > 100 * GRAVITY && force.x < 60 * 100 * GRAVITY);
+        assert_near(speed_of(world, crate), 0, 0.01);
+        tum_world_destroy(world);
+    }
+}
+
 // Enough bodies to be split among threads are crushed in a bin, by a lid that turns as it comes down.
 static tum_world *crushed_heap(const tum_world_config *config) {
     enum { SIDE = 20, LAYERS = 3 };
@@ -205,6 +249,7 @@ int main(void) {
         cmocka_unit_test(jaws_hold_what_they_squeeze),
         cmocka_unit_test(a_lift_at_twenty_g_carries_a_heavy_crate_on_a_light_one),
         cmocka_unit_test(a_ram_forces_a_braked_slider),
+        cmocka_unit_test(an_overlap_that_cannot_end_gives_a_bounded_load),
         cmocka_unit_test(a_jam_is_the_same_on_any_machine_and_after_a_save),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
