@@ -119,21 +119,21 @@ static uint32_t read_cache(const tum_subshape *a, const tum_subshape *b, const t
 static void write_cache(const tum_simplex *s, dv3 normal, tum_pair_hint *hint) {
     assert(s->count >= 1 && s->count <= 3);
     bool reverse = s->count == 3 && dv3_dot(tum_simplex_normal(s), normal) < 0;
-    uint64_t bits = s->count;
+    uint32_t pairs[3];
     for (uint32_t k = 0; k < s->count; k++) {
         const tum_simplex_vertex *v = &s->vertices[reverse ? 2 - k : k];
-        bits |= (uint64_t)(v->vertex_a | v->vertex_b << TUM_VERTEX_BITS) << (TUM_COUNT_BITS + 2 * TUM_VERTEX_BITS * k);
+        pairs[k] = v->vertex_a | v->vertex_b << TUM_VERTEX_BITS;
     }
-    *hint = (tum_pair_hint){{(uint32_t)bits, (uint32_t)(bits >> 32)}};
+    *hint = tum_pack_hint(pairs, s->count);
 }
 
 tum_pair_hint tum_hint_from_triangle(uint32_t vertex_a, const uint32_t corners[3]) {
-    uint64_t bits = 3;
+    uint32_t pairs[3];
     for (uint32_t k = 0; k < 3; k++) {
         assert(vertex_a <= TUM_VERTEX_MASK && corners[k] <= TUM_VERTEX_MASK);
-        bits |= (uint64_t)(vertex_a | corners[k] << TUM_VERTEX_BITS) << (TUM_COUNT_BITS + 2 * TUM_VERTEX_BITS * k);
+        pairs[k] = vertex_a | corners[k] << TUM_VERTEX_BITS;
     }
-    return (tum_pair_hint){{(uint32_t)bits, (uint32_t)(bits >> 32)}};
+    return tum_pack_hint(pairs, 3);
 }
 
 // ---- The iteration

@@ -136,10 +136,8 @@ LANE_INLINE void write_hints(const simplex *s, tum_hull_pairs *pairs) {
     wmask first = wmask_select(is_reversed, c[2].vertices, c[0].vertices);
     wmask last = wmask_select(is_reversed, c[0].vertices, c[2].vertices);
     FOR_EACH_LANE(lane, pairs->near) {
-        uint64_t bits = (uint64_t)last[lane] << 4 * TUM_VERTEX_BITS |
-                        (uint64_t)c[1].vertices[lane] << 2 * TUM_VERTEX_BITS | (uint64_t)first[lane];
-        bits = bits << TUM_COUNT_BITS | 3;
-        pairs->hints[lane] = (tum_pair_hint){{(uint32_t)bits, (uint32_t)(bits >> 32)}};
+        const uint32_t vertices[3] = {(uint32_t)first[lane], (uint32_t)c[1].vertices[lane], (uint32_t)last[lane]};
+        pairs->hints[lane] = tum_pack_hint(vertices, 3);
     }
 }
 

@@ -347,7 +347,7 @@ static void traverse_cells(traversal *t, const tum_heightfield *field, tum_cells
 // `shape`, at `at`, is the target's own or one of its pieces.
 static void traverse_shape(const tum_collider *target, const tum_shape *shape, pose at, const tum_subshape *probe,
                            float margin, tum_subshape_visitor *visitor) {
-    if (!TUM_SHAPE_KINDS[shape->type].composite) {
+    if (!tum_shape_is_composite(shape)) {
         tum_subshape s;
         tum_make_subshape(target, shape, &at, &s);
         visitor->visit(visitor, &s);

@@ -3,7 +3,7 @@
 static const mat IDENTITY = {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}};
 
 void tum_make_subshape(const tum_collider *collider, const tum_shape *shape, const pose *at, tum_subshape *s) {
-    assert(!TUM_SHAPE_KINDS[shape->type].composite);
+    assert(!tum_shape_is_composite(shape));
     const tum_shape_core *core = &shape->core;
     s->type = shape->type;
     s->radius = core->radius;

@@ -61,9 +61,7 @@ static inline const tum_subshape *tum_crop_if_large(const tum_subshape *s, const
 }
 
 // Whether a collider has many subshapes, or else is one.
-static inline bool tum_is_composite(const tum_collider *collider) {
-    return TUM_SHAPE_KINDS[collider->shape->type].composite;
-}
+static inline bool tum_is_composite(const tum_collider *collider) { return tum_shape_is_composite(collider->shape); }
 
 static inline void tum_set_axes(tum_subshape *s, mat axes) {
     s->axes = axes;

@@ -127,7 +127,7 @@ static inline void collide(const tum_body *a, const tum_body *b, const tum_neigh
     collider_b.neighbours = of_b;
     collider_a.simd = collider_b.simd = simd;
     tum_collide(&collider_a, &collider_b, margin, hint, found);
-    if (found->count && TUM_SHAPE_KINDS[b->props->shape->type].composite)
+    if (found->count && tum_shape_is_composite(b->props->shape))
         tum_follow_deflected_path(&collider_a, &collider_b, margin, found);
     drop_unsound_manifolds(found);
 }
@@ -262,7 +262,7 @@ static const tum_shape *hinted_mesh(const tum_pair_store *pairs, const tum_pair 
 }
 
 static bool is_composite(const tum_pair_store *pairs, const tum_pair *pair, int side) {
-    return TUM_SHAPE_KINDS[tum_pair_body(pairs, pair, side)->props->shape->type].composite;
+    return tum_shape_is_composite(tum_pair_body(pairs, pair, side)->props->shape);
 }
 
 // Returns how many had a composite shape.

@@ -150,6 +150,7 @@ void tum_shape_release(tum_shape *shape);
 // Sets `core`, for a convex shape or a plane that is otherwise complete.
 void tum_shape_describe_core(tum_shape *shape);
 
+static inline bool tum_shape_is_composite(const tum_shape *shape) { return TUM_SHAPE_KINDS[shape->type].composite; }
 // Planes, height fields and compounds that hold them.
 bool tum_shape_is_static_only(const tum_shape *shape);
 

@@ -45,8 +45,6 @@ static bool is_solved(const tum_body_store *bodies, const tum_body *body) {
     return sets->solved & ~sets->sleepy & tum_lane_bit(body->slot);
 }
 
-static bool has_pieces(const tum_body *body) { return TUM_SHAPE_KINDS[body->props->shape->type].composite; }
-
 // The most that its turn moves its surface.
 static float turn_bound(const tum_body *body) { return tum_motion_bound(body->props, v3_splat(0), body->turn); }
 
@@ -67,7 +65,8 @@ static bool gives_way(const tum_body *body, const tum_body *other) {
 // The pieces of interlocked bodies must pass through each other to part. Their contact lets them turn, so a sweep that
 // didn't would hold them still for ever, with all their speed.
 static bool are_interlocked(const tum_body *a, const tum_body *b) {
-    if (!b->props->dynamic || !(has_pieces(a) || has_pieces(b))) return false;
+    if (!b->props->dynamic || !(tum_shape_is_composite(a->props->shape) || tum_shape_is_composite(b->props->shape)))
+        return false;
     tum_collider of_a = tum_collider_at(a->props, a->center, a->rotation, a->center);
     tum_collider of_b = tum_collider_at(b->props, b->center, b->rotation, a->center);
     tum_contacts found;
@@ -251,7 +250,7 @@ static void change_path(tum_pair_store *pairs, uint32_t index, stopped_path path
 // Contacts at the end of the tick (meshing.h) would again miss what has stopped it on the way. A pair with no hint gets
 // the usual ones.
 static void end_meshing(tum_pair_store *pairs, const tum_body *body, const tum_body *obstacle) {
-    if (!has_pieces(body) || !has_pieces(obstacle)) return;
+    if (!tum_shape_is_composite(body->props->shape) || !tum_shape_is_composite(obstacle->props->shape)) return;
     FOR_EACH_PAIR(key, pairs, body) {
         if (tum_body_at(pairs->bodies, EDGE_OTHER_BODY(pairs->all.items, key)) == obstacle)
             EDGE_ITEM(pairs->all.items, key)->hint = (tum_pair_hint){0};

@@ -90,11 +90,10 @@ typedef struct {
     uint64_t bytes;
 } sample;
 
-static bool is_composite(const tum_shape *shape) { return TUM_SHAPE_KINDS[shape->type].composite; }
-
 static uint64_t contact_bytes(const tum_body_properties *a, const tum_body_properties *b) {
     if (a->sensor || b->sensor) return PAIR_BYTES; // for its event
-    return is_composite(a->shape) || is_composite(b->shape) ? MESH_CONTACTS * CONTACT_BYTES : CONTACT_BYTES;
+    return tum_shape_is_composite(a->shape) || tum_shape_is_composite(b->shape) ? MESH_CONTACTS * CONTACT_BYTES
+                                                                                : CONTACT_BYTES;
 }
 
 // Each pair is counted by one of its bodies: the smaller, which has the fewer partners; by halves if they are alike.
@@ -230,7 +229,7 @@ uint64_t tum_world_state_bytes(const tum_world *world) {
 }
 
 uint64_t tum_shape_elements(const tum_shape *shape) {
-    if (shape->type != TUM_HULL && !is_composite(shape)) return 0;
+    if (shape->type != TUM_HULL && !tum_shape_is_composite(shape)) return 0;
     tum_shape_def def = tum_shape_describe(shape);
     uint64_t count = (uint64_t)def.point_count + def.triangle_count + (uint64_t)def.count_x * def.count_z / 4;
     for (uint32_t i = 0; i < def.part_count; i++) count += 8 + tum_shape_elements(def.parts[i].shape);
