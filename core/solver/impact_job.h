@@ -77,7 +77,9 @@ void tum_settle_mechanism(const impact_job *job, uint32_t index);
 void tum_add_impact_group(impact_job *job, tum_mechanism_group *group);
 // Finds how the bodies of the last row that was added, which is of this contact, answer its impulses.
 void tum_find_impact_responses(impact_job *job, const tum_impact_contact *contact);
-// Once it is solved: adds to what the joints have borne. Returns the work that they did, in J, since their rates are
+// Once it is solved. Returns the share of it, up to 1, that its motors have the strength for.
+float tum_sum_joint_impulses(const impact_job *job);
+// After that: adds to what the joints have borne. Returns the work that they did, in J, since their rates are
 // not quite zero. A motor's work is left out.
 double tum_load_joints_with_impact(const impact_job *job);
 

@@ -65,7 +65,7 @@ void tum_find_impact_responses(impact_job *job, const tum_impact_contact *contac
     tum_find_impact_masses(rows, row);
 }
 
-double tum_load_joints_with_impact(const impact_job *job) {
+float tum_sum_joint_impulses(const impact_job *job) {
     const tum_impact_solver *solver = job->solver;
     for (uint32_t i = 0; i < solver->groups.count; i++) {
         tum_mechanism_group *group = solver->groups.items[i];
@@ -79,6 +79,14 @@ double tum_load_joints_with_impact(const impact_job *job) {
         for (uint32_t k = 0; k < reaction->group->topology->row_count; k++)
             ((double *)&reaction->group->solution[k])[reaction->lane] += vec_dot(impulses[k], amounts);
     }
+    float share = 1;
+    for (uint32_t i = 0; i < solver->groups.count; i++)
+        share = f_min(share, TUM_PICK(job->simd, tum_share_that_motors_hold)(solver->groups.items[i]));
+    return share;
+}
+
+double tum_load_joints_with_impact(const impact_job *job) {
+    const tum_impact_solver *solver = job->solver;
     double work = 0;
     for (uint32_t i = 0; i < solver->groups.count; i++)
         work += TUM_PICK(job->simd, tum_load_mechanisms_with_impact)(solver->groups.items[i]);

@@ -14,13 +14,10 @@ void tum_impact_solver_free(tum_impact_solver *solver) {
     array_free(&solver->joint_impulses);
 }
 
-// An impact's impulse over its speed is the mass behind it, which the contact is about to bear. Telling the bodies so
-// has them stiff enough in the next tick, before that load has sunk them.
-static void report_load(const impact_job *job, const tum_impact_contact *contact, float impulse) {
+// Tells a contact's bodies of a load, in N, that it is about to bear. They are then stiff enough in the next tick,
+// before that has sunk them.
+static void report_force(const impact_job *job, const tum_impact_contact *contact, float load) {
     const tum_step_context *step = job->step;
-    float weight = fabsf(v3_dot(step->gravity, V3_IN(contact->lane, axis[NORMAL])));
-    float most_kg = f_max(body_of(contact, 0)->borne_mass, body_of(contact, 1)->borne_mass);
-    float load = f_min(impulse / job->speed, most_kg) * weight;
     for (int side = 0; side < 2; side++) {
         if (index_of(job->solver, contact, side) == TUM_NONE) continue;
         tum_solver_body *body = body_of(contact, side);
@@ -28,6 +25,13 @@ static void report_load(const impact_job *job, const tum_impact_contact *contact
         body->strain.error = f_max(body->strain.error, depth / (TUNING.point_depth * stored_contact(contact)->size));
         body->strain.load = f_max(body->strain.load, load);
     }
+}
+
+// An impact's impulse over its speed is the mass behind it, which the contact is about to bear.
+static void report_load(const impact_job *job, const tum_impact_contact *contact, float impulse) {
+    float weight = fabsf(v3_dot(job->step->gravity, V3_IN(contact->lane, axis[NORMAL])));
+    float most_kg = f_max(body_of(contact, 0)->borne_mass, body_of(contact, 1)->borne_mass);
+    report_force(job, contact, f_min(impulse / job->speed, most_kg) * weight);
 }
 
 static void record_impulses(const impact_job *job) {
@@ -159,6 +163,19 @@ static void limit_kicks(const impact_job *job, uint32_t number) {
     leave_to_substeps(solver, number);
 }
 
+// A motor that can't hold slips at its full strength, for as long as that takes. That is a load and no impact: `share`
+// of this one's impulses in each substep.
+static void let_motor_slip(const impact_job *job, uint32_t number, float share) {
+    tum_impact_solver *solver = job->solver;
+    scale_impact(solver, 0);
+    leave_to_substeps(solver, number);
+    for (const tum_impact_row *row = solver->rows.all.items; row < solver->rows.all.items + solver->rows.all.count;
+         row++) {
+        float impulse = share * (row->compression[NORMAL] + row->impulses[NORMAL]);
+        report_force(job, &solver->contacts.items[row->contact], impulse * job->step->inverse_h);
+    }
+}
+
 // Whether the impact's first contact is a face whose points all strike alike.
 static bool lands_flat(const impact_job *job) {
     const tum_impact_rows *rows = &job->solver->rows;
@@ -213,6 +230,11 @@ static void solve_impact(impact_job *job, uint32_t number) {
     }
     job->is_expanding = tum_begin_expansion(&solver->rows);
     if (job->is_expanding) tum_solve_impact_phase(job);
+    float held = tum_sum_joint_impulses(job);
+    if (held < 1) {
+        let_motor_slip(job, number, held);
+        return;
+    }
     limit_energy(solver, tum_load_joints_with_impact(job));
     if (driven || !converged) limit_kicks(job, number);
     record_impulses(job);

@@ -169,6 +169,9 @@ TUM_KERNEL(void, tum_close_mechanisms, tum_mechanism_group *group, const tum_ste
 TUM_KERNEL(void, tum_restore_mechanism_poses, tum_mechanism_group *group);
 // Before an impact: factors its rows, and notes their rates.
 TUM_KERNEL(void, tum_note_mechanism_rates, tum_mechanism_group *group);
-// After one, with its joints' impulses in `solution`. Returns the work that those did at the noted rates, in J, less
-// what motors and servos have the strength to do in a substep.
+// These two are for after one, with its joints' impulses in `solution`. The first returns the share of those, up to 1,
+// that the motors and servos which were held have the strength for in a substep.
+TUM_KERNEL(float, tum_share_that_motors_hold, const tum_mechanism_group *group);
+// Returns the work that the joints did at the noted rates, in J, less that of motors and servos, which rightly give
+// energy.
 TUM_KERNEL(double, tum_load_mechanisms_with_impact, tum_mechanism_group *group);

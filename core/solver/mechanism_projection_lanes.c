@@ -75,6 +75,24 @@ void TUM_LANES(tum_note_mechanism_rates)(tum_mechanism_group *group) {
     target_present_rates(group);
 }
 
+float TUM_LANES(tum_share_that_motors_hold)(const tum_mechanism_group *group) {
+    const tum_topology *t = group->topology;
+    wf shares = wf_splat(1);
+    for (uint32_t number = 0; number < t->joints.count; number++) {
+        if (!(t->joints.items[number].layout & TUM_JOINT_BOUNDS_COORDINATE)) continue;
+        const mechanism_joint *joint = &group->joints[number];
+        wf impulse = wf_abs(wf_from(group->solution[t->first_rows.items[number] + t->joints.items[number].locked]));
+        wmask by_servo = holds_in_impact(group, number);
+        wf most = joint->joint.most_motor_impulse;
+        if (joint->joint.has_servo) most = wf_select(by_servo, joint->joint.servo.most_impulse, most);
+        wmask slips = (by_servo | is_on_piece(&joint->coordinate, AT_SPEED)) & wf_less(most, impulse);
+        shares = wf_select(slips & wf_positive(most), wf_min(most / impulse, shares), shares);
+    }
+    float share = 1;
+    for (uint32_t lane = 0; lane < group->lane_count; lane++) share = f_min(share, shares[lane]);
+    return share;
+}
+
 double TUM_LANES(tum_load_mechanisms_with_impact)(tum_mechanism_group *group) {
     add_up_loads(group);
     wf work = WF_ZERO;
@@ -84,10 +102,7 @@ double TUM_LANES(tum_load_mechanisms_with_impact)(tum_mechanism_group *group) {
         if (!(t->joints.items[number].layout & TUM_JOINT_BOUNDS_COORDINATE)) continue;
         uint32_t row = t->first_rows.items[number] + t->joints.items[number].locked;
         wmask is_within_limits = wf_less(wf_abs(group->joints[number].coordinate.piece), wf_splat(AT_HIGH_LIMIT));
-        const joint_bundle *j = &group->joints[number].joint;
-        wf most = j->has_servo ? j->most_motor_impulse + j->servo.most_impulse : j->most_motor_impulse;
-        work -=
-            wf_keep(is_within_limits, wf_clamp(wf_from(group->solution[row]), -most, most) * group->rows[row].target);
+        work -= wf_keep(is_within_limits, wf_from(group->solution[row]) * group->rows[row].target);
     }
     double total = 0;
     for (uint32_t lane = 0; lane < group->lane_count; lane++) total += work[lane];

@@ -1,4 +1,5 @@
 // Impacts leave when they land, pass along touching bodies, and bounce only by their restitution.
+#include "tests/core/world/actuators.h"
 #include "tests/core/world/trials.h"
 
 #define STILL ((v3){0, 0, 0})
@@ -215,12 +216,42 @@ static void a_motor_swings_a_bat_through_a_ball(void **state) {
     }
 }
 
+// The stop is far lighter than the ball, and so takes little of its speed. A brake or a servo of limited strength then
+// takes its force times the time, unless that is enough to stop the ball at once, which then bounces off it.
+static void a_heavy_ball_overruns_a_weak_brake(void **state) {
+    (void)state;
+    const float forces[] = {2e3f, 2e4f, 1e5f, 1e8f};
+    for (int i = 0; i < 16; i++) {
+        float force = forces[i % 4];
+        tum_world *world = space();
+        tum_id stop = add(world, weighing(box(1, 1, 1), 0.5));
+        tum_joint_def rail = joint_at(TUM_SLIDER, stop, 0, (dv3){0, 0, 0}, (v3){1, 0, 0});
+        rail.options =
+            i < 8 ? (tum_joint_options){.has_motor = true, .motor_max_force = force} : capped(servo(1e10, 1e8), force);
+        add_joint(world, rail);
+        tum_body_def def = moving(weighing(at(ball(0.5), 1.4, 0, 0), 1000), (v3){-8, 0, 0}, STILL);
+        def.restitution = i & 4 ? 0.5f : 0;
+        tum_id id = add(world, def);
+        run_for(world, 0.1); // it strikes half way through that
+
+        // The contact's spring bears the brake's force, and needs a tick or two to stiffen for so light a stop.
+        double braked = force / 1000 * 0.05;
+        double want = force < 1e6f ? braked - 8 : 8 * def.restitution;
+        double allowed = force < 1e6f ? 0.1 + 0.35 * braked : 0.01;
+        expect_at_most(fabs(state_of(world, id).velocity.x - want), allowed, "m/s off; %g N, trial %d", force, i);
+        run_for(world, 1);
+        double sunk = 1 - (state_of(world, id).position.x - state_of(world, stop).position.x);
+        expect_at_most(sunk, 0.05, "m into the stop; %g N, trial %d", force, i);
+        tum_world_destroy(world);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         trial_test(a_cradle_passes_a_blow_to_its_last_ball), trial_test(a_rally_keeps_time),
         trial_test(a_glancing_blow_keeps_angular_momentum),  trial_test(a_crate_dropped_on_a_lighter_one_stays_down),
         trial_test(an_elastic_gas_keeps_its_energy),         trial_test(a_block_rocks_as_housner_says),
-        trial_test(a_motor_swings_a_bat_through_a_ball),
+        trial_test(a_motor_swings_a_bat_through_a_ball),     trial_test(a_heavy_ball_overruns_a_weak_brake),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
