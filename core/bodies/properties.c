@@ -151,7 +151,6 @@ static void derive(tum_body_properties *props) {
     props->has_materials = shape->has_materials;
     props->conveys = !v3_is_zero(def->surface_velocity);
     props->dynamic = tum_has_mass(def->motion);
-    props->kinematic = def->motion == TUM_KINEMATIC;
     props->collides = def->layer && def->mask;
     props->sensor = def->sensor;
     props->reports_contacts = def->report_contacts;

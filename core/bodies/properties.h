@@ -10,7 +10,6 @@ enum { TUM_LOCK_ROTATION = TUM_LOCK_RX | TUM_LOCK_RY | TUM_LOCK_RZ };
 typedef struct {
     const tum_shape *shape; // with the body's scale, unlike `def.shape`
     bool dynamic;           // forces and contacts move it
-    bool kinematic;         // only its own velocity does
     bool collides;          // it has a layer and a mask
     bool has_offset;        // its principal frame is not its shape's
     bool ballistic;         // in free flight only the world's gravity acts on it

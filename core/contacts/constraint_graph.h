@@ -50,25 +50,17 @@ enum {
     TUM_GRAPH_CHUNKS = TUM_PAIR_CHUNKS + TUM_JOINT_CHUNKS + 1, // and one for wheels
 };
 
-// A contact whose `b` is a kinematic body, moving or not.
+// A contact whose `b` is a moving kinematic body.
 typedef struct {
     const tum_contact *contact;
-    uint32_t slot;      // a's
-    float acceleration; // m/s^2: of b's surface there, from its spin
+    uint32_t a, b; // slots
 } tum_kinematic_contact;
-
-// m/s^2: that a body's spin gives what it carries along by this contact.
-static inline float tum_centripetal_acceleration(const tum_body *body, const tum_contact *contact,
-                                                 const tum_tick *tick) {
-    v3 spin = v3_scale(body->turn, 1 / tick->dt);
-    return v3_length(spin) * v3_length(v3_cross(spin, contact->offset));
-}
 
 // What one job added. Chunks are read in order, so the result doesn't depend on which thread did which.
 typedef struct {
     _Alignas(64) TUM_ARRAY(tum_constraint) constraints;
     TUM_ARRAY(tum_kinematic_contact) kinematic;
-    tum_indices forced; // slots of bodies that a joint drives against the world with unlimited strength
+    tum_indices forced; // slots of bodies that a joint drives with unlimited strength
     bool has_islands;   // it joined some bodies, as a contact does even if it is not solved
 } tum_graph_chunk;
 

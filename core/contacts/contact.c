@@ -5,6 +5,7 @@ void tum_mix_materials(tum_contact *contact, const tum_body_properties *a, const
     contact->restitution = f_max(a->restitution, b->restitution);
     contact->size = b->dynamic ? f_min(tum_tolerance_size(a), tum_tolerance_size(b)) : tum_tolerance_size(a);
     contact->radius = a->radius;
+    contact->is_on_kinematic = !b->dynamic && b->def.motion == TUM_KINEMATIC;
     contact->rolling_arm = f_max(a->rolling_resistance, b->rolling_resistance) * a->thickness / 2;
 }
 

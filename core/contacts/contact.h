@@ -27,6 +27,7 @@ typedef struct tum_contact {
 
     float rolling_arm;        // m: the most torque against rolling, for each N of load
     bool is_compact;          // it has one point and no rolling resistance, and its memory ends after that point
+    bool is_on_kinematic;     // b is, moving or not
     struct tum_contact *next; // of the same pair
 
     _Alignas(16) struct {
@@ -70,7 +71,7 @@ static inline float tum_contact_load(const tum_contact *contact) {
 
 static inline float tum_mix_friction(float a, float b) { return a == b ? a : sqrtf(a * b); }
 
-// Fills in what a contact takes from its bodies: friction, restitution, rolling resistance and size.
+// Fills in what a contact takes from its bodies: friction, restitution, rolling resistance, size and kind.
 void tum_mix_materials(tum_contact *contact, const tum_body_properties *a, const tum_body_properties *b);
 // `forces` are an old contact's, each moved to the nearest of a new manifold's points. This moves them on among those
 // so that their centre of pressure is where it was. A round face gets other points as it tilts, and a moment that

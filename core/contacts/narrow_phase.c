@@ -86,16 +86,11 @@ static void note_conveyed(const narrow_job *job, const tum_pair *pair) {
     }
 }
 
-// Lists the contacts of a pair whose `b` is kinematic, among which the solver looks for jams.
+// Lists the contacts of a pair whose `b` is a moving kinematic body, among which the solver looks for jams.
 static void note_kinematic(const narrow_job *job, const tum_pair *pair) {
-    const tum_body *a = &job->bodies[pair->body[0]];
-    const tum_body *b = &job->bodies[pair->body[1]];
-    if (a->props->plans_path) return;
-    for (const tum_contact *contact = pair->contacts; contact; contact = contact->next) {
-        float acceleration = tum_centripetal_acceleration(b, contact, job->pairs->bodies->tick);
-        array_push(&job->added->kinematic,
-                   (tum_kinematic_contact){.contact = contact, .slot = a->slot, .acceleration = acceleration});
-    }
+    tum_kinematic_contact each = {.a = job->bodies[pair->body[0]].slot, .b = job->bodies[pair->body[1]].slot};
+    for (each.contact = pair->contacts; each.contact; each.contact = each.contact->next)
+        array_push(&job->added->kinematic, each);
 }
 
 // Joins the pair's islands, and adds a constraint for each of its contacts that is to be solved.
@@ -111,7 +106,7 @@ static void add_constraints(const narrow_job *job, const tum_pair *pair) {
     if ((a->first_joint & b->first_joint) != TUM_NONE)
         tum_graph_flag(job->graph, (tum_is_awake_dynamic(a) ? a : b)->slot, TUM_IN_CONTACT);
     if (pair->has_detail) note_conveyed(job, pair);
-    if (b->props->kinematic) note_kinematic(job, pair);
+    if (constraint->kinematic[1]) note_kinematic(job, pair);
 
     // By the count, and not by `next`, which is in another cache line of the contact.
     tum_contact *contact = pair->contacts;

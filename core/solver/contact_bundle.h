@@ -61,6 +61,7 @@ typedef struct {
     uint16_t struck;      // that have been: their contacts' `impulse` holds the impacts' so far
     uint16_t supports;    // that bore a load in the last tick
     uint16_t yielding;    // that are in a jam: see jams.h
+    uint16_t pinned;      // that depenetration leaves alone, since it would only push their bodies into a wall
     w3 axis[3];
     w3 arm[2];              // from each body's centre to the centre of pressure
     wf point_k[6];          // K's 3 by 3 block for the freedoms along the axes: see k_entry

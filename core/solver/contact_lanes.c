@@ -124,7 +124,7 @@ LANE_INLINE void depenetrate(contact_bundle *c, const tum_step_context *step, in
     // gathered as `w`), a contact between two movable bodies doesn't push.
     wmask either_embedded = wf_positive(displacements.linear[0].w + displacements.linear[1].w);
     wf most = wf_keep(~(is_movable(&mobility[1]) & either_embedded), c->max_push_speed * step->dt);
-    most = wf_keep(~wmask_from_bits(c->yielding), most);
+    most = wf_keep(~wmask_from_bits(c->pinned), most);
     wf count = gather_scalars(c).point_count;
     full_contacts full;
     find_full_contacts(c, &full, patch);

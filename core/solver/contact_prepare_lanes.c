@@ -289,8 +289,8 @@ static wmask lanes_at_full_load(const contact_bundle *c, uint32_t lanes, wf load
 // That little more lets the spring take over an overlap within some ticks. But walls, joints or their own concave
 // shapes may hold two bodies in overlap for good. The load would then grow without end, and throw them if they came
 // free. So past a few times their weight, it grows only as they are pressed deeper.
-LANE_INLINE void set_overlaps_aside(contact_bundle *c, wf size, wf load, wmask is_b_movable, wmask is_uneven,
-                                    const tum_step_context *step, int points) {
+LANE_INLINE void set_overlaps_aside(contact_bundle *c, const manifold_lanes *m, wf size, wmask is_b_movable,
+                                    wmask is_uneven, const tum_step_context *step, int points) {
     wf bias_rate = bias_rate_of(c, step);
     wf per_rate = 1 / bias_rate;
     wf yielding = WF_ZERO;
@@ -302,17 +302,22 @@ LANE_INLINE void set_overlaps_aside(contact_bundle *c, wf size, wf load, wmask i
     wf deepest = c->first.separation;
     UNROLLED for (int i = 1; i < points; i++) deepest = wf_min(deepest, point_at(c, i)->separation);
     uint32_t growing = wmask_bits(wf_less(deepest + TUNING.spring_depth * size, yielding * -per_rate)) & c->supports;
-    wmask is_full = growing ? lanes_at_full_load(c, growing, load, step) : (wmask){0};
+    wmask is_full = growing ? lanes_at_full_load(c, growing, m->load, step) : (wmask){0};
     wf overlap = WF_ZERO;
     UNROLLED for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
         wf least = wf_select(is_full, row->compliance * row->impulse * -per_rate, least_separation);
-        overlap = wf_max(overlap, least - row->separation);
+        overlap = wf_max(overlap, wf_keep(m->present[i], least - row->separation));
         row->separation = wf_max(row->separation, least);
     }
     c->overlapping = (uint16_t)wmask_bits(wf_positive(overlap));
-    uint32_t embedded =
-        wmask_bits(wf_less(TUNING.embedded_depth * size, overlap) & ~is_b_movable) & ~c->header.read_only[0];
+    uint32_t deep = wmask_bits(wf_less(TUNING.embedded_depth * size, overlap) & ~is_b_movable);
+    c->pinned = 0;
+    FOR_EACH_LANE(lane, deep & wmask_bits(is_full)) {
+        const tum_contact *contact = c->header.items[lane];
+        c->pinned |= (uint16_t)(contact->is_on_kinematic << lane);
+    }
+    uint32_t embedded = deep & ~(uint32_t)(c->header.read_only[0] | c->pinned);
     FOR_EACH_LANE(lane, embedded) {
         tum_solver_body *a = c->header.bodies[0][lane];
         a->embedded = 1;
@@ -345,11 +350,12 @@ static void prepare_yielding(contact_bundle *c, const manifold_lanes *m, const t
     for (int i = 0; i < points; i++) {
         point_row *row = point_at(c, i);
         wf_assign(&row->compliance, yields, wf_max(compliance, row->compliance));
-        wf_assign(&row->soft_mass, yields, row->mass / (1 + row->mass * row->compliance));
     }
     wf_assign(&c->max_push_speed, yields, wf_splat(TUM_MAX_SPEED)); // which lifts the rigid limit
     wf_assign(&c->slenderness, yields, WF_ZERO);                    // so that these masses are kept
     c->watched &= (uint16_t)~c->yielding;
+    c->pinned |= c->yielding;
+    TUM_LANES(tum_update_contact_masses)(c, 0); // from the new compliances, rounded as they would be for a neighbour
 }
 
 // Picks the lanes that have a loaded, cornered body a turning on b. Moving only a's arm would not keep angular momentum
@@ -452,7 +458,7 @@ LANE_INLINE void prepare(const struct tum_body_store *store, contact_bundle *c, 
 
     c->supports = (uint16_t)wmask_bits(wf_less(wf_splat(TUNING.support_acceleration), m.load * K(NORMAL, NORMAL)));
     wmask is_uneven = wf_less(wf_splat(TUNING.even_mass_ratio), mass_ratio);
-    set_overlaps_aside(c, scalars.size, m.load, is_movable(&mobility[1]), is_uneven, step, points);
+    set_overlaps_aside(c, &m, scalars.size, is_movable(&mobility[1]), is_uneven, step, points);
     c->watched =
         (uint16_t)lanes_to_watch(c, &m, &start, mass_ratio, offset_and_restitution.w, scalars.size, step, points);
     c->struck = 0;

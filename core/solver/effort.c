@@ -81,11 +81,11 @@ static float most_mass_scale(const tum_step_context *step, const tum_body *body,
     return f_max(most_kg / (float)body->props->mass, 1);
 }
 
-// N. A greater load is a jam, or the start of one. More stiffness would not ease it, and would store more energy.
-static float explained_load(const tum_step_context *step, const tum_node *node) {
-    float beside_push = step->jams ? step->jams->islands.items[node->island].explained : 0;
-    if (beside_push > 0) return beside_push;
-    return node->driven ? TUNING.most_weights * node->island_mass * step->reference_gravity : INFINITY;
+// Of a driven island's weight: the load at which effort stops growing. A stiffer spring would store more in the ticks
+// before a jam shows. A joint's own forces may rightly be greater.
+static float explained_weights(const tum_step_context *step, const tum_body *body, const tum_node *node) {
+    bool is_pushed = step->jams && step->jams->islands.items[node->island].speed > 0;
+    return is_pushed && body->first_joint == TUM_NONE ? TUNING.pushed_weights : TUNING.most_weights;
 }
 
 // It rises at once. It falls by degrees as the load goes, since an impact's load is known before the springs have taken
@@ -118,8 +118,8 @@ void tum_update_effort(const tum_tick *tick, tum_body *body, const tum_node *nod
     float most = 1;
     uint8_t level = strain.load > 0;
     if (level && (needed > (float)(tick->settings.substeps * tick->settings.substeps) || effort->stiffness > 1)) {
-        float explained = explained_load(step, node);
-        if (strain.load > explained) needed *= explained / strain.load;
+        float explained = explained_weights(step, body, node) * node->island_mass * step->reference_gravity;
+        if (node->driven && strain.load > explained) needed *= explained / strain.load;
         most = most_mass_scale(step, body, node, strain, speed);
         float stiffness = next_stiffness(step, *effort, needed, most);
         float most_scale = speed > 0 ? most_mass_at(body, strain, speed) / (float)body->props->mass : INFINITY;

@@ -79,17 +79,30 @@ static void finish_impact(impact_job *job) {
     }
 }
 
-// Whether a moving kinematic body pushes in it, or a forced assembly pushes an unjointed body: see jams.h.
-static bool is_driven(const impact_job *job) {
+static bool is_pusher(const impact_job *job, const tum_solver_body *body) {
+    if (body->size == INFINITY) return body != &TUM_IMMOVABLE;
+    return body->jointed && tum_is_forced(job->step->plan, body->slot);
+}
+
+// What pushers (jams.h) and walls give the other bodies along their normals, in N s.
+typedef struct {
+    float pushed; // the sum of the sizes of the pushers' impulses
+    v3 net;       // the sum of theirs and the walls'
+} outside_impulses;
+
+static outside_impulses sum_outside_impulses(const impact_job *job) {
     const tum_impact_rows *rows = &job->solver->rows;
+    outside_impulses sum = {0};
     for (const tum_impact_row *row = rows->all.items; row < rows->all.items + rows->all.count; row++) {
-        const tum_solver_body *a = row->bodies[0];
-        const tum_solver_body *b = row->bodies[1];
-        if (b == &TUM_IMMOVABLE || !(row->impulses[NORMAL] > 0)) continue;
-        if (b->size == INFINITY) return true;
-        if (a != &TUM_IMMOVABLE && a->jointed != b->jointed && tum_is_forced(job->step->plan, b->slot)) return true;
+        bool pushes[2] = {is_pusher(job, row->bodies[0]), is_pusher(job, row->bodies[1])};
+        bool is_outside[2] = {pushes[0] || row->bodies[0] == &TUM_IMMOVABLE,
+                              pushes[1] || row->bodies[1] == &TUM_IMMOVABLE};
+        if (is_outside[0] == is_outside[1]) continue;
+        float impulse = row->impulses[NORMAL];
+        if (pushes[0] || pushes[1]) sum.pushed += impulse;
+        sum.net = v3_add_scaled(sum.net, vec_to_v3(row->axes.x), is_outside[1] ? impulse : -impulse);
     }
-    return false;
+    return sum;
 }
 
 // What can't be stopped, as a kinematic body can't, may wedge a body against a wall. The rigid answer is then an
@@ -222,8 +235,9 @@ static void solve_impact(impact_job *job, uint32_t number) {
     tum_impact_contact *contact = &solver->contacts.items[number];
     contact->stops += !(job->speed > state.bounce_speed);
     contact->is_jammed = !(job->speed > state.bounce_speed) && (!converged || contact->stops >= TUNING.most_stops);
-    bool driven = is_driven(job);
-    if ((driven && !converged) || is_beyond_its_mass(job)) {
+    outside_impulses outside = sum_outside_impulses(job);
+    bool is_wedged = !converged && outside.pushed > TUNING.unopposed_impulse * v3_length(outside.net);
+    if (is_wedged || is_beyond_its_mass(job)) {
         leave_to_substeps(solver, number);
         scale_impact(solver, 0);
         return;
@@ -236,7 +250,7 @@ static void solve_impact(impact_job *job, uint32_t number) {
         return;
     }
     limit_energy(solver, tum_load_joints_with_impact(job));
-    if (driven || !converged) limit_kicks(job, number);
+    if (outside.pushed > 0 || !converged) limit_kicks(job, number);
     record_impulses(job);
     finish_impact(job);
 }

@@ -8,20 +8,30 @@ static uint32_t island_of_slot(const tum_plan *plan, uint32_t slot) {
     return node == TUM_NONE ? TUM_NONE : plan->nodes.items[node].island;
 }
 
-static float yield_mass_of(const tum_island *island) {
-    return f_max(TUNING.yield_weights * island->mass, TUNING.most_weights * island->lightest);
+static float weight_of(const tum_plan *plan, float kg) {
+    return kg * tum_reference_gravity(plan->bodies->tick->settings.gravity);
 }
+
+// N: of one contact, however many share the push.
+static float least_yield_force(const tum_plan *plan, uint32_t island) {
+    return weight_of(plan, TUNING.most_weights * plan->islands.items[island].lightest);
+}
+
+static float yield_force_of(const tum_plan *plan, uint32_t island) {
+    return f_max(weight_of(plan, TUNING.yield_weights * plan->islands.items[island].mass),
+                 least_yield_force(plan, island));
+}
+
+// N: a push under this needs nothing to cancel it.
+static float unopposed_push(const tum_island_load *load) { return TUNING.unopposed_load * v3_length(load->support); }
 
 float tum_most_overlap_load(const tum_plan *plan, uint32_t slot) {
     uint32_t island = island_of_slot(plan, slot);
-    float gravity = tum_reference_gravity(plan->bodies->tick->settings.gravity);
-    float explained = plan->jams.islands.count ? plan->jams.islands.items[island].explained : 0;
-    return f_max(yield_mass_of(&plan->islands.items[island]) * gravity, explained);
+    return f_max(yield_force_of(plan, island),
+                 plan->jams.islands.count ? unopposed_push(&plan->jams.islands.items[island]) : 0);
 }
 
-bool tum_is_forced(const tum_plan *plan, uint32_t slot) {
-    return plan->jams.islands.count && plan->jams.islands.items[island_of_slot(plan, slot)].is_forced;
-}
+bool tum_is_forced(const tum_plan *plan, uint32_t slot) { return plan->nodes.items[plan->by_slot.items[slot]].forced; }
 
 static tum_island_load *load_of(tum_plan *plan, uint32_t island) {
     tum_jams *jams = &plan->jams;
@@ -58,66 +68,60 @@ static void visit_contacts(tum_plan *plan, contact_visitor *visit) {
 
 // ---- What pushes
 
-// Whether a dynamic body is among those that may be jammed, and is not part of what jams them.
-static bool is_pushed(const tum_plan *plan, uint32_t slot, uint32_t island) {
-    return !plan->jams.islands.items[island].is_forced || tum_body_in_slot(plan->bodies, slot)->first_joint == TUM_NONE;
+static bool is_pushed(const tum_plan *plan, const tum_constraint *constraint, int side) {
+    return tum_moves_body(constraint, side) && !plan->nodes.items[constraint->body[side]].forced;
 }
 
-// 1 if only a is, -1 if only b is, and otherwise 0. That turns the contact's force on a into its force on them all.
-static float pushed_side(const tum_plan *plan, const tum_constraint *constraint, uint32_t island) {
-    float sign = 0;
-    for (int side = 0; side < 2; side++) {
-        if (tum_moves_body(constraint, side) && is_pushed(plan, plan->nodes.items[constraint->body[side]].slot, island))
-            sign += side ? -1 : 1;
-    }
-    return sign;
+// N: on a.
+static v3 force_of(const tum_contact *contact) {
+    return v3_add_scaled(contact->friction_force, contact->normal, tum_contact_load(contact));
 }
 
-// Weight counts in the frame of what pushes, whose `acceleration` may be far more than gravity, as in a centrifuge.
-static void add_push(tum_plan *plan, uint32_t number, const tum_contact *contact, float sign, float acceleration) {
-    const tum_island *island = &plan->islands.items[number];
-    tum_island_load *load = &plan->jams.islands.items[number];
-    array_push(&plan->jams.pushing, (tum_pushing_contact){.contact = contact, .island = number});
-    float gravity = f_max(tum_reference_gravity(plan->bodies->tick->settings.gravity), acceleration);
-    load->yield_force = f_max(load->yield_force, yield_mass_of(island) * gravity);
-    if (load->is_forced || !(island->flags & TUM_ARTICULATED))
-        load->explained = f_max(load->explained, TUNING.pushed_weights * island->mass * gravity);
+// `slots` are the contact's bodies', and `side` is the pusher's. A character has its own way with what crushes it.
+static void add_push(tum_plan *plan, uint32_t island, const tum_contact *contact, const uint32_t slots[2], int side) {
     float force = tum_contact_load(contact);
-    load->push = v3_add_scaled(load->push, contact->normal, sign * force);
+    if (!(force > 0) || tum_body_in_slot(plan->bodies, slots[!side])->props->plans_path) return;
+    const tum_body *pusher = tum_body_in_slot(plan->bodies, slots[side]);
+    v3 arm = side ? v3_add(contact->points[0].arm, contact->offset) : contact->points[0].arm;
+    v3 velocity = v3_scale(v3_add(pusher->travel, v3_cross(pusher->turn, arm)), 1 / plan->bodies->tick->dt);
+    float power = v3_dot(force_of(contact), velocity) * (side ? 1.0f : -1.0f);
+    tum_island_load *load = load_of(plan, island);
+    load->power += power;
+    if (!(power > 0)) return;
+
+    array_push(&plan->jams.pushing, (tum_pushing_contact){.contact = contact, .island = island});
+    load->yield_force = yield_force_of(plan, island);
+    load->speed = f_max(load->speed, v3_length(velocity));
     load->greatest = f_max(load->greatest, force);
 }
 
 static void add_push_if_forced(tum_plan *plan, const tum_constraint *constraint, uint32_t island) {
-    bool moves_both = tum_moves_body(constraint, 0) && tum_moves_body(constraint, 1);
-    if (!moves_both || !plan->jams.islands.items[island].is_forced) return;
-    float sign = pushed_side(plan, constraint, island);
-    if (sign == 0) return;
-    const tum_body *a = tum_body_in_slot(plan->bodies, plan->nodes.items[constraint->body[0]].slot);
-    const tum_body *b = tum_body_in_slot(plan->bodies, plan->nodes.items[constraint->body[1]].slot);
-    const tum_contact *contact = constraint->item;
-    if ((sign > 0 ? a : b)->props->plans_path) return;
-    add_push(plan, island, contact, sign, tum_centripetal_acceleration(sign > 0 ? b : a, contact, plan->bodies->tick));
+    if (!tum_moves_body(constraint, 0) || !tum_moves_body(constraint, 1)) return;
+    const tum_node *a = &plan->nodes.items[constraint->body[0]];
+    const tum_node *b = &plan->nodes.items[constraint->body[1]];
+    if (a->forced != b->forced) add_push(plan, island, constraint->item, (uint32_t[]){a->slot, b->slot}, b->forced);
 }
 
 static void list_pushes(tum_plan *plan) {
     const tum_graph_chunk *end = plan->graph->chunks + plan->graph->chunk_count;
+    bool is_any_forced = false;
     for (const tum_graph_chunk *chunk = plan->graph->chunks; chunk < end; chunk++) {
         for (uint32_t i = 0; i < chunk->forced.count; i++) {
             uint32_t island = island_of_slot(plan, chunk->forced.items[i]);
             if (island == TUM_NONE || !(plan->islands.items[island].flags & TUM_IN_CONTACT)) continue;
-            load_of(plan, island)->is_forced = true;
+            plan->nodes.items[plan->by_slot.items[chunk->forced.items[i]]].forced = true;
             mark_batches(plan, island);
+            is_any_forced = true;
         }
     }
-    if (plan->jams.islands.count) visit_contacts(plan, add_push_if_forced);
+    if (is_any_forced) visit_contacts(plan, add_push_if_forced);
 
     for (const tum_graph_chunk *chunk = plan->graph->chunks; chunk < end; chunk++) {
         for (uint32_t i = 0; i < chunk->kinematic.count; i++) {
             const tum_kinematic_contact *each = &chunk->kinematic.items[i];
-            uint32_t island = island_of_slot(plan, each->slot);
-            if (island == TUM_NONE) continue;
-            load_of(plan, island);
-            if (is_pushed(plan, each->slot, island)) add_push(plan, island, each->contact, 1, each->acceleration);
+            uint32_t island = island_of_slot(plan, each->a);
+            if (island != TUM_NONE && !tum_is_forced(plan, each->a))
+                add_push(plan, island, each->contact, (uint32_t[]){each->a, each->b}, 1);
         }
     }
 }
@@ -125,27 +129,24 @@ static void list_pushes(tum_plan *plan) {
 // ---- Whether that is a jam
 
 // N.
-static float push_on(const tum_island_load *load) { return f_max(load->greatest, v3_length(load->push)); }
+static float push_on(const tum_island_load *load) { return load->speed > 0 ? load->power / load->speed : 0; }
 
-static void add_support(tum_plan *plan, const tum_constraint *constraint, uint32_t island) {
-    float sign = pushed_side(plan, constraint, island);
-    if (sign == 0) return;
-    const tum_contact *contact = constraint->item;
+static void survey_contact(tum_plan *plan, const tum_constraint *constraint, uint32_t island) {
     tum_island_load *load = &plan->jams.islands.items[island];
-    v3 on_a = v3_add_scaled(contact->friction_force, contact->normal, tum_contact_load(contact));
-    load->support = v3_add_scaled(load->support, on_a, sign);
+    if (!is_near_yield(push_on(load), load)) return;
+    const tum_contact *contact = constraint->item;
+    float force = tum_contact_load(contact);
+    float sign = (float)is_pushed(plan, constraint, 0) - (float)is_pushed(plan, constraint, 1);
+    load->support = v3_add_scaled(load->support, force_of(contact), sign);
+    load->has_sunk |= force > TUNING.jammed_share * load->greatest &&
+                      tum_least_separation(contact) < -TUNING.jammed_depth * contact->size;
 }
 
 // Where many contacts push together, they share the yield force, down to `least_force`.
 static void judge_island(tum_island_load *load, float least_force) {
     float push = push_on(load);
-    if (!is_near_yield(push, load)) return;
-    float supported = TUNING.unopposed_load * v3_length(load->support);
-    load->is_jammed = push > supported;
-    if (load->is_jammed)
-        load->yield_force = f_max(load->yield_force * (load->greatest / push), least_force);
-    else if (load->explained > 0)
-        load->explained = f_max(load->explained, supported);
+    load->is_jammed = load->has_sunk && push > unopposed_push(load);
+    if (load->is_jammed) load->yield_force = f_max(load->yield_force * f_min(load->greatest / push, 1), least_force);
 }
 
 // With less force to start from, a spring's depth counts as overlap, which is removed without giving speed.
@@ -175,15 +176,19 @@ void tum_find_jams(tum_plan *plan) {
     }
     if (!is_any_near) return;
 
-    visit_contacts(plan, add_support);
-    float gravity = tum_reference_gravity(plan->bodies->tick->settings.gravity);
-    for (uint32_t i = 0; i < jams->islands.count; i++)
-        judge_island(&jams->islands.items[i], TUNING.most_weights * plan->islands.items[i].lightest * gravity);
+    visit_contacts(plan, survey_contact);
+    bool is_any_jammed = false;
+    for (uint32_t i = 0; i < jams->islands.count; i++) {
+        judge_island(&jams->islands.items[i], least_yield_force(plan, i));
+        is_any_jammed |= jams->islands.items[i].is_jammed;
+    }
+    if (!is_any_jammed) return;
+
     for (uint32_t i = 0; i < jams->pushing.count; i++) {
         tum_pushing_contact each = jams->pushing.items[i];
         const tum_island_load *load = &jams->islands.items[each.island];
         if (load->is_jammed && is_near_yield(tum_contact_load(each.contact), load))
             tum_table_add(&jams->yielding, (uintptr_t)each.contact, each.island);
     }
-    if (jams->yielding.count) visit_contacts(plan, unload);
+    visit_contacts(plan, unload);
 }

@@ -2,32 +2,34 @@
 // would grow until the body slipped, and all that they had stored would then throw it. So in such a *jam* the kinematic
 // body's contact yields: it pushes with a bounded force, and sinks in. The wall's stays as stiff as ever.
 //
-// An assembly is as hard to stop if a kinematic body carries it, or a motor of unlimited strength drives it against the
-// world. Its island is then called *forced*, and its contacts with unjointed bodies yield in the same way.
+// A dynamic body is as hard to stop if it is fixed to a moving kinematic one, or if a motor of unlimited strength
+// drives it against the world. It is then called *forced*. Both kinds are *pushers*.
 //
-// A jam is told from a heavy push by Newton's second law. The sum of the forces on the bodies that are being pushed is
-// what holds them up and accelerates them. A push far beyond that sum, and beyond their weight, is only being cancelled
-// by another. What a joint bears is not in the sum, so a kinematic body still overcomes a brake or a stiff spring.
+// An island's *push* is the power of its pushers over their speed, so loads that only hold or grip it count for
+// nothing. It is jammed if all of these hold:
+//   - The push is beyond its weight.
+//   - It is beyond the sum of the contact forces on the island from pushers and walls. By Newton's second law, that sum
+//     is what accelerates it or loads its joints, so the rest is only being cancelled.
+//   - One of its loaded contacts has sunk deep. A lever cancels forces too, but its load is steady, and is borne.
 #pragma once
 #include "core/base/table.h"
 #include "core/contacts/contact.h"
 
-// A contact that may have to yield.
+// A contact through which a pusher does work.
 typedef struct {
     const tum_contact *contact;
     uint32_t island;
 } tum_pushing_contact;
 
-// All is zero for an island that has no such contact, unless it is forced.
+// All is zero for an island that no pusher touches.
 typedef struct {
     float yield_force; // N: of one contact
-    v3 push;           // N: the sum of those contacts' loads. In a kinematic tank, those of the sides cancel.
-    float greatest;    // N: of those loads. Between two jaws, this is all that shows.
-    v3 support;        // N: the sum of the forces on what they push. It is found only near the yield force.
-    // N: the greatest load that its weight or that sum accounts for. Levers may explain more, so with joints it is 0,
-    // unless it is forced.
-    float explained;
-    bool is_forced, is_jammed;
+    float power;       // W: of its pushers
+    float speed;       // m/s: the fastest of those contacts
+    float greatest;    // N: of their loads
+    // These are found only near the yield force.
+    v3 support; // N: the sum of the contact forces from pushers and walls
+    bool has_sunk, is_jammed;
 } tum_island_load;
 
 // One step's. Zero is an empty one.
@@ -43,8 +45,8 @@ static inline float tum_yield_force(const tum_jams *jams, const tum_contact *con
     return island == TUM_NONE ? 0 : jams->islands.items[island].yield_force;
 }
 
-// These are of the island of a body that is being solved.
+// These are for a body that is being solved.
 struct tum_plan;
-// N: the most that an overlap alone should load a contact with.
+// N: the most that an overlap alone should load a contact of its island with.
 float tum_most_overlap_load(const struct tum_plan *plan, uint32_t slot);
 bool tum_is_forced(const struct tum_plan *plan, uint32_t slot);

@@ -47,8 +47,9 @@ static bool is_swinging(const tum_body_store *bodies, const tum_joint *joint, co
 // See jams.h.
 static bool is_forced(const tum_joint *joint, const tum_constraint *constraint) {
     if (tum_moves_body(constraint, 0) && tum_moves_body(constraint, 1)) return false;
-    bool is_unlimited = joint->is_driven && joint->options.motor_max_force >= TUM_MAX_FORCE / 2;
-    return is_unlimited || constraint->kinematic[0] || constraint->kinematic[1];
+    if (joint->type == TUM_FIXED) return constraint->kinematic[0] || constraint->kinematic[1];
+    bool has_one_freedom = joint->type == TUM_HINGE || joint->type == TUM_SLIDER;
+    return has_one_freedom && joint->is_driven && joint->options.motor_max_force >= TUM_MAX_FORCE / 2;
 }
 
 static inline void add_joint(const tum_joint_constraints *joints, const tum_body *bodies, tum_joint *joint,

@@ -39,6 +39,7 @@ typedef struct {
     uint8_t substeps;                                    // as planned
     bool grounded, driven, swinging, supported, in_heap; // its island is
     bool may_fall_freely; // as far as its island's joints and contacts go: see `acceleration` in tum_solver_body
+    bool forced;          // see jams.h
     // Set while solving.
     bool out_of_bounds;
     bool left_aabb; // it has ended outside its fat AABB

@@ -164,15 +164,20 @@ typedef struct {
 
     // ---- Jams (jams.h)
 
-    // Of an island's weight: the push at which kinematic bodies' contacts yield. No one contact yields under
+    // Of an island's weight: the push at which pushers' contacts yield. No one contact yields under
     // `most_weights` of the island's lightest body, so that a few like bodies can be gripped firmly.
     float yield_weights;
     // Of that force. A contact that bore this much in the last tick yields, or goes on yielding.
     float yielding_share;
     // Times the sum of the forces that hold up and accelerate an island. A push under this needs nothing to oppose it.
     float unopposed_load;
-    // Of its island's weight. Beside a kinematic body, effort stops growing at this load, unless that sum is more.
+    // The same for the impulses of an impact that has not converged.
+    float unopposed_impulse;
+    // In place of `most_weights`, for an unjointed body in an island that a pusher works on.
     float pushed_weights;
+    // Sizes: how far a contact has sunk in a jam, if it bears this share of the greatest pusher's load. Effort keeps a
+    // steady load short of that depth up to about 30 times the island's weight.
+    float jammed_depth, jammed_share;
 
     // ---- Joints
 
@@ -339,7 +344,10 @@ static const tum_solver_tuning TUNING = {
     .yield_weights = 3,
     .yielding_share = 0.5f,
     .unopposed_load = 1.5f,
-    .pushed_weights = 1,
+    .unopposed_impulse = 1.1f,
+    .pushed_weights = 10,
+    .jammed_depth = 0.08f,
+    .jammed_share = 0.25f,
 
     .trusted_turn = 0.5f,
     .most_spring_phase = 0.7f,

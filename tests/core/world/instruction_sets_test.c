@@ -76,6 +76,33 @@ static void heaps_of_every_kind_of_contact(void **state) {
     for_each_seed(try_heap, IS_SANITIZED ? 1 : 4);
 }
 
+// A closed box is too small for them, so their overlaps can't end. In half the trials a paddle also jams them.
+static void try_packed_box(uint64_t first_seed) {
+    tum_world *worlds[SETS];
+    make_worlds(worlds);
+    for (int set = 0; set < SETS; set++) {
+        uint64_t seed = first_seed;
+        for (int side = -1; side <= 1; side += 2) {
+            add(worlds[set], fixed(at(box(1, 9, 9), 2 * side, 0, 0)));
+            add(worlds[set], fixed(at(box(9, 1, 9), 0, side, 0)));
+            add(worlds[set], fixed(at(box(9, 9, 1), 0, 0, 2 * side)));
+        }
+        if (first_seed % 2) add(worlds[set], kinematic(moving(box(2.8, 1, 0.3), v3_splat(0), (v3){0, 3, 0})));
+        for (int i = 0; i < 150; i++) {
+            tum_body_def def = any_body(&seed);
+            v3 where = random_vector(&seed, 1.3f);
+            def.rotation = random_rotation(&seed);
+            add(worlds[set], at(def, where.x, where.y / 4, where.z));
+        }
+    }
+    step_alike(worlds, first_seed);
+}
+
+static void jams_and_overlaps_that_cannot_end(void **state) {
+    (void)state;
+    for_each_seed(try_packed_box, 2);
+}
+
 // A net is too wide to solve directly. Most of its knots are balls, and its corner is dragged until joints give way.
 static void try_net(uint64_t first_seed) {
     enum { SIDE = 24 };
@@ -103,8 +130,8 @@ static void nets_of_mixed_knots(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(random_scenes),
-                                       cmocka_unit_test(heaps_of_every_kind_of_contact),
-                                       cmocka_unit_test(nets_of_mixed_knots)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(random_scenes), cmocka_unit_test(heaps_of_every_kind_of_contact),
+        cmocka_unit_test(jams_and_overlaps_that_cannot_end), cmocka_unit_test(nets_of_mixed_knots)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
