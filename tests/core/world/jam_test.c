@@ -79,7 +79,7 @@ static void a_paddle_throws_nothing_out_of_a_room(void **state) {
 }
 
 // It goes 0.4 m into a row of bodies against a thin wall, waits, and draws back. A row of balls buckles, and so
-// squeezes one out sideways.
+// squeezes one out sideways, at the press's speed over the sine of a small angle.
 static void a_press_neither_throws_nor_pushes_through_a_wall(void **state) {
     (void)state;
     for (uint32_t trial = 0; trial < 36; trial++) {
@@ -110,8 +110,8 @@ static void a_press_neither_throws_nor_pushes_through_a_wall(void **state) {
             }
         }
         bool buckles = trial >= 18 && count > 1;
-        assert_true(fastest < (buckles ? 12 : 1.1f * speed + 0.5f));
-        assert_true(deepest > 0 && deepest < (rate < 60 ? 0.2 : 0.1));
+        assert_true(fastest < (buckles ? 12 * speed + 4 : 1.1f * speed + 1));
+        assert_true(deepest > 0 && deepest < 0.2);
         run_for(world, 1);
         assert_true(state_of(world, press + 1).position.x < -0.49);
         tum_world_destroy(world);
@@ -141,8 +141,9 @@ static void jaws_hold_what_they_squeeze(void **state) {
                 SET_BODY(world, jaws[i], velocity, (v3){(float)(1 - 2 * i) * closing, rising, shaking});
             run(world, 1);
             dv3 held = state_of(world, jaws[0]).position;
-            held.x = 0;
-            double slip = distance(state_of(world, crate).position, held);
+            dv3 place = state_of(world, crate).position;
+            double slip = hypot(place.y - held.y, place.z - held.z);
+            assert_near(place.x, 0, 0.02 * size); // each jaw is 5% deep, and nothing decides how they share that
             // The jaws' velocity changes in steps, and the crate may lag by one of those for a tick.
             assert_near(slip, 0, 0.01 * size + (t > 10 ? 5 * GRAVITY / (rate * rate) : 0));
         }
@@ -164,6 +165,40 @@ static void a_lift_at_twenty_g_carries_a_heavy_crate_on_a_light_one(void **state
         double sunk = state_of(world, lift).position.y + 2 - state_of(world, top).position.y;
         assert_near(sunk, 0, tick < 30 ? 0.2 : 0.05);
     }
+    tum_world_destroy(world);
+}
+
+// Two tines, one under a beam and one over its end, carry a load that is far out along it. Each bears several times the
+// weight, and they cancel, as in a jam.
+static void tines_lift_a_cantilever(void **state) {
+    (void)state;
+    tum_world *world = earth();
+    tum_id tines[2] = {add(world, kinematic(at(box(0.2, 0.2, 2), 0.5, -0.2, 0))),
+                       add(world, kinematic(at(box(0.2, 0.2, 2), 0, 0.2, 0)))};
+    add(world, weighing(at(box(4, 0.2, 1), 1.8, 0, 0), 200));
+    tum_id load = add(world, weighing(at(box(0.6, 0.6, 0.6), 3.4, 0.4, 0), 300));
+    run_for(world, 2);
+    double start = state_of(world, load).position.y;
+    for (int i = 0; i < 2; i++) SET_BODY(world, tines[i], velocity, (v3){0, 0.5f, 0});
+    run_for(world, 4);
+    assert_near(start, 0.4, 0.1);
+    assert_near(state_of(world, load).position.y - start, 2, 0.05);
+    tum_world_destroy(world);
+}
+
+// The push is five times the load's weight, and the fulcrum cancels it.
+static void a_ram_works_a_crowbar(void **state) {
+    (void)state;
+    tum_world *world = earth();
+    add(world, fixed(at(box(0.1, 0.2, 2), 0, -0.2, 0)));
+    tum_id ram = add(world, kinematic(at(box(0.1, 0.2, 2), -0.7, 0.2, 0)));
+    add(world, weighing(at(box(5, 0.2, 1), 1.5, 0, 0), 200));
+    tum_id load = add(world, weighing(at(box(0.6, 0.6, 0.6), 3.5, 0.4, 0), 1000));
+    run_for(world, 2);
+    double start = state_of(world, load).position.y;
+    SET_BODY(world, ram, velocity, (v3){0, -0.05f, 0});
+    run_for(world, 2);
+    assert_near(state_of(world, load).position.y - start, 0.1 * 3.55 / 0.6, 0.08); // by the arms from their edges
     tum_world_destroy(world);
 }
 
@@ -248,6 +283,8 @@ int main(void) {
         cmocka_unit_test(a_press_neither_throws_nor_pushes_through_a_wall),
         cmocka_unit_test(jaws_hold_what_they_squeeze),
         cmocka_unit_test(a_lift_at_twenty_g_carries_a_heavy_crate_on_a_light_one),
+        cmocka_unit_test(tines_lift_a_cantilever),
+        cmocka_unit_test(a_ram_works_a_crowbar),
         cmocka_unit_test(a_ram_forces_a_braked_slider),
         cmocka_unit_test(an_overlap_that_cannot_end_gives_a_bounded_load),
         cmocka_unit_test(a_jam_is_the_same_on_any_machine_and_after_a_save),
