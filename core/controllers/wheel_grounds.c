@@ -53,14 +53,9 @@ static void hold_across(tum_wheel_ground *ground, v3 arm, v3 axis, double give) 
 
 // ---- Contacts
 
-static float load_of(const tum_contact *contact) {
-    float load = tum_contact_load(contact);
-    return load;
-}
-
 static void hold_by_contact(tum_wheel_ground *ground, const tum_contact *contact, uint32_t side, double give,
                             bool slips) {
-    float load = load_of(contact);
+    float load = tum_contact_load(contact);
     ground->load += load;
     bool sticks = !slips && v3_length(contact->friction_force) < VEHICLE_TUNING.sticking * contact->friction * load;
     for (uint32_t i = 0; i < (uint32_t)contact->point_count; i++) {

@@ -48,6 +48,12 @@ static inline const tum_contact *stored_contact(const tum_impact_contact *contac
     for (uint32_t link = (body)->first_link; (link) != TUM_NONE;                                                       \
          (link) = (solver)->contacts.items[(link) / 2].next[(link) % 2])
 
+// ---- impact_solver.c
+
+// Tells a contact's bodies of a load, in N, that it is about to bear. They are then stiff enough in the next tick,
+// before that has sunk them.
+void tum_report_load(const impact_job *job, const tum_impact_contact *contact, float load);
+
 // ---- impact_graph.c
 
 // As the substeps begin: lists those that preparing picked.
@@ -87,3 +93,12 @@ double tum_load_joints_with_impact(const impact_job *job);
 
 // Returns whether it converged.
 bool tum_solve_impact_phase(impact_job *job);
+
+// ---- impact_limits.c. `number` is the impact's first contact.
+
+// After compression: undoes the impact if it is a jam, and returns whether it was. `is_pushed` gets whether a pusher
+// (jams.h) takes part.
+bool tum_undo_jam(const impact_job *job, uint32_t number, bool converged, bool *is_pushed);
+// After expansion: cuts it back to what energy allows, and if it `may_kick`, to a likely change of speed. Returns false
+// if it has been undone instead, since a motor slips.
+bool tum_limit_impact(const impact_job *job, uint32_t number, bool may_kick);
